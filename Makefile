@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: chat install test test-real test-system lint generate lock
+
+chat: install
+	@$(BIN)/clanka chat
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n 2
+
+test-real: .venv/installed-dev
+	$(BIN)/pytest -q -m real
+
+test-system: .venv/installed-dev
+	$(BIN)/pytest -q -m system
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+# Rewrites openapi/ and docs/cli.md from the code.
+generate: .venv/installed-dev
+	$(BIN)/python scripts/generate.py
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.lock
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --extra dev -c requirements.lock pyproject.toml -o requirements-dev.lock
+
+.venv/installed: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Clanka needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	@echo "Installing Clanka into .venv (about a minute)..." >&2
+	@$(PYTHON) -m venv .venv
+	@$(PIP) install --no-deps -r requirements.lock -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed requirements-dev.lock
+	@$(PIP) install --no-deps -r requirements-dev.lock
+	@touch $@

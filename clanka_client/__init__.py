@@ -1,0 +1,1 @@
+"""Talk to a Clanka daemon. Start at `clanka_client.client.Client`."""

@@ -1,0 +1,44 @@
+"""The `clanka` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+from typing import Any
+
+import click
+
+from clanka_client.cli import companions, daemon, memory, model
+from clanka_client.cli.output import complain
+from clanka_client.errors import ClankaError
+from clanka_client.version import __version__
+
+
+class Explaining(click.Group):
+    """Turns failures into a message and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except UnicodeError:
+            complain(ClankaError("The input is not UTF-8 text."))
+        except OSError as error:
+            complain(ClankaError(f"{error.filename}: {error.strerror}." if error.filename else str(error)))
+        except ClankaError as error:
+            complain(error)
+        raise click.exceptions.Exit(1)
+
+
+@click.group(cls=Explaining, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def clanka() -> None:
+    """Long-term memory for chat companions. Start with `clanka chat`.
+
+    SOUL is a companion's name, its id or the path of its soul.md. With one companion, leave it out.
+    """
+
+
+for command in (*companions.COMMANDS, *memory.COMMANDS, *model.COMMANDS, *daemon.COMMANDS):
+    clanka.add_command(command)
+
+
+def main() -> None:
+    clanka(prog_name="clanka")

@@ -1,0 +1,137 @@
+"""A conversation at the command line, with its slash commands."""
+
+import re
+from itertools import islice
+
+from rich.console import Console
+
+from clanka_client import daemon
+from clanka_client.cli.connect import connect
+from clanka_client.cli.loading import follow_download
+from clanka_client.cli.output import complain, flat, memory_line, recalled_line, say, tell
+from clanka_client.cli.screen import Screen
+from clanka_client.client import Companion
+from clanka_client.errors import ClankaError, DaemonGone
+from clanka_client.home import Home
+
+HELP = """\
+/memories   what it has kept, newest first
+/why        what the last reply recalled
+/sleep      end this conversation; it writes its diary and remembers next time
+/quit       leave (or Ctrl-D); the conversation stays open for a while
+>>3 ...     ask for about three paragraphs
+||...||     say something out of earshot; it is never kept
+Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
+SHOWN_MEMORIES = 20
+
+
+class Chat:
+    def __init__(
+        self, companion: Companion, screen: Screen, conversation: str | None, budget: int | None
+    ) -> None:
+        self._companion = companion
+        self._screen = screen
+        self._conversation = conversation
+        self._budget = budget
+        self._last_turn: int | None = None
+        self._job_error: str | None = None
+        self._over = False
+
+    def _open(self) -> None:
+        prepared = self._companion.prepare(self._conversation)
+        tell(*prepared["notices"])
+        follow_download(self._companion.client)
+        if self._screen.interactive:
+            tell("/help lists the commands.")
+        if prepared["conversation"]:
+            recent = list(islice(self._companion.turns(prepared["conversation"], newest_first=True), 4))
+            self._last_turn = recent[0]["id"] if recent else None
+            for turn in reversed(recent):
+                self._screen.replay(turn["role"], flat(turn["text"]))
+
+    def _report_jobs(self) -> None:
+        error = self._companion.state()["job_error"]
+        if error and error != self._job_error:
+            tell(f"Remembering is held up and will be tried again. {error}")
+        self._job_error = error
+
+    def _say(self, text: str) -> None:
+        with self._companion.line() as line, self._screen.replying() as (show, stop):
+            done = line.say(text, show, stop, self._conversation, self._budget)
+        tell(*["(stopped)"] * done["stopped"], *done["notices"])
+        self._last_turn, self._over = done["message_turn"], done["frozen"]
+        self._report_jobs()
+
+    def _memories(self) -> None:
+        kept = list(islice(self._companion.memories(), SHOWN_MEMORIES + 1))
+        for memory in kept[:SHOWN_MEMORIES]:
+            say(memory_line(memory))
+        if len(kept) > SHOWN_MEMORIES:
+            tell("`clanka memories` shows them all.")
+        if self._companion.state()["pending_jobs"]:
+            tell("It is still deciding what to keep.")
+            self._report_jobs()
+        elif not kept:
+            tell("Nothing kept yet.")
+
+    def _why(self) -> None:
+        if self._last_turn is None:
+            return tell("There is no reply to explain yet.")
+        why = self._companion.why(self._last_turn)
+        for heading, lines in (
+            ("Recalled for that reply:", list(map(recalled_line, why["recalled"]))),
+            ("Always in view:", list(map(memory_line, why["standing"]))),
+        ):
+            say("\n".join([heading, *(lines or ["  nothing"])]))
+        return None
+
+    def _sleep(self) -> None:
+        try:
+            with Console(stderr=True).status("Falling asleep (Ctrl-C leaves it to the background)"):
+                slept = self._companion.sleep(self._conversation)
+        except KeyboardInterrupt:
+            return tell("It goes on in the background.")
+        if slept["episode"]:
+            say(f"Diary: {slept['episode']['text']}")
+        tell(slept["detail"])
+        if not slept["pending"]:
+            self._report_jobs()
+        return None
+
+    def _quit(self) -> None:
+        self._over = True
+
+    def _handle(self, text: str) -> None:
+        if not re.fullmatch(r"/[a-zA-Z?]+", text):
+            return self._say(text[1:] if re.fullmatch(r"//[a-zA-Z?]+", text) else text)
+        commands = {
+            "/help": lambda: say(HELP),
+            "/memories": self._memories,
+            "/why": self._why,
+            "/sleep": self._sleep,
+            "/quit": self._quit,
+            "/exit": self._quit,
+        }
+        if text.lower() not in commands:
+            raise ClankaError(f"There is no command {text}. /help lists them.")
+        return commands[text.lower()]()
+
+    def run(self) -> int:
+        """The exit status. A pipe's is 1 if any line failed."""
+        self._open()
+        failed = False
+        for text in filter(None, map(str.strip, self._screen.messages())):
+            try:
+                # The daemon may have been restarted, on another port, while the user was typing.
+                running = daemon.find(Home.find())
+                if running is None or running.url != self._companion.client.url:
+                    self._companion = connect().companion(self._companion.id)
+                self._handle(text)
+            except ClankaError as error:
+                if error.code == "frozen" or (isinstance(error, DaemonGone) and not self._screen.interactive):
+                    raise
+                complain(error)
+                failed = True
+            if self._over:
+                break
+        return int(failed and not self._screen.interactive)

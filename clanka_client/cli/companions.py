@@ -1,0 +1,109 @@
+"""Making companions, checking their souls and talking to them."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from clanka_client.cli.connect import choose, connect, open_companion, read_text, soul_argument
+from clanka_client.cli.output import json_option, listing, show, tell
+
+STARTER = "Wren"
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Adopt a copy of this soul.md, or of a persona in plain Markdown.",
+)
+@json_option
+def init(name: str, source: Path | None, as_json: bool) -> None:
+    """Create a companion, and print the path of its soul."""
+    text = read_text(source) if source else None
+    created = connect().create(name, text)
+    tell(f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `clanka chat`.")
+    tell(*created["notices"])
+    show(as_json, {key: created[key] for key in ("id", "name", "soul")}, [created["soul"]])
+
+
+@click.command("list")
+@json_option
+def list_companions(as_json: bool) -> None:
+    """List the companions."""
+    listed = connect().companions()
+    lines = [f"{each['name']:<16}  {each['id']:<20}  {each['soul']}" for each in listed]
+    show(as_json, listing(listed), lines, "No companions yet. `clanka init NAME` makes one.")
+    tell(*(problem for each in listed for problem in each["problems"]))
+
+
+@click.command()
+@soul_argument
+@click.option(
+    "--budget",
+    type=click.IntRange(0, 10_000_000),
+    metavar="N",
+    help="Most tokens of memory context per turn (default 6000; lowered to fit the window).",
+)
+@click.option("--conversation", metavar="NAME", help="Talk in a separate chat of this name.")
+def chat(soul: str | None, budget: int | None, conversation: str | None) -> None:
+    """Talk. With no companion yet, this creates one.
+
+    Piped input is one message a line. /help lists what you can type.
+    """
+    from clanka_client.cli.chat import Chat
+    from clanka_client.cli.screen import Pipe, Terminal
+
+    client = connect()
+    listed = client.companions()
+    if not listed and soul is None:
+        listed = [client.create(STARTER)]
+        tell(f"Meet {STARTER}, your first companion. The soul is yours to rewrite: {listed[0]['soul']}")
+        tell(*listed[0]["notices"])
+    chosen = choose(listed, soul)
+    screen = Terminal(chosen["name"]) if sys.stdin.isatty() and sys.stdout.isatty() else Pipe()
+    sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run())
+
+
+@click.group()
+def soul() -> None:
+    """Check a soul, or settle a change to it."""
+
+
+@soul.command()
+@soul_argument
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@json_option
+def lint(soul: str | None, strict: bool, as_json: bool) -> None:
+    """Check a soul, and count the tokens that it costs per turn.
+
+    SOUL may be any file. Exits 1 on an error.
+    """
+    client = connect()
+    listed = client.companions()
+    path = Path(soul if soul and Path(soul).is_file() else choose(listed, soul)["soul"])
+    owner = next((each["id"] for each in listed if Path(each["soul"]).resolve() == path.resolve()), None)
+    result = client.lint(read_text(path), owner)
+    findings = result["findings"]
+    ok = not any(strict or found["severity"] == "error" for found in findings)
+    lines = [f"{path}:{found['line']}: {found['severity']}: {found['message']}" for found in findings]
+    lines.append(
+        f"{'' if findings else 'No problems. '}The persona costs about {result['tokens']} tokens per turn."
+    )
+    show(as_json, {"ok": ok, **result}, lines)
+    sys.exit(not ok)
+
+
+@soul.command("continue")
+@soul_argument
+@json_option
+def continue_soul(soul: str | None, as_json: bool) -> None:
+    """Accept a changed persona, keeping the memories as they are."""
+    result = open_companion(soul).continue_soul()
+    done = "The new persona is in force; the memories are unchanged."
+    show(as_json, result, [], done if result["changed"] else "There is no change to settle.")
+
+
+COMMANDS = [init, list_companions, chat, soul]

@@ -1,0 +1,69 @@
+"""From a command's arguments to a daemon and a companion."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clanka_client.cli.output import tell
+from clanka_client.errors import ClankaError
+from clanka_client.version import __version__
+
+if TYPE_CHECKING:
+    from clanka_client.client import Client, Companion
+
+soul_argument = click.argument("soul", required=False)
+
+
+def warn_of_version(version: str) -> None:
+    if version != __version__:
+        tell(
+            f"The daemon is version {version}, and this command is {__version__}. Run `clanka daemon restart`."
+        )
+
+
+def connect() -> "Client":
+    from clanka_client import daemon
+    from clanka_client.client import Client
+    from clanka_client.home import Home
+
+    home = Home.find()
+    warn_of_version(daemon.start(home).version)
+    return Client.local(home)
+
+
+def choose(listed: list[dict[str, Any]], soul: str | None) -> dict[str, Any]:
+    if soul is None:
+        if not listed:
+            raise ClankaError("There is no companion yet. `clanka chat` or `clanka init NAME` makes one.")
+        matching = listed
+    else:
+        path = Path(soul).expanduser().resolve()
+        matching = [each for each in listed if soul == each["id"] or path == Path(each["soul"]).resolve()]
+        matching = matching or [each for each in listed if soul.casefold() == each["name"].casefold()]
+        if not matching and path.is_file():
+            raise ClankaError(
+                f"{soul} is not a companion's soul. `clanka init NAME --from {soul}` adopts it."
+            )
+        if not matching:
+            unreadable = [
+                problem for each in listed if each["name"] == each["id"] for problem in each["problems"]
+            ]
+            raise ClankaError(f"There is no companion {soul}. `clanka list` shows them.", notices=unreadable)
+    if len(matching) > 1:
+        raise click.UsageError(
+            "Name a companion: " + ", ".join(f"{each['name']} ({each['id']})" for each in matching)
+        )
+    return matching[0]
+
+
+def open_companion(soul: str | None) -> "Companion":
+    client = connect()
+    return client.companion(choose(client.companions(), soul)["id"])
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ClankaError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None

@@ -1,0 +1,163 @@
+"""Running the daemon, and asking how it is."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from clanka_client.cli.connect import choose, connect, soul_argument, warn_of_version
+from clanka_client.cli.output import json_option, show, tell
+from clanka_client.errors import ClankaError
+
+
+def _stop() -> bool:
+    from clanka_client import daemon
+    from clanka_client.client import Client
+    from clanka_client.home import Home
+
+    home = Home.find()
+    if not daemon.find(home):
+        return False
+    Client.local(home).shut_down()
+    daemon.wait_until_stopped(home)
+    return True
+
+
+def _report(as_json: bool, *, start: bool) -> None:
+    from clanka_client import daemon
+    from clanka_client.home import Home
+
+    running = (daemon.start if start else daemon.find)(Home.find())
+    if running is None:
+        show(as_json, {"running": False}, ["Not running."])
+        sys.exit(1)
+    warn_of_version(running.version)
+    show(
+        as_json,
+        {"running": True, **vars(running)},
+        [f"Running at {running.url} (pid {running.pid}, version {running.version})."],
+    )
+
+
+@click.group("daemon")
+def daemon_commands() -> None:
+    """Start or stop the daemon. Other commands start it when they need it."""
+
+
+@daemon_commands.command()
+@json_option
+def start(as_json: bool) -> None:
+    """Start it in the background."""
+    _report(as_json, start=True)
+
+
+@daemon_commands.command()
+@json_option
+def stop(as_json: bool) -> None:
+    """Stop it. Unfinished jobs go on at the next start."""
+    show(as_json, {"running": False}, [], "Stopped." if _stop() else "It was not running.")
+
+
+@daemon_commands.command()
+@json_option
+def restart(as_json: bool) -> None:
+    """Stop it and start it again."""
+    _stop()
+    _report(as_json, start=True)
+
+
+@daemon_commands.command("status")
+@json_option
+def daemon_status(as_json: bool) -> None:
+    """Say whether it is running. Exits 1 if not."""
+    _report(as_json, start=False)
+
+
+@click.command()
+@json_option
+def token(as_json: bool) -> None:
+    """Print the owner's API token."""
+    secret = connect().headers["Authorization"].removeprefix("Bearer ")
+    show(as_json, {"token": secret}, [secret])
+
+
+def _status_lines(status: dict[str, Any]) -> Iterator[str]:
+    model = status["model"]
+    where = f"at {model['base_url']}" if model["base_url"] else f"(built in, {model['builtin']['state']})"
+    yield f"Model     {model['name']} {where}"
+    yield f"Recall    {status['embedder']['detail']}"
+    yield f"Settings  {status['config']}"
+    for problem in filter(
+        None, [*status["problems"], model["warning"], (model["builtin"] or {}).get("error")]
+    ):
+        yield f"Problem   {problem}"
+    for each in status["companions"]:
+        yield f"\n{each['name']} ({each['id']})"
+        if "error" in each:
+            yield f"  Can't be opened, so its counts are unknown. {each['error']}"
+            continue
+        yield "  " + ", ".join(f"{name}: {count}" for name, count in each["counts"].items())
+        yield f"  jobs: {each['pending_jobs']} pending, {each['failed_jobs']} of them failed"
+        if each["job_error"]:
+            yield f"  Last failure, to be tried again: {each['job_error']}"
+        if each["frozen"]:
+            yield "  Frozen. `clanka doctor unfreeze` lifts that."
+        if each["persona_changed"]:
+            yield "  The persona has changed. `clanka soul continue` settles that."
+        yield from (f"  {problem}" for problem in each["problems"] if problem not in status["problems"])
+
+
+@click.command()
+@soul_argument
+@json_option
+def status(soul: str | None, as_json: bool) -> None:
+    """Show the model, recall, and each companion's counts and jobs."""
+    client = connect()
+    listed, states = client.companions(), []
+    for each in [choose(listed, soul)] if soul else listed:
+        try:
+            states.append(client.companion(each["id"]).state())
+        except ClankaError as error:
+            states.append({"id": each["id"], "name": each["name"], "error": str(error)})
+    report = client.status() | {"companions": states}
+    show(as_json, report, _status_lines(report))
+    sys.exit(any("error" in state for state in states))
+
+
+@click.group()
+def service() -> None:
+    """Start the daemon at login, with systemd or launchd."""
+
+
+@service.command()
+@json_option
+def install(as_json: bool) -> None:
+    """Install and start the login service."""
+    from clanka_client import login
+    from clanka_client.home import Home
+
+    unit = login.unit(Home.find())
+    _stop()  # The service's own daemon needs the lock.
+    login.install(unit)
+    show(as_json, {"unit": str(unit.path)}, [str(unit.path)])
+    tell("The daemon now starts at login.")
+
+
+@service.command()
+@json_option
+def uninstall(as_json: bool) -> None:
+    """Stop and remove the login service. Companions are untouched."""
+    from clanka_client import login
+    from clanka_client.home import Home
+
+    unit = login.unit(Home.find())
+    installed = unit.path.exists()
+    if installed and (complaint := login.uninstall(unit)):
+        tell(complaint)
+    show(
+        as_json, {"removed": installed}, [], f"Removed {unit.path}." if installed else "It was not installed."
+    )
+
+
+COMMANDS = [daemon_commands, token, status, service]

@@ -1,0 +1,42 @@
+"""Shows the built-in model's first download, which is the one long wait."""
+
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
+
+from clanka_client.cli.output import tell
+from clanka_client.client import Client
+from clanka_client.errors import ClankaError
+
+
+def follow_download(client: Client) -> None:
+    """Returns once only loading is left. That takes seconds, which the user can spend typing."""
+    told: set[str] = set()
+    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
+    console = Console(stderr=True)
+    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    bar = progress.add_task("")
+    try:
+        while loading := (model := client.status()["model"])["builtin"]:
+            state = loading["state"]
+            if state == "failed":
+                raise ClankaError(loading["error"], "model_unavailable")
+            if state == "downloading":
+                if state not in told:
+                    tell(
+                        f"Downloading {model['name']} ({loading['total'] / 1e9:.1f} GB) from Hugging Face, once."
+                    )
+                    progress.start()
+                progress.update(bar, completed=loading["done"], total=loading["total"])
+            elif state == "quantizing":
+                if state not in told:
+                    progress.stop()
+                    tell("Compressing the model for this machine, once. That takes about a minute.")
+            elif state != "starting":
+                return
+            told.add(state)
+            time.sleep(0.2)
+    finally:
+        if progress.live.is_started:
+            progress.stop()

@@ -1,0 +1,91 @@
+"""Looking into a companion's memory, and the doctor."""
+
+from itertools import islice
+from typing import Any
+
+import click
+
+from clanka_client.cli.connect import open_companion, soul_argument
+from clanka_client.cli.output import flat, json_option, listing, local_time, memory_line, recalled_line, show
+
+KINDS = ["fact", "preference", "promise", "thread", "episode"]
+
+
+@click.command()
+@soul_argument
+@click.option(
+    "--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only these. The diary is `episode`."
+)
+@click.option("--history", is_flag=True, help="Include what is no longer true.")
+@click.option("--quotes", is_flag=True, help="Show the words that each came from.")
+@json_option
+def memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as_json: bool) -> None:
+    """List what a companion has kept, newest first."""
+    kept = list(open_companion(soul).memories(kind, history=history))
+    lines = []
+    for memory in kept:
+        lines.append(memory_line(memory))
+        lines += [
+            f'{"":31}turn {each["turn"]}: "{flat(each["quote"])}"' for each in memory["evidence"] if quotes
+        ]
+    show(as_json, listing(kept), lines, "Nothing kept yet.")
+
+
+@click.command()
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
+@click.option("--limit", type=click.IntRange(1, 1000), metavar="N", help="At most this many.")
+@json_option
+def recall(arguments: tuple[str, ...], limit: int | None, as_json: bool) -> None:
+    """Show what a message would bring to mind. It changes nothing."""
+    if len(arguments) > 2:
+        raise click.UsageError("Put the query in quotes.")
+    hits = open_companion(arguments[0] if arguments[1:] else None).recall(arguments[-1], limit)
+    show(as_json, listing(hits), map(recalled_line, hits), "Nothing comes to mind.")
+
+
+@click.group()
+def doctor() -> None:
+    """Freeze a memory, or see what was written to it."""
+
+
+@doctor.command()
+@soul_argument
+@json_option
+def freeze(soul: str | None, as_json: bool) -> None:
+    """Stop every write, and refuse chat, until unfrozen."""
+    show(as_json, open_companion(soul).freeze(), [], "Frozen. `clanka doctor unfreeze` lifts that.")
+
+
+@doctor.command()
+@soul_argument
+@json_option
+def unfreeze(soul: str | None, as_json: bool) -> None:
+    """Allow chat and writes again."""
+    show(as_json, open_companion(soul).unfreeze(), [], "Unfrozen.")
+
+
+def _write_line(write: dict[str, Any]) -> str:
+    after = write["after"] or {}
+    what = flat(after.get("text") or after.get("note") or after.get("quote") or "", 200)
+    which = f"#{write['memory_id']} " if write["memory_id"] else ""
+    why = f"  ({write['reason']})" if write["reason"] else ""
+    when = local_time(write["at"])
+    return (
+        f"{write['id']:>5}  {when}  {write['actor']:<10}  {write['action']:<9}  {which}{what}{why}".rstrip()
+    )
+
+
+@doctor.command()
+@soul_argument
+@click.option(
+    "--limit", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="At most this many."
+)
+@json_option
+def log(soul: str | None, limit: int, as_json: bool) -> None:
+    """List writes and refusals, newest first."""
+    writes = list(islice(open_companion(soul).log(), limit + 1))
+    page = {"items": writes[:limit], "next": str(writes[-2]["id"]) if len(writes) > limit else None}
+    show(as_json, page, map(_write_line, writes[:limit]), "Nothing has been written yet.")
+
+
+COMMANDS = [memories, recall, doctor]

@@ -1,0 +1,66 @@
+"""Choosing and checking the model."""
+
+import sys
+
+import click
+
+from clanka_client.cli.connect import connect
+from clanka_client.cli.output import json_option, listing, show, tell
+
+
+@click.group()
+def model() -> None:
+    """Choose the model, or check that it will do."""
+
+
+@model.command()
+@click.argument("server")
+@click.option(
+    "--model", "name", metavar="NAME", help="Which of its models. For builtin, a hub id or a folder."
+)
+@click.option(
+    "--ask-key", is_flag=True, help="Ask for an API key (or read it from stdin) and save it in the keychain."
+)
+@json_option
+def use(server: str, name: str | None, ask_key: bool, as_json: bool) -> None:
+    """Use a server's model, and list the others that it has.
+
+    SERVER is ollama, lmstudio, llamacpp, builtin, or the base URL of any OpenAI-compatible API.
+    Without --model, its first chat model is taken.
+    """
+    key = None
+    if ask_key:
+        key = (
+            click.prompt("API key", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+        )
+        if not (key := key.strip()):
+            raise click.UsageError("No API key was given.")
+    chosen = connect().use_model(server, name, key)
+    show(as_json, chosen, [f"{'*' if each == chosen['model'] else ' '} {each}" for each in chosen["models"]])
+    if chosen["key_store"]:
+        tell(
+            f"The API key is saved in {'the keychain' if chosen['key_store'] == 'keychain' else 'a key file'}."
+        )
+    using = f"{chosen['model']} at {chosen['base_url']}" if chosen["base_url"] else "the built-in model"
+    tell(*chosen["notices"], f"Using {using}. `clanka model check` tests it.")
+
+
+@model.command()
+@json_option
+def check(as_json: bool) -> None:
+    """Test chat, structured output and the context window. Exits 1 if one fails."""
+    from clanka_client.cli.loading import follow_download
+
+    client = connect()
+    client.load_model()
+    follow_download(client)
+    checks = client.check_model()
+    lines = [
+        f"{'ok    ' if each['ok'] else 'FAILED'}  {each['name'].replace('_', ' '):<17}  {each['detail']}"
+        for each in checks
+    ]
+    show(as_json, listing(checks), lines)
+    sys.exit(not all(each["ok"] for each in checks))
+
+
+COMMANDS = [model]

@@ -1,0 +1,70 @@
+"""Printing. Data goes to stdout, the rest to stderr, and no text gets to control the terminal."""
+
+import json
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import click
+
+from clanka_client.errors import ClankaError
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+def say(text: str) -> None:
+    click.echo(harmless(text))
+
+
+def tell(*notices: str) -> None:
+    for notice in notices:
+        click.secho(harmless(notice), err=True, dim=True)
+
+
+def complain(error: ClankaError) -> None:
+    tell(*error.notices)
+    click.secho(harmless(f"Error: {error}"), err=True, fg="red")
+
+
+def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = None) -> None:
+    if as_json:
+        click.echo(json.dumps(data, indent=2))
+    elif lines := list(lines):
+        say("\n".join(lines))
+    elif empty:
+        tell(empty)
+
+
+def listing(items: Iterable[Any]) -> dict[str, Any]:
+    return {"items": list(items), "next": None}
+
+
+def day(moment: str | None) -> str:
+    return moment[:10] if moment else "undated   "
+
+
+def local_time(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def flat(text: str, width: int = 400) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def memory_line(memory: dict[str, Any]) -> str:
+    ended = f"  (until {day(memory['valid_until'])})" if memory["status"] == "superseded" else ""
+    times = f"  (said {memory['mentions']} times)" if memory["mentions"] > 1 else ""
+    text = flat(memory["text"], 4000)
+    return f"{memory['id']:>5}  {day(memory['valid_from'])}  {memory['kind']:<10}  {text}{times}{ended}"
+
+
+def recalled_line(hit: dict[str, Any]) -> str:
+    kind = {"user": "you said", "assistant": "it said"}.get(hit["kind"], hit["kind"])
+    return f"{hit['score']:>5.2f}  {day(hit['at'])}  {kind:<10}  {flat(hit['text'])}"

@@ -1,0 +1,94 @@
+"""The two ways in which a chat is seen: a terminal, and a pipe."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Protocol
+
+import click
+from prompt_toolkit import PromptSession
+from prompt_toolkit.key_binding import KeyBindings
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from clanka_client.cli.output import harmless, say, tell
+
+Streaming = tuple[Callable[[str], None], Callable[[], bool]]
+
+
+class Screen(Protocol):
+    interactive: bool
+
+    def messages(self) -> Iterator[str]: ...
+
+    def replay(self, role: str, text: str) -> None: ...
+
+    def replying(self) -> AbstractContextManager[Streaming]:
+        """Gives a function to show the reply so far, and one that says whether to stop it."""
+
+
+class Pipe:
+    interactive = False
+
+    def messages(self) -> Iterator[str]:
+        for line in sys.stdin.buffer:
+            yield line.decode("utf-8-sig")
+
+    def replay(self, role: str, text: str) -> None:
+        """A pipe gets only the replies that it asked for."""
+
+    @contextmanager
+    def replying(self) -> Iterator[Streaming]:
+        shown = [""]
+        # Printed when whole: a pipe can't take back what turns out to be reasoning.
+        yield (lambda text: shown.__setitem__(0, text)), (lambda: False)
+        if shown[0]:
+            say(shown[0])
+
+
+class Terminal:
+    interactive = True
+
+    def __init__(self, name: str) -> None:
+        self._name = harmless(name)
+        self._console = Console(highlight=False)
+        keys = KeyBindings()
+        keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+        # Its history is in memory only: nothing said may reach the disk in the clear.
+        self._prompt: PromptSession[str] = PromptSession([("bold", "you> ")], key_bindings=keys)
+
+    def messages(self) -> Iterator[str]:
+        while True:
+            try:
+                yield self._prompt.prompt()
+            except KeyboardInterrupt:
+                tell("Ctrl-D or /quit leaves.")
+            except EOFError:
+                return
+
+    def _spoken(self, role: str, text: str) -> Text:
+        label = ("you> ", "bold") if role == "user" else (f"{self._name}> ", "bold cyan")
+        spoken = Text.assemble(label, harmless(text))
+        spoken.highlight_regex(r"\*[^*\n]+\*", "italic")
+        return spoken
+
+    def replay(self, role: str, text: str) -> None:
+        self._console.print(self._spoken(role, text), style="dim")
+
+    @contextmanager
+    def replying(self) -> Iterator[Streaming]:
+        interrupted = threading.Event()
+        waiting = Spinner("dots", style="dim")
+        with Live(waiting, console=self._console, refresh_per_second=15) as live:
+            before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+            try:
+                yield (lambda text: live.update(self._spoken("assistant", text))), interrupted.is_set
+            finally:
+                signal.signal(signal.SIGINT, before)
+                if live.renderable is waiting:
+                    live.update("")
+        click.echo()

@@ -1,0 +1,156 @@
+"""The daemon's HTTP API. Answers are the JSON that openapi/openapi.json describes."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from clanka_client import daemon
+from clanka_client.errors import ClankaError, DaemonGone
+from clanka_client.home import Home
+
+if TYPE_CHECKING:
+    from clanka_client.line import Line
+
+Json = dict[str, Any]
+
+
+def given(**values: object) -> Json:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def message(text: str, conversation: str | None, budget: int | None) -> Json:
+    offset = datetime.now().astimezone().utcoffset()
+    minutes = None if offset is None else round(offset.total_seconds() / 60)
+    return given(text=text, conversation=conversation, budget=budget, utc_offset=minutes)
+
+
+def refusal(status: int, body: bytes) -> ClankaError:
+    try:
+        return ClankaError.from_problem(httpx.Response(status, content=body).json())
+    except (ValueError, KeyError, TypeError):
+        return ClankaError(f"The daemon answered {status} without a reason. Try `clanka daemon restart`.")
+
+
+class Client:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url
+        self.headers = {"Authorization": f"Bearer {token}"}
+        # No read limit: the daemon times the model out. No proxies: one would capture localhost.
+        timeout = httpx.Timeout(None, connect=10)
+        self._http = httpx.Client(base_url=url, headers=self.headers, timeout=timeout, trust_env=False)
+
+    @classmethod
+    def local(cls, home: Home | None = None) -> Self:
+        """This user's daemon, started if it isn't running."""
+        home = home or Home.find()
+        return cls(daemon.start(home).url, home.owner_token.read_text().strip())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def call(self, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
+        try:
+            response = self._http.request(method, f"/v1{path}", json=body, params=given(**query))
+        except httpx.TransportError:
+            raise DaemonGone from None
+        if not response.is_success:
+            raise refusal(response.status_code, response.content)
+        return dict(response.json()) if response.content else {}
+
+    def items(self, path: str, **query: Any) -> Iterator[Json]:
+        """Every item of a list, page by page."""
+        page: Json = {"next": None}
+        while True:
+            page = self.call("GET", path, after=page["next"], **query)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+
+    def status(self) -> Json:
+        return self.call("GET", "/status")
+
+    def companions(self) -> list[Json]:
+        return list(self.items("/companions"))
+
+    def create(self, name: str, soul: str | None = None) -> Json:
+        return self.call("POST", "/companions", given(name=name, soul=soul))
+
+    def lint(self, text: str, companion: str | None = None) -> Json:
+        return self.call("POST", "/souls/lint", given(text=text, companion=companion))
+
+    def use_model(self, server: str, model: str | None = None, api_key: str | None = None) -> Json:
+        return self.call("PUT", "/model", given(server=server, model=model, api_key=api_key))
+
+    def load_model(self) -> Json:
+        return self.call("POST", "/model/load")
+
+    def check_model(self) -> list[Json]:
+        return list(self.call("POST", "/model/check")["items"])
+
+    def shut_down(self) -> None:
+        self.call("POST", "/shutdown")
+
+    def companion(self, id_or_name: str) -> "Companion":
+        return Companion(self, id_or_name)
+
+
+class Companion:
+    def __init__(self, client: Client, id_or_name: str) -> None:
+        self.client = client
+        self.id = id_or_name
+        self.path = f"/companions/{quote(id_or_name, safe='')}"
+
+    def _post(self, route: str, **body: object) -> Json:
+        return self.client.call("POST", f"{self.path}/{route}", given(**body))
+
+    def state(self) -> Json:
+        return self.client.call("GET", self.path)
+
+    def prepare(self, conversation: str | None = None) -> Json:
+        return self._post("prepare", conversation=conversation)
+
+    def say(self, text: str, conversation: str | None = None, budget: int | None = None) -> Json:
+        return self._post("messages", **message(text, conversation, budget))
+
+    def line(self) -> "Line":
+        """A WebSocket, for streamed replies."""
+        from clanka_client.line import Line
+
+        return Line(f"ws{self.client.url.removeprefix('http')}/v1{self.path}/chat", self.client.headers)
+
+    def sleep(self, conversation: str | None = None, *, wait: bool = True) -> Json:
+        return self._post("sleep", conversation=conversation, wait=wait)
+
+    def turns(self, conversation: str | None = None, *, newest_first: bool = False) -> Iterator[Json]:
+        order = "newest" if newest_first else "oldest"
+        return self.client.items(f"{self.path}/turns", conversation=conversation, order=order)
+
+    def memories(self, kind: str | None = None, *, history: bool = False) -> Iterator[Json]:
+        return self.client.items(f"{self.path}/memories", kind=kind, history=history)
+
+    def remember(self, text: str, *, kind: str | None = None, lasting: bool | None = None) -> Json:
+        return self._post("memories", text=text, kind=kind, lasting=lasting)
+
+    def recall(self, query: str, limit: int | None = None) -> list[Json]:
+        return list(self._post("recall", query=query, limit=limit)["items"])
+
+    def why(self, turn: int) -> Json:
+        return self.client.call("GET", f"{self.path}/turns/{turn}/recalled")
+
+    def continue_soul(self) -> Json:
+        return self._post("soul/continue")
+
+    def freeze(self) -> Json:
+        return self._post("doctor/freeze")
+
+    def unfreeze(self) -> Json:
+        return self._post("doctor/unfreeze")
+
+    def log(self) -> Iterator[Json]:
+        return self.client.items(f"{self.path}/doctor/log")

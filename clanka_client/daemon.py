@@ -1,0 +1,93 @@
+"""Finding, starting and stopping this home's daemon."""
+
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+from filelock import FileLock, Timeout
+
+from clanka_client.errors import ClankaError
+from clanka_client.home import Home
+
+PATIENCE = 60
+
+
+@dataclass(frozen=True)
+class Running:
+    url: str
+    pid: int
+    version: str
+
+
+def is_locked(home: Home) -> bool:
+    if not home.lock.parent.exists():
+        return False
+    try:
+        with FileLock(home.lock, timeout=0, mode=0o600):
+            # Left by a daemon that was killed. Its port may be a stranger's by now, who must not get the token.
+            home.runtime.unlink(missing_ok=True)
+            return False
+    except Timeout:
+        return True
+
+
+def find(home: Home) -> Running | None:
+    """The daemon, waiting for it if it is just starting or stopping."""
+    deadline = time.monotonic() + PATIENCE
+    while is_locked(home):
+        try:
+            found = json.loads(home.runtime.read_bytes())
+        except FileNotFoundError:
+            if time.monotonic() > deadline:
+                raise ClankaError(
+                    f"A daemon holds {home.lock} but is not serving. See {home.logs}."
+                ) from None
+            time.sleep(0.05)
+        else:
+            return Running(found["url"], found["pid"], found["version"])
+    return None
+
+
+def start(home: Home) -> Running:
+    if running := find(home):
+        return running
+    home.prepare()
+    # One starter at a time, so that each reads its own daemon's complaint.
+    with FileLock(home.lock.with_name("start.lock"), mode=0o600):
+        return find(home) or _spawn(home)
+
+
+def _spawn(home: Home) -> Running:
+    output = home.logs / "start.log"
+    output.touch(mode=0o600)
+    with output.open("wb") as errors:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "clankad"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            start_new_session=True,
+            cwd=home.state_root,
+            env=home.environment(),
+        )
+    deadline = time.monotonic() + PATIENCE
+    while process.poll() is None and time.monotonic() < deadline:
+        if home.runtime.exists() and (running := find(home)):
+            return running
+        time.sleep(0.03)
+    if running := find(home):  # Someone else's, started at the same moment.
+        return running
+    said = output.read_text(errors="replace").strip().splitlines()
+    raise ClankaError(
+        f"The daemon did not start. {said[-1].removeprefix('Error: ') if said else f'See {home.logs}.'}"
+    )
+
+
+def wait_until_stopped(home: Home) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while is_locked(home):
+        if time.monotonic() > deadline:
+            raise ClankaError(f"The daemon has not stopped after {PATIENCE} s. See {home.logs}.")
+        time.sleep(0.03)

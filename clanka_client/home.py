@@ -1,0 +1,88 @@
+"""Where Clanka keeps its files. The daemon and its clients must agree on this."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Home:
+    config_root: Path
+    data_root: Path
+    state_root: Path
+
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        folder = folder.expanduser().absolute()
+        return cls(folder, folder, folder)
+
+    @classmethod
+    def find(cls) -> Self:
+        """`CLANKA_HOME`, or else the platform's usual folders."""
+        folder = os.environ.get("CLANKA_HOME")
+        return cls.at(Path(folder)) if folder else cls.usual()
+
+    @classmethod
+    def usual(cls) -> Self:
+        usual = platformdirs.PlatformDirs("clanka", appauthor=False)
+        return cls(usual.user_config_path, usual.user_data_path, usual.user_state_path)
+
+    @property
+    def config(self) -> Path:
+        return self.config_root / "config.toml"
+
+    @property
+    def souls(self) -> Path:
+        return self.config_root / "souls"
+
+    @property
+    def data(self) -> Path:
+        return self.data_root / "data"
+
+    @property
+    def keys(self) -> Path:
+        return self.data_root / "keys"
+
+    @property
+    def owner_token(self) -> Path:
+        return self.keys / "owner.token"
+
+    @property
+    def logs(self) -> Path:
+        return self.state_root / "logs"
+
+    @property
+    def runtime(self) -> Path:
+        return self.state_root / "run" / "daemon.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.runtime.with_suffix(".lock")
+
+    def environment(self) -> dict[str, str]:
+        """Variables under which another process finds this home, from any working folder."""
+        return os.environ | {"CLANKA_HOME": "" if self == self.usual() else str(self.config_root)}
+
+    def prepare(self) -> None:
+        for root in (self.config_root, self.data_root, self.state_root):
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.souls, self.data, self.keys, self.logs, self.runtime.parent):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file whole or not at all, readable by its owner alone."""
+    path = path.resolve()  # A link into someone's dotfiles stays a link.
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

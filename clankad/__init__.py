@@ -1,0 +1,7 @@
+"""The Clanka daemon."""
+
+import os
+
+# These libraries read their switches once, on import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,3 @@
+from clankad.app import main
+
+main()

@@ -1,0 +1,60 @@
+"""Puts the routes together, and describes them."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import TypeAdapter
+from starlette.types import Lifespan
+
+from clanka_client.version import __version__
+from clankad.api import chat, companions, doctor, memory, system
+from clankad.api.auth import LocalOnly, require_scopes
+from clankad.api.problems import MAX_BODY, MEDIA_TYPE, Problem, answer_with_problems
+
+_PROBLEM = {
+    "description": "A problem",
+    "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+
+
+def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+    app = FastAPI(
+        title="Clanka",
+        version=__version__,
+        lifespan=lifespan,
+        openapi_url=None,  # Nothing but the health check is served without a token.
+        max_body_size=MAX_BODY,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for module in (system, companions, chat, memory, doctor):
+        app.include_router(module.router)
+    answer_with_problems(app)
+    app.add_middleware(LocalOnly)
+    require_scopes(app.routes)
+    return app
+
+
+def openapi() -> dict[str, Any]:
+    spec = build().openapi()
+    spec["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    spec["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+    return spec
+
+
+def frames() -> dict[str, Any]:
+    """JSON Schema for the chat WebSocket."""
+    sides, definitions = TypeAdapter.json_schemas(
+        [
+            ("ClientFrame", "validation", chat.CLIENT_FRAMES),
+            ("ServerFrame", "serialization", TypeAdapter(chat.ServerFrame)),
+        ]
+    )
+    named = {name: schema for (name, _), schema in sides.items()}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Frames of /v1/companions/{id}/chat",
+        "anyOf": [{"$ref": f"#/$defs/{name}"} for name in named],
+        "$defs": named | definitions["$defs"],
+    }

@@ -1,0 +1,117 @@
+"""Looking at, and adding to, what a companion remembers."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Query
+from pydantic import BaseModel, Field, StringConstraints
+from sqlalchemy import Connection
+
+from clankad.api.auth import TheCompanion, needs
+from clankad.api.shapes import LARGEST_ID, Body, Page, Paging
+from clankad.intake.gate import MAX_MESSAGE
+from clankad.memory import memories, transcript
+from clankad.memory.memories import Kind, Memory
+from clankad.memory.transcript import Role, Turn
+from clankad.mind.owner import Remembered, remember
+from clankad.recall import why
+from clankad.recall.search import Hit
+
+router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
+
+
+class TurnItem(BaseModel):
+    id: int
+    conversation: str
+    role: Role
+    speaker: str | None
+    text: str
+    at: datetime | None
+    stopped: bool
+
+
+class NewMemory(Body):
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+    kind: Literal["fact", "preference", "promise", "thread"] = "fact"
+    lasting: bool | None = Field(None, description="Keep it always in view. By default the wording decides.")
+
+
+class RecallQuery(Body):
+    query: str = Field(max_length=MAX_MESSAGE)
+    limit: int | None = Field(None, ge=1, le=1000)
+
+
+class Recalled(BaseModel):
+    id: int
+    source: Literal["memory", "turn"]
+    kind: Kind | Role
+    text: str
+    at: datetime | None
+    relevance: float
+    score: float = Field(description="The relevance times every factor.")
+    factors: dict[str, float]
+
+
+class Why(BaseModel):
+    standing: list[Memory]
+    recalled: list[Recalled]
+
+
+def _turn(turn: Turn) -> TurnItem:
+    return TurnItem.model_validate(turn, from_attributes=True)
+
+
+def _recalled(hit: Hit) -> Recalled:
+    item = hit.item
+    return Recalled(
+        id=item.id,
+        source=hit.source,
+        kind=item.kind if isinstance(item, Memory) else item.role,
+        text=item.text,
+        at=hit.at,
+        relevance=hit.relevance,
+        score=hit.score,
+        factors=hit.factors,
+    )
+
+
+@router.get("/turns", summary="List the transcript", **needs("read"))
+async def list_turns(
+    companion: TheCompanion,
+    paging: Paging,
+    conversation: Annotated[str | None, Query(max_length=300)] = None,
+    order: Literal["oldest", "newest"] = "oldest",
+) -> Page[TurnItem]:
+    def read(db: Connection) -> list[Turn]:
+        only = transcript.require(db, conversation).id if conversation else None
+        return transcript.page(db, only, paging.after, paging.fetch, order == "newest")
+
+    return paging.page(await companion.vault.read(read), _turn)
+
+
+@router.get(
+    "/turns/{turn}/recalled", summary="Show what was recalled for a message or its reply", **needs("read")
+)
+async def explain_turn(companion: TheCompanion, turn: Annotated[int, Path(ge=1, le=LARGEST_ID)]) -> Why:
+    shown = await companion.vault.read(why.behind, turn)
+    return Why(standing=shown.standing, recalled=list(map(_recalled, shown.recalled)))
+
+
+@router.get("/memories", summary="List memories, newest first", **needs("read"))
+async def list_memories(
+    companion: TheCompanion,
+    paging: Paging,
+    kind: Annotated[Kind | None, Query(description="Episodes are listed only when asked for.")] = None,
+    history: Annotated[bool, Query(description="Include what has been superseded.")] = False,
+) -> Page[Memory]:
+    return paging.page(await companion.vault.read(memories.page, kind, history, paging.after, paging.fetch))
+
+
+@router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
+async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
+    return await remember(companion, memory.text, memory.kind, memory.lasting)
+
+
+@router.post("/recall", summary="Show what a message would bring to mind", **needs("chat"))
+async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
+    return Page(items=list(map(_recalled, await companion.recall(body.query, body.limit))))

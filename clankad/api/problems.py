@@ -1,0 +1,76 @@
+"""Errors as RFC 9457 problem documents. They never repeat what was sent."""
+
+import logging
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from clankad.errors import UNEXPECTED, BadInput, ClankaError
+
+log = logging.getLogger(__name__)
+MEDIA_TYPE = "application/problem+json"
+MAX_BODY = 2_000_000
+_ADVICE = {
+    404: "There is no such route. They are listed in openapi/openapi.json.",
+    405: "This route does not take that method.",
+    413: f"A request body is at most {MAX_BODY:,} bytes.",
+}
+
+
+class Problem(BaseModel):
+    title: str
+    status: int
+    code: str
+    detail: str
+    notices: list[str] = []
+
+
+def invalid(errors: Sequence[Any]) -> BadInput:
+    def one(error: dict[str, Any]) -> str:
+        if error["type"] == "json_invalid" or isinstance(error.get("input"), bytes):
+            return "The body must be valid JSON, sent with `Content-Type: application/json`"
+        return f"{ascii('.'.join(map(str, error['loc'][-1:])))[1:-1][:40] or 'body'}: {error['msg'][:120]}"
+
+    return BadInput("; ".join(map(one, errors[:5])) + ".")
+
+
+def problem(error: Exception) -> Problem:
+    if isinstance(error, RequestValidationError):
+        error = invalid(error.errors())
+    if isinstance(error, ClankaError):
+        status, code, detail = error.status, error.code, str(error)
+    elif isinstance(error, HTTPException):
+        status, code = error.status_code, HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+        detail = _ADVICE.get(status, error.detail)
+    elif isinstance(error, OSError) and error.filename:
+        status, code, detail = (
+            503,
+            "file_error",
+            f"{error.filename}: {error.strerror}. Check the folder and its disk.",
+        )
+    else:
+        log.error("unexpected error", exc_info=error)
+        return Problem(title="Internal Server Error", status=500, code="internal", detail=UNEXPECTED)
+    notices = getattr(error, "__notes__", [])
+    return Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, notices=notices)
+
+
+def problem_response(error: Exception) -> JSONResponse:
+    document = problem(error)
+    headers = {"WWW-Authenticate": "Bearer"} if document.status == 401 else getattr(error, "headers", None)
+    return JSONResponse(document.model_dump(), document.status, headers, MEDIA_TYPE)
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    async def handle(_: HTTPConnection, error: Exception) -> JSONResponse:
+        return problem_response(error)
+
+    for kind in (ClankaError, HTTPException, RequestValidationError, OSError, Exception):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,47 @@
+"""What several routes have in common: bodies, pages and limits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Depends, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+T = TypeVar("T")
+LARGEST_ID = 2**63 - 1
+ChatName = Annotated[
+    str | None,
+    Field(
+        min_length=1,
+        max_length=200,
+        description="A chat's name, of your choosing, or a conversation from an answer.",
+    ),
+]
+
+
+class Body(BaseModel):
+    # A misspelt `conversation` must not send a message to the wrong chat.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(None, description="Pass it as `after` for the next page.")
+
+
+@dataclass
+class _Paging:
+    limit: Annotated[int, Query(ge=1, le=1000)] = 200
+    after: Annotated[int | None, Query(ge=0, le=LARGEST_ID)] = None
+
+    @property
+    def fetch(self) -> int:
+        """One more than the page, which shows whether there is another."""
+        return self.limit + 1
+
+    def page(self, rows: Sequence[Any], shape: Callable[[Any], T] = lambda row: row) -> Page[T]:
+        more = len(rows) > self.limit
+        return Page(items=[shape(row) for row in rows[: self.limit]], next=str(rows[-2].id) if more else None)
+
+
+Paging = Annotated[_Paging, Depends()]

@@ -1,0 +1,110 @@
+"""The daemon itself: its health, its model and its tokens."""
+
+import os
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+from pydantic import BaseModel, Field, model_validator
+
+from clanka_client.version import __version__
+from clankad.api.auth import OPEN, TheDaemon, TheTokens, needs
+from clankad.api.shapes import Body, Page
+from clankad.api.tokens import Grant, Issued, Scope
+from clankad.model import setup
+from clankad.model.model import ModelState
+from clankad.recall.embedder import EmbedderState
+
+router = APIRouter(prefix="/v1", tags=["daemon"])
+
+
+class Health(BaseModel):
+    status: str = "ok"
+    version: str
+    pid: int
+
+
+class Status(BaseModel):
+    version: str
+    config: str
+    model: ModelState
+    embedder: EmbedderState
+    problems: list[str]
+
+
+class ModelChoice(Body):
+    server: str = Field(max_length=2000, description="ollama, lmstudio, llamacpp, builtin or a base URL.")
+    model: str | None = Field(None, min_length=1, max_length=500)
+    api_key: str | None = Field(None, pattern=r"^[!-~]{1,4000}$")
+
+
+class NewToken(Body):
+    scopes: list[Scope] = Field(min_length=1)
+    companion: str | None = Field(None, max_length=200, description="The only companion that it reaches.")
+
+    @model_validator(mode="after")
+    def _admin_reaches_all(self) -> "NewToken":
+        if self.companion is not None and "admin" in self.scopes:
+            raise ValueError("admin can issue any token, so it can't be tied to one companion")
+        return self
+
+
+@router.get("/health", summary="Say that the daemon is up", **OPEN)
+async def health() -> Health:
+    return Health(version=__version__, pid=os.getpid())
+
+
+@router.get("/status", summary="Show the model, the embedder and any bad settings", **needs("read"))
+async def status(daemon: TheDaemon) -> Status:
+    shared = daemon.shared
+    await shared.embedder.load()
+    return Status(
+        version=__version__,
+        config=str(shared.config.path),
+        model=shared.slot.model.state,
+        embedder=shared.embedder.state,
+        problems=daemon.problems,
+    )
+
+
+@router.post("/shutdown", summary="Stop the daemon", status_code=204, **needs("admin"))
+async def shut_down(request: Request) -> None:
+    request.app.state.stop()
+
+
+@router.put("/model", summary="Choose the model", **needs("admin"))
+async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.Choice:
+    shared = daemon.shared
+    chosen = await setup.use(shared.home, shared.config, choice.server, choice.model, choice.api_key)
+    shared.slot.renew()
+    shared.wake()
+    return chosen
+
+
+@router.post(
+    "/model/load", summary="Start downloading and loading the built-in model, if in use", **needs("admin")
+)
+async def load_model(daemon: TheDaemon) -> ModelState:
+    model = daemon.shared.slot.model
+    model.load()
+    return model.state
+
+
+@router.post("/model/check", summary="Test chat, structured output and the context window", **needs("admin"))
+async def check_model(daemon: TheDaemon) -> Page[setup.Check]:
+    with daemon.shared.slot.chatting():
+        return Page(items=await setup.check(daemon.shared.slot.model))
+
+
+@router.get("/tokens", summary="List the tokens other than the owner's", **needs("admin"))
+async def list_tokens(tokens: TheTokens) -> Page[Grant]:
+    return Page(items=tokens.listed())
+
+
+@router.post("/tokens", summary="Issue a token, which is shown this once", status_code=201, **needs("admin"))
+async def issue_token(daemon: TheDaemon, tokens: TheTokens, body: NewToken) -> Issued:
+    return tokens.issue(body.scopes, None if body.companion is None else daemon.roster.find(body.companion))
+
+
+@router.delete("/tokens/{id}", summary="Revoke a token", status_code=204, **needs("admin"))
+async def revoke_token(tokens: TheTokens, token_id: Annotated[str, Path(alias="id")]) -> None:
+    tokens.revoke(token_id)

@@ -1,0 +1,70 @@
+"""Bearer tokens: the owner's, which may do anything, and narrower ones that are stored hashed."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pydantic import TypeAdapter
+
+from clanka_client.home import Home, write_private
+from clankad.errors import NotFound
+
+Scope = Literal["chat", "read", "write", "doctor", "admin"]
+
+
+@dataclass(frozen=True)
+class Grant:
+    id: str
+    scopes: list[Scope]
+    companion: str | None  # None is every companion.
+
+
+@dataclass(frozen=True)
+class Issued(Grant):
+    token: str
+
+
+_BY_HASH = TypeAdapter(dict[str, Grant])
+
+
+def _new_token() -> str:
+    return (
+        f"clk_{secrets.token_hex(32)}"  # The prefix lets redaction recognise one that is pasted into a chat.
+    )
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Tokens:
+    def __init__(self, home: Home) -> None:
+        if not (home.owner_token.exists() and home.owner_token.read_text().strip()):
+            write_private(home.owner_token, _new_token() + "\n")
+        self._owner = _hash(home.owner_token.read_text().strip())
+        self._path = home.keys / "tokens.json"
+        self._grants = _BY_HASH.validate_json(self._path.read_bytes()) if self._path.exists() else {}
+
+    def grant_of(self, token: str) -> Grant | None:
+        if secrets.compare_digest(_hash(token), self._owner):
+            return Grant("owner", list(get_args(Scope)), None)
+        return self._grants.get(_hash(token))
+
+    def _save(self, grants: dict[str, Grant]) -> None:
+        write_private(self._path, _BY_HASH.dump_json(grants).decode())
+        self._grants = grants
+
+    def listed(self) -> list[Grant]:
+        return list(self._grants.values())
+
+    def issue(self, scopes: list[Scope], companion: str | None) -> Issued:
+        token, grant = _new_token(), Grant(secrets.token_hex(4), scopes, companion)
+        self._save(self._grants | {_hash(token): grant})
+        return Issued(grant.id, scopes, companion, token)
+
+    def revoke(self, grant_id: str) -> None:
+        kept = {digest: grant for digest, grant in self._grants.items() if grant.id != grant_id}
+        if len(kept) == len(self._grants):
+            raise NotFound("There is no token with that id. GET /v1/tokens lists them.")
+        self._save(kept)

@@ -1,0 +1,17 @@
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now().astimezone()
+
+
+def offset_of(moment: datetime) -> int:
+    """Minutes east of UTC."""
+    return round((moment.utcoffset() or timedelta()).total_seconds() / 60)
+
+
+def in_offset(moment: datetime, minutes: int | None) -> datetime:
+    return moment if minutes is None else moment.astimezone(timezone(timedelta(minutes=minutes)))

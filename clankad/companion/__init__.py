@@ -1,0 +1,1 @@
+"""A soul and its vault, opened together."""

@@ -1,0 +1,77 @@
+"""One companion, open."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from sqlalchemy import Connection
+
+from clanka_client.home import Home
+from clankad.clock import Clock
+from clankad.model.slot import Slot
+from clankad.recall.embedder import Embedder
+from clankad.recall.search import Hit, Search
+from clankad.recall.vectors import Vectors
+from clankad.settings import Config, Watched
+from clankad.soul.parse import Soul
+from clankad.vault.database import Vault
+
+T = TypeVar("T")
+
+
+@dataclass
+class Shared:
+    """What all companions of one daemon have in common."""
+
+    home: Home
+    config: Config
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self.slot = Slot(self.home, self.config)
+        self.work = asyncio.Event()  # Set when there may be a job to run.
+        self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
+        self._embedder = Embedder(self.config.current.embedder, self.unembedded.set)
+
+    @property
+    def embedder(self) -> Embedder:
+        if self._embedder.settings != (settings := self.config.current.embedder):
+            self._embedder = Embedder(settings, self.unembedded.set)
+        return self._embedder
+
+    def wake(self) -> None:
+        self.work.set()
+        self.unembedded.set()
+
+
+class Companion:
+    def __init__(self, shared: Shared, soul: Watched[Soul], vault: Vault) -> None:
+        self.id = soul.path.stem
+        self.shared = shared
+        self.soul_file = soul
+        self.vault = vault
+        self.vectors = Vectors(vault)
+        self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
+
+    @property
+    def soul(self) -> Soul:
+        return self.soul_file.current
+
+    async def search(self, look: Callable[[Connection, Search], T]) -> T:
+        encoder = await self.shared.embedder.load()
+        if encoder:
+            await self.vectors.ready(encoder)
+        settings = self.shared.config.current.recall
+        return await self.vault.read(lambda db: look(db, Search(db, self.vectors, encoder, settings)))
+
+    async def recall(self, query: str, limit: int | None) -> list[Hit]:
+        """What the query would bring up in a new conversation. It changes nothing."""
+        most = limit or self.shared.config.current.recall.limit
+        return await self.search(lambda _, search: search.recall([query], most, lambda _: False))
+
+    async def embed_new(self) -> bool:
+        """Give one batch of new text its vectors. Returns whether there was any."""
+        encoder = await self.shared.embedder.load()
+        return await self.vectors.fill(encoder) if encoder else False

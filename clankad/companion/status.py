@@ -1,0 +1,65 @@
+"""How a companion is doing."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from clankad.companion.companion import Companion
+from clankad.memory import queue, state, transcript
+from clankad.vault.schema import conversations, memories, turns
+
+
+@dataclass(frozen=True)
+class Counts:
+    conversations: int
+    turns: int
+    memories: int
+    episodes: int
+
+
+@dataclass(frozen=True)
+class CompanionState:
+    id: str
+    name: str
+    soul: str
+    frozen: bool
+    persona_changed: bool
+    pending_jobs: int
+    failed_jobs: int
+    job_error: str | None
+    open_conversations: list[str]
+    counts: Counts
+    problems: list[str]
+
+
+def _counts(db: Connection) -> Counts:
+    count, episode = select(func.count()), memories.c.kind == "episode"
+    queries = [
+        count.where(conversations.c.chat.is_not(None)),
+        count.where(transcript.is_live).select_from(turns),
+        count.where(~episode, memories.c.status == "current"),
+        count.where(episode),
+    ]
+    return Counts(*(db.execute(query).scalar_one() for query in queries))
+
+
+async def state_of(companion: Companion) -> CompanionState:
+    soul, problems = companion.soul, companion.soul_file.problems
+
+    def read(db: Connection) -> CompanionState:
+        pending, failed = queue.counts(db)
+        return CompanionState(
+            id=companion.id,
+            name=soul.front.name,
+            soul=str(companion.soul_file.path),
+            frozen=state.is_frozen(db),
+            persona_changed=state.persona_changed(db, soul.persona),
+            pending_jobs=pending,
+            failed_jobs=failed,
+            job_error=queue.last_error(db),
+            open_conversations=[each.key for each in transcript.open_conversations(db)],
+            counts=_counts(db),
+            problems=problems + companion.shared.config.problems,
+        )
+
+    return await companion.vault.read(read)

@@ -1,0 +1,1 @@
+"""The one pipeline that every message goes through."""

@@ -1,0 +1,37 @@
+"""How a memory or an old turn reads to the model: one dated line."""
+
+from datetime import datetime
+
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Turn
+from clankad.text.dates import pin
+from clankad.text.tokens import clip
+from clankad.text.words import one_line, sentences, terms
+
+LINE_TOKENS = 160
+
+
+def _day(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d}" if moment else "date unknown"
+
+
+def _excerpt(text: str, query: str) -> str:
+    """A long text from the sentence that matches best, since only its start will fit."""
+    if clip(text, LINE_TOKENS) == text:
+        return text
+    wanted, parts = set(terms(query)), sentences(text)
+    best = max(range(len(parts)), key=lambda place: len(wanted.intersection(terms(parts[place]))))
+    return clip(("[…] " if best else "") + " ".join(parts[best:]), LINE_TOKENS)
+
+
+def line(item: Memory | Turn, query: str = "") -> str:
+    text = _excerpt(one_line(item.text), query)
+    if isinstance(item, Turn):
+        who = "The user" if item.role == "user" else "You"
+        return f'- {_day(item.at)}: {who} said: "{pin(text, item.at)}"'
+    if item.kind == "episode":
+        text = f"Your diary: {text}"
+    elif item.author == "owner":
+        text = f'The user noted: "{text}"'
+    ended = f" (no longer true since {_day(item.valid_until)})" if item.status == "superseded" else ""
+    return f"- {_day(item.valid_from)}{ended}: {text}"

@@ -1,0 +1,57 @@
+"""The running parts of one daemon, started and stopped together."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from clanka_client.home import Home
+from clankad.clock import Clock
+from clankad.companion.companion import Shared
+from clankad.companion.roster import Roster
+from clankad.jobs.schedule import Schedule
+from clankad.jobs.worker import Worker
+from clankad.settings import Config
+
+log = logging.getLogger(__name__)
+
+
+async def _for_ever(loop: Callable[[], Awaitable[None]]) -> None:
+    """One bad round must not end all background work in silence."""
+    while True:
+        try:
+            await loop()
+        except Exception:
+            log.exception("background work failed")
+
+
+class Daemon:
+    def __init__(self, home: Home, clock: Clock) -> None:
+        self.shared = Shared(home, Config(home.config), clock)
+        self.roster = Roster(self.shared)
+        self.worker = Worker(self.shared, self.roster)
+        self.port_setting = self.shared.config.current.server.port
+
+    @property
+    def problems(self) -> list[str]:
+        config = self.shared.config
+        moved = config.current.server.port != self.port_setting
+        return (
+            config.problems
+            + [f"{config.path}: server.port: takes effect after `clanka daemon restart`."] * moved
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        schedule = Schedule(self.shared, self.roster)
+        schedule.start()
+        loops = [asyncio.create_task(_for_ever(loop)) for loop in (self.worker.run, self.worker.embed)]
+        try:
+            yield
+        finally:
+            schedule.stop()
+            for loop in loops:
+                loop.cancel()
+            await asyncio.wait(loops)
+            await self.shared.slot.close()
+            await asyncio.to_thread(self.roster.close)

@@ -1,0 +1,76 @@
+"""Every failure that a user can meet. Each message names the cause and what to do."""
+
+
+class ClankaError(Exception):
+    status = 500
+    code = "internal"
+
+
+class BadInput(ClankaError):
+    status = 422
+    code = "bad_input"
+
+
+class Unauthorized(ClankaError):
+    status = 401
+    code = "unauthorized"
+
+
+class Forbidden(ClankaError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(ClankaError):
+    status = 404
+    code = "not_found"
+
+
+class Conflict(ClankaError):
+    status = 409
+    code = "conflict"
+
+
+class BadFile(Conflict):
+    code = "bad_file"
+
+
+class PersonaChanged(Conflict):
+    code = "persona_changed"
+
+
+class Frozen(ClankaError):
+    status = 423
+    code = "frozen"
+
+
+class VaultError(ClankaError):
+    status = 503
+    code = "vault_unavailable"
+
+
+class ModelError(ClankaError):
+    """The model answered, but not with anything usable."""
+
+    status = 502
+    code = "model_error"
+
+
+class ModelUnavailable(ModelError):
+    """No request would have worked just now."""
+
+    code = "model_unavailable"
+
+
+class WindowExceeded(ModelError):
+    code = "window_exceeded"
+
+    def __init__(self, window: int | None) -> None:
+        super().__init__(
+            "The prompt did not fit the model's context window. "
+            "Set `context_window` under [model] to the size that the server really has."
+        )
+        self.window = window
+
+
+UNEXPECTED = "Clanka hit a fault of its own. The details are in logs/clankad.log; please report them."

@@ -1,0 +1,64 @@
+"""The one step between outside text and storage or a model."""
+
+import re
+from dataclasses import dataclass
+
+from clankad.errors import BadInput
+from clankad.intake import markers, secrets
+
+MAX_MESSAGE = 100_000
+
+
+@dataclass(frozen=True)
+class Admitted:
+    text: str
+    redacted: list[str]
+
+    @property
+    def notices(self) -> list[str]:
+        return (
+            [f"Redacted before anything was stored or sent: {', '.join(self.redacted)}."]
+            if self.redacted
+            else []
+        )
+
+
+@dataclass(frozen=True)
+class Heard:
+    text: str
+    asides: list[str]
+    paragraphs: int | None
+    notices: list[str]
+
+
+def admit(text: str, doctor_token: str | None) -> Admitted:
+    """Any text, from anywhere, without credentials or the doctor token."""
+    found = list(secrets.find(text))
+    if doctor_token:
+        matches = re.finditer(r"\s+".join(map(re.escape, doctor_token.split())), text, re.IGNORECASE)
+        found += [secrets.Secret(match.start(), match.end(), "doctor token") for match in matches]
+    parts: list[str] = []
+    kinds: dict[str, None] = {}
+    position = 0
+    for secret in sorted(found, key=lambda secret: secret.start):
+        if secret.start >= position:
+            parts += [text[position : secret.start], f"[redacted {secret.kind}]"]
+            kinds[secret.kind] = None
+        position = max(position, secret.end)
+    return Admitted("".join(parts) + text[position:], list(kinds))
+
+
+def is_doctor_token(message: str, doctor_token: str | None) -> bool:
+    return doctor_token is not None and message.casefold().split() == doctor_token.casefold().split()
+
+
+def hear(message: str, doctor_token: str | None) -> Heard:
+    """A user's chat message: the only text in which markers count."""
+    # Markers come out first: a secret next to `||` must not swallow it, nor an aside split a secret.
+    text, asides = markers.take_asides(message)
+    text, paragraphs = markers.take_length(text)
+    if not (text or asides or paragraphs):
+        raise BadInput("The message is empty.")
+    aloud, *quiet = parts = [admit(part, doctor_token) for part in (text, *asides)]
+    redacted = list(dict.fromkeys(kind for part in parts for kind in part.redacted))
+    return Heard(aloud.text, [aside.text for aside in quiet], paragraphs, Admitted("", redacted).notices)

@@ -1,0 +1,78 @@
+"""The marks that a user can put in a chat message, outside code spans."""
+
+import re
+from itertools import groupby
+
+from clankad.text.words import WORD, is_small_talk, terms, words
+
+MAX_PARAGRAPHS = 20
+UNHEARD = "[…]"
+_CODE = re.compile(r"```.*?```|``[^`\n][^\n]{0,2000}?``|`[^`\n]+`", re.DOTALL)
+_INSIDE = r"((?:(?!\|\|).)+?)"
+# Snug pairs go first, so that a stray `a || b` can't pair with an aside's opening and expose it.
+_ASIDES = [
+    re.compile(rf"(?<!\w)\|\|(?!\s){_INSIDE}(?<!\s)\|\|(?!\w)", re.DOTALL),
+    re.compile(rf"\|\|{_INSIDE}\|\|", re.DOTALL),
+]
+_LENGTH = re.compile(r"\s*>>(\d{1,9})(?:\s+|$)")
+
+
+def take_asides(text: str) -> tuple[str, list[str]]:
+    """What was said aloud, and what was said out of earshot."""
+    asides: list[str] = []
+    for pattern in _ASIDES:
+        masked = _CODE.sub(lambda code: "`" * len(code[0]), text)
+        heard, position = "", 0
+        for match in pattern.finditer(masked):
+            heard += text[position : match.start()]
+            asides.append(text[match.start(1) : match.end(1)].strip())
+            position = match.end()
+            if heard.endswith(" ") and text.startswith(" ", position):
+                position += 1
+        text = heard + text[position:]
+    return text.strip(), [aside for aside in asides if aside]
+
+
+def take_length(text: str) -> tuple[str, int | None]:
+    if not (match := _LENGTH.match(text)):
+        return text, None
+    return text[match.end() :], min(max(int(match[1]), 1), MAX_PARAGRAPHS)
+
+
+def _runs(tokens: list[str], size: int) -> list[tuple[str, ...]]:
+    return [tuple(tokens[start : start + size]) for start in range(len(tokens) - size + 1)]
+
+
+def _spelling(word: str) -> str:
+    return " ".join(words(word))
+
+
+def scrub(reply: str, asides: list[str], heard: str) -> str:
+    """The reply without what it took from the asides: their telling words, and any three in a row."""
+    if not asides:
+        return reply
+    aside_words = [WORD.findall(aside) for aside in asides]
+    private = {
+        term for found in aside_words for word in found if not is_small_talk(word) for term in terms(word)
+    }
+    private -= set(terms(heard))
+    matches = list(WORD.finditer(reply))
+    spellings = [_spelling(match[0]) for match in matches]
+    hidden = {index for index, match in enumerate(matches) if private.intersection(terms(match[0]))}
+    for found in filter(None, aside_words):
+        size = min(3, len(found))
+        echoes = set(_runs([_spelling(word) for word in found], size))
+        for start, run in enumerate(_runs(spellings, size)):
+            if run in echoes and (size > 1 or run[0] not in words(heard)):
+                hidden.update(range(start, start + size))
+    kept, position = "", 0
+    for hide, group in groupby(range(len(matches)), key=hidden.__contains__):
+        if hide:
+            span = list(group)
+            kept += reply[position : matches[span[0]].start()] + UNHEARD
+            position = matches[span[-1]].end()
+    kept += reply[position:]
+    for aside, found in zip(asides, aside_words, strict=True):
+        if not found:  # Emoji and the like.
+            kept = kept.replace(aside, UNHEARD)
+    return kept

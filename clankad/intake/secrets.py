@@ -1,0 +1,125 @@
+"""Finds credentials in text. Ordinary talk about passwords must pass untouched."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from clankad.text.words import SMALL_TALK, STOP_WORDS
+
+
+@dataclass(frozen=True)
+class Secret:
+    start: int
+    end: int
+    kind: str
+
+
+_PREFIXED = "|".join(
+    [
+        r"sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}",
+        r"[spr]k_(?:live|test)_\w{10,}",
+        r"(?:gh[pousr]|github_pat|hf|npm|gsk|clk|whsec|r8|dop_v1|shpat)_(?=[\w-]{0,200}[\dA-Z]|[a-z]{20})[\w-]{20,}",
+        r"(?:glpat|xai|pplx|pypi|xapp|xox[abeprs])-(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}",
+        r"(?:AKIA|ASIA)[0-9A-Z]{16}",
+        r"AIza[\w-]{30,}",
+        r"ya29\.[\w.-]{20,}",
+        r"SG\.[\w-]{16,}\.[\w-]{16,}",
+        r"\d{8,10}:AA[\w-]{30,}",
+    ]
+)
+_PASSWORD = r"pass(?:word|wd|code|[ -]?phrase)|pwd?|contraseña|passwort|mot de passe|senha"
+_KEY = r"(?:api|access|secret|private|licen[cs]e|encryption|recovery)[ _-]?key|token|secret|credentials?"
+_IS = r"(?:['’]s|[ \t]+(?:is|was|es|ist|est|é|to|will be))(?:[ \t]+(?:now|still|just|actually|literally|set to))?"
+_FOR = r"(?:[ \t]+(?:for|to|on|at|of)(?:[ \t]+[\w.@'’-]{1,40}){1,5}?)?"
+_LINK = rf"""(?P<link>["'*]{{0,2}}[ \t]*(?:=>|:=|[:=])\*{{0,2}}\s*|{_FOR}(?:{_IS}[:,]?|:)\s+|[ \t]+)"""
+_QUOTED = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|“[^”\n]{1,200}”|`[^`\n]{1,200}`)"""
+_VALUE = rf"(?=(?P<secret>{_QUOTED}|\S{{1,500}}))"
+_SPOKEN_OF = frozenset(
+    """access already always apparently awful blank broken case-sensitive changed complex complicated
+    compromised correct different difficult easy embarrassing empty encrypted enough expired far forgotten gone
+    hacked hard hidden impossible important incorrect invalid kept kinda known leaked less like log longer
+    lost make missing my needed old one open optional pretty private probably protected rather required reset
+    ridiculous safe saved secret secure set short silly simple somewhere stolen stored strong stronger stupid
+    super terrible unique unknown unlock use useless usually weak written wrong""".split()
+)
+_Check = Callable[[str, str], bool]
+
+
+def _looks_random(value: str, _link: str = "") -> bool:
+    mixed = re.search(r"\d", value) or re.search(r"[a-z][A-Z].*[a-z][A-Z]", value)
+    return len(value) >= 8 and bool(mixed) and "://" not in value
+
+
+def _is_password(value: str, link: str) -> bool:
+    if value.startswith("[redacted") or not any(map(str.isalnum, value)):
+        return False
+    if not link.strip():  # "password hunter2", but not "password manager"
+        return len(value) >= 5 and bool(re.search(r"\d", value))
+    word = re.split(r"['’]", value.lower())[0]
+    ordinary = word in STOP_WORDS or word in _SPOKEN_OF or word in SMALL_TALK
+    return "=" in link or not (ordinary or (word.isalpha() and word.endswith("ly") and len(word) > 6))
+
+
+def _is_passphrase(value: str, _link: str) -> bool:
+    parts = value.lower().split()
+    unconnected = len(parts) >= 3 and not STOP_WORDS.intersection(parts)
+    return bool(parts) and (unconnected or _is_password(parts[0], "is"))
+
+
+def _is_key(value: str, link: str) -> bool:
+    return _looks_random(value) or (link == "=" and len(value) >= 6 and not value.startswith("[redacted"))
+
+
+def _always(_value: str, _link: str) -> bool:
+    return True
+
+
+_NAMED = r"(?i)(?<![a-z])"  # Not \b: DB_PASSWORD names a password too.
+_RULES: list[tuple[str, re.Pattern[str], _Check]] = [
+    (kind, re.compile(pattern), check)
+    for kind, pattern, check in [
+        (
+            "private key",
+            r"(?s)(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+            r".*?(?:-----END [A-Z ]{1,50}-----|\Z)|AGE-SECRET-KEY-1\w{50,})",
+            _always,
+        ),
+        ("API key", rf"(?a)(?<![\w-])(?P<secret>{_PREFIXED})", _always),
+        ("token", r"(?a)(?<![\w-])(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)", _always),
+        ("token", r"(?i)\b(?:bearer|authorization: basic) (?P<secret>[\w.~+/=-]{12,})", _looks_random),
+        (
+            "token",
+            r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{20,})",
+            _always,
+        ),
+        ("password", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{1,200})@", _always),
+        (
+            "password",
+            rf"(?i)\bpin(?: code| number)?{_LINK}(?P<secret>\d{{4,8}})\b",
+            lambda _, link: link != " ",
+        ),
+        (
+            "password",
+            rf"(?i)\b(?:pass ?|seed |recovery )phrase{_FOR}(?:{_IS}:?|:)\s+(?P<secret>[^\n.,;!?]{{1,300}})",
+            _is_passphrase,
+        ),
+        ("password", rf"(?i)(?:(?<![a-z])(?:{_PASSWORD})|password){_LINK}{_VALUE}", _is_password),
+        ("password", r"(?:パスワード|密码|密碼)\s*[は是:：]\s*(?P<secret>[!-~]{4,})", _always),
+        ("API key", rf"{_NAMED}(?:{_KEY}){_LINK}{_VALUE}", _is_key),
+        (
+            "API key",
+            rf"{_NAMED}key{_LINK}{_VALUE}",
+            lambda value, _: len(value) >= 20 and _looks_random(value),
+        ),
+    ]
+]
+
+
+def find(text: str) -> Iterator[Secret]:
+    """Every secret; they may overlap."""
+    for kind, pattern, check in _RULES:
+        for match in pattern.finditer(text):
+            value = match["secret"].rstrip(".,;")
+            # A closing "!" or "?" may be part of the secret, so it is cut too, but it proves nothing.
+            if value and check(value.rstrip("!?):") or value, match.groupdict().get("link") or ""):
+                yield Secret(match.start("secret"), match.start("secret") + len(value), kind)

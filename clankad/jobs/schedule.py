@@ -1,0 +1,65 @@
+"""When to look for work. The work itself is in the vaults, so a missed look loses nothing."""
+
+import logging
+import time
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion, Shared
+from clankad.companion.roster import Roster
+from clankad.conversation import ending
+from clankad.errors import ClankaError
+from clankad.memory.transcript import Conversation
+
+log = logging.getLogger(__name__)
+REOPEN_SECONDS = 300  # Each try at a locked keychain may put a prompt on the screen.
+
+
+class Schedule:
+    def __init__(self, shared: Shared, roster: Roster) -> None:
+        self._shared = shared
+        self._roster = roster
+        self._failed_at: dict[str, float] = {}
+        self._every = shared.config.current.jobs.poll_seconds
+        self._scheduler = AsyncIOScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+
+    def start(self) -> None:
+        logging.getLogger("apscheduler").setLevel(
+            logging.ERROR
+        )  # An overlapping look is skipped; that is no news.
+        self._scheduler.add_job(
+            self._look, "interval", seconds=self._every, id="look", next_run_time=datetime.now(UTC)
+        )
+        self._scheduler.start()
+
+    def stop(self) -> None:
+        self._scheduler.shutdown(wait=False)
+
+    async def _end_quiet(self, companion: Companion) -> None:
+        now, minutes = self._shared.clock(), self._shared.config.current.sleep.quiet_minutes
+
+        def quiet(db: Connection) -> list[Conversation]:
+            return [
+                talk for talk in ending.quiet_ones(db, now, minutes) if talk.chat not in companion.talking
+            ]
+
+        if await companion.vault.read(quiet):
+            await companion.vault.write(lambda db: [ending.end(db, talk, now) for talk in quiet(db)])
+
+    async def _look(self) -> None:
+        if (every := self._shared.config.current.jobs.poll_seconds) != self._every:
+            self._every = every
+            self._scheduler.reschedule_job("look", trigger="interval", seconds=every)
+        for companion_id in self._roster.ids():
+            waiting = time.monotonic() - self._failed_at.get(companion_id, float("-inf")) < REOPEN_SECONDS
+            if companion_id in self._roster.opened or not waiting:
+                try:
+                    await self._end_quiet(await self._roster.get(companion_id))
+                except ClankaError as error:
+                    self._failed_at[companion_id] = time.monotonic()
+                    log.warning("%s can't be opened: %s", companion_id, error.code)
+        self._shared.wake()

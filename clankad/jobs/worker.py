@@ -1,0 +1,98 @@
+"""Runs the companions' queued jobs, one at a time, whenever chat doesn't need the model."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+from clankad.companion.companion import Companion, Shared
+from clankad.companion.roster import Roster
+from clankad.conversation.exchange import prefix_of
+from clankad.errors import UNEXPECTED, ClankaError, Frozen, ModelUnavailable, VaultError
+from clankad.memory import queue, state
+from clankad.memory.queue import Job
+from clankad.mind.reflect import reflect
+from clankad.mind.sleep import sleep
+
+log = logging.getLogger(__name__)
+STEPS = {"reflect": reflect, "sleep": sleep}
+# The longest wait between tries, in seconds: for a server to come back, and for a model that keeps failing.
+OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
+
+
+class Worker:
+    def __init__(self, shared: Shared, roster: Roster) -> None:
+        self.stepped = asyncio.Condition()
+        self.awaited: set[tuple[str, int]] = set()  # Conversations whose sleep somebody is waiting for.
+        self._shared = shared
+        self._roster = roster
+        self._tried_with: dict[str, object] = {}
+
+    async def _next(self, companion: Companion) -> Job | None:
+        slot = self._shared.slot
+        if await companion.vault.read(state.is_frozen):
+            return None
+        if (
+            self._tried_with.get(companion.id) is not slot.model
+        ):  # A restart or another model: worth a new try.
+            await companion.vault.write(queue.retry_now)
+            self._tried_with[companion.id] = slot.model
+        for job in await companion.vault.read(queue.due, self._shared.clock()):
+            conversation = (companion.id, job.conversation_id)
+            # Any other prompt would evict the chat's from a one-slot server.
+            if conversation == slot.cached or conversation in self.awaited or slot.paused:
+                return job
+        return None
+
+    async def _step(self, companion: Companion, job: Job) -> None:
+        try:
+            await STEPS[job.kind](companion, job, await prefix_of(companion, job.conversation_id))
+        except Frozen:
+            return
+        except Exception as error:
+            log.warning("%s job %d of %s failed", job.kind, job.id, companion.id, exc_info=True)
+            outage = isinstance(error, ModelUnavailable)
+            wait = self._shared.config.current.jobs.retry_seconds * 3 ** min(job.attempts, 20)
+            retry_at = self._shared.clock() + timedelta(
+                seconds=min(wait, OUTAGE_WAIT if outage else FAILURE_WAIT)
+            )
+            reason = str(error) if isinstance(error, ClankaError) else UNEXPECTED
+            await companion.vault.write(queue.fail, job, reason, retry_at, all_wait=outage)
+
+    async def _serve(self, companion: Companion) -> None:
+        slot = self._shared.slot
+        job = await self._next(companion)
+        if job is None or not slot.free:
+            return
+        step = slot.background = asyncio.create_task(self._step(companion, job))
+        try:
+            await asyncio.wait([step])
+        finally:
+            step.cancel()
+            slot.background = None
+        if not step.cancelled():  # If a message cancelled it, the job is still queued.
+            step.result()
+        self._shared.wake()
+        async with self.stepped:
+            self.stepped.notify_all()
+
+    async def run(self) -> None:
+        while True:
+            await self._shared.work.wait()
+            self._shared.work.clear()
+            await self._shared.slot.tidy()
+            for companion in list(self._roster.opened.values()):
+                try:
+                    await self._serve(companion)
+                except VaultError:
+                    log.warning("the jobs of %s can't be read or written", companion.id)
+
+    async def embed(self) -> None:
+        while True:
+            await self._shared.unembedded.wait()
+            self._shared.unembedded.clear()
+            for companion in list(self._roster.opened.values()):
+                try:
+                    if await companion.embed_new():
+                        self._shared.unembedded.set()
+                except VaultError:
+                    log.warning("the vectors of %s can't be read or written", companion.id)

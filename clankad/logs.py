@@ -1,0 +1,27 @@
+"""The daemon's log, which must never hold anything said."""
+
+import logging
+import traceback
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+
+class Wordless(logging.Formatter):
+    """Leaves out whatever may quote a conversation: exception messages and libraries' arguments."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        ours = record.name.startswith("clankad")
+        message = record.getMessage() if ours else f"at {record.filename}:{record.lineno}"
+        line = f"{self.formatTime(record)} {record.levelname} {record.name} {message}"
+        if record.exc_info and record.exc_info[0]:
+            kind, _, trace = record.exc_info
+            line += "\n" + "".join(traceback.format_tb(trace, -12)) + kind.__qualname__
+        return line
+
+
+def log_to(folder: Path) -> None:
+    handler = RotatingFileHandler(folder / "clankad.log", maxBytes=1_000_000, backupCount=2, encoding="utf-8")
+    handler.setFormatter(Wordless())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("clankad").setLevel(logging.INFO)
+    logging.captureWarnings(True)

@@ -1,0 +1,85 @@
+"""The durable queue. A job is a row until the transaction that carries out its last step."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import Connection, delete, func, insert, or_, select, update
+
+from clankad.memory import transcript
+from clankad.vault.schema import jobs
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    kind: Literal["reflect", "sleep"]
+    conversation_id: int
+    turn_id: int | None
+    progress: dict[str, Any] | None
+    attempts: int
+    error: str | None
+    retry_at: datetime | None
+
+
+def queue_reflections(db: Connection, conversation_id: int) -> None:
+    """One for each of the user's turns without one, answered or not."""
+    done = transcript.conversation(db, conversation_id).queued_to
+    for turn in transcript.turns_of(db, conversation_id, done + 1):
+        if turn.role == "user":
+            db.execute(insert(jobs).values(kind="reflect", conversation_id=conversation_id, turn_id=turn.id))
+            transcript.note(db, conversation_id, queued_to=turn.id)
+
+
+def queue_sleep(db: Connection, conversation_id: int) -> int:
+    added = insert(jobs).values(kind="sleep", conversation_id=conversation_id)
+    return int(db.execute(added.returning(jobs.c.id)).scalar_one())
+
+
+def get(db: Connection, job_id: int) -> Job | None:
+    row = db.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    return Job(**row._mapping) if row else None
+
+
+def due(db: Connection, now: datetime) -> list[Job]:
+    """The oldest of each conversation."""
+    ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
+    first = select(func.min(jobs.c.id)).where(ready).group_by(jobs.c.conversation_id)
+    return [
+        Job(**row._mapping)
+        for row in db.execute(select(jobs).where(jobs.c.id.in_(first)).order_by(jobs.c.id))
+    ]
+
+
+def counts(db: Connection) -> tuple[int, int]:
+    """How many are waiting, and how many of those have failed."""
+    pending, failed = db.execute(select(func.count(), func.count(jobs.c.error)).select_from(jobs)).one()
+    return pending, failed
+
+
+def last_error(db: Connection) -> str | None:
+    errors = select(jobs.c.error).where(jobs.c.error.is_not(None)).order_by(jobs.c.retry_at.desc())
+    error: str | None = db.scalar(errors.limit(1))
+    return error
+
+
+def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
+    """Finish a step, or with None the job. False means that it was done already and must not be again."""
+    stored = get(db, job.id)
+    if stored is None or stored.progress != job.progress:
+        return False
+    moved = update(jobs).values(progress=progress, attempts=0, error=None, retry_at=None)
+    db.execute((delete(jobs) if progress is None else moved).where(jobs.c.id == job.id))
+    return True
+
+
+def fail(db: Connection, job: Job, error: str, retry_at: datetime, *, all_wait: bool) -> None:
+    db.execute(update(jobs).where(jobs.c.id == job.id).values(attempts=job.attempts + 1))
+    sooner = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at < retry_at)
+    db.execute(
+        update(jobs).where(sooner if all_wait else jobs.c.id == job.id).values(error=error, retry_at=retry_at)
+    )
+
+
+def retry_now(db: Connection) -> None:
+    db.execute(update(jobs).where(jobs.c.retry_at.is_not(None)).values(retry_at=None))

@@ -1,0 +1,73 @@
+"""What holds for a whole vault: the freeze, and the persona that memories are written under."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, select, update
+
+from clankad.errors import Frozen
+from clankad.memory import log
+from clankad.soul.parse import same_persona
+from clankad.vault.schema import personas, state
+
+
+@dataclass(frozen=True)
+class Persona:
+    id: int
+    text: str
+
+
+def is_frozen(db: Connection) -> bool:
+    return bool(db.execute(select(state.c.frozen)).scalar_one())
+
+
+def require_unfrozen(db: Connection) -> None:
+    if is_frozen(db):
+        raise Frozen(
+            "This companion's memory is frozen, so nothing is recorded. `clanka doctor unfreeze` lifts that."
+        )
+
+
+def set_frozen(db: Connection, frozen: bool, by: log.Stamp) -> None:
+    if frozen != is_frozen(db):
+        db.execute(update(state).values(frozen=frozen))
+        log.record(
+            db,
+            by,
+            "freeze" if frozen else "unfreeze",
+            before={"frozen": not frozen},
+            after={"frozen": frozen},
+        )
+
+
+def persona(db: Connection) -> Persona | None:
+    row = db.execute(select(personas.c.id, personas.c.text).order_by(personas.c.id.desc()).limit(1)).first()
+    return Persona(*row) if row else None
+
+
+def persona_changed(db: Connection, text: str) -> bool:
+    """A persona is settled with the first turn; until then the soul can be edited freely."""
+    settled = persona(db)
+    return settled is not None and not same_persona(settled.text, text)
+
+
+def _add_persona(db: Connection, text: str, now: datetime) -> Persona:
+    return Persona(
+        db.execute(insert(personas).values(text=text, at=now).returning(personas.c.id)).scalar_one(), text
+    )
+
+
+def first_persona(db: Connection, text: str, now: datetime) -> Persona:
+    """The settled persona, which this text becomes if there is none yet."""
+    return persona(db) or _add_persona(db, text, now)
+
+
+def continue_as(db: Connection, text: str, by: log.Stamp) -> bool:
+    """Keep every memory as it is under a new persona. Returns whether it was new."""
+    settled = persona(db)
+    if not settled or same_persona(settled.text, text):
+        return False
+    require_unfrozen(db)
+    added = _add_persona(db, text, by.at)
+    log.record(db, by, "continue", before={"persona": settled.id}, after={"persona": added.id})
+    return True

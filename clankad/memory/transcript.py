@@ -1,0 +1,178 @@
+"""Conversations and their turns: the record that everything else is derived from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
+
+from clankad.clock import in_offset, offset_of
+from clankad.errors import NotFound
+from clankad.memory import keywords, state
+from clankad.vault.schema import conversations, turns
+
+Role = Literal["user", "assistant"]
+OWN_STORE = 1  # "conversations", which every vault starts with.
+DEFAULT_CHAT = "default"
+_OWNER_KEY = "(owner)"
+is_live = turns.c.status == "live"
+# Spelt as the partial index is, so that SQLite uses it.
+_is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    key: str
+    chat: str | None
+    last_at: datetime | None
+    ended_at: datetime | None
+    standing: list[tuple[int, str]] | None
+    budget: int | None
+    first_in_view: int
+    queued_to: int
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: int
+    conversation_id: int
+    conversation: str
+    parent_id: int | None
+    role: Role
+    speaker: str | None
+    text: str
+    at: datetime | None  # In the speaker's own offset.
+    stopped: bool
+
+
+def _conversations(db: Connection, where: ColumnElement[bool]) -> list[Conversation]:
+    columns = [conversations.c[name] for name in Conversation.__dataclass_fields__]
+    return [Conversation(*row) for row in db.execute(select(*columns).where(where))]
+
+
+def conversation(db: Connection, conversation_id: int) -> Conversation:
+    return _conversations(db, conversations.c.id == conversation_id)[0]
+
+
+def by_key(db: Connection, key: str) -> Conversation | None:
+    found = _conversations(db, (conversations.c.store_id == OWN_STORE) & (conversations.c.key == key))
+    return found[0] if found else None
+
+
+def require(db: Connection, key: str) -> Conversation:
+    if not (found := by_key(db, key)):
+        raise NotFound("There is no such conversation. Each turn names its own.")
+    return found
+
+
+def chat_named(db: Connection, name: str | None) -> str:
+    known = by_key(db, name) if name else None
+    return (known.chat if known else None) or name or DEFAULT_CHAT
+
+
+def find_open(db: Connection, name: str | None) -> Conversation | None:
+    """`name` is a chat's, or the key of any conversation that the chat has had."""
+    found = _conversations(db, _is_open & (conversations.c.chat == chat_named(db, name)))
+    return found[0] if found else None
+
+
+def open_conversations(db: Connection) -> list[Conversation]:
+    return _conversations(db, _is_open)
+
+
+def _add_conversation(db: Connection, **values: Any) -> Conversation:
+    added = insert(conversations).values(store_id=OWN_STORE, **values).returning(conversations.c.id)
+    return conversation(db, db.execute(added).scalar_one())
+
+
+def start(db: Connection, name: str | None, now: datetime) -> Conversation:
+    chat = chat_named(db, name)
+    earlier = db.execute(select(func.count()).where(conversations.c.chat == chat)).scalar_one()
+    keys = (chat if number == 1 else f"{chat}.{number}" for number in count(earlier + 1))
+    key = next(key for key in keys if key != _OWNER_KEY and not by_key(db, key))
+    return _add_conversation(db, key=key, chat=chat, last_at=now)
+
+
+def owners_notes(db: Connection) -> Conversation:
+    """Where the words of memories that the owner types are kept."""
+    return by_key(db, _OWNER_KEY) or _add_conversation(db, key=_OWNER_KEY)
+
+
+def note(db: Connection, conversation_id: int, **values: Any) -> None:
+    db.execute(update(conversations).where(conversations.c.id == conversation_id).values(values))
+
+
+def _turns(db: Connection, query: Select[Any]) -> list[Turn]:
+    return [
+        Turn(
+            id=row.id,
+            conversation_id=row.conversation_id,
+            conversation=row.key,
+            parent_id=row.parent_id,
+            role=row.role,
+            speaker=row.speaker,
+            text=row.text,
+            at=row.at and in_offset(row.at, row.utc_offset),
+            stopped=row.stopped,
+        )
+        for row in db.execute(query)
+    ]
+
+
+_live_turns = select(turns, conversations.c.key).join(conversations).where(is_live)
+
+
+def turns_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Turn]:
+    return {turn.id: turn for turn in _turns(db, _live_turns.where(turns.c.id.in_(list(ids))))}
+
+
+def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]:
+    mine = (turns.c.conversation_id == conversation_id) & (turns.c.id >= first)
+    return _turns(db, _live_turns.where(mine).order_by(turns.c.id))
+
+
+def reply_to(db: Connection, turn: Turn) -> Turn | None:
+    replies = _turns(db, _live_turns.where(turns.c.parent_id == turn.id, turns.c.role == "assistant"))
+    return replies[-1] if replies else None
+
+
+def page(
+    db: Connection, conversation_id: int | None, after: int | None, limit: int, newest_first: bool
+) -> list[Turn]:
+    query = _live_turns.order_by(turns.c.id.desc() if newest_first else turns.c.id).limit(limit)
+    if conversation_id is not None:
+        query = query.where(turns.c.conversation_id == conversation_id)
+    if after is not None:
+        query = query.where(turns.c.id < after if newest_first else turns.c.id > after)
+    return _turns(db, query)
+
+
+def add_turn(
+    db: Connection,
+    conversation_id: int,
+    role: Role,
+    speaker: str | None,
+    text: str,
+    at: datetime,
+    stopped: bool = False,
+) -> Turn:
+    state.require_unfrozen(db)
+    last = page(db, conversation_id, None, 1, newest_first=True)
+    added = insert(turns).values(
+        conversation_id=conversation_id,
+        parent_id=last[0].id if last else None,
+        store_id=OWN_STORE,
+        role=role,
+        speaker=speaker,
+        text=text,
+        at=at,
+        utc_offset=offset_of(at),
+        stopped=stopped,
+    )
+    turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
+    keywords.TURNS.add(db, turn_id, text)
+    note(db, conversation_id, last_at=at)
+    return turns_by_id(db, [turn_id])[turn_id]

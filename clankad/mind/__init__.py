@@ -1,0 +1,1 @@
+"""What a companion does with what it heard. The model proposes; code decides."""

@@ -1,0 +1,87 @@
+"""Which sentences of an exchange could be evidence. The model chooses among these and nothing else."""
+
+import re
+from dataclasses import dataclass
+
+from clankad.memory.memories import Evidence, Kind
+from clankad.memory.transcript import Turn
+from clankad.mind import reading
+from clankad.text.tokens import estimate, pieces
+from clankad.text.words import WORD, fold, is_question, sentences, words
+
+LONGEST = 120  # Tokens.
+SHORT_ANSWER = 5  # Words.
+_DELIBERATING = re.compile(r"\b(?:should|shall) (?:i|we)\b|\b(?:i|we) should\b|\bremind me\b", re.IGNORECASE)
+_PROMISING = re.compile(r"\bI(?:['’]ll| will) (?:remind|ask|check in|check on|follow up)\b|\bI promise\b")
+_ANY_KIND: tuple[Kind, ...] = ("fact", "preference", "promise", "thread")
+
+
+@dataclass(frozen=True)
+class Passage:
+    turn: Turn
+    sentence: str
+    kinds: tuple[Kind, ...]
+    quote: str  # The sentence, with the one before when it leans on it.
+    asked: Evidence | None = None  # The question that a bare answer answers.
+
+    @property
+    def offered(self) -> str:
+        # Strict schemas refuse double quotes in an enum. Matching ignores punctuation.
+        return " ".join(self.sentence.replace('"', "'").replace("\\", " ").split())
+
+    def holds(self, quote: str) -> bool:
+        """Whether the quote is in this sentence word for word, or runs on from it as the turn does."""
+        wanted, mine, whole = (
+            f" {' '.join(WORD.findall(fold(text)))} " for text in (quote, self.sentence, self.turn.text)
+        )
+        return bool(wanted.strip()) and (wanted in mine or (wanted.startswith(mine) and wanted in whole))
+
+
+def _question_in(previous: Turn | None) -> Evidence | None:
+    asked = sentences(previous.text) if previous and previous.role == "assistant" else []
+    if previous and asked and is_question(asked[-1]) and estimate(asked[-1]) <= LONGEST:
+        return Evidence(previous.id, asked[-1])
+    return None
+
+
+def _of_user(turn: Turn, previous: Turn | None) -> list[Passage]:
+    found = []
+    said = [piece.strip() for sentence in sentences(turn.text) for piece in pieces(sentence, LONGEST)]
+    end = 0
+    for place, sentence in enumerate(said):
+        start = turn.text.index(sentence, end)
+        end = start + len(sentence)
+        after = "".join(said[place + 1 : place + 2])
+        if reading.is_chatter(sentence) or reading.is_unreal(
+            sentence, turn.text[max(0, start - 500) : start], after
+        ):
+            continue
+        if is_question(sentence):
+            if _DELIBERATING.search(sentence):
+                found.append(Passage(turn, sentence, ("thread",), sentence))
+            continue
+        its_words = words(sentence)
+        quote, asked = sentence, None
+        if place and its_words[0] in reading.OTHERS | {"it"}:
+            quote = turn.text[turn.text.rindex(said[place - 1], 0, start) : end]
+        elif not place and len(its_words) <= SHORT_ANSWER and reading.subject_of(sentence) == "other":
+            asked = _question_in(previous)
+        found.append(Passage(turn, sentence, _ANY_KIND, quote, asked))
+    return found
+
+
+def _of_companion(reply: Turn, recalled: list[str]) -> list[Passage]:
+    """Only its promises, and none that repeats what it was reminded of."""
+    found = []
+    for sentence in sentences(reply.text):
+        if _PROMISING.search(sentence) and not is_question(sentence) and estimate(sentence) <= LONGEST:
+            about = set(reading.topic(sentence))
+            if about and not any(
+                2 * len(about.intersection(reading.topic(text))) >= len(about) for text in recalled
+            ):
+                found.append(Passage(reply, sentence, ("promise",), sentence))
+    return found
+
+
+def passages(previous: Turn | None, turn: Turn, reply: Turn | None, recalled: list[str]) -> list[Passage]:
+    return _of_user(turn, previous) + (_of_companion(reply, recalled) if reply else [])

@@ -1,0 +1,17 @@
+from dataclasses import dataclass
+
+from clankad.model.request import Message, alternating
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """A conversation's prompt exactly as chat sends it. Extending it keeps the server's cache."""
+
+    messages: list[Message]
+    whole: bool  # No turn has been dropped or cut.
+    room: int  # Tokens free for what is added.
+    room_alone: int  # The same, after the system message alone.
+    answer_tokens: int
+
+    def asking(self, text: str, *, alone: bool = False) -> list[Message]:
+        return alternating([*self.messages[: 1 if alone else None], Message(role="user", content=text)])

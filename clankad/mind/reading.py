@@ -1,0 +1,156 @@
+"""What code can tell about an English sentence without a model. In doubt, it keeps less."""
+
+import re
+from itertools import takewhile
+
+from clankad.text.dates import MONTHS, NUMBERS, RELATIVE, WEEKDAYS
+from clankad.text.words import STOP_WORDS, WORD, is_small_talk, terms, words
+
+SELF = frozenset("i me we us myself".split())
+OWN = frozenset("my our mine".split())
+OTHERS = frozenset("he she they him her them his their".split())
+RELATIONS = frozenset(
+    """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter doctor dog
+    ex father fiance fiancee flatmate friend friends girlfriend grandad grandfather grandma grandmother
+    grandpa husband kid kids landlord manager mom mother mum neighbor neighbour nephew niece parents partner
+    roommate sister son teacher therapist uncle wife""".split()
+)
+_NEGATIVE = frozenset("not no never nor neither without hate hates dislike dislikes".split())
+_HEDGES = frozenset(
+    """almost could hope if maybe might perhaps plan planning probably should think unless used want was were
+    will wish would had""".split()
+)
+_EMPTY = frozenset(
+    """a an the am is are be do does got really very just also too actually so well oh um honestly basically
+    and but now btw""".split()
+)
+_SAME_WORD = {"has": "have", "named": "called", "were": "was"}
+_NUMBER_WORDS = frozenset(NUMBERS + "twenty thirty forty fifty sixty hundred thousand million".split()) - {
+    "one"
+}
+_CLAUSE_END = re.compile(
+    r"[.!?;]+(?:\s+|$)|,?\s+(?:and|but|so|because)\s+(?=(?:I|we|my|he|she|they)\b)", re.IGNORECASE
+)
+_USER = re.compile(r"\b(?:the )?user(['’]s)?\b", re.IGNORECASE)
+_PINNED = re.compile(r" \[(?:week of )?(?:\d{4}-\d\d-\d\d|(?:\w+ )?\d{4})\]")
+_UNREAL = re.compile(
+    r"^\W*(?:what if|imagine|suppose|pretend|let['’]?s say)\b|\bif (?:i|we) (?:were|was|had|could|won)\b"
+    r"|\b(?:hypothetically|in my dream|i dreamt|i dreamed)\b|^\*[^*]+\*\W*$",
+    re.IGNORECASE,
+)
+_PRETENDING = re.compile(
+    r"\b(?:let['’]?s (?:pretend|imagine)|role-?play|hypothetically)\b|(?:^|[.!?] )(?:imagine|pretend|suppose)\b",
+    re.IGNORECASE,
+)
+_TAKEN_BACK = re.compile(
+    r"\b(?:(?:just|only|i['’]?m) (?:kidding|joking)|jk|yeah,? right|as if\W*$)|(?<!\S)/s\b"
+    r"|^\W*(?:kidding|joking|not really|not|i wish)\W*$",
+    re.IGNORECASE,
+)
+_REQUEST = re.compile(
+    r"\W*(?:please )?(?:tell|give|write|show|explain|describe|help|say|list|make)\b", re.IGNORECASE
+)
+_PASSING = re.compile(r"\b(?:right now|at the moment|just now|brb|this weekend|on \w+day)\b", re.IGNORECASE)
+
+
+def is_unreal(sentence: str, before: str, after: str) -> bool:
+    """Hypothetical, acted or taken back. `before` is the message up to it, `after` the next sentence."""
+    return bool(
+        _UNREAL.search(sentence)
+        or _PRETENDING.search(f"{before} {sentence}".strip())
+        or _TAKEN_BACK.search(sentence)
+        or _TAKEN_BACK.search(after)
+    )
+
+
+def is_chatter(sentence: str) -> bool:
+    """Filler, a request, or a remark on what the companion just said."""
+    said = words(sentence)
+    remark = said[:1] in (["that"], ["you"], ["your"]) and not (SELF | OWN).intersection(said)
+    return is_small_talk(sentence) or remark or _REQUEST.match(sentence) is not None
+
+
+def is_passing(sentence: str) -> bool:
+    return bool(RELATIVE.search(sentence) or _PASSING.search(sentence))
+
+
+def subject_of(sentence: str) -> str:
+    """Who it is about: "user", a relation such as "sister", or "other"."""
+    said = words(_in_first_person(sentence))
+    for place, word in enumerate(said):
+        if word in OWN:
+            owned = takewhile(lambda following: following not in STOP_WORDS, said[place + 1 : place + 4])
+            return next((noun for noun in owned if noun in RELATIONS), "user")
+        if word in SELF:
+            return "user"
+        if word in OTHERS:
+            break
+    return "other"
+
+
+def _in_first_person(text: str) -> str:
+    return _USER.sub(lambda match: "my" if match[1] else "I", text)
+
+
+def stance(sentence: str) -> tuple[bool, frozenset[str]]:
+    """Whether it denies, and how it hedges. Two sentences that differ here don't say the same."""
+    said = words(sentence)
+    return bool(_NEGATIVE.intersection(said)), _HEDGES.intersection(said)
+
+
+def unpinned(text: str) -> str:
+    return _PINNED.sub("", text)
+
+
+def topic(text: str) -> list[str]:
+    return [term for term in terms(text) if term != "user"]
+
+
+def alike(one: str, other: str) -> bool:
+    """One term, or a compound of it: "bee" and "beekeep"."""
+    short, long = sorted((one, other), key=len)
+    return short == long or (len(short) >= 3 and long.startswith(short))
+
+
+def particulars(text: str) -> set[str]:
+    """Its names, numbers and dates."""
+    found = {word for word in words(text) if word in _NUMBER_WORDS or any(map(str.isdigit, word))}
+    found.update(
+        word for word in words(text) if word in WEEKDAYS or (word in MONTHS and word not in ("may", "march"))
+    )
+    for match in WORD.finditer(text):
+        opens = text[: match.start()].rstrip("\"'“‘( ")[-1:] in ("", ".", "!", "?", ":", "\n")
+        if match[0][0].isupper() and not opens:
+            found.update(words(match[0])[:1])
+    return found - STOP_WORDS - {"user"}
+
+
+def _claim(text: str) -> list[str]:
+    """The words that carry meaning, the same in the first person as in the third."""
+    claim = []
+    for word in words(_in_first_person(text)):
+        word = _SAME_WORD.get(word, word)
+        if word in SELF:
+            claim.append("I")
+        elif word in OWN or word == "their":
+            claim.append("MY")
+        elif word not in _EMPTY:
+            claim.append(re.sub(r"(?<=\w\w)(?:ies|y)$|(?<=\w\w)e?s?$", "", word, count=1))
+    return claim
+
+
+def restates(note: str, quote: str) -> bool:
+    """Whether the note is whole clauses of the quote, word for word but for the change of person.
+
+    Anything looser lets through a dropped "not", a swapped subject or a changed tense.
+    """
+    remaining = _claim(note)
+    if not remaining:
+        return False
+    for clause in _CLAUSE_END.split(quote):
+        claim = _claim(clause)
+        if remaining[: len(claim)] == claim:
+            remaining = remaining[len(claim) :]
+        elif stance(clause) != (False, frozenset()):
+            return False  # The clause left out may be what qualifies the rest.
+    return not remaining

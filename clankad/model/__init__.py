@@ -1,0 +1,1 @@
+"""The chat model: any OpenAI-compatible endpoint, or the built-in one."""

@@ -1,0 +1,57 @@
+"""Models by hub id or folder. The hub is contacted only when one isn't here yet."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from clankad.errors import ModelUnavailable
+
+Progress = Callable[[int, int], None]
+
+
+def find(model: str, patterns: list[str], complete: Callable[[Path], bool]) -> Path | None:
+    """The model's folder, if all of it is on this machine."""
+    if model.startswith(("/", "~", ".")) or Path(model).is_absolute():
+        folder = Path(model).expanduser()
+        if not (folder.is_absolute() and complete(folder)):
+            raise ModelUnavailable(f"{model} is not the full path of a folder with {', '.join(patterns)}.")
+        return folder
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(str(snapshot_download(model, allow_patterns=patterns, local_files_only=True)))
+    except (OSError, ValueError):
+        return None
+    return folder if complete(folder) else None
+
+
+def download(model: str, patterns: list[str], complete: Callable[[Path], bool], progress: Progress) -> Path:
+    from huggingface_hub import snapshot_download
+    from tqdm import tqdm
+
+    total = done = 0
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options.update(file=io.StringIO(), disable=False, mininterval=0.25)
+            super().__init__(*args, **options)
+
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            nonlocal done
+            if self.unit == "B" and total:
+                done = max(done, min(int(self.n), total))
+                progress(done, total)
+
+    options: dict[str, Any] = {"allow_patterns": patterns, "tqdm_class": Bar}
+    try:
+        files = snapshot_download(model, dry_run=True, **options)
+        total = sum(file.file_size or 0 for file in files if not isinstance(file, str) and file.will_download)
+        progress(0, total)
+        folder = Path(str(snapshot_download(model, **options)))
+    except Exception as error:  # noqa: BLE001 - the hub's, its HTTP library's and the disk's share no base
+        reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
+        raise ModelUnavailable(f"Can't download {model}: {reason}. Check the name and the network.") from None
+    if not complete(folder):
+        raise ModelUnavailable(f"{model} does not have the files that Clanka needs: {', '.join(patterns)}.")
+    return folder

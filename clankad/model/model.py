@@ -1,0 +1,165 @@
+"""The configured model as the rest of Clanka sees it: a reply or a checked object, or else an error."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from clanka_client.home import Home
+from clankad.errors import ModelError, WindowExceeded
+from clankad.model import api_key
+from clankad.model.builtin import Builtin, Loading
+from clankad.model.endpoint import Endpoint
+from clankad.model.request import Backend, Message, Request
+from clankad.model.structured import Shape, extract
+from clankad.model.thinking import Thinking
+from clankad.settings import Settings
+
+# Local servers cut a long prompt silently, so assume little. Hosted ones say when it is too long.
+LOCAL_WINDOW, HOSTED_WINDOW = 4096, 32_768
+CHARACTERS_PER_TOKEN_AT_MOST = 5.5
+FIRST_LOOK_SECONDS = 0.25
+_REASONER = re.compile(r"\br1\b|qwq|thinking", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    finish: str
+    reasoning: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class ModelState:
+    name: str
+    base_url: str | None
+    context_window: int | None
+    builtin: Loading | None
+    warning: str | None
+
+
+class Model:
+    """Lives as long as its settings do, and keeps what it has learnt about the server until then."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self.settings = settings.model
+        self.backend: Backend = (
+            Endpoint(settings.model, self._api_key)
+            if settings.model.base_url
+            else Builtin(settings.builtin, settings.model.timeout)
+        )
+        self._warning: str | None = None
+        self._home = home
+        self._key: str | None = None
+        self._window = settings.model.context_window
+        self._asked_window = False
+        self._answered = False
+        self._template_opens = _REASONER.search(self.backend.name) is not None
+
+    async def _api_key(self) -> str | None:
+        self._key = self._key or await asyncio.to_thread(api_key.load, self._home, self.settings)
+        return self._key
+
+    async def window(self) -> int:
+        if self._window is None and not self._asked_window:
+            self._window = await self.backend.window()
+            # Ollama and LM Studio know only once the model is loaded, so ask again after its first answer.
+            self._asked_window = self._answered
+        hosted = isinstance(self.backend, Endpoint) and not self.backend.local
+        return self._window or (HOSTED_WINDOW if hosted else LOCAL_WINDOW)
+
+    @property
+    def state(self) -> ModelState:
+        loading = self.backend.loading if isinstance(self.backend, Builtin) else None
+        return ModelState(self.backend.name, self.settings.base_url, self._window, loading, self._warning)
+
+    def load(self) -> bool:
+        """Start loading the built-in model. Returns whether that was needed."""
+        if not isinstance(self.backend, Builtin):
+            return False
+        self.backend.start()
+        return self.backend.loading.state != "ready"
+
+    async def complete(self, request: Request, show: Callable[[str], None] = lambda _: None) -> Answer:
+        """`show` gets the whole reply so far. It may shrink, when some of it proves to be reasoning."""
+        prompt = "".join(message["content"] for message in request.messages)
+        thinking = Thinking(prompt, template_opens=self._template_opens)
+        reasoning, finish, prompt_tokens = "", None, None
+        # Reasoning that is only closed reads as a reply until it ends. Give an unknown model a moment.
+        holding = not self._answered and isinstance(self.backend, Endpoint)
+        timer: asyncio.TimerHandle | None = None
+
+        def release() -> None:
+            nonlocal holding
+            holding = False
+            show(thinking.reply(None))
+
+        try:
+            async with aclosing(self.backend.stream(request)) as chunks:
+                async for chunk in chunks:
+                    thinking.raw += chunk.text
+                    reasoning += chunk.reasoning
+                    finish, prompt_tokens = chunk.finish or finish, chunk.prompt_tokens or prompt_tokens
+                    if len(thinking.raw) + len(reasoning) > 100_000 + 20 * request.max_tokens:
+                        raise ModelError("The model ran far past its limit without stopping. Try again.")
+                    if chunk.text and not holding:
+                        release()
+                    elif chunk.text and not timer:
+                        timer = asyncio.get_running_loop().call_later(FIRST_LOOK_SECONDS, release)
+        except WindowExceeded as error:
+            assumed = await self.window()
+            self._window = (
+                error.window if error.window and error.window < assumed else max(1024, assumed * 2 // 3)
+            )
+            raise
+        finally:
+            if timer:
+                timer.cancel()
+        if finish is None:
+            raise ModelError("The model's reply broke off before it was finished. Try again.")
+        answer = Answer(thinking.reply(finish), finish, reasoning, self._truncation(prompt, prompt_tokens))
+        self._answered = True
+        if not request.schema and (finish == "stop" or thinking.only_closed):
+            self._template_opens = thinking.only_closed
+        show(answer.text)
+        return answer
+
+    def _truncation(self, prompt: str, reported: int | None) -> list[str]:
+        if not reported or len(prompt) < 4000 or reported >= len(prompt) / CHARACTERS_PER_TOKEN_AT_MOST:
+            return []
+        self._warning = (
+            f"The model server read only {reported} tokens of a prompt of about {len(prompt) // 4}, so it may be "
+            "truncating. Set `context_window` under [model] to its real window."
+        )
+        return [self._warning]
+
+    async def reply(self, messages: list[Message], max_tokens: int, show: Callable[[str], None]) -> Answer:
+        answer = await self.complete(Request(messages, max_tokens, self.settings.temperature), show)
+        if answer.text:
+            return answer
+        if answer.finish == "length":
+            raise ModelError(
+                "The model spent its whole reply on reasoning. Raise `max_reply_tokens` under [model]."
+            )
+        raise ModelError("The model's reply was empty. Try again; `clanka model check` tests the server.")
+
+    async def fill(
+        self,
+        shape: type[Shape],
+        schema: dict[str, Any],
+        messages: list[Message],
+        max_tokens: int,
+        attempt: int = 0,
+    ) -> Shape:
+        # Cool at first; warmer on a retry, or it would fail in the same way again.
+        answer = await self.complete(Request(messages, max_tokens, 0.7 if attempt else 0.1, schema))
+        try:
+            # Some servers put structured output in the reasoning field.
+            return extract(answer.text or (answer.reasoning if answer.finish == "stop" else ""), shape)
+        except ModelError:
+            if answer.finish == "length":
+                raise ModelError("The model's answer was cut off before its JSON was complete.") from None
+            raise

@@ -1,0 +1,49 @@
+"""What every kind of model is asked, and what it gives back."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypedDict
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Message]
+    max_tokens: int
+    temperature: float
+    schema: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    text: str = ""
+    reasoning: str = ""
+    finish: str | None = None
+    prompt_tokens: int | None = None
+
+
+class Backend(Protocol):
+    name: str
+
+    def stream(self, request: Request) -> AsyncGenerator[Chunk, None]: ...
+
+    async def window(self) -> int | None:
+        """The context window in tokens, where the model will say."""
+
+    async def close(self) -> None: ...
+
+
+def alternating(messages: list[Message]) -> list[Message]:
+    """Joins neighbours of one role, which strict chat templates refuse."""
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1]["role"] == message["role"]:
+            message = Message(
+                role=message["role"], content=f"{joined.pop()['content']}\n\n{message['content']}"
+            )
+        joined.append(message)
+    return joined

@@ -1,0 +1,64 @@
+"""Who has the model. Chat goes before background work, and keeps the server's prompt cache."""
+
+import asyncio
+import time
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+
+from clanka_client.home import Home
+from clankad.model.model import Model
+from clankad.settings import Config
+
+
+class Slot:
+    def __init__(self, home: Home, config: Config) -> None:
+        self.background: asyncio.Task[None] | None = None
+        self.cached: Hashable = None  # The conversation whose prompt the server saw last.
+        self._home = home
+        self._config = config
+        self._chats = 0
+        self._last_chat = float("-inf")
+        self._made_from: object = None
+        self._model: Model | None = None
+        self._retired: list[Model] = []
+
+    @property
+    def model(self) -> Model:
+        settings = self._config.current
+        if self._model is None or self._made_from != (settings.model, settings.builtin):
+            if self._model:
+                self._retired.append(self._model)
+            self._model, self._made_from = Model(self._home, settings), (settings.model, settings.builtin)
+        return self._model
+
+    def renew(self) -> None:
+        self._made_from = None
+
+    @contextmanager
+    def chatting(self) -> Iterator[None]:
+        self._chats += 1
+        if self.background:
+            self.background.cancel()
+        try:
+            yield
+        finally:
+            self._chats -= 1
+            self._last_chat = time.monotonic()
+
+    @property
+    def free(self) -> bool:
+        return self._chats == 0
+
+    @property
+    def paused(self) -> bool:
+        """Whether chat has been quiet for long enough that its cache may be evicted."""
+        return time.monotonic() - self._last_chat >= self._config.current.jobs.pause_seconds
+
+    async def tidy(self) -> None:
+        """Close models whose settings have changed, once nothing can be using them."""
+        while self._retired and self.free and not self.background:
+            await self._retired.pop().backend.close()
+
+    async def close(self) -> None:
+        for model in filter(None, (*self._retired, self._model)):
+            await model.backend.close()

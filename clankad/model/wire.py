@@ -1,0 +1,126 @@
+"""Reads what OpenAI-compatible servers send, in all their dialects."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from clankad.errors import ModelError
+from clankad.model.request import Chunk
+from clankad.text.words import one_line
+
+_OVERFLOW = re.compile(r"exceed_context|context[ _](?:length|size|window)|prompt is too long", re.IGNORECASE)
+_WINDOW = re.compile(r"(?:n_ctx\W+|maximum context length is |context length of (?:only )?)(\d{3,8})")
+_TEMPLATE = re.compile(r"roles must alternate|must be at the beginning|jinja|chat template", re.IGNORECASE)
+
+
+class _Delta(BaseModel):
+    content: Any = None  # Not `str`, which would refuse half a surrogate pair.
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    delta: _Delta | None = None
+    message: _Delta | None = None
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+
+
+class _Frame(BaseModel):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+
+
+@dataclass
+class Refusal(Exception):
+    """A server's complaint. The status is 200 when it came inside a stream."""
+
+    status: int
+    body: str
+    retry_after: float | None = None
+
+    @property
+    def message(self) -> str:
+        try:
+            found = json.loads(self.body)
+        except ValueError:
+            found = self.body
+        for key in ("error", "detail", "message"):
+            if isinstance(found, dict) and found.get(key):
+                found = found[key]
+        return one_line(str(found))[:300].encode(errors="ignore").decode() or "no reason given"
+
+    @property
+    def overflowed(self) -> bool:
+        return _OVERFLOW.search(self.body) is not None
+
+    @property
+    def window(self) -> int | None:
+        return int(match[1]) if (match := _WINDOW.search(self.body)) else None
+
+    @property
+    def by_template(self) -> bool:
+        return _TEMPLATE.search(self.body) is not None
+
+    @property
+    def passing(self) -> bool:
+        busy = self.status in (200, 408, 409, 429) or self.status >= 500
+        return busy and not self.by_template and "insufficient_quota" not in self.body
+
+
+def retry_after(headers: httpx.Headers) -> float | None:
+    try:
+        if "retry-after-ms" in headers:
+            return float(headers["retry-after-ms"]) / 1000
+        value = headers.get("retry-after", "")
+        if value[:1].isdigit():
+            return float(value)
+        return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
+    except (ValueError, TypeError):
+        return None
+
+
+def read_document(text: str) -> Chunk:
+    """One frame of a stream, or the whole answer of a server that won't stream."""
+    rubbish = ModelError("The model server sent something that is not a chat completion. Check base_url.")
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        raise rubbish from None
+    if isinstance(document, dict) and (document.get("error") or document.get("object") == "error"):
+        raise Refusal(200, text)
+    try:
+        frame = _Frame.model_validate(document)
+    except ValidationError:
+        raise rubbish from None
+    choice = frame.choices[0] if frame.choices else _Choice()
+    delta = choice.delta or choice.message or _Delta()
+    if not isinstance(delta.content, str | None):
+        raise rubbish
+    if choice.finish_reason == "error":
+        raise Refusal(200, "the reply ended in an error")
+    return Chunk(
+        text=delta.content or delta.refusal or "",
+        reasoning=delta.reasoning_content or delta.reasoning or "",
+        finish=choice.finish_reason,
+        prompt_tokens=frame.usage.prompt_tokens if frame.usage else None,
+    )
+
+
+def read_line(line: str) -> Chunk | None:
+    field, _, value = line.partition(":")
+    if field == "error":
+        raise Refusal(200, value)
+    if field != "data" or value.strip() in ("", "[DONE]"):
+        return None
+    return read_document(value)

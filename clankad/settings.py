@@ -1,0 +1,206 @@
+"""config.toml. It is read again whenever it changes; a bad edit leaves the last good settings in force."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import httpx
+import tomlkit
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from clanka_client.home import write_private
+from clankad.errors import BadFile
+
+T = TypeVar("T")
+
+
+def _endpoint(text: str) -> str:
+    try:
+        url = httpx.URL(text.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise ValueError("must be a URL like http://127.0.0.1:11434/v1")
+    if url.userinfo or url.query:
+        raise ValueError("must not hold a password or a query; save a key with `clanka model use`")
+    return str(url).rstrip("/").removesuffix("/chat/completions")
+
+
+def _key_store(value: object) -> object:
+    return value.lower().replace("secret-service", "keychain") if isinstance(value, str) else value
+
+
+BaseUrl = Annotated[str, AfterValidator(_endpoint)]
+KeyStore = Annotated[Literal["keychain", "file"], BeforeValidator(_key_store)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ServerSettings(Section):
+    port: int = Field(7437, ge=0, le=65535)
+
+
+class KeySettings(Section):
+    store: KeyStore = "keychain"
+
+
+class ModelSettings(Section):
+    base_url: BaseUrl | None = None
+    model: str | None = Field(None, min_length=1)
+    api_key_env: str | None = None
+    context_window: int | None = Field(None, ge=1024)
+    max_reply_tokens: int = Field(1024, ge=16)
+    temperature: float = Field(0.7, ge=0, le=2)
+    timeout: float = Field(180, gt=0)
+    retries: int = Field(2, ge=0, le=10)
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> "ModelSettings":
+        if (self.base_url is None) != (self.model is None):
+            raise ValueError("base_url and model go together; `clanka model use` writes both")
+        return self
+
+
+class BuiltinSettings(Section):
+    model: str | None = Field(None, min_length=1)
+    quantize: Literal["none", "Q8_0", "Q4K"] = "Q4K"
+    idle_minutes: float = Field(15, gt=0)
+
+
+class EmbedderSettings(Section):
+    enabled: bool = True
+    model: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
+
+
+class RecallSettings(Section):
+    budget: int = Field(6000, ge=0)
+    limit: int = Field(6, ge=0, le=100)
+    min_relevance: float = Field(0.35, ge=0, le=1)
+    fts_weight: float = Field(0.4, ge=0, le=1)
+
+
+class SleepSettings(Section):
+    quiet_minutes: float = Field(60, gt=0, le=525_600)
+
+
+class JobSettings(Section):
+    poll_seconds: float = Field(3, ge=0.01, le=3600)
+    retry_seconds: float = Field(3, gt=0)
+    pause_seconds: float = Field(15, ge=0)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(extra="forbid", env_prefix="CLANKA_", env_nested_delimiter="__")
+
+    server: ServerSettings = ServerSettings()
+    keys: KeySettings = KeySettings()
+    model: ModelSettings = ModelSettings()
+    builtin: BuiltinSettings = BuiltinSettings()
+    embedder: EmbedderSettings = EmbedderSettings()
+    recall: RecallSettings = RecallSettings()
+    sleep: SleepSettings = SleepSettings()
+    jobs: JobSettings = JobSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return sources["env_settings"], sources["init_settings"]
+
+
+def reasons(error: ValidationError) -> list[tuple[str, str]]:
+    """Each bad key and what is wrong with it, without the value, which may be private."""
+    return [
+        (
+            ".".join(map(str, problem["loc"])),
+            "unknown key"
+            if problem["type"] == "extra_forbidden"
+            else problem["msg"].removeprefix("Value error, "),
+        )
+        for problem in error.errors()
+    ]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadFile(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BadFile(f"{path}: {error.strerror}.") from None
+
+
+class Watched(Generic[T]):
+    """What a file said the last time that it made sense."""
+
+    def __init__(self, path: Path, load: Callable[[Path], T]) -> None:
+        self.path = path
+        self._load = load
+        self._seen = self._stamp()
+        self._value = load(path)
+        self._problem: str | None = None
+
+    def _stamp(self) -> tuple[int, int, int] | None:
+        try:
+            stat = self.path.stat()
+        except OSError:
+            return None
+        return stat.st_mtime_ns, stat.st_size, stat.st_ino
+
+    def _refresh(self) -> None:
+        if (stamp := self._stamp()) == self._seen:
+            return
+        try:
+            self._value, self._problem = self._load(self.path), None
+        except BadFile as error:
+            self._problem = f"{error} The last good version stays in force."
+        self._seen = stamp
+
+    @property
+    def current(self) -> T:
+        self._refresh()
+        return self._value
+
+    @property
+    def problems(self) -> list[str]:
+        self._refresh()
+        return [self._problem] if self._problem else []
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        table = tomllib.loads(read_text(path)) if path.exists() else {}
+        return Settings(**table)
+    except tomllib.TOMLDecodeError as error:
+        raise BadFile(f"{path}: {error}.") from None
+    except ValidationError as error:
+        raise BadFile(f"{path}: " + "; ".join(f"{key}: {why}" for key, why in reasons(error)) + ".") from None
+
+
+class Config(Watched[Settings]):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, load_settings)
+
+    def update(self, section: str, **values: object) -> None:
+        """Set keys, or remove those given as None. The owner's comments and other keys stay."""
+        load_settings(self.path)
+        document = tomlkit.parse(read_text(self.path) if self.path.exists() else "")
+        table = document.setdefault(section, tomlkit.table())
+        for key, value in values.items():
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
+        write_private(self.path, tomlkit.dumps(document))

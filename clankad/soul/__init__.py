@@ -1,0 +1,1 @@
+"""soul.md: reading, checking and writing it."""

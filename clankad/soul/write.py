@@ -1,0 +1,47 @@
+"""Makes the text of a new soul.md, from the template or from a file that the owner brings."""
+
+import re
+import secrets
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from clankad.errors import BadFile, BadInput
+from clankad.soul.parse import Front, parse, plain_newlines, split
+from clankad.text.templates import fill
+from clankad.text.words import fold
+
+_SOURCE = "the file"
+
+
+def new_id(name: str) -> str:
+    # The random part keeps two homes from sharing a keychain entry.
+    slug = re.sub(r"[^a-z0-9]+", "-", fold(name))[:24].strip("-") or "soul"
+    return f"{slug}-{secrets.token_hex(3)}"
+
+
+def compose(companion_id: str, name: str, adopted: str | None) -> str:
+    if adopted is None:
+        toml, body = None, fill("clankad.soul", "template.md", name=name)
+    else:
+        toml, body = split(plain_newlines(adopted))
+    if toml is None and body.lstrip().startswith("+++"):
+        raise BadInput(f"{_SOURCE}:1: The front matter has no closing +++ line.")
+    try:
+        front = tomlkit.parse((toml or "").lstrip("\n"))
+    except TOMLKitError as error:
+        raise BadInput(f"{_SOURCE}: The front matter is not valid TOML: {error}.") from None
+    front["id"], front["name"] = companion_id, name
+    if "doctor_token" not in front:
+        token = tomlkit.item(f"doctor-{secrets.token_hex(4)}")
+        front["doctor_token"] = token.comment("say this alone in a chat to freeze the memory")
+    if toml is None:
+        for trait, field in Front.model_fields.items():
+            front.setdefault(trait, field.default)
+    text = f"+++\n{tomlkit.dumps(front).strip()}\n+++\n\n{body.strip()}\n"
+    try:
+        parse(text, _SOURCE, companion_id)
+    except BadFile as error:
+        # Line numbers would be those of the rewritten file, which the owner has never seen.
+        raise BadInput(re.sub(rf"{_SOURCE}:\d+: ", f"In {_SOURCE}: ", str(error))) from None
+    return text

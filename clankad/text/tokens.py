@@ -1,0 +1,53 @@
+"""Token estimates, without the model's tokenizer. They lean high, so that a budget holds."""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+_CHEAP = re.compile(r"[A-Za-z ]+")
+CUT = " […]"
+
+
+def estimate(text: str) -> int:
+    """English letters cost about a quarter of a token; digits, marks and other scripts a whole one."""
+    dear = len(_CHEAP.sub("", text))
+    return dear + math.ceil((len(text) - dear) / 4)
+
+
+def _fitting_length(text: str, tokens: int) -> int:
+    ends = range(1, min(len(text), 4 * tokens) + 1)
+    return bisect_right(ends, tokens, key=lambda end: estimate(text[:end]))
+
+
+def clip(text: str, tokens: int) -> str:
+    if estimate(text) <= tokens:
+        return text
+    return text[: _fitting_length(text, tokens - estimate(CUT))] + CUT
+
+
+def pieces(text: str, tokens: int) -> list[str]:
+    """All of the text, in pieces of at most this size, cut between words where there are any."""
+    found = []
+    while text:
+        end = max(1, _fitting_length(text, tokens))
+        if end < len(text):
+            end = text.rfind(" ", 0, end) + 1 or end
+        found.append(text[:end])
+        text = text[end:]
+    return found
+
+
+def batches(items: Iterable[T], tokens: int, cost: Callable[[T], int]) -> list[list[T]]:
+    found: list[list[T]] = []
+    room = 0
+    for item in items:
+        size = cost(item)
+        if size > room or not found:
+            found.append([])
+            room = tokens
+        found[-1].append(item)
+        room -= size
+    return found

@@ -1,0 +1,128 @@
+"""How text divides into sentences, words and search terms."""
+
+import threading
+import unicodedata
+from functools import lru_cache
+from itertools import pairwise
+
+import regex
+import Stemmer
+
+STOP_WORDS = frozenset(
+    """a about above after again against all also am an and another any anything are as at be because been
+    before being below between both but by can could did do does doing down during each else even ever few
+    for from further get got had has have having he her here hers herself him himself his how i if in into
+    is it its itself just let me more most much must my myself no nor not now of off on once only onto or
+    other our ours ourselves out over own quite really same shall she should so some something still such
+    than that the their theirs them themselves then there these they this those through to too under until
+    up upon us very was we were what when where which while who whom whose why will with would yet you your
+    yours yourself""".split()
+)
+# Words that make a message polite or friendly without giving it a topic.
+SMALL_TALK = frozenset(
+    """afternoon agreed ah alright amazing anyway aw awesome back bad bit brb btw bye cheers cool course
+    day evening exactly fair fine glad go going good goodbye goodnight gotcha great ha hah haha hehe hello
+    hey hi hiya hm huh idea indeed interesting kind know later lmao lol long lovely makes maybe
+    mean meh mhm mind morning nah never new nice night nope nothing oh ok okay omg oops perfect please right
+    sec see sense soon sorry sounds sup sure sweet take care talk thank thanks things think thx time today
+    tomorrow totally true ugh um wait way welcome well whatever worries wow yay yeah yep yes yo yup""".split()
+)
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+WORD = regex.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+(?:['’][^\W_{_UNSPACED}]+)*")
+_UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
+_HAN = regex.compile(r"\p{Han}")
+_ACCENTS = regex.compile(r"[\u0300-\u036f]")
+_PLAIN = str.maketrans({"’": "'", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_REPEATS = regex.compile(r"(.{1,2}?)\1{2,}")
+_WHOLE = {
+    "can't": ["can", "not"],
+    "cannot": ["can", "not"],
+    "won't": ["will", "not"],
+    "ain't": ["is", "not"],
+    "im": ["i", "am"],
+    "ive": ["i", "have"],
+    "dont": ["do", "not"],
+    "cant": ["can", "not"],
+    "didnt": ["did", "not"],
+    "doesnt": ["does", "not"],
+    "isnt": ["is", "not"],
+}
+_ENDINGS = {"n't": ["not"], "'m": ["am"], "'re": ["are"], "'ve": ["have"], "'ll": ["will"], "'d": ["would"]}
+_SENTENCE_END = regex.compile(
+    r"""(?<!\b(?:Mr|Mrs|Ms|Dr|St|Prof|vs|e\.g|i\.e|[A-HJ-Z])\.)(?<=[.!?…]["'”’)*]{0,2})\s+|(?<=[。！？])|\n"""
+)
+_ASKING = regex.compile(
+    r"(?:what|where|when|who|why|how|which)(?: \w+)? (?:is|are|am|was|were|do|does|did|should|can|would)\b"
+    r"|(?:do|did|can|could|would|will|are|have) you\b|(?:am|do|did|should|can) i\b"
+)
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def fold(text: str) -> str:
+    """Without letter case or accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN)
+
+
+def _spell_out(word: str) -> list[str]:
+    if word in _WHOLE:
+        return _WHOLE[word]
+    if "'" in word:
+        for ending, meaning in _ENDINGS.items():
+            if word.endswith(ending):
+                return [word.removesuffix(ending), *meaning]
+    return [word.removesuffix("'s").replace("'", "")]
+
+
+def words(text: str) -> list[str]:
+    """Folded words, with contractions spelt out."""
+    return [part for word in WORD.findall(fold(text)) for part in _spell_out(word)]
+
+
+def is_unspaced(word: str) -> bool:
+    return _UNSPACED_START.match(word) is not None
+
+
+@lru_cache(maxsize=30_000)
+def _terms_of(word: str) -> tuple[str, ...]:
+    if word in STOP_WORDS:
+        return ()
+    if is_unspaced(word):
+        # No dictionary says where these words end. Pairs find any of them; a Han character is often one.
+        return (*_HAN.findall(word), *map("".join, pairwise(word))) or (word,)
+    with _stemmer_lock:
+        return (_stemmer.stemWord(word),)
+
+
+def terms(text: str) -> list[str]:
+    """What keyword search indexes and looks for."""
+    return [term for word in words(text) for term in _terms_of(word)]
+
+
+def is_small_talk(text: str) -> bool:
+    def idle(word: str) -> bool:
+        spellings = {word, _REPEATS.sub(r"\1", word), _REPEATS.sub(r"\1\1", word)}  # "heyyy", "hahaha"
+        return any(spelling in STOP_WORDS or spelling in SMALL_TALK for spelling in spellings)
+
+    return all(idle(word) for word in words(text))
+
+
+def sentences(text: str) -> list[str]:
+    """Each is a stretch of the text, unchanged."""
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+def is_question(sentence: str) -> bool:
+    if sentence.rstrip("\"'”’)*! ").endswith(("?", "？")):
+        return True
+    # People often leave the mark off in chat.
+    opening = " ".join(words(sentence[:40].replace("’", "'").replace("'s ", " is "))[:3])
+    return _ASKING.match(opening) is not None
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())

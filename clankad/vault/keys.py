@@ -1,0 +1,80 @@
+"""Secrets kept in the OS keychain or, failing that, in an owner-only file. Every call here may block."""
+
+import re
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import keyring.backend
+import keyring.core
+from keyring.errors import InitError, KeyringError, KeyringLocked, NoKeyringError
+
+from clanka_client.home import Home, write_private
+from clankad.errors import VaultError
+
+Store = Literal["keychain", "file"]
+SERVICE = "clanka"
+_LOCKED = "The keychain is locked. Unlock it and try again."
+_one_at_a_time = threading.Lock()
+
+
+def _keychain() -> keyring.backend.KeyringBackend:
+    # keyring remembers finding no keychain, but one may have started since: we can be first up at login.
+    with _one_at_a_time:
+        with suppress(KeyError):  # Nothing remembered yet.
+            keyring.backend.get_all_keyring.reset()
+        keyring.core.init_backend()
+        return keyring.core.get_keyring()
+
+
+def key_file(home: Home, name: str) -> Path:
+    return home.keys / f"{name}.key"
+
+
+def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
+    """Returns where the secret went."""
+    if wanted == "keychain":
+        try:
+            with suppress(NoKeyringError, InitError):
+                keychain = _keychain()
+                keychain.set_password(SERVICE, name, secret)
+                # Some backends drop writes without a word.
+                if keychain.get_password(SERVICE, name) == secret:
+                    return "keychain"
+        except KeyringLocked:
+            raise VaultError(_LOCKED) from None
+        except KeyringError as error:
+            raise VaultError(
+                f'The keychain refused the key ({error}). Set store = "file" under [keys].'
+            ) from None
+    write_private(key_file(home, name), secret + "\n")
+    return "file"
+
+
+def load(home: Home, name: str, store: Store) -> str:
+    if store == "file":
+        path = key_file(home, name)
+        try:
+            return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+        except OSError as error:
+            raise VaultError(f"The key file {path} can't be read ({error.strerror}). Put it back.") from None
+    try:
+        secret = _keychain().get_password(SERVICE, name)
+    except KeyringLocked:
+        raise VaultError(_LOCKED) from None
+    except KeyringError:
+        raise VaultError(
+            f"The key for {name} is in the keychain, which can't be reached. "
+            "Log in to your desktop, or run `clanka daemon restart` from it, and try again."
+        ) from None
+    if secret is None:
+        raise VaultError(f"The keychain has no entry '{name}' under '{SERVICE}'. Put the key back there.")
+    return secret
+
+
+def load_database_key(home: Home, name: str, store: Store) -> str:
+    key = load(home, name, store)
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", key):
+        raise VaultError(f"The key for {name} (in its {store}) is not 64 hex digits. Put the right key back.")
+    return key

@@ -1,0 +1,36 @@
+"""Brings a database to today's format, after a backup. A newer one is left untouched."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Engine
+
+from clankad.errors import VaultError
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def upgrade(engine: Engine) -> None:
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with engine.begin() as db:
+        config.attributes["connection"] = db
+        command.upgrade(config, "head")
+
+
+def bring_up_to_date(engine: Engine, path: Path, back_up: Callable[[Path], None]) -> None:
+    with engine.connect() as db:
+        found = MigrationContext.configure(db).get_current_revision()
+    scripts = ScriptDirectory(str(MIGRATIONS))
+    if found == scripts.get_current_head():
+        return
+    if found is None:
+        raise VaultError(f"{path} is empty or is not a Clanka database. Restore it from a backup.")
+    if found not in {script.revision for script in scripts.walk_revisions()}:
+        raise VaultError(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
+    back_up(path.with_suffix(f".format-{found}.bak"))
+    upgrade(engine)

@@ -1,0 +1,182 @@
+"""The tables as the code uses them. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Dialect,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+from sqlalchemy.schema import SchemaItem
+
+
+class Moment(TypeDecorator[datetime]):
+    """Seconds since 1970, UTC."""
+
+    impl = Float
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> float | None:
+        return None if value is None else value.timestamp()
+
+    def process_result_value(self, value: float | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else datetime.fromtimestamp(value, UTC)
+
+
+metadata = MetaData()
+
+
+def _table(name: str, *items: SchemaItem) -> Table:
+    # Ids are never reused: the log and the indexes may outlive a row.
+    return Table(name, metadata, Column("id", Integer, primary_key=True), *items, sqlite_autoincrement=True)
+
+
+def _link(name: str, table: str, *, nullable: bool = True) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"{table}.id"), nullable=nullable, index=True)
+
+
+state = _table(
+    "state",
+    Column("frozen", Boolean, nullable=False),
+    Column("embedder", Text),
+)
+personas = _table(
+    "personas",
+    Column("text", Text, nullable=False),
+    Column("at", Moment, nullable=False),
+)
+stores = _table(
+    "stores",
+    Column("name", Text, nullable=False, unique=True),
+    Column("auto_recall", Boolean, nullable=False),
+)
+batches = _table(
+    "batches",
+    _link("store_id", "stores", nullable=False),
+    Column("at", Moment, nullable=False),
+)
+conversations = _table(
+    "conversations",
+    _link("store_id", "stores", nullable=False),
+    Column("key", Text, nullable=False),
+    Column(
+        "chat", Text, index=True
+    ),  # A chat has one open conversation at a time; an import belongs to none.
+    Column("title", Text),
+    Column("project", Text),
+    Column("last_at", Moment),
+    Column("ended_at", Moment),
+    # What keeps the prompt's prefix the same from one request to the next.
+    Column("standing", JSON),
+    Column("budget", Integer),
+    Column("first_in_view", Integer, nullable=False, server_default="0"),
+    Column("queued_to", Integer, nullable=False, server_default="0"),  # The last turn given a reflection.
+    Index("conversations_key", "store_id", "key", unique=True),
+    Index(
+        "conversations_open", "chat", unique=True, sqlite_where=text("chat IS NOT NULL AND ended_at IS NULL")
+    ),
+)
+turns = _table(
+    "turns",
+    _link("conversation_id", "conversations", nullable=False),
+    _link("parent_id", "turns"),
+    _link("store_id", "stores", nullable=False),
+    _link("batch_id", "batches"),
+    Column("source_id", Text),
+    Column("role", Text, nullable=False),
+    Column("speaker", Text),
+    Column("text", Text, nullable=False),
+    Column("at", Moment),
+    Column("utc_offset", Integer),
+    Column("status", Text, nullable=False, server_default="live"),
+    Column("stopped", Boolean, nullable=False, server_default="0"),
+)
+memories = _table(
+    "memories",
+    Column("kind", Text, nullable=False),
+    Column("level", Text, nullable=False, server_default="normal"),
+    Column("feeling", Float),
+    Column("subject", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("lasting", Boolean, nullable=False),
+    Column("status", Text, nullable=False, server_default="current"),
+    Column("mentions", Integer, nullable=False, server_default="1"),
+    Column("valid_from", Moment),
+    Column("valid_until", Moment),
+    Column("utc_offset", Integer),
+    _link("supersedes_id", "memories"),
+    _link("persona_id", "personas"),
+    _link("conversation_id", "conversations"),
+    Column("author", Text, nullable=False),
+    Index("memories_standing", "lasting", "status", "subject", "mentions"),
+)
+evidence = _table(
+    "evidence",
+    _link("memory_id", "memories", nullable=False),
+    _link("turn_id", "turns", nullable=False),
+    Column("quote", Text, nullable=False),
+)
+# What the model was shown for one message: links, not copies, so that there is no second text to erase.
+recalls = _table(
+    "recalls",
+    _link("for_turn_id", "turns", nullable=False),
+    _link("memory_id", "memories"),
+    _link("turn_id", "turns"),
+    Column("standing", Boolean, nullable=False),
+    Column("relevance", Float),
+    Column("factors", JSON),
+)
+moods = _table(
+    "moods",
+    Column("at", Moment, nullable=False),
+    Column("valence", Float, nullable=False),
+    Column("energy", Float, nullable=False),
+    Column("warmth", Float, nullable=False),
+    Column("why", Text, nullable=False),
+    _link("turn_id", "turns"),
+)
+jobs = _table(
+    "jobs",
+    Column("kind", Text, nullable=False),
+    _link("conversation_id", "conversations"),
+    _link("turn_id", "turns"),
+    Column("progress", JSON),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    Column("error", Text),
+    Column("retry_at", Moment),
+)
+writes = _table(
+    "writes",
+    Column("at", Moment, nullable=False, index=True),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("memory_id", Integer, index=True),
+    Column("turn_id", Integer, index=True),
+    Column("before", JSON),
+    Column("after", JSON),
+    Column("reason", Text),
+)
+
+
+def _vectors(name: str, of: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("id", Integer, ForeignKey(f"{of}.id"), primary_key=True),
+        Column("vector", LargeBinary, nullable=False),
+    )
+
+
+turn_vectors = _vectors("turn_vectors", "turns")
+memory_vectors = _vectors("memory_vectors", "memories")
