@@ -10,6 +10,7 @@ import httpx
 from clanka_client import daemon
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.home import Home
+from clanka_client.tls import verify_for
 
 if TYPE_CHECKING:
     from clanka_client.line import Line
@@ -40,7 +41,9 @@ class Client:
         self.headers = {"Authorization": f"Bearer {token}"}
         # No read limit: the daemon times the model out. No proxies: one would capture localhost.
         timeout = httpx.Timeout(None, connect=10)
-        self._http = httpx.Client(base_url=url, headers=self.headers, timeout=timeout, trust_env=False)
+        self._http = httpx.Client(
+            base_url=url, headers=self.headers, timeout=timeout, trust_env=False, verify=verify_for(url)
+        )
 
     @classmethod
     def local(cls, home: Home | None = None) -> Self:

@@ -182,6 +182,10 @@ class Watched(Generic[T]):
 def load_settings(path: Path) -> Settings:
     try:
         table = tomllib.loads(read_text(path)) if path.exists() else {}
+        if unknown := table.keys() - Settings.model_fields:  # Some would pass for options of the library's.
+            raise BadFile(
+                f"{path}: {min(unknown)}: unknown key. The sections are {', '.join(Settings.model_fields)}."
+            )
         return Settings(**table)
     except tomllib.TOMLDecodeError as error:
         raise BadFile(f"{path}: {error}.") from None

@@ -7,12 +7,13 @@ from typing import Annotated, Any
 from fastapi import Depends, Path
 from fastapi.routing import iter_route_contexts
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Send
 from starlette.types import Scope as AsgiScope
 
-from clankad.api.problems import problem_response
+from clankad.api.problems import MAX_BODY, problem_response
 from clankad.api.tokens import Grant, Scope, Tokens
 from clankad.companion.companion import Companion
 from clankad.daemon import Daemon
@@ -21,8 +22,8 @@ from clankad.errors import ClankaError, Forbidden, Unauthorized
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d{1,5})?", re.IGNORECASE)
 
 
-class LocalOnly:
-    """Refuses another Host, which is DNS rebinding, and another Origin, which is somebody's web page."""
+class Door:
+    """Refuses another Host (DNS rebinding), another Origin (somebody's web page) and an oversized body."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -40,6 +41,8 @@ class LocalOnly:
                 app = problem_response(
                     Forbidden("This Origin is refused. Other sites' pages may not call the daemon.")
                 )
+            elif int(headers.get("content-length", 0)) > MAX_BODY:
+                app = problem_response(HTTPException(413))
         await app(scope, receive, send)
 
 

@@ -4,11 +4,12 @@ from typing import Any
 
 from fastapi import FastAPI
 from pydantic import TypeAdapter
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import Lifespan
 
 from clanka_client.version import __version__
 from clankad.api import chat, companions, doctor, memory, system
-from clankad.api.auth import LocalOnly, require_scopes
+from clankad.api.auth import Door, require_scopes
 from clankad.api.problems import MAX_BODY, MEDIA_TYPE, Problem, answer_with_problems
 
 _PROBLEM = {
@@ -23,7 +24,6 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         version=__version__,
         lifespan=lifespan,
         openapi_url=None,  # Nothing but the health check is served without a token.
-        max_body_size=MAX_BODY,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         generate_unique_id_function=lambda route: route.name,
@@ -31,7 +31,8 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     for module in (system, companions, chat, memory, doctor):
         app.include_router(module.router)
     answer_with_problems(app)
-    app.add_middleware(LocalOnly)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY)  # For bodies of unstated length.
+    app.add_middleware(Door)
     require_scopes(app.routes)
     return app
 

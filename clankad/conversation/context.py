@@ -29,8 +29,7 @@ PER_MESSAGE = 6  # What a chat template adds.
 LEAST_ROOM = 300
 TOKENS_A_PARAGRAPH = 200
 STANDING_SHARE = 0.6
-_STANDING = "\n\nWhat you know about the user, with the day you learnt it:"
-_RECALLED = "\nYou remember:"
+_STANDING = "\n\nWhat you know about the user:"
 
 
 def standing_now(db: Connection) -> list[tuple[int, str]]:
@@ -45,10 +44,6 @@ def _within(lines: Iterable[str], heading: str, tokens: int) -> list[int]:
             taken.append(place)
             tokens -= cost
     return taken
-
-
-def _block(heading: str, lines: list[str]) -> str:
-    return "\n".join([heading, *lines]) if lines else ""
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,7 @@ class Context:
         known = conversation.standing or [] if conversation else standing_now(db)
         fitting = _within((text for _, text in known), _STANDING, int(self._budget * STANDING_SHARE))
         self._standing = [known[place][0] for place in fitting]
-        standing = _block(_STANDING, [known[place][1] for place in fitting])
+        standing = "\n".join([_STANDING, *(known[place][1] for place in fitting)]) if fitting else ""
         self._budget -= estimate(standing)
         settled = state.persona(db)
         persona = settled.text if settled else soul.persona
@@ -155,16 +150,16 @@ class Context:
     def _directions(self, heard: Heard) -> str:
         directions = ""
         if heard.paragraphs:
-            directions += f"\nReply in about {heard.paragraphs} paragraph{'s' * (heard.paragraphs > 1)}."
+            directions += f" Reply in about {heard.paragraphs} paragraph{'s' * (heard.paragraphs > 1)}."
         if heard.asides:
             asides = clip(" / ".join(heard.asides), self._free // 4)
-            directions += "\n" + fill("clankad.conversation", "prompts/aside.md", asides=asides)
+            directions += " " + fill("clankad.conversation", "prompts/aside.md", asides=asides)
         return directions
 
     def prompt(self, search: Search, turn: Turn, heard: Heard, now: datetime) -> Prompt:
         front = self._soul.front
         said = self._message(turn)["content"]
-        opening, closing = f"[It is {spoken(now)}.", f"{self._directions(heard)}]\n\n{said}"
+        opening, closing = f"(It is {spoken(now)}.", f"{self._directions(heard)})\n\n{said}"
         needed = estimate(opening + closing) + PER_MESSAGE
         history = [earlier for earlier in self._history() if earlier.id < turn.id]
         view = self._fit(history, needed)
@@ -188,8 +183,8 @@ class Context:
         left = (
             self._free - needed - sum(estimate(self._message(each)["content"]) + PER_MESSAGE for each in view)
         )
-        taken = _within(lines, _RECALLED, min(self._budget, left))
-        note = self._safe(_block(_RECALLED, [lines[place] for place in taken]))
+        taken = _within(lines, "", min(self._budget, left))
+        note = self._safe("".join(f" {lines[place]}" for place in taken))
         last = Message(role="user", content=opening + note + closing)
         wanted = max(self._settings.model.max_reply_tokens, (heard.paragraphs or 0) * TOKENS_A_PARAGRAPH)
         cut = estimate(turn.text) > self._longest

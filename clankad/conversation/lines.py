@@ -1,5 +1,9 @@
-"""How a memory or an old turn reads to the model: one dated line."""
+"""How a memory or an old turn reads to the model: one dated sentence.
 
+Prose, because a small model copies a list or a tag into its reply.
+"""
+
+import re
 from datetime import datetime
 
 from clankad.memory.memories import Memory
@@ -12,7 +16,7 @@ LINE_TOKENS = 160
 
 
 def _day(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%d}" if moment else "date unknown"
+    return f"{moment:%Y-%m-%d}" if moment else "an unknown day"
 
 
 def _excerpt(text: str, query: str) -> str:
@@ -27,11 +31,15 @@ def _excerpt(text: str, query: str) -> str:
 def line(item: Memory | Turn, query: str = "") -> str:
     text = _excerpt(one_line(item.text), query)
     if isinstance(item, Turn):
-        who = "The user" if item.role == "user" else "You"
-        return f'- {_day(item.at)}: {who} said: "{pin(text, item.at)}"'
+        who = "the user" if item.role == "user" else "you"
+        return f'On {_day(item.at)}, {who} said: "{pin(text, item.at)}"'
     if item.kind == "episode":
-        text = f"Your diary: {text}"
+        text = f'you wrote in your diary: "{text}"'
     elif item.author == "owner":
-        text = f'The user noted: "{text}"'
-    ended = f" (no longer true since {_day(item.valid_until)})" if item.status == "superseded" else ""
-    return f"- {_day(item.valid_from)}{ended}: {text}"
+        text = f'the user noted: "{text}"'
+    elif text.endswith('"'):  # It already says who said it.
+        text = re.sub(r"^(?:The|Asked)\b", lambda word: word[0].lower(), text)
+    else:
+        text = f"you learnt: {text}"
+    ended = f" That has been untrue since {_day(item.valid_until)}." if item.status == "superseded" else ""
+    return f"On {_day(item.valid_from)}, {text}{ended}"

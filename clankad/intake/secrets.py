@@ -104,7 +104,7 @@ _RULES: list[tuple[str, re.Pattern[str], _Check]] = [
             _is_passphrase,
         ),
         ("password", rf"(?i)(?:(?<![a-z])(?:{_PASSWORD})|password){_LINK}{_VALUE}", _is_password),
-        ("password", r"(?:パスワード|密码|密碼)\s*[は是:：]\s*(?P<secret>[!-~]{4,})", _always),
+        ("password", r"(?:パスワード|密码|密碼)\s*[は是:：]\s*(?!\[redacted)(?P<secret>[!-~]{4,})", _always),
         ("API key", rf"{_NAMED}(?:{_KEY}){_LINK}{_VALUE}", _is_key),
         (
             "API key",

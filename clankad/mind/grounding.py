@@ -65,12 +65,8 @@ def ground(proposal: Proposal, passages: list[Passage], in_view: str, near: Near
         raise Refused(f"Nobody said: {', '.join(sorted(unsaid))}.")
     if note and not _is_about(note, f"{passage.asked.quote if passage.asked else ''} {passage.quote}", near):
         raise Refused("The note is about something other than its quote.")
-    faithful = (
-        turn.role == "user"
-        and not passage.asked
-        and "user" in words(note)
-        and reading.restates(note, passage.quote)
-    )
+    restated = reading.restates(note, passage.quote)
+    faithful = restated and turn.role == "user" and not passage.asked and reading.in_third_person(note)
     subject = (
         "companion" if turn.role == "assistant" else reading.subject_of(note if faithful else passage.quote)
     )
@@ -83,4 +79,4 @@ def ground(proposal: Proposal, passages: list[Passage], in_view: str, near: Near
         conversation_id=turn.conversation_id,
         evidence=[Evidence(turn.id, passage.quote), *filter(None, [passage.asked])],
     )
-    return Grounded(draft, reworded=bool(note) and not faithful)
+    return Grounded(draft, reworded=bool(note) and not restated)

@@ -88,6 +88,12 @@ def subject_of(sentence: str) -> str:
     return "other"
 
 
+def in_third_person(note: str) -> bool:
+    """Whether it can stand without "The user said"."""
+    said = words(note)
+    return "user" in said and "you" not in said and not (SELF | OWN).intersection(said)
+
+
 def _in_first_person(text: str) -> str:
     return _USER.sub(lambda match: "my" if match[1] else "I", text)
 

@@ -23,7 +23,7 @@ from clankad.text.words import one_line, sentences, words
 INSTRUCTION_TOKENS = 150
 LINE_TOKENS = 150
 MOST_SENTENCES = 8
-_SCHEMA = record("episode", diary={"type": "string", "maxLength": 600})
+_SCHEMA = record("episode", diary={"type": "string", "maxLength": 450})
 
 
 class Night(BaseModel):

@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx
 
+from clanka_client.tls import verify_for
 from clankad.errors import ModelError, ModelUnavailable, WindowExceeded
 from clankad.model import wire
 from clankad.model.request import Chunk, Message, Request, alternating
@@ -45,7 +46,9 @@ class Endpoint:
         self._settings = settings
         self._api_key = api_key
         # A proxy variable must not capture traffic meant for this machine.
-        self._http = httpx.AsyncClient(trust_env=not self.local, timeout=httpx.Timeout(None, connect=10))
+        self._http = httpx.AsyncClient(
+            trust_env=not self.local, timeout=httpx.Timeout(None, connect=10), verify=verify_for(self.url)
+        )
 
     async def close(self) -> None:
         await self._http.aclose()

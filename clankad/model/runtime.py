@@ -26,6 +26,10 @@ def _say(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:400]  # A Rust backtrace may follow.
+
+
 def _complete(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
     weights = (
@@ -70,7 +74,7 @@ class Server:
 
         quantized = sorted(map(str, folder.glob("*.uqff"))) or None
         which: Any = Which.Plain(model_id=str(folder), from_uqff=quantized)
-        self._runner = Runner(which, max_seqs=1, prefix_cache_n=2, token_source="none", seed=os.getpid())
+        self._runner = Runner(which, max_seqs=1, prefix_cache_n=2, token_source="none")
 
     def _listen(self) -> None:
         for line in sys.stdin:
@@ -119,7 +123,7 @@ class Server:
             try:
                 self._answer(request)
             except ValueError as error:
-                _say(id=request["id"], error=str(error)[:300])
+                _say(id=request["id"], error=_first_line(error))
 
 
 if __name__ == "__main__":
@@ -129,5 +133,5 @@ if __name__ == "__main__":
         else:
             Server(Path(sys.argv[2])).run()
     except (ClankaError, ValueError, OSError, ImportError) as failure:
-        _say(error=str(failure)[:400])
+        _say(error=_first_line(failure))
         os._exit(1)

@@ -1,0 +1,6 @@
+import ssl
+
+
+def verify_for(url: str) -> ssl.SSLContext | bool:
+    """httpx's `verify`. Loading certificates takes 40 ms, so plain HTTP gets a context that trusts nobody."""
+    return url.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,0 +1,51 @@
+import os
+
+import pytest
+
+from clanka_client.home import Home
+from tests.scripted import ScriptedModel
+from tests.world import ROOT, World
+
+
+@pytest.fixture(autouse=True)
+def nothing_real(tmp_path, monkeypatch):
+    """No test sees the real home, keychain or, unless it is marked `real`, the model hub."""
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "CLANKA_", "DBUS_", "GNOME_KEYRING")) or name in (
+            "DISPLAY",
+            "WAYLAND_DISPLAY",
+        ):
+            monkeypatch.delenv(name)
+    (tmp_path / "user").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("CLANKA_HOME", str(tmp_path / "clanka"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+
+
+def pytest_configure(config):
+    # huggingface_hub reads these once, on import.
+    os.environ["HF_HOME"] = str(ROOT / ".cache" / "hf")
+    os.environ["HF_HUB_OFFLINE"] = "0" if config.option.markexpr == "real" else "1"
+
+
+@pytest.fixture
+def model():
+    model = ScriptedModel()
+    yield model
+    model.stop()
+
+
+@pytest.fixture
+def empty(nothing_real, model):
+    """A configured home with no daemon and no companion."""
+    world = World(Home.find(), model)
+    yield world
+    world.stop()
+
+
+@pytest.fixture
+def world(empty):
+    """A running daemon and a companion, Nova."""
+    empty.start()
+    empty.client.create("Nova")
+    return empty

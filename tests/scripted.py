@@ -1,0 +1,151 @@
+"""An OpenAI-compatible server on loopback that answers from a script and keeps what it was sent."""
+
+import json
+import select
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANG = object()  # In a stream: send nothing more until the client hangs up.
+DONE = "data: [DONE]\n\n"
+
+
+def frame(content=None, finish=None, **delta):
+    choice = {"index": 0, "delta": {"content": content, **delta}, "finish_reason": finish}
+    return f"data: {json.dumps({'choices': [choice]})}\n\n"
+
+
+def usage(prompt_tokens):
+    return f"data: {json.dumps({'choices': [], 'usage': {'prompt_tokens': prompt_tokens}})}\n\n"
+
+
+def stream(*pieces, finish="stop"):
+    return [*map(frame, pieces), frame(finish=finish), DONE]
+
+
+@dataclass
+class Status:
+    code: int
+    body: object = "no"
+    headers: dict = field(default_factory=dict)
+
+
+def proposal(quote, note="", kind="fact", lasting=True, **links):
+    return {"quote": quote, "kind": kind, "note": note, "lasting": lasting, **links}
+
+
+def keeps(*proposals):
+    return json.dumps({"memories": proposals})
+
+
+def kind_of(request):
+    last = request["messages"][-1]["content"]
+    return "reflect" if '"memories" is a list' in last else "sleep" if 'one key "diary"' in last else "chat"
+
+
+def offered(request):
+    return request["response_format"]["json_schema"]["schema"]["properties"]["memories"]["items"][
+        "properties"
+    ]
+
+
+def keep_everything(request):
+    return keeps(*map(proposal, offered(request)["quote"]["enum"]))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def answer(self, status):
+        body = (status.body if isinstance(status.body, str) else json.dumps(status.body)).encode()
+        self.send_response(status.code)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(body),
+            **status.headers,
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self):
+        model = self.server.model
+        model.authorizations.append(self.headers["Authorization"])
+        self.answer(Status(200, model.pages[self.path]) if self.path in model.pages else Status(404))
+
+    def do_POST(self):
+        model = self.server.model
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        model.authorizations.append(self.headers["Authorization"])
+        model.requests.append(request)
+        kind = kind_of(request)
+        answer = model.guard(request) or (
+            model.script[kind].popleft() if model.script[kind] else model.default[kind]
+        )
+        answer = answer(request) if callable(answer) else answer
+        if isinstance(answer, Status):
+            return self.answer(answer)
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        try:
+            for piece in stream(answer[:7], answer[7:]) if isinstance(answer, str) else answer:
+                if piece is HANG:
+                    model.hanging.set()
+                    select.select([self.connection], [], [], 60)
+                    model.hung_up.set()
+                elif isinstance(piece, float):
+                    time.sleep(piece)
+                elif isinstance(piece, threading.Event):
+                    piece.wait(60)
+                else:
+                    self.wfile.write(piece.encode())
+        except ConnectionError:
+            model.hung_up.set()
+        return None
+
+
+class ScriptedModel:
+    """An answer is text, a list of raw pieces, a Status, or a function of the request that gives one."""
+
+    def __init__(self):
+        self.requests, self.authorizations = [], []
+        self.script = {"chat": deque(), "reflect": deque(), "sleep": deque()}
+        self.default = {
+            "chat": "I hear you.",
+            "reflect": keeps(),
+            "sleep": '{"diary": "We talked, and I was glad."}',
+        }
+        self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
+        self.guard = lambda request: None
+        self.hanging, self.hung_up = threading.Event(), threading.Event()
+        self.port = 0
+        self.start()
+
+    def start(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        self._server.model, self._server.block_on_close = self, False
+        self.port = self._server.server_port
+        self.url = f"http://127.0.0.1:{self.port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def will(self, kind, *answers):
+        self.script[kind].extend(answers)
+
+    def sent(self, kind):
+        return [request for request in self.requests if kind_of(request) == kind]
+
+    @property
+    def last_chat(self):
+        return self.sent("chat")[-1]["messages"]
+
+    @property
+    def everything(self):
+        return json.dumps(self.requests, ensure_ascii=False)

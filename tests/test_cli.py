@@ -1,0 +1,131 @@
+import json
+import subprocess
+import sys
+
+import pexpect
+import pytest
+
+from tests.scripted import HANG, Status, frame, keep_everything
+from tests.world import CLANKA
+
+
+@pytest.fixture
+def terminal(world):
+    screen = pexpect.spawn(CLANKA, ["chat"], encoding="utf-8", timeout=30, dimensions=(40, 200))
+    screen.expect_exact("you>")
+    yield screen
+    screen.close()
+
+
+def test_ctrl_c_stops_a_reply_and_not_the_program(world, model, terminal):
+    model.will("chat", [frame("Once upon"), HANG], "Still here.")
+    terminal.send("a story\r")
+    terminal.expect_exact("Once upon")
+    terminal.sendintr()
+    terminal.expect_exact("(stopped)")
+    assert model.hung_up.wait(30)
+    terminal.expect_exact("you>")
+    terminal.sendintr()
+    terminal.expect_exact("Ctrl-D")
+    terminal.expect_exact("you>")
+    terminal.send("hello\r")
+    terminal.expect_exact("Still here.")
+    terminal.expect_exact("you>")
+    terminal.sendeof()
+    terminal.expect(pexpect.EOF)
+    assert terminal.wait() == 0
+    assert world.turns() == ["a story", "Once upon", "hello", "Still here."]
+
+
+def test_a_paste_of_several_lines_is_one_message_that_can_be_edited(world, terminal):
+    terminal.send("\x1b[200~roses are red\rviolets are blux\x1b[201~\x7fe\r")
+    terminal.expect_exact("I hear you.")
+    terminal.expect_exact("you>")
+    assert world.turns()[0] == "roses are red\nviolets are blue"
+
+
+def test_the_model_cannot_send_escape_codes_to_the_terminal(model, terminal):
+    model.will("chat", "a\x1b]0;owned\x07b\x9b2Jc [red]d[/red] end")
+    terminal.send("hello\r")
+    terminal.expect_exact("a]0;ownedb2Jc [red]d[/red] end")
+
+
+def test_stored_text_cannot_send_escape_codes_either(world, model):
+    world.nova.remember("I like \x1b[31mred\x1b[0m")
+    model.will("chat", Status(400, {"error": "\x1b[2Jboom"}))
+    outputs = [
+        world.cli(*command) for command in (["memories", "--quotes"], ["recall", "like"], ["doctor", "log"])
+    ]
+    assert all("[31mred" in done.stdout and "\x1b" not in done.stdout for done in outputs)
+    assert ": [2Jboom" in world.cli("chat", stdin="hi\n", status=1).stderr
+
+
+def test_the_doctor_token_freezes_and_quits_recording_nothing(world, model):
+    done = world.cli("chat", stdin=f" {world.doctor_token.upper()} \nnever read\n")
+    assert "frozen" in done.stderr
+    assert (model.requests, world.turns()) == ([], [])
+    assert "clanka doctor unfreeze" in world.cli("chat", stdin="hello\n", status=1).stderr
+    assert world.data("doctor", "unfreeze") == {"frozen": False}
+    assert [write["action"] for write in world.data("doctor", "log", "Nova")["items"]] == [
+        "unfreeze",
+        "freeze",
+    ]
+    assert world.cli("chat", stdin="hello\n").stdout == "I hear you.\n"
+
+
+def test_a_pipe_goes_on_after_a_failed_line_and_exits_1(world, model):
+    model.will("chat", Status(503, {"error": "overloaded"}))
+    done = world.cli("chat", stdin="\ufeffone\r\n\n/nonsense\n/help\n/etc/hosts is odd\n", status=1)
+    assert "overloaded" in done.stderr
+    assert "no command /nonsense" in done.stderr
+    assert "/memories" in done.stdout
+    assert world.turns() == ["one", "/etc/hosts is odd", "I hear you."]
+
+
+def test_a_person_can_look_at_memories_recall_and_status(world, model):
+    model.default["reflect"] = keep_everything
+    world.say("I play the oboe.")
+    assert world.data("memories")["items"][0]["evidence"] == [{"turn": 1, "quote": "I play the oboe."}]
+    assert "2026-03-04" in world.cli("recall", "Nova", "oboe").stdout
+    assert "Nothing comes to mind" in world.cli("recall", "volcano").stderr
+    status = world.cli("status").stdout
+    for expected in ("scripted at", "keyword only", "turns: 2", "memories: 1", "0 pending"):
+        assert expected in status
+    assert world.cli("token").stdout == world.home.owner_token.read_text()
+
+
+def test_an_unopenable_companion_is_not_shown_as_empty(world):
+    world.stop()
+    world.key_file.unlink()
+    world.start()
+    status = world.cli("status", status=1).stdout
+    assert "counts are unknown" in status
+    assert "turns: 0" not in status
+
+
+def test_a_daemon_of_another_version_is_noticed(world):
+    runtime = json.loads(world.home.runtime.read_text())
+    world.home.runtime.write_text(json.dumps(runtime | {"version": "0.0.1"}))
+    assert "version 0.0.1" in world.cli("list").stderr
+
+
+def test_a_proxy_variable_does_not_capture_localhost(world, model, monkeypatch):
+    for name in ("HTTP_PROXY", "ALL_PROXY", "WS_PROXY", "http_proxy"):
+        monkeypatch.setenv(name, model.url.removesuffix("/v1"))
+    assert world.cli("chat", stdin="hello\n").stdout == "I hear you.\n"
+
+
+def test_a_file_that_is_no_companions_soul_is_not_mistaken_for_one(world, tmp_path):
+    copy = tmp_path / world.soul.name
+    copy.write_text(world.soul.read_text())
+    assert "--from" in world.cli("chat", copy, status=1).stderr
+    assert "no companion Vega" in world.cli("memories", "Vega", status=1).stderr
+
+
+def test_help_loads_none_of_the_slow_libraries():
+    code = "import sys, clanka_client.cli; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "click" in loaded
+    assert not {"httpx", "rich", "prompt_toolkit", "websockets", "pydantic", "clankad"}.intersection(loaded)

@@ -1,0 +1,118 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clankad.intake.gate import admit, hear
+from clankad.intake.markers import scrub
+
+BODY = "Zq7Lm2Xv9Rt4Kp8Wn3Yb6Hd1Fs5Gc0Jx"
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("my password is swordfish", "swordfish"),
+        ("My password's Tr0ub4dor&3.", "Tr0ub4dor&3"),
+        ("the wifi password for the cabin is sunflower, by the way", "sunflower"),
+        ("I changed my password to hunter2", "hunter2"),
+        ("Password:\nhunter2", "hunter2"),
+        ("login ada password hunter2", "hunter2"),
+        ('my password is "open the door"', '"open the door"'),
+        ("DB_PASSWORD=secret", "secret"),
+        ('{"password": "two words"}', '"two words"'),
+        ("my passphrase is correct horse battery staple", "correct horse battery staple"),
+        ("My PIN is 4821", "4821"),
+        ("パスワードはneko1234です", "neko1234"),
+        ("postgres://ada:p@ss1@db.example/x", "p@ss1"),
+        (f"export MY_API_KEY={BODY}", BODY),
+        (f"the token is {BODY}", BODY),
+        (f"Authorization: Bearer {BODY}", BODY),
+        *(
+            (f"use {prefix}{BODY} there", prefix + BODY)
+            for prefix in "sk- sk-ant-api03- ghp_ hf_ xoxb- AIza clk_".split()
+        ),
+        ("AKIA" + BODY[:16].upper(), "AKIA" + BODY[:16].upper()),
+        (f"eyJ{BODY}.{BODY}.{BODY}", f"eyJ{BODY}.{BODY}.{BODY}"),
+    ],
+)
+def test_a_credential_is_cut_out_and_nothing_else(text, secret):
+    admitted = admit(text, None)
+    assert admitted.text == text.replace(secret, f"[redacted {admitted.redacted[0]}]")
+    assert admit(admitted.text, None).text == admitted.text
+
+
+@pytest.mark.parametrize("end", ["\n-----END RSA PRIVATE KEY-----", ""])
+def test_a_private_key_is_cut_out_even_when_the_paste_stops_short(end):
+    assert (
+        admit(f"here: -----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}{end}", None).text
+        == "here: [redacted private key]"
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I forgot my password again.",
+        "My password is too short, and the password is expired.",
+        "Which password manager is good?",
+        "I need a password to log in.",
+        "I use my password to open the safe.",
+        "The secret is butter. The key is patience.",
+        "It's a token of my appreciation.",
+        "My locker word is quillfrost.",
+        "I read about sk-learn-and-other-libraries.",
+        "Commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39 broke it.",
+        "See https://example.org:8080/a?b=c@d",
+        "I bought a pin 2024 edition.",
+    ],
+)
+def test_ordinary_talk_is_untouched(text):
+    assert admit(text, None).text == text
+
+
+@pytest.mark.parametrize(
+    ("message", "heard", "asides"),
+    [
+        ("a ||one|| b ||two\nlines|| c", "a b c", ["one", "two\nlines"]),
+        ("a || spaced || b", "a b", ["spaced"]),
+        ("a||snug||b", "ab", ["snug"]),
+        ("a || b", "a || b", []),
+        ("a || b and ||hush||", "a || b and", ["hush"]),
+        ("x||y and ||hush||", "x||y and", ["hush"]),
+        ("`a || b || c`", "`a || b || c`", []),
+        ("```\na || b\nc || d\n``` ||run `x || y` now||", "```\na || b\nc || d\n```", ["run `x || y` now"]),
+        ("||my password is hunter2|| hi", "hi", ["my password is [redacted password]"]),
+    ],
+)
+def test_asides_are_taken_out(message, heard, asides):
+    result = hear(message, None)
+    assert (result.text, result.asides) == (heard, asides)
+
+
+@pytest.mark.parametrize(
+    ("message", "heard", "paragraphs"),
+    [(">>3 go", "go", 3), (">>999\ngo", "go", 20), ("x >>3", "x >>3", None), (">>3rd", ">>3rd", None)],
+)
+def test_a_length_marker_counts_only_at_the_start(message, heard, paragraphs):
+    result = hear(message, None)
+    assert (result.text, result.paragraphs) == (heard, paragraphs)
+
+
+@pytest.mark.parametrize(
+    ("reply", "aside", "stored"),
+    [
+        ("Zeppelins? For the party?", "a zeppelin at the party", "[…]? For the party?"),
+        ("So it was me all along.", "it was me", "So […] all along."),
+        ("京都に行くの？", "京都", "[…]？"),
+        ("Nice 🎈", "🎈", "Nice […]"),
+        ("A fine day.", "a zeppelin", "A fine day."),
+    ],
+)
+def test_a_reply_is_stored_without_what_it_took_from_an_aside(reply, aside, stored):
+    assert scrub(reply, [aside], "the party is on") == stored
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(*[st.text("ab |\n>3.", max_size=12)] * 2)
+def test_a_snug_aside_is_never_heard_whatever_surrounds_it(before, after):
+    assert "hush" not in hear(f"{before} ||hush|| {after}", None).text

@@ -1,0 +1,97 @@
+"""Against a real gnome-keyring, on a D-Bus of the test's own."""
+
+import subprocess
+from contextlib import closing
+
+import pytest
+import secretstorage
+
+from tests.world import eventually
+
+pytestmark = pytest.mark.system
+BUS = """<busconfig><type>session</type><listen>unix:path={}</listen><policy context="default">
+<allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>"""
+
+
+class Keychain:
+    process = None
+
+    def unlock(self):
+        self.stop()
+        command = ["gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        self.process.stdin.write(b"test password")
+        self.process.stdin.close()
+        eventually(self._is_open)
+
+    def _is_open(self):
+        with closing(secretstorage.dbus_init()) as bus:
+            try:
+                return not secretstorage.Collection(bus).is_locked()
+            except secretstorage.SecretStorageException:
+                return False
+
+    def lock(self):
+        with closing(secretstorage.dbus_init()) as bus:
+            secretstorage.Collection(bus).lock()
+
+    def secrets(self):
+        with closing(secretstorage.dbus_init()) as bus:
+            return [item.get_secret().decode() for item in secretstorage.Collection(bus).get_all_items()]
+
+    def stop(self):
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+
+
+@pytest.fixture
+def keychain(empty, tmp_path, monkeypatch):
+    (tmp_path / "run").mkdir(mode=0o700)
+    address = tmp_path / "run/bus"
+    (tmp_path / "bus.conf").write_text(BUS.format(address))
+    monkeypatch.delenv("PYTHON_KEYRING_BACKEND")
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(address.parent))
+    monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={address}")
+    bus = subprocess.Popen(["dbus-daemon", "--nofork", f"--config-file={tmp_path / 'bus.conf'}"])
+    eventually(address.exists)
+    empty.configure(keys={"store": "keychain"})
+    keychain = Keychain()
+    keychain.unlock()
+    yield keychain
+    keychain.stop()
+    bus.terminate()
+    bus.wait()
+
+
+def test_the_database_key_and_the_api_key_live_in_the_keychain(empty, model, keychain):
+    assert "key file" not in empty.cli("init", "Nova").stderr
+    assert (
+        "saved in the keychain"
+        in empty.cli("model", "use", model.url, "--ask-key", stdin="open-sesame\n").stderr
+    )
+    empty.configure(keys={"store": "file"})  # Each companion records where its own key is.
+    empty.cli("daemon", "stop")
+    assert empty.cli("chat", stdin="hello\n").stdout == "I hear you.\n"
+    assert model.authorizations[-1] == "Bearer open-sesame"
+    assert list(empty.home.keys.glob("*.key")) == []
+    assert sorted(map(len, keychain.secrets())) == [len("open-sesame"), 64]
+
+
+@pytest.mark.parametrize(("trouble", "cause"), [("lock", "keychain is locked"), ("stop", "can't be reached")])
+def test_a_daemon_that_starts_before_the_keychain_tries_again(empty, keychain, trouble, cause):
+    empty.cli("init", "Nova")
+    empty.cli("chat", stdin="hello\n")
+    empty.cli("daemon", "stop")
+    getattr(keychain, trouble)()
+    assert cause in empty.cli("chat", stdin="anyone there?\n", status=1).stderr
+    pid = empty.data("daemon", "status")["pid"]
+    keychain.unlock()
+    assert empty.data("status")["companions"][0]["counts"]["turns"] == 2
+    assert empty.data("daemon", "status")["pid"] == pid
+
+
+def test_init_with_a_locked_keychain_creates_nothing(empty, keychain):
+    keychain.lock()
+    assert "keychain is locked" in empty.cli("init", "Nova", status=1).stderr
+    assert empty.data("list")["items"] == []

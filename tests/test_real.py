@@ -1,0 +1,98 @@
+"""The built-in model and the real embedder. The first run downloads them into .cache/."""
+
+import shutil
+
+import psutil
+import pytest
+
+from clanka_client import daemon
+from clankad.model.builtin import SMALL
+from clankad.model.hub import find
+from clankad.recall.embedder import FILES
+from clankad.settings import EmbedderSettings
+from tests.scripted import keeps, proposal
+from tests.test_recall import hundred_facts, recalled
+from tests.world import eventually
+
+pytestmark = pytest.mark.real
+WEDDING = "My sister Priya is getting married in Lisbon next June."
+
+
+def wait_for_embedder(world):
+    world.nova.prepare()
+    eventually(lambda: world.client.status()["embedder"]["state"] in ("ready", "failed"), 600)
+    assert world.client.status()["embedder"]["state"] == "ready"
+
+
+@pytest.fixture
+def embedding(world):
+    world.configure(embedder=None)
+    wait_for_embedder(world)
+    return world
+
+
+def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
+    # At temperature 0 the outcome doesn't hang on a lucky draw.
+    empty.configure(model=None, embedder=None, jobs=None)
+    empty.configure(model={"temperature": 0, "max_reply_tokens": 80})
+    soul = empty.data("init", "Nova")["soul"]
+    empty.cli("soul", "lint", soul, "--strict")
+    first = empty.cli("chat", soul, stdin=f"{WEDDING}\n/sleep\n", timeout=1800)
+    assert "Diary: " in first.stdout
+    empty.connect()
+    wait_for_embedder(empty)
+    empty.settle(300)
+    assert all(memory["evidence"][0]["quote"] == WEDDING for memory in empty.nova.memories())
+    empty.cli("daemon", "restart")
+    second = empty.cli("chat", soul, stdin="Where is the wedding again?\n/why\n", timeout=600)
+    reply, _, why = second.stdout.partition("Recalled for that reply:")
+    assert "Priya" in why
+    assert "Lisbon" in reply
+
+
+def test_the_built_in_model_runs_in_a_child_that_can_be_stopped_killed_and_unloaded(empty):
+    empty.configure(model=None, builtin={"model": SMALL, "quantize": "none", "idle_minutes": 0.1})
+    empty.configure(model={"max_reply_tokens": 24})
+    empty.cli("init", "Nova")
+    assert [check["ok"] for check in empty.data("model", "check", timeout=1800)["items"]] == [True] * 3
+    empty.connect()
+    parent, shown = psutil.Process(daemon.find(empty.home).pid), []
+    with empty.nova.line() as line:
+        assert line.say(">>9 Tell me a very long story", shown.append, lambda: bool(shown))["stopped"]
+    [child] = parent.children()
+    assert child.net_connections() == []
+    child.kill()
+    eventually(lambda: not parent.children())
+    assert empty.nova.say("hello")["reply"]
+    eventually(lambda: not parent.children(), 120)
+    assert empty.client.status()["model"]["builtin"]["state"] == "unloaded"
+
+
+def test_recall_finds_by_meaning_and_has_a_threshold(embedding):
+    hundred_facts(embedding)
+    embedding.nova.remember(WEDDING)
+    embedding.nova.remember("週末は京都で猫と散歩した")
+    assert recalled(embedding, "Where is the wedding again?")[0].startswith("My sister Priya")
+    assert recalled(embedding, "what instrument do I play?") == ["I play the oboe"]
+    assert recalled(embedding, "京都") == ["週末は京都で猫と散歩した"]
+    for unrelated in ("morning!", "How do volcanoes form?", "電車"):
+        assert recalled(embedding, unrelated) == []
+
+
+def test_a_wording_with_no_word_in_common_is_merged(embedding, model):
+    model.will("reflect", keeps(proposal("I keep bees.")), keeps(proposal("I'm a beekeeper.", same_as=1)))
+    embedding.say("I keep bees.")
+    embedding.say("I'm a beekeeper.")
+    assert [memory["mentions"] for memory in embedding.nova.memories()] == [2]
+
+
+def test_another_embedder_is_noticed_by_name_and_everything_is_embedded_again(embedding, tmp_path):
+    embedding.nova.remember(WEDDING)
+    embedding.stop()
+    with embedding.open_database() as db:
+        db.execute("UPDATE memory_vectors SET vector = zeroblob(384)")
+    folder = shutil.copytree(find(EmbedderSettings().model, FILES, lambda _: True), tmp_path / "embedder")
+    embedding.start()
+    embedding.configure(embedder={"model": str(folder)})
+    assert recalled(embedding, "Priya")
+    eventually(lambda: any(hit["source"] == "memory" for hit in embedding.nova.recall("wedding in Portugal")))

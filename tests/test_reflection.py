@@ -1,0 +1,269 @@
+"""The model proposes, and code decides."""
+
+import pytest
+
+from tests.scripted import Status, keep_everything, keeps, offered, proposal, stream
+from tests.world import eventually
+
+
+def tell(world, text, note="", reply="I hear you.", **proposed):
+    world.model.will("chat", reply)
+    world.model.will("reflect", keeps(proposal(proposed.pop("quote", text), note, **proposed)))
+    world.say(text)
+
+
+def test_a_memory_has_its_quote_its_turn_and_a_log_entry(world, model):
+    tell(
+        world,
+        "Hello! I don't eat “red meat”.",
+        "The user doesn't eat red meat.",
+        quote="eat 'RED meat'",
+        kind="preference",
+    )
+    [memory] = world.nova.memories()
+    assert (memory["kind"], memory["text"]) == ("preference", "The user doesn't eat red meat.")
+    assert memory["evidence"] == [{"turn": 1, "quote": "I don't eat “red meat”."}]
+    [write] = world.nova.log()
+    assert (write["actor"], write["action"], write["before"], write["turn_id"]) == (
+        "reflection",
+        "add",
+        None,
+        1,
+    )
+    assert write["after"]["text"] == memory["text"]
+    request = model.sent("reflect")[0]
+    assert "You are Nova" in request["messages"][0]["content"]
+    assert "tools" not in request
+
+
+def test_one_fact_in_three_wordings_is_one_memory_and_filler_is_none(world, model):
+    tell(world, "I keep bees.")
+    for wording in ("I look after bees.", "I have a few hives of bees."):
+        world.nova.sleep()
+        world.clock.advance(days=1)
+        tell(world, wording, same_as=1)
+    model.default["reflect"] = keeps(proposal("ok"), proposal("brb"))
+    for filler in ("ok", "brb", "hahaha, thanks!", "What do I keep?"):
+        world.say(filler)
+    [memory] = world.nova.memories()
+    assert len(memory["evidence"]) == 3
+    assert len(model.sent("reflect")) == 3
+
+
+def test_an_exact_repeat_is_merged_without_the_models_help(world):
+    tell(world, "I keep bees.", "The user keeps bees.")
+    tell(world, "i keep bees")
+    assert [memory["mentions"] for memory in world.nova.memories()] == [2]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("I like cats.", "I like dogs."),
+        ("I like cats.", "I don't like cats."),
+        ("My son has asthma.", "My daughter has asthma."),
+        ("I have 2 cats.", "I have 3 cats."),
+        ("I smoke.", "I used to smoke."),
+    ],
+)
+def test_different_facts_are_not_merged_whatever_the_model_says(world, first, second):
+    tell(world, first)
+    tell(world, second, same_as=1)
+    assert len(world.memories()) == 2
+
+
+@pytest.mark.parametrize(
+    ("quote", "note", "reason"),
+    [
+        ("I fly planes.", "The user is a pilot.", "The quote is not"),
+        ("I keep bees.", "The user is a pilot.", "something other than its quote"),
+        ("I keep bees.", "The user keeps bees with Gwendolyn.", "Nobody said: gwendolyn"),
+        ("I keep bees.", "The user has kept bees since March 2019.", "Nobody said: 2019, march"),
+        ("I keep bees.", "The user keeps forty bees.", "Nobody said: forty"),
+        ("I collect shells.", "The user collects shells.", "The quote is not"),
+        ("You tell the truth, kindly", "The user tells the truth.", "The quote is not"),
+        ("", "The user keeps bees.", "The quote is not"),
+    ],
+)
+def test_an_invented_fact_is_refused_and_the_refusal_is_logged(world, quote, note, reason):
+    tell(world, "I keep bees.", note, reply="I collect shells.", quote=quote)
+    assert world.memories() == []
+    [refusal] = world.refusals()
+    assert reason in refusal
+
+
+@pytest.mark.parametrize(
+    ("said", "note"),
+    [
+        ("My brother climbs.", "The user climbs."),
+        ("My brother loves that I climb.", "The user's brother climbs."),
+        ("I don't like cats.", "The user likes cats."),
+        ("I lived in Paris.", "The user lives in Paris."),
+        ("I might move to York.", "The user is moving to York."),
+        ("Tom owes me money.", "The user owes Tom money."),
+        ("I moved from Leeds.", "The user moved to Leeds."),
+        ("I have a cat.", "The user is a cat."),
+        ("I keep bees.", "The user keeps bees and goats."),
+    ],
+)
+def test_a_note_that_bends_its_quote_gives_way_to_the_quote(world, said, note):
+    tell(world, said, note)
+    assert world.memories() == [f'The user said: "{said}"']
+    assert len(world.refusals()) == 1
+
+
+def test_a_relatives_fact_is_not_about_the_user(world):
+    tell(world, "My brother climbs.", "The user climbs.")
+    assert next(world.nova.memories())["subject"] == "brother"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "If I were a pilot, I'd fly home.",
+        "I'm a pilot. Just kidding!",
+        "Let's pretend. I am a pilot.",
+        "Am I a pilot?",
+        "*I board my plane*",
+    ],
+)
+def test_what_was_not_meant_is_not_kept(world, model, text):
+    model.default["reflect"] = keep_everything
+    world.say(f"I keep bees. {text}")
+    assert world.memories() == ['The user said: "I keep bees."']
+
+
+def test_a_sentence_that_leans_on_another_keeps_its_context(world):
+    tell(
+        world,
+        "Priya called. She is moving to Porto.",
+        quote="She is moving to Porto.",
+        reply="What's your dog called?",
+    )
+    tell(world, "Miso.")
+    assert world.memories() == [
+        'Asked "What\'s your dog called?", the user said: "Miso."',
+        'The user said: "Priya called. She is moving to Porto."',
+    ]
+
+
+def test_promises_and_open_threads_are_kept_as_such(world, model):
+    promise = "I'll remind you about the passport."
+    model.will("chat", f"Of course. {promise}")
+    question = "Should I take the job in Oslo?"
+    model.will(
+        "reflect",
+        keeps(proposal(promise), proposal(promise, kind="promise"), proposal(question, kind="thread")),
+    )
+    world.say(question)
+    kept = [(memory["kind"], memory["subject"], memory["lasting"]) for memory in world.nova.memories()]
+    assert kept == [("thread", "user", False), ("promise", "companion", False)]
+    assert world.refusals() == ["This sentence can only be a promise."]
+
+
+def test_a_companion_repeating_what_it_recalled_makes_no_new_evidence(world, model):
+    tell(world, "I keep bees.")
+    world.nova.sleep()
+    model.default["chat"] = "You keep bees. I promise that you keep bees."
+    model.default["reflect"] = keeps(
+        proposal("I keep bees."), proposal("I promise that you keep bees.", kind="promise")
+    )
+    for number in range(50):
+        world.say(f"The bus was {number} minutes late.")
+    assert [len(memory["evidence"]) for memory in world.nova.memories()] == [1]
+
+
+def test_relative_dates_are_pinned_by_the_speakers_own_calendar(world, model):
+    model.default["reflect"] = keep_everything
+    world.clock.set("2022-03-01T10:00:00+00:00")
+    world.say("I painted the shed yesterday.")
+    world.clock.set("2025-01-11T05:30:00+00:00")
+    world.say("I baked bread tonight.", utc_offset=-480)
+    assert "Friday 10 January 2025, 21:30" in model.last_chat[-1]["content"]
+    bread, shed = world.nova.memories()
+    assert "yesterday [2022-02-28]" in shed["text"]
+    assert "tonight [2025-01-10]" in bread["text"]
+    assert bread["valid_from"].startswith("2025-01-10T21:30")
+    assert not bread["lasting"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("I work at the mill.", "I left the mill for the library."),
+        ("I live in Leeds.", "I live in York."),
+        ("I eat meat.", "I don't eat meat."),
+    ],
+)
+def test_a_changed_fact_is_superseded_and_stays_as_dated_history(world, model, first, second):
+    world.clock.set("2026-01-10T10:00:00+00:00")
+    tell(world, first)
+    world.nova.sleep()
+    world.clock.set("2026-06-10T10:00:00+00:00")
+    tell(world, second, replaces=1)
+    assert offered(model.sent("reflect")[-1])["replaces"]["enum"] == [0, 1]
+    new, old = world.nova.memories(history=True)
+    assert (new["status"], new["supersedes"]) == ("current", 1)
+    assert (old["status"], old["valid_from"][:10], old["valid_until"][:10]) == (
+        "superseded",
+        "2026-01-10",
+        "2026-06-10",
+    )
+    supersession = next(write for write in world.nova.log() if write["action"] == "supersede")
+    assert (supersession["before"]["status"], supersession["after"]["status"]) == ("current", "superseded")
+    world.say("hello")
+    assert f'"{first}" That has been untrue since 2026-06-10.' in model.last_chat[-1]["content"]
+    world.nova.sleep()
+    world.say("hello")
+    assert first not in str(model.last_chat)
+    assert second in model.last_chat[0]["content"]
+
+
+def test_older_words_that_arrive_late_never_override_a_newer_fact(world):
+    world.clock.set("2026-06-10T10:00:00+00:00")
+    tell(world, "I left the mill for the library.")
+    world.clock.set("2026-01-10T10:00:00+00:00")
+    tell(world, "I work at the mill.", replaces=1)
+    assert world.memories() == ['The user said: "I left the mill for the library."']
+    assert len(world.memories(history=True)) == 2
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("I teach at the school.", "I also run the school's chess club."),
+        ("I teach at the school.", "I also run its chess club."),
+        ("I like cats.", "I like dogs."),
+        ("I live in Leeds.", "My sister moved from Leeds."),
+    ],
+)
+def test_a_true_fact_is_not_retired_whatever_the_model_says(world, first, second):
+    tell(world, first)
+    tell(world, second, replaces=1)
+    assert len(world.memories()) == 2
+
+
+def test_a_failed_reflection_stays_pending_and_visible_and_is_kept_once(world, model):
+    answer = keeps(proposal("I keep bees."))
+    model.will("reflect", stream(answer[:-3], finish="length"), Status(503))
+    model.default["reflect"] = stream("")
+    world.post("messages", text="I keep bees.")
+    eventually(lambda: len(model.sent("reflect")) > 3)
+    world.restart()
+    state = world.nova.state()
+    assert (state["pending_jobs"], state["failed_jobs"], world.memories()) == (1, 1, [])
+    assert "not the JSON" in world.cli("status").stdout
+    assert "Remembering is held up" in world.cli("chat", stdin="hello\n").stderr
+    model.default["reflect"] = answer
+    world.restart()
+    world.settle()
+    assert [len(memory["evidence"]) for memory in world.nova.memories()] == [1]
+
+
+def test_one_reflection_that_keeps_failing_does_not_hold_up_the_rest(world, model):
+    model.default["reflect"] = lambda request: (
+        "?" if "bees" in str(offered(request)) else keep_everything(request)
+    )
+    world.post("messages", text="I keep bees.")
+    world.post("messages", text="I play chess.")
+    assert eventually(world.memories) == ['The user said: "I play chess."']

@@ -1,0 +1,51 @@
+import pytest
+
+from clankad.settings import load_settings
+
+
+def test_an_edit_applies_without_a_restart(world, model):
+    world.say("hello")
+    world.configure(model={"model": "other", "temperature": 0.2})
+    world.say("hello")
+    assert (model.requests[-1]["model"], model.requests[-1]["temperature"]) == ("other", 0.2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("retries = 0", "retries = -1", "model.retries: Input should be greater than or equal to 0"),
+        ("retries = 0", "retrys = 0", "model.retrys: unknown key"),
+        ("retries = 0", "retries = ", "line"),
+        ("http://", "", "model.base_url: must be a URL"),
+        ('model = "scripted"', "", "model: base_url and model go together"),
+        ("[server]", "_env_file = 1\n[server]", "_env_file: unknown key"),
+    ],
+)
+def test_a_bad_edit_is_named_while_the_last_good_settings_stay(world, old, new, reason):
+    good = world.home.config.read_text()
+    world.home.config.write_text(good.replace(old, new))
+    [notice] = world.say("hello")["notices"]
+    assert notice.startswith(f"{world.home.config}: ")
+    assert reason in notice
+    assert world.client.status()["problems"] == [notice]
+    world.home.config.write_text(good)
+    assert world.say("hello")["notices"] == []
+
+
+def test_a_new_port_says_that_it_needs_a_restart(world):
+    world.configure(server={"port": 1})
+    assert "after `clanka daemon restart`" in world.client.status()["problems"][0]
+
+
+def test_settings_are_read_as_people_write_them(tmp_path, monkeypatch):
+    path = tmp_path / "config.toml"
+    path.write_bytes(
+        b'\xef\xbb\xbf[keys]\r\nstore = "Secret-Service"\r\n[model]\r\nbase_url = "http://h/v1/"\r\nmodel = "m"'
+    )
+    monkeypatch.setenv("CLANKA_SERVER__PORT", "0")
+    settings = load_settings(path)
+    assert (settings.keys.store, settings.model.base_url, settings.server.port) == (
+        "keychain",
+        "http://h/v1",
+        0,
+    )
