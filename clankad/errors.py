@@ -11,6 +11,11 @@ class BadInput(ClankaError):
     code = "bad_input"
 
 
+class TooLarge(ClankaError):
+    status = 413
+    code = "too_large"
+
+
 class Unauthorized(ClankaError):
     status = 401
     code = "unauthorized"

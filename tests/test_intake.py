@@ -25,6 +25,7 @@ BODY = "Zq7Lm2Xv9Rt4Kp8Wn3Yb6Hd1Fs5Gc0Jx"
         ("パスワードはneko1234です", "neko1234"),
         ("postgres://ada:p@ss1@db.example/x", "p@ss1"),
         (f"export MY_API_KEY={BODY}", BODY),
+        (f"https://example.org/api?token={BODY}", BODY),
         (f"the token is {BODY}", BODY),
         (f"Authorization: Bearer {BODY}", BODY),
         *(
@@ -63,6 +64,7 @@ def test_a_private_key_is_cut_out_even_when_the_paste_stops_short(end):
         "I read about sk-learn-and-other-libraries.",
         "Commit 3f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39 broke it.",
         "See https://example.org:8080/a?b=c@d",
+        f"Look: https://example.org/cat.jpg?token=eyJ{BODY}.{BODY}.{BODY}",
         "I bought a pin 2024 edition.",
     ],
 )

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from clankad.errors import UNEXPECTED, BadInput, ClankaError
+from clankad.errors import UNEXPECTED, BadInput, ClankaError, TooLarge
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
@@ -20,7 +20,6 @@ MAX_BODY = 2_000_000
 _ADVICE = {
     404: "There is no such route. They are listed in openapi/openapi.json.",
     405: "This route does not take that method.",
-    413: f"A request body is at most {MAX_BODY:,} bytes.",
 }
 
 
@@ -44,6 +43,8 @@ def invalid(errors: Sequence[Any]) -> BadInput:
 def problem(error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
         error = invalid(error.errors())
+    elif isinstance(error, HTTPException) and error.status_code == TooLarge.status:
+        error = TooLarge(f"A request body is at most {MAX_BODY:,} bytes.")
     if isinstance(error, ClankaError):
         status, code, detail = error.status, error.code, str(error)
     elif isinstance(error, HTTPException):

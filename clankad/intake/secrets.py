@@ -115,11 +115,16 @@ _RULES: list[tuple[str, re.Pattern[str], _Check]] = [
 ]
 
 
+# A shared picture's link is signed for that one picture, and is no use without its signature.
+_PICTURE_LINK = re.compile(r"(?i)\.(?:jpe?g|png|gif|webp)\?token=")
+
+
 def find(text: str) -> Iterator[Secret]:
     """Every secret; they may overlap."""
+    signatures = {link.end() for link in _PICTURE_LINK.finditer(text)}
     for kind, pattern, check in _RULES:
         for match in pattern.finditer(text):
-            value = match["secret"].rstrip(".,;")
+            value = "" if match.start("secret") in signatures else match["secret"].rstrip(".,;")
             # A closing "!" or "?" may be part of the secret, so it is cut too, but it proves nothing.
             if value and check(value.rstrip("!?):") or value, match.groupdict().get("link") or ""):
                 yield Secret(match.start("secret"), match.start("secret") + len(value), kind)

@@ -1,0 +1,44 @@
+"""A real daemon in a temporary home."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from clanka_client import daemon
+from clanka_client.client import Client, Companion
+from clanka_client.home import Home
+
+
+def stop(home: Home) -> None:
+    if daemon.find(home):
+        Client.local(home).shut_down()
+        daemon.wait_until_stopped(home)
+
+
+@contextmanager
+def temporary_home(**settings: dict[str, Any]) -> Iterator[Home]:
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home.at(Path(folder))
+        home.config.write_text(tomlkit.dumps({"server": {"port": 0}, "keys": {"store": "file"}, **settings}))
+        try:
+            yield home
+        finally:
+            stop(home)
+
+
+def wait_for_embedder(client: Client) -> None:
+    while (embedder := client.status()["embedder"])["state"] != "ready":
+        if embedder["state"] not in ("loading", "downloading"):
+            raise SystemExit(embedder["detail"])
+        time.sleep(0.2)
+
+
+def wait_for_jobs(companion: Companion) -> None:
+    """Until each has been done, or has failed once."""
+    while (state := companion.state())["pending_jobs"] > state["failed_jobs"]:
+        time.sleep(0.1)

@@ -1,0 +1,67 @@
+"""The manual says what the code does."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from clankad.api.build import openapi
+from clankad.settings import Settings
+from clankad.soul.lint import lint
+from clankad.soul.parse import Front
+from scripts.generate import generated
+from tests.world import ROOT
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def example(name, language):
+    return re.search(f"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
+
+
+def test_generated_files_are_fresh():
+    for path, text in generated().items():
+        assert path.read_text(encoding="utf-8") == text, "run `make generate`"
+
+
+def test_every_setting_is_documented_with_its_default():
+    documented = dict(re.findall(r"^\| `(\w+\.\w+)` \| `?(.+?)`? \|", page("configuration.md"), re.MULTILINE))
+    defaults = {
+        f"{section}.{key}": value
+        for section, values in Settings().model_dump().items()
+        for key, value in values.items()
+    }
+    assert {
+        key: None if text == "unset" else json.loads(text) for key, text in documented.items()
+    } == defaults
+
+
+def test_every_route_is_documented():
+    for path, methods in openapi()["paths"].items():
+        for method in methods:
+            assert f"`{method.upper()} {path.replace('/v1/companions/{id}', 'C')}`" in page("api.md")
+
+
+def test_every_key_of_a_soul_is_documented_and_the_example_is_sound():
+    assert all(f"`{key}`" in page("soul.md") for key in Front.model_fields)
+    assert lint(example("soul.md", "markdown")).findings == []
+
+
+def test_the_python_example_runs(world):
+    done = subprocess.run([sys.executable, "-c", example("api.md", "python")], capture_output=True, text=True)
+    assert done.stdout == "I hear you.\n['I play the oboe.']\n"
+
+
+@pytest.mark.system
+def test_the_curl_example_runs(world, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    done = subprocess.run(
+        ["bash", "-ec", example("api.md", "bash")], capture_output=True, text=True, check=True
+    )
+    assert json.loads(done.stdout.splitlines()[-1])["items"][0]["text"] == "I keep bees."
