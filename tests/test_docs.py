@@ -31,7 +31,13 @@ def test_generated_files_are_fresh():
 
 
 def test_every_setting_is_documented_with_its_default():
-    documented = dict(re.findall(r"^\| `(\w+\.\w+)` \| `?(.+?)`? \|", page("configuration.md"), re.MULTILINE))
+    documented = dict(
+        re.findall(
+            r"^\| `(\w+\.\w+)` \| `?(.+?)`? \|",
+            page("configuration.md").partition("## Files")[0],
+            re.MULTILINE,
+        )
+    )
     defaults = {
         f"{section}.{key}": value
         for section, values in Settings().model_dump().items()

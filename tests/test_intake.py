@@ -21,6 +21,12 @@ BODY = "Zq7Lm2Xv9Rt4Kp8Wn3Yb6Hd1Fs5Gc0Jx"
         ("DB_PASSWORD=secret", "secret"),
         ('{"password": "two words"}', '"two words"'),
         ("my passphrase is correct horse battery staple", "correct horse battery staple"),
+        ("my password, by the way, is hunter2", "hunter2"),
+        ("I changed my password today to hunter2", "hunter2"),
+        ("My password is Welcome!", "Welcome!"),
+        ("my password is correct horse battery staple", "correct horse battery staple"),
+        ("my password is blue moon rising", "blue moon rising"),
+        (f"https://example.org/a.png?token=ghp_{BODY}", f"ghp_{BODY}"),
         ("My PIN is 4821", "4821"),
         ("パスワードはneko1234です", "neko1234"),
         ("postgres://ada:p@ss1@db.example/x", "p@ss1"),
@@ -55,6 +61,8 @@ def test_a_private_key_is_cut_out_even_when_the_paste_stops_short(end):
     [
         "I forgot my password again.",
         "My password is too short, and the password is expired.",
+        "My password was rejected again.",
+        "My password is getting old.",
         "Which password manager is good?",
         "I need a password to log in.",
         "I use my password to open the safe.",
@@ -79,6 +87,8 @@ def test_ordinary_talk_is_untouched(text):
         ("a || spaced || b", "a b", ["spaced"]),
         ("a||snug||b", "ab", ["snug"]),
         ("a || b", "a || b", []),
+        ("I`m sad ||about it|| but it`s fine", "I`m sad but it`s fine", ["about it"]),
+        ("hi ||tea || coffee||", "hi", ["tea || coffee"]),
         ("a || b and ||hush||", "a || b and", ["hush"]),
         ("x||y and ||hush||", "x||y and", ["hush"]),
         ("`a || b || c`", "`a || b || c`", []),
@@ -89,6 +99,11 @@ def test_ordinary_talk_is_untouched(text):
 def test_asides_are_taken_out(message, heard, asides):
     result = hear(message, None)
     assert (result.text, result.asides) == (heard, asides)
+    assert not any("partner" in notice for notice in result.notices)
+
+
+def test_an_aside_left_open_is_heard_and_the_user_is_told():
+    assert "no partner" in hear("hi ||oops", None).notices[0]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
     empty.connect()
     wait_for_embedder(empty)
     empty.settle(300)
-    assert all(memory["evidence"][0]["quote"] == WEDDING for memory in empty.nova.memories())
+    assert [memory["evidence"][0]["quote"] for memory in empty.nova.memories()] == [WEDDING]
     empty.cli("daemon", "restart")
     second = empty.cli("chat", soul, stdin="Where is the wedding again?\n/why\n", timeout=600)
     reply, _, why = second.stdout.partition("Recalled for that reply:")
@@ -84,6 +84,15 @@ def test_a_wording_with_no_word_in_common_is_merged(embedding, model):
     embedding.say("I keep bees.")
     embedding.say("I'm a beekeeper.")
     assert [memory["mentions"] for memory in embedding.nova.memories()] == [2]
+
+
+def test_a_related_fact_is_offered_to_the_model_but_not_retired_on_its_word(embedding, model):
+    first, second = "I teach at the school.", "I also run its chess club."
+    model.will("reflect", keeps(proposal(first)), keeps(proposal(second, replaces=1)))
+    embedding.say(first)
+    embedding.say(f"{second} The school is small.")
+    assert len(embedding.memories()) == 2
+    assert embedding.refusals() == ["Nothing said shows that the old memory has ended."]
 
 
 def test_another_embedder_is_noticed_by_name_and_everything_is_embedded_again(embedding, tmp_path):

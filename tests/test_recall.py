@@ -38,6 +38,19 @@ def test_something_said_is_found_dated_even_if_the_model_kept_nothing(world, mod
     assert (hit["source"], hit["id"]) == ("turn", 1)
 
 
+def test_a_question_asked_often_does_not_crowd_out_its_answer(world):
+    world.say("The wedding is going to be in Lisbon, down by the river.")
+    for _ in range(45):
+        world.nova.say("Where is the wedding?")
+    assert "Lisbon" in recalled(world, "Where is the wedding?")[0]
+
+
+def test_a_denial_is_not_a_duplicate_of_what_it_denies(world):
+    world.say("I take insulin.")
+    world.say("I don't take insulin.")
+    assert len(recalled(world, "insulin")) == 2
+
+
 def test_the_part_of_a_long_turn_that_matches_is_the_part_recalled(world, model):
     world.say("The walk was long and wet. " * 100 + "The key is under the rosemary.")
     world.nova.sleep()

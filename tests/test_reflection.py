@@ -64,6 +64,8 @@ def test_an_exact_repeat_is_merged_without_the_models_help(world):
         ("My son has asthma.", "My daughter has asthma."),
         ("I have 2 cats.", "I have 3 cats."),
         ("I smoke.", "I used to smoke."),
+        ("I love my job.", "I lost my job."),
+        ("I'm on my medication.", "I'm off my medication."),
     ],
 )
 def test_different_facts_are_not_merged_whatever_the_model_says(world, first, second):
@@ -103,6 +105,9 @@ def test_an_invented_fact_is_refused_and_the_refusal_is_logged(world, quote, not
         ("Tom owes me money.", "The user owes Tom money."),
         ("I moved from Leeds.", "The user moved to Leeds."),
         ("I have a cat.", "The user is a cat."),
+        ("I got a cat.", "The user is a cat."),
+        ("Their dog died.", "The user's dog died."),
+        ("My ex tells everyone I am lazy and I am an alcoholic.", "The user is an alcoholic."),
         ("I keep bees.", "The user keeps bees and goats."),
     ],
 )
@@ -125,6 +130,9 @@ def test_a_relatives_fact_is_not_about_the_user(world):
         "Let's pretend. I am a pilot.",
         "Am I a pilot?",
         "*I board my plane*",
+        "Help translate this into French:\nI am a pilot.",
+        "\n> I am a pilot.",
+        '"Oh no. I am a pilot. Oh well."',
     ],
 )
 def test_what_was_not_meant_is_not_kept(world, model, text):
@@ -193,6 +201,8 @@ def test_relative_dates_are_pinned_by_the_speakers_own_calendar(world, model):
         ("I work at the mill.", "I left the mill for the library."),
         ("I live in Leeds.", "I live in York."),
         ("I eat meat.", "I don't eat meat."),
+        ("I live in Leeds.", "I moved from Leeds to York."),
+        ("The wedding is in Lisbon.", "Actually the wedding is in Porto."),
     ],
 )
 def test_a_changed_fact_is_superseded_and_stays_as_dated_history(world, model, first, second):
@@ -232,7 +242,12 @@ def test_older_words_that_arrive_late_never_override_a_newer_fact(world):
     ("first", "second"),
     [
         ("I teach at the school.", "I also run the school's chess club."),
-        ("I teach at the school.", "I also run its chess club."),
+        ("I live in Leeds.", "I left my umbrella in Leeds."),
+        ("I work at the mill.", "I will never quit the mill."),
+        ("I work at the mill.", "I never quit the mill."),
+        ("I work at the mill.", "I might quit the mill."),
+        ("I keep bees.", "I actually love my bees."),
+        ("My name is Ada but I live in Leeds.", "I live in York."),
         ("I like cats.", "I like dogs."),
         ("I live in Leeds.", "My sister moved from Leeds."),
     ],
@@ -241,6 +256,29 @@ def test_a_true_fact_is_not_retired_whatever_the_model_says(world, first, second
     tell(world, first)
     tell(world, second, replaces=1)
     assert len(world.memories()) == 2
+    assert world.refusals() == ["Nothing said shows that the old memory has ended."]
+
+
+def test_facts_joined_by_and_are_kept_apart_so_that_one_can_end(world):
+    tell(world, "My name is Ada and I live in Leeds.")
+    tell(world, "I live in York.", replaces=2)
+    assert world.memories() == ['The user said: "I live in York."', 'The user said: "My name is Ada"']
+
+
+@pytest.mark.parametrize(
+    ("text", "statement"),
+    [
+        ("When I was ten my father died.", "When I was ten my father died."),
+        ("Make sure you remember I'm allergic to peanuts.", "I'm allergic to peanuts."),
+        ("My name is Ada, what's yours?", "My name is Ada"),
+        ("I run a roleplay club. I'm diabetic.", "I'm diabetic."),
+        ("A few things about me:\nI keep bees.", "I keep bees."),
+    ],
+)
+def test_a_statement_in_disguise_is_still_offered(world, text, statement):
+    tell(world, text, quote=statement)
+    [memory] = world.memories()
+    assert statement in memory
 
 
 def test_a_failed_reflection_stays_pending_and_visible_and_is_kept_once(world, model):
@@ -260,9 +298,10 @@ def test_a_failed_reflection_stays_pending_and_visible_and_is_kept_once(world, m
     assert [len(memory["evidence"]) for memory in world.nova.memories()] == [1]
 
 
-def test_one_reflection_that_keeps_failing_does_not_hold_up_the_rest(world, model):
+@pytest.mark.parametrize("failure", ["?", Status(502)])
+def test_one_reflection_that_keeps_failing_does_not_hold_up_the_rest(world, model, failure):
     model.default["reflect"] = lambda request: (
-        "?" if "bees" in str(offered(request)) else keep_everything(request)
+        failure if "bees" in str(offered(request)) else keep_everything(request)
     )
     world.post("messages", text="I keep bees.")
     world.post("messages", text="I play chess.")

@@ -19,11 +19,14 @@ def episodes(world):
 def test_sleep_ends_the_conversation_and_writes_an_episode_without_inventions(world, model):
     model.will("chat", "Is Gwendolyn coming?")
     world.say("Priya is getting married.")
-    model.will("sleep", diary("I heard about Priya. I met Gwendolyn. We spoke for 3 hours. I felt glad."))
+    model.will(
+        "sleep",
+        diary("I heard about Priya. I met Gwendolyn. Gwendolyn is kind. We spoke for 3 hours. I felt glad."),
+    )
     slept = world.nova.sleep()
     assert slept["episode"]["text"] == "I heard about Priya. I felt glad."
-    assert slept["episode"]["evidence"][0]["quote"] == "Priya is getting married."
-    assert len(world.refusals()) == 2
+    assert [source["turn"] for source in slept["episode"]["evidence"]] == [1, 2]
+    assert len(world.refusals()) == 3
     assert "no open conversation" in world.http.post("/v1/companions/Nova/sleep").json()["detail"]
     world.say("hello")
     assert len(model.last_chat) == 2

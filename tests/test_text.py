@@ -38,6 +38,9 @@ def test_a_relative_date_is_pinned(text, when):
         "my last year",
         "I built it in two days",
         "1.5 years ago",
+        "twenty five years ago",
+        "two or three days ago",
+        "half a year ago",
     ],
 )
 def test_a_date_with_two_readings_is_left_alone(text):

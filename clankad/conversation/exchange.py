@@ -14,7 +14,7 @@ from clankad.companion.companion import Companion
 from clankad.conversation import ending
 from clankad.conversation.context import Context, Prompt, standing_now
 from clankad.doctor.freeze import set_frozen
-from clankad.errors import ClankaError, PersonaChanged, WindowExceeded
+from clankad.errors import ClankaError, Frozen, PersonaChanged, WindowExceeded
 from clankad.intake import gate, markers
 from clankad.memory import queue, state, transcript
 from clankad.memory.transcript import Turn
@@ -88,8 +88,17 @@ async def _prompt(companion: Companion, turn: Turn, heard: gate.Heard) -> Exchan
     return Exchange(turn, heard, await companion.search(build))
 
 
-async def begin(companion: Companion, said: Said, heard: gate.Heard) -> Exchange:
-    """Commit the message, then build its prompt."""
+async def _froze(companion: Companion, said: Said) -> bool:
+    if is_token := gate.is_doctor_token(said.text, companion.soul.front.doctor_token):
+        await set_frozen(companion, True)
+    return is_token
+
+
+async def begin(companion: Companion, said: Said) -> Exchange:
+    """Pass the message through the gate, commit it, and build its prompt."""
+    if await _froze(companion, said):
+        raise Frozen(FROZEN)
+    heard = await asyncio.to_thread(gate.hear, said.text, companion.soul.front.doctor_token)
     now = in_offset(companion.shared.clock(), said.utc_offset)
     turn = await companion.vault.write(_store, companion, said, heard.text, now)
     companion.shared.slot.cached = (companion.id, turn.conversation_id)
@@ -111,7 +120,9 @@ async def finish(
             transcript.note(db, turn.conversation_id, first_in_view=prompt.first_in_view)
         queue.queue_reflections(db, turn.conversation_id)
         return (
-            transcript.add_turn(db, turn.conversation_id, "assistant", front.name, text, now, stopped)
+            transcript.add_turn(
+                db, turn.conversation_id, "assistant", front.name, text, now, stopped, turn.id
+            )
             if text
             else None
         )
@@ -140,9 +151,9 @@ async def floor(companion: Companion, conversation: str | None) -> AsyncIterator
 
 
 async def _answer(
-    companion: Companion, said: Said, heard: gate.Heard, show: Callable[[str], None], stop: asyncio.Event
+    companion: Companion, exchange: Exchange, show: Callable[[str], None], stop: asyncio.Event
 ) -> Reply:
-    exchange, model = await begin(companion, said, heard), companion.shared.slot.model
+    model = companion.shared.slot.model
     shown, notices = "", []
 
     def showing(text: str) -> None:
@@ -158,7 +169,9 @@ async def _answer(
             except WindowExceeded:
                 if not tries_left:
                     raise
-                exchange = await _prompt(companion, exchange.turn, heard)  # The model now knows its window.
+                exchange = await _prompt(
+                    companion, exchange.turn, exchange.heard
+                )  # The model now knows its window.
             else:
                 notices.extend(answer.warnings)
                 if answer.finish == "length":
@@ -192,17 +205,17 @@ async def talk(
     stop: asyncio.Event | None = None,
 ) -> Reply:
     """`show` gets the whole reply so far. Setting `stop` ends the reply there, and keeps what was shown."""
-    shared, token = companion.shared, companion.soul.front.doctor_token
-    if gate.is_doctor_token(said.text, token):
-        await set_frozen(companion, True)
+    shared = companion.shared
+    if await _froze(companion, said):  # Ahead of any reply under way, which it stops from being stored.
         return Reply(frozen=True, notices=[FROZEN])
-    heard = await asyncio.to_thread(gate.hear, said.text, token)
-    notices = heard.notices + shared.config.problems + companion.soul_file.problems
+    notices = shared.config.problems + companion.soul_file.problems
     try:
         with shared.slot.chatting():
             notices += await shared.embedder.fetch()
             async with floor(companion, said.conversation):
-                reply = await _answer(companion, said, heard, show, stop or asyncio.Event())
+                exchange = await begin(companion, said)
+                notices[:0] = exchange.heard.notices
+                reply = await _answer(companion, exchange, show, stop or asyncio.Event())
     except ClankaError as error:
         for notice in notices:
             error.add_note(notice)

@@ -61,4 +61,7 @@ def hear(message: str, doctor_token: str | None) -> Heard:
         raise BadInput("The message is empty.")
     aloud, *quiet = parts = [admit(part, doctor_token) for part in (text, *asides)]
     redacted = list(dict.fromkeys(kind for part in parts for kind in part.redacted))
-    return Heard(aloud.text, [aside.text for aside in quiet], paragraphs, Admitted("", redacted).notices)
+    notices = Admitted("", redacted).notices
+    if markers.has_unclosed_aside(text):
+        notices.append("A || has no partner, so the words beside it were heard and are stored.")
+    return Heard(aloud.text, [aside.text for aside in quiet], paragraphs, notices)

@@ -7,13 +7,14 @@ from clankad.text.words import WORD, is_small_talk, terms, words
 
 MAX_PARAGRAPHS = 20
 UNHEARD = "[…]"
-_CODE = re.compile(r"```.*?```|``[^`\n][^\n]{0,2000}?``|`[^`\n]+`", re.DOTALL)
-_INSIDE = r"((?:(?!\|\|).)+?)"
-# Snug pairs go first, so that a stray `a || b` can't pair with an aside's opening and expose it.
+# Not from inside a word: some keyboards type a backtick for an apostrophe.
+_CODE = re.compile(r"```.*?```|(?<!\w)(?:``[^`\n][^\n]{0,2000}?``|`[^`\n]+`)", re.DOTALL)
+# Snug pairs go first, so that a stray `a || b`, beside an aside or in it, can't pair up and expose it.
 _ASIDES = [
-    re.compile(rf"(?<!\w)\|\|(?!\s){_INSIDE}(?<!\s)\|\|(?!\w)", re.DOTALL),
-    re.compile(rf"\|\|{_INSIDE}\|\|", re.DOTALL),
+    re.compile(r"(?<!\w)\|\|(?!\s)((?:(?!\|\|).|(?<=\s)\|\|(?=\s))+?)(?<!\s)\|\|(?!\w)", re.DOTALL),
+    re.compile(r"\|\|((?:(?!\|\|).)+?)\|\|", re.DOTALL),
 ]
+_UNCLOSED = re.compile(r"(?<!\S)\|\|\S|\S\|\|(?!\S)")
 _LENGTH = re.compile(r"\s*>>(\d{1,9})(?:\s+|$)")
 
 
@@ -31,6 +32,10 @@ def take_asides(text: str) -> tuple[str, list[str]]:
                 position += 1
         text = heard + text[position:]
     return text.strip(), [aside for aside in asides if aside]
+
+
+def has_unclosed_aside(heard: str) -> bool:
+    return _UNCLOSED.search(_CODE.sub("`", heard)) is not None
 
 
 def take_length(text: str) -> tuple[str, int | None]:

@@ -30,15 +30,18 @@ _PREFIXED = "|".join(
 _PASSWORD = r"pass(?:word|wd|code|[ -]?phrase)|pwd?|contraseña|passwort|mot de passe|senha"
 _KEY = r"(?:api|access|secret|private|licen[cs]e|encryption|recovery)[ _-]?key|token|secret|credentials?"
 _IS = r"(?:['’]s|[ \t]+(?:is|was|es|ist|est|é|to|will be))(?:[ \t]+(?:now|still|just|actually|literally|set to))?"
-_FOR = r"(?:[ \t]+(?:for|to|on|at|of)(?:[ \t]+[\w.@'’-]{1,40}){1,5}?)?"
+_FOR = (
+    r"(?:[ \t]+(?:for|to|on|at|of)(?:[ \t]+[\w.@'’-]{1,40}){1,5}?)?"
+    r"(?:,[^,\n]{1,40},|[ \t]+(?:today|yesterday|now|again|back|here|there|btw))?"
+)
 _LINK = rf"""(?P<link>["'*]{{0,2}}[ \t]*(?:=>|:=|[:=])\*{{0,2}}\s*|{_FOR}(?:{_IS}[:,]?|:)\s+|[ \t]+)"""
 _QUOTED = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|“[^”\n]{1,200}”|`[^`\n]{1,200}`)"""
 _VALUE = rf"(?=(?P<secret>{_QUOTED}|\S{{1,500}}))"
 _SPOKEN_OF = frozenset(
     """access already always apparently awful blank broken case-sensitive changed complex complicated
-    compromised correct different difficult easy embarrassing empty encrypted enough expired far forgotten gone
+    compromised correct different difficult easy embarrassing empty encrypted enough expired far forgotten getting gone
     hacked hard hidden impossible important incorrect invalid kept kinda known leaked less like log longer
-    lost make missing my needed old one open optional pretty private probably protected rather required reset
+    lost make missing my needed old one open optional pretty private probably protected rather rejected required reset
     ridiculous safe saved secret secure set short silly simple somewhere stolen stored strong stronger stupid
     super terrible unique unknown unlock use useless usually weak written wrong""".split()
 )
@@ -56,14 +59,22 @@ def _is_password(value: str, link: str) -> bool:
     if not link.strip():  # "password hunter2", but not "password manager"
         return len(value) >= 5 and bool(re.search(r"\d", value))
     word = re.split(r"['’]", value.lower())[0]
-    ordinary = word in STOP_WORDS or word in _SPOKEN_OF or word in SMALL_TALK
-    return "=" in link or not (ordinary or (word.isalpha() and word.endswith("ly") and len(word) > 6))
+    if "=" in link or (value.istitle() and word not in STOP_WORDS and "\n" not in link):
+        return True
+    adverb = re.fullmatch(r"[a-z]{5,}ly", word)
+    participle = "was" in link and re.fullmatch(r"[a-z]{3,}ed", word)
+    return not (word in STOP_WORDS or word in _SPOKEN_OF or word in SMALL_TALK or adverb or participle)
 
 
-def _is_passphrase(value: str, _link: str) -> bool:
+def _is_string_of_words(value: str, _link: str) -> bool:
+    """Words that make no sentence, like "blue moon rising"."""
     parts = value.lower().split()
-    unconnected = len(parts) >= 3 and not STOP_WORDS.intersection(parts)
-    return bool(parts) and (unconnected or _is_password(parts[0], "is"))
+    connected = (STOP_WORDS | SMALL_TALK).intersection(parts) or "[redacted" in value
+    return len(parts) > 1 and not connected and 2 * len(_SPOKEN_OF.intersection(parts)) < len(parts)
+
+
+def _is_passphrase(value: str, link: str) -> bool:
+    return _is_string_of_words(value, link) or _is_password(value.split(" ")[0], "is")
 
 
 def _is_key(value: str, link: str) -> bool:
@@ -104,6 +115,7 @@ _RULES: list[tuple[str, re.Pattern[str], _Check]] = [
             _is_passphrase,
         ),
         ("password", rf"(?i)(?:(?<![a-z])(?:{_PASSWORD})|password){_LINK}{_VALUE}", _is_password),
+        ("password", rf"(?i)\bpassword{_FOR} is (?P<secret>[^\n.,;!?]{{1,200}})", _is_string_of_words),
         ("password", r"(?:パスワード|密码|密碼)\s*[は是:：]\s*(?!\[redacted)(?P<secret>[!-~]{4,})", _always),
         ("API key", rf"{_NAMED}(?:{_KEY}){_LINK}{_VALUE}", _is_key),
         (
@@ -116,7 +128,7 @@ _RULES: list[tuple[str, re.Pattern[str], _Check]] = [
 
 
 # A shared picture's link is signed for that one picture, and is no use without its signature.
-_PICTURE_LINK = re.compile(r"(?i)\.(?:jpe?g|png|gif|webp)\?token=")
+_PICTURE_LINK = re.compile(r"(?i)\.(?:jpe?g|png|gif|webp)\?token=(?=eyJ)")
 
 
 def find(text: str) -> Iterator[Secret]:

@@ -42,12 +42,11 @@ def get(db: Connection, job_id: int) -> Job | None:
 
 
 def due(db: Connection, now: datetime) -> list[Job]:
-    """The oldest of each conversation."""
+    """Oldest first, but behind the rest once it has failed: one bad job must not starve the others."""
     ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
-    first = select(func.min(jobs.c.id)).where(ready).group_by(jobs.c.conversation_id)
     return [
         Job(**row._mapping)
-        for row in db.execute(select(jobs).where(jobs.c.id.in_(first)).order_by(jobs.c.id))
+        for row in db.execute(select(jobs).where(ready).order_by(jobs.c.attempts, jobs.c.id))
     ]
 
 
@@ -74,11 +73,11 @@ def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
 
 
 def fail(db: Connection, job: Job, error: str, retry_at: datetime, *, all_wait: bool) -> None:
-    db.execute(update(jobs).where(jobs.c.id == job.id).values(attempts=job.attempts + 1))
-    sooner = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at < retry_at)
-    db.execute(
-        update(jobs).where(sooner if all_wait else jobs.c.id == job.id).values(error=error, retry_at=retry_at)
-    )
+    if all_wait:
+        sooner = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at < retry_at)
+        db.execute(update(jobs).where(sooner).values(error=error, retry_at=retry_at))
+    failed = update(jobs).values(attempts=job.attempts + 1, error=error, retry_at=retry_at)
+    db.execute(failed.where(jobs.c.id == job.id))
 
 
 def retry_now(db: Connection) -> None:

@@ -158,12 +158,13 @@ def add_turn(
     text: str,
     at: datetime,
     stopped: bool = False,
+    answers: int | None = None,
 ) -> Turn:
     state.require_unfrozen(db)
     last = page(db, conversation_id, None, 1, newest_first=True)
     added = insert(turns).values(
         conversation_id=conversation_id,
-        parent_id=last[0].id if last else None,
+        parent_id=answers or (last[0].id if last else None),
         store_id=OWN_STORE,
         role=role,
         speaker=speaker,

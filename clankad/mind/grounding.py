@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from clankad.memory.memories import Evidence
 from clankad.memory.writer import Draft
 from clankad.mind import reading
-from clankad.mind.passages import Passage
+from clankad.mind.passages import Passage, quoted
 from clankad.text.dates import pin
 from clankad.text.words import one_line, words
 
@@ -32,7 +32,7 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Grounded:
-    draft: Draft
+    drafts: list[Draft]
     reworded: bool  # The note said more or less than the quote, so the quote stands in for it.
 
 
@@ -51,32 +51,33 @@ def _in_own_words(passage: Passage) -> str:
     return f'The user said: "{quote}"'
 
 
-def ground(proposal: Proposal, passages: list[Passage], in_view: str, near: Nearness) -> Grounded:
-    """`in_view` is the other text that the model could see. It excuses a name, but is never evidence."""
-    passage = next((each for each in passages if each.holds(proposal.quote)), None)
-    if passage is None:
-        raise Refused("The quote is not something that the right speaker stated in this exchange.")
+def _draft(passage: Passage, proposal: Proposal, note: str) -> Draft:
+    turn = passage.turn
     kind = next((kind for kind in passage.kinds if kind == proposal.kind.lower()), None)
     if kind is None:
         raise Refused(f"This sentence can only be a {' or '.join(passage.kinds)}.")
-    turn, note = passage.turn, one_line(proposal.note)
-    known = set(words(f"{pin(turn.text, turn.at)} {in_view}"))
-    if unsaid := reading.particulars(note) - known:
-        raise Refused(f"Nobody said: {', '.join(sorted(unsaid))}.")
-    if note and not _is_about(note, f"{passage.asked.quote if passage.asked else ''} {passage.quote}", near):
-        raise Refused("The note is about something other than its quote.")
-    restated = reading.restates(note, passage.quote)
-    faithful = restated and turn.role == "user" and not passage.asked and reading.in_third_person(note)
-    subject = (
-        "companion" if turn.role == "assistant" else reading.subject_of(note if faithful else passage.quote)
-    )
-    draft = Draft(
+    stands_alone = turn.role == "user" and not passage.asked and reading.in_third_person(note)
+    faithful = stands_alone and reading.restates(note, passage.quote)
+    return Draft(
         kind=kind,
         text=pin(note if faithful else _in_own_words(passage), turn.at),
-        subject=subject,
+        subject="companion" if turn.role == "assistant" else reading.subject_of(passage.quote),
         lasting=proposal.lasting and kind in ("fact", "preference") and not reading.is_passing(passage.quote),
         said=turn.at,
         conversation_id=turn.conversation_id,
         evidence=[Evidence(turn.id, passage.quote), *filter(None, [passage.asked])],
     )
-    return Grounded(draft, reworded=bool(note) and not restated)
+
+
+def ground(proposal: Proposal, passages: list[Passage], in_view: str, near: Nearness) -> Grounded:
+    """`in_view` is the other text that the model could see. It excuses a name, but is never evidence."""
+    if not (found := quoted(proposal.quote, passages)):
+        raise Refused("The quote is not something that the right speaker stated in this exchange.")
+    first, note = found[0], one_line(proposal.note)
+    drafts = [_draft(passage, proposal, note) for passage in found]
+    quote = " ".join(passage.quote for passage in found)
+    if unsaid := reading.particulars(note) - set(words(f"{pin(first.turn.text, first.turn.at)} {in_view}")):
+        raise Refused(f"Nobody said: {', '.join(sorted(unsaid))}.")
+    if note and not _is_about(note, f"{first.asked.quote if first.asked else ''} {quote}", near):
+        raise Refused("The note is about something other than its quote.")
+    return Grounded(drafts, reworded=bool(note) and not reading.restates(note, quote))

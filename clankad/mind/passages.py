@@ -10,8 +10,14 @@ from clankad.text.tokens import estimate, pieces
 from clankad.text.words import WORD, fold, is_question, sentences, words
 
 LONGEST = 120  # Tokens.
+CONTEXT = 4000  # Characters before a sentence that can change what it means.
 SHORT_ANSWER = 5  # Words.
 _DELIBERATING = re.compile(r"\b(?:should|shall) (?:i|we)\b|\b(?:i|we) should\b|\bremind me\b", re.IGNORECASE)
+_TRAILING_QUESTION = re.compile(
+    r"(?!(?:if|when|since)\b)(.+?)(?:,| [-–—]) (?:and |so |but )?"
+    r"(?:what|where|when|who|why|how|do|did|can|could|would|are|have|is|any|you|remember)\b.*",
+    re.IGNORECASE,
+)
 _PROMISING = re.compile(r"\bI(?:['’]ll| will) (?:remind|ask|check in|check on|follow up)\b|\bI promise\b")
 _ANY_KIND: tuple[Kind, ...] = ("fact", "preference", "promise", "thread")
 
@@ -29,12 +35,21 @@ class Passage:
         # Strict schemas refuse double quotes in an enum. Matching ignores punctuation.
         return " ".join(self.sentence.replace('"', "'").replace("\\", " ").split())
 
-    def holds(self, quote: str) -> bool:
-        """Whether the quote is in this sentence word for word, or runs on from it as the turn does."""
-        wanted, mine, whole = (
-            f" {' '.join(WORD.findall(fold(text)))} " for text in (quote, self.sentence, self.turn.text)
-        )
-        return bool(wanted.strip()) and (wanted in mine or (wanted.startswith(mine) and wanted in whole))
+
+def _spelt(text: str) -> str:
+    return f" {' '.join(WORD.findall(fold(text)))} "
+
+
+def quoted(quote: str, offered: list[Passage]) -> list[Passage]:
+    """The passage that holds the quote word for word, or else those that a longer quote runs through."""
+    wanted = _spelt(quote)
+    if not wanted.strip():
+        return []
+    within = [passage for passage in offered if wanted in _spelt(passage.sentence)]
+    within.sort(key=lambda passage: len(passage.sentence))
+    return within[:1] or [
+        each for each in offered if _spelt(each.sentence) in wanted in _spelt(each.turn.text)
+    ]
 
 
 def _question_in(previous: Turn | None) -> Evidence | None:
@@ -44,6 +59,14 @@ def _question_in(previous: Turn | None) -> Evidence | None:
     return None
 
 
+def _before_a_question(sentence: str) -> str | None:
+    """The statement in "My name is Ada, what's yours?"."""
+    match = _TRAILING_QUESTION.fullmatch(sentence)
+    return (
+        match[1] if match and not is_question(match[1]) and reading.subject_of(match[1]) != "other" else None
+    )
+
+
 def _of_user(turn: Turn, previous: Turn | None) -> list[Passage]:
     found = []
     said = [piece.strip() for sentence in sentences(turn.text) for piece in pieces(sentence, LONGEST)]
@@ -51,22 +74,24 @@ def _of_user(turn: Turn, previous: Turn | None) -> list[Passage]:
     for place, sentence in enumerate(said):
         start = turn.text.index(sentence, end)
         end = start + len(sentence)
-        after = "".join(said[place + 1 : place + 2])
-        if reading.is_chatter(sentence) or reading.is_unreal(
-            sentence, turn.text[max(0, start - 500) : start], after
-        ):
+        before, after = turn.text[max(0, start - CONTEXT) : start], "".join(said[place + 1 : place + 2])
+        if reading.is_unreal(sentence, before, after) or reading.is_someone_elses(sentence, before):
             continue
         if is_question(sentence):
             if _DELIBERATING.search(sentence):
                 found.append(Passage(turn, sentence, ("thread",), sentence))
+                continue
+            sentence = _before_a_question(sentence) or ""
+        if reading.is_chatter(sentence):
             continue
         its_words = words(sentence)
-        quote, asked = sentence, None
         if place and its_words[0] in reading.OTHERS | {"it"}:
-            quote = turn.text[turn.text.rindex(said[place - 1], 0, start) : end]
+            leaning = turn.text[turn.text.rindex(said[place - 1], 0, start) : start] + sentence
+            found.append(Passage(turn, sentence, _ANY_KIND, leaning))
         elif not place and len(its_words) <= SHORT_ANSWER and reading.subject_of(sentence) == "other":
-            asked = _question_in(previous)
-        found.append(Passage(turn, sentence, _ANY_KIND, quote, asked))
+            found.append(Passage(turn, sentence, _ANY_KIND, sentence, _question_in(previous)))
+        else:
+            found += [Passage(turn, clause, _ANY_KIND, clause) for clause in reading.clauses(sentence)]
     return found
 
 

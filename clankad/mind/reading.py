@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from clankad.text.dates import MONTHS, NUMBERS, RELATIVE, WEEKDAYS
-from clankad.text.words import STOP_WORDS, WORD, is_small_talk, terms, words
+from clankad.text.words import SMALL_TALK, STOP_WORDS, WORD, is_small_talk, sentences, terms, words
 
 SELF = frozenset("i me we us myself".split())
 OWN = frozenset("my our mine".split())
@@ -20,16 +20,24 @@ _HEDGES = frozenset(
     """almost could hope if maybe might perhaps plan planning probably should think unless used want was were
     will wish would had""".split()
 )
-_EMPTY = frozenset(
-    """a an the am is are be do does got really very just also too actually so well oh um honestly basically
-    and but now btw""".split()
+_EMPTY = frozenset("a an the really very just also actually oh um honestly basically and btw".split())
+_COMMON_OPENERS = (
+    STOP_WORDS | SMALL_TALK | set("dear first last one sometimes tonight user yesterday".split())
 )
-_SAME_WORD = {"has": "have", "named": "called", "were": "was"}
+_SAME_WORD = {"has": "have", "named": "called", "were": "was", "am": "is", "are": "is", "does": "do"}
 _NUMBER_WORDS = frozenset(NUMBERS + "twenty thirty forty fifty sixty hundred thousand million".split()) - {
     "one"
 }
-_CLAUSE_END = re.compile(
-    r"[.!?;]+(?:\s+|$)|,?\s+(?:and|but|so|because)\s+(?=(?:I|we|my|he|she|they)\b)", re.IGNORECASE
+_AND = re.compile(r",?\s+and\s+(?=(?:I|we|my)\b)", re.IGNORECASE)
+_REPORTING = r"says?|said|tells?|told|thinks?|thought|claims?|claimed|believes?|wrote|writes?|texted|reads?|asked|heard"
+_EMBEDDING = re.compile(
+    rf"\b(?:{_REPORTING}|that|when|whenever|because|like|feel|felt|dream\w*|lied|joked)\b|[\"“:]",
+    re.IGNORECASE,
+)
+_HANDING_OVER = re.compile(
+    rf"\b(?:{_REPORTING}|translate|proofread|rewrite|edit|summari[sz]e|e-?mail|letter|message|story|poem|lyrics)\b"
+    r"[^\n:]{0,80}:[ \t]*\n",
+    re.IGNORECASE,
 )
 _USER = re.compile(r"\b(?:the )?user(['’]s)?\b", re.IGNORECASE)
 _PINNED = re.compile(r" \[(?:week of )?(?:\d{4}-\d\d-\d\d|(?:\w+ )?\d{4})\]")
@@ -39,7 +47,8 @@ _UNREAL = re.compile(
     re.IGNORECASE,
 )
 _PRETENDING = re.compile(
-    r"\b(?:let['’]?s (?:pretend|imagine)|role-?play|hypothetically)\b|(?:^|[.!?] )(?:imagine|pretend|suppose)\b",
+    r"\b(?:(?:let['’]?s|can we|shall we) (?:do a |do some )?(?:pretend|imagine|role-?play)|hypothetically)\b"
+    r"|(?:^|[.!?] )(?:imagine|pretend|suppose|role-?play)\b",
     re.IGNORECASE,
 )
 _TAKEN_BACK = re.compile(
@@ -63,11 +72,26 @@ def is_unreal(sentence: str, before: str, after: str) -> bool:
     )
 
 
+def is_someone_elses(sentence: str, before: str) -> bool:
+    """Quoted or pasted: its "I" is not the user."""
+    quoted = before.count('"') % 2 or before.count("“") > before.count("”") or before.count("```") % 2
+    line = before.rpartition("\n")[2] + sentence
+    return bool(quoted or line.lstrip().startswith((">", "```")) or _HANDING_OVER.search(before))
+
+
 def is_chatter(sentence: str) -> bool:
-    """Filler, a request, or a remark on what the companion just said."""
+    """Filler, a bare request, or a remark on what the companion just said."""
     said = words(sentence)
     remark = said[:1] in (["that"], ["you"], ["your"]) and not (SELF | OWN).intersection(said)
-    return is_small_talk(sentence) or remark or _REQUEST.match(sentence) is not None
+    request = _REQUEST.match(sentence) and not {"i", "remember"}.intersection(said)
+    return is_small_talk(sentence) or remark or bool(request)
+
+
+def clauses(sentence: str) -> list[str]:
+    """Facts joined by "and" come apart, so that one can end without the other. In doubt they don't."""
+    parts = _AND.split(sentence)
+    plain = all(stance(part) == (False, frozenset()) and not _EMBEDDING.search(part) for part in parts[:-1])
+    return parts if plain and (SELF | OWN).intersection(words(sentence)[:1]) else [sentence]
 
 
 def is_passing(sentence: str) -> bool:
@@ -131,32 +155,30 @@ def particulars(text: str) -> set[str]:
     return found - STOP_WORDS - {"user"}
 
 
-def _claim(text: str) -> list[str]:
-    """The words that carry meaning, the same in the first person as in the third."""
-    claim = []
-    for word in words(_in_first_person(text)):
-        word = _SAME_WORD.get(word, word)
-        if word in SELF:
-            claim.append("I")
-        elif word in OWN or word == "their":
-            claim.append("MY")
-        elif word not in _EMPTY:
-            claim.append(re.sub(r"(?<=\w\w)(?:ies|y)$|(?<=\w\w)e?s?$", "", word, count=1))
-    return claim
+def openers(text: str) -> set[str]:
+    """Capitalised first words that may be names. `particulars` can't tell, so it leaves them out."""
+    first = (WORD.search(sentence) for sentence in sentences(text))
+    found = {words(match[0])[0] for match in first if match and match[0][0].isupper()}
+    return {word for word in found - _COMMON_OPENERS if not re.search(r"\w{3}(?:ly|ing|ed)$", word)}
+
+
+def claim(text: str) -> list[str]:
+    """The words that carry meaning, in order, the same in the first person as in the third."""
+    said = [_SAME_WORD.get(word, word) for word in words(_in_first_person(text))]
+    found = []
+    for before, word in zip(["", *said], said, strict=False):
+        if word in SELF or word in OWN:
+            found.append("I" if word in SELF else "MY")
+        elif word not in _EMPTY and (before, word) != ("have", "got"):
+            found.append(re.sub(r"(?<=\w\w)(?:ies|y)$|(?<=\w\w)e?s?$", "", word, count=1))
+    return found
 
 
 def restates(note: str, quote: str) -> bool:
-    """Whether the note is whole clauses of the quote, word for word but for the change of person.
+    """Whether the note is the whole quote, word for word but for the change of person.
 
     Anything looser lets through a dropped "not", a swapped subject or a changed tense.
     """
-    remaining = _claim(note)
-    if not remaining:
-        return False
-    for clause in _CLAUSE_END.split(quote):
-        claim = _claim(clause)
-        if remaining[: len(claim)] == claim:
-            remaining = remaining[len(claim) :]
-        elif stance(clause) != (False, frozenset()):
-            return False  # The clause left out may be what qualifies the rest.
-    return not remaining
+    if not OTHERS.intersection(words(quote)):  # Then "their" can only be the user's.
+        note = re.sub(r"\btheir\b", "my", note)
+    return bool(claim(note)) and claim(note) == claim(quote)

@@ -6,24 +6,16 @@ from itertools import permutations
 from clankad.memory import keywords, memories
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import reading
+from clankad.mind import change, reading
 from clankad.mind.grounding import Nearness
 from clankad.text.words import words
 
 NEIGHBOURS = 20
-SAME_IF_MODEL_AGREES, SAME_REGARDLESS, RELATED = 0.6, 0.85, 0.35
+SAME_IF_MODEL_AGREES, SAME_REGARDLESS = 0.6, 0.85
 _FRAME = re.compile(r'^(?:The user said|.{1,80} promised): "(.*)"$')
-_ADDING = re.compile(r"\b(?:also|too|as well|another|second|in addition)\b", re.IGNORECASE)
-_CHANGING = re.compile(
-    r"\b(?:left|quit|moved|stopped|switched|changed|sold|died|passed away|broke up|divorced|retired|fired|"
-    r"laid off|gave up|cancell?ed|postponed|called off|no longer|any ?more|instead|used to|new job|turned \d+)\b",
-    re.IGNORECASE,
-)
-_CORRECTING = re.compile(r"\b(?:now|actually|these days|i meant|correction|again)\b", re.IGNORECASE)
-# A person has one of each at a time, so a new value ends the old.
-_ONE_AT_A_TIME = re.compile(
-    r"\b(lives? in|works? (?:at|for|as)|name is|years old|favou?rite \w+|birthday|address)\b", re.IGNORECASE
-)
+_OPPOSITES = [
+    set(pair.split("/")) for pair in "on/off to/from in/out up/down for/against before/after".split()
+]
 
 
 def _content(text: str) -> str:
@@ -46,7 +38,10 @@ def _repeats(old: Memory, new: Draft, proposed: bool, near: Nearness) -> bool:
         return False
     if reading.restates(now, before):
         return True
-    if bool(_CHANGING.search(before)) != bool(_CHANGING.search(now)):
+    gone, added = set(words(before)) - set(words(now)), set(words(now)) - set(words(before))
+    if any(pair & gone and pair & added for pair in _OPPOSITES):
+        return False
+    if change.tells_of_change(before) != change.tells_of_change(now):
         return False
     old_topic, new_topic = reading.topic(reading.unpinned(before)), reading.topic(reading.unpinned(now))
     if not (old_topic and new_topic) or len(new_topic) > len(old_topic) + 2:  # The longer one has news in it.
@@ -63,24 +58,8 @@ def _repeats(old: Memory, new: Draft, proposed: bool, near: Nearness) -> bool:
     return same_point and (nearness is None or nearness >= SAME_IF_MODEL_AGREES)
 
 
-def _one_at_a_time(text: str) -> set[tuple[str, ...]]:
-    return {tuple(reading.topic(found)) for found in _ONE_AT_A_TIME.findall(text)}
-
-
-def _changes(old: Memory, new: Draft | Memory, near: Nearness) -> bool:
-    """Whether the words themselves bear out the model's claim that the old memory has ended."""
-    before, now = old.evidence[0].quote, new.evidence[0].quote
-    if not _same_subject(old, new):
-        return False
-    shares_words = bool(set(reading.topic(before)) & set(reading.topic(now)))
-    if _CHANGING.search(now):
-        return shares_words or (near(before, now) or 0) >= RELATED
-    if _ADDING.search(now) or not shares_words:
-        return False
-    denies = reading.stance(before)[0] != reading.stance(now)[0] and reading.topic(before)[
-        -1
-    ] in reading.topic(now)
-    return denies or bool(_CORRECTING.search(now) or _one_at_a_time(before) & _one_at_a_time(now))
+def _changes(old: Memory, new: Draft | Memory) -> bool:
+    return _same_subject(old, new) and change.ends(old.evidence[0].quote, new.evidence[0].quote)
 
 
 def keep(
@@ -90,7 +69,9 @@ def keep(
     known = memories.by_id(writer.db, {*ids, *filter(None, (same_as, replaces))})
     known = {memory.id: memory for memory in known.values() if memory.kind != "episode"}
     for old in known.values():
-        if _repeats(old, draft, old.id == same_as, near):
+        # What the model calls a change is merged only if it is the very same words.
+        repeated = reading.restates(_content(draft.text), _content(old.text))
+        if (repeated or old.id != replaces) and _repeats(old, draft, old.id == same_as, near):
             # The companion repeating itself is no new evidence.
             return old if draft.subject == "companion" else writer.merge(old, draft)
     ended = known.get(replaces or 0)
@@ -99,10 +80,10 @@ def keep(
     if draft.said and ended.valid_from and draft.said < ended.valid_from:
         # Older words, reflected on late: it is the new memory that is history.
         added = writer.add(draft)
-        if _changes(added, ended, near):
+        if _changes(added, ended):
             writer.supersede(added, ended.valid_from)
         return added
-    if _changes(ended, draft, near):
+    if _changes(ended, draft):
         return writer.add(draft, supersedes=ended)
     writer.refuse(
         {"replaces": ended.id, "text": draft.text}, "Nothing said shows that the old memory has ended."

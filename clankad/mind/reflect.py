@@ -139,6 +139,7 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
             same_as, replaces = (
                 link if link in offered else None for link in (proposal.same_as, proposal.replaces)
             )
-            reconcile.keep(writer, grounded.draft, near, same_as, replaces)
+            for draft in grounded.drafts:
+                reconcile.keep(writer, draft, near, same_as, replaces)
 
     await companion.vault.write(decide)

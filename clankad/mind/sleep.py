@@ -48,7 +48,11 @@ def _checked(diary: str, known: set[str]) -> tuple[list[str], list[str]]:
         raise ModelError("The model's diary entry repeated itself.")
     if not all_words:
         raise ModelError("The model's diary entry was empty.")
-    invented = [sentence for sentence in written if reading.particulars(sentence) - known]
+    invented = [
+        sentence
+        for sentence in written
+        if (reading.particulars(sentence) | reading.openers(sentence)) - known
+    ]
     kept = [sentence for sentence in dict.fromkeys(written) if sentence not in invented]
     if not kept:
         raise ModelError("The model's diary entry was all names or numbers that nobody said.")
@@ -56,15 +60,10 @@ def _checked(diary: str, known: set[str]) -> tuple[list[str], list[str]]:
 
 
 def _draft(turns: list[Turn], entries: list[str]) -> Draft:
-    spoke = [turn for turn in turns if turn.role == "user" and turn.text]
-    # Its source is the whole conversation; the first and last things said mark that span.
-    ends = {
-        turn.id: Evidence(turn.id, pieces(sentences(turn.text)[0], 60)[0]) for turn in spoke[:1] + spoke[-1:]
-    }
+    # It may draw on any turn, so it cites them all, each by its opening words.
+    sources = [Evidence(turn.id, pieces(sentences(turn.text)[0], 30)[0]) for turn in turns if turn.text]
     text = "\n\n".join(dict.fromkeys(entries))
-    return Draft(
-        "episode", text, "companion", False, turns[-1].at, turns[-1].conversation_id, list(ends.values())
-    )
+    return Draft("episode", text, "companion", False, turns[-1].at, turns[-1].conversation_id, sources)
 
 
 async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:
@@ -73,7 +72,7 @@ async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:
     turns = await companion.vault.read(transcript.turns_of, job.conversation_id)
     progress = job.progress or {"lines": 0, "entries": []}
     left = _lines(turns)[progress["lines"] :]
-    if not left and not progress["entries"]:
+    if not any(turn.role == "user" and turn.text for turn in turns):
         await companion.vault.write(queue.advance, job, None)
         return
     in_parts = bool(job.progress) or not prefix.whole

@@ -15,10 +15,10 @@ from clankad.memory.transcript import Turn
 from clankad.recall.embedder import Encoder
 from clankad.recall.vectors import Shelf, Vectors
 from clankad.settings import RecallSettings
-from clankad.text.words import is_question, is_small_talk, sentences, terms
+from clankad.text.words import is_question, is_small_talk, sentences, terms, words
 from clankad.vault import schema
 
-CANDIDATES = 40
+WIDTHS = (40, 320, 2560)
 MAX_TERMS = 48
 RARE_WORDS_ENOUGH = 2.5  # However long the message, this many rare words in common make a full match.
 EARLIER_MESSAGE = 0.6
@@ -44,6 +44,14 @@ class Hit:
         return self.item.valid_from if isinstance(self.item, Memory) else self.item.at
 
 
+def _only_asks(item: Memory | Turn) -> bool:
+    return isinstance(item, Turn) and all(map(is_question, sentences(item.text)))
+
+
+def _wording(item: Memory | Turn) -> tuple[str, ...]:
+    return tuple(words(item.text))  # Not its terms, which leave out "not".
+
+
 def _factors(item: Memory | Turn) -> dict[str, float]:
     if isinstance(item, Memory):
         return {
@@ -55,7 +63,7 @@ def _factors(item: Memory | Turn) -> dict[str, float]:
         # What the companion once said may have been made up; what the user said is the record.
         "companion": 0.8 if item.role == "assistant" else 1.0,
         # An earlier asking of the same question matches best and tells nothing.
-        "question": 0.3 if all(map(is_question, sentences(item.text))) else 1.0,
+        "question": 0.3 if _only_asks(item) else 1.0,
     }
 
 
@@ -83,17 +91,21 @@ class Search:
             for term, count in counts.items()
         }
         enough = min(sum(rarity.values()), RARE_WORDS_ENOUGH) or 1
-        found = set(index.best(self._db, [term for term, count in counts.items() if count], CANDIDATES))
+        present = [term for term, count in counts.items() if count]
         vector = self._encoder.encode(query) if self._encoder else None
         ids, cosines = np.empty(0, np.int64), np.empty(0, np.float32)
         if vector is not None and vector.any():
             ids, cosines = shelf.scan(vector)
-            nearest = (
-                np.argpartition(-cosines, CANDIDATES)[:CANDIDATES] if len(ids) > CANDIDATES else slice(None)
-            )
-            found.update(ids[nearest].tolist())
+        # A question asked often, or rows that can't be recalled, may fill the first places. Then look further.
+        for width in WIDTHS:
+            by_word = index.best(self._db, present, width)
+            nearest = np.argpartition(-cosines, width)[:width] if len(ids) > width else slice(None)
+            items = list(load({*by_word, *ids[nearest].tolist()}))
+            telling = {_wording(item) for item in items if not _only_asks(item)}
+            if len(telling) >= WIDTHS[0] // 2 or (len(by_word) < width and len(ids) <= width):
+                break
         hits = []
-        for item in load(found):
+        for item in items:
             keyword = min(1.0, sum(rarity.get(term, 0) for term in set(terms(item.text))) / enough)
             place = int(np.searchsorted(ids, item.id))
             relevance = keyword
@@ -145,6 +157,7 @@ def _distinct(hits: list[Hit], in_view: Callable[[Memory | Turn], bool]) -> list
         item = hit.item
         if in_view(item) or (isinstance(item, Turn) and (item.id, item.text) in told):
             continue
-        kept.setdefault(tuple(terms(item.text)), hit)
-    best = max((hit.score for hit in kept.values()), default=0)
+        kept.setdefault(_wording(item), hit)
+    # A diary entry that echoes the query must not push out what was really said.
+    best = max((hit.score for hit in kept.values() if hit.factors.get("diary", 1) == 1), default=0)
     return [hit for hit in kept.values() if hit.score >= SHARE_OF_BEST * best]

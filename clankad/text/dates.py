@@ -25,12 +25,16 @@ _COUNT = rf"\d{{1,3}}|an?|{'|'.join(NUMBERS)}"
 _UNIT = "day|week|month|year"
 RELATIVE = re.compile(
     rf"\b(?:(?P<day>{'|'.join(_DAYS_AWAY)})"
-    rf"|(?<!\d[.,])(?<!half )(?<!-)(?P<back>{_COUNT}) (?P<back_unit>{_UNIT})s? ago"
+    rf"|(?<!\d[.,])(?<!-)(?P<back>{_COUNT}) (?P<back_unit>{_UNIT})s? ago"
     # "in three days" is as often a duration as a date, so it needs a future verb, checked below.
     rf"|in (?P<ahead>{_COUNT}) (?P<ahead_unit>{_UNIT})s?"
     rf"|(?<!the )(?<!my )(?<!our )(?<!his )(?<!her )(?<!their )(?<!your )"
     rf"(?P<step>last|this|next) (?P<name>week|month|year|{'|'.join(MONTHS + WEEKDAYS)})(?! of\b))\b",
     re.IGNORECASE | re.ASCII,
+)
+_PART_OF_A_COUNT = re.compile(
+    r"(?:\d|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|\b(?:or|and|to|over|than|half|of))[ -]$",
+    re.IGNORECASE,
 )
 _FUTURE = re.compile(r"\bwill\b|['’]ll\b|\b(?:am|is|are|I['’]m|we['’]re) \w+ing\b", re.IGNORECASE)
 
@@ -71,6 +75,8 @@ def _resolve(match: re.Match[str], today: date) -> str | None:
     if "day" in part:
         return _shifted(today, _DAYS_AWAY[part["day"]], "day")
     if "back" in part:
+        if _PART_OF_A_COUNT.search(match.string[max(0, match.start() - 20) : match.start()]):
+            return None
         return _shifted(today, -_count(part["back"]), part["back_unit"])
     if "ahead" in part:
         future = _FUTURE.search(match.string)

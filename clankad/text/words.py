@@ -53,7 +53,8 @@ _SENTENCE_END = regex.compile(
     r"""(?<!\b(?:Mr|Mrs|Ms|Dr|St|Prof|vs|e\.g|i\.e|[A-HJ-Z])\.)(?<=[.!?…]["'”’)*]{0,2})\s+|(?<=[。！？])|\n"""
 )
 _ASKING = regex.compile(
-    r"(?:what|where|when|who|why|how|which)(?: \w+)? (?:is|are|am|was|were|do|does|did|should|can|would)\b"
+    r"(?:what|where|when|who|why|how|which)(?: (?!(?:i|we|he|she|they|it|you)\b)\w+)?"
+    r" (?:is|are|am|was|were|do|does|did|should|can|would)\b"
     r"|(?:do|did|can|could|would|will|are|have) you\b|(?:am|do|did|should|can) i\b"
 )
 _stemmer = Stemmer.Stemmer("english", 0)

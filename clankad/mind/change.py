@@ -1,0 +1,72 @@
+"""Whether new words show that an older statement has ended. The model's say-so is not enough."""
+
+import re
+
+from clankad.mind import reading
+from clankad.text.words import words
+
+_LEAVING = r"left|quit|stopped|sold|lost|gave up|changed|switched(?: from)?|cancell?ed|called off|moved (?:from|out of)"
+_OVER = r"died|passed away|broke up|split up|divorced|cancell?ed|postponed|called off|moved"
+_NO_MORE = r"no longer|any ?more|used to|instead of"
+_JOB_OVER = r"fired|laid off|made redundant|retired|resigned|new job|(?:left|quit|lost|changed) (?:my |the |\w+ )?jobs?"
+_HAS_JOB = r"works?|working|job|teach\w*|employed"
+_HAS_HOME = r"lives?|living|moved|home"
+_CUES = f"{_LEAVING}|{_OVER}|{_NO_MORE}|{_JOB_OVER}"
+_ADDING = r"also|too|as well|another|second|in addition"
+_CORRECTING = r"now|actually|these days|i meant|correction"
+# A person has one of each at a time, so a new value ends the old.
+_ONE_AT_A_TIME = r"lives? in|works? (?:at|for|as)|name is|years old|favou?rite \w+|birthday|address"
+_PAST = frozenset("used was were had".split())
+_CLAUSE_END = re.compile(r"[.!?;]\s+|,?\s+(?:and|but)\s+(?=(?:I|we|my)\b)", re.IGNORECASE)
+
+
+def _find(pattern: str, text: str) -> list[re.Match[str]]:
+    return list(re.finditer(rf"\b(?:{pattern})\b", text, re.IGNORECASE))
+
+
+def tells_of_change(text: str) -> bool:
+    return bool(_find(_CUES, text))
+
+
+def _single_values(text: str) -> set[tuple[str, ...]]:
+    return {tuple(reading.topic(match[0])) for match in _find(_ONE_AT_A_TIME, text)}
+
+
+def _happened(pattern: str, text: str) -> list[re.Match[str]]:
+    """Leaves out "I never quit"."""
+    return [
+        match
+        for match in _find(pattern, text)
+        if not {"not", "never"} & set(words(text[: match.start()])[-3:])
+    ]
+
+
+def _ends_clause(before: str, now: str) -> bool:
+    old, new = reading.topic(before), reading.topic(now)
+    denies, hedges = reading.stance(now)
+    if not (old and new) or hedges - _PAST:
+        return False
+    # What was left must be what the old words were about: "I left the mill", not "I left my hat at the mill".
+    left = [reading.topic(now[match.end() :])[:1] for match in _happened(_LEAVING, now)]
+    if any(term in old for first in left for term in first):
+        return True
+    if _happened(_OVER, now) and reading.subject_of(now) != "user" and new[0] in old:
+        return True
+    if _find(_NO_MORE, now) and old[-1] in new:
+        return True
+    if _happened(_JOB_OVER, now) and _find(_HAS_JOB, before):
+        return True
+    if _happened(r"moved (?:to|house|back)", now) and _find(_HAS_HOME, before):
+        return True
+    if _find(_ADDING, now) or hedges or tells_of_change(now):
+        return False
+    if denies != reading.stance(before)[0]:
+        return set(old) <= set(new)
+    corrects = _find(_CORRECTING, now) and old[0] in new and old[-1] not in new
+    return not denies and bool(corrects or _single_values(before) & _single_values(now))
+
+
+def ends(before: str, now: str) -> bool:
+    """All of `before` must have ended: a new address must not take the user's name with it."""
+    told = [clause for clause in _CLAUSE_END.split(before) if reading.topic(clause)]
+    return bool(told) and all(_ends_clause(clause, now) for clause in told)
