@@ -41,7 +41,7 @@ async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[Listed]:
 @router.post("/companions", summary="Create a companion", status_code=201, **needs("admin"))
 async def create_companion(daemon: TheDaemon, body: NewCompanion) -> Created:
     created = await daemon.roster.create(body.name, body.soul)
-    return replace(created, notices=created.notices + await daemon.shared.embedder.fetch())
+    return replace(created, notices=created.notices + await daemon.shared.announce_downloads())
 
 
 @router.get("/companions/{id}", summary="Show a companion's state", **needs("read"))

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from clanka_client.home import Home
 from clankad.clock import Clock
+from clankad.model.builtin import Builtin
 from clankad.model.slot import Slot
 from clankad.recall.embedder import Embedder
 from clankad.recall.search import Hit, Search
@@ -40,6 +41,10 @@ class Shared:
         if self._embedder.settings != (settings := self.config.current.embedder):
             self._embedder = Embedder(settings, self.unembedded.set)
         return self._embedder
+
+    async def announce_downloads(self) -> list[str]:
+        backend = self.slot.model.backend
+        return await self.embedder.fetch() + ([backend.announcement] if isinstance(backend, Builtin) else [])
 
     def wake(self) -> None:
         self.work.set()

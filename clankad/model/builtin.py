@@ -17,6 +17,7 @@ from clankad.model.request import Chunk, Request
 from clankad.settings import BuiltinSettings
 
 ROOMY, SMALL = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
+_SIZES = {ROOMY: " (3.4 GB)", SMALL: " (0.7 GB)"}
 ROOMY_NEEDS = 14e9  # Quantizing it, once, peaks at 10 GB.
 WINDOW = 4096  # A CPU takes minutes to read more than this afresh.
 NOTICE = (
@@ -45,6 +46,13 @@ class Builtin:
         self._idle: asyncio.TimerHandle | None = None
         self._busy = asyncio.Lock()
         self._serial = 0
+
+    @property
+    def announcement(self) -> str:
+        size = _SIZES.get(self.name, "")
+        return (
+            f"Without `clanka model use`, the first message fetches {self.name}{size} if it isn't here yet."
+        )
 
     async def window(self) -> int:
         return self._window
