@@ -75,7 +75,7 @@ class ModelSettings(Section):
 
 class BuiltinSettings(Section):
     model: str | None = Field(None, min_length=1)
-    quantize: Literal["none", "Q8_0", "Q4K"] = "Q4K"
+    quantize: Literal["none", "Q8_0", "Q4K"] | None = None
     idle_minutes: float = Field(15, gt=0)
 
 

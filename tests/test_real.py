@@ -51,7 +51,7 @@ def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
 
 
 def test_the_built_in_model_runs_in_a_child_that_can_be_stopped_killed_and_unloaded(empty):
-    empty.configure(model=None, builtin={"model": SMALL, "quantize": "none", "idle_minutes": 0.1})
+    empty.configure(model=None, builtin={"model": SMALL, "idle_minutes": 0.1})
     empty.configure(model={"max_reply_tokens": 24})
     empty.cli("init", "Nova")
     assert [check["ok"] for check in empty.data("model", "check", timeout=1800)["items"]] == [True] * 3

@@ -94,8 +94,10 @@ class Builtin:
         return event[key]
 
     async def _bring_up(self) -> None:
+        # The small model fits as it is, and reads a prompt three times as fast that way.
+        quantize = self._settings.quantize or ("none" if self.name == SMALL else "Q4K")
         try:
-            child = await self._spawn("prepare", self.name, self._settings.quantize)
+            child = await self._spawn("prepare", self.name, quantize)
             folder = await self._until("folder", child)
             await child.wait()
             self.loading = Loading("loading")
