@@ -53,6 +53,18 @@ async def test_hanging_up_cancels_the_models_request_and_keeps_what_was_shown(wo
     assert [turn["stopped"] for turn in world.nova.turns()] == [False, True]
 
 
+async def test_stop_ends_only_the_reply_under_way(model, socket):
+    model.will("chat", [frame("Once upon"), HANG], "Second.")
+    for text in ("a story", "and then"):
+        await socket.send(json.dumps({"type": "message", "text": text}))
+    await receive(socket)
+    await socket.send('{"type": "stop"}')
+    assert (await receive(socket))["stopped"]
+    while (last := await receive(socket))["type"] == "delta":
+        pass
+    assert (last["reply"], last["stopped"]) == ("Second.", False)
+
+
 async def test_a_bad_frame_gets_an_error_and_the_socket_stays_open(socket):
     for bad in (
         "{",

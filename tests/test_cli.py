@@ -61,7 +61,7 @@ def test_stored_text_cannot_send_escape_codes_either(world, model):
 
 
 def test_the_doctor_token_freezes_and_quits_recording_nothing(world, model):
-    done = world.cli("chat", stdin=f" {world.doctor_token.upper()} \nnever read\n")
+    done = world.cli("chat", stdin=f" {world.doctor_token.upper()}. \nnever read\n")
     assert "frozen" in done.stderr
     assert (model.requests, world.turns()) == ([], [])
     assert "clanka doctor unfreeze" in world.cli("chat", stdin="hello\n", status=1).stderr
@@ -75,11 +75,30 @@ def test_the_doctor_token_freezes_and_quits_recording_nothing(world, model):
 
 def test_a_pipe_goes_on_after_a_failed_line_and_exits_1(world, model):
     model.will("chat", Status(503, {"error": "overloaded"}))
-    done = world.cli("chat", stdin="\ufeffone\r\n\n/nonsense\n/help\n/etc/hosts is odd\n", status=1)
+    done = world.cli("chat", stdin="\ufeffone\r\n\n/nonsense\n/why not\n/help\n/etc/hosts is odd\n", status=1)
     assert "overloaded" in done.stderr
     assert "no command /nonsense" in done.stderr
     assert "/memories" in done.stdout
     assert world.turns() == ["one", "/etc/hosts is odd", "I hear you."]
+
+
+def test_a_pipe_keeps_a_private_key_whole_and_skips_only_a_line_that_is_not_text(world):
+    key = b"-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKC\n-----END RSA PRIVATE KEY-----\n"
+    done = subprocess.run([CLANKA, "chat"], input=key + b"caf\xe9\nthird\n", capture_output=True)
+    assert (done.returncode, b"not UTF-8" in done.stderr) == (1, True)
+    assert world.turns()[::2] == ["[redacted private key]", "third"]
+
+
+def test_a_restart_that_could_not_start_again_is_refused(world):
+    world.home.config.write_text("[nonsense]")
+    assert "Not restarted" in world.cli("daemon", "restart", status=1).stderr
+    assert world.say("hello")["reply"]
+
+
+def test_a_soul_with_a_typo_does_not_pass_for_a_missing_companion(world):
+    world.edit_soul('name = "Nova"', 'name = "Nova')
+    world.restart()
+    assert f"needs mending. Its memory is safe. {world.soul}:3:" in world.cli("chat", "Nova", status=1).stderr
 
 
 def test_a_person_can_look_at_memories_recall_and_status(world, model):

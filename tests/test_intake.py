@@ -84,8 +84,8 @@ def test_ordinary_talk_is_untouched(text):
     ("message", "heard", "asides"),
     [
         ("a ||one|| b ||two\nlines|| c", "a b c", ["one", "two\nlines"]),
-        ("a || spaced || b", "a b", ["spaced"]),
-        ("a||snug||b", "ab", ["snug"]),
+        ("a || spaced || b", "a […] b", ["spaced"]),
+        ("a||snug||b", "a[…]b", ["snug"]),
         ("a || b", "a || b", []),
         ("I`m sad ||about it|| but it`s fine", "I`m sad but it`s fine", ["about it"]),
         ("hi ||tea || coffee||", "hi", ["tea || coffee"]),
@@ -100,6 +100,12 @@ def test_asides_are_taken_out(message, heard, asides):
     result = hear(message, None)
     assert (result.text, result.asides) == (heard, asides)
     assert not any("partner" in notice for notice in result.notices)
+
+
+def test_two_operators_taken_for_an_aside_leave_a_gap_and_the_user_is_told():
+    heard = hear("I run make || true and test || exit daily", None)
+    assert heard.text == "I run make […] exit daily"
+    assert "taken as an aside" in heard.notices[0]
 
 
 def test_an_aside_left_open_is_heard_and_the_user_is_told():

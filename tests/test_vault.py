@@ -67,6 +67,14 @@ def test_a_vault_that_will_not_open_is_a_clear_error_and_the_next_request_tries_
     assert world.turns() == ["hello", "I hear you."]
 
 
+def test_a_restore_that_lacks_the_key_is_told_where_it_belongs(world):
+    world.stop()
+    world.key_file.unlink()
+    world.database.with_suffix(".json").unlink()
+    world.start()
+    assert f"its key belongs in {world.key_file}" in world.post("messages", text="hello").json()["detail"]
+
+
 def test_a_database_deleted_under_a_running_daemon_is_not_written_to(world):
     world.say("hello")
     world.database.unlink()

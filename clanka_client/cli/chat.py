@@ -102,8 +102,8 @@ class Chat:
         self._over = True
 
     def _handle(self, text: str) -> None:
-        if not re.fullmatch(r"/[a-zA-Z?]+", text):
-            return self._say(text[1:] if re.fullmatch(r"//[a-zA-Z?]+", text) else text)
+        if re.search("[\ud800-\udfff]", text):
+            raise ClankaError("A line was not UTF-8 text, and was not sent.")
         commands = {
             "/help": lambda: say(HELP),
             "/memories": self._memories,
@@ -112,9 +112,14 @@ class Chat:
             "/quit": self._quit,
             "/exit": self._quit,
         }
-        if text.lower() not in commands:
+        first, *rest = text.lower().split()
+        if first in commands and rest:
+            raise ClankaError(f"{first} takes nothing after it. To send that as a message, start with //.")
+        if first in commands:
+            return commands[first]()
+        if re.fullmatch(r"/[a-zA-Z?]+", text):
             raise ClankaError(f"There is no command {text}. /help lists them.")
-        return commands[text.lower()]()
+        return self._say(text[1:] if re.fullmatch(r"//[a-z?]+", first) else text)
 
     def run(self) -> int:
         """The exit status. A pipe's is 1 if any line failed."""

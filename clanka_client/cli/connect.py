@@ -49,7 +49,11 @@ def choose(listed: list[dict[str, Any]], soul: str | None) -> dict[str, Any]:
             unreadable = [
                 problem for each in listed if each["name"] == each["id"] for problem in each["problems"]
             ]
-            raise ClankaError(f"There is no companion {soul}. `clanka list` shows them.", notices=unreadable)
+            if unreadable:  # Its name is in the part that can't be read.
+                raise ClankaError(
+                    f"{soul} may be a soul that needs mending. Its memory is safe. {' '.join(unreadable)}"
+                )
+            raise ClankaError(f"There is no companion {soul}. `clanka list` shows them.")
     if len(matching) > 1:
         raise click.UsageError(
             "Name a companion: " + ", ".join(f"{each['name']} ({each['id']})" for each in matching)

@@ -62,7 +62,12 @@ def stop(as_json: bool) -> None:
 @daemon_commands.command()
 @json_option
 def restart(as_json: bool) -> None:
-    """Stop it and start it again."""
+    """Stop it and start it again, unless bad settings would keep it from starting."""
+    from clanka_client import daemon
+    from clanka_client.home import Home
+
+    if daemon.find(Home.find()) and (bad := connect().status().get("bad_settings")):
+        raise ClankaError(f"Not restarted. {bad[0]}")
     _stop()
     _report(as_json, start=True)
 

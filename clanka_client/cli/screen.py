@@ -1,5 +1,6 @@
 """The two ways in which a chat is seen: a terminal, and a pipe."""
 
+import re
 import signal
 import sys
 import threading
@@ -35,8 +36,14 @@ class Pipe:
     interactive = False
 
     def messages(self) -> Iterator[str]:
-        for line in sys.stdin.buffer:
-            yield line.decode("utf-8-sig")
+        lines = (line.decode("utf-8-sig", "surrogateescape") for line in sys.stdin.buffer)
+        for line in lines:
+            # A private key goes as one message, or only its first line could be recognised and redacted.
+            while re.search("-----BEGIN [A-Z ]*PRIVATE KEY", line) and "-----END " not in line:
+                if (more := next(lines, None)) is None:
+                    break
+                line += more
+            yield line
 
     def replay(self, role: str, text: str) -> None:
         """A pipe gets only the replies that it asked for."""

@@ -1,6 +1,7 @@
 """Talking: over REST, and streamed over a WebSocket."""
 
 import asyncio
+from collections import deque
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -97,7 +98,7 @@ class _Line:
 
     def __init__(self, socket: WebSocket) -> None:
         self._socket = socket
-        self._stop = asyncio.Event()
+        self._stops: deque[asyncio.Event] = deque()  # One for each unanswered message, oldest first.
         self._shown = ""
         self.inbox: asyncio.Queue[tuple[MessageFrame, asyncio.Event] | None] = asyncio.Queue()
         self.outbox: asyncio.Queue[ServerFrame] = asyncio.Queue()
@@ -113,8 +114,9 @@ class _Line:
             self.outbox.put_nowait(DeltaFrame(text=new))
         self._shown = text
 
-    def start_reply(self) -> None:
+    def end_reply(self) -> None:
         self._shown = ""
+        self._stops.popleft()
 
     async def listen(self) -> None:
         while (event := await self._socket.receive())["type"] != "websocket.disconnect":
@@ -124,15 +126,17 @@ class _Line:
                 self.fail(invalid(error.errors(include_input=False)))
                 continue
             if isinstance(frame, StopFrame):
-                self._stop.set()
-                self._stop = asyncio.Event()
+                if self._stops:
+                    self._stops[0].set()
             elif self.inbox.qsize() >= WAITING_MESSAGES:
                 self.fail(
                     Conflict("Too many messages are waiting. Wait for `done`, then send this one again.")
                 )
             else:
-                self.inbox.put_nowait((frame, self._stop))
-        self._stop.set()  # Messages still waiting are stored, unanswered.
+                self._stops.append(asyncio.Event())
+                self.inbox.put_nowait((frame, self._stops[-1]))
+        for stop in self._stops:  # Messages still waiting are stored, unanswered.
+            stop.set()
         self.inbox.put_nowait(None)
 
     async def speak(self) -> None:
@@ -149,13 +153,13 @@ async def chat(socket: WebSocket, companion: TheCompanion, daemon: TheDaemon, to
     try:
         while waiting := await line.inbox.get():
             frame, stop = waiting
-            line.start_reply()
             try:
                 await caller(socket, tokens)  # It may have been revoked since.
                 reply = await talk(await daemon.roster.get(companion.id), frame.said(), line.show, stop)
                 line.outbox.put_nowait(DoneFrame(**reply.model_dump()))
             except Exception as error:  # noqa: BLE001 - reported to the client, and logged if unexpected
                 line.fail(error)
+            line.end_reply()
     finally:
         for task in tasks:
             task.cancel()

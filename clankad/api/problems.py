@@ -33,8 +33,10 @@ class Problem(BaseModel):
 
 def invalid(errors: Sequence[Any]) -> BadInput:
     def one(error: dict[str, Any]) -> str:
-        if error["type"] == "json_invalid" or isinstance(error.get("input"), bytes):
-            return "The body must be valid JSON, sent with `Content-Type: application/json`"
+        if error["type"] == "json_invalid":
+            return "That is not valid JSON"
+        if isinstance(error.get("input"), bytes):
+            return "The body must be JSON, sent with `Content-Type: application/json`"
         return f"{ascii('.'.join(map(str, error['loc'][-1:])))[1:-1][:40] or 'body'}: {error['msg'][:120]}"
 
     return BadInput("; ".join(map(one, errors[:5])) + ".")

@@ -29,6 +29,7 @@ class Status(BaseModel):
     model: ModelState
     embedder: EmbedderState
     problems: list[str]
+    bad_settings: list[str] = Field(description="The problems that would keep the daemon from starting.")
 
 
 class ModelChoice(Body):
@@ -63,6 +64,7 @@ async def status(daemon: TheDaemon) -> Status:
         model=shared.slot.model.state,
         embedder=shared.embedder.state,
         problems=daemon.problems,
+        bad_settings=shared.config.problems,
     )
 
 

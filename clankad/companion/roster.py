@@ -103,6 +103,13 @@ class Roster:
                 key = await asyncio.to_thread(keys.load_database_key, self._home, companion_id, store)
         except TimeoutError:
             raise VaultError("The keychain did not answer. Unlock it and try again.") from None
+        except VaultError as error:
+            if self._database(companion_id).with_suffix(".json").exists():
+                raise
+            where = keys.key_file(self._home, companion_id)
+            raise VaultError(
+                f"If this companion was restored, its key belongs in {where}. Otherwise: {error}"
+            ) from None
         return Companion(
             self._shared, soul, await asyncio.to_thread(Vault, self._database(companion_id), key)
         )

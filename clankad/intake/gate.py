@@ -49,7 +49,10 @@ def admit(text: str, doctor_token: str | None) -> Admitted:
 
 
 def is_doctor_token(message: str, doctor_token: str | None) -> bool:
-    return doctor_token is not None and message.casefold().split() == doctor_token.casefold().split()
+    def bare(text: str) -> list[str]:
+        return text.strip().rstrip(".!").casefold().split()  # A phone adds the full stop by itself.
+
+    return doctor_token is not None and bare(message) == bare(doctor_token)
 
 
 def hear(message: str, doctor_token: str | None) -> Heard:
@@ -62,6 +65,10 @@ def hear(message: str, doctor_token: str | None) -> Heard:
     aloud, *quiet = parts = [admit(part, doctor_token) for part in (text, *asides)]
     redacted = list(dict.fromkeys(kind for part in parts for kind in part.redacted))
     notices = Admitted("", redacted).notices
+    if text.count(markers.UNHEARD) > message.count(markers.UNHEARD):
+        notices.append(
+            "What stood between || and || was taken as an aside and is not stored. Put code in backticks."
+        )
     if markers.has_unclosed_aside(text):
         notices.append("A || has no partner, so the words beside it were heard and are stored.")
     return Heard(aloud.text, [aside.text for aside in quiet], paragraphs, notices)

@@ -21,11 +21,12 @@ _LENGTH = re.compile(r"\s*>>(\d{1,9})(?:\s+|$)")
 def take_asides(text: str) -> tuple[str, list[str]]:
     """What was said aloud, and what was said out of earshot."""
     asides: list[str] = []
-    for pattern in _ASIDES:
+    # A loose pair may be two operators, so its gap shows: what is left must not read as a sentence that was said.
+    for pattern, gap in zip(_ASIDES, ("", UNHEARD), strict=True):
         masked = _CODE.sub(lambda code: "`" * len(code[0]), text)
         heard, position = "", 0
         for match in pattern.finditer(masked):
-            heard += text[position : match.start()]
+            heard += text[position : match.start()] + gap
             asides.append(text[match.start(1) : match.end(1)].strip())
             position = match.end()
             if heard.endswith(" ") and text.startswith(" ", position):

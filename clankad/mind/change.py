@@ -3,6 +3,7 @@
 import re
 
 from clankad.mind import reading
+from clankad.text.dates import NUMBERS
 from clankad.text.words import words
 
 _LEAVING = r"left|quit|stopped|sold|lost|gave up|changed|switched(?: from)?|cancell?ed|called off|moved (?:from|out of)"
@@ -16,7 +17,12 @@ _ADDING = r"also|too|as well|another|second|in addition"
 _CORRECTING = r"now|actually|these days|i meant|correction"
 # A person has one of each at a time, so a new value ends the old.
 _ONE_AT_A_TIME = r"lives? in|works? (?:at|for|as)|name is|years old|favou?rite \w+|birthday|address"
+_AFTER_THE_OBJECT = re.compile(r"[,.!;]|\b(?:for|to|and|because|in|last|\w+ \w+ ago)\b", re.IGNORECASE)
+_BRIEFLY = (
+    r"for (?:a few|\w+) (?:weekend|days?|night|weeks?|hours?|while|bit|holiday|trip)|for lunch|last night"
+)
 _PAST = frozenset("used was were had".split())
+_COUNTS = frozenset(reading.topic(" ".join(NUMBERS)))
 _CLAUSE_END = re.compile(r"[.!?;]\s+|,?\s+(?:and|but)\s+(?=(?:I|we|my)\b)", re.IGNORECASE)
 
 
@@ -41,14 +47,18 @@ def _happened(pattern: str, text: str) -> list[re.Match[str]]:
     ]
 
 
+def _left_for_good(rest: str, old: list[str]) -> bool:
+    """`rest` follows the verb: "the mill for the library", but not "my hat at the mill" or "the mill early"."""
+    left = reading.topic(_AFTER_THE_OBJECT.split(rest)[0])
+    return bool(left) and set(left) <= set(old) and not _find(_BRIEFLY, rest)
+
+
 def _ends_clause(before: str, now: str) -> bool:
     old, new = reading.topic(before), reading.topic(now)
     denies, hedges = reading.stance(now)
     if not (old and new) or hedges - _PAST:
         return False
-    # What was left must be what the old words were about: "I left the mill", not "I left my hat at the mill".
-    left = [reading.topic(now[match.end() :])[:1] for match in _happened(_LEAVING, now)]
-    if any(term in old for first in left for term in first):
+    if any(_left_for_good(now[match.end() :], old) for match in _happened(_LEAVING, now)):
         return True
     if _happened(_OVER, now) and reading.subject_of(now) != "user" and new[0] in old:
         return True
@@ -61,9 +71,13 @@ def _ends_clause(before: str, now: str) -> bool:
     if _find(_ADDING, now) or hedges or tells_of_change(now):
         return False
     if denies != reading.stance(before)[0]:
-        return set(old) <= set(new)
+        return set(old) == set(new) or bool(_find(_CORRECTING, now) and set(old) <= set(new))
     corrects = _find(_CORRECTING, now) and old[0] in new and old[-1] not in new
-    return not denies and bool(corrects or _single_values(before) & _single_values(now))
+    differing = set(old) ^ set(new)
+    recounts = (
+        _find(_CORRECTING, now) and differing and all(term.isdigit() or term in _COUNTS for term in differing)
+    )
+    return not denies and bool(corrects or recounts or _single_values(before) & _single_values(now))
 
 
 def ends(before: str, now: str) -> bool:

@@ -43,17 +43,18 @@ _USER = re.compile(r"\b(?:the )?user(['’]s)?\b", re.IGNORECASE)
 _PINNED = re.compile(r" \[(?:week of )?(?:\d{4}-\d\d-\d\d|(?:\w+ )?\d{4})\]")
 _UNREAL = re.compile(
     r"^\W*(?:what if|imagine|suppose|pretend|let['’]?s say)\b|\bif (?:i|we) (?:were|was|had|could|won)\b"
-    r"|\b(?:hypothetically|in my dream|i dreamt|i dreamed)\b|^\*[^*]+\*\W*$",
+    r"|^\*[^*]+\*\W*$",
     re.IGNORECASE,
 )
 _PRETENDING = re.compile(
     r"\b(?:(?:let['’]?s|can we|shall we) (?:do a |do some )?(?:pretend|imagine|role-?play)|hypothetically)\b"
+    r"|\b(?:i dreamt|i dreamed|had a (?:\w+ )?dream|in my dream)\b"
     r"|(?:^|[.!?] )(?:imagine|pretend|suppose|role-?play)\b",
     re.IGNORECASE,
 )
 _TAKEN_BACK = re.compile(
     r"\b(?:(?:just|only|i['’]?m) (?:kidding|joking)|jk|yeah,? right|as if\W*$)|(?<!\S)/s\b"
-    r"|^\W*(?:kidding|joking|not really|not|i wish)\W*$",
+    r"|^\W*(?:(?:kidding|joking|not really|no,? wait|scratch that)\s*(?:[,.!]|$)|(?:not|i wish)\W*$)",
     re.IGNORECASE,
 )
 _REQUEST = re.compile(

@@ -46,7 +46,9 @@ def _endpoint_settings(server: str, api_key_env: str | None) -> ModelSettings:
             base_url=SERVERS.get(server.lower(), server), model="?", api_key_env=api_key_env
         )
     except ValidationError as error:
-        raise BadInput(f"The server is {', '.join(SERVERS)} or builtin, or {reasons(error)[0][1]}.") from None
+        raise BadInput(
+            f"The server {reasons(error)[0][1]}. These names work too: {', '.join(SERVERS)}, builtin."
+        ) from None
     bare = settings.base_url and settings.base_url.count("/") == 2
     return settings.model_copy(update={"base_url": f"{settings.base_url}/v1"}) if bare else settings
 
