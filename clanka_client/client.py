@@ -1,6 +1,6 @@
 """The daemon's HTTP API. Answers are the JSON that openapi/openapi.json describes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
@@ -57,9 +57,18 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def call(self, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        upload: Iterable[bytes] | None = None,
+        **query: Any,
+    ) -> Json:
         try:
-            response = self._http.request(method, f"/v1{path}", json=body, params=given(**query))
+            response = self._http.request(
+                method, f"/v1{path}", json=body, content=upload, params=given(**query)
+            )
         except httpx.TransportError:
             raise DaemonGone from None
         if not response.is_success:
@@ -140,8 +149,25 @@ class Companion:
     def remember(self, text: str, *, kind: str | None = None, lasting: bool | None = None) -> Json:
         return self._post("memories", text=text, kind=kind, lasting=lasting)
 
-    def recall(self, query: str, limit: int | None = None) -> list[Json]:
-        return list(self._post("recall", query=query, limit=limit)["items"])
+    def recall(self, query: str, limit: int | None = None, *, near_misses: bool = False) -> list[Json]:
+        return list(self._post("recall", query=query, limit=limit, all=near_misses)["items"])
+
+    def import_lines(
+        self, upload: Iterable[bytes], store: str | None = None, batch: int | None = None
+    ) -> Json:
+        """Clanka JSON Lines, in chunks of any size."""
+        return self.client.call(
+            "POST", f"{self.path}/archive/import", upload=upload, store=store, batch=batch
+        )
+
+    def search(self, query: str, limit: int | None = None, store: str | None = None) -> list[Json]:
+        return list(self._post("archive/search", query=query, limit=limit, store=store)["items"])
+
+    def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> Json:
+        return self._post("recall/evaluate", cases=cases, file=file, changes=changes)
+
+    def tune(self, cases: str, file: str | None = None, *, write: bool = False) -> Json:
+        return self._post("recall/tune", cases=cases, file=file, write=write)
 
     def why(self, turn: int) -> Json:
         return self.client.call("GET", f"{self.path}/turns/{turn}/recalled")

@@ -84,11 +84,35 @@ class EmbedderSettings(Section):
     model: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
 
 
+Signal = Literal[
+    "keywords", "meaning", "neighbours", "speaker", "time", "length", "question", "repeat",
+    "level", "age", "mood", "thread", "history", "diary",
+]  # fmt: skip
+
+
+class LevelWeights(Section):
+    faint: float = Field(0.8, gt=0)
+    normal: float = Field(1.0, gt=0)
+    vivid: float = Field(1.15, gt=0)
+    seared: float = Field(1.3, gt=0)
+
+
 class RecallSettings(Section):
     budget: int = Field(6000, ge=0)
     limit: int = Field(6, ge=0, le=100)
-    min_relevance: float = Field(0.35, ge=0, le=1)
-    fts_weight: float = Field(0.4, ge=0, le=1)
+    seared_limit: int = Field(2, ge=0)
+    min_relevance: float = Field(0.2, ge=0, le=1)
+    min_score: float = Field(0.1, ge=0)
+    fts_weight: float = Field(0.35, ge=0, le=1)
+    speaker_boost: float = Field(1.4, ge=1)
+    time_boost: float = Field(2.0, ge=1)
+    mood_weight: float = Field(0.15, ge=0, le=1)
+    thread_boost: float = Field(1.2, ge=1)
+    faint_half_life: float = Field(14, gt=0)
+    normal_half_life: float = Field(365, gt=0)
+    vivid_floor: float = Field(0.85, ge=0, le=1)
+    level_weights: LevelWeights = LevelWeights()
+    signals_off: list[Signal] = []
 
 
 class SleepSettings(Section):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -44,7 +45,8 @@ def test_every_setting_is_documented_with_its_default():
         for key, value in values.items()
     }
     assert {
-        key: None if text == "unset" else json.loads(text) for key, text in documented.items()
+        key: None if text == "unset" else tomllib.loads(f"x = {text}")["x"]
+        for key, text in documented.items()
     } == defaults
 
 
@@ -57,6 +59,12 @@ def test_every_route_is_documented():
 def test_every_key_of_a_soul_is_documented_and_the_example_is_sound():
     assert all(f"`{key}`" in page("soul.md") for key in Front.model_fields)
     assert lint(example("soul.md", "markdown")).findings == []
+
+
+def test_the_examples_of_an_import_and_of_cases_work(world):
+    assert world.nova.import_lines([example("recall.md", "json").encode()])["imported"] == 1
+    world.nova.remember("My sister's wedding is in Lisbon")
+    assert world.nova.evaluate(example("recall.md", "toml"))["hit_rate"] == 1
 
 
 def test_the_python_example_runs(world):

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clanka_client.cli import companions, daemon, memory, model
+from clanka_client.cli import archive, companions, daemon, memory, model, tuning
 from clanka_client.cli.output import complain
 from clanka_client.errors import ClankaError
 from clanka_client.version import __version__
@@ -36,7 +36,14 @@ def clanka() -> None:
     """
 
 
-for command in (*companions.COMMANDS, *memory.COMMANDS, *model.COMMANDS, *daemon.COMMANDS):
+for command in (
+    *companions.COMMANDS,
+    *memory.COMMANDS,
+    *archive.COMMANDS,
+    *tuning.COMMANDS,
+    *model.COMMANDS,
+    *daemon.COMMANDS,
+):
     clanka.add_command(command)
 
 

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from clanka_client.client import Client, Companion
 
 soul_argument = click.argument("soul", required=False)
+query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
+
+
+def soul_and_query(arguments: tuple[str, ...]) -> tuple[str | None, str]:
+    if len(arguments) > 2:
+        raise click.UsageError("Put the query in quotes.")
+    return arguments[0] if arguments[1:] else None, arguments[-1]
 
 
 def warn_of_version(version: str) -> None:

@@ -104,6 +104,8 @@ def _status_lines(status: dict[str, Any]) -> Iterator[str]:
             continue
         yield "  " + ", ".join(f"{name}: {count}" for name, count in each["counts"].items())
         yield f"  jobs: {each['pending_jobs']} pending, {each['failed_jobs']} of them failed"
+        if each["unembedded"] and status["embedder"]["state"] == "ready":
+            yield f"  {each['unembedded']} turns and memories are found by keyword only, until they are embedded."
         if each["job_error"]:
             yield f"  Last failure, to be tried again: {each['job_error']}"
         if each["frozen"]:

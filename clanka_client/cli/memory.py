@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from clanka_client.cli.connect import open_companion, soul_argument
+from clanka_client.cli.connect import open_companion, query_argument, soul_and_query, soul_argument
 from clanka_client.cli.output import flat, json_option, listing, local_time, memory_line, recalled_line, show
 
 KINDS = ["fact", "preference", "promise", "thread", "episode"]
@@ -31,16 +31,25 @@ def memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as
     show(as_json, listing(kept), lines, "Nothing kept yet.")
 
 
+def _explained(hit: dict[str, Any]) -> str:
+    parts = ", ".join(f"{name} {value:.2f}" for name, value in hit["parts"].items() if abs(value) >= 0.005)
+    factors = "".join(
+        f" × {name} {value:.2f}" for name, value in hit["factors"].items() if abs(value - 1) >= 0.005
+    )
+    missed = f"missed: {hit['missed']}; " if hit["missed"] else ""
+    return f"{recalled_line(hit)}\n{'':7}{missed}relevance {hit['relevance']:.2f} ({parts}){factors}"
+
+
 @click.command()
-@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
+@query_argument
 @click.option("--limit", type=click.IntRange(1, 1000), metavar="N", help="At most this many.")
+@click.option("--all", "near_misses", is_flag=True, help="Also show what just missed, and why.")
 @json_option
-def recall(arguments: tuple[str, ...], limit: int | None, as_json: bool) -> None:
-    """Show what a message would bring to mind. It changes nothing."""
-    if len(arguments) > 2:
-        raise click.UsageError("Put the query in quotes.")
-    hits = open_companion(arguments[0] if arguments[1:] else None).recall(arguments[-1], limit)
-    show(as_json, listing(hits), map(recalled_line, hits), "Nothing comes to mind.")
+def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_json: bool) -> None:
+    """Show what a message would bring to mind, and how each score is made. It changes nothing."""
+    soul, query = soul_and_query(arguments)
+    hits = open_companion(soul).recall(query, limit, near_misses=near_misses)
+    show(as_json, listing(hits), map(_explained, hits), "Nothing comes to mind.")
 
 
 @click.group()

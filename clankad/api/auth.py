@@ -8,6 +8,7 @@ from fastapi import Depends, Path
 from fastapi.routing import iter_route_contexts
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Send
@@ -41,8 +42,12 @@ class Door:
                 app = problem_response(
                     Forbidden("This Origin is refused. Other sites' pages may not call the daemon.")
                 )
+            elif scope["path"].endswith("/archive/import"):
+                pass  # It is read a line at a time, so only a line has a limit.
             elif int(headers.get("content-length", 0)) > MAX_BODY:
                 app = problem_response(HTTPException(413))
+            else:  # A body may not state its length.
+                app = RequestBodyLimitMiddleware(app, max_body_size=MAX_BODY)
         await app(scope, receive, send)
 
 
@@ -86,9 +91,12 @@ async def _anyone() -> None:
 OPEN: dict[str, Any] = {"dependencies": [Depends(_anyone)]}
 
 
-def needs(scope: Scope) -> dict[str, Any]:
+def needs(scope: Scope, **spec: object) -> dict[str, Any]:
     """A route's keyword arguments: the check, and its entry in the spec."""
-    return {"dependencies": [Depends(Needs(scope))], "openapi_extra": {"security": [{"bearer": [scope]}]}}
+    return {
+        "dependencies": [Depends(Needs(scope))],
+        "openapi_extra": {"security": [{"bearer": [scope]}], **spec},
+    }
 
 
 def require_scopes(routes: Sequence[BaseRoute]) -> None:

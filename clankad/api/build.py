@@ -4,13 +4,12 @@ from typing import Any
 
 from fastapi import FastAPI
 from pydantic import TypeAdapter
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import Lifespan
 
 from clanka_client.version import __version__
-from clankad.api import chat, companions, doctor, memory, system
+from clankad.api import archive, chat, companions, doctor, memory, system, tuning
 from clankad.api.auth import Door, require_scopes
-from clankad.api.problems import MAX_BODY, MEDIA_TYPE, Problem, answer_with_problems
+from clankad.api.problems import MEDIA_TYPE, Problem, answer_with_problems
 
 _PROBLEM = {
     "description": "A problem",
@@ -28,10 +27,9 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (system, companions, chat, memory, doctor):
+    for module in (system, companions, chat, memory, tuning, archive, doctor):
         app.include_router(module.router)
     answer_with_problems(app)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY)  # For bodies of unstated length.
     app.add_middleware(Door)
     require_scopes(app.routes)
     return app

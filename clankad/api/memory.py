@@ -18,6 +18,7 @@ from clankad.recall import why
 from clankad.recall.search import Hit
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
+NEAR_MISSES = 10
 
 
 class TurnItem(BaseModel):
@@ -39,6 +40,7 @@ class NewMemory(Body):
 class RecallQuery(Body):
     query: str = Field(max_length=MAX_MESSAGE)
     limit: int | None = Field(None, ge=1, le=1000)
+    all: bool = Field(False, description="Also give what just missed.")
 
 
 class Recalled(BaseModel):
@@ -50,6 +52,8 @@ class Recalled(BaseModel):
     relevance: float
     score: float = Field(description="The relevance times every factor.")
     factors: dict[str, float]
+    parts: dict[str, float] = Field(description="What the relevance is made of.")
+    missed: str | None = Field(description="Why it would not be shown.")
 
 
 class Why(BaseModel):
@@ -72,6 +76,8 @@ def _recalled(hit: Hit) -> Recalled:
         relevance=hit.relevance,
         score=hit.score,
         factors=hit.factors,
+        parts=hit.parts,
+        missed=hit.missed,
     )
 
 
@@ -114,4 +120,6 @@ async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
 
 @router.post("/recall", summary="Show what a message would bring to mind", **needs("chat"))
 async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
-    return Page(items=list(map(_recalled, await companion.recall(body.query, body.limit))))
+    hits = await companion.recall(body.query, body.limit)
+    missed = [hit for hit in hits if hit.missed][: NEAR_MISSES * body.all]
+    return Page(items=[_recalled(hit) for hit in [hit for hit in hits if not hit.missed] + missed])

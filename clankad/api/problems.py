@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from clankad.errors import UNEXPECTED, BadInput, ClankaError, TooLarge
 
@@ -52,6 +52,8 @@ def problem(error: Exception) -> Problem:
     elif isinstance(error, HTTPException):
         status, code = error.status_code, HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         detail = _ADVICE.get(status, error.detail)
+    elif isinstance(error, ClientDisconnect):
+        status, code, detail = 400, "bad_input", "The upload broke off. Send it again to add the rest."
     elif isinstance(error, OSError) and error.filename:
         status, code, detail = (
             503,
@@ -75,5 +77,5 @@ def answer_with_problems(app: FastAPI) -> None:
     async def handle(_: HTTPConnection, error: Exception) -> JSONResponse:
         return problem_response(error)
 
-    for kind in (ClankaError, HTTPException, RequestValidationError, OSError, Exception):
+    for kind in (ClankaError, ClientDisconnect, HTTPException, RequestValidationError, OSError, Exception):
         app.add_exception_handler(kind, handle)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -10,8 +11,10 @@ from sqlalchemy import Connection
 
 from clanka_client.home import Home
 from clankad.clock import Clock
+from clankad.memory import stores
 from clankad.model.builtin import Builtin
 from clankad.model.slot import Slot
+from clankad.recall import choose
 from clankad.recall.embedder import Embedder
 from clankad.recall.search import Hit, Search
 from clankad.recall.vectors import Vectors
@@ -64,17 +67,24 @@ class Companion:
     def soul(self) -> Soul:
         return self.soul_file.current
 
-    async def search(self, look: Callable[[Connection, Search], T]) -> T:
+    async def search(self, look: Callable[[Connection, Search], T], now: datetime | None = None) -> T:
         encoder = await self.shared.embedder.load()
         if encoder:
             await self.vectors.ready(encoder)
-        settings = self.shared.config.current.recall
-        return await self.vault.read(lambda db: look(db, Search(db, self.vectors, encoder, settings)))
+        settings, moment = self.shared.config.current.recall, now or self.shared.clock()
+        return await self.vault.read(lambda db: look(db, Search(db, self.vectors, encoder, settings, moment)))
 
     async def recall(self, query: str, limit: int | None) -> list[Hit]:
-        """What the query would bring up in a new conversation. It changes nothing."""
-        most = limit or self.shared.config.current.recall.limit
-        return await self.search(lambda _, search: search.recall([query], most, lambda _: False))
+        """What the query would bring up in a new conversation, and what just missed. It changes nothing."""
+        return await self.search(
+            lambda _, search: choose.recall(search, [query], limit or search.settings.limit)
+        )
+
+    async def search_archive(self, query: str, limit: int, store: str | None) -> list[Hit]:
+        def look(db: Connection, search: Search) -> list[Hit]:
+            return choose.search_archive(search, query, limit, stores.require(db, store) if store else None)
+
+        return await self.search(look)
 
     async def embed_new(self) -> bool:
         """Give one batch of new text its vectors. Returns whether there was any."""

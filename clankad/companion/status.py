@@ -6,6 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
 from clankad.memory import queue, state, transcript
+from clankad.recall.vectors import unembedded
 from clankad.vault.schema import conversations, memories, turns
 
 
@@ -13,6 +14,7 @@ from clankad.vault.schema import conversations, memories, turns
 class Counts:
     conversations: int
     turns: int
+    imported: int
     memories: int
     episodes: int
 
@@ -29,14 +31,17 @@ class CompanionState:
     job_error: str | None
     open_conversations: list[str]
     counts: Counts
+    unembedded: int
     problems: list[str]
 
 
 def _counts(db: Connection) -> Counts:
     count, episode = select(func.count()), memories.c.kind == "episode"
+    own = turns.c.store_id == transcript.OWN_STORE
     queries = [
         count.where(conversations.c.chat.is_not(None)),
-        count.where(transcript.is_live).select_from(turns),
+        count.where(transcript.is_live, own),
+        count.where(turns.c.store_id > transcript.OWN_STORE),
         count.where(~episode, memories.c.status == "current"),
         count.where(episode),
     ]
@@ -59,6 +64,7 @@ async def state_of(companion: Companion) -> CompanionState:
             job_error=queue.last_error(db),
             open_conversations=[each.key for each in transcript.open_conversations(db)],
             counts=_counts(db),
+            unembedded=unembedded(db, companion.shared.embedder.settings.model),
             problems=problems + companion.shared.config.problems,
         )
 

@@ -18,6 +18,7 @@ from clankad.memory.memories import Memory
 from clankad.memory.transcript import Conversation, Turn
 from clankad.mind.prefix import Prefix
 from clankad.model.request import Message, alternating
+from clankad.recall.choose import recall
 from clankad.recall.search import Hit, Search
 from clankad.settings import Settings
 from clankad.soul.parse import Soul
@@ -159,7 +160,10 @@ class Context:
     def prompt(self, search: Search, turn: Turn, heard: Heard, now: datetime) -> Prompt:
         front = self._soul.front
         said = self._message(turn)["content"]
-        opening, closing = f"(It is {spoken(now)}.", f"{self._directions(heard)})\n\n{said}"
+        opening, closing = (
+            f"It is {spoken(now)}.",
+            f"{self._directions(heard)}\n\nReply to the user's message: {said}",
+        )
         needed = estimate(opening + closing) + PER_MESSAGE
         history = [earlier for earlier in self._history() if earlier.id < turn.id]
         view = self._fit(history, needed)
@@ -167,9 +171,7 @@ class Context:
         news = self._standing_news(seen)
         standing = {*self._standing, *(memory.id for memory in news)}
 
-        def in_view(item: Memory | Turn) -> bool:
-            if isinstance(item, Turn):
-                return item.id in seen
+        def in_view(item: Memory) -> bool:
             return item.id in standing or (
                 item.status == "current" and all(source.turn in seen for source in item.evidence)
             )
@@ -177,7 +179,9 @@ class Context:
         queries = [earlier.text for earlier in (*history, turn) if earlier.role == "user"][
             -front.recall_window :
         ]
-        hits = search.recall(queries, self._settings.recall.limit, in_view)
+        hits = [
+            hit for hit in recall(search, queries, search.settings.limit, seen, in_view) if not hit.missed
+        ]
         # What bears on this message comes before news that may not.
         lines = [line(hit.item, turn.text) for hit in hits] + [line(memory) for memory in news]
         left = (

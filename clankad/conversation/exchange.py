@@ -85,7 +85,7 @@ async def _prompt(companion: Companion, turn: Turn, heard: gate.Heard) -> Exchan
         context = Context(db, soul, settings, window, transcript.conversation(db, turn.conversation_id))
         return context.prompt(search, turn, heard, turn.at or shared.clock())
 
-    return Exchange(turn, heard, await companion.search(build))
+    return Exchange(turn, heard, await companion.search(build, turn.at))
 
 
 async def _froze(companion: Companion, said: Said) -> bool:

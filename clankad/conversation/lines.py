@@ -1,6 +1,6 @@
 """How a memory or an old turn reads to the model: one dated sentence.
 
-Prose, because a small model copies a list or a tag into its reply.
+Prose, because a small model copies a list, a tag or brackets into its reply.
 """
 
 import re

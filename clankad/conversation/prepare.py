@@ -24,7 +24,7 @@ async def _warm(companion: Companion, conversation_id: int | None) -> None:
     # The first message would meet any failure here again, and report it.
     with suppress(ClankaError):
         prefix = await prefix_of(companion, conversation_id)
-        await companion.shared.slot.model.complete(Request(prefix.asking("(It is"), 1, 0))
+        await companion.shared.slot.model.complete(Request(prefix.asking("It is"), 1, 0))
 
 
 async def prepare(companion: Companion, conversation: str | None) -> Prepared:

@@ -2,25 +2,24 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
-
-from clankad.text.words import terms
 
 
 @dataclass(frozen=True)
 class KeywordIndex:
     table: str
 
-    def add(self, db: Connection, row_id: int, text: str) -> None:
+    def add(self, db: Connection, row_id: int, found: list[str]) -> None:
         db.exec_driver_sql(
-            f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", (row_id, " ".join(terms(text)))
+            f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", (row_id, " ".join(found))
         )
 
-    def count(self, db: Connection, term: str) -> int:
-        found = db.exec_driver_sql(
-            f"SELECT count(*) FROM {self.table} WHERE {self.table} MATCH ?", (f'"{term}"',)
-        )
-        return int(found.scalar_one())
+    def having(self, db: Connection, term: str) -> NDArray[np.int64]:
+        # As one value: a common word is in tens of thousands of rows.
+        sql = f"SELECT group_concat(rowid) FROM {self.table} WHERE {self.table} MATCH ?"
+        return np.fromstring(db.exec_driver_sql(sql, (f'"{term}"',)).scalar_one() or "", np.int64, sep=",")
 
     def best(self, db: Connection, wanted: list[str], limit: int) -> list[int]:
         # Terms hold only letters and digits; quoted, none can be read as an operator.

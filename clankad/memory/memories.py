@@ -29,6 +29,7 @@ class Memory:
     id: int
     kind: Kind
     level: Level
+    feeling: float | None
     text: str
     subject: str
     lasting: bool
@@ -54,6 +55,7 @@ def _load(db: Connection, query: Select[Any]) -> list[Memory]:
             id=row.id,
             kind=row.kind,
             level=row.level,
+            feeling=row.feeling,
             text=row.text,
             subject=row.subject,
             lasting=row.lasting,

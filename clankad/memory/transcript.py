@@ -11,10 +11,12 @@ from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, 
 from clankad.clock import in_offset, offset_of
 from clankad.errors import NotFound
 from clankad.memory import keywords, state
-from clankad.vault.schema import conversations, turns
+from clankad.text.words import is_question, sentences, terms
+from clankad.vault.schema import conversations, stores, turns
 
 Role = Literal["user", "assistant"]
 OWN_STORE = 1  # "conversations", which every vault starts with.
+ENDS_ASKING, ONLY_ASKS = 1, 2
 DEFAULT_CHAT = "default"
 _OWNER_KEY = "(owner)"
 is_live = turns.c.status == "live"
@@ -40,6 +42,8 @@ class Turn:
     id: int
     conversation_id: int
     conversation: str
+    store: str
+    source_id: str | None
     parent_id: int | None
     role: Role
     speaker: str | None
@@ -111,6 +115,8 @@ def _turns(db: Connection, query: Select[Any]) -> list[Turn]:
             id=row.id,
             conversation_id=row.conversation_id,
             conversation=row.key,
+            store=row.name,
+            source_id=row.source_id,
             parent_id=row.parent_id,
             role=row.role,
             speaker=row.speaker,
@@ -122,7 +128,12 @@ def _turns(db: Connection, query: Select[Any]) -> list[Turn]:
     ]
 
 
-_live_turns = select(turns, conversations.c.key).join(conversations).where(is_live)
+_live_turns = (
+    select(turns, conversations.c.key, stores.c.name)
+    .join_from(turns, conversations)
+    .join(stores, stores.c.id == turns.c.store_id)
+    .where(is_live)
+)
 
 
 def turns_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Turn]:
@@ -143,11 +154,19 @@ def page(
     db: Connection, conversation_id: int | None, after: int | None, limit: int, newest_first: bool
 ) -> list[Turn]:
     query = _live_turns.order_by(turns.c.id.desc() if newest_first else turns.c.id).limit(limit)
-    if conversation_id is not None:
-        query = query.where(turns.c.conversation_id == conversation_id)
+    own = turns.c.store_id == OWN_STORE
+    query = query.where(own if conversation_id is None else turns.c.conversation_id == conversation_id)
     if after is not None:
         query = query.where(turns.c.id < after if newest_first else turns.c.id > after)
     return _turns(db, query)
+
+
+def asking(text: str) -> int:
+    """0, ENDS_ASKING or ONLY_ASKS."""
+    said = sentences(text)
+    if not said or not is_question(said[-1]):
+        return 0
+    return ONLY_ASKS if all(map(is_question, said)) else ENDS_ASKING
 
 
 def add_turn(
@@ -162,6 +181,7 @@ def add_turn(
 ) -> Turn:
     state.require_unfrozen(db)
     last = page(db, conversation_id, None, 1, newest_first=True)
+    found = terms(text)
     added = insert(turns).values(
         conversation_id=conversation_id,
         parent_id=answers or (last[0].id if last else None),
@@ -172,8 +192,10 @@ def add_turn(
         at=at,
         utc_offset=offset_of(at),
         stopped=stopped,
+        term_count=len(found),
+        asks=asking(text),
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
-    keywords.TURNS.add(db, turn_id, text)
+    keywords.TURNS.add(db, turn_id, found)
     note(db, conversation_id, last_at=at)
     return turns_by_id(db, [turn_id])[turn_id]

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, insert, select, update
 from clankad.clock import offset_of
 from clankad.memory import keywords, log, state
 from clankad.memory.memories import Evidence, Kind, Memory, by_id
+from clankad.text.words import terms
 from clankad.vault.schema import evidence, memories
 
 
@@ -77,7 +78,7 @@ class Writer:
         )
         memory_id = self.db.execute(added.returning(memories.c.id)).scalar_one()
         self._cite(memory_id, draft.evidence)
-        keywords.MEMORIES.add(self.db, memory_id, draft.text)
+        keywords.MEMORIES.add(self.db, memory_id, terms(draft.text))
         log.record(self.db, self._by, "add", memory_id=memory_id, after=self._snapshot(memory_id))
         if supersedes:
             self.supersede(supersedes, draft.said)

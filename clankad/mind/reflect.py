@@ -1,7 +1,6 @@
 """After a reply, the companion decides what to keep."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -25,7 +24,7 @@ from clankad.recall.search import Search
 from clankad.text.templates import fill
 from clankad.text.tokens import batches, clip, estimate
 
-KNOWN, KNOWN_TOKENS, KNOWN_RELEVANCE = 4, 50, 0.3
+KNOWN, KNOWN_TOKENS, KNOWN_RELEVANCE = 4, 50, 0.2
 PER_CALL = 6
 INSTRUCTION_TOKENS = 220 + KNOWN * KNOWN_TOKENS
 
@@ -44,7 +43,7 @@ class _Part:
 def nearness(encoder: Encoder | None) -> Nearness:
     if encoder is None:
         return lambda _one, _other: None
-    encode = cache(encoder.encode)
+    encode = encoder.encode
     return lambda one, other: cosine(encode(one), encode(other)) if encode(one).any() else None
 
 
@@ -61,7 +60,10 @@ def _next_part(db: Connection, search: Search, job: Job, room: int) -> _Part:
         return _Part([], [], None)
     part = batches(left, room, lambda passage: estimate(passage.offered) + 6)[0][: 2 * PER_CALL]
     hits = [
-        hit for passage in part for hit in search.memories(passage.quote) if hit.relevance >= KNOWN_RELEVANCE
+        hit
+        for passage in part
+        for hit in search.memories(passage.quote, 3 * KNOWN)
+        if hit.relevance >= KNOWN_RELEVANCE
     ]
     known = {
         hit.item.id: hit.item

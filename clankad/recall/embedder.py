@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -45,8 +46,10 @@ class Encoder:
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(str(folder / FILES[1])).compile()
         self._truncation = Truncation(MAX_TOKENS)
+        # A message is a query again on the next turn, and is compared again in its reflection.
+        self.encode = lru_cache(32)(self._encode)
 
-    def encode(self, text: str) -> Vector:
+    def _encode(self, text: str) -> Vector:
         text = text[: MAX_TOKENS * 8]
         encoded = self._tokenizer.encode(text, padding=None, truncation=self._truncation)
         ids = np.array([encoded.ids], dtype=np.int64)
@@ -58,7 +61,7 @@ class Encoder:
         return np.asarray(np.round(mean * 127 / np.abs(mean).max()), np.int8)
 
     def encode_all(self, texts: list[str]) -> Vector:
-        return np.stack([self.encode(text) for text in texts])
+        return np.stack([self._encode(text) for text in texts])
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,29 @@
-"""Ranks memories and past turns against a query, by keyword and by meaning. Calls block."""
+"""One ranking for memories and turns. Calls block."""
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from typing import Literal
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
-from clankad.memory import keywords, memories, transcript
+from clankad.memory import memories, transcript
 from clankad.memory.memories import Memory
-from clankad.memory.transcript import Turn
+from clankad.memory.transcript import ENDS_ASKING, ONLY_ASKS, Turn
+from clankad.recall import signals
+from clankad.recall.catalog import Mask, Rows, Scores
 from clankad.recall.embedder import Encoder
+from clankad.recall.query import Query, read_query
 from clankad.recall.vectors import Shelf, Vectors
 from clankad.settings import RecallSettings
-from clankad.text.words import is_question, is_small_talk, sentences, terms, words
-from clankad.vault import schema
+from clankad.vault.schema import moods, stores
 
-WIDTHS = (40, 320, 2560)
-MAX_TERMS = 48
-RARE_WORDS_ENOUGH = 2.5  # However long the message, this many rare words in common make a full match.
-EARLIER_MESSAGE = 0.6
-SHARE_OF_BEST = 0.6
+ONLY_BY_NEIGHBOURS = 0.6  # So that the turn with the word comes before the turns around it.
+BY_TIME_ALONE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Hit:
     item: Memory | Turn
     relevance: float
     factors: dict[str, float]
+    parts: dict[str, float] = field(default_factory=dict)  # What the relevance is made of.
+    borrowed: bool = False  # It matches only through its neighbours, and doesn't answer them.
+    missed: str | None = None
 
     @property
     def score(self) -> float:
@@ -44,120 +48,140 @@ class Hit:
         return self.item.valid_from if isinstance(self.item, Memory) else self.item.at
 
 
-def _only_asks(item: Memory | Turn) -> bool:
-    return isinstance(item, Turn) and all(map(is_question, sentences(item.text)))
-
-
-def _wording(item: Memory | Turn) -> tuple[str, ...]:
-    return tuple(words(item.text))  # Not its terms, which leave out "not".
-
-
-def _factors(item: Memory | Turn) -> dict[str, float]:
-    if isinstance(item, Memory):
-        return {
-            "history": 1.0 if item.status == "current" else 0.7,
-            "diary": 0.8 if item.kind == "episode" else 1.0,
-        }
-    return {
-        "transcript": 0.9,
-        # What the companion once said may have been made up; what the user said is the record.
-        "companion": 0.8 if item.role == "assistant" else 1.0,
-        # An earlier asking of the same question matches best and tells nothing.
-        "question": 0.3 if _only_asks(item) else 1.0,
-    }
+def best_first(hits: Iterable[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (hit.score, hit.item.id), reverse=True)
 
 
 class Search:
     def __init__(
-        self, db: Connection, vectors: Vectors, encoder: Encoder | None, settings: RecallSettings
+        self,
+        db: Connection,
+        vectors: Vectors,
+        encoder: Encoder | None,
+        settings: RecallSettings,
+        now: datetime,
     ) -> None:
+        self.settings = settings
         self._db = db
         self._vectors = vectors
-        self._encoder = encoder if encoder and vectors.encoded_by == encoder.name else None
-        self._settings = settings
+        self._now = now
+        usable = encoder and vectors.encoded_by == encoder.name
+        self._encode = cache(encoder.encode) if encoder and usable else None
+
+    def under(self, settings: RecallSettings) -> "Search":
+        """The same search with other settings, and no query embedded twice."""
+        other = copy(self)
+        other.settings = settings
+        return other
+
+    def _on(self, signal: str) -> bool:
+        return signal not in self.settings.signals_off
+
+    def _meaning(self, query: Query, shelf: Shelf, rows: Rows) -> Scores:
+        meaning = np.full(len(rows) + 1, np.nan, np.float32)
+        if self._encode and self._on("meaning") and (vector := self._encode(query.text)).any():
+            ids, cosines = shelf.scan(vector)
+            aligned = 0 < len(ids) <= len(rows) and ids[-1] == rows["id"][len(ids) - 1]
+            meaning[slice(len(ids)) if aligned else rows.places(ids)] = np.maximum(cosines, 0)
+        return meaning[:-1]
+
+    def _factors(self, query: Query, rows: Rows, of_turns: bool) -> dict[str, Scores]:
+        factors = {}
+        if query.voice is not None:
+            factors["speaker"] = 1 + np.float32(self.settings.speaker_boost - 1) * query.voice
+        if query.period:
+            factors["time"] = 1 + np.float32(self.settings.time_boost - 1) * signals.in_period(
+                rows, query.period
+            )
+        if of_turns and self._on("length"):
+            factors["length"] = signals.length(rows)
+        if of_turns and self._on("question"):
+            # An earlier asking of the same question matches best and tells nothing.
+            factors["question"] = 1 - np.float32(0.7) * (rows["asks"] == ONLY_ASKS)
+        return factors
 
     def _rank(
         self,
-        query: str,
-        index: keywords.KeywordIndex,
+        text: str,
         shelf: Shelf,
-        load: Callable[[set[int]], Iterable[Memory | Turn]],
+        allow: Callable[[Rows], Mask],
+        load: Callable[[list[int]], dict[int, Memory] | dict[int, Turn]],
+        most: int,
     ) -> list[Hit]:
-        size = self._db.scalar(select(func.max(shelf.rows.c.id))) or 0
-        counts = {term: index.count(self._db, term) for term in list(dict.fromkeys(terms(query)))[:MAX_TERMS]}
-        # 1 for a word found once, falling towards 0 for one found everywhere. An absent word counts half.
-        rarity = {
-            term: math.log1p((size + 1) / count) / math.log1p(size + 1) if count else 0.5
-            for term, count in counts.items()
-        }
-        enough = min(sum(rarity.values()), RARE_WORDS_ENOUGH) or 1
-        present = [term for term, count in counts.items() if count]
-        vector = self._encoder.encode(query) if self._encoder else None
-        ids, cosines = np.empty(0, np.int64), np.empty(0, np.float32)
-        if vector is not None and vector.any():
-            ids, cosines = shelf.scan(vector)
-        # A question asked often, or rows that can't be recalled, may fill the first places. Then look further.
-        for width in WIDTHS:
-            by_word = index.best(self._db, present, width)
-            nearest = np.argpartition(-cosines, width)[:width] if len(ids) > width else slice(None)
-            items = list(load({*by_word, *ids[nearest].tolist()}))
-            telling = {_wording(item) for item in items if not _only_asks(item)}
-            if len(telling) >= WIDTHS[0] // 2 or (len(by_word) < width and len(ids) <= width):
-                break
-        hits = []
-        for item in items:
-            keyword = min(1.0, sum(rarity.get(term, 0) for term in set(terms(item.text))) / enough)
-            place = int(np.searchsorted(ids, item.id))
-            relevance = keyword
-            if place < len(ids) and ids[place] == item.id:
-                meaning = max(0.0, float(cosines[place]))
-                relevance = 1 - (1 - meaning) * (1 - self._settings.fts_weight * keyword)
-            hits.append(Hit(item, relevance, _factors(item)))
+        rows, of_turns = shelf.catalog.current(self._db), shelf is self._vectors.turns
+        if not (allowed := allow(rows)).any():
+            return []
+        query = read_query(text, self._now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
+        wanted = query.terms if self._on("keywords") else []
+        found = [rows.places(shelf.catalog.index.having(self._db, term)) for term in wanted]
+        keyword, around = signals.keywords(rows, found)
+        meaning = self._meaning(query, shelf, rows)
+        relevance = direct = signals.blend(keyword, meaning, self.settings.fts_weight)
+        if of_turns and self._on("neighbours"):
+            relevance = signals.among_neighbours(
+                rows, signals.blend(around, meaning, self.settings.fts_weight)
+            )
+            relevance[direct == 0] *= ONLY_BY_NEIGHBOURS
+        if query.period and query.only_a_time:
+            relevance = direct = np.float32(BY_TIME_ALONE) * (signals.in_period(rows, query.period) == 1)
+        factors = self._factors(query, rows, of_turns)
+        scores = math.prod(factors.values(), start=relevance * allowed)
+        top = np.flatnonzero(scores > 0)
+        if len(top) > most:
+            top = top[np.argpartition(-scores[top], most)[:most]]
+        items, hits = load(rows["id"][top].tolist()), []
+        for place in top:
+            if item := items.get(int(rows["id"][place])):
+                parts = {
+                    "keywords": keyword[place],
+                    "meaning": meaning[place],
+                    "neighbours": relevance[place] - direct[place],
+                }
+                asked = rows.before[place] < len(rows) and rows["asks"][rows.before[place]] >= ENDS_ASKING
+                hits.append(
+                    Hit(
+                        item,
+                        float(relevance[place]),
+                        {name: float(values[place]) for name, values in factors.items()},
+                        {name: float(value) for name, value in parts.items() if not np.isnan(value)},
+                        borrowed=bool(
+                            direct[place] < self.settings.min_relevance <= relevance[place]
+                            and not (asked and rows["by_user"][place])
+                        ),
+                    )
+                )
         return hits
 
-    def memories(self, query: str) -> list[Hit]:
-        return self._rank(
-            query,
-            keywords.MEMORIES,
+    def memories(self, text: str, most: int) -> list[Hit]:
+        hits = self._rank(
+            text,
             self._vectors.memories,
-            lambda ids: memories.by_id(self._db, ids).values(),
+            lambda rows: rows["live"],
+            lambda ids: memories.by_id(self._db, ids),
+            most,
+        )
+        valence = self._db.scalar(select(moods.c.valence).order_by(moods.c.id.desc()).limit(1)) or 0
+        for hit in hits:
+            assert isinstance(hit.item, Memory)
+            own = signals.of_memory(hit.item, self._now, valence, self.settings)
+            hit.factors.update({name: value for name, value in own.items() if self._on(name)})
+        return hits
+
+    def turns(
+        self, text: str, most: int, store_ids: Iterable[int] | None, skip: Iterable[int] = ()
+    ) -> list[Hit]:
+        """With None for the stores, all of them."""
+
+        def allow(rows: Rows) -> Mask:
+            allowed = np.append(rows["live"], False)
+            allowed[rows.places(np.fromiter(skip, np.int64))] = False
+            return (
+                allowed[:-1] if store_ids is None else allowed[:-1] & np.isin(rows["store"], list(store_ids))
+            )
+
+        return self._rank(
+            text, self._vectors.turns, allow, lambda ids: transcript.turns_by_id(self._db, ids), most
         )
 
-    def turns(self, query: str) -> list[Hit]:
-        def load(ids: set[int]) -> list[Turn]:
-            allowed = select(schema.turns.c.id).join(schema.stores).where(schema.stores.c.auto_recall)
-            found = transcript.turns_by_id(
-                self._db, self._db.scalars(allowed.where(schema.turns.c.id.in_(ids)))
-            )
-            return [turn for turn in found.values() if not is_small_talk(turn.text)]
-
-        return self._rank(query, keywords.TURNS, self._vectors.turns, load)
-
-    def recall(self, queries: list[str], limit: int, in_view: Callable[[Memory | Turn], bool]) -> list[Hit]:
-        """What bears on the queries, newest query last, leaving out what the model can see anyway."""
-        hits = []
-        for age, query in enumerate(reversed(queries)):
-            if not is_small_talk(query):
-                for hit in self.memories(query) + self.turns(query):
-                    hits.append(Hit(hit.item, hit.relevance * EARLIER_MESSAGE**age, hit.factors))
-        floor = self._settings.min_relevance
-        hits = [hit for hit in hits if hit.relevance >= floor and hit.score >= floor / 2]
-        hits.sort(key=lambda hit: (hit.score, hit.item.id), reverse=True)
-        return _distinct(hits, in_view)[:limit]
-
-
-def _distinct(hits: list[Hit], in_view: Callable[[Memory | Turn], bool]) -> list[Hit]:
-    """Without repeats, a turn that a recalled memory tells whole, or what is far behind the best."""
-    told = {
-        (source.turn, source.quote) for hit in hits if isinstance(hit.item, Memory) and hit.item.kind != "episode"
-        for source in hit.item.evidence
-    }  # fmt: skip
-    kept: dict[tuple[str, ...], Hit] = {}
-    for hit in hits:
-        item = hit.item
-        if in_view(item) or (isinstance(item, Turn) and (item.id, item.text) in told):
-            continue
-        kept.setdefault(_wording(item), hit)
-    # A diary entry that echoes the query must not push out what was really said.
-    best = max((hit.score for hit in kept.values() if hit.factors.get("diary", 1) == 1), default=0)
-    return [hit for hit in kept.values() if hit.score >= SHARE_OF_BEST * best]
+    def stores_always_searched(self) -> list[int]:
+        return list(self._db.scalars(select(stores.c.id).where(stores.c.auto_recall)))

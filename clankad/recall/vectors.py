@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numkong
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Table, delete, insert, select, update
+from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
+from clankad.recall.catalog import Catalog
 from clankad.recall.embedder import Encoder, Vector
 from clankad.vault.database import Vault
 from clankad.vault.schema import memories, memory_vectors, state, turn_vectors, turns
@@ -22,6 +23,7 @@ class Shelf:
 
     rows: Table
     stored: Table
+    catalog: Catalog
     blocks: list[tuple[NDArray[np.int64], Vector]] = field(default_factory=list)
 
     @property
@@ -62,6 +64,15 @@ class Shelf:
         return np.concatenate([ids for ids, _ in blocks]), 1 - np.concatenate(distances, dtype=np.float32)
 
 
+def unembedded(db: Connection, embedder: str) -> int:
+    """How many rows have no vector of this embedder's yet."""
+    same, count = db.scalar(select(state.c.embedder)) == embedder, 0
+    for rows, stored in ((memories, memory_vectors), (turns, turn_vectors)):
+        done = (same and db.scalar(select(func.max(stored.c.id)))) or 0
+        count += db.execute(select(func.count()).where(rows.c.id > done)).scalar_one()
+    return count
+
+
 def _claim(db: Connection, name: str) -> None:
     """Vectors of two models can't be compared, even at the same size."""
     if db.scalar(select(state.c.embedder)) != name:
@@ -72,8 +83,8 @@ def _claim(db: Connection, name: str) -> None:
 
 class Vectors:
     def __init__(self, vault: Vault) -> None:
-        self.memories = Shelf(memories, memory_vectors)
-        self.turns = Shelf(turns, turn_vectors)
+        self.memories = Shelf(memories, memory_vectors, Catalog.of_memories())
+        self.turns = Shelf(turns, turn_vectors, Catalog.of_turns())
         self.encoded_by: str | None = None
         self._vault = vault
         self._filling = asyncio.Lock()

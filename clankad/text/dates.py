@@ -8,7 +8,7 @@ from dateutil.relativedelta import relativedelta
 MONTHS = "january february march april may june july august september october november december".split()
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
-_DAYS_AWAY = {
+DAYS_AWAY = {
     "the day before yesterday": -2,
     "the day after tomorrow": 2,
     "yesterday": -1,
@@ -24,7 +24,7 @@ _STEPS = {"last": -1, "this": 0, "next": 1}
 _COUNT = rf"\d{{1,3}}|an?|{'|'.join(NUMBERS)}"
 _UNIT = "day|week|month|year"
 RELATIVE = re.compile(
-    rf"\b(?:(?P<day>{'|'.join(_DAYS_AWAY)})"
+    rf"\b(?:(?P<day>{'|'.join(DAYS_AWAY)})"
     rf"|(?<!\d[.,])(?<!-)(?P<back>{_COUNT}) (?P<back_unit>{_UNIT})s? ago"
     # "in three days" is as often a duration as a date, so it needs a future verb, checked below.
     rf"|in (?P<ahead>{_COUNT}) (?P<ahead_unit>{_UNIT})s?"
@@ -39,7 +39,7 @@ _PART_OF_A_COUNT = re.compile(
 _FUTURE = re.compile(r"\bwill\b|['’]ll\b|\b(?:am|is|are|I['’]m|we['’]re) \w+ing\b", re.IGNORECASE)
 
 
-def _count(word: str) -> int:
+def count_of(word: str) -> int:
     return int(word) if word.isdigit() else NUMBERS.index(word) if word in NUMBERS else 1
 
 
@@ -73,14 +73,14 @@ def _named(today: date, step: int, name: str) -> str | None:
 def _resolve(match: re.Match[str], today: date) -> str | None:
     part = {name: text.casefold() for name, text in match.groupdict().items() if text}
     if "day" in part:
-        return _shifted(today, _DAYS_AWAY[part["day"]], "day")
+        return _shifted(today, DAYS_AWAY[part["day"]], "day")
     if "back" in part:
         if _PART_OF_A_COUNT.search(match.string[max(0, match.start() - 20) : match.start()]):
             return None
-        return _shifted(today, -_count(part["back"]), part["back_unit"])
+        return _shifted(today, -count_of(part["back"]), part["back_unit"])
     if "ahead" in part:
         future = _FUTURE.search(match.string)
-        return _shifted(today, _count(part["ahead"]), part["ahead_unit"]) if future else None
+        return _shifted(today, count_of(part["ahead"]), part["ahead_unit"]) if future else None
     return _named(today, _STEPS[part["step"]], part["name"])
 
 

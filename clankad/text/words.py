@@ -69,6 +69,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", bare).translate(_PLAIN)
 
 
+@lru_cache(maxsize=30_000)
 def _spell_out(word: str) -> list[str]:
     if word in _WHOLE:
         return _WHOLE[word]
@@ -109,7 +110,8 @@ def is_small_talk(text: str) -> bool:
         spellings = {word, _REPEATS.sub(r"\1", word), _REPEATS.sub(r"\1\1", word)}  # "heyyy", "hahaha"
         return any(spelling in STOP_WORDS or spelling in SMALL_TALK for spelling in spellings)
 
-    return all(idle(word) for word in words(text))
+    # Lazily: the first telling word settles it.
+    return all(idle(word) for match in WORD.finditer(text) for word in words(match[0]))
 
 
 def sentences(text: str) -> list[str]:

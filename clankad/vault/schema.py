@@ -94,6 +94,7 @@ turns = _table(
     _link("store_id", "stores", nullable=False),
     _link("batch_id", "batches"),
     Column("source_id", Text),
+    Column("identity", LargeBinary),  # Of an imported turn: what makes a second import of it a duplicate.
     Column("role", Text, nullable=False),
     Column("speaker", Text),
     Column("text", Text, nullable=False),
@@ -101,6 +102,16 @@ turns = _table(
     Column("utc_offset", Integer),
     Column("status", Text, nullable=False, server_default="live"),
     Column("stopped", Boolean, nullable=False, server_default="0"),
+    # Derived from the text, for ranking.
+    Column("term_count", Integer, nullable=False),
+    Column("asks", Integer, nullable=False),
+    Index(
+        "turns_identity",
+        "conversation_id",
+        "identity",
+        unique=True,
+        sqlite_where=text("identity IS NOT NULL"),
+    ),
 )
 memories = _table(
     "memories",

@@ -93,6 +93,7 @@ CREATE TABLE turns (
     store_id INTEGER NOT NULL,
     batch_id INTEGER,
     source_id TEXT,
+    identity BLOB,
     role TEXT NOT NULL,
     speaker TEXT,
     text TEXT NOT NULL,
@@ -100,6 +101,8 @@ CREATE TABLE turns (
     utc_offset INTEGER,
     status TEXT DEFAULT 'live' NOT NULL,
     stopped BOOLEAN DEFAULT '0' NOT NULL,
+    term_count INTEGER NOT NULL,
+    asks INTEGER NOT NULL,
     FOREIGN KEY(conversation_id) REFERENCES conversations (id),
     FOREIGN KEY(parent_id) REFERENCES turns (id),
     FOREIGN KEY(store_id) REFERENCES stores (id),
@@ -109,6 +112,7 @@ CREATE INDEX ix_turns_batch_id ON turns (batch_id);
 CREATE INDEX ix_turns_conversation_id ON turns (conversation_id);
 CREATE INDEX ix_turns_parent_id ON turns (parent_id);
 CREATE INDEX ix_turns_store_id ON turns (store_id);
+CREATE UNIQUE INDEX turns_identity ON turns (conversation_id, identity) WHERE identity IS NOT NULL;
 
 CREATE TABLE evidence (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,

@@ -1,0 +1,110 @@
+"""Recall at k on LoCoMo, through the daemon's archive search, with an ablation by signal.
+
+Usage: python -m benchmarks.locomo FILE.json [--ablation]
+
+The data (Maharana et al. 2024, CC BY-NC 4.0) is not part of this project. Recall at k is, per question of
+categories 1 to 4, the share of its evidence turns among the top k, averaged over the questions.
+"""
+
+import json
+import re
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from benchmarks.rig import temporary_home, wait_for_embedder
+from clanka_client.client import Client, Companion
+
+SIGNALS = ["keywords", "meaning", "neighbours", "speaker", "time", "length", "repeat"]
+SMALL_TALK = """morning!|ok|haha|thanks|good night|hey there|lol|how are you?|brb|sounds good|what's up?|hmm|yeah, true|
+see you tomorrow|no worries|that's nice|hello again|I'm back|oh wow|how was your day?""".replace(
+    "\n", ""
+).split("|")
+Sample = dict[str, Any]
+
+
+def records(sample: Sample) -> Iterator[dict[str, Any]]:
+    talk = sample["conversation"]
+    for session in (key for key in talk if re.fullmatch(r"session_\d+", key)):
+        at = datetime.strptime(f"{talk[f'{session}_date_time']} +0000", "%I:%M %p on %d %B, %Y %z")
+        for turn in talk[session]:
+            photo = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
+            yield {
+                "conversation": session,
+                "id": turn["dia_id"],
+                "role": "user" if turn["speaker"] == talk["speaker_a"] else "assistant",
+                "speaker": turn["speaker"],
+                "text": turn["text"] + photo,
+                "at": at.isoformat(),
+            }
+
+
+def questions(sample: Sample) -> Iterator[tuple[str, set[str], int]]:
+    known = {record["id"] for record in records(sample)}
+    for asked in sample["qa"]:
+        gold = {
+            f"D{int(a)}:{int(b)}" for a, b in re.findall(r"D:?(\d+):(\d+)", " ".join(asked["evidence"]))
+        } & known
+        if gold and asked["category"] < 5:
+            yield asked["question"], gold, asked["category"]
+
+
+def in_person(question: str, sample: Sample) -> str:
+    """As the first speaker would ask it of the second."""
+    for speaker, subject, owner in (("speaker_a", "I", "my"), ("speaker_b", "you", "your")):
+        name = sample["conversation"][speaker]
+        question = re.sub(rf"\b{name}\b", subject, re.sub(rf"\b{name}['’]s?(?!\w)", owner, question))
+    return question
+
+
+def measure(label: str, loaded: list[tuple[Sample, Companion]], *, personal: bool = False) -> None:
+    shares: list[tuple[int, list[float]]] = []
+    times = []
+    for sample, companion in loaded:
+        for question, gold, category in questions(sample):
+            start = time.perf_counter()
+            hits = companion.search(in_person(question, sample) if personal else question, 25)
+            times.append(1000 * (time.perf_counter() - start))
+            found = [hit["source_id"] for hit in hits]
+            shares.append(
+                (category, [100 * len(gold.intersection(found[:k])) / len(gold) for k in (5, 10, 25)])
+            )
+    at = " / ".join(f"{statistics.mean(row[place] for _, row in shares):.1f}" for place in range(3))
+    several = statistics.mean(row[1] for category, row in shares if category == 1)
+    print(
+        f"{label:<18} at 5/10/25: {at}; category 1 at 10: {several:.1f}; p50 {statistics.median(times):.0f} ms",
+        flush=True,
+    )
+
+
+def main(path: Path, signals: list[str]) -> None:
+    with temporary_home() as home:
+        client, loaded = Client.local(home), []
+        for number, sample in enumerate(json.loads(path.read_bytes())):
+            companion = client.companion(client.create(f"Sample {number}")["id"])
+            companion.import_lines(json.dumps(record).encode() + b"\n" for record in records(sample))
+            loaded.append((sample, companion))
+        wait_for_embedder(client)
+        while any(companion.state()["unembedded"] for _, companion in loaded):
+            time.sleep(1)
+        measure("default", loaded)
+        measure("as I and you", loaded, personal=True)
+        settings = home.config.read_text()
+        for signal in signals:
+            home.config.write_text(f'{settings}\n[recall]\nsignals_off = ["{signal}"]\n')
+            measure(f"without {signal}", loaded)
+        home.config.write_text(settings)
+        # Imports wait to be searched, so give small talk something to recall: the turns as memories.
+        sample, companion = loaded[0]
+        for record in records(sample):
+            companion.remember(record["text"], lasting=False)
+        noisy = [text for text in SMALL_TALK if companion.recall(text)]
+        print(f"small talk that recalls anything: {len(noisy)} of {len(SMALL_TALK)} {noisy}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), SIGNALS if "--ablation" in sys.argv else [])

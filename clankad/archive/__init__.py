@@ -1,0 +1,1 @@
+"""History from elsewhere, in named stores."""

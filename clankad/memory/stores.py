@@ -1,0 +1,118 @@
+"""The named stores that turns belong to, and the writing of imported turns into them."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, select
+
+from clankad.clock import offset_of
+from clankad.errors import BadInput, NotFound
+from clankad.memory import keywords, log, state
+from clankad.memory.transcript import OWN_STORE, Role, asking
+from clankad.text.words import terms
+from clankad.vault.schema import batches, conversations, stores
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An imported message that has passed the gate."""
+
+    conversation: str
+    position: int
+    source_id: str | None
+    role: Role
+    speaker: str | None
+    text: str
+    at: datetime | None
+    title: str | None
+    project: str | None
+    status: str
+
+    @property
+    def identity(self) -> bytes:
+        what = f"id {self.source_id}" if self.source_id else f"at {self.position} {self.text}"
+        return hashlib.blake2b(what.encode(), digest_size=12).digest()
+
+
+def _find(db: Connection, name: str) -> int | None:
+    known = db.execute(select(stores.c.id, stores.c.name))
+    return next((row.id for row in known if row.name.casefold() == name.casefold()), None)
+
+
+def require(db: Connection, name: str) -> int:
+    if (store_id := _find(db, name)) is None:
+        raise NotFound(f"There is no such store. There are: {', '.join(db.scalars(select(stores.c.name)))}.")
+    return store_id
+
+
+def open_batch(db: Connection, store: str, batch_id: int | None, by: log.Stamp) -> tuple[int, int]:
+    """The store's id and the batch's. A new store waits until it is searched: it has no `auto_recall`."""
+    state.require_unfrozen(db)
+    store_id = _find(db, store)
+    if store_id == OWN_STORE:
+        raise BadInput("That store is the companion's own transcript. Import into one of another name.")
+    if batch_id is not None:
+        if (
+            store_id is None
+            or db.scalar(select(batches.c.store_id).where(batches.c.id == batch_id)) != store_id
+        ):
+            raise NotFound("That store has no such batch. Leave `batch` out to start one.")
+        return store_id, batch_id
+    if store_id is None:
+        store_id = db.execute(
+            insert(stores).values(name=store, auto_recall=False).returning(stores.c.id)
+        ).scalar_one()
+    added = db.execute(
+        insert(batches).values(store_id=store_id, at=by.at).returning(batches.c.id)
+    ).scalar_one()
+    log.record(db, by, "import", after={"store": store, "batch": added})
+    return store_id, added
+
+
+def _conversation_of(db: Connection, store_id: int, entry: Entry) -> int:
+    known = select(conversations.c.id).where(
+        conversations.c.store_id == store_id, conversations.c.key == entry.conversation
+    )
+    new = insert(conversations).values(
+        store_id=store_id, key=entry.conversation, title=entry.title, project=entry.project
+    )
+    return int(db.scalar(known) or db.execute(new.returning(conversations.c.id)).scalar_one())
+
+
+# Plain SQL: at a million rows, building a statement for each would be most of the time.
+_KNOWN = "SELECT 1 FROM turns WHERE conversation_id = ? AND identity = ?"
+_ADD = """INSERT INTO turns (conversation_id, parent_id, store_id, batch_id, source_id, identity, role,
+    speaker, text, at, utc_offset, status, term_count, asks)
+    VALUES (?1, (SELECT max(id) FROM turns WHERE conversation_id = ?1), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,
+    ?12, ?13)"""
+
+
+def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entry]) -> int:
+    """Returns how many were new."""
+    state.require_unfrozen(db)
+    ids: dict[str, int] = {}
+    added = 0
+    for entry in entries:
+        if entry.conversation not in ids:
+            ids[entry.conversation] = _conversation_of(db, store_id, entry)
+        conversation_id, identity = ids[entry.conversation], entry.identity
+        if db.exec_driver_sql(_KNOWN, (conversation_id, identity)).first():
+            continue
+        when = (entry.at.timestamp(), offset_of(entry.at)) if entry.at else (None, None)
+        row = (
+            store_id,
+            batch_id,
+            entry.source_id,
+            identity,
+            entry.role,
+            entry.speaker,
+            entry.text,
+            *when,
+            entry.status,
+        )
+        found = terms(entry.text)
+        turn_id = db.exec_driver_sql(_ADD, (conversation_id, *row, len(found), asking(entry.text))).lastrowid
+        keywords.TURNS.add(db, turn_id, found)
+        added += 1
+    return added

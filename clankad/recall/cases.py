@@ -1,0 +1,52 @@
+"""Reads a cases file: `[[case]]` tables of a query and what it should, or should not, bring up."""
+
+import re
+import tomllib
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from clankad.errors import BadInput
+from clankad.settings import reasons
+
+MAX_CASES = 500
+Texts = Annotated[
+    list[Annotated[str, Field(min_length=1)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+
+
+class Case(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    query: str
+    expect: Texts = []
+    reject: Texts = []
+    store: str | None = None
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> "Case":
+        if not (self.expect or self.reject):
+            raise ValueError("a case needs `expect` or `reject`")
+        return self
+
+
+def read_cases(text: str, file: str) -> list[Case]:
+    try:
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{file}: {error}.") from None
+    listed = tables.get("case")
+    if tables.keys() != {"case"} or not isinstance(listed, list) or not 0 < len(listed) <= MAX_CASES:
+        raise BadInput(f"{file}:1: It must hold 1 to {MAX_CASES} [[case]] tables and nothing else.")
+    starts = [
+        number for number, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*case\s*\]\]", line)
+    ]
+    cases = []
+    for place, table in enumerate(listed):
+        try:
+            cases.append(Case.model_validate(table))
+        except ValidationError as error:
+            why = "; ".join(f"{key}: {reason}" if key else reason for key, reason in reasons(error))
+            raise BadInput(f"{file}:{starts[place] if place < len(starts) else 1}: {why}.") from None
+    return cases

@@ -1,0 +1,122 @@
+"""From ranked hits to the few that are shown, with the reason why each of the others is not."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Turn
+from clankad.recall.search import Hit, Search, best_first
+from clankad.text.words import is_small_talk, words
+
+SPARE = 30  # Candidates beyond the limit, since some will be repeats.
+EARLIER_MESSAGE = 0.7
+SHARE_OF_BEST = 0.6
+SAME_WORDS = 0.85
+REPEAT = 0.3
+COMPANIONS_OWN = 0.8
+
+
+class _Repeats:
+    """Tells whether a text is nearly one of those before it. A "not" or a number makes it another."""
+
+    def __init__(self) -> None:
+        self._seen: dict[frozenset[str], list[set[str]]] = {}
+
+    def __call__(self, text: str) -> bool:
+        mine = set(words(text[:2000]))
+        marks = frozenset(word for word in mine if word in ("not", "no") or word[0].isdigit())
+        earlier = self._seen.setdefault(marks, [])
+        if any(len(mine & other) >= SAME_WORDS * len(mine | other) for other in earlier):
+            return True
+        earlier.append(mine)
+        return False
+
+
+def search_archive(search: Search, query: str, limit: int, store_id: int | None) -> list[Hit]:
+    """The best turns, however weak. Repeats sink but stay, since each was really said."""
+    # Someone searching may well be after a question that they once asked.
+    off = [*search.settings.signals_off, "question"]
+    search = search.under(search.settings.model_copy(update={"signals_off": off}))
+    found, repeats, distinct = [], _Repeats(), 0
+    for hit in best_first(search.turns(query, limit + SPARE, None if store_id is None else [store_id])):
+        if distinct == limit:
+            break
+        repeated = "repeat" not in off and repeats(hit.item.text)
+        found.append(replace(hit, factors=hit.factors | {"repeat": REPEAT if repeated else 1}))
+        distinct += not repeated
+    return best_first(found)[:limit]
+
+
+def _candidates(search: Search, queries: list[str], most: int, seen: Collection[int]) -> list[Hit]:
+    best: dict[tuple[str, int], Hit] = {}
+    stores = search.stores_always_searched()
+    for age, query in enumerate(reversed(queries)):
+        if not is_small_talk(query):
+            for hit in search.memories(query, most) + search.turns(query, most, stores, seen):
+                # What the companion once said may have been made up; what the user said is the record.
+                if isinstance(hit.item, Turn) and hit.item.role == "assistant":
+                    hit.factors["companion"] = COMPANIONS_OWN
+                weighed = replace(hit, relevance=hit.relevance * EARLIER_MESSAGE**age)
+                key = (hit.source, hit.item.id)
+                best[key] = max(weighed, best.get(key, weighed), key=lambda each: each.score)
+    return best_first(best.values())
+
+
+def recall(
+    search: Search,
+    queries: list[str],
+    limit: int,
+    seen: Collection[int] = (),
+    in_view: Callable[[Memory], bool] = lambda _: False,
+) -> list[Hit]:
+    """Every candidate, best first; those not to be shown have `missed` set. The newest query comes last.
+
+    `seen` are the turns, and `in_view` the memories, that the model has before it anyway.
+    """
+    settings, repeats = search.settings, _Repeats()
+    hits = _candidates(search, queries, limit + SPARE // 2, seen)
+    strong = [
+        hit.item
+        for hit in hits
+        if hit.relevance >= settings.min_relevance and hit.score >= settings.min_score
+    ]
+    facts = [item for item in strong if isinstance(item, Memory) and item.kind != "episode"]
+    told = {(source.turn, source.quote) for fact in facts for source in fact.evidence}
+    said = {turn for turn, _ in told} | {
+        item.id for item in strong if isinstance(item, Turn) and item.role == "user"
+    }
+    chosen: list[Hit] = []
+
+    def miss(hit: Hit) -> str | None:
+        item = hit.item
+        # A diary entry that echoes the query must not push out what was really said.
+        best = next((each.score for each in chosen if each.factors.get("diary", 1) == 1), 0)
+        seared = [
+            each for each in (*chosen, hit) if isinstance(each.item, Memory) and each.item.level == "seared"
+        ]
+        reasons: dict[str, Callable[[], bool]] = {
+            "relevance under min_relevance": lambda: hit.relevance < settings.min_relevance,
+            "score under min_score": lambda: hit.score < settings.min_score,
+            "only its neighbours match": lambda: hit.borrowed,
+            "already in view": lambda: isinstance(item, Memory) and in_view(item),
+            "a memory tells it": lambda: isinstance(item, Turn) and (item.id, item.text) in told,
+            # A diary may misremember, so it gives way to the words that it is about.
+            "what was said tells it": lambda: (
+                isinstance(item, Memory)
+                and item.kind == "episode"
+                and any(source.turn in said for source in item.evidence)
+            ),
+            "far behind the best": lambda: hit.score < SHARE_OF_BEST * best,
+            "over seared_limit": lambda: len(seared) > settings.seared_limit,
+            "over the limit": lambda: len(chosen) >= limit,
+            "small talk": lambda: is_small_talk(item.text),
+            "repeats a better one": lambda: "repeat" not in settings.signals_off and repeats(item.text),
+        }
+        return next((reason for reason, applies in reasons.items() if applies()), None)
+
+    judged = []
+    for hit in hits:
+        judged.append(replace(hit, missed=miss(hit)))
+        if not judged[-1].missed:
+            chosen.append(hit)
+    return judged

@@ -1,0 +1,118 @@
+"""Scores recall on the owner's cases, and searches for settings that do better. Calls block."""
+
+import random
+from dataclasses import dataclass
+from statistics import mean
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from clankad.errors import BadInput
+from clankad.memory import stores
+from clankad.recall import choose
+from clankad.recall.cases import Case
+from clankad.recall.search import Search
+from clankad.settings import RecallSettings, reasons
+
+FOLDS, TRIALS = 5, 48
+CHOICES = {
+    "fts_weight": (0.2, 0.35, 0.5, 0.65),
+    "min_relevance": (0.15, 0.2, 0.25, 0.3, 0.4, 0.5),
+    "min_score": (0.05, 0.1, 0.2),
+    "speaker_boost": (1.0, 1.4, 1.8),
+    "time_boost": (1.0, 2.0, 3.0),
+    "thread_boost": (1.0, 1.2, 1.5),
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    query: str
+    passed: bool
+    rank: int | None  # Of the first result with anything expected.
+    reciprocal_rank: float | None  # None for a case that expects nothing.
+    missing: list[str]
+    unwanted: list[str]
+
+
+@dataclass(frozen=True)
+class Scores:
+    hit_rate: float
+    mrr: float | None
+    cases: list[Outcome]
+
+
+@dataclass(frozen=True)
+class Tuned:
+    current: Scores
+    cross_validated: Scores  # Each case under settings that were chosen without it.
+    changes: dict[str, float]
+
+
+def changed(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings:
+    values = settings.model_dump()
+    for key, value in changes.items():
+        outer, _, inner = key.removeprefix("recall.").partition(".")
+        nested = values.get(outer)
+        values[outer] = (nested if isinstance(nested, dict) else {}) | {inner: value} if inner else value
+    try:
+        return RecallSettings.model_validate(values)
+    except ValidationError as error:
+        raise BadInput("; ".join(f"recall.{key}: {why}" for key, why in reasons(error)) + ".") from None
+
+
+def _outcome(db: Connection, search: Search, case: Case) -> Outcome:
+    limit = search.settings.limit
+    if case.store:
+        hits = choose.search_archive(search, case.query, limit, stores.require(db, case.store))
+    else:
+        hits = [hit for hit in choose.recall(search, [case.query], limit) if not hit.missed]
+
+    def ranks(wanted: str) -> list[int]:
+        return [rank for rank, hit in enumerate(hits, 1) if wanted.casefold() in hit.item.text.casefold()]
+
+    missing, unwanted = [text for text in case.expect if not ranks(text)], list(filter(ranks, case.reject))
+    rank = min((rank for text in case.expect for rank in ranks(text)), default=None)
+    reciprocal = (1 / rank if rank else 0) if case.expect else None
+    return Outcome(case.query, not (missing or unwanted), rank, reciprocal, missing, unwanted)
+
+
+def _scores(outcomes: list[Outcome]) -> Scores:
+    ranked = [outcome.reciprocal_rank for outcome in outcomes if outcome.reciprocal_rank is not None]
+    return Scores(
+        mean(float(outcome.passed) for outcome in outcomes), mean(ranked) if ranked else None, outcomes
+    )
+
+
+def evaluate(db: Connection, search: Search, cases: list[Case], changes: dict[str, Any]) -> Scores:
+    trying = search.under(changed(search.settings, changes))
+    return _scores([_outcome(db, trying, case) for case in cases])
+
+
+def _merit(scores: Scores) -> tuple[float, float]:
+    return scores.hit_rate, scores.mrr or 0
+
+
+def tune(db: Connection, search: Search, cases: list[Case]) -> Tuned:
+    """Proposes a change only if it also wins on cases that it was not chosen on."""
+    if len(cases) < FOLDS:
+        raise BadInput(f"Tuning needs at least {FOLDS} cases, so that some can be held out.")
+    chance, now = random.Random(0), search.settings.model_dump()
+    # Fewest changes first, since a tie goes to the earlier.
+    trials: list[dict[str, float]] = [{}]
+    trials += [{key: value} for key, values in CHOICES.items() for value in values if value != now[key]]
+    while len(trials) < TRIALS:
+        trials.append({key: chance.choice(CHOICES[key]) for key in chance.sample(list(CHOICES), 3)})
+    results = [evaluate(db, search, cases, trial).cases for trial in trials]
+
+    def best(fold: int | None) -> int:
+        kept = [place for place in range(len(cases)) if place % FOLDS != fold]
+        return max(
+            range(len(trials)), key=lambda trial: _merit(_scores([results[trial][place] for place in kept]))
+        )
+
+    winners = [best(fold) for fold in range(FOLDS)]
+    held_out = _scores([results[winners[place % FOLDS]][place] for place in range(len(cases))])
+    current = _scores(results[0])
+    return Tuned(current, held_out, trials[best(None)] if _merit(held_out) > _merit(current) else {})

@@ -1,0 +1,69 @@
+"""Reads a query: what it is about, whose words it asks for, and when."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from clankad.recall.catalog import Mask, Rows
+from clankad.text.periods import Period, period_in
+from clankad.text.words import STOP_WORDS, terms, words
+
+MAX_CHARACTERS, MAX_TERMS = 4000, 48
+_POLITE = re.compile(
+    r"\b(?:(?:do|can|could|would|will) you (?:remember|recall|know|tell me|remind me)|(?:tell|remind) me)\b",
+    re.IGNORECASE,
+)
+_TALKING = frozenset(terms("say said tell told talk mention discuss happen chat"))
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str  # To embed.
+    terms: list[str]
+    period: Period | None
+    voice: Mask | None  # The rows spoken by the one person that it asks about.
+
+    @property
+    def only_a_time(self) -> bool:
+        return self.period is not None and _TALKING.issuperset(self.terms)
+
+
+def _named_speakers(text: str, rows: Rows, allowed: Mask) -> dict[str, Mask]:
+    said, found = f" {' '.join(words(text))} ", dict[str, Mask]()
+    for speaker, code in rows.speakers.items():
+        spelt = words(speaker)
+        for name in (" ".join(spelt), *spelt[:1]):
+            if name and name not in STOP_WORDS | {"owner", "user"} and f" {name} " in said:
+                if (theirs := allowed & (rows["speaker"] == code)).any():
+                    found[name] = theirs | found.get(name, False)
+                break
+    return found
+
+
+def _by_pronoun(text: str, rows: Rows) -> Mask | None:
+    said = set(words(_POLITE.sub("", text)))
+    mine, yours = bool(said & {"i", "my", "me", "mine"}), bool(said & {"you", "your", "yours"})
+    return None if mine == yours else rows["by_user"] == mine
+
+
+def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: bool, speaker: bool) -> Query:
+    text = text[:MAX_CHARACTERS]
+    period = period_in(text, now) if time else None
+    about = text.replace(period.phrase, " ") if period else text
+    voice = None
+    if speaker:
+        named = _named_speakers(text, rows, allowed)
+        voice = (
+            _by_pronoun(text, rows) if not named else next(iter(named.values())) if len(named) == 1 else None
+        )
+        for name, theirs in named.items():
+            # People don't say their own name, so in their conversations it finds only the other's greetings.
+            present = np.isin(rows["conversation"], rows["conversation"][theirs], kind="table")
+            pattern = re.compile(rf"\b{re.escape(name)}(['’]s)?\b", re.IGNORECASE)
+            if 2 * (present & allowed).sum() >= allowed.sum() and terms(pattern.sub("", about)):
+                text, about = (
+                    pattern.sub(lambda match: "my" if match[1] else "I", each) for each in (text, about)
+                )
+    return Query(text, list(dict.fromkeys(terms(about)))[:MAX_TERMS], period, voice)

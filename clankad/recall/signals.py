@@ -1,0 +1,93 @@
+"""The signals that rank a row. Keywords, meaning and neighbours make its relevance; the rest are factors on that."""
+
+import math
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clankad.memory.memories import Memory
+from clankad.recall.catalog import Places, Rows, Scores
+from clankad.settings import RecallSettings
+from clankad.text.periods import Period
+
+DAY = 86_400
+ABSENT_WORD = 0.3
+RARE_WORDS_ENOUGH = 3  # Past this, a longer message doesn't dilute a match as much.
+# What a word in one turn is worth to the turn after it, the one after that, and the one before.
+WORD_CARRIES = 0.8, 0.6, 0.5
+NEXT_TURN, BEST_OF_CONVERSATION = 0.1, 0.3
+FULL_LENGTH = 40
+
+
+def _padded(values: NDArray, filler: float) -> NDArray:  # type: ignore[type-arg]
+    """With one more value, for the place that means "no such row"."""
+    return np.append(values, values.dtype.type(filler))
+
+
+def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
+    """The share of the query's words in each row, by rarity: in the row alone, and counting its neighbours."""
+    size = len(rows)
+    alone, around = np.zeros(size + 1, np.float32), np.zeros(size + 1, np.float32)
+    before, after = _padded(rows.before, size), _padded(rows.after, size)
+    total = 0.0
+    for places in found:
+        # 1 for a word found once, falling towards 0 for one found everywhere.
+        rarity = math.log1p((size + 1) / len(places)) / math.log1p(size + 1) if len(places) else ABSENT_WORD
+        total += rarity
+        alone[places] += rarity
+        counted = np.zeros(size + 1, np.bool_)
+        reach = (places, after[places], after[after[places]], before[places])
+        for reached, worth in zip(reach, (1, *WORD_CARRIES), strict=True):
+            around[reached[~counted[reached]]] += worth * rarity
+            counted[reached] = True
+    enough = np.float32(min(total, math.sqrt(RARE_WORDS_ENOUGH * total)) or 1)
+    return np.minimum(alone[:size] / enough, 1), np.minimum(around[:size] / enough, 1)
+
+
+def blend(keyword: Scores, meaning: Scores, weight: float) -> Scores:
+    """Meaning is NaN where a row has no vector yet; there the keywords stand alone."""
+    return np.where(np.isnan(meaning), keyword, weight * keyword + (1 - weight) * meaning)
+
+
+def among_neighbours(rows: Rows, own: Scores) -> Scores:
+    """A turn that draws a matching reply, or stands in a matching conversation, is more likely the one."""
+    best = np.zeros(rows["conversation"].max() + 1, np.float32)
+    np.maximum.at(best, rows["conversation"], own)
+    joined = own + NEXT_TURN * _padded(own, 0)[rows.after] + BEST_OF_CONVERSATION * best[rows["conversation"]]
+    return np.where(own > 0, joined / (1 + NEXT_TURN + BEST_OF_CONVERSATION), 0)
+
+
+def in_period(rows: Rows, period: Period) -> Scores:
+    """1 inside it, falling off slowly after it: people tell of things some days later."""
+    early, late = period.start.timestamp() - rows["at"], rows["at"] - period.end.timestamp()
+    away = np.maximum(np.maximum(early / (2 * DAY), late / (10 * DAY)), 0).astype(np.float32)
+    return np.asarray(np.nan_to_num(np.exp(-np.minimum(away, 30))), np.float32)
+
+
+def length(rows: Rows) -> Scores:
+    """A longer turn tells more."""
+    by_length = (np.arange(1, FULL_LENGTH + 1, dtype=np.float32) / FULL_LENGTH) ** np.float32(0.1)
+    return np.asarray(by_length.take(rows["length"], mode="clip"), np.float32)
+
+
+def _age(memory: Memory, now: datetime, settings: RecallSettings) -> float:
+    if memory.level == "seared" or memory.lasting or memory.valid_from is None:
+        return 1.0
+    days = max(0.0, (now - memory.valid_from).total_seconds() / DAY)
+    half_life = settings.faint_half_life if memory.level == "faint" else settings.normal_half_life
+    faded = 0.5 + 0.5 * 0.5 ** (days / half_life)  # Fading lowers a rank. It never hides a good match.
+    return float(max(faded, settings.vivid_floor if memory.level == "vivid" else 0))
+
+
+def of_memory(memory: Memory, now: datetime, valence: float, settings: RecallSettings) -> dict[str, float]:
+    return {
+        "level": getattr(settings.level_weights, memory.level),
+        "age": _age(memory, now, settings),
+        "mood": 1 + settings.mood_weight * valence * (memory.feeling or 0),
+        "thread": settings.thread_boost
+        if memory.kind in ("thread", "promise") and memory.status == "current"
+        else 1,
+        "history": 1 if memory.status == "current" else 0.7,
+        "diary": 0.7 if memory.kind == "episode" else 1,
+    }

@@ -1,0 +1,84 @@
+"""The stretch of the past that a query names: "last month", "three weeks ago", "in March 2024"."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from dateutil import parser
+from dateutil.relativedelta import MO, relativedelta, weekday
+
+from clankad.text.dates import DAYS_AWAY, MONTHS, RELATIVE, WEEKDAYS, count_of
+
+_MONTH, _DAY, _YEAR = "|".join(MONTHS), r"\d{1,2}(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
+_ABSOLUTE = re.compile(
+    rf"\b(?:(?P<day>{_YEAR}-\d\d-\d\d|(?:{_DAY},? (?:of )?(?:{_MONTH})|(?:{_MONTH}) {_DAY}\b)(?:,? ?{_YEAR})?)"
+    rf"|(?P<month>(?:{_MONTH}),? (?:of )?{_YEAR}|(?<=\bin )(?:{_MONTH}))"
+    rf"|(?:in|of|during|from) (?P<year>{_YEAR}))\b",
+    re.IGNORECASE | re.ASCII,
+)
+_STEP = {
+    "day": relativedelta(days=1),
+    "week": relativedelta(weeks=1),
+    "month": relativedelta(months=1),
+    "year": relativedelta(years=1),
+}
+
+
+@dataclass(frozen=True)
+class Period:
+    start: datetime
+    end: datetime
+    phrase: str
+
+
+def _around(moment: datetime, unit: str, phrase: str) -> Period:
+    back = {
+        "day": relativedelta(),
+        "week": relativedelta(weekday=MO(-1)),
+        "month": relativedelta(day=1),
+        "year": relativedelta(month=1, day=1),
+    }
+    start = moment.replace(hour=0, minute=0, second=0, microsecond=0) + back[unit]
+    return Period(start, start + _STEP[unit], phrase)
+
+
+def _absolute(match: re.Match[str], now: datetime) -> Period | None:
+    unit = match.lastgroup or "day"
+    try:
+        moment = parser.parse(match[unit].replace(",", " "), default=now.replace(day=1))
+    except (ValueError, OverflowError):
+        return None
+    if moment > now and not re.search(_YEAR, match[unit]):
+        moment -= _STEP["year"]
+    return _around(moment, unit, match[0])
+
+
+def _relative(match: re.Match[str], now: datetime) -> Period | None:
+    part = {name: text.lower() for name, text in match.groupdict().items() if text}
+    if "day" in part:
+        return _around(now + _STEP["day"] * DAYS_AWAY[part["day"]], "day", match[0])
+    if "back" in part:
+        return _around(now - _STEP[part["back_unit"]] * count_of(part["back"]), part["back_unit"], match[0])
+    if part.get("step") not in ("last", "this"):
+        return None
+    name, last = part["name"], part["step"] == "last"
+    if name in WEEKDAYS:
+        return _around(
+            now + relativedelta(days=-last, weekday=weekday(WEEKDAYS.index(name), -1)), "day", match[0]
+        )
+    if name in MONTHS:
+        month = MONTHS.index(name) + 1
+        return _around(
+            now + relativedelta(years=-(last and month >= now.month), month=month), "month", match[0]
+        )
+    return _around(now - _STEP[name] * last, name, match[0])
+
+
+def period_in(query: str, now: datetime) -> Period | None:
+    """By `now`'s calendar. Nothing was said in the future, so a date there is only words."""
+    found = None
+    if match := _ABSOLUTE.search(query):
+        found = _absolute(match, now)
+    elif match := RELATIVE.search(query):
+        found = _relative(match, now)
+    return found if found and found.start <= now else None
