@@ -45,7 +45,6 @@ def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
     assert [memory["evidence"][0]["quote"] for memory in empty.nova.memories()] == [WEDDING]
     empty.cli("daemon", "restart")
     second = empty.cli("chat", soul, stdin="Where is the wedding again?\n/why\n", timeout=600)
-    print(first.stdout, second.stdout)
     reply, _, why = second.stdout.partition("Recalled for that reply:")
     assert WEDDING[:-1] in why
     assert "Lisbon" in reply

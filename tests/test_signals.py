@@ -107,6 +107,13 @@ def test_a_diary_entry_gives_way_to_the_words_that_it_is_about(world, model):
     assert [hit["kind"] for hit in world.nova.recall("wistful")] == ["episode"]
 
 
+def test_the_companions_echo_does_not_push_out_what_the_user_said(world, model):
+    world.nova.remember("The wedding is in Lisbon")
+    model.will("chat", "A wedding with cake, music and flowers by the sea sounds grand.")
+    world.say("hello")
+    assert "The wedding is in Lisbon" in [hit["text"] for hit in world.nova.recall("wedding cake music")]
+
+
 def test_near_duplicates_do_not_fill_the_list(world):
     bring(
         world,

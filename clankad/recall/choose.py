@@ -47,6 +47,10 @@ def search_archive(search: Search, query: str, limit: int, store_id: int | None)
     return best_first(found)[:limit]
 
 
+def _is_the_companions(item: Memory | Turn) -> bool:
+    return item.role == "assistant" if isinstance(item, Turn) else item.subject == "companion"
+
+
 def _candidates(search: Search, queries: list[str], most: int, seen: Collection[int]) -> list[Hit]:
     best: dict[tuple[str, int], Hit] = {}
     stores = search.stores_always_searched()
@@ -54,7 +58,7 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
         if not is_small_talk(query):
             for hit in search.memories(query, most) + search.turns(query, most, stores, seen):
                 # What the companion once said may have been made up; what the user said is the record.
-                if isinstance(hit.item, Turn) and hit.item.role == "assistant":
+                if isinstance(hit.item, Turn) and _is_the_companions(hit.item):
                     hit.factors["companion"] = COMPANIONS_OWN
                 weighed = replace(hit, relevance=hit.relevance * EARLIER_MESSAGE**age)
                 key = (hit.source, hit.item.id)
@@ -89,8 +93,8 @@ def recall(
 
     def miss(hit: Hit) -> str | None:
         item = hit.item
-        # A diary entry that echoes the query must not push out what was really said.
-        best = next((each.score for each in chosen if each.factors.get("diary", 1) == 1), 0)
+        # The companion's echo of the query must not push out what the user really said.
+        best = next((each.score for each in chosen if not _is_the_companions(each.item)), 0)
         seared = [
             each for each in (*chosen, hit) if isinstance(each.item, Memory) and each.item.level == "seared"
         ]
