@@ -114,6 +114,15 @@ def test_the_companions_echo_does_not_push_out_what_the_user_said(world, model):
     assert "The wedding is in Lisbon" in [hit["text"] for hit in world.nova.recall("wedding cake music")]
 
 
+@pytest.mark.parametrize(
+    "query", ["Nova, where is the wedding?", "hey Nova where is the wedding", "the wedding, Nova?"]
+)
+def test_calling_the_companion_by_name_does_not_favour_its_own_words(world, model, query):
+    model.will("chat", "The wedding is in Paris.")
+    world.say("The wedding is in Lisbon.")
+    assert world.nova.recall(query)[0]["text"] == "The wedding is in Lisbon."
+
+
 def test_near_duplicates_do_not_fill_the_list(world):
     bring(
         world,

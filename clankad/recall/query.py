@@ -15,6 +15,8 @@ _POLITE = re.compile(
     r"\b(?:(?:do|can|could|would|will) you (?:remember|recall|know|tell me|remind me)|(?:tell|remind) me)\b",
     re.IGNORECASE,
 )
+# "Nova, where is it?" speaks to Nova; it doesn't ask for Nova's words.
+_ADDRESS = re.compile(r"^\W*(?:(?:hey|hi|hello|ok|so) \w+|\w+,)|, \w+\W*$", re.IGNORECASE)
 _TALKING = frozenset(terms("say said tell told talk mention discuss happen chat"))
 
 
@@ -31,7 +33,7 @@ class Query:
 
 
 def _named_speakers(text: str, rows: Rows, allowed: Mask) -> dict[str, Mask]:
-    said, found = f" {' '.join(words(text))} ", dict[str, Mask]()
+    said, found = f" {' '.join(words(_ADDRESS.sub(' ', text)))} ", dict[str, Mask]()
     for speaker, code in rows.speakers.items():
         spelt = words(speaker)
         for name in (" ".join(spelt), *spelt[:1]):
