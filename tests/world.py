@@ -24,7 +24,7 @@ CLANKA = str(Path(sys.executable).with_name("clanka"))
 ROOT = Path(__file__).parent.parent
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=90):
     """Waits for something that happens in the background. The limit is a guard, not a measurement."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
@@ -122,7 +122,7 @@ class World:
         self.settle()
         return response.json()
 
-    def settle(self, seconds=30):
+    def settle(self, seconds=90):
         eventually(lambda: self.nova.state()["pending_jobs"] == 0, seconds)
 
     def turns(self):

@@ -70,12 +70,14 @@ def _before_a_question(sentence: str) -> str | None:
 def _of_user(turn: Turn, previous: Turn | None) -> list[Passage]:
     found = []
     said = [piece.strip() for sentence in sentences(turn.text) for piece in pieces(sentence, LONGEST)]
-    end = 0
+    end, last = 0, reading.meant_until(turn.text)
     for place, sentence in enumerate(said):
         start = turn.text.index(sentence, end)
         end = start + len(sentence)
+        if end > last:
+            break
         before, after = turn.text[max(0, start - CONTEXT) : start], "".join(said[place + 1 : place + 2])
-        if reading.is_unreal(sentence, before, after) or reading.is_someone_elses(sentence, before):
+        if reading.is_unreal(sentence, after) or reading.is_someone_elses(sentence, before):
             continue
         if is_question(sentence):
             if _DELIBERATING.search(sentence):

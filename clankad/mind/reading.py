@@ -49,7 +49,7 @@ _UNREAL = re.compile(
 _PRETENDING = re.compile(
     r"\b(?:(?:let['’]?s|can we|shall we) (?:do a |do some )?(?:pretend|imagine|role-?play)|hypothetically)\b"
     r"|\b(?:i dreamt|i dreamed|had a (?:\w+ )?dream|in my dream)\b"
-    r"|(?:^|[.!?] )(?:imagine|pretend|suppose|role-?play)\b",
+    r"|(?:^|[.!?] |\n)(?:imagine|pretend|suppose|role-?play)\b",
     re.IGNORECASE,
 )
 _TAKEN_BACK = re.compile(
@@ -63,21 +63,26 @@ _REQUEST = re.compile(
 _PASSING = re.compile(r"\b(?:right now|at the moment|just now|brb|this weekend|on \w+day)\b", re.IGNORECASE)
 
 
-def is_unreal(sentence: str, before: str, after: str) -> bool:
-    """Hypothetical, acted or taken back. `before` is the message up to it, `after` the next sentence."""
-    return bool(
-        _UNREAL.search(sentence)
-        or _PRETENDING.search(f"{before} {sentence}".strip())
-        or _TAKEN_BACK.search(sentence)
-        or _TAKEN_BACK.search(after)
-    )
+def meant_until(message: str) -> int:
+    """Where a message turns to pretence, a dream or pasted text. No sentence that ends later is a fact."""
+    ends = [len(message)]
+    if pretence := _PRETENDING.search(message):
+        ends.append(pretence.end() - 1)
+    if handover := _HANDING_OVER.search(message):
+        ends.append(handover.end())
+    return min(ends)
+
+
+def is_unreal(sentence: str, after: str) -> bool:
+    """Hypothetical, acted or taken back. `after` is the next sentence."""
+    return bool(_UNREAL.search(sentence) or _TAKEN_BACK.search(sentence) or _TAKEN_BACK.search(after))
 
 
 def is_someone_elses(sentence: str, before: str) -> bool:
-    """Quoted or pasted: its "I" is not the user."""
+    """Quoted: its "I" is not the user."""
     quoted = before.count('"') % 2 or before.count("“") > before.count("”") or before.count("```") % 2
     line = before.rpartition("\n")[2] + sentence
-    return bool(quoted or line.lstrip().startswith((">", "```")) or _HANDING_OVER.search(before))
+    return bool(quoted or line.lstrip().startswith((">", "```")))
 
 
 def is_chatter(sentence: str) -> bool:
