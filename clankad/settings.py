@@ -1,5 +1,6 @@
 """config.toml. It is read again whenever it changes; a bad edit leaves the last good settings in force."""
 
+import time
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,7 @@ from clanka_client.home import write_private
 from clankad.errors import BadFile
 
 T = TypeVar("T")
+SAVING_SECONDS = 2
 
 
 def _endpoint(text: str) -> str:
@@ -186,11 +188,15 @@ class Watched(Generic[T]):
     def _refresh(self) -> None:
         if (stamp := self._stamp()) == self._seen:
             return
+        # Saving in place empties a file for an instant. That must not become the last good version.
+        if stamp and stamp[1] == 0 and abs(time.time() - stamp[0] / 1e9) < SAVING_SECONDS:
+            return
         try:
-            self._value, self._problem = self._load(self.path), None
+            value, problem = self._load(self.path), None
         except BadFile as error:
-            self._problem = f"{error} The last good version stays in force."
-        self._seen = stamp
+            value, problem = self._value, f"{error} The last good version stays in force."
+        if self._stamp() == stamp:  # Or it changed while it was being read.
+            self._value, self._problem, self._seen = value, problem, stamp
 
     @property
     def current(self) -> T:

@@ -1,6 +1,9 @@
+import os
+import time
+
 import pytest
 
-from clankad.settings import load_settings
+from clankad.settings import Config, load_settings
 
 
 def test_an_edit_applies_without_a_restart(world, model):
@@ -30,6 +33,17 @@ def test_a_bad_edit_is_named_while_the_last_good_settings_stay(world, old, new, 
     assert world.client.status()["problems"] == [notice]
     world.home.config.write_text(good)
     assert world.say("hello")["notices"] == []
+
+
+def test_a_file_caught_empty_in_mid_save_does_not_reset_the_settings(tmp_path):
+    path = tmp_path / "config.toml"
+    path.write_text("[server]\nport = 1")
+    config = Config(path)
+    path.write_text("")
+    os.utime(path, (0, time.time() + 1))
+    assert config.current.server.port == 1
+    os.utime(path, (0, 0))  # Left empty, so it is meant.
+    assert config.current.server.port == 7437
 
 
 def test_a_new_port_says_that_it_needs_a_restart(world):
