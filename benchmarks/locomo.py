@@ -16,10 +16,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig import temporary_home, wait_for_embedder
+from benchmarks.rig import temporary_home, wait_for_vectors
 from clanka_client.client import Client, Companion
 
-SIGNALS = ["keywords", "meaning", "neighbours", "speaker", "time", "length", "repeat"]
+SIGNALS = ["keywords", "meaning", "neighbours", "speaker", "time", "length", "telling", "when", "repeat"]
 SMALL_TALK = """morning!|ok|haha|thanks|good night|hey there|lol|how are you?|brb|sounds good|what's up?|hmm|yeah, true|
 see you tomorrow|no worries|that's nice|hello again|I'm back|oh wow|how was your day?""".replace(
     "\n", ""
@@ -88,9 +88,8 @@ def main(path: Path, signals: list[str]) -> None:
             companion = client.companion(client.create(f"Sample {number}")["id"])
             companion.import_lines(json.dumps(record).encode() + b"\n" for record in records(sample))
             loaded.append((sample, companion))
-        wait_for_embedder(client)
-        while any(companion.state()["unembedded"] for _, companion in loaded):
-            time.sleep(1)
+        for _, companion in loaded:
+            wait_for_vectors(companion)
         measure("default", loaded)
         measure("as I and you", loaded, personal=True)
         settings = home.config.read_text()

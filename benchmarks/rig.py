@@ -38,6 +38,12 @@ def wait_for_embedder(client: Client) -> None:
         time.sleep(0.2)
 
 
+def wait_for_vectors(companion: Companion) -> None:
+    wait_for_embedder(companion.client)
+    while companion.state()["unembedded"]:
+        time.sleep(0.5)
+
+
 def wait_for_jobs(companion: Companion) -> None:
     """Until each has been done, or has failed once."""
     while (state := companion.state())["pending_jobs"] > state["failed_jobs"]:

@@ -26,8 +26,8 @@ from benchmarks.rig import stop, temporary_home
 from clanka_client import daemon
 from clanka_client.client import Client
 from clanka_client.home import Home
-from clankad.model import hub
-from clankad.recall.embedder import FILES, Encoder
+from clankad.model import onnx
+from clankad.recall.encoder import Encoder
 from clankad.settings import EmbedderSettings
 from clankad.text.words import terms
 
@@ -64,14 +64,12 @@ def upload(originals: list[dict[str, Any]], size: int) -> Iterator[bytes]:
 
 
 def fill_in(home: Home, companion: str, texts: list[str], size: int) -> None:
-    name = EmbedderSettings().model
-    encoder = Encoder(
-        name, hub.find(name, FILES, Path.exists) or hub.download(name, FILES, Path.exists, print)
-    )
+    settings = EmbedderSettings()
+    encoder = Encoder(settings, onnx.OnnxModel(settings, onnx.find(settings) or onnx.download(settings)))
     vectors = [vector.tobytes() for vector in encoder.encode_all(texts)]
     with closing(dbapi2.connect(home.data / f"{companion}.db")) as db:
         db.execute(f"PRAGMA key = \"x'{(home.keys / f'{companion}.key').read_text().strip()}'\"")
-        db.execute("UPDATE state SET embedder = ?", (name,))
+        db.execute("UPDATE state SET embedder = ?", (encoder.name,))
         db.execute("UPDATE stores SET auto_recall = 1")
         db.executemany("INSERT INTO turn_vectors VALUES (?, ?)", enumerate(islice(cycle(vectors), size), 1))
         for number, (text, vector) in enumerate(

@@ -1,7 +1,7 @@
 """The daemon's HTTP API. Answers are the JSON that openapi/openapi.json describes."""
 
+import time
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
@@ -22,10 +22,12 @@ def given(**values: object) -> Json:
     return {key: value for key, value in values.items() if value is not None}
 
 
+def _utc_offset() -> int:
+    return time.localtime().tm_gmtoff // 60
+
+
 def message(text: str, conversation: str | None, budget: int | None) -> Json:
-    offset = datetime.now().astimezone().utcoffset()
-    minutes = None if offset is None else round(offset.total_seconds() / 60)
-    return given(text=text, conversation=conversation, budget=budget, utc_offset=minutes)
+    return given(text=text, conversation=conversation, budget=budget, utc_offset=_utc_offset())
 
 
 def refusal(status: int, body: bytes) -> ClankaError:
@@ -150,7 +152,9 @@ class Companion:
         return self._post("memories", text=text, kind=kind, lasting=lasting)
 
     def recall(self, query: str, limit: int | None = None, *, near_misses: bool = False) -> list[Json]:
-        return list(self._post("recall", query=query, limit=limit, all=near_misses)["items"])
+        return list(
+            self._post("recall", query=query, limit=limit, all=near_misses, utc_offset=_utc_offset())["items"]
+        )
 
     def import_lines(
         self, upload: Iterable[bytes], store: str | None = None, batch: int | None = None
@@ -161,7 +165,18 @@ class Companion:
         )
 
     def search(self, query: str, limit: int | None = None, store: str | None = None) -> list[Json]:
-        return list(self._post("archive/search", query=query, limit=limit, store=store)["items"])
+        return list(
+            self._post("archive/search", query=query, limit=limit, store=store, utc_offset=_utc_offset())[
+                "items"
+            ]
+        )
+
+    def stores(self) -> list[Json]:
+        return list(self.client.items(f"{self.path}/archive/stores"))
+
+    def set_store(self, name: str, *, auto_recall: bool) -> Json:
+        path = f"{self.path}/archive/stores/{quote(name, safe='')}"
+        return self.client.call("PATCH", path, {"auto_recall": auto_recall})
 
     def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> Json:
         return self._post("recall/evaluate", cases=cases, file=file, changes=changes)
@@ -180,6 +195,9 @@ class Companion:
 
     def unfreeze(self) -> Json:
         return self._post("doctor/unfreeze")
+
+    def reembed(self) -> Json:
+        return self._post("doctor/reembed")
 
     def log(self) -> Iterator[Json]:
         return self.client.items(f"{self.path}/doctor/log")

@@ -1,5 +1,6 @@
 """`clankad`: takes the home's lock and a loopback port, and serves until told to stop."""
 
+import gc
 import json
 import logging
 import os
@@ -90,6 +91,7 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
 def main() -> None:
     """Run the Clanka daemon in the foreground. `clanka daemon start` runs it in the background."""
     os.umask(0o077)
+    gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of some reply.
     home = Home.find()
     try:
         home.prepare()

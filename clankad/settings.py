@@ -24,6 +24,7 @@ from clankad.errors import BadFile
 
 T = TypeVar("T")
 SAVING_SECONDS = 2
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 
 def _endpoint(text: str) -> str:
@@ -35,7 +36,7 @@ def _endpoint(text: str) -> str:
         raise ValueError("must be a URL like http://127.0.0.1:11434/v1")
     if url.userinfo or url.query:
         raise ValueError("must not hold a password or a query; save a key with `clanka model use`")
-    return str(url).rstrip("/").removesuffix("/chat/completions")
+    return str(url).rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
 
 
 def _key_store(value: object) -> object:
@@ -83,11 +84,24 @@ class BuiltinSettings(Section):
 
 class EmbedderSettings(Section):
     enabled: bool = True
-    model: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
+    model: str = Field(DEFAULT_EMBEDDER, min_length=1)
+    file: str | None = Field(None, min_length=1)
+    pooling: Literal["mean", "cls", "last"] | None = None
+    query_prefix: str = ""
+    text_prefix: str = ""
+    base_url: BaseUrl | None = None
+    api_key_env: str | None = None
+    timeout: float = Field(1, gt=0, le=60)
+
+    @model_validator(mode="after")
+    def _named(self) -> "EmbedderSettings":
+        if self.base_url and "model" not in self.model_fields_set:
+            raise ValueError("with base_url, `model` must name the server's embedding model")
+        return self
 
 
 Signal = Literal[
-    "keywords", "meaning", "neighbours", "speaker", "time", "length", "question", "repeat",
+    "keywords", "meaning", "neighbours", "speaker", "time", "length", "telling", "when", "question", "repeat",
     "level", "age", "mood", "thread", "history", "diary",
 ]  # fmt: skip
 
@@ -105,7 +119,7 @@ class RecallSettings(Section):
     seared_limit: int = Field(2, ge=0)
     min_relevance: float = Field(0.2, ge=0, le=1)
     min_score: float = Field(0.1, ge=0)
-    fts_weight: float = Field(0.35, ge=0, le=1)
+    fts_weight: float = Field(0.3, ge=0, le=1)
     speaker_boost: float = Field(1.4, ge=1)
     time_boost: float = Field(2.0, ge=1)
     mood_weight: float = Field(0.15, ge=0, le=1)

@@ -5,6 +5,7 @@ import select
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -76,10 +77,23 @@ class Handler(BaseHTTPRequestHandler):
         model.authorizations.append(self.headers["Authorization"])
         self.answer(Status(200, model.pages[self.path]) if self.path in model.pages else Status(404))
 
+    def embed(self, texts):
+        model = self.server.model
+        model.embedded += texts
+        found = model.embed(texts)
+        if not isinstance(found, Status):  # Backwards, since only `index` says which is which.
+            found = Status(
+                200, {"data": [{"index": n, "embedding": each} for n, each in enumerate(found)][::-1]}
+            )
+        with suppress(ConnectionError):
+            self.answer(found)
+
     def do_POST(self):
         model = self.server.model
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         model.authorizations.append(self.headers["Authorization"])
+        if self.path.endswith("/embeddings"):
+            return self.embed(request["input"])
         model.requests.append(request)
         kind = kind_of(request)
         answer = model.guard(request) or (
@@ -120,6 +134,7 @@ class ScriptedModel:
             "sleep": '{"diary": "We talked, and I was glad."}',
         }
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
+        self.embed, self.embedded = lambda texts: Status(404), []
         self.guard = lambda request: None
         self.hanging, self.hung_up = threading.Event(), threading.Event()
         self.port = 0

@@ -22,8 +22,8 @@ def page(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
-def example(name, language):
-    return re.search(f"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
+def example(name, language, place=0):
+    return re.findall(f"```{language}\n(.*?)```", page(name), re.DOTALL)[place]
 
 
 def test_generated_files_are_fresh():
@@ -64,7 +64,15 @@ def test_every_key_of_a_soul_is_documented_and_the_example_is_sound():
 def test_the_examples_of_an_import_and_of_cases_work(world):
     assert world.nova.import_lines([example("recall.md", "json").encode()])["imported"] == 1
     world.nova.remember("My sister's wedding is in Lisbon")
-    assert world.nova.evaluate(example("recall.md", "toml"))["hit_rate"] == 1
+    assert world.nova.evaluate(example("recall.md", "toml", -1))["hit_rate"] == 1
+
+
+def test_the_examples_of_embedders_are_valid_settings():
+    local, served = (
+        Settings(**tomllib.loads(example("recall.md", "toml", place))).embedder for place in (0, 1)
+    )
+    assert local.query_prefix
+    assert served.base_url
 
 
 def test_the_python_example_runs(world):

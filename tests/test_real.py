@@ -1,5 +1,6 @@
 """The built-in model and the real embedder. The first run downloads them into .cache/."""
 
+import json
 import shutil
 
 import psutil
@@ -7,8 +8,7 @@ import pytest
 
 from clanka_client import daemon
 from clankad.model.builtin import SMALL
-from clankad.model.hub import find
-from clankad.recall.embedder import FILES
+from clankad.model.onnx import OnnxModel, find
 from clankad.settings import EmbedderSettings
 from tests.scripted import keeps, proposal
 from tests.test_recall import hundred_facts, recalled
@@ -100,8 +100,42 @@ def test_another_embedder_is_noticed_by_name_and_everything_is_embedded_again(em
     embedding.stop()
     with embedding.open_database() as db:
         db.execute("UPDATE memory_vectors SET vector = zeroblob(384)")
-    folder = shutil.copytree(find(EmbedderSettings().model, FILES, lambda _: True), tmp_path / "embedder")
+    folder = shutil.copytree(find(EmbedderSettings()), tmp_path / "embedder")
     embedding.start()
     embedding.configure(embedder={"model": str(folder)})
     assert recalled(embedding, "Priya")
     eventually(lambda: any(hit["source"] == "memory" for hit in embedding.nova.recall("wedding in Portugal")))
+
+
+def meaning_of_the_wedding(world):
+    eventually(lambda: world.nova.state()["unembedded"] == 0)
+    return world.nova.recall("wedding in Portugal", near_misses=True)[0]["parts"]["meaning"]
+
+
+def test_a_model_in_another_layout_is_read_with_its_own_pooling(embedding, tmp_path):
+    embedding.nova.remember(WEDDING)
+    usual, source = meaning_of_the_wedding(embedding), find(EmbedderSettings())
+    shutil.copy(source / "onnx" / "model_quantized.onnx", tmp_path / "model.onnx")
+    shutil.copy(source / "tokenizer.json", tmp_path)
+    embedding.configure(embedder={"model": str(tmp_path)})
+    assert meaning_of_the_wedding(embedding) == pytest.approx(usual)
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / "1_Pooling" / "config.json").write_text(json.dumps({"pooling_mode_cls_token": True}))
+    embedding.nova.reembed()
+    assert meaning_of_the_wedding(embedding) != pytest.approx(usual, abs=0.005)
+    embedding.configure(embedder={"pooling": "mean"})
+    assert meaning_of_the_wedding(embedding) == pytest.approx(usual)
+
+
+def test_the_same_model_behind_an_endpoint_gives_the_same_meaning(embedding, model):
+    embedding.nova.remember(WEDDING)
+    usual, served = meaning_of_the_wedding(embedding), OnnxModel(EmbedderSettings(), find(EmbedderSettings()))
+    model.embed = lambda texts: served.embed(texts).tolist()
+    embedding.configure(embedder={"base_url": model.url, "model": "served", "timeout": 30})
+    assert meaning_of_the_wedding(embedding) == pytest.approx(usual, abs=0.01)
+    assert "wedding in Portugal" in model.embedded
+
+
+def test_the_end_of_a_long_turn_is_found_by_meaning(embedding):
+    embedding.nova.remember("How are you today? " * 90 + "I play the oboe.", lasting=False)
+    assert recalled(embedding, "Which musical instrument?")

@@ -61,6 +61,8 @@ def apart(*texts, **fields):
             apart("bake rye", at="2026-02-10T10:00Z"),
             apart("bake oat cakes", at="2025-02-10T10:00Z"),
         ),
+        ("telling", "baking", apart("I bake rye"), apart("they bake oats")),
+        ("when", "when did I bake?", apart("bake rye yesterday"), apart("bake oat cakes")),
         ("length", "baking", apart("bake rye with seeds"), apart("bake")),
         (
             "neighbours",
@@ -85,7 +87,42 @@ def test_a_signal_lifts_the_right_turn(world, signal, query, wanted, others):
 
 def test_a_question_that_is_only_a_time_finds_what_was_said_then(world):
     bring(world, *apart("rye", at="2026-03-03T23:30+01:00"), *apart("oats", at="2026-03-03T23:30Z"))
-    assert [hit["text"] for hit in world.nova.search("what did I say yesterday?")] == ["rye"]
+    for offset, wanted in ((60, ["rye"]), (0, ["oats", "rye"])):
+        hits = world.post("archive/search", query="what did I say yesterday?", utc_offset=offset).json()[
+            "items"
+        ]
+        assert [hit["text"] for hit in hits] == wanted
+
+
+def test_hundreds_of_copies_of_one_text_do_not_hide_another(world):
+    copies = [message("Baking bread again!", conversation=number) for number in range(2500)]
+    bring(world, message("Baking with Bo"), *copies)
+    assert [hit["text"] for hit in world.nova.search("baking bread", 2)] == [
+        "Baking bread again!",
+        "Baking with Bo",
+    ]
+
+
+def test_an_irregular_verb_is_found_in_any_tense(world):
+    bring(world, *apart("I bought a kayak", "I sold a canoe"))
+    assert [hit["text"] for hit in world.nova.search("what did I buy?")] == ["I bought a kayak"]
+
+
+def test_a_store_comes_up_in_chat_only_once_the_owner_lets_it(world):
+    bring(world, message("The kayak is in the shed"), store="old/chats")
+    assert world.nova.recall("kayak") == []
+    assert world.data("stores", "--auto-recall", "Old/Chats")["items"][1]["auto_recall"]
+    assert len(world.nova.recall("kayak")) == 1
+    world.cli("stores", "--no-auto-recall", "old/chats")
+    assert world.nova.recall("kayak") == []
+
+
+def test_the_message_before_still_brings_up_its_turns(world, model):
+    world.say("The kayak is in the shed.")
+    world.nova.sleep()
+    world.say("Where is my kayak?")
+    world.say("Is it heavy?")
+    assert "in the shed" in model.last_chat[-1]["content"]
 
 
 def test_an_old_question_sinks_in_recall_but_not_in_a_search(world):

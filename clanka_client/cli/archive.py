@@ -1,14 +1,14 @@
 """Bringing history in, and searching it."""
 
 import sys
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from clanka_client.cli.connect import open_companion, query_argument, soul_and_query
+from clanka_client.cli.connect import open_companion, query_argument, soul_and_query, soul_argument
 from clanka_client.cli.output import day, flat, json_option, listing, show, tell
+from clanka_client.cli.progress import bars, wait_for_vectors
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -40,21 +40,6 @@ def _upload(
     return total
 
 
-def _wait_for_vectors(companion: "Companion", progress: "Progress") -> None:
-    at_first = companion.state()["unembedded"]
-    bar = progress.add_task("Embedding", total=at_first)
-    while left := companion.state()["unembedded"]:
-        if (embedder := companion.client.status()["embedder"])["state"] not in (
-            "ready",
-            "loading",
-            "downloading",
-        ):
-            tell(embedder["detail"])
-            return
-        progress.update(bar, completed=at_first - left)
-        time.sleep(0.5)
-
-
 @click.command("import")
 @click.argument("soul")
 @click.argument(
@@ -68,14 +53,11 @@ def import_files(soul: str, files: tuple[Path, ...], store: str | None, wait: bo
 
     A broken line is named and skipped, and the exit status is 1.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
-    companion, console = open_companion(soul), Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    companion = open_companion(soul)
+    with bars() as progress:
         total = _upload(companion, files, store, progress)
-        if wait:
-            _wait_for_vectors(companion, progress)
+    if wait:
+        wait_for_vectors(companion)
     tell(*(f"{each['file']}:{each['line']}: {each['reason']}" for each in total["broken"]))
     if total["redacted"]:
         tell(f"Credentials were redacted from {total['redacted']} of the messages.")
@@ -101,4 +83,23 @@ def search(arguments: tuple[str, ...], store: str | None, limit: int | None, as_
     show(as_json, listing(hits), lines, "Nothing found.")
 
 
-COMMANDS = [import_files, search]
+@click.command()
+@soul_argument
+@click.option("--auto-recall", "on", metavar="STORE", help="Let this store's turns come up in chat.")
+@click.option("--no-auto-recall", "off", metavar="STORE", help="Keep this store for searching only.")
+@json_option
+def stores(soul: str | None, on: str | None, off: str | None, as_json: bool) -> None:
+    """List the stores of the archive, and choose which come up in chat."""
+    companion = open_companion(soul)
+    for name, wanted in ((on, True), (off, False)):
+        if name:
+            companion.set_store(name, auto_recall=wanted)
+    found = companion.stores()
+    lines = [
+        f"{flat(each['name']):<24}  {'in chat and search' if each['auto_recall'] else 'in search only'}"
+        for each in found
+    ]
+    show(as_json, listing(found), lines)
+
+
+COMMANDS = [import_files, search, stores]

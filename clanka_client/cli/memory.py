@@ -6,7 +6,17 @@ from typing import Any
 import click
 
 from clanka_client.cli.connect import open_companion, query_argument, soul_and_query, soul_argument
-from clanka_client.cli.output import flat, json_option, listing, local_time, memory_line, recalled_line, show
+from clanka_client.cli.output import (
+    flat,
+    json_option,
+    listing,
+    local_time,
+    memory_line,
+    recalled_line,
+    show,
+    tell,
+)
+from clanka_client.cli.progress import wait_for_vectors
 
 KINDS = ["fact", "preference", "promise", "thread", "episode"]
 
@@ -54,7 +64,7 @@ def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_
 
 @click.group()
 def doctor() -> None:
-    """Freeze a memory, or see what was written to it."""
+    """Freeze a memory, see what was written to it, or embed it again."""
 
 
 @doctor.command()
@@ -71,6 +81,26 @@ def freeze(soul: str | None, as_json: bool) -> None:
 def unfreeze(soul: str | None, as_json: bool) -> None:
     """Allow chat and writes again."""
     show(as_json, open_companion(soul).unfreeze(), [], "Unfrozen.")
+
+
+@doctor.command()
+@soul_argument
+@click.option("--wait", is_flag=True, help="Wait until it is done.")
+@json_option
+def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
+    """Embed everything again. Recall goes on meanwhile, by keyword where there is no vector yet."""
+    companion = open_companion(soul)
+    started = companion.reembed()
+    tell(*started["notices"])
+    if wait:
+        wait_for_vectors(companion)
+        started["unembedded"] = companion.state()["unembedded"]
+    left = (
+        f"{started['unembedded']} texts are left to embed"
+        if started["unembedded"]
+        else "Everything is embedded"
+    )
+    show(as_json, started, [f"{left} with {started['model']}."])
 
 
 def _write_line(write: dict[str, Any]) -> str:

@@ -7,9 +7,12 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import LARGEST_ID, Body, Page
+from clankad.api.shapes import LARGEST_ID, Body, Page, UtcOffset
 from clankad.archive.importing import Report, import_upload
+from clankad.clock import in_offset
 from clankad.intake.gate import MAX_MESSAGE
+from clankad.memory import stores
+from clankad.memory.log import Stamp
 from clankad.memory.transcript import Role, Turn
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
@@ -20,6 +23,11 @@ class ArchiveQuery(Body):
     query: str = Field(max_length=MAX_MESSAGE)
     limit: int = Field(10, ge=1, le=200)
     store: str | None = Field(None, max_length=80)
+    utc_offset: UtcOffset = None
+
+
+class StoreChange(Body):
+    auto_recall: bool
 
 
 class Found(BaseModel):
@@ -48,9 +56,23 @@ async def import_history(
     return await import_upload(companion, request.stream(), store, batch)
 
 
+@router.get("/stores", summary="List the stores", **needs("read"))
+async def list_stores(companion: TheCompanion) -> Page[stores.Store]:
+    return Page(items=await companion.vault.read(stores.listed))
+
+
+@router.patch("/stores/{name:path}", summary="Let a store's turns come up in chat, or not", **needs("write"))
+async def change_store(companion: TheCompanion, name: str, body: StoreChange) -> stores.Store:
+    return await companion.vault.write(
+        stores.set_auto_recall, name, body.auto_recall, Stamp("owner", companion.shared.clock())
+    )
+
+
 @router.post("/search", summary="Search the turns of every store, or of one", **needs("read"))
 async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[Found]:
-    hits = await companion.search_archive(body.query, body.limit, body.store)
+    hits = await companion.search_archive(
+        body.query, body.limit, body.store, in_offset(companion.shared.clock(), body.utc_offset)
+    )
     return Page(
         items=[
             Found(**vars(hit.item), relevance=hit.relevance, score=hit.score, factors=hit.factors)

@@ -11,7 +11,7 @@ from starlette.websockets import WebSocketDisconnect
 
 from clankad.api.auth import Needs, TheCompanion, TheDaemon, TheTokens, caller, needs
 from clankad.api.problems import Problem, invalid, problem
-from clankad.api.shapes import Body, ChatName
+from clankad.api.shapes import Body, ChatName, UtcOffset
 from clankad.conversation.exchange import Reply, Said, talk
 from clankad.conversation.prepare import Prepared, prepare
 from clankad.errors import Conflict
@@ -26,7 +26,7 @@ class NewMessage(Body):
     text: str = Field(min_length=1, max_length=MAX_MESSAGE)
     conversation: ChatName = None
     budget: int | None = Field(None, ge=0, le=10_000_000, description="Estimated tokens of memory context.")
-    utc_offset: int | None = Field(None, ge=-1080, le=1080, description="The speaker's minutes east of UTC.")
+    utc_offset: UtcOffset = None
 
     def said(self) -> Said:
         return Said(self.text, self.conversation, self.budget, self.utc_offset)

@@ -4,6 +4,7 @@ from pydantic import BaseModel
 from clankad.api.auth import TheCompanion, needs
 from clankad.api.shapes import Page, Paging
 from clankad.doctor.freeze import set_frozen
+from clankad.doctor.reembed import Reembedding, reembed
 from clankad.memory import log
 
 router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
@@ -23,6 +24,11 @@ async def freeze(companion: TheCompanion) -> Freeze:
 async def unfreeze(companion: TheCompanion) -> Freeze:
     await set_frozen(companion, False)
     return Freeze(frozen=False)
+
+
+@router.post("/reembed", summary="Embed everything again, in the background", **needs("doctor"))
+async def embed_again(companion: TheCompanion) -> Reembedding:
+    return await reembed(companion)
 
 
 @router.get("/log", summary="List writes and refusals, newest first", **needs("doctor"))

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import Connection
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import LARGEST_ID, Body, Page, Paging
+from clankad.api.shapes import LARGEST_ID, Body, Page, Paging, UtcOffset
+from clankad.clock import in_offset
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory import memories, transcript
 from clankad.memory.memories import Kind, Memory
@@ -41,6 +42,7 @@ class RecallQuery(Body):
     query: str = Field(max_length=MAX_MESSAGE)
     limit: int | None = Field(None, ge=1, le=1000)
     all: bool = Field(False, description="Also give what just missed.")
+    utc_offset: UtcOffset = None
 
 
 class Recalled(BaseModel):
@@ -120,6 +122,8 @@ async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
 
 @router.post("/recall", summary="Show what a message would bring to mind", **needs("chat"))
 async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
-    hits = await companion.recall(body.query, body.limit)
+    hits = await companion.recall(
+        body.query, body.limit, in_offset(companion.shared.clock(), body.utc_offset)
+    )
     missed = [hit for hit in hits if hit.missed][: NEAR_MISSES * body.all]
     return Page(items=[_recalled(hit) for hit in [hit for hit in hits if not hit.missed] + missed])

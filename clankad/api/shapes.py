@@ -18,6 +18,11 @@ ChatName = Annotated[
     ),
 ]
 
+UtcOffset = Annotated[
+    int | None,
+    Field(ge=-1080, le=1080, description="The user's minutes east of UTC. By default, the daemon's."),
+]
+
 
 class Body(BaseModel):
     # A misspelt `conversation` must not send a message to the wrong chat.

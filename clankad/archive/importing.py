@@ -11,6 +11,7 @@ from clankad.companion.companion import Companion
 from clankad.intake.gate import admit
 from clankad.memory import stores
 from clankad.memory.log import Stamp
+from clankad.memory.shape import shape_of
 
 LINES_AT_ONCE, BYTES_AT_ONCE = 250, 500_000
 BROKEN_NAMED = 50
@@ -60,6 +61,7 @@ class _Import:
             title=self._label(record.title),
             project=self._label(record.project),
             status=record.status,
+            shape=shape_of(admitted.text),
         )
 
     def _entries(self, lines: list[tuple[int, bytes]]) -> list[stores.Entry]:

@@ -51,7 +51,8 @@ def read_line(number: int, line: bytes) -> Record | Broken | None:
     except (ValueError, RecursionError):
         found = None
     if not isinstance(found, dict):
-        return Broken(number, "not a JSON object on one line")
+        array = "; this looks like a JSON array, and the format is one message a line" * text.startswith("[")
+        return Broken(number, f"not a JSON object on one line{array}")
     if found.get("type", "message") != "message":
         return None
     try:

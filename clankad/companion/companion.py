@@ -1,6 +1,7 @@
 """One companion, open."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,12 +12,14 @@ from sqlalchemy import Connection
 
 from clanka_client.home import Home
 from clankad.clock import Clock
+from clankad.errors import ModelUnavailable
+from clankad.intake.gate import admit
 from clankad.memory import stores
 from clankad.model.builtin import Builtin
 from clankad.model.slot import Slot
 from clankad.recall import choose
 from clankad.recall.embedder import Embedder
-from clankad.recall.search import Hit, Search
+from clankad.recall.search import Hit, Recent, Search
 from clankad.recall.vectors import Vectors
 from clankad.settings import Config, Watched
 from clankad.soul.parse import Soul
@@ -37,13 +40,16 @@ class Shared:
         self.slot = Slot(self.home, self.config)
         self.work = asyncio.Event()  # Set when there may be a job to run.
         self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
-        self._embedder = Embedder(self.config.current.embedder, self.unembedded.set)
+        self.renew_embedder()
 
     @property
     def embedder(self) -> Embedder:
-        if self._embedder.settings != (settings := self.config.current.embedder):
-            self._embedder = Embedder(settings, self.unembedded.set)
+        if self._embedder.settings != self.config.current.embedder:
+            self.renew_embedder()
         return self._embedder
+
+    def renew_embedder(self) -> None:
+        self._embedder: Embedder = Embedder(self.home, self.config.current.embedder, self.unembedded.set)
 
     async def announce_downloads(self) -> list[str]:
         backend = self.slot.model.backend
@@ -61,32 +67,46 @@ class Companion:
         self.soul_file = soul
         self.vault = vault
         self.vectors = Vectors(vault)
+        self._recent: Recent = deque(maxlen=16)
         self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
 
     @property
     def soul(self) -> Soul:
         return self.soul_file.current
 
+    def safe(self, text: str) -> str:
+        return admit(text, self.soul.front.doctor_token).text
+
+    def nearness(self, one: str, other: str) -> float | None:
+        """In meaning, from 0 to 1; None without an embedder. It blocks."""
+        encoder = self.shared.embedder.encoder
+        return encoder.nearness(self.safe(one), self.safe(other)) if encoder else None
+
     async def search(self, look: Callable[[Connection, Search], T], now: datetime | None = None) -> T:
         encoder = await self.shared.embedder.load()
         if encoder:
-            await self.vectors.ready(encoder)
+            await self.vectors.open(encoder)
         settings, moment = self.shared.config.current.recall, now or self.shared.clock()
-        return await self.vault.read(lambda db: look(db, Search(db, self.vectors, encoder, settings, moment)))
-
-    async def recall(self, query: str, limit: int | None) -> list[Hit]:
-        """What the query would bring up in a new conversation, and what just missed. It changes nothing."""
-        return await self.search(
-            lambda _, search: choose.recall(search, [query], limit or search.settings.limit)
+        return await self.vault.read(
+            lambda db: look(db, Search(db, self.vectors, encoder, settings, moment, self.safe, self._recent))
         )
 
-    async def search_archive(self, query: str, limit: int, store: str | None) -> list[Hit]:
+    async def recall(self, query: str, limit: int | None, now: datetime) -> list[Hit]:
+        """What the query would bring up in a new conversation, and what just missed. It changes nothing."""
+        return await self.search(
+            lambda _, search: choose.recall(search, [query], limit or search.settings.limit), now
+        )
+
+    async def search_archive(self, query: str, limit: int, store: str | None, now: datetime) -> list[Hit]:
         def look(db: Connection, search: Search) -> list[Hit]:
             return choose.search_archive(search, query, limit, stores.require(db, store) if store else None)
 
-        return await self.search(look)
+        return await self.search(look, now)
 
     async def embed_new(self) -> bool:
         """Give one batch of new text its vectors. Returns whether there was any."""
         encoder = await self.shared.embedder.load()
-        return await self.vectors.fill(encoder) if encoder else False
+        try:
+            return encoder is not None and await self.vectors.fill(encoder, self.safe)
+        except ModelUnavailable:  # The embedder's state shows it, and the next look tries again.
+            return False

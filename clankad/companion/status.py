@@ -64,7 +64,7 @@ async def state_of(companion: Companion) -> CompanionState:
             job_error=queue.last_error(db),
             open_conversations=[each.key for each in transcript.open_conversations(db)],
             counts=_counts(db),
-            unembedded=unembedded(db, companion.shared.embedder.settings.model),
+            unembedded=unembedded(db, companion.shared.embedder.name),
             problems=problems + companion.shared.config.problems,
         )
 

@@ -137,15 +137,10 @@ class Context:
         """How the lasting facts have changed since the system message was fixed."""
         talk = self._conversation
         fixed = {memory_id for memory_id, _ in talk.standing or []} if talk else set()
-        ended = [
+        return memories.no_longer_current(self._db, self._standing) + [
             memory
-            for memory in memories.by_id(self._db, self._standing).values()
-            if memory.status != "current"
-        ]
-        return ended + [
-            memory
-            for memory in memories.standing(self._db)
-            if memory.id not in fixed and not any(source.turn in seen for source in memory.evidence)
+            for memory in memories.standing(self._db, but=fixed)
+            if not any(source.turn in seen for source in memory.evidence)
         ]
 
     def _directions(self, heard: Heard) -> str:

@@ -90,6 +90,9 @@ class Worker:
         while True:
             await self._shared.unembedded.wait()
             self._shared.unembedded.clear()
+            if not self._shared.slot.free:  # The reply needs the cores, or the server. Its end wakes this.
+                continue
+            await self._shared.embedder.mend()
             for companion in list(self._roster.opened.values()):
                 try:
                     if await companion.embed_new():

@@ -1,13 +1,13 @@
 """Reading memories. `writer` is the only way to change one."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, zip_longest
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Integer, Select, bindparam, select
 
 from clankad.clock import in_offset
 from clankad.vault.schema import evidence, memories
@@ -42,37 +42,42 @@ class Memory:
     evidence: list[Evidence]
 
 
-def _load(db: Connection, query: Select[Any]) -> list[Memory]:
-    rows = db.execute(query).all()
+_IDS = bindparam("ids", expanding=True, type_=Integer)
+_BY_ID = select(memories).where(memories.c.id.in_(_IDS))
+_SOURCES = (
+    select(*evidence.c["memory_id", "turn_id", "quote"])
+    .where(evidence.c.memory_id.in_(_IDS))
+    .order_by(evidence.c.id)
+)
+_AS_STORED = [
+    name for name in Memory.__dataclass_fields__ if name in memories.c and not name.startswith("valid_")
+]
+
+
+def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
+    rows = db.execute(query, values).mappings().all()
     sources = defaultdict(list)
-    quotes = (
-        select(evidence).where(evidence.c.memory_id.in_([row.id for row in rows])).order_by(evidence.c.id)
-    )
-    for source in db.execute(quotes):
-        sources[source.memory_id].append(Evidence(source.turn_id, source.quote))
+    for memory_id, turn_id, quote in db.execute(_SOURCES, {"ids": [row["id"] for row in rows]}):
+        sources[memory_id].append(Evidence(turn_id, quote))
     return [
         Memory(
-            id=row.id,
-            kind=row.kind,
-            level=row.level,
-            feeling=row.feeling,
-            text=row.text,
-            subject=row.subject,
-            lasting=row.lasting,
-            status=row.status,
-            mentions=row.mentions,
-            valid_from=row.valid_from and in_offset(row.valid_from, row.utc_offset),
-            valid_until=row.valid_until and in_offset(row.valid_until, row.utc_offset),
-            supersedes=row.supersedes_id,
-            author=row.author,
-            evidence=sources[row.id],
+            **{name: row[name] for name in _AS_STORED},
+            valid_from=row["valid_from"] and in_offset(row["valid_from"], row["utc_offset"]),
+            valid_until=row["valid_until"] and in_offset(row["valid_until"], row["utc_offset"]),
+            supersedes=row["supersedes_id"],
+            evidence=sources[row["id"]],
         )
         for row in rows
     ]
 
 
 def by_id(db: Connection, ids: Iterable[int]) -> dict[int, Memory]:
-    return {memory.id: memory for memory in _load(db, select(memories).where(memories.c.id.in_(list(ids))))}
+    wanted = list(ids)
+    return {memory.id: memory for memory in _load(db, _BY_ID, ids=wanted)} if wanted else {}
+
+
+def no_longer_current(db: Connection, ids: list[int]) -> list[Memory]:
+    return _load(db, _BY_ID.where(memories.c.status != "current"), ids=ids)
 
 
 def page(db: Connection, kind: Kind | None, history: bool, after: int | None, limit: int) -> list[Memory]:
@@ -90,7 +95,7 @@ def episode_of(db: Connection, conversation_id: int) -> Memory | None:
     return next(iter(_load(db, select(memories).where(night))), None)
 
 
-def standing(db: Connection) -> list[Memory]:
+def standing(db: Connection, but: Collection[int] = ()) -> list[Memory]:
     """The lasting facts that are always in view, in the order in which they deserve the room.
 
     The most repeated and longest known, such as a name, alternate with the newest.
@@ -100,5 +105,5 @@ def standing(db: Connection) -> list[Memory]:
     newest = lasting.order_by(memories.c.id.desc())
     columns = [db.scalars(query.limit(STANDING_LIMIT)).all() for query in (settled, newest)]
     ids = list(dict.fromkeys(filter(None, chain(*zip_longest(*columns)))))[:STANDING_LIMIT]
-    found = by_id(db, ids)
-    return [found[memory_id] for memory_id in ids]
+    found = by_id(db, set(ids).difference(but))
+    return [found[memory_id] for memory_id in ids if memory_id in found]

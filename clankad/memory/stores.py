@@ -1,16 +1,16 @@
 """The named stores that turns belong to, and the writing of imported turns into them."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, select, update
 
 from clankad.clock import offset_of
 from clankad.errors import BadInput, NotFound
 from clankad.memory import keywords, log, state
-from clankad.memory.transcript import OWN_STORE, Role, asking
-from clankad.text.words import terms
+from clankad.memory.shape import Shape
+from clankad.memory.transcript import OWN_STORE, Role
 from clankad.vault.schema import batches, conversations, stores
 
 
@@ -28,6 +28,7 @@ class Entry:
     title: str | None
     project: str | None
     status: str
+    shape: Shape
 
     @property
     def identity(self) -> bytes:
@@ -35,15 +36,35 @@ class Entry:
         return hashlib.blake2b(what.encode(), digest_size=12).digest()
 
 
+@dataclass(frozen=True)
+class Store:
+    id: int
+    name: str
+    auto_recall: bool
+
+
+def listed(db: Connection) -> list[Store]:
+    return [Store(*row) for row in db.execute(select(stores).order_by(stores.c.id))]
+
+
 def _find(db: Connection, name: str) -> int | None:
-    known = db.execute(select(stores.c.id, stores.c.name))
-    return next((row.id for row in known if row.name.casefold() == name.casefold()), None)
+    return next((store.id for store in listed(db) if store.name.casefold() == name.casefold()), None)
 
 
 def require(db: Connection, name: str) -> int:
     if (store_id := _find(db, name)) is None:
         raise NotFound(f"There is no such store. There are: {', '.join(db.scalars(select(stores.c.name)))}.")
     return store_id
+
+
+def set_auto_recall(db: Connection, name: str, wanted: bool, by: log.Stamp) -> Store:
+    state.require_unfrozen(db)
+    before = Store(*db.execute(select(stores).where(stores.c.id == require(db, name))).one())
+    after = replace(before, auto_recall=wanted)
+    if after != before:
+        db.execute(update(stores).where(stores.c.id == before.id).values(auto_recall=wanted))
+        log.record(db, by, "store", before=asdict(before), after=asdict(after))
+    return after
 
 
 def open_batch(db: Connection, store: str, batch_id: int | None, by: log.Stamp) -> tuple[int, int]:
@@ -83,9 +104,9 @@ def _conversation_of(db: Connection, store_id: int, entry: Entry) -> int:
 # Plain SQL: at a million rows, building a statement for each would be most of the time.
 _KNOWN = "SELECT 1 FROM turns WHERE conversation_id = ? AND identity = ?"
 _ADD = """INSERT INTO turns (conversation_id, parent_id, store_id, batch_id, source_id, identity, role,
-    speaker, text, at, utc_offset, status, term_count, asks)
+    speaker, text, at, utc_offset, status, term_count, telling, asks, dated, wording)
     VALUES (?1, (SELECT max(id) FROM turns WHERE conversation_id = ?1), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,
-    ?12, ?13)"""
+    ?12, ?13, ?14, ?15, ?16)"""
 
 
 def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entry]) -> int:
@@ -111,8 +132,7 @@ def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entr
             *when,
             entry.status,
         )
-        found = terms(entry.text)
-        turn_id = db.exec_driver_sql(_ADD, (conversation_id, *row, len(found), asking(entry.text))).lastrowid
-        keywords.TURNS.add(db, turn_id, found)
+        turn_id = db.exec_driver_sql(_ADD, (conversation_id, *row, *entry.shape.columns.values())).lastrowid
+        keywords.TURNS.add(db, turn_id, entry.shape.terms)
         added += 1
     return added

@@ -6,17 +6,16 @@ from datetime import datetime
 from itertools import count
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, insert, select, update
 
 from clankad.clock import in_offset, offset_of
 from clankad.errors import NotFound
 from clankad.memory import keywords, state
-from clankad.text.words import is_question, sentences, terms
+from clankad.memory.shape import shape_of
 from clankad.vault.schema import conversations, stores, turns
 
 Role = Literal["user", "assistant"]
 OWN_STORE = 1  # "conversations", which every vault starts with.
-ENDS_ASKING, ONLY_ASKS = 1, 2
 DEFAULT_CHAT = "default"
 _OWNER_KEY = "(owner)"
 is_live = turns.c.status == "live"
@@ -109,35 +108,32 @@ def note(db: Connection, conversation_id: int, **values: Any) -> None:
     db.execute(update(conversations).where(conversations.c.id == conversation_id).values(values))
 
 
-def _turns(db: Connection, query: Select[Any]) -> list[Turn]:
-    return [
-        Turn(
-            id=row.id,
-            conversation_id=row.conversation_id,
-            conversation=row.key,
-            store=row.name,
-            source_id=row.source_id,
-            parent_id=row.parent_id,
-            role=row.role,
-            speaker=row.speaker,
-            text=row.text,
-            at=row.at and in_offset(row.at, row.utc_offset),
-            stopped=row.stopped,
-        )
-        for row in db.execute(query)
-    ]
+def _turns(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
+    found = []
+    for row in db.execute(query, values):
+        fields = list(row)
+        offset = fields.pop()
+        fields[-2] = fields[-2] and in_offset(fields[-2], offset)
+        found.append(Turn(*fields))
+    return found
 
 
 _live_turns = (
-    select(turns, conversations.c.key, stores.c.name)
+    select(
+        *turns.c["id", "conversation_id"],
+        conversations.c.key,
+        stores.c.name,
+        *turns.c["source_id", "parent_id", "role", "speaker", "text", "at", "stopped", "utc_offset"],
+    )
     .join_from(turns, conversations)
     .join(stores, stores.c.id == turns.c.store_id)
     .where(is_live)
 )
+_by_id = _live_turns.where(turns.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def turns_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Turn]:
-    return {turn.id: turn for turn in _turns(db, _live_turns.where(turns.c.id.in_(list(ids))))}
+    return {turn.id: turn for turn in _turns(db, _by_id, ids=list(ids))}
 
 
 def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]:
@@ -161,14 +157,6 @@ def page(
     return _turns(db, query)
 
 
-def asking(text: str) -> int:
-    """0, ENDS_ASKING or ONLY_ASKS."""
-    said = sentences(text)
-    if not said or not is_question(said[-1]):
-        return 0
-    return ONLY_ASKS if all(map(is_question, said)) else ENDS_ASKING
-
-
 def add_turn(
     db: Connection,
     conversation_id: int,
@@ -181,7 +169,7 @@ def add_turn(
 ) -> Turn:
     state.require_unfrozen(db)
     last = page(db, conversation_id, None, 1, newest_first=True)
-    found = terms(text)
+    shape = shape_of(text)
     added = insert(turns).values(
         conversation_id=conversation_id,
         parent_id=answers or (last[0].id if last else None),
@@ -192,10 +180,9 @@ def add_turn(
         at=at,
         utc_offset=offset_of(at),
         stopped=stopped,
-        term_count=len(found),
-        asks=asking(text),
+        **shape.columns,
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
-    keywords.TURNS.add(db, turn_id, found)
+    keywords.TURNS.add(db, turn_id, shape.terms)
     note(db, conversation_id, last_at=at)
     return turns_by_id(db, [turn_id])[turn_id]

@@ -12,7 +12,6 @@ from clankad.memory.log import Stamp
 from clankad.memory.memories import Evidence, Kind, Memory
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import reading, reconcile
-from clankad.mind.reflect import nearness
 from clankad.text.dates import pin
 from clankad.text.words import one_line
 
@@ -38,10 +37,11 @@ async def remember(companion: Companion, text: str, kind: Kind, lasting: bool | 
             kind, pin(one_line(said.text), now), subject, lasting, now, turn.conversation_id, source
         )
         # Only an exact repeat is merged: the owner gets what they typed.
-        return reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft, nearness(None))
+        return reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft)
 
     memory = await companion.vault.write(write)
-    await companion.embed_new()
+    if not companion.shared.embedder.settings.base_url:  # A server may be slow; then it follows behind.
+        await companion.embed_new()
     companion.shared.wake()
     return Remembered(**vars(memory), notices=said.notices)
 

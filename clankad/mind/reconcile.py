@@ -3,6 +3,8 @@
 import re
 from itertools import permutations
 
+from sqlalchemy import Connection
+
 from clankad.memory import keywords, memories
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Draft, Writer
@@ -62,18 +64,25 @@ def _changes(old: Memory, new: Draft | Memory) -> bool:
     return _same_subject(old, new) and change.ends(old.evidence[0].quote, new.evidence[0].quote)
 
 
-def keep(
-    writer: Writer, draft: Draft, near: Nearness, same_as: int | None = None, replaces: int | None = None
-) -> Memory:
-    ids = keywords.MEMORIES.best(writer.db, reading.topic(_content(draft.text)), NEIGHBOURS)
-    known = memories.by_id(writer.db, {*ids, *filter(None, (same_as, replaces))})
-    known = {memory.id: memory for memory in known.values() if memory.kind != "episode"}
-    for old in known.values():
+def twin_of(
+    db: Connection, draft: Draft, near: Nearness, same_as: int | None, replaces: int | None
+) -> int | None:
+    """The memory that it repeats. This may wait for the embedder, so it is asked before the write."""
+    ids = keywords.MEMORIES.best(db, reading.topic(_content(draft.text)), NEIGHBOURS)
+    for old in memories.by_id(db, {*ids, *filter(None, (same_as, replaces))}).values():
         # What the model calls a change is merged only if it is the very same words.
-        repeated = reading.restates(_content(draft.text), _content(old.text))
-        if (repeated or old.id != replaces) and _repeats(old, draft, old.id == same_as, near):
-            # The companion repeating itself is no new evidence.
-            return old if draft.subject == "companion" else writer.merge(old, draft)
+        comparable = old.id != replaces or reading.restates(_content(draft.text), _content(old.text))
+        if old.kind != "episode" and comparable and _repeats(old, draft, old.id == same_as, near):
+            return old.id
+    return None
+
+
+def keep(writer: Writer, draft: Draft, twin: int | None = None, replaces: int | None = None) -> Memory:
+    twin = twin or twin_of(writer.db, draft, lambda *_: None, None, replaces)  # One written just now.
+    known = memories.by_id(writer.db, filter(None, (twin, replaces)))
+    if old := known.get(twin or 0):
+        # The companion repeating itself is no new evidence.
+        return old if draft.subject == "companion" else writer.merge(old, draft)
     ended = known.get(replaces or 0)
     if ended is None or ended.status != "current":
         return writer.add(draft)

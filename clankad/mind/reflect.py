@@ -12,14 +12,13 @@ from clankad.memory import queue, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Memory
 from clankad.memory.queue import Job
-from clankad.memory.writer import Writer
+from clankad.memory.writer import Draft, Writer
 from clankad.mind import reconcile
-from clankad.mind.grounding import Nearness, Proposal, Refused, ground
+from clankad.mind.grounding import Proposal, Refused, ground
 from clankad.mind.passages import LONGEST, Passage, passages
 from clankad.mind.prefix import Prefix
 from clankad.model.structured import record
 from clankad.recall import why
-from clankad.recall.embedder import Encoder, cosine
 from clankad.recall.search import Search
 from clankad.text.templates import fill
 from clankad.text.tokens import batches, clip, estimate
@@ -40,13 +39,6 @@ class _Part:
     progress: dict[str, Any] | None  # The job's, once this part is done.
 
 
-def nearness(encoder: Encoder | None) -> Nearness:
-    if encoder is None:
-        return lambda _one, _other: None
-    encode = encoder.encode
-    return lambda one, other: cosine(encode(one), encode(other)) if encode(one).any() else None
-
-
 def _next_part(db: Connection, search: Search, job: Job, room: int) -> _Part:
     turn = next(iter(transcript.turns_by_id(db, filter(None, [job.turn_id])).values()), None)
     if turn is None:
@@ -62,7 +54,7 @@ def _next_part(db: Connection, search: Search, job: Job, room: int) -> _Part:
     hits = [
         hit
         for passage in part
-        for hit in search.memories(passage.quote, 3 * KNOWN)
+        for hit in search.memories({passage.quote: 1}, 3 * KNOWN)
         if hit.relevance >= KNOWN_RELEVANCE
     ]
     known = {
@@ -119,29 +111,41 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
         )
         proposals = answer.memories[: 2 * PER_CALL]
         in_view = " ".join(message["content"] for message in messages if message["role"] != "assistant")
-    near, offered = nearness(shared.embedder.encoder), {memory.id for memory in part.known}
+    offered = {memory.id for memory in part.known}
+    refused: list[tuple[dict[str, str], str]] = []
+    kept: list[tuple[Draft, int | None, int | None]] = []
 
-    def decide(db: Connection) -> None:
-        writer = Writer(db, Stamp("reflection", shared.clock(), job.turn_id))
-        if not queue.advance(db, job, part.progress):
-            return
+    def check(db: Connection) -> None:
         for proposal in proposals:
             said = {
-                key: clip(admit(getattr(proposal, key), token).text, 300) for key in ("quote", "kind", "note")
+                key: clip(companion.safe(getattr(proposal, key)), 300) for key in ("quote", "kind", "note")
             }
             try:
-                grounded = ground(proposal.model_copy(update=said), part.passages, in_view, near)
+                grounded = ground(
+                    proposal.model_copy(update=said), part.passages, in_view, companion.nearness
+                )
             except Refused as refusal:
-                writer.refuse(said, str(refusal))
+                refused.append((said, str(refusal)))
                 continue
             if grounded.reworded:
-                writer.refuse(
-                    said, "The note is not a faithful restatement, so the quote is kept in its place."
+                refused.append(
+                    (said, "The note is not a faithful restatement, so the quote is kept in its place.")
                 )
             same_as, replaces = (
                 link if link in offered else None for link in (proposal.same_as, proposal.replaces)
             )
             for draft in grounded.drafts:
-                reconcile.keep(writer, draft, near, same_as, replaces)
+                kept.append(
+                    (draft, reconcile.twin_of(db, draft, companion.nearness, same_as, replaces), replaces)
+                )
 
+    def decide(db: Connection) -> None:
+        writer = Writer(db, Stamp("reflection", shared.clock(), job.turn_id))
+        if queue.advance(db, job, part.progress):
+            for said, reason in refused:
+                writer.refuse(said, reason)
+            for draft, twin, replaces in kept:
+                reconcile.keep(writer, draft, twin, replaces)
+
+    await companion.vault.read(check)
     await companion.vault.write(decide)

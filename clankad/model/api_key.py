@@ -5,7 +5,7 @@ import json
 import os
 
 from clanka_client.home import Home, write_private
-from clankad.settings import ModelSettings
+from clankad.settings import EmbedderSettings, ModelSettings
 from clankad.vault import keys
 
 
@@ -25,7 +25,7 @@ def save(home: Home, base_url: str, key: str, wanted: keys.Store) -> keys.Store:
     return store
 
 
-def load(home: Home, settings: ModelSettings) -> str | None:
+def load(home: Home, settings: ModelSettings | EmbedderSettings) -> str | None:
     if settings.api_key_env and (key := os.environ.get(settings.api_key_env, "").strip()):
         return key
     saved = _saved(home).get(settings.base_url or "")

@@ -1,7 +1,8 @@
 """Models by hub id or folder. The hub is contacted only when one isn't here yet."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,29 @@ from clankad.errors import ModelUnavailable
 Progress = Callable[[int, int], None]
 
 
+def is_folder(model: str) -> bool:
+    return model.startswith(("/", "~", ".")) or Path(model).is_absolute()
+
+
+@contextmanager
+def _explained(model: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001 - the hub's, its HTTP library's and the disk's share no base
+        reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
+        raise ModelUnavailable(f"Can't download {model}: {reason}. Check the name and the network.") from None
+
+
+def files(model: str) -> list[str]:
+    from huggingface_hub import list_repo_files
+
+    with _explained(model):
+        return list_repo_files(model)
+
+
 def find(model: str, patterns: list[str], complete: Callable[[Path], bool]) -> Path | None:
     """The model's folder, if all of it is on this machine."""
-    if model.startswith(("/", "~", ".")) or Path(model).is_absolute():
+    if is_folder(model):
         folder = Path(model).expanduser()
         if not (folder.is_absolute() and complete(folder)):
             raise ModelUnavailable(f"{model} is not the full path of a folder with {', '.join(patterns)}.")
@@ -44,14 +65,13 @@ def download(model: str, patterns: list[str], complete: Callable[[Path], bool], 
                 progress(done, total)
 
     options: dict[str, Any] = {"allow_patterns": patterns, "tqdm_class": Bar}
-    try:
-        files = snapshot_download(model, dry_run=True, **options)
-        total = sum(file.file_size or 0 for file in files if not isinstance(file, str) and file.will_download)
+    with _explained(model):
+        wanted = snapshot_download(model, dry_run=True, **options)
+        total = sum(
+            file.file_size or 0 for file in wanted if not isinstance(file, str) and file.will_download
+        )
         progress(0, total)
         folder = Path(str(snapshot_download(model, **options)))
-    except Exception as error:  # noqa: BLE001 - the hub's, its HTTP library's and the disk's share no base
-        reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
-        raise ModelUnavailable(f"Can't download {model}: {reason}. Check the name and the network.") from None
     if not complete(folder):
         raise ModelUnavailable(f"{model} does not have the files that Clanka needs: {', '.join(patterns)}.")
     return folder

@@ -23,11 +23,14 @@ _COLUMNS = {
     "by_user": np.bool_,
     "live": np.bool_,
     "length": np.int32,
+    "telling": np.int32,
     "asks": np.int8,
+    "dated": np.bool_,
+    "wording": np.uint32,
 }
 _TURNS = """SELECT id, ifnull(parent_id, 0), conversation_id, store_id, speaker, at, role = 'user', status = 'live',
-    term_count, asks FROM turns WHERE id > ? ORDER BY id"""
-_MEMORIES = """SELECT id, 0, 0, 0, NULL, valid_from, subject != 'companion', 1, 0, 0
+    term_count, telling, asks, dated, wording FROM turns WHERE id > ? ORDER BY id"""
+_MEMORIES = """SELECT id, 0, 0, 0, NULL, valid_from, subject != 'companion', 1, 0, 0, 0, 0, id
     FROM memories WHERE id > ? ORDER BY id"""
 
 

@@ -38,7 +38,7 @@ def search_archive(search: Search, query: str, limit: int, store_id: int | None)
     off = [*search.settings.signals_off, "question"]
     search = search.under(search.settings.model_copy(update={"signals_off": off}))
     found, repeats, distinct = [], _Repeats(), 0
-    for hit in best_first(search.turns(query, limit + SPARE, None if store_id is None else [store_id])):
+    for hit in best_first(search.turns({query: 1}, limit + SPARE, None if store_id is None else [store_id])):
         if distinct == limit:
             break
         repeated = "repeat" not in off and repeats(hit.item.text)
@@ -52,18 +52,19 @@ def _is_the_companions(item: Memory | Turn) -> bool:
 
 
 def _candidates(search: Search, queries: list[str], most: int, seen: Collection[int]) -> list[Hit]:
-    best: dict[tuple[str, int], Hit] = {}
-    stores = search.stores_always_searched()
-    for age, query in enumerate(reversed(queries)):
-        if not is_small_talk(query):
-            for hit in search.memories(query, most) + search.turns(query, most, stores, seen):
-                # What the companion once said may have been made up; what the user said is the record.
-                if isinstance(hit.item, Turn) and _is_the_companions(hit.item):
-                    hit.factors["companion"] = COMPANIONS_OWN
-                weighed = replace(hit, relevance=hit.relevance * EARLIER_MESSAGE**age)
-                key = (hit.source, hit.item.id)
-                best[key] = max(weighed, best.get(key, weighed), key=lambda each: each.score)
-    return best_first(best.values())
+    weighted = {
+        query: EARLIER_MESSAGE ** (len(queries) - place)
+        for place, query in enumerate(queries, 1)
+        if not is_small_talk(query)
+    }
+    if not weighted:
+        return []
+    turns = search.turns(weighted, most, search.stores_always_searched(), seen)
+    for hit in turns:
+        # What the companion once said may have been made up; what the user said is the record.
+        if _is_the_companions(hit.item):
+            hit.factors["companion"] = COMPANIONS_OWN
+    return best_first(search.memories(weighted, most) + turns)
 
 
 def recall(

@@ -17,7 +17,7 @@ from clankad.settings import RecallSettings, reasons
 
 FOLDS, TRIALS = 5, 48
 CHOICES = {
-    "fts_weight": (0.2, 0.35, 0.5, 0.65),
+    "fts_weight": (0.2, 0.3, 0.45, 0.6),
     "min_relevance": (0.15, 0.2, 0.25, 0.3, 0.4, 0.5),
     "min_score": (0.05, 0.1, 0.2),
     "speaker_boost": (1.0, 1.4, 1.8),

@@ -17,6 +17,7 @@ _POLITE = re.compile(
 )
 # "Nova, where is it?" speaks to Nova; it doesn't ask for Nova's words.
 _ADDRESS = re.compile(r"^\W*(?:(?:hey|hi|hello|ok|so) \w+|\w+,)|, \w+\W*$", re.IGNORECASE)
+_WHEN = re.compile(r"\b(?:when (?:did|was|were|is|are|will|do|does|had|has)|how long)\b", re.IGNORECASE)
 _TALKING = frozenset(terms("say said tell told talk mention discuss happen chat"))
 
 
@@ -26,6 +27,10 @@ class Query:
     terms: list[str]
     period: Period | None
     voice: Mask | None  # The rows spoken by the one person that it asks about.
+
+    @property
+    def asks_when(self) -> bool:
+        return _WHEN.search(self.text) is not None
 
     @property
     def only_a_time(self) -> bool:

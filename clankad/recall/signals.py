@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clankad.memory.memories import Memory
+from clankad.memory.shape import ONLY_ASKS
 from clankad.recall.catalog import Places, Rows, Scores
 from clankad.settings import RecallSettings
 from clankad.text.periods import Period
@@ -16,8 +17,9 @@ ABSENT_WORD = 0.3
 RARE_WORDS_ENOUGH = 3  # Past this, a longer message doesn't dilute a match as much.
 # What a word in one turn is worth to the turn after it, the one after that, and the one before.
 WORD_CARRIES = 0.8, 0.6, 0.5
-NEXT_TURN, BEST_OF_CONVERSATION = 0.1, 0.3
+NEXT_TURN, ITS_QUESTION, BEST_OF_CONVERSATION = 0.1, 0.1, 0.45
 FULL_LENGTH = 40
+SAYS_WHEN = 1.15
 
 
 def _padded(values: NDArray, filler: float) -> NDArray:  # type: ignore[type-arg]
@@ -51,11 +53,12 @@ def blend(keyword: Scores, meaning: Scores, weight: float) -> Scores:
 
 
 def among_neighbours(rows: Rows, own: Scores) -> Scores:
-    """A turn that draws a matching reply, or stands in a matching conversation, is more likely the one."""
+    """A turn that draws a matching reply, answers a matching question or stands in a matching conversation."""
     best = np.zeros(rows["conversation"].max() + 1, np.float32)
     np.maximum.at(best, rows["conversation"], own)
     joined = own + NEXT_TURN * _padded(own, 0)[rows.after] + BEST_OF_CONVERSATION * best[rows["conversation"]]
-    return np.where(own > 0, joined / (1 + NEXT_TURN + BEST_OF_CONVERSATION), 0)
+    joined += ITS_QUESTION * _padded(own * (rows["asks"] > 0), 0)[rows.before]
+    return np.asarray(np.minimum(joined / (1 + NEXT_TURN + BEST_OF_CONVERSATION), 1) * (own > 0))
 
 
 def in_period(rows: Rows, period: Period) -> Scores:
@@ -65,10 +68,19 @@ def in_period(rows: Rows, period: Period) -> Scores:
     return np.asarray(np.nan_to_num(np.exp(-np.minimum(away, 30))), np.float32)
 
 
-def length(rows: Rows) -> Scores:
-    """A longer turn tells more."""
-    by_length = (np.arange(1, FULL_LENGTH + 1, dtype=np.float32) / FULL_LENGTH) ** np.float32(0.1)
-    return np.asarray(by_length.take(rows["length"], mode="clip"), np.float32)
+def _by_count(counts: NDArray[np.int32], power: float) -> Scores:
+    worth = (np.arange(1, FULL_LENGTH + 1, dtype=np.float32) / FULL_LENGTH) ** np.float32(power)
+    return np.asarray(worth.take(counts, mode="clip"), np.float32)
+
+
+def of_turns(rows: Rows) -> dict[str, Scores]:
+    """The factors that hold whatever the query."""
+    return {
+        "length": _by_count(rows["length"], 0.07),
+        "telling": _by_count(rows["telling"], 0.03),
+        # An earlier asking of the same question matches best and tells nothing.
+        "question": 1 - np.float32(0.7) * (rows["asks"] == ONLY_ASKS),
+    }
 
 
 def _age(memory: Memory, now: datetime, settings: RecallSettings) -> float:

@@ -28,6 +28,20 @@ SMALL_TALK = frozenset(
     tomorrow totally true ugh um wait way welcome well whatever worries wow yay yeah yep yes yo yup""".split()
 )
 
+# Forms that the stemmer can't join: "what did I buy?" must find "I bought".
+_IRREGULAR = dict(
+    pair.split("/")
+    for pair in """ate/eat became/become began/begin bought/buy broke/break broken/break brought/bring built/build
+    came/come caught/catch children/child chose/choose chosen/choose drank/drink drawn/draw drew/draw driven/drive
+    drove/drive eaten/eat fed/feed feet/foot fell/fall felt/feel flew/fly flown/fly forgot/forget forgotten/forget
+    fought/fight found/find gave/give given/give gone/go grew/grow grown/grow heard/hear held/hold hid/hide
+    hidden/hide kept/keep knew/know known/know led/lead lent/lend lost/lose made/make men/man met/meet mice/mouse
+    paid/pay ran/run ridden/ride rode/ride sang/sing sat/sit saw/see seen/see sent/send shot/shoot slept/sleep
+    sold/sell spent/spend spoke/speak spoken/speak stole/steal stolen/steal stood/stand sung/sing swam/swim
+    taken/take taught/teach teeth/tooth thought/think threw/throw told/tell took/take went/go woke/wake
+    women/woman won/win wore/wear worn/wear written/write wrote/write""".split()
+)
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 WORD = regex.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+(?:['’][^\W_{_UNSPACED}]+)*")
 _UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
@@ -56,6 +70,9 @@ _ASKING = regex.compile(
     r"(?:what|where|when|who|why|how|which)(?: (?!(?:i|we|he|she|they|it|you)\b)\w+)?"
     r" (?:is|are|am|was|were|do|does|did|should|can|would)\b"
     r"|(?:do|did|can|could|would|will|are|have) you\b|(?:am|do|did|should|can) i\b"
+)
+_OPENS_ASKING = frozenset(
+    "what where when who why how which do did can could would will are have am should".split()
 )
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -97,12 +114,16 @@ def _terms_of(word: str) -> tuple[str, ...]:
         # No dictionary says where these words end. Pairs find any of them; a Han character is often one.
         return (*_HAN.findall(word), *map("".join, pairwise(word))) or (word,)
     with _stemmer_lock:
-        return (_stemmer.stemWord(word),)
+        return (_stemmer.stemWord(_IRREGULAR.get(word, word)),)
+
+
+def terms_of(said: list[str]) -> list[str]:
+    return [term for word in said for term in _terms_of(word)]
 
 
 def terms(text: str) -> list[str]:
     """What keyword search indexes and looks for."""
-    return [term for word in words(text) for term in _terms_of(word)]
+    return terms_of(words(text))
 
 
 def is_small_talk(text: str) -> bool:
@@ -119,9 +140,12 @@ def sentences(text: str) -> list[str]:
     return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
 
 
-def is_question(sentence: str) -> bool:
+def is_question(sentence: str, its_words: list[str] | None = None) -> bool:
+    """Its words, if they are at hand, save time."""
     if sentence.rstrip("\"'”’)*! ").endswith(("?", "？")):
         return True
+    if its_words is not None and _OPENS_ASKING.isdisjoint(its_words[:1]):
+        return False
     # People often leave the mark off in chat.
     opening = " ".join(words(sentence[:40].replace("’", "'").replace("'s ", " is "))[:3])
     return _ASKING.match(opening) is not None

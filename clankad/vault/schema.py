@@ -104,7 +104,10 @@ turns = _table(
     Column("stopped", Boolean, nullable=False, server_default="0"),
     # Derived from the text, for ranking.
     Column("term_count", Integer, nullable=False),
+    Column("telling", Integer, nullable=False),
     Column("asks", Integer, nullable=False),
+    Column("dated", Boolean, nullable=False),
+    Column("wording", Integer, nullable=False),
     Index(
         "turns_identity",
         "conversation_id",
@@ -131,6 +134,7 @@ memories = _table(
     _link("conversation_id", "conversations"),
     Column("author", Text, nullable=False),
     Index("memories_standing", "lasting", "status", "subject", "mentions"),
+    Index("memories_lasting", "lasting", "status"),
 )
 evidence = _table(
     "evidence",
@@ -186,6 +190,7 @@ def _vectors(name: str, of: str) -> Table:
         metadata,
         Column("id", Integer, ForeignKey(f"{of}.id"), primary_key=True),
         Column("vector", LargeBinary, nullable=False),
+        Index(f"{name}_id", "id"),  # So that counting them doesn't read them.
     )
 
 

@@ -84,6 +84,7 @@ CREATE TABLE memories (
 CREATE INDEX ix_memories_conversation_id ON memories (conversation_id);
 CREATE INDEX ix_memories_persona_id ON memories (persona_id);
 CREATE INDEX ix_memories_supersedes_id ON memories (supersedes_id);
+CREATE INDEX memories_lasting ON memories (lasting, status);
 CREATE INDEX memories_standing ON memories (lasting, status, subject, mentions);
 
 CREATE TABLE turns (
@@ -102,7 +103,10 @@ CREATE TABLE turns (
     status TEXT DEFAULT 'live' NOT NULL,
     stopped BOOLEAN DEFAULT '0' NOT NULL,
     term_count INTEGER NOT NULL,
+    telling INTEGER NOT NULL,
     asks INTEGER NOT NULL,
+    dated BOOLEAN NOT NULL,
+    wording INTEGER NOT NULL,
     FOREIGN KEY(conversation_id) REFERENCES conversations (id),
     FOREIGN KEY(parent_id) REFERENCES turns (id),
     FOREIGN KEY(store_id) REFERENCES stores (id),
@@ -146,6 +150,7 @@ CREATE TABLE memory_vectors (
     PRIMARY KEY (id),
     FOREIGN KEY(id) REFERENCES memories (id)
 );
+CREATE INDEX memory_vectors_id ON memory_vectors (id);
 
 CREATE TABLE moods (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
@@ -181,6 +186,7 @@ CREATE TABLE turn_vectors (
     PRIMARY KEY (id),
     FOREIGN KEY(id) REFERENCES turns (id)
 );
+CREATE INDEX turn_vectors_id ON turn_vectors (id);
 
 CREATE VIRTUAL TABLE turn_terms USING fts5(terms, content='', contentless_delete=1, tokenize='ascii');
 CREATE VIRTUAL TABLE memory_terms USING fts5(terms, content='', contentless_delete=1, tokenize='ascii');

@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+from clankad.companion.companion import Companion
+from clankad.errors import Conflict
+from clankad.recall.vectors import unembedded
+
+
+@dataclass(frozen=True)
+class Reembedding:
+    model: str
+    unembedded: int
+    notices: list[str]
+
+
+async def reembed(companion: Companion) -> Reembedding:
+    """The old vectors go only once the model is known to work."""
+    shared = companion.shared
+    shared.renew_embedder()
+    embedder = shared.embedder
+    notices = await embedder.wait()
+    if not embedder.encoder:
+        raise Conflict(f"Nothing was changed. {embedder.state.detail}")
+    await companion.vectors.open(embedder.encoder, afresh=True)
+    left = await companion.vault.read(unembedded, embedder.name)
+    shared.wake()
+    return Reembedding(embedder.settings.model, left, notices)

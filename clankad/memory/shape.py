@@ -1,0 +1,47 @@
+"""What ranking wants to know about a turn's text. It is worked out once, and stored with the turn."""
+
+import zlib
+from dataclasses import dataclass
+
+from clankad.text.dates import RELATIVE
+from clankad.text.words import is_question, sentences, terms_of, words
+
+ENDS_ASKING, ONLY_ASKS = 1, 2
+_FIRST_PERSON = frozenset("i me my we our".split())
+_OF_TIME = frozenset("ago last next this today tonight tomorrow yesterday night".split())
+
+
+@dataclass(frozen=True)
+class Shape:
+    terms: list[str]
+    telling: int  # How many of them are in statements about the speaker.
+    asks: int  # 0, ENDS_ASKING or ONLY_ASKS.
+    dated: bool  # It says when something happened.
+    wording: int  # The same for texts of the same words.
+
+    @property
+    def columns(self) -> dict[str, int]:
+        return {
+            "term_count": len(self.terms),
+            "telling": self.telling,
+            "asks": self.asks,
+            "dated": self.dated,
+            "wording": self.wording,
+        }
+
+
+def shape_of(text: str) -> Shape:
+    said: list[str] = []
+    found: list[str] = []
+    telling, asking = 0, []
+    for sentence in sentences(text):
+        its_words = words(sentence)
+        its_terms = terms_of(its_words)
+        asking.append(is_question(sentence, its_words))
+        if not (asking[-1] or _FIRST_PERSON.isdisjoint(its_words)):
+            telling += len(its_terms)
+        said += its_words
+        found += its_terms
+    asks = 0 if not (asking and asking[-1]) else ONLY_ASKS if all(asking) else ENDS_ASKING
+    dated = not _OF_TIME.isdisjoint(said) and RELATIVE.search(text) is not None
+    return Shape(found, telling, asks, dated, zlib.crc32(" ".join(said).encode()))

@@ -1,0 +1,113 @@
+"""An embedding model in ONNX form, by hub id or folder. Calls block."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clankad.errors import ModelUnavailable
+from clankad.model import hub
+from clankad.settings import EmbedderSettings
+
+MAX_TOKENS = 256
+USUAL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+TOKENIZER, POOLING = "tokenizer.json", "1_Pooling/config.json"
+
+
+def _choices(settings: EmbedderSettings) -> list[str]:
+    return [settings.file] if settings.file else list(USUAL_FILES)
+
+
+def _graph_in(folder: Path, settings: EmbedderSettings) -> Path | None:
+    found = (folder / name for name in _choices(settings) if (folder / name).is_file())
+    return next(found, None) if (folder / TOKENIZER).is_file() else None
+
+
+def _lacking(settings: EmbedderSettings) -> ModelUnavailable:
+    return ModelUnavailable(
+        f"{settings.model} must have {TOKENIZER} and {' or '.join(_choices(settings))}. "
+        "Name another model, or its ONNX file as `file` under [embedder]."
+    )
+
+
+def find(settings: EmbedderSettings) -> Path | None:
+    """The model's folder, if it is on this machine."""
+    if not hub.is_folder(settings.model):
+        return hub.find(settings.model, [TOKENIZER], lambda folder: bool(_graph_in(folder, settings)))
+    folder = Path(settings.model).expanduser()
+    if not (folder.is_absolute() and folder.is_dir()):
+        raise ModelUnavailable(f"{settings.model} is not the full path of a folder.")
+    return folder
+
+
+def download(settings: EmbedderSettings) -> Path:
+    """Only the one graph: a repository often has ten of them."""
+    listed = hub.files(settings.model)
+    graph = next((name for name in _choices(settings) if name in listed), None)
+    if graph is None or TOKENIZER not in listed:
+        raise _lacking(settings)
+    wanted = [f"{graph}*", TOKENIZER, POOLING]  # A large graph keeps its weights in a file beside it.
+    return hub.download(settings.model, wanted, lambda folder: (folder / graph).exists(), lambda *_: None)
+
+
+def _pooling_in(folder: Path) -> str:
+    stated = json.loads((folder / POOLING).read_bytes()) if (folder / POOLING).exists() else {}
+    return (
+        "cls"
+        if stated.get("pooling_mode_cls_token")
+        else "last"
+        if stated.get("pooling_mode_lasttoken")
+        else "mean"
+    )
+
+
+class OnnxModel:
+    def __init__(self, settings: EmbedderSettings, folder: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        if not (graph := _graph_in(folder, settings)):
+            raise _lacking(settings)
+        self._name = settings.model
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # The chat model may need the other cores.
+        options.enable_cpu_mem_arena = False
+        with self._explained():
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
+            self._pooling = settings.pooling or _pooling_in(folder)
+        self._truncation = Truncation(MAX_TOKENS)
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        self.version = f"{graph.stat().st_size} {self._pooling}"
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - onnxruntime's errors have no base class of their own
+            raise ModelUnavailable(f"The embedder {self._name} does not run: {str(error)[:200]}") from None
+
+    def _one(self, text: str) -> NDArray[np.float32]:
+        encoded = self._tokenizer.encode(text[: MAX_TOKENS * 8], padding=None, truncation=self._truncation)
+        ids = np.array([encoded.ids], dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.arange(ids.size, dtype=np.int64)[None],
+        }
+        found = self._session.run(
+            [self._output], {name: feed[name] for name in feed if name in self._inputs}
+        )[0][0]
+        if found.ndim == 2:  # One vector a token.
+            found = found.mean(axis=0) if self._pooling == "mean" else found[-(self._pooling == "last")]
+        return np.asarray(found, np.float32)
+
+    def embed(self, texts: list[str], *, urgent: bool = False) -> NDArray[np.float32]:
+        with self._explained():
+            return np.stack([self._one(text) for text in texts])

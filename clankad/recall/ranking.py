@@ -1,0 +1,122 @@
+"""One ranking for memories and turns, on the catalog's arrays alone. Calls block."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from sqlalchemy import Connection
+
+from clankad.memory.shape import ENDS_ASKING
+from clankad.recall import signals
+from clankad.recall.catalog import Mask, Places, Rows, Scores
+from clankad.recall.query import Query, read_query
+from clankad.recall.shelf import Shelf
+from clankad.settings import RecallSettings
+
+ONLY_BY_NEIGHBOURS = 0.6  # So that the turn with the word comes before the turns around it.
+BY_TIME_ALONE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
+_SCANS = ThreadPoolExecutor(4, "scan")
+
+
+@dataclass(frozen=True)
+class Ranked:
+    id: int
+    relevance: float
+    factors: dict[str, float]
+    parts: dict[str, float]  # What the relevance is made of.
+    borrowed: bool  # It matches only through its neighbours, and doesn't answer them.
+
+    @property
+    def score(self) -> float:
+        return self.relevance * math.prod(self.factors.values())
+
+
+def _best(scores: Scores, most: int) -> Places:
+    """Best first, and the newest first among equals."""
+    least = np.partition(scores, -most)[-most] if len(scores) > most else 0
+    top = np.flatnonzero(scores >= least if least > 0 else scores > 0)[::-1]
+    return top[np.argsort(-scores[top], kind="stable")][:most]
+
+
+def _best_distinct(rows: Rows, scores: Scores, most: int) -> Places:
+    """However often one text was said, its copies come only after the other matches."""
+    wanted = 50 * most
+    while True:
+        top = _best(scores, wanted)
+        firsts = np.sort(np.unique(rows["wording"][top], return_index=True)[1])
+        if len(firsts) >= most or len(top) < wanted:
+            return np.concatenate([top[firsts], np.delete(top, firsts)])[:most]
+        wanted *= 10
+
+
+@dataclass(frozen=True)
+class Ranking:
+    db: Connection
+    settings: RecallSettings
+    now: datetime
+    meaning_of: Callable[[str, Shelf, int], Scores]
+
+    def _on(self, signal: str) -> bool:
+        return signal not in self.settings.signals_off
+
+    def _factors(self, query: Query, rows: Rows, of_turns: bool) -> dict[str, Scores]:
+        settings = self.settings
+        factors = signals.of_turns(rows) if of_turns else {}
+        if query.voice is not None:
+            factors["speaker"] = 1 + np.float32(settings.speaker_boost - 1) * query.voice
+        if query.period:
+            factors["time"] = 1 + np.float32(settings.time_boost - 1) * signals.in_period(rows, query.period)
+        if of_turns and query.asks_when:
+            factors["when"] = 1 + np.float32(signals.SAYS_WHEN - 1) * rows["dated"]
+        return {name: values for name, values in factors.items() if self._on(name)}
+
+    def rank(
+        self, text: str, shelf: Shelf, rows: Rows, allowed: Mask, most: int, *, of_turns: bool
+    ) -> list[Ranked]:
+        if not allowed.any():
+            return []
+        query = read_query(text, self.now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
+        # Embedding and scanning let go of the interpreter, so they overlap with the keywords.
+        scanning = _SCANS.submit(self.meaning_of, query.text if self._on("meaning") else "", shelf, len(rows))
+        wanted, weight = query.terms if self._on("keywords") else [], self.settings.fts_weight
+        found = [rows.places(shelf.catalog.index.having(self.db, term)) for term in wanted]
+        keyword, around = signals.keywords(rows, found)
+        meaning = scanning.result()
+        relevance = direct = signals.blend(keyword, meaning, weight)
+        if of_turns and self._on("neighbours"):
+            relevance = signals.among_neighbours(rows, signals.blend(around, meaning, weight))
+            relevance[direct == 0] *= ONLY_BY_NEIGHBOURS
+        if query.period and query.only_a_time:
+            relevance = direct = np.float32(BY_TIME_ALONE) * (signals.in_period(rows, query.period) == 1)
+        factors = self._factors(query, rows, of_turns)
+        scores = math.prod(factors.values(), start=relevance * allowed)
+        top = _best_distinct(rows, scores, most) if of_turns and self._on("repeat") else _best(scores, most)
+        before = rows.before[top]
+        answers = (
+            rows["by_user"][top]
+            & (before < len(rows))
+            & (rows["asks"].take(before, mode="clip") >= ENDS_ASKING)
+        )
+        borrowed = (direct[top] < self.settings.min_relevance) & (relevance[top] > direct[top]) & ~answers
+        parts = {
+            "keywords": keyword[top],
+            "meaning": meaning[top],
+            "neighbours": relevance[top] - direct[top],
+        }
+        return [
+            Ranked(
+                int(rows["id"][place]),
+                float(relevance[place]),
+                {name: float(values[place]) for name, values in factors.items()},
+                {
+                    name: float(values[number])
+                    for name, values in parts.items()
+                    if not math.isnan(values[number])
+                },
+                bool(borrowed[number]),
+            )
+            for number, place in enumerate(top.tolist())
+        ]
