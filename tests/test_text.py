@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from clankad.text.dates import pin
 from clankad.text.tokens import clip, estimate, pieces
-from clankad.text.words import sentences
+from clankad.text.words import is_small_talk, sentences
 
 WEDNESDAY = datetime.fromisoformat("2026-09-16T23:30:00-08:00")
 
@@ -63,3 +63,7 @@ def test_cutting_to_size_keeps_within_it_and_pieces_lose_nothing(text, tokens):
     assert estimate(clip(text, tokens)) <= tokens
     assert "".join(pieces(text, tokens)) == text
     assert all(estimate(piece) <= tokens for piece in pieces(text, tokens))
+
+
+def test_a_doubled_last_letter_is_still_small_talk():
+    assert [is_small_talk(text) for text in ("hmm", "heyy", "aww okk", "bee")] == [True, True, True, False]

@@ -129,6 +129,8 @@ def terms(text: str) -> list[str]:
 def is_small_talk(text: str) -> bool:
     def idle(word: str) -> bool:
         spellings = {word, _REPEATS.sub(r"\1", word), _REPEATS.sub(r"\1\1", word)}  # "heyyy", "hahaha"
+        if word.rstrip(word[-1:]) + word[-1:] in SMALL_TALK:  # "hmm", "okk"; but "bee" is not "be".
+            return True
         return any(spelling in STOP_WORDS or spelling in SMALL_TALK for spelling in spellings)
 
     # Lazily: the first telling word settles it.
