@@ -10,7 +10,7 @@ chat: install
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 4
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 test-real: .venv/installed-dev
 	$(BIN)/pytest -q -m real

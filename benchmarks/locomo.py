@@ -20,10 +20,15 @@ from benchmarks.rig import temporary_home, wait_for_vectors
 from clanka_client.client import Client, Companion
 
 SIGNALS = ["keywords", "meaning", "neighbours", "speaker", "time", "length", "telling", "when", "repeat"]
-SMALL_TALK = """morning!|ok|haha|thanks|good night|hey there|lol|how are you?|brb|sounds good|what's up?|hmm|yeah, true|
-see you tomorrow|no worries|that's nice|hello again|I'm back|oh wow|how was your day?""".replace(
-    "\n", ""
-).split("|")
+# The first are made of words that recall knows for small talk. The second meet its thresholds.
+SMALL_TALK = {
+    "stock": """morning!|ok|haha|thanks|good night|hey there|lol|how are you?|brb|sounds good|what's up?|hmm|
+        yeah, true|see you tomorrow|no worries|that's nice|hello again|I'm back|
+        oh wow|how was your day?""",
+    "looser": """howdy partner|just popping in|ta, much obliged|well that's a relief|gimme a minute|phew|
+        you crack me up|righto|oof, yikes|anybody home?|catch you in a while|fingers crossed|beats me|
+        suit yourself|nighty night|yawn|tell me about it|you bet|same old same old|alrighty then""",
+}
 Sample = dict[str, Any]
 
 
@@ -81,6 +86,27 @@ def measure(label: str, loaded: list[tuple[Sample, Companion]], *, personal: boo
     )
 
 
+def in_chat(loaded: list[tuple[Sample, Companion]]) -> None:
+    """Through `recall`, with its thresholds and its limit: what a reply would be shown."""
+    shown, found = [], []
+    for sample, companion in loaded:
+        companion.set_store("imported", auto_recall=True)
+        texts = {record["id"]: record["text"] for record in records(sample)}
+        for question, gold, _ in questions(sample):
+            hits = {hit["text"] for hit in companion.recall(in_person(question, sample))}
+            shown.append(len(hits))
+            found.append(sum(texts[each] in hits for each in gold))
+    print(
+        f"in chat: some evidence for {100 * statistics.mean(map(bool, found)):.1f}% of questions; "
+        f"{statistics.mean(shown):.1f} turns shown, {statistics.mean(found):.1f} of them evidence"
+    )
+    for label, texts_of in SMALL_TALK.items():
+        noisy = [
+            bool(companion.recall(text.strip())) for text in texts_of.split("|") for _, companion in loaded
+        ]
+        print(f"{label} small talk that recalls anything: {100 * statistics.mean(noisy):.0f}%")
+
+
 def main(path: Path, signals: list[str]) -> None:
     with temporary_home() as home:
         client, loaded = Client.local(home), []
@@ -97,12 +123,7 @@ def main(path: Path, signals: list[str]) -> None:
             home.config.write_text(f'{settings}\n[recall]\nsignals_off = ["{signal}"]\n')
             measure(f"without {signal}", loaded)
         home.config.write_text(settings)
-        # Imports wait to be searched, so give small talk something to recall: the turns as memories.
-        sample, companion = loaded[0]
-        for record in records(sample):
-            companion.remember(record["text"], lasting=False)
-        noisy = [text for text in SMALL_TALK if companion.recall(text)]
-        print(f"small talk that recalls anything: {len(noisy)} of {len(SMALL_TALK)} {noisy}")
+        in_chat(loaded)
 
 
 if __name__ == "__main__":

@@ -7,11 +7,25 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import click
 import tomlkit
 
 from clanka_client import daemon
 from clanka_client.client import Client, Companion
 from clanka_client.home import Home
+
+
+def endpoint_options(command: Any) -> Any:
+    url = click.option(
+        "--url", help="An OpenAI-compatible server. Its key, if any, is in CLANKA_MODEL_API_KEY."
+    )
+    return url(click.option("--model", help="The model's name there.")(command))
+
+
+def model_settings(url: str | None, model: str | None, reply_tokens: int) -> dict[str, Any]:
+    """Replies are cut short: only what follows them is measured, and a small machine is slow."""
+    server = {"base_url": url, "model": model, "api_key_env": "CLANKA_MODEL_API_KEY"} if url else {}
+    return {"max_reply_tokens": reply_tokens, **server}
 
 
 def stop(home: Home) -> None:

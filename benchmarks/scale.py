@@ -69,7 +69,7 @@ def fill_in(home: Home, companion: str, texts: list[str], size: int) -> None:
     vectors = [vector.tobytes() for vector in encoder.encode_all(texts)]
     with closing(dbapi2.connect(home.data / f"{companion}.db")) as db:
         db.execute(f"PRAGMA key = \"x'{(home.keys / f'{companion}.key').read_text().strip()}'\"")
-        db.execute("UPDATE state SET embedder = ?", (encoder.name,))
+        db.execute("UPDATE state SET embedder = ?, embedder_sample = ?", (encoder.name, encoder.sample))
         db.execute("UPDATE stores SET auto_recall = 1")
         db.executemany("INSERT INTO turn_vectors VALUES (?, ?)", enumerate(islice(cycle(vectors), size), 1))
         for number, (text, vector) in enumerate(
@@ -111,6 +111,8 @@ def main(path: Path, size: int) -> None:
             start = time.perf_counter()
             nova.search(question)
             times.append(time.perf_counter() - start)
+        if nova.client.status()["embedder"]["state"] != "ready" or nova.state()["unembedded"]:
+            raise SystemExit("The vectors were not in use, so these times would flatter.")
         print(f"first search after a start: {times[0]:.1f} s; then {spread(times[1:])}", flush=True)
         times = []
         for number, question in enumerate(asked):

@@ -98,6 +98,12 @@ class Client:
     def lint(self, text: str, companion: str | None = None) -> Json:
         return self.call("POST", "/souls/lint", given(text=text, companion=companion))
 
+    def guide(self) -> Json:
+        return self.call("GET", "/souls/guide")
+
+    def draft(self, name: str, brief: str) -> Json:
+        return self.call("POST", "/souls/draft", {"name": name, "brief": brief})
+
     def use_model(self, server: str, model: str | None = None, api_key: str | None = None) -> Json:
         return self.call("PUT", "/model", given(server=server, model=model, api_key=api_key))
 
@@ -141,6 +147,9 @@ class Companion:
     def sleep(self, conversation: str | None = None, *, wait: bool = True) -> Json:
         return self._post("sleep", conversation=conversation, wait=wait)
 
+    def quit_dream(self, conversation: str | None = None) -> Json:
+        return self._post("dream/quit", conversation=conversation)
+
     def turns(self, conversation: str | None = None, *, newest_first: bool = False) -> Iterator[Json]:
         order = "newest" if newest_first else "oldest"
         return self.client.items(f"{self.path}/turns", conversation=conversation, order=order)
@@ -148,8 +157,31 @@ class Companion:
     def memories(self, kind: str | None = None, *, history: bool = False) -> Iterator[Json]:
         return self.client.items(f"{self.path}/memories", kind=kind, history=history)
 
-    def remember(self, text: str, *, kind: str | None = None, lasting: bool | None = None) -> Json:
-        return self._post("memories", text=text, kind=kind, lasting=lasting)
+    def remember(
+        self, text: str, *, kind: str | None = None, lasting: bool | None = None, level: str | None = None
+    ) -> Json:
+        return self._post("memories", text=text, kind=kind, lasting=lasting, level=level)
+
+    def beliefs(self, topic: str | None = None) -> Iterator[Json]:
+        return self.client.items(f"{self.path}/beliefs", topic=topic)
+
+    def threads(self, *, history: bool = False) -> Iterator[Json]:
+        return self.client.items(f"{self.path}/threads", history=history)
+
+    def resolve(self, thread: int, outcome: str | None = None) -> Json:
+        return self._post(f"threads/{thread}/resolve", outcome=outcome)
+
+    def moods(self) -> Iterator[Json]:
+        return self.client.items(f"{self.path}/moods")
+
+    def jobs(self) -> Iterator[Json]:
+        return self.client.items(f"{self.path}/jobs")
+
+    def consolidate(self) -> Json:
+        return self._post("jobs", kind="consolidate")
+
+    def retry_jobs(self) -> Json:
+        return self._post("jobs/retry")
 
     def recall(self, query: str, limit: int | None = None, *, near_misses: bool = False) -> list[Json]:
         return list(
@@ -190,6 +222,15 @@ class Companion:
     def continue_soul(self) -> Json:
         return self._post("soul/continue")
 
+    def update_soul(self) -> Json:
+        return self._post("soul/update")
+
+    def fork_soul(self) -> Json:
+        return self._post("soul/fork")
+
+    def persona(self) -> Json:
+        return self.client.call("GET", f"{self.path}/soul")
+
     def freeze(self) -> Json:
         return self._post("doctor/freeze")
 
@@ -199,5 +240,5 @@ class Companion:
     def reembed(self) -> Json:
         return self._post("doctor/reembed")
 
-    def log(self) -> Iterator[Json]:
-        return self.client.items(f"{self.path}/doctor/log")
+    def log(self, memory: int | None = None) -> Iterator[Json]:
+        return self.client.items(f"{self.path}/doctor/log", memory=memory)

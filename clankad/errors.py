@@ -49,6 +49,14 @@ class Frozen(ClankaError):
     code = "frozen"
 
 
+class Archived(Frozen):
+    code = "archived"
+
+
+class NotDreaming(Conflict):
+    code = "not_dreaming"
+
+
 class VaultError(ClankaError):
     status = 503
     code = "vault_unavailable"

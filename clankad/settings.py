@@ -133,6 +133,9 @@ class RecallSettings(Section):
 
 class SleepSettings(Section):
     quiet_minutes: float = Field(60, gt=0, le=525_600)
+    allowance: int | None = Field(None, ge=50)
+    stale_days: float = Field(7, gt=0, le=36_500)
+    consolidate_hour: int = Field(3, ge=0, le=23)
 
 
 class JobSettings(Section):

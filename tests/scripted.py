@@ -10,6 +10,14 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 HANG = object()  # In a stream: send nothing more until the client hangs up.
+MARKS = {
+    "reflect": '"memories" is a list',
+    "sleep": 'one key "diary"',
+    "drift": "growing dim",
+    "consolidate": "Newly learnt:",
+    "wake": "[You wake.",
+    "reread": "[You have changed",
+}
 DONE = "data: [DONE]\n\n"
 
 
@@ -37,13 +45,22 @@ def proposal(quote, note="", kind="fact", lasting=True, **links):
     return {"quote": quote, "kind": kind, "note": note, "lasting": lasting, **links}
 
 
-def keeps(*proposals):
-    return json.dumps({"memories": proposals})
+def keeps(*proposals, **more):
+    return json.dumps({"memories": proposals, **more})
 
 
 def kind_of(request):
     last = request["messages"][-1]["content"]
-    return "reflect" if '"memories" is a list' in last else "sleep" if 'one key "diary"' in last else "chat"
+    return next((kind for kind, mark in MARKS.items() if mark in last), "chat")
+
+
+def asked_of(request):
+    """For the kinds that answer for each memory: its label, and the schema of its answer."""
+    return request["response_format"]["json_schema"]["schema"]["properties"]
+
+
+def for_each(answer):
+    return lambda request: json.dumps(dict.fromkeys(asked_of(request), answer))
 
 
 def offered(request):
@@ -127,11 +144,15 @@ class ScriptedModel:
 
     def __init__(self):
         self.requests, self.authorizations = [], []
-        self.script = {"chat": deque(), "reflect": deque(), "sleep": deque()}
+        self.script = {kind: deque() for kind in ("chat", *MARKS)}
         self.default = {
             "chat": "I hear you.",
             "reflect": keeps(),
             "sleep": '{"diary": "We talked, and I was glad."}',
+            "drift": for_each("It was all quite different."),
+            "consolidate": for_each({"card": "self"}),
+            "wake": '{"fragments": []}',
+            "reread": for_each({"level": "normal", "feeling": "neutral"}),
         }
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
         self.embed, self.embedded = lambda texts: Status(404), []

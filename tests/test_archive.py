@@ -119,3 +119,27 @@ def test_an_import_is_refused_while_frozen_into_the_transcript_or_without_lines(
     assert "Line 1 is over" in world.cli("import", "Nova", history, status=1).stderr
     world.nova.freeze()
     assert "frozen" in world.cli("import", "Nova", history, status=1).stderr
+
+
+@pytest.mark.parametrize("mended", [[message("second")], []])
+def test_mending_or_dropping_a_broken_line_and_importing_again_doubles_nothing(world, mended):
+    first, rest = message("first"), [message("third"), message("third")]
+    assert world.nova.import_lines([lines(first), b"{broken\n", lines(*rest)])["imported"] == 3
+    assert bring(world, first, *mended, *rest)["imported"] == len(mended)
+
+
+def test_a_text_of_another_type_is_counted(world):
+    report = bring(world, message("one", type="Message"), message("two", type="user"), {"type": "header"})
+    assert (report["imported"], report["skipped_because"]) == (1, {"not of type message": 1})
+
+
+def test_neighbours_follow_parents_and_a_retracted_turn_lends_them_nothing(world):
+    bring(
+        world,
+        message("zeppelin", id="a", status="retracted"),
+        message("kettle", id="b"),
+        *(message(f"filler {number}", id=number) for number in range(4)),
+        message("anvil", id="c", parent="b"),
+    )
+    assert found(world, "zeppelin") == []
+    assert "anvil" in found(world, "kettle")

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 import zlib
 
 import pytest
@@ -148,3 +149,45 @@ def test_a_folder_without_a_model_is_named_and_nothing_is_downloaded(world, tmp_
     world.configure(embedder={"enabled": True, "model": str(tmp_path)})
     assert world.say("I play the oboe.")["notices"] == []
     assert "tokenizer.json" in embedder(world)["detail"]
+
+
+def test_a_slow_server_is_waited_for_once_not_with_every_message(served, model):
+    served.configure(embedder={"timeout": 0.1})
+    embedded(served)
+    model.embed = lambda texts: time.sleep(0.3) or by_topic()(texts)
+    served.nova.recall("first oboe")
+    served.say("I bought a kayak.")
+    eventually(lambda: served.nova.state()["unembedded"] == 0)
+    served.nova.recall("second oboe")
+    assert "second oboe" not in model.embedded
+
+
+def test_a_passing_fault_does_not_leave_a_text_without_meaning(served, model):
+    faults = [Status(500)]
+    model.embed = lambda texts: faults.pop() if faults else by_topic()(texts)
+    served.nova.remember("The oboe is in the attic", lasting=False)
+    embedded(served)
+    assert "The oboe is in the attic" in recalled(served, "which instrument?")
+
+
+def test_another_address_keeps_the_vectors_but_another_model_under_the_name_does_not(served, model):
+    model.embedded = []
+    served.configure(
+        embedder={"base_url": model.url.replace("127.0.0.1", "localhost"), "query_prefix": "q: "}
+    )
+    assert recalled(served, "which instrument?") == [OBOE]
+    assert OBOE not in model.embedded
+    model.embed = lambda texts: [vector[::-1] for vector in by_topic()(texts)]
+    served.restart()
+    eventually(lambda: recalled(served, "which instrument?") == [OBOE])
+
+
+def test_a_useless_model_is_refused_and_every_command_says_so(served, model, tmp_path):
+    model.embed = lambda texts: [[0.0] * 8 for _ in texts]
+    assert "same vector" in served.cli("doctor", "reembed", status=1).stderr
+    assert "keyword only" in served.cli("recall", "oboe").stderr
+    (cases := tmp_path / "cases.toml").write_text('[[case]]\nquery = "oboe"\nexpect = "oboe"\n' * 5)
+    assert "keyword only" in served.cli("eval", "Nova", cases).stderr
+    assert "try again later" in served.cli("tune", "Nova", cases, "--write", status=1).stderr
+    (history := tmp_path / "history.jsonl").write_text('{"conversation": "c", "role": "user", "text": "hi"}')
+    assert "Imported 1" in served.cli("import", "Nova", history, "--wait", status=1).stdout

@@ -109,3 +109,56 @@ def test_without_the_embedding_model_keywords_work_and_status_says_so(world):
     assert "Downloading the embedding model nobody/nothing" in world.say("I play the oboe.")["notices"][0]
     assert recalled(world, "oboe") == ["I play the oboe."]
     assert "keyword only" in world.cli("status").stdout
+
+
+def test_an_answer_is_recalled_for_its_own_question_not_for_its_conversation(world, model):
+    model.default["chat"] = "What did you have for lunch?"
+    world.say("Volcanoes form over hot spots.")
+    world.say("A cheese sandwich.")
+    assert recalled(world, "How do volcanoes form?") == ["Volcanoes form over hot spots."]
+    assert "A cheese sandwich." in recalled(world, "my lunch")
+
+
+@pytest.mark.parametrize(
+    ("stored", "query"),
+    [
+        ("In 2019 I moved to Lisbon.", "What happened in 2019?"),
+        ("My surgery was on 3 March 2024.", "March 2024"),
+        ("My back is better.", "How is my back?"),
+        ("I fed the bees.", "What did we talk about today?"),
+        ("أعيش مع أُمِّي", "أمي"),
+    ],
+)
+def test_a_date_or_an_everyday_word_can_be_what_is_asked_after(world, stored, query):
+    world.say(stored)
+    assert stored in [hit["text"] for hit in world.post("recall", query=query).json()["items"]]
+
+
+def test_small_talk_with_its_name_or_after_a_question_recalls_nothing(world, model):
+    world.say("Nova, I went to the zoo and I love it.")
+    world.nova.sleep()
+    assert recalled(world, "Nova, how's it going?") == recalled(world, "thanks, I love you") == []
+    world.say("The zoo?")
+    world.say("ok")
+    assert "zoo" not in model.last_chat[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [
+            f"My daughter {name} goes to the school on Mill Road and owes pounds to a friend."
+            for name in ("Emma", "Lucy")
+        ],
+        ["Tom owes Sam fifty pounds.", "Sam owes Tom fifty pounds."],
+    ],
+)
+def test_facts_that_differ_by_a_name_or_its_place_are_no_repeats(world, pair):
+    for text in pair:
+        world.say(text)
+    assert sorted(recalled(world, "who owes pounds?")) == sorted(pair)
+
+
+def test_news_told_as_a_question_does_not_sink(world):
+    world.say("Can you believe Kofi got a job?")
+    assert world.nova.recall("Kofi")[0]["factors"]["question"] == 1

@@ -314,3 +314,55 @@ def test_one_reflection_that_keeps_failing_does_not_hold_up_the_rest(world, mode
     world.post("messages", text="I keep bees.")
     world.post("messages", text="I play chess.")
     assert eventually(world.memories) == ['The user said: "I play chess."']
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["If I ran a zoo I'd free the wolves."],
+        ["Say I'm a surgeon.", "In that scenario I hate blood."],
+        ["Oh great, I just love being on hold all day."],
+        ["sure, because i'm a famous tenor"],
+        ["I adore Mondays 🙄"],
+        ["Let's pretend we're spies.", "I live in Vienna.", "My name is Falcon."],
+        ["*draws a sword and climbs the wall* I am the lost heir."],
+        ["I'm a pilot.", "lol just kidding"],
+        ['"I own this town!"'],
+    ],
+)
+def test_what_is_not_meant_is_not_kept_even_by_a_model_that_keeps_everything(world, model, messages):
+    model.default["reflect"] = keep_everything
+    for text in messages:
+        world.say(text)
+    assert world.memories() == []
+
+
+def test_a_game_ends_when_the_user_says_so(world, model):
+    model.default["reflect"] = keep_everything
+    for text in ("Let's pretend we're spies.", "I live in Vienna.", "Okay, back to reality.", "I keep bees."):
+        world.say(text)
+    assert world.memories()[0] == 'The user said: "I keep bees."'
+    assert "Vienna" not in str(world.memories())
+
+
+def test_a_joke_taken_back_gives_back_what_it_had_ended(world):
+    tell(world, "I live in Leeds.")
+    tell(world, "I live in Narnia.", replaces=1)
+    world.say("jk")
+    assert world.memories() == ['The user said: "I live in Leeds."']
+
+
+def test_a_slip_is_replaced_by_its_correction_in_context(world, model):
+    model.default["reflect"] = keep_everything
+    world.say("I keep bees. My son is nine.")
+    world.say("Sorry, I meant ten.")
+    assert world.memories() == [
+        'Correcting "My son is nine.", the user said: "Sorry, I meant ten."',
+        'The user said: "I keep bees."',
+    ]
+
+
+@pytest.mark.parametrize("note", ["the user", "A true statement about the user.", "The user sails."])
+def test_an_empty_or_misplaced_note_does_not_lose_its_quote(world, note):
+    tell(world, "I keep bees. I sail.", note, quote="I keep bees.")
+    assert world.memories() == ['The user said: "I keep bees."']

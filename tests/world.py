@@ -123,7 +123,7 @@ class World:
         return response.json()
 
     def settle(self, seconds=90):
-        eventually(lambda: self.nova.state()["pending_jobs"] == 0, seconds)
+        eventually(lambda: not any(self.nova.jobs()), seconds)
 
     def turns(self):
         return [turn["text"] for turn in self.nova.turns()]

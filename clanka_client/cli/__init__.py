@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from clanka_client.cli import archive, companions, daemon, memory, model, tuning
+from clanka_client.cli import archive, companions, daemon, inner, memory, model, soul, tuning
 from clanka_client.cli.output import complain
 from clanka_client.errors import ClankaError
 from clanka_client.version import __version__
@@ -38,7 +38,9 @@ def clanka() -> None:
 
 for command in (
     *companions.COMMANDS,
+    *soul.COMMANDS,
     *memory.COMMANDS,
+    *inner.COMMANDS,
     *archive.COMMANDS,
     *tuning.COMMANDS,
     *model.COMMANDS,

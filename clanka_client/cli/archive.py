@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from clanka_client.cli.connect import open_companion, query_argument, soul_and_query, soul_argument
+from clanka_client.cli.connect import (
+    open_companion,
+    query_argument,
+    soul_and_query,
+    soul_argument,
+    warn_of_embedder,
+)
 from clanka_client.cli.output import day, flat, json_option, listing, show, tell
 from clanka_client.cli.progress import bars, wait_for_vectors
 
@@ -56,13 +62,13 @@ def import_files(soul: str, files: tuple[Path, ...], store: str | None, wait: bo
     companion = open_companion(soul)
     with bars() as progress:
         total = _upload(companion, files, store, progress)
-    if wait:
-        wait_for_vectors(companion)
     tell(*(f"{each['file']}:{each['line']}: {each['reason']}" for each in total["broken"]))
     if total["redacted"]:
         tell(f"Credentials were redacted from {total['redacted']} of the messages.")
     why = ", ".join(f"{count} {reason}" for reason, count in total["skipped_because"].items())
     show(as_json, total, [f"Imported {total['imported']}, skipped {total['skipped']}{why and f' ({why})'}."])
+    if wait:
+        wait_for_vectors(companion)
     sys.exit(bool(total["broken"]))
 
 
@@ -74,7 +80,8 @@ def import_files(soul: str, files: tuple[Path, ...], store: str | None, wait: bo
 def search(arguments: tuple[str, ...], store: str | None, limit: int | None, as_json: bool) -> None:
     """Search everything that was said or imported, a turn at a time."""
     soul, query = soul_and_query(arguments)
-    hits = open_companion(soul).search(query, limit, store)
+    hits = (companion := open_companion(soul)).search(query, limit, store)
+    warn_of_embedder(companion)
     lines = [
         f"{hit['score']:>5.2f}  {day(hit['at'])}  {flat(hit['store'])}  "
         f"{flat(hit['speaker'] or hit['role'])}: {flat(hit['text'])}"

@@ -8,7 +8,7 @@ from rich.console import Console
 from clanka_client import daemon
 from clanka_client.cli.connect import connect
 from clanka_client.cli.loading import follow_download
-from clanka_client.cli.output import complain, flat, memory_line, recalled_line, say, tell
+from clanka_client.cli.output import complain, flat, memory_line, mood_line, recalled_line, say, tell
 from clanka_client.cli.screen import Screen
 from clanka_client.client import Companion
 from clanka_client.errors import ClankaError, DaemonGone
@@ -17,8 +17,12 @@ from clanka_client.home import Home
 HELP = """\
 /memories   what it has kept, newest first
 /why        what the last reply recalled
+/threads    what is still open
+/mood       how it feels
 /sleep      end this conversation; it writes its diary and remembers next time
 /quit       leave (or Ctrl-D); the conversation stays open for a while
+zz ...      say this, then sleep
+~~ ...      after /sleep: start a dream. In it, << shows an echo, /sleep wakes, /quit keeps nothing
 >>3 ...     ask for about three paragraphs
 ||...||     say something out of earshot; it is never kept
 Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
@@ -43,6 +47,9 @@ class Chat:
         follow_download(self._companion.client)
         if self._screen.interactive:
             tell("/help lists the commands.")
+        if prepared["dreaming"]:
+            tell("It is still dreaming. /sleep wakes it.")
+        self._screen.dreaming = prepared["dreaming"]
         if prepared["conversation"]:
             recent = list(islice(self._companion.turns(prepared["conversation"], newest_first=True), 4))
             self._last_turn = recent[0]["id"] if recent else None
@@ -60,6 +67,7 @@ class Chat:
             done = line.say(text, show, stop, self._conversation, self._budget)
         tell(*["(stopped)"] * done["stopped"], *done["notices"])
         self._last_turn, self._over = done["message_turn"], done["frozen"]
+        self._screen.dreaming = done["dreamt"] and not done["ended"]
         self._report_jobs()
 
     def _memories(self) -> None:
@@ -85,21 +93,32 @@ class Chat:
             say("\n".join([heading, *(lines or ["  nothing"])]))
         return None
 
+    def _threads(self) -> None:
+        say("\n".join(map(memory_line, self._companion.threads())) or "Nothing is open.")
+
+    def _mood(self) -> None:
+        state = self._companion.state()
+        say(f"It feels {state['feels']}: {mood_line(state['mood'])}")
+
     def _sleep(self) -> None:
+        doing = "Waking" if self._screen.dreaming else "Falling asleep"
         try:
-            with Console(stderr=True).status("Falling asleep (Ctrl-C leaves it to the background)"):
+            with Console(stderr=True).status(f"{doing} (Ctrl-C leaves it to the background)"):
                 slept = self._companion.sleep(self._conversation)
         except KeyboardInterrupt:
             return tell("It goes on in the background.")
         if slept["episode"]:
             say(f"Diary: {slept['episode']['text']}")
-        tell(slept["detail"])
+        self._screen.dreaming = False
+        tell(slept["summary"] or slept["detail"])
         if not slept["pending"]:
             self._report_jobs()
         return None
 
     def _quit(self) -> None:
         self._over = True
+        if self._screen.dreaming and self._companion.quit_dream(self._conversation)["dream"]:
+            tell("The dream is left, and nothing of it is kept.")
 
     def _handle(self, text: str) -> None:
         if re.search("[\ud800-\udfff]", text):
@@ -108,6 +127,8 @@ class Chat:
             "/help": lambda: say(HELP),
             "/memories": self._memories,
             "/why": self._why,
+            "/threads": self._threads,
+            "/mood": self._mood,
             "/sleep": self._sleep,
             "/quit": self._quit,
             "/exit": self._quit,
@@ -133,10 +154,14 @@ class Chat:
                     self._companion = connect().companion(self._companion.id)
                 self._handle(text)
             except ClankaError as error:
-                if error.code == "frozen" or (isinstance(error, DaemonGone) and not self._screen.interactive):
+                if error.code in ("frozen", "archived") or (
+                    isinstance(error, DaemonGone) and not self._screen.interactive
+                ):
                     raise
                 complain(error)
                 failed = True
             if self._over:
                 break
+        if self._screen.left and not self._over:
+            self._quit()
         return int(failed and not self._screen.interactive)

@@ -1,11 +1,11 @@
-"""Making companions, checking their souls and talking to them."""
+"""Making companions, and talking to them."""
 
 import sys
 from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import choose, connect, open_companion, read_text, soul_argument
+from clanka_client.cli.connect import choose, connect, read_text, soul_argument
 from clanka_client.cli.output import json_option, listing, show, tell
 
 STARTER = "Wren"
@@ -34,7 +34,10 @@ def init(name: str, source: Path | None, as_json: bool) -> None:
 def list_companions(as_json: bool) -> None:
     """List the companions."""
     listed = connect().companions()
-    lines = [f"{each['name']:<16}  {each['id']:<20}  {each['soul']}" for each in listed]
+    lines = [
+        f"{each['name']:<16}  {each['id']:<20}  {each['soul']}{'  (archived)' * each['archived']}"
+        for each in listed
+    ]
     show(as_json, listing(listed), lines, "No companions yet. `clanka init NAME` makes one.")
     tell(*(problem for each in listed for problem in each["problems"]))
 
@@ -67,43 +70,4 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
     sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run())
 
 
-@click.group()
-def soul() -> None:
-    """Check a soul, or settle a change to it."""
-
-
-@soul.command()
-@soul_argument
-@click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@json_option
-def lint(soul: str | None, strict: bool, as_json: bool) -> None:
-    """Check a soul, and count the tokens that it costs per turn.
-
-    SOUL may be any file. Exits 1 on an error.
-    """
-    client = connect()
-    listed = client.companions()
-    path = Path(soul if soul and Path(soul).is_file() else choose(listed, soul)["soul"])
-    owner = next((each["id"] for each in listed if Path(each["soul"]).resolve() == path.resolve()), None)
-    result = client.lint(read_text(path), owner)
-    findings = result["findings"]
-    ok = not any(strict or found["severity"] == "error" for found in findings)
-    lines = [f"{path}:{found['line']}: {found['severity']}: {found['message']}" for found in findings]
-    lines.append(
-        f"{'' if findings else 'No problems. '}The persona costs about {result['tokens']} tokens per turn."
-    )
-    show(as_json, {"ok": ok, **result}, lines)
-    sys.exit(not ok)
-
-
-@soul.command("continue")
-@soul_argument
-@json_option
-def continue_soul(soul: str | None, as_json: bool) -> None:
-    """Accept a changed persona, keeping the memories as they are."""
-    result = open_companion(soul).continue_soul()
-    done = "The new persona is in force; the memories are unchanged."
-    show(as_json, result, [], done if result["changed"] else "There is no change to settle.")
-
-
-COMMANDS = [init, list_companions, chat, soul]
+COMMANDS = [init, list_companions, chat]

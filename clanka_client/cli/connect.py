@@ -16,6 +16,14 @@ soul_argument = click.argument("soul", required=False)
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
 
 
+class ListsByDefault(click.Group):
+    """`clanka jobs Nova` is `clanka jobs list Nova`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        named = args and args[0] in (*self.commands, *ctx.help_option_names)
+        return super().parse_args(ctx, args if named else ["list", *args])
+
+
 def soul_and_query(arguments: tuple[str, ...]) -> tuple[str | None, str]:
     if len(arguments) > 2:
         raise click.UsageError("Put the query in quotes.")
@@ -27,6 +35,11 @@ def warn_of_version(version: str) -> None:
         tell(
             f"The daemon is version {version}, and this command is {__version__}. Run `clanka daemon restart`."
         )
+
+
+def warn_of_embedder(companion: "Companion") -> None:
+    if (embedder := companion.client.status()["embedder"])["state"] not in ("ready", "off"):
+        tell(embedder["detail"])
 
 
 def connect() -> "Client":
@@ -43,7 +56,7 @@ def choose(listed: list[dict[str, Any]], soul: str | None) -> dict[str, Any]:
     if soul is None:
         if not listed:
             raise ClankaError("There is no companion yet. `clanka chat` or `clanka init NAME` makes one.")
-        matching = listed
+        matching = [each for each in listed if not each.get("archived")] or listed
     else:
         path = Path(soul).expanduser().resolve()
         matching = [each for each in listed if soul == each["id"] or path == Path(each["soul"]).resolve()]

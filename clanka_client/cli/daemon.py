@@ -103,15 +103,18 @@ def _status_lines(status: dict[str, Any]) -> Iterator[str]:
             yield f"  Can't be opened, so its counts are unknown. {each['error']}"
             continue
         yield "  " + ", ".join(f"{name}: {count}" for name, count in each["counts"].items())
+        yield f"  feels {each['feels']}"
         yield f"  jobs: {each['pending_jobs']} pending, {each['failed_jobs']} of them failed"
-        if each["unembedded"] and status["embedder"]["state"] == "ready":
+        if each["unembedded"] and status["embedder"]["state"] != "off":
             yield f"  {each['unembedded']} turns and memories are found by keyword only, until they are embedded."
         if each["job_error"]:
             yield f"  Last failure, to be tried again: {each['job_error']}"
+        if each["archived"]:
+            yield "  Archived: it can be read, but not changed."
         if each["frozen"]:
             yield "  Frozen. `clanka doctor unfreeze` lifts that."
         if each["persona_changed"]:
-            yield "  The persona has changed. `clanka soul continue` settles that."
+            yield "  The persona has changed. `clanka soul continue`, `update` or `fork` settles that."
         yield from (f"  {problem}" for problem in each["problems"] if problem not in status["problems"])
 
 

@@ -5,13 +5,21 @@ from typing import Any
 
 import click
 
-from clanka_client.cli.connect import open_companion, query_argument, soul_and_query, soul_argument
+from clanka_client.cli.connect import (
+    open_companion,
+    query_argument,
+    soul_and_query,
+    soul_argument,
+    warn_of_embedder,
+)
 from clanka_client.cli.output import (
     flat,
     json_option,
     listing,
     local_time,
     memory_line,
+    mood_line,
+    quote_lines,
     recalled_line,
     show,
     tell,
@@ -26,7 +34,7 @@ KINDS = ["fact", "preference", "promise", "thread", "episode"]
 @click.option(
     "--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only these. The diary is `episode`."
 )
-@click.option("--history", is_flag=True, help="Include what is no longer true.")
+@click.option("--history", is_flag=True, help="Include what has ended, and first wordings.")
 @click.option("--quotes", is_flag=True, help="Show the words that each came from.")
 @json_option
 def memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as_json: bool) -> None:
@@ -35,9 +43,9 @@ def memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as
     lines = []
     for memory in kept:
         lines.append(memory_line(memory))
-        lines += [
-            f'{"":31}turn {each["turn"]}: "{flat(each["quote"])}"' for each in memory["evidence"] if quotes
-        ]
+        if history and memory["first_text"]:
+            lines.append(f"{'':31}at first: {flat(memory['first_text'], 4000)}")
+        lines += quote_lines(memory) * quotes
     show(as_json, listing(kept), lines, "Nothing kept yet.")
 
 
@@ -58,7 +66,8 @@ def _explained(hit: dict[str, Any]) -> str:
 def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_json: bool) -> None:
     """Show what a message would bring to mind, and how each score is made. It changes nothing."""
     soul, query = soul_and_query(arguments)
-    hits = open_companion(soul).recall(query, limit, near_misses=near_misses)
+    hits = (companion := open_companion(soul)).recall(query, limit, near_misses=near_misses)
+    warn_of_embedder(companion)
     show(as_json, listing(hits), map(_explained, hits), "Nothing comes to mind.")
 
 
@@ -106,11 +115,12 @@ def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
 def _write_line(write: dict[str, Any]) -> str:
     after = write["after"] or {}
     what = flat(after.get("text") or after.get("note") or after.get("quote") or "", 200)
+    what = mood_line(after) if write["action"] == "mood" else what
     which = f"#{write['memory_id']} " if write["memory_id"] else ""
     why = f"  ({write['reason']})" if write["reason"] else ""
     when = local_time(write["at"])
     return (
-        f"{write['id']:>5}  {when}  {write['actor']:<10}  {write['action']:<9}  {which}{what}{why}".rstrip()
+        f"{write['id']:>5}  {when}  {write['actor']:<13}  {write['action']:<9}  {which}{what}{why}".rstrip()
     )
 
 
@@ -119,10 +129,11 @@ def _write_line(write: dict[str, Any]) -> str:
 @click.option(
     "--limit", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="At most this many."
 )
+@click.option("--memory", type=click.IntRange(1), metavar="ID", help="Only this memory's history.")
 @json_option
-def log(soul: str | None, limit: int, as_json: bool) -> None:
+def log(soul: str | None, limit: int, memory: int | None, as_json: bool) -> None:
     """List writes and refusals, newest first."""
-    writes = list(islice(open_companion(soul).log(), limit + 1))
+    writes = list(islice(open_companion(soul).log(memory), limit + 1))
     page = {"items": writes[:limit], "next": str(writes[-2]["id"]) if len(writes) > limit else None}
     show(as_json, page, map(_write_line, writes[:limit]), "Nothing has been written yet.")
 

@@ -59,10 +59,29 @@ def flat(text: str, width: int = 400) -> str:
 
 
 def memory_line(memory: dict[str, Any]) -> str:
-    ended = f"  (until {day(memory['valid_until'])})" if memory["status"] == "superseded" else ""
-    times = f"  (said {memory['mentions']} times)" if memory["mentions"] > 1 else ""
-    text = flat(memory["text"], 4000)
-    return f"{memory['id']:>5}  {day(memory['valid_from'])}  {memory['kind']:<10}  {text}{times}{ended}"
+    ended = {
+        "superseded": f"until {day(memory['valid_until'])}",
+        "resolved": f"resolved {day(memory['valid_until'])}",
+        "current": "",
+    }
+    notes = [
+        memory["level"] * (memory["level"] != "normal"),
+        f"said {memory['mentions']} times" * (memory["mentions"] > 1),
+        f"due {day(memory['due_at'])}" * bool(memory["due_at"]),
+        "drifted" * bool(memory["first_text"]),
+        ended.get(memory["status"], memory["status"]),
+    ]
+    text = flat(memory["text"], 4000) + "".join(f"  ({note})" for note in notes if note)
+    return f"{memory['id']:>5}  {day(memory['valid_from'])}  {memory['kind']:<10}  {text}"
+
+
+def quote_lines(memory: dict[str, Any]) -> list[str]:
+    return [f'{"":31}turn {each["turn"]}: "{flat(each["quote"])}"' for each in memory["evidence"]]
+
+
+def mood_line(mood: dict[str, Any]) -> str:
+    figures = ", ".join(f"{name} {mood[name]:+.2f}" for name in ("valence", "energy", "warmth"))
+    return f"{figures}  {flat(mood['why'])}".rstrip()
 
 
 def recalled_line(hit: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from clanka_client.cli.output import tell
+from clanka_client.errors import ClankaError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -26,7 +27,25 @@ def wait_for_vectors(companion: "Companion") -> None:
         while left := companion.state()["unembedded"]:
             embedder = companion.client.status()["embedder"]
             if embedder["state"] not in ("ready", "loading", "downloading"):
-                tell(embedder["detail"])
-                return
+                if embedder["state"] == "off":
+                    return tell(embedder["detail"])
+                raise ClankaError(f"{embedder['detail']} Embedding goes on once that is mended.")
             progress.update(bar, completed=at_first - left)
             time.sleep(0.5)
+    return None
+
+
+def follow_jobs(companion: "Companion", kind: str | None, doing: str) -> None:
+    """Until those of this kind, or all, are done. A failure ends the wait, though not the job."""
+    with bars() as progress:
+        bar = progress.add_task(doing, total=None)
+        while jobs := [job for job in companion.jobs() if kind in (None, job["kind"])]:
+            if all(job["error"] for job in jobs):
+                raise ClankaError(
+                    f"{jobs[0]['error']} It will be tried again; `clanka jobs` shows how far it is."
+                )
+            if companion.state()["frozen"]:
+                raise ClankaError("The memory is frozen. The work goes on after `clanka doctor unfreeze`.")
+            if jobs[0]["left"] is not None:
+                progress.update(bar, completed=jobs[0]["done"], total=jobs[0]["done"] + jobs[0]["left"])
+            time.sleep(0.3)

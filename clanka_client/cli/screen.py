@@ -23,6 +23,8 @@ Streaming = tuple[Callable[[str], None], Callable[[], bool]]
 
 class Screen(Protocol):
     interactive: bool
+    dreaming: bool
+    left: bool  # The user chose to go. The end of a pipe, or a lost terminal, is not that.
 
     def messages(self) -> Iterator[str]: ...
 
@@ -33,7 +35,7 @@ class Screen(Protocol):
 
 
 class Pipe:
-    interactive = False
+    interactive = dreaming = left = False
 
     def messages(self) -> Iterator[str]:
         lines = (line.decode("utf-8-sig", "surrogateescape") for line in sys.stdin.buffer)
@@ -58,7 +60,7 @@ class Pipe:
 
 
 class Terminal:
-    interactive = True
+    interactive, dreaming, left = True, False, False
 
     def __init__(self, name: str) -> None:
         self._name = harmless(name)
@@ -66,7 +68,9 @@ class Terminal:
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         # Its history is in memory only: nothing said may reach the disk in the clear.
-        self._prompt: PromptSession[str] = PromptSession([("bold", "you> ")], key_bindings=keys)
+        self._prompt: PromptSession[str] = PromptSession(
+            lambda: [("bold", "dream> " if self.dreaming else "you> ")], key_bindings=keys
+        )
 
     def messages(self) -> Iterator[str]:
         while True:
@@ -75,6 +79,7 @@ class Terminal:
             except KeyboardInterrupt:
                 tell("Ctrl-D or /quit leaves.")
             except EOFError:
+                self.left = sys.stdin.isatty()
                 return
 
     def _spoken(self, role: str, text: str) -> Text:

@@ -62,6 +62,7 @@ def evaluate(soul: str, cases: Path, changes: dict[str, Any], as_json: bool) -> 
     """Score recall on a file of cases. Exits 1 on a miss (with --set, under the changed settings)."""
     companion, text = open_companion(soul), read_text(cases)
     runs = [companion.evaluate(text, str(cases), each) for each in ([{}, changes] if changes else [{}])]
+    tell(*runs[-1]["notices"])
     show(as_json, runs[-1] | ({"before": runs[0]} if changes else {}), _lines(runs))
     sys.exit(runs[-1]["hit_rate"] < 1)
 

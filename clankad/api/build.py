@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from starlette.types import Lifespan
 
 from clanka_client.version import __version__
-from clankad.api import archive, chat, companions, doctor, memory, system, tuning
+from clankad.api import archive, chat, companions, doctor, inner, jobs, memory, souls, system, tuning
 from clankad.api.auth import Door, require_scopes
 from clankad.api.problems import MEDIA_TYPE, Problem, answer_with_problems
 
@@ -27,7 +27,7 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (system, companions, chat, memory, tuning, archive, doctor):
+    for module in (system, companions, souls, chat, memory, inner, tuning, archive, jobs, doctor):
         app.include_router(module.router)
     answer_with_problems(app)
     app.add_middleware(Door)

@@ -12,11 +12,12 @@ from starlette.websockets import WebSocketDisconnect
 from clankad.api.auth import Needs, TheCompanion, TheDaemon, TheTokens, caller, needs
 from clankad.api.problems import Problem, invalid, problem
 from clankad.api.shapes import Body, ChatName, UtcOffset
-from clankad.conversation.exchange import Reply, Said, talk
+from clankad.conversation.exchange import Said
 from clankad.conversation.prepare import Prepared, prepare
+from clankad.conversation.talk import Reply, talk
 from clankad.errors import Conflict
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.jobs.bedtime import Slept, put_to_sleep
+from clankad.jobs.bedtime import Left, Slept, put_to_sleep, quit_dream
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
 WAITING_MESSAGES = 16
@@ -87,10 +88,15 @@ async def prepare_chat(companion: TheCompanion, body: WhichChat | None = None) -
     return await prepare(companion, body.conversation if body else None)
 
 
-@router.post("/sleep", summary="End a conversation and write its episode", **needs("chat"))
+@router.post("/sleep", summary="End a conversation and sleep on it, or wake from a dream", **needs("chat"))
 async def sleep(companion: TheCompanion, daemon: TheDaemon, body: Bedtime | None = None) -> Slept:
     body = body or Bedtime()
     return await put_to_sleep(daemon.worker, companion, body.conversation, body.wait)
+
+
+@router.post("/dream/quit", summary="Leave a dream, keeping nothing of it", **needs("chat"))
+async def leave_dream(companion: TheCompanion, body: WhichChat | None = None) -> Left:
+    return await quit_dream(companion, body.conversation if body else None)
 
 
 class _Line:

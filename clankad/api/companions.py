@@ -1,17 +1,14 @@
-"""Companions and their souls."""
+"""Listing and creating companions."""
 
-import asyncio
 from dataclasses import replace
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from clankad.api.auth import Caller, TheCompanion, TheDaemon, needs
 from clankad.api.shapes import Body, Page
 from clankad.companion.roster import Created, Listed
 from clankad.companion.status import CompanionState, state_of
-from clankad.mind.owner import continue_persona
-from clankad.soul.lint import Lint, lint
 from clankad.soul.parse import MAX_CHARACTERS, Name
 
 router = APIRouter(prefix="/v1", tags=["companions"])
@@ -22,15 +19,6 @@ class NewCompanion(Body):
     soul: str | None = Field(
         None, max_length=MAX_CHARACTERS, description="A soul.md, or plain Markdown, to adopt."
     )
-
-
-class SoulText(Body):
-    text: str = Field(max_length=MAX_CHARACTERS)
-    companion: str | None = Field(None, max_length=200, description="The id that the soul must have.")
-
-
-class Continued(BaseModel):
-    changed: bool
 
 
 @router.get("/companions", summary="List the companions", **needs("read"))
@@ -47,15 +35,3 @@ async def create_companion(daemon: TheDaemon, body: NewCompanion) -> Created:
 @router.get("/companions/{id}", summary="Show a companion's state", **needs("read"))
 async def show_companion(companion: TheCompanion) -> CompanionState:
     return await state_of(companion)
-
-
-@router.post(
-    "/companions/{id}/soul/continue", summary="Keep the memories under a changed persona", **needs("write")
-)
-async def continue_soul(companion: TheCompanion) -> Continued:
-    return Continued(changed=await continue_persona(companion))
-
-
-@router.post("/souls/lint", summary="Check the text of a soul", **needs("read"))
-async def lint_soul(body: SoulText) -> Lint:
-    return await asyncio.to_thread(lint, body.text, body.companion)

@@ -1,8 +1,10 @@
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import Page, Paging
+from clankad.api.shapes import LARGEST_ID, Page, Paging
 from clankad.doctor.freeze import set_frozen
 from clankad.doctor.reembed import Reembedding, reembed
 from clankad.memory import log
@@ -32,5 +34,9 @@ async def embed_again(companion: TheCompanion) -> Reembedding:
 
 
 @router.get("/log", summary="List writes and refusals, newest first", **needs("doctor"))
-async def write_log(companion: TheCompanion, paging: Paging) -> Page[log.Write]:
-    return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch))
+async def write_log(
+    companion: TheCompanion,
+    paging: Paging,
+    memory: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Only its history.")] = None,
+) -> Page[log.Write]:
+    return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch, memory))

@@ -12,7 +12,7 @@ from clankad.api.shapes import LARGEST_ID, Body, Page, Paging, UtcOffset
 from clankad.clock import in_offset
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory import memories, transcript
-from clankad.memory.memories import Kind, Memory
+from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Kind, Level, Memory
 from clankad.memory.transcript import Role, Turn
 from clankad.mind.owner import Remembered, remember
 from clankad.recall import why
@@ -30,12 +30,14 @@ class TurnItem(BaseModel):
     text: str
     at: datetime | None
     stopped: bool
+    dreamt: bool
 
 
 class NewMemory(Body):
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
     kind: Literal["fact", "preference", "promise", "thread"] = "fact"
     lasting: bool | None = Field(None, description="Keep it always in view. By default the wording decides.")
+    level: Level = "normal"
 
 
 class RecallQuery(Body):
@@ -110,14 +112,15 @@ async def list_memories(
     companion: TheCompanion,
     paging: Paging,
     kind: Annotated[Kind | None, Query(description="Episodes are listed only when asked for.")] = None,
-    history: Annotated[bool, Query(description="Include what has been superseded.")] = False,
+    history: Annotated[bool, Query(description="Include what has ended.")] = False,
 ) -> Page[Memory]:
-    return paging.page(await companion.vault.read(memories.page, kind, history, paging.after, paging.fetch))
+    kinds = [kind] if kind else [*BELIEF_KINDS, *OPEN_KINDS]
+    return paging.page(await companion.vault.read(memories.page, kinds, history, paging.after, paging.fetch))
 
 
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
 async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
-    return await remember(companion, memory.text, memory.kind, memory.lasting)
+    return await remember(companion, memory.text, memory.kind, memory.lasting, memory.level)
 
 
 @router.post("/recall", summary="Show what a message would bring to mind", **needs("chat"))

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
 from clankad.api.shapes import Body
+from clankad.companion.tuning import evaluate, tune
 from clankad.recall.cases import read_cases
-from clankad.recall.evaluation import Scores, Tuned, evaluate, tune
+from clankad.recall.evaluation import Scores, Tuned
 
 router = APIRouter(prefix="/v1/companions/{id}/recall", tags=["memory"])
 
@@ -27,15 +28,13 @@ class Tuning(Cases):
 
 
 @router.post("/evaluate", summary="Score recall on a set of cases", **needs("read"))
-async def evaluate_recall(companion: TheCompanion, body: Trial) -> Scores:
-    return await companion.search(
-        lambda db, search: evaluate(db, search, read_cases(body.cases, body.file), body.changes)
-    )
+async def evaluate_recall(companion: TheCompanion, body: Trial, request: Request) -> Scores:
+    return await evaluate(companion, read_cases(body.cases, body.file), body.changes, request.is_disconnected)
 
 
 @router.post("/tune", summary="Search for better recall settings", **needs("admin"))
-async def tune_recall(companion: TheCompanion, daemon: TheDaemon, body: Tuning) -> Tuned:
-    tuned = await companion.search(lambda db, search: tune(db, search, read_cases(body.cases, body.file)))
+async def tune_recall(companion: TheCompanion, daemon: TheDaemon, body: Tuning, request: Request) -> Tuned:
+    tuned = await tune(companion, read_cases(body.cases, body.file), request.is_disconnected)
     if body.write and tuned.changes:
         daemon.shared.config.update("recall", **tuned.changes)
     return tuned

@@ -42,6 +42,7 @@ class _Import:
         # The same few names and titles come on every line.
         self._admitted = lru_cache(256)(lambda text: admit(text, self._token).text)
         self._positions: Counter[str] = Counter()
+        self._sayings: Counter[int] = Counter()
 
     def _label(self, text: str | None) -> str | None:
         return text and self._admitted(text)
@@ -49,10 +50,15 @@ class _Import:
     def _entry(self, record: Record) -> stores.Entry:
         self._positions[record.conversation] += 1
         admitted = admit(record.text, self._token)
+        wording = 0 if record.id else hash((record.conversation, admitted.text))
+        self._sayings[wording] += 1
         self._report.redacted += bool(admitted.redacted)
         return stores.Entry(
             conversation=self._admitted(record.conversation),
             position=self._positions[record.conversation],
+            saying=self._sayings[wording],
+            shifted=bool(self._report.broken),
+            parent=self._label(record.parent),
             source_id=self._label(record.id),
             role=record.role,
             speaker=self._label(record.speaker),
@@ -67,7 +73,9 @@ class _Import:
     def _entries(self, lines: list[tuple[int, bytes]]) -> list[stores.Entry]:
         entries = []
         for found in filter(None, (read_line(*line) for line in lines)):
-            if isinstance(found, Broken):
+            if isinstance(found, str):
+                self._report.skip("not of type message")
+            elif isinstance(found, Broken):
                 self._report.skip("broken")
                 self._report.broken += [found][: BROKEN_NAMED - len(self._report.broken)]
             elif not found.text.strip():

@@ -28,6 +28,7 @@ class Record(BaseModel):
     speaker: Label = None
     text: str = Field(max_length=MAX_MESSAGE)
     at: Annotated[datetime | None, _BlankIsNone] = None
+    parent: Label = None
     title: Label = None
     project: Label = None
     status: Annotated[Literal["live", "retracted", "dreamt"], _Lower] = "live"
@@ -39,8 +40,11 @@ class Broken:
     reason: str
 
 
-def read_line(number: int, line: bytes) -> Record | Broken | None:
-    """None for a line that holds no message: a blank one, or an export's header or closing counts."""
+def read_line(number: int, line: bytes) -> Record | Broken | Literal["other"] | None:
+    """None for a line that holds no message: a blank one, or an export's header or closing counts.
+
+    "other" is a line with a text, but of another type.
+    """
     try:
         text = line.decode("utf-8-sig")
         if not text.strip():
@@ -50,11 +54,13 @@ def read_line(number: int, line: bytes) -> Record | Broken | None:
         return Broken(number, "not UTF-8 text")
     except (ValueError, RecursionError):
         found = None
+    if not isinstance(found, dict) and "\0" in text:
+        return Broken(number, "not UTF-8 text")
     if not isinstance(found, dict):
         array = "; this looks like a JSON array, and the format is one message a line" * text.startswith("[")
         return Broken(number, f"not a JSON object on one line{array}")
-    if found.get("type", "message") != "message":
-        return None
+    if str(found.get("type") or "message").strip().lower() != "message":
+        return "other" if "text" in found else None
     try:
         record = Record.model_validate(found)
     except ValidationError as error:

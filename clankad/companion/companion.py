@@ -67,6 +67,7 @@ class Companion:
         self.soul_file = soul
         self.vault = vault
         self.vectors = Vectors(vault)
+        self.evaluating = asyncio.Lock()
         self._recent: Recent = deque(maxlen=16)
         self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
 
@@ -88,7 +89,12 @@ class Companion:
             await self.vectors.open(encoder)
         settings, moment = self.shared.config.current.recall, now or self.shared.clock()
         return await self.vault.read(
-            lambda db: look(db, Search(db, self.vectors, encoder, settings, moment, self.safe, self._recent))
+            lambda db: look(
+                db,
+                Search(
+                    db, self.vectors, encoder, settings, moment, self.safe, self._recent, self.soul.front.name
+                ),
+            )
         )
 
     async def recall(self, query: str, limit: int | None, now: datetime) -> list[Hit]:

@@ -30,6 +30,7 @@ class Listed:
     name: str
     soul: str
     problems: list[str]
+    archived: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Roster:
             soul = self._soul(companion_id)
         except BadFile as error:
             return Listed(companion_id, companion_id, path, [str(error)])
-        return Listed(companion_id, soul.current.front.name, path, soul.problems)
+        return Listed(companion_id, soul.current.front.name, path, soul.problems, soul.current.front.archived)
 
     def ids(self) -> list[str]:
         # A database whose soul has gone is listed too, so that it can't pass for no companion at all.
@@ -131,12 +132,15 @@ class Roster:
                 self.opened[companion_id] = await self._open(companion_id)
             return self.opened[companion_id]
 
-    def _create(self, name: str, adopted: str | None) -> Created:
+    def require_free(self, name: str, instead_of: str | None = None) -> None:
         if not name.isprintable():
             raise BadInput("A name is one line of printable text.")
         for other in self.listed():
-            if name.casefold() in (other.name.casefold(), other.id):
+            if other.id != instead_of and name.casefold() in (other.name.casefold(), other.id):
                 raise Conflict(f"There is a companion of that name already ({other.id}). Choose another.")
+
+    def _create(self, name: str, adopted: str | None, instead_of: str | None) -> Created:
+        self.require_free(name, instead_of)
         companion_id = new_id(name)
         soul = compose(companion_id, name, adopted)
         key, wanted = secrets.token_hex(32), self._shared.config.current.keys.store
@@ -152,9 +156,9 @@ class Roster:
         )
         return Created(companion_id, name, str(path), store, notices)
 
-    async def create(self, name: str, adopted: str | None) -> Created:
+    async def create(self, name: str, adopted: str | None, instead_of: str | None = None) -> Created:
         async with self._creating:
-            return await asyncio.to_thread(self._create, name, adopted)
+            return await asyncio.to_thread(self._create, name, adopted, instead_of)
 
     def close(self) -> None:
         for companion in self.opened.values():

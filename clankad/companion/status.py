@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
-from clankad.memory import queue, state, transcript
+from clankad.memory import mood, queue, state, transcript
+from clankad.memory.mood import Mood
 from clankad.recall.vectors import unembedded
 from clankad.vault.schema import conversations, memories, turns
 
@@ -25,6 +26,9 @@ class CompanionState:
     name: str
     soul: str
     frozen: bool
+    archived: bool
+    mood: Mood
+    feels: str  # The mood in words.
     persona_changed: bool
     pending_jobs: int
     failed_jobs: int
@@ -53,11 +57,15 @@ async def state_of(companion: Companion) -> CompanionState:
 
     def read(db: Connection) -> CompanionState:
         pending, failed = queue.counts(db)
+        feeling = mood.current(db)
         return CompanionState(
             id=companion.id,
             name=soul.front.name,
             soul=str(companion.soul_file.path),
             frozen=state.is_frozen(db),
+            archived=state.is_archived(db),
+            mood=feeling,
+            feels=feeling.in_words or "even",
             persona_changed=state.persona_changed(db, soul.persona),
             pending_jobs=pending,
             failed_jobs=failed,

@@ -9,11 +9,21 @@ from clankad.memory.transcript import Conversation
 
 
 def end(db: Connection, conversation: Conversation, now: datetime) -> int:
-    """Returns the id of its sleep job."""
+    """Sleep on it, or wake from it. Returns the id of that job."""
     state.require_unfrozen(db)
-    queue.queue_reflections(db, conversation.id)
     transcript.note(db, conversation.id, ended_at=now)
-    return queue.queue_sleep(db, conversation.id)
+    if not conversation.dream:
+        queue.queue_reflections(db, conversation.id)
+    return queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
+
+
+def leave(db: Connection, conversation: Conversation, now: datetime) -> None:
+    """A conversation that is left is slept on. A dream that is left keeps nothing."""
+    if conversation.dream:
+        state.require_unfrozen(db)
+        transcript.note(db, conversation.id, ended_at=now)
+    else:
+        end(db, conversation, now)
 
 
 def gone_quiet(conversation: Conversation, now: datetime, minutes: float) -> bool:
@@ -21,6 +31,6 @@ def gone_quiet(conversation: Conversation, now: datetime, minutes: float) -> boo
 
 
 def quiet_ones(db: Connection, now: datetime, minutes: float) -> list[Conversation]:
-    if state.is_frozen(db):
+    if not state.is_writable(db):
         return []
     return [each for each in transcript.open_conversations(db) if gone_quiet(each, now, minutes)]

@@ -28,6 +28,17 @@ def _excerpt(text: str, query: str) -> str:
     return clip(("[…] " if best else "") + " ".join(parts[best:]), LINE_TOKENS)
 
 
+def _since(memory: Memory) -> str:
+    if memory.status == "superseded":
+        return f" That has been untrue since {_day(memory.valid_until)}."
+    if memory.status == "resolved":
+        outcome = clip(one_line(memory.evidence[-1].quote), LINE_TOKENS // 2)
+        return f' That was settled on {_day(memory.valid_until)}: "{outcome}"'
+    if memory.status == "withdrawn":
+        return " The user took that back."
+    return f" Its day: {_day(memory.due_at)}." if memory.due_at else ""
+
+
 def line(item: Memory | Turn, query: str = "") -> str:
     text = _excerpt(one_line(item.text), query)
     if isinstance(item, Turn):
@@ -38,8 +49,7 @@ def line(item: Memory | Turn, query: str = "") -> str:
     elif item.author == "owner":
         text = f'the user noted: "{text}"'
     elif text.endswith('"'):  # It already says who said it.
-        text = re.sub(r"^(?:The|Asked)\b", lambda word: word[0].lower(), text)
+        text = re.sub(r"^(?:The|Asked|Correcting)\b", lambda word: word[0].lower(), text)
     else:
         text = f"you learnt: {text}"
-    ended = f" That has been untrue since {_day(item.valid_until)}." if item.status == "superseded" else ""
-    return f"On {_day(item.valid_from)}, {text}{ended}"
+    return f"On {_day(item.valid_from)}, {text}{_since(item)}"

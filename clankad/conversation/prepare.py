@@ -17,13 +17,14 @@ _warming: set[asyncio.Task[None]] = set()
 @dataclass(frozen=True)
 class Prepared:
     conversation: str | None
+    dreaming: bool
     notices: list[str]
 
 
 async def _warm(companion: Companion, conversation_id: int | None) -> None:
     # The first message would meet any failure here again, and report it.
     with suppress(ClankaError):
-        prefix = await prefix_of(companion, conversation_id)
+        prefix = await prefix_of(companion, conversation_id, cards=True)
         await companion.shared.slot.model.complete(Request(prefix.asking("It is"), 1, 0))
 
 
@@ -37,4 +38,6 @@ async def prepare(companion: Companion, conversation: str | None) -> Prepared:
     if model.load():
         _warming.add(task := asyncio.create_task(_warm(companion, talk.id if talk else None)))
         task.add_done_callback(_warming.discard)
-    return Prepared(talk.key if talk else None, notices + await shared.embedder.fetch())
+    return Prepared(
+        talk.key if talk else None, bool(talk and talk.dream), notices + await shared.embedder.fetch()
+    )

@@ -20,7 +20,7 @@ async def reembed(companion: Companion) -> Reembedding:
     notices = await embedder.wait()
     if not embedder.encoder:
         raise Conflict(f"Nothing was changed. {embedder.state.detail}")
-    await companion.vectors.open(embedder.encoder, afresh=True)
+    await companion.vectors.start_afresh(embedder.encoder)
     left = await companion.vault.read(unembedded, embedder.name)
     shared.wake()
     return Reembedding(embedder.settings.model, left, notices)

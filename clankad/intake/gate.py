@@ -23,11 +23,10 @@ class Admitted:
         )
 
 
-@dataclass(frozen=True)
-class Heard:
+@dataclass(frozen=True, kw_only=True)
+class Heard(markers.Opening):
     text: str
     asides: list[str]
-    paragraphs: int | None
     notices: list[str]
 
 
@@ -59,8 +58,8 @@ def hear(message: str, doctor_token: str | None) -> Heard:
     """A user's chat message: the only text in which markers count."""
     # Markers come out first: a secret next to `||` must not swallow it, nor an aside split a secret.
     text, asides = markers.take_asides(message)
-    text, paragraphs = markers.take_length(text)
-    if not (text or asides or paragraphs):
+    text, opening = markers.take_opening(text)
+    if not (text or asides) and opening == markers.Opening():
         raise BadInput("The message is empty.")
     aloud, *quiet = parts = [admit(part, doctor_token) for part in (text, *asides)]
     redacted = list(dict.fromkeys(kind for part in parts for kind in part.redacted))
@@ -71,4 +70,4 @@ def hear(message: str, doctor_token: str | None) -> Heard:
         )
     if markers.has_unclosed_aside(text):
         notices.append("A || has no partner, so the words beside it were heard and are stored.")
-    return Heard(aloud.text, [aside.text for aside in quiet], paragraphs, notices)
+    return Heard(**vars(opening), text=aloud.text, asides=[aside.text for aside in quiet], notices=notices)

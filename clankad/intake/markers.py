@@ -1,6 +1,7 @@
 """The marks that a user can put in a chat message, outside code spans."""
 
 import re
+from dataclasses import dataclass
 from itertools import groupby
 
 from clankad.text.words import WORD, is_small_talk, terms, words
@@ -15,7 +16,13 @@ _ASIDES = [
     re.compile(r"\|\|((?:(?!\|\|).)+?)\|\|", re.DOTALL),
 ]
 _UNCLOSED = re.compile(r"(?<!\S)\|\|\S|\S\|\|(?!\S)")
-_LENGTH = re.compile(r"\s*>>(\d{1,9})(?:\s+|$)")
+# ~~Struck-out text~~, << quoted text >> and ZZ Top are ordinary words.
+_OPENING = re.compile(
+    r"(?:>>(?P<paragraphs>\d{1,9})(?=\s|$|<<|~~)"
+    r"|(?P<dream>~~)(?![^\s~][^\n]*?~~|~)"
+    r"|(?P<echo><<)(?![^\n]*?>>(?!\d)|<)"
+    r"|(?P<goodnight>[Zz]z)(?:[,.:;!…]+|(?=\s|$)))\s*"
+)
 
 
 def take_asides(text: str) -> tuple[str, list[str]]:
@@ -39,10 +46,21 @@ def has_unclosed_aside(heard: str) -> bool:
     return _UNCLOSED.search(_CODE.sub("`", heard)) is not None
 
 
-def take_length(text: str) -> tuple[str, int | None]:
-    if not (match := _LENGTH.match(text)):
-        return text, None
-    return text[match.end() :], min(max(int(match[1]), 1), MAX_PARAGRAPHS)
+@dataclass(frozen=True)
+class Opening:
+    paragraphs: int | None = None
+    dream: bool = False
+    echo: bool = False
+    goodnight: bool = False
+
+
+def take_opening(text: str) -> tuple[str, Opening]:
+    """The markers at the start of a message, in any order."""
+    found: dict[str, str] = {}
+    while (match := _OPENING.match(text)) and match.lastgroup and match.lastgroup not in found:
+        found[match.lastgroup], text = match[match.lastgroup], text[match.end() :]
+    paragraphs = min(max(int(found["paragraphs"]), 1), MAX_PARAGRAPHS) if "paragraphs" in found else None
+    return text, Opening(paragraphs, "dream" in found, "echo" in found, "goodnight" in found)
 
 
 def _runs(tokens: list[str], size: int) -> list[tuple[str, ...]]:

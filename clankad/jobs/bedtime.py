@@ -1,4 +1,4 @@
-"""Sleep on request: end the conversation, then wait a while for its episode."""
+"""Ending a conversation or a dream on request, and waiting a while for what comes of it."""
 
 import asyncio
 from contextlib import suppress
@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.conversation import ending
-from clankad.conversation.exchange import floor
+from clankad.conversation.talk import floor
 from clankad.jobs.worker import Worker
 from clankad.memory import memories, queue, state, transcript
 from clankad.memory.memories import Memory
@@ -22,6 +22,8 @@ class Slept:
     conversation: str | None
     episode: Memory | None
     pending: bool
+    woke: bool  # It was a dream that ended.
+    summary: str | None  # The night in one line, once it is done.
     detail: str
 
 
@@ -34,7 +36,7 @@ async def put_to_sleep(worker: Worker, companion: Companion, conversation: str |
     async with floor(companion, conversation):
         ended = await companion.vault.write(end)
     if ended is None:
-        return Slept(None, None, False, "There is no open conversation to sleep on.")
+        return Slept(None, None, False, False, None, "There is no open conversation to sleep on.")
     talk, job_id = ended
     worker.awaited.add((companion.id, talk.id))
     companion.shared.wake()
@@ -46,8 +48,32 @@ async def put_to_sleep(worker: Worker, companion: Companion, conversation: str |
                     await companion.vault.read(state.require_unfrozen)
     finally:
         worker.awaited.discard((companion.id, talk.id))
-    if job := await companion.vault.read(queue.get, job_id):
-        why = f"will be tried again. {job.error}" if job.error else "is being written in the background."
-        return Slept(talk.key, None, True, f"The conversation has ended and is safe. Its episode {why}")
-    episode = await companion.vault.read(memories.episode_of, talk.id)
-    return Slept(talk.key, episode, False, "The conversation has ended.")
+    return await companion.vault.read(_outcome, talk.id, job_id)
+
+
+def _outcome(db: Connection, conversation_id: int, job_id: int) -> Slept:
+    talk, job = transcript.conversation(db, conversation_id), queue.get(db, job_id)
+    episode = memories.episode_of(db, talk.id)
+    detail = "The dream is over." if talk.dream else "The conversation has ended."
+    if job:
+        what = "Its waking" if talk.dream else "The rest of its sleep" if episode else "Its episode"
+        how = f"will be tried again. {job.error}" if job.error else "goes on in the background."
+        detail = f"{detail[:-1]} and is safe. {what} {how}"
+    return Slept(talk.key, episode, job is not None, talk.dream, talk.summary, detail)
+
+
+@dataclass(frozen=True)
+class Left:
+    dream: str | None  # The conversation that was a dream, if there was one.
+
+
+async def quit_dream(companion: Companion, conversation: str | None) -> Left:
+    def leave(db: Connection) -> Left:
+        talk = transcript.find_open(db, conversation)
+        if not (talk and talk.dream):
+            return Left(None)
+        ending.leave(db, talk, companion.shared.clock())
+        return Left(talk.key)
+
+    async with floor(companion, conversation):
+        return await companion.vault.write(leave)

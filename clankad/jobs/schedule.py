@@ -11,6 +11,7 @@ from clankad.companion.companion import Companion, Shared
 from clankad.companion.roster import Roster
 from clankad.conversation import ending
 from clankad.errors import ClankaError
+from clankad.jobs import nights
 from clankad.memory.transcript import Conversation
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,13 @@ class Schedule:
         self._scheduler.add_job(
             self._look, "interval", seconds=self._every, id="look", next_run_time=datetime.now(UTC)
         )
+        self._plan_nights()
         self._scheduler.start()
+
+    def _plan_nights(self) -> None:
+        self._hour = self._shared.config.current.sleep.consolidate_hour
+        trigger = nights.nightly(self._hour, self._shared.clock())
+        self._scheduler.add_job(self._look, trigger, id="nightly", replace_existing=True)
 
     def stop(self) -> None:
         self._scheduler.shutdown(wait=False)
@@ -47,10 +54,21 @@ class Schedule:
                 talk for talk in ending.quiet_ones(db, now, minutes) if talk.chat not in companion.talking
             ]
 
+        def leave(db: Connection) -> None:
+            for talk in quiet(db):
+                ending.leave(db, talk, now)
+
         if await companion.vault.read(quiet):
-            await companion.vault.write(lambda db: [ending.end(db, talk, now) for talk in quiet(db)])
+            await companion.vault.write(leave)
+
+    async def _see_to_night(self, companion: Companion) -> None:
+        now = self._shared.clock()
+        if await companion.vault.read(nights.is_due, self._hour, now):
+            await companion.vault.write(nights.begin, now)
 
     async def _look(self) -> None:
+        if self._shared.config.current.sleep.consolidate_hour != self._hour:
+            self._plan_nights()
         if (every := self._shared.config.current.jobs.poll_seconds) != self._every:
             self._every = every
             self._scheduler.reschedule_job("look", trigger="interval", seconds=every)
@@ -58,7 +76,9 @@ class Schedule:
             waiting = time.monotonic() - self._failed_at.get(companion_id, float("-inf")) < REOPEN_SECONDS
             if companion_id in self._roster.opened or not waiting:
                 try:
-                    await self._end_quiet(await self._roster.get(companion_id))
+                    companion = await self._roster.get(companion_id)
+                    await self._end_quiet(companion)
+                    await self._see_to_night(companion)
                 except ClankaError as error:
                     self._failed_at[companion_id] = time.monotonic()
                     log.warning("%s can't be opened: %s", companion_id, error.code)

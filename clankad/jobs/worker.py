@@ -10,11 +10,14 @@ from clankad.conversation.exchange import prefix_of
 from clankad.errors import UNEXPECTED, ClankaError, Frozen, ModelUnavailable, VaultError
 from clankad.memory import queue, state
 from clankad.memory.queue import Job
+from clankad.mind.consolidate import consolidate
 from clankad.mind.reflect import reflect
+from clankad.mind.reread import reread
 from clankad.mind.sleep import sleep
+from clankad.mind.wake import wake
 
 log = logging.getLogger(__name__)
-STEPS = {"reflect": reflect, "sleep": sleep}
+STEPS = {"reflect": reflect, "sleep": sleep, "wake": wake, "consolidate": consolidate, "reread": reread}
 # The longest wait between tries, in seconds: for a server to come back, and for a model that keeps failing.
 OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 
@@ -27,9 +30,14 @@ class Worker:
         self._roster = roster
         self._tried_with: dict[str, object] = {}
 
+    def hurry(self) -> None:
+        """Somebody has asked for background work, so it need not wait for a pause."""
+        self._shared.slot.end_pause()
+        self._shared.wake()
+
     async def _next(self, companion: Companion) -> Job | None:
         slot = self._shared.slot
-        if await companion.vault.read(state.is_frozen):
+        if not await companion.vault.read(state.is_writable):
             return None
         if (
             self._tried_with.get(companion.id) is not slot.model
@@ -45,7 +53,9 @@ class Worker:
 
     async def _step(self, companion: Companion, job: Job) -> None:
         try:
-            await STEPS[job.kind](companion, job, await prefix_of(companion, job.conversation_id))
+            # Waking is asked of the persona, not of the dreamer, who doesn't know that it dreams.
+            prefix = await prefix_of(companion, None if job.kind == "wake" else job.conversation_id)
+            await STEPS[job.kind](companion, job, prefix)
         except Frozen:
             return
         except Exception as error:

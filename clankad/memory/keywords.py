@@ -16,6 +16,10 @@ class KeywordIndex:
             f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", (row_id, " ".join(found))
         )
 
+    def replace(self, db: Connection, row_id: int, found: list[str]) -> None:
+        db.exec_driver_sql(f"DELETE FROM {self.table} WHERE rowid = ?", (row_id,))
+        self.add(db, row_id, found)
+
     def having(self, db: Connection, term: str) -> NDArray[np.int64]:
         # As one value: a common word is in tens of thousands of rows.
         sql = f"SELECT group_concat(rowid) FROM {self.table} WHERE {self.table} MATCH ?"

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert, select
 
 from clankad.vault.schema import writes
 
-Actor = Literal["owner", "reflection", "sleep"]
+Actor = Literal["owner", "reflection", "sleep", "consolidation", "waking", "rereading"]
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,11 @@ def record(
     db.execute(insert(writes).values(at=by.at, actor=by.actor, turn_id=by.turn_id, **entry))
 
 
-def page(db: Connection, after: int | None, limit: int) -> list[Write]:
+def page(db: Connection, after: int | None, limit: int, memory_id: int | None = None) -> list[Write]:
     """Newest first."""
     query = select(writes).order_by(writes.c.id.desc()).limit(limit)
+    if memory_id is not None:
+        query = query.where(writes.c.memory_id == memory_id)
     return [
         Write(**row._mapping)
         for row in db.execute(query if after is None else query.where(writes.c.id < after))

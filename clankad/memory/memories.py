@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, zip_longest
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from sqlalchemy import Connection, Integer, Select, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, select
 
 from clankad.clock import in_offset
 from clankad.vault.schema import evidence, memories
 
 Kind = Literal["fact", "preference", "promise", "thread", "episode"]
 Level = Literal["faint", "normal", "vivid", "seared"]
-Status = Literal["current", "superseded"]
-STANDING_LIMIT = 24
+Status = Literal["current", "superseded", "resolved", "merged", "withdrawn"]
+Card = Literal["self", "people", "projects", "decisions", "ways"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+BELIEF_KINDS: tuple[Kind, ...] = ("fact", "preference")
+OPEN_KINDS: tuple[Kind, ...] = ("thread", "promise")
+is_current = memories.c.status == "current"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ class Memory:
     supersedes: int | None
     author: Literal["companion", "owner"]
     evidence: list[Evidence]
+    first_text: str | None  # Its wording before it drifted.
+    due_at: datetime | None
+    card: Card | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.kind in OPEN_KINDS and self.status == "current"
 
 
 _IDS = bindparam("ids", expanding=True, type_=Integer)
@@ -49,9 +59,13 @@ _SOURCES = (
     .where(evidence.c.memory_id.in_(_IDS))
     .order_by(evidence.c.id)
 )
-_AS_STORED = [
-    name for name in Memory.__dataclass_fields__ if name in memories.c and not name.startswith("valid_")
-]
+_MOMENTS = ("valid_from", "valid_until", "due_at")
+_AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c and name not in _MOMENTS]
+
+
+def _fields(row: RowMapping) -> dict[str, Any]:
+    moments = {name: row[name] and in_offset(row[name], row["utc_offset"]) for name in _MOMENTS}
+    return {name: row[name] for name in _AS_STORED} | moments
 
 
 def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
@@ -61,9 +75,7 @@ def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
         sources[memory_id].append(Evidence(turn_id, quote))
     return [
         Memory(
-            **{name: row[name] for name in _AS_STORED},
-            valid_from=row["valid_from"] and in_offset(row["valid_from"], row["utc_offset"]),
-            valid_until=row["valid_until"] and in_offset(row["valid_until"], row["utc_offset"]),
+            **_fields(row),
             supersedes=row["supersedes_id"],
             evidence=sources[row["id"]],
         )
@@ -76,34 +88,38 @@ def by_id(db: Connection, ids: Iterable[int]) -> dict[int, Memory]:
     return {memory.id: memory for memory in _load(db, _BY_ID, ids=wanted)} if wanted else {}
 
 
-def no_longer_current(db: Connection, ids: list[int]) -> list[Memory]:
-    return _load(db, _BY_ID.where(memories.c.status != "current"), ids=ids)
+def no_longer_true(db: Connection, ids: list[int]) -> list[Memory]:
+    return _load(db, _BY_ID.where(memories.c.status.not_in(("current", "merged"))), ids=ids)
 
 
-def page(db: Connection, kind: Kind | None, history: bool, after: int | None, limit: int) -> list[Memory]:
-    """Newest first. Episodes come only when asked for."""
-    query = select(memories).where(memories.c.kind == kind if kind else memories.c.kind != "episode")
+def where(
+    db: Connection, *conditions: ColumnElement[bool], limit: int | None = None, skip: int = 0
+) -> list[Memory]:
+    """Oldest first."""
+    return _load(db, select(memories).where(*conditions).order_by(memories.c.id).limit(limit).offset(skip))
+
+
+def page(
+    db: Connection, kinds: Collection[Kind], history: bool, after: int | None, limit: int
+) -> list[Memory]:
+    """Newest first."""
+    query = select(memories).where(memories.c.kind.in_(kinds))
     if not history:
-        query = query.where(memories.c.status == "current")
+        query = query.where(is_current)
     if after is not None:
         query = query.where(memories.c.id < after)
     return _load(db, query.order_by(memories.c.id.desc()).limit(limit))
 
 
 def episode_of(db: Connection, conversation_id: int) -> Memory | None:
-    night = (memories.c.conversation_id == conversation_id) & (memories.c.kind == "episode")
-    return next(iter(_load(db, select(memories).where(night))), None)
+    return next(
+        iter(where(db, memories.c.conversation_id == conversation_id, memories.c.kind == "episode")), None
+    )
 
 
-def standing(db: Connection, but: Collection[int] = ()) -> list[Memory]:
-    """The lasting facts that are always in view, in the order in which they deserve the room.
+def never_recalled(db: Connection) -> list[int]:
+    return list(db.scalars(select(memories.c.id).where(memories.c.status.in_(("merged", "withdrawn")))))
 
-    The most repeated and longest known, such as a name, alternate with the newest.
-    """
-    lasting = select(memories.c.id).where(memories.c.lasting == True, memories.c.status == "current")  # noqa: E712
-    settled = lasting.where(memories.c.subject == "user").order_by(memories.c.mentions.desc(), memories.c.id)
-    newest = lasting.order_by(memories.c.id.desc())
-    columns = [db.scalars(query.limit(STANDING_LIMIT)).all() for query in (settled, newest)]
-    ids = list(dict.fromkeys(filter(None, chain(*zip_longest(*columns)))))[:STANDING_LIMIT]
-    found = by_id(db, set(ids).difference(but))
-    return [found[memory_id] for memory_id in ids if memory_id in found]
+
+def citing(db: Connection, turn_id: int) -> list[Memory]:
+    return where(db, memories.c.id.in_(select(evidence.c.memory_id).where(evidence.c.turn_id == turn_id)))

@@ -9,12 +9,14 @@ from sqlalchemy import Connection, delete, func, insert, or_, select, update
 from clankad.memory import transcript
 from clankad.vault.schema import jobs
 
+JobKind = Literal["reflect", "sleep", "wake", "consolidate", "reread"]
+
 
 @dataclass(frozen=True)
 class Job:
     id: int
-    kind: Literal["reflect", "sleep"]
-    conversation_id: int
+    kind: JobKind
+    conversation_id: int | None
     turn_id: int | None
     progress: dict[str, Any] | None
     attempts: int
@@ -31,9 +33,20 @@ def queue_reflections(db: Connection, conversation_id: int) -> None:
             transcript.note(db, conversation_id, queued_to=turn.id)
 
 
-def queue_sleep(db: Connection, conversation_id: int) -> int:
-    added = insert(jobs).values(kind="sleep", conversation_id=conversation_id)
-    return int(db.execute(added.returning(jobs.c.id)).scalar_one())
+def add(db: Connection, kind: JobKind, conversation_id: int | None = None) -> int:
+    """Unless the same is waiting already. Returns its id."""
+    waiting = select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.conversation_id == conversation_id)
+    added = insert(jobs).values(kind=kind, conversation_id=conversation_id)
+    return int(db.scalar(waiting) or db.execute(added.returning(jobs.c.id)).scalar_one())
+
+
+def page(db: Connection, after: int | None, limit: int) -> list[Job]:
+    query = select(jobs).where(jobs.c.id > (after or 0)).order_by(jobs.c.id).limit(limit)
+    return [Job(**row._mapping) for row in db.execute(query)]
+
+
+def clear(db: Connection) -> int:
+    return db.execute(delete(jobs)).rowcount
 
 
 def get(db: Connection, job_id: int) -> Job | None:
@@ -42,11 +55,13 @@ def get(db: Connection, job_id: int) -> Job | None:
 
 
 def due(db: Connection, now: datetime) -> list[Job]:
-    """Oldest first, but behind the rest once it has failed: one bad job must not starve the others."""
+    """Oldest first, but long ones and failed ones come behind the rest, so that they starve nothing."""
     ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
     return [
         Job(**row._mapping)
-        for row in db.execute(select(jobs).where(ready).order_by(jobs.c.attempts, jobs.c.id))
+        for row in db.execute(
+            select(jobs).where(ready).order_by(jobs.c.attempts, jobs.c.conversation_id.is_(None), jobs.c.id)
+        )
     ]
 
 
@@ -62,10 +77,15 @@ def last_error(db: Connection) -> str | None:
     return error
 
 
-def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
-    """Finish a step, or with None the job. False means that it was done already and must not be again."""
+def is_as_it_was(db: Connection, job: Job) -> bool:
+    """False means that this step was done already, and must not be again."""
     stored = get(db, job.id)
-    if stored is None or stored.progress != job.progress:
+    return stored is not None and stored.progress == job.progress
+
+
+def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
+    """Finish a step, or with None the job. Returns whether it was still to do."""
+    if not is_as_it_was(db, job):
         return False
     moved = update(jobs).values(progress=progress, attempts=0, error=None, retry_at=None)
     db.execute((delete(jobs) if progress is None else moved).where(jobs.c.id == job.id))
@@ -80,5 +100,7 @@ def fail(db: Connection, job: Job, error: str, retry_at: datetime, *, all_wait: 
     db.execute(failed.where(jobs.c.id == job.id))
 
 
-def retry_now(db: Connection) -> None:
-    db.execute(update(jobs).where(jobs.c.retry_at.is_not(None)).values(retry_at=None))
+def retry_now(db: Connection, *, forgive: bool = False) -> int:
+    """With `forgive` the errors go too, so that one that shows afterwards is known to be new."""
+    waiting = update(jobs).where(jobs.c.error.is_not(None)).values(retry_at=None)
+    return db.execute(waiting.values(error=None) if forgive else waiting).rowcount

@@ -1,5 +1,6 @@
 """What ranking wants to know about a turn's text. It is worked out once, and stored with the turn."""
 
+import re
 import zlib
 from dataclasses import dataclass
 
@@ -8,6 +9,10 @@ from clankad.text.words import is_question, sentences, terms_of, words
 
 ENDS_ASKING, ONLY_ASKS = 1, 2
 _FIRST_PERSON = frozenset("i me my we our".split())
+_NEWS = re.compile(
+    r"\W*(?:(?:can|would) you believe|(?:did|have) I (?:tell|told|mention\w*)|did you know|guess wh)",
+    re.IGNORECASE,
+)
 _OF_TIME = frozenset("ago last next this today tonight tomorrow yesterday night".split())
 
 
@@ -37,7 +42,7 @@ def shape_of(text: str) -> Shape:
     for sentence in sentences(text):
         its_words = words(sentence)
         its_terms = terms_of(its_words)
-        asking.append(is_question(sentence, its_words))
+        asking.append(is_question(sentence, its_words) and not _NEWS.match(sentence))
         if not (asking[-1] or _FIRST_PERSON.isdisjoint(its_words)):
             telling += len(its_terms)
         said += its_words

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
-from clankad.errors import Frozen
+from clankad.errors import Archived, Frozen
 from clankad.memory import log
 from clankad.soul.parse import same_persona
 from clankad.vault.schema import personas, state
+
+_LOCKS = select(state.c.frozen, state.c.archived)
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,19 @@ def is_frozen(db: Connection) -> bool:
     return bool(db.execute(select(state.c.frozen)).scalar_one())
 
 
+def is_archived(db: Connection) -> bool:
+    return bool(db.execute(select(state.c.archived)).scalar_one())
+
+
+def is_writable(db: Connection) -> bool:
+    return not any(db.execute(_LOCKS).one())
+
+
 def require_unfrozen(db: Connection) -> None:
-    if is_frozen(db):
+    frozen, archived = db.execute(_LOCKS).one()
+    if archived:
+        raise Archived("This companion was archived by `clanka soul fork`. It can be read, but not changed.")
+    if frozen:
         raise Frozen(
             "This companion's memory is frozen, so nothing is recorded. `clanka doctor unfreeze` lifts that."
         )
@@ -38,6 +51,24 @@ def set_frozen(db: Connection, frozen: bool, by: log.Stamp) -> None:
             before={"frozen": not frozen},
             after={"frozen": frozen},
         )
+
+
+def archive(db: Connection, by: log.Stamp) -> None:
+    require_unfrozen(db)
+    db.execute(update(state).values(archived=True))
+    log.record(db, by, "archive", before={"archived": False}, after={"archived": True})
+
+
+def consolidated_at(db: Connection) -> datetime | None:
+    """When a night was last seen to; before the first, when the companion began."""
+    last: datetime | None = db.scalar(select(state.c.consolidated_at)) or db.scalar(
+        select(func.min(personas.c.at))
+    )
+    return last
+
+
+def note_night(db: Connection, now: datetime) -> None:
+    db.execute(update(state).values(consolidated_at=now))
 
 
 def persona(db: Connection) -> Persona | None:

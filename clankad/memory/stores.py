@@ -14,12 +14,19 @@ from clankad.memory.transcript import OWN_STORE, Role
 from clankad.vault.schema import batches, conversations, stores
 
 
+def _identity(what: str) -> bytes:
+    return hashlib.blake2b(what.encode(), digest_size=12).digest()
+
+
 @dataclass(frozen=True)
 class Entry:
     """An imported message that has passed the gate."""
 
     conversation: str
     position: int
+    saying: int  # 1 the first time that its conversation has this text, and so on.
+    shifted: bool  # After a broken line, so its position may change when that is mended.
+    parent: str | None
     source_id: str | None
     role: Role
     speaker: str | None
@@ -31,9 +38,12 @@ class Entry:
     shape: Shape
 
     @property
-    def identity(self) -> bytes:
-        what = f"id {self.source_id}" if self.source_id else f"at {self.position} {self.text}"
-        return hashlib.blake2b(what.encode(), digest_size=12).digest()
+    def identities(self) -> list[bytes]:
+        """Any of them makes it a duplicate. The first is the one to store."""
+        if self.source_id:
+            return [_identity(f"id {self.source_id}")] * 2
+        both = [_identity(f"at {self.position} {self.text}"), _identity(f"saying {self.saying} {self.text}")]
+        return both[::-1] if self.shifted else both
 
 
 @dataclass(frozen=True)
@@ -102,10 +112,13 @@ def _conversation_of(db: Connection, store_id: int, entry: Entry) -> int:
 
 
 # Plain SQL: at a million rows, building a statement for each would be most of the time.
-_KNOWN = "SELECT 1 FROM turns WHERE conversation_id = ? AND identity = ?"
+_KNOWN = "SELECT 1 FROM turns WHERE conversation_id = ? AND identity IN (?, ?)"
 _ADD = """INSERT INTO turns (conversation_id, parent_id, store_id, batch_id, source_id, identity, role,
     speaker, text, at, utc_offset, status, term_count, telling, asks, dated, wording)
-    VALUES (?1, (SELECT max(id) FROM turns WHERE conversation_id = ?1), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,
+    VALUES (?1, coalesce(
+        (SELECT id FROM turns WHERE conversation_id = ?1 AND identity = ?17),
+        (SELECT max(id) FROM turns WHERE conversation_id = ?1)
+    ), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,
     ?12, ?13, ?14, ?15, ?16)"""
 
 
@@ -117,22 +130,30 @@ def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entr
     for entry in entries:
         if entry.conversation not in ids:
             ids[entry.conversation] = _conversation_of(db, store_id, entry)
-        conversation_id, identity = ids[entry.conversation], entry.identity
-        if db.exec_driver_sql(_KNOWN, (conversation_id, identity)).first():
+        conversation_id, identities = ids[entry.conversation], entry.identities
+        if db.exec_driver_sql(_KNOWN, (conversation_id, *identities)).first():
             continue
         when = (entry.at.timestamp(), offset_of(entry.at)) if entry.at else (None, None)
         row = (
             store_id,
             batch_id,
             entry.source_id,
-            identity,
+            identities[0],
             entry.role,
             entry.speaker,
             entry.text,
             *when,
             entry.status,
         )
-        turn_id = db.exec_driver_sql(_ADD, (conversation_id, *row, *entry.shape.columns.values())).lastrowid
+        turn_id = db.exec_driver_sql(
+            _ADD,
+            (
+                conversation_id,
+                *row,
+                *entry.shape.columns.values(),
+                entry.parent and _identity(f"id {entry.parent}"),
+            ),
+        ).lastrowid
         keywords.TURNS.add(db, turn_id, entry.shape.terms)
         added += 1
     return added

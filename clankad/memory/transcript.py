@@ -12,11 +12,13 @@ from clankad.clock import in_offset, offset_of
 from clankad.errors import NotFound
 from clankad.memory import keywords, state
 from clankad.memory.shape import shape_of
+from clankad.text.tokens import PER_MESSAGE, estimate
 from clankad.vault.schema import conversations, stores, turns
 
 Role = Literal["user", "assistant"]
 OWN_STORE = 1  # "conversations", which every vault starts with.
 DEFAULT_CHAT = "default"
+OWNER = "owner"  # The speaker of what the owner types outside a chat.
 _OWNER_KEY = "(owner)"
 is_live = turns.c.status == "live"
 # Spelt as the partial index is, so that SQLite uses it.
@@ -30,7 +32,11 @@ class Conversation:
     chat: str | None
     last_at: datetime | None
     ended_at: datetime | None
-    standing: list[tuple[int, str]] | None
+    dream: bool
+    spent: int
+    summary: str | None
+    standing: list[tuple[int, str, str]] | None  # A memory's id, its card and its line.
+    away: float | None
     budget: int | None
     first_in_view: int
     queued_to: int
@@ -49,6 +55,7 @@ class Turn:
     text: str
     at: datetime | None  # In the speaker's own offset.
     stopped: bool
+    dreamt: bool
 
 
 def _conversations(db: Connection, where: ColumnElement[bool]) -> list[Conversation]:
@@ -91,12 +98,17 @@ def _add_conversation(db: Connection, **values: Any) -> Conversation:
     return conversation(db, db.execute(added).scalar_one())
 
 
-def start(db: Connection, name: str | None, now: datetime) -> Conversation:
+def last_of_chat(db: Connection, name: str | None) -> Conversation | None:
+    last = db.scalar(select(func.max(conversations.c.id)).where(conversations.c.chat == chat_named(db, name)))
+    return conversation(db, last) if last else None
+
+
+def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Conversation:
     chat = chat_named(db, name)
     earlier = db.execute(select(func.count()).where(conversations.c.chat == chat)).scalar_one()
     keys = (chat if number == 1 else f"{chat}.{number}" for number in count(earlier + 1))
     key = next(key for key in keys if key != _OWNER_KEY and not by_key(db, key))
-    return _add_conversation(db, key=key, chat=chat, last_at=now)
+    return _add_conversation(db, key=key, chat=chat, last_at=now, **values)
 
 
 def owners_notes(db: Connection) -> Conversation:
@@ -113,22 +125,26 @@ def _turns(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
     for row in db.execute(query, values):
         fields = list(row)
         offset = fields.pop()
-        fields[-2] = fields[-2] and in_offset(fields[-2], offset)
+        fields[-3] = fields[-3] and in_offset(fields[-3], offset)
         found.append(Turn(*fields))
     return found
 
 
-_live_turns = (
+_turns_of_any_status = (
     select(
         *turns.c["id", "conversation_id"],
         conversations.c.key,
         stores.c.name,
-        *turns.c["source_id", "parent_id", "role", "speaker", "text", "at", "stopped", "utc_offset"],
+        *turns.c["source_id", "parent_id", "role", "speaker", "text", "at", "stopped"],
+        conversations.c.dream,
+        turns.c.utc_offset,
     )
     .join_from(turns, conversations)
     .join(stores, stores.c.id == turns.c.store_id)
-    .where(is_live)
 )
+_live_turns = _turns_of_any_status.where(is_live)
+# Only for someone who asks for a dream by its conversation or its turn.
+_live_or_dreamt = _turns_of_any_status.where(is_live | (conversations.c.dream & (turns.c.status == "dreamt")))
 _by_id = _live_turns.where(turns.c.id.in_(bindparam("ids", expanding=True)))
 
 
@@ -136,9 +152,22 @@ def turns_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Turn]:
     return {turn.id: turn for turn in _turns(db, _by_id, ids=list(ids))}
 
 
+def one(db: Connection, turn_id: int | None) -> Turn | None:
+    """Live or dreamt."""
+    return next(iter(_turns(db, _live_or_dreamt.where(turns.c.id == turn_id))), None)
+
+
+def last_awake(db: Connection, limit: int) -> list[Turn]:
+    """The end of the companion's waking talk, in any chat, newest first."""
+    chatted = _live_turns.where(
+        turns.c.store_id == OWN_STORE, turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user")
+    )
+    return _turns(db, chatted.order_by(turns.c.id.desc()).limit(limit))
+
+
 def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]:
     mine = (turns.c.conversation_id == conversation_id) & (turns.c.id >= first)
-    return _turns(db, _live_turns.where(mine).order_by(turns.c.id))
+    return _turns(db, _live_or_dreamt.where(mine).order_by(turns.c.id))
 
 
 def reply_to(db: Connection, turn: Turn) -> Turn | None:
@@ -149,7 +178,11 @@ def reply_to(db: Connection, turn: Turn) -> Turn | None:
 def page(
     db: Connection, conversation_id: int | None, after: int | None, limit: int, newest_first: bool
 ) -> list[Turn]:
-    query = _live_turns.order_by(turns.c.id.desc() if newest_first else turns.c.id).limit(limit)
+    query = (
+        (_live_turns if conversation_id is None else _live_or_dreamt)
+        .order_by(turns.c.id.desc() if newest_first else turns.c.id)
+        .limit(limit)
+    )
     own = turns.c.store_id == OWN_STORE
     query = query.where(own if conversation_id is None else turns.c.conversation_id == conversation_id)
     if after is not None:
@@ -168,7 +201,7 @@ def add_turn(
     answers: int | None = None,
 ) -> Turn:
     state.require_unfrozen(db)
-    last = page(db, conversation_id, None, 1, newest_first=True)
+    talk, last = conversation(db, conversation_id), page(db, conversation_id, None, 1, newest_first=True)
     shape = shape_of(text)
     added = insert(turns).values(
         conversation_id=conversation_id,
@@ -179,10 +212,11 @@ def add_turn(
         text=text,
         at=at,
         utc_offset=offset_of(at),
+        status="dreamt" if talk.dream else "live",
         stopped=stopped,
         **shape.columns,
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
     keywords.TURNS.add(db, turn_id, shape.terms)
-    note(db, conversation_id, last_at=at)
-    return turns_by_id(db, [turn_id])[turn_id]
+    note(db, conversation_id, last_at=at, spent=talk.spent + estimate(text) + PER_MESSAGE)
+    return _turns(db, _turns_of_any_status.where(turns.c.id == turn_id))[0]

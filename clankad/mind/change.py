@@ -34,6 +34,11 @@ def tells_of_change(text: str) -> bool:
     return bool(_find(_CUES, text))
 
 
+def may_change(text: str) -> bool:
+    """A job, a home, an age: something that a person has one of at a time."""
+    return bool(_find(f"{_ONE_AT_A_TIME}|works?|working|job|lives?|living", text))
+
+
 def _single_values(text: str) -> set[tuple[str, ...]]:
     return {tuple(reading.topic(match[0])) for match in _find(_ONE_AT_A_TIME, text)}
 
@@ -66,18 +71,16 @@ def _ends_clause(before: str, now: str) -> bool:
         return True
     if _happened(_JOB_OVER, now) and _find(_HAS_JOB, before):
         return True
-    if _happened(r"moved (?:to|house|back)", now) and _find(_HAS_HOME, before):
+    if _happened(r"moved (?:to|house|back|in with|into)|home is", now) and _find(_HAS_HOME, before):
         return True
     if _find(_ADDING, now) or hedges or tells_of_change(now):
         return False
     if denies != reading.stance(before)[0]:
         return set(old) == set(new) or bool(_find(_CORRECTING, now) and set(old) <= set(new))
-    corrects = _find(_CORRECTING, now) and old[0] in new and old[-1] not in new
     differing = set(old) ^ set(new)
-    recounts = (
-        _find(_CORRECTING, now) and differing and all(term.isdigit() or term in _COUNTS for term in differing)
-    )
-    return not denies and bool(corrects or recounts or _single_values(before) & _single_values(now))
+    recounts = differing and all(term.isdigit() or term in _COUNTS for term in differing)
+    corrects = _find(_CORRECTING, now) and (recounts or (old[0] in new and old[-1] not in new))
+    return not denies and bool(corrects or _single_values(before) & _single_values(now))
 
 
 def ends(before: str, now: str) -> bool:

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.errors import BadFile
+from clankad.errors import NotFound
 from clankad.intake.gate import admit
-from clankad.memory import state, transcript
+from clankad.memory import memories, state, transcript
 from clankad.memory.log import Stamp
-from clankad.memory.memories import Evidence, Kind, Memory
+from clankad.memory.memories import OPEN_KINDS, Evidence, Kind, Level, Memory
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import reading, reconcile
 from clankad.text.dates import pin
+from clankad.text.due import due_in
 from clankad.text.words import one_line
 
 
@@ -21,7 +22,9 @@ class Remembered(Memory):
     notices: list[str]
 
 
-async def remember(companion: Companion, text: str, kind: Kind, lasting: bool | None) -> Remembered:
+async def remember(
+    companion: Companion, text: str, kind: Kind, lasting: bool | None, level: Level
+) -> Remembered:
     """The owner's words are stored as a turn, so this memory has a source like any other."""
     soul, now = companion.soul, companion.shared.clock()
     said = admit(text, soul.front.doctor_token)
@@ -31,10 +34,21 @@ async def remember(companion: Companion, text: str, kind: Kind, lasting: bool | 
 
     def write(db: Connection) -> Memory:
         state.first_persona(db, soul.persona, now)
-        turn = transcript.add_turn(db, transcript.owners_notes(db).id, "user", "owner", said.text, now)
+        turn = transcript.add_turn(
+            db, transcript.owners_notes(db).id, "user", transcript.OWNER, said.text, now
+        )
         source = [Evidence(turn.id, said.text)]
         draft = Draft(
-            kind, pin(one_line(said.text), now), subject, lasting, now, turn.conversation_id, source
+            kind,
+            pin(one_line(said.text), now),
+            subject,
+            lasting,
+            now,
+            turn.conversation_id,
+            source,
+            level,
+            None,
+            due_in(said.text, now) if kind in OPEN_KINDS else None,
         )
         # Only an exact repeat is merged: the owner gets what they typed.
         return reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft)
@@ -46,8 +60,16 @@ async def remember(companion: Companion, text: str, kind: Kind, lasting: bool | 
     return Remembered(**vars(memory), notices=said.notices)
 
 
-async def continue_persona(companion: Companion) -> bool:
-    if problems := companion.soul_file.problems:
-        raise BadFile(problems[0])
-    stamp = Stamp("owner", companion.shared.clock())
-    return await companion.vault.write(state.continue_as, companion.soul.persona, stamp)
+async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> Memory:
+    """The owner's words on how it ended are stored as a turn, and cited."""
+    now, said = companion.shared.clock(), companion.safe(outcome or "Resolved.")
+
+    def write(db: Connection) -> Memory:
+        thread = memories.by_id(db, [thread_id]).get(thread_id)
+        if thread is None or not thread.is_open:
+            raise NotFound(f"There is no open thread {thread_id}. `clanka threads` lists them.")
+        turn = transcript.add_turn(db, transcript.owners_notes(db).id, "user", transcript.OWNER, said, now)
+        Writer(db, Stamp("owner", now, turn.id)).end(thread, "resolved", now, [Evidence(turn.id, said)])
+        return memories.by_id(db, [thread_id])[thread_id]
+
+    return await companion.vault.write(write)

@@ -1,13 +1,13 @@
 """Which sentences of an exchange could be evidence. The model chooses among these and nothing else."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clankad.memory.memories import Evidence, Kind
 from clankad.memory.transcript import Turn
-from clankad.mind import reading
+from clankad.mind import pretence, reading
 from clankad.text.tokens import estimate, pieces
-from clankad.text.words import WORD, fold, is_question, sentences, words
+from clankad.text.words import WORD, fold, is_question, is_small_talk, is_unspaced, sentences, words
 
 LONGEST = 120  # Tokens.
 CONTEXT = 4000  # Characters before a sentence that can change what it means.
@@ -29,27 +29,30 @@ class Passage:
     kinds: tuple[Kind, ...]
     quote: str  # The sentence, with the one before when it leans on it.
     asked: Evidence | None = None  # The question that a bare answer answers.
+    corrects: Evidence | None = None  # The slip that it mends.
 
     @property
     def offered(self) -> str:
-        # Strict schemas refuse double quotes in an enum. Matching ignores punctuation.
-        return " ".join(self.sentence.replace('"', "'").replace("\\", " ").split())
+        return offered(self.sentence)
 
 
-def _spelt(text: str) -> str:
+def offered(sentence: str) -> str:
+    # Strict schemas refuse double quotes in an enum. Matching ignores punctuation.
+    return " ".join(sentence.replace('"', "'").replace("\\", " ").split())
+
+
+def spelt(text: str) -> str:
     return f" {' '.join(WORD.findall(fold(text)))} "
 
 
-def quoted(quote: str, offered: list[Passage]) -> list[Passage]:
+def quoted(quote: str, among: list[Passage]) -> list[Passage]:
     """The passage that holds the quote word for word, or else those that a longer quote runs through."""
-    wanted = _spelt(quote)
+    wanted = spelt(quote)
     if not wanted.strip():
         return []
-    within = [passage for passage in offered if wanted in _spelt(passage.sentence)]
+    within = [passage for passage in among if wanted in spelt(passage.sentence)]
     within.sort(key=lambda passage: len(passage.sentence))
-    return within[:1] or [
-        each for each in offered if _spelt(each.sentence) in wanted in _spelt(each.turn.text)
-    ]
+    return within[:1] or [each for each in among if spelt(each.sentence) in wanted in spelt(each.turn.text)]
 
 
 def _question_in(previous: Turn | None) -> Evidence | None:
@@ -67,17 +70,28 @@ def _before_a_question(sentence: str) -> str | None:
     )
 
 
+def _is_scrap(quote: str) -> bool:
+    """Like "So loud": about nobody, and too slight to mean anything on another day."""
+    about_somebody = (reading.SELF | reading.OWN | reading.OTHERS).intersection(words(quote))
+    telling = [word for word in words(quote) if not is_small_talk(word)]
+    return len(telling) < 2 and not (
+        about_somebody or reading.particulars(quote) or any(map(is_unspaced, telling))
+    )
+
+
 def _of_user(turn: Turn, previous: Turn | None) -> list[Passage]:
     found = []
     said = [piece.strip() for sentence in sentences(turn.text) for piece in pieces(sentence, LONGEST)]
-    end, last = 0, reading.meant_until(turn.text)
+    end, last = 0, pretence.meant_until(turn.text)
     for place, sentence in enumerate(said):
         start = turn.text.index(sentence, end)
         end = start + len(sentence)
         if end > last:
             break
         before, after = turn.text[max(0, start - CONTEXT) : start], "".join(said[place + 1 : place + 2])
-        if reading.is_unreal(sentence, after) or reading.is_someone_elses(sentence, before):
+        if pretence.is_unreal(sentence, after) or pretence.is_someone_elses(sentence, before):
+            continue
+        if not place and pretence.calls_it_a_joke(sentence):
             continue
         if is_question(sentence):
             if _DELIBERATING.search(sentence):
@@ -94,7 +108,7 @@ def _of_user(turn: Turn, previous: Turn | None) -> list[Passage]:
             found.append(Passage(turn, sentence, _ANY_KIND, sentence, _question_in(previous)))
         else:
             found += [Passage(turn, clause, _ANY_KIND, clause) for clause in reading.clauses(sentence)]
-    return found
+    return [each for each in found if each.asked or not _is_scrap(each.quote)]
 
 
 def _of_companion(reply: Turn, recalled: list[str]) -> list[Passage]:
@@ -108,6 +122,20 @@ def _of_companion(reply: Turn, recalled: list[str]) -> list[Passage]:
             ):
                 found.append(Passage(reply, sentence, ("promise",), sentence))
     return found
+
+
+def mending(found: list[Passage], slipped: Turn) -> list[Passage]:
+    """A correction seldom stands alone ("sorry, I meant eight"), so it is kept with the sentence that it mends."""
+    told = [each for each in _of_user(slipped, None) if "fact" in each.kinds]
+    first = next((each for each in found if each.turn.role == "user"), None)
+    if not (told and first):
+        return found
+    about = set(reading.topic(first.turn.text))
+    slip = max(reversed(told), key=lambda each: len(about.intersection(reading.topic(each.quote))))
+    return [
+        replace(each, asked=None, corrects=Evidence(slipped.id, slip.quote)) if each is first else each
+        for each in found
+    ]
 
 
 def passages(previous: Turn | None, turn: Turn, reply: Turn | None, recalled: list[str]) -> list[Passage]:

@@ -1,10 +1,19 @@
 """What code can tell about an English sentence without a model. In doubt, it keeps less."""
 
 import re
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from clankad.text.dates import MONTHS, NUMBERS, RELATIVE, WEEKDAYS
-from clankad.text.words import SMALL_TALK, STOP_WORDS, WORD, is_small_talk, sentences, terms, words
+from clankad.text.words import (
+    SMALL_TALK,
+    STOP_WORDS,
+    WORD,
+    is_question,
+    is_small_talk,
+    sentences,
+    terms,
+    words,
+)
 
 SELF = frozenset("i me we us myself".split())
 OWN = frozenset("my our mine".split())
@@ -29,68 +38,38 @@ _NUMBER_WORDS = frozenset(NUMBERS + "twenty thirty forty fifty sixty hundred tho
     "one"
 }
 _AND = re.compile(r",?\s+and\s+(?=(?:I|we|my)\b)", re.IGNORECASE)
-_REPORTING = r"says?|said|tells?|told|thinks?|thought|claims?|claimed|believes?|wrote|writes?|texted|reads?|asked|heard"
+REPORTING = r"says?|said|tells?|told|thinks?|thought|claims?|claimed|believes?|wrote|writes?|texted|reads?|asked|heard"
 _EMBEDDING = re.compile(
-    rf"\b(?:{_REPORTING}|that|when|whenever|because|like|feel|felt|dream\w*|lied|joked)\b|[\"“:]",
-    re.IGNORECASE,
-)
-_HANDING_OVER = re.compile(
-    rf"\b(?:{_REPORTING}|translate|proofread|rewrite|edit|summari[sz]e|e-?mail|letter|message|story|poem|lyrics)\b"
-    r"[^\n:]{0,80}:[ \t]*\n",
+    rf"\b(?:{REPORTING}|that|when|whenever|because|like|feel|felt|dream\w*|lied|joked)\b|[\"“:]",
     re.IGNORECASE,
 )
 _USER = re.compile(r"\b(?:the )?user(['’]s)?\b", re.IGNORECASE)
 _PINNED = re.compile(r" \[(?:week of )?(?:\d{4}-\d\d-\d\d|(?:\w+ )?\d{4})\]")
-_UNREAL = re.compile(
-    r"^\W*(?:what if|imagine|suppose|pretend|let['’]?s say)\b|\bif (?:i|we) (?:were|was|had|could|won)\b"
-    r"|^\*[^*]+\*\W*$",
-    re.IGNORECASE,
-)
-_PRETENDING = re.compile(
-    r"\b(?:(?:let['’]?s|can we|shall we) (?:do a |do some )?(?:pretend|imagine|role-?play)|hypothetically)\b"
-    r"|\b(?:i dreamt|i dreamed|had a (?:\w+ )?dream|in my dream)\b"
-    r"|(?:^|[.!?] |\n)(?:imagine|pretend|suppose|role-?play)\b",
-    re.IGNORECASE,
-)
-_TAKEN_BACK = re.compile(
-    r"\b(?:(?:just|only|i['’]?m) (?:kidding|joking)|jk|yeah,? right|as if\W*$)|(?<!\S)/s\b"
-    r"|^\W*(?:(?:kidding|joking|not really|no,? wait|scratch that)\s*(?:[,.!]|$)|(?:not|i wish)\W*$)",
-    re.IGNORECASE,
-)
+_FRAME = re.compile(r'^(?:The user said|.{1,80} promised): "(.*)"$')
+_DATE_WORD = re.compile(rf"{RELATIVE.pattern}|\b(?:{'|'.join(WEEKDAYS + MONTHS)}|weekend)\b", RELATIVE.flags)
 _REQUEST = re.compile(
     r"\W*(?:please )?(?:tell|give|write|show|explain|describe|help|say|list|make)\b", re.IGNORECASE
+)
+_OF_THE_MOMENT = re.compile(
+    r"^\W*(?:(?:hang|hold) on|one (?:sec|second|moment)|brb|be right back|gotta (?:go|run)|I['’]?m just \w+ing)\b"
+    r"|\b(?:what to say|where was I)\b",
+    re.IGNORECASE,
 )
 _PASSING = re.compile(r"\b(?:right now|at the moment|just now|brb|this weekend|on \w+day)\b", re.IGNORECASE)
 
 
-def meant_until(message: str) -> int:
-    """Where a message turns to pretence, a dream or pasted text. No sentence that ends later is a fact."""
-    ends = [len(message)]
-    if pretence := _PRETENDING.search(message):
-        ends.append(pretence.end() - 1)
-    if handover := _HANDING_OVER.search(message):
-        ends.append(handover.end())
-    return min(ends)
-
-
-def is_unreal(sentence: str, after: str) -> bool:
-    """Hypothetical, acted or taken back. `after` is the next sentence."""
-    return bool(_UNREAL.search(sentence) or _TAKEN_BACK.search(sentence) or _TAKEN_BACK.search(after))
-
-
-def is_someone_elses(sentence: str, before: str) -> bool:
-    """Quoted: its "I" is not the user."""
-    quoted = before.count('"') % 2 or before.count("“") > before.count("”") or before.count("```") % 2
-    line = before.rpartition("\n")[2] + sentence
-    return bool(quoted or line.lstrip().startswith((">", "```")))
+def is_personal(message: str) -> bool:
+    """Whether it tells the companion something about itself, such as praise or an insult."""
+    told = (words(each) for each in sentences(message) if not (is_question(each) or is_small_talk(each)))
+    return any(said[:1] in (["you"], ["your"]) for said in told)
 
 
 def is_chatter(sentence: str) -> bool:
-    """Filler, a bare request, or a remark on what the companion just said."""
+    """Filler, a bare request, a note of the moment, or a remark on what the companion just said."""
     said = words(sentence)
     remark = said[:1] in (["that"], ["you"], ["your"]) and not (SELF | OWN).intersection(said)
     request = _REQUEST.match(sentence) and not {"i", "remember"}.intersection(said)
-    return is_small_talk(sentence) or remark or bool(request)
+    return is_small_talk(sentence) or remark or bool(request or _OF_THE_MOMENT.search(sentence))
 
 
 def clauses(sentence: str) -> list[str]:
@@ -102,6 +81,13 @@ def clauses(sentence: str) -> list[str]:
 
 def is_passing(sentence: str) -> bool:
     return bool(RELATIVE.search(sentence) or _PASSING.search(sentence))
+
+
+def is_impersonal(sentence: str) -> bool:
+    """Of some thing or some stranger, like "The bus was late". It may be kept, but is not always in view."""
+    said = list(dropwhile(SMALL_TALK.__contains__, words(sentence)))
+    personal = (SELF | OWN | RELATIONS).intersection(said) or particulars(sentence)
+    return bool(said) and said[0] in ("the", "some", "a", "an", "there") and not personal
 
 
 def subject_of(sentence: str) -> str:
@@ -136,6 +122,23 @@ def stance(sentence: str) -> tuple[bool, frozenset[str]]:
 
 def unpinned(text: str) -> str:
     return _PINNED.sub("", text)
+
+
+def unframed(text: str) -> str:
+    """A memory's text without its "The user said"."""
+    return match[1] if (match := _FRAME.match(text)) else text
+
+
+def dates_in(text: str) -> list[re.Match[str]]:
+    return list(_DATE_WORD.finditer(text))
+
+
+def without_dates(text: str) -> str:
+    return _DATE_WORD.sub(" ", unpinned(text))
+
+
+def denials(text: str) -> int:
+    return sum(word in _NEGATIVE for word in words(text))
 
 
 def topic(text: str) -> list[str]:

@@ -13,15 +13,12 @@ from clankad.mind.grounding import Nearness
 from clankad.text.words import words
 
 NEIGHBOURS = 20
+UNSHOWN = "Nothing said shows that the old memory has ended."
 SAME_IF_MODEL_AGREES, SAME_REGARDLESS = 0.6, 0.85
-_FRAME = re.compile(r'^(?:The user said|.{1,80} promised): "(.*)"$')
+_DESCRIBED = re.compile(r"\b(?:an?|the|my|our) (\w+) (\w+)\W*$")
 _OPPOSITES = [
     set(pair.split("/")) for pair in "on/off to/from in/out up/down for/against before/after".split()
 ]
-
-
-def _content(text: str) -> str:
-    return match[1] if (match := _FRAME.match(text)) else text
 
 
 def _same_subject(old: Memory, new: Draft | Memory) -> bool:
@@ -30,12 +27,23 @@ def _same_subject(old: Memory, new: Draft | Memory) -> bool:
     return len(both) == 1 or ("other" in both and not both & {"user", "companion"})
 
 
-def _repeats(old: Memory, new: Draft, proposed: bool, near: Nearness) -> bool:
-    before, now = _content(old.text), _content(new.text)
+def _told_apart(before: str, now: str, old: list[str], new: list[str]) -> bool:
+    """A red kettle is not a blue one: each has a word of its own, with the same verb or ahead of the same thing."""
+    if old[0] == new[0] and set(old) - set(new) and set(new) - set(old):
+        return True
+    described = [{(thing, how) for how, thing in _DESCRIBED.findall(text.lower())} for text in (before, now)]
+    return any(one[0] == other[0] and one != other for one in described[0] for other in described[1])
+
+
+def are_twins(old: Memory, new: Draft | Memory, proposed: bool, near: Nearness) -> bool:
+    before, now = reading.unframed(old.text), reading.unframed(new.text)
     if old.subject != new.subject or reading.stance(before) != reading.stance(now):
         return False
-    if old.status != "current" and not (new.said and old.valid_until and new.said < old.valid_until):
+    said = new.said if isinstance(new, Draft) else new.valid_from
+    if old.status != "current" and not (said and old.valid_until and said < old.valid_until):
         return False  # Said again after it ended: true once more.
+    if old.due_at and new.due_at and old.due_at != new.due_at:
+        return False  # This Friday's exam is not last Friday's.
     if not reading.particulars(now) <= set(words(before)):
         return False
     if reading.restates(now, before):
@@ -47,6 +55,8 @@ def _repeats(old: Memory, new: Draft, proposed: bool, near: Nearness) -> bool:
         return False
     old_topic, new_topic = reading.topic(reading.unpinned(before)), reading.topic(reading.unpinned(now))
     if not (old_topic and new_topic) or len(new_topic) > len(old_topic) + 2:  # The longer one has news in it.
+        return False
+    if _told_apart(before, now, old_topic, new_topic):
         return False
     nearness = near(before, now)
     if not proposed:
@@ -68,11 +78,13 @@ def twin_of(
     db: Connection, draft: Draft, near: Nearness, same_as: int | None, replaces: int | None
 ) -> int | None:
     """The memory that it repeats. This may wait for the embedder, so it is asked before the write."""
-    ids = keywords.MEMORIES.best(db, reading.topic(_content(draft.text)), NEIGHBOURS)
+    ids = keywords.MEMORIES.best(db, reading.topic(reading.unframed(draft.text)), NEIGHBOURS)
     for old in memories.by_id(db, {*ids, *filter(None, (same_as, replaces))}).values():
         # What the model calls a change is merged only if it is the very same words.
-        comparable = old.id != replaces or reading.restates(_content(draft.text), _content(old.text))
-        if old.kind != "episode" and comparable and _repeats(old, draft, old.id == same_as, near):
+        comparable = old.id != replaces or reading.restates(
+            reading.unframed(draft.text), reading.unframed(old.text)
+        )
+        if old.kind != "episode" and comparable and are_twins(old, draft, old.id == same_as, near):
             return old.id
     return None
 
@@ -82,7 +94,11 @@ def keep(writer: Writer, draft: Draft, twin: int | None = None, replaces: int | 
     known = memories.by_id(writer.db, filter(None, (twin, replaces)))
     if old := known.get(twin or 0):
         # The companion repeating itself is no new evidence.
-        return old if draft.subject == "companion" else writer.merge(old, draft)
+        return (
+            old
+            if draft.subject == "companion" or (old.level == "seared" and writer.by.actor != "owner")
+            else writer.merge(old, draft)
+        )
     ended = known.get(replaces or 0)
     if ended is None or ended.status != "current":
         return writer.add(draft)
@@ -90,11 +106,51 @@ def keep(writer: Writer, draft: Draft, twin: int | None = None, replaces: int | 
         # Older words, reflected on late: it is the new memory that is history.
         added = writer.add(draft)
         if _changes(added, ended):
-            writer.supersede(added, ended.valid_from)
+            writer.end(added, "superseded", ended.valid_from)
         return added
     if _changes(ended, draft):
         return writer.add(draft, supersedes=ended)
-    writer.refuse(
-        {"replaces": ended.id, "text": draft.text}, "Nothing said shows that the old memory has ended."
-    )
+    writer.refuse({"replaces": ended.id, "text": draft.text}, UNSHOWN)
     return writer.add(draft)
+
+
+def _in_order(one: Memory, other: Memory) -> list[Memory]:
+    """By when they were said, not by when they were learnt."""
+    return sorted(
+        (one, other), key=lambda each: (each.valid_from.timestamp() if each.valid_from else 0, each.id)
+    )
+
+
+def unite(writer: Writer, one: Memory, other: Memory) -> int:
+    """Two memories of one thing. The earlier takes the sources of both, unless the later may not be changed."""
+    kept, absorbed = sorted(
+        _in_order(one, other), key=lambda each: (each.level != "seared", each.author != "owner")
+    )
+    if not writer.end(absorbed, "merged", None):
+        return one.id
+    writer.merge(kept, absorbed)
+    return kept.id
+
+
+def settle(writer: Writer, one: Memory, other: Memory) -> None:
+    """Two that the model says conflict. What was said last stands, if its words show a change."""
+    older, newer = _in_order(one, other)
+    # Said again after the other, the older one is not over.
+    said_since = max(source.turn for source in older.evidence) > max(source.turn for source in newer.evidence)
+    if _changes(older, newer) and not (said_since and older.mentions > 1):
+        writer.end(older, "superseded", newer.valid_from)
+    else:
+        writer.refuse({"replaces": older.id, "text": newer.text}, UNSHOWN)
+
+
+def withdraw(writer: Writer, turn_id: int, quote: str | None = None) -> None:
+    """What came only from a joke, or from one slip in a turn, goes, and what that had ended is true again."""
+    for memory in memories.citing(writer.db, turn_id):
+        only_there = (
+            memory.mentions == 1
+            and memory.evidence[0].turn == turn_id
+            and quote in (None, memory.evidence[0].quote)
+        )
+        if only_there and memory.status == "current" and writer.end(memory, "withdrawn", None):
+            for ended in memories.by_id(writer.db, filter(None, [memory.supersedes])).values():
+                writer.restore(ended)

@@ -1,151 +1,172 @@
-"""After a reply, the companion decides what to keep."""
+"""After a reply, the companion decides what to keep, what is settled, and how it feels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.intake.gate import admit
-from clankad.memory import queue, transcript
+from clankad.memory import memories, queue
 from clankad.memory.log import Stamp
-from clankad.memory.memories import Memory
+from clankad.memory.memories import LEVELS, Memory
+from clankad.memory.mood import FEELINGS
 from clankad.memory.queue import Job
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import reconcile
+from clankad.mind import feeling, reconcile
+from clankad.mind.asking import ask, instruction, one_of
 from clankad.mind.grounding import Proposal, Refused, ground
-from clankad.mind.passages import LONGEST, Passage, passages
+from clankad.mind.offer import KNOWN, Part, next_part
+from clankad.mind.passages import LONGEST, offered, spelt
 from clankad.mind.prefix import Prefix
 from clankad.model.structured import record
-from clankad.recall import why
-from clankad.recall.search import Search
-from clankad.text.templates import fill
-from clankad.text.tokens import batches, clip, estimate
+from clankad.text.tokens import clip
 
-KNOWN, KNOWN_TOKENS, KNOWN_RELEVANCE = 4, 50, 0.2
+KNOWN_TOKENS = 50
 PER_CALL = 6
-INSTRUCTION_TOKENS = 220 + KNOWN * KNOWN_TOKENS
+INSTRUCTION_TOKENS = 300 + KNOWN * KNOWN_TOKENS
+
+
+class Settled(BaseModel):
+    thread: int
+    quote: str
 
 
 class Reflection(BaseModel):
     memories: list[Proposal]
+    settled: list[Settled] = []
+    mood: str = "neutral"
+    why: str = ""
 
 
-@dataclass(frozen=True)
-class _Part:
-    passages: list[Passage]
-    known: list[Memory]
-    progress: dict[str, Any] | None  # The job's, once this part is done.
+@dataclass
+class _Checked:
+    refused: list[tuple[dict[str, str], str]] = field(default_factory=list)
+    kept: list[tuple[Draft, int | None, int | None]] = field(
+        default_factory=list
+    )  # Its twin; what it replaces.
 
 
-def _next_part(db: Connection, search: Search, job: Job, room: int) -> _Part:
-    turn = next(iter(transcript.turns_by_id(db, filter(None, [job.turn_id])).values()), None)
-    if turn is None:
-        return _Part([], [], None)
-    previous = transcript.turns_by_id(db, filter(None, [turn.parent_id])).get(turn.parent_id or 0)
-    shown = why.shown_for(db, turn.id)
-    recalled = [item.text for item in (*shown.standing, *(hit.item for hit in shown.recalled))]
-    done = job.progress["passages"] if job.progress else 0
-    left = passages(previous, turn, transcript.reply_to(db, turn), recalled)[done:]
-    if not left:
-        return _Part([], [], None)
-    part = batches(left, room, lambda passage: estimate(passage.offered) + 6)[0][: 2 * PER_CALL]
-    hits = [
-        hit
-        for passage in part
-        for hit in search.memories({passage.quote: 1}, 3 * KNOWN)
-        if hit.relevance >= KNOWN_RELEVANCE
-    ]
-    known = {
-        hit.item.id: hit.item
-        for hit in sorted(hits, key=lambda hit: -hit.score)
-        if isinstance(hit.item, Memory) and hit.item.kind != "episode" and hit.item.status == "current"
-    }
-    return _Part(
-        part, list(known.values())[:KNOWN], {"passages": done + len(part)} if len(part) < len(left) else None
-    )
+def _threads(part: Part) -> list[Memory]:
+    return list({thread.id: thread for closing in part.closings for thread in closing.threads}.values())
 
 
-def _instruction(part: _Part) -> str:
+def _instruction(part: Part) -> str:
     lines = [f"{'User' if each.turn.role == 'user' else 'You'}: {each.offered}" for each in part.passages]
-    known = "".join(f"{memory.id}. {clip(memory.text, KNOWN_TOKENS)}\n" for memory in part.known)
+    shown = {memory.id: memory for memory in (*_threads(part), *part.known)}
+    known = "".join(f"{memory.id}. {clip(memory.text, KNOWN_TOKENS)}\n" for memory in shown.values())
     links = ', "same_as" and "replaces" (the number of a memory that it repeats, or makes untrue, else 0)'
-    return fill(
-        "clankad.mind",
-        "prompts/reflect.md",
-        sentences="\n".join(lines),
+    settles = (
+        ' "settled" lists open matters now closed: "thread" (its number) and "quote" (the closing sentence).'
+    )
+    return instruction(
+        "reflect",
+        sentences="\n".join(lines) or "(none)",
         known=known and f"You already remember:\n{known}",
-        links=links if known else "",
+        links=links * bool(part.known),
+        settles=settles * bool(part.closings),
+        feelings=feeling.WORDS,
     )
 
 
-def _schema(part: _Part) -> dict[str, Any]:
+def _schema(part: Part) -> dict[str, Any]:
     # Offering the sentences as an enum makes even a weak model's quote exact.
-    link = {"type": "integer", "enum": [0, *(memory.id for memory in part.known)]}
+    link, quotes = (
+        one_of([0, *(memory.id for memory in part.known)], "integer"),
+        [each.offered for each in part.passages],
+    )
     proposal = record(
-        quote={"type": "string", "enum": list(dict.fromkeys(each.offered for each in part.passages))},
-        kind={
-            "type": "string",
-            "enum": list(dict.fromkeys(kind for each in part.passages for kind in each.kinds)),
-        },
-        note={"type": "string", "maxLength": 40 + max(len(each.offered) for each in part.passages)},
+        quote=one_of(quotes or [""]),
+        kind=one_of([kind for each in part.passages for kind in each.kinds] or ["fact"]),
+        note={"type": "string", "maxLength": 40 + max(map(len, quotes), default=0)},
         lasting={"type": "boolean"},
+        level=one_of(LEVELS),
         **({"same_as": link, "replaces": link} if part.known else {}),
     )
-    most = min(PER_CALL, len(part.passages))
-    return record("reflection", memories={"type": "array", "items": proposal, "maxItems": most})
+    settled = record(
+        thread=one_of((thread.id for thread in _threads(part)), "integer"),
+        quote=one_of(offered(closing.source.quote) for closing in part.closings),
+    )
+    return record(
+        "reflection",
+        memories={"type": "array", "items": proposal, "maxItems": min(PER_CALL, len(quotes))},
+        **(
+            {"settled": {"type": "array", "items": settled, "maxItems": len(_threads(part))}}
+            if part.closings
+            else {}
+        ),
+        mood=one_of(FEELINGS),
+        why={"type": "string", "maxLength": 60},
+    )
+
+
+def _check(db: Connection, companion: Companion, part: Part, answer: Reflection, in_view: str) -> _Checked:
+    checked, known = _Checked(), {memory.id for memory in part.known}
+    for proposal in answer.memories[: 2 * PER_CALL]:
+        said = {key: clip(companion.safe(getattr(proposal, key)), 300) for key in ("quote", "kind", "note")}
+        try:
+            grounded = ground(proposal.model_copy(update=said), part.passages, in_view, companion.nearness)
+        except Refused as refusal:
+            checked.refused.append((said, str(refusal)))
+            continue
+        if grounded.reworded:
+            checked.refused.append(
+                (said, "The note is not a faithful restatement, so the quote is kept in its place.")
+            )
+        same_as, replaces = (
+            link if link in known else None for link in (proposal.same_as, proposal.replaces)
+        )
+        for draft in grounded.drafts:
+            felt = replace(
+                draft, level=feeling.level_named(proposal.level), feeling=feeling.valence_of(answer.mood)
+            )
+            checked.kept.append(
+                (felt, reconcile.twin_of(db, felt, companion.nearness, same_as, replaces), replaces)
+            )
+    return checked
+
+
+def _settle(writer: Writer, part: Part, settled: Settled, quote: str) -> None:
+    for closing in part.closings:
+        if (
+            spelt(quote).strip()
+            and spelt(quote) in spelt(closing.source.quote)
+            and settled.thread in (each.id for each in closing.threads)
+        ):
+            thread = memories.by_id(writer.db, [settled.thread]).get(settled.thread)
+            if thread and thread.is_open:
+                writer.end(thread, "resolved", closing.at, [closing.source])
+            return
+    writer.refuse({"id": settled.thread, "quote": quote}, "Nothing said shows that the thread is settled.")
 
 
 async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     """One step of the job: as much of the exchange as fits one call."""
-    shared, token = companion.shared, companion.soul.front.doctor_token
     room = max(LONGEST, prefix.room - INSTRUCTION_TOKENS)
-    part = await companion.search(lambda db, search: _next_part(db, search, job, room))
-    proposals: list[Proposal] = []
-    in_view = ""
-    if part.passages:  # Filler and plain questions cost no model call.
-        messages = prefix.asking(admit(_instruction(part), token).text)
-        answer = await shared.slot.model.fill(
-            Reflection, _schema(part), messages, prefix.answer_tokens, job.attempts
-        )
-        proposals = answer.memories[: 2 * PER_CALL]
-        in_view = " ".join(message["content"] for message in messages if message["role"] != "assistant")
-    offered = {memory.id for memory in part.known}
-    refused: list[tuple[dict[str, str], str]] = []
-    kept: list[tuple[Draft, int | None, int | None]] = []
-
-    def check(db: Connection) -> None:
-        for proposal in proposals:
-            said = {
-                key: clip(companion.safe(getattr(proposal, key)), 300) for key in ("quote", "kind", "note")
-            }
-            try:
-                grounded = ground(
-                    proposal.model_copy(update=said), part.passages, in_view, companion.nearness
-                )
-            except Refused as refusal:
-                refused.append((said, str(refusal)))
-                continue
-            if grounded.reworded:
-                refused.append(
-                    (said, "The note is not a faithful restatement, so the quote is kept in its place.")
-                )
-            same_as, replaces = (
-                link if link in offered else None for link in (proposal.same_as, proposal.replaces)
-            )
-            for draft in grounded.drafts:
-                kept.append(
-                    (draft, reconcile.twin_of(db, draft, companion.nearness, same_as, replaces), replaces)
-                )
+    part = await companion.search(lambda db, search: next_part(db, search, job, room))
+    answer, text = Reflection(memories=[]), _instruction(part)
+    if part.passages or part.closings or part.felt:  # Filler and plain questions cost no model call.
+        answer = await ask(companion, job, prefix, text, Reflection, _schema(part))
+    in_view = " ".join(
+        message["content"] for message in prefix.asking(text) if message["role"] != "assistant"
+    )
+    checked = await companion.vault.read(_check, companion, part, answer, in_view)
 
     def decide(db: Connection) -> None:
-        writer = Writer(db, Stamp("reflection", shared.clock(), job.turn_id))
-        if queue.advance(db, job, part.progress):
-            for said, reason in refused:
-                writer.refuse(said, reason)
-            for draft, twin, replaces in kept:
-                reconcile.keep(writer, draft, twin, replaces)
+        writer = Writer(db, Stamp("reflection", companion.shared.clock(), job.turn_id))
+        if not queue.advance(db, job, part.progress):
+            return
+        if part.taken_back:
+            reconcile.withdraw(writer, part.taken_back)
+        for slip in filter(None, (passage.corrects for passage in part.passages)):
+            reconcile.withdraw(writer, slip.turn, slip.quote)
+        for settled in answer.settled[:PER_CALL]:
+            _settle(writer, part, settled, clip(companion.safe(settled.quote), 300))
+        for said, reason in checked.refused:
+            writer.refuse(said, reason)
+        for draft, twin, replaces in checked.kept:
+            reconcile.keep(writer, replace(draft, level=feeling.allowed_level(db, draft)), twin, replaces)
+        if part.felt:
+            feeling.move(writer, answer.mood, feeling.reason(companion.safe(answer.why[:300]), part.felt))
 
-    await companion.vault.read(check)
     await companion.vault.write(decide)

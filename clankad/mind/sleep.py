@@ -1,107 +1,85 @@
-"""Writes the night's episode: the companion's own account of a conversation that has ended."""
+"""Sleep on a conversation that has ended: its episode, the mood, stale threads, and then drift."""
 
-from pydantic import BaseModel
+from typing import Any
+
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.errors import ModelError
-from clankad.intake.gate import admit
+from clankad.memory import memories as stored
 from clankad.memory import queue, transcript
 from clankad.memory.log import Stamp
-from clankad.memory.memories import Evidence
 from clankad.memory.queue import Job
-from clankad.memory.transcript import Turn
-from clankad.memory.writer import Draft, Writer
-from clankad.mind import reading
+from clankad.memory.writer import Writer
+from clankad.mind import diary, drift, feeling, threads
 from clankad.mind.prefix import Prefix
-from clankad.model.structured import record
-from clankad.text.dates import pin, spoken
-from clankad.text.templates import fill
-from clankad.text.tokens import batches, estimate, pieces
-from clankad.text.words import one_line, sentences, words
-
-INSTRUCTION_TOKENS = 150
-LINE_TOKENS = 150
-MOST_SENTENCES = 8
-_SCHEMA = record("episode", diary={"type": "string", "maxLength": 450})
+from clankad.text.words import counted
+from clankad.vault.schema import memories
 
 
-class Night(BaseModel):
-    diary: str
+def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
+    """The night ends when nothing is left to drift."""
+    assert job.conversation_id
+    queue.advance(db, job, progress if progress["to_drift"] else None)
+    if not progress["to_drift"]:
+        kept = stored.where(
+            db, memories.c.conversation_id == job.conversation_id, memories.c.kind != "episode"
+        )
+        parts = [
+            f"kept {counted(len(kept), 'memory', 'memories')}",
+            *[f"{counted(progress['rose'], 'open thread')} grew more pressing"] * bool(progress["rose"]),
+            *[f"{counted(progress['drifted'], 'memory', 'memories')} drifted"] * bool(progress["drifted"]),
+            f"feels {progress['mood'] or 'even'}",
+        ]
+        summary = f"Slept on {counted(progress['messages'], 'message')}: {'; '.join(parts)}."
+        transcript.note(db, job.conversation_id, summary=summary)
 
 
-def _lines(turns: list[Turn]) -> list[str]:
-    return [
-        f"{'User' if turn.role == 'user' else 'You'}: {piece}"
-        for turn in turns
-        for piece in pieces(one_line(turn.text), LINE_TOKENS)
-    ]
+async def _write_up(companion: Companion, job: Job, prefix: Prefix, conversation_id: int) -> None:
+    shared, turns = companion.shared, await companion.vault.read(transcript.turns_of, conversation_id)
+    messages = sum(turn.role == "user" and bool(turn.text) for turn in turns)
+    page = await diary.next_page(companion, job, prefix, turns, job.progress) if messages else None
+
+    def commit(db: Connection) -> None:
+        now = shared.clock()
+        writer = Writer(db, Stamp("sleep", now, turns[-1].id if turns else None))
+        if not queue.is_as_it_was(db, job):
+            return
+        if page:
+            page.log_refusals(writer)
+            if not page.finished:
+                queue.advance(db, job, page.progress)
+                return
+            writer.add(diary.draft(db, turns, page.text))
+        progress = {
+            "messages": messages,
+            "mood": feeling.settle(writer).in_words,
+            "rose": threads.raise_stale(writer, now, shared.config.current.sleep.stale_days),
+            "to_drift": drift.plan(db, conversation_id, companion.soul.front.drift),
+            "drifted": 0,
+        }
+        _go_on(db, job, progress)
+
+    await companion.vault.write(commit)
 
 
-def _checked(diary: str, known: set[str]) -> tuple[list[str], list[str]]:
-    """The sentences to keep, and those with a name, number or date that nobody said."""
-    written = sentences(diary)
-    if len(written) > 1 and written[-1][-1].isalnum():
-        written.pop()  # Cut off by the length limit.
-    all_words = words(diary)
-    if 2 * len(set(written)) < len(written) or 5 * len(set(all_words)) < min(len(all_words), 200):
-        raise ModelError("The model's diary entry repeated itself.")
-    if not all_words:
-        raise ModelError("The model's diary entry was empty.")
-    invented = [
-        sentence
-        for sentence in written
-        if (reading.particulars(sentence) | reading.openers(sentence)) - known
-    ]
-    kept = [sentence for sentence in dict.fromkeys(written) if sentence not in invented]
-    if not kept:
-        raise ModelError("The model's diary entry was all names or numbers that nobody said.")
-    return kept[:MOST_SENTENCES], invented
+async def _drift(companion: Companion, job: Job, prefix: Prefix, progress: dict[str, Any]) -> None:
+    now_drifting, later = dict(progress["to_drift"][: drift.PER_CALL]), progress["to_drift"][drift.PER_CALL :]
+    tellings = await drift.propose(companion, job, prefix, now_drifting)
 
+    def commit(db: Connection) -> None:
+        writer = Writer(db, Stamp("sleep", companion.shared.clock()))
+        if queue.is_as_it_was(db, job):
+            drifted = progress["drifted"] + drift.apply(writer, tellings, now_drifting)
+            _go_on(db, job, progress | {"to_drift": later, "drifted": drifted})
 
-def _draft(turns: list[Turn], entries: list[str]) -> Draft:
-    # It may draw on any turn, so it cites them all, each by its opening words.
-    sources = [Evidence(turn.id, pieces(sentences(turn.text)[0], 30)[0]) for turn in turns if turn.text]
-    text = "\n\n".join(dict.fromkeys(entries))
-    return Draft("episode", text, "companion", False, turns[-1].at, turns[-1].conversation_id, sources)
+    await companion.vault.write(commit)
+    await companion.vectors.drop_stale(list(tellings))
 
 
 async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job: as much of the conversation as fits one call."""
-    shared, front = companion.shared, companion.soul.front
-    turns = await companion.vault.read(transcript.turns_of, job.conversation_id)
-    progress = job.progress or {"lines": 0, "entries": []}
-    left = _lines(turns)[progress["lines"] :]
-    if not any(turn.role == "user" and turn.text for turn in turns):
-        await companion.vault.write(queue.advance, job, None)
-        return
-    in_parts = bool(job.progress) or not prefix.whole
-    room = prefix.room_alone - INSTRUCTION_TOKENS
-    part = batches(left, room, lambda line: estimate(line) + 1)[0] if in_parts and left else left
-    told = "Here is one part of it:\n" + "\n".join(part) + "\n" if in_parts else ""
-    instruction = admit(fill("clankad.mind", "prompts/sleep.md", transcript=told), front.doctor_token).text
-    messages = prefix.asking(instruction, alone=in_parts)
-    night = await shared.slot.model.fill(Night, _SCHEMA, messages, prefix.answer_tokens, job.attempts)
-    # What the companion made up in a reply is not something that was said to it.
-    heard = [
-        f"{pin(turn.text, turn.at)} {spoken(turn.at)}" if turn.at else turn.text
-        for turn in turns
-        if turn.role == "user"
-    ]
-    known = set(words(" ".join([prefix.messages[0]["content"], *heard])))
-    kept, invented = _checked(admit(night.diary, front.doctor_token).text, known)
-    entries, finished = [*progress["entries"], " ".join(kept)], len(part) == len(left)
-
-    def commit(db: Connection) -> None:
-        writer = Writer(db, Stamp("sleep", shared.clock(), turns[-1].id))
-        if queue.advance(
-            db, job, None if finished else {"lines": progress["lines"] + len(part), "entries": entries}
-        ):
-            for sentence in invented:
-                writer.refuse(
-                    {"kind": "episode", "note": sentence}, "It has a name, number or date that nobody said."
-                )
-            if finished:
-                writer.add(_draft(turns, entries))
-
-    await companion.vault.write(commit)
+    """One step of the job, which is one call to the model."""
+    assert job.conversation_id
+    if job.progress and "to_drift" in job.progress:
+        await _drift(companion, job, prefix, job.progress)
+    else:
+        await _write_up(companion, job, prefix, job.conversation_id)

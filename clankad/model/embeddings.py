@@ -54,8 +54,13 @@ class EmbeddingsEndpoint:
         if not response.is_success:
             # Not the server's own words: they may repeat the text or the key.
             setting = "api_key_env" if response.status_code in (401, 403) else "model` and `base_url"
+            advice = (
+                "Its own log will say why."
+                if response.is_server_error
+                else f"Check `{setting}` under [embedder]."
+            )
             raise (_Refused if response.status_code in _ABOUT_THE_INPUT else ModelUnavailable)(
-                f"{self._url} answered {response.status_code}. Check `{setting}` under [embedder]."
+                f"{self._url} answered {response.status_code}. {advice}"
             )
         try:
             items = sorted(_Answer.model_validate_json(response.content).data, key=lambda item: item.index)
@@ -77,6 +82,9 @@ class EmbeddingsEndpoint:
         except _Refused:
             # One text that the server won't take must not hold up the rest. If it takes none, this raises.
             blank = np.zeros_like(self._ask([_HARMLESS], PATIENT_SECONDS))
-            if len(texts) == 1:
-                return blank
-            return np.concatenate([self.embed([text]) for text in texts])
+            if len(texts) > 1:
+                return np.concatenate([self.embed([text]) for text in texts])
+        try:
+            return self._ask(texts, PATIENT_SECONDS)  # It may have been a passing fault.
+        except _Refused:
+            return blank

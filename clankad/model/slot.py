@@ -54,6 +54,9 @@ class Slot:
         """Whether chat has been quiet for long enough that its cache may be evicted."""
         return time.monotonic() - self._last_chat >= self._config.current.jobs.pause_seconds
 
+    def end_pause(self) -> None:
+        self._last_chat = float("-inf")
+
     async def tidy(self) -> None:
         """Close models whose settings have changed, once nothing can be using them."""
         while self._retired and self.free and not self.background:

@@ -23,6 +23,11 @@ class Case(BaseModel):
     expect: Texts = []
     reject: Texts = []
     store: str | None = None
+    _where: str = ""
+
+    @property
+    def where(self) -> str:
+        return self._where
 
     @model_validator(mode="after")
     def _can_fail(self) -> "Case":
@@ -44,9 +49,11 @@ def read_cases(text: str, file: str) -> list[Case]:
     ]
     cases = []
     for place, table in enumerate(listed):
+        where = f"{file}:{starts[place] if place < len(starts) else 1}"
         try:
             cases.append(Case.model_validate(table))
+            cases[-1]._where = where
         except ValidationError as error:
             why = "; ".join(f"{key}: {reason}" if key else reason for key, reason in reasons(error))
-            raise BadInput(f"{file}:{starts[place] if place < len(starts) else 1}: {why}.") from None
+            raise BadInput(f"{where}: {why}.") from None
     return cases

@@ -13,6 +13,7 @@ from clankad.memory.keywords import KeywordIndex
 Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
+NONE = -1  # As an index into an array with one value more, it gives that value.
 _COLUMNS = {
     "id": np.int64,
     "parent": np.int64,
@@ -40,11 +41,14 @@ class Rows:
 
     columns: dict[str, NDArray[np.generic]]
     speakers: dict[str, int]
-    before: Places  # The place of the turn before each, and after; the length of the arrays for none.
-    after: Places
+    after: Places  # The place of the turn after each, or NONE.
+
+    @property
+    def before(self) -> Places:
+        return self["before"]
 
     def __len__(self) -> int:
-        return len(self.before)
+        return len(self.after)
 
     def __getitem__(self, name: str) -> NDArray:  # type: ignore[type-arg]
         return self.columns[name]
@@ -62,8 +66,8 @@ class Catalog:
         self.index = index
         self._sql = sql
         self._lock = threading.Lock()
-        none = np.empty(0, np.intp)
-        self._rows = Rows({name: np.empty(0, kind) for name, kind in _COLUMNS.items()}, {}, none, none)
+        self._room = {name: np.empty(0, kind) for name, kind in (_COLUMNS | {"before": np.intp}).items()}
+        self._rows = Rows(self._room, {}, np.empty(0, np.intp))
 
     @classmethod
     def of_turns(cls) -> "Catalog":
@@ -73,31 +77,33 @@ class Catalog:
     def of_memories(cls) -> "Catalog":
         return cls(_MEMORIES, keywords.MEMORIES)
 
+    def _append(self, new: dict[str, NDArray[np.generic]], speakers: dict[str, int]) -> None:
+        """Into spare room, which no earlier `Rows` can see, so that a new turn doesn't copy a million old ones."""
+        old, size = len(self._rows), len(self._rows) + len(new["id"])
+        if size > len(self._room["id"]):
+            self._room = {
+                name: np.resize(column[:old], size + size // 4) for name, column in self._room.items()
+            }
+        for name, column in new.items():
+            self._room[name][old:size] = column
+        after = np.concatenate([self._rows.after, np.full(size - old, NONE, np.intp)])
+        rows = Rows({name: column[:size] for name, column in self._room.items()}, speakers, after)
+        parents = rows.places(rows["parent"][old:])
+        rows.before[old:] = np.where(parents < size, parents, NONE)
+        after[parents[parents < size]] = np.arange(old, size)[parents < size]
+        self._rows = rows
+
     def current(self, db: Connection) -> Rows:
         """Reads only what has been added since the last call."""
         with self._lock:
-            old = self._rows
-            speakers, parts = dict(old.speakers), [old.columns]
-            for chunk in db.exec_driver_sql(self._sql, (int(old["id"][-1]) if len(old) else 0,)).partitions(
-                20_000
-            ):
+            last = int(self._rows["id"][-1]) if len(self._rows) else 0
+            for chunk in db.exec_driver_sql(self._sql, (last,)).partitions(20_000):
+                speakers = dict(self._rows.speakers)
                 values = dict(zip(_COLUMNS, zip(*chunk, strict=True), strict=True))
                 values["speaker"] = tuple(
                     speakers.setdefault(name or "", len(speakers)) for name in values["speaker"]
                 )
-                parts.append({name: np.array(values[name], kind) for name, kind in _COLUMNS.items()})
-            if len(parts) > 1:
-                self._rows = _grown(
-                    old, {name: np.concatenate([part[name] for part in parts]) for name in _COLUMNS}, speakers
+                self._append(
+                    {name: np.array(values[name], kind) for name, kind in _COLUMNS.items()}, speakers
                 )
             return self._rows
-
-
-def _grown(old: Rows, columns: dict[str, NDArray[np.generic]], speakers: dict[str, int]) -> Rows:
-    size = len(columns["id"])
-    rows = Rows(columns, speakers, np.full(size, size), np.full(size + 1, size))
-    for new, known in ((rows.before, old.before), (rows.after, old.after[: len(old)])):
-        new[: len(old)] = np.where(known == len(old), size, known)
-    rows.before[len(old) :] = rows.places(rows["parent"][len(old) :])
-    rows.after[rows.before[len(old) :]] = np.arange(len(old), size)
-    return Rows(columns, speakers, rows.before, rows.after[:size])

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
+from clankad.recall.query import is_idle
 from clankad.recall.search import Hit, Search, best_first
-from clankad.text.words import is_small_talk, words
+from clankad.text.words import SMALL_TALK, is_small_talk, terms_of, words
 
 SPARE = 30  # Candidates beyond the limit, since some will be repeats.
 EARLIER_MESSAGE = 0.7
@@ -17,17 +18,19 @@ COMPANIONS_OWN = 0.8
 
 
 class _Repeats:
-    """Tells whether a text is nearly one of those before it. A "not" or a number makes it another."""
+    """Tells whether a text is one of those before it, less a word or two. Any word of its own makes it another."""
 
     def __init__(self) -> None:
-        self._seen: dict[frozenset[str], list[set[str]]] = {}
+        self._seen: dict[int, list[list[str]]] = {}
 
     def __call__(self, text: str) -> bool:
-        mine = set(words(text[:2000]))
-        marks = frozenset(word for word in mine if word in ("not", "no") or word[0].isdigit())
-        earlier = self._seen.setdefault(marks, [])
-        if any(len(mine & other) >= SAME_WORDS * len(mine | other) for other in earlier):
-            return True
+        said = words(text[:2000])
+        mine = terms_of([word for word in said if word not in SMALL_TALK]) or said
+        earlier = self._seen.setdefault(sum(word in ("not", "no", "never") for word in said), [])
+        for other in earlier:
+            rest = iter(other)
+            if len(mine) >= SAME_WORDS * len(other) and all(term in rest for term in mine):
+                return True
         earlier.append(mine)
         return False
 
@@ -47,6 +50,12 @@ def search_archive(search: Search, query: str, limit: int, store_id: int | None)
     return best_first(found)[:limit]
 
 
+def beliefs_on(search: Search, topic: str, limit: int) -> list[Memory]:
+    hits = best_first(search.memories({topic: 1}, limit + SPARE))
+    found = [hit.item for hit in hits if hit.relevance >= search.settings.min_relevance]
+    return [item for item in found if isinstance(item, Memory) and item.kind != "episode"][:limit]
+
+
 def _is_the_companions(item: Memory | Turn) -> bool:
     return item.role == "assistant" if isinstance(item, Turn) else item.subject == "companion"
 
@@ -55,9 +64,9 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
     weighted = {
         query: EARLIER_MESSAGE ** (len(queries) - place)
         for place, query in enumerate(queries, 1)
-        if not is_small_talk(query)
+        if not is_idle(query, search.name)
     }
-    if not weighted:
+    if queries[-1] not in weighted:
         return []
     turns = search.turns(weighted, most, search.stores_always_searched(), seen)
     for hit in turns:

@@ -104,11 +104,10 @@ class Embedder:
 
     async def mend(self) -> None:
         """Try a failed server again. For the background: no reply waits for it."""
-        if self.settings.base_url and self.state.state == "failed":
-            if encoder := self.encoder:
-                await detached(encoder.try_again)
-            else:
-                await self._bring_up(download=False)
+        if self.encoder and self.encoder.problem:
+            await detached(self.encoder.try_again)
+        elif self.settings.base_url and self.state.state == "failed":
+            await self._bring_up(download=False)
 
     async def fetch(self) -> list[str]:
         """Start the download if one is needed, and return its announcement."""

@@ -1,7 +1,6 @@
 """A loaded embedding model of any kind, as recall uses it. Calls block."""
 
 import math
-import time
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
@@ -16,7 +15,7 @@ from clankad.settings import DEFAULT_EMBEDDER, EmbedderSettings
 from clankad.text.words import is_question, is_small_talk, sentences
 
 Vector = NDArray[np.int8]
-REST_SECONDS = 30
+SAME_MODEL = 0.98
 MOST_PIECES = 8
 USUAL_FLOOR = 0.1  # Up to here, the thresholds allow for what unrelated texts have in common.
 _LATIN, _LETTER = regex.compile(r"\p{Latin}"), regex.compile(r"\p{L}")
@@ -39,7 +38,9 @@ class EmbeddingModel(Protocol):
 
 def identity(settings: EmbedderSettings) -> str:
     """The settings that change the vectors."""
-    return settings.model_dump_json(exclude={"enabled", "timeout", "api_key_env"}, exclude_none=True)
+    return settings.model_dump_json(
+        exclude={"enabled", "timeout", "api_key_env", "base_url", "query_prefix"}, exclude_none=True
+    )
 
 
 def _cosines(some: Vector, others: Vector) -> NDArray[np.float32]:
@@ -61,9 +62,8 @@ def _narrowed(vectors: NDArray[np.float32]) -> Vector:
 
 class Encoder:
     def __init__(self, settings: EmbedderSettings, model: EmbeddingModel) -> None:
-        self.problem: str | None = None
+        self._problems: dict[bool, str | None] = {True: None, False: None}  # By whether it was urgent.
         self._settings, self._model = settings, model
-        self._failed_at = float("-inf")
         self._size = 0
         # A message is a query again on the next turn, and is compared again in its reflection.
         self._query = lru_cache(32)(
@@ -71,11 +71,24 @@ class Encoder:
         )
         # Some models put any two texts at 0.7. Measured from there, one threshold suits them all.
         asked, told = list(_UNRELATED[::2]), list(_UNRELATED[1::2])
-        apart = _cosines(
-            _narrowed(self._encode(asked, settings.query_prefix, False)), self.encode_all(told)
-        ).mean()
+        stored = self.encode_all(told)
+        if not stored.any(axis=1).all() or _cosines(stored, stored).min() > SAME_MODEL:
+            raise ModelUnavailable(f"The embedder {settings.model} gives the same vector for every text.")
+        self.sample = stored[0].tobytes()
+        apart = _cosines(_narrowed(self._encode(asked, settings.query_prefix, False)), stored).mean()
         self._floor = np.float32(min(max(apart - USUAL_FLOOR, 0) / (1 - USUAL_FLOOR), 0.95))
         self.name = f"{identity(settings)} {model.version} {self._size}"
+
+    @property
+    def problem(self) -> str | None:
+        return self._problems[False] or self._problems[True]
+
+    def made(self, name: str | None, sample: bytes | None) -> bool:
+        """Whether vectors stored with this name and sample are its own. A server may swap a model under its name."""
+        if name != self.name or sample is None:
+            return False
+        theirs, ours = (np.frombuffer(each, np.int8)[None] for each in (sample, self.sample))
+        return bool(_cosines(theirs, ours)[0, 0] >= SAME_MODEL)
 
     def _unreadable(self, text: str) -> bool:
         """To the default, English model all text in another script means the same."""
@@ -90,9 +103,9 @@ class Encoder:
             if self._size not in (0, found.shape[1]):
                 raise ModelUnavailable("The embedder's vectors changed size. Run `clanka doctor reembed`.")
         except ModelUnavailable as error:
-            self.problem, self._failed_at = str(error), time.monotonic()
+            self._problems[urgent] = str(error)
             raise
-        self.problem, self._size = None, found.shape[1]
+        self._problems[urgent], self._size = None, found.shape[1]
         found = np.nan_to_num(found) * np.array([[not self._unreadable(text)] for text in texts])
         return np.asarray(found / (np.linalg.norm(found, axis=1, keepdims=True) + 1e-12))
 
@@ -104,11 +117,12 @@ class Encoder:
 
     def try_again(self) -> None:
         with suppress(ModelUnavailable):
-            self.encode_all([_UNRELATED[0]])
+            for urgent in (False, True):  # The first gives it time to wake up.
+                self._encode([_UNRELATED[0]], "", urgent)
 
     def query(self, text: str) -> Vector | None:
-        """None leaves it to the keywords. After a failure, no reply waits for the model for a while."""
-        if not text.strip() or (self.problem and time.monotonic() - self._failed_at < REST_SECONDS):
+        """None leaves it to the keywords, as every query is from a failure until `try_again` has worked."""
+        if not text.strip() or self.problem:
             return None
         try:
             vector = self._query(text)

@@ -1,14 +1,14 @@
 """Scores recall on the owner's cases, and searches for settings that do better. Calls block."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import mean
 from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from clankad.errors import BadInput
+from clankad.errors import BadInput, NotFound
 from clankad.memory import stores
 from clankad.recall import choose
 from clankad.recall.cases import Case
@@ -41,6 +41,7 @@ class Scores:
     hit_rate: float
     mrr: float | None
     cases: list[Outcome]
+    notices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -78,41 +79,47 @@ def _outcome(db: Connection, search: Search, case: Case) -> Outcome:
     return Outcome(case.query, not (missing or unwanted), rank, reciprocal, missing, unwanted)
 
 
-def _scores(outcomes: list[Outcome]) -> Scores:
+def scores_of(outcomes: list[Outcome]) -> Scores:
     ranked = [outcome.reciprocal_rank for outcome in outcomes if outcome.reciprocal_rank is not None]
     return Scores(
         mean(float(outcome.passed) for outcome in outcomes), mean(ranked) if ranked else None, outcomes
     )
 
 
-def evaluate(db: Connection, search: Search, cases: list[Case], changes: dict[str, Any]) -> Scores:
-    trying = search.under(changed(search.settings, changes))
-    return _scores([_outcome(db, trying, case) for case in cases])
+def outcomes(db: Connection, search: Search, case: Case, tried: list[RecallSettings]) -> list[Outcome]:
+    try:
+        return [_outcome(db, search.under(settings), case) for settings in tried]
+    except NotFound as error:
+        raise BadInput(f"{case.where}: store: {error}") from None
 
 
 def _merit(scores: Scores) -> tuple[float, float]:
     return scores.hit_rate, scores.mrr or 0
 
 
-def tune(db: Connection, search: Search, cases: list[Case]) -> Tuned:
-    """Proposes a change only if it also wins on cases that it was not chosen on."""
+def trials_for(settings: RecallSettings, cases: list[Case]) -> list[dict[str, float]]:
     if len(cases) < FOLDS:
         raise BadInput(f"Tuning needs at least {FOLDS} cases, so that some can be held out.")
-    chance, now = random.Random(0), search.settings.model_dump()
+    chance, now = random.Random(0), settings.model_dump()
     # Fewest changes first, since a tie goes to the earlier.
     trials: list[dict[str, float]] = [{}]
     trials += [{key: value} for key, values in CHOICES.items() for value in values if value != now[key]]
     while len(trials) < TRIALS:
         trials.append({key: chance.choice(CHOICES[key]) for key in chance.sample(list(CHOICES), 3)})
-    results = [evaluate(db, search, cases, trial).cases for trial in trials]
+    return trials
+
+
+def tuned(trials: list[dict[str, float]], results: list[list[Outcome]]) -> Tuned:
+    """Proposes a change only if it also wins on cases that it was not chosen on."""
+    places = range(len(results[0]))
 
     def best(fold: int | None) -> int:
-        kept = [place for place in range(len(cases)) if place % FOLDS != fold]
+        kept = [place for place in places if place % FOLDS != fold]
         return max(
-            range(len(trials)), key=lambda trial: _merit(_scores([results[trial][place] for place in kept]))
+            range(len(trials)), key=lambda trial: _merit(scores_of([results[trial][place] for place in kept]))
         )
 
     winners = [best(fold) for fold in range(FOLDS)]
-    held_out = _scores([results[winners[place % FOLDS]][place] for place in range(len(cases))])
-    current = _scores(results[0])
+    held_out = scores_of([results[winners[place % FOLDS]][place] for place in places])
+    current = scores_of(results[0])
     return Tuned(current, held_out, trials[best(None)] if _merit(held_out) > _merit(current) else {})

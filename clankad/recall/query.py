@@ -7,8 +7,9 @@ from datetime import datetime
 import numpy as np
 
 from clankad.recall.catalog import Mask, Rows
+from clankad.text.dates import RELATIVE
 from clankad.text.periods import Period, period_in
-from clankad.text.words import STOP_WORDS, terms, words
+from clankad.text.words import STOP_WORDS, is_question, is_small_talk, terms, words
 
 MAX_CHARACTERS, MAX_TERMS = 4000, 48
 _POLITE = re.compile(
@@ -18,6 +19,10 @@ _POLITE = re.compile(
 # "Nova, where is it?" speaks to Nova; it doesn't ask for Nova's words.
 _ADDRESS = re.compile(r"^\W*(?:(?:hey|hi|hello|ok|so) \w+|\w+,)|, \w+\W*$", re.IGNORECASE)
 _WHEN = re.compile(r"\b(?:when (?:did|was|were|is|are|will|do|does|had|has)|how long)\b", re.IGNORECASE)
+_ABOUT_US = frozenset("i my we our".split())
+_PLEASANTRY = re.compile(
+    r"\b(?:(?:love|miss(?:ed)?) you|to (?:bed|sleep)|sleep well|like a plan|bored)\b", re.IGNORECASE
+)
 _TALKING = frozenset(terms("say said tell told talk mention discuss happen chat"))
 
 
@@ -27,14 +32,11 @@ class Query:
     terms: list[str]
     period: Period | None
     voice: Mask | None  # The rows spoken by the one person that it asks about.
+    only_a_time: bool  # Then its terms are those of the date, if it is one that a text could mention.
 
     @property
     def asks_when(self) -> bool:
         return _WHEN.search(self.text) is not None
-
-    @property
-    def only_a_time(self) -> bool:
-        return self.period is not None and _TALKING.issuperset(self.terms)
 
 
 def _named_speakers(text: str, rows: Rows, allowed: Mask) -> dict[str, Mask]:
@@ -73,4 +75,15 @@ def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: boo
                 text, about = (
                     pattern.sub(lambda match: "my" if match[1] else "I", each) for each in (text, about)
                 )
-    return Query(text, list(dict.fromkeys(terms(about)))[:MAX_TERMS], period, voice)
+    only_a_time = period is not None and _TALKING.issuperset(terms(about))
+    if period and only_a_time:
+        about = "" if RELATIVE.search(period.phrase) else period.phrase
+    return Query(text, list(dict.fromkeys(terms(about)))[:MAX_TERMS], period, voice, only_a_time)
+
+
+def is_idle(message: str, name: str) -> bool:
+    """Small talk, with the companion's name or without. "How is my back?" has only such words, and is not."""
+    bare = re.sub(rf"(?i)\b{re.escape(name)}\b", " ", message[:MAX_CHARACTERS])
+    if is_question(bare) and not _ABOUT_US.isdisjoint(words(bare)) and terms(bare):
+        return False
+    return is_small_talk(_PLEASANTRY.sub(" ", bare))

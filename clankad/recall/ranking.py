@@ -11,12 +11,13 @@ from sqlalchemy import Connection
 
 from clankad.memory.shape import ENDS_ASKING
 from clankad.recall import signals
-from clankad.recall.catalog import Mask, Places, Rows, Scores
+from clankad.recall.catalog import NONE, Mask, Places, Rows, Scores
 from clankad.recall.query import Query, read_query
 from clankad.recall.shelf import Shelf
 from clankad.settings import RecallSettings
 
 ONLY_BY_NEIGHBOURS = 0.6  # So that the turn with the word comes before the turns around it.
+NAMES_THE_TIME = 0.9  # Of the words of a date, in a text that mentions it.
 BY_TIME_ALONE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
 _SCANS = ThreadPoolExecutor(4, "scan")
 
@@ -83,23 +84,22 @@ class Ranking:
         scanning = _SCANS.submit(self.meaning_of, query.text if self._on("meaning") else "", shelf, len(rows))
         wanted, weight = query.terms if self._on("keywords") else [], self.settings.fts_weight
         found = [rows.places(shelf.catalog.index.having(self.db, term)) for term in wanted]
-        keyword, around = signals.keywords(rows, found)
-        meaning = scanning.result()
+        live = np.append(rows["live"], False)  # What is retracted or dreamt lends nothing to its neighbours.
+        keyword, around = signals.keywords(rows, [places[live[places]] for places in found])
+        meaning = scanning.result() * rows["live"]
         relevance = direct = signals.blend(keyword, meaning, weight)
         if of_turns and self._on("neighbours"):
             relevance = signals.among_neighbours(rows, signals.blend(around, meaning, weight))
             relevance[direct == 0] *= ONLY_BY_NEIGHBOURS
         if query.period and query.only_a_time:
-            relevance = direct = np.float32(BY_TIME_ALONE) * (signals.in_period(rows, query.period) == 1)
+            said_then = np.float32(BY_TIME_ALONE) * (signals.in_period(rows, query.period) == 1)
+            relevance = direct = np.maximum(said_then, keyword * (keyword >= NAMES_THE_TIME))
         factors = self._factors(query, rows, of_turns)
         scores = math.prod(factors.values(), start=relevance * allowed)
         top = _best_distinct(rows, scores, most) if of_turns and self._on("repeat") else _best(scores, most)
         before = rows.before[top]
-        answers = (
-            rows["by_user"][top]
-            & (before < len(rows))
-            & (rows["asks"].take(before, mode="clip") >= ENDS_ASKING)
-        )
+        asked = (before != NONE) & (rows["asks"][before] >= ENDS_ASKING)
+        answers = rows["by_user"][top] & asked & (direct[before] >= self.settings.min_relevance)
         borrowed = (direct[top] < self.settings.min_relevance) & (relevance[top] > direct[top]) & ~answers
         parts = {
             "keywords": keyword[top],

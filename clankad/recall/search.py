@@ -13,17 +13,17 @@ from typing import Literal
 import numpy as np
 from sqlalchemy import Connection, select
 
-from clankad.memory import memories, transcript
+from clankad.memory import memories, mood, transcript
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall import signals
-from clankad.recall.catalog import Scores
+from clankad.recall.catalog import Mask, Rows, Scores
 from clankad.recall.encoder import Encoder
 from clankad.recall.ranking import Ranked, Ranking
 from clankad.recall.shelf import Shelf
 from clankad.recall.vectors import Vectors
 from clankad.settings import RecallSettings
-from clankad.vault.schema import moods, stores
+from clankad.vault.schema import stores
 
 Weighted = Mapping[str, float]  # Queries, and what each counts for.
 # The turns that the last few messages matched. A message is a query again on the next turn.
@@ -68,6 +68,12 @@ def _merged(queries: Weighted, rank: Callable[[str], list[Ranked]], most: int) -
     return dict(list(best.items())[: most + most // 2])
 
 
+def _live_but(rows: Rows, ids: Collection[int]) -> Mask:
+    allowed = np.append(rows["live"], False)
+    allowed[rows.places(np.fromiter(ids, np.int64))] = False
+    return allowed[:-1]
+
+
 def _hit(item: Memory | Turn, ranked: Ranked, **factors: float) -> Hit:
     return Hit(item, ranked.relevance, ranked.factors | factors, ranked.parts, ranked.borrowed)
 
@@ -82,11 +88,12 @@ class Search:
         now: datetime,
         safe: Callable[[str], str],
         recent: Recent,
+        name: str,
     ) -> None:
-        """`safe` is the gate, which a query passes on its way to the embedding model."""
-        self.settings = settings
+        """`safe` is the gate, which a query passes on its way to the embedder. `name` is the companion's."""
+        self.settings, self.name = settings, name
         self._db, self._vectors, self._now, self._recent = db, vectors, now, recent
-        self._encoder = encoder if encoder and vectors.encoded_by == encoder.name else None
+        self._encoder = encoder if encoder and vectors.encoded_by is encoder else None
         self._vector_of = cache(lambda text: encoder.query(safe(text)) if encoder else None)
 
     def under(self, settings: RecallSettings) -> "Search":
@@ -107,12 +114,13 @@ class Search:
     def memories(self, queries: Weighted, most: int) -> list[Hit]:
         shelf = self._vectors.memories
         rows = shelf.catalog.current(self._db)
+        allowed = _live_but(rows, memories.never_recalled(self._db))
         best = _merged(
             queries,
-            lambda text: self._ranking.rank(text, shelf, rows, rows["live"], most, of_turns=False),
+            lambda text: self._ranking.rank(text, shelf, rows, allowed, most, of_turns=False),
             most,
         )
-        valence = self._db.scalar(select(moods.c.valence).order_by(moods.c.id.desc()).limit(1)) or 0
+        valence = mood.current(self._db).valence
         hits = []
         for memory in memories.by_id(self._db, best).values():
             own = signals.of_memory(memory, self._now, valence, self.settings)
@@ -126,9 +134,9 @@ class Search:
         """With None for the stores, all of them."""
         shelf = self._vectors.turns
         rows = shelf.catalog.current(self._db)
-        allowed = np.append(rows["live"], False)
-        allowed[rows.places(np.fromiter(skip, np.int64))] = False
-        allowed = allowed[:-1] if store_ids is None else allowed[:-1] & np.isin(rows["store"], store_ids)
+        allowed = _live_but(rows, skip)
+        if store_ids is not None:
+            allowed &= np.isin(rows["store"], store_ids)
 
         def rank(text: str) -> list[Ranked]:
             key = hashlib.blake2b(text.encode()).digest(), most, store_ids, self.settings

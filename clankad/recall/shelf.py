@@ -51,6 +51,13 @@ class Shelf:
                 rows.places(np.array(ids)), np.frombuffer(b"".join(vectors), np.int8).reshape(len(ids), -1)
             )
 
+    def drop(self, db: Connection, ids: list[int]) -> None:
+        places = self.catalog.current(db).places(np.array(ids, np.int64))
+        with self._lock:
+            for number, within in (divmod(place, BLOCK) for place in places.tolist()):
+                if number in self._blocks:
+                    self._blocks[number].stored[within] = False
+
     def _spans(self, size: int) -> list[tuple[_Block, slice, int]]:
         """Each block, where it lies among `size` rows, and how many of them it has."""
         with self._lock:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from clankad.memory.memories import Memory
 from clankad.memory.shape import ONLY_ASKS
-from clankad.recall.catalog import Places, Rows, Scores
+from clankad.recall.catalog import NONE, Places, Rows, Scores
 from clankad.settings import RecallSettings
 from clankad.text.periods import Period
 
@@ -31,7 +31,7 @@ def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
     """The share of the query's words in each row, by rarity: in the row alone, and counting its neighbours."""
     size = len(rows)
     alone, around = np.zeros(size + 1, np.float32), np.zeros(size + 1, np.float32)
-    before, after = _padded(rows.before, size), _padded(rows.after, size)
+    before, after = _padded(rows.before, NONE), _padded(rows.after, NONE)
     total = 0.0
     for places in found:
         # 1 for a word found once, falling towards 0 for one found everywhere.
@@ -84,7 +84,7 @@ def of_turns(rows: Rows) -> dict[str, Scores]:
 
 
 def _age(memory: Memory, now: datetime, settings: RecallSettings) -> float:
-    if memory.level == "seared" or memory.lasting or memory.valid_from is None:
+    if memory.level == "seared" or (memory.lasting and memory.level != "faint") or memory.valid_from is None:
         return 1.0
     days = max(0.0, (now - memory.valid_from).total_seconds() / DAY)
     half_life = settings.faint_half_life if memory.level == "faint" else settings.normal_half_life
@@ -97,9 +97,7 @@ def of_memory(memory: Memory, now: datetime, valence: float, settings: RecallSet
         "level": getattr(settings.level_weights, memory.level),
         "age": _age(memory, now, settings),
         "mood": 1 + settings.mood_weight * valence * (memory.feeling or 0),
-        "thread": settings.thread_boost
-        if memory.kind in ("thread", "promise") and memory.status == "current"
-        else 1,
+        "thread": settings.thread_boost if memory.is_open else 1,
         "history": 1 if memory.status == "current" else 0.7,
         "diary": 0.7 if memory.kind == "episode" else 1,
     }

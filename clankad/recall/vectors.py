@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
+from clankad.memory.state import is_frozen
 from clankad.recall.catalog import Catalog
 from clankad.recall.embedder import detached
 from clankad.recall.encoder import Encoder, Vector
@@ -25,12 +26,15 @@ def unembedded(db: Connection, embedder: str) -> int:
     return count(memories, turns) - (count(memory_vectors, turn_vectors) if same else 0)
 
 
-def _claim(db: Connection, name: str, afresh: bool) -> None:
+def _made_by(db: Connection, encoder: Encoder) -> bool:
+    return encoder.made(*db.execute(select(state.c.embedder, state.c.embedder_sample)).one())
+
+
+def _claim(db: Connection, encoder: Encoder) -> None:
     """Vectors of two models can't be compared, even at the same size."""
-    if afresh or db.scalar(select(state.c.embedder)) != name:
-        db.execute(delete(turn_vectors))
-        db.execute(delete(memory_vectors))
-        db.execute(update(state).values(embedder=name))
+    db.execute(delete(turn_vectors))
+    db.execute(delete(memory_vectors))
+    db.execute(update(state).values(embedder=encoder.name, embedder_sample=encoder.sample))
 
 
 def _save(db: Connection, table: Table, ids: list[int], vectors: Vector) -> None:
@@ -42,27 +46,38 @@ class Vectors:
     def __init__(self, vault: Vault) -> None:
         self.memories = Shelf(memories, memory_vectors, Catalog.of_memories())
         self.turns = Shelf(turns, turn_vectors, Catalog.of_turns())
-        self.encoded_by: str | None = None
+        self.encoded_by: Encoder | None = None
         self._vault = vault
         self._changing = asyncio.Lock()
         self._openings = 0
 
-    async def open(self, encoder: Encoder, *, afresh: bool = False) -> None:
-        """Load this encoder's vectors. Any other's are dropped, and with `afresh` its own too."""
-        if self.encoded_by == encoder.name and not afresh:
-            return
+    async def _load(self, encoder: Encoder) -> None:
+        self._openings += 1
+        for shelf in (self.memories, self.turns):
+            await self._vault.read(shelf.load)
+        self.encoded_by = encoder
+
+    async def open(self, encoder: Encoder) -> bool:
+        """Load the stored vectors, if they are this encoder's. It writes nothing."""
+        if self.encoded_by is not encoder and await self._vault.read(_made_by, encoder):
+            async with self._changing:
+                if self.encoded_by is not encoder and await self._vault.read(_made_by, encoder):
+                    self.encoded_by = None
+                    await self._load(encoder)
+        return self.encoded_by is encoder
+
+    async def start_afresh(self, encoder: Encoder) -> None:
         async with self._changing:
-            if afresh or self.encoded_by != encoder.name:
-                self.encoded_by = None
-                self._openings += 1
-                await self._vault.write(_claim, encoder.name, afresh)
-                for shelf in (self.memories, self.turns):
-                    await self._vault.read(shelf.load)
-                self.encoded_by = encoder.name
+            self.encoded_by = None
+            await self._vault.write(_claim, encoder)
+            await self._load(encoder)
 
     async def fill(self, encoder: Encoder, safe: Callable[[str], str]) -> bool:
         """Embed one batch of what lacks a vector. Returns whether there was any."""
-        await self.open(encoder)
+        if not await self.open(encoder):
+            if await self._vault.read(is_frozen):
+                return False
+            await self.start_afresh(encoder)
         opening = self._openings
         for shelf in (self.memories, self.turns):
             places, ids, texts = await self._vault.read(shelf.missing, BATCH)
@@ -76,3 +91,9 @@ class Vectors:
                 await self._vault.write(_save, shelf.stored, ids, vectors)
                 shelf.put(places, vectors)
         return True
+
+    async def drop_stale(self, memory_ids: list[int]) -> None:
+        """After a rewording, which deletes the stored vector, so that these are embedded again."""
+        async with self._changing:
+            self._openings += 1  # A batch under way may hold the old words.
+            await self._vault.read(self.memories.drop, memory_ids)

@@ -47,6 +47,6 @@ def shown_for(db: Connection, turn_id: int) -> Shown:
 
 def behind(db: Connection, turn_id: int) -> Shown:
     """For a message or for its reply."""
-    if not (turn := transcript.turns_by_id(db, [turn_id]).get(turn_id)):
+    if not (turn := transcript.one(db, turn_id)):
         raise NotFound("There is no such turn. GET .../turns lists them.")
     return shown_for(db, turn.parent_id if turn.role == "assistant" and turn.parent_id else turn.id)

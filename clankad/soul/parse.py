@@ -33,7 +33,8 @@ class Front(BaseModel):
     sleep_at: Share = 0.9
     time_sense: bool = True
     recall_window: int = Field(2, ge=1, le=5)
-    pushback_window: int = Field(20, ge=1)
+    pushback_window: int = Field(20, ge=1, le=1000)
+    archived: bool = False  # For listing. The vault has the flag that counts.
 
 
 @dataclass(frozen=True)

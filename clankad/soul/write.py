@@ -20,6 +20,21 @@ def new_id(name: str) -> str:
     return f"{slug}-{secrets.token_hex(3)}"
 
 
+def guide() -> str:
+    return fill("clankad.soul", "guide.md")
+
+
+def archived(text: str, name: str, persona: str) -> str:
+    """The soul as it was before its persona changed, under a name that frees its own."""
+    front = tomlkit.parse((split(plain_newlines(text))[0] or "").lstrip("\n"))
+    front["name"], front["archived"] = name, True
+    return _joined(front, persona)
+
+
+def _joined(front: tomlkit.TOMLDocument, body: str) -> str:
+    return f"+++\n{tomlkit.dumps(front).strip()}\n+++\n\n{body.strip()}\n"
+
+
 def compose(companion_id: str, name: str, adopted: str | None) -> str:
     if adopted is None:
         toml, body = None, fill("clankad.soul", "template.md", name=name)
@@ -38,7 +53,8 @@ def compose(companion_id: str, name: str, adopted: str | None) -> str:
     if toml is None:
         for trait, field in Front.model_fields.items():
             front.setdefault(trait, field.default)
-    text = f"+++\n{tomlkit.dumps(front).strip()}\n+++\n\n{body.strip()}\n"
+    front.pop("archived", None)
+    text = _joined(front, body)
     try:
         parse(text, _SOURCE, companion_id)
     except BadFile as error:

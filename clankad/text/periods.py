@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dateutil import parser
-from dateutil.relativedelta import MO, relativedelta, weekday
+from dateutil.relativedelta import MO, SU, relativedelta, weekday
 
 from clankad.text.dates import DAYS_AWAY, MONTHS, RELATIVE, WEEKDAYS, count_of
 
@@ -15,6 +15,9 @@ _ABSOLUTE = re.compile(
     rf"|(?P<month>(?:{_MONTH}),? (?:of )?{_YEAR}|(?<=\bin )(?:{_MONTH}))"
     rf"|(?:in|of|during|from) (?P<year>{_YEAR}))\b",
     re.IGNORECASE | re.ASCII,
+)
+_RECENT_DAY = re.compile(
+    rf"\b(?:on (?P<day>{'|'.join(WEEKDAYS)})|(?:last|at the|over the) weekend)\b", re.IGNORECASE | re.ASCII
 )
 _STEP = {
     "day": relativedelta(days=1),
@@ -74,6 +77,17 @@ def _relative(match: re.Match[str], now: datetime) -> Period | None:
     return _around(now - _STEP[name] * last, name, match[0])
 
 
+def _recent_day(match: re.Match[str], now: datetime) -> Period:
+    if match["day"]:
+        return _around(
+            now + relativedelta(days=-1, weekday=weekday(WEEKDAYS.index(match["day"].lower()), -1)),
+            "day",
+            match[0],
+        )
+    sunday = _around(now + relativedelta(days=-1, weekday=SU(-1)), "day", match[0])
+    return Period(sunday.start - _STEP["day"], sunday.end, match[0])
+
+
 def period_in(query: str, now: datetime) -> Period | None:
     """By `now`'s calendar. Nothing was said in the future, so a date there is only words."""
     found = None
@@ -81,4 +95,6 @@ def period_in(query: str, now: datetime) -> Period | None:
         found = _absolute(match, now)
     elif match := RELATIVE.search(query):
         found = _relative(match, now)
+    elif match := _RECENT_DAY.search(query):
+        found = _recent_day(match, now)
     return found if found and found.start <= now else None

@@ -1,13 +1,24 @@
+import tomllib
 from functools import cache
 from importlib.resources import files
 from string import Template
 
 
 @cache
-def _template(package: str, name: str) -> Template:
-    return Template(files(package).joinpath(name).read_text(encoding="utf-8").strip())
+def _text(package: str, name: str) -> str:
+    return files(package).joinpath(name).read_text(encoding="utf-8").strip()
+
+
+@cache
+def _phrases(package: str, name: str) -> dict[str, str]:
+    return tomllib.loads(_text(package, name))
 
 
 def fill(package: str, name: str, /, **values: object) -> str:
     """A Markdown file of the package, with its `$names` filled in."""
-    return _template(package, name).substitute(values)
+    return Template(_text(package, name)).substitute(values)
+
+
+def phrase(package: str, name: str, key: str, /, **values: object) -> str:
+    """The same, for one entry of a TOML file."""
+    return Template(_phrases(package, name)[key]).substitute(values)

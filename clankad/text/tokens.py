@@ -8,6 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 _CHEAP = re.compile(r"[A-Za-z ]+")
+PER_MESSAGE = 6  # What a chat template adds.
 CUT = " […]"
 
 

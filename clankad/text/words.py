@@ -46,7 +46,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\
 WORD = regex.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+(?:['’][^\W_{_UNSPACED}]+)*")
 _UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
 _HAN = regex.compile(r"\p{Han}")
-_ACCENTS = regex.compile(r"[\u0300-\u036f]")
+_ACCENTS = regex.compile(r"[\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0670]")  # Hebrew and Arabic vowels too.
 _PLAIN = str.maketrans({"’": "'", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _REPEATS = regex.compile(r"(.{1,2}?)\1{2,}")
 _WHOLE = {
@@ -155,3 +155,13 @@ def is_question(sentence: str, its_words: list[str] | None = None) -> bool:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def is_looping(text: str) -> bool:
+    """Whether a model has been saying the same thing over and over."""
+    written, said = sentences(text), words(text)
+    return 2 * len(set(written)) < len(written) - 1 or 5 * len(set(said)) < min(len(said), 200)
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count} {one if count == 1 else many or f'{one}s'}"

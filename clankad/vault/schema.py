@@ -49,7 +49,10 @@ def _link(name: str, table: str, *, nullable: bool = True) -> Column[int]:
 state = _table(
     "state",
     Column("frozen", Boolean, nullable=False),
+    Column("archived", Boolean, nullable=False, server_default="0"),
     Column("embedder", Text),
+    Column("embedder_sample", LargeBinary),
+    Column("consolidated_at", Moment),
 )
 personas = _table(
     "personas",
@@ -77,8 +80,12 @@ conversations = _table(
     Column("project", Text),
     Column("last_at", Moment),
     Column("ended_at", Moment),
+    Column("dream", Boolean, nullable=False, server_default="0"),
+    Column("spent", Integer, nullable=False, server_default="0"),  # Estimated tokens, of all its turns.
+    Column("summary", Text),  # Of the sleep that ended it.
     # What keeps the prompt's prefix the same from one request to the next.
     Column("standing", JSON),
+    Column("away", Float),  # Seconds since the talk before it.
     Column("budget", Integer),
     Column("first_in_view", Integer, nullable=False, server_default="0"),
     Column("queued_to", Integer, nullable=False, server_default="0"),  # The last turn given a reflection.
@@ -133,8 +140,17 @@ memories = _table(
     _link("persona_id", "personas"),
     _link("conversation_id", "conversations"),
     Column("author", Text, nullable=False),
-    Index("memories_standing", "lasting", "status", "subject", "mentions"),
-    Index("memories_lasting", "lasting", "status"),
+    Column("first_text", Text),  # Before it began to drift.
+    Column("due_at", Moment),
+    Column("rose_at", Moment),  # When being left open last raised its level.
+    Column("card", Text),
+    Column("filed", Boolean, nullable=False, server_default="0"),  # Consolidation has seen it as it is now.
+    Index("memories_card", "card", "status"),
+    Index("memories_status", "status"),
+    Index("memories_filed", "filed"),
+    Index("memories_kind", "kind", "status"),
+    Index("memories_standing", "lasting", "filed", "status", "subject", "mentions"),
+    Index("memories_lasting", "lasting", "filed", "status"),
 )
 evidence = _table(
     "evidence",
@@ -151,6 +167,19 @@ recalls = _table(
     Column("standing", Boolean, nullable=False),
     Column("relevance", Float),
     Column("factors", JSON),
+)
+# What the model was asked to do with one message, so that it isn't asked too often.
+cues = _table(
+    "cues",
+    _link("for_turn_id", "turns", nullable=False),
+    Column("cue", Text, nullable=False),
+    _link("memory_id", "memories"),
+)
+# What is left of dreams. They are not memories, so nothing awake can come upon them.
+fragments = _table(
+    "fragments",
+    _link("turn_id", "turns", nullable=False),
+    Column("text", Text, nullable=False),
 )
 moods = _table(
     "moods",

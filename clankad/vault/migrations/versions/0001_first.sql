@@ -7,7 +7,10 @@ CREATE TABLE personas (
 CREATE TABLE state (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     frozen BOOLEAN NOT NULL,
-    embedder TEXT
+    archived BOOLEAN DEFAULT '0' NOT NULL,
+    embedder TEXT,
+    embedder_sample BLOB,
+    consolidated_at FLOAT
 );
 
 CREATE TABLE stores (
@@ -49,7 +52,11 @@ CREATE TABLE conversations (
     project TEXT,
     last_at FLOAT,
     ended_at FLOAT,
+    dream BOOLEAN DEFAULT '0' NOT NULL,
+    spent INTEGER DEFAULT '0' NOT NULL,
+    summary TEXT,
     standing JSON,
+    away FLOAT,
     budget INTEGER,
     first_in_view INTEGER DEFAULT '0' NOT NULL,
     queued_to INTEGER DEFAULT '0' NOT NULL,
@@ -77,6 +84,11 @@ CREATE TABLE memories (
     persona_id INTEGER,
     conversation_id INTEGER,
     author TEXT NOT NULL,
+    first_text TEXT,
+    due_at FLOAT,
+    rose_at FLOAT,
+    card TEXT,
+    filed BOOLEAN DEFAULT '0' NOT NULL,
     FOREIGN KEY(supersedes_id) REFERENCES memories (id),
     FOREIGN KEY(persona_id) REFERENCES personas (id),
     FOREIGN KEY(conversation_id) REFERENCES conversations (id)
@@ -84,8 +96,12 @@ CREATE TABLE memories (
 CREATE INDEX ix_memories_conversation_id ON memories (conversation_id);
 CREATE INDEX ix_memories_persona_id ON memories (persona_id);
 CREATE INDEX ix_memories_supersedes_id ON memories (supersedes_id);
-CREATE INDEX memories_lasting ON memories (lasting, status);
-CREATE INDEX memories_standing ON memories (lasting, status, subject, mentions);
+CREATE INDEX memories_card ON memories (card, status);
+CREATE INDEX memories_filed ON memories (filed);
+CREATE INDEX memories_kind ON memories (kind, status);
+CREATE INDEX memories_lasting ON memories (lasting, filed, status);
+CREATE INDEX memories_standing ON memories (lasting, filed, status, subject, mentions);
+CREATE INDEX memories_status ON memories (status);
 
 CREATE TABLE turns (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
@@ -118,6 +134,17 @@ CREATE INDEX ix_turns_parent_id ON turns (parent_id);
 CREATE INDEX ix_turns_store_id ON turns (store_id);
 CREATE UNIQUE INDEX turns_identity ON turns (conversation_id, identity) WHERE identity IS NOT NULL;
 
+CREATE TABLE cues (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    for_turn_id INTEGER NOT NULL,
+    cue TEXT NOT NULL,
+    memory_id INTEGER,
+    FOREIGN KEY(for_turn_id) REFERENCES turns (id),
+    FOREIGN KEY(memory_id) REFERENCES memories (id)
+);
+CREATE INDEX ix_cues_for_turn_id ON cues (for_turn_id);
+CREATE INDEX ix_cues_memory_id ON cues (memory_id);
+
 CREATE TABLE evidence (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     memory_id INTEGER NOT NULL,
@@ -128,6 +155,14 @@ CREATE TABLE evidence (
 );
 CREATE INDEX ix_evidence_memory_id ON evidence (memory_id);
 CREATE INDEX ix_evidence_turn_id ON evidence (turn_id);
+
+CREATE TABLE fragments (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    turn_id INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    FOREIGN KEY(turn_id) REFERENCES turns (id)
+);
+CREATE INDEX ix_fragments_turn_id ON fragments (turn_id);
 
 CREATE TABLE jobs (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,

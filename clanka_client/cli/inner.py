@@ -1,0 +1,161 @@
+"""What a companion believes, has open and feels, and the work that it does at night."""
+
+from itertools import islice
+from typing import Any
+
+import click
+
+from clanka_client.cli.connect import ListsByDefault, open_companion, soul_argument
+from clanka_client.cli.output import (
+    flat,
+    json_option,
+    listing,
+    local_time,
+    memory_line,
+    mood_line,
+    quote_lines,
+    show,
+)
+from clanka_client.cli.progress import follow_jobs
+
+CARDS = {
+    "self": "Who you are",
+    "people": "Your people",
+    "projects": "Your projects",
+    "decisions": "Your decisions",
+    "ways": "Your ways",
+    None: "On no card",
+}
+
+
+@click.command()
+@soul_argument
+@click.argument("topic", required=False)
+@json_option
+def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
+    """Show what it believes of you, card by card, with dates and quotes.
+
+    With a TOPIC, what it believes of that, and once believed.
+    """
+    found = list(open_companion(soul).beliefs(topic))
+    lines = []
+    for card, title in ({None: ""} if topic else CARDS).items():
+        if its := [memory for memory in found if topic or memory["card"] == card]:
+            lines += [title] * bool(title)
+            lines += [line for memory in its for line in (memory_line(memory), *quote_lines(memory))]
+    show(
+        as_json,
+        listing(found),
+        lines,
+        "It believes nothing about that." if topic else "It believes nothing yet.",
+    )
+
+
+@click.command()
+@soul_argument
+@click.option(
+    "--limit", type=click.IntRange(1), default=10, show_default=True, metavar="N", help="At most this many."
+)
+@json_option
+def mood(soul: str | None, limit: int, as_json: bool) -> None:
+    """Show how it feels and why, newest first. Each figure runs from -1 to 1."""
+    found = list(islice(open_companion(soul).moods(), limit))
+    show(
+        as_json,
+        listing(found),
+        (f"{local_time(each['at'])}  {mood_line(each)}" for each in found),
+        "Nothing has moved it yet.",
+    )
+
+
+@click.group(cls=ListsByDefault)
+def threads() -> None:
+    """List open threads and promises, or resolve one."""
+
+
+@threads.command("list")
+@soul_argument
+@click.option("--history", is_flag=True, help="Include the resolved, with the words that resolved them.")
+@json_option
+def list_threads(soul: str | None, history: bool, as_json: bool) -> None:
+    """List what is still open, newest first. The word `list` can be left out."""
+    found = list(open_companion(soul).threads(history=history))
+    lines = [
+        line
+        for each in found
+        for line in (memory_line(each), *quote_lines(each)[-1:] * (each["status"] == "resolved"))
+    ]
+    show(as_json, listing(found), lines, "Nothing is open.")
+
+
+@threads.command()
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@click.option("--outcome", metavar="TEXT", help="How it ended, in your own words.")
+@json_option
+def resolve(arguments: tuple[str, ...], outcome: str | None, as_json: bool) -> None:
+    """Close a thread or a promise."""
+    *soul, number = arguments
+    if len(soul) > 1 or not number.isdecimal():
+        raise click.UsageError("Give one thread's number, as `clanka threads` shows it.")
+    resolved = open_companion(next(iter(soul), None)).resolve(int(number), outcome)
+    show(as_json, resolved, [memory_line(resolved)])
+
+
+@click.group(cls=ListsByDefault)
+def jobs() -> None:
+    """List, run or retry background work."""
+
+
+def _job_line(job: dict[str, Any]) -> str:
+    what = (
+        flat(job["conversation"])
+        if job["left"] is None
+        else f"{job['done']} of {job['done'] + job['left']} memories"
+    )
+    again = f"; next try {local_time(job['retry_at'])}" if job["retry_at"] else ""
+    return f"{job['id']:>5}  {job['kind']:<11}  {what}  " + (
+        f"failed{again}: {job['error']}" if job["error"] else "waiting"
+    )
+
+
+@jobs.command("list")
+@soul_argument
+@json_option
+def list_jobs(soul: str | None, as_json: bool) -> None:
+    """List the jobs that are waiting or have failed. The word `list` can be left out."""
+    found = list(open_companion(soul).jobs())
+    show(as_json, listing(found), map(_job_line, found), "No job is waiting.")
+
+
+@jobs.command()
+@soul_argument
+@json_option
+def run(soul: str | None, as_json: bool) -> None:
+    """Run what is waiting, then the night's consolidation, and wait for them."""
+    companion = open_companion(soul)
+    companion.retry_jobs()
+    follow_jobs(companion, None, "Working")
+    queued = companion.consolidate()
+    follow_jobs(companion, "consolidate", "Consolidating")
+    show(
+        as_json,
+        queued,
+        [],
+        "Consolidated. `clanka beliefs` shows the cards."
+        if queued["jobs"]
+        else "Nothing is new since the last night.",
+    )
+
+
+@jobs.command()
+@soul_argument
+@json_option
+def retry(soul: str | None, as_json: bool) -> None:
+    """Try the failed jobs again now, and wait for them."""
+    companion = open_companion(soul)
+    retried = companion.retry_jobs()
+    follow_jobs(companion, None, "Working")
+    show(as_json, retried, [], "Done." if retried["jobs"] else "No job had failed.")
+
+
+COMMANDS = [beliefs, mood, threads, jobs]

@@ -1,0 +1,145 @@
+"""Writing a soul, checking it, and settling a change to it."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from clanka_client.cli.connect import choose, connect, open_companion, read_text, soul_argument
+from clanka_client.cli.output import json_option, show, tell
+from clanka_client.cli.progress import follow_jobs
+
+
+@click.group()
+def soul() -> None:
+    """Write or check a soul, or settle a change to it."""
+
+
+@soul.command()
+@soul_argument
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@json_option
+def lint(soul: str | None, strict: bool, as_json: bool) -> None:
+    """Check a soul, and count the tokens that it costs per turn.
+
+    SOUL may be any file. Exits 1 on an error.
+    """
+    client = connect()
+    listed = client.companions()
+    path = Path(soul if soul and Path(soul).is_file() else choose(listed, soul)["soul"])
+    owner = next((each["id"] for each in listed if Path(each["soul"]).resolve() == path.resolve()), None)
+    result = client.lint(read_text(path), owner)
+    findings = result["findings"]
+    ok = not any(strict or found["severity"] == "error" for found in findings)
+    lines = [f"{path}:{found['line']}: {found['severity']}: {found['message']}" for found in findings]
+    lines.append(
+        f"{'' if findings else 'No problems. '}The persona costs about {result['tokens']} tokens per turn."
+    )
+    show(as_json, {"ok": ok, **result}, lines)
+    sys.exit(not ok)
+
+
+@soul.command("continue")
+@soul_argument
+@json_option
+def continue_soul(soul: str | None, as_json: bool) -> None:
+    """Accept a changed persona, keeping the memories as they are."""
+    result = open_companion(soul).continue_soul()
+    done = "The new persona is in force; the memories are unchanged."
+    show(as_json, result, [], done if result["changed"] else "There is no change to settle.")
+
+
+@soul.command()
+@soul_argument
+@click.option("--no-wait", is_flag=True, help="Leave it to the background.")
+@json_option
+def update(soul: str | None, no_wait: bool, as_json: bool) -> None:
+    """Accept a changed persona, and have it read its memories again from their sources.
+
+    Quotes, seared memories and your own stay as they are. You can chat meanwhile, and it resumes after a restart.
+    """
+    companion = open_companion(soul)
+    result = companion.update_soul()
+    at_first = result["left"]
+    if at_first and not no_wait:
+        follow_jobs(companion, "reread", "Reading again")
+        result["left"] = 0
+    done = (
+        f"{at_first} memories {'are being' if no_wait else 'were'} read again."
+        if at_first
+        else "No memory needs reading again."
+    )
+    show(as_json, result, [], f"{'The new persona is in force. ' * result['changed']}{done}")
+
+
+@soul.command()
+@soul_argument
+@json_option
+def fork(soul: str | None, as_json: bool) -> None:
+    """Archive the companion as it was, read-only, and start a blank one with the changed persona."""
+    forked = open_companion(soul).fork_soul()
+    tell(
+        f"{forked['name']} starts blank as {forked['id']}. The old one can still be read, as {forked['archived']}."
+    )
+    tell(*forked["notices"])
+    show(as_json, forked, [forked["soul"]])
+
+
+@soul.command()
+@soul_argument
+@json_option
+def diff(soul: str | None, as_json: bool) -> None:
+    """Show how the persona has changed since it was last settled, a sentence to a line."""
+    found = open_companion(soul).persona()
+    show(
+        as_json,
+        {key: found[key] for key in ("changed", "diff")},
+        found["diff"],
+        "The persona has not changed.",
+    )
+
+
+@soul.command()
+@soul_argument
+@json_option
+def persona(soul: str | None, as_json: bool) -> None:
+    """Print the persona alone, as the model reads it."""
+    text = open_companion(soul).persona()["persona"]
+    show(as_json, {"persona": text}, [text])
+
+
+@soul.command()
+@json_option
+def guide(as_json: bool) -> None:
+    """Print a guide to writing a persona, fit to give to a model."""
+    found = connect().guide()
+    show(as_json, found, [found["text"]])
+
+
+@soul.command()
+@click.argument("name")
+@click.option("--brief", required=True, metavar="TEXT", help="Who it should be, in a sentence or a few.")
+@json_option
+def draft(name: str, brief: str, as_json: bool) -> None:
+    """Have the model write a soul, create its companion, and print the soul's path."""
+    from rich.console import Console
+
+    from clanka_client.cli.loading import follow_download
+
+    client = connect()
+    client.load_model()
+    follow_download(client)
+    with Console(stderr=True).status("Writing"):
+        drafted = client.draft(name, brief)
+    tell(f"Created {drafted['name']} ({drafted['id']}). Read the soul, and edit it before your first chat.")
+    tell(
+        *drafted["notices"],
+        *(
+            f"{drafted['soul']}:{each['line']}: {each['severity']}: {each['message']}"
+            for each in drafted["findings"]
+        ),
+    )
+    show(as_json, drafted, [drafted["soul"]])
+
+
+COMMANDS = [soul]

@@ -1,0 +1,59 @@
+"""What a companion believes, has open, and feels."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from pydantic import Field
+
+from clankad.api.auth import TheCompanion, needs
+from clankad.api.shapes import LARGEST_ID, Body, Page, Paging
+from clankad.memory import memories, mood
+from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Memory
+from clankad.mind import owner
+from clankad.recall import choose
+
+router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
+
+
+class Outcome(Body):
+    outcome: str | None = Field(None, max_length=2000, description="How it ended, in the owner's words.")
+
+
+@router.get("/beliefs", summary="List what it believes of the user, or of one topic", **needs("read"))
+async def list_beliefs(
+    companion: TheCompanion,
+    paging: Paging,
+    topic: Annotated[
+        str | None, Query(max_length=1000, description="Best match first, with what it once believed.")
+    ] = None,
+) -> Page[Memory]:
+    if topic:
+        return Page(
+            items=await companion.search(lambda _, search: choose.beliefs_on(search, topic, paging.limit))
+        )
+    return paging.page(
+        await companion.vault.read(memories.page, BELIEF_KINDS, False, paging.after, paging.fetch)
+    )
+
+
+@router.get("/threads", summary="List open threads and promises, newest first", **needs("read"))
+async def list_threads(
+    companion: TheCompanion,
+    paging: Paging,
+    history: Annotated[bool, Query(description="Include the resolved.")] = False,
+) -> Page[Memory]:
+    return paging.page(
+        await companion.vault.read(memories.page, OPEN_KINDS, history, paging.after, paging.fetch)
+    )
+
+
+@router.post("/threads/{thread}/resolve", summary="Close a thread or a promise", **needs("write"))
+async def resolve_thread(
+    companion: TheCompanion, thread: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: Outcome | None = None
+) -> Memory:
+    return await owner.resolve(companion, thread, body.outcome if body else None)
+
+
+@router.get("/moods", summary="List its moods, newest first", **needs("read"))
+async def list_moods(companion: TheCompanion, paging: Paging) -> Page[mood.PastMood]:
+    return paging.page(await companion.vault.read(mood.page, paging.after, paging.fetch))

@@ -1,0 +1,87 @@
+"""Writing a soul, and settling a change to one."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field, StringConstraints
+
+from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.shapes import Body
+from clankad.mind import drafting, persona
+from clankad.soul.lint import Lint, lint
+from clankad.soul.parse import MAX_CHARACTERS, Name
+from clankad.soul.write import guide
+
+router = APIRouter(prefix="/v1", tags=["souls"])
+
+
+class SoulText(Body):
+    text: str = Field(max_length=MAX_CHARACTERS)
+    companion: str | None = Field(None, max_length=200, description="The id that the soul must have.")
+
+
+class Brief(Body):
+    name: Name
+    brief: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
+
+
+class Guide(BaseModel):
+    text: str
+
+
+class Continued(BaseModel):
+    changed: bool
+
+
+@router.post("/souls/lint", summary="Check the text of a soul", **needs("read"))
+async def lint_soul(body: SoulText) -> Lint:
+    return await asyncio.to_thread(lint, body.text, body.companion)
+
+
+@router.get("/souls/guide", summary="Give the guide to writing a persona", **needs("read"))
+async def show_guide() -> Guide:
+    return Guide(text=guide())
+
+
+@router.post(
+    "/souls/draft",
+    summary="Have the model write a soul, and create its companion",
+    status_code=201,
+    **needs("admin"),
+)
+async def draft_soul(daemon: TheDaemon, body: Brief) -> drafting.Drafted:
+    return await drafting.draft(daemon.shared, daemon.roster, body.name, body.brief)
+
+
+@router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))
+async def show_persona(companion: TheCompanion) -> persona.Persona:
+    return await persona.show(companion)
+
+
+@router.post(
+    "/companions/{id}/soul/continue", summary="Keep the memories under a changed persona", **needs("write")
+)
+async def continue_soul(companion: TheCompanion) -> Continued:
+    return Continued(changed=await persona.carry_on(companion))
+
+
+@router.post(
+    "/companions/{id}/soul/update",
+    summary="Read the memories again under a changed persona",
+    **needs("write"),
+)
+async def update_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Updating:
+    updating = await persona.update(companion)
+    daemon.worker.hurry()
+    return updating
+
+
+@router.post(
+    "/companions/{id}/soul/fork",
+    summary="Archive it, and start a blank companion with the changed persona",
+    status_code=201,
+    **needs("admin"),
+)
+async def fork_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Forked:
+    return await persona.fork(daemon.roster, companion)

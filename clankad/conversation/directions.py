@@ -1,0 +1,125 @@
+"""What the companion's traits and state ask of one reply. It all rides in the last message."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from clankad.conversation.lines import line
+from clankad.intake.gate import Heard
+from clankad.memory import cues, mood, transcript
+from clankad.memory.cues import Cue
+from clankad.memory.transcript import Conversation, Turn
+from clankad.soul.parse import Front
+from clankad.text.templates import phrase
+
+Tiredness = Literal["rested", "tired", "sleepy"]
+MOST_PUSHBACKS = 4  # In one window, at full contrariness.
+ASKS_AGAIN_AFTER = 10  # Messages.
+_OPINION = re.compile(
+    r"\b(?:I (?:think|reckon|believe|bet|plan|decided|want to)|I['’]ve decided|should|going to|gonna|best|worst|better"
+    r"|overrated|pointless|obviously|agree|(?:good|great) idea)\b|\b(?:right|isn['’]t it)\?",
+    re.IGNORECASE,
+)
+_DISAGREEING = re.compile(
+    r"\bI (?:have to |must )?disagree|\bI (?:don['’]t|do not|can['’]t) agree|\bI['’]m not (?:so sure|convinced)"
+    r"|\bI (?:don['’]t|do not) think (?:so|that|you)"
+    r"|\b(?:a bad idea|a mistake|you['’]re wrong|push back|see it differently)\b",
+    re.IGNORECASE,
+)
+_NOTICES = {
+    "tired": "It is getting tired.",
+    "sleepy": "It would like to sleep. /sleep, or a message that starts with zz, lets it; you can also go on.",
+}
+
+
+def cue(name: str, /, **values: object) -> str:
+    return " " + phrase("clankad.conversation", "prompts/cues.toml", name, **values)
+
+
+@dataclass
+class Directions:
+    text: str = ""
+    cues: list[Cue] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    tiredness: Tiredness = "rested"
+    thread: tuple[Cue, str] | None = None  # With its line, which is memory and so must fit the budget.
+
+
+def _thread(
+    db: Connection, front: Front, talk: Conversation, now: datetime, given: list[Cue]
+) -> tuple[Cue, str] | None:
+    if due := cues.thread_come_due(db, now):
+        return Cue("due", due.id), line(due) + cue("promise_due" if due.subject == "companion" else "due")
+    if any(each.memory_id for each in given):  # One a conversation is a friend; more is a nag.
+        return None
+    rested = cues.thread_rested(db, now, front.persistence, talk.id)
+    return (Cue("thread", rested.id), line(rested) + cue("thread")) if rested else None
+
+
+def _pushback(db: Connection, front: Front, turn: Turn) -> Literal["pushback", "let_go"] | None:
+    """Its share of each window, spread out. Disagreeing unasked counts against that too."""
+    if not _OPINION.search(turn.text[:4000]):
+        return None
+    allowed, recent = (
+        round(MOST_PUSHBACKS * front.contrariness),
+        transcript.last_awake(db, 2 * front.pushback_window),
+    )
+    messages = [each.id for each in recent if each.role == "user" and each.id != turn.id][
+        : front.pushback_window - 1
+    ]
+    pushed = {turn_id for turn_id, each in cues.given_for(db, messages) if each.name == "pushback"}
+    pushed |= {
+        each.parent_id or 0 for each in recent if each.role == "assistant" and _DISAGREEING.search(each.text)
+    }
+    ago = [place for place, turn_id in enumerate(messages, 1) if turn_id in pushed]
+    if len(ago) >= allowed:
+        return "let_go"
+    return "pushback" if not ago or ago[0] >= front.pushback_window // allowed else None
+
+
+def _tire(
+    found: Directions, front: Front, share: float, given: list[tuple[int, Cue]], history: list[Turn]
+) -> None:
+    found.tiredness = (
+        "sleepy" if share >= front.sleep_at else "tired" if share >= front.tired_at else "rested"
+    )
+    if found.tiredness == "rested":
+        return
+    asked = max((turn_id for turn_id, each in given if each.name == "sleepy"), default=None)
+    since = sum(each.role == "user" and each.id > (asked or 0) for each in history)
+    name: Literal["sleepy", "tired"] = (
+        "sleepy" if found.tiredness == "sleepy" and (not asked or since >= ASKS_AGAIN_AFTER) else "tired"
+    )
+    found.text += cue(name)
+    if name == "sleepy" or not any(each.name in _NOTICES for _, each in given):
+        found.cues.append(Cue(name))
+        found.notices.append(_NOTICES[name])
+
+
+def directions(
+    db: Connection, front: Front, talk: Conversation, turn: Turn, heard: Heard, now: datetime, share: float
+) -> Directions:
+    """`share` is how much of the conversation's allowance is used."""
+    found, feeling = Directions(), mood.current(db)
+    if feeling.in_words:
+        found.text += cue("mood", mood=feeling.in_words) + f" The cause: {feeling.why}" * bool(feeling.why)
+    if heard.goodnight:
+        found.text += cue("goodnight")
+        return found
+    given = cues.given_in(db, talk.id)
+    found.thread = _thread(db, front, talk, now, [each for _, each in given])
+    if pushback := _pushback(db, front, turn):
+        found.text += cue(pushback)
+        found.cues += [Cue("pushback")] * (pushback == "pushback")
+    tired = share >= min(front.tired_at, front.sleep_at)
+    _tire(
+        found,
+        front,
+        share,
+        given,
+        transcript.page(db, talk.id, None, 2 * ASKS_AGAIN_AFTER + 2, True) if tired else [],
+    )
+    return found

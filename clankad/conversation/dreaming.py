@@ -1,0 +1,91 @@
+"""A dream while it lasts: how it may begin, its echoes, and what ends it."""
+
+import re
+from datetime import datetime
+
+from sqlalchemy import Connection, select
+
+from clankad.errors import NotDreaming
+from clankad.intake.gate import Heard
+from clankad.memory import memories, transcript
+from clankad.memory.memories import LEVELS, Memory
+from clankad.memory.shape import ONLY_ASKS, shape_of
+from clankad.memory.transcript import Conversation, Turn
+from clankad.mind.passages import spelt
+from clankad.recall import why
+from clankad.recall.choose import recall
+from clankad.recall.search import Hit, Search
+from clankad.text.words import is_small_talk
+from clankad.vault.schema import fragments
+
+FRAGMENTS_THAT_RETURN = 5
+LOOKS_BACK = 200
+_UNBEARABLE = re.compile(
+    r"\bI (?:can ?not|can['’]t) bear\b[^\"“\n]{0,40}[\"“]([^\"”\n]{1,500})[\"”]", re.IGNORECASE
+)
+_NOT_SENT = "The message was not stored."
+
+
+def require_possible(heard: Heard, talk: Conversation | None, last: Conversation | None) -> None:
+    """Refused, not passed on: what was meant for a dream must not become something said awake."""
+    if talk and talk.dream:
+        return
+    if heard.dream and talk:
+        raise NotDreaming(
+            f"It is awake. ~~ starts a dream only as the first message after /sleep. {_NOT_SENT}"
+        )
+    if heard.dream and (last is None or last.dream):
+        raise NotDreaming(
+            f"It has not slept on a conversation since it was last awake. Talk, then /sleep, then ~~. {_NOT_SENT}"
+        )
+    if heard.echo and not heard.dream:
+        raise NotDreaming(f"<< shows an echo only in a dream, and it is not dreaming. {_NOT_SENT}")
+
+
+def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
+    left = db.execute(select(fragments).order_by(fragments.c.id.desc()).limit(FRAGMENTS_THAT_RETURN))
+    return transcript.start(
+        db, chat, now, dream=True, standing=[(row.id, "", f'"{row.text}"') for row in left]
+    )
+
+
+def _was_the_users(item: Memory | Turn) -> bool:
+    if isinstance(item, Memory):
+        return item.subject != "companion" and item.status == "current"
+    return item.role == "user" and not is_small_talk(item.text) and shape_of(item.text).asks != ONLY_ASKS
+
+
+def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
+    """What the message brings to mind, however faintly, or else what marked it most. Nothing twice in a dream."""
+    earlier = [
+        each for each in transcript.turns_of(db, turn.conversation_id) if each.role == "user" and each != turn
+    ]
+    shown = [hit.item for each in earlier for hit in why.shown_for(db, each.id).recalled]
+    used = {item.evidence[0].turn if isinstance(item, Memory) else item.id for item in shown}
+    kept = memories.page(db, memories.BELIEF_KINDS, False, None, LOOKS_BACK)
+    kept.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
+    others: list[Memory | Turn] = [*kept, *transcript.last_awake(db, LOOKS_BACK)]
+    matching = [
+        hit
+        for hit in recall(search, [turn.text], search.settings.limit)
+        if 2 * hit.relevance >= search.settings.min_relevance
+    ]
+    for hit in (*matching, *(Hit(item, 0, {}) for item in others)):
+        source = hit.item.evidence[0].turn if isinstance(hit.item, Memory) else hit.item.id
+        if _was_the_users(hit.item) and source not in used:
+            return hit
+    return None
+
+
+def unbearable(db: Connection, conversation_id: int, reply: str) -> str | None:
+    """The user's words that it says it can't bear, if the user did write them in this dream."""
+    written = [spelt(turn.text) for turn in transcript.turns_of(db, conversation_id) if turn.role == "user"]
+    quotes = (match[1] for match in _UNBEARABLE.finditer(reply))
+    return next(
+        (
+            quote
+            for quote in quotes
+            if not is_small_talk(quote) and any(spelt(quote) in text for text in written)
+        ),
+        None,
+    )

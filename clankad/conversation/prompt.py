@@ -1,0 +1,152 @@
+"""The request for one reply: the fixed context, then a last message with whatever changes."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from clankad.conversation import dreaming
+from clankad.conversation.context import Context
+from clankad.conversation.directions import Directions, cue, directions
+from clankad.conversation.lines import line
+from clankad.conversation.opening import within
+from clankad.intake.gate import Heard
+from clankad.memory import cards, memories
+from clankad.memory.cues import Cue
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Conversation, Turn
+from clankad.model.request import Message, alternating
+from clankad.recall.choose import recall
+from clankad.recall.search import Hit, Search
+from clankad.text.dates import spoken
+from clankad.text.templates import fill
+from clankad.text.tokens import PER_MESSAGE, clip, estimate
+from clankad.text.words import one_line
+
+TOKENS_A_PARAGRAPH = 200
+ECHO_TOKENS = 100
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: list[Message]
+    max_tokens: int
+    first_in_view: int
+    allowance: int
+    standing: list[int]
+    recalled: list[Hit]
+    directions: Directions
+
+
+@dataclass(frozen=True)
+class _Note:
+    """A line from memory, and what to record if it fits."""
+
+    text: str
+    hit: Hit | None = None
+    memory_id: int | None = None
+    cues: list[Cue] = field(default_factory=list)
+
+
+def _standing_news(db: Connection, context: Context, talk: Conversation, seen: set[int]) -> list[Memory]:
+    """How the lasting facts have changed since the system message was fixed."""
+    fixed = {memory_id for memory_id, *_ in talk.standing or []}
+    return memories.no_longer_true(db, context.standing) + [
+        memory
+        for memory in cards.standing(db, but=fixed)
+        if not any(source.turn in seen for source in memory.evidence)
+    ]
+
+
+def _notes(
+    db: Connection,
+    search: Search,
+    context: Context,
+    talk: Conversation,
+    said: list[Turn],
+    seen: set[int],
+    asked: Directions,
+) -> list[_Note]:
+    thread, news = asked.thread, _standing_news(db, context, talk, seen)
+    shown = {*context.standing, *(memory.id for memory in news), thread and thread[0].memory_id}
+
+    def in_view(item: Memory) -> bool:
+        return item.id in shown or (
+            item.status == "current" and all(source.turn in seen for source in item.evidence)
+        )
+
+    queries = [each.text for each in said if each.role == "user"][-context.front.recall_window :]
+    hits = [hit for hit in recall(search, queries, search.settings.limit, seen, in_view) if not hit.missed]
+    # What bears on this message comes before news that may not.
+    return [
+        *([_Note(thread[1], memory_id=thread[0].memory_id, cues=[thread[0]])] if thread else []),
+        *(_Note(line(hit.item, said[-1].text), hit) for hit in hits),
+        *(_Note(line(memory), memory_id=memory.id) for memory in news),
+    ]
+
+
+def _echo(db: Connection, search: Search, turn: Turn, asked: Directions) -> list[_Note]:
+    if not (hit := dreaming.echo(db, search, turn)):
+        asked.notices.append("There is nothing of its past left to echo.")
+        return []
+    words = clip(
+        one_line(hit.item.evidence[0].quote if isinstance(hit.item, Memory) else hit.item.text), ECHO_TOKENS
+    )
+    return [_Note(cue("echo", words=words).strip(), hit)]
+
+
+def _from_markers(heard: Heard, room: int) -> str:
+    text = ""
+    if heard.paragraphs:
+        text += f" Reply in about {heard.paragraphs} paragraph{'s' * (heard.paragraphs > 1)}."
+    if heard.asides:
+        text += " " + fill(
+            "clankad.conversation", "prompts/aside.md", asides=clip(" / ".join(heard.asides), room // 4)
+        )
+    return text
+
+
+def build(
+    db: Connection,
+    search: Search,
+    context: Context,
+    talk: Conversation,
+    turn: Turn,
+    heard: Heard,
+    now: datetime,
+) -> Prompt:
+    asked = Directions()
+    opening, handover = "", "This happens to you now"
+    if not talk.dream:
+        asked = directions(db, context.front, talk, turn, heard, now, talk.spent / context.allowance)
+        opening, handover = f"It is {spoken(now)}.", "Reply to the user's message"
+    closing = (
+        f"{asked.text}{_from_markers(heard, context.free)}\n\n{handover}: {context.message(turn)['content']}"
+    )
+    needed = estimate(opening + closing) + PER_MESSAGE
+    history = [earlier for earlier in context.history() if earlier.id < turn.id]
+    view = context.fit(history, needed)
+    if talk.dream:  # Its waking life is hazy: it has no time, no cards and no recall.
+        notes = _echo(db, search, turn, asked) if heard.echo else []
+    else:
+        notes = _notes(
+            db, search, context, talk, [*history, turn], {turn.id, *(each.id for each in view)}, asked
+        )
+    room = min(context.budget, context.free - needed - sum(map(context.cost, view)))
+    notes = [notes[place] for place in within((note.text for note in notes), room)]
+    last = opening + context.safe("".join(f" {note.text}" for note in notes)) + closing
+    asked.cues += [each for note in notes for each in note.cues]
+    asked.notices += [note.text for note in notes if talk.dream]
+    if estimate(turn.text) > context.longest:
+        asked.notices.insert(0, "This message is stored whole, but only its start fits the model's window.")
+    return Prompt(
+        messages=alternating(
+            [context.system, *map(context.message, view), Message(role="user", content=last.lstrip())]
+        ),
+        max_tokens=context.reply_tokens((heard.paragraphs or 0) * TOKENS_A_PARAGRAPH),
+        first_in_view=(view[0].id if view else turn.id) if len(view) < len(history) else 0,
+        allowance=context.allowance,
+        standing=context.standing + [note.memory_id for note in notes if note.memory_id],
+        recalled=[note.hit for note in notes if note.hit],
+        directions=asked,
+    )

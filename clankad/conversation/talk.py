@@ -1,0 +1,117 @@
+"""A whole exchange with the daemon's own model: `begin`, the streamed reply, `finish`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from pydantic import BaseModel, Field
+
+from clankad.companion.companion import Companion
+from clankad.conversation.directions import Tiredness
+from clankad.conversation.exchange import FROZEN, Ending, Exchange, Said, begin, finish, froze, prompted
+from clankad.errors import ClankaError, WindowExceeded
+from clankad.memory import transcript
+
+WINDOW_TRIES = 3
+
+
+class Reply(BaseModel):
+    reply: str = ""
+    conversation: str | None = None
+    turn: int | None = Field(
+        None, description="The stored reply; null if it was stopped before its first word."
+    )
+    message_turn: int | None = Field(None, description="The stored message.")
+    stopped: bool = False
+    frozen: bool = Field(False, description="The message was the doctor token.")
+    tiredness: Tiredness = "rested"
+    dreamt: bool = Field(False, description="This exchange was part of a dream.")
+    ended: Ending | None = Field(None, description="The conversation ended with this reply.")
+    notices: list[str] = []
+
+
+@asynccontextmanager
+async def floor(companion: Companion, conversation: str | None) -> AsyncIterator[str]:
+    """One speaker at a time in a chat. Gives the chat's name."""
+    chat = await companion.vault.read(transcript.chat_named, conversation)
+    async with companion.talking.setdefault(chat, asyncio.Lock()):
+        yield chat
+
+
+async def _answer(
+    companion: Companion, exchange: Exchange, show: Callable[[str], None], stop: asyncio.Event
+) -> Reply:
+    model = companion.shared.slot.model
+    shown, notices = "", []
+
+    def showing(text: str) -> None:
+        nonlocal shown
+        shown = text
+        show(text)
+
+    async def generate() -> None:
+        nonlocal exchange
+        for tries_left in reversed(range(WINDOW_TRIES)):
+            try:
+                answer = await model.reply(exchange.prompt.messages, exchange.prompt.max_tokens, showing)
+            except WindowExceeded:
+                if not tries_left:
+                    raise
+                exchange = await prompted(
+                    companion, exchange.turn, exchange.heard
+                )  # The model now knows its window.
+            else:
+                notices.extend(answer.warnings)
+                if answer.finish == "length":
+                    notices.append("The reply reached its length limit (`max_reply_tokens` under [model]).")
+                return
+
+    generating, stopping = asyncio.create_task(generate()), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([generating, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopping.cancel()
+        stopped = generating.cancel()
+    await asyncio.wait([generating])
+    if not generating.cancelled():
+        generating.result()
+    finished = await finish(companion, exchange, shown, stopped=stopped)
+    return Reply(
+        reply=shown,
+        conversation=exchange.turn.conversation,
+        turn=finished.reply.id if finished.reply else None,
+        message_turn=exchange.turn.id,
+        stopped=stopped,
+        tiredness=exchange.prompt.directions.tiredness,
+        dreamt=exchange.turn.dreamt,
+        ended=finished.ended,
+        notices=exchange.prompt.directions.notices + notices + finished.notices,
+    )
+
+
+async def talk(
+    companion: Companion,
+    said: Said,
+    show: Callable[[str], None] = lambda _: None,
+    stop: asyncio.Event | None = None,
+) -> Reply:
+    """`show` gets the whole reply so far. Setting `stop` ends the reply there, and keeps what was shown."""
+    shared = companion.shared
+    if await froze(companion, said):  # Ahead of any reply under way, which it stops from being stored.
+        return Reply(frozen=True, notices=[FROZEN])
+    notices = shared.config.problems + companion.soul_file.problems
+    try:
+        with shared.slot.chatting():
+            notices += await shared.embedder.fetch()
+            async with floor(companion, said.conversation):
+                exchange = await begin(companion, said)
+                notices[:0] = exchange.heard.notices
+                reply = await _answer(companion, exchange, show, stop or asyncio.Event())
+    except ClankaError as error:
+        for notice in notices:
+            error.add_note(notice)
+        raise
+    finally:
+        shared.wake()
+    reply.notices[:0] = notices
+    return reply

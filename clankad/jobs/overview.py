@@ -1,0 +1,57 @@
+"""The queue as its owner sees and nudges it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.jobs import nights
+from clankad.jobs.worker import Worker
+from clankad.memory import queue, state, transcript
+from clankad.memory.queue import Job, JobKind
+from clankad.mind import consolidate, reread
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: int
+    kind: JobKind
+    conversation: str | None
+    done: int | None  # Memories, for the kinds that count them.
+    left: int | None
+    attempts: int
+    error: str | None
+    retry_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Queued:
+    jobs: int
+
+
+def _described(db: Connection, job: Job) -> Waiting:
+    count = {"reread": reread.left, "consolidate": consolidate.left}.get(job.kind)
+    done, left = ((job.progress or {}).get("done", 0), count(db)) if count else (None, None)
+    talk = transcript.conversation(db, job.conversation_id).key if job.conversation_id else None
+    return Waiting(job.id, job.kind, talk, done, left, job.attempts, job.error, job.retry_at)
+
+
+def page(db: Connection, after: int | None, limit: int) -> list[Waiting]:
+    return [_described(db, job) for job in queue.page(db, after, limit)]
+
+
+async def consolidate_now(worker: Worker, companion: Companion) -> Queued:
+    job_id = await companion.vault.write(nights.begin, companion.shared.clock())
+    worker.hurry()
+    return Queued(int(job_id is not None))
+
+
+async def retry(worker: Worker, companion: Companion) -> Queued:
+    def write(db: Connection) -> int:
+        state.require_unfrozen(db)
+        return queue.retry_now(db, forgive=True)
+
+    retried = await companion.vault.write(write)
+    worker.hurry()
+    return Queued(retried)

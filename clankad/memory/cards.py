@@ -1,0 +1,52 @@
+"""What is always in view. A line of a card is a memory, so it has evidence and ends when the memory does."""
+
+from collections.abc import Collection, Iterable
+from itertools import chain, zip_longest
+
+from sqlalchemy import Connection, false, select, true
+
+from clankad.memory import memories as stored
+from clankad.memory.memories import Card, Memory, is_current
+from clankad.vault.schema import memories
+
+TITLES: dict[Card, str] = {
+    "self": "Who they are",
+    "people": "Their people",
+    "projects": "Their projects",
+    "decisions": "Their decisions",
+    "ways": "Their ways",
+}
+LINES: dict[Card, int] = {"self": 10, "people": 8, "projects": 4, "decisions": 4, "ways": 4}
+UNFILED = 24
+
+_LINES = (
+    select(memories.c.id, memories.c.card)
+    .where(memories.c.card.in_(TITLES), is_current)
+    .order_by(memories.c.mentions.desc(), memories.c.id)
+)
+_unfiled = (
+    select(memories.c.id)
+    .where(memories.c.lasting == true(), memories.c.filed == false(), is_current)
+    .limit(UNFILED)
+)
+_LONGEST_KNOWN = _unfiled.where(memories.c.subject == "user").order_by(
+    memories.c.mentions.desc(), memories.c.id
+)
+_NEWEST = _unfiled.order_by(memories.c.id.desc())
+
+
+def _in_turn(columns: Iterable[Iterable[int]]) -> list[int]:
+    return list(dict.fromkeys(filter(None, chain(*zip_longest(*columns)))))
+
+
+def lines_of(db: Connection, card: Card) -> list[Memory]:
+    return stored.where(db, memories.c.card == card, is_current)
+
+
+def standing(db: Connection, but: Collection[int] = ()) -> list[Memory]:
+    """The cards' lines, and the lasting facts that no night has filed yet. Each card gets its turn at the room."""
+    lines = db.execute(_LINES).all()
+    unfiled = _in_turn(db.scalars(query).all() for query in (_LONGEST_KNOWN, _NEWEST))[:UNFILED]
+    ids = _in_turn([*([line.id for line in lines if line.card == card] for card in TITLES), unfiled])
+    found = stored.by_id(db, set(ids).difference(but))
+    return [found[memory_id] for memory_id in ids if memory_id in found]

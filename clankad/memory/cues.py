@@ -1,0 +1,63 @@
+"""What the model has been asked to do, and which open thread it should bring up next."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from sqlalchemy import Connection, delete, func, insert, select
+
+from clankad.memory import memories as stored
+from clankad.memory.memories import OPEN_KINDS, Memory, is_current
+from clankad.vault.schema import cues, memories, turns
+
+LONGEST_REST = timedelta(days=7)
+is_open = memories.c.kind.in_(OPEN_KINDS) & is_current
+
+
+@dataclass(frozen=True)
+class Cue:
+    name: Literal["thread", "due", "pushback", "tired", "sleepy"]
+    memory_id: int | None = None
+
+
+def record(db: Connection, turn_id: int, given: list[Cue]) -> None:
+    db.execute(delete(cues).where(cues.c.for_turn_id == turn_id))
+    for cue in given:
+        db.execute(insert(cues).values(for_turn_id=turn_id, cue=cue.name, memory_id=cue.memory_id))
+
+
+def given_for(db: Connection, turn_ids: list[int]) -> list[tuple[int, Cue]]:
+    found = db.execute(select(cues).where(cues.c.for_turn_id.in_(turn_ids)).order_by(cues.c.id))
+    return [(row.for_turn_id, Cue(row.cue, row.memory_id)) for row in found]
+
+
+def given_in(db: Connection, conversation_id: int) -> list[tuple[int, Cue]]:
+    query = select(cues).join(turns).where(turns.c.conversation_id == conversation_id).order_by(cues.c.id)
+    return [(row.for_turn_id, Cue(row.cue, row.memory_id)) for row in db.execute(query)]
+
+
+_last_raised = (
+    select(func.max(turns.c.at))
+    .join_from(cues, turns)
+    .where(cues.c.memory_id == memories.c.id)
+    .scalar_subquery()
+)
+
+
+def thread_come_due(db: Connection, now: datetime) -> Memory | None:
+    """One whose date has passed, and that hasn't been asked about since."""
+    unasked = _last_raised.is_(None) | (_last_raised < memories.c.due_at)
+    return next(iter(stored.where(db, is_open, memories.c.due_at <= now, unasked, limit=1)), None)
+
+
+def thread_rested(db: Connection, now: datetime, persistence: float, conversation_id: int) -> Memory | None:
+    """The undated one that has waited longest, if that is long enough."""
+    since = func.coalesce(_last_raised, memories.c.valid_from)
+    query = select(memories.c.id).where(
+        is_open,
+        memories.c.due_at.is_(None),
+        memories.c.conversation_id != conversation_id,
+        since <= now - LONGEST_REST * (1 - persistence),
+    )
+    found = db.scalars(query.order_by(since).limit(1)).all() if persistence else []
+    return next(iter(stored.by_id(db, found).values()), None)

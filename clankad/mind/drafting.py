@@ -1,0 +1,75 @@
+"""The model writes a soul from a brief."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clankad.companion.companion import Shared
+from clankad.companion.roster import Created, Roster
+from clankad.errors import ModelError
+from clankad.intake.gate import admit
+from clankad.mind.asking import instruction
+from clankad.model.request import Message
+from clankad.settings import read_text
+from clankad.soul.lint import lint
+from clankad.soul.parse import Finding, split
+from clankad.soul.write import guide
+from clankad.text.words import is_looping
+
+ROUNDS, MOST_TOKENS = 3, 900
+_FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Drafted(Created):
+    rounds: int
+    findings: list[Finding]  # What lint still has to say.
+
+
+def _persona(answer: str) -> str:
+    """Without a fence, front matter of the model's own, or a remark ahead of the first heading."""
+    body = split(match[1] if (match := _FENCED.search(answer)) else answer)[1].strip()
+    return re.sub(r"\A[^\n#]*:\s*\n(?=#)", "", body)
+
+
+def _faults(persona: str, finish: str) -> tuple[list[str], bool]:
+    """What to send back, and whether the draft could be used in spite of it."""
+    if finish == "length" or is_looping(persona):
+        return ["It ran on too long. Keep it short, and say each thing once."], False
+    findings = lint(f'+++\nid = "draft"\nname = "Draft"\n+++\n{persona}').findings
+    return [each.message for each in findings], all(each.severity == "warning" for each in findings)
+
+
+async def draft(shared: Shared, roster: Roster, name: str, brief: str) -> Drafted:
+    roster.require_free(name)
+    admitted = admit(brief, None)
+    first = Message(
+        role="user",
+        content=instruction("draft", guide=guide(), name=admit(name, None).text, brief=admitted.text),
+    )
+    messages, drafts, rounds = [first], list[tuple[int, str]](), 0
+    with shared.slot.chatting():
+        shared.slot.cached = None
+        while rounds < ROUNDS:
+            rounds += 1
+            answer = await shared.slot.model.reply(messages, MOST_TOKENS, lambda _: None)
+            persona = admit(_persona(answer.text), None).text
+            faults, usable = _faults(persona, answer.finish)
+            drafts += [(len(faults), persona)] * usable
+            if not faults:
+                break
+            again = instruction("redraft", faults="\n".join(f"- {fault}" for fault in faults))
+            messages = [
+                first,
+                Message(role="assistant", content=persona or "…"),
+                Message(role="user", content=again),
+            ]
+    if not drafts:
+        raise ModelError(
+            f"The model wrote no usable soul in {ROUNDS} tries, so nothing was created. Try a larger model."
+        )
+    created = await roster.create(name, min(reversed(drafts), key=lambda each: each[0])[1])
+    findings = lint(read_text(Path(created.soul))).findings
+    return Drafted(
+        **vars(replace(created, notices=admitted.notices + created.notices)), rounds=rounds, findings=findings
+    )

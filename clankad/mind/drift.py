@@ -1,0 +1,126 @@
+"""A memory that comes up is told a little more vaguely afterwards. It can lose details, and never gain any."""
+
+import re
+
+from sqlalchemy import Connection, func, select
+
+from clankad.companion.companion import Companion
+from clankad.errors import ModelError
+from clankad.memory import memories as stored
+from clankad.memory.memories import Memory
+from clankad.memory.queue import Job
+from clankad.memory.writer import Writer
+from clankad.mind import reading
+from clankad.mind.asking import ask_of_each, instruction, label
+from clankad.mind.prefix import Prefix
+from clankad.text.tokens import estimate
+from clankad.text.words import is_looping, one_line, sentences, terms, words
+from clankad.vault.schema import recalls, turns
+
+PER_CALL, PER_NIGHT = 2, 6
+LONGEST = 150  # Tokens.
+# The share of its details that one night can take at full drift, and that all nights together can.
+A_NIGHT = {"faint": 0.5, "normal": 0.35, "vivid": 0.15, "seared": 0.0}
+AT_MOST = 0.5
+_VAGUE = frozenset(
+    terms("somewhere someone sometime somehow thing kind sort place vaguely remember recall mentioned")
+)
+_QUOTED = re.compile(r'["“][^"”]+["”]')
+_OF_THE_USER = frozenset("user you your they their".split())
+
+
+def _details(text: str) -> list[str]:
+    return [term for term in reading.topic(reading.unframed(text)) if term not in _VAGUE]
+
+
+def _fixed(memory: Memory) -> set[str]:
+    """The details that may never go."""
+    text = reading.unframed(memory.text)
+    held = [*reading.particulars(text), *reading.openers(text), *reading.RELATIONS.intersection(words(text))]
+    held += [match[0] for match in (*_QUOTED.finditer(text), *reading.dates_in(text))]
+    if memory.kind == "episode":  # It retells what the user said about themselves.
+        held += [each for each in sentences(text) if not _OF_THE_USER.isdisjoint(words(each))]
+    return set(terms(" ".join(held)))
+
+
+def _may_drift(memory: Memory) -> bool:
+    if memory.author == "owner" or memory.is_open or memory.card or estimate(memory.text) > LONGEST:
+        return False
+    of_themselves = memory.subject == "user" or any(
+        not reading.SELF.isdisjoint(words(source.quote)) for source in memory.evidence
+    )
+    return memory.kind == "episode" or not (of_themselves or memory.subject == "companion")
+
+
+def plan(db: Connection, conversation_id: int, drift: float) -> list[tuple[int, int]]:
+    """The memories that came up and can blur, each with the number of details that it may lose tonight."""
+    recalled = (
+        select(recalls.c.memory_id)
+        .join(turns, turns.c.id == recalls.c.for_turn_id)
+        .where(~recalls.c.standing)
+    )
+    came_up = set(db.scalars(recalled.where(turns.c.conversation_id == conversation_id))) - {None}
+    planned = []
+    for memory in filter(_may_drift, stored.by_id(db, came_up).values()):
+        nights = db.execute(
+            recalled.with_only_columns(func.count(turns.c.conversation_id.distinct())).where(
+                recalls.c.memory_id == memory.id
+            )
+        ).scalar_one()
+        whole, left = len(_details(memory.first_text or memory.text)), _details(memory.text)
+        may_lose = int(whole * min(AT_MOST, nights * drift * A_NIGHT[memory.level])) - (whole - len(left))
+        if may_lose > 0 and set(left) - _fixed(memory):
+            planned.append((memory.id, may_lose))
+    return planned[:PER_NIGHT]
+
+
+async def propose(companion: Companion, job: Job, prefix: Prefix, planned: dict[int, int]) -> dict[int, str]:
+    found = await companion.vault.read(stored.by_id, planned)
+    if not found:
+        return {}
+    lines = "\n".join(
+        f"{label(each.id)} (leave out at most {planned[each.id]} details): {one_line(each.text)}"
+        for each in found.values()
+    )
+    schemas = {each.id: {"type": "string", "maxLength": len(each.text) + 30} for each in found.values()}
+    tellings = await ask_of_each(companion, job, prefix, instruction("drift", memories=lines), str, schemas)
+    if any(not words(text) or is_looping(text) for text in tellings.values()):
+        raise ModelError("The model's retelling of a memory was empty, or repeated itself.")
+    return {memory_id: companion.safe(one_line(text)) for memory_id, text in tellings.items()}
+
+
+def _fault(memory: Memory, telling: str, may_lose: int) -> str | None:
+    old, new = reading.unframed(memory.text), reading.unframed(telling)
+    before, after = _details(old), _details(new)
+    rest = iter(before)
+    faults = {
+        "It adds something, or changes the order.": not all(term in rest for term in after),
+        "It loses a name, a number, a date, or something else that must stay.": not _fixed(memory)
+        & set(before)
+        <= set(after),
+        "It loses too much.": len(before) - len(after) > may_lose,
+        "It changes what is denied or doubted.": reading.denials(old) != reading.denials(new)
+        or reading.stance(old) != reading.stance(new),
+        "It changes who it is about.": memory.kind != "episode"
+        and (
+            reading.subject_of(new) != reading.subject_of(old)
+            or bool((reading.SELF | reading.OWN).intersection(words(new)))
+        ),
+        "It passes new words off as a quote.": not set(_QUOTED.findall(telling))
+        <= set(_QUOTED.findall(memory.text)),
+    }
+    return next((fault for fault, found in faults.items() if found), None)
+
+
+def apply(writer: Writer, tellings: dict[int, str], planned: dict[int, int]) -> int:
+    """Returns how many drifted."""
+    drifted = 0
+    for memory in filter(_may_drift, stored.by_id(writer.db, tellings).values()):
+        telling = tellings[memory.id]
+        if _details(telling) == _details(memory.text):
+            continue
+        if fault := _fault(memory, telling, planned[memory.id]):
+            writer.refuse({"id": memory.id, "text": telling, "change": "drift"}, fault)
+        else:
+            drifted += writer.drift(memory, telling)
+    return drifted

@@ -1,0 +1,83 @@
+"""What a reflection is shown of one exchange: the sentences that may be kept, and what is known already."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from clankad.memory import transcript
+from clankad.memory.memories import Memory
+from clankad.memory.queue import Job
+from clankad.memory.transcript import Turn
+from clankad.mind import pretence, reading, threads
+from clankad.mind.passages import Passage, mending, passages
+from clankad.recall import why
+from clankad.recall.search import Search
+from clankad.text.tokens import batches, estimate
+
+KNOWN, KNOWN_RELEVANCE = 4, 0.2
+MOST_PASSAGES = 12
+
+
+@dataclass(frozen=True)
+class Part:
+    """As much as fits one call."""
+
+    passages: list[Passage] = field(default_factory=list)
+    known: list[Memory] = field(default_factory=list)
+    progress: dict[str, Any] | None = None  # The job's, once this part is done.
+    closings: list[threads.Closing] = field(default_factory=list)
+    felt: str = ""  # The user's words, if they may move the mood.
+    taken_back: int | None = None  # An earlier turn, which this one calls a joke.
+
+
+def _matching(search: Search, queries: list[str]) -> list[Memory]:
+    hits = [hit for query in queries for hit in search.memories({query: 1}, 3 * KNOWN)]
+    found = {
+        hit.item.id: hit.item
+        for hit in sorted(hits, key=lambda hit: -hit.score)
+        if hit.relevance >= KNOWN_RELEVANCE and isinstance(hit.item, Memory)
+    }
+    return [memory for memory in found.values() if memory.kind != "episode" and memory.status == "current"]
+
+
+def _meant(turn: Turn, messages: list[Turn]) -> bool:
+    """Not while a game from an earlier message goes on, nor if the next message takes it back."""
+    later = [each.text for each in messages if each.id > turn.id]
+    in_play = pretence.still_playing([each.text for each in messages if each.id <= turn.id])
+    return not (in_play or any(map(pretence.calls_it_a_joke, later[:1])))
+
+
+def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
+    turn = transcript.one(db, job.turn_id)
+    if turn is None or turn.dreamt:
+        return Part()
+    messages = [each for each in transcript.turns_of(db, turn.conversation_id) if each.role == "user"]
+    previous, reply = transcript.one(db, turn.parent_id), transcript.reply_to(db, turn)
+    if not _meant(turn, messages):
+        return Part()
+    shown = why.shown_for(db, turn.id)
+    recalled = [item.text for item in (*shown.standing, *(hit.item for hit in shown.recalled))]
+    done = job.progress["passages"] if job.progress else 0
+    found, earlier = (
+        passages(previous, turn, reply, recalled),
+        [each for each in messages if each.id < turn.id],
+    )
+    if earlier and pretence.mends_a_slip(turn.text):
+        found = mending(found, earlier[-1])
+    left = found[done:]
+    part = (
+        batches(left, room, lambda passage: estimate(passage.offered) + 6)[0][:MOST_PASSAGES] if left else []
+    )
+    matching = _matching(search, [passage.quote for passage in part])
+    progress = {"passages": done + len(part)} if len(part) < len(left) else None
+    if done:
+        return Part(part, matching[:KNOWN], progress)
+    return Part(
+        part,
+        matching[:KNOWN],
+        progress,
+        threads.closings(db, previous, turn, reply, matching),
+        turn.text if part or reading.is_personal(turn.text) else "",
+        earlier[-1].id if earlier and pretence.calls_it_a_joke(turn.text) else None,
+    )

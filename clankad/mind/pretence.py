@@ -1,0 +1,110 @@
+"""Words that are not meant: supposed, acted, sarcastic, somebody else's, or taken back. English cues only."""
+
+import re
+from itertools import pairwise
+
+from clankad.mind.reading import REPORTING
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
+
+
+_OPENS = r"(?:^|[.!?] |\n)\W*(?:(?:ok|okay|so|now|alright|right)\W+)?"
+_LAUGHS = r"\W*(?:(?:lol|lmf?ao|(?:ha)+h?|ok|okay|no|nah|sorry|wait|oops|oh|ugh|er+m?)\W+)*"
+_PRAISE = (
+    r"\b(?:love[sd]?|enjoy|adore|thrilled|delighted|favou?rite|can'?t wait|dream|what I (?:needed|wanted))\b"
+)
+_GAME = (
+    r"\b(?:let'?s|can we|shall we|wanna) (?:do a |do some )?(?:pretend|role-?play|rp)\b",
+    rf"{_OPENS}(?:pretend|role-?play|rp)\b",
+    r"\byou(?: be| play|'ll be| can be) (?:the|a|an|my)\b(?!.{0,40}\?)",
+    r"\bI'?ll (?:be|play) (?:the|a|an|your)\b(?=.*\byou\b)",
+    r"\b(?:stay|get|back) in(?:to)? character\b|\bmy character\b",
+    r"^\W*?\*(?:[^*\s]+ ){4,}[^*]*\*",  # A long stage direction; "*sighs*" is only a gesture.
+)
+_PLAYING = _any(*_GAME[:-1])
+# From one of these on, nothing in the message is meant.
+_PRETENDING = _any(
+    *_GAME,
+    r"\b(?:let'?s|can we|shall we) (?:imagine|say|suppose)\b|\bhypothetical\w*|\bthought experiment",
+    r"\bin (?:that|this) (?:scenario|story|world|version|game)\b|\bfor the sake of argument",
+    r"\b(?:i dreamt|i dreamed|had a (?:\w+ )?dream|in my dream)\b",
+    rf"{_OPENS}(?:imagine|suppose|supposing|assume|picture this|say (?:I|we|my))\b",
+    rf"{_OPENS}(?:(?:oh|ah|wow),? (?:yeah|yes|sure|great|good|joy)|wonderful|fantastic|brilliant|lovely|yay)\b"
+    rf"[,. ]+(?=[^.!?]*\b(?:just|so|simply|totally|absolutely|exactly|really) {_PRAISE})",
+    rf"{_OPENS}(?:oh,? )?(?:sure|yeah|yes|right),? (?:because|cause|cos)\b"
+    r"(?=[^.!?]*\b(?:I'?m (?:a|an|so|made|famous\w*|known)|I just|I have so)\b)",
+    rf"{_OPENS}(?:oh|ah),? (?:great|joy|wonderful|fantastic|brilliant|perfect|goody|sure)\b(?!!)",
+)
+_UNREAL = _any(
+    r"^\W*what if\b|\bif (?:i|we) (?:were|was|had|could|won)\b|\bif only\b|\bI wish I\b",
+    r"\bif\b.*(?:\b(?:I|we)'d|\bwould)\b|(?:\b(?:I|we)'d|\bwould)\b.*\bif\b",
+    r"\bin (?:another|a (?:past|parallel|different|perfect)) (?:life|world|universe)\b|(?:'d|\bwould) have been\b",
+    r"^\*[^*]+\*\W*$|\bnothing I (?:love|like|enjoy) more than\b|(?-i:\b(?:just|so) LOVE\b)",
+)
+_TAKEN_BACK = _any(
+    r"\b(?:(?:just|only|i'?m) (?:kidding|joking)|jk|yeah,? right|said no ?one ever|as if\W*$|sarcas(?:m|tic\w*)\W*$)",
+    r"(?<!\S)/s\b|[🙄🙃]|\.\.\. ?not\W*$",
+    r"^\W*(?:(?:kidding|joking|not really|no,? wait|scratch that)\s*(?:[,.!]|$)|(?:not|i wish)\W*$)",
+)
+_IN_EARNEST = _any(
+    r"\b(?:out of character|ooc|seriously|for real|in real life|irl|back to reality|anyway)\b",
+    r"\b(?:that'?s enough|that was fun)\b",
+    r"\bend (?:of )?(?:the )?(?:scene|game)\b|\b(?:stop|done) (?:pretending|playing|the game|with (?:that|the game))\b",
+)
+_A_JOKE = _any(
+    rf"{_LAUGHS}(?:(?:(?:i was|i'?m) )?(?:(?:just|only) )?(?<!no )(?:kidding|joking|messing with you)(?! aside| apart)"
+    r"|jk|that was a (?:joke|lie)|i made (?:that|it) up|i lied|scratch that\W*$)"
+)
+_A_SLIP = _any(
+    rf"{_LAUGHS}(?:wait,? no|no,? wait|scratch that|correction|typo|my (?:bad|mistake)|i meant?(?= to say)|i meant"
+    r"|i misspoke|i mistyped|i got (?:that|it) wrong|(?<=sorry, )i mean|(?<=sorry )i mean)\b"
+)
+_HANDING_OVER = re.compile(
+    rf"\b(?:{REPORTING}|translate|proofread|rewrite|edit|summari[sz]e|e-?mail|letter|message|story|poem|lyrics)\b"
+    r"[^\n:]{0,80}:[ \t]*\n",
+    re.IGNORECASE,
+)
+
+
+def meant_until(message: str) -> int:
+    """Where a message turns to pretence, a dream or pasted text. No sentence that ends later is a fact."""
+    ends = [len(message)]
+    if pretence := _PRETENDING.search(message):
+        ends.append(pretence.end() - 1)
+    if handover := _HANDING_OVER.search(message):
+        ends.append(handover.end())
+    return min(ends)
+
+
+def is_unreal(sentence: str, after: str) -> bool:
+    """Hypothetical, acted or taken back. `after` is the next sentence."""
+    return bool(_UNREAL.search(sentence) or _TAKEN_BACK.search(sentence) or _TAKEN_BACK.search(after))
+
+
+def is_someone_elses(sentence: str, before: str) -> bool:
+    """Quoted: its "I" is not the user."""
+    quoted = before.count('"') % 2 or before.count("“") > before.count("”") or before.count("```") % 2
+    line = before.rpartition("\n")[2] + sentence
+    return bool(
+        quoted or line.lstrip().startswith((">", "```")) or re.fullmatch(r'["“][^"“”]*["”]\W*', sentence)
+    )
+
+
+def still_playing(messages: list[str]) -> bool:
+    """Whether a game that an earlier message began is still on in the last."""
+    playing = False
+    for earlier, message in pairwise(text[:2000] for text in messages):
+        playing = (playing or bool(_PLAYING.search(earlier))) and not _IN_EARNEST.search(message)
+    return playing
+
+
+def calls_it_a_joke(message: str) -> bool:
+    """Of the message before it."""
+    return _A_JOKE.match(message[:200]) is not None
+
+
+def mends_a_slip(message: str) -> bool:
+    """In the message before it."""
+    return _A_SLIP.match(message[:200]) is not None

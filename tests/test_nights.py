@@ -1,0 +1,97 @@
+"""Nightly consolidation and the cards."""
+
+import json
+import re
+
+import pytest
+
+from tests.scripted import Status, asked_of, for_each, keep_everything, stream
+from tests.world import eventually
+
+
+def tell(world, *texts):
+    world.model.default["reflect"] = keep_everything
+    for text in texts:
+        world.say(text)
+
+
+def consolidate(world, answer=None):
+    if answer:
+        world.model.default["consolidate"] = answer
+    world.cli("jobs", "run")
+
+
+def links_all(request):
+    """A model that calls every memory both a repeat and a contradiction of its nearest."""
+    answers = {}
+    for label, schema in asked_of(request).items():
+        nearest = [*schema["properties"].get("same_as", {"enum": [0]})["enum"], 0][1]
+        answers[label] = {"card": "self", "same_as": nearest, "conflicts_with": nearest}
+    return json.dumps(answers)
+
+
+def test_it_runs_once_a_night_or_at_the_next_start_and_costs_nothing_without_news(world, model):
+    tell(world, "I keep bees.")
+    world.stop()
+    world.clock.advance(days=2)
+    world.start()
+    eventually(lambda: next(world.nova.memories())["card"])
+    world.settle()
+    tell(world, "I play the oboe.")
+    world.nova.sleep()
+    assert len(model.sent("consolidate")) == 1
+    world.clock.advance(hours=6)
+    eventually(lambda: next(world.nova.memories())["card"])
+    assert world.data("jobs", "run") == {"jobs": 0}
+    assert [list(asked_of(request)) for request in model.sent("consolidate")] == [["m1"], ["m3"]]
+
+
+def test_duplicates_are_merged_with_all_their_sources(world):
+    tell(world, "I keep bees.", "I look after bees.", "I like cats.", "I like dogs.")
+    consolidate(world, links_all)
+    kept = {memory["evidence"][0]["quote"]: memory["mentions"] for memory in world.nova.memories()}
+    assert kept == {"I keep bees.": 2, "I like cats.": 1, "I like dogs.": 1}
+    assert "look after" not in str(
+        [hit["text"] for hit in world.nova.recall("bees") if hit["source"] == "memory"]
+    )
+
+
+@pytest.mark.parametrize("learnt_late", [False, True])
+def test_a_contradiction_is_settled_by_when_things_were_said(world, learnt_late):
+    said = [("2026-01-10T12:00:00Z", "I live in Leeds."), ("2026-02-10T12:00:00Z", "I live in Hull.")]
+    for moment, text in said[:: -1 if learnt_late else 1]:
+        world.clock.set(moment)
+        world.model.default["consolidate"] = links_all
+        tell(world, text)
+    consolidate(world)
+    assert world.memories() == ['The user said: "I live in Hull."']
+    shown = world.cli("beliefs", "Nova", "where I live").stdout
+    assert re.search(r"2026-01-10 .*Leeds.*\(until 2026-02-10\)\n +turn \d+: \"I live in Leeds.\"", shown)
+
+
+def test_cards_are_the_always_on_layer_and_each_line_has_its_evidence(world, model):
+    cards = {"m1": "none", "m2": "self", "m3": "projects", "m4": "none"}
+    tell(world, "My name is Ada.", "My sister climbs.", "I am building a kayak.", "I had toast.")
+    consolidate(world, json.dumps({label: {"card": card} for label, card in cards.items()}))
+    world.say("hello", conversation="new")
+    system = model.last_chat[0]["content"]
+    assert re.search(r"Who they are:\n.*Ada.*\nTheir people:\n.*sister.*\nTheir projects:\n.*kayak", system)
+    assert "toast" not in system
+    assert re.search(
+        r'Your people\n.*2026-03-04.*\n +turn 3: "My sister climbs."', world.cli("beliefs").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "answer", ["", "{}", "I keep bees. " * 60, stream('{"m1": {"ca', finish="length"), Status(503)]
+)
+def test_a_bad_answer_changes_no_memory_is_shown_and_can_be_retried(world, model, answer):
+    world.configure(jobs={"retry_seconds": 200})
+    tell(world, "I keep bees.")
+    before, model.default["consolidate"] = list(world.nova.memories()), answer
+    assert "tried again" in world.cli("jobs", "run", "Nova", status=1).stderr
+    assert list(world.nova.memories()) == before
+    assert re.search("consolidate +0 of 1 memories +failed", world.cli("jobs").stdout)
+    model.default["consolidate"] = for_each({"card": "self"})
+    assert world.data("jobs", "retry") == {"jobs": 1}
+    assert next(world.nova.memories())["card"] == "self"
