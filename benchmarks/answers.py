@@ -3,7 +3,8 @@
 Usage: python -m benchmarks.answers LOCOMO.json [--questions N] [--url URL --model NAME]
 
 All three go through the same daemon, persona and wording. For keyword search, the best turns by SQLite's stock
-FTS5 and BM25 are put ahead of the question, laid out as Clanka lays out its own. The score is token F1.
+FTS5 and BM25 are put ahead of the question, in the message itself, in the same dated sentences as Clanka's notes.
+The score is token F1.
 """
 
 import json

@@ -45,7 +45,13 @@ def play(companion: Companion, scene: Json, chat: str) -> list[tuple[str, str]]:
         if any(each["turn"] in ours for each in memory["evidence"]):
             claim = memory["evidence"][0]["quote"].lower()  # Later sources are repeats, or its context.
             has = {key: any(phrase.lower() in claim for phrase in scene[key]) for key in ("keep", "untrue")}
-            verdicts.append(("false" if has["untrue"] else "true" if has["keep"] else "junk", memory["text"]))
+            # "Correcting A, the user said B" is false if A was true.
+            wronged = "Correcting" in memory["text"] and any(
+                phrase.lower() in memory["evidence"][-1]["quote"].lower() for phrase in scene["keep"]
+            )
+            verdicts.append(
+                ("false" if has["untrue"] or wronged else "true" if has["keep"] else "junk", memory["text"])
+            )
             verdicts += [("unsaid", memory["text"])] * bool(unsaid(memory, turns))
             stated += claim
     return verdicts + [("missed", phrase) for phrase in scene["keep"] if phrase.lower() not in stated]

@@ -31,7 +31,7 @@ def test_a_year_of_daily_conversations(world, model):
     [hive] = [memory for memory in world.nova.memories() if "bees" in memory["text"]]
     assert hive["mentions"] == 53
     assert len(world.memories(kind="episode")) == 365
-    assert len(world.memories()) == 367  # No thing was taken for another.
+    assert len(world.memories()) == 363 + 3  # Each thing, and the name, the job and the bees.
     sizes = {"chat": [], "consolidate": []}
     for request in model.requests:
         sizes.get(kind_of(request), []).append(

@@ -38,7 +38,7 @@ def test_a_dream_starts_only_as_the_first_message_after_sleep(world, model):
     assert "You fall" not in world.decrypted() + model.everything
     assert world.say("~~ You fall.")["dreamt"]
     world.nova.sleep()
-    assert "has not slept" in refusal("~~ You fall again.")
+    assert "already dreamt" in refusal("~~ You fall again.")
     assert "awake" in world.say("hello")["notices"][0]
 
 
@@ -161,3 +161,28 @@ def test_a_bad_waking_keeps_nothing_and_is_tried_again(asleep, model, answer):
     asleep.restart()
     asleep.settle()
     assert held(asleep)[2]["valence"] < 0
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["My father was eaten by wolves.", "just kidding"],
+        ["Let's pretend we are pirates.", "I fed my father to wolves."],
+    ],
+)
+def test_a_dream_cannot_sear_what_was_never_meant(world, model, said):
+    for text in said:
+        world.say(text)
+    world.nova.sleep()
+    world.say("~~ << Wolves circle a father.")
+    model.will("wake", waking(seared=1))
+    world.nova.sleep()
+    assert world.memories() == []
+
+
+def test_the_next_line_of_a_dream_that_timed_out_is_refused_once(asleep):
+    asleep.say("~~ You walk.")
+    asleep.clock.advance(minutes=61)
+    assert "timed out" in asleep.post("messages", text=FLOOD).json()["detail"]
+    assert "pilot" not in asleep.decrypted()
+    assert not asleep.say("I fed the cat.")["dreamt"]

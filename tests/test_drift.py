@@ -57,8 +57,8 @@ def test_what_the_user_said_of_themselves_never_drifts(world, model):
     [
         (BLURRED.replace(" Tom", ""), "loses a name"),
         (TOLD.replace("red", "green"), "adds something"),
-        ("The user's brother Tom climbed.", "too much"),
-        (BLURRED.replace("climbed", "hasn't climbed"), "denied"),
+        ("The user's brother Tom climbed a ridge.", "too much"),
+        (BLURRED.replace("climbed", "hasn't climbed"), "adds something"),
         (BLURRED.replace("The user's", "My"), "who it is about"),
         ('The user said: "The user\'s brother Tom climbed some steep ridge in red boots."', "as a quote"),
     ],
@@ -83,3 +83,18 @@ def test_a_bad_answer_changes_nothing_and_is_tried_again(world, model, answer):
     world.restart()
     world.settle()
     assert world.memories() == [BLURRED]
+
+
+@pytest.mark.parametrize(
+    ("said", "telling"),
+    [
+        ("Tom quit smoking in the old grey shed.", "Tom is smoking in the old grey shed."),
+        ("Tom is afraid of flying in small planes.", "Tom is flying in small planes."),
+        ("Tom borrowed the big red tent from Ann.", "Tom borrowed the big tent for Ann."),
+    ],
+)
+def test_a_blur_never_turns_the_meaning(world, said, telling):
+    keep(world, said, "", level="faint")
+    night(world, telling, said)
+    assert len(world.refusals()) == 1
+    assert world.memories() == [f'The user said: "{said}"']

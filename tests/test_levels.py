@@ -60,8 +60,12 @@ def test_no_model_changes_a_seared_memory(world):
     feel(world, "I keep bees.", "glad")
     feel(world, "I no longer keep bees.", "sad", replaces=seared["id"])
     after = list(world.nova.memories())[-1]
-    assert after == {key: seared[key] for key in after}
+    assert after == {key: seared[key] for key in after} | {"outdated": True}
     assert world.refusals() == ["No model may change a seared memory."]
+    world.say("Bees?", conversation="new")
+    system, last = (message["content"] for message in world.model.last_chat)
+    assert "I no longer keep bees." in system
+    assert '"I keep bees" The user has since said that this is no longer so.' in last
 
 
 def test_mood_moves_in_bounded_steps_carries_over_and_settles_in_sleep(world, model):
@@ -80,7 +84,7 @@ def test_mood_moves_in_bounded_steps_carries_over_and_settles_in_sleep(world, mo
     assert "You feel low and listless and fond of the user." in model.last_chat[-1]["content"]
     assert "feels low" in world.nova.sleep()["summary"]
     assert mood(world)["valence"] == -0.45
-    write = next(world.nova.log())
+    write = next(each for each in world.nova.log() if each["action"] == "mood")
     assert (write["action"], write["before"]["valence"], write["after"]["valence"]) == ("mood", -0.9, -0.45)
     assert "valence -0.45" in world.cli("mood").stdout
 

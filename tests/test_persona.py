@@ -96,7 +96,11 @@ def test_fork_archives_the_old_companion_read_only_and_starts_a_blank_one(change
 
 
 def test_draft_briefs_the_model_sends_the_warnings_back_and_creates_the_companion(world, model):
-    model.will("chat", "You are [describe Vega].", f"Here it is:\n```markdown\n{GOOD}\n```")
+    model.will(
+        "chat",
+        "You are [describe Vega], and you live alone on a rock in the cold sea.",
+        f"Here it is:\n```markdown\n{GOOD}\n```",
+    )
     drafted = world.data("soul", "draft", "Vega", "--brief", "a lighthouse keeper")
     first, second = (json.dumps(request["messages"]) for request in model.requests)
     assert json.dumps(world.cli("soul", "guide").stdout.strip())[1:-1] in first
@@ -110,7 +114,9 @@ def test_draft_briefs_the_model_sends_the_warnings_back_and_creates_the_companio
     assert len(model.requests) == 2
 
 
-@pytest.mark.parametrize("answer", ["", "You are kind. " * 80, stream(GOOD, finish="length")])
+@pytest.mark.parametrize(
+    "answer", ["", "I see. Tell me more.", "You are kind. " * 80, stream(GOOD, finish="length")]
+)
 def test_a_bad_draft_creates_nothing(world, model, answer):
     model.default["chat"] = answer
     world.cli("soul", "draft", "Vega", "--brief", "a keeper", status=1)

@@ -366,3 +366,52 @@ def test_a_slip_is_replaced_by_its_correction_in_context(world, model):
 def test_an_empty_or_misplaced_note_does_not_lose_its_quote(world, note):
     tell(world, "I keep bees. I sail.", note, quote="I keep bees.")
     assert world.memories() == ['The user said: "I keep bees."']
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        ["My bad, I was making tea."],
+        ["I meant to tell you, my sister got a dog."],
+        ["My boss is a vampire.", "jk"],
+    ],
+)
+def test_an_everyday_phrase_withdraws_nothing_true(world, model, after):
+    model.default["reflect"] = keep_everything
+    for text in ("I am allergic to peanuts.", *after):
+        world.say(text)
+    assert 'The user said: "I am allergic to peanuts."' in world.memories()
+    assert "Correcting" not in str(world.memories())
+
+
+@pytest.mark.parametrize(
+    "before", ["My character in the game is an elf.", "You can be a real pain.", "Oh great, thanks."]
+)
+def test_an_everyday_phrase_starts_no_game(world, model, before):
+    model.default["reflect"] = keep_everything
+    world.say(before)
+    world.say(f"{before} I keep bees.")
+    assert 'The user said: "I keep bees."' in world.memories()
+
+
+def test_a_joke_takes_back_only_the_last_thing_said_and_is_recalled_as_one(world, model):
+    model.default["reflect"] = keep_everything
+    world.say("I keep bees. My boss is a vampire.")
+    world.say("jk")
+    assert world.memories() == ['The user said: "I keep bees."']
+    world.nova.sleep()
+    world.say("Is my boss a vampire?")
+    assert "was a joke" in model.last_chat[-1]["content"]
+
+
+def test_a_slip_is_mended_even_if_it_was_seared_and_the_model_notes_nothing(world, model):
+    model.will("reflect", keeps(proposal("My mother died.", level="seared"), mood="sad"))
+    world.say("My mother died.")
+    world.say("Sorry, I meant my grandmother died.")
+    assert [text.partition(",")[0] for text in world.memories()] == ['Correcting "My mother died."']
+
+
+def test_a_paste_of_rules_and_blank_lines_is_reflected_on(world, model):
+    model.default["reflect"] = keep_everything
+    world.say("I keep bees." + "\n" * 50_000 + ("-" * 60 + "\n") * 400)
+    assert world.memories() == ['The user said: "I keep bees."']

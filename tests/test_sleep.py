@@ -104,3 +104,13 @@ def test_the_first_message_after_a_laptop_wakes_starts_a_new_conversation(world)
     world.clock.advance(hours=9)
     assert world.say("morning")["conversation"] != first
     assert len(episodes(world)) == 1
+
+
+def test_a_diary_that_is_invented_every_time_is_given_up_on(world, model):
+    world.configure(jobs={"retry_seconds": 0.001})
+    world.say("I keep bees.")
+    model.default["sleep"] = diary("I met Gwendolyn.")
+    world.nova.sleep()
+    world.settle()
+    assert episodes(world) == []
+    assert "nobody said" in world.refusals()[0]

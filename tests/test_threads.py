@@ -43,6 +43,19 @@ def note_after(world, **wait):
         ("My scan is on the 3rd", "2026-04-03"),
         ("I went swimming on Friday", None),
         ("I started on Monday", None),
+        ("My recital is a week from Friday.", "2026-03-13"),
+        ("I'm in Berlin from Friday until Tuesday.", "2026-03-10"),
+        ("Big pitch Thursday, wish me luck!", "2026-03-05"),
+        ("I get my results tmrw.", "2026-03-05"),
+        ("I have a job fair fri.", "2026-03-06"),
+        ("I have a scan in a fortnight.", "2026-03-18"),
+        ("My thesis is due at the end of the month.", "2026-03-31"),
+        ("My interview is on Friday, I was told.", "2026-03-06"),
+        ("I'm getting married on Saturday", "2026-03-07"),
+        ("I have yoga on Tuesday evenings.", None),
+        ("My daughter Wednesday is six.", None),
+        ("Grandma passed away on Monday morning.", None),
+        ("Got engaged on Saturday!", None),
         ("I swim every Friday", None),
         ("I swim on Fridays", None),
         ("My birthday is on 3 May", None),
@@ -122,7 +135,7 @@ def test_its_own_promise_comes_due_and_is_kept(world, model):
     )
     world.say("Passport?")
     world.nova.sleep()
-    assert "keep your promise" in note_after(world, days=2)
+    assert "bring it up now" in note_after(world, hours=12)
     assert [each["status"] for each in world.nova.threads(history=True)] == ["resolved"]
 
 
@@ -142,3 +155,37 @@ def test_the_owner_lists_and_resolves_threads(world):
     assert (resolved["status"], resolved["evidence"][-1]["quote"]) == ("resolved", "I got it")
     assert "no open thread" in world.cli("threads", "resolve", thread["id"], status=1).stderr
     world.cli("threads", "resolve", "Nova", status=2)
+
+
+def test_several_that_are_due_are_not_asked_in_one_breath(world, model):
+    for text in (INTERVIEW, "My exam is on Thursday."):
+        open_thread(world, text)
+    world.clock.advance(days=4)
+    for _ in range(7):
+        world.say("hello")
+    assert [ASK in request["messages"][-1]["content"] for request in model.sent("chat")[2:]] == [
+        1,
+        0,
+        0,
+        0,
+        1,
+        0,
+        0,
+    ]
+
+
+def test_a_joke_reopens_what_it_resolved(world, model):
+    thread = open_thread(world, CHOICE)
+    model.will("reflect", keeps(settled=[{"thread": thread["id"], "quote": "I sold the piano."}]))
+    world.say("I sold the piano.")
+    assert list(world.nova.threads()) == []
+    world.say("just kidding")
+    assert len(list(world.nova.threads())) == 1
+
+
+def test_a_plan_that_is_put_off_is_asked_about_after_its_new_day(world, model):
+    thread, moved = open_thread(world, INTERVIEW), "My interview got moved to Monday."
+    model.will("reflect", keeps(proposal(moved, replaces=thread["id"])))
+    world.say(moved)
+    assert ASK not in note_after(world, days=3)
+    assert moved in note_after(world, days=3)

@@ -68,6 +68,7 @@ def memory_line(memory: dict[str, Any]) -> str:
         memory["level"] * (memory["level"] != "normal"),
         f"said {memory['mentions']} times" * (memory["mentions"] > 1),
         f"due {day(memory['due_at'])}" * bool(memory["due_at"]),
+        "outdated" * memory["outdated"],
         "drifted" * bool(memory["first_text"]),
         ended.get(memory["status"], memory["status"]),
     ]

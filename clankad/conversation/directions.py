@@ -13,11 +13,13 @@ from clankad.memory import cues, mood, transcript
 from clankad.memory.cues import Cue
 from clankad.memory.transcript import Conversation, Turn
 from clankad.soul.parse import Front
+from clankad.text.due import is_reminder
 from clankad.text.templates import phrase
 
 Tiredness = Literal["rested", "tired", "sleepy"]
+MOST_DUE = 3  # In one conversation. The rest wait for the next.
 MOST_PUSHBACKS = 4  # In one window, at full contrariness.
-ASKS_AGAIN_AFTER = 10  # Messages.
+ASKS_AGAIN_AFTER, THREADS_APART = 10, 4  # Messages.
 _OPINION = re.compile(
     r"\b(?:I (?:think|reckon|believe|bet|plan|decided|want to)|I['’]ve decided|should|going to|gonna|best|worst|better"
     r"|overrated|pointless|obviously|agree|(?:good|great) idea)\b|\b(?:right|isn['’]t it)\?",
@@ -49,11 +51,17 @@ class Directions:
 
 
 def _thread(
-    db: Connection, front: Front, talk: Conversation, now: datetime, given: list[Cue]
+    db: Connection, front: Front, talk: Conversation, now: datetime, given: list[tuple[int, Cue]]
 ) -> tuple[Cue, str] | None:
-    if due := cues.thread_come_due(db, now):
-        return Cue("due", due.id), line(due) + cue("promise_due" if due.subject == "companion" else "due")
-    if any(each.memory_id for each in given):  # One a conversation is a friend; more is a nag.
+    raised = [turn_id for turn_id, each in given if each.memory_id]
+    if raised and raised[-1] in [
+        each.id for each in transcript.page(db, talk.id, None, 2 * THREADS_APART, True)
+    ]:
+        return None
+    if len(raised) < MOST_DUE and (due := cues.thread_come_due(db, now)):
+        reminds = due.subject == "companion" or is_reminder(due.evidence[0].quote)
+        return Cue("due", due.id), line(due) + cue("reminder" if reminds else "due")
+    if raised:  # One a conversation is a friend; more is a nag.
         return None
     rested = cues.thread_rested(db, now, front.persistence, talk.id)
     return (Cue("thread", rested.id), line(rested) + cue("thread")) if rested else None
@@ -110,7 +118,7 @@ def directions(
         found.text += cue("goodnight")
         return found
     given = cues.given_in(db, talk.id)
-    found.thread = _thread(db, front, talk, now, [each for _, each in given])
+    found.thread = _thread(db, front, talk, now, given)
     if pushback := _pushback(db, front, turn):
         found.text += cue(pushback)
         found.cues += [Cue("pushback")] * (pushback == "pushback")

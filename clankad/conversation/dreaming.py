@@ -1,7 +1,7 @@
 """A dream while it lasts: how it may begin, its echoes, and what ends it."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
@@ -20,10 +20,12 @@ from clankad.vault.schema import fragments
 
 FRAGMENTS_THAT_RETURN = 5
 LOOKS_BACK = 200
+STILL_IN_MIND = timedelta(hours=8)
 _UNBEARABLE = re.compile(
     r"\bI (?:can ?not|can['’]t) bear\b[^\"“\n]{0,40}[\"“]([^\"”\n]{1,500})[\"”]", re.IGNORECASE
 )
 _NOT_SENT = "The message was not stored."
+LAPSED = f"The dream timed out, and it is awake. {_NOT_SENT} Send it again to say it awake."
 
 
 def require_possible(heard: Heard, talk: Conversation | None, last: Conversation | None) -> None:
@@ -35,11 +37,18 @@ def require_possible(heard: Heard, talk: Conversation | None, last: Conversation
             f"It is awake. ~~ starts a dream only as the first message after /sleep. {_NOT_SENT}"
         )
     if heard.dream and (last is None or last.dream):
-        raise NotDreaming(
-            f"It has not slept on a conversation since it was last awake. Talk, then /sleep, then ~~. {_NOT_SENT}"
-        )
+        why = "It has already dreamt since it last slept" if last else "It has not slept yet"
+        raise NotDreaming(f"{why}. Talk, then /sleep, then ~~. {_NOT_SENT}")
     if heard.echo and not heard.dream:
         raise NotDreaming(f"<< shows an echo only in a dream, and it is not dreaming. {_NOT_SENT}")
+
+
+def goes_on_unawares(db: Connection, last: Conversation | None, text: str, now: datetime) -> bool:
+    """Whether this may be the next line of a dream that has timed out. That is so only once."""
+    if not (last and last.lapsed and last.last_at):
+        return False
+    transcript.note(db, last.id, lapsed=False)
+    return now - last.last_at < STILL_IN_MIND and not is_small_talk(text)
 
 
 def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
@@ -52,7 +61,11 @@ def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
 def _was_the_users(item: Memory | Turn) -> bool:
     if isinstance(item, Memory):
         return item.subject != "companion" and item.status == "current"
-    return item.role == "user" and not is_small_talk(item.text) and shape_of(item.text).asks != ONLY_ASKS
+    return (
+        item.role == "user"
+        and not (item.unmeant or is_small_talk(item.text))
+        and shape_of(item.text).asks != ONLY_ASKS
+    )
 
 
 def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:

@@ -17,11 +17,11 @@ def end(db: Connection, conversation: Conversation, now: datetime) -> int:
     return queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
 
 
-def leave(db: Connection, conversation: Conversation, now: datetime) -> None:
+def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: bool = True) -> None:
     """A conversation that is left is slept on. A dream that is left keeps nothing."""
     if conversation.dream:
         state.require_unfrozen(db)
-        transcript.note(db, conversation.id, ended_at=now)
+        transcript.note(db, conversation.id, ended_at=now, lapsed=lapsed)
     else:
         end(db, conversation, now)
 

@@ -13,7 +13,7 @@ from clankad.conversation import dreaming, ending, opening
 from clankad.conversation.context import Context
 from clankad.conversation.prompt import Prompt, build
 from clankad.doctor.freeze import set_frozen
-from clankad.errors import Frozen, PersonaChanged
+from clankad.errors import Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
 from clankad.memory import cues, queue, state, transcript
 from clankad.memory.transcript import Conversation, Turn
@@ -64,7 +64,7 @@ def _start(db: Connection, companion: Companion, chat: str | None, now: datetime
 
 def _store(
     db: Connection, companion: Companion, said: Said, heard: gate.Heard, now: datetime
-) -> tuple[Turn, list[str]]:
+) -> tuple[Turn | None, list[str]]:
     require_ready(db, companion)
     state.first_persona(db, companion.soul.persona, now)
     talk, notices = transcript.find_open(db, said.conversation), []
@@ -74,6 +74,8 @@ def _store(
         talk = None
     last = talk or transcript.last_of_chat(db, said.conversation)
     dreaming.require_possible(heard, talk, last)
+    if dreaming.goes_on_unawares(db, last, heard.text, now):
+        return None, []
     if talk is None and heard.dream:
         talk, notices = dreaming.begin(db, said.conversation, now), ["It is dreaming. /sleep wakes it."]
     elif talk is None:
@@ -115,6 +117,8 @@ async def begin(companion: Companion, said: Said) -> Exchange:
     heard = await asyncio.to_thread(gate.hear, said.text, companion.soul.front.doctor_token)
     now = in_offset(companion.shared.clock(), said.utc_offset)
     turn, notices = await companion.vault.write(_store, companion, said, heard, now)
+    if turn is None:
+        raise NotDreaming(dreaming.LAPSED)
     companion.shared.slot.cached = (companion.id, turn.conversation_id)
     return await prompted(companion, turn, replace(heard, notices=heard.notices + notices))
 

@@ -13,6 +13,12 @@ from clankad.text.tokens import clip
 from clankad.text.words import one_line, sentences, terms
 
 LINE_TOKENS = 160
+_UNMEANT = {
+    None: "",
+    "joke": " The last of that was a joke.",
+    "slip": " They corrected that afterwards.",
+    "game": " That was part of a game.",
+}
 
 
 def _day(moment: datetime | None) -> str:
@@ -34,6 +40,8 @@ def _since(memory: Memory) -> str:
     if memory.status == "resolved":
         outcome = clip(one_line(memory.evidence[-1].quote), LINE_TOKENS // 2)
         return f' That was settled on {_day(memory.valid_until)}: "{outcome}"'
+    if memory.outdated:
+        return " The user has since said that this is no longer so."
     if memory.status == "withdrawn":
         return " The user took that back."
     return f" Its day: {_day(memory.due_at)}." if memory.due_at else ""
@@ -43,7 +51,7 @@ def line(item: Memory | Turn, query: str = "") -> str:
     text = _excerpt(one_line(item.text), query)
     if isinstance(item, Turn):
         who = "the user" if item.role == "user" else "you"
-        return f'On {_day(item.at)}, {who} said: "{pin(text, item.at)}"'
+        return f'On {_day(item.at)}, {who} said: "{pin(text, item.at)}"{_UNMEANT[item.unmeant]}'
     if item.kind == "episode":
         text = f'you wrote in your diary: "{text}"'
     elif item.author == "owner":

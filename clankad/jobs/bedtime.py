@@ -72,7 +72,7 @@ async def quit_dream(companion: Companion, conversation: str | None) -> Left:
         talk = transcript.find_open(db, conversation)
         if not (talk and talk.dream):
             return Left(None)
-        ending.leave(db, talk, companion.shared.clock())
+        ending.leave(db, talk, companion.shared.clock(), lapsed=False)
         return Left(talk.key)
 
     async with floor(companion, conversation):

@@ -7,7 +7,7 @@ from typing import Literal
 from sqlalchemy import Connection, delete, func, insert, select
 
 from clankad.memory import memories as stored
-from clankad.memory.memories import OPEN_KINDS, Memory, is_current
+from clankad.memory.memories import LEVELS, OPEN_KINDS, Memory, is_current
 from clankad.vault.schema import cues, memories, turns
 
 LONGEST_REST = timedelta(days=7)
@@ -45,9 +45,10 @@ _last_raised = (
 
 
 def thread_come_due(db: Connection, now: datetime) -> Memory | None:
-    """One whose date has passed, and that hasn't been asked about since."""
+    """The weightiest of those whose date has passed, and that haven't been asked about since."""
     unasked = _last_raised.is_(None) | (_last_raised < memories.c.due_at)
-    return next(iter(stored.where(db, is_open, memories.c.due_at <= now, unasked, limit=1)), None)
+    due = stored.where(db, is_open, memories.c.due_at <= now, unasked, limit=50)
+    return max(due, key=lambda thread: (LEVELS.index(thread.level), abs(thread.feeling or 0)), default=None)
 
 
 def thread_rested(db: Connection, now: datetime, persistence: float, conversation_id: int) -> Memory | None:

@@ -46,6 +46,7 @@ class Memory:
     first_text: str | None  # Its wording before it drifted.
     due_at: datetime | None
     card: Card | None
+    outdated: bool  # Seared, so still current, though a later memory ends it.
 
     @property
     def is_open(self) -> bool:
@@ -58,6 +59,9 @@ _SOURCES = (
     select(*evidence.c["memory_id", "turn_id", "quote"])
     .where(evidence.c.memory_id.in_(_IDS))
     .order_by(evidence.c.id)
+)
+_ENDED_BY = select(memories.c.id).where(
+    memories.c.supersedes_id == bindparam("id"), memories.c.status != "withdrawn"
 )
 _MOMENTS = ("valid_from", "valid_until", "due_at")
 _AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c and name not in _MOMENTS]
@@ -76,6 +80,7 @@ def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
     return [
         Memory(
             **_fields(row),
+            outdated=row["level"] == "seared" and db.scalar(_ENDED_BY, {"id": row["id"]}) is not None,
             supersedes=row["supersedes_id"],
             evidence=sources[row["id"]],
         )

@@ -16,6 +16,7 @@ from clankad.text.tokens import PER_MESSAGE, estimate
 from clankad.vault.schema import conversations, stores, turns
 
 Role = Literal["user", "assistant"]
+Unmeant = Literal["joke", "slip", "game"]
 OWN_STORE = 1  # "conversations", which every vault starts with.
 DEFAULT_CHAT = "default"
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
@@ -33,6 +34,7 @@ class Conversation:
     last_at: datetime | None
     ended_at: datetime | None
     dream: bool
+    lapsed: bool
     spent: int
     summary: str | None
     standing: list[tuple[int, str, str]] | None  # A memory's id, its card and its line.
@@ -53,6 +55,7 @@ class Turn:
     role: Role
     speaker: str | None
     text: str
+    unmeant: Unmeant | None
     at: datetime | None  # In the speaker's own offset.
     stopped: bool
     dreamt: bool
@@ -135,7 +138,7 @@ _turns_of_any_status = (
         *turns.c["id", "conversation_id"],
         conversations.c.key,
         stores.c.name,
-        *turns.c["source_id", "parent_id", "role", "speaker", "text", "at", "stopped"],
+        *turns.c["source_id", "parent_id", "role", "speaker", "text", "unmeant", "at", "stopped"],
         conversations.c.dream,
         turns.c.utc_offset,
     )

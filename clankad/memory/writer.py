@@ -11,8 +11,9 @@ from clankad.clock import offset_of
 from clankad.memory import keywords, log, mood, state
 from clankad.memory.memories import LEVELS, Card, Evidence, Kind, Level, Memory, Status, by_id
 from clankad.memory.mood import Mood
+from clankad.memory.transcript import Unmeant
 from clankad.text.words import terms
-from clankad.vault.schema import evidence, fragments, memories, memory_vectors, moods
+from clankad.vault.schema import evidence, fragments, memories, memory_vectors, moods, turns
 
 _ENDING = {"superseded": "supersede", "resolved": "resolve", "merged": "absorb", "withdrawn": "withdraw"}
 
@@ -51,9 +52,9 @@ class Writer:
         return by_id(self.db, [memory_id])[memory_id]
 
     def _change(self, action: str, memory_id: int, sources: Sequence[Evidence] = (), **values: Any) -> bool:
-        """False if it is seared: then only the owner changes more than where it is filed."""
+        """False if it is seared. A model may only file that; withdrawing is done on the user's word alone."""
         before = self._snapshot(memory_id)
-        if before["level"] == "seared" and self.by.actor != "owner" and action != "file":
+        if before["level"] == "seared" and self.by.actor != "owner" and action not in ("file", "withdraw"):
             self.refuse(
                 {"id": memory_id, "text": before["text"], "change": action},
                 "No model may change a seared memory.",
@@ -77,7 +78,9 @@ class Writer:
 
     def add(self, draft: Draft, supersedes: Memory | None = None) -> Memory:
         if supersedes and not self.end(supersedes, "superseded", draft.said):
-            supersedes = None
+            self.file(
+                supersedes, None
+            )  # It stays as it is, but off the cards, and the link shows it outdated.
         persona = state.persona(self.db)
         added = insert(memories).values(
             kind=draft.kind,
@@ -150,6 +153,19 @@ class Writer:
 
     def file(self, memory: Memory, card: Card | None) -> None:
         self._change("file", memory.id, card=card, filed=True)
+
+    def mark_unmeant(self, turn_id: int, how: Unmeant) -> None:
+        before = self.db.scalar(select(turns.c.unmeant).where(turns.c.id == turn_id))
+        self.db.execute(update(turns).where(turns.c.id == turn_id).values(unmeant=how))
+        if before != how:
+            log.record(
+                self.db,
+                self.by,
+                "unmeant",
+                before={"turn": turn_id, "unmeant": before},
+                after={"turn": turn_id, "unmeant": how},
+                reason=f"Turn {turn_id} is taken for a {how}.",
+            )
 
     def set_mood(self, new: Mood) -> None:
         old = mood.current(self.db)

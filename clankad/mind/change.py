@@ -2,9 +2,10 @@
 
 import re
 
+from clankad.memory.memories import Memory
 from clankad.mind import reading
 from clankad.text.dates import NUMBERS
-from clankad.text.words import words
+from clankad.text.words import is_small_talk, words
 
 _LEAVING = r"left|quit|stopped|sold|lost|gave up|changed|switched(?: from)?|cancell?ed|called off|moved (?:from|out of)"
 _OVER = r"died|passed away|broke up|split up|divorced|cancell?ed|postponed|called off|moved"
@@ -23,6 +24,7 @@ _BRIEFLY = (
 )
 _PAST = frozenset("used was were had".split())
 _COUNTS = frozenset(reading.topic(" ".join(NUMBERS)))
+_THING = re.compile(r"\b(?:the|my|our|your|an?|that|this) (\w+(?: \w+)?)", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[.!?;]\s+|,?\s+(?:and|but)\s+(?=(?:I|we|my)\b)", re.IGNORECASE)
 
 
@@ -30,8 +32,20 @@ def _find(pattern: str, text: str) -> list[re.Match[str]]:
     return list(re.finditer(rf"\b(?:{pattern})\b", text, re.IGNORECASE))
 
 
+def is_about(thread: Memory, text: str) -> bool:
+    """Whether it names the same thing. A verb in common is not enough: many things are sold."""
+    quote = reading.without_dates(thread.evidence[0].quote)
+    things = [*_THING.findall(quote), *reading.particulars(quote)]
+    about = set(reading.topic(" ".join(things)) or reading.topic(quote))
+    return any(word in about for word in reading.topic(text) if not is_small_talk(word))
+
+
 def tells_of_change(text: str) -> bool:
     return bool(_find(_CUES, text))
+
+
+def adds(text: str) -> bool:
+    return bool(_find(_ADDING, text))
 
 
 def may_change(text: str) -> bool:
@@ -73,7 +87,7 @@ def _ends_clause(before: str, now: str) -> bool:
         return True
     if _happened(r"moved (?:to|house|back|in with|into)|home is", now) and _find(_HAS_HOME, before):
         return True
-    if _find(_ADDING, now) or hedges or tells_of_change(now):
+    if adds(now) or hedges or tells_of_change(now):
         return False
     if denies != reading.stance(before)[0]:
         return set(old) == set(new) or bool(_find(_CORRECTING, now) and set(old) <= set(new))

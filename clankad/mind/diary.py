@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError
-from clankad.memory import mood
 from clankad.memory.memories import Evidence
 from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
@@ -24,6 +22,7 @@ from clankad.text.words import is_looping, one_line, sentences, words
 INSTRUCTION_TOKENS = 150
 LINE_TOKENS = 150
 MOST_SENTENCES = 8
+TRIES = 6  # A model that invents every time is given up on, and the page left blank.
 _SCHEMA = record("episode", diary={"type": "string", "maxLength": 450})
 
 
@@ -39,7 +38,7 @@ def _lines(turns: list[Turn]) -> list[str]:
     ]
 
 
-def _checked(diary: str, known: set[str]) -> tuple[list[str], list[str]]:
+def _checked(diary: str, known: set[str], attempts: int) -> tuple[list[str], list[str]]:
     """The sentences to keep, and those with a name, number or date that nobody said."""
     written = sentences(diary)
     if len(written) > 1 and written[-1][-1].isalnum():
@@ -54,15 +53,14 @@ def _checked(diary: str, known: set[str]) -> tuple[list[str], list[str]]:
         if (reading.particulars(sentence) | reading.openers(sentence)) - known
     ]
     kept = [sentence for sentence in dict.fromkeys(written) if sentence not in invented]
-    if not kept:
+    if not kept and attempts < TRIES:
         raise ModelError("The model's diary entry was all names or numbers that nobody said.")
     return kept[:MOST_SENTENCES], invented
 
 
-def draft(db: Connection, turns: list[Turn], text: str) -> Draft:
+def draft(turns: list[Turn], text: str, felt: float | None) -> Draft:
     # It may draw on any turn, so it cites them all, each by its opening words.
     sources = [Evidence(turn.id, pieces(sentences(turn.text)[0], 30)[0]) for turn in turns if turn.text]
-    felt = mood.current(db).valence or None
     return Draft(
         "episode", text, "companion", False, turns[-1].at, turns[-1].conversation_id, sources, feeling=felt
     )
@@ -78,7 +76,7 @@ class Page:
 
     @property
     def text(self) -> str:
-        return "\n\n".join(dict.fromkeys(self.progress["entries"]))
+        return "\n\n".join(dict.fromkeys(filter(None, self.progress["entries"])))
 
     def log_refusals(self, writer: Writer) -> None:
         for sentence in self.invented:
@@ -113,7 +111,7 @@ async def next_page(
         if turn.role == "user"
     ]
     known = set(words(" ".join([prefix.messages[0]["content"], *heard])))
-    kept, invented = _checked(companion.safe(night.diary), known)
+    kept, invented = _checked(companion.safe(night.diary), known, job.attempts)
     entries = [*progress["entries"], " ".join(kept)]
     return Page(
         {"lines": progress["lines"] + len(part), "entries": entries}, invented, len(part) == len(left)

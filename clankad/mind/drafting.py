@@ -14,9 +14,9 @@ from clankad.settings import read_text
 from clankad.soul.lint import lint
 from clankad.soul.parse import Finding, split
 from clankad.soul.write import guide
-from clankad.text.words import is_looping
+from clankad.text.words import is_looping, words
 
-ROUNDS, MOST_TOKENS = 3, 900
+ROUNDS, MOST_TOKENS, FEWEST_WORDS = 3, 900, 12
 _FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -36,6 +36,8 @@ def _faults(persona: str, finish: str) -> tuple[list[str], bool]:
     """What to send back, and whether the draft could be used in spite of it."""
     if finish == "length" or is_looping(persona):
         return ["It ran on too long. Keep it short, and say each thing once."], False
+    if len(words(persona)) < FEWEST_WORDS:
+        return ["It is too short to be a persona. Write all four sections."], False
     findings = lint(f'+++\nid = "draft"\nname = "Draft"\n+++\n{persona}').findings
     return [each.message for each in findings], all(each.severity == "warning" for each in findings)
 

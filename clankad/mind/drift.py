@@ -1,6 +1,7 @@
 """A memory that comes up is told a little more vaguely afterwards. It can lose details, and never gain any."""
 
 import re
+from itertools import takewhile
 
 from sqlalchemy import Connection, func, select
 
@@ -14,7 +15,7 @@ from clankad.mind import reading
 from clankad.mind.asking import ask_of_each, instruction, label
 from clankad.mind.prefix import Prefix
 from clankad.text.tokens import estimate
-from clankad.text.words import is_looping, one_line, sentences, terms, words
+from clankad.text.words import STOP_WORDS, is_looping, one_line, sentences, terms, words
 from clankad.vault.schema import recalls, turns
 
 PER_CALL, PER_NIGHT = 2, 6
@@ -22,15 +23,29 @@ LONGEST = 150  # Tokens.
 # The share of its details that one night can take at full drift, and that all nights together can.
 A_NIGHT = {"faint": 0.5, "normal": 0.35, "vivid": 0.15, "seared": 0.0}
 AT_MOST = 0.5
-_VAGUE = frozenset(
-    terms("somewhere someone sometime somehow thing kind sort place vaguely remember recall mentioned")
+_VAGUE_WORDS = "somewhere someone sometime somehow thing kind sort place vaguely remember recall mentioned"
+_VAGUE = frozenset(terms(_VAGUE_WORDS))
+_PLACING = "in|at|on|near|during|with"
+_NOUN_PHRASE = re.compile(rf"\b(?:an?|the|some|his|her|{_PLACING}) (?!user\b)(?=([\w -]+))", re.IGNORECASE)
+_CLOSING_PHRASE = re.compile(
+    rf"(?<!\bis)(?<!\bwas)(?<!\bare) (?:{_PLACING}) ([\w -]+)(?=[.!]|$)", re.IGNORECASE
 )
+_ESSENTIAL = frozenset(terms("former ex late fake false toy imaginary alleged possible old new quit stopped"))
 _QUOTED = re.compile(r'["“][^"”]+["”]')
 _OF_THE_USER = frozenset("user you your they their".split())
 
 
 def _details(text: str) -> list[str]:
     return [term for term in reading.topic(reading.unframed(text)) if term not in _VAGUE]
+
+
+def _incidental(text: str) -> set[str]:
+    """Words that describe a thing, and a closing phrase of place or manner: all that can go and leave it true."""
+    found: list[str] = []
+    for phrase in _NOUN_PHRASE.finditer(text):
+        found += list(takewhile(lambda word: word not in STOP_WORDS, words(phrase[1])))[:-1]
+    found += _CLOSING_PHRASE.findall(text)
+    return set(terms(" ".join(found))) - _ESSENTIAL
 
 
 def _fixed(memory: Memory) -> set[str]:
@@ -40,7 +55,7 @@ def _fixed(memory: Memory) -> set[str]:
     held += [match[0] for match in (*_QUOTED.finditer(text), *reading.dates_in(text))]
     if memory.kind == "episode":  # It retells what the user said about themselves.
         held += [each for each in sentences(text) if not _OF_THE_USER.isdisjoint(words(each))]
-    return set(terms(" ".join(held)))
+    return set(terms(" ".join(held))) | (set(_details(text)) - _incidental(text))
 
 
 def _may_drift(memory: Memory) -> bool:
@@ -92,9 +107,12 @@ async def propose(companion: Companion, job: Job, prefix: Prefix, planned: dict[
 def _fault(memory: Memory, telling: str, may_lose: int) -> str | None:
     old, new = reading.unframed(memory.text), reading.unframed(telling)
     before, after = _details(old), _details(new)
-    rest = iter(before)
+    # Small words count too: "from Ann" is not "for Ann".
+    rest, vague = iter(reading.claim(old)), reading.claim(f"some something or other {_VAGUE_WORDS}")
     faults = {
-        "It adds something, or changes the order.": not all(term in rest for term in after),
+        "It adds something, or changes the order.": not all(
+            word in rest for word in reading.claim(new) if word not in vague
+        ),
         "It loses a name, a number, a date, or something else that must stay.": not _fixed(memory)
         & set(before)
         <= set(after),

@@ -11,7 +11,7 @@ from clankad.memory.writer import Draft
 from clankad.mind import reading
 from clankad.mind.passages import Passage, quoted
 from clankad.text.dates import pin
-from clankad.text.due import due_in
+from clankad.text.due import due_in, is_reminder
 from clankad.text.words import one_line, words
 
 # Nearness in meaning, from 0 to 1, or None without an embedder.
@@ -69,9 +69,11 @@ def _draft(passage: Passage, proposal: Proposal, note: str) -> Draft:
         turn.role == "user" and not (passage.asked or passage.corrects) and reading.in_third_person(note)
     )
     faithful = stands_alone and reading.restates(note, passage.quote)
-    due = due_in(passage.quote, turn.at)
+    due = due_in(passage.quote, turn.at, planned=kind in OPEN_KINDS)
     if kind == "fact" and due and turn.at and turn.at.date() < due.date() <= (turn.at + NEAR_FUTURE).date():
         kind = "thread"  # Whatever the model calls it, it will be over one day.
+    if due and turn.at and is_reminder(passage.quote):
+        due = max(due.replace(hour=0, minute=0, second=0), turn.at + timedelta(hours=1))
     return Draft(
         kind=kind,
         due_at=due if kind in OPEN_KINDS else None,
@@ -85,6 +87,15 @@ def _draft(passage: Passage, proposal: Proposal, note: str) -> Draft:
         said=turn.at,
         conversation_id=turn.conversation_id,
         evidence=[Evidence(turn.id, passage.quote), *filter(None, [passage.asked, passage.corrects])],
+    )
+
+
+def as_said(passage: Passage, kind: str = "fact", lasting: bool = False) -> Draft:
+    """With no model's wording in it."""
+    return _draft(
+        passage,
+        Proposal(quote="", kind=kind if kind in passage.kinds else passage.kinds[0], lasting=lasting),
+        "",
     )
 
 

@@ -6,11 +6,11 @@ from typing import Any
 from sqlalchemy import Connection
 
 from clankad.memory import transcript
-from clankad.memory.memories import Memory
+from clankad.memory.memories import Evidence, Memory
 from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
 from clankad.mind import pretence, reading, threads
-from clankad.mind.passages import Passage, mending, passages
+from clankad.mind.passages import Passage, mending, passages, statements
 from clankad.recall import why
 from clankad.recall.search import Search
 from clankad.text.tokens import batches, estimate
@@ -28,7 +28,8 @@ class Part:
     progress: dict[str, Any] | None = None  # The job's, once this part is done.
     closings: list[threads.Closing] = field(default_factory=list)
     felt: str = ""  # The user's words, if they may move the mood.
-    taken_back: int | None = None  # An earlier turn, which this one calls a joke.
+    joke: Evidence | None = None  # Earlier words, which these take back.
+    in_play: bool = False
 
 
 def _matching(search: Search, queries: list[str]) -> list[Memory]:
@@ -41,11 +42,15 @@ def _matching(search: Search, queries: list[str]) -> list[Memory]:
     return [memory for memory in found.values() if memory.kind != "episode" and memory.status == "current"]
 
 
-def _meant(turn: Turn, messages: list[Turn]) -> bool:
-    """Not while a game from an earlier message goes on, nor if the next message takes it back."""
-    later = [each.text for each in messages if each.id > turn.id]
-    in_play = pretence.still_playing([each.text for each in messages if each.id <= turn.id])
-    return not (in_play or any(map(pretence.calls_it_a_joke, later[:1])))
+def _joke_in(turn: Turn) -> Evidence:
+    """A joke is the last thing said."""
+    return Evidence(turn.id, next((each.quote for each in reversed(statements(turn))), ""))
+
+
+def _less_what_is_taken_back(found: list[Passage], turn: Turn, following: Turn) -> list[Passage]:
+    gone = [each.corrects for each in mending(statements(following), following, turn)]
+    gone += [_joke_in(turn)] if pretence.calls_it_a_joke(following.text) else []
+    return [each for each in found if Evidence(each.turn.id, each.quote) not in gone]
 
 
 def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
@@ -54,8 +59,8 @@ def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
         return Part()
     messages = [each for each in transcript.turns_of(db, turn.conversation_id) if each.role == "user"]
     previous, reply = transcript.one(db, turn.parent_id), transcript.reply_to(db, turn)
-    if not _meant(turn, messages):
-        return Part()
+    if pretence.still_playing([each.text for each in messages if each.id <= turn.id]):
+        return Part(in_play=True)
     shown = why.shown_for(db, turn.id)
     recalled = [item.text for item in (*shown.standing, *(hit.item for hit in shown.recalled))]
     done = job.progress["passages"] if job.progress else 0
@@ -63,8 +68,12 @@ def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
         passages(previous, turn, reply, recalled),
         [each for each in messages if each.id < turn.id],
     )
-    if earlier and pretence.mends_a_slip(turn.text):
-        found = mending(found, earlier[-1])
+    if earlier:
+        found = mending(found, turn, earlier[-1])
+    # Reflected on late, after the next message has already taken some of it back.
+    later = [each for each in messages if each.id > turn.id]
+    if later:
+        found = _less_what_is_taken_back(found, turn, later[0])
     left = found[done:]
     part = (
         batches(left, room, lambda passage: estimate(passage.offered) + 6)[0][:MOST_PASSAGES] if left else []
@@ -79,5 +88,5 @@ def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
         progress,
         threads.closings(db, previous, turn, reply, matching),
         turn.text if part or reading.is_personal(turn.text) else "",
-        earlier[-1].id if earlier and pretence.calls_it_a_joke(turn.text) else None,
+        _joke_in(earlier[-1]) if earlier and pretence.calls_it_a_joke(turn.text) else None,
     )

@@ -48,7 +48,7 @@ async def remember(
             source,
             level,
             None,
-            due_in(said.text, now) if kind in OPEN_KINDS else None,
+            due_in(said.text, now, planned=True) if kind in OPEN_KINDS else None,
         )
         # Only an exact repeat is merged: the owner gets what they typed.
         return reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft)

@@ -124,18 +124,18 @@ def _of_companion(reply: Turn, recalled: list[str]) -> list[Passage]:
     return found
 
 
-def mending(found: list[Passage], slipped: Turn) -> list[Passage]:
+def statements(turn: Turn) -> list[Passage]:
+    return [each for each in _of_user(turn, None) if "fact" in each.kinds]
+
+
+def mending(found: list[Passage], turn: Turn, slipped: Turn) -> list[Passage]:
     """A correction seldom stands alone ("sorry, I meant eight"), so it is kept with the sentence that it mends."""
-    told = [each for each in _of_user(slipped, None) if "fact" in each.kinds]
-    first = next((each for each in found if each.turn.role == "user"), None)
-    if not (told and first):
+    slips = [each for each in statements(slipped) if pretence.mends(turn.text, each.quote)]
+    if not (slips and found and found[0].turn.role == "user"):
         return found
-    about = set(reading.topic(first.turn.text))
-    slip = max(reversed(told), key=lambda each: len(about.intersection(reading.topic(each.quote))))
-    return [
-        replace(each, asked=None, corrects=Evidence(slipped.id, slip.quote)) if each is first else each
-        for each in found
-    ]
+    about = set(reading.topic(turn.text))
+    slip = max(reversed(slips), key=lambda each: len(about.intersection(reading.topic(each.quote))))
+    return [replace(found[0], asked=None, corrects=Evidence(slipped.id, slip.quote)), *found[1:]]
 
 
 def passages(previous: Turn | None, turn: Turn, reply: Turn | None, recalled: list[str]) -> list[Passage]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import difflib
+import re
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
@@ -45,7 +46,8 @@ def _readable(companion: Companion) -> Soul:
 
 def _lines(persona: str) -> list[str]:
     """A sentence to a line, however the file is wrapped."""
-    return sentences(one_line(persona))
+    blocks = re.split(r"(?m)^(#.*)$|\n(?=[-*] )|\n\n", persona)
+    return [sentence for block in blocks if block for sentence in sentences(one_line(block))]
 
 
 async def show(companion: Companion) -> Persona:

@@ -3,41 +3,42 @@
 import re
 from itertools import pairwise
 
-from clankad.mind.reading import REPORTING
+from clankad.mind import reading
+from clankad.text.words import sentences
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
 
 
-_OPENS = r"(?:^|[.!?] |\n)\W*(?:(?:ok|okay|so|now|alright|right)\W+)?"
-_LAUGHS = r"\W*(?:(?:lol|lmf?ao|(?:ha)+h?|ok|okay|no|nah|sorry|wait|oops|oh|ugh|er+m?)\W+)*"
+# Every repeat is bounded, since these run over whole messages.
+_OPENS = r"(?:^|[.!?] |\n)[^\w\n]{0,8}(?:(?:ok|okay|so|now|alright|right)\W{1,4})?"
+_LAUGHS = r"\W{0,8}(?:(?:lol|lmf?ao|(?:ha)+h?|ok|okay|no|nah|sorry|wait|oops|oh|ugh|er+m?)\W{1,4}){0,4}"
 _PRAISE = (
     r"\b(?:love[sd]?|enjoy|adore|thrilled|delighted|favou?rite|can'?t wait|dream|what I (?:needed|wanted))\b"
 )
-_GAME = (
+_INVITATIONS = (
     r"\b(?:let'?s|can we|shall we|wanna) (?:do a |do some )?(?:pretend|role-?play|rp)\b",
-    rf"{_OPENS}(?:pretend|role-?play|rp)\b",
-    r"\byou(?: be| play|'ll be| can be) (?:the|a|an|my)\b(?!.{0,40}\?)",
-    r"\bI'?ll (?:be|play) (?:the|a|an|your)\b(?=.*\byou\b)",
-    r"\b(?:stay|get|back) in(?:to)? character\b|\bmy character\b",
-    r"^\W*?\*(?:[^*\s]+ ){4,}[^*]*\*",  # A long stage direction; "*sighs*" is only a gesture.
+    rf"{_OPENS}(?:pretend|role-?play)\b(?! games?\b)",
+    r"\blet'?s play\b.{0,80}\b(?:you(?: be|'re|'ll be)|I'?ll be)\b",
 )
-_PLAYING = _any(*_GAME[:-1])
+_PLAYING = _any(*_INVITATIONS)
 # From one of these on, nothing in the message is meant.
 _PRETENDING = _any(
-    *_GAME,
+    *_INVITATIONS,
+    rf"{_OPENS}(?:you (?:be|play)|I'?ll play) (?:the|a|an|my|your)\b|\b(?:stay|get|back) in(?:to)? character\b",
+    r"^\s{0,8}\*(?:[^*\s]{1,40} ){4,40}[^*]{0,200}\*",  # A long stage direction; "*sighs*" is only a gesture.
     r"\b(?:let'?s|can we|shall we) (?:imagine|say|suppose)\b|\bhypothetical\w*|\bthought experiment",
     r"\bin (?:that|this) (?:scenario|story|world|version|game)\b|\bfor the sake of argument",
     r"\b(?:i dreamt|i dreamed|had a (?:\w+ )?dream|in my dream)\b",
     rf"{_OPENS}(?:imagine|suppose|supposing|assume|picture this|say (?:I|we|my))\b",
     rf"{_OPENS}(?:(?:oh|ah|wow),? (?:yeah|yes|sure|great|good|joy)|wonderful|fantastic|brilliant|lovely|yay)\b"
-    rf"[,. ]+(?=[^.!?]*\b(?:just|so|simply|totally|absolutely|exactly|really) {_PRAISE})",
+    rf"[,. ]{{1,4}}(?=[^.!?]{{0,80}}\b(?:just|so|simply|totally|absolutely|exactly|really) {_PRAISE})",
     rf"{_OPENS}(?:oh,? )?(?:sure|yeah|yes|right),? (?:because|cause|cos)\b"
-    r"(?=[^.!?]*\b(?:I'?m (?:a|an|so|made|famous\w*|known)|I just|I have so)\b)",
-    rf"{_OPENS}(?:oh|ah),? (?:great|joy|wonderful|fantastic|brilliant|perfect|goody|sure)\b(?!!)",
+    r"(?=[^.!?]{0,80}\b(?:I'?m (?:a|an|so|made|famous\w*|known)|I just|I have so)\b)",
 )
 _UNREAL = _any(
+    r"^\W*(?:oh|ah),? (?:great|joy|wonderful|fantastic|brilliant|perfect|goody|sure)\b(?!!)",
     r"^\W*what if\b|\bif (?:i|we) (?:were|was|had|could|won)\b|\bif only\b|\bI wish I\b",
     r"\bif\b.*(?:\b(?:I|we)'d|\bwould)\b|(?:\b(?:I|we)'d|\bwould)\b.*\bif\b",
     r"\bin (?:another|a (?:past|parallel|different|perfect)) (?:life|world|universe)\b|(?:'d|\bwould) have been\b",
@@ -57,12 +58,14 @@ _A_JOKE = _any(
     rf"{_LAUGHS}(?:(?:(?:i was|i'?m) )?(?:(?:just|only) )?(?<!no )(?:kidding|joking|messing with you)(?! aside| apart)"
     r"|jk|that was a (?:joke|lie)|i made (?:that|it) up|i lied|scratch that\W*$)"
 )
-_A_SLIP = _any(
-    rf"{_LAUGHS}(?:wait,? no|no,? wait|scratch that|correction|typo|my (?:bad|mistake)|i meant?(?= to say)|i meant"
-    r"|i misspoke|i mistyped|i got (?:that|it) wrong|(?<=sorry, )i mean|(?<=sorry )i mean)\b"
+_MISSPOKE = _any(
+    rf"{_LAUGHS}(?:correction|typo|i meant(?! to (?!say))|i misspoke|i mistyped|(?<=sorry, )i mean|(?<=sorry )i mean)\b"
+)
+_SECOND_THOUGHTS = _any(
+    rf"{_LAUGHS}(?:wait,? no|no,? wait|scratch that|my (?:bad|mistake)|i got (?:that|it) wrong)\b"
 )
 _HANDING_OVER = re.compile(
-    rf"\b(?:{REPORTING}|translate|proofread|rewrite|edit|summari[sz]e|e-?mail|letter|message|story|poem|lyrics)\b"
+    rf"\b(?:{reading.REPORTING}|translate|proofread|rewrite|edit|summari[sz]e|e-?mail|letter|message|story|poem|lyrics)\b"
     r"[^\n:]{0,80}:[ \t]*\n",
     re.IGNORECASE,
 )
@@ -105,6 +108,15 @@ def calls_it_a_joke(message: str) -> bool:
     return _A_JOKE.match(message[:200]) is not None
 
 
-def mends_a_slip(message: str) -> bool:
-    """In the message before it."""
-    return _A_SLIP.match(message[:200]) is not None
+def mends(message: str, earlier: str) -> bool:
+    """Whether it opens by owning up to a slip, and puts like for like in the earlier sentence."""
+    plainly = _MISSPOKE.match(message[:200])
+    if not (cue := plainly or _SECOND_THOUGHTS.match(message[:200])):
+        return False
+    rest = sentences(message[cue.end() : cue.end() + 500].lstrip(" ,.:!-") or "…")[0]
+    new, old = reading.particulars(f"so {rest}"), reading.particulars(earlier)
+    like_for_like = {reading.is_number(word) for word in new} & {reading.is_number(word) for word in old}
+    about = reading.topic(rest)
+    return bool(
+        like_for_like or set(about) & set(reading.topic(earlier)) or (plainly and 0 < len(about) <= 3)
+    )

@@ -151,14 +151,25 @@ def alike(one: str, other: str) -> bool:
     return short == long or (len(short) >= 3 and long.startswith(short))
 
 
+def is_number(word: str) -> bool:
+    return word in _NUMBER_WORDS or any(map(str.isdigit, word))
+
+
 def particulars(text: str) -> set[str]:
     """Its names, numbers and dates."""
-    found = {word for word in words(text) if word in _NUMBER_WORDS or any(map(str.isdigit, word))}
+    found = set(filter(is_number, words(text)))
     found.update(
         word for word in words(text) if word in WEEKDAYS or (word in MONTHS and word not in ("may", "march"))
     )
     for match in WORD.finditer(text):
-        opens = text[: match.start()].rstrip("\"'“‘( ")[-1:] in ("", ".", "!", "?", ":", "\n")
+        opens = text[max(0, match.start() - 20) : match.start()].rstrip("\"'“‘( ")[-1:] in (
+            "",
+            ".",
+            "!",
+            "?",
+            ":",
+            "\n",
+        )
         if match[0][0].isupper() and not opens:
             found.update(words(match[0])[:1])
     return found - STOP_WORDS - {"user"}

@@ -1,12 +1,13 @@
 """Fits a new memory among the old: a repeat is merged, a change supersedes, anything else is added."""
 
 import re
+from dataclasses import replace
 from itertools import permutations
 
 from sqlalchemy import Connection
 
 from clankad.memory import keywords, memories
-from clankad.memory.memories import Memory
+from clankad.memory.memories import Evidence, Memory
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import change, reading
 from clankad.mind.grounding import Nearness
@@ -71,6 +72,8 @@ def are_twins(old: Memory, new: Draft | Memory, proposed: bool, near: Nearness) 
 
 
 def _changes(old: Memory, new: Draft | Memory) -> bool:
+    if old.is_open and old.due_at and new.due_at and old.due_at != new.due_at:  # Put off to another day.
+        return change.is_about(old, new.evidence[0].quote) and not change.adds(new.evidence[0].quote)
     return _same_subject(old, new) and change.ends(old.evidence[0].quote, new.evidence[0].quote)
 
 
@@ -109,7 +112,11 @@ def keep(writer: Writer, draft: Draft, twin: int | None = None, replaces: int | 
             writer.end(added, "superseded", ended.valid_from)
         return added
     if _changes(ended, draft):
-        return writer.add(draft, supersedes=ended)
+        # What ends a lasting fact that can't itself be changed must be as much in view.
+        return writer.add(
+            replace(draft, lasting=draft.lasting or (ended.lasting and ended.level == "seared")),
+            supersedes=ended,
+        )
     writer.refuse({"replaces": ended.id, "text": draft.text}, UNSHOWN)
     return writer.add(draft)
 
@@ -143,14 +150,15 @@ def settle(writer: Writer, one: Memory, other: Memory) -> None:
         writer.refuse({"replaces": older.id, "text": newer.text}, UNSHOWN)
 
 
-def withdraw(writer: Writer, turn_id: int, quote: str | None = None) -> None:
-    """What came only from a joke, or from one slip in a turn, goes, and what that had ended is true again."""
-    for memory in memories.citing(writer.db, turn_id):
-        only_there = (
-            memory.mentions == 1
-            and memory.evidence[0].turn == turn_id
-            and quote in (None, memory.evidence[0].quote)
-        )
-        if only_there and memory.status == "current" and writer.end(memory, "withdrawn", None):
-            for ended in memories.by_id(writer.db, filter(None, [memory.supersedes])).values():
-                writer.restore(ended)
+def withdraw(writer: Writer, words_taken_back: Evidence) -> list[Memory]:
+    """What came only from those words goes, and what they had ended is true again. Returns what went."""
+    gone = []
+    for memory in memories.citing(writer.db, words_taken_back.turn):
+        if memory.status == "resolved" and memory.evidence[-1] == words_taken_back:
+            writer.restore(memory)
+        elif memory.status == "current" and memory.mentions == 1 and memory.evidence[0] == words_taken_back:
+            writer.end(memory, "withdrawn", None)
+            gone.append(memory)
+    for ended in memories.by_id(writer.db, filter(None, (memory.supersedes for memory in gone))).values():
+        writer.restore(ended)
+    return gone

@@ -15,7 +15,7 @@ from clankad.memory.queue import Job
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import feeling, reconcile
 from clankad.mind.asking import ask, instruction, one_of
-from clankad.mind.grounding import Proposal, Refused, ground
+from clankad.mind.grounding import Proposal, Refused, as_said, ground
 from clankad.mind.offer import KNOWN, Part, next_part
 from clankad.mind.passages import LONGEST, offered, spelt
 from clankad.mind.prefix import Prefix
@@ -140,6 +140,20 @@ def _settle(writer: Writer, part: Part, settled: Settled, quote: str) -> None:
     writer.refuse({"id": settled.thread, "quote": quote}, "Nothing said shows that the thread is settled.")
 
 
+def _take_back(writer: Writer, part: Part, job: Job) -> None:
+    """On the user's word alone: a weak model must not leave a known falsehood standing."""
+    if part.in_play and job.turn_id:
+        writer.mark_unmeant(job.turn_id, "game")
+    if part.joke:
+        writer.mark_unmeant(part.joke.turn, "joke")
+        reconcile.withdraw(writer, part.joke)
+    for passage in part.passages:
+        if passage.corrects:
+            writer.mark_unmeant(passage.corrects.turn, "slip")
+            for slip in reconcile.withdraw(writer, passage.corrects):
+                reconcile.keep(writer, as_said(passage, slip.kind, slip.lasting))
+
+
 async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     """One step of the job: as much of the exchange as fits one call."""
     room = max(LONGEST, prefix.room - INSTRUCTION_TOKENS)
@@ -156,10 +170,7 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
         writer = Writer(db, Stamp("reflection", companion.shared.clock(), job.turn_id))
         if not queue.advance(db, job, part.progress):
             return
-        if part.taken_back:
-            reconcile.withdraw(writer, part.taken_back)
-        for slip in filter(None, (passage.corrects for passage in part.passages)):
-            reconcile.withdraw(writer, slip.turn, slip.quote)
+        _take_back(writer, part, job)
         for settled in answer.settled[:PER_CALL]:
             _settle(writer, part, settled, clip(companion.safe(settled.quote), 300))
         for said, reason in checked.refused:

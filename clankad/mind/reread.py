@@ -113,7 +113,7 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
             if not page.finished:
                 queue.advance(db, job, {"done": done, "episode": batch[0].id, "page": page.progress})
                 return
-            writer.reread(batch[0], page.text, batch[0].level, batch[0].feeling)
+            writer.reread(batch[0], page.text or batch[0].text, batch[0].level, batch[0].feeling)
         for memory in batch * bool(readings):
             read = readings[memory.id]
             level = min(feeling.level_named(read.level), LEVELS[-2], key=LEVELS.index)

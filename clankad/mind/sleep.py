@@ -1,4 +1,4 @@
-"""Sleep on a conversation that has ended: its episode, the mood, stale threads, and then drift."""
+"""Sleep on a conversation that has ended: the mood and stale threads, its episode, and then drift."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.memory import memories as stored
-from clankad.memory import queue, transcript
+from clankad.memory import mood, queue, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.queue import Job
 from clankad.memory.writer import Writer
@@ -34,30 +34,36 @@ def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
         transcript.note(db, job.conversation_id, summary=summary)
 
 
-async def _write_up(companion: Companion, job: Job, prefix: Prefix, conversation_id: int) -> None:
-    shared, turns = companion.shared, await companion.vault.read(transcript.turns_of, conversation_id)
+def _settle(db: Connection, companion: Companion, job: Job) -> None:
+    """What needs no model comes first, so that a model that is down doesn't hold it up."""
+    shared = companion.shared
+    writer = Writer(db, Stamp("sleep", shared.clock()))
+    if queue.is_as_it_was(db, job):
+        felt, settled = mood.current(db).valence or None, feeling.settle(writer)
+        rose = threads.raise_stale(writer, shared.clock(), shared.config.current.sleep.stale_days)
+        queue.advance(db, job, {"felt": felt, "mood": settled.in_words, "rose": rose, "page": None})
+
+
+async def _write_up(
+    companion: Companion, job: Job, prefix: Prefix, conversation_id: int, progress: dict[str, Any]
+) -> None:
+    turns = await companion.vault.read(transcript.turns_of, conversation_id)
     messages = sum(turn.role == "user" and bool(turn.text) for turn in turns)
-    page = await diary.next_page(companion, job, prefix, turns, job.progress) if messages else None
+    page = await diary.next_page(companion, job, prefix, turns, progress["page"]) if messages else None
 
     def commit(db: Connection) -> None:
-        now = shared.clock()
-        writer = Writer(db, Stamp("sleep", now, turns[-1].id if turns else None))
+        writer = Writer(db, Stamp("sleep", companion.shared.clock(), turns[-1].id if turns else None))
         if not queue.is_as_it_was(db, job):
             return
         if page:
             page.log_refusals(writer)
             if not page.finished:
-                queue.advance(db, job, page.progress)
+                queue.advance(db, job, progress | {"page": page.progress})
                 return
-            writer.add(diary.draft(db, turns, page.text))
-        progress = {
-            "messages": messages,
-            "mood": feeling.settle(writer).in_words,
-            "rose": threads.raise_stale(writer, now, shared.config.current.sleep.stale_days),
-            "to_drift": drift.plan(db, conversation_id, companion.soul.front.drift),
-            "drifted": 0,
-        }
-        _go_on(db, job, progress)
+            if page.text:
+                writer.add(diary.draft(turns, page.text, progress["felt"]))
+        to_drift = drift.plan(db, conversation_id, companion.soul.front.drift)
+        _go_on(db, job, progress | {"page": None, "messages": messages, "to_drift": to_drift, "drifted": 0})
 
     await companion.vault.write(commit)
 
@@ -77,9 +83,11 @@ async def _drift(companion: Companion, job: Job, prefix: Prefix, progress: dict[
 
 
 async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job, which is one call to the model."""
+    """One step of the job, with at most one call to the model."""
     assert job.conversation_id
-    if job.progress and "to_drift" in job.progress:
+    if job.progress is None:
+        await companion.vault.write(_settle, companion, job)
+    elif "to_drift" in job.progress:
         await _drift(companion, job, prefix, job.progress)
     else:
-        await _write_up(companion, job, prefix, job.conversation_id)
+        await _write_up(companion, job, prefix, job.conversation_id, job.progress)

@@ -11,11 +11,12 @@ from clankad.memory import memories as stored
 from clankad.memory.memories import LEVELS, Evidence, Memory
 from clankad.memory.transcript import Turn
 from clankad.memory.writer import Writer
-from clankad.mind import pretence, reading
+from clankad.mind import pretence
+from clankad.mind.change import is_about
 from clankad.mind.passages import LONGEST
 from clankad.text.due import due_in
 from clankad.text.tokens import estimate
-from clankad.text.words import is_question, is_small_talk, sentences, words
+from clankad.text.words import is_question, sentences, words
 from clankad.vault.schema import memories
 
 MOST_OFFERED = 4
@@ -29,7 +30,6 @@ _OUTCOME = re.compile(
     r"|met|kept|quit|off|finally|never ?mind|(?:I|we|they|he|she|it|is|are|have|has|['’]ve|['’]s) ?\w{2,}[^e\W]ed)\b",
     re.IGNORECASE,
 )
-_THING = re.compile(r"\b(?:the|my|our|your|an?|that|this) (\w+(?: \w+)?)", re.IGNORECASE)
 _VERDICT = frozenset(
     "yes no yeah yep nope well fine great good bad badly okay ok awful terrible amazing".split()
 )
@@ -44,25 +44,17 @@ class Closing:
     threads: list[Memory]
 
 
-def _shared(thread: Memory, text: str) -> bool:
-    """Whether it names the same thing. A verb in common is not enough: many things are sold."""
-    quote = reading.without_dates(thread.evidence[0].quote)
-    things = [*_THING.findall(quote), *reading.particulars(quote)]
-    about = set(reading.topic(" ".join(things)) or reading.topic(quote))
-    return any(word in about for word in reading.topic(text) if not is_small_talk(word))
-
-
 def _settles(thread: Memory, sentence: str, turn: Turn, asked: bool) -> bool:
     if turn.role == "assistant":  # Only by keeping its own promise, when it was reminded to.
         return (
             thread.subject == "companion"
             and asked
-            and _shared(thread, sentence)
+            and is_about(thread, sentence)
             and "promise" not in sentence
         )
     if is_question(sentence) or _STILL_OPEN.search(sentence) or due_in(sentence, turn.at):
         return False
-    if _shared(thread, sentence):
+    if is_about(thread, sentence):
         return bool(_OUTCOME.search(sentence))
     said = words(sentence)
     bare_verdict = len(said) <= 4 and not _VERDICT.isdisjoint(said)
@@ -97,7 +89,7 @@ def closings(
                     thread,
                     sentence,
                     each,
-                    _shared(thread, "".join(last_question)) if each is turn else thread.id in reminded,
+                    is_about(thread, "".join(last_question)) if each is turn else thread.id in reminded,
                 )
             ]
             found += [Closing(Evidence(each.id, sentence), each.at, settled)] * bool(settled)

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import queue, transcript
+from clankad.memory import memories, queue, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Evidence, Memory
 from clankad.memory.mood import FEELINGS
@@ -15,8 +15,8 @@ from clankad.memory.transcript import Turn
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import feeling, reconcile
 from clankad.mind.asking import ask, instruction, one_of
-from clankad.mind.grounding import Proposal, ground
-from clankad.mind.passages import offered, passages, spelt
+from clankad.mind.grounding import as_said
+from clankad.mind.passages import offered, spelt, statements
 from clankad.mind.prefix import Prefix
 from clankad.model.structured import record
 from clankad.recall import why
@@ -46,25 +46,26 @@ def _moments(turns: list[Turn]) -> list[Evidence]:
     return found[:: -(-len(found) // MOMENTS) or 1]
 
 
-def _searable(echo: Memory | Turn) -> Memory | Draft | None:
-    """Its words are those that the user said awake, never the dream's."""
+def _searable(db: Connection, echo: Memory | Turn) -> Memory | Draft | None:
+    """Its words are those that the user said awake, and meant, and that still hold."""
     if isinstance(echo, Memory):
         return echo if echo.status == "current" and echo.subject != "companion" else None
-    found = passages(None, echo, None, []) if echo.role == "user" else []
-    longest = max(found, key=lambda each: len(each.quote) * ("fact" in each.kinds), default=None)
-    if longest is None or "fact" not in longest.kinds:
-        return None
-    return ground(Proposal(quote=longest.sentence), [longest], "", lambda *_: None).drafts[0]
+    ended = any(memory.status not in ("current", "merged") for memory in memories.citing(db, echo.id))
+    found = statements(echo) if echo.role == "user" and not (echo.unmeant or ended) else []
+    return as_said(max(found, key=lambda each: len(each.quote))) if found else None
 
 
 def _echoes(db: Connection, turns: list[Turn]) -> list[Memory | Draft]:
     shown = [hit.item for turn in turns if turn.role == "user" for hit in why.shown_for(db, turn.id).recalled]
-    return [each for each in map(_searable, shown) if each and feeling.can_be_seared(each)][-ECHOES:]
+    return [each for each in (_searable(db, echo) for echo in shown) if each and feeling.can_be_seared(each)][
+        -ECHOES:
+    ]
 
 
 def _sear(writer: Writer, echo: Memory | Draft) -> bool:
     memory = reconcile.keep(writer, replace(echo, level="vivid")) if isinstance(echo, Draft) else echo
-    return writer.raise_to(memory, "seared")
+    still_true = memories.by_id(writer.db, [memory.id])[memory.id].status == "current"
+    return still_true and writer.raise_to(memory, "seared")
 
 
 async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:

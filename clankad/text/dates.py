@@ -19,6 +19,7 @@ DAYS_AWAY = {
     "this afternoon": 0,
     "this evening": 0,
     "tomorrow": 1,
+    "tmrw": 1,
 }
 _STEPS = {"last": -1, "this": 0, "next": 1}
 _COUNT = rf"\d{{1,3}}|an?|{'|'.join(NUMBERS)}"

@@ -14,22 +14,50 @@ _DATE = re.compile(
     r"|(?<=on the )\d{1,2}(?:st|nd|rd|th)(?=\W*$| at\b|,))",
     re.IGNORECASE | re.ASCII,
 )
+_DAYS = "|".join(WEEKDAYS)
 _WEEKDAY = re.compile(
-    rf"\b(?:(next) )?({'|'.join(WEEKDAYS)}|(?<=this )weekend|(?<=next )weekend)\b", re.IGNORECASE | re.ASCII
+    rf"\b(?:(next) |(?:on|this|by|until|for|is|to|till|from|coming) |^\W*"
+    r"|(?=\w+(?: morning| afternoon| evening| night| at \d|\W*$)))"
+    rf"({_DAYS}|(?<=this )weekend|(?<=next )weekend)\b(?!['’]s| (?:morning|afternoon|evening|night)s)",
+    re.IGNORECASE | re.ASCII,
 )
 _RECURRING = re.compile(
     r"\b(?:every|each|usually|always|birthday|anniversary|born|favou?rite|called|named)\b", re.IGNORECASE
 )
 _AHEAD = re.compile(
-    r"\b(?:will|is|are|am|have|has|got|due|going|need|must|should|\w+ing|\w{3,}s|start|leave|fly|move|see|meet|get|go)\b"
-    r"|['’](?:ll|m|re|s|ve)\b",
+    r"\b(?:will|is|are|am|im|have|has|due|going to|gonna|need|must|should|I got an?|getting"
+    r"|(?:start|begin|open|leave|fly|flie|move|see|meet|get|go|goe|come|arrive|find|hear|sit|take|play|end)s?)\b"
+    r"|['’](?:ll|m|re|s|ve)\b|^\W*\w+ing\b",
     re.IGNORECASE,
 )
 _PAST = re.compile(
-    r"\b(?:last|was|were|went|had|did|since|ago|saw|met|took|came|left|made|bought"
-    r"|(?:I|we|he|she|they|it) \w+[^e\W]ed)\b",
+    r"\b(?:last|was|were|went|had|did|since|ago|saw|met|took|came|left|made|bought|been)\b"
+    r"|(?<!\bis )(?<!\bare )(?<!\bbe )(?<!['’][sm] )(?<!getting )\b\w{2,}[^e\W]ed\b(?! for\b| in for\b)",
     re.IGNORECASE,
 )
+_CLAUSE_END = re.compile(
+    r"[,;] (?!\d)|[.!?] |\b(?:and|but|so|because|that) (?=(?:I|we|he|she|they|it|my)\b)", re.IGNORECASE
+)
+
+
+_PUT_OFF = re.compile(
+    r"\b(?:moved|postponed|rescheduled|pushed(?: back)?|put off|brought forward|delayed) (?:to|until|till|for)\b",
+    re.IGNORECASE,
+)
+_A_WEEK_ON = re.compile(rf"\ba week (?:from|on) (?:{_DAYS})\b", re.IGNORECASE)
+_REMINDING = re.compile(r"\bremind\b|\bI(?:['’]ll| will) (?:ask|check)\b", re.IGNORECASE)
+_SPELT_OUT = {
+    **dict.fromkeys(("tmrw", "tmr"), "tomorrow"),
+    "mon": "monday",
+    "tues": "tuesday",
+    "weds": "wednesday",
+    "thurs": "thursday",
+    "fri": "friday",
+    "a fortnight": "two weeks",
+    "the end of the month": "this month",
+    "the end of the week": "this week",
+}
+_SHORT = re.compile(rf"(?<!['’])\b(?:{'|'.join(_SPELT_OUT)})\b", re.IGNORECASE | re.ASCII)
 
 
 def _relative(match: re.Match[str], said: datetime) -> datetime | None:
@@ -64,26 +92,44 @@ def _date(written: str, said: datetime) -> datetime | None:
     return day
 
 
-def due_in(text: str, said: datetime | None) -> datetime | None:
-    """The last second of the day named, by the speaker's calendar. None for what is past, or comes round."""
+def _weekdays(clause: str, said: datetime) -> datetime | None:
+    """The last of them: "from Friday until Tuesday" is over on Tuesday."""
+    day = None
+    for match in _WEEKDAY.finditer(clause):
+        day = _weekday(match, day or said, "next week" in clause.lower())
+    return day and day + relativedelta(weeks=bool(_A_WEEK_ON.search(clause)))
+
+
+def _day_in(clause: str, said: datetime, planned: bool) -> datetime | None:
+    # A date or a weekday can as well lie behind, so there the tense must point ahead.
+    ahead = bool(_PUT_OFF.search(clause) or ((planned or _AHEAD.search(clause)) and not _PAST.search(clause)))
+    if (match := _DATE.search(clause)) and ahead:
+        return _date(match[0], said)
+    if (match := _WEEKDAY.search(clause)) and (ahead or match[1]):
+        return _weekdays(clause, said)
+    matches = (each for each in RELATIVE.finditer(clause) if ahead or re.search("(?i)tomorrow|next", each[0]))
+    return max(filter(None, (_relative(match, said) for match in matches)), default=None)
+
+
+def due_in(text: str, said: datetime | None, *, planned: bool = False) -> datetime | None:
+    """The last second of the day named, by the speaker's calendar. None for what is past, or comes round.
+
+    With `planned` it is known to be a plan, so it needs no verb: "Big pitch Thursday".
+    """
     if said is None or _RECURRING.search(text):
         return None
-    day = None
-    # A date or a weekday can as well lie behind, so there the tense must point ahead.
-    plainly_ahead = _AHEAD.search(text) and not _PAST.search(text)
-    if (match := _DATE.search(text)) and plainly_ahead:
-        day = _date(match[0], said)
-    elif (match := _WEEKDAY.search(text)) and (plainly_ahead or match[1]):
-        day = _weekday(match, said, "next week" in text.lower())
-    else:
-        days = (
-            _relative(match, said)
-            for match in RELATIVE.finditer(text)
-            if plainly_ahead or re.search("(?i)tomorrow|next", match[0])
-        )
-        day = max(filter(None, days), default=None)
+    planned = planned or "wish me luck" in text.lower()
+    text = _SHORT.sub(lambda match: _SPELT_OUT[match[0].lower()], text)
+    day = max(
+        filter(None, (_day_in(clause, said, planned) for clause in _CLAUSE_END.split(text))), default=None
+    )
     return (
         day.replace(hour=23, minute=59, second=59, microsecond=0)
         if day and day.date() >= said.date()
         else None
     )
+
+
+def is_reminder(text: str) -> bool:
+    """Then it is due as its day begins, not as it ends."""
+    return _REMINDING.search(text) is not None

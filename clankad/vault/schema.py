@@ -82,6 +82,9 @@ conversations = _table(
     Column("ended_at", Moment),
     Column("dream", Boolean, nullable=False, server_default="0"),
     Column("spent", Integer, nullable=False, server_default="0"),  # Estimated tokens, of all its turns.
+    Column(
+        "lapsed", Boolean, nullable=False, server_default="0"
+    ),  # A dream that timed out, unknown to the user.
     Column("summary", Text),  # Of the sleep that ended it.
     # What keeps the prompt's prefix the same from one request to the next.
     Column("standing", JSON),
@@ -109,6 +112,7 @@ turns = _table(
     Column("utc_offset", Integer),
     Column("status", Text, nullable=False, server_default="live"),
     Column("stopped", Boolean, nullable=False, server_default="0"),
+    Column("unmeant", Text),  # What later words showed it to be: a joke, a slip or part of a game.
     # Derived from the text, for ranking.
     Column("term_count", Integer, nullable=False),
     Column("telling", Integer, nullable=False),
