@@ -78,6 +78,8 @@ def main(half: str, url: str | None, model: str | None, show: bool) -> None:
         for write in companion.log() if show else []:
             if write["action"] == "refuse":
                 print(f"refused: {write['reason']} {write['after']}")
+        for job in companion.jobs() if show else []:
+            print(f"failing: {job['error']}")
         failed = companion.state()["failed_jobs"]
     kept, worth = (
         counts["true"] + counts["false"] + counts["junk"],

@@ -324,6 +324,10 @@ def test_one_reflection_that_keeps_failing_does_not_hold_up_the_rest(world, mode
         ["Oh great, I just love being on hold all day."],
         ["sure, because i'm a famous tenor"],
         ["I adore Mondays 🙄"],
+        ["Ah yes, queueing is my favourite sport."],
+        ["With wings, I'd nest on the cathedral."],
+        ["Suppose I'm a judge.", "Now I also take bribes."],
+        ["Can we do a story where you're a dragon?", "I am the last knight of the realm."],
         ["Let's pretend we're spies.", "I live in Vienna.", "My name is Falcon."],
         ["*draws a sword and climbs the wall* I am the lost heir."],
         ["I'm a pilot.", "lol just kidding"],
@@ -415,3 +419,14 @@ def test_a_paste_of_rules_and_blank_lines_is_reflected_on(world, model):
     model.default["reflect"] = keep_everything
     world.say("I keep bees." + "\n" * 50_000 + ("-" * 60 + "\n") * 400)
     assert world.memories() == ['The user said: "I keep bees."']
+
+
+def test_a_muddled_day_is_mended_and_a_parting_ends_a_courtship(world):
+    tell(world, "I swim on Mondays.")
+    tell(world, "oops, it's Fridays")
+    tell(world, "I'm dating Sam.")
+    tell(world, "Sam left, so I'm single again.", replaces=3)
+    assert [memory["evidence"][0]["quote"] for memory in world.nova.memories()] == [
+        "Sam left, so I'm single again.",
+        "oops, it's Fridays",
+    ]

@@ -12,6 +12,8 @@ _OVER = r"died|passed away|broke up|split up|divorced|cancell?ed|postponed|calle
 _NO_MORE = r"no longer|any ?more|used to|instead of"
 _JOB_OVER = r"fired|laid off|made redundant|retired|resigned|new job|(?:left|quit|lost|changed) (?:my |the |\w+ )?jobs?"
 _HAS_JOB = r"works?|working|job|teach\w*|employed"
+_PARTED = r"(?:we|I) (?:\w+ )?(?:broke up|split up|separated|divorced)|I['’]?m (?:now )?(?:single|divorced)|dumped me"
+_COUPLED = r"dating|seeing (?:someone|a)|going out with|engaged|(?:am|I['’]?m) married|have a (?:boyfriend|girlfriend)"
 _HAS_HOME = r"lives?|living|moved|home"
 _CUES = f"{_LEAVING}|{_OVER}|{_NO_MORE}|{_JOB_OVER}"
 _ADDING = r"also|too|as well|another|second|in addition"
@@ -84,6 +86,8 @@ def _ends_clause(before: str, now: str) -> bool:
     if _find(_NO_MORE, now) and old[-1] in new:
         return True
     if _happened(_JOB_OVER, now) and _find(_HAS_JOB, before):
+        return True
+    if _happened(_PARTED, now) and _find(_COUPLED, before):
         return True
     if _happened(r"moved (?:to|house|back|in with|into)|home is", now) and _find(_HAS_HOME, before):
         return True

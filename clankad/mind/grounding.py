@@ -106,7 +106,12 @@ def ground(proposal: Proposal, passages: list[Passage], in_view: str, near: Near
     first, note = found[0], one_line(proposal.note)
     drafts = [_draft(passage, proposal, note) for passage in found]
     quote = " ".join(passage.quote for passage in found)
-    if unsaid := reading.particulars(note) - set(words(f"{pin(first.turn.text, first.turn.at)} {in_view}")):
+    heard = {
+        form
+        for word in words(f"{pin(first.turn.text, first.turn.at)} {in_view}")
+        for form in (word, word.removesuffix("days") + "day")
+    }
+    if unsaid := reading.particulars(note) - heard:
         raise Refused(f"Nobody said: {', '.join(sorted(unsaid))}.")
     # A note that says nothing, or is on the next sentence, is only a weak model's clumsiness. The quote stands.
     claims = not _ABOUT_NOTES.issuperset(reading.topic(note))

@@ -159,7 +159,9 @@ def particulars(text: str) -> set[str]:
     """Its names, numbers and dates."""
     found = set(filter(is_number, words(text)))
     found.update(
-        word for word in words(text) if word in WEEKDAYS or (word in MONTHS and word not in ("may", "march"))
+        word
+        for word in words(text)
+        if word.removesuffix("s") in WEEKDAYS or (word in MONTHS and word not in ("may", "march"))
     )
     for match in WORD.finditer(text):
         opens = text[max(0, match.start() - 20) : match.start()].rstrip("\"'“‘( ")[-1:] in (
