@@ -20,7 +20,7 @@ from benchmarks.rig import temporary_home, wait_for_vectors
 from clanka_client.client import Client, Companion
 
 SIGNALS = ["keywords", "meaning", "neighbours", "speaker", "time", "length", "telling", "when", "repeat"]
-# The first are made of words that recall knows for small talk. The second meet its thresholds.
+# The first are made of words that recall knows for small talk. The second set its thresholds; the third did not.
 SMALL_TALK = {
     "stock": """morning!|ok|haha|thanks|good night|hey there|lol|how are you?|brb|sounds good|what's up?|hmm|
         yeah, true|see you tomorrow|no worries|that's nice|hello again|I'm back|
@@ -28,6 +28,9 @@ SMALL_TALK = {
     "looser": """howdy partner|just popping in|ta, much obliged|well that's a relief|gimme a minute|phew|
         you crack me up|righto|oof, yikes|anybody home?|catch you in a while|fingers crossed|beats me|
         suit yourself|nighty night|yawn|tell me about it|you bet|same old same old|alrighty then""",
+    "unseen": """g'day mate|be with you shortly|much appreciated|aha, clever|no kidding|what a shame|toodles|okey dokey|
+        if you say so|good grief|look who's here|ditto|meh, dunno|you're a star|until next time|sweet dreams|blimey|
+        works for me|carry on|my pleasure""",
 }
 Sample = dict[str, Any]
 

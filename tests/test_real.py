@@ -139,3 +139,11 @@ def test_the_same_model_behind_an_endpoint_gives_the_same_meaning(embedding, mod
 def test_the_end_of_a_long_turn_is_found_by_meaning(embedding):
     embedding.nova.remember("How are you today? " * 90 + "I play the oboe.", lasting=False)
     assert recalled(embedding, "Which musical instrument?")
+
+
+def test_small_talk_outside_the_word_list_does_not_recall_earlier_small_talk(embedding):
+    for text in ("Give me a minute, I will catch you later.", "I have my pottery class on Sundays."):
+        embedding.say(text)
+    eventually(lambda: embedding.nova.state()["unembedded"] == 0)
+    assert recalled(embedding, "gimme a minute") == []
+    assert recalled(embedding, "pottery") == ["I have my pottery class on Sundays."]

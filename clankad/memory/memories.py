@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, select
 
 from clankad.clock import in_offset
-from clankad.vault.schema import evidence, memories
+from clankad.vault.schema import SET_ASIDE, evidence, memories
 
 Kind = Literal["fact", "preference", "promise", "thread", "episode"]
 Level = Literal["faint", "normal", "vivid", "seared"]
@@ -123,7 +123,7 @@ def episode_of(db: Connection, conversation_id: int) -> Memory | None:
 
 
 def never_recalled(db: Connection) -> list[int]:
-    return list(db.scalars(select(memories.c.id).where(memories.c.status.in_(("merged", "withdrawn")))))
+    return list(db.scalars(select(memories.c.id).where(SET_ASIDE)))
 
 
 def citing(db: Connection, turn_id: int) -> list[Memory]:

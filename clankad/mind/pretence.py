@@ -14,7 +14,9 @@ def _any(*patterns: str) -> re.Pattern[str]:
 # Every repeat is bounded, since these run over whole messages.
 _OPENS = r"(?:^|[.!?] |\n)[^\w\n]{0,8}(?:(?:ok|okay|so|now|alright|right)\W{1,4})?"
 _LAUGHS = r"\W{0,8}(?:(?:lol|lmf?ao|(?:ha)+h?|ok|okay|no|nah|sorry|wait|oops|oh|ugh|er+m?)\W{1,4}){0,4}"
-_PRAISE = r"\b(?:love[sd]?|enjoy|adore|thrilled|delighted|favou?rite|can'?t wait|dream|what I (?:always|needed|wanted))\b"
+_PRAISE = (
+    r"\b(?:love[sd]?|enjoy|adore|thrilled|delighted|favou?rite|can'?t wait|what I (?:always|needed|wanted))\b"
+)
 _INVITATIONS = (
     r"\b(?:let'?s|can we|shall we|wanna) (?:do a |do some )?(?:pretend|role-?play|rp)\b",
     rf"{_OPENS}(?:pretend|role-?play)\b(?! games?\b)",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
-from clankad.recall.query import is_idle
+from clankad.recall.query import is_idle, is_slight
 from clankad.recall.search import Hit, Search, best_first
 from clankad.text.words import SMALL_TALK, is_small_talk, terms_of, words
 
@@ -14,6 +14,7 @@ EARLIER_MESSAGE = 0.7
 SHARE_OF_BEST = 0.6
 SAME_WORDS = 0.85
 REPEAT = 0.3
+CLEAR_MEANING = 0.5
 COMPANIONS_OWN = 0.8
 
 
@@ -76,6 +77,14 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
     return best_first(search.memories(weighted, most) + turns)
 
 
+def _too_slight_for(hit: Hit, chatty: bool) -> bool:
+    """A few words are somewhat like a great many turns, and small talk is very like all earlier small talk."""
+    by_keyword = hit.parts.get("keywords", 0) > 0
+    if isinstance(hit.item, Memory):
+        return chatty and not by_keyword
+    return chatty or not (by_keyword or hit.parts.get("meaning", 1) >= CLEAR_MEANING)
+
+
 def recall(
     search: Search,
     queries: list[str],
@@ -100,6 +109,8 @@ def recall(
         item.id for item in strong if isinstance(item, Turn) and item.role == "user"
     }
     chosen: list[Hit] = []
+    slight = bool(hits) and is_slight(queries[-1])
+    chatty = slight and search.is_chatty(queries[-1])
 
     def miss(hit: Hit) -> str | None:
         item = hit.item
@@ -112,6 +123,7 @@ def recall(
             "relevance under min_relevance": lambda: hit.relevance < settings.min_relevance,
             "score under min_score": lambda: hit.score < settings.min_score,
             "only its neighbours match": lambda: hit.borrowed,
+            "the message is too slight for it": lambda: slight and _too_slight_for(hit, chatty),
             "already in view": lambda: isinstance(item, Memory) and in_view(item),
             "a memory tells it": lambda: isinstance(item, Turn) and (item.id, item.text) in told,
             # A diary may misremember, so it gives way to the words that it is about.

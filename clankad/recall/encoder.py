@@ -17,7 +17,9 @@ from clankad.text.words import is_question, is_small_talk, sentences
 Vector = NDArray[np.int8]
 SAME_MODEL = 0.98
 MOST_PIECES = 8
-USUAL_FLOOR = 0.1  # Up to here, the thresholds allow for what unrelated texts have in common.
+CHATTY, SURELY_CHATTY = 0.33, 0.45  # The first was measured for the default model only.
+# Up to here, the thresholds allow for what unrelated texts have in common with each other, and with small talk.
+USUAL_FLOOR, USUAL_CHAT_FLOOR = 0.1, 0.15
 _LATIN, _LETTER = regex.compile(r"\p{Latin}"), regex.compile(r"\p{L}")
 # No two of these have anything to do with each other.
 _UNRELATED = (
@@ -28,6 +30,9 @@ _UNRELATED = (
     "I can't remember the tax deadline.",
     "The goalkeeper broke a finger.",
 )
+_CHAT = """hello there|good morning|good night|see you later|bye for now|thanks a lot|no problem|okay then|sure thing|\
+of course|I agree|I don't know|never mind|wait a moment|haha, that's funny|oh no|oh wow|ugh|hooray|good luck|\
+that's good to hear|nothing much|are you there?|sorry about that""".split("|")
 
 
 class EmbeddingModel(Protocol):
@@ -47,6 +52,10 @@ def _cosines(some: Vector, others: Vector) -> NDArray[np.float32]:
     a, b = some.astype(np.float32), others.astype(np.float32)
     lengths = np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
     return np.asarray(a @ b.T / np.maximum(lengths, 1))
+
+
+def _floor(unrelated: NDArray[np.float32], usual: float) -> np.float32:
+    return np.float32(min(max(unrelated.mean() - usual, 0) / (1 - usual), 0.95))
 
 
 def _statements(text: str) -> list[str]:
@@ -75,8 +84,10 @@ class Encoder:
         if not stored.any(axis=1).all() or _cosines(stored, stored).min() > SAME_MODEL:
             raise ModelUnavailable(f"The embedder {settings.model} gives the same vector for every text.")
         self.sample = stored[0].tobytes()
-        apart = _cosines(_narrowed(self._encode(asked, settings.query_prefix, False)), stored).mean()
-        self._floor = np.float32(min(max(apart - USUAL_FLOOR, 0) / (1 - USUAL_FLOOR), 0.95))
+        queries = _narrowed(self._encode(asked, settings.query_prefix, False))
+        self._floor = _floor(_cosines(queries, stored), USUAL_FLOOR)
+        self._chat = _narrowed(self._encode(_CHAT, settings.query_prefix, False).mean(axis=0, keepdims=True))
+        self._chat_floor = _floor(_cosines(queries, self._chat), USUAL_CHAT_FLOOR)
         self.name = f"{identity(settings)} {model.version} {self._size}"
 
     @property
@@ -133,6 +144,11 @@ class Encoder:
     def meaning(self, cosines: NDArray[np.float32]) -> NDArray[np.float32]:
         """From 0 for unrelated to 1."""
         return np.maximum((cosines - self._floor) / (1 - self._floor) if self._floor else cosines, 0)
+
+    def is_chatty(self, query: Vector) -> bool:
+        """Whether it is near to small talk in general."""
+        nearness = (_cosines(query[None], self._chat)[0, 0] - self._chat_floor) / (1 - self._chat_floor)
+        return bool(nearness >= (CHATTY if self._settings.model == DEFAULT_EMBEDDER else SURELY_CHATTY))
 
     def nearness(self, one: str, other: str) -> float | None:
         a, b = self.query(one), self.query(other)

@@ -11,7 +11,7 @@ from clankad.text.dates import RELATIVE
 from clankad.text.periods import Period, period_in
 from clankad.text.words import STOP_WORDS, is_question, is_small_talk, terms, words
 
-MAX_CHARACTERS, MAX_TERMS = 4000, 48
+MAX_CHARACTERS, MAX_TERMS, FEW_WORDS = 4000, 48, 6
 _POLITE = re.compile(
     r"\b(?:(?:do|can|could|would|will) you (?:remember|recall|know|tell me|remind me)|(?:tell|remind) me)\b",
     re.IGNORECASE,
@@ -20,6 +20,7 @@ _POLITE = re.compile(
 _ADDRESS = re.compile(r"^\W*(?:(?:hey|hi|hello|ok|so) \w+|\w+,)|, \w+\W*$", re.IGNORECASE)
 _WHEN = re.compile(r"\b(?:when (?:did|was|were|is|are|will|do|does|had|has)|how long)\b", re.IGNORECASE)
 _ABOUT_US = frozenset("i my we our".split())
+_PERSONAL = frozenset("my our what where when who which why how mum mom dad mother father".split())
 _PLEASANTRY = re.compile(
     r"\b(?:(?:love|miss(?:ed)?) you|to (?:bed|sleep)|sleep well|like a plan|bored)\b", re.IGNORECASE
 )
@@ -79,6 +80,12 @@ def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: boo
     if period and only_a_time:
         about = "" if RELATIVE.search(period.phrase) else period.phrase
     return Query(text, list(dict.fromkeys(terms(about)))[:MAX_TERMS], period, voice, only_a_time)
+
+
+def is_slight(message: str) -> bool:
+    """A few words that ask nothing in particular and name nobody close."""
+    said = words(message[:200])
+    return len(said) <= FEW_WORDS and _PERSONAL.isdisjoint(said)
 
 
 def is_idle(message: str, name: str) -> bool:

@@ -107,6 +107,12 @@ class Search:
             return self._encoder.meaning(shelf.scan(vector, size))
         return np.full(size, np.nan, np.float32)
 
+    def is_chatty(self, text: str) -> bool:
+        vector = (
+            self._vector_of(text) if self._encoder and "meaning" not in self.settings.signals_off else None
+        )
+        return self._encoder is not None and vector is not None and self._encoder.is_chatty(vector)
+
     @property
     def _ranking(self) -> Ranking:
         return Ranking(self._db, self.settings, self._now, self._meaning)

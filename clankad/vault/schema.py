@@ -35,6 +35,9 @@ class Moment(TypeDecorator[datetime]):
 
 
 metadata = MetaData()
+SET_ASIDE = text(
+    "status IN ('merged', 'withdrawn')"
+)  # Spelt once, so that a query matches its partial index.
 
 
 def _table(name: str, *items: SchemaItem) -> Table:
@@ -150,7 +153,7 @@ memories = _table(
     Column("card", Text),
     Column("filed", Boolean, nullable=False, server_default="0"),  # Consolidation has seen it as it is now.
     Index("memories_card", "card", "status"),
-    Index("memories_status", "status"),
+    Index("memories_set_aside", "status", sqlite_where=SET_ASIDE),
     Index("memories_filed", "filed"),
     Index("memories_kind", "kind", "status"),
     Index("memories_standing", "lasting", "filed", "status", "subject", "mentions"),

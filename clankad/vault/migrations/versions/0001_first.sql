@@ -101,8 +101,8 @@ CREATE INDEX memories_card ON memories (card, status);
 CREATE INDEX memories_filed ON memories (filed);
 CREATE INDEX memories_kind ON memories (kind, status);
 CREATE INDEX memories_lasting ON memories (lasting, filed, status);
+CREATE INDEX memories_set_aside ON memories (status) WHERE status IN ('merged', 'withdrawn');
 CREATE INDEX memories_standing ON memories (lasting, filed, status, subject, mentions);
-CREATE INDEX memories_status ON memories (status);
 
 CREATE TABLE turns (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
