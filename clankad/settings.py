@@ -80,6 +80,7 @@ class BuiltinSettings(Section):
     model: str | None = Field(None, min_length=1)
     quantize: Literal["none", "Q8_0", "Q4K"] | None = None
     idle_minutes: float = Field(15, gt=0)
+    memory_gb: float | None = Field(None, gt=0)
 
 
 class EmbedderSettings(Section):

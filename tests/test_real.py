@@ -68,6 +68,21 @@ def test_the_built_in_model_runs_in_a_child_that_can_be_stopped_killed_and_unloa
     assert empty.client.status()["model"]["builtin"]["state"] == "unloaded"
 
 
+def test_the_built_in_model_is_started_afresh_before_it_takes_all_the_memory(empty):
+    empty.configure(model=None, builtin={"model": SMALL, "memory_gb": 0.1})
+    empty.configure(model={"max_reply_tokens": 16})
+    empty.cli("init", "Nova")
+    empty.connect()
+    parent, children = psutil.Process(daemon.find(empty.home).pid), set()
+    for _ in range(30):
+        assert empty.nova.say("hello")["reply"]
+        children |= {child.pid for child in parent.children()}
+        if len(children) > 1:
+            break
+    assert len(children) > 1
+    assert empty.nova.say("hello")["reply"]
+
+
 def test_recall_finds_by_meaning_and_has_a_threshold(embedding):
     hundred_facts(embedding)
     embedding.nova.remember(WEDDING)

@@ -19,6 +19,7 @@ from clankad.settings import BuiltinSettings
 ROOMY, SMALL = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
 _SIZES = {ROOMY: " (3.4 GB)", SMALL: " (0.7 GB)"}
 ROOMY_NEEDS = 14e9  # Quantizing it, once, peaks at 10 GB.
+MEMORY_SHARE, LEAST_GROWTH = 0.4, 1.1
 WINDOW = 4096  # A CPU takes minutes to read more than this afresh.
 NOTICE = (
     "No model is configured, so the small built-in one is talking. A larger model talks and remembers "
@@ -46,6 +47,7 @@ class Builtin:
         self._idle: asyncio.TimerHandle | None = None
         self._busy = asyncio.Lock()
         self._serial = 0
+        self._first_size = 0
 
     @property
     def announcement(self) -> str:
@@ -129,6 +131,17 @@ class Builtin:
                 self._child.kill()
         self._load, self.loading = None, Loading("unloaded")
 
+    def _renew_if_swollen(self, child: Process) -> None:
+        """On a CPU the runtime never lets go of a cached prompt, and would in the end take all the memory."""
+        stated = self._settings.memory_gb
+        limit = stated * 1e9 if stated else MEMORY_SHARE * psutil.virtual_memory().total
+        with suppress(psutil.Error):
+            size = psutil.Process(child.pid).memory_info().rss
+            self._first_size = self._first_size or size
+            if size > limit and size > LEAST_GROWTH * self._first_size:
+                self._unload()
+                self.start()
+
     def _send(self, child: Process, **order: object) -> None:
         if child.stdin and not child.stdin.is_closing():
             child.stdin.write(json.dumps(order).encode() + b"\n")
@@ -155,6 +168,7 @@ class Builtin:
                         )
                     yield Chunk(event["text"], finish=event["finish"])
                     if event["finish"]:
+                        self._renew_if_swollen(child)
                         return
             except TimeoutError:
                 self._unload()
