@@ -18,7 +18,7 @@ from clankad.mind import reading, reconcile
 from clankad.mind.asking import ask_of_each, instruction, label, one_of
 from clankad.mind.prefix import Prefix
 from clankad.model.structured import record
-from clankad.recall.search import Search, best_first
+from clankad.recall.search import Search, best_first, current_among
 from clankad.text.tokens import clip
 from clankad.vault.schema import memories
 
@@ -46,12 +46,7 @@ def _batch(db: Connection, search: Search, job: Job, size: int) -> list[tuple[Me
     found = []
     for memory in [new[job.attempts % len(new)]] if new and job.attempts else new:
         hits = best_first(search.memories({reading.unframed(memory.text): 1}, 4 * NEIGHBOURS))
-        near = [hit.item for hit in hits if hit.relevance >= NEAR_ENOUGH and isinstance(hit.item, Memory)]
-        others = [
-            each
-            for each in near
-            if each.id != memory.id and each.kind != "episode" and each.status == "current"
-        ]
+        others = [each for each in current_among(hits, NEAR_ENOUGH) if each.id != memory.id]
         found.append((memory, others[:NEIGHBOURS]))
     return found
 

@@ -12,7 +12,7 @@ from clankad.memory.transcript import Turn
 from clankad.mind import pretence, reading, threads
 from clankad.mind.passages import Passage, mending, passages, statements
 from clankad.recall import why
-from clankad.recall.search import Search
+from clankad.recall.search import Search, current_among
 from clankad.text.tokens import batches, estimate
 
 KNOWN, KNOWN_RELEVANCE = 4, 0.2
@@ -34,12 +34,7 @@ class Part:
 
 def _matching(search: Search, queries: list[str]) -> list[Memory]:
     hits = [hit for query in queries for hit in search.memories({query: 1}, 3 * KNOWN)]
-    found = {
-        hit.item.id: hit.item
-        for hit in sorted(hits, key=lambda hit: -hit.score)
-        if hit.relevance >= KNOWN_RELEVANCE and isinstance(hit.item, Memory)
-    }
-    return [memory for memory in found.values() if memory.kind != "episode" and memory.status == "current"]
+    return current_among(sorted(hits, key=lambda hit: -hit.score), KNOWN_RELEVANCE)
 
 
 def _joke_in(turn: Turn) -> Evidence:

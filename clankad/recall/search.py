@@ -56,6 +56,12 @@ def best_first(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (hit.score, hit.item.id), reverse=True)
 
 
+def current_among(hits: Iterable[Hit], least: float) -> list[Memory]:
+    """The memories that are this relevant and still hold, episodes aside. Each once, in the order given."""
+    found = {hit.item.id: hit.item for hit in hits if hit.relevance >= least and isinstance(hit.item, Memory)}
+    return [memory for memory in found.values() if memory.kind != "episode" and memory.status == "current"]
+
+
 def _merged(queries: Weighted, rank: Callable[[str], list[Ranked]], most: int) -> dict[int, Ranked]:
     found = [
         each if weight == 1 else replace(each, relevance=each.relevance * weight)

@@ -7,6 +7,7 @@ from dateutil.relativedelta import relativedelta
 
 MONTHS = "january february march april may june july august september october november december".split()
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+ANY_MONTH, ANY_WEEKDAY, ANY_DAY = "|".join(MONTHS), "|".join(WEEKDAYS), r"\d{1,2}(?:st|nd|rd|th)?"
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 DAYS_AWAY = {
     "the day before yesterday": -2,

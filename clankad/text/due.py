@@ -6,19 +6,25 @@ from datetime import datetime
 from dateutil import parser
 from dateutil.relativedelta import SU, relativedelta, weekday
 
-from clankad.text.dates import DAYS_AWAY, MONTHS, RELATIVE, WEEKDAYS, count_of
+from clankad.text.dates import (
+    ANY_DAY,
+    ANY_MONTH,
+    ANY_WEEKDAY,
+    DAYS_AWAY,
+    RELATIVE,
+    WEEKDAYS,
+    count_of,
+)
 
-_MONTH, _DAY = "|".join(MONTHS), r"\d{1,2}(?:st|nd|rd|th)?"
 _DATE = re.compile(
-    rf"\b(?:\d{{4}}-\d\d-\d\d|(?:{_DAY} (?:of )?(?:{_MONTH})|(?:{_MONTH}) {_DAY})\b(?:,? \d{{4}})?"
+    rf"\b(?:\d{{4}}-\d\d-\d\d|(?:{ANY_DAY} (?:of )?(?:{ANY_MONTH})|(?:{ANY_MONTH}) {ANY_DAY})\b(?:,? \d{{4}})?"
     r"|(?<=on the )\d{1,2}(?:st|nd|rd|th)(?=\W*$| at\b|,))",
     re.IGNORECASE | re.ASCII,
 )
-_DAYS = "|".join(WEEKDAYS)
 _WEEKDAY = re.compile(
     rf"\b(?:(next) |(?:on|this|by|until|for|is|to|till|from|coming) |^\W*"
     r"|(?=\w+(?: morning| afternoon| evening| night| at \d|\W*$)))"
-    rf"({_DAYS}|(?<=this )weekend|(?<=next )weekend)\b(?!['’]s| (?:morning|afternoon|evening|night)s)",
+    rf"({ANY_WEEKDAY}|(?<=this )weekend|(?<=next )weekend)\b(?!['’]s| (?:morning|afternoon|evening|night)s)",
     re.IGNORECASE | re.ASCII,
 )
 _RECURRING = re.compile(
@@ -44,7 +50,7 @@ _PUT_OFF = re.compile(
     r"\b(?:moved|postponed|rescheduled|pushed(?: back)?|put off|brought forward|delayed) (?:to|until|till|for)\b",
     re.IGNORECASE,
 )
-_A_WEEK_ON = re.compile(rf"\ba week (?:from|on) (?:{_DAYS})\b", re.IGNORECASE)
+_A_WEEK_ON = re.compile(rf"\ba week (?:from|on) (?:{ANY_WEEKDAY})\b", re.IGNORECASE)
 _REMINDING = re.compile(r"\bremind\b|\bI(?:['’]ll| will) (?:ask|check)\b", re.IGNORECASE)
 _SPELT_OUT = {
     **dict.fromkeys(("tmrw", "tmr"), "tomorrow"),
@@ -87,7 +93,7 @@ def _date(written: str, said: datetime) -> datetime | None:
         return None
     if day < said and not re.search(r"\d{4}", written):
         return day + (
-            relativedelta(years=1) if re.search(_MONTH, written.lower()) else relativedelta(months=1)
+            relativedelta(years=1) if re.search(ANY_MONTH, written.lower()) else relativedelta(months=1)
         )
     return day
 

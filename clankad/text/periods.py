@@ -7,17 +7,27 @@ from datetime import datetime
 from dateutil import parser
 from dateutil.relativedelta import MO, SU, relativedelta, weekday
 
-from clankad.text.dates import DAYS_AWAY, MONTHS, RELATIVE, WEEKDAYS, count_of
+from clankad.text.dates import (
+    ANY_DAY,
+    ANY_MONTH,
+    ANY_WEEKDAY,
+    DAYS_AWAY,
+    MONTHS,
+    RELATIVE,
+    WEEKDAYS,
+    count_of,
+)
 
-_MONTH, _DAY, _YEAR = "|".join(MONTHS), r"\d{1,2}(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
+_YEAR = r"(?:19|20)\d\d"
 _ABSOLUTE = re.compile(
-    rf"\b(?:(?P<day>{_YEAR}-\d\d-\d\d|(?:{_DAY},? (?:of )?(?:{_MONTH})|(?:{_MONTH}) {_DAY}\b)(?:,? ?{_YEAR})?)"
-    rf"|(?P<month>(?:{_MONTH}),? (?:of )?{_YEAR}|(?<=\bin )(?:{_MONTH}))"
+    rf"\b(?:(?P<day>{_YEAR}-\d\d-\d\d|(?:{ANY_DAY},? (?:of )?(?:{ANY_MONTH})"
+    rf"|(?:{ANY_MONTH}) {ANY_DAY}\b)(?:,? ?{_YEAR})?)"
+    rf"|(?P<month>(?:{ANY_MONTH}),? (?:of )?{_YEAR}|(?<=\bin )(?:{ANY_MONTH}))"
     rf"|(?:in|of|during|from) (?P<year>{_YEAR}))\b",
     re.IGNORECASE | re.ASCII,
 )
 _RECENT_DAY = re.compile(
-    rf"\b(?:on (?P<day>{'|'.join(WEEKDAYS)})|(?:last|at the|over the) weekend)\b", re.IGNORECASE | re.ASCII
+    rf"\b(?:on (?P<day>{ANY_WEEKDAY})|(?:last|at the|over the) weekend)\b", re.IGNORECASE | re.ASCII
 )
 _STEP = {
     "day": relativedelta(days=1),
