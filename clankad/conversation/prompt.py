@@ -119,7 +119,8 @@ def build(
     opening, handover = "", "This happens to you now"
     if not talk.dream:
         asked = directions(db, context.front, talk, turn, heard, now, talk.spent / context.allowance)
-        opening, handover = f"It is {spoken(now)}.", "Reply to the user's message"
+        # Told to "reply to" it, a small model writes a script, and may stop after its own name.
+        opening, handover = f"It is {spoken(now)}.", "The user says to you"
     closing = (
         f"{asked.text}{_from_markers(heard, context.free)}\n\n{handover}: {context.message(turn)['content']}"
     )
