@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-real test-system lint generate lock
+.PHONY: chat install test test-long test-crash test-real test-system lint generate lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -11,6 +11,12 @@ install: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 4 --dist worksteal
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal -m long
+
+test-crash: .venv/installed-dev
+	$(BIN)/pytest -q -s -m long tests/test_crashes.py tests/test_crowd.py --rounds 200 --seconds 120
 
 test-real: .venv/installed-dev
 	$(BIN)/pytest -q -m real

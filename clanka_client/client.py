@@ -8,18 +8,13 @@ from urllib.parse import quote
 import httpx
 
 from clanka_client import daemon
+from clanka_client.doctoring import Doctoring, Json, given
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.home import Home
 from clanka_client.tls import verify_for
 
 if TYPE_CHECKING:
     from clanka_client.line import Line
-
-Json = dict[str, Any]
-
-
-def given(**values: object) -> Json:
-    return {key: value for key, value in values.items() if value is not None}
 
 
 def _utc_offset() -> int:
@@ -65,17 +60,27 @@ class Client:
         path: str,
         body: Json | None = None,
         upload: Iterable[bytes] | None = None,
+        headers: dict[str, str] | None = None,
         **query: Any,
     ) -> Json:
         try:
             response = self._http.request(
-                method, f"/v1{path}", json=body, content=upload, params=given(**query)
+                method, f"/v1{path}", json=body, content=upload, headers=headers, params=given(**query)
             )
         except httpx.TransportError:
             raise DaemonGone from None
         if not response.is_success:
             raise refusal(response.status_code, response.content)
         return dict(response.json()) if response.content else {}
+
+    def download(self, path: str, body: Json) -> Iterator[bytes]:
+        try:
+            with self._http.stream("POST", f"/v1{path}", json=body) as response:
+                if not response.is_success:
+                    raise refusal(response.status_code, response.read())
+                yield from response.iter_bytes()
+        except httpx.TransportError:
+            raise DaemonGone from None
 
     def items(self, path: str, **query: Any) -> Iterator[Json]:
         """Every item of a list, page by page."""
@@ -94,6 +99,11 @@ class Client:
 
     def create(self, name: str, soul: str | None = None) -> Json:
         return self.call("POST", "/companions", given(name=name, soul=soul))
+
+    def restore(self, upload: Iterable[bytes], passphrase: str, *, replace: bool = False) -> Json:
+        """A portable backup, in chunks of any size."""
+        headers = {"Clanka-Passphrase": quote(passphrase, safe="")}
+        return self.call("POST", "/restore", upload=upload, headers=headers, replace=replace)
 
     def lint(self, text: str, companion: str | None = None) -> Json:
         return self.call("POST", "/souls/lint", given(text=text, companion=companion))
@@ -120,15 +130,7 @@ class Client:
         return Companion(self, id_or_name)
 
 
-class Companion:
-    def __init__(self, client: Client, id_or_name: str) -> None:
-        self.client = client
-        self.id = id_or_name
-        self.path = f"/companions/{quote(id_or_name, safe='')}"
-
-    def _post(self, route: str, **body: object) -> Json:
-        return self.client.call("POST", f"{self.path}/{route}", given(**body))
-
+class Companion(Doctoring):
     def state(self) -> Json:
         return self.client.call("GET", self.path)
 
@@ -156,6 +158,9 @@ class Companion:
 
     def memories(self, kind: str | None = None, *, history: bool = False) -> Iterator[Json]:
         return self.client.items(f"{self.path}/memories", kind=kind, history=history)
+
+    def memory(self, memory: int) -> Json:
+        return self.client.call("GET", f"{self.path}/memories/{memory}")
 
     def remember(
         self, text: str, *, kind: str | None = None, lasting: bool | None = None, level: str | None = None
@@ -230,15 +235,3 @@ class Companion:
 
     def persona(self) -> Json:
         return self.client.call("GET", f"{self.path}/soul")
-
-    def freeze(self) -> Json:
-        return self._post("doctor/freeze")
-
-    def unfreeze(self) -> Json:
-        return self._post("doctor/unfreeze")
-
-    def reembed(self) -> Json:
-        return self._post("doctor/reembed")
-
-    def log(self, memory: int | None = None) -> Iterator[Json]:
-        return self.client.items(f"{self.path}/doctor/log", memory=memory)

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -44,6 +45,10 @@ class Home:
         return self.data_root / "data"
 
     @property
+    def backups(self) -> Path:
+        return self.data_root / "backups"
+
+    @property
     def keys(self) -> Path:
         return self.data_root / "keys"
 
@@ -70,19 +75,30 @@ class Home:
     def prepare(self) -> None:
         for root in (self.config_root, self.data_root, self.state_root):
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for folder in (self.souls, self.data, self.keys, self.logs, self.runtime.parent):
+        for folder in (self.souls, self.data, self.backups, self.keys, self.logs, self.runtime.parent):
             folder.mkdir(mode=0o700, exist_ok=True)
 
 
-def write_private(path: Path, text: str) -> None:
+def put_in_place(draft: Path, path: Path) -> None:
+    """Rename a file that has been synced, so that a power cut can't take the name back."""
+    draft.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_private(path: Path, content: str | Iterable[bytes]) -> None:
     """Replace a file whole or not at all, readable by its owner alone."""
     path = path.resolve()  # A link into someone's dotfiles stays a link.
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
-        with os.fdopen(handle, "w", encoding="utf-8") as file:
-            file.write(text)
+        with os.fdopen(handle, "wb") as file:
+            file.writelines([content.encode()] if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        Path(draft).replace(path)
+        put_in_place(Path(draft), path)
     finally:
         Path(draft).unlink(missing_ok=True)

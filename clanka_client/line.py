@@ -8,7 +8,8 @@ from typing import Self
 from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
 from websockets.sync.client import connect
 
-from clanka_client.client import Json, message, refusal
+from clanka_client.client import message, refusal
+from clanka_client.doctoring import Json
 from clanka_client.errors import ClankaError, DaemonGone
 
 

@@ -10,6 +10,7 @@ from clankad.clock import Clock
 from clankad.companion.companion import Shared
 from clankad.companion.roster import Roster
 from clankad.jobs.schedule import Schedule
+from clankad.jobs.upkeep import Upkeep
 from clankad.jobs.worker import Worker
 from clankad.settings import Config
 
@@ -43,9 +44,12 @@ class Daemon:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        for upload in self.shared.home.backups.glob("*.draft*"):  # Of a restore that was interrupted.
+            upload.unlink()
         schedule = Schedule(self.shared, self.roster)
         schedule.start()
-        loops = [asyncio.create_task(_for_ever(loop)) for loop in (self.worker.run, self.worker.embed)]
+        work = self.worker.run, self.worker.embed, Upkeep(self.shared, self.roster).run
+        loops = [asyncio.create_task(_for_ever(loop)) for loop in work]
         try:
             yield
         finally:

@@ -36,6 +36,14 @@ class Conflict(ClankaError):
     code = "conflict"
 
 
+class PreviewLapsed(Conflict):
+    code = "preview_lapsed"
+
+
+class WouldReplace(Conflict):
+    code = "would_replace"
+
+
 class BadFile(Conflict):
     code = "bad_file"
 
@@ -60,6 +68,14 @@ class NotDreaming(Conflict):
 class VaultError(ClankaError):
     status = 503
     code = "vault_unavailable"
+
+
+class Unreadable(VaultError):
+    """The file itself is at fault, so trying again will not help."""
+
+
+class WrongKey(Unreadable):
+    pass
 
 
 class ModelError(ClankaError):
@@ -87,3 +103,10 @@ class WindowExceeded(ModelError):
 
 
 UNEXPECTED = "Clanka hit a fault of its own. The details are in logs/clankad.log; please report them."
+
+
+def explain(error: Exception) -> str:
+    """Any other kind of error may quote what was said."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'A file of Clanka'}: {error.strerror}. Check the folder and its disk."
+    return str(error) if isinstance(error, ClankaError) else UNEXPECTED

@@ -145,6 +145,11 @@ class JobSettings(Section):
     pause_seconds: float = Field(15, ge=0)
 
 
+class BackupSettings(Section):
+    every_hours: float = Field(24, ge=0, le=100_000)
+    keep: int = Field(7, ge=1)
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(extra="forbid", env_prefix="CLANKA_", env_nested_delimiter="__")
 
@@ -156,6 +161,7 @@ class Settings(BaseSettings):
     recall: RecallSettings = RecallSettings()
     sleep: SleepSettings = SleepSettings()
     jobs: JobSettings = JobSettings()
+    backup: BackupSettings = BackupSettings()
 
     @classmethod
     def settings_customise_sources(

@@ -22,6 +22,11 @@ def nothing_real(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=7, help="How often the crash test kills the daemon.")
+    parser.addoption("--seconds", type=float, default=10, help="How long the crowd test runs.")
+
+
 def pytest_configure(config):
     # huggingface_hub reads these once, on import.
     os.environ["HF_HOME"] = str(ROOT / ".cache" / "hf")

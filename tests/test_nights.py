@@ -5,14 +5,8 @@ import re
 
 import pytest
 
-from tests.scripted import Status, asked_of, for_each, keep_everything, stream
+from tests.scripted import Status, asked_of, for_each, stream
 from tests.world import eventually
-
-
-def tell(world, *texts):
-    world.model.default["reflect"] = keep_everything
-    for text in texts:
-        world.say(text)
 
 
 def consolidate(world, answer=None):
@@ -31,13 +25,13 @@ def links_all(request):
 
 
 def test_it_runs_once_a_night_or_at_the_next_start_and_costs_nothing_without_news(world, model):
-    tell(world, "I keep bees.")
+    world.tell("I keep bees.")
     world.stop()
     world.clock.advance(days=2)
     world.start()
     eventually(lambda: next(world.nova.memories())["card"])
     world.settle()
-    tell(world, "I play the oboe.")
+    world.tell("I play the oboe.")
     world.nova.sleep()
     assert len(model.sent("consolidate")) == 1
     world.clock.advance(hours=6)
@@ -47,7 +41,7 @@ def test_it_runs_once_a_night_or_at_the_next_start_and_costs_nothing_without_new
 
 
 def test_duplicates_are_merged_with_all_their_sources(world):
-    tell(world, "I keep bees.", "I look after bees.", "I like cats.", "I like dogs.")
+    world.tell("I keep bees.", "I look after bees.", "I like cats.", "I like dogs.")
     consolidate(world, links_all)
     kept = {memory["evidence"][0]["quote"]: memory["mentions"] for memory in world.nova.memories()}
     assert kept == {"I keep bees.": 2, "I like cats.": 1, "I like dogs.": 1}
@@ -62,7 +56,7 @@ def test_a_contradiction_is_settled_by_when_things_were_said(world, learnt_late)
     for moment, text in said[:: -1 if learnt_late else 1]:
         world.clock.set(moment)
         world.model.default["consolidate"] = links_all
-        tell(world, text)
+        world.tell(text)
     consolidate(world)
     assert world.memories() == ['The user said: "I live in Hull."']
     shown = world.cli("beliefs", "Nova", "where I live").stdout
@@ -71,7 +65,7 @@ def test_a_contradiction_is_settled_by_when_things_were_said(world, learnt_late)
 
 def test_cards_are_the_always_on_layer_and_each_line_has_its_evidence(world, model):
     cards = {"m1": "none", "m2": "self", "m3": "projects", "m4": "none"}
-    tell(world, "My name is Ada.", "My sister climbs.", "I am building a kayak.", "I had toast.")
+    world.tell("My name is Ada.", "My sister climbs.", "I am building a kayak.", "I had toast.")
     consolidate(world, json.dumps({label: {"card": card} for label, card in cards.items()}))
     world.say("hello", conversation="new")
     system = model.last_chat[0]["content"]
@@ -87,7 +81,7 @@ def test_cards_are_the_always_on_layer_and_each_line_has_its_evidence(world, mod
 )
 def test_a_bad_answer_changes_no_memory_is_shown_and_can_be_retried(world, model, answer):
     world.configure(jobs={"retry_seconds": 200})
-    tell(world, "I keep bees.")
+    world.tell("I keep bees.")
     before, model.default["consolidate"] = list(world.nova.memories()), answer
     assert "tried again" in world.cli("jobs", "run", "Nova", status=1).stderr
     assert list(world.nova.memories()) == before

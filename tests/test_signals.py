@@ -202,13 +202,12 @@ def test_level_age_mood_and_open_threads_weigh_on_memories(world):
 
 
 def test_recall_explains_each_score_and_each_miss_and_changes_nothing(world):
-    world.nova.remember("I play the oboe in a wind quintet")
-    world.nova.remember("The wind took the shed roof")
+    world.tell("I play the oboe in a wind quintet", "The wind took my shed roof")
     before = world.decrypted()
     hits = world.data("recall", "my oboe quintet wind", "--all")["items"]
     for hit in hits:
         assert hit["score"] == pytest.approx(hit["relevance"] * math.prod(hit["factors"].values()))
-    assert [hit["missed"] is None for hit in hits] == [True] + [False] * 3
+    assert [hit["missed"] is None for hit in hits] == [True] + [False] * (len(hits) - 1)
     shown = world.cli("recall", "my oboe quintet wind", "--all").stdout
     assert "relevance 1.00 (keywords 1.00) × speaker 1.40" in shown
     assert "missed: a memory tells it" in shown

@@ -72,7 +72,9 @@ def test_a_restore_that_lacks_the_key_is_told_where_it_belongs(world):
     world.key_file.unlink()
     world.database.with_suffix(".json").unlink()
     world.start()
-    assert f"its key belongs in {world.key_file}" in world.post("messages", text="hello").json()["detail"]
+    assert (
+        "`clanka key import` takes its recovery key" in world.post("messages", text="hello").json()["detail"]
+    )
 
 
 def test_a_database_deleted_under_a_running_daemon_is_not_written_to(world):
@@ -106,7 +108,10 @@ def test_a_migration_runs_whole_or_not_at_all_after_an_encrypted_backup(world, t
     monkeypatch.setattr(migrate, "MIGRATIONS", scripts)
     world.start()
     assert world.http.get("/v1/companions/Nova").is_success == works
-    for path, migrated in ((world.database, works), (next(world.home.data.glob("*.bak")), False)):
+    for path, migrated in (
+        (world.database, works),
+        (next(world.home.backups.glob("*/*-migration.db")), False),
+    ):
         with world.open_database(path) as db:
             assert db.execute("SELECT count(*) FROM turns").fetchone() == (2,)
             assert bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'extra'").fetchall()) == migrated

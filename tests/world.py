@@ -19,6 +19,7 @@ from clanka_client.client import Client
 from clanka_client.home import write_private
 from clanka_client.tls import verify_for
 from clankad.app import serve
+from tests.scripted import keep_everything
 
 CLANKA = str(Path(sys.executable).with_name("clanka"))
 ROOT = Path(__file__).parent.parent
@@ -62,6 +63,7 @@ class World:
             model={"base_url": model.url, "model": "scripted", "context_window": 32768, "retries": 0},
             embedder={"enabled": False},
             jobs={"poll_seconds": 0.1, "retry_seconds": 0.02, "pause_seconds": 0},
+            backup={"every_hours": 0},
         )
 
     def configure(self, **sections):
@@ -121,6 +123,31 @@ class World:
         assert response.status_code == 200, response.text
         self.settle()
         return response.json()
+
+    def tell(self, *texts):
+        """Exchanges from which it keeps everything."""
+        self.model.default["reflect"] = keep_everything
+        for text in texts:
+            self.say(text)
+
+    def id_of(self, words, kind=None):
+        [found] = [
+            memory["id"] for memory in self.nova.memories(kind, history=True) if words in memory["text"]
+        ]
+        return found
+
+    def last_write(self):
+        return next(self.nova.log())["id"]
+
+    def confirm(self, act, *arguments, **options):
+        """A preview, the same again with its token, and the jobs that follow."""
+        done = act(*arguments, act(*arguments, **options)["token"], **options)
+        self.settle()
+        return done
+
+    def assert_sound(self):
+        checkup = self.nova.check()
+        assert checkup["ok"], [each for each in checkup["items"] if not each["ok"]]
 
     def settle(self, seconds=90):
         eventually(lambda: not any(self.nova.jobs()), seconds)

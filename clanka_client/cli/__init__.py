@@ -4,7 +4,19 @@ from typing import Any
 
 import click
 
-from clanka_client.cli import archive, companions, daemon, inner, memory, model, soul, tuning
+from clanka_client.cli import (
+    archive,
+    companions,
+    daemon,
+    doctor,
+    erasing,
+    inner,
+    memory,
+    model,
+    safekeeping,
+    soul,
+    tuning,
+)
 from clanka_client.cli.output import complain
 from clanka_client.errors import ClankaError
 from clanka_client.version import __version__
@@ -40,6 +52,9 @@ for command in (
     *companions.COMMANDS,
     *soul.COMMANDS,
     *memory.COMMANDS,
+    *doctor.COMMANDS,
+    *erasing.COMMANDS,
+    *safekeeping.COMMANDS,
     *inner.COMMANDS,
     *archive.COMMANDS,
     *tuning.COMMANDS,

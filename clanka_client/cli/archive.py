@@ -9,7 +9,7 @@ import click
 from clanka_client.cli.connect import (
     open_companion,
     query_argument,
-    soul_and_query,
+    soul_and_text,
     soul_argument,
     warn_of_embedder,
 )
@@ -79,7 +79,7 @@ def import_files(soul: str, files: tuple[Path, ...], store: str | None, wait: bo
 @json_option
 def search(arguments: tuple[str, ...], store: str | None, limit: int | None, as_json: bool) -> None:
     """Search everything that was said or imported, a turn at a time."""
-    soul, query = soul_and_query(arguments)
+    soul, query = soul_and_text(arguments)
     hits = (companion := open_companion(soul)).search(query, limit, store)
     warn_of_embedder(companion)
     lines = [

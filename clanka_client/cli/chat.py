@@ -53,7 +53,7 @@ class Chat:
         if prepared["conversation"]:
             recent = list(islice(self._companion.turns(prepared["conversation"], newest_first=True), 4))
             self._last_turn = recent[0]["id"] if recent else None
-            for turn in reversed(recent):
+            for turn in (each for each in reversed(recent) if not each["muted"]):
                 self._screen.replay(turn["role"], flat(turn["text"]))
 
     def _report_jobs(self) -> None:

@@ -1,5 +1,6 @@
 """From a command's arguments to a daemon and a companion."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,19 +15,39 @@ if TYPE_CHECKING:
 
 soul_argument = click.argument("soul", required=False)
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
+ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
 
 
-class ListsByDefault(click.Group):
-    """`clanka jobs Nova` is `clanka jobs list Nova`."""
+def defaulting_to(command: str) -> type[click.Group]:
+    """With "list", `clanka jobs Nova` is `clanka jobs list Nova`."""
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        named = args and args[0] in (*self.commands, *ctx.help_option_names)
-        return super().parse_args(ctx, args if named else ["list", *args])
+    class Defaulting(click.Group):
+        def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+            named = args and args[0] in (*self.commands, *ctx.help_option_names)
+            return super().parse_args(ctx, args if named else [command, *args])
+
+    return Defaulting
 
 
-def soul_and_query(arguments: tuple[str, ...]) -> tuple[str | None, str]:
+def is_id(argument: str) -> bool:
+    return re.fullmatch(r"#?[0-9]{1,18}", argument) is not None
+
+
+def soul_and_ids(
+    arguments: tuple[str, ...], least: int = 1, most: int = 1000
+) -> tuple[str | None, list[int]]:
+    soul = arguments[0] if arguments and not is_id(arguments[0]) else None
+    ids = arguments[soul is not None :]
+    if not (least <= len(ids) <= most and all(map(is_id, ids))):
+        raise click.UsageError(
+            f"Give {'one number' if most == 1 else 'numbers'}, as listed, after the companion's name."
+        )
+    return soul, [int(each.removeprefix("#")) for each in ids]
+
+
+def soul_and_text(arguments: tuple[str, ...]) -> tuple[str | None, str]:
     if len(arguments) > 2:
-        raise click.UsageError("Put the query in quotes.")
+        raise click.UsageError("Put the text in quotes.")
     return arguments[0] if arguments[1:] else None, arguments[-1]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from clanka_client.cli.connect import choose, connect, soul_argument, warn_of_version
-from clanka_client.cli.output import json_option, show, tell
+from clanka_client.cli.output import json_option, local_time, show, tell
 from clanka_client.errors import ClankaError
 
 
@@ -105,6 +105,9 @@ def _status_lines(status: dict[str, Any]) -> Iterator[str]:
         yield "  " + ", ".join(f"{name}: {count}" for name, count in each["counts"].items())
         yield f"  feels {each['feels']}"
         yield f"  jobs: {each['pending_jobs']} pending, {each['failed_jobs']} of them failed"
+        yield f"  last backup: {local_time(each['last_backup']) if each['last_backup'] else 'none yet'}"
+        if not each["recovery_taken"]:
+            yield "  A lost key is a lost memory. Take a recovery key (`clanka key show`) or a `clanka backup`."
         if each["unembedded"] and status["embedder"]["state"] != "off":
             yield f"  {each['unembedded']} turns and memories are found by keyword only, until they are embedded."
         if each["job_error"]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from clanka_client.cli.connect import ListsByDefault, open_companion, soul_argument
+from clanka_client.cli.connect import defaulting_to, open_companion, soul_and_ids, soul_argument
 from clanka_client.cli.output import (
     flat,
     json_option,
@@ -68,7 +68,7 @@ def mood(soul: str | None, limit: int, as_json: bool) -> None:
     )
 
 
-@click.group(cls=ListsByDefault)
+@click.group(cls=defaulting_to("list"))
 def threads() -> None:
     """List open threads and promises, or resolve one."""
 
@@ -94,21 +94,19 @@ def list_threads(soul: str | None, history: bool, as_json: bool) -> None:
 @json_option
 def resolve(arguments: tuple[str, ...], outcome: str | None, as_json: bool) -> None:
     """Close a thread or a promise."""
-    *soul, number = arguments
-    if len(soul) > 1 or not number.isdecimal():
-        raise click.UsageError("Give one thread's number, as `clanka threads` shows it.")
-    resolved = open_companion(next(iter(soul), None)).resolve(int(number), outcome)
+    soul, [thread] = soul_and_ids(arguments, most=1)
+    resolved = open_companion(soul).resolve(thread, outcome)
     show(as_json, resolved, [memory_line(resolved)])
 
 
-@click.group(cls=ListsByDefault)
+@click.group(cls=defaulting_to("list"))
 def jobs() -> None:
     """List, run or retry background work."""
 
 
 def _job_line(job: dict[str, Any]) -> str:
     what = (
-        flat(job["conversation"])
+        flat(job["conversation"] or "the file and the backups")
         if job["left"] is None
         else f"{job['done']} of {job['done'] + job['left']} memories"
     )

@@ -1,35 +1,47 @@
-"""Looking into a companion's memory, and the doctor."""
+"""Looking into a companion's memory, and correcting it."""
 
-from itertools import islice
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from clanka_client.cli.connect import (
+    defaulting_to,
+    is_id,
     open_companion,
     query_argument,
-    soul_and_query,
+    soul_and_ids,
+    soul_and_text,
     soul_argument,
     warn_of_embedder,
 )
 from clanka_client.cli.output import (
+    day,
     flat,
     json_option,
     listing,
-    local_time,
     memory_line,
-    mood_line,
     quote_lines,
     recalled_line,
     show,
     tell,
 )
-from clanka_client.cli.progress import wait_for_vectors
+from clanka_client.cli.writes import write_lines
 
 KINDS = ["fact", "preference", "promise", "thread", "episode"]
+level_option = click.option(
+    "--level",
+    type=click.Choice(["faint", "normal", "vivid", "seared"], case_sensitive=False),
+    help="How firmly it is held.",
+)
 
 
-@click.command()
+@click.group(cls=defaulting_to("list"))
+def memories() -> None:
+    """List, show, add, edit, pin or retire memories."""
+
+
+@memories.command("list")
 @soul_argument
 @click.option(
     "--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only these. The diary is `episode`."
@@ -37,8 +49,8 @@ KINDS = ["fact", "preference", "promise", "thread", "episode"]
 @click.option("--history", is_flag=True, help="Include what has ended, and first wordings.")
 @click.option("--quotes", is_flag=True, help="Show the words that each came from.")
 @json_option
-def memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as_json: bool) -> None:
-    """List what a companion has kept, newest first."""
+def list_memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as_json: bool) -> None:
+    """List what a companion has kept, newest first. The word `list` can be left out."""
     kept = list(open_companion(soul).memories(kind, history=history))
     lines = []
     for memory in kept:
@@ -47,6 +59,78 @@ def memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as
             lines.append(f"{'':31}at first: {flat(memory['first_text'], 4000)}")
         lines += quote_lines(memory) * quotes
     show(as_json, listing(kept), lines, "Nothing kept yet.")
+
+
+def _story_lines(story: dict[str, Any]) -> Iterator[str]:
+    yield memory_line(story)
+    yield "\nQuotes"
+    yield from (f"  {line.lstrip()}" for line in quote_lines(story))
+    yield "\nAround them"
+    cited = {source["turn"] for source in story["evidence"]}
+    for turn in story["turns"]:
+        who = turn["speaker"] or ("you" if turn["role"] == "user" else "it")
+        mark = ">" if turn["id"] in cited else " "
+        yield f"{mark}{turn['id']:>6}  {day(turn['at'])}  {flat(who)}: {flat(turn['text'], 1000)}"
+    yield "\nHistory"
+    yield from (line for write in story["history"] for line in write_lines(write))
+
+
+@memories.command("show")
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@json_option
+def show_memory(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Show a memory with its quotes, the turns around them, and its history."""
+    soul, [memory_id] = soul_and_ids(arguments, most=1)
+    story = open_companion(soul).memory(memory_id)
+    show(as_json, story, _story_lines(story))
+
+
+@memories.command()
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] TEXT")
+@click.option("--kind", type=click.Choice(KINDS[:-1], case_sensitive=False), help="By default, a fact.")
+@level_option
+@json_option
+def add(arguments: tuple[str, ...], kind: str | None, level: str | None, as_json: bool) -> None:
+    """Add a memory in your own words."""
+    soul, text = soul_and_text(arguments)
+    added = open_companion(soul).remember(text, kind=kind, level=level)
+    show(as_json, added, [memory_line(added)])
+    tell(*added["notices"])
+
+
+@memories.command()
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID [TEXT]")
+@level_option
+@json_option
+def edit(arguments: tuple[str, ...], level: str | None, as_json: bool) -> None:
+    """Reword a memory, or set its level. Your wording is marked as yours, and sleep leaves it alone."""
+    text = None if is_id(arguments[-1]) else arguments[-1]
+    soul, [memory_id] = soul_and_ids(arguments if text is None else arguments[:-1], most=1)
+    if not (text or level):
+        raise click.UsageError("Give the new text, in quotes, or --level.")
+    edited = open_companion(soul).edit(memory_id, text, level=level)
+    show(as_json, edited, [memory_line(edited)])
+    tell(*edited["notices"])
+
+
+@memories.command()
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@json_option
+def pin(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Make a memory seared: it never fades, and no model may change it. `edit --level normal` unpins."""
+    soul, [memory_id] = soul_and_ids(arguments, most=1)
+    pinned = open_companion(soul).pin(memory_id)
+    show(as_json, pinned, [memory_line(pinned)])
+
+
+@memories.command()
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@json_option
+def retire(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Keep a memory and its sources out of recall. `clanka doctor undo` brings it back."""
+    soul, [memory_id] = soul_and_ids(arguments, most=1)
+    retired = open_companion(soul).retire(memory_id)
+    show(as_json, retired, [memory_line(retired)])
 
 
 def _explained(hit: dict[str, Any]) -> str:
@@ -65,77 +149,10 @@ def _explained(hit: dict[str, Any]) -> str:
 @json_option
 def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_json: bool) -> None:
     """Show what a message would bring to mind, and how each score is made. It changes nothing."""
-    soul, query = soul_and_query(arguments)
+    soul, query = soul_and_text(arguments)
     hits = (companion := open_companion(soul)).recall(query, limit, near_misses=near_misses)
     warn_of_embedder(companion)
     show(as_json, listing(hits), map(_explained, hits), "Nothing comes to mind.")
 
 
-@click.group()
-def doctor() -> None:
-    """Freeze a memory, see what was written to it, or embed it again."""
-
-
-@doctor.command()
-@soul_argument
-@json_option
-def freeze(soul: str | None, as_json: bool) -> None:
-    """Stop every write, and refuse chat, until unfrozen."""
-    show(as_json, open_companion(soul).freeze(), [], "Frozen. `clanka doctor unfreeze` lifts that.")
-
-
-@doctor.command()
-@soul_argument
-@json_option
-def unfreeze(soul: str | None, as_json: bool) -> None:
-    """Allow chat and writes again."""
-    show(as_json, open_companion(soul).unfreeze(), [], "Unfrozen.")
-
-
-@doctor.command()
-@soul_argument
-@click.option("--wait", is_flag=True, help="Wait until it is done.")
-@json_option
-def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
-    """Embed everything again. Recall goes on meanwhile, by keyword where there is no vector yet."""
-    companion = open_companion(soul)
-    started = companion.reembed()
-    tell(*started["notices"])
-    if wait:
-        wait_for_vectors(companion)
-        started["unembedded"] = companion.state()["unembedded"]
-    left = (
-        f"{started['unembedded']} texts are left to embed"
-        if started["unembedded"]
-        else "Everything is embedded"
-    )
-    show(as_json, started, [f"{left} with {started['model']}."])
-
-
-def _write_line(write: dict[str, Any]) -> str:
-    after = write["after"] or {}
-    what = flat(after.get("text") or after.get("note") or after.get("quote") or "", 200)
-    what = mood_line(after) if write["action"] == "mood" else what
-    which = f"#{write['memory_id']} " if write["memory_id"] else ""
-    why = f"  ({write['reason']})" if write["reason"] else ""
-    when = local_time(write["at"])
-    return (
-        f"{write['id']:>5}  {when}  {write['actor']:<13}  {write['action']:<9}  {which}{what}{why}".rstrip()
-    )
-
-
-@doctor.command()
-@soul_argument
-@click.option(
-    "--limit", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="At most this many."
-)
-@click.option("--memory", type=click.IntRange(1), metavar="ID", help="Only this memory's history.")
-@json_option
-def log(soul: str | None, limit: int, memory: int | None, as_json: bool) -> None:
-    """List writes and refusals, newest first."""
-    writes = list(islice(open_companion(soul).log(memory), limit + 1))
-    page = {"items": writes[:limit], "next": str(writes[-2]["id"]) if len(writes) > limit else None}
-    show(as_json, page, map(_write_line, writes[:limit]), "Nothing has been written yet.")
-
-
-COMMANDS = [memories, recall, doctor]
+COMMANDS = [memories, recall]

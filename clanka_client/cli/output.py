@@ -45,6 +45,10 @@ def listing(items: Iterable[Any]) -> dict[str, Any]:
     return {"items": list(items), "next": None}
 
 
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count} {one if count == 1 else many or f'{one}s'}"
+
+
 def day(moment: str | None) -> str:
     return moment[:10] if moment else "undated   "
 
@@ -69,6 +73,7 @@ def memory_line(memory: dict[str, Any]) -> str:
         f"said {memory['mentions']} times" * (memory["mentions"] > 1),
         f"due {day(memory['due_at'])}" * bool(memory["due_at"]),
         "outdated" * memory["outdated"],
+        "edited by you" * memory["edited"],
         "drifted" * bool(memory["first_text"]),
         ended.get(memory["status"], memory["status"]),
     ]

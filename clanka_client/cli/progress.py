@@ -44,7 +44,7 @@ def follow_jobs(companion: "Companion", kind: str | None, doing: str) -> None:
                 raise ClankaError(
                     f"{jobs[0]['error']} It will be tried again; `clanka jobs` shows how far it is."
                 )
-            if companion.state()["frozen"]:
+            if companion.state()["frozen"] and not any(job["repair"] for job in jobs):
                 raise ClankaError("The memory is frozen. The work goes on after `clanka doctor unfreeze`.")
             if jobs[0]["left"] is not None:
                 progress.update(bar, completed=jobs[0]["done"], total=jobs[0]["done"] + jobs[0]["left"])

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
-from clankad.api.auth import TheCompanion, needs
+from clankad.api.auth import UPLOAD, TheCompanion, needs
 from clankad.api.shapes import LARGEST_ID, Body, Page, UtcOffset
 from clankad.archive.importing import Report, import_upload
 from clankad.clock import in_offset
@@ -16,7 +16,7 @@ from clankad.memory.log import Stamp
 from clankad.memory.transcript import Role, Turn
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
-_UPLOAD = {"required": True, "content": {"application/x-ndjson": {"schema": {"type": "string"}}}}
+_LINES = {"required": True, "content": {"application/x-ndjson": {"schema": {"type": "string"}}}}
 
 
 class ArchiveQuery(Body):
@@ -45,7 +45,7 @@ class Found(BaseModel):
 
 
 @router.post(
-    "/import", summary="Stream Clanka JSON Lines into a store", **needs("write", requestBody=_UPLOAD)
+    "/import", summary="Stream Clanka JSON Lines into a store", **needs("write", requestBody=_LINES, **UPLOAD)
 )
 async def import_history(
     companion: TheCompanion,

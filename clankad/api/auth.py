@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
-from starlette.routing import BaseRoute
+from starlette.routing import BaseRoute, compile_path
 from starlette.types import ASGIApp, Receive, Send
 from starlette.types import Scope as AsgiScope
 
@@ -21,13 +21,20 @@ from clankad.daemon import Daemon
 from clankad.errors import ClankaError, Forbidden, Unauthorized
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d{1,5})?", re.IGNORECASE)
+UPLOAD = {"x-upload": True}  # For `needs`: the route reads its body as a stream, so that has no limit.
 
 
 class Door:
     """Refuses another Host (DNS rebinding), another Origin (somebody's web page) and an oversized body."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self.app = app
+        specs = (
+            (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
+        )
+        self._uploads = [
+            compile_path(route.path or "")[0] for route, spec in specs if UPLOAD.keys() <= spec.keys()
+        ]
 
     async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         app = self.app
@@ -42,8 +49,8 @@ class Door:
                 app = problem_response(
                     Forbidden("This Origin is refused. Other sites' pages may not call the daemon.")
                 )
-            elif scope["path"].endswith("/archive/import"):
-                pass  # It is read a line at a time, so only a line has a limit.
+            elif any(upload.match(scope["path"]) for upload in self._uploads):
+                pass
             elif int(headers.get("content-length", 0)) > MAX_BODY:
                 app = problem_response(HTTPException(413))
             else:  # A body may not state its length.
@@ -106,11 +113,11 @@ def require_scopes(routes: Sequence[BaseRoute]) -> None:
             raise RuntimeError(f"{route.path} declares no scope")
 
 
-async def _companion(
+async def _companion_id(
     companion_id: Annotated[str, Path(alias="id", description="A companion's id or name.")],
     daemon: TheDaemon,
     grant: Caller,
-) -> Companion:
+) -> str:
     if grant.companion:
         try:
             allowed = daemon.roster.find(companion_id) == grant.companion
@@ -118,6 +125,13 @@ async def _companion(
             allowed = False
         if not allowed:
             raise Forbidden("This token is for another companion.")
+    return daemon.roster.find(companion_id)
+
+
+TheId = Annotated[str, Depends(_companion_id)]  # For what must work on one that can't be opened.
+
+
+async def _companion(companion_id: TheId, daemon: TheDaemon) -> Companion:
     return await daemon.roster.get(companion_id)
 
 

@@ -7,7 +7,20 @@ from pydantic import TypeAdapter
 from starlette.types import Lifespan
 
 from clanka_client.version import __version__
-from clankad.api import archive, chat, companions, doctor, inner, jobs, memory, souls, system, tuning
+from clankad.api import (
+    archive,
+    chat,
+    companions,
+    doctor,
+    erasing,
+    inner,
+    jobs,
+    memory,
+    safekeeping,
+    souls,
+    system,
+    tuning,
+)
 from clankad.api.auth import Door, require_scopes
 from clankad.api.problems import MEDIA_TYPE, Problem, answer_with_problems
 
@@ -27,10 +40,23 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (system, companions, souls, chat, memory, inner, tuning, archive, jobs, doctor):
+    for module in (
+        system,
+        companions,
+        souls,
+        chat,
+        memory,
+        inner,
+        tuning,
+        archive,
+        jobs,
+        doctor,
+        erasing,
+        safekeeping,
+    ):
         app.include_router(module.router)
     answer_with_problems(app)
-    app.add_middleware(Door)
+    app.add_middleware(Door, routes=app.routes)
     require_scopes(app.routes)
     return app
 

@@ -1,19 +1,52 @@
+"""Freezing, looking into, checking and repairing a memory."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import LARGEST_ID, Page, Paging
+from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
+from clankad.api.shapes import LARGEST_ID, Body, ChatName, Confirmable, Id, Ids, Page, Paging
+from clankad.doctor.check.report import Checkup, check, check_facts
 from clankad.doctor.freeze import set_frozen
 from clankad.doctor.reembed import Reembedding, reembed
+from clankad.doctor.rollback import Rollback, roll_back
+from clankad.doctor.undo import Undone, undo
+from clankad.jobs.bedtime import Ended, end_unslept
+from clankad.jobs.overview import Queued
 from clankad.memory import log
+from clankad.mind.correcting import queue_reinterpreting
+from clankad.text.moments import moment_of
 
 router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
+_WHEN = "ISO 8601, or how long ago: 45m, 6h, 2d."
 
 
 class Freeze(BaseModel):
     frozen: bool
+
+
+class RollbackTo(Confirmable):
+    to: Id | Annotated[str, Field(max_length=100)] = Field(
+        description=f"A log entry's id, or a time. {_WHEN}"
+    )
+    include_seared: bool = False
+
+
+class WhichWrite(Body):
+    write: Id | None = Field(None, description="By default, the last rollback, edit, pin or retirement.")
+
+
+class WhichMemories(Body):
+    ids: Ids
+
+
+class WhichSession(Body):
+    conversation: ChatName = None
+
+
+class CheckOptions(Body):
+    repair: bool = False
 
 
 @router.post("/freeze", summary="Stop every write", **needs("doctor"))
@@ -38,5 +71,41 @@ async def write_log(
     companion: TheCompanion,
     paging: Paging,
     memory: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Only its history.")] = None,
+    since: Annotated[str | None, Query(max_length=100, description=_WHEN)] = None,
 ) -> Page[log.Write]:
-    return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch, memory))
+    start = None if since is None else moment_of(since, companion.shared.clock())
+    return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch, memory, start))
+
+
+@router.post("/rollback", summary="Preview a rollback, or carry it out", **needs("doctor"))
+async def rollback(companion: TheCompanion, body: RollbackTo) -> Rollback:
+    typed = str(body.to)
+    to = min(int(typed), LARGEST_ID) if typed.isdecimal() else moment_of(typed, companion.shared.clock())
+    return await roll_back(companion, to, body.include_seared, body.token)
+
+
+@router.post("/undo", summary="Reverse a rollback, or any one write", **needs("doctor"))
+async def undo_write(companion: TheCompanion, body: WhichWrite | None = None) -> Undone:
+    return await undo(companion, body.write if body else None)
+
+
+@router.post("/reinterpret", summary="Have it read these memories' sources again", **needs("doctor"))
+async def reinterpret(companion: TheCompanion, daemon: TheDaemon, body: WhichMemories) -> Queued:
+    await companion.vault.write(queue_reinterpreting, body.ids)
+    daemon.worker.hurry()
+    return Queued(1)
+
+
+@router.post("/end-session", summary="Close a conversation without sleeping on it", **needs("doctor"))
+async def end_session(companion: TheCompanion, body: WhichSession | None = None) -> Ended:
+    return await end_unslept(companion, body.conversation if body else None)
+
+
+@router.post("/check", summary="Check the vault and the set-up, and repair if asked", **needs("doctor"))
+async def check_all(companion_id: TheId, daemon: TheDaemon, body: CheckOptions | None = None) -> Checkup:
+    return await check(daemon.shared, daemon.roster, companion_id, bool(body and body.repair))
+
+
+@router.post("/check-facts", summary="Check that each quote is in its turn", **needs("doctor"))
+async def check_quotes(companion: TheCompanion) -> Checkup:
+    return await check_facts(companion)

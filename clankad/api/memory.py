@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints, model_validator
 from sqlalchemy import Connection
 
 from clankad.api.auth import TheCompanion, needs
@@ -14,12 +14,15 @@ from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory import memories, transcript
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Kind, Level, Memory
 from clankad.memory.transcript import Role, Turn
+from clankad.mind import correcting
 from clankad.mind.owner import Remembered, remember
 from clankad.recall import why
 from clankad.recall.search import Hit
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 NEAR_MISSES = 10
+OwnWords = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+MemoryId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 
 
 class TurnItem(BaseModel):
@@ -31,13 +34,25 @@ class TurnItem(BaseModel):
     at: datetime | None
     stopped: bool
     dreamt: bool
+    muted: bool = Field(description="It was rolled back, so it is listed but never recalled.")
 
 
 class NewMemory(Body):
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+    text: OwnWords
     kind: Literal["fact", "preference", "promise", "thread"] = "fact"
     lasting: bool | None = Field(None, description="Keep it always in view. By default the wording decides.")
     level: Level = "normal"
+
+
+class Edit(Body):
+    text: OwnWords | None = None
+    level: Level | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> "Edit":
+        if not (self.text or self.level):
+            raise ValueError("give a text, a level or both")
+        return self
 
 
 class RecallQuery(Body):
@@ -121,6 +136,28 @@ async def list_memories(
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
 async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
     return await remember(companion, memory.text, memory.kind, memory.lasting, memory.level)
+
+
+@router.get("/memories/{memory}", summary="Show a memory with its sources and its history", **needs("read"))
+async def show_memory(companion: TheCompanion, memory: MemoryId) -> correcting.Story:
+    return await companion.vault.read(correcting.story, memory)
+
+
+@router.patch("/memories/{memory}", summary="Reword a memory, or set its level", **needs("doctor"))
+async def edit_memory(companion: TheCompanion, memory: MemoryId, body: Edit) -> Remembered:
+    return await correcting.edit(companion, memory, body.text, body.level)
+
+
+@router.post("/memories/{memory}/pin", summary="Make a memory seared", **needs("doctor"))
+async def pin_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
+    return await correcting.pin_memory(companion, memory)
+
+
+@router.post(
+    "/memories/{memory}/retire", summary="Keep a memory and its sources out of recall", **needs("doctor")
+)
+async def retire_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
+    return await correcting.retire(companion, memory)
 
 
 @router.post("/recall", summary="Show what a message would bring to mind", **needs("chat"))

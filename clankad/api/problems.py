@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
-from clankad.errors import UNEXPECTED, BadInput, ClankaError, TooLarge
+from clankad.errors import UNEXPECTED, BadInput, ClankaError, TooLarge, explain
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
@@ -54,12 +54,8 @@ def problem(error: Exception) -> Problem:
         detail = _ADVICE.get(status, error.detail)
     elif isinstance(error, ClientDisconnect):
         status, code, detail = 400, "bad_input", "The upload broke off. Send it again to add the rest."
-    elif isinstance(error, OSError) and error.filename:
-        status, code, detail = (
-            503,
-            "file_error",
-            f"{error.filename}: {error.strerror}. Check the folder and its disk.",
-        )
+    elif isinstance(error, OSError) and error.strerror:
+        status, code, detail = 503, "file_error", explain(error)
     else:
         log.error("unexpected error", exc_info=error)
         return Problem(title="Internal Server Error", status=500, code="internal", detail=UNEXPECTED)

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 T = TypeVar("T")
 LARGEST_ID = 2**63 - 1
+Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
+Ids = Annotated[list[Id], Field(min_length=1, max_length=1000)]
 ChatName = Annotated[
     str | None,
     Field(
@@ -27,6 +29,12 @@ UtcOffset = Annotated[
 class Body(BaseModel):
     # A misspelt `conversation` must not send a message to the wrong chat.
     model_config = ConfigDict(extra="forbid")
+
+
+class Confirmable(Body):
+    token: str | None = Field(
+        None, max_length=100, description="From its preview. Without one, this is a preview."
+    )
 
 
 class Page(BaseModel, Generic[T]):

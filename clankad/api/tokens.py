@@ -63,6 +63,11 @@ class Tokens:
         self._save(self._grants | {_hash(token): grant})
         return Issued(grant.id, scopes, companion, token)
 
+    def revoke_all_for(self, companion_id: str) -> None:
+        self._save(
+            {digest: grant for digest, grant in self._grants.items() if grant.companion != companion_id}
+        )
+
     def revoke(self, grant_id: str) -> None:
         kept = {digest: grant for digest, grant in self._grants.items() if grant.id != grant_id}
         if len(kept) == len(self._grants):

@@ -86,11 +86,12 @@ class _Import:
 
     async def take(self, lines: list[tuple[int, bytes]]) -> None:
         entries = await asyncio.to_thread(self._entries, lines)
-        added = await self._companion.vault.write(
+        added, barred = await self._companion.vault.write(
             stores.add_entries, self._store_id, self._report.batch, entries
         )
         self._report.imported += added
-        self._report.skip("duplicate", len(entries) - added)
+        self._report.skip("forgotten", barred)
+        self._report.skip("duplicate", len(entries) - added - barred)
 
 
 async def import_upload(

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
@@ -12,7 +13,7 @@ from sqlalchemy import Connection
 
 from clanka_client.home import Home
 from clankad.clock import Clock
-from clankad.errors import ModelUnavailable
+from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import admit
 from clankad.memory import stores
 from clankad.model.builtin import Builtin
@@ -24,6 +25,7 @@ from clankad.recall.vectors import Vectors
 from clankad.settings import Config, Watched
 from clankad.soul.parse import Soul
 from clankad.vault.database import Vault
+from clankad.vault.place import Place
 
 T = TypeVar("T")
 
@@ -40,6 +42,7 @@ class Shared:
         self.slot = Slot(self.home, self.config)
         self.work = asyncio.Event()  # Set when there may be a job to run.
         self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
+        self.upkeep = asyncio.Event()  # Set when there may be a scrub or a backup to do.
         self.renew_embedder()
 
     @property
@@ -58,6 +61,7 @@ class Shared:
     def wake(self) -> None:
         self.work.set()
         self.unembedded.set()
+        self.upkeep.set()
 
 
 class Companion:
@@ -65,7 +69,10 @@ class Companion:
         self.id = soul.path.stem
         self.shared = shared
         self.soul_file = soul
+        self.place = Place(shared.home, self.id)
         self.vault = vault
+        self.copying = asyncio.Lock()
+        self.backup_error: str | None = None
         self.vectors = Vectors(vault)
         self.evaluating = asyncio.Lock()
         self._recent: Recent = deque(maxlen=16)
@@ -77,6 +84,28 @@ class Companion:
 
     def safe(self, text: str) -> str:
         return admit(text, self.soul.front.doctor_token).text
+
+    @asynccontextmanager
+    async def whole_file(self) -> AsyncIterator[None]:
+        """For work on its backups, or on all of its database. Its key and its files stay as they are meanwhile."""
+        async with self.copying:
+            if self.vault.closed:
+                raise VaultError(f"{self.vault.path} was closed. Try again.")
+            yield
+
+    async def repair(
+        self, write: Callable[[Connection], T], moves_turns: Callable[[T], bool] = lambda _: False
+    ) -> T:
+        """A write that may pull the ground from under a job, or from under what recall holds in memory."""
+        try:
+            with self.shared.slot.held():
+                async with self.vectors.changing_rows() as stale:
+                    result = await self.vault.write(write)
+                    stale += [self.vectors.memories, *[self.vectors.turns] * moves_turns(result)]
+                self._recent.clear()
+                return result
+        finally:
+            self.shared.wake()
 
     def nearness(self, one: str, other: str) -> float | None:
         """In meaning, from 0 to 1; None without an embedder. It blocks."""

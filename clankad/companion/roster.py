@@ -3,25 +3,25 @@
 import asyncio
 import secrets
 from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
-
-from pydantic import BaseModel, ValidationError
 
 from clanka_client.home import write_private
 from clankad.companion.companion import Companion, Shared
-from clankad.errors import BadFile, BadInput, Conflict, NotFound, VaultError
+from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
 from clankad.settings import Watched
 from clankad.soul.parse import Soul, load_soul
 from clankad.soul.write import compose, new_id
-from clankad.vault import keys
+from clankad.vault import backups, keys, rotation
 from clankad.vault.database import Vault
+from clankad.vault.place import Place
 
 KEYCHAIN_SECONDS = 30
-
-
-class KeyRecord(BaseModel):
-    key_store: keys.Store
+RECOVERY = (
+    "Without its key this memory can't be opened. `clanka key show` prints a recovery key to keep somewhere safe, "
+    "and `clanka backup` writes a copy that needs only a passphrase."
+)
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,13 @@ class Roster:
         self._opening: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._creating = asyncio.Lock()
 
-    def _soul_path(self, companion_id: str) -> Path:
-        return self._home.souls / f"{companion_id}.md"
-
-    def _database(self, companion_id: str) -> Path:
-        return self._home.data / f"{companion_id}.db"
-
     def _soul(self, companion_id: str) -> Watched[Soul]:
         if companion_id not in self._souls:
-            self._souls[companion_id] = Watched(self._soul_path(companion_id), load_soul)
+            self._souls[companion_id] = Watched(self.place(companion_id).soul, load_soul)
         return self._souls[companion_id]
 
     def _listed(self, companion_id: str) -> Listed:
-        path = str(self._soul_path(companion_id))
+        path = str(self.place(companion_id).soul)
         try:
             soul = self._soul(companion_id)
         except BadFile as error:
@@ -89,48 +83,65 @@ class Roster:
             raise NotFound("There is no companion with that id or name. `clanka list` shows them.")
         return named[0]
 
-    def key_store(self, companion_id: str) -> keys.Store:
-        record = self._database(companion_id).with_suffix(".json")
-        try:
-            return KeyRecord.model_validate_json(record.read_bytes()).key_store
-        except (OSError, ValidationError):  # Copied by hand without it, say.
-            return "file" if keys.key_file(self._home, companion_id).exists() else "keychain"
+    def place(self, companion_id: str) -> Place:
+        return Place(self._home, companion_id)
 
-    async def _open(self, companion_id: str) -> Companion:
-        soul = self._soul(companion_id)
+    async def key(self, place: Place) -> str:
+        """Only while it is closed, since this completes a rotation that was interrupted."""
+
+        def load() -> str:
+            rotation.finish(place)
+            return place.key()
+
         try:
             async with asyncio.timeout(KEYCHAIN_SECONDS):
-                store = self.key_store(companion_id)
-                key = await asyncio.to_thread(keys.load_database_key, self._home, companion_id, store)
+                return await asyncio.to_thread(load)
         except TimeoutError:
             raise VaultError("The keychain did not answer. Unlock it and try again.") from None
-        except VaultError as error:
-            if self._database(companion_id).with_suffix(".json").exists():
-                raise
-            where = keys.key_file(self._home, companion_id)
-            raise VaultError(
-                f"If this companion was restored, its key belongs in {where}. Otherwise: {error}"
-            ) from None
-        return Companion(
-            self._shared, soul, await asyncio.to_thread(Vault, self._database(companion_id), key)
-        )
+
+    async def _open(self, companion_id: str) -> Companion:
+        soul, place, shared = self._soul(companion_id), self.place(companion_id), self._shared
+        key = await self.key(place)
+
+        def back_up() -> None:
+            backups.take(place, key, "migration", shared.clock(), shared.config.current.backup.keep)
+
+        return Companion(shared, soul, await asyncio.to_thread(Vault, place.database, key, back_up))
 
     async def get(self, wanted: str) -> Companion:
         """A failure is not remembered, so the next request tries again."""
-        companion_id = self.find(wanted)
-        async with self._opening[companion_id]:
-            path, known = self._database(companion_id), self.opened.get(companion_id)
+        async with self._opening[self.find(wanted)]:
+            companion_id = self.find(wanted)  # It may have been removed meanwhile.
+            path, known = self.place(companion_id).database, self.opened.get(companion_id)
             if known and not known.vault.in_place:
                 # Going on would write to a file that nobody can find again.
                 await asyncio.to_thread(self.opened.pop(companion_id).vault.close)
             if not path.exists():
-                raise VaultError(
-                    f"The database {path} is missing. Put it back; Clanka won't start an empty memory in its "
-                    "place. To make a new companion from this soul, use `clanka init NAME --from FILE`."
+                raise Unreadable(
+                    f"The database {path} is missing. Put it back, or bring back a backup with `clanka restore`; "
+                    "Clanka won't start an empty memory in its place. To make a new companion from this soul, use "
+                    "`clanka init NAME --from FILE`."
                 )
             if companion_id not in self.opened:
                 self.opened[companion_id] = await self._open(companion_id)
             return self.opened[companion_id]
+
+    @asynccontextmanager
+    async def closed(self, companion_id: str) -> AsyncIterator[Place]:
+        """For work on its files. Replies under way are finished first, and new requests wait."""
+        async with self._opening[companion_id]:
+            if companion := self.opened.get(companion_id):
+                async with AsyncExitStack() as held:
+                    for lock in (*companion.talking.values(), companion.copying):
+                        await held.enter_async_context(lock)
+                    del self.opened[companion_id]
+                    with self._shared.slot.held():
+                        await asyncio.to_thread(companion.vault.close)
+            try:
+                yield self.place(companion_id)
+            finally:
+                self._souls.pop(companion_id, None)
+                self._shared.wake()
 
     def require_free(self, name: str, instead_of: str | None = None) -> None:
         if not name.isprintable():
@@ -143,18 +154,12 @@ class Roster:
         self.require_free(name, instead_of)
         companion_id = new_id(name)
         soul = compose(companion_id, name, adopted)
-        key, wanted = secrets.token_hex(32), self._shared.config.current.keys.store
+        key, place = secrets.token_hex(32), self.place(companion_id)
         # The key first: a database must never exist without it.
-        store = keys.save(self._home, companion_id, key, wanted)
-        database, path = self._database(companion_id), self._soul_path(companion_id)
-        write_private(database.with_suffix(".json"), KeyRecord(key_store=store).model_dump_json())
-        Vault.create(database, key)
-        write_private(path, soul)
-        where = keys.key_file(self._home, companion_id)
-        notices = (
-            [] if store == wanted else [f"No keychain could be reached, so the key is in a key file: {where}"]
-        )
-        return Created(companion_id, name, str(path), store, notices)
+        notices = place.keep_key(key, self._shared.config.current.keys.store)
+        Vault.create(place.database, key)
+        write_private(place.soul, soul)
+        return Created(companion_id, name, str(place.soul), place.record().key_store, [*notices, RECOVERY])
 
     async def create(self, name: str, adopted: str | None, instead_of: str | None = None) -> Created:
         async with self._creating:

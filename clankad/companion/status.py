@@ -1,6 +1,7 @@
 """How a companion is doing."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
@@ -8,6 +9,7 @@ from clankad.companion.companion import Companion
 from clankad.memory import mood, queue, state, transcript
 from clankad.memory.mood import Mood
 from clankad.recall.vectors import unembedded
+from clankad.vault import backups
 from clankad.vault.schema import conversations, memories, turns
 
 
@@ -36,18 +38,20 @@ class CompanionState:
     open_conversations: list[str]
     counts: Counts
     unembedded: int
+    recovery_taken: bool  # Its recovery key has been shown, or a portable backup made.
+    last_backup: datetime | None
     problems: list[str]
 
 
-def _counts(db: Connection) -> Counts:
+def counts(db: Connection) -> Counts:
     count, episode = select(func.count()), memories.c.kind == "episode"
     own = turns.c.store_id == transcript.OWN_STORE
     queries = [
         count.where(conversations.c.chat.is_not(None)),
-        count.where(transcript.is_live, own),
+        count.where(turns.c.status == "live", own),
         count.where(turns.c.store_id > transcript.OWN_STORE),
         count.where(~episode, memories.c.status == "current"),
-        count.where(episode),
+        count.where(episode, memories.c.status == "current"),
     ]
     return Counts(*(db.execute(query).scalar_one() for query in queries))
 
@@ -71,9 +75,13 @@ async def state_of(companion: Companion) -> CompanionState:
             failed_jobs=failed,
             job_error=queue.last_error(db),
             open_conversations=[each.key for each in transcript.open_conversations(db)],
-            counts=_counts(db),
+            counts=counts(db),
             unembedded=unembedded(db, companion.shared.embedder.name),
-            problems=problems + companion.shared.config.problems,
+            recovery_taken=companion.place.record().recovery_taken,
+            last_backup=next((each.at for each in backups.listed(companion.place)), None),
+            problems=problems
+            + companion.shared.config.problems
+            + list(filter(None, [companion.backup_error])),
         )
 
     return await companion.vault.read(read)

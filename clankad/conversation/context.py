@@ -4,6 +4,7 @@ The system message and the transcript stay the same, byte for byte, from one req
 """
 
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from sqlalchemy import Connection
 
@@ -76,7 +77,9 @@ class Context:
         return min(max(self._settings.model.max_reply_tokens, wanted), self._reserve)
 
     def history(self) -> list[Turn]:
-        return transcript.turns_of(self._db, self._talk.id, self._talk.first_in_view) if self._talk else []
+        turns = transcript.turns_of(self._db, self._talk.id, self._talk.first_in_view) if self._talk else []
+        # The first message may have been erased, and a strict template wants the user to begin.
+        return list(dropwhile(lambda turn: turn.role != "user", turns))
 
     def fit(self, turns: list[Turn], needed: int) -> list[Turn]:
         """Old turns go in large steps, since each step costs the server its cache."""

@@ -12,6 +12,7 @@ from clankad.intake.gate import Heard
 from clankad.memory import cues, mood, transcript
 from clankad.memory.cues import Cue
 from clankad.memory.transcript import Conversation, Turn
+from clankad.mind import retiring
 from clankad.soul.parse import Front
 from clankad.text.due import is_reminder
 from clankad.text.templates import phrase
@@ -114,6 +115,8 @@ def directions(
     found, feeling = Directions(), mood.current(db)
     if feeling.in_words:
         found.text += cue("mood", mood=feeling.in_words) + f" The cause: {feeling.why}" * bool(feeling.why)
+    if retiring.request_in(turn.text):
+        found.notices.append(retiring.NOTICE)
     if heard.goodnight:
         found.text += cue("goodnight")
         return found

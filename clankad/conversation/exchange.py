@@ -13,15 +13,19 @@ from clankad.conversation import dreaming, ending, opening
 from clankad.conversation.context import Context
 from clankad.conversation.prompt import Prompt, build
 from clankad.doctor.freeze import set_frozen
-from clankad.errors import Frozen, NotDreaming, PersonaChanged
+from clankad.errors import Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
-from clankad.memory import cues, queue, state, transcript
+from clankad.memory import cues, log, queue, state, transcript
 from clankad.memory.transcript import Conversation, Turn
 from clankad.mind.prefix import Prefix
 from clankad.recall import why
 from clankad.recall.search import Search
 
 FROZEN = "The memory is frozen and nothing was recorded. `clanka doctor unfreeze` lifts that."
+OVERTAKEN = (
+    "The memory was rolled back or erased from while this reply was being written. The reply may repeat what went, "
+    "so it is not stored."
+)
 Ending = Literal["slept", "woke"]
 
 
@@ -38,6 +42,7 @@ class Exchange:
     turn: Turn
     heard: gate.Heard
     prompt: Prompt
+    last_write: int  # When it began.
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ def _store(
     return transcript.add_turn(db, talk.id, "user", None, heard.text, now), notices
 
 
-async def prompted(companion: Companion, turn: Turn, heard: gate.Heard) -> Exchange:
+async def prompted(companion: Companion, turn: Turn, heard: gate.Heard, last_write: int) -> Exchange:
     shared = companion.shared
     soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
 
@@ -101,7 +106,7 @@ async def prompted(companion: Companion, turn: Turn, heard: gate.Heard) -> Excha
             turn.at or shared.clock(),
         )
 
-    return Exchange(turn, heard, await companion.search(look, turn.at))
+    return Exchange(turn, heard, await companion.search(look, turn.at), last_write)
 
 
 async def froze(companion: Companion, said: Said) -> bool:
@@ -116,11 +121,13 @@ async def begin(companion: Companion, said: Said) -> Exchange:
         raise Frozen(FROZEN)
     heard = await asyncio.to_thread(gate.hear, said.text, companion.soul.front.doctor_token)
     now = in_offset(companion.shared.clock(), said.utc_offset)
-    turn, notices = await companion.vault.write(_store, companion, said, heard, now)
+    last_write, (turn, notices) = await companion.vault.write(
+        lambda db: (log.newest(db), _store(db, companion, said, heard, now))
+    )
     if turn is None:
         raise NotDreaming(dreaming.LAPSED)
     companion.shared.slot.cached = (companion.id, turn.conversation_id)
-    return await prompted(companion, turn, replace(heard, notices=heard.notices + notices))
+    return await prompted(companion, turn, replace(heard, notices=heard.notices + notices), last_write)
 
 
 def _ending(
@@ -146,6 +153,8 @@ async def finish(companion: Companion, exchange: Exchange, reply: str, *, stoppe
 
     def write(db: Connection) -> Finished:
         state.require_unfrozen(db)
+        if log.taken_back_since(db, exchange.last_write):
+            raise Conflict(OVERTAKEN)
         text = markers.scrub(companion.safe(reply), heard.asides, heard.text)
         why.record(db, turn.id, prompt.standing, prompt.recalled)
         # A question that it was stopped from asking is still to be asked.

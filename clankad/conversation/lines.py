@@ -42,7 +42,7 @@ def _since(memory: Memory) -> str:
         return f' That was settled on {_day(memory.valid_until)}: "{outcome}"'
     if memory.outdated:
         return " The user has since said that this is no longer so."
-    if memory.status == "withdrawn":
+    if memory.status in ("withdrawn", "retired", "undone"):
         return " The user took that back."
     return f" Its day: {_day(memory.due_at)}." if memory.due_at else ""
 

@@ -57,9 +57,8 @@ async def _answer(
             except WindowExceeded:
                 if not tries_left:
                     raise
-                exchange = await prompted(
-                    companion, exchange.turn, exchange.heard
-                )  # The model now knows its window.
+                # The model now knows its window.
+                exchange = await prompted(companion, exchange.turn, exchange.heard, exchange.last_write)
             else:
                 notices.extend(answer.warnings)
                 if answer.finish == "length":

@@ -9,8 +9,10 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.conversation import ending
 from clankad.conversation.talk import floor
+from clankad.errors import NotFound
 from clankad.jobs.worker import Worker
-from clankad.memory import memories, queue, state, transcript
+from clankad.memory import log, memories, queue, state, transcript
+from clankad.memory.log import Stamp
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Conversation
 
@@ -77,3 +79,27 @@ async def quit_dream(companion: Companion, conversation: str | None) -> Left:
 
     async with floor(companion, conversation):
         return await companion.vault.write(leave)
+
+
+@dataclass(frozen=True)
+class Ended:
+    conversation: str
+
+
+async def end_unslept(companion: Companion, conversation: str | None) -> Ended:
+    def end(db: Connection) -> Ended:
+        state.require_unfrozen(db, repair=True)
+        if not (talk := transcript.find_open(db, conversation)):
+            others = ", ".join(each.key for each in transcript.open_conversations(db))
+            raise NotFound(
+                f"That chat has no open conversation. Open are: {others}."
+                if others
+                else "No conversation is open."
+            )
+        now = companion.shared.clock()
+        transcript.note(db, talk.id, ended_at=now)
+        log.record(db, Stamp("owner", now), "end", after={"conversation": talk.id})
+        return Ended(talk.key)
+
+    async with floor(companion, conversation):
+        return await companion.vault.write(end)

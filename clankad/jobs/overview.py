@@ -11,6 +11,7 @@ from clankad.jobs.worker import Worker
 from clankad.memory import queue, state, transcript
 from clankad.memory.queue import Job, JobKind
 from clankad.mind import consolidate, reread
+from clankad.vault.schema import jobs
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Waiting:
     attempts: int
     error: str | None
     retry_at: datetime | None
+    repair: bool  # It goes on while the memory is frozen.
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,14 @@ class Queued:
 
 
 def _described(db: Connection, job: Job) -> Waiting:
-    count = {"reread": reread.left, "consolidate": consolidate.left}.get(job.kind)
-    done, left = ((job.progress or {}).get("done", 0), count(db)) if count else (None, None)
+    left = consolidate.left(db) if job.kind == "consolidate" else None
+    if job.kind in ("reread", "reinterpret"):
+        left = reread.left(db, job)
+    done = None if left is None else (job.progress or {}).get("done", 0)
     talk = transcript.conversation(db, job.conversation_id).key if job.conversation_id else None
-    return Waiting(job.id, job.kind, talk, done, left, job.attempts, job.error, job.retry_at)
+    return Waiting(
+        job.id, job.kind, talk, done, left, job.attempts, job.error, job.retry_at, job.kind in queue.REPAIRS
+    )
 
 
 def page(db: Connection, after: int | None, limit: int) -> list[Waiting]:
@@ -49,7 +55,8 @@ async def consolidate_now(worker: Worker, companion: Companion) -> Queued:
 
 async def retry(worker: Worker, companion: Companion) -> Queued:
     def write(db: Connection) -> int:
-        state.require_unfrozen(db)
+        if not queue.where(db, jobs.c.kind.in_(queue.REPAIRS)):
+            state.require_unfrozen(db)
         return queue.retry_now(db, forgive=True)
 
     retried = await companion.vault.write(write)

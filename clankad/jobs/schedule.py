@@ -79,7 +79,7 @@ class Schedule:
                     companion = await self._roster.get(companion_id)
                     await self._end_quiet(companion)
                     await self._see_to_night(companion)
-                except ClankaError as error:
+                except (ClankaError, OSError) as error:
                     self._failed_at[companion_id] = time.monotonic()
-                    log.warning("%s can't be opened: %s", companion_id, error.code)
+                    log.warning("%s can't be opened: %s", companion_id, type(error).__name__)
         self._shared.wake()

@@ -7,17 +7,27 @@ from datetime import timedelta
 from clankad.companion.companion import Companion, Shared
 from clankad.companion.roster import Roster
 from clankad.conversation.exchange import prefix_of
-from clankad.errors import UNEXPECTED, ClankaError, Frozen, ModelUnavailable, VaultError
+from clankad.errors import Frozen, ModelUnavailable, VaultError, explain
 from clankad.memory import queue, state
 from clankad.memory.queue import Job
 from clankad.mind.consolidate import consolidate
 from clankad.mind.reflect import reflect
 from clankad.mind.reread import reread
-from clankad.mind.sleep import sleep
+from clankad.mind.sleep import rewrite, sleep
 from clankad.mind.wake import wake
 
 log = logging.getLogger(__name__)
-STEPS = {"reflect": reflect, "sleep": sleep, "wake": wake, "consolidate": consolidate, "reread": reread}
+STEPS = {
+    "reflect": reflect,
+    "sleep": sleep,
+    "wake": wake,
+    "consolidate": consolidate,
+    "reread": reread,
+    "reinterpret": reread,
+    "rewrite": rewrite,
+}
+# These are asked of the persona alone. The dreamer, for one, doesn't know that it dreams.
+WITHOUT_TRANSCRIPT = ("wake", "rewrite")
 # The longest wait between tries, in seconds: for a server to come back, and for a model that keeps failing.
 OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 
@@ -37,14 +47,16 @@ class Worker:
 
     async def _next(self, companion: Companion) -> Job | None:
         slot = self._shared.slot
-        if not await companion.vault.read(state.is_writable):
+        frozen, archived = await companion.vault.read(lambda db: (state.is_frozen(db), state.is_archived(db)))
+        if archived:
             return None
-        if (
-            self._tried_with.get(companion.id) is not slot.model
-        ):  # A restart or another model: worth a new try.
+        # A restart or another model: worth a new try.
+        if self._tried_with.get(companion.id) is not slot.model and not frozen:
             await companion.vault.write(queue.retry_now)
             self._tried_with[companion.id] = slot.model
         for job in await companion.vault.read(queue.due, self._shared.clock()):
+            if job.kind not in STEPS or (frozen and job.kind not in queue.REPAIRS):
+                continue
             conversation = (companion.id, job.conversation_id)
             # Any other prompt would evict the chat's from a one-slot server.
             if conversation == slot.cached or conversation in self.awaited or slot.paused:
@@ -53,8 +65,9 @@ class Worker:
 
     async def _step(self, companion: Companion, job: Job) -> None:
         try:
-            # Waking is asked of the persona, not of the dreamer, who doesn't know that it dreams.
-            prefix = await prefix_of(companion, None if job.kind == "wake" else job.conversation_id)
+            prefix = await prefix_of(
+                companion, None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id
+            )
             await STEPS[job.kind](companion, job, prefix)
         except Frozen:
             return
@@ -65,8 +78,7 @@ class Worker:
             retry_at = self._shared.clock() + timedelta(
                 seconds=min(wait, OUTAGE_WAIT if outage else FAILURE_WAIT)
             )
-            reason = str(error) if isinstance(error, ClankaError) else UNEXPECTED
-            await companion.vault.write(queue.fail, job, reason, retry_at, all_wait=outage)
+            await companion.vault.write(queue.fail, job, explain(error), retry_at, all_wait=outage)
 
     async def _serve(self, companion: Companion) -> None:
         slot = self._shared.slot

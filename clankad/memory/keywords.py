@@ -16,9 +16,19 @@ class KeywordIndex:
             f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", (row_id, " ".join(found))
         )
 
-    def replace(self, db: Connection, row_id: int, found: list[str]) -> None:
+    def remove(self, db: Connection, row_id: int) -> None:
         db.exec_driver_sql(f"DELETE FROM {self.table} WHERE rowid = ?", (row_id,))
+
+    def replace(self, db: Connection, row_id: int, found: list[str]) -> None:
+        self.remove(db, row_id)
         self.add(db, row_id, found)
+
+    def clear(self, db: Connection) -> None:
+        db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('delete-all')")
+
+    def compact(self, db: Connection) -> None:
+        """Until this, the terms of a removed row are only marked as gone."""
+        db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
 
     def having(self, db: Connection, term: str) -> NDArray[np.int64]:
         # As one value: a common word is in tens of thousands of rows.

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from clankad.vault.schema import writes
 
-Actor = Literal["owner", "reflection", "sleep", "consolidation", "waking", "rereading"]
+Actor = Literal["owner", "doctor", "reflection", "sleep", "consolidation", "waking", "rereading"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Stamp:
     actor: Actor
     at: datetime
     turn_id: int | None = None  # The turn that this write came from.
+    repair: bool = False  # The freeze lets it through.
+    part_of: int | None = None  # The rollback or undo that it is a step of.
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Write:
     before: dict[str, Any] | None
     after: dict[str, Any] | None
     reason: str | None
+    part_of: int | None
 
 
 def record(
@@ -40,17 +43,38 @@ def record(
     before: dict[str, Any] | None = None,
     after: dict[str, Any] | None = None,
     reason: str | None = None,
-) -> None:
+) -> int:
     entry = {"action": action, "memory_id": memory_id, "before": before, "after": after, "reason": reason}
-    db.execute(insert(writes).values(at=by.at, actor=by.actor, turn_id=by.turn_id, **entry))
+    added = insert(writes).values(at=by.at, actor=by.actor, turn_id=by.turn_id, part_of=by.part_of, **entry)
+    return int(db.execute(added.returning(writes.c.id)).scalar_one())
 
 
-def page(db: Connection, after: int | None, limit: int, memory_id: int | None = None) -> list[Write]:
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Write]:
+    """Oldest first."""
+    return [
+        Write(**row._mapping) for row in db.execute(select(writes).where(*conditions).order_by(writes.c.id))
+    ]
+
+
+def page(
+    db: Connection, after: int | None, limit: int, memory_id: int | None = None, since: datetime | None = None
+) -> list[Write]:
     """Newest first."""
     query = select(writes).order_by(writes.c.id.desc()).limit(limit)
     if memory_id is not None:
         query = query.where(writes.c.memory_id == memory_id)
-    return [
-        Write(**row._mapping)
-        for row in db.execute(query if after is None else query.where(writes.c.id < after))
-    ]
+    if since is not None:
+        query = query.where(writes.c.at >= since)
+    if after is not None:
+        query = query.where(writes.c.id < after)
+    return [Write(**row._mapping) for row in db.execute(query)]
+
+
+def newest(db: Connection) -> int:
+    return db.scalar(select(func.max(writes.c.id))) or 0
+
+
+def taken_back_since(db: Connection, write_id: int) -> bool:
+    """Whether a rollback or an erasure has come after it."""
+    later = select(writes.c.id).where(writes.c.id > write_id, writes.c.action.in_(("rollback", "erase")))
+    return db.scalar(later.limit(1)) is not None

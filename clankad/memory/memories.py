@@ -6,19 +6,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, func, select
 
 from clankad.clock import in_offset
+from clankad.errors import NotFound
 from clankad.vault.schema import SET_ASIDE, evidence, memories
 
 Kind = Literal["fact", "preference", "promise", "thread", "episode"]
 Level = Literal["faint", "normal", "vivid", "seared"]
-Status = Literal["current", "superseded", "resolved", "merged", "withdrawn"]
+Status = Literal["current", "superseded", "resolved", "merged", "withdrawn", "retired", "undone"]
 Card = Literal["self", "people", "projects", "decisions", "ways"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 BELIEF_KINDS: tuple[Kind, ...] = ("fact", "preference")
 OPEN_KINDS: tuple[Kind, ...] = ("thread", "promise")
 is_current = memories.c.status == "current"
+exists = memories.c.status != "undone"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Memory:
     valid_until: datetime | None
     supersedes: int | None
     author: Literal["companion", "owner"]
+    edited: bool
     evidence: list[Evidence]
     first_text: str | None  # Its wording before it drifted.
     due_at: datetime | None
@@ -61,7 +64,7 @@ _SOURCES = (
     .order_by(evidence.c.id)
 )
 _ENDED_BY = select(memories.c.id).where(
-    memories.c.supersedes_id == bindparam("id"), memories.c.status != "withdrawn"
+    memories.c.supersedes_id == bindparam("id"), memories.c.status.not_in(("withdrawn", "retired", "undone"))
 )
 _MOMENTS = ("valid_from", "valid_until", "due_at")
 _AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c and name not in _MOMENTS]
@@ -93,6 +96,16 @@ def by_id(db: Connection, ids: Iterable[int]) -> dict[int, Memory]:
     return {memory.id: memory for memory in _load(db, _BY_ID, ids=wanted)} if wanted else {}
 
 
+def one(db: Connection, memory_id: int | None) -> Memory | None:
+    return by_id(db, [memory_id]).get(memory_id) if memory_id else None
+
+
+def require(db: Connection, memory_id: int) -> Memory:
+    if not (found := one(db, memory_id)):
+        raise NotFound(f"There is no memory {memory_id}. `clanka memories --history` lists them.")
+    return found
+
+
 def no_longer_true(db: Connection, ids: list[int]) -> list[Memory]:
     return _load(db, _BY_ID.where(memories.c.status.not_in(("current", "merged"))), ids=ids)
 
@@ -108,7 +121,7 @@ def page(
     db: Connection, kinds: Collection[Kind], history: bool, after: int | None, limit: int
 ) -> list[Memory]:
     """Newest first."""
-    query = select(memories).where(memories.c.kind.in_(kinds))
+    query = select(memories).where(memories.c.kind.in_(kinds), exists)
     if not history:
         query = query.where(is_current)
     if after is not None:
@@ -118,7 +131,8 @@ def page(
 
 def episode_of(db: Connection, conversation_id: int) -> Memory | None:
     return next(
-        iter(where(db, memories.c.conversation_id == conversation_id, memories.c.kind == "episode")), None
+        iter(where(db, memories.c.conversation_id == conversation_id, memories.c.kind == "episode", exists)),
+        None,
     )
 
 
@@ -126,5 +140,16 @@ def never_recalled(db: Connection) -> list[int]:
     return list(db.scalars(select(memories.c.id).where(SET_ASIDE)))
 
 
+def retired_sources(db: Connection) -> dict[int, str]:
+    """The turns that retired memories came from, each with the words quoted from it. A diary has no one source."""
+    retired = select(memories.c.id).where(
+        SET_ASIDE, memories.c.status == "retired", memories.c.kind != "episode"
+    )
+    quotes = select(evidence.c.turn_id, func.group_concat(evidence.c.quote, " ")).group_by(evidence.c.turn_id)
+    return dict(db.execute(quotes.where(evidence.c.memory_id.in_(retired))).all())
+
+
 def citing(db: Connection, turn_id: int) -> list[Memory]:
-    return where(db, memories.c.id.in_(select(evidence.c.memory_id).where(evidence.c.turn_id == turn_id)))
+    return where(
+        db, exists, memories.c.id.in_(select(evidence.c.memory_id).where(evidence.c.turn_id == turn_id))
+    )

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Connection, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
 from clankad.memory import transcript
 from clankad.vault.schema import jobs
 
-JobKind = Literal["reflect", "sleep", "wake", "consolidate", "reread"]
+JobKind = Literal["reflect", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"]
+REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # They go on while the memory is frozen.
+_NEEDS_MODEL = jobs.c.kind != "scrub"
 
 
 @dataclass(frozen=True)
@@ -29,24 +31,45 @@ def queue_reflections(db: Connection, conversation_id: int) -> None:
     done = transcript.conversation(db, conversation_id).queued_to
     for turn in transcript.turns_of(db, conversation_id, done + 1):
         if turn.role == "user":
-            db.execute(insert(jobs).values(kind="reflect", conversation_id=conversation_id, turn_id=turn.id))
+            insert_job(db, "reflect", conversation_id=conversation_id, turn_id=turn.id)
             transcript.note(db, conversation_id, queued_to=turn.id)
 
 
 def add(db: Connection, kind: JobKind, conversation_id: int | None = None) -> int:
     """Unless the same is waiting already. Returns its id."""
     waiting = select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.conversation_id == conversation_id)
-    added = insert(jobs).values(kind=kind, conversation_id=conversation_id)
-    return int(db.scalar(waiting) or db.execute(added.returning(jobs.c.id)).scalar_one())
+    return int(db.scalar(waiting) or insert_job(db, kind, conversation_id=conversation_id))
+
+
+def insert_job(
+    db: Connection,
+    kind: JobKind,
+    conversation_id: int | None = None,
+    turn_id: int | None = None,
+    progress: dict[str, Any] | None = None,
+) -> int:
+    values = {"conversation_id": conversation_id, "turn_id": turn_id, "progress": progress}
+    return int(db.execute(insert(jobs).values(kind=kind, **values).returning(jobs.c.id)).scalar_one())
+
+
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Job]:
+    return [Job(**row._mapping) for row in db.execute(select(jobs).where(*conditions).order_by(jobs.c.id))]
+
+
+def drop(db: Connection, *conditions: ColumnElement[bool]) -> int:
+    """A scrub is never dropped."""
+    return db.execute(delete(jobs).where(_NEEDS_MODEL, *conditions)).rowcount
+
+
+def start_pages_again(db: Connection) -> None:
+    """A diary that is half written may draw on turns that have been taken back since."""
+    for job in where(db, jobs.c.progress["page"].as_string().is_not(None)):
+        advance(db, job, (job.progress or {}) | {"page": None})
 
 
 def page(db: Connection, after: int | None, limit: int) -> list[Job]:
     query = select(jobs).where(jobs.c.id > (after or 0)).order_by(jobs.c.id).limit(limit)
     return [Job(**row._mapping) for row in db.execute(query)]
-
-
-def clear(db: Connection) -> int:
-    return db.execute(delete(jobs)).rowcount
 
 
 def get(db: Connection, job_id: int) -> Job | None:
@@ -95,7 +118,7 @@ def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
 def fail(db: Connection, job: Job, error: str, retry_at: datetime, *, all_wait: bool) -> None:
     if all_wait:
         sooner = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at < retry_at)
-        db.execute(update(jobs).where(sooner).values(error=error, retry_at=retry_at))
+        db.execute(update(jobs).where(sooner, _NEEDS_MODEL).values(error=error, retry_at=retry_at))
     failed = update(jobs).values(attempts=job.attempts + 1, error=error, retry_at=retry_at)
     db.execute(failed.where(jobs.c.id == job.id))
 

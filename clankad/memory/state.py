@@ -31,11 +31,11 @@ def is_writable(db: Connection) -> bool:
     return not any(db.execute(_LOCKS).one())
 
 
-def require_unfrozen(db: Connection) -> None:
+def require_unfrozen(db: Connection, *, repair: bool = False) -> None:
     frozen, archived = db.execute(_LOCKS).one()
     if archived:
         raise Archived("This companion was archived by `clanka soul fork`. It can be read, but not changed.")
-    if frozen:
+    if frozen and not repair:
         raise Frozen(
             "This companion's memory is frozen, so nothing is recorded. `clanka doctor unfreeze` lifts that."
         )
@@ -53,10 +53,9 @@ def set_frozen(db: Connection, frozen: bool, by: log.Stamp) -> None:
         )
 
 
-def archive(db: Connection, by: log.Stamp) -> None:
-    require_unfrozen(db)
-    db.execute(update(state).values(archived=True))
-    log.record(db, by, "archive", before={"archived": False}, after={"archived": True})
+def set_archived(db: Connection, archived: bool, by: log.Stamp) -> None:
+    db.execute(update(state).values(archived=archived))
+    log.record(db, by, "archive", before={"archived": not archived}, after={"archived": archived})
 
 
 def consolidated_at(db: Connection) -> datetime | None:
@@ -98,7 +97,7 @@ def continue_as(db: Connection, text: str, by: log.Stamp) -> bool:
     settled = persona(db)
     if not settled or same_persona(settled.text, text):
         return False
-    require_unfrozen(db)
+    require_unfrozen(db, repair=by.repair)
     added = _add_persona(db, text, by.at)
     log.record(db, by, "continue", before={"persona": settled.id}, after={"persona": added.id})
     return True

@@ -7,9 +7,10 @@ from datetime import datetime
 from sqlalchemy import Connection, insert, select, update
 
 from clankad.clock import offset_of
-from clankad.errors import BadInput, NotFound
-from clankad.memory import keywords, log, state
+from clankad.errors import BadInput, Conflict, NotFound
+from clankad.memory import keywords, log, state, tombstones
 from clankad.memory.shape import Shape
+from clankad.memory.tombstones import Forgotten
 from clankad.memory.transcript import OWN_STORE, Role
 from clankad.vault.schema import batches, conversations, stores
 
@@ -68,7 +69,7 @@ def require(db: Connection, name: str) -> int:
 
 
 def set_auto_recall(db: Connection, name: str, wanted: bool, by: log.Stamp) -> Store:
-    state.require_unfrozen(db)
+    state.require_unfrozen(db, repair=by.repair)
     before = Store(*db.execute(select(stores).where(stores.c.id == require(db, name))).one())
     after = replace(before, auto_recall=wanted)
     if after != before:
@@ -80,6 +81,7 @@ def set_auto_recall(db: Connection, name: str, wanted: bool, by: log.Stamp) -> S
 def open_batch(db: Connection, store: str, batch_id: int | None, by: log.Stamp) -> tuple[int, int]:
     """The store's id and the batch's. A new store waits until it is searched: it has no `auto_recall`."""
     state.require_unfrozen(db)
+    store = Forgotten(db, tombstones.listed(db)).label(store) or store
     store_id = _find(db, store)
     if store_id == OWN_STORE:
         raise BadInput("That store is the companion's own transcript. Import into one of another name.")
@@ -101,13 +103,10 @@ def open_batch(db: Connection, store: str, batch_id: int | None, by: log.Stamp) 
     return store_id, added
 
 
-def _conversation_of(db: Connection, store_id: int, entry: Entry) -> int:
-    known = select(conversations.c.id).where(
-        conversations.c.store_id == store_id, conversations.c.key == entry.conversation
-    )
-    new = insert(conversations).values(
-        store_id=store_id, key=entry.conversation, title=entry.title, project=entry.project
-    )
+def _conversation_of(db: Connection, store_id: int, entry: Entry, forgotten: Forgotten) -> int:
+    key, title, project = map(forgotten.label, (entry.conversation, entry.title, entry.project))
+    known = select(conversations.c.id).where(conversations.c.store_id == store_id, conversations.c.key == key)
+    new = insert(conversations).values(store_id=store_id, key=key, title=title, project=project)
     return int(db.scalar(known) or db.execute(new.returning(conversations.c.id)).scalar_one())
 
 
@@ -122,14 +121,18 @@ _ADD = """INSERT INTO turns (conversation_id, parent_id, store_id, batch_id, sou
     ?12, ?13, ?14, ?15, ?16)"""
 
 
-def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entry]) -> int:
-    """Returns how many were new."""
+def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entry]) -> tuple[int, int]:
+    """Returns how many were new, and how many were left out because their words have been erased."""
     state.require_unfrozen(db)
+    if db.scalar(select(batches.c.id).where(batches.c.id == batch_id)) is None:
+        raise Conflict("Everything was deleted while this import ran. Start it again.")
+    forgotten = Forgotten(db, tombstones.listed(db))
+    allowed = [entry for entry in entries if not forgotten.bars(entry.text, entry.at)]
     ids: dict[str, int] = {}
     added = 0
-    for entry in entries:
+    for entry in allowed:
         if entry.conversation not in ids:
-            ids[entry.conversation] = _conversation_of(db, store_id, entry)
+            ids[entry.conversation] = _conversation_of(db, store_id, entry, forgotten)
         conversation_id, identities = ids[entry.conversation], entry.identities
         if db.exec_driver_sql(_KNOWN, (conversation_id, *identities)).first():
             continue
@@ -137,10 +140,10 @@ def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entr
         row = (
             store_id,
             batch_id,
-            entry.source_id,
+            forgotten.label(entry.source_id),
             identities[0],
             entry.role,
-            entry.speaker,
+            forgotten.label(entry.speaker),
             entry.text,
             *when,
             entry.status,
@@ -156,4 +159,4 @@ def add_entries(db: Connection, store_id: int, batch_id: int, entries: list[Entr
         ).lastrowid
         keywords.TURNS.add(db, turn_id, entry.shape.terms)
         added += 1
-    return added
+    return added, len(entries) - len(allowed)

@@ -1,6 +1,6 @@
 """Conversations and their turns: the record that everything else is derived from."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -13,7 +13,7 @@ from clankad.errors import NotFound
 from clankad.memory import keywords, state
 from clankad.memory.shape import shape_of
 from clankad.text.tokens import PER_MESSAGE, estimate
-from clankad.vault.schema import conversations, stores, turns
+from clankad.vault.schema import among, conversations, jobs, stores, turns
 
 Role = Literal["user", "assistant"]
 Unmeant = Literal["joke", "slip", "game"]
@@ -21,7 +21,7 @@ OWN_STORE = 1  # "conversations", which every vault starts with.
 DEFAULT_CHAT = "default"
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
 _OWNER_KEY = "(owner)"
-is_live = turns.c.status == "live"
+is_live = (turns.c.status == "live") & ~turns.c.muted
 # Spelt as the partial index is, so that SQLite uses it.
 _is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None)
 
@@ -56,6 +56,7 @@ class Turn:
     speaker: str | None
     text: str
     unmeant: Unmeant | None
+    muted: bool
     at: datetime | None  # In the speaker's own offset.
     stopped: bool
     dreamt: bool
@@ -114,9 +115,23 @@ def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Con
     return _add_conversation(db, key=key, chat=chat, last_at=now, **values)
 
 
-def owners_notes(db: Connection) -> Conversation:
+def owners_notes(db: Connection) -> Conversation | None:
     """Where the words of memories that the owner types are kept."""
-    return by_key(db, _OWNER_KEY) or _add_conversation(db, key=_OWNER_KEY)
+    return by_key(db, _OWNER_KEY)
+
+
+def add_owners_note(db: Connection, text: str, at: datetime, *, repair: bool = False) -> Turn:
+    notes = owners_notes(db) or _add_conversation(db, key=_OWNER_KEY)
+    return add_turn(db, notes.id, "user", OWNER, text, at, repair=repair)
+
+
+def strike(db: Connection, ids: Collection[int], *, dreams: bool = False) -> None:
+    """Take memories, or the fragments of dreams, out of the system messages that are still in use."""
+    in_use = _is_open | conversations.c.id.in_(select(jobs.c.conversation_id))
+    for talk in _conversations(db, in_use & (conversations.c.dream == dreams)):
+        kept = [line for line in talk.standing or [] if line[0] not in ids]
+        if len(kept) < len(talk.standing or []):
+            note(db, talk.id, standing=kept)
 
 
 def note(db: Connection, conversation_id: int, **values: Any) -> None:
@@ -138,7 +153,7 @@ _turns_of_any_status = (
         *turns.c["id", "conversation_id"],
         conversations.c.key,
         stores.c.name,
-        *turns.c["source_id", "parent_id", "role", "speaker", "text", "unmeant", "at", "stopped"],
+        *turns.c["source_id", "parent_id", "role", "speaker", "text", "unmeant", "muted", "at", "stopped"],
         conversations.c.dream,
         turns.c.utc_offset,
     )
@@ -147,7 +162,10 @@ _turns_of_any_status = (
 )
 _live_turns = _turns_of_any_status.where(is_live)
 # Only for someone who asks for a dream by its conversation or its turn.
-_live_or_dreamt = _turns_of_any_status.where(is_live | (conversations.c.dream & (turns.c.status == "dreamt")))
+_listed = _turns_of_any_status.where(
+    (turns.c.status == "live") | (conversations.c.dream & (turns.c.status == "dreamt"))
+)
+_live_or_dreamt = _listed.where(~turns.c.muted)
 _by_id = _live_turns.where(turns.c.id.in_(bindparam("ids", expanding=True)))
 
 
@@ -178,15 +196,19 @@ def reply_to(db: Connection, turn: Turn) -> Turn | None:
     return replies[-1] if replies else None
 
 
+def around(db: Connection, ids: list[int]) -> list[Turn]:
+    """Those turns, muted or not, with the one before and the one after each."""
+    before = select(turns.c.parent_id).where(among(turns.c.id, ids))
+    near = select(turns.c.id).where(among(turns.c.id, ids) | among(turns.c.parent_id, ids)).union(before)
+    return _turns(db, _listed.where(turns.c.id.in_(near)).order_by(turns.c.id))
+
+
 def page(
     db: Connection, conversation_id: int | None, after: int | None, limit: int, newest_first: bool
 ) -> list[Turn]:
-    query = (
-        (_live_turns if conversation_id is None else _live_or_dreamt)
-        .order_by(turns.c.id.desc() if newest_first else turns.c.id)
-        .limit(limit)
-    )
-    own = turns.c.store_id == OWN_STORE
+    """Muted turns too."""
+    query = _listed.order_by(turns.c.id.desc() if newest_first else turns.c.id).limit(limit)
+    own = (turns.c.store_id == OWN_STORE) & (turns.c.status == "live")
     query = query.where(own if conversation_id is None else turns.c.conversation_id == conversation_id)
     if after is not None:
         query = query.where(turns.c.id < after if newest_first else turns.c.id > after)
@@ -202,8 +224,10 @@ def add_turn(
     at: datetime,
     stopped: bool = False,
     answers: int | None = None,
+    *,
+    repair: bool = False,
 ) -> Turn:
-    state.require_unfrozen(db)
+    state.require_unfrozen(db, repair=repair)
     talk, last = conversation(db, conversation_id), page(db, conversation_id, None, 1, newest_first=True)
     shape = shape_of(text)
     added = insert(turns).values(

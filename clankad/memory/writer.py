@@ -1,6 +1,6 @@
 """The one path by which a memory or the mood changes: it checks the freeze and logs before and after."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -8,14 +8,22 @@ from typing import Any
 from sqlalchemy import Connection, delete, insert, select, update
 
 from clankad.clock import offset_of
-from clankad.memory import keywords, log, mood, state
-from clankad.memory.memories import LEVELS, Card, Evidence, Kind, Level, Memory, Status, by_id
+from clankad.memory import keywords, log, mood, snapshots, state, transcript
+from clankad.memory.memories import LEVELS, Card, Evidence, Kind, Level, Memory, Status, require
 from clankad.memory.mood import Mood
+from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
 from clankad.text.words import terms
-from clankad.vault.schema import evidence, fragments, memories, memory_vectors, moods, turns
+from clankad.vault.schema import among, evidence, fragments, memories, moods, turns
 
-_ENDING = {"superseded": "supersede", "resolved": "resolve", "merged": "absorb", "withdrawn": "withdraw"}
+_ENDING = {
+    "superseded": "supersede",
+    "resolved": "resolve",
+    "merged": "absorb",
+    "withdrawn": "withdraw",
+    "retired": "retire",
+}
+_REWRITING = ("supersede", "absorb", "drift", "reread")
 
 
 @dataclass(frozen=True)
@@ -36,39 +44,51 @@ class Draft:
 
 class Writer:
     def __init__(self, db: Connection, by: log.Stamp) -> None:
-        state.require_unfrozen(db)
+        state.require_unfrozen(db, repair=by.repair)
         self.db = db
         self.by = by
 
-    def _snapshot(self, memory_id: int) -> dict[str, Any]:
-        """The whole row, so that a write can be reversed from the log alone."""
-        row = self.db.execute(select(memories).where(memories.c.id == memory_id)).one()._asdict()
-        plain = {
-            name: value.isoformat() if isinstance(value, datetime) else value for name, value in row.items()
-        }
-        return plain | {"evidence": [asdict(source) for source in self._get(memory_id).evidence]}
-
     def _get(self, memory_id: int) -> Memory:
-        return by_id(self.db, [memory_id])[memory_id]
+        return require(self.db, memory_id)
+
+    def _forbids(self, memory: Snapshot, action: str) -> str | None:
+        # Filing changes nothing of a memory; withdrawing and retiring are done on the user's word alone.
+        if self.by.actor == "owner" or action in ("file", "withdraw", "retire"):
+            return None
+        if memory["level"] == "seared":
+            return "No model may change a seared memory."
+        if memory["edited"] and self.by.actor != "reflection" and action in _REWRITING:
+            return "The owner has edited this memory, so only something said later can end it."
+        return None
 
     def _change(self, action: str, memory_id: int, sources: Sequence[Evidence] = (), **values: Any) -> bool:
-        """False if it is seared. A model may only file that; withdrawing is done on the user's word alone."""
-        before = self._snapshot(memory_id)
-        if before["level"] == "seared" and self.by.actor != "owner" and action not in ("file", "withdraw"):
-            self.refuse(
-                {"id": memory_id, "text": before["text"], "change": action},
-                "No model may change a seared memory.",
-            )
+        """False if this actor may not."""
+        before = snapshots.of(self.db, memory_id)
+        if reason := self._forbids(before, action):
+            self.refuse({"id": memory_id, "text": before["text"], "change": action}, reason)
             return False
         self._cite(memory_id, sources)
         self.db.execute(update(memories).where(memories.c.id == memory_id).values(values))
         if values.get("text", before["text"]) != before["text"]:
-            keywords.MEMORIES.replace(self.db, memory_id, terms(values["text"]))
-            self.db.execute(delete(memory_vectors).where(memory_vectors.c.id == memory_id))
-        log.record(
-            self.db, self.by, action, memory_id=memory_id, before=before, after=self._snapshot(memory_id)
-        )
+            snapshots.index(self.db, memory_id, values["text"])
+        after = snapshots.of(self.db, memory_id)
+        log.record(self.db, self.by, action, memory_id=memory_id, before=before, after=after)
         return True
+
+    def put(self, action: str, wanted: Snapshot) -> None:
+        """A repair: make a memory exactly so. What it was leaves the open conversations at once."""
+        assert self.by.repair
+        before = snapshots.of(self.db, wanted["id"])
+        if wanted != before:
+            snapshots.put(self.db, wanted)
+            after = snapshots.of(self.db, wanted["id"])
+            log.record(self.db, self.by, action, memory_id=wanted["id"], before=before, after=after)
+            if (before["text"], before["status"]) != (after["text"], after["status"]):
+                transcript.strike(self.db, [wanted["id"]])
+
+    def retire(self, memory: Memory, sources: Sequence[Evidence] = ()) -> None:
+        self.end(memory, "retired", memory.valid_until or self.by.at, sources)
+        transcript.strike(self.db, [memory.id])
 
     def _cite(self, memory_id: int, sources: Sequence[Evidence]) -> None:
         for source in sources:
@@ -101,7 +121,7 @@ class Writer:
         memory_id = self.db.execute(added.returning(memories.c.id)).scalar_one()
         self._cite(memory_id, draft.evidence)
         keywords.MEMORIES.add(self.db, memory_id, terms(draft.text))
-        log.record(self.db, self.by, "add", memory_id=memory_id, after=self._snapshot(memory_id))
+        log.record(self.db, self.by, "add", memory_id=memory_id, after=snapshots.of(self.db, memory_id))
         return self._get(memory_id)
 
     def end(
@@ -154,7 +174,7 @@ class Writer:
     def file(self, memory: Memory, card: Card | None) -> None:
         self._change("file", memory.id, card=card, filed=True)
 
-    def mark_unmeant(self, turn_id: int, how: Unmeant) -> None:
+    def mark_unmeant(self, turn_id: int, how: Unmeant | None) -> None:
         before = self.db.scalar(select(turns.c.unmeant).where(turns.c.id == turn_id))
         self.db.execute(update(turns).where(turns.c.id == turn_id).values(unmeant=how))
         if before != how:
@@ -164,18 +184,37 @@ class Writer:
                 "unmeant",
                 before={"turn": turn_id, "unmeant": before},
                 after={"turn": turn_id, "unmeant": how},
-                reason=f"Turn {turn_id} is taken for a {how}.",
+                reason=f"Turn {turn_id} is taken {f'for a {how}' if how else 'as meant'}.",
             )
+
+    def mute(self, turn_ids: Collection[int], muted: bool = True) -> None:
+        """A muted turn stays in the transcript, but is not recalled, reflected on or shown to the model."""
+        changing = (
+            update(turns).where(among(turns.c.id, turn_ids), turns.c.muted != muted).values(muted=muted)
+        )
+        if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
+            log.record(self.db, self.by, "mute" if muted else "unmute", after={"turns": changed})
 
     def set_mood(self, new: Mood) -> None:
         old = mood.current(self.db)
         self.db.execute(insert(moods).values(at=self.by.at, turn_id=self.by.turn_id, **asdict(new)))
         log.record(self.db, self.by, "mood", before=asdict(old), after=asdict(new))
 
-    def keep_fragment(self, source: Evidence) -> None:
-        added = insert(fragments).values(turn_id=source.turn, text=source.quote).returning(fragments.c.id)
-        kept = {"id": self.db.execute(added).scalar_one(), "turn": source.turn, "text": source.quote}
+    def keep_fragment(self, source: Evidence, fragment_id: int | None = None) -> None:
+        added = insert(fragments).values(id=fragment_id, turn_id=source.turn, text=source.quote)
+        kept = {
+            "id": self.db.scalar(added.returning(fragments.c.id)),
+            "turn": source.turn,
+            "text": source.quote,
+        }
         log.record(self.db, self.by, "fragment", after=kept)
+
+    def drop_fragment(self, fragment_id: int) -> None:
+        row = self.db.execute(
+            delete(fragments).where(fragments.c.id == fragment_id).returning(fragments)
+        ).one()
+        log.record(self.db, self.by, "fragment", before={"id": row.id, "turn": row.turn_id, "text": row.text})
+        transcript.strike(self.db, [fragment_id], dreams=True)
 
     def refuse(self, proposed: dict[str, Any], reason: str) -> None:
         log.record(self.db, self.by, "refuse", after=proposed, reason=reason)

@@ -113,7 +113,7 @@ def _make_room(writer: Writer, card: Card) -> None:
 
 def _file(writer: Writer, memory_id: int, filing: Filing, twin: int | None, offered: list[Memory]) -> None:
     def current(wanted: int | None) -> Memory | None:
-        found = stored.by_id(writer.db, filter(None, [wanted])).get(wanted or 0)
+        found = stored.one(writer.db, wanted)
         return found if found and found.status == "current" else None
 
     if (memory := current(memory_id)) and (other := current(twin)):

@@ -46,7 +46,11 @@ def allowed_level(db: Connection, draft: Draft) -> Level:
     if not (can_be_seared(draft) and abs(draft.feeling or 0) >= STRONG and draft.said):
         return "vivid"
     lately = memories.c.valid_from > draft.said - SEARED_APART
-    return "vivid" if stored.where(db, memories.c.level == "seared", lately, limit=1) else "seared"
+    return (
+        "vivid"
+        if stored.where(db, memories.c.level == "seared", stored.exists, lately, limit=1)
+        else "seared"
+    )
 
 
 def reason(why: str, said: str) -> str:

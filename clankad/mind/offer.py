@@ -9,7 +9,7 @@ from clankad.memory import transcript
 from clankad.memory.memories import Evidence, Memory
 from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
-from clankad.mind import pretence, reading, threads
+from clankad.mind import pretence, reading, retiring, threads
 from clankad.mind.passages import Passage, mending, passages, statements
 from clankad.recall import why
 from clankad.recall.search import Search, current_among
@@ -30,6 +30,7 @@ class Part:
     felt: str = ""  # The user's words, if they may move the mood.
     joke: Evidence | None = None  # Earlier words, which these take back.
     in_play: bool = False
+    retire: retiring.Request | None = None
 
 
 def _matching(search: Search, queries: list[str]) -> list[Memory]:
@@ -69,7 +70,8 @@ def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
     later = [each for each in messages if each.id > turn.id]
     if later:
         found = _less_what_is_taken_back(found, turn, later[0])
-    left = found[done:]
+    request = retiring.request_in(turn.text)
+    left = [each for each in found if not (request and request.covers(each.sentence))][done:]
     part = (
         batches(left, room, lambda passage: estimate(passage.offered) + 6)[0][:MOST_PASSAGES] if left else []
     )
@@ -84,4 +86,5 @@ def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
         threads.closings(db, previous, turn, reply, matching),
         turn.text if part or reading.is_personal(turn.text) else "",
         _joke_in(earlier[-1]) if earlier and pretence.calls_it_a_joke(turn.text) else None,
+        retire=request,
     )

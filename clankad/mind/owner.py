@@ -34,9 +34,7 @@ async def remember(
 
     def write(db: Connection) -> Memory:
         state.first_persona(db, soul.persona, now)
-        turn = transcript.add_turn(
-            db, transcript.owners_notes(db).id, "user", transcript.OWNER, said.text, now
-        )
+        turn = transcript.add_owners_note(db, said.text, now)
         source = [Evidence(turn.id, said.text)]
         draft = Draft(
             kind,
@@ -65,11 +63,11 @@ async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> 
     now, said = companion.shared.clock(), companion.safe(outcome or "Resolved.")
 
     def write(db: Connection) -> Memory:
-        thread = memories.by_id(db, [thread_id]).get(thread_id)
+        thread = memories.one(db, thread_id)
         if thread is None or not thread.is_open:
             raise NotFound(f"There is no open thread {thread_id}. `clanka threads` lists them.")
-        turn = transcript.add_turn(db, transcript.owners_notes(db).id, "user", transcript.OWNER, said, now)
+        turn = transcript.add_owners_note(db, said, now)
         Writer(db, Stamp("owner", now, turn.id)).end(thread, "resolved", now, [Evidence(turn.id, said)])
-        return memories.by_id(db, [thread_id])[thread_id]
+        return memories.require(db, thread_id)
 
     return await companion.vault.write(write)

@@ -90,10 +90,11 @@ async def fork(roster: Roster, companion: Companion) -> Forked:
     created = await roster.create(soul.front.name, text, instead_of=companion.id)
 
     def archive(db: Connection) -> int:
-        state.archive(db, Stamp("owner", now))
+        state.require_unfrozen(db)
+        state.set_archived(db, True, Stamp("owner", now))
         for talk in transcript.open_conversations(db):
             transcript.note(db, talk.id, ended_at=now)
-        return queue.clear(db)
+        return queue.drop(db)
 
     dropped = await companion.vault.write(archive)
     await asyncio.to_thread(

@@ -87,7 +87,12 @@ def twin_of(
         comparable = old.id != replaces or reading.restates(
             reading.unframed(draft.text), reading.unframed(old.text)
         )
-        if old.kind != "episode" and comparable and are_twins(old, draft, old.id == same_as, near):
+        if (
+            old.kind != "episode"
+            and old.status != "undone"
+            and comparable
+            and are_twins(old, draft, old.id == same_as, near)
+        ):
             return old.id
     return None
 
@@ -160,5 +165,6 @@ def withdraw(writer: Writer, words_taken_back: Evidence) -> list[Memory]:
             writer.end(memory, "withdrawn", None)
             gone.append(memory)
     for ended in memories.by_id(writer.db, filter(None, (memory.supersedes for memory in gone))).values():
-        writer.restore(ended)
+        if ended.status in ("superseded", "current"):  # Not one that has been retired since.
+            writer.restore(ended)
     return gone

@@ -13,7 +13,7 @@ from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.mood import FEELINGS
 from clankad.memory.queue import Job
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import feeling, reconcile
+from clankad.mind import feeling, reconcile, retiring
 from clankad.mind.asking import ask, instruction, one_of
 from clankad.mind.grounding import Proposal, Refused, as_said, ground
 from clankad.mind.offer import KNOWN, Part, next_part
@@ -133,7 +133,7 @@ def _settle(writer: Writer, part: Part, settled: Settled, quote: str) -> None:
             and spelt(quote) in spelt(closing.source.quote)
             and settled.thread in (each.id for each in closing.threads)
         ):
-            thread = memories.by_id(writer.db, [settled.thread]).get(settled.thread)
+            thread = memories.one(writer.db, settled.thread)
             if thread and thread.is_open:
                 writer.end(thread, "resolved", closing.at, [closing.source])
             return
@@ -144,6 +144,8 @@ def _take_back(writer: Writer, part: Part, job: Job) -> None:
     """On the user's word alone: a weak model must not leave a known falsehood standing."""
     if part.in_play and job.turn_id:
         writer.mark_unmeant(job.turn_id, "game")
+    if part.retire and job.turn_id:
+        retiring.carry_out(writer, part.retire, job.turn_id)
     if part.joke:
         writer.mark_unmeant(part.joke.turn, "joke")
         reconcile.withdraw(writer, part.joke)

@@ -1,5 +1,6 @@
-"""After `soul update`: the companion reads its memories' sources again, as who it is now."""
+"""For `soul update` and `doctor reinterpret`: the companion reads memories' sources again, as who it is now."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,7 +21,7 @@ from clankad.model.structured import record
 from clankad.text.dates import pin
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
-from clankad.vault.schema import memories
+from clankad.vault.schema import among, memories
 
 PER_CALL, TOKENS_EACH = 4, 150
 
@@ -31,22 +32,24 @@ class Reading(BaseModel):
     feeling: str
 
 
-def _unread(db: Connection) -> list[ColumnElement[bool]]:
+def _unread(db: Connection, job: Job | None) -> list[ColumnElement[bool]]:
     persona = state.persona(db)
-    older = memories.c.persona_id != (persona.id if persona else None)
-    return [older, stored.is_current, memories.c.level != "seared", memories.c.author == "companion"]
+    wanted = memories.c.persona_id != (persona.id if persona else None)
+    if job and job.progress and "ids" in job.progress:
+        wanted = among(memories.c.id, job.progress["ids"])
+    return [wanted, stored.is_current, memories.c.level != "seared", memories.c.author == "companion"]
 
 
-def left(db: Connection) -> int:
-    return db.execute(select(func.count()).where(*_unread(db))).scalar_one()
+def left(db: Connection, job: Job | None = None) -> int:
+    return db.execute(select(func.count()).where(*_unread(db, job))).scalar_one()
 
 
 def _next(db: Connection, job: Job, size: int) -> list[Memory]:
     """Some facts, or one episode. After a failure another goes first, so that no one memory holds up the rest."""
-    if halfway := stored.where(db, *_unread(db), memories.c.id == (job.progress or {}).get("episode")):
+    if halfway := stored.where(db, *_unread(db, job), memories.c.id == (job.progress or {}).get("episode")):
         return halfway
     found = stored.where(
-        db, *_unread(db), limit=1 if job.attempts else 4 * size, skip=job.attempts % (left(db) or 1)
+        db, *_unread(db, job), limit=1 if job.attempts else 4 * size, skip=job.attempts % (left(db, job) or 1)
     )
     return (
         found[:1]
@@ -104,14 +107,14 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
         readings = await _readings(companion, job, prefix, batch)
 
     def commit(db: Connection) -> None:
-        writer = Writer(db, Stamp("rereading", companion.shared.clock()))
+        writer = Writer(db, Stamp("rereading", companion.shared.clock(), repair=job.kind in queue.REPAIRS))
         if state.persona(db) != persona or not queue.is_as_it_was(db, job):
             return
         done = progress.get("done", 0)
         if page:
             page.log_refusals(writer)
             if not page.finished:
-                queue.advance(db, job, {"done": done, "episode": batch[0].id, "page": page.progress})
+                queue.advance(db, job, progress | {"episode": batch[0].id, "page": page.progress})
                 return
             writer.reread(batch[0], page.text or batch[0].text, batch[0].level, batch[0].feeling)
         for memory in batch * bool(readings):
@@ -123,7 +126,10 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
                 level,
                 feeling.valence_of(read.feeling),
             )
-        queue.advance(db, job, {"done": done + len(batch)} if left(db) else None)
+        later: dict[str, Any] = {"done": done + len(batch)}
+        if "ids" in progress:
+            later["ids"] = sorted(set(progress["ids"]) - {memory.id for memory in batch})
+        queue.advance(db, job, later if left(db, replace(job, progress=later)) else None)
 
     await companion.vault.write(commit)
     await companion.vectors.drop_stale([memory.id for memory in batch])

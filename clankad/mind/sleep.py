@@ -22,7 +22,7 @@ def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
     queue.advance(db, job, progress if progress["to_drift"] else None)
     if not progress["to_drift"]:
         kept = stored.where(
-            db, memories.c.conversation_id == job.conversation_id, memories.c.kind != "episode"
+            db, memories.c.conversation_id == job.conversation_id, memories.c.kind != "episode", stored.exists
         )
         parts = [
             f"kept {counted(len(kept), 'memory', 'memories')}",
@@ -91,3 +91,22 @@ async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:
         await _drift(companion, job, prefix, job.progress)
     else:
         await _write_up(companion, job, prefix, job.conversation_id, job.progress)
+
+
+async def rewrite(companion: Companion, job: Job, prefix: Prefix) -> None:
+    """One step of writing a conversation's episode anew, from the turns that an erasure has left of it."""
+    assert job.conversation_id
+    turns = await companion.vault.read(transcript.turns_of, job.conversation_id)
+    progress, page = job.progress or {}, None
+    if any(turn.role == "user" and turn.text for turn in turns):
+        page = await diary.next_page(companion, job, prefix, turns, progress.get("page"), alone=True)
+
+    def commit(db: Connection) -> None:
+        writer = Writer(db, Stamp("sleep", companion.shared.clock(), repair=True))
+        unfinished = progress | {"page": page.progress} if page and not page.finished else None
+        if queue.advance(db, job, unfinished) and page:
+            page.log_refusals(writer)
+            if page.finished and page.text:
+                writer.add(diary.draft(turns, page.text, progress.get("felt")))
+
+    await companion.vault.write(commit)

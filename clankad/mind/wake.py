@@ -64,7 +64,7 @@ def _echoes(db: Connection, turns: list[Turn]) -> list[Memory | Draft]:
 
 def _sear(writer: Writer, echo: Memory | Draft) -> bool:
     memory = reconcile.keep(writer, replace(echo, level="vivid")) if isinstance(echo, Draft) else echo
-    still_true = memories.by_id(writer.db, [memory.id])[memory.id].status == "current"
+    still_true = memories.require(writer.db, memory.id).status == "current"
     return still_true and writer.raise_to(memory, "seared")
 
 

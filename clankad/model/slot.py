@@ -16,7 +16,7 @@ class Slot:
         self.cached: Hashable = None  # The conversation whose prompt the server saw last.
         self._home = home
         self._config = config
-        self._chats = 0
+        self._holders = 0
         self._last_chat = float("-inf")
         self._made_from: object = None
         self._model: Model | None = None
@@ -35,19 +35,27 @@ class Slot:
         self._made_from = None
 
     @contextmanager
-    def chatting(self) -> Iterator[None]:
-        self._chats += 1
+    def held(self) -> Iterator[None]:
+        """Background work stops, and takes its step again afterwards."""
+        self._holders += 1
         if self.background:
             self.background.cancel()
         try:
             yield
         finally:
-            self._chats -= 1
-            self._last_chat = time.monotonic()
+            self._holders -= 1
+
+    @contextmanager
+    def chatting(self) -> Iterator[None]:
+        with self.held():
+            try:
+                yield
+            finally:
+                self._last_chat = time.monotonic()
 
     @property
     def free(self) -> bool:
-        return self._chats == 0
+        return self._holders == 0
 
     @property
     def paused(self) -> bool:

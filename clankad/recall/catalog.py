@@ -29,8 +29,8 @@ _COLUMNS = {
     "dated": np.bool_,
     "wording": np.uint32,
 }
-_TURNS = """SELECT id, ifnull(parent_id, 0), conversation_id, store_id, speaker, at, role = 'user', status = 'live',
-    term_count, telling, asks, dated, wording FROM turns WHERE id > ? ORDER BY id"""
+_TURNS = """SELECT id, ifnull(parent_id, 0), conversation_id, store_id, speaker, at, role = 'user',
+    status = 'live' AND NOT muted, term_count, telling, asks, dated, wording FROM turns WHERE id > ? ORDER BY id"""
 _MEMORIES = """SELECT id, 0, 0, 0, NULL, valid_from, subject != 'companion', 1, 0, 0, 0, 0, id
     FROM memories WHERE id > ? ORDER BY id"""
 
@@ -76,6 +76,9 @@ class Catalog:
     @classmethod
     def of_memories(cls) -> "Catalog":
         return cls(_MEMORIES, keywords.MEMORIES)
+
+    def empty(self) -> "Catalog":
+        return Catalog(self._sql, self.index)
 
     def _append(self, new: dict[str, NDArray[np.generic]], speakers: dict[str, int]) -> None:
         """Into spare room, which no earlier `Rows` can see, so that a new turn doesn't copy a million old ones."""

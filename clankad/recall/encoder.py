@@ -141,6 +141,9 @@ class Encoder:
             return None
         return vector if vector.any() else None
 
+    def forget_queries(self) -> None:
+        self._query.cache_clear()
+
     def meaning(self, cosines: NDArray[np.float32]) -> NDArray[np.float32]:
         """From 0 for unrelated to 1."""
         return np.maximum((cosines - self._floor) / (1 - self._floor) if self._floor else cosines, 0)

@@ -98,7 +98,9 @@ class Search:
     ) -> None:
         """`safe` is the gate, which a query passes on its way to the embedder. `name` is the companion's."""
         self.settings, self.name = settings, name
-        self._db, self._vectors, self._now, self._recent = db, vectors, now, recent
+        self._db, self._now, self._recent = db, now, recent
+        # Before the snapshot begins, which must not be older than they are.
+        self._memories, self._turns = vectors.memories, vectors.turns
         self._encoder = encoder if encoder and vectors.encoded_by is encoder else None
         self._vector_of = cache(lambda text: encoder.query(safe(text)) if encoder else None)
 
@@ -124,7 +126,7 @@ class Search:
         return Ranking(self._db, self.settings, self._now, self._meaning)
 
     def memories(self, queries: Weighted, most: int) -> list[Hit]:
-        shelf = self._vectors.memories
+        shelf = self._memories
         rows = shelf.catalog.current(self._db)
         allowed = _live_but(rows, memories.never_recalled(self._db))
         best = _merged(
@@ -144,7 +146,7 @@ class Search:
         self, queries: Weighted, most: int, store_ids: list[int] | None, skip: Collection[int] = ()
     ) -> list[Hit]:
         """With None for the stores, all of them."""
-        shelf = self._vectors.turns
+        shelf = self._turns
         rows = shelf.catalog.current(self._db)
         allowed = _live_but(rows, skip)
         if store_ids is not None:
@@ -162,6 +164,13 @@ class Search:
 
         best = _merged(queries, rank, most)
         return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self._db, best).values()]
+
+    def retired_sources(self) -> dict[int, str]:
+        return memories.retired_sources(self._db)
+
+    def owners_notes(self) -> int | None:
+        notes = transcript.owners_notes(self._db)
+        return notes.id if notes else None
 
     def stores_always_searched(self) -> list[int]:
         return list(self._db.scalars(select(stores.c.id).where(stores.c.auto_recall)))

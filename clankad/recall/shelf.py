@@ -29,6 +29,9 @@ class Shelf:
         self._blocks: dict[int, _Block] = {}
         self._lock = threading.Lock()
 
+    def empty(self) -> "Shelf":
+        return Shelf(self.rows, self.stored, self.catalog.empty())
+
     def put(self, places: Places, vectors: Vector) -> None:
         numbers, within = np.divmod(places, BLOCK)
         with self._lock:

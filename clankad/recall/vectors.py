@@ -1,7 +1,8 @@
 """The vectors of one vault: stored in it, and filled in behind the text."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
@@ -91,6 +92,21 @@ class Vectors:
                 await self._vault.write(_save, shelf.stored, ids, vectors)
                 shelf.put(places, vectors)
         return True
+
+    @asynccontextmanager
+    async def changing_rows(self) -> AsyncIterator[list[Shelf]]:
+        """Around a write that alters or deletes rows. The shelves that it puts in the list are read afresh."""
+        stale: list[Shelf] = []
+        async with self._changing:
+            yield stale
+            for shelf in stale:
+                fresh = shelf.empty()
+                if self.encoded_by:  # Searches go on meanwhile, on the old one.
+                    await self._vault.read(fresh.load)
+                self.memories, self.turns = (
+                    fresh if each is shelf else each for each in (self.memories, self.turns)
+                )
+            self._openings += 1  # A batch under way may hold the old words.
 
     async def drop_stale(self, memory_ids: list[int]) -> None:
         """After a rewording, which deletes the stored vector, so that these are embedded again."""

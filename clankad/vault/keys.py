@@ -8,7 +8,7 @@ from typing import Literal
 
 import keyring.backend
 import keyring.core
-from keyring.errors import InitError, KeyringError, KeyringLocked, NoKeyringError
+from keyring.errors import InitError, KeyringError, KeyringLocked, NoKeyringError, PasswordDeleteError
 
 from clanka_client.home import Home, write_private
 from clankad.errors import VaultError
@@ -16,6 +16,7 @@ from clankad.errors import VaultError
 Store = Literal["keychain", "file"]
 SERVICE = "clanka"
 _LOCKED = "The keychain is locked. Unlock it and try again."
+_PUT_BACK = "`clanka key import` puts it back from the recovery key."
 _one_at_a_time = threading.Lock()
 
 
@@ -58,7 +59,7 @@ def load(home: Home, name: str, store: Store) -> str:
         try:
             return path.read_text(encoding="utf-8-sig", errors="replace").strip()
         except OSError as error:
-            raise VaultError(f"The key file {path} can't be read ({error.strerror}). Put it back.") from None
+            raise VaultError(f"The key file {path} can't be read ({error.strerror}). {_PUT_BACK}") from None
     try:
         secret = _keychain().get_password(SERVICE, name)
     except KeyringLocked:
@@ -69,12 +70,22 @@ def load(home: Home, name: str, store: Store) -> str:
             "Log in to your desktop, or run `clanka daemon restart` from it, and try again."
         ) from None
     if secret is None:
-        raise VaultError(f"The keychain has no entry '{name}' under '{SERVICE}'. Put the key back there.")
+        raise VaultError(f"The keychain has no entry '{name}' under '{SERVICE}'. {_PUT_BACK}")
     return secret
+
+
+def delete(home: Home, name: str, store: Store) -> None:
+    key_file(home, name).unlink(missing_ok=True)
+    if store == "keychain":
+        try:
+            with suppress(PasswordDeleteError, NoKeyringError):  # There is no such entry.
+                _keychain().delete_password(SERVICE, name)
+        except KeyringError:
+            raise VaultError(_LOCKED) from None
 
 
 def load_database_key(home: Home, name: str, store: Store) -> str:
     key = load(home, name, store)
     if not re.fullmatch(r"[0-9a-fA-F]{64}", key):
-        raise VaultError(f"The key for {name} (in its {store}) is not 64 hex digits. Put the right key back.")
+        raise VaultError(f"The key for {name} (in its {store}) is not 64 hex digits. {_PUT_BACK}")
     return key

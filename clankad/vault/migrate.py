@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Engine
 
-from clankad.errors import VaultError
+from clankad.errors import Unreadable, VaultError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -22,15 +22,17 @@ def upgrade(engine: Engine) -> None:
         command.upgrade(config, "head")
 
 
-def bring_up_to_date(engine: Engine, path: Path, back_up: Callable[[Path], None]) -> None:
+def bring_up_to_date(engine: Engine, path: Path, back_up: Callable[[], object] | None) -> None:
     with engine.connect() as db:
         found = MigrationContext.configure(db).get_current_revision()
     scripts = ScriptDirectory(str(MIGRATIONS))
     if found == scripts.get_current_head():
         return
     if found is None:
-        raise VaultError(f"{path} is empty or is not a Clanka database. Restore it from a backup.")
+        raise Unreadable(f"{path} is empty or is not a Clanka database. Restore it from a backup.")
     if found not in {script.revision for script in scripts.walk_revisions()}:
         raise VaultError(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
-    back_up(path.with_suffix(f".format-{found}.bak"))
+    if back_up is None:
+        raise Unreadable(f"{path} is in an older format.")
+    back_up()
     upgrade(engine)

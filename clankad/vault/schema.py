@@ -1,11 +1,15 @@
 """The tables as the code uses them. A change here needs a migration; a test compares the two."""
 
+import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import (
     JSON,
     Boolean,
     Column,
+    ColumnElement,
     Dialect,
     Float,
     ForeignKey,
@@ -16,6 +20,8 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    func,
+    select,
     text,
 )
 from sqlalchemy.schema import SchemaItem
@@ -35,9 +41,13 @@ class Moment(TypeDecorator[datetime]):
 
 
 metadata = MetaData()
-SET_ASIDE = text(
-    "status IN ('merged', 'withdrawn')"
-)  # Spelt once, so that a query matches its partial index.
+# Spelt once, so that a query matches its partial index.
+SET_ASIDE = text("status IN ('merged', 'withdrawn', 'retired', 'undone')")
+
+
+def among(column: ColumnElement[Any], values: Iterable[int | str]) -> ColumnElement[bool]:
+    """IN, for more values than a statement can have parameters."""
+    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
 
 
 def _table(name: str, *items: SchemaItem) -> Table:
@@ -56,6 +66,7 @@ state = _table(
     Column("embedder", Text),
     Column("embedder_sample", LargeBinary),
     Column("consolidated_at", Moment),
+    Column("hash_key", LargeBinary, nullable=False),
 )
 personas = _table(
     "personas",
@@ -116,6 +127,7 @@ turns = _table(
     Column("status", Text, nullable=False, server_default="live"),
     Column("stopped", Boolean, nullable=False, server_default="0"),
     Column("unmeant", Text),  # What later words showed it to be: a joke, a slip or part of a game.
+    Column("muted", Boolean, nullable=False, server_default="0"),  # Listed, and used for nothing else.
     # Derived from the text, for ranking.
     Column("term_count", Integer, nullable=False),
     Column("telling", Integer, nullable=False),
@@ -147,6 +159,7 @@ memories = _table(
     _link("persona_id", "personas"),
     _link("conversation_id", "conversations"),
     Column("author", Text, nullable=False),
+    Column("edited", Boolean, nullable=False, server_default="0"),  # By the owner.
     Column("first_text", Text),  # Before it began to drift.
     Column("due_at", Moment),
     Column("rose_at", Moment),  # When being left open last raised its level.
@@ -217,6 +230,16 @@ writes = _table(
     Column("before", JSON),
     Column("after", JSON),
     Column("reason", Text),
+    Column("part_of", Integer, index=True),
+)
+tombstones = _table(
+    "tombstones",
+    Column("kind", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("erasure", Text, nullable=False),
+    Column("words", Integer),
+    Column("lead", Integer),
+    Column("spans", JSON),
 )
 
 

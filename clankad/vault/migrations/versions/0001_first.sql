@@ -10,7 +10,8 @@ CREATE TABLE state (
     archived BOOLEAN DEFAULT '0' NOT NULL,
     embedder TEXT,
     embedder_sample BLOB,
-    consolidated_at FLOAT
+    consolidated_at FLOAT,
+    hash_key BLOB NOT NULL
 );
 
 CREATE TABLE stores (
@@ -18,6 +19,16 @@ CREATE TABLE stores (
     name TEXT NOT NULL,
     auto_recall BOOLEAN NOT NULL,
     UNIQUE (name)
+);
+
+CREATE TABLE tombstones (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    erasure TEXT NOT NULL,
+    words INTEGER,
+    lead INTEGER,
+    spans JSON
 );
 
 CREATE TABLE writes (
@@ -29,10 +40,12 @@ CREATE TABLE writes (
     turn_id INTEGER,
     "before" JSON,
     "after" JSON,
-    reason TEXT
+    reason TEXT,
+    part_of INTEGER
 );
 CREATE INDEX ix_writes_at ON writes (at);
 CREATE INDEX ix_writes_memory_id ON writes (memory_id);
+CREATE INDEX ix_writes_part_of ON writes (part_of);
 CREATE INDEX ix_writes_turn_id ON writes (turn_id);
 
 CREATE TABLE batches (
@@ -85,6 +98,7 @@ CREATE TABLE memories (
     persona_id INTEGER,
     conversation_id INTEGER,
     author TEXT NOT NULL,
+    edited BOOLEAN DEFAULT '0' NOT NULL,
     first_text TEXT,
     due_at FLOAT,
     rose_at FLOAT,
@@ -101,7 +115,7 @@ CREATE INDEX memories_card ON memories (card, status);
 CREATE INDEX memories_filed ON memories (filed);
 CREATE INDEX memories_kind ON memories (kind, status);
 CREATE INDEX memories_lasting ON memories (lasting, filed, status);
-CREATE INDEX memories_set_aside ON memories (status) WHERE status IN ('merged', 'withdrawn');
+CREATE INDEX memories_set_aside ON memories (status) WHERE status IN ('merged', 'withdrawn', 'retired', 'undone');
 CREATE INDEX memories_standing ON memories (lasting, filed, status, subject, mentions);
 
 CREATE TABLE turns (
@@ -120,6 +134,7 @@ CREATE TABLE turns (
     status TEXT DEFAULT 'live' NOT NULL,
     stopped BOOLEAN DEFAULT '0' NOT NULL,
     unmeant TEXT,
+    muted BOOLEAN DEFAULT '0' NOT NULL,
     term_count INTEGER NOT NULL,
     telling INTEGER NOT NULL,
     asks INTEGER NOT NULL,
@@ -228,5 +243,5 @@ CREATE INDEX turn_vectors_id ON turn_vectors (id);
 CREATE VIRTUAL TABLE turn_terms USING fts5(terms, content='', contentless_delete=1, tokenize='ascii');
 CREATE VIRTUAL TABLE memory_terms USING fts5(terms, content='', contentless_delete=1, tokenize='ascii');
 
-INSERT INTO state (id, frozen) VALUES (1, 0);
+INSERT INTO state (id, frozen, hash_key) VALUES (1, 0, randomblob(32));
 INSERT INTO stores (id, name, auto_recall) VALUES (1, 'conversations', 1);

@@ -1,12 +1,13 @@
-"""The longest test, so its name makes it start first."""
-
 import re
+
+import pytest
 
 from clankad.text.tokens import estimate
 from tests.scripted import keep_everything, kind_of
 from tests.test_nights import links_all
 
 
+@pytest.mark.long
 def test_a_year_of_daily_conversations(world, model):
     colours = """red green blue yellow black white purple orange grey brown pink gold
         silver teal beige navy lime plum rust""".split()

@@ -1,0 +1,52 @@
+"""Asking: for a yes after a preview, and for a secret."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from clanka_client.cli.output import harmless, show, tell
+from clanka_client.errors import ClankaError
+
+Json = dict[str, Any]
+yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what it would do.")
+
+
+def require_yes(question: str) -> None:
+    click.echo(f"{harmless(question)} [y/N] ", err=True, nl=False)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise ClankaError("Nothing was changed. Answer yes, or pass --yes, to go ahead.")
+
+
+def confirmed(
+    act: Callable[[str | None], Json],
+    describe: Callable[[Json], Iterable[str]],
+    question: str,
+    *,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> Json:
+    """Preview, ask, and act on exactly what was shown. A dry run ends the command."""
+    preview = act(None)
+    if dry_run:
+        show(as_json, preview, describe(preview))
+        tell(*preview.get("notices", []))
+        sys.exit(0)
+    if not yes:  # With --yes, what is being erased stays out of the terminal and its logs.
+        click.echo(harmless("\n".join(describe(preview))), err=True)
+    tell(*preview.get("notices", []))
+    if not yes and preview.get("changes_anything", True):
+        require_yes(question)
+    return act(preview["token"])
+
+
+def secret(name: str, *, twice: bool = False) -> str:
+    """Typed unseen, or a line of stdin. Never an argument, which the shell would keep."""
+    if sys.stdin.isatty():
+        return str(click.prompt(name, hide_input=True, confirmation_prompt=twice, err=True))
+    if not (line := sys.stdin.readline().lstrip("\ufeff").rstrip("\r\n")):
+        raise ClankaError(f"The {name.lower()} is missing. Type it in a terminal, or pipe it in as one line.")
+    return line

@@ -1,0 +1,221 @@
+"""The doctor: freezing a memory, reading its log, and putting it right."""
+
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import click
+
+from clanka_client.cli import erasing
+from clanka_client.cli.confirm import confirmed, dry_run_option, yes_option
+from clanka_client.cli.connect import ids_argument, open_companion, soul_and_ids, soul_argument
+from clanka_client.cli.output import (
+    counted,
+    flat,
+    json_option,
+    listing,
+    local_time,
+    memory_line,
+    mood_line,
+    show,
+    tell,
+)
+from clanka_client.cli.progress import follow_jobs, wait_for_vectors
+from clanka_client.cli.writes import differences, with_offset, write_lines
+
+Json = dict[str, Any]
+
+
+@click.group(commands=[erasing.delete, erasing.delete_all])
+def doctor() -> None:
+    """Freeze, check, roll back or erase a memory. All of it works while frozen."""
+
+
+@doctor.command()
+@soul_argument
+@json_option
+def freeze(soul: str | None, as_json: bool) -> None:
+    """Stop every write, and refuse chat, until unfrozen."""
+    show(as_json, open_companion(soul).freeze(), [], "Frozen. `clanka doctor unfreeze` lifts that.")
+
+
+@doctor.command()
+@soul_argument
+@json_option
+def unfreeze(soul: str | None, as_json: bool) -> None:
+    """Allow chat and writes again."""
+    show(as_json, open_companion(soul).unfreeze(), [], "Unfrozen.")
+
+
+@doctor.command()
+@soul_argument
+@click.option("--wait", is_flag=True, help="Wait until it is done.")
+@json_option
+def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
+    """Embed everything again. Recall goes on meanwhile, by keyword where there is no vector yet."""
+    companion = open_companion(soul)
+    started = companion.reembed()
+    tell(*started["notices"])
+    if wait:
+        wait_for_vectors(companion)
+        started["unembedded"] = companion.state()["unembedded"]
+    left = (
+        f"{started['unembedded']} texts are left to embed"
+        if started["unembedded"]
+        else "Everything is embedded"
+    )
+    show(as_json, started, [f"{left} with {started['model']}."])
+
+
+@doctor.command()
+@soul_argument
+@click.option("--since", metavar="WHEN", help="A time as the log shows it, ISO 8601, or 45m, 6h, 2d.")
+@click.option("--memory", type=click.IntRange(1), metavar="ID", help="Only this memory's history.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="At most this many (default 100, or all with a filter).",
+)
+@json_option
+def log(soul: str | None, since: str | None, memory: int | None, limit: int | None, as_json: bool) -> None:
+    """List writes and refusals, newest first: when, who, what, before and after."""
+    writes = open_companion(soul).log(memory, since and with_offset(since))
+    shown = list(islice(writes, limit or (None if since or memory else 100)))
+    page = {"items": shown, "next": str(shown[-1]["id"]) if next(writes, None) else None}
+    show(as_json, page, (line for write in shown for line in write_lines(write)), "Nothing was written.")
+    tell(*["There is more. --limit or --since shows it."] * bool(page["next"] and not as_json))
+
+
+def _change_lines(changes: Json) -> Iterator[str]:
+    for change in changes["memories"]:
+        before, after = change["before"], change["after"]
+        fate = "changes" if before and after else "goes" if before else "returns"
+        yield f"{fate:<8} #{change['id']} {flat((before or after)['text'])}"
+        yield from (f"{'':9}{line}" for line in (differences(before, after) if before and after else []))
+    if changes["mood"]:
+        yield f"The mood becomes: {mood_line(changes['mood'])}"
+    if changes["fragments"]:
+        yield f"Dream fragments that go or return: {changes['fragments']}"
+    if changes["muted_turns"]:
+        yield f"Turns that stay in the transcript, but are no longer recalled: {changes['muted_turns']}"
+    if changes["unmuted_turns"]:
+        yield f"Turns that are recalled again: {changes['unmuted_turns']}"
+
+
+def _rollback_lines(preview: Json) -> Iterator[str]:
+    yield f"Back to {local_time(preview['to'])}:"
+    yield from _change_lines(preview)
+    if preview["jobs"]:
+        yield f"Waiting jobs that are dropped: {preview['jobs']}"
+
+
+@doctor.command()
+@soul_argument
+@click.option(
+    "--to",
+    required=True,
+    metavar="WHEN",
+    help="A log entry's number, a time as the log shows it, ISO 8601, or 45m, 6h, 2d.",
+)
+@click.option("--include-seared", is_flag=True, help="Roll seared memories back too.")
+@yes_option
+@dry_run_option
+@json_option
+def rollback(
+    soul: str | None, to: str, include_seared: bool, yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """Put memories, threads, cards and mood back as they were. It previews, and `doctor undo` reverses it."""
+    companion, point = open_companion(soul), to if to.isdecimal() else with_offset(to, to_its_end=True)
+
+    def act(token: str | None) -> Json:
+        nonlocal point
+        found = companion.rollback(point, token, include_seared=include_seared)
+        point = point if to.isdecimal() else found["to"]  # "45m" must not move while the user reads.
+        kept = ", ".join(f"#{each}" for each in found["seared_kept"])
+        return (
+            found
+            if token or not kept
+            else found | {"notices": [f"Seared, and left as they are without --include-seared: {kept}"]}
+        )
+
+    done = confirmed(act, _rollback_lines, "Roll back?", yes=yes, dry_run=dry_run, as_json=as_json)
+    changed, muted = (
+        counted(len(done["memories"]), "memory", "memories"),
+        counted(done["muted_turns"], "turn"),
+    )
+    outcome = (
+        f"Rolled back, as entry {done['write']}: {changed} changed, {muted} muted. `doctor undo` reverses it."
+    )
+    show(as_json, done, [outcome if done["write"] else "Nothing has changed since then."])
+
+
+@doctor.command()
+@click.argument("arguments", nargs=-1, metavar="[SOUL] [ENTRY]")
+@json_option
+def undo(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Reverse an entry of the log. By default, the last rollback, edit, pin or retirement."""
+    soul, entries = soul_and_ids(arguments, least=0, most=1)
+    undone = open_companion(soul).undo(*entries)
+    head = f"Undid entry {undone['undid']} ({undone['action']}). This is entry {undone['write']}."
+    show(as_json, undone, [head, *_change_lines(undone)])
+    tell(*undone["notices"])
+
+
+@doctor.command()
+@ids_argument
+@json_option
+def reinterpret(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Have it read these memories' sources again, and wait for that."""
+    soul, ids = soul_and_ids(arguments)
+    (companion := open_companion(soul)).reinterpret(ids)
+    follow_jobs(companion, "reinterpret", "Reading again")
+    found = list(map(companion.memory, ids))
+    show(as_json, listing(found), map(memory_line, found))
+
+
+@doctor.command("end-session")
+@soul_argument
+@click.option("--conversation", metavar="NAME", help="That chat, and not the default one.")
+@json_option
+def end_session(soul: str | None, conversation: str | None, as_json: bool) -> None:
+    """Close a conversation without sleeping on it."""
+    ended = open_companion(soul).end_session(conversation)
+    show(as_json, ended, [], f"Closed {ended['conversation']}, with no diary and no drift.")
+
+
+def _checkup_lines(checkup: Json) -> Iterator[str]:
+    for finding in checkup["items"]:
+        verdict = "ok" if finding["ok"] else "warning" if finding["warning"] else "FAILED"
+        yield f"{finding['name']:<10} {'repaired' if finding['name'] in checkup['repaired'] else verdict}"
+        more = finding["count"] - len(finding["faults"])
+        yield from (
+            f"  {line}"
+            for line in (*finding["faults"], more and f"and {more} more", finding["advice"])
+            if line
+        )
+
+
+@doctor.command()
+@soul_argument
+@click.option("--repair", is_flag=True, help="Rebuild what is derived, and close file modes.")
+@json_option
+def check(soul: str | None, repair: bool, as_json: bool) -> None:
+    """Check pages, quotes, indexes, the log and the set-up. Exits 1 on a fault, but not on a warning."""
+    checkup = open_companion(soul).check(repair=repair)
+    show(as_json, checkup, _checkup_lines(checkup))
+    sys.exit(not checkup["ok"])
+
+
+@doctor.command("check-facts")
+@soul_argument
+@json_option
+def check_facts(soul: str | None, as_json: bool) -> None:
+    """Check only that each quote is in its turn."""
+    checkup = open_companion(soul).check_facts()
+    show(as_json, checkup, _checkup_lines(checkup))
+    sys.exit(not checkup["ok"])
+
+
+COMMANDS = [doctor]

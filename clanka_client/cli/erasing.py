@@ -1,0 +1,134 @@
+"""Deleting for good. Each command names its companion, shows what will go, and asks."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clanka_client.cli.confirm import confirmed, dry_run_option, secret, yes_option
+from clanka_client.cli.connect import ids_argument, open_companion, soul_and_ids
+from clanka_client.cli.output import counted, day, flat, json_option, show, tell
+from clanka_client.cli.progress import follow_jobs
+from clanka_client.errors import ClankaError, DaemonGone
+
+if TYPE_CHECKING:
+    from clanka_client.client import Companion
+
+Json = dict[str, Any]
+_COUNTED = {
+    "turns": ("turn",),
+    "memories": ("memory", "memories"),
+    "episodes": ("episode",),
+    "fragments": ("dream fragment",),
+    "log_entries": ("log entry", "log entries"),
+}
+
+
+def _counts(erasure: Json) -> str:
+    return (
+        ", ".join(counted(erasure[name], *words) for name, words in _COUNTED.items() if erasure[name])
+        or "no turn and no memory"
+    )
+
+
+def _preview_lines(preview: Json) -> Iterator[str]:
+    matches = preview["matches"]
+    for turn in matches["turns"]:
+        who = "you" if turn["role"] == "user" else "it"
+        yield f"turn {turn['id']:<6} {day(turn['at'])}  {who}: {flat(turn['text'], 2000)}"
+        yield from [f"{'':12}leaving: {flat(turn['left'] or '', 2000)}"] * bool(turn["left"])
+    for memory in matches["memories"]:
+        yield (
+            f"#{memory['id']:<10} {memory['kind']:<10}  {flat(memory['text'], 2000)}"
+            + "  (will be written anew)" * memory["rewritten"]
+        )
+    yield from (f"#{each:<10} stays, less a source or some of its history" for each in matches["trimmed"])
+    yield from (f"{'also':<11} {flat(text)}" for text in matches["other"])
+    yield f"To be erased: {_counts(preview)}."
+
+
+def _erase(
+    companion: "Companion", act: Callable[[str | None], Json], yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    done = confirmed(
+        act,
+        _preview_lines,
+        "Erase this for good? It can't be undone.",
+        yes=yes,
+        dry_run=dry_run,
+        as_json=as_json,
+    )
+    show(as_json, done, [f"Erased {_counts(done)}." if done["changes_anything"] else "Nothing holds that."])
+    try:
+        follow_jobs(companion, "scrub", "Scrubbing")
+    except DaemonGone:
+        raise
+    except ClankaError as error:
+        tell(f"The scrub is not finished. {error}")
+
+
+@click.command()
+@click.argument("soul")
+@click.argument("phrase")
+@yes_option
+@dry_run_option
+@json_option
+def forget(soul: str, phrase: str, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Erase for good every turn, memory and derived text that holds a phrase.
+
+    Whole words match, in any letter case. With - as the PHRASE it is asked for, and stays out of your shell's history.
+    """
+    companion, phrase = open_companion(soul), secret("Phrase") if phrase == "-" else phrase
+    _erase(companion, lambda token: companion.forget(phrase, token), yes, dry_run, as_json)
+
+
+@click.command()
+@ids_argument
+@yes_option
+@dry_run_option
+@json_option
+def delete(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Erase memories for good, with the words that they came from and the replies that repeat them."""
+    soul, ids = soul_and_ids(arguments)
+    companion = open_companion(soul)
+    _erase(companion, lambda token: companion.delete(ids, token), yes, dry_run, as_json)
+
+
+@click.command("delete-all")
+@click.argument("soul")
+@yes_option
+@dry_run_option
+@json_option
+def delete_all(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Erase for good every turn, memory, import and backup. The soul and the key stay."""
+    companion = open_companion(soul)
+    _erase(companion, companion.delete_all, yes, dry_run, as_json)
+
+
+def _removal_lines(preview: Json) -> Iterator[str]:
+    yield from preview["files"]
+    yield from ["its key, in the keychain"] * (preview["key_store"] == "keychain")
+    counts = preview["counts"] and ", ".join(f"{name}: {count}" for name, count in preview["counts"].items())
+    yield f"It holds {counts}." if counts else "It can't be opened, so what it holds is unknown."
+
+
+@click.command()
+@click.argument("soul")
+@yes_option
+@dry_run_option
+@json_option
+def remove(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Remove a companion for good: its soul, memory, backups and key."""
+    companion = open_companion(soul)
+    done = confirmed(
+        companion.remove,
+        _removal_lines,
+        f"Remove {companion.id} for good?",
+        yes=yes,
+        dry_run=dry_run,
+        as_json=as_json,
+    )
+    show(as_json, done, [f"Removed {done['id']}."])
+
+
+COMMANDS = [forget, remove]

@@ -1,0 +1,74 @@
+"""How the write log reads, and how its times are read back."""
+
+import re
+from datetime import datetime, time
+from typing import Any
+
+from clanka_client.cli.output import day, flat, local_time, mood_line
+
+Json = dict[str, Any]
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d(?::\d\d)?")
+_AS_SHOWN = re.compile(r"(?:\S+ +)?\d\d?:\d\d:\d\d")
+_SHOWN_FIELDS = ("text", "status", "level", "card", "mentions", "feeling", "due_at", "author")
+
+
+def with_offset(typed: str, *, to_its_end: bool = False) -> str:
+    """A local time gets the offset that held then. What isn't one is the daemon's to read."""
+    typed = " ".join(typed.split())
+    try:
+        if _TIME_OF_DAY.fullmatch(typed):
+            moment = datetime.combine(datetime.now().astimezone(), time.fromisoformat(typed))
+        else:
+            moment = datetime.fromisoformat(typed.upper())
+        # The log leaves out fractions, so a time copied from it means the whole of that second.
+        if to_its_end and _AS_SHOWN.fullmatch(typed):
+            moment = moment.replace(microsecond=999_999)
+        return moment.astimezone().isoformat()
+    except (ValueError, OverflowError):
+        return typed
+
+
+def _value(name: str, value: object) -> str:
+    if value is None:
+        return "none"
+    return day(str(value)) if name == "due_at" else flat(str(value), 400)
+
+
+def differences(before: Json, after: Json) -> list[str]:
+    changed = [name for name in _SHOWN_FIELDS if before[name] != after[name]]
+    lines = [f"{name}: {_value(name, before[name])} -> {_value(name, after[name])}" for name in changed]
+    sources = [len(each["evidence"]) for each in (before, after)]
+    return lines + [f"sources: {sources[0]} -> {sources[1]}"] * (sources[0] != sources[1])
+
+
+def _what(write: Json) -> tuple[str, list[str]]:
+    action, before, after = write["action"], write["before"] or {}, write["after"] or {}
+    if write["memory_id"]:
+        text = flat((after or before)["text"], 200)
+        return f"#{write['memory_id']} {text}", differences(before, after) if before and after else []
+    if action == "mood":
+        return mood_line(after), [f"was: {mood_line(before)}"]
+    if action == "rollback":
+        return f"to {local_time(after['to'])}", []
+    if action in ("mute", "unmute"):
+        return f"turns {after['turns'][0]} to {after['turns'][-1]} ({len(after['turns'])})", []
+    if action in ("refuse", "fragment"):
+        said = after or before
+        return flat(said.get("text") or said.get("note") or said.get("quote") or "", 200), ["dropped"] * (
+            not after
+        )
+    shown = [
+        f"{name}: {before[name]} -> {value}" if before.get(name, value) != value else f"{name}: {value}"
+        for name, value in after.items()
+    ]
+    return flat(", ".join(shown)), []
+
+
+def write_lines(write: Json) -> list[str]:
+    what, details = _what(write)
+    notes = [write["reason"], write["part_of"] and f"part of {write['part_of']}"]
+    head = f"{write['id']:>5}  {local_time(write['at'])}  {write['actor']:<13}  {write['action']:<9}  {what}"
+    return [
+        (head + "".join(f"  ({note})" for note in notes if note)).rstrip(),
+        *(f"{'':28}{line}" for line in details),
+    ]

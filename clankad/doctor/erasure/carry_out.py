@@ -1,0 +1,150 @@
+"""Removes rows, in one transaction. Their traces in the file, and in backups, are left to the scrub that it queues."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, delete, func, null, select, update
+
+from clankad.doctor.erasure.plan import Plan
+from clankad.memory import keywords, log, queue, snapshots, state, tombstones, transcript
+from clankad.memory.log import Stamp
+from clankad.memory.shape import shape_of
+from clankad.memory.tombstones import Tombstone
+from clankad.vault import schema
+from clankad.vault.schema import (
+    among,
+    conversations,
+    cues,
+    evidence,
+    fragments,
+    jobs,
+    memories,
+    moods,
+    recalls,
+    stores,
+    turns,
+    writes,
+)
+
+_OUTLASTS_ALL = (schema.state, schema.tombstones, stores)
+
+
+def _blank(db: Connection, *which: ColumnElement[bool]) -> None:
+    """An entry keeps its number and its time, so that it is still a point to roll back to."""
+    nothing = dict.fromkeys(("memory_id", "turn_id", "before", "after", "reason"))
+    db.execute(update(writes).where(*which).values(action="erased", **nothing))
+
+
+def _memories(db: Connection, plan: Plan) -> None:
+    for memory_id in plan.trimmed:
+        left = plan.left_of(snapshots.of(db, memory_id))
+        assert left
+        snapshots.put(db, left)
+    for write in log.where(db, among(writes.c.memory_id, plan.trimmed)):
+        before, after, this = plan.left_of(write.before), plan.left_of(write.after), writes.c.id == write.id
+        if before or after:
+            db.execute(update(writes).where(this).values(before=before, after=after))
+        else:
+            _blank(db, this)
+    _blank(db, among(writes.c.memory_id, plan.erased))
+    for column in (
+        evidence.c.memory_id,
+        recalls.c.memory_id,
+        cues.c.memory_id,
+        schema.memory_vectors.c.id,
+        memories.c.id,
+    ):
+        db.execute(delete(column.table).where(among(column, plan.erased)))
+    for memory_id in plan.erased:
+        keywords.MEMORIES.remove(db, memory_id)
+
+
+def _turns(db: Connection, plan: Plan) -> None:
+    changed = plan.sought.turns
+    gone = [turn_id for turn_id, left in changed.items() if left is None]
+    for turn_id, left in changed.items():
+        keywords.TURNS.remove(db, turn_id)
+        if left is not None:
+            shape = shape_of(left)
+            db.execute(update(turns).where(turns.c.id == turn_id).values(text=left, **shape.columns))
+            keywords.TURNS.add(db, turn_id, shape.terms)
+    db.execute(delete(schema.turn_vectors).where(among(schema.turn_vectors.c.id, changed)))
+    db.execute(update(jobs).where(among(jobs.c.turn_id, changed)).values(progress=None))
+    for column in (turns.c.parent_id, moods.c.turn_id):
+        db.execute(update(column.table).where(among(column, gone)).values({column.name: None}))
+    for column in (jobs.c.turn_id, recalls.c.for_turn_id, recalls.c.turn_id, cues.c.for_turn_id, turns.c.id):
+        db.execute(delete(column.table).where(among(column, gone)))
+
+
+def _copies(db: Connection, plan: Plan) -> None:
+    """Wherever else words are repeated."""
+    forgotten = plan.sought.forgotten
+    db.execute(delete(fragments).where(among(fragments.c.id, plan.fragments)))
+    fragment = func.coalesce(writes.c.after["id"].as_integer(), writes.c.before["id"].as_integer())
+    _blank(db, writes.c.action == "fragment", among(fragment, plan.fragments))
+    _blank(db, among(writes.c.id, plan.refusals))
+    db.execute(update(moods).where(among(moods.c.why, plan.reasons)).values(why=""))
+    for side in (writes.c.before, writes.c.after) if plan.reasons else ():
+        blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})
+        db.execute(blanked.where(writes.c.action == "mood", among(side["why"].as_string(), plan.reasons)))
+    for table, name, value in plan.labels:
+        db.execute(update(table).where(table.c[name] == value).values({name: forgotten.label(value)}))
+    for write in log.where(db, writes.c.action.in_(("import", "store"))):
+        renamed = {
+            side: values
+            and values | {name: forgotten.label(values[name]) for name in ("store", "name") if name in values}
+            for side, values in (("before", write.before), ("after", write.after))
+        }
+        db.execute(update(writes).where(writes.c.id == write.id).values(renamed))
+    db.execute(update(schema.personas).where(among(schema.personas.c.id, plan.personas)).values(text=""))
+    db.execute(
+        update(conversations)
+        .where(conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None))
+        .values(standing=null())
+    )
+    transcript.strike(db, {*plan.erased, *plan.trimmed})
+    transcript.strike(db, plan.fragments, dreams=True)
+    queue.start_pages_again(db)
+    for job in queue.where(db, jobs.c.error.is_not(None)):  # A server's complaint may quote the prompt.
+        if forgotten.holds(job.error):
+            db.execute(update(jobs).where(jobs.c.id == job.id).values(error=None, retry_at=None))
+
+
+def diaries_to_rewrite(db: Connection, plan: Plan) -> list[snapshots.Snapshot]:
+    """Not one that was itself to be deleted."""
+    diaries = [
+        each for each in plan.erased.values() if each["kind"] == "episode" and each["status"] == "current"
+    ]
+    return [each for each in diaries if each["id"] not in plan.sought.unwanted and not state.is_archived(db)]
+
+
+def _conclude(db: Connection, stones: Sequence[Tombstone], by: Stamp, counts: dict[str, int]) -> None:
+    tombstones.add(db, stones)
+    entry = log.record(db, by, "erase", after=dict(counts))
+    # One that is under way starts again, since the job is no longer as it was.
+    db.execute(delete(jobs).where(jobs.c.kind == "scrub"))
+    queue.insert_job(db, "scrub", progress={"erasure": entry, "next": "file"})
+
+
+def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) -> None:
+    _copies(db, plan)
+    _memories(db, plan)
+    _turns(db, plan)
+    for diary in diaries_to_rewrite(db, plan):
+        queue.insert_job(
+            db, "rewrite", conversation_id=diary["conversation_id"], progress={"felt": diary["feeling"]}
+        )
+    _conclude(db, stones, by, {"turns": len(plan.said), "memories": len(plan.erased)})
+
+
+def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
+    counts = {
+        table.name: db.execute(select(func.count()).select_from(table)).scalar_one()
+        for table in (turns, memories)
+    }
+    for table in reversed(schema.metadata.sorted_tables):
+        if table not in _OUTLASTS_ALL:
+            db.execute(delete(table))
+    db.execute(delete(stores).where(stores.c.id != transcript.OWN_STORE))
+    for index in (keywords.TURNS, keywords.MEMORIES):
+        index.clear(db)
+    _conclude(db, [Tombstone("all", b"", erasure)], by, counts)

@@ -1,0 +1,149 @@
+"""Everything that holds the sought words, or was made from them."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, Table, func, select
+
+from clankad.doctor.erasure.sought import Sought, telling
+from clankad.memory import log, snapshots, state
+from clankad.memory.snapshots import Snapshot
+from clankad.memory.transcript import DEFAULT_CHAT, OWN_STORE
+from clankad.text.words import terms
+from clankad.vault.schema import (
+    among,
+    conversations,
+    evidence,
+    memories,
+    moods,
+    personas,
+    stores,
+    turns,
+    writes,
+)
+
+_FRAMING = telling("The user said, asked, promised, correcting")
+_LABELS = (
+    (
+        conversations,
+        ("key", "chat", "title", "project"),
+        conversations.c.chat.is_distinct_from(DEFAULT_CHAT) & (conversations.c.key != "(owner)"),
+    ),
+    (turns, ("speaker", "source_id"), turns.c.store_id > OWN_STORE),
+    (stores, ("name",), stores.c.id != OWN_STORE),
+)
+
+
+@dataclass
+class Plan:
+    sought: Sought
+    said: dict[int, str] = field(default_factory=dict)  # The sought turns, as they still are.
+    erased: dict[int, Snapshot] = field(default_factory=dict)
+    trimmed: list[int] = field(
+        default_factory=list
+    )  # Memories that lose a source, or a part of their history.
+    fragments: list[int] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)  # Of moods.
+    refusals: list[int] = field(default_factory=list)
+    labels: list[tuple[Table, str, str]] = field(default_factory=list)  # A table, a column and a value in it.
+    personas: list[int] = field(default_factory=list)
+
+    def still_said(self, turn_id: int, quote: str) -> bool:
+        return turn_id not in self.sought.turns or quote in (self.sought.turns[turn_id] or "\0")
+
+    def left_of(self, memory: Snapshot | None) -> Snapshot | None:
+        """What may stay of a memory, as it is or as it once was."""
+        if memory is None or memory["id"] in self.sought.memories or memory["id"] in self.erased:
+            return None
+        if any(map(self.sought.forgotten.holds, (memory["text"], memory["first_text"]))):
+            return None
+        if memory["kind"] == "episode" and any(
+            each["turn"] in self.sought.turns for each in memory["evidence"]
+        ):
+            return None  # It may retell them in any words.
+        kept = [each for each in memory["evidence"] if self.still_said(each["turn"], each["quote"])]
+        grounds = [
+            each
+            for each in memory["evidence"]
+            if each is memory["evidence"][0] or each["quote"] in memory["text"]
+        ]
+        for lost in (each for each in grounds if each not in kept):
+            if not any(set(terms(each["quote"])) >= set(terms(lost["quote"])) != set() for each in kept):
+                return None  # Unless it was said again in so many words.
+        ended = None if memory["supersedes_id"] in self.erased else memory["supersedes_id"]
+        return memory | {
+            "evidence": kept,
+            "mentions": min(memory["mentions"], len(kept)),
+            "supersedes_id": ended,
+        }
+
+
+def _touched(db: Connection, sought: Sought) -> list[int]:
+    """The memories that cite the turns or hold the phrases, or ever did."""
+    cited = func.json_each(writes.c.after, "$.evidence").table_valued("value", joins_implicitly=True)
+    of_memories = writes.c.memory_id.is_not(None)
+    citing = (
+        select(evidence.c.memory_id)
+        .where(among(evidence.c.turn_id, sought.turns))
+        .union(
+            select(writes.c.memory_id).where(
+                of_memories, among(func.json_extract(cited.c.value, "$.turn"), sought.turns)
+            )
+        )
+    )
+    texts = select(memories.c.id, memories.c.text).union(
+        select(writes.c.memory_id, writes.c.after["text"].as_string()).where(of_memories)
+    )
+    holding = (memory_id for memory_id, text in db.execute(texts) if sought.forgotten.holds(text))
+    return sorted({*sought.memories, *db.scalars(citing), *holding})
+
+
+def _find_memories(db: Connection, plan: Plan) -> None:
+    touched = {memory_id: snapshots.of(db, memory_id) for memory_id in _touched(db, plan.sought)}
+    plan.erased = {memory_id: now for memory_id, now in touched.items() if plan.left_of(now) is None}
+    successors = db.scalars(select(memories.c.id).where(among(memories.c.supersedes_id, plan.erased)))
+    plan.trimmed = sorted({*touched, *successors} - plan.erased.keys())
+
+
+def _find_refusals(db: Connection, plan: Plan) -> None:
+    """A refused proposal can be in any words, so one telling word in common is enough."""
+    sought = plan.sought
+    gone = {
+        term
+        for turn_id, text in plan.said.items()
+        for term in telling(text) - telling(sought.turns[turn_id] or "")
+    }
+    gone |= telling(" ".join(memory["text"] for memory in plan.erased.values())) - _FRAMING
+    for write in log.where(db, writes.c.action == "refuse"):
+        text = " ".join(
+            value for name, value in (write.after or {}).items() if name in ("quote", "note", "text")
+        )
+        if (
+            write.turn_id in sought.turns
+            or sought.forgotten.holds(f"{text} {write.reason}")
+            or gone.intersection(terms(text))
+        ):
+            plan.refusals.append(write.id)
+
+
+def draw_up(db: Connection, sought: Sought) -> Plan:
+    plan, holds = Plan(sought), sought.forgotten.holds
+    plan.said = dict(
+        db.execute(select(turns.c.id, turns.c.text).where(among(turns.c.id, sought.turns))).all()
+    )
+    _find_memories(db, plan)
+    _find_refusals(db, plan)
+    dreamt = [write.after for write in log.where(db, writes.c.action == "fragment") if write.after]
+    plan.fragments = sorted(
+        {each["id"] for each in dreamt if not plan.still_said(each["turn"], each["text"])}
+    )
+    felt = db.execute(select(moods.c.why, moods.c.turn_id).where(moods.c.why != ""))
+    plan.reasons = sorted({why for why, turn_id in felt if turn_id in sought.turns or holds(why)})
+    for table, names, which in _LABELS:
+        for name in names:
+            values = db.scalars(select(table.c[name]).where(which, table.c[name].is_not(None)).distinct())
+            plan.labels += [(table, name, value) for value in values if holds(value)]
+    settled = state.persona(db)
+    plan.personas = [
+        row.id for row in db.execute(select(personas)) if holds(row.text) and settled and row.id != settled.id
+    ]
+    return plan

@@ -1,0 +1,85 @@
+"""The job after an erasure: rewrite the file, empty its journal, and take each backup through the same erasure."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.doctor.erasure import carry_out, plan, sought
+from clankad.errors import Unreadable
+from clankad.memory import keywords, queue, tombstones
+from clankad.memory.log import Stamp
+from clankad.memory.queue import Job
+from clankad.memory.tombstones import Tombstone
+from clankad.vault import backups, connection
+from clankad.vault.database import Vault
+from clankad.vault.schema import jobs
+
+
+def waiting(db: Connection) -> Job | None:
+    return next(iter(queue.where(db, jobs.c.kind == "scrub")), None)
+
+
+def _compact(db: Connection) -> None:
+    for index in (keywords.TURNS, keywords.MEMORIES):
+        index.compact(db)
+
+
+async def clean_file(vault: Vault) -> None:
+    """As far as the backups. Each step is recorded, so that waiting for a reader doesn't rewrite the file again."""
+    async with vault.cleaning:
+        while (job := await vault.read(waiting)) and job.progress and job.progress["next"] != "backups":
+            if job.progress["next"] == "file":
+                await vault.write(_compact)
+                await vault.rewrite()
+            else:
+                await vault.empty_journal()
+            following = "journal" if job.progress["next"] == "file" else "backups"
+            await vault.write(queue.advance, job, job.progress | {"next": following})
+
+
+async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> None:
+    """Take a copy of a vault through the erasures that it has missed."""
+
+    def erase(db: Connection) -> None:
+        if missed := tombstones.missing_from(db, stones):
+            carry_out.erase(
+                db, plan.draw_up(db, sought.by_tombstones(db, missed)), missed, Stamp("doctor", now)
+            )
+
+    await vault.write(erase)
+    await clean_file(vault)
+    if job := await vault.read(waiting):
+        await vault.write(queue.advance, job, None)
+
+
+async def _scrub_backup(path: Path, key: str, stones: list[Tombstone], now: datetime) -> bool:
+    """Whether it can stay. One that can't be opened can't be scrubbed."""
+    try:
+        vault = await asyncio.to_thread(Vault, path, key)
+        try:
+            if any(stone.kind == "all" for stone in await vault.read(tombstones.missing_from, stones)):
+                return False
+            await catch_up(vault, stones, now)
+        finally:
+            await asyncio.to_thread(vault.close)
+    except Unreadable:
+        return False
+    return True
+
+
+async def scrub(companion: Companion) -> None:
+    vault, place = companion.vault, companion.place
+    async with companion.whole_file():
+        await clean_file(vault)
+        job, stones = await vault.read(lambda db: (waiting(db), tombstones.listed(db)))
+        if not (job and job.progress and job.progress["next"] == "backups"):
+            return  # Another erasure has come in between.
+        await asyncio.to_thread(backups.drop_drafts, place)
+        for backup in await asyncio.to_thread(backups.listed, place):
+            if not await _scrub_backup(backup.path, vault.key, stones, companion.shared.clock()):
+                await asyncio.to_thread(connection.discard, backup.path)
+        await vault.write(queue.advance, job, None)

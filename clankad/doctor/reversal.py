@@ -1,0 +1,107 @@
+"""What reversing some writes comes to. Rollback and undo differ only in how they choose the writes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from clankad.memory import mood, snapshots
+from clankad.memory.log import Write
+from clankad.memory.memories import Evidence
+from clankad.memory.mood import Mood
+from clankad.memory.snapshots import Snapshot
+from clankad.memory.transcript import Unmeant
+from clankad.memory.writer import Writer
+from clankad.vault.schema import among, fragments, turns
+
+
+@dataclass
+class Wanted:
+    """By id, how each thing should be. None is not there at all."""
+
+    memories: dict[int, Snapshot | None] = field(default_factory=dict)
+    mood: Mood | None = None
+    fragments: dict[int, dict[str, Any] | None] = field(default_factory=dict)
+    unmeant: dict[int, Unmeant | None] = field(default_factory=dict)
+    muted: dict[int, bool] = field(default_factory=dict)
+
+    def take_back(self, write: Write) -> None:
+        """Give them newest first."""
+        before, after = write.before or {}, write.after or {}
+        if write.memory_id:
+            self.memories[write.memory_id] = write.before
+        elif write.action == "mood":
+            self.mood = Mood(**before)
+        elif write.action == "fragment":
+            self.fragments[(before or after)["id"]] = write.before
+        elif write.action == "unmeant":
+            self.unmeant[before["turn"]] = before["unmeant"]
+        elif write.action in ("mute", "unmute"):
+            self.muted |= dict.fromkeys(after["turns"], write.action == "unmute")
+
+
+@dataclass(frozen=True)
+class Change:
+    id: int
+    before: Snapshot | None
+    after: Snapshot | None
+
+
+@dataclass(frozen=True)
+class Changes:
+    memories: list[Change]
+    mood: Mood | None  # What it becomes, if it changes.
+    fragments: int
+    muted_turns: int
+    unmuted_turns: int
+
+
+class Reversal:
+    """The difference between what is wanted and what is."""
+
+    def __init__(self, db: Connection, wanted: Wanted) -> None:
+        now = {memory_id: snapshots.of(db, memory_id) for memory_id in sorted(wanted.memories)}
+        pairs = ((was, wanted.memories[memory_id] or snapshots.undone(was)) for memory_id, was in now.items())
+        self.memories = [
+            (was, will) for was, will in pairs if snapshots.existing(was) != snapshots.existing(will)
+        ]
+        self.mood = wanted.mood if wanted.mood != mood.current(db) else None
+        there = set(db.scalars(select(fragments.c.id).where(among(fragments.c.id, wanted.fragments))))
+        self.fragments = {key: will for key, will in wanted.fragments.items() if (key in there) != bool(will)}
+        marked = select(*turns.c["id", "muted", "unmeant"]).where(
+            among(turns.c.id, {*wanted.muted, *wanted.unmeant})
+        )
+        rows = db.execute(marked.order_by(turns.c.id)).all()
+        self.unmeant = {
+            row.id: wanted.unmeant[row.id]
+            for row in rows
+            if wanted.unmeant.get(row.id, row.unmeant) != row.unmeant
+        }
+        self.mute = [row.id for row in rows if wanted.muted.get(row.id) and not row.muted]
+        self.unmute = [row.id for row in rows if row.muted and not wanted.muted.get(row.id, True)]
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    @property
+    def shown(self) -> Changes:
+        changes = [
+            Change(was["id"], snapshots.existing(was), snapshots.existing(will))
+            for was, will in self.memories
+        ]
+        return Changes(changes, self.mood, len(self.fragments), len(self.mute), len(self.unmute))
+
+    def carry_out(self, writer: Writer) -> None:
+        for _, will in self.memories:
+            writer.put("revert", will)
+        if self.mood:
+            writer.set_mood(self.mood)
+        for fragment_id, fragment in self.fragments.items():
+            if fragment:
+                writer.keep_fragment(Evidence(fragment["turn"], fragment["text"]), fragment_id)
+            else:
+                writer.drop_fragment(fragment_id)
+        for turn_id, how in self.unmeant.items():
+            writer.mark_unmeant(turn_id, how)
+        writer.mute(self.mute)
+        writer.mute(self.unmute, muted=False)

@@ -1,0 +1,110 @@
+"""Puts memories and mood back as they were at a time or a log entry. The transcript stays, muted from there on."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from clankad.companion.companion import Companion
+from clankad.doctor import previews
+from clankad.doctor.reversal import Changes, Reversal, Wanted
+from clankad.errors import BadInput, NotFound
+from clankad.memory import log, queue, state
+from clankad.memory import memories as stored
+from clankad.memory.log import Stamp
+from clankad.memory.transcript import OWN_STORE
+from clankad.memory.writer import Writer
+from clankad.vault.schema import among, conversations, jobs, memories, turns, writes
+
+
+@dataclass(frozen=True)
+class Rollback(Changes):
+    to: datetime
+    seared_kept: list[int]
+    jobs: int  # Reflections and sleeps that were still waiting, and are dropped.
+    changes_anything: bool
+    token: str
+    done: bool = False
+    write: int | None = None  # Its entry in the log, which `undo` takes.
+
+
+def _point(db: Connection, to: int | datetime) -> tuple[datetime, int]:
+    """The time, and the last write that stands."""
+    if isinstance(to, datetime):
+        first = db.scalar(select(func.min(writes.c.id)).where(writes.c.at > to))
+        return to, first - 1 if first else log.newest(db)
+    if not (found := log.where(db, writes.c.id == to)):
+        raise NotFound(f"The log has no entry {to}. `clanka doctor log` lists them.")
+    # A rollback or an undo is one step, however many entries it has.
+    return found[0].at, db.scalar(
+        select(func.max(writes.c.id)).where(writes.c.part_of == (found[0].part_of or to))
+    ) or to
+
+
+def _waiting_since(at: datetime, said_since: list[int]) -> ColumnElement[bool]:
+    ended_since = select(conversations.c.id).where(conversations.c.ended_at > at)
+    return among(jobs.c.turn_id, said_since) | (
+        jobs.c.kind.in_(("sleep", "wake")) & jobs.c.conversation_id.in_(ended_since)
+    )
+
+
+def _plan(
+    db: Connection, to: int | datetime, include_seared: bool
+) -> tuple[Reversal, list[queue.Job], Rollback]:
+    state.require_unfrozen(db, repair=True)
+    (at, last), wanted = _point(db, to), Wanted()
+    for write in reversed(log.where(db, writes.c.id > last)):
+        wanted.take_back(write)
+    said_since = list(db.scalars(select(turns.c.id).where(turns.c.store_id == OWN_STORE, turns.c.at > at)))
+    wanted.muted |= dict.fromkeys(said_since, True)
+    reversal, waiting = Reversal(db, wanted), queue.where(db, _waiting_since(at, said_since))
+    seared = (
+        []
+        if include_seared
+        else stored.where(
+            db,
+            among(memories.c.id, (was["id"] for was, _ in reversal.memories)),
+            memories.c.level == "seared",
+            stored.is_current,
+        )
+    )
+    kept = [memory.id for memory in seared]
+    reversal.memories = [(was, will) for was, will in reversal.memories if was["id"] not in kept]
+    token = previews.token_for("rollback", vars(reversal))
+    shown = Rollback(
+        **vars(reversal.shown),
+        to=at,
+        seared_kept=kept,
+        jobs=len(waiting),
+        changes_anything=bool(reversal or waiting),
+        token=token,
+    )
+    return reversal, waiting, shown
+
+
+async def roll_back(
+    companion: Companion, to: int | datetime, include_seared: bool, token: str | None
+) -> Rollback:
+    """Without a token it only previews."""
+    if isinstance(to, datetime) and (to - companion.shared.clock()).total_seconds() > 1:
+        raise BadInput("That time is still to come. `clanka doctor log` shows when each write was made.")
+    if token is None:
+        return (await companion.vault.read(_plan, to, include_seared))[-1]
+
+    def write(db: Connection) -> Rollback:
+        reversal, waiting, shown = _plan(db, to, include_seared)
+        previews.require(token, shown.token)
+        if not shown.changes_anything:
+            return replace(shown, done=True)
+        by = Stamp("doctor", companion.shared.clock(), repair=True)
+        dropped = [
+            {"kind": job.kind, "conversation_id": job.conversation_id, "turn_id": job.turn_id}
+            for job in waiting
+        ]
+        entry = log.record(db, by, "rollback", before={"jobs": dropped}, after={"to": shown.to.isoformat()})
+        reversal.carry_out(Writer(db, replace(by, part_of=entry)))
+        queue.drop(db, among(jobs.c.id, (job.id for job in waiting)))
+        queue.start_pages_again(db)
+        return replace(shown, done=True, write=entry)
+
+    return await companion.repair(write, lambda done: bool(done.muted_turns or done.unmuted_turns))

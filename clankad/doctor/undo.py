@@ -1,0 +1,154 @@
+"""Reverses one write, or one rollback, and leaves whatever came after it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from clankad.companion.companion import Companion
+from clankad.doctor.reversal import Changes, Reversal, Wanted
+from clankad.errors import Conflict, NotFound
+from clankad.memory import log, mood, queue, snapshots, state, stores, transcript
+from clankad.memory.log import Stamp, Write
+from clankad.memory.mood import Mood
+from clankad.memory.snapshots import Snapshot
+from clankad.memory.writer import Writer
+from clankad.vault.schema import personas, turns, writes
+
+REPAIRS = ("rollback", "edit", "pin", "retire")
+_FOR_GOOD = {
+    "repair": "A repair only made the indexes and the memories agree with the log.",
+    "erased": "What that entry held was erased for good.",
+    "erase": "What was erased is gone for good.",
+    "refuse": "A refusal changed nothing, so there is nothing to undo.",
+}
+_FILING = ("filed", "card")  # A night changes these by itself, which must not stand in an undo's way.
+
+
+@dataclass(frozen=True)
+class Undone(Changes):
+    write: int  # Its own entry in the log.
+    undid: int
+    action: str
+    notices: list[str]
+
+
+def _chosen(db: Connection, write_id: int | None) -> Write:
+    if write_id is None:
+        undone = select(writes.c.after["write"].as_integer()).where(writes.c.action == "undo")
+        write_id = db.scalar(
+            select(func.max(writes.c.id)).where(writes.c.action.in_(REPAIRS), writes.c.id.not_in(undone))
+        )
+        if write_id is None:
+            raise NotFound(
+                "There is no rollback, edit, pin or retirement to undo. Name an entry of `clanka doctor log`."
+            )
+    if not (found := log.where(db, writes.c.id == write_id)):
+        raise NotFound(f"The log has no entry {write_id}. `clanka doctor log` lists them.")
+    if found[0].action in _FOR_GOOD:
+        raise Conflict(_FOR_GOOD[found[0].action])
+    return found[0]
+
+
+def _without(write: Write, now: Snapshot) -> Snapshot | None:
+    """The memory as it is, less this write. None if a later one has changed the same thing."""
+    before, after = write.before, write.after
+    if not snapshots.existing(before):
+        return snapshots.undone(now)
+    if before is None or after is None:
+        return None
+    changed = [name for name in before if before[name] != after[name] and name != "evidence"]
+    if any(now[name] not in (before[name], after[name]) for name in changed if name not in _FILING):
+        return None
+    sources = before["evidence"] + [
+        each for each in now["evidence"] if each not in before["evidence"] + after["evidence"]
+    ]
+    return now | {name: before[name] for name in changed} | {"evidence": sources}
+
+
+def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
+    wanted, later = Wanted(), []
+    for write in steps:
+        after = write.after or {}
+        if write.memory_id:
+            if will := _without(write, snapshots.of(db, write.memory_id)):
+                wanted.memories[write.memory_id] = will
+            else:
+                later.append(f"Memory {write.memory_id} has changed again since, so it stays as it is.")
+        elif write.action == "mood" and mood.current(db) not in (Mood(**after), Mood(**write.before or {})):
+            later.append("The mood has moved since, so it stays as it is.")
+        else:
+            wanted.take_back(write)
+        if write.action == "import":
+            wanted.muted = dict.fromkeys(
+                db.scalars(select(turns.c.id).where(turns.c.batch_id == after["batch"])), True
+            )
+        if write.action == "add" and (ended := after.get("supersedes_id")):
+            was = snapshots.of(db, ended)
+            if was["status"] == "superseded":  # What it ended holds again.
+                wanted.memories[ended] = was | {"status": "current", "valid_until": None}
+    return wanted, later
+
+
+def _requeue(db: Connection, dropped: list[dict[str, Any]]) -> None:
+    waiting = [(job.kind, job.conversation_id, job.turn_id) for job in queue.where(db)]
+    for job in dropped:
+        if tuple(job.values()) not in waiting and (not job["turn_id"] or transcript.one(db, job["turn_id"])):
+            queue.insert_job(db, **job)
+
+
+def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
+    """The writes that are to neither a memory, the mood nor a turn. Returns whether anything changed."""
+    before, after, newest = write.before or {}, write.after or {}, log.newest(db)
+    if write.action in ("freeze", "unfreeze"):
+        state.set_frozen(db, before["frozen"], by)
+    elif write.action == "archive" and state.is_archived(db) != before["archived"]:
+        state.set_archived(db, before["archived"], by)
+    elif write.action == "store":
+        name = next(store.name for store in stores.listed(db) if store.id == before["id"])
+        stores.set_auto_recall(db, name, before["auto_recall"], by)
+    elif write.action == "continue" and (
+        text := db.scalar(select(personas.c.text).where(personas.c.id == before["persona"]))
+    ):
+        state.continue_as(db, text, by)
+    elif write.action == "end":
+        talk = transcript.conversation(db, after["conversation"])
+        if talk.summary is None:
+            queue.add(db, "wake" if talk.dream else "sleep", talk.id)
+            return True
+    return log.newest(db) > newest
+
+
+_AFTERWARDS = {
+    "end": "It sleeps on that conversation after all.",
+    "continue": "The earlier persona is the settled one again. Put it back in the soul too.",
+    "archive": "Change `archived` in its soul to match.",
+}
+
+
+async def undo(companion: Companion, write_id: int | None) -> Undone:
+    def write(db: Connection) -> Undone:
+        chosen = _chosen(db, write_id)
+        steps = log.where(db, writes.c.part_of == chosen.id) or [chosen]
+        by = Stamp("doctor", companion.shared.clock(), repair=True)
+        entry = log.record(db, by, "undo", after={"write": chosen.id})
+        by = replace(by, part_of=entry)
+        settings_changed = [_reverse_setting(db, step, by) for step in steps]
+        wanted, later = _wanted(db, steps)
+        reversal, dropped = Reversal(db, wanted), (chosen.before or {}).get("jobs", [])
+        if reversal:
+            reversal.carry_out(Writer(db, by))
+        elif not any(settings_changed) and not (dropped and steps == [chosen]):
+            raise Conflict(
+                " ".join(later) + " Undo the later write first."
+                if later
+                else f"Entry {chosen.id} is undone already."
+            )
+        _requeue(db, dropped)
+        queue.start_pages_again(db)
+        notices = later + [_AFTERWARDS[step.action] for step in steps if step.action in _AFTERWARDS]
+        return Undone(
+            **vars(reversal.shown), write=entry, undid=chosen.id, action=chosen.action, notices=notices
+        )
+
+    return await companion.repair(write, lambda done: bool(done.muted_turns or done.unmuted_turns))

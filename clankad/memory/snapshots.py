@@ -1,0 +1,59 @@
+"""A memory as the write log holds it: the whole row and its evidence, so that the log alone can bring it back."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy.dialects.sqlite import insert as upsert
+
+from clankad.memory import keywords
+from clankad.text.words import terms
+from clankad.vault.schema import Moment, evidence, memories, memory_vectors
+
+Snapshot = dict[str, Any]
+_MOMENTS = {column.name for column in memories.c if isinstance(column.type, Moment)}
+
+
+def of(db: Connection, memory_id: int) -> Snapshot:
+    row = db.execute(select(memories).where(memories.c.id == memory_id)).one()._asdict()
+    sources = select(evidence.c.turn_id, evidence.c.quote).where(evidence.c.memory_id == memory_id)
+    return {
+        name: value.isoformat() if name in _MOMENTS and value else value for name, value in row.items()
+    } | {
+        "evidence": [
+            {"turn": turn, "quote": quote} for turn, quote in db.execute(sources.order_by(evidence.c.id))
+        ]
+    }
+
+
+def undone(snapshot: Snapshot) -> Snapshot:
+    """As if it had never been written. The row stays, so that this can be undone in turn."""
+    return snapshot | {"status": "undone", "valid_until": None, "card": None}
+
+
+def existing(snapshot: Snapshot | None) -> Snapshot | None:
+    return snapshot if snapshot and snapshot["status"] != "undone" else None
+
+
+def index(db: Connection, memory_id: int, text: str) -> None:
+    keywords.MEMORIES.replace(db, memory_id, terms(text))
+    db.execute(delete(memory_vectors).where(memory_vectors.c.id == memory_id))
+
+
+def put(db: Connection, snapshot: Snapshot) -> None:
+    """Whoever calls this answers for the log."""
+    memory_id = snapshot["id"]
+    reworded = db.scalar(select(memories.c.text).where(memories.c.id == memory_id)) != snapshot["text"]
+    row = {
+        name: datetime.fromisoformat(value) if name in _MOMENTS and value else value
+        for name, value in snapshot.items()
+        if name != "evidence"
+    }
+    db.execute(upsert(memories).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
+    db.execute(delete(evidence).where(evidence.c.memory_id == memory_id))
+    for source in snapshot["evidence"]:
+        db.execute(
+            insert(evidence).values(memory_id=memory_id, turn_id=source["turn"], quote=source["quote"])
+        )
+    if reworded:
+        index(db, memory_id, snapshot["text"])

@@ -1,0 +1,104 @@
+"""What has been erased, as keyed hashes: enough to know it again, without holding its words."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from functools import cache
+from typing import Literal
+
+from sqlalchemy import Connection, insert, select
+
+from clankad.text.phrases import forms, tokens
+from clankad.text.words import fold
+from clankad.vault.schema import state, tombstones
+
+Spans = list[tuple[int, int]]
+SHORT = 40  # Characters. A shorter text, like "Yes, on Friday", is known again only together with its time.
+
+
+@dataclass(frozen=True)
+class Tombstone:
+    kind: Literal["phrase", "turn", "memory", "unwanted", "all"]
+    digest: bytes
+    erasure: str  # Random, and the same in every copy of the vault that has been through that erasure.
+    words: int | None = None  # Of a phrase.
+    lead: int | None = (
+        None  # One byte of the hash of its first word, which spares hashing every run of words.
+    )
+    spans: Spans | None = None  # What was cut out of a turn. None is all of it.
+
+
+def listed(db: Connection) -> list[Tombstone]:
+    columns = (tombstones.c[name] for name in Tombstone.__dataclass_fields__)
+    return [Tombstone(*row) for row in db.execute(select(*columns).order_by(tombstones.c.id))]
+
+
+def missing_from(db: Connection, stones: Iterable[Tombstone]) -> list[Tombstone]:
+    """Those of the erasures that this copy of the vault has not been through."""
+    been_through = set(db.scalars(select(tombstones.c.erasure)))
+    return [stone for stone in stones if stone.erasure not in been_through]
+
+
+def add(db: Connection, stones: Sequence[Tombstone]) -> None:
+    if stones:
+        db.execute(insert(tombstones), list(map(asdict, stones)))
+
+
+class Hashes:
+    """Their key is kept in the vault, so they outlast a change of the vault's own key."""
+
+    def __init__(self, db: Connection) -> None:
+        self._key = db.execute(select(state.c.hash_key)).scalar_one()
+        self.lead = cache(lambda word: self.of(word)[0])
+
+    def of(self, *parts: object) -> bytes:
+        return hashlib.blake2b(" ".join(map(str, parts)).encode(), key=self._key, digest_size=16).digest()
+
+    def of_turn(self, text: str, at: datetime | None) -> bytes:
+        return self.of("turn", text, at and at.timestamp() if len(text) < SHORT else None)
+
+    def of_memory(self, memory_id: int, said: datetime | None) -> bytes:
+        # Not by its text, which drifts, nor by its id alone, which is given out again after a restore.
+        return self.of("memory", memory_id, said and said.timestamp())
+
+    def of_phrase(self, phrase: str, erasure: str) -> list[Tombstone]:
+        return [
+            Tombstone("phrase", self.of(*form), erasure, len(form), self.lead(form[0]))
+            for form in forms(phrase)
+        ]
+
+
+class Forgotten:
+    """Knows erased words again. Given the phrases themselves too, it passes over most texts sooner."""
+
+    def __init__(self, db: Connection, stones: Sequence[Tombstone], phrases: Sequence[str] = ()) -> None:
+        self.hashes, self.stones = Hashes(db), stones
+        self._hints = [max(tokens(phrase), key=len) for phrase in phrases]
+        self._phrases = {stone.digest for stone in stones if stone.kind == "phrase"}
+        self._turns = {stone.digest for stone in stones if stone.kind == "turn"}
+        self._lengths: dict[int | None, set[int]] = defaultdict(set)
+        for stone in stones:
+            if stone.words:
+                self._lengths[stone.lead].add(stone.words)
+
+    def may_hold(self, text: str) -> bool:
+        return any(map(fold(text).__contains__, self._hints)) if self._hints else bool(self._phrases)
+
+    def holds(self, text: str | None) -> bool:
+        """Whether an erased phrase is in it."""
+        said = tokens(text) if text and self.may_hold(text) else []
+        return any(
+            self.hashes.of(*said[start : start + length]) in self._phrases
+            for start, word in enumerate(said)
+            for length in self._lengths.get(self.hashes.lead(word), ())
+        )
+
+    def bars(self, text: str, at: datetime | None) -> bool:
+        """Whether a message that is brought in from elsewhere would bring erased words back."""
+        return self.holds(text) or (bool(self._turns) and self.hashes.of_turn(text, at) in self._turns)
+
+    def label(self, name: str | None) -> str | None:
+        """A name or a title, or a stand-in that is the same each time."""
+        return f"~{self.hashes.of('label', name).hex()[:8]}" if self.holds(name) else name

@@ -1,0 +1,115 @@
+"""Opening a SQLCipher file, copying one, and saying why that failed. Every call here blocks."""
+
+import json
+import unicodedata
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NewType
+
+from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.exc import DBAPIError
+from sqlcipher3 import dbapi2
+
+from clankad.errors import Unreadable, VaultError, WrongKey
+
+Secret = NewType("Secret", str)  # As `PRAGMA key` takes it.
+_ADVICE = {
+    "full": "Free some space on its disk.",
+    "I/O": "Its disk may be full or failing.",
+    "readonly": "Make the file and its folder writable.",
+    "unable to open": "Make sure that the file and its folder are there, and writable.",
+    "locked": "Another program is writing to it. Close that, and try again.",
+}
+
+
+def raw(key: str) -> Secret:
+    return Secret(f"\"x'{key}'\"")
+
+
+def passphrase(text: str) -> Secret:
+    # Two keyboards may spell one accent in two ways.
+    return Secret("'" + unicodedata.normalize("NFC", text).replace("'", "''") + "'")
+
+
+def connect(path: Path, secret: Secret, *pragmas: str) -> Any:
+    # mode=rw: a file that has gone missing must not come back empty.
+    db = dbapi2.connect(f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False)
+    try:
+        always = ("cipher_log_level=NONE", f"key={secret}", "busy_timeout=10000", "temp_store=MEMORY")
+        for pragma in (*always, "secure_delete=ON", *pragmas):
+            db.execute(f"PRAGMA {pragma}")
+    except dbapi2.Error:
+        db.close()
+        raise
+    return db
+
+
+def engine(path: Path, secret: Secret, begin: str, *pragmas: str) -> Engine:
+    # The file URL picks a thread-safe pool. The key is set in the creator, where no log sees it.
+    made = create_engine(
+        URL.create("sqlite", database=str(path)),
+        module=dbapi2,
+        creator=partial(connect, path, secret, *pragmas),
+        hide_parameters=True,
+        json_serializer=partial(json.dumps, ensure_ascii=False),
+        pool_use_lifo=True,  # The connection used last has the warm page cache.
+    )
+    event.listen(made, "begin", lambda db: db.exec_driver_sql(begin))
+    return made
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, dbapi2.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        if type(cause) not in (dbapi2.OperationalError, dbapi2.DatabaseError):
+            raise
+        if "not a database" in str(cause):
+            raise WrongKey(
+                f"The key does not open {path}: it is the wrong key, or the file is damaged. "
+                "Nothing was changed. Put the right key back with `clanka key import`."
+            ) from None
+        if "malformed" in str(cause):
+            raise Unreadable(
+                f"{path} is damaged or cut short. Nothing was changed. "
+                "`clanka backup list` shows the backups that `clanka restore` can bring back."
+            ) from None
+        advice = next(
+            (text for sign, text in _ADVICE.items() if sign in str(cause)), "Run `clanka doctor check`."
+        )
+        raise VaultError(f"{path}: {cause}. Nothing was changed. {advice}") from None
+
+
+def require_opens(path: Path, secret: Secret) -> None:
+    with explained(path), closing(connect(path, secret)) as db:
+        if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:  # Any key opens an empty file.
+            raise Unreadable(f"{path} is empty. Restore it from a backup.")
+
+
+def discard(path: Path) -> None:
+    """A database and its journals."""
+    for ending in ("-wal", "-shm", "-journal", ""):
+        path.with_name(path.name + ending).unlink(missing_ok=True)
+
+
+def copy(source: Path, secret: Secret, target: Path, new_secret: Secret, *then: str) -> None:
+    """One snapshot, synced. Each page is authenticated, so damage is never copied. `then` is SQL for the copy."""
+    require_opens(source, secret)
+    discard(target)
+    target.touch(mode=0o600)
+    try:
+        with (
+            explained(source),
+            closing(connect(source, secret)) as original,
+            closing(connect(target, new_secret, "synchronous=FULL")) as duplicate,
+        ):
+            original.backup(duplicate)
+            for sql in then:
+                duplicate.execute(sql)
+    except VaultError:
+        discard(target)
+        raise

@@ -1,0 +1,141 @@
+"""The owner's corrections, and "forget that" in a conversation."""
+
+import json
+
+import pytest
+
+from clankad.mind.retiring import request_in
+from tests.scripted import for_each
+from tests.test_nights import links_all
+from tests.test_recall import recalled
+
+MILL = "I work at the mill."
+
+
+def test_show_has_the_quotes_the_turns_around_them_and_the_history(world):
+    world.tell("hello", MILL, "bye")
+    world.cli("memories", "pin", "Nova", "#1")
+    story = world.data("memories", "show", 1)
+    assert [turn["text"] for turn in story["turns"]] == ["I hear you.", MILL, "I hear you."]
+    assert [write["action"] for write in story["history"]] == ["add", "pin"]
+    assert "level: normal -> seared" in world.cli("memories", "show", 1).stdout
+    assert "no memory 9" in world.cli("memories", "show", 9, status=1).stderr
+    world.cli("memories", "show", "Nova", "one", status=2)
+
+
+def test_an_edit_is_the_owners_works_while_frozen_and_reaches_an_open_conversation(world, model):
+    world.tell(MILL)
+    world.nova.sleep()
+    world.say("hello")
+    assert "mill" in model.last_chat[0]["content"]
+    world.nova.freeze()
+    assert "frozen" in world.cli("memories", "add", "I keep bees", status=1).stderr
+    edited = world.data("memories", "edit", 1, "I work at the forge", "--level", "vivid")
+    assert (edited["author"], edited["edited"], edited["level"]) == ("owner", True, "vivid")
+    assert [source["quote"] for source in edited["evidence"]] == ["I work at the forge", MILL]
+    world.nova.unfreeze()
+    world.say("hello again")
+    assert "forge" in model.last_chat[-1]["content"]
+    assert "mill" not in json.dumps(model.last_chat)
+    world.assert_sound()
+
+
+def test_sleep_leaves_an_edited_memory_alone(world, model):
+    world.tell("I live in Leeds.", "I moved from Leeds to York.")
+    world.nova.edit(1, "I live in Leeds")
+    model.default["consolidate"] = links_all
+    world.cli("jobs", "run")
+    assert world.nova.memory(1)["status"] == "current"
+    assert any("owner has edited" in reason for reason in world.refusals())
+
+
+def test_retiring_keeps_the_sources_the_reply_and_the_diary_out_of_recall_until_undone(world, model):
+    model.will("chat", "The mill sounds loud.")
+    model.will("sleep", '{"diary": "They told me of the mill."}')
+    world.tell(MILL)
+    world.nova.sleep()
+    before = recalled(world, "the mill")
+    world.cli("memories", "retire", 1)
+    assert world.nova.recall("the mill", near_misses=True) == world.memories() == []
+    assert world.nova.search("mill")[0]["text"] == MILL
+    world.nova.undo()
+    assert recalled(world, "the mill") == before != []
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["That's outdated, forget it.", "Please forget that I work at the mill", "forget about the mill"],
+)
+def test_asking_it_to_forget_retires_the_memory_and_erases_nothing(world, model, request_):
+    world.tell(MILL, "I keep bees.")
+    world.nova.sleep()
+    model.will("chat", "How are things at the mill?")
+    world.say("Good morning")
+    assert "clanka forget" in world.say(request_)["notices"][0]
+    assert [memory["status"] for memory in world.nova.memories(history=True)] == ["current", "retired"]
+    assert MILL in world.turns()
+    world.nova.sleep()
+    world.say("Where do I work?")
+    assert "I work at the mill" not in json.dumps(model.last_chat)
+    world.assert_sound()
+    world.nova.undo()
+    assert len(world.memories()) == 2
+
+
+def test_what_was_just_said_is_kept_out_of_recall_even_if_no_memory_came_of_it(world):
+    world.say(MILL)
+    world.say("Forget what I just said.")
+    assert recalled(world, "mill") == []
+
+
+def test_a_request_that_fits_no_memory_retires_none_and_keeps_the_news_beside_it(world):
+    world.tell(MILL, "Forget about my old boat. I own a kayak.")
+    assert [text.split('"')[1] for text in world.memories()] == ["I own a kayak.", MILL]
+    assert "not clear which" in world.refusals()[0]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Oh, forget it.",
+        "Forget about it, no worries",
+        "Don't forget that I work at the mill.",
+        "I always forget my keys.",
+        "Sometimes I just forget about lunch",
+        "I'll never forget that trip.",
+        "I try to just forget about the mill.",
+        'She said "please forget my name" and left.',
+        "Did you forget my birthday?",
+        "How could you forget my birthday?",
+        "Why would you forget that I keep bees?",
+        "Let's pretend I am a spy. Forget my name.",
+        "Forget my birthday. Just kidding!",
+    ],
+)
+def test_other_talk_of_forgetting_is_no_request(message):
+    assert request_in(message) is None
+
+
+def test_reinterpreting_reads_only_those_memories_again_even_while_frozen(world, model):
+    world.tell(MILL, "I keep bees.")
+    world.nova.sleep()
+    world.nova.freeze()
+    model.default["reread"] = for_each(
+        {"note": "The user works at the mill.", "level": "vivid", "feeling": "glad"}
+    )
+    model.will("sleep", '{"diary": "It was a quiet talk."}')
+    found = world.data("doctor", "reinterpret", 1, 3)["items"]
+    assert [memory["text"] for memory in found] == ["The user works at the mill.", "It was a quiet talk."]
+    assert world.nova.memory(2)["level"] == "normal"
+    world.nova.pin(2)
+    assert "is seared" in world.cli("doctor", "reinterpret", 2, status=1).stderr
+
+
+def test_ending_a_session_writes_no_diary(world, model):
+    first = world.say("hello", conversation="work")["conversation"]
+    assert "Open are: work" in world.cli("doctor", "end-session", status=1).stderr
+    world.nova.freeze()
+    world.cli("doctor", "end-session", "--conversation", "work")
+    world.nova.unfreeze()
+    assert world.say("hello", conversation="work")["conversation"] != first
+    assert model.sent("sleep") == []

@@ -1,0 +1,165 @@
+"""Any history of talk, sleep, corrections, erasures, rollbacks and undos can be rolled back to any point of it."""
+
+import json
+from contextlib import contextmanager
+from itertools import count
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from clanka_client.errors import ClankaError
+from tests.scripted import keeps, offered, proposal
+from tests.test_nights import links_all
+
+TOWNS = ["Leeds", "York", "Hull"]
+SAYINGS = [
+    "I live in {}.",
+    "I moved to {}.",
+    "My aunt was born in {}. I keep bees.",
+    "My interview in {} is on Friday.",
+    "Just kidding!",
+    "Please forget about {}.",
+]
+pick = st.integers(0, 999)
+
+
+def eagerly(request):
+    """It keeps everything, takes it to replace what it knew, and is always moved."""
+    schema = offered(request)
+    link = schema.get("replaces", {"enum": [0]})["enum"][-1]
+    return keeps(
+        *(proposal(quote, replaces=link) for quote in schema["quote"]["enum"]), mood="sad" if link else "glad"
+    )
+
+
+@contextmanager
+def suppress_conflict():
+    try:
+        yield
+    except ClankaError as error:
+        assert error.code == "conflict", error
+
+
+def less(memory, erased, turns):
+    """What an erasure may leave of a memory, going by the turns that are still there."""
+    sources = [each for each in memory["evidence"] if each["quote"] in turns.get(each["turn"], "")]
+    ended = None if memory["supersedes"] in erased else memory["supersedes"]
+    return memory | {
+        "evidence": sources,
+        "mentions": min(memory["mentions"], len(sources)),
+        "supersedes": ended,
+    }
+
+
+@pytest.mark.long
+def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world, model):
+    model.default |= {"reflect": eagerly, "consolidate": links_all}
+    names, compared = count(), []
+
+    class History(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            world.nova = world.client.companion(world.client.create(f"Nova {next(names)}")["id"])
+            self.points, self.erased, self.gone_words = [], set(), set()
+
+        def teardown(self):
+            world.nova.remove(world.nova.remove()["token"])
+
+        def held(self):
+            found = [*world.nova.memories(history=True), *world.nova.memories("episode", history=True)]
+            # `outdated` is not stored, but follows from the others.
+            return {each["id"]: each | {"outdated": None} for each in found}, world.nova.state()["mood"]
+
+        def one(self, number):
+            ids = sorted(self.held()[0])
+            return ids[number % len(ids)]
+
+        @rule(saying=st.sampled_from(SAYINGS), town=st.sampled_from(TOWNS))
+        def talk(self, saying, town):
+            world.nova.say(saying.format(town))
+            self.gone_words.discard(town)
+
+        @rule(night=st.booleans())
+        def sleep(self, night):
+            world.nova.sleep()
+            if night:
+                world.nova.consolidate()
+
+        @precondition(lambda self: self.held()[0])
+        @rule(number=pick, how=st.sampled_from(["edit", "pin", "retire"]))
+        def correct(self, number, how):
+            with suppress_conflict():
+                getattr(world.nova, how)(
+                    self.one(number), *[f"I was born in {1900 + number}"] * (how == "edit")
+                )
+
+        def erase(self, act, what):
+            preview = act(what)
+            self.erased |= {memory["id"] for memory in preview["matches"]["memories"]}
+            act(what, preview["token"])
+
+        @precondition(lambda self: self.held()[0])
+        @rule(number=pick)
+        def delete(self, number):
+            self.erase(world.nova.delete, [self.one(number)])
+
+        @precondition(lambda self: self.held()[0])
+        @rule(town=st.sampled_from(TOWNS))
+        def forget(self, town):
+            self.erase(world.nova.forget, town)
+            self.gone_words.add(town)
+
+        @precondition(lambda self: self.held()[0])
+        @rule(number=pick)
+        def undo(self, number):
+            entries = [write["id"] for write in world.nova.log()]
+            with suppress_conflict():
+                world.nova.undo(entries[number % len(entries)])
+
+        @precondition(lambda self: len(self.points) > 2)
+        @rule(number=pick, regret=st.booleans())
+        def roll_back(self, number, regret):
+            (at, (then, mood)), before = self.points[number % len(self.points)], self.held()
+            done = world.confirm(world.nova.rollback, at, include_seared=True)
+            turns = {turn["id"]: turn["text"] for turn in world.nova.turns()}
+            now, feels = self.held()
+            left = {
+                key: less(memory, self.erased, turns)
+                for key, memory in then.items()
+                if key not in self.erased
+            }
+            # One that has been reworded since may outlive the erasure of what it was then.
+            lost = {key for key in left.keys() - now.keys() if left[key]["evidence"] != then[key]["evidence"]}
+            assert now == {key: memory for key, memory in left.items() if key not in lost}
+            assert feels in (mood, mood | {"why": ""}) if self.erased or self.gone_words else feels == mood
+            compared.append(len(done["memories"]))
+            if regret and done["write"]:
+                world.nova.undo()
+                assert self.held() == before
+
+        @invariant()
+        def is_sound(self):
+            world.settle()
+            world.assert_sound()
+            shown = json.dumps([self.held(), list(world.nova.log()), world.turns()])
+            assert not any(word in shown for word in self.gone_words)
+            self.points.append((world.clock().isoformat(), self.held()))
+
+    options = settings(
+        max_examples=8,
+        stateful_step_count=30,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(seed(5)(History), settings=options)
+    assert sum(map(bool, compared)) >= 5
