@@ -73,6 +73,7 @@ def test_it_is_in_no_page_afterwards_and_nothing_brings_it_back(process, model, 
     confide(world)
     entry, portable = world.last_write(), b"".join(world.nova.portable_backup("correct horse"))
     [backup] = [each["name"] for each in world.nova.backups()]
+    eventually(lambda: not any(world.home.backups.glob("*/*.draft")))
     assert {backup, f"{world.database.name}-wal"} <= set(files_holding(world, TRACE))
     world.nova.freeze()
     model.will("sleep", '{"diary": "They keep bees."}')

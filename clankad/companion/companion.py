@@ -101,6 +101,7 @@ class Companion:
             with self.shared.slot.held():
                 async with self.vectors.changing_rows() as stale:
                     result = await self.vault.write(write)
+                    self.shared.upkeep.set()  # A scrub need not wait for the shelves.
                     stale += [self.vectors.memories, *[self.vectors.turns] * moves_turns(result)]
                 self._recent.clear()
                 return result
