@@ -74,6 +74,14 @@ class Unreadable(VaultError):
     """The file itself is at fault, so trying again will not help."""
 
 
+class TooNew(Unreadable):
+    pass
+
+
+class KeyMissing(VaultError):
+    """It is gone, and not just out of reach for now."""
+
+
 class WrongKey(Unreadable):
     pass
 

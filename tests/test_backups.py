@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from clanka_client.errors import ClankaError
 from clanka_client.home import Home
 from clankad.vault import rotation
 from clankad.vault.place import Place
@@ -87,6 +88,27 @@ def test_a_portable_backup_opens_on_a_machine_that_never_had_the_key(world, mode
         assert "hello" in other.turns()
     finally:
         other.stop()
+
+
+def test_a_restore_keeps_the_freeze_the_key_and_even_a_damaged_database(world):
+    world.tell("I keep bees.")
+    world.confirm(world.nova.forget, "wasps")
+    backup, portable = world.nova.back_up()["name"], b"".join(world.nova.portable_backup(PASSPHRASE))
+    world.nova.freeze()
+    assert "It is frozen" in world.nova.restore(backup)["notices"][-1]
+    assert world.nova.state()["frozen"]
+    world.stop()
+    world.database.write_bytes(damaged := world.database.read_bytes()[:50_000])
+    kept = world.key_file.rename(world.key_file.with_suffix(".away"))
+    world.key_file.mkdir()  # Out of reach, as in a locked keychain, but not known to be gone.
+    world.start()
+    with pytest.raises(ClankaError, match="can't be read"):
+        world.client.restore([portable], PASSPHRASE, replace=True)
+    world.key_file.rmdir()
+    kept.rename(world.key_file)
+    assert "may be back" in world.client.restore([portable], PASSPHRASE, replace=True)["notices"][-1]
+    world.settle()
+    assert damaged in [Path(each["path"]).read_bytes() for each in world.nova.backups()]
 
 
 def test_the_recovery_key_opens_files_that_moved_without_it_and_a_wrong_one_changes_nothing(world):

@@ -49,6 +49,14 @@ def test_damage_to_what_is_derived_is_found_and_repaired(lived, damage, found):
     assert lived.nova.recall("kayak")
 
 
+def test_a_change_that_was_not_logged_is_found_after_later_writes_too(lived):
+    with lived.open_database() as db:
+        db.execute("UPDATE memories SET mentions = 9")
+    lived.nova.pin(1)
+    assert any("was not logged" in fault for each in lived.nova.check()["items"] for fault in each["faults"])
+    assert lived.nova.check(repair=True)["ok"]
+
+
 def test_a_quote_that_is_not_in_its_turn_is_not_papered_over(lived):
     lived.cli("doctor", "check-facts")
     with lived.open_database() as db:

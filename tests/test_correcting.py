@@ -34,7 +34,7 @@ def test_an_edit_is_the_owners_works_while_frozen_and_reaches_an_open_conversati
     assert (edited["author"], edited["edited"], edited["level"]) == ("owner", True, "vivid")
     assert [source["quote"] for source in edited["evidence"]] == ["I work at the forge", MILL]
     world.nova.unfreeze()
-    world.say("hello again")
+    world.say("Where do I work?")
     assert "forge" in model.last_chat[-1]["content"]
     assert "mill" not in json.dumps(model.last_chat)
     world.assert_sound()
@@ -51,7 +51,7 @@ def test_sleep_leaves_an_edited_memory_alone(world, model):
 
 def test_retiring_keeps_the_sources_the_reply_and_the_diary_out_of_recall_until_undone(world, model):
     model.will("chat", "The mill sounds loud.")
-    model.will("sleep", '{"diary": "They told me of the mill."}')
+    model.will("sleep", '{"diary": "They told me of the mill, or some such place."}')
     world.tell(MILL)
     world.nova.sleep()
     before = recalled(world, "the mill")
@@ -64,19 +64,25 @@ def test_retiring_keeps_the_sources_the_reply_and_the_diary_out_of_recall_until_
 
 @pytest.mark.parametrize(
     "request_",
-    ["That's outdated, forget it.", "Please forget that I work at the mill", "forget about the mill"],
+    [
+        "That's outdated, forget it.",
+        "No, that's not true anymore, forget that",
+        "That's wrong, delete that memory",
+        "Please forget that I work at the mill",
+        "forget about the mill",
+    ],
 )
 def test_asking_it_to_forget_retires_the_memory_and_erases_nothing(world, model, request_):
     world.tell(MILL, "I keep bees.")
     world.nova.sleep()
-    model.will("chat", "How are things at the mill?")
+    model.will("chat", "How is work at the mill?")
     world.say("Good morning")
-    assert "clanka forget" in world.say(request_)["notices"][0]
+    assert f'Retiring #1 The user said: "{MILL}"' in world.say(request_)["notices"][0]
     assert [memory["status"] for memory in world.nova.memories(history=True)] == ["current", "retired"]
     assert MILL in world.turns()
     world.nova.sleep()
     world.say("Where do I work?")
-    assert "I work at the mill" not in json.dumps(model.last_chat)
+    assert "work at the mill" not in json.dumps(model.last_chat)
     world.assert_sound()
     world.nova.undo()
     assert len(world.memories()) == 2
@@ -86,6 +92,19 @@ def test_what_was_just_said_is_kept_out_of_recall_even_if_no_memory_came_of_it(w
     world.say(MILL)
     world.say("Forget what I just said.")
     assert recalled(world, "mill") == []
+    world.nova.undo()
+    assert recalled(world, "mill") == [MILL]
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["Forget that I work at the bank.", "I was going to use flour but that's outdated, forget it."],
+)
+def test_a_request_about_something_else_retires_nothing_and_says_so(world, model, request_):
+    model.will("chat", "So you work at the mill.")
+    world.tell(MILL)
+    assert "none is retired" in world.say(request_)["notices"][0]
+    assert world.nova.memory(1)["status"] == "current"
 
 
 def test_a_request_that_fits_no_memory_retires_none_and_keeps_the_news_beside_it(world):
@@ -98,6 +117,7 @@ def test_a_request_that_fits_no_memory_retires_none_and_keeps_the_news_beside_it
     "message",
     [
         "Oh, forget it.",
+        "Forget about the dog for a second, how are you?",
         "Forget about it, no worries",
         "Don't forget that I work at the mill.",
         "I always forget my keys.",

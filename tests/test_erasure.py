@@ -3,12 +3,13 @@
 import json
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from clankad.text.phrases import tokens
 from tests.pages import files_holding
-from tests.scripted import Status, keeps, proposal, stream
+from tests.scripted import HANG, Status, keeps, proposal, stream
 from tests.world import eventually
 
 SECRET = "My locker word is Quillfrost."
@@ -73,7 +74,7 @@ def test_it_is_in_no_page_afterwards_and_nothing_brings_it_back(process, model, 
     confide(world)
     entry, portable = world.last_write(), b"".join(world.nova.portable_backup("correct horse"))
     [backup] = [each["name"] for each in world.nova.backups()]
-    eventually(lambda: not any(world.home.backups.glob("*/*.draft")))
+    eventually(lambda: world.nova.state()["recovery_taken"])
     assert {backup, f"{world.database.name}-wal"} <= set(files_holding(world, TRACE))
     world.nova.freeze()
     model.will("sleep", '{"diary": "They keep bees."}')
@@ -151,6 +152,7 @@ def test_the_preview_shows_what_will_go_and_only_a_yes_erases(world):
         SECRET,
         "Quillfrost, got it.",
         "will be written anew",
+        "only shares a turn",
         "1 backup will be scrubbed",
         "model's provider",
     ):
@@ -191,7 +193,10 @@ def test_the_token_lapses_when_the_matches_change_and_only_then(world):
         ("ann", ["ANN!", "Ann's dog", "ann_99@example.org", "the two Anns", "ann2"], ["planning", "Anna"]),
         ("José  Núñez", ["jose nunez", "JOSÉ\nNÚÑEZ", "Jose\u0301-Nun\u0303ez"], ["José and Núñez"]),
         ("京都", ["週末は京都で猫と散歩した"], ["東京"]),
-        ("555 0142", ["call 555-0142", "(555) 0142"], ["1555 01420"]),
+        ("555 0142", ["call 555-0142", "(555) 0142", "5550142"], ["1555 01420"]),
+        ("12000", ["£12,000", "12000.50"], ["112,000"]),
+        ("Don", ["Don's boat"], ["I don't eat meat", "I don’t"]),
+        ("party", ["I hate parties"], ["partly"]),
         ("50% off'; --", ["50 % OFF"], ["50 people off"]),
     ],
 )
@@ -203,6 +208,50 @@ def test_a_phrase_is_found_as_whole_words_however_they_are_written(world, phrase
     world.nova.forget(phrase, preview["token"])
     again = world.nova.import_lines(lines(*goes, *stays), "again")
     assert (again["imported"], again["skipped"]) == (len(stays), len(goes))
+
+
+def test_it_asks_even_when_only_a_backup_holds_the_phrase(world):
+    backup = world.nova.back_up()["name"]
+    world.tell(SECRET)
+    world.nova.restore(backup)
+    assert (
+        "still erases it from backups"
+        in world.cli("forget", "Nova", "quillfrost", stdin="n\n", status=1).stderr
+    )
+    world.nova.restore(next(each["name"] for each in world.nova.backups() if each["reason"] == "replaced"))
+    assert SECRET in world.turns()
+
+
+def test_a_short_quote_and_a_name_that_is_used_twice_go_too(world):
+    world.tell("I have gout.")
+    world.model.default["reflect"] = keeps()
+    world.say("As I said, I have gout. It hurts.")
+    world.confirm(world.nova.delete, [1])
+    assert "As I said, […] It hurts." in world.turns()
+    for _ in range(2):
+        world.say("hello", conversation="gout")
+        world.confirm(world.nova.forget, "gout")
+    assert "gout" not in world.decrypted()
+
+
+def test_a_rewritten_diary_keeps_its_level_and_outlasts_a_rollback(world):
+    world.tell(SECRET, "I keep bees.")
+    world.nova.pin(world.nova.sleep()["episode"]["id"])
+    entry = world.last_write()
+    assert "(SEARED)" in world.cli("forget", "Nova", "quillfrost", stdin="y\n").stderr
+    world.settle()
+    world.confirm(world.nova.rollback, entry, include_seared=True)
+    assert [diary["level"] for diary in world.nova.memories("episode")] == ["seared"]
+
+
+def test_a_sleep_that_is_waited_for_ends_when_its_conversation_is_erased(world, model):
+    model.will("sleep", [HANG])
+    world.say("hello")
+    with ThreadPoolExecutor() as pool:
+        sleeping = pool.submit(world.post, "sleep")
+        model.hanging.wait(60)
+        world.confirm(world.nova.delete_all)
+        assert "just been erased" in sleeping.result().json()["detail"]
 
 
 def test_a_phrase_without_a_word_is_refused(world):
@@ -223,6 +272,7 @@ def test_names_titles_and_a_memorys_past_are_erased_and_the_rest_stays(world):
     assert world.memories() == ["My locker word is private"]
     assert world.nova.search("morning")
     assert world.nova.import_lines(labelled, "quillfrost")["imported"] == 0
+    assert "has been erased" in world.cli("doctor", "undo", status=1).stderr
     world.confirm(world.nova.rollback, entry)
     assert world.memories() == []
     assert TRACE not in world.decrypted()

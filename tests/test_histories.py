@@ -131,6 +131,12 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
             done = world.confirm(world.nova.rollback, at, include_seared=True)
             turns = {turn["id"]: turn["text"] for turn in world.nova.turns()}
             now, feels = self.held()
+            anew = {
+                write["memory_id"]
+                for write in world.nova.log()
+                if (write["actor"], write["action"]) == ("doctor", "add")
+            }
+            now = {key: memory for key, memory in now.items() if key in then or key not in anew}
             left = {
                 key: less(memory, self.erased, turns)
                 for key, memory in then.items()
@@ -151,6 +157,8 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
             world.assert_sound()
             shown = json.dumps([self.held(), list(world.nova.log()), world.turns()])
             assert not any(word in shown for word in self.gone_words)
+            diaries = [each["evidence"][0]["turn"] for each in world.nova.memories("episode")]
+            assert len(set(diaries)) == len(diaries)
             self.points.append((world.clock().isoformat(), self.held()))
 
     options = settings(

@@ -95,3 +95,23 @@ def test_init_with_a_locked_keychain_creates_nothing(empty, keychain):
     keychain.lock()
     assert "keychain is locked" in empty.cli("init", "Nova", status=1).stderr
     assert empty.data("list")["items"] == []
+
+
+def test_a_key_is_rotated_put_back_and_removed_in_the_keychain(empty, keychain):
+    empty.cli("init", "Nova")
+    empty.cli("chat", stdin="hello\n")
+    [old] = keychain.secrets()
+    keychain.lock()
+    assert "keychain is locked" in empty.cli("key", "rotate", status=1).stderr
+    keychain.unlock()
+    empty.cli("key", "rotate")
+    key = empty.data("key", "show")["key"]
+    assert keychain.secrets() == [key] != [old]
+    with closing(secretstorage.dbus_init()) as bus:
+        next(secretstorage.Collection(bus).get_all_items()).delete()
+    empty.cli("daemon", "stop")
+    assert "clanka key import" in empty.cli("doctor", "check", status=1).stdout
+    empty.cli("key", "import", stdin=key)
+    empty.cli("doctor", "check")
+    empty.cli("remove", "Nova", "--yes")
+    assert keychain.secrets() == []

@@ -192,3 +192,38 @@ def test_every_other_kind_of_write_can_be_undone_too(world):
     assert (state["frozen"], state["persona_changed"], state["counts"]["episodes"]) == (False, True, 1)
     assert not world.nova.stores()[1]["auto_recall"]
     assert world.nova.search("zeppelin") == []
+
+
+def test_undos_out_of_order_leave_one_truth(world, model):
+    world.tell("I live in Leeds.")
+    for ended, move in enumerate(("I moved from Leeds to York.", "I moved from York to Hull."), 1):
+        model.will("reflect", keeps(proposal(move, replaces=ended)))
+        world.say(move)
+    world.nova.undo(next(write["id"] for write in world.nova.log(2) if write["action"] == "add"))
+    assert [memory["id"] for memory in world.nova.memories()] == [3]
+    world.nova.edit(3, "I live in Bath")
+    edit = world.last_write()
+    world.nova.pin(3)
+    world.nova.undo(edit)
+    world.nova.undo()
+    assert [source["quote"] for source in world.nova.memory(3)["evidence"]] == ["I moved from York to Hull."]
+
+
+def test_what_a_seared_memory_ended_stays_ended(world, bad_evening):
+    world.nova.pin(library := world.id_of("library"))
+    world.confirm(world.nova.rollback, bad_evening[1])
+    assert [memory["id"] for memory in world.nova.memories("fact")] == [library]
+
+
+def test_dropped_jobs_come_back_once_however_the_rollback_is_reversed(world, model):
+    start, usual = world.clock().isoformat(), dict(model.default, reflect=keep_everything)
+    model.default |= {"reflect": Status(400), "sleep": Status(400)}
+    world.nova.say("zz I own a zeppelin.")
+    pending = world.clock().isoformat()
+    rollback = world.confirm(world.nova.rollback, start)["write"]
+    model.default = usual
+    crossing = world.confirm(world.nova.rollback, pending)["write"]
+    for entry in (crossing, rollback):
+        world.nova.undo(entry)
+        world.settle()
+    assert (len(world.memories()), len(world.memories(kind="episode"))) == (1, 1)

@@ -137,7 +137,12 @@ def rollback(
         return (
             found
             if token or not kept
-            else found | {"notices": [f"Seared, and left as they are without --include-seared: {kept}"]}
+            else found
+            | {
+                "notices": [
+                    f"Seared, so they and what they ended stay as they are without --include-seared: {kept}"
+                ]
+            }
         )
 
     done = confirmed(act, _rollback_lines, "Roll back?", yes=yes, dry_run=dry_run, as_json=as_json)

@@ -37,14 +37,17 @@ def _preview_lines(preview: Json) -> Iterator[str]:
         who = "you" if turn["role"] == "user" else "it"
         yield f"turn {turn['id']:<6} {day(turn['at'])}  {who}: {flat(turn['text'], 2000)}"
         yield from [f"{'':12}leaving: {flat(turn['left'] or '', 2000)}"] * bool(turn["left"])
-    for memory in matches["memories"]:
-        yield (
-            f"#{memory['id']:<10} {memory['kind']:<10}  {flat(memory['text'], 2000)}"
-            + "  (will be written anew)" * memory["rewritten"]
-        )
+    for memory in sorted(
+        matches["memories"], key=lambda each: (each["collateral"], each["level"] == "seared")
+    ):
+        notes = ["SEARED"] * (memory["level"] == "seared") + ["will be written anew"] * memory["rewritten"]
+        notes += ["only shares a turn"] * (memory["collateral"] and not memory["rewritten"])
+        text = flat(memory["text"], 2000) + "".join(f"  ({note})" for note in notes)
+        yield f"#{memory['id']:<10} {memory['kind']:<10}  {text}"
     yield from (f"#{each:<10} stays, less a source or some of its history" for each in matches["trimmed"])
-    yield from (f"{'also':<11} {flat(text)}" for text in matches["other"])
-    yield f"To be erased: {_counts(preview)}."
+    yield from (f"a name, a title or the reason for a mood: {flat(text)}" for text in matches["other"])
+    nothing = "Nothing in its memory holds that. Going on still erases it from backups, and keeps it out of imports."
+    yield f"To be erased: {_counts(preview)}." if preview["found"] else nothing
 
 
 def _erase(
@@ -58,7 +61,15 @@ def _erase(
         dry_run=dry_run,
         as_json=as_json,
     )
-    show(as_json, done, [f"Erased {_counts(done)}." if done["changes_anything"] else "Nothing holds that."])
+    show(
+        as_json,
+        done,
+        [
+            f"Erased {_counts(done)}."
+            if done["found"]
+            else "Nothing in its memory held that. Backups and imports are kept free of it."
+        ],
+    )
     try:
         follow_jobs(companion, "scrub", "Scrubbing")
     except DaemonGone:

@@ -1,5 +1,6 @@
 """Backups and keys."""
 
+import re
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -93,6 +94,10 @@ def _restore_own(client: "Client", path: Path, yes: bool) -> Json | None:
 
 
 def _restore_portable(client: "Client", path: Path, yes: bool) -> Json:
+    if re.fullmatch(r"\d{8}T\d{6}Z-.+\.db", path.name):
+        raise ClankaError(
+            "This is a copy of one of Clanka's own backups. Put it back in backups/<id>/ and restore it there."
+        )
     passphrase = secret("Passphrase")
 
     def send(replace: bool) -> Json:

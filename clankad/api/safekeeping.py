@@ -13,7 +13,7 @@ from clankad.api.auth import UPLOAD, TheCompanion, TheDaemon, TheId, needs
 from clankad.api.shapes import Body, Page
 from clankad.doctor import backing_up, custody, restoring
 from clankad.errors import BadInput
-from clankad.vault import backups, connection
+from clankad.vault import backups
 
 router = APIRouter(prefix="/v1", tags=["backups and keys"])
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -55,12 +55,8 @@ async def restore_backup(companion_id: TheId, daemon: TheDaemon, name: str) -> r
 )
 async def portable_backup(companion: TheCompanion, body: Passphrase) -> FileResponse:
     path = await backing_up.portable(companion, body.passphrase)
-
-    def sent() -> None:
-        connection.discard(path)
-        companion.place.note(recovery_taken=True)
-
-    return FileResponse(path, media_type="application/octet-stream", background=BackgroundTask(sent))
+    sent = BackgroundTask(backing_up.sent, companion, path)
+    return FileResponse(path, media_type="application/octet-stream", background=sent)
 
 
 @router.post(

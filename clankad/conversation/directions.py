@@ -115,8 +115,7 @@ def directions(
     found, feeling = Directions(), mood.current(db)
     if feeling.in_words:
         found.text += cue("mood", mood=feeling.in_words) + f" The cause: {feeling.why}" * bool(feeling.why)
-    if retiring.request_in(turn.text):
-        found.notices.append(retiring.NOTICE)
+    found.notices += retiring.notices(db, turn)
     if heard.goodnight:
         found.text += cue("goodnight")
         return found

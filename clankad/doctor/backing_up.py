@@ -1,11 +1,12 @@
 """Taking a backup: one of Clanka's own, or a portable one, which also holds the soul and needs only a passphrase."""
 
 import asyncio
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from clankad.companion.companion import Companion
 from clankad.doctor.erasure import scrub
+from clankad.errors import VaultError
 from clankad.settings import read_text
 from clankad.vault import backups, connection
 from clankad.vault.backups import Backup
@@ -33,7 +34,14 @@ def _pack(companion: Companion, passphrase: str) -> Path:
 
 
 async def portable(companion: Companion, passphrase: str) -> Path:
-    """Whoever sends the file removes it."""
+    """Follow it with `sent`."""
     async with companion.whole_file():
         await scrub.clean_file(companion.vault)  # No erasure can reach this copy later.
         return await asyncio.to_thread(_pack, companion, passphrase)
+
+
+async def sent(companion: Companion, path: Path) -> None:
+    await asyncio.to_thread(connection.discard, path)
+    with suppress(VaultError):  # Closed meanwhile, so the reminder stays.
+        async with companion.whole_file():
+            await asyncio.to_thread(companion.place.note, recovery_taken=True)

@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import AsyncIterable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from clanka_client.home import put_in_place, write_private
 from clankad.companion.companion import Shared
 from clankad.companion.roster import Roster
 from clankad.doctor.erasure import scrub
-from clankad.errors import BadInput, Unreadable, VaultError, WouldReplace, WrongKey
-from clankad.memory import queue, tombstones
+from clankad.errors import BadInput, KeyMissing, TooNew, Unreadable, VaultError, WouldReplace, WrongKey
+from clankad.memory import queue, state, tombstones
+from clankad.memory.log import Stamp
 from clankad.memory.tombstones import Tombstone
 from clankad.soul.parse import parse
 from clankad.vault import backups, connection
@@ -36,37 +37,48 @@ class Restored:
     notices: list[str]
 
 
-async def _erasures(place: Place, key: str) -> list[Tombstone]:
-    """All that is known here. The backups know them too, in case the database itself is past reading."""
-    found: dict[str, list[Tombstone]] = {}
+@dataclass
+class _Standing:
+    """What holds here, and must still hold after the restore."""
+
+    stones: list[Tombstone] = field(default_factory=list)
+    unscrubbed: bool = False
+    frozen: bool = False
+    known: bool = False  # The database itself could be read.
+
+
+async def _standing(place: Place, key: str) -> _Standing:
+    """The backups know of erasures too, in case the database is past reading."""
+    found = _Standing()
     for path in [*[place.database] * place.database.exists(), *(each.path for each in backups.listed(place))]:
         with suppress(Unreadable), closing(await asyncio.to_thread(Vault, path, key)) as vault:
-            stones = await vault.read(tombstones.listed)
-            new = {stone.erasure for stone in stones} - found.keys()
-            for stone in (each for each in stones if each.erasure in new and each.kind != "all"):
-                found.setdefault(stone.erasure, []).append(stone)
-    return [stone for stones in found.values() for stone in stones]
+            stones, scrubbing, frozen = await vault.read(
+                lambda db: (tombstones.listed(db), scrub.waiting(db), state.is_frozen(db))
+            )
+            theirs, so_far = ({stone.erasure for stone in each} for each in (stones, found.stones))
+            found.stones += [stone for stone in stones if stone.erasure not in so_far and stone.kind != "all"]
+            found.unscrubbed |= scrubbing is not None or bool(so_far - theirs)
+            if path == place.database:
+                found.frozen, found.known = frozen, True
+    return found
 
 
 async def _prepare(
-    source: Path, secret: Secret, draft: Path, key: str, stones: list[Tombstone], now: datetime
-) -> None:
-    await asyncio.to_thread(
-        connection.copy,
-        source,
-        secret,
-        draft,
-        connection.raw(key),
-        "DROP TABLE IF EXISTS portable",
-        "PRAGMA journal_mode=WAL",
-    )
+    source: Path, secret: Secret, draft: Path, key: str, standing: _Standing, now: datetime
+) -> bool:
+    """Returns whether it is frozen."""
+    tidying = "DROP TABLE IF EXISTS portable", "PRAGMA journal_mode=WAL"
+    await asyncio.to_thread(connection.copy, source, secret, draft, connection.raw(key), *tidying)
     vault = await asyncio.to_thread(
         Vault, draft, key, lambda: None
     )  # The file that it came from is its backup.
     try:
-        await scrub.catch_up(vault, stones, now)
-        if stones:  # The scrub of the other backups may not have been finished.
+        await scrub.catch_up(vault, standing.stones, now)
+        if standing.unscrubbed:
             await vault.write(queue.insert_job, "scrub", progress={"erasure": 0, "next": "backups"})
+        if standing.frozen:
+            await vault.write(state.set_frozen, True, Stamp("doctor", now))
+        return await vault.read(state.is_frozen)
     finally:
         await asyncio.to_thread(vault.close)
 
@@ -84,13 +96,18 @@ def _set_aside(place: Place, key: str, now: datetime, keep: int) -> str:
     return f"The memory that it replaces is kept as the backup {kept.name}."
 
 
+def _has_files(place: Place) -> bool:
+    return place.database.exists() or bool(backups.listed(place))
+
+
 async def _install(shared: Shared, place: Place, source: Path, secret: Secret, key: str | None) -> list[str]:
     """With no key, it gets a new one."""
     now, settings, draft, notices = shared.clock(), shared.config.current, backups.draft(place), []
-    stones = await _erasures(place, key) if key else []
+    standing = await _standing(place, key) if key else _Standing()
+    unknown = not standing.known and _has_files(place)
     used = key or secrets.token_hex(32)
     try:
-        await _prepare(source, secret, draft, used, stones, now)
+        frozen = await _prepare(source, secret, draft, used, standing, now)
         if key is None:
             notices += await asyncio.to_thread(
                 place.keep_key, used, settings.keys.store, recovery_taken=True, rotating=False
@@ -100,7 +117,14 @@ async def _install(shared: Shared, place: Place, source: Path, secret: Secret, k
         put_in_place(draft, place.database)
     finally:
         connection.discard(draft)
-    return notices + ["What has been erased here since the backup was taken stays erased."] * bool(stones)
+    return [
+        *notices,
+        *["What has been erased here since the backup was taken stays erased."]
+        * bool(standing.stones and not unknown),
+        *["The database could not be read, so words that you erased may be back. Forget them again."]
+        * unknown,
+        *["It is frozen. `clanka doctor unfreeze` lifts that."] * frozen,
+    ]
 
 
 def _described(roster: Roster, companion_id: str, notices: list[str]) -> Restored:
@@ -160,10 +184,13 @@ async def restore_portable(
                     f"That companion, {companion_id}, is here already. Restoring would replace its memory."
                 )
             key = None
-            with suppress(VaultError):
+            # A keychain that is only locked still has the key to the files that are here.
+            with suppress(KeyMissing if _has_files(place) else VaultError):
                 key = await roster.key(place)
             notices = await _install(shared, place, path, secret, key)
             notices += await asyncio.to_thread(_put_soul, place, soul, shared.clock())
+    except TooNew:
+        raise BadInput("This backup was written by a newer Clanka. Upgrade Clanka to restore it.") from None
     except Unreadable:
         raise BadInput(
             "This backup is empty, damaged or cut short. Nothing was changed. Try another copy."

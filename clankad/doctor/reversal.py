@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from clankad.memory import mood, snapshots
+from clankad.memory import mood, queue, snapshots, transcript
 from clankad.memory.log import Write
 from clankad.memory.memories import Evidence
 from clankad.memory.mood import Mood
@@ -105,3 +105,14 @@ class Reversal:
             writer.mark_unmeant(turn_id, how)
         writer.mute(self.mute)
         writer.mute(self.unmute, muted=False)
+
+
+def requeue(db: Connection, dropped: list[dict[str, Any]]) -> None:
+    """The jobs that a rollback dropped, where there is still something for them to do."""
+    for job in dropped:
+        waiting = [(each.kind, each.conversation_id, each.turn_id) for each in queue.where(db)]
+        unslept = transcript.conversation(db, job["conversation_id"]).summary is None
+        if tuple(job.values()) not in waiting and (
+            transcript.one(db, job["turn_id"]) if job["turn_id"] else unslept
+        ):
+            queue.insert_job(db, **job)

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from clankad.companion.companion import Companion
 from clankad.doctor import previews
-from clankad.doctor.reversal import Changes, Reversal, Wanted
+from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import BadInput, NotFound
-from clankad.memory import log, queue, state
+from clankad.memory import log, queue, state, transcript
 from clankad.memory import memories as stored
 from clankad.memory.log import Stamp
 from clankad.memory.transcript import OWN_STORE
 from clankad.memory.writer import Writer
-from clankad.vault.schema import among, conversations, jobs, memories, turns, writes
+from clankad.vault.schema import conversations, jobs, turns, writes
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,45 @@ def _point(db: Connection, to: int | datetime) -> tuple[datetime, int]:
     ) or to
 
 
-def _waiting_since(at: datetime, said_since: list[int]) -> ColumnElement[bool]:
+def _said_since(at: datetime) -> Select[int]:
+    return select(turns.c.id).where(turns.c.store_id == OWN_STORE, turns.c.at > at)
+
+
+def _waiting_since(at: datetime) -> ColumnElement[bool]:
     ended_since = select(conversations.c.id).where(conversations.c.ended_at > at)
-    return among(jobs.c.turn_id, said_since) | (
+    return jobs.c.turn_id.in_(_said_since(at)) | (
         jobs.c.kind.in_(("sleep", "wake")) & jobs.c.conversation_id.in_(ended_since)
     )
+
+
+def _spare_seared(db: Connection, reversal: Reversal) -> list[int]:
+    """What a seared memory has ended stays ended, or the two would both hold."""
+    kept = [
+        was["id"] for was, _ in reversal.memories if (was["level"], was["status"]) == ("seared", "current")
+    ]
+    ended = set()
+    for memory in stored.by_id(db, kept).values():
+        while earlier := stored.one(db, memory.supersedes):
+            ended.add((memory := earlier).id)
+    reversal.memories = [
+        (was, will)
+        for was, will in reversal.memories
+        if was["id"] not in kept
+        and not (was["id"] in ended and (was["status"], will["status"]) == ("superseded", "current"))
+    ]
+    return kept
+
+
+def _stands_in(db: Connection, write: log.Write, at: datetime) -> bool:
+    """Whether it wrote anew, after an erasure, the diary of a conversation that was over by then."""
+    if (
+        (write.actor, write.action) != ("doctor", "add")
+        or not write.after
+        or write.after["kind"] != "episode"
+    ):
+        return False
+    ended = transcript.conversation(db, write.after["conversation_id"]).ended_at
+    return ended is not None and ended <= at
 
 
 def _plan(
@@ -54,22 +88,10 @@ def _plan(
     state.require_unfrozen(db, repair=True)
     (at, last), wanted = _point(db, to), Wanted()
     for write in reversed(log.where(db, writes.c.id > last)):
-        wanted.take_back(write)
-    said_since = list(db.scalars(select(turns.c.id).where(turns.c.store_id == OWN_STORE, turns.c.at > at)))
-    wanted.muted |= dict.fromkeys(said_since, True)
-    reversal, waiting = Reversal(db, wanted), queue.where(db, _waiting_since(at, said_since))
-    seared = (
-        []
-        if include_seared
-        else stored.where(
-            db,
-            among(memories.c.id, (was["id"] for was, _ in reversal.memories)),
-            memories.c.level == "seared",
-            stored.is_current,
-        )
-    )
-    kept = [memory.id for memory in seared]
-    reversal.memories = [(was, will) for was, will in reversal.memories if was["id"] not in kept]
+        wanted.take_back(replace(write, before=write.after) if _stands_in(db, write, at) else write)
+    wanted.muted |= dict.fromkeys(db.scalars(_said_since(at)), True)
+    reversal, waiting = Reversal(db, wanted), queue.where(db, _waiting_since(at))
+    kept = [] if include_seared else _spare_seared(db, reversal)
     token = previews.token_for("rollback", vars(reversal))
     shown = Rollback(
         **vars(reversal.shown),
@@ -103,7 +125,9 @@ async def roll_back(
         ]
         entry = log.record(db, by, "rollback", before={"jobs": dropped}, after={"to": shown.to.isoformat()})
         reversal.carry_out(Writer(db, replace(by, part_of=entry)))
-        queue.drop(db, among(jobs.c.id, (job.id for job in waiting)))
+        for crossed in log.where(db, writes.c.action == "rollback", writes.c.id > _point(db, to)[1]):
+            requeue(db, (crossed.before or {})["jobs"])
+        queue.drop(db, _waiting_since(shown.to))
         queue.start_pages_again(db)
         return replace(shown, done=True, write=entry)
 

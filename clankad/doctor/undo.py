@@ -1,12 +1,11 @@
 """Reverses one write, or one rollback, and leaves whatever came after it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
-from clankad.doctor.reversal import Changes, Reversal, Wanted
+from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import Conflict, NotFound
 from clankad.memory import log, mood, queue, snapshots, state, stores, transcript
 from clankad.memory.log import Stamp, Write
@@ -15,7 +14,7 @@ from clankad.memory.snapshots import Snapshot
 from clankad.memory.writer import Writer
 from clankad.vault.schema import personas, turns, writes
 
-REPAIRS = ("rollback", "edit", "pin", "retire")
+REPAIRS = ("rollback", "edit", "pin", "retire", "mute")
 _FOR_GOOD = {
     "repair": "A repair only made the indexes and the memories agree with the log.",
     "erased": "What that entry held was erased for good.",
@@ -37,7 +36,9 @@ def _chosen(db: Connection, write_id: int | None) -> Write:
     if write_id is None:
         undone = select(writes.c.after["write"].as_integer()).where(writes.c.action == "undo")
         write_id = db.scalar(
-            select(func.max(writes.c.id)).where(writes.c.action.in_(REPAIRS), writes.c.id.not_in(undone))
+            select(func.max(writes.c.id)).where(
+                writes.c.action.in_(REPAIRS), writes.c.part_of.is_(None), writes.c.id.not_in(undone)
+            )
         )
         if write_id is None:
             raise NotFound(
@@ -53,16 +54,17 @@ def _chosen(db: Connection, write_id: int | None) -> Write:
 def _without(write: Write, now: Snapshot) -> Snapshot | None:
     """The memory as it is, less this write. None if a later one has changed the same thing."""
     before, after = write.before, write.after
-    if not snapshots.existing(before):
+    if write.action == "add" or (before and not snapshots.existing(before)):
         return snapshots.undone(now)
     if before is None or after is None:
         return None
     changed = [name for name in before if before[name] != after[name] and name != "evidence"]
     if any(now[name] not in (before[name], after[name]) for name in changed if name not in _FILING):
         return None
-    sources = before["evidence"] + [
-        each for each in now["evidence"] if each not in before["evidence"] + after["evidence"]
+    sources = [
+        each for each in before["evidence"] if each in now["evidence"] or each not in after["evidence"]
     ]
+    sources += [each for each in now["evidence"] if each not in before["evidence"] + after["evidence"]]
     return now | {name: before[name] for name in changed} | {"evidence": sources}
 
 
@@ -73,8 +75,12 @@ def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
         if write.memory_id:
             if will := _without(write, snapshots.of(db, write.memory_id)):
                 wanted.memories[write.memory_id] = will
+            elif write.before and write.after:
+                later.append(
+                    f"Memory {write.memory_id} has changed again since, so it stays. Undo the later write first."
+                )
             else:
-                later.append(f"Memory {write.memory_id} has changed again since, so it stays as it is.")
+                later.append(f"What memory {write.memory_id} was then has been erased, so it stays as it is.")
         elif write.action == "mood" and mood.current(db) not in (Mood(**after), Mood(**write.before or {})):
             later.append("The mood has moved since, so it stays as it is.")
         else:
@@ -85,16 +91,10 @@ def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
             )
         if write.action == "add" and (ended := after.get("supersedes_id")):
             was = snapshots.of(db, ended)
-            if was["status"] == "superseded":  # What it ended holds again.
+            # What it ended holds again, unless something later has ended it in turn.
+            if was["status"] == "superseded" != snapshots.of(db, after["id"])["status"]:
                 wanted.memories[ended] = was | {"status": "current", "valid_until": None}
     return wanted, later
-
-
-def _requeue(db: Connection, dropped: list[dict[str, Any]]) -> None:
-    waiting = [(job.kind, job.conversation_id, job.turn_id) for job in queue.where(db)]
-    for job in dropped:
-        if tuple(job.values()) not in waiting and (not job["turn_id"] or transcript.one(db, job["turn_id"])):
-            queue.insert_job(db, **job)
 
 
 def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
@@ -139,12 +139,8 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
         if reversal:
             reversal.carry_out(Writer(db, by))
         elif not any(settings_changed) and not (dropped and steps == [chosen]):
-            raise Conflict(
-                " ".join(later) + " Undo the later write first."
-                if later
-                else f"Entry {chosen.id} is undone already."
-            )
-        _requeue(db, dropped)
+            raise Conflict(" ".join(later) or f"Entry {chosen.id} is undone already.")
+        requeue(db, dropped)
         queue.start_pages_again(db)
         notices = later + [_AFTERWARDS[step.action] for step in steps if step.action in _AFTERWARDS]
         return Undone(

@@ -29,6 +29,12 @@ class Slept:
     detail: str
 
 
+async def _next_step(worker: Worker) -> None:
+    with suppress(TimeoutError):  # A repair may drop the job, and then no step comes.
+        async with asyncio.timeout(1):
+            await worker.stepped.wait()
+
+
 async def put_to_sleep(worker: Worker, companion: Companion, conversation: str | None, wait: bool) -> Slept:
     def end(db: Connection) -> tuple[Conversation, int] | None:
         state.require_unfrozen(db)
@@ -46,7 +52,7 @@ async def put_to_sleep(worker: Worker, companion: Companion, conversation: str |
         with suppress(TimeoutError):
             async with asyncio.timeout(LONGEST_WAIT if wait else 0), worker.stepped:
                 while (job := await companion.vault.read(queue.get, job_id)) and not job.error:
-                    await worker.stepped.wait()
+                    await _next_step(worker)
                     await companion.vault.read(state.require_unfrozen)
     finally:
         worker.awaited.discard((companion.id, talk.id))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, select, true
 
 from clankad.clock import in_offset
 from clankad.errors import NotFound
@@ -140,13 +140,15 @@ def never_recalled(db: Connection) -> list[int]:
     return list(db.scalars(select(memories.c.id).where(SET_ASIDE)))
 
 
-def retired_sources(db: Connection) -> dict[int, str]:
-    """The turns that retired memories came from, each with the words quoted from it. A diary has no one source."""
-    retired = select(memories.c.id).where(
-        SET_ASIDE, memories.c.status == "retired", memories.c.kind != "episode"
+def outdated_sources(db: Connection) -> list[tuple[int, str, bool]]:
+    """The turn and the quote of each source of a retired or an edited memory, and whether it is retired."""
+    retired = select(memories.c.id).where(SET_ASIDE, memories.c.status == "retired")
+    edited = select(memories.c.id).where(memories.c.edited == true(), is_current)
+    sources = select(evidence.c.turn_id, evidence.c.quote, memories.c.status == "retired").join(memories)
+    # A diary cites all of a conversation, which is not outdated with it.
+    return list(
+        db.execute(sources.where(memories.c.id.in_(retired.union(edited)), memories.c.kind != "episode"))
     )
-    quotes = select(evidence.c.turn_id, func.group_concat(evidence.c.quote, " ")).group_by(evidence.c.turn_id)
-    return dict(db.execute(quotes.where(evidence.c.memory_id.in_(retired))).all())
 
 
 def citing(db: Connection, turn_id: int) -> list[Memory]:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, insert, select
 
-from clankad.text.phrases import forms, tokens
+from clankad.text.phrases import forms, hint, readings
 from clankad.text.words import fold
 from clankad.vault.schema import state, tombstones
 
@@ -75,7 +75,7 @@ class Forgotten:
 
     def __init__(self, db: Connection, stones: Sequence[Tombstone], phrases: Sequence[str] = ()) -> None:
         self.hashes, self.stones = Hashes(db), stones
-        self._hints = [max(tokens(phrase), key=len) for phrase in phrases]
+        self._hints = list(map(hint, phrases))
         self._phrases = {stone.digest for stone in stones if stone.kind == "phrase"}
         self._turns = {stone.digest for stone in stones if stone.kind == "turn"}
         self._lengths: dict[int | None, set[int]] = defaultdict(set)
@@ -88,9 +88,9 @@ class Forgotten:
 
     def holds(self, text: str | None) -> bool:
         """Whether an erased phrase is in it."""
-        said = tokens(text) if text and self.may_hold(text) else []
         return any(
             self.hashes.of(*said[start : start + length]) in self._phrases
+            for said in (readings(text) if text and self.may_hold(text) else [])
             for start, word in enumerate(said)
             for length in self._lengths.get(self.hashes.lead(word), ())
         )

@@ -68,7 +68,9 @@ def _conversations(db: Connection, where: ColumnElement[bool]) -> list[Conversat
 
 
 def conversation(db: Connection, conversation_id: int) -> Conversation:
-    return _conversations(db, conversations.c.id == conversation_id)[0]
+    if not (found := _conversations(db, conversations.c.id == conversation_id)):
+        raise NotFound("That conversation has just been erased.")
+    return found[0]
 
 
 def by_key(db: Connection, key: str) -> Conversation | None:

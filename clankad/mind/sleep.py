@@ -1,5 +1,6 @@
 """Sleep on a conversation that has ended: the mood and stale threads, its episode, and then drift."""
 
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -60,7 +61,7 @@ async def _write_up(
             if not page.finished:
                 queue.advance(db, job, progress | {"page": page.progress})
                 return
-            if page.text:
+            if page.text and not stored.episode_of(db, conversation_id):  # An undo may have brought it back.
                 writer.add(diary.draft(turns, page.text, progress["felt"]))
         to_drift = drift.plan(db, conversation_id, companion.soul.front.drift)
         _go_on(db, job, progress | {"page": None, "messages": messages, "to_drift": to_drift, "drifted": 0})
@@ -102,11 +103,11 @@ async def rewrite(companion: Companion, job: Job, prefix: Prefix) -> None:
         page = await diary.next_page(companion, job, prefix, turns, progress.get("page"), alone=True)
 
     def commit(db: Connection) -> None:
-        writer = Writer(db, Stamp("sleep", companion.shared.clock(), repair=True))
+        writer = Writer(db, Stamp("doctor", companion.shared.clock(), repair=True))
         unfinished = progress | {"page": page.progress} if page and not page.finished else None
         if queue.advance(db, job, unfinished) and page:
             page.log_refusals(writer)
-            if page.finished and page.text:
-                writer.add(diary.draft(turns, page.text, progress.get("felt")))
+            if page.finished and page.text and not stored.episode_of(db, turns[0].conversation_id):
+                writer.add(replace(diary.draft(turns, page.text, progress["felt"]), level=progress["level"]))
 
     await companion.vault.write(commit)

@@ -7,7 +7,7 @@ from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall.query import is_idle, is_slight
 from clankad.recall.search import Hit, Search, best_first
-from clankad.text.words import SMALL_TALK, is_small_talk, terms, terms_of, words
+from clankad.text.words import SMALL_TALK, is_small_talk, terms_of, words
 
 SPARE = 30  # Candidates beyond the limit, since some will be repeats.
 EARLIER_MESSAGE = 0.7
@@ -61,16 +61,6 @@ def _is_the_companions(item: Memory | Turn) -> bool:
     return item.role == "assistant" if isinstance(item, Turn) else item.subject == "companion"
 
 
-def _retells(item: Memory | Turn, retired: dict[int, str]) -> bool:
-    """Whether it is a source of a retired memory, the reply to one, or a diary that speaks of it."""
-    if isinstance(item, Turn):
-        return item.id in retired or (item.role == "assistant" and item.parent_id in retired)
-    quotes = [
-        retired[source.turn] for source in item.evidence if source.turn in retired and item.kind == "episode"
-    ]
-    return bool(quotes) and not set(terms(" ".join(quotes))).isdisjoint(terms(item.text))
-
-
 def _candidates(search: Search, queries: list[str], most: int, seen: Collection[int]) -> list[Hit]:
     weighted = {
         query: EARLIER_MESSAGE ** (len(queries) - place)
@@ -79,17 +69,13 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
     }
     if queries[-1] not in weighted:
         return []
-    turns, notes = search.turns(weighted, most, search.stores_always_searched(), seen), search.owners_notes()
-    # What the owner typed comes up as its memory, or not at all: that may have been edited or undone since.
-    turns = [hit for hit in turns if isinstance(hit.item, Turn) and hit.item.conversation_id != notes]
+    turns = search.turns(weighted, most, search.stores_always_searched(), seen)
     for hit in turns:
         # What the companion once said may have been made up; what the user said is the record.
         if _is_the_companions(hit.item):
             hit.factors["companion"] = COMPANIONS_OWN
-    retired = search.retired_sources()
-    return best_first(
-        hit for hit in search.memories(weighted, most) + turns if not _retells(hit.item, retired)
-    )
+    outdated = search.outdated()
+    return best_first(hit for hit in search.memories(weighted, most) + turns if not outdated.tells(hit.item))
 
 
 def _too_slight_for(hit: Hit, chatty: bool) -> bool:

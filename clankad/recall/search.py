@@ -19,6 +19,7 @@ from clankad.memory.transcript import Turn
 from clankad.recall import signals
 from clankad.recall.catalog import Mask, Rows, Scores
 from clankad.recall.encoder import Encoder
+from clankad.recall.outdated import Outdated
 from clankad.recall.ranking import Ranked, Ranking
 from clankad.recall.shelf import Shelf
 from clankad.recall.vectors import Vectors
@@ -165,12 +166,8 @@ class Search:
         best = _merged(queries, rank, most)
         return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self._db, best).values()]
 
-    def retired_sources(self) -> dict[int, str]:
-        return memories.retired_sources(self._db)
-
-    def owners_notes(self) -> int | None:
-        notes = transcript.owners_notes(self._db)
-        return notes.id if notes else None
+    def outdated(self) -> Outdated:
+        return Outdated(self._db)
 
     def stores_always_searched(self) -> list[int]:
         return list(self._db.scalars(select(stores.c.id).where(stores.c.auto_recall)))

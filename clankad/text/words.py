@@ -137,6 +137,11 @@ def is_small_talk(text: str) -> bool:
     return all(idle(word) for match in WORD.finditer(text) for word in words(match[0]))
 
 
+def telling(text: str) -> set[str]:
+    """Its terms, less those of small talk."""
+    return {term for word in set(words(text)) if not is_small_talk(word) for term in _terms_of(word)}
+
+
 def sentences(text: str) -> list[str]:
     """Each is a stretch of the text, unchanged."""
     return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]

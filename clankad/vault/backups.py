@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,12 +28,13 @@ class Backup:
 
 def listed(place: Place) -> list[Backup]:
     """Newest first."""
-    named = ((path, _NAME.fullmatch(path.name)) for path in place.backups.glob("*.db"))
-    found = [
-        Backup(path.name, datetime.fromisoformat(match[1]), match[2], path, path.stat().st_size)
-        for path, match in named
-        if match
-    ]
+    found = []
+    for path in place.backups.glob("*.db"):
+        with suppress(FileNotFoundError):  # Rotated out just now.
+            if match := _NAME.fullmatch(path.name):
+                found.append(
+                    Backup(path.name, datetime.fromisoformat(match[1]), match[2], path, path.stat().st_size)
+                )
     return sorted(found, key=lambda each: (each.at, len(each.name), each.name), reverse=True)
 
 

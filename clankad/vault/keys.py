@@ -11,7 +11,7 @@ import keyring.core
 from keyring.errors import InitError, KeyringError, KeyringLocked, NoKeyringError, PasswordDeleteError
 
 from clanka_client.home import Home, write_private
-from clankad.errors import VaultError
+from clankad.errors import KeyMissing, VaultError
 
 Store = Literal["keychain", "file"]
 SERVICE = "clanka"
@@ -59,7 +59,9 @@ def load(home: Home, name: str, store: Store) -> str:
         try:
             return path.read_text(encoding="utf-8-sig", errors="replace").strip()
         except OSError as error:
-            raise VaultError(f"The key file {path} can't be read ({error.strerror}). {_PUT_BACK}") from None
+            raise (KeyMissing if isinstance(error, FileNotFoundError) else VaultError)(
+                f"The key file {path} can't be read ({error.strerror}). {_PUT_BACK}"
+            ) from None
     try:
         secret = _keychain().get_password(SERVICE, name)
     except KeyringLocked:
@@ -70,7 +72,7 @@ def load(home: Home, name: str, store: Store) -> str:
             "Log in to your desktop, or run `clanka daemon restart` from it, and try again."
         ) from None
     if secret is None:
-        raise VaultError(f"The keychain has no entry '{name}' under '{SERVICE}'. {_PUT_BACK}")
+        raise KeyMissing(f"The keychain has no entry '{name}' under '{SERVICE}'. {_PUT_BACK}")
     return secret
 
 
@@ -87,5 +89,5 @@ def delete(home: Home, name: str, store: Store) -> None:
 def load_database_key(home: Home, name: str, store: Store) -> str:
     key = load(home, name, store)
     if not re.fullmatch(r"[0-9a-fA-F]{64}", key):
-        raise VaultError(f"The key for {name} (in its {store}) is not 64 hex digits. {_PUT_BACK}")
+        raise KeyMissing(f"The key for {name} (in its {store}) is not 64 hex digits. {_PUT_BACK}")
     return key

@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Engine
 
-from clankad.errors import Unreadable, VaultError
+from clankad.errors import TooNew, Unreadable
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -31,7 +31,7 @@ def bring_up_to_date(engine: Engine, path: Path, back_up: Callable[[], object] |
     if found is None:
         raise Unreadable(f"{path} is empty or is not a Clanka database. Restore it from a backup.")
     if found not in {script.revision for script in scripts.walk_revisions()}:
-        raise VaultError(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
+        raise TooNew(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
     if back_up is None:
         raise Unreadable(f"{path} is in an older format.")
     back_up()

@@ -70,7 +70,7 @@ class Place:
         except VaultError as error:
             if self.record_file.exists():
                 raise
-            raise VaultError(
+            raise type(error)(
                 "If this companion was moved here, `clanka key import` takes its recovery key. "
                 f"Otherwise: {error}"
             ) from None

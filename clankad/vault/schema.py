@@ -167,6 +167,7 @@ memories = _table(
     Column("filed", Boolean, nullable=False, server_default="0"),  # Consolidation has seen it as it is now.
     Index("memories_card", "card", "status"),
     Index("memories_set_aside", "status", sqlite_where=SET_ASIDE),
+    Index("memories_edited", "edited", "status"),
     Index("memories_filed", "filed"),
     Index("memories_kind", "kind", "status"),
     Index("memories_standing", "lasting", "filed", "status", "subject", "mentions"),

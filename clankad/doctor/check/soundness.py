@@ -112,13 +112,27 @@ def _astray(db: Connection, logged: dict[int, Snapshot | None]) -> list[int]:
     ]
 
 
+def _jumps(db: Connection) -> list[tuple[int, Snapshot | None]]:
+    """The entries that don't start from what the one before left, with what that was."""
+    left: dict[int, Snapshot | None] = {}
+    found = []
+    entries = select(*writes.c["id", "memory_id", "before", "after"]).where(writes.c.memory_id.is_not(None))
+    for entry in db.execute(entries.order_by(writes.c.id)):
+        found += [(entry.id, left.get(entry.memory_id))] * (entry.before != left.get(entry.memory_id))
+        left[entry.memory_id] = entry.after
+    return found
+
+
 def replay(db: Connection) -> list[str]:
     logged, felt = _replayed(db)
     faults = [f"Memory {each} is not as the log leaves it." for each in _astray(db, logged)]
+    faults += [f"A change before entry {entry} was not logged." for entry, _ in _jumps(db)]
     return faults + ["The mood is not as the log leaves it."] * (mood.current(db) != felt)
 
 
 def _follow_log(db: Connection, by: Stamp) -> None:
+    for entry, before in _jumps(db):  # The entry takes in the change, which can then be seen and undone.
+        db.execute(update(writes).where(writes.c.id == entry).values(before=before))
     logged, felt = _replayed(db)
     for memory_id in _astray(db, logged):
         if (wanted := logged.get(memory_id)) is None:  # It is the log that has lost something.

@@ -41,6 +41,8 @@ class ErasedMemory:
     id: int
     kind: str
     text: str
+    level: str
+    collateral: bool  # It was not asked for, but rests on a turn that goes.
     rewritten: bool  # A diary, which is written anew from the turns that stay.
 
 
@@ -60,7 +62,7 @@ class Erasure:
     fragments: int
     log_entries: int
     backups: int
-    changes_anything: bool
+    found: bool  # In the memory itself. Backups are scrubbed, and imports barred, either way.
     matches: Matches | None  # Only in a preview.
     notices: list[str]
     token: str
@@ -82,7 +84,7 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
         *[f"These only contain the phrase, and stay: {', '.join(longer)}."] * bool(longer),
         *["The persona has it too. Edit the soul, settle that, and forget the phrase again."] * in_soul,
         *["Where you said it in other words, it stays. `clanka forget` takes a phrase."] * (not by_phrase),
-        *_of_backups(copies, "scrubbed, or deleted if damaged or in an older format,"),
+        *_of_backups(copies, "scrubbed, or deleted if damaged or in another format,"),
         OUT_OF_REACH,
     ]
 
@@ -95,7 +97,14 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
     matches = Matches(
         [ErasedTurn(**row._mapping, left=plan.sought.turns[row.id]) for row in said],
         [
-            ErasedMemory(each["id"], each["kind"], each["text"], each["id"] in rewritten)
+            ErasedMemory(
+                each["id"],
+                each["kind"],
+                each["text"],
+                each["level"],
+                not (each["id"] in plan.sought.memories or plan.sought.forgotten.holds(each["text"])),
+                each["id"] in rewritten,
+            )
             for each in plan.erased.values()
         ],
         plan.trimmed,
@@ -117,7 +126,7 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
         fragments=len(plan.fragments),
         log_entries=logged + len(plan.refusals),
         backups=copies,
-        changes_anything=any(vars(matches).values()) or bool(plan.refusals),
+        found=any(vars(matches).values()) or bool(plan.refusals),
         matches=matches,
         notices=_notices(db, companion, plan, by_phrase, copies),
         token=previews.token_for(

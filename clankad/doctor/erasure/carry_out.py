@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, delete, func, null, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, func, null, select, update
 
 from clankad.doctor.erasure.plan import Plan
 from clankad.memory import keywords, log, queue, snapshots, state, tombstones, transcript
@@ -68,6 +68,10 @@ def _turns(db: Connection, plan: Plan) -> None:
             db.execute(update(turns).where(turns.c.id == turn_id).values(text=left, **shape.columns))
             keywords.TURNS.add(db, turn_id, shape.terms)
     db.execute(delete(schema.turn_vectors).where(among(schema.turn_vectors.c.id, changed)))
+    # Without an id of its own, an imported turn is known by a plain hash of its text.
+    db.execute(
+        update(turns).where(among(turns.c.id, changed), turns.c.source_id.is_(None)).values(identity=None)
+    )
     db.execute(update(jobs).where(among(jobs.c.turn_id, changed)).values(progress=None))
     for column in (turns.c.parent_id, moods.c.turn_id):
         db.execute(update(column.table).where(among(column, gone)).values({column.name: None}))
@@ -87,7 +91,10 @@ def _copies(db: Connection, plan: Plan) -> None:
         blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})
         db.execute(blanked.where(writes.c.action == "mood", among(side["why"].as_string(), plan.reasons)))
     for table, name, value in plan.labels:
-        db.execute(update(table).where(table.c[name] == value).values({name: forgotten.label(value)}))
+        # An import must find its stand-in again. A chat's must differ each time, since its name can be used again.
+        label, unique = forgotten.label(value), f"{forgotten.label(value)}-{log.newest(db)}"
+        renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
+        db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
     for write in log.where(db, writes.c.action.in_(("import", "store"))):
         renamed = {
             side: values
@@ -131,7 +138,10 @@ def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) ->
     _turns(db, plan)
     for diary in diaries_to_rewrite(db, plan):
         queue.insert_job(
-            db, "rewrite", conversation_id=diary["conversation_id"], progress={"felt": diary["feeling"]}
+            db,
+            "rewrite",
+            conversation_id=diary["conversation_id"],
+            progress={"felt": diary["feeling"], "level": diary["level"]},
         )
     _conclude(db, stones, by, {"turns": len(plan.said), "memories": len(plan.erased)})
 

@@ -14,7 +14,7 @@ from clankad.memory import memories as stored
 from clankad.memory.memories import Memory
 from clankad.memory.tombstones import Forgotten, Hashes, Spans, Tombstone
 from clankad.text.phrases import tokens
-from clankad.text.words import is_small_talk, terms, words
+from clankad.text.words import telling, terms
 from clankad.vault.schema import among, memories, recalls, turns, writes
 
 LONGER_WORDS = 5
@@ -30,10 +30,6 @@ class Sought:
     )  # Those that were named. Such a diary is not written anew.
     cuts: list[Tombstone] = field(default_factory=list)  # For the turns that no phrase would find again.
     longer_words: list[str] = field(default_factory=list)  # They only contain the phrase, and stay.
-
-
-def telling(text: str) -> set[str]:
-    return {term for word in set(words(text)) if not is_small_talk(word) for term in terms(word)}
 
 
 def _cut(text: str, spans: Spans | None) -> str | None:
@@ -106,7 +102,7 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Soug
     chosen, hashes = [stored.require(db, each) for each in memory_ids], Hashes(db)
     quotes = [each for memory in chosen if memory.kind != "episode" for each in _quotes(db, memory)]
     # Words that say enough to be known anywhere go from everywhere.
-    phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and len(telling(quote)) > 1})
+    phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and telling(quote)})
     stones = [stone for phrase in phrases for stone in hashes.of_phrase(phrase, erasure)]
     sought, quoted = (
         Sought(Forgotten(db, stones, phrases), memories=set(memory_ids), unwanted=set(memory_ids)),

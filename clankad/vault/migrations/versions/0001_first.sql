@@ -112,6 +112,7 @@ CREATE INDEX ix_memories_conversation_id ON memories (conversation_id);
 CREATE INDEX ix_memories_persona_id ON memories (persona_id);
 CREATE INDEX ix_memories_supersedes_id ON memories (supersedes_id);
 CREATE INDEX memories_card ON memories (card, status);
+CREATE INDEX memories_edited ON memories (edited, status);
 CREATE INDEX memories_filed ON memories (filed);
 CREATE INDEX memories_kind ON memories (kind, status);
 CREATE INDEX memories_lasting ON memories (lasting, filed, status);

@@ -1,0 +1,34 @@
+"""What recall leaves out because it would retell a memory that has been retired or edited."""
+
+from functools import cached_property
+
+from sqlalchemy import Connection
+
+from clankad.memory import memories, transcript
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Turn
+from clankad.text.words import telling
+
+
+class Outdated:
+    def __init__(self, db: Connection) -> None:
+        self._sources, self._notes = memories.outdated_sources(db), transcript.owners_notes(db)
+        self._turns = {turn for turn, _, _ in self._sources}
+        self._retired = {turn for turn, _, retired in self._sources if retired}
+
+    @cached_property
+    def _told(self) -> list[tuple[int, set[str]]]:
+        return [(turn, telling(quote)) for turn, quote, _ in self._sources]
+
+    def _repeats(self, reply: Turn) -> bool:
+        said = telling(reply.text) if self._sources else set()
+        return any(turn < reply.id and 3 * len(told & said) > 2 * len(told) for turn, told in self._told)
+
+    def tells(self, item: Memory | Turn) -> bool:
+        if isinstance(item, Memory):  # A diary may tell it in any words.
+            return item.kind == "episode" and any(source.turn in self._retired for source in item.evidence)
+        if self._notes and item.conversation_id == self._notes.id:
+            return True  # What the owner typed comes up as its memory, which may have been undone since.
+        if item.role == "user":
+            return item.id in self._turns
+        return item.id in self._turns or item.parent_id in self._turns or self._repeats(item)
