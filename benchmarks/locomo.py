@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.rig import temporary_home, wait_for_vectors
-from clanka_client.client import Client, Companion
+from clanka_client.client import Client
+from clanka_client.companion import Companion
 
 SIGNALS = ["keywords", "meaning", "neighbours", "speaker", "time", "length", "telling", "when", "repeat"]
 # The first are made of words that recall knows for small talk. The second set its thresholds; the third did not.

@@ -14,7 +14,8 @@ from typing import Any
 import click
 
 from benchmarks.rig import endpoint_options, model_settings, temporary_home, wait_for_embedder, wait_for_jobs
-from clanka_client.client import Client, Companion
+from clanka_client.client import Client
+from clanka_client.companion import Companion
 
 Json = dict[str, Any]
 _OURS = re.compile(r"\[[^\]]*\d{4}[^\]]*\]|^(?:The user|Asked|Correcting|Wren promised)")

@@ -16,7 +16,8 @@ from typing import Any
 from benchmarks.locomo import records
 from benchmarks.rig import stop, temporary_home, wait_for_vectors
 from benchmarks.scale import fill_in, instant_model, upload
-from clanka_client.client import Client, Companion
+from clanka_client.client import Client
+from clanka_client.companion import Companion
 from clankad.memory import log, snapshots
 from clankad.memory.mood import Mood
 from clankad.memory.writer import Writer

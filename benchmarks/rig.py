@@ -11,7 +11,8 @@ import click
 import tomlkit
 
 from clanka_client import daemon
-from clanka_client.client import Client, Companion
+from clanka_client.client import Client
+from clanka_client.companion import Companion
 from clanka_client.home import Home
 
 

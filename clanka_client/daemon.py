@@ -19,6 +19,7 @@ class Running:
     url: str
     pid: int
     version: str
+    network: str | None = None  # Where it listens for other machines.
 
 
 def is_locked(home: Home) -> bool:
@@ -46,7 +47,7 @@ def find(home: Home) -> Running | None:
                 ) from None
             time.sleep(0.05)
         else:
-            return Running(found["url"], found["pid"], found["version"])
+            return Running(found["url"], found["pid"], found["version"], found.get("network"))
     return None
 
 

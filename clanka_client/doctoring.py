@@ -4,17 +4,13 @@ A method that takes a `token` only previews without one. Pass the preview's toke
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
+
+from clanka_client.wire import Json, given
 
 if TYPE_CHECKING:
     from clanka_client.client import Client
-
-Json = dict[str, Any]
-
-
-def given(**values: object) -> Json:
-    return {key: value for key, value in values.items() if value is not None}
 
 
 class Doctoring:

@@ -16,9 +16,10 @@ class ClankaError(Exception):
 
 
 class DaemonGone(ClankaError):
-    def __init__(self) -> None:
+    def __init__(self, detail: str | None = None) -> None:
         super().__init__(
-            "The connection to the daemon was lost: it stopped or was killed. Everything that it had answered "
+            detail
+            or "The connection to the daemon was lost: it stopped or was killed. Everything that it had answered "
             "is stored. Try again to start it anew.",
             "daemon_gone",
         )

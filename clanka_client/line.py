@@ -3,22 +3,24 @@
 import json
 from collections.abc import Callable
 from contextlib import ExitStack
+from ssl import SSLContext
 from typing import Self
 
 from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
 from websockets.sync.client import connect
 
-from clanka_client.client import message, refusal
-from clanka_client.doctoring import Json
 from clanka_client.errors import ClankaError, DaemonGone
+from clanka_client.wire import Json, message, refusal
 
 
 class Line:
-    def __init__(self, url: str, headers: dict[str, str]) -> None:
+    def __init__(self, url: str, headers: dict[str, str], tls: SSLContext | None = None) -> None:
         self._closing = ExitStack()
         try:
             # Opening may wait on a keychain prompt, which the daemon times out.
-            opening = connect(url, additional_headers=headers, proxy=None, open_timeout=60, max_size=None)
+            opening = connect(
+                url, ssl=tls, additional_headers=headers, proxy=None, open_timeout=60, max_size=None
+            )
             self._socket = self._closing.enter_context(opening)
         except InvalidStatus as error:
             raise refusal(error.response.status_code, bytes(error.response.body)) from None

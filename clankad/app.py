@@ -1,12 +1,11 @@
-"""`clankad`: takes the home's lock and a loopback port, and serves until told to stop."""
+"""`clankad`: takes the home's lock and its ports, and serves until told to stop."""
 
 import gc
 import json
 import logging
 import os
-import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import click
 import uvicorn
@@ -16,42 +15,14 @@ from filelock import FileLock, Timeout
 from clanka_client.home import Home, write_private
 from clanka_client.version import __version__
 from clankad.api.build import build
-from clankad.api.problems import MAX_BODY
 from clankad.api.tokens import Tokens
 from clankad.clock import Clock, system_clock
 from clankad.daemon import Daemon
 from clankad.errors import ClankaError, Conflict
+from clankad.listening import Network, listen, serving
 from clankad.logs import log_to
 
 log = logging.getLogger(__name__)
-
-
-def _listen(port: int, home: Home) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise Conflict(
-            f"Can't listen on port {port}: {reason}. Set `port` under [server] in {home.config}."
-        ) from None
-    # asyncio sets this only on sockets that it made. Without it each streamed word can wait 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def _server(app: FastAPI) -> uvicorn.Server:
-    return uvicorn.Server(
-        uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            ws_max_size=MAX_BODY,
-            ws_ping_interval=None,  # A terminal suspended with Ctrl-Z has not hung up.
-            timeout_graceful_shutdown=3,
-        )
-    )
 
 
 def serve(home: Home, clock: Clock = system_clock) -> None:
@@ -66,21 +37,24 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
     with held:
         home.runtime.unlink(missing_ok=True)
         daemon = Daemon(home, clock)
-        with _listen(daemon.port_setting, home) as listener:
+        settings = daemon.started_with
+        with listen("127.0.0.1", settings.server.port, "server", home.config) as listener:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 
             @asynccontextmanager
             async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-                async with daemon.running():
+                async with daemon.running(), network.running() if network else nullcontext():
+                    running = {"url": url, "pid": os.getpid(), "version": __version__}
                     write_private(
-                        home.runtime, json.dumps({"url": url, "pid": os.getpid(), "version": __version__})
+                        home.runtime, json.dumps(running | ({"network": network.url} if network else {}))
                     )
                     log.info("clankad %s is serving %s", __version__, url)
                     yield
                     home.runtime.unlink(missing_ok=True)
 
             app = build(lifespan)
-            server = _server(app)
+            server = uvicorn.Server(serving(app))
+            network = Network(app, settings.network, home.config) if settings.network.address else None
             app.state.daemon, app.state.tokens = daemon, Tokens(home)
             app.state.stop = lambda: setattr(server, "should_exit", True)
             server.run([listener])

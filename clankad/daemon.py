@@ -9,6 +9,7 @@ from clanka_client.home import Home
 from clankad.clock import Clock
 from clankad.companion.companion import Shared
 from clankad.companion.roster import Roster
+from clankad.conversation.hosted import Hosted
 from clankad.jobs.schedule import Schedule
 from clankad.jobs.upkeep import Upkeep
 from clankad.jobs.worker import Worker
@@ -31,16 +32,22 @@ class Daemon:
         self.shared = Shared(home, Config(home.config), clock)
         self.roster = Roster(self.shared)
         self.worker = Worker(self.shared, self.roster)
-        self.port_setting = self.shared.config.current.server.port
+        self.hosted = Hosted()
+        self.started_with = self.shared.config.current
 
     @property
     def problems(self) -> list[str]:
         config = self.shared.config
-        moved = config.current.server.port != self.port_setting
-        return (
-            config.problems
-            + [f"{config.path}: server.port: takes effect after `clanka daemon restart`."] * moved
-        )
+        now, then = config.current, self.started_with
+        moved = ["server.port"] * (now.server.port != then.server.port)
+        moved += [
+            f"network.{key}"
+            for key, value in now.network
+            if key != "names" and value != getattr(then.network, key)
+        ]
+        return config.problems + [
+            f"{config.path}: {key}: takes effect after `clanka daemon restart`." for key in moved
+        ]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

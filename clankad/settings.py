@@ -1,8 +1,10 @@
 """config.toml. It is read again whenever it changes; a bad edit leaves the last good settings in force."""
 
+import re
 import time
 import tomllib
 from collections.abc import Callable
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -39,6 +41,12 @@ def _endpoint(text: str) -> str:
     return str(url).rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
 
 
+def _origin(text: str) -> str:
+    if not (match := re.fullmatch(r"([a-z][a-z+-]*://[^\s/*]+)/?", text.strip().lower())):
+        raise ValueError("must be one page's origin, like http://localhost:3000")
+    return match[1]
+
+
 def _key_store(value: object) -> object:
     return value.lower().replace("secret-service", "keychain") if isinstance(value, str) else value
 
@@ -53,6 +61,24 @@ class Section(BaseModel):
 
 class ServerSettings(Section):
     port: int = Field(7437, ge=0, le=65535)
+    origins: list[Annotated[str, AfterValidator(_origin)]] = []
+
+
+class NetworkSettings(Section):
+    address: Annotated[str, AfterValidator(lambda text: str(ip_address(text.strip())))] | None = None
+    port: int = Field(7438, ge=0, le=65535)
+    certificate: str | None = Field(None, min_length=1)
+    private_key: str | None = Field(None, min_length=1)
+    allow_plain_http: bool = False
+    names: list[str] = ["host.docker.internal"]
+
+    @model_validator(mode="after")
+    def _protected(self) -> "NetworkSettings":
+        if self.address and not (self.certificate or self.allow_plain_http):
+            raise ValueError(
+                "other machines need a `certificate`, or `allow_plain_http` on a network that you trust"
+            )
+        return self
 
 
 class KeySettings(Section):
@@ -154,6 +180,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(extra="forbid", env_prefix="CLANKA_", env_nested_delimiter="__")
 
     server: ServerSettings = ServerSettings()
+    network: NetworkSettings = NetworkSettings()
     keys: KeySettings = KeySettings()
     model: ModelSettings = ModelSettings()
     builtin: BuiltinSettings = BuiltinSettings()

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from clanka_client.cli import (
+    apps,
     archive,
     companions,
     daemon,
@@ -59,6 +60,7 @@ for command in (
     *archive.COMMANDS,
     *tuning.COMMANDS,
     *model.COMMANDS,
+    *apps.COMMANDS,
     *daemon.COMMANDS,
 ):
     clanka.add_command(command)

@@ -19,7 +19,7 @@ from clanka_client.cli.progress import bars, wait_for_vectors
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from clanka_client.client import Companion
+    from clanka_client.companion import Companion
 
 
 def _upload(

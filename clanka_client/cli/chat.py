@@ -6,11 +6,11 @@ from itertools import islice
 from rich.console import Console
 
 from clanka_client import daemon
-from clanka_client.cli.connect import connect
+from clanka_client.cli.connect import connect, is_remote
 from clanka_client.cli.loading import follow_download
 from clanka_client.cli.output import complain, flat, memory_line, mood_line, recalled_line, say, tell
 from clanka_client.cli.screen import Screen
-from clanka_client.client import Companion
+from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.home import Home
 
@@ -149,8 +149,8 @@ class Chat:
         for text in filter(None, map(str.strip, self._screen.messages())):
             try:
                 # The daemon may have been restarted, on another port, while the user was typing.
-                running = daemon.find(Home.find())
-                if running is None or running.url != self._companion.client.url:
+                running = None if is_remote() else daemon.find(Home.find())
+                if not is_remote() and (running is None or running.url != self._companion.client.url):
                     self._companion = connect().companion(self._companion.id)
                 self._handle(text)
             except ClankaError as error:

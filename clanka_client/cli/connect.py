@@ -1,5 +1,6 @@
 """From a command's arguments to a daemon and a companion."""
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from clanka_client.errors import ClankaError
 from clanka_client.version import __version__
 
 if TYPE_CHECKING:
-    from clanka_client.client import Client, Companion
+    from clanka_client.client import Client
+    from clanka_client.companion import Companion
 
 soul_argument = click.argument("soul", required=False)
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
@@ -63,14 +65,18 @@ def warn_of_embedder(companion: "Companion") -> None:
         tell(embedder["detail"])
 
 
+def is_remote() -> bool:
+    return bool(os.environ.get("CLANKA_URL", "").strip())
+
+
 def connect() -> "Client":
     from clanka_client import daemon
     from clanka_client.client import Client
     from clanka_client.home import Home
 
-    home = Home.find()
-    warn_of_version(daemon.start(home).version)
-    return Client.local(home)
+    client = Client.connect()
+    warn_of_version(client.call("GET", "/health")["version"] if is_remote() else daemon.start(Home.find()).version)
+    return client
 
 
 def choose(listed: list[dict[str, Any]], soul: str | None) -> dict[str, Any]:

@@ -6,9 +6,16 @@ from typing import Any
 
 import click
 
-from clanka_client.cli.connect import choose, connect, soul_argument, warn_of_version
+from clanka_client.cli.connect import choose, connect, is_remote, soul_argument, warn_of_version
 from clanka_client.cli.output import json_option, local_time, show, tell
 from clanka_client.errors import ClankaError
+
+
+def _require_local() -> None:
+    if is_remote():
+        raise ClankaError(
+            "This is about this machine's daemon, but CLANKA_URL names another. Run it there, or unset that."
+        )
 
 
 def _stop() -> bool:
@@ -36,13 +43,17 @@ def _report(as_json: bool, *, start: bool) -> None:
     show(
         as_json,
         {"running": True, **vars(running)},
-        [f"Running at {running.url} (pid {running.pid}, version {running.version})."],
+        [
+            f"Running at {running.url} (pid {running.pid}, version {running.version}).",
+            *[f"Other machines reach it at {running.network}."] * bool(running.network),
+        ],
     )
 
 
 @click.group("daemon")
 def daemon_commands() -> None:
     """Start or stop the daemon. Other commands start it when they need it."""
+    _require_local()
 
 
 @daemon_commands.command()
@@ -77,14 +88,6 @@ def restart(as_json: bool) -> None:
 def daemon_status(as_json: bool) -> None:
     """Say whether it is running. Exits 1 if not."""
     _report(as_json, start=False)
-
-
-@click.command()
-@json_option
-def token(as_json: bool) -> None:
-    """Print the owner's API token."""
-    secret = connect().headers["Authorization"].removeprefix("Bearer ")
-    show(as_json, {"token": secret}, [secret])
 
 
 def _status_lines(status: dict[str, Any]) -> Iterator[str]:
@@ -141,6 +144,7 @@ def status(soul: str | None, as_json: bool) -> None:
 @click.group()
 def service() -> None:
     """Start the daemon at login, with systemd or launchd."""
+    _require_local()
 
 
 @service.command()
@@ -173,4 +177,4 @@ def uninstall(as_json: bool) -> None:
     )
 
 
-COMMANDS = [daemon_commands, token, status, service]
+COMMANDS = [daemon_commands, status, service]

@@ -12,7 +12,7 @@ from clanka_client.cli.progress import follow_jobs
 from clanka_client.errors import ClankaError, DaemonGone
 
 if TYPE_CHECKING:
-    from clanka_client.client import Companion
+    from clanka_client.companion import Companion
 
 Json = dict[str, Any]
 _COUNTED = {

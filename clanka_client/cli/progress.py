@@ -9,7 +9,7 @@ from clanka_client.errors import ClankaError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from clanka_client.client import Companion
+    from clanka_client.companion import Companion
 
 
 def bars() -> "Progress":

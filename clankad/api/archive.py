@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
-from clankad.api.auth import UPLOAD, TheCompanion, needs
+from clankad.api.auth import TheCompanion, needs
+from clankad.api.door import UPLOAD
 from clankad.api.shapes import LARGEST_ID, Body, Page, UtcOffset
 from clankad.archive.importing import Report, import_upload
 from clankad.clock import in_offset
@@ -68,7 +69,7 @@ async def change_store(companion: TheCompanion, name: str, body: StoreChange) ->
     )
 
 
-@router.post("/search", summary="Search the turns of every store, or of one", **needs("read"))
+@router.post("/search", summary="Search the turns of every store, or of one", **needs("read", "chat"))
 async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[Found]:
     hits = await companion.search_archive(
         body.query, body.limit, body.store, in_offset(companion.shared.clock(), body.utc_offset)

@@ -1,61 +1,17 @@
 """Who may call what. Every route declares a scope, or the app does not start."""
 
-import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Depends, Path
 from fastapi.routing import iter_route_contexts
-from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
-from starlette.routing import BaseRoute, compile_path
-from starlette.types import ASGIApp, Receive, Send
-from starlette.types import Scope as AsgiScope
+from starlette.routing import BaseRoute
 
-from clankad.api.problems import MAX_BODY, problem_response
 from clankad.api.tokens import Grant, Scope, Tokens
 from clankad.companion.companion import Companion
 from clankad.daemon import Daemon
 from clankad.errors import ClankaError, Forbidden, Unauthorized
-
-_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d{1,5})?", re.IGNORECASE)
-UPLOAD = {"x-upload": True}  # For `needs`: the route reads its body as a stream, so that has no limit.
-
-
-class Door:
-    """Refuses another Host (DNS rebinding), another Origin (somebody's web page) and an oversized body."""
-
-    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
-        self.app = app
-        specs = (
-            (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
-        )
-        self._uploads = [
-            compile_path(route.path or "")[0] for route, spec in specs if UPLOAD.keys() <= spec.keys()
-        ]
-
-    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
-        app = self.app
-        if scope["type"] != "lifespan":
-            headers = Headers(scope=scope)
-            host = headers.get("host", "")
-            if not _LOOPBACK.fullmatch(host):
-                app = problem_response(
-                    Forbidden("This Host is refused. Call the daemon at 127.0.0.1 or localhost.")
-                )
-            elif headers.get("origin", f"http://{host}").lower() != f"http://{host}".lower():
-                app = problem_response(
-                    Forbidden("This Origin is refused. Other sites' pages may not call the daemon.")
-                )
-            elif any(upload.match(scope["path"]) for upload in self._uploads):
-                pass
-            elif int(headers.get("content-length", 0)) > MAX_BODY:
-                app = problem_response(HTTPException(413))
-            else:  # A body may not state its length.
-                app = RequestBodyLimitMiddleware(app, max_body_size=MAX_BODY)
-        await app(scope, receive, send)
 
 
 async def _daemon(connection: HTTPConnection) -> Daemon:
@@ -83,12 +39,12 @@ Caller = Annotated[Grant, Depends(caller)]
 
 
 class Needs:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+    def __init__(self, *scopes: Scope) -> None:
+        self.scopes = scopes
 
     async def __call__(self, grant: Caller) -> None:
-        if self.scope not in grant.scopes:
-            raise Forbidden(f"This needs a token with the scope '{self.scope}'.")
+        if set(self.scopes).isdisjoint(grant.scopes):
+            raise Forbidden(f"This needs a token with the scope {' or '.join(map(repr, self.scopes))}.")
 
 
 async def _anyone() -> None:
@@ -98,11 +54,11 @@ async def _anyone() -> None:
 OPEN: dict[str, Any] = {"dependencies": [Depends(_anyone)]}
 
 
-def needs(scope: Scope, **spec: object) -> dict[str, Any]:
-    """A route's keyword arguments: the check, and its entry in the spec."""
+def needs(*scopes: Scope, **spec: object) -> dict[str, Any]:
+    """A route's keyword arguments: the check, and its entry in the spec. Any one of the scopes will do."""
     return {
-        "dependencies": [Depends(Needs(scope))],
-        "openapi_extra": {"security": [{"bearer": [scope]}], **spec},
+        "dependencies": [Depends(Needs(*scopes))],
+        "openapi_extra": {"security": [{"bearer": [scope]} for scope in scopes], **spec},
     }
 
 

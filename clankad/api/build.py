@@ -13,6 +13,7 @@ from clankad.api import (
     companions,
     doctor,
     erasing,
+    hosts,
     inner,
     jobs,
     memory,
@@ -21,7 +22,8 @@ from clankad.api import (
     system,
     tuning,
 )
-from clankad.api.auth import Door, require_scopes
+from clankad.api.auth import require_scopes
+from clankad.api.door import Door
 from clankad.api.problems import MEDIA_TYPE, Problem, answer_with_problems
 
 _PROBLEM = {
@@ -45,6 +47,7 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         companions,
         souls,
         chat,
+        hosts,
         memory,
         inner,
         tuning,

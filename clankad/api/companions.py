@@ -21,7 +21,7 @@ class NewCompanion(Body):
     )
 
 
-@router.get("/companions", summary="List the companions", **needs("read"))
+@router.get("/companions", summary="List the companions", **needs("read", "chat"))
 async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[Listed]:
     return Page(items=[each for each in daemon.roster.listed() if grant.companion in (None, each.id)])
 

@@ -9,7 +9,8 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 from starlette.background import BackgroundTask
 
-from clankad.api.auth import UPLOAD, TheCompanion, TheDaemon, TheId, needs
+from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
+from clankad.api.door import UPLOAD
 from clankad.api.shapes import Body, Page
 from clankad.doctor import backing_up, custody, restoring
 from clankad.errors import BadInput

@@ -41,6 +41,7 @@ class ModelChoice(Body):
 class NewToken(Body):
     scopes: list[Scope] = Field(min_length=1)
     companion: str | None = Field(None, max_length=200, description="The only companion that it reaches.")
+    name: str | None = Field(None, max_length=200, description="What it is for.")
 
     @model_validator(mode="after")
     def _admin_reaches_all(self) -> "NewToken":
@@ -104,7 +105,9 @@ async def list_tokens(tokens: TheTokens) -> Page[Grant]:
 
 @router.post("/tokens", summary="Issue a token, which is shown this once", status_code=201, **needs("admin"))
 async def issue_token(daemon: TheDaemon, tokens: TheTokens, body: NewToken) -> Issued:
-    return tokens.issue(body.scopes, None if body.companion is None else daemon.roster.find(body.companion))
+    return tokens.issue(
+        body.scopes, None if body.companion is None else daemon.roster.find(body.companion), body.name
+    )
 
 
 @router.delete("/tokens/{id}", summary="Revoke a token", status_code=204, **needs("admin"))

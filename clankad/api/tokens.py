@@ -18,6 +18,7 @@ class Grant:
     id: str
     scopes: list[Scope]
     companion: str | None  # None is every companion.
+    name: str | None
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Tokens:
 
     def grant_of(self, token: str) -> Grant | None:
         if secrets.compare_digest(_hash(token), self._owner):
-            return Grant("owner", list(get_args(Scope)), None)
+            return Grant("owner", list(get_args(Scope)), None, None)
         return self._grants.get(_hash(token))
 
     def _save(self, grants: dict[str, Grant]) -> None:
@@ -58,10 +59,10 @@ class Tokens:
     def listed(self) -> list[Grant]:
         return list(self._grants.values())
 
-    def issue(self, scopes: list[Scope], companion: str | None) -> Issued:
-        token, grant = _new_token(), Grant(secrets.token_hex(4), scopes, companion)
+    def issue(self, scopes: list[Scope], companion: str | None, name: str | None) -> Issued:
+        token, grant = _new_token(), Grant(secrets.token_hex(4), scopes, companion, name)
         self._save(self._grants | {_hash(token): grant})
-        return Issued(grant.id, scopes, companion, token)
+        return Issued(grant.id, scopes, companion, name, token)
 
     def revoke_all_for(self, companion_id: str) -> None:
         self._save(
@@ -71,5 +72,5 @@ class Tokens:
     def revoke(self, grant_id: str) -> None:
         kept = {digest: grant for digest, grant in self._grants.items() if grant.id != grant_id}
         if len(kept) == len(self._grants):
-            raise NotFound("There is no token with that id. GET /v1/tokens lists them.")
+            raise NotFound("There is no token with that id. `clanka token list` shows them.")
         self._save(kept)

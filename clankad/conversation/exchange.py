@@ -169,7 +169,8 @@ async def finish(companion: Companion, exchange: Exchange, reply: str, *, stoppe
                 db, turn.conversation_id, "assistant", front.name, text, now, stopped, turn.id
             )
         talk = transcript.conversation(db, turn.conversation_id)
-        ended, notices = _ending(db, exchange, talk, text)
+        # A host's reply may come after its conversation has slept.
+        ended, notices = (None, []) if talk.ended_at else _ending(db, exchange, talk, text)
         if ended:
             ending.end(db, talk, now)
         return Finished(stored, ended, notices)

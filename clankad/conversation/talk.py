@@ -8,7 +8,17 @@ from pydantic import BaseModel, Field
 
 from clankad.companion.companion import Companion
 from clankad.conversation.directions import Tiredness
-from clankad.conversation.exchange import FROZEN, Ending, Exchange, Said, begin, finish, froze, prompted
+from clankad.conversation.exchange import (
+    FROZEN,
+    Ending,
+    Exchange,
+    Finished,
+    Said,
+    begin,
+    finish,
+    froze,
+    prompted,
+)
 from clankad.errors import ClankaError, WindowExceeded
 from clankad.memory import transcript
 
@@ -36,6 +46,20 @@ async def floor(companion: Companion, conversation: str | None) -> AsyncIterator
     chat = await companion.vault.read(transcript.chat_named, conversation)
     async with companion.talking.setdefault(chat, asyncio.Lock()):
         yield chat
+
+
+def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, notices: list[str]) -> Reply:
+    return Reply(
+        reply=shown,
+        conversation=exchange.turn.conversation,
+        turn=finished.reply.id if finished.reply else None,
+        message_turn=exchange.turn.id,
+        stopped=stopped,
+        tiredness=exchange.prompt.directions.tiredness,
+        dreamt=exchange.turn.dreamt,
+        ended=finished.ended,
+        notices=notices + finished.notices,
+    )
 
 
 async def _answer(
@@ -75,17 +99,7 @@ async def _answer(
     if not generating.cancelled():
         generating.result()
     finished = await finish(companion, exchange, shown, stopped=stopped)
-    return Reply(
-        reply=shown,
-        conversation=exchange.turn.conversation,
-        turn=finished.reply.id if finished.reply else None,
-        message_turn=exchange.turn.id,
-        stopped=stopped,
-        tiredness=exchange.prompt.directions.tiredness,
-        dreamt=exchange.turn.dreamt,
-        ended=finished.ended,
-        notices=exchange.prompt.directions.notices + notices + finished.notices,
-    )
+    return reply_of(exchange, finished, shown, stopped, exchange.prompt.directions.notices + notices)
 
 
 async def talk(

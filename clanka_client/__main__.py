@@ -1,0 +1,3 @@
+from clanka_client.cli import main
+
+main()

@@ -1,0 +1,130 @@
+"""Letting other programs in: their tokens, and the MCP server."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from clanka_client.cli.connect import choose, connect, defaulting_to, soul_argument
+from clanka_client.cli.output import flat, json_option, listing, show, tell
+
+SCOPES = ["chat", "read", "write", "doctor", "admin"]
+# An app starts its servers without the user's shell, so whatever finds the daemon must be written out.
+_PLACES = ("CLANKA_URL", "CLANKA_CA", "CLANKA_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+
+
+@click.group(cls=defaulting_to("show"))
+def token() -> None:
+    """Print the owner's API token, or manage narrower ones for apps."""
+
+
+@token.command("show")
+@json_option
+def show_token(as_json: bool) -> None:
+    """Print the owner's token. The word `show` can be left out."""
+    secret = connect().headers["Authorization"].removeprefix("Bearer ")
+    show(as_json, {"token": secret}, [secret])
+
+
+@token.command()
+@soul_argument
+@click.option("--name", metavar="TEXT", help="What it is for, as `token list` will show it.")
+@click.option(
+    "--scope",
+    "scopes",
+    multiple=True,
+    type=click.Choice(SCOPES, case_sensitive=False),
+    help="By default, chat. Repeat it for more.",
+)
+@click.option("--all-companions", is_flag=True, help="Not just for one.")
+@json_option
+def create(
+    soul: str | None, name: str | None, scopes: tuple[str, ...], all_companions: bool, as_json: bool
+) -> None:
+    """Make a key for an app. By default it talks and recalls with one companion, and no more."""
+    if soul and all_companions:
+        raise click.UsageError("Name a companion or pass --all-companions, not both.")
+    client = connect()
+    issued = client.issue_token(
+        scopes or ["chat"], None if all_companions else choose(client.companions(), soul)["id"], name
+    )
+    show(as_json, issued, [issued["token"]])
+    tell(f"It is shown only this once. `clanka token revoke {issued['id']}` ends it.")
+
+
+def _token_line(each: dict[str, Any]) -> str:
+    reach, scopes = each["companion"] or "all companions", ",".join(each["scopes"])
+    return f"{each['id']}  {reach:<20}  {scopes:<12}  {flat(each['name'] or '')}".rstrip()
+
+
+@token.command("list")
+@json_option
+def list_tokens(as_json: bool) -> None:
+    """List the keys of apps. Only their hashes are stored."""
+    found = connect().tokens()
+    show(as_json, listing(found), map(_token_line, found), "There is none but the owner's.")
+
+
+@token.command()
+@click.argument("token_id", metavar="ID")
+@json_option
+def revoke(token_id: str, as_json: bool) -> None:
+    """End a key at once."""
+    connect().revoke_token(token_id)
+    show(as_json, {"revoked": token_id}, [], "Revoked.")
+
+
+@click.group("connect")
+def connect_app() -> None:
+    """Make a chat key for an app, and print what to paste where."""
+
+
+@connect_app.command("mcp")
+@soul_argument
+@json_option
+def connect_mcp(soul: str | None, as_json: bool) -> None:
+    """For Claude Code, Claude Desktop and other MCP hosts."""
+    client = connect()
+    companion = choose(client.companions(), soul)["id"]
+    issued = client.issue_token(["chat"], companion, "mcp")
+    env = {name: os.environ[name] for name in _PLACES if os.environ.get(name)} | {
+        "CLANKA_TOKEN": issued["token"]
+    }
+    env |= {
+        name: str(Path(env[name]).expanduser().absolute())
+        for name in ("CLANKA_HOME", "CLANKA_CA")
+        if name in env
+    }
+    command, arguments = sys.executable, ["-P", "-m", "clanka_client", "mcp", companion]
+    servers = {"mcpServers": {companion: {"command": command, "args": arguments, "env": env}}}
+    variables = [word for name, value in env.items() for word in ("--env", f"{name}={value}")]
+    lines = [
+        "For Claude Code, run:\n",
+        shlex.join(
+            ["claude", "mcp", "add", "--scope", "user", companion, *variables, "--", command, *arguments]
+        ),
+        "\nFor another host, put this in its MCP settings:\n",
+        json.dumps(servers, indent=2),
+    ]
+    show(as_json, servers, lines)
+    tell(f"`clanka token revoke {issued['id']}` ends this key.")
+
+
+@click.command()
+@soul_argument
+@click.option(
+    "--conversation", default="mcp", show_default=True, metavar="NAME", help="The chat that it talks in."
+)
+def mcp(soul: str | None, conversation: str) -> None:
+    """Serve a companion to an MCP host, on stdin and stdout."""
+    from clanka_client.client import Client
+    from clanka_client.mcp_server import build
+
+    build(Client.connect, choose(connect().companions(), soul)["id"], conversation).run()
+
+
+COMMANDS = [token, connect_app, mcp]

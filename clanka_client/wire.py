@@ -1,0 +1,29 @@
+"""What goes to the daemon and comes back, over HTTP and the WebSocket alike."""
+
+import time
+from typing import Any
+
+import httpx
+
+from clanka_client.errors import ClankaError
+
+Json = dict[str, Any]
+
+
+def given(**values: object) -> Json:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def utc_offset() -> int:
+    return time.localtime().tm_gmtoff // 60
+
+
+def message(text: str, conversation: str | None, budget: int | None) -> Json:
+    return given(text=text, conversation=conversation, budget=budget, utc_offset=utc_offset())
+
+
+def refusal(status: int, body: bytes) -> ClankaError:
+    try:
+        return ClankaError.from_problem(httpx.Response(status, content=body).json())
+    except (ValueError, KeyError, TypeError):
+        return ClankaError(f"The daemon answered {status} without a reason. Try `clanka daemon restart`.")

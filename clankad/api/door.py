@@ -1,0 +1,78 @@
+"""Refuses another Host (DNS rebinding), another Origin (somebody's web page) and an oversized body."""
+
+import ipaddress
+import re
+from collections.abc import Sequence
+
+from fastapi.routing import iter_route_contexts
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import BaseRoute, compile_path
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from clankad.api.problems import MAX_BODY, problem_response
+from clankad.errors import Forbidden
+from clankad.settings import Settings
+
+UPLOAD = {"x-upload": True}  # For `needs`: the route reads its body as a stream, so that has no limit.
+FROM_NETWORK = "clanka.network"  # In the scope of a request to the second listener.
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name.strip("[]"))
+    except ValueError:
+        return False
+    return True
+
+
+def _host_refusal(host: str, scope: Scope, settings: Settings) -> str | None:
+    name = re.sub(r":\d{1,5}$", "", host)
+    if name in _LOOPBACK:
+        return None
+    if not scope.get(FROM_NETWORK):
+        return "This Host is refused. Call the daemon at 127.0.0.1 or localhost."
+    known = _is_address(name) or name in map(str.lower, settings.network.names)
+    return None if known else "This Host is refused. Add its name to `names` under [network]."
+
+
+class Door:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+        self.app = app
+        specs = (
+            (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
+        )
+        self._uploads = [
+            compile_path(route.path or "")[0] for route, spec in specs if UPLOAD.keys() <= spec.keys()
+        ]
+
+    def _limited(self, scope: Scope, headers: Headers) -> ASGIApp:
+        if any(upload.match(scope["path"]) for upload in self._uploads):
+            return self.app
+        if int(headers.get("content-length", 0)) > MAX_BODY:
+            return problem_response(HTTPException(413))
+        return RequestBodyLimitMiddleware(
+            self.app, max_body_size=MAX_BODY
+        )  # A body may not state its length.
+
+    def _behind(self, scope: Scope) -> ASGIApp:
+        headers, settings = Headers(scope=scope), scope["app"].state.daemon.shared.config.current
+        host = headers.get("host", "").lower()
+        own = f"{'https' if scope['scheme'] in ('https', 'wss') else 'http'}://{host}"
+        if refusal := _host_refusal(host, scope, settings):
+            return problem_response(Forbidden(refusal))
+        if (origin := headers.get("origin", own).lower()) == own:
+            return self._limited(scope, headers)
+        if origin not in settings.server.origins:
+            return problem_response(
+                Forbidden("This Origin is refused. `origins` under [server] can allow a page.")
+            )
+        return CORSMiddleware(
+            self._limited(scope, headers), [origin], allow_methods=["*"], allow_headers=["*"]
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self.app if scope["type"] == "lifespan" else self._behind(scope))(scope, receive, send)

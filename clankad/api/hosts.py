@@ -1,0 +1,65 @@
+"""For a host that calls its own model."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, Field
+
+from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.chat import NewMessage, WhichChat
+from clankad.api.shapes import LARGEST_ID, Body, Page
+from clankad.conversation.exchange import prefix_of
+from clankad.conversation.hosted import Begun
+from clankad.conversation.talk import Reply
+from clankad.intake.gate import MAX_MESSAGE
+from clankad.memory.memories import Memory
+from clankad.mind.grounding import Proposal
+from clankad.mind.quoting import keep_quoted
+
+router = APIRouter(prefix="/v1/companions/{id}", tags=["hosts"])
+
+
+class HostsReply(Body):
+    reply: str = Field(max_length=MAX_MESSAGE)
+    stopped: bool = Field(False, description="The user cut it short.")
+
+
+class Quoted(WhichChat):
+    quote: str = Field(
+        min_length=1, max_length=2000, description="The user's words, from the newest message."
+    )
+    note: str = Field("", max_length=2000, description="The same in the third person.")
+    kind: Literal["fact", "preference", "promise", "thread"] = "fact"
+    lasting: bool = False
+
+
+class SystemMessage(BaseModel):
+    text: str
+
+
+@router.get("/persona", summary="Give the persona and the cards, as a system message", **needs("chat"))
+async def persona(companion: TheCompanion) -> SystemMessage:
+    return SystemMessage(text=(await prefix_of(companion, None, cards=True)).messages[0]["content"])
+
+
+@router.post("/turns/begin", summary="Store a message, and get the request for its reply", **needs("chat"))
+async def begin_turn(companion: TheCompanion, daemon: TheDaemon, message: NewMessage) -> Begun:
+    return await daemon.hosted.begin(companion, message.said())
+
+
+@router.post("/turns/{turn}/finish", summary="Store the reply to that message", **needs("chat"))
+async def finish_turn(
+    companion: TheCompanion,
+    daemon: TheDaemon,
+    turn: Annotated[int, Path(ge=1, le=LARGEST_ID)],
+    body: HostsReply,
+) -> Reply:
+    return await daemon.hosted.finish(companion, turn, body.reply, body.stopped)
+
+
+@router.post(
+    "/quotes", summary="Keep something that the user has just said", status_code=201, **needs("chat")
+)
+async def keep_quote(companion: TheCompanion, body: Quoted) -> Page[Memory]:
+    proposal = Proposal(quote=body.quote, note=body.note, kind=body.kind, lasting=body.lasting)
+    return Page(items=await keep_quoted(companion, proposal, body.conversation))

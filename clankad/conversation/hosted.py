@@ -1,0 +1,57 @@
+"""The two halves of an exchange, for a host that calls its own model between them."""
+
+from dataclasses import dataclass
+
+from clankad.companion.companion import Companion
+from clankad.conversation.exchange import Exchange, Said, begin, finish
+from clankad.conversation.talk import Reply, floor, reply_of
+from clankad.errors import NotFound, VaultError
+from clankad.model.request import Message
+
+MOST_WAITING = 64
+
+
+@dataclass(frozen=True)
+class Begun:
+    turn: int
+    conversation: str
+    messages: list[Message]  # The whole request, as Clanka would send it.
+    max_tokens: int
+    notices: list[str]
+
+
+class Hosted:
+    """Exchanges wait in memory: finishing one takes its asides, which may not be stored."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[Companion, int], Exchange] = {}
+
+    async def begin(self, companion: Companion, said: Said) -> Begun:
+        try:
+            with companion.shared.slot.chatting():
+                notices = await companion.shared.embedder.fetch()
+                exchange = await begin(companion, said)
+        finally:
+            companion.shared.wake()
+        turn, prompt = exchange.turn, exchange.prompt
+        self._waiting[companion, turn.id] = exchange
+        for oldest in list(self._waiting)[:-MOST_WAITING]:
+            del self._waiting[oldest]
+        notices += exchange.heard.notices + prompt.directions.notices
+        return Begun(turn.id, turn.conversation, prompt.messages, prompt.max_tokens, notices)
+
+    async def finish(self, companion: Companion, turn_id: int, reply: str, stopped: bool) -> Reply:
+        if not (exchange := self._waiting.pop((companion, turn_id), None)):
+            raise NotFound(
+                "No such turn is waiting for its reply: it has one already, or began too long ago or before a "
+                "restart. This reply was not stored."
+            )
+        try:
+            async with floor(companion, exchange.turn.conversation):
+                finished = await finish(companion, exchange, reply, stopped=stopped)
+        except VaultError:  # It can be sent again.
+            self._waiting[companion, turn_id] = exchange
+            raise
+        finally:
+            companion.shared.wake()
+        return reply_of(exchange, finished, reply, stopped, [])
