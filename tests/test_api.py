@@ -15,7 +15,11 @@ from clankad.api.build import build, openapi
 from clankad.api.tokens import Scope
 
 OPERATIONS = [
-    (method, path.replace("{id}", "Nova").replace("{turn}", "1"), operation["security"][0]["bearer"][0])
+    (
+        method,
+        path.replace("{id}", "Nova").replace("{turn}", "1"),
+        [each["bearer"][0] for each in operation["security"]],
+    )
     for path, methods in openapi()["paths"].items()
     for method, operation in methods.items()
     if path != "/v1/health"
@@ -51,8 +55,8 @@ def test_every_route_but_health_refuses_a_missing_or_wrong_token(world):
 
 
 def test_every_route_refuses_a_token_without_its_scope(world):
-    for method, path, scope in [*OPERATIONS, ("ws", None, "chat")]:
-        headers = bearer(issue(world, [other for other in get_args(Scope) if other != scope])["token"])
+    for method, path, scope in [*OPERATIONS, ("ws", None, ["chat"])]:
+        headers = bearer(issue(world, [other for other in get_args(Scope) if other not in scope])["token"])
         status = (
             handshake(world, headers)
             if method == "ws"

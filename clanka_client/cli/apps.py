@@ -83,6 +83,32 @@ def connect_app() -> None:
     """Make a chat key for an app, and print what to paste where."""
 
 
+def _chat_app(name: str, title: str) -> None:
+    @connect_app.command(name, help=f"For {title}.")
+    @soul_argument
+    @json_option
+    def command(soul: str | None, as_json: bool) -> None:
+        from importlib.resources import files
+        from string import Template
+
+        client = connect()
+        companion = choose(client.companions(), soul)
+        issued = client.issue_token(["chat"], companion["id"], name)
+        values = {"base_url": f"{client.url}/v1", "api_key": issued["token"], "model": companion["name"]}
+        template = files("clanka_client").joinpath("apps", f"{name}.txt").read_text(encoding="utf-8")
+        text = Template(template).substitute(values, quoted_model=json.dumps(companion["name"])).strip()
+        show(as_json, values | {"instructions": text}, [text])
+        tell(
+            "An app in Docker or on another machine needs another address: see docs/remote.md.",
+            f"`clanka token revoke {issued['id']}` ends this key.",
+        )
+
+
+_chat_app("sillytavern", "SillyTavern")
+_chat_app("open-webui", "Open WebUI")
+_chat_app("librechat", "LibreChat")
+
+
 @connect_app.command("mcp")
 @soul_argument
 @json_option

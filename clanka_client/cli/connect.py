@@ -75,7 +75,9 @@ def connect() -> "Client":
     from clanka_client.home import Home
 
     client = Client.connect()
-    warn_of_version(client.call("GET", "/health")["version"] if is_remote() else daemon.start(Home.find()).version)
+    warn_of_version(
+        client.call("GET", "/health")["version"] if is_remote() else daemon.start(Home.find()).version
+    )
     return client
 
 

@@ -50,7 +50,7 @@ def _what(write: Json) -> tuple[str, list[str]]:
         return mood_line(after), [f"was: {mood_line(before)}"]
     if action == "rollback":
         return f"to {local_time(after['to'])}", []
-    if action in ("mute", "unmute"):
+    if action in ("mute", "unmute", "retract", "unretract"):
         return f"turns {after['turns'][0]} to {after['turns'][-1]} ({len(after['turns'])})", []
     if action in ("refuse", "fragment"):
         said = after or before

@@ -74,6 +74,10 @@ async def _companion_id(
     daemon: TheDaemon,
     grant: Caller,
 ) -> str:
+    return companion_id_for(companion_id, daemon, grant)
+
+
+def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
     if grant.companion:
         try:
             allowed = daemon.roster.find(companion_id) == grant.companion

@@ -8,6 +8,7 @@ from starlette.types import Lifespan
 
 from clanka_client.version import __version__
 from clankad.api import (
+    apps,
     archive,
     chat,
     companions,
@@ -48,6 +49,7 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         souls,
         chat,
         hosts,
+        apps,
         memory,
         inner,
         tuning,

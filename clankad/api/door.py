@@ -12,11 +12,13 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import BaseRoute, compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from clankad.api.problems import MAX_BODY, problem_response
+from clankad.api.problems import MAX_BODY, MAX_BODY_WITH_PICTURES, problem_response
 from clankad.errors import Forbidden
 from clankad.settings import Settings
 
-UPLOAD = {"x-upload": True}  # For `needs`: the route reads its body as a stream, so that has no limit.
+_LIMIT = "x-body-limit"
+# For `needs`. An upload is read as a stream, so it has no limit.
+UPLOAD, LARGE = {_LIMIT: 0}, {_LIMIT: MAX_BODY_WITH_PICTURES}
 FROM_NETWORK = "clanka.network"  # In the scope of a request to the second listener.
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
@@ -45,30 +47,29 @@ class Door:
         specs = (
             (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
         )
-        self._uploads = [
-            compile_path(route.path or "")[0] for route, spec in specs if UPLOAD.keys() <= spec.keys()
+        self._limits = [
+            (compile_path(route.path or "")[0], spec[_LIMIT]) for route, spec in specs if _LIMIT in spec
         ]
 
     def _limited(self, scope: Scope, headers: Headers) -> ASGIApp:
-        if any(upload.match(scope["path"]) for upload in self._uploads):
+        limit = next((limit for path, limit in self._limits if path.match(scope["path"])), MAX_BODY)
+        if not limit:
             return self.app
-        if int(headers.get("content-length", 0)) > MAX_BODY:
-            return problem_response(HTTPException(413))
-        return RequestBodyLimitMiddleware(
-            self.app, max_body_size=MAX_BODY
-        )  # A body may not state its length.
+        if int(headers.get("content-length", 0)) > limit:
+            return problem_response(HTTPException(413), scope["path"])
+        return RequestBodyLimitMiddleware(self.app, max_body_size=limit)  # A body may not state its length.
 
     def _behind(self, scope: Scope) -> ASGIApp:
         headers, settings = Headers(scope=scope), scope["app"].state.daemon.shared.config.current
         host = headers.get("host", "").lower()
         own = f"{'https' if scope['scheme'] in ('https', 'wss') else 'http'}://{host}"
         if refusal := _host_refusal(host, scope, settings):
-            return problem_response(Forbidden(refusal))
+            return problem_response(Forbidden(refusal), scope["path"])
         if (origin := headers.get("origin", own).lower()) == own:
             return self._limited(scope, headers)
         if origin not in settings.server.origins:
             return problem_response(
-                Forbidden("This Origin is refused. `origins` under [server] can allow a page.")
+                Forbidden("This Origin is refused. `origins` under [server] can allow a page."), scope["path"]
             )
         return CORSMiddleware(
             self._limited(scope, headers), [origin], allow_methods=["*"], allow_headers=["*"]

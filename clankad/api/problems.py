@@ -16,7 +16,7 @@ from clankad.errors import UNEXPECTED, BadInput, ClankaError, TooLarge, explain
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
-MAX_BODY = 2_000_000
+MAX_BODY, MAX_BODY_WITH_PICTURES = 2_000_000, 32_000_000
 _ADVICE = {
     404: "There is no such route. They are listed in openapi/openapi.json.",
     405: "This route does not take that method.",
@@ -46,7 +46,9 @@ def problem(error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
         error = invalid(error.errors())
     elif isinstance(error, HTTPException) and error.status_code == TooLarge.status:
-        error = TooLarge(f"A request body is at most {MAX_BODY:,} bytes.")
+        error = TooLarge(
+            f"A request body is at most {MAX_BODY:,} bytes, or {MAX_BODY_WITH_PICTURES:,} from a chat app."
+        )
     if isinstance(error, ClankaError):
         status, code, detail = error.status, error.code, str(error)
     elif isinstance(error, HTTPException):
@@ -63,15 +65,24 @@ def problem(error: Exception) -> Problem:
     return Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, notices=notices)
 
 
-def problem_response(error: Exception) -> JSONResponse:
+def as_openai(document: Problem) -> dict[str, Any]:
+    kind = "invalid_request_error" if document.status < 500 else "server_error"
+    return {"error": {"message": document.detail, "type": kind, "param": None, "code": document.code}}
+
+
+def problem_response(error: Exception, path: str) -> JSONResponse:
     document = problem(error)
     headers = {"WWW-Authenticate": "Bearer"} if document.status == 401 else getattr(error, "headers", None)
+    if path in ("/v1/models", "/v1/chat/completions"):
+        # Clanka has retried the model already. OpenAI's clients would retry a 409 or a 5xx again.
+        headers = {**(headers or {}), "X-Should-Retry": "false"}
+        return JSONResponse(as_openai(document), 400 if document.status == 422 else document.status, headers)
     return JSONResponse(document.model_dump(), document.status, headers, MEDIA_TYPE)
 
 
 def answer_with_problems(app: FastAPI) -> None:
-    async def handle(_: HTTPConnection, error: Exception) -> JSONResponse:
-        return problem_response(error)
+    async def handle(connection: HTTPConnection, error: Exception) -> JSONResponse:
+        return problem_response(error, connection.scope["path"])
 
     for kind in (ClankaError, ClientDisconnect, HTTPException, RequestValidationError, OSError, Exception):
         app.add_exception_handler(kind, handle)

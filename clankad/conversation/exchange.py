@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import Connection
 
@@ -35,6 +35,7 @@ class Said:
     conversation: str | None = None
     budget: int | None = None
     utc_offset: int | None = None
+    tail: dict[str, Any] | None = None  # From a chat app: how to know this place in its history again.
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,9 @@ def _store(
     elif talk is None:
         talk = _start(db, companion, said.conversation, now)
         notices = ["The dream is over, and it hears this awake."] * bool(last and last.dream)
-    transcript.note(db, talk.id, budget=said.budget)
-    return transcript.add_turn(db, talk.id, "user", None, heard.text, now), notices
+    turn = transcript.add_turn(db, talk.id, "user", None, heard.text, now)
+    transcript.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
+    return turn, notices
 
 
 async def prompted(companion: Companion, turn: Turn, heard: gate.Heard, last_write: int) -> Exchange:

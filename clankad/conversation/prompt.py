@@ -25,11 +25,14 @@ from clankad.text.words import one_line
 
 TOKENS_A_PARAGRAPH = 200
 ECHO_TOKENS = 100
+# Told to "reply to" a message, a small model writes a script, and may stop after its own name.
+HANDOVER = "The user says to you"
 
 
 @dataclass(frozen=True)
 class Prompt:
     messages: list[Message]
+    last: str  # The last message, without any unanswered one that is joined to it.
     max_tokens: int
     first_in_view: int
     allowance: int
@@ -106,6 +109,17 @@ def _from_markers(heard: Heard, room: int) -> str:
     return text
 
 
+def unrecorded(search: Search, heard: Heard, now: datetime, room: int) -> str:
+    """The last message of an exchange that belongs to no conversation, with only the time and recall."""
+    found = [
+        line(hit.item, heard.text)
+        for hit in recall(search, [heard.text], search.settings.limit)
+        if not hit.missed
+    ]
+    notes = "".join(f" {found[place]}" for place in within(found, min(room, search.settings.budget)))
+    return f"It is {spoken(now)}.{notes}{_from_markers(heard, room)}\n\n{HANDOVER}: {heard.text}"
+
+
 def build(
     db: Connection,
     search: Search,
@@ -119,8 +133,7 @@ def build(
     opening, handover = "", "This happens to you now"
     if not talk.dream:
         asked = directions(db, context.front, talk, turn, heard, now, talk.spent / context.allowance)
-        # Told to "reply to" it, a small model writes a script, and may stop after its own name.
-        opening, handover = f"It is {spoken(now)}.", "The user says to you"
+        opening, handover = f"It is {spoken(now)}.", HANDOVER
     closing = (
         f"{asked.text}{_from_markers(heard, context.free)}\n\n{handover}: {context.message(turn)['content']}"
     )
@@ -144,6 +157,7 @@ def build(
         messages=alternating(
             [context.system, *map(context.message, view), Message(role="user", content=last.lstrip())]
         ),
+        last=last.lstrip(),
         max_tokens=context.reply_tokens((heard.paragraphs or 0) * TOKENS_A_PARAGRAPH),
         first_in_view=(view[0].id if view else turn.id) if len(view) < len(history) else 0,
         allowance=context.allowance,

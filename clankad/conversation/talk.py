@@ -1,8 +1,9 @@
 """A whole exchange with the daemon's own model: `begin`, the streamed reply, `finish`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -22,6 +23,7 @@ from clankad.conversation.exchange import (
 from clankad.errors import ClankaError, WindowExceeded
 from clankad.memory import transcript
 
+T = TypeVar("T")
 WINDOW_TRIES = 3
 
 
@@ -46,6 +48,18 @@ async def floor(companion: Companion, conversation: str | None) -> AsyncIterator
     chat = await companion.vault.read(transcript.chat_named, conversation)
     async with companion.talking.setdefault(chat, asyncio.Lock()):
         yield chat
+
+
+async def until_stopped(work: Coroutine[None, None, T], stop: asyncio.Event) -> T | None:
+    """None if `stop` came first, which cancels the work."""
+    working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopping.cancel()
+        working.cancel()
+    await asyncio.wait([working])
+    return None if working.cancelled() else working.result()
 
 
 def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, notices: list[str]) -> Reply:
@@ -73,7 +87,7 @@ async def _answer(
         shown = text
         show(text)
 
-    async def generate() -> None:
+    async def generate() -> bool:
         nonlocal exchange
         for tries_left in reversed(range(WINDOW_TRIES)):
             try:
@@ -87,17 +101,10 @@ async def _answer(
                 notices.extend(answer.warnings)
                 if answer.finish == "length":
                     notices.append("The reply reached its length limit (`max_reply_tokens` under [model]).")
-                return
+                break
+        return True
 
-    generating, stopping = asyncio.create_task(generate()), asyncio.create_task(stop.wait())
-    try:
-        await asyncio.wait([generating, stopping], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        stopping.cancel()
-        stopped = generating.cancel()
-    await asyncio.wait([generating])
-    if not generating.cancelled():
-        generating.result()
+    stopped = await until_stopped(generate(), stop) is None
     finished = await finish(companion, exchange, shown, stopped=stopped)
     return reply_of(exchange, finished, shown, stopped, exchange.prompt.directions.notices + notices)
 

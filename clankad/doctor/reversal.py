@@ -24,6 +24,7 @@ class Wanted:
     fragments: dict[int, dict[str, Any] | None] = field(default_factory=dict)
     unmeant: dict[int, Unmeant | None] = field(default_factory=dict)
     muted: dict[int, bool] = field(default_factory=dict)
+    retracted: dict[int, bool] = field(default_factory=dict)
 
     def take_back(self, write: Write) -> None:
         """Give them newest first."""
@@ -38,6 +39,8 @@ class Wanted:
             self.unmeant[before["turn"]] = before["unmeant"]
         elif write.action in ("mute", "unmute"):
             self.muted |= dict.fromkeys(after["turns"], write.action == "unmute")
+        elif write.action in ("retract", "unretract"):
+            self.retracted |= dict.fromkeys(after["turns"], write.action == "unretract")
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ class Reversal:
         self.mood = wanted.mood if wanted.mood != mood.current(db) else None
         there = set(db.scalars(select(fragments.c.id).where(among(fragments.c.id, wanted.fragments))))
         self.fragments = {key: will for key, will in wanted.fragments.items() if (key in there) != bool(will)}
-        marked = select(*turns.c["id", "muted", "unmeant"]).where(
-            among(turns.c.id, {*wanted.muted, *wanted.unmeant})
+        marked = select(*turns.c["id", "muted", "unmeant", "status"]).where(
+            among(turns.c.id, {*wanted.muted, *wanted.unmeant, *wanted.retracted})
         )
         rows = db.execute(marked.order_by(turns.c.id)).all()
         self.unmeant = {
@@ -79,6 +82,10 @@ class Reversal:
         }
         self.mute = [row.id for row in rows if wanted.muted.get(row.id) and not row.muted]
         self.unmute = [row.id for row in rows if row.muted and not wanted.muted.get(row.id, True)]
+        self.retract = [row.id for row in rows if wanted.retracted.get(row.id) and row.status != "retracted"]
+        self.unretract = [
+            row.id for row in rows if row.status == "retracted" and not wanted.retracted.get(row.id, True)
+        ]
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -89,7 +96,13 @@ class Reversal:
             Change(was["id"], snapshots.existing(was), snapshots.existing(will))
             for was, will in self.memories
         ]
-        return Changes(changes, self.mood, len(self.fragments), len(self.mute), len(self.unmute))
+        return Changes(
+            changes,
+            self.mood,
+            len(self.fragments),
+            len({*self.mute, *self.retract}),
+            len({*self.unmute, *self.unretract} - set(self.mute)),
+        )
 
     def carry_out(self, writer: Writer) -> None:
         for _, will in self.memories:
@@ -105,6 +118,8 @@ class Reversal:
             writer.mark_unmeant(turn_id, how)
         writer.mute(self.mute)
         writer.mute(self.unmute, muted=False)
+        writer.retract(self.retract)
+        writer.retract(self.unretract, retracted=False)
 
 
 def requeue(db: Connection, dropped: list[dict[str, Any]]) -> None:

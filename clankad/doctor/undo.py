@@ -70,10 +70,12 @@ def _without(write: Write, now: Snapshot) -> Snapshot | None:
 
 def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
     wanted, later = Wanted(), []
-    for write in steps:
+    for write in reversed(steps):
         after = write.after or {}
         if write.memory_id:
-            if will := _without(write, snapshots.of(db, write.memory_id)):
+            if will := _without(
+                write, wanted.memories.get(write.memory_id) or snapshots.of(db, write.memory_id)
+            ):
                 wanted.memories[write.memory_id] = will
             elif write.before and write.after:
                 later.append(
@@ -95,6 +97,11 @@ def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
             if was["status"] == "superseded" != snapshots.of(db, after["id"])["status"]:
                 wanted.memories[ended] = was | {"status": "current", "valid_until": None}
     return wanted, later
+
+
+def reverse(writer: Writer, write: Write) -> None:
+    """As far as no later write stands in the way."""
+    Reversal(writer.db, _wanted(writer.db, [write])[0]).carry_out(writer)
 
 
 def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:

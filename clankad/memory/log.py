@@ -8,7 +8,9 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from clankad.vault.schema import writes
 
-Actor = Literal["owner", "doctor", "host", "reflection", "sleep", "consolidation", "waking", "rereading"]
+Actor = Literal[
+    "owner", "doctor", "host", "app", "reflection", "sleep", "consolidation", "waking", "rereading"
+]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, case, delete, insert, select, update
 
 from clankad.clock import offset_of
 from clankad.memory import keywords, log, mood, snapshots, state, transcript
@@ -14,7 +14,7 @@ from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
 from clankad.text.words import terms
-from clankad.vault.schema import among, evidence, fragments, memories, moods, turns
+from clankad.vault.schema import among, conversations, evidence, fragments, memories, moods, turns
 
 _ENDING = {
     "superseded": "supersede",
@@ -194,6 +194,20 @@ class Writer:
         )
         if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
             log.record(self.db, self.by, "mute" if muted else "unmute", after={"turns": changed})
+
+    def retract(self, turn_ids: Collection[int], retracted: bool = True) -> None:
+        """A retracted turn is not even listed."""
+        in_dream = (
+            select(conversations.c.dream)
+            .where(conversations.c.id == turns.c.conversation_id)
+            .scalar_subquery()
+        )
+        status = "retracted" if retracted else case((in_dream, "dreamt"), else_="live")
+        changing = (
+            update(turns).where(among(turns.c.id, turn_ids), turns.c.status != status).values(status=status)
+        )
+        if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
+            log.record(self.db, self.by, "retract" if retracted else "unretract", after={"turns": changed})
 
     def set_mood(self, new: Mood) -> None:
         old = mood.current(self.db)

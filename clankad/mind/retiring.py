@@ -175,6 +175,8 @@ def notices(db: Connection, turn: Turn) -> list[str]:
 def carry_out(writer: Writer, request: Request, turn_id: int) -> None:
     turn = transcript.one(writer.db, turn_id)
     assert turn
+    if any(each.status == "retired" for each in memories.citing(writer.db, turn_id)):
+        return  # It is reflected on again, under another reply.
     meant, unkept = _chosen(writer.db, request, turn)
     for memory in meant:
         writer.retire(memory, [Evidence(turn_id, request.sentence)])

@@ -7,7 +7,7 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import psutil
@@ -152,7 +152,7 @@ class Builtin:
             if self.loading.state != "ready" or not (child := self._child):
                 raise ModelUnavailable(self.loading.error or "The built-in model was unloaded. Try again.")
             self._serial += 1
-            self._send(child, id=self._serial, **asdict(request))
+            self._send(child, id=self._serial, **asdict(replace(request, options={}, in_full=None)))
             try:
                 while True:
                     async with asyncio.timeout(self._timeout):

@@ -62,9 +62,9 @@ class Endpoint:
         if "system" in self.refused and messages[0]["role"] == "system":
             messages = alternating([Message(role="user", content=messages[0]["content"]), *messages[1:]])
         limit = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
-        body = {
+        body: dict[str, Any] = {
             "model": self.name,
-            "messages": messages,
+            "messages": request.in_full or messages,
             "stream": True,
             "stream_options": {"include_usage": True},
             "temperature": request.temperature,
@@ -82,7 +82,9 @@ class Endpoint:
             }
             if self.local:
                 body["reasoning_effort"] = "none"
-        return {option: value for option, value in body.items() if option not in self.refused}
+        return {
+            option: value for option, value in body.items() if option not in self.refused
+        } | request.options
 
     def _adapt(self, refusal: wire.Refusal, body: dict[str, Any]) -> bool:
         if refusal.status not in (400, 422, 500):
@@ -134,13 +136,13 @@ class Endpoint:
             try:
                 async with aclosing(self._attempt(body)) as chunks:
                     async for chunk in chunks:
-                        started = started or bool(chunk.text)
+                        started = started or bool(chunk.text or chunk.tool_calls)
                         yield chunk
                 return
             except wire.Refusal as refusal:
                 if refusal.overflowed and not started:
                     raise WindowExceeded(refusal.window) from None
-                if self._adapt(refusal, body):
+                if self._adapt(refusal, {key: body[key] for key in body.keys() - request.options.keys()}):
                     continue
                 error, passing, wait = await self._explain(refusal), refusal.passing, refusal.retry_after
             except httpx.HTTPError as broken:

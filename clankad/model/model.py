@@ -9,7 +9,7 @@ from typing import Any
 
 from clanka_client.home import Home
 from clankad.errors import ModelError, WindowExceeded
-from clankad.model import api_key
+from clankad.model import api_key, wire
 from clankad.model.builtin import Builtin, Loading
 from clankad.model.endpoint import Endpoint
 from clankad.model.request import Backend, Message, Request
@@ -30,6 +30,7 @@ class Answer:
     finish: str
     reasoning: str
     warnings: list[str]
+    tool_calls: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Model:
         """`show` gets the whole reply so far. It may shrink, when some of it proves to be reasoning."""
         prompt = "".join(message["content"] for message in request.messages)
         thinking = Thinking(prompt, template_opens=self._template_opens)
-        reasoning, finish, prompt_tokens = "", None, None
+        reasoning, finish, prompt_tokens, calls = "", None, None, list[dict[str, Any]]()
         # Reasoning that is only closed reads as a reply until it ends. Give an unknown model a moment.
         holding = not self._answered and isinstance(self.backend, Endpoint)
         timer: asyncio.TimerHandle | None = None
@@ -102,6 +103,7 @@ class Model:
                 async for chunk in chunks:
                     thinking.raw += chunk.text
                     reasoning += chunk.reasoning
+                    calls += chunk.tool_calls
                     finish, prompt_tokens = chunk.finish or finish, chunk.prompt_tokens or prompt_tokens
                     if len(thinking.raw) + len(reasoning) > 100_000 + 20 * request.max_tokens:
                         raise ModelError("The model ran far past its limit without stopping. Try again.")
@@ -120,7 +122,13 @@ class Model:
                 timer.cancel()
         if finish is None:
             raise ModelError("The model's reply broke off before it was finished. Try again.")
-        answer = Answer(thinking.reply(finish), finish, reasoning, self._truncation(prompt, prompt_tokens))
+        answer = Answer(
+            thinking.reply(finish),
+            finish,
+            reasoning,
+            self._truncation(prompt, prompt_tokens),
+            wire.joined_calls(calls),
+        )
         self._answered = True
         if not request.schema and (finish == "stop" or thinking.only_closed):
             self._template_opens = thinking.only_closed
@@ -137,8 +145,12 @@ class Model:
         return [self._warning]
 
     async def reply(self, messages: list[Message], max_tokens: int, show: Callable[[str], None]) -> Answer:
-        answer = await self.complete(Request(messages, max_tokens, self.settings.temperature), show)
-        if answer.text:
+        return await self.answer(Request(messages, max_tokens, self.settings.temperature), show)
+
+    async def answer(self, request: Request, show: Callable[[str], None]) -> Answer:
+        """An empty one is an error."""
+        answer = await self.complete(request, show)
+        if answer.text or answer.tool_calls:
             return answer
         if answer.finish == "length":
             raise ModelError(

@@ -1,7 +1,7 @@
 """What every kind of model is asked, and what it gives back."""
 
-from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
@@ -18,6 +18,9 @@ class Request:
     max_tokens: int
     temperature: float
     schema: dict[str, Any] | None = None
+    # From a chat app, and only for a server: its settings, and the messages with their pictures and tool calls.
+    options: dict[str, Any] = field(default_factory=dict)
+    in_full: list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Chunk:
     reasoning: str = ""
     finish: str | None = None
     prompt_tokens: int | None = None
+    tool_calls: Sequence[dict[str, Any]] = ()  # Pieces of them.
 
 
 class Backend(Protocol):

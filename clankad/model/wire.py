@@ -24,6 +24,7 @@ class _Delta(BaseModel):
     reasoning: str | None = None
     reasoning_content: str | None = None
     refusal: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
 
 
 class _Choice(BaseModel):
@@ -114,7 +115,20 @@ def read_document(text: str) -> Chunk:
         reasoning=delta.reasoning_content or delta.reasoning or "",
         finish=choice.finish_reason,
         prompt_tokens=frame.usage.prompt_tokens if frame.usage else None,
+        tool_calls=delta.tool_calls or (),
     )
+
+
+def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A stream sends each call in pieces, by index. A whole answer has no indexes."""
+    calls: dict[object, dict[str, Any]] = {}
+    for number, piece in enumerate(pieces):
+        blank = {"id": f"call_{number}", "type": "function", "function": {"name": "", "arguments": ""}}
+        call = calls.setdefault(piece.get("index", number), blank)
+        call["id"] = piece.get("id") or call["id"]
+        for key in ("name", "arguments"):
+            call["function"][key] += (piece.get("function") or {}).get(key) or ""
+    return list(calls.values())
 
 
 def read_line(line: str) -> Chunk | None:

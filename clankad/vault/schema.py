@@ -102,10 +102,12 @@ conversations = _table(
     Column("summary", Text),  # Of the sleep that ended it.
     # What keeps the prompt's prefix the same from one request to the next.
     Column("standing", JSON),
+    Column("tail", JSON(none_as_null=True)),  # Of a chat app: hashes of its last few messages.
     Column("away", Float),  # Seconds since the talk before it.
     Column("budget", Integer),
     Column("first_in_view", Integer, nullable=False, server_default="0"),
     Column("queued_to", Integer, nullable=False, server_default="0"),  # The last turn given a reflection.
+    Index("conversations_of_apps", "chat", sqlite_where=text("tail IS NOT NULL")),
     Index("conversations_key", "store_id", "key", unique=True),
     Index(
         "conversations_open", "chat", unique=True, sqlite_where=text("chat IS NOT NULL AND ended_at IS NULL")

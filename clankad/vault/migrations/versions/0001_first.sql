@@ -70,6 +70,7 @@ CREATE TABLE conversations (
     lapsed BOOLEAN DEFAULT '0' NOT NULL,
     summary TEXT,
     standing JSON,
+    tail JSON,
     away FLOAT,
     budget INTEGER,
     first_in_view INTEGER DEFAULT '0' NOT NULL,
@@ -77,6 +78,7 @@ CREATE TABLE conversations (
     FOREIGN KEY(store_id) REFERENCES stores (id)
 );
 CREATE UNIQUE INDEX conversations_key ON conversations (store_id, "key");
+CREATE INDEX conversations_of_apps ON conversations (chat) WHERE tail IS NOT NULL;
 CREATE UNIQUE INDEX conversations_open ON conversations (chat) WHERE chat IS NOT NULL AND ended_at IS NULL;
 CREATE INDEX ix_conversations_chat ON conversations (chat);
 CREATE INDEX ix_conversations_store_id ON conversations (store_id);

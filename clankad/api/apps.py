@@ -1,0 +1,189 @@
+"""Each companion as a model of an OpenAI-compatible server."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Request
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from clankad.api.auth import Caller, TheDaemon, companion_id_for, needs
+from clankad.api.door import LARGE
+from clankad.api.problems import as_openai, problem
+from clankad.conversation.apps import visit
+from clankad.conversation.apps.relay import Call, Relay, Relayed
+
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
+INCOGNITO = ":incognito"
+_PASSED_ON = frozenset(
+    """top_p top_k top_a min_p typical_p frequency_penalty presence_penalty repetition_penalty repeat_penalty seed stop
+    logit_bias tools tool_choice parallel_tool_calls response_format reasoning_effort""".split()
+)
+_running: set[asyncio.Task[Any]] = set()  # A reply is finished and stored even after its client has gone.
+ChatId = Annotated[str, Header(max_length=190, description="The app's id for the chat.")]
+
+
+class Function(BaseModel):
+    name: str
+    arguments: str = ""
+
+
+class ToolCall(BaseModel):
+    id: str
+    type: str = "function"
+    function: Function
+
+
+class AppMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[dict[str, Any]] | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+
+
+class Completion(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    model: str = Field(
+        max_length=300, description=f"A companion's name or id. With `{INCOGNITO}` nothing is recorded."
+    )
+    messages: list[AppMessage] = Field(min_length=1, max_length=20_000)
+    stream: bool | None = None
+    max_tokens: int | None = Field(None, le=10_000_000)
+    max_completion_tokens: int | None = Field(None, le=10_000_000)
+    temperature: float | None = Field(None, ge=0, le=100)
+
+
+@router.get("/models", summary="List the companions as models", **needs("chat"))
+async def list_models(daemon: TheDaemon, grant: Caller) -> dict[str, Any]:
+    listed = daemon.roster.listed()
+    names = [each.name.casefold() for each in listed]
+    ids = [
+        each.name if names.count(each.name.casefold()) == 1 else each.id
+        for each in listed
+        if grant.companion in (None, each.id) and not each.archived
+    ]
+    models = [name + ending for name in ids for ending in ("", INCOGNITO)]
+    return {
+        "object": "list",
+        "data": [{"id": each, "object": "model", "created": 0, "owned_by": "clanka"} for each in models],
+    }
+
+
+def _message(relayed: Relayed) -> dict[str, Any]:
+    calls = {"tool_calls": relayed.tool_calls} if relayed.tool_calls else {}
+    return {"role": "assistant", "content": relayed.text or (None if calls else ""), **calls}
+
+
+def _finish_reason(relayed: Relayed) -> str:
+    return "tool_calls" if relayed.tool_calls else "stop" if relayed.finish == "stopped" else relayed.finish
+
+
+async def _events(
+    head: dict[str, Any], first: str | None, texts: asyncio.Queue[str | None], task: asyncio.Task[Relayed]
+) -> AsyncIterator[str]:
+    def event(delta: dict[str, Any], finish: str | None = None, **more: object) -> str:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return (
+            f"data: {json.dumps(head | {'object': 'chat.completion.chunk', 'choices': [choice]} | more)}\n\n"
+        )
+
+    yield event({"role": "assistant", "content": ""})
+    sent, text = "", first
+    while text is not None:
+        if text and text != sent:
+            # What proves to have been reasoning can't be taken back, so the reply starts afresh below it.
+            yield event({"content": text.removeprefix(sent) if text.startswith(sent) else f"\n\n{text}"})
+            sent = text
+        text = await texts.get()
+    if isinstance(error := task.exception(), Exception):
+        yield f"data: {json.dumps(as_openai(problem(error)))}\n\n"
+        return
+    relayed = task.result()
+    if relayed.text and not sent:
+        yield event({"content": relayed.text})
+    if relayed.tool_calls:
+        yield event(
+            {"tool_calls": [{"index": index, **call} for index, call in enumerate(relayed.tool_calls)]}
+        )
+    yield event({}, _finish_reason(relayed), notices=relayed.notices)
+    yield "data: [DONE]\n\n"
+
+
+def _start(relay: Relay, request: Request) -> asyncio.Task[Relayed]:
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        relay.stop.set()
+
+    task, watching = asyncio.create_task(relay.run()), asyncio.create_task(watch())
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    task.add_done_callback(lambda _: watching.cancel())
+    return task
+
+
+@router.post("/chat/completions", summary="Talk, as OpenAI's API has it", **needs("chat", **LARGE))
+async def complete_chat(
+    request: Request,
+    daemon: TheDaemon,
+    grant: Caller,
+    body: Completion,
+    x_clanka_chat: ChatId = "",
+    x_openwebui_chat_id: ChatId = "",
+    x_clanka_type: Annotated[
+        str, Header(description="Any but normal, swipe, regenerate and continue leaves no trace.")
+    ] = "",
+) -> Response:
+    incognito = body.model.lower().endswith(INCOGNITO)
+    name = body.model[: -len(INCOGNITO)] if incognito else body.model
+    companion = await daemon.roster.get(companion_id_for(name, daemon, grant))
+    messages, token = (
+        [
+            dict(each) | {"tool_calls": [call.model_dump() for call in each.tool_calls or []]}
+            for each in body.messages
+        ],
+        companion.soul.front.doctor_token,
+    )
+    read = await asyncio.to_thread(visit.read, messages, x_clanka_type, bool(body.stream), token)
+    options = {
+        key: value
+        for key, value in (body.model_extra or {}).items()
+        if key in _PASSED_ON and value is not None
+    }
+    chat, limit = (
+        x_clanka_chat or x_openwebui_chat_id,
+        max(body.max_completion_tokens or body.max_tokens or 0, 0),
+    )
+    call = Call(
+        read,
+        f"app-{companion.safe(chat)}" if chat else None,
+        incognito,
+        limit or None,
+        body.temperature,
+        options,
+    )
+    texts: asyncio.Queue[str | None] = asyncio.Queue()
+    task = _start(
+        Relay(companion, call, texts.put_nowait if body.stream else lambda _: None, asyncio.Event()), request
+    )
+    task.add_done_callback(lambda _: texts.put_nowait(None))
+    head = {
+        "id": f"chatcmpl-{secrets.token_hex(12)}",
+        "created": int(daemon.shared.clock().timestamp()),
+        "model": body.model,
+    }
+    # Until the first word, a failure can still have its own status.
+    while (first := await texts.get()) == "":
+        pass
+    if first is None:
+        relayed = task.result()
+        if not body.stream:
+            choice = {"index": 0, "message": _message(relayed), "finish_reason": _finish_reason(relayed)}
+            return JSONResponse(
+                head | {"object": "chat.completion", "choices": [choice], "notices": relayed.notices}
+            )
+    return StreamingResponse(_events(head, first, texts, task), media_type="text/event-stream")

@@ -1,0 +1,94 @@
+"""What goes on to the model: one system message, the app's history, and a last message with what changes."""
+
+from dataclasses import replace
+from itertools import groupby
+
+from sqlalchemy import Connection, select
+
+from clankad.conversation.apps.visit import Json, Line, Visit
+from clankad.intake.markers import UNHEARD
+from clankad.memory import tombstones
+from clankad.memory.tombstones import Forgotten
+from clankad.model.request import Message, alternating
+from clankad.vault.schema import among, conversations, turns
+
+
+def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visit:
+    """The app still has what was erased, rolled back or dreamt here. Words that were said again since may stay."""
+    forgotten, said = (
+        Forgotten(db, tombstones.listed(db)),
+        select(turns.c.text).join(conversations).where(conversations.c.chat == (chat or "")),
+    )
+    hidden = turns.c.muted | conversations.c.dream
+    unwanted = set(db.scalars(said.where(hidden)))
+    unwanted |= {line.text for line in visit.history if forgotten.bars(line.text, None)}
+    if unwanted:
+        unwanted -= set(
+            db.scalars(said.where(~hidden, turns.c.status == "live", among(turns.c.text, unwanted)))
+        )
+
+    def cleared(text: str) -> str:
+        return "\n".join(UNHEARD if forgotten.holds(each) else each for each in text.split("\n"))
+
+    return replace(
+        visit,
+        history=[
+            replace(line, text=UNHEARD, media=[]) if line.text in unwanted else line for line in visit.history
+        ],
+        system=cleared(visit.system),  # An app's summary of the chat comes in one of these two.
+        notes=cleared(visit.notes),
+        newest=replace(visit.newest, text=cleared(visit.newest.text)) if visit.is_chore else visit.newest,
+    )
+
+
+def lines_for(visit: Visit, last: str, dropped: int) -> list[Line]:
+    """`dropped` is how often the history has been halved, to fit the window."""
+    history = visit.history[len(visit.history) - (len(visit.history) >> dropped) :]
+    while dropped and history and history[0].role != "user":
+        history = history[1:]
+    partial = visit.partial is not None
+    text = "\n\n".join(filter(None, (visit.notes * (not partial), last))) or "…"
+    lines = [*history, replace(visit.newest, text=text), *visit.after]
+    if partial:
+        lines.append(Line("user", visit.notes or "Go on from exactly where that reply stopped."))
+    # A strict template wants the user to begin, and the two to take turns.
+    lines = [*[Line("user", "…")] * (lines[0].role != "user"), *lines]
+    joined = []
+    for (role, is_talk), run in groupby(lines, lambda line: (line.role, line.is_talk)):
+        its = list(run)
+        joined += (
+            [
+                Line(
+                    role,
+                    "\n\n".join(each.text for each in its),
+                    [part for each in its for part in each.media],
+                )
+            ]
+            if is_talk
+            else its
+        )
+    return joined
+
+
+def as_text(system: str, lines: list[Line]) -> list[Message]:
+    """For a model that takes neither pictures nor tools."""
+    said = [
+        Message(role="assistant" if line.role == "assistant" else "user", content=line.text or "…")
+        for line in lines
+    ]
+    return alternating([*[Message(role="system", content=system)] * bool(system), *said])
+
+
+def in_full(system: str, lines: list[Line]) -> list[Json] | None:
+    """None if text is all that there is."""
+    if not any(line.media or line.tool_fields for line in lines):
+        return None
+    said = [
+        {
+            "role": line.role,
+            "content": [{"type": "text", "text": line.text}, *line.media] if line.media else line.text,
+        }
+        | line.tool_fields
+        for line in lines
+    ]
+    return [*[{"role": "system", "content": system}] * bool(system), *said]

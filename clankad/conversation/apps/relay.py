@@ -1,0 +1,185 @@
+"""A whole exchange for a chat app: `begin`, the app's own request with persona and memory added, `finish`."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.conversation import ending
+from clankad.conversation.apps import forwarding, placing
+from clankad.conversation.apps.visit import SLEEP, Json, Line, Visit
+from clankad.conversation.exchange import (
+    FROZEN,
+    Exchange,
+    Said,
+    begin,
+    finish,
+    froze,
+    prefix_of,
+    prompted,
+    require_ready,
+)
+from clankad.conversation.prompt import unrecorded
+from clankad.conversation.talk import floor, until_stopped
+from clankad.errors import WindowExceeded
+from clankad.intake import gate
+from clankad.memory import log, state, transcript
+from clankad.memory.transcript import Turn
+from clankad.model.model import Answer
+from clankad.model.request import Request
+
+HALVINGS = 6
+
+
+@dataclass(frozen=True)
+class Call:
+    visit: Visit
+    chat: str | None  # The app's id for it, if it sends one.
+    incognito: bool
+    max_tokens: int | None
+    temperature: float | None
+    options: Json  # Sampling settings and tools, passed on as they are.
+
+
+@dataclass(frozen=True)
+class Relayed:
+    text: str
+    finish: str = "stop"
+    tool_calls: list[Json] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Relay:
+    companion: Companion
+    call: Call
+    show: Callable[[str], None]
+    stop: asyncio.Event
+
+    async def _generate(self, visit: Visit, system: str, last: str, max_tokens: int | None = None) -> Relayed:
+        model, call, shown = self.companion.shared.slot.model, self.call, ""
+        system = "\n\n".join(filter(None, (system, visit.system)))
+        temperature = model.settings.temperature if call.temperature is None else call.temperature
+        limit = call.max_tokens or max_tokens or model.settings.max_reply_tokens
+
+        def showing(text: str) -> None:
+            nonlocal shown
+            self.show(shown := text)
+
+        async def generate(dropped: int = 0) -> Answer:
+            lines = forwarding.lines_for(visit, last, dropped)
+            messages, full = forwarding.as_text(system, lines), forwarding.in_full(system, lines)
+            try:
+                return await model.answer(
+                    Request(messages, limit, temperature, None, call.options, full), showing
+                )
+            except WindowExceeded:
+                if dropped == HALVINGS or not len(visit.history) >> dropped:
+                    raise
+                return await generate(dropped + 1)
+
+        if answer := await until_stopped(generate(), self.stop):
+            return Relayed(answer.text, answer.finish, answer.tool_calls, answer.warnings)
+        return Relayed(shown, "stopped")
+
+    async def _unrecorded(self, chat: str) -> Relayed:
+        companion = self.companion
+        visit = await companion.vault.read(forwarding.without_what_is_gone, self.call.visit, chat)
+        if visit.is_chore:
+            return await self._generate(visit, "", visit.newest.text)
+        heard, now = gate.hear(visit.typed, companion.soul.front.doctor_token), companion.shared.clock()
+        prefix = await prefix_of(companion, None, cards=True)
+        last = await companion.search(lambda _, search: unrecorded(search, heard, now, prefix.room))
+        return await self._generate(visit, prefix.messages[0]["content"], companion.safe(last))
+
+    def _end(self, db: Connection, chat: str) -> str:
+        state.require_unfrozen(db)
+        if not (talk := transcript.find_open(db, chat)):
+            return "There is no open conversation to sleep on."
+        if self.call.visit.typed.strip().lower() == "/quit":
+            if talk.dream:
+                ending.leave(db, talk, self.companion.shared.clock(), lapsed=False)
+            return "The dream is left, and nothing of it is kept." if talk.dream else "It is not dreaming."
+        ending.end(db, talk, self.companion.shared.clock())
+        return "It wakes." if talk.dream else "It sleeps on this conversation."
+
+    async def _begin(self, chat: str) -> tuple[Exchange, Visit]:
+        companion, visit = self.companion, self.call.visit
+        now = companion.shared.clock()
+
+        def locate(db: Connection) -> tuple[placing.Placed, Visit]:
+            return placing.place(db, visit, chat, sure=bool(self.call.chat)), forwarding.without_what_is_gone(
+                db, visit, chat
+            )
+
+        def rewind(db: Connection) -> tuple[Turn | None, int]:
+            require_ready(db, companion)
+            return placing.rewind(db, placed, visit, companion.soul.front.name, now), log.newest(db)
+
+        # Again, now that it has the floor: the reply before may only just have been stored.
+        placed, cleared = await companion.vault.read(locate)
+        if placed.move != "next":
+            heard = gate.hear(visit.typed, companion.soul.front.doctor_token)
+            turn, last_write = await companion.vault.write(rewind)
+            if turn:
+                return await prompted(companion, turn, heard, last_write), cleared
+        return await begin(companion, Said(visit.typed, chat, tail=placed.tail)), cleared
+
+    async def _recorded(self, chat: str) -> Relayed:
+        exchange, visit = await self._begin(chat)
+        # No reflection can extend the app's prompt, so each waits for a pause.
+        self.companion.shared.slot.cached = None
+        prompt = exchange.prompt
+        if exchange.turn.dreamt:  # Its waking life is hazy, and that goes for the app's too.
+            visit = replace(
+                visit,
+                system="",
+                notes="",
+                history=[
+                    Line(each["role"], each["content"])
+                    for each in prompt.messages[1:-1]
+                    if each["role"] != "system"
+                ],
+            )
+        relayed = await self._generate(visit, prompt.messages[0]["content"], prompt.last, prompt.max_tokens)
+        notices = exchange.heard.notices + prompt.directions.notices + relayed.notices
+        if (
+            not relayed.tool_calls
+        ):  # Otherwise the app comes back with their results, and the reply follows then.
+            whole = " ".join(filter(None, (visit.partial, relayed.text)))
+            notices += (
+                await finish(self.companion, exchange, whole, stopped=relayed.finish == "stopped")
+            ).notices
+        return replace(relayed, notices=notices)
+
+    async def run(self) -> Relayed:
+        companion, call, visit = self.companion, self.call, self.call.visit
+        if await froze(companion, Said(visit.typed)):
+            return Relayed(FROZEN)
+        command = visit.typed.strip().lower() in SLEEP and not visit.is_chore
+        follows_last = command or visit.typed.lstrip().startswith("~~")
+        try:
+            with companion.shared.slot.chatting():
+                chat = (
+                    await companion.vault.read(
+                        placing.place, visit, call.chat, sure=bool(call.chat), follows_last=follows_last
+                    )
+                ).chat
+                if visit.is_chore or call.incognito:
+                    return (
+                        Relayed("Nothing is recorded in incognito.")
+                        if command
+                        else await self._unrecorded(chat)
+                    )
+                notices = await companion.shared.embedder.fetch()
+                async with floor(companion, chat):
+                    relayed = (
+                        Relayed(await companion.vault.write(self._end, chat))
+                        if command
+                        else await self._recorded(chat)
+                    )
+                return replace(relayed, notices=notices + relayed.notices)
+        finally:
+            companion.shared.wake()
