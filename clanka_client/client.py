@@ -77,7 +77,7 @@ class Client:
         method: str,
         path: str,
         body: Json | None = None,
-        upload: Iterable[bytes] | None = None,
+        upload: bytes | Iterable[bytes] | None = None,
         headers: dict[str, str] | None = None,
         **query: Any,
     ) -> Json:
@@ -117,6 +117,9 @@ class Client:
 
     def create(self, name: str, soul: str | None = None) -> Json:
         return self.call("POST", "/companions", given(name=name, soul=soul))
+
+    def create_from_card(self, name: str, card: bytes, user: str | None = None) -> Json:
+        return self.call("POST", "/souls/card", upload=card, name=name, user=user)
 
     def restore(self, upload: Iterable[bytes], passphrase: str, *, replace: bool = False) -> Json:
         """A portable backup, in chunks of any size."""

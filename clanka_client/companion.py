@@ -140,5 +140,8 @@ class Companion(Doctoring):
     def fork_soul(self) -> Json:
         return self._post("soul/fork")
 
+    def add_lore(self, file: bytes, user: str | None = None) -> Json:
+        return self.client.call("POST", f"{self.path}/lore", upload=file, user=user)
+
     def persona(self) -> Json:
         return self.client.call("GET", f"{self.path}/soul")

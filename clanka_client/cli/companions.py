@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import choose, connect, read_text, soul_argument
+from clanka_client.cli.connect import choose, connect, read_text, soul_argument, user_option
 from clanka_client.cli.output import json_option, listing, show, tell
 
 STARTER = "Wren"
@@ -17,13 +17,17 @@ STARTER = "Wren"
     "--from",
     "source",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Adopt a copy of this soul.md, or of a persona in plain Markdown.",
+    help="Adopt a copy of this soul.md, a persona in plain Markdown, or a character card (.png, .json, .charx).",
 )
+@user_option
 @json_option
-def init(name: str, source: Path | None, as_json: bool) -> None:
+def init(name: str, source: Path | None, user: str | None, as_json: bool) -> None:
     """Create a companion, and print the path of its soul."""
-    text = read_text(source) if source else None
-    created = connect().create(name, text)
+    if source and source.suffix.lower() in (".png", ".apng", ".json", ".charx"):
+        created = connect().create_from_card(name, source.read_bytes(), user)
+    else:
+        text = read_text(source) if source else None
+        created = connect().create(name, text)
     tell(f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `clanka chat`.")
     tell(*created["notices"])
     show(as_json, {key: created[key] for key in ("id", "name", "soul")}, [created["soul"]])

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from clanka_client.companion import Companion
 
 soul_argument = click.argument("soul", required=False)
+user_option = click.option(
+    "--user", metavar="NAME", help="Your name, for a card's {{user}} (default: the user)."
+)
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
 ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import choose, connect, open_companion, read_text, soul_argument
+from clanka_client.cli.connect import choose, connect, open_companion, read_text, soul_argument, user_option
 from clanka_client.cli.output import json_option, show, tell
 from clanka_client.cli.progress import follow_jobs
 
@@ -140,6 +140,18 @@ def draft(name: str, brief: str, as_json: bool) -> None:
         ),
     )
     show(as_json, drafted, [drafted["soul"]])
+
+
+@soul.command()
+@click.argument("soul")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@user_option
+@json_option
+def lore(soul: str, file: Path, user: str | None, as_json: bool) -> None:
+    """Add the lore of a World Info file, or of a card's book. It comes up by its keys."""
+    added = open_companion(soul).add_lore(file.read_bytes(), user)
+    show(as_json, added, [f"Entries added to {added['path']}: {added['added']}"])
+    tell(*added["notices"])
 
 
 COMMANDS = [soul]

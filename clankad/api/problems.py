@@ -47,7 +47,7 @@ def problem(error: Exception) -> Problem:
         error = invalid(error.errors())
     elif isinstance(error, HTTPException) and error.status_code == TooLarge.status:
         error = TooLarge(
-            f"A request body is at most {MAX_BODY:,} bytes, or {MAX_BODY_WITH_PICTURES:,} from a chat app."
+            f"A request body is at most {MAX_BODY:,} bytes, or {MAX_BODY_WITH_PICTURES:,} for a chat app or a card."
         )
     if isinstance(error, ClankaError):
         status, code, detail = error.status, error.code, str(error)

@@ -3,11 +3,14 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.door import LARGE
 from clankad.api.shapes import Body
+from clankad.companion import adopting
+from clankad.companion.roster import Created
 from clankad.mind import drafting, persona
 from clankad.soul.lint import Lint, lint
 from clankad.soul.parse import MAX_CHARACTERS, Name
@@ -85,3 +88,33 @@ async def update_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Upd
 )
 async def fork_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Forked:
     return await persona.fork(daemon.roster, companion)
+
+
+_FILE = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
+UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What stands for {{user}}.")]
+
+
+@router.post(
+    "/souls/card",
+    summary="Create a companion from a character card",
+    status_code=201,
+    **needs("admin", requestBody=_FILE, **LARGE),
+)
+async def adopt_card(
+    daemon: TheDaemon, request: Request, name: Annotated[Name, Query()], user: UsersName = "the user"
+) -> Created:
+    return await adopting.from_card(daemon.roster, await request.body(), name, user)
+
+
+@router.post(
+    "/companions/{id}/lore",
+    summary="Add the lore of a World Info file or a card",
+    **needs("write", requestBody=_FILE, **LARGE),
+)
+async def add_lore(
+    companion: TheCompanion, request: Request, user: UsersName = "the user"
+) -> adopting.LoreAdded:
+    return await asyncio.to_thread(adopting.add_lore, companion, await request.body(), user)

@@ -23,6 +23,7 @@ from clankad.recall.embedder import Embedder
 from clankad.recall.search import Hit, Recent, Search
 from clankad.recall.vectors import Vectors
 from clankad.settings import Config, Watched
+from clankad.soul.lore import Lore
 from clankad.soul.parse import Soul
 from clankad.vault.database import Vault
 from clankad.vault.place import Place
@@ -65,10 +66,11 @@ class Shared:
 
 
 class Companion:
-    def __init__(self, shared: Shared, soul: Watched[Soul], vault: Vault) -> None:
+    def __init__(self, shared: Shared, soul: Watched[Soul], lore: Watched[Lore], vault: Vault) -> None:
         self.id = soul.path.stem
         self.shared = shared
         self.soul_file = soul
+        self.lore_file = lore
         self.place = Place(shared.home, self.id)
         self.vault = vault
         self.copying = asyncio.Lock()
@@ -81,6 +83,11 @@ class Companion:
     @property
     def soul(self) -> Soul:
         return self.soul_file.current
+
+    @property
+    def problems(self) -> list[str]:
+        """With the files that its owner edits."""
+        return self.soul_file.problems + self.lore_file.problems
 
     def safe(self, text: str) -> str:
         return admit(text, self.soul.front.doctor_token).text

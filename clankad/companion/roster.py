@@ -11,6 +11,7 @@ from clanka_client.home import write_private
 from clankad.companion.companion import Companion, Shared
 from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
 from clankad.settings import Watched
+from clankad.soul.lore import load_lore
 from clankad.soul.parse import Soul, load_soul
 from clankad.soul.write import compose, new_id
 from clankad.vault import backups, keys, rotation
@@ -106,7 +107,8 @@ class Roster:
         def back_up() -> None:
             backups.take(place, key, "migration", shared.clock(), shared.config.current.backup.keep)
 
-        return Companion(shared, soul, await asyncio.to_thread(Vault, place.database, key, back_up))
+        lore = await asyncio.to_thread(Watched, place.lore, load_lore)
+        return Companion(shared, soul, lore, await asyncio.to_thread(Vault, place.database, key, back_up))
 
     async def get(self, wanted: str) -> Companion:
         """A failure is not remembered, so the next request tries again."""
@@ -150,7 +152,7 @@ class Roster:
             if other.id != instead_of and name.casefold() in (other.name.casefold(), other.id):
                 raise Conflict(f"There is a companion of that name already ({other.id}). Choose another.")
 
-    def _create(self, name: str, adopted: str | None, instead_of: str | None) -> Created:
+    def _create(self, name: str, adopted: str | None, instead_of: str | None, lore: str) -> Created:
         self.require_free(name, instead_of)
         companion_id = new_id(name)
         soul = compose(companion_id, name, adopted)
@@ -158,12 +160,16 @@ class Roster:
         # The key first: a database must never exist without it.
         notices = place.keep_key(key, self._shared.config.current.keys.store)
         Vault.create(place.database, key)
+        if lore:
+            write_private(place.lore, lore)
         write_private(place.soul, soul)
         return Created(companion_id, name, str(place.soul), place.record().key_store, [*notices, RECOVERY])
 
-    async def create(self, name: str, adopted: str | None, instead_of: str | None = None) -> Created:
+    async def create(
+        self, name: str, adopted: str | None, instead_of: str | None = None, lore: str = ""
+    ) -> Created:
         async with self._creating:
-            return await asyncio.to_thread(self._create, name, adopted, instead_of)
+            return await asyncio.to_thread(self._create, name, adopted, instead_of, lore)
 
     def close(self) -> None:
         for companion in self.opened.values():

@@ -57,7 +57,7 @@ def counts(db: Connection) -> Counts:
 
 
 async def state_of(companion: Companion) -> CompanionState:
-    soul, problems = companion.soul, companion.soul_file.problems
+    soul, problems = companion.soul, companion.problems
 
     def read(db: Connection) -> CompanionState:
         pending, failed = queue.counts(db)

@@ -106,6 +106,7 @@ async def prompted(companion: Companion, turn: Turn, heard: gate.Heard, last_wri
             turn,
             heard,
             turn.at or shared.clock(),
+            companion.lore_file.current,
         )
 
     return Exchange(turn, heard, await companion.search(look, turn.at), last_write)

@@ -34,7 +34,7 @@ async def prepare(companion: Companion, conversation: str | None) -> Prepared:
     await companion.vault.read(require_ready, companion)
     talk = await companion.vault.read(transcript.find_open, conversation)
     model = shared.slot.model
-    notices = shared.config.problems + companion.soul_file.problems + [NOTICE] * bool(model.state.builtin)
+    notices = shared.config.problems + companion.problems + [NOTICE] * bool(model.state.builtin)
     if model.load():
         _warming.add(task := asyncio.create_task(_warm(companion, talk.id if talk else None)))
         task.add_done_callback(_warming.discard)

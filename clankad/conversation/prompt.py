@@ -18,6 +18,7 @@ from clankad.memory.transcript import Conversation, Turn
 from clankad.model.request import Message, alternating
 from clankad.recall.choose import recall
 from clankad.recall.search import Hit, Search
+from clankad.soul.lore import Lore
 from clankad.text.dates import spoken
 from clankad.text.templates import fill
 from clankad.text.tokens import PER_MESSAGE, clip, estimate
@@ -88,6 +89,10 @@ def _notes(
     ]
 
 
+def _of_its_world(lore: Lore, said: list[str]) -> list[str]:
+    return [f"Of your world: {one_line(text)}" for text in lore.brought_up_by("\n".join(said))]
+
+
 def _echo(db: Connection, search: Search, turn: Turn, asked: Directions) -> list[_Note]:
     if not (hit := dreaming.echo(db, search, turn)):
         asked.notices.append("There is nothing of its past left to echo.")
@@ -109,13 +114,14 @@ def _from_markers(heard: Heard, room: int) -> str:
     return text
 
 
-def unrecorded(search: Search, heard: Heard, now: datetime, room: int) -> str:
+def unrecorded(search: Search, heard: Heard, now: datetime, room: int, lore: Lore) -> str:
     """The last message of an exchange that belongs to no conversation, with only the time and recall."""
     found = [
         line(hit.item, heard.text)
         for hit in recall(search, [heard.text], search.settings.limit)
         if not hit.missed
     ]
+    found += _of_its_world(lore, [heard.text])
     notes = "".join(f" {found[place]}" for place in within(found, min(room, search.settings.budget)))
     return f"It is {spoken(now)}.{notes}{_from_markers(heard, room)}\n\n{HANDOVER}: {heard.text}"
 
@@ -128,6 +134,7 @@ def build(
     turn: Turn,
     heard: Heard,
     now: datetime,
+    lore: Lore,
 ) -> Prompt:
     asked = Directions()
     opening, handover = "", "This happens to you now"
@@ -146,6 +153,7 @@ def build(
         notes = _notes(
             db, search, context, talk, [*history, turn], {turn.id, *(each.id for each in view)}, asked
         )
+        notes += map(_Note, _of_its_world(lore, [each.text for each in (*history[-1:], turn)]))
     room = min(context.budget, context.free - needed - sum(map(context.cost, view)))
     notes = [notes[place] for place in within((note.text for note in notes), room)]
     last = opening + context.safe("".join(f" {note.text}" for note in notes)) + closing

@@ -119,7 +119,7 @@ async def talk(
     shared = companion.shared
     if await froze(companion, said):  # Ahead of any reply under way, which it stops from being stored.
         return Reply(frozen=True, notices=[FROZEN])
-    notices = shared.config.problems + companion.soul_file.problems
+    notices = shared.config.problems + companion.problems
     try:
         with shared.slot.chatting():
             notices += await shared.embedder.fetch()

@@ -27,9 +27,10 @@ async def take_backup(companion: Companion) -> Backup:
 def _pack(companion: Companion, passphrase: str) -> Path:
     place, secret = companion.place, connection.passphrase(passphrase)
     soul, draft = read_text(place.soul), backups.draft(place)
+    lore = read_text(place.lore) if place.lore.exists() else ""
     connection.copy(place.database, connection.raw(companion.vault.key), draft, secret)
     with connection.explained(draft), closing(connection.connect(draft, secret, "journal_mode=DELETE")) as db:
-        db.execute("CREATE TABLE portable AS SELECT ? AS id, ? AS soul", (place.id, soul))
+        db.execute("CREATE TABLE portable AS SELECT ? AS id, ? AS soul, ? AS lore", (place.id, soul, lore))
     return draft
 
 

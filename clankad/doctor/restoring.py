@@ -144,28 +144,28 @@ async def restore_own(shared: Shared, roster: Roster, companion_id: str, name: s
     return _described(roster, companion_id, notices)
 
 
-def _contents(path: Path, secret: Secret) -> tuple[str, str]:
+def _contents(path: Path, secret: Secret) -> tuple[str, str, str]:
     try:
         connection.require_opens(path, secret)
         with connection.explained(path), closing(connection.connect(path, secret)) as db:
             packed = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'portable'").fetchall()
-            found = db.execute("SELECT id, soul FROM portable").fetchone() if packed else None
+            found = db.execute("SELECT id, soul, lore FROM portable").fetchone() if packed else None
     except WrongKey:
         raise BadInput(_NOT_PORTABLE) from None
     # The id names files.
     if not (found and re.fullmatch(r"\w[\w.-]{0,99}", str(found[0]))):
         raise BadInput(_NOT_PORTABLE)
     parse(str(found[1]), "the backup's soul", found[0])
-    return found[0], found[1]
+    return found[0], found[1], found[2]
 
 
-def _put_soul(place: Place, soul: str, now: datetime) -> list[str]:
-    differs = place.soul.exists() and place.soul.read_text(encoding="utf-8-sig", errors="replace") != soul
-    kept = backups.free_name(place, "replaced", now).with_suffix(".md")
+def _put_text(place: Place, path: Path, text: str, now: datetime) -> list[str]:
+    differs = path.exists() and path.read_text(encoding="utf-8-sig", errors="replace") != text
+    kept = backups.free_name(place, "replaced", now).with_suffix(path.suffix)
     if differs:
-        shutil.copy(place.soul, kept)
-    write_private(place.soul, soul)
-    return [f"The soul that it replaces is kept as {kept}."] * differs
+        shutil.copy(path, kept)
+    write_private(path, text)
+    return [f"The {path.name} that it replaces is kept as {kept}."] * differs
 
 
 async def restore_portable(
@@ -177,7 +177,7 @@ async def restore_portable(
         with path.open("wb") as file:
             async for chunk in upload:
                 await asyncio.to_thread(file.write, chunk)
-        companion_id, soul = await asyncio.to_thread(_contents, path, secret)
+        companion_id, soul, lore = await asyncio.to_thread(_contents, path, secret)
         async with roster.closed(companion_id) as place:
             if place.database.exists() and not replace:
                 raise WouldReplace(
@@ -188,7 +188,9 @@ async def restore_portable(
             with suppress(KeyMissing if _has_files(place) else VaultError):
                 key = await roster.key(place)
             notices = await _install(shared, place, path, secret, key)
-            notices += await asyncio.to_thread(_put_soul, place, soul, shared.clock())
+            for target, text in ((place.lore, lore), (place.soul, soul)):
+                if text:
+                    notices += await asyncio.to_thread(_put_text, place, target, text, shared.clock())
     except TooNew:
         raise BadInput("This backup was written by a newer Clanka. Upgrade Clanka to restore it.") from None
     except Unreadable:

@@ -87,7 +87,9 @@ async def fork(roster: Roster, companion: Companion) -> Forked:
     if settled is None or same_persona(settled.text, soul.persona):
         raise Conflict("The persona has not changed. For a blank copy, use `clanka init NAME --from FILE`.")
     text = read_text(path)
-    created = await roster.create(soul.front.name, text, instead_of=companion.id)
+    created = await roster.create(
+        soul.front.name, text, instead_of=companion.id, lore=companion.lore_file.current.as_toml()
+    )
 
     def archive(db: Connection) -> int:
         state.require_unfrozen(db)

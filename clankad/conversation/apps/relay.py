@@ -91,7 +91,9 @@ class Relay:
             return await self._generate(visit, "", visit.newest.text)
         heard, now = gate.hear(visit.typed, companion.soul.front.doctor_token), companion.shared.clock()
         prefix = await prefix_of(companion, None, cards=True)
-        last = await companion.search(lambda _, search: unrecorded(search, heard, now, prefix.room))
+        last = await companion.search(
+            lambda _, search: unrecorded(search, heard, now, prefix.room, companion.lore_file.current)
+        )
         return await self._generate(visit, prefix.messages[0]["content"], companion.safe(last))
 
     def _end(self, db: Connection, chat: str) -> str:

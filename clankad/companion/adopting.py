@@ -1,0 +1,54 @@
+"""A companion from a character card, and more lore for one that exists."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from clanka_client.home import write_private
+from clankad.companion.companion import Companion
+from clankad.companion.roster import Created, Roster
+from clankad.errors import BadInput
+from clankad.settings import read_text
+from clankad.soul import character_cards
+from clankad.soul.character_cards import Character
+from clankad.soul.lore import MOST_ENTRIES, Lore, load_lore
+from clankad.text.words import counted
+
+
+@dataclass(frozen=True)
+class LoreAdded:
+    added: int
+    path: str
+    notices: list[str]
+
+
+def _notices(character: Character) -> list[str]:
+    return [f"These macros were left out: {', '.join(character.unfilled[:20])}."] * bool(character.unfilled)
+
+
+async def from_card(roster: Roster, data: bytes, name: str, user: str) -> Created:
+    character = await asyncio.to_thread(character_cards.read, data, name, user)
+    if not character.persona:
+        raise BadInput("This file describes no character. `clanka soul lore` adds World Info to a companion.")
+    created, notices = (
+        await roster.create(name, character.persona, lore=character.lore.as_toml()),
+        _notices(character),
+    )
+    if count := len(character.lore.entry):
+        notices.append(
+            f"Its book is now {counted(count, 'entry', 'entries')} of lore, in {roster.place(created.id).lore}"
+        )
+    return replace(created, notices=notices + created.notices)
+
+
+def add_lore(companion: Companion, data: bytes, user: str) -> LoreAdded:
+    """After what is there, so that the owner's edits and comments stay. It blocks."""
+    path, character = companion.place.lore, character_cards.read(data, companion.soul.front.name, user)
+    if not character.lore.entry:
+        raise BadInput("This file has no lore that is switched on.")
+    known = load_lore(path).entry
+    new = [each for each in character.lore.entry if each not in known]
+    if len(known) + len(new) > MOST_ENTRIES:
+        raise BadInput(f"A companion has at most {MOST_ENTRIES:,} entries of lore.")
+    if new:
+        write_private(path, (read_text(path) + "\n" if path.exists() else "") + Lore(entry=new).as_toml())
+    return LoreAdded(len(new), str(path), _notices(character))

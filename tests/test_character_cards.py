@@ -1,0 +1,123 @@
+"""Character cards become souls, and their books lore."""
+
+import base64
+import io
+import json
+import zipfile
+
+import png
+import pytest
+
+CARD = {
+    "name": "Tamsin",
+    "description": "{{Char}} keeps a ferry and teases <USER>. <!-- She hums.{{// a note}}",
+    "personality": "{{random:wry,glum}}{{weather}}",
+    "scenario": None,
+    "mes_example": "<START>\n{{user}}: Late again?\n{{char}}: The river was.",
+    "creator_notes": "For adults who like boats",
+}
+BOOK = [
+    {"keys": ["weir"], "content": "@@depth 4\nThe weir drowned {{char}}'s first boat.", "enabled": True},
+    {
+        "keys": ["toll"],
+        "secondary_keys": ["night"],
+        "selective": True,
+        "content": "The toll doubles after dark.",
+    },
+    {"keys": ["weir"], "content": "Switched off.", "enabled": False},
+]
+V2 = {
+    "spec": "chara_card_v2",
+    "description": "A stale copy",
+    "data": CARD | {"character_book": {"entries": BOOK}},
+}
+
+
+def picture(**cards):
+    plain, out = io.BytesIO(), io.BytesIO()
+    png.from_array([[0]], "L").write(plain)
+    *chunks, end = png.Reader(bytes=plain.getvalue()).chunks()
+    texts = [
+        (b"tEXt", key.encode() + b"\0" + base64.b64encode(json.dumps(card).encode()))
+        for key, card in cards.items()
+    ]
+    png.write_chunks(out, [*chunks, *texts, end])
+    return out.getvalue()
+
+
+def charx(name="card.json"):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr(name, json.dumps(V2 | {"spec": "chara_card_v3"}))
+    return out.getvalue()
+
+
+FILES = {
+    "v1.json": b"\xef\xbb\xbf" + json.dumps(CARD).encode(),
+    "v2.PNG": picture(Chara=V2),
+    "v3.png": picture(chara={"description": "Older"}, ccv3=V2),
+    "v3.charx": charx(),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_kind_of_card_gives_the_same_persona(world, tmp_path, name):
+    (tmp_path / name).write_bytes(FILES[name])
+    assert "left out: weather" in world.cli("init", "Tam", "--from", tmp_path / name, "--user", "Ada").stderr
+    assert world.client.companion("Tam").persona()["persona"] == (
+        "You are Tam.\n\n## Who you are\n\nTam keeps a ferry and teases Ada. <!- She hums.\n\n"
+        "## Your personality\n\nwry\n\n"
+        "## How you talk, in made-up examples\n\nAda: Late again?\nTam: The river was."
+    )
+
+
+def test_lore_comes_up_by_its_keys_and_goes_where_its_companion_goes(world, model, tmp_path):
+    tam = world.client.companion(world.client.create_from_card("Tam", charx())["id"])
+    info = {
+        "entries": {
+            "0": {
+                "key": ["/her+on/i"],
+                "keysecondary": ["dead"],
+                "selectiveLogic": 2,
+                "content": "Herons bring luck.",
+            }
+        }
+    }
+    (tmp_path / "world.json").write_text(json.dumps(info))
+    assert [world.data("soul", "lore", "Tam", tmp_path / "world.json")["added"] for _ in range(2)] == [1, 0]
+    portable = b"".join(tam.portable_backup("correct horse"))
+    tam.remove(tam.remove()["token"])
+    assert list(world.home.souls.glob("tam*")) == []
+    world.client.restore([portable], "correct horse")
+    lore = ["The weir drowned Tam's first boat.", "The toll doubles", "Herons bring luck", "Switched off"]
+    for said, expected in {
+        "The WEIR!": [0],
+        "weird toll": [],
+        "A toll at night?": [1],
+        "A Heron": [2],
+        "A dead heron": [],
+    }.items():
+        tam.say(said, conversation=said)
+        assert [
+            place for place, text in enumerate(lore) if text in model.last_chat[-1]["content"]
+        ] == expected
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (picture(), "no character card in it"),
+        (picture(chara=V2)[:-40], "damaged"),
+        (charx("other.json"), "damaged"),
+        (b"[1]", "not a character card"),
+        (b'{"description": 5}', "description"),
+        (b'{"entries": {}}', "no character"),
+        (
+            b'{"description": "x", "character_book": {"entries": [{"keys": ["/(/"], "content": "y"}]}}',
+            "pattern",
+        ),
+    ],
+    ids=range(7),
+)
+def test_a_bad_card_is_a_clear_error_and_creates_nothing(world, data, cause):
+    assert cause in world.http.post("/v1/souls/card?name=Tam", content=data).json()["detail"]
+    assert len(world.client.companions()) == 1
