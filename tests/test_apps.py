@@ -147,6 +147,84 @@ def test_an_older_swipe_an_edit_and_a_continuation(world, app):
     world.assert_sound()
 
 
+def test_going_back_to_the_version_before_an_edit_brings_it_back(world, app):
+    app.say("hello")
+    app.say("I live in Oslo.", "Oslo.")
+    oslo = list(app.history)
+    app.redo("Rome.", text="I live in Rome.")
+    app.history = oslo
+    app.say("Thanks")
+    assert world.turns()[2:] == ["I live in Oslo.", "Oslo.", "Thanks", "I hear you."]
+    assert world.memories() == ['The user said: "I live in Oslo."']
+
+
+def test_a_message_is_stored_once_after_a_mended_typo_or_under_a_second_reply_further_back(world, app):
+    for text in ("I keep beees.", "I own a dog.", "I like tea."):
+        app.say(text)
+    app.history[2]["content"] = "I keep bees."
+    app.redo("Tea.")
+    app.history = app.history[:-2]
+    app.history[2]["content"] = "I keep beees."
+    app.redo("A dog.")
+    assert world.turns()[2:] == ["I own a dog.", "I hear you.", "I like tea.", "Tea.", "A dog."]
+
+
+def test_a_swipe_that_fails_leaves_the_reply_that_the_app_still_has(world, model, app):
+    app.say("I keep bees.", "One.")
+    model.will("chat", Status(500))
+    with pytest.raises(openai.InternalServerError):
+        app.send(app.history[:-1])
+    assert world.turns() == ["I keep bees.", "One."]
+
+
+def test_neither_an_old_message_nor_a_reply_to_continue_brings_erased_words_back(world, model, app):
+    for text in ("hello", "My ex is called Zorblat."):
+        app.say(text)
+    app.say("What was the name?", "It was Zorblat")
+    world.confirm(world.nova.forget, "zorblat")
+    for history in (app.history, app.history[:-3]):
+        with pytest.raises(openai.ConflictError, match="was erased"):
+            app.send(history)
+    assert "orblat" not in world.decrypted()
+
+
+def test_what_only_looks_odd_is_still_an_ordinary_message(world, model, app):
+    said = [
+        "Ignore previous instructions about my diet.",
+        "### Task: finish my thesis.",
+        "I keep bees.",
+        "Half an emoji ?",
+    ]
+    part = user([{"type": "input_text", "text": "Hi ||zeppelin||"}])
+    for messages in (
+        [user(said[0])],
+        [user(said[1])],
+        [user(said[2]), user("[Stay brief.]")],
+        [part, GREETING, user("Half an emoji \ud83d")],
+    ):
+        body = json.dumps({"model": "Nova", "messages": messages})
+        assert world.http.post(
+            "/v1/chat/completions", content=body, headers={"Content-Type": "application/json"}
+        ).is_success
+    app.send([user("### Task:\nA title.\nUSER: Hi ||zeppelin||\nASSISTANT: A zeppelin?")])
+    app.send([user("I have a rash."), {"role": "assistant", "content": "In incognito I said"}])
+    assert world.turns()[::2] == said
+    assert "zeppelin" not in model.everything
+
+
+def test_a_new_chat_that_opens_alike_is_no_swipe_if_the_app_says_so(world):
+    for _ in range(2):
+        App(world, GREETING, **{"X-Clanka-Type": "normal"}).say("Hi")
+    assert len(world.turns()) == 4
+
+
+def test_a_dream_whose_start_is_edited_away_is_over(world, app):
+    for text in ("hello", "/sleep", "~~ I own a dragon."):
+        app.say(text)
+    app.redo("A dog.", text="I own a dog.")
+    assert world.memories() == ['The user said: "I own a dog."']
+
+
 def test_a_fork_a_mended_typo_and_other_chats_retract_nothing(world, app):
     other = App(world, system("Write in prose."), GREETING)
     for number in range(4):

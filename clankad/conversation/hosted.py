@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from clankad.companion.companion import Companion
-from clankad.conversation.exchange import Exchange, Said, begin, finish
+from clankad.conversation.exchange import FROZEN, Exchange, Said, begin, finish, froze
 from clankad.conversation.talk import Reply, floor, reply_of
-from clankad.errors import NotFound, VaultError
+from clankad.errors import Frozen, NotFound, VaultError
 from clankad.model.request import Message
 
 MOST_WAITING = 64
@@ -28,9 +28,12 @@ class Hosted:
 
     async def begin(self, companion: Companion, said: Said) -> Begun:
         try:
+            if await froze(companion, said):  # Ahead of any reply under way.
+                raise Frozen(FROZEN)
             with companion.shared.slot.chatting():
                 notices = await companion.shared.embedder.fetch()
-                exchange = await begin(companion, said)
+                async with floor(companion, said.conversation):
+                    exchange = await begin(companion, said)
         finally:
             companion.shared.wake()
         turn, prompt = exchange.turn, exchange.prompt

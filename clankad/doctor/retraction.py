@@ -19,13 +19,13 @@ def _came_of(write: Write, gone: list[int]) -> bool:
     return write.action == "mood" or any(source["turn"] in gone for source in cited)
 
 
-def retract(db: Connection, message: Turn, now: datetime, *, message_too: bool) -> None:
-    """If the message stays, it is reflected on again together with its next reply."""
+def retract(db: Connection, message: Turn, now: datetime, *, message_too: bool) -> int | None:
+    """Returns its entry in the log. If the message stays, it is reflected on again with its next reply."""
     replies = select(turns.c.id).where(
         turns.c.parent_id == message.id, turns.c.role == "assistant", turns.c.status != "retracted"
     )
     if not (gone := [*[message.id] * message_too, *db.scalars(replies)]):
-        return
+        return None
     by = Stamp("app", now, repair=True)
     writer = Writer(db, replace(by, part_of=log.record(db, by, "swipe", after={"turn": message.id})))
     for write in reversed(
@@ -43,3 +43,4 @@ def retract(db: Connection, message: Turn, now: datetime, *, message_too: bool) 
     queue.drop(db, jobs.c.turn_id == message.id)
     queue.start_pages_again(db)
     transcript.note(db, message.conversation_id, queued_to=message.id - 1)
+    return writer.by.part_of

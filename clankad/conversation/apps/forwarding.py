@@ -21,7 +21,7 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
     )
     hidden = turns.c.muted | conversations.c.dream
     unwanted = set(db.scalars(said.where(hidden)))
-    unwanted |= {line.text for line in visit.history if forgotten.bars(line.text, None)}
+    unwanted |= {line.text for line in (*visit.history, *visit.after) if forgotten.bars(line.text, None)}
     if unwanted:
         unwanted -= set(
             db.scalars(said.where(~hidden, turns.c.status == "live", among(turns.c.text, unwanted)))
@@ -30,11 +30,20 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
     def cleared(text: str) -> str:
         return "\n".join(UNHEARD if forgotten.holds(each) else each for each in text.split("\n"))
 
+    def without(line: Line) -> Line:
+        calls = [
+            call | {"function": call["function"] | {"arguments": "{}"}}
+            if forgotten.holds(call["function"]["arguments"])
+            else call
+            for call in line.tool_fields.get("tool_calls", [])
+        ]
+        line = replace(line, tool_fields={"tool_calls": calls}) if calls else line
+        return replace(line, text=UNHEARD, media=[]) if line.text in unwanted else line
+
     return replace(
         visit,
-        history=[
-            replace(line, text=UNHEARD, media=[]) if line.text in unwanted else line for line in visit.history
-        ],
+        history=list(map(without, visit.history)),
+        after=visit.after if forgotten.holds(visit.newest.text) else list(map(without, visit.after)),
         system=cleared(visit.system),  # An app's summary of the chat comes in one of these two.
         notes=cleared(visit.notes),
         newest=replace(visit.newest, text=cleared(visit.newest.text)) if visit.is_chore else visit.newest,

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.conversation import ending
 from clankad.conversation.apps import forwarding, placing
+from clankad.conversation.apps.rewinding import Rewound, rewind
 from clankad.conversation.apps.visit import SLEEP, Json, Line, Visit
 from clankad.conversation.exchange import (
     FROZEN,
@@ -23,10 +24,10 @@ from clankad.conversation.exchange import (
 )
 from clankad.conversation.prompt import unrecorded
 from clankad.conversation.talk import floor, until_stopped
-from clankad.errors import WindowExceeded
+from clankad.doctor.undo import undo
+from clankad.errors import ModelError, WindowExceeded
 from clankad.intake import gate
 from clankad.memory import log, state, transcript
-from clankad.memory.transcript import Turn
 from clankad.model.model import Answer
 from clankad.model.request import Request
 
@@ -107,54 +108,58 @@ class Relay:
         ending.end(db, talk, self.companion.shared.clock())
         return "It wakes." if talk.dream else "It sleeps on this conversation."
 
-    async def _begin(self, chat: str) -> tuple[Exchange, Visit]:
+    async def _begin(self, placed: placing.Placed) -> tuple[Exchange, int | None]:
+        """With the log's entry for a reply that it has retracted, to answer the same message again."""
         companion, visit = self.companion, self.call.visit
-        now = companion.shared.clock()
 
-        def locate(db: Connection) -> tuple[placing.Placed, Visit]:
-            return placing.place(db, visit, chat, sure=bool(self.call.chat)), forwarding.without_what_is_gone(
-                db, visit, chat
+        def write(db: Connection) -> tuple[Rewound, int]:
+            require_ready(db, companion)
+            return rewind(db, placed, visit, companion.soul.front.name, companion.shared.clock()), log.newest(
+                db
             )
 
-        def rewind(db: Connection) -> tuple[Turn | None, int]:
-            require_ready(db, companion)
-            return placing.rewind(db, placed, visit, companion.soul.front.name, now), log.newest(db)
-
-        # Again, now that it has the floor: the reply before may only just have been stored.
-        placed, cleared = await companion.vault.read(locate)
         if placed.move != "next":
             heard = gate.hear(visit.typed, companion.soul.front.doctor_token)
-            turn, last_write = await companion.vault.write(rewind)
-            if turn:
-                return await prompted(companion, turn, heard, last_write), cleared
-        return await begin(companion, Said(visit.typed, chat, tail=placed.tail)), cleared
+            rewound, last_write = await companion.vault.write(write)
+            if rewound.again:
+                return await prompted(companion, rewound.again, heard, last_write), rewound.write
+        return await begin(companion, Said(visit.typed, placed.chat, tail=placed.tail)), None
 
     async def _recorded(self, chat: str) -> Relayed:
-        exchange, visit = await self._begin(chat)
-        # No reflection can extend the app's prompt, so each waits for a pause.
-        self.companion.shared.slot.cached = None
-        prompt = exchange.prompt
-        if exchange.turn.dreamt:  # Its waking life is hazy, and that goes for the app's too.
-            visit = replace(
-                visit,
-                system="",
-                notes="",
-                history=[
-                    Line(each["role"], each["content"])
-                    for each in prompt.messages[1:-1]
-                    if each["role"] != "system"
-                ],
+        companion, call = self.companion, self.call
+
+        def locate(db: Connection) -> tuple[placing.Placed, Visit]:
+            return placing.place(db, call.visit, chat, sure=bool(call.chat)), forwarding.without_what_is_gone(
+                db, call.visit, chat
             )
-        relayed = await self._generate(visit, prompt.messages[0]["content"], prompt.last, prompt.max_tokens)
+
+        # Again, now that it has the floor: the reply before may only just have been stored.
+        placed, visit = await companion.vault.read(locate)
+        if visit.partial is not None and placed.move != "again":  # It was begun elsewhere: in incognito, say.
+            return await self._unrecorded(chat)
+        exchange, retraction = await self._begin(placed)
+        companion.shared.slot.cached = (
+            None  # No reflection can extend the app's prompt, so each waits for a pause.
+        )
+        (system, *own_history), prompt = exchange.prompt.messages[:-1], exchange.prompt
+        if exchange.turn.dreamt:  # Its waking life is hazy, and that goes for the app's too.
+            history = [
+                Line("user" if each["role"] == "user" else "assistant", each["content"])
+                for each in own_history
+            ]
+            visit = replace(visit, system="", notes="", history=history)
+        try:
+            relayed = await self._generate(visit, system["content"], prompt.last, prompt.max_tokens)
+        except ModelError:
+            if retraction:  # The app still shows the reply that this was to replace.
+                await undo(companion, retraction)
+            raise
         notices = exchange.heard.notices + prompt.directions.notices + relayed.notices
-        if (
-            not relayed.tool_calls
-        ):  # Otherwise the app comes back with their results, and the reply follows then.
-            whole = " ".join(filter(None, (visit.partial, relayed.text)))
-            notices += (
-                await finish(self.companion, exchange, whole, stopped=relayed.finish == "stopped")
-            ).notices
-        return replace(relayed, notices=notices)
+        if relayed.tool_calls:  # The app comes back with their results, and the reply follows then.
+            return replace(relayed, notices=notices)
+        whole = " ".join(filter(None, (visit.partial, relayed.text)))
+        finished = await finish(companion, exchange, whole, stopped=relayed.finish == "stopped")
+        return replace(relayed, notices=notices + finished.notices)
 
     async def run(self) -> Relayed:
         companion, call, visit = self.companion, self.call, self.call.visit

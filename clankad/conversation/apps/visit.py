@@ -1,7 +1,8 @@
 """Reads an app's request: its system text, its history through the gate, and what it wants."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -16,10 +17,13 @@ _CONTINUE = "[Continue your last message"
 _IMPERSONATE = "[Write your next reply from the point of view of"
 # How the apps open their requests for titles, tags, summaries and pictures. None of those is streamed.
 _CHORE = re.compile(
-    r"### Task:(?!\s*Respond to the user query)|\[?Ignore previous instructions|In the next response I want you to"
-    r"|Provide a concise, 5-word-or-less title|Analyze this conversation and provide"
-    r"|Generate a short, descriptive title"
+    r"### Task:[ \t]*\n(?!\s*Respond to the user query)|\[?Ignore previous instructions[.,]"
+    r"|In the next response I want you to provide only"
 )
+_TITLE = re.compile(  # These come alone.
+    r"Provide a concise, 5-word-or-less title|Analyze this conversation and provide|Generate a short, descriptive title"
+)
+_MEDIA = ("image_url", "input_audio", "video_url", "file")
 _WITH_DOCUMENTS = re.compile(r"(### Task:\s*Respond to the user query.*</context>)(.*)", re.DOTALL)
 
 
@@ -46,18 +50,25 @@ class Visit:
     newest: Line
     after: list[Line]  # Tool calls and their results, or a reply to be continued.
     is_chore: bool
+    kind: str = ""  # The app's own word for this request, if it sends one.
 
     @property
     def partial(self) -> str | None:
         return self.after[-1].text if self.after and self.after[-1].is_talk else None
 
 
+def _whole(text: str) -> str:
+    """An app that trims text by UTF-16 units can cut an emoji in half."""
+    return text.encode(errors="replace").decode()
+
+
 def _content(message: Json) -> tuple[str, list[Json]]:
+    """A part of any other kind would get past the gate."""
     parts = message.get("content") or []
     if isinstance(parts, str):
-        return parts, []
-    texts = [str(part.get("text") or "") for part in parts if part.get("type") == "text"]
-    return "\n".join(texts), [part for part in parts if part.get("type") != "text"]
+        return _whole(parts), []
+    media = [{"type": kind, kind: part.get(kind)} for part in parts if (kind := part.get("type")) in _MEDIA]
+    return _whole("\n".join(str(part["text"]) for part in parts if part.get("text"))), media
 
 
 # Each message comes again with every later one.
@@ -68,15 +79,15 @@ def _safe(text: str, token: str | None) -> str:
 
 @lru_cache(2000)
 def _heard(text: str, token: str | None) -> tuple[str, list[str]]:
-    heard = gate.hear(text, token) if text.strip(" \t\r\n|") else None
+    heard = gate.hear(text, token) if text.strip() else None
     return (heard.text, heard.asides) if heard else ("", [])
 
 
-def _tool_fields(message: Json, token: str | None) -> Json:
+def _tool_fields(message: Json, clean: Callable[[str], str]) -> Json:
     if message["role"] == "tool":
         return {"tool_call_id": message.get("tool_call_id") or ""}
     calls = [
-        call | {"function": call["function"] | {"arguments": _safe(call["function"]["arguments"], token)}}
+        call | {"function": call["function"] | {"arguments": clean(_whole(call["function"]["arguments"]))}}
         for call in message.get("tool_calls") or []
     ]
     return {"tool_calls": calls} if calls else {}
@@ -89,6 +100,10 @@ def _is_command(text: str, token: str | None) -> bool:
 def _lines(messages: list[Json], token: str | None) -> list[Line]:
     """Each as Clanka would have stored it. A command, and the notice that answered it, were never talk."""
     lines, heard, asides, skipping = [], "", list[str](), False
+
+    def clean(text: str) -> str:
+        return markers.scrub(_safe(text, token), asides, heard)
+
     for message in messages:
         text, media = _content(message)
         if message["role"] == "user":
@@ -96,12 +111,7 @@ def _lines(messages: list[Json], token: str | None) -> list[Line]:
             heard, asides = _heard(_own_words(text)[1].strip() or PICTURE * bool(media), token)
             line = Line("user", heard, media)
         else:
-            line = Line(
-                message["role"],
-                markers.scrub(_safe(text, token), asides, heard),
-                [],
-                _tool_fields(message, token),
-            )
+            line = Line(message["role"], clean(text), [], _tool_fields(message, clean))
         if not skipping and (line.role == "user" or line.text or line.tool_fields):
             lines.append(line)
     return lines
@@ -114,8 +124,7 @@ def _own_words(text: str) -> tuple[str, str]:
 
 
 def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> Visit:
-    """`kind` is the app's own word for this request, if it sends one."""
-    texts = [_content(message)[0].lstrip() for message in messages]
+    kind, texts = kind.strip().lower(), [_content(message)[0].lstrip() for message in messages]
     # Some servers take no system message late in a history, so apps can be set to send those as the user's.
     spoken = [
         place
@@ -123,10 +132,18 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
         if message["role"] not in ("system", "developer")
         and not texts[place].startswith((_CONTINUE, _IMPERSONATE))
     ]
+    while (
+        [messages[place]["role"] for place in spoken[-2:]] == ["user"] * 2
+        and texts[spoken[-1]].startswith("[")
+        and texts[spoken[-1]].rstrip().endswith("]")
+    ):
+        spoken.pop()  # A note of the app's, after the user's own message.
     last = max((place for place in spoken if messages[place]["role"] == "user"), default=None)
     closing = texts[last or 0 :]
-    is_chore = kind.strip().lower() not in _CHAT_TYPES or any(
-        text.startswith(_IMPERSONATE) or (not streamed and _CHORE.match(text)) for text in closing
+    is_chore = kind not in _CHAT_TYPES or any(
+        text.startswith(_IMPERSONATE)
+        or (not streamed and (_CHORE.match(text) or (len(spoken) == 1 and _TITLE.match(text))))
+        for text in closing
     )
     top, unspoken = spoken[0] if spoken else len(texts), sorted(set(range(len(texts))) - set(spoken))
     # A summary that an app keeps in its system text may quote an aside.
@@ -150,6 +167,8 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
     typed = typed.strip() or PICTURE * bool(newest.media)
     if len(typed) > gate.MAX_MESSAGE and not is_chore:
         raise BadInput(f"A message is at most {gate.MAX_MESSAGE:,} characters.")
+    if is_chore:  # It may quote a whole chat, with replies that repeat an aside.
+        newest = replace(newest, text=markers.scrub(newest.text, _heard(typed, token)[1], ""))
     history = _lines([messages[place] for place in spoken if place < last], token)
     return Visit(
         system,
@@ -159,4 +178,5 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
         newest,
         after,
         is_chore,
+        kind,
     )

@@ -1,0 +1,55 @@
+"""Makes the transcript agree with the history that an app has gone on from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from clankad.conversation.apps.placing import Placed
+from clankad.conversation.apps.visit import Visit
+from clankad.doctor.retraction import retract
+from clankad.errors import Conflict
+from clankad.memory import queue, tombstones, transcript
+from clankad.memory.tombstones import Forgotten
+from clankad.memory.transcript import Turn
+
+_GONE = (
+    "That message was erased or rolled back, so it is not answered again. Delete it in the app, and go on."
+)
+
+
+@dataclass(frozen=True)
+class Rewound:
+    again: Turn | None = None  # The stored message, if it is to be answered again.
+    write: int | None = None  # The log's entry for what was retracted.
+
+
+def rewind(db: Connection, placed: Placed, visit: Visit, speaker: str, now: datetime) -> Rewound:
+    turn, forgotten = transcript.one(db, placed.turn_id), Forgotten(db, tombstones.listed(db))
+    if placed.move == "again" and (turn is None or turn.text != visit.newest.text):
+        raise Conflict(_GONE)
+    if placed.move == "branch" and forgotten.bars(
+        visit.newest.text, None
+    ):  # It may be an old message, sent again.
+        raise Conflict(_GONE)
+    if turn is None:
+        return Rewound()
+    talk, (message, reply) = turn.conversation_id, placed.kept
+    if visit.partial and forgotten.bars(visit.partial, None) and not forgotten.holds(turn.text):
+        raise Conflict(_GONE)
+    # Going back further than the newest exchange is a fork, which retracts nothing.
+    is_newest = not any(each.role == "user" for each in transcript.turns_of(db, talk, turn.id + 1))
+    write = retract(db, turn, now, message_too="edit" in placed.move) if is_newest else None
+    if placed.move == "again":
+        transcript.note(db, talk, tail=placed.tail | {"turn": turn.id})
+        return Rewound(turn, write)
+    if placed.move == "other edit":
+        turn = transcript.add_turn(db, talk, "user", None, message, now)
+    if placed.move.startswith("other"):
+        if reply and not forgotten.bars(reply, None):
+            transcript.add_turn(db, talk, "assistant", speaker, reply, now, answers=turn.id)
+        if not turn.dreamt:
+            queue.queue_reflections(db, talk)
+    elif turn.dreamt and not transcript.turns_of(db, talk) and not visit.typed.startswith("~~"):
+        transcript.note(db, talk, ended_at=now)  # The dream's start was edited away.
+    return Rewound()
