@@ -37,6 +37,7 @@ class Context:
     ) -> None:
         self.front = soul.front
         self._db, self._settings, self._talk = db, settings, talk
+        self._measured: dict[int, tuple[str, int]] = {}
         self._reserve = min(window // 4, max(settings.model.max_reply_tokens, 4096))
         budget = min(talk.budget if talk and talk.budget is not None else settings.recall.budget, window // 4)
         known = opening.fitting(talk.standing or [] if talk else list(standing), int(budget * STANDING_SHARE))
@@ -66,12 +67,19 @@ class Context:
         return admit(text, self.front.doctor_token).text
 
     def message(self, turn: Turn) -> Message:
-        token = self.front.doctor_token
-        text = self.safe(turn.text) if token and token.lower() in turn.text.lower() else turn.text
-        return Message(role=turn.role, content=clip(text, self.longest) or "…")
+        return Message(role=turn.role, content=self._shown(turn)[0])
 
     def cost(self, turn: Turn) -> int:
-        return estimate(self.message(turn)["content"]) + PER_MESSAGE
+        return self._shown(turn)[1] + PER_MESSAGE
+
+    def _shown(self, turn: Turn) -> tuple[str, int]:
+        if turn.id not in self._measured:
+            token = self.front.doctor_token
+            text = self.safe(turn.text) if token and token.lower() in turn.text.lower() else turn.text or "…"
+            if (size := estimate(text)) > self.longest:
+                size = estimate(text := clip(text, self.longest))
+            self._measured[turn.id] = text, size
+        return self._measured[turn.id]
 
     def reply_tokens(self, wanted: int) -> int:
         return min(max(self._settings.model.max_reply_tokens, wanted), self._reserve)

@@ -140,15 +140,19 @@ def never_recalled(db: Connection) -> list[int]:
     return list(db.scalars(select(memories.c.id).where(SET_ASIDE)))
 
 
+_RETIRED = select(memories.c.id).where(SET_ASIDE, memories.c.status == "retired")
+_EDITED = select(memories.c.id).where(memories.c.edited == true(), is_current)
+_OUTDATED_SOURCES = (
+    select(evidence.c.turn_id, evidence.c.quote, memories.c.status == "retired")
+    .join(memories)
+    # A diary cites all of a conversation, which is not outdated with it.
+    .where(memories.c.id.in_(_RETIRED.union(_EDITED)), memories.c.kind != "episode")
+)
+
+
 def outdated_sources(db: Connection) -> list[tuple[int, str, bool]]:
     """The turn and the quote of each source of a retired or an edited memory, and whether it is retired."""
-    retired = select(memories.c.id).where(SET_ASIDE, memories.c.status == "retired")
-    edited = select(memories.c.id).where(memories.c.edited == true(), is_current)
-    sources = select(evidence.c.turn_id, evidence.c.quote, memories.c.status == "retired").join(memories)
-    # A diary cites all of a conversation, which is not outdated with it.
-    return list(
-        db.execute(sources.where(memories.c.id.in_(retired.union(edited)), memories.c.kind != "episode"))
-    )
+    return list(db.execute(_OUTDATED_SOURCES))
 
 
 def citing(db: Connection, turn_id: int) -> list[Memory]:

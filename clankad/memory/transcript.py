@@ -62,9 +62,11 @@ class Turn:
     dreamt: bool
 
 
+_CONVERSATIONS = select(*conversations.c[tuple(Conversation.__dataclass_fields__)])
+
+
 def _conversations(db: Connection, where: ColumnElement[bool]) -> list[Conversation]:
-    columns = [conversations.c[name] for name in Conversation.__dataclass_fields__]
-    return [Conversation(*row) for row in db.execute(select(*columns).where(where))]
+    return [Conversation(*row) for row in db.execute(_CONVERSATIONS.where(where))]
 
 
 def conversation(db: Connection, conversation_id: int) -> Conversation:
