@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-long test-crash test-real test-system lint generate lock
+.PHONY: chat install test test-long test-crash test-real test-sillytavern test-system lint generate lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -20,6 +20,10 @@ test-crash: .venv/installed-dev
 
 test-real: .venv/installed-dev
 	$(BIN)/pytest -q -m real
+
+test-sillytavern: .venv/installed-dev
+	npm install --silent --no-audit --no-fund --no-update-notifier --prefix .cache/sillytavern sillytavern@1.19.0 playwright-core@1
+	$(BIN)/pytest -q -m sillytavern
 
 test-system: .venv/installed-dev
 	$(BIN)/pytest -q -m system

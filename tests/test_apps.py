@@ -169,6 +169,14 @@ def test_a_message_is_stored_once_after_a_mended_typo_or_under_a_second_reply_fu
     assert world.turns()[2:] == ["I own a dog.", "I hear you.", "I like tea.", "Tea.", "A dog."]
 
 
+def test_a_rollback_does_not_bring_an_abandoned_swipe_into_the_transcript(world, app):
+    start = world.clock().isoformat()
+    app.say("hello", "One.")
+    app.redo("Two.")
+    world.confirm(world.nova.rollback, start)
+    assert world.turns() == ["hello", "Two."]
+
+
 def test_a_swipe_that_fails_leaves_the_reply_that_the_app_still_has(world, model, app):
     app.say("I keep bees.", "One.")
     model.will("chat", Status(500))

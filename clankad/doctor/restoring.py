@@ -69,9 +69,8 @@ async def _prepare(
     """Returns whether it is frozen."""
     tidying = "DROP TABLE IF EXISTS portable", "PRAGMA journal_mode=WAL"
     await asyncio.to_thread(connection.copy, source, secret, draft, connection.raw(key), *tidying)
-    vault = await asyncio.to_thread(
-        Vault, draft, key, lambda: None
-    )  # The file that it came from is its backup.
+    # If it needs migrating, the file that it came from is its backup.
+    vault = await asyncio.to_thread(Vault, draft, key, lambda: None)
     try:
         await scrub.catch_up(vault, standing.stones, now)
         if standing.unscrubbed:

@@ -89,7 +89,9 @@ def _plan(
     (at, last), wanted = _point(db, to), Wanted()
     for write in reversed(log.where(db, writes.c.id > last)):
         wanted.take_back(replace(write, before=write.after) if _stands_in(db, write, at) else write)
-    wanted.muted |= dict.fromkeys(db.scalars(_said_since(at)), True)
+    for turn_id in db.scalars(_said_since(at)):
+        wanted.muted[turn_id] = True
+        wanted.retracted.pop(turn_id, None)  # A swipe of it stays one.
     reversal, waiting = Reversal(db, wanted), queue.where(db, _waiting_since(at))
     kept = [] if include_seared else _spare_seared(db, reversal)
     token = previews.token_for("rollback", vars(reversal))
