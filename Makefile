@@ -13,7 +13,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 test-long: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal -m long
+	$(BIN)/pytest -q -n 4 --dist worksteal -m long
 
 test-crash: .venv/installed-dev
 	$(BIN)/pytest -q -s -m long tests/test_crashes.py tests/test_crowd.py --rounds 200 --seconds 120

@@ -10,6 +10,7 @@ from clankad.vault import rotation
 from clankad.vault.place import Place
 from tests.world import World, eventually
 
+pytestmark = pytest.mark.long
 PASSPHRASE = 'it\'s 100% "café" au lait'
 
 

@@ -5,6 +5,8 @@ import pytest
 from clanka_client import login
 from tests.scripted import keeps, proposal
 
+pytestmark = pytest.mark.long
+
 
 def failing(checkup):
     return [each["name"] for each in checkup["items"] if not each["ok"]]

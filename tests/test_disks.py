@@ -11,6 +11,7 @@ import pytest
 from clanka_client import daemon
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
 WRITES = {
     "messages": {"text": "I own a kayak. " * 500},
     "memories": {"text": "I own a kite"},
@@ -78,10 +79,10 @@ def test_a_read_only_folder(world, lived):
         process.wait()
 
 
-@pytest.mark.parametrize("kept", [0.02, 0.5, 0.99])
+@pytest.mark.parametrize("kept", [100, 4096, 100_000, -4096, -1])
 def test_a_truncated_database(world, lived, kept):
     whole = world.database.read_bytes()
-    world.database.write_bytes(cut := whole[: int(len(whole) * kept)])
+    world.database.write_bytes(cut := whole[:kept])
     world.start()
     assert_refused(world, ["cut short"])
     assert "cut short" in world.cli("doctor", "check", "--repair", status=1).stdout

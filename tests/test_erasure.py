@@ -12,6 +12,7 @@ from tests.pages import files_holding
 from tests.scripted import HANG, Status, keeps, proposal, stream
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
 SECRET = "My locker word is Quillfrost."
 # Without its start: an index stores only how each word differs from the one before.
 TRACE = "illfrost"

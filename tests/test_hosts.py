@@ -8,6 +8,8 @@ import pytest
 from clanka_client.errors import ClankaError
 from tests.scripted import keep_everything
 
+pytestmark = pytest.mark.long
+
 
 def test_the_two_halves_go_through_the_one_pipeline(world, model):
     model.default["reflect"] = keep_everything

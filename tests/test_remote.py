@@ -8,6 +8,8 @@ from clanka_client import daemon
 from clanka_client.client import Client
 from clanka_client.errors import ClankaError
 
+pytestmark = pytest.mark.long
+
 
 def test_a_chat_key_talks_and_recalls_with_one_companion_until_it_is_revoked(world):
     world.client.create("Vega")

@@ -8,10 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from clanka_client import daemon
 from tests.scripted import HANG, Status, frame, keep_everything, keeps, proposal
 from tests.world import CLANKA, eventually
 
+pytestmark = pytest.mark.long
 WEDDING = "My sister Priya is getting married in Lisbon next June."
 
 

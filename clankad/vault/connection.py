@@ -15,6 +15,7 @@ from sqlcipher3 import dbapi2
 from clankad.errors import Unreadable, VaultError, WrongKey
 
 Secret = NewType("Secret", str)  # As `PRAGMA key` takes it.
+PAGE = 4096
 _ADVICE = {
     "full": "Free some space on its disk.",
     "I/O": "Its disk may be full or failing.",
@@ -60,6 +61,20 @@ def engine(path: Path, secret: Secret, begin: str, *pragmas: str) -> Engine:
     return made
 
 
+def _damaged(path: Path) -> Unreadable:
+    return Unreadable(
+        f"{path} is damaged or cut short. Nothing was changed. "
+        "`clanka backup list` shows the backups that `clanka restore` can bring back."
+    )
+
+
+def require_whole_pages(path: Path) -> None:
+    """SQLite misses a cut within the last page, and would write on. A journal may still have that page."""
+    journal = path.with_name(f"{path.name}-wal")
+    if path.stat().st_size % PAGE and not (journal.exists() and journal.stat().st_size):
+        raise _damaged(path)
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     try:
@@ -74,10 +89,7 @@ def explained(path: Path) -> Iterator[None]:
                 "Nothing was changed. Put the right key back with `clanka key import`."
             ) from None
         if "malformed" in str(cause):
-            raise Unreadable(
-                f"{path} is damaged or cut short. Nothing was changed. "
-                "`clanka backup list` shows the backups that `clanka restore` can bring back."
-            ) from None
+            raise _damaged(path) from None
         advice = next(
             (text for sign, text in _ADVICE.items() if sign in str(cause)), "Run `clanka doctor check`."
         )
@@ -88,6 +100,7 @@ def require_opens(path: Path, secret: Secret) -> None:
     with explained(path), closing(connect(path, secret)) as db:
         if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:  # Any key opens an empty file.
             raise Unreadable(f"{path} is empty. Restore it from a backup.")
+    require_whole_pages(path)
 
 
 def discard(path: Path) -> None:
