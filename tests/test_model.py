@@ -76,7 +76,7 @@ def test_a_model_that_is_down_is_named(world, model):
 
 @pytest.mark.parametrize("answer", [[HANG], [frame("Hal"), HANG], [":\n\n", 0.1] * 600])
 def test_a_silent_model_times_out(world, model, answer):
-    world.configure(model={"timeout": 0.4})
+    world.configure(model={"timeout": 3})  # On a busy machine, less can pass before the request is even sent.
     model.will("chat", answer)
     assert "timed out" in world.post("messages", text="hello").json()["detail"]
     assert model.hung_up.wait(30)

@@ -38,9 +38,7 @@ class Plan:
     sought: Sought
     said: dict[int, str] = field(default_factory=dict)  # The sought turns, as they still are.
     erased: dict[int, Snapshot] = field(default_factory=dict)
-    trimmed: list[int] = field(
-        default_factory=list
-    )  # Memories that lose a source, or a part of their history.
+    trimmed: list[int] = field(default_factory=list)  # Memories that lose a source, or some history.
     fragments: list[int] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)  # Of moods.
     refusals: list[int] = field(default_factory=list)
