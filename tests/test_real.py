@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from datetime import datetime
 
 import psutil
 import pytest
@@ -33,19 +32,18 @@ def embedding(world):
 
 
 def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
-    # At temperature 0, and with the same time in the prompt, the outcome doesn't hang on a lucky draw.
-    empty.clock = lambda: datetime.fromisoformat("2026-03-04T21:05:00+01:00")
+    # At temperature 0 the outcome doesn't hang on a lucky draw.
     empty.configure(model=None, embedder=None, jobs=None)
     empty.configure(model={"temperature": 0, "max_reply_tokens": 80})
-    empty.start()
     soul = empty.data("init", "Nova")["soul"]
     empty.cli("soul", "lint", soul, "--strict")
     first = empty.cli("chat", soul, stdin=f"{WEDDING}\n/sleep\n", timeout=1800)
     assert "Diary: " in first.stdout
+    empty.connect()
     wait_for_embedder(empty)
     empty.settle(300)
     assert [memory["evidence"][0]["quote"] for memory in empty.nova.memories()] == [WEDDING]
-    empty.restart()
+    empty.cli("daemon", "restart")
     second = empty.cli("chat", soul, stdin="Where is the wedding again?\n/why\n", timeout=600)
     reply, _, why = second.stdout.partition("Recalled for that reply:")
     assert WEDDING[:-1] in why
