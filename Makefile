@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-long test-crash test-real test-sillytavern test-system lint generate lock
+.PHONY: chat install test test-long test-clients test-crash test-real test-sillytavern test-system lint generate lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -14,6 +14,9 @@ test: .venv/installed-dev
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest -q -n 4 --dist worksteal -m long
+
+test-clients: .venv/installed-dev $(addprefix .cache/clients/,$(addsuffix /installed,hermes mcp openai))
+	$(BIN)/pytest -q -n 3 --dist worksteal -m clients
 
 test-crash: .venv/installed-dev
 	$(BIN)/pytest -q -s -m long tests/test_crashes.py tests/test_crowd.py --rounds 200 --seconds 120
@@ -34,7 +37,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-# Rewrites openapi/ and docs/cli.md from the code.
+# Rewrites openapi/, the client's shapes and the references in docs/ from the code.
 generate: .venv/installed-dev
 	$(BIN)/python scripts/generate.py
 
@@ -48,6 +51,12 @@ lock:
 	@echo "Installing Clanka into .venv (about a minute)..." >&2
 	@$(PYTHON) -m venv .venv
 	@$(PIP) install --no-deps -r requirements.lock -e .
+	@touch $@
+
+# Each real client has an environment of its own.
+.cache/clients/%/installed: tests/clients/%.txt
+	@$(PYTHON) -m venv --clear $(@D)
+	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install -r $<
 	@touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.lock

@@ -135,6 +135,10 @@ class Client:
     def draft(self, name: str, brief: str) -> Json:
         return self.call("POST", "/souls/draft", {"name": name, "brief": brief})
 
+    def sketch(self, name: str, brief: str) -> Json:
+        """As `draft`, but it only gives the persona, and creates nothing."""
+        return self.call("POST", "/souls/sketch", {"name": name, "brief": brief})
+
     def use_model(self, server: str, model: str | None = None, api_key: str | None = None) -> Json:
         return self.call("PUT", "/model", given(server=server, model=model, api_key=api_key))
 

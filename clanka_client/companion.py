@@ -24,9 +24,16 @@ class Companion(Doctoring):
     def system_message(self) -> str:
         return str(self.client.call("GET", f"{self.path}/persona")["text"])
 
-    def begin_turn(self, text: str, conversation: str | None = None, budget: int | None = None) -> Json:
+    def begin_turn(
+        self,
+        text: str,
+        conversation: str | None = None,
+        budget: int | None = None,
+        *,
+        in_view: int | None = None,
+    ) -> Json:
         """For calling a model of your own with the `messages` that this gives. Follow it with `finish_turn`."""
-        return self._post("turns/begin", **message(text, conversation, budget))
+        return self._post("turns/begin", in_view=in_view, **message(text, conversation, budget))
 
     def finish_turn(self, turn: int, reply: str, *, stopped: bool = False) -> Json:
         return self._post(f"turns/{turn}/finish", reply=reply, stopped=stopped)

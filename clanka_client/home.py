@@ -9,6 +9,18 @@ from typing import Self
 
 import platformdirs
 
+# What moves Clanka's files. A program that starts Clanka without the user's shell needs these written out.
+PLACES = ("CLANKA_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "HF_HOME")
+
+
+def variables(*names: str) -> dict[str, str]:
+    """Those that are set, in a form that holds in any working folder."""
+    return {
+        name: value if name == "CLANKA_URL" else str(Path(value).expanduser().absolute())
+        for name in names
+        if (value := os.environ.get(name, "").strip())
+    }
+
 
 @dataclass(frozen=True)
 class Home:

@@ -11,11 +11,9 @@ from pathlib import Path
 import platformdirs
 
 from clanka_client.errors import ClankaError
-from clanka_client.home import Home, write_private
+from clanka_client.home import PLACES, Home, write_private
 
 _COMMAND = [sys.executable, "-P", "-m", "clankad"]
-# A login service has no shell, so whatever moves Clanka's files must be written into the unit.
-_PLACES = ("CLANKA_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "HF_HOME")
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ def _quoted(word: str) -> str:
 
 
 def unit(home: Home, platform: str = sys.platform) -> Unit:
-    environment = {name: value for name, value in home.environment().items() if name in _PLACES and value}
+    environment = {name: value for name, value in home.environment().items() if name in PLACES and value}
     if platform == "darwin":
         path, domain = Path.home() / "Library/LaunchAgents/clankad.plist", f"gui/{os.getuid()}"
         agent = plistlib.loads(_template(path.name).encode())

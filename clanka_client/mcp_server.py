@@ -38,7 +38,8 @@ def build(connect: Callable[[], Client], name: str, conversation: str) -> MCPSer
         """
         nonlocal told
         with companion() as it:
-            begun = it.begin_turn(message, conversation)
+            # The host may have cleared or compacted its history, and would not say.
+            begun = it.begin_turn(message, conversation, in_view=0)
         persona, *_, last = (each["content"] for each in begun["messages"])
         new, told = persona != told, persona
         return {

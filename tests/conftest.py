@@ -11,7 +11,7 @@ from tests.world import ROOT, World
 def nothing_real(tmp_path, monkeypatch):
     """No test sees the real home, keychain or, unless it is marked `real`, the model hub."""
     for name in list(os.environ):
-        if name.startswith(("XDG_", "CLANKA_", "DBUS_", "GNOME_KEYRING")) or name in (
+        if name.startswith(("XDG_", "CLANKA_", "DBUS_", "HERMES_", "GNOME_KEYRING")) or name in (
             "DISPLAY",
             "WAYLAND_DISPLAY",
         ):

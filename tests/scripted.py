@@ -34,6 +34,11 @@ def stream(*pieces, finish="stop"):
     return [*map(frame, pieces), frame(finish=finish), DONE]
 
 
+def calls(name, /, **arguments):
+    call = {"index": 0, "id": f"call_{name}", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return [frame(tool_calls=[call]), frame(finish="tool_calls"), DONE]
+
+
 @dataclass
 class Status:
     code: int

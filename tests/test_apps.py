@@ -63,6 +63,7 @@ def app(world, model):
 
 def test_an_apps_request_passes_through_with_persona_and_memory_added(world, model, app):
     world.client.create("Vega")
+    assert app.sdk.models.retrieve("Nova").id == "Nova"
     assert [each.id for each in app.sdk.models.list()] == ["Nova", "Nova:incognito"]
     world.tell("My sister lives in Lisbon.")
     app.say("I keep bees.")
@@ -127,6 +128,13 @@ def test_a_swipe_never_happened(world, model, app, keep):
     assert world.nova.state()["mood"]["valence"] == 0
     assert recalled(world, "zeppelin") == []
     world.assert_sound()
+
+
+def test_what_an_app_has_trimmed_from_its_history_is_recalled(world, model, app):
+    for text in ("I keep bees.", "hello", "How are you?", "What do I keep?"):
+        app.say(text, keep=3)
+    assert len({turn["conversation"] for turn in world.nova.turns()}) == 1
+    assert "I keep bees" in model.last_chat[-1]["content"]
 
 
 def test_an_older_swipe_an_edit_and_a_continuation(world, app):

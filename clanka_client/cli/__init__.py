@@ -11,7 +11,9 @@ from clanka_client.cli import (
     daemon,
     doctor,
     erasing,
+    hermes,
     inner,
+    interview,
     memory,
     model,
     safekeeping,
@@ -61,9 +63,11 @@ for command in (
     *tuning.COMMANDS,
     *model.COMMANDS,
     *apps.COMMANDS,
+    *hermes.COMMANDS,
     *daemon.COMMANDS,
 ):
     clanka.add_command(command)
+soul.soul.add_command(interview.interview)
 
 
 def main() -> None:

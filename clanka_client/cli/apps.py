@@ -1,10 +1,9 @@
 """Letting other programs in: their tokens, and the MCP server."""
 
 import json
-import os
+import re
 import shlex
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,9 +11,7 @@ import click
 from clanka_client.cli.connect import choose, connect, defaulting_to, soul_argument
 from clanka_client.cli.output import flat, json_option, listing, show, tell
 
-SCOPES = ["chat", "read", "write", "doctor", "admin"]
-# An app starts its servers without the user's shell, so whatever finds the daemon must be written out.
-_PLACES = ("CLANKA_URL", "CLANKA_CA", "CLANKA_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+SCOPES = ["chat", "read", "write", "doctor", "create", "admin"]
 
 
 @click.group(cls=defaulting_to("show"))
@@ -86,20 +83,29 @@ def connect_app() -> None:
 def _chat_app(name: str, title: str) -> None:
     @connect_app.command(name, help=f"For {title}.")
     @soul_argument
+    @click.option(
+        "--url",
+        metavar="URL",
+        help="The daemon's address as the app sees it, from Docker or another machine.",
+    )
     @json_option
-    def command(soul: str | None, as_json: bool) -> None:
+    def command(soul: str | None, url: str | None, as_json: bool) -> None:
         from importlib.resources import files
         from string import Template
 
+        if url and not re.fullmatch(r"https?://[\w.:\[\]/-]+", url):
+            raise click.UsageError("--url must be like http://host.docker.internal:7438.")
         client = connect()
         companion = choose(client.companions(), soul)
+        base_url = (url or client.url).rstrip("/").removesuffix("/v1") + "/v1"
         issued = client.issue_token(["chat"], companion["id"], name)
-        values = {"base_url": f"{client.url}/v1", "api_key": issued["token"], "model": companion["name"]}
+        values = {"base_url": base_url, "api_key": issued["token"], "model": companion["name"]}
         template = files("clanka_client").joinpath("apps", f"{name}.txt").read_text(encoding="utf-8")
         text = Template(template).substitute(values, quoted_model=json.dumps(companion["name"])).strip()
         show(as_json, values | {"instructions": text}, [text])
+        if not url:
+            tell("An app in Docker or on another machine needs [network] and --url: see docs/remote.md.")
         tell(
-            "An app in Docker or on another machine needs another address: see docs/remote.md.",
             f"`clanka token revoke {issued['id']}` ends this key.",
         )
 
@@ -114,24 +120,19 @@ _chat_app("librechat", "LibreChat")
 @json_option
 def connect_mcp(soul: str | None, as_json: bool) -> None:
     """For Claude Code, Claude Desktop and other MCP hosts."""
+    from clanka_client.home import PLACES, variables
+
     client = connect()
     companion = choose(client.companions(), soul)["id"]
     issued = client.issue_token(["chat"], companion, "mcp")
-    env = {name: os.environ[name] for name in _PLACES if os.environ.get(name)} | {
-        "CLANKA_TOKEN": issued["token"]
-    }
-    env |= {
-        name: str(Path(env[name]).expanduser().absolute())
-        for name in ("CLANKA_HOME", "CLANKA_CA")
-        if name in env
-    }
+    env = variables(*PLACES, "CLANKA_URL", "CLANKA_CA") | {"CLANKA_TOKEN": issued["token"]}
     command, arguments = sys.executable, ["-P", "-m", "clanka_client", "mcp", companion]
     servers = {"mcpServers": {companion: {"command": command, "args": arguments, "env": env}}}
-    variables = [word for name, value in env.items() for word in ("--env", f"{name}={value}")]
+    options = [word for name, value in env.items() for word in ("--env", f"{name}={value}")]
     lines = [
         "For Claude Code, run:\n",
         shlex.join(
-            ["claude", "mcp", "add", "--scope", "user", companion, *variables, "--", command, *arguments]
+            ["claude", "mcp", "add", "--scope", "user", companion, *options, "--", command, *arguments]
         ),
         "\nFor another host, put this in its MCP settings:\n",
         json.dumps(servers, indent=2),

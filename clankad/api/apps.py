@@ -3,21 +3,29 @@
 import asyncio
 import json
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from clankad.api.auth import Caller, TheDaemon, companion_id_for, needs
+from clankad.api.auth import Caller, Needs, TheDaemon, companion_id_for, needs
 from clankad.api.door import LARGE
 from clankad.api.problems import as_openai, problem
+from clankad.api.tokens import Grant
+from clankad.companion.companion import Companion
 from clankad.conversation.apps import visit
-from clankad.conversation.apps.relay import Call, Relay, Relayed
+from clankad.conversation.apps.call import Call, Relayed
+from clankad.conversation.apps.relay import Relay
+from clankad.daemon import Daemon
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 INCOGNITO = ":incognito"
+PLAIN = (
+    "clanka:plain"  # The model alone, for a program that makes companions and so has none to talk through.
+)
 _PASSED_ON = frozenset(
     """top_p top_k top_a min_p typical_p frequency_penalty presence_penalty repetition_penalty repeat_penalty seed stop
     logit_bias tools tool_choice parallel_tool_calls response_format reasoning_effort""".split()
@@ -55,10 +63,39 @@ class Completion(BaseModel):
     max_tokens: int | None = Field(None, le=10_000_000)
     max_completion_tokens: int | None = Field(None, le=10_000_000)
     temperature: float | None = Field(None, ge=0, le=100)
+    stream_options: dict[str, Any] | None = None
+
+    def call(self, kind: str, token: str | None, show: Callable[[str], None]) -> Call:
+        messages = [
+            dict(each) | {"tool_calls": [call.model_dump() for call in each.tool_calls or []]}
+            for each in self.messages
+        ]
+        extra = (self.model_extra or {}).items()
+        return Call(
+            visit.read(messages, kind, bool(self.stream), token),
+            max(self.max_completion_tokens or self.max_tokens or 0, 0) or None,
+            self.temperature,
+            {key: value for key, value in extra if key in _PASSED_ON and value is not None},
+            show if self.stream else lambda _: None,
+        )
 
 
-@router.get("/models", summary="List the companions as models", **needs("chat"))
-async def list_models(daemon: TheDaemon, grant: Caller) -> dict[str, Any]:
+class AppModel(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "clanka"
+
+
+class AppModels(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[AppModel]
+
+
+@router.get("/models", summary="List the companions as models", **needs("chat", "create"))
+async def list_models(daemon: TheDaemon, grant: Caller) -> AppModels:
+    if "chat" not in grant.scopes:
+        return AppModels(data=[AppModel(id=PLAIN)])
     listed = daemon.roster.listed()
     names = [each.name.casefold() for each in listed]
     ids = [
@@ -66,11 +103,21 @@ async def list_models(daemon: TheDaemon, grant: Caller) -> dict[str, Any]:
         for each in listed
         if grant.companion in (None, each.id) and not each.archived
     ]
-    models = [name + ending for name in ids for ending in ("", INCOGNITO)]
-    return {
-        "object": "list",
-        "data": [{"id": each, "object": "model", "created": 0, "owned_by": "clanka"} for each in models],
-    }
+    return AppModels(data=[AppModel(id=name + ending) for name in ids for ending in ("", INCOGNITO)])
+
+
+async def _companion_for(model: str, daemon: Daemon, grant: Grant) -> Companion | None:
+    await Needs("create" if model == PLAIN else "chat")(grant)
+    if model == PLAIN:
+        return None
+    name = model[: -len(INCOGNITO)] if model.lower().endswith(INCOGNITO) else model
+    return await daemon.roster.get(companion_id_for(name, daemon, grant))
+
+
+@router.get("/models/{model:path}", summary="Show one of those models", **needs("chat", "create"))
+async def show_model(daemon: TheDaemon, grant: Caller, model: str) -> AppModel:
+    await _companion_for(model, daemon, grant)
+    return AppModel(id=model)
 
 
 def _message(relayed: Relayed) -> dict[str, Any]:
@@ -82,8 +129,19 @@ def _finish_reason(relayed: Relayed) -> str:
     return "tool_calls" if relayed.tool_calls else "stop" if relayed.finish == "stopped" else relayed.finish
 
 
+def _usage(relayed: Relayed) -> dict[str, Any]:
+    """Only as the model's server counted it."""
+    if not relayed.usage or None in (counts := asdict(relayed.usage)).values():
+        return {}
+    return {"usage": counts | {"total_tokens": sum(counts.values())}}
+
+
 async def _events(
-    head: dict[str, Any], first: str | None, texts: asyncio.Queue[str | None], task: asyncio.Task[Relayed]
+    head: dict[str, Any],
+    first: str | None,
+    texts: asyncio.Queue[str | None],
+    task: asyncio.Task[Relayed],
+    counted: bool,
 ) -> AsyncIterator[str]:
     def event(delta: dict[str, Any], finish: str | None = None, **more: object) -> str:
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
@@ -110,23 +168,27 @@ async def _events(
             {"tool_calls": [{"index": index, **call} for index, call in enumerate(relayed.tool_calls)]}
         )
     yield event({}, _finish_reason(relayed), notices=relayed.notices)
+    if counted and (usage := _usage(relayed)):
+        yield event({}, choices=[], **usage)
     yield "data: [DONE]\n\n"
 
 
-def _start(relay: Relay, request: Request) -> asyncio.Task[Relayed]:
+def _start(
+    work: Coroutine[None, None, Relayed], stop: asyncio.Event, request: Request
+) -> asyncio.Task[Relayed]:
     async def watch() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
-        relay.stop.set()
+        stop.set()
 
-    task, watching = asyncio.create_task(relay.run()), asyncio.create_task(watch())
+    task, watching = asyncio.create_task(work), asyncio.create_task(watch())
     _running.add(task)
     task.add_done_callback(_running.discard)
     task.add_done_callback(lambda _: watching.cancel())
     return task
 
 
-@router.post("/chat/completions", summary="Talk, as OpenAI's API has it", **needs("chat", **LARGE))
+@router.post("/chat/completions", summary="Talk, as OpenAI's API has it", **needs("chat", "create", **LARGE))
 async def complete_chat(
     request: Request,
     daemon: TheDaemon,
@@ -138,38 +200,16 @@ async def complete_chat(
         str, Header(description="Any but normal, swipe, regenerate and continue leaves no trace.")
     ] = "",
 ) -> Response:
-    incognito = body.model.lower().endswith(INCOGNITO)
-    name = body.model[: -len(INCOGNITO)] if incognito else body.model
-    companion = await daemon.roster.get(companion_id_for(name, daemon, grant))
-    messages, token = (
-        [
-            dict(each) | {"tool_calls": [call.model_dump() for call in each.tool_calls or []]}
-            for each in body.messages
-        ],
-        companion.soul.front.doctor_token,
-    )
-    read = await asyncio.to_thread(visit.read, messages, x_clanka_type, bool(body.stream), token)
-    options = {
-        key: value
-        for key, value in (body.model_extra or {}).items()
-        if key in _PASSED_ON and value is not None
-    }
-    chat, limit = (
-        x_clanka_chat or x_openwebui_chat_id,
-        max(body.max_completion_tokens or body.max_tokens or 0, 0),
-    )
-    call = Call(
-        read,
-        f"app-{companion.safe(chat)}" if chat else None,
-        incognito,
-        limit or None,
-        body.temperature,
-        options,
-    )
-    texts: asyncio.Queue[str | None] = asyncio.Queue()
-    task = _start(
-        Relay(companion, call, texts.put_nowait if body.stream else lambda _: None, asyncio.Event()), request
-    )
+    companion, texts = await _companion_for(body.model, daemon, grant), asyncio.Queue[str | None]()
+    token = companion.soul.front.doctor_token if companion else None
+    call = await asyncio.to_thread(body.call, x_clanka_type, token, texts.put_nowait)
+    if companion:
+        chat = x_clanka_chat or x_openwebui_chat_id
+        named = f"app-{companion.safe(chat)}" if chat else None
+        work = Relay(companion, call, named, body.model.lower().endswith(INCOGNITO)).run()
+    else:
+        work = call.plainly(daemon.shared.slot)
+    task = _start(work, call.stop, request)
     task.add_done_callback(lambda _: texts.put_nowait(None))
     head = {
         "id": f"chatcmpl-{secrets.token_hex(12)}",
@@ -184,6 +224,9 @@ async def complete_chat(
         if not body.stream:
             choice = {"index": 0, "message": _message(relayed), "finish_reason": _finish_reason(relayed)}
             return JSONResponse(
-                head | {"object": "chat.completion", "choices": [choice], "notices": relayed.notices}
+                head
+                | {"object": "chat.completion", "choices": [choice], "notices": relayed.notices}
+                | _usage(relayed)
             )
-    return StreamingResponse(_events(head, first, texts, task), media_type="text/event-stream")
+    counted = bool((body.stream_options or {}).get("include_usage"))
+    return StreamingResponse(_events(head, first, texts, task, counted), media_type="text/event-stream")

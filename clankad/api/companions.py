@@ -26,7 +26,7 @@ async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[Listed]:
     return Page(items=[each for each in daemon.roster.listed() if grant.companion in (None, each.id)])
 
 
-@router.post("/companions", summary="Create a companion", status_code=201, **needs("admin"))
+@router.post("/companions", summary="Create a companion", status_code=201, **needs("create", "admin"))
 async def create_companion(daemon: TheDaemon, body: NewCompanion) -> Created:
     created = await daemon.roster.create(body.name, body.soul)
     return replace(created, notices=created.notices + await daemon.shared.announce_downloads())

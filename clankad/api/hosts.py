@@ -1,5 +1,6 @@
 """For a host that calls its own model."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path
@@ -17,6 +18,15 @@ from clankad.mind.grounding import Proposal
 from clankad.mind.quoting import keep_quoted
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["hosts"])
+
+
+class HostsMessage(NewMessage):
+    in_view: int | None = Field(
+        None,
+        ge=0,
+        le=1_000_000,
+        description="How many earlier messages the host shows its model. Older ones can be recalled. By default, all.",
+    )
 
 
 class HostsReply(Body):
@@ -43,8 +53,8 @@ async def persona(companion: TheCompanion) -> SystemMessage:
 
 
 @router.post("/turns/begin", summary="Store a message, and get the request for its reply", **needs("chat"))
-async def begin_turn(companion: TheCompanion, daemon: TheDaemon, message: NewMessage) -> Begun:
-    return await daemon.hosted.begin(companion, message.said())
+async def begin_turn(companion: TheCompanion, daemon: TheDaemon, message: HostsMessage) -> Begun:
+    return await daemon.hosted.begin(companion, replace(message.said(), in_view=message.in_view))
 
 
 @router.post("/turns/{turn}/finish", summary="Store the reply to that message", **needs("chat"))

@@ -37,7 +37,9 @@ def invalid(errors: Sequence[Any]) -> BadInput:
             return "That is not valid JSON"
         if isinstance(error.get("input"), bytes):
             return "The body must be JSON, sent with `Content-Type: application/json`"
-        return f"{ascii('.'.join(map(str, error['loc'][-1:])))[1:-1][:40] or 'body'}: {error['msg'][:120]}"
+        # The first part only says where it was: the body, the query, or which kind of frame.
+        field = ".".join(map(str, error["loc"][1:] or error["loc"]))
+        return f"{ascii(field)[1:-1][:60] or 'body'}: {error['msg'][:120]}"
 
     return BadInput("; ".join(map(one, errors[:5])) + ".")
 
@@ -73,7 +75,7 @@ def as_openai(document: Problem) -> dict[str, Any]:
 def problem_response(error: Exception, path: str) -> JSONResponse:
     document = problem(error)
     headers = {"WWW-Authenticate": "Bearer"} if document.status == 401 else getattr(error, "headers", None)
-    if path in ("/v1/models", "/v1/chat/completions"):
+    if path.startswith(("/v1/models", "/v1/chat/completions")):
         # Clanka has retried the model already. OpenAI's clients would retry a 409 or a 5xx again.
         headers = {**(headers or {}), "X-Should-Retry": "false"}
         return JSONResponse(as_openai(document), 400 if document.status == 422 else document.status, headers)

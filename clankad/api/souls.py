@@ -37,12 +37,12 @@ class Continued(BaseModel):
     changed: bool
 
 
-@router.post("/souls/lint", summary="Check the text of a soul", **needs("read"))
+@router.post("/souls/lint", summary="Check the text of a soul", **needs("read", "create"))
 async def lint_soul(body: SoulText) -> Lint:
     return await asyncio.to_thread(lint, body.text, body.companion)
 
 
-@router.get("/souls/guide", summary="Give the guide to writing a persona", **needs("read"))
+@router.get("/souls/guide", summary="Give the guide to writing a persona", **needs("read", "create"))
 async def show_guide() -> Guide:
     return Guide(text=guide())
 
@@ -51,10 +51,17 @@ async def show_guide() -> Guide:
     "/souls/draft",
     summary="Have the model write a soul, and create its companion",
     status_code=201,
-    **needs("admin"),
+    **needs("create", "admin"),
 )
 async def draft_soul(daemon: TheDaemon, body: Brief) -> drafting.Drafted:
     return await drafting.draft(daemon.shared, daemon.roster, body.name, body.brief)
+
+
+@router.post(
+    "/souls/sketch", summary="Have the model write a persona, and create nothing", **needs("create", "admin")
+)
+async def sketch_soul(daemon: TheDaemon, body: Brief) -> drafting.Sketch:
+    return await drafting.sketch(daemon.shared, daemon.roster, body.name, body.brief)
 
 
 @router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))
@@ -101,7 +108,7 @@ UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What 
     "/souls/card",
     summary="Create a companion from a character card",
     status_code=201,
-    **needs("admin", requestBody=_FILE, **LARGE),
+    **needs("create", "admin", requestBody=_FILE, **LARGE),
 )
 async def adopt_card(
     daemon: TheDaemon, request: Request, name: Annotated[Name, Query()], user: UsersName = "the user"

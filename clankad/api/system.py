@@ -45,8 +45,8 @@ class NewToken(Body):
 
     @model_validator(mode="after")
     def _admin_reaches_all(self) -> "NewToken":
-        if self.companion is not None and "admin" in self.scopes:
-            raise ValueError("admin can issue any token, so it can't be tied to one companion")
+        if self.companion is not None and {"admin", "create"} & set(self.scopes):
+            raise ValueError("admin and create reach beyond one companion, so they can't be tied to one")
         return self
 
 

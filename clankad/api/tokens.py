@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from clanka_client.home import Home, write_private
 from clankad.errors import NotFound
 
-Scope = Literal["chat", "read", "write", "doctor", "admin"]
+Scope = Literal["chat", "read", "write", "doctor", "create", "admin"]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from sqlalchemy import Connection
 from clankad.memory import queue, state, transcript
 from clankad.memory.transcript import Conversation
 
+NONE_OPEN = "There is no open conversation to sleep on."
+
 
 def end(db: Connection, conversation: Conversation, now: datetime) -> int:
     """Sleep on it, or wake from it. Returns the id of that job."""
@@ -15,6 +17,21 @@ def end(db: Connection, conversation: Conversation, now: datetime) -> int:
     if not conversation.dream:
         queue.queue_reflections(db, conversation.id)
     return queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
+
+
+def end_chat(db: Connection, chat: str | None, now: datetime) -> tuple[Conversation, int] | None:
+    """The chat's open conversation and its job, if it had one."""
+    state.require_unfrozen(db)
+    talk = transcript.find_open(db, chat)
+    return (talk, end(db, talk, now)) if talk else None
+
+
+def quit_dream(db: Connection, chat: str | None, now: datetime) -> Conversation | None:
+    talk = transcript.find_open(db, chat)
+    if not (talk and talk.dream):
+        return None
+    leave(db, talk, now, lapsed=False)
+    return talk
 
 
 def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: bool = True) -> None:

@@ -36,6 +36,7 @@ class Said:
     budget: int | None = None
     utc_offset: int | None = None
     tail: dict[str, Any] | None = None  # From a chat app: how to know this place in its history again.
+    in_view: int | None = None  # How many earlier messages a client with its own history shows the model.
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,9 @@ def _store(
     return turn, notices
 
 
-async def prompted(companion: Companion, turn: Turn, heard: gate.Heard, last_write: int) -> Exchange:
+async def prompted(
+    companion: Companion, turn: Turn, heard: gate.Heard, last_write: int, in_view: int | None = None
+) -> Exchange:
     shared = companion.shared
     soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
 
@@ -107,6 +110,7 @@ async def prompted(companion: Companion, turn: Turn, heard: gate.Heard, last_wri
             heard,
             turn.at or shared.clock(),
             companion.lore_file.current,
+            in_view,
         )
 
     return Exchange(turn, heard, await companion.search(look, turn.at), last_write)
@@ -130,7 +134,9 @@ async def begin(companion: Companion, said: Said) -> Exchange:
     if turn is None:
         raise NotDreaming(dreaming.LAPSED)
     companion.shared.slot.cached = (companion.id, turn.conversation_id)
-    return await prompted(companion, turn, replace(heard, notices=heard.notices + notices), last_write)
+    return await prompted(
+        companion, turn, replace(heard, notices=heard.notices + notices), last_write, said.in_view
+    )
 
 
 def _ending(

@@ -16,6 +16,7 @@ class Begun:
     turn: int
     conversation: str
     messages: list[Message]  # The whole request, as Clanka would send it.
+    context: str  # For a host that builds its own: what the last message holds besides the user's words.
     max_tokens: int
     notices: list[str]
 
@@ -41,7 +42,7 @@ class Hosted:
         for oldest in list(self._waiting)[:-MOST_WAITING]:
             del self._waiting[oldest]
         notices += exchange.heard.notices + prompt.directions.notices
-        return Begun(turn.id, turn.conversation, prompt.messages, prompt.max_tokens, notices)
+        return Begun(turn.id, turn.conversation, prompt.messages, prompt.lead, prompt.max_tokens, notices)
 
     async def finish(self, companion: Companion, turn_id: int, reply: str, stopped: bool) -> Reply:
         if not (exchange := self._waiting.pop((companion, turn_id), None)):

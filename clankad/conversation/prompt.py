@@ -34,6 +34,7 @@ HANDOVER = "The user says to you"
 class Prompt:
     messages: list[Message]
     last: str  # The last message, without any unanswered one that is joined to it.
+    lead: str  # What comes in it ahead of the user's words.
     max_tokens: int
     first_in_view: int
     allowance: int
@@ -135,24 +136,23 @@ def build(
     heard: Heard,
     now: datetime,
     lore: Lore,
+    in_view: int | None,
 ) -> Prompt:
     asked = Directions()
     opening, handover = "", "This happens to you now"
     if not talk.dream:
         asked = directions(db, context.front, talk, turn, heard, now, talk.spent / context.allowance)
         opening, handover = f"It is {spoken(now)}.", HANDOVER
-    closing = (
-        f"{asked.text}{_from_markers(heard, context.free)}\n\n{handover}: {context.message(turn)['content']}"
-    )
+    words = f"\n\n{handover}: {context.message(turn)['content']}"
+    closing = asked.text + _from_markers(heard, context.free) + words
     needed = estimate(opening + closing) + PER_MESSAGE
     history = [earlier for earlier in context.history() if earlier.id < turn.id]
     view = context.fit(history, needed)
     if talk.dream:  # Its waking life is hazy: it has no time, no cards and no recall.
         notes = _echo(db, search, turn, asked) if heard.echo else []
     else:
-        notes = _notes(
-            db, search, context, talk, [*history, turn], {turn.id, *(each.id for each in view)}, asked
-        )
+        seen = {turn.id, *(each.id for each in view[::-1][:in_view])}
+        notes = _notes(db, search, context, talk, [*history, turn], seen, asked)
         notes += map(_Note, _of_its_world(lore, [each.text for each in (*history[-1:], turn)]))
     room = min(context.budget, context.free - needed - sum(map(context.cost, view)))
     notes = [notes[place] for place in within((note.text for note in notes), room)]
@@ -166,6 +166,7 @@ def build(
             [context.system, *map(context.message, view), Message(role="user", content=last.lstrip())]
         ),
         last=last.lstrip(),
+        lead=last.removesuffix(words).strip(),
         max_tokens=context.reply_tokens((heard.paragraphs or 0) * TOKENS_A_PARAGRAPH),
         first_in_view=(view[0].id if view else turn.id) if len(view) < len(history) else 0,
         allowance=context.allowance,

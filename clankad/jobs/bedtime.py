@@ -14,7 +14,6 @@ from clankad.jobs.worker import Worker
 from clankad.memory import log, memories, queue, state, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Memory
-from clankad.memory.transcript import Conversation
 
 LONGEST_WAIT = 300
 
@@ -36,15 +35,10 @@ async def _next_step(worker: Worker) -> None:
 
 
 async def put_to_sleep(worker: Worker, companion: Companion, conversation: str | None, wait: bool) -> Slept:
-    def end(db: Connection) -> tuple[Conversation, int] | None:
-        state.require_unfrozen(db)
-        talk = transcript.find_open(db, conversation)
-        return (talk, ending.end(db, talk, companion.shared.clock())) if talk else None
-
     async with floor(companion, conversation):
-        ended = await companion.vault.write(end)
+        ended = await companion.vault.write(ending.end_chat, conversation, companion.shared.clock())
     if ended is None:
-        return Slept(None, None, False, False, None, "There is no open conversation to sleep on.")
+        return Slept(None, None, False, False, None, ending.NONE_OPEN)
     talk, job_id = ended
     worker.awaited.add((companion.id, talk.id))
     companion.shared.wake()
@@ -76,15 +70,9 @@ class Left:
 
 
 async def quit_dream(companion: Companion, conversation: str | None) -> Left:
-    def leave(db: Connection) -> Left:
-        talk = transcript.find_open(db, conversation)
-        if not (talk and talk.dream):
-            return Left(None)
-        ending.leave(db, talk, companion.shared.clock(), lapsed=False)
-        return Left(talk.key)
-
     async with floor(companion, conversation):
-        return await companion.vault.write(leave)
+        left = await companion.vault.write(ending.quit_dream, conversation, companion.shared.clock())
+    return Left(left.key if left else None)
 
 
 @dataclass(frozen=True)

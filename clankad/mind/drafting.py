@@ -21,6 +21,14 @@ _FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
+class Sketch:
+    persona: str
+    rounds: int
+    faults: list[str]  # What lint still has to say.
+    notices: list[str]
+
+
+@dataclass(frozen=True)
 class Drafted(Created):
     rounds: int
     findings: list[Finding]  # What lint still has to say.
@@ -42,14 +50,14 @@ def _faults(persona: str, finish: str) -> tuple[list[str], bool]:
     return [each.message for each in findings], all(each.severity == "warning" for each in findings)
 
 
-async def draft(shared: Shared, roster: Roster, name: str, brief: str) -> Drafted:
+async def sketch(shared: Shared, roster: Roster, name: str, brief: str) -> Sketch:
     roster.require_free(name)
     admitted = admit(brief, None)
     first = Message(
         role="user",
         content=instruction("draft", guide=guide(), name=admit(name, None).text, brief=admitted.text),
     )
-    messages, drafts, rounds = [first], list[tuple[int, str]](), 0
+    messages, drafts, rounds = [first], list[tuple[list[str], str]](), 0
     with shared.slot.chatting():
         shared.slot.cached = None
         while rounds < ROUNDS:
@@ -57,7 +65,7 @@ async def draft(shared: Shared, roster: Roster, name: str, brief: str) -> Drafte
             answer = await shared.slot.model.reply(messages, MOST_TOKENS, lambda _: None)
             persona = admit(_persona(answer.text), None).text
             faults, usable = _faults(persona, answer.finish)
-            drafts += [(len(faults), persona)] * usable
+            drafts += [(faults, persona)] * usable
             if not faults:
                 break
             again = instruction("redraft", faults="\n".join(f"- {fault}" for fault in faults))
@@ -70,8 +78,16 @@ async def draft(shared: Shared, roster: Roster, name: str, brief: str) -> Drafte
         raise ModelError(
             f"The model wrote no usable soul in {ROUNDS} tries, so nothing was created. Try a larger model."
         )
-    created = await roster.create(name, min(reversed(drafts), key=lambda each: each[0])[1])
+    faults, persona = min(reversed(drafts), key=lambda each: len(each[0]))
+    return Sketch(persona, rounds, faults, admitted.notices)
+
+
+async def draft(shared: Shared, roster: Roster, name: str, brief: str) -> Drafted:
+    best = await sketch(shared, roster, name, brief)
+    created = await roster.create(name, best.persona)
     findings = lint(read_text(Path(created.soul))).findings
     return Drafted(
-        **vars(replace(created, notices=admitted.notices + created.notices)), rounds=rounds, findings=findings
+        **vars(replace(created, notices=best.notices + created.notices)),
+        rounds=best.rounds,
+        findings=findings,
     )

@@ -12,7 +12,7 @@ from clankad.errors import ModelError, WindowExceeded
 from clankad.model import api_key, wire
 from clankad.model.builtin import Builtin, Loading
 from clankad.model.endpoint import Endpoint
-from clankad.model.request import Backend, Message, Request
+from clankad.model.request import Backend, Message, Request, Usage
 from clankad.model.structured import Shape, extract
 from clankad.model.thinking import Thinking
 from clankad.settings import Settings
@@ -31,6 +31,7 @@ class Answer:
     reasoning: str
     warnings: list[str]
     tool_calls: list[dict[str, Any]]
+    usage: Usage | None
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Model:
         """`show` gets the whole reply so far. It may shrink, when some of it proves to be reasoning."""
         prompt = "".join(message["content"] for message in request.messages)
         thinking = Thinking(prompt, template_opens=self._template_opens)
-        reasoning, finish, prompt_tokens, calls = "", None, None, list[dict[str, Any]]()
+        reasoning, finish, usage, calls = "", None, None, list[dict[str, Any]]()
         # Reasoning that is only closed reads as a reply until it ends. Give an unknown model a moment.
         holding = not self._answered and isinstance(self.backend, Endpoint)
         timer: asyncio.TimerHandle | None = None
@@ -104,7 +105,7 @@ class Model:
                     thinking.raw += chunk.text
                     reasoning += chunk.reasoning
                     calls += chunk.tool_calls
-                    finish, prompt_tokens = chunk.finish or finish, chunk.prompt_tokens or prompt_tokens
+                    finish, usage = chunk.finish or finish, chunk.usage or usage
                     if len(thinking.raw) + len(reasoning) > 100_000 + 20 * request.max_tokens:
                         raise ModelError("The model ran far past its limit without stopping. Try again.")
                     if chunk.text and not holding:
@@ -126,8 +127,9 @@ class Model:
             thinking.reply(finish),
             finish,
             reasoning,
-            self._truncation(prompt, prompt_tokens),
+            self._truncation(prompt, usage.prompt_tokens if usage else None),
             wire.joined_calls(calls),
+            usage,
         )
         self._answered = True
         if not request.schema and (finish == "stop" or thinking.only_closed):

@@ -24,11 +24,17 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+@dataclass(frozen=True)
 class Chunk:
     text: str = ""
     reasoning: str = ""
     finish: str | None = None
-    prompt_tokens: int | None = None
+    usage: Usage | None = None
     tool_calls: Sequence[dict[str, Any]] = ()  # Pieces of them.
 
 

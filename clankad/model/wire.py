@@ -11,7 +11,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from clankad.errors import ModelError
-from clankad.model.request import Chunk
+from clankad.model.request import Chunk, Usage
 from clankad.text.words import one_line
 
 _OVERFLOW = re.compile(r"exceed_context|context[ _](?:length|size|window)|prompt is too long", re.IGNORECASE)
@@ -33,13 +33,9 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
 
 
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-
-
 class _Frame(BaseModel):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: Usage | None = None
 
 
 @dataclass
@@ -114,7 +110,7 @@ def read_document(text: str) -> Chunk:
         text=delta.content or delta.refusal or "",
         reasoning=delta.reasoning_content or delta.reasoning or "",
         finish=choice.finish_reason,
-        prompt_tokens=frame.usage.prompt_tokens if frame.usage else None,
+        usage=frame.usage,
         tool_calls=delta.tool_calls or (),
     )
 

@@ -115,7 +115,9 @@ def place(
     for chat, known in chats:
         # One earlier message may have been mended. The two of the first exchange can't spare that.
         compared, differing = min(len(known["before"]), len(before)), _differences(known["before"], before)
-        if known["said"] == said and compared > 1 and differing <= (compared > 3 or sure):
+        alike = differing <= (compared > 3 or sure) if compared > 1 else sure and not differing
+        # Whatever follows a message, such as a tool's result, shows that it has been here before.
+        if known["said"] == said and (alike or (sure and visit.after)):
             return Placed(chat, tail, "again", known["turn"])
         if compared > 1 and not differing:
             return Placed(chat, tail, "edit", known["turn"])

@@ -1,16 +1,15 @@
 """A whole exchange for a chat app: `begin`, the app's own request with persona and memory added, `finish`."""
 
-import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.conversation import ending
 from clankad.conversation.apps import forwarding, placing
+from clankad.conversation.apps.call import Call, Relayed
 from clankad.conversation.apps.rewinding import Rewound, rewind
-from clankad.conversation.apps.visit import SLEEP, Json, Line, Visit
+from clankad.conversation.apps.visit import SLEEP, Line, Visit
 from clankad.conversation.exchange import (
     FROZEN,
     Exchange,
@@ -23,67 +22,22 @@ from clankad.conversation.exchange import (
     require_ready,
 )
 from clankad.conversation.prompt import unrecorded
-from clankad.conversation.talk import floor, until_stopped
+from clankad.conversation.talk import floor
 from clankad.doctor.undo import undo
-from clankad.errors import ModelError, WindowExceeded
+from clankad.errors import ModelError
 from clankad.intake import gate
-from clankad.memory import log, state, transcript
-from clankad.model.model import Answer
-from clankad.model.request import Request
-
-HALVINGS = 6
-
-
-@dataclass(frozen=True)
-class Call:
-    visit: Visit
-    chat: str | None  # The app's id for it, if it sends one.
-    incognito: bool
-    max_tokens: int | None
-    temperature: float | None
-    options: Json  # Sampling settings and tools, passed on as they are.
-
-
-@dataclass(frozen=True)
-class Relayed:
-    text: str
-    finish: str = "stop"
-    tool_calls: list[Json] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+from clankad.memory import log
 
 
 @dataclass
 class Relay:
     companion: Companion
     call: Call
-    show: Callable[[str], None]
-    stop: asyncio.Event
+    named: str | None  # The app's id for the chat, if it sends one.
+    incognito: bool
 
     async def _generate(self, visit: Visit, system: str, last: str, max_tokens: int | None = None) -> Relayed:
-        model, call, shown = self.companion.shared.slot.model, self.call, ""
-        system = "\n\n".join(filter(None, (system, visit.system)))
-        temperature = model.settings.temperature if call.temperature is None else call.temperature
-        limit = call.max_tokens or max_tokens or model.settings.max_reply_tokens
-
-        def showing(text: str) -> None:
-            nonlocal shown
-            self.show(shown := text)
-
-        async def generate(dropped: int = 0) -> Answer:
-            lines = forwarding.lines_for(visit, last, dropped)
-            messages, full = forwarding.as_text(system, lines), forwarding.in_full(system, lines)
-            try:
-                return await model.answer(
-                    Request(messages, limit, temperature, None, call.options, full), showing
-                )
-            except WindowExceeded:
-                if dropped == HALVINGS or not len(visit.history) >> dropped:
-                    raise
-                return await generate(dropped + 1)
-
-        if answer := await until_stopped(generate(), self.stop):
-            return Relayed(answer.text, answer.finish, answer.tool_calls, answer.warnings)
-        return Relayed(shown, "stopped")
+        return await self.call.generate(self.companion.shared.slot.model, visit, system, last, max_tokens)
 
     async def _unrecorded(self, chat: str) -> Relayed:
         companion = self.companion
@@ -98,19 +52,18 @@ class Relay:
         return await self._generate(visit, prefix.messages[0]["content"], companion.safe(last))
 
     def _end(self, db: Connection, chat: str) -> str:
-        state.require_unfrozen(db)
-        if not (talk := transcript.find_open(db, chat)):
-            return "There is no open conversation to sleep on."
+        now = self.companion.shared.clock()
         if self.call.visit.typed.strip().lower() == "/quit":
-            if talk.dream:
-                ending.leave(db, talk, self.companion.shared.clock(), lapsed=False)
-            return "The dream is left, and nothing of it is kept." if talk.dream else "It is not dreaming."
-        ending.end(db, talk, self.companion.shared.clock())
-        return "It wakes." if talk.dream else "It sleeps on this conversation."
+            left = ending.quit_dream(db, chat, now)
+            return "The dream is left, and nothing of it is kept." if left else "It is not dreaming."
+        if not (ended := ending.end_chat(db, chat, now)):
+            return ending.NONE_OPEN
+        return "It wakes." if ended[0].dream else "It sleeps on this conversation."
 
     async def _begin(self, placed: placing.Placed) -> tuple[Exchange, int | None]:
         """With the log's entry for a reply that it has retracted, to answer the same message again."""
         companion, visit = self.companion, self.call.visit
+        in_view = sum(line.is_talk for line in visit.history)
 
         def write(db: Connection) -> tuple[Rewound, int]:
             require_ready(db, companion)
@@ -122,16 +75,16 @@ class Relay:
             heard = gate.hear(visit.typed, companion.soul.front.doctor_token)
             rewound, last_write = await companion.vault.write(write)
             if rewound.again:
-                return await prompted(companion, rewound.again, heard, last_write), rewound.write
-        return await begin(companion, Said(visit.typed, placed.chat, tail=placed.tail)), None
+                return await prompted(companion, rewound.again, heard, last_write, in_view), rewound.write
+        return await begin(companion, Said(visit.typed, placed.chat, tail=placed.tail, in_view=in_view)), None
 
     async def _recorded(self, chat: str) -> Relayed:
         companion, call = self.companion, self.call
 
         def locate(db: Connection) -> tuple[placing.Placed, Visit]:
-            return placing.place(db, call.visit, chat, sure=bool(call.chat)), forwarding.without_what_is_gone(
-                db, call.visit, chat
-            )
+            return placing.place(
+                db, call.visit, chat, sure=bool(self.named)
+            ), forwarding.without_what_is_gone(db, call.visit, chat)
 
         # Again, now that it has the floor: the reply before may only just have been stored.
         placed, visit = await companion.vault.read(locate)
@@ -162,7 +115,7 @@ class Relay:
         return replace(relayed, notices=notices + finished.notices)
 
     async def run(self) -> Relayed:
-        companion, call, visit = self.companion, self.call, self.call.visit
+        companion, visit = self.companion, self.call.visit
         if await froze(companion, Said(visit.typed)):
             return Relayed(FROZEN)
         command = visit.typed.strip().lower() in SLEEP and not visit.is_chore
@@ -171,10 +124,10 @@ class Relay:
             with companion.shared.slot.chatting():
                 chat = (
                     await companion.vault.read(
-                        placing.place, visit, call.chat, sure=bool(call.chat), follows_last=follows_last
+                        placing.place, visit, self.named, sure=bool(self.named), follows_last=follows_last
                     )
                 ).chat
-                if visit.is_chore or call.incognito:
+                if visit.is_chore or self.incognito:
                     return (
                         Relayed("Nothing is recorded in incognito.")
                         if command

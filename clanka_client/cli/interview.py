@@ -1,0 +1,103 @@
+"""A soul from answers to a few questions. They are fixed, since a small model can't keep an interview on course."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from clanka_client.cli.connect import connect
+from clanka_client.cli.output import harmless, json_option, show, tell
+from clanka_client.errors import ClankaError
+
+if TYPE_CHECKING:
+    from clanka_client.client import Client
+
+LONGEST_NAME, LONGEST_ANSWER, LONGEST_BRIEF = 80, 500, 4000
+_QUESTIONS = {
+    "What will it be to you? An old friend, a sparring partner, a lodger from 1890?": "What it is to the user",
+    "What makes it unlike anyone else? A past, a passion, an odd habit.": "What sets it apart",
+    "How does it talk? Think of how long its replies are, and of what it would never say.": "How it talks",
+    "What should it notice in your life? That decides what it remembers.": "What it cares about",
+    "What won't it give up, even to please you?": "Its values",
+}
+_TRAITS = {
+    "contrariness": "How readily does it disagree, from 1 (hardly ever) to 5 (with relish)?",
+    "persistence": "How doggedly does it come back to unfinished matters, from 1 (lets them go) to 5 (always asks)?",
+}
+_SCALE = {"1": 0.1, "2": 0.3, "3": 0.5, "": 0.5, "4": 0.7, "5": 0.9}
+
+
+def _ask(question: str) -> str:
+    while True:
+        click.echo(f"\n{question}\n> ", err=True, nl=False)
+        if not (line := sys.stdin.readline()):
+            raise ClankaError("The interview broke off, and nothing was created.")
+        if len(answer := line.strip()) <= LONGEST_ANSWER:
+            return answer
+        tell(f"Say it in at most {LONGEST_ANSWER} characters, please.")
+
+
+def _free_name(client: "Client", name: str | None) -> str:
+    taken = {each[key].casefold() for each in client.companions() for key in ("id", "name")}
+    while not name or name.casefold() in taken or len(name) > LONGEST_NAME or not name.isprintable():
+        if name:
+            tell(
+                "There is a companion of that name already."
+                if name.casefold() in taken
+                else "Give a short name."
+            )
+        name = _ask("What is its name?")
+    return name
+
+
+def _trait(question: str) -> float:
+    while (answer := _ask(question)) not in _SCALE:
+        tell("Give a number from 1 to 5.")
+    return _SCALE[answer]
+
+
+def _agreed_persona(client: "Client", name: str, brief: str) -> str:
+    from rich.console import Console
+
+    from clanka_client.cli.loading import follow_download
+
+    while True:
+        try:
+            follow_download(client)
+            with Console(stderr=True).status("Writing"):
+                sketch = client.sketch(name, brief)
+        except ClankaError as error:  # The answers took some thought, and exist only here.
+            tell(str(error))
+            if _ask("Try again? [Y/n]").lower() in ("n", "no"):
+                raise
+            continue
+        click.echo(harmless(f"\n{sketch['persona']}"), err=True)
+        tell(*sketch["notices"], *sketch["faults"])
+        wish = _ask(f"Press Enter to create {name}, say what to change, or type no to give up.")
+        if wish.lower().strip(".!") in ("", "y", "yes", "ok"):
+            return str(sketch["persona"])
+        if wish.lower().strip(".!") in ("n", "no", "q", "quit"):
+            raise ClankaError("Nothing was created.")
+        brief = f"{brief}\nAbove all: {wish}"[-LONGEST_BRIEF:]
+
+
+@click.command()
+@click.argument("name", required=False)
+@json_option
+def interview(name: str | None, as_json: bool) -> None:
+    """Answer a few questions, read the soul that the model writes, and create its companion.
+
+    An empty answer skips a question. Piped input is one answer a line.
+    """
+    client = connect()
+    client.load_model()
+    name = _free_name(client, name and name.strip())
+    answers = [f"{topic}: {answer}" for question, topic in _QUESTIONS.items() if (answer := _ask(question))]
+    front = "".join(f"{trait} = {_trait(question)}\n" for trait, question in _TRAITS.items())
+    persona = _agreed_persona(client, name, "\n".join(["These are the user's wishes.", *answers]))
+    created = client.create(name, f"+++\n{front}+++\n{persona}")
+    tell(
+        f"Created {created['name']} ({created['id']}). `clanka chat` starts your first conversation.",
+        *created["notices"],
+    )
+    show(as_json, {"id": created["id"], "name": created["name"], "soul": created["soul"]}, [created["soul"]])

@@ -1,0 +1,1 @@
+"""Hermes Agent profiles. `plugin/` is copied into each, and runs inside Hermes."""

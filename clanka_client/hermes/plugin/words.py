@@ -1,0 +1,48 @@
+"""Tells the user's words from what Hermes adds to them, or sends in the user's role."""
+
+import re
+
+from agent.skill_commands import extract_user_instruction_from_skill_message
+
+from .daemon import Json
+
+_NOT_THE_USERS = ("[IMPORTANT:", "[ASYNC DELEGATION", "[Continuing toward", "[SYSTEM:", "[System:")
+_AHEAD = re.compile(
+    r"\A(?:\[(?:System note:|Note: model|The user (?:sent|attached) |Replying to).*?\](?:\n+|\Z))+", re.DOTALL
+)
+_BEHIND = re.compile(r"\n\n--- (?:Context Warnings|Attached Context) ---\n.*", re.DOTALL)
+_BLOCKED = re.compile(r"\[BLOCKED: SOUL\.md [^\]]*\]")
+
+
+def own_words(message: str) -> str | None:
+    """None if the user wrote none of it. Hermes gives a message with pictures as "", which stays so."""
+    text = extract_user_instruction_from_skill_message(message)
+    if text is None or text.startswith(_NOT_THE_USERS):
+        return None
+    words = _BEHIND.sub("", _AHEAD.sub("", text)).strip()
+    return None if message and not words else words
+
+
+def without(message: Json, *texts: str) -> Json:
+    """A system message less those texts, and less the notice that stands for a blocked SOUL.md."""
+    if message["role"] not in ("system", "developer") or not isinstance(message["content"], str):
+        return message
+    content = _BLOCKED.sub("", message["content"])
+    for text in texts:
+        content = content.replace(text, "", 1)
+    return message | {"content": content.strip()}
+
+
+def with_only_the_users(messages: list[Json], typed: Json, words: str) -> list[Json] | None:
+    """From the message `typed` on, whatever else has the user's role becomes system text, which is never stored.
+
+    None if that message is gone, as when a long turn has been compressed.
+    """
+    if typed not in messages:
+        return None
+    place, added = len(messages) - 1 - messages[::-1].index(typed), list[Json]()
+    content = typed["content"]
+    if words and isinstance(content, str) and (rest := "".join(content.rsplit(words, 1)).strip()):
+        typed, added = typed | {"content": words}, [{"role": "system", "content": rest}]
+    later = [each | {"role": "system"} if each["role"] == "user" else each for each in messages[place + 1 :]]
+    return [*messages[:place], typed, *added, *later]

@@ -1,0 +1,192 @@
+"""Makes a Hermes profile, or brings one up to date."""
+
+import hashlib
+import json
+import os
+import re
+import sys
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from clanka_client.client import Client
+from clanka_client.errors import ClankaError
+from clanka_client.hermes import scanner
+from clanka_client.hermes.config import Config, Settings
+from clanka_client.home import PLACES, variables, write_private
+
+LINK = "clanka.json"
+LEAST_WINDOW = 64_000  # Hermes refuses to start with less.
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+_RESERVED = ("default", "hermes", "root", "sudo", "test", "tmp")
+# The SHA-256 of the SOUL.md that Hermes gives a new profile.
+_STOCK_SOUL = "2765a846e1bb371d78d3b93b403dfb0f8d1ba1a9895edb5f608367abfe81194d"
+# Hermes's own memory is kept in the clear, unchecked, and out of reach of `forget`.
+_MEMORY: Settings = {
+    "memory.provider": "clanka",
+    "memory.memory_enabled": False,
+    "memory.user_profile_enabled": False,
+    "memory.nudge_interval": 0,
+    "agent.disabled_toolsets": ["session_search"],
+}
+_SIDE_TASKS = ("compression", "title_generation", "vision", "approval", "goal_judge", "background_review")
+_OWN_MODEL = (
+    "Warning: this profile has a model of its own, which is left as it is. Turns are recorded and recalled, but "
+    "asides, credentials and the doctor token reach that model as typed. To prevent that, remove `model` from {path} "
+    "and run `clanka hermes refresh`."
+)
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    path: str
+    companion: str | None  # None for Nightshade.
+    through_clanka: bool
+    notices: list[str]
+
+
+def _profiles() -> Path:
+    usual = Path(os.environ["LOCALAPPDATA"], "hermes") if os.name == "nt" else Path.home() / ".hermes"
+    home = Path(os.environ.get("HERMES_HOME") or usual).expanduser().absolute()
+    if home.is_relative_to(usual):
+        return usual / "profiles"
+    return home.parent if home.parent.name == "profiles" else home / "profiles"
+
+
+def linked() -> list[str]:
+    return sorted(path.parent.name for path in _profiles().glob(f"*/{LINK}"))
+
+
+def _folder(name: str) -> Path:
+    if not _NAME.fullmatch(name := name.strip().lower()) or name in _RESERVED:
+        raise ClankaError(
+            f"A profile's name is up to 64 letters, digits, - and _, and none of {', '.join(_RESERVED)}.",
+            "bad_input",
+        )
+    return _profiles() / name
+
+
+def _link(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / LINK).read_bytes())) if (folder / LINK).exists() else {}
+    except (ValueError, TypeError):
+        raise ClankaError(f"{folder / LINK} is damaged. Delete it, and make the profile again.") from None
+
+
+def _through_clanka(url: str, key: str, model: str, window: int | None) -> Settings:
+    return {
+        "model.provider": "custom",
+        "model.default": model,
+        "model.base_url": f"{url}/v1",
+        "model.api_key": key,
+        "model.context_length": max(window or 0, LEAST_WINDOW),
+        "model.max_tokens": 8192,  # Unset, it asks for more than most servers allow.
+        # Scheduled jobs, subagents and summaries all speak as the user. The plugin unmarks the user's own turns.
+        "model.default_headers.X-Clanka-Type": "hermes",
+        # By default these try other providers, around the gate.
+        **{f"auxiliary.{task}.provider": "main" for task in _SIDE_TASKS},
+    }
+
+
+def _persona(client: Client, companion: str | None) -> str:
+    if companion:
+        return client.companion(companion).persona()["persona"].strip()
+    text = files(__package__).joinpath("nightshade.md").read_text(encoding="utf-8")
+    return Template(text).substitute(guide=client.guide()["text"]).strip()
+
+
+def _write_soul(path: Path, persona: str, written: str | None) -> list[str]:
+    there = path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""
+    if there not in ("", persona, written) and hashlib.sha256(there.encode()).hexdigest() != _STOCK_SOUL:
+        return [
+            f"{path} is not as Clanka wrote it, so it is left. Delete it and refresh to have the soul's persona."
+        ]
+    write_private(path, persona + "\n")
+    return []
+
+
+def _copy_plugin(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    sources = {
+        each.name: each
+        for each in files(__package__).joinpath("plugin").iterdir()
+        if each.name.endswith(".py")
+    }
+    for name, source in sources.items():
+        write_private(folder / name, source.read_text(encoding="utf-8"))
+    for stale in (path for path in folder.glob("*.py") if path.name not in sources):
+        stale.unlink()
+
+
+def _model_warnings(client: Client) -> list[str]:
+    model = client.status()["model"]
+    if model["builtin"]:
+        return [
+            "Warning: the built-in model can't call tools, or hold Hermes's prompt. Choose one with `clanka model use`."
+        ]
+    if (window := model["context_window"] or LEAST_WINDOW) < LEAST_WINDOW:
+        return [
+            f"Warning: Hermes expects a window of {LEAST_WINDOW:,} tokens, and Clanka's model has {window:,}."
+        ]
+    return []
+
+
+def make(client: Client, name: str, companion: str | None) -> Profile:
+    """`companion` is an id. Without one, the profile is Nightshade."""
+    folder = _folder(name)
+    config, link = Config(folder / "config.yaml"), _link(folder)
+    if (other := config.get("memory.provider")) not in (None, "clanka"):
+        raise ClankaError(
+            f"That profile has the memory provider {other}, and Hermes runs only one. Choose another name."
+        )
+    if link and link["companion"] != companion:
+        # Its sessions would be sent to the new companion as history.
+        raise ClankaError(
+            f"That profile is {link['companion'] or 'Nightshade'} already. Choose another name."
+        )
+    persona, written = _persona(client, companion), link.get("settings", {})
+    if link.get("key_id") not in [each["id"] for each in client.tokens()]:
+        issued = client.issue_token(["chat" if companion else "create"], companion, f"hermes {folder.name}")
+        link |= {"key_id": issued["id"], "key": issued["token"]}
+    ours = (f"{client.url}/v1", written.get("model.base_url", ""))
+    relayed = not config.get("model") or config.get("model.base_url") in ours
+    wanted = _MEMORY | ({} if companion else {"platform_toolsets.cli": ["memory"]})
+    if relayed:
+        window = client.status()["model"]["context_window"]
+        wanted |= _through_clanka(client.url, link["key"], companion or "clanka:plain", window)
+    kept = config.merge(wanted, written)
+
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    notices = _write_soul(folder / "SOUL.md", persona, link.get("persona"))
+    env = variables(*PLACES, "CLANKA_URL", "CLANKA_CA")
+    start = [] if "CLANKA_URL" in env else [sys.executable, "-P", "-m", "clanka_client", "daemon", "start"]
+    link |= {"url": client.url, "companion": companion, "persona": persona, "settings": wanted}
+    write_private(
+        folder / LINK, json.dumps(link | {"start": start, "env": env, "ca": env.get("CLANKA_CA")}, indent=2)
+    )
+    _copy_plugin(folder / "plugins" / "clanka")
+    config.save()
+
+    if kept:
+        notices.append(f"Left as you set them, though Clanka would choose otherwise: {', '.join(kept)}.")
+    if relayed:
+        notices += _model_warnings(client)
+    elif companion:
+        notices.append(_OWN_MODEL.format(path=folder / "config.yaml"))
+    soul = (folder / "SOUL.md").read_text(encoding="utf-8-sig")
+    return Profile(
+        folder.name,
+        str(folder),
+        companion,
+        relayed,
+        notices + scanner.warnings(folder.name, soul, relayed=relayed),
+    )
+
+
+def refresh(client: Client, name: str) -> Profile:
+    if not (link := _link(_folder(name))):
+        raise ClankaError(f"Clanka has made no profile {name}. `clanka hermes profile NAME SOUL` makes one.")
+    return make(client, name, link["companion"])
