@@ -1,25 +1,27 @@
-"""The daemon's HTTP API. Answers are the JSON that openapi/openapi.json describes."""
+"""The daemon's HTTP API. Answers are plain dicts, typed in `shapes`."""
 
 import os
 import re
 import ssl
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 from urllib.parse import quote
 
 import httpx
 
-from clanka_client import daemon
+from clanka_client import daemon, shapes
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.home import Home
 from clanka_client.tls import verify_for
-from clanka_client.wire import Json, given, refusal
+from clanka_client.wire import Answer, Json, given, refusal
 
 _URL = re.compile(r"(https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?)(?:/v1)?/?", re.IGNORECASE | re.ASCII)
 
 
 class Client:
+    """A daemon. Use it in a `with` block, which closes the connection."""
+
     def __init__(self, url: str, token: str, ca: str | None = None) -> None:
         """`ca` is a file of certificates to trust in place of the system's."""
         self.url = url
@@ -80,7 +82,8 @@ class Client:
         upload: bytes | Iterable[bytes] | None = None,
         headers: dict[str, str] | None = None,
         **query: Any,
-    ) -> Json:
+    ) -> Answer | Any:
+        """Any route under /v1. The answer is not checked: it has the type that you declare, or is untyped."""
         try:
             response = self._http.request(
                 method, f"/v1{path}", json=body, content=upload, headers=headers, params=given(**query)
@@ -89,9 +92,10 @@ class Client:
             raise self._gone(error) from None
         if not response.is_success:
             raise refusal(response.status_code, response.content)
-        return dict(response.json()) if response.content else {}
+        return cast(Answer, dict(response.json()) if response.content else {})
 
     def download(self, path: str, body: Json) -> Iterator[bytes]:
+        """POSTs to any route under /v1, and streams the answer."""
         try:
             with self._http.stream("POST", f"/v1{path}", json=body) as response:
                 if not response.is_success:
@@ -100,8 +104,8 @@ class Client:
         except httpx.TransportError as error:
             raise self._gone(error) from None
 
-    def items(self, path: str, **query: Any) -> Iterator[Json]:
-        """Every item of a list, page by page."""
+    def items(self, path: str, **query: Any) -> Iterator[Answer]:
+        """Every item of any list under /v1, page by page."""
         page: Json = {"next": None}
         while True:
             page = self.call("GET", path, after=page["next"], **query)
@@ -109,51 +113,62 @@ class Client:
             if page["next"] is None:
                 return
 
-    def status(self) -> Json:
+    def status(self) -> shapes.Status:
+        """The model, the embedder and any bad settings."""
         return self.call("GET", "/status")
 
-    def companions(self) -> list[Json]:
+    def companions(self) -> list[shapes.Listed]:
         return list(self.items("/companions"))
 
-    def create(self, name: str, soul: str | None = None) -> Json:
+    def create(self, name: str, soul: str | None = None) -> shapes.Created:
+        """A new companion. `soul` is the text of a soul.md, or a persona in plain Markdown."""
         return self.call("POST", "/companions", given(name=name, soul=soul))
 
-    def create_from_card(self, name: str, card: bytes, user: str | None = None) -> Json:
+    def create_from_card(self, name: str, card: bytes, user: str | None = None) -> shapes.Created:
+        """`card` is a character card's file, and `user` stands in for its `{{user}}`."""
         return self.call("POST", "/souls/card", upload=card, name=name, user=user)
 
-    def restore(self, upload: Iterable[bytes], passphrase: str, *, replace: bool = False) -> Json:
+    def restore(self, upload: Iterable[bytes], passphrase: str, *, replace: bool = False) -> shapes.Restored:
         """A portable backup, in chunks of any size."""
         headers = {"Clanka-Passphrase": quote(passphrase, safe="")}
         return self.call("POST", "/restore", upload=upload, headers=headers, replace=replace)
 
-    def lint(self, text: str, companion: str | None = None) -> Json:
+    def lint(self, text: str, companion: str | None = None) -> shapes.Lint:
+        """Checks the text of a soul."""
         return self.call("POST", "/souls/lint", given(text=text, companion=companion))
 
-    def guide(self) -> Json:
+    def guide(self) -> shapes.Guide:
+        """A guide to writing a persona."""
         return self.call("GET", "/souls/guide")
 
-    def draft(self, name: str, brief: str) -> Json:
+    def draft(self, name: str, brief: str) -> shapes.Drafted:
+        """Has the model write a soul, and creates its companion."""
         return self.call("POST", "/souls/draft", {"name": name, "brief": brief})
 
-    def sketch(self, name: str, brief: str) -> Json:
+    def sketch(self, name: str, brief: str) -> shapes.Sketch:
         """As `draft`, but it only gives the persona, and creates nothing."""
         return self.call("POST", "/souls/sketch", {"name": name, "brief": brief})
 
-    def use_model(self, server: str, model: str | None = None, api_key: str | None = None) -> Json:
+    def use_model(self, server: str, model: str | None = None, api_key: str | None = None) -> shapes.Choice:
+        """`server` is ollama, lmstudio, llamacpp, builtin, or the base URL of an OpenAI-compatible API."""
         return self.call("PUT", "/model", given(server=server, model=model, api_key=api_key))
 
-    def load_model(self) -> Json:
+    def load_model(self) -> shapes.ModelState:
+        """Starts downloading and loading the built-in model, if it is in use."""
         return self.call("POST", "/model/load")
 
-    def check_model(self) -> list[Json]:
+    def check_model(self) -> list[shapes.Check]:
+        """Tests chat, structured output and the context window."""
         return list(self.call("POST", "/model/check")["items"])
 
     def issue_token(
         self, scopes: Sequence[str], companion: str | None = None, name: str | None = None
-    ) -> Json:
+    ) -> shapes.Issued:
+        """The token is shown only this once."""
         return self.call("POST", "/tokens", given(scopes=list(scopes), companion=companion, name=name))
 
-    def tokens(self) -> list[Json]:
+    def tokens(self) -> list[shapes.Grant]:
+        """All but the owner's."""
         return list(self.items("/tokens"))
 
     def revoke_token(self, token_id: str) -> None:
@@ -163,4 +178,5 @@ class Client:
         self.call("POST", "/shutdown")
 
     def companion(self, id_or_name: str) -> Companion:
+        """That companion's methods. Nothing is sent until one is called."""
         return Companion(self, id_or_name)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from clanka_client import shapes
 from clanka_client.doctoring import Doctoring
 from clanka_client.wire import Json, message, utc_offset
 
@@ -12,16 +13,22 @@ if TYPE_CHECKING:
 
 
 class Companion(Doctoring):
-    def state(self) -> Json:
+    """From `Client.companion`. Without a `conversation`, talk goes to the default one."""
+
+    def state(self) -> shapes.CompanionState:
+        """Its mood, counts and jobs, and whether it is frozen."""
         return self.client.call("GET", self.path)
 
-    def prepare(self, conversation: str | None = None) -> Json:
+    def prepare(self, conversation: str | None = None) -> shapes.Prepared:
+        """Checks that a chat can start, and loads what it needs."""
         return self._post("prepare", conversation=conversation)
 
-    def say(self, text: str, conversation: str | None = None, budget: int | None = None) -> Json:
+    def say(self, text: str, conversation: str | None = None, budget: int | None = None) -> shapes.Reply:
+        """The whole reply, once it is stored. `budget` limits the tokens of memory context."""
         return self._post("messages", **message(text, conversation, budget))
 
     def system_message(self) -> str:
+        """The persona and the cards, for a model of your own."""
         return str(self.client.call("GET", f"{self.path}/persona")["text"])
 
     def begin_turn(
@@ -31,11 +38,12 @@ class Companion(Doctoring):
         budget: int | None = None,
         *,
         in_view: int | None = None,
-    ) -> Json:
+    ) -> shapes.Begun:
         """For calling a model of your own with the `messages` that this gives. Follow it with `finish_turn`."""
         return self._post("turns/begin", in_view=in_view, **message(text, conversation, budget))
 
-    def finish_turn(self, turn: int, reply: str, *, stopped: bool = False) -> Json:
+    def finish_turn(self, turn: int, reply: str, *, stopped: bool = False) -> shapes.Reply:
+        """Stores your model's reply to the `turn` that `begin_turn` gave."""
         return self._post(f"turns/{turn}/finish", reply=reply, stopped=stopped)
 
     def keep_quote(
@@ -45,7 +53,8 @@ class Companion(Doctoring):
         kind: str | None = None,
         lasting: bool | None = None,
         conversation: str | None = None,
-    ) -> list[Json]:
+    ) -> list[shapes.Memory]:
+        """Keeps something that the user has just said. `words` must be theirs exactly."""
         return list(
             self._post("quotes", quote=words, kind=kind, lasting=lasting, conversation=conversation)["items"]
         )
@@ -60,95 +69,122 @@ class Companion(Doctoring):
             self.client.tls,
         )
 
-    def sleep(self, conversation: str | None = None, *, wait: bool = True) -> Json:
+    def sleep(self, conversation: str | None = None, *, wait: bool = True) -> shapes.Slept:
+        """Ends a conversation and sleeps on it, or wakes from a dream."""
         return self._post("sleep", conversation=conversation, wait=wait)
 
-    def quit_dream(self, conversation: str | None = None) -> Json:
+    def quit_dream(self, conversation: str | None = None) -> shapes.Left:
+        """Leaves a dream, keeping nothing of it."""
         return self._post("dream/quit", conversation=conversation)
 
-    def turns(self, conversation: str | None = None, *, newest_first: bool = False) -> Iterator[Json]:
+    def turns(
+        self, conversation: str | None = None, *, newest_first: bool = False
+    ) -> Iterator[shapes.TurnItem]:
+        """The transcript."""
         order = "newest" if newest_first else "oldest"
         return self.client.items(f"{self.path}/turns", conversation=conversation, order=order)
 
-    def memories(self, kind: str | None = None, *, history: bool = False) -> Iterator[Json]:
+    def memories(self, kind: str | None = None, *, history: bool = False) -> Iterator[shapes.Memory]:
+        """Newest first. `history` includes what has ended."""
         return self.client.items(f"{self.path}/memories", kind=kind, history=history)
 
-    def memory(self, memory: int) -> Json:
+    def memory(self, memory: int) -> shapes.Story:
+        """One memory, with the turns around its quotes, and its writes."""
         return self.client.call("GET", f"{self.path}/memories/{memory}")
 
     def remember(
         self, text: str, *, kind: str | None = None, lasting: bool | None = None, level: str | None = None
-    ) -> Json:
+    ) -> shapes.Remembered:
+        """Adds a memory in the owner's own words."""
         return self._post("memories", text=text, kind=kind, lasting=lasting, level=level)
 
-    def beliefs(self, topic: str | None = None) -> Iterator[Json]:
+    def beliefs(self, topic: str | None = None) -> Iterator[shapes.Memory]:
+        """What it believes of the user, or of one topic."""
         return self.client.items(f"{self.path}/beliefs", topic=topic)
 
-    def threads(self, *, history: bool = False) -> Iterator[Json]:
+    def threads(self, *, history: bool = False) -> Iterator[shapes.Memory]:
+        """Open threads and promises, newest first. `history` includes the resolved."""
         return self.client.items(f"{self.path}/threads", history=history)
 
-    def resolve(self, thread: int, outcome: str | None = None) -> Json:
+    def resolve(self, thread: int, outcome: str | None = None) -> shapes.Memory:
+        """Closes a thread or a promise."""
         return self._post(f"threads/{thread}/resolve", outcome=outcome)
 
-    def moods(self) -> Iterator[Json]:
+    def moods(self) -> Iterator[shapes.PastMood]:
+        """Newest first."""
         return self.client.items(f"{self.path}/moods")
 
-    def jobs(self) -> Iterator[Json]:
+    def jobs(self) -> Iterator[shapes.Waiting]:
+        """Background work that is waiting or has failed."""
         return self.client.items(f"{self.path}/jobs")
 
-    def consolidate(self) -> Json:
+    def consolidate(self) -> shapes.Queued:
+        """Queues the night's consolidation now."""
         return self._post("jobs", kind="consolidate")
 
-    def retry_jobs(self) -> Json:
+    def retry_jobs(self) -> shapes.Queued:
         return self._post("jobs/retry")
 
-    def recall(self, query: str, limit: int | None = None, *, near_misses: bool = False) -> list[Json]:
+    def recall(
+        self, query: str, limit: int | None = None, *, near_misses: bool = False
+    ) -> list[shapes.Recalled]:
+        """What a message would bring to mind, best first. It changes nothing."""
         return list(
             self._post("recall", query=query, limit=limit, all=near_misses, utc_offset=utc_offset())["items"]
         )
 
     def import_lines(
         self, upload: Iterable[bytes], store: str | None = None, batch: int | None = None
-    ) -> Json:
+    ) -> shapes.Report:
         """Clanka JSON Lines, in chunks of any size."""
         return self.client.call(
             "POST", f"{self.path}/archive/import", upload=upload, store=store, batch=batch
         )
 
-    def search(self, query: str, limit: int | None = None, store: str | None = None) -> list[Json]:
+    def search(self, query: str, limit: int | None = None, store: str | None = None) -> list[shapes.Found]:
+        """Searches the turns of every store, or of one."""
         return list(
             self._post("archive/search", query=query, limit=limit, store=store, utc_offset=utc_offset())[
                 "items"
             ]
         )
 
-    def stores(self) -> list[Json]:
+    def stores(self) -> list[shapes.Store]:
         return list(self.client.items(f"{self.path}/archive/stores"))
 
-    def set_store(self, name: str, *, auto_recall: bool) -> Json:
+    def set_store(self, name: str, *, auto_recall: bool) -> shapes.Store:
+        """Lets a store's turns come up in chat, or not."""
         path = f"{self.path}/archive/stores/{quote(name, safe='')}"
         return self.client.call("PATCH", path, {"auto_recall": auto_recall})
 
-    def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> Json:
+    def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> shapes.Scores:
+        """Scores recall on the text of a file of cases. `changes` are `[recall]` settings to try."""
         return self._post("recall/evaluate", cases=cases, file=file, changes=changes)
 
-    def tune(self, cases: str, file: str | None = None, *, write: bool = False) -> Json:
+    def tune(self, cases: str, file: str | None = None, *, write: bool = False) -> shapes.Tuned:
+        """Searches for recall settings that do better on the cases. `write` puts them in config.toml."""
         return self._post("recall/tune", cases=cases, file=file, write=write)
 
-    def why(self, turn: int) -> Json:
+    def why(self, turn: int) -> shapes.Why:
+        """What was recalled for a message or its reply."""
         return self.client.call("GET", f"{self.path}/turns/{turn}/recalled")
 
-    def continue_soul(self) -> Json:
+    def continue_soul(self) -> shapes.Continued:
+        """Accepts a changed persona, keeping the memories as they are."""
         return self._post("soul/continue")
 
-    def update_soul(self) -> Json:
+    def update_soul(self) -> shapes.Updating:
+        """Accepts a changed persona, and has the memories read again under it."""
         return self._post("soul/update")
 
-    def fork_soul(self) -> Json:
+    def fork_soul(self) -> shapes.Forked:
+        """Archives the companion, and starts a blank one with the changed persona."""
         return self._post("soul/fork")
 
-    def add_lore(self, file: bytes, user: str | None = None) -> Json:
+    def add_lore(self, file: bytes, user: str | None = None) -> shapes.LoreAdded:
+        """From a World Info file, or a card's book."""
         return self.client.call("POST", f"{self.path}/lore", upload=file, user=user)
 
-    def persona(self) -> Json:
+    def persona(self) -> shapes.Persona:
+        """The persona, and how it has changed since it was last settled."""
         return self.client.call("GET", f"{self.path}/soul")

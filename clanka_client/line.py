@@ -9,11 +9,14 @@ from typing import Self
 from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
 from websockets.sync.client import connect
 
+from clanka_client import shapes
 from clanka_client.errors import ClankaError, DaemonGone
-from clanka_client.wire import Json, message, refusal
+from clanka_client.wire import message, refusal
 
 
 class Line:
+    """From `Companion.line`. Use it in a `with` block, which hangs up."""
+
     def __init__(self, url: str, headers: dict[str, str], tls: SSLContext | None = None) -> None:
         self._closing = ExitStack()
         try:
@@ -40,7 +43,7 @@ class Line:
         stop: Callable[[], bool] = lambda: False,
         conversation: str | None = None,
         budget: int | None = None,
-    ) -> Json:
+    ) -> shapes.DoneFrame:
         """Returns the `done` frame. `show` gets the whole reply so far; once `stop` is true it ends there."""
         reply, stopping = "", False
         try:
@@ -49,7 +52,7 @@ class Line:
                 if not stopping and (stopping := stop()):
                     self._socket.send('{"type": "stop"}')
                 try:
-                    frame: Json = json.loads(self._socket.recv(timeout=0.1))
+                    frame: shapes.ServerFrame = json.loads(self._socket.recv(timeout=0.1))
                 except TimeoutError:
                     continue
                 if frame["type"] == "done":

@@ -88,7 +88,7 @@ def build(connect: Callable[[], Client], name: str, conversation: str) -> MCPSer
     def sleep() -> str:
         """End this conversation, when the user says good night. The diary is written in the background."""
         with companion() as it:
-            return str(it.sleep(conversation, wait=False)["detail"])
+            return it.sleep(conversation, wait=False)["detail"]
 
     @server.prompt()
     def persona() -> str:

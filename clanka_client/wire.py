@@ -1,13 +1,18 @@
 """What goes to the daemon and comes back, over HTTP and the WebSocket alike."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import httpx
+from typing_extensions import TypeVar
 
 from clanka_client.errors import ClankaError
 
 Json = dict[str, Any]
+# The shape that the caller declares, or else Json. The tests hold each method's to the spec.
+# Return it as `Answer | Any`: mypy won't infer a bare type variable from the caller's return type.
+Answer = TypeVar("Answer", bound=Mapping[str, object], default=Json)
 
 
 def given(**values: object) -> Json:

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli import clanka
 from clankad.api.build import frames, openapi
+from scripts.shapes import shapes
 
 ROOT = Path(__file__).parent.parent
+SHAPES = ROOT / "clanka_client/shapes.py"
+PYTHON_PAGE = ROOT / "docs/python.md"
+METHODS_MARK = "<!-- The rest is written by `make generate`. -->\n"
 CLI_INTRODUCTION = """\
 # Command line
 
@@ -27,14 +30,25 @@ def _helps(command: click.Command, name: str, parent: click.Context | None) -> I
         yield from _helps(group[child], child, context)
 
 
+def _files() -> Iterator[tuple[Path, str]]:
+    spec, socket = openapi(), frames()
+    yield ROOT / "openapi/openapi.json", json.dumps(spec, indent=1) + "\n"
+    yield ROOT / "openapi/frames.schema.json", json.dumps(socket, indent=1) + "\n"
+    yield SHAPES, shapes(spec, socket, SHAPES)
+
+    # Only now, since they may need a shape that has just been written.
+    from clanka_client.cli import clanka
+    from scripts.methods import reference
+
+    yield ROOT / "docs/cli.md", "\n".join([CLI_INTRODUCTION, *_helps(clanka, "clanka", None)])
+    by_hand = PYTHON_PAGE.read_text(encoding="utf-8").partition(METHODS_MARK)[0]
+    yield PYTHON_PAGE, by_hand + METHODS_MARK + reference()
+
+
 def generated() -> dict[Path, str]:
-    return {
-        ROOT / "openapi/openapi.json": json.dumps(openapi(), indent=1) + "\n",
-        ROOT / "openapi/frames.schema.json": json.dumps(frames(), indent=1) + "\n",
-        ROOT / "docs/cli.md": "\n".join([CLI_INTRODUCTION, *_helps(clanka, "clanka", None)]),
-    }
+    return dict(_files())
 
 
 if __name__ == "__main__":
-    for path, text in generated().items():
+    for path, text in _files():
         path.write_text(text, encoding="utf-8")

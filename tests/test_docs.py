@@ -26,6 +26,10 @@ def example(name, language, place=0):
     return re.findall(f"```{language}\n(.*?)```", page(name), re.DOTALL)[place]
 
 
+def python_examples():
+    return re.findall("```python\n(.*?)```", page("python.md"), re.DOTALL)
+
+
 def test_generated_files_are_fresh():
     for path, text in generated().items():
         assert path.read_text(encoding="utf-8") == text, "run `make generate`"
@@ -75,9 +79,28 @@ def test_the_examples_of_embedders_are_valid_settings():
     assert served.base_url
 
 
-def test_the_python_example_runs(world):
-    done = subprocess.run([sys.executable, "-c", example("api.md", "python")], capture_output=True, text=True)
-    assert done.stdout == "I hear you.\n['I play the oboe.']\n"
+def test_the_python_examples_run(world):
+    done = subprocess.run(
+        [sys.executable, "-c", "\n".join(python_examples())], capture_output=True, text=True
+    )
+    assert done.stdout.startswith("I hear you.\nfact: My sister lives in Lisbon.\n"), done.stderr
+    assert done.stdout.endswith("I hear you.\nrested\nnot_found\n"), done.stderr
+
+
+def test_the_python_examples_pass_mypy_and_a_misspelt_key_does_not(tmp_path):
+    source = "\n".join(python_examples())
+    (tmp_path / "right.py").write_text(source)
+    (tmp_path / "wrong.py").write_text(source.replace('["reply"]', '["replay"]'))
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "right.py", "wrong.py"],
+        cwd=tmp_path,
+        env=os.environ | {"MYPYPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    [error] = [line for line in done.stdout.splitlines() if ": error: " in line]
+    assert error.startswith("wrong.py")
+    assert 'TypedDict "Reply" has no key "replay"' in error
 
 
 @pytest.mark.system

@@ -20,6 +20,7 @@ from clanka_client.home import write_private
 from clanka_client.tls import verify_for
 from clankad.app import serve
 from tests.scripted import keep_everything
+from tests.shaped import CheckedClient
 
 CLANKA = str(Path(sys.executable).with_name("clanka"))
 ROOT = Path(__file__).parent.parent
@@ -81,7 +82,7 @@ class World:
         self.connect()
 
     def connect(self):
-        self.client = Client.local(self.home)
+        self.client = CheckedClient.local(self.home)
         self.http = httpx.Client(
             base_url=self.client.url,
             headers=self.client.headers,

@@ -4,12 +4,12 @@ import json
 import re
 import shlex
 import sys
-from typing import Any
 
 import click
 
 from clanka_client.cli.connect import choose, connect, defaulting_to, soul_argument
 from clanka_client.cli.output import flat, json_option, listing, show, tell
+from clanka_client.shapes import Grant
 
 SCOPES = ["chat", "read", "write", "doctor", "create", "admin"]
 
@@ -53,7 +53,7 @@ def create(
     tell(f"It is shown only this once. `clanka token revoke {issued['id']}` ends it.")
 
 
-def _token_line(each: dict[str, Any]) -> str:
+def _token_line(each: Grant) -> str:
     reach, scopes = each["companion"] or "all companions", ",".join(each["scopes"])
     return f"{each['id']}  {reach:<20}  {scopes:<12}  {flat(each['name'] or '')}".rstrip()
 

@@ -66,9 +66,10 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
     client = connect()
     listed = client.companions()
     if not listed and soul is None:
-        listed = [client.create(STARTER)]
-        tell(f"Meet {STARTER}, your first companion. The soul is yours to rewrite: {listed[0]['soul']}")
-        tell(*listed[0]["notices"])
+        created = client.create(STARTER)
+        tell(f"Meet {STARTER}, your first companion. The soul is yours to rewrite: {created['soul']}")
+        tell(*created["notices"])
+        listed, soul = client.companions(), created["id"]
     chosen = choose(listed, soul)
     screen = Terminal(chosen["name"]) if sys.stdin.isatty() and sys.stdout.isatty() else Pipe()
     sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run())

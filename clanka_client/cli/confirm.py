@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypeVar, cast
 
 import click
 
 from clanka_client.cli.output import harmless, show, tell
 from clanka_client.errors import ClankaError
+from clanka_client.shapes import Erasure, Removal, Rollback
 
-Json = dict[str, Any]
+Preview = TypeVar("Preview", bound=Erasure | Removal | Rollback)
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what it would do.")
 
@@ -21,23 +22,24 @@ def require_yes(question: str) -> None:
 
 
 def confirmed(
-    act: Callable[[str | None], Json],
-    describe: Callable[[Json], Iterable[str]],
+    act: Callable[[str | None], Preview],
+    describe: Callable[[Preview], Iterable[str]],
     question: str,
     *,
     yes: bool,
     dry_run: bool,
     as_json: bool,
-) -> Json:
+) -> Preview:
     """Preview, ask, and act on exactly what was shown. A dry run ends the command."""
     preview = act(None)
+    notices = cast(list[str], preview.get("notices", []))
     if dry_run:
         show(as_json, preview, describe(preview))
-        tell(*preview.get("notices", []))
+        tell(*notices)
         sys.exit(0)
     if not yes:  # With --yes, what is being erased stays out of the terminal and its logs.
         click.echo(harmless("\n".join(describe(preview))), err=True)
-    tell(*preview.get("notices", []))
+    tell(*notices)
     if not yes and preview.get("changes_anything", True):
         require_yes(question)
     return act(preview["token"])

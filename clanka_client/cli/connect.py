@@ -3,12 +3,13 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from clanka_client.cli.output import tell
 from clanka_client.errors import ClankaError
+from clanka_client.shapes import Listed
 from clanka_client.version import __version__
 
 if TYPE_CHECKING:
@@ -84,11 +85,11 @@ def connect() -> "Client":
     return client
 
 
-def choose(listed: list[dict[str, Any]], soul: str | None) -> dict[str, Any]:
+def choose(listed: list[Listed], soul: str | None) -> Listed:
     if soul is None:
         if not listed:
             raise ClankaError("There is no companion yet. `clanka chat` or `clanka init NAME` makes one.")
-        matching = [each for each in listed if not each.get("archived")] or listed
+        matching = [each for each in listed if not each["archived"]] or listed
     else:
         path = Path(soul).expanduser().resolve()
         matching = [each for each in listed if soul == each["id"] or path == Path(each["soul"]).resolve()]

@@ -2,13 +2,20 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import click
 
 from clanka_client.cli.connect import choose, connect, is_remote, soul_argument, warn_of_version
 from clanka_client.cli.output import json_option, local_time, show, tell
 from clanka_client.errors import ClankaError
+from clanka_client.shapes import CompanionState, Status
+
+
+class _Unopened(NamedTuple):
+    id: str
+    name: str
+    error: str
 
 
 def _require_local() -> None:
@@ -90,21 +97,23 @@ def daemon_status(as_json: bool) -> None:
     _report(as_json, start=False)
 
 
-def _status_lines(status: dict[str, Any]) -> Iterator[str]:
+def _status_lines(status: Status, states: list[CompanionState | _Unopened]) -> Iterator[str]:
     model = status["model"]
-    where = f"at {model['base_url']}" if model["base_url"] else f"(built in, {model['builtin']['state']})"
+    builtin = model["builtin"]
+    where = f"at {model['base_url']}" if model["base_url"] else f"(built in, {builtin and builtin['state']})"
     yield f"Model     {model['name']} {where}"
     yield f"Recall    {status['embedder']['detail']}"
     yield f"Settings  {status['config']}"
     for problem in filter(
-        None, [*status["problems"], model["warning"], (model["builtin"] or {}).get("error")]
+        None, [*status["problems"], model["warning"], builtin["error"] if builtin else None]
     ):
         yield f"Problem   {problem}"
-    for each in status["companions"]:
-        yield f"\n{each['name']} ({each['id']})"
-        if "error" in each:
-            yield f"  Can't be opened, so its counts are unknown. {each['error']}"
+    for each in states:
+        if isinstance(each, _Unopened):
+            yield f"\n{each.name} ({each.id})"
+            yield f"  Can't be opened, so its counts are unknown. {each.error}"
             continue
+        yield f"\n{each['name']} ({each['id']})"
         yield "  " + ", ".join(f"{name}: {count}" for name, count in each["counts"].items())
         yield f"  feels {each['feels']}"
         yield f"  jobs: {each['pending_jobs']} pending, {each['failed_jobs']} of them failed"
@@ -130,15 +139,17 @@ def _status_lines(status: dict[str, Any]) -> Iterator[str]:
 def status(soul: str | None, as_json: bool) -> None:
     """Show the model, recall, and each companion's counts and jobs."""
     client = connect()
-    listed, states = client.companions(), []
+    listed = client.companions()
+    states: list[CompanionState | _Unopened] = []
     for each in [choose(listed, soul)] if soul else listed:
         try:
             states.append(client.companion(each["id"]).state())
         except ClankaError as error:
-            states.append({"id": each["id"], "name": each["name"], "error": str(error)})
-    report = client.status() | {"companions": states}
-    show(as_json, report, _status_lines(report))
-    sys.exit(any("error" in state for state in states))
+            states.append(_Unopened(each["id"], each["name"], str(error)))
+    report = client.status()
+    shown = [each._asdict() if isinstance(each, _Unopened) else each for each in states]
+    show(as_json, {**report, "companions": shown}, _status_lines(report, states))
+    sys.exit(any(isinstance(state, _Unopened) for state in states))
 
 
 @click.group()

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import click
 
@@ -23,8 +22,11 @@ from clanka_client.cli.output import (
 )
 from clanka_client.cli.progress import follow_jobs, wait_for_vectors
 from clanka_client.cli.writes import differences, with_offset, write_lines
+from clanka_client.shapes import Checkup, Rollback, Undone
 
-Json = dict[str, Any]
+
+class _NotedRollback(Rollback):
+    notices: list[str]
 
 
 @click.group(commands=[erasing.delete, erasing.delete_all])
@@ -88,11 +90,11 @@ def log(soul: str | None, since: str | None, memory: int | None, limit: int | No
     tell(*["There is more. --limit or --since shows it."] * bool(page["next"] and not as_json))
 
 
-def _change_lines(changes: Json) -> Iterator[str]:
+def _change_lines(changes: Rollback | Undone) -> Iterator[str]:
     for change in changes["memories"]:
         before, after = change["before"], change["after"]
         fate = "changes" if before and after else "goes" if before else "returns"
-        yield f"{fate:<8} #{change['id']} {flat((before or after)['text'])}"
+        yield f"{fate:<8} #{change['id']} {flat((before or after or {})['text'])}"
         yield from (f"{'':9}{line}" for line in (differences(before, after) if before and after else []))
     if changes["mood"]:
         yield f"The mood becomes: {mood_line(changes['mood'])}"
@@ -104,7 +106,7 @@ def _change_lines(changes: Json) -> Iterator[str]:
         yield f"Turns that are recalled again: {changes['unmuted_turns']}"
 
 
-def _rollback_lines(preview: Json) -> Iterator[str]:
+def _rollback_lines(preview: Rollback) -> Iterator[str]:
     yield f"Back to {local_time(preview['to'])}:"
     yield from _change_lines(preview)
     if preview["jobs"]:
@@ -129,21 +131,15 @@ def rollback(
     """Put memories, threads, cards and mood back as they were. It previews, and `doctor undo` reverses it."""
     companion, point = open_companion(soul), to if to.isdecimal() else with_offset(to, to_its_end=True)
 
-    def act(token: str | None) -> Json:
+    def act(token: str | None) -> Rollback:
         nonlocal point
         found = companion.rollback(point, token, include_seared=include_seared)
         point = point if to.isdecimal() else found["to"]  # "45m" must not move while the user reads.
         kept = ", ".join(f"#{each}" for each in found["seared_kept"])
-        return (
-            found
-            if token or not kept
-            else found
-            | {
-                "notices": [
-                    f"Seared, so they and what they ended stay as they are without --include-seared: {kept}"
-                ]
-            }
-        )
+        if token or not kept:
+            return found
+        notice = f"Seared, so they and what they ended stay as they are without --include-seared: {kept}"
+        return _NotedRollback(**found, notices=[notice])
 
     done = confirmed(act, _rollback_lines, "Roll back?", yes=yes, dry_run=dry_run, as_json=as_json)
     changed, muted = (
@@ -190,7 +186,7 @@ def end_session(soul: str | None, conversation: str | None, as_json: bool) -> No
     show(as_json, ended, [], f"Closed {ended['conversation']}, with no diary and no drift.")
 
 
-def _checkup_lines(checkup: Json) -> Iterator[str]:
+def _checkup_lines(checkup: Checkup) -> Iterator[str]:
     for finding in checkup["items"]:
         verdict = "ok" if finding["ok"] else "warning" if finding["warning"] else "FAILED"
         yield f"{finding['name']:<10} {'repaired' if finding['name'] in checkup['repaired'] else verdict}"

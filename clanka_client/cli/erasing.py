@@ -1,7 +1,7 @@
 """Deleting for good. Each command names its companion, shows what will go, and asks."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,29 +10,26 @@ from clanka_client.cli.connect import ids_argument, open_companion, soul_and_ids
 from clanka_client.cli.output import counted, day, flat, json_option, show, tell
 from clanka_client.cli.progress import follow_jobs
 from clanka_client.errors import ClankaError, DaemonGone
+from clanka_client.shapes import Erasure, Removal
 
 if TYPE_CHECKING:
     from clanka_client.companion import Companion
 
-Json = dict[str, Any]
-_COUNTED = {
-    "turns": ("turn",),
-    "memories": ("memory", "memories"),
-    "episodes": ("episode",),
-    "fragments": ("dream fragment",),
-    "log_entries": ("log entry", "log entries"),
-}
+
+def _counts(erasure: Erasure) -> str:
+    counts = [
+        (erasure["turns"], "turn", None),
+        (erasure["memories"], "memory", "memories"),
+        (erasure["episodes"], "episode", None),
+        (erasure["fragments"], "dream fragment", None),
+        (erasure["log_entries"], "log entry", "log entries"),
+    ]
+    return ", ".join(counted(*each) for each in counts if each[0]) or "no turn and no memory"
 
 
-def _counts(erasure: Json) -> str:
-    return (
-        ", ".join(counted(erasure[name], *words) for name, words in _COUNTED.items() if erasure[name])
-        or "no turn and no memory"
-    )
-
-
-def _preview_lines(preview: Json) -> Iterator[str]:
+def _preview_lines(preview: Erasure) -> Iterator[str]:
     matches = preview["matches"]
+    assert matches is not None  # Every preview has them.
     for turn in matches["turns"]:
         who = "you" if turn["role"] == "user" else "it"
         yield f"turn {turn['id']:<6} {day(turn['at'])}  {who}: {flat(turn['text'], 2000)}"
@@ -51,7 +48,7 @@ def _preview_lines(preview: Json) -> Iterator[str]:
 
 
 def _erase(
-    companion: "Companion", act: Callable[[str | None], Json], yes: bool, dry_run: bool, as_json: bool
+    companion: "Companion", act: Callable[[str | None], Erasure], yes: bool, dry_run: bool, as_json: bool
 ) -> None:
     done = confirmed(
         act,
@@ -116,7 +113,7 @@ def delete_all(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     _erase(companion, companion.delete_all, yes, dry_run, as_json)
 
 
-def _removal_lines(preview: Json) -> Iterator[str]:
+def _removal_lines(preview: Removal) -> Iterator[str]:
     yield from preview["files"]
     yield from ["its key, in the keychain"] * (preview["key_store"] == "keychain")
     counts = preview["counts"] and ", ".join(f"{name}: {count}" for name, count in preview["counts"].items())

@@ -1,7 +1,6 @@
 """What a companion believes, has open and feels, and the work that it does at night."""
 
 from itertools import islice
-from typing import Any
 
 import click
 
@@ -17,6 +16,7 @@ from clanka_client.cli.output import (
     show,
 )
 from clanka_client.cli.progress import follow_jobs
+from clanka_client.shapes import Waiting
 
 CARDS = {
     "self": "Who you are",
@@ -104,10 +104,10 @@ def jobs() -> None:
     """List, run or retry background work."""
 
 
-def _job_line(job: dict[str, Any]) -> str:
+def _job_line(job: Waiting) -> str:
     what = (
         flat(job["conversation"] or "the file and the backups")
-        if job["left"] is None
+        if job["done"] is None or job["left"] is None
         else f"{job['done']} of {job['done'] + job['left']} memories"
     )
     again = f"; next try {local_time(job['retry_at'])}" if job["retry_at"] else ""

@@ -38,7 +38,7 @@ def _ask(question: str) -> str:
 
 
 def _free_name(client: "Client", name: str | None) -> str:
-    taken = {each[key].casefold() for each in client.companions() for key in ("id", "name")}
+    taken = {word.casefold() for each in client.companions() for word in (each["id"], each["name"])}
     while not name or name.casefold() in taken or len(name) > LONGEST_NAME or not name.isprintable():
         if name:
             tell(
@@ -75,7 +75,7 @@ def _agreed_persona(client: "Client", name: str, brief: str) -> str:
         tell(*sketch["notices"], *sketch["faults"])
         wish = _ask(f"Press Enter to create {name}, say what to change, or type no to give up.")
         if wish.lower().strip(".!") in ("", "y", "yes", "ok"):
-            return str(sketch["persona"])
+            return sketch["persona"]
         if wish.lower().strip(".!") in ("n", "no", "q", "quit"):
             raise ClankaError("Nothing was created.")
         brief = f"{brief}\nAbove all: {wish}"[-LONGEST_BRIEF:]

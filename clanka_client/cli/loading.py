@@ -21,12 +21,11 @@ def follow_download(client: Client) -> None:
         while loading := (model := client.status()["model"])["builtin"]:
             state = loading["state"]
             if state == "failed":
-                raise ClankaError(loading["error"], "model_unavailable")
+                raise ClankaError(loading["error"] or "The built-in model did not load.", "model_unavailable")
             if state == "downloading":
                 if state not in told:
-                    tell(
-                        f"Downloading {model['name']} ({loading['total'] / 1e9:.1f} GB) from Hugging Face, once."
-                    )
+                    size = f" ({loading['total'] / 1e9:.1f} GB)" if loading["total"] else ""
+                    tell(f"Downloading {model['name']}{size} from Hugging Face, once.")
                     progress.start()
                 progress.update(bar, completed=loading["done"], total=loading["total"])
             elif state == "quantizing":

@@ -1,7 +1,6 @@
 """Looking into a companion's memory, and correcting it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
@@ -27,6 +26,7 @@ from clanka_client.cli.output import (
     tell,
 )
 from clanka_client.cli.writes import write_lines
+from clanka_client.shapes import Recalled, Story
 
 KINDS = ["fact", "preference", "promise", "thread", "episode"]
 level_option = click.option(
@@ -61,7 +61,7 @@ def list_memories(soul: str | None, kind: str | None, history: bool, quotes: boo
     show(as_json, listing(kept), lines, "Nothing kept yet.")
 
 
-def _story_lines(story: dict[str, Any]) -> Iterator[str]:
+def _story_lines(story: Story) -> Iterator[str]:
     yield memory_line(story)
     yield "\nQuotes"
     yield from (f"  {line.lstrip()}" for line in quote_lines(story))
@@ -133,7 +133,7 @@ def retire(arguments: tuple[str, ...], as_json: bool) -> None:
     show(as_json, retired, [memory_line(retired)])
 
 
-def _explained(hit: dict[str, Any]) -> str:
+def _explained(hit: Recalled) -> str:
     parts = ", ".join(f"{name} {value:.2f}" for name, value in hit["parts"].items() if abs(value) >= 0.005)
     factors = "".join(
         f" × {name} {value:.2f}" for name, value in hit["factors"].items() if abs(value - 1) >= 0.005

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
 
 import click
 
 from clanka_client.errors import ClankaError
+from clanka_client.shapes import Memory, Mood, Recalled
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -41,7 +41,7 @@ def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = 
         tell(empty)
 
 
-def listing(items: Iterable[Any]) -> dict[str, Any]:
+def listing(items: Iterable[object]) -> dict[str, object]:
     return {"items": list(items), "next": None}
 
 
@@ -62,7 +62,7 @@ def flat(text: str, width: int = 400) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def memory_line(memory: dict[str, Any]) -> str:
+def memory_line(memory: Memory) -> str:
     ended = {
         "superseded": f"until {day(memory['valid_until'])}",
         "resolved": f"resolved {day(memory['valid_until'])}",
@@ -81,15 +81,15 @@ def memory_line(memory: dict[str, Any]) -> str:
     return f"{memory['id']:>5}  {day(memory['valid_from'])}  {memory['kind']:<10}  {text}"
 
 
-def quote_lines(memory: dict[str, Any]) -> list[str]:
+def quote_lines(memory: Memory) -> list[str]:
     return [f'{"":31}turn {each["turn"]}: "{flat(each["quote"])}"' for each in memory["evidence"]]
 
 
-def mood_line(mood: dict[str, Any]) -> str:
+def mood_line(mood: Mood) -> str:
     figures = ", ".join(f"{name} {mood[name]:+.2f}" for name in ("valence", "energy", "warmth"))
     return f"{figures}  {flat(mood['why'])}".rstrip()
 
 
-def recalled_line(hit: dict[str, Any]) -> str:
+def recalled_line(hit: Recalled) -> str:
     kind = {"user": "you said", "assistant": "it said"}.get(hit["kind"], hit["kind"])
     return f"{hit['score']:>5.2f}  {day(hit['at'])}  {kind:<10}  {flat(hit['text'])}"

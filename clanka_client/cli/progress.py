@@ -46,6 +46,6 @@ def follow_jobs(companion: "Companion", kind: str | None, doing: str) -> None:
                 )
             if companion.state()["frozen"] and not any(job["repair"] for job in jobs):
                 raise ClankaError("The memory is frozen. The work goes on after `clanka doctor unfreeze`.")
-            if jobs[0]["left"] is not None:
+            if jobs[0]["done"] is not None and jobs[0]["left"] is not None:
                 progress.update(bar, completed=jobs[0]["done"], total=jobs[0]["done"] + jobs[0]["left"])
             time.sleep(0.3)

@@ -5,7 +5,7 @@ import sys
 from datetime import datetime
 from pathlib import Path
 from textwrap import wrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,11 +13,10 @@ from clanka_client.cli.confirm import require_yes, secret, yes_option
 from clanka_client.cli.connect import connect, defaulting_to, open_companion, soul_argument
 from clanka_client.cli.output import json_option, listing, local_time, show, tell
 from clanka_client.errors import ClankaError
+from clanka_client.shapes import Backup, Restored
 
 if TYPE_CHECKING:
     from clanka_client.client import Client
-
-Json = dict[str, Any]
 
 
 @click.group(cls=defaulting_to("write"))
@@ -56,7 +55,7 @@ def write(soul: str | None, output: Path | None, as_json: bool) -> None:
     tell("`clanka restore` opens it on any machine. Nothing opens it without the passphrase.")
 
 
-def _backup_line(each: Json) -> str:
+def _backup_line(each: Backup) -> str:
     return f"{local_time(each['at'])}  {each['reason']:<9}  {each['size'] / 1e6:>7.1f} MB  {each['path']}"
 
 
@@ -80,7 +79,7 @@ def now(soul: str | None, as_json: bool) -> None:
     show(as_json, taken, [_backup_line(taken)])
 
 
-def _restore_own(client: "Client", path: Path, yes: bool) -> Json | None:
+def _restore_own(client: "Client", path: Path, yes: bool) -> Restored | None:
     for listed in client.companions():
         companion = client.companion(listed["id"])
         for each in companion.backups():
@@ -93,14 +92,14 @@ def _restore_own(client: "Client", path: Path, yes: bool) -> Json | None:
     return None
 
 
-def _restore_portable(client: "Client", path: Path, yes: bool) -> Json:
+def _restore_portable(client: "Client", path: Path, yes: bool) -> Restored:
     if re.fullmatch(r"\d{8}T\d{6}Z-.+\.db", path.name):
         raise ClankaError(
             "This is a copy of one of Clanka's own backups. Put it back in backups/<id>/ and restore it there."
         )
     passphrase = secret("Passphrase")
 
-    def send(replace: bool) -> Json:
+    def send(replace: bool) -> Restored:
         with path.open("rb") as file:
             return client.restore(iter(lambda: file.read(1 << 20), b""), passphrase, replace=replace)
 

@@ -10,6 +10,7 @@ import click
 
 from clanka_client.cli.connect import open_companion, read_text
 from clanka_client.cli.output import flat, json_option, show, tell
+from clanka_client.shapes import Outcome, Scores
 
 cases_argument = click.argument("cases", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 
@@ -27,16 +28,16 @@ def _changes(_context: click.Context, _option: click.Parameter, pairs: tuple[str
     return changes
 
 
-def _verdict(case: dict[str, Any]) -> str:
+def _verdict(case: Outcome) -> str:
     return f"{'hit' if case['passed'] else 'MISS'}{f' at {rank}' if (rank := case['rank']) else ''}".ljust(10)
 
 
-def _summary(scores: dict[str, Any]) -> str:
+def _summary(scores: Scores) -> str:
     mrr = "" if scores["mrr"] is None else f", mean reciprocal rank {scores['mrr']:.2f}"
     return f"hit rate {scores['hit_rate']:.0%}{mrr}"
 
 
-def _lines(runs: list[dict[str, Any]]) -> Iterator[str]:
+def _lines(runs: list[Scores]) -> Iterator[str]:
     for outcomes in zip(*(run["cases"] for run in runs), strict=True):
         last = outcomes[-1]
         why = "".join(
@@ -63,7 +64,7 @@ def evaluate(soul: str, cases: Path, changes: dict[str, Any], as_json: bool) -> 
     companion, text = open_companion(soul), read_text(cases)
     runs = [companion.evaluate(text, str(cases), each) for each in ([{}, changes] if changes else [{}])]
     tell(*runs[-1]["notices"])
-    show(as_json, runs[-1] | ({"before": runs[0]} if changes else {}), _lines(runs))
+    show(as_json, {**runs[-1], "before": runs[0]} if changes else runs[-1], _lines(runs))
     sys.exit(runs[-1]["hit_rate"] < 1)
 
 

@@ -2,11 +2,11 @@
 
 import re
 from datetime import datetime, time
-from typing import Any
+from typing import Any, cast
 
 from clanka_client.cli.output import day, flat, local_time, mood_line
+from clanka_client.shapes import Mood, Write
 
-Json = dict[str, Any]
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(?::\d\d)?")
 _AS_SHOWN = re.compile(r"(?:\S+ +)?\d\d?:\d\d:\d\d")
 _SHOWN_FIELDS = ("text", "status", "level", "card", "mentions", "feeling", "due_at", "author")
@@ -34,20 +34,20 @@ def _value(name: str, value: object) -> str:
     return day(str(value)) if name == "due_at" else flat(str(value), 400)
 
 
-def differences(before: Json, after: Json) -> list[str]:
+def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     changed = [name for name in _SHOWN_FIELDS if before[name] != after[name]]
     lines = [f"{name}: {_value(name, before[name])} -> {_value(name, after[name])}" for name in changed]
     sources = [len(each["evidence"]) for each in (before, after)]
     return lines + [f"sources: {sources[0]} -> {sources[1]}"] * (sources[0] != sources[1])
 
 
-def _what(write: Json) -> tuple[str, list[str]]:
+def _what(write: Write) -> tuple[str, list[str]]:
     action, before, after = write["action"], write["before"] or {}, write["after"] or {}
     if write["memory_id"]:
         text = flat((after or before)["text"], 200)
         return f"#{write['memory_id']} {text}", differences(before, after) if before and after else []
     if action == "mood":
-        return mood_line(after), [f"was: {mood_line(before)}"]
+        return mood_line(cast(Mood, after)), [f"was: {mood_line(cast(Mood, before))}"]
     if action == "rollback":
         return f"to {local_time(after['to'])}", []
     if action in ("mute", "unmute", "retract", "unretract"):
@@ -64,7 +64,7 @@ def _what(write: Json) -> tuple[str, list[str]]:
     return flat(", ".join(shown)), []
 
 
-def write_lines(write: Json) -> list[str]:
+def write_lines(write: Write) -> list[str]:
     what, details = _what(write)
     notes = [write["reason"], write["part_of"] and f"part of {write['part_of']}"]
     head = f"{write['id']:>5}  {local_time(write['at'])}  {write['actor']:<13}  {write['action']:<9}  {what}"

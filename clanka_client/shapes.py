@@ -1,0 +1,593 @@
+"""What the daemon answers, as plain dicts. Times are ISO 8601. Written by `make generate`: don't edit."""
+
+from typing import Any, Literal, TypeAlias, TypedDict
+
+
+class AppModel(TypedDict):
+    id: str
+    object: Literal["model"]
+    created: int
+    owned_by: str
+
+
+class AppModels(TypedDict):
+    object: Literal["list"]
+    data: list[AppModel]
+
+
+class Backup(TypedDict):
+    name: str
+    at: str
+    reason: str
+    path: str
+    size: int
+
+
+class Broken(TypedDict):
+    line: int
+    reason: str
+
+
+class Change(TypedDict):
+    id: int
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
+class Check(TypedDict):
+    name: Literal["chat", "structured_output", "context_window"]
+    ok: bool
+    detail: str
+
+
+class Choice(TypedDict):
+    base_url: str | None
+    model: str | None
+    models: list[str]
+    key_store: Literal["keychain", "file"] | None
+    notices: list[str]
+
+
+class Continued(TypedDict):
+    changed: bool
+
+
+class Counts(TypedDict):
+    conversations: int
+    turns: int
+    imported: int
+    memories: int
+    episodes: int
+
+
+class Created(TypedDict):
+    id: str
+    name: str
+    soul: str
+    key_store: Literal["keychain", "file"]
+    notices: list[str]
+
+
+class DeltaFrame(TypedDict):
+    type: Literal["delta"]
+    text: str
+
+
+class DoctorFinding(TypedDict):
+    name: str
+    ok: bool
+    warning: bool
+    count: int
+    faults: list[str]
+    advice: str | None
+
+
+class EmbedderState(TypedDict):
+    model: str
+    state: Literal["off", "not_loaded", "loading", "downloading", "ready", "failed"]
+    detail: str
+
+
+class Ended(TypedDict):
+    conversation: str
+
+
+class ErasedMemory(TypedDict):
+    id: int
+    kind: str
+    text: str
+    level: str
+    collateral: bool
+    rewritten: bool
+
+
+class ErasedTurn(TypedDict):
+    id: int
+    role: str
+    at: str | None
+    text: str
+    left: str | None
+
+
+class Evidence(TypedDict):
+    turn: int
+    quote: str
+
+
+class Forked(Created):
+    archived: str
+
+
+class Found(TypedDict):
+    id: int
+    source_id: str | None
+    store: str
+    conversation: str
+    role: Literal["user", "assistant"]
+    speaker: str | None
+    text: str
+    at: str | None
+    relevance: float
+    score: float
+    factors: dict[str, float]
+
+
+class Freeze(TypedDict):
+    frozen: bool
+
+
+class Grant(TypedDict):
+    id: str
+    scopes: list[Literal["chat", "read", "write", "doctor", "create", "admin"]]
+    companion: str | None
+    name: str | None
+
+
+class Guide(TypedDict):
+    text: str
+
+
+class Health(TypedDict):
+    status: str
+    version: str
+    pid: int
+
+
+class Issued(Grant):
+    token: str
+
+
+class KeyKept(TypedDict):
+    key_store: Literal["keychain", "file"]
+    notices: list[str]
+
+
+class Left(TypedDict):
+    dream: str | None
+
+
+class Listed(TypedDict):
+    id: str
+    name: str
+    soul: str
+    problems: list[str]
+    archived: bool
+
+
+class Loading(TypedDict):
+    state: Literal["unloaded", "starting", "downloading", "quantizing", "loading", "ready", "failed"]
+    done: int | None
+    total: int | None
+    error: str | None
+
+
+class LoreAdded(TypedDict):
+    added: int
+    path: str
+    notices: list[str]
+
+
+class Matches(TypedDict):
+    turns: list[ErasedTurn]
+    memories: list[ErasedMemory]
+    trimmed: list[int]
+    other: list[str]
+
+
+class Memory(TypedDict):
+    id: int
+    kind: Literal["fact", "preference", "promise", "thread", "episode"]
+    level: Literal["faint", "normal", "vivid", "seared"]
+    feeling: float | None
+    text: str
+    subject: str
+    lasting: bool
+    status: Literal["current", "superseded", "resolved", "merged", "withdrawn", "retired", "undone"]
+    mentions: int
+    valid_from: str | None
+    valid_until: str | None
+    supersedes: int | None
+    author: Literal["companion", "owner"]
+    edited: bool
+    evidence: list[Evidence]
+    first_text: str | None
+    due_at: str | None
+    card: Literal["self", "people", "projects", "decisions", "ways"] | None
+    outdated: bool
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class ModelState(TypedDict):
+    name: str
+    base_url: str | None
+    context_window: int | None
+    builtin: Loading | None
+    warning: str | None
+
+
+class Mood(TypedDict):
+    valence: float
+    energy: float
+    warmth: float
+    why: str
+
+
+class Outcome(TypedDict):
+    query: str
+    passed: bool
+    rank: int | None
+    reciprocal_rank: float | None
+    missing: list[str]
+    unwanted: list[str]
+
+
+class PastMood(TypedDict):
+    id: int
+    at: str
+    valence: float
+    energy: float
+    warmth: float
+    why: str
+    turn_id: int | None
+
+
+class Persona(TypedDict):
+    persona: str
+    changed: bool
+    diff: list[str]
+
+
+class Prepared(TypedDict):
+    conversation: str | None
+    dreaming: bool
+    notices: list[str]
+
+
+class Problem(TypedDict):
+    title: str
+    status: int
+    code: str
+    detail: str
+    notices: list[str]
+
+
+class Queued(TypedDict):
+    jobs: int
+
+
+class Recalled(TypedDict):
+    id: int
+    source: Literal["memory", "turn"]
+    kind: Literal["fact", "preference", "promise", "thread", "episode"] | Literal["user", "assistant"]
+    text: str
+    at: str | None
+    relevance: float
+    score: float
+    """The relevance times every factor."""
+
+    factors: dict[str, float]
+    parts: dict[str, float]
+    """What the relevance is made of."""
+
+    missed: str | None
+    """Why it would not be shown."""
+
+
+class RecoveryKey(TypedDict):
+    key: str
+
+
+class Reembedding(TypedDict):
+    model: str
+    unembedded: int
+    notices: list[str]
+
+
+class Remembered(Memory):
+    notices: list[str]
+
+
+class Removal(TypedDict):
+    id: str
+    counts: Counts | None
+    files: list[str]
+    key_store: Literal["keychain", "file"]
+    token: str
+    notices: list[str]
+    done: bool
+
+
+class Reply(TypedDict):
+    reply: str
+    conversation: str | None
+    turn: int | None
+    """The stored reply; null if it was stopped before its first word."""
+
+    message_turn: int | None
+    """The stored message."""
+
+    stopped: bool
+    frozen: bool
+    """The message was the doctor token."""
+
+    tiredness: Literal["rested", "tired", "sleepy"]
+    dreamt: bool
+    """This exchange was part of a dream."""
+
+    ended: Literal["slept", "woke"] | None
+    """The conversation ended with this reply."""
+
+    notices: list[str]
+
+
+class Report(TypedDict):
+    batch: int
+    imported: int
+    skipped: int
+    skipped_because: dict[str, int]
+    broken: list[Broken]
+    redacted: int
+    notices: list[str]
+
+
+class ResetFrame(TypedDict):
+    """Discard this reply's deltas so far: they turned out to be the model's reasoning."""
+
+    type: Literal["reset"]
+
+
+class Restored(TypedDict):
+    id: str
+    name: str
+    soul: str
+    notices: list[str]
+
+
+class Rollback(TypedDict):
+    memories: list[Change]
+    mood: Mood | None
+    fragments: int
+    muted_turns: int
+    unmuted_turns: int
+    to: str
+    seared_kept: list[int]
+    jobs: int
+    changes_anything: bool
+    token: str
+    done: bool
+    write: int | None
+
+
+class Scores(TypedDict):
+    hit_rate: float
+    mrr: float | None
+    cases: list[Outcome]
+    notices: list[str]
+
+
+class Sketch(TypedDict):
+    persona: str
+    rounds: int
+    faults: list[str]
+    notices: list[str]
+
+
+class Slept(TypedDict):
+    conversation: str | None
+    episode: Memory | None
+    pending: bool
+    woke: bool
+    summary: str | None
+    detail: str
+
+
+class SoulFinding(TypedDict):
+    severity: Literal["error", "warning"]
+    line: int
+    message: str
+
+
+class Status(TypedDict):
+    version: str
+    config: str
+    model: ModelState
+    embedder: EmbedderState
+    problems: list[str]
+    bad_settings: list[str]
+    """The problems that would keep the daemon from starting."""
+
+
+class Store(TypedDict):
+    id: int
+    name: str
+    auto_recall: bool
+
+
+class SystemMessage(TypedDict):
+    text: str
+
+
+class Tuned(TypedDict):
+    current: Scores
+    cross_validated: Scores
+    changes: dict[str, float]
+
+
+class Turn(TypedDict):
+    id: int
+    conversation_id: int
+    conversation: str
+    store: str
+    source_id: str | None
+    parent_id: int | None
+    role: Literal["user", "assistant"]
+    speaker: str | None
+    text: str
+    unmeant: Literal["joke", "slip", "game"] | None
+    muted: bool
+    at: str | None
+    stopped: bool
+    dreamt: bool
+
+
+class TurnItem(TypedDict):
+    id: int
+    conversation: str
+    role: Literal["user", "assistant"]
+    speaker: str | None
+    text: str
+    at: str | None
+    stopped: bool
+    dreamt: bool
+    muted: bool
+    """It was rolled back, so it is listed but never recalled."""
+
+
+class Undone(TypedDict):
+    memories: list[Change]
+    mood: Mood | None
+    fragments: int
+    muted_turns: int
+    unmuted_turns: int
+    write: int
+    undid: int
+    action: str
+    notices: list[str]
+
+
+class Updating(TypedDict):
+    changed: bool
+    left: int
+
+
+class Waiting(TypedDict):
+    id: int
+    kind: Literal["reflect", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"]
+    conversation: str | None
+    done: int | None
+    left: int | None
+    attempts: int
+    error: str | None
+    retry_at: str | None
+    repair: bool
+
+
+class Why(TypedDict):
+    standing: list[Memory]
+    recalled: list[Recalled]
+
+
+class Write(TypedDict):
+    id: int
+    at: str
+    actor: Literal[
+        "owner", "doctor", "host", "app", "reflection", "sleep", "consolidation", "waking", "rereading"
+    ]
+    action: str
+    memory_id: int | None
+    turn_id: int | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    reason: str | None
+    part_of: int | None
+
+
+class Begun(TypedDict):
+    turn: int
+    conversation: str
+    messages: list[Message]
+    context: str
+    max_tokens: int
+    notices: list[str]
+
+
+class Checkup(TypedDict):
+    ok: bool
+    items: list[DoctorFinding]
+    repaired: list[str]
+
+
+class CompanionState(TypedDict):
+    id: str
+    name: str
+    soul: str
+    frozen: bool
+    archived: bool
+    mood: Mood
+    feels: str
+    persona_changed: bool
+    pending_jobs: int
+    failed_jobs: int
+    job_error: str | None
+    open_conversations: list[str]
+    counts: Counts
+    unembedded: int
+    recovery_taken: bool
+    last_backup: str | None
+    problems: list[str]
+
+
+class DoneFrame(Reply):
+    """The reply and its reflection job are stored."""
+
+    type: Literal["done"]
+
+
+class Drafted(Created):
+    rounds: int
+    findings: list[SoulFinding]
+
+
+class Erasure(TypedDict):
+    turns: int
+    memories: int
+    episodes: int
+    fragments: int
+    log_entries: int
+    backups: int
+    found: bool
+    matches: Matches | None
+    notices: list[str]
+    token: str
+    done: bool
+
+
+class ErrorFrame(Problem):
+    type: Literal["error"]
+
+
+class Lint(TypedDict):
+    findings: list[SoulFinding]
+    tokens: int
+
+
+ServerFrame: TypeAlias = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame
+
+
+class Story(Memory):
+    turns: list[Turn]
+    history: list[Write]
