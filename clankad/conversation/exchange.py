@@ -19,6 +19,7 @@ from clankad.memory import cues, log, queue, state, transcript
 from clankad.memory.transcript import Conversation, Turn
 from clankad.mind.prefix import Prefix
 from clankad.recall import why
+from clankad.recall.query import MAX_CHARACTERS
 from clankad.recall.search import Search
 
 FROZEN = "The memory is frozen and nothing was recorded. `clanka doctor unfreeze` lifts that."
@@ -97,6 +98,8 @@ async def prompted(
     companion: Companion, turn: Turn, heard: gate.Heard, last_write: int, in_view: int | None = None
 ) -> Exchange:
     shared = companion.shared
+    if (encoder := shared.embedder.encoder) and not turn.dreamt:
+        encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
     soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
 
     def look(db: Connection, search: Search) -> Prompt:

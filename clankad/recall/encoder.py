@@ -1,6 +1,7 @@
 """A loaded embedding model of any kind, as recall uses it. Calls block."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
@@ -20,6 +21,7 @@ MOST_PIECES = 8
 CHATTY, SURELY_CHATTY = 0.33, 0.45  # The first was measured for the default model only.
 # Up to here, the thresholds allow for what unrelated texts have in common with each other, and with small talk.
 USUAL_FLOOR, USUAL_CHAT_FLOOR = 0.1, 0.15
+_QUERIES = ThreadPoolExecutor(4, "query")
 _LATIN, _LETTER = regex.compile(r"\p{Latin}"), regex.compile(r"\p{L}")
 # No two of these have anything to do with each other.
 _UNRELATED = (
@@ -76,7 +78,9 @@ class Encoder:
         self._size = 0
         # A message is a query again on the next turn, and is compared again in its reflection.
         self._query = lru_cache(32)(
-            lambda text: _narrowed(self._encode([text], settings.query_prefix, True))[0]
+            lambda text: _QUERIES.submit(
+                lambda: _narrowed(self._encode([text], settings.query_prefix, True))[0]
+            )
         )
         # Some models put any two texts at 0.7. Measured from there, one threshold suits them all.
         asked, told = list(_UNRELATED[::2]), list(_UNRELATED[1::2])
@@ -127,16 +131,22 @@ class Encoder:
         return _narrowed(np.add.reduceat(found, np.cumsum([0, *map(len, pieces[:-1])])))
 
     def try_again(self) -> None:
+        self.forget_queries()  # The failed ones are among them.
         with suppress(ModelUnavailable):
             for urgent in (False, True):  # The first gives it time to wake up.
                 self._encode([_UNRELATED[0]], "", urgent)
+
+    def expect(self, text: str) -> None:
+        """Starts on a query that is about to be made. This one doesn't block."""
+        if text.strip() and not self.problem:
+            self._query(text)
 
     def query(self, text: str) -> Vector | None:
         """None leaves it to the keywords, as every query is from a failure until `try_again` has worked."""
         if not text.strip() or self.problem:
             return None
         try:
-            vector = self._query(text)
+            vector = self._query(text).result()
         except ModelUnavailable:
             return None
         return vector if vector.any() else None

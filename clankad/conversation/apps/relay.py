@@ -123,10 +123,13 @@ class Relay:
         try:
             with companion.shared.slot.chatting():
                 chat = (
-                    await companion.vault.read(
-                        placing.place, visit, self.named, sure=bool(self.named), follows_last=follows_last
-                    )
-                ).chat
+                    self.named
+                    or (
+                        await companion.vault.read(
+                            placing.place, visit, None, sure=False, follows_last=follows_last
+                        )
+                    ).chat
+                )
                 if visit.is_chore or self.incognito:
                     return (
                         Relayed("Nothing is recorded in incognito.")
