@@ -1,4 +1,5 @@
-// Drives SillyTavern's page: chat, swipe, edit, a new chat. Arguments: its URL, and Chromium's path.
+// Drives SillyTavern's page: the connection test, chat, swipe, edit, continue, impersonate, a new chat.
+// Arguments: its URL, and Chromium's path.
 const { chromium } = require("playwright-core");
 
 (async () => {
@@ -18,11 +19,17 @@ const { chromium } = require("playwright-core");
       await page.click("#send_but");
       await replied(reply);
     };
+    const choose = async (option) => {
+      await page.click("#options_button");
+      await page.click(`#option_${option}`);
+    };
     await page.goto(url);
     await page.waitForFunction(() => {
       const context = globalThis.SillyTavern?.getContext();
       return context?.characters.length && context.onlineStatus !== "no_connection" && !document.querySelector("#loader");
     });
+    await page.locator("#test_api_button").dispatchEvent("click");
+    await page.waitForSelector(".toast-success");
     await page.evaluate(() => SillyTavern.getContext().selectCharacterById(0));
     await say("I keep bees.", "First swipe.");
     await page.click(".last_mes .swipe_right");
@@ -32,9 +39,14 @@ const { chromium } = require("playwright-core");
     await mine.locator(".mes_edit").click();
     await page.fill("#curEditTextarea", "I own a kayak.");
     await mine.locator(".mes_edit_done").click();
-    await page.click("#options_button");
-    await page.click("#option_regenerate");
+    await choose("regenerate");
     await replied("A kayak.");
+    await choose("continue");
+    await replied("A kayak. How handy.");
+    await choose("impersonate");
+    await page.waitForFunction(
+      () => document.querySelector("#send_textarea").value === "I am a pilot." && !document.body.dataset.generating,
+    );
     await page.evaluate(() => SillyTavern.getContext().executeSlashCommandsWithOptions("/newchat"));
     await say("What do I own?", "You told me.");
   } finally {

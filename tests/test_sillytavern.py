@@ -56,9 +56,10 @@ def tavern(world, tmp_path):
 
 
 @pytest.mark.sillytavern
-def test_chat_swipe_edit_and_a_new_chat(world, model, tavern):
+def test_only_the_talk_that_stands_in_the_app_is_stored(world, model, tavern):
     model.default["reflect"] = keep_everything
-    model.will("chat", "First swipe.", "Second swipe.", "A zeppelin.", "A kayak.", "You told me.")
+    model.will("chat", "Connected.", "First swipe.", "Second swipe.", "A zeppelin.", "A kayak.")
+    model.will("chat", "How handy.", "I am a pilot.", "You told me.")
     driver = ["node", ROOT / "tests" / "sillytavern.cjs", tavern, shutil.which("chromium")]
     subprocess.run(driver, env=os.environ | {"NODE_PATH": str(MODULES)}, check=True)
     world.settle()
@@ -66,7 +67,7 @@ def test_chat_swipe_edit_and_a_new_chat(world, model, tavern):
         "I keep bees.",
         "Second swipe.",
         "I own a kayak.",
-        "A kayak.",
+        "A kayak. How handy.",
         "What do I own?",
         "You told me.",
     ]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, Literal
 
 from clankad.errors import BadInput
@@ -15,6 +16,10 @@ PICTURE = "[a picture]"
 _CHAT_TYPES = ("", "normal", "swipe", "regenerate", "continue")
 _CONTINUE = "[Continue your last message"
 _IMPERSONATE = "[Write your next reply from the point of view of"
+_NEXT_SPEAKER = "[Write the next reply only as"
+_NUDGES = (_CONTINUE, _IMPERSONATE, _NEXT_SPEAKER)
+_TAVERN = "sillytavern"  # It puts this ahead of its word for a request.
+_FILLER = "[start a new chat]"
 # How the apps open their requests for titles, tags, summaries and pictures. None of those is streamed.
 _CHORE = re.compile(
     r"### Task:[ \t]*\n(?!\s*Respond to the user query)|\[?Ignore previous instructions[.,]"
@@ -54,7 +59,9 @@ class Visit:
 
     @property
     def partial(self) -> str | None:
-        return self.after[-1].text if self.after and self.after[-1].is_talk else None
+        """An empty message gets a further reply, and those in a row are stored as one."""
+        replies = [line.text for line in takewhile(lambda line: line.is_talk, reversed(self.after))]
+        return " ".join(reversed(replies)) if replies else None
 
 
 def _whole(text: str) -> str:
@@ -123,14 +130,27 @@ def _own_words(text: str) -> tuple[str, str]:
     return (match[1], re.sub("</?user_query>", "", match[2]).strip()) if match else ("", text)
 
 
-def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> Visit:
-    kind, texts = kind.strip().lower(), [_content(message)[0].lstrip() for message in messages]
+def _unmerged(messages: list[Json]) -> list[Json]:
+    """SillyTavern can be set to join neighbours of one role, and to make up a user's message ahead of a greeting."""
+    *earlier, last = messages
+    if last["role"] in ("user", "system") and isinstance(last.get("content"), str):
+        text, nudge, speaker = last["content"].partition(f"\n\n{_NEXT_SPEAKER}")
+        if nudge:
+            messages = [*earlier, last | {"content": text}, {"role": "system", "content": nudge + speaker}]
+    if [each["role"] for each in messages[:3]] == ["system", "user", "assistant"] and (
+        _content(messages[1])[0].lower() == _FILLER
+    ):
+        return [messages[0], *messages[2:]]
+    return messages
+
+
+def _spoken(messages: list[Json], texts: list[str]) -> list[int]:
+    """The places of those that are not the app's own text."""
     # Some servers take no system message late in a history, so apps can be set to send those as the user's.
     spoken = [
         place
         for place, message in enumerate(messages)
-        if message["role"] not in ("system", "developer")
-        and not texts[place].startswith((_CONTINUE, _IMPERSONATE))
+        if message["role"] not in ("system", "developer") and not texts[place].startswith(_NUDGES)
     ]
     while (
         [messages[place]["role"] for place in spoken[-2:]] == ["user"] * 2
@@ -138,12 +158,33 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
         and texts[spoken[-1]].rstrip().endswith("]")
     ):
         spoken.pop()  # A note of the app's, after the user's own message.
+    return spoken
+
+
+def _is_quiet_prompt(messages: list[Json], texts: list[str], spoken: list[int]) -> bool:
+    """System text after a finished reply, which asks for neither more of it nor the next speaker."""
+    if not spoken or messages[spoken[-1]]["role"] != "assistant":
+        return False
+    following = texts[spoken[-1] + 1 :]
+    return any(following) and not any(text.startswith(_NUDGES) for text in following)
+
+
+def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> Visit:
+    messages, kind = _unmerged(messages), kind.strip().lower()
+    # Its connection test and raw prompts have the word of the request before. A chat has system text too.
+    is_raw = kind.startswith(_TAVERN) and len(messages) == 1 and not streamed
+    kind, texts = kind.removeprefix(_TAVERN).strip(), [_content(message)[0].lstrip() for message in messages]
+    spoken = _spoken(messages, texts)
     last = max((place for place in spoken if messages[place]["role"] == "user"), default=None)
-    closing = texts[last or 0 :]
-    is_chore = kind not in _CHAT_TYPES or any(
-        text.startswith(_IMPERSONATE)
-        or (not streamed and (_CHORE.match(text) or (len(spoken) == 1 and _TITLE.match(text))))
-        for text in closing
+    is_chore = (
+        is_raw
+        or kind not in _CHAT_TYPES
+        or (not kind and not streamed and _is_quiet_prompt(messages, texts, spoken))
+        or any(
+            f"\n\n{_IMPERSONATE}" in f"\n\n{text}"
+            or (not streamed and (_CHORE.match(text) or (len(spoken) == 1 and _TITLE.match(text))))
+            for text in texts[last or 0 :]
+        )
     )
     top, unspoken = spoken[0] if spoken else len(texts), sorted(set(range(len(texts))) - set(spoken))
     # A summary that an app keeps in its system text may quote an aside.
@@ -178,5 +219,5 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
         newest,
         after,
         is_chore,
-        kind,
+        "continue" if kind == "normal" and after else kind,  # The user has sent nothing new.
     )
