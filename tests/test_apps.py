@@ -137,6 +137,26 @@ def test_what_an_app_has_trimmed_from_its_history_is_recalled(world, model, app)
     assert "I keep bees" in model.last_chat[-1]["content"]
 
 
+def test_replies_in_a_row_are_rolled_back_together(world, model, app):
+    start = world.clock().isoformat()
+    app.say("I keep bees.", "A zeppelin!")
+    model.will("chat", "And a kayak!")
+    app.history.append({"role": "assistant", "content": app.send(app.history)})
+    world.confirm(world.nova.rollback, start)
+    app.say("hello")
+    assert not any(word in json.dumps(model.last_chat) for word in ("zeppelin", "kayak"))
+
+
+def test_a_line_in_the_users_role_that_got_no_reply_does_not_start_a_new_conversation(world, app):
+    app.say("I keep bees.")
+    app.history.append(user("The scene is a barn."))
+    app.say("hello")
+    app.say("Thanks")
+    assert [turn["conversation"] for turn in world.nova.turns()] == [
+        next(world.nova.turns())["conversation"]
+    ] * 6
+
+
 def test_an_older_swipe_an_edit_and_a_continuation(world, app):
     app.say("hello", "Reply one.")
     app.redo("Reply two.")

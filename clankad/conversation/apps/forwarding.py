@@ -5,12 +5,14 @@ from itertools import groupby
 
 from sqlalchemy import Connection, select
 
-from clankad.conversation.apps.visit import Json, Line, Visit
+from clankad.conversation.apps.visit import CONTINUE, Json, Line, Visit
 from clankad.intake.markers import UNHEARD
 from clankad.memory import tombstones
 from clankad.memory.tombstones import Forgotten
 from clankad.model.request import Message, alternating
 from clankad.vault.schema import among, conversations, turns
+
+_GO_ON = "Go on from where that reply stopped."
 
 
 def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visit:
@@ -21,11 +23,21 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
     )
     hidden = turns.c.muted | conversations.c.dream
     unwanted = set(db.scalars(said.where(hidden)))
-    unwanted |= {line.text for line in (*visit.history, *visit.after) if forgotten.bars(line.text, None)}
+    # Replies that follow one another in the app are one turn here.
+    runs = [
+        [line.text for line in run]
+        for role, run in groupby(visit.history, lambda line: line.role)
+        if role == "assistant"
+    ]
+    joined = {" ".join(run): run for run in runs if len(run) > 1}
+    sent = (*joined, *(line.text for line in (*visit.history, *visit.after)))
+    unwanted |= {text for text in sent if forgotten.bars(text, None)}
     if unwanted:
         unwanted -= set(
             db.scalars(said.where(~hidden, turns.c.status == "live", among(turns.c.text, unwanted)))
         )
+
+    unwanted |= {text for whole in unwanted & joined.keys() for text in joined[whole]}
 
     def cleared(text: str) -> str:
         return "\n".join(UNHEARD if forgotten.holds(each) else each for each in text.split("\n"))
@@ -59,7 +71,8 @@ def lines_for(visit: Visit, last: str, dropped: int) -> list[Line]:
     text = "\n\n".join(filter(None, (visit.notes * (not partial), last))) or "…"
     lines = [*history, replace(visit.newest, text=text), *visit.after]
     if partial:
-        lines.append(Line("user", visit.notes or "Go on from exactly where that reply stopped."))
+        told = visit.notes and (visit.is_chore or CONTINUE in visit.notes)
+        lines.append(Line("user", visit.notes if told else f"{visit.notes}\n\n{_GO_ON}".lstrip()))
     # A strict template wants the user to begin, and the two to take turns.
     lines = [*[Line("user", "…")] * (lines[0].role != "user"), *lines]
     joined = []

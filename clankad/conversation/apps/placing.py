@@ -5,7 +5,7 @@ In doubt nothing is retracted.
 """
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import Connection, func, select
@@ -101,7 +101,7 @@ def place(
                 return Placed(chat, tail, "edit", known["turn"])
         return Placed(chats[0][0] if follows_last and chats else new_chat, tail, "next")
     previous = asked[-1]
-    kept = talk[previous].text, talk[-1].text * (previous < len(talk) - 1)
+    kept = talk[previous].text, " ".join(line.text for line in talk[previous + 1 :])
     followed = [(chat, known) for chat, known in chats if known["said"] == before[previous]]
     for chat, known in followed:
         if not _differences(known["before"], before[:previous]):
@@ -129,4 +129,10 @@ def place(
         return Placed(followed[0][0], tail, "next")
     if earlier := _said_earlier(db, [chat for chat, _ in chats], kept[0], visit.newest.text):
         return Placed(earlier[0], tail, "again", earlier[1])
+    if (
+        previous == len(talk) - 1
+    ):  # Sent without asking for a reply, or a note of the app's in the user's role.
+        shorter = place(db, replace(visit, history=talk[:-1]), named, sure=sure)
+        if shorter.move == "next" and shorter.turn_id:
+            return replace(shorter, tail=tail)
     return Placed(new_chat, tail, "branch")

@@ -14,10 +14,10 @@ Json = dict[str, Any]
 SLEEP = ("/sleep", "/quit")
 PICTURE = "[a picture]"
 _CHAT_TYPES = ("", "normal", "swipe", "regenerate", "continue")
-_CONTINUE = "[Continue your last message"
+CONTINUE = "[Continue your last message"
 _IMPERSONATE = "[Write your next reply from the point of view of"
 _NEXT_SPEAKER = "[Write the next reply only as"
-_NUDGES = (_CONTINUE, _IMPERSONATE, _NEXT_SPEAKER)
+_NUDGES = (CONTINUE, _IMPERSONATE, _NEXT_SPEAKER)
 _TAVERN = "sillytavern"  # It puts this ahead of its word for a request.
 _FILLER = "[start a new chat]"
 # How the apps open their requests for titles, tags, summaries and pictures. None of those is streamed.
