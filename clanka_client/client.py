@@ -125,7 +125,7 @@ class Client:
         return self.call("POST", "/companions", given(name=name, soul=soul))
 
     def create_from_card(self, name: str, card: bytes, user: str | None = None) -> shapes.Created:
-        """`card` is a character card's file, and `user` stands in for its `{{user}}`."""
+        """`card` is the bytes of a character card's file, and `user` stands in for its `{{user}}`."""
         return self.call("POST", "/souls/card", upload=card, name=name, user=user)
 
     def restore(self, upload: Iterable[bytes], passphrase: str, *, replace: bool = False) -> shapes.Restored:

@@ -182,7 +182,7 @@ class Companion(Doctoring):
         return self._post("soul/fork")
 
     def add_lore(self, file: bytes, user: str | None = None) -> shapes.LoreAdded:
-        """From a World Info file, or a card's book."""
+        """`file` is the bytes of a World Info file, or of a card with a book."""
         return self.client.call("POST", f"{self.path}/lore", upload=file, user=user)
 
     def persona(self) -> shapes.Persona:

@@ -305,6 +305,16 @@ def test_documents_ahead_of_a_message_are_passed_on_and_not_stored(world, model,
     assert world.turns() == ["I keep bees.", "I hear you."]
 
 
+def test_the_plain_model_has_the_gate_and_a_chore_cant_freeze(world, model, app):
+    body = {"model": "clanka:plain", "messages": [user(f"Is {world.doctor_token} safe?")]}
+    assert world.http.post("/v1/chat/completions", json=body).is_success
+    assert model.last_chat == [user("Is [redacted doctor token] safe?")]
+    with pytest.raises(openai.PermissionDeniedError):
+        app.sdk.chat.completions.create(**body)
+    app.send([user(world.doctor_token)], extra_headers={"X-Clanka-Type": "cron"})
+    assert not world.nova.state()["frozen"]
+
+
 def test_incognito_recalls_and_records_nothing(world, model):
     world.say("My sister lives in Lisbon.")
     before = world.decrypted()

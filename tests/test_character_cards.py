@@ -110,14 +110,33 @@ def test_lore_comes_up_by_its_keys_and_goes_where_its_companion_goes(world, mode
         (charx("other.json"), "damaged"),
         (b"[1]", "not a character card"),
         (b'{"description": 5}', "description"),
-        (b'{"entries": {}}', "no character"),
-        (
-            b'{"description": "x", "character_book": {"entries": [{"keys": ["/(/"], "content": "y"}]}}',
-            "pattern",
-        ),
+        (b'{"entries": {}}', "no V1, V2 or V3 card"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_bad_card_is_a_clear_error_and_creates_nothing(world, data, cause):
     assert cause in world.http.post("/v1/souls/card?name=Tam", content=data).json()["detail"]
     assert len(world.client.companions()) == 1
+
+
+def test_a_bad_key_or_another_name_gets_a_notice_and_an_embedded_books_logic_is_kept(world):
+    entry = {
+        "keys": ["/(/", "mill"],
+        "secondary_keys": ["wind"],
+        "content": "It burnt.",
+        "extensions": {"selectiveLogic": 2},
+    }
+    card = {
+        "name": "Sera",
+        "description": "A miller.{{// " + "x" * 3000 + "}}",
+        "character_book": {"entries": [entry]},
+    }
+    made = world.client.create_from_card("Bob", json.dumps(card).encode())
+    assert all(text in " ".join(made["notices"]) for text in ("left out: /(/", "calls it Sera"))
+    bob = world.client.companion("Bob")
+    assert "xxx" not in bob.persona()["persona"]
+    told = [
+        "burnt" in bob.begin_turn(text, conversation=text)["context"]
+        for text in ("The mill", "Wind at the mill")
+    ]
+    assert told == [True, False]

@@ -3,12 +3,14 @@
 import json
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.outsiders import ENVIRONMENTS, SCRIPTS, hermes, hermes_folder
-from tests.scripted import calls, keep_everything
+from tests.outsiders import ENVIRONMENTS, SCRIPTS, hermes, hermes_folder, run
+from tests.scripted import Status, calls, keep_everything
+from tests.world import ROOT
 
 pytestmark = pytest.mark.clients
 KEY = "sk-proj-" + "a1B2" * 12
@@ -85,6 +87,28 @@ def test_tools_subagents_and_hermess_own_nudges_are_not_taken_for_the_user(world
     assert world.turns()[4:] == ["I keep bees.", "I hear you."]
 
 
+def test_a_failed_reply_and_a_turn_cut_short_lose_nothing(world, model, nova):
+    nova("Hello")
+    model.default["chat"] = Status(400)
+    with suppress(AssertionError):  # Whatever its exit status.
+        nova("My cat is Miso.", "--continue")
+    model.default["chat"] = lambda request: (
+        calls("clanka_recall", query="cat") if "tools" in request else "Yes."
+    )
+    nova("Are you there?", "--continue", "--max-turns", "1")
+    assert world.turns() == ["Hello", "I hear you.", "My cat is Miso.", "Are you there?", "Yes."]
+
+
+def test_what_hermes_writes_around_a_message_is_not_the_users():
+    program = f"""import sys; sys.path.insert(0, {str(ROOT / "clanka_client" / "hermes")!r})
+from agent.learn_prompt import build_learn_prompt
+from plugin.words import own_words
+seen = "[The user attached an image:\\nA pilot.]\\n[You can examine it at /a.png]\\n\\n"
+texts = build_learn_prompt("baking"), 2 * seen + "[waves] Hi", "[User attached file: a]"
+print(list(map(own_words, texts)))"""
+    assert run("hermes", "python", "-c", program).stdout == "[None, '[waves] Hi', None]\n"
+
+
 def test_a_profile_with_a_model_of_its_own_keeps_it_and_still_remembers(world, model):
     own = f'model: {{provider: custom, default: mine, base_url: "{model.url}", api_key: x, context_length: 64000}}\n'
     folder = hermes_folder("nova", own)
@@ -130,9 +154,8 @@ def test_nightshade_lints_a_soul_and_creates_its_companion(empty, model):
     assert "scanner" not in empty.cli("hermes", "nightshade").stderr
     soul = '+++\nid = "draft"\nname = "Vega"\ncontrariness = 0.9\n+++\nYou are Vega.\n'
     mended = soul + "\n## Values\n- You tell the truth.\n"
-    model.will(
-        "chat", calls("lint_soul", text=soul), calls("create_companion", name="Vega", soul=mended), "Done."
-    )
+    model.will("chat", calls("lint_soul", text=soul), calls("create_companion", name="Vega", text=mended))
+    model.will("chat", calls("create_companion", name="Vega", soul=mended), "Done.")
     assert hermes("nightshade", "-z", f"Make me a Vega. {KEY}").stdout == "Done.\n"
     assert tools_offered(model) == {"lint_soul", "create_companion", "memory"}
     assert "You are Nightshade" in model.last_chat[0]["content"]

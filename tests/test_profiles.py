@@ -53,6 +53,20 @@ def test_refresh_updates_what_is_clankas_and_keeps_what_is_the_users(world):
     assert (folder / "SOUL.md").read_text() == "My own."
 
 
+def test_a_profile_with_half_a_model_and_a_fallback_is_completed_and_follows_a_fork(world):
+    own = "model: {context_length: 99000}\nagent: {disabled_toolsets: [browser]}\nfallback_providers: [{model: x}]\n"
+    config = hermes_folder("nova", own) / "config.yaml"
+    assert "has a fallback model" in world.cli("hermes", "profile", "nova").stderr
+    assert "[browser, session_search]" in config.read_text()
+    world.say("Hello")
+    world.edit_soul("dry, gentle", "sharp")
+    forked = world.nova.fork_soul()["id"]
+    assert "archived or gone" in world.cli("hermes", "refresh", status=1).stderr
+    world.cli("hermes", "profile", "nova", "Nova")
+    assert forked in config.read_text()
+    assert world.client.tokens()[-1]["companion"] == forked
+
+
 def test_what_cant_be_a_profile_is_refused_and_left_untouched(world):
     for settings, cause in (("memory: {provider: other}", "only one"), ("a: [b\nc: d", "not valid YAML")):
         folder = hermes_folder("nova", settings)

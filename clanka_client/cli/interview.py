@@ -87,7 +87,7 @@ def _agreed_persona(client: "Client", name: str, brief: str) -> str:
 def interview(name: str | None, as_json: bool) -> None:
     """Answer a few questions, read the soul that the model writes, and create its companion.
 
-    An empty answer skips a question. Piped input is one answer a line.
+    An empty answer skips a question. Piped input is one answer a line, then an empty line to accept the soul.
     """
     client = connect()
     client.load_model()

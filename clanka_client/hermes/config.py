@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
 from clanka_client.errors import ClankaError
@@ -22,7 +23,8 @@ class Config:
             loaded = self._yaml.load(self._text)
         except YAMLError as error:
             where = f":{mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-            raise ClankaError(f"{path}{where}: not valid YAML. Mend it first; nothing was changed.") from None
+            fault = "a key is given twice" if isinstance(error, DuplicateKeyError) else "not valid YAML"
+            raise ClankaError(f"{path}{where}: {fault}. Mend it first; nothing was changed.") from None
         if not isinstance(loaded, dict | None):
             raise ClankaError(f"{path} does not hold settings. Mend it first; nothing was changed.")
         self._root: Any = {} if loaded is None else loaded
@@ -48,6 +50,11 @@ class Config:
                 place = place[section]
             place[last] = wanted[key]
         return kept
+
+    def include(self, key: str, item: str) -> None:
+        there = self.get(key) or []
+        if isinstance(there, list) and item not in there:
+            self.merge({key: [*there, item]}, {key: self.get(key)})
 
     def save(self) -> None:
         self._yaml.dump(self._root, text := io.StringIO())

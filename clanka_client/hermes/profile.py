@@ -29,9 +29,13 @@ _MEMORY: Settings = {
     "memory.memory_enabled": False,
     "memory.user_profile_enabled": False,
     "memory.nudge_interval": 0,
-    "agent.disabled_toolsets": ["session_search"],
 }
-_SIDE_TASKS = ("compression", "title_generation", "vision", "approval", "goal_judge", "background_review")
+_SIDE_TASKS = """approval background_review compression curator goal_judge kanban_decomposer mcp memory_query_rewrite
+monitor profile_describer skills_hub title_generation triage_specifier tts_audio_tags vision web_extract""".split()
+_FALLBACK = (
+    "Warning: this profile has a fallback model. Whenever Clanka fails or is frozen, Hermes sends it the whole chat as "
+    "typed, with asides, credentials and the doctor token."
+)
 _OWN_MODEL = (
     "Warning: this profile has a model of its own, which is left as it is. Turns are recorded and recalled, but "
     "asides, credentials and the doctor token reach that model as typed. To prevent that, remove `model` from {path} "
@@ -142,22 +146,30 @@ def make(client: Client, name: str, companion: str | None) -> Profile:
         raise ClankaError(
             f"That profile has the memory provider {other}, and Hermes runs only one. Choose another name."
         )
-    if link and link["companion"] != companion:
+    living = [None, *(each["id"] for each in client.companions() if not each["archived"])]
+    if companion not in living:
+        raise ClankaError(
+            f"{companion} is archived or gone. `clanka hermes profile {folder.name} SOUL` names another."
+        )
+    if link and link["companion"] != companion and link["companion"] in living:
         # Its sessions would be sent to the new companion as history.
         raise ClankaError(
             f"That profile is {link['companion'] or 'Nightshade'} already. Choose another name."
         )
     persona, written = _persona(client, companion), link.get("settings", {})
-    if link.get("key_id") not in [each["id"] for each in client.tokens()]:
+    if (link.get("key_id"), companion) not in [(each["id"], each["companion"]) for each in client.tokens()]:
         issued = client.issue_token(["chat" if companion else "create"], companion, f"hermes {folder.name}")
         link |= {"key_id": issued["id"], "key": issued["token"]}
     ours = (f"{client.url}/v1", written.get("model.base_url", ""))
-    relayed = not config.get("model") or config.get("model.base_url") in ours
+    own = any(config.get(f"model.{key}") for key in ("default", "model", "provider", "base_url"))
+    relayed = not own or config.get("model.base_url") in ours
     wanted = _MEMORY | ({} if companion else {"platform_toolsets.cli": ["memory"]})
     if relayed:
         window = client.status()["model"]["context_window"]
         wanted |= _through_clanka(client.url, link["key"], companion or "clanka:plain", window)
     kept = config.merge(wanted, written)
+    if not link.get("settings"):  # Once, so that its owner can take it out again.
+        config.include("agent.disabled_toolsets", "session_search")
 
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     notices = _write_soul(folder / "SOUL.md", persona, link.get("persona"))
@@ -172,8 +184,13 @@ def make(client: Client, name: str, companion: str | None) -> Profile:
 
     if kept:
         notices.append(f"Left as you set them, though Clanka would choose otherwise: {', '.join(kept)}.")
+    if any(key.endswith("_enabled") for key in kept):
+        notices.append(
+            "Hermes's own memory is on. It is kept in the clear, and `clanka forget` can't reach it."
+        )
     if relayed:
         notices += _model_warnings(client)
+        notices += [_FALLBACK] * any(map(config.get, ("fallback_providers", "fallback_model")))
     elif companion:
         notices.append(_OWN_MODEL.format(path=folder / "config.yaml"))
     soul = (folder / "SOUL.md").read_text(encoding="utf-8-sig")

@@ -206,9 +206,9 @@ async def complete_chat(
     if companion:
         chat = x_clanka_chat or x_openwebui_chat_id
         named = f"app-{companion.safe(chat)}" if chat else None
-        work = Relay(companion, call, named, body.model.lower().endswith(INCOGNITO)).run()
+        work = Relay(companion, daemon.hosted, call, named, body.model.lower().endswith(INCOGNITO)).run()
     else:
-        work = call.plainly(daemon.shared.slot)
+        work = call.plainly(daemon.shared.slot, daemon.roster.safe)
     task = _start(work, call.stop, request)
     task.add_done_callback(lambda _: texts.put_nowait(None))
     head = {

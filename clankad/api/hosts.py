@@ -34,6 +34,11 @@ class HostsReply(Body):
     stopped: bool = Field(False, description="The user cut it short.")
 
 
+class LateReply(WhichChat):
+    message: str = Field(max_length=MAX_MESSAGE, description="As it was typed. If empty, whichever waits.")
+    reply: str = Field(max_length=MAX_MESSAGE)
+
+
 class Quoted(WhichChat):
     quote: str = Field(
         min_length=1, max_length=2000, description="The user's words, from the newest message."
@@ -65,6 +70,11 @@ async def finish_turn(
     body: HostsReply,
 ) -> Reply:
     return await daemon.hosted.finish(companion, turn, body.reply, body.stopped)
+
+
+@router.post("/turns/conclude", summary="Store a reply, if its message still lacks one", **needs("chat"))
+async def conclude_turn(companion: TheCompanion, daemon: TheDaemon, body: LateReply) -> Reply:
+    return await daemon.hosted.conclude(companion, body.conversation, body.message, body.reply)
 
 
 @router.post(

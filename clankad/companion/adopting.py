@@ -22,17 +22,31 @@ class LoreAdded:
 
 
 def _notices(character: Character) -> list[str]:
-    return [f"These macros were left out: {', '.join(character.unfilled[:20])}."] * bool(character.unfilled)
+    left_out = {
+        "macros": character.unfilled,
+        "keys are too long or no valid /pattern/, and": character.bad_keys,
+    }
+    return [
+        f"These {what} were left out: {', '.join(each[:40] for each in found[:20])}."
+        for what, found in left_out.items()
+        if found
+    ]
 
 
 async def from_card(roster: Roster, data: bytes, name: str, user: str) -> Created:
     character = await asyncio.to_thread(character_cards.read, data, name, user)
     if not character.persona:
-        raise BadInput("This file describes no character. `clanka soul lore` adds World Info to a companion.")
+        raise BadInput(
+            "This is no V1, V2 or V3 card with a character in it. `clanka soul lore` adds World Info to a companion."
+        )
     created, notices = (
         await roster.create(name, character.persona, lore=character.lore.as_toml()),
         _notices(character),
     )
+    if character.names and name.casefold() not in map(str.casefold, character.names):
+        notices.append(
+            f"The card calls it {character.names[0][:80]}. Where it spells that out, edit the soul."
+        )
     if count := len(character.lore.entry):
         notices.append(
             f"Its book is now {counted(count, 'entry', 'entries')} of lore, in {roster.place(created.id).lore}"

@@ -4,12 +4,13 @@ import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from clanka_client.home import write_private
 from clankad.companion.companion import Companion, Shared
 from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
+from clankad.intake.gate import admit
 from clankad.settings import Watched
 from clankad.soul.lore import load_lore
 from clankad.soul.parse import Soul, load_soul
@@ -72,6 +73,13 @@ class Roster:
 
     def listed(self) -> list[Listed]:
         return [self._listed(companion_id) for companion_id in self.ids()]
+
+    def safe(self, text: str) -> str:
+        """The gate, for text that belongs to no one companion."""
+        for companion_id in self.ids():
+            with suppress(BadFile):
+                text = admit(text, self._soul(companion_id).current.front.doctor_token).text
+        return text
 
     def find(self, wanted: str) -> str:
         """The id for an id or a name."""

@@ -6,6 +6,8 @@ from clankad.companion.companion import Companion
 from clankad.conversation.exchange import FROZEN, Exchange, Said, begin, finish, froze
 from clankad.conversation.talk import Reply, floor, reply_of
 from clankad.errors import Frozen, NotFound, VaultError
+from clankad.intake import gate
+from clankad.memory import transcript
 from clankad.model.request import Message
 
 MOST_WAITING = 64
@@ -27,6 +29,24 @@ class Hosted:
     def __init__(self) -> None:
         self._waiting: dict[tuple[Companion, int], Exchange] = {}
 
+    def keep(self, companion: Companion, exchange: Exchange) -> None:
+        self._waiting[companion, exchange.turn.id] = exchange
+        for oldest in list(self._waiting)[:-MOST_WAITING]:
+            del self._waiting[oldest]
+
+    def drop(self, companion: Companion, exchange: Exchange) -> None:
+        self._waiting.pop((companion, exchange.turn.id), None)
+
+    async def conclude(self, companion: Companion, chat: str | None, message: str, reply: str) -> Reply:
+        """Finishes the chat's newest message, if it is this one and still waits."""
+        talk = await companion.vault.read(transcript.find_open, chat)
+        last = await companion.vault.read(transcript.page, talk.id, None, 1, True) if talk else []
+        waiting = self._waiting.get((companion, last[0].id)) if last else None
+        token = companion.soul.front.doctor_token
+        if waiting and (not message.strip() or waiting.heard.text == gate.hear(message, token).text):
+            return await self.finish(companion, waiting.turn.id, reply, False)
+        return Reply()
+
     async def begin(self, companion: Companion, said: Said) -> Begun:
         try:
             if await froze(companion, said):  # Ahead of any reply under way.
@@ -38,9 +58,7 @@ class Hosted:
         finally:
             companion.shared.wake()
         turn, prompt = exchange.turn, exchange.prompt
-        self._waiting[companion, turn.id] = exchange
-        for oldest in list(self._waiting)[:-MOST_WAITING]:
-            del self._waiting[oldest]
+        self.keep(companion, exchange)
         notices += exchange.heard.notices + prompt.directions.notices
         return Begun(turn.id, turn.conversation, prompt.messages, prompt.lead, prompt.max_tokens, notices)
 

@@ -10,15 +10,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import png
-from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from clankad.errors import BadInput
 from clankad.settings import reasons
-from clankad.soul.lore import Entry, Lore
+from clankad.soul.lore import Entry, Lore, is_usable
 
 LARGEST_JSON = 10_000_000
 _NEEDS = {0: "any", 1: "not all", 2: "none", 3: "all"}
-_MACRO = re.compile(r"\{\{([^{}]{1,2000})\}\}|<(BOT|USER|CHAR)>", re.IGNORECASE)
+_MACRO = re.compile(r"\{\{([^{}]+)\}\}|<(BOT|USER|CHAR)>", re.IGNORECASE)
 
 
 class _Lenient(BaseModel):
@@ -40,7 +48,9 @@ class _BookEntry(_Lenient):
     disable: bool = False
     constant: bool = False
     selective: bool = True
-    logic: int = Field(0, validation_alias="selectiveLogic")
+    logic: int | None = Field(
+        0, validation_alias=AliasChoices("selectiveLogic", AliasPath("extensions", "selectiveLogic"))
+    )
     order: float = Field(0, validation_alias=AliasChoices("insertion_order", "order"))
 
 
@@ -54,6 +64,8 @@ class _Book(_Lenient):
 
 
 class _Card(_Lenient):
+    name: str = ""
+    nickname: str = ""
     system_prompt: str = ""
     description: str = ""
     personality: str = ""
@@ -61,6 +73,7 @@ class _Card(_Lenient):
     first_mes: str = ""
     mes_example: str = ""
     post_history_instructions: str = ""
+    note: str = Field("", validation_alias=AliasPath("extensions", "depth_prompt", "prompt"))
     character_book: _Book = _Book()
 
 
@@ -69,6 +82,8 @@ class Character:
     persona: str
     lore: Lore
     unfilled: list[str]  # Macros that mean nothing here, and were left out.
+    bad_keys: list[str]
+    names: list[str]  # Its own, on the card.
 
 
 def _json_in(data: bytes) -> bytes:
@@ -122,25 +137,28 @@ class _Filling:
         return re.sub(r"(?im)^\s*(?:<START>|\+\+\+)\s*$", "", text).replace("<!--", "<!-").strip()
 
 
-def _lore(book: _Book, fill: _Filling) -> Lore:
-    entries = []
+def _lore(book: _Book, fill: _Filling) -> tuple[Lore, list[str]]:
+    """With the keys that had to be left out."""
+    entries, bad = [], list[str]()
     for each in sorted(book.entries, key=lambda each: -each.order):
         text = fill(re.sub(r"(?m)^@@.*\n?", "", each.content))
-        if each.enabled and not each.disable and text and (each.keys or each.constant):
+        off = each.disable or not each.enabled or re.search(r"(?m)^@@dont_activate\s*$", each.content)
+        if not off and text and (each.keys or each.constant):
             keys, also = (
                 [key if key.startswith("/") else fill(key) for key in its]
                 for its in (each.keys, each.also * each.selective)
             )
+            bad += [key for key in (*keys, *also) if not is_usable(key)]
             entries.append(
                 {
-                    "keys": keys,
+                    "keys": list(filter(is_usable, keys)),
                     "text": text,
                     "always": each.constant,
-                    "also": also,
-                    "needs": _NEEDS.get(each.logic, "any"),
+                    "also": list(filter(is_usable, also)),
+                    "needs": _NEEDS.get(each.logic or 0, "any"),
                 }
             )
-    return Lore(entry=list(map(Entry.model_validate, entries)))
+    return Lore(entry=list(map(Entry.model_validate, entries))), bad
 
 
 def read(data: bytes, name: str, user: str) -> Character:
@@ -148,7 +166,7 @@ def read(data: bytes, name: str, user: str) -> Character:
     document, fill = _document(data), _Filling(name, user)
     try:
         card = _Card.model_validate({"character_book": document} if "entries" in document else document)
-        lore = _lore(card.character_book, fill)
+        lore, bad_keys = _lore(card.character_book, fill)
     except ValidationError as error:
         raise BadInput("In this card, {}: {}.".format(*reasons(error)[0])) from None
     sections = {
@@ -156,7 +174,10 @@ def read(data: bytes, name: str, user: str) -> Character:
         "Your personality": card.personality,
         "Your situation": card.scenario,
         "How you talk, in made-up examples": f"{card.first_mes}\n\n{card.mes_example}",
-        "Always": card.post_history_instructions,
+        "Always": f"{card.note}\n\n{card.post_history_instructions}",
     }
     written = [f"## {title}\n\n{text}" for title, given in sections.items() if (text := fill(given))]
-    return Character("\n\n".join([f"You are {name}."] * bool(written) + written), lore, sorted(fill.unknown))
+    persona = "\n\n".join([f"You are {name}."] * bool(written) + written)
+    return Character(
+        persona, lore, sorted(fill.unknown), bad_keys, list(filter(None, (card.nickname, card.name)))
+    )

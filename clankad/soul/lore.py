@@ -13,7 +13,7 @@ from clankad.errors import BadFile
 from clankad.settings import read_text, reasons
 from clankad.text.phrases import tokens
 
-MOST_ENTRIES, SCANNED, PATTERN_SECONDS = 5000, 4000, 0.01
+MOST_ENTRIES, LONGEST_KEY, SCANNED, PATTERN_SECONDS = 5000, 500, 4000, 0.01
 _PATTERN = regex.compile(r"/(.+)/([a-z]*)", regex.DOTALL)
 
 
@@ -24,15 +24,20 @@ def _compiled(key: str) -> "regex.Pattern[str] | str":
     return f" {' '.join(tokens(key))} "
 
 
-def _usable(key: str) -> str:
+def is_usable(key: str) -> bool:
     try:
-        _compiled(key)
+        return len(key) <= LONGEST_KEY and bool(_compiled(key))
     except regex.error:
-        raise ValueError("is not a valid /pattern/") from None
+        return False
+
+
+def _usable(key: str) -> str:
+    if not is_usable(key):
+        raise ValueError(f"is not a valid /pattern/, or is over {LONGEST_KEY} characters")
     return key
 
 
-Key = Annotated[str, Field(max_length=500), AfterValidator(_usable)]
+Key = Annotated[str, AfterValidator(_usable)]
 
 
 class Entry(BaseModel):

@@ -22,7 +22,7 @@ from .words import own_words, with_only_the_users, without
 _this_thread = threading.local()  # Hermes starts a turn and makes its requests on one thread.
 
 
-@dataclass
+@dataclass(eq=False)
 class Turn:
     chat: str
     words: str
@@ -105,7 +105,7 @@ class CompanionMemory(Provider):
         try:
             return self._begin(self._turn) if self._turn and not self._relayed else ""
         except Refused as error:
-            warn(error)
+            warn(f"This turn is not recorded. {error}")
             return f"This exchange is not being remembered, and the user should be told why: {error}"
 
     def _as_the_companion(self, request: Json) -> Json:
@@ -135,16 +135,23 @@ class CompanionMemory(Provider):
 
     def sync_turn(self, user_content: str, assistant_content: str, **_: Any) -> None:
         words = own_words(user_content)
-        turn = next((each for each in self._unfinished.copy() if each.words in (words, "")), None)
-        if not (turn and words):
+        waiting = list(self._unfinished)
+        # Hermes gives a message with pictures as "" at first.
+        same = [each for each in waiting if each.words == words] or [
+            each for each in waiting if not each.words
+        ]
+        if not (same and words):
             return
-        self._unfinished.remove(turn)
+        for over in waiting[: waiting.index(turn := same[-1]) + 1]:
+            self._unfinished.remove(over)
         try:
             if not turn.taken:
                 turn.words = words
                 self._begin(turn)
             if turn.begun:
                 self.daemon.call(f"{self._path}/turns/{turn.begun}/finish", {"reply": assistant_content})
+            else:  # After its last tool call, Hermes may have got the reply by a request that this never saw.
+                self._call("turns/conclude", turn.chat, message=turn.words, reply=assistant_content)
         except Refused as error:
             warn(error)
 

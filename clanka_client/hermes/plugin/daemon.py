@@ -56,7 +56,8 @@ class Daemon:
                 with opener.open(request, timeout=SECONDS) as answer:
                     return dict(json.load(answer))
             except urllib.error.HTTPError as refusal:
-                raise Refused(json.load(refusal)["detail"]) from None
+                revoked = "This profile's key was revoked. `clanka hermes refresh` makes a new one."
+                raise Refused(revoked if refusal.code == 401 else json.load(refusal)["detail"]) from None
         except (OSError, ValueError, KeyError):
             raise Refused(
                 f"Clanka does not answer at {self.url}. `clanka hermes refresh` starts it and updates its address."

@@ -56,8 +56,12 @@ class Provider(MemoryProvider):  # type: ignore[misc]
 
     def handle_tool_call(self, tool_name: str, args: Json, **_: Any) -> str:
         tool = self._tools[tool_name]
+        if missing := [key for key in tool.arguments if not args.get(key)]:
+            return json.dumps(
+                {"error": f"Nothing was done. These arguments are missing: {', '.join(missing)}."}
+            )
         try:
-            answer = self.daemon.call(tool.route, {key: args.get(key) for key in tool.arguments})
+            answer = self.daemon.call(tool.route, {key: args[key] for key in tool.arguments})
         except Refused as error:
             return json.dumps({"error": str(error)})
         if tool.shown:

@@ -6,9 +6,19 @@ from agent.skill_commands import extract_user_instruction_from_skill_message
 
 from .daemon import Json
 
-_NOT_THE_USERS = ("[IMPORTANT:", "[ASYNC DELEGATION", "[Continuing toward", "[SYSTEM:", "[System:")
+_NOT_THE_USERS = (
+    "[IMPORTANT:",
+    "[ASYNC DELEGATION",
+    "[Continuing toward",
+    "[SYSTEM:",
+    "[System:",
+    "[/",
+    "[The work looks",
+)
 _AHEAD = re.compile(
-    r"\A(?:\[(?:System note:|Note: model|The user (?:sent|attached) |Replying to).*?\](?:\n+|\Z))+", re.DOTALL
+    r"\A(?:\[(?:System note:|Note: model|(?:The u|U)ser (?:sent|attached) |Replying to|If you need a closer"
+    r"|You can examine).*?\](?:\n+|\Z))+",
+    re.DOTALL,
 )
 _BEHIND = re.compile(r"\n\n--- (?:Context Warnings|Attached Context) ---\n.*", re.DOTALL)
 _BLOCKED = re.compile(r"\[BLOCKED: SOUL\.md [^\]]*\]")
@@ -40,9 +50,12 @@ def with_only_the_users(messages: list[Json], typed: Json, words: str) -> list[J
     """
     if typed not in messages:
         return None
-    place, added = len(messages) - 1 - messages[::-1].index(typed), list[Json]()
+    place, said = len(messages) - 1 - messages[::-1].index(typed), [typed]
     content = typed["content"]
-    if words and isinstance(content, str) and (rest := "".join(content.rsplit(words, 1)).strip()):
-        typed, added = typed | {"content": words}, [{"role": "system", "content": rest}]
+    if words and isinstance(content, str) and words in content:
+        # Hermes joins a message that got no reply to the next. As history, it is neither stored again nor retracted.
+        ahead, _, behind = (part.strip() for part in content.rpartition(words))
+        parts = ("user", ahead), ("user", words), ("system", behind)
+        said = [{"role": role, "content": text} for role, text in parts if text]
     later = [each | {"role": "system"} if each["role"] == "user" else each for each in messages[place + 1 :]]
-    return [*messages[:place], typed, *added, *later]
+    return [*messages[:place], *said, *later]

@@ -61,8 +61,9 @@ class Call:
             return Relayed(answer.text, answer.finish, answer.tool_calls, answer.warnings, answer.usage)
         return Relayed(shown, "stopped")
 
-    async def plainly(self, slot: Slot) -> Relayed:
+    async def plainly(self, slot: Slot, safe: Callable[[str], str]) -> Relayed:
         """With no companion: only the gate stands between the app and the model."""
+        visit = await asyncio.to_thread(forwarding.through, safe, self.visit)
         with slot.chatting():
             slot.cached = None
-            return await self.generate(slot.model, self.visit, "", self.visit.newest.text)
+            return await self.generate(slot.model, visit, "", visit.newest.text)

@@ -1,5 +1,6 @@
 """What goes on to the model: one system message, the app's history, and a last message with what changes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby
 
@@ -59,6 +60,16 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
         system=cleared(visit.system),  # An app's summary of the chat comes in one of these two.
         notes=cleared(visit.notes),
         newest=replace(visit.newest, text=cleared(visit.newest.text)) if visit.is_chore else visit.newest,
+    )
+
+
+def through(safe: Callable[[str], str], visit: Visit) -> Visit:
+    history, [newest], after = (
+        [replace(line, text=safe(line.text)) for line in lines]
+        for lines in (visit.history, [visit.newest], visit.after)
+    )
+    return replace(
+        visit, system=safe(visit.system), notes=safe(visit.notes), history=history, newest=newest, after=after
     )
 
 

@@ -21,6 +21,7 @@ from clankad.conversation.exchange import (
     prompted,
     require_ready,
 )
+from clankad.conversation.hosted import Hosted
 from clankad.conversation.prompt import unrecorded
 from clankad.conversation.talk import floor
 from clankad.doctor.undo import undo
@@ -32,6 +33,7 @@ from clankad.memory import log
 @dataclass
 class Relay:
     companion: Companion
+    hosted: Hosted
     call: Call
     named: str | None  # The app's id for the chat, if it sends one.
     incognito: bool
@@ -91,6 +93,7 @@ class Relay:
         if visit.partial is not None and placed.move != "again":  # It was begun elsewhere: in incognito, say.
             return await self._unrecorded(chat)
         exchange, retraction = await self._begin(placed)
+        self.hosted.drop(companion, exchange)
         companion.shared.slot.cached = (
             None  # No reflection can extend the app's prompt, so each waits for a pause.
         )
@@ -109,6 +112,7 @@ class Relay:
             raise
         notices = exchange.heard.notices + prompt.directions.notices + relayed.notices
         if relayed.tool_calls:  # The app comes back with their results, and the reply follows then.
+            self.hosted.keep(companion, exchange)
             return replace(relayed, notices=notices)
         whole = " ".join(filter(None, (visit.partial, relayed.text)))
         finished = await finish(companion, exchange, whole, stopped=relayed.finish == "stopped")
@@ -116,7 +120,7 @@ class Relay:
 
     async def run(self) -> Relayed:
         companion, visit = self.companion, self.call.visit
-        if await froze(companion, Said(visit.typed)):
+        if not visit.is_chore and await froze(companion, Said(visit.typed)):
             return Relayed(FROZEN)
         command = visit.typed.strip().lower() in SLEEP and not visit.is_chore
         follows_last = command or visit.typed.lstrip().startswith("~~")
