@@ -81,7 +81,7 @@ def main(file: Path, questions: int, url: str | None, model: str | None) -> None
         for number, sample in enumerate(samples):
             turns = list(records(sample))
             companion = client.companion(client.create(f"Wren {number}", PERSONA)["id"])
-            companion.import_lines(json.dumps(turn).encode() + b"\n" for turn in turns)
+            companion.import_file(json.dumps(turn).encode() + b"\n" for turn in turns)
             companion.set_store("imported", auto_recall=True)
             companion.set_store("conversations", auto_recall=False)  # No answer may see another.
             wait_for_vectors(companion)

@@ -116,7 +116,7 @@ def main(path: Path, signals: list[str]) -> None:
         client, loaded = Client.local(home), []
         for number, sample in enumerate(json.loads(path.read_bytes())):
             companion = client.companion(client.create(f"Sample {number}")["id"])
-            companion.import_lines(json.dumps(record).encode() + b"\n" for record in records(sample))
+            companion.import_file(json.dumps(record).encode() + b"\n" for record in records(sample))
             loaded.append((sample, companion))
         for _, companion in loaded:
             wait_for_vectors(companion)

@@ -34,7 +34,7 @@ def main(path: Path, python: str) -> None:
 
         client = Client.local(home)
         nova = client.companion(client.create("Nova")["id"])
-        nova.import_lines(json.dumps(turn).encode() + b"\n" for turn in turns)
+        nova.import_file(json.dumps(turn).encode() + b"\n" for turn in turns)
         wait_for_vectors(nova)
         label = ask(turns)
         results: dict[str, list[tuple[float, float]]] = {"Clanka": [], label: []}

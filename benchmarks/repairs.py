@@ -76,7 +76,7 @@ def main(path: Path, size: int) -> None:
     with temporary_home(model=model, embedder={"enabled": False}, **settings) as home:
         client = Client.local(home)
         companion = client.create("Nova")["id"]
-        client.companion(companion).import_lines(upload(originals, size))
+        client.companion(companion).import_file(upload(originals, size))
         stop(home)
         fill_in(home, companion, [record["text"] for record in originals], size)
         give_it_a_past(place := Place(home, companion), size)

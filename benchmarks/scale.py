@@ -101,7 +101,7 @@ def main(path: Path, size: int) -> None:
         client = Client.local(home)
         companion = client.create("Nova")["id"]
         start = time.perf_counter()
-        imported = client.companion(companion).import_lines(upload(originals, size))["imported"]
+        imported = client.companion(companion).import_file(upload(originals, size))["imported"]
         print(f"import of {imported} turns: {time.perf_counter() - start:.1f} s", flush=True)
         stop(home)
         fill_in(home, companion, [record["text"] for record in originals], size)

@@ -1,18 +1,17 @@
 """One companion's routes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from clanka_client import shapes
-from clanka_client.doctoring import Doctoring
+from clanka_client.archiving import Archiving
 from clanka_client.wire import Json, message, utc_offset
 
 if TYPE_CHECKING:
     from clanka_client.line import Line
 
 
-class Companion(Doctoring):
+class Companion(Archiving):
     """From `Client.companion`. Without a `conversation`, talk goes to the default one."""
 
     def state(self) -> shapes.CompanionState:
@@ -132,30 +131,6 @@ class Companion(Doctoring):
         return list(
             self._post("recall", query=query, limit=limit, all=near_misses, utc_offset=utc_offset())["items"]
         )
-
-    def import_lines(
-        self, upload: Iterable[bytes], store: str | None = None, batch: int | None = None
-    ) -> shapes.Report:
-        """Clanka JSON Lines, in chunks of any size."""
-        return self.client.call(
-            "POST", f"{self.path}/archive/import", upload=upload, store=store, batch=batch
-        )
-
-    def search(self, query: str, limit: int | None = None, store: str | None = None) -> list[shapes.Found]:
-        """Searches the turns of every store, or of one."""
-        return list(
-            self._post("archive/search", query=query, limit=limit, store=store, utc_offset=utc_offset())[
-                "items"
-            ]
-        )
-
-    def stores(self) -> list[shapes.Store]:
-        return list(self.client.items(f"{self.path}/archive/stores"))
-
-    def set_store(self, name: str, *, auto_recall: bool) -> shapes.Store:
-        """Lets a store's turns come up in chat, or not."""
-        path = f"{self.path}/archive/stores/{quote(name, safe='')}"
-        return self.client.call("PATCH", path, {"auto_recall": auto_recall})
 
     def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> shapes.Scores:
         """Scores recall on the text of a file of cases. `changes` are `[recall]` settings to try."""

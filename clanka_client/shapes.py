@@ -23,9 +23,19 @@ class Backup(TypedDict):
     size: int
 
 
+class Batch(TypedDict):
+    id: int
+    at: str
+    stores: list[str]
+    count: int
+    learning: Literal["not begun", "running", "paused", "done"]
+
+
 class Broken(TypedDict):
-    line: int
     reason: str
+    line: int | None
+    conversation: str | None
+    file: str | None
 
 
 class Change(TypedDict):
@@ -66,6 +76,16 @@ class Created(TypedDict):
     soul: str
     key_store: Literal["keychain", "file"]
     notices: list[str]
+
+
+class Deletion(TypedDict):
+    entries: int
+    conversations: int
+    stores: list[str]
+    memories: int
+    notices: list[str]
+    token: str
+    done: bool
 
 
 class DeltaFrame(TypedDict):
@@ -109,27 +129,31 @@ class ErasedTurn(TypedDict):
     left: str | None
 
 
+class Errand(TypedDict):
+    """The fields are those of the route that carries it out."""
+
+    action: Literal["delete", "relabel", "export"]
+    store: str | None
+    batch: int | None
+    to: str | None
+    what: Literal["archive", "history", "beliefs"] | None
+
+
 class Evidence(TypedDict):
     turn: int
     quote: str
 
 
+class ExportPage(TypedDict):
+    items: list[dict[str, Any]]
+    """Records of Clanka JSON Lines, or each one's `markdown`."""
+
+    next: str | None
+    """Pass it as `after` for the next page."""
+
+
 class Forked(Created):
     archived: str
-
-
-class Found(TypedDict):
-    id: int
-    source_id: str | None
-    store: str
-    conversation: str
-    role: Literal["user", "assistant"]
-    speaker: str | None
-    text: str
-    at: str | None
-    relevance: float
-    score: float
-    factors: dict[str, float]
 
 
 class Freeze(TypedDict):
@@ -153,6 +177,19 @@ class Health(TypedDict):
     pid: int
 
 
+class Holding(TypedDict):
+    id: int
+    name: str
+    auto_recall: bool
+    state: Literal["filled", "empty", "unknown"]
+    count: int | None
+    embedded: int | None
+    undated: int | None
+    first: str | None
+    last: str | None
+    reason: str | None
+
+
 class Issued(Grant):
     token: str
 
@@ -164,6 +201,14 @@ class KeyKept(TypedDict):
 
 class Left(TypedDict):
     dream: str | None
+
+
+class Lesson(TypedDict):
+    batches: list[int]
+    messages: int
+    calls: int
+    token: str
+    done: bool
 
 
 class Listed(TypedDict):
@@ -236,6 +281,15 @@ class Mood(TypedDict):
     why: str
 
 
+class Neighbour(TypedDict):
+    id: int
+    source_id: str | None
+    role: Literal["user", "assistant", "other"]
+    speaker: str | None
+    text: str
+    at: str | None
+
+
 class Outcome(TypedDict):
     query: str
     passed: bool
@@ -282,7 +336,9 @@ class Queued(TypedDict):
 class Recalled(TypedDict):
     id: int
     source: Literal["memory", "turn"]
-    kind: Literal["fact", "preference", "promise", "thread", "episode"] | Literal["user", "assistant"]
+    kind: (
+        Literal["fact", "preference", "promise", "thread", "episode"] | Literal["user", "assistant", "other"]
+    )
     text: str
     at: str | None
     relevance: float
@@ -305,6 +361,14 @@ class Reembedding(TypedDict):
     model: str
     unembedded: int
     notices: list[str]
+
+
+class Relabelling(TypedDict):
+    entries: int
+    conversations: int
+    to: str
+    token: str
+    done: bool
 
 
 class Remembered(Memory):
@@ -341,15 +405,21 @@ class Reply(TypedDict):
     ended: Literal["slept", "woke"] | None
     """The conversation ended with this reply."""
 
+    errand: Errand | None
+    """What the message asked for. Its route must still be called."""
+
     notices: list[str]
 
 
 class Report(TypedDict):
-    batch: int
+    batch: int | None
     imported: int
     skipped: int
     skipped_because: dict[str, int]
+    stores: dict[str, int]
+    batches: list[int]
     broken: list[Broken]
+    files_ignored: int
     redacted: int
     notices: list[str]
 
@@ -427,8 +497,23 @@ class Store(TypedDict):
     auto_recall: bool
 
 
+class Switched(TypedDict):
+    batches: list[int]
+
+
 class SystemMessage(TypedDict):
     text: str
+
+
+class Talk(TypedDict):
+    id: int
+    store: str
+    conversation: str
+    title: str | None
+    project: str | None
+    count: int
+    first: str | None
+    last: str | None
 
 
 class Tuned(TypedDict):
@@ -442,9 +527,12 @@ class Turn(TypedDict):
     conversation_id: int
     conversation: str
     store: str
+    batch: int | None
+    title: str | None
+    project: str | None
     source_id: str | None
     parent_id: int | None
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "other"]
     speaker: str | None
     text: str
     unmeant: Literal["joke", "slip", "game"] | None
@@ -457,7 +545,7 @@ class Turn(TypedDict):
 class TurnItem(TypedDict):
     id: int
     conversation: str
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "other"]
     speaker: str | None
     text: str
     at: str | None
@@ -479,6 +567,17 @@ class Undone(TypedDict):
     notices: list[str]
 
 
+class Unlearnt(TypedDict):
+    memories: list[Change]
+    mood: Mood | None
+    fragments: int
+    muted_turns: int
+    unmuted_turns: int
+    token: str
+    done: bool
+    write: int | None
+
+
 class Updating(TypedDict):
     changed: bool
     left: int
@@ -486,7 +585,9 @@ class Updating(TypedDict):
 
 class Waiting(TypedDict):
     id: int
-    kind: Literal["reflect", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"]
+    kind: Literal[
+        "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"
+    ]
     conversation: str | None
     done: int | None
     left: int | None
@@ -505,7 +606,16 @@ class Write(TypedDict):
     id: int
     at: str
     actor: Literal[
-        "owner", "doctor", "host", "app", "reflection", "sleep", "consolidation", "waking", "rereading"
+        "owner",
+        "doctor",
+        "host",
+        "app",
+        "reflection",
+        "learning",
+        "sleep",
+        "consolidation",
+        "waking",
+        "rereading",
     ]
     action: str
     memory_id: int | None
@@ -578,6 +688,19 @@ class Erasure(TypedDict):
 
 class ErrorFrame(Problem):
     type: Literal["error"]
+
+
+class Found(Neighbour):
+    store: str
+    conversation: str
+    title: str | None
+    project: str | None
+    batch: int | None
+    relevance: float
+    score: float
+    factors: dict[str, float]
+    before: list[Neighbour]
+    after: list[Neighbour]
 
 
 class Lint(TypedDict):

@@ -94,6 +94,7 @@ class ModelSettings(Section):
     temperature: float = Field(0.7, ge=0, le=2)
     timeout: float = Field(180, gt=0)
     retries: int = Field(2, ge=0, le=10)
+    tools: Literal["auto", "always", "never"] = "auto"
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> "ModelSettings":

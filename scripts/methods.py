@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from clanka_client.archiving import Archiving
 from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
@@ -31,7 +32,7 @@ def _row(name: str, method: Callable[..., Any]) -> str:
 
 def reference() -> str:
     lines = []
-    for owner in (Client, Companion, Doctoring, Line):
+    for owner in (Client, Companion, Doctoring, Archiving, Line):
         lines += ["", f"### {owner.__name__}", "", inspect.getdoc(owner) or "", ""]
         lines += ["| Method | Gives | Notes |", "|---|---|---|"]
         lines += [_row(name, method) for name, method in public_methods(owner).items()]

@@ -5,6 +5,7 @@ from functools import cache, wraps
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
+from clanka_client.archiving import Archiving
 from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
@@ -70,7 +71,7 @@ def _checking(*owners):
     return type(f"Checked{owners[-1].__name__}", (owners[-1],), methods)
 
 
-CheckedCompanion = _checking(Doctoring, Companion)
+CheckedCompanion = _checking(Doctoring, Archiving, Companion)
 
 
 class CheckedClient(_checking(Client)):

@@ -14,7 +14,7 @@ def lines(*records):
 
 
 def bring(world, *records, store=None):
-    return world.nova.import_lines([lines(*records)], store)
+    return world.nova.import_file([lines(*records)], store)
 
 
 def found(world, query, **options):
@@ -58,7 +58,7 @@ def test_an_import_is_searchable_at_once_and_a_second_adds_only_what_is_new(worl
 def test_a_file_gives_the_same_however_it_was_saved_or_split(world, history, resave):
     text = resave(history.read_bytes())
     assert (
-        world.nova.import_lines(text[place : place + 7] for place in range(0, len(text), 7))["imported"] == 2
+        world.nova.import_file(text[place : place + 7] for place in range(0, len(text), 7))["imported"] == 2
     )
     assert world.data("import", "Nova", history)["imported"] == 0
     assert world.nova.search("shed")[0]["at"] == "2022-03-01T21:05:00-08:00"
@@ -74,7 +74,7 @@ def test_a_broken_line_is_named_and_the_rest_imports(world, history):
 
 
 def test_an_upload_that_breaks_off_is_finished_by_sending_it_again(world):
-    everything = lines(*(message(f"entry {number} " + "padding " * 600) for number in range(600)))
+    everything = lines(*(message(f"entry {number} " + "padding " * 1500) for number in range(600)))
 
     def breaking():
         yield everything[: len(everything) // 2]
@@ -82,8 +82,8 @@ def test_an_upload_that_breaks_off_is_finished_by_sending_it_again(world):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        world.nova.import_lines(breaking())
-    assert 0 < world.nova.import_lines([everything])["imported"] < 600
+        world.nova.import_file(breaking())
+    assert 0 < world.nova.import_file([everything])["imported"] < 600
     assert world.nova.state()["counts"]["imported"] == 600
 
 
@@ -115,7 +115,7 @@ def test_an_import_is_refused_while_frozen_into_the_transcript_or_without_lines(
     assert (
         "own transcript" in world.cli("import", "Nova", history, "--store", "conversations", status=1).stderr
     )
-    history.write_bytes(b"x" * 3_000_000)
+    history.write_bytes(b"x" * 33_000_000)
     assert "Line 1 is over" in world.cli("import", "Nova", history, status=1).stderr
     world.nova.freeze()
     assert "frozen" in world.cli("import", "Nova", history, status=1).stderr
@@ -124,7 +124,7 @@ def test_an_import_is_refused_while_frozen_into_the_transcript_or_without_lines(
 @pytest.mark.parametrize("mended", [[message("second")], []])
 def test_mending_or_dropping_a_broken_line_and_importing_again_doubles_nothing(world, mended):
     first, rest = message("first"), [message("third"), message("third")]
-    assert world.nova.import_lines([lines(first), b"{broken\n", lines(*rest)])["imported"] == 3
+    assert world.nova.import_file([lines(first), b"{broken\n", lines(*rest)])["imported"] == 3
     assert bring(world, first, *mended, *rest)["imported"] == len(mended)
 
 

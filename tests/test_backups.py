@@ -53,7 +53,7 @@ def test_a_backup_that_fails_is_shown(world):
 
 def test_a_portable_backup_opens_on_a_machine_that_never_had_the_key(world, model, tmp_path, monkeypatch):
     world.tell("I keep bees.", "x" * 90_000)
-    world.nova.import_lines(
+    world.nova.import_file(
         [
             b'{"conversation": "c", "id": %d, "role": "user", "text": "%s"}\n' % (n, b"la " * 9000)
             for n in range(90)

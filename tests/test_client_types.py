@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from clanka_client import Client, shapes
+from clanka_client.archiving import Archiving
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
 from clanka_client.line import Line
@@ -20,7 +21,7 @@ from tests.shaped import CheckedClient, answering, declared, item_of, misfits
 from tests.world import ROOT
 
 PATHS = json.loads((ROOT / "openapi/openapi.json").read_bytes())["paths"]
-METHODS = [*answering(Client).values(), *answering(Doctoring, Companion).values()]
+METHODS = [*answering(Client).values(), *answering(Doctoring, Archiving, Companion).values()]
 
 
 def answered_by(client, answer):
@@ -56,7 +57,7 @@ def test_a_method_declares_the_shape_of_the_route_that_it_calls(method):
 def test_only_the_escape_hatches_give_untyped_answers():
     untyped = [
         name
-        for owner in (Client, Companion, Doctoring, Line)
+        for owner in (Client, Companion, Doctoring, Archiving, Line)
         for name, method in public_methods(owner).items()
         if re.search(r"\b(Any|Answer)\b", str(declared(method)))
     ]

@@ -42,7 +42,7 @@ class Life:
             {"conversation": "c", "id": self.imported + n, "role": "user", "text": "Hello"}
             for n in range(600)
         )
-        self.world.nova.import_lines([(json.dumps(record) + "\n").encode() for record in records])
+        self.world.nova.import_file([(json.dumps(record) + "\n").encode() for record in records])
         self.imported += 600
 
     def rollback(self):

@@ -115,7 +115,7 @@ def test_a_silent_server_does_not_hold_a_reply(served, model):
 def test_one_text_that_the_server_refuses_does_not_hold_up_the_rest(served, model):
     model.embed = lambda texts: Status(400) if any("poison" in text for text in texts) else by_topic()(texts)
     lines = [{"conversation": text, "role": "user", "text": text} for text in ("poison ivy", "a new oboe")]
-    served.nova.import_lines([json.dumps(line).encode() + b"\n" for line in lines])
+    served.nova.import_file([json.dumps(line).encode() + b"\n" for line in lines])
     embedded(served)
     assert served.nova.search("instrument", store="imported")[0]["text"] == "a new oboe"
     assert served.nova.search("ivy")[0]["text"] == "poison ivy"
@@ -134,7 +134,7 @@ def test_secrets_and_asides_never_reach_the_endpoint(served, model):
 
 def test_new_talk_is_embedded_ahead_of_an_earlier_import(served, model):
     model.embed = lambda texts: Status(503)
-    served.nova.import_lines(
+    served.nova.import_file(
         json.dumps({"conversation": "c", "role": "user", "text": f"old line {n}"}).encode() + b"\n"
         for n in range(200)
     )

@@ -57,7 +57,7 @@ def confide(world):
     model.will("wake", json.dumps({"fragments": [SECRET]}))
     world.say(f"~~ {SECRET}")
     world.nova.sleep()
-    world.nova.import_lines(lines("Morning", SECRET))
+    world.nova.import_file(lines("Morning", SECRET))
     world.nova.back_up()
     world.nova.retire(world.id_of("bees"))
     world.nova.undo()
@@ -90,7 +90,7 @@ def test_it_is_in_no_page_afterwards_and_nothing_brings_it_back(process, model, 
     world.say("What is my locker word?", conversation="still open")
     world.nova.rotate_key()
     world.confirm(world.nova.rollback, entry)
-    assert world.nova.import_lines(lines(SECRET, f"Psst. {SECRET}", "Evening"), "again")[
+    assert world.nova.import_file(lines(SECRET, f"Psst. {SECRET}", "Evening"), "again")[
         "skipped_because"
     ] == {"forgotten": 2}
     world.nova.restore(backup)
@@ -126,7 +126,7 @@ def test_a_reader_and_a_reflection_under_way_only_delay_it(process, model):
 def test_the_copies_that_page_splits_leave_behind_go_too(process):
     world, chance = process, random.Random(2)
     names = [f"{'zq' * 3}{number}" for number in range(3000)]
-    world.nova.import_lines(
+    world.nova.import_file(
         lines(
             *(
                 f"{name} {'la ' * chance.randint(3, 150)}" + chance.choice(["Quillfrost", ""])
@@ -202,12 +202,12 @@ def test_the_token_lapses_when_the_matches_change_and_only_then(world):
     ],
 )
 def test_a_phrase_is_found_as_whole_words_however_they_are_written(world, phrase, goes, stays):
-    world.nova.import_lines(lines(*goes, *stays))
+    world.nova.import_file(lines(*goes, *stays))
     preview = world.nova.forget(phrase)
     assert [turn["text"] for turn in preview["matches"]["turns"]] == goes
     assert ("anna, planning" in preview["notices"][0]) == (phrase == "ann")
     world.nova.forget(phrase, preview["token"])
-    again = world.nova.import_lines(lines(*goes, *stays), "again")
+    again = world.nova.import_file(lines(*goes, *stays), "again")
     assert (again["imported"], again["skipped"]) == (len(stays), len(goes))
 
 
@@ -264,7 +264,7 @@ def test_names_titles_and_a_memorys_past_are_erased_and_the_rest_stays(world):
     labelled = lines(
         "Morning", conversation="quillfrost", title="On Quillfrost", speaker="Quillfrost", id="quillfrost-1"
     )
-    world.nova.import_lines(labelled, "quillfrost")
+    world.nova.import_file(labelled, "quillfrost")
     world.say("hello", conversation="quillfrost")
     memory, entry = world.nova.remember(SECRET)["id"], world.last_write()
     world.nova.edit(memory, "My locker word is private")
@@ -272,7 +272,7 @@ def test_names_titles_and_a_memorys_past_are_erased_and_the_rest_stays(world):
     assert TRACE not in world.decrypted()
     assert world.memories() == ["My locker word is private"]
     assert world.nova.search("morning")
-    assert world.nova.import_lines(labelled, "quillfrost")["imported"] == 0
+    assert world.nova.import_file(labelled, "quillfrost")["imported"] == 0
     assert "has been erased" in world.cli("doctor", "undo", status=1).stderr
     world.confirm(world.nova.rollback, entry)
     assert world.memories() == []
@@ -332,7 +332,7 @@ def test_deleting_everything_leaves_a_blank_companion(process):
     assert files_holding(world, TRACE) == files_holding(world, "bees") == world.nova.backups() == []
     assert set(world.nova.state()["counts"].values()) == {0}
     world.nova.unfreeze()
-    assert world.nova.import_lines(lines(SECRET))["imported"] == 1
+    assert world.nova.import_file(lines(SECRET))["imported"] == 1
     world.tell("I keep bees.")
     world.assert_sound()
 

@@ -179,7 +179,7 @@ def test_a_write_that_has_been_written_over_is_not_undone(world):
 
 def test_every_other_kind_of_write_can_be_undone_too(world):
     world.say("hello")
-    world.nova.import_lines([b'{"conversation": "c", "role": "user", "text": "I own a zeppelin"}'])
+    world.nova.import_file([b'{"conversation": "c", "role": "user", "text": "I own a zeppelin"}'])
     world.nova.set_store("imported", auto_recall=True)
     world.edit_soul("dry, gentle", "loud")
     world.nova.continue_soul()

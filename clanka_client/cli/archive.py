@@ -1,11 +1,10 @@
-"""Bringing history in, and searching it."""
+"""Searching the archive, and taking stock of it."""
 
-import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
 
 import click
 
+from clanka_client.cli import bulk
 from clanka_client.cli.connect import (
     open_companion,
     query_argument,
@@ -13,81 +12,68 @@ from clanka_client.cli.connect import (
     soul_argument,
     warn_of_embedder,
 )
-from clanka_client.cli.output import day, flat, json_option, listing, show, tell
-from clanka_client.cli.progress import bars, wait_for_vectors
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-    from clanka_client.companion import Companion
+from clanka_client.cli.output import counted, day, flat, json_option, listing, local_time, show
+from clanka_client.shapes import Found, Holding, Neighbour
 
 
-def _upload(
-    companion: "Companion", files: tuple[Path, ...], store: str | None, progress: "Progress"
-) -> dict[str, Any]:
-    total: dict[str, Any] = {
-        "batch": None,
-        "imported": 0,
-        "skipped": 0,
-        "redacted": 0,
-        "skipped_because": {},
-        "broken": [],
-    }
-    for path in files:
-        with progress.wrap_file(path.open("rb"), path.stat().st_size or 1, description="Importing") as file:
-            report = companion.import_lines(iter(lambda: file.read(65_536), b""), store, total["batch"])
-        tell(*report["notices"])
-        total["batch"] = report["batch"]
-        for key in ("imported", "skipped", "redacted"):
-            total[key] += report[key]
-        for reason, count in report["skipped_because"].items():
-            total["skipped_because"][reason] = total["skipped_because"].get(reason, 0) + count
-        total["broken"] += [{"file": str(path), **broken} for broken in report["broken"]]
-    return total
+def _said(turn: Found | Neighbour) -> str:
+    return f"{flat(turn['speaker'] or turn['role'])}: {flat(turn['text'])}"
 
 
-@click.command("import")
-@click.argument("soul")
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
-@click.option("--store", metavar="NAME", help="The store to put it in (default: imported).")
-@click.option("--wait", is_flag=True, help="Wait until it can be searched by meaning too.")
-@json_option
-def import_files(soul: str, files: tuple[Path, ...], store: str | None, wait: bool, as_json: bool) -> None:
-    """Bring in history from Clanka JSON Lines. Importing again adds only what is new.
-
-    A broken line is named and skipped, and the exit status is 1.
-    """
-    companion = open_companion(soul)
-    with bars() as progress:
-        total = _upload(companion, files, store, progress)
-    tell(*(f"{each['file']}:{each['line']}: {each['reason']}" for each in total["broken"]))
-    if total["redacted"]:
-        tell(f"Credentials were redacted from {total['redacted']} of the messages.")
-    why = ", ".join(f"{count} {reason}" for reason, count in total["skipped_because"].items())
-    show(as_json, total, [f"Imported {total['imported']}, skipped {total['skipped']}{why and f' ({why})'}."])
-    if wait:
-        wait_for_vectors(companion)
-    sys.exit(bool(total["broken"]))
+def _hit_lines(hit: Found, context: bool) -> Iterator[str]:
+    yield from [
+        f"\n{flat(hit['title'] or '', 100)} [{flat(hit['conversation'])}]".replace("\n [", "\n[")
+    ] * context
+    yield from (f"{'':7}{day(turn['at'])}  {_said(turn)}" for turn in hit["before"])
+    yield f"{hit['score']:>5.2f}  {day(hit['at'])}  {flat(hit['store'])}  {_said(hit)}"
+    yield from (f"{'':7}{day(turn['at'])}  {_said(turn)}" for turn in hit["after"])
 
 
 @click.command()
 @query_argument
 @click.option("--store", metavar="NAME", help="Only in this store.")
+@click.option(
+    "--since", metavar="WHEN", help='From this day, month, year or time on: 2026-03, "last week", 30d.'
+)
+@click.option("--until", metavar="WHEN", help="Up to the end of this one.")
+@click.option(
+    "--context", "-C", type=click.IntRange(0, 20), default=0, metavar="N", help="Add N turns on either side."
+)
 @click.option("--limit", type=click.IntRange(1, 200), metavar="N", help="At most this many (default 10).")
 @json_option
-def search(arguments: tuple[str, ...], store: str | None, limit: int | None, as_json: bool) -> None:
-    """Search everything that was said or imported, a turn at a time."""
+def search(
+    arguments: tuple[str, ...],
+    store: str | None,
+    since: str | None,
+    until: str | None,
+    context: int,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """Search everything that was said or imported, a turn at a time. --since and --until leave out undated ones."""
     soul, query = soul_and_text(arguments)
-    hits = (companion := open_companion(soul)).search(query, limit, store)
+    hits = (companion := open_companion(soul)).search(
+        query, limit, store, since=since, until=until, context=context
+    )
     warn_of_embedder(companion)
-    lines = [
-        f"{hit['score']:>5.2f}  {day(hit['at'])}  {flat(hit['store'])}  "
-        f"{flat(hit['speaker'] or hit['role'])}: {flat(hit['text'])}"
-        for hit in hits
-    ]
-    show(as_json, listing(hits), lines, "Nothing found.")
+    show(
+        as_json,
+        listing(hits),
+        (line for hit in hits for line in _hit_lines(hit, context > 0)),
+        "Nothing found.",
+    )
+
+
+def store_line(store: Holding) -> str:
+    count, embedded, undated = store["count"], store["embedded"], store["undated"]
+    if count is None:
+        return f"{flat(store['name']):<16}  unknown: {store['reason']}"
+    dates = [f"{day(store['first'])} to {day(store['last'])}"] * bool(store["first"]) + [
+        f"{undated} undated"
+    ] * bool(undated)
+    indexed = "all indexed" if embedded == count else f"all by keyword, {embedded} by meaning"
+    held = ", ".join([counted(count, "entry", "entries"), *dates, indexed]) if count else "empty and healthy"
+    return f"{flat(store['name']):<16}  {held}; {'in chat and search' if store['auto_recall'] else 'in search only'}"
 
 
 @click.command()
@@ -102,11 +88,42 @@ def stores(soul: str | None, on: str | None, off: str | None, as_json: bool) -> 
         if name:
             companion.set_store(name, auto_recall=wanted)
     found = companion.stores()
-    lines = [
-        f"{flat(each['name']):<24}  {'in chat and search' if each['auto_recall'] else 'in search only'}"
+    show(as_json, listing(found), map(store_line, found))
+
+
+@click.group(commands=[bulk.delete, bulk.relabel])
+def archive() -> None:
+    """List, delete or relabel parts of the archive."""
+
+
+@archive.command()
+@soul_argument
+@json_option
+def batches(soul: str | None, as_json: bool) -> None:
+    """List the imports, and how far each has been learnt from."""
+    found = list(open_companion(soul).batches())
+    lines = (
+        f"{each['id']:>4}  {local_time(each['at'])}  {counted(each['count'], 'entry', 'entries')} in "
+        f"{flat(', '.join(each['stores']))}; learning: {each['learning']}"
         for each in found
-    ]
-    show(as_json, listing(found), lines)
+    )
+    show(as_json, listing(found), lines, "Nothing has been imported.")
 
 
-COMMANDS = [import_files, search, stores]
+@archive.command()
+@soul_argument
+@click.option("--store", metavar="NAME", help="Only those of this store.")
+@json_option
+def conversations(soul: str | None, store: str | None, as_json: bool) -> None:
+    """List the conversations, with each one's id in brackets."""
+    found = list(open_companion(soul).conversations(store))
+    lines = (
+        f"{day(each['first'])}  {each['count']:>5}  "
+        f"{flat(' / '.join(filter(None, (each['store'], each['project'], each['title']))))}"
+        f"  [{flat(each['conversation'])}]"
+        for each in found
+    )
+    show(as_json, listing(found), lines, "There is none.")
+
+
+COMMANDS = [search, stores, archive, bulk.export]

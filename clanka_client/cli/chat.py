@@ -1,11 +1,14 @@
 """A conversation at the command line, with its slash commands."""
 
 import re
+from collections.abc import Callable
 from itertools import islice
 
 from rich.console import Console
 
 from clanka_client import daemon
+from clanka_client.cli import bulk
+from clanka_client.cli.archive import store_line
 from clanka_client.cli.connect import connect, is_remote
 from clanka_client.cli.loading import follow_download
 from clanka_client.cli.output import complain, flat, memory_line, mood_line, recalled_line, say, tell
@@ -19,6 +22,7 @@ HELP = """\
 /why        what the last reply recalled
 /threads    what is still open
 /mood       how it feels
+/status     what each store of its archive holds
 /sleep      end this conversation; it writes its diary and remembers next time
 /quit       leave (or Ctrl-D); the conversation stays open for a while
 zz ...      say this, then sleep
@@ -40,6 +44,7 @@ class Chat:
         self._last_turn: int | None = None
         self._job_error: str | None = None
         self._over = False
+        self._prepared: Callable[[], None] | None = None  # Waits for /confirm, as the very next line.
 
     def _open(self) -> None:
         prepared = self._companion.prepare(self._conversation)
@@ -69,6 +74,12 @@ class Chat:
         self._last_turn, self._over = done["message_turn"], done["frozen"]
         self._screen.dreaming = done["dreamt"] and not done["ended"]
         self._report_jobs()
+        if done["errand"]:
+            self._prepared = bulk.prepared(self._companion, done["errand"])
+            tell("Or type /confirm now. Anything else drops it.")
+
+    def _status(self) -> None:
+        say("\n".join(map(store_line, self._companion.stores())))
 
     def _memories(self) -> None:
         kept = list(islice(self._companion.memories(), SHOWN_MEMORIES + 1))
@@ -123,7 +134,10 @@ class Chat:
     def _handle(self, text: str) -> None:
         if re.search("[\ud800-\udfff]", text):
             raise ClankaError("A line was not UTF-8 text, and was not sent.")
+        prepared, self._prepared = self._prepared, None
         commands = {
+            "/confirm": prepared or (lambda: tell("Nothing is waiting to be confirmed.")),
+            "/status": self._status,
             "/help": lambda: say(HELP),
             "/memories": self._memories,
             "/why": self._why,

@@ -8,9 +8,9 @@ import click
 
 from clanka_client.cli.output import harmless, show, tell
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import Erasure, Removal, Rollback
+from clanka_client.shapes import Deletion, Erasure, Relabelling, Removal, Rollback, Unlearnt
 
-Preview = TypeVar("Preview", bound=Erasure | Removal | Rollback)
+Preview = TypeVar("Preview", bound=Deletion | Erasure | Relabelling | Removal | Rollback | Unlearnt)
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what it would do.")
 

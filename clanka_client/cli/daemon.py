@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 import click
 
+from clanka_client.cli.archive import store_line
 from clanka_client.cli.connect import choose, connect, is_remote, soul_argument, warn_of_version
 from clanka_client.cli.output import json_option, local_time, show, tell
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import CompanionState, Status
+from clanka_client.shapes import CompanionState, Holding, Status
+
+
+class _Opened(CompanionState):
+    stores: list[Holding]
 
 
 class _Unopened(NamedTuple):
@@ -97,7 +102,7 @@ def daemon_status(as_json: bool) -> None:
     _report(as_json, start=False)
 
 
-def _status_lines(status: Status, states: list[CompanionState | _Unopened]) -> Iterator[str]:
+def _status_lines(status: Status, states: list[_Opened | _Unopened]) -> Iterator[str]:
     model = status["model"]
     builtin = model["builtin"]
     where = f"at {model['base_url']}" if model["base_url"] else f"(built in, {builtin and builtin['state']})"
@@ -115,6 +120,7 @@ def _status_lines(status: Status, states: list[CompanionState | _Unopened]) -> I
             continue
         yield f"\n{each['name']} ({each['id']})"
         yield "  " + ", ".join(f"{name}: {count}" for name, count in each["counts"].items())
+        yield from (f"  {store_line(store)}" for store in each["stores"])
         yield f"  feels {each['feels']}"
         yield f"  jobs: {each['pending_jobs']} pending, {each['failed_jobs']} of them failed"
         yield f"  last backup: {local_time(each['last_backup']) if each['last_backup'] else 'none yet'}"
@@ -137,13 +143,14 @@ def _status_lines(status: Status, states: list[CompanionState | _Unopened]) -> I
 @soul_argument
 @json_option
 def status(soul: str | None, as_json: bool) -> None:
-    """Show the model, recall, and each companion's counts and jobs."""
+    """Show the model, recall, and each companion's counts, stores and jobs."""
     client = connect()
     listed = client.companions()
-    states: list[CompanionState | _Unopened] = []
+    states: list[_Opened | _Unopened] = []
     for each in [choose(listed, soul)] if soul else listed:
         try:
-            states.append(client.companion(each["id"]).state())
+            companion = client.companion(each["id"])
+            states.append({**companion.state(), "stores": companion.stores()})
         except ClankaError as error:
             states.append(_Unopened(each["id"], each["name"], str(error)))
     report = client.status()

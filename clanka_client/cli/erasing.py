@@ -67,6 +67,10 @@ def _erase(
             else "Nothing in its memory held that. Backups and imports are kept free of it."
         ],
     )
+    follow_scrub(companion)
+
+
+def follow_scrub(companion: "Companion") -> None:
     try:
         follow_jobs(companion, "scrub", "Scrubbing")
     except DaemonGone:

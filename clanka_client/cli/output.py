@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 
 import click
 
@@ -39,6 +40,17 @@ def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = 
         say("\n".join(lines))
     elif empty:
         tell(empty)
+
+
+def new_file(output: Path | None, name: str) -> Path:
+    """Where --output says to write. `name` is for when that is a folder."""
+    path = output or Path()
+    path = path / name if path.is_dir() else path
+    if path.exists():
+        raise ClankaError(f"{path} is there already. Choose another name.")
+    if not path.parent.is_dir():
+        raise ClankaError(f"There is no folder {path.parent}.")
+    return path
 
 
 def listing(items: Iterable[object]) -> dict[str, object]:

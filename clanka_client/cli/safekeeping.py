@@ -11,7 +11,7 @@ import click
 
 from clanka_client.cli.confirm import require_yes, secret, yes_option
 from clanka_client.cli.connect import connect, defaulting_to, open_companion, soul_argument
-from clanka_client.cli.output import json_option, listing, local_time, show, tell
+from clanka_client.cli.output import json_option, listing, local_time, new_file, show, tell
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Backup, Restored
 
@@ -41,15 +41,8 @@ def write(soul: str | None, output: Path | None, as_json: bool) -> None:
     """
     from clanka_client.home import write_private
 
-    companion, path = open_companion(soul), output or Path()
-    if path.is_dir():
-        path /= f"{companion.id}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.clanka"
-    if path.exists() or not path.parent.is_dir():
-        raise ClankaError(
-            f"{path} is there already. Choose another name."
-            if path.exists()
-            else f"There is no folder {path.parent}."
-        )
+    companion = open_companion(soul)
+    path = new_file(output, f"{companion.id}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.clanka")
     write_private(path, companion.portable_backup(secret("Passphrase", twice=True)))
     show(as_json, {"path": str(path.absolute()), "size": path.stat().st_size}, [str(path)])
     tell("`clanka restore` opens it on any machine. Nothing opens it without the passphrase.")

@@ -1,29 +1,36 @@
-"""History from elsewhere: bringing it in, and searching it."""
+"""The archive: bringing history in, searching it, taking stock of it, and taking it out."""
 
-from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Header, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, needs
 from clankad.api.door import UPLOAD
-from clankad.api.shapes import LARGEST_ID, Body, Page, UtcOffset
-from clankad.archive.importing import Report, import_upload
+from clankad.api.shapes import FILE, LARGEST_ID, Body, Page, Paging, StoreName, UtcOffset
+from clankad.archive import exporting, inventory, unpacking
+from clankad.archive.admitting import Report
+from clankad.archive.importing import Upload, import_upload
 from clankad.clock import in_offset
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory import stores
 from clankad.memory.log import Stamp
-from clankad.memory.transcript import Role, Turn
+from clankad.recall import finding
+from clankad.text.moments import bound_of
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
-_LINES = {"required": True, "content": {"application/x-ndjson": {"schema": {"type": "string"}}}}
+Bound = Annotated[
+    str | None, Field(max_length=100, description="A time, or a whole day, month or year. Inclusive.")
+]
 
 
 class ArchiveQuery(Body):
     query: str = Field(max_length=MAX_MESSAGE)
     limit: int = Field(10, ge=1, le=200)
-    store: str | None = Field(None, max_length=80)
+    store: StoreName | None = None
+    since: Bound = None
+    until: Bound = None
+    context: int = Field(0, ge=0, le=20, description="How many turns to give on either side of each.")
     utc_offset: UtcOffset = None
 
 
@@ -31,35 +38,33 @@ class StoreChange(Body):
     auto_recall: bool
 
 
-class Found(BaseModel):
-    id: int
-    source_id: str | None
-    store: str
-    conversation: str
-    role: Role
-    speaker: str | None
-    text: str
-    at: datetime | None
-    relevance: float
-    score: float
-    factors: dict[str, float]
+class ExportPage(BaseModel):
+    items: list[dict[str, Any]] = Field(description="Records of Clanka JSON Lines, or each one's `markdown`.")
+    next: str | None = Field(description="Pass it as `after` for the next page.")
 
 
 @router.post(
-    "/import", summary="Stream Clanka JSON Lines into a store", **needs("write", requestBody=_LINES, **UPLOAD)
+    "/import", summary="Stream a file or a zip into the archive", **needs("write", requestBody=FILE, **UPLOAD)
 )
 async def import_history(
     companion: TheCompanion,
     request: Request,
-    store: Annotated[str, Query(pattern=r"^\S(.{0,78}\S)?$")] = "imported",
+    name: Annotated[
+        str, Query(max_length=1000, description="The file's, which may title a note or a chat.")
+    ] = "",
+    store: Annotated[StoreName | None, Query(description="By default, one named after the format.")] = None,
     batch: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Add to this batch.")] = None,
+    me: Annotated[str | None, Query(max_length=200, description="The user's name in meetings.")] = None,
+    dry_run: bool = False,
+    content_length: Annotated[int, Header(include_in_schema=False)] = 0,
 ) -> Report:
-    return await import_upload(companion, request.stream(), store, batch)
+    unpacking.require_small_enough(content_length)
+    return await import_upload(companion, Upload(request.stream(), name, store, batch, me, dry_run))
 
 
-@router.get("/stores", summary="List the stores", **needs("read"))
-async def list_stores(companion: TheCompanion) -> Page[stores.Store]:
-    return Page(items=await companion.vault.read(stores.listed))
+@router.get("/stores", summary="List the stores, with their counts", **needs("read"))
+async def list_stores(companion: TheCompanion) -> Page[inventory.Holding]:
+    return Page(items=await inventory.holdings(companion))
 
 
 @router.patch("/stores/{name:path}", summary="Let a store's turns come up in chat, or not", **needs("write"))
@@ -69,15 +74,45 @@ async def change_store(companion: TheCompanion, name: str, body: StoreChange) ->
     )
 
 
+@router.get("/batches", summary="List the imports", **needs("read"))
+async def list_batches(companion: TheCompanion, paging: Paging) -> Page[inventory.Batch]:
+    return paging.page(await companion.vault.read(inventory.page_of_batches, paging.after, paging.fetch))
+
+
+@router.get("/conversations", summary="List the conversations of every store, or of one", **needs("read"))
+async def list_talks(
+    companion: TheCompanion, paging: Paging, store: StoreName | None = None
+) -> Page[inventory.Talk]:
+    return paging.page(await companion.vault.read(inventory.page_of_talks, store, paging.after, paging.fetch))
+
+
 @router.post("/search", summary="Search the turns of every store, or of one", **needs("read", "chat"))
-async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[Found]:
-    hits = await companion.search_archive(
-        body.query, body.limit, body.store, in_offset(companion.shared.clock(), body.utc_offset)
+async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[finding.Found]:
+    now = in_offset(companion.shared.clock(), body.utc_offset)
+    since, until = (
+        bound_of(text, now, end=end) if text else None
+        for text, end in ((body.since, False), (body.until, True))
     )
-    return Page(
-        items=[
-            Found(**vars(hit.item), relevance=hit.relevance, score=hit.score, factors=hit.factors)
-            for hit in hits
-            if isinstance(hit.item, Turn)
-        ]
+    found = await companion.search(
+        lambda db, search: finding.find(
+            db, search, body.query, body.limit, body.store, (since, until), body.context
+        ),
+        now,
     )
+    return Page(items=found)
+
+
+@router.get(
+    "/export", summary="Export the archive, the history or the beliefs, a page at a time", **needs("read")
+)
+async def export(
+    companion: TheCompanion,
+    what: exporting.What = "archive",
+    store: StoreName | None = None,
+    format: Literal["jsonl", "markdown"] = "jsonl",
+    after: Annotated[str | None, Query(max_length=1000)] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 200,
+) -> ExportPage:
+    wanted = exporting.Wanted(what, store, format == "markdown")
+    items, following = await companion.vault.read(exporting.page, companion, wanted, after, limit)
+    return ExportPage(items=items, next=following)

@@ -10,6 +10,7 @@ from clanka_client.version import __version__
 from clankad.api import (
     apps,
     archive,
+    batches,
     chat,
     companions,
     doctor,
@@ -54,6 +55,7 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         inner,
         tuning,
         archive,
+        batches,
         jobs,
         doctor,
         erasing,

@@ -11,13 +11,12 @@ from starlette.background import BackgroundTask
 
 from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
 from clankad.api.door import UPLOAD
-from clankad.api.shapes import Body, Page
+from clankad.api.shapes import FILE, Body, Page
 from clankad.doctor import backing_up, custody, restoring
 from clankad.errors import BadInput
 from clankad.vault import backups
 
 router = APIRouter(prefix="/v1", tags=["backups and keys"])
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 class Passphrase(Body):
@@ -51,7 +50,7 @@ async def restore_backup(companion_id: TheId, daemon: TheDaemon, name: str) -> r
     "/companions/{id}/backup",
     summary="Download the soul and the memory as one file, under a passphrase",
     response_class=FileResponse,
-    responses={200: {"content": _BYTES}},
+    responses={200: {"content": FILE["content"]}},
     **needs("admin"),
 )
 async def portable_backup(companion: TheCompanion, body: Passphrase) -> FileResponse:
@@ -63,7 +62,7 @@ async def portable_backup(companion: TheCompanion, body: Passphrase) -> FileResp
 @router.post(
     "/restore",
     summary="Restore a portable backup",
-    **needs("admin", requestBody={"required": True, "content": _BYTES}, **UPLOAD),
+    **needs("admin", requestBody=FILE, **UPLOAD),
 )
 async def restore(
     daemon: TheDaemon,

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from clankad.memory.stores import LONGEST_NAME
 
 T = TypeVar("T")
 LARGEST_ID = 2**63 - 1
@@ -20,6 +22,13 @@ ChatName = Annotated[
     ),
 ]
 
+StoreName = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=LONGEST_NAME, pattern=r"^[^\x00-\x1f]+$")
+]
+FILE: dict[str, Any] = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
 UtcOffset = Annotated[
     int | None,
     Field(ge=-1080, le=1080, description="The user's minutes east of UTC. By default, the daemon's."),

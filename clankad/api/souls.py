@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
 from clankad.api.door import LARGE
-from clankad.api.shapes import Body
+from clankad.api.shapes import FILE, Body
 from clankad.companion import adopting
 from clankad.companion.roster import Created
 from clankad.mind import drafting, persona
@@ -97,10 +97,6 @@ async def fork_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Forke
     return await persona.fork(daemon.roster, companion)
 
 
-_FILE = {
-    "required": True,
-    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-}
 UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What stands for {{user}}.")]
 
 
@@ -108,7 +104,7 @@ UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What 
     "/souls/card",
     summary="Create a companion from a character card",
     status_code=201,
-    **needs("create", "admin", requestBody=_FILE, **LARGE),
+    **needs("create", "admin", requestBody=FILE, **LARGE),
 )
 async def adopt_card(
     daemon: TheDaemon, request: Request, name: Annotated[Name, Query()], user: UsersName = "the user"
@@ -119,7 +115,7 @@ async def adopt_card(
 @router.post(
     "/companions/{id}/lore",
     summary="Add the lore of a World Info file or a card",
-    **needs("write", requestBody=_FILE, **LARGE),
+    **needs("write", requestBody=FILE, **LARGE),
 )
 async def add_lore(
     companion: TheCompanion, request: Request, user: UsersName = "the user"

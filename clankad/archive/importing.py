@@ -1,118 +1,125 @@
-"""Brings an upload into a store, a few hundred messages to a transaction, so that chat gets in between."""
+"""Brings an upload into the archive in short steps, so that chat gets in between."""
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterable
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import AsyncIterable, Iterator
+from dataclasses import dataclass
 
-from clankad.archive.jsonl import Broken, Record, numbered_lines, read_line
+from clankad.archive import recognising
+from clankad.archive.admitting import Admitting, Report
+from clankad.archive.formats.items import Items, Unrecognised
 from clankad.companion.companion import Companion
-from clankad.intake.gate import admit
-from clankad.memory import stores
+from clankad.errors import BadInput, ClankaError
+from clankad.memory import entries, state, stores
+from clankad.memory.entries import Entry, Outcome
 from clankad.memory.log import Stamp
-from clankad.memory.shape import shape_of
+from clankad.memory.transcript import OWN_STORE
+from clankad.recall.embedder import detached
+from clankad.text.words import counted
 
-LINES_AT_ONCE, BYTES_AT_ONCE = 250, 500_000
-BROKEN_NAMED = 50
+AT_ONCE, CHARACTERS_AT_ONCE = 400, 200_000
+GIVES_WAY, LOOKS_EVERY = 0.5, 0.005  # Seconds, before each step, to a reply that is under way.
+UNRECOGNISED = (
+    "This is no format that Clanka imports: a ChatGPT or Claude export, a SillyTavern chat, a Claude Code or Fathom "
+    "transcript, notes in .md or .txt, or Clanka JSON Lines. If it only lists downloads, fetch those and import them."
+)
 
 
-@dataclass
-class Report:
-    batch: int
-    imported: int = 0
-    skipped: int = 0
-    skipped_because: dict[str, int] = field(default_factory=dict)
-    broken: list[Broken] = field(default_factory=list)
-    redacted: int = 0
-    notices: list[str] = field(default_factory=list)
+class Unknown(BadInput):
+    code = "unknown_format"
 
-    def skip(self, reason: str, count: int = 1) -> None:
-        if count:
-            self.skipped += count
-            self.skipped_because[reason] = self.skipped_because.get(reason, 0) + count
+
+@dataclass(frozen=True)
+class Upload:
+    chunks: AsyncIterable[bytes]
+    name: str
+    store: str | None
+    batch: int | None
+    me: str | None
+    dry_run: bool
+
+
+def _blocking(upload: AsyncIterable[bytes], loop: asyncio.AbstractEventLoop) -> Iterator[bytes]:
+    """For the readers' thread. Reading only as fast as they do holds the sender back, and so keeps memory flat."""
+    chunks = aiter(upload)
+
+    async def following() -> bytes | None:
+        return await anext(chunks, None)
+
+    return iter(lambda: asyncio.run_coroutine_threadsafe(following(), loop).result(), None)
 
 
 class _Import:
-    def __init__(self, companion: Companion, store_id: int, report: Report) -> None:
-        self._companion = companion
-        self._store_id = store_id
-        self._report = report
-        self._token = companion.soul.front.doctor_token
-        # The same few names and titles come on every line.
-        self._admitted = lru_cache(256)(lambda text: admit(text, self._token).text)
-        self._positions: Counter[str] = Counter()
-        self._sayings: Counter[int] = Counter()
-
-    def _label(self, text: str | None) -> str | None:
-        return text and self._admitted(text)
-
-    def _entry(self, record: Record) -> stores.Entry:
-        self._positions[record.conversation] += 1
-        admitted = admit(record.text, self._token)
-        wording = 0 if record.id else hash((record.conversation, admitted.text))
-        self._sayings[wording] += 1
-        self._report.redacted += bool(admitted.redacted)
-        return stores.Entry(
-            conversation=self._admitted(record.conversation),
-            position=self._positions[record.conversation],
-            saying=self._sayings[wording],
-            shifted=bool(self._report.broken),
-            parent=self._label(record.parent),
-            source_id=self._label(record.id),
-            role=record.role,
-            speaker=self._label(record.speaker),
-            text=admitted.text,
-            at=record.at.astimezone() if record.at and not record.at.tzinfo else record.at,
-            title=self._label(record.title),
-            project=self._label(record.project),
-            status=record.status,
-            shape=shape_of(admitted.text),
+    def __init__(self, companion: Companion, upload: Upload) -> None:
+        self.report = Report(None if upload.dry_run else upload.batch)
+        self._companion, self._upload = companion, upload
+        self._admitting = Admitting(self.report, companion.soul.front.doctor_token, upload.store, upload.me)
+        self._items: Items = recognising.read(
+            _blocking(upload.chunks, asyncio.get_running_loop()), upload.name
         )
+        self._recognised, self._over = False, False
+        self._seen: set[int] = set()
 
-    def _entries(self, lines: list[tuple[int, bytes]]) -> list[stores.Entry]:
-        entries = []
-        for found in filter(None, (read_line(*line) for line in lines)):
-            if isinstance(found, str):
-                self._report.skip("not of type message")
-            elif isinstance(found, Broken):
-                self._report.skip("broken")
-                self._report.broken += [found][: BROKEN_NAMED - len(self._report.broken)]
-            elif not found.text.strip():
-                self._report.skip("empty")
-            else:
-                entries.append(self._entry(found))
-        return entries
+    def _read(self) -> list[Entry]:
+        found, size = list[Entry](), 0
+        for item in self._items:
+            self._recognised |= not isinstance(item, Unrecognised)
+            found += (new := self._admitting.take(item))
+            size += sum(len(each.text) for each in new)
+            if len(found) >= AT_ONCE or size >= CHARACTERS_AT_ONCE:
+                return found
+        self._over = True
+        return found
 
-    async def take(self, lines: list[tuple[int, bytes]]) -> None:
-        entries = await asyncio.to_thread(self._entries, lines)
-        added, barred = await self._companion.vault.write(
-            stores.add_entries, self._store_id, self._report.batch, entries
-        )
-        self._report.imported += added
-        self._report.skip("forgotten", barred)
-        self._report.skip("duplicate", len(entries) - added - barred)
+    async def _give_way(self) -> None:
+        for _ in range(round(GIVES_WAY / LOOKS_EVERY)):
+            if self._companion.shared.slot.free:
+                return
+            await asyncio.sleep(LOOKS_EVERY)
+
+    async def _write(self, found: list[Entry]) -> Outcome:
+        vault, report = self._companion.vault, self.report
+        if self._upload.dry_run:
+            return await vault.read(entries.would_add, found, self._seen)
+        stamp = Stamp("owner", self._companion.shared.clock())
+        report.batch = report.batch or await vault.write(stores.open_batch, stamp)
+        return await vault.write(entries.add, report.batch, found)
+
+    async def run(self) -> None:
+        report = self.report
+        while not self._over:
+            await self._give_way()
+            found = await detached(self._read)
+            if report.files_ignored and not self._recognised:
+                raise Unknown(UNRECOGNISED)
+            await self._give_way()
+            outcome = await self._write(found)
+            report.imported += (added := outcome.added.total())
+            report.stores = dict(Counter(report.stores) + outcome.added)
+            report.batches = sorted({*report.batches, *outcome.batches})
+            report.skip("forgotten", outcome.forgotten)
+            report.skip("duplicate", len(found) - added - outcome.forgotten)
 
 
-async def import_upload(
-    companion: Companion, upload: AsyncIterable[bytes], store: str, batch: int | None
-) -> Report:
+async def import_upload(companion: Companion, upload: Upload) -> Report:
     """What is committed stays if the upload breaks off; sending it again adds only the rest."""
-    shared = companion.shared
-    name = admit(store, companion.soul.front.doctor_token).text
-    store_id, batch_id = await companion.vault.write(
-        stores.open_batch, name, batch, Stamp("owner", shared.clock())
-    )
-    report = Report(batch_id, notices=await shared.embedder.fetch())
-    work = _Import(companion, store_id, report)
-    lines: list[tuple[int, bytes]] = []
-    size = 0
-    async for line in numbered_lines(upload):
-        lines.append(line)
-        size += len(line[1])
-        if len(lines) >= LINES_AT_ONCE or size >= BYTES_AT_ONCE:
-            await work.take(lines)
-            lines, size = [], 0
-    await work.take(lines)
-    shared.wake()
-    return report
+    shared, vault = companion.shared, companion.vault
+    if upload.store and (store := await vault.read(stores.find, upload.store)) and store.id == OWN_STORE:
+        raise BadInput("That store is the companion's own transcript. Import into one of another name.")
+    work = _Import(companion, upload)
+    if not upload.dry_run:
+        await vault.read(state.require_unfrozen)
+        work.report.notices += await shared.embedder.fetch()
+    companion.imports += 1
+    try:
+        await work.run()
+    except ClankaError as error:
+        if work.report.imported and not upload.dry_run:
+            error.add_note(
+                f"{counted(work.report.imported, 'message')} came in before that, as batch {work.report.batch}."
+            )
+        raise
+    finally:
+        companion.imports -= 1
+        shared.wake()
+    return work.report

@@ -1,6 +1,7 @@
 """One companion, open."""
 
 import asyncio
+import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -15,7 +16,6 @@ from clanka_client.home import Home
 from clankad.clock import Clock
 from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import admit
-from clankad.memory import stores
 from clankad.model.builtin import Builtin
 from clankad.model.slot import Slot
 from clankad.recall import choose
@@ -74,6 +74,8 @@ class Companion:
         self.place = Place(shared.home, self.id)
         self.vault = vault
         self.copying = asyncio.Lock()
+        self.opening = secrets.token_hex(8)  # Tells it from the same companion before a restart or a restore.
+        self.imports = 0  # Under way.
         self.backup_error: str | None = None
         self.vectors = Vectors(vault)
         self.evaluating = asyncio.Lock()
@@ -140,14 +142,10 @@ class Companion:
             lambda _, search: choose.recall(search, [query], limit or search.settings.limit), now
         )
 
-    async def search_archive(self, query: str, limit: int, store: str | None, now: datetime) -> list[Hit]:
-        def look(db: Connection, search: Search) -> list[Hit]:
-            return choose.search_archive(search, query, limit, stores.require(db, store) if store else None)
-
-        return await self.search(look, now)
-
     async def embed_new(self) -> bool:
         """Give one batch of new text its vectors. Returns whether there was any."""
+        if self.imports:  # Keywords first: they are a hundred times as fast, and need the same cores.
+            return False
         encoder = await self.shared.embedder.load()
         try:
             return encoder is not None and await self.vectors.fill(encoder, self.safe)

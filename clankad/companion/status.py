@@ -45,11 +45,10 @@ class CompanionState:
 
 def counts(db: Connection) -> Counts:
     count, episode = select(func.count()), memories.c.kind == "episode"
-    own = turns.c.store_id == transcript.OWN_STORE
     queries = [
         count.where(conversations.c.chat.is_not(None)),
-        count.where(turns.c.status == "live", own),
-        count.where(turns.c.store_id > transcript.OWN_STORE),
+        count.where(turns.c.status == "live", transcript.said_here),
+        count.where(turns.c.batch_id > 0),
         count.where(~episode, memories.c.status == "current"),
         count.where(episode, memories.c.status == "current"),
     ]

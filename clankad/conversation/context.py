@@ -67,7 +67,7 @@ class Context:
         return admit(text, self.front.doctor_token).text
 
     def message(self, turn: Turn) -> Message:
-        return Message(role=turn.role, content=self._shown(turn)[0])
+        return Message(role="assistant" if turn.role == "assistant" else "user", content=self._shown(turn)[0])
 
     def cost(self, turn: Turn) -> int:
         return self._shown(turn)[1] + PER_MESSAGE

@@ -47,7 +47,24 @@ def _since(memory: Memory) -> str:
     return f" Its day: {_day(memory.due_at)}." if memory.due_at else ""
 
 
+def _quoted(text: str) -> str:
+    """On one line and with no quotation mark of its own, it can't end early and go on as Clanka's words."""
+    return '"' + re.sub('["“”„]', "'", one_line(text)) + '"'
+
+
+def quotation(turn: Turn, query: str) -> str:
+    """With its source, since it may be anyone's words."""
+    where = f" in {_quoted(turn.store)}" * (turn.batch is not None)
+    where += f", under {_quoted(clip(turn.title, 20))}," if turn.title else ""
+    speaker = _quoted(clip(turn.speaker or "someone", 12))
+    who = "the user" if turn.role == "user" else speaker if turn.batch else "you"
+    text = _quoted(pin(_excerpt(one_line(turn.text), query), turn.at))
+    return f"On {_day(turn.at)},{where} {who} said: {text}{_UNMEANT[turn.unmeant]}"
+
+
 def line(item: Memory | Turn, query: str = "") -> str:
+    if isinstance(item, Turn) and item.batch:
+        return quotation(item, query)
     text = _excerpt(one_line(item.text), query)
     if isinstance(item, Turn):
         who = "the user" if item.role == "user" else "you"

@@ -5,13 +5,16 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from clankad.conversation import dreaming
+from clankad.conversation import dreaming, tools
 from clankad.conversation.context import Context
 from clankad.conversation.directions import Directions, cue, directions
+from clankad.conversation.errands import Errand, errand_in
 from clankad.conversation.lines import line
 from clankad.conversation.opening import within
+from clankad.conversation.reaching import Reached, reach
+from clankad.conversation.wishes import Wish, wish_in
 from clankad.intake.gate import Heard
-from clankad.memory import cards, memories
+from clankad.memory import cards, memories, stores
 from clankad.memory.cues import Cue
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Conversation, Turn
@@ -41,6 +44,10 @@ class Prompt:
     standing: list[int]
     recalled: list[Hit]
     directions: Directions
+    wish: Wish | None  # To search the archive.
+    errand: Errand | None
+    has_archive: bool  # Some of it is out of reach of recall.
+    room: int  # Tokens left for what a tool finds.
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,13 @@ def _standing_news(db: Connection, context: Context, talk: Conversation, seen: s
     ]
 
 
+def _is_shown(hit: Hit, wish: Wish | None) -> bool:
+    """A search has its own turns, and nothing may come from outside the store and the time that it names."""
+    return not hit.missed and (
+        not wish or (hit.source == "memory" and not wish.store and wish.within.holds(hit.at))
+    )
+
+
 def _notes(
     db: Connection,
     search: Search,
@@ -71,6 +85,7 @@ def _notes(
     said: list[Turn],
     seen: set[int],
     asked: Directions,
+    wish: Wish | None,
 ) -> list[_Note]:
     thread, news = asked.thread, _standing_news(db, context, talk, seen)
     shown = {*context.standing, *(memory.id for memory in news), thread and thread[0].memory_id}
@@ -81,7 +96,9 @@ def _notes(
         )
 
     queries = [each.text for each in said if each.role == "user"][-context.front.recall_window :]
-    hits = [hit for hit in recall(search, queries, search.settings.limit, seen, in_view) if not hit.missed]
+    hits = [
+        hit for hit in recall(search, queries, search.settings.limit, seen, in_view) if _is_shown(hit, wish)
+    ]
     # What bears on this message comes before news that may not.
     return [
         *([_Note(thread[1], memory_id=thread[0].memory_id, cues=[thread[0]])] if thread else []),
@@ -115,15 +132,17 @@ def _from_markers(heard: Heard, room: int) -> str:
     return text
 
 
-def unrecorded(search: Search, heard: Heard, now: datetime, room: int, lore: Lore) -> str:
+def unrecorded(db: Connection, search: Search, heard: Heard, now: datetime, room: int, lore: Lore) -> str:
     """The last message of an exchange that belongs to no conversation, with only the time and recall."""
+    wish, room = wish_in([heard.text], stores.listed(db), now, search.name), min(room, search.settings.budget)
+    reached = reach(db, search, wish, now, [], room).text if wish else ""
     found = [
         line(hit.item, heard.text)
         for hit in recall(search, [heard.text], search.settings.limit)
-        if not hit.missed
+        if _is_shown(hit, wish)
     ]
     found += _of_its_world(lore, [heard.text])
-    notes = "".join(f" {found[place]}" for place in within(found, min(room, search.settings.budget)))
+    notes = "".join(f" {found[place]}" for place in within(found, room - estimate(reached))) + reached
     return f"It is {spoken(now)}.{notes}{_from_markers(heard, room)}\n\n{HANDOVER}: {heard.text}"
 
 
@@ -143,20 +162,28 @@ def build(
     if not talk.dream:
         asked = directions(db, context.front, talk, turn, heard, now, talk.spent / context.allowance)
         opening, handover = f"It is {spoken(now)}.", HANDOVER
+    errand = None if talk.dream else errand_in(db, turn.text)
+    if errand:
+        asked.text += cue("errand")
+        asked.notices.append(errand.notice(context.front.id))
     words = f"\n\n{handover}: {context.message(turn)['content']}"
     closing = asked.text + _from_markers(heard, context.free) + words
     needed = estimate(opening + closing) + PER_MESSAGE
     history = [earlier for earlier in context.history() if earlier.id < turn.id]
-    view = context.fit(history, needed)
+    messages = [each.text for each in (*history[-6:], turn) if each.role == "user"]
+    wish = None if talk.dream or errand else wish_in(messages[-3:], stores.listed(db), now, search.name)
+    view = context.fit(history, needed + min(context.budget, context.free // 3) * bool(wish))
     if talk.dream:  # Its waking life is hazy: it has no time, no cards and no recall.
         notes = _echo(db, search, turn, asked) if heard.echo else []
     else:
         seen = {turn.id, *(each.id for each in view[::-1][:in_view])}
-        notes = _notes(db, search, context, talk, [*history, turn], seen, asked)
+        notes = _notes(db, search, context, talk, [*history, turn], seen, asked, wish)
         notes += map(_Note, _of_its_world(lore, [each.text for each in (*history[-1:], turn)]))
     room = min(context.budget, context.free - needed - sum(map(context.cost, view)))
-    notes = [notes[place] for place in within((note.text for note in notes), room)]
-    last = opening + context.safe("".join(f" {note.text}" for note in notes)) + closing
+    reached = reach(db, search, wish, now, [turn.id], room) if wish else Reached("")
+    notes = [notes[place] for place in within((note.text for note in notes), room - estimate(reached.text))]
+    told = context.safe("".join(f" {note.text}" for note in notes) + reached.text)
+    last = opening + told + closing
     asked.cues += [each for note in notes for each in note.cues]
     asked.notices += [note.text for note in notes if talk.dream]
     if estimate(turn.text) > context.longest:
@@ -171,6 +198,10 @@ def build(
         first_in_view=(view[0].id if view else turn.id) if len(view) < len(history) else 0,
         allowance=context.allowance,
         standing=context.standing + [note.memory_id for note in notes if note.memory_id],
-        recalled=[note.hit for note in notes if note.hit],
+        recalled=[note.hit for note in notes if note.hit] + reached.hits,
         directions=asked,
+        wish=wish,
+        errand=errand,
+        has_archive=not talk.dream and tools.has_something_to_reach_for(db),
+        room=room - estimate(told),
     )

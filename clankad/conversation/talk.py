@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from clankad.companion.companion import Companion
 from clankad.conversation.directions import Tiredness
+from clankad.conversation.errands import Errand
 from clankad.conversation.exchange import (
     FROZEN,
     Ending,
@@ -20,6 +21,7 @@ from clankad.conversation.exchange import (
     froze,
     prompted,
 )
+from clankad.conversation.replying import reply_to
 from clankad.errors import ClankaError, WindowExceeded
 from clankad.memory import transcript
 
@@ -39,6 +41,9 @@ class Reply(BaseModel):
     tiredness: Tiredness = "rested"
     dreamt: bool = Field(False, description="This exchange was part of a dream.")
     ended: Ending | None = Field(None, description="The conversation ended with this reply.")
+    errand: Errand | None = Field(
+        None, description="What the message asked for. Its route must still be called."
+    )
     notices: list[str] = []
 
 
@@ -72,6 +77,7 @@ def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, 
         tiredness=exchange.prompt.directions.tiredness,
         dreamt=exchange.turn.dreamt,
         ended=finished.ended,
+        errand=exchange.prompt.errand,
         notices=notices + finished.notices,
     )
 
@@ -79,7 +85,6 @@ def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, 
 async def _answer(
     companion: Companion, exchange: Exchange, show: Callable[[str], None], stop: asyncio.Event
 ) -> Reply:
-    model = companion.shared.slot.model
     shown, notices = "", []
 
     def showing(text: str) -> None:
@@ -91,7 +96,7 @@ async def _answer(
         nonlocal exchange
         for tries_left in reversed(range(WINDOW_TRIES)):
             try:
-                answer = await model.reply(exchange.prompt.messages, exchange.prompt.max_tokens, showing)
+                answer = await reply_to(companion, exchange, showing)
             except WindowExceeded:
                 if not tries_left:
                     raise

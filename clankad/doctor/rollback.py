@@ -12,7 +12,6 @@ from clankad.errors import BadInput, NotFound
 from clankad.memory import log, queue, state, transcript
 from clankad.memory import memories as stored
 from clankad.memory.log import Stamp
-from clankad.memory.transcript import OWN_STORE
 from clankad.memory.writer import Writer
 from clankad.vault.schema import conversations, jobs, turns, writes
 
@@ -42,7 +41,7 @@ def _point(db: Connection, to: int | datetime) -> tuple[datetime, int]:
 
 
 def _said_since(at: datetime) -> Select[int]:
-    return select(turns.c.id).where(turns.c.store_id == OWN_STORE, turns.c.at > at)
+    return select(turns.c.id).where(transcript.said_here, turns.c.at > at)
 
 
 def _waiting_since(at: datetime) -> ColumnElement[bool]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
+from clankad.doctor import relabelling, unlearning
 from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import Conflict, NotFound
 from clankad.memory import log, mood, queue, snapshots, state, stores, transcript
@@ -14,7 +15,7 @@ from clankad.memory.snapshots import Snapshot
 from clankad.memory.writer import Writer
 from clankad.vault.schema import personas, turns, writes
 
-REPAIRS = ("rollback", "edit", "pin", "retire", "mute")
+REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn")
 _FOR_GOOD = {
     "repair": "A repair only made the indexes and the memories agree with the log.",
     "erased": "What that entry held was erased for good.",
@@ -91,6 +92,7 @@ def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
             wanted.muted = dict.fromkeys(
                 db.scalars(select(turns.c.id).where(turns.c.batch_id == after["batch"])), True
             )
+            wanted.memories |= unlearning.without(db, turns.c.batch_id == after["batch"])
         if write.action == "add" and (ended := after.get("supersedes_id")):
             was = snapshots.of(db, ended)
             # What it ended holds again, unless something later has ended it in turn.
@@ -112,8 +114,10 @@ def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
     elif write.action == "archive" and state.is_archived(db) != before["archived"]:
         state.set_archived(db, before["archived"], by)
     elif write.action == "store":
-        name = next(store.name for store in stores.listed(db) if store.id == before["id"])
-        stores.set_auto_recall(db, name, before["auto_recall"], by)
+        for store in (store for store in stores.listed(db) if store.id == before["id"]):
+            stores.set_auto_recall(db, store.name, before["auto_recall"], by)
+    elif write.action == "relabel":
+        relabelling.reverse(db, write, by)
     elif write.action == "continue" and (
         text := db.scalar(select(personas.c.text).where(personas.c.id == before["persona"]))
     ):

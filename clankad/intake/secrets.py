@@ -86,40 +86,71 @@ def _always(_value: str, _link: str) -> bool:
 
 
 _NAMED = r"(?i)(?<![a-z])"  # Not \b: DB_PASSWORD names a password too.
-_RULES: list[tuple[str, re.Pattern[str], _Check]] = [
-    (kind, re.compile(pattern), check)
-    for kind, pattern, check in [
+# Each rule names letters that every match holds. Looking for those first is what makes an import fast.
+_RULES: list[tuple[str, list[str], re.Pattern[str], _Check]] = [
+    (kind, marks.split(), re.compile(pattern), check)
+    for kind, marks, pattern, check in [
         (
             "private key",
+            "-----begin age-secret",
             r"(?s)(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
             r".*?(?:-----END [A-Z ]{1,50}-----|\Z)|AGE-SECRET-KEY-1\w{50,})",
             _always,
         ),
-        ("API key", rf"(?a)(?<![\w-])(?P<secret>{_PREFIXED})", _always),
-        ("token", r"(?a)(?<![\w-])(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)", _always),
-        ("token", r"(?i)\b(?:bearer|authorization: basic) (?P<secret>[\w.~+/=-]{12,})", _looks_random),
+        (
+            "API key",
+            "sk- _ pat- xai- pplx- pypi- xapp- xox akia asia aiza ya29 sg. :aa",
+            rf"(?a)(?<![\w-])(?P<secret>{_PREFIXED})",
+            _always,
+        ),
+        ("token", "eyj", r"(?a)(?<![\w-])(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)", _always),
         (
             "token",
+            "bearer authorization",
+            r"(?i)\b(?:bearer|authorization: basic) (?P<secret>[\w.~+/=-]{12,})",
+            _looks_random,
+        ),
+        (
+            "token",
+            "hooks",
             r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{20,})",
             _always,
         ),
-        ("password", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{1,200})@", _always),
+        ("password", "://", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{1,200})@", _always),
         (
             "password",
+            "pin",
             rf"(?i)\bpin(?: code| number)?{_LINK}(?P<secret>\d{{4,8}})\b",
             lambda _, link: link != " ",
         ),
         (
             "password",
+            "phrase",
             rf"(?i)\b(?:pass ?|seed |recovery )phrase{_FOR}(?:{_IS}:?|:)\s+(?P<secret>[^\n.,;!?]{{1,300}})",
             _is_passphrase,
         ),
-        ("password", rf"(?i)(?:(?<![a-z])(?:{_PASSWORD})|password){_LINK}{_VALUE}", _is_password),
-        ("password", rf"(?i)\bpassword{_FOR} is (?P<secret>[^\n.,;!?]{{1,200}})", _is_string_of_words),
-        ("password", r"(?:パスワード|密码|密碼)\s*[は是:：]\s*(?!\[redacted)(?P<secret>[!-~]{4,})", _always),
-        ("API key", rf"{_NAMED}(?:{_KEY}){_LINK}{_VALUE}", _is_key),
+        (
+            "password",
+            "pass pw contrase senha",
+            rf"(?i)(?:(?<![a-z])(?:{_PASSWORD})|password){_LINK}{_VALUE}",
+            _is_password,
+        ),
+        (
+            "password",
+            "password",
+            rf"(?i)\bpassword{_FOR} is (?P<secret>[^\n.,;!?]{{1,200}})",
+            _is_string_of_words,
+        ),
+        (
+            "password",
+            "パスワード 密",
+            r"(?:パスワード|密码|密碼)\s*[は是:：]\s*(?!\[redacted)(?P<secret>[!-~]{4,})",
+            _always,
+        ),
+        ("API key", "key token secret credential", rf"{_NAMED}(?:{_KEY}){_LINK}{_VALUE}", _is_key),
         (
             "API key",
+            "key",
             rf"{_NAMED}key{_LINK}{_VALUE}",
             lambda value, _: len(value) >= 20 and _looks_random(value),
         ),
@@ -133,9 +164,10 @@ _PICTURE_LINK = re.compile(r"(?i)\.(?:jpe?g|png|gif|webp)\?token=(?=eyJ)")
 
 def find(text: str) -> Iterator[Secret]:
     """Every secret; they may overlap."""
-    signatures = {link.end() for link in _PICTURE_LINK.finditer(text)}
-    for kind, pattern, check in _RULES:
-        for match in pattern.finditer(text):
+    folded = text.replace("İ", "i").replace("ı", "i").casefold()  # As `re` ignores case.
+    signatures = {link.end() for link in _PICTURE_LINK.finditer(text)} if "?token=" in folded else set()
+    for kind, marks, pattern, check in _RULES:
+        for match in pattern.finditer(text) if any(mark in folded for mark in marks) else ():
             value = "" if match.start("secret") in signatures else match["secret"].rstrip(".,;")
             # A closing "!" or "?" may be part of the secret, so it is cut too, but it proves nothing.
             if value and check(value.rstrip("!?):") or value, match.groupdict().get("link") or ""):

@@ -10,7 +10,7 @@ from clankad.jobs import nights
 from clankad.jobs.worker import Worker
 from clankad.memory import queue, state, transcript
 from clankad.memory.queue import Job, JobKind
-from clankad.mind import consolidate, reread
+from clankad.mind import consolidate, learn, reread
 from clankad.vault.schema import jobs
 
 
@@ -19,7 +19,7 @@ class Waiting:
     id: int
     kind: JobKind
     conversation: str | None
-    done: int | None  # Memories, for the kinds that count them.
+    done: int | None  # Memories or messages, for the kinds that count them.
     left: int | None
     attempts: int
     error: str | None
@@ -36,6 +36,8 @@ def _described(db: Connection, job: Job) -> Waiting:
     left = consolidate.left(db) if job.kind == "consolidate" else None
     if job.kind in ("reread", "reinterpret"):
         left = reread.left(db, job)
+    elif job.kind == "learn":
+        left = learn.messages_left(db, (job.progress or {})["batch"])
     done = None if left is None else (job.progress or {}).get("done", 0)
     talk = transcript.conversation(db, job.conversation_id).key if job.conversation_id else None
     return Waiting(

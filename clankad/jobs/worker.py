@@ -11,6 +11,7 @@ from clankad.errors import Frozen, ModelUnavailable, VaultError, explain
 from clankad.memory import queue, state
 from clankad.memory.queue import Job
 from clankad.mind.consolidate import consolidate
+from clankad.mind.learn import learn
 from clankad.mind.reflect import reflect
 from clankad.mind.reread import reread
 from clankad.mind.sleep import rewrite, sleep
@@ -19,6 +20,7 @@ from clankad.mind.wake import wake
 log = logging.getLogger(__name__)
 STEPS = {
     "reflect": reflect,
+    "learn": learn,
     "sleep": sleep,
     "wake": wake,
     "consolidate": consolidate,

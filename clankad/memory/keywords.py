@@ -12,9 +12,11 @@ class KeywordIndex:
     table: str
 
     def add(self, db: Connection, row_id: int, found: list[str]) -> None:
-        db.exec_driver_sql(
-            f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", (row_id, " ".join(found))
-        )
+        self.add_all(db, {row_id: found})
+
+    def add_all(self, db: Connection, found: dict[int, list[str]]) -> None:
+        rows = [(row_id, " ".join(terms)) for row_id, terms in found.items()]
+        db.exec_driver_sql(f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", rows)
 
     def remove(self, db: Connection, row_id: int) -> None:
         db.exec_driver_sql(f"DELETE FROM {self.table} WHERE rowid = ?", (row_id,))

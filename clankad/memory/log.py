@@ -9,7 +9,16 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select
 from clankad.vault.schema import writes
 
 Actor = Literal[
-    "owner", "doctor", "host", "app", "reflection", "sleep", "consolidation", "waking", "rereading"
+    "owner",
+    "doctor",
+    "host",
+    "app",
+    "reflection",
+    "learning",
+    "sleep",
+    "consolidation",
+    "waking",
+    "rereading",
 ]
 
 

@@ -9,7 +9,9 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, sel
 from clankad.memory import transcript
 from clankad.vault.schema import jobs
 
-JobKind = Literal["reflect", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"]
+JobKind = Literal[
+    "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"
+]
 REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # They go on while the memory is frozen.
 _NEEDS_MODEL = jobs.c.kind != "scrub"
 
@@ -80,12 +82,8 @@ def get(db: Connection, job_id: int) -> Job | None:
 def due(db: Connection, now: datetime) -> list[Job]:
     """Oldest first, but long ones and failed ones come behind the rest, so that they starve nothing."""
     ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
-    return [
-        Job(**row._mapping)
-        for row in db.execute(
-            select(jobs).where(ready).order_by(jobs.c.attempts, jobs.c.conversation_id.is_(None), jobs.c.id)
-        )
-    ]
+    order = jobs.c.attempts, jobs.c.kind == "learn", jobs.c.conversation_id.is_(None), jobs.c.id
+    return [Job(**row._mapping) for row in db.execute(select(jobs).where(ready).order_by(*order))]
 
 
 def counts(db: Connection) -> tuple[int, int]:

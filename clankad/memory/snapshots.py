@@ -1,11 +1,12 @@
 """A memory as the write log holds it: the whole row and its evidence, so that the log alone can bring it back."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
 from sqlalchemy.dialects.sqlite import insert as upsert
 
+from clankad.clock import offset_of
 from clankad.memory import keywords
 from clankad.text.words import terms
 from clankad.vault.schema import Moment, evidence, memories, memory_vectors
@@ -29,6 +30,13 @@ def of(db: Connection, memory_id: int) -> Snapshot:
 def undone(snapshot: Snapshot) -> Snapshot:
     """As if it had never been written. The row stays, so that this can be undone in turn."""
     return snapshot | {"status": "undone", "valid_until": None, "card": None}
+
+
+def said_at(moment: datetime | None) -> Snapshot:
+    return {
+        "valid_from": moment and moment.astimezone(UTC).isoformat(),
+        "utc_offset": moment and offset_of(moment),
+    }
 
 
 def existing(snapshot: Snapshot | None) -> Snapshot | None:

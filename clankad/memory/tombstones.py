@@ -20,7 +20,7 @@ SHORT = 40  # Characters. A shorter text, like "Yes, on Friday", is known again 
 
 @dataclass(frozen=True)
 class Tombstone:
-    kind: Literal["phrase", "turn", "memory", "unwanted", "all"]
+    kind: Literal["phrase", "turn", "memory", "unwanted", "part", "all"]
     digest: bytes
     erasure: str  # Random, and the same in every copy of the vault that has been through that erasure.
     words: int | None = None  # Of a phrase.

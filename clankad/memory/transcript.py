@@ -1,12 +1,22 @@
 """Conversations and their turns: the record that everything else is derived from."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    func,
+    insert,
+    literal_column,
+    select,
+    update,
+)
 
 from clankad.clock import in_offset, offset_of
 from clankad.errors import NotFound
@@ -15,13 +25,15 @@ from clankad.memory.shape import shape_of
 from clankad.text.tokens import PER_MESSAGE, estimate
 from clankad.vault.schema import among, conversations, jobs, stores, turns
 
-Role = Literal["user", "assistant"]
+Role = Literal["user", "assistant", "other"]  # The last is somebody else, in a meeting.
 Unmeant = Literal["joke", "slip", "game"]
 OWN_STORE = 1  # "conversations", which every vault starts with.
 DEFAULT_CHAT = "default"
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
 _OWNER_KEY = "(owner)"
 is_live = (turns.c.status == "live") & ~turns.c.muted
+# An export's transcript can be imported into the own store. The `+` keeps SQLite on the store's index.
+said_here = (turns.c.store_id == OWN_STORE) & literal_column("+turns.batch_id").is_(None)
 # Spelt as the partial index is, so that SQLite uses it.
 _is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None)
 
@@ -50,6 +62,9 @@ class Turn:
     conversation_id: int
     conversation: str
     store: str
+    batch: int | None  # Of an imported turn.
+    title: str | None
+    project: str | None
     source_id: str | None
     parent_id: int | None
     role: Role
@@ -157,6 +172,8 @@ _turns_of_any_status = (
         *turns.c["id", "conversation_id"],
         conversations.c.key,
         stores.c.name,
+        turns.c.batch_id,
+        *conversations.c["title", "project"],
         *turns.c["source_id", "parent_id", "role", "speaker", "text", "unmeant", "muted", "at", "stopped"],
         conversations.c.dream,
         turns.c.utc_offset,
@@ -184,15 +201,26 @@ def one(db: Connection, turn_id: int | None) -> Turn | None:
 
 def last_awake(db: Connection, limit: int) -> list[Turn]:
     """The end of the companion's waking talk, in any chat, newest first."""
-    chatted = _live_turns.where(
-        turns.c.store_id == OWN_STORE, turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user")
-    )
+    chatted = _live_turns.where(said_here, turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user"))
     return _turns(db, chatted.order_by(turns.c.id.desc()).limit(limit))
 
 
 def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]:
     mine = (turns.c.conversation_id == conversation_id) & (turns.c.id >= first)
     return _turns(db, _live_or_dreamt.where(mine).order_by(turns.c.id))
+
+
+def beside(db: Connection, turn: Turn, before: int, after: int) -> tuple[list[Turn], list[Turn]]:
+    """Up to so many turns of its conversation on either side, oldest first."""
+    its = _live_turns.where(turns.c.conversation_id == turn.conversation_id)
+    return (
+        _turns(db, its.where(turns.c.id < turn.id).order_by(turns.c.id.desc()).limit(before))[::-1],
+        _turns(db, its.where(turns.c.id > turn.id).order_by(turns.c.id).limit(after)),
+    )
+
+
+def live(db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], limit: int) -> list[Turn]:
+    return _turns(db, _live_turns.where(*conditions).order_by(*by).limit(limit))
 
 
 def reply_to(db: Connection, turn: Turn) -> Turn | None:
@@ -219,6 +247,11 @@ def page(
     return _turns(db, query)
 
 
+def _so_far(conversation_id: int) -> ColumnElement[float]:
+    its = select(turns.c.sorts_at).where(turns.c.conversation_id == conversation_id)
+    return its.order_by(turns.c.id.desc()).limit(1).scalar_subquery()
+
+
 def add_turn(
     db: Connection,
     conversation_id: int,
@@ -243,6 +276,7 @@ def add_turn(
         text=text,
         at=at,
         utc_offset=offset_of(at),
+        sorts_at=func.max(at.timestamp(), func.coalesce(_so_far(conversation_id), 0)),
         status="dreamt" if talk.dream else "live",
         stopped=stopped,
         **shape.columns,

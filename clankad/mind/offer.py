@@ -17,6 +17,7 @@ from clankad.text.tokens import batches, estimate
 
 KNOWN, KNOWN_RELEVANCE = 4, 0.2
 MOST_PASSAGES = 12
+LOOKS_BACK = 400  # Turns. An imported conversation may be a year long.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Part:
     joke: Evidence | None = None  # Earlier words, which these take back.
     in_play: bool = False
     retire: retiring.Request | None = None
+    imported: bool = False
 
 
 def _matching(search: Search, queries: list[str]) -> list[Memory]:
@@ -49,14 +51,23 @@ def _less_what_is_taken_back(found: list[Passage], turn: Turn, following: Turn) 
     return [each for each in found if Evidence(each.turn.id, each.quote) not in gone]
 
 
+def _came_before(memory: Memory, turn: Turn) -> bool:
+    return bool(turn.at and memory.valid_from and memory.valid_from <= turn.at)
+
+
 def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
     turn = transcript.one(db, job.turn_id)
     if turn is None or turn.dreamt:
         return Part()
-    messages = [each for each in transcript.turns_of(db, turn.conversation_id) if each.role == "user"]
-    previous, reply = transcript.one(db, turn.parent_id), transcript.reply_to(db, turn)
+    before, after = transcript.beside(db, turn, LOOKS_BACK, 10)
+    messages, imported = (
+        [each for each in (*before, turn, *after) if each.role == "user"],
+        turn.batch is not None,
+    )
+    # What another assistant promised is not this companion's to keep.
+    previous, reply = transcript.one(db, turn.parent_id), None if imported else transcript.reply_to(db, turn)
     if pretence.still_playing([each.text for each in messages if each.id <= turn.id]):
-        return Part(in_play=True)
+        return Part(in_play=True, imported=imported)
     shown = why.shown_for(db, turn.id)
     recalled = [item.text for item in (*shown.standing, *(hit.item for hit in shown.recalled))]
     done = job.progress["passages"] if job.progress else 0
@@ -77,6 +88,10 @@ def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
     )
     matching = _matching(search, [passage.quote for passage in part])
     progress = {"passages": done + len(part)} if len(part) < len(left) else None
+    if imported:  # Old words move no mood, and settle or retire nothing that was said since.
+        closings = threads.closings(db, previous, turn, None, matching)
+        closings = [each for each in closings if all(_came_before(thread, turn) for thread in each.threads)]
+        return Part(part, matching[:KNOWN], progress, [] if done else closings, imported=True)
     if done:
         return Part(part, matching[:KNOWN], progress)
     return Part(

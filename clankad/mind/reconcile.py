@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import permutations
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from clankad.memory import keywords, memories
 from clankad.memory.memories import Evidence, Memory
@@ -12,6 +13,7 @@ from clankad.memory.writer import Draft, Writer
 from clankad.mind import change, reading
 from clankad.mind.grounding import Nearness
 from clankad.text.words import words
+from clankad.vault.schema import among, turns
 
 NEIGHBOURS = 20
 UNSHOWN = "Nothing said shows that the old memory has ended."
@@ -41,7 +43,8 @@ def are_twins(old: Memory, new: Draft | Memory, proposed: bool, near: Nearness) 
     if old.subject != new.subject or reading.stance(before) != reading.stance(now):
         return False
     said = new.said if isinstance(new, Draft) else new.valid_from
-    if old.status != "current" and not (said and old.valid_until and said < old.valid_until):
+    # Undated words may be of any age, so they bring nothing back.
+    if old.status != "current" and not (old.valid_until and (said is None or said < old.valid_until)):
         return False  # Said again after it ended: true once more.
     if old.due_at and new.due_at and old.due_at != new.due_at:
         return False  # This Friday's exam is not last Friday's.
@@ -77,6 +80,23 @@ def _changes(old: Memory, new: Draft | Memory) -> bool:
     return _same_subject(old, new) and change.ends(old.evidence[0].quote, new.evidence[0].quote)
 
 
+def _last_said(db: Connection, memory: Draft | Memory) -> tuple[float, int]:
+    """A time and a turn. An import comes late but may be old, and an undated one is older than all else."""
+    cited = select(turns.c.at, turns.c.id).where(among(turns.c.id, (each.turn for each in memory.evidence)))
+    return max((at.timestamp() if at else 0, turn) for at, turn in db.execute(cited))
+
+
+def yields_to(writer: Writer, old: Memory, other: Memory) -> bool:
+    """Ends a memory that has only now been learnt, if the other was said later and shows a change."""
+    mine, (last, turn) = _last_said(writer.db, old), _last_said(writer.db, other)
+    began_before = bool(other.valid_from and other.valid_from.timestamp() < mine[0])
+    if mine > (last, turn) or not (_changes(old, other) or (began_before and _changes(other, old))):
+        return False
+    return writer.end(
+        old, "superseded", datetime.fromtimestamp(last, UTC) if began_before else other.valid_from
+    )
+
+
 def twin_of(
     db: Connection, draft: Draft, near: Nearness, same_as: int | None, replaces: int | None
 ) -> int | None:
@@ -110,12 +130,11 @@ def keep(writer: Writer, draft: Draft, twin: int | None = None, replaces: int | 
     ended = known.get(replaces or 0)
     if ended is None or ended.status != "current":
         return writer.add(draft)
-    if draft.said and ended.valid_from and draft.said < ended.valid_from:
+    if _last_said(writer.db, draft) < _last_said(writer.db, ended):
         # Older words, reflected on late: it is the new memory that is history.
         added = writer.add(draft)
-        if _changes(added, ended):
-            writer.end(added, "superseded", ended.valid_from)
-        return added
+        yields_to(writer, added, ended)
+        return memories.require(writer.db, added.id)
     if _changes(ended, draft):
         # What ends a lasting fact that can't itself be changed must be as much in view.
         return writer.add(
@@ -148,7 +167,7 @@ def settle(writer: Writer, one: Memory, other: Memory) -> None:
     """Two that the model says conflict. What was said last stands, if its words show a change."""
     older, newer = _in_order(one, other)
     # Said again after the other, the older one is not over.
-    said_since = max(source.turn for source in older.evidence) > max(source.turn for source in newer.evidence)
+    said_since = _last_said(writer.db, older) > _last_said(writer.db, newer)
     if _changes(older, newer) and not (said_since and older.mentions > 1):
         writer.end(older, "superseded", newer.valid_from)
     else:

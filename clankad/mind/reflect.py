@@ -13,7 +13,7 @@ from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.mood import FEELINGS
 from clankad.memory.queue import Job
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import feeling, reconcile, retiring
+from clankad.mind import feeling, learn, reconcile, retiring
 from clankad.mind.asking import ask, instruction, one_of
 from clankad.mind.grounding import Proposal, Refused, as_said, ground
 from clankad.mind.offer import KNOWN, Part, next_part
@@ -169,7 +169,9 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     checked = await companion.vault.read(_check, companion, part, answer, in_view)
 
     def decide(db: Connection) -> None:
-        writer = Writer(db, Stamp("reflection", companion.shared.clock(), job.turn_id))
+        writer = Writer(
+            db, Stamp("learning" if part.imported else "reflection", companion.shared.clock(), job.turn_id)
+        )
         if not queue.advance(db, job, part.progress):
             return
         _take_back(writer, part, job)
@@ -178,7 +180,11 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
         for said, reason in checked.refused:
             writer.refuse(said, reason)
         for draft, twin, replaces in checked.kept:
-            reconcile.keep(writer, replace(draft, level=feeling.allowed_level(db, draft)), twin, replaces)
+            levelled = replace(draft, level=feeling.allowed_level(db, draft))
+            if part.imported:
+                learn.keep(writer, levelled, twin, replaces, part.known)
+            else:
+                reconcile.keep(writer, levelled, twin, replaces)
         if part.felt:
             feeling.move(writer, answer.mood, feeling.reason(companion.safe(answer.why[:300]), part.felt))
 

@@ -25,6 +25,7 @@ _OBJECTIONS = {
     "reasoning_effort": r"reasoning_effort|think",
     "stream_options": r"stream_options",
     "temperature": r"temperature",
+    "tools": r"tool|function",
     "system": r"system (?:role|message|prompt)s? (?:\w+ )?(?:not|un)|not support\w* .{0,12}system|roles must alternate",
 }
 
@@ -70,6 +71,8 @@ class Endpoint:
             "temperature": request.temperature,
             limit: request.max_tokens,
         }
+        if request.tools:
+            body["tools"] = request.tools
         if request.schema:
             # Length limits rein in a small model, but hosted strict modes may refuse them.
             schema = json.loads(
@@ -87,7 +90,7 @@ class Endpoint:
         } | request.options
 
     def _adapt(self, refusal: wire.Refusal, body: dict[str, Any]) -> bool:
-        if refusal.status not in (400, 422, 500):
+        if refusal.status not in (400, 422, 500) and (refusal.status, "tools" in body) != (404, True):
             return False
         for option, objection in _OBJECTIONS.items():
             sent = option in body or (option == "system" and body["messages"][0]["role"] == "system")

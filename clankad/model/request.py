@@ -21,6 +21,7 @@ class Request:
     # From a chat app, and only for a server: its settings, and the messages with their pictures and tool calls.
     options: dict[str, Any] = field(default_factory=dict)
     in_full: list[dict[str, Any]] | None = None
+    tools: Sequence[dict[str, Any]] = ()  # Clanka's own. They are left out for a server that refuses them.
 
 
 @dataclass(frozen=True)

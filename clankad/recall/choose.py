@@ -6,7 +6,7 @@ from dataclasses import replace
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall.query import is_idle, is_slight
-from clankad.recall.search import Hit, Search, best_first
+from clankad.recall.search import Hit, Search, Within, best_first
 from clankad.text.words import SMALL_TALK, is_small_talk, terms_of, words
 
 SPARE = 30  # Candidates beyond the limit, since some will be repeats.
@@ -36,13 +36,15 @@ class _Repeats:
         return False
 
 
-def search_archive(search: Search, query: str, limit: int, store_id: int | None) -> list[Hit]:
+def search_archive(
+    search: Search, query: str, limit: int, within: Within, skip: Collection[int] = ()
+) -> list[Hit]:
     """The best turns, however weak. Repeats sink but stay, since each was really said."""
     # Someone searching may well be after a question that they once asked.
     off = [*search.settings.signals_off, "question"]
     search = search.under(search.settings.model_copy(update={"signals_off": off}))
-    found, repeats, distinct = [], _Repeats(), 0
-    for hit in best_first(search.turns({query: 1}, limit + SPARE, None if store_id is None else [store_id])):
+    found, repeats, distinct, stores = [], _Repeats(), 0, [within.store] if within.store else None
+    for hit in best_first(search.turns({query: 1}, limit + SPARE, stores, skip, within)):
         if distinct == limit:
             break
         repeated = "repeat" not in off and repeats(hit.item.text)

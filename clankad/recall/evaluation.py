@@ -12,7 +12,7 @@ from clankad.errors import BadInput, NotFound
 from clankad.memory import stores
 from clankad.recall import choose
 from clankad.recall.cases import Case
-from clankad.recall.search import Search
+from clankad.recall.search import Search, Within
 from clankad.settings import RecallSettings, reasons
 
 FOLDS, TRIALS = 5, 48
@@ -66,7 +66,7 @@ def changed(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings
 def _outcome(db: Connection, search: Search, case: Case) -> Outcome:
     limit = search.settings.limit
     if case.store:
-        hits = choose.search_archive(search, case.query, limit, stores.require(db, case.store))
+        hits = choose.search_archive(search, case.query, limit, Within(stores.require(db, case.store).id))
     else:
         hits = [hit for hit in choose.recall(search, [case.query], limit) if not hit.missed]
 

@@ -53,6 +53,23 @@ class Hit:
         return self.item.valid_from if isinstance(self.item, Memory) else self.item.at
 
 
+@dataclass(frozen=True)
+class Within:
+    """Where and when to search. An undated turn is in no period."""
+
+    store: int | None = None
+    since: datetime | None = None
+    until: datetime | None = None  # Just past the end.
+
+    def holds(self, at: datetime | None) -> bool:
+        return not (
+            (self.since and not (at and at >= self.since)) or (self.until and not (at and at < self.until))
+        )
+
+
+EVERYWHERE = Within()
+
+
 def best_first(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (hit.score, hit.item.id), reverse=True)
 
@@ -144,7 +161,12 @@ class Search:
         return hits
 
     def turns(
-        self, queries: Weighted, most: int, store_ids: list[int] | None, skip: Collection[int] = ()
+        self,
+        queries: Weighted,
+        most: int,
+        store_ids: list[int] | None,
+        skip: Collection[int] = (),
+        within: Within = EVERYWHERE,
     ) -> list[Hit]:
         """With None for the stores, all of them."""
         shelf = self._turns
@@ -152,9 +174,13 @@ class Search:
         allowed = _live_but(rows, skip)
         if store_ids is not None:
             allowed &= np.isin(rows["store"], store_ids)
+        if within.since:
+            allowed &= rows["at"] >= within.since.timestamp()
+        if within.until:
+            allowed &= rows["at"] < within.until.timestamp()
 
         def rank(text: str) -> list[Ranked]:
-            key = hashlib.blake2b(text.encode()).digest(), most, store_ids, self.settings
+            key = hashlib.blake2b(text.encode()).digest(), most, store_ids, within, self.settings
             known = [found for asked, found in reversed(self._recent.copy()) if asked == key]
             if known and queries[text] < 1:
                 return [each for each in known[0] if each.id not in skip]

@@ -17,14 +17,17 @@ from clankad.vault.schema import memories, memory_vectors, state, turn_vectors, 
 BATCH = 16
 
 
+def are_of(db: Connection, embedder: str) -> bool:
+    return bool((db.scalar(select(state.c.embedder)) or "").startswith(embedder))
+
+
 def unembedded(db: Connection, embedder: str) -> int:
     """How many rows have no vector of this embedder's yet."""
 
     def count(*tables: Table) -> int:
         return sum(db.execute(select(func.count()).select_from(table)).scalar_one() for table in tables)
 
-    same = (db.scalar(select(state.c.embedder)) or "").startswith(embedder)
-    return count(memories, turns) - (count(memory_vectors, turn_vectors) if same else 0)
+    return count(memories, turns) - (count(memory_vectors, turn_vectors) if are_of(db, embedder) else 0)
 
 
 def _made_by(db: Connection, encoder: Encoder) -> bool:

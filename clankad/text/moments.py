@@ -1,11 +1,13 @@
 """A time as the owner types it to the doctor."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from dateutil.parser import isoparse
 
 from clankad.errors import BadInput
+from clankad.text.periods import STEP, period_in
 
 _AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?: ago)?", re.IGNORECASE)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -23,3 +25,19 @@ def moment_of(text: str, now: datetime) -> datetime:
     except (ValueError, OverflowError):
         pass
     raise BadInput('That is not a time. Give one like "2026-03-04 21:05:00", or how long ago: 45m, 6h, 2d.')
+
+
+def bound_of(text: str, now: datetime, *, end: bool) -> datetime:
+    """One end of a period. A day, a month or a year counts whole, so its end is the start of the next."""
+    text = text.strip()
+    if match := re.fullmatch(r"((?:19|2\d)\d\d)(?:[-/.](\d\d?))?(?:[-/.](\d\d?))?", text):
+        with suppress(ValueError):
+            start = datetime(int(match[1]), int(match[2] or 1), int(match[3] or 1), tzinfo=now.tzinfo)
+            return start + STEP["day" if match[3] else "month" if match[2] else "year"] * end
+    for spelt in (text, f"in {text}"):
+        if (period := period_in(spelt, now)) and period.phrase.lower() in (spelt.lower(), text.lower()):
+            return period.end if end else period.start
+    try:
+        return moment_of(text, now)
+    except BadInput:
+        raise BadInput('That is not a time. Give one like 2026-03-04, 2026-03, "last month" or 2d.') from None

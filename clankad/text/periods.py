@@ -29,7 +29,7 @@ _ABSOLUTE = re.compile(
 _RECENT_DAY = re.compile(
     rf"\b(?:on (?P<day>{ANY_WEEKDAY})|(?:last|at the|over the) weekend)\b", re.IGNORECASE | re.ASCII
 )
-_STEP = {
+STEP = {
     "day": relativedelta(days=1),
     "week": relativedelta(weeks=1),
     "month": relativedelta(months=1),
@@ -52,7 +52,7 @@ def _around(moment: datetime, unit: str, phrase: str) -> Period:
         "year": relativedelta(month=1, day=1),
     }
     start = moment.replace(hour=0, minute=0, second=0, microsecond=0) + back[unit]
-    return Period(start, start + _STEP[unit], phrase)
+    return Period(start, start + STEP[unit], phrase)
 
 
 def _absolute(match: re.Match[str], now: datetime) -> Period | None:
@@ -62,16 +62,16 @@ def _absolute(match: re.Match[str], now: datetime) -> Period | None:
     except (ValueError, OverflowError):
         return None
     if moment > now and not re.search(_YEAR, match[unit]):
-        moment -= _STEP["year"]
+        moment -= STEP["year"]
     return _around(moment, unit, match[0])
 
 
 def _relative(match: re.Match[str], now: datetime) -> Period | None:
     part = {name: text.lower() for name, text in match.groupdict().items() if text}
     if "day" in part:
-        return _around(now + _STEP["day"] * DAYS_AWAY[part["day"]], "day", match[0])
+        return _around(now + STEP["day"] * DAYS_AWAY[part["day"]], "day", match[0])
     if "back" in part:
-        return _around(now - _STEP[part["back_unit"]] * count_of(part["back"]), part["back_unit"], match[0])
+        return _around(now - STEP[part["back_unit"]] * count_of(part["back"]), part["back_unit"], match[0])
     if part.get("step") not in ("last", "this"):
         return None
     name, last = part["name"], part["step"] == "last"
@@ -84,7 +84,7 @@ def _relative(match: re.Match[str], now: datetime) -> Period | None:
         return _around(
             now + relativedelta(years=-(last and month >= now.month), month=month), "month", match[0]
         )
-    return _around(now - _STEP[name] * last, name, match[0])
+    return _around(now - STEP[name] * last, name, match[0])
 
 
 def _recent_day(match: re.Match[str], now: datetime) -> Period:
@@ -95,7 +95,7 @@ def _recent_day(match: re.Match[str], now: datetime) -> Period:
             match[0],
         )
     sunday = _around(now + relativedelta(days=-1, weekday=SU(-1)), "day", match[0])
-    return Period(sunday.start - _STEP["day"], sunday.end, match[0])
+    return Period(sunday.start - STEP["day"], sunday.end, match[0])
 
 
 def period_in(query: str, now: datetime) -> Period | None:

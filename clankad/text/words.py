@@ -1,9 +1,10 @@
 """How text divides into sentences, words and search terms."""
 
+import re
 import threading
 import unicodedata
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import regex
 import Stemmer
@@ -44,6 +45,7 @@ _IRREGULAR = dict(
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 WORD = regex.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+(?:['’][^\W_{UNSPACED}]+)*")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*")  # The same, and far faster.
 _UNSPACED_START = regex.compile(rf"[{UNSPACED}]")
 _HAN = regex.compile(r"\p{Han}")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0670]")  # Hebrew and Arabic vowels too.
@@ -63,9 +65,8 @@ _WHOLE = {
     "isnt": ["is", "not"],
 }
 _ENDINGS = {"n't": ["not"], "'m": ["am"], "'re": ["are"], "'ve": ["have"], "'ll": ["will"], "'d": ["would"]}
-_SENTENCE_END = regex.compile(
-    r"""(?<!\b(?:Mr|Mrs|Ms|Dr|St|Prof|vs|e\.g|i\.e|[A-HJ-Z])\.)(?<=[.!?…]["'”’)*]{0,2})\s+|(?<=[。！？])|\n"""
-)
+_SENTENCE_END = re.compile(r"""[.!?…]["'”’)*]{0,2}(?=\s)|[。！？\n]""")
+_ABBREVIATION = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|St|Prof|vs|e\.g|i\.e|[A-HJ-Z])\Z")
 _ASKING = regex.compile(
     r"(?:what|where|when|who|why|how|which)(?: (?!(?:i|we|he|she|they|it|you)\b)\w+)?"
     r" (?:is|are|am|was|were|do|does|did|should|can|would)\b"
@@ -99,7 +100,11 @@ def _spell_out(word: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """Folded words, with contractions spelt out."""
-    return [part for word in WORD.findall(fold(text)) for part in _spell_out(word)]
+    folded = fold(text)
+    found = (_ASCII_WORD if folded.isascii() else WORD).findall(folded)
+    if "'" not in folded and _WHOLE.keys().isdisjoint(found):
+        return found
+    return list(chain.from_iterable(map(_spell_out, found)))
 
 
 def is_unspaced(word: str) -> bool:
@@ -118,7 +123,7 @@ def _terms_of(word: str) -> tuple[str, ...]:
 
 
 def terms_of(said: list[str]) -> list[str]:
-    return [term for word in said for term in _terms_of(word)]
+    return list(chain.from_iterable(map(_terms_of, said)))
 
 
 def terms(text: str) -> list[str]:
@@ -144,7 +149,14 @@ def telling(text: str) -> set[str]:
 
 def sentences(text: str) -> list[str]:
     """Each is a stretch of the text, unchanged."""
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+    ends = [
+        match.end()
+        for match in _SENTENCE_END.finditer(text)
+        if not (match[0] == "." and _ABBREVIATION.search(text, max(match.start() - 4, 0), match.start()))
+    ]
+    return [
+        sentence for start, end in pairwise([0, *ends, len(text)]) if (sentence := text[start:end].strip())
+    ]
 
 
 def is_question(sentence: str, its_words: list[str] | None = None) -> bool:

@@ -77,11 +77,12 @@ stores = _table(
     "stores",
     Column("name", Text, nullable=False, unique=True),
     Column("auto_recall", Boolean, nullable=False),
+    Column("format", Text),  # Imports of it go here by default, even after a renaming.
 )
 batches = _table(
     "batches",
-    _link("store_id", "stores", nullable=False),
     Column("at", Moment, nullable=False),
+    Column("learnt_to", JSON(none_as_null=True)),  # The `sorts_at` and the id of the last turn gone through.
 )
 conversations = _table(
     "conversations",
@@ -118,7 +119,7 @@ turns = _table(
     _link("conversation_id", "conversations", nullable=False),
     _link("parent_id", "turns"),
     _link("store_id", "stores", nullable=False),
-    _link("batch_id", "batches"),
+    Column("batch_id", Integer, ForeignKey("batches.id")),
     Column("source_id", Text),
     Column("identity", LargeBinary),  # Of an imported turn: what makes a second import of it a duplicate.
     Column("role", Text, nullable=False),
@@ -126,6 +127,8 @@ turns = _table(
     Column("text", Text, nullable=False),
     Column("at", Moment),
     Column("utc_offset", Integer),
+    # The latest time so far in its conversation, or 0. Sorting by it is oldest first, yet reorders no conversation.
+    Column("sorts_at", Float, nullable=False),
     Column("status", Text, nullable=False, server_default="live"),
     Column("stopped", Boolean, nullable=False, server_default="0"),
     Column("unmeant", Text),  # What later words showed it to be: a joke, a slip or part of a game.
@@ -136,6 +139,9 @@ turns = _table(
     Column("asks", Integer, nullable=False),
     Column("dated", Boolean, nullable=False),
     Column("wording", Integer, nullable=False),
+    Index("turns_of_batch", "batch_id", "sorts_at", "id"),
+    Index("turns_in_order", "store_id", "sorts_at", "id"),
+    Index("turns_inventory", "store_id", "status", "muted", "at"),
     Index(
         "turns_identity",
         "conversation_id",

@@ -49,7 +49,7 @@ class Relay:
         heard, now = gate.hear(visit.typed, companion.soul.front.doctor_token), companion.shared.clock()
         prefix = await prefix_of(companion, None, cards=True)
         last = await companion.search(
-            lambda _, search: unrecorded(search, heard, now, prefix.room, companion.lore_file.current)
+            lambda db, search: unrecorded(db, search, heard, now, prefix.room, companion.lore_file.current)
         )
         return await self._generate(visit, prefix.messages[0]["content"], companion.safe(last))
 

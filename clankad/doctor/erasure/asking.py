@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import TypeVar
 
 from sqlalchemy import Connection, func, select
 
@@ -21,6 +22,7 @@ from clankad.text.words import counted
 from clankad.vault import backups
 from clankad.vault.schema import among, fragments, memories, turns, writes
 
+T = TypeVar("T")
 OUT_OF_REACH = (
     "Clanka can't reach exports, portable or copied backups, the files that you imported, "
     "or what the model's provider has kept."
@@ -135,14 +137,23 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
     )
 
 
-async def _confirmed(companion: Companion, write: Callable[[Connection], Erasure]) -> Erasure:
-    done = await companion.repair(write, lambda erased: bool(erased.turns))
+async def carried_out(
+    companion: Companion, write: Callable[[Connection], T], moves_turns: Callable[[T], bool]
+) -> T:
+    """An erasure's transaction, and as much of its scrub as needs no waiting."""
+    done = await companion.repair(write, moves_turns)
     if encoder := companion.shared.embedder.encoder:
         encoder.forget_queries()
     with suppress(VaultError):  # The job meets it again, and shows it.
         await scrub.clean_file(companion.vault)
     companion.shared.wake()
-    return replace(done, matches=None, done=True)
+    return done
+
+
+async def _confirmed(companion: Companion, write: Callable[[Connection], Erasure]) -> Erasure:
+    return replace(
+        await carried_out(companion, write, lambda erased: bool(erased.turns)), matches=None, done=True
+    )
 
 
 async def _erase(

@@ -8,6 +8,7 @@ from clankad.doctor.erasure.plan import Plan
 from clankad.memory import keywords, log, queue, snapshots, state, tombstones, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.shape import shape_of
+from clankad.memory.stores import NOTES_STORE
 from clankad.memory.tombstones import Tombstone
 from clankad.vault import schema
 from clankad.vault.schema import (
@@ -95,10 +96,11 @@ def _copies(db: Connection, plan: Plan) -> None:
         label, unique = forgotten.label(value), f"{forgotten.label(value)}-{log.newest(db)}"
         renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
         db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
-    for write in log.where(db, writes.c.action.in_(("import", "store"))):
+    for write in log.where(db, writes.c.action.in_(("store", "relabel"))):
         renamed = {
             side: values
-            and values | {name: forgotten.label(values[name]) for name in ("store", "name") if name in values}
+            and values
+            | {name: forgotten.label(values[name]) for name in ("name", "project") if name in values}
             for side, values in (("before", write.before), ("after", write.after))
         }
         db.execute(update(writes).where(writes.c.id == write.id).values(renamed))
@@ -143,7 +145,7 @@ def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) ->
             conversation_id=diary["conversation_id"],
             progress={"felt": diary["feeling"], "level": diary["level"]},
         )
-    _conclude(db, stones, by, {"turns": len(plan.said), "memories": len(plan.erased)})
+    _conclude(db, stones, by, {"turns": len(plan.sought.turns), "memories": len(plan.erased)})
 
 
 def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
@@ -154,7 +156,8 @@ def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
     for table in reversed(schema.metadata.sorted_tables):
         if table not in _OUTLASTS_ALL:
             db.execute(delete(table))
-    db.execute(delete(stores).where(stores.c.id != transcript.OWN_STORE))
+    db.execute(delete(stores).where(stores.c.id > NOTES_STORE))
+    db.execute(update(stores).where(stores.c.id == NOTES_STORE).values(name="notes"))
     for index in (keywords.TURNS, keywords.MEMORIES):
         index.clear(db)
     _conclude(db, [Tombstone("all", b"", erasure)], by, counts)

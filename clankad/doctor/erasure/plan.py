@@ -28,7 +28,7 @@ _LABELS = (
         ("key", "chat", "title", "project"),
         conversations.c.chat.is_distinct_from(DEFAULT_CHAT) & (conversations.c.key != "(owner)"),
     ),
-    (turns, ("speaker", "source_id"), turns.c.store_id > OWN_STORE),
+    (turns, ("speaker", "source_id"), turns.c.batch_id > 0),
     (stores, ("name",), stores.c.id != OWN_STORE),
 )
 
@@ -125,9 +125,10 @@ def _find_refusals(db: Connection, plan: Plan) -> None:
 
 def draw_up(db: Connection, sought: Sought) -> Plan:
     plan, holds = Plan(sought), sought.forgotten.holds
-    plan.said = dict(
-        db.execute(select(turns.c.id, turns.c.text).where(among(turns.c.id, sought.turns))).all()
-    )
+    if not sought.wholesale:
+        plan.said = dict(
+            db.execute(select(turns.c.id, turns.c.text).where(among(turns.c.id, sought.turns))).all()
+        )
     _find_memories(db, plan)
     _find_refusals(db, plan)
     dreamt = [write.after for write in log.where(db, writes.c.action == "fragment") if write.after]

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.doctor.erasure import carry_out, plan, sought
+from clankad.doctor.erasure import carry_out, parts, plan, sought
 from clankad.errors import Unreadable
 from clankad.memory import keywords, queue, tombstones
 from clankad.memory.log import Stamp
@@ -45,10 +45,11 @@ async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> 
     """Take a copy of a vault through the erasures that it has missed."""
 
     def erase(db: Connection) -> None:
-        if missed := tombstones.missing_from(db, stones):
-            carry_out.erase(
-                db, plan.draw_up(db, sought.by_tombstones(db, missed)), missed, Stamp("doctor", now)
-            )
+        missed, by = tombstones.missing_from(db, stones), Stamp("doctor", now)
+        if of_parts := [stone for stone in missed if stone.kind == "part"]:
+            parts.erase(db, parts.named_by(db, of_parts), of_parts, by)
+        if of_words := [stone for stone in missed if stone.kind != "part"]:
+            carry_out.erase(db, plan.draw_up(db, sought.by_tombstones(db, of_words)), of_words, by)
 
     await vault.write(erase)
     await clean_file(vault)

@@ -30,6 +30,9 @@ class Sought:
     )  # Those that were named. Such a diary is not written anew.
     cuts: list[Tombstone] = field(default_factory=list)  # For the turns that no phrase would find again.
     longer_words: list[str] = field(default_factory=list)  # They only contain the phrase, and stay.
+    wholesale: bool = (
+        False  # Whole conversations go, however long, and it is not their words that are sought.
+    )
 
 
 def _cut(text: str, spans: Spans | None) -> str | None:

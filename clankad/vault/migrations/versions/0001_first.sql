@@ -1,3 +1,9 @@
+CREATE TABLE batches (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    at FLOAT NOT NULL,
+    learnt_to JSON
+);
+
 CREATE TABLE personas (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     text TEXT NOT NULL,
@@ -18,6 +24,7 @@ CREATE TABLE stores (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL,
     auto_recall BOOLEAN NOT NULL,
+    format TEXT,
     UNIQUE (name)
 );
 
@@ -47,14 +54,6 @@ CREATE INDEX ix_writes_at ON writes (at);
 CREATE INDEX ix_writes_memory_id ON writes (memory_id);
 CREATE INDEX ix_writes_part_of ON writes (part_of);
 CREATE INDEX ix_writes_turn_id ON writes (turn_id);
-
-CREATE TABLE batches (
-    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
-    store_id INTEGER NOT NULL,
-    at FLOAT NOT NULL,
-    FOREIGN KEY(store_id) REFERENCES stores (id)
-);
-CREATE INDEX ix_batches_store_id ON batches (store_id);
 
 CREATE TABLE conversations (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
@@ -134,6 +133,7 @@ CREATE TABLE turns (
     text TEXT NOT NULL,
     at FLOAT,
     utc_offset INTEGER,
+    sorts_at FLOAT NOT NULL,
     status TEXT DEFAULT 'live' NOT NULL,
     stopped BOOLEAN DEFAULT '0' NOT NULL,
     unmeant TEXT,
@@ -148,11 +148,13 @@ CREATE TABLE turns (
     FOREIGN KEY(store_id) REFERENCES stores (id),
     FOREIGN KEY(batch_id) REFERENCES batches (id)
 );
-CREATE INDEX ix_turns_batch_id ON turns (batch_id);
 CREATE INDEX ix_turns_conversation_id ON turns (conversation_id);
 CREATE INDEX ix_turns_parent_id ON turns (parent_id);
 CREATE INDEX ix_turns_store_id ON turns (store_id);
 CREATE UNIQUE INDEX turns_identity ON turns (conversation_id, identity) WHERE identity IS NOT NULL;
+CREATE INDEX turns_in_order ON turns (store_id, sorts_at, id);
+CREATE INDEX turns_inventory ON turns (store_id, status, muted, at);
+CREATE INDEX turns_of_batch ON turns (batch_id, sorts_at, id);
 
 CREATE TABLE cues (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
@@ -247,4 +249,4 @@ CREATE VIRTUAL TABLE turn_terms USING fts5(terms, content='', contentless_delete
 CREATE VIRTUAL TABLE memory_terms USING fts5(terms, content='', contentless_delete=1, tokenize='ascii');
 
 INSERT INTO state (id, frozen, hash_key) VALUES (1, 0, randomblob(32));
-INSERT INTO stores (id, name, auto_recall) VALUES (1, 'conversations', 1);
+INSERT INTO stores (id, name, auto_recall, format) VALUES (1, 'conversations', 1, NULL), (2, 'notes', 0, 'notes');

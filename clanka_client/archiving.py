@@ -1,0 +1,125 @@
+"""A companion's archive. A method that takes a `token` only previews without one."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from clanka_client import shapes
+from clanka_client.doctoring import Doctoring
+from clanka_client.errors import ClankaError
+from clanka_client.home import write_private
+from clanka_client.wire import Json, utc_offset
+
+EXPORT_TRIES = 5
+
+
+class Archiving(Doctoring):
+    def import_file(
+        self,
+        upload: bytes | Iterable[bytes],
+        store: str | None = None,
+        batch: int | None = None,
+        *,
+        name: str | None = None,
+        me: str | None = None,
+        dry_run: bool = False,
+    ) -> shapes.Report:
+        """The bytes of a file in any format that Clanka imports, in chunks of any size. `name` is the file's."""
+        path = f"{self.path}/archive/import"
+        return self.client.call(
+            "POST", path, upload=upload, store=store, batch=batch, name=name, me=me, dry_run=dry_run
+        )
+
+    def search(
+        self,
+        query: str,
+        limit: int | None = None,
+        store: str | None = None,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        context: int | None = None,
+    ) -> list[shapes.Found]:
+        """Searches the turns of every store, or of one. `context` is how many to add on either side."""
+        where = {"store": store, "since": since, "until": until, "utc_offset": utc_offset()}
+        return list(self._post("archive/search", query=query, limit=limit, context=context, **where)["items"])
+
+    def stores(self) -> list[shapes.Holding]:
+        """With each one's count, dates and indexing."""
+        return list(self.client.items(f"{self.path}/archive/stores"))
+
+    def set_store(self, name: str, *, auto_recall: bool) -> shapes.Store:
+        """Lets a store's turns come up in chat, or not."""
+        path = f"{self.path}/archive/stores/{quote(name, safe='')}"
+        return self.client.call("PATCH", path, {"auto_recall": auto_recall})
+
+    def batches(self) -> Iterator[shapes.Batch]:
+        """The imports, and how far each has been learnt from."""
+        return self.client.items(f"{self.path}/archive/batches")
+
+    def conversations(self, store: str | None = None) -> Iterator[shapes.Talk]:
+        return self.client.items(f"{self.path}/archive/conversations", store=store)
+
+    def learn(self, batches: Sequence[int], token: str | None = None) -> shapes.Lesson:
+        """Has it go through imported batches in the background. The preview counts the model calls."""
+        return self._post("archive/learn", batches=list(batches), token=token)
+
+    def pause_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
+        return self._post("archive/learn/pause", batches=list(batches) or None)
+
+    def resume_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
+        return self._post("archive/learn/resume", batches=list(batches) or None)
+
+    def unlearn(self, batches: Sequence[int], token: str | None = None) -> shapes.Unlearnt:
+        """Takes back what was learnt from them. Their entries stay."""
+        return self._post("archive/learn/rollback", batches=list(batches), token=token)
+
+    def delete_entries(
+        self,
+        token: str | None = None,
+        *,
+        batch: int | None = None,
+        store: str | None = None,
+        conversation: str | None = None,
+    ) -> shapes.Deletion:
+        """Erases a batch, a store or a conversation for good, with what was learnt only from it."""
+        return self._post("archive/delete", batch=batch, store=store, conversation=conversation, token=token)
+
+    def relabel(
+        self, to: str, token: str | None = None, *, store: str | None = None, project: str | None = None
+    ) -> shapes.Relabelling:
+        """Renames the project or, without one, the store."""
+        return self._post("archive/relabel", store=store, project=project, to=to, token=token)
+
+    def export(
+        self, path: Path, what: str = "archive", store: str | None = None, *, markdown: bool = False
+    ) -> int:
+        """Writes `archive`, `history` or `beliefs` to a file, which gets its name only when whole.
+
+        If the history changes meanwhile, it starts over. Returns how often it had to.
+        """
+
+        def content() -> Iterator[bytes]:
+            query = {
+                "what": what,
+                "store": store,
+                "format": "markdown" if markdown else "jsonl",
+                "limit": 1000,
+            }
+            records: Iterator[Json] = self.client.items(f"{self.path}/archive/export", **query)
+            for record in records:
+                yield (record["markdown"] if markdown else json.dumps(record) + "\n").encode()
+
+        for restarts in range(EXPORT_TRIES):
+            try:
+                write_private(path, content())
+            except ClankaError as error:
+                if error.code != "history_changed":
+                    raise
+            else:
+                return restarts
+        raise ClankaError(
+            "The history kept changing, so nothing was exported. `clanka doctor freeze` holds it still.",
+            "history_changed",
+        )

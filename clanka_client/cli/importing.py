@@ -1,0 +1,262 @@
+"""Bringing history in, and learning from it."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from clanka_client.cli.confirm import confirmed, dry_run_option, require_yes, yes_option
+from clanka_client.cli.connect import open_companion, soul_and_ids
+from clanka_client.cli.output import counted, flat, json_option, show, tell
+from clanka_client.cli.progress import bars, wait_for_vectors
+from clanka_client.errors import ClankaError, DaemonGone
+from clanka_client.shapes import Broken, Lesson, Report, Unlearnt
+
+if TYPE_CHECKING:
+    from clanka_client.companion import Companion
+
+# Of a folder, only what could be text is sent: pictures and programs are most of its bytes.
+_WORTH_SENDING = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt", ".text", ".zip")
+_ATTACHMENT = re.compile(r"file[-_][A-Za-z0-9]{20}")  # In an unpacked ChatGPT export.
+batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] [BATCH...]")
+
+
+def _files(given: tuple[Path, ...]) -> Iterator[tuple[Path, str, bool]]:
+    """Each with the name to send, and whether it was found in a folder."""
+    for path in given:
+        if not path.is_dir():
+            yield path, path.name, False
+            continue
+        for file in sorted(path.rglob("*")):
+            inner = file.relative_to(path)
+            # A link could lead to anything of the user's.
+            if file.is_file() and not (
+                file.is_symlink() or any(part.startswith(".") for part in inner.parts)
+            ):
+                yield file, (path.resolve().name / inner).as_posix(), True
+
+
+def _add(total: Report, report: Report, path: Path) -> None:
+    total["batch"] = report["batch"]
+    for key in ("imported", "skipped", "redacted", "files_ignored"):
+        total[key] += report[key]
+    for counts in ("skipped_because", "stores"):
+        total[counts] = dict(Counter(total[counts]) + Counter(report[counts]))
+    total["batches"] = sorted({*total["batches"], *report["batches"]})
+    total["notices"] = list(dict.fromkeys(total["notices"] + report["notices"]))
+    for each in report["broken"]:
+        each["file"] = f"{path}/{each['file']}" if each["file"] else str(path)
+        total["broken"].append(each)
+
+
+def _upload(
+    companion: "Companion", given: tuple[Path, ...], store: str | None, me: str | None, dry_run: bool
+) -> Report:
+    total = Report(
+        batch=None,
+        imported=0,
+        skipped=0,
+        skipped_because={},
+        stores={},
+        batches=[],
+        broken=[],
+        files_ignored=0,
+        redacted=0,
+        notices=[],
+    )
+    files = list(_files(given))
+    sent = [
+        (path, name, found)
+        for path, name, found in files
+        if not found or (path.suffix.lower() in _WORTH_SENDING and not _ATTACHMENT.match(path.name))
+    ]
+    total["files_ignored"] = len(files) - len(sent)
+    with bars() as progress:
+        bar = progress.add_task(
+            "Reading" if dry_run else "Importing", total=sum(path.stat().st_size for path, *_ in sent)
+        )
+
+        def chunks(path: Path) -> Iterator[bytes]:
+            with path.open("rb") as file:
+                while chunk := file.read(262_144):
+                    yield chunk
+                    progress.advance(bar, len(chunk))
+
+        for path, name, found in sent:
+            try:
+                name = name.encode(errors="replace").decode()[-1000:]
+                _add(
+                    total,
+                    companion.import_file(
+                        chunks(path), store, total["batch"], name=name, me=me, dry_run=dry_run
+                    ),
+                    path,
+                )
+            except DaemonGone:
+                raise DaemonGone("The daemon stopped. Import again: that adds only the rest.") from None
+            except (ClankaError, OSError) as error:
+                code = getattr(error, "code", "unreadable")
+                if code == "unknown_format" and found:
+                    total["files_ignored"] += 1
+                elif code in (
+                    "unknown_format",
+                    "too_large",
+                    "bad_file",
+                    "unreadable",
+                ):  # The other files may be sound.
+                    reason = " ".join(
+                        [getattr(error, "strerror", None) or str(error), *getattr(error, "notices", [])]
+                    )
+                    total["broken"].append(
+                        Broken(reason=reason, line=None, conversation=None, file=str(path))
+                    )
+                else:
+                    raise
+    return total
+
+
+def _broken_line(each: Broken) -> str:
+    conversation = f' the conversation "{flat(each["conversation"], 100)}":' if each["conversation"] else ""
+    return f"{each['file']}:{str(each['line']) + ':' if each['line'] else ''}{conversation} {each['reason']}"
+
+
+def _start_learning(companion: "Companion", batches: list[int], yes: bool) -> Lesson:
+    lesson = companion.learn(batches)
+    tell(
+        f"Learning goes through {counted(lesson['messages'], 'message')} of yours, and takes about "
+        f"{counted(lesson['calls'], 'model call')}."
+    )
+    if not lesson["messages"]:
+        return lesson
+    if not yes:
+        try:
+            require_yes("Start?")
+        except ClankaError:
+            raise ClankaError(
+                f"It learns nothing. `clanka learn start {companion.id} BATCH` starts that later."
+            ) from None
+    lesson = companion.learn(batches, lesson["token"])
+    tell("It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it.")
+    return lesson
+
+
+@click.command("import")
+@click.argument("soul")
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--store", metavar="NAME", help="The store to put it in. By default, one named after its format."
+)
+@click.option("--me", metavar="NAME", help="Your name in meeting transcripts.")
+@click.option("--learn", is_flag=True, help="Then have the companion go through it, and keep what matters.")
+@click.option("--wait", is_flag=True, help="Wait until it can be searched by meaning too.")
+@yes_option
+@dry_run_option
+@json_option
+def import_files(
+    soul: str,
+    files: tuple[Path, ...],
+    store: str | None,
+    me: str | None,
+    learn: bool,
+    wait: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Bring in history from files, zips or folders. Importing again adds only what is new.
+
+    It knows ChatGPT and Claude exports, SillyTavern chats, Claude Code and Fathom transcripts, notes in Markdown or
+    text, and Clanka JSON Lines. What is broken is named and skipped, and the exit status is 1.
+    """
+    companion = open_companion(soul)
+    total = _upload(companion, files, store, me, dry_run)
+    tell(*total["notices"], *map(_broken_line, total["broken"]))
+    if total["redacted"]:
+        tell(
+            f"Credentials {'would be' if dry_run else 'were'} redacted from {counted(total['redacted'], 'message')}."
+        )
+    if total["files_ignored"]:
+        tell(f"Ignored {counted(total['files_ignored'], 'file')} in no format that Clanka imports.")
+    why = ", ".join(f"{count} {reason}" for reason, count in total["skipped_because"].items())
+    done = ("Would import", "skip") if dry_run else ("Imported", "skipped")
+    show(
+        as_json, total, [f"{done[0]} {total['imported']}, {done[1]} {total['skipped']}{why and f' ({why})'}."]
+    )
+    if total["stores"]:
+        into = ", ".join(f"{count} into {flat(name)}" for name, count in total["stores"].items())
+        tell(f"{into}." if dry_run else f"Batch {total['batch']}: {into}.")
+    if learn and not dry_run and total["batches"]:
+        _start_learning(companion, total["batches"], yes)
+    if wait and not dry_run:
+        wait_for_vectors(companion)
+    nothing_known = total["files_ignored"] and not (total["imported"] or total["skipped"])
+    sys.exit(bool(total["broken"] or nothing_known))
+
+
+@click.group()
+def learn() -> None:
+    """Have a companion go through imported history. `clanka archive batches` lists what there is."""
+
+
+@learn.command()
+@batches_argument
+@yes_option
+@json_option
+def start(arguments: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """Show how many model calls it takes, ask, and start in the background."""
+    soul, batches = soul_and_ids(arguments)
+    show(as_json, _start_learning(open_companion(soul), batches, yes), [])
+
+
+@learn.command()
+@batches_argument
+@json_option
+def pause(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Stop learning for now, from these batches or from all."""
+    soul, batches = soul_and_ids(arguments, least=0)
+    paused = open_companion(soul).pause_learning(batches)
+    show(as_json, paused, (f"Paused batch {each}." for each in paused["batches"]), "It was learning nothing.")
+
+
+@learn.command()
+@batches_argument
+@json_option
+def resume(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Go on from where it was paused."""
+    soul, batches = soul_and_ids(arguments, least=0)
+    resumed = open_companion(soul).resume_learning(batches)
+    show(as_json, resumed, (f"Resumed batch {each}." for each in resumed["batches"]), "Nothing was paused.")
+
+
+def _unlearning_lines(preview: Unlearnt) -> Iterator[str]:
+    for change in preview["memories"]:
+        fate = "stays, without it" if change["after"] else "goes"
+        yield f"#{change['id']:<6} {fate:<18} {flat((change['before'] or {}).get('text', ''), 200)}"
+    yield f"{counted(len(preview['memories']), 'memory', 'memories')} would change. The entries stay."
+
+
+@learn.command()
+@batches_argument
+@yes_option
+@dry_run_option
+@json_option
+def rollback(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Take back what was learnt from these batches. `clanka doctor undo` reverses that."""
+    soul, batches = soul_and_ids(arguments)
+    companion = open_companion(soul)
+    done = confirmed(
+        lambda token: companion.unlearn(batches, token),
+        _unlearning_lines,
+        "Take it back?",
+        yes=yes,
+        dry_run=dry_run,
+        as_json=as_json,
+    )
+    show(as_json, done, [f"Changed {counted(len(done['memories']), 'memory', 'memories')}."])
+
+
+COMMANDS = [import_files, learn]

@@ -1,0 +1,1 @@
+"""One reader for each format. They block, and know nothing of the vault."""

@@ -1,0 +1,79 @@
+"""A conversation of Claude's export: a list, in newer exports with its abandoned branches."""
+
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from clankad.archive.formats.items import (
+    MACHINERY,
+    OTHER_BRANCH,
+    Items,
+    Json,
+    Lenient,
+    Lower,
+    Message,
+    Skipped,
+    Time,
+    dated,
+    newest_leaf,
+    path_to,
+    text_of,
+    whole,
+)
+
+
+class _Message(Lenient):
+    uuid: str | None = None
+    parent_message_uuid: str | None = None
+    sender: Annotated[str, Lower]
+    created_at: Time = None
+    text: Any = None
+    content: Any = None
+
+
+class _Conversation(Lenient):
+    uuid: str
+    name: Any = None
+    project: str | None = Field(
+        None, validation_alias=AliasChoices(AliasPath("project", "name"), "project_uuid")
+    )
+    current_leaf_message_uuid: str | None = None
+    chat_messages: list[_Message]
+
+
+def recognises(found: Json) -> bool:
+    return "chat_messages" in found
+
+
+def _live(talk: _Conversation) -> list[_Message]:
+    by_id = {each.uuid: each for each in talk.chat_messages if each.uuid}
+    parents = {key: each.parent_message_uuid for key, each in by_id.items()}
+    if not any(parent in by_id for parent in parents.values()):
+        return talk.chat_messages
+    leaf = talk.current_leaf_message_uuid
+    if leaf not in by_id:
+        leaf = newest_leaf(parents, {key: each.created_at for key, each in by_id.items()})
+    return [by_id[key] for key in path_to(leaf, parents)]
+
+
+def read(found: Json) -> Items:
+    talk = _Conversation.model_validate(found)
+    live = _live(talk)
+    yield Skipped(OTHER_BRANCH, len(talk.chat_messages) - len(live))
+    for message in live:
+        if message.sender not in ("human", "user", "assistant"):
+            yield Skipped(MACHINERY)
+            continue
+        (at, remarks), by_user = dated(message.created_at), message.sender != "assistant"
+        yield from remarks
+        yield Message(
+            "claude",
+            talk.uuid,
+            "user" if by_user else "assistant",
+            text_of(message.content).strip() or whole(message.text),
+            id=message.uuid,
+            speaker=None if by_user else "Claude",
+            at=at,
+            title=whole(talk.name) or None,
+            project=talk.project,
+        )

@@ -1,0 +1,121 @@
+"""What a reader gives: messages, and word of whatever it left out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WrapValidator
+
+from clankad.memory.transcript import Role, Unmeant
+from clankad.settings import reasons
+
+Format = Literal["chatgpt", "claude", "claude-code", "sillytavern", "fathom", "notes", "imported"]
+Json = dict[str, Any]
+NOT_UTF8 = "not UTF-8 text"
+YEARS = range(1900, 2201)
+OTHER_BRANCH, MACHINERY, EMPTY = "on another branch", "system, tool or hidden", "empty"
+
+
+@dataclass(frozen=True)
+class Message:
+    format: Format  # Also the name of the store that it goes into by default.
+    conversation: str
+    role: Role
+    text: str
+    id: str | None = None
+    speaker: str | None = None
+    at: datetime | None = None
+    title: str | None = None
+    project: str | None = None
+    store: str | None = None
+    parent: str | None = None
+    status: str = "live"
+    muted: bool = False
+    unmeant: Unmeant | None = None
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Broken:
+    reason: str
+    line: int | None = None
+    conversation: str | None = None
+    file: str | None = None
+
+
+@dataclass(frozen=True)
+class Unrecognised:
+    file: str
+
+
+@dataclass(frozen=True)
+class Remark:
+    text: str
+
+
+Item = Message | Skipped | Broken | Unrecognised | Remark
+Items = Iterator[Item]
+UNDATED = Remark("Some times could not be read, so those messages are undated.")
+
+
+def _local(value: object, parse: Any) -> datetime | Remark | None:
+    """These formats keep no offset of the speaker's. This machine's is the best guess."""
+    if not value:
+        return None
+    try:
+        moment: datetime = parse(value)
+    except ValidationError:
+        return UNDATED
+    return moment.astimezone() if moment.year in YEARS else UNDATED
+
+
+Time = Annotated[datetime | None, WrapValidator(_local)]  # Or `UNDATED`, which `dated` sees to.
+Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+def dated(time: object) -> tuple[datetime | None, list[Remark]]:
+    return time if isinstance(time, datetime) else None, [UNDATED] * (time is UNDATED)
+
+
+class Lenient(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+def why(error: ValidationError) -> str:
+    return "; ".join(f"{key}: {reason}" for key, reason in reasons(error)[:3])
+
+
+def whole(text: object) -> str:
+    """An app that trims text by UTF-16 units can cut an emoji in half."""
+    return text.encode(errors="replace").decode() if isinstance(text, str) else ""
+
+
+def text_of(blocks: object) -> str:
+    """Anthropic's content: a string, or blocks of which only the text is talk."""
+    if not isinstance(blocks, list):
+        return whole(blocks)
+    return "\n\n".join(
+        whole(each.get("text")) for each in blocks if isinstance(each, dict) and each.get("type") == "text"
+    )
+
+
+def path_to(leaf: str | None, parents: dict[str, str | None]) -> list[str]:
+    """From the root. A loop ends it."""
+    path: dict[str, None] = {}
+    while leaf is not None and leaf in parents and leaf not in path:
+        path[leaf] = None
+        leaf = parents[leaf]
+    return list(reversed(path))
+
+
+def newest_leaf(parents: dict[str, str | None], times: dict[str, object]) -> str | None:
+    """Among equals, the last in the file."""
+    inner = set(parents.values())
+    leaves = [each for each in reversed(parents) if each not in inner] or list(reversed(parents))
+    return max(leaves, key=lambda each: at.timestamp() if (at := dated(times[each])[0]) else 0, default=None)

@@ -1,0 +1,72 @@
+"""Clanka JSON Lines."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from clankad.archive.formats.items import YEARS, Broken, Items, Json, Lenient, Lower, Message, Skipped, why
+from clankad.errors import BadFile
+from clankad.intake.gate import MAX_MESSAGE
+from clankad.memory.stores import LONGEST_NAME
+from clankad.memory.transcript import Role, Unmeant
+
+VERSION = 1
+_BlankIsNone = BeforeValidator(lambda value: value.strip() or None if isinstance(value, str) else value)
+Label = Annotated[Annotated[str, Field(max_length=400)] | None, _BlankIsNone]
+
+
+class _Record(Lenient):
+    conversation: str = Field(min_length=1, max_length=400)
+    id: Label = None
+    role: Annotated[Role, Lower]
+    speaker: Label = None
+    text: str = Field(max_length=2 * MAX_MESSAGE)  # Redacting may have made an exported one longer.
+    at: Annotated[datetime | None, _BlankIsNone] = None
+    parent: Label = None
+    title: Label = None
+    project: Label = None
+    store: Annotated[Annotated[str, Field(max_length=LONGEST_NAME)] | None, _BlankIsNone] = None
+    status: Annotated[Literal["live", "retracted", "dreamt"], Lower] = "live"
+    muted: bool = False
+    unmeant: Unmeant | None = None
+
+
+def recognises(found: Json) -> bool:
+    return "conversation" in found or ("role" in found and "text" in found) or found.get("type") == "header"
+
+
+def read_record(found: Json, line: int | None) -> Message | Broken:
+    try:
+        record = _Record.model_validate(found)
+    except ValidationError as error:
+        return Broken(why(error), line)
+    if record.at and record.at.year not in YEARS:
+        return Broken(f"at: must be between the years {YEARS[0]} and {YEARS[-1]}", line)
+    record.at = record.at.astimezone() if record.at and not record.at.tzinfo else record.at
+    return Message("imported", **vars(record))
+
+
+def read(lines: Iterable[tuple[int, Json | Broken]]) -> Items:
+    unclosed, count = False, 0
+    for number, found in lines:
+        if isinstance(found, Broken):
+            yield found
+            continue
+        kind = str(found.get("type") or "message").strip().lower()
+        if kind == "message":
+            count += 1
+            yield read_record(found, number)
+        elif kind == "header":
+            if isinstance(version := found.get("version"), int) and version > VERSION:
+                raise BadFile("This export was written by a newer Clanka. Upgrade Clanka to import it.")
+            unclosed, count = "exported_at" in found, 0  # A file that someone else wrote need not close.
+        elif kind == "counts":
+            if unclosed and (expected := found.get("messages", 0)) != count:
+                yield Broken(f"the export counts {expected!s:.20} messages, but has {count}", number)
+            unclosed = False
+        elif "text" in found:
+            yield Skipped("not of type message")
+    if unclosed:
+        yield Broken("the export is cut short: it has no closing record of counts")

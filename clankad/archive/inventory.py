@@ -1,0 +1,111 @@
+"""What the archive holds, by store, by batch and by conversation."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection, false, func, select
+
+from clankad.companion.companion import Companion
+from clankad.errors import VaultError
+from clankad.memory import learning, stores
+from clankad.memory.learning import Learning
+from clankad.memory.stores import Store
+from clankad.recall.vectors import are_of
+from clankad.vault.schema import batches, conversations, turn_vectors, turns
+from clankad.vault.schema import stores as stores_table
+
+
+@dataclass(frozen=True)
+class Holding(Store):
+    state: Literal["filled", "empty", "unknown"]
+    count: int | None = None  # Of live entries, all of which can be found by keyword.
+    embedded: int | None = None  # Those that can be found by meaning too.
+    undated: int | None = None
+    first: datetime | None = None
+    last: datetime | None = None
+    reason: str | None = None  # Why it is unknown.
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: int
+    at: datetime
+    stores: list[str]
+    count: int
+    learning: Learning
+
+
+@dataclass(frozen=True)
+class Talk:
+    id: int
+    store: str
+    conversation: str
+    title: str | None
+    project: str | None
+    count: int
+    first: datetime | None
+    last: datetime | None
+
+
+def _local(moment: datetime | None) -> datetime | None:
+    return moment and moment.astimezone()
+
+
+def _holding(db: Connection, store: Store, embedder: str) -> Holding:
+    # Spelt so that the inventory's index alone answers.
+    live = turns.c.store_id == store.id, turns.c.status == "live", turns.c.muted == false()
+    count, dated, first, last = db.execute(
+        select(func.count(), func.count(turns.c.at), func.min(turns.c.at), func.max(turns.c.at)).where(*live)
+    ).one()
+    with_vector = select(func.count()).where(*live, turns.c.id.in_(select(turn_vectors.c.id)))
+    embedded = db.execute(with_vector).scalar_one() if are_of(db, embedder) else 0
+    state: Literal["filled", "empty"] = "filled" if count else "empty"
+    return Holding(
+        store.id,
+        store.name,
+        store.auto_recall,
+        state,
+        count,
+        embedded,
+        count - dated,
+        _local(first),
+        _local(last),
+    )
+
+
+async def holdings(companion: Companion) -> list[Holding]:
+    """Each in a read of its own, so that a damaged page costs only its store's count."""
+    found = []
+    for store in await companion.vault.read(stores.listed):
+        try:
+            found.append(await companion.vault.read(_holding, store, companion.shared.embedder.name))
+        except VaultError as error:
+            found.append(Holding(**vars(store), state="unknown", reason=str(error)))
+    return found
+
+
+def page_of_batches(db: Connection, after: int | None, limit: int) -> list[Batch]:
+    """One that added nothing is left out."""
+    filled = select(turns.c.id).where(turns.c.batch_id == batches.c.id).exists()
+    found = []
+    for row in db.execute(
+        select(batches).where(batches.c.id > (after or 0), filled).order_by(batches.c.id).limit(limit)
+    ):
+        by_store = select(stores_table.c.name, func.count()).join(turns).where(turns.c.batch_id == row.id)
+        counts = dict(db.execute(by_store.group_by(stores_table.c.id)).all())
+        found.append(Batch(row.id, row.at, list(counts), sum(counts.values()), learning.of(db, row.id)))
+    return found
+
+
+def page_of_talks(db: Connection, store: str | None, after: int | None, limit: int) -> list[Talk]:
+    query = (
+        select(conversations.c.id, stores_table.c.name, *conversations.c["key", "title", "project"])
+        .add_columns(func.count(), func.min(turns.c.at), func.max(turns.c.at))
+        .join_from(conversations, stores_table)
+        .join(turns, turns.c.conversation_id == conversations.c.id)
+        .where(conversations.c.id > (after or 0))
+        .where(*[conversations.c.store_id + 0 == stores.require(db, store).id] if store else [])
+    )
+    rows = db.execute(query.group_by(conversations.c.id).order_by(conversations.c.id).limit(limit))
+    return [Talk(*row[:6], _local(row[6]), _local(row[7])) for row in rows]  # type: ignore[call-arg]

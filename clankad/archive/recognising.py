@@ -1,0 +1,139 @@
+"""Tells a file's format from its content, and reads it."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+from types import ModuleType
+from typing import Any, TextIO
+
+from pydantic import ValidationError
+
+from clankad.archive import json_stream, unpacking
+from clankad.archive.formats import chatgpt, claude, claude_code, fathom, jsonl, notes, sillytavern
+from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Unrecognised, whole, why
+from clankad.archive.unpacking import Chunks
+
+HEAD, LINES_SEEN, LONGEST_TEXT = 2_000_000, 50, 10_000_000
+_DOCUMENT = re.compile(r'\s*(?:\{\s*"|\[\s*[{\]]|\[[\[\s]{20})')
+_ATTACHMENT = re.compile(
+    r"(?:^|/)file[-_][A-Za-z0-9]{20}"
+)  # Somebody's upload to ChatGPT, not a note of theirs.
+_BY_LINE = (sillytavern, claude_code, jsonl)
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, chunks: Chunks) -> None:
+        self._chunks, self._left = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._left and (chunk := next(self._chunks, None)) is not None:
+            self._left = memoryview(chunk)
+        size = min(len(buffer), len(self._left))
+        buffer[:size], self._left = self._left[:size], self._left[size:]
+        return size
+
+
+def _text(chunks: Chunks) -> TextIO:
+    """Bytes that are not UTF-8 are marked, so that only the part that holds them is lost."""
+    return io.TextIOWrapper(io.BufferedReader(_Stream(chunks)), "utf-8-sig", "surrogateescape")
+
+
+def _line_format(head: str) -> ModuleType | None:
+    lines = [line for line in head.split("\n", 4 * LINES_SEEN) if line.strip()][:LINES_SEEN]
+    found = filter(None, map(json_stream.object_in, lines))
+    formats = [
+        kind for each in found if (kind := next((kind for kind in _BY_LINE if kind.recognises(each)), None))
+    ]
+    # A note may quote a line of one.
+    mostly = (
+        formats
+        and (lines[0].startswith("{") or 2 * len(formats) >= len(lines))
+        and not lines[0].startswith("[")
+    )
+    return max(formats, key=formats.count) if mostly else None
+
+
+def _is_conversation(found: Json) -> bool:
+    return any(kind.recognises(found) for kind in (chatgpt, claude, fathom, jsonl))
+
+
+def _conversation(found: Json, name: str) -> Items:
+    title = whole(found.get("title") or found.get("name") or found.get("id") or found.get("uuid")) or None
+    try:
+        if chatgpt.recognises(found):
+            yield from chatgpt.read(found)
+        elif claude.recognises(found):
+            yield from claude.read(found)
+        elif fathom.recognises(found):
+            yield from fathom.read(found, name)
+        elif jsonl.recognises(found):
+            yield jsonl.read_record(found, None)
+        else:
+            yield Broken("it has no messages", conversation=title)
+    except ValidationError as error:
+        yield Broken(why(error), conversation=title)
+
+
+def _objects(file: TextIO) -> Iterator[Json | Broken]:
+    for found in json_stream.Objects(file, _is_conversation):
+        inner = found.get("conversations") if isinstance(found, dict) else None
+        yield from (each for each in inner if isinstance(each, dict)) if isinstance(inner, list) else [found]
+
+
+def _document(file: TextIO, head: str, name: str) -> Items:
+    # An export has other JSON too, which is not broken for being no conversation.
+    keys = r'"(?:mapping|current_node|chat_messages|transcript|conversation)"\s*:'
+    if not re.search(rf"{keys}|\A\s*\[\s*\]", head):
+        yield Unrecognised(name)
+        return
+    for found in _objects(file):
+        yield from [found] if isinstance(found, Broken) else _conversation(found, name)
+
+
+def _prose(file: TextIO, head: str, name: str, packed: bool) -> Items:
+    suffix, is_meeting = PurePosixPath(name).suffix.lower(), fathom.recognises_text(head[:100_000])
+    if not (is_meeting or suffix in notes.SUFFIXES or not (suffix or packed)):
+        yield Unrecognised(name)
+    elif len(text := file.read(LONGEST_TEXT + 1)) > LONGEST_TEXT:
+        yield Broken(f"a note or a meeting is at most {LONGEST_TEXT:,} characters")
+    elif json_stream.is_undecoded(text):
+        yield Broken(NOT_UTF8)
+    else:
+        yield from (fathom.read_text if is_meeting else notes.read)(text, name)
+
+
+def _file(chunks: Chunks, name: str, packed: bool) -> Items:
+    start, chunks = unpacking.peek(chunks, HEAD)
+    head, suffix = _text(iter([start])).read(), PurePosixPath(name).suffix.lower()
+    if packed and _ATTACHMENT.search(name):
+        yield Unrecognised(name)
+    elif "\0" in head[:8000]:
+        is_text = suffix in (*notes.SUFFIXES, ".json", ".jsonl") or start.startswith(
+            (b"\xff\xfe", b"\xfe\xff")
+        )
+        yield Broken(NOT_UTF8) if is_text else Unrecognised(name)
+    elif (kind := _line_format(head)) in (sillytavern, claude_code):
+        yield from kind.read(json_stream.lines(_text(chunks)), name)
+    elif kind or (
+        suffix in (".jsonl", ".ndjson") and not packed and not re.search('"(mapping|chat_messages)"', head)
+    ):
+        yield from jsonl.read(json_stream.lines(_text(chunks)))
+    elif _DOCUMENT.match(head):
+        yield from _document(_text(chunks), head, name)
+    else:
+        yield from _prose(_text(chunks), head, name, packed)
+
+
+def read(chunks: Chunks, name: str) -> Items:
+    """`name` is the upload's file name, which may title a note or a chat."""
+    try:
+        for inner, content, packed in unpacking.Unpacking().files(chunks, name):
+            for item in _file(content, inner, packed):
+                yield replace(item, file=inner) if packed and isinstance(item, Broken) else item
+    except unpacking.ZIP_FAULTS as error:
+        raise unpacking.explained(error) from None

@@ -1,0 +1,105 @@
+"""The owner's request to delete a batch, a store or a conversation. It is a preview, until it comes with its token."""
+
+import secrets
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, func, select
+
+from clankad.companion.companion import Companion
+from clankad.doctor import previews, unlearning
+from clankad.doctor.erasure import parts
+from clankad.doctor.erasure.asking import OUT_OF_REACH, carried_out
+from clankad.doctor.erasure.parts import Parts
+from clankad.errors import BadInput, Conflict, NotFound
+from clankad.memory import snapshots, state, stores
+from clankad.memory.log import Stamp
+from clankad.memory.transcript import OWN_STORE
+from clankad.vault.schema import among, conversations, turns
+from clankad.vault.schema import stores as stores_table
+
+
+@dataclass(frozen=True)
+class Which:
+    batch: int | None
+    store: str | None
+    conversation: str | None
+
+
+@dataclass(frozen=True)
+class Deletion:
+    entries: int
+    conversations: int
+    stores: list[str]
+    memories: int  # Learnt only from those entries, diaries included.
+    notices: list[str]
+    token: str
+    done: bool = False
+
+
+def _talk(db: Connection, key: str, store: int | None) -> int:
+    within = [conversations.c.store_id == store] * (store is not None)
+    for column in (conversations.c.key, conversations.c.title):
+        found = db.scalars(select(conversations.c.id).where(column == key, *within).limit(2)).all()
+        if len(found) > 1:
+            raise Conflict(
+                "Several conversations are called that. Name the store too, or use the conversation's id."
+            )
+        if found:
+            return int(found[0])
+    raise NotFound("There is no such conversation. `clanka archive conversations` lists them.")
+
+
+def _parts(db: Connection, which: Which) -> Parts:
+    store = stores.require(db, which.store).id if which.store else None
+    if which.conversation and not which.batch:
+        return Parts([], [_talk(db, which.conversation, store)])
+    if which.conversation or not (which.batch or store):
+        raise BadInput("Name a batch, a store or a conversation. A store may go with either of the others.")
+    if which.batch:
+        stores.require_batch(db, which.batch)
+    elif store == OWN_STORE:
+        raise BadInput(
+            "That is its own transcript. Name one conversation, or use `clanka doctor delete-all`."
+        )
+    conditions = [
+        column == value
+        for column, value in ((turns.c.batch_id, which.batch), (turns.c.store_id, store))
+        if value
+    ]
+    return Parts(parts.shares_of(db, *conditions), [])
+
+
+def _preview(db: Connection, companion: Companion, found: Parts) -> Deletion:
+    state.require_unfrozen(db, repair=True)
+    counts = select(func.count(), func.count(turns.c.conversation_id.distinct()), func.max(turns.c.id))
+    entries, talks, newest = db.execute(counts.where(found.turns)).one()
+    held_in = db.scalars(select(turns.c.store_id).where(found.turns).distinct()).all()
+    names = list(db.scalars(select(stores_table.c.name).where(among(stores_table.c.id, held_in))))
+    lost = sum(not snapshots.existing(each) for each in unlearning.without(db, found.turns).values())
+    notices = ["Its own backups lose them too. Its replies that quoted them elsewhere stay.", OUT_OF_REACH]
+    return Deletion(
+        entries,
+        talks,
+        names,
+        lost,
+        notices,
+        previews.token_for("parts", companion.id, found, entries, newest),
+    )
+
+
+async def delete(companion: Companion, which: Which, token: str | None) -> Deletion:
+    if token is None:
+        return await companion.vault.read(lambda db: _preview(db, companion, _parts(db, which)))
+
+    def write(db: Connection) -> Deletion:
+        shown = _preview(db, companion, found := _parts(db, which))
+        previews.require(token, shown.token)
+        store = stores.require(db, which.store).id if which.store else None
+        if shown.entries:
+            stones = parts.tombstones_for(db, found, secrets.token_hex(8))
+            parts.erase(db, found, stones, Stamp("owner", companion.shared.clock()))
+        if store and not which.conversation:
+            parts.drop_store_if_empty(db, store)
+        return shown
+
+    return replace(await carried_out(companion, write, lambda done: bool(done.entries)), done=True)

@@ -1,0 +1,104 @@
+"""Erases whole parts of the archive. Their tombstones name the part and not its words, so it can be imported again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, delete, false, func, null, or_, select, update
+
+from clankad.doctor import unlearning
+from clankad.doctor.erasure import carry_out
+from clankad.doctor.erasure.plan import draw_up
+from clankad.doctor.erasure.sought import Sought
+from clankad.memory import learning, log, queue, snapshots
+from clankad.memory.log import Stamp
+from clankad.memory.stores import NOTES_STORE
+from clankad.memory.tombstones import Forgotten, Hashes, Tombstone
+from clankad.memory.transcript import OWN_STORE
+from clankad.vault.schema import among, batches, conversations, jobs, memories, stores, turns, writes
+
+
+@dataclass(frozen=True)
+class Parts:
+    shares: list[tuple[int, int]]  # A batch and a store: what the one put into the other.
+    talks: list[int]
+
+    @property
+    def turns(self) -> ColumnElement[bool]:
+        by_store = {store: [batch for batch, its in self.shares if its == store] for _, store in self.shares}
+        shared = (
+            (turns.c.store_id == store) & among(turns.c.batch_id, its) for store, its in by_store.items()
+        )
+        return or_(false(), *shared, *[among(turns.c.conversation_id, self.talks)] * bool(self.talks))
+
+
+def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, int]]:
+    found = select(turns.c.batch_id, turns.c.store_id).where(turns.c.batch_id > 0, *which).distinct()
+    return sorted((batch, store) for batch, store in db.execute(found))
+
+
+def _marked(db: Connection, parts: Parts) -> dict[bytes, tuple[int, int] | int]:
+    """Not by ids alone, which are given out again after a restore."""
+    hashes, times = Hashes(db), dict(db.execute(select(batches.c.id, batches.c.at)).all())
+    keys = db.execute(
+        select(conversations.c.id, conversations.c.key).where(among(conversations.c.id, parts.talks))
+    )
+    return {hashes.of("share", *share, times[share[0]].timestamp()): share for share in parts.shares} | {
+        hashes.of("conversation", *row): row.id for row in keys
+    }
+
+
+def tombstones_for(db: Connection, parts: Parts, erasure: str) -> list[Tombstone]:
+    return [Tombstone("part", digest, erasure) for digest in _marked(db, parts)]
+
+
+def named_by(db: Connection, stones: Sequence[Tombstone]) -> Parts:
+    """In a backup."""
+    wanted, everything = (
+        {stone.digest for stone in stones},
+        Parts(shares_of(db), list(db.scalars(select(conversations.c.id)))),
+    )
+    found = [part for digest, part in _marked(db, everything).items() if digest in wanted]
+    return Parts(
+        [each for each in found if isinstance(each, tuple)], [each for each in found if isinstance(each, int)]
+    )
+
+
+def _drop_emptied(db: Connection, talks: list[int], parts: Parts, by: Stamp) -> None:
+    empty = (
+        among(conversations.c.id, talks)
+        & ~select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
+    )
+    queue.drop(db, jobs.c.conversation_id.in_(select(conversations.c.id).where(empty)))
+    # The log may still point to one, so that keeps its row, with nothing in it.
+    logged = select(writes.c.after["conversation_id"].as_integer()).where(writes.c.memory_id.is_not(None))
+    pointed_to = conversations.c.id.in_(
+        logged.union(select(memories.c.conversation_id))
+    ) | conversations.c.chat.is_not(None)
+    blank = dict.fromkeys(("chat", "title", "project", "standing", "tail"), null())
+    db.execute(
+        update(conversations)
+        .where(empty, pointed_to)
+        .values(store_id=OWN_STORE, key=func.hex(func.randomblob(8)), ended_at=by.at, summary="", **blank)
+    )
+    db.execute(delete(conversations).where(empty, conversations.c.ended_at.is_(None)))
+    for batch, store in parts.shares:
+        if db.scalar(select(turns.c.id).where(turns.c.batch_id == batch).limit(1)) is None:
+            queue.drop(db, learning.job_of(batch))
+            db.execute(delete(batches).where(batches.c.id == batch))
+        drop_store_if_empty(db, store)
+
+
+def drop_store_if_empty(db: Connection, store: int) -> None:
+    in_use = select(conversations.c.id).where(conversations.c.store_id == store).exists()
+    db.execute(delete(stores).where(stores.c.id == store, stores.c.id > NOTES_STORE, ~in_use))
+
+
+def erase(db: Connection, parts: Parts, stones: Sequence[Tombstone], by: Stamp) -> None:
+    for memory_id, will in unlearning.without(db, parts.turns).items():
+        before = snapshots.of(db, memory_id)
+        snapshots.put(db, will)
+        log.record(db, by, "revert", memory_id=memory_id, before=before, after=snapshots.of(db, memory_id))
+    talks = list(db.scalars(select(turns.c.conversation_id).where(parts.turns).distinct()))
+    gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns)))
+    carry_out.erase(db, draw_up(db, Sought(Forgotten(db, []), gone, wholesale=True)), stones, by)
+    _drop_emptied(db, talks, parts, by)

@@ -1,0 +1,114 @@
+"""The owner's requests to learn from imported batches, to pause that, and to take it back."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, select
+
+from clankad.companion.companion import Companion
+from clankad.doctor import previews, unlearning
+from clankad.doctor.reversal import Changes, Reversal, Wanted
+from clankad.jobs.worker import Worker
+from clankad.memory import learning, log, state, stores
+from clankad.memory.log import Stamp
+from clankad.memory.writer import Writer
+from clankad.mind import learn
+from clankad.vault.schema import among, batches, turns
+
+
+@dataclass(frozen=True)
+class Lesson:
+    batches: list[int]
+    messages: int  # The user's, that it has not gone through yet.
+    calls: int  # To the model, not counting retries and the night's tidying.
+    token: str
+    done: bool = False
+
+
+@dataclass(frozen=True)
+class Switched:
+    batches: list[int]
+
+
+@dataclass(frozen=True)
+class Unlearnt(Changes):
+    token: str
+    done: bool = False
+    write: int | None = None  # Its entry in the log, which `undo` takes.
+
+
+def _chosen(db: Connection, ids: list[int] | None) -> list[int]:
+    for batch in ids or []:
+        stores.require_batch(db, batch)
+    return sorted(set(ids or db.scalars(select(batches.c.id))))
+
+
+def _lesson(db: Connection, ids: list[int]) -> Lesson:
+    chosen = _chosen(db, ids)
+    messages, calls = (
+        sum(count(db, batch) for batch in chosen) for count in (learn.messages_left, learn.calls_left)
+    )
+    # Not of the counts, which fall while one of the batches is being learnt already.
+    return Lesson(chosen, messages, calls, previews.token_for("learn", chosen))
+
+
+async def start(worker: Worker, companion: Companion, ids: list[int], token: str | None) -> Lesson:
+    shown = await companion.vault.read(_lesson, ids)
+    if token is None:
+        return shown
+    previews.require(token, shown.token)
+
+    def write(db: Connection) -> None:
+        state.require_unfrozen(db)
+        for batch in _chosen(db, ids):
+            learning.run(db, batch)
+
+    await companion.vault.write(write)
+    worker.hurry()
+    return replace(shown, done=True)
+
+
+async def switch(worker: Worker, companion: Companion, ids: list[int] | None, *, on: bool) -> Switched:
+    """Pause, or resume. Without ids, every batch that can be."""
+
+    def write(db: Connection) -> Switched:
+        state.require_unfrozen(db, repair=not on)
+        chosen = [
+            batch for batch in _chosen(db, ids) if learning.of(db, batch) == ("paused" if on else "running")
+        ]
+        for batch in chosen:
+            (learning.run if on else learning.pause)(db, batch)
+        return Switched(chosen)
+
+    with companion.shared.slot.held():
+        switched = await companion.vault.write(write)
+    worker.hurry()
+    return switched
+
+
+async def take_back(companion: Companion, ids: list[int], token: str | None) -> Unlearnt:
+    """The entries stay, and can be learnt from again."""
+
+    def plan(db: Connection) -> tuple[Reversal, Unlearnt]:
+        chosen = _chosen(db, ids)
+        reversal = Reversal(
+            db, Wanted(memories=dict(unlearning.without(db, among(turns.c.batch_id, chosen))))
+        )
+        # Of the batches alone: what it learns from them while the owner reads the preview is to go too.
+        return reversal, Unlearnt(
+            **vars(reversal.shown), token=previews.token_for("unlearn", companion.id, chosen)
+        )
+
+    if token is None:
+        return (await companion.vault.read(plan))[1]
+
+    def write(db: Connection) -> Unlearnt:
+        (reversal, shown), by = plan(db), Stamp("doctor", companion.shared.clock(), repair=True)
+        previews.require(token, shown.token)
+        entry = log.record(db, by, "unlearn", after={"batches": ids})
+        reversal.carry_out(Writer(db, replace(by, part_of=entry)))
+        for batch in ids:
+            learning.pause(db, batch)
+            learning.move(db, batch, None)
+        return replace(shown, done=True, write=entry)
+
+    return await companion.repair(write)

@@ -1,0 +1,64 @@
+"""How far the companion has gone through an imported batch."""
+
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, and_, select, tuple_, update
+
+from clankad.memory import queue, transcript
+from clankad.memory.transcript import Turn
+from clankad.vault.schema import batches, jobs, turns
+
+Learning = Literal["not begun", "running", "paused", "done"]
+
+
+def job_of(batch: int) -> ColumnElement[bool]:
+    return and_(jobs.c.kind == "learn", jobs.c.progress["batch"].as_integer() == batch)
+
+
+def reflections_on(batch: int) -> ColumnElement[bool]:
+    return select(turns.c.batch_id).where(turns.c.id == jobs.c.turn_id).scalar_subquery() == batch
+
+
+def _place(db: Connection, batch: int) -> list[float] | None:
+    place: list[float] | None = db.scalar(select(batches.c.learnt_to).where(batches.c.id == batch))
+    return place
+
+
+def left_in(db: Connection, batch: int) -> ColumnElement[bool]:
+    """The user's messages that it has yet to come to."""
+    ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(*(_place(db, batch) or (-1, 0)))
+    return (turns.c.batch_id == batch) & ahead & (turns.c.role == "user") & transcript.is_live
+
+
+def next_turns(db: Connection, batch: int, limit: int) -> list[Turn]:
+    return transcript.live(db, left_in(db, batch), by=(turns.c.sorts_at, turns.c.id), limit=limit)
+
+
+def move(db: Connection, batch: int, past: Turn | None) -> None:
+    """With None, back to the start."""
+    place = past and [db.scalar(select(turns.c.sorts_at).where(turns.c.id == past.id)), past.id]
+    db.execute(update(batches).where(batches.c.id == batch).values(learnt_to=place))
+
+
+def run(db: Connection, batch: int) -> None:
+    if next_turns(db, batch, 1) and not queue.where(db, job_of(batch)):
+        db.execute(
+            update(batches).where(batches.c.id == batch).values(learnt_to=_place(db, batch) or [-1, 0])
+        )
+        queue.insert_job(db, "learn", progress={"batch": batch})
+
+
+def pause(db: Connection, batch: int) -> None:
+    """It goes back to any message that is still waiting for the model."""
+    waiting = select(turns.c.sorts_at, turns.c.id).join(jobs).where(turns.c.batch_id == batch)
+    if first := db.execute(waiting.order_by(turns.c.sorts_at, turns.c.id).limit(1)).first():
+        db.execute(
+            update(batches).where(batches.c.id == batch).values(learnt_to=[first.sorts_at, first.id - 1])
+        )
+    queue.drop(db, job_of(batch) | reflections_on(batch))
+
+
+def of(db: Connection, batch: int) -> Learning:
+    if queue.where(db, job_of(batch) | reflections_on(batch)):
+        return "running"
+    return "not begun" if _place(db, batch) is None else "paused" if next_turns(db, batch, 1) else "done"

@@ -1,0 +1,72 @@
+"""A search of the archive that its owner makes, with what was said around each result."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from clankad.memory import stores, transcript
+from clankad.memory.transcript import Role, Turn
+from clankad.recall.choose import search_archive
+from clankad.recall.search import Search, Within
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    id: int
+    source_id: str | None
+    role: Role
+    speaker: str | None
+    text: str
+    at: datetime | None
+
+
+@dataclass(frozen=True)
+class Found(Neighbour):
+    store: str
+    conversation: str
+    title: str | None
+    project: str | None
+    batch: int | None
+    relevance: float
+    score: float
+    factors: dict[str, float]
+    before: list[Neighbour]
+    after: list[Neighbour]
+
+
+def _neighbour(turn: Turn) -> Neighbour:
+    return Neighbour(turn.id, turn.source_id, turn.role, turn.speaker, turn.text, turn.at)
+
+
+def find(
+    db: Connection,
+    search: Search,
+    query: str,
+    limit: int,
+    store: str | None,
+    period: tuple[datetime | None, datetime | None],
+    context: int,
+) -> list[Found]:
+    found = []
+    for hit in search_archive(
+        search, query, limit, Within(stores.require(db, store).id if store else None, *period)
+    ):
+        if isinstance(turn := hit.item, Turn):
+            before, after = transcript.beside(db, turn, context, context) if context else ([], [])
+            found.append(
+                Found(
+                    **vars(_neighbour(turn)),
+                    store=turn.store,
+                    conversation=turn.conversation,
+                    title=turn.title,
+                    project=turn.project,
+                    batch=turn.batch,
+                    relevance=hit.relevance,
+                    score=hit.score,
+                    factors=hit.factors,
+                    before=list(map(_neighbour, before)),
+                    after=list(map(_neighbour, after)),
+                )
+            )
+    return found
