@@ -143,3 +143,14 @@ def test_neighbours_follow_parents_and_a_retracted_turn_lends_them_nothing(world
     )
     assert found(world, "zeppelin") == []
     assert "anvil" in found(world, "kettle")
+
+
+def test_an_import_between_two_evenings_changes_nothing_that_is_recalled(world):
+    world.say("The kayak is in the shed.")
+    world.say("It is red.")
+    bring(world, *(message(f"kayak {number}") for number in range(2100)))
+    world.say("The kayak has a leak.")
+    hits = world.nova.recall("kayak", near_misses=True)
+    assert {"The kayak is in the shed.", "The kayak has a leak."} <= {hit["text"] for hit in hits}
+    world.confirm(lambda token=None: world.nova.delete_entries(token, store="imported"))
+    assert world.nova.recall("kayak", near_misses=True) == hits

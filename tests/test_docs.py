@@ -66,7 +66,7 @@ def test_every_key_of_a_soul_is_documented_and_the_example_is_sound():
 
 
 def test_the_examples_of_an_import_and_of_cases_work(world):
-    assert world.nova.import_file([example("recall.md", "json").encode()])["imported"] == 1
+    assert world.nova.import_file([example("importing.md", "json").encode()])["imported"] == 1
     world.nova.remember("My sister's wedding is in Lisbon")
     assert world.nova.evaluate(example("recall.md", "toml", -1))["hit_rate"] == 1
 

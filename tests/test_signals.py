@@ -113,7 +113,7 @@ def test_an_irregular_verb_is_found_in_any_tense(world):
 def test_a_store_comes_up_in_chat_only_once_the_owner_lets_it(world):
     bring(world, message("The kayak is in the shed"), store="old/chats")
     assert world.nova.recall("kayak") == []
-    assert world.data("stores", "--auto-recall", "Old/Chats")["items"][1]["auto_recall"]
+    assert world.data("stores", "--auto-recall", "Old/Chats")["items"][-1]["auto_recall"]
     assert len(world.nova.recall("kayak")) == 1
     world.cli("stores", "--no-auto-recall", "old/chats")
     assert world.nova.recall("kayak") == []

@@ -156,7 +156,7 @@ _RULES: list[tuple[str, list[str], re.Pattern[str], _Check]] = [
         ),
     ]
 ]
-
+_MARKS = {mark for _, marks, _, _ in _RULES for mark in marks}
 
 # A shared picture's link is signed for that one picture, and is no use without its signature.
 _PICTURE_LINK = re.compile(r"(?i)\.(?:jpe?g|png|gif|webp)\?token=(?=eyJ)")
@@ -166,8 +166,9 @@ def find(text: str) -> Iterator[Secret]:
     """Every secret; they may overlap."""
     folded = text.replace("İ", "i").replace("ı", "i").casefold()  # As `re` ignores case.
     signatures = {link.end() for link in _PICTURE_LINK.finditer(text)} if "?token=" in folded else set()
-    for kind, marks, pattern, check in _RULES:
-        for match in pattern.finditer(text) if any(mark in folded for mark in marks) else ():
+    present = set(filter(folded.__contains__, _MARKS))
+    for kind, marks, pattern, check in _RULES if present else ():
+        for match in () if present.isdisjoint(marks) else pattern.finditer(text):
             value = "" if match.start("secret") in signatures else match["secret"].rstrip(".,;")
             # A closing "!" or "?" may be part of the secret, so it is cut too, but it proves nothing.
             if value and check(value.rstrip("!?):") or value, match.groupdict().get("link") or ""):

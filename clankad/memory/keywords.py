@@ -1,5 +1,6 @@
 """The keyword indexes. They hold terms, not text, and are written in the transaction of their row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,10 +33,16 @@ class KeywordIndex:
         """Until this, the terms of a removed row are only marked as gone."""
         db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
 
-    def having(self, db: Connection, term: str) -> NDArray[np.int64]:
+    def having(
+        self, db: Connection, term: str, spans: list[tuple[int, int]] | None = None
+    ) -> NDArray[np.int64]:
+        """With `spans`, only within those ranges of ids."""
         # As one value: a common word is in tens of thousands of rows.
         sql = f"SELECT group_concat(rowid) FROM {self.table} WHERE {self.table} MATCH ?"
-        return np.fromstring(db.exec_driver_sql(sql, (f'"{term}"',)).scalar_one() or "", np.int64, sep=",")
+        sql += " AND rowid BETWEEN ? AND ?" * bool(spans)
+        ranges: Sequence[tuple[int, ...]] = spans or [()]
+        found = (db.exec_driver_sql(sql, (f'"{term}"', *each)).scalar_one() for each in ranges)
+        return np.fromstring(",".join(filter(None, found)), np.int64, sep=",")
 
     def best(self, db: Connection, wanted: list[str], limit: int) -> list[int]:
         # Terms hold only letters and digits; quoted, none can be read as an operator.

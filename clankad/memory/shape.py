@@ -38,15 +38,15 @@ class Shape:
 def shape_of(text: str) -> Shape:
     said: list[str] = []
     found: list[str] = []
-    telling, asking = 0, []
+    telling, asking, dated = 0, [], False
     for sentence in sentences(text):
         its_words = words(sentence)
         its_terms = terms_of(its_words)
         asking.append(is_question(sentence, its_words) and not _NEWS.match(sentence))
         if not (asking[-1] or _FIRST_PERSON.isdisjoint(its_words)):
             telling += len(its_terms)
+        dated = dated or (not _OF_TIME.isdisjoint(its_words) and RELATIVE.search(sentence) is not None)
         said += its_words
         found += its_terms
     asks = 0 if not (asking and asking[-1]) else ONLY_ASKS if all(asking) else ENDS_ASKING
-    dated = not _OF_TIME.isdisjoint(said) and RELATIVE.search(text) is not None
     return Shape(found, telling, asks, dated, zlib.crc32(" ".join(said).encode()))

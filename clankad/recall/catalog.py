@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
 NONE = -1  # As an index into an array with one value more, it gives that value.
+MOST_GAPS, WIDE_GAP = 8, 2000
 _COLUMNS = {
     "id": np.int64,
     "parent": np.int64,
@@ -42,6 +44,30 @@ class Rows:
     columns: dict[str, NDArray[np.generic]]
     speakers: dict[str, int]
     after: Places  # The place of the turn after each, or NONE.
+    among: Places | None = None  # If these are only some of the catalog's, their places there.
+
+    def only(self, wanted: Mask) -> "Rows":
+        """Whole conversations of them."""
+        among = np.flatnonzero(wanted)
+
+        def moved(places: Places) -> Places:
+            return np.where(places == NONE, NONE, np.searchsorted(among, places))
+
+        columns = {name: column[among] for name, column in self.columns.items()}
+        return Rows(
+            columns | {"before": moved(self.before[among])}, self.speakers, moved(self.after[among]), among
+        )
+
+    @cached_property
+    def spans(self) -> list[tuple[int, int]] | None:
+        """A few ranges of ids that hold them all, without the widest gaps."""
+        if self.among is None:
+            return None
+        gaps = np.diff(ids := self["id"])
+        cuts = np.sort([place for place in np.argsort(gaps)[-MOST_GAPS:] if gaps[place] > WIDE_GAP]).astype(
+            np.intp
+        )
+        return list(zip(ids[[0, *(cuts + 1)]].tolist(), ids[[*cuts, -1]].tolist(), strict=True))
 
     @property
     def before(self) -> Places:

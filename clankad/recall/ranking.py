@@ -58,7 +58,7 @@ class Ranking:
     db: Connection
     settings: RecallSettings
     now: datetime
-    meaning_of: Callable[[str, Shelf, int], Scores]
+    meaning_of: Callable[[str, Shelf, Rows], Scores]
 
     def _on(self, signal: str) -> bool:
         return signal not in self.settings.signals_off
@@ -81,9 +81,9 @@ class Ranking:
             return []
         query = read_query(text, self.now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
         # Embedding and scanning let go of the interpreter, so they overlap with the keywords.
-        scanning = _SCANS.submit(self.meaning_of, query.text if self._on("meaning") else "", shelf, len(rows))
+        scanning = _SCANS.submit(self.meaning_of, query.text if self._on("meaning") else "", shelf, rows)
         wanted, weight = query.terms if self._on("keywords") else [], self.settings.fts_weight
-        found = [rows.places(shelf.catalog.index.having(self.db, term)) for term in wanted]
+        found = [rows.places(shelf.catalog.index.having(self.db, term, rows.spans)) for term in wanted]
         live = np.append(rows["live"], False)  # What is retracted or dreamt lends nothing to its neighbours.
         keyword, around = signals.keywords(rows, [places[live[places]] for places in found])
         meaning = scanning.result() * rows["live"]

@@ -128,10 +128,10 @@ class Search:
         other.settings = settings
         return other
 
-    def _meaning(self, text: str, shelf: Shelf, size: int) -> Scores:
+    def _meaning(self, text: str, shelf: Shelf, rows: Rows) -> Scores:
         if self._encoder and (vector := self._vector_of(text)) is not None:
-            return self._encoder.meaning(shelf.scan(vector, size))
-        return np.full(size, np.nan, np.float32)
+            return self._encoder.meaning(shelf.scan(vector, rows))
+        return np.full(len(rows), np.nan, np.float32)
 
     def is_chatty(self, text: str) -> bool:
         vector = (
@@ -171,9 +171,11 @@ class Search:
         """With None for the stores, all of them."""
         shelf = self._turns
         rows = shelf.catalog.current(self._db)
+        if store_ids is not None and not (wanted := np.isin(rows["store"], store_ids, kind="table")).all():
+            rows = rows.only(
+                wanted
+            )  # Or a large import would slow every reply, and sway which words are rare.
         allowed = _live_but(rows, skip)
-        if store_ids is not None:
-            allowed &= np.isin(rows["store"], store_ids)
         if within.since:
             allowed &= rows["at"] >= within.since.timestamp()
         if within.until:

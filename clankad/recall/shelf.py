@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Table, select
 
-from clankad.recall.catalog import Catalog, Mask, Places, Scores
+from clankad.recall.catalog import Catalog, Mask, Places, Rows, Scores
 from clankad.recall.encoder import Vector
 
 BLOCK = 8192
@@ -82,8 +82,21 @@ class Shelf:
         ids = [row.id for row in found]
         return rows.places(np.array(ids, np.int64)), ids, [row.text for row in found]
 
-    def scan(self, query: Vector, size: int) -> Scores:
+    def _scan_some(self, query: Vector, among: Places) -> Scores:
+        cosines: NDArray[np.float32] = np.full(len(among), np.nan, np.float32)
+        for block, span, _ in self._spans(int(among[-1]) + 1):
+            first, end = np.searchsorted(among, (span.start, span.stop))
+            if first < end and block.vectors.shape[1] == len(query):
+                within = among[first:end] - span.start
+                distances = np.asarray(numkong.cdist(query[None], block.vectors[within], metric="angular"))[0]
+                np.subtract(1, distances, out=cosines[first:end], where=block.readable[within])
+        return cosines
+
+    def scan(self, query: Vector, rows: Rows) -> Scores:
         """Each row's cosine with the query; NaN where it has no vector."""
+        if rows.among is not None:
+            return self._scan_some(query, rows.among)
+        size = len(rows)
         cosines: NDArray[np.float32] = np.full(size, np.nan, np.float32)
         for block, span, used in self._spans(size):
             if block.vectors.shape[1] == len(query):  # Unless another model took over in mid-search.

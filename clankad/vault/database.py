@@ -35,7 +35,9 @@ class Vault:
                 migrate.bring_up_to_date(migrator, path, before_migrating)
         finally:
             migrator.dispose()
-        self._writer = engine(path, raw(key), "BEGIN IMMEDIATE", "foreign_keys=ON", "synchronous=FULL")
+        self._writer = engine(
+            path, raw(key), "BEGIN IMMEDIATE", "foreign_keys=ON", "synchronous=FULL", "cache_size=-16000"
+        )
         self._reader = engine(path, raw(key), "BEGIN", "query_only=ON", "cache_size=-32000")
         self._writing = ThreadPoolExecutor(1, "vault-writer")
         self._reading = ThreadPoolExecutor(READERS, "vault-reader")
