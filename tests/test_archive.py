@@ -49,6 +49,8 @@ def test_an_import_is_searchable_at_once_and_a_second_adds_only_what_is_new(worl
 @pytest.mark.parametrize(
     "resave",
     [
+        lambda text: text.replace(b"\n", b",\n"),
+        lambda text: json.dumps(list(map(json.loads, text.splitlines())), indent=1).encode(),
         lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n\r\n"),
         lambda text: (
             text.strip().replace(b'"user"', b'"User"').replace(b"null", b'""').replace(b"01T21", b"01 21")
@@ -115,8 +117,8 @@ def test_an_import_is_refused_while_frozen_into_the_transcript_or_without_lines(
     assert (
         "own transcript" in world.cli("import", "Nova", history, "--store", "conversations", status=1).stderr
     )
-    history.write_bytes(b"x" * 33_000_000)
-    assert "Line 1 is over" in world.cli("import", "Nova", history, status=1).stderr
+    history.write_bytes(history.read_bytes() + b"x" * 33_000_000)
+    assert "Line 4 is over" in world.cli("import", "Nova", history, status=1).stderr
     world.nova.freeze()
     assert "frozen" in world.cli("import", "Nova", history, status=1).stderr
 

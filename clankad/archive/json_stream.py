@@ -24,7 +24,9 @@ def is_undecoded(text: str) -> bool:
 
 def object_in(line: str) -> Json | None:
     try:
-        found = json.loads(line.lstrip("\ufeff"))  # Files that were joined have one in the middle too.
+        found = json.loads(
+            line.lstrip("\ufeff").rstrip(", \n")
+        )  # Files that were joined have one in the middle too.
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) else None

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice, repeat
 from pathlib import PurePosixPath
 from types import ModuleType
 from typing import Any, TextIO
@@ -43,12 +44,14 @@ def _text(chunks: Chunks) -> TextIO:
     return io.TextIOWrapper(io.BufferedReader(_Stream(chunks)), "utf-8-sig", "surrogateescape")
 
 
+def _kind_of(found: Json) -> ModuleType | None:
+    return next((kind for kind in _BY_LINE if kind.recognises(found)), None)
+
+
 def _line_format(head: str) -> ModuleType | None:
     lines = [line for line in head.split("\n", 4 * LINES_SEEN) if line.strip()][:LINES_SEEN]
     found = filter(None, map(json_stream.object_in, lines))
-    formats = [
-        kind for each in found if (kind := next((kind for kind in _BY_LINE if kind.recognises(each)), None))
-    ]
+    formats = list(filter(None, map(_kind_of, found)))
     # A note may quote a line of one.
     mostly = (
         formats
@@ -59,7 +62,7 @@ def _line_format(head: str) -> ModuleType | None:
 
 
 def _is_conversation(found: Json) -> bool:
-    return any(kind.recognises(found) for kind in (chatgpt, claude, fathom, jsonl))
+    return any(kind.recognises(found) for kind in (chatgpt, claude, fathom))
 
 
 def _conversation(found: Json, name: str) -> Items:
@@ -71,8 +74,6 @@ def _conversation(found: Json, name: str) -> Items:
             yield from claude.read(found)
         elif fathom.recognises(found):
             yield from fathom.read(found, name)
-        elif jsonl.recognises(found):
-            yield jsonl.read_record(found, None)
         else:
             yield Broken("it has no messages", conversation=title)
     except ValidationError as error:
@@ -87,11 +88,15 @@ def _objects(file: TextIO) -> Iterator[Json | Broken]:
 
 def _document(file: TextIO, head: str, name: str) -> Items:
     # An export has other JSON too, which is not broken for being no conversation.
-    keys = r'"(?:mapping|current_node|chat_messages|transcript|conversation)"\s*:'
+    keys = r'"(?:mapping|current_node|chat_messages|transcript|conversation|mes|parentUuid)"\s*:'
     if not re.search(rf"{keys}|\A\s*\[\s*\]", head):
         yield Unrecognised(name)
         return
-    for found in _objects(file):
+    first = list(islice(objects := _objects(file), 1))
+    if first and isinstance(first[0], dict) and (kind := _kind_of(first[0])):  # Lines, saved as an array.
+        yield from kind.read(zip(repeat(None), chain(first, objects)), name)
+        return
+    for found in chain(first, objects):
         yield from [found] if isinstance(found, Broken) else _conversation(found, name)
 
 
@@ -109,24 +114,21 @@ def _prose(file: TextIO, head: str, name: str, packed: bool) -> Items:
 
 def _file(chunks: Chunks, name: str, packed: bool) -> Items:
     start, chunks = unpacking.peek(chunks, HEAD)
-    head, suffix = _text(iter([start])).read(), PurePosixPath(name).suffix.lower()
+    head, suffix, file = _text(iter([start])).read(), PurePosixPath(name).suffix.lower(), _text(chunks)
+    named_as_json = suffix in (".json", ".jsonl", ".ndjson") and not packed
     if packed and _ATTACHMENT.search(name):
         yield Unrecognised(name)
     elif "\0" in head[:8000]:
-        is_text = suffix in (*notes.SUFFIXES, ".json", ".jsonl") or start.startswith(
-            (b"\xff\xfe", b"\xfe\xff")
-        )
+        is_text = named_as_json or suffix in notes.SUFFIXES or start.startswith((b"\xff\xfe", b"\xfe\xff"))
         yield Broken(NOT_UTF8) if is_text else Unrecognised(name)
-    elif (kind := _line_format(head)) in (sillytavern, claude_code):
-        yield from kind.read(json_stream.lines(_text(chunks)), name)
-    elif kind or (
-        suffix in (".jsonl", ".ndjson") and not packed and not re.search('"(mapping|chat_messages)"', head)
-    ):
-        yield from jsonl.read(json_stream.lines(_text(chunks)))
+    elif kind := _line_format(head):
+        yield from kind.read(json_stream.lines(file), name)
     elif _DOCUMENT.match(head):
-        yield from _document(_text(chunks), head, name)
+        yield from _document(file, head, name)
+    elif named_as_json:
+        yield Broken("it does not start with a JSON object or array" if head.strip() else "the file is empty")
     else:
-        yield from _prose(_text(chunks), head, name, packed)
+        yield from _prose(file, head, name, packed)
 
 
 def read(chunks: Chunks, name: str) -> Items:

@@ -1,7 +1,6 @@
 """A Claude Code transcript: one event a line, most of them not talk."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
@@ -15,6 +14,7 @@ from clankad.archive.formats.items import (
     Items,
     Json,
     Lenient,
+    Lines,
     Message,
     Skipped,
     Time,
@@ -53,7 +53,7 @@ def _live(parents: dict[str, str | None]) -> set[str]:
     return {key for leaf in last_of_each.values() for key in path_to(leaf, parents)}
 
 
-def read(lines: Iterable[tuple[int, Json | Broken]], name: str) -> Items:
+def read(lines: Lines, name: str) -> Items:
     parents: dict[str, str | None] = {}
     said: dict[str, tuple[str | None, Message]] = {}
     titles: dict[str, str] = {}
@@ -69,7 +69,7 @@ def read(lines: Iterable[tuple[int, Json | Broken]], name: str) -> Items:
             continue
         titles |= {key: whole(found[key]) for key in _TITLES if found.get(key)}
         project = project or (line.cwd and PureWindowsPath(line.cwd).name) or None  # It takes either slash.
-        key = line.uuid or f"line {number}"
+        key = line.uuid or f"line {len(parents)}"
         if not found.get("isSidechain") and (line.uuid or "message" in found):
             parents[key] = whole(found.get("parentUuid") or found.get("logicalParentUuid")) or None
         if found.get("type") not in ("user", "assistant"):

@@ -68,7 +68,7 @@ def read(found: Json, name: str) -> Items:
 
 def recognises_text(head: str) -> bool:
     """A diary has times too, but not the same few names over indented speech."""
-    turns = list(_SPEAKS.finditer(head))
+    turns = list(_SPEAKS.finditer(head := head.replace("\xa0", " ")))
     marked = sum(bool(each[1]) or head[each.end() : each.end() + 1] in (" ", "\t") for each in turns)
     from_the_start = bool(turns) and re.fullmatch(r"0+:0\d:\d\d|0+:\d\d", turns[0][2]) is not None
     return bool(turns and _RECORDING.search(head)) or (from_the_start and (len(turns) > 1 or marked > 0))
@@ -81,7 +81,7 @@ def _start(title: str) -> datetime | None:
 
 
 def read_text(text: str, name: str) -> Items:
-    preamble, *parts = _SPEAKS.split(text)
+    preamble, *parts = _SPEAKS.split(text.replace("\xa0", " "))
     heading = next(
         (line.strip("# \t") for line in _RECORDING.sub("", preamble).splitlines() if line.strip("-# \t")), ""
     )

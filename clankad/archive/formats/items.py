@@ -1,6 +1,6 @@
 """What a reader gives: messages, and word of whatever it left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -61,6 +61,7 @@ class Remark:
 
 Item = Message | Skipped | Broken | Unrecognised | Remark
 Items = Iterator[Item]
+Lines = Iterable[tuple[int | None, Json | Broken]]  # Each with its number, if it is a line of its own.
 UNDATED = Remark("Some times could not be read, so those messages are undated.")
 
 

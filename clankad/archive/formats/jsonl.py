@@ -1,12 +1,22 @@
 """Clanka JSON Lines."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from clankad.archive.formats.items import YEARS, Broken, Items, Json, Lenient, Lower, Message, Skipped, why
+from clankad.archive.formats.items import (
+    YEARS,
+    Broken,
+    Items,
+    Json,
+    Lenient,
+    Lines,
+    Lower,
+    Message,
+    Skipped,
+    why,
+)
 from clankad.errors import BadFile
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.stores import LONGEST_NAME
@@ -37,7 +47,7 @@ def recognises(found: Json) -> bool:
     return "conversation" in found or ("role" in found and "text" in found) or found.get("type") == "header"
 
 
-def read_record(found: Json, line: int | None) -> Message | Broken:
+def _message(found: Json, line: int | None) -> Message | Broken:
     try:
         record = _Record.model_validate(found)
     except ValidationError as error:
@@ -48,7 +58,7 @@ def read_record(found: Json, line: int | None) -> Message | Broken:
     return Message("imported", **vars(record))
 
 
-def read(lines: Iterable[tuple[int, Json | Broken]]) -> Items:
+def read(lines: Lines, _name: str) -> Items:
     unclosed, count = False, 0
     for number, found in lines:
         if isinstance(found, Broken):
@@ -57,7 +67,7 @@ def read(lines: Iterable[tuple[int, Json | Broken]]) -> Items:
         kind = str(found.get("type") or "message").strip().lower()
         if kind == "message":
             count += 1
-            yield read_record(found, number)
+            yield _message(found, number)
         elif kind == "header":
             if isinstance(version := found.get("version"), int) and version > VERSION:
                 raise BadFile("This export was written by a newer Clanka. Upgrade Clanka to import it.")

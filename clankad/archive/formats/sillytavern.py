@@ -16,6 +16,7 @@ from clankad.archive.formats.items import (
     Items,
     Json,
     Lenient,
+    Lines,
     Message,
     Skipped,
     Time,
@@ -51,7 +52,7 @@ def recognises(found: Json) -> bool:
     return any(key in found for key in ("mes", "chat_metadata", "character_name"))
 
 
-def _lines(lines: Iterable[tuple[int, Json | Broken]]) -> Iterable[_Line | Broken]:
+def _lines(lines: Lines) -> Iterable[_Line | Broken]:
     for number, found in lines:
         if isinstance(found, Broken):
             yield found
@@ -62,11 +63,11 @@ def _lines(lines: Iterable[tuple[int, Json | Broken]]) -> Iterable[_Line | Broke
                 yield Broken(why(error), number)
 
 
-def read(lines: Iterable[tuple[int, Json | Broken]], name: str) -> Items:
+def read(lines: Lines, name: str) -> Items:
     rest, title = iter(_lines(lines)), PurePosixPath(name).stem or None
-    opening = list(islice(rest, 2))
+    opening = list(islice(rest, 20))
     # A chat can be renamed, so it is known by who spoke first and when.
-    marks = [(each.name, dated(each.send_date)[0]) for each in opening if isinstance(each, _Line)]
+    marks = [(each.name, dated(each.send_date)[0]) for each in opening if isinstance(each, _Line)][:2]
     key = " ".join(f"{whole(who)} {at.timestamp():.0f}" for who, at in marks if at) or title or "chat"
     for line in chain(opening, rest):
         if isinstance(line, Broken):
