@@ -177,19 +177,6 @@ class Health(TypedDict):
     pid: int
 
 
-class Holding(TypedDict):
-    id: int
-    name: str
-    auto_recall: bool
-    state: Literal["filled", "empty", "unknown"]
-    count: int | None
-    embedded: int | None
-    undated: int | None
-    first: str | None
-    last: str | None
-    reason: str | None
-
-
 class Issued(Grant):
     token: str
 
@@ -495,6 +482,7 @@ class Store(TypedDict):
     id: int
     name: str
     auto_recall: bool
+    format: str | None
 
 
 class Switched(TypedDict):
@@ -701,6 +689,16 @@ class Found(Neighbour):
     factors: dict[str, float]
     before: list[Neighbour]
     after: list[Neighbour]
+
+
+class Holding(Store):
+    state: Literal["filled", "empty", "unknown"]
+    count: int | None
+    embedded: int | None
+    undated: int | None
+    first: str | None
+    last: str | None
+    reason: str | None
 
 
 class Lint(TypedDict):

@@ -88,6 +88,34 @@ def test_what_a_deleted_import_had_ended_is_true_again(world, model):
     world.assert_sound()
 
 
+def test_deleting_a_batch_revives_nothing_that_was_only_ended_at_the_same_moment(world, model):
+    model.default["reflect"] = keep_everything
+    said = [
+        ("I live in Oslo now.", "2025-01-01"),
+        ("I live in Rome.", "2024-01-01"),
+        ("I keep bees.", "2025-01-01"),
+    ]
+    for text, day in said:
+        world.confirm(
+            world.nova.learn, [world.nova.import_file(text.encode(), name=f"{day} {text[-4:]}.md")["batch"]]
+        )
+    for batch, city in ((3, "Oslo"), (1, "Rome")):
+        delete(world, batch=batch)
+        assert [city in text for text in world.memories()] == [True]
+
+
+def test_the_start_of_a_conversation_that_comes_again_goes_back_before_its_end(world):
+    talk = chatgpt("a", "One", "Two", "Three")
+    for number in range(3):
+        talk["mapping"][f"a-{number}"]["message"]["create_time"] += number
+    world.nova.import_file(as_json(talk | {"current_node": "a-1"}))
+    world.nova.import_file(as_json(talk))
+    delete(world, batch=1)
+    world.nova.import_file(as_json(talk))
+    assert entries(world, "text") == ["One", "Two", "Three"]
+    assert [turn["text"] for turn in world.nova.search("three", 1, context=2)[0]["before"]] == ["One", "Two"]
+
+
 def test_one_conversation_goes_with_its_diary_and_a_preview_lapses_when_it_grows(world):
     world.tell("I keep bees.")
     world.nova.sleep()
@@ -171,9 +199,11 @@ def test_the_history_is_oldest_first_and_reads_back_here_and_elsewhere(world, tm
     assert [turn["conversation"] for turn in vega.turns()][-2:] == ["default.2"] * 2
     assert vega.search("Third") == []
     lyra = world.client.companion(world.client.create("Lyra")["id"])
-    lyra.say("Her own")
+    lyra.say("Her lyre")
     assert [world.data("import", "Lyra", path)["imported"] for _ in range(2)] == [8, 0]
-    assert [turn["text"] for turn in lyra.turns("default")] == ["Her own", "I hear you."]
+    assert [turn["text"] for turn in lyra.turns("default")] == ["Her lyre", "I hear you."]
+    assert vega.import_file(as_lines(*exported(world, "Lyra")))["imported"] >= 2
+    assert vega.search("lyre")
     (cut := tmp_path / "cut.jsonl").write_text(
         "".join((tmp_path / "all.jsonl").read_text().splitlines(True)[:-2])
     )

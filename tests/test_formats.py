@@ -198,6 +198,13 @@ def test_a_meeting_keeps_its_speakers_and_has_a_time_only_with_a_year(world):
     assert "no year" in report["notices"][0]
     world.nova.import_file(b"Bulbs - March 04, 2025\n@0:00 - Bo\nHello\n@0:05 - Ada\nHi\n", "dated", me="ada")
     assert entries(world, "role", "at", store="dated")[1] == ("user", "2025-03-04T00:00:05+01:00")
+    other = world.nova.import_file(
+        b"Seeds - March 04\n0:00 - Ada Example\n  Shall we?\n0:09 - Bo\n  No.\n", me="Cy"
+    )
+    assert (other["imported"], other["notices"][-1]) == (
+        2,
+        "No speaker has your name. There are: Ada Example, Bo.",
+    )
     said = [{"speaker": {"display_name": "Bo"}, "text": "Hi", "timestamp": "00:01:05"}]
     world.nova.import_file(
         as_json({"recording_start_time": "2025-03-04T09:00:00Z", "transcript": said}), "api"
@@ -215,6 +222,9 @@ def test_a_folder_of_notes_keeps_titles_and_real_dates_and_follows_no_link(world
         + '{"role": "user", "text": "x"}',
         "unclear.md": "---\ndate: 03/04/2025\n---\n[x] Done",
         ".obsidian/hidden.md": "Hidden",
+        "shed/unclear.md": "[ ] Buy twine",
+        "video.md": "Chapters:\n0:00 - Intro\n2:30 - Bees\n",
+        "session/tool-results/1.txt": "Output",
         "data.json": '{"theme": "dark"}',
         "../secret.md": "Outside",
     }
@@ -222,15 +232,17 @@ def test_a_folder_of_notes_keeps_titles_and_real_dates_and_follows_no_link(world
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     (folder / "link.md").symlink_to(tmp_path / "secret.md")
-    assert world.data("import", "Nova", folder)["files_ignored"] == 1
+    assert world.data("import", "Nova", folder)["files_ignored"] == 2
     assert set(entries(world, "store", "title", "project", "at")) == {
         ("notes", "Seed list", "garden", "2025-03-04T00:00:00+01:00"),
         ("notes", "2025-01-10", "vault", "2025-01-10T00:00:00+01:00"),
         ("notes", "A long one", "vault", None),
         ("notes", "unclear", "vault", None),
+        ("notes", "unclear", "shed", None),
+        ("notes", "video", "vault", None),
     }
     assert "".join(entries(world, "text")).count("A paragraph") == 200
-    assert world.data("import", "Nova", folder / "garden" / "seeds.md")["imported"] == 0
+    assert world.data("import", "Nova", folder, folder / "garden" / "seeds.md")["imported"] == 0
 
 
 def test_a_dry_run_reports_the_same_and_writes_nothing(world, tmp_path):
@@ -267,6 +279,14 @@ def test_what_is_past_a_limit_or_no_export_is_refused_with_its_cause(world):
     ):
         assert cause in world.nova.import_file(data)["broken"][0]["reason"]
     assert entries(world, "text") == []
+
+
+def test_a_zip_that_is_cut_short_reports_what_came_before(world):
+    data = zipped(
+        {"a.json": as_json(chatgpt("a", *map(str, range(500)))), "b.json": as_json(chatgpt("b", "Hi"))}
+    )
+    report = world.nova.import_file(data[: data.rindex(b"PK\x03\x04") + 60])
+    assert (report["imported"], "cut short" in report["broken"][0]["reason"]) == (500, True)
 
 
 def test_a_killed_import_resumes_without_duplicates_and_leaves_nothing_in_the_clear(

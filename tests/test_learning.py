@@ -120,6 +120,15 @@ def test_it_pauses_across_a_restart_resumes_and_is_rolled_back_as_a_batch(world,
     assert len(world.memories()) == 3
 
 
+def test_after_a_rollback_in_time_it_can_go_on_from_there(world):
+    learn(world, chatgpt("a", "I keep bees.", "Oh.", "I play the oboe."))
+    world.confirm(world.nova.rollback, next(each["id"] for each in world.nova.log(memory=1)))
+    assert (len(world.memories()), world.nova.learn([1])["messages"]) == (1, 1)
+    world.nova.resume_learning()
+    world.settle()
+    assert len(world.memories()) == 2
+
+
 def test_a_failing_model_holds_learning_up_visibly_and_loses_nothing(world, model):
     model.default["reflect"] = Status(400)
     talks = [chatgpt(str(number), f"I rent garage {number}.") for number in range(8)]

@@ -11,7 +11,7 @@ from tests.scripted import Status, calls
 
 NOW = datetime.fromisoformat("2026-03-04T21:05:00+01:00")
 STORES = [
-    Store(number, name, False)
+    Store(number, name, number == 1, None)
     for number, name in enumerate(["conversations", "notes", "chatgpt", "claude", "claude-code", "work"], 1)
 ]
 
@@ -35,6 +35,18 @@ STORES = [
         (["Have we talked about bees in the last two weeks?"], "bees", None, "2026-02-18"),
         (["Search our conversations for bees before 2025"], "bees", None, "2025-01-01"),
         (["Search my Gemini export for bees"], "bees", "Gemini", ""),
+        (
+            ["What did I say about bees between January and April 2025?"],
+            "bees",
+            None,
+            "2025-01-01 2025-05-01",
+        ),
+        (["What did I say about bees in Q1 2025?"], "bees", None, "2025-01-01 2025-04-01"),
+        (["What did I say about bees in 2024?", "And in March 2025?"], "bees", None, "2025-03-01 2025-04-01"),
+        (["What do my notes say about bees?"], "bees", "notes", ""),
+        (["Can you look up what I told ChatGPT about bees?"], "bees", "chatgpt", ""),
+        (["Search my SillyTavern history for bees"], "bees", "sillytavern", ""),
+        (["Remind me what we settled on for pricing"], "pricing", None, ""),
         (["What did we talk about yesterday?"], "", None, "2026-03-03 2026-03-04"),
     ],
 )
@@ -58,6 +70,11 @@ def test_a_wish_is_read_with_its_topic_store_and_time(messages, topic, store, da
         "I asked ChatGPT about bees.",
         "What about the zeppelin?",
         "What is new in ChatGPT?",
+        "What did I say wrong?",
+        "Look at my history essay please",
+        "Can you search for a good recipe?",
+        "How do I open the tar archive?",
+        "Did I tell you I got a job?",
         "Did I tell you that I got a dog?",
         "Should I take notes in meetings?",
         "Is it rude to write letters with ChatGPT?",
@@ -98,6 +115,10 @@ def test_it_searches_only_when_asked_and_within_the_time_and_store_named(world, 
     assert "Nine" not in told("Thanks, that helps with my garden.")
     for _ in range(2):
         assert "found nothing" in told("What did we decide about zeppelins?")
+    others = told("Search for pricing, but not in ChatGPT")
+    assert ("Nine" in others, "twelve" in others) == (False, True)
+    assert "Nine" in told("Do you remember our pricing?")
+    assert "found nothing" not in told("Do you remember my name?")
     assert "no archive called Gemini" in told("Search my Gemini export for pricing")
     assert "twelve" in told("What did we talk about in February?")
     assert "Ask what to look for" in told("Search your memory", conversation="new")

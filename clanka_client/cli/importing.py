@@ -1,6 +1,5 @@
-"""Bringing history in, and learning from it."""
+"""Bringing history in."""
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -9,20 +8,28 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import confirmed, dry_run_option, require_yes, yes_option
-from clanka_client.cli.connect import open_companion, soul_and_ids
+from clanka_client.cli.confirm import dry_run_option, yes_option
+from clanka_client.cli.connect import open_companion
+from clanka_client.cli.learning import start_learning
 from clanka_client.cli.output import counted, flat, json_option, show, tell
 from clanka_client.cli.progress import bars, wait_for_vectors
 from clanka_client.errors import ClankaError, DaemonGone
-from clanka_client.shapes import Broken, Lesson, Report, Unlearnt
+from clanka_client.shapes import Broken, Report
 
 if TYPE_CHECKING:
     from clanka_client.companion import Companion
 
 # Of a folder, only what could be text is sent: pictures and programs are most of its bytes.
 _WORTH_SENDING = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt", ".text", ".zip")
-_ATTACHMENT = re.compile(r"file[-_][A-Za-z0-9]{20}")  # In an unpacked ChatGPT export.
-batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] [BATCH...]")
+
+
+def _is_machinery(path: Path) -> bool:
+    """Text in an export's folder that is no note of the user's: an upload to ChatGPT, or Claude Code's own files."""
+    if path.name.startswith(("file-", "file_")):
+        return any(path.parent.glob("conversations*.json"))
+    return path.parent.name == "tool-results" or (
+        path.parent.name == "memory" and any(path.parent.parent.glob("*.jsonl"))
+    )
 
 
 def _files(given: tuple[Path, ...]) -> Iterator[tuple[Path, str, bool]]:
@@ -72,7 +79,7 @@ def _upload(
     sent = [
         (path, name, found)
         for path, name, found in files
-        if not found or (path.suffix.lower() in _WORTH_SENDING and not _ATTACHMENT.match(path.name))
+        if not found or (path.suffix.lower() in _WORTH_SENDING and not _is_machinery(path))
     ]
     total["files_ignored"] = len(files) - len(sent)
     with bars() as progress:
@@ -124,26 +131,6 @@ def _broken_line(each: Broken) -> str:
     return f"{each['file']}:{str(each['line']) + ':' if each['line'] else ''}{conversation} {each['reason']}"
 
 
-def _start_learning(companion: "Companion", batches: list[int], yes: bool) -> Lesson:
-    lesson = companion.learn(batches)
-    tell(
-        f"Learning goes through {counted(lesson['messages'], 'message')} of yours, and takes about "
-        f"{counted(lesson['calls'], 'model call')}."
-    )
-    if not lesson["messages"]:
-        return lesson
-    if not yes:
-        try:
-            require_yes("Start?")
-        except ClankaError:
-            raise ClankaError(
-                f"It learns nothing. `clanka learn start {companion.id} BATCH` starts that later."
-            ) from None
-    lesson = companion.learn(batches, lesson["token"])
-    tell("It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it.")
-    return lesson
-
-
 @click.command("import")
 @click.argument("soul")
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
@@ -189,74 +176,14 @@ def import_files(
     if total["stores"]:
         into = ", ".join(f"{count} into {flat(name)}" for name, count in total["stores"].items())
         tell(f"{into}." if dry_run else f"Batch {total['batch']}: {into}.")
+    if learn and dry_run:
+        tell("The model calls are counted after the import, which then asks before it learns.")
     if learn and not dry_run and total["batches"]:
-        _start_learning(companion, total["batches"], yes)
+        start_learning(companion, total["batches"], yes)
     if wait and not dry_run:
         wait_for_vectors(companion)
     nothing_known = total["files_ignored"] and not (total["imported"] or total["skipped"])
     sys.exit(bool(total["broken"] or nothing_known))
 
 
-@click.group()
-def learn() -> None:
-    """Have a companion go through imported history. `clanka archive batches` lists what there is."""
-
-
-@learn.command()
-@batches_argument
-@yes_option
-@json_option
-def start(arguments: tuple[str, ...], yes: bool, as_json: bool) -> None:
-    """Show how many model calls it takes, ask, and start in the background."""
-    soul, batches = soul_and_ids(arguments)
-    show(as_json, _start_learning(open_companion(soul), batches, yes), [])
-
-
-@learn.command()
-@batches_argument
-@json_option
-def pause(arguments: tuple[str, ...], as_json: bool) -> None:
-    """Stop learning for now, from these batches or from all."""
-    soul, batches = soul_and_ids(arguments, least=0)
-    paused = open_companion(soul).pause_learning(batches)
-    show(as_json, paused, (f"Paused batch {each}." for each in paused["batches"]), "It was learning nothing.")
-
-
-@learn.command()
-@batches_argument
-@json_option
-def resume(arguments: tuple[str, ...], as_json: bool) -> None:
-    """Go on from where it was paused."""
-    soul, batches = soul_and_ids(arguments, least=0)
-    resumed = open_companion(soul).resume_learning(batches)
-    show(as_json, resumed, (f"Resumed batch {each}." for each in resumed["batches"]), "Nothing was paused.")
-
-
-def _unlearning_lines(preview: Unlearnt) -> Iterator[str]:
-    for change in preview["memories"]:
-        fate = "stays, without it" if change["after"] else "goes"
-        yield f"#{change['id']:<6} {fate:<18} {flat((change['before'] or {}).get('text', ''), 200)}"
-    yield f"{counted(len(preview['memories']), 'memory', 'memories')} would change. The entries stay."
-
-
-@learn.command()
-@batches_argument
-@yes_option
-@dry_run_option
-@json_option
-def rollback(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Take back what was learnt from these batches. `clanka doctor undo` reverses that."""
-    soul, batches = soul_and_ids(arguments)
-    companion = open_companion(soul)
-    done = confirmed(
-        lambda token: companion.unlearn(batches, token),
-        _unlearning_lines,
-        "Take it back?",
-        yes=yes,
-        dry_run=dry_run,
-        as_json=as_json,
-    )
-    show(as_json, done, [f"Changed {counted(len(done['memories']), 'memory', 'memories')}."])
-
-
-COMMANDS = [import_files, learn]
+COMMANDS = [import_files]

@@ -16,7 +16,7 @@ from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory import stores
 from clankad.memory.log import Stamp
 from clankad.recall import finding
-from clankad.text.moments import bound_of
+from clankad.text.moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
 Bound = Annotated[
@@ -89,10 +89,7 @@ async def list_talks(
 @router.post("/search", summary="Search the turns of every store, or of one", **needs("read", "chat"))
 async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[finding.Found]:
     now = in_offset(companion.shared.clock(), body.utc_offset)
-    since, until = (
-        bound_of(text, now, end=end) if text else None
-        for text, end in ((body.since, False), (body.until, True))
-    )
+    since, until = bounds_of(body.since, body.until, now)
     found = await companion.search(
         lambda db, search: finding.find(
             db, search, body.query, body.limit, body.store, (since, until), body.context

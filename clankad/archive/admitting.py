@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import get_args
 
-from clankad.archive.formats.items import EMPTY, Broken, Item, Message, Remark, Skipped, Unrecognised
+from clankad.archive.formats.items import EMPTY, Broken, Format, Item, Message, Remark, Skipped, Unrecognised
 from clankad.intake.gate import MAX_MESSAGE, admit
 from clankad.memory.entries import Entry, identities
 from clankad.memory.shape import shape_of
@@ -38,6 +39,7 @@ class Admitting:
         self._report, self._token, self._store, self._me = report, token, store, me
         # The same few names and titles come with every message.
         self._label = lru_cache(256)(lambda text: text and admit(text, token).text[:LONGEST_LABEL])
+        self._speakers: dict[str, bool] = {}
         self._counts: Counter[int] = Counter()
 
     def _count(self, *what: object) -> int:
@@ -45,8 +47,17 @@ class Admitting:
         return self._counts[key]
 
     def _role(self, message: Message) -> Role:
-        is_me = self._me and (message.speaker or "").casefold() == self._me.strip().casefold()
-        return "user" if is_me and message.role == "other" else message.role
+        if not (self._me and message.role == "other"):
+            return message.role
+        is_me = f"{message.speaker} ".casefold().startswith(f"{self._me.strip()} ".casefold())
+        self._speakers[self._label(message.speaker) or "?"] = is_me
+        return "user" if is_me else "other"
+
+    def conclude(self) -> None:
+        if self._speakers and not any(self._speakers.values()):
+            self._report.notices.append(
+                f"No speaker has your name. There are: {', '.join([*self._speakers][:20])}."
+            )
 
     def _entries(self, message: Message) -> Iterator[Entry]:
         label, admitted, store = self._label, admit(message.text, self._token), self._store or message.store
@@ -60,8 +71,11 @@ class Admitting:
             saying = 0 if source_id else self._count(store, message.conversation, text)
             yield Entry(
                 store=label(store or message.format),
-                by_format=not store,
+                by_format=not self._store and (store or message.format) in get_args(Format),
                 conversation=label(message.conversation),
+                opens=position == 1,
+                by_position=message.format == "imported",
+                stands_alone=message.format == "notes",
                 identities=identities(source_id, text, position, saying, shifts=shifts),
                 parent=None if start else label(message.parent),
                 source_id=source_id,

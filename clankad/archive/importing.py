@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from clankad.archive import recognising
 from clankad.archive.admitting import Admitting, Report
-from clankad.archive.formats.items import Items, Unrecognised
+from clankad.archive.formats.items import Broken, Items, Unrecognised
 from clankad.companion.companion import Companion
-from clankad.errors import BadInput, ClankaError
-from clankad.memory import entries, state, stores
+from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge
+from clankad.memory import entries, learning, state, stores
 from clankad.memory.entries import Entry, Outcome
 from clankad.memory.log import Stamp
 from clankad.memory.transcript import OWN_STORE
@@ -62,12 +62,18 @@ class _Import:
 
     def _read(self) -> list[Entry]:
         found, size = list[Entry](), 0
-        for item in self._items:
-            self._recognised |= not isinstance(item, Unrecognised)
-            found += (new := self._admitting.take(item))
-            size += sum(len(each.text) for each in new)
-            if len(found) >= AT_ONCE or size >= CHARACTERS_AT_ONCE:
-                return found
+        try:
+            for item in self._items:
+                self._recognised |= not isinstance(item, Unrecognised)
+                found += (new := self._admitting.take(item))
+                size += sum(len(each.text) for each in new)
+                if len(found) >= AT_ONCE or size >= CHARACTERS_AT_ONCE:
+                    return found
+        except (BadFile, TooLarge) as error:
+            if not self.report.imported:
+                raise
+            self._admitting.take(Broken(str(error)))  # Some is stored by now, and the report must say so.
+        self._admitting.conclude()
         self._over = True
         return found
 
@@ -98,7 +104,8 @@ class _Import:
             report.stores = dict(Counter(report.stores) + outcome.added)
             report.batches = sorted({*report.batches, *outcome.batches})
             report.skip("forgotten", outcome.forgotten)
-            report.skip("duplicate", len(found) - added - outcome.forgotten)
+            report.skip("here already, but undone", outcome.undone)
+            report.skip("duplicate", len(found) - added - outcome.forgotten - outcome.undone)
 
 
 async def import_upload(companion: Companion, upload: Upload) -> Report:
@@ -106,6 +113,8 @@ async def import_upload(companion: Companion, upload: Upload) -> Report:
     shared, vault = companion.shared, companion.vault
     if upload.store and (store := await vault.read(stores.find, upload.store)) and store.id == OWN_STORE:
         raise BadInput("That store is the companion's own transcript. Import into one of another name.")
+    if upload.batch and await vault.read(learning.of, upload.batch) != "not begun":
+        raise Conflict("That batch is being learnt from, or has been. Leave `batch` out to start another.")
     work = _Import(companion, upload)
     if not upload.dry_run:
         await vault.read(state.require_unfrozen)

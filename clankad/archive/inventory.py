@@ -65,6 +65,7 @@ def _holding(db: Connection, store: Store, embedder: str) -> Holding:
         store.id,
         store.name,
         store.auto_recall,
+        store.format,
         state,
         count,
         embedded,

@@ -17,10 +17,10 @@ from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Unrecog
 from clankad.archive.unpacking import Chunks
 
 HEAD, LINES_SEEN, LONGEST_TEXT = 2_000_000, 50, 10_000_000
-_DOCUMENT = re.compile(r'\s*(?:\{\s*"|\[\s*[{\]]|\[[\[\s]{20})')
+_DOCUMENT = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*\Z)|\[[\[\s]{20})')
 _ATTACHMENT = re.compile(
-    r"(?:^|/)file[-_][A-Za-z0-9]{20}"
-)  # Somebody's upload to ChatGPT, not a note of theirs.
+    r"(?:^|/)(?:file[-_][^/]*$|tool-results/)"
+)  # An upload to ChatGPT, or a tool's output.
 _BY_LINE = (sillytavern, claude_code, jsonl)
 
 
@@ -116,7 +116,7 @@ def _file(chunks: Chunks, name: str, packed: bool) -> Items:
     start, chunks = unpacking.peek(chunks, HEAD)
     head, suffix, file = _text(iter([start])).read(), PurePosixPath(name).suffix.lower(), _text(chunks)
     named_as_json = suffix in (".json", ".jsonl", ".ndjson") and not packed
-    if packed and _ATTACHMENT.search(name):
+    if packed and _ATTACHMENT.search(name) and suffix not in (".json", ".jsonl"):
         yield Unrecognised(name)
     elif "\0" in head[:8000]:
         is_text = named_as_json or suffix in notes.SUFFIXES or start.startswith((b"\xff\xfe", b"\xfe\xff"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, select, tuple_
@@ -18,22 +19,22 @@ START: Place = (0, -1, 0)
 _PARENT = turns.alias()
 _MESSAGES = (
     select(turns, *conversations.c["key", "title", "project"], _PARENT.c.source_id.label("parents_source"))
-    .add_columns(_PARENT.c.batch_id.label("parents_batch"))
+    .add_columns(_PARENT.c.batch_id.label("parents_batch"), _PARENT.c.at.label("parents_at"))
     .join_from(turns, conversations)
     .outerjoin(_PARENT, _PARENT.c.id == turns.c.parent_id)
     .order_by(turns.c.sorts_at, turns.c.id)
 )
 
 
-def _id_of(turn_id: int | None, batch: int | None, source_id: str | None) -> str | None:
-    """An import that came without ids stays so, or it would not be known again."""
-    return source_id if batch or turn_id is None else str(turn_id)
+def _id_of(turn_id: int | None, at: datetime | None, batch: int | None, source_id: str | None) -> str | None:
+    """An import that came without ids stays so, or it would not be known again. Every vault has a turn 1."""
+    return source_id if batch or at is None else f"{turn_id}-{round(at.timestamp() * 1000):x}"
 
 
 def _message(row: Any, store: str) -> Record:
     return {
         "conversation": row.key,
-        "id": _id_of(row.id, row.batch_id, row.source_id),
+        "id": _id_of(row.id, row.at, row.batch_id, row.source_id),
         "role": row.role,
         "speaker": row.speaker,
         "text": row.text,
@@ -41,7 +42,7 @@ def _message(row: Any, store: str) -> Record:
         "store": store,
         "title": row.title,
         "project": row.project,
-        "parent": _id_of(row.parent_id, row.parents_batch, row.parents_source),
+        "parent": _id_of(row.parent_id, row.parents_at, row.parents_batch, row.parents_source),
         "status": row.status,
     } | {name: value for name in ("muted", "unmeant") if (value := getattr(row, name))}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import PurePosixPath
 
-from stream_unzip import NotStreamUnzippable, PasswordError, UnzipError, stream_unzip
+from stream_unzip import PasswordError, UnsupportedFeatureError, UnzipError, stream_unzip
 
 from clankad.errors import BadFile, TooLarge
 
@@ -94,7 +94,7 @@ ZIP_FAULTS = (UnzipError, zlib.error)
 
 
 def explained(error: Exception) -> BadFile:
-    if isinstance(error, PasswordError | NotStreamUnzippable):
+    if isinstance(error, PasswordError | UnsupportedFeatureError):
         cause = "has a password" if isinstance(error, PasswordError) else "can't be read as a stream"
         return BadFile(f"This zip {cause}. Unpack it, and import the folder.")
     return BadFile("This zip is damaged or cut short. Download it again; importing that adds only the rest.")

@@ -7,7 +7,8 @@ from typing import Literal
 
 from sqlalchemy import Connection, func, select
 
-from clankad.conversation.wishes import OPENING, spelling
+from clankad.conversation.whereabouts import spelling
+from clankad.conversation.wishes import OPENING
 from clankad.memory import stores
 from clankad.memory.stores import LONGEST_NAME
 from clankad.memory.transcript import OWN_STORE
@@ -15,7 +16,7 @@ from clankad.vault.schema import turns
 
 _THE = r"(?:all (?:of )?)?(?:my|our|your|the|that)(?: old| whole)?"
 _KIND = r"(?:archive|store|import|export|history)"
-_DELETE, _END = r"(?:delete|erase|remove|wipe)", r"(?:,? please| for me| again)?[.!?]*"
+_DELETE, _END = r"(?:delete|erase|remove|wipe|get rid of)", r"(?:,? please| for me| again)?[.!?]*"
 _ASKED = re.compile(rf"{OPENING}(?:{_DELETE}|rename|relabel|export) ", re.IGNORECASE)
 
 
@@ -35,6 +36,12 @@ class Errand:
         return f"Nothing has been done yet. That takes `{shlex.join(['clanka', *verb, companion_id, *options])}`."
 
 
+def is_beyond_it(message: str) -> bool:
+    """Such a request in words that name nothing that can be prepared."""
+    about = r"\b(?:archives?|imports?|stores?|batch|conversations?|projects?|notes|history)\b"
+    return len(message) <= 300 and bool(_ASKED.match(message) and re.search(about, message, re.IGNORECASE))
+
+
 def errand_in(db: Connection, message: str) -> Errand | None:
     if len(message) > 300 or not _ASKED.match(message):
         return None
@@ -43,7 +50,7 @@ def errand_in(db: Connection, message: str) -> Errand | None:
         return re.fullmatch(f"{OPENING}{pattern}{_END}", message.strip(), re.IGNORECASE)
 
     for store in (each for each in stores.listed(db) if each.id != OWN_STORE):
-        it = rf"{_THE} (?:store )?{spelling(store)}(?: {_KIND})?"
+        it = rf"{_THE} (?:store )?{spelling(store.name, store.format)}(?: {_KIND})?"
         if says(f"{_DELETE} {it}"):
             return Errand("delete", store.name)
         if says(f"export {it}"):

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from clankad.conversation import dreaming, tools
 from clankad.conversation.context import Context
 from clankad.conversation.directions import Directions, cue, directions
-from clankad.conversation.errands import Errand, errand_in
+from clankad.conversation.errands import Errand, errand_in, is_beyond_it
 from clankad.conversation.lines import line
 from clankad.conversation.opening import within
 from clankad.conversation.reaching import Reached, reach
@@ -73,7 +73,7 @@ def _standing_news(db: Connection, context: Context, talk: Conversation, seen: s
 def _is_shown(hit: Hit, wish: Wish | None) -> bool:
     """A search has its own turns, and nothing may come from outside the store and the time that it names."""
     return not hit.missed and (
-        not wish or (hit.source == "memory" and not wish.store and wish.within.holds(hit.at))
+        not wish or wish.passing or (hit.source == "memory" and not wish.store and wish.within.holds(hit.at))
     )
 
 
@@ -166,13 +166,18 @@ def build(
     if errand:
         asked.text += cue("errand")
         asked.notices.append(errand.notice(context.front.id))
+    elif not talk.dream and is_beyond_it(turn.text):
+        asked.text += cue("beyond_it")
+        asked.notices.append("Nothing was done to the archive. `clanka archive` and `clanka export` do that.")
     words = f"\n\n{handover}: {context.message(turn)['content']}"
     closing = asked.text + _from_markers(heard, context.free) + words
     needed = estimate(opening + closing) + PER_MESSAGE
     history = [earlier for earlier in context.history() if earlier.id < turn.id]
     messages = [each.text for each in (*history[-6:], turn) if each.role == "user"]
     wish = None if talk.dream or errand else wish_in(messages[-3:], stores.listed(db), now, search.name)
-    view = context.fit(history, needed + min(context.budget, context.free // 3) * bool(wish))
+    view = context.fit(
+        history, needed + min(context.budget, context.free // 3) * bool(wish and not wish.passing)
+    )
     if talk.dream:  # Its waking life is hazy: it has no time, no cards and no recall.
         notes = _echo(db, search, turn, asked) if heard.echo else []
     else:

@@ -36,11 +36,11 @@ def _where(wish: Wish) -> str:
     )
 
 
-def _said_then(db: Connection, wish: Wish) -> list[Hit]:
+def _said_then(db: Connection, search: Search, wish: Wish) -> list[Hit]:
     """With no topic, what the user told most about themselves."""
     within = wish.within
     conditions = [
-        among(turns.c.store_id, [within.store] if within.store else [each.id for each in stores.listed(db)]),
+        among(turns.c.store_id, search.stores_in(within)),
         turns.c.muted == false(),
         turns.c.role != "assistant",
         *([turns.c.at >= within.since] if within.since else []),
@@ -54,7 +54,7 @@ def _found(db: Connection, search: Search, wish: Wish, now: datetime, skip: list
     hits = (
         search_archive(search, wish.topic, 3 * RESULTS, wish.within, skip)
         if wish.topic
-        else _said_then(db, wish)
+        else _said_then(db, search, wish)
     )
     outdated, known = search.outdated(), stores.listed(db)
 
@@ -88,7 +88,7 @@ def _found(db: Connection, search: Search, wish: Wish, now: datetime, skip: list
 
 
 def reach(db: Connection, search: Search, wish: Wish, now: datetime, skip: list[int], room: int) -> Reached:
-    """`room` is in tokens. The text always says what came of it."""
+    """`room` is in tokens. Only a passing wish that finds nothing goes unmentioned."""
     if wish.store and not wish.within.store:
         return Reached(
             cue("no_store", store=wish.store, stores=", ".join(each.name for each in stores.listed(db)))
@@ -97,9 +97,14 @@ def reach(db: Connection, search: Search, wish: Wish, now: datetime, skip: list[
         return Reached(cue("search_what"))
     hits = _found(db, search, wish, now, skip)
     lines = [quotation(hit.item, wish.topic) for hit in hits if isinstance(hit.item, Turn)]
-    opening, closing = cue("found", where=_where(wish)), cue("found_end")
+    opening, closing = (
+        cue("found", where=_where(wish)),
+        cue("found_end") + cue("answer_from") * (not wish.passing),
+    )
     if not (places := fitting(lines, room - estimate(opening + closing))):
-        return Reached(cue("no_room") if hits else cue("not_found", where=_where(wish)))
+        return Reached(
+            "" if wish.passing else cue("no_room") if hits else cue("not_found", where=_where(wish))
+        )
     return Reached(
         opening + "".join(f" {lines[place]}" for place in places) + closing, [hits[place] for place in places]
     )

@@ -16,7 +16,9 @@ from clankad.text.tokens import estimate
 async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str], None]) -> Answer:
     """What the model finds joins the prompt's `recalled`."""
     model, prompt, turn = companion.shared.slot.model, exchange.prompt, exchange.turn
-    offered = tools.is_offered(model, wished=bool(prompt.wish), has_archive=prompt.has_archive)
+    offered = tools.is_offered(
+        model, wished=bool(prompt.wish and not prompt.wish.passing), has_archive=prompt.has_archive
+    )
     request, room, now = (
         Request(prompt.messages, prompt.max_tokens, model.settings.temperature),
         prompt.room,

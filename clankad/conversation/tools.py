@@ -15,7 +15,7 @@ from clankad.memory import stores
 from clankad.model.endpoint import Endpoint
 from clankad.model.model import Model
 from clankad.recall.search import Search, Within
-from clankad.text.moments import bound_of
+from clankad.text.moments import bounds_of
 from clankad.vault.schema import conversations
 from clankad.vault.schema import stores as stores_table
 
@@ -79,10 +79,7 @@ def answer(
         return Reached("There is no such tool.")
     try:
         given = _Arguments.model_validate(json.loads(call["function"]["arguments"]))
-        since, until = (
-            bound_of(text, now, end=end) if text else None
-            for text, end in ((given.since, False), (given.until, True))
-        )
+        since, until = bounds_of(given.since, given.until, now)
     except (ValueError, ValidationError, RecursionError, BadInput):
         return Reached('Nothing was searched. Give JSON with a "query", and any date as YYYY-MM-DD.')
     store = stores.find(db, given.store) if given.store else None
@@ -95,5 +92,7 @@ def answer(
     if asked and asked.store:
         wish = replace(wish, store=asked.store, within=replace(wish.within, store=asked.within.store))
     if asked and asked.is_timed:
-        wish = replace(wish, within=replace(asked.within, store=wish.within.store))
+        wish = wish.during(asked.within)
+    if asked and not asked.passing:
+        wish = replace(wish, within=replace(wish.within, but=asked.within.but))
     return reach(db, search, wish, now, [turn], room)

@@ -1,14 +1,12 @@
-"""Reads a message for a wish to search the archive: for what, where and when. No model is needed for that."""
+"""Reads a message for a wish to search the archive. No model is needed for that."""
 
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from clankad.conversation.whereabouts import PLACE, TALK, WHOSE, store_in, time_in
 from clankad.memory.stores import Store
-from clankad.memory.transcript import OWN_STORE
 from clankad.recall.search import Within
-from clankad.text.dates import NUMBERS, count_of
-from clankad.text.periods import STEP, period_in
 from clankad.text.words import one_line, sentences, telling, words
 
 LONGEST = 1000
@@ -17,51 +15,45 @@ OPENING = (
     r"\W*(?:\w+, )?(?:(?:hey|hi|ok|okay|so|now|and|then|please|just|only|go|try to|(?:can|could|would|will) you"
     r"|(?:I(?:['’]d| would) like|I want|I need) you to),? )*"
 )
-_TALK = r"conversations?|chats?|talks?|notes?|meetings?|calls?|transcripts?|messages?|discussions?"
-_PLACE = rf"memory|memories|archives?|history|records|exports?|imports?|logs?|{_TALK}"
-_WHOSE = r"(?:all (?:of )?)?(?:my|our|your|the)(?: (?:old|own|past|earlier|previous|whole|deep|imported))?"
 _SPEAKING = (
     r"say|said|tell|told|talk(?:ed|ing)?|discuss(?:ed|ing)?|mention(?:ed)?|describ(?:e|ed|ing)|decided?|agreed?"
-    r"|wr[io]te|ask(?:ed)?|conclude|settle on|speak|spoke|explain(?:ed)?"
+    r"|wr[io]te|ask(?:ed)?|concluded?|settled? on|speak|spoke|explain(?:ed)?"
 )
 _LOOKING = r"search|look|check|dig|find|go through"
+# "My history essay" is no place to search.
+_GOES_ON = (
+    r"(?= ?(?:$|\W(?:$| )|(?:for|about|on|and|from|in|where|when|to|if|with|please|again|since|before)\b))"
+)
 _ORDER = re.compile(
-    rf"{OPENING}(?:(?:{_LOOKING})(?: (?:only|just|back))?(?: (?:in|into|through|at))? {_WHOSE}"
-    rf"(?: [\w-]+){{0,2}}? (?:{_PLACE})"
+    rf"{OPENING}(?:(?:{_LOOKING})(?: (?:only|just|back))?(?: (?:in|into|through|at))? {WHOSE}"
+    rf"(?: [\w-]+){{0,2}}? (?:{PLACE}){_GOES_ON}"
     rf"|(?:find|show|pull up|bring up|dig up|look up|(?:search|look) for)(?: me)?"
-    rf" (?:the|that|an?|our|my)(?: \w+)? (?:{_TALK})"
-    r"|find (?:where|when) (?:I|we|you)|search for)\b",
+    rf" (?:the|that|an?|our|my)(?: \w+)? (?:{TALK})"
+    r"|(?:find|look up) (?:where|when|what) (?:I|we|you)|search (?:for(?! an? | some )|everything|everywhere))\b",
     re.IGNORECASE,
 )
 _QUESTION = re.compile(
-    rf"\b(?:(?:what|when|where|why|how) (?:did|have|had|was it(?: that)?) (?:we|I|you)(?: \w+)? (?:{_SPEAKING})"
-    rf"|(?:did|have|didn['’]t) (?:we|I)(?: ever| not| once)? (?:{_SPEAKING})(?! you that\b)"
+    rf"\b(?:(?:what|when|where|why|how) (?:did|have|had|was it(?: that)?) (?:we|I|you)(?: \w+)? "
+    rf"(?:{_SPEAKING})(?! wrong)"
+    # "Did I tell you I got a dog?" is news.
+    rf"|(?:did|have|didn['’]t) (?:we|I)(?: ever| not| once)? (?:{_SPEAKING})(?! (?:you )?(?:that|I|we|my)\b)"
     rf"|(?:remember|recall|remind me)(?: of)? (?:what|when|how|where) (?:we|I)(?: were| had)? (?:{_SPEAKING})"
-    rf"|what was (?:said|decided|agreed|discussed))\b",
+    rf"|what was (?:said|decided|agreed|discussed)|what did \w+ say in (?:the|our|that)(?: \w+)? (?:{TALK}|sync))\b",
+    re.IGNORECASE,
+)
+_WONDERING = re.compile(
+    rf"\b(?:(?:do|can|don['’]t) you (?:remember|recall)|remind me (?:what|where|who|which|when|how)"
+    rf"|(?:the|that) thing (?:I|we) (?:{_SPEAKING})|(?:what|when) did \w+ (?:say|decide)(?! wrong))\b",
     re.IGNORECASE,
 )
 _ASKING = re.compile(
     rf"{OPENING}(?:{_LOOKING}|what|when|where|who|which|is there|anything)\b|.*\?", re.IGNORECASE
 )
 _TELLING = re.compile(rf"{OPENING}(?:{_LOOKING})\b", re.IGNORECASE)
-_ANY_STORE = re.compile(
-    r"\b(?:my|our|your|the) (?!(?:old|own|whole|deep|entire|full|imported|last|chat)\b)([\w-]+) (?:archive|export)\b",
-    re.IGNORECASE,
-)
-_LATELY = re.compile(
-    rf"\b(?:in |over |during |from )?the (?:last|past) "
-    rf"(?:(\d{{1,3}}|few|couple of|{'|'.join(NUMBERS)}) )?(day|week|month|year)s?\b",
-    re.IGNORECASE,
-)
 _FRAME = re.compile(
-    rf"\b(?:{_SPEAKING}|{_LOOKING}|remember|recall|remind me|please|anything|everything)\b", re.IGNORECASE
+    rf"\b(?:{_SPEAKING}|{_LOOKING}|remember|recall|remind me|please|anything|everything|whats|thing)\b",
+    re.IGNORECASE,
 )
-_ALSO_CALLED = {
-    "chatgpt": "chat gpt|openai",
-    "sillytavern": "silly tavern",
-    "fathom": "meetings?",
-    "notes": "note",
-}
 
 
 @dataclass(frozen=True)
@@ -70,128 +62,94 @@ class Wish:
     within: Within
     store: str | None  # Its name. With none in `within`, there is no such store.
     order: bool  # It tells the companion to search, and doesn't only ask.
+    passing: bool = False  # "Do you remember…?" Recall answers that, and imports are looked through besides.
 
     @property
     def is_timed(self) -> bool:
         return bool(self.within.since or self.within.until)
 
-
-def spelling(store: Store) -> str:
-    """A pattern for its name as someone would write it."""
-    written = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", store.name))) or re.escape(store.name)
-    return f"(?:{'|'.join(filter(None, (written, _ALSO_CALLED.get(store.name))))})"
+    def during(self, other: Within) -> "Wish":
+        return replace(self, within=replace(self.within, since=other.since, until=other.until))
 
 
-def _store_in(text: str, stores: list[Store]) -> tuple[Store | None, re.Match[str]] | None:
-    for store in sorted(stores, key=lambda store: -len(store.name)):  # "claude-code" before "claude".
-        # A store may be called "work", and "in work" is no wish. Nor is "our conversations" meant to leave out imports.
-        lead = (
-            r"(?:only|just) (?:in|through|at)"
-            if store.id == OWN_STORE
-            else r"in|into|through|from|search|check|with"
-        )
-        name, kind = spelling(store), rf"(?:{_PLACE}|store)"
-        plain = store.name in (*_ALSO_CALLED, "claude", "claude-code", "conversations")
-        led = rf"(?:only )?(?:{lead})(?: only)? (?:{_WHOSE} )?{name}(?: {kind}){'?' * plain}"
-        pattern = rf"\b(?:{led}|{_WHOSE} {name} {kind})\b"
-        if match := re.search(pattern, text, re.IGNORECASE):
-            return store, match
-    return (None, match) if (match := _ANY_STORE.search(text)) else None
-
-
-def _time_in(text: str, now: datetime) -> tuple[Within, str]:
-    """And the text without it."""
-    if match := _LATELY.search(text):
-        count = {"few": 4, "couple of": 2}.get(given := (match[1] or "1").lower()) or count_of(given)
-        return Within(since=now - STEP[match[2].lower()] * count), text.replace(match[0], " ")
-    # A period is known by its "in".
-    side = re.search(r"\b(since|after|before|until) (.*)", text, re.IGNORECASE)
-    for rest in (side[2], f"in {side[2]}") if side else ():
-        if (
-            side
-            and (period := period_in(rest, now))
-            and rest.startswith(period.phrase) | rest[3:].startswith(period.phrase)
-        ):
-            bounds = {
-                "since": Within(since=period.start),
-                "after": Within(since=period.end),
-                "before": Within(until=period.start),
-                "until": Within(until=period.end),
-            }
-            return bounds[side[1].lower()], text[: side.start()] + rest.partition(period.phrase)[2]
-    if period := period_in(text, now):
-        return Within(None, period.start, period.end), text.replace(period.phrase, " ")
-    return Within(), text
-
-
-def topic_of(text: str) -> str:
+def _topic_of(text: str) -> str:
     topic = one_line(_FRAME.sub(" ", text))
     return topic if telling(topic) else ""
 
 
+def _unaddressed(message: str, name: str) -> str:
+    """Only there, since a companion may be called as a store is."""
+    called = re.escape(name)
+    return re.sub(
+        rf"(?i)(?:^|(?<=[.!?] ))(?:(?:hey|hi|ok) )?{called}\b,?|, {called}\b", " ", message[:LONGEST]
+    )
+
+
 def _read(message: str, stores: list[Store], now: datetime, name: str) -> Wish | None:
-    text = re.sub(rf"(?i)\b{re.escape(name)}\b,?", " ", message[:LONGEST])
-    said = list(map(one_line, sentences(text)))
-    named = _store_in(text := " ".join(said), stores)
-    order = next(filter(None, map(_ORDER.match, said)), None)
-    question = _QUESTION.search(text)
+    said = list(map(one_line, sentences(_unaddressed(message, name))))
+    text = " ".join(said)
+    order, question = next(filter(None, map(_ORDER.match, said)), None), _QUESTION.search(text)
+    asking = [each for each in said if _ORDER.match(each) or _QUESTION.search(each) or _ASKING.match(each)]
+    named = store_in(text, stores) if asking else None
+    told = bool(order or (named and not named.guessed and any(map(_TELLING.match, said))))
     # "What is new in ChatGPT?" is about no archive.
-    pointed = (
-        named
-        and re.search(rf"(?i)\b(?:{_WHOSE}|{_LOOKING}|only)\b", named[1][0])
-        and any(map(_ASKING.match, said))
-    )
-    told = bool(order or (named and any(map(_TELLING.match, said))))
+    pointed = named and named.id and re.search(rf"(?i)\b(?:{WHOSE}|only)\b", text[slice(*named.span)])
     if not (told or question or pointed):
-        return None
+        if not (_WONDERING.search(text) and (topic := _topic_of(text))):
+            return None
+        within = Within(but=tuple(each.id for each in stores if each.auto_recall))
+        return Wish(topic, within, None, False, passing=True)
+    if named and not named.id and not told and (named.guessed or named.name == "fathom"):
+        named = None  # "What did we decide in the meeting?"
     # Whatever came before the sentence that asks is chat.
-    starts = [
-        text.find(each)
-        for each in said
-        if _ORDER.match(each) or _QUESTION.search(each) or _ASKING.match(each)
-    ]
-    spans = [
-        match.span()
-        for match in (named and named[1], order and re.search(re.escape(order[0]), text))
-        if match
-    ]
-    cut = {place for start, end in [*spans, (0, min(starts, default=0))] for place in range(start, end)}
-    within, rest = _time_in(
-        "".join(" " if place in cut else letter for place, letter in enumerate(text)), now
+    spans = [(0, text.find(asking[0]) if asking else 0), *([named.span] if named else [])]
+    spans += [(start := text.find(order[0]), start + len(order[0]))] if order else []
+    cut = {place for span in spans for place in range(*span)}
+    within, rest = time_in("".join(" " if place in cut else letter for place, letter in enumerate(text)), now)
+    if named and named.excluded:
+        return Wish(_topic_of(rest), replace(within, but=(named.id or 0,)), None, told)
+    return Wish(
+        _topic_of(rest),
+        replace(within, store=named.id if named else None),
+        named.name if named else None,
+        told,
     )
-    store, called = (named[0], named[0].name if named[0] else named[1][1]) if named else (None, None)
-    return Wish(topic_of(rest), replace(within, store=store.id if store else None), called, told)
 
 
 def is_bare(message: str, stores: list[Store], now: datetime, name: str) -> bool:
-    """Whether it is such a wish, and so no answer to one."""
-    return len(words(message[:LONGEST])) < 40 and _read(message, stores, now, name) is not None
+    """Whether it is such a wish and little else, and so no answer to one."""
+    wish = _read(message, stores, now, name) if len(words(message[:LONGEST])) < 40 else None
+    return bool(wish and not wish.passing and (len(sentences(message)) == 1 or not wish.topic))
+
+
+def _following_on(newest: str, before: Wish, last: Wish | None, now: datetime) -> Wish | None:
+    """A message that is a wish only after the one before."""
+    within, rest = time_in(newest[:LONGEST], now)
+    topic, is_timed, asks = (
+        _topic_of(rest),
+        bool(within.since or within.until),
+        _ASKING.match(newest[:LONGEST]),
+    )
+    if is_timed and asks and not topic and not before.passing:
+        return before.during(within)  # "And in March?"
+    if last and last.order and not (last.topic or last.is_timed) and topic and (asks or not before.topic):
+        return replace(last, topic=topic).during(within)
+    return None
 
 
 def wish_in(messages: list[str], stores: list[Store], now: datetime, name: str) -> Wish | None:
     """Of the last of the user's messages. "Search your memory" is about the ones before, or else the one after."""
     *earlier, newest = messages
-    wish, before = _read(newest, stores, now, name), earlier and wish_in(earlier[-2:], stores, now, name)
+    wish, before = (
+        _read(newest, stores, now, name),
+        wish_in(earlier[-2:], stores, now, name) if earlier else None,
+    )
     if wish is None:
-        just_before = earlier and _read(earlier[-1], stores, now, name)
-        if not (just_before and just_before.order and not just_before.topic and not just_before.is_timed):
-            return None
-        if before and before.topic and not _ASKING.match(newest[:LONGEST]):
-            return None
-        within, rest = _time_in(newest[:LONGEST], now)
-        wish = replace(
-            just_before, topic=topic_of(rest), within=replace(within, store=just_before.within.store)
-        )
-        return wish if wish.topic else None
+        return before and _following_on(newest, before, _read(earlier[-1], stores, now, name), now)
     if wish.topic or (wish.is_timed and not (wish.order and before)):
         return wish
     if not wish.order:
         return None  # "What did you say?"
-    if before:
-        within, topic = before.within, before.topic
-    else:
-        within, rest = _time_in(earlier[-1][:LONGEST] if earlier else "", now)
-        topic = topic_of(rest)
-    return replace(
-        wish, topic=topic, within=wish.within if wish.is_timed else replace(within, store=wish.within.store)
-    )
+    within, rest = time_in(earlier[-1][:LONGEST] if earlier else "", now)
+    within, topic = (before.within, before.topic) if before else (within, _topic_of(rest))
+    return replace(wish if wish.is_timed else wish.during(within), topic=topic)

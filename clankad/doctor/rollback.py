@@ -9,7 +9,7 @@ from clankad.companion.companion import Companion
 from clankad.doctor import previews
 from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import BadInput, NotFound
-from clankad.memory import log, queue, state, transcript
+from clankad.memory import learning, log, queue, state, transcript
 from clankad.memory import memories as stored
 from clankad.memory.log import Stamp
 from clankad.memory.writer import Writer
@@ -129,6 +129,7 @@ async def roll_back(
         for crossed in log.where(db, writes.c.action == "rollback", writes.c.id > _point(db, to)[1]):
             requeue(db, (crossed.before or {})["jobs"])
         queue.drop(db, _waiting_since(shown.to))
+        learning.rewind(db, _point(db, to)[1])
         queue.start_pages_again(db)
         return replace(shown, done=True, write=entry)
 

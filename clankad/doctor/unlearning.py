@@ -1,12 +1,12 @@
 """How the memories would stand if some turns had never been learnt from."""
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from clankad.memory import snapshots, transcript
 from clankad.memory.snapshots import Snapshot
 from clankad.text.dates import pin
 from clankad.text.words import one_line
-from clankad.vault.schema import among, evidence, memories, turns
+from clankad.vault.schema import evidence, memories, turns
 
 
 def _on_what_is_left(db: Connection, was: Snapshot, gone: set[int]) -> Snapshot:
@@ -35,6 +35,16 @@ def _on_what_is_left(db: Connection, was: Snapshot, gone: set[int]) -> Snapshot:
     }
 
 
+def _enders(db: Connection) -> dict[int, int]:
+    """For each superseded memory, the one that ended it."""
+    later = memories.alias()
+    successor = select(func.max(later.c.id)).where(later.c.supersedes_id == memories.c.id).scalar_subquery()
+    ended = select(memories.c.id, func.coalesce(memories.c.ended_by, successor)).where(
+        memories.c.status == "superseded"
+    )
+    return dict(db.execute(ended).all())
+
+
 def without(db: Connection, which: ColumnElement[bool]) -> dict[int, Snapshot]:
     """By id, each memory that would change. `which` selects the turns."""
     cited = db.execute(select(evidence.c.memory_id, evidence.c.turn_id).join(turns).where(which)).all()
@@ -45,17 +55,16 @@ def without(db: Connection, which: ColumnElement[bool]) -> dict[int, Snapshot]:
         if snapshots.existing(each := snapshots.of(db, memory))
     ]
     wanted = {was["id"]: _on_what_is_left(db, was, gone) for was in now}
-    undone = [was for was in now if not snapshots.existing(wanted[was["id"]])]
-    # A night ends a memory without a link, but always at the moment when the other was said.
-    moments = {was["valid_from"] for was in undone} - {None}
-    outlived = [was for was in undone if was["status"] == "superseded" and was["valid_until"] not in moments]
-    linked = {was["supersedes_id"] for was in undone if was not in outlived}
-    ended = select(memories.c.id).where(
-        memories.c.status == "superseded", ~among(memories.c.id, (each["id"] for each in undone))
-    )
-    for memory_id in db.scalars(ended).all() if undone else []:
-        was = wanted.get(memory_id) or snapshots.of(db, memory_id)
-        by_the_night = was["valid_until"] in moments - {each["valid_from"] for each in outlived}
-        if memory_id in linked or by_the_night:
-            wanted[memory_id] = was | {"status": "current", "valid_until": None}
+    undone = {memory for memory, will in wanted.items() if not snapshots.existing(will)}
+    enders = _enders(db) if undone else {}
+    for memory in enders.keys() - undone:
+        # It holds again, unless what ended it had been ended in turn by something that stays.
+        chain = [enders[memory]]
+        while chain[-1] in undone and chain[-1] in enders and len(chain) <= len(undone):
+            chain.append(enders[chain[-1]])
+        if undone.issuperset(chain):
+            wanted[memory] = (wanted.get(memory) or snapshots.of(db, memory)) | {
+                "status": "current",
+                "valid_until": None,
+            }
     return wanted

@@ -7,6 +7,7 @@ import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -16,11 +17,13 @@ from clankad.memory.shape import Shape
 from clankad.memory.tombstones import Forgotten
 from clankad.memory.transcript import OWN_STORE, Role, Unmeant
 
-_CONVERSATION = "SELECT id, chat FROM conversations WHERE store_id = ? AND key = ?"
+_CONVERSATION = "SELECT id, chat, project FROM conversations WHERE store_id = ? AND key = ?"
 _NEW_CONVERSATION = "INSERT INTO conversations (store_id, key, title, project) VALUES (?, ?, ?, ?)"
 _SAID_HERE = "SELECT at, text FROM turns WHERE conversation_id = ? AND batch_id IS NULL"
 _LAST = "SELECT id, sorts_at FROM turns WHERE conversation_id = ? ORDER BY id DESC LIMIT 1"
-_KNOWN = "SELECT identity, id, batch_id FROM turns WHERE conversation_id = ? AND identity IN ({})"
+_KNOWN = (
+    "SELECT identity, id, batch_id, sorts_at, muted FROM turns WHERE conversation_id = ? AND identity IN ({})"
+)
 _ADD = """INSERT INTO turns (id, conversation_id, parent_id, store_id, batch_id, sorts_at, source_id, identity, role,
     speaker, text, at, utc_offset, status, muted, unmeant, term_count, telling, asks, dated, wording)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
@@ -46,8 +49,11 @@ class Entry:
     """An imported message that has passed the gate."""
 
     store: str
-    by_format: bool  # Nobody named the store.
+    by_format: bool  # The owner did not name the store.
     conversation: str
+    opens: bool  # It is the first of its conversation in the file.
+    by_position: bool  # Others in its conversation may be known by their position, so none may be moved.
+    stands_alone: bool  # Its conversation is a note, and a namesake in another project is another note.
     identities: list[bytes]
     parent: str | None
     source_id: str | None
@@ -67,7 +73,15 @@ class Entry:
 class Outcome:
     added: Counter[str] = field(default_factory=Counter)  # By store.
     forgotten: int = 0
+    undone: int = 0  # Duplicates of entries that are muted.
     batches: set[int] = field(default_factory=set)  # Those that hold any of the entries.
+
+
+class _Stored(NamedTuple):
+    id: int
+    batch: int
+    sorts_at: float
+    muted: bool
 
 
 class _Adding:
@@ -81,10 +95,8 @@ class _Adding:
 
     def _store(self, name: str, by_format: bool) -> tuple[int | None, str]:
         name = self._forgotten.label(name) or name
-        made = stores.of_format(self._db, name) if by_format else None
-        known = next(
-            (each for each in stores.listed(self._db) if each.id == made), stores.find(self._db, name)
-        )
+        renamed = (each for each in stores.listed(self._db) if by_format and each.format == name)
+        known = stores.find(self._db, name) or next(renamed, None)
         if known:
             return known.id, known.name
         return self._batch and stores.add(self._db, name, is_format=by_format), name
@@ -104,20 +116,48 @@ class _Adding:
                 each for each in entries if (each.at and each.at.timestamp(), each.text) not in said_here
             ]
             return self._place(store, f"{key} (imported)", others)
+        first = entries[0] if entries else None
+        if found and first and first.stands_alone and first.project not in (None, found.project):
+            apart = "/".join(
+                self._forgotten.label(each) or "" for each in (first.project, first.conversation)
+            )
+            is_it = first.opens and self._known(found.id, first.identities)
+            if (
+                key != apart
+                and not is_it
+                and (first.opens or self._sql(_CONVERSATION, (store, apart)).first())
+            ):
+                return self._place(store, apart, entries)
         return found.id if found else None, key, entries
+
+    def _known(self, talk: int | None, wanted: list[bytes]) -> dict[bytes, _Stored]:
+        rows = self._sql(_KNOWN.format(",".join("?" * len(wanted))), (talk, *wanted)).all() if talk else []
+        return {identity: _Stored(*rest) for identity, *rest in rows}
 
     def _conversation(self, store: int | None, store_name: str, entries: list[Entry]) -> None:
         label, first = self._forgotten.label, entries[0]
         talk, key, entries = self._place(store, label(first.conversation) or "", entries)
-        parents = [each.parent and _identity(f"id {each.parent}") for each in entries]
+        parents = [_identity(f"id {each.parent}") if each.parent else None for each in entries]
         wanted = [*filter(None, parents), *(identity for each in entries for identity in each.identities)]
-        rows = self._sql(_KNOWN.format(",".join("?" * len(wanted))), (talk, *wanted)).all() if talk else []
-        known = {identity: (turn, batch) for identity, turn, batch in rows}
+        known = self._known(talk, wanted)
         previous, sorts_at = (talk and self._sql(_LAST, (talk,)).first()) or (None, 0)
         for entry, parent in zip(entries, parents, strict=True):
             if same := next((known[each] for each in entry.identities if each in known), None):
-                self.outcome.batches.add(same[1])
+                self.outcome.batches.add(same.batch)
+                self.outcome.undone += same.muted and not entry.muted
+                if (
+                    entry.source_id and not entry.by_position
+                ):  # What follows it in this file follows it here, whatever has come between.
+                    previous, sorts_at = same.id, same.sorts_at
                 continue
+            if (
+                entry.source_id
+                and not entry.by_position
+                and entry.opens
+                and entry.at
+                and entry.at.timestamp() < sorts_at
+            ):
+                previous, sorts_at = None, 0  # The start of a conversation whose end came first.
             if not self._batch:
                 mark = hash((store_name, key, entry.identities[0]))
                 self.outcome.added[store_name] += mark not in self._seen
@@ -130,8 +170,10 @@ class _Adding:
                 ).lastrowid
             )
             at, offset = (entry.at.timestamp(), offset_of(entry.at)) if entry.at else (None, None)
+            if parent in known:
+                previous, sorts_at = known[parent].id, max(sorts_at, known[parent].sorts_at)
             self._last_id, sorts_at = self._last_id + 1, max(sorts_at, at or 0)
-            links = talk, known[parent][0] if parent in known else previous, store, self._batch, sorts_at
+            links = talk, previous, store, self._batch, sorts_at
             who = label(entry.source_id), entry.identities[0], entry.role, label(entry.speaker)
             what = (
                 entry.text,
@@ -144,7 +186,10 @@ class _Adding:
             )
             self._rows.append((self._last_id, *links, *who, *what))
             self._terms[self._last_id] = entry.shape.terms
-            previous, known[entry.identities[0]] = self._last_id, (self._last_id, self._batch)
+            previous, known[entry.identities[0]] = (
+                self._last_id,
+                _Stored(self._last_id, self._batch, sorts_at, entry.muted),
+            )
             self.outcome.added[store_name] += 1
             self.outcome.batches.add(self._batch)
 

@@ -1,12 +1,13 @@
 """How far the companion has gone through an imported batch."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, and_, select, tuple_, update
 
 from clankad.memory import queue, transcript
 from clankad.memory.transcript import Turn
-from clankad.vault.schema import batches, jobs, turns
+from clankad.vault.schema import among, batches, jobs, turns, writes
 
 Learning = Literal["not begun", "running", "paused", "done"]
 
@@ -48,14 +49,23 @@ def run(db: Connection, batch: int) -> None:
         queue.insert_job(db, "learn", progress={"batch": batch})
 
 
-def pause(db: Connection, batch: int) -> None:
-    """It goes back to any message that is still waiting for the model."""
-    waiting = select(turns.c.sorts_at, turns.c.id).join(jobs).where(turns.c.batch_id == batch)
+def pause(db: Connection, batch: int, again: Collection[int] = ()) -> None:
+    """It goes back to any message that is still waiting for the model, or is among those to go through `again`."""
+    wanted = among(turns.c.id, [*again, *filter(None, db.scalars(select(jobs.c.turn_id)))])
+    waiting = select(turns.c.sorts_at, turns.c.id).where(wanted, turns.c.batch_id + 0 == batch)
     if first := db.execute(waiting.order_by(turns.c.sorts_at, turns.c.id).limit(1)).first():
         db.execute(
             update(batches).where(batches.c.id == batch).values(learnt_to=[first.sorts_at, first.id - 1])
         )
     queue.drop(db, job_of(batch) | reflections_on(batch))
+
+
+def rewind(db: Connection, since_write: int) -> None:
+    """After a rollback, what was learnt since then is still to be learnt, and waits to be resumed."""
+    learnt = select(turns.c.id, turns.c.batch_id).join(writes, writes.c.turn_id == turns.c.id)
+    found = dict(db.execute(learnt.where(writes.c.id > since_write, writes.c.actor == "learning")).all())
+    for batch in {batch for batch in found.values() if _place(db, batch)}:
+        pause(db, batch, found)
 
 
 def of(db: Connection, batch: int) -> Learning:

@@ -17,13 +17,11 @@ class Store:
     id: int
     name: str
     auto_recall: bool
+    format: str | None  # Imports of it come here by default, whatever this is called now.
 
 
 def listed(db: Connection) -> list[Store]:
-    return [
-        Store(*row)
-        for row in db.execute(select(*stores.c["id", "name", "auto_recall"]).order_by(stores.c.id))
-    ]
+    return [Store(*row) for row in db.execute(select(stores).order_by(stores.c.id))]
 
 
 def find(db: Connection, name: str) -> Store | None:
@@ -34,12 +32,6 @@ def require(db: Connection, name: str) -> Store:
     if not (store := find(db, name)):
         raise NotFound(f"There is no such store. There are: {', '.join(each.name for each in listed(db))}.")
     return store
-
-
-def of_format(db: Connection, name: str) -> int | None:
-    """The store that was made for this format, whatever it is called now."""
-    found: int | None = db.scalar(select(stores.c.id).where(stores.c.format == name))
-    return found
 
 
 def add(db: Connection, name: str, *, is_format: bool) -> int:

@@ -15,6 +15,7 @@ from sqlalchemy import (
     insert,
     literal_column,
     select,
+    tuple_,
     update,
 )
 
@@ -213,9 +214,14 @@ def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]
 def beside(db: Connection, turn: Turn, before: int, after: int) -> tuple[list[Turn], list[Turn]]:
     """Up to so many turns of its conversation on either side, oldest first."""
     its = _live_turns.where(turns.c.conversation_id == turn.conversation_id)
+    # The start of an imported one may have come in after its end.
+    order = [turns.c.sorts_at, turns.c.id] if turn.batch else [turns.c.id]
+    place, its_place = tuple_(*order), tuple_(*db.execute(select(*order).where(turns.c.id == turn.id)).one())
     return (
-        _turns(db, its.where(turns.c.id < turn.id).order_by(turns.c.id.desc()).limit(before))[::-1],
-        _turns(db, its.where(turns.c.id > turn.id).order_by(turns.c.id).limit(after)),
+        _turns(db, its.where(place < its_place).order_by(*(each.desc() for each in order)).limit(before))[
+            ::-1
+        ],
+        _turns(db, its.where(place > its_place).order_by(*order).limit(after)),
     )
 
 

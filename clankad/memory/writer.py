@@ -125,9 +125,17 @@ class Writer:
         return self._get(memory_id)
 
     def end(
-        self, memory: Memory, status: Status, until: datetime | None, sources: Sequence[Evidence] = ()
+        self,
+        memory: Memory,
+        status: Status,
+        until: datetime | None,
+        sources: Sequence[Evidence] = (),
+        *,
+        by: int | None = None,
     ) -> bool:
-        return self._change(_ENDING[status], memory.id, sources, status=status, valid_until=until)
+        return self._change(
+            _ENDING[status], memory.id, sources, status=status, valid_until=until, ended_by=by
+        )
 
     def restore(self, memory: Memory) -> None:
         self._change("restore", memory.id, status="current", valid_until=None, filed=False)

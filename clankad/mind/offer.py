@@ -60,25 +60,19 @@ def next_part(db: Connection, search: Search, job: Job, room: int) -> Part:
     if turn is None or turn.dreamt:
         return Part()
     before, after = transcript.beside(db, turn, LOOKS_BACK, 10)
-    messages, imported = (
-        [each for each in (*before, turn, *after) if each.role == "user"],
-        turn.batch is not None,
-    )
+    earlier, later = ([each for each in side if each.role == "user"] for side in (before, after))
+    imported = turn.batch is not None
     # What another assistant promised is not this companion's to keep.
     previous, reply = transcript.one(db, turn.parent_id), None if imported else transcript.reply_to(db, turn)
-    if pretence.still_playing([each.text for each in messages if each.id <= turn.id]):
+    if pretence.still_playing([each.text for each in (*earlier, turn)]):
         return Part(in_play=True, imported=imported)
     shown = why.shown_for(db, turn.id)
     recalled = [item.text for item in (*shown.standing, *(hit.item for hit in shown.recalled))]
     done = job.progress["passages"] if job.progress else 0
-    found, earlier = (
-        passages(previous, turn, reply, recalled),
-        [each for each in messages if each.id < turn.id],
-    )
+    found = passages(previous, turn, reply, recalled)
     if earlier:
         found = mending(found, turn, earlier[-1])
     # Reflected on late, after the next message has already taken some of it back.
-    later = [each for each in messages if each.id > turn.id]
     if later:
         found = _less_what_is_taken_back(found, turn, later[0])
     request = retiring.request_in(turn.text)

@@ -93,7 +93,10 @@ def yields_to(writer: Writer, old: Memory, other: Memory) -> bool:
     if mine > (last, turn) or not (_changes(old, other) or (began_before and _changes(other, old))):
         return False
     return writer.end(
-        old, "superseded", datetime.fromtimestamp(last, UTC) if began_before else other.valid_from
+        old,
+        "superseded",
+        datetime.fromtimestamp(last, UTC) if began_before else other.valid_from,
+        by=other.id,
     )
 
 
@@ -169,7 +172,7 @@ def settle(writer: Writer, one: Memory, other: Memory) -> None:
     # Said again after the other, the older one is not over.
     said_since = _last_said(writer.db, older) > _last_said(writer.db, newer)
     if _changes(older, newer) and not (said_since and older.mentions > 1):
-        writer.end(older, "superseded", newer.valid_from)
+        writer.end(older, "superseded", newer.valid_from, by=newer.id)
     else:
         writer.refuse({"replaces": older.id, "text": newer.text}, UNSHOWN)
 

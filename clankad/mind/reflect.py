@@ -13,7 +13,7 @@ from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.mood import FEELINGS
 from clankad.memory.queue import Job
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import feeling, learn, reconcile, retiring
+from clankad.mind import feeling, hindsight, reconcile, retiring
 from clankad.mind.asking import ask, instruction, one_of
 from clankad.mind.grounding import Proposal, Refused, as_said, ground
 from clankad.mind.offer import KNOWN, Part, next_part
@@ -182,7 +182,7 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
         for draft, twin, replaces in checked.kept:
             levelled = replace(draft, level=feeling.allowed_level(db, draft))
             if part.imported:
-                learn.keep(writer, levelled, twin, replaces, part.known)
+                hindsight.keep(writer, levelled, twin, replaces, part.known)
             else:
                 reconcile.keep(writer, levelled, twin, replaces)
         if part.felt:

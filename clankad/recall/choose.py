@@ -43,7 +43,7 @@ def search_archive(
     # Someone searching may well be after a question that they once asked.
     off = [*search.settings.signals_off, "question"]
     search = search.under(search.settings.model_copy(update={"signals_off": off}))
-    found, repeats, distinct, stores = [], _Repeats(), 0, [within.store] if within.store else None
+    found, repeats, distinct, stores = [], _Repeats(), 0, search.stores_in(within)
     for hit in best_first(search.turns({query: 1}, limit + SPARE, stores, skip, within)):
         if distinct == limit:
             break

@@ -60,6 +60,7 @@ class Within:
     store: int | None = None
     since: datetime | None = None
     until: datetime | None = None  # Just past the end.
+    but: tuple[int, ...] = ()  # Stores to leave out.
 
     def holds(self, at: datetime | None) -> bool:
         return not (
@@ -193,6 +194,13 @@ class Search:
 
         best = _merged(queries, rank, most)
         return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self._db, best).values()]
+
+    def stores_in(self, within: Within) -> list[int]:
+        return [
+            each
+            for each in self._db.scalars(select(stores.c.id))
+            if within.store in (None, each) and each not in within.but
+        ]
 
     def outdated(self) -> Outdated:
         return Outdated(self._db)

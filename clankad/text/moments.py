@@ -27,7 +27,7 @@ def moment_of(text: str, now: datetime) -> datetime:
     raise BadInput('That is not a time. Give one like "2026-03-04 21:05:00", or how long ago: 45m, 6h, 2d.')
 
 
-def bound_of(text: str, now: datetime, *, end: bool) -> datetime:
+def _bound_of(text: str, now: datetime, *, end: bool) -> datetime:
     """One end of a period. A day, a month or a year counts whole, so its end is the start of the next."""
     text = text.strip()
     if match := re.fullmatch(r"((?:19|2\d)\d\d)(?:[-/.](\d\d?))?(?:[-/.](\d\d?))?", text):
@@ -41,3 +41,11 @@ def bound_of(text: str, now: datetime, *, end: bool) -> datetime:
         return moment_of(text, now)
     except BadInput:
         raise BadInput('That is not a time. Give one like 2026-03-04, 2026-03, "last month" or 2d.') from None
+
+
+def bounds_of(since: str | None, until: str | None, now: datetime) -> tuple[datetime | None, datetime | None]:
+    start = _bound_of(since, now, end=False) if since else None
+    end = _bound_of(until, now, end=True) if until else None
+    if start and end and start >= end:
+        raise BadInput("That period ends before it starts.")
+    return start, end

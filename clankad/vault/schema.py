@@ -164,6 +164,7 @@ memories = _table(
     Column("valid_until", Moment),
     Column("utc_offset", Integer),
     _link("supersedes_id", "memories"),
+    Column("ended_by", Integer),  # The memory that was found to supersede it only after both were kept.
     _link("persona_id", "personas"),
     _link("conversation_id", "conversations"),
     Column("author", Text, nullable=False),

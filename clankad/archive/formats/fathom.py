@@ -1,6 +1,7 @@
 """A Fathom meeting, as copied text or as its API's JSON. Nothing in it says which speaker is the user."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -16,10 +17,12 @@ _OFFSET = r"(?:\d{1,2}:)?\d{1,3}:\d\d"
 _SPEAKS = re.compile(
     rf"^(@?)({_OFFSET}) [-–—] ([^\n(]{{1,80}}?)(?: \([^\n]{{1,200}}\))?[ \t]*$\n?", re.MULTILINE
 )
-_RECORDING = re.compile(r"^VIEW RECORDING\b.*?(\S*)[ \t]*$", re.MULTILINE | re.IGNORECASE)
+_RECORDING = re.compile(r"^VIEW RECORDING.*", re.MULTILINE | re.IGNORECASE)
 _ADDED = re.compile(r"(?:ACTION ITEM|SCREEN SHARING|BOOKMARK|HIGHLIGHT):")
 _FULL_DATE = re.compile(r"\b(?:[A-Za-z]{3,9} \d\d?,? \d{4}|\d\d? [A-Za-z]{3,9} \d{4}|\d{4}-\d\d-\d\d)\b")
-_NO_YEAR = Remark("A Fathom transcript has no year, so it is undated. Add one to its first line to date it.")
+_NO_YEAR = Remark(
+    "A Fathom transcript has no year, so it is undated. To date it, delete the batch and add one to its first line."
+)
 
 
 class _Said(Lenient):
@@ -34,10 +37,15 @@ class _Said(Lenient):
 
 
 class _Meeting(Lenient):
-    id: str | None = Field(None, validation_alias=AliasChoices("recording_id", "url"))
     title: Any = Field(None, validation_alias=AliasChoices("title", "meeting_title"))
     start: Time = Field(None, validation_alias=AliasChoices("recording_start_time", "created_at"))
     transcript: list[_Said]
+
+
+def _key(start: datetime | None, turns: Iterable[tuple[str, str]]) -> str:
+    """Titles repeat, and files are renamed. When and how long each one spoke stays, and tells no word."""
+    shape = start and start.timestamp(), [(offset, len(text.split())) for offset, text in turns]
+    return f"meeting-{zlib.crc32(ascii(shape).encode()):08x}"
 
 
 def _message(
@@ -56,22 +64,23 @@ def recognises(found: Json) -> bool:
 def read(found: Json, name: str) -> Items:
     meeting = _Meeting.model_validate(found)
     title, (start, remarks) = whole(meeting.title) or PurePosixPath(name).stem or None, dated(meeting.start)
-    key = (
-        meeting.id
-        or " ".join(filter(None, (title, f"{start.timestamp():.0f}" if start else "")))
-        or "meeting"
-    )
+    key = _key(start, ((said.timestamp or "", whole(said.text)) for said in meeting.transcript))
     yield from remarks
     for said in meeting.transcript:
         yield _message(key, title, start, said.timestamp or "", whole(said.speaker), whole(said.text))
 
 
 def recognises_text(head: str) -> bool:
-    """A diary has times too, but not the same few names over indented speech."""
-    turns = list(_SPEAKS.finditer(head := head.replace("\xa0", " ")))
-    marked = sum(bool(each[1]) or head[each.end() : each.end() + 1] in (" ", "\t") for each in turns)
-    from_the_start = bool(turns) and re.fullmatch(r"0+:0\d:\d\d|0+:\d\d", turns[0][2]) is not None
-    return bool(turns and _RECORDING.search(head)) or (from_the_start and (len(turns) > 1 or marked > 0))
+    """A diary has times too, and a video's chapters start at 0:00, but neither has speech under each."""
+    parts = _SPEAKS.split(head.replace("\xa0", " "))
+    offsets, bodies = parts[2::4], parts[4::4]
+    marked = [bool(at) or body[:1] in (" ", "\t") for at, body in zip(parts[1::4], bodies, strict=True)]
+    if not offsets or 2 * sum(bool(body.strip()) for body in bodies) <= len(bodies):
+        return False
+    from_the_start = re.fullmatch(r"0+:0\d:\d\d|0+:\d\d", offsets[0]) is not None
+    return bool(_RECORDING.search(head)) or (
+        from_the_start and (all(marked) or len(set(parts[3::4])) < len(bodies))
+    )
 
 
 def _start(title: str) -> datetime | None:
@@ -86,11 +95,9 @@ def read_text(text: str, name: str) -> Items:
         (line.strip("# \t") for line in _RECORDING.sub("", preamble).splitlines() if line.strip("-# \t")), ""
     )
     title = heading or PurePosixPath(name).stem or None
-    # The link opens the recording to anyone, so only its end is kept, to tell two meetings of one title apart.
-    link = match[1][-6:] if (match := _RECORDING.search(preamble)) and "/" in match[1] else None
-    key, start = " ".join(filter(None, (title, link))) or "meeting", _start(f"{heading} {name}")
+    start, turns = _start(f"{heading} {name}"), list(zip(parts[1::4], parts[2::4], parts[3::4], strict=True))
+    key = _key(start, ((offset, body) for offset, _, body in turns))
     yield from [_NO_YEAR] * (start is None)
-    turns: Iterable[tuple[str, str, str]] = zip(parts[1::4], parts[2::4], parts[3::4], strict=True)
     for offset, speaker, body in turns:
         lines = [line.strip() for line in body.splitlines() if line.strip()]
         spoken = [line for line in lines if not _ADDED.match(line)]

@@ -73,8 +73,8 @@ def read(lines: Lines, _name: str) -> Items:
                 raise BadFile("This export was written by a newer Clanka. Upgrade Clanka to import it.")
             unclosed, count = "exported_at" in found, 0  # A file that someone else wrote need not close.
         elif kind == "counts":
-            if unclosed and (expected := found.get("messages", 0)) != count:
-                yield Broken(f"the export counts {expected!s:.20} messages, but has {count}", number)
+            if unclosed and found.get("messages", 0) != count:
+                yield Broken(f"the export has {count} messages, which is not what it counts", number)
             unclosed = False
         elif "text" in found:
             yield Skipped("not of type message")

@@ -13,7 +13,7 @@ from clankad.text.tokens import batches, estimate, pieces
 SUFFIXES = (".md", ".markdown", ".txt", ".text")
 PIECE_TOKENS = 500
 _FRONT = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(?=\w+ ?[:=])(.*?)\n\1[ \t]*(?:\n|\Z)", re.DOTALL)
-_FIELD = re.compile(r"""^(\w+)[ \t]*[:=][ \t]*["']?(.*?)["']?[ \t]*$""", re.MULTILINE)
+_FIELD = re.compile(r"^(\w+) ?[:=](.*)", re.MULTILINE)
 _HEADING = re.compile(r"\s*# +(.+)")
 _DAY = re.compile(r"(?<!\d)(?:19|20)\d\d[-_.]\d\d[-_.]\d\d(?!\d)")
 
@@ -33,7 +33,7 @@ def _moment(given: str) -> datetime | None:
 
 def read(text: str, name: str) -> Items:
     path, front = PurePosixPath(name), _FRONT.match(text)
-    fields = {key.lower(): value for key, value in _FIELD.findall(front[2])} if front else {}
+    fields = {key.lower(): value.strip(" \t\"'") for key, value in _FIELD.findall(front[2])} if front else {}
     body = text[front.end() :] if front else text
     title = (
         fields.get("title")
@@ -45,11 +45,11 @@ def read(text: str, name: str) -> Items:
     given = fields.get("date") or fields.get("created") or day
     at = _moment(given[:100]) if given else None
     yield from [UNDATED] * (bool(given) and at is None)
-    # Not by its folder, so that a note is the same whether it comes alone or with the rest.
+    # Not by its folder, so that a note is the same whether it comes alone or with the rest. See `Entry.stands_alone`.
     key = title if path.stem in ("", title) else f"{path.stem}: {title}"
     project = fields.get("project") or path.parent.name or None
     paragraphs = [
-        piece for part in re.split(r"\n\s*\n", body.strip()) for piece in pieces(part, PIECE_TOKENS)
+        piece for part in re.split(r"\n[ \t]*\n", body.strip()) for piece in pieces(part, PIECE_TOKENS)
     ]
     for part in batches(paragraphs, PIECE_TOKENS, estimate) or [[]]:
         yield Message("notes", key, "user", "\n\n".join(part), at=at, title=title, project=project)

@@ -29,7 +29,7 @@ from clankad.vault.schema import (
 _OUTLASTS_ALL = (schema.state, schema.tombstones, stores)
 
 
-def _blank(db: Connection, *which: ColumnElement[bool]) -> None:
+def blank(db: Connection, *which: ColumnElement[bool]) -> None:
     """An entry keeps its number and its time, so that it is still a point to roll back to."""
     nothing = dict.fromkeys(("memory_id", "turn_id", "before", "after", "reason"))
     db.execute(update(writes).where(*which).values(action="erased", **nothing))
@@ -45,8 +45,8 @@ def _memories(db: Connection, plan: Plan) -> None:
         if before or after:
             db.execute(update(writes).where(this).values(before=before, after=after))
         else:
-            _blank(db, this)
-    _blank(db, among(writes.c.memory_id, plan.erased))
+            blank(db, this)
+    blank(db, among(writes.c.memory_id, plan.erased))
     for column in (
         evidence.c.memory_id,
         recalls.c.memory_id,
@@ -85,8 +85,8 @@ def _copies(db: Connection, plan: Plan) -> None:
     forgotten = plan.sought.forgotten
     db.execute(delete(fragments).where(among(fragments.c.id, plan.fragments)))
     fragment = func.coalesce(writes.c.after["id"].as_integer(), writes.c.before["id"].as_integer())
-    _blank(db, writes.c.action == "fragment", among(fragment, plan.fragments))
-    _blank(db, among(writes.c.id, plan.refusals))
+    blank(db, writes.c.action == "fragment", among(fragment, plan.fragments))
+    blank(db, among(writes.c.id, plan.refusals))
     db.execute(update(moods).where(among(moods.c.why, plan.reasons)).values(why=""))
     for side in (writes.c.before, writes.c.after) if plan.reasons else ():
         blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})

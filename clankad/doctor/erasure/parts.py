@@ -81,6 +81,13 @@ def _drop_emptied(db: Connection, talks: list[int], parts: Parts, by: Stamp) -> 
         .values(store_id=OWN_STORE, key=func.hex(func.randomblob(8)), ended_at=by.at, summary="", **blank)
     )
     db.execute(delete(conversations).where(empty, conversations.c.ended_at.is_(None)))
+    for write in log.where(db, writes.c.action == "relabel"):
+        named = (write.before or {}).get("conversations")
+        labelled = select(conversations.c.id).where(
+            among(conversations.c.id, named or ()), conversations.c.project.is_not(None)
+        )
+        if named and db.scalar(labelled.limit(1)) is None:
+            carry_out.blank(db, writes.c.id == write.id)
     for batch, store in parts.shares:
         if db.scalar(select(turns.c.id).where(turns.c.batch_id == batch).limit(1)) is None:
             queue.drop(db, learning.job_of(batch))

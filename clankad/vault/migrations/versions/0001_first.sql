@@ -96,6 +96,7 @@ CREATE TABLE memories (
     valid_until FLOAT,
     utc_offset INTEGER,
     supersedes_id INTEGER,
+    ended_by INTEGER,
     persona_id INTEGER,
     conversation_id INTEGER,
     author TEXT NOT NULL,

@@ -1,0 +1,102 @@
+"""Learning from imported history."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from clanka_client.cli.confirm import confirmed, dry_run_option, require_yes, yes_option
+from clanka_client.cli.connect import open_companion, soul_and_ids
+from clanka_client.cli.output import counted, flat, json_option, show, tell
+from clanka_client.errors import ClankaError
+from clanka_client.shapes import Lesson, Unlearnt
+
+if TYPE_CHECKING:
+    from clanka_client.companion import Companion
+
+batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] [BATCH...]")
+
+
+def start_learning(companion: "Companion", batches: list[int], yes: bool) -> Lesson:
+    lesson = companion.learn(batches)
+    tell(
+        f"Learning goes through {counted(lesson['messages'], 'message')} of yours, and takes about "
+        f"{counted(lesson['calls'], 'model call')}."
+    )
+    if not lesson["messages"]:
+        return lesson
+    if not yes:
+        try:
+            require_yes("Start?")
+        except ClankaError:
+            raise ClankaError(
+                f"It learns nothing yet. `clanka learn start {companion.id} {' '.join(map(str, batches))}` starts it."
+            ) from None
+    lesson = companion.learn(batches, lesson["token"])
+    tell("It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it.")
+    return lesson
+
+
+@click.group()
+def learn() -> None:
+    """Have a companion go through imported history. `clanka archive batches` lists what there is."""
+
+
+@learn.command()
+@batches_argument
+@yes_option
+@json_option
+def start(arguments: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """Show how many model calls it takes, ask, and start in the background."""
+    soul, batches = soul_and_ids(arguments)
+    show(as_json, start_learning(open_companion(soul), batches, yes), [])
+
+
+@learn.command()
+@batches_argument
+@json_option
+def pause(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Stop learning for now, from these batches or from all."""
+    soul, batches = soul_and_ids(arguments, least=0)
+    paused = open_companion(soul).pause_learning(batches)
+    show(as_json, paused, (f"Paused batch {each}." for each in paused["batches"]), "It was learning nothing.")
+
+
+@learn.command()
+@batches_argument
+@json_option
+def resume(arguments: tuple[str, ...], as_json: bool) -> None:
+    """Go on from where it was paused."""
+    soul, batches = soul_and_ids(arguments, least=0)
+    resumed = open_companion(soul).resume_learning(batches)
+    show(as_json, resumed, (f"Resumed batch {each}." for each in resumed["batches"]), "Nothing was paused.")
+
+
+def _unlearning_lines(preview: Unlearnt) -> Iterator[str]:
+    for change in preview["memories"]:
+        fate = "stays, without it" if change["after"] else "goes"
+        yield f"#{change['id']:<6} {fate:<18} {flat((change['before'] or {}).get('text', ''), 200)}"
+    yield f"{counted(len(preview['memories']), 'memory', 'memories')} would change. The entries stay."
+
+
+@learn.command()
+@batches_argument
+@yes_option
+@dry_run_option
+@json_option
+def rollback(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Take back what was learnt from these batches. `clanka doctor undo` reverses that."""
+    soul, batches = soul_and_ids(arguments)
+    companion = open_companion(soul)
+    done = confirmed(
+        lambda token: companion.unlearn(batches, token),
+        _unlearning_lines,
+        "Take it back?",
+        yes=yes,
+        dry_run=dry_run,
+        as_json=as_json,
+    )
+    show(as_json, done, [f"Changed {counted(len(done['memories']), 'memory', 'memories')}."])
+
+
+COMMANDS = [learn]

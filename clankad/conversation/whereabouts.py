@@ -1,0 +1,113 @@
+"""The store and the time that a request to search names."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from clankad.memory.stores import Store
+from clankad.memory.transcript import OWN_STORE
+from clankad.recall.search import Within
+from clankad.text.dates import ANY_MONTH, NUMBERS, count_of
+from clankad.text.periods import STEP, Period, period_in
+
+TALK = r"conversations?|chats?|talks?|notes?|meetings?|calls?|transcripts?|messages?|discussions?"
+PLACE = rf"memory|memories|archives?|history|records|exports?|imports?|logs?|{TALK}"
+WHOSE = r"(?:all (?:of )?)?(?:my|our|your|the)(?: (?:old|own|past|earlier|previous|whole|deep|imported))?"
+_FORMATS = {
+    "claude-code": r"claude\W?code",
+    "claude": "claude",
+    "chatgpt": r"chat\W?gpt|openai",
+    "sillytavern": r"silly\W?tavern",
+    "fathom": "fathom|meetings?",
+    "notes": "notes?",
+}
+_NOT = re.compile(r"\b(?:(?:but )?not|except(?: for)?|other than|outside(?: of)?) $", re.IGNORECASE)
+_ANY_STORE = re.compile(
+    r"\b(?:my|our|your|the) (?!(?:old|own|whole|deep|entire|full|imported|last|chat)\b)([\w-]+) (?:archive|export)\b",
+    re.IGNORECASE,
+)
+_LATELY = re.compile(
+    rf"\b(?:in |over |during |from )?the (?:last|past) "
+    rf"(?:(\d{{1,3}}|few|couple of|{'|'.join(NUMBERS)}) )?(day|week|month|year)s?\b",
+    re.IGNORECASE,
+)
+_QUARTER = re.compile(r"\b(?:in )?Q([1-4]),? (?:of )?((?:19|20)\d\d)\b", re.IGNORECASE)
+_BETWEEN = re.compile(r"\b(?:between|from) (.{3,30}?) (?:and|to|until|through) (.*)", re.IGNORECASE)
+_ONE_SIDE = re.compile(r"\b(since|after|before|until) (.*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Named:
+    name: str
+    id: int | None  # None if there is no such store.
+    span: tuple[int, int]
+    excluded: bool = False
+    guessed: bool = False  # "The tar archive" need be no store at all.
+
+
+def spelling(name: str, its_format: str | None) -> str:
+    """A pattern for a store as someone would write of it."""
+    written = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", name))) or re.escape(name)
+    return f"(?:{'|'.join(filter(None, (written, _FORMATS.get(its_format or name))))})"
+
+
+def store_in(text: str, stores: list[Store]) -> Named | None:
+    known: list[tuple[str, int | None, str | None]] = [(each.name, each.id, each.format) for each in stores]
+    known += [
+        (name, None, name)
+        for name in _FORMATS
+        if not any(name in (each.name, each.format) for each in stores)
+    ]
+    found = []
+    for name, store, its_format in known:
+        # A store may be called "work", and "in work" is no wish. Nor is "our conversations" meant to leave out imports.
+        lead = r"in|into|through|from|search|check|with|told|asked|except|do|does"
+        lead = r"(?:only|just) (?:in|through|at)" if store == OWN_STORE else lead
+        spelt, kind = spelling(name, its_format), rf"(?:{PLACE}|store)"
+        plain = store == OWN_STORE or (its_format or name) in _FORMATS
+        led = rf"(?:only )?(?:{lead})(?: only)? (?:{WHOSE} )?{spelt}(?: {kind}){'?' * plain}"
+        if match := re.search(rf"\b(?:{led}|{WHOSE} {spelt} {kind})\b", text, re.IGNORECASE):
+            negation = _NOT.search(text, 0, match.start())
+            span = (negation or match).start(), match.end()
+            found.append(Named(name, store, span, bool(negation) or match[0].lower().startswith("except")))
+    if found:  # "Claude Code" before "Claude".
+        return max(found, key=lambda each: (each.span[1] - each.span[0], each.id is not None))
+    return Named(match[1], None, match.span(), guessed=True) if (match := _ANY_STORE.search(text)) else None
+
+
+def _opening_period(text: str, now: datetime) -> tuple[Period, str] | None:
+    """The one that the text starts with, and the rest. A month or a year is known only by its "in"."""
+    for spelt in (text, f"in {text}"):
+        if (
+            (period := period_in(spelt, now))
+            and period.phrase
+            and spelt.index(period.phrase) in (0, len(spelt) - len(text))
+        ):
+            return period, spelt.partition(period.phrase)[2]
+    return None
+
+
+def time_in(text: str, now: datetime) -> tuple[Within, str]:
+    """And the text without it."""
+    if match := _LATELY.search(text):
+        count = {"few": 4, "couple of": 2}.get(given := (match[1] or "1").lower()) or count_of(given)
+        return Within(since=now - STEP[match[2].lower()] * count), text.replace(match[0], " ")
+    if match := _QUARTER.search(text):
+        start = datetime(int(match[2]), 3 * int(match[1]) - 2, 1, tzinfo=now.tzinfo)
+        return Within(None, start, start + STEP["month"] * 3), text.replace(match[0], " ")
+    if (match := _BETWEEN.search(text)) and (last := _opening_period(match[2], now)):
+        # In "January and April 2025" the year is of both.
+        is_month = re.fullmatch(ANY_MONTH, match[1], re.IGNORECASE)
+        if first := _opening_period(match[1], last[0].start if is_month else now):
+            return Within(None, first[0].start, last[0].end), text[: match.start()] + last[1]
+    if (match := _ONE_SIDE.search(text)) and (side := _opening_period(match[2], now)):
+        bounds = {
+            "since": Within(since=side[0].start),
+            "after": Within(since=side[0].end),
+            "before": Within(until=side[0].start),
+            "until": Within(until=side[0].end),
+        }
+        return bounds[match[1].lower()], text[: match.start()] + side[1]
+    if period := period_in(text, now):
+        return Within(None, period.start, period.end), text.replace(period.phrase, " ")
+    return Within(), text
