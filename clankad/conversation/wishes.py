@@ -36,7 +36,7 @@ _QUESTION = re.compile(
     rf"\b(?:(?:what|when|where|why|how) (?:did|have|had|was it(?: that)?) (?:we|I|you)(?: \w+)? "
     rf"(?:{_SPEAKING})(?! wrong)"
     # "Did I tell you I got a dog?" is news.
-    rf"|(?:did|have|didn['’]t) (?:we|I)(?: ever| not| once)? (?:{_SPEAKING})(?! (?:you )?(?:that|I|we|my)\b)"
+    rf"|(?:did|have|didn['’]t) (?:we|I)(?: ever| not| once)? (?:{_SPEAKING})(?! (?:you )?(?:that|I|we|my|wrong)\b)"
     rf"|(?:remember|recall|remind me)(?: of)? (?:what|when|how|where) (?:we|I)(?: were| had)? (?:{_SPEAKING})"
     rf"|what was (?:said|decided|agreed|discussed)|what did \w+ say in (?:the|our|that)(?: \w+)? (?:{TALK}|sync))\b",
     re.IGNORECASE,
