@@ -189,6 +189,7 @@ def build(
     notes = [notes[place] for place in within((note.text for note in notes), room - estimate(reached.text))]
     told = context.safe("".join(f" {note.text}" for note in notes) + reached.text)
     last = opening + told + closing
+    asked.notices += map(context.safe, reached.notices)
     asked.cues += [each for note in notes for each in note.cues]
     asked.notices += [note.text for note in notes if talk.dream]
     if estimate(turn.text) > context.longest:

@@ -25,6 +25,17 @@ RESULTS, WITH_THEIR_REPLY = 6, 3
 class Reached:
     text: str
     hits: list[Hit] = field(default_factory=list)
+    searched: str = ""  # Where, if the user asked for it.
+
+    @property
+    def notices(self) -> list[str]:
+        """From code, since a small model may deny what it was shown."""
+        found = [
+            quotation(hit.item, "") for hit in self.hits[:WITH_THEIR_REPLY] if isinstance(hit.item, Turn)
+        ]
+        return [f"It searched {self.searched}, and found{':' if found else ' nothing.'}", *found] * bool(
+            self.searched
+        )
 
 
 def _where(wish: Wish) -> str:
@@ -98,13 +109,15 @@ def reach(db: Connection, search: Search, wish: Wish, now: datetime, skip: list[
     hits = _found(db, search, wish, now, skip)
     lines = [quotation(hit.item, wish.topic) for hit in hits if isinstance(hit.item, Turn)]
     opening, closing = (
-        cue("found", where=_where(wish)),
-        cue("found_end") + cue("answer_from") * (not wish.passing),
+        cue("found"),
+        cue("answer_from") * (not wish.passing),
     )
     if not (places := fitting(lines, room - estimate(opening + closing))):
-        return Reached(
-            "" if wish.passing else cue("no_room") if hits else cue("not_found", where=_where(wish))
-        )
+        if wish.passing or hits:
+            return Reached("" if wish.passing else cue("no_room"))
+        return Reached(cue("not_found", where=_where(wish)), searched=_where(wish))
     return Reached(
-        opening + "".join(f" {lines[place]}" for place in places) + closing, [hits[place] for place in places]
+        opening + "".join(f" {lines[place]}" for place in places) + closing,
+        [hits[place] for place in places],
+        _where(wish) * (not wish.passing),
     )
