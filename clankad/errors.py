@@ -11,6 +11,10 @@ class BadInput(ClankaError):
     code = "bad_input"
 
 
+class UnknownFormat(BadInput):
+    code = "unknown_format"
+
+
 class TooLarge(ClankaError):
     status = 413
     code = "too_large"
@@ -38,6 +42,10 @@ class Conflict(ClankaError):
 
 class PreviewLapsed(Conflict):
     code = "preview_lapsed"
+
+
+class HistoryChanged(Conflict):
+    code = "history_changed"
 
 
 class WouldReplace(Conflict):

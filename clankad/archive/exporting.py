@@ -13,7 +13,7 @@ from clankad.archive import markdown, records
 from clankad.archive.formats.jsonl import VERSION
 from clankad.archive.records import START, Place, Record
 from clankad.companion.companion import Companion
-from clankad.errors import BadInput, Conflict
+from clankad.errors import BadInput, HistoryChanged
 from clankad.memory import log
 from clankad.vault.schema import turns, writes
 
@@ -21,10 +21,6 @@ What = Literal["archive", "history", "beliefs"]
 PAGE_CHARACTERS = 4_000_000
 # Later turns are simply left out, so talking on doesn't disturb an export. These alter the ones that are in it.
 _CHANGING_TURNS = ("erase", "mute", "unmute", "retract", "unretract", "unmeant", "relabel")
-
-
-class HistoryChanged(Conflict):
-    code = "history_changed"
 
 
 @dataclass(frozen=True)

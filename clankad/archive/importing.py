@@ -9,7 +9,7 @@ from clankad.archive import recognising
 from clankad.archive.admitting import Admitting, Report
 from clankad.archive.formats.items import Broken, Items, Unrecognised
 from clankad.companion.companion import Companion
-from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge
+from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge, UnknownFormat
 from clankad.memory import entries, learning, state, stores
 from clankad.memory.entries import Entry, Outcome
 from clankad.memory.log import Stamp
@@ -23,10 +23,6 @@ UNRECOGNISED = (
     "This is no format that Clanka imports: a ChatGPT or Claude export, a SillyTavern chat, a Claude Code or Fathom "
     "transcript, notes in .md or .txt, or Clanka JSON Lines. If it only lists downloads, fetch those and import them."
 )
-
-
-class Unknown(BadInput):
-    code = "unknown_format"
 
 
 @dataclass(frozen=True)
@@ -97,7 +93,7 @@ class _Import:
             await self._give_way()
             found = await detached(self._read)
             if report.files_ignored and not self._recognised:
-                raise Unknown(UNRECOGNISED)
+                raise UnknownFormat(UNRECOGNISED)
             await self._give_way()
             outcome = await self._write(found)
             report.imported += (added := outcome.added.total())

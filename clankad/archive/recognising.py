@@ -13,8 +13,9 @@ from pydantic import ValidationError
 
 from clankad.archive import json_stream, unpacking
 from clankad.archive.formats import chatgpt, claude, claude_code, fathom, jsonl, notes, sillytavern
-from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Unrecognised, whole, why
+from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Unrecognised, why
 from clankad.archive.unpacking import Chunks
+from clankad.text.words import whole
 
 HEAD, LINES_SEEN, LONGEST_TEXT = 2_000_000, 50, 10_000_000
 _DOCUMENT = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*\Z)|\[[\[\s]{20})')

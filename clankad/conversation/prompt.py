@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from clankad.conversation import dreaming, tools
+from clankad.conversation import dreaming
 from clankad.conversation.context import Context
 from clankad.conversation.directions import Directions, cue, directions
 from clankad.conversation.errands import Errand, errand_in, is_beyond_it
@@ -46,7 +46,6 @@ class Prompt:
     directions: Directions
     wish: Wish | None  # To search the archive.
     errand: Errand | None
-    has_archive: bool  # Some of it is out of reach of recall.
     room: int  # Tokens left for what a tool finds.
 
 
@@ -208,6 +207,5 @@ def build(
         directions=asked,
         wish=wish,
         errand=errand,
-        has_archive=not talk.dream and tools.has_something_to_reach_for(db),
         room=room - estimate(told),
     )

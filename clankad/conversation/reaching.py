@@ -71,8 +71,9 @@ def _found(db: Connection, search: Search, wish: Wish, now: datetime, skip: list
 
     def is_asking(turn: Turn | None) -> bool:
         """An earlier search matches best, and its reply only repeats what it found."""
-        own = turn is not None and turn.role == "user" and turn.batch is None
-        return own and turn is not None and wishes.is_bare(turn.text, known, now, search.name)
+        if turn is None or turn.role != "user" or turn.batch is not None:
+            return False
+        return wishes.is_bare(turn.text, known, now, search.name)
 
     def tells(turn: Turn) -> bool:
         asked = is_asking(turn) or (

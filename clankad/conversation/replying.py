@@ -16,8 +16,10 @@ from clankad.text.tokens import estimate
 async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str], None]) -> Answer:
     """What the model finds joins the prompt's `recalled`."""
     model, prompt, turn = companion.shared.slot.model, exchange.prompt, exchange.turn
-    offered = tools.is_offered(
-        model, wished=bool(prompt.wish and not prompt.wish.passing), has_archive=prompt.has_archive
+    offered = (
+        not turn.dreamt
+        and tools.may_offer(model, prompt.wish)
+        and await companion.vault.read(tools.has_something_to_reach_for)
     )
     request, room, now = (
         Request(prompt.messages, prompt.max_tokens, model.settings.temperature),

@@ -58,11 +58,11 @@ def has_something_to_reach_for(db: Connection) -> bool:
     )
 
 
-def is_offered(model: Model, *, wished: bool, has_archive: bool) -> bool:
+def may_offer(model: Model, wish: Wish | None) -> bool:
     """A template puts tools at the top of the prompt, where a reflection has none. That costs one slot its cache."""
     if not isinstance(model.backend, Endpoint) or model.settings.tools == "never":
         return False
-    return has_archive and (wished or model.settings.tools == "always" or not model.backend.local)
+    return bool(wish and not wish.passing) or model.settings.tools == "always" or not model.backend.local
 
 
 def answer(

@@ -170,6 +170,11 @@ def is_question(sentence: str, its_words: list[str] | None = None) -> bool:
     return _ASKING.match(opening) is not None
 
 
+def whole(text: object) -> str:
+    """An app that trims text by UTF-16 units can cut an emoji in half. What is no text at all is empty."""
+    return text.encode(errors="replace").decode() if isinstance(text, str) else ""
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

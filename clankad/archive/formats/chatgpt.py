@@ -19,8 +19,8 @@ from clankad.archive.formats.items import (
     dated,
     newest_leaf,
     path_to,
-    whole,
 )
+from clankad.text.words import whole
 
 # The last two marks enclose real prose.
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|【[^【】†]*†[^【】]*】|[\ue203\ue204]")

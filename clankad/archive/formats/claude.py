@@ -18,8 +18,8 @@ from clankad.archive.formats.items import (
     newest_leaf,
     path_to,
     text_of,
-    whole,
 )
+from clankad.text.words import whole
 
 
 class _Message(Lenient):

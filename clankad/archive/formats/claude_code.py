@@ -21,9 +21,9 @@ from clankad.archive.formats.items import (
     dated,
     path_to,
     text_of,
-    whole,
     why,
 )
+from clankad.text.words import whole
 
 _NOT_TYPED = re.compile(r"<(?:command-|local-command-|bash-|task-notification)|\[Request interrupted by user")
 _INJECTED = re.compile(r"<(system-reminder|ide_\w+|user-prompt-submit-hook)>.*?(?:</\1>|\Z)", re.DOTALL)

@@ -11,7 +11,8 @@ from typing import Any
 from dateutil import parser
 from pydantic import AliasChoices, AliasPath, Field
 
-from clankad.archive.formats.items import Items, Json, Lenient, Message, Remark, Skipped, Time, dated, whole
+from clankad.archive.formats.items import Items, Json, Lenient, Message, Remark, Skipped, Time, dated
+from clankad.text.words import whole
 
 _OFFSET = r"(?:\d{1,2}:)?\d{1,3}:\d\d"
 _SPEAKS = re.compile(

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, Wr
 
 from clankad.memory.transcript import Role, Unmeant
 from clankad.settings import reasons
+from clankad.text.words import whole
 
 Format = Literal["chatgpt", "claude", "claude-code", "sillytavern", "fathom", "notes", "imported"]
 Json = dict[str, Any]
@@ -90,11 +91,6 @@ class Lenient(BaseModel):
 
 def why(error: ValidationError) -> str:
     return "; ".join(f"{key}: {reason}" for key, reason in reasons(error)[:3])
-
-
-def whole(text: object) -> str:
-    """An app that trims text by UTF-16 units can cut an emoji in half."""
-    return text.encode(errors="replace").decode() if isinstance(text, str) else ""
 
 
 def text_of(blocks: object) -> str:

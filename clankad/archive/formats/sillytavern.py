@@ -21,9 +21,9 @@ from clankad.archive.formats.items import (
     Skipped,
     Time,
     dated,
-    whole,
     why,
 )
+from clankad.text.words import whole
 
 _AT = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s(?: ?(\d{1,3})ms)?")
 _IN_WORDS = re.compile(r"(?=.*[A-Za-z]{3})(?=.*\b\d{4}\b)(?=.*\b\d\d?(?:st|nd|rd|th)?[, ])")

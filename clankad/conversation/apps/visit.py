@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from clankad.errors import BadInput
 from clankad.intake import gate, markers
+from clankad.text.words import whole
 
 Json = dict[str, Any]
 SLEEP = ("/sleep", "/quit")
@@ -64,18 +65,13 @@ class Visit:
         return " ".join(reversed(replies)) if replies else None
 
 
-def _whole(text: str) -> str:
-    """An app that trims text by UTF-16 units can cut an emoji in half."""
-    return text.encode(errors="replace").decode()
-
-
 def _content(message: Json) -> tuple[str, list[Json]]:
     """A part of any other kind would get past the gate."""
     parts = message.get("content") or []
     if isinstance(parts, str):
-        return _whole(parts), []
+        return whole(parts), []
     media = [{"type": kind, kind: part.get(kind)} for part in parts if (kind := part.get("type")) in _MEDIA]
-    return _whole("\n".join(str(part["text"]) for part in parts if part.get("text"))), media
+    return whole("\n".join(str(part["text"]) for part in parts if part.get("text"))), media
 
 
 # Each message comes again with every later one.
@@ -94,7 +90,7 @@ def _tool_fields(message: Json, clean: Callable[[str], str]) -> Json:
     if message["role"] == "tool":
         return {"tool_call_id": message.get("tool_call_id") or ""}
     calls = [
-        call | {"function": call["function"] | {"arguments": clean(_whole(call["function"]["arguments"]))}}
+        call | {"function": call["function"] | {"arguments": clean(whole(call["function"]["arguments"]))}}
         for call in message.get("tool_calls") or []
     ]
     return {"tool_calls": calls} if calls else {}
