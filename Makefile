@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-long test-clients test-crash test-real test-sillytavern test-system lint generate lock
+.PHONY: chat install test test-long test-clients test-crash test-real test-sillytavern test-system test-web lint lint-web vendor generate lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -28,6 +28,9 @@ test-sillytavern: .venv/installed-dev
 	npm install --silent --no-audit --no-fund --no-update-notifier --prefix .cache/sillytavern sillytavern@1.19.0 playwright-core@1
 	$(BIN)/pytest -q -m sillytavern
 
+test-web: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal -m web
+
 test-system: .venv/installed-dev
 	$(BIN)/pytest -q -m system
 
@@ -36,6 +39,20 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+# These two need node and npm.
+lint-web: node_modules/.package-lock.json
+	npx openapi-typescript openapi/openapi.json --properties-required-by-default -o .cache/web/api.d.ts
+	npx tsc -p jsconfig.json
+	npx prettier --check --log-level warn clankad/web '!clankad/web/vendor'
+	node scripts/vendor.js .cache/web/vendor
+	diff -r .cache/web/vendor clankad/web/vendor
+
+vendor: node_modules/.package-lock.json
+	node scripts/vendor.js clankad/web/vendor
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent --no-audit --no-fund --no-update-notifier
 
 # Rewrites openapi/, the client's shapes and the references in docs/ from the code.
 generate: .venv/installed-dev

@@ -83,9 +83,27 @@ class Companion(Archiving):
         order = "newest" if newest_first else "oldest"
         return self.client.items(f"{self.path}/turns", conversation=conversation, order=order)
 
-    def memories(self, kind: str | None = None, *, history: bool = False) -> Iterator[shapes.Memory]:
-        """Newest first. `history` includes what has ended."""
-        return self.client.items(f"{self.path}/memories", kind=kind, history=history)
+    def exchanges(self, conversation: str | None = None) -> Iterator[shapes.PastExchange]:
+        """A chat's exchanges, newest first, with what each recalled and kept."""
+        return self.client.items(f"{self.path}/exchanges", conversation=conversation)
+
+    def memories(
+        self,
+        kind: str | None = None,
+        *,
+        history: bool = False,
+        level: str | None = None,
+        query: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> Iterator[shapes.Memory]:
+        """Newest first. `history` includes what has ended, and `query` leaves those with all its words."""
+        only = {"kind": kind, "level": level, "query": query, "since": since, "until": until}
+        return self.client.items(f"{self.path}/memories", history=history, utc_offset=utc_offset(), **only)
+
+    def cards(self) -> list[shapes.Memory]:
+        """What is always in view."""
+        return list(self.client.items(f"{self.path}/cards"))
 
     def memory(self, memory: int) -> shapes.Story:
         """One memory, with the turns around its quotes, and its writes."""

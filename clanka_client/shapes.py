@@ -38,6 +38,25 @@ class Broken(TypedDict):
     file: str | None
 
 
+ExpectItem: TypeAlias = str
+
+
+RejectItem: TypeAlias = str
+
+
+class Case(TypedDict):
+    query: str
+    expect: list[ExpectItem]
+    reject: list[RejectItem]
+    store: str | None
+
+
+class Casebook(TypedDict):
+    path: str
+    text: str
+    items: list[Case]
+
+
 class Change(TypedDict):
     id: int
     before: dict[str, Any] | None
@@ -76,6 +95,13 @@ class Created(TypedDict):
     soul: str
     key_store: Literal["keychain", "file"]
     notices: list[str]
+
+
+class DaysMood(TypedDict):
+    day: str
+    valence: float
+    energy: float
+    warmth: float
 
 
 class Deletion(TypedDict):
@@ -198,6 +224,18 @@ class Lesson(TypedDict):
     done: bool
 
 
+class LevelWeights(TypedDict):
+    faint: float
+    normal: float
+    vivid: float
+    seared: float
+
+
+class Link(TypedDict):
+    url: str
+    expires: str
+
+
 class Listed(TypedDict):
     id: str
     name: str
@@ -318,6 +356,43 @@ class Problem(TypedDict):
 
 class Queued(TypedDict):
     jobs: int
+
+
+class RecallSettings(TypedDict):
+    budget: int
+    limit: int
+    seared_limit: int
+    min_relevance: float
+    min_score: float
+    fts_weight: float
+    speaker_boost: float
+    time_boost: float
+    mood_weight: float
+    thread_boost: float
+    faint_half_life: float
+    normal_half_life: float
+    vivid_floor: float
+    level_weights: LevelWeights
+    signals_off: list[
+        Literal[
+            "keywords",
+            "meaning",
+            "neighbours",
+            "speaker",
+            "time",
+            "length",
+            "telling",
+            "when",
+            "question",
+            "repeat",
+            "level",
+            "age",
+            "mood",
+            "thread",
+            "history",
+            "diary",
+        ]
+    ]
 
 
 class Recalled(TypedDict):
@@ -446,6 +521,15 @@ class Scores(TypedDict):
     notices: list[str]
 
 
+class Session(TypedDict):
+    id: str
+    draft_key: str
+
+
+class SignedIn(TypedDict):
+    proof: str
+
+
 class Sketch(TypedDict):
     persona: str
     rounds: int
@@ -460,6 +544,12 @@ class Slept(TypedDict):
     woke: bool
     summary: str | None
     detail: str
+
+
+class SoulFile(TypedDict):
+    path: str
+    text: str
+    revision: str
 
 
 class SoulFinding(TypedDict):
@@ -500,6 +590,7 @@ class Talk(TypedDict):
     title: str | None
     project: str | None
     count: int
+    opening: int
     first: str | None
     last: str | None
 
@@ -643,6 +734,7 @@ class CompanionState(TypedDict):
     job_error: str | None
     open_conversations: list[str]
     counts: Counts
+    last_write: int
     unembedded: int
     recovery_taken: bool
     last_backup: str | None
@@ -701,9 +793,31 @@ class Holding(Store):
     reason: str | None
 
 
+class Kept(TypedDict):
+    write: int
+    action: str
+    memory: Memory
+    undone_by: int | None
+
+
 class Lint(TypedDict):
     findings: list[SoulFinding]
     tokens: int
+
+
+class PastExchange(TypedDict):
+    message: TurnItem
+    reply: TurnItem | None
+    recalled: list[Recalled]
+    standing: int
+    """How many lines of the cards were in view too."""
+
+    kept: list[Kept]
+    reflecting: bool
+    """It has yet to decide what to keep."""
+
+    error: str | None
+    """Why that is held up."""
 
 
 ServerFrame: TypeAlias = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame
@@ -712,3 +826,5 @@ ServerFrame: TypeAlias = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame
 class Story(Memory):
     turns: list[Turn]
     history: list[Write]
+    earlier: list[Memory]
+    later: list[Memory]

@@ -33,6 +33,26 @@ def pytest_configure(config):
     os.environ["HF_HUB_OFFLINE"] = "0" if config.option.markexpr == "real" else "1"
 
 
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    from tests.browser import chromium, launch_options
+
+    with (
+        chromium() as engine,
+        engine.launch(**launch_options(tmp_path_factory.mktemp("chromium"))) as browser,
+    ):
+        yield browser
+
+
+@pytest.fixture
+def tab(browser, world):
+    """The page, signed in. An error in its console, or a request to anywhere else, fails the test."""
+    from tests.browser import signed_in
+
+    with signed_in(browser, world.client) as tab:
+        yield tab
+
+
 @pytest.fixture
 def model():
     model = ScriptedModel()

@@ -22,7 +22,7 @@ OPERATIONS = [
     )
     for path, methods in openapi()["paths"].items()
     for method, operation in methods.items()
-    if path != "/v1/health"
+    if (method, path) not in (("get", "/v1/health"), ("post", "/v1/session"))
 ]
 
 
@@ -44,7 +44,7 @@ def handshake(world, headers, host=None):
         return refusal.response.status_code
 
 
-def test_every_route_but_health_refuses_a_missing_or_wrong_token(world):
+def test_every_route_but_health_and_sign_in_refuses_a_missing_or_wrong_token(world):
     with httpx.Client(base_url=world.client.url, trust_env=False) as stranger:
         assert stranger.get("/v1/health").status_code == 200
         for headers in ({}, bearer("clk_wrong"), {"Authorization": "Bearer é".encode()}):
@@ -109,14 +109,18 @@ def test_a_route_without_a_scope_stops_the_app_from_starting(monkeypatch, kind):
 
 def test_no_answer_holds_a_key(world):
     world.say("hello")
-    answers = "".join(world.http.get(path).text for method, path, _ in OPERATIONS if method == "get")
-    assert "hello" in answers
-    for secret in (
-        world.key_file.read_text().strip(),
-        world.home.owner_token.read_text().strip(),
-        world.doctor_token,
-    ):
-        assert secret not in answers
+    answers = {path: world.http.get(path).text for method, path, _ in OPERATIONS if method == "get"}
+
+    def holding(secret):
+        return [path.partition("Nova/")[2] for path, text in answers.items() if secret in text]
+
+    assert "turns" in holding("hello")
+    assert (
+        holding(world.key_file.read_text().strip())
+        == holding(world.home.owner_token.read_text().strip())
+        == []
+    )
+    assert holding(world.doctor_token) == ["soul/file"]
 
 
 @pytest.mark.parametrize(

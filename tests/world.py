@@ -100,6 +100,9 @@ class World:
         if self._thread:
             self._thread.join()
 
+    def keep_port(self):
+        self.configure(server={"port": httpx.URL(self.client.url).port})
+
     def restart(self):
         self.stop()
         self.start()

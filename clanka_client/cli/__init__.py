@@ -21,6 +21,7 @@ from clanka_client.cli import (
     safekeeping,
     soul,
     tuning,
+    web,
 )
 from clanka_client.cli.output import complain
 from clanka_client.errors import ClankaError
@@ -55,6 +56,7 @@ def clanka() -> None:
 
 for command in (
     *companions.COMMANDS,
+    *web.COMMANDS,
     *soul.COMMANDS,
     *memory.COMMANDS,
     *doctor.COMMANDS,

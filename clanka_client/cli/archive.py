@@ -7,6 +7,7 @@ import click
 from clanka_client.cli import bulk
 from clanka_client.cli.connect import (
     open_companion,
+    period_options,
     query_argument,
     soul_and_text,
     soul_argument,
@@ -32,10 +33,7 @@ def _hit_lines(hit: Found, context: bool) -> Iterator[str]:
 @click.command()
 @query_argument
 @click.option("--store", metavar="NAME", help="Only in this store.")
-@click.option(
-    "--since", metavar="WHEN", help='From this day, month, year or time on: 2026-03, "last week", 30d.'
-)
-@click.option("--until", metavar="WHEN", help="Up to the end of this one.")
+@period_options
 @click.option(
     "--context", "-C", type=click.IntRange(0, 20), default=0, metavar="N", help="Add N turns on either side."
 )

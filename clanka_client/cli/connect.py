@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -124,3 +125,9 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ClankaError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def period_options(command: Callable[..., None]) -> Callable[..., None]:
+    since = 'From this day, month, year or time on: 2026-03, "last week", 30d.'
+    until = click.option("--until", metavar="WHEN", help="Up to the end of this one.")
+    return click.option("--since", metavar="WHEN", help=since)(until(command))

@@ -8,6 +8,7 @@ from clanka_client.cli.connect import (
     defaulting_to,
     is_id,
     open_companion,
+    period_options,
     query_argument,
     soul_and_ids,
     soul_and_text,
@@ -46,19 +47,22 @@ def memories() -> None:
 @click.option(
     "--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only these. The diary is `episode`."
 )
+@level_option
+@click.option("--search", "query", metavar="WORDS", help="Only those with all these words.")
+@period_options
 @click.option("--history", is_flag=True, help="Include what has ended, and first wordings.")
 @click.option("--quotes", is_flag=True, help="Show the words that each came from.")
 @json_option
-def list_memories(soul: str | None, kind: str | None, history: bool, quotes: bool, as_json: bool) -> None:
+def list_memories(soul: str | None, history: bool, quotes: bool, as_json: bool, **only: str | None) -> None:
     """List what a companion has kept, newest first. The word `list` can be left out."""
-    kept = list(open_companion(soul).memories(kind, history=history))
+    kept = list(open_companion(soul).memories(history=history, **only))
     lines = []
     for memory in kept:
         lines.append(memory_line(memory))
         if history and memory["first_text"]:
             lines.append(f"{'':31}at first: {flat(memory['first_text'], 4000)}")
         lines += quote_lines(memory) * quotes
-    show(as_json, listing(kept), lines, "Nothing kept yet.")
+    show(as_json, listing(kept), lines, "No memory fits." if any(only.values()) else "Nothing kept yet.")
 
 
 def _story_lines(story: Story) -> Iterator[str]:

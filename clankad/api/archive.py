@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, needs
 from clankad.api.door import UPLOAD
-from clankad.api.shapes import FILE, LARGEST_ID, Body, Page, Paging, StoreName, UtcOffset
+from clankad.api.shapes import FILE, LARGEST_ID, Body, Bound, Order, Page, Paging, StoreName, UtcOffset
 from clankad.archive import exporting, inventory, unpacking
 from clankad.archive.admitting import Report
 from clankad.archive.importing import Upload, import_upload
@@ -19,9 +19,6 @@ from clankad.recall import finding
 from clankad.text.moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
-Bound = Annotated[
-    str | None, Field(max_length=100, description="A time, or a whole day, month or year. Inclusive.")
-]
 
 
 class ArchiveQuery(Body):
@@ -81,9 +78,13 @@ async def list_batches(companion: TheCompanion, paging: Paging) -> Page[inventor
 
 @router.get("/conversations", summary="List the conversations of every store, or of one", **needs("read"))
 async def list_talks(
-    companion: TheCompanion, paging: Paging, store: StoreName | None = None
+    companion: TheCompanion, paging: Paging, store: StoreName | None = None, order: Order = "oldest"
 ) -> Page[inventory.Talk]:
-    return paging.page(await companion.vault.read(inventory.page_of_talks, store, paging.after, paging.fetch))
+    return paging.page(
+        await companion.vault.read(
+            inventory.page_of_talks, store, paging.after, paging.fetch, order == "newest"
+        )
+    )
 
 
 @router.post("/search", summary="Search the turns of every store, or of one", **needs("read", "chat"))

@@ -28,9 +28,29 @@ TheDaemon = Annotated[Daemon, Depends(_daemon)]
 TheTokens = Annotated[Tokens, Depends(_tokens)]
 
 
+PAGE_PROTOCOL = "clanka"
+
+
+def cookie_name(connection: HTTPConnection) -> str:
+    return f"clanka_{connection.url.port or 'page'}"  # A browser has one jar for all the ports of a host.
+
+
+def token_of_page(connection: HTTPConnection) -> str:
+    """Half is in a cookie, which no script can read. But a browser sends that to every port of the host.
+
+    So the other half, the proof, is in the page's own storage, which no other origin can read.
+    """
+    offered = connection.scope.get("subprotocols") or [""]  # A browser's socket can't send a header.
+    proof = connection.headers.get("clanka-proof", offered[-1])
+    cookie = connection.cookies.get(cookie_name(connection))
+    return cookie + proof if cookie and proof else ""
+
+
 async def caller(connection: HTTPConnection, tokens: TheTokens) -> Grant:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not (grant := tokens.grant_of(token.strip())):
+    if not (
+        grant := tokens.grant_of(token.strip() if scheme.lower() == "bearer" else token_of_page(connection))
+    ):
         raise Unauthorized("Send `Authorization: Bearer TOKEN`. `clanka token` prints the owner's.")
     return grant
 

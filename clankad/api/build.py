@@ -19,10 +19,13 @@ from clankad.api import (
     inner,
     jobs,
     memory,
+    page,
+    recall,
     safekeeping,
+    sessions,
     souls,
     system,
-    tuning,
+    turns,
 )
 from clankad.api.auth import require_scopes
 from clankad.api.door import Door
@@ -39,13 +42,14 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         title="Clanka",
         version=__version__,
         lifespan=lifespan,
-        openapi_url=None,  # Nothing but the health check is served without a token.
+        openapi_url=None,  # It is in openapi/.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         generate_unique_id_function=lambda route: route.name,
     )
     for module in (
         system,
+        sessions,
         companions,
         souls,
         chat,
@@ -53,13 +57,15 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         apps,
         memory,
         inner,
-        tuning,
+        turns,
+        recall,
         archive,
         batches,
         jobs,
         doctor,
         erasing,
         safekeeping,
+        page,
     ):
         app.include_router(module.router)
     answer_with_problems(app)

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, WebSocket
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
-from clankad.api.auth import Needs, TheCompanion, TheDaemon, TheTokens, caller, needs
+from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, needs
 from clankad.api.problems import Problem, invalid, problem
 from clankad.api.shapes import Body, ChatName, UtcOffset
 from clankad.conversation.exchange import Said
@@ -153,7 +153,7 @@ class _Line:
 
 @router.websocket("/chat", dependencies=[Depends(Needs("chat"))])
 async def chat(socket: WebSocket, companion: TheCompanion, daemon: TheDaemon, tokens: TheTokens) -> None:
-    await socket.accept()
+    await socket.accept(PAGE_PROTOCOL if PAGE_PROTOCOL in socket.scope["subprotocols"] else None)
     line = _Line(socket)
     tasks = [asyncio.create_task(line.listen()), asyncio.create_task(line.speak())]
     try:

@@ -72,9 +72,10 @@ async def write_log(
     paging: Paging,
     memory: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Only its history.")] = None,
     since: Annotated[str | None, Query(max_length=100, description=_WHEN)] = None,
+    steps: Annotated[bool, Query(description="Include the steps of each rollback and undo.")] = True,
 ) -> Page[log.Write]:
     start = None if since is None else moment_of(since, companion.shared.clock())
-    return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch, memory, start))
+    return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch, memory, start, steps))
 
 
 @router.post("/rollback", summary="Preview a rollback, or carry it out", **needs("doctor"))

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 
 from fastapi.routing import iter_route_contexts
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import BaseRoute, compile_path
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from clankad.api.problems import MAX_BODY, MAX_BODY_WITH_PICTURES, problem_response
 from clankad.errors import Forbidden
@@ -76,4 +76,11 @@ class Door:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self.app if scope["type"] == "lifespan" else self._behind(scope))(scope, receive, send)
+        async def guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.setdefault("Cache-Control", "no-store")  # A browser's cache is on disk, in the clear.
+                headers.setdefault("X-Content-Type-Options", "nosniff")
+            await send(message)
+
+        await (self.app if scope["type"] == "lifespan" else self._behind(scope))(scope, receive, guarded)

@@ -6,8 +6,9 @@ from fastapi import APIRouter, Path, Query
 from pydantic import Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import LARGEST_ID, Body, Page, Paging
-from clankad.memory import memories, mood
+from clankad.api.shapes import LARGEST_ID, Body, Page, Paging, UtcOffset
+from clankad.clock import in_offset
+from clankad.memory import browsing, cards, mood
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Memory
 from clankad.mind import owner
 from clankad.recall import choose
@@ -32,8 +33,17 @@ async def list_beliefs(
             items=await companion.search(lambda _, search: choose.beliefs_on(search, topic, paging.limit))
         )
     return paging.page(
-        await companion.vault.read(memories.page, BELIEF_KINDS, False, paging.after, paging.fetch)
+        await companion.vault.read(browsing.page, browsing.Filter(BELIEF_KINDS), paging.after, paging.fetch)
     )
+
+
+@router.get(
+    "/cards",
+    summary="List what is always in view: the cards' lines, and what is still to be filed",
+    **needs("read"),
+)
+async def list_cards(companion: TheCompanion) -> Page[Memory]:
+    return Page(items=await companion.vault.read(cards.standing))
 
 
 @router.get("/threads", summary="List open threads and promises, newest first", **needs("read"))
@@ -43,7 +53,9 @@ async def list_threads(
     history: Annotated[bool, Query(description="Include the resolved.")] = False,
 ) -> Page[Memory]:
     return paging.page(
-        await companion.vault.read(memories.page, OPEN_KINDS, history, paging.after, paging.fetch)
+        await companion.vault.read(
+            browsing.page, browsing.Filter(OPEN_KINDS, history), paging.after, paging.fetch
+        )
     )
 
 
@@ -57,3 +69,13 @@ async def resolve_thread(
 @router.get("/moods", summary="List its moods, newest first", **needs("read"))
 async def list_moods(companion: TheCompanion, paging: Paging) -> Page[mood.PastMood]:
     return paging.page(await companion.vault.read(mood.page, paging.after, paging.fetch))
+
+
+@router.get("/moods/daily", summary="Give each day's mean mood, oldest first", **needs("read"))
+async def list_daily_moods(
+    companion: TheCompanion,
+    days: Annotated[int, Query(ge=1, le=20_000, description="How far back to go.")] = 30,
+    utc_offset: UtcOffset = None,
+) -> Page[mood.DaysMood]:
+    now = in_offset(companion.shared.clock(), utc_offset)
+    return Page(items=await companion.vault.read(mood.daily, now, days))

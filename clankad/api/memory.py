@@ -1,40 +1,22 @@
 """Looking at, and adding to, what a companion remembers."""
 
-from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query
-from pydantic import BaseModel, Field, StringConstraints, model_validator
-from sqlalchemy import Connection
+from pydantic import Field, StringConstraints, model_validator
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import LARGEST_ID, Body, Page, Paging, UtcOffset
+from clankad.api.shapes import LARGEST_ID, Body, Bound, Page, Paging, UtcOffset
 from clankad.clock import in_offset
-from clankad.intake.gate import MAX_MESSAGE
-from clankad.memory import memories, transcript
+from clankad.memory import browsing
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Kind, Level, Memory
-from clankad.memory.transcript import Role, Turn
 from clankad.mind import correcting
 from clankad.mind.owner import Remembered, remember
-from clankad.recall import why
-from clankad.recall.search import Hit
+from clankad.text.moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
-NEAR_MISSES = 10
 OwnWords = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 MemoryId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
-
-
-class TurnItem(BaseModel):
-    id: int
-    conversation: str
-    role: Role
-    speaker: str | None
-    text: str
-    at: datetime | None
-    stopped: bool
-    dreamt: bool
-    muted: bool = Field(description="It was rolled back, so it is listed but never recalled.")
 
 
 class NewMemory(Body):
@@ -55,82 +37,22 @@ class Edit(Body):
         return self
 
 
-class RecallQuery(Body):
-    query: str = Field(max_length=MAX_MESSAGE)
-    limit: int | None = Field(None, ge=1, le=1000)
-    all: bool = Field(False, description="Also give what just missed.")
-    utc_offset: UtcOffset = None
-
-
-class Recalled(BaseModel):
-    id: int
-    source: Literal["memory", "turn"]
-    kind: Kind | Role
-    text: str
-    at: datetime | None
-    relevance: float
-    score: float = Field(description="The relevance times every factor.")
-    factors: dict[str, float]
-    parts: dict[str, float] = Field(description="What the relevance is made of.")
-    missed: str | None = Field(description="Why it would not be shown.")
-
-
-class Why(BaseModel):
-    standing: list[Memory]
-    recalled: list[Recalled]
-
-
-def _turn(turn: Turn) -> TurnItem:
-    return TurnItem.model_validate(turn, from_attributes=True)
-
-
-def _recalled(hit: Hit) -> Recalled:
-    item = hit.item
-    return Recalled(
-        id=item.id,
-        source=hit.source,
-        kind=item.kind if isinstance(item, Memory) else item.role,
-        text=item.text,
-        at=hit.at,
-        relevance=hit.relevance,
-        score=hit.score,
-        factors=hit.factors,
-        parts=hit.parts,
-        missed=hit.missed,
-    )
-
-
-@router.get("/turns", summary="List the transcript", **needs("read"))
-async def list_turns(
-    companion: TheCompanion,
-    paging: Paging,
-    conversation: Annotated[str | None, Query(max_length=300)] = None,
-    order: Literal["oldest", "newest"] = "oldest",
-) -> Page[TurnItem]:
-    def read(db: Connection) -> list[Turn]:
-        only = transcript.require(db, conversation).id if conversation else None
-        return transcript.page(db, only, paging.after, paging.fetch, order == "newest")
-
-    return paging.page(await companion.vault.read(read), _turn)
-
-
-@router.get(
-    "/turns/{turn}/recalled", summary="Show what was recalled for a message or its reply", **needs("read")
-)
-async def explain_turn(companion: TheCompanion, turn: Annotated[int, Path(ge=1, le=LARGEST_ID)]) -> Why:
-    shown = await companion.vault.read(why.behind, turn)
-    return Why(standing=shown.standing, recalled=list(map(_recalled, shown.recalled)))
-
-
 @router.get("/memories", summary="List memories, newest first", **needs("read"))
 async def list_memories(
     companion: TheCompanion,
     paging: Paging,
     kind: Annotated[Kind | None, Query(description="Episodes are listed only when asked for.")] = None,
     history: Annotated[bool, Query(description="Include what has ended.")] = False,
+    level: Level | None = None,
+    query: Annotated[str, Query(max_length=1000, description="Only those with all these words.")] = "",
+    since: Bound = None,
+    until: Bound = None,
+    utc_offset: UtcOffset = None,
 ) -> Page[Memory]:
     kinds = [kind] if kind else [*BELIEF_KINDS, *OPEN_KINDS]
-    return paging.page(await companion.vault.read(memories.page, kinds, history, paging.after, paging.fetch))
+    period = bounds_of(since, until, in_offset(companion.shared.clock(), utc_offset))
+    wanted = browsing.Filter(kinds, history, level, *period, query)
+    return paging.page(await companion.vault.read(browsing.page, wanted, paging.after, paging.fetch))
 
 
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
@@ -158,12 +80,3 @@ async def pin_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
 )
 async def retire_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
     return await correcting.retire(companion, memory)
-
-
-@router.post("/recall", summary="Show what a message would bring to mind", **needs("chat"))
-async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
-    hits = await companion.recall(
-        body.query, body.limit, in_offset(companion.shared.clock(), body.utc_offset)
-    )
-    missed = [hit for hit in hits if hit.missed][: NEAR_MISSES * body.all]
-    return Page(items=[_recalled(hit) for hit in [hit for hit in hits if not hit.missed] + missed])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Depends, Query
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -29,6 +29,10 @@ FILE: dict[str, Any] = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
+Order = Literal["oldest", "newest"]
+Bound = Annotated[
+    str | None, Field(max_length=100, description="A time, or a whole day, month or year. Inclusive.")
+]
 UtcOffset = Annotated[
     int | None,
     Field(ge=-1080, le=1080, description="The user's minutes east of UTC. By default, the daemon's."),

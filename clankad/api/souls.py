@@ -6,12 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StringConstraints
 
-from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
 from clankad.api.door import LARGE
 from clankad.api.shapes import FILE, Body
 from clankad.companion import adopting
 from clankad.companion.roster import Created
 from clankad.mind import drafting, persona
+from clankad.soul import editing
 from clankad.soul.lint import Lint, lint
 from clankad.soul.parse import MAX_CHARACTERS, Name
 from clankad.soul.write import guide
@@ -22,6 +23,11 @@ router = APIRouter(prefix="/v1", tags=["souls"])
 class SoulText(Body):
     text: str = Field(max_length=MAX_CHARACTERS)
     companion: str | None = Field(None, max_length=200, description="The id that the soul must have.")
+
+
+class NewSoul(Body):
+    text: str = Field(max_length=MAX_CHARACTERS)
+    revision: str = Field(max_length=100, description="That of the file as it was read.")
 
 
 class Brief(Body):
@@ -67,6 +73,16 @@ async def sketch_soul(daemon: TheDaemon, body: Brief) -> drafting.Sketch:
 @router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))
 async def show_persona(companion: TheCompanion) -> persona.Persona:
     return await persona.show(companion)
+
+
+@router.get("/companions/{id}/soul/file", summary="Give its soul.md, with the doctor token", **needs("admin"))
+async def read_soul(companion_id: TheId, daemon: TheDaemon) -> editing.SoulFile:
+    return await asyncio.to_thread(editing.read, daemon.roster.place(companion_id).soul)
+
+
+@router.put("/companions/{id}/soul/file", summary="Replace its soul.md", **needs("admin"))
+async def write_soul(companion_id: TheId, daemon: TheDaemon, body: NewSoul) -> editing.SoulFile:
+    return await daemon.roster.rewrite(companion_id, body.text, body.revision)
 
 
 @router.post(

@@ -1,16 +1,19 @@
 """Bearer tokens: the owner's, which may do anything, and narrower ones that are stored hashed."""
 
 import hashlib
+import hmac
 import secrets
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Literal, get_args
 
 from pydantic import TypeAdapter
 
 from clanka_client.home import Home, write_private
-from clankad.errors import NotFound
+from clankad.errors import NotFound, Unauthorized
 
 Scope = Literal["chat", "read", "write", "doctor", "create", "admin"]
+LINK_LASTS = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Tokens:
         self._owner = _hash(home.owner_token.read_text().strip())
         self._path = home.keys / "tokens.json"
         self._grants = _BY_HASH.validate_json(self._path.read_bytes()) if self._path.exists() else {}
+        self._links: dict[str, datetime] = {}  # When each lapses, by its hash.
 
     def grant_of(self, token: str) -> Grant | None:
         if secrets.compare_digest(_hash(token), self._owner):
@@ -63,6 +67,24 @@ class Tokens:
         token, grant = _new_token(), Grant(secrets.token_hex(4), scopes, companion, name)
         self._save(self._grants | {_hash(token): grant})
         return Issued(grant.id, scopes, companion, name, token)
+
+    def new_link(self, now: datetime) -> tuple[str, datetime]:
+        """Its code, and when it lapses."""
+        code, lapses = secrets.token_urlsafe(24), now + LINK_LASTS
+        self._links = {digest: end for digest, end in self._links.items() if end > now} | {
+            _hash(code): lapses
+        }
+        return code, lapses
+
+    def spend_link(self, code: str, now: datetime) -> Issued:
+        if self._links.pop(_hash(code), now) <= now:
+            raise Unauthorized("That link has been used, or has lapsed. Run `clanka web` for another.")
+        return self.issue(list(get_args(Scope)), None, f"web page, since {now:%Y-%m-%d %H:%M}")
+
+    def draft_key(self, grant: Grant) -> str:
+        """By reach, so that a draft outlasts signing in again."""
+        reach = repr(("drafts", sorted(grant.scopes), grant.companion))
+        return hmac.new(self._owner.encode(), reach.encode(), "sha256").hexdigest()
 
     def revoke_all_for(self, companion_id: str) -> None:
         self._save(

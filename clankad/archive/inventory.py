@@ -44,6 +44,7 @@ class Talk:
     title: str | None
     project: str | None
     count: int
+    opening: int  # Its first turn.
     first: datetime | None
     last: datetime | None
 
@@ -99,14 +100,17 @@ def page_of_batches(db: Connection, after: int | None, limit: int) -> list[Batch
     return found
 
 
-def page_of_talks(db: Connection, store: str | None, after: int | None, limit: int) -> list[Talk]:
+def page_of_talks(
+    db: Connection, store: str | None, after: int | None, limit: int, newest_first: bool
+) -> list[Talk]:
+    place = conversations.c.id
     query = (
         select(conversations.c.id, stores_table.c.name, *conversations.c["key", "title", "project"])
-        .add_columns(func.count(), func.min(turns.c.at), func.max(turns.c.at))
+        .add_columns(func.count(), func.min(turns.c.id), func.min(turns.c.at), func.max(turns.c.at))
         .join_from(conversations, stores_table)
         .join(turns, turns.c.conversation_id == conversations.c.id)
-        .where(conversations.c.id > (after or 0))
+        .where(*[] if after is None else [place < after if newest_first else place > after])
         .where(*[conversations.c.store_id + 0 == stores.require(db, store).id] if store else [])
     )
-    rows = db.execute(query.group_by(conversations.c.id).order_by(conversations.c.id).limit(limit))
-    return [Talk(*row[:6], _local(row[6]), _local(row[7])) for row in rows]  # type: ignore[call-arg]
+    rows = db.execute(query.group_by(place).order_by(place.desc() if newest_first else place).limit(limit))
+    return [Talk(*row[:7], _local(row[7]), _local(row[8])) for row in rows]  # type: ignore[call-arg]

@@ -22,7 +22,7 @@ from clankad.recall import choose
 from clankad.recall.embedder import Embedder
 from clankad.recall.search import Hit, Recent, Search
 from clankad.recall.vectors import Vectors
-from clankad.settings import Config, Watched
+from clankad.settings import Config, RecallSettings, Watched
 from clankad.soul.lore import Lore
 from clankad.soul.parse import Soul
 from clankad.vault.database import Vault
@@ -79,6 +79,7 @@ class Companion:
         self.backup_error: str | None = None
         self.vectors = Vectors(vault)
         self.evaluating = asyncio.Lock()
+        self.editing = asyncio.Lock()  # Its saved cases.
         self._recent: Recent = deque(maxlen=16)
         self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
 
@@ -136,10 +137,12 @@ class Companion:
             )
         )
 
-    async def recall(self, query: str, limit: int | None, now: datetime) -> list[Hit]:
+    async def recall(
+        self, query: str, limit: int | None, now: datetime, settings: RecallSettings
+    ) -> list[Hit]:
         """What the query would bring up in a new conversation, and what just missed. It changes nothing."""
         return await self.search(
-            lambda _, search: choose.recall(search, [query], limit or search.settings.limit), now
+            lambda _, search: choose.recall(search.under(settings), [query], limit or settings.limit), now
         )
 
     async def embed_new(self) -> bool:

@@ -12,6 +12,7 @@ from clankad.companion.companion import Companion, Shared
 from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
 from clankad.intake.gate import admit
 from clankad.settings import Watched
+from clankad.soul import editing
 from clankad.soul.lore import load_lore
 from clankad.soul.parse import Soul, load_soul
 from clankad.soul.write import compose, new_id
@@ -178,6 +179,17 @@ class Roster:
     ) -> Created:
         async with self._creating:
             return await asyncio.to_thread(self._create, name, adopted, instead_of, lore)
+
+    async def rewrite(self, companion_id: str, text: str, revision: str) -> editing.SoulFile:
+        def write() -> editing.SoulFile:
+            path = self.place(companion_id).soul
+            name = editing.checked(path, text).front.name
+            if name != self._listed(companion_id).name:
+                self.require_free(name, companion_id)
+            return editing.write(path, text, revision)
+
+        async with self._creating:
+            return await asyncio.to_thread(write)
 
     def close(self) -> None:
         for companion in self.opened.values():

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
-from clankad.memory import mood, queue, state, transcript
+from clankad.memory import log, mood, queue, state, transcript
 from clankad.memory.mood import Mood
 from clankad.recall.vectors import unembedded
 from clankad.vault import backups
@@ -37,6 +37,7 @@ class CompanionState:
     job_error: str | None
     open_conversations: list[str]
     counts: Counts
+    last_write: int  # The newest entry of the log, by which a client can tell that something has changed.
     unembedded: int
     recovery_taken: bool  # Its recovery key has been shown, or a portable backup made.
     last_backup: datetime | None
@@ -75,6 +76,7 @@ async def state_of(companion: Companion) -> CompanionState:
             job_error=queue.last_error(db),
             open_conversations=[each.key for each in transcript.open_conversations(db)],
             counts=counts(db),
+            last_write=log.newest(db),
             unembedded=unembedded(db, companion.shared.embedder.name),
             recovery_taken=companion.place.record().recovery_taken,
             last_backup=next((each.at for each in backups.listed(companion.place)), None),

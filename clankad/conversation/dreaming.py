@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from clankad.errors import NotDreaming
 from clankad.intake.gate import Heard
-from clankad.memory import memories, transcript
+from clankad.memory import browsing, memories, transcript
 from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.shape import ONLY_ASKS, shape_of
 from clankad.memory.transcript import Conversation, Turn
@@ -75,7 +75,7 @@ def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
     ]
     shown = [hit.item for each in earlier for hit in why.shown_for(db, each.id).recalled]
     used = {item.evidence[0].turn if isinstance(item, Memory) else item.id for item in shown}
-    kept = memories.page(db, memories.BELIEF_KINDS, False, None, LOOKS_BACK)
+    kept = browsing.page(db, browsing.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
     kept.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
     others: list[Memory | Turn] = [*kept, *transcript.last_awake(db, LOOKS_BACK)]
     matching = [

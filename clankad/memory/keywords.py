@@ -44,6 +44,12 @@ class KeywordIndex:
         found = (db.exec_driver_sql(sql, (f'"{term}"', *each)).scalar_one() for each in ranges)
         return np.fromstring(",".join(filter(None, found)), np.int64, sep=",")
 
+    def with_all(self, db: Connection, wanted: list[str]) -> list[int]:
+        """The last may be only begun."""
+        query = " ".join(f'"{term}"' for term in wanted) + "*"
+        sql = f"SELECT rowid FROM {self.table} WHERE {self.table} MATCH ?"
+        return list(db.exec_driver_sql(sql, (query,)).scalars()) if wanted else []
+
     def best(self, db: Connection, wanted: list[str], limit: int) -> list[int]:
         # Terms hold only letters and digits; quoted, none can be read as an operator.
         query = " OR ".join(f'"{term}"' for term in wanted)

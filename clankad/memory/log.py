@@ -68,12 +68,19 @@ def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Write]:
 
 
 def page(
-    db: Connection, after: int | None, limit: int, memory_id: int | None = None, since: datetime | None = None
+    db: Connection,
+    after: int | None,
+    limit: int,
+    memory_id: int | None = None,
+    since: datetime | None = None,
+    steps: bool = True,
 ) -> list[Write]:
     """Newest first."""
     query = select(writes).order_by(writes.c.id.desc()).limit(limit)
     if memory_id is not None:
         query = query.where(writes.c.memory_id == memory_id)
+    if not steps:
+        query = query.where(writes.c.part_of.is_(None))
     if since is not None:
         query = query.where(writes.c.at >= since)
     if after is not None:

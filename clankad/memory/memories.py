@@ -1,7 +1,7 @@
 """Reading memories. `writer` is the only way to change one."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, get_args
@@ -111,22 +111,14 @@ def no_longer_true(db: Connection, ids: list[int]) -> list[Memory]:
 
 
 def where(
-    db: Connection, *conditions: ColumnElement[bool], limit: int | None = None, skip: int = 0
+    db: Connection,
+    *conditions: ColumnElement[bool],
+    limit: int | None = None,
+    skip: int = 0,
+    newest_first: bool = False,
 ) -> list[Memory]:
-    """Oldest first."""
-    return _load(db, select(memories).where(*conditions).order_by(memories.c.id).limit(limit).offset(skip))
-
-
-def page(
-    db: Connection, kinds: Collection[Kind], history: bool, after: int | None, limit: int
-) -> list[Memory]:
-    """Newest first."""
-    query = select(memories).where(memories.c.kind.in_(kinds), exists)
-    if not history:
-        query = query.where(is_current)
-    if after is not None:
-        query = query.where(memories.c.id < after)
-    return _load(db, query.order_by(memories.c.id.desc()).limit(limit))
+    order = memories.c.id.desc() if newest_first else memories.c.id
+    return _load(db, select(memories).where(*conditions).order_by(order).limit(limit).offset(skip))
 
 
 def episode_of(db: Connection, conversation_id: int) -> Memory | None:

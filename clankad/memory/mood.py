@@ -1,10 +1,11 @@
 """How the companion feels. The model names a feeling, and code moves the mood one bounded step towards it."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Date, func, select
 
+from clankad.clock import offset_of
 from clankad.vault.schema import moods
 
 # Valence, energy and warmth. A small model chooses a word far better than three numbers.
@@ -68,6 +69,14 @@ class PastMood:
     turn_id: int | None
 
 
+@dataclass(frozen=True)
+class DaysMood:
+    day: date
+    valence: float
+    energy: float
+    warmth: float
+
+
 _NEWEST = select(*moods.c["valence", "energy", "warmth", "why"]).order_by(moods.c.id.desc()).limit(1)
 
 
@@ -82,3 +91,11 @@ def page(db: Connection, after: int | None, limit: int) -> list[PastMood]:
         PastMood(**row._mapping)
         for row in db.execute(query if after is None else query.where(moods.c.id < after))
     ]
+
+
+def daily(db: Connection, now: datetime, days: int) -> list[DaysMood]:
+    """In the offset of `now`. A day on which it didn't move is left out."""
+    day = func.date(moods.c.at, "unixepoch", f"{offset_of(now)} minutes", type_=Date)
+    means = (func.round(func.avg(each), 3) for each in moods.c["valence", "energy", "warmth"])
+    query = select(day, *means).where(day > now.date() - timedelta(days)).group_by(day).order_by(day)
+    return [DaysMood(*row) for row in db.execute(query)]

@@ -200,6 +200,12 @@ def one(db: Connection, turn_id: int | None) -> Turn | None:
     return next(iter(_turns(db, _live_or_dreamt.where(turns.c.id == turn_id))), None)
 
 
+def require_turn(db: Connection, turn_id: int, *, muted_too: bool = False) -> Turn:
+    if not (found := _turns(db, (_listed if muted_too else _live_or_dreamt).where(turns.c.id == turn_id))):
+        raise NotFound("There is no such turn. GET .../turns lists them.")
+    return found[0]
+
+
 def last_awake(db: Connection, limit: int) -> list[Turn]:
     """The end of the companion's waking talk, in any chat, newest first."""
     chatted = _live_turns.where(said_here, turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user"))
@@ -229,6 +235,13 @@ def live(db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], li
     return _turns(db, _live_turns.where(*conditions).order_by(*by).limit(limit))
 
 
+def listed(
+    db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], limit: int | None = None
+) -> list[Turn]:
+    """Muted and dreamt turns too."""
+    return _turns(db, _listed.where(*conditions).order_by(*by).limit(limit))
+
+
 def reply_to(db: Connection, turn: Turn) -> Turn | None:
     replies = _turns(db, _live_turns.where(turns.c.parent_id == turn.id, turns.c.role == "assistant"))
     return replies[-1] if replies else None
@@ -238,7 +251,7 @@ def around(db: Connection, ids: list[int]) -> list[Turn]:
     """Those turns, muted or not, with the one before and the one after each."""
     before = select(turns.c.parent_id).where(among(turns.c.id, ids))
     near = select(turns.c.id).where(among(turns.c.id, ids) | among(turns.c.parent_id, ids)).union(before)
-    return _turns(db, _listed.where(turns.c.id.in_(near)).order_by(turns.c.id))
+    return listed(db, turns.c.id.in_(near), by=[turns.c.id])
 
 
 def page(

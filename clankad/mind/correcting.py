@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.errors import Conflict
 from clankad.intake.gate import admit
-from clankad.memory import log, memories, queue, snapshots, state, transcript
+from clankad.memory import browsing, log, memories, queue, snapshots, state, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Level, Memory
 from clankad.memory.snapshots import Snapshot
@@ -26,12 +26,20 @@ from clankad.vault.schema import writes
 class Story(Memory):
     turns: list[Turn]  # Its sources, and those next to them.
     history: list[log.Write]  # Oldest first.
+    earlier: list[Memory]  # What it replaced.
+    later: list[Memory]  # What replaced it.
 
 
 def story(db: Connection, memory_id: int) -> Story:
     memory = memories.require(db, memory_id)
     turns = transcript.around(db, [source.turn for source in memory.evidence])
-    return Story(**vars(memory), turns=turns, history=log.where(db, writes.c.memory_id == memory_id))
+    return Story(
+        **vars(memory),
+        turns=turns,
+        history=log.where(db, writes.c.memory_id == memory_id),
+        earlier=browsing.earlier(db, memory),
+        later=browsing.later(db, memory),
+    )
 
 
 def _existing(db: Connection, memory_id: int) -> Memory:

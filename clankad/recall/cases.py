@@ -36,11 +36,13 @@ class Case(BaseModel):
         return self
 
 
-def read_cases(text: str, file: str) -> list[Case]:
+def read_cases(text: str, file: str, *, may_be_empty: bool = False) -> list[Case]:
     try:
         tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{file}: {error}.") from None
+    if may_be_empty and tables in ({}, {"case": []}):
+        return []
     listed = tables.get("case")
     if tables.keys() != {"case"} or not isinstance(listed, list) or not 0 < len(listed) <= MAX_CASES:
         raise BadInput(f"{file}:1: It must hold 1 to {MAX_CASES} [[case]] tables and nothing else.")

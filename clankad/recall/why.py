@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select
 
-from clankad.errors import NotFound
 from clankad.memory import memories, transcript
 from clankad.memory.memories import Memory
 from clankad.recall.search import Hit
@@ -47,6 +46,5 @@ def shown_for(db: Connection, turn_id: int) -> Shown:
 
 def behind(db: Connection, turn_id: int) -> Shown:
     """For a message or for its reply."""
-    if not (turn := transcript.one(db, turn_id)):
-        raise NotFound("There is no such turn. GET .../turns lists them.")
+    turn = transcript.require_turn(db, turn_id)
     return shown_for(db, turn.parent_id if turn.role == "assistant" and turn.parent_id else turn.id)

@@ -31,6 +31,10 @@ class Place:
         return self.home.souls / f"{self.id}.lore.toml"
 
     @property
+    def cases(self) -> Path:
+        return self.home.souls / f"{self.id}.cases.toml"
+
+    @property
     def database(self) -> Path:
         return self.home.data / f"{self.id}.db"
 
@@ -54,7 +58,7 @@ class Place:
     def files(self) -> list[Path]:
         """All that there are, the soul last."""
         found = [*sorted(self.backups.glob("*")), *sorted(self.home.data.glob(f"{glob.escape(self.id)}.*"))]
-        last = [self.key_file, keys.key_file(self.home, self.next_key), self.lore, self.soul]
+        last = [self.key_file, keys.key_file(self.home, self.next_key), self.lore, self.cases, self.soul]
         # By its whole stem: "nova.2.db" is not a file of "nova".
         mine = [path for path in found if path.parent == self.backups or path.stem == self.id]
         return mine + [path for path in last if path.exists()]

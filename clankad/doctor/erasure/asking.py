@@ -77,6 +77,11 @@ def _of_backups(count: int, fate: str) -> list[str]:
     ] * bool(count)
 
 
+def _of_cases(companion: Companion) -> list[str]:
+    cases = companion.place.cases
+    return [f"The saved cases are not erased, and may quote it: {cases}."] * cases.exists()
+
+
 def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, copies: int) -> list[str]:
     settled, longer = state.persona(db), plan.sought.longer_words
     in_soul = any(
@@ -85,6 +90,7 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
     return [
         *[f"These only contain the phrase, and stay: {', '.join(longer)}."] * bool(longer),
         *["The persona has it too. Edit the soul, settle that, and forget the phrase again."] * in_soul,
+        *_of_cases(companion),
         *["Where you said it in other words, it stays. `clanka forget` takes a phrase."] * (not by_phrase),
         *_of_backups(copies, "scrubbed, or deleted if damaged or in another format,"),
         OUT_OF_REACH,
@@ -213,6 +219,7 @@ def _everything(db: Connection, companion: Companion) -> Erasure:
     said, kept, episodes, dreamt, logged = (count for count, _ in found)
     notices = [
         "Imports and moods go too. The soul and the key stay.",
+        *_of_cases(companion),
         *_of_backups(copies, "deleted"),
         OUT_OF_REACH,
     ]

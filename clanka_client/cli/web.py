@@ -1,0 +1,42 @@
+"""Opening the web page."""
+
+import re
+from urllib.parse import urlsplit
+
+import click
+
+from clanka_client.cli.connect import choose, connect, soul_argument
+from clanka_client.cli.output import json_option, show, tell
+
+
+@click.command()
+@soul_argument
+@click.option("--no-open", is_flag=True, help="Only print the link.")
+@click.option("--url", metavar="URL", help="Print a link to the daemon's address as another device sees it.")
+@json_option
+def web(soul: str | None, no_open: bool, url: str | None, as_json: bool) -> None:
+    """Open the web page in your browser, by a link that works once."""
+    import subprocess
+    import sys
+
+    if url and not re.fullmatch(r"https?://[\w.:\[\]-]+/?", url):
+        raise click.UsageError("--url must be like https://home.example:7438.")
+    client = connect()
+    start = f"&companion={choose(client.companions(), soul)['id']}" if soul else ""
+    link = client.link()
+    link["url"] = f"{(url or client.url).rstrip('/')}/#{urlsplit(link['url']).fragment}{start}"
+    show(as_json, link, [link["url"]])
+    tell("The link works once, within ten minutes. That browser then stays signed in.")
+    if not (no_open or url or as_json):
+        # Apart from this terminal, which a text browser would take over and a new window would hold.
+        nowhere = subprocess.DEVNULL
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "webbrowser", "-t", link["url"]],
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=nowhere,
+            start_new_session=True,
+        )
+
+
+COMMANDS = [web]

@@ -1,0 +1,138 @@
+"""Recall: trying it, and measuring and tuning it on the owner's own cases."""
+
+import asyncio
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.shapes import Body, Page, UtcOffset
+from clankad.clock import in_offset
+from clankad.companion import casebook
+from clankad.companion.tuning import evaluate, tune
+from clankad.intake.gate import MAX_MESSAGE
+from clankad.memory.memories import Kind, Memory
+from clankad.memory.transcript import Role
+from clankad.recall.cases import Case, read_cases
+from clankad.recall.evaluation import Scores, Tuned, changed
+from clankad.recall.search import Hit
+from clankad.settings import RecallSettings
+
+router = APIRouter(prefix="/v1", tags=["memory"])
+NEAR_MISSES = 10
+_RECALL = "/companions/{id}/recall"
+Changes = Annotated[
+    dict[str, Any], Field(default_factory=dict, description="Keys of [recall] to try, for this request only.")
+]
+
+
+class RecallQuery(Body):
+    query: str = Field(max_length=MAX_MESSAGE)
+    limit: int | None = Field(None, ge=1, le=1000)
+    all: bool = Field(False, description="Also give what just missed.")
+    changes: Changes
+    utc_offset: UtcOffset = None
+
+
+class Recalled(BaseModel):
+    id: int
+    source: Literal["memory", "turn"]
+    kind: Kind | Role
+    text: str
+    at: datetime | None
+    relevance: float
+    score: float = Field(description="The relevance times every factor.")
+    factors: dict[str, float]
+    parts: dict[str, float] = Field(description="What the relevance is made of.")
+    missed: str | None = Field(description="Why it would not be shown.")
+
+
+class Cases(Body):
+    cases: str = Field(description="The text of a cases file.")
+    file: str = Field("cases", max_length=4096, description="Its name, for error messages.")
+
+
+class Trial(Cases):
+    changes: Changes
+
+
+class Tuning(Cases):
+    write: bool = Field(False, description="Write the proposed changes to config.toml.")
+
+
+class WhichCase(Body):
+    query: str
+
+
+class NewSettings(Body):
+    changes: dict[str, Any] = Field(description="Keys of [recall] to write to config.toml.")
+
+
+def as_recalled(hit: Hit) -> Recalled:
+    item = hit.item
+    return Recalled(
+        id=item.id,
+        source=hit.source,
+        kind=item.kind if isinstance(item, Memory) else item.role,
+        text=item.text,
+        at=hit.at,
+        relevance=hit.relevance,
+        score=hit.score,
+        factors=hit.factors,
+        parts=hit.parts,
+        missed=hit.missed,
+    )
+
+
+@router.post(_RECALL, summary="Show what a message would bring to mind", **needs("chat"))
+async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
+    settings = changed(companion.shared.config.current.recall, body.changes)
+    now = in_offset(companion.shared.clock(), body.utc_offset)
+    hits = await companion.recall(body.query, body.limit, now, settings)
+    missed = [hit for hit in hits if hit.missed][: NEAR_MISSES * body.all]
+    return Page(items=[as_recalled(hit) for hit in [hit for hit in hits if not hit.missed] + missed])
+
+
+@router.get("/recall/settings", summary="Show the weights of recall", **needs("read"))
+async def show_recall_settings(daemon: TheDaemon) -> RecallSettings:
+    return daemon.shared.config.current.recall
+
+
+@router.patch("/recall/settings", summary="Change them, for every companion", **needs("admin"))
+async def change_recall_settings(daemon: TheDaemon, body: NewSettings) -> RecallSettings:
+    config = daemon.shared.config
+    was, will = config.current.recall.model_dump(), changed(config.current.recall, body.changes).model_dump()
+    config.update("recall", **{key: value for key, value in will.items() if value != was[key]})
+    return config.current.recall
+
+
+@router.get(f"{_RECALL}/cases", summary="Show its saved cases", **needs("read"))
+async def show_cases(companion: TheCompanion) -> casebook.Casebook:
+    return await asyncio.to_thread(casebook.read, companion)
+
+
+@router.post(f"{_RECALL}/cases", summary="Save a case, in the clear", **needs("write"))
+async def save_case(companion: TheCompanion, case: Case) -> casebook.Casebook:
+    async with companion.editing:
+        return await asyncio.to_thread(casebook.save, companion, case)
+
+
+@router.post(f"{_RECALL}/cases/remove", summary="Remove a saved case", **needs("write"))
+async def remove_case(companion: TheCompanion, body: WhichCase) -> casebook.Casebook:
+    async with companion.editing:
+        return await asyncio.to_thread(casebook.remove, companion, body.query)
+
+
+@router.post(f"{_RECALL}/evaluate", summary="Score recall on a set of cases", **needs("read"))
+async def evaluate_recall(companion: TheCompanion, body: Trial, request: Request) -> Scores:
+    return await evaluate(companion, read_cases(body.cases, body.file), body.changes, request.is_disconnected)
+
+
+@router.post(f"{_RECALL}/tune", summary="Search for better recall settings", **needs("admin"))
+async def tune_recall(companion: TheCompanion, daemon: TheDaemon, body: Tuning, request: Request) -> Tuned:
+    tuned = await tune(companion, read_cases(body.cases, body.file), request.is_disconnected)
+    if body.write and tuned.changes:
+        daemon.shared.config.update("recall", **tuned.changes)
+    return tuned

@@ -1,0 +1,112 @@
+"""Reading the transcript, and what lay behind each reply."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from clankad.api.auth import TheCompanion, needs
+from clankad.api.recall import Recalled, as_recalled
+from clankad.api.shapes import LARGEST_ID, Order, Page, Paging
+from clankad.conversation import history
+from clankad.memory import transcript
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Role, Turn
+from clankad.recall import why
+
+router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
+TurnId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+Reach = Annotated[int, Query(ge=0, le=500)]
+
+
+class TurnItem(BaseModel):
+    id: int
+    conversation: str
+    role: Role
+    speaker: str | None
+    text: str
+    at: datetime | None
+    stopped: bool
+    dreamt: bool
+    muted: bool = Field(description="It was rolled back, so it is listed but never recalled.")
+
+
+class Why(BaseModel):
+    standing: list[Memory]
+    recalled: list[Recalled]
+
+
+class PastExchange(BaseModel):
+    message: TurnItem
+    reply: TurnItem | None
+    recalled: list[Recalled]
+    standing: int = Field(description="How many lines of the cards were in view too.")
+    kept: list[history.Kept]
+    reflecting: bool = Field(description="It has yet to decide what to keep.")
+    error: str | None = Field(description="Why that is held up.")
+
+
+def _turn(turn: Turn) -> TurnItem:
+    return TurnItem.model_validate(turn, from_attributes=True)
+
+
+def _exchange(past: history.Past) -> PastExchange:
+    return PastExchange(
+        message=_turn(past.message),
+        reply=_turn(past.reply) if past.reply else None,
+        recalled=list(map(as_recalled, past.shown.recalled)),
+        standing=len(past.shown.standing),
+        kept=past.kept,
+        reflecting=past.reflecting,
+        error=past.error,
+    )
+
+
+@router.get("/turns", summary="List the transcript", **needs("read"))
+async def list_turns(
+    companion: TheCompanion,
+    paging: Paging,
+    conversation: Annotated[str | None, Query(max_length=300)] = None,
+    order: Order = "oldest",
+) -> Page[TurnItem]:
+    def read(db: Connection) -> list[Turn]:
+        only = transcript.require(db, conversation).id if conversation else None
+        return transcript.page(db, only, paging.after, paging.fetch, order == "newest")
+
+    return paging.page(await companion.vault.read(read), _turn)
+
+
+@router.get("/turns/{turn}/around", summary="Show a turn of any store in its conversation", **needs("read"))
+async def list_around(
+    companion: TheCompanion, turn: TurnId, before: Reach = 10, after: Reach = 10
+) -> Page[TurnItem]:
+    def read(db: Connection) -> list[Turn]:
+        middle = transcript.require_turn(db, turn, muted_too=True)
+        earlier, later = transcript.beside(db, middle, before, after)
+        return [*earlier, middle, *later]
+
+    return Page(items=list(map(_turn, await companion.vault.read(read))))
+
+
+@router.get(
+    "/turns/{turn}/recalled", summary="Show what was recalled for a message or its reply", **needs("read")
+)
+async def explain_turn(companion: TheCompanion, turn: TurnId) -> Why:
+    shown = await companion.vault.read(why.behind, turn)
+    return Why(standing=shown.standing, recalled=list(map(as_recalled, shown.recalled)))
+
+
+@router.get(
+    "/exchanges",
+    summary="List a chat's exchanges, newest first, with what each recalled and kept",
+    **needs("read"),
+)
+async def list_exchanges(
+    companion: TheCompanion,
+    paging: Paging,
+    conversation: Annotated[str | None, Query(max_length=300, description="Any name of the chat.")] = None,
+) -> Page[PastExchange]:
+    found = await companion.vault.read(history.page, conversation, paging.after, paging.fetch)
+    return paging.page(found, _exchange)

@@ -1,0 +1,93 @@
+"""A chat's past exchanges, each with what was recalled for it and what was kept of it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from clankad.memory import log, memories, queue, transcript
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Turn
+from clankad.recall import why
+from clankad.vault.schema import conversations, jobs, turns, writes
+
+
+@dataclass(frozen=True)
+class Kept:
+    write: int  # Its entry in the log, which `undo` takes.
+    action: str
+    memory: Memory  # As it is now.
+    undone_by: int | None  # The entry that undid it. Undoing that brings it back.
+
+
+@dataclass(frozen=True)
+class Past:
+    id: int  # The message's.
+    message: Turn
+    reply: Turn | None
+    shown: why.Shown
+    kept: list[Kept]
+    reflecting: bool
+    error: str | None
+
+
+def _messages(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Turn]:
+    its = [conversations.c.chat == transcript.chat_named(db, chat), turns.c.role == "user"]
+    if after is not None:
+        its.append(turns.c.id < after)
+    # A chat's conversations follow one another, and this order is that of the indexes.
+    return transcript.listed(db, *its, by=[conversations.c.id.desc(), turns.c.id.desc()], limit=limit)
+
+
+def _undoings(db: Connection, since: int) -> dict[int, int]:
+    """For each write that stands undone, the entry that undid it."""
+    undid = writes.c.after["write"].as_integer()
+    found: dict[int, int] = {}
+    undos = select(undid, func.max(writes.c.id)).where(writes.c.id > since, writes.c.action == "undo")
+    for write, undo in db.execute(undos.group_by(undid).order_by(undid.desc())):
+        if undo not in found:
+            found[write] = undo
+    return found
+
+
+def _decisions(db: Connection, message_ids: list[int]) -> list[log.Write]:
+    made = log.where(
+        db,
+        writes.c.turn_id.in_(message_ids),
+        writes.c.actor.in_(("reflection", "host")),
+        writes.c.action != "file",
+    )
+    # Ending the old one is part of keeping the new, and is undone with it.
+    replaced = {(each.after or {}).get("supersedes_id") for each in made if each.action == "add"}
+    return [
+        each
+        for each in made
+        if each.memory_id and not (each.action == "supersede" and each.memory_id in replaced)
+    ]
+
+
+def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Past]:
+    """Newest first, with dreams and with what was rolled back."""
+    messages = _messages(db, chat, after, limit)
+    ids = [each.id for each in messages]
+    replies = transcript.listed(db, turns.c.parent_id.in_(ids), turns.c.role == "assistant", by=[turns.c.id])
+    reply_to = {each.parent_id: each for each in replies}
+    waiting = {job.turn_id: job for job in queue.where(db, jobs.c.turn_id.in_(ids))}
+    decided = _decisions(db, ids)
+    now = memories.by_id(db, (each.memory_id or 0 for each in decided))
+    undone = _undoings(db, decided[0].id) if decided else {}
+    return [
+        Past(
+            message.id,
+            message,
+            reply_to.get(message.id),
+            why.shown_for(db, message.id),
+            [
+                Kept(each.id, each.action, now[each.memory_id], undone.get(each.id))
+                for each in decided
+                if each.turn_id == message.id and each.memory_id in now
+            ],
+            message.id in waiting,
+            waiting[message.id].error if message.id in waiting else None,
+        )
+        for message in messages
+    ]

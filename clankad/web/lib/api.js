@@ -1,0 +1,104 @@
+// The daemon's public API. Each call carries the proof that goes with the cookie.
+import { changed, shared } from "./shared.js";
+
+const PROOF = "proof";
+export const online = shared(true);
+export const signedIn = shared(localStorage.getItem(PROOF) !== null);
+const proof = () => localStorage.getItem(PROOF) ?? "";
+
+export class Problem extends Error {
+  /** @param {{detail: string, code: string, notices?: string[]}} problem */
+  constructor({ detail, code, notices = [] }) {
+    super([detail, ...notices].join(" "));
+    this.code = code;
+  }
+}
+
+/** @param {unknown} error */
+export const isOffline = (error) => error instanceof Problem && error.code === "offline";
+
+function gone() {
+  online.set(false);
+  return new Problem({ code: "offline", detail: "Clanka isn't answering. `clanka daemon start` starts it." });
+}
+
+/** @param {string} path @param {Record<string, unknown>} query */
+function address(path, query) {
+  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  return `/v1${path}${given.length ? "?" : ""}${new URLSearchParams(given.map(([key, value]) => [key, `${value}`]))}`;
+}
+
+/** @param {number} status @param {string} text */
+function answer(status, text) {
+  if (!online.get()) changed();
+  online.set(true);
+  const body = text ? JSON.parse(text) : null;
+  if (status < 400) return body;
+  throw new Problem(body);
+}
+
+/**
+ * @param {string} method @param {string} path @param {object} [body] @param {Record<string, unknown>} query
+ * @returns {Promise<any>}
+ */
+export async function call(method, path, body, query = {}) {
+  const sent = proof();
+  const [status, text] = await fetch(address(path, query), {
+    method,
+    headers: { "Clanka-Proof": sent, "Content-Type": "application/json" },
+    // Half an emoji, left by a cut or a paste, can't be stored.
+    body: JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value)),
+  }).then(
+    async (response) => /** @type {const} */ ([response.status, await response.text()]),
+    () => Promise.reject(gone()),
+  );
+  // Not if another tab has signed in again meanwhile, or if it was only a spent link that was refused.
+  if (status === 401 && sent === proof() && !(method === "POST" && path === "/session")) forgetSession();
+  return answer(status, text);
+}
+
+/** @param {string} path @param {Record<string, unknown>} [query] */
+export const get = (path, query) => call("GET", path, undefined, query);
+/** @param {string} path @param {object} [body] */
+export const post = (path, body = {}) => call("POST", path, body);
+export const utcOffset = () => -new Date().getTimezoneOffset();
+
+/**
+ * @param {string} path @param {Record<string, unknown>} query @param {File} file
+ * @param {(bytes: number) => void} [progress] fetch can't tell this.
+ * @returns {Promise<any>}
+ */
+export async function upload(path, query, file, progress = () => {}) {
+  const request = new XMLHttpRequest();
+  request.open("POST", address(path, query));
+  request.setRequestHeader("Clanka-Proof", proof());
+  request.upload.onprogress = (event) => progress(event.loaded);
+  request.send(file);
+  await new Promise((done) => (request.onloadend = done));
+  if (request.status) return answer(request.status, request.responseText);
+  throw new Problem({ code: "broke_off", detail: "The upload broke off. Send it again: only the rest is added." });
+}
+
+/** @param {string} path */
+export function socket(path) {
+  return new WebSocket(`${location.origin.replace("http", "ws")}/v1${path}`, ["clanka", proof() || "none"]);
+}
+
+/** @param {string} code */
+export async function signIn(code) {
+  localStorage.setItem(PROOF, (await post("/session", { code })).proof);
+  signedIn.set(true);
+}
+
+function forgetSession() {
+  localStorage.removeItem(PROOF);
+  signedIn.set(false);
+}
+
+export async function signOut() {
+  await call("DELETE", "/session");
+  localStorage.clear();
+  location.replace("/");
+}
+
+addEventListener("storage", () => signedIn.set(localStorage.getItem(PROOF) !== null));

@@ -1,0 +1,97 @@
+// Hooks that load from the daemon, and load again whenever something has changed.
+import { useEffect, useRef, useState } from "preact/hooks";
+import { get, isOffline } from "./api.js";
+import { version } from "./shared.js";
+
+const LARGEST_PAGE = 1000;
+
+/**
+ * @template T
+ * @typedef {{data?: T, error?: Error, stale: boolean, again: () => void}} Loaded
+ */
+
+/**
+ * The last answer stays on show until the next has come. It is `stale` while it answers other `inputs`.
+ * @template T
+ * @param {() => Promise<T>} load @param {unknown[]} inputs
+ * @returns {Loaded<T>}
+ */
+export function useLoad(load, inputs) {
+  const [result, setResult] = useState(/** @type {{turn: number, key: string, data?: T, error?: Error}} */ ({}));
+  const [tries, setTries] = useState(0);
+  const turns = useRef(0);
+  const key = JSON.stringify(inputs);
+  useEffect(() => {
+    const turn = ++turns.current;
+    load().then(
+      (data) => setResult((last) => (last.turn > turn ? last : { turn, key, data })),
+      // The banner tells of a daemon that is away, and what was on show may stay.
+      (error) =>
+        setResult((last) =>
+          last.turn > turn || (isOffline(error) && last.key === key && last.data) ? last : { turn, key, error },
+        ),
+    );
+  }, [key, tries, version.use()]);
+  return { data: result.data, error: result.error, stale: result.key !== key, again: () => setTries(tries + 1) };
+}
+
+/**
+ * @template T
+ * @typedef {Loaded<Page<T>> & {more: () => void}} Paged
+ */
+
+/**
+ * A list that grows a page at a time. All of it is read anew, so nothing erased stays on show.
+ * @param {string} path @param {Record<string, unknown>} query @param {number} size
+ * @returns {Paged<any>}
+ */
+export function usePaged(path, query = {}, size = 40) {
+  const key = JSON.stringify([path, query]);
+  const [asked, setAsked] = useState({ key, count: size });
+  const count = asked.key === key ? asked.count : size;
+  const loaded = useLoad(async () => {
+    /** @type {Page<unknown>} */
+    const list = { items: [], next: null };
+    do {
+      const limit = Math.min(LARGEST_PAGE, count - list.items.length);
+      const page = await get(path, { ...query, limit, after: list.next });
+      list.items.push(...page.items);
+      list.next = page.next;
+    } while (list.next && list.items.length < count);
+    return list;
+  }, [key, count]);
+  return { ...loaded, more: () => setAsked({ key, count: count + size }) };
+}
+
+/**
+ * The value, once it has stopped changing.
+ * @template T
+ * @param {T} value
+ */
+export function useSettled(value, milliseconds = 200) {
+  const [settled, settle] = useState(value);
+  useEffect(() => {
+    const timer = setTimeout(() => settle(value), milliseconds);
+    return () => clearTimeout(timer);
+  }, [JSON.stringify(value)]);
+  return settled;
+}
+
+/**
+ * Loads again so long after each answer, while the page is in view.
+ * @param {Loaded<unknown>} loaded @param {number | null} milliseconds
+ */
+export function usePolling({ data, error, again }, milliseconds) {
+  const latest = useRef(again);
+  latest.current = again;
+  useEffect(() => {
+    if (milliseconds === null) return;
+    const look = () => void (document.hidden || latest.current());
+    const timer = setInterval(look, milliseconds);
+    document.addEventListener("visibilitychange", look);
+    return () => {
+      clearInterval(timer);
+      document.removeEventListener("visibilitychange", look);
+    };
+  }, [data, error, milliseconds]);
+}

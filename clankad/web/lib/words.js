@@ -1,0 +1,39 @@
+// Numbers, times and names as the page writes them.
+
+/** @param {Intl.DateTimeFormatOptions} options */
+function written(options) {
+  const format = new Intl.DateTimeFormat(undefined, options);
+  return (/** @type {string | number | null} */ moment) => (moment ? format.format(new Date(moment)) : "undated");
+}
+
+export const day = written({ dateStyle: "medium" });
+export const longDay = written({ dateStyle: "full" });
+export const clock = written({ timeStyle: "short" });
+export const dayAndTime = written({ dateStyle: "medium", timeStyle: "short" });
+
+/** @param {number} count @param {string} one */
+export function counted(count, one, many = one.endsWith("y") ? `${one.slice(0, -1)}ies` : `${one}s`) {
+  return `${count.toLocaleString()} ${count === 1 ? one : many}`;
+}
+
+/** What a date field holds. A year that is half typed is no date yet. @param {string} date */
+export const wholeDate = (date) => (date >= "1900" ? date : null);
+
+/** Leaves out what is falsy. @param {unknown[]} parts */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** @param {{role: string, speaker: string | null}} turn */
+export function speaker({ role, speaker }) {
+  if (role === "user" && (speaker ?? "owner") === "owner") return "You";
+  return speaker ?? (role === "assistant" ? "Assistant" : "Someone");
+}
+
+export const KINDS = { fact: "Fact", preference: "Preference", promise: "Promise", thread: "Thread" };
+export const LEVELS = { faint: "Faint", normal: "Normal", vivid: "Vivid", seared: "Seared (pinned)" };
+export const CARDS = {
+  self: "Who you are",
+  people: "Your people",
+  projects: "Your projects",
+  decisions: "Your decisions",
+  ways: "Your ways",
+};

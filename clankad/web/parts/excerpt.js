@@ -1,0 +1,60 @@
+// A stretch of a conversation, with quotes marked in it.
+import { useState } from "preact/hooks";
+import { get } from "../lib/api.js";
+import { html } from "../lib/html.js";
+import { useLoad } from "../lib/loading.js";
+import { dayAndTime, dotted, speaker } from "../lib/words.js";
+import { whenLoaded } from "./messages.js";
+
+const STEP = 10;
+const FURTHEST = 500;
+
+/** @param {string} text @param {string[]} quotes */
+function marked(text, quotes) {
+  const places = quotes.map((quote) => [text.indexOf(quote), quote.length]).filter(([start]) => start >= 0);
+  const parts = [];
+  let done = 0;
+  for (const [start, length] of places.sort((one, other) => one[0] - other[0])) {
+    const [from, to] = [Math.max(start, done), start + length];
+    if (to > done) parts.push(text.slice(done, from), html`<mark>${text.slice(from, to)}</mark>`);
+    done = Math.max(done, to);
+  }
+  return [...parts, text.slice(done)];
+}
+
+/** @param {{turns: Shapes["TurnItem"][], evidence?: Shapes["Evidence"][], chosen?: number}} props */
+export const Turns = ({ turns, evidence = [], chosen }) =>
+  html`<ol class="excerpt">
+    ${turns.map((turn) => {
+      const quotes = evidence.filter((source) => source.turn === turn.id).map((source) => source.quote);
+      return html`<li key=${turn.id} class=${quotes.length || turn.id === chosen ? "cited" : ""}>
+        <span class="meta">${dotted(speaker(turn), dayAndTime(turn.at), turn.muted && "rolled back")}</span>
+        <p class="said" dir="auto">${marked(turn.text, quotes)}</p>
+      </li>`;
+    })}
+  </ol>`;
+
+/** One turn in its place, with more on either side for the asking.
+ * @param {{who: Who, turn: number, evidence?: Shapes["Evidence"][]}} props */
+export function Excerpt({ who, turn, evidence }) {
+  const [reach, setReach] = useState({ before: 2, after: 2 });
+  /** @type {import("../lib/loading.js").Loaded<Page<Shapes["TurnItem"]>>} */
+  const around = useLoad(
+    // One more on either side shows whether there is more.
+    () => get(`${who.path}/turns/${turn}/around`, { before: reach.before + 1, after: reach.after + 1 }),
+    [turn, reach],
+  );
+  /** @param {"before" | "after"} side @param {string} label */
+  const further = (side, label) =>
+    reach[side] + STEP < FURTHEST &&
+    html`<button class="quiet" onClick=${() => setReach({ ...reach, [side]: reach[side] + STEP })}>${label}</button>`;
+  return whenLoaded(around, ({ items }) => {
+    const place = items.findIndex((each) => each.id === turn);
+    const [start, end] = [place - reach.before, place + reach.after + 1];
+    return html`<div class="card">
+      ${start > 0 && further("before", "Show what came before")}
+      <${Turns} turns=${items.slice(Math.max(0, start), end)} evidence=${evidence} chosen=${turn} />
+      ${end < items.length && further("after", "Show what came after")}
+    </div>`;
+  });
+}

@@ -1,0 +1,33 @@
+// A memory in a list.
+import { html } from "../lib/html.js";
+import { href } from "../lib/route.js";
+import { day, dotted } from "../lib/words.js";
+
+/** @param {{memory: Memory}} props */
+export const About = ({ memory }) =>
+  html`<span class="meta">
+    ${memory.status !== "current" && html`<span class="tag">${memory.status}</span>`}
+    ${memory.outdated && html`<span class="tag">outdated</span>`}
+    ${
+      memory.level !== "normal" &&
+      html`<span class="tag ${memory.level}">${memory.level === "seared" ? "pinned" : memory.level}</span>`
+    }
+    ${dotted(
+      memory.kind === "episode" ? "diary" : memory.kind,
+      day(memory.valid_from),
+      memory.due_at && `due ${day(memory.due_at)}`,
+      memory.mentions > 1 && `said ${memory.mentions} times`,
+      memory.first_text && "drifted",
+      memory.author === "owner" && "your words",
+    )}
+  </span>`;
+
+/** @param {{who: Who, memory: Memory, children?: Child}} props */
+export const MemoryRow = ({ who, memory, children }) =>
+  html`<li class=${memory.status === "current" ? "" : "ended"}>
+    <a class="opens" href=${href(who.id, "memories", memory.id)}>
+      <span class="said" dir="auto">${memory.text}</span>
+      <${About} memory=${memory} />
+    </a>
+    ${children}
+  </li>`;

@@ -1,0 +1,113 @@
+// How the write log reads, and taking an entry back.
+import { post } from "../lib/api.js";
+import { html } from "../lib/html.js";
+import { href } from "../lib/route.js";
+import { counted, dayAndTime, dotted } from "../lib/words.js";
+import { Button } from "./controls.js";
+import { tell } from "./messages.js";
+
+/** @typedef {Record<string, any>} Snapshot */
+/** @type {Record<string, string>} */
+export const ACTIONS = {
+  add: "Kept",
+  merge: "Heard again",
+  raise: "Held more firmly",
+  supersede: "Replaced",
+  resolve: "Closed",
+  absorb: "Merged into another",
+  withdraw: "Took back",
+  retire: "Retired",
+  restore: "Restored",
+  drift: "Drifted",
+  reread: "Read again",
+  file: "Filed",
+  edit: "Edited",
+  pin: "Pinned",
+  mood: "Mood moved",
+  refuse: "Refused to keep",
+  freeze: "Frozen",
+  unfreeze: "Unfrozen",
+  rollback: "Rolled back",
+  undo: "Undid",
+  erase: "Erased",
+  erased: "Since erased",
+  import: "Imported",
+  continue: "Persona settled",
+  mute: "Turns set aside",
+  unmute: "Turns brought back",
+};
+const FOR_GOOD = ["repair", "erased", "erase", "refuse"];
+const COMPARED = ["status", "level", "card", "mentions"];
+const MOST_SHOWN = 100;
+
+/** @param {Who} who @param {number} write */
+export async function undo(who, write) {
+  /** @type {Shapes["Undone"]} */
+  const { notices } = await post(`${who.path}/doctor/undo`, { write });
+  if (notices.length) tell(...notices);
+}
+
+/** @param {{who: Who, id: number, before: Snapshot | null, after: Snapshot | null}} props */
+function Change({ who, id, before, after }) {
+  const moved = before && after ? COMPARED.filter((name) => before[name] !== after[name]) : [];
+  return html`${before && after && before.text !== after.text && html`<del class="said">${before.text}</del>`}
+    <a class="said" dir="auto" href=${href(who.id, "memories", id)}>${(after ?? before)?.text ?? `Memory ${id}`}</a>
+    <span class="meta">${dotted(...moved.map((name) => `${name}: ${before?.[name] ?? "none"} → ${after?.[name] ?? "none"}`))}</span>`;
+}
+
+/** @param {Shapes["Write"]} write */
+function subject({ action, before, after }) {
+  /** @type {Snapshot} */
+  const { to, write, turns, ...rest } = after ?? before ?? {};
+  if (action === "rollback") return `to ${dayAndTime(to)}`;
+  if (action === "undo") return `entry ${write}`;
+  if (action === "mood") return rest.why;
+  if (action === "refuse" || action === "fragment") return rest.text || rest.note || rest.quote;
+  if (Array.isArray(turns)) return counted(turns.length, "turn");
+  const plain = Object.entries(after ?? {}).filter(([name, value]) => typeof value !== "object" && name !== "frozen");
+  return dotted(...plain.map(([name, value]) => `${name.replaceAll("_", " ")}: ${value}`));
+}
+
+/** @param {{who: Who, write: Shapes["Write"], children?: Child}} props */
+export function Entry({ who, write, children }) {
+  const what = ACTIONS[write.action] ?? write.action;
+  const reversible = !FOR_GOOD.includes(write.action) && !write.part_of;
+  const takeBack = () => undo(who, write.id);
+  return html`<li class="entry ${write.part_of ? "step" : ""}">
+    <div>
+      <span class="meta">
+        <strong>${what}</strong>
+        ${dotted(`by ${write.actor === "owner" ? "you" : write.actor}`, dayAndTime(write.at), `entry ${write.id}`, write.part_of && `part of ${write.part_of}`)}
+      </span>
+      ${
+        write.memory_id
+          ? html`<${Change} who=${who} id=${write.memory_id} before=${write.before} after=${write.after} />`
+          : html`<span class="said">${subject(write)}</span>`
+      }
+      ${write.reason && html`<span class="meta">${write.reason}</span>`}
+    </div>
+    <div class="actions">
+      ${reversible && html`<${Button} class="quiet" act=${takeBack} aria-label="Undo entry ${write.id}">Undo<//>`}
+      ${children}
+    </div>
+  </li>`;
+}
+
+/** What a rollback would do. @param {Who} who @param {Shapes["Unlearnt"]} changes */
+export function changesOf(who, { memories, mood, fragments, muted_turns, unmuted_turns }) {
+  /** @param {Shapes["Change"]} change */
+  const row = ({ id, before, after }) =>
+    html`<li class="entry"><div>
+      <span class="meta"><strong>${after ? (before ? "Changes" : "Comes back") : "Goes"}</strong></span>
+      <${Change} who=${who} id=${id} before=${before} after=${after} />
+    </div></li>`;
+  const besides = [
+    memories.length > MOST_SHOWN && `${counted(memories.length - MOST_SHOWN, "more memory")} would change.`,
+    mood && "The mood goes back too.",
+    fragments && `${counted(fragments, "dream fragment")} would change.`,
+    muted_turns && `${counted(muted_turns, "turn")} would stay in the transcript, but no longer be recalled.`,
+    unmuted_turns && `${counted(unmuted_turns, "turn")} would be recalled again.`,
+  ];
+  return html`${memories.length > 0 && html`<ul class="rows">${memories.slice(0, MOST_SHOWN).map(row)}</ul>`}
+    <p>${besides.filter(Boolean).join(" ")}</p>`;
+}

@@ -1,0 +1,44 @@
+// Searching every store, or one.
+import { post, utcOffset } from "../../lib/api.js";
+import { html } from "../../lib/html.js";
+import { useLoad, useSettled } from "../../lib/loading.js";
+import { href } from "../../lib/route.js";
+import { day, dotted, speaker, wholeDate } from "../../lib/words.js";
+import { Field, useKeptFields } from "../../parts/controls.js";
+import { Empty, listOf } from "../../parts/messages.js";
+
+const [STEP, MOST] = [20, 200];
+const BLANK = { query: "", store: "", since: "", until: "", limit: STEP };
+
+/** @param {{who: Who, stores: Record<string, string>}} props */
+export function Search({ who, stores }) {
+  const [typed, bind, setTyped] = useKeptFields(`${who.id} search`, BLANK);
+  const wanted = useSettled(typed);
+  /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["Found"]>>} */
+  const found = useLoad(async () => {
+    const { query, limit, store, since, until } = wanted;
+    const where = { store: store || null, since: wholeDate(since), until: wholeDate(until), utc_offset: utcOffset() };
+    const { items } = query.trim()
+      ? await post(`${who.path}/archive/search`, { query, limit, ...where })
+      : { items: [] };
+    return { items, next: items.length === limit && limit < MOST ? "more" : null };
+  }, [wanted]);
+  /** @param {Shapes["Found"]} turn */
+  const row = (turn) =>
+    html`<li key=${turn.id}>
+      <a class="opens" href=${href(who.id, "archive", turn.id)}>
+        <span class="said brief" dir="auto">${turn.text}</span>
+        <span class="meta">${dotted(speaker(turn), day(turn.at), turn.store, turn.project, turn.title)}</span>
+      </a>
+    </li>`;
+  const empty = wanted.query.trim()
+    ? html`<${Empty} title="Nothing found">Try other words or another store. A date leaves out undated turns.<//>`
+    : html`<${Empty} title="Search all that was said">Type a few words, or a question. The best turns come first.<//>`;
+  return html`<div class="filters" role="search">
+      <${Field} label="Search" type="search" ...${bind("query")} />
+      <${Field} label="Store" options=${{ "": "Every store", ...stores }} ...${bind("store")} />
+      <${Field} label="From" type="date" ...${bind("since")} />
+      <${Field} label="To" type="date" ...${bind("until")} />
+    </div>
+    ${listOf({ ...found, more: () => setTyped({ ...typed, limit: Math.min(MOST, typed.limit + STEP) }) }, row, empty)}`;
+}

@@ -1,0 +1,80 @@
+// Where a message is typed.
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { html } from "../../lib/html.js";
+
+const LONGEST = 100_000;
+const TOUCH = matchMedia("(pointer: coarse)");
+const MARKERS = [
+  ["||", "||", "An aside, said out of earshot and never kept"],
+  [">>3 ", "", "Ask for about three paragraphs"],
+  ["zz ", "", "Say this, then sleep"],
+  ["~~ ", "", "After sleep: start a dream"],
+  ["<< ", "", "In a dream: show an echo of waking talk"],
+];
+
+/** @param {{who: Who, line: import("./line.js").Line, waiting: boolean, send: (text: string) => void, typing: () => void, children: Child}} props */
+export function Composer({ who, line, waiting, send, typing, children }) {
+  const text = line.draft.use();
+  const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
+  const tooLong = text.length > LONGEST;
+  const ready = !waiting && !tooLong && text.trim() !== "";
+  useLayoutEffect(() => void (TOUCH.matches || box.current?.focus()), []);
+  useLayoutEffect(() => {
+    box.current?.style.setProperty("height", "auto");
+    box.current?.style.setProperty("height", `${box.current.scrollHeight}px`);
+  }, [text]);
+
+  /** @param {Event} event */
+  function submit(event) {
+    event.preventDefault();
+    if (ready) send(text.trim());
+    box.current?.focus();
+  }
+  /** @param {KeyboardEvent} event */
+  function onKeyDown(event) {
+    if (event.key === "Escape") line.stop();
+    // A phone has no Shift-Enter for a new line, and Enter also ends a composed character.
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing && !TOUCH.matches) submit(event);
+  }
+  /** @param {{currentTarget: HTMLTextAreaElement}} event */
+  function onInput({ currentTarget }) {
+    line.draft.set(currentTarget.value);
+    typing();
+  }
+  /** A pair goes round the selection, and any other at the start. @param {string} opening @param {string} closing */
+  function mark(opening, closing) {
+    const input = box.current;
+    if (!input) return;
+    const [from, to] = closing ? [input.selectionStart, input.selectionEnd] : [0, 0];
+    input.setRangeText(opening + text.slice(from, to) + closing, from, to);
+    const caret = closing ? to + opening.length : input.value.length;
+    input.setSelectionRange(caret, caret);
+    line.draft.set(input.value);
+    document.getElementById("markers")?.hidePopover();
+    input.focus();
+  }
+
+  return html`<form class="composer" autocomplete="off" onSubmit=${submit}>
+    <textarea ref=${box} rows="1" dir="auto" autocomplete="off" aria-label="Message" placeholder="Say something to ${who.name}"
+      value=${text} onInput=${onInput} onKeyDown=${onKeyDown} />
+    ${tooLong && html`<p class="held-up" role="alert">A message is at most ${LONGEST.toLocaleString()} characters. Send it in parts.</p>`}
+    <div class="actions">
+      <button type="button" class="quiet" popovertarget="markers">Markers</button>
+      ${children}
+      ${
+        line.busy
+          ? html`<button type="button" class="send" onClick=${() => line.stop()}>Stop</button>`
+          : html`<button class="send primary" aria-disabled=${!ready}>Send</button>`
+      }
+    </div>
+    <div id="markers" class="card" popover>
+      ${MARKERS.map(
+        ([opening, closing, meaning]) =>
+          html`<button type="button" class="quiet" onClick=${() => mark(opening, closing)}>
+            <code>${opening}…${closing}</code>${meaning}
+          </button>`,
+      )}
+      <p class="meta">Enter sends, Shift-Enter starts a new line, and Escape stops a reply.</p>
+    </div>
+  </form>`;
+}

@@ -1,0 +1,116 @@
+// A message and its reply, with what was recalled and kept in the margin.
+import { useState } from "preact/hooks";
+import { get } from "../../lib/api.js";
+import { html } from "../../lib/html.js";
+import { useLoad } from "../../lib/loading.js";
+import { href } from "../../lib/route.js";
+import { clock, counted, day, dotted } from "../../lib/words.js";
+import { Button } from "../../parts/controls.js";
+import { Markdown } from "../../parts/markdown.js";
+import { Advice, whenLoaded } from "../../parts/messages.js";
+import { ACTIONS, undo } from "../../parts/writes.js";
+
+const RECALLED_SHOWN = 2;
+
+/**
+ * The daemon decides what an aside is. Once it has, nothing that it stored is shown as one.
+ * @param {string} typed @param {string} stored
+ */
+function withAsides(typed, stored) {
+  return typed
+    .split(/(`[^`]*`|\|\|.+?\|\|)/s)
+    .map((part, place) =>
+      place % 2 && part.startsWith("||") && !stored.includes(part)
+        ? html`<span class="aside"><span class="label">aside, not kept</span> ${part.slice(2, -2)}</span>`
+        : part,
+    );
+}
+
+/** @param {{who: Who, text: Child, reply?: string, kind: string, note: string, children?: Child}} props */
+const Talk = ({ who, text, reply, kind, note, children }) =>
+  html`<article class="exchange ${kind}">
+    <p class="message said" dir="auto"><span class="unseen">You: </span>${text}</p>
+    <div class="reply">
+      <span class="meta"><strong>${who.name}</strong> ${note}</span>
+      ${reply && html`<${Markdown} text=${reply} />`}
+    </div>
+    ${children}
+  </article>`;
+
+/** @param {{who: Who, live: import("./line.js").Live, dreaming: boolean}} props */
+export function LiveExchange({ who, live, dreaming }) {
+  const kind = `live ${(live.done?.dreamt ?? dreaming) ? "dreamt" : ""}`;
+  const note = live.reply ? "" : "is thinking…";
+  return html`<${Talk} who=${who} text=${withAsides(live.text, "")} reply=${live.reply} kind=${kind} note=${note} />`;
+}
+
+/** @param {Who} who @param {Shapes["Recalled"]} item */
+const recalledLine = (who, item) =>
+  item.source === "memory"
+    ? html`<li><a class="brief" href=${href(who.id, "memories", item.id)}>${item.text}</a></li>`
+    : html`<li><a class="brief" href=${href(who.id, "archive", item.id)}>${day(item.at)}: “${item.text}”</a></li>`;
+
+/** @param {{who: Who, turn: number}} props */
+function Standing({ who, turn }) {
+  /** @type {import("../../lib/loading.js").Loaded<Shapes["Why"]>} */
+  const why = useLoad(() => get(`${who.path}/turns/${turn}/recalled`), [turn]);
+  /** @param {Memory} memory */
+  const line = ({ id, text }) => html`<li><a class="brief" href=${href(who.id, "memories", id)}>${text}</a></li>`;
+  return whenLoaded(why, ({ standing }) => html`<p class="label">From its cards</p><ul>${standing.map(line)}</ul>`);
+}
+
+/** @param {{who: Who, past: Shapes["PastExchange"]}} props */
+function Recalled({ who, past: { recalled, standing, message } }) {
+  const [all, setAll] = useState(false);
+  const shown = all ? recalled : recalled.slice(0, RECALLED_SHOWN);
+  const further = Math.max(0, recalled.length - RECALLED_SHOWN) + standing;
+  const label = recalled.length ? `${further} more in view` : `${counted(further, "memory")} in view`;
+  return html`${
+    shown.length > 0 &&
+    html`<p class="label">Recalled</p><ul class="recalled">${shown.map((item) => recalledLine(who, item))}</ul>`
+  }
+    ${all && standing > 0 && html`<${Standing} who=${who} turn=${message.id} />`}
+    ${further > 0 && html`<button class="quiet" aria-expanded=${all} onClick=${() => setAll(!all)}>${all ? "Fewer" : label}</button>`}`;
+}
+
+/** @param {{who: Who, kept: Shapes["Kept"]}} props */
+function Kept({ who, kept: { write, action, memory, undone_by } }) {
+  const gone = undone_by || memory.status === "undone";
+  const verb = undone_by ? "Redo" : "Undo";
+  return html`<div class="kept ${gone ? "undone" : ""}">
+    <p class="label">${gone ? "Undone" : (ACTIONS[action] ?? action)}</p>
+    ${
+      (undone_by || !gone) &&
+      html`<${Button} class="quiet" act=${() => undo(who, undone_by ?? write)} aria-label="${verb}: ${memory.text}">${verb}<//>`
+    }
+    <a class="brief" href=${href(who.id, "memories", memory.id)}>${memory.text}</a>
+  </div>`;
+}
+
+/** @param {{who: Who, past: Shapes["PastExchange"], shown?: import("./line.js").Shown}} props */
+export function Exchange({ who, past, shown }) {
+  const { message, reply } = past;
+  // What has been erased since must not stay on show.
+  const stored = JSON.stringify([message.text, reply?.text]);
+  const intact = shown && reply && (shown.stored ??= stored) === stored;
+  const note = dotted(
+    clock((reply ?? message).at),
+    message.dreamt && "in a dream",
+    message.muted && "rolled back",
+    reply ? reply.stopped && "stopped" : "no reply",
+  );
+  return html`<${Talk} who=${who} note=${note}
+    kind="${message.dreamt ? "dreamt" : ""} ${message.muted ? "muted" : ""}"
+    text=${intact ? withAsides(shown.text, message.text) : message.text}
+    reply=${intact ? shown.reply : reply?.text}>
+    <div class="margin">
+      <${Recalled} who=${who} past=${past} />
+      ${past.kept.map((kept) => html`<${Kept} key=${kept.write} who=${who} kept=${kept} />`)}
+      ${
+        past.error
+          ? html`<p class="held-up">Remembering is held up, and will be tried again. <${Advice} text=${past.error} /></p>`
+          : past.reflecting && html`<p class="label">Deciding what to keep…</p>`
+      }
+    </div>
+  <//>`;
+}

@@ -1,0 +1,46 @@
+// A new companion: from the template, a description or a character card.
+import { post, upload } from "../../lib/api.js";
+import { html } from "../../lib/html.js";
+import { go, href } from "../../lib/route.js";
+import { Field, Form, useFields } from "../../parts/controls.js";
+import { tell } from "../../parts/messages.js";
+
+const STARTS = {
+  template: "A ready-made persona",
+  brief: "My description, written up by the model",
+  card: "A character card",
+};
+
+export function Creating() {
+  const [{ name, start, brief, card, user }, bind] = useFields({
+    name: "",
+    start: "template",
+    brief: "",
+    card: /** @type {File | null} */ (null),
+    user: "",
+  });
+  async function create() {
+    /** @type {Shapes["Created"]} */
+    const created =
+      start === "card" && card
+        ? await upload("/souls/card", { name, user }, card)
+        : await (start === "brief" ? post("/souls/draft", { name, brief }) : post("/companions", { name }));
+    go(href(created.id, "soul"));
+    tell(`${created.name} is ready.`, ...created.notices);
+  }
+  return html`<div class="narrow">
+    <${Form} verb="Create" doing=${start === "brief" ? "The model is writing…" : "Creating…"} act=${create}>
+      <${Field} label="Name" required ...${bind("name")} />
+      <${Field} label="Start from" options=${STARTS} hint="You can rewrite the persona afterwards." ...${bind("start")} />
+      ${
+        start === "brief" &&
+        html`<${Field} label="Description" rows=${4} required placeholder="A retired lighthouse keeper, dry and patient." ...${bind("brief")} />`
+      }
+      ${
+        start === "card" &&
+        html`<${Field} label="Card" type="file" required hint="A PNG or JSON file." ...${bind("card")} />
+        <${Field} label="Your name" hint="It stands in for the card's {{user}}." ...${bind("user")} />`
+      }
+    <//>
+  </div>`;
+}

@@ -1,0 +1,111 @@
+// Choosing the model, and finding out whether it will do.
+import { useState } from "preact/hooks";
+import { call, get, post } from "../../lib/api.js";
+import { html } from "../../lib/html.js";
+import { useLoad, usePolling } from "../../lib/loading.js";
+import { href } from "../../lib/route.js";
+import { dotted } from "../../lib/words.js";
+import { Button, Field, Form, useFields } from "../../parts/controls.js";
+import { Advice, Notices, whenLoaded } from "../../parts/messages.js";
+
+const SERVERS = {
+  ollama: "Ollama",
+  lmstudio: "LM Studio",
+  llamacpp: "llama.cpp",
+  other: "Another OpenAI-compatible server",
+  builtin: "The built-in model",
+};
+const CHECKS = { chat: "Chat", structured_output: "Keeping memories", context_window: "Context window" };
+
+function useStatus() {
+  /** @type {import("../../lib/loading.js").Loaded<Shapes["Status"]>} */
+  const status = useLoad(() => get("/status"), []);
+  usePolling(status, status.data?.model.builtin ? 1500 : null);
+  return status;
+}
+
+/** @param {{loading: Shapes["Loading"]}} props */
+function Loading({ loading: { state, done, total, error } }) {
+  if (state === "failed") return html`<p class="held-up"><${Advice} text=${error ?? ""} /></p>`;
+  if (state === "ready" || state === "unloaded") return null;
+  return html`<p class="meta">The built-in model is ${state}…</p>
+    ${total && html`<progress aria-label="The built-in model" max=${total} value=${done} />`}`;
+}
+
+/** For the chat, which may have to wait for the built-in model. @param {{who: Who}} props */
+export function ModelProgress({ who }) {
+  const builtin = useStatus().data?.model.builtin;
+  if (builtin?.state !== "unloaded") return builtin && html`<${Loading} loading=${builtin} />`;
+  return html`<p class="notice"><span>
+    This uses the small built-in model, which the first message downloads if need be (up to 3.4 GB). Or <a href=${href(who.id, "soul", "model")}>choose another</a>.
+  </span></p>`;
+}
+
+/** @param {{current: Shapes["ModelState"], chosen: () => void}} props */
+function Choosing({ current: { base_url }, chosen }) {
+  const [values, bind, setValues] = useFields({
+    server: base_url ? "other" : "ollama",
+    url: base_url ?? "",
+    model: "",
+    key: "",
+  });
+  const [choice, setChoice] = useState(/** @type {Shapes["Choice"] | null} */ (null));
+  const { server, url, model, key } = values;
+  const builtin = server === "builtin";
+  async function use() {
+    const named = builtin ? {} : { model: model.trim() || null, api_key: key.trim() || null };
+    setChoice(await call("PUT", "/model", { server: server === "other" ? url.trim() : server, ...named }));
+    setValues({ ...values, key: "" });
+    chosen();
+  }
+  return html`<${Form} verb="Use it" doing="Asking the server…" act=${use}>
+    <${Field} label="Server" options=${SERVERS} ...${bind("server")} />
+    ${
+      server === "other" &&
+      html`<${Field} label="Its address" required placeholder="https://models.example/v1"
+      hint="Whoever runs it will see what you say, and what is recalled." ...${bind("url")} />`
+    }
+    ${
+      !builtin &&
+      html`<${Field} label="Model" list="models" hint="Left blank, the one in use stays if the server has it; otherwise its first is taken." ...${bind("model")} />
+      <${Field} label="API key" type="password" hint="Only if it needs one. A key that is saved stays saved." ...${bind("key")} />`
+    }
+    <datalist id="models">${choice?.models.map((name) => html`<option value=${name} />`)}</datalist>
+    <div class="stack" role="status">
+      ${choice && html`<${Notices} notices=${[`Now using ${choice.model ?? "the built-in model"}.`, ...choice.notices]} />`}
+    </div>
+  <//>`;
+}
+
+export function Model() {
+  const status = useStatus();
+  const [checks, setChecks] = useState(/** @type {Shapes["Check"][] | null} */ ([]));
+  async function check() {
+    setChecks(null);
+    setChecks((await post("/model/check").finally(() => setChecks([]))).items);
+  }
+  /** @param {Shapes["Check"]} check */
+  const row = ({ name, ok, detail }) =>
+    html`<li><div>
+      <span><span class="tag ${ok ? "good" : "bad"}">${ok ? "works" : "fails"}</span> ${CHECKS[name]}</span>
+      <span class="meta"><span><${Advice} text=${detail} /></span></span>
+    </div></li>`;
+  return whenLoaded(
+    status,
+    ({ model, embedder, problems }) =>
+      html`<section class="card stack">
+          <div class="spread">
+            <div>
+              <h2>${model.name}</h2>
+              <p class="meta">${dotted(model.base_url ?? "Built in; a check downloads it if need be", "every companion uses it")}</p>
+            </div>
+            <${Button} act=${check}>${checks ? "Check it" : "Checking…"}<//>
+          </div>
+          ${model.builtin && html`<${Loading} loading=${model.builtin} />`}
+          <${Notices} notices=${[model.warning, embedder.state === "failed" && embedder.detail, ...problems].filter(Boolean)} />
+          <div role="status">${!!checks?.length && html`<ul class="rows">${checks.map(row)}</ul>`}</div>
+        </section>
+        <h2>Choose another</h2>
+        <div class="narrow"><${Choosing} current=${model} chosen=${() => setChecks([])} /></div>`,
+  );
+}
