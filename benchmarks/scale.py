@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle, islice
 from pathlib import Path
@@ -63,12 +63,17 @@ def upload(originals: list[dict[str, Any]], size: int) -> Iterator[bytes]:
         yield "".join(json.dumps(record) + "\n" for record in copies).encode()
 
 
+def opened(home: Home, companion: str) -> closing[Any]:
+    db = dbapi2.connect(home.data / f"{companion}.db")
+    db.execute(f"PRAGMA key = \"x'{(home.keys / f'{companion}.key').read_text().strip()}'\"")
+    return closing(db)
+
+
 def fill_in(home: Home, companion: str, texts: list[str], size: int) -> None:
     settings = EmbedderSettings()
     encoder = Encoder(settings, onnx.OnnxModel(settings, onnx.find(settings) or onnx.download(settings)))
     vectors = [vector.tobytes() for vector in encoder.encode_all(texts)]
-    with closing(dbapi2.connect(home.data / f"{companion}.db")) as db:
-        db.execute(f"PRAGMA key = \"x'{(home.keys / f'{companion}.key').read_text().strip()}'\"")
+    with opened(home, companion) as db:
         db.execute("UPDATE state SET embedder = ?, embedder_sample = ?", (encoder.name, encoder.sample))
         db.execute("UPDATE stores SET auto_recall = 1")
         db.executemany("INSERT INTO turn_vectors VALUES (?, ?)", enumerate(islice(cycle(vectors), size), 1))
@@ -92,10 +97,10 @@ def spread(times: list[float]) -> str:
     return f"p50 {1000 * statistics.median(times):.0f} ms, p95 {1000 * statistics.quantiles(times, n=20)[-1]:.0f} ms"
 
 
-def main(path: Path, size: int) -> None:
-    samples, arrivals = json.loads(path.read_bytes()), list[float]()
+@contextmanager
+def grown(samples: list[Any], size: int, arrivals: list[float]) -> Iterator[tuple[Home, str]]:
+    """A home whose daemon is stopped, and its companion's id."""
     originals = [record for sample in samples for record in records(sample)]
-    asked = [question for sample in samples for question, _, _ in questions(sample)][::4]
     model = {"base_url": instant_model(arrivals), "model": "instant", "context_window": 32768}
     with temporary_home(model=model, embedder={"enabled": False}) as home:
         client = Client.local(home)
@@ -106,6 +111,13 @@ def main(path: Path, size: int) -> None:
         stop(home)
         fill_in(home, companion, [record["text"] for record in originals], size)
         home.config.write_text(home.config.read_text().replace("enabled = false", "enabled = true"))
+        yield home, companion
+
+
+def main(path: Path, size: int) -> None:
+    samples, arrivals = json.loads(path.read_bytes()), list[float]()
+    asked = [question for sample in samples for question, _, _ in questions(sample)][::4]
+    with grown(samples, size, arrivals) as (home, companion):
         nova, times = Client.local(home).companion(companion), []
         for question in asked:
             start = time.perf_counter()

@@ -77,11 +77,12 @@ export function Conversations({ who, stores }) {
   /** @param {Shapes["Talk"]} talk */
   function row(talk) {
     const { store, conversation, project } = talk;
-    const title = talk.title || (talk.first ? dayAndTime(talk.first) : conversation);
+    const byTime = !talk.title && talk.first;
+    const title = byTime ? dayAndTime(byTime) : talk.title || conversation;
     return html`<li key=${talk.id}>
       <a class="opens" href=${href(who.id, "archive", talk.opening)}>
         <span class="said">${title}</span>
-        <span class="meta">${dotted(store, project, !talk.title && talk.first && conversation, counted(talk.count, "entry"), span(talk))}</span>
+        <span class="meta">${dotted(store, project, byTime ? conversation : span(talk), counted(talk.count, "entry"))}</span>
       </a>
       <div class="actions">
         ${project && html`<button class="quiet" onClick=${() => rename(who, { store, project })}>Rename project</button>`}
