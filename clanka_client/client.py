@@ -174,7 +174,7 @@ class Client:
     def revoke_token(self, token_id: str) -> None:
         self.call("DELETE", f"/tokens/{quote(token_id, safe='')}")
 
-    def link(self) -> shapes.Link:
+    def sign_in_link(self) -> shapes.Link:
         """A link that signs a browser in to the web page. It works once."""
         return self.call("POST", "/session/link")
 

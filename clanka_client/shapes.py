@@ -54,7 +54,7 @@ class Case(TypedDict):
 class Casebook(TypedDict):
     path: str
     text: str
-    items: list[Case]
+    cases: list[Case]
 
 
 class Change(TypedDict):
@@ -191,6 +191,7 @@ class Grant(TypedDict):
     scopes: list[Literal["chat", "read", "write", "doctor", "create", "admin"]]
     companion: str | None
     name: str | None
+    expires: str | None
 
 
 class Guide(TypedDict):
@@ -590,7 +591,7 @@ class Talk(TypedDict):
     title: str | None
     project: str | None
     count: int
-    opening: int
+    first_turn: int | None
     first: str | None
     last: str | None
 
@@ -809,7 +810,7 @@ class PastExchange(TypedDict):
     message: TurnItem
     reply: TurnItem | None
     recalled: list[Recalled]
-    standing: int
+    standing_count: int
     """How many lines of the cards were in view too."""
 
     kept: list[Kept]

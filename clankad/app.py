@@ -55,7 +55,7 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
             app = build(lifespan)
             server = uvicorn.Server(serving(app))
             network = Network(app, settings.network, home.config) if settings.network.address else None
-            app.state.daemon, app.state.tokens = daemon, Tokens(home)
+            app.state.daemon, app.state.tokens = daemon, Tokens(home, daemon.shared.clock)
             app.state.stop = lambda: setattr(server, "should_exit", True)
             server.run([listener])
 

@@ -90,7 +90,7 @@ class Tab:
 def signed_in(browser, client, width="wide", theme="light"):
     with browser.new_context(viewport=WIDTHS[width], color_scheme=theme, **PLACE) as context:
         tab = Tab(context, client.url)
-        tab.page.goto(client.link()["url"])
+        tab.page.goto(client.sign_in_link()["url"])
         expect(tab.page.get_by_role("button", name="Options")).to_be_visible()
         yield tab
         assert tab.errors == []

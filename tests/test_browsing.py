@@ -71,7 +71,7 @@ def test_saved_cases_keep_the_owners_comments_lose_secrets_and_are_named_on_eras
     assert path.read_text().startswith("# Mine")
     assert world.doctor_token not in path.read_text()
     assert world.data("eval", "Nova", path)["hit_rate"] == 1
-    assert len(world.post("recall/cases/remove", query="morning!").json()["items"]) == 1
+    assert len(world.post("recall/cases/remove", query="morning!").json()["cases"]) == 1
     for preview in (world.post("forget", phrase="Lisbon"), world.post("doctor/delete-all")):
         assert str(path) in "".join(preview.json()["notices"])
 
@@ -100,3 +100,14 @@ def test_a_soul_is_replaced_only_by_a_sound_one_that_knew_it(world):
     assert put(read["text"] + "She hums.\n").status_code == 200
     assert put(read["text"] + "She sings.\n").status_code == 409
     assert world.soul.read_text().endswith("She hums.\n")
+
+
+def test_what_was_rolled_back_can_still_be_read_in_its_conversation(world):
+    before = world.clock().isoformat()
+    world.clock.advance(minutes=5)
+    world.say("I keep bees.")
+    world.cli("doctor", "rollback", "Nova", "--to", before, "--yes")
+    [talk] = world.http.get(f"{NOVA}/archive/conversations").json()["items"]
+    turn = f"{NOVA}/turns/{talk['first_turn']}"
+    assert [each["muted"] for each in world.http.get(f"{turn}/around").json()["items"]] == [True, True]
+    assert world.http.get(f"{turn}/recalled").status_code == 200

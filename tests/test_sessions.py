@@ -19,7 +19,7 @@ def spend(visitor, url):
 
 
 def test_a_link_works_once_and_only_both_halves_of_its_token_let_in(world, visitor):
-    link = world.client.link()["url"]
+    link = world.client.sign_in_link()["url"]
     answer = spend(visitor, link)
     assert {"httponly", "samesite=strict"} <= set(answer.headers["set-cookie"].lower().split("; "))
     proof = {"Clanka-Proof": answer.json()["proof"]}
@@ -35,7 +35,7 @@ def test_a_link_works_once_and_only_both_halves_of_its_token_let_in(world, visit
 
 
 def test_a_link_lapses_after_ten_minutes(world, visitor):
-    first, second = world.client.link()["url"], world.client.link()["url"]
+    first, second = world.client.sign_in_link()["url"], world.client.sign_in_link()["url"]
     world.clock.advance(minutes=8)
     assert spend(visitor, first).status_code == 201
     world.clock.advance(minutes=2)
@@ -46,7 +46,17 @@ def test_a_narrower_token_gets_no_link_and_not_the_key_of_the_owners_drafts(worl
     token = world.data("token", "create", "Nova")["token"]
     visitor.headers["Authorization"] = f"Bearer {token}"
     assert visitor.post("/v1/session/link").status_code == 403
-    assert visitor.get("/v1/session").json()["draft_key"] != world.http.get("/v1/session").json()["draft_key"]
+    assert visitor.get("/v1/session").status_code == 403
+    assert "Only a browser" in world.http.delete("/v1/session").json()["detail"]
+
+
+def test_a_browser_is_signed_out_after_ninety_days(world, visitor):
+    visitor.headers["Clanka-Proof"] = spend(visitor, world.client.sign_in_link()["url"]).json()["proof"]
+    world.clock.advance(days=89)
+    assert visitor.get("/v1/companions").status_code == 200
+    world.clock.advance(days=2)
+    assert visitor.get("/v1/companions").status_code == 401
+    assert world.client.tokens() == []
 
 
 def test_a_link_for_another_device_sets_a_secure_cookie(world):

@@ -23,10 +23,10 @@ def web(soul: str | None, no_open: bool, url: str | None, as_json: bool) -> None
         raise click.UsageError("--url must be like https://home.example:7438.")
     client = connect()
     start = f"&companion={choose(client.companions(), soul)['id']}" if soul else ""
-    link = client.link()
+    link = client.sign_in_link()
     link["url"] = f"{(url or client.url).rstrip('/')}/#{urlsplit(link['url']).fragment}{start}"
     show(as_json, link, [link["url"]])
-    tell("The link works once, within ten minutes. That browser then stays signed in.")
+    tell("The link works once, within ten minutes. That browser then stays signed in for 90 days.")
     if not (no_open or url or as_json):
         # Apart from this terminal, which a text browser would take over and a new window would hold.
         nowhere = subprocess.DEVNULL

@@ -35,6 +35,11 @@ def cookie_name(connection: HTTPConnection) -> str:
     return f"clanka_{connection.url.port or 'page'}"  # A browser has one jar for all the ports of a host.
 
 
+def halves_of(token: str) -> tuple[str, str]:
+    """The cookie and the proof."""
+    return token[: len(token) // 2], token[len(token) // 2 :]
+
+
 def token_of_page(connection: HTTPConnection) -> str:
     """Half is in a cookie, which no script can read. But a browser sends that to every port of the host.
 
@@ -56,6 +61,15 @@ async def caller(connection: HTTPConnection, tokens: TheTokens) -> Grant:
 
 
 Caller = Annotated[Grant, Depends(caller)]
+
+
+async def _browser(grant: Caller) -> Grant:
+    if not grant.expires:
+        raise Forbidden("Only a browser has a session. `clanka token revoke` ends any other token.")
+    return grant
+
+
+Browser = Annotated[Grant, Depends(_browser)]
 
 
 class Needs:

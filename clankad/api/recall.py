@@ -11,7 +11,7 @@ from clankad.api.auth import TheCompanion, TheDaemon, needs
 from clankad.api.shapes import Body, Page, UtcOffset
 from clankad.clock import in_offset
 from clankad.companion import casebook
-from clankad.companion.tuning import evaluate, tune
+from clankad.companion.tuning import evaluate, save_settings, tune
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.memories import Kind, Memory
 from clankad.memory.transcript import Role
@@ -102,10 +102,7 @@ async def show_recall_settings(daemon: TheDaemon) -> RecallSettings:
 
 @router.patch("/recall/settings", summary="Change them, for every companion", **needs("admin"))
 async def change_recall_settings(daemon: TheDaemon, body: NewSettings) -> RecallSettings:
-    config = daemon.shared.config
-    was, will = config.current.recall.model_dump(), changed(config.current.recall, body.changes).model_dump()
-    config.update("recall", **{key: value for key, value in will.items() if value != was[key]})
-    return config.current.recall
+    return save_settings(daemon.shared.config, body.changes)
 
 
 @router.get(f"{_RECALL}/cases", summary="Show its saved cases", **needs("read"))

@@ -10,10 +10,11 @@ from typing import Literal, get_args
 from pydantic import TypeAdapter
 
 from clanka_client.home import Home, write_private
+from clankad.clock import Clock
 from clankad.errors import NotFound, Unauthorized
 
 Scope = Literal["chat", "read", "write", "doctor", "create", "admin"]
-LINK_LASTS = timedelta(minutes=10)
+LINK_LASTS, SESSION_LASTS = timedelta(minutes=10), timedelta(days=90)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Grant:
     scopes: list[Scope]
     companion: str | None  # None is every companion.
     name: str | None
+    expires: datetime | None  # Only a browser's does.
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ def _hash(token: str) -> str:
 
 
 class Tokens:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, clock: Clock) -> None:
+        self._clock = clock
         if not (home.owner_token.exists() and home.owner_token.read_text().strip()):
             write_private(home.owner_token, _new_token() + "\n")
         self._owner = _hash(home.owner_token.read_text().strip())
@@ -53,38 +56,48 @@ class Tokens:
 
     def grant_of(self, token: str) -> Grant | None:
         if secrets.compare_digest(_hash(token), self._owner):
-            return Grant("owner", list(get_args(Scope)), None, None)
-        return self._grants.get(_hash(token))
+            return Grant("owner", list(get_args(Scope)), None, None, None)
+        grant = self._grants.get(_hash(token))
+        return grant if grant and self._holds(grant) else None
+
+    def _holds(self, grant: Grant) -> bool:
+        return grant.expires is None or grant.expires > self._clock()
 
     def _save(self, grants: dict[str, Grant]) -> None:
         write_private(self._path, _BY_HASH.dump_json(grants).decode())
         self._grants = grants
 
     def listed(self) -> list[Grant]:
-        return list(self._grants.values())
+        return list(filter(self._holds, self._grants.values()))
 
-    def issue(self, scopes: list[Scope], companion: str | None, name: str | None) -> Issued:
-        token, grant = _new_token(), Grant(secrets.token_hex(4), scopes, companion, name)
+    def issue(
+        self, scopes: list[Scope], companion: str | None, name: str | None, expires: datetime | None = None
+    ) -> Issued:
+        token, grant = _new_token(), Grant(secrets.token_hex(4), scopes, companion, name, expires)
         self._save(self._grants | {_hash(token): grant})
-        return Issued(grant.id, scopes, companion, name, token)
+        return Issued(**vars(grant), token=token)
 
-    def new_link(self, now: datetime) -> tuple[str, datetime]:
+    def new_link(self) -> tuple[str, datetime]:
         """Its code, and when it lapses."""
+        now = self._clock()
         code, lapses = secrets.token_urlsafe(24), now + LINK_LASTS
         self._links = {digest: end for digest, end in self._links.items() if end > now} | {
             _hash(code): lapses
         }
         return code, lapses
 
-    def spend_link(self, code: str, now: datetime) -> Issued:
+    def spend_link(self, code: str) -> Issued:
+        now = self._clock()
         if self._links.pop(_hash(code), now) <= now:
             raise Unauthorized("That link has been used, or has lapsed. Run `clanka web` for another.")
-        return self.issue(list(get_args(Scope)), None, f"web page, since {now:%Y-%m-%d %H:%M}")
+        return self.issue(
+            list(get_args(Scope)), None, f"web page, since {now:%Y-%m-%d %H:%M}", now + SESSION_LASTS
+        )
 
-    def draft_key(self, grant: Grant) -> str:
-        """By reach, so that a draft outlasts signing in again."""
-        reach = repr(("drafts", sorted(grant.scopes), grant.companion))
-        return hmac.new(self._owner.encode(), reach.encode(), "sha256").hexdigest()
+    @property
+    def draft_key(self) -> str:
+        """One for every browser, so that a draft outlasts signing in again."""
+        return hmac.new(self._owner.encode(), b"drafts", "sha256").hexdigest()
 
     def revoke_all_for(self, companion_id: str) -> None:
         self._save(

@@ -42,7 +42,7 @@ class PastExchange(BaseModel):
     message: TurnItem
     reply: TurnItem | None
     recalled: list[Recalled]
-    standing: int = Field(description="How many lines of the cards were in view too.")
+    standing_count: int = Field(description="How many lines of the cards were in view too.")
     kept: list[history.Kept]
     reflecting: bool = Field(description="It has yet to decide what to keep.")
     error: str | None = Field(description="Why that is held up.")
@@ -57,7 +57,7 @@ def _exchange(past: history.Past) -> PastExchange:
         message=_turn(past.message),
         reply=_turn(past.reply) if past.reply else None,
         recalled=list(map(as_recalled, past.shown.recalled)),
-        standing=len(past.shown.standing),
+        standing_count=len(past.shown.standing),
         kept=past.kept,
         reflecting=past.reflecting,
         error=past.error,
@@ -84,7 +84,7 @@ async def list_around(
 ) -> Page[TurnItem]:
     def read(db: Connection) -> list[Turn]:
         middle = transcript.require_turn(db, turn, muted_too=True)
-        earlier, later = transcript.beside(db, middle, before, after)
+        earlier, later = transcript.beside(db, middle, before, after, muted_too=True)
         return [*earlier, middle, *later]
 
     return Page(items=list(map(_turn, await companion.vault.read(read))))

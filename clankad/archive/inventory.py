@@ -44,7 +44,7 @@ class Talk:
     title: str | None
     project: str | None
     count: int
-    opening: int  # Its first turn.
+    first_turn: int | None  # None if every turn was retracted.
     first: datetime | None
     last: datetime | None
 
@@ -104,9 +104,10 @@ def page_of_talks(
     db: Connection, store: str | None, after: int | None, limit: int, newest_first: bool
 ) -> list[Talk]:
     place = conversations.c.id
+    first_turn = func.min(turns.c.id).filter(turns.c.status != "retracted")
     query = (
         select(conversations.c.id, stores_table.c.name, *conversations.c["key", "title", "project"])
-        .add_columns(func.count(), func.min(turns.c.id), func.min(turns.c.at), func.max(turns.c.at))
+        .add_columns(func.count(), first_turn, func.min(turns.c.at), func.max(turns.c.at))
         .join_from(conversations, stores_table)
         .join(turns, turns.c.conversation_id == conversations.c.id)
         .where(*[] if after is None else [place < after if newest_first else place > after])

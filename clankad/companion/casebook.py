@@ -15,7 +15,7 @@ from clankad.settings import read_text
 class Casebook:
     path: str
     text: str  # What `evaluate` and `tune` take.
-    items: list[Case]
+    cases: list[Case]
 
 
 def read(companion: Companion) -> Casebook:
@@ -29,7 +29,7 @@ def _replace(companion: Companion, query: str, case: Case | None) -> Casebook:
     book = read(companion)
     document = tomlkit.parse(book.text)
     tables = document.setdefault("case", tomlkit.aot())
-    places = [place for place, each in enumerate(book.items) if each.query == query]
+    places = [place for place, each in enumerate(book.cases) if each.query == query]
     if not (case or places):
         raise NotFound("No saved case has that query.")
     for place in reversed(places):

@@ -11,6 +11,7 @@ from clankad.recall import evaluation
 from clankad.recall.cases import Case
 from clankad.recall.evaluation import Outcome, Scores, Tuned
 from clankad.recall.vectors import unembedded
+from clankad.settings import Config, RecallSettings
 
 Abandoned = Callable[[], Awaitable[bool]]
 
@@ -54,3 +55,11 @@ async def tune(companion: Companion, cases: list[Case], abandoned: Abandoned) ->
     results = await _run(companion, cases, trials, abandoned)
     await require_whole()
     return evaluation.tuned(trials, results)
+
+
+def save_settings(config: Config, changes: dict[str, Any]) -> RecallSettings:
+    """Only what differs is written, so that the other keys go on following their defaults."""
+    was = config.current.recall.model_dump()
+    will = evaluation.changed(config.current.recall, changes).model_dump()
+    config.update("recall", **{key: value for key, value in will.items() if value != was[key]})
+    return config.current.recall

@@ -217,9 +217,11 @@ def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]
     return _turns(db, _live_or_dreamt.where(mine).order_by(turns.c.id))
 
 
-def beside(db: Connection, turn: Turn, before: int, after: int) -> tuple[list[Turn], list[Turn]]:
+def beside(
+    db: Connection, turn: Turn, before: int, after: int, *, muted_too: bool = False
+) -> tuple[list[Turn], list[Turn]]:
     """Up to so many turns of its conversation on either side, oldest first."""
-    its = _live_turns.where(turns.c.conversation_id == turn.conversation_id)
+    its = (_listed if muted_too else _live_turns).where(turns.c.conversation_id == turn.conversation_id)
     # The start of an imported one may have come in after its end.
     order = [turns.c.sorts_at, turns.c.id] if turn.batch else [turns.c.id]
     place, its_place = tuple_(*order), tuple_(*db.execute(select(*order).where(turns.c.id == turn.id)).one())

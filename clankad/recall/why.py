@@ -46,5 +46,5 @@ def shown_for(db: Connection, turn_id: int) -> Shown:
 
 def behind(db: Connection, turn_id: int) -> Shown:
     """For a message or for its reply."""
-    turn = transcript.require_turn(db, turn_id)
+    turn = transcript.require_turn(db, turn_id, muted_too=True)
     return shown_for(db, turn.parent_id if turn.role == "assistant" and turn.parent_id else turn.id)

@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -175,3 +176,18 @@ def test_earlier_talk_comes_a_page_at_a_time_and_what_is_forgotten_elsewhere_lea
     tab.shows("zanzibar")
     world.confirm(world.nova.forget, "zanzibar")
     tab.lacks("zanzibar")
+
+
+def test_a_reply_that_ended_out_of_view_and_was_then_forgotten_does_not_come_back(tab, world, model):
+    rest = threading.Event()
+    model.will("chat", [frame("Zanzibar, noted."), rest, frame("", "stop"), DONE])
+    tab.say("My locker code is zanzibar. ||keep it close||")
+    tab.shows("Zanzibar, noted.")
+    tab.follow("Nights")
+    tab.shows("The diary is blank")
+    rest.set()
+    eventually(lambda: len(world.turns()) == 2)
+    world.confirm(world.nova.forget, "zanzibar")
+    tab.follow("Chat")
+    expect(tab.main.locator(".loading")).to_have_count(0)
+    tab.lacks(re.compile("zanzibar", re.IGNORECASE))

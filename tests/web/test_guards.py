@@ -141,7 +141,7 @@ def test_the_link_of_the_command_works_once_and_signing_out_ends_the_session(bro
         assert "link=" not in tab.page.url
         late.page.goto(link)
         late.shows("That link has been used")
-        tab.page.goto(world.client.link()["url"])
+        tab.page.goto(world.client.sign_in_link()["url"])
         tab.page.wait_for_url(lambda url: "link=" not in url)
         tab.shows("Say hello to Vega")
         tab.press("Options")
@@ -156,7 +156,7 @@ def test_a_revoked_session_is_signed_out_and_keeps_its_draft(tab, world):
     tab.shows("not signed in")
     tab.allow("401")
     tab.page.goto("about:blank")
-    tab.page.goto(world.client.link()["url"])
+    tab.page.goto(world.client.sign_in_link()["url"])
     expect(tab.field("Message")).to_have_value("Not sent yet")
 
 
@@ -165,7 +165,7 @@ def test_nothing_said_or_typed_is_in_the_browsers_files(browser, world, model, t
     profile = tmp_path / "profile"
     with browser.browser_type.launch_persistent_context(profile, **launch_options(tmp_path)) as context:
         tab = Tab(context, world.client.url)
-        tab.page.goto(world.client.link()["url"])
+        tab.page.goto(world.client.sign_in_link()["url"])
         tab.say("My boat is called Quillfeather.")
         tab.page.get_by_role("button", name="Undo: ").wait_for()
         tab.field("Message").fill("Quillfeather again")

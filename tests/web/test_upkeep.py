@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.browser import signed_in
 from tests.exports import as_json, as_lines, chatgpt
 from tests.scripted import ScriptedModel, Status, keep_everything
+from tests.world import eventually
 
 pytestmark = pytest.mark.web
 HISTORY = as_json(
@@ -141,7 +142,7 @@ def test_the_doctor_freezes_rolls_back_and_undoes_that(tab, world):
     tab.press("Roll back to a time")
     tab.field("Time").fill("2026-03-04T21:04")
     tab.confirm("Show what would change")
-    tab.shows("I keep bees")
+    expect(tab.dialog).to_contain_text("I keep bees")
     tab.confirm("Cancel")
     tab.press("Unfreeze")
     tab.press("Check the memory")
@@ -173,7 +174,7 @@ def test_a_first_visit_makes_a_companion_and_talks_with_it(browser, empty):
         tab.follow("start talking")
         tab.say("Hello")
         tab.shows("I hear you.")
-        assert len(list(empty.client.companion("Vega").turns())) == 2
+        eventually(lambda: len(list(empty.client.companion("Vega").turns())) == 2)
 
 
 def test_a_card_makes_a_second_companion_that_sees_nothing_of_the_first(tab, world):

@@ -30,6 +30,8 @@ function address(path, query) {
 
 /** @param {number} status @param {string} text */
 function answer(status, text) {
+  // A proxy's own words, when the daemon behind it is away.
+  if (status >= 400 && !text.startsWith("{")) throw gone();
   if (!online.get()) changed();
   online.set(true);
   const body = text ? JSON.parse(text) : null;

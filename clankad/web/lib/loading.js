@@ -7,7 +7,7 @@ const LARGEST_PAGE = 1000;
 
 /**
  * @template T
- * @typedef {{data?: T, error?: Error, stale: boolean, again: () => void}} Loaded
+ * @typedef {{data?: T, error?: Error, stale: boolean, version: number, again: () => void}} Loaded
  */
 
 /**
@@ -17,14 +17,16 @@ const LARGEST_PAGE = 1000;
  * @returns {Loaded<T>}
  */
 export function useLoad(load, inputs) {
-  const [result, setResult] = useState(/** @type {{turn: number, key: string, data?: T, error?: Error}} */ ({}));
+  const [result, setResult] = useState(
+    /** @type {{turn: number, key: string, asOf?: number, data?: T, error?: Error}} */ ({}),
+  );
   const [tries, setTries] = useState(0);
   const turns = useRef(0);
   const key = JSON.stringify(inputs);
   useEffect(() => {
-    const turn = ++turns.current;
+    const [turn, asOf] = [++turns.current, version.get()];
     load().then(
-      (data) => setResult((last) => (last.turn > turn ? last : { turn, key, data })),
+      (data) => setResult((last) => (last.turn > turn ? last : { turn, key, asOf, data })),
       // The banner tells of a daemon that is away, and what was on show may stay.
       (error) =>
         setResult((last) =>
@@ -32,7 +34,8 @@ export function useLoad(load, inputs) {
         ),
     );
   }, [key, tries, version.use()]);
-  return { data: result.data, error: result.error, stale: result.key !== key, again: () => setTries(tries + 1) };
+  const { data, error, asOf = -1 } = result;
+  return { data, error, stale: result.key !== key, version: asOf, again: () => setTries(tries + 1) };
 }
 
 /**

@@ -45,20 +45,21 @@ export function Dialog() {
 
 /**
  * @template {object} T
- * @param {{title: string, verb: string, start: T, act: (values: T) => unknown,
+ * @param {{title: string, verb: string, start: T, act: (values: T, cancelled: AbortSignal) => unknown,
  *   fields: (bind: (name: keyof T) => object, values: T) => Child}} asking
  */
 export function ask({ title, verb, start, act, fields }) {
+  const cancel = new AbortController();
   function Asking() {
     const [values, bind] = useFields(start);
     async function submit() {
-      await act(values);
+      await act(values, cancel.signal);
       if (opened.get()?.body === body) closeDialog();
     }
     return html`<${Form} verb=${verb} act=${submit} beside=${html`<${Close} />`}>${fields(bind, values)}<//>`;
   }
   const body = html`<${Asking} />`;
-  return show(title, body);
+  return show(title, body).then(() => cancel.abort());
 }
 
 /**
@@ -68,8 +69,10 @@ export function ask({ title, verb, start, act, fields }) {
  *   describe: (preview: T) => Child, then: (done: T) => void}} asking
  */
 export async function confirm({ title, verb, danger, path, body, describe, then }) {
+  const from = opened.get();
   /** @type {T} */
   const first = await post(path, body);
+  if (opened.get() !== from) return; // The dialog that asked for it was cancelled meanwhile.
   function Confirming() {
     const [preview, setPreview] = useState(first);
     const idle = preview.changes_anything === false;

@@ -12,8 +12,8 @@ const WHAT = { archive: "The archive", history: "Its own conversations", beliefs
 const FORMATS = { jsonl: "JSON Lines, which Clanka can import", markdown: "Markdown, to read" };
 const gathered = shared(0);
 
-/** @param {Who} who @param {Record<string, string>} query @returns {Promise<Blob[]>} */
-async function gather(who, query, tries = TRIES) {
+/** @param {Who} who @param {Record<string, string>} query @param {AbortSignal} cancelled @returns {Promise<Blob[]>} */
+async function gather(who, query, cancelled, tries = TRIES) {
   const parts = [];
   let after = null;
   gathered.set(0);
@@ -26,11 +26,11 @@ async function gather(who, query, tries = TRIES) {
       );
       gathered.set(gathered.get() + items.length);
       after = next;
-    } while (after);
+    } while (after && !cancelled.aborted);
     return parts;
   } catch (error) {
     if (!(error instanceof Problem && error.code === "history_changed")) throw error;
-    if (tries > 1) return await gather(who, query, tries - 1);
+    if (tries > 1) return await gather(who, query, cancelled, tries - 1);
     throw new Error("The history kept changing, so nothing was exported. Freezing it in the Doctor holds it still.");
   } finally {
     gathered.set(0);
@@ -54,8 +54,9 @@ export const exportArchive = (who, stores, what = "archive", store = "") =>
         <${Field} label="Format" options=${FORMATS} ...${bind("format")} />
         <p class="meta">The file is not encrypted, and forgetting doesn't reach it.</p>
         <${Progress} />`,
-    async act({ what, store, format }) {
-      const file = new Blob(await gather(who, { what, format, store: what === "archive" ? store : "" }));
+    async act({ what, store, format }, cancelled) {
+      const file = new Blob(await gather(who, { what, format, store: what === "archive" ? store : "" }, cancelled));
+      if (cancelled.aborted) return;
       const download = `${who.id}-${what}.${format === "markdown" ? "md" : "jsonl"}`;
       const href = URL.createObjectURL(file);
       Object.assign(document.createElement("a"), { href, download }).click();

@@ -80,7 +80,7 @@ export function Conversations({ who, stores }) {
     const byTime = !talk.title && talk.first;
     const title = byTime ? dayAndTime(byTime) : talk.title || conversation;
     return html`<li key=${talk.id}>
-      <a class="opens" href=${href(who.id, "archive", talk.opening)}>
+      <a class="opens" href=${talk.first_turn && href(who.id, "archive", talk.first_turn)}>
         <span class="said">${title}</span>
         <span class="meta">${dotted(store, project, byTime ? conversation : span(talk), counted(talk.count, "entry"))}</span>
       </a>

@@ -1,5 +1,5 @@
 // The chat: the same one as `clanka chat`'s.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { online, post } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { usePaged } from "../../lib/loading.js";
@@ -36,7 +36,7 @@ function Diary({ who, id }) {
 
 /** @param {{who: Who}} props */
 export function Chat({ who }) {
-  const line = lineTo(who);
+  const line = useMemo(() => lineTo(who).inView(), [who.id]);
   const [live, outcome, unconfirmed] = [line.live.use(), line.outcome.use(), line.unconfirmed.use()];
   /** @type {import("../../lib/loading.js").Paged<Shapes["PastExchange"]>} */
   const list = usePaged(`${who.path}/exchanges`, {}, 20);
@@ -45,10 +45,7 @@ export function Chat({ who }) {
   const newest = list.data?.items.at(0)?.message;
   const open = newest !== undefined && who.open_conversations.includes(newest.conversation);
   const dreaming = open && newest.dreamt;
-  const arrived =
-    !!live?.done &&
-    (newest?.id ?? 0) >= (live.done.message_turn ?? 0) &&
-    !!list.data?.items.some(({ reply }) => !live.done?.turn || reply?.id === live.done.turn);
+  const arrived = !!live?.done && list.version > (live.version ?? 0);
   const connected = online.use();
 
   useEffect(() => void (arrived && line.live.get() === live && line.live.set(null)), [arrived]);

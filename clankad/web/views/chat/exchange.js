@@ -9,6 +9,7 @@ import { Button } from "../../parts/controls.js";
 import { Markdown } from "../../parts/markdown.js";
 import { Advice, whenLoaded } from "../../parts/messages.js";
 import { ACTIONS, undo } from "../../parts/writes.js";
+import { asStored } from "./line.js";
 
 const RECALLED_SHOWN = 2;
 
@@ -60,16 +61,16 @@ function Standing({ who, turn }) {
 }
 
 /** @param {{who: Who, past: Shapes["PastExchange"]}} props */
-function Recalled({ who, past: { recalled, standing, message } }) {
+function Recalled({ who, past: { recalled, standing_count, message } }) {
   const [all, setAll] = useState(false);
   const shown = all ? recalled : recalled.slice(0, RECALLED_SHOWN);
-  const further = Math.max(0, recalled.length - RECALLED_SHOWN) + standing;
+  const further = Math.max(0, recalled.length - RECALLED_SHOWN) + standing_count;
   const label = recalled.length ? `${further} more in view` : `${counted(further, "memory")} in view`;
   return html`${
     shown.length > 0 &&
     html`<p class="label">Recalled</p><ul class="recalled">${shown.map((item) => recalledLine(who, item))}</ul>`
   }
-    ${all && standing > 0 && html`<${Standing} who=${who} turn=${message.id} />`}
+    ${all && standing_count > 0 && html`<${Standing} who=${who} turn=${message.id} />`}
     ${further > 0 && html`<button class="quiet" aria-expanded=${all} onClick=${() => setAll(!all)}>${all ? "Fewer" : label}</button>`}`;
 }
 
@@ -91,8 +92,7 @@ function Kept({ who, kept: { write, action, memory, undone_by } }) {
 export function Exchange({ who, past, shown }) {
   const { message, reply } = past;
   // What has been erased since must not stay on show.
-  const stored = JSON.stringify([message.text, reply?.text]);
-  const intact = shown && reply && (shown.stored ??= stored) === stored;
+  const intact = shown && reply && shown.stored === asStored(past);
   const note = dotted(
     clock((reply ?? message).at),
     message.dreamt && "in a dream",

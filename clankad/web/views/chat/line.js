@@ -1,11 +1,14 @@
 // One companion's chat. It lives outside the view, so a reply goes on while another view is open.
 import { get, post, Problem, socket, utcOffset } from "../../lib/api.js";
 import { draft } from "../../lib/drafts.js";
-import { changed, shared } from "../../lib/shared.js";
+import { changed, shared, version } from "../../lib/shared.js";
 
 /** @typedef {{text: string, after: number}} Sent A message, and the newest one before it. */
-/** @typedef {{text: string, reply: string, after: number, done?: Shapes["Reply"]}} Live */
-/** @typedef {{text: string, reply: string, stored?: string}} Shown */
+/** @typedef {{text: string, reply: string, after: number, done?: Shapes["Reply"], version?: number}} Live */
+/** @typedef {{text: string, reply: string, stored: string}} Shown */
+
+/** @param {Shapes["PastExchange"]} past */
+export const asStored = ({ message, reply }) => JSON.stringify([message.text, reply?.text]);
 
 export class Line {
   live = shared(/** @type {Live | null} */ (null));
@@ -24,6 +27,12 @@ export class Line {
 
   get busy() {
     return this.#socket !== null;
+  }
+
+  /** A reply that ended out of view is left to the list, since it may have been erased meanwhile. */
+  inView() {
+    if (this.live.get()?.done) this.live.set(null);
+    return this;
   }
 
   /** Has the model load while the message is being typed. Sending would meet any refusal again. */
@@ -51,6 +60,17 @@ export class Line {
     });
   }
 
+  /** @param {string} text @param {Shapes["Reply"]} done */
+  async #keepAsShown(text, { message_turn, reply }) {
+    const past = (await this.#newest()).find(({ message }) => message.id === message_turn);
+    if (past) this.asShown.set(past.message.id, { text, reply, stored: asStored(past) });
+  }
+
+  /** @returns {Promise<Shapes["PastExchange"][]>} */
+  async #newest() {
+    return (await get(`${this.path}/exchanges`, { limit: 10 })).items;
+  }
+
   /** @param {string} text @param {number} after */
   async send(text, after) {
     const live = { text: text.toWellFormed(), reply: "", after };
@@ -62,9 +82,9 @@ export class Line {
       this.live.set(live);
       const done = await answer;
       this.unconfirmed.set(null);
-      if (done.message_turn && text.includes("||")) this.asShown.set(done.message_turn, { text, reply: done.reply });
-      // It stays on show until the list has it.
-      this.live.set(done.message_turn ? { ...live, reply: done.reply, done } : null);
+      if (text.includes("||")) await this.#keepAsShown(text, done).catch(() => {}); // It then shows as stored.
+      // It stays on show until the list has been read anew.
+      this.live.set(done.message_turn ? { ...live, reply: done.reply, done, version: version.get() } : null);
       this.outcome.set({ notices: done.notices });
       return done;
     } catch (error) {
@@ -81,8 +101,7 @@ export class Line {
   async recover() {
     const sent = this.unconfirmed.get();
     if (!sent || this.busy) return;
-    /** @type {Page<Shapes["PastExchange"]>} */
-    const { items } = await get(`${this.path}/exchanges`, { limit: 10 });
+    const items = await this.#newest();
     if (this.unconfirmed.get() !== sent) return;
     // Markers and asides are not stored. Where in doubt, it is better typed twice than lost.
     const stored = items.some(

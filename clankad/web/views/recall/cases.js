@@ -39,7 +39,7 @@ export function Cases({ who, changes, choose }) {
   const loaded = useLoad(async () => {
     const book = await get(`${path}/cases`);
     const scores =
-      book.items.length && (await post(`${path}/evaluate`, { cases: book.text, file: book.path, changes }));
+      book.cases.length && (await post(`${path}/evaluate`, { cases: book.text, file: book.path, changes }));
     return { book, scores };
   }, [changes]);
   /** @param {Shapes["Scores"]["cases"][number]} outcome */
