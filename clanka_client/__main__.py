@@ -1,3 +1,17 @@
-from clanka_client.cli import main
+import sys
 
-main()
+
+def main() -> None:
+    # A hook runs on every prompt, so it can't wait for the command line to load. Nor may it exit as click does.
+    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
+        from clanka_client.notebook.hook import run
+
+        run(sys.argv[2:])
+    else:
+        from clanka_client.cli import clanka
+
+        clanka(prog_name="clanka")
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ import os
 import re
 import ssl
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Self, cast
 from urllib.parse import quote
 
@@ -13,6 +14,8 @@ from clanka_client import daemon, shapes
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.home import Home
+from clanka_client.notebook.notebook import Notebook
+from clanka_client.notebook.place import Place
 from clanka_client.tls import verify_for
 from clanka_client.wire import Answer, Json, given, refusal
 
@@ -184,3 +187,7 @@ class Client:
     def companion(self, id_or_name: str) -> Companion:
         """That companion's methods. Nothing is sent until one is called."""
         return Companion(self, id_or_name)
+
+    def notebook(self, folder: str | os.PathLike[str] = ".") -> Notebook:
+        """The notebook of the project that this folder is in. Nothing is sent until a method is called."""
+        return Notebook(self, Place.around(Path(folder)))

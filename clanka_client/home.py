@@ -1,7 +1,6 @@
 """Where Clanka keeps its files. The daemon and its clients must agree on this."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +60,10 @@ class Home:
         return self.data_root / "backups"
 
     @property
+    def notebooks(self) -> Path:
+        return self.data_root / "notebooks"
+
+    @property
     def keys(self) -> Path:
         return self.data_root / "keys"
 
@@ -104,7 +107,13 @@ def put_in_place(draft: Path, path: Path) -> None:
 
 def write_private(path: Path, content: str | Iterable[bytes]) -> None:
     """Replace a file whole or not at all, readable by its owner alone."""
-    path = path.resolve()  # A link into someone's dotfiles stays a link.
+    replace_file(path.resolve(), content)  # A link into someone's dotfiles stays a link.
+
+
+def replace_file(path: Path, content: str | Iterable[bytes]) -> None:
+    """As `write_private`, but a link is replaced and not followed: it may have come with a repository."""
+    import tempfile  # Not above, where every hook would wait for it.
+
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
         with os.fdopen(handle, "wb") as file:

@@ -28,7 +28,13 @@ class Batch(TypedDict):
     at: str
     stores: list[str]
     count: int
+    undone: bool
     learning: Literal["not begun", "running", "paused", "done"]
+
+
+class Briefing(TypedDict):
+    text: str
+    cards: list[str]
 
 
 class Broken(TypedDict):
@@ -75,6 +81,10 @@ class Choice(TypedDict):
     models: list[str]
     key_store: Literal["keychain", "file"] | None
     notices: list[str]
+
+
+class CodeMap(TypedDict):
+    text: str
 
 
 class Continued(TypedDict):
@@ -128,6 +138,12 @@ class DoctorFinding(TypedDict):
     advice: str | None
 
 
+class Drift(TypedDict):
+    kind: Literal["gone", "unmapped"]
+    name: str
+    where: str
+
+
 class EmbedderState(TypedDict):
     model: str
     state: Literal["off", "not_loaded", "loading", "downloading", "ready", "failed"]
@@ -170,12 +186,25 @@ class Evidence(TypedDict):
     quote: str
 
 
+class Exchanged(TypedDict):
+    incoming: list[str]
+    outgoing: list[str]
+    conflicts: list[str]
+    notices: list[str]
+
+
 class ExportPage(TypedDict):
     items: list[dict[str, Any]]
     """Records of Clanka JSON Lines, or each one's `markdown`."""
 
     next: str | None
     """Pass it as `after` for the next page."""
+
+
+class Failing(TypedDict):
+    step: str
+    times: int
+    reasons: list[str]
 
 
 class Forked(Created):
@@ -198,10 +227,29 @@ class Guide(TypedDict):
     text: str
 
 
+class Half(TypedDict):
+    """Of the sessions. Both are means for one session."""
+
+    helped: float
+    corrections: float
+
+
 class Health(TypedDict):
     status: str
     version: str
     pid: int
+
+
+class Idle(TypedDict):
+    name: str
+    characters: int
+
+
+class Indexed(TypedDict):
+    path: str
+    notes: int
+    text: str
+    notices: list[str]
 
 
 class Issued(Grant):
@@ -300,6 +348,18 @@ class ModelState(TypedDict):
     warning: str | None
 
 
+class Month(TypedDict):
+    month: str
+    sessions: int
+    notes: int
+    warnings: int
+    fixes: int
+    violations: int
+    corrections: int
+    skill_uses: int
+    skills_corrected: int
+
+
 class Mood(TypedDict):
     valence: float
     energy: float
@@ -314,6 +374,53 @@ class Neighbour(TypedDict):
     speaker: str | None
     text: str
     at: str | None
+
+
+class Note(TypedDict):
+    id: str
+    title: str
+    type: Literal[
+        "fact",
+        "note",
+        "insight",
+        "decision",
+        "lesson",
+        "regret",
+        "error",
+        "gotcha",
+        "flow",
+        "guard",
+        "todo",
+        "plan",
+        "velocity",
+        "preference",
+        "journal",
+        "score",
+        "status",
+    ]
+    tags: list[str]
+    text: str
+    created: str | None
+    updated: str | None
+    superseded_by: str | None
+    book: Literal["project", "personal", "global"]
+    path: str
+
+
+class NotebookState(TypedDict):
+    project: str
+    folders: dict[str, str]
+    counts: dict[str, int]
+    unembedded: int
+    last_session: str | None
+    problems: list[str]
+
+
+class NotesImported(TypedDict):
+    imported: dict[str, int]
+    skipped: int
+    files: list[str]
+    notices: list[str]
 
 
 class Outcome(TypedDict):
@@ -333,6 +440,11 @@ class PastMood(TypedDict):
     warmth: float
     why: str
     turn_id: int | None
+
+
+class Pattern(TypedDict):
+    notes: list[Note]
+    sessions: int
 
 
 class Persona(TypedDict):
@@ -515,6 +627,14 @@ class Rollback(TypedDict):
     write: int | None
 
 
+class Saved(TypedDict):
+    note: Note
+    near: list[Note]
+    replaced: str | None
+    superseded: list[str]
+    notices: list[str]
+
+
 class Scores(TypedDict):
     hit_rate: float
     mrr: float | None
@@ -536,6 +656,16 @@ class Sketch(TypedDict):
     rounds: int
     faults: list[str]
     notices: list[str]
+
+
+class SkillRecord(TypedDict):
+    """Since the skill was last patched."""
+
+    skill: str
+    uses: int
+    corrected: int
+    steps: list[Failing]
+    needs_patch: bool
 
 
 class Slept(TypedDict):
@@ -594,6 +724,11 @@ class Talk(TypedDict):
     first_turn: int | None
     first: str | None
     last: str | None
+
+
+class Told(TypedDict):
+    context: str
+    notice: str
 
 
 class Tuned(TypedDict):
@@ -658,9 +793,22 @@ class Unlearnt(TypedDict):
     write: int | None
 
 
+class Unused(TypedDict):
+    sessions: int
+    idle: list[Idle] | None
+
+
 class Updating(TypedDict):
     changed: bool
     left: int
+
+
+class Violation(TypedDict):
+    guard: str
+    title: str
+    file: str
+    line: int
+    text: str
 
 
 class Waiting(TypedDict):
@@ -706,6 +854,14 @@ class Write(TypedDict):
     part_of: int | None
 
 
+class Advised(TypedDict):
+    warnings: list[Note]
+    fixes: list[Note]
+    notes: list[Note]
+    text: str
+    notices: list[str]
+
+
 class Begun(TypedDict):
     turn: int
     conversation: str
@@ -742,6 +898,14 @@ class CompanionState(TypedDict):
     problems: list[str]
 
 
+class Compounding(TypedDict):
+    verdict: Literal["too early", "compounding", "flat", "slipping"]
+    sessions: int
+    earlier: Half | None
+    later: Half | None
+    months: list[Month]
+
+
 class DoneFrame(Reply):
     """The reply and its reflection job are stored."""
 
@@ -771,6 +935,13 @@ class ErrorFrame(Problem):
     type: Literal["error"]
 
 
+class Estimate(TypedDict):
+    similar: list[Note]
+    typical: float | None
+    unit: str | None
+    overrun: float | None
+
+
 class Found(Neighbour):
     store: str
     conversation: str
@@ -782,6 +953,15 @@ class Found(Neighbour):
     factors: dict[str, float]
     before: list[Neighbour]
     after: list[Neighbour]
+
+
+class Guarded(TypedDict):
+    ok: bool
+    guards: int
+    files: int
+    violations: list[Violation]
+    broken: list[str]
+    notices: list[str]
 
 
 class Holding(Store):
@@ -806,10 +986,26 @@ class Lint(TypedDict):
     tokens: int
 
 
+class Match(TypedDict):
+    note: Note
+    relevance: float
+
+
+class NotesFound(TypedDict):
+    items: list[Match]
+    next: str | None
+    """Pass it as `after` for the next page."""
+
+    notices: list[str]
+
+
 class PastExchange(TypedDict):
     message: TurnItem
     reply: TurnItem | None
     recalled: list[Recalled]
+    changed: list[int]
+    """The recalled memories whose text or status has changed since."""
+
     standing_count: int
     """How many lines of the cards were in view too."""
 

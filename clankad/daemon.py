@@ -10,6 +10,7 @@ from clankad.clock import Clock
 from clankad.companion.companion import Shared
 from clankad.companion.roster import Roster
 from clankad.conversation.hosted import Hosted
+from clankad.jobs.notebooks import Notebooks
 from clankad.jobs.schedule import Schedule
 from clankad.jobs.upkeep import Upkeep
 from clankad.jobs.worker import Worker
@@ -32,6 +33,7 @@ class Daemon:
         self.shared = Shared(home, Config(home.config), clock)
         self.roster = Roster(self.shared)
         self.worker = Worker(self.shared, self.roster)
+        self.notebooks = Notebooks(self.shared, self.roster, self.worker)
         self.hosted = Hosted()
         self.started_with = self.shared.config.current
 
@@ -64,5 +66,6 @@ class Daemon:
             for loop in loops:
                 loop.cancel()
             await asyncio.wait(loops)
+            await self.notebooks.close()
             await self.shared.slot.close()
             await asyncio.to_thread(self.roster.close)

@@ -177,6 +177,10 @@ class BackupSettings(Section):
     keep: int = Field(7, ge=1)
 
 
+class NoteSettings(Section):
+    index_budget: int = Field(2000, ge=300, le=6000)
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(extra="forbid", env_prefix="CLANKA_", env_nested_delimiter="__")
 
@@ -190,6 +194,7 @@ class Settings(BaseSettings):
     sleep: SleepSettings = SleepSettings()
     jobs: JobSettings = JobSettings()
     backup: BackupSettings = BackupSettings()
+    notes: NoteSettings = NoteSettings()
 
     @classmethod
     def settings_customise_sources(

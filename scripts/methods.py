@@ -10,6 +10,7 @@ from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
 from clanka_client.line import Line
+from clanka_client.notebook.notebook import Notebook
 
 
 def public_methods(owner: type) -> dict[str, Callable[..., Any]]:
@@ -32,7 +33,7 @@ def _row(name: str, method: Callable[..., Any]) -> str:
 
 def reference() -> str:
     lines = []
-    for owner in (Client, Companion, Doctoring, Archiving, Line):
+    for owner in (Client, Companion, Doctoring, Archiving, Line, Notebook):
         lines += ["", f"### {owner.__name__}", "", inspect.getdoc(owner) or "", ""]
         lines += ["| Method | Gives | Notes |", "|---|---|---|"]
         lines += [_row(name, method) for name, method in public_methods(owner).items()]

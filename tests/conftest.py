@@ -1,17 +1,20 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from clanka_client.home import Home
 from tests.scripted import ScriptedModel
-from tests.world import ROOT, World
+from tests.world import CLANKA, ROOT, World
 
 
 @pytest.fixture(autouse=True)
 def nothing_real(tmp_path, monkeypatch):
     """No test sees the real home, keychain or, unless it is marked `real`, the model hub."""
     for name in list(os.environ):
-        if name.startswith(("XDG_", "CLANKA_", "DBUS_", "HERMES_", "GNOME_KEYRING")) or name in (
+        if name.startswith(
+            ("XDG_", "CLANKA_", "DBUS_", "HERMES_", "ANKORA_", "CLAUDE_", "GIT_", "GNOME_KEYRING")
+        ) or name in (
             "DISPLAY",
             "WAYLAND_DISPLAY",
         ):
@@ -74,3 +77,15 @@ def world(empty):
     empty.start()
     empty.client.create("Nova")
     return empty
+
+
+@pytest.fixture
+def project(empty, tmp_path, monkeypatch):
+    """A git repository as the working folder, and a running daemon with no companion."""
+    from tests.projects import Project
+
+    monkeypatch.setenv("PATH", f"{Path(CLANKA).parent}{os.pathsep}{os.environ['PATH']}")
+    empty.start()
+    made = Project(empty, tmp_path / "shop")
+    monkeypatch.chdir(made.root)
+    return made

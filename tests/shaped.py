@@ -10,6 +10,7 @@ from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
 from clanka_client.line import Line
+from clanka_client.notebook.notebook import Notebook
 from scripts.methods import public_methods
 
 fields = cache(get_type_hints)
@@ -77,3 +78,6 @@ CheckedCompanion = _checking(Doctoring, Archiving, Companion)
 class CheckedClient(_checking(Client)):
     def companion(self, id_or_name):
         return CheckedCompanion(self, id_or_name)
+
+    def notebook(self, folder="."):
+        return _checking(Notebook)(self, super().notebook(folder).place)

@@ -15,13 +15,15 @@ from clanka_client.archiving import Archiving
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
 from clanka_client.line import Line
+from clanka_client.notebook.notebook import Notebook
 from scripts.methods import public_methods
 from scripts.shapes import shape_name
 from tests.shaped import CheckedClient, answering, declared, item_of, misfits
 from tests.world import ROOT
 
 PATHS = json.loads((ROOT / "openapi/openapi.json").read_bytes())["paths"]
-METHODS = [*answering(Client).values(), *answering(Doctoring, Archiving, Companion).values()]
+OWNERS = [Client], [Doctoring, Archiving, Companion], [Notebook]
+METHODS = [method for owners in OWNERS for method in answering(*owners).values()]
 
 
 def answered_by(client, answer):
@@ -37,7 +39,8 @@ def test_a_method_declares_the_shape_of_the_route_that_it_calls(method):
     client = Client("http://mock", "token")
     requests = answered_by(client, {"items": [], "next": None})
     _, *parameters = inspect.signature(method).parameters.values()
-    owner = client if method.__qualname__.startswith("Client.") else client.companion("Nova")
+    owners = {"Client": client, "Notebook": client.notebook()}
+    owner = owners.get(method.__qualname__.partition(".")[0], client.companion("Nova"))
     list(method(owner, **{each.name: "1" for each in parameters if each.default is each.empty}))
 
     [request] = requests
@@ -57,7 +60,7 @@ def test_a_method_declares_the_shape_of_the_route_that_it_calls(method):
 def test_only_the_escape_hatches_give_untyped_answers():
     untyped = [
         name
-        for owner in (Client, Companion, Doctoring, Archiving, Line)
+        for owner in (Client, Companion, Doctoring, Archiving, Line, Notebook)
         for name, method in public_methods(owner).items()
         if re.search(r"\b(Any|Answer)\b", str(declared(method)))
     ]

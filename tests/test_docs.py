@@ -110,3 +110,10 @@ def test_the_curl_example_runs(world, monkeypatch):
         ["bash", "-ec", example("api.md", "bash")], capture_output=True, text=True, check=True
     )
     assert json.loads(done.stdout.splitlines()[-1])["items"][0]["text"] == "I keep bees."
+
+
+def test_the_examples_of_a_notebook_run(project):
+    script = example("notebooks.md", "sh") + example("notebooks.md", "sh", 1)
+    done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=True)
+    assert "may go against a decision" in done.stdout
+    assert "1 guard found nothing" in done.stderr

@@ -18,6 +18,10 @@ from clanka_client.cli import (
     learning,
     memory,
     model,
+    notes,
+    notes_loop,
+    notes_setup,
+    notes_sync,
     safekeeping,
     soul,
     tuning,
@@ -71,10 +75,10 @@ for command in (
     *apps.COMMANDS,
     *hermes.COMMANDS,
     *daemon.COMMANDS,
+    notes.notes,
+    notes_setup.hook,
 ):
     clanka.add_command(command)
 soul.soul.add_command(interview.interview)
-
-
-def main() -> None:
-    clanka(prog_name="clanka")
+for command in (*notes_loop.COMMANDS, *notes_setup.COMMANDS, *notes_sync.COMMANDS):
+    notes.notes.add_command(command)

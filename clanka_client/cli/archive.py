@@ -102,7 +102,7 @@ def batches(soul: str | None, as_json: bool) -> None:
     found = list(open_companion(soul).batches())
     lines = (
         f"{each['id']:>4}  {local_time(each['at'])}  {counted(each['count'], 'entry', 'entries')} in "
-        f"{flat(', '.join(each['stores']))}; learning: {each['learning']}"
+        f"{flat(', '.join(each['stores']))}; {'undone' if each['undone'] else 'learning: ' + each['learning']}"
         for each in found
     )
     show(as_json, listing(found), lines, "Nothing has been imported.")

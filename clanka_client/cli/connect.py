@@ -86,6 +86,16 @@ def connect() -> "Client":
     return client
 
 
+def connect_here() -> "Client":
+    """This machine's daemon, whatever CLANKA_URL says."""
+    from clanka_client import daemon
+    from clanka_client.client import Client
+    from clanka_client.home import Home
+
+    warn_of_version(daemon.start(Home.find()).version)
+    return Client.local()
+
+
 def choose(listed: list[Listed], soul: str | None) -> Listed:
     if soul is None:
         if not listed:

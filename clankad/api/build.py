@@ -8,6 +8,7 @@ from starlette.types import Lifespan
 
 from clanka_client.version import __version__
 from clankad.api import (
+    agents,
     apps,
     archive,
     batches,
@@ -19,6 +20,7 @@ from clankad.api import (
     inner,
     jobs,
     memory,
+    notes,
     page,
     recall,
     safekeeping,
@@ -65,6 +67,8 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         doctor,
         erasing,
         safekeeping,
+        notes,
+        agents,
         page,
     ):
         app.include_router(module.router)

@@ -69,5 +69,11 @@ class _Paging:
         more = len(rows) > self.limit
         return Page(items=[shape(row) for row in rows[: self.limit]], next=str(rows[-2].id) if more else None)
 
+    def part_of(self, rows: list[T]) -> Page[T]:
+        """For rows that have no numbers of their own."""
+        start = self.after or 0
+        end = start + self.limit
+        return Page(items=rows[start:end], next=str(end) if end < len(rows) else None)
+
 
 Paging = Annotated[_Paging, Depends()]

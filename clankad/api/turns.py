@@ -42,6 +42,7 @@ class PastExchange(BaseModel):
     message: TurnItem
     reply: TurnItem | None
     recalled: list[Recalled]
+    changed: list[int] = Field(description="The recalled memories whose text or status has changed since.")
     standing_count: int = Field(description="How many lines of the cards were in view too.")
     kept: list[history.Kept]
     reflecting: bool = Field(description="It has yet to decide what to keep.")
@@ -57,6 +58,7 @@ def _exchange(past: history.Past) -> PastExchange:
         message=_turn(past.message),
         reply=_turn(past.reply) if past.reply else None,
         recalled=list(map(as_recalled, past.shown.recalled)),
+        changed=past.changed,
         standing_count=len(past.shown.standing),
         kept=past.kept,
         reflecting=past.reflecting,

@@ -33,6 +33,7 @@ class Batch:
     at: datetime
     stores: list[str]
     count: int
+    undone: bool  # Its entries are kept, but never found.
     learning: Learning
 
 
@@ -96,7 +97,10 @@ def page_of_batches(db: Connection, after: int | None, limit: int) -> list[Batch
     ):
         by_store = select(stores_table.c.name, func.count()).join(turns).where(turns.c.batch_id == row.id)
         counts = dict(db.execute(by_store.group_by(stores_table.c.id)).all())
-        found.append(Batch(row.id, row.at, list(counts), sum(counts.values()), learning.of(db, row.id)))
+        undone = not db.scalar(select(turns.c.id).where(turns.c.batch_id == row.id, ~turns.c.muted).limit(1))
+        found.append(
+            Batch(row.id, row.at, list(counts), sum(counts.values()), undone, learning.of(db, row.id))
+        )
     return found
 
 

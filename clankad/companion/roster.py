@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from clanka_client.home import write_private
 from clankad.companion.companion import Companion, Shared
 from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
-from clankad.intake.gate import admit
+from clankad.intake.gate import Gate, admit
 from clankad.settings import Watched
 from clankad.soul import editing
 from clankad.soul.lore import load_lore
@@ -75,12 +75,16 @@ class Roster:
     def listed(self) -> list[Listed]:
         return [self._listed(companion_id) for companion_id in self.ids()]
 
-    def safe(self, text: str) -> str:
-        """The gate, for text that belongs to no one companion."""
+    def gate(self) -> Gate:
+        """For text that belongs to no one companion."""
+        tokens = []
         for companion_id in self.ids():
             with suppress(BadFile):
-                text = admit(text, self._soul(companion_id).current.front.doctor_token).text
-        return text
+                tokens.append(self._soul(companion_id).current.front.doctor_token)
+        return lambda text: admit(text, *tokens)
+
+    def safe(self, text: str) -> str:
+        return self.gate()(text).text
 
     def find(self, wanted: str) -> str:
         """The id for an id or a name."""

@@ -25,6 +25,7 @@ class Past:
     message: Turn
     reply: Turn | None
     shown: why.Shown
+    changed: list[int]  # The recalled memories that no longer read or hold as they did.
     kept: list[Kept]
     reflecting: bool
     error: str | None
@@ -65,6 +66,19 @@ def _decisions(db: Connection, message_ids: list[int]) -> list[log.Write]:
     ]
 
 
+def _changed(db: Connection, message: Turn, shown: why.Shown) -> list[int]:
+    ids = [hit.item.id for hit in shown.recalled if hit.source == "memory"]
+    later = log.where(db, writes.c.memory_id.in_(ids), writes.c.at > message.at) if ids and message.at else []
+    was = {each.memory_id: each.before or {} for each in reversed(later)}
+    return [
+        item.id
+        for item in (hit.item for hit in shown.recalled)
+        if isinstance(item, Memory)
+        and (then := was.get(item.id))
+        and (then["text"], then["status"]) != (item.text, item.status)
+    ]
+
+
 def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Past]:
     """Newest first, with dreams and with what was rolled back."""
     messages = _messages(db, chat, after, limit)
@@ -72,7 +86,7 @@ def page(db: Connection, chat: str | None, after: int | None, limit: int) -> lis
     replies = transcript.listed(db, turns.c.parent_id.in_(ids), turns.c.role == "assistant", by=[turns.c.id])
     reply_to = {each.parent_id: each for each in replies}
     waiting = {job.turn_id: job for job in queue.where(db, jobs.c.turn_id.in_(ids))}
-    decided = _decisions(db, ids)
+    decided, shown = _decisions(db, ids), {each: why.shown_for(db, each) for each in ids}
     now = memories.by_id(db, (each.memory_id or 0 for each in decided))
     undone = _undoings(db, decided[0].id) if decided else {}
     return [
@@ -80,7 +94,8 @@ def page(db: Connection, chat: str | None, after: int | None, limit: int) -> lis
             message.id,
             message,
             reply_to.get(message.id),
-            why.shown_for(db, message.id),
+            shown[message.id],
+            _changed(db, message, shown[message.id]),
             [
                 Kept(each.id, each.action, now[each.memory_id], undone.get(each.id))
                 for each in decided

@@ -1,6 +1,7 @@
 """The one step between outside text and storage or a model."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from clankad.errors import BadInput
@@ -23,6 +24,9 @@ class Admitted:
         )
 
 
+Gate = Callable[[str], Admitted]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Heard(markers.Opening):
     text: str
@@ -30,10 +34,10 @@ class Heard(markers.Opening):
     notices: list[str]
 
 
-def admit(text: str, doctor_token: str | None) -> Admitted:
+def admit(text: str, *doctor_tokens: str | None) -> Admitted:
     """Any text, from anywhere, without credentials or the doctor token."""
     found = list(secrets.find(text))
-    if doctor_token:
+    for doctor_token in filter(None, doctor_tokens):
         matches = re.finditer(r"\s+".join(map(re.escape, doctor_token.split())), text, re.IGNORECASE)
         found += [secrets.Secret(match.start(), match.end(), "doctor token") for match in matches]
     parts: list[str] = []

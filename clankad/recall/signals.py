@@ -27,6 +27,16 @@ def _padded(values: NDArray, filler: float) -> NDArray:  # type: ignore[type-arg
     return np.append(values, values.dtype.type(filler))
 
 
+def rarity_of(count: int, size: int) -> float:
+    """1 for a word found once, falling towards 0 for one found everywhere."""
+    return math.log1p((size + 1) / count) / math.log1p(size + 1) if count else ABSENT_WORD
+
+
+def full_match(total: float) -> np.float32:
+    """How much of a query's total rarity counts as all of it."""
+    return np.float32(min(total, math.sqrt(RARE_WORDS_ENOUGH * total)) or 1)
+
+
 def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
     """The share of the query's words in each row, by rarity: in the row alone, and counting its neighbours."""
     size = len(rows)
@@ -34,8 +44,7 @@ def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
     before, after = _padded(rows.before, NONE), _padded(rows.after, NONE)
     total = 0.0
     for places in found:
-        # 1 for a word found once, falling towards 0 for one found everywhere.
-        rarity = math.log1p((size + 1) / len(places)) / math.log1p(size + 1) if len(places) else ABSENT_WORD
+        rarity = rarity_of(len(places), size)
         total += rarity
         alone[places] += rarity
         counted = np.zeros(size + 1, np.bool_)
@@ -43,7 +52,7 @@ def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
         for reached, worth in zip(reach, (1, *WORD_CARRIES), strict=True):
             around[reached[~counted[reached]]] += worth * rarity
             counted[reached] = True
-    enough = np.float32(min(total, math.sqrt(RARE_WORDS_ENOUGH * total)) or 1)
+    enough = full_match(total)
     return np.minimum(alone[:size] / enough, 1), np.minimum(around[:size] / enough, 1)
 
 

@@ -7,7 +7,7 @@ import { href, route } from "./lib/route.js";
 import { changed } from "./lib/shared.js";
 import { Button, Heading } from "./parts/controls.js";
 import { closeDialog, Dialog } from "./parts/dialog.js";
-import { Advice, Failure, Toast, whenLoaded } from "./parts/messages.js";
+import { Advice, dropComplaint, Failure, Toast, whenLoaded } from "./parts/messages.js";
 import { Sidebar } from "./sidebar.js";
 import { Archive } from "./views/archive/archive.js";
 import { Chat } from "./views/chat/chat.js";
@@ -86,6 +86,7 @@ function Rooms({ companions }) {
   }, [listed?.id, listed?.name, view]);
   useLayoutEffect(() => {
     closeDialog();
+    dropComplaint();
     // Unless the view has put the focus somewhere itself.
     if (!main.current?.contains(document.activeElement)) main.current?.focus();
   }, [at]);

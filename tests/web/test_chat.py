@@ -4,6 +4,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser import Tab
 from tests.exports import as_json, chatgpt
 from tests.scripted import DONE, HANG, Status, frame, keep_everything, keeps, proposal
 from tests.world import eventually
@@ -42,7 +43,7 @@ def test_each_reply_shows_what_it_recalled(tab, world):
     world.nova.remember("My name is Ada", lasting=True)
     tab.say("Where is the kayak?")
     expect(tab.main.locator(".recalled")).to_contain_text("The blue kayak is in the garage")
-    tab.press("1 more in view")
+    tab.press("1 more in mind")
     tab.follow("My name is Ada")
     tab.shows("Where it came from")
 
@@ -191,3 +192,28 @@ def test_a_reply_that_ended_out_of_view_and_was_then_forgotten_does_not_come_bac
     tab.follow("Chat")
     expect(tab.main.locator(".loading")).to_have_count(0)
     tab.lacks(re.compile("zanzibar", re.IGNORECASE))
+
+
+def test_a_second_tab_that_sends_leaves_the_first_its_draft(tab, world):
+    tab.field("Message").fill("Mine")
+    tab.page.wait_for_function("() => Object.keys(localStorage).some(key => key.startsWith('draft'))")
+    second = Tab(tab.context, tab.url)
+    second.open("chat")
+    second.say("Theirs")
+    second.shows("I hear you.")
+    second.page.close()
+    tab.page.reload()
+    expect(tab.field("Message")).to_have_value("Mine")
+
+
+def test_a_failed_reply_can_be_tried_again_and_a_recalled_memory_says_that_it_has_changed(tab, world, model):
+    memory = world.nova.remember("The wedding is in Lisbon")
+    with world.open_database() as db:
+        db.execute("UPDATE memories SET filed = 1")
+    model.will("chat", Status(500))
+    tab.say("Where is the wedding?")
+    tab.press("Try again")
+    tab.shows("I hear you.")
+    tab.lacks("changed since")
+    world.nova.edit(memory["id"], "The wedding is in Porto")
+    tab.shows("changed since")

@@ -25,7 +25,7 @@ from clankad.vault.schema import among, fragments, memories, turns, writes
 T = TypeVar("T")
 OUT_OF_REACH = (
     "Clanka can't reach exports, portable or copied backups, the files that you imported, "
-    "a browser's drafts, or what the model's provider has kept."
+    "a browser's drafts, project notebooks, or what the model's provider has kept."
 )
 
 

@@ -81,6 +81,7 @@ def _is_private(db: Connection, term: str, sought: Sought, first: int) -> bool:
 def _echoes(db: Connection, sought: Sought, quotes: list[tuple[int, str]]) -> list[int]:
     """The replies that took those words up: at once, or later, with the memory before them. Diaries too."""
     sources, said = {turn for turn, _ in quotes}, telling(" ".join(quote for _, quote in quotes))
+    said = {term for term in said if not re.fullmatch("[a-z]", term)}  # A stray letter echoes nothing.
     private = {term for term in said if _is_private(db, term, sought, min(sources))}
     shown = select(recalls.c.for_turn_id).where(
         among(recalls.c.memory_id, sought.memories) | among(recalls.c.turn_id, sources)

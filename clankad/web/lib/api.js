@@ -6,10 +6,16 @@ export const online = shared(true);
 export const signedIn = shared(localStorage.getItem(PROOF) !== null);
 const proof = () => localStorage.getItem(PROOF) ?? "";
 
+/** Where the daemon's advice is a command, and the page has a button for it. @type {Record<string, string>} */
+const OWN_WORDS = {
+  frozen: "The memory is frozen, so nothing was recorded. Unfreeze it first.",
+  persona_changed: "The persona has changed, so nothing was recorded. Settle that under Soul first.",
+};
+
 export class Problem extends Error {
   /** @param {{detail: string, code: string, notices?: string[]}} problem */
   constructor({ detail, code, notices = [] }) {
-    super([detail, ...notices].join(" "));
+    super([OWN_WORDS[code] ?? detail, ...notices].join(" "));
     this.code = code;
   }
 }

@@ -62,3 +62,8 @@ export function draft(label, blank) {
 }
 
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+// Tabs share the storage. What another has sent or cleared is no reason to lose what is typed in this one.
+addEventListener("storage", ({ key: name, newValue }) => {
+  const value = name && newValue === null && drafts.get(name)?.get();
+  if (name && typeof value === "string" && value) saving = saving.then(() => save(name, value)).catch(() => {});
+});

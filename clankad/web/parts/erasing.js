@@ -42,6 +42,7 @@ function describe(preview) {
     ...other.map((text) => [text, "a name, a title or the reason for a mood"]),
   ];
   return html`<p>This erases ${counts(preview) || "what is below"}. It can't be undone.</p>
+    ${turns.some((each) => each.role === "assistant") && html`<p class="meta">A reply that took up those words goes whole.</p>`}
     <ul class="rows">
       ${rows.slice(0, MOST_SHOWN).map(([text, about]) => html`<li><div><span class="said">${text}</span><span class="meta">${about}</span></div></li>`)}
     </ul>

@@ -19,6 +19,9 @@ export function tell(...sentences) {
 /** It stays until it is dismissed. @param {Error} error */
 export const complain = (error) => note.set({ text: error.message, failed: true });
 
+/** A failure belongs to the view that it happened in. */
+export const dropComplaint = () => note.get()?.failed && note.set(null);
+
 export function Toast() {
   const shown = note.use();
   return html`<div class="toasts" role="status">

@@ -61,6 +61,7 @@ function subject({ action, before, after }) {
   const { to, write, turns, ...rest } = after ?? before ?? {};
   if (action === "rollback") return `to ${dayAndTime(to)}`;
   if (action === "undo") return `entry ${write}`;
+  if (action === "import") return `import ${rest.batch}, listed under Archive`;
   if (action === "mood") return rest.why;
   if (action === "refuse" || action === "fragment") return rest.text || rest.note || rest.quote;
   if (Array.isArray(turns)) return counted(turns.length, "turn");
@@ -68,21 +69,27 @@ function subject({ action, before, after }) {
   return dotted(...plain.map(([name, value]) => `${name.replaceAll("_", " ")}: ${value}`));
 }
 
-/** @param {{who: Who, write: Shapes["Write"], children?: Child}} props */
-export function Entry({ who, write, children }) {
+/** An undo can be undone in its turn. @param {Shapes["Write"]} write @param {Shapes["Write"][]} among @returns {boolean} */
+const isUndone = (write, among) =>
+  among.some((each) => each.action === "undo" && each.after?.write === write.id && !isUndone(each, among));
+
+/** @param {{who: Who, write: Shapes["Write"], among?: Shapes["Write"][], children?: Child}} props */
+export function Entry({ who, write, among = [], children }) {
+  const undid = write.action === "undo" && among.find((each) => each.id === write.after?.write);
+  const undone = isUndone(write, among);
   const what = ACTIONS[write.action] ?? write.action;
-  const reversible = !FOR_GOOD.includes(write.action) && !write.part_of;
+  const reversible = !FOR_GOOD.includes(write.action) && !write.part_of && !undone;
   const takeBack = () => undo(who, write.id);
   return html`<li class="entry ${write.part_of ? "step" : ""}">
     <div>
       <span class="meta">
         <strong>${what}</strong>
-        ${dotted(`by ${write.actor === "owner" ? "you" : write.actor}`, dayAndTime(write.at), `entry ${write.id}`, write.part_of && `part of ${write.part_of}`)}
+        ${dotted(`by ${["owner", "doctor"].includes(write.actor) ? "you" : write.actor}`, dayAndTime(write.at), `entry ${write.id}`, write.part_of && `part of ${write.part_of}`, undone && "undone since")}
       </span>
       ${
         write.memory_id
           ? html`<${Change} who=${who} id=${write.memory_id} before=${write.before} after=${write.after} />`
-          : html`<span class="said">${subject(write)}</span>`
+          : html`<span class="said">${dotted(subject(write), undid && (ACTIONS[undid.action] ?? undid.action), undid && undid.after?.text)}</span>`
       }
       ${write.reason && html`<span class="meta">${write.reason}</span>`}
     </div>

@@ -116,7 +116,7 @@ export function Doctor({ who }) {
   const log = usePaged(`${who.path}/doctor/log`, { steps: false });
   /** @param {Shapes["Write"]} write */
   const entry = (write) =>
-    html`<${Entry} key=${write.id} who=${who} write=${write}>
+    html`<${Entry} key=${write.id} who=${who} write=${write} among=${log.data?.items}>
       <${Button} class="quiet" aria-label="Roll back to entry ${write.id}" act=${() => rollBack(who, write.id)}>Roll back to here<//>
     <//>`;
   const empty = html`<${Empty} title="Nothing has been written">Each change to a memory or the mood will be listed here.<//>`;

@@ -24,8 +24,13 @@ function Parts({ who, part }) {
   };
   const [here, shown] = Object.entries(parts).find(([name]) => name.toLowerCase() === part) ?? Object.entries(parts)[0];
   const links = Object.keys(parts).map((name) => [name, href(who.id, "archive", name.toLowerCase()), name === here]);
-  const { turns, imported } = who.counts;
-  return html`<${Heading} title="Archive" lead="${counted(turns, "turn")} said here, and ${imported.toLocaleString()} imported.">
+  const counts = stores.data?.items.map((each) => each.count);
+  const all = counts?.includes(null) ? undefined : counts?.reduce((sum, each) => (sum ?? 0) + (each ?? 0), 0);
+  const lead =
+    typeof all === "number"
+      ? `It holds ${counted(all, "entry")}, said here or imported.`
+      : "All that was said here or imported.";
+  return html`<${Heading} title="Archive" lead=${lead}>
       <button onClick=${() => exportArchive(who, names)}>Export</button>
     <//>
     <${Tabs} label="Archive" links=${links} />

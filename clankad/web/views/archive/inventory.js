@@ -35,6 +35,7 @@ export function Stores({ who, stores }) {
         ${store.id !== 1 && html`<button class="quiet" aria-label="Rename ${name}" onClick=${() => rename(who, { store: name })}>Rename</button>`}
         ${
           store.count !== 0 &&
+          store.id !== 1 &&
           html`<${Button} class="quiet risky" aria-label="Delete ${name}" act=${() => remove(who, { store: name })}>Delete<//>`
         }
       </div>
@@ -49,7 +50,7 @@ export function Stores({ who, stores }) {
 /** @param {{who: Who}} props */
 export function Batches({ who }) {
   /** @param {Shapes["Batch"]} batch */
-  function row({ id, at, stores, count, learning }) {
+  function row({ id, at, stores, count, undone, learning }) {
     /** @param {string} verb @param {() => unknown} act */
     const action = (verb, act, kind = "") =>
       html`<${Button} class="quiet ${kind}" aria-label="${verb}: import ${id}" act=${act}>${verb}<//>`;
@@ -57,10 +58,10 @@ export function Batches({ who }) {
     return html`<li key=${id}>
       <div>
         <strong class="said">${counted(count, "entry")} in ${stores.join(", ")}</strong>
-        <span class="meta">${dotted(`import ${id}`, dayAndTime(at), `learning: ${learning}`)}</span>
+        <span class="meta">${dotted(`import ${id}`, dayAndTime(at), undone ? "undone in the Doctor, and not searched" : `learning: ${learning}`)}</span>
       </div>
       <div class="actions">
-        ${learning === "not begun" ? action("Learn from it", () => learn(who, id)) : action("Unlearn", () => unlearn(who, id))}
+        ${!undone && (learning === "not begun" ? action("Learn from it", () => learn(who, id)) : action("Unlearn", () => unlearn(who, id)))}
         ${learning === "running" && action("Pause", turn("pause"))}
         ${learning === "paused" && action("Resume", turn("resume"))}
         ${action("Delete", () => remove(who, { batch: id }), "risky")}

@@ -8,6 +8,8 @@ import { Field, useKeptFields } from "../../parts/controls.js";
 import { Empty, listOf } from "../../parts/messages.js";
 
 const [STEP, MOST] = [20, 200];
+/** @param {Shapes["Found"]} turn */
+const isClose = (turn) => turn.relevance >= 0.3;
 const BLANK = { query: "", store: "", since: "", until: "", limit: STEP };
 
 /** @param {{who: Who, stores: Record<string, string>}} props */
@@ -23,9 +25,10 @@ export function Search({ who, stores }) {
       : { items: [] };
     return { items, next: items.length === limit && limit < MOST ? "more" : null };
   }, [wanted]);
-  /** @param {Shapes["Found"]} turn */
-  const row = (turn) =>
-    html`<li key=${turn.id}>
+  /** @param {Shapes["Found"]} turn @param {number} place @param {Shapes["Found"][]} all */
+  const row = (turn, place, all) =>
+    html`${place === all.findLastIndex(isClose) + 1 && html`<li class="meta">${place ? "The rest are" : "Nothing is close. These are"} only the nearest guesses.</li>`}
+    <li key=${turn.id}>
       <a class="opens" href=${href(who.id, "archive", turn.id)}>
         <span class="said brief" dir="auto">${turn.text}</span>
         <span class="meta">${dotted(speaker(turn), day(turn.at), turn.store, turn.project, turn.title)}</span>

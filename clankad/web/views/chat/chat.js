@@ -17,6 +17,12 @@ import { lineTo } from "./line.js";
 /** The terminal's commands, and the views that stand for them. @type {Record<string, string>} */
 const COMMANDS = { "/memories": "memories", "/threads": "memories/threads", "/mood": "nights", "/status": "archive" };
 
+/** @type {Record<string, string>} */
+const HINTS = {
+  "/help": `The commands here are /sleep, /quit (in a dream), ${Object.keys(COMMANDS).join(", ")}. Markers, below, lists the rest.`,
+  "/why": "What it recalled stands beside each reply.",
+};
+
 /** @param {Shapes["TurnItem"]} message @param {Shapes["TurnItem"] | undefined} before */
 function divider(message, before) {
   const [date, another] = [longDay(message.at), before?.conversation !== message.conversation];
@@ -69,8 +75,11 @@ export function Chat({ who }) {
   async function send(text) {
     const command = /^\/[a-z?]+$/i.test(text) ? text.toLowerCase() : "";
     const action = { "/sleep": sleep, "/quit": dreaming && leaveDream }[command];
+    if (HINTS[command]) return (line.draft.set(""), line.outcome.set({ notices: [HINTS[command]] }));
     if (command && !action && !COMMANDS[command]) {
-      return line.outcome.set({ error: new Error(`There is no ${command} here. To say it, start with //.`) });
+      return line.outcome.set({
+        error: new Error(`There is no ${command} here; /help lists the commands. To say it, start with //.`),
+      });
     }
     scroller.current?.scrollTo(0, 0);
     if (command) line.draft.set("");
@@ -100,6 +109,7 @@ export function Chat({ who }) {
       )}`;
   }
 
+  const unanswered = !list.data?.items.at(0)?.reply && !line.draft.get() && outcome.failed;
   const waiting = line.busy || !connected || !list.data || unconfirmed !== null;
   return html`<div class="chat ${dreaming ? "dreaming" : ""}">
     <h1 class="unseen">Chat with ${who.name}</h1>
@@ -119,7 +129,7 @@ export function Chat({ who }) {
           ${sleeping && html`<p class="loading">${dreaming ? "Waking…" : "Falling asleep…"}</p>`}
           ${outcome.episode && html`<${Diary} who=${who} id=${outcome.episode} />`}
           <${Notices} notices=${outcome.notices} />
-          <${Failure} error=${outcome.error} />
+          <${Failure} error=${outcome.error} again=${unanswered && !waiting && (() => send(unanswered).catch(complain))} />
         </div>
       </div>
     </div>

@@ -45,10 +45,10 @@ export function LiveExchange({ who, live, dreaming }) {
   return html`<${Talk} who=${who} text=${withAsides(live.text, "")} reply=${live.reply} kind=${kind} note=${note} />`;
 }
 
-/** @param {Who} who @param {Shapes["Recalled"]} item */
-const recalledLine = (who, item) =>
+/** @param {Who} who @param {Shapes["Recalled"]} item @param {number[]} changed */
+const recalledLine = (who, item, changed) =>
   item.source === "memory"
-    ? html`<li><a class="brief" href=${href(who.id, "memories", item.id)}>${item.text}</a></li>`
+    ? html`<li><a class="brief" href=${href(who.id, "memories", item.id)}>${item.text}</a>${changed.includes(item.id) && html`<span class="label">changed since</span>`}</li>`
     : html`<li><a class="brief" href=${href(who.id, "archive", item.id)}>${day(item.at)}: “${item.text}”</a></li>`;
 
 /** @param {{who: Who, turn: number}} props */
@@ -61,14 +61,14 @@ function Standing({ who, turn }) {
 }
 
 /** @param {{who: Who, past: Shapes["PastExchange"]}} props */
-function Recalled({ who, past: { recalled, standing_count, message } }) {
+function Recalled({ who, past: { recalled, changed, standing_count, message } }) {
   const [all, setAll] = useState(false);
   const shown = all ? recalled : recalled.slice(0, RECALLED_SHOWN);
   const further = Math.max(0, recalled.length - RECALLED_SHOWN) + standing_count;
-  const label = recalled.length ? `${further} more in view` : `${counted(further, "memory")} in view`;
+  const label = recalled.length ? `${further} more in mind` : `${counted(further, "memory")} in mind`;
   return html`${
     shown.length > 0 &&
-    html`<p class="label">Recalled</p><ul class="recalled">${shown.map((item) => recalledLine(who, item))}</ul>`
+    html`<p class="label">Recalled</p><ul class="recalled">${shown.map((item) => recalledLine(who, item, changed))}</ul>`
   }
     ${all && standing_count > 0 && html`<${Standing} who=${who} turn=${message.id} />`}
     ${further > 0 && html`<button class="quiet" aria-expanded=${all} onClick=${() => setAll(!all)}>${all ? "Fewer" : label}</button>`}`;
@@ -101,7 +101,7 @@ export function Exchange({ who, past, shown }) {
   );
   return html`<${Talk} who=${who} note=${note}
     kind="${message.dreamt ? "dreamt" : ""} ${message.muted ? "muted" : ""}"
-    text=${intact ? withAsides(shown.text, message.text) : message.text}
+    text=${intact ? withAsides(shown.text, message.text) : message.text || html`<span class="label">an aside, not kept</span>`}
     reply=${intact ? shown.reply : reply?.text}>
     <div class="margin">
       <${Recalled} who=${who} past=${past} />

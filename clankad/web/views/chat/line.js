@@ -12,7 +12,7 @@ export const asStored = ({ message, reply }) => JSON.stringify([message.text, re
 
 export class Line {
   live = shared(/** @type {Live | null} */ (null));
-  outcome = shared(/** @type {{notices?: string[], error?: Error, episode?: number}} */ ({}));
+  outcome = shared(/** @type {{notices?: string[], error?: Error, failed?: string, episode?: number}} */ ({}));
   /** What was typed and shown, asides included, by the message's turn. It is gone with the page. */
   asShown = /** @type {Map<number, Shown>} */ (new Map());
   #socket = /** @type {WebSocket | null} */ (null);
@@ -89,7 +89,8 @@ export class Line {
       return done;
     } catch (error) {
       this.live.set(null);
-      this.outcome.set({ error: /** @type {Error} */ (error) });
+      const model = error instanceof Problem && /^model/.test(error.code);
+      this.outcome.set({ error: /** @type {Error} */ (error), failed: model ? text : undefined });
     } finally {
       this.#socket?.close();
       this.#socket = null;

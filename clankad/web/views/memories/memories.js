@@ -26,7 +26,10 @@ const add = (who) =>
           <${Field} label="Kind" options=${KINDS} ...${bind("kind")} />
           <${Field} label="Level" options=${LEVELS} ...${bind("level")} />
         </div>`,
-    act: async (memory) => tell("Added.", ...(await post(`${who.path}/memories`, memory)).notices),
+    async act(memory) {
+      if (!memory.text.trim()) throw new Error("Type what it should remember.");
+      tell("Added.", ...(await post(`${who.path}/memories`, memory)).notices);
+    },
   });
 
 /** @param {{who: Who}} props */

@@ -1,0 +1,177 @@
+"""Wiring a project's coding agent to its notebook."""
+
+import difflib
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
+from clanka_client.cli.connect import choose
+from clanka_client.cli.notes import open_notebook
+from clanka_client.cli.output import counted, harmless, json_option, local_time, show, tell
+from clanka_client.errors import ClankaError
+
+if TYPE_CHECKING:
+    from clanka_client.notebook.notebook import Notebook
+    from clanka_client.notebook.wiring import Plan, Wiring
+
+_NOT_ON_PATH = (
+    "`clanka` is not on the PATH, so the skills can't run it. Add its folder, or install it with pipx or uv."
+)
+
+
+def _diff(planned: "Plan", project: Path) -> Iterator[str]:
+    for path, (before, after) in planned.changes.items():
+        name = path.relative_to(project).as_posix() if path.is_relative_to(project) else str(path)
+        if path.name == "SKILL.md" and not (before and after):  # Whole new skills would bury what matters.
+            yield f"{'+++' if after else '---'} {name} ({counted(len((after or before).splitlines()), 'line')})"
+        else:
+            yield from difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
+
+
+def _wanted(
+    notebook: "Notebook", agent: str | None, lite: bool | None, companion: str | None, alone: bool
+) -> "Wiring":
+    """What is not said stays as it is."""
+    from clanka_client.notebook import wiring
+
+    now = wiring.current(notebook.place)
+    claude = (
+        now.claude
+        or agent == "claude"
+        or (agent is None and not (now.other and lite is None and not companion))
+    )
+    wanted = replace(
+        now, claude=claude, other=now.other or agent == "other", lite=now.lite if lite is None else lite
+    )
+    if companion and (wanted.lite or not claude or alone):
+        raise click.UsageError("--companion needs Claude Code's hooks.")
+    if companion:
+        return replace(wanted, companion=choose(notebook.client.companions(), companion)["id"])
+    return replace(wanted, companion=None) if alone else wanted
+
+
+def _what_is_shared(notebook: "Notebook", companion: str) -> list[str]:
+    cards = notebook.briefing(companion)["cards"]
+    return [
+        "These lines of the companion's cards, and any that join them, will go to the agent's provider:",
+        *(f"  {each}" for each in cards or ["(none yet)"]),
+        "Each finished session will go into the companion's archive, and its model will go through your messages.",
+    ]
+
+
+@click.command()
+@click.option(
+    "--agent",
+    type=click.Choice(["claude", "other"], case_sensitive=False),
+    help="`other` gets MCP and AGENTS.md (default: claude).",
+)
+@click.option("--lite/--full", default=None, help="Without hooks, or with them.")
+@click.option(
+    "--companion", metavar="SOUL", help="Bring its cards on work along, and let it learn from the sessions."
+)
+@click.option("--no-companion", "alone", is_flag=True, help="Stop doing that.")
+@click.option("--remove", is_flag=True, help="Undo the set-up. The notes stay.")
+@yes_option
+@dry_run_option
+@json_option
+def setup(
+    agent: str | None,
+    lite: bool | None,
+    companion: str | None,
+    alone: bool,
+    remove: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Add hooks, MCP tools and skills to this project, or bring them up to date."""
+    from clanka_client.notebook import wiring
+    from clanka_client.notebook.place import MAP
+
+    if remove and (agent or companion or lite is not None):
+        raise click.UsageError("--remove undoes all of it, and takes no other choice.")
+    notebook = open_notebook()
+    place = notebook.place
+    wanted = wiring.Wiring() if remove else _wanted(notebook, agent, lite, companion, alone)
+    planned = wiring.plan(place, wanted)
+    if not (remove or (place.folder / MAP).exists() or (place.folder / MAP).is_symlink()):
+        planned.changes[place.folder / MAP] = "", notebook.map()["text"]
+    if wanted.companion and planned.changes:
+        planned.notices += _what_is_shared(notebook, wanted.companion)
+    if planned.changes:
+        click.echo(harmless("\n".join(_diff(planned, place.project))), err=as_json or not dry_run)
+    tell(*planned.notices)
+    if not dry_run:
+        if planned.changes and not yes:
+            require_yes(f"Make these changes in {place.project}?")
+        tell(*[] if remove else notebook.index()["notices"] + [_NOT_ON_PATH] * (not shutil.which("clanka")))
+        wiring.carry_out(place, planned)
+    ending = "Nothing is changed yet." if dry_run else "Done. It holds from the agent's next session."
+    done = {"files": list(map(str, planned.changes)), "done": not dry_run, "notices": planned.notices}
+    show(as_json, done, [], ending if planned.changes else "There is nothing to change.")
+
+
+def _faults(notebook: "Notebook") -> Iterator[str]:
+    from clanka_client.notebook import wiring
+
+    now = wiring.current(notebook.place)
+    if not (now.claude or now.other):
+        yield "This project is not set up. `clanka notes setup` does it."
+        return
+    for path in wiring.plan(notebook.place, now).changes:
+        yield f"{path} is missing or out of date. `clanka notes setup` mends it."
+    yield from wiring.overruled(notebook.place) if now.claude and not now.lite else ()
+    if not shutil.which("clanka"):
+        yield _NOT_ON_PATH
+    if now.companion:
+        try:
+            notebook.briefing(now.companion)
+        except ClankaError as error:
+            yield f"The companion {now.companion} can't be reached. {error}"
+
+
+@click.command()
+@json_option
+def health(as_json: bool) -> None:
+    """Check the wiring and the notes. Exits 1 on a fault."""
+    notebook = open_notebook()
+    state, embedder = notebook.state(), notebook.client.status()["embedder"]["detail"]
+    faults = [*_faults(notebook), *state["problems"]]
+    counts = ", ".join(f"{kind} {count}" for kind, count in sorted(state["counts"].items()))
+    lines = [
+        *(f"{book.capitalize()} notes: {path}" for book, path in state["folders"].items()),
+        f"Notes: {counts or 'none'}",
+        embedder,
+        f"Last heard from a hook: {local_time(state['last_session']) if state['last_session'] else 'never'}",
+        *(f"Fault: {each}" for each in faults),
+    ]
+    show(as_json, {**state, "ok": not faults, "problems": faults}, lines + ["All is well."] * (not faults))
+    raise click.exceptions.Exit(bool(faults))
+
+
+@click.command()
+def mcp() -> None:
+    """Serve this project's notebook to an MCP host, on stdin and stdout."""
+    from clanka_client.client import Client
+    from clanka_client.notebook.mcp_server import build
+
+    build(Client.local).run()
+
+
+@click.command()
+@click.option(
+    "--companion", metavar="SOUL", help="Its id or name: its cards come along, and it gets the transcript."
+)
+def hook(companion: str | None) -> None:
+    """Answer a Claude Code hook, whose event is on stdin. It always exits 0."""
+    from clanka_client.notebook.hook import run
+
+    run(["--companion", companion] if companion else [])
+
+
+COMMANDS = [setup, health, mcp]

@@ -1,0 +1,1 @@
+"""Project notebooks, from the side of the project and its coding agent."""

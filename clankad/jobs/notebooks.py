@@ -1,0 +1,137 @@
+"""Where notebooks meet the rest of the daemon: the embedder, and a companion's cards and archive."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Coroutine
+from datetime import timedelta
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from clankad.archive.importing import Upload, import_upload
+from clankad.companion.companion import Shared
+from clankad.companion.roster import Roster
+from clankad.errors import ClankaError
+from clankad.jobs.worker import Worker
+from clankad.memory import cards, learning, state
+from clankad.notebook import events, journal
+from clankad.notebook.events import SessionEvent, Told
+from clankad.notebook.journal import Session
+from clankad.notebook.library import Library
+from clankad.notebook.notebook import Notebook
+from clankad.recall.embedder import detached
+
+log = logging.getLogger(__name__)
+AT_WORK = ("projects", "ways")
+TRANSCRIPT_LAGS = 2.0  # Seconds by which the host's file may be behind its last hook.
+GIVES_WAY = 0.3  # Seconds for which embedding waits, when a chat or a hook is being answered.
+ABANDONED = timedelta(hours=12)
+
+
+async def _chunks(path: Path) -> AsyncIterator[bytes]:
+    with await asyncio.to_thread(path.open, "rb") as file:
+        while chunk := await asyncio.to_thread(file.read, 1 << 16):
+            yield chunk
+
+
+class Notebooks:
+    def __init__(self, shared: Shared, roster: Roster, worker: Worker) -> None:
+        self._shared, self._roster, self._worker = shared, roster, worker
+        self._library = Library(
+            shared.home, shared.config, shared.clock, roster.gate, lambda: shared.embedder.encoder
+        )
+        self._tasks: dict[object, asyncio.Task[None]] = {}
+        self._sweeping = asyncio.Lock()
+        self._answering = 0
+
+    def open(self, project: Path, folder: str | None) -> Notebook:
+        return self._library.open(project, folder)
+
+    def _begin(self, key: object, work: Coroutine[None, None, None]) -> None:
+        def ended(task: asyncio.Task[None]) -> None:
+            del self._tasks[key]
+            if not task.cancelled() and task.exception():
+                log.error("work on a notebook failed", exc_info=task.exception())
+
+        if key in self._tasks:
+            work.close()
+        else:
+            self._tasks[key] = asyncio.create_task(work)
+            self._tasks[key].add_done_callback(ended)
+
+    async def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    async def _embed(self, notebook: Notebook) -> None:
+        await self._shared.embedder.load()
+        await asyncio.to_thread(notebook.matcher, 0)
+        while await detached(notebook.embed_some):  # noqa: ASYNC110
+            await asyncio.sleep(0 if self._shared.slot.free and not self._answering else GIVES_WAY)
+
+    async def wake_embedder(self, notebook: Notebook) -> list[str]:
+        """For a caller who can be told of a download, or that recall is by keyword for now."""
+        embedder = self._shared.embedder
+        notices = await embedder.fetch()
+        self._begin(notebook, self._embed(notebook))
+        return notices or [embedder.state.detail] * (embedder.state.state not in ("ready", "off"))
+
+    async def cards(self, companion: str | None) -> list[str]:
+        if companion is None:
+            return []
+        lines = await (await self._roster.get(companion)).vault.read(cards.standing)
+        return [each.text for each in lines if each.card in AT_WORK]
+
+    async def _sweep_one(self, notebook: Notebook, session: Session) -> None:
+        def learn(db: Connection, batch: int) -> None:
+            state.require_unfrozen(db)
+            learning.run(db, batch)
+
+        path, error, again = Path(session.unswept or ""), None, False
+        try:
+            companion = await self._roster.get(session.companion or "")
+            report = await import_upload(companion, Upload(_chunks(path), path.name, None, None, None, False))
+            for batch in report.batches:
+                await companion.vault.write(learn, batch)
+            self._worker.hurry()
+        except OSError as failure:
+            error = f"{path}: {failure.strerror}."
+        except ClankaError as failure:
+            error, again = str(failure), True
+
+        def record() -> None:
+            with journal.entry(notebook, session.id) as now:
+                now.sweep_error = error
+                now.unswept = now.unswept if again or now.last != session.last else None
+
+        await asyncio.to_thread(record)
+
+    async def _sweep(self, notebook: Notebook) -> None:
+        """Those that have ended, and those whose end never came. One that failed is tried again."""
+        await asyncio.sleep(TRANSCRIPT_LAGS)
+        async with self._sweeping:
+            for session in await asyncio.to_thread(journal.sessions, notebook, journal.RECENT):
+                if session.unswept and (session.ended or self._shared.clock() - session.last > ABANDONED):
+                    await self._sweep_one(notebook, session)
+
+    async def handle(self, notebook: Notebook, event: SessionEvent) -> Told:
+        lines, notices = [], []
+        if event.kind in ("start", "compacted"):
+            try:
+                lines = await self.cards(event.companion)
+            except ClankaError as error:
+                notices.append(f"The companion's cards are left out. {error}")
+            notices += await asyncio.to_thread(journal.sweep_errors, notebook)
+        elif event.kind == "prompt":
+            await self._shared.embedder.load()
+        self._answering += 1
+        try:
+            told = await asyncio.to_thread(events.handle, notebook, event, lines)
+        finally:
+            self._answering -= 1
+        if event.kind in ("start", "compacted") or notebook.unembedded:
+            self._begin(notebook, self._embed(notebook))
+        if event.companion and event.kind in ("start", "end"):
+            self._begin(object(), self._sweep(notebook))
+        return Told(told.context, " ".join(filter(None, [told.notice, *notices])))

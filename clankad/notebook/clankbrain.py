@@ -1,0 +1,131 @@
+"""A clankbrain project's files, as notes. Its layouts disagree, so columns are found by their headings."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clankad.errors import BadFile, UnknownFormat
+from clankad.notebook import scores
+from clankad.notebook.codebase import LARGEST_SOURCE
+from clankad.notebook.folder import content_of, note_names
+from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, Draft, NoteType, day_of
+from clankad.notebook.notebook import Notebook
+from clankad.notebook.tables import Record, records
+from clankad.notebook.telling import short
+from clankad.text.words import counted
+
+_FOLDERS = (".", "tasks", ".claude/memory", ".claude/memory/tasks", ".claude/rules")
+_ERROR: tuple[NoteType, tuple[str, ...]] = "error", ("error message", "symptom", "error")
+# Each file's type of note, and the labels that may give a title.
+_FILES: dict[str, tuple[NoteType, tuple[str, ...]]] = {
+    "lessons.md": ("lesson", ("rule to prevent it", "what went wrong")),
+    "decisions.md": ("decision", ("decision",)),
+    "regret.md": ("regret", ("approach",)),
+    "error-lookup.md": _ERROR,
+    "errors.md": _ERROR,
+    "skill_scores.md": ("score", ("skill",)),
+    "velocity.md": ("velocity", ("task", "project")),
+    "guard-patterns.md": ("guard", ("check",)),
+}
+_OURS = {
+    "root cause": "cause",
+    "fix applied": "fix",
+    "why rejected": "why",
+    "alternatives rejected": "rejected",
+    "estimated sessions": "estimated",
+    "actual sessions": "took",
+}
+_PLAIN_SCAN = re.compile(
+    r"(?:grep(?: for)? )?(`[^`]+`(?:(?:,| or) `[^`]+`)*)( \(case-insensitive\))?(?: in [^`]*)?\.?",
+    re.IGNORECASE,
+)
+_LANGUAGES = {"js": "*.{js,jsx,mjs}", "ts": "*.{ts,tsx}", "python": "*.py", "java": "*.java", "go": "*.go"}
+
+
+@dataclass(frozen=True)
+class NotesImported:
+    imported: dict[str, int]  # By type.
+    skipped: int  # They were here already.
+    files: list[str]
+    notices: list[str]
+
+
+def _globs(prose: str) -> str:
+    within, *outside = re.split(r"(?i)\bexclud\w+|\bexcept\b", prose.replace("`", ""), maxsplit=1)
+    wanted, unwanted = (
+        re.findall(r"[\w./-]*\*(?:\{[^{}]*\}|[\w./*-])*|(?<!\S)\.\w+", each)
+        for each in (within, "".join(outside))
+    )
+    wanted = wanted or [_LANGUAGES[word] for word in re.findall(r"\w+", within.lower()) if word in _LANGUAGES]
+    unwanted += ["*test*"] * bool(re.search(r"(?i)\btests?\b(?!\.)", "".join(outside)))
+    return ", ".join([*wanted, *(f"!{each}" for each in unwanted)])
+
+
+def _as_guard(record: Record) -> Record:
+    """A scan that goes on "…and verify that" needs a reader: run as a pattern, it would fail sound code."""
+    if not (scan := _PLAIN_SCAN.fullmatch(record.get("how to scan", ""))):
+        return {"applies to" if label == "files" else label: value for label, value in record.items()}
+    pattern = "(?i)" * bool(scan[2]) + "|".join(re.findall("`([^`]+)`", scan[1]))
+    files = record.get("files", "")
+    return record | {"pattern": f"`{pattern}`", "files": _globs(files), "applies to": files}
+
+
+def _as_score(record: Record, place: int) -> Draft | None:
+    if (needed := record.get("correction needed", "")[:1].lower()) not in ("y", "n"):
+        return None  # The table that sums the others up.
+    rest = {
+        label: value for label, value in record.items() if label not in ("skill", "date", "correction needed")
+    }
+    rest["why"] = rest.pop("what failed", "")
+    at = f"{day_of(record.get('date', '')) or '0000'} row {place:05}"
+    return scores.draft(record["skill"][:100], "corrected" if needed == "y" else "clean", at, rest)
+
+
+def _draft(record: Record, place: int, kind: NoteType, titles: tuple[str, ...]) -> Draft | None:
+    heading = re.fullmatch(r"(?:\[([^\]]*)\]\s*[-–—:]?\s*)?(.*)", record.pop("heading", ""))
+    assert heading
+    when = heading[1] or record.get("date", "")
+    named = next((label for label in titles if label in record), "")
+    title = heading[2] or record.get(named, "")
+    if not title or any(each.strip("_* ").lower().startswith("(example)") for each in (when, title)):
+        return None
+    day = day_of(when)
+    if kind == "score":
+        return (draft := _as_score(record, place)) and replace(draft, created=day)
+    tags = []
+    if kind == "guard":
+        title, tags, record = record.get("check", title), [title[:60]], _as_guard(record)
+    whole = short(title, LONGEST_TITLE)
+    record["date"] = when * (not day and any(map(str.isdigit, when)))  # One that can be read in two ways.
+    lines = [
+        f"{_OURS.get(label, label).capitalize()}: {value}"
+        for label, value in record.items()
+        if value not in ("", whole)
+    ]
+    return Draft(whole, kind, tags, "\n".join(lines)[:LONGEST_TEXT], day)
+
+
+def bring_in(notebook: Notebook, source: Path) -> NotesImported:
+    """From a project's root, a folder that holds the files, or one file."""
+    paths = [source / folder / each for folder in _FOLDERS for each in note_names(source / folder)] or [
+        source
+    ]
+    if not (paths := sorted(each for each in paths if each.name.lower() in _FILES)):
+        raise UnknownFormat(f"{source} has none of clankbrain's files: {', '.join(_FILES)}.")
+    drafts, notices = list[Draft](), []
+    for path in paths:
+        try:
+            found = [each for each in records(content_of(path, LARGEST_SOURCE)) if each]
+        except BadFile as error:
+            notices.append(f"{path} is skipped: {error}.")
+            continue
+        kind, titles = _FILES[path.name.lower()]
+        odd = sum(not each.keys() & {"heading", *titles} for each in found)
+        notices += [f"{path}: {counted(odd, 'row')} had nothing under {' or '.join(titles)}."] * bool(odd)
+        drafts += filter(None, (_draft(each, place, kind, titles) for place, each in enumerate(found)))
+    added = notebook.add(drafts)
+    if idle := [each.tags[0] for each in added if each.type == "guard" and "\nPattern: " not in each.text]:
+        notices.append(f"These guards need judgement, so they remind and are not run: {', '.join(idle)}.")
+    counts: dict[str, int] = dict(Counter(each.type for each in added))
+    return NotesImported(counts, len(drafts) - len(added), list(map(str, paths)), notices)

@@ -1,0 +1,147 @@
+"""What happens in a coding session, and what the agent and its user are told of it."""
+
+import re
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from clankad.errors import TooLarge
+from clankad.notebook import advice, drift, guards, journal, telling, unused
+from clankad.notebook.advice import Advice
+from clankad.notebook.journal import Session, joined
+from clankad.notebook.notebook import Notebook
+from clankad.notebook.telling import part, short
+
+SECONDS = 1.0  # For guards, and again for drift.
+MOST_DRIFT = 5
+_CORRECTS = re.compile(
+    r"\W*(?:no[,.!]|nope\b|wrong\b|(?:undo|revert) (?:that|this|it)\b|that(?:['’]s| is) (?:not|wrong)\b"
+    r"|i (?:said|told you)\b|you (?:forgot|missed|broke)\b|(?:it )?still (?:fails|broken|doesn))",
+    re.IGNORECASE,
+)
+
+
+class SessionEvent(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal[
+        "start", "compacted", "prompt", "edit", "tool_failure", "compacting", "stop", "failure", "end"
+    ]
+    session: str = Field(max_length=200)
+    text: str = Field("", max_length=100_000, description="The prompt, reply, error or reason for ending.")
+    file: str | None = Field(
+        None, max_length=4096, pattern=r"^[^\x00-\x1f]+$", description="What was edited."
+    )
+    companion: str | None = Field(None, max_length=200)
+    transcript: str | None = Field(None, max_length=4096, pattern=r"^[^\x00]+$")
+    unheard: bool = Field(False, description="It is only to be recorded: nobody waits for the answer.")
+
+
+@dataclass(frozen=True)
+class Told:
+    context: str = ""  # For the agent.
+    notice: str = ""  # For its user.
+
+
+def _news(session: Session, keys: list[str]) -> list[str]:
+    return [each for each in keys if each not in session.in_view]
+
+
+def _advised(notebook: Notebook, event: SessionEvent, text: str) -> Told:
+    if event.kind == "prompt":
+        notebook.expect(text)
+        found = advice.advise(notebook.matcher(), text, journal.read(notebook, event.session).in_view)
+        near = unused.parts_near(notebook, text)
+    else:
+        found, near = Advice([], advice.known_fixes(notebook.notes("error"), text), []), []
+    warned, fixed, bearing = (
+        [note.id for note in each] for each in (found.warnings, found.fixes, found.notes)
+    )
+    with journal.entry(notebook, event.session) as session:
+        if event.kind == "prompt":
+            session.prompts += 1
+            session.corrections += session.prompts > 1 and bool(_CORRECTS.match(text))
+            session.first_asked, session.last_asked = (
+                session.first_asked or short(text, 200),
+                short(text, 200),
+            )
+        else:
+            session.failures += 1
+        _touch(notebook, session, event)
+        session.mattered = joined(session.mattered, [*warned, *fixed, *bearing, *near])
+        if not event.unheard:
+            session.warned, session.fixed = joined(session.warned, warned), joined(session.fixed, fixed)
+            session.in_view = joined(session.in_view, [*warned, *fixed, *bearing])
+    return Told(telling.of_advice(found))
+
+
+def _edited(notebook: Notebook, event: SessionEvent) -> Told:
+    if not (name := event.file and notebook.codebase.name_of(event.file)):
+        return Told()
+    guarded = guards.run(notebook, [name], time.monotonic() + SECONDS)
+    try:
+        drifted = list(map(str, drift.find(notebook, [name], time.monotonic() + SECONDS)))
+    except TooLarge as error:
+        drifted = [f"Drift is not checked. {error}"]
+    with journal.entry(notebook, event.session) as session:
+        _touch(notebook, session, event)
+        session.edited = joined(session.edited, [name])
+        broken = list(dict.fromkeys(each.guard for each in guarded.violations))
+        session.violations += len(_news(session, caught := [f"{each} {name}" for each in broken]))
+        session.mattered = joined(session.mattered, broken)
+        unrun, drifted = _news(session, guarded.broken)[:MOST_DRIFT], _news(session, drifted)[:MOST_DRIFT]
+        session.in_view = joined(session.in_view, [] if event.unheard else [*unrun, *drifted, *caught])
+    places = (f"- {name}:{each.line} breaks {each.guard}: {each.text}" for each in guarded.violations)
+    return Told(
+        telling.together(
+            part("The edited file breaks guards of this project.", places, 3000),
+            part("Those guards:", (telling.line(notebook.find(each), 400) for each in broken), 3000),
+            part("These guards were not checked.", (f"- {each}" for each in unrun)),
+            part("The notes and the code have drifted apart.", (f"- {each}" for each in drifted)),
+        )
+    )
+
+
+def _paused(notebook: Notebook, event: SessionEvent, text: str) -> Told:
+    with journal.entry(notebook, event.session) as session:
+        _touch(notebook, session, event)
+        if event.kind == "stop" and text:
+            session.last_reply = short(text, 400)
+            session.mattered = joined(session.mattered, unused.parts_near(notebook, text))
+        elif event.kind == "failure":
+            session.last_reply = f"It failed: {short(text, 200)}"
+        elif event.kind == "end":
+            session.ended = short(text, 40) or "other"
+        journal.write_status(notebook, session)
+        # A stop comes after every reply, so it reminds once, and only when work has been done.
+        due = event.kind != "stop" or (not session.reminded and bool(session.edited))
+        said = journal.reminders(notebook, session) if due else []
+        session.reminded |= bool(said) and not event.unheard
+    return Told(notice=" ".join(said))
+
+
+def _started(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
+    with journal.entry(notebook, event.session) as session:
+        session.in_view = []
+    notebook.write_index()
+    return Told(telling.briefing(notebook, cards, session if event.kind == "compacted" else None))
+
+
+def _touch(notebook: Notebook, session: Session, event: SessionEvent) -> None:
+    session.last, session.ended = notebook.around.clock(), ""
+    if event.companion and event.transcript:
+        session.companion, session.unswept = event.companion, event.transcript
+
+
+def handle(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
+    text = notebook.around.gate()(event.text).text
+    match event.kind:
+        case "start" | "compacted":
+            return _started(notebook, event, cards)
+        case "prompt" | "tool_failure":
+            return _advised(notebook, event, text)
+        case "edit":
+            return _edited(notebook, event)
+    return _paused(notebook, event, text)

@@ -1,0 +1,120 @@
+"""Reconciles a notebook with the clone of a remote. Git itself runs in the client, which has the user's keys."""
+
+import hashlib
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from clanka_client.home import replace_file
+from clanka_client.notebook.place import LAST_SESSION, agreed_in
+from clankad.errors import BadFile, Conflict
+from clankad.notebook import note as files
+from clankad.notebook.folder import Folder, content_of, note_names
+from clankad.notebook.notebook import Notebook
+
+Channel = Literal["sync", "team"]
+Step = Literal["look", "take", "give"]  # Each does what the one before does, too.
+FOR_THE_TEAM = ("error", "decision", "regret", "guard", "flow", "gotcha")
+_AGREED = TypeAdapter(dict[str, str])
+
+
+@dataclass
+class Exchanged:
+    incoming: list[str] = field(default_factory=list)
+    outgoing: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)  # The copies that hold this side's version.
+    notices: list[str] = field(default_factory=list)
+
+
+def _digest(content: str | None) -> str | None:
+    return None if content is None else hashlib.sha256(content.encode()).hexdigest()
+
+
+class _Exchange:
+    def __init__(self, notebook: Notebook, channel: Channel, step: Step) -> None:
+        self.mirror = notebook.place.mirror(notebook.around.home, channel)
+        if not (record := agreed_in(self.mirror)).parent.is_dir():
+            raise Conflict(f"That is not set up. `clanka notes {channel} setup REMOTE` does it.")
+        self.agreed = _AGREED.validate_json(record.read_bytes()) if record.exists() else {}
+        self.done = Exchanged()
+        self._team, self._step, self._gate = channel == "team", step, notebook.around.gate()
+
+    def _may_travel(self, content: str) -> bool:
+        return files.parse(content, "", "project", "").type in FOR_THE_TEAM or not self._team
+
+    def _give(self, path: Path, there: Path, content: str | None, label: str) -> None:
+        if content is not None:
+            if not self._may_travel(content):
+                return
+            if self._gate(content).redacted:
+                self.done.notices.append(f"{path} is held back: it has a secret in it.")
+                return
+        self.done.outgoing.append(label + " (removed)" * (content is None))
+        if self._step == "give":
+            there.parent.mkdir(parents=True, exist_ok=True)
+            there.unlink() if content is None else replace_file(there, content)
+
+    def _take(self, path: Path, content: str | None, label: str) -> None:
+        self.done.incoming.append(label + " (removed)" * (content is None))
+        if self._step != "look":
+            path.unlink() if content is None else replace_file(path, content)
+
+    def _keep_both(self, path: Path, there: Path, ours: str, label: str) -> None:
+        name = f"{path.stem[:100]}-conflict-{str(_digest(ours))[:8]}"
+        copy, label = path.with_stem(name), label.removesuffix(path.stem) + name
+        self.done.conflicts.append(label)
+        if self._step != "look":
+            replace_file(copy, ours)
+        self._give(copy, there.with_stem(name), ours, label)
+
+    def _one(self, folder: Folder, there: Path, removed: set[str]) -> None:
+        path, key = folder.files / there.name, there.relative_to(self.mirror).as_posix()
+        label, agreed = folder.id_of(path), self.agreed.get(key)
+        ours, theirs = (content_of(each) if each.exists() else None for each in (path, there))
+        if theirs is not None and not self._may_travel(theirs):
+            raise BadFile("its type is not one for a team")
+        # A file that is only missing, as on another branch, is no deletion: it comes back.
+        lost = ours is None and path.name not in removed
+        if ours != theirs and _digest(theirs) == agreed and not lost:
+            return self._give(path, there, ours, label)
+        if ours is not None and ours != theirs and _digest(ours) != agreed:
+            if theirs is None:
+                return self._give(path, there, ours, label)
+            self._keep_both(path, there, ours, label)
+        if ours != theirs:
+            self._take(path, theirs, label)
+        self.agreed.pop(key, None)
+        self.agreed |= {key: digest} if (digest := _digest(theirs)) else {}
+        return None
+
+    def run(self, folder: Folder, there: Path) -> None:
+        names, removed = (
+            {*note_names(folder.files), *note_names(there)},
+            folder.removed(),
+        )
+        # Each machine's hooks rewrite the last session's status, so that would always be in conflict.
+        for name in sorted(names - {f"{LAST_SESSION}.md"}):
+            try:
+                self._one(folder, there / name, removed)
+            except BadFile as error:
+                self.done.notices.append(f"{name!r} is skipped: {error}.")
+
+
+def exchange(notebook: Notebook, channel: Channel, name: str, step: Step) -> Exchanged:
+    """`name` is the project's folder in the remote."""
+    work = _Exchange(notebook, channel, step)
+    shelves = {notebook.project: f"projects/{name}"}
+    if channel == "sync":
+        shelves |= {notebook.personal: f"personal/{name}", notebook.around.everywhere: "global"}
+    for folder, shelf in shelves.items():
+        with ExitStack() as held:
+            if step != "look":
+                held.enter_context(folder.locked())
+            work.run(folder, work.mirror / shelf)
+    if step != "look":
+        replace_file(agreed_in(work.mirror), [_AGREED.dump_json(work.agreed)])
+        notebook.write_index()
+    return work.done

@@ -1,0 +1,148 @@
+"""A folder of notes, read anew wherever a file has changed."""
+
+import os
+import stat
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from itertools import count
+from pathlib import Path
+
+from filelock import SoftFileLock, SoftFileLockLifetimeWarning, Timeout
+
+from clanka_client.home import replace_file
+from clanka_client.notebook.place import INDEX, NOTES
+from clankad.errors import BadFile, Conflict
+from clankad.intake.gate import Gate
+from clankad.notebook import note as files
+from clankad.notebook.note import LARGEST_FILE, Book, Draft, Note
+
+Mark = tuple[int, int, int]
+LOCK_WAITS, LOCK_LASTS = 35, 30  # Seconds.
+# A lock lapses by its age, since that is how Ankora's do.
+warnings.filterwarnings("ignore", category=SoftFileLockLifetimeWarning)
+
+
+def mark_of(status: os.stat_result) -> Mark:
+    """The change time, since a checkout or a copy may set the other back."""
+    return status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def content_of(path: Path, largest: int = LARGEST_FILE) -> str:
+    try:
+        status = path.lstat()
+        if not stat.S_ISREG(status.st_mode):
+            raise BadFile("it is not a plain file")
+        if status.st_size > largest:
+            raise BadFile(f"it is over {largest:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadFile("it is not UTF-8 text") from None
+    except OSError as error:
+        raise BadFile(f"it can't be read ({error.strerror})") from None
+
+
+def note_names(folder: Path) -> list[str]:
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 - a Path for each is slow
+    return [each for each in names if each.endswith((".md", ".MD")) and each[0] != "."]
+
+
+def _marks_in(folder: Path) -> dict[str, Mark]:
+    marks, start = {}, f"{folder}{os.sep}"
+    for name in note_names(folder):
+        try:
+            marks[name] = mark_of(os.lstat(start + name))
+        except FileNotFoundError:
+            continue
+    return marks
+
+
+class Folder:
+    def __init__(self, path: Path, book: Book, gate: Callable[[], Gate], private: Path) -> None:
+        """`private` is a folder outside any repository."""
+        self._removals = private / f"removed-{book}.txt"
+        self.path, self.book, self.files = path, book, path / NOTES
+        self.problems: list[str] = []
+        self._gate = gate
+        self._marks: dict[str, Mark] = {}
+        self._found: dict[str, Note | str] = {}  # By file name: the note, or what is wrong with it.
+        self._notes: list[Note] = []
+        self._reading, self._writing = threading.Lock(), threading.Lock()
+
+    def id_of(self, path: Path) -> str:
+        return path.stem if self.book == "project" else f"{self.book}:{path.stem}"
+
+    def _read(self, name: str, gate: Gate) -> Note | str:
+        path = self.files / name
+        try:
+            if not name.isprintable():
+                raise BadFile("its name is not printable")
+            note = files.parse(content_of(path), self.id_of(path), self.book, str(path))
+        except BadFile as error:
+            return f"{str(path)!r} is skipped: {error}."
+        # A hand edit has passed no gate yet.
+        tags = [gate(tag).text for tag in note.tags]
+        return replace(note, title=gate(note.title).text, text=gate(note.text).text, tags=tags)
+
+    def notes(self) -> list[Note]:
+        """Newest first. It is the same list for as long as nothing has changed."""
+        with self._reading:
+            if (marks := _marks_in(self.files)) != self._marks:
+                gate = self._gate()
+                self._found = {
+                    name: self._found[name] if self._marks.get(name) == mark else self._read(name, gate)
+                    for name, mark in marks.items()
+                }
+                self._marks, found = marks, self._found.values()
+                self._notes = files.newest_first([each for each in found if isinstance(each, Note)])
+                self.problems = sorted(each for each in found if isinstance(each, str))
+            return self._notes
+
+    def changed_at(self, note: Note) -> float:
+        return self._marks.get(note.path.rpartition(os.sep)[2], (0, 0, 0))[0] / 1e9
+
+    def make(self) -> None:
+        new = not self.path.exists()
+        self.files.mkdir(parents=True, exist_ok=True)
+        if new and self.book == "project":
+            replace_file(self.path / ".gitignore", f"{INDEX}\n.lock\n.draft-*\n")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Against other threads, other daemons and Ankora."""
+        with self._writing:
+            self.make()
+            try:
+                held = SoftFileLock(self.path / ".lock", timeout=LOCK_WAITS, lifetime=LOCK_LASTS).acquire()
+            except Timeout:
+                raise Conflict(f"Another program holds {self.path / '.lock'}. Try again.") from None
+            with held:
+                yield
+
+    def free_path(self, title: str) -> Path:
+        name = files.slug(title)
+        paths = (self.files / f"{name}{f'-{number}' * (number > 1)}.md" for number in count(1))
+        return next(path for path in paths if not os.path.lexists(path))
+
+    def write(self, path: Path, draft: Draft, today: date, more: Mapping[str, str] | None = None) -> None:
+        replace_file(path, files.render(path.stem, draft, today, more or {}))
+
+    def remove(self, path: Path) -> None:
+        self._removals.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(self._removals, "\n".join(sorted({*self.removed(), path.name})))
+        path.unlink(missing_ok=True)
+
+    def removed(self) -> set[str]:
+        """The files that were removed on purpose, which is what a sync passes on."""
+        return (
+            set(self._removals.read_text(encoding="utf-8").split("\n")) if self._removals.exists() else set()
+        )
+
+    def at(self, path: Path) -> Note:
+        self.notes()
+        if isinstance(found := self._found.get(path.name, f"{path} has just been removed."), str):
+            raise BadFile(found)
+        return found

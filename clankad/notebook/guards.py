@@ -1,0 +1,152 @@
+"""Guards: notes whose pattern must not be found in the project's files. They may come from anyone."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+import regex
+from wcmatch import glob
+from wcmatch._wcparse import PatternLimitException
+
+from clankad.errors import BadInput, NotFound
+from clankad.notebook.codebase import PROSE, suffix
+from clankad.notebook.note import Note
+from clankad.notebook.notebook import Notebook
+from clankad.text.words import one_line
+
+LONGEST_PATTERN, MOST_REPEATS, SECONDS_A_FILE, MOST_A_FILE = 500, 100_000, 0.25, 20
+ALLOWED = "clanka: allow"
+_GLOBS = glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.DOTGLOB | glob.FORCEUNIX
+
+
+@dataclass(frozen=True)
+class Violation:
+    guard: str
+    title: str
+    file: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Guarded:
+    ok: bool
+    guards: int
+    files: int
+    violations: list[Violation]
+    broken: list[str]  # Guards that could not be run, which fails the check too.
+    notices: list[str]
+
+
+def _bare(value: str) -> str:
+    return quoted[2].strip() if (quoted := re.fullmatch(r"(`+)(.+?)\1", value)) else value
+
+
+@lru_cache(1000)
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    # A counted repeat is unrolled as it is compiled, where no timeout reaches. (?x) lets it be spread out.
+    counts = re.findall(r"\{(\d+)", re.sub(r"\s", "", pattern))
+    if len(pattern) > LONGEST_PATTERN or math.prod(max(int(each), 1) for each in counts) > MOST_REPEATS:
+        raise BadInput(f"its pattern is over {LONGEST_PATTERN} characters, or repeats too often")
+    if re.search(r"\{[\d\s]*#", pattern):
+        raise BadInput("its pattern has a comment inside a repeat")
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    except (regex.error, RecursionError, ValueError, KeyError) as error:
+        raise BadInput(f"its pattern is not a regular expression ({error})") from None
+
+
+@lru_cache(1000)
+def _globs(value: str) -> tuple[list[regex.Pattern[str]], list[regex.Pattern[str]]]:
+    """Those that include, and those that exclude. A folder's name takes in what is below it."""
+    found: tuple[list[regex.Pattern[str]], list[regex.Pattern[str]]] = [], []
+    for each in re.findall(r"(?:\{[^{}]*\}|[^,;\s`])+", value[:LONGEST_PATTERN]):
+        name = each.removeprefix("!").removeprefix("./").strip("/")
+        try:
+            patterns = glob.translate([name, f"{name}/**"], flags=_GLOBS, limit=100)[0]
+        except PatternLimitException:
+            raise BadInput("its files are too many patterns") from None
+        found[each.startswith("!")].extend(map(regex.compile, patterns))
+    return found
+
+
+class Guard:
+    def __init__(self, note: Note) -> None:
+        self.note = note
+        self.patterns = [_compiled(_bare(each)) for each in note.labelled("pattern")]
+        self._within, self._outside = _globs(note.said("files"))
+
+    def covers(self, name: str) -> bool:
+        within, outside = (
+            any(each.match(name, timeout=SECONDS_A_FILE) for each in globs)
+            for globs in (self._within, self._outside)
+        )
+        return not outside and (within if self._within else suffix(name) not in PROSE)
+
+    def broken_at(self, text: str) -> Iterator[int]:
+        """Lines, counted from 0."""
+        for pattern in self.patterns:
+            matches = pattern.finditer(text, concurrent=True, timeout=SECONDS_A_FILE)
+            yield from (text.count("\n", 0, match.start()) for match in islice(matches, 1000))
+
+
+def flaws(note: Note) -> list[str]:
+    """What its author should know at once."""
+    try:
+        idle = note.type == "guard" and not Guard(note).patterns
+    except BadInput as error:
+        return [f"The guard {note.id} can't be run: {error}."]
+    return [f"The guard {note.id} has no `Pattern:` line, so it only reminds."] * idle
+
+
+def _violations(notebook: Notebook, guard: Guard, name: str, text: str) -> list[Violation]:
+    if not (places := sorted(set(guard.broken_at(text)))):
+        return []
+    lines, gate = text.split("\n"), notebook.around.gate()
+    return [
+        Violation(guard.note.id, guard.note.title, name, at + 1, one_line(gate(lines[at][:2000]).text)[:160])
+        for at in islice((at for at in places if ALLOWED not in lines[at]), MOST_A_FILE)
+    ]
+
+
+def run(notebook: Notebook, names: list[str], deadline: float = math.inf) -> Guarded:
+    guards, found, broken, notices = [], [], [], []
+    for note in notebook.notes("guard"):
+        try:
+            guard = Guard(note)
+        except BadInput:
+            broken += flaws(note)
+        else:
+            guards += [guard] * bool(guard.patterns)
+            notices += flaws(note)
+    count = len(guards)
+    for name in names:
+        text = notebook.codebase.text_of(name) if guards else ""
+        for guard in list(guards) if text else ():
+            try:
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                found += _violations(notebook, guard, name, text) if guard.covers(name) else []
+            except (TimeoutError, MemoryError):
+                broken.append(f"The guard {guard.note.id} ran out of time on {name}, and was stopped.")
+                guards.remove(guard)
+    return Guarded(not (found or broken), count, len(names), found, broken, notices + notebook.problems)
+
+
+def check(notebook: Notebook, paths: list[str]) -> Guarded:
+    """Files or folders. Without any, the whole project."""
+    codebase = notebook.codebase
+    every, names = codebase.files(), []
+    for path in paths or ["."]:
+        if not ((name := codebase.name_of(path)) and (whole := notebook.place.project / name).exists()):
+            raise NotFound(f"{path} is no file or folder of this project.")
+        names += (
+            [name]
+            if whole.is_file()
+            else [each for each in every if name == "." or each.startswith(f"{name}/")]
+        )
+    return run(notebook, list(dict.fromkeys(names)))

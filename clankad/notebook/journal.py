@@ -1,0 +1,146 @@
+"""A coding session's record. It lives in its journal entry, so it outlasts the daemon."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from clanka_client.notebook.place import LAST_SESSION
+from clankad.errors import BadFile
+from clankad.notebook import note as files
+from clankad.notebook.folder import content_of
+from clankad.notebook.note import KNOWLEDGE, Draft, Note
+from clankad.notebook.notebook import Notebook
+from clankad.text.words import counted
+
+MOST_LISTED, RECENT = 200, 30
+EDITS_WORTH_A_LESSON = 3
+
+
+class Session(BaseModel):
+    id: str
+    began: AwareDatetime
+    last: AwareDatetime
+    prompts: int = 0
+    corrections: int = 0
+    failures: int = 0
+    violations: int = 0
+    first_asked: str = ""
+    last_asked: str = ""
+    last_reply: str = ""
+    ended: str = ""  # How.
+    reminded: bool = False
+    edited: list[str] = []
+    warned: list[str] = []
+    fixed: list[str] = []
+    mattered: list[str] = []  # Notes and parts of instruction files that the work came near.
+    in_view: list[str] = []  # What the agent has been told since its context was last emptied.
+    companion: str | None = None
+    unswept: str | None = None  # The transcript that is still to go to the companion.
+    sweep_error: str | None = None
+
+    def __str__(self) -> str:
+        lines = {
+            "First asked": self.first_asked,
+            "Last asked": self.last_asked * (self.prompts > 1),
+            "Edited": ", ".join(self.edited[-15:]) + " and more" * (len(self.edited) > 15),
+            "Last reply": self.last_reply,
+            "Warned of": ", ".join(self.warned[-5:]),
+            "Known fixes": ", ".join(self.fixed[-5:]),
+            "Ended": self.ended,
+        }
+        return "\n".join(f"- {label}: {value}" for label, value in lines.items() if value)
+
+
+def joined(some: list[str], more: list[str]) -> list[str]:
+    """Each once, the latest last."""
+    return [*(each for each in some if each not in more), *dict.fromkeys(more)][-MOST_LISTED:]
+
+
+def _read(path: Path) -> Session | None:
+    with suppress(BadFile, ValidationError):  # An entry that somebody wrote by hand has no record.
+        return Session.model_validate_json(files.split(content_of(path))[0].get("record", ""))
+    return None
+
+
+def sessions(notebook: Notebook, most: int | None = None) -> list[Session]:
+    """The latest, oldest first."""
+    entries = [each for each in notebook.personal.notes() if each.type == "journal"][:most]
+    return sorted(filter(None, (_read(Path(each.path)) for each in entries)), key=lambda each: each.began)
+
+
+def sweep_errors(notebook: Notebook) -> list[str]:
+    """One that is given up on is shown until another session has begun."""
+    recent = sessions(notebook, RECENT)
+    failed = [each for each in recent if each.sweep_error and (each.unswept or each is recent[-1])]
+    return [
+        f"The session of {_when(each.began)} has not reached the companion. {each.sweep_error}"
+        for each in failed[-3:]
+    ]
+
+
+def _saved_since(notebook: Notebook, session: Session) -> bool:
+    """By the files' times, so that a note written by hand or by another tool counts."""
+    age = (notebook.around.clock() - session.began).total_seconds()
+    return notebook.written_since(time.time() - age, *KNOWLEDGE)
+
+
+def _path(notebook: Notebook, session_id: str) -> Path:
+    return notebook.personal.files / f"session-{hashlib.sha256(session_id.encode()).hexdigest()[:12]}.md"
+
+
+def read(notebook: Notebook, session_id: str) -> Session:
+    now = notebook.around.clock()
+    return _read(_path(notebook, session_id)) or Session(id=session_id, began=now, last=now)
+
+
+@contextmanager
+def entry(notebook: Notebook, session_id: str) -> Iterator[Session]:
+    """Changes to it are written. A session in which nothing has happened leaves no entry."""
+    with notebook.personal.locked():
+        session = read(notebook, session_id)
+        before = session.model_dump_json()
+        yield session
+        if (record := session.model_dump_json()) != before and (session.prompts or session.edited):
+            draft = Draft(
+                f"Session of {_when(session.began)}", "journal", [], str(session), session.began.date()
+            )
+            notebook.personal.write(_path(notebook, session_id), draft, notebook.today, {"record": record})
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}"
+
+
+def open_plans(notebook: Notebook) -> list[Note]:
+    """A plan is done once it has ticks and no empty box."""
+    plans = notebook.notes("plan")
+    return [each for each in plans if "[ ]" in each.text or not re.search(r"\[[xX]\]", each.text)]
+
+
+def reminders(notebook: Notebook, session: Session) -> list[str]:
+    eventful = session.corrections or session.failures or len(session.edited) >= EDITS_WORTH_A_LESSON
+    unsaved = eventful and not _saved_since(notebook, session)
+    counts = {
+        "edited file": len(session.edited),
+        "correction": session.corrections,
+        "failure": session.failures,
+    }
+    what = ", ".join(counted(count, name) for name, count in counts.items() if count)
+    plans = "; ".join(each.title for each in open_plans(notebook)[:5])
+    return [f"No lesson is saved yet, after {what}. /clanka-learn saves them."] * bool(unsaved) + [
+        f"Open plans: {plans}."
+    ] * bool(plans)
+
+
+def write_status(notebook: Notebook, session: Session) -> None:
+    """Beside any status of the user's own, and under the journal's lock."""
+    if session.prompts or session.edited:
+        text = "\n".join([str(session), *(f"- {each}" for each in reminders(notebook, session))])
+        draft = Draft(f"Where the session of {_when(session.began)} stopped", "status", [], text)
+        notebook.personal.write(notebook.personal.files / f"{LAST_SESSION}.md", draft, notebook.today)

@@ -1,0 +1,148 @@
+"""One note, and its file: Ankora's front matter, then Markdown."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any, Literal, cast, get_args
+
+from dateutil import parser
+
+from clankad.errors import BadFile
+from clankad.text.words import fold, one_line, whole
+
+NoteType = Literal[
+    "fact", "note", "insight", "decision", "lesson", "regret", "error", "gotcha", "flow", "guard", "todo", "plan",
+    "velocity", "preference", "journal", "score", "status",
+]  # fmt: skip
+Book = Literal["project", "personal", "global"]
+PERSONAL = ("velocity", "preference", "journal", "score", "status")
+RECORDS = ("journal", "score", "status")  # Of how the work went. They are read by date, not by topic.
+KNOWLEDGE = ("regret", "decision", "gotcha", "flow", "lesson", "fact", "insight", "error", "guard", "note")
+LONGEST_TITLE, LONGEST_TEXT, MOST_TAGS, LARGEST_FILE = 200, 20_000, 20, 200_000
+_FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_LABELLED = re.compile(r"^[-* \t]{0,8}([A-Za-z][A-Za-z ]{1,30}?)\*{0,2}:\*{0,2}(.*)$", re.MULTILINE)
+_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")  # Windows has no files of these names.
+
+
+@dataclass(frozen=True)
+class Draft:
+    title: str
+    type: NoteType
+    tags: list[str] = field(default_factory=list)
+    text: str = ""
+    created: date | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    id: str
+    title: str
+    type: NoteType
+    tags: list[str]
+    text: str
+    created: date | None
+    updated: date | None
+    superseded_by: str | None
+    book: Book
+    path: str
+
+    def labelled(self, *labels: str) -> list[str]:
+        """The values of its lines such as `Fix: …` or `- **Fix**: …`."""
+        found = _LABELLED.findall(self.text)
+        return [value.strip() for label, value in found if label.strip().lower() in labels and value.strip()]
+
+    def said(self, *labels: str) -> str:
+        return " ".join(self.labelled(*labels))
+
+
+def newest_first(notes: list[Note]) -> list[Note]:
+    return sorted(notes, key=lambda note: (note.updated or note.created or date.min, note.id), reverse=True)
+
+
+def slug(title: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", fold(title)).strip("-")[:60] or "note"
+    return f"_{name}" if _DEVICE.fullmatch(name) else name
+
+
+def day_of(text: str) -> date | None:
+    """None unless it is a whole date that can be read in only one way."""
+    with suppress(ValueError):
+        return date.fromisoformat(text[:10])
+    with suppress(ValueError, OverflowError):
+        year_first = re.match(r"\d{4}", text) is not None
+        one, other = (
+            parser.parse(text[:40], default=datetime(*blank), dayfirst=day_first, ignoretz=True).date()  # noqa: DTZ001
+            for blank, day_first in (((2000, 1, 1), False), ((2004, 3, 3), not year_first))
+        )
+        return one if one == other else None
+    return None
+
+
+def _plain(value: str) -> str:
+    value = value.strip()
+    with suppress(ValueError):
+        if value.startswith('"'):
+            value = json.loads(value)
+            return one_line(whole(value))
+    return value[1:-1].replace("''", "'") if len(value) > 1 and value[0] == value[-1] == "'" else value
+
+
+def _tags(value: str) -> list[str]:
+    items = re.findall(r'"(?:[^"\\]|\\.)*"|[^,;\s\[\]][^,;\[\]]*', value)
+    return [tag for item in items if (tag := _plain(item).removeprefix("#"))]
+
+
+def has_conflict(text: str) -> bool:
+    return re.search(r"^<{7} ", text, re.MULTILINE) is not None
+
+
+def split(content: str) -> tuple[dict[str, str], str]:
+    """The front matter's values as they are written, and the text."""
+    if not (match := _FRONT.match(content)):
+        raise BadFile("it must begin with front matter between two --- lines")
+    if has_conflict(content):
+        raise BadFile("it has a merge conflict")
+    front: dict[str, str] = {}
+    for line in match[1].split("\n"):
+        key, colon, value = line.partition(":")
+        if front and line.lstrip().startswith("- "):  # A list as YAML editors write it.
+            front[next(reversed(front))] += f",{line.lstrip()[2:]}"
+        elif colon:
+            front[key.strip().lower()] = value.strip()
+    return front, content[match.end() :].strip()
+
+
+def parse(content: str, note_id: str, book: Book, path: str) -> Note:
+    front, text = split(content)
+    title, kind = _plain(front.get("title", "")), _plain(front.get("type", "")).lower() or "note"
+    if not title:
+        raise BadFile("it has no title")
+    if kind not in get_args(NoteType):
+        raise BadFile(f"its type is none of {', '.join(get_args(NoteType))}")
+    created, updated = (day_of(_plain(front.get(key, ""))) for key in ("created", "updated"))
+    tags, successor = _tags(front.get("tags", "")), _plain(front.get("superseded_by", "")) or None
+    return Note(note_id, title, cast(NoteType, kind), tags, text, created, updated, successor, book, path)
+
+
+def render(name: str, draft: Draft, today: date, more: Mapping[str, Any]) -> str:
+    front = {
+        "name": name,
+        "title": json.dumps(draft.title, ensure_ascii=False),
+        "type": draft.type,
+        "tags": json.dumps(draft.tags, ensure_ascii=False),
+        "created": draft.created or today,
+        "updated": today,
+        **more,
+    }
+    return "---\n" + "".join(f"{key}: {value}\n" for key, value in front.items()) + f"---\n\n{draft.text}\n"
+
+
+def superseded(content: str, by: str) -> str:
+    """Every other line stays as its author left it."""
+    match = _FRONT.match(content)
+    assert match
+    front = re.sub(r"(?im)^superseded_by\s*:.*\n", "", match[1])
+    return f"{content[: match.start(1)]}{front}superseded_by: {by}\n{content[match.end(1) :]}"

@@ -1,0 +1,84 @@
+"""Whether the notebook is compounding: is more being reused, and less being corrected?"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from clankad.notebook import journal, scores
+from clankad.notebook.journal import Session
+from clankad.notebook.note import KNOWLEDGE
+from clankad.notebook.notebook import Notebook
+
+LEAST_SESSIONS, MONTHS = 6, 12
+
+
+@dataclass(frozen=True)
+class Month:
+    month: str
+    sessions: int
+    notes: int
+    warnings: int
+    fixes: int
+    violations: int
+    corrections: int
+    skill_uses: int
+    skills_corrected: int
+
+
+@dataclass(frozen=True)
+class Half:
+    """Of the sessions. Both are means for one session."""
+
+    helped: float  # Warnings, known fixes and broken guards.
+    corrections: float
+
+
+@dataclass(frozen=True)
+class Compounding:
+    verdict: Literal["too early", "compounding", "flat", "slipping"]
+    sessions: int
+    earlier: Half | None
+    later: Half | None
+    months: list[Month]
+
+
+def _half(sessions: list[Session]) -> Half:
+    helped = sum(len(each.warned) + len(each.fixed) + each.violations for each in sessions)
+    corrections = sum(each.corrections for each in sessions)
+    return Half(round(helped / len(sessions), 2), round(corrections / len(sessions), 2))
+
+
+def _months(notebook: Notebook, sessions: list[Session]) -> list[Month]:
+    saved = [f"{each.created:%Y-%m}" for each in notebook.notes(*KNOWLEDGE, history=True) if each.created]
+    scored = [
+        (f"{each.created:%Y-%m}", scores.outcome_of(each)) for each in notebook.notes("score") if each.created
+    ]
+    found = []
+    for month in sorted({*saved, *dict(scored), *(f"{each.began:%Y-%m}" for each in sessions)})[-MONTHS:]:
+        held = [each for each in sessions if f"{each.began:%Y-%m}" == month]
+        corrected = scored.count((month, "corrected"))
+        found.append(
+            Month(
+                month,
+                sessions=len(held),
+                notes=saved.count(month),
+                warnings=sum(len(each.warned) for each in held),
+                fixes=sum(len(each.fixed) for each in held),
+                violations=sum(each.violations for each in held),
+                corrections=sum(each.corrections for each in held),
+                skill_uses=corrected + scored.count((month, "clean")),
+                skills_corrected=corrected,
+            )
+        )
+    return found
+
+
+def of(notebook: Notebook) -> Compounding:
+    sessions = journal.sessions(notebook)
+    count, months = len(sessions), _months(notebook, sessions)
+    if count < LEAST_SESSIONS:
+        return Compounding("too early", count, None, None, months)
+    earlier, later = _half(sessions[: count // 2]), _half(sessions[count // 2 :])
+    if later.corrections > earlier.corrections:
+        return Compounding("slipping", count, earlier, later, months)
+    better = later.helped > earlier.helped or later.corrections < earlier.corrections
+    return Compounding("compounding" if better else "flat", count, earlier, later, months)

@@ -1,0 +1,65 @@
+"""How each skill has done: whether what it produced needed correcting."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from clankad.notebook.note import Draft, Note
+from clankad.notebook.notebook import Notebook
+from clankad.text.words import one_line
+
+SkillOutcome = Literal["clean", "corrected", "patched"]
+WORTH_A_PATCH = 2
+
+
+@dataclass(frozen=True)
+class Failing:
+    step: str
+    times: int
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class SkillRecord:
+    """Since the skill was last patched."""
+
+    skill: str
+    uses: int
+    corrected: int
+    steps: list[Failing]
+    needs_patch: bool
+
+
+def draft(skill: str, outcome: SkillOutcome, at: str, more: dict[str, str]) -> Draft:
+    lines = {"skill": skill, "outcome": outcome, "at": at, **more}
+    text = "\n".join(f"{label.capitalize()}: {one_line(value)}" for label, value in lines.items() if value)
+    return Draft(f"{skill}: {outcome}", "score", [], text)
+
+
+def score(notebook: Notebook, skill: str, outcome: SkillOutcome, step: str, why: str) -> SkillRecord:
+    skill = one_line(skill).lower().lstrip("/")
+    notebook.add([draft(skill, outcome, notebook.around.clock().isoformat(), {"step": step, "why": why})])
+    return next((each for each in records(notebook) if each.skill == skill), _record(skill, []))
+
+
+def outcome_of(note: Note) -> str:
+    return note.said("outcome").lower()
+
+
+def _record(skill: str, scores: list[Note]) -> SkillRecord:
+    reasons = defaultdict(list)
+    for note in (each for each in scores if outcome_of(each) == "corrected"):
+        reasons[note.said("step").lower().removeprefix("step").strip() or "?"].append(note.said("why"))
+    steps = [Failing(step, len(each), list(filter(None, each))[-5:]) for step, each in reasons.items()]
+    corrected = sum(each.times for each in steps)
+    steps.sort(key=lambda each: -each.times)
+    return SkillRecord(skill, len(scores), corrected, steps, corrected >= WORTH_A_PATCH)
+
+
+def records(notebook: Notebook) -> list[SkillRecord]:
+    """The most corrected first."""
+    since: dict[str, list[Note]] = defaultdict(list)
+    for note in sorted(notebook.notes("score"), key=lambda each: each.said("at")):
+        if skill := note.said("skill").lower():
+            since[skill] = [] if outcome_of(note) == "patched" else [*since[skill], note]
+    return sorted((_record(*each) for each in since.items()), key=lambda each: (-each.corrected, each.skill))

@@ -1,0 +1,55 @@
+"""Text that every session loads, and that the work never comes near."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from clankad.notebook import index, journal
+from clankad.notebook.notebook import Notebook
+from clankad.text.words import telling
+
+LEAST_SESSIONS, MOST_SESSIONS, SHARED_WORDS = 5, 100, 2
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md")
+
+
+@dataclass(frozen=True)
+class Idle:
+    name: str  # A note's id, or a file and a heading.
+    characters: int
+
+
+@dataclass(frozen=True)
+class Unused:
+    sessions: int
+    idle: list[Idle] | None  # None while the sessions are too few to tell.
+
+
+def _parts(notebook: Notebook) -> dict[str, str]:
+    root, gate, found = notebook.place.project, notebook.around.gate(), dict[str, str]()
+    for path in (path for pattern in _INSTRUCTIONS for path in sorted(root.glob(pattern))):
+        name = path.relative_to(root).as_posix()
+        for section in re.split(r"(?m)^(?=#{1,3} )", notebook.codebase.text_of(name)):
+            heading, _, body = section.strip().partition("\n")
+            if body.strip():
+                found[f"{name}: {gate(heading).text.lstrip('# ')[:60]}"] = section
+    return found
+
+
+def parts_near(notebook: Notebook, text: str) -> list[str]:
+    """Those that share some of their own words with it."""
+    parts = {name: telling(section) for name, section in _parts(notebook).items()}
+    spread = Counter(term for each in parts.values() for term in each)
+    said = {term for term in telling(text[:10_000]) if spread[term] <= 2} if parts else set()
+    return [name for name, each in parts.items() if len(each & said) >= SHARED_WORDS]
+
+
+def find(notebook: Notebook) -> Unused:
+    sessions = journal.sessions(notebook, MOST_SESSIONS)
+    if len(sessions) < LEAST_SESSIONS:
+        return Unused(len(sessions), None)
+    listed = index.listed(notebook.indexed(), notebook.around.config.current.notes.index_budget)
+    since = sessions[-LEAST_SESSIONS].began.date()  # A newer note has not had its chance.
+    loaded = {each.id: each.title for each in listed if (each.created or since) <= since} | _parts(notebook)
+    mattered = {name for session in sessions for name in session.mattered}
+    idle = [Idle(name, len(text)) for name, text in loaded.items() if name not in mattered]
+    return Unused(len(sessions), sorted(idle, key=lambda each: -each.characters))
