@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-long test-clients test-crash test-real test-sillytavern test-system test-web lint lint-web vendor generate lock
+.PHONY: chat install test test-long test-clients test-crash test-real test-sillytavern test-system test-web test-wheel lint lint-web vendor generate lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -30,6 +30,9 @@ test-sillytavern: .venv/installed-dev
 
 test-web: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal -m web
+
+test-wheel: .venv/installed-dev
+	$(BIN)/pytest -q -m wheel
 
 test-system: .venv/installed-dev
 	$(BIN)/pytest -q -m system

@@ -104,6 +104,8 @@ def test_a_container_may_use_plain_http_and_its_own_name_for_the_host(world):
         status(network, "host.docker.internal:7438", **signed) == status(network, "10.0.0.2", **signed) == 200
     )
     assert status(network, "host.docker.internal:7438") == 401
+    notes = httpx.get(f"{network}/v1/notebook?project={world.home.data}", headers=signed, trust_env=False)
+    assert "only from the machine" in notes.json()["detail"]
     assert (
         status(network, "other.example", **signed)
         == status(world.client.url, "host.docker.internal", **signed)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 Record = dict[str, str]  # By label, in lower case. A section has a "heading" too.
 _CELL = re.compile(r"((?:\\.|`[^`]*`|[^|])*)\|")
@@ -24,7 +25,7 @@ def _cells(line: str, wanted: int = 0) -> list[str]:
 
 def _rows(lines: list[str]) -> Iterator[Record]:
     header: list[str] = []
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+    for line, following in pairwise([*lines, ""]):
         if line.startswith("#"):
             header = []
         elif "|" not in line or _RULE.fullmatch(line):
