@@ -31,7 +31,7 @@ def strays(notebook, name):
     for each in json.loads((SETS / f"{name}.json").read_bytes())["prompts"]:
         if each["warns_of"]:
             notebook.remove((note := notebook.note(each["warns_of"]))["id"])
-            found.append(bool(notebook.advice(each["text"])["warnings"]))
+            found.append(bool(notebook.check(each["text"])["warnings"]))
             notebook.save(note["title"], note["type"], text=note["text"])
     return found
 
@@ -44,7 +44,7 @@ def main():
                 (notebook := client.notebook(project)).index()
                 if embedder:
                     wait_for_embedder(client)
-                found = outcomes(notebook, lambda text, book=notebook: book.advice(text)["text"], path.stem)
+                found = outcomes(notebook, lambda text, book=notebook: book.check(text)["text"], path.stem)
                 found["other proposals"] = strays(notebook, path.stem)
                 counts = ", ".join(f"{kind} {sum(each)}/{len(each)}" for kind, each in sorted(found.items()))
                 print(path.stem, "by meaning:" if embedder else "by keyword:", counts)

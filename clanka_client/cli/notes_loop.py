@@ -12,7 +12,7 @@ from clanka_client.shapes import Compounding, Pattern, SkillRecord
 
 @click.command()
 @json_option
-def start(as_json: bool) -> None:
+def briefing(as_json: bool) -> None:
     """Show what a session starts with: the status, the todos and the index."""
     found = open_notebook().briefing()
     show(
@@ -28,7 +28,7 @@ def start(as_json: bool) -> None:
 @json_option
 def check(text: tuple[str, ...], as_json: bool) -> None:
     """Check a proposal or an error against the notes, as the prompt hook does."""
-    found = open_notebook().advice(" ".join(text))
+    found = open_notebook().check(" ".join(text))
     show(as_json, found, filter(None, [found["text"]]), "No note bears on that.")
     tell(*found["notices"])
 
@@ -189,7 +189,7 @@ def report(as_json: bool) -> None:
 
 
 COMMANDS = [
-    start,
+    briefing,
     check,
     guard,
     drift,

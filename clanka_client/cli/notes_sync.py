@@ -11,8 +11,6 @@ from clanka_client.shapes import Exchanged
 if TYPE_CHECKING:
     from clanka_client.notebook.syncing import Channel
 
-_BOTH_KEPT = "Both sides changed a note, and both versions are kept. Remove one with `clanka notes rm`."
-
 
 def _open(kind: str) -> "Channel":
     from clanka_client.home import Home
@@ -29,7 +27,7 @@ def _report(done: Exchanged, as_json: bool, incoming: str, outgoing: str) -> Non
         (f"{verb:<9} {each}" for verb, names in kinds.items() for each in names),
         "Both sides agree.",
     )
-    tell(*done["notices"], *[_BOTH_KEPT] * bool(done["conflicts"] and incoming == "pulled"))
+    tell(*done["notices"])
 
 
 def _group(kind: str, purpose: str) -> click.Group:

@@ -4,13 +4,14 @@ import json
 import os
 import socket
 import sys
+import time
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from clanka_client.errors import ClankaError
-from clanka_client.home import Home
+from clanka_client.home import Home, write_private
 from clanka_client.notebook.place import INDEX, LAST_SESSION, NOTES, Place
 
 # The host's event, ours, and the field that holds its text.
@@ -25,7 +26,7 @@ EVENTS = {
     "SessionEnd": ("end", "reason"),
 }
 EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-WAITS, WAITS_AT_THE_END = 3.0, 1.0  # Seconds.
+WAITS, WAITS_AT_THE_END, WAITS_UNHEARD, STARTS_AGAIN_AFTER = 3.0, 1.0, 60.0, 60.0  # Seconds.
 EACH_END, FROM_A_FILE = 20_000, 4000  # Characters.
 _LATER = "--later"
 
@@ -113,6 +114,23 @@ def _hand_on(arguments: list[str], given: bytes) -> None:
         later.stdin.write(given)
 
 
+def _failure(home: Home) -> Path:
+    return home.runtime.with_name("failed.txt")
+
+
+def _started(home: Home) -> str:
+    """Nobody hears this process, so it leaves a failure for the next hook to tell."""
+    from clanka_client.daemon import start
+
+    try:
+        url = start(home).url
+    except ClankaError as error:
+        write_private(_failure(home), str(error))
+        raise
+    _failure(home).unlink(missing_ok=True)
+    return url
+
+
 def _from_the_files(home: Home, place: Place) -> str:
     """What the daemon wrote last. A link is not followed: it may have come with the repository."""
     paths = place.personal(home) / NOTES / f"{LAST_SESSION}.md", place.folder / INDEX
@@ -134,14 +152,15 @@ def _answer(arguments: list[str], given: bytes, payload: dict[str, Any]) -> dict
         Place.around(Path(os.environ.get("CLAUDE_PROJECT_DIR") or payload.get("cwd") or ".")),
     )
     if _LATER in arguments:
-        from clanka_client.daemon import PATIENCE, start
-
-        return _send(home, start(home).url, place, event | {"unheard": True}, PATIENCE)
-    notice = ""
+        return _send(home, _started(home), place, event | {"unheard": True}, WAITS_UNHEARD)
     try:
         if url := _address(home):
             return _send(home, url, place, event, WAITS_AT_THE_END if event["kind"] == "end" else WAITS)
-        _hand_on(arguments, given)
+        failure = _failure(home)
+        notice = failure.read_text(encoding="utf-8") if failure.exists() else ""
+        if not notice or time.time() - failure.stat().st_mtime > STARTS_AGAIN_AFTER:
+            _hand_on(arguments, given)
+        notice *= event["kind"] in ("start", "prompt")
     except OSError:
         notice = "The daemon did not answer in time. `clanka notes health` checks it." * (
             event["kind"] != "end"

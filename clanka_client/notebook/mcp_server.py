@@ -42,7 +42,7 @@ def build(connect: Callable[[], Client]) -> MCPServer:
     def check_approach(text: str) -> str:
         """Whether a proposal, put in a sentence, or an error message was rejected, decided or solved before."""
         with notebook() as it:
-            found = it.advice(text)
+            found = it.check(text)
         return "\n".join([found["text"] or "No note bears on that.", *found["notices"]])
 
     @server.tool()

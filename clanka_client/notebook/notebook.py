@@ -78,9 +78,9 @@ class Notebook:
         """What a session starts with."""
         return self._call("GET", "/briefing", companion=companion)
 
-    def advice(self, text: str) -> shapes.Advised:
+    def check(self, text: str) -> shapes.Advised:
         """Checks a proposal or an error against the notes."""
-        return self._call("POST", "/advice", {"text": text})
+        return self._call("POST", "/check", {"text": text})
 
     def guard(self, paths: Sequence[str] = ()) -> shapes.Guarded:
         """Runs the guards on those files and folders, or on the whole project."""
@@ -114,5 +114,5 @@ class Notebook:
         return self._call("GET", "/report")
 
     def exchange(self, channel: str, name: str, step: str) -> shapes.Exchanged:
-        """The daemon's half of `clanka notes sync` and `clanka notes team`."""
+        """Internal, and may change: the daemon's half of `clanka notes sync` and `team`."""
         return self._call("POST", "/exchange", {"channel": channel, "name": name, "step": step})

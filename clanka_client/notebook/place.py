@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from clanka_client.errors import ClankaError
 from clanka_client.home import Home
 
 NOTES = "anchors"  # As Ankora names it, so that each reads the other's folder.
@@ -26,7 +27,14 @@ class Place:
     @classmethod
     def of(cls, project: Path, folder: str | None = None) -> Self:
         project = project.resolve()
-        return cls(project, project / folder if folder else _folder_in(project) or project / ".clanka")
+        found = project / folder if folder else _folder_in(project) or project / ".clanka"
+        if not folder and (
+            found.is_symlink() or (found / NOTES).is_symlink()
+        ):  # It may have come with a clone.
+            raise ClankaError(
+                f"{found} or its {NOTES} is a link. If you trust it, name its target in ANKORA_DIR."
+            )
+        return cls(project, found)
 
     @classmethod
     def around(cls, start: Path) -> Self:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 BRANCHES = {"sync": "clanka-notes", "team": "clanka-team"}
 NAMELESS, PUSHES = "project", 4
+_SEEN = "refs/seen"  # The remote's newest commit, as last known.
 # No link from a remote is followed, no line ending is changed, and no hook or ignore list of the user's applies.
 _SETTINGS = {
     "core.symlinks": "false",
@@ -31,6 +32,11 @@ def _plainly(remote: str) -> str:
     """One spelling for the several addresses of a repository."""
     bare = re.sub(r"^\w+://|[^/@]*@|:\d+(?=/)", "", remote).replace(":", "/")
     return bare.rstrip("/").removesuffix(".git").rstrip("/").lower()
+
+
+def _name_of(origin: str) -> str:
+    """Its owner and its repository, since many are called just "api". Machines may spell the host differently."""
+    return "-".join(re.findall(r"\w[\w.-]*", " ".join(_plainly(origin).split("/")[-2:])))[:100]
 
 
 def _whole(remote: str, base: Path) -> str:
@@ -86,9 +92,7 @@ class Channel:
         listed = git(project, "config", "--get-regexp", r"^remote\..*\.url$", may_fail=True).splitlines()
         own = {key: _whole(url, project) for key, _, url in (each.partition(" ") for each in listed)}
         self._refuse_mixing(remote, list(own.values()))
-        origin = re.sub(r"^\W+|[^\w.-]", "", _plainly(own.get("remote.origin.url", "")).rpartition("/")[2])[
-            :100
-        ]
+        origin = _name_of(own.get("remote.origin.url", ""))
         others = [each for each in self._clones(self._kind, remote) if each != self._mirror]
         if not (name := name or self.name or origin) and NAMELESS in (
             _setting(each, "clanka.name") for each in others
@@ -114,7 +118,10 @@ class Channel:
         if git(mirror, "ls-remote", "origin", ref):
             git(mirror, "fetch", "-q", "origin", ref)
             git(mirror, "reset", "-q", "--hard", "FETCH_HEAD")
-        else:  # A branch that is gone must not read as the removal of every note.
+            if git(mirror, "rev-list", "-1", f"HEAD..{_SEEN}", may_fail=True):
+                agreed_in(mirror).unlink(missing_ok=True)  # It was set back, which is no removal of notes.
+            git(mirror, "update-ref", _SEEN, "HEAD")
+        else:  # Nor is a branch that is gone.
             agreed_in(mirror).unlink(missing_ok=True)
             git(mirror, "update-ref", "-d", "HEAD")
             git(mirror, "read-tree", "--empty")
@@ -148,6 +155,7 @@ class Channel:
             again = self._send(tries - 1)
             again["incoming"][:0], again["conflicts"][:0] = done["incoming"], done["conflicts"]
             return again
+        git(self._mirror, "update-ref", _SEEN, "HEAD")
         self._notebook.exchange(self._kind, self.name, "take")  # Only now are the two sides agreed.
         return done
 

@@ -28,9 +28,9 @@ _INSTRUCTIONS = """\
 
 This project keeps what it has learnt in `{folder}/`. Use the MCP server `clanka-notes`, or these commands.
 
-- At the start of a session, read the briefing: `clanka notes start`.
-- Before you propose an approach or debug an error, check it: `clanka notes check "TEXT"`.
-- Save each choice, rejected approach and fix: `clanka notes save "TITLE" -t decision|regret|error -m "TEXT"`.
+- At the start of a session, read the briefing: `clanka notes briefing`.
+- Before you propose an approach or debug an error, check it: `clanka notes check 'TEXT'`.
+- Save each choice, rejected approach and fix: `clanka notes save 'TITLE' -t decision|regret|error -m 'TEXT'`.
 - Before you finish, run `clanka notes guard`.
 """
 
@@ -92,8 +92,7 @@ def _program() -> list[str]:
 
 
 def _variables(place: Place) -> dict[str, str]:
-    usual = Place.of(place.project).folder == place.folder
-    return variables(*PLACES) | ({} if usual else {"ANKORA_DIR": str(place.folder)})
+    return variables(*PLACES) | dict.fromkeys(variables("ANKORA_DIR"), str(place.folder))
 
 
 def _command(place: Place, companion: str | None) -> str:

@@ -63,8 +63,8 @@ async def show_briefing(notebook: TheNotebook, daemon: TheDaemon, companion: Nam
     return Briefing(await asyncio.to_thread(telling.briefing, notebook, cards), cards)
 
 
-@router.post("/advice", summary="Check a proposal or an error against the notes", **ADMIN)
-async def give_advice(notebook: TheNotebook, daemon: TheDaemon, body: Task) -> Advised:
+@router.post("/check", summary="Check a proposal or an error against the notes", **ADMIN)
+async def check_text(notebook: TheNotebook, daemon: TheDaemon, body: Task) -> Advised:
     notices = await daemon.notebooks.wake_embedder(notebook)
     found = await asyncio.to_thread(advice.ask, notebook, body.text)
     return Advised(**vars(found), text=telling.of_advice(found), notices=notices + notebook.handicaps)

@@ -132,6 +132,6 @@ def import_notes(notebook: TheNotebook, body: NotesSource) -> clankbrain.NotesIm
     return clankbrain.bring_in(notebook, notebook.place.project / body.path)
 
 
-@router.post("/exchange", summary="Reconcile the notes with the clone of a remote", **ADMIN)
+@router.post("/exchange", summary="Internal: reconcile the notes with the clone of a remote", **ADMIN)
 def exchange_notes(notebook: TheNotebook, body: ExchangeStep) -> exchange.Exchanged:
     return exchange.exchange(notebook, body.channel, body.name, body.step)

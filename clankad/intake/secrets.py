@@ -161,6 +161,8 @@ _MARKS = {mark for _, marks, _, _ in _RULES for mark in marks}
 # A shared picture's link is signed for that one picture, and is no use without its signature.
 _PICTURE_LINK = re.compile(r"(?i)\.(?:jpe?g|png|gif|webp)\?token=(?=eyJ)")
 
+_VARIABLE = re.compile(r"\$\{?[A-Z]+(?:_[A-Z]+)+\}?")  # It says where the secret is kept.
+
 
 def find(text: str) -> Iterator[Secret]:
     """Every secret; they may overlap."""
@@ -170,6 +172,7 @@ def find(text: str) -> Iterator[Secret]:
     for kind, marks, pattern, check in _RULES if present else ():
         for match in () if present.isdisjoint(marks) else pattern.finditer(text):
             value = "" if match.start("secret") in signatures else match["secret"].rstrip(".,;")
+            value = "" if _VARIABLE.fullmatch(value) else value
             # A closing "!" or "?" may be part of the secret, so it is cut too, but it proves nothing.
             if value and check(value.rstrip("!?):") or value, match.groupdict().get("link") or ""):
                 yield Secret(match.start("secret"), match.start("secret") + len(value), kind)

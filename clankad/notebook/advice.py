@@ -20,6 +20,10 @@ BEARS, FURTHER_WARNING, SYMPTOM_FOUND = 0.4, 0.8, 0.8
 MOST_WARNINGS, MOST_FIXES, MOST_NOTES = 3, 2, 3
 _CAN_WARN = ("regret", "decision")
 READ = 20_000  # Characters of each end of a long prompt.
+_SYMPTOM = re.compile(
+    r"(?ims)^[-* \t]{0,8}symptom\*{0,2}:\*{0,2}[ \t]*(.*?)(?=^[-* \t]{0,8}(?:cause|fix|why|date)\b|\Z)"
+)
+_FRAME = re.compile(r"\s{2}|\t|`?Traceback \(|```")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,16 @@ def _telltales(symptom: str) -> list[frozenset[str]]:
     return [each for each in found if len(each) > 2 or sum(map(len, each)) > 9]
 
 
+@lru_cache(20_000)
+def _symptoms(text: str) -> list[str]:
+    """Of a pasted trace, the first and last lines that are no frames. The rest is like any other trace."""
+    blocks = (
+        [line for line in each.splitlines() if line.strip() and not _FRAME.match(line)]
+        for each in _SYMPTOM.findall(text)
+    )
+    return [line for lines in blocks for line in {*lines[:1], *lines[-1:]}]
+
+
 def known_fixes(notes: list[Note], text: str) -> list[Note]:
     """Errors whose symptom stands in the text, within two lines."""
     lines = [set(terms(line)) for line in _ends(text).splitlines()]
@@ -49,7 +63,7 @@ def known_fixes(notes: list[Note], text: str) -> list[Note]:
     for note in (each for each in notes if each.type == "error"):
         shares = [
             len(wanted & (one | other)) / len(wanted)
-            for symptom in (note.title, *note.labelled("symptom"))
+            for symptom in (note.title, *_symptoms(note.text))
             for wanted in _telltales(symptom)
             if len(wanted & anywhere) >= SYMPTOM_FOUND * len(wanted)
             for one, other in pairwise([*lines, set()])

@@ -60,19 +60,21 @@ def draw(notebook: Notebook) -> str:
     return "# Map of the code\n\nAdd what each part is for, and keep it short.\n\n" + "".join(sorted(lines))
 
 
-def _named(text: str) -> tuple[set[str], set[str]]:
+def _named(text: str, all_code: bool) -> tuple[set[str], set[str]]:
     """The paths and the symbols in a text."""
-    quoted = _CODE.findall(text := re.sub(r"(?im)^\W*(?:alternatives )?rejected\W.*", "", text))
+    quoted = _CODE.findall(text := re.sub(r"(?im)^[^\w\n]{0,10}(?:alternatives )?rejected\W.*", "", text))
     paths = {each.removeprefix("./") for each in (*quoted, *_BARE_PATH.findall(text))}
     paths = {each for each in paths if re.fullmatch(r"\w[\w./-]*", each)}
     paths = {each for each in paths if suffix(each) in _FILES or each.endswith("/")}
     symbols = filter(None, (_SYMBOL.fullmatch(each) for each in quoted if each not in paths))
-    # Only what is plainly code: a call, or a name of several words.
-    return paths, {each[1] for each in symbols if each[2] or re.search(r"\w_|[a-z][A-Z]", each[1])}
+    # In a note, only what is plainly code: a call, or a name of several words.
+    return paths, {
+        each[1] for each in symbols if all_code or each[2] or re.search(r"\w_|[a-z][A-Z]", each[1])
+    }
 
 
 def _gone(notebook: Notebook, texts: dict[str, str], files: list[str], deadline: float) -> list[Drift]:
-    named = {where: _named(text) for where, text in texts.items() if "`" in text or "/" in text}
+    named = {where: _named(text, where == MAP) for where, text in texts.items() if "`" in text or "/" in text}
     lacking = notebook.codebase.lacks({name for _, each in named.values() for name in each}, files, deadline)
     every, root = "".join(f"/{each}\n" for each in files), notebook.place.project
 

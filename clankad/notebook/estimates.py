@@ -25,7 +25,7 @@ def _amount(text: str) -> tuple[float, str] | None:
     """ "2", "1,5 days", "1h 30min". A bare number counts sessions."""
     parts = [
         (float(number.replace(",", ".")) * known[1], known[0])
-        for number, unit in _AMOUNT.findall(re.sub(r"\d+\s*[-–]\s*(?=\d)", "", text.lower()))
+        for number, unit in _AMOUNT.findall(re.sub(r"\d+\s*[-–]\s*(?=\d)", "", text[:100].lower()))
         if not unit.startswith("mo") and (known := _UNITS.get(unit[:1] or "s"))
     ]
     return (sum(amount for amount, unit in parts if unit == parts[0][1]), parts[0][1]) if parts else None

@@ -125,7 +125,6 @@ def _paused(notebook: Notebook, event: SessionEvent, text: str) -> Told:
 def _started(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
     with journal.entry(notebook, event.session) as session:
         session.in_view = []
-    notebook.write_index()
     return Told(telling.briefing(notebook, cards, session if event.kind == "compacted" else None))
 
 

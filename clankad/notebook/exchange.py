@@ -1,6 +1,7 @@
 """Reconciles a notebook with the clone of a remote. Git itself runs in the client, which has the user's keys."""
 
 import hashlib
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +15,15 @@ from clankad.errors import BadFile, Conflict
 from clankad.notebook import note as files
 from clankad.notebook.folder import Folder, content_of, note_names
 from clankad.notebook.notebook import Notebook
+from clankad.notebook.redacting import admit_text
 
 Channel = Literal["sync", "team"]
 Step = Literal["look", "take", "give"]  # Each does what the one before does, too.
 FOR_THE_TEAM = ("error", "decision", "regret", "guard", "flow", "gotcha")
-_AGREED = TypeAdapter(dict[str, str])
+_AGREED = TypeAdapter(
+    dict[str, list[str | None]]
+)  # For each file, what both sides have held, the latest last.
+VERSIONS_KNOWN, _COPY = 20, "-conflict-"
 
 
 @dataclass
@@ -33,6 +38,18 @@ def _digest(content: str | None) -> str | None:
     return None if content is None else hashlib.sha256(content.encode()).hexdigest()
 
 
+def _type_of(content: str) -> str:
+    return files.parse(content, "", "project", "").type
+
+
+def conflicts(notebook: Notebook) -> list[str]:
+    return [
+        f"{each.id} is another version of {each.id.partition(_COPY)[0]}. Merge them, then `clanka notes rm` it."
+        for each in notebook.notes()
+        if re.search(rf"{_COPY}[0-9a-f]{{8}}$", each.id)
+    ]
+
+
 class _Exchange:
     def __init__(self, notebook: Notebook, channel: Channel, step: Step) -> None:
         self.mirror = notebook.place.mirror(notebook.around.home, channel)
@@ -43,13 +60,13 @@ class _Exchange:
         self._team, self._step, self._gate = channel == "team", step, notebook.around.gate()
 
     def _may_travel(self, content: str) -> bool:
-        return files.parse(content, "", "project", "").type in FOR_THE_TEAM or not self._team
+        return _type_of(content) in FOR_THE_TEAM or not self._team
 
     def _give(self, path: Path, there: Path, content: str | None, label: str) -> None:
         if content is not None:
             if not self._may_travel(content):
                 return
-            if self._gate(content).redacted:
+            if admit_text(self._gate, _type_of(content), content).redacted:
                 self.done.notices.append(f"{path} is held back: it has a secret in it.")
                 return
         self.done.outgoing.append(label + " (removed)" * (content is None))
@@ -57,13 +74,13 @@ class _Exchange:
             there.parent.mkdir(parents=True, exist_ok=True)
             there.unlink() if content is None else replace_file(there, content)
 
-    def _take(self, path: Path, content: str | None, label: str) -> None:
-        self.done.incoming.append(label + " (removed)" * (content is None))
+    def _take(self, folder: Folder, path: Path, content: str | None) -> None:
+        self.done.incoming.append(folder.id_of(path) + " (removed)" * (content is None))
         if self._step != "look":
-            path.unlink() if content is None else replace_file(path, content)
+            folder.remove(path) if content is None else folder.put(path, content)
 
     def _keep_both(self, path: Path, there: Path, ours: str, label: str) -> None:
-        name = f"{path.stem[:100]}-conflict-{str(_digest(ours))[:8]}"
+        name = f"{path.stem.partition(_COPY)[0][:100]}{_COPY}{str(_digest(ours))[:8]}"
         copy, label = path.with_stem(name), label.removesuffix(path.stem) + name
         self.done.conflicts.append(label)
         if self._step != "look":
@@ -72,22 +89,25 @@ class _Exchange:
 
     def _one(self, folder: Folder, there: Path, removed: set[str]) -> None:
         path, key = folder.files / there.name, there.relative_to(self.mirror).as_posix()
-        label, agreed = folder.id_of(path), self.agreed.get(key)
         ours, theirs = (content_of(each) if each.exists() else None for each in (path, there))
         if theirs is not None and not self._may_travel(theirs):
             raise BadFile("its type is not one for a team")
-        # A file that is only missing, as on another branch, is no deletion: it comes back.
-        lost = ours is None and path.name not in removed
-        if ours != theirs and _digest(theirs) == agreed and not lost:
-            return self._give(path, there, ours, label)
-        if ours is not None and ours != theirs and _digest(ours) != agreed:
-            if theirs is None:
-                return self._give(path, there, ours, label)
-            self._keep_both(path, there, ours, label)
+        held, label = self.agreed.get(key, [None]), folder.id_of(path)
+        # Git changes these files too. One that is missing, as on another branch, comes back.
+        changed_here = path.name in removed if ours is None else _digest(ours) not in held
+        changed_there = _digest(theirs) != held[-1]
         if ours != theirs:
-            self._take(path, theirs, label)
-        self.agreed.pop(key, None)
-        self.agreed |= {key: digest} if (digest := _digest(theirs)) else {}
+            if changed_here and (not changed_there or theirs is None):
+                return self._give(path, there, ours, label)
+            if ours is not None and changed_here:
+                self._keep_both(path, there, ours, label)
+            elif ours is not None and not changed_there:
+                return self.done.notices.append(
+                    f"{path} is an earlier version, so it is not sent. Edit it to send it."
+                )
+            self._take(folder, path, theirs)
+        if changed_there:
+            self.agreed[key] = [*held, _digest(theirs)][-VERSIONS_KNOWN:]
         return None
 
     def run(self, folder: Folder, there: Path) -> None:
@@ -117,4 +137,5 @@ def exchange(notebook: Notebook, channel: Channel, name: str, step: Step) -> Exc
     if step != "look":
         replace_file(agreed_in(work.mirror), [_AGREED.dump_json(work.agreed)])
         notebook.write_index()
+    work.done.notices += conflicts(notebook)
     return work.done

@@ -19,6 +19,7 @@ from clankad.errors import BadFile, Conflict
 from clankad.intake.gate import Gate
 from clankad.notebook import note as files
 from clankad.notebook.note import LARGEST_FILE, Book, Draft, Note
+from clankad.notebook.redacting import admit_text
 
 Mark = tuple[int, int, int]
 LOCK_WAITS, LOCK_LASTS = 35, 30  # Seconds.
@@ -85,7 +86,9 @@ class Folder:
             return f"{str(path)!r} is skipped: {error}."
         # A hand edit has passed no gate yet.
         tags = [gate(tag).text for tag in note.tags]
-        return replace(note, title=gate(note.title).text, text=gate(note.text).text, tags=tags)
+        return replace(
+            note, title=gate(note.title).text, text=admit_text(gate, note.type, note.text).text, tags=tags
+        )
 
     def notes(self) -> list[Note]:
         """Newest first. It is the same list for as long as nothing has changed."""
@@ -100,6 +103,9 @@ class Folder:
                 self._notes = files.newest_first([each for each in found if isinstance(each, Note)])
                 self.problems = sorted(each for each in found if isinstance(each, str))
             return self._notes
+
+    def unreadable(self) -> list[Path]:
+        return [self.files / name for name, found in self._found.items() if isinstance(found, str)]
 
     def changed_at(self, note: Note) -> float:
         return self._marks.get(note.path.rpartition(os.sep)[2], (0, 0, 0))[0] / 1e9
@@ -128,11 +134,19 @@ class Folder:
         return next(path for path in paths if not os.path.lexists(path))
 
     def write(self, path: Path, draft: Draft, today: date, more: Mapping[str, str] | None = None) -> None:
-        replace_file(path, files.render(path.stem, draft, today, more or {}))
+        self.put(path, files.render(path.stem, draft, today, more or {}))
+
+    def put(self, path: Path, content: str) -> None:
+        replace_file(path, content)
+        if path.name in (removed := self.removed()):
+            self._note_removed(removed - {path.name})
+
+    def _note_removed(self, names: set[str]) -> None:
+        self._removals.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(self._removals, "\n".join(sorted(names)))
 
     def remove(self, path: Path) -> None:
-        self._removals.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(self._removals, "\n".join(sorted({*self.removed(), path.name})))
+        self._note_removed({*self.removed(), path.name})
         path.unlink(missing_ok=True)
 
     def removed(self) -> set[str]:

@@ -4,9 +4,10 @@ import math
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 
 import regex
 from wcmatch import glob
@@ -19,6 +20,7 @@ from clankad.notebook.notebook import Notebook
 from clankad.text.words import one_line
 
 LONGEST_PATTERN, MOST_REPEATS, SECONDS_A_FILE, MOST_A_FILE = 500, 100_000, 0.25, 20
+MOST_PATTERNS = 5
 ALLOWED = "clanka: allow"
 _GLOBS = glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.DOTGLOB | glob.FORCEUNIX
 
@@ -77,7 +79,9 @@ def _globs(value: str) -> tuple[list[regex.Pattern[str]], list[regex.Pattern[str
 class Guard:
     def __init__(self, note: Note) -> None:
         self.note = note
-        self.patterns = [_compiled(_bare(each)) for each in note.labelled("pattern")]
+        self.patterns = [_compiled(_bare(each)) for each in note.labelled("pattern")[: MOST_PATTERNS + 1]]
+        if len(self.patterns) > MOST_PATTERNS:
+            raise BadInput(f"it has over {MOST_PATTERNS} patterns")
         self._within, self._outside = _globs(note.said("files"))
 
     def covers(self, name: str) -> bool:
@@ -91,7 +95,8 @@ class Guard:
         """Lines, counted from 0."""
         for pattern in self.patterns:
             matches = pattern.finditer(text, concurrent=True, timeout=SECONDS_A_FILE)
-            yield from (text.count("\n", 0, match.start()) for match in islice(matches, 1000))
+            for match in islice(matches, 1000):  # A `\s*` may begin on the empty lines above.
+                yield text.count("\n", 0, match.end() - len(match[0].lstrip() or match[0]))
 
 
 def flaws(note: Note) -> list[str]:
@@ -123,18 +128,30 @@ def run(notebook: Notebook, names: list[str], deadline: float = math.inf) -> Gua
         else:
             guards += [guard] * bool(guard.patterns)
             notices += flaws(note)
-    count = len(guards)
+    count, used = len(guards), set[str]()
     for name in names:
         text = notebook.codebase.text_of(name) if guards else ""
         for guard in list(guards) if text else ():
             try:
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                found += _violations(notebook, guard, name, text) if guard.covers(name) else []
+                if guard.covers(name):
+                    used.add(guard.note.id)
+                    found += _violations(notebook, guard, name, text)
             except (TimeoutError, MemoryError):
                 broken.append(f"The guard {guard.note.id} ran out of time on {name}, and was stopped.")
                 guards.remove(guard)
+    notices += [
+        f"The guard {each.note.id} covers none of these files." for each in guards if each.note.id not in used
+    ]
     return Guarded(not (found or broken), count, len(names), found, broken, notices + notebook.problems)
+
+
+def _names_a_guard(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"guard" in file.read(4000).replace(b"\0", b"").lower()
 
 
 def check(notebook: Notebook, paths: list[str]) -> Guarded:
@@ -149,4 +166,10 @@ def check(notebook: Notebook, paths: list[str]) -> Guarded:
             if whole.is_file()
             else [each for each in every if name == "." or each.startswith(f"{name}/")]
         )
-    return run(notebook, list(dict.fromkeys(names)))
+    found = run(notebook, list(dict.fromkeys(names)))
+    lost = [
+        f"{each.name} may be a guard, and can't be read."
+        for each in notebook.project.unreadable()
+        if _names_a_guard(each)
+    ]
+    return replace(found, ok=found.ok and not lost, broken=found.broken + lost)

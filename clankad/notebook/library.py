@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+from clanka_client.errors import ClankaError
 from clanka_client.home import Home
 from clanka_client.notebook.place import Place
 from clankad.clock import Clock
@@ -33,4 +34,7 @@ class Library:
     def open(self, project: Path, folder: str | None) -> Notebook:
         if not (project.is_absolute() and project.is_dir()):
             raise BadInput("`project` must be the whole path of a folder on the daemon's machine.")
-        return self._open(Place.of(project, folder))
+        try:
+            return self._open(Place.of(project, folder))
+        except ClankaError as error:
+            raise BadInput(str(error)) from None

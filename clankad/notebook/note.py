@@ -1,11 +1,13 @@
 """One note, and its file: Ankora's front matter, then Markdown."""
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from difflib import get_close_matches
 from typing import Any, Literal, cast, get_args
 
 from dateutil import parser
@@ -63,7 +65,10 @@ def newest_first(notes: list[Note]) -> list[Note]:
 
 
 def slug(title: str) -> str:
-    name = re.sub(r"[^a-z0-9]+", "-", fold(title)).strip("-")[:60] or "note"
+    name = re.sub(r"[^a-z0-9]+", "-", fold(title)).strip("-")
+    if len(name) > 60 or not name or re.search(r"[^\W_a-z0-9]", fold(title)):
+        # What is lost would give two notes one name on two machines, which a sync takes for a conflict.
+        return f"{name[:52].strip('-') or 'note'}-{hashlib.sha256(title.encode()).hexdigest()[:7]}"
     return f"_{name}" if _DEVICE.fullmatch(name) else name
 
 
@@ -91,7 +96,7 @@ def _plain(value: str) -> str:
 
 
 def _tags(value: str) -> list[str]:
-    items = re.findall(r'"(?:[^"\\]|\\.)*"|[^,;\s\[\]][^,;\[\]]*', value)
+    items = re.findall(r'"(?:[^"\\]|\\.)*"|[^,;\s\[\]][^,;\[\]]*', value[:2000])
     return [tag for item in items if (tag := _plain(item).removeprefix("#"))]
 
 
@@ -120,11 +125,25 @@ def parse(content: str, note_id: str, book: Book, path: str) -> Note:
     title, kind = _plain(front.get("title", "")), _plain(front.get("type", "")).lower() or "note"
     if not title:
         raise BadFile("it has no title")
-    if kind not in get_args(NoteType):
-        raise BadFile(f"its type is none of {', '.join(get_args(NoteType))}")
+    if kind not in get_args(NoteType) and (meant := get_close_matches(kind[:40], get_args(NoteType), 1, 0.8)):
+        raise BadFile(f"its type should perhaps be {meant[0]}")
+    odd = [kind[:40]] * (
+        kind not in get_args(NoteType)
+    )  # Another tool's, or a later Clanka's. It stays as a tag.
     created, updated = (day_of(_plain(front.get(key, ""))) for key in ("created", "updated"))
     tags, successor = _tags(front.get("tags", "")), _plain(front.get("superseded_by", "")) or None
-    return Note(note_id, title, cast(NoteType, kind), tags, text, created, updated, successor, book, path)
+    return Note(
+        note_id,
+        title,
+        cast(NoteType, "note" if odd else kind),
+        tags + odd,
+        text,
+        created,
+        updated,
+        successor,
+        book,
+        path,
+    )
 
 
 def render(name: str, draft: Draft, today: date, more: Mapping[str, Any]) -> str:

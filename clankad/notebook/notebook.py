@@ -18,6 +18,7 @@ from clankad.notebook.codebase import Codebase
 from clankad.notebook.folder import Folder, content_of
 from clankad.notebook.matching import READ, Match, Matcher
 from clankad.notebook.note import PERSONAL, RECORDS, Draft, Note
+from clankad.notebook.redacting import admit_text
 from clankad.recall.encoder import Encoder
 from clankad.settings import Config
 from clankad.text.words import one_line
@@ -83,12 +84,10 @@ class Notebook:
 
     def notes(self, *types: str, history: bool = False) -> list[Note]:
         """Each folder's, newest first."""
-        return [
-            note
-            for folder in self.folders
-            for note in folder.notes()
-            if (history or not note.superseded_by) and (not types or note.type in types)
-        ]
+        found = [each.notes() if history else _current(each.notes()) for each in self.folders]
+        if not history:  # A repository can't speak as the user.
+            found[0] = [each for each in found[0] if each.type not in PERSONAL]
+        return [note for notes in found for note in notes if not types or note.type in types]
 
     def written_since(self, moment: float, *types: str) -> bool:
         return any(self.folder_of(each).changed_at(each) >= moment for each in self.notes(*types))
@@ -144,7 +143,10 @@ class Notebook:
 
     def admitted(self, draft: Draft) -> tuple[Draft, list[str]]:
         gate = self.around.gate()
-        parts = [gate(one_line(draft.title)), gate("\n".join(draft.text.strip().splitlines()))]
+        parts = [
+            gate(one_line(draft.title)),
+            admit_text(gate, draft.type, "\n".join(draft.text.strip().splitlines())),
+        ]
         parts += [gate(one_line(tag)) for tag in dict.fromkeys(draft.tags) if tag.strip()]
         title, text, *tags = (each.text for each in parts)
         if not title:
@@ -158,8 +160,11 @@ class Notebook:
         """In place of any note of the same title and type."""
         draft, notices = self.admitted(draft)
         older, folder = [self.find(each) for each in supersedes], self.folder_for(draft, everywhere)
+        for old in older:
+            _require_beside(old, folder.book)
         with folder.locked():
-            same = next((each for each in folder.notes() if _is_same(each, draft)), None)
+            namesakes = (each for each in folder.notes() if _is_same(each, draft))
+            same = min(namesakes, key=lambda each: len(each.id), default=None)  # Not a conflict's copy.
             path = Path(same.path) if same else folder.free_path(draft.title)
             if same:
                 draft = replace(draft, created=same.created, tags=draft.tags or same.tags)
@@ -186,7 +191,8 @@ class Notebook:
         return added
 
     def supersede(self, old: Note, new: Note) -> Note:
-        if old.id == new.id or new.superseded_by:
+        _require_beside(old, new.book)
+        if old.id == new.id or new not in _current(self.folder_of(new).notes()):
             raise BadInput("A note can only be superseded by another that is still current.")
         path, folder = Path(old.path), self.folder_of(old)
         with folder.locked():
@@ -201,8 +207,8 @@ class Notebook:
         self.write_index()
 
     def indexed(self) -> list[Note]:
-        """What INDEX.md is made from: nothing personal, even if somebody put it in the project's folder."""
-        return [each for each in self.project.notes() if not each.superseded_by and each.type not in PERSONAL]
+        """What INDEX.md is made from."""
+        return [each for each in self.notes() if each.book == "project"]
 
     def index_page(self) -> str:
         return index.page(self.indexed(), self.around.config.current.notes.index_budget)
@@ -214,6 +220,18 @@ class Notebook:
                 path, text = self.project.path / INDEX, self.index_page()
                 if path.is_symlink() or not path.exists() or path.read_bytes() != text.encode():
                     replace_file(path, text)
+
+
+def _current(notes: list[Note]) -> list[Note]:
+    """One whose successor has been removed, or has not come with it, holds again."""
+    successors = {each.superseded_by for each in notes if each.superseded_by}
+    here = {each.id for each in notes if each.id in successors} if successors else set()
+    return [each for each in notes if each.superseded_by not in here]
+
+
+def _require_beside(old: Note, book: str) -> None:
+    if old.book != book:
+        raise BadInput(f"{old.id} is in the {old.book} notebook, so only a note there can supersede it.")
 
 
 def _is_same(note: Note, draft: Draft) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from clanka_client.notebook.place import INDEX
-from clankad.notebook import guards, journal
+from clankad.notebook import exchange, guards, journal
 from clankad.notebook.note import PERSONAL, RECORDS, Note, newest_first
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import fold
@@ -32,9 +32,9 @@ class Indexed:
 def of(notebook: Notebook) -> NotebookState:
     notes, sessions = notebook.notes(), journal.sessions(notebook, journal.RECENT)
     misplaced = [
-        f"{each.path} is personal, but is in the project's folder. Move it to {notebook.personal.files}."
-        for each in notes
-        if each.book == "project" and each.type in PERSONAL
+        f"{each.path} is personal, so it is not used in the project's folder. Move it to {notebook.personal.files}."
+        for each in notebook.project.notes()
+        if each.type in PERSONAL
     ]
     return NotebookState(
         str(notebook.place.project),
@@ -42,7 +42,11 @@ def of(notebook: Notebook) -> NotebookState:
         dict(Counter(each.type for each in notes)),
         notebook.matcher(0).unembedded,
         max((each.last for each in sessions), default=None),
-        notebook.problems + misplaced + guards.run(notebook, []).broken + journal.sweep_errors(notebook),
+        notebook.problems
+        + misplaced
+        + exchange.conflicts(notebook)
+        + guards.run(notebook, []).broken
+        + journal.sweep_errors(notebook),
     )
 
 

@@ -28,7 +28,7 @@ class Month:
 class Half:
     """Of the sessions. Both are means for one session."""
 
-    helped: float  # Warnings, known fixes and broken guards.
+    helped: float  # Known fixes and broken guards. A warning may have been needless.
     corrections: float
 
 
@@ -42,7 +42,7 @@ class Compounding:
 
 
 def _half(sessions: list[Session]) -> Half:
-    helped = sum(len(each.warned) + len(each.fixed) + each.violations for each in sessions)
+    helped = sum(len(each.fixed) + each.violations for each in sessions)
     corrections = sum(each.corrections for each in sessions)
     return Half(round(helped / len(sessions), 2), round(corrections / len(sessions), 2))
 

@@ -33,7 +33,7 @@ class SkillRecord:
 def draft(skill: str, outcome: SkillOutcome, at: str, more: dict[str, str]) -> Draft:
     lines = {"skill": skill, "outcome": outcome, "at": at, **more}
     text = "\n".join(f"{label.capitalize()}: {one_line(value)}" for label, value in lines.items() if value)
-    return Draft(f"{skill}: {outcome}", "score", [], text)
+    return Draft(f"{skill}: {outcome}, {at}", "score", [], text)
 
 
 def score(notebook: Notebook, skill: str, outcome: SkillOutcome, step: str, why: str) -> SkillRecord:
@@ -53,7 +53,9 @@ def _record(skill: str, scores: list[Note]) -> SkillRecord:
     steps = [Failing(step, len(each), list(filter(None, each))[-5:]) for step, each in reasons.items()]
     corrected = sum(each.times for each in steps)
     steps.sort(key=lambda each: -each.times)
-    return SkillRecord(skill, len(scores), corrected, steps, corrected >= WORTH_A_PATCH)
+    return SkillRecord(
+        skill, len(scores), corrected, steps, any(each.times >= WORTH_A_PATCH for each in steps)
+    )
 
 
 def records(notebook: Notebook) -> list[SkillRecord]:

@@ -1,6 +1,8 @@
 """Notes as an agent reads them: statements, since a host distrusts commands in added context."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from clanka_client.notebook.place import LAST_SESSION, MAP
 from clankad.notebook import journal
@@ -53,17 +55,22 @@ def of_advice(advice: Advice) -> str:
 
 
 def briefing(notebook: Notebook, cards: list[str], in_flight: Session | None = None) -> str:
-    """What a session starts with."""
+    """What a session starts with. INDEX.md is brought up to date too, since a pull may have come first."""
+    notebook.write_index()
     statuses = [
         each for each in notebook.notes("status") if not (in_flight and each.id.endswith(LAST_SESSION))
     ]
-    todos = [*journal.open_plans(notebook), *notebook.notes("todo")]
+    plans = [
+        replace(each, text=re.sub(r"(?m)^.{0,8}\[[xX]\].*", "", each.text))
+        for each in journal.open_plans(notebook)
+    ]
+    todos = [*(line(each, 350) for each in plans), *(line(each, 100) for each in notebook.notes("todo"))]
     everywhere = [each for each in notebook.notes() if each.book == "global" and each.type != "preference"]
     drawn = notebook.place.folder / MAP
     return together(
         part("In flight before the context was compacted:", str(in_flight or "").splitlines(), 1500),
         part("Status:", (line(each, 1100) for each in statuses), 2400),
-        part("Open plans and todos:", (line(each, 100) for each in todos), 1200),
+        part("Open plans and todos:", todos, 1400),
         part("The user's preferences:", (line(each, 150) for each in notebook.notes("preference")), 700),
         notebook.index_page().strip() if notebook.indexed() else "",
         f"The map of the code is {drawn}." * drawn.is_file(),

@@ -90,8 +90,8 @@ def test_every_layout_is_imported_once_and_then_does_its_work(project, newline):
     assert book.note("One repository")["created"] == "2026-02-14"
     assert "Date: 03/04/2026" in book.note("Trunk only")["text"]
     assert project.titles("regret") == ["Piping `a | b` in cron"]
-    assert book.advice("Let's switch to submodules")["warnings"][0]["title"] == "One repository"
-    assert "Fix: Prune them" in book.advice("ENOSPC while building the image")["text"]
+    assert book.check("Let's switch to submodules")["warnings"][0]["title"] == "One repository"
+    assert "Fix: Prune them" in book.check("ENOSPC while building the image")["text"]
     assert [(each["uses"], each["corrected"]) for each in book.scores()] == [(3, 1)]
     assert book.estimate("payment retries")["overrun"] == 3
     for name in ("a.js", "a.spec.js", "a.py"):

@@ -35,12 +35,29 @@ def test_a_guard_fails_ci_and_speaks_after_an_edit_but_only_in_its_files(project
     assert project.edit("src/a/b.py", "x = 1\n") == ""
 
 
-def test_a_guard_against_secrets_keeps_its_pattern(project):
-    pattern = r"""(?i)(password|api_key)\s*=\s*["']"""
-    assert pattern in project.save("No secrets", "guard", f"Pattern: {pattern}")["text"]
-    project.write("a.py", "API_KEY = 'x'\n")
-    project.write("README.md", "password = 'x'\n")
-    assert places(project) == ["a.py:1"]
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        ('api_key = "sk-[A-Za-z0-9]{20,}"', f'api_key = "sk-{"a" * 30}"'),
+        ("-----BEGIN RSA PRIVATE KEY-----", "-----BEGIN RSA PRIVATE KEY-----"),
+        (r"postgres://\w+:\w+@", "postgres://me:mine@db"),
+    ],
+)
+def test_a_guard_against_secrets_keeps_its_pattern_but_no_whole_key(project, pattern, line):
+    text = f"Pattern: {pattern}\nWhy: set PGPASSWORD=$DB_PASSWORD"
+    assert project.save("No secrets", "guard", text)["text"] == text
+    project.write("a.py", f"x = 1\n{line}\n")
+    project.write("README.md", line)
+    assert places(project) == ["a.py:2"]
+    assert SECRET not in project.save("Leaked", "guard", f"Pattern: {SECRET}")["text"]
+
+
+def test_a_misspelt_type_or_glob_is_pointed_out(project):
+    project.write("a.py", "print(1)")
+    project.save("No print", "guard", "Pattern: print\nFiles: scr/*.py")
+    assert "covers none" in project.world.cli("notes", "guard").stderr
+    project.write(".clanka/anchors/typo.md", "---\ntitle: x\ntype: guards\n---\n")
+    assert "should perhaps be guard" in project.world.cli("notes", "guard", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -92,3 +109,13 @@ def test_the_map_of_a_large_project_is_short_and_asks_only_for_new_folders(proje
     project.write("src/part1/new.py", "")
     project.write("src/other/new.py", "")
     assert [each["name"] for each in project.book.drift()] == ["src/other/new.py"]
+
+
+def test_a_match_is_on_its_first_line_with_text_and_an_unreadable_guard_fails_the_check(project):
+    note = project.save("No print", "guard", "Pattern: ^\\s*print\\(")
+    project.write("a.py", "x\n\n\nprint(1)  # clanka: allow\n\nprint(2)\n")
+    project.write(".clanka/anchors/blank.md", "---\ntitle: Blank\n---\n`x`" + "\n" * 150_000 + "y")
+    assert (places(project), project.book.drift()) == (["a.py:6"], [])
+    with (project.files / f"{note['id']}.md").open("a") as file:
+        file.write("<<<<<<< HEAD\n")
+    assert "may be a guard" in project.world.cli("notes", "guard", status=1).stdout

@@ -174,3 +174,25 @@ def test_a_companion_lends_its_cards_on_work_and_learns_from_the_finished_sessio
     eventually(lambda: any("Tuesdays" in each for each in world.memories()))
     assert [hit["store"] for hit in world.nova.search("Tuesdays")] == ["claude-code"]
     eventually(lambda: not project.book.state()["problems"])
+
+
+@pytest.mark.long
+def test_a_daemon_that_cannot_start_is_reported_by_the_next_hook(project):
+    project.world.stop()
+    project.world.configure(server={"prot": 1})
+    said = eventually(lambda: project.hook("UserPromptSubmit", prompt="Add a page").get("systemMessage"))
+    assert "server.prot" in said
+
+
+def test_a_pasted_trace_is_known_by_its_message_and_not_by_its_frames(project):
+    trace = 'Traceback (most recent call last):\n  File "x.py", line 3, in main\n'
+    project.save("Missing tenant", "error", f"Symptom: {trace}KeyError: 'tenant_id'\nFix: Pass it.")
+    assert project.book.check(f"{trace}KeyError: 'tenant_id'")["fixes"]
+    assert not project.book.check(f"{trace}ZeroDivisionError: division by zero")["fixes"]
+
+
+def test_the_briefing_shows_a_plans_open_steps(project):
+    project.save(
+        "Split the cart", "plan", "- [x] a step that is done and over with\n" * 20 + "- [ ] move the tax"
+    )
+    assert "move the tax" in project.book.briefing()["text"]

@@ -77,7 +77,7 @@ def test_the_report_compares_the_later_sessions_with_the_earlier(project):
     found = project.book.report()
     assert (found["earlier"], found["later"]) == (
         {"helped": 0, "corrections": 1},
-        {"helped": 1, "corrections": 0},
+        {"helped": 0, "corrections": 0},
     )
     shown = project.world.cli("notes", "report").stdout.splitlines()
     assert shown[0] == "After 6 sessions: compounding."

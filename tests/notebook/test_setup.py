@@ -90,7 +90,7 @@ def test_every_skill_has_sound_front_matter_and_names_only_commands_and_skills_t
     assert names == [path.split("/")[2] for path in shipped]
     assert all(each["description"] for each in fronts)
     text = "".join(shipped.values())
-    assert set(re.findall(r"clanka-[a-z-]+", text)) == set(names)
+    assert set(re.findall(r"clanka-[a-z-]+", text)) == {*names, "clanka-notes"}
     for _, _, name, *arguments in map(shlex.split, re.findall(r"`(clanka notes [^`]+)`", text)):
         options = {option for each in commands[name].params for option in each.opts}
         assert {each for each in arguments if re.match(r"--?\w", each)} <= options

@@ -88,8 +88,10 @@ def test_a_conflict_keeps_both_versions_on_both_sides(project, other, remote):
     other.save("Ids", "decision", "theirs")
     ours.push()
     assert len(theirs.push()["conflicts"]) == 1
-    ours.pull()
+    assert "another version of ids" in ours.pull()["notices"][0]
     assert texts(project) == texts(other) == ["ours", "theirs"]
+    assert project.save("Ids", "decision", "merged")["id"] == "ids"
+    assert "another version" in project.book.state()["problems"][0]
 
 
 def test_only_a_removal_on_purpose_travels_and_an_edit_outweighs_it(project, other, remote):
@@ -132,4 +134,33 @@ def test_a_teams_remote_brings_in_only_sound_notes_of_the_teams_types(project, r
 def test_the_projects_own_origin_is_refused_for_personal_notes(project, remote):
     git(project.root, "remote", "add", "origin", f"file://{remote}")
     assert "Others may read" in project.world.cli("notes", "sync", "setup", remote, status=1).stderr
-    assert project.world.data("notes", "team", "setup", remote)["name"] == "remote"
+    assert project.world.data("notes", "team", "setup", remote)["name"].endswith(
+        f"{remote.parent.name}-remote"
+    )
+
+
+def test_an_older_branch_a_remote_set_back_and_an_old_removal_take_nothing_away(project, other, remote):
+    ours, theirs = channels("team", remote, project, other)
+    path = Path(project.save("Ids", "decision", "first")["path"])
+    older = path.read_text()
+    ours.push(), theirs.pull()
+    other.save("Ids", "decision", "second")
+    theirs.push(), ours.pull()
+    path.write_text(older)
+    assert "earlier version" in ours.push()["notices"][0]
+    project.book.remove("ids")
+    project.save("Ids", "decision", "third")
+    ours.push()
+    path.unlink()
+    project.save("Other", "decision", "newest")
+    ours.push(), theirs.pull()
+    git(remote, "update-ref", "refs/heads/clanka-team", "clanka-team~1")
+    ours.pull(), theirs.pull()
+    assert texts(project) == texts(other) == ["newest", "third"]
+
+
+def test_titles_in_other_scripts_are_no_conflict_between_machines(project, other, remote):
+    ours, theirs = channels("team", remote, project, other)
+    project.save("Очередь", "decision"), other.save("缓存", "regret")
+    ours.push()
+    assert (theirs.push()["conflicts"], len(other.titles())) == ([], 2)
