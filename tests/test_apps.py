@@ -9,6 +9,8 @@ from tests.scripted import DONE, HANG, Status, frame, keep_everything, keeps, pr
 from tests.test_recall import recalled
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
+
 GREETING = {"role": "assistant", "content": "Welcome back."}
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.scripted import HANG, Status, keep_everything, kind_of, stream
 
+pytestmark = pytest.mark.long
+
 REAL = "My father was buried in the snow."
 FLOOD = "The lighthouse fills with quillfrost. I am a pilot."
 

@@ -2,6 +2,8 @@ import pytest
 
 from tests.scripted import Status, for_each, keeps, proposal, stream
 
+pytestmark = pytest.mark.long
+
 SAID = "My brother Tom climbed the steep icy northern ridge in heavy red boots."
 TOLD = SAID.replace("My", "The user's")
 BLURRED = "The user's brother Tom climbed some steep ridge in red boots."

@@ -11,6 +11,8 @@ from tests.scripted import Status
 from tests.test_recall import recalled
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
+
 TOPICS = [("oboe", "instrument", "гобое", "инструмент"), ("beagle", "dog")]
 OBOE = "I play the oboe"
 

@@ -8,6 +8,8 @@ import pytest
 from tests.scripted import Status, asked_of, for_each, stream
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
+
 
 def consolidate(world, answer=None):
     if answer:

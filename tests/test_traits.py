@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.long
+
 PLAN = "I think I should buy a boat."
 PUSH, LET_GO = "say so plainly", "unless one of your values is at stake"
 

@@ -2,6 +2,8 @@ import pytest
 
 from tests.test_recall import THINGS
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def cases(world, tmp_path):

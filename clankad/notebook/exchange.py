@@ -20,9 +20,8 @@ from clankad.notebook.redacting import admit_text
 Channel = Literal["sync", "team"]
 Step = Literal["look", "take", "give"]  # Each does what the one before does, too.
 FOR_THE_TEAM = ("error", "decision", "regret", "guard", "flow", "gotcha")
-_AGREED = TypeAdapter(
-    dict[str, list[str | None]]
-)  # For each file, what both sides have held, the latest last.
+# For each file, what both sides have held, the latest last.
+_AGREED = TypeAdapter(dict[str, list[str | None]])
 VERSIONS_KNOWN, _COPY = 20, "-conflict-"
 
 
@@ -79,12 +78,12 @@ class _Exchange:
         if self._step != "look":
             folder.remove(path) if content is None else folder.put(path, content)
 
-    def _keep_both(self, path: Path, there: Path, ours: str, label: str) -> None:
+    def _keep_both(self, folder: Folder, path: Path, there: Path, ours: str) -> None:
         name = f"{path.stem.partition(_COPY)[0][:100]}{_COPY}{str(_digest(ours))[:8]}"
-        copy, label = path.with_stem(name), label.removesuffix(path.stem) + name
+        label = folder.id_of(copy := path.with_stem(name))
         self.done.conflicts.append(label)
         if self._step != "look":
-            replace_file(copy, ours)
+            folder.put(copy, ours)
         self._give(copy, there.with_stem(name), ours, label)
 
     def _one(self, folder: Folder, there: Path, removed: set[str]) -> None:
@@ -100,7 +99,7 @@ class _Exchange:
             if changed_here and (not changed_there or theirs is None):
                 return self._give(path, there, ours, label)
             if ours is not None and changed_here:
-                self._keep_both(path, there, ours, label)
+                self._keep_both(folder, path, there, ours)
             elif ours is not None and not changed_there:
                 return self.done.notices.append(
                     f"{path} is an earlier version, so it is not sent. Edit it to send it."
@@ -111,10 +110,7 @@ class _Exchange:
         return None
 
     def run(self, folder: Folder, there: Path) -> None:
-        names, removed = (
-            {*note_names(folder.files), *note_names(there)},
-            folder.removed(),
-        )
+        names, removed = {*note_names(folder.files), *note_names(there)}, folder.removed()
         # Each machine's hooks rewrite the last session's status, so that would always be in conflict.
         for name in sorted(names - {f"{LAST_SESSION}.md"}):
             try:

@@ -133,13 +133,9 @@ class Notebook:
         return next(each for each in self.folders if each.book == note.book)
 
     def folder_for(self, draft: Draft, everywhere: bool = False) -> Folder:
-        return (
-            self.around.everywhere
-            if everywhere
-            else self.personal
-            if draft.type in PERSONAL
-            else self.project
-        )
+        if everywhere:
+            return self.around.everywhere
+        return self.personal if draft.type in PERSONAL else self.project
 
     def admitted(self, draft: Draft) -> tuple[Draft, list[str]]:
         gate = self.around.gate()

@@ -4,6 +4,7 @@ import pytest
 
 from tests.world import ROOT
 
+pytestmark = pytest.mark.long
 SAMPLES = ROOT.parent / "shared/samples/clankbrain"
 FILES = {
     "tasks/lessons.md": """# Lessons

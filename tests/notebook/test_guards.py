@@ -6,6 +6,8 @@ import pytest
 
 from tests.projects import SECRET
 
+pytestmark = pytest.mark.long
+
 
 def places(project):
     return [f"{each['file']}:{each['line']}" for each in project.book.guard()["violations"]]

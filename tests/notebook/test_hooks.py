@@ -12,6 +12,7 @@ from tests.projects import SECRET
 from tests.scripted import keep_everything
 from tests.world import CLANKA, eventually
 
+pytestmark = pytest.mark.long
 ERROR = (
     "Symptom: `OperationalError: database is locked (attempt N)`\nCause: Two writers.\nFix: Set busy_timeout."
 )
@@ -120,7 +121,6 @@ def test_a_hook_exits_0_on_anything(project):
         assert b"Traceback" not in done.stderr
 
 
-@pytest.mark.long
 def test_a_dead_or_hung_daemon_blocks_nothing_and_the_event_is_recorded_later(project):
     project.save("Ids are UUIDs", "decision")
     project.world.stop()
@@ -176,7 +176,6 @@ def test_a_companion_lends_its_cards_on_work_and_learns_from_the_finished_sessio
     eventually(lambda: not project.book.state()["problems"])
 
 
-@pytest.mark.long
 def test_a_daemon_that_cannot_start_is_reported_by_the_next_hook(project):
     project.world.stop()
     project.world.configure(server={"prot": 1})

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.long
+
 
 def sessions(project, *prompts):
     for each in prompts:

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from clanka_client.cli import clanka
 from clanka_client.notebook import skills
 
+pytestmark = pytest.mark.long
 THEIRS = {
     "permissions": {"allow": ["Bash(make:*)"]},
     "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]},

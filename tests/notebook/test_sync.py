@@ -10,6 +10,7 @@ from clanka_client.notebook.syncing import Channel
 from tests.projects import SECRET, Project, git
 from tests.world import World
 
+pytestmark = pytest.mark.long
 TEAMS = ["decision", "error", "flow", "gotcha", "guard", "regret"]
 NOT_TEAMS = ["fact", "journal", "lesson", "plan", "preference", "score", "status", "todo", "velocity"]
 
