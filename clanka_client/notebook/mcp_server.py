@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from mcp.server import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
 
 from clanka_client.client import Client
-from clanka_client.errors import ClankaError
+from clanka_client.mcp_server import for_a_tool
 from clanka_client.notebook.notebook import Notebook
 from clanka_client.shapes import Note
 from clanka_client.version import __version__
@@ -26,11 +25,8 @@ def build(connect: Callable[[], Client]) -> MCPServer:
 
     @contextmanager
     def notebook() -> Iterator[Notebook]:
-        try:
-            with connect() as client:
-                yield client.notebook()
-        except ClankaError as error:
-            raise ToolError(str(error)) from None
+        with for_a_tool(connect) as client:
+            yield client.notebook()
 
     @server.tool()
     def briefing() -> str:

@@ -51,6 +51,11 @@ def admit(text: str, *doctor_tokens: str | None) -> Admitted:
     return Admitted("".join(parts) + text[position:], list(kinds))
 
 
+def joined(parts: list[Admitted]) -> Admitted:
+    kinds = dict.fromkeys(kind for part in parts for kind in part.redacted)
+    return Admitted("".join(part.text for part in parts), list(kinds))
+
+
 def is_doctor_token(message: str, doctor_token: str | None) -> bool:
     def bare(text: str) -> list[str]:
         return text.strip().rstrip(".!").casefold().split()  # A phone adds the full stop by itself.
@@ -66,8 +71,7 @@ def hear(message: str, doctor_token: str | None) -> Heard:
     if not (text or asides) and opening == markers.Opening():
         raise BadInput("The message is empty.")
     aloud, *quiet = parts = [admit(part, doctor_token) for part in (text, *asides)]
-    redacted = list(dict.fromkeys(kind for part in parts for kind in part.redacted))
-    notices = Admitted("", redacted).notices
+    notices = joined(parts).notices
     if text.count(markers.UNHEARD) > message.count(markers.UNHEARD):
         notices.append(
             "What stood between || and || was taken as an aside and is not stored. Put code in backticks."

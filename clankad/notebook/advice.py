@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 
 from clankad.notebook import intent
 from clankad.notebook.matching import Matcher
-from clankad.notebook.note import KNOWLEDGE, Note
+from clankad.notebook.note import CAN_WARN, KNOWLEDGE, Note
 from clankad.notebook.notebook import PATIENCE, Notebook
 from clankad.text.words import is_small_talk, terms
 
@@ -18,7 +18,6 @@ WARNS, BY_WORDING, LEAST, MOST = 0.22, 0.16, 0.25, 0.6
 USUAL_COUNT, EACH_DOUBLING = 20, 0.02  # Among more notes, the nearest by chance is nearer.
 BEARS, FURTHER_WARNING, SYMPTOM_FOUND = 0.4, 0.8, 0.8
 MOST_WARNINGS, MOST_FIXES, MOST_NOTES = 3, 2, 3
-_CAN_WARN = ("regret", "decision")
 READ = 20_000  # Characters of each end of a long prompt.
 _SYMPTOM = re.compile(
     r"(?ims)^[-* \t]{0,8}symptom\*{0,2}:\*{0,2}[ \t]*(.*?)(?=^[-* \t]{0,8}(?:cause|fix|why|date)\b|\Z)"
@@ -88,13 +87,13 @@ def advise(matcher: Matcher, prompt: str, told: Collection[str] = ()) -> Advice:
     if is_small_talk(prompt):
         return Advice([], [], [])
     fixes = known_fixes(matcher.notes, prompt)
-    enough = _enough(prompt, sum(each.type in _CAN_WARN for each in matcher.notes))
+    enough = _enough(prompt, sum(each.type in CAN_WARN for each in matcher.notes))
     near = [
         each
         for each in islice(matcher.search(prompt, min(enough, BEARS)), 50)
         if each.note.type in (*KNOWLEDGE, "preference") and each.note not in fixes
     ]
-    against = [each for each in near if each.note.type in _CAN_WARN and each.relevance >= enough]
+    against = [each for each in near if each.note.type in CAN_WARN and each.relevance >= enough]
     warnings = [
         each.note
         for each in against[:MOST_WARNINGS]

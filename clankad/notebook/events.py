@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from clankad.errors import TooLarge
+from clankad.intake.gate import MAX_MESSAGE
 from clankad.notebook import advice, drift, guards, journal, telling, unused
 from clankad.notebook.advice import Advice
 from clankad.notebook.journal import Session, joined
@@ -30,7 +31,9 @@ class SessionEvent(BaseModel):
         "start", "compacted", "prompt", "edit", "tool_failure", "compacting", "stop", "failure", "end"
     ]
     session: str = Field(max_length=200)
-    text: str = Field("", max_length=100_000, description="The prompt, reply, error or reason for ending.")
+    text: str = Field(
+        "", max_length=MAX_MESSAGE, description="The prompt, reply, error or reason for ending."
+    )
     file: str | None = Field(
         None, max_length=4096, pattern=r"^[^\x00-\x1f]+$", description="What was edited."
     )
@@ -114,10 +117,11 @@ def _paused(notebook: Notebook, event: SessionEvent, text: str) -> Told:
             session.last_reply = f"It failed: {short(text, 200)}"
         elif event.kind == "end":
             session.ended = short(text, 40) or "other"
-        journal.write_status(notebook, session)
+        pending = journal.reminders(notebook, session)
+        journal.write_status(notebook, session, pending)
         # A stop comes after every reply, so it reminds once, and only when work has been done.
         due = event.kind != "stop" or (not session.reminded and bool(session.edited))
-        said = journal.reminders(notebook, session) if due else []
+        said = pending if due else []
         session.reminded |= bool(said) and not event.unheard
     return Told(notice=" ".join(said))
 

@@ -117,9 +117,9 @@ def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M}"
 
 
-def open_plans(notebook: Notebook) -> list[Note]:
+def open_plans(notes: list[Note]) -> list[Note]:
     """A plan is done once it has ticks and no empty box."""
-    plans = notebook.notes("plan")
+    plans = (each for each in notes if each.type == "plan")
     return [each for each in plans if "[ ]" in each.text or not re.search(r"\[[xX]\]", each.text)]
 
 
@@ -132,15 +132,15 @@ def reminders(notebook: Notebook, session: Session) -> list[str]:
         "failure": session.failures,
     }
     what = ", ".join(counted(count, name) for name, count in counts.items() if count)
-    plans = "; ".join(each.title for each in open_plans(notebook)[:5])
+    plans = "; ".join(each.title for each in open_plans(notebook.notes())[:5])
     return [f"No lesson is saved yet, after {what}. /clanka-learn saves them."] * bool(unsaved) + [
         f"Open plans: {plans}."
     ] * bool(plans)
 
 
-def write_status(notebook: Notebook, session: Session) -> None:
+def write_status(notebook: Notebook, session: Session, pending: list[str]) -> None:
     """Beside any status of the user's own, and under the journal's lock."""
     if session.prompts or session.edited:
-        text = "\n".join([str(session), *(f"- {each}" for each in reminders(notebook, session))])
+        text = "\n".join([str(session), *(f"- {each}" for each in pending)])
         draft = Draft(f"Where the session of {_when(session.began)} stopped", "status", [], text)
         notebook.personal.write(notebook.personal.files / f"{LAST_SESSION}.md", draft, notebook.today)

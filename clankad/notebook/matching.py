@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clankad.errors import ModelUnavailable
-from clankad.notebook.note import Note
+from clankad.notebook.note import CAN_WARN, Note
 from clankad.recall import signals
 from clankad.recall.catalog import Scores
 from clankad.recall.encoder import Encoder, Vector
@@ -21,7 +21,6 @@ READ, MOST_PIECES = (
     4,
 )  # Characters that are embedded, and sentences of a query that are also tried alone.
 REJECTED = ("rejected", "alternatives rejected", "instead of")
-_FIRST = ("regret", "decision")
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class Matcher:
         waiting = [each for each in self._entries if each.vectors is None]
         deadline = time.monotonic() + seconds
         with suppress(ModelUnavailable):
-            for entry in sorted(waiting, key=lambda each: each.note.type not in _FIRST):
+            for entry in sorted(waiting, key=lambda each: each.note.type not in CAN_WARN):
                 if time.monotonic() > deadline:
                     return True
                 if entry.vectors is None:

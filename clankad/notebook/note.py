@@ -21,6 +21,7 @@ NoteType = Literal[
 ]  # fmt: skip
 Book = Literal["project", "personal", "global"]
 PERSONAL = ("velocity", "preference", "journal", "score", "status")
+CAN_WARN = ("regret", "decision")
 RECORDS = ("journal", "score", "status")  # Of how the work went. They are read by date, not by topic.
 KNOWLEDGE = ("regret", "decision", "gotcha", "flow", "lesson", "fact", "insight", "error", "guard", "note")
 LONGEST_TITLE, LONGEST_TEXT, MOST_TAGS, LARGEST_FILE = 200, 20_000, 20, 200_000

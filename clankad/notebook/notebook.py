@@ -11,7 +11,7 @@ from clanka_client.home import Home, replace_file
 from clanka_client.notebook.place import INDEX, Place
 from clankad.clock import Clock
 from clankad.errors import BadInput, NotFound
-from clankad.intake.gate import Admitted, Gate
+from clankad.intake.gate import Gate, joined
 from clankad.notebook import index
 from clankad.notebook import note as files
 from clankad.notebook.codebase import Codebase
@@ -149,8 +149,7 @@ class Notebook:
             raise BadInput("A note needs a title.")
         if files.has_conflict(text):
             raise BadInput("The text has the marks of a merge conflict. Indent them, or take them out.")
-        redacted = list(dict.fromkeys(kind for part in parts for kind in part.redacted))
-        return replace(draft, title=title, text=text, tags=tags), Admitted("", redacted).notices
+        return replace(draft, title=title, text=text, tags=tags), joined(parts).notices
 
     def save(self, draft: Draft, everywhere: bool, supersedes: list[str]) -> Saved:
         """In place of any note of the same title and type."""
@@ -206,16 +205,16 @@ class Notebook:
         """What INDEX.md is made from."""
         return [each for each in self.notes() if each.book == "project"]
 
-    def index_page(self) -> str:
-        return index.page(self.indexed(), self.around.config.current.notes.index_budget)
-
-    def write_index(self) -> None:
-        """Only where the project has a notebook already."""
-        if self.project.path.is_dir():
-            with self.project.locked():
-                path, text = self.project.path / INDEX, self.index_page()
-                if path.is_symlink() or not path.exists() or path.read_bytes() != text.encode():
-                    replace_file(path, text)
+    def write_index(self) -> str:
+        """Only where the project has a notebook already. Gives its text."""
+        if not self.project.path.is_dir():
+            return ""
+        with self.project.locked():
+            path = self.project.path / INDEX
+            text = index.page(self.indexed(), self.around.config.current.notes.index_budget)
+            if path.is_symlink() or not path.exists() or path.read_bytes() != text.encode():
+                replace_file(path, text)
+        return text
 
 
 def _current(notes: list[Note]) -> list[Note]:

@@ -63,6 +63,6 @@ def listed(notebook: Notebook, kind: str | None, tag: str | None, history: bool)
 
 def rebuild(notebook: Notebook, notices: list[str]) -> Indexed:
     notebook.project.make()
-    notebook.write_index()
+    text = notebook.write_index()
     path = str(notebook.place.folder / INDEX)
-    return Indexed(path, len(notebook.indexed()), notebook.index_page(), notices + notebook.problems)
+    return Indexed(path, len(notebook.indexed()), text, notices + notebook.problems)

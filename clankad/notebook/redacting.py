@@ -2,7 +2,7 @@
 
 import re
 
-from clankad.intake.gate import Admitted, Gate
+from clankad.intake.gate import Admitted, Gate, joined
 
 _PATTERN_LINE = re.compile(r"(?im)^([-* \t]{0,8}pattern\*{0,2}:.*)$")
 _LITERAL = re.compile(r"([\w-]{20,})")
@@ -14,5 +14,4 @@ def admit_text(gate: Gate, kind: str, text: str) -> Admitted:
     for place, part in enumerate(_PATTERN_LINE.split(text) if kind == "guard" else [text]):
         pieces = _LITERAL.split(part) if place % 2 else ["", part]
         parts += [gate(each) if at % 2 else Admitted(each, []) for at, each in enumerate(pieces)]
-    redacted = dict.fromkeys(name for each in parts for name in each.redacted)
-    return Admitted("".join(each.text for each in parts), list(redacted))
+    return joined(parts)

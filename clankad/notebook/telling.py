@@ -56,23 +56,25 @@ def of_advice(advice: Advice) -> str:
 
 def briefing(notebook: Notebook, cards: list[str], in_flight: Session | None = None) -> str:
     """What a session starts with. INDEX.md is brought up to date too, since a pull may have come first."""
-    notebook.write_index()
-    statuses = [
-        each for each in notebook.notes("status") if not (in_flight and each.id.endswith(LAST_SESSION))
-    ]
+    index, notes = notebook.write_index(), notebook.notes()
+
+    def of(kind: str) -> list[Note]:
+        return [each for each in notes if each.type == kind]
+
+    statuses = [each for each in of("status") if not (in_flight and each.id.endswith(LAST_SESSION))]
     plans = [
         replace(each, text=re.sub(r"(?m)^.{0,8}\[[xX]\].*", "", each.text))
-        for each in journal.open_plans(notebook)
+        for each in journal.open_plans(notes)
     ]
-    todos = [*(line(each, 350) for each in plans), *(line(each, 100) for each in notebook.notes("todo"))]
-    everywhere = [each for each in notebook.notes() if each.book == "global" and each.type != "preference"]
+    todos = [*(line(each, 350) for each in plans), *(line(each, 100) for each in of("todo"))]
+    everywhere = [each for each in notes if each.book == "global" and each.type != "preference"]
     drawn = notebook.place.folder / MAP
     return together(
         part("In flight before the context was compacted:", str(in_flight or "").splitlines(), 1500),
         part("Status:", (line(each, 1100) for each in statuses), 2400),
         part("Open plans and todos:", todos, 1400),
-        part("The user's preferences:", (line(each, 150) for each in notebook.notes("preference")), 700),
-        notebook.index_page().strip() if notebook.indexed() else "",
+        part("The user's preferences:", (line(each, 150) for each in of("preference")), 700),
+        index.strip() if any(each.book == "project" for each in notes) else "",
         f"The map of the code is {drawn}." * drawn.is_file(),
         part("Lessons for all projects:", (line(each, 0) for each in everywhere), 600),
         part(
