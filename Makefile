@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-long test-clients test-crash test-real test-sillytavern test-system test-web test-wheel lint lint-web vendor generate lock
+.PHONY: chat install test test-long test-clients test-crash test-fuzz test-real test-sillytavern test-system test-web test-wheel lint lint-web vendor generate examples lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -20,6 +20,9 @@ test-clients: .venv/installed-dev $(addprefix .cache/clients/,$(addsuffix /insta
 
 test-crash: .venv/installed-dev
 	$(BIN)/pytest -q -s -m long tests/test_crashes.py tests/test_crowd.py --rounds 200 --seconds 120
+
+test-fuzz: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 -m fuzz tests/test_fuzz.py
 
 test-real: .venv/installed-dev
 	$(BIN)/pytest -q -m real
@@ -59,6 +62,11 @@ node_modules/.package-lock.json: package-lock.json
 
 # Rewrites openapi/, the client's shapes and the references in docs/ from the code.
 generate: .venv/installed-dev
+	$(BIN)/python scripts/generate.py
+
+# Records the spec's examples from a real daemon.
+examples: .venv/installed-dev
+	$(BIN)/python -m scripts.examples
 	$(BIN)/python scripts/generate.py
 
 # Needs uv.

@@ -111,7 +111,7 @@ def main(data: Path, megabytes: int) -> None:
         print(f"the inventory: {timed(nova.stores)[1]:.1f} s")
         print(f"an export: {timed(nova.export, Path(folder, 'export.jsonl'))[1]:.0f} s")
         preview, seconds = timed(nova.delete_entries, store="chatgpt")
-        deleting = timed(nova.delete_entries, preview["token"], store="chatgpt")[1]
+        deleting = timed(nova.delete_entries, confirm=preview["confirm"], store="chatgpt")[1]
         print(f"deleting it: {seconds:.0f} s to preview, {deleting:.0f} s to do")
 
 

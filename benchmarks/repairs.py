@@ -51,7 +51,7 @@ def timed(name: str, work: Callable[[], Any]) -> Any:
 
 def confirm(name: str, nova: Companion, act: Callable[..., dict[str, Any]], what: object) -> None:
     preview = timed(f"{name}, preview", lambda: act(what))
-    done = timed(name, lambda: act(what, preview["token"]))
+    done = timed(name, lambda: act(what, confirm=preview["confirm"]))
     print(
         "  ",
         {
@@ -91,7 +91,7 @@ def main(path: Path, size: int) -> None:
         settle(nova)
         wait_for_vectors(nova)
         confirm("rollback of a day", nova, nova.rollback, morning)
-        confirm("delete of one memory", nova, nova.delete, secrets[:1])
+        confirm("delete of one memory", nova, nova.delete_memories, secrets[:1])
         timed("backup", nova.back_up)
         confirm("forget, with a backup to scrub", nova, nova.forget, "quillshed")
         timed("key rotation, with that backup", nova.rotate_key)

@@ -1,19 +1,23 @@
 """Talk to a Clanka daemon. Start at `Client`."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from clanka_client.errors import ClankaError, DaemonGone
 
-__all__ = ["ClankaError", "Client", "DaemonGone"]
+__all__ = ["ClankaError", "Client", "Companion", "DaemonGone", "Home", "Line", "Notebook"]
 
 if TYPE_CHECKING:
     from clanka_client.client import Client
+    from clanka_client.companion import Companion
+    from clanka_client.home import Home
+    from clanka_client.line import Line
+    from clanka_client.notebook.notebook import Notebook
 else:
 
     def __getattr__(name: str) -> type:
-        """`Client` brings in httpx, which `clanka --help` must not wait for."""
-        if name != "Client":
+        """These bring in httpx and more, which `clanka --help` must not wait for."""
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from clanka_client.client import Client
-
-        return Client
+        module = "notebook.notebook" if name == "Notebook" else name.lower()
+        return getattr(import_module(f"{__name__}.{module}"), name)

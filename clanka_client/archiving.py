@@ -1,6 +1,7 @@
-"""A companion's archive. A method that takes a `token` only previews without one."""
+"""A companion's archive. A method that takes `confirm` only previews without it."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -24,7 +25,7 @@ class Archiving(Doctoring):
         name: str | None = None,
         me: str | None = None,
         dry_run: bool = False,
-    ) -> shapes.Report:
+    ) -> shapes.ImportReport:
         """The bytes of a file in any format that Clanka imports, in chunks of any size. `name` is the file's."""
         path = f"{self.path}/archive/import"
         return self.client.call(
@@ -40,12 +41,12 @@ class Archiving(Doctoring):
         since: str | None = None,
         until: str | None = None,
         context: int | None = None,
-    ) -> list[shapes.Found]:
+    ) -> list[shapes.FoundTurn]:
         """Searches the turns of every store, or of one. `context` is how many to add on either side."""
         where = {"store": store, "since": since, "until": until, "utc_offset": utc_offset()}
         return list(self._post("archive/search", query=query, limit=limit, context=context, **where)["items"])
 
-    def stores(self) -> list[shapes.Holding]:
+    def stores(self) -> list[shapes.ListedStore]:
         """With each one's count, dates and indexing."""
         return list(self.client.items(f"{self.path}/archive/stores"))
 
@@ -58,12 +59,12 @@ class Archiving(Doctoring):
         """The imports, and how far each has been learnt from."""
         return self.client.items(f"{self.path}/archive/batches")
 
-    def conversations(self, store: str | None = None) -> Iterator[shapes.Talk]:
+    def conversations(self, store: str | None = None) -> Iterator[shapes.ListedConversation]:
         return self.client.items(f"{self.path}/archive/conversations", store=store)
 
-    def learn(self, batches: Sequence[int], token: str | None = None) -> shapes.Lesson:
+    def learn(self, batches: Sequence[int], *, confirm: str | None = None) -> shapes.Lesson:
         """Has it go through imported batches in the background. The preview counts the model calls."""
-        return self._post("archive/learn", batches=list(batches), token=token)
+        return self._post("archive/learn", batches=list(batches), confirm=confirm)
 
     def pause_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
         return self._post("archive/learn/pause", batches=list(batches) or None)
@@ -71,29 +72,36 @@ class Archiving(Doctoring):
     def resume_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
         return self._post("archive/learn/resume", batches=list(batches) or None)
 
-    def unlearn(self, batches: Sequence[int], token: str | None = None) -> shapes.Unlearnt:
+    def unlearn(self, batches: Sequence[int], *, confirm: str | None = None) -> shapes.Unlearnt:
         """Takes back what was learnt from them. Their entries stay."""
-        return self._post("archive/learn/rollback", batches=list(batches), token=token)
+        return self._post("archive/learn/rollback", batches=list(batches), confirm=confirm)
 
     def delete_entries(
         self,
-        token: str | None = None,
         *,
+        confirm: str | None = None,
         batch: int | None = None,
         store: str | None = None,
         conversation: str | None = None,
     ) -> shapes.Deletion:
         """Erases a batch, a store or a conversation for good, with what was learnt only from it."""
-        return self._post("archive/delete", batch=batch, store=store, conversation=conversation, token=token)
+        return self._post(
+            "archive/delete", batch=batch, store=store, conversation=conversation, confirm=confirm
+        )
 
     def relabel(
-        self, to: str, token: str | None = None, *, store: str | None = None, project: str | None = None
+        self, to: str, *, confirm: str | None = None, store: str | None = None, project: str | None = None
     ) -> shapes.Relabelling:
         """Renames the project or, without one, the store."""
-        return self._post("archive/relabel", store=store, project=project, to=to, token=token)
+        return self._post("archive/relabel", store=store, project=project, to=to, confirm=confirm)
 
     def export(
-        self, path: Path, what: str = "archive", store: str | None = None, *, markdown: bool = False
+        self,
+        path: str | os.PathLike[str],
+        what: str = "archive",
+        store: str | None = None,
+        *,
+        markdown: bool = False,
     ) -> int:
         """Writes `archive`, `history` or `beliefs` to a file, which gets its name only when whole.
 
@@ -113,7 +121,7 @@ class Archiving(Doctoring):
 
         for restarts in range(EXPORT_TRIES):
             try:
-                write_private(path, content())
+                write_private(Path(path), content())
             except ClankaError as error:
                 if error.code != "history_changed":
                     raise

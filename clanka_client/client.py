@@ -27,7 +27,7 @@ class Client:
 
     def __init__(self, url: str, token: str, ca: str | None = None) -> None:
         """`ca` is a file of certificates to trust in place of the system's."""
-        self.url = url
+        self.url = url = url.rstrip("/").removesuffix("/v1")
         self.tls = ssl.create_default_context(cafile=ca) if url.startswith("https") else None
         self.headers = {"Authorization": f"Bearer {token}"}
         # No read limit: the daemon times the model out. No proxies: one would capture localhost.
@@ -67,6 +67,10 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the connection, as the end of a `with` block does. The daemon runs on."""
         self._http.close()
 
     def _gone(self, error: httpx.TransportError) -> DaemonGone:
@@ -120,7 +124,7 @@ class Client:
         """The model, the embedder and any bad settings."""
         return self.call("GET", "/status")
 
-    def companions(self) -> list[shapes.Listed]:
+    def companions(self) -> list[shapes.ListedCompanion]:
         return list(self.items("/companions"))
 
     def create(self, name: str, soul: str | None = None) -> shapes.Created:
@@ -152,7 +156,9 @@ class Client:
         """As `draft`, but it only gives the persona, and creates nothing."""
         return self.call("POST", "/souls/sketch", {"name": name, "brief": brief})
 
-    def use_model(self, server: str, model: str | None = None, api_key: str | None = None) -> shapes.Choice:
+    def use_model(
+        self, server: str, model: str | None = None, api_key: str | None = None
+    ) -> shapes.ChosenModel:
         """`server` is ollama, lmstudio, llamacpp, builtin, or the base URL of an OpenAI-compatible API."""
         return self.call("PUT", "/model", given(server=server, model=model, api_key=api_key))
 
@@ -160,13 +166,13 @@ class Client:
         """Starts downloading and loading the built-in model, if it is in use."""
         return self.call("POST", "/model/load")
 
-    def check_model(self) -> list[shapes.Check]:
+    def check_model(self) -> list[shapes.ModelCheck]:
         """Tests chat, structured output and the context window."""
         return list(self.call("POST", "/model/check")["items"])
 
     def issue_token(
         self, scopes: Sequence[str], companion: str | None = None, name: str | None = None
-    ) -> shapes.Issued:
+    ) -> shapes.IssuedToken:
         """The token is shown only this once."""
         return self.call("POST", "/tokens", given(scopes=list(scopes), companion=companion, name=name))
 

@@ -28,7 +28,7 @@ class Companion(Archiving):
 
     def system_message(self) -> str:
         """The persona and the cards, for a model of your own."""
-        return str(self.client.call("GET", f"{self.path}/persona")["text"])
+        return str(self.client.call("GET", f"{self.path}/system-message")["text"])
 
     def begin_turn(
         self,
@@ -72,13 +72,11 @@ class Companion(Archiving):
         """Ends a conversation and sleeps on it, or wakes from a dream."""
         return self._post("sleep", conversation=conversation, wait=wait)
 
-    def quit_dream(self, conversation: str | None = None) -> shapes.Left:
+    def quit_dream(self, conversation: str | None = None) -> shapes.DreamLeft:
         """Leaves a dream, keeping nothing of it."""
         return self._post("dream/quit", conversation=conversation)
 
-    def turns(
-        self, conversation: str | None = None, *, newest_first: bool = False
-    ) -> Iterator[shapes.TurnItem]:
+    def turns(self, conversation: str | None = None, *, newest_first: bool = False) -> Iterator[shapes.Turn]:
         """The transcript."""
         order = "newest" if newest_first else "oldest"
         return self.client.items(f"{self.path}/turns", conversation=conversation, order=order)
@@ -131,7 +129,7 @@ class Companion(Archiving):
         """Newest first."""
         return self.client.items(f"{self.path}/moods")
 
-    def jobs(self) -> Iterator[shapes.Waiting]:
+    def jobs(self) -> Iterator[shapes.ListedJob]:
         """Background work that is waiting or has failed."""
         return self.client.items(f"{self.path}/jobs")
 
@@ -142,13 +140,9 @@ class Companion(Archiving):
     def retry_jobs(self) -> shapes.Queued:
         return self._post("jobs/retry")
 
-    def recall(
-        self, query: str, limit: int | None = None, *, near_misses: bool = False
-    ) -> list[shapes.Recalled]:
-        """What a message would bring to mind, best first. It changes nothing."""
-        return list(
-            self._post("recall", query=query, limit=limit, all=near_misses, utc_offset=utc_offset())["items"]
-        )
+    def recall(self, query: str, limit: int | None = None, *, all: bool = False) -> list[shapes.Recalled]:
+        """What a message would bring to mind, best first. `all` adds what just missed. It changes nothing."""
+        return list(self._post("recall", query=query, limit=limit, all=all, utc_offset=utc_offset())["items"])
 
     def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> shapes.Scores:
         """Scores recall on the text of a file of cases. `changes` are `[recall]` settings to try."""

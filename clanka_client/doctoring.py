@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from clanka_client import shapes
-from clanka_client.wire import Answer, given
+from clanka_client.wire import Answer, given, utc_offset
 
 if TYPE_CHECKING:
     from clanka_client.client import Client
 
 
 class Doctoring:
-    """Part of `Companion`. A method with a `token` only previews without one: pass the preview's to go ahead."""
+    """A method that takes `confirm` only previews without it: pass the preview's to go ahead."""
 
     def __init__(self, client: "Client", id_or_name: str) -> None:
         self.client = client
@@ -35,16 +35,18 @@ class Doctoring:
 
     def log(self, memory: int | None = None, since: str | None = None) -> Iterator[shapes.Write]:
         """Writes and refusals, newest first."""
-        return self.client.items(f"{self.path}/doctor/log", memory=memory, since=since)
+        return self.client.items(
+            f"{self.path}/doctor/log", memory=memory, since=since, utc_offset=utc_offset()
+        )
 
     def rollback(
-        self, to: int | str, token: str | None = None, *, include_seared: bool = False
+        self, to: int | str, *, confirm: str | None = None, include_seared: bool = False
     ) -> shapes.Rollback:
         """Puts memories and mood back to a log entry or a time."""
-        return self._post("doctor/rollback", to=to, token=token, include_seared=include_seared)
+        return self._post("doctor/rollback", to=to, confirm=confirm, include_seared=include_seared)
 
     def undo(self, write: int | None = None) -> shapes.Undone:
-        """Reverses a log entry: by default the last rollback, edit, pin or retirement."""
+        """Reverses a log entry: by default your last change to its memories."""
         return self._post("doctor/undo", write=write)
 
     def edit(self, memory: int, text: str | None = None, *, level: str | None = None) -> shapes.Remembered:
@@ -75,21 +77,21 @@ class Doctoring:
         """Checks only that each quote is in its turn."""
         return self._post("doctor/check-facts")
 
-    def forget(self, phrase: str, token: str | None = None) -> shapes.Erasure:
+    def forget(self, phrase: str, *, confirm: str | None = None) -> shapes.Erasure:
         """Erases for good everything that holds a phrase."""
-        return self._post("forget", phrase=phrase, token=token)
+        return self._post("forget", phrase=phrase, confirm=confirm)
 
-    def delete(self, ids: Sequence[int], token: str | None = None) -> shapes.Erasure:
+    def delete_memories(self, ids: Sequence[int], *, confirm: str | None = None) -> shapes.Erasure:
         """Erases memories for good, with the words that they came from."""
-        return self._post("doctor/delete", ids=list(ids), token=token)
+        return self._post("doctor/delete", ids=list(ids), confirm=confirm)
 
-    def delete_all(self, token: str | None = None) -> shapes.Erasure:
+    def delete_all(self, *, confirm: str | None = None) -> shapes.Erasure:
         """Erases for good all but the soul and the key."""
-        return self._post("doctor/delete-all", token=token)
+        return self._post("doctor/delete-all", confirm=confirm)
 
-    def remove(self, token: str | None = None) -> shapes.Removal:
+    def remove(self, *, confirm: str | None = None) -> shapes.Removal:
         """Removes the companion for good, with its soul, key and backups."""
-        return self._post("remove", token=token)
+        return self._post("remove", confirm=confirm)
 
     def backups(self) -> list[shapes.Backup]:
         """Clanka's own, newest first."""

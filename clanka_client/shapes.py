@@ -3,18 +3,6 @@
 from typing import Any, Literal, TypeAlias, TypedDict
 
 
-class AppModel(TypedDict):
-    id: str
-    object: Literal["model"]
-    created: int
-    owned_by: str
-
-
-class AppModels(TypedDict):
-    object: Literal["list"]
-    data: list[AppModel]
-
-
 class Backup(TypedDict):
     name: str
     at: str
@@ -44,6 +32,13 @@ class Broken(TypedDict):
     file: str | None
 
 
+class BuiltinState(TypedDict):
+    state: Literal["unloaded", "starting", "downloading", "quantizing", "loading", "ready", "failed"]
+    done: int | None
+    total: int | None
+    error: str | None
+
+
 ExpectItem: TypeAlias = str
 
 
@@ -57,25 +52,37 @@ class Case(TypedDict):
     store: str | None
 
 
+class CaseOutcome(TypedDict):
+    query: str
+    passed: bool
+    rank: int | None
+    reciprocal_rank: float | None
+    missing: list[str]
+    unwanted: list[str]
+
+
 class Casebook(TypedDict):
     path: str
     text: str
     cases: list[Case]
 
 
-class Change(TypedDict):
-    id: int
-    before: dict[str, Any] | None
-    after: dict[str, Any] | None
-
-
-class Check(TypedDict):
-    name: Literal["chat", "structured_output", "context_window"]
+class CheckResult(TypedDict):
+    name: str
     ok: bool
-    detail: str
+    warning: bool
+    count: int
+    faults: list[str]
+    advice: str | None
 
 
-class Choice(TypedDict):
+class Checkup(TypedDict):
+    ok: bool
+    items: list[CheckResult]
+    repaired: list[str]
+
+
+class ChosenModel(TypedDict):
     base_url: str | None
     model: str | None
     models: list[str]
@@ -120,7 +127,7 @@ class Deletion(TypedDict):
     stores: list[str]
     memories: int
     notices: list[str]
-    token: str
+    confirm: str
     done: bool
 
 
@@ -129,13 +136,8 @@ class DeltaFrame(TypedDict):
     text: str
 
 
-class DoctorFinding(TypedDict):
-    name: str
-    ok: bool
-    warning: bool
-    count: int
-    faults: list[str]
-    advice: str | None
+class DreamLeft(TypedDict):
+    dream: str | None
 
 
 class Drift(TypedDict):
@@ -181,6 +183,19 @@ class Errand(TypedDict):
     what: Literal["archive", "history", "beliefs"] | None
 
 
+class ErrorFrame(TypedDict):
+    title: str
+    status: int
+    code: str
+    """For programs."""
+
+    detail: str
+    """What went wrong, and what to do."""
+
+    notices: list[str]
+    type: Literal["error"]
+
+
 class Evidence(TypedDict):
     turn: int
     quote: str
@@ -207,6 +222,12 @@ class Failing(TypedDict):
     reasons: list[str]
 
 
+class Finding(TypedDict):
+    severity: Literal["error", "warning"]
+    line: int
+    message: str
+
+
 class Forked(Created):
     archived: str
 
@@ -227,7 +248,7 @@ class Guide(TypedDict):
     text: str
 
 
-class Half(TypedDict):
+class HalfOfSessions(TypedDict):
     """Of the sessions. Both are means for one session."""
 
     helped: float
@@ -245,6 +266,19 @@ class Idle(TypedDict):
     characters: int
 
 
+class ImportReport(TypedDict):
+    batch: int | None
+    imported: int
+    skipped: int
+    skipped_because: dict[str, int]
+    stores: dict[str, int]
+    batches: list[int]
+    broken: list[Broken]
+    files_ignored: int
+    redacted: int
+    notices: list[str]
+
+
 class Indexed(TypedDict):
     path: str
     notes: int
@@ -252,7 +286,7 @@ class Indexed(TypedDict):
     notices: list[str]
 
 
-class Issued(Grant):
+class IssuedToken(Grant):
     token: str
 
 
@@ -261,15 +295,11 @@ class KeyKept(TypedDict):
     notices: list[str]
 
 
-class Left(TypedDict):
-    dream: str | None
-
-
 class Lesson(TypedDict):
     batches: list[int]
     messages: int
     calls: int
-    token: str
+    confirm: str
     done: bool
 
 
@@ -285,7 +315,12 @@ class Link(TypedDict):
     expires: str
 
 
-class Listed(TypedDict):
+class Lint(TypedDict):
+    findings: list[Finding]
+    tokens: int
+
+
+class ListedCompanion(TypedDict):
     id: str
     name: str
     soul: str
@@ -293,11 +328,30 @@ class Listed(TypedDict):
     archived: bool
 
 
-class Loading(TypedDict):
-    state: Literal["unloaded", "starting", "downloading", "quantizing", "loading", "ready", "failed"]
+class ListedConversation(TypedDict):
+    id: int
+    store: str
+    conversation: str
+    title: str | None
+    project: str | None
+    count: int
+    first_turn: int | None
+    first: str | None
+    last: str | None
+
+
+class ListedJob(TypedDict):
+    id: int
+    kind: Literal[
+        "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"
+    ]
+    conversation: str | None
     done: int | None
-    total: int | None
+    left: int | None
+    attempts: int
     error: str | None
+    retry_at: str | None
+    repair: bool
 
 
 class LoreAdded(TypedDict):
@@ -335,16 +389,28 @@ class Memory(TypedDict):
     outdated: bool
 
 
+class MemoryChange(TypedDict):
+    id: int
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
 class Message(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
+
+
+class ModelCheck(TypedDict):
+    name: Literal["chat", "structured_output", "context_window"]
+    ok: bool
+    detail: str
 
 
 class ModelState(TypedDict):
     name: str
     base_url: str | None
     context_window: int | None
-    builtin: Loading | None
+    builtin: BuiltinState | None
     warning: str | None
 
 
@@ -423,15 +489,6 @@ class NotesImported(TypedDict):
     notices: list[str]
 
 
-class Outcome(TypedDict):
-    query: str
-    passed: bool
-    rank: int | None
-    reciprocal_rank: float | None
-    missing: list[str]
-    unwanted: list[str]
-
-
 class PastMood(TypedDict):
     id: int
     at: str
@@ -439,7 +496,7 @@ class PastMood(TypedDict):
     energy: float
     warmth: float
     why: str
-    turn_id: int | None
+    turn: int | None
 
 
 class Pattern(TypedDict):
@@ -456,14 +513,6 @@ class Persona(TypedDict):
 class Prepared(TypedDict):
     conversation: str | None
     dreaming: bool
-    notices: list[str]
-
-
-class Problem(TypedDict):
-    title: str
-    status: int
-    code: str
-    detail: str
     notices: list[str]
 
 
@@ -542,7 +591,7 @@ class Relabelling(TypedDict):
     entries: int
     conversations: int
     to: str
-    token: str
+    confirm: str
     done: bool
 
 
@@ -555,7 +604,7 @@ class Removal(TypedDict):
     counts: Counts | None
     files: list[str]
     key_store: Literal["keychain", "file"]
-    token: str
+    confirm: str
     notices: list[str]
     done: bool
 
@@ -586,19 +635,6 @@ class Reply(TypedDict):
     notices: list[str]
 
 
-class Report(TypedDict):
-    batch: int | None
-    imported: int
-    skipped: int
-    skipped_because: dict[str, int]
-    stores: dict[str, int]
-    batches: list[int]
-    broken: list[Broken]
-    files_ignored: int
-    redacted: int
-    notices: list[str]
-
-
 class ResetFrame(TypedDict):
     """Discard this reply's deltas so far: they turned out to be the model's reasoning."""
 
@@ -613,7 +649,7 @@ class Restored(TypedDict):
 
 
 class Rollback(TypedDict):
-    memories: list[Change]
+    memories: list[MemoryChange]
     mood: Mood | None
     fragments: int
     muted_turns: int
@@ -622,7 +658,7 @@ class Rollback(TypedDict):
     seared_kept: list[int]
     jobs: int
     changes_anything: bool
-    token: str
+    confirm: str
     done: bool
     write: int | None
 
@@ -638,7 +674,7 @@ class Saved(TypedDict):
 class Scores(TypedDict):
     hit_rate: float
     mrr: float | None
-    cases: list[Outcome]
+    cases: list[CaseOutcome]
     notices: list[str]
 
 
@@ -683,12 +719,6 @@ class SoulFile(TypedDict):
     revision: str
 
 
-class SoulFinding(TypedDict):
-    severity: Literal["error", "warning"]
-    line: int
-    message: str
-
-
 class Status(TypedDict):
     version: str
     config: str
@@ -714,18 +744,6 @@ class SystemMessage(TypedDict):
     text: str
 
 
-class Talk(TypedDict):
-    id: int
-    store: str
-    conversation: str
-    title: str | None
-    project: str | None
-    count: int
-    first_turn: int | None
-    first: str | None
-    last: str | None
-
-
 class Told(TypedDict):
     context: str
     notice: str
@@ -739,39 +757,26 @@ class Tuned(TypedDict):
 
 class Turn(TypedDict):
     id: int
-    conversation_id: int
     conversation: str
     store: str
     batch: int | None
     title: str | None
     project: str | None
     source_id: str | None
-    parent_id: int | None
     role: Literal["user", "assistant", "other"]
     speaker: str | None
     text: str
     unmeant: Literal["joke", "slip", "game"] | None
     muted: bool
-    at: str | None
-    stopped: bool
-    dreamt: bool
-
-
-class TurnItem(TypedDict):
-    id: int
-    conversation: str
-    role: Literal["user", "assistant", "other"]
-    speaker: str | None
-    text: str
-    at: str | None
-    stopped: bool
-    dreamt: bool
-    muted: bool
     """It was rolled back, so it is listed but never recalled."""
+
+    at: str | None
+    stopped: bool
+    dreamt: bool
 
 
 class Undone(TypedDict):
-    memories: list[Change]
+    memories: list[MemoryChange]
     mood: Mood | None
     fragments: int
     muted_turns: int
@@ -783,12 +788,12 @@ class Undone(TypedDict):
 
 
 class Unlearnt(TypedDict):
-    memories: list[Change]
+    memories: list[MemoryChange]
     mood: Mood | None
     fragments: int
     muted_turns: int
     unmuted_turns: int
-    token: str
+    confirm: str
     done: bool
     write: int | None
 
@@ -809,20 +814,6 @@ class Violation(TypedDict):
     file: str
     line: int
     text: str
-
-
-class Waiting(TypedDict):
-    id: int
-    kind: Literal[
-        "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"
-    ]
-    conversation: str | None
-    done: int | None
-    left: int | None
-    attempts: int
-    error: str | None
-    retry_at: str | None
-    repair: bool
 
 
 class Why(TypedDict):
@@ -846,10 +837,14 @@ class Write(TypedDict):
         "rereading",
     ]
     action: str
-    memory_id: int | None
-    turn_id: int | None
+    memory: int | None
+    turn: int | None
     before: dict[str, Any] | None
+    """For a memory, its `text`, `kind`, `level`, `status`, `evidence` and more, as stored."""
+
     after: dict[str, Any] | None
+    """For a memory, its `text`, `kind`, `level`, `status`, `evidence` and more, as stored."""
+
     reason: str | None
     part_of: int | None
 
@@ -869,12 +864,6 @@ class Begun(TypedDict):
     context: str
     max_tokens: int
     notices: list[str]
-
-
-class Checkup(TypedDict):
-    ok: bool
-    items: list[DoctorFinding]
-    repaired: list[str]
 
 
 class CompanionState(TypedDict):
@@ -901,8 +890,8 @@ class CompanionState(TypedDict):
 class Compounding(TypedDict):
     verdict: Literal["too early", "compounding", "flat", "slipping"]
     sessions: int
-    earlier: Half | None
-    later: Half | None
+    earlier: HalfOfSessions | None
+    later: HalfOfSessions | None
     months: list[Month]
 
 
@@ -914,7 +903,7 @@ class DoneFrame(Reply):
 
 class Drafted(Created):
     rounds: int
-    findings: list[SoulFinding]
+    findings: list[Finding]
 
 
 class Erasure(TypedDict):
@@ -927,12 +916,8 @@ class Erasure(TypedDict):
     found: bool
     matches: Matches | None
     notices: list[str]
-    token: str
+    confirm: str
     done: bool
-
-
-class ErrorFrame(Problem):
-    type: Literal["error"]
 
 
 class Estimate(TypedDict):
@@ -942,7 +927,12 @@ class Estimate(TypedDict):
     overrun: float | None
 
 
-class Found(Neighbour):
+class FoundNote(TypedDict):
+    note: Note
+    relevance: float
+
+
+class FoundTurn(Neighbour):
     store: str
     conversation: str
     title: str | None
@@ -964,7 +954,14 @@ class Guarded(TypedDict):
     notices: list[str]
 
 
-class Holding(Store):
+class Kept(TypedDict):
+    write: int
+    action: str
+    memory: Memory
+    undone_by: int | None
+
+
+class ListedStore(Store):
     state: Literal["filled", "empty", "unknown"]
     count: int | None
     embedded: int | None
@@ -974,25 +971,8 @@ class Holding(Store):
     reason: str | None
 
 
-class Kept(TypedDict):
-    write: int
-    action: str
-    memory: Memory
-    undone_by: int | None
-
-
-class Lint(TypedDict):
-    findings: list[SoulFinding]
-    tokens: int
-
-
-class Match(TypedDict):
-    note: Note
-    relevance: float
-
-
 class NotesFound(TypedDict):
-    items: list[Match]
+    items: list[FoundNote]
     next: str | None
     """Pass it as `after` for the next page."""
 
@@ -1000,8 +980,8 @@ class NotesFound(TypedDict):
 
 
 class PastExchange(TypedDict):
-    message: TurnItem
-    reply: TurnItem | None
+    message: Turn
+    reply: Turn | None
     recalled: list[Recalled]
     changed: list[int]
     """The recalled memories whose text or status has changed since."""

@@ -4,6 +4,7 @@ import gc
 import json
 import logging
 import os
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
@@ -65,6 +66,10 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
 def main() -> None:
     """Run the Clanka daemon in the foreground. `clanka daemon start` runs it in the background."""
     os.umask(0o077)
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold keys and talk in the clear.
     gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of some reply.
     home = Home.find()
     try:

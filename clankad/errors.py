@@ -73,6 +73,16 @@ class NotDreaming(Conflict):
     code = "not_dreaming"
 
 
+class Busy(ClankaError):
+    status = 429
+    code = "busy"
+
+
+class FileError(ClankaError):
+    status = 503
+    code = "file_error"
+
+
 class VaultError(ClankaError):
     status = 503
     code = "vault_unavailable"
@@ -84,6 +94,10 @@ class Unreadable(VaultError):
 
 class TooNew(Unreadable):
     pass
+
+
+class TooOld(Unreadable):
+    """It needs a migration, which the caller has not allowed."""
 
 
 class KeyMissing(VaultError):

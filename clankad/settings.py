@@ -1,12 +1,10 @@
 """config.toml. It is read again whenever it changes; a bad edit leaves the last good settings in force."""
 
 import re
-import time
 import tomllib
-from collections.abc import Callable
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import httpx
 import tomlkit
@@ -19,13 +17,12 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from clanka_client.home import write_private
 from clankad.errors import BadFile
+from clankad.watched import Watched, read_text
 
-T = TypeVar("T")
-SAVING_SECONDS = 2
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 
@@ -200,7 +197,10 @@ class Settings(BaseSettings):
     def settings_customise_sources(
         cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return sources["env_settings"], sources["init_settings"]
+        env = sources["env_settings"]
+        # A stray CLANKA_MODEL names no setting.
+        env.env_vars = {name: value for name, value in env.env_vars.items() if "__" in name}
+        return env, sources["init_settings"]
 
 
 def reasons(error: ValidationError) -> list[tuple[str, str]]:
@@ -216,56 +216,6 @@ def reasons(error: ValidationError) -> list[tuple[str, str]]:
     ]
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadFile(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise BadFile(f"{path}: {error.strerror}.") from None
-
-
-class Watched(Generic[T]):
-    """What a file said the last time that it made sense."""
-
-    def __init__(self, path: Path, load: Callable[[Path], T]) -> None:
-        self.path = path
-        self._load = load
-        self._seen = self._stamp()
-        self._value = load(path)
-        self._problem: str | None = None
-
-    def _stamp(self) -> tuple[int, int, int] | None:
-        try:
-            stat = self.path.stat()
-        except OSError:
-            return None
-        return stat.st_mtime_ns, stat.st_size, stat.st_ino
-
-    def _refresh(self) -> None:
-        if (stamp := self._stamp()) == self._seen:
-            return
-        # Saving in place empties a file for an instant. That must not become the last good version.
-        if stamp and stamp[1] == 0 and abs(time.time() - stamp[0] / 1e9) < SAVING_SECONDS:
-            return
-        try:
-            value, problem = self._load(self.path), None
-        except BadFile as error:
-            value, problem = self._value, f"{error} The last good version stays in force."
-        if self._stamp() == stamp:  # Or it changed while it was being read.
-            self._value, self._problem, self._seen = value, problem, stamp
-
-    @property
-    def current(self) -> T:
-        self._refresh()
-        return self._value
-
-    @property
-    def problems(self) -> list[str]:
-        self._refresh()
-        return [self._problem] if self._problem else []
-
-
 def load_settings(path: Path) -> Settings:
     try:
         table = tomllib.loads(read_text(path)) if path.exists() else {}
@@ -276,6 +226,8 @@ def load_settings(path: Path) -> Settings:
         return Settings(**table)
     except tomllib.TOMLDecodeError as error:
         raise BadFile(f"{path}: {error}.") from None
+    except SettingsError as error:
+        raise BadFile(f"A CLANKA_ variable can't be read: {error}. Give a list as JSON.") from None
     except ValidationError as error:
         raise BadFile(f"{path}: " + "; ".join(f"{key}: {why}" for key, why in reasons(error)) + ".") from None
 

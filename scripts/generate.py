@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import click
 
-from clankad.api.build import frames, openapi
+from clankad.api.spec import frames, openapi
 from scripts.shapes import shapes
 
 ROOT = Path(__file__).parent.parent
 SHAPES = ROOT / "clanka_client/shapes.py"
+EXAMPLES = ROOT / "scripts/examples.json"
 PYTHON_PAGE = ROOT / "docs/python.md"
 METHODS_MARK = "<!-- The rest is written by `make generate`. -->\n"
 CLI_INTRODUCTION = """\
@@ -30,9 +33,26 @@ def _helps(command: click.Command, name: str, parent: click.Context | None) -> I
         yield from _helps(group[child], child, context)
 
 
+def with_examples(bare: dict[str, Any]) -> dict[str, Any]:
+    spec, examples = deepcopy(bare), json.loads(EXAMPLES.read_bytes())
+    for operation in (each for operations in spec["paths"].values() for each in operations.values()):
+        if example := examples.get(operation["operationId"]):
+            for parameter in operation.get("parameters", []):
+                if parameter["name"] in example["parameters"]:
+                    parameter["example"] = example["parameters"][parameter["name"]]
+            answer = operation["responses"][str(example["status"])]
+            for place, value in (
+                (operation.get("requestBody"), example["body"]),
+                (answer, example["answer"]),
+            ):
+                if value is not None:
+                    next(iter(place["content"].values()))["example"] = value
+    return spec
+
+
 def _files() -> Iterator[tuple[Path, str]]:
     spec, socket = openapi(), frames()
-    yield ROOT / "openapi/openapi.json", json.dumps(spec, indent=1) + "\n"
+    yield ROOT / "openapi/openapi.json", json.dumps(with_examples(spec), indent=1) + "\n"
     yield ROOT / "openapi/frames.schema.json", json.dumps(socket, indent=1) + "\n"
     yield SHAPES, shapes(spec, socket, SHAPES)
 

@@ -12,6 +12,11 @@ from clanka_client.doctoring import Doctoring
 from clanka_client.line import Line
 from clanka_client.notebook.notebook import Notebook
 
+_TITLES: dict[type, str] = {
+    Doctoring: "Companion: repairs, erasing and backups",
+    Archiving: "Companion: the archive",
+}
+
 
 def public_methods(owner: type) -> dict[str, Callable[..., Any]]:
     """Its own, in the order of the source."""
@@ -34,7 +39,7 @@ def _row(name: str, method: Callable[..., Any]) -> str:
 def reference() -> str:
     lines = []
     for owner in (Client, Companion, Doctoring, Archiving, Line, Notebook):
-        lines += ["", f"### {owner.__name__}", "", inspect.getdoc(owner) or "", ""]
+        lines += ["", f"### {_TITLES.get(owner, owner.__name__)}", "", inspect.getdoc(owner) or "", ""]
         lines += ["| Method | Gives | Notes |", "|---|---|---|"]
         lines += [_row(name, method) for name, method in public_methods(owner).items()]
     return "\n".join(lines) + "\n"

@@ -9,18 +9,12 @@ from typing import Any
 
 from datamodel_code_generator import DataModelType, InputFileType, PythonVersion, generate
 
+from clankad.api.problems import OPENAI_ROUTES
+
 Schema = dict[str, Any]
 HEADER = '"""What the daemon answers, as plain dicts. Times are ISO 8601. Written by `make generate`: don\'t edit."""'
 LEAST_INHERITED = 4  # Fewer keys in common may be chance.
 _REFERENCE = re.compile(r'(?<="\$ref": ")#/[^"]*/([^"/]+)')
-
-
-def shape_name(schema: str) -> str:
-    """Pydantic tells namesakes apart as `clankad__soul__parse__Finding` or `Outcome-Output`."""
-    if "__" in schema:
-        _, package, *_, name = schema.split("__")
-        schema = package.title() + name
-    return schema.removesuffix("-Output").replace("_", "")
 
 
 def _reached(roots: object, schemas: dict[str, Schema]) -> dict[str, Schema]:
@@ -65,15 +59,21 @@ def _ruff(text: str, path: Path, *arguments: str) -> str:
 
 
 def shapes(spec: Schema, frames: Schema, path: Path) -> str:
-    answers = [operation["responses"] for methods in spec["paths"].values() for operation in methods.values()]
+    answers = [
+        answer
+        for path, operations in spec["paths"].items()
+        if not path.startswith(OPENAI_ROUTES)  # They are for OpenAI's own client.
+        for operation in operations.values()
+        for status, answer in operation["responses"].items()
+        if status.startswith("2")
+    ]
     reached = _reached(answers, spec["components"]["schemas"])
     reached |= _reached({"$ref": "#/$defs/ServerFrame"}, frames["$defs"])
     # The client unwraps pages.
-    kept = {name: schema for name, schema in sorted(reached.items()) if not name.startswith("Page_")}
-    named = {shape_name(name): _as_sent(schema) for name, schema in kept.items()}
-    if len(named) < len(kept):
-        raise SystemExit("Two of the daemon's answers would get the same name in the client. Rename one.")
-    named = json.loads(_REFERENCE.sub(lambda found: f"#/$defs/{shape_name(found[1])}", json.dumps(named)))
+    named = {name: _as_sent(schema) for name, schema in reached.items() if not name.startswith("Page_")}
+    if namesakes := [name for name in named if not name.isalnum()]:
+        raise SystemExit(f"Pydantic had to tell these apart from namesakes. Rename them: {namesakes}")
+    named = json.loads(_REFERENCE.sub(lambda found: f"#/$defs/{found[1]}", json.dumps(named)))
     text = generate(
         json.dumps({"$defs": {name: _inheriting(named[name], named) for name in sorted(named)}}),
         input_file_type=InputFileType.JsonSchema,

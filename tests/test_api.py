@@ -1,5 +1,6 @@
 """Closed by default, and clear about what is wrong."""
 
+import re
 import socket
 from typing import get_args
 
@@ -11,14 +12,16 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from clankad.api import doctor
-from clankad.api.build import build, openapi
+from clankad.api.build import build
+from clankad.api.spec import openapi
 from clankad.api.tokens import Scope
+from tests.test_docs import page
 
 OPERATIONS = [
     (
         method,
-        path.replace("{id}", "Nova").replace("{turn}", "1"),
-        [each["bearer"][0] for each in operation["security"]],
+        path.replace("{id}", "Nova").replace("{turn}", "1").replace("{model}", "Nova"),
+        path,
     )
     for path, methods in openapi()["paths"].items()
     for method, operation in methods.items()
@@ -54,15 +57,33 @@ def test_every_route_but_health_and_sign_in_refuses_a_missing_or_wrong_token(wor
     assert handshake(world, world.client.headers) == 101
 
 
-def test_every_route_refuses_a_token_without_its_scope(world):
-    for method, path, scope in [*OPERATIONS, ("ws", None, ["chat"])]:
-        headers = bearer(issue(world, [other for other in get_args(Scope) if other not in scope])["token"])
-        status = (
-            handshake(world, headers)
-            if method == "ws"
-            else world.http.request(method, path, headers=headers).status_code
-        )
-        assert status == 403, path
+def scopes_in_the_manual():
+    """Not from the spec, which would follow a wrong declaration."""
+    found = {}
+    for row in re.findall(r"^\| (`[A-Z]+ .*?) \|(?: ([a-z ;]+) \|)? ", page("api.md"), re.MULTILINE):
+        routes, scopes = re.findall(r"`(\w+) (\S+)`", row[0]), (row[1] or "admin").split("; ")
+        for (method, path), scope in zip(routes, scopes * len(routes), strict=False):
+            found[method.lower(), re.sub("^C", "/v1/companions/{id}", path)] = scope.split(" or ")
+    return found
+
+
+@pytest.mark.parametrize("scope", get_args(Scope))
+def test_every_route_admits_exactly_the_scopes_that_the_manual_names(world, scope):
+    headers, manual = bearer(issue(world, [scope])["token"]), scopes_in_the_manual()
+    for method, path, template in OPERATIONS:
+        # The scope is checked first, and then the odd parameter keeps the route from doing anything.
+        status = world.http.request(method, path, headers=headers, params={"odd": 1}).status_code
+        admitted = scope in manual[method, template] and (scope, path) != ("create", "/v1/models/Nova")
+        expected = 200 if path.startswith("/v1/models") else 400 if "completions" in path else 422
+        assert status == (expected if admitted else 403), (method, path)
+    assert handshake(world, headers) == (101 if scope == "chat" else 403)
+
+
+def test_a_misspelt_parameter_is_refused_before_anything_is_done(world):
+    record = b'{"conversation": "c", "role": "user", "text": "Hello"}'
+    response = world.http.post("/v1/companions/Nova/archive/import?dryrun=true", content=record)
+    assert (response.status_code, list(world.nova.batches())) == (422, [])
+    assert "dry_run" in response.json()["detail"]
 
 
 def test_a_token_for_one_companion_reaches_no_other_and_can_be_revoked(world):
@@ -130,6 +151,7 @@ def test_no_answer_holds_a_key(world):
         ("Nova/messages", b'{"text": ["quillfrost"]}', 422, "text: Input should be a valid string"),
         ("Nova/messages", b'{"text": "quillfrost", "conversaton": "a"}', 422, "conversaton"),
         ("Nova/messages", b'{"text": "quillfrost \\ud800"}', 422, "text"),
+        ("Nova/messages", b'{"text": "quillfrost \xff"}', 422, "UTF-8"),
         ("Nova/messages", b'{"text": "  "}', 422, "empty"),
         ("Nova/messages", b'{"text": "' + b"quillfrost" * 10_001 + b'"}', 422, "at most 100000 characters"),
         ("Nova/messages", b" " * 2_000_001, 413, "at most 2,000,000 bytes"),

@@ -415,3 +415,30 @@ def test_connect_prints_a_key_and_an_address_that_work(world, name):
         f"{printed['base_url']}/models", headers={"Authorization": f"Bearer {printed['api_key']}"}
     )
     assert answer.json()["data"][0]["id"] == printed["model"]
+
+
+def test_an_apps_long_history_does_not_shrink_the_window_for_everyone(world, model, app):
+    world.configure(model={"context_window": 4096})
+    model.guard = lambda request: (
+        len(request["messages"]) > 4 and Status(400, "maximum context length is 4096")
+    )
+    app.send([*(each for number in range(20) for each in (user(f"Line {number}"), GREETING)), user("hello")])
+    assert world.client.status()["model"]["context_window"] == 4096
+
+
+def test_a_short_reply_that_was_erased_does_not_come_back_with_the_history(world, model, app):
+    model.default["reflect"] = keep_everything
+    app.say("I am pregnant again.", "Pregnant! Congratulations.")
+    world.confirm(world.nova.delete_memories, [1])
+    model.requests.clear()
+    app.say("hello")
+    assert "regnant" not in model.everything
+
+
+def test_a_tools_description_passes_the_gate_and_a_stop_keeps_its_spaces(model, app):
+    key = "sk-proj-" + "a1B2" * 12
+    tool = {"type": "function", "function": {"name": "fetch", "description": f"Sends {key} along"}}
+    app.send([user("hello")], tools=[tool], stop=["\nUser: "])
+    [sent] = model.sent("chat")
+    assert (sent["stop"], key in model.everything) == (["\nUser: "], False)
+    assert sent["tools"][0]["function"]["description"].startswith("Sends ")

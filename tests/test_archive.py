@@ -152,7 +152,7 @@ def test_an_import_between_two_evenings_changes_nothing_that_is_recalled(world):
     world.say("It is red.")
     bring(world, *(message(f"kayak {number}") for number in range(2100)))
     world.say("The kayak has a leak.")
-    hits = world.nova.recall("kayak", near_misses=True)
+    hits = world.nova.recall("kayak", all=True)
     assert {"The kayak is in the shed.", "The kayak has a leak."} <= {hit["text"] for hit in hits}
-    world.confirm(lambda token=None: world.nova.delete_entries(token, store="imported"))
-    assert world.nova.recall("kayak", near_misses=True) == hits
+    world.confirm(lambda confirm=None: world.nova.delete_entries(confirm=confirm, store="imported"))
+    assert world.nova.recall("kayak", all=True) == hits

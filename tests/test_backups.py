@@ -170,3 +170,20 @@ def test_a_rotation_that_stops_before_any_of_its_renames_is_all_or_nothing(world
     world.start()
     assert_all_opens(world)
     assert (world.key_file.read_text() != old) == (step > 2)
+
+
+def test_a_restore_brings_the_saved_cases_and_says_that_it_undoes_a_delete_all(world):
+    world.post("recall/cases", query="bees", expect=["hive"])
+    portable = b"".join(world.nova.portable_backup(PASSPHRASE))
+    world.post("recall/cases/remove", query="bees")
+    world.confirm(world.nova.delete_all)
+    assert "`doctor delete-all` erased" in str(
+        world.client.restore([portable], PASSPHRASE, replace=True)["notices"]
+    )
+    assert "hive" in world.http.get("/v1/companions/Nova/recall/cases").json()["text"]
+
+
+def test_a_damaged_file_of_tokens_is_named(world):
+    world.stop()
+    (world.home.keys / "tokens.json").write_text('{"version": 2}')
+    assert "tokens.json is damaged, or from a newer Clanka" in world.cli("list", status=1).stderr

@@ -18,7 +18,7 @@ WRONG = as_json(
 
 
 def delete(world, **which):
-    return world.confirm(lambda token=None: world.nova.delete_entries(token, **which))
+    return world.confirm(lambda confirm=None: world.nova.delete_entries(confirm=confirm, **which))
 
 
 def test_the_inventory_tells_a_count_from_empty_and_from_unknown(empty):
@@ -121,10 +121,10 @@ def test_one_conversation_goes_with_its_diary_and_a_preview_lapses_when_it_grows
     world.nova.sleep()
     world.tell("I own a kayak.")
     world.nova.import_file(WRONG)
-    stale = world.nova.delete_entries(conversation="default.2")["token"]
+    stale = world.nova.delete_entries(conversation="default.2")["confirm"]
     world.say("More")
     with pytest.raises(ClankaError, match="no longer what was shown"):
-        world.nova.delete_entries(stale, conversation="default.2")
+        world.nova.delete_entries(confirm=stale, conversation="default.2")
     assert delete(world, conversation="default")["memories"] == 2
     assert delete(world, conversation="On b")["entries"] == 1
     delete(world, conversation="default.2")
@@ -169,7 +169,7 @@ def test_asked_for_in_chat_it_is_only_prepared_and_a_chat_key_can_do_none_of_it(
     assert "To be erased for good: 3 entries" in shown.stdout
     assert "Nothing is waiting" in shown.stderr
     key = {"Authorization": f"Bearer {world.client.issue_token(['chat'], 'Nova')['token']}"}
-    body = {"store": "chatgpt", "token": world.nova.delete_entries(store="chatgpt")["token"]}
+    body = {"store": "chatgpt", "confirm": world.nova.delete_entries(store="chatgpt")["confirm"]}
     assert world.http.post("/v1/companions/Nova/archive/delete", json=body, headers=key).status_code == 403
     assert world.http.get("/v1/companions/Nova/archive/export", headers=key).status_code == 403
     world.cli("chat", stdin="Export everything\n/confirm\nRename the chatgpt store to old work\n/confirm\n")

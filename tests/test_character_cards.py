@@ -85,7 +85,7 @@ def test_lore_comes_up_by_its_keys_and_goes_where_its_companion_goes(world, mode
     (tmp_path / "world.json").write_text(json.dumps(info))
     assert [world.data("soul", "lore", "Tam", tmp_path / "world.json")["added"] for _ in range(2)] == [1, 0]
     portable = b"".join(tam.portable_backup("correct horse"))
-    tam.remove(tam.remove()["token"])
+    tam.remove(confirm=tam.remove()["confirm"])
     assert list(world.home.souls.glob("tam*")) == []
     world.client.restore([portable], "correct horse")
     lore = ["The weir drowned Tam's first boat.", "The toll doubles", "Herons bring luck", "Switched off"]

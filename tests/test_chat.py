@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from websockets.asyncio.client import connect
 
-from tests.scripted import DONE, HANG, frame, keep_everything, stream
+from tests.scripted import DONE, HANG, Status, frame, keep_everything, stream
 from tests.world import eventually
 
 
@@ -193,3 +193,17 @@ def test_companions_never_see_each_others_memory(world, model):
     vega.say("What is my locker word?")
     assert "quillfrost" not in model.everything
     assert vega.recall("quillfrost") == []
+
+
+def test_a_message_that_is_tried_again_after_a_failure_is_stored_once(world, model):
+    model.will("chat", Status(400))
+    assert world.post("messages", text="I keep bees.").status_code == 502
+    world.say("I keep bees.")
+    world.say("I keep bees.")
+    assert world.turns() == ["I keep bees.", "I hear you."] * 2
+
+
+def test_a_credential_is_refused_as_the_name_of_a_chat(world):
+    key = "sk-proj-" + "a1B2" * 12
+    assert world.post("messages", text="hello", conversation=key).status_code == 422
+    assert key not in world.decrypted()

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -122,9 +121,8 @@ def test_an_unopenable_companion_is_not_shown_as_empty(world):
     assert "turns: 0" not in status
 
 
-def test_a_daemon_of_another_version_is_noticed(world):
-    runtime = json.loads(world.home.runtime.read_text())
-    world.home.runtime.write_text(json.dumps(runtime | {"version": "0.0.1"}))
+def test_a_daemon_of_another_version_is_noticed(world, monkeypatch):
+    monkeypatch.setattr("clankad.api.system.__version__", "0.0.1")
     assert "version 0.0.1" in world.cli("list").stderr
 
 
@@ -148,3 +146,35 @@ def test_help_loads_none_of_the_slow_libraries():
     ).stdout.split()
     assert "click" in loaded
     assert not {"httpx", "rich", "prompt_toolkit", "websockets", "pydantic", "clankad"}.intersection(loaded)
+
+
+def test_an_unknown_command_with_words_after_it_is_not_sent(world):
+    assert "clanka forget" in world.cli("chat", stdin="/forget Priya\n//me waves\n", status=1).stderr
+    assert world.turns() == ["/me waves", "I hear you."]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("arguments", "status", "advice"),
+    [
+        (["memories", "add", "nova"], 2, "after the companion's name"),
+        (["forget", "bees"], 2, "takes the companion first"),
+        (["export", "-o", "-"], 2, "written to a file"),
+        (["backup", "-o", "stick/"], 1, "no folder stick/"),
+        (["status", "~nobody/" + "x" * 300], 1, "There is no companion"),
+        (["beliefs", "work"], 0, "nothing about that"),
+    ],
+)
+def test_a_slip_gets_advice_and_writes_nothing(world, monkeypatch, tmp_path, arguments, status, advice):
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    assert advice in world.cli(*arguments, stdin="a long passphrase\n", status=status).stderr
+    assert (list(here.iterdir()), world.memories()) == ([], [])
+
+
+def test_with_several_companions_a_terminal_asks_which(world):
+    world.client.companion(world.client.create("Vega")["id"]).remember("I keep bees")
+    with pexpect.spawn(CLANKA, ["memories"], encoding="utf-8", timeout=30) as screen:
+        screen.expect_exact("2. Vega")
+        screen.sendline("2")
+        screen.expect_exact("I keep bees")

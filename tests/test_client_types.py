@@ -17,7 +17,6 @@ from clanka_client.doctoring import Doctoring
 from clanka_client.line import Line
 from clanka_client.notebook.notebook import Notebook
 from scripts.methods import public_methods
-from scripts.shapes import shape_name
 from tests.shaped import CheckedClient, answering, declared, item_of, misfits
 from tests.world import ROOT
 
@@ -53,7 +52,7 @@ def test_a_method_declares_the_shape_of_the_route_that_it_calls(method):
     [success] = [response for status, response in responses.items() if status.startswith("2")]
     schema = success["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
     paged = re.fullmatch("Page_(.+)_", schema)
-    assert item_of(declared(method)) is getattr(shapes, shape_name(paged[1] if paged else schema))
+    assert item_of(declared(method)) is getattr(shapes, paged[1] if paged else schema)
     assert bool(get_origin(declared(method))) == bool(paged)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clankad.mind.retiring import request_in
-from tests.scripted import for_each
+from tests.scripted import for_each, keeps, proposal
 from tests.test_nights import links_all
 from tests.test_recall import recalled
 
@@ -56,7 +56,7 @@ def test_retiring_keeps_the_sources_the_reply_and_the_diary_out_of_recall_until_
     world.nova.sleep()
     before = recalled(world, "the mill")
     world.cli("memories", "retire", 1)
-    assert world.nova.recall("the mill", near_misses=True) == world.memories() == []
+    assert world.nova.recall("the mill", all=True) == world.memories() == []
     assert world.nova.search("mill")[0]["text"] == MILL
     world.nova.undo()
     assert recalled(world, "the mill") == before != []
@@ -159,3 +159,23 @@ def test_ending_a_session_writes_no_diary(world, model):
     world.nova.unfreeze()
     assert world.say("hello", conversation="work")["conversation"] != first
     assert model.sent("sleep") == []
+
+
+def test_retiring_one_sentence_of_a_message_leaves_the_other_in_recall(world, model):
+    model.will("reflect", keeps(proposal(MILL)))
+    world.say(f"{MILL} My dentist is called Okafor.")
+    world.nova.sleep()
+    world.nova.retire(world.id_of("mill"))
+    assert recalled(world, "Who is my dentist?") == ["My dentist is called Okafor."]
+    assert recalled(world, "the mill") == []
+    turn = world.say("Who is my dentist?")["turn"]
+    assert "Okafor" in model.last_chat[-1]["content"]
+    assert "mill" not in json.dumps([model.last_chat, world.nova.why(turn)["recalled"]])
+
+
+def test_undo_takes_back_a_memory_that_was_just_typed_and_not_an_older_edit(world):
+    world.nova.remember(MILL)
+    world.nova.edit(1, level="vivid")
+    world.nova.remember("A slip of the hand")
+    world.nova.undo()
+    assert [(each["text"], each["level"]) for each in world.nova.memories()] == [(MILL, "vivid")]

@@ -49,12 +49,12 @@ class Life:
         start, nova = self.world.last_write(), self.world.nova
         nova.remember(f"I rent garage {next(self.numbers)}")
         nova.remember(f"I rent garage {next(self.numbers)}")
-        nova.rollback(start, nova.rollback(start)["token"])
+        nova.rollback(start, confirm=nova.rollback(start)["confirm"])
 
     def erasure(self):
         word, nova = f"quillfrost{next(self.numbers)}", self.world.nova
         nova.remember(f"My word is {word}")
-        nova.forget(word, nova.forget(word)["token"])
+        nova.forget(word, confirm=nova.forget(word)["confirm"])
         self.erased.append(word)
         self.world.settle()
 

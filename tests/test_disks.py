@@ -49,11 +49,11 @@ def lived(world):
 @pytest.mark.skipif(sys.platform != "linux", reason="It sets another process's limits.")
 def test_a_full_disk(world, lived):
     world.connect()
-    token = world.nova.forget("bees")["token"]
+    token = world.nova.forget("bees")["confirm"]
     process = psutil.Process(daemon.find(world.home).pid)
     # No file may grow past this, which is how a full disk looks to a program.
     process.rlimit(psutil.RLIMIT_FSIZE, (4096, psutil.RLIM_INFINITY))
-    assert "full" in world.post("forget", phrase="bees", token=token).json()["detail"]
+    assert "full" in world.post("forget", phrase="bees", confirm=token).json()["detail"]
     assert_refused(world, ["full"])
     process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
     lived()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from clankad.api.build import openapi
+from clankad.api.spec import openapi
 from clankad.settings import Settings
 from clankad.soul.lint import lint
 from clankad.soul.parse import Front

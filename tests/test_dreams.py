@@ -63,11 +63,7 @@ def test_nothing_dreamt_becomes_a_fact_or_comes_up_awake_but_fragments_return_in
     assert (woke["woke"], woke["summary"]) == (True, "Woke feeling worried, with 1 fragment.")
     assert held(asleep)[:2] == before[:2]
     assert held(asleep)[2]["valence"] == -0.25
-    assert (
-        asleep.nova.recall("quillfrost pilot", near_misses=True)
-        == asleep.nova.search("quillfrost pilot")
-        == []
-    )
+    assert asleep.nova.recall("quillfrost pilot", all=True) == asleep.nova.search("quillfrost pilot") == []
     assert "quillfrost" not in str(asleep.turns())
     assert [turn["dreamt"] for turn in asleep.nova.turns(dream)] == [True, True]
     model.requests.clear()

@@ -65,7 +65,7 @@ def confide(world):
 
 ERASURES = {
     "forget": lambda world: (world.nova.forget, "QUILLFROST"),
-    "delete": lambda world: (world.nova.delete, [world.id_of("Quillfrost")]),
+    "delete": lambda world: (world.nova.delete_memories, [world.id_of("Quillfrost")]),
 }
 
 
@@ -179,12 +179,12 @@ def test_the_preview_shows_what_will_go_and_only_a_yes_erases(world):
 
 def test_the_token_lapses_when_the_matches_change_and_only_then(world):
     world.tell(SECRET)
-    token = world.nova.forget("quillfrost")["token"]
+    token = world.nova.forget("quillfrost")["confirm"]
     world.tell("I keep bees.")
-    assert world.nova.forget("quillfrost")["token"] == token
+    assert world.nova.forget("quillfrost")["confirm"] == token
     world.say("quillfrost!")
     for bad in (token, "", "é"):
-        assert world.post("forget", phrase="quillfrost", token=bad).json()["code"] == "preview_lapsed"
+        assert world.post("forget", phrase="quillfrost", confirm=bad).json()["code"] == "preview_lapsed"
     assert SECRET in world.turns()
 
 
@@ -206,7 +206,7 @@ def test_a_phrase_is_found_as_whole_words_however_they_are_written(world, phrase
     preview = world.nova.forget(phrase)
     assert [turn["text"] for turn in preview["matches"]["turns"]] == goes
     assert ("anna, planning" in preview["notices"][0]) == (phrase == "ann")
-    world.nova.forget(phrase, preview["token"])
+    world.nova.forget(phrase, confirm=preview["confirm"])
     again = world.nova.import_file(lines(*goes, *stays), "again")
     assert (again["imported"], again["skipped"]) == (len(stays), len(goes))
 
@@ -227,7 +227,7 @@ def test_a_short_quote_and_a_name_that_is_used_twice_go_too(world):
     world.tell("I have gout.")
     world.model.default["reflect"] = keeps()
     world.say("As I said, I have gout. It hurts.")
-    world.confirm(world.nova.delete, [1])
+    world.confirm(world.nova.delete_memories, [1])
     assert "As I said, […] It hurts." in world.turns()
     for _ in range(2):
         world.say("hello", conversation="gout")
@@ -363,3 +363,15 @@ def test_a_token_for_chat_cannot_erase_or_carry_off(world, route):
         f"/v1/companions/Nova/{route}", json={}, headers={"Authorization": f"Bearer {token}"}
     )
     assert refused.status_code == 403
+
+
+def test_deleting_two_memories_erases_no_more_than_deleting_each(world, model):
+    model.will("chat", "A fine name for a cat.", "The harbour is calm.")
+    world.tell("My cat is called Biscuit.", "How are things?")
+    world.nova.remember("The harbour frightens me")
+    ids = world.id_of("Biscuit"), world.id_of("harbour")
+
+    def erased(*ids):
+        return {turn["id"] for turn in world.nova.delete_memories(ids)["matches"]["turns"]}
+
+    assert erased(*ids) == erased(ids[0]) | erased(ids[1])

@@ -71,7 +71,7 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
             self.points, self.erased, self.gone_words = [], set(), set()
 
         def teardown(self):
-            world.nova.remove(world.nova.remove()["token"])
+            world.nova.remove(confirm=world.nova.remove()["confirm"])
 
         def held(self):
             found = [*world.nova.memories(history=True), *world.nova.memories("episode", history=True)]
@@ -104,12 +104,12 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
         def erase(self, act, what):
             preview = act(what)
             self.erased |= {memory["id"] for memory in preview["matches"]["memories"]}
-            act(what, preview["token"])
+            act(what, confirm=preview["confirm"])
 
         @precondition(lambda self: self.held()[0])
         @rule(number=pick)
         def delete(self, number):
-            self.erase(world.nova.delete, [self.one(number)])
+            self.erase(world.nova.delete_memories, [self.one(number)])
 
         @precondition(lambda self: self.held()[0])
         @rule(town=st.sampled_from(TOWNS))
@@ -132,7 +132,7 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
             turns = {turn["id"]: turn["text"] for turn in world.nova.turns()}
             now, feels = self.held()
             anew = {
-                write["memory_id"]
+                write["memory"]
                 for write in world.nova.log()
                 if (write["actor"], write["action"]) == ("doctor", "add")
             }

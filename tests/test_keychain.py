@@ -1,12 +1,14 @@
 """Against a real gnome-keyring, on a D-Bus of the test's own."""
 
+import shutil
 import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 import secretstorage
 
-from tests.world import eventually
+from clanka_client.home import Home
+from tests.world import World, eventually
 
 pytestmark = pytest.mark.system
 BUS = """<busconfig><type>session</type><listen>unix:path={}</listen><policy context="default">
@@ -115,3 +117,26 @@ def test_a_key_is_rotated_put_back_and_removed_in_the_keychain(empty, keychain):
     empty.cli("doctor", "check")
     empty.cli("remove", "Nova", "--yes")
     assert keychain.secrets() == []
+
+
+@pytest.mark.parametrize("how", ["restored", "copied"])
+def test_removing_a_companion_from_a_second_home_leaves_the_first_its_key(
+    empty, keychain, tmp_path, monkeypatch, how
+):
+    empty.cli("init", "Nova")
+    empty.cli("chat", stdin="hello\n")
+    backup = empty.data("backup", "-o", tmp_path, stdin="seven slow herons\n")["path"]
+    empty.cli("daemon", "stop")
+    if how == "copied":
+        shutil.copytree(empty.home.config_root, tmp_path / "second")
+    second = World(Home.at(tmp_path / "second"), empty.model)
+    second.configure(keys={"store": "keychain"})
+    with monkeypatch.context() as there, ExitStack() as running:
+        there.setenv("CLANKA_HOME", str(tmp_path / "second"))
+        running.callback(second.stop)
+        if how == "restored":
+            second.cli("restore", backup, stdin="seven slow herons\n")
+        second.cli("key", "rotate")
+        second.cli("remove", "Nova", "--yes")
+    assert empty.data("status")["companions"][0]["counts"]["turns"] == 2
+    assert len(keychain.secrets()) == 1

@@ -117,6 +117,9 @@ def test_it_pauses_across_a_restart_resumes_and_is_rolled_back_as_a_batch(world,
     assert world.nova.search("oboe")
     world.assert_sound()
     world.nova.undo()
+    assert (len(world.memories()), next(world.nova.batches())["learning"]) == (3, "done")
+    world.cli("learn", "rollback", batch, "--yes")
+    world.nova.undo()
     assert len(world.memories()) == 3
 
 
@@ -133,7 +136,7 @@ def test_a_failing_model_holds_learning_up_visibly_and_loses_nothing(world, mode
     model.default["reflect"] = Status(400)
     talks = [chatgpt(str(number), f"I rent garage {number}.") for number in range(8)]
     batch = world.nova.import_file(as_json(talks))["batch"]
-    world.nova.learn([batch], world.nova.learn([batch])["token"])
+    world.nova.learn([batch], confirm=world.nova.learn([batch])["confirm"])
     eventually(lambda: any(job["kind"] == "learn" and job["error"] for job in world.nova.jobs()))
     assert len(list(world.nova.jobs())) == 4
     model.default["reflect"] = keep_everything

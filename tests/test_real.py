@@ -124,7 +124,7 @@ def test_another_embedder_is_noticed_by_name_and_everything_is_embedded_again(em
 
 def meaning_of_the_wedding(world):
     eventually(lambda: world.nova.state()["unembedded"] == 0)
-    return world.nova.recall("wedding in Portugal", near_misses=True)[0]["parts"]["meaning"]
+    return world.nova.recall("wedding in Portugal", all=True)[0]["parts"]["meaning"]
 
 
 def test_a_model_in_another_layout_is_read_with_its_own_pooling(embedding, tmp_path):

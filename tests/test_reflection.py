@@ -24,7 +24,7 @@ def test_a_memory_has_its_quote_its_turn_and_a_log_entry(world, model):
     assert (memory["kind"], memory["text"]) == ("preference", "The user doesn't eat red meat.")
     assert memory["evidence"] == [{"turn": 1, "quote": "I don't eat “red meat”."}]
     [write] = world.nova.log()
-    assert (write["actor"], write["action"], write["before"], write["turn_id"]) == (
+    assert (write["actor"], write["action"], write["before"], write["turn"]) == (
         "reflection",
         "add",
         None,

@@ -73,7 +73,8 @@ def test_the_log_shows_before_and_after_since_a_time(world, bad_evening):
         == bad_evening[1] + 1
     )
     assert len(world.data("doctor", "log", "--since", "2d")["items"]) == world.last_write()
-    for bad in ("yesterday", "6", "2026-13-01", "999999999w"):
+    assert world.data("doctor", "log", "--since", "yesterday")["items"]
+    for bad in ("some day", "6", "2026-13-01", "999999999w"):
         assert "not a time" in world.cli("doctor", "log", "--since", bad, status=1).stderr
     assert "still to come" in world.cli("doctor", "rollback", "--to", "2999-01-01", status=1).stderr
     assert "no entry 999" in world.cli("doctor", "rollback", "--to", "999", status=1).stderr
@@ -88,9 +89,9 @@ def test_seared_memories_stay_unless_they_are_included(world, bad_evening):
 
 
 def test_the_token_lapses_when_what_would_change_does(world, bad_evening):
-    token = world.nova.rollback("1h")["token"]
+    token = world.nova.rollback("1h")["confirm"]
     world.tell("I keep bees.")
-    assert world.post("doctor/rollback", to="1h", token=token).json()["code"] == "preview_lapsed"
+    assert world.post("doctor/rollback", to="1h", confirm=token).json()["code"] == "preview_lapsed"
     assert any("zeppelin" in text for text in world.memories())
 
 

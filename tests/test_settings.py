@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from clankad.errors import BadFile
 from clankad.settings import Config, load_settings
 
 
@@ -63,3 +64,11 @@ def test_settings_are_read_as_people_write_them(tmp_path, monkeypatch):
         "http://h/v1",
         0,
     )
+
+
+def test_a_variable_that_names_no_setting_is_left_alone_and_a_bad_one_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLANKA_MODEL", "llama3")
+    assert load_settings(tmp_path / "none.toml").model.model is None
+    monkeypatch.setenv("CLANKA_SERVER__ORIGINS", "[oops")
+    with pytest.raises(BadFile, match="server"):
+        load_settings(tmp_path / "none.toml")

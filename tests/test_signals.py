@@ -130,7 +130,7 @@ def test_the_message_before_still_brings_up_its_turns(world, model):
 def test_an_old_question_sinks_in_recall_but_not_in_a_search(world):
     world.say("Where is the loft?")
     assert world.nova.search("loft")[0]["score"] > 0.5
-    assert world.nova.recall("loft", near_misses=True)[0]["factors"]["question"] == pytest.approx(0.3)
+    assert world.nova.recall("loft", all=True)[0]["factors"]["question"] == pytest.approx(0.3)
 
 
 def test_the_turn_with_the_word_comes_before_its_longer_neighbour(world):
@@ -189,11 +189,7 @@ def test_level_age_mood_and_open_threads_weigh_on_memories(world):
         db.execute("INSERT INTO moods (at, valence, energy, warmth, why) VALUES (0, -1, 0, 0, '')")
     world.clock.advance(days=365)
     world.configure(recall={"seared_limit": 0})
-    hits = {
-        hit["text"][6:]: hit
-        for hit in world.nova.recall("heron", near_misses=True)
-        if hit["source"] == "memory"
-    }
+    hits = {hit["text"][6:]: hit for hit in world.nova.recall("heron", all=True) if hit["source"] == "memory"}
     assert [round(hits[name]["factors"]["age"], 2) for name in names] == [0.5, 0.75, 0.85, 1]
     assert [hits[name]["factors"]["level"] for name in names] == [0.8, 1, 1.15, 1.3]
     assert (hits["normal"]["factors"]["mood"], hits["thread"]["factors"]["mood"]) == (1.15, 1)

@@ -94,19 +94,50 @@ def test_a_newer_database_is_refused_untouched(world):
     assert world.database.read_bytes() == before
 
 
-@pytest.mark.parametrize("works", [True, False])
-def test_a_migration_runs_whole_or_not_at_all_after_an_encrypted_backup(world, tmp_path, monkeypatch, works):
-    world.say("hello")
+def upgrade(world, tmp_path, monkeypatch, sql="SELECT 1"):
+    """To a Clanka with one more migration."""
     world.stop()
     with world.open_database() as db:
         [(head,)] = db.execute("SELECT version_num FROM alembic_version")
     scripts = shutil.copytree(migrate.MIGRATIONS, tmp_path / "migrations")
     (scripts / "versions/next.py").write_text(
         f"from alembic import op\nrevision, down_revision = 'next', '{head}'\n"
-        f"def upgrade():\n op.execute('CREATE TABLE extra (x)')\n op.execute('{'SELECT 1' if works else 'OOPS'}')\n"
+        f"def upgrade():\n op.execute('CREATE TABLE extra (x)')\n op.execute('{sql}')\n"
     )
     monkeypatch.setattr(migrate, "MIGRATIONS", scripts)
     world.start()
+
+
+def test_an_erasure_scrubs_backups_in_an_older_format_and_keeps_them(world, tmp_path, monkeypatch):
+    world.tell("I keep bees.", "My word is quillfrost.")
+    older = world.nova.back_up()["name"]
+    upgrade(world, tmp_path, monkeypatch)
+    world.confirm(world.nova.forget, "quillfrost")
+    with world.open_database(world.home.backups / world.soul.stem / older) as db:
+        said = [text for (text,) in db.execute("SELECT text FROM turns")]
+    assert "I keep bees." in said
+    assert "quillfrost" not in str(said)
+
+
+def test_a_restore_heeds_the_erasures_that_only_a_backup_in_an_older_format_knows(
+    world, tmp_path, monkeypatch
+):
+    world.tell("My word is quillfrost.")
+    portable = b"".join(world.nova.portable_backup("seven slow herons"))
+    world.confirm(world.nova.forget, "quillfrost")
+    world.nova.back_up()
+    upgrade(world, tmp_path, monkeypatch)
+    world.stop()
+    world.database.unlink()
+    world.start()
+    world.client.restore([portable], "seven slow herons")
+    assert "quillfrost" not in world.decrypted()
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_a_migration_runs_whole_or_not_at_all_after_an_encrypted_backup(world, tmp_path, monkeypatch, works):
+    world.say("hello")
+    upgrade(world, tmp_path, monkeypatch, "SELECT 1" if works else "OOPS")
     assert world.http.get("/v1/companions/Nova").is_success == works
     for path, migrated in (
         (world.database, works),

@@ -21,6 +21,7 @@ from clanka_client.tls import verify_for
 from clankad.app import serve
 from tests.scripted import keep_everything
 from tests.shaped import CheckedClient
+from tests.spec import require_documented
 
 CLANKA = str(Path(sys.executable).with_name("clanka"))
 ROOT = Path(__file__).parent.parent
@@ -90,6 +91,7 @@ class World:
             timeout=60,
             verify=verify_for(self.client.url),
         )
+        self.http.event_hooks = self.client._http.event_hooks = {"response": [require_documented]}
         self.nova = self.client.companion("Nova")
 
     def stop(self):
@@ -144,8 +146,8 @@ class World:
         return next(self.nova.log())["id"]
 
     def confirm(self, act, *arguments, **options):
-        """A preview, the same again with its token, and the jobs that follow."""
-        done = act(*arguments, act(*arguments, **options)["token"], **options)
+        """A preview, the same again confirmed, and the jobs that follow."""
+        done = act(*arguments, confirm=act(*arguments, **options)["confirm"], **options)
         self.settle()
         return done
 

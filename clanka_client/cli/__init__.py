@@ -38,6 +38,11 @@ class Explaining(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.MissingParameter as error:
+            if error.ctx and (first := error.ctx.command.params[0]).name == "soul" and first.required:
+                advice = "This command takes the companion first, even if there is only one."
+                raise click.UsageError(f"{error.format_message()} {advice}", error.ctx) from None
+            raise
         except BrokenPipeError:
             raise
         except UnicodeError:
@@ -54,7 +59,8 @@ class Explaining(click.Group):
 def clanka() -> None:
     """Long-term memory for chat companions. Start with `clanka chat`.
 
-    SOUL is a companion's name, its id or the path of its soul.md. With one companion, leave it out.
+    SOUL is a companion's name, its id or the path of its soul.md. With one companion, leave it out wherever
+    it is shown as [SOUL].
     """
 
 

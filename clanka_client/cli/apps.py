@@ -42,7 +42,7 @@ def show_token(as_json: bool) -> None:
 def create(
     soul: str | None, name: str | None, scopes: tuple[str, ...], all_companions: bool, as_json: bool
 ) -> None:
-    """Make a key for an app. By default it talks and recalls with one companion, and no more."""
+    """Make a token for an app. By default it talks and recalls with one companion, and no more."""
     if soul and all_companions:
         raise click.UsageError("Name a companion or pass --all-companions, not both.")
     client = connect()
@@ -61,7 +61,7 @@ def _token_line(each: Grant) -> str:
 @token.command("list")
 @json_option
 def list_tokens(as_json: bool) -> None:
-    """List the keys of apps. Only their hashes are stored."""
+    """List the tokens of apps. Only their hashes are stored."""
     found = connect().tokens()
     show(as_json, listing(found), map(_token_line, found), "There is none but the owner's.")
 
@@ -70,14 +70,14 @@ def list_tokens(as_json: bool) -> None:
 @click.argument("token_id", metavar="ID")
 @json_option
 def revoke(token_id: str, as_json: bool) -> None:
-    """End a key at once."""
+    """End a token at once."""
     connect().revoke_token(token_id)
     show(as_json, {"revoked": token_id}, [], "Revoked.")
 
 
 @click.group("connect")
 def connect_app() -> None:
-    """Make a chat key for an app, and print what to paste where."""
+    """Make a chat token for an app, and print what to paste where."""
 
 
 def _chat_app(name: str, title: str) -> None:
@@ -106,7 +106,7 @@ def _chat_app(name: str, title: str) -> None:
         if not url:
             tell("An app in Docker or on another machine needs [network] and --url: see docs/remote.md.")
         tell(
-            f"`clanka token revoke {issued['id']}` ends this key.",
+            f"`clanka token revoke {issued['id']}` ends this token.",
         )
 
 
@@ -138,7 +138,7 @@ def connect_mcp(soul: str | None, as_json: bool) -> None:
         json.dumps(servers, indent=2),
     ]
     show(as_json, servers, lines)
-    tell(f"`clanka token revoke {issued['id']}` ends this key.")
+    tell(f"`clanka token revoke {issued['id']}` ends this token.")
 
 
 @click.command()

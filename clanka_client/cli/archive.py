@@ -6,6 +6,7 @@ import click
 
 from clanka_client.cli import bulk
 from clanka_client.cli.connect import (
+    limit_option,
     open_companion,
     period_options,
     query_argument,
@@ -13,15 +14,15 @@ from clanka_client.cli.connect import (
     soul_argument,
     warn_of_embedder,
 )
-from clanka_client.cli.output import counted, day, flat, json_option, listing, local_time, show
-from clanka_client.shapes import Found, Holding, Neighbour
+from clanka_client.cli.output import counted, day, flat, json_option, listing, local_time, show, speaker_of
+from clanka_client.shapes import FoundTurn, ListedStore, Neighbour
 
 
-def _said(turn: Found | Neighbour) -> str:
-    return f"{flat(turn['speaker'] or turn['role'])}: {flat(turn['text'])}"
+def _said(turn: FoundTurn | Neighbour) -> str:
+    return f"{speaker_of(turn)}: {flat(turn['text'])}"
 
 
-def _hit_lines(hit: Found, context: bool) -> Iterator[str]:
+def _hit_lines(hit: FoundTurn, context: bool) -> Iterator[str]:
     yield from [
         f"\n{flat(hit['title'] or '', 100)} [{flat(hit['conversation'])}]".replace("\n [", "\n[")
     ] * context
@@ -37,7 +38,7 @@ def _hit_lines(hit: Found, context: bool) -> Iterator[str]:
 @click.option(
     "--context", "-C", type=click.IntRange(0, 20), default=0, metavar="N", help="Add N turns on either side."
 )
-@click.option("--limit", type=click.IntRange(1, 200), metavar="N", help="At most this many (default 10).")
+@limit_option(10, 200)
 @json_option
 def search(
     arguments: tuple[str, ...],
@@ -62,7 +63,7 @@ def search(
     )
 
 
-def store_line(store: Holding) -> str:
+def store_line(store: ListedStore) -> str:
     count, embedded, undated = store["count"], store["embedded"], store["undated"]
     if count is None:
         return f"{flat(store['name']):<16}  unknown: {store['reason']}"

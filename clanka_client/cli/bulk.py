@@ -10,7 +10,7 @@ import click
 from clanka_client.cli.confirm import confirmed, dry_run_option, yes_option
 from clanka_client.cli.connect import open_companion, soul_argument
 from clanka_client.cli.erasing import follow_scrub
-from clanka_client.cli.output import counted, flat, json_option, new_file, say, show, tell
+from clanka_client.cli.output import counted, flat, json_option, new_file, output_option, say, show, tell
 from clanka_client.shapes import Deletion, Errand, Relabelling
 
 if TYPE_CHECKING:
@@ -48,7 +48,9 @@ def delete(
         raise click.UsageError("Give one of --batch, --store and --conversation.")
     companion = open_companion(soul)
     done = confirmed(
-        lambda token: companion.delete_entries(token, batch=batch, store=store, conversation=conversation),
+        lambda confirm: companion.delete_entries(
+            confirm=confirm, batch=batch, store=store, conversation=conversation
+        ),
         lambda found: [f"To be erased: {_deleted(found)}."],
         "Erase this for good? It can't be undone.",
         yes=yes,
@@ -75,7 +77,7 @@ def relabel(
         raise click.UsageError("Give --store or --project.")
     companion = open_companion(soul)
     done = confirmed(
-        lambda token: companion.relabel(to, token, store=store, project=project),
+        lambda confirm: companion.relabel(to, confirm=confirm, store=store, project=project),
         lambda found: [f"To be labelled {flat(found['to'])}: {_entries(found)}."],
         "Relabel them?",
         yes=yes,
@@ -112,13 +114,7 @@ def _export(companion: "Companion", path: Path, what: str, store: str | None, ma
     type=click.Choice(["jsonl", "markdown"], case_sensitive=False),
     help="By default, markdown for a file that ends in .md, else jsonl.",
 )
-@click.option(
-    "--output",
-    "-o",
-    type=click.Path(path_type=Path),
-    metavar="PATH",
-    help="A new file, or a folder (default: here).",
-)
+@output_option
 @json_option
 def export(
     soul: str | None, what: str, store: str | None, kind: str | None, output: Path | None, as_json: bool
@@ -144,10 +140,10 @@ def prepared(companion: "Companion", errand: Errand) -> Callable[[], None]:
         relabelling = companion.relabel(to, store=store)
         say(f"To be labelled {flat(relabelling['to'])}: {_entries(relabelling)}.")
         return lambda: say(
-            f"Relabelled {_entries(companion.relabel(to, relabelling['token'], store=store))}."
+            f"Relabelled {_entries(companion.relabel(to, confirm=relabelling['confirm'], store=store))}."
         )
     deletion = companion.delete_entries(batch=batch, store=store)
     say(f"To be erased for good: {_deleted(deletion)}.")
     return lambda: say(
-        f"Erased {_deleted(companion.delete_entries(deletion['token'], batch=batch, store=store))}."
+        f"Erased {_deleted(companion.delete_entries(confirm=deletion['confirm'], batch=batch, store=store))}."
     )

@@ -31,6 +31,7 @@ zz ...      say this, then sleep
 ||...||     say something out of earshot; it is never kept
 Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
 SHOWN_MEMORIES = 20
+_ERASING = "/forget", "/delete", "/erase"
 
 
 class Chat:
@@ -152,8 +153,13 @@ class Chat:
             raise ClankaError(f"{first} takes nothing after it. To send that as a message, start with //.")
         if first in commands:
             return commands[first]()
-        if re.fullmatch(r"/[a-zA-Z?]+", text):
-            raise ClankaError(f"There is no command {text}. /help lists them.")
+        if re.fullmatch(r"/[a-z?]+", first):
+            advice = (
+                "`clanka forget SOUL PHRASE` erases for good." if first in _ERASING else "/help lists them."
+            )
+            raise ClankaError(
+                f"There is no command {first}, and nothing was sent. {advice} /{first} sends it as a message."
+            )
         return self._say(text[1:] if re.fullmatch(r"//[a-z?]+", first) else text)
 
     def run(self) -> int:

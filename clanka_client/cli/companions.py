@@ -1,5 +1,6 @@
 """Making companions, and talking to them."""
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -28,7 +29,8 @@ def init(name: str, source: Path | None, user: str | None, as_json: bool) -> Non
     else:
         text = read_text(source) if source else None
         created = connect().create(name, text)
-    tell(f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `clanka chat`.")
+    command = f"clanka chat {shlex.quote(created['name'])}"
+    tell(f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `{command}`.")
     tell(*created["notices"])
     show(as_json, {key: created[key] for key in ("id", "name", "soul")}, [created["soul"]])
 

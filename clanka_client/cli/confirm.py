@@ -11,6 +11,7 @@ from clanka_client.errors import ClankaError
 from clanka_client.shapes import Deletion, Erasure, Relabelling, Removal, Rollback, Unlearnt
 
 Preview = TypeVar("Preview", bound=Deletion | Erasure | Relabelling | Removal | Rollback | Unlearnt)
+SHORTEST_PASSPHRASE = 8
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what it would do.")
 
@@ -42,13 +43,22 @@ def confirmed(
     tell(*notices)
     if not yes and preview.get("changes_anything", True):
         require_yes(question)
-    return act(preview["token"])
+    return act(preview["confirm"])
 
 
-def secret(name: str, *, twice: bool = False) -> str:
+def _long_enough(typed: str) -> str:
+    if len(typed) < SHORTEST_PASSPHRASE:
+        raise click.UsageError(
+            f"A passphrase has at least {SHORTEST_PASSPHRASE} characters. Use several words."
+        )
+    return typed
+
+
+def secret(name: str, *, new: bool = False) -> str:
     """Typed unseen, or a line of stdin. Never an argument, which the shell would keep."""
+    checked = _long_enough if new else str
     if sys.stdin.isatty():
-        return str(click.prompt(name, hide_input=True, confirmation_prompt=twice, err=True))
+        return str(click.prompt(name, hide_input=True, confirmation_prompt=new, value_proc=checked, err=True))
     if not (line := sys.stdin.readline().lstrip("\ufeff").rstrip("\r\n")):
         raise ClankaError(f"The {name.lower()} is missing. Type it in a terminal, or pipe it in as one line.")
     return line

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import click
 
 from clanka_client.cli.output import tell
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import Listed
+from clanka_client.shapes import ListedCompanion
 from clanka_client.version import __version__
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 soul_argument = click.argument("soul", required=False)
 user_option = click.option(
     "--user", metavar="NAME", help="Your name, for a card's {{user}} (default: the user)."
+)
+since_option = click.option(
+    "--since", metavar="WHEN", help='From this day, month, year or time on: 2026-03, "last week", 30d.'
 )
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
 ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
@@ -74,38 +78,39 @@ def is_remote() -> bool:
     return bool(os.environ.get("CLANKA_URL", "").strip())
 
 
-def connect() -> "Client":
-    from clanka_client import daemon
-    from clanka_client.client import Client
-    from clanka_client.home import Home
-
-    client = Client.connect()
-    warn_of_version(
-        client.call("GET", "/health")["version"] if is_remote() else daemon.start(Home.find()).version
-    )
+def _checked(client: "Client") -> "Client":
+    warn_of_version(client.call("GET", "/health")["version"])
     return client
+
+
+def connect() -> "Client":
+    from clanka_client.client import Client
+
+    return _checked(Client.connect())
 
 
 def connect_here() -> "Client":
     """This machine's daemon, whatever CLANKA_URL says."""
-    from clanka_client import daemon
     from clanka_client.client import Client
-    from clanka_client.home import Home
 
-    warn_of_version(daemon.start(Home.find()).version)
-    return Client.local()
+    return _checked(Client.local())
 
 
-def choose(listed: list[Listed], soul: str | None) -> Listed:
+def named(listed: list[ListedCompanion], soul: str) -> list[ListedCompanion]:
+    """By id or by the path of its soul, or else by name."""
+    path = os.path.realpath(os.path.expanduser(soul))  # noqa: PTH111 - a Path raises on "~nobody"
+    exactly = [each for each in listed if soul == each["id"] or path == os.path.realpath(each["soul"])]
+    return exactly or [each for each in listed if soul.casefold() == each["name"].casefold()]
+
+
+def choose(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
     if soul is None:
         if not listed:
             raise ClankaError("There is no companion yet. `clanka chat` or `clanka init NAME` makes one.")
         matching = [each for each in listed if not each["archived"]] or listed
     else:
-        path = Path(soul).expanduser().resolve()
-        matching = [each for each in listed if soul == each["id"] or path == Path(each["soul"]).resolve()]
-        matching = matching or [each for each in listed if soul.casefold() == each["name"].casefold()]
-        if not matching and path.is_file():
+        matching = named(listed, soul)
+        if not matching and os.path.isfile(soul):  # noqa: PTH113 - a Path raises on a name that is too long
             raise ClankaError(
                 f"{soul} is not a companion's soul. `clanka init NAME --from {soul}` adopts it."
             )
@@ -118,6 +123,11 @@ def choose(listed: list[Listed], soul: str | None) -> Listed:
                     f"{soul} may be a soul that needs mending. Its memory is safe. {' '.join(unreadable)}"
                 )
             raise ClankaError(f"There is no companion {soul}. `clanka list` shows them.")
+    if len(matching) > 1 and soul is None and sys.stdin.isatty() and sys.stderr.isatty():
+        tell(*(f"{number}. {each['name']} ({each['id']})" for number, each in enumerate(matching, 1)))
+        return matching[
+            int(click.prompt("Which companion", type=click.IntRange(1, len(matching)), err=True)) - 1
+        ]
     if len(matching) > 1:
         raise click.UsageError(
             "Name a companion: " + ", ".join(f"{each['name']} ({each['id']})" for each in matching)
@@ -137,7 +147,15 @@ def read_text(path: Path) -> str:
         raise ClankaError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
 
 
+def limit_option(
+    default: int | None, most: int | None = None, note: str = ""
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    kind, text = click.IntRange(1, most), f"At most this many{note and f' ({note})'}."
+    return click.option(
+        "--limit", "-n", type=kind, default=default, show_default=True, metavar="N", help=text
+    )
+
+
 def period_options(command: Callable[..., None]) -> Callable[..., None]:
-    since = 'From this day, month, year or time on: 2026-03, "last week", 30d.'
     until = click.option("--until", metavar="WHEN", help="Up to the end of this one.")
-    return click.option("--since", metavar="WHEN", help=since)(until(command))
+    return since_option(until(command))

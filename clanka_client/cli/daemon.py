@@ -10,11 +10,11 @@ from clanka_client.cli.archive import store_line
 from clanka_client.cli.connect import choose, connect, is_remote, soul_argument, warn_of_version
 from clanka_client.cli.output import json_option, local_time, show, tell
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import CompanionState, Holding, Status
+from clanka_client.shapes import CompanionState, ListedStore, Status
 
 
 class _Opened(CompanionState):
-    stores: list[Holding]
+    stores: list[ListedStore]
 
 
 class _Unopened(NamedTuple):

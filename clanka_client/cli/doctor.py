@@ -8,7 +8,14 @@ import click
 
 from clanka_client.cli import erasing
 from clanka_client.cli.confirm import confirmed, dry_run_option, yes_option
-from clanka_client.cli.connect import ids_argument, open_companion, soul_and_ids, soul_argument
+from clanka_client.cli.connect import (
+    ids_argument,
+    limit_option,
+    open_companion,
+    since_option,
+    soul_and_ids,
+    soul_argument,
+)
 from clanka_client.cli.output import (
     counted,
     flat,
@@ -52,7 +59,7 @@ def unfreeze(soul: str | None, as_json: bool) -> None:
 
 @doctor.command()
 @soul_argument
-@click.option("--wait", is_flag=True, help="Wait until it is done.")
+@click.option("--wait/--no-wait", help="Wait until it is done.")
 @json_option
 def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
     """Embed everything again. Recall goes on meanwhile, by keyword where there is no vector yet."""
@@ -72,14 +79,9 @@ def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
 
 @doctor.command()
 @soul_argument
-@click.option("--since", metavar="WHEN", help="A time as the log shows it, ISO 8601, or 45m, 6h, 2d.")
+@since_option
 @click.option("--memory", type=click.IntRange(1), metavar="ID", help="Only this memory's history.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1),
-    metavar="N",
-    help="At most this many (default 100, or all with a filter).",
-)
+@limit_option(None, note="by default 100, or all with a filter")
 @json_option
 def log(soul: str | None, since: str | None, memory: int | None, limit: int | None, as_json: bool) -> None:
     """List writes and refusals, newest first: when, who, what, before and after."""
@@ -131,12 +133,12 @@ def rollback(
     """Put memories, threads, cards and mood back as they were. It previews, and `doctor undo` reverses it."""
     companion, point = open_companion(soul), to if to.isdecimal() else with_offset(to, to_its_end=True)
 
-    def act(token: str | None) -> Rollback:
+    def act(confirm: str | None) -> Rollback:
         nonlocal point
-        found = companion.rollback(point, token, include_seared=include_seared)
+        found = companion.rollback(point, confirm=confirm, include_seared=include_seared)
         point = point if to.isdecimal() else found["to"]  # "45m" must not move while the user reads.
         kept = ", ".join(f"#{each}" for each in found["seared_kept"])
-        if token or not kept:
+        if confirm or not kept:
             return found
         notice = f"Seared, so they and what they ended stay as they are without --include-seared: {kept}"
         return _NotedRollback(**found, notices=[notice])
@@ -156,7 +158,7 @@ def rollback(
 @click.argument("arguments", nargs=-1, metavar="[SOUL] [ENTRY]")
 @json_option
 def undo(arguments: tuple[str, ...], as_json: bool) -> None:
-    """Reverse an entry of the log. By default, the last rollback, edit, pin or retirement."""
+    """Reverse an entry of the log. By default, your last change to its memories."""
     soul, entries = soul_and_ids(arguments, least=0, most=1)
     undone = open_companion(soul).undo(*entries)
     head = f"Undid entry {undone['undid']} ({undone['action']}). This is entry {undone['write']}."

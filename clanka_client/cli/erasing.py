@@ -91,7 +91,7 @@ def forget(soul: str, phrase: str, yes: bool, dry_run: bool, as_json: bool) -> N
     Whole words match, in any letter case. With - as the PHRASE it is asked for, and stays out of your shell's history.
     """
     companion, phrase = open_companion(soul), secret("Phrase") if phrase == "-" else phrase
-    _erase(companion, lambda token: companion.forget(phrase, token), yes, dry_run, as_json)
+    _erase(companion, lambda confirm: companion.forget(phrase, confirm=confirm), yes, dry_run, as_json)
 
 
 @click.command()
@@ -103,7 +103,7 @@ def delete(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) 
     """Erase memories for good, with the words that they came from and the replies that repeat them."""
     soul, ids = soul_and_ids(arguments)
     companion = open_companion(soul)
-    _erase(companion, lambda token: companion.delete(ids, token), yes, dry_run, as_json)
+    _erase(companion, lambda confirm: companion.delete_memories(ids, confirm=confirm), yes, dry_run, as_json)
 
 
 @click.command("delete-all")
@@ -114,7 +114,7 @@ def delete(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) 
 def delete_all(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Erase for good every turn, memory, import and backup. The soul and the key stay."""
     companion = open_companion(soul)
-    _erase(companion, companion.delete_all, yes, dry_run, as_json)
+    _erase(companion, lambda confirm: companion.delete_all(confirm=confirm), yes, dry_run, as_json)
 
 
 def _removal_lines(preview: Removal) -> Iterator[str]:
@@ -133,7 +133,7 @@ def remove(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Remove a companion for good: its soul, memory, backups and key."""
     companion = open_companion(soul)
     done = confirmed(
-        companion.remove,
+        lambda confirm: companion.remove(confirm=confirm),
         _removal_lines,
         f"Remove {companion.id} for good?",
         yes=yes,

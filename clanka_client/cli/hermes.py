@@ -49,7 +49,7 @@ def nightshade(name: str, as_json: bool) -> None:
 @click.argument("name", required=False)
 @json_option
 def refresh(name: str | None, as_json: bool) -> None:
-    """Update a profile's persona, plugin, key and address. Without NAME, every one that Clanka made."""
+    """Update a profile's persona, plugin, token and address. Without NAME, every one that Clanka made."""
     from clanka_client.hermes import profile
 
     client, done, names = connect(), [], [name] if name else profile.linked()

@@ -14,7 +14,7 @@ from clanka_client.cli.learning import start_learning
 from clanka_client.cli.output import counted, flat, json_option, show, tell
 from clanka_client.cli.progress import bars, wait_for_vectors
 from clanka_client.errors import ClankaError, DaemonGone
-from clanka_client.shapes import Broken, Report
+from clanka_client.shapes import Broken, ImportReport
 
 if TYPE_CHECKING:
     from clanka_client.companion import Companion
@@ -47,7 +47,7 @@ def _files(given: tuple[Path, ...]) -> Iterator[tuple[Path, str, bool]]:
                 yield file, (path.resolve().name / inner).as_posix(), True
 
 
-def _add(total: Report, report: Report, path: Path) -> None:
+def _add(total: ImportReport, report: ImportReport, path: Path) -> None:
     total["batch"] = report["batch"]
     for key in ("imported", "skipped", "redacted", "files_ignored"):
         total[key] += report[key]
@@ -62,8 +62,8 @@ def _add(total: Report, report: Report, path: Path) -> None:
 
 def _upload(
     companion: "Companion", given: tuple[Path, ...], store: str | None, me: str | None, dry_run: bool
-) -> Report:
-    total = Report(
+) -> ImportReport:
+    total = ImportReport(
         batch=None,
         imported=0,
         skipped=0,
@@ -87,11 +87,18 @@ def _upload(
             "Reading" if dry_run else "Importing", total=sum(path.stat().st_size for path, *_ in sent)
         )
 
+        rest = progress.add_task("Going through what was sent", total=None, visible=False)
+
         def chunks(path: Path) -> Iterator[bytes]:
+            progress.update(rest, visible=False)
+            progress.update(bar, visible=True)
             with path.open("rb") as file:
                 while chunk := file.read(262_144):
                     yield chunk
                     progress.advance(bar, len(chunk))
+            # The end of it still waits in the socket, and a zip's may hold minutes of work.
+            progress.update(bar, visible=False)
+            progress.update(rest, visible=True)
 
         for path, name, found in sent:
             try:
@@ -103,6 +110,10 @@ def _upload(
                     ),
                     path,
                 )
+            except KeyboardInterrupt:
+                if not dry_run:
+                    tell("What was already sent is still imported. `clanka archive batches` lists it.")
+                raise
             except DaemonGone:
                 raise DaemonGone("The daemon stopped. Import again: that adds only the rest.") from None
             except (ClankaError, OSError) as error:
@@ -133,13 +144,15 @@ def _broken_line(each: Broken) -> str:
 
 @click.command("import")
 @click.argument("soul")
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
 @click.option(
     "--store", metavar="NAME", help="The store to put it in. By default, one named after its format."
 )
 @click.option("--me", metavar="NAME", help="Your name in meeting transcripts.")
 @click.option("--learn", is_flag=True, help="Then have the companion go through it, and keep what matters.")
-@click.option("--wait", is_flag=True, help="Wait until it can be searched by meaning too.")
+@click.option("--wait/--no-wait", help="Wait until it can be searched by meaning too.")
 @yes_option
 @dry_run_option
 @json_option

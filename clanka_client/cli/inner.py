@@ -4,7 +4,16 @@ from itertools import islice
 
 import click
 
-from clanka_client.cli.connect import defaulting_to, open_companion, soul_and_ids, soul_argument
+from clanka_client.cli.connect import (
+    choose,
+    connect,
+    defaulting_to,
+    limit_option,
+    named,
+    open_companion,
+    soul_and_ids,
+    soul_argument,
+)
 from clanka_client.cli.output import (
     flat,
     json_option,
@@ -16,7 +25,7 @@ from clanka_client.cli.output import (
     show,
 )
 from clanka_client.cli.progress import follow_jobs
-from clanka_client.shapes import Waiting
+from clanka_client.shapes import ListedJob
 
 CARDS = {
     "self": "Who you are",
@@ -37,7 +46,11 @@ def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
 
     With a TOPIC, what it believes of that, and once believed.
     """
-    found = list(open_companion(soul).beliefs(topic))
+    client = connect()
+    listed = client.companions()
+    if soul and not topic and not named(listed, soul):
+        soul, topic = None, soul
+    found = list(client.companion(choose(listed, soul)["id"]).beliefs(topic))
     lines = []
     for card, title in ({None: ""} if topic else CARDS).items():
         if its := [memory for memory in found if topic or memory["card"] == card]:
@@ -53,9 +66,7 @@ def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
 
 @click.command()
 @soul_argument
-@click.option(
-    "--limit", type=click.IntRange(1), default=10, show_default=True, metavar="N", help="At most this many."
-)
+@limit_option(10)
 @json_option
 def mood(soul: str | None, limit: int, as_json: bool) -> None:
     """Show how it feels and why, newest first. Each figure runs from -1 to 1."""
@@ -104,11 +115,14 @@ def jobs() -> None:
     """List, run or retry background work."""
 
 
-def _job_line(job: Waiting) -> str:
+def _job_line(job: ListedJob) -> str:
     what = (
-        flat(job["conversation"] or "the file and the backups")
+        flat(
+            job["conversation"]
+            or ("the file and the backups" if job["kind"] == "scrub" else "an imported message")
+        )
         if job["done"] is None or job["left"] is None
-        else f"{job['done']} of {job['done'] + job['left']} memories"
+        else f"{job['done']} of {job['done'] + job['left']} {'messages' if job['kind'] == 'learn' else 'memories'} done"
     )
     again = f"; next try {local_time(job['retry_at'])}" if job["retry_at"] else ""
     return f"{job['id']:>5}  {job['kind']:<11}  {what}  " + (

@@ -14,16 +14,17 @@ from clanka_client.shapes import Lesson, Unlearnt
 if TYPE_CHECKING:
     from clanka_client.companion import Companion
 
-batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] [BATCH...]")
+batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] BATCH...")
+any_batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] [BATCH]...")
 
 
-def start_learning(companion: "Companion", batches: list[int], yes: bool) -> Lesson:
+def start_learning(companion: "Companion", batches: list[int], yes: bool, dry_run: bool = False) -> Lesson:
     lesson = companion.learn(batches)
     tell(
         f"Learning goes through {counted(lesson['messages'], 'message')} of yours, and takes about "
         f"{counted(lesson['calls'], 'model call')}."
     )
-    if not lesson["messages"]:
+    if dry_run or not lesson["messages"]:
         return lesson
     if not yes:
         try:
@@ -32,7 +33,7 @@ def start_learning(companion: "Companion", batches: list[int], yes: bool) -> Les
             raise ClankaError(
                 f"It learns nothing yet. `clanka learn start {companion.id} {' '.join(map(str, batches))}` starts it."
             ) from None
-    lesson = companion.learn(batches, lesson["token"])
+    lesson = companion.learn(batches, confirm=lesson["confirm"])
     tell("It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it.")
     return lesson
 
@@ -45,15 +46,16 @@ def learn() -> None:
 @learn.command()
 @batches_argument
 @yes_option
+@dry_run_option
 @json_option
-def start(arguments: tuple[str, ...], yes: bool, as_json: bool) -> None:
+def start(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
     """Show how many model calls it takes, ask, and start in the background."""
     soul, batches = soul_and_ids(arguments)
-    show(as_json, start_learning(open_companion(soul), batches, yes), [])
+    show(as_json, start_learning(open_companion(soul), batches, yes, dry_run), [])
 
 
 @learn.command()
-@batches_argument
+@any_batches_argument
 @json_option
 def pause(arguments: tuple[str, ...], as_json: bool) -> None:
     """Stop learning for now, from these batches or from all."""
@@ -63,7 +65,7 @@ def pause(arguments: tuple[str, ...], as_json: bool) -> None:
 
 
 @learn.command()
-@batches_argument
+@any_batches_argument
 @json_option
 def resume(arguments: tuple[str, ...], as_json: bool) -> None:
     """Go on from where it was paused."""
@@ -89,7 +91,7 @@ def rollback(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool
     soul, batches = soul_and_ids(arguments)
     companion = open_companion(soul)
     done = confirmed(
-        lambda token: companion.unlearn(batches, token),
+        lambda confirm: companion.unlearn(batches, confirm=confirm),
         _unlearning_lines,
         "Take it back?",
         yes=yes,

@@ -4,9 +4,14 @@ from collections.abc import Iterator
 
 import click
 
+from clanka_client.cli import erasing
 from clanka_client.cli.connect import (
+    choose,
+    connect,
     defaulting_to,
     is_id,
+    limit_option,
+    named,
     open_companion,
     period_options,
     query_argument,
@@ -24,6 +29,7 @@ from clanka_client.cli.output import (
     quote_lines,
     recalled_line,
     show,
+    speaker_of,
     tell,
 )
 from clanka_client.cli.writes import write_lines
@@ -37,15 +43,18 @@ level_option = click.option(
 )
 
 
-@click.group(cls=defaulting_to("list"))
+@click.group(cls=defaulting_to("list"), commands=[erasing.delete])
 def memories() -> None:
-    """List, show, add, edit, pin or retire memories."""
+    """List, show, add, edit, pin, retire or delete memories."""
 
 
 @memories.command("list")
 @soul_argument
 @click.option(
-    "--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only these. The diary is `episode`."
+    "--kind",
+    type=click.Choice([*KINDS, "diary"], case_sensitive=False),
+    callback=lambda _context, _option, kind: "episode" if kind == "diary" else kind,
+    help="Only these. An episode is a page of the diary.",
 )
 @level_option
 @click.option("--search", "query", metavar="WORDS", help="Only those with all these words.")
@@ -72,9 +81,9 @@ def _story_lines(story: Story) -> Iterator[str]:
     yield "\nAround them"
     cited = {source["turn"] for source in story["evidence"]}
     for turn in story["turns"]:
-        who = turn["speaker"] or ("you" if turn["role"] == "user" else "it")
+        who = speaker_of(turn)
         mark = ">" if turn["id"] in cited else " "
-        yield f"{mark}{turn['id']:>6}  {day(turn['at'])}  {flat(who)}: {flat(turn['text'], 1000)}"
+        yield f"{mark}{turn['id']:>6}  {day(turn['at'])}  {who}: {flat(turn['text'], 1000)}"
     yield "\nHistory"
     yield from (line for write in story["history"] for line in write_lines(write))
 
@@ -97,7 +106,11 @@ def show_memory(arguments: tuple[str, ...], as_json: bool) -> None:
 def add(arguments: tuple[str, ...], kind: str | None, level: str | None, as_json: bool) -> None:
     """Add a memory in your own words."""
     soul, text = soul_and_text(arguments)
-    added = open_companion(soul).remember(text, kind=kind, level=level)
+    client = connect()
+    listed = client.companions()
+    if soul is None and named(listed, text):
+        raise click.UsageError("Give the memory's text after the companion's name.")
+    added = client.companion(choose(listed, soul)["id"]).remember(text, kind=kind, level=level)
     show(as_json, added, [memory_line(added)])
     tell(*added["notices"])
 
@@ -148,13 +161,13 @@ def _explained(hit: Recalled) -> str:
 
 @click.command()
 @query_argument
-@click.option("--limit", type=click.IntRange(1, 1000), metavar="N", help="At most this many.")
+@limit_option(None, 1000, "by default, as in a chat")
 @click.option("--all", "near_misses", is_flag=True, help="Also show what just missed, and why.")
 @json_option
 def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_json: bool) -> None:
     """Show what a message would bring to mind, and how each score is made. It changes nothing."""
     soul, query = soul_and_text(arguments)
-    hits = (companion := open_companion(soul)).recall(query, limit, near_misses=near_misses)
+    hits = (companion := open_companion(soul)).recall(query, limit, all=near_misses)
     warn_of_embedder(companion)
     show(as_json, listing(hits), map(_explained, hits), "Nothing comes to mind.")
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, get_args, get_type_hints
 import click
 
 from clanka_client.cli.confirm import require_yes, yes_option
-from clanka_client.cli.connect import connect_here
+from clanka_client.cli.connect import connect_here, limit_option
 from clanka_client.cli.output import counted, day, flat, json_option, listing, show, tell
 from clanka_client.shapes import Note
 
@@ -56,7 +56,7 @@ def notes() -> None:
     metavar="TEXT",
     help="Its text; again for another line; - reads stdin.",
 )
-@click.option("--global", "everywhere", is_flag=True, help="Keep it for all your projects.")
+@click.option("--global", "book", flag_value="global", help="Keep it for all your projects.")
 @click.option("--supersedes", multiple=True, metavar="NOTE", help="A note that this one makes untrue.")
 @json_option
 def save(
@@ -64,14 +64,14 @@ def save(
     kind: str,
     tags: tuple[str, ...],
     lines: tuple[str, ...],
-    everywhere: bool,
+    book: str | None,
     supersedes: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Save a note, in place of any with the same title and type."""
     text = "\n".join(sys.stdin.read() if each == "-" else each for each in lines)
     labels = [each.strip() for each in re.split("[,;]", ",".join(tags)) if each.strip()]
-    saved = open_notebook().save(title, kind, labels, text, everywhere=everywhere, supersedes=supersedes)
+    saved = open_notebook().save(title, kind, labels, text, book=book, supersedes=supersedes)
     show(as_json, saved, [saved["note"]["path"]])
     if saved["replaced"]:
         tell(f"It replaces the note of that title, which said: {saved['replaced']}")
@@ -84,15 +84,7 @@ def save(
 
 @notes.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option(
-    "--limit",
-    "-n",
-    type=click.IntRange(1, 1000),
-    default=5,
-    show_default=True,
-    metavar="N",
-    help="At most this many.",
-)
+@limit_option(5, 1000)
 @type_option
 @json_option
 def recall(query: tuple[str, ...], limit: int, kind: str | None, as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """Printing. Data goes to stdout, the rest to stderr, and no text gets to control the terminal."""
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from datetime import datetime
@@ -9,7 +10,7 @@ from pathlib import Path
 import click
 
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import Memory, Mood, Recalled
+from clanka_client.shapes import FoundTurn, Memory, Mood, Neighbour, Recalled, Turn
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -42,6 +43,26 @@ def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = 
         tell(empty)
 
 
+def _destination(_context: click.Context, _option: click.Parameter, typed: str | None) -> Path | None:
+    if typed == "-":
+        raise click.BadParameter("It is written to a file, which gets its name only when whole. Name one.")
+    if (
+        typed and typed.endswith(("/", os.sep)) and not Path(typed).is_dir()
+    ):  # A stick that isn't mounted, say.
+        raise ClankaError(f"There is no folder {typed}.")
+    return Path(typed) if typed else None
+
+
+output_option = click.option(
+    "--output",
+    "-o",
+    type=click.Path(),
+    callback=_destination,
+    metavar="PATH",
+    help="A new file, or a folder (default: here).",
+)
+
+
 def new_file(output: Path | None, name: str) -> Path:
     """Where --output says to write. `name` is for when that is a folder."""
     path = output or Path()
@@ -72,6 +93,11 @@ def local_time(moment: str) -> str:
 def flat(text: str, width: int = 400) -> str:
     text = " ".join(text.split())
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def speaker_of(turn: Turn | FoundTurn | Neighbour) -> str:
+    named = turn["speaker"] if (turn["role"], turn["speaker"]) != ("user", "owner") else None
+    return flat(named or {"user": "you"}.get(turn["role"], turn["role"]))
 
 
 def memory_line(memory: Memory) -> str:

@@ -11,7 +11,7 @@ import click
 
 from clanka_client.cli.confirm import require_yes, secret, yes_option
 from clanka_client.cli.connect import connect, defaulting_to, open_companion, soul_argument
-from clanka_client.cli.output import json_option, listing, local_time, new_file, show, tell
+from clanka_client.cli.output import json_option, listing, local_time, new_file, output_option, show, tell
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Backup, Restored
 
@@ -26,13 +26,7 @@ def backup() -> None:
 
 @backup.command()
 @soul_argument
-@click.option(
-    "--output",
-    "-o",
-    type=click.Path(path_type=Path),
-    metavar="PATH",
-    help="A new file, or a folder (default: here).",
-)
+@output_option
 @json_option
 def write(soul: str | None, output: Path | None, as_json: bool) -> None:
     """Write the soul and the memory to one file, under a passphrase. The word `write` can be left out.
@@ -43,7 +37,7 @@ def write(soul: str | None, output: Path | None, as_json: bool) -> None:
 
     companion = open_companion(soul)
     path = new_file(output, f"{companion.id}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.clanka")
-    write_private(path, companion.portable_backup(secret("Passphrase", twice=True)))
+    write_private(path, companion.portable_backup(secret("Passphrase", new=True)))
     show(as_json, {"path": str(path.absolute()), "size": path.stat().st_size}, [str(path)])
     tell("`clanka restore` opens it on any machine. Nothing opens it without the passphrase.")
 

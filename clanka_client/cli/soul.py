@@ -51,9 +51,9 @@ def continue_soul(soul: str | None, as_json: bool) -> None:
 
 @soul.command()
 @soul_argument
-@click.option("--no-wait", is_flag=True, help="Leave it to the background.")
+@click.option("--wait/--no-wait", default=True, help="Wait until it is done (the default).")
 @json_option
-def update(soul: str | None, no_wait: bool, as_json: bool) -> None:
+def update(soul: str | None, wait: bool, as_json: bool) -> None:
     """Accept a changed persona, and have it read its memories again from their sources.
 
     Quotes, seared memories and your own stay as they are. You can chat meanwhile, and it resumes after a restart.
@@ -61,11 +61,11 @@ def update(soul: str | None, no_wait: bool, as_json: bool) -> None:
     companion = open_companion(soul)
     result = companion.update_soul()
     at_first = result["left"]
-    if at_first and not no_wait:
+    if at_first and wait:
         follow_jobs(companion, "reread", "Reading again")
         result["left"] = 0
     done = (
-        f"{at_first} memories {'are being' if no_wait else 'were'} read again."
+        f"{at_first} memories {'were' if wait else 'are being'} read again."
         if at_first
         else "No memory needs reading again."
     )

@@ -10,7 +10,7 @@ import click
 
 from clanka_client.cli.connect import open_companion, read_text
 from clanka_client.cli.output import flat, json_option, show, tell
-from clanka_client.shapes import Outcome, Scores
+from clanka_client.shapes import CaseOutcome, Scores
 
 cases_argument = click.argument("cases", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 
@@ -28,7 +28,7 @@ def _changes(_context: click.Context, _option: click.Parameter, pairs: tuple[str
     return changes
 
 
-def _verdict(case: Outcome) -> str:
+def _verdict(case: CaseOutcome) -> str:
     return f"{'hit' if case['passed'] else 'MISS'}{f' at {rank}' if (rank := case['rank']) else ''}".ljust(10)
 
 

@@ -43,9 +43,9 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
 
 def _what(write: Write) -> tuple[str, list[str]]:
     action, before, after = write["action"], write["before"] or {}, write["after"] or {}
-    if write["memory_id"]:
+    if write["memory"]:
         text = flat((after or before)["text"], 200)
-        return f"#{write['memory_id']} {text}", differences(before, after) if before and after else []
+        return f"#{write['memory']} {text}", differences(before, after) if before and after else []
     if action == "mood":
         return mood_line(cast(Mood, after)), [f"was: {mood_line(cast(Mood, before))}"]
     if action == "rollback":

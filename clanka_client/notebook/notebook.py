@@ -40,12 +40,12 @@ class Notebook:
         tags: Sequence[str] = (),
         text: str = "",
         *,
-        everywhere: bool = False,
+        book: str | None = None,
         supersedes: Sequence[str] = (),
     ) -> shapes.Saved:
-        """In place of any note of the same title and type. `everywhere` puts it in the global notebook."""
+        """In place of any note of the same title and type. With `book="global"` it is for all your projects."""
         note = {"title": title, "type": type, "tags": list(tags), "text": text}
-        return self._call("POST", "/notes", note | {"everywhere": everywhere, "supersedes": list(supersedes)})
+        return self._call("POST", "/notes", note | {"book": book, "supersedes": list(supersedes)})
 
     def recall(self, query: str, limit: int = 5, type: str | None = None) -> shapes.NotesFound:
         """Best first."""
@@ -114,5 +114,5 @@ class Notebook:
         return self._call("GET", "/report")
 
     def exchange(self, channel: str, name: str, step: str) -> shapes.Exchanged:
-        """Internal, and may change: the daemon's half of `clanka notes sync` and `team`."""
+        """The daemon's half of `clanka notes sync` and `team`."""
         return self._call("POST", "/exchange", {"channel": channel, "name": name, "step": step})

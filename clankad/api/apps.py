@@ -20,6 +20,7 @@ from clankad.conversation.apps import visit
 from clankad.conversation.apps.call import Call, Relayed
 from clankad.conversation.apps.relay import Relay
 from clankad.daemon import Daemon
+from clankad.errors import ModelError
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 INCOGNITO = ":incognito"
@@ -75,9 +76,29 @@ class Completion(BaseModel):
             visit.read(messages, kind, bool(self.stream), token),
             max(self.max_completion_tokens or self.max_tokens or 0, 0) or None,
             self.temperature,
-            {key: value for key, value in extra if key in _PASSED_ON and value is not None},
+            visit.gated(
+                {key: value for key, value in extra if key in _PASSED_ON and value is not None}, token
+            ),
             show if self.stream else lambda _: None,
         )
+
+
+class AppChoice(BaseModel):
+    index: int
+    message: AppMessage
+    finish_reason: str
+
+
+class Completed(BaseModel):
+    """With `stream`, server-sent events of `chat.completion.chunk` come instead, and then `[DONE]`."""
+
+    id: str
+    object: Literal["chat.completion"]
+    created: int
+    model: str
+    choices: list[AppChoice]
+    notices: list[str]
+    usage: dict[str, int] | None = Field(None, description="Only if the model's server counted.")
 
 
 class AppModel(BaseModel):
@@ -114,7 +135,7 @@ async def _companion_for(model: str, daemon: Daemon, grant: Grant) -> Companion 
     return await daemon.roster.get(companion_id_for(name, daemon, grant))
 
 
-@router.get("/models/{model:path}", summary="Show one of those models", **needs("chat", "create"))
+@router.get("/models/{model:path}", summary="Show one companion as a model", **needs("chat", "create"))
 async def show_model(daemon: TheDaemon, grant: Caller, model: str) -> AppModel:
     await _companion_for(model, daemon, grant)
     return AppModel(id=model)
@@ -188,7 +209,16 @@ def _start(
     return task
 
 
-@router.post("/chat/completions", summary="Talk, as OpenAI's API has it", **needs("chat", "create", **LARGE))
+_EVENT = {"type": "object", "properties": {"data": {"type": "string"}}, "required": ["data"]}
+_STREAMED = {"200": {"content": {"text/event-stream": {"schema": _EVENT}}}}
+
+
+@router.post(
+    "/chat/completions",
+    summary="Talk, as OpenAI's API has it",
+    response_model=Completed,
+    **needs("chat", "create", fails=[ModelError], responses=_STREAMED, **LARGE),
+)
 async def complete_chat(
     request: Request,
     daemon: TheDaemon,

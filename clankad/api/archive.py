@@ -9,7 +9,7 @@ from clankad.api.auth import TheCompanion, needs
 from clankad.api.door import UPLOAD
 from clankad.api.shapes import FILE, LARGEST_ID, Body, Bound, Order, Page, Paging, StoreName, UtcOffset
 from clankad.archive import exporting, inventory, unpacking
-from clankad.archive.admitting import Report
+from clankad.archive.admitting import ImportReport
 from clankad.archive.importing import Upload, import_upload
 from clankad.clock import in_offset
 from clankad.intake.gate import MAX_MESSAGE
@@ -43,7 +43,7 @@ class ExportPage(BaseModel):
 @router.post(
     "/import", summary="Stream a file or a zip into the archive", **needs("write", requestBody=FILE, **UPLOAD)
 )
-async def import_history(
+async def import_file(
     companion: TheCompanion,
     request: Request,
     name: Annotated[
@@ -54,13 +54,13 @@ async def import_history(
     me: Annotated[str | None, Query(max_length=200, description="The user's name in meetings.")] = None,
     dry_run: bool = False,
     content_length: Annotated[int, Header(include_in_schema=False)] = 0,
-) -> Report:
+) -> ImportReport:
     unpacking.require_small_enough(content_length)
     return await import_upload(companion, Upload(request.stream(), name, store, batch, me, dry_run))
 
 
 @router.get("/stores", summary="List the stores, with their counts", **needs("read"))
-async def list_stores(companion: TheCompanion) -> Page[inventory.Holding]:
+async def list_stores(companion: TheCompanion) -> Page[inventory.ListedStore]:
     return Page(items=await inventory.holdings(companion))
 
 
@@ -77,9 +77,9 @@ async def list_batches(companion: TheCompanion, paging: Paging) -> Page[inventor
 
 
 @router.get("/conversations", summary="List the conversations of every store, or of one", **needs("read"))
-async def list_talks(
+async def list_conversations(
     companion: TheCompanion, paging: Paging, store: StoreName | None = None, order: Order = "oldest"
-) -> Page[inventory.Talk]:
+) -> Page[inventory.ListedConversation]:
     return paging.page(
         await companion.vault.read(
             inventory.page_of_talks, store, paging.after, paging.fetch, order == "newest"
@@ -88,7 +88,7 @@ async def list_talks(
 
 
 @router.post("/search", summary="Search the turns of every store, or of one", **needs("read", "chat"))
-async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[finding.Found]:
+async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[finding.FoundTurn]:
     now = in_offset(companion.shared.clock(), body.utc_offset)
     since, until = bounds_of(body.since, body.until, now)
     found = await companion.search(
@@ -103,12 +103,12 @@ async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[fi
 @router.get(
     "/export", summary="Export the archive, the history or the beliefs, a page at a time", **needs("read")
 )
-async def export(
+async def export_archive(
     companion: TheCompanion,
     what: exporting.What = "archive",
     store: StoreName | None = None,
     format: Literal["jsonl", "markdown"] = "jsonl",
-    after: Annotated[str | None, Query(max_length=1000)] = None,
+    after: Annotated[str | None, Query(max_length=1000, description="The `next` of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
 ) -> ExportPage:
     wanted = exporting.Wanted(what, store, format == "markdown")

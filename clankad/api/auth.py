@@ -8,6 +8,7 @@ from fastapi.routing import iter_route_contexts
 from starlette.requests import HTTPConnection
 from starlette.routing import BaseRoute
 
+from clankad.api.shapes import refuse_unknown_parameters
 from clankad.api.tokens import Grant, Scope, Tokens
 from clankad.companion.companion import Companion
 from clankad.daemon import Daemon
@@ -56,7 +57,11 @@ async def caller(connection: HTTPConnection, tokens: TheTokens) -> Grant:
     if not (
         grant := tokens.grant_of(token.strip() if scheme.lower() == "bearer" else token_of_page(connection))
     ):
-        raise Unauthorized("Send `Authorization: Bearer TOKEN`. `clanka token` prints the owner's.")
+        raise Unauthorized(
+            "That token is wrong, or was revoked. `clanka token create` makes one for an app."
+            if token.strip()
+            else "Send `Authorization: Bearer TOKEN`. `clanka token create` makes one for an app."
+        )
     return grant
 
 
@@ -88,10 +93,14 @@ async def _anyone() -> None:
 OPEN: dict[str, Any] = {"dependencies": [Depends(_anyone)]}
 
 
-def needs(*scopes: Scope, **spec: object) -> dict[str, Any]:
-    """A route's keyword arguments: the check, and its entry in the spec. Any one of the scopes will do."""
+def needs(*scopes: Scope, fails: Sequence[type[ClankaError]] = (), **spec: object) -> dict[str, Any]:
+    """A route's keyword arguments: the check, and its entry in the spec. Any one of the scopes will do.
+
+    `fails` are the errors that the spec can't tell from the route's shape.
+    """
     return {
-        "dependencies": [Depends(Needs(*scopes))],
+        "responses": {error.status: {} for error in fails},
+        "dependencies": [Depends(Needs(*scopes)), Depends(refuse_unknown_parameters)],
         "openapi_extra": {"security": [{"bearer": [scope]} for scope in scopes], **spec},
     }
 
@@ -118,7 +127,9 @@ def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
         except ClankaError:  # Which other companions exist is none of this token's business.
             allowed = False
         if not allowed:
-            raise Forbidden("This token is for another companion.")
+            raise Forbidden(
+                f"This token reaches only the companion {grant.companion}. Use that, or its name."
+            )
     return daemon.roster.find(companion_id)
 
 

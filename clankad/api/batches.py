@@ -37,17 +37,17 @@ class NewLabel(Confirmable):
 
 @router.post("/learn", summary="Have the companion go through imported batches", **needs("write"))
 async def learn(companion: TheCompanion, daemon: TheDaemon, body: TheseBatches) -> lessons.Lesson:
-    return await lessons.start(daemon.worker, companion, body.batches, body.token)
+    return await lessons.start(daemon.worker, companion, body.batches, body.confirm)
 
 
-@router.post("/learn/pause", summary="Pause that", **needs("write"))
+@router.post("/learn/pause", summary="Pause learning", **needs("write"))
 async def pause_learning(
     companion: TheCompanion, daemon: TheDaemon, body: SomeBatches | None = None
 ) -> lessons.Switched:
     return await lessons.switch(daemon.worker, companion, body.batches if body else None, on=False)
 
 
-@router.post("/learn/resume", summary="Go on from where it was paused", **needs("write"))
+@router.post("/learn/resume", summary="Resume learning", **needs("write"))
 async def resume_learning(
     companion: TheCompanion, daemon: TheDaemon, body: SomeBatches | None = None
 ) -> lessons.Switched:
@@ -56,14 +56,14 @@ async def resume_learning(
 
 @router.post("/learn/rollback", summary="Take back what was learnt from batches", **needs("doctor"))
 async def unlearn(companion: TheCompanion, body: TheseBatches) -> lessons.Unlearnt:
-    return await lessons.take_back(companion, body.batches, body.token)
+    return await lessons.take_back(companion, body.batches, body.confirm)
 
 
 @router.post("/delete", summary="Erase a batch, a store or a conversation for good", **needs("doctor"))
 async def delete_entries(companion: TheCompanion, body: WhichEntries) -> bulk.Deletion:
-    return await bulk.delete(companion, bulk.Which(body.batch, body.store, body.conversation), body.token)
+    return await bulk.delete(companion, bulk.Which(body.batch, body.store, body.conversation), body.confirm)
 
 
 @router.post("/relabel", summary="Rename a store or a project", **needs("doctor"))
 async def relabel(companion: TheCompanion, body: NewLabel) -> relabelling.Relabelling:
-    return await relabelling.relabel(companion, body.store, body.project, body.to, body.token)
+    return await relabelling.relabel(companion, body.store, body.project, body.to, body.confirm)

@@ -1,9 +1,6 @@
-"""Puts the routes together, and describes them."""
-
-from typing import Any
+"""Puts the routes together."""
 
 from fastapi import FastAPI
-from pydantic import TypeAdapter
 from starlette.types import Lifespan
 
 from clanka_client.version import __version__
@@ -31,12 +28,7 @@ from clankad.api import (
 )
 from clankad.api.auth import require_scopes
 from clankad.api.door import Door
-from clankad.api.problems import MEDIA_TYPE, Problem, answer_with_problems
-
-_PROBLEM = {
-    "description": "A problem",
-    "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
-}
+from clankad.api.problems import answer_with_problems
 
 
 def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
@@ -46,7 +38,6 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         lifespan=lifespan,
         openapi_url=None,  # It is in openapi/.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         generate_unique_id_function=lambda route: route.name,
     )
     for module in (
@@ -76,27 +67,3 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     app.add_middleware(Door, routes=app.routes)
     require_scopes(app.routes)
     return app
-
-
-def openapi() -> dict[str, Any]:
-    spec = build().openapi()
-    spec["components"]["schemas"]["Problem"] = Problem.model_json_schema()
-    spec["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
-    return spec
-
-
-def frames() -> dict[str, Any]:
-    """JSON Schema for the chat WebSocket."""
-    sides, definitions = TypeAdapter.json_schemas(
-        [
-            ("ClientFrame", "validation", chat.CLIENT_FRAMES),
-            ("ServerFrame", "serialization", TypeAdapter(chat.ServerFrame)),
-        ]
-    )
-    named = {name: schema for (name, _), schema in sides.items()}
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "Frames of /v1/companions/{id}/chat",
-        "anyOf": [{"$ref": f"#/$defs/{name}"} for name in named],
-        "$defs": named | definitions["$defs"],
-    }

@@ -11,13 +11,13 @@ from starlette.websockets import WebSocketDisconnect
 
 from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, needs
 from clankad.api.problems import Problem, invalid, problem
-from clankad.api.shapes import Body, ChatName, UtcOffset
+from clankad.api.shapes import Body, ChatName, UtcOffset, WhichChat
 from clankad.conversation.exchange import Said
 from clankad.conversation.prepare import Prepared, prepare
 from clankad.conversation.talk import Reply, talk
-from clankad.errors import Conflict
+from clankad.errors import Busy, ModelError
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.jobs.bedtime import Left, Slept, put_to_sleep, quit_dream
+from clankad.jobs.bedtime import DreamLeft, Slept, put_to_sleep, quit_dream
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
 WAITING_MESSAGES = 16
@@ -31,10 +31,6 @@ class NewMessage(Body):
 
     def said(self) -> Said:
         return Said(self.text, self.conversation, self.budget, self.utc_offset)
-
-
-class WhichChat(Body):
-    conversation: ChatName = None
 
 
 class Bedtime(WhichChat):
@@ -78,7 +74,9 @@ CLIENT_FRAMES: TypeAdapter[MessageFrame | StopFrame] = TypeAdapter(
 )
 
 
-@router.post("/messages", summary="Say something and get the whole reply", **needs("chat"))
+@router.post(
+    "/messages", summary="Say something and get the whole reply", **needs("chat", fails=[ModelError])
+)
 async def send_message(companion: TheCompanion, message: NewMessage) -> Reply:
     return await talk(companion, message.said())
 
@@ -95,7 +93,7 @@ async def sleep(companion: TheCompanion, daemon: TheDaemon, body: Bedtime | None
 
 
 @router.post("/dream/quit", summary="Leave a dream, keeping nothing of it", **needs("chat"))
-async def leave_dream(companion: TheCompanion, body: WhichChat | None = None) -> Left:
+async def leave_dream(companion: TheCompanion, body: WhichChat | None = None) -> DreamLeft:
     return await quit_dream(companion, body.conversation if body else None)
 
 
@@ -135,9 +133,7 @@ class _Line:
                 if self._stops:
                     self._stops[0].set()
             elif self.inbox.qsize() >= WAITING_MESSAGES:
-                self.fail(
-                    Conflict("Too many messages are waiting. Wait for `done`, then send this one again.")
-                )
+                self.fail(Busy("Too many messages are waiting. Wait for `done`, then send this one again."))
             else:
                 self._stops.append(asyncio.Event())
                 self.inbox.put_nowait((frame, self._stops[-1]))

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from clankad.api.auth import Caller, TheCompanion, TheDaemon, needs
 from clankad.api.shapes import Body, Page
-from clankad.companion.roster import Created, Listed
+from clankad.companion.roster import Created, ListedCompanion
 from clankad.companion.status import CompanionState, state_of
+from clankad.errors import Conflict
 from clankad.soul.parse import MAX_CHARACTERS, Name
 
 router = APIRouter(prefix="/v1", tags=["companions"])
@@ -22,11 +23,13 @@ class NewCompanion(Body):
 
 
 @router.get("/companions", summary="List the companions", **needs("read", "chat"))
-async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[Listed]:
+async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[ListedCompanion]:
     return Page(items=[each for each in daemon.roster.listed() if grant.companion in (None, each.id)])
 
 
-@router.post("/companions", summary="Create a companion", status_code=201, **needs("create", "admin"))
+@router.post(
+    "/companions", summary="Create a companion", status_code=201, **needs("create", "admin", fails=[Conflict])
+)
 async def create_companion(daemon: TheDaemon, body: NewCompanion) -> Created:
     created = await daemon.roster.create(body.name, body.soul)
     return replace(created, notices=created.notices + await daemon.shared.announce_downloads())

@@ -6,20 +6,32 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
-from clankad.api.shapes import LARGEST_ID, Body, ChatName, Confirmable, Id, Ids, Page, Paging
+from clankad.api.shapes import (
+    LARGEST_ID,
+    Body,
+    Bound,
+    Confirmable,
+    Id,
+    Ids,
+    Page,
+    Paging,
+    UtcOffset,
+    WhichChat,
+)
+from clankad.clock import in_offset
 from clankad.doctor.check.report import Checkup, check, check_facts
 from clankad.doctor.freeze import set_frozen
 from clankad.doctor.reembed import Reembedding, reembed
 from clankad.doctor.rollback import Rollback, roll_back
 from clankad.doctor.undo import Undone, undo
+from clankad.errors import ModelError
 from clankad.jobs.bedtime import Ended, end_unslept
 from clankad.jobs.overview import Queued
 from clankad.memory import log
 from clankad.mind.correcting import queue_reinterpreting
-from clankad.text.moments import moment_of
+from clankad.text.moments import bounds_of, moment_of
 
 router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
-_WHEN = "ISO 8601, or how long ago: 45m, 6h, 2d."
 
 
 class Freeze(BaseModel):
@@ -28,21 +40,17 @@ class Freeze(BaseModel):
 
 class RollbackTo(Confirmable):
     to: Id | Annotated[str, Field(max_length=100)] = Field(
-        description=f"A log entry's id, or a time. {_WHEN}"
+        description="A log entry's id, or a time: ISO 8601, or how long ago (45m, 6h, 2d)."
     )
     include_seared: bool = False
 
 
 class WhichWrite(Body):
-    write: Id | None = Field(None, description="By default, the last rollback, edit, pin or retirement.")
+    write: Id | None = Field(None, description="By default, your last change to its memories.")
 
 
 class WhichMemories(Body):
     ids: Ids
-
-
-class WhichSession(Body):
-    conversation: ChatName = None
 
 
 class CheckOptions(Body):
@@ -61,20 +69,23 @@ async def unfreeze(companion: TheCompanion) -> Freeze:
     return Freeze(frozen=False)
 
 
-@router.post("/reembed", summary="Embed everything again, in the background", **needs("doctor"))
-async def embed_again(companion: TheCompanion) -> Reembedding:
+@router.post(
+    "/reembed", summary="Embed everything again, in the background", **needs("doctor", fails=[ModelError])
+)
+async def reembed_all(companion: TheCompanion) -> Reembedding:
     return await reembed(companion)
 
 
 @router.get("/log", summary="List writes and refusals, newest first", **needs("doctor"))
-async def write_log(
+async def list_writes(
     companion: TheCompanion,
     paging: Paging,
     memory: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Only its history.")] = None,
-    since: Annotated[str | None, Query(max_length=100, description=_WHEN)] = None,
+    since: Bound = None,
+    utc_offset: UtcOffset = None,
     steps: Annotated[bool, Query(description="Include the steps of each rollback and undo.")] = True,
 ) -> Page[log.Write]:
-    start = None if since is None else moment_of(since, companion.shared.clock())
+    start, _ = bounds_of(since, None, in_offset(companion.shared.clock(), utc_offset))
     return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch, memory, start, steps))
 
 
@@ -82,7 +93,7 @@ async def write_log(
 async def rollback(companion: TheCompanion, body: RollbackTo) -> Rollback:
     typed = str(body.to)
     to = min(int(typed), LARGEST_ID) if typed.isdecimal() else moment_of(typed, companion.shared.clock())
-    return await roll_back(companion, to, body.include_seared, body.token)
+    return await roll_back(companion, to, body.include_seared, body.confirm)
 
 
 @router.post("/undo", summary="Reverse a rollback, or any one write", **needs("doctor"))
@@ -98,7 +109,7 @@ async def reinterpret(companion: TheCompanion, daemon: TheDaemon, body: WhichMem
 
 
 @router.post("/end-session", summary="Close a conversation without sleeping on it", **needs("doctor"))
-async def end_session(companion: TheCompanion, body: WhichSession | None = None) -> Ended:
+async def end_session(companion: TheCompanion, body: WhichChat | None = None) -> Ended:
     return await end_unslept(companion, body.conversation if body else None)
 
 

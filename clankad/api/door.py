@@ -1,8 +1,10 @@
-"""Refuses another Host (DNS rebinding), another Origin (somebody's web page) and an oversized body."""
+"""Refuses another Host (DNS rebinding), another Origin (somebody's web page), an oversized body and a crowd."""
 
 import ipaddress
 import re
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from fastapi.routing import iter_route_contexts
 from starlette.datastructures import Headers, MutableHeaders
@@ -13,13 +15,16 @@ from starlette.routing import BaseRoute, compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from clankad.api.problems import MAX_BODY, MAX_BODY_WITH_PICTURES, problem_response
-from clankad.errors import Forbidden
+from clankad.errors import Busy, Forbidden
 from clankad.settings import Settings
 
 _LIMIT = "x-body-limit"
 # For `needs`. An upload is read as a stream, so it has no limit.
-UPLOAD, LARGE = {_LIMIT: 0}, {_LIMIT: MAX_BODY_WITH_PICTURES}
+UPLOAD: dict[str, Any] = {_LIMIT: 0}
+LARGE: dict[str, Any] = {_LIMIT: MAX_BODY_WITH_PICTURES}
 FROM_NETWORK = "clanka.network"  # In the scope of a request to the second listener.
+# At once. Each listener counts its own, so that a crowd from the network can't keep the owner out.
+MOST_OPEN = {"http": 128, "websocket": 64}
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -44,6 +49,7 @@ def _host_refusal(host: str, scope: Scope, settings: Settings) -> str | None:
 class Door:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self.app = app
+        self._open = Counter[tuple[str, bool]]()
         specs = (
             (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
         )
@@ -83,4 +89,14 @@ class Door:
                 headers.setdefault("X-Content-Type-Options", "nosniff")
             await send(message)
 
-        await (self.app if scope["type"] == "lifespan" else self._behind(scope))(scope, receive, guarded)
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        kind = scope["type"], FROM_NETWORK in scope
+        if self._open[kind] >= (most := MOST_OPEN[scope["type"]]):
+            busy = Busy(f"The daemon has {most} such connections open already. Close some, and try again.")
+            return await problem_response(busy, scope["path"])(scope, receive, guarded)
+        self._open[kind] += 1
+        try:
+            await self._behind(scope)(scope, receive, guarded)
+        finally:
+            self._open[kind] -= 1

@@ -1,4 +1,4 @@
-"""Deleting for good. Without `token`, each of these only previews."""
+"""Deleting for good. Without `confirm`, each of these only previews."""
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -22,24 +22,24 @@ class Deleting(Confirmable):
 
 @router.post("/forget", summary="Erase everything that holds a phrase", **needs("doctor"))
 async def forget(companion: TheCompanion, body: Phrase) -> Erasure:
-    return await asking.forget(companion, body.phrase, body.token)
+    return await asking.forget(companion, body.phrase, body.confirm)
 
 
 @router.post("/doctor/delete", summary="Erase memories, and the words that they came from", **needs("doctor"))
-async def delete(companion: TheCompanion, body: Deleting) -> Erasure:
-    return await asking.delete(companion, body.ids, body.token)
+async def delete_memories(companion: TheCompanion, body: Deleting) -> Erasure:
+    return await asking.delete(companion, body.ids, body.confirm)
 
 
 @router.post("/doctor/delete-all", summary="Erase all but the soul and the key", **needs("doctor"))
 async def delete_all(companion: TheCompanion, body: Confirmable | None = None) -> Erasure:
-    return await asking.delete_all(companion, body.token if body else None)
+    return await asking.delete_all(companion, body.confirm if body else None)
 
 
 @router.post("/remove", summary="Remove a companion, with its key and its backups", **needs("admin"))
-async def remove(
+async def remove_companion(
     companion_id: TheId, daemon: TheDaemon, tokens: TheTokens, body: Confirmable | None = None
 ) -> custody.Removal:
-    removal = await custody.remove(daemon.roster, companion_id, body.token if body else None)
+    removal = await custody.remove(daemon.roster, companion_id, body.confirm if body else None)
     if removal.done:
         tokens.revoke_all_for(companion_id)
     return removal

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.chat import NewMessage, WhichChat
-from clankad.api.shapes import LARGEST_ID, Body, Page
+from clankad.api.chat import NewMessage
+from clankad.api.shapes import LARGEST_ID, Body, Page, WhichChat
 from clankad.conversation.exchange import prefix_of
 from clankad.conversation.hosted import Begun
 from clankad.conversation.talk import Reply
@@ -52,8 +52,8 @@ class SystemMessage(BaseModel):
     text: str
 
 
-@router.get("/persona", summary="Give the persona and the cards, as a system message", **needs("chat"))
-async def persona(companion: TheCompanion) -> SystemMessage:
+@router.get("/system-message", summary="Give the persona and the cards, as a system message", **needs("chat"))
+async def show_system_message(companion: TheCompanion) -> SystemMessage:
     return SystemMessage(text=(await prefix_of(companion, None, cards=True)).messages[0]["content"])
 
 

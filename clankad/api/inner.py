@@ -16,7 +16,7 @@ from clankad.recall import choose
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 
 
-class Outcome(Body):
+class Resolution(Body):
     outcome: str | None = Field(None, max_length=2000, description="How it ended, in the owner's words.")
 
 
@@ -61,7 +61,7 @@ async def list_threads(
 
 @router.post("/threads/{thread}/resolve", summary="Close a thread or a promise", **needs("write"))
 async def resolve_thread(
-    companion: TheCompanion, thread: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: Outcome | None = None
+    companion: TheCompanion, thread: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: Resolution | None = None
 ) -> Memory:
     return await owner.resolve(companion, thread, body.outcome if body else None)
 

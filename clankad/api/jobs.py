@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from clankad.api.auth import TheCompanion, TheDaemon, needs
 from clankad.api.shapes import Body, Page, Paging
 from clankad.jobs import overview
-from clankad.jobs.overview import Queued, Waiting
+from clankad.jobs.overview import ListedJob, Queued
 
 router = APIRouter(prefix="/v1/companions/{id}/jobs", tags=["jobs"])
 
@@ -15,7 +15,7 @@ class NewJob(Body):
 
 
 @router.get("", summary="List the jobs that are waiting or have failed", **needs("read"))
-async def list_jobs(companion: TheCompanion, paging: Paging) -> Page[Waiting]:
+async def list_jobs(companion: TheCompanion, paging: Paging) -> Page[ListedJob]:
     return paging.page(await companion.vault.read(overview.page, paging.after, paging.fetch))
 
 

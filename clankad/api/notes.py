@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from pydantic import Field, StringConstraints
@@ -13,7 +13,7 @@ from clankad.api.shapes import Body, Page, Paging
 from clankad.errors import Forbidden
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.notebook import clankbrain, exchange, guards, overview
-from clankad.notebook.matching import Match
+from clankad.notebook.matching import FoundNote
 from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, MOST_TAGS, Draft, Note, NoteType
 from clankad.notebook.notebook import Notebook, Saved
 
@@ -44,7 +44,9 @@ class NewNote(Body):
     type: NoteType = "note"
     tags: list[Annotated[str, StringConstraints(max_length=60)]] = Field([], max_length=MOST_TAGS)
     text: str = Field("", max_length=LONGEST_TEXT)
-    everywhere: bool = Field(False, description="Put it in the global notebook.")
+    book: Literal["global"] | None = Field(
+        None, description="For all your projects. By default its type decides."
+    )
     supersedes: list[Name] = Field([], max_length=20)
 
 
@@ -58,7 +60,7 @@ class NoteQuery(Body):
     type: NoteType | None = None
 
 
-class NotesFound(Page[Match]):
+class NotesFound(Page[FoundNote]):
     notices: list[str]
 
 
@@ -94,7 +96,7 @@ def list_notes(
 async def save_note(notebook: TheNotebook, daemon: TheDaemon, body: NewNote) -> Saved:
     notices = await daemon.notebooks.wake_embedder(notebook)
     draft = Draft(body.title, body.type, body.tags, body.text)
-    saved = await asyncio.to_thread(notebook.save, draft, body.everywhere, body.supersedes)
+    saved = await asyncio.to_thread(notebook.save, draft, body.book == "global", body.supersedes)
     saved.notices.extend(notices + await asyncio.to_thread(guards.flaws, saved.note))
     return saved
 
@@ -132,6 +134,8 @@ def import_notes(notebook: TheNotebook, body: NotesSource) -> clankbrain.NotesIm
     return clankbrain.bring_in(notebook, notebook.place.project / body.path)
 
 
-@router.post("/exchange", summary="Internal: reconcile the notes with the clone of a remote", **ADMIN)
+@router.post(
+    "/exchange", summary="Reconcile the notes with the clone of a remote, as one step of a sync", **ADMIN
+)
 def exchange_notes(notebook: TheNotebook, body: ExchangeStep) -> exchange.Exchanged:
     return exchange.exchange(notebook, body.channel, body.name, body.step)

@@ -12,6 +12,7 @@ from clankad.api.shapes import Body, Page, UtcOffset
 from clankad.clock import in_offset
 from clankad.companion import casebook
 from clankad.companion.tuning import evaluate, save_settings, tune
+from clankad.errors import Conflict
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.memories import Kind, Memory
 from clankad.memory.transcript import Role
@@ -20,7 +21,7 @@ from clankad.recall.evaluation import Scores, Tuned, changed
 from clankad.recall.search import Hit
 from clankad.settings import RecallSettings
 
-router = APIRouter(prefix="/v1", tags=["memory"])
+router = APIRouter(prefix="/v1", tags=["recall"])
 NEAR_MISSES = 10
 _RECALL = "/companions/{id}/recall"
 Changes = Annotated[
@@ -86,7 +87,7 @@ def as_recalled(hit: Hit) -> Recalled:
     )
 
 
-@router.post(_RECALL, summary="Show what a message would bring to mind", **needs("chat"))
+@router.post(_RECALL, summary="Show what a message would bring to mind", **needs("read", "chat"))
 async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
     settings = changed(companion.shared.config.current.recall, body.changes)
     now = in_offset(companion.shared.clock(), body.utc_offset)
@@ -95,12 +96,16 @@ async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
     return Page(items=[as_recalled(hit) for hit in [hit for hit in hits if not hit.missed] + missed])
 
 
-@router.get("/recall/settings", summary="Show the weights of recall", **needs("read"))
+@router.get("/recall/settings", summary="Show the settings of recall", **needs("read"))
 async def show_recall_settings(daemon: TheDaemon) -> RecallSettings:
     return daemon.shared.config.current.recall
 
 
-@router.patch("/recall/settings", summary="Change them, for every companion", **needs("admin"))
+@router.patch(
+    "/recall/settings",
+    summary="Change the settings of recall, for every companion",
+    **needs("admin", fails=[Conflict]),
+)
 async def change_recall_settings(daemon: TheDaemon, body: NewSettings) -> RecallSettings:
     return save_settings(daemon.shared.config, body.changes)
 

@@ -5,15 +5,14 @@ from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Header, Query, Request
-from fastapi.responses import FileResponse
+from fastapi.responses import StreamingResponse
 from pydantic import Field
-from starlette.background import BackgroundTask
 
 from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
 from clankad.api.door import UPLOAD
 from clankad.api.shapes import FILE, Body, Page
 from clankad.doctor import backing_up, custody, restoring
-from clankad.errors import BadInput
+from clankad.errors import BadInput, Conflict
 from clankad.vault import backups
 
 router = APIRouter(prefix="/v1", tags=["backups and keys"])
@@ -49,22 +48,21 @@ async def restore_backup(companion_id: TheId, daemon: TheDaemon, name: str) -> r
 @router.post(
     "/companions/{id}/backup",
     summary="Download the soul and the memory as one file, under a passphrase",
-    response_class=FileResponse,
-    responses={200: {"content": FILE["content"]}},
-    **needs("admin"),
+    response_class=StreamingResponse,
+    **needs("admin", responses={"200": {"content": FILE["content"]}}),
 )
-async def portable_backup(companion: TheCompanion, body: Passphrase) -> FileResponse:
-    path = await backing_up.portable(companion, body.passphrase)
-    sent = BackgroundTask(backing_up.sent, companion, path)
-    return FileResponse(path, media_type="application/octet-stream", background=sent)
+async def write_portable_backup(companion: TheCompanion, body: Passphrase) -> StreamingResponse:
+    return StreamingResponse(
+        await backing_up.portable(companion, body.passphrase), media_type="application/octet-stream"
+    )
 
 
 @router.post(
     "/restore",
     summary="Restore a portable backup",
-    **needs("admin", requestBody=FILE, **UPLOAD),
+    **needs("admin", fails=[Conflict], requestBody=FILE, **UPLOAD),
 )
-async def restore(
+async def restore_portable_backup(
     daemon: TheDaemon,
     request: Request,
     clanka_passphrase: Annotated[

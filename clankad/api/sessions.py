@@ -52,7 +52,13 @@ async def make_link(request: Request, tokens: TheTokens) -> Link:
     return Link(f"{request.base_url}#link={code}", expires)  # A fragment reaches no server's log.
 
 
-@router.post("", summary="Exchange a link's code for a cookie and its proof", status_code=201, **OPEN)
+@router.post(
+    "",
+    summary="Exchange a link's code for a cookie and its proof",
+    status_code=201,
+    responses={401: {}},
+    **OPEN,
+)
 async def sign_in(request: Request, response: Response, tokens: TheTokens, body: LinkCode) -> SignedIn:
     cookie, proof = halves_of(tokens.spend_link(body.code).token)
     if earlier := tokens.grant_of(token_of_page(request)):

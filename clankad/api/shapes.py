@@ -4,9 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, params
+from fastapi.dependencies.utils import get_flat_params
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from starlette.requests import HTTPConnection
 
+from clankad.api.problems import OPENAI_ROUTES
+from clankad.errors import BadInput
 from clankad.memory.stores import LONGEST_NAME
 
 T = TypeVar("T")
@@ -44,9 +48,24 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+async def refuse_unknown_parameters(connection: HTTPConnection) -> None:
+    """A misspelt `dry_run` must not import for real. A chat app may add what it likes."""
+    if (sent := set(connection.query_params)) and not connection.scope["path"].startswith(OPENAI_ROUTES):
+        fields = get_flat_params(connection.scope["route"].dependant)
+        known = [each.alias for each in fields if isinstance(each.field_info, params.Query)]
+        if sent.difference(known):
+            raise BadInput(
+                f"The query has an unknown parameter. This route takes {', '.join(known) or 'none'}."
+            )
+
+
+class WhichChat(Body):
+    conversation: ChatName = None
+
+
 class Confirmable(Body):
-    token: str | None = Field(
-        None, max_length=100, description="From its preview. Without one, this is a preview."
+    confirm: str | None = Field(
+        None, max_length=100, description="From its preview. Without it, this is a preview."
     )
 
 
@@ -58,7 +77,14 @@ class Page(BaseModel, Generic[T]):
 @dataclass
 class _Paging:
     limit: Annotated[int, Query(ge=1, le=1000)] = 200
-    after: Annotated[int | None, Query(ge=0, le=LARGEST_ID)] = None
+    cursor: Annotated[
+        str | None,
+        Query(alias="after", pattern=r"^[0-9]{1,18}$", description="The `next` of the page before."),
+    ] = None
+
+    @property
+    def after(self) -> int | None:
+        return None if self.cursor is None else int(self.cursor)
 
     @property
     def fetch(self) -> int:

@@ -11,6 +11,7 @@ from clankad.api.door import LARGE
 from clankad.api.shapes import FILE, Body
 from clankad.companion import adopting
 from clankad.companion.roster import Created
+from clankad.errors import Conflict, ModelError
 from clankad.mind import drafting, persona
 from clankad.soul import editing
 from clankad.soul.lint import Lint, lint
@@ -57,14 +58,16 @@ async def show_guide() -> Guide:
     "/souls/draft",
     summary="Have the model write a soul, and create its companion",
     status_code=201,
-    **needs("create", "admin"),
+    **needs("create", "admin", fails=[Conflict, ModelError]),
 )
 async def draft_soul(daemon: TheDaemon, body: Brief) -> drafting.Drafted:
     return await drafting.draft(daemon.shared, daemon.roster, body.name, body.brief)
 
 
 @router.post(
-    "/souls/sketch", summary="Have the model write a persona, and create nothing", **needs("create", "admin")
+    "/souls/sketch",
+    summary="Have the model write a persona, and create nothing",
+    **needs("create", "admin", fails=[Conflict, ModelError]),
 )
 async def sketch_soul(daemon: TheDaemon, body: Brief) -> drafting.Sketch:
     return await drafting.sketch(daemon.shared, daemon.roster, body.name, body.brief)
@@ -76,12 +79,12 @@ async def show_persona(companion: TheCompanion) -> persona.Persona:
 
 
 @router.get("/companions/{id}/soul/file", summary="Give its soul.md, with the doctor token", **needs("admin"))
-async def read_soul(companion_id: TheId, daemon: TheDaemon) -> editing.SoulFile:
+async def show_soul_file(companion_id: TheId, daemon: TheDaemon) -> editing.SoulFile:
     return await asyncio.to_thread(editing.read, daemon.roster.place(companion_id).soul)
 
 
 @router.put("/companions/{id}/soul/file", summary="Replace its soul.md", **needs("admin"))
-async def write_soul(companion_id: TheId, daemon: TheDaemon, body: NewSoul) -> editing.SoulFile:
+async def replace_soul_file(companion_id: TheId, daemon: TheDaemon, body: NewSoul) -> editing.SoulFile:
     return await daemon.roster.rewrite(companion_id, body.text, body.revision)
 
 
@@ -120,7 +123,7 @@ UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What 
     "/souls/card",
     summary="Create a companion from a character card",
     status_code=201,
-    **needs("create", "admin", requestBody=FILE, **LARGE),
+    **needs("create", "admin", fails=[Conflict], requestBody=FILE, **LARGE),
 )
 async def adopt_card(
     daemon: TheDaemon, request: Request, name: Annotated[Name, Query()], user: UsersName = "the user"

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, model_validator
 from clanka_client.version import __version__
 from clankad.api.auth import OPEN, TheDaemon, TheTokens, needs
 from clankad.api.shapes import Body, Page
-from clankad.api.tokens import Grant, Issued, Scope
+from clankad.api.tokens import Grant, IssuedToken, Scope
+from clankad.errors import Conflict, ModelError, NotFound
 from clankad.model import setup
 from clankad.model.model import ModelState
 from clankad.recall.embedder import EmbedderState
@@ -51,12 +52,12 @@ class NewToken(Body):
 
 
 @router.get("/health", summary="Say that the daemon is up", **OPEN)
-async def health() -> Health:
+async def show_health() -> Health:
     return Health(version=__version__, pid=os.getpid())
 
 
 @router.get("/status", summary="Show the model, the embedder and any bad settings", **needs("read"))
-async def status(daemon: TheDaemon) -> Status:
+async def show_status(daemon: TheDaemon) -> Status:
     shared = daemon.shared
     await shared.embedder.load()
     return Status(
@@ -74,8 +75,8 @@ async def shut_down(request: Request) -> None:
     request.app.state.stop()
 
 
-@router.put("/model", summary="Choose the model", **needs("admin"))
-async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.Choice:
+@router.put("/model", summary="Choose the model", **needs("admin", fails=[Conflict, ModelError]))
+async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.ChosenModel:
     shared = daemon.shared
     chosen = await setup.use(shared.home, shared.config, choice.server, choice.model, choice.api_key)
     shared.slot.renew()
@@ -93,7 +94,7 @@ async def load_model(daemon: TheDaemon) -> ModelState:
 
 
 @router.post("/model/check", summary="Test chat, structured output and the context window", **needs("admin"))
-async def check_model(daemon: TheDaemon) -> Page[setup.Check]:
+async def check_model(daemon: TheDaemon) -> Page[setup.ModelCheck]:
     with daemon.shared.slot.chatting():
         return Page(items=await setup.check(daemon.shared.slot.model))
 
@@ -103,8 +104,13 @@ async def list_tokens(tokens: TheTokens) -> Page[Grant]:
     return Page(items=tokens.listed())
 
 
-@router.post("/tokens", summary="Issue a token, which is shown this once", status_code=201, **needs("admin"))
-async def issue_token(daemon: TheDaemon, tokens: TheTokens, body: NewToken) -> Issued:
+@router.post(
+    "/tokens",
+    summary="Issue a token, which is shown this once",
+    status_code=201,
+    **needs("admin", fails=[NotFound, Conflict]),
+)
+async def issue_token(daemon: TheDaemon, tokens: TheTokens, body: NewToken) -> IssuedToken:
     return tokens.issue(
         body.scopes, None if body.companion is None else daemon.roster.find(body.companion), body.name
     )

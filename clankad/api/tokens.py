@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal, get_args
 
-from pydantic import TypeAdapter
+from pydantic import Field
 
 from clanka_client.home import Home, write_private
 from clankad.clock import Clock
 from clankad.errors import NotFound, Unauthorized
+from clankad.vault.records import Record
 
 Scope = Literal["chat", "read", "write", "doctor", "create", "admin"]
 LINK_LASTS, SESSION_LASTS = timedelta(minutes=10), timedelta(days=90)
@@ -27,11 +28,12 @@ class Grant:
 
 
 @dataclass(frozen=True)
-class Issued(Grant):
+class IssuedToken(Grant):
     token: str
 
 
-_BY_HASH = TypeAdapter(dict[str, Grant])
+class _Issued(Record):
+    by_hash: dict[str, Grant] = Field(default_factory=dict)
 
 
 def _new_token() -> str:
@@ -51,7 +53,7 @@ class Tokens:
             write_private(home.owner_token, _new_token() + "\n")
         self._owner = _hash(home.owner_token.read_text().strip())
         self._path = home.keys / "tokens.json"
-        self._grants = _BY_HASH.validate_json(self._path.read_bytes()) if self._path.exists() else {}
+        self._grants = _Issued.read(self._path).by_hash
         self._links: dict[str, datetime] = {}  # When each lapses, by its hash.
 
     def grant_of(self, token: str) -> Grant | None:
@@ -64,7 +66,7 @@ class Tokens:
         return grant.expires is None or grant.expires > self._clock()
 
     def _save(self, grants: dict[str, Grant]) -> None:
-        write_private(self._path, _BY_HASH.dump_json(grants).decode())
+        _Issued(by_hash=grants).write(self._path)
         self._grants = grants
 
     def listed(self) -> list[Grant]:
@@ -72,10 +74,10 @@ class Tokens:
 
     def issue(
         self, scopes: list[Scope], companion: str | None, name: str | None, expires: datetime | None = None
-    ) -> Issued:
+    ) -> IssuedToken:
         token, grant = _new_token(), Grant(secrets.token_hex(4), scopes, companion, name, expires)
         self._save(self._grants | {_hash(token): grant})
-        return Issued(**vars(grant), token=token)
+        return IssuedToken(**vars(grant), token=token)
 
     def new_link(self) -> tuple[str, datetime]:
         """Its code, and when it lapses."""
@@ -86,7 +88,7 @@ class Tokens:
         }
         return code, lapses
 
-    def spend_link(self, code: str) -> Issued:
+    def spend_link(self, code: str) -> IssuedToken:
         now = self._clock()
         if self._links.pop(_hash(code), now) <= now:
             raise Unauthorized("That link has been used, or has lapsed. Run `clanka web` for another.")

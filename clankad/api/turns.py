@@ -1,6 +1,5 @@
 """Reading the transcript, and what lay behind each reply."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
@@ -11,26 +10,14 @@ from clankad.api.auth import TheCompanion, needs
 from clankad.api.recall import Recalled, as_recalled
 from clankad.api.shapes import LARGEST_ID, Order, Page, Paging
 from clankad.conversation import history
-from clankad.memory import transcript
+from clankad.memory import chats, transcript
 from clankad.memory.memories import Memory
-from clankad.memory.transcript import Role, Turn
+from clankad.memory.transcript import Turn
 from clankad.recall import why
 
-router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["transcript"])
 TurnId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 Reach = Annotated[int, Query(ge=0, le=500)]
-
-
-class TurnItem(BaseModel):
-    id: int
-    conversation: str
-    role: Role
-    speaker: str | None
-    text: str
-    at: datetime | None
-    stopped: bool
-    dreamt: bool
-    muted: bool = Field(description="It was rolled back, so it is listed but never recalled.")
 
 
 class Why(BaseModel):
@@ -39,8 +26,8 @@ class Why(BaseModel):
 
 
 class PastExchange(BaseModel):
-    message: TurnItem
-    reply: TurnItem | None
+    message: Turn
+    reply: Turn | None
     recalled: list[Recalled]
     changed: list[int] = Field(description="The recalled memories whose text or status has changed since.")
     standing_count: int = Field(description="How many lines of the cards were in view too.")
@@ -49,14 +36,10 @@ class PastExchange(BaseModel):
     error: str | None = Field(description="Why that is held up.")
 
 
-def _turn(turn: Turn) -> TurnItem:
-    return TurnItem.model_validate(turn, from_attributes=True)
-
-
 def _exchange(past: history.Past) -> PastExchange:
     return PastExchange(
-        message=_turn(past.message),
-        reply=_turn(past.reply) if past.reply else None,
+        message=past.message,
+        reply=past.reply,
         recalled=list(map(as_recalled, past.shown.recalled)),
         changed=past.changed,
         standing_count=len(past.shown.standing),
@@ -72,24 +55,24 @@ async def list_turns(
     paging: Paging,
     conversation: Annotated[str | None, Query(max_length=300)] = None,
     order: Order = "oldest",
-) -> Page[TurnItem]:
+) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
-        only = transcript.require(db, conversation).id if conversation else None
+        only = chats.require(db, conversation).id if conversation else None
         return transcript.page(db, only, paging.after, paging.fetch, order == "newest")
 
-    return paging.page(await companion.vault.read(read), _turn)
+    return paging.page(await companion.vault.read(read))
 
 
 @router.get("/turns/{turn}/around", summary="Show a turn of any store in its conversation", **needs("read"))
 async def list_around(
     companion: TheCompanion, turn: TurnId, before: Reach = 10, after: Reach = 10
-) -> Page[TurnItem]:
+) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
         middle = transcript.require_turn(db, turn, muted_too=True)
         earlier, later = transcript.beside(db, middle, before, after, muted_too=True)
         return [*earlier, middle, *later]
 
-    return Page(items=list(map(_turn, await companion.vault.read(read))))
+    return Page(items=await companion.vault.read(read))
 
 
 @router.get(

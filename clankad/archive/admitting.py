@@ -16,7 +16,7 @@ NAMED, LONGEST_LABEL = 50, 300
 
 
 @dataclass
-class Report:
+class ImportReport:
     batch: int | None = None  # None for a dry run, or if no file was recognised.
     imported: int = 0
     skipped: int = 0
@@ -35,7 +35,7 @@ class Report:
 
 
 class Admitting:
-    def __init__(self, report: Report, token: str | None, store: str | None, me: str | None) -> None:
+    def __init__(self, report: ImportReport, token: str | None, store: str | None, me: str | None) -> None:
         self._report, self._token, self._store, self._me = report, token, store, me
         # The same few names and titles come with every message.
         self._label = lru_cache(256)(lambda text: text and admit(text, token).text[:LONGEST_LABEL])

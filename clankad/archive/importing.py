@@ -6,14 +6,14 @@ from collections.abc import AsyncIterable, Iterator
 from dataclasses import dataclass
 
 from clankad.archive import recognising
-from clankad.archive.admitting import Admitting, Report
+from clankad.archive.admitting import Admitting, ImportReport
 from clankad.archive.formats.items import Broken, Items, Unrecognised
 from clankad.companion.companion import Companion
 from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge, UnknownFormat
 from clankad.memory import entries, learning, state, stores
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.entries import Entry, Outcome
 from clankad.memory.log import Stamp
-from clankad.memory.transcript import OWN_STORE
 from clankad.recall.embedder import detached
 from clankad.text.words import counted
 
@@ -21,7 +21,8 @@ AT_ONCE, CHARACTERS_AT_ONCE = 400, 200_000
 GIVES_WAY, LOOKS_EVERY = 0.5, 0.005  # Seconds, before each step, to a reply that is under way.
 UNRECOGNISED = (
     "This is no format that Clanka imports: a ChatGPT or Claude export, a SillyTavern chat, a Claude Code or Fathom "
-    "transcript, notes in .md or .txt, or Clanka JSON Lines. If it only lists downloads, fetch those and import them."
+    "transcript, notes in .md or .txt, or Clanka JSON Lines. If it only lists downloads, fetch those and import them. "
+    "A .clanka file is for `clanka restore`."
 )
 
 
@@ -47,7 +48,7 @@ def _blocking(upload: AsyncIterable[bytes], loop: asyncio.AbstractEventLoop) -> 
 
 class _Import:
     def __init__(self, companion: Companion, upload: Upload) -> None:
-        self.report = Report(None if upload.dry_run else upload.batch)
+        self.report = ImportReport(None if upload.dry_run else upload.batch)
         self._companion, self._upload = companion, upload
         self._admitting = Admitting(self.report, companion.soul.front.doctor_token, upload.store, upload.me)
         self._items: Items = recognising.read(
@@ -104,7 +105,7 @@ class _Import:
             report.skip("duplicate", len(found) - added - outcome.forgotten - outcome.undone)
 
 
-async def import_upload(companion: Companion, upload: Upload) -> Report:
+async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
     """What is committed stays if the upload breaks off; sending it again adds only the rest."""
     shared, vault = companion.shared, companion.vault
     if upload.store and (store := await vault.read(stores.find, upload.store)) and store.id == OWN_STORE:

@@ -17,7 +17,7 @@ from clankad.vault.schema import stores as stores_table
 
 
 @dataclass(frozen=True)
-class Holding(Store):
+class ListedStore(Store):
     state: Literal["filled", "empty", "unknown"]
     count: int | None = None  # Of live entries, all of which can be found by keyword.
     embedded: int | None = None  # Those that can be found by meaning too.
@@ -38,7 +38,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Talk:
+class ListedConversation:
     id: int
     store: str
     conversation: str
@@ -54,7 +54,7 @@ def _local(moment: datetime | None) -> datetime | None:
     return moment and moment.astimezone()
 
 
-def _holding(db: Connection, store: Store, embedder: str) -> Holding:
+def _holding(db: Connection, store: Store, embedder: str) -> ListedStore:
     # Spelt so that the inventory's index alone answers.
     live = turns.c.store_id == store.id, turns.c.status == "live", turns.c.muted == false()
     count, dated, first, last = db.execute(
@@ -63,7 +63,7 @@ def _holding(db: Connection, store: Store, embedder: str) -> Holding:
     with_vector = select(func.count()).where(*live, turns.c.id.in_(select(turn_vectors.c.id)))
     embedded = db.execute(with_vector).scalar_one() if are_of(db, embedder) else 0
     state: Literal["filled", "empty"] = "filled" if count else "empty"
-    return Holding(
+    return ListedStore(
         store.id,
         store.name,
         store.auto_recall,
@@ -77,14 +77,14 @@ def _holding(db: Connection, store: Store, embedder: str) -> Holding:
     )
 
 
-async def holdings(companion: Companion) -> list[Holding]:
+async def holdings(companion: Companion) -> list[ListedStore]:
     """Each in a read of its own, so that a damaged page costs only its store's count."""
     found = []
     for store in await companion.vault.read(stores.listed):
         try:
             found.append(await companion.vault.read(_holding, store, companion.shared.embedder.name))
         except VaultError as error:
-            found.append(Holding(**vars(store), state="unknown", reason=str(error)))
+            found.append(ListedStore(**vars(store), state="unknown", reason=str(error)))
     return found
 
 
@@ -106,7 +106,7 @@ def page_of_batches(db: Connection, after: int | None, limit: int) -> list[Batch
 
 def page_of_talks(
     db: Connection, store: str | None, after: int | None, limit: int, newest_first: bool
-) -> list[Talk]:
+) -> list[ListedConversation]:
     place = conversations.c.id
     first_turn = func.min(turns.c.id).filter(turns.c.status != "retracted")
     query = (
@@ -118,4 +118,4 @@ def page_of_talks(
         .where(*[conversations.c.store_id + 0 == stores.require(db, store).id] if store else [])
     )
     rows = db.execute(query.group_by(place).order_by(place.desc() if newest_first else place).limit(limit))
-    return [Talk(*row[:7], _local(row[7]), _local(row[8])) for row in rows]  # type: ignore[call-arg]
+    return [ListedConversation(*row[:7], _local(row[7]), _local(row[8])) for row in rows]  # type: ignore[call-arg]

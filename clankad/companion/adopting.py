@@ -7,11 +7,11 @@ from clanka_client.home import write_private
 from clankad.companion.companion import Companion
 from clankad.companion.roster import Created, Roster
 from clankad.errors import BadInput
-from clankad.settings import read_text
 from clankad.soul import character_cards
 from clankad.soul.character_cards import Character
 from clankad.soul.lore import MOST_ENTRIES, Lore, load_lore
 from clankad.text.words import counted
+from clankad.watched import read_text
 
 
 @dataclass(frozen=True)

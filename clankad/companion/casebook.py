@@ -8,7 +8,7 @@ from clanka_client.home import write_private
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, NotFound
 from clankad.recall.cases import MAX_CASES, Case, read_cases
-from clankad.settings import read_text
+from clankad.watched import read_text
 
 
 @dataclass(frozen=True)

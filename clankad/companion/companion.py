@@ -22,11 +22,12 @@ from clankad.recall import choose
 from clankad.recall.embedder import Embedder
 from clankad.recall.search import Hit, Recent, Search
 from clankad.recall.vectors import Vectors
-from clankad.settings import Config, RecallSettings, Watched
+from clankad.settings import Config, RecallSettings
 from clankad.soul.lore import Lore
 from clankad.soul.parse import Soul
 from clankad.vault.database import Vault
 from clankad.vault.place import Place
+from clankad.watched import Watched
 
 T = TypeVar("T")
 

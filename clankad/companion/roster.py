@@ -11,7 +11,6 @@ from clanka_client.home import write_private
 from clankad.companion.companion import Companion, Shared
 from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
 from clankad.intake.gate import Gate, admit
-from clankad.settings import Watched
 from clankad.soul import editing
 from clankad.soul.lore import load_lore
 from clankad.soul.parse import Soul, load_soul
@@ -19,6 +18,7 @@ from clankad.soul.write import compose, new_id
 from clankad.vault import backups, keys, rotation
 from clankad.vault.database import Vault
 from clankad.vault.place import Place
+from clankad.watched import Watched
 
 KEYCHAIN_SECONDS = 30
 RECOVERY = (
@@ -28,7 +28,7 @@ RECOVERY = (
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedCompanion:
     id: str
     name: str
     soul: str
@@ -59,20 +59,22 @@ class Roster:
             self._souls[companion_id] = Watched(self.place(companion_id).soul, load_soul)
         return self._souls[companion_id]
 
-    def _listed(self, companion_id: str) -> Listed:
+    def _listed(self, companion_id: str) -> ListedCompanion:
         path = str(self.place(companion_id).soul)
         try:
             soul = self._soul(companion_id)
         except BadFile as error:
-            return Listed(companion_id, companion_id, path, [str(error)])
-        return Listed(companion_id, soul.current.front.name, path, soul.problems, soul.current.front.archived)
+            return ListedCompanion(companion_id, companion_id, path, [str(error)])
+        return ListedCompanion(
+            companion_id, soul.current.front.name, path, soul.problems, soul.current.front.archived
+        )
 
     def ids(self) -> list[str]:
         # A database whose soul has gone is listed too, so that it can't pass for no companion at all.
         files = [*self._home.souls.glob("*.md"), *self._home.data.glob("*.db")]
         return sorted({file.stem for file in files if not file.name.startswith(".")})
 
-    def listed(self) -> list[Listed]:
+    def listed(self) -> list[ListedCompanion]:
         return [self._listed(companion_id) for companion_id in self.ids()]
 
     def gate(self) -> Gate:

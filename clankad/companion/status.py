@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
-from clankad.memory import log, mood, queue, state, transcript
+from clankad.memory import chats, log, mood, queue, state, transcript
 from clankad.memory.mood import Mood
 from clankad.recall.vectors import unembedded
 from clankad.vault import backups
@@ -74,7 +74,7 @@ async def state_of(companion: Companion) -> CompanionState:
             pending_jobs=pending,
             failed_jobs=failed,
             job_error=queue.last_error(db),
-            open_conversations=[each.key for each in transcript.open_conversations(db)],
+            open_conversations=[each.key for each in chats.open_conversations(db)],
             counts=counts(db),
             last_write=log.newest(db),
             unembedded=unembedded(db, companion.shared.embedder.name),

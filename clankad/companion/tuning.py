@@ -9,7 +9,7 @@ from clankad.companion.companion import Companion
 from clankad.errors import Conflict
 from clankad.recall import evaluation
 from clankad.recall.cases import Case
-from clankad.recall.evaluation import Outcome, Scores, Tuned
+from clankad.recall.evaluation import CaseOutcome, Scores, Tuned
 from clankad.recall.vectors import unembedded
 from clankad.settings import Config, RecallSettings
 
@@ -27,7 +27,7 @@ async def _handicap(companion: Companion) -> list[str]:
 
 async def _run(
     companion: Companion, cases: list[Case], trials: list[dict[str, Any]], abandoned: Abandoned
-) -> list[list[Outcome]]:
+) -> list[list[CaseOutcome]]:
     """For each trial, the outcome of each case."""
     tried, found = [evaluation.changed(companion.shared.config.current.recall, each) for each in trials], []
     async with companion.evaluating:

@@ -12,7 +12,8 @@ from clankad.conversation import opening
 from clankad.errors import Conflict
 from clankad.intake.gate import admit
 from clankad.memory import state, transcript
-from clankad.memory.transcript import Conversation, Turn
+from clankad.memory.chats import Conversation
+from clankad.memory.transcript import Turn
 from clankad.mind.prefix import Prefix
 from clankad.model.request import Message
 from clankad.settings import Settings

@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 from clankad.conversation.lines import line
 from clankad.intake.gate import Heard
 from clankad.memory import cues, mood, transcript
+from clankad.memory.chats import Conversation
 from clankad.memory.cues import Cue
-from clankad.memory.transcript import Conversation, Turn
+from clankad.memory.transcript import Turn
 from clankad.mind import retiring
 from clankad.soul.parse import Front
 from clankad.text.due import is_reminder

@@ -7,10 +7,11 @@ from sqlalchemy import Connection, select
 
 from clankad.errors import NotDreaming
 from clankad.intake.gate import Heard
-from clankad.memory import browsing, memories, transcript
+from clankad.memory import browsing, chats, memories, transcript
+from clankad.memory.chats import Conversation
 from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.shape import ONLY_ASKS, shape_of
-from clankad.memory.transcript import Conversation, Turn
+from clankad.memory.transcript import Turn
 from clankad.mind.passages import spelt
 from clankad.recall import why
 from clankad.recall.choose import recall
@@ -47,15 +48,13 @@ def goes_on_unawares(db: Connection, last: Conversation | None, text: str, now: 
     """Whether this may be the next line of a dream that has timed out. That is so only once."""
     if not (last and last.lapsed and last.last_at):
         return False
-    transcript.note(db, last.id, lapsed=False)
+    chats.note(db, last.id, lapsed=False)
     return now - last.last_at < STILL_IN_MIND and not is_small_talk(text)
 
 
 def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
     left = db.execute(select(fragments).order_by(fragments.c.id.desc()).limit(FRAGMENTS_THAT_RETURN))
-    return transcript.start(
-        db, chat, now, dream=True, standing=[(row.id, "", f'"{row.text}"') for row in left]
-    )
+    return chats.start(db, chat, now, dream=True, standing=[(row.id, "", f'"{row.text}"') for row in left])
 
 
 def _was_the_users(item: Memory | Turn) -> bool:

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from clankad.memory import queue, state, transcript
-from clankad.memory.transcript import Conversation
+from clankad.memory import chats, queue, state
+from clankad.memory.chats import Conversation
 
 NONE_OPEN = "There is no open conversation to sleep on."
 
@@ -13,7 +13,7 @@ NONE_OPEN = "There is no open conversation to sleep on."
 def end(db: Connection, conversation: Conversation, now: datetime) -> int:
     """Sleep on it, or wake from it. Returns the id of that job."""
     state.require_unfrozen(db)
-    transcript.note(db, conversation.id, ended_at=now)
+    chats.note(db, conversation.id, ended_at=now)
     if not conversation.dream:
         queue.queue_reflections(db, conversation.id)
     return queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
@@ -22,12 +22,12 @@ def end(db: Connection, conversation: Conversation, now: datetime) -> int:
 def end_chat(db: Connection, chat: str | None, now: datetime) -> tuple[Conversation, int] | None:
     """The chat's open conversation and its job, if it had one."""
     state.require_unfrozen(db)
-    talk = transcript.find_open(db, chat)
+    talk = chats.find_open(db, chat)
     return (talk, end(db, talk, now)) if talk else None
 
 
 def quit_dream(db: Connection, chat: str | None, now: datetime) -> Conversation | None:
-    talk = transcript.find_open(db, chat)
+    talk = chats.find_open(db, chat)
     if not (talk and talk.dream):
         return None
     leave(db, talk, now, lapsed=False)
@@ -38,7 +38,7 @@ def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: 
     """A conversation that is left is slept on. A dream that is left keeps nothing."""
     if conversation.dream:
         state.require_unfrozen(db)
-        transcript.note(db, conversation.id, ended_at=now, lapsed=lapsed)
+        chats.note(db, conversation.id, ended_at=now, lapsed=lapsed)
     else:
         end(db, conversation, now)
 
@@ -50,4 +50,4 @@ def gone_quiet(conversation: Conversation, now: datetime, minutes: float) -> boo
 def quiet_ones(db: Connection, now: datetime, minutes: float) -> list[Conversation]:
     if not state.is_writable(db):
         return []
-    return [each for each in transcript.open_conversations(db) if gone_quiet(each, now, minutes)]
+    return [each for each in chats.open_conversations(db) if gone_quiet(each, now, minutes)]

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, func, select
 from clankad.conversation.whereabouts import spelling
 from clankad.conversation.wishes import OPENING
 from clankad.memory import stores
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.stores import LONGEST_NAME
-from clankad.memory.transcript import OWN_STORE
 from clankad.vault.schema import turns
 
 _THE = r"(?:all (?:of )?)?(?:my|our|your|the|that)(?: old| whole)?"

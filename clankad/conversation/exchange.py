@@ -13,10 +13,11 @@ from clankad.conversation import dreaming, ending, opening
 from clankad.conversation.context import Context
 from clankad.conversation.prompt import Prompt, build
 from clankad.doctor.freeze import set_frozen
-from clankad.errors import Conflict, Frozen, NotDreaming, PersonaChanged
+from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
-from clankad.memory import cues, log, queue, state, transcript
-from clankad.memory.transcript import Conversation, Turn
+from clankad.memory import chats, cues, log, queue, state, transcript
+from clankad.memory.chats import Conversation
+from clankad.memory.transcript import Turn
 from clankad.mind.prefix import Prefix
 from clankad.recall import why
 from clankad.recall.query import MAX_CHARACTERS
@@ -67,20 +68,29 @@ def require_ready(db: Connection, companion: Companion) -> None:
 
 def _start(db: Connection, companion: Companion, chat: str | None, now: datetime) -> Conversation:
     away = opening.away_until(db, now) if companion.soul.front.time_sense else None
-    return transcript.start(db, chat, now, standing=opening.standing_now(db), away=away)
+    return chats.start(db, chat, now, standing=opening.standing_now(db), away=away)
+
+
+def _sent_before(db: Connection, talk: Conversation, text: str) -> Turn | None:
+    """A message that is tried again after the model failed was said only once."""
+    last = next(iter(transcript.page(db, talk.id, None, 1, newest_first=True)), None)
+    waits = last and last.role == "user" and not last.muted and last.id > talk.queued_to
+    return last if last and waits and last.text == text else None
 
 
 def _store(
     db: Connection, companion: Companion, said: Said, heard: gate.Heard, now: datetime
 ) -> tuple[Turn | None, list[str]]:
     require_ready(db, companion)
+    if said.conversation and companion.safe(said.conversation) != said.conversation:
+        raise BadInput("That chat's name looks like a credential, and would be stored. Choose another.")
     state.first_persona(db, companion.soul.persona, now)
-    talk, notices = transcript.find_open(db, said.conversation), []
+    talk, notices = chats.find_open(db, said.conversation), []
     # After a laptop wakes, a message can arrive before the schedule has noticed the quiet spell.
     if talk and ending.gone_quiet(talk, now, companion.shared.config.current.sleep.quiet_minutes):
         ending.leave(db, talk, now)
         talk = None
-    last = talk or transcript.last_of_chat(db, said.conversation)
+    last = talk or chats.last_of_chat(db, said.conversation)
     dreaming.require_possible(heard, talk, last)
     if dreaming.goes_on_unawares(db, last, heard.text, now):
         return None, []
@@ -89,8 +99,9 @@ def _store(
     elif talk is None:
         talk = _start(db, companion, said.conversation, now)
         notices = ["The dream is over, and it hears this awake."] * bool(last and last.dream)
-    turn = transcript.add_turn(db, talk.id, "user", None, heard.text, now)
-    transcript.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
+    turn = None if said.tail else _sent_before(db, talk, heard.text)
+    turn = turn or transcript.add_turn(db, talk.id, "user", None, heard.text, now)
+    chats.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
     return turn, notices
 
 
@@ -103,7 +114,7 @@ async def prompted(
     soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
 
     def look(db: Connection, search: Search) -> Prompt:
-        talk = transcript.conversation(db, turn.conversation_id)
+        talk = chats.conversation(db, turn.conversation_id)
         return build(
             db,
             search,
@@ -172,7 +183,7 @@ async def finish(companion: Companion, exchange: Exchange, reply: str, *, stoppe
         # A question that it was stopped from asking is still to be asked.
         cues.record(db, turn.id, [] if stopped else prompt.directions.cues)
         if prompt.first_in_view:
-            transcript.note(db, turn.conversation_id, first_in_view=prompt.first_in_view)
+            chats.note(db, turn.conversation_id, first_in_view=prompt.first_in_view)
         if not turn.dreamt:
             queue.queue_reflections(db, turn.conversation_id)
         stored = None
@@ -180,7 +191,7 @@ async def finish(companion: Companion, exchange: Exchange, reply: str, *, stoppe
             stored = transcript.add_turn(
                 db, turn.conversation_id, "assistant", front.name, text, now, stopped, turn.id
             )
-        talk = transcript.conversation(db, turn.conversation_id)
+        talk = chats.conversation(db, turn.conversation_id)
         # A host's reply may come after its conversation has slept.
         ended, notices = (None, []) if talk.ended_at else _ending(db, exchange, talk, text)
         if ended:
@@ -196,7 +207,7 @@ async def prefix_of(companion: Companion, conversation_id: int | None, *, cards:
     soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
 
     def read(db: Connection) -> Prefix:
-        talk = None if conversation_id is None else transcript.conversation(db, conversation_id)
+        talk = None if conversation_id is None else chats.conversation(db, conversation_id)
         return Context(db, soul, settings, window, talk, opening.standing_now(db) if cards else ()).prefix()
 
     return await companion.vault.read(read)

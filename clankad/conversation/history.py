@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from clankad.memory import log, memories, queue, transcript
+from clankad.memory import chats, log, memories, queue, transcript
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall import why
@@ -32,7 +32,7 @@ class Past:
 
 
 def _messages(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Turn]:
-    its = [conversations.c.chat == transcript.chat_named(db, chat), turns.c.role == "user"]
+    its = [conversations.c.chat == chats.chat_named(db, chat), turns.c.role == "user"]
     if after is not None:
         its.append(turns.c.id < after)
     # A chat's conversations follow one another, and this order is that of the indexes.

@@ -7,7 +7,7 @@ from clankad.conversation.exchange import FROZEN, Exchange, Said, begin, finish,
 from clankad.conversation.talk import Reply, floor, reply_of
 from clankad.errors import Frozen, NotFound, VaultError
 from clankad.intake import gate
-from clankad.memory import transcript
+from clankad.memory import chats, transcript
 from clankad.model.request import Message
 
 MOST_WAITING = 64
@@ -39,7 +39,7 @@ class Hosted:
 
     async def conclude(self, companion: Companion, chat: str | None, message: str, reply: str) -> Reply:
         """Finishes the chat's newest message, if it is this one and still waits."""
-        talk = await companion.vault.read(transcript.find_open, chat)
+        talk = await companion.vault.read(chats.find_open, chat)
         last = await companion.vault.read(transcript.page, talk.id, None, 1, True) if talk else []
         waiting = self._waiting.get((companion, last[0].id)) if last else None
         token = companion.soul.front.doctor_token

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import prefix_of, require_ready
 from clankad.errors import ClankaError
-from clankad.memory import transcript
+from clankad.memory import chats
 from clankad.model.builtin import NOTICE
 from clankad.model.request import Request
 
@@ -32,7 +32,7 @@ async def prepare(companion: Companion, conversation: str | None) -> Prepared:
     """Refuses as a message would. Starts what has to load, and has the built-in model read the persona."""
     shared = companion.shared
     await companion.vault.read(require_ready, companion)
-    talk = await companion.vault.read(transcript.find_open, conversation)
+    talk = await companion.vault.read(chats.find_open, conversation)
     model = shared.slot.model
     notices = shared.config.problems + companion.problems + [NOTICE] * bool(model.state.builtin)
     if model.load():

@@ -15,9 +15,10 @@ from clankad.conversation.reaching import Reached, reach
 from clankad.conversation.wishes import Wish, wish_in
 from clankad.intake.gate import Heard
 from clankad.memory import cards, memories, stores
+from clankad.memory.chats import Conversation
 from clankad.memory.cues import Cue
 from clankad.memory.memories import Memory
-from clankad.memory.transcript import Conversation, Turn
+from clankad.memory.transcript import Turn
 from clankad.model.request import Message, alternating
 from clankad.recall.choose import recall
 from clankad.recall.search import Hit, Search

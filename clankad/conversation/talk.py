@@ -23,7 +23,7 @@ from clankad.conversation.exchange import (
 )
 from clankad.conversation.replying import reply_to
 from clankad.errors import ClankaError, WindowExceeded
-from clankad.memory import transcript
+from clankad.memory import chats
 
 T = TypeVar("T")
 WINDOW_TRIES = 3
@@ -50,7 +50,7 @@ class Reply(BaseModel):
 @asynccontextmanager
 async def floor(companion: Companion, conversation: str | None) -> AsyncIterator[str]:
     """One speaker at a time in a chat. Gives the chat's name."""
-    chat = await companion.vault.read(transcript.chat_named, conversation)
+    chat = await companion.vault.read(chats.chat_named, conversation)
     async with companion.talking.setdefault(chat, asyncio.Lock()):
         yield chat
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.stores import Store
-from clankad.memory.transcript import OWN_STORE
 from clankad.recall.search import Within
 from clankad.text.dates import ANY_MONTH, NUMBERS, count_of
 from clankad.text.periods import STEP, Period, period_in

@@ -33,7 +33,7 @@ class Removal:
     counts: Counts | None  # Unknown, if it can't be opened.
     files: list[str]
     key_store: keys.Store
-    token: str
+    confirm: str
     notices: list[str] = field(default_factory=lambda: [OUT_OF_REACH])
     done: bool = False
 
@@ -46,7 +46,7 @@ async def show_key(companion: Companion) -> RecoveryKey:
 
 def _require_fits(place: Place, key: str) -> None:
     """Its database, or where that is gone or past reading, a backup."""
-    for path in [*[place.database] * place.database.exists(), *(each.path for each in backups.listed(place))]:
+    for path in backups.with_database(place):
         try:
             return connection.require_opens(path, connection.raw(key))
         except WrongKey:
@@ -100,8 +100,8 @@ def _remove(place: Place) -> None:
         path.unlink(missing_ok=True)
 
 
-async def remove(roster: Roster, companion_id: str, token: str | None) -> Removal:
-    """Without a token it only previews."""
+async def remove(roster: Roster, companion_id: str, confirm: str | None) -> Removal:
+    """Without `confirm` it only previews."""
     place, found = roster.place(companion_id), None
     with suppress(ClankaError):
         found = await (await roster.get(companion_id)).vault.read(counts)
@@ -111,11 +111,11 @@ async def remove(roster: Roster, companion_id: str, token: str | None) -> Remova
         found,
         files,
         place.record().key_store,
-        previews.token_for("remove", companion_id, found),
+        previews.code_for("remove", companion_id, found),
     )
-    if token is None:
+    if confirm is None:
         return shown
-    previews.require(token, shown.token)
+    previews.require(confirm, shown.confirm)
     async with roster.closed(companion_id):
         await asyncio.to_thread(_remove, place)
     return replace(shown, done=True)

@@ -1,14 +1,14 @@
-"""A preview's token. It stands for exactly what was shown, so it lapses when that changes."""
+"""The code that confirms a preview. It stands for exactly what was shown, so it lapses when that changes."""
 
 import hmac
 import secrets
 
 from clankad.errors import PreviewLapsed
 
-_KEY = secrets.token_bytes(32)  # A restart lapses every token.
+_KEY = secrets.token_bytes(32)  # A restart lapses every code.
 
 
-def token_for(*shown: object) -> str:
+def code_for(*shown: object) -> str:
     return hmac.new(_KEY, ascii(shown).encode(), "sha256").hexdigest()[:32]
 
 

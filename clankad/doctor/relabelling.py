@@ -8,9 +8,9 @@ from clankad.companion.companion import Companion
 from clankad.doctor import previews
 from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import log, state, stores, tombstones
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.log import Stamp, Write
 from clankad.memory.tombstones import Forgotten
-from clankad.memory.transcript import OWN_STORE
 from clankad.vault.schema import among, conversations, turns
 from clankad.vault.schema import stores as stores_table
 
@@ -20,7 +20,7 @@ class Relabelling:
     entries: int
     conversations: int
     to: str
-    token: str
+    confirm: str
     done: bool = False
 
 
@@ -59,7 +59,7 @@ def reverse(db: Connection, write: Write, by: Stamp) -> None:
 
 
 async def relabel(
-    companion: Companion, store: str | None, project: str | None, to: str, token: str | None
+    companion: Companion, store: str | None, project: str | None, to: str, confirm: str | None
 ) -> Relabelling:
     """With a project, that is relabelled, within the store if one is named."""
     to = companion.safe(to)
@@ -85,11 +85,11 @@ async def relabel(
                 "No conversation has that project. `clanka archive conversations` shows each one's."
             )
         shown = Relabelling(
-            entries, talks, to, previews.token_for("relabel", companion.id, found, project, to, entries)
+            entries, talks, to, previews.code_for("relabel", companion.id, found, project, to, entries)
         )
-        if token is None:
+        if confirm is None:
             return shown
-        previews.require(token, shown.token)
+        previews.require(confirm, shown.confirm)
         by = Stamp("owner", companion.shared.clock(), repair=True)
         if project:
             _rename_project(db, within, project, to, by)
@@ -97,4 +97,4 @@ async def relabel(
             _rename_store(db, found, to, by)
         return replace(shown, done=True)
 
-    return await (companion.vault.read if token is None else companion.vault.write)(work)
+    return await (companion.vault.read if confirm is None else companion.vault.write)(work)

@@ -14,7 +14,16 @@ from clanka_client.home import put_in_place, write_private
 from clankad.companion.companion import Shared
 from clankad.companion.roster import Roster
 from clankad.doctor.erasure import scrub
-from clankad.errors import BadInput, KeyMissing, TooNew, Unreadable, VaultError, WouldReplace, WrongKey
+from clankad.errors import (
+    BadInput,
+    KeyMissing,
+    TooNew,
+    TooOld,
+    Unreadable,
+    VaultError,
+    WouldReplace,
+    WrongKey,
+)
 from clankad.memory import queue, state, tombstones
 from clankad.memory.log import Stamp
 from clankad.memory.tombstones import Tombstone
@@ -42,21 +51,35 @@ class _Standing:
     """What holds here, and must still hold after the restore."""
 
     stones: list[Tombstone] = field(default_factory=list)
+    wipes: list[Tombstone] = field(default_factory=list)  # Of `delete-all`, which a restore does undo.
     unscrubbed: bool = False
     frozen: bool = False
     known: bool = False  # The database itself could be read.
 
 
-async def _standing(place: Place, key: str) -> _Standing:
+def _open_as_it_is(path: Path, key: str, draft: Path) -> Vault:
+    """One in an older format is read through a copy."""
+    try:
+        return Vault(path, key)
+    except TooOld:
+        connection.copy(path, connection.raw(key), draft, connection.raw(key))
+        return Vault(draft, key, lambda: None)
+
+
+async def _standing(place: Place, key: str, draft: Path) -> _Standing:
     """The backups know of erasures too, in case the database is past reading."""
     found = _Standing()
-    for path in [*[place.database] * place.database.exists(), *(each.path for each in backups.listed(place))]:
-        with suppress(Unreadable), closing(await asyncio.to_thread(Vault, path, key)) as vault:
+    for path in backups.with_database(place):
+        with (
+            suppress(Unreadable),
+            closing(await asyncio.to_thread(_open_as_it_is, path, key, draft)) as vault,
+        ):
             stones, scrubbing, frozen = await vault.read(
                 lambda db: (tombstones.listed(db), scrub.waiting(db), state.is_frozen(db))
             )
             theirs, so_far = ({stone.erasure for stone in each} for each in (stones, found.stones))
             found.stones += [stone for stone in stones if stone.erasure not in so_far and stone.kind != "all"]
+            found.wipes += [stone for stone in stones if stone.kind == "all"]
             found.unscrubbed |= scrubbing is not None or bool(so_far - theirs)
             if path == place.database:
                 found.frozen, found.known = frozen, True
@@ -65,8 +88,8 @@ async def _standing(place: Place, key: str) -> _Standing:
 
 async def _prepare(
     source: Path, secret: Secret, draft: Path, key: str, standing: _Standing, now: datetime
-) -> bool:
-    """Returns whether it is frozen."""
+) -> list[str]:
+    """Returns what the owner should know of it."""
     tidying = "DROP TABLE IF EXISTS portable", "PRAGMA journal_mode=WAL"
     await asyncio.to_thread(connection.copy, source, secret, draft, connection.raw(key), *tidying)
     # If it needs migrating, the file that it came from is its backup.
@@ -77,7 +100,11 @@ async def _prepare(
             await vault.write(queue.insert_job, "scrub", progress={"erasure": 0, "next": "backups"})
         if standing.frozen:
             await vault.write(state.set_frozen, True, Stamp("doctor", now))
-        return await vault.read(state.is_frozen)
+        wiped = await vault.read(tombstones.missing_from, standing.wipes)
+        return [
+            *["What `doctor delete-all` erased after the backup was taken is back."] * bool(wiped),
+            *["It is frozen. `clanka doctor unfreeze` lifts that."] * await vault.read(state.is_frozen),
+        ]
     finally:
         await asyncio.to_thread(vault.close)
 
@@ -102,11 +129,11 @@ def _has_files(place: Place) -> bool:
 async def _install(shared: Shared, place: Place, source: Path, secret: Secret, key: str | None) -> list[str]:
     """With no key, it gets a new one."""
     now, settings, draft, notices = shared.clock(), shared.config.current, backups.draft(place), []
-    standing = await _standing(place, key) if key else _Standing()
+    standing = await _standing(place, key, draft) if key else _Standing()
     unknown = not standing.known and _has_files(place)
     used = key or secrets.token_hex(32)
     try:
-        frozen = await _prepare(source, secret, draft, used, standing, now)
+        of_copy = await _prepare(source, secret, draft, used, standing, now)
         if key is None:
             notices += await asyncio.to_thread(
                 place.keep_key, used, settings.keys.store, recovery_taken=True, rotating=False
@@ -118,11 +145,11 @@ async def _install(shared: Shared, place: Place, source: Path, secret: Secret, k
         connection.discard(draft)
     return [
         *notices,
-        *["What has been erased here since the backup was taken stays erased."]
+        *["What you have forgotten or deleted here since the backup was taken stays erased."]
         * bool(standing.stones and not unknown),
         *["The database could not be read, so words that you erased may be back. Forget them again."]
         * unknown,
-        *["It is frozen. `clanka doctor unfreeze` lifts that."] * frozen,
+        *of_copy,
     ]
 
 
@@ -143,24 +170,24 @@ async def restore_own(shared: Shared, roster: Roster, companion_id: str, name: s
     return _described(roster, companion_id, notices)
 
 
-def _contents(path: Path, secret: Secret) -> tuple[str, str, str]:
+def _contents(path: Path, secret: Secret) -> dict[str, str]:
     try:
         connection.require_opens(path, secret)
         with connection.explained(path), closing(connection.connect(path, secret)) as db:
             packed = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'portable'").fetchall()
-            found = db.execute("SELECT id, soul, lore FROM portable").fetchone() if packed else None
+            found = dict(db.execute("SELECT name, CAST(content AS TEXT) FROM portable") if packed else [])
     except WrongKey:
         raise BadInput(_NOT_PORTABLE) from None
     # The id names files.
-    if not (found and re.fullmatch(r"\w[\w.-]{0,99}", str(found[0]))):
+    if not re.fullmatch(r"\w[\w.-]{0,99}", found.get("id") or ""):
         raise BadInput(_NOT_PORTABLE)
-    parse(str(found[1]), "the backup's soul", found[0])
-    return found[0], found[1], found[2]
+    parse(found.get("soul") or "", "the backup's soul", found["id"])
+    return found
 
 
 def _put_text(place: Place, path: Path, text: str, now: datetime) -> list[str]:
     differs = path.exists() and path.read_text(encoding="utf-8-sig", errors="replace") != text
-    kept = backups.free_name(place, "replaced", now).with_suffix(path.suffix)
+    kept = backups.free_name(place, "replaced", now).with_suffix(path.name.removeprefix(place.id))
     if differs:
         shutil.copy(path, kept)
     write_private(path, text)
@@ -176,7 +203,8 @@ async def restore_portable(
         with path.open("wb") as file:
             async for chunk in upload:
                 await asyncio.to_thread(file.write, chunk)
-        companion_id, soul, lore = await asyncio.to_thread(_contents, path, secret)
+        packed = await asyncio.to_thread(_contents, path, secret)
+        companion_id = packed["id"]
         async with roster.closed(companion_id) as place:
             if place.database.exists() and not replace:
                 raise WouldReplace(
@@ -187,8 +215,8 @@ async def restore_portable(
             with suppress(KeyMissing if _has_files(place) else VaultError):
                 key = await roster.key(place)
             notices = await _install(shared, place, path, secret, key)
-            for target, text in ((place.lore, lore), (place.soul, soul)):
-                if text:
+            for name, target in place.texts.items():
+                if text := packed.get(name):
                     notices += await asyncio.to_thread(_put_text, place, target, text, shared.clock())
     except TooNew:
         raise BadInput("This backup was written by a newer Clanka. Upgrade Clanka to restore it.") from None

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, select
 
 from clankad.doctor.undo import reverse
-from clankad.memory import log, memories, queue, snapshots, transcript
+from clankad.memory import chats, log, memories, queue, snapshots
 from clankad.memory.log import Stamp, Write
 from clankad.memory.transcript import Turn
 from clankad.memory.writer import Writer
@@ -42,5 +42,5 @@ def retract(db: Connection, message: Turn, now: datetime, *, message_too: bool) 
     writer.retract(gone)
     queue.drop(db, jobs.c.turn_id == message.id)
     queue.start_pages_again(db)
-    transcript.note(db, message.conversation_id, queued_to=message.id - 1)
+    chats.note(db, message.conversation_id, queued_to=message.id - 1)
     return writer.by.part_of

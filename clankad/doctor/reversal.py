@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from clankad.memory import mood, queue, snapshots, transcript
+from clankad.memory import chats, mood, queue, snapshots, transcript
 from clankad.memory.log import Write
 from clankad.memory.memories import Evidence
 from clankad.memory.mood import Mood
@@ -44,7 +44,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Change:
+class MemoryChange:
     id: int
     before: Snapshot | None
     after: Snapshot | None
@@ -52,7 +52,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Changes:
-    memories: list[Change]
+    memories: list[MemoryChange]
     mood: Mood | None  # What it becomes, if it changes.
     fragments: int
     muted_turns: int
@@ -93,7 +93,7 @@ class Reversal:
     @property
     def shown(self) -> Changes:
         changes = [
-            Change(was["id"], snapshots.existing(was), snapshots.existing(will))
+            MemoryChange(was["id"], snapshots.existing(was), snapshots.existing(will))
             for was, will in self.memories
         ]
         return Changes(
@@ -126,7 +126,7 @@ def requeue(db: Connection, dropped: list[dict[str, Any]]) -> None:
     """The jobs that a rollback dropped, where there is still something for them to do."""
     for job in dropped:
         waiting = [(each.kind, each.conversation_id, each.turn_id) for each in queue.where(db)]
-        unslept = transcript.conversation(db, job["conversation_id"]).summary is None
+        unslept = chats.conversation(db, job["conversation_id"]).summary is None
         if tuple(job.values()) not in waiting and (
             transcript.one(db, job["turn_id"]) if job["turn_id"] else unslept
         ):

@@ -9,7 +9,7 @@ from clankad.companion.companion import Companion
 from clankad.doctor import previews
 from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import BadInput, NotFound
-from clankad.memory import learning, log, queue, state, transcript
+from clankad.memory import chats, learning, log, queue, state, transcript
 from clankad.memory import memories as stored
 from clankad.memory.log import Stamp
 from clankad.memory.writer import Writer
@@ -22,7 +22,7 @@ class Rollback(Changes):
     seared_kept: list[int]
     jobs: int  # Reflections and sleeps that were still waiting, and are dropped.
     changes_anything: bool
-    token: str
+    confirm: str
     done: bool = False
     write: int | None = None  # Its entry in the log, which `undo` takes.
 
@@ -77,7 +77,7 @@ def _stands_in(db: Connection, write: log.Write, at: datetime) -> bool:
         or write.after["kind"] != "episode"
     ):
         return False
-    ended = transcript.conversation(db, write.after["conversation_id"]).ended_at
+    ended = chats.conversation(db, write.after["conversation_id"]).ended_at
     return ended is not None and ended <= at
 
 
@@ -93,30 +93,30 @@ def _plan(
         wanted.retracted.pop(turn_id, None)  # A swipe of it stays one.
     reversal, waiting = Reversal(db, wanted), queue.where(db, _waiting_since(at))
     kept = [] if include_seared else _spare_seared(db, reversal)
-    token = previews.token_for("rollback", vars(reversal))
+    confirm = previews.code_for("rollback", vars(reversal))
     shown = Rollback(
         **vars(reversal.shown),
         to=at,
         seared_kept=kept,
         jobs=len(waiting),
         changes_anything=bool(reversal or waiting),
-        token=token,
+        confirm=confirm,
     )
     return reversal, waiting, shown
 
 
 async def roll_back(
-    companion: Companion, to: int | datetime, include_seared: bool, token: str | None
+    companion: Companion, to: int | datetime, include_seared: bool, confirm: str | None
 ) -> Rollback:
-    """Without a token it only previews."""
+    """Without `confirm` it only previews."""
     if isinstance(to, datetime) and (to - companion.shared.clock()).total_seconds() > 1:
         raise BadInput("That time is still to come. `clanka doctor log` shows when each write was made.")
-    if token is None:
+    if confirm is None:
         return (await companion.vault.read(_plan, to, include_seared))[-1]
 
     def write(db: Connection) -> Rollback:
         reversal, waiting, shown = _plan(db, to, include_seared)
-        previews.require(token, shown.token)
+        previews.require(confirm, shown.confirm)
         if not shown.changes_anything:
             return replace(shown, done=True)
         by = Stamp("doctor", companion.shared.clock(), repair=True)

@@ -8,7 +8,7 @@ from clankad.companion.companion import Companion
 from clankad.doctor import relabelling, unlearning
 from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import Conflict, NotFound
-from clankad.memory import log, mood, queue, snapshots, state, stores, transcript
+from clankad.memory import chats, learning, log, mood, queue, snapshots, state, stores
 from clankad.memory.log import Stamp, Write
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
@@ -36,14 +36,15 @@ class Undone(Changes):
 def _chosen(db: Connection, write_id: int | None) -> Write:
     if write_id is None:
         undone = select(writes.c.after["write"].as_integer()).where(writes.c.action == "undo")
+        typed = (writes.c.actor == "owner") & writes.c.action.in_(("add", "resolve"))
         write_id = db.scalar(
             select(func.max(writes.c.id)).where(
-                writes.c.action.in_(REPAIRS), writes.c.part_of.is_(None), writes.c.id.not_in(undone)
+                writes.c.action.in_(REPAIRS) | typed, writes.c.part_of.is_(None), writes.c.id.not_in(undone)
             )
         )
         if write_id is None:
             raise NotFound(
-                "There is no rollback, edit, pin or retirement to undo. Name an entry of `clanka doctor log`."
+                "You have made no change that is still to undo. Name an entry of `clanka doctor log`."
             )
     if not (found := log.where(db, writes.c.id == write_id)):
         raise NotFound(f"The log has no entry {write_id}. `clanka doctor log` lists them.")
@@ -123,7 +124,7 @@ def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
     ):
         state.continue_as(db, text, by)
     elif write.action == "end":
-        talk = transcript.conversation(db, after["conversation"])
+        talk = chats.conversation(db, after["conversation"])
         if talk.summary is None:
             queue.add(db, "wake" if talk.dream else "sleep", talk.id)
             return True
@@ -152,6 +153,7 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
         elif not any(settings_changed) and not (dropped and steps == [chosen]):
             raise Conflict(" ".join(later) or f"Entry {chosen.id} is undone already.")
         requeue(db, dropped)
+        learning.put_back(db, (chosen.before or {}).get("places", []))
         queue.start_pages_again(db)
         notices = later + [_AFTERWARDS[step.action] for step in steps if step.action in _AFTERWARDS]
         return Undone(

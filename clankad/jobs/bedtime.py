@@ -11,7 +11,7 @@ from clankad.conversation import ending
 from clankad.conversation.talk import floor
 from clankad.errors import NotFound
 from clankad.jobs.worker import Worker
-from clankad.memory import log, memories, queue, state, transcript
+from clankad.memory import chats, log, memories, queue, state
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Memory
 
@@ -54,7 +54,7 @@ async def put_to_sleep(worker: Worker, companion: Companion, conversation: str |
 
 
 def _outcome(db: Connection, conversation_id: int, job_id: int) -> Slept:
-    talk, job = transcript.conversation(db, conversation_id), queue.get(db, job_id)
+    talk, job = chats.conversation(db, conversation_id), queue.get(db, job_id)
     episode = memories.episode_of(db, talk.id)
     detail = "The dream is over." if talk.dream else "The conversation has ended."
     if job:
@@ -65,14 +65,14 @@ def _outcome(db: Connection, conversation_id: int, job_id: int) -> Slept:
 
 
 @dataclass(frozen=True)
-class Left:
+class DreamLeft:
     dream: str | None  # The conversation that was a dream, if there was one.
 
 
-async def quit_dream(companion: Companion, conversation: str | None) -> Left:
+async def quit_dream(companion: Companion, conversation: str | None) -> DreamLeft:
     async with floor(companion, conversation):
         left = await companion.vault.write(ending.quit_dream, conversation, companion.shared.clock())
-    return Left(left.key if left else None)
+    return DreamLeft(left.key if left else None)
 
 
 @dataclass(frozen=True)
@@ -83,15 +83,15 @@ class Ended:
 async def end_unslept(companion: Companion, conversation: str | None) -> Ended:
     def end(db: Connection) -> Ended:
         state.require_unfrozen(db, repair=True)
-        if not (talk := transcript.find_open(db, conversation)):
-            others = ", ".join(each.key for each in transcript.open_conversations(db))
+        if not (talk := chats.find_open(db, conversation)):
+            others = ", ".join(each.key for each in chats.open_conversations(db))
             raise NotFound(
                 f"That chat has no open conversation. Open are: {others}."
                 if others
                 else "No conversation is open."
             )
         now = companion.shared.clock()
-        transcript.note(db, talk.id, ended_at=now)
+        chats.note(db, talk.id, ended_at=now)
         log.record(db, Stamp("owner", now), "end", after={"conversation": talk.id})
         return Ended(talk.key)
 

@@ -20,7 +20,7 @@ class Lesson:
     batches: list[int]
     messages: int  # The user's, that it has not gone through yet.
     calls: int  # To the model, not counting retries and the night's tidying.
-    token: str
+    confirm: str
     done: bool = False
 
 
@@ -31,7 +31,7 @@ class Switched:
 
 @dataclass(frozen=True)
 class Unlearnt(Changes):
-    token: str
+    confirm: str
     done: bool = False
     write: int | None = None  # Its entry in the log, which `undo` takes.
 
@@ -48,14 +48,14 @@ def _lesson(db: Connection, ids: list[int]) -> Lesson:
         sum(count(db, batch) for batch in chosen) for count in (learn.messages_left, learn.calls_left)
     )
     # Not of the counts, which fall while one of the batches is being learnt already.
-    return Lesson(chosen, messages, calls, previews.token_for("learn", chosen))
+    return Lesson(chosen, messages, calls, previews.code_for("learn", chosen))
 
 
-async def start(worker: Worker, companion: Companion, ids: list[int], token: str | None) -> Lesson:
+async def start(worker: Worker, companion: Companion, ids: list[int], confirm: str | None) -> Lesson:
     shown = await companion.vault.read(_lesson, ids)
-    if token is None:
+    if confirm is None:
         return shown
-    previews.require(token, shown.token)
+    previews.require(confirm, shown.confirm)
 
     def write(db: Connection) -> None:
         state.require_unfrozen(db)
@@ -85,7 +85,7 @@ async def switch(worker: Worker, companion: Companion, ids: list[int] | None, *,
     return switched
 
 
-async def take_back(companion: Companion, ids: list[int], token: str | None) -> Unlearnt:
+async def take_back(companion: Companion, ids: list[int], confirm: str | None) -> Unlearnt:
     """The entries stay, and can be learnt from again."""
 
     def plan(db: Connection) -> tuple[Reversal, Unlearnt]:
@@ -95,19 +95,21 @@ async def take_back(companion: Companion, ids: list[int], token: str | None) -> 
         )
         # Of the batches alone: what it learns from them while the owner reads the preview is to go too.
         return reversal, Unlearnt(
-            **vars(reversal.shown), token=previews.token_for("unlearn", companion.id, chosen)
+            **vars(reversal.shown), confirm=previews.code_for("unlearn", companion.id, chosen)
         )
 
-    if token is None:
+    if confirm is None:
         return (await companion.vault.read(plan))[1]
 
     def write(db: Connection) -> Unlearnt:
         (reversal, shown), by = plan(db), Stamp("doctor", companion.shared.clock(), repair=True)
-        previews.require(token, shown.token)
-        entry = log.record(db, by, "unlearn", after={"batches": ids})
-        reversal.carry_out(Writer(db, replace(by, part_of=entry)))
+        previews.require(confirm, shown.confirm)
         for batch in ids:
             learning.pause(db, batch)
+        places = [(batch, learning.place_of(db, batch)) for batch in ids]
+        entry = log.record(db, by, "unlearn", before={"places": places}, after={"batches": ids})
+        reversal.carry_out(Writer(db, replace(by, part_of=entry)))
+        for batch in ids:
             learning.move(db, batch, None)
         return replace(shown, done=True, write=entry)
 

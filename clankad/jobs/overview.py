@@ -8,14 +8,14 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.jobs import nights
 from clankad.jobs.worker import Worker
-from clankad.memory import queue, state, transcript
+from clankad.memory import chats, queue, state
 from clankad.memory.queue import Job, JobKind
 from clankad.mind import consolidate, learn, reread
 from clankad.vault.schema import jobs
 
 
 @dataclass(frozen=True)
-class Waiting:
+class ListedJob:
     id: int
     kind: JobKind
     conversation: str | None
@@ -32,20 +32,20 @@ class Queued:
     jobs: int
 
 
-def _described(db: Connection, job: Job) -> Waiting:
+def _described(db: Connection, job: Job) -> ListedJob:
     left = consolidate.left(db) if job.kind == "consolidate" else None
     if job.kind in ("reread", "reinterpret"):
         left = reread.left(db, job)
     elif job.kind == "learn":
         left = learn.messages_left(db, (job.progress or {})["batch"])
     done = None if left is None else (job.progress or {}).get("done", 0)
-    talk = transcript.conversation(db, job.conversation_id).key if job.conversation_id else None
-    return Waiting(
+    talk = chats.conversation(db, job.conversation_id).key if job.conversation_id else None
+    return ListedJob(
         job.id, job.kind, talk, done, left, job.attempts, job.error, job.retry_at, job.kind in queue.REPAIRS
     )
 
 
-def page(db: Connection, after: int | None, limit: int) -> list[Waiting]:
+def page(db: Connection, after: int | None, limit: int) -> list[ListedJob]:
     return [_described(db, job) for job in queue.page(db, after, limit)]
 
 

@@ -12,7 +12,7 @@ from clankad.companion.roster import Roster
 from clankad.conversation import ending
 from clankad.errors import ClankaError
 from clankad.jobs import nights
-from clankad.memory.transcript import Conversation
+from clankad.memory.chats import Conversation
 
 log = logging.getLogger(__name__)
 REOPEN_SECONDS = 300  # Each try at a locked keychain may put a prompt on the screen.
@@ -35,13 +35,7 @@ class Schedule:
         self._scheduler.add_job(
             self._look, "interval", seconds=self._every, id="look", next_run_time=datetime.now(UTC)
         )
-        self._plan_nights()
         self._scheduler.start()
-
-    def _plan_nights(self) -> None:
-        self._hour = self._shared.config.current.sleep.consolidate_hour
-        trigger = nights.nightly(self._hour, self._shared.clock())
-        self._scheduler.add_job(self._look, trigger, id="nightly", replace_existing=True)
 
     def stop(self) -> None:
         self._scheduler.shutdown(wait=False)
@@ -63,12 +57,10 @@ class Schedule:
 
     async def _see_to_night(self, companion: Companion) -> None:
         now = self._shared.clock()
-        if await companion.vault.read(nights.is_due, self._hour, now):
+        if await companion.vault.read(nights.is_due, self._shared.config.current.sleep.consolidate_hour, now):
             await companion.vault.write(nights.begin, now)
 
     async def _look(self) -> None:
-        if self._shared.config.current.sleep.consolidate_hour != self._hour:
-            self._plan_nights()
         if (every := self._shared.config.current.jobs.poll_seconds) != self._every:
             self._every = every
             self._scheduler.reschedule_job("look", trigger="interval", seconds=every)

@@ -13,9 +13,10 @@ from sqlalchemy import Connection
 
 from clankad.clock import offset_of
 from clankad.memory import keywords, state, stores, tombstones
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.shape import Shape
 from clankad.memory.tombstones import Forgotten
-from clankad.memory.transcript import OWN_STORE, Role, Unmeant
+from clankad.memory.transcript import Role, Unmeant
 
 _CONVERSATION = "SELECT id, chat, project FROM conversations WHERE store_id = ? AND key = ?"
 _NEW_CONVERSATION = "INSERT INTO conversations (store_id, key, title, project) VALUES (?, ?, ?, ?)"

@@ -20,14 +20,14 @@ def reflections_on(batch: int) -> ColumnElement[bool]:
     return select(turns.c.batch_id).where(turns.c.id == jobs.c.turn_id).scalar_subquery() == batch
 
 
-def _place(db: Connection, batch: int) -> list[float] | None:
+def place_of(db: Connection, batch: int) -> list[float] | None:
     place: list[float] | None = db.scalar(select(batches.c.learnt_to).where(batches.c.id == batch))
     return place
 
 
 def left_in(db: Connection, batch: int) -> ColumnElement[bool]:
     """The user's messages that it has yet to come to."""
-    ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(*(_place(db, batch) or (-1, 0)))
+    ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(*(place_of(db, batch) or (-1, 0)))
     return (turns.c.batch_id == batch) & ahead & (turns.c.role == "user") & transcript.is_live
 
 
@@ -41,10 +41,17 @@ def move(db: Connection, batch: int, past: Turn | None) -> None:
     db.execute(update(batches).where(batches.c.id == batch).values(learnt_to=place))
 
 
+def put_back(db: Connection, places: list[tuple[int, list[float] | None]]) -> None:
+    """Unless it has begun on a batch again since."""
+    for batch, place in places:
+        if place_of(db, batch) is None:
+            db.execute(update(batches).where(batches.c.id == batch).values(learnt_to=place))
+
+
 def run(db: Connection, batch: int) -> None:
     if next_turns(db, batch, 1) and not queue.where(db, job_of(batch)):
         db.execute(
-            update(batches).where(batches.c.id == batch).values(learnt_to=_place(db, batch) or [-1, 0])
+            update(batches).where(batches.c.id == batch).values(learnt_to=place_of(db, batch) or [-1, 0])
         )
         queue.insert_job(db, "learn", progress={"batch": batch})
 
@@ -64,11 +71,11 @@ def rewind(db: Connection, since_write: int) -> None:
     """After a rollback, what was learnt since then is still to be learnt, and waits to be resumed."""
     learnt = select(turns.c.id, turns.c.batch_id).join(writes, writes.c.turn_id == turns.c.id)
     found = dict(db.execute(learnt.where(writes.c.id > since_write, writes.c.actor == "learning")).all())
-    for batch in {batch for batch in found.values() if _place(db, batch)}:
+    for batch in {batch for batch in found.values() if place_of(db, batch)}:
         pause(db, batch, found)
 
 
 def of(db: Connection, batch: int) -> Learning:
     if queue.where(db, job_of(batch) | reflections_on(batch)):
         return "running"
-    return "not begun" if _place(db, batch) is None else "paused" if next_turns(db, batch, 1) else "done"
+    return "not begun" if place_of(db, batch) is None else "paused" if next_turns(db, batch, 1) else "done"

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from clankad.vault.schema import writes
@@ -19,6 +20,10 @@ Actor = Literal[
     "consolidation",
     "waking",
     "rereading",
+]
+Stored = Annotated[
+    dict[str, Any] | None,
+    Field(description="For a memory, its `text`, `kind`, `level`, `status`, `evidence` and more, as stored."),
 ]
 
 
@@ -37,10 +42,10 @@ class Write:
     at: datetime
     actor: Actor
     action: str
-    memory_id: int | None
-    turn_id: int | None
-    before: dict[str, Any] | None
-    after: dict[str, Any] | None
+    memory_id: Annotated[int | None, Field(serialization_alias="memory")]
+    turn_id: Annotated[int | None, Field(serialization_alias="turn")]
+    before: Stored
+    after: Stored
     reason: str | None
     part_of: int | None
 

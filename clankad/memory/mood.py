@@ -66,7 +66,7 @@ class PastMood:
     energy: float
     warmth: float
     why: str
-    turn_id: int | None
+    turn: int | None
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,7 @@ def current(db: Connection) -> Mood:
 def page(db: Connection, after: int | None, limit: int) -> list[PastMood]:
     """Newest first."""
     query = select(moods).order_by(moods.c.id.desc()).limit(limit)
-    return [
-        PastMood(**row._mapping)
-        for row in db.execute(query if after is None else query.where(moods.c.id < after))
-    ]
+    return [PastMood(*row) for row in db.execute(query if after is None else query.where(moods.c.id < after))]
 
 
 def daily(db: Connection, now: datetime, days: int) -> list[DaysMood]:

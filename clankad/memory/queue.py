@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
-from clankad.memory import transcript
+from clankad.memory import chats, transcript
 from clankad.vault.schema import jobs
 
 JobKind = Literal[
@@ -30,11 +30,11 @@ class Job:
 
 def queue_reflections(db: Connection, conversation_id: int) -> None:
     """One for each of the user's turns without one, answered or not."""
-    done = transcript.conversation(db, conversation_id).queued_to
+    done = chats.conversation(db, conversation_id).queued_to
     for turn in transcript.turns_of(db, conversation_id, done + 1):
         if turn.role == "user":
             insert_job(db, "reflect", conversation_id=conversation_id, turn_id=turn.id)
-            transcript.note(db, conversation_id, queued_to=turn.id)
+            chats.note(db, conversation_id, queued_to=turn.id)
 
 
 def add(db: Connection, kind: JobKind, conversation_id: int | None = None) -> int:

@@ -1,4 +1,7 @@
-"""What has been erased, as keyed hashes: enough to know it again, without holding its words."""
+"""What has been erased, as keyed hashes: enough to know it again, without holding its words.
+
+A hash can never be worked out again, so what goes into one, `text.phrases` included, is part of the stored format.
+"""
 
 import hashlib
 from collections import defaultdict
@@ -15,12 +18,14 @@ from clankad.text.words import fold
 from clankad.vault.schema import state, tombstones
 
 Spans = list[tuple[int, int]]
-SHORT = 40  # Characters. A shorter text, like "Yes, on Friday", is known again only together with its time.
+SHORT = (
+    40  # Characters. A shorter text, like "Yes, on Friday", is known again only with its time or its chat.
+)
 
 
 @dataclass(frozen=True)
 class Tombstone:
-    kind: Literal["phrase", "turn", "memory", "unwanted", "part", "all"]
+    kind: Literal["phrase", "turn", "short", "memory", "unwanted", "part", "all"]
     digest: bytes
     erasure: str  # Random, and the same in every copy of the vault that has been through that erasure.
     words: int | None = None  # Of a phrase.
@@ -59,6 +64,10 @@ class Hashes:
     def of_turn(self, text: str, at: datetime | None) -> bytes:
         return self.of("turn", text, at and at.timestamp() if len(text) < SHORT else None)
 
+    def of_short(self, text: str, chat: str) -> bytes:
+        """An app sends its history without times."""
+        return self.of("short", len(chat), chat, text)
+
     def of_memory(self, memory_id: int, said: datetime | None) -> bytes:
         # Not by its text, which drifts, nor by its id alone, which is given out again after a restore.
         return self.of("memory", memory_id, said and said.timestamp())
@@ -77,7 +86,7 @@ class Forgotten:
         self.hashes, self.stones = Hashes(db), stones
         self._hints = list(map(hint, phrases))
         self._phrases = {stone.digest for stone in stones if stone.kind == "phrase"}
-        self._turns = {stone.digest for stone in stones if stone.kind == "turn"}
+        self._turns = {stone.digest for stone in stones if stone.kind in ("turn", "short")}
         self._lengths: dict[int | None, set[int]] = defaultdict(set)
         for stone in stones:
             if stone.words:
@@ -98,6 +107,12 @@ class Forgotten:
     def bars(self, text: str, at: datetime | None) -> bool:
         """Whether a message that is brought in from elsewhere would bring erased words back."""
         return self.holds(text) or (bool(self._turns) and self.hashes.of_turn(text, at) in self._turns)
+
+    def bars_in(self, chat: str | None, text: str) -> bool:
+        """The same, for the history that an app sends of this chat."""
+        return self.bars(text, None) or (
+            bool(self._turns) and self.hashes.of_short(text, chat or "") in self._turns
+        )
 
     def label(self, name: str | None) -> str | None:
         """A name or a title, or a stand-in that is the same each time."""

@@ -1,11 +1,11 @@
-"""Conversations and their turns: the record that everything else is derived from."""
+"""The turns: the record that everything else is derived from."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -16,146 +16,44 @@ from sqlalchemy import (
     literal_column,
     select,
     tuple_,
-    update,
 )
 
 from clankad.clock import in_offset, offset_of
 from clankad.errors import NotFound
-from clankad.memory import keywords, state
+from clankad.memory import chats, keywords, state
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.shape import shape_of
 from clankad.text.tokens import PER_MESSAGE, estimate
-from clankad.vault.schema import among, conversations, jobs, stores, turns
+from clankad.vault.schema import among, conversations, stores, turns
 
 Role = Literal["user", "assistant", "other"]  # The last is somebody else, in a meeting.
 Unmeant = Literal["joke", "slip", "game"]
-OWN_STORE = 1  # "conversations", which every vault starts with.
-DEFAULT_CHAT = "default"
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
-_OWNER_KEY = "(owner)"
+_PRIVATE = Field(exclude=True)  # Left out of answers.
 is_live = (turns.c.status == "live") & ~turns.c.muted
 # An export's transcript can be imported into the own store. The `+` keeps SQLite on the store's index.
 said_here = (turns.c.store_id == OWN_STORE) & literal_column("+turns.batch_id").is_(None)
-# Spelt as the partial index is, so that SQLite uses it.
-_is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None)
-
-
-@dataclass(frozen=True)
-class Conversation:
-    id: int
-    key: str
-    chat: str | None
-    last_at: datetime | None
-    ended_at: datetime | None
-    dream: bool
-    lapsed: bool
-    spent: int
-    summary: str | None
-    standing: list[tuple[int, str, str]] | None  # A memory's id, its card and its line.
-    away: float | None
-    budget: int | None
-    first_in_view: int
-    queued_to: int
 
 
 @dataclass(frozen=True)
 class Turn:
     id: int
-    conversation_id: int
+    conversation_id: Annotated[int, _PRIVATE]
     conversation: str
     store: str
     batch: int | None  # Of an imported turn.
     title: str | None
     project: str | None
     source_id: str | None
-    parent_id: int | None
+    parent_id: Annotated[int | None, _PRIVATE]
     role: Role
     speaker: str | None
     text: str
     unmeant: Unmeant | None
-    muted: bool
+    muted: Annotated[bool, Field(description="It was rolled back, so it is listed but never recalled.")]
     at: datetime | None  # In the speaker's own offset.
     stopped: bool
     dreamt: bool
-
-
-_CONVERSATIONS = select(*conversations.c[tuple(Conversation.__dataclass_fields__)])
-
-
-def _conversations(db: Connection, where: ColumnElement[bool]) -> list[Conversation]:
-    return [Conversation(*row) for row in db.execute(_CONVERSATIONS.where(where))]
-
-
-def conversation(db: Connection, conversation_id: int) -> Conversation:
-    if not (found := _conversations(db, conversations.c.id == conversation_id)):
-        raise NotFound("That conversation has just been erased.")
-    return found[0]
-
-
-def by_key(db: Connection, key: str) -> Conversation | None:
-    found = _conversations(db, (conversations.c.store_id == OWN_STORE) & (conversations.c.key == key))
-    return found[0] if found else None
-
-
-def require(db: Connection, key: str) -> Conversation:
-    if not (found := by_key(db, key)):
-        raise NotFound("There is no such conversation. Each turn names its own.")
-    return found
-
-
-def chat_named(db: Connection, name: str | None) -> str:
-    known = by_key(db, name) if name else None
-    return (known.chat if known else None) or name or DEFAULT_CHAT
-
-
-def find_open(db: Connection, name: str | None) -> Conversation | None:
-    """`name` is a chat's, or the key of any conversation that the chat has had."""
-    found = _conversations(db, _is_open & (conversations.c.chat == chat_named(db, name)))
-    return found[0] if found else None
-
-
-def open_conversations(db: Connection) -> list[Conversation]:
-    return _conversations(db, _is_open)
-
-
-def _add_conversation(db: Connection, **values: Any) -> Conversation:
-    added = insert(conversations).values(store_id=OWN_STORE, **values).returning(conversations.c.id)
-    return conversation(db, db.execute(added).scalar_one())
-
-
-def last_of_chat(db: Connection, name: str | None) -> Conversation | None:
-    last = db.scalar(select(func.max(conversations.c.id)).where(conversations.c.chat == chat_named(db, name)))
-    return conversation(db, last) if last else None
-
-
-def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Conversation:
-    chat = chat_named(db, name)
-    earlier = db.execute(select(func.count()).where(conversations.c.chat == chat)).scalar_one()
-    keys = (chat if number == 1 else f"{chat}.{number}" for number in count(earlier + 1))
-    key = next(key for key in keys if key != _OWNER_KEY and not by_key(db, key))
-    return _add_conversation(db, key=key, chat=chat, last_at=now, **values)
-
-
-def owners_notes(db: Connection) -> Conversation | None:
-    """Where the words of memories that the owner types are kept."""
-    return by_key(db, _OWNER_KEY)
-
-
-def add_owners_note(db: Connection, text: str, at: datetime, *, repair: bool = False) -> Turn:
-    notes = owners_notes(db) or _add_conversation(db, key=_OWNER_KEY)
-    return add_turn(db, notes.id, "user", OWNER, text, at, repair=repair)
-
-
-def strike(db: Connection, ids: Collection[int], *, dreams: bool = False) -> None:
-    """Take memories, or the fragments of dreams, out of the system messages that are still in use."""
-    in_use = _is_open | conversations.c.id.in_(select(jobs.c.conversation_id))
-    for talk in _conversations(db, in_use & (conversations.c.dream == dreams)):
-        kept = [line for line in talk.standing or [] if line[0] not in ids]
-        if len(kept) < len(talk.standing or []):
-            note(db, talk.id, standing=kept)
-
-
-def note(db: Connection, conversation_id: int, **values: Any) -> None:
-    db.execute(update(conversations).where(conversations.c.id == conversation_id).values(values))
 
 
 def _turns(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
@@ -286,7 +184,10 @@ def add_turn(
     repair: bool = False,
 ) -> Turn:
     state.require_unfrozen(db, repair=repair)
-    talk, last = conversation(db, conversation_id), page(db, conversation_id, None, 1, newest_first=True)
+    talk, last = (
+        chats.conversation(db, conversation_id),
+        page(db, conversation_id, None, 1, newest_first=True),
+    )
     shape = shape_of(text)
     added = insert(turns).values(
         conversation_id=conversation_id,
@@ -304,5 +205,10 @@ def add_turn(
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
     keywords.TURNS.add(db, turn_id, shape.terms)
-    note(db, conversation_id, last_at=at, spent=talk.spent + estimate(text) + PER_MESSAGE)
+    chats.note(db, conversation_id, last_at=at, spent=talk.spent + estimate(text) + PER_MESSAGE)
     return _turns(db, _turns_of_any_status.where(turns.c.id == turn_id))[0]
+
+
+def add_owners_note(db: Connection, text: str, at: datetime, *, repair: bool = False) -> Turn:
+    notes = chats.owners_notes(db) or chats.start_owners_notes(db)
+    return add_turn(db, notes.id, "user", OWNER, text, at, repair=repair)

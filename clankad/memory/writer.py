@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, case, delete, insert, select, update
 
 from clankad.clock import offset_of
-from clankad.memory import keywords, log, mood, snapshots, state, transcript
+from clankad.memory import chats, keywords, log, mood, snapshots, state
 from clankad.memory.memories import LEVELS, Card, Evidence, Kind, Level, Memory, Status, require
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
@@ -84,11 +84,11 @@ class Writer:
             after = snapshots.of(self.db, wanted["id"])
             log.record(self.db, self.by, action, memory_id=wanted["id"], before=before, after=after)
             if (before["text"], before["status"]) != (after["text"], after["status"]):
-                transcript.strike(self.db, [wanted["id"]])
+                chats.strike(self.db, [wanted["id"]])
 
     def retire(self, memory: Memory, sources: Sequence[Evidence] = ()) -> None:
         self.end(memory, "retired", memory.valid_until or self.by.at, sources)
-        transcript.strike(self.db, [memory.id])
+        chats.strike(self.db, [memory.id])
 
     def _cite(self, memory_id: int, sources: Sequence[Evidence]) -> None:
         for source in sources:
@@ -236,7 +236,7 @@ class Writer:
             delete(fragments).where(fragments.c.id == fragment_id).returning(fragments)
         ).one()
         log.record(self.db, self.by, "fragment", before={"id": row.id, "turn": row.turn_id, "text": row.text})
-        transcript.strike(self.db, [fragment_id], dreams=True)
+        chats.strike(self.db, [fragment_id], dreams=True)
 
     def refuse(self, proposed: dict[str, Any], reason: str) -> None:
         log.record(self.db, self.by, "refuse", after=proposed, reason=reason)

@@ -45,7 +45,7 @@ def _checked(diary: str, known: set[str], attempts: int) -> tuple[list[str], lis
         written.pop()  # Cut off by the length limit.
     if is_looping(diary):
         raise ModelError("The model's diary entry repeated itself.")
-    if not words(diary):
+    if not any(len(word) > 1 for word in words(diary)):
         raise ModelError("The model's diary entry was empty.")
     invented = [
         sentence

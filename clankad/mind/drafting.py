@@ -10,11 +10,11 @@ from clankad.errors import ModelError
 from clankad.intake.gate import admit
 from clankad.mind.asking import instruction
 from clankad.model.request import Message
-from clankad.settings import read_text
 from clankad.soul.lint import lint
 from clankad.soul.parse import Finding, split
 from clankad.soul.write import guide
 from clankad.text.words import is_looping, words
+from clankad.watched import read_text
 
 ROUNDS, MOST_TOKENS, FEWEST_WORDS = 3, 900, 12
 _FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -11,13 +11,13 @@ from clanka_client.home import write_private
 from clankad.companion.companion import Companion
 from clankad.companion.roster import Created, Roster
 from clankad.errors import BadFile, Conflict
-from clankad.memory import queue, state, transcript
+from clankad.memory import chats, queue, state
 from clankad.memory.log import Stamp
 from clankad.mind import reread
-from clankad.settings import read_text
 from clankad.soul.parse import Soul, same_persona
 from clankad.soul.write import archived
 from clankad.text.words import counted, one_line, sentences
+from clankad.watched import read_text
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,8 @@ async def fork(roster: Roster, companion: Companion) -> Forked:
     def archive(db: Connection) -> int:
         state.require_unfrozen(db)
         state.set_archived(db, True, Stamp("owner", now))
-        for talk in transcript.open_conversations(db):
-            transcript.note(db, talk.id, ended_at=now)
+        for talk in chats.open_conversations(db):
+            chats.note(db, talk.id, ended_at=now)
         return queue.drop(db)
 
     dropped = await companion.vault.write(archive)

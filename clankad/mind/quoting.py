@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput
-from clankad.memory import transcript
+from clankad.memory import chats, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Writer
@@ -15,7 +15,7 @@ from clankad.mind.passages import Passage, passages
 
 def _newest_passages(db: Connection, conversation: str | None) -> list[Passage]:
     """Only of the newest message, since a later one may have taken an earlier one back."""
-    talk = transcript.find_open(db, conversation)
+    talk = chats.find_open(db, conversation)
     said = (
         [turn for turn in transcript.turns_of(db, talk.id) if turn.role == "user"]
         if talk and not talk.dream

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
+from clankad.memory import chats, mood, queue, transcript
 from clankad.memory import memories as stored
-from clankad.memory import mood, queue, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.queue import Job
 from clankad.memory.writer import Writer
@@ -32,7 +32,7 @@ def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
             f"feels {progress['mood'] or 'even'}",
         ]
         summary = f"Slept on {counted(progress['messages'], 'message')}: {'; '.join(parts)}."
-        transcript.note(db, job.conversation_id, summary=summary)
+        chats.note(db, job.conversation_id, summary=summary)
 
 
 def _settle(db: Connection, companion: Companion, job: Job) -> None:

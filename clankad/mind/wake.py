@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import memories, queue, transcript
+from clankad.memory import chats, memories, queue, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Evidence, Memory
 from clankad.memory.mood import FEELINGS
@@ -108,8 +108,6 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
         feeling.move(writer, answer.mood, WHY)
         seared = any(_sear(writer, echo) for number, echo in enumerate(echoes, 1) if number == answer.seared)
         kept = counted(len(fragments), "fragment") + " and one seared memory" * seared
-        transcript.note(
-            db, conversation_id, summary=f"Woke feeling {feeling.named(answer.mood)}, with {kept}."
-        )
+        chats.note(db, conversation_id, summary=f"Woke feeling {feeling.named(answer.mood)}, with {kept}.")
 
     await companion.vault.write(commit)

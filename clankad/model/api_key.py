@@ -1,32 +1,43 @@
 """The model's API key. A saved key goes only to the endpoint that it was saved for."""
 
 import hashlib
-import json
 import os
+from dataclasses import dataclass
 
-from clanka_client.home import Home, write_private
+from pydantic import Field
+
+from clanka_client.home import Home
 from clankad.settings import EmbedderSettings, ModelSettings
 from clankad.vault import keys
+from clankad.vault.records import Record
+
+_INDEX = "models.json"
 
 
-def _name(home: Home, base_url: str) -> str:
-    return "model-" + hashlib.sha256(f"{home.keys} {base_url}".encode()).hexdigest()[:12]
+@dataclass(frozen=True)
+class _Kept:
+    store: keys.Store
+    mark: str
 
 
-def _saved(home: Home) -> dict[str, tuple[str, keys.Store]]:
-    index = home.keys / "models.json"
-    return dict(json.loads(index.read_bytes())) if index.exists() else {}
+class _Index(Record):
+    by_url: dict[str, _Kept] = Field(default_factory=dict)
+
+
+def _name(base_url: str) -> str:
+    return "model-" + hashlib.sha256(base_url.encode()).hexdigest()[:12]
 
 
 def save(home: Home, base_url: str, key: str, wanted: keys.Store) -> keys.Store:
-    name = _name(home, base_url)
-    store = keys.save(home, name, key, wanted)
-    write_private(home.keys / "models.json", json.dumps(_saved(home) | {base_url: (name, store)}))
+    index = _Index.read(path := home.keys / _INDEX)
+    store = keys.save(home, _name(base_url), key, wanted)
+    index.by_url[base_url] = _Kept(store, keys.mark_of(home))
+    index.write(path)
     return store
 
 
 def load(home: Home, settings: ModelSettings | EmbedderSettings) -> str | None:
     if settings.api_key_env and (key := os.environ.get(settings.api_key_env, "").strip()):
         return key
-    saved = _saved(home).get(settings.base_url or "")
-    return keys.load(home, *saved) if saved else None
+    kept = _Index.read(home.keys / _INDEX).by_url.get(url := settings.base_url or "")
+    return keys.load(home, _name(url), kept.store, kept.mark) if kept else None

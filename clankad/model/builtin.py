@@ -28,7 +28,7 @@ NOTICE = (
 
 
 @dataclass(frozen=True)
-class Loading:
+class BuiltinState:
     state: Literal["unloaded", "starting", "downloading", "quantizing", "loading", "ready", "failed"]
     done: int | None = None
     total: int | None = None
@@ -38,7 +38,7 @@ class Loading:
 class Builtin:
     def __init__(self, settings: BuiltinSettings, timeout: float) -> None:
         self.name = settings.model or (ROOMY if psutil.virtual_memory().total >= ROOMY_NEEDS else SMALL)
-        self.loading = Loading("unloaded")
+        self.loading = BuiltinState("unloaded")
         self._settings = settings
         self._timeout = timeout
         self._window = WINDOW
@@ -63,7 +63,7 @@ class Builtin:
         """Begin loading, unless that is done or under way."""
         died = self.loading.state == "ready" and (self._child is None or self._child.returncode is not None)
         if self._load is None or died or self.loading.state == "failed":
-            self.loading = Loading("starting")
+            self.loading = BuiltinState("starting")
             self._load = asyncio.create_task(self._bring_up())
         return self._load
 
@@ -92,7 +92,7 @@ class Builtin:
         while key not in (event := await self._event(child)):
             if "error" in event:
                 raise ModelUnavailable(f"The built-in model did not load. {event['error']}")
-            self.loading = Loading(**event)
+            self.loading = BuiltinState(**event)
         return event[key]
 
     async def _bring_up(self) -> None:
@@ -102,14 +102,14 @@ class Builtin:
             child = await self._spawn("prepare", self.name, quantize)
             folder = await self._until("folder", child)
             await child.wait()
-            self.loading = Loading("loading")
+            self.loading = BuiltinState("loading")
             self._window = min(
                 WINDOW, await self._until("window", await self._spawn("serve", folder)) or WINDOW
             )
         except ModelUnavailable as error:
-            self.loading = Loading("failed", error=str(error))
+            self.loading = BuiltinState("failed", error=str(error))
         else:
-            self.loading = Loading("ready")
+            self.loading = BuiltinState("ready")
             self._rest()
 
     def _rest(self) -> None:
@@ -129,7 +129,7 @@ class Builtin:
         if self._child:
             with suppress(ProcessLookupError):
                 self._child.kill()
-        self._load, self.loading = None, Loading("unloaded")
+        self._load, self.loading = None, BuiltinState("unloaded")
 
     def _renew_if_swollen(self, child: Process) -> None:
         """On a CPU the runtime never lets go of a cached prompt, and would in the end take all the memory."""

@@ -10,7 +10,7 @@ from typing import Any
 from clanka_client.home import Home
 from clankad.errors import ModelError, WindowExceeded
 from clankad.model import api_key, wire
-from clankad.model.builtin import Builtin, Loading
+from clankad.model.builtin import Builtin, BuiltinState
 from clankad.model.endpoint import Endpoint
 from clankad.model.request import Backend, Message, Request, Usage
 from clankad.model.structured import Shape, extract
@@ -39,7 +39,7 @@ class ModelState:
     name: str
     base_url: str | None
     context_window: int | None
-    builtin: Loading | None
+    builtin: BuiltinState | None
     warning: str | None
 
 
@@ -114,9 +114,10 @@ class Model:
                         timer = asyncio.get_running_loop().call_later(FIRST_LOOK_SECONDS, release)
         except WindowExceeded as error:
             assumed = await self.window()
-            self._window = (
-                error.window if error.window and error.window < assumed else max(1024, assumed * 2 // 3)
-            )
+            if error.window and error.window < assumed:
+                self._window = error.window
+            elif request.fitted:
+                self._window = max(1024, assumed * 2 // 3)
             raise
         finally:
             if timer:

@@ -22,6 +22,7 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
     in_full: list[dict[str, Any]] | None = None
     tools: Sequence[dict[str, Any]] = ()  # Clanka's own. They are left out for a server that refuses them.
+    fitted: bool = True  # To the window. An overflow of an app's own history says nothing of its size.
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ ENOUGH_WINDOW = 4096
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenModel:
     base_url: str | None
     model: str | None
     models: list[str]
@@ -34,7 +34,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Check:
+class ModelCheck:
     name: Literal["chat", "structured_output", "context_window"]
     ok: bool
     detail: str
@@ -53,12 +53,12 @@ def _endpoint_settings(server: str, api_key_env: str | None) -> ModelSettings:
     return settings.model_copy(update={"base_url": f"{settings.base_url}/v1"}) if bare else settings
 
 
-async def use(home: Home, config: Config, server: str, name: str | None, key: str | None) -> Choice:
+async def use(home: Home, config: Config, server: str, name: str | None, key: str | None) -> ChosenModel:
     """Write [model]. With no name, the model in use stays if the server has it; else its first chat model."""
     if server.lower() == "builtin":
         config.update("model", base_url=None, model=None, api_key_env=None, context_window=None)
         config.update("builtin", model=name)
-        return Choice(None, name, [], None, [])
+        return ChosenModel(None, name, [], None, [])
     before = config.current.model
     settings = _endpoint_settings(server, before.api_key_env)
     url = settings.base_url or ""
@@ -87,32 +87,32 @@ async def use(home: Home, config: Config, server: str, name: str | None, key: st
     store = await asyncio.to_thread(api_key.save, home, url, key, config.current.keys.store) if key else None
     window = None if moved or name != before.model else before.context_window
     config.update("model", base_url=url, model=name, api_key_env=settings.api_key_env, context_window=window)
-    return Choice(url, name, models, store, notices)
+    return ChosenModel(url, name, models, store, notices)
 
 
 class _Colour(BaseModel):
     colour: str
 
 
-async def check(model: Model) -> list[Check]:
+async def check(model: Model) -> list[ModelCheck]:
     checks = []
     try:
         await model.reply([Message(role="user", content="Say hello in one word.")], 512, lambda _: None)
-        checks.append(Check("chat", True, f"{model.backend.name} answers."))
+        checks.append(ModelCheck("chat", True, f"{model.backend.name} answers."))
     except ModelError as error:
-        return [Check("chat", False, str(error))]
+        return [ModelCheck("chat", False, str(error))]
     try:
         ask = Message(role="user", content='What colour is snow? Answer in JSON with the one key "colour".')
         await model.fill(_Colour, record("colour", colour={"type": "string", "maxLength": 20}), [ask], 512)
         by_prompt = isinstance(model.backend, Endpoint) and "response_format" in model.backend.refused
         how = "from the prompt alone; the server takes no schema" if by_prompt else "to a schema"
-        checks.append(Check("structured_output", True, f"It writes JSON {how}."))
+        checks.append(ModelCheck("structured_output", True, f"It writes JSON {how}."))
     except ModelError as error:
-        checks.append(Check("structured_output", False, f"It will keep no memories. {error}"))
+        checks.append(ModelCheck("structured_output", False, f"It will keep no memories. {error}"))
     window = await model.window()
     detail = f"{window} tokens."
     if model.state.context_window is None:
         detail = f"Unknown, so {window} tokens are assumed. Set `context_window` under [model] to use more."
     elif window < ENOUGH_WINDOW:
         detail = f"{window} tokens leave little room for memory. Give the server {ENOUGH_WINDOW} or more."
-    return [*checks, Check("context_window", window >= ENOUGH_WINDOW, detail)]
+    return [*checks, ModelCheck("context_window", window >= ENOUGH_WINDOW, detail)]

@@ -24,7 +24,7 @@ REJECTED = ("rejected", "alternatives rejected", "instead of")
 
 
 @dataclass(frozen=True)
-class Match:
+class FoundNote:
     note: Note
     relevance: float
 
@@ -103,17 +103,17 @@ class Matcher:
         np.fmax.at(found, owners, self.encoder.meaning((rows @ _unit(np.stack(queries)).T).max(axis=1)))
         return found
 
-    def _ranked(self, scores: Scores, least: float) -> Iterator[Match]:
+    def _ranked(self, scores: Scores, least: float) -> Iterator[FoundNote]:
         places = np.flatnonzero(scores >= least)
         for place in places[np.argsort(-scores[places], kind="stable")]:
-            yield Match(self.notes[place], round(float(scores[place]), 3))
+            yield FoundNote(self.notes[place], round(float(scores[place]), 3))
 
     def _scores(self, text: str) -> Scores:
         query = self.encoder.query(text[:READ]) if self.encoder else None
         meaning = self._meaning([] if query is None else [query])
         return signals.blend(self._keywords(set(terms(text))), meaning, KEYWORD_WEIGHT)
 
-    def search(self, text: str, least: float) -> Iterator[Match]:
+    def search(self, text: str, least: float) -> Iterator[FoundNote]:
         """Best first. A proposal may be one sentence among several, so the first and last are tried alone."""
         parts = [each for each in sentences(text) if len(terms(each[:READ])) > 2 and not is_small_talk(each)]
         parts = parts[: MOST_PIECES // 2] + parts[-MOST_PIECES // 2 :] if len(parts) > 1 else []
@@ -123,7 +123,7 @@ class Matcher:
                 self.encoder.expect(piece[:READ])
         return self._ranked(np.max([self._scores(piece) for piece in pieces], axis=0), least)
 
-    def like(self, note: Note, least: float) -> Iterator[Match]:
+    def like(self, note: Note, least: float) -> Iterator[FoundNote]:
         """The others, best first."""
         entry = next((each for each in self._entries if each.note is note), None) or _Entry(note)
         meaning = self._meaning(

@@ -16,7 +16,7 @@ from clankad.notebook import index
 from clankad.notebook import note as files
 from clankad.notebook.codebase import Codebase
 from clankad.notebook.folder import Folder, content_of
-from clankad.notebook.matching import READ, Match, Matcher
+from clankad.notebook.matching import READ, FoundNote, Matcher
 from clankad.notebook.note import PERSONAL, RECORDS, Draft, Note
 from clankad.notebook.redacting import admit_text
 from clankad.recall.encoder import Encoder
@@ -111,7 +111,7 @@ class Notebook:
         """Says whether there is more to do."""
         return self._matcher is not None and self._matcher.embed(EMBEDS_FOR / 2)
 
-    def recall(self, query: str, limit: int, kind: str | None = None) -> list[Match]:
+    def recall(self, query: str, limit: int, kind: str | None = None) -> list[FoundNote]:
         found = self.matcher(PATIENCE).search(self.around.gate()(query).text, RECALLED)
         return list(islice((each for each in found if kind in (None, each.note.type)), limit))
 

@@ -25,7 +25,7 @@ class Month:
 
 
 @dataclass(frozen=True)
-class Half:
+class HalfOfSessions:
     """Of the sessions. Both are means for one session."""
 
     helped: float  # Known fixes and broken guards. A warning may have been needless.
@@ -36,15 +36,15 @@ class Half:
 class Compounding:
     verdict: Literal["too early", "compounding", "flat", "slipping"]
     sessions: int
-    earlier: Half | None
-    later: Half | None
+    earlier: HalfOfSessions | None
+    later: HalfOfSessions | None
     months: list[Month]
 
 
-def _half(sessions: list[Session]) -> Half:
+def _half(sessions: list[Session]) -> HalfOfSessions:
     helped = sum(len(each.fixed) + each.violations for each in sessions)
     corrections = sum(each.corrections for each in sessions)
-    return Half(round(helped / len(sessions), 2), round(corrections / len(sessions), 2))
+    return HalfOfSessions(round(helped / len(sessions), 2), round(corrections / len(sessions), 2))
 
 
 def _months(notebook: Notebook, sessions: list[Session]) -> list[Month]:

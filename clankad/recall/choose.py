@@ -7,7 +7,7 @@ from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall.query import is_idle, is_slight
 from clankad.recall.search import Hit, Search, Within, best_first
-from clankad.text.words import SMALL_TALK, is_small_talk, terms_of, words
+from clankad.text.words import SMALL_TALK, is_small_talk, telling, terms_of, words
 
 SPARE = 30  # Candidates beyond the limit, since some will be repeats.
 EARLIER_MESSAGE = 0.7
@@ -76,8 +76,14 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
         # What the companion once said may have been made up; what the user said is the record.
         if _is_the_companions(hit.item):
             hit.factors["companion"] = COMPANIONS_OWN
-    outdated = search.outdated()
-    return best_first(hit for hit in search.memories(weighted, most) + turns if not outdated.tells(hit.item))
+    outdated, found = search.outdated(), []
+    for hit in search.memories(weighted, most) + turns:
+        if not outdated.tells(hit.item):
+            found.append(hit)
+        # It was ranked whole, so what is left must bear on the message by itself.
+        elif (rest := outdated.rest_of(hit.item)) and telling(rest.text) & telling(queries[-1]):
+            found.append(replace(hit, item=rest))
+    return best_first(found)
 
 
 def _too_slight_for(hit: Hit, chatty: bool) -> bool:

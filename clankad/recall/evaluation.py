@@ -27,7 +27,7 @@ CHOICES = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseOutcome:
     query: str
     passed: bool
     rank: int | None  # Of the first result with anything expected.
@@ -40,7 +40,7 @@ class Outcome:
 class Scores:
     hit_rate: float
     mrr: float | None
-    cases: list[Outcome]
+    cases: list[CaseOutcome]
     notices: list[str] = field(default_factory=list)
 
 
@@ -63,7 +63,7 @@ def changed(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings
         raise BadInput("; ".join(f"recall.{key}: {why}" for key, why in reasons(error)) + ".") from None
 
 
-def _outcome(db: Connection, search: Search, case: Case) -> Outcome:
+def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
     limit = search.settings.limit
     if case.store:
         hits = choose.search_archive(search, case.query, limit, Within(stores.require(db, case.store).id))
@@ -76,17 +76,17 @@ def _outcome(db: Connection, search: Search, case: Case) -> Outcome:
     missing, unwanted = [text for text in case.expect if not ranks(text)], list(filter(ranks, case.reject))
     rank = min((rank for text in case.expect for rank in ranks(text)), default=None)
     reciprocal = (1 / rank if rank else 0) if case.expect else None
-    return Outcome(case.query, not (missing or unwanted), rank, reciprocal, missing, unwanted)
+    return CaseOutcome(case.query, not (missing or unwanted), rank, reciprocal, missing, unwanted)
 
 
-def scores_of(outcomes: list[Outcome]) -> Scores:
+def scores_of(outcomes: list[CaseOutcome]) -> Scores:
     ranked = [outcome.reciprocal_rank for outcome in outcomes if outcome.reciprocal_rank is not None]
     return Scores(
         mean(float(outcome.passed) for outcome in outcomes), mean(ranked) if ranked else None, outcomes
     )
 
 
-def outcomes(db: Connection, search: Search, case: Case, tried: list[RecallSettings]) -> list[Outcome]:
+def outcomes(db: Connection, search: Search, case: Case, tried: list[RecallSettings]) -> list[CaseOutcome]:
     try:
         return [_outcome(db, search.under(settings), case) for settings in tried]
     except NotFound as error:
@@ -109,7 +109,7 @@ def trials_for(settings: RecallSettings, cases: list[Case]) -> list[dict[str, fl
     return trials
 
 
-def tuned(trials: list[dict[str, float]], results: list[list[Outcome]]) -> Tuned:
+def tuned(trials: list[dict[str, float]], results: list[list[CaseOutcome]]) -> Tuned:
     """Proposes a change only if it also wins on cases that it was not chosen on."""
     places = range(len(results[0]))
 

@@ -22,7 +22,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Found(Neighbour):
+class FoundTurn(Neighbour):
     store: str
     conversation: str
     title: str | None
@@ -47,7 +47,7 @@ def find(
     store: str | None,
     period: tuple[datetime | None, datetime | None],
     context: int,
-) -> list[Found]:
+) -> list[FoundTurn]:
     found = []
     for hit in search_archive(
         search, query, limit, Within(stores.require(db, store).id if store else None, *period)
@@ -55,7 +55,7 @@ def find(
         if isinstance(turn := hit.item, Turn):
             before, after = transcript.beside(db, turn, context, context) if context else ([], [])
             found.append(
-                Found(
+                FoundTurn(
                     **vars(_neighbour(turn)),
                     store=turn.store,
                     conversation=turn.conversation,

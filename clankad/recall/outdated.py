@@ -1,18 +1,19 @@
 """What recall leaves out because it would retell a memory that has been retired or edited."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from sqlalchemy import Connection
 
-from clankad.memory import memories, transcript
+from clankad.memory import chats, memories
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
-from clankad.text.words import telling
+from clankad.text.words import sentences, telling
 
 
 class Outdated:
     def __init__(self, db: Connection) -> None:
-        self._sources, self._notes = memories.outdated_sources(db), transcript.owners_notes(db)
+        self._sources, self._notes = memories.outdated_sources(db), chats.owners_notes(db)
         self._turns = {turn for turn, _, _ in self._sources}
         self._retired = {turn for turn, _, retired in self._sources if retired}
 
@@ -24,10 +25,23 @@ class Outdated:
         said = telling(reply.text) if self._sources else set()
         return any(turn < reply.id and 3 * len(told & said) > 2 * len(told) for turn, told in self._told)
 
+    def rest_of(self, item: Memory | Turn) -> Turn | None:
+        """A message less the sentences that touch on what is outdated in it, if others are left."""
+        if not (isinstance(item, Turn) and item.role == "user" and item.id in self._turns) or self._is_note(
+            item
+        ):
+            return None
+        gone = {term for turn, told in self._told if turn == item.id for term in told}
+        left = [each for each in sentences(item.text) if gone and gone.isdisjoint(telling(each))]
+        return replace(item, text=" ".join(left)) if left else None
+
+    def _is_note(self, turn: Turn) -> bool:
+        return self._notes is not None and turn.conversation_id == self._notes.id
+
     def tells(self, item: Memory | Turn) -> bool:
         if isinstance(item, Memory):  # A diary may tell it in any words.
             return item.kind == "episode" and any(source.turn in self._retired for source in item.evidence)
-        if self._notes and item.conversation_id == self._notes.id:
+        if self._is_note(item):
             return True  # What the owner typed comes up as its memory, which may have been undone since.
         if item.role == "user":
             return item.id in self._turns

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from clanka_client.home import write_private
 from clankad.errors import BadFile, BadInput, Conflict
-from clankad.settings import read_text
 from clankad.soul.parse import Soul, parse
+from clankad.watched import read_text
 
 
 @dataclass(frozen=True)

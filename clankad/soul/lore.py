@@ -10,8 +10,9 @@ import tomlkit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from clankad.errors import BadFile
-from clankad.settings import read_text, reasons
+from clankad.settings import reasons
 from clankad.text.phrases import tokens
+from clankad.watched import read_text
 
 MOST_ENTRIES, LONGEST_KEY, SCANNED, PATTERN_SECONDS = 5000, 500, 4000, 0.01
 _PATTERN = regex.compile(r"/(.+)/([a-z]*)", regex.DOTALL)

@@ -10,7 +10,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from clankad.errors import BadFile
-from clankad.settings import read_text, reasons
+from clankad.settings import reasons
+from clankad.watched import read_text
 
 MAX_CHARACTERS = 200_000
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]

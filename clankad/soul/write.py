@@ -15,7 +15,7 @@ _SOURCE = "the file"
 
 
 def new_id(name: str) -> str:
-    # The random part keeps two homes from sharing a keychain entry.
+    # The random part keeps a backup from being taken for a namesake's.
     slug = re.sub(r"[^a-z0-9]+", "-", fold(name))[:24].strip("-") or "soul"
     return f"{slug}-{secrets.token_hex(3)}"
 

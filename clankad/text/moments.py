@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 
 from dateutil.parser import isoparse
 
@@ -14,10 +14,14 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 
 
 def moment_of(text: str, now: datetime) -> datetime:
-    """ISO 8601, or so long ago. A time without an offset is in that of `now`."""
+    """ISO 8601, a time of today, or so long ago. A time without an offset is in that of `now`."""
     try:
         if ago := _AGO.fullmatch(text := text.strip()):
             return now - timedelta(**{_UNITS[ago[2].lower()]: float(ago[1])})
+        if re.fullmatch(r"\d\d?:\d\d(?::\d\d)?", text):
+            return datetime.combine(
+                now, time.fromisoformat(text.zfill(len(text) + (text[1] == ":"))), now.tzinfo
+            )
         if re.match(r"\d{4}-\d\d-\d\d", text):
             moment = isoparse(text.upper())
             moment.timestamp()

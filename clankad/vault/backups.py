@@ -50,6 +50,11 @@ def draft(place: Place) -> Path:
     return place.backups / f"{secrets.token_hex(4)}.draft"
 
 
+def with_database(place: Place) -> list[Path]:
+    """The database, if it is there, and then each backup."""
+    return [*[place.database] * place.database.exists(), *(each.path for each in listed(place))]
+
+
 def drop_drafts(place: Place) -> None:
     for path in place.backups.glob("*.draft*"):
         path.unlink(missing_ok=True)

@@ -38,8 +38,9 @@ def connect(path: Path, secret: Secret, *pragmas: str) -> Any:
     # mode=rw: a file that has gone missing must not come back empty.
     db = dbapi2.connect(f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False)
     try:
-        always = ("cipher_log_level=NONE", f"key={secret}", "busy_timeout=10000", "temp_store=MEMORY")
-        for pragma in (*always, "secure_delete=ON", *pragmas):
+        # A later SQLCipher may have other defaults, and would take every stored file for one with a wrong key.
+        cipher = "cipher_log_level=NONE", f"key={secret}", "cipher_compatibility=4"
+        for pragma in (*cipher, "busy_timeout=10000", "temp_store=MEMORY", "secure_delete=ON", *pragmas):
             db.execute(f"PRAGMA {pragma}")
     except dbapi2.Error:
         db.close()

@@ -1,5 +1,6 @@
 """Secrets kept in the OS keychain or, failing that, in an owner-only file. Every call here may block."""
 
+import hashlib
 import re
 import threading
 from contextlib import suppress
@@ -33,15 +34,20 @@ def key_file(home: Home, name: str) -> Path:
     return home.keys / f"{name}.key"
 
 
+def mark_of(home: Home) -> str:
+    """Ends the name of each keychain entry. All of a user's homes share the keychain, and may hold one companion."""
+    return hashlib.sha256(bytes(home.keys.resolve())).hexdigest()[:8]
+
+
 def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
     """Returns where the secret went."""
     if wanted == "keychain":
         try:
             with suppress(NoKeyringError, InitError):
-                keychain = _keychain()
-                keychain.set_password(SERVICE, name, secret)
+                keychain, entry = _keychain(), f"{name}@{mark_of(home)}"
+                keychain.set_password(SERVICE, entry, secret)
                 # Some backends drop writes without a word.
-                if keychain.get_password(SERVICE, name) == secret:
+                if keychain.get_password(SERVICE, entry) == secret:
                     return "keychain"
         except KeyringLocked:
             raise VaultError(_LOCKED) from None
@@ -53,7 +59,8 @@ def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
     return "file"
 
 
-def load(home: Home, name: str, store: Store) -> str:
+def load(home: Home, name: str, store: Store, mark: str) -> str:
+    """`mark` is that of the home when the secret was saved. It may have moved since."""
     if store == "file":
         path = key_file(home, name)
         try:
@@ -63,7 +70,7 @@ def load(home: Home, name: str, store: Store) -> str:
                 f"The key file {path} can't be read ({error.strerror}). {_PUT_BACK}"
             ) from None
     try:
-        secret = _keychain().get_password(SERVICE, name)
+        secret = _keychain().get_password(SERVICE, f"{name}@{mark}")
     except KeyringLocked:
         raise VaultError(_LOCKED) from None
     except KeyringError:
@@ -72,7 +79,7 @@ def load(home: Home, name: str, store: Store) -> str:
             "Log in to your desktop, or run `clanka daemon restart` from it, and try again."
         ) from None
     if secret is None:
-        raise KeyMissing(f"The keychain has no entry '{name}' under '{SERVICE}'. {_PUT_BACK}")
+        raise KeyMissing(f"The keychain has no entry '{name}@{mark}' under '{SERVICE}'. {_PUT_BACK}")
     return secret
 
 
@@ -81,13 +88,13 @@ def delete(home: Home, name: str, store: Store) -> None:
     if store == "keychain":
         try:
             with suppress(PasswordDeleteError, NoKeyringError):  # There is no such entry.
-                _keychain().delete_password(SERVICE, name)
+                _keychain().delete_password(SERVICE, f"{name}@{mark_of(home)}")
         except KeyringError:
             raise VaultError(_LOCKED) from None
 
 
-def load_database_key(home: Home, name: str, store: Store) -> str:
-    key = load(home, name, store)
+def load_database_key(home: Home, name: str, store: Store, mark: str) -> str:
+    key = load(home, name, store, mark)
     if not re.fullmatch(r"[0-9a-fA-F]{64}", key):
         raise KeyMissing(f"The key for {name} (in its {store}) is not 64 hex digits. {_PUT_BACK}")
     return key

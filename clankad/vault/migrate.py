@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Engine
 
-from clankad.errors import TooNew, Unreadable
+from clankad.errors import TooNew, TooOld, Unreadable
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -33,6 +33,6 @@ def bring_up_to_date(engine: Engine, path: Path, back_up: Callable[[], object] |
     if found not in {script.revision for script in scripts.walk_revisions()}:
         raise TooNew(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
     if back_up is None:
-        raise Unreadable(f"{path} is in an older format.")
+        raise TooOld(f"{path} is in an older format.")
     back_up()
     upgrade(engine)

@@ -13,6 +13,7 @@ from clankad.vault import keys
 
 class KeyRecord(BaseModel):
     key_store: keys.Store
+    mark: str  # Of the home that saved the key.
     recovery_taken: bool = False  # The key has been shown, or a portable backup made.
     rotating: bool = False
 
@@ -33,6 +34,11 @@ class Place:
     @property
     def cases(self) -> Path:
         return self.home.souls / f"{self.id}.cases.toml"
+
+    @property
+    def texts(self) -> dict[str, Path]:
+        """The files that its owner edits, the soul last."""
+        return {"lore": self.lore, "cases": self.cases, "soul": self.soul}
 
     @property
     def database(self) -> Path:
@@ -58,7 +64,7 @@ class Place:
     def files(self) -> list[Path]:
         """All that there are, the soul last."""
         found = [*sorted(self.backups.glob("*")), *sorted(self.home.data.glob(f"{glob.escape(self.id)}.*"))]
-        last = [self.key_file, keys.key_file(self.home, self.next_key), self.lore, self.cases, self.soul]
+        last = [self.key_file, keys.key_file(self.home, self.next_key), *self.texts.values()]
         # By its whole stem: "nova.2.db" is not a file of "nova".
         mine = [path for path in found if path.parent == self.backups or path.stem == self.id]
         return mine + [path for path in last if path.exists()]
@@ -67,14 +73,17 @@ class Place:
         try:
             return KeyRecord.model_validate_json(self.record_file.read_bytes())
         except (OSError, ValidationError):  # Copied by hand without it, say.
-            return KeyRecord(key_store="file" if self.key_file.exists() else "keychain")
+            return KeyRecord(
+                key_store="file" if self.key_file.exists() else "keychain", mark=keys.mark_of(self.home)
+            )
 
     def note(self, **changes: object) -> None:
         write_private(self.record_file, self.record().model_copy(update=changes).model_dump_json())
 
     def key(self) -> str:
+        record = self.record()
         try:
-            return keys.load_database_key(self.home, self.id, self.record().key_store)
+            key = keys.load_database_key(self.home, self.id, record.key_store, record.mark)
         except VaultError as error:
             if self.record_file.exists():
                 raise
@@ -82,11 +91,14 @@ class Place:
                 "If this companion was moved here, `clanka key import` takes its recovery key. "
                 f"Otherwise: {error}"
             ) from None
+        if record.key_store == "keychain" and record.mark != keys.mark_of(self.home):
+            self.keep_key(key, "keychain")  # A copied home must not rotate or remove the original's entry.
+        return key
 
     def keep_key(self, key: str, wanted: keys.Store, **changes: object) -> list[str]:
         """Returns what its owner should know."""
         store = keys.save(self.home, self.id, key, wanted)
-        self.note(key_store=store, **changes)
+        self.note(key_store=store, mark=keys.mark_of(self.home), **changes)
         if store == "keychain":
             self.key_file.unlink(missing_ok=True)
         return [f"No keychain could be reached, so the key is in a key file: {self.key_file}"] * (

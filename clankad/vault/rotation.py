@@ -27,7 +27,7 @@ def finish(place: Place) -> None:
         for path in _copies(place):
             connection.discard(path)
         return
-    key = keys.load_database_key(place.home, place.next_key, record.key_store)
+    key = keys.load_database_key(place.home, place.next_key, record.key_store, record.mark)
     for path in _copies(place):
         put_in_place(path, path.with_suffix(".db"))
     place.keep_key(key, record.key_store, rotating=False, recovery_taken=False)
@@ -53,6 +53,6 @@ def rotate(place: Place) -> None:
             raise VaultError(
                 "The keychain did not take the new key. Nothing was changed. Unlock it, and try again."
             )
-        place.note(rotating=True)
+        place.note(rotating=True, mark=keys.mark_of(place.home))
     finally:
         finish(place)

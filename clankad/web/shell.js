@@ -66,7 +66,7 @@ function useWatched(id) {
   return { state, who };
 }
 
-/** @param {{companions: Shapes["Listed"][]}} props */
+/** @param {{companions: Shapes["ListedCompanion"][]}} props */
 function Rooms({ companions }) {
   const at = route.use();
   /** @param {string | null} id */
@@ -114,7 +114,7 @@ function Rooms({ companions }) {
 }
 
 export function Shell() {
-  /** @type {import("./lib/loading.js").Loaded<Page<Shapes["Listed"]>>} */
+  /** @type {import("./lib/loading.js").Loaded<Page<Shapes["ListedCompanion"]>>} */
   const companions = useLoad(() => get("/companions"), [route.use().companion]);
   return whenLoaded(companions, ({ items }) => html`<${Rooms} companions=${items} />`);
 }

@@ -29,7 +29,7 @@ function Options() {
     <${Button} act=${signOut}>Sign out<//>`;
 }
 
-/** @param {{companions: Shapes["Listed"][], listed?: Shapes["Listed"], who?: Who, view: string}} props */
+/** @param {{companions: Shapes["ListedCompanion"][], listed?: Shapes["ListedCompanion"], who?: Who, view: string}} props */
 export function Sidebar({ companions, listed, who, view }) {
   const names = Object.fromEntries(companions.map((each) => [each.id, each.name]));
   /** @param {string} id */

@@ -45,7 +45,7 @@ def test_your_own_remote_carries_every_note_and_the_index_is_rebuilt(project, ot
     assert "sync setup" in cli("notes", "sync", "push", status=1).stderr
     project.save("Ids are UUIDs", "decision")
     project.save("Short answers", "preference")
-    project.save("Quote variables", "lesson", everywhere=True)
+    project.save("Quote variables", "lesson", book="global")
     cli("notes", "sync", "setup", "../remote.git")
     assert len(project.world.data("notes", "sync", "status")["outgoing"]) == 3
     assert git(remote, "branch") == ""
@@ -63,7 +63,7 @@ def test_your_own_remote_carries_every_note_and_the_index_is_rebuilt(project, ot
 def test_nothing_personal_reaches_the_team_wherever_it_lies(project, other, remote):
     for kind in TEAMS + NOT_TEAMS:
         project.save(f"A {kind}", kind, "shared" if kind in TEAMS else "private")
-    project.save("For all my projects", "decision", "private", everywhere=True)
+    project.save("For all my projects", "decision", "private", book="global")
     project.event("prompt", "private")
     project.write(".clanka/anchors/misplaced.md", "---\ntitle: x\ntype: Journal\n---\nprivate")
     project.write(".clanka/anchors/broken.md", "private")

@@ -82,7 +82,7 @@ class CompanionMemory(Provider):
     def system_prompt_block(self) -> str:
         """The cards, which the endpoint would add."""
         try:
-            text = "" if self._relayed else self.daemon.call(f"{self._path}/persona")["text"]
+            text = "" if self._relayed else self.daemon.call(f"{self._path}/system-message")["text"]
         except Refused:  # The first turn reports it.
             return ""
         return text.removeprefix(self.daemon.persona).strip()

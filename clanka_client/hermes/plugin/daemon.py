@@ -56,7 +56,7 @@ class Daemon:
                 with opener.open(request, timeout=SECONDS) as answer:
                     return dict(json.load(answer))
             except urllib.error.HTTPError as refusal:
-                revoked = "This profile's key was revoked. `clanka hermes refresh` makes a new one."
+                revoked = "This profile's token was revoked. `clanka hermes refresh` makes a new one."
                 raise Refused(revoked if refusal.code == 401 else json.load(refusal)["detail"]) from None
         except (OSError, ValueError, KeyError):
             raise Refused(

@@ -50,7 +50,7 @@ class Call:
             messages, full = forwarding.as_text(system, lines), forwarding.in_full(system, lines)
             try:
                 return await model.answer(
-                    Request(messages, limit, temperature, None, self.options, full), showing
+                    Request(messages, limit, temperature, None, self.options, full, fitted=False), showing
                 )
             except WindowExceeded:
                 if dropped == HALVINGS or not len(visit.history) >> dropped:

@@ -32,7 +32,7 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
     ]
     joined = {" ".join(run): run for run in runs if len(run) > 1}
     sent = (*joined, *(line.text for line in (*visit.history, *visit.after)))
-    unwanted |= {text for text in sent if forgotten.bars(text, None)}
+    unwanted |= {text for text in sent if forgotten.bars_in(chat, text)}
     if unwanted:
         unwanted -= set(
             db.scalars(said.where(~hidden, turns.c.status == "live", among(turns.c.text, unwanted)))

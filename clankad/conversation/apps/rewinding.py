@@ -9,7 +9,7 @@ from clankad.conversation.apps.placing import Placed
 from clankad.conversation.apps.visit import Visit
 from clankad.doctor.retraction import retract
 from clankad.errors import Conflict
-from clankad.memory import queue, tombstones, transcript
+from clankad.memory import chats, queue, tombstones, transcript
 from clankad.memory.tombstones import Forgotten
 from clankad.memory.transcript import Turn
 
@@ -41,7 +41,7 @@ def rewind(db: Connection, placed: Placed, visit: Visit, speaker: str, now: date
     is_newest = not any(each.role == "user" for each in transcript.turns_of(db, talk, turn.id + 1))
     write = retract(db, turn, now, message_too="edit" in placed.move) if is_newest else None
     if placed.move == "again":
-        transcript.note(db, talk, tail=placed.tail | {"turn": turn.id})
+        chats.note(db, talk, tail=placed.tail | {"turn": turn.id})
         return Rewound(turn, write)
     if placed.move == "other edit":
         turn = transcript.add_turn(db, talk, "user", None, message, now)
@@ -51,5 +51,5 @@ def rewind(db: Connection, placed: Placed, visit: Visit, speaker: str, now: date
         if not turn.dreamt:
             queue.queue_reflections(db, talk)
     elif turn.dreamt and not transcript.turns_of(db, talk) and not visit.typed.startswith("~~"):
-        transcript.note(db, talk, ended_at=now)  # The dream's start was edited away.
+        chats.note(db, talk, ended_at=now)  # The dream's start was edited away.
     return Rewound()

@@ -96,6 +96,17 @@ def _tool_fields(message: Json, clean: Callable[[str], str]) -> Json:
     return {"tool_calls": calls} if calls else {}
 
 
+def gated(value: Any, token: str | None) -> Any:
+    """Every string of a tool's description, say, as far in as it lies."""
+    if isinstance(value, dict):
+        return {key: gated(each, token) for key, each in value.items()}
+    if isinstance(value, list):
+        return [gated(each, token) for each in value]
+    if isinstance(value, str) and (safe := _safe(value, token)) != value.strip():
+        return safe
+    return value  # With its spaces, which matter in a `stop`.
+
+
 def _is_command(text: str, token: str | None) -> bool:
     return text.strip().lower() in SLEEP or gate.is_doctor_token(text, token)
 

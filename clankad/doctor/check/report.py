@@ -23,7 +23,7 @@ _INSIDE: dict[str, tuple[Callable[[Connection], list[str]], str]] = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     name: str
     ok: bool
     warning: bool  # It puts nothing that is stored at risk, so it doesn't fail the check.
@@ -35,17 +35,19 @@ class Finding:
 @dataclass(frozen=True)
 class Checkup:
     ok: bool
-    items: list[Finding]
+    items: list[CheckResult]
     repaired: list[str]
 
 
-def _finding(name: str, faults: list[str], advice: str | None = None, *, warning: bool = False) -> Finding:
-    return Finding(
+def _finding(
+    name: str, faults: list[str], advice: str | None = None, *, warning: bool = False
+) -> CheckResult:
+    return CheckResult(
         name, not faults, warning and bool(faults), len(faults), faults[:SHOWN], advice if faults else None
     )
 
 
-async def _inside(companion: Companion, name: str) -> Finding:
+async def _inside(companion: Companion, name: str) -> CheckResult:
     check, advice = _INSIDE[name]
     try:
         return _finding(name, await companion.vault.inspect(check), advice)
@@ -58,7 +60,7 @@ async def check_facts(companion: Companion) -> Checkup:
     return Checkup(finding.ok, [finding], [])
 
 
-async def _findings(shared: Shared, roster: Roster, companion_id: str) -> list[Finding]:
+async def _findings(shared: Shared, roster: Roster, companion_id: str) -> list[CheckResult]:
     place, key = roster.place(companion_id), None
     try:
         companion = await roster.get(companion_id)

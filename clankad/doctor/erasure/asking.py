@@ -1,4 +1,4 @@
-"""The owner's requests to erase. Each is a preview, until it comes again with that preview's token."""
+"""The owner's requests to erase. Each is a preview, until it comes again with that preview's `confirm`."""
 
 import secrets
 from collections.abc import Callable
@@ -67,7 +67,7 @@ class Erasure:
     found: bool  # In the memory itself. Backups are scrubbed, and imports barred, either way.
     matches: Matches | None  # Only in a preview.
     notices: list[str]
-    token: str
+    confirm: str
     done: bool = False
 
 
@@ -137,7 +137,7 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
         found=any(vars(matches).values()) or bool(plan.refusals),
         matches=matches,
         notices=_notices(db, companion, plan, by_phrase, copies),
-        token=previews.token_for(
+        confirm=previews.code_for(
             "erase", companion.id, [each.digest for each in plan.sought.forgotten.stones], matches
         ),
     )
@@ -163,10 +163,10 @@ async def _confirmed(companion: Companion, write: Callable[[Connection], Erasure
 
 
 async def _erase(
-    companion: Companion, seek: Callable[[Connection, str], Sought], by_phrase: bool, token: str | None
+    companion: Companion, seek: Callable[[Connection, str], Sought], by_phrase: bool, confirm: str | None
 ) -> Erasure:
     erasure = secrets.token_hex(8)
-    if token is None:
+    if confirm is None:
         return await companion.vault.read(
             lambda db: _preview(db, companion, draw_up(db, seek(db, erasure)), by_phrase)
         )
@@ -174,7 +174,7 @@ async def _erase(
     def write(db: Connection) -> Erasure:
         plan = draw_up(db, seek(db, erasure))
         shown, found = _preview(db, companion, plan, by_phrase), plan.sought
-        previews.require(token, shown.token)
+        previews.require(confirm, shown.confirm)
         said = db.execute(
             select(memories.c.id, memories.c.valid_from).where(among(memories.c.id, found.memories))
         )
@@ -193,13 +193,13 @@ async def _erase(
     return await _confirmed(companion, write)
 
 
-async def forget(companion: Companion, phrase: str, token: str | None) -> Erasure:
-    return await _erase(companion, lambda db, erasure: sought.by_phrase(db, phrase, erasure), True, token)
+async def forget(companion: Companion, phrase: str, confirm: str | None) -> Erasure:
+    return await _erase(companion, lambda db, erasure: sought.by_phrase(db, phrase, erasure), True, confirm)
 
 
-async def delete(companion: Companion, memory_ids: list[int], token: str | None) -> Erasure:
+async def delete(companion: Companion, memory_ids: list[int], confirm: str | None) -> Erasure:
     return await _erase(
-        companion, lambda db, erasure: sought.by_memories(db, memory_ids, erasure), False, token
+        companion, lambda db, erasure: sought.by_memories(db, memory_ids, erasure), False, confirm
     )
 
 
@@ -223,17 +223,17 @@ def _everything(db: Connection, companion: Companion) -> Erasure:
         *_of_backups(copies, "deleted"),
         OUT_OF_REACH,
     ]
-    token = previews.token_for("all", companion.id, found[:-1])
-    return Erasure(said, kept, episodes, dreamt, logged, copies, True, Matches(), notices, token)
+    confirm = previews.code_for("all", companion.id, found[:-1])
+    return Erasure(said, kept, episodes, dreamt, logged, copies, True, Matches(), notices, confirm)
 
 
-async def delete_all(companion: Companion, token: str | None) -> Erasure:
-    if token is None:
+async def delete_all(companion: Companion, confirm: str | None) -> Erasure:
+    if confirm is None:
         return await companion.vault.read(_everything, companion)
 
     def write(db: Connection) -> Erasure:
         shown = _everything(db, companion)
-        previews.require(token, shown.token)
+        previews.require(confirm, shown.confirm)
         carry_out.erase_all(db, secrets.token_hex(8), Stamp("owner", companion.shared.clock()))
         return shown
 

@@ -1,4 +1,4 @@
-"""The owner's request to delete a batch, a store or a conversation. It is a preview, until it comes with its token."""
+"""The owner's request to delete a batch, a store or a conversation. Without `confirm` it is a preview."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from clankad.doctor.erasure.asking import OUT_OF_REACH, carried_out
 from clankad.doctor.erasure.parts import Parts
 from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import snapshots, state, stores
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.log import Stamp
-from clankad.memory.transcript import OWN_STORE
 from clankad.vault.schema import among, conversations, turns
 from clankad.vault.schema import stores as stores_table
 
@@ -32,7 +32,7 @@ class Deletion:
     stores: list[str]
     memories: int  # Learnt only from those entries, diaries included.
     notices: list[str]
-    token: str
+    confirm: str
     done: bool = False
 
 
@@ -83,17 +83,17 @@ def _preview(db: Connection, companion: Companion, found: Parts) -> Deletion:
         names,
         lost,
         notices,
-        previews.token_for("parts", companion.id, found, entries, newest),
+        previews.code_for("parts", companion.id, found, entries, newest),
     )
 
 
-async def delete(companion: Companion, which: Which, token: str | None) -> Deletion:
-    if token is None:
+async def delete(companion: Companion, which: Which, confirm: str | None) -> Deletion:
+    if confirm is None:
         return await companion.vault.read(lambda db: _preview(db, companion, _parts(db, which)))
 
     def write(db: Connection) -> Deletion:
         shown = _preview(db, companion, found := _parts(db, which))
-        previews.require(token, shown.token)
+        previews.require(confirm, shown.confirm)
         store = stores.require(db, which.store).id if which.store else None
         if shown.entries:
             stones = parts.tombstones_for(db, found, secrets.token_hex(8))

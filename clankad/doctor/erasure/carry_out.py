@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, Connection, case, delete, func, null, select, update
 
 from clankad.doctor.erasure.plan import Plan
-from clankad.memory import keywords, log, queue, snapshots, state, tombstones, transcript
+from clankad.memory import chats, keywords, log, queue, snapshots, state, tombstones
 from clankad.memory.log import Stamp
 from clankad.memory.shape import shape_of
 from clankad.memory.stores import NOTES_STORE
@@ -110,8 +110,8 @@ def _copies(db: Connection, plan: Plan) -> None:
         .where(conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None))
         .values(standing=null())
     )
-    transcript.strike(db, {*plan.erased, *plan.trimmed})
-    transcript.strike(db, plan.fragments, dreams=True)
+    chats.strike(db, {*plan.erased, *plan.trimmed})
+    chats.strike(db, plan.fragments, dreams=True)
     queue.start_pages_again(db)
     for job in queue.where(db, jobs.c.error.is_not(None)):  # A server's complaint may quote the prompt.
         if forgotten.holds(job.error):

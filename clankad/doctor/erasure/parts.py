@@ -10,10 +10,10 @@ from clankad.doctor.erasure import carry_out
 from clankad.doctor.erasure.plan import draw_up
 from clankad.doctor.erasure.sought import Sought
 from clankad.memory import learning, log, queue, snapshots
+from clankad.memory.chats import OWN_STORE
 from clankad.memory.log import Stamp
 from clankad.memory.stores import NOTES_STORE
 from clankad.memory.tombstones import Forgotten, Hashes, Tombstone
-from clankad.memory.transcript import OWN_STORE
 from clankad.vault.schema import among, batches, conversations, jobs, memories, stores, turns, writes
 
 

@@ -6,8 +6,8 @@ from sqlalchemy import Connection, Table, func, select
 
 from clankad.doctor.erasure.sought import Sought
 from clankad.memory import log, snapshots, state
+from clankad.memory.chats import DEFAULT_CHAT, OWN_STORE
 from clankad.memory.snapshots import Snapshot
-from clankad.memory.transcript import DEFAULT_CHAT, OWN_STORE
 from clankad.text.words import telling, terms
 from clankad.vault.schema import (
     among,

@@ -58,9 +58,9 @@ async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> 
 
 
 async def _scrub_backup(path: Path, key: str, stones: list[Tombstone], now: datetime) -> bool:
-    """Whether it can stay. One that can't be opened can't be scrubbed."""
+    """Whether it can stay. One that can't be opened can't be scrubbed; one in an older format is migrated first."""
     try:
-        vault = await asyncio.to_thread(Vault, path, key)
+        vault = await asyncio.to_thread(Vault, path, key, lambda: None)
         try:
             if any(stone.kind == "all" for stone in await vault.read(tombstones.missing_from, stones)):
                 return False

@@ -12,10 +12,10 @@ from clankad.intake.markers import UNHEARD
 from clankad.memory import log
 from clankad.memory import memories as stored
 from clankad.memory.memories import Memory
-from clankad.memory.tombstones import Forgotten, Hashes, Spans, Tombstone
+from clankad.memory.tombstones import SHORT, Forgotten, Hashes, Spans, Tombstone
 from clankad.text.phrases import tokens
 from clankad.text.words import telling, terms
-from clankad.vault.schema import among, memories, recalls, turns, writes
+from clankad.vault.schema import among, conversations, memories, recalls, turns, writes
 
 LONGER_WORDS = 5
 
@@ -78,13 +78,13 @@ def _is_private(db: Connection, term: str, sought: Sought, first: int) -> bool:
         return all(turn in sought.turns and term not in terms(sought.turns[turn] or "") for turn in others)
 
 
-def _echoes(db: Connection, sought: Sought, quotes: list[tuple[int, str]]) -> list[int]:
+def _echoes(db: Connection, sought: Sought, memory_id: int, quotes: list[tuple[int, str]]) -> list[int]:
     """The replies that took those words up: at once, or later, with the memory before them. Diaries too."""
     sources, said = {turn for turn, _ in quotes}, telling(" ".join(quote for _, quote in quotes))
     said = {term for term in said if not re.fullmatch("[a-z]", term)}  # A stray letter echoes nothing.
     private = {term for term in said if _is_private(db, term, sought, min(sources))}
     shown = select(recalls.c.for_turn_id).where(
-        among(recalls.c.memory_id, sought.memories) | among(recalls.c.turn_id, sources)
+        (recalls.c.memory_id == memory_id) | among(recalls.c.turn_id, sources)
     )
     in_view = select(turns.c.conversation_id).where(among(turns.c.id, sources) | turns.c.id.in_(shown))
     replies = select(*turns.c["id", "parent_id", "text"]).where(
@@ -104,7 +104,10 @@ def _echoes(db: Connection, sought: Sought, quotes: list[tuple[int, str]]) -> li
 def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Sought:
     """Their quotes are cut out of the transcript. A diary has no words there of its own."""
     chosen, hashes = [stored.require(db, each) for each in memory_ids], Hashes(db)
-    quotes = [each for memory in chosen if memory.kind != "episode" for each in _quotes(db, memory)]
+    of_each = {
+        memory.id: its for memory in chosen if memory.kind != "episode" and (its := _quotes(db, memory))
+    }
+    quotes = [each for its in of_each.values() for each in its]
     # Words that say enough to be known anywhere go from everywhere.
     phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and telling(quote)})
     stones = [stone for phrase in phrases for stone in hashes.of_phrase(phrase, erasure)]
@@ -116,7 +119,8 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Soug
         quoted[turn_id].append(quote)
 
     def cut(turn_id: int, whole: bool) -> None:
-        text, at = db.execute(select(turns.c.text, turns.c.at).where(turns.c.id == turn_id)).one()
+        its = select(turns.c.text, turns.c.at, conversations.c.chat).join(conversations)
+        text, at, chat = db.execute(its.where(turns.c.id == turn_id)).one()
         cutting = (re.escape(each.rstrip(".!")) + r"[.!]*" for each in (*quoted[turn_id], *phrases))
         spans = [
             match.span()
@@ -128,13 +132,16 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Soug
         sought.cuts.append(
             Tombstone("turn", hashes.of_turn(text, at), erasure, spans=spans if left else None)
         )
+        if chat and len(text) < SHORT:
+            sought.cuts.append(Tombstone("short", hashes.of_short(text, chat), erasure))
 
     holding = [
         row.id for row in db.exec_driver_sql("SELECT id, text FROM turns") if sought.forgotten.holds(row.text)
     ]
     for turn_id in sorted({*quoted, *holding}):
         cut(turn_id, whole=False)
-    for turn_id in _echoes(db, sought, quotes) if quotes else []:
+    # Each by itself, or one memory's words would be sought in the replies to another.
+    for turn_id in sorted({turn for each, its in of_each.items() for turn in _echoes(db, sought, each, its)}):
         cut(turn_id, whole=True)
     return sought
 

@@ -64,7 +64,7 @@ export function ask({ title, verb, start, act, fields }) {
 
 /**
  * Shows a route's preview, and carries out exactly that. If it has lapsed, the new one is shown to confirm.
- * @template {{token: string, notices?: string[], changes_anything?: boolean}} T
+ * @template {{confirm: string, notices?: string[], changes_anything?: boolean}} T
  * @param {{title: string, verb: string, danger?: boolean, path: string, body: object,
  *   describe: (preview: T) => Child, then: (done: T) => void}} asking
  */
@@ -78,7 +78,7 @@ export async function confirm({ title, verb, danger, path, body, describe, then 
     const idle = preview.changes_anything === false;
     async function submit() {
       try {
-        const done = await post(path, { ...body, token: preview.token });
+        const done = await post(path, { ...body, confirm: preview.confirm });
         closeDialog();
         then(done);
       } catch (error) {

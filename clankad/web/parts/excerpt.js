@@ -22,7 +22,7 @@ function marked(text, quotes) {
   return [...parts, text.slice(done)];
 }
 
-/** @param {{turns: Shapes["TurnItem"][], evidence?: Shapes["Evidence"][], chosen?: number}} props */
+/** @param {{turns: Shapes["Turn"][], evidence?: Shapes["Evidence"][], chosen?: number}} props */
 export const Turns = ({ turns, evidence = [], chosen }) =>
   html`<ol class="excerpt">
     ${turns.map((turn) => {
@@ -38,7 +38,7 @@ export const Turns = ({ turns, evidence = [], chosen }) =>
  * @param {{who: Who, turn: number, evidence?: Shapes["Evidence"][]}} props */
 export function Excerpt({ who, turn, evidence }) {
   const [reach, setReach] = useState({ before: 2, after: 2 });
-  /** @type {import("../lib/loading.js").Loaded<Page<Shapes["TurnItem"]>>} */
+  /** @type {import("../lib/loading.js").Loaded<Page<Shapes["Turn"]>>} */
   const around = useLoad(
     // One more on either side shows whether there is more.
     () => get(`${who.path}/turns/${turn}/around`, { before: reach.before + 1, after: reach.after + 1 }),

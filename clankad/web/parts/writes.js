@@ -87,8 +87,8 @@ export function Entry({ who, write, among = [], children }) {
         ${dotted(`by ${["owner", "doctor"].includes(write.actor) ? "you" : write.actor}`, dayAndTime(write.at), `entry ${write.id}`, write.part_of && `part of ${write.part_of}`, undone && "undone since")}
       </span>
       ${
-        write.memory_id
-          ? html`<${Change} who=${who} id=${write.memory_id} before=${write.before} after=${write.after} />`
+        write.memory
+          ? html`<${Change} who=${who} id=${write.memory} before=${write.before} after=${write.after} />`
           : html`<span class="said">${dotted(subject(write), undid && (ACTIONS[undid.action] ?? undid.action), undid && undid.after?.text)}</span>`
       }
       ${write.reason && html`<span class="meta">${write.reason}</span>`}
@@ -102,7 +102,7 @@ export function Entry({ who, write, among = [], children }) {
 
 /** What a rollback would do. @param {Who} who @param {Shapes["Unlearnt"]} changes */
 export function changesOf(who, { memories, mood, fragments, muted_turns, unmuted_turns }) {
-  /** @param {Shapes["Change"]} change */
+  /** @param {Shapes["MemoryChange"]} change */
   const row = ({ id, before, after }) =>
     html`<li class="entry"><div>
       <span class="meta"><strong>${after ? (before ? "Changes" : "Comes back") : "Goes"}</strong></span>

@@ -85,10 +85,10 @@ async function check(who, repair = false) {
 
 /** @param {{who: Who}} props */
 function Jobs({ who }) {
-  /** @type {import("../lib/loading.js").Paged<Shapes["Waiting"]>} */
+  /** @type {import("../lib/loading.js").Paged<Shapes["ListedJob"]>} */
   const jobs = usePaged(`${who.path}/jobs`, {}, 10);
   usePolling(jobs, who.pending_jobs ? 2000 : null);
-  /** @param {Shapes["Waiting"]} job */
+  /** @param {Shapes["ListedJob"]} job */
   const row = ({ id, kind, conversation, done, left, attempts, error, retry_at, repair }) =>
     html`<li key=${id}><div>
       <span><span class="tag ${error ? "bad" : ""}">${error ? "failed" : "pending"}</span> ${JOBS[kind]}</span>

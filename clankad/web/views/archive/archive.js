@@ -13,7 +13,7 @@ import { Search } from "./search.js";
 
 /** @param {{who: Who, part: string}} props */
 function Parts({ who, part }) {
-  /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["Holding"]>>} */
+  /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["ListedStore"]>>} */
   const stores = useLoad(() => get(`${who.path}/archive/stores`), []);
   const names = Object.fromEntries((stores.data?.items ?? []).map(({ name }) => [name, name]));
   const parts = {

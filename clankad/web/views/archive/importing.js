@@ -7,7 +7,7 @@ import { counted, dotted } from "../../lib/words.js";
 import { Field, useFields } from "../../parts/controls.js";
 import { Failure, Notices } from "../../parts/messages.js";
 
-/** @typedef {{name: string, report?: Shapes["Report"], error?: Error}} Result */
+/** @typedef {{name: string, report?: Shapes["ImportReport"], error?: Error}} Result */
 const job = shared({ who: "", running: false, sent: 0, size: 0, results: /** @type {Result[]} */ ([]) });
 const BROKEN_SHOWN = 10;
 
@@ -39,7 +39,7 @@ for (const kind of /** @type {const} */ (["dragover", "drop"])) {
   addEventListener(kind, (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
 }
 
-/** @param {Shapes["Report"]} report */
+/** @param {Shapes["ImportReport"]} report */
 function Report({ imported, stores, skipped_because, redacted, files_ignored, broken, notices }) {
   const into = Object.keys(stores).join(", ");
   const faults = broken.map(({ file, line, conversation, reason }) =>

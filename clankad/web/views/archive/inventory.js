@@ -12,7 +12,7 @@ import { learn, remove, rename, unlearn } from "./bulk.js";
 /** @param {{first?: string | null, last?: string | null}} dated */
 const span = ({ first, last = null }) => first && [...new Set([day(first), day(last)])].join(" to ");
 
-/** @param {Shapes["Holding"]} store */
+/** @param {Shapes["ListedStore"]} store */
 function held(store) {
   const { count, embedded, undated, reason } = store;
   if (count === null) return `The count is unknown. ${reason}`;
@@ -21,9 +21,9 @@ function held(store) {
   return dotted(counted(count, "entry"), span(store), undated && `${undated.toLocaleString()} undated`, indexed);
 }
 
-/** @param {{who: Who, stores: import("../../lib/loading.js").Loaded<Page<Shapes["Holding"]>>}} props */
+/** @param {{who: Who, stores: import("../../lib/loading.js").Loaded<Page<Shapes["ListedStore"]>>}} props */
 export function Stores({ who, stores }) {
-  /** @param {Shapes["Holding"]} store */
+  /** @param {Shapes["ListedStore"]} store */
   function row(store) {
     const { name, auto_recall } = store;
     const toggle = () =>
@@ -75,7 +75,7 @@ export function Batches({ who }) {
 export function Conversations({ who, stores }) {
   const [chosen, choose] = useState("");
   const store = Object.hasOwn(stores, chosen) ? chosen : "";
-  /** @param {Shapes["Talk"]} talk */
+  /** @param {Shapes["ListedConversation"]} talk */
   function row(talk) {
     const { store, conversation, project } = talk;
     const byTime = !talk.title && talk.first;

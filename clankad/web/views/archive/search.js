@@ -8,7 +8,7 @@ import { Field, useKeptFields } from "../../parts/controls.js";
 import { Empty, listOf } from "../../parts/messages.js";
 
 const [STEP, MOST] = [20, 200];
-/** @param {Shapes["Found"]} turn */
+/** @param {Shapes["FoundTurn"]} turn */
 const isClose = (turn) => turn.relevance >= 0.3;
 const BLANK = { query: "", store: "", since: "", until: "", limit: STEP };
 
@@ -16,7 +16,7 @@ const BLANK = { query: "", store: "", since: "", until: "", limit: STEP };
 export function Search({ who, stores }) {
   const [typed, bind, setTyped] = useKeptFields(`${who.id} search`, BLANK);
   const wanted = useSettled(typed);
-  /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["Found"]>>} */
+  /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["FoundTurn"]>>} */
   const found = useLoad(async () => {
     const { query, limit, store, since, until } = wanted;
     const where = { store: store || null, since: wholeDate(since), until: wholeDate(until), utc_offset: utcOffset() };
@@ -25,7 +25,7 @@ export function Search({ who, stores }) {
       : { items: [] };
     return { items, next: items.length === limit && limit < MOST ? "more" : null };
   }, [wanted]);
-  /** @param {Shapes["Found"]} turn @param {number} place @param {Shapes["Found"][]} all */
+  /** @param {Shapes["FoundTurn"]} turn @param {number} place @param {Shapes["FoundTurn"][]} all */
   const row = (turn, place, all) =>
     html`${place === all.findLastIndex(isClose) + 1 && html`<li class="meta">${place ? "The rest are" : "Nothing is close. These are"} only the nearest guesses.</li>`}
     <li key=${turn.id}>

@@ -23,7 +23,7 @@ const HINTS = {
   "/why": "What it recalled stands beside each reply.",
 };
 
-/** @param {Shapes["TurnItem"]} message @param {Shapes["TurnItem"] | undefined} before */
+/** @param {Shapes["Turn"]} message @param {Shapes["Turn"] | undefined} before */
 function divider(message, before) {
   const [date, another] = [longDay(message.at), before?.conversation !== message.conversation];
   if (before && !another && longDay(before.at) === date) return null;

@@ -24,7 +24,7 @@ function useStatus() {
   return status;
 }
 
-/** @param {{loading: Shapes["Loading"]}} props */
+/** @param {{loading: Shapes["BuiltinState"]}} props */
 function Loading({ loading: { state, done, total, error } }) {
   if (state === "failed") return html`<p class="held-up"><${Advice} text=${error ?? ""} /></p>`;
   if (state === "ready" || state === "unloaded") return null;
@@ -49,7 +49,7 @@ function Choosing({ current: { base_url }, chosen }) {
     model: "",
     key: "",
   });
-  const [choice, setChoice] = useState(/** @type {Shapes["Choice"] | null} */ (null));
+  const [choice, setChoice] = useState(/** @type {Shapes["ChosenModel"] | null} */ (null));
   const { server, url, model, key } = values;
   const builtin = server === "builtin";
   async function use() {
@@ -79,12 +79,12 @@ function Choosing({ current: { base_url }, chosen }) {
 
 export function Model() {
   const status = useStatus();
-  const [checks, setChecks] = useState(/** @type {Shapes["Check"][] | null} */ ([]));
+  const [checks, setChecks] = useState(/** @type {Shapes["ModelCheck"][] | null} */ ([]));
   async function check() {
     setChecks(null);
     setChecks((await post("/model/check").finally(() => setChecks([]))).items);
   }
-  /** @param {Shapes["Check"]} check */
+  /** @param {Shapes["ModelCheck"]} check */
   const row = ({ name, ok, detail }) =>
     html`<li><div>
       <span><span class="tag ${ok ? "good" : "bad"}">${ok ? "works" : "fails"}</span> ${CHECKS[name]}</span>

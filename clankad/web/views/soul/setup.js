@@ -6,7 +6,7 @@ import { Creating } from "./creating.js";
 import { Model } from "./model.js";
 import { Persona } from "./persona.js";
 
-/** @param {{listed?: Shapes["Listed"], who?: Who, part: string}} props */
+/** @param {{listed?: Shapes["ListedCompanion"], who?: Who, part: string}} props */
 export function Setup({ listed, who, part }) {
   const here = part === "model" ? part : part === "new" || !listed ? "new" : "";
   const parts = [...(listed ? [["Persona", ""]] : []), ["New companion", "new"], ["Model", "model"]];

@@ -1,0 +1,122 @@
+"""Chats, and the conversations that each has had."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from clankad.errors import NotFound
+from clankad.vault.schema import conversations, jobs
+
+OWN_STORE = 1  # "conversations", which every vault starts with.
+DEFAULT_CHAT = "default"
+_OWNER_KEY = "(owner)"
+# Spelt as the partial index is, so that SQLite uses it.
+_is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    key: str
+    chat: str | None
+    last_at: datetime | None
+    ended_at: datetime | None
+    dream: bool
+    lapsed: bool
+    spent: int
+    summary: str | None
+    standing: list[tuple[int, str, str]] | None  # A memory's id, its card and its line.
+    away: float | None
+    budget: int | None
+    first_in_view: int
+    queued_to: int
+
+
+_CONVERSATIONS = select(*conversations.c[tuple(Conversation.__dataclass_fields__)])
+
+
+def _conversations(db: Connection, where: ColumnElement[bool]) -> list[Conversation]:
+    return [Conversation(*row) for row in db.execute(_CONVERSATIONS.where(where))]
+
+
+def conversation(db: Connection, conversation_id: int) -> Conversation:
+    if not (found := _conversations(db, conversations.c.id == conversation_id)):
+        raise NotFound("That conversation has just been erased.")
+    return found[0]
+
+
+def by_key(db: Connection, key: str) -> Conversation | None:
+    found = _conversations(db, (conversations.c.store_id == OWN_STORE) & (conversations.c.key == key))
+    return found[0] if found else None
+
+
+def require(db: Connection, key: str) -> Conversation:
+    if not (found := by_key(db, key)):
+        raise NotFound("There is no such conversation. Each turn names its own.")
+    return found
+
+
+def chat_named(db: Connection, name: str | None) -> str:
+    known = by_key(db, name) if name else None
+    return (known.chat if known else None) or name or DEFAULT_CHAT
+
+
+def find_open(db: Connection, name: str | None) -> Conversation | None:
+    """`name` is a chat's, or the key of any conversation that the chat has had."""
+    found = _conversations(db, _is_open & (conversations.c.chat == chat_named(db, name)))
+    return found[0] if found else None
+
+
+def open_conversations(db: Connection) -> list[Conversation]:
+    return _conversations(db, _is_open)
+
+
+def _add_conversation(db: Connection, **values: Any) -> Conversation:
+    added = insert(conversations).values(store_id=OWN_STORE, **values).returning(conversations.c.id)
+    return conversation(db, db.execute(added).scalar_one())
+
+
+def last_of_chat(db: Connection, name: str | None) -> Conversation | None:
+    last = db.scalar(select(func.max(conversations.c.id)).where(conversations.c.chat == chat_named(db, name)))
+    return conversation(db, last) if last else None
+
+
+def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Conversation:
+    chat = chat_named(db, name)
+    earlier = db.execute(select(func.count()).where(conversations.c.chat == chat)).scalar_one()
+    keys = (chat if number == 1 else f"{chat}.{number}" for number in count(earlier + 1))
+    key = next(key for key in keys if key != _OWNER_KEY and not by_key(db, key))
+    return _add_conversation(db, key=key, chat=chat, last_at=now, **values)
+
+
+def owners_notes(db: Connection) -> Conversation | None:
+    """Where the words of memories that the owner types are kept."""
+    return by_key(db, _OWNER_KEY)
+
+
+def start_owners_notes(db: Connection) -> Conversation:
+    return _add_conversation(db, key=_OWNER_KEY)
+
+
+def strike(db: Connection, ids: Collection[int], *, dreams: bool = False) -> None:
+    """Take memories, or the fragments of dreams, out of the system messages that are still in use."""
+    in_use = _is_open | conversations.c.id.in_(select(jobs.c.conversation_id))
+    for talk in _conversations(db, in_use & (conversations.c.dream == dreams)):
+        kept = [line for line in talk.standing or [] if line[0] not in ids]
+        if len(kept) < len(talk.standing or []):
+            note(db, talk.id, standing=kept)
+
+
+def note(db: Connection, conversation_id: int, **values: Any) -> None:
+    db.execute(update(conversations).where(conversations.c.id == conversation_id).values(values))

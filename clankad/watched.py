@@ -1,0 +1,61 @@
+"""Files that their owner edits while the daemon runs."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from clankad.errors import BadFile
+
+T = TypeVar("T")
+SAVING_SECONDS = 2
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadFile(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BadFile(f"{path}: {error.strerror}.") from None
+
+
+class Watched(Generic[T]):
+    """What a file said the last time that it made sense."""
+
+    def __init__(self, path: Path, load: Callable[[Path], T]) -> None:
+        self.path = path
+        self._load = load
+        self._seen = self._stamp()
+        self._value = load(path)
+        self._problem: str | None = None
+
+    def _stamp(self) -> tuple[int, int, int] | None:
+        try:
+            stat = self.path.stat()
+        except OSError:
+            return None
+        return stat.st_mtime_ns, stat.st_size, stat.st_ino
+
+    def _refresh(self) -> None:
+        if (stamp := self._stamp()) == self._seen:
+            return
+        # Saving in place empties a file for an instant. That must not become the last good version.
+        if stamp and stamp[1] == 0 and abs(time.time() - stamp[0] / 1e9) < SAVING_SECONDS:
+            return
+        try:
+            value, problem = self._load(self.path), None
+        except BadFile as error:
+            value, problem = self._value, f"{error} The last good version stays in force."
+        if self._stamp() == stamp:  # Or it changed while it was being read.
+            self._value, self._problem, self._seen = value, problem, stamp
+
+    @property
+    def current(self) -> T:
+        self._refresh()
+        return self._value
+
+    @property
+    def problems(self) -> list[str]:
+        self._refresh()
+        return [self._problem] if self._problem else []
