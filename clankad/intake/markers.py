@@ -11,10 +11,8 @@ UNHEARD = "[…]"
 # Not from inside a word: some keyboards type a backtick for an apostrophe.
 _CODE = re.compile(r"```.*?```|(?<!\w)(?:``[^`\n][^\n]{0,2000}?``|`[^`\n]+`)", re.DOTALL)
 # Snug pairs go first, so that a stray `a || b`, beside an aside or in it, can't pair up and expose it.
-_ASIDES = [
-    re.compile(r"(?<!\w)\|\|(?!\s)((?:(?!\|\|).|(?<=\s)\|\|(?=\s))+?)(?<!\s)\|\|(?!\w)", re.DOTALL),
-    re.compile(r"\|\|((?:(?!\|\|).)+?)\|\|", re.DOTALL),
-]
+_SNUG = re.compile(r"(?<!\w)\|\|(?!\s)(?:(?!\|\|).|(?<=\s)\|\|(?=\s))+?(?<!\s)\|\|(?!\w)", re.DOTALL)
+_LOOSE = re.compile(r"\|\|(?:(?!\|\|).)+?\|\|", re.DOTALL)
 _UNCLOSED = re.compile(r"(?<!\S)\|\|\S|\S\|\|(?!\S)")
 # ~~Struck-out text~~, << quoted text >> and ZZ Top are ordinary words.
 _OPENING = re.compile(
@@ -25,21 +23,35 @@ _OPENING = re.compile(
 )
 
 
+def _masked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: "`" * len(match[0]), text)
+
+
+def _aside_spans(masked: str) -> list[tuple[int, int, str]]:
+    """Each with the gap that it leaves. Where the marks can pair in two ways, what either hides is hidden."""
+    # A loose pair may be two operators, so its gap shows: what is left must not read as a sentence that was said.
+    gaps = {match.span(): UNHEARD for match in _LOOSE.finditer(_masked(_SNUG, masked))}
+    if masked.count("||") % 2 == 0:
+        gaps |= {match.span(): UNHEARD for match in _LOOSE.finditer(masked)}
+    gaps |= {match.span(): "" for match in _SNUG.finditer(masked)}
+    spans: list[tuple[int, int, str]] = []
+    for start, end in sorted(gaps, key=lambda span: (span[0], -span[1])):
+        if not spans or start >= spans[-1][1]:
+            spans.append((start, end, gaps[start, end]))
+        elif end > spans[-1][1]:
+            spans[-1] = (spans[-1][0], end, UNHEARD)
+    return spans
+
+
 def take_asides(text: str) -> tuple[str, list[str]]:
     """What was said aloud, and what was said out of earshot."""
     asides: list[str] = []
-    # A loose pair may be two operators, so its gap shows: what is left must not read as a sentence that was said.
-    for pattern, gap in zip(_ASIDES, ("", UNHEARD), strict=True):
-        masked = _CODE.sub(lambda code: "`" * len(code[0]), text)
-        heard, position = "", 0
-        for match in pattern.finditer(masked):
-            heard += text[position : match.start()] + gap
-            asides.append(text[match.start(1) : match.end(1)].strip())
-            position = match.end()
-            if heard.endswith(" ") and text.startswith(" ", position):
-                position += 1
-        text = heard + text[position:]
-    return text.strip(), [aside for aside in asides if aside]
+    heard, position = "", 0
+    for start, end, gap in _aside_spans(_masked(_CODE, text)):
+        heard += text[position:start] + gap
+        asides.append(text[start + 2 : end - 2].strip())
+        position = end + (heard.endswith(" ") and text.startswith(" ", end))
+    return (heard + text[position:]).strip(), [aside for aside in asides if aside]
 
 
 def has_unclosed_aside(heard: str) -> bool:

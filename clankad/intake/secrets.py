@@ -36,7 +36,9 @@ _FOR = (
 )
 _LINK = rf"""(?P<link>["'*]{{0,2}}[ \t]*(?:=>|:=|[:=])\*{{0,2}}\s*|{_FOR}(?:{_IS}[:,]?|:)\s+|[ \t]+)"""
 _QUOTED = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|“[^”\n]{1,200}”|`[^`\n]{1,200}`)"""
-_VALUE = rf"(?=(?P<secret>{_QUOTED}|\S{{1,500}}))"
+_JUDGED = 500  # Characters of a value. The rest of a longer one goes with them.
+_VALUE = rf"(?=(?P<secret>{_QUOTED}|\S{{1,{_JUDGED}}}))"
+_LONG_RUN = re.compile(rf"(?<!\S)\S{{{_JUDGED},}}")
 _SPOKEN_OF = frozenset(
     """access already always apparently awful blank broken case-sensitive changed complex complicated
     compromised correct different difficult easy embarrassing empty encrypted enough expired far forgotten getting gone
@@ -116,7 +118,7 @@ _RULES: list[tuple[str, list[str], re.Pattern[str], _Check]] = [
             r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{20,})",
             _always,
         ),
-        ("password", "://", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{1,200})@", _always),
+        ("password", "://", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]+)@", _always),
         (
             "password",
             "pin",
@@ -169,10 +171,16 @@ def find(text: str) -> Iterator[Secret]:
     folded = text.replace("İ", "i").replace("ı", "i").casefold()  # As `re` ignores case.
     signatures = {link.end() for link in _PICTURE_LINK.finditer(text)} if "?token=" in folded else set()
     present = set(filter(folded.__contains__, _MARKS))
+    long_runs: list[tuple[int, int]] = []
     for kind, marks, pattern, check in _RULES if present else ():
         for match in () if present.isdisjoint(marks) else pattern.finditer(text):
             value = "" if match.start("secret") in signatures else match["secret"].rstrip(".,;")
             value = "" if _VARIABLE.fullmatch(value) else value
             # A closing "!" or "?" may be part of the secret, so it is cut too, but it proves nothing.
             if value and check(value.rstrip("!?):") or value, match.groupdict().get("link") or ""):
-                yield Secret(match.start("secret"), match.start("secret") + len(value), kind)
+                start = match.start("secret")
+                end = start + len(value)
+                if len(match["secret"]) == _JUDGED:
+                    long_runs = long_runs or [run.span() for run in _LONG_RUN.finditer(text)]
+                    end = next((last for first, last in long_runs if first <= start < last), end)
+                yield Secret(start, end, kind)
