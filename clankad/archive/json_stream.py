@@ -51,6 +51,7 @@ class Objects:
         self._text, self._at = file.read(READ), 0
         array = _ARRAY.match(self._text)
         self._open, self._at = bool(array), array.end() if array else 0
+        self._wrapped = bool(array and "{" in array[0])
         # An export writes every conversation with the same key first, which is how the next is found after damage.
         first = _FIRST_KEY.search(self._text, self._at)
         self._opening = re.compile(rf"\{{\s*{first[1]}\s*:") if first and array else None
@@ -76,9 +77,12 @@ class Objects:
                 if not self._more():
                     return Broken("the file is cut short")
             else:
-                if is_undecoded(self._text[self._at : end]):
+                size = end - self._at
+                if isinstance(value, int | float) and end > len(self._text) - 3 and self._more():
+                    continue  # The number may go on.
+                if is_undecoded(self._text[self._at : self._at + size]):
                     return Broken(NOT_UTF8)
-                self._at = end
+                self._at += size
                 return value
 
     def _after_damage(self) -> Json | None:
@@ -103,7 +107,15 @@ class Objects:
                 return self._text[self._at : self._at + 1]
 
     def __iter__(self) -> Iterator[Json | Broken]:
-        while (character := self._next_character()) not in ("", "]"):
+        while character := self._next_character():
+            if character == "]":
+                self._at += 1
+                if self._wrapped or not (character := self._next_character()):
+                    return
+                yield Broken("there is more after the end of the array")
+                self._open = character == "["  # Two files were joined.
+                self._at += self._open
+                continue
             title = _TITLE.search(self._text, self._at, self._at + 2000)
             value = self._value()
             if isinstance(value, Broken):
@@ -114,5 +126,5 @@ class Objects:
                 yield from [value] * bool(value)
             else:
                 yield Broken("not a JSON object")
-        if self._open and not character:
+        if self._open:
             yield Broken("the file is cut short")

@@ -25,6 +25,7 @@ CAN_WARN = ("regret", "decision")
 RECORDS = ("journal", "score", "status")  # Of how the work went. They are read by date, not by topic.
 KNOWLEDGE = ("regret", "decision", "gotcha", "flow", "lesson", "fact", "insight", "error", "guard", "note")
 LONGEST_TITLE, LONGEST_TEXT, MOST_TAGS, LARGEST_FILE = 200, 20_000, 20, 200_000
+_LONGEST_TAGS = 8000  # Room for all of them, with every character escaped.
 _FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _LABELLED = re.compile(r"^[-* \t]{0,8}([A-Za-z][A-Za-z ]{1,30}?)\*{0,2}:\*{0,2}(.*)$", re.MULTILINE)
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")  # Windows has no files of these names.
@@ -77,7 +78,7 @@ def day_of(text: str) -> date | None:
     """None unless it is a whole date that can be read in only one way."""
     with suppress(ValueError):
         return date.fromisoformat(text[:10])
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError, ArithmeticError):
         year_first = re.match(r"\d{4}", text) is not None
         one, other = (
             parser.parse(text[:40], default=datetime(*blank), dayfirst=day_first, ignoretz=True).date()  # noqa: DTZ001
@@ -97,8 +98,8 @@ def _plain(value: str) -> str:
 
 
 def _tags(value: str) -> list[str]:
-    items = re.findall(r'"(?:[^"\\]|\\.)*"|[^,;\s\[\]][^,;\[\]]*', value[:2000])
-    return [tag for item in items if (tag := _plain(item).removeprefix("#"))]
+    items = re.findall(r'"(?:[^"\\]|\\.)*"|[^,;\s\[\]][^,;\[\]]*', value[:_LONGEST_TAGS])
+    return [tag for item in items if (tag := _plain(item).lstrip("# "))]
 
 
 def has_conflict(text: str) -> bool:
@@ -112,12 +113,13 @@ def split(content: str) -> tuple[dict[str, str], str]:
     if has_conflict(content):
         raise BadFile("it has a merge conflict")
     front: dict[str, str] = {}
+    last = None
     for line in match[1].split("\n"):
         key, colon, value = line.partition(":")
-        if front and line.lstrip().startswith("- "):  # A list as YAML editors write it.
-            front[next(reversed(front))] += f",{line.lstrip()[2:]}"
+        if last is not None and line.lstrip().startswith("- "):  # A list as YAML editors write it.
+            front[last] += f",{line.lstrip()[2:]}"
         elif colon:
-            front[key.strip().lower()] = value.strip()
+            front[last := key.strip().lower()] = value.strip()
     return front, content[match.end() :].strip()
 
 
@@ -164,5 +166,5 @@ def superseded(content: str, by: str) -> str:
     """Every other line stays as its author left it."""
     match = _FRONT.match(content)
     assert match
-    front = re.sub(r"(?im)^superseded_by\s*:.*\n", "", match[1])
+    front = re.sub(r"(?im)^superseded_by[ \t]*:.*\n(?:[ \t]*- .*\n)*", "", match[1])
     return f"{content[: match.start(1)]}{front}superseded_by: {by}\n{content[match.end(1) :]}"

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import lzma
 import re
 import zipfile
 import zlib
@@ -25,6 +26,9 @@ from clankad.settings import reasons
 from clankad.soul.lore import Entry, Lore, is_usable
 
 LARGEST_JSON = 10_000_000
+_DAMAGE = (
+    ValueError, KeyError, RuntimeError, OSError, EOFError, png.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError,
+)  # fmt: skip
 _NEEDS = {0: "any", 1: "not all", 2: "none", 3: "all"}
 _MACRO = re.compile(r"\{\{([^{}]+)\}\}|<(BOT|USER|CHAR)>", re.IGNORECASE)
 
@@ -105,8 +109,9 @@ def _document(data: bytes) -> dict[str, Any]:
     try:
         if len(text := _json_in(data)) > LARGEST_JSON:
             raise BadInput(f"A card's text is at most {LARGEST_JSON:,} bytes.")
-        document = json.loads(text)
-    except (ValueError, KeyError, RuntimeError, png.Error, zipfile.BadZipFile, zlib.error):
+        # An editor can cut an emoji in half, and half of one can't be written to a soul.
+        document = json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="ignore"))
+    except _DAMAGE:
         document = None
     if not isinstance(document, dict):
         raise BadInput(
@@ -134,7 +139,7 @@ class _Filling:
         for _ in range(3):  # One may hold another.
             text = _MACRO.sub(self._value, text)
         # In a soul these would open a comment or front matter.
-        return re.sub(r"(?im)^\s*(?:<START>|\+\+\+)\s*$", "", text).replace("<!--", "<!-").strip()
+        return re.sub("<!--+", "<!-", re.sub(r"(?im)^\s*(?:<START>|\+\+\+)\s*$", "", text)).strip()
 
 
 def _lore(book: _Book, fill: _Filling) -> tuple[Lore, list[str]]:

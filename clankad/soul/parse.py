@@ -91,6 +91,9 @@ def _read_front(toml: str, findings: list[Finding]) -> Front | None:
         line = int(where[1]) if where else toml.count("\n")
         findings.append(Finding("error", line, f"The front matter is not valid TOML: {error}."))
         return None
+    except (ValueError, RecursionError):
+        findings.append(Finding("error", 1, "A value in the front matter is too long, or nested too deeply."))
+        return None
     for key in table:
         if key not in Front.model_fields:
             near = difflib.get_close_matches(key.lower(), Front.model_fields, 1)

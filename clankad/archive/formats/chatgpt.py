@@ -81,7 +81,7 @@ def read(found: Json) -> Items:
         talk.current_node if talk.current_node in parents else newest_leaf(parents, times), parents
     )
     if path and parents[path[0]] in parents:
-        yield Broken("its messages form a loop", conversation=whole(talk.title) or talk.id)
+        yield Broken("its messages form a loop", conversation=whole(talk.title) or whole(talk.id) or None)
         return
     live = [key for key in path if key in said]
     yield Skipped(OTHER_BRANCH, len(said) - len(live))
@@ -96,12 +96,12 @@ def read(found: Json) -> Items:
         yield from remarks
         yield Message(
             "chatgpt",
-            talk.id or f"{whole(talk.title)} {found.get('create_time')}",
+            whole(talk.id or f"{whole(talk.title)} {found.get('create_time')}"),
             "user" if by_user else "assistant",
             message.text,
-            id=message.id or key,
+            id=whole(message.id or key),
             speaker=None if by_user else "ChatGPT",
             at=at,
             title=whole(talk.title) or None,
-            project=project,
+            project=whole(project) or None,
         )

@@ -68,12 +68,12 @@ def read(found: Json) -> Items:
         yield from remarks
         yield Message(
             "claude",
-            talk.uuid,
+            whole(talk.uuid),
             "user" if by_user else "assistant",
             text_of(message.content).strip() or whole(message.text),
-            id=message.uuid,
+            id=whole(message.uuid) or None,
             speaker=None if by_user else "Claude",
             at=at,
             title=whole(talk.name) or None,
-            project=talk.project,
+            project=whole(talk.project) or None,
         )

@@ -68,7 +68,7 @@ def read(lines: Lines, name: str) -> Items:
             yield Broken(why(error), number)
             continue
         titles |= {key: whole(found[key]) for key in _TITLES if found.get(key)}
-        project = project or (line.cwd and PureWindowsPath(line.cwd).name) or None  # It takes either slash.
+        project = project or PureWindowsPath(whole(line.cwd)).name or None  # It takes either slash.
         key = line.uuid or f"line {len(parents)}"
         if not found.get("isSidechain") and (line.uuid or "message" in found):
             parents[key] = whole(found.get("parentUuid") or found.get("logicalParentUuid")) or None
@@ -80,10 +80,10 @@ def read(lines: Lines, name: str) -> Items:
             continue
         at, remarks = dated(line.timestamp)
         yield from remarks
-        speaker = None if by_user else "Claude"
+        speaker, session = None if by_user else "Claude", whole(line.session) or name
         said[key] = (
             line.reply,
-            Message("claude-code", line.session or name, found["type"], text, line.uuid, speaker, at),
+            Message("claude-code", session, found["type"], text, whole(line.uuid) or None, speaker, at),
         )
     live, title = _live(parents), next((titles[key] for key in reversed(_TITLES) if key in titles), None)
     yield Skipped(OTHER_BRANCH, len(said.keys() - live))

@@ -11,7 +11,7 @@ from typing import Any
 from dateutil import parser
 from pydantic import AliasChoices, AliasPath, Field
 
-from clankad.archive.formats.items import Items, Json, Lenient, Message, Remark, Skipped, Time, dated
+from clankad.archive.formats.items import YEARS, Items, Json, Lenient, Message, Remark, Skipped, Time, dated
 from clankad.text.words import whole
 
 _OFFSET = r"(?:\d{1,2}:)?\d{1,3}:\d\d"
@@ -86,7 +86,8 @@ def recognises_text(head: str) -> bool:
 
 def _start(title: str) -> datetime | None:
     with suppress(ValueError, OverflowError):
-        return parser.parse(match[0]).astimezone() if (match := _FULL_DATE.search(title)) else None
+        if (match := _FULL_DATE.search(title)) and (start := parser.parse(match[0])).year in YEARS:
+            return start.astimezone()
     return None
 
 

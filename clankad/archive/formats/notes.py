@@ -20,14 +20,15 @@ _DAY = re.compile(r"(?<!\d)(?:19|20)\d\d[-_.]\d\d[-_.]\d\d(?!\d)")
 
 def _moment(given: str) -> datetime | None:
     """Only a spelling that leaves no doubt of its year, month and day."""
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError, ArithmeticError):
         year_first = re.match(r"\d{4}", given) is not None
         first, other = (
             parser.parse(given, default=default, dayfirst=dayfirst and not year_first)
             for default, dayfirst in ((datetime(2001, 1, 1), False), (datetime(2002, 3, 2), True))  # noqa: DTZ001
         )
         if first == other and first.year in YEARS:
-            return first if first.tzinfo else first.astimezone()
+            # dateutil takes any offset, and an impossible one fails only when it is asked for.
+            return first.astimezone() if first.utcoffset() is None else first
     return None
 
 

@@ -43,8 +43,8 @@ class _Line(Lenient):
             return given
         if match := _AT.fullmatch(given.strip()):
             return "{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}".format(*map(int, match.groups("0")))
-        with suppress(ValueError, OverflowError):
-            return parser.parse(given) if _IN_WORDS.match(given[:100]) else given
+        with suppress(ValueError, ArithmeticError):
+            return parser.parse(given).isoformat() if _IN_WORDS.match(given[:100]) else given
         return given
 
 
