@@ -26,7 +26,9 @@ def extract(text: str, shape: type[Shape]) -> Shape:
     decoder = json.JSONDecoder(strict=False)
     for opening in re.finditer(r"\{", text):
         try:
-            return shape.model_validate(decoder.raw_decode(text, opening.start())[0])
+            found = json.dumps(decoder.raw_decode(text, opening.start())[0], ensure_ascii=False)
+            # A model can spell half an emoji, which can't be stored.
+            return shape.model_validate(json.loads(found.encode(errors="ignore")))
         except (ValueError, RecursionError):
             continue
     raise ModelError(

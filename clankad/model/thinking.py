@@ -2,6 +2,8 @@
 
 import re
 
+from clankad.model.wire import rejoined
+
 OPEN, CLOSE = "<think>", "</think>"
 _BLOCK = re.compile(f"{OPEN}.*?(?:{CLOSE}|$)", re.DOTALL)
 
@@ -27,7 +29,9 @@ class Thinking:
     @property
     def only_closed(self) -> bool:
         before, closed, _ = self.raw.partition(CLOSE)
-        return bool(closed) and OPEN not in before and not self._close_is_a_word
+        # Reasoning that the template opened may itself speak of the tag.
+        opened = before.lstrip().startswith(OPEN) if self._template_opens else OPEN in before
+        return bool(closed) and not opened and not self._close_is_a_word
 
     def reply(self, finish: str | None) -> str:
         """The reply so far; `finish` is None while more may come."""
@@ -42,5 +46,4 @@ class Thinking:
         if not self._open_is_a_word:
             text = _BLOCK.sub("", text)
         text = text if finish else _without_half_a_tag(text)
-        # JSON can split an emoji's surrogate pair over two chunks.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore").strip()
+        return rejoined(text).strip()

@@ -19,12 +19,23 @@ _WINDOW = re.compile(r"(?:n_ctx\W+|maximum context length is |context length of 
 _TEMPLATE = re.compile(r"roles must alternate|must be at the beginning|jinja|chat template", re.IGNORECASE)
 
 
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class _Call(BaseModel):
+    index: int | None = None
+    id: str | int | None = None
+    function: _Function | None = None
+
+
 class _Delta(BaseModel):
     content: Any = None  # Not `str`, which would refuse half a surrogate pair.
     reasoning: str | None = None
     reasoning_content: str | None = None
     refusal: str | None = None
-    tool_calls: list[dict[str, Any]] | None = None
+    tool_calls: list[_Call] | None = None
 
 
 class _Choice(BaseModel):
@@ -50,7 +61,7 @@ class Refusal(Exception):
     def message(self) -> str:
         try:
             found = json.loads(self.body)
-        except ValueError:
+        except (ValueError, RecursionError):
             found = self.body
         for key in ("error", "detail", "message"):
             if isinstance(found, dict) and found.get(key):
@@ -87,6 +98,19 @@ def retry_after(headers: httpx.Headers) -> float | None:
         return None
 
 
+def rejoined(text: str) -> str:
+    """JSON can split an emoji's surrogate pair over two chunks. A half that stays alone is dropped."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+
+
+def _piece(call: _Call) -> dict[str, Any]:
+    function = call.function or _Function()
+    given = function.arguments  # Some servers send the object, not its JSON.
+    arguments = json.dumps(given) if isinstance(given, dict) else given
+    piece = {"id": rejoined(str(call.id or "")), "function": {"name": function.name, "arguments": arguments}}
+    return piece if call.index is None else piece | {"index": call.index}
+
+
 def read_document(text: str) -> Chunk:
     """One frame of a stream, or the whole answer of a server that won't stream."""
     rubbish = ModelError("The model server sent something that is not a chat completion. Check base_url.")
@@ -109,9 +133,9 @@ def read_document(text: str) -> Chunk:
     return Chunk(
         text=delta.content or delta.refusal or "",
         reasoning=delta.reasoning_content or delta.reasoning or "",
-        finish=choice.finish_reason,
+        finish=choice.finish_reason and rejoined(choice.finish_reason),
         usage=frame.usage,
-        tool_calls=delta.tool_calls or (),
+        tool_calls=[_piece(call) for call in delta.tool_calls or ()],
     )
 
 
@@ -124,6 +148,8 @@ def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
         call["id"] = piece.get("id") or call["id"]
         for key in ("name", "arguments"):
             call["function"][key] += (piece.get("function") or {}).get(key) or ""
+    for call in calls.values():
+        call["function"] = {key: rejoined(text) for key, text in call["function"].items()}
     return list(calls.values())
 
 
