@@ -1,7 +1,6 @@
 """config.toml. It is read again whenever it changes; a bad edit leaves the last good settings in force."""
 
 import re
-import tomllib
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,6 +20,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from clanka_client.home import write_private
 from clankad.errors import BadFile
+from clankad.text.toml import NotToml, table_of
 from clankad.watched import Watched, read_text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
@@ -218,13 +218,13 @@ def reasons(error: ValidationError) -> list[tuple[str, str]]:
 
 def load_settings(path: Path) -> Settings:
     try:
-        table = tomllib.loads(read_text(path)) if path.exists() else {}
+        table = table_of(read_text(path)) if path.exists() else {}
         if unknown := table.keys() - Settings.model_fields:  # Some would pass for options of the library's.
             raise BadFile(
                 f"{path}: {min(unknown)}: unknown key. The sections are {', '.join(Settings.model_fields)}."
             )
         return Settings(**table)
-    except tomllib.TOMLDecodeError as error:
+    except NotToml as error:
         raise BadFile(f"{path}: {error}.") from None
     except SettingsError as error:
         raise BadFile(f"A CLANKA_ variable can't be read: {error}. Give a list as JSON.") from None

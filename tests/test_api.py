@@ -155,6 +155,7 @@ def test_no_answer_holds_a_key(world):
         ("Nova/messages", b'{"text": "  "}', 422, "empty"),
         ("Nova/messages", b'{"text": "' + b"quillfrost" * 10_001 + b'"}', 422, "at most 100000 characters"),
         ("Nova/messages", b" " * 2_000_001, 413, "at most 2,000,000 bytes"),
+        ("Nova/recall/evaluate", b'{"cases": "a = ' + b"[" * 5000 + b'"}', 422, "nested too deeply"),
         ("Nobody/messages", b'{"text": "quillfrost"}', 404, "clanka list"),
         ("Nova/nothing", b"{}", 404, "no such route"),
     ],
@@ -178,3 +179,10 @@ def test_lists_are_paged_without_gaps(world):
         assert world.client.call("GET", path, limit=2)["next"]
         assert list(world.client.items(path, limit=2)) == list(world.client.items(path))
         assert len(list(world.client.items(path, limit=2))) == count
+
+
+@pytest.mark.parametrize(("scope", "kept"), [("create", False), ("admin", True)])
+def test_only_the_owner_chooses_a_doctor_token(world, scope, kept):
+    body = {"name": "Vega", "soul": '+++\ndoctor_token = "morning"\n+++\nYou are Vega.'}
+    world.http.post("/v1/companions", json=body, headers=bearer(issue(world, [scope])["token"]))
+    assert ("morning" in next(world.home.souls.glob("vega-*.md")).read_text()) == kept

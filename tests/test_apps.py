@@ -442,3 +442,17 @@ def test_a_tools_description_passes_the_gate_and_a_stop_keeps_its_spaces(model, 
     [sent] = model.sent("chat")
     assert (sent["stop"], key in model.everything) == (["\nUser: "], False)
     assert sent["tools"][0]["function"]["description"].startswith("Sends ")
+
+
+def test_a_signed_tool_call_goes_to_the_app_and_back_with_its_signature(model, app):
+    signed = {"google": {"thought_signature": "c2lnbmVk"}}
+    call = {"index": 0, "id": "a", "function": {"name": "fetch", "arguments": "{}"}, "extra_content": signed}
+    model.will("chat", [frame(tool_calls=[call]), frame(finish="tool_calls")])
+    tools = [{"type": "function", "function": {"name": "fetch"}}]
+    asked = (
+        app.sdk.chat.completions.create(model="Nova", messages=[user("hello")], tools=tools)
+        .choices[0]
+        .message
+    )
+    app.send([user("hello"), asked, {"role": "tool", "tool_call_id": "a", "content": "done"}], tools=tools)
+    assert model.last_chat[-2]["tool_calls"][0]["extra_content"] == signed

@@ -281,6 +281,8 @@ def test_beliefs_are_the_cards_then_every_conclusion_and_markdown_keeps_text_as_
     world.settle()
     _, card, old, new, counts = exported(world, what="beliefs", limit=1)
     assert card["lines"] == [new["text"]]
+    [source] = old["evidence"]
+    assert tuple(source.values()) in entries(world, "store", "conversation", "id", "text")
     assert (old["status"], old["valid_until"], counts) == (
         "superseded",
         new["valid_from"],

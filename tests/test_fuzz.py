@@ -60,8 +60,11 @@ def confine(case, world):
 @settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 def test_no_request_gets_a_500_or_an_answer_that_the_spec_lacks(case, lived):
     confine(case, lived)
-    response = case.call(base_url=lived.client.url, headers=lived.client.headers, proxies={"no_proxy": "*"})
+    # A sleep may wait five minutes for the jobs ahead of it.
+    response = case.call(
+        base_url=lived.client.url, headers=lived.client.headers, timeout=330, proxies={"no_proxy": "*"}
+    )
     if case.path.endswith("/freeze"):
         lived.nova.unfreeze()
-    assert response.status_code != 500, (lived.home.logs, case.as_curl_command())
+    assert response.status_code != 500, case.as_curl_command()
     case.validate_response(response, checks=CHECKS)

@@ -19,6 +19,10 @@ BEES = keeps(proposal("I keep bees."))
         (stream("\ud83d", "\udc1d"), "🐝"),
         (Status(200, {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}), "Hi"),
         ([frame(reasoning="hmm"), frame(reasoning_content="hmm"), *stream("Hi")], "Hi"),
+        (
+            stream([{"type": "thinking", "thinking": [{"text": "hmm"}]}], [{"type": "text", "text": "Hi"}]),
+            "Hi",
+        ),
         (stream("\n<th", "ink>hmm</thi", "nk>\n\nHi"), "Hi"),
         (stream("hmm", "</think>", "Hi"), "Hi"),
         (stream("Hi <think>hmm"), "Hi"),

@@ -21,7 +21,7 @@ def _changes(_context: click.Context, _option: click.Parameter, pairs: tuple[str
         key, _, value = pair.partition("=")
         try:
             changes[key.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             raise click.BadParameter(
                 "write KEY=VALUE, the value as in config.toml, like fts_weight=0.5"
             ) from None

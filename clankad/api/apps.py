@@ -44,6 +44,7 @@ class ToolCall(BaseModel):
     id: str
     type: str = "function"
     function: Function
+    extra_content: dict[str, Any] | None = None
 
 
 class AppMessage(BaseModel):
@@ -68,7 +69,8 @@ class Completion(BaseModel):
 
     def call(self, kind: str, token: str | None, show: Callable[[str], None]) -> Call:
         messages = [
-            dict(each) | {"tool_calls": [call.model_dump() for call in each.tool_calls or []]}
+            dict(each)
+            | {"tool_calls": [call.model_dump(exclude_none=True) for call in each.tool_calls or []]}
             for each in self.messages
         ]
         extra = (self.model_extra or {}).items()

@@ -30,8 +30,8 @@ async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[ListedCompan
 @router.post(
     "/companions", summary="Create a companion", status_code=201, **needs("create", "admin", fails=[Conflict])
 )
-async def create_companion(daemon: TheDaemon, body: NewCompanion) -> Created:
-    created = await daemon.roster.create(body.name, body.soul)
+async def create_companion(daemon: TheDaemon, grant: Caller, body: NewCompanion) -> Created:
+    created = await daemon.roster.create(body.name, body.soul, trusted="admin" in grant.scopes)
     return replace(created, notices=created.notices + await daemon.shared.announce_downloads())
 
 

@@ -87,6 +87,7 @@ class Admitting:
                 project=label(message.project),
                 status=message.status,
                 muted=message.muted,
+                stopped=message.stopped,
                 unmeant=message.unmeant,
                 shape=shape_of(text),
             )

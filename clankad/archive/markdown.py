@@ -30,7 +30,12 @@ def _message(record: Record, before: Record | None) -> str:
     if not before or (before["store"], before["conversation"]) != (record["store"], record["conversation"]):
         labels = ", ".join(map(_label, filter(None, (record["store"], record["project"]))))
         text = f"## {_label(record['title'] or record['conversation'][:40])} ({labels})\n\n"
-    notes = [_when(record["at"]), _STATUS.get(record["status"]), record.get("muted") and "rolled back"]
+    notes = [
+        _when(record["at"]),
+        _STATUS.get(record["status"]),
+        record.get("muted") and "rolled back",
+        record.get("stopped") and "cut short",
+    ]
     who = record["speaker"] or {"user": "You", "assistant": "Companion"}.get(record["role"], "Someone")
     return f"{text}**{_label(who)}**, {', '.join(filter(None, notes))}\n\n{_quoted(record['text'])}"
 

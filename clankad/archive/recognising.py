@@ -84,7 +84,12 @@ def _conversation(found: Json, name: str) -> Items:
 def _objects(file: TextIO) -> Iterator[Json | Broken]:
     for found in json_stream.Objects(file, _is_conversation):
         inner = found.get("conversations") if isinstance(found, dict) else None
-        yield from (each for each in inner if isinstance(each, dict)) if isinstance(inner, list) else [found]
+        for each in inner if isinstance(inner, list) else [found]:
+            yield (
+                each
+                if isinstance(each, dict | Broken)
+                else Broken("one of its conversations is not an object")
+            )
 
 
 def _document(file: TextIO, head: str, name: str) -> Items:

@@ -1,7 +1,6 @@
 """The records of an export, in order. Each query goes on from a place, so that no read outlives a page."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -10,8 +9,9 @@ from sqlalchemy import Connection, select, tuple_
 from clankad.clock import in_offset
 from clankad.memory import cards, memories, stores
 from clankad.memory.memories import Memory
-from clankad.vault.schema import conversations, turns
+from clankad.vault.schema import among, conversations, turns
 from clankad.vault.schema import memories as memories_table
+from clankad.vault.schema import stores as stores_table
 
 Record = dict[str, Any]
 Place = tuple[int, float, int]  # A store or a section, a `sorts_at`, an id.
@@ -24,6 +24,14 @@ _MESSAGES = (
     .outerjoin(_PARENT, _PARENT.c.id == turns.c.parent_id)
     .order_by(turns.c.sorts_at, turns.c.id)
 )
+
+_SOURCES = (
+    select(*turns.c["id", "at", "batch_id", "source_id"], conversations.c.key, stores_table.c.name)
+    .join_from(turns, conversations)
+    .join(stores_table, stores_table.c.id == turns.c.store_id)
+)
+_OF_BELIEF = """id kind level feeling text first_text subject lasting status mentions supersedes
+    author edited card""".split()
 
 
 def _id_of(turn_id: int | None, at: datetime | None, batch: int | None, source_id: str | None) -> str | None:
@@ -44,7 +52,7 @@ def _message(row: Any, store: str) -> Record:
         "project": row.project,
         "parent": _id_of(row.parent_id, row.parents_at, row.parents_batch, row.parents_source),
         "status": row.status,
-    } | {name: value for name in ("muted", "unmeant") if (value := getattr(row, name))}
+    } | {name: value for name in ("muted", "stopped", "unmeant") if (value := getattr(row, name))}
 
 
 def messages(
@@ -61,12 +69,24 @@ def messages(
                 yield from (((its.id, row.sorts_at, row.id), _message(row, its.name)) for row in rows)
 
 
-def _belief(memory: Memory) -> Record:
+def _source(row: Any, quote: str) -> Record:
+    """It names the message as the archive's export does."""
+    its_id = _id_of(row.id, row.at, row.batch_id, row.source_id)
+    return {"store": row.name, "conversation": row.key, "id": its_id, "quote": quote}
+
+
+def _belief(memory: Memory, cited: dict[int, Any]) -> Record:
     moments = {
         name: (at := getattr(memory, name)) and at.isoformat()
         for name in ("valid_from", "valid_until", "due_at")
     }
-    return {"type": "belief", **asdict(memory), **moments}
+    sources = [_source(cited[each.turn], each.quote) for each in memory.evidence]
+    return {
+        "type": "belief",
+        **{name: getattr(memory, name) for name in _OF_BELIEF},
+        **moments,
+        "evidence": sources,
+    }
 
 
 def beliefs(db: Connection, after: Place, limit: int) -> Iterator[tuple[Place, Record]]:
@@ -82,4 +102,6 @@ def beliefs(db: Connection, after: Place, limit: int) -> Iterator[tuple[Place, R
         place for at, memory in dated if (place := (1, at.timestamp() if at else 0.0, memory)) > after
     )[:limit]
     found = memories.by_id(db, [place[2] for place in places])
-    yield from ((place, _belief(found[place[2]])) for place in places)
+    ids = (source.turn for memory in found.values() for source in memory.evidence)
+    cited = {row.id: row for row in db.execute(_SOURCES.where(among(turns.c.id, ids)))}
+    yield from ((place, _belief(found[place[2]], cited)) for place in places)

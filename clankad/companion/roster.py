@@ -167,10 +167,12 @@ class Roster:
             if other.id != instead_of and name.casefold() in (other.name.casefold(), other.id):
                 raise Conflict(f"There is a companion of that name already ({other.id}). Choose another.")
 
-    def _create(self, name: str, adopted: str | None, instead_of: str | None, lore: str) -> Created:
+    def _create(
+        self, name: str, adopted: str | None, instead_of: str | None, lore: str, trusted: bool
+    ) -> Created:
         self.require_free(name, instead_of)
         companion_id = new_id(name)
-        soul = compose(companion_id, name, adopted)
+        soul = compose(companion_id, name, adopted, trusted=trusted)
         key, place = secrets.token_hex(32), self.place(companion_id)
         # The key first: a database must never exist without it.
         notices = place.keep_key(key, self._shared.config.current.keys.store)
@@ -181,10 +183,16 @@ class Roster:
         return Created(companion_id, name, str(place.soul), place.record().key_store, [*notices, RECOVERY])
 
     async def create(
-        self, name: str, adopted: str | None, instead_of: str | None = None, lore: str = ""
+        self,
+        name: str,
+        adopted: str | None,
+        instead_of: str | None = None,
+        lore: str = "",
+        *,
+        trusted: bool = True,
     ) -> Created:
         async with self._creating:
-            return await asyncio.to_thread(self._create, name, adopted, instead_of, lore)
+            return await asyncio.to_thread(self._create, name, adopted, instead_of, lore, trusted)
 
     async def rewrite(self, companion_id: str, text: str, revision: str) -> editing.SoulFile:
         def write() -> editing.SoulFile:

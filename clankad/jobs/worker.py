@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from datetime import timedelta
+from weakref import WeakKeyDictionary
 
 from clankad.companion.companion import Companion, Shared
 from clankad.companion.roster import Roster
@@ -40,7 +41,7 @@ class Worker:
         self.awaited: set[tuple[str, int]] = set()  # Conversations whose sleep somebody is waiting for.
         self._shared = shared
         self._roster = roster
-        self._tried_with: dict[str, object] = {}
+        self._tried_with = WeakKeyDictionary[Companion, object]()
 
     def hurry(self) -> None:
         """Somebody has asked for background work, so it need not wait for a pause."""
@@ -52,10 +53,10 @@ class Worker:
         frozen, archived = await companion.vault.read(lambda db: (state.is_frozen(db), state.is_archived(db)))
         if archived:
             return None
-        # A restart or another model: worth a new try.
-        if self._tried_with.get(companion.id) is not slot.model and not frozen:
+        # A restart, a restore or another model: worth a new try.
+        if self._tried_with.get(companion) is not slot.model and not frozen:
             await companion.vault.write(queue.retry_now)
-            self._tried_with[companion.id] = slot.model
+            self._tried_with[companion] = slot.model
         for job in await companion.vault.read(queue.due, self._shared.clock()):
             if job.kind not in STEPS or (frozen and job.kind not in queue.REPAIRS):
                 continue

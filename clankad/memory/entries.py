@@ -26,8 +26,8 @@ _KNOWN = (
     "SELECT identity, id, batch_id, sorts_at, muted FROM turns WHERE conversation_id = ? AND identity IN ({})"
 )
 _ADD = """INSERT INTO turns (id, conversation_id, parent_id, store_id, batch_id, sorts_at, source_id, identity, role,
-    speaker, text, at, utc_offset, status, muted, unmeant, term_count, telling, asks, dated, wording)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+    speaker, text, at, utc_offset, status, muted, stopped, unmeant, term_count, telling, asks, dated, wording)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
 def _identity(what: str) -> bytes:
@@ -66,6 +66,7 @@ class Entry:
     project: str | None
     status: str
     muted: bool
+    stopped: bool
     unmeant: Unmeant | None
     shape: Shape
 
@@ -182,6 +183,7 @@ class _Adding:
                 offset,
                 entry.status,
                 entry.muted,
+                entry.stopped,
                 entry.unmeant,
                 *entry.shape.columns.values(),
             )

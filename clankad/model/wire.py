@@ -28,6 +28,7 @@ class _Call(BaseModel):
     index: int | None = None
     id: str | int | None = None
     function: _Function | None = None
+    extra_content: dict[str, Any] | None = None  # Gemini signs its calls here, and wants that back.
 
 
 class _Delta(BaseModel):
@@ -108,7 +109,14 @@ def _piece(call: _Call) -> dict[str, Any]:
     given = function.arguments  # Some servers send the object, not its JSON.
     arguments = json.dumps(given) if isinstance(given, dict) else given
     piece = {"id": rejoined(str(call.id or "")), "function": {"name": function.name, "arguments": arguments}}
-    return piece if call.index is None else piece | {"index": call.index}
+    return piece | call.model_dump(include={"index", "extra_content"}, exclude_none=True)
+
+
+def _parts(content: object, kind: str) -> str:
+    """Mistral's reasoning models send a list of `text` and `thinking` parts, the latter with a list inside."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) and kind == "text" else ""
+    return "".join(_parts(part.get(kind), "text") for part in content if isinstance(part, dict))
 
 
 def read_document(text: str) -> Chunk:
@@ -126,13 +134,13 @@ def read_document(text: str) -> Chunk:
         raise rubbish from None
     choice = frame.choices[0] if frame.choices else _Choice()
     delta = choice.delta or choice.message or _Delta()
-    if not isinstance(delta.content, str | None):
+    if not isinstance(delta.content, str | list | None):
         raise rubbish
     if choice.finish_reason == "error":
         raise Refusal(200, "the reply ended in an error")
     return Chunk(
-        text=delta.content or delta.refusal or "",
-        reasoning=delta.reasoning_content or delta.reasoning or "",
+        text=_parts(delta.content, "text") or delta.refusal or "",
+        reasoning=delta.reasoning_content or delta.reasoning or _parts(delta.content, "thinking"),
         finish=choice.finish_reason and rejoined(choice.finish_reason),
         usage=frame.usage,
         tool_calls=[_piece(call) for call in delta.tool_calls or ()],
@@ -145,7 +153,7 @@ def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
     for number, piece in enumerate(pieces):
         blank = {"id": f"call_{number}", "type": "function", "function": {"name": "", "arguments": ""}}
         call = calls.setdefault(piece.get("index", number), blank)
-        call["id"] = piece.get("id") or call["id"]
+        call |= {key: piece[key] for key in ("id", "extra_content") if piece.get(key)}
         for key in ("name", "arguments"):
             call["function"][key] += (piece.get("function") or {}).get(key) or ""
     for call in calls.values():

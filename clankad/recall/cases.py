@@ -1,13 +1,13 @@
 """Reads a cases file: `[[case]]` tables of a query and what it should, or should not, bring up."""
 
 import re
-import tomllib
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from clankad.errors import BadInput
 from clankad.settings import reasons
+from clankad.text.toml import NotToml, table_of
 
 MAX_CASES = 500
 Texts = Annotated[
@@ -38,8 +38,8 @@ class Case(BaseModel):
 
 def read_cases(text: str, file: str, *, may_be_empty: bool = False) -> list[Case]:
     try:
-        tables = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        tables = table_of(text)
+    except NotToml as error:
         raise BadInput(f"{file}: {error}.") from None
     if may_be_empty and tables in ({}, {"case": []}):
         return []

@@ -1,6 +1,5 @@
 """A companion's lore: notes on its world, in a file beside its soul, that come up by their keys."""
 
-import tomllib
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from clankad.errors import BadFile
 from clankad.settings import reasons
 from clankad.text.phrases import tokens
+from clankad.text.toml import NotToml, table_of
 from clankad.watched import read_text
 
 MOST_ENTRIES, LONGEST_KEY, SCANNED, PATTERN_SECONDS = 5000, 500, 4000, 0.01
@@ -87,8 +87,8 @@ class Lore(BaseModel):
 
 def load_lore(path: Path) -> Lore:
     try:
-        return Lore.model_validate(tomllib.loads(read_text(path))) if path.exists() else Lore()
-    except tomllib.TOMLDecodeError as error:
+        return Lore.model_validate(table_of(read_text(path))) if path.exists() else Lore()
+    except NotToml as error:
         raise BadFile(f"{path}: {error}.") from None
     except ValidationError as error:
         raise BadFile(

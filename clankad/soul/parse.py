@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from clankad.errors import BadFile
 from clankad.settings import reasons
+from clankad.text.toml import NotToml, table_of
 from clankad.watched import read_text
 
 MAX_CHARACTERS = 200_000
@@ -85,14 +85,11 @@ def _line_of_key(toml: str, key: str) -> int:
 
 def _read_front(toml: str, findings: list[Finding]) -> Front | None:
     try:
-        table = tomllib.loads(toml)
-    except tomllib.TOMLDecodeError as error:
+        table = table_of(toml)
+    except NotToml as error:
         where = re.search(r"at line (\d+)", str(error))
         line = int(where[1]) if where else toml.count("\n")
         findings.append(Finding("error", line, f"The front matter is not valid TOML: {error}."))
-        return None
-    except (ValueError, RecursionError):
-        findings.append(Finding("error", 1, "A value in the front matter is too long, or nested too deeply."))
         return None
     for key in table:
         if key not in Front.model_fields:

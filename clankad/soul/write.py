@@ -35,7 +35,8 @@ def _joined(front: tomlkit.TOMLDocument, body: str) -> str:
     return f"+++\n{tomlkit.dumps(front).strip()}\n+++\n\n{body.strip()}\n"
 
 
-def compose(companion_id: str, name: str, adopted: str | None) -> str:
+def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool = True) -> str:
+    """A doctor token is cut out of whatever is said, so only the owner may choose one."""
     if adopted is None:
         toml, body = None, fill("clankad.soul", "template.md", name=name)
     else:
@@ -47,7 +48,7 @@ def compose(companion_id: str, name: str, adopted: str | None) -> str:
     except TOMLKitError as error:
         raise BadInput(f"{_SOURCE}: The front matter is not valid TOML: {error}.") from None
     front["id"], front["name"] = companion_id, name
-    if "doctor_token" not in front:
+    if "doctor_token" not in front or not trusted:
         token = tomlkit.item(f"doctor-{secrets.token_hex(4)}")
         front["doctor_token"] = token.comment("say this alone in a chat to freeze the memory")
     if toml is None:

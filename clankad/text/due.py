@@ -89,7 +89,7 @@ def _weekday(match: re.Match[str], said: datetime, next_week: bool) -> datetime:
 def _date(written: str, said: datetime) -> datetime | None:
     try:
         day = parser.parse(written, default=said)
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         return None
     if day < said and not re.search(r"\d{4}", written):
         return day + (

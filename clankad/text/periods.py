@@ -59,7 +59,7 @@ def _absolute(match: re.Match[str], now: datetime) -> Period | None:
     unit = match.lastgroup or "day"
     try:
         moment = parser.parse(match[unit].replace(",", " "), default=now.replace(day=1))
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         return None
     if moment > now and not re.search(_YEAR, match[unit]):
         moment -= STEP["year"]

@@ -33,6 +33,7 @@ class Message:
     parent: str | None = None
     status: str = "live"
     muted: bool = False
+    stopped: bool = False
     unmeant: Unmeant | None = None
 
 

@@ -40,6 +40,7 @@ class _Record(Lenient):
     store: Annotated[Annotated[str, Field(max_length=LONGEST_NAME)] | None, _BlankIsNone] = None
     status: Annotated[Literal["live", "retracted", "dreamt"], Lower] = "live"
     muted: bool = False
+    stopped: bool = False
     unmeant: Unmeant | None = None
 
 

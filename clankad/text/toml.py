@@ -1,0 +1,17 @@
+"""TOML, with one error for every way in which it can't be read."""
+
+import tomllib
+from typing import Any
+
+
+class NotToml(Exception):
+    pass
+
+
+def table_of(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise NotToml(str(error)) from None
+    except (ValueError, RecursionError):
+        raise NotToml("A value is too long, or nested too deeply") from None
