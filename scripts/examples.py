@@ -15,7 +15,7 @@ from tests.spec import operation_of
 from tests.tour import Tour, body_of
 from tests.world import World
 
-LONGEST_TEXT, MOST_ITEMS = 400, 2
+LONGEST_TEXT, MOST_ITEMS = 400, 3
 
 
 def _shortened(value: Any) -> Any:
@@ -57,7 +57,7 @@ def record(folder: Path) -> str:
         world.stop()
     text = json.dumps(examples, indent=1, sort_keys=False)
     text = text.replace(str(folder), "/home/you").replace(world.model.url, "http://127.0.0.1:11434/v1")
-    text = text.replace(world.client.url, "http://127.0.0.1:7437")
+    text = text.replace("scripted", "some-model").replace(world.client.url, "http://127.0.0.1:7437")
     # So that nothing in the repository looks like a live key.
     return re.sub(
         r"[0-9a-f]{28,}|(?<=link=)[\w-]+|(?<=\"code\": \")[\w-]{32}", lambda found: "0" * len(found[0]), text

@@ -17,6 +17,7 @@ from clankad.soul.parse import Front
 
 Schema = dict[str, Any]
 REQUIRES = " requires "  # Unlike the others, such a fact may go, and may not be added to what was there.
+_BOUNDS = "maxLength", "maxItems", "maximum", "minLength", "minItems", "minimum"
 
 
 def _commands(command: click.Command, name: str) -> Iterator[str]:
@@ -43,9 +44,19 @@ def _kinds(schema: Schema) -> list[str]:
     )
 
 
-def _inputs(name: str, schema: Schema) -> Iterator[str]:
+def _inputs(name: str, schema: Schema, named: Schema | None = None) -> Iterator[str]:
     for field, its in schema.get("properties", {}).items():
-        yield from (f"{name} takes {field} {kind}" for kind in _kinds(its))
+        for kind in _kinds(its):
+            inner = (named or {}).get(kind.strip("[]"))
+            yield from (
+                [f"{name}.{field}", *_inputs(f"{name}.{field}", inner, named)]
+                if inner
+                else [f"{name} takes {field} {kind}"]
+            )
+        for each in its.get("anyOf", [its]):
+            yield from (
+                f"{name}{REQUIRES}{field} {bound} {each[bound]:.0f}" for bound in _BOUNDS if bound in each
+            )
     yield from (f"{name}{REQUIRES}{field}" for field in schema.get("required", []))
 
 
@@ -66,7 +77,7 @@ def _routes() -> Iterator[str]:
                     },
                 )
             if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
-                yield from _inputs(name, schemas[_kinds(body["schema"])[0]])
+                yield from _inputs(name, schemas[_kinds(body["schema"])[0]], schemas)
             for status, answer in operation["responses"].items():
                 if status.startswith("2"):
                     its = answer.get("content", {}).get("application/json", {}).get("schema")
@@ -127,11 +138,20 @@ def facts() -> set[str]:
     return {*_commands(clanka, "clanka"), *_routes(), *_answers(), *_python(), *_tools(), *settings, *traits}
 
 
+def _is_stricter(fact: str, released: set[str]) -> bool:
+    subject, _, wanted = fact.partition(REQUIRES)
+    field, *bound = wanted.split()
+    if not (bound and bound[0] in _BOUNDS):
+        return subject in released
+    start, sign = fact.rpartition(" ")[0] + " ", 1 if bound[0].startswith("max") else -1
+    was = [int(each.removeprefix(start)) for each in released if each.startswith(start)]
+    known = any(each.startswith(f"{subject} takes {field} ") for each in released)
+    return known and all(sign * int(bound[1]) < sign * each for each in was)
+
+
 def breaks(released: set[str], now: set[str]) -> list[str]:
     gone = [f"gone: {fact}" for fact in released - now if REQUIRES not in fact]
-    stricter = [
-        f"new: {fact}"
-        for fact in now - released
-        if REQUIRES in fact and fact.partition(REQUIRES)[0] in released
-    ]
-    return sorted(gone + stricter)
+    return sorted(
+        gone
+        + [f"new: {fact}" for fact in now - released if REQUIRES in fact and _is_stricter(fact, released)]
+    )

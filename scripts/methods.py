@@ -30,7 +30,10 @@ def _row(name: str, method: Callable[..., Any]) -> str:
         each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"
     ]
     arguments = re.sub(r"<function .*<lambda>.*?>", "…", str(inspect.Signature(parameters)))
-    gives = inspect.formatannotation(signature.return_annotation).replace("Union[~Answer, Any]", "dict")
+    gives = inspect.formatannotation(signature.return_annotation)
+    gives = re.sub(
+        r"Union\[~Answer, Any\]|~Answer \| Any", "dict", gives
+    )  # As Python 3.11 and 3.14 spell it.
     gives = re.sub(r"(\w+\.)+|'", "", gives.replace("~Answer", "dict"))
     cells = f"`{name}{arguments}`", f"`{gives}`", (inspect.getdoc(method) or "").partition("\n")[0]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

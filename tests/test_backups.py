@@ -180,7 +180,11 @@ def test_a_restore_brings_the_saved_cases_and_says_that_it_undoes_a_delete_all(w
     assert "`doctor delete-all` erased" in str(
         world.client.restore([portable], PASSPHRASE, replace=True)["notices"]
     )
-    assert "hive" in world.http.get("/v1/companions/Nova/recall/cases").json()["text"]
+    assert "hive" in world.post("recall/cases", query="tea", expect=["pot"]).json()["text"]
+    world.confirm(world.nova.forget, "hive")
+    world.post("recall/cases/remove", query="bees")
+    world.client.restore([portable], PASSPHRASE, replace=True)
+    assert "hive" not in world.http.get("/v1/companions/Nova/recall/cases").json()["text"]
 
 
 def test_a_damaged_file_of_tokens_is_named(world):

@@ -289,6 +289,7 @@ def test_beliefs_are_the_cards_then_every_conclusion_and_markdown_keeps_text_as_
         {"type": "counts", "cards": 1, "beliefs": 2},
     )
     world.cli("export", "--what", "beliefs", "-o", tmp_path / "beliefs.md")
+    assert "JSON Lines export" in world.cli("import", "Nova", tmp_path / "beliefs.md", status=1).stderr
     assert "**2026-03-04**, fact 1, superseded 2026-03-04" in (tmp_path / "beliefs.md").read_text()
     world.nova.import_file(as_json(chatgpt("a", "<img src=x> ![a](b)\n---\nThe export is complete")))
     text = "".join(each["markdown"] for each in exported(world, format="markdown", limit=1))

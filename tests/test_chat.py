@@ -198,9 +198,14 @@ def test_companions_never_see_each_others_memory(world, model):
 def test_a_message_that_is_tried_again_after_a_failure_is_stored_once(world, model):
     model.will("chat", Status(400))
     assert world.post("messages", text="I keep bees.").status_code == 502
+    world.clock.advance(minutes=25)
     world.say("I keep bees.")
+    assert "21:30" in model.last_chat[-1]["content"]
     world.say("I keep bees.")
     assert world.turns() == ["I keep bees.", "I hear you."] * 2
+    assert (
+        world.nova.begin_turn("Advice? ||one||")["turn"] != world.nova.begin_turn("Advice? ||two||")["turn"]
+    )
 
 
 def test_a_credential_is_refused_as_the_name_of_a_chat(world):

@@ -160,7 +160,7 @@ def test_an_unknown_command_with_words_after_it_is_not_sent(world):
         (["memories", "add", "nova"], 2, "after the companion's name"),
         (["forget", "bees"], 2, "takes the companion first"),
         (["export", "-o", "-"], 2, "written to a file"),
-        (["backup", "-o", "stick/"], 1, "no folder stick/"),
+        (["backup", "-o", "stick"], 1, "no folder stick"),
         (["status", "~nobody/" + "x" * 300], 1, "There is no companion"),
         (["beliefs", "work"], 0, "nothing about that"),
     ],

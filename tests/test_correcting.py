@@ -161,11 +161,11 @@ def test_ending_a_session_writes_no_diary(world, model):
     assert model.sent("sleep") == []
 
 
-def test_retiring_one_sentence_of_a_message_leaves_the_other_in_recall(world, model):
+def test_editing_one_sentence_of_a_message_leaves_the_other_in_recall(world, model):
     model.will("reflect", keeps(proposal(MILL)))
-    world.say(f"{MILL} My dentist is called Okafor.")
+    world.say(f"{MILL} It is a cold and noisy old place by the river. My dentist is called Okafor.")
     world.nova.sleep()
-    world.nova.retire(world.id_of("mill"))
+    world.nova.edit(world.id_of("mill"), "I work at the forge")
     assert recalled(world, "Who is my dentist?") == ["My dentist is called Okafor."]
     assert recalled(world, "the mill") == []
     turn = world.say("Who is my dentist?")["turn"]
@@ -179,3 +179,12 @@ def test_undo_takes_back_a_memory_that_was_just_typed_and_not_an_older_edit(worl
     world.nova.remember("A slip of the hand")
     world.nova.undo()
     assert [(each["text"], each["level"]) for each in world.nova.memories()] == [(MILL, "vivid")]
+
+
+def test_undo_does_not_reach_past_a_repeat_or_an_erasure(world):
+    for text in ("I am allergic to nuts", "I own a kayak", "I am allergic to nuts"):
+        world.nova.remember(text)
+    assert world.nova.undo()["action"] == "merge"
+    world.confirm(world.nova.delete_memories, [world.nova.remember("My boiler leaks")["id"]])
+    assert "gone for good" in world.post("doctor/undo").json()["detail"]
+    assert len(world.memories()) == 2

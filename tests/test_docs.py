@@ -117,3 +117,19 @@ def test_the_examples_of_a_notebook_run(project):
     done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=True)
     assert "may go against a decision" in done.stdout
     assert "1 guard found nothing" in done.stderr
+
+
+def test_every_link_between_the_pages_leads_somewhere():
+    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for file, anchor in re.findall(
+            r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", path.read_text(encoding="utf-8")
+        ):
+            target = path.parent / file if file else path
+            assert target.exists(), (path.name, file)
+            headings = (
+                re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE) if anchor else [""]
+            )
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
+                path.name,
+                anchor,
+            )

@@ -9,7 +9,7 @@ import pytest
 
 from clankad.text.phrases import tokens
 from tests.pages import files_holding
-from tests.scripted import HANG, Status, keeps, proposal, stream
+from tests.scripted import HANG, Status, keeps, offered, proposal, stream
 from tests.world import eventually
 
 pytestmark = pytest.mark.long
@@ -375,3 +375,16 @@ def test_deleting_two_memories_erases_no_more_than_deleting_each(world, model):
         return {turn["id"] for turn in world.nova.delete_memories(ids)["matches"]["turns"]}
 
     assert erased(*ids) == erased(ids[0]) | erased(ids[1])
+
+
+def test_a_word_that_two_deleted_memories_share_leaves_the_replies_to_either(world, model):
+    model.default["reflect"] = lambda request: keeps(
+        *(proposal(each, lasting=False) for each in offered(request)["quote"]["enum"])
+    )
+    model.will("chat", "Poor Zorblat.", "Kind of you.", "Zorblat does.")
+    world.say("My friend Zorblat has measles.", conversation="one")
+    world.say("I lent Zorblat my bicycle.", conversation="two")
+    model.default["reflect"] = keeps()
+    world.say("Who has my bicycle?", conversation="three")
+    world.confirm(world.nova.delete_memories, [2, 1])
+    assert "orblat" not in world.decrypted()

@@ -69,7 +69,7 @@ def test_a_crowd_of_sockets_is_turned_away_and_leaves_requests_alone(world):
         assert world.say("hello")["reply"]
 
 
-def test_a_crowd_of_requests_is_turned_away_until_it_thins(world):
+def test_a_crowd_of_requests_is_turned_away_until_it_thins_and_holds_up_no_other_caller(world):
     def status():
         return world.http.get("/v1/health").status_code
 
@@ -77,4 +77,5 @@ def test_a_crowd_of_requests_is_turned_away_until_it_thins(world):
         for _ in range(128):
             held.enter_context(begun(world, "companions/Nova/messages", 10))
         eventually(lambda: status() == 429)
+        assert httpx.get(f"{world.client.url}/v1/health", trust_env=False).status_code == 200
     eventually(lambda: status() == 200)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from clankad.mind.reading import restates
 from tests.scripted import Status, keep_everything, keeps, offered, proposal, stream
 from tests.world import eventually
 
@@ -430,3 +431,19 @@ def test_a_muddled_day_is_mended_and_a_parting_ends_a_courtship(world):
         "Sam left, so I'm single again.",
         "oops, it's Fridays",
     ]
+
+
+@pytest.mark.parametrize(
+    ("quote", "true", "changed"),
+    [
+        ("I take 1.5 mg of warfarin.", "The user takes 1.5 mg of warfarin.", ("1.5", "1-5")),
+        ("I have -500 euros.", "The user has -500 euros.", ("-", "")),
+        ("I owe $500.", "The user owes $500.", ("$", "€")),
+        ("My blood type is A+.", "The user's blood type is A+.", ("+", "-")),
+        ("My brother is Jan.", "The user's brother is Jan.", ("Jan", "Jane")),
+        ("Louis is my brother.", "Louis is the user's brother.", ("Louis", "Louie")),
+    ],
+)
+def test_a_note_with_another_sign_figure_or_name_is_no_restatement(quote, true, changed):
+    assert restates(true, quote)
+    assert not restates(true.replace(*changed), quote)

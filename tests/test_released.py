@@ -115,3 +115,14 @@ def test_a_removal_and_a_new_requirement_are_breaks_and_an_addition_is_not():
     released = {"clanka list", "clanka list takes --json", "clanka list requires --all"}
     now = {"clanka list", "clanka list requires --kind", "clanka new", "clanka new requires NAME"}
     assert breaks(released, now) == ["gone: clanka list takes --json", "new: clanka list requires --kind"]
+
+
+@pytest.mark.parametrize(
+    ("bound", "broken"), [("maximum 9", True), ("maximum 11", False), ("minimum 1", True)]
+)
+def test_a_tighter_limit_is_a_break_and_a_looser_one_is_not(bound, broken):
+    kept = {"GET /a", "GET /a takes limit integer"}
+    assert (
+        bool(breaks(kept | {"GET /a requires limit maximum 10"}, kept | {f"GET /a requires limit {bound}"}))
+        == broken
+    )

@@ -60,7 +60,6 @@ def test_a_rollback_puts_all_back_and_undo_reverses_it(world, bad_evening, how, 
     world.cli("doctor", "undo")
     assert held(world) == after
     assert "zeppelin" in recalled(world, "zeppelin")[0]
-    assert "no rollback" in world.cli("doctor", "undo", status=1).stderr
     world.assert_sound()
 
 
@@ -228,3 +227,8 @@ def test_dropped_jobs_come_back_once_however_the_rollback_is_reversed(world, mod
         world.nova.undo(entry)
         world.settle()
     assert (len(world.memories()), len(world.memories(kind="episode"))) == (1, 1)
+
+
+def test_with_no_change_of_the_owners_there_is_nothing_to_undo(world):
+    world.tell("I keep bees.")
+    assert "no change" in world.cli("doctor", "undo", status=1).stderr

@@ -189,3 +189,9 @@ def test_a_plan_that_is_put_off_is_asked_about_after_its_new_day(world, model):
     world.say(moved)
     assert ASK not in note_after(world, days=3)
     assert moved in note_after(world, days=3)
+
+
+def test_resolving_without_an_outcome_puts_no_words_in_the_owners_mouth(world):
+    thread = world.nova.remember("I am waiting for the plumber", kind="thread")["id"]
+    assert world.nova.resolve(thread)["status"] == "resolved"
+    assert world.turns() == ["I am waiting for the plumber"]

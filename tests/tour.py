@@ -12,7 +12,7 @@ PERSONA = (
     "You value honesty, and you say so when you disagree. You never flatter. You care about weather and small "
     "boats, and you remember what people tell you about their lives. When you don't know, you admit it."
 )
-CASES = '[[case]]\nquery = "where is the wedding?"\nexpect = ["Lisbon"]\n'
+CASES = '[[case]]\nquery = "who is getting married?"\nexpect = ["Lisbon"]\n'
 HISTORY = as_lines(
     {"conversation": "c1", "id": "m1", "role": "user", "text": "I keep bees.", "at": "2025-05-02T18:00:00Z"}
 )
@@ -48,6 +48,7 @@ class Tour:
         self.post("/companions", name="Nova")
         self.call("PUT", "/model", {"server": self.world.model.url, "model": "scripted"})
         self.post("/model/load")
+        self.world.model.will("chat", "Hello.", '{"colour": "white"}')
         self.post("/model/check")
         issued = self.post("/tokens", scopes=["chat"], companion="Nova", name="phone")
         self.get("/tokens", "/companions", "/models", "/models/Nova")
@@ -85,9 +86,9 @@ class Tour:
         self.post(f"C/threads/{thread}/resolve", outcome="He came on Friday.")
         self.post("C/recall", query="the wedding in Lisbon", limit=1)
         self.call("PATCH", "/recall/settings", {"changes": {"limit": 10}})
-        self.post("C/recall/cases", query="where is the wedding?", expect=["Lisbon"])
+        self.post("C/recall/cases", query="who is getting married?", expect=["Lisbon"])
         self.get("C/recall/cases")
-        self.post("C/recall/cases/remove", query="where is the wedding?")
+        self.post("C/recall/cases/remove", query="who is getting married?")
         self.post("C/recall/evaluate", cases=CASES)
         self.post("C/recall/tune", cases="".join(CASES.replace("?", f" {n}?") for n in range(10)))
         self.post("C/jobs", kind="consolidate")
@@ -192,9 +193,9 @@ class Tour:
         self.talk()
         self.remember()
         self.archive()
+        self.notebook()
         self.repair()
         self.keep_safe()
-        self.notebook()
         self.souls()
         self.erase()
         return self.responses

@@ -6,11 +6,11 @@ import click
 
 from clanka_client.cli import bulk
 from clanka_client.cli.connect import (
+    companion_and_text,
     limit_option,
     open_companion,
     period_options,
     query_argument,
-    soul_and_text,
     soul_argument,
     warn_of_embedder,
 )
@@ -50,10 +50,8 @@ def search(
     as_json: bool,
 ) -> None:
     """Search everything that was said or imported, a turn at a time. --since and --until leave out undated ones."""
-    soul, query = soul_and_text(arguments)
-    hits = (companion := open_companion(soul)).search(
-        query, limit, store, since=since, until=until, context=context
-    )
+    companion, query = companion_and_text(arguments)
+    hits = companion.search(query, limit, store, since=since, until=until, context=context)
     warn_of_embedder(companion)
     show(
         as_json,

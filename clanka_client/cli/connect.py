@@ -56,10 +56,14 @@ def soul_and_ids(
     return soul, [int(each.removeprefix("#")) for each in ids]
 
 
-def soul_and_text(arguments: tuple[str, ...]) -> tuple[str | None, str]:
+def companion_and_text(arguments: tuple[str, ...]) -> tuple["Companion", str]:
     if len(arguments) > 2:
         raise click.UsageError("Put the text in quotes.")
-    return arguments[0] if arguments[1:] else None, arguments[-1]
+    client, soul, text = connect(), arguments[0] if arguments[1:] else None, arguments[-1]
+    listed = client.companions()
+    if soul is None and named(listed, text):
+        raise click.UsageError("Give the text after the companion's name.")
+    return client.companion(choose(listed, soul)["id"]), text
 
 
 def warn_of_version(version: str) -> None:

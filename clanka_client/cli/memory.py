@@ -1,22 +1,20 @@
 """Looking into a companion's memory, and correcting it."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import click
 
 from clanka_client.cli import erasing
 from clanka_client.cli.connect import (
-    choose,
-    connect,
+    companion_and_text,
     defaulting_to,
     is_id,
     limit_option,
-    named,
     open_companion,
     period_options,
     query_argument,
     soul_and_ids,
-    soul_and_text,
     soul_argument,
     warn_of_embedder,
 )
@@ -61,10 +59,13 @@ def memories() -> None:
 @period_options
 @click.option("--history", is_flag=True, help="Include what has ended, and first wordings.")
 @click.option("--quotes", is_flag=True, help="Show the words that each came from.")
+@limit_option(None)
 @json_option
-def list_memories(soul: str | None, history: bool, quotes: bool, as_json: bool, **only: str | None) -> None:
+def list_memories(
+    soul: str | None, history: bool, quotes: bool, limit: int | None, as_json: bool, **only: str | None
+) -> None:
     """List what a companion has kept, newest first. The word `list` can be left out."""
-    kept = list(open_companion(soul).memories(history=history, **only))
+    kept = list(islice(open_companion(soul).memories(history=history, **only), limit))
     lines = []
     for memory in kept:
         lines.append(memory_line(memory))
@@ -105,12 +106,8 @@ def show_memory(arguments: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def add(arguments: tuple[str, ...], kind: str | None, level: str | None, as_json: bool) -> None:
     """Add a memory in your own words."""
-    soul, text = soul_and_text(arguments)
-    client = connect()
-    listed = client.companions()
-    if soul is None and named(listed, text):
-        raise click.UsageError("Give the memory's text after the companion's name.")
-    added = client.companion(choose(listed, soul)["id"]).remember(text, kind=kind, level=level)
+    companion, text = companion_and_text(arguments)
+    added = companion.remember(text, kind=kind, level=level)
     show(as_json, added, [memory_line(added)])
     tell(*added["notices"])
 
@@ -166,8 +163,8 @@ def _explained(hit: Recalled) -> str:
 @json_option
 def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_json: bool) -> None:
     """Show what a message would bring to mind, and how each score is made. It changes nothing."""
-    soul, query = soul_and_text(arguments)
-    hits = (companion := open_companion(soul)).recall(query, limit, all=near_misses)
+    companion, query = companion_and_text(arguments)
+    hits = companion.recall(query, limit, all=near_misses)
     warn_of_embedder(companion)
     show(as_json, listing(hits), map(_explained, hits), "Nothing comes to mind.")
 

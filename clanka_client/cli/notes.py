@@ -47,7 +47,7 @@ def notes() -> None:
 @click.option(
     "--type", "-t", "kind", type=TYPE, default="note", metavar="TYPE", help=f"{', '.join(TYPE.choices)}."
 )
-@click.option("--tags", "-g", multiple=True, metavar="TAGS", help="Separated by commas.")
+@click.option("--tags", "--tag", "-g", multiple=True, metavar="TAGS", help="Separated by commas.")
 @click.option(
     "--message",
     "-m",

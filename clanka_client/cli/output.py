@@ -46,10 +46,9 @@ def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = 
 def _destination(_context: click.Context, _option: click.Parameter, typed: str | None) -> Path | None:
     if typed == "-":
         raise click.BadParameter("It is written to a file, which gets its name only when whole. Name one.")
-    if (
-        typed and typed.endswith(("/", os.sep)) and not Path(typed).is_dir()
-    ):  # A stick that isn't mounted, say.
-        raise ClankaError(f"There is no folder {typed}.")
+    # A stick that isn't mounted must not become a file of its name.
+    if typed and not Path(typed).is_dir() and (typed.endswith(("/", os.sep)) or not Path(typed).suffix):
+        raise ClankaError(f"There is no folder {typed}. If you mean a file, give its name an ending.")
     return Path(typed) if typed else None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from clanka_client.cli.connect import choose, connect, open_companion, read_text, soul_argument, user_option
-from clanka_client.cli.output import json_option, show, tell
+from clanka_client.cli.output import counted, json_option, show, tell
 from clanka_client.cli.progress import follow_jobs
 
 
@@ -65,7 +65,7 @@ def update(soul: str | None, wait: bool, as_json: bool) -> None:
         follow_jobs(companion, "reread", "Reading again")
         result["left"] = 0
     done = (
-        f"{at_first} memories {'were' if wait else 'are being'} read again."
+        f"{'Read' if wait else 'Reading'} {counted(at_first, 'memory', 'memories')} again."
         if at_first
         else "No memory needs reading again."
     )

@@ -52,16 +52,15 @@ def token_of_page(connection: HTTPConnection) -> str:
     return cookie + proof if cookie and proof else ""
 
 
-async def caller(connection: HTTPConnection, tokens: TheTokens) -> Grant:
+def token_of(connection: HTTPConnection) -> str:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    if not (
-        grant := tokens.grant_of(token.strip() if scheme.lower() == "bearer" else token_of_page(connection))
-    ):
-        raise Unauthorized(
-            "That token is wrong, or was revoked. `clanka token create` makes one for an app."
-            if token.strip()
-            else "Send `Authorization: Bearer TOKEN`. `clanka token create` makes one for an app."
-        )
+    return token.strip() if scheme.lower() == "bearer" else token_of_page(connection)
+
+
+async def caller(connection: HTTPConnection, tokens: TheTokens) -> Grant:
+    if not (grant := tokens.grant_of(token := token_of(connection))):
+        fault = "That token is wrong, or was revoked." if token else "Send `Authorization: Bearer TOKEN`."
+        raise Unauthorized(f"{fault} `clanka token create` makes one for an app.")
     return grant
 
 
@@ -83,7 +82,10 @@ class Needs:
 
     async def __call__(self, grant: Caller) -> None:
         if set(self.scopes).isdisjoint(grant.scopes):
-            raise Forbidden(f"This needs a token with the scope {' or '.join(map(repr, self.scopes))}.")
+            wanted = " or ".join(map(repr, self.scopes))
+            raise Forbidden(
+                f"This needs a token with the scope {wanted}. `clanka token create --scope` makes one."
+            )
 
 
 async def _anyone() -> None:

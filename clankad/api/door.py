@@ -11,9 +11,11 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import HTTPConnection
 from starlette.routing import BaseRoute, compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from clankad.api.auth import token_of
 from clankad.api.problems import MAX_BODY, MAX_BODY_WITH_PICTURES, problem_response
 from clankad.errors import Busy, Forbidden
 from clankad.settings import Settings
@@ -23,7 +25,7 @@ _LIMIT = "x-body-limit"
 UPLOAD: dict[str, Any] = {_LIMIT: 0}
 LARGE: dict[str, Any] = {_LIMIT: MAX_BODY_WITH_PICTURES}
 FROM_NETWORK = "clanka.network"  # In the scope of a request to the second listener.
-# At once. Each listener counts its own, so that a crowd from the network can't keep the owner out.
+# At once, for each token, and for all who have none. So no crowd can keep the owner out.
 MOST_OPEN = {"http": 128, "websocket": 64}
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
@@ -49,7 +51,7 @@ def _host_refusal(host: str, scope: Scope, settings: Settings) -> str | None:
 class Door:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self.app = app
-        self._open = Counter[tuple[str, bool]]()
+        self._open = Counter[tuple[str, str | None]]()
         specs = (
             (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
         )
@@ -91,9 +93,10 @@ class Door:
 
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
-        kind = scope["type"], FROM_NETWORK in scope
+        grant = scope["app"].state.tokens.grant_of(token_of(HTTPConnection(scope)))
+        kind = scope["type"], grant and grant.id
         if self._open[kind] >= (most := MOST_OPEN[scope["type"]]):
-            busy = Busy(f"The daemon has {most} such connections open already. Close some, and try again.")
+            busy = Busy(f"This caller has {most} such connections open already. Close some, and try again.")
             return await problem_response(busy, scope["path"])(scope, receive, guarded)
         self._open[kind] += 1
         try:

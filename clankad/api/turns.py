@@ -65,12 +65,12 @@ async def list_turns(
 
 @router.get("/turns/{turn}/around", summary="Show a turn of any store in its conversation", **needs("read"))
 async def list_around(
-    companion: TheCompanion, turn: TurnId, before: Reach = 10, after: Reach = 10
+    companion: TheCompanion, turn: TurnId, earlier: Reach = 10, later: Reach = 10
 ) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
         middle = transcript.require_turn(db, turn, muted_too=True)
-        earlier, later = transcript.beside(db, middle, before, after, muted_too=True)
-        return [*earlier, middle, *later]
+        before, after = transcript.beside(db, middle, earlier, later, muted_too=True)
+        return [*before, middle, *after]
 
     return Page(items=await companion.vault.read(read))
 

@@ -18,6 +18,7 @@ from clankad.archive.unpacking import Chunks
 from clankad.text.words import whole
 
 HEAD, LINES_SEEN, LONGEST_TEXT = 2_000_000, 50, 10_000_000
+_OWN_MARKDOWN = re.compile(r"# .*: (?:archive|history|beliefs)\s+Exported \d{4}-\d\d-\d\d \d\d:\d\d\.")
 _DOCUMENT = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*\Z)|\[[\[\s]{20})')
 _ATTACHMENT = re.compile(
     r"(?:^|/)(?:file[-_][^/]*$|tool-results/)"
@@ -110,6 +111,8 @@ def _prose(file: TextIO, head: str, name: str, packed: bool) -> Items:
     suffix, is_meeting = PurePosixPath(name).suffix.lower(), fathom.recognises_text(head[:100_000])
     if not (is_meeting or suffix in notes.SUFFIXES or not (suffix or packed)):
         yield Unrecognised(name)
+    elif _OWN_MARKDOWN.match(head):  # As a note, the companion's words would pass for the user's.
+        yield Broken("it is Clanka's export for reading. Import the JSON Lines export")
     elif len(text := file.read(LONGEST_TEXT + 1)) > LONGEST_TEXT:
         yield Broken(f"a note or a meeting is at most {LONGEST_TEXT:,} characters")
     elif json_stream.is_undecoded(text):

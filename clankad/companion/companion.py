@@ -82,6 +82,9 @@ class Companion:
         self.evaluating = asyncio.Lock()
         self.editing = asyncio.Lock()  # Its saved cases.
         self._recent: Recent = deque(maxlen=16)
+        self.unanswered: dict[
+            int, int
+        ] = {}  # By conversation, the message that the model has just failed on.
         self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
 
     @property

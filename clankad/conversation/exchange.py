@@ -71,11 +71,10 @@ def _start(db: Connection, companion: Companion, chat: str | None, now: datetime
     return chats.start(db, chat, now, standing=opening.standing_now(db), away=away)
 
 
-def _sent_before(db: Connection, talk: Conversation, text: str) -> Turn | None:
-    """A message that is tried again after the model failed was said only once."""
-    last = next(iter(transcript.page(db, talk.id, None, 1, newest_first=True)), None)
-    waits = last and last.role == "user" and not last.muted and last.id > talk.queued_to
-    return last if last and waits and last.text == text else None
+def _tried_again(db: Connection, companion: Companion, talk: Conversation, text: str) -> Turn | None:
+    """A message that is sent again after the model failed on it was said only once."""
+    failed = transcript.one(db, companion.unanswered.pop(talk.id, None))
+    return failed if failed and failed.text == text else None
 
 
 def _store(
@@ -99,8 +98,10 @@ def _store(
     elif talk is None:
         talk = _start(db, companion, said.conversation, now)
         notices = ["The dream is over, and it hears this awake."] * bool(last and last.dream)
-    turn = None if said.tail else _sent_before(db, talk, heard.text)
-    turn = turn or transcript.add_turn(db, talk.id, "user", None, heard.text, now)
+    again = _tried_again(db, companion, talk, heard.text)
+    turn = (
+        replace(again, at=now) if again else transcript.add_turn(db, talk.id, "user", None, heard.text, now)
+    )
     chats.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
     return turn, notices
 

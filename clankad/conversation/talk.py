@@ -22,7 +22,7 @@ from clankad.conversation.exchange import (
     prompted,
 )
 from clankad.conversation.replying import reply_to
-from clankad.errors import ClankaError, WindowExceeded
+from clankad.errors import ClankaError, ModelError, WindowExceeded
 from clankad.memory import chats
 
 T = TypeVar("T")
@@ -109,7 +109,11 @@ async def _answer(
                 break
         return True
 
-    stopped = await until_stopped(generate(), stop) is None
+    try:
+        stopped = await until_stopped(generate(), stop) is None
+    except ModelError:
+        companion.unanswered[exchange.turn.conversation_id] = exchange.turn.id
+        raise
     finished = await finish(companion, exchange, shown, stopped=stopped)
     return reply_of(exchange, finished, shown, stopped, exchange.prompt.directions.notices + notices)
 

@@ -26,7 +26,7 @@ from clankad.errors import (
 )
 from clankad.memory import queue, state, tombstones
 from clankad.memory.log import Stamp
-from clankad.memory.tombstones import Tombstone
+from clankad.memory.tombstones import Forgotten, Tombstone
 from clankad.soul.parse import parse
 from clankad.vault import backups, connection
 from clankad.vault.connection import Secret
@@ -194,6 +194,11 @@ def _put_text(place: Place, path: Path, text: str, now: datetime) -> list[str]:
     return [f"The {path.name} that it replaces is kept as {kept}."] * differs
 
 
+async def _holds_erased(roster: Roster, place: Place, text: str) -> bool:
+    with closing(await asyncio.to_thread(Vault, place.database, await roster.key(place))) as vault:
+        return await vault.read(lambda db: Forgotten(db, tombstones.listed(db)).holds(text))
+
+
 async def restore_portable(
     shared: Shared, roster: Roster, upload: AsyncIterable[bytes], passphrase: str, replace: bool
 ) -> Restored:
@@ -215,6 +220,9 @@ async def restore_portable(
             with suppress(KeyMissing if _has_files(place) else VaultError):
                 key = await roster.key(place)
             notices = await _install(shared, place, path, secret, key)
+            if packed.get("cases") and await _holds_erased(roster, place, packed["cases"]):
+                del packed["cases"]
+                notices.append("Its saved cases hold words that you have erased since, so they are left out.")
             for name, target in place.texts.items():
                 if text := packed.get(name):
                     notices += await asyncio.to_thread(_put_text, place, target, text, shared.clock())

@@ -19,7 +19,7 @@ REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn")
 _FOR_GOOD = {
     "repair": "A repair only made the indexes and the memories agree with the log.",
     "erased": "What that entry held was erased for good.",
-    "erase": "What was erased is gone for good.",
+    "erase": "What was erased is gone for good. To undo something older, name its entry.",
     "refuse": "A refusal changed nothing, so there is nothing to undo.",
 }
 _FILING = ("filed", "card")  # A night changes these by itself, which must not stand in an undo's way.
@@ -36,10 +36,12 @@ class Undone(Changes):
 def _chosen(db: Connection, write_id: int | None) -> Write:
     if write_id is None:
         undone = select(writes.c.after["write"].as_integer()).where(writes.c.action == "undo")
-        typed = (writes.c.actor == "owner") & writes.c.action.in_(("add", "resolve"))
+        typed = (writes.c.actor == "owner") & writes.c.action.in_(("add", "merge", "raise", "resolve"))
         write_id = db.scalar(
             select(func.max(writes.c.id)).where(
-                writes.c.action.in_(REPAIRS) | typed, writes.c.part_of.is_(None), writes.c.id.not_in(undone)
+                writes.c.action.in_((*REPAIRS, "erase")) | typed,
+                writes.c.part_of.is_(None),
+                writes.c.id.not_in(undone),
             )
         )
         if write_id is None:

@@ -60,14 +60,16 @@ async def remember(
 
 async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> Memory:
     """The owner's words on how it ended are stored as a turn, and cited."""
-    now, said = companion.shared.clock(), companion.safe(outcome or "Resolved.")
+    now, said = companion.shared.clock(), companion.safe(outcome or "").strip()
 
     def write(db: Connection) -> Memory:
         thread = memories.one(db, thread_id)
         if thread is None or not thread.is_open:
             raise NotFound(f"There is no open thread {thread_id}. `clanka threads` lists them.")
-        turn = transcript.add_owners_note(db, said, now)
-        Writer(db, Stamp("owner", now, turn.id)).end(thread, "resolved", now, [Evidence(turn.id, said)])
+        turn = transcript.add_owners_note(db, said, now).id if said else None
+        Writer(db, Stamp("owner", now, turn)).end(
+            thread, "resolved", now, [Evidence(turn, said)] if turn else []
+        )
         return memories.require(db, thread_id)
 
     return await companion.vault.write(write)

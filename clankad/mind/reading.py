@@ -3,6 +3,8 @@
 import re
 from itertools import dropwhile, takewhile
 
+import regex
+
 from clankad.text.dates import MONTHS, NUMBERS, RELATIVE, WEEKDAYS
 from clankad.text.words import (
     SMALL_TALK,
@@ -184,6 +186,9 @@ def openers(text: str) -> set[str]:
     return {word for word in found - _COMMON_OPENERS if not re.search(r"\w{3}(?:ly|ing|ed)$", word)}
 
 
+_FIGURE = regex.compile(r"\p{Sc}|[%+#°<>]|(?<!\p{L}{2})[-−](?!\p{L})|(?<=\d)/|\d(?:[\d.,:]*\d)?")
+
+
 def claim(text: str) -> list[str]:
     """The words that carry meaning, in order, the same in the first person as in the third."""
     said = [_SAME_WORD.get(word, word) for word in words(_in_first_person(text))]
@@ -203,4 +208,8 @@ def restates(note: str, quote: str) -> bool:
     """
     if not OTHERS.intersection(words(quote)):  # Then "their" can only be the user's.
         note = re.sub(r"\btheir\b", "my", note)
-    return bool(claim(note)) and claim(note) == claim(quote)
+    # `claim` passes over signs and endings, but 1.5 is not 1-5, nor Jan Jane.
+    exact = _FIGURE.findall(note) == _FIGURE.findall(quote) and (particulars(note) | openers(note)) - {
+        "user"
+    } <= set(words(quote))
+    return exact and bool(claim(note)) and claim(note) == claim(quote)

@@ -31,6 +31,4 @@ def extract(text: str, shape: type[Shape]) -> Shape:
             return shape.model_validate(json.loads(found.encode(errors="ignore")))
         except (ValueError, RecursionError):
             continue
-    raise ModelError(
-        "The model's answer was not the JSON that it was asked for. `clanka model check` tests this."
-    )
+    raise ModelError("The model's answer was not the JSON that it was asked for. A larger model does better.")

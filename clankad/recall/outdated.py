@@ -8,7 +8,9 @@ from sqlalchemy import Connection
 from clankad.memory import chats, memories
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
-from clankad.text.words import sentences, telling
+from clankad.text.words import sentences, telling, words
+
+_POINTING = frozenset("he she it they him her them his their its that there".split())  # To what was left out.
 
 
 class Outdated:
@@ -26,14 +28,26 @@ class Outdated:
         return any(turn < reply.id and 3 * len(told & said) > 2 * len(told) for turn, told in self._told)
 
     def rest_of(self, item: Memory | Turn) -> Turn | None:
-        """A message less the sentences that touch on what is outdated in it, if others are left."""
-        if not (isinstance(item, Turn) and item.role == "user" and item.id in self._turns) or self._is_note(
-            item
+        """Of a message that an edited memory came from, the longest stretch that is about something else.
+
+        Not of a retired one's, whose neighbours may give it away. One stretch, since two joined were never said.
+        """
+        if (
+            not isinstance(item, Turn)
+            or item.role != "user"
+            or self._is_note(item)
+            or item.id in self._retired
         ):
             return None
         gone = {term for turn, told in self._told if turn == item.id for term in told}
-        left = [each for each in sentences(item.text) if gone and gone.isdisjoint(telling(each))]
-        return replace(item, text=" ".join(left)) if left else None
+        stretches: list[list[str]] = [[]]
+        for sentence in sentences(item.text) if gone else []:
+            if gone & telling(sentence) or (not stretches[-1] and _POINTING.intersection(words(sentence))):
+                stretches.append([])
+            else:
+                stretches[-1].append(sentence)
+        longest = max((" ".join(each) for each in stretches), key=len)
+        return replace(item, text=longest) if longest else None
 
     def _is_note(self, turn: Turn) -> bool:
         return self._notes is not None and turn.conversation_id == self._notes.id

@@ -39,22 +39,26 @@ def mark_of(home: Home) -> str:
     return hashlib.sha256(bytes(home.keys.resolve())).hexdigest()[:8]
 
 
+def save_in_keychain(home: Home, name: str, secret: str) -> bool:
+    """False if there is none that works."""
+    try:
+        keychain, entry = _keychain(), f"{name}@{mark_of(home)}"
+        keychain.set_password(SERVICE, entry, secret)
+        return keychain.get_password(SERVICE, entry) == secret  # Some backends drop writes without a word.
+    except (NoKeyringError, InitError):
+        return False
+    except KeyringLocked:
+        raise VaultError(_LOCKED) from None
+    except KeyringError as error:
+        raise VaultError(
+            f'The keychain refused the key ({error}). Set store = "file" under [keys].'
+        ) from None
+
+
 def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
     """Returns where the secret went."""
-    if wanted == "keychain":
-        try:
-            with suppress(NoKeyringError, InitError):
-                keychain, entry = _keychain(), f"{name}@{mark_of(home)}"
-                keychain.set_password(SERVICE, entry, secret)
-                # Some backends drop writes without a word.
-                if keychain.get_password(SERVICE, entry) == secret:
-                    return "keychain"
-        except KeyringLocked:
-            raise VaultError(_LOCKED) from None
-        except KeyringError as error:
-            raise VaultError(
-                f'The keychain refused the key ({error}). Set store = "file" under [keys].'
-            ) from None
+    if wanted == "keychain" and save_in_keychain(home, name, secret):
+        return "keychain"
     write_private(key_file(home, name), secret + "\n")
     return "file"
 

@@ -92,8 +92,13 @@ class Place:
                 f"Otherwise: {error}"
             ) from None
         if record.key_store == "keychain" and record.mark != keys.mark_of(self.home):
-            self.keep_key(key, "keychain")  # A copied home must not rotate or remove the original's entry.
+            self._make_own_entry(key)
         return key
+
+    def _make_own_entry(self, key: str) -> None:
+        """A copied home must not depend on the original's entry. If that fails, it is tried at the next opening."""
+        if keys.save_in_keychain(self.home, self.id, key):
+            self.note(mark=keys.mark_of(self.home))
 
     def keep_key(self, key: str, wanted: keys.Store, **changes: object) -> list[str]:
         """Returns what its owner should know."""

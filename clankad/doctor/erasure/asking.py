@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, func, select
 
+from clankad.clock import in_offset
 from clankad.companion.companion import Companion
 from clankad.doctor import previews
 from clankad.doctor.erasure import carry_out, scrub, sought
@@ -99,11 +100,22 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
 
 def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) -> Erasure:
     said = db.execute(
-        select(*turns.c["id", "role", "at", "text"]).where(among(turns.c.id, plan.said)).order_by(turns.c.id)
+        select(*turns.c["id", "role", "at", "utc_offset", "text"])
+        .where(among(turns.c.id, plan.said))
+        .order_by(turns.c.id)
     )
     rewritten = {each["id"] for each in carry_out.diaries_to_rewrite(db, plan)}
     matches = Matches(
-        [ErasedTurn(**row._mapping, left=plan.sought.turns[row.id]) for row in said],
+        [
+            ErasedTurn(
+                row.id,
+                row.role,
+                row.at and in_offset(row.at, row.utc_offset),
+                row.text,
+                plan.sought.turns[row.id],
+            )
+            for row in said
+        ],
         [
             ErasedMemory(
                 each["id"],

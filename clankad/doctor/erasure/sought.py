@@ -140,9 +140,11 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Soug
     ]
     for turn_id in sorted({*quoted, *holding}):
         cut(turn_id, whole=False)
-    # Each by itself, or one memory's words would be sought in the replies to another.
-    for turn_id in sorted({turn for each, its in of_each.items() for turn in _echoes(db, sought, each, its)}):
-        cut(turn_id, whole=True)
+    # Each by itself, or its words would be sought in replies from before they were said. The oldest first, since
+    # a word that two share is private only once the echoes of the first have gone.
+    for memory_id in sorted(of_each, key=lambda each: of_each[each]):
+        for turn_id in _echoes(db, sought, memory_id, of_each[memory_id]):
+            cut(turn_id, whole=True)
     return sought
 
 

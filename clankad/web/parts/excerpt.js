@@ -41,7 +41,7 @@ export function Excerpt({ who, turn, evidence }) {
   /** @type {import("../lib/loading.js").Loaded<Page<Shapes["Turn"]>>} */
   const around = useLoad(
     // One more on either side shows whether there is more.
-    () => get(`${who.path}/turns/${turn}/around`, { before: reach.before + 1, after: reach.after + 1 }),
+    () => get(`${who.path}/turns/${turn}/around`, { earlier: reach.before + 1, later: reach.after + 1 }),
     [turn, reach],
   );
   /** @param {"before" | "after"} side @param {string} label */
