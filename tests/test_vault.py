@@ -159,3 +159,8 @@ async def test_the_migrations_give_the_schema_that_the_code_uses(vault):
 async def test_readers_cannot_write(vault):
     with pytest.raises(VaultError, match="readonly"):
         await vault.read(lambda db: db.exec_driver_sql("UPDATE state SET frozen = 1"))
+
+
+async def test_a_commit_waits_for_the_disk(vault):
+    """A killed process can't show this; only a power cut would."""
+    assert await vault.write(lambda db: db.exec_driver_sql("PRAGMA synchronous").scalar()) == 2
