@@ -169,3 +169,8 @@ def test_the_search_command_takes_a_period_and_gives_context(world, told):
     assert found("--since", "last month", "--store", "notes") == {"2026-02-20"}
     assert "ChatGPT: Nine a month." in world.cli("search", "pricing", "--context", 1).stdout
     assert "not a time" in world.cli("search", "pricing", "--since", "03/04/2026", status=1).stderr
+
+
+def test_a_question_about_the_past_is_answered_when_every_store_is_in_chat_already(world):
+    world.nova.set_store("notes", auto_recall=True)
+    assert world.say("What did we decide about the boat?")["reply"]

@@ -172,10 +172,10 @@ class Search:
         """With None for the stores, all of them."""
         shelf = self._turns
         rows = shelf.catalog.current(self._db)
-        if store_ids is not None and not (wanted := np.isin(rows["store"], store_ids, kind="table")).all():
-            rows = rows.only(
-                wanted
-            )  # Or a large import would slow every reply, and sway which words are rare.
+        if store_ids is not None:
+            wanted = np.isin(rows["store"], np.array(store_ids, np.int64), kind="table")
+            # Or a large import would slow every reply, and sway which words are rare.
+            rows = rows if wanted.all() else rows.only(wanted)
         allowed = _live_but(rows, skip)
         if within.since:
             allowed &= rows["at"] >= within.since.timestamp()
