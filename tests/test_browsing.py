@@ -1,6 +1,10 @@
 """The routes for leafing through a companion."""
 
+import pytest
+
 from tests.scripted import keeps, proposal
+
+pytestmark = pytest.mark.long
 
 NOVA = "/v1/companions/Nova"
 

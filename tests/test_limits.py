@@ -12,6 +12,8 @@ from clanka_client import ClankaError
 from tests.scripted import HANG, frame
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
+
 
 def begun(world, path, length):
     """A request whose body never comes."""

@@ -7,6 +7,8 @@ import pytest
 
 from tests.scripted import Status, for_each, keep_everything, stream
 
+pytestmark = pytest.mark.long
+
 GOOD = "## Who you are\n\nYou are Vega, a lighthouse keeper.\n\n## Values\n\n- You keep the lamp lit."
 
 

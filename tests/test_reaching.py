@@ -173,4 +173,4 @@ def test_the_search_command_takes_a_period_and_gives_context(world, told):
 
 def test_a_question_about_the_past_is_answered_when_every_store_is_in_chat_already(world):
     world.nova.set_store("notes", auto_recall=True)
-    assert world.say("What did we decide about the boat?")["reply"]
+    assert world.say("Do you remember the boat?")["reply"]

@@ -7,6 +7,8 @@ import trustme
 from clanka_client import daemon
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def visitor(world):

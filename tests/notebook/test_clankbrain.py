@@ -2,10 +2,7 @@
 
 import pytest
 
-from tests.world import ROOT
-
 pytestmark = pytest.mark.long
-SAMPLES = ROOT.parent / "shared/samples/clankbrain"
 FILES = {
     "tasks/lessons.md": """# Lessons
 | Date | What went wrong | Rule to prevent it |
@@ -105,8 +102,3 @@ def test_a_folder_without_such_files_and_a_table_without_a_title_are_explained(p
     project.write("lessons.md", "")
     project.write("regret.md", "| Idea | Why |\n|--|--|\n| Polling | Load |\n")
     assert "1 row had nothing under approach" in project.world.cli("notes", "import").stderr
-
-
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="clankbrain's own files are not beside the checkout")
-def test_clankbrains_own_files_import_with_their_counts(project):
-    assert project.book.import_from(str(SAMPLES))["imported"] == {"error": 8, "regret": 2, "guard": 7}

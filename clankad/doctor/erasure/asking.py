@@ -93,7 +93,7 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
         *["The persona has it too. Edit the soul, settle that, and forget the phrase again."] * in_soul,
         *_of_cases(companion),
         *["Where you said it in other words, it stays. `clanka forget` takes a phrase."] * (not by_phrase),
-        *_of_backups(copies, "scrubbed, or deleted if damaged or in another format,"),
+        *_of_backups(copies, "scrubbed, or deleted if damaged,"),
         OUT_OF_REACH,
     ]
 
