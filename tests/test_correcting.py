@@ -9,6 +9,8 @@ from tests.scripted import for_each, keeps, proposal
 from tests.test_nights import links_all
 from tests.test_recall import recalled
 
+pytestmark = pytest.mark.long
+
 MILL = "I work at the mill."
 
 

@@ -273,7 +273,8 @@ def test_names_titles_and_a_memorys_past_are_erased_and_the_rest_stays(world):
     assert world.memories() == ["My locker word is private"]
     assert world.nova.search("morning")
     assert world.nova.import_file(labelled, "quillfrost")["imported"] == 0
-    assert "has been erased" in world.cli("doctor", "undo", status=1).stderr
+    edited = next(write["id"] for write in world.nova.log() if write["action"] == "edit")
+    assert "has been erased" in world.cli("doctor", "undo", edited, status=1).stderr
     world.confirm(world.nova.rollback, entry)
     assert world.memories() == []
     assert TRACE not in world.decrypted()

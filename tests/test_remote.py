@@ -36,7 +36,7 @@ def test_a_chat_key_talks_and_recalls_with_one_companion_until_it_is_revoked(wor
             refused()
         assert error.value.code == "forbidden"
     world.cli("token", "revoke", issued["id"])
-    with pytest.raises(ClankaError, match="Bearer"):
+    with pytest.raises(ClankaError, match="was revoked"):
         nova.say("hello")
 
 

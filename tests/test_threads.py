@@ -7,6 +7,8 @@ import pytest
 from clankad.text.due import due_in
 from tests.scripted import keeps, proposal
 
+pytestmark = pytest.mark.long
+
 INTERVIEW = "My interview is on Friday."
 CHOICE = "I can't decide whether to sell the piano."
 ASK, BRING_UP = "ask how it went", "That is still open"

@@ -122,7 +122,7 @@ def _job_line(job: ListedJob) -> str:
             or ("the file and the backups" if job["kind"] == "scrub" else "an imported message")
         )
         if job["done"] is None or job["left"] is None
-        else f"{job['done']} of {job['done'] + job['left']} {'messages' if job['kind'] == 'learn' else 'memories'} done"
+        else f"{job['done']} of {job['done'] + job['left']} {'messages' if job['kind'] == 'learn' else 'memories'}"
     )
     again = f"; next try {local_time(job['retry_at'])}" if job["retry_at"] else ""
     return f"{job['id']:>5}  {job['kind']:<11}  {what}  " + (
