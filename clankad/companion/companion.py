@@ -82,9 +82,8 @@ class Companion:
         self.evaluating = asyncio.Lock()
         self.editing = asyncio.Lock()  # Its saved cases.
         self._recent: Recent = deque(maxlen=16)
-        self.unanswered: dict[
-            int, int
-        ] = {}  # By conversation, the message that the model has just failed on.
+        # By conversation, the message that the model has just failed on.
+        self.unanswered: dict[int, int] = {}
         self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
 
     @property

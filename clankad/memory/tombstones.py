@@ -18,9 +18,8 @@ from clankad.text.words import fold
 from clankad.vault.schema import state, tombstones
 
 Spans = list[tuple[int, int]]
-SHORT = (
-    40  # Characters. A shorter text, like "Yes, on Friday", is known again only with its time or its chat.
-)
+# Characters. A shorter text, like "Yes, on Friday", is known again only with its time or its chat.
+SHORT = 40
 
 
 @dataclass(frozen=True)

@@ -209,7 +209,6 @@ def restates(note: str, quote: str) -> bool:
     if not OTHERS.intersection(words(quote)):  # Then "their" can only be the user's.
         note = re.sub(r"\btheir\b", "my", note)
     # `claim` passes over signs and endings, but 1.5 is not 1-5, nor Jan Jane.
-    exact = _FIGURE.findall(note) == _FIGURE.findall(quote) and (particulars(note) | openers(note)) - {
-        "user"
-    } <= set(words(quote))
+    named = (particulars(note) | openers(note)) - {"user"}
+    exact = _FIGURE.findall(note) == _FIGURE.findall(quote) and named <= set(words(quote))
     return exact and bool(claim(note)) and claim(note) == claim(quote)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from clankad.errors import ModelError
+from clankad.text.words import without_halves
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -26,9 +27,7 @@ def extract(text: str, shape: type[Shape]) -> Shape:
     decoder = json.JSONDecoder(strict=False)
     for opening in re.finditer(r"\{", text):
         try:
-            found = json.dumps(decoder.raw_decode(text, opening.start())[0], ensure_ascii=False)
-            # A model can spell half an emoji, which can't be stored.
-            return shape.model_validate(json.loads(found.encode(errors="ignore")))
+            return shape.model_validate(without_halves(decoder.raw_decode(text, opening.start())[0]))
         except (ValueError, RecursionError):
             continue
     raise ModelError("The model's answer was not the JSON that it was asked for. A larger model does better.")

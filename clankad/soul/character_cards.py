@@ -24,6 +24,7 @@ from pydantic import (
 from clankad.errors import BadInput
 from clankad.settings import reasons
 from clankad.soul.lore import Entry, Lore, is_usable
+from clankad.text.words import without_halves
 
 LARGEST_JSON = 10_000_000
 _DAMAGE = (
@@ -109,8 +110,7 @@ def _document(data: bytes) -> dict[str, Any]:
     try:
         if len(text := _json_in(data)) > LARGEST_JSON:
             raise BadInput(f"A card's text is at most {LARGEST_JSON:,} bytes.")
-        # An editor can cut an emoji in half, and half of one can't be written to a soul.
-        document = json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="ignore"))
+        document = without_halves(json.loads(text))
     except _DAMAGE:
         document = None
     if not isinstance(document, dict):

@@ -1,10 +1,12 @@
 """How text divides into sentences, words and search terms."""
 
+import json
 import re
 import threading
 import unicodedata
 from functools import lru_cache
 from itertools import chain, pairwise
+from typing import Any
 
 import regex
 import Stemmer
@@ -168,6 +170,11 @@ def is_question(sentence: str, its_words: list[str] | None = None) -> bool:
     # People often leave the mark off in chat.
     opening = " ".join(words(sentence[:40].replace("’", "'").replace("'s ", " is "))[:3])
     return _ASKING.match(opening) is not None
+
+
+def without_halves(document: object) -> Any:
+    """Parsed JSON, less any half of an emoji in its strings, which can't be stored."""
+    return json.loads(json.dumps(document, ensure_ascii=False).encode(errors="ignore"))
 
 
 def whole(text: object) -> str:

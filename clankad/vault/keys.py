@@ -39,10 +39,14 @@ def mark_of(home: Home) -> str:
     return hashlib.sha256(bytes(home.keys.resolve())).hexdigest()[:8]
 
 
+def _entry(name: str, mark: str) -> str:
+    return f"{name}@{mark}"
+
+
 def save_in_keychain(home: Home, name: str, secret: str) -> bool:
     """False if there is none that works."""
     try:
-        keychain, entry = _keychain(), f"{name}@{mark_of(home)}"
+        keychain, entry = _keychain(), _entry(name, mark_of(home))
         keychain.set_password(SERVICE, entry, secret)
         return keychain.get_password(SERVICE, entry) == secret  # Some backends drop writes without a word.
     except (NoKeyringError, InitError):
@@ -74,7 +78,7 @@ def load(home: Home, name: str, store: Store, mark: str) -> str:
                 f"The key file {path} can't be read ({error.strerror}). {_PUT_BACK}"
             ) from None
     try:
-        secret = _keychain().get_password(SERVICE, f"{name}@{mark}")
+        secret = _keychain().get_password(SERVICE, _entry(name, mark))
     except KeyringLocked:
         raise VaultError(_LOCKED) from None
     except KeyringError:
@@ -83,7 +87,7 @@ def load(home: Home, name: str, store: Store, mark: str) -> str:
             "Log in to your desktop, or run `clanka daemon restart` from it, and try again."
         ) from None
     if secret is None:
-        raise KeyMissing(f"The keychain has no entry '{name}@{mark}' under '{SERVICE}'. {_PUT_BACK}")
+        raise KeyMissing(f"The keychain has no entry '{_entry(name, mark)}' under '{SERVICE}'. {_PUT_BACK}")
     return secret
 
 
@@ -92,7 +96,7 @@ def delete(home: Home, name: str, store: Store) -> None:
     if store == "keychain":
         try:
             with suppress(PasswordDeleteError, NoKeyringError):  # There is no such entry.
-                _keychain().delete_password(SERVICE, f"{name}@{mark_of(home)}")
+                _keychain().delete_password(SERVICE, _entry(name, mark_of(home)))
         except KeyringError:
             raise VaultError(_LOCKED) from None
 

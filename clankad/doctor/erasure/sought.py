@@ -18,6 +18,7 @@ from clankad.text.words import telling, terms
 from clankad.vault.schema import among, conversations, memories, recalls, turns, writes
 
 LONGER_WORDS = 5
+Diaries = list[tuple[int, set[str]]]
 
 
 @dataclass
@@ -78,7 +79,17 @@ def _is_private(db: Connection, term: str, sought: Sought, first: int) -> bool:
         return all(turn in sought.turns and term not in terms(sought.turns[turn] or "") for turn in others)
 
 
-def _echoes(db: Connection, sought: Sought, memory_id: int, quotes: list[tuple[int, str]]) -> list[int]:
+def _diaries(db: Connection) -> Diaries:
+    """The terms of every wording that each has had."""
+    diaries = select(writes.c.memory_id, writes.c.after["text"].as_string()).where(
+        writes.c.after["kind"].as_string() == "episode", writes.c.memory_id.is_not(None)
+    )
+    return [(diary, set(terms(text))) for diary, text in db.execute(diaries)]
+
+
+def _echoes(
+    db: Connection, sought: Sought, memory_id: int, quotes: list[tuple[int, str]], diaries: Diaries
+) -> list[int]:
     """The replies that took those words up: at once, or later, with the memory before them. Diaries too."""
     sources, said = {turn for turn, _ in quotes}, telling(" ".join(quote for _, quote in quotes))
     said = {term for term in said if not re.fullmatch("[a-z]", term)}  # A stray letter echoes nothing.
@@ -90,10 +101,7 @@ def _echoes(db: Connection, sought: Sought, memory_id: int, quotes: list[tuple[i
     replies = select(*turns.c["id", "parent_id", "text"]).where(
         turns.c.role == "assistant", turns.c.id > min(sources), turns.c.conversation_id.in_(in_view)
     )
-    diaries = select(writes.c.memory_id, writes.c.after["text"].as_string()).where(
-        writes.c.after["kind"].as_string() == "episode", writes.c.memory_id.is_not(None)
-    )
-    sought.memories |= {diary for diary, text in db.execute(diaries) if private.intersection(terms(text))}
+    sought.memories |= {diary for diary, its in diaries if private & its}
     return [
         reply.id
         for reply in db.execute(replies)
@@ -140,10 +148,11 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Soug
     ]
     for turn_id in sorted({*quoted, *holding}):
         cut(turn_id, whole=False)
+    diaries = _diaries(db) if of_each else []
     # Each by itself, or its words would be sought in replies from before they were said. The oldest first, since
     # a word that two share is private only once the echoes of the first have gone.
     for memory_id in sorted(of_each, key=lambda each: of_each[each]):
-        for turn_id in _echoes(db, sought, memory_id, of_each[memory_id]):
+        for turn_id in _echoes(db, sought, memory_id, of_each[memory_id], diaries):
             cut(turn_id, whole=True)
     return sought
 
