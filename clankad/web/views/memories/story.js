@@ -30,7 +30,10 @@ function Mending({ who, story }) {
         html`<${Field} label="Wording" rows=${4} required autofocus ...${bind("text")} />
           <${Field} label="Level" options=${LEVELS} ...${bind("level")} />`,
       async act({ text, level }) {
-        const saved = await call("PATCH", path, { text: text === story.text ? null : text, level });
+        // Only what was changed here, or it would undo what another client has done since the form opened.
+        const changes = { text: text === story.text ? null : text, level: level === story.level ? null : level };
+        if (changes.text === null && changes.level === null) return;
+        const saved = await call("PATCH", path, changes);
         tell("Saved.", ...saved.notices);
       },
     });
