@@ -94,10 +94,14 @@ class Companion(Archiving):
         query: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        diary: bool | None = None,
+        sort: str | None = None,
     ) -> Iterator[shapes.Memory]:
-        """Newest first. `history` includes what has ended, and `query` leaves those with all its words."""
+        """Newest first. `history` adds what has ended and `diary` episodes. `sort` is "added" or "date"."""
         only = {"kind": kind, "level": level, "query": query, "since": since, "until": until}
-        return self.client.items(f"{self.path}/memories", history=history, utc_offset=utc_offset(), **only)
+        return self.client.items(
+            f"{self.path}/memories", history=history, diary=diary, sort=sort, utc_offset=utc_offset(), **only
+        )
 
     def cards(self) -> list[shapes.Memory]:
         """What is always in view."""

@@ -65,7 +65,8 @@ def list_memories(
     soul: str | None, history: bool, quotes: bool, limit: int | None, as_json: bool, **only: str | None
 ) -> None:
     """List what a companion has kept, newest first. The word `list` can be left out."""
-    kept = list(islice(open_companion(soul).memories(history=history, **only), limit))
+    sort = "date" if only["kind"] == "episode" else None
+    kept = list(islice(open_companion(soul).memories(history=history, diary=None, sort=sort, **only), limit))
     lines = []
     for memory in kept:
         lines.append(memory_line(memory))

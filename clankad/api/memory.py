@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 from clankad.api.auth import TheCompanion, needs
 from clankad.api.shapes import LARGEST_ID, Body, Bound, Page, Paging, UtcOffset
 from clankad.clock import in_offset
+from clankad.errors import HistoryChanged
 from clankad.memory import browsing
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Kind, Level, Memory
 from clankad.mind import correcting
@@ -37,7 +38,7 @@ class Edit(Body):
         return self
 
 
-@router.get("/memories", summary="List memories, newest first", **needs("read"))
+@router.get("/memories", summary="List memories, newest first", **needs("read", fails=[HistoryChanged]))
 async def list_memories(
     companion: TheCompanion,
     paging: Paging,
@@ -48,11 +49,18 @@ async def list_memories(
     since: Bound = None,
     until: Bound = None,
     utc_offset: UtcOffset = None,
+    diary: Annotated[bool, Query(description="Without a `kind`, list episodes too.")] = False,
+    sort: Annotated[
+        Literal["added", "date"], Query(description="By when each was added, or by its `valid_from`.")
+    ] = "added",
 ) -> Page[Memory]:
     kinds = [kind] if kind else [*BELIEF_KINDS, *OPEN_KINDS]
+    if diary and not kind:
+        kinds.append("episode")
     period = bounds_of(since, until, in_offset(companion.shared.clock(), utc_offset))
     wanted = browsing.Filter(kinds, history, level, *period, query)
-    return paging.page(await companion.vault.read(browsing.page, wanted, paging.after, paging.fetch))
+    page = browsing.page_by_date if sort == "date" else browsing.page
+    return paging.page(await companion.vault.read(page, wanted, paging.after, paging.fetch))
 
 
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, func, or_
+from sqlalchemy import ColumnElement, Connection, Float, func, or_, select, tuple_
 
+from clankad.errors import HistoryChanged
 from clankad.memory import keywords
 from clankad.memory import memories as stored
 from clankad.memory.memories import Kind, Level, Memory
@@ -29,7 +30,7 @@ def _holds(db: Connection, query: str) -> ColumnElement[bool]:
     return or_(spelt, among(memories.c.id, keywords.MEMORIES.with_all(db, terms(query))))
 
 
-def page(db: Connection, wanted: Filter, after: int | None, limit: int) -> list[Memory]:
+def _conditions(db: Connection, wanted: Filter) -> list[ColumnElement[bool]]:
     conditions = [memories.c.kind.in_(wanted.kinds), stored.exists if wanted.history else stored.is_current]
     if wanted.level:
         conditions.append(memories.c.level == wanted.level)
@@ -39,9 +40,30 @@ def page(db: Connection, wanted: Filter, after: int | None, limit: int) -> list[
         conditions.append(memories.c.valid_from < wanted.until)
     if query := wanted.query.strip():
         conditions.append(_holds(db, query))
+    return conditions
+
+
+def page(db: Connection, wanted: Filter, after: int | None, limit: int) -> list[Memory]:
+    """The last added first."""
+    conditions = _conditions(db, wanted)
     if after is not None:
         conditions.append(memories.c.id < after)
     return stored.where(db, *conditions, limit=limit, newest_first=True)
+
+
+def page_by_date(db: Connection, wanted: Filter, after: int | None, limit: int) -> list[Memory]:
+    """The latest `valid_from` first, and the undated last. A diary entry that is written anew keeps its place."""
+    moment = func.coalesce(memories.c.valid_from, float("-inf"), type_=Float)
+    conditions = _conditions(db, wanted)
+    if after is not None:
+        last = db.execute(select(moment, memories.c.id).where(memories.c.id == after)).first()
+        if last is None:
+            raise HistoryChanged("The last memory of the page before has been erased. Start over.")
+        conditions.append(tuple_(moment, memories.c.id) < tuple(last))
+    query = select(memories.c.id).where(*conditions).order_by(moment.desc(), memories.c.id.desc())
+    ids = list(db.scalars(query.limit(limit)))
+    found = stored.by_id(db, ids)
+    return [found[each] for each in ids]
 
 
 def earlier(db: Connection, memory: Memory) -> list[Memory]:

@@ -16,7 +16,7 @@ def test_memories_are_searched_and_filtered(tab, world):
     live_through(world)
     tab.open("memories")
     tab.field("Search").fill("Lisbon")
-    listed(tab, "toast", "sister")
+    listed(tab, "toast", "A wedding in Lisbon", "sister")
     tab.field("Level").select_option("vivid")
     listed(tab, "sister")
     tab.follow("sister")

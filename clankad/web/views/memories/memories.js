@@ -37,8 +37,11 @@ function All({ who }) {
   const [filter, bind, setFilter] = useKeptFields(`${who.id} memories`, NO_FILTER);
   const settled = useSettled(filter);
   const [since, until] = [settled.since, settled.until].map(wholeDate);
+  const diary = settled.kind ? settled.kind === "episode" : settled.query.trim() !== "";
+  // Forgetting has a diary entry written anew, so the order of adding is not the order of its days.
+  const sort = diary ? "date" : "added";
   /** @type {import("../../lib/loading.js").Paged<Memory>} */
-  const list = usePaged(`${who.path}/memories`, { ...settled, since, until, utc_offset: utcOffset() });
+  const list = usePaged(`${who.path}/memories`, { ...settled, since, until, diary, sort, utc_offset: utcOffset() });
   const empty = Object.values(settled).some(Boolean)
     ? html`<${Empty} title="No memory fits">
         Try other words, or <button class="link" onClick=${() => setFilter(NO_FILTER)}>clear the filters</button>.

@@ -10,7 +10,7 @@ import { Mood } from "./mood.js";
 /** @param {{who: Who}} props */
 export function Nights({ who }) {
   /** @type {import("../../lib/loading.js").Paged<Memory>} */
-  const diary = usePaged(`${who.path}/memories`, { kind: "episode" }, 15);
+  const diary = usePaged(`${who.path}/memories`, { kind: "episode", sort: "date" }, 15);
   /** @param {Memory} episode */
   const entry = ({ id, text, valid_from, evidence, first_text }) =>
     html`<li key=${id}>
