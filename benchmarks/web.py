@@ -34,7 +34,8 @@ INSERT INTO moods (at, valence, energy, warmth, why)
   FROM turns WHERE role = 'user';
 INSERT INTO writes (at, actor, action, memory_id, turn_id, after)
   SELECT valid_from, 'reflection', 'add', id, id * 10, json_object('text', text) FROM memories;
-INSERT INTO writes (at, actor, action, turn_id, after) SELECT at, 'reflection', 'mood', id, '{}' FROM moods;
+INSERT INTO writes (at, actor, action, turn_id, after)
+  SELECT at, 'reflection', 'mood', id, json_object('valence', valence, 'energy', energy, 'warmth', warmth) FROM moods;
 """
 # Its address, what to type into its search box, and what must then be on show.
 VIEWS = [

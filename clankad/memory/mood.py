@@ -6,7 +6,8 @@ from datetime import date, datetime, timedelta
 from sqlalchemy import Connection, Date, func, select
 
 from clankad.clock import offset_of
-from clankad.vault.schema import moods
+from clankad.memory import mood_log
+from clankad.vault.schema import moods, writes
 
 # Valence, energy and warmth. A small model chooses a word far better than three numbers.
 FEELINGS = {
@@ -91,8 +92,10 @@ def page(db: Connection, after: int | None, limit: int) -> list[PastMood]:
 
 
 def daily(db: Connection, now: datetime, days: int) -> list[DaysMood]:
-    """In the offset of `now`. A day on which it didn't move is left out."""
-    day = func.date(moods.c.at, "unixepoch", f"{offset_of(now)} minutes", type_=Date)
-    means = (func.round(func.avg(each), 3) for each in moods.c["valence", "energy", "warmth"])
-    query = select(day, *means).where(day > now.date() - timedelta(days)).group_by(day).order_by(day)
+    """In the offset of `now`. A day on which it didn't move is left out, and so is what was taken back."""
+    day = func.date(writes.c.at, "unixepoch", f"{offset_of(now)} minutes", type_=Date)
+    figures = (writes.c.after[name].as_float() for name in ("valence", "energy", "warmth"))
+    means = (func.round(func.avg(each), 3) for each in figures)
+    recent = day > now.date() - timedelta(days)
+    query = select(day, *means).where(mood_log.counted(db), recent).group_by(day).order_by(day)
     return [DaysMood(*row) for row in db.execute(query)]

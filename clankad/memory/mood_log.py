@@ -1,0 +1,79 @@
+"""Which moods in the write log count as felt: not those that a repair set, nor those that one took back."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, and_, func, select
+
+from clankad.memory import log
+from clankad.memory.log import Write
+from clankad.vault.schema import among, writes
+
+_FELT = and_(writes.c.action == "mood", writes.c.part_of.is_(None))
+Counts = dict[int, bool]  # By a mood's entry in the log, whether it counts.
+
+
+def _last_kept(db: Connection, rollback: Write) -> int:
+    """The last entry that a rollback left standing. The log has only its time."""
+    to = datetime.fromisoformat((rollback.after or {})["to"])
+    later = select(func.min(writes.c.id)).where(writes.c.at > to, writes.c.id < rollback.id)
+    # One reflection's entries share a time, so the mood that the rollback left tells on which side its mood fell.
+    if tied := log.where(db, _FELT, writes.c.at == to, writes.c.id < rollback.id):
+        by_then = (writes.c.id < rollback.id) | (writes.c.part_of == rollback.id)
+        left = select(writes.c.after).where(writes.c.action == "mood", by_then).order_by(writes.c.id.desc())
+        if db.scalar(left.limit(1)) != tied[-1].after:
+            return tied[-1].id - 1
+    return (db.scalar(later) or rollback.id) - 1
+
+
+def _swiped(db: Connection) -> dict[int, Counts]:
+    """For each swipe, the moods of the exchange that it abandoned."""
+    swipe = writes.alias()
+    pairs = select(swipe.c.id, writes.c.id).where(
+        swipe.c.action == "swipe",
+        writes.c.turn_id == swipe.c.after["turn"].as_integer(),
+        writes.c.id < swipe.c.id,
+        _FELT,
+    )
+    found: dict[int, Counts] = {}
+    for swipe_id, mood_id in db.execute(pairs):
+        found.setdefault(swipe_id, {})[mood_id] = False
+    return found
+
+
+def _rolled_back(db: Connection, rollback: Write, before: dict[int, Counts]) -> Counts:
+    """Earlier repairs are taken back too, and the oldest of them has the last word."""
+    last = _last_kept(db, rollback)
+    wanted: Counts = {}
+    for repair_id in reversed(before):
+        if repair_id > last:
+            wanted |= before[repair_id]
+    felt = select(writes.c.id).where(_FELT, writes.c.id > last, writes.c.id < rollback.id)
+    return wanted | dict.fromkeys(db.scalars(felt), False)
+
+
+def _undone(db: Connection, undo: Write, before: dict[int, Counts]) -> Counts:
+    """An undo names a repair, a mood that a repair set, or a mood that was felt."""
+    named = (undo.after or {})["write"]
+    mood = db.execute(select(writes.c.part_of).where(writes.c.id == named, writes.c.action == "mood")).first()
+    if mood is None:
+        return before.get(named, {})
+    return before.get(mood.part_of, {}) if mood.part_of else {named: False}
+
+
+def counted(db: Connection) -> ColumnElement[bool]:
+    """A condition on `writes`, found by replaying the rollbacks, undos and swipes in order."""
+    swiped = _swiped(db)
+    now: Counts = {}
+    before: dict[int, Counts] = {}  # By repair: what it changed, as it was until then.
+    for repair in log.where(db, writes.c.action.in_(("rollback", "undo")) | among(writes.c.id, swiped)):
+        if repair.action == "rollback":
+            wanted = _rolled_back(db, repair, before)
+        elif repair.action == "undo":
+            wanted = _undone(db, repair, before)
+        else:
+            wanted = swiped[repair.id]
+        before[repair.id] = {
+            key: not counts for key, counts in wanted.items() if counts != now.get(key, True)
+        }
+        now |= wanted
+    return _FELT & ~among(writes.c.id, (key for key, counts in now.items() if not counts))
