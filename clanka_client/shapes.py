@@ -821,6 +821,11 @@ class Why(TypedDict):
     recalled: list[Recalled]
 
 
+class WhyEmpty(TypedDict):
+    cause: Literal["small_talk", "retired", "corrected", "undone", "left_out", "no_match"] | None
+    memory: int | None
+
+
 class Write(TypedDict):
     id: int
     at: str

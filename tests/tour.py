@@ -85,6 +85,7 @@ class Tour:
         self.get("C/threads", "C/jobs", "/recall/settings")
         self.post(f"C/threads/{thread}/resolve", outcome="He came on Friday.")
         self.post("C/recall", query="the wedding in Lisbon", limit=1)
+        self.post("C/recall/why-empty", query="good morning")
         self.call("PATCH", "/recall/settings", {"changes": {"limit": 10}})
         self.post("C/recall/cases", query="who is getting married?", expect=["Lisbon"])
         self.get("C/recall/cases")

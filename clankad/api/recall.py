@@ -4,19 +4,21 @@ import asyncio
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
 from clankad.api.shapes import Body, Page, UtcOffset
 from clankad.clock import in_offset
 from clankad.companion import casebook
+from clankad.companion.companion import Companion
 from clankad.companion.tuning import evaluate, save_settings, tune
-from clankad.errors import Conflict
+from clankad.errors import Conflict, WouldReplace
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.memories import Kind, Memory
 from clankad.memory.transcript import Role
 from clankad.recall.cases import Case, read_cases
+from clankad.recall.empty import WhyEmpty, why_empty
 from clankad.recall.evaluation import Scores, Tuned, changed
 from clankad.recall.search import Hit
 from clankad.settings import RecallSettings
@@ -87,13 +89,23 @@ def as_recalled(hit: Hit) -> Recalled:
     )
 
 
-@router.post(_RECALL, summary="Show what a message would bring to mind", **needs("read", "chat"))
-async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
+async def _hits(companion: Companion, body: RecallQuery) -> list[Hit]:
     settings = changed(companion.shared.config.current.recall, body.changes)
     now = in_offset(companion.shared.clock(), body.utc_offset)
-    hits = await companion.recall(body.query, body.limit, now, settings)
+    return await companion.recall(body.query, body.limit, now, settings)
+
+
+@router.post(_RECALL, summary="Show what a message would bring to mind", **needs("read", "chat"))
+async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
+    hits = await _hits(companion, body)
     missed = [hit for hit in hits if hit.missed][: NEAR_MISSES * body.all]
     return Page(items=[as_recalled(hit) for hit in [hit for hit in hits if not hit.missed] + missed])
+
+
+@router.post(f"{_RECALL}/why-empty", summary="Say why a message brings nothing to mind", **needs("read"))
+async def explain_empty_recall(companion: TheCompanion, body: RecallQuery) -> WhyEmpty:
+    hits = await _hits(companion, body)
+    return await companion.vault.read(why_empty, body.query, companion.soul.front.name, hits)
 
 
 @router.get("/recall/settings", summary="Show the settings of recall", **needs("read"))
@@ -115,10 +127,16 @@ async def show_cases(companion: TheCompanion) -> casebook.Casebook:
     return await asyncio.to_thread(casebook.read, companion)
 
 
-@router.post(f"{_RECALL}/cases", summary="Save a case, in the clear", **needs("write"))
-async def save_case(companion: TheCompanion, case: Case) -> casebook.Casebook:
+@router.post(f"{_RECALL}/cases", summary="Save a case, in the clear", **needs("write", fails=[WouldReplace]))
+async def save_case(
+    companion: TheCompanion,
+    case: Case,
+    if_saved: Annotated[
+        casebook.IfSaved, Query(description="What to do if a case with this query is saved already.")
+    ] = "replace",
+) -> casebook.Casebook:
     async with companion.editing:
-        return await asyncio.to_thread(casebook.save, companion, case)
+        return await asyncio.to_thread(casebook.save, companion, case, if_saved)
 
 
 @router.post(f"{_RECALL}/cases/remove", summary="Remove a saved case", **needs("write"))

@@ -1,5 +1,5 @@
 // Saved queries, with what each should and should not bring up.
-import { get, post } from "../../lib/api.js";
+import { call, get, post, Problem } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { useLoad } from "../../lib/loading.js";
 import { dotted } from "../../lib/words.js";
@@ -14,6 +14,24 @@ const lines = (text) =>
     .map((line) => line.trim())
     .filter(Boolean);
 
+/** @param {Who} who @param {object} newCase @param {string} ifSaved */
+async function save(who, newCase, ifSaved) {
+  await call("POST", `${who.path}/recall/cases`, newCase, { if_saved: ifSaved });
+  tell("The case is saved.");
+}
+
+/** @param {Who} who @param {object} newCase @param {string} saved What the earlier case holds, in words. */
+const saveAgain = (who, newCase, saved) =>
+  ask({
+    title: "Change the saved case?",
+    verb: "Save",
+    start: { ifSaved: "add" },
+    fields: (bind) =>
+      html`<p class="said">${saved}</p>
+        <${Field} label="What to do" options=${{ add: "Add to it", replace: "Replace it" }} ...${bind("ifSaved")} />`,
+    act: ({ ifSaved }) => save(who, newCase, ifSaved),
+  });
+
 /** @param {Who} who @param {string} query @param {Shapes["Recalled"][]} found */
 export const saveCase = (who, query, found) =>
   ask({
@@ -25,10 +43,15 @@ export const saveCase = (who, query, found) =>
         <${Field} label="It should bring up" rows=${2} autofocus hint="A few words to a line." ...${bind("expect")} />
         <${Field} label="It should not bring up" rows=${2} ...${bind("reject")} />
         <p class="meta">Cases go into a plain file beside the soul. It is not encrypted, and forgetting doesn't reach it.</p>`,
-    async act({ expect, reject }) {
+    async act({ expect, reject }, cancelled) {
       if (!(expect + reject).trim()) throw new Error("Say what it should bring up, or what it should not.");
-      await post(`${who.path}/recall/cases`, { query, expect: lines(expect), reject: lines(reject) });
-      tell("The case is saved.");
+      const newCase = { query, expect: lines(expect), reject: lines(reject) };
+      try {
+        await save(who, newCase, "refuse");
+      } catch (error) {
+        if (!(error instanceof Problem && error.code === "would_replace")) throw error;
+        if (!cancelled.aborted) saveAgain(who, newCase, error.message);
+      }
     },
   });
 

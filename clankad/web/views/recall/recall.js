@@ -11,6 +11,15 @@ import { Weights } from "./weights.js";
 
 /** @type {Record<string, string>} */
 const SOURCES = { user: "you said", assistant: "it said", other: "someone said", episode: "diary" };
+/** @type {Record<NonNullable<Shapes["WhyEmpty"]["cause"]>, string>} */
+const CAUSES = {
+  small_talk: "Small talk recalls nothing, on purpose. Try a name or a subject.",
+  retired: "A memory matches, but it is retired.",
+  corrected: "A memory used to match, but it has been corrected.",
+  undone: "A memory used to match, but it has been undone or rolled back.",
+  left_out: "Nothing matches well enough. Below is what came closest, and why it was left out.",
+  no_match: "Nothing that it can recall matches these words. Try others.",
+};
 
 /**
  * A score is a product. So the bar starts at the relevance, grows by each factor over 1, and is cut back by the rest.
@@ -53,22 +62,36 @@ function Score({ who, item, scale }) {
   </li>`;
 }
 
+/** @param {{who: Who, why: Shapes["WhyEmpty"]}} props */
+const WhyEmpty = ({ who, why: { cause, memory } }) =>
+  cause &&
+  html`<${Empty} title="Nothing comes to mind">
+    ${CAUSES[cause]} ${memory && html`<a href=${href(who.id, "memories", memory)}>Open that memory</a>`}
+  <//>`;
+
+/**
+ * @param {Who} who @param {string} query @param {object} changes
+ * @returns {Promise<Page<Shapes["Recalled"]> & {why?: Shapes["WhyEmpty"]}>}
+ */
+async function tryMessage(who, query, changes) {
+  if (!query.trim()) return { items: [], next: null };
+  const body = { query, changes, all: true, utc_offset: utcOffset() };
+  /** @type {Page<Shapes["Recalled"]>} */
+  const found = await post(`${who.path}/recall`, body);
+  if (found.items.some((item) => !item.missed)) return found;
+  return { ...found, why: await post(`${who.path}/recall/why-empty`, body) };
+}
+
 /** @param {{who: Who}} props */
 export function Recall({ who }) {
   const [tried, bind] = useKeptFields(`${who.id} recall`, { query: "", changes: {} });
   const { query, changes } = useSettled(tried, 150);
-  /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["Recalled"]>>} */
-  const found = useLoad(
-    async () =>
-      query.trim()
-        ? post(`${who.path}/recall`, { query, changes, all: true, utc_offset: utcOffset() })
-        : { items: [], next: null },
-    [query, changes],
-  );
+  const found = useLoad(() => tryMessage(who, query, changes), [query, changes]);
   const items = found.data?.items ?? [];
   const scale = Math.max(1, ...items.flatMap((item) => steps(item).map((step) => step.to)));
-  const empty = query.trim()
-    ? html`<${Empty} title="Nothing comes to mind">Small talk recalls nothing, on purpose. Try a name or a subject.<//>`
+  const why = found.data?.why;
+  const empty = why
+    ? null
     : html`<${Empty} title="Try a message">Type what you might say to ${who.name}. Nothing here is kept.<//>`;
   return html`<div class="view broad">
     <${Heading} title="Recall" lead="See what a message would bring to mind, and why." />
@@ -79,6 +102,7 @@ export function Recall({ who }) {
       </div>
       <${Weights} changes=${tried.changes} set=${bind("changes").set} />
       <div class="stack">
+        ${why && html`<${WhyEmpty} who=${who} why=${why} />`}
         ${listOf(found, (item) => html`<${Score} key=${item.source + item.id} who=${who} item=${item} scale=${scale} />`, empty, "rows scores")}
         <${Cases} who=${who} changes=${changes} choose=${bind("query").set} />
       </div>
