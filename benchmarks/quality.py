@@ -1,96 +1,105 @@
-"""What a model keeps of model-written, model-labelled scenes: true, missed, false and junk.
+"""What a model keeps of model-written, model-labelled scenes.
 
-Usage: python -m benchmarks.quality tuning|held_out [--url URL --model NAME] [--show]
+Usage: python -m benchmarks.quality tuning|held_out [--url URL --model NAME] [--extractor NAME] [--show]
 
-Without a URL it is the built-in model. Prompts and checks are tuned on `tuning` alone.
+Without a URL it is the built-in model. With one, answers are saved in .cache/, so a second run resumes the first.
+Prompts and checks are tuned on `tuning` alone. To measure a release, copy this folder into a checkout of it.
 """
 
-import re
+import statistics
 import tomllib
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import click
 
+from benchmarks.model_cache import cached
 from benchmarks.rig import endpoint_options, model_settings, temporary_home, wait_for_embedder, wait_for_jobs
+from benchmarks.scoring import Json, Verdict, judge
 from clanka_client.client import Client
-from clanka_client.companion import Companion
 
-Json = dict[str, Any]
-_OURS = re.compile(r"\[[^\]]*\d{4}[^\]]*\]|^(?:The user|Asked|Correcting|Wren promised)")
-
-
-def unsaid(memory: Json, turns: dict[int, str]) -> list[str]:
-    """Worked out afresh, not by the product's own checks."""
-    quotes = [each["quote"] for each in memory["evidence"] if each["quote"] not in turns[each["turn"]]]
-    said = set(re.findall(r"\w+", " ".join(turns[each["turn"]] for each in memory["evidence"]).lower()))
-    return quotes + [
-        word
-        for word in re.findall(r"\b(?:[A-Z]\w+|\d\w*)", _OURS.sub("", memory["text"]))
-        if word.lower() not in said
-    ]
+FOLDER = Path(__file__).parent
+extractor_option = click.option("--extractor", type=click.Choice(["auto", "claims", "quotes"]))
 
 
-def play(companion: Companion, scene: Json, chat: str) -> list[tuple[str, str]]:
-    """Each verdict, and what it is on."""
-    for message in scene["messages"]:
-        companion.say(message, chat, budget=0)  # With no memory in the prompt, every scene starts alike.
+@contextmanager
+def daemon_for(
+    url: str | None, model: str | None, extractor: str | None, seconds: list[float]
+) -> Iterator[Client]:
+    with cached(url, FOLDER.parent / ".cache" / "answers", seconds) if url else nullcontext() as proxy:
+        settings = {
+            "model": model_settings(proxy, model, 1024) | {"timeout": 3600, "context_window": 4096},
+            "sleep": {"quiet_minutes": 1440},
+            "jobs": {"poll_seconds": 0.2, "pause_seconds": 0, "retry_seconds": 3600},
+        }
+        with temporary_home(
+            **settings, **({"memory": {"extractor": extractor}} if extractor else {})
+        ) as home:
+            yield Client.local(home)
+
+
+def play(client: Client, scene: Json) -> list[Verdict]:
+    """With a new companion. The replies are the scene's, so the model only decides what to keep."""
+    companion = client.companion(client.create("Wren")["id"])
+    companion.prepare()
+    wait_for_embedder(client)
+    known = {companion.remember(text)["id"] for text in scene.get("known", [])}
+    for message, reply in zip(scene["messages"], scene["replies"], strict=True):
+        # With no budget nothing is in view, as when a fact is one of thousands.
+        companion.finish_turn(companion.begin_turn(message, budget=0)["turn"], reply)
         wait_for_jobs(companion)
-    turns, ours = (
+    memories = list(companion.memories(history=True))
+    verdicts = judge(
+        scene,
+        [each for each in memories if each["id"] in known],
+        [each for each in memories if each["id"] not in known and each["status"] == "current"],
         {turn["id"]: turn["text"] for turn in companion.turns()},
-        {turn["id"] for turn in companion.turns(chat)},
     )
-    verdicts, stated = [], ""
-    for memory in companion.memories():
-        if any(each["turn"] in ours for each in memory["evidence"]):
-            claim = memory["evidence"][0]["quote"].lower()  # Later sources are repeats, or its context.
-            has = {key: any(phrase.lower() in claim for phrase in scene[key]) for key in ("keep", "untrue")}
-            # "Correcting A, the user said B" is false if A was true.
-            wronged = "Correcting" in memory["text"] and any(
-                phrase.lower() in memory["evidence"][-1]["quote"].lower() for phrase in scene["keep"]
-            )
-            verdicts.append(
-                ("false" if has["untrue"] or wronged else "true" if has["keep"] else "junk", memory["text"])
-            )
-            verdicts += [("unsaid", memory["text"])] * bool(unsaid(memory, turns))
-            stated += claim
-    return verdicts + [("missed", phrase) for phrase in scene["keep"] if phrase.lower() not in stated]
+    verdicts += [
+        ("refused", f"{each['reason']} {each['after']}")
+        for each in companion.log()
+        if each["action"] == "refuse"
+    ]
+    verdicts += [("failed", job["error"]) for job in companion.jobs()]
+    companion.remove(confirm=companion.remove()["confirm"])
+    return verdicts
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({part / (whole or 1):.0%})"
 
 
 @click.command()
 @click.argument("half", type=click.Choice(["tuning", "held_out"]))
 @endpoint_options
+@extractor_option
+@click.option("--only", metavar="N,N", help="The numbers of the scenes to play. By default, all.")
 @click.option("--show", is_flag=True, help="Print every verdict.")
-def main(half: str, url: str | None, model: str | None, show: bool) -> None:
-    scenes = tomllib.loads((Path(__file__).parent / "scenes" / f"{half}.toml").read_text(encoding="utf-8"))[
-        "scene"
-    ]
-    counts: Counter[str] = Counter()
-    with temporary_home(model=model_settings(url, model, 24), sleep={"quiet_minutes": 1440}) as home:
-        client = Client.local(home)
-        companion = client.companion(client.create("Wren")["id"])
-        wait_for_embedder(client)
-        for number, scene in enumerate(scenes):
-            for verdict, text in play(companion, scene, f"scene {number}"):
+def main(
+    half: str, url: str | None, model: str | None, extractor: str | None, only: str | None, show: bool
+) -> None:
+    scenes = tomllib.loads((FOLDER / "scenes" / f"{half}.toml").read_text(encoding="utf-8"))["scene"]
+    counts, seconds = Counter[str](), list[float]()
+    with daemon_for(url, model, extractor, seconds) as client:
+        for number, scene in enumerate(scenes, 1):
+            if only and str(number) not in only.split(","):
+                continue
+            for verdict, text in play(client, scene):
                 counts[verdict] += 1
                 if show:
-                    print(f"{scene['about']:<13}{verdict:<7}{text}", flush=True)
-        for write in companion.log() if show else []:
-            if write["action"] == "refuse":
-                print(f"refused: {write['reason']} {write['after']}")
-        for job in companion.jobs() if show else []:
-            print(f"failing: {job['error']}")
-        failed = companion.state()["failed_jobs"]
-    kept, worth = (
-        counts["true"] + counts["false"] + counts["junk"],
-        sum(len(scene["keep"]) for scene in scenes),
-    )
+                    print(f"{number:<3}{scene['about']:<14}{verdict:<8}{text}", flush=True)
+    bad = counts["false"] + counts["junk"]
+    print(f"Kept so that it makes sense alone: {share(counts['kept'], counts['kept'] + counts['missed'])}")
+    print(f"False or junk: {share(bad, bad + counts['true'])}, of which {counts['false']} false")
+    print(f"Wrongly left current: {share(counts['stale'], counts['stale'] + counts['ended'])}")
+    print(f"Wrongly ended: {share(counts['lost'], counts['lost'] + counts['stayed'])}")
     print(
-        f"{sum(len(scene['messages']) for scene in scenes)} exchanges; kept {kept}: {counts['true']} true and worth "
-        f"keeping, {counts['junk']} junk, {counts['false']} false; missed {counts['missed']} of {worth}; "
-        f"{counts['unsaid']} with an unsaid quote, name or number; {failed} reflections still failing"
+        f"With an unsaid quote, name or number: {counts['unsaid']}. Reflections that failed: {counts['failed']}"
     )
+    if seconds:
+        print(f"Model calls: {len(seconds)}, at a median of {statistics.median(seconds):.1f} s")
 
 
 if __name__ == "__main__":

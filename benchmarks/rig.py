@@ -62,4 +62,4 @@ def wait_for_vectors(companion: Companion) -> None:
 def wait_for_jobs(companion: Companion) -> None:
     """Until each has been done, or has failed once."""
     while (state := companion.state())["pending_jobs"] > state["failed_jobs"]:
-        time.sleep(0.1)
+        time.sleep(0.5)
