@@ -65,6 +65,10 @@ class Doctoring:
         """Has these memories' sources read again, in the background."""
         return self._post("doctor/reinterpret", ids=list(ids))
 
+    def upgrade(self, *, confirm: str | None = None) -> shapes.Upgrade:
+        """Has it read its past again, in the background. Undoing the answer's `write` takes all of that back."""
+        return self._post("memories/upgrade", confirm=confirm)
+
     def end_session(self, conversation: str | None = None) -> shapes.Ended:
         """Closes a conversation without sleeping on it."""
         return self._post("doctor/end-session", conversation=conversation)

@@ -199,6 +199,8 @@ class ErrorFrame(TypedDict):
 class Evidence(TypedDict):
     turn: int
     quote: str
+    role: Literal["statement", "context", "repeat", "ending", "corrected"]
+    """`context` is what the statement needs to make sense, and `corrected` was wrong."""
 
 
 class Exchanged(TypedDict):
@@ -343,7 +345,16 @@ class ListedConversation(TypedDict):
 class ListedJob(TypedDict):
     id: int
     kind: Literal[
-        "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"
+        "reflect",
+        "learn",
+        "sleep",
+        "wake",
+        "consolidate",
+        "reread",
+        "reinterpret",
+        "rewrite",
+        "scrub",
+        "upgrade",
     ]
     conversation: str | None
     done: int | None
@@ -369,10 +380,16 @@ class Matches(TypedDict):
 
 class Memory(TypedDict):
     id: int
-    kind: Literal["fact", "preference", "promise", "thread", "episode"]
+    kind: Literal["fact", "preference", "promise", "thread", "episode", "self", "shared"]
     level: Literal["faint", "normal", "vivid", "seared"]
     feeling: float | None
     text: str
+    form: Literal["note", "quote", "wrapped"]
+    """Whether the text is a model's note or the speaker's own words."""
+
+    dates: dict[str, str]
+    """The day that a word like "yesterday" in the text means."""
+
     subject: str
     lasting: bool
     status: Literal["current", "superseded", "resolved", "merged", "withdrawn", "retired", "undone"]
@@ -385,7 +402,7 @@ class Memory(TypedDict):
     evidence: list[Evidence]
     first_text: str | None
     due_at: str | None
-    card: Literal["self", "people", "projects", "decisions", "ways"] | None
+    card: Literal["self", "people", "projects", "decisions", "ways", "own"] | None
     outdated: bool
 
 
@@ -401,7 +418,7 @@ class Message(TypedDict):
 
 
 class ModelCheck(TypedDict):
-    name: Literal["chat", "structured_output", "context_window"]
+    name: Literal["chat", "structured_output", "context_window", "extractor"]
     ok: bool
     detail: str
 
@@ -561,7 +578,8 @@ class Recalled(TypedDict):
     id: int
     source: Literal["memory", "turn"]
     kind: (
-        Literal["fact", "preference", "promise", "thread", "episode"] | Literal["user", "assistant", "other"]
+        Literal["fact", "preference", "promise", "thread", "episode", "self", "shared"]
+        | Literal["user", "assistant", "other"]
     )
     text: str
     at: str | None
@@ -808,6 +826,14 @@ class Updating(TypedDict):
     left: int
 
 
+class Upgrade(TypedDict):
+    messages: int
+    calls: int
+    confirm: str
+    done: bool
+    write: int | None
+
+
 class Violation(TypedDict):
     guard: str
     title: str
@@ -840,6 +866,7 @@ class Write(TypedDict):
         "consolidation",
         "waking",
         "rereading",
+        "upgrade",
     ]
     action: str
     memory: int | None

@@ -156,6 +156,10 @@ class RecallSettings(Section):
     signals_off: list[Signal] = []
 
 
+class MemorySettings(Section):
+    extractor: Literal["auto", "claims", "quotes"] = "auto"
+
+
 class SleepSettings(Section):
     quiet_minutes: float = Field(60, gt=0, le=525_600)
     allowance: int | None = Field(None, ge=50)
@@ -187,6 +191,7 @@ class Settings(BaseSettings):
     model: ModelSettings = ModelSettings()
     builtin: BuiltinSettings = BuiltinSettings()
     embedder: EmbedderSettings = EmbedderSettings()
+    memory: MemorySettings = MemorySettings()
     recall: RecallSettings = RecallSettings()
     sleep: SleepSettings = SleepSettings()
     jobs: JobSettings = JobSettings()

@@ -12,10 +12,10 @@ NOTES = [
 ]
 
 
-def _exchange(world, said, reply, note=None, mood="neutral", why="", kind="fact", **more):
+def _exchange(world, said, reply, note=None, mood="neutral", kind="fact", lasting=True, **more):
     world.model.will("chat", reply)
-    kept = [proposal(said, note, kind, **more)] if note is not None else []
-    world.model.default["reflect"] = keeps(*kept, mood=mood, why=why)
+    kept = [proposal(said, note, kind, lasting)] if note is not None else []
+    world.model.default["reflect"] = keeps(*kept, mood=mood, **more)
     world.say(said)
     world.clock.advance(minutes=3)
 
@@ -46,12 +46,12 @@ def live_through(world):
     )
     _exchange(
         world, "I keep two hives of bees on the roof.", "On the roof! Do the neighbours know?",
-        "The user keeps two hives of bees on the roof.", "glad", "bees on the roof", level="vivid",
+        "The user keeps two hives of bees on the roof.", "glad", level="vivid",
     )  # fmt: skip
     _night(world, "We talked about the hives on the roof. I liked picturing them above the city.", "self", 2)
     _exchange(
         world, "My sister is getting married in Lisbon in June.", "That is lovely news. Will you have a part in it?",
-        "The user's sister is getting married in Lisbon in June.", "excited", "a wedding", level="vivid", lasting=False,
+        "The user's sister is getting married in Lisbon in June.", "excited", level="vivid", lasting=False,
     )  # fmt: skip
     _exchange(
         world,
@@ -59,7 +59,6 @@ def live_through(world):
         "I'll ask you how it went.",
         "The user has a dentist's appointment next Friday.",
         "worried",
-        "",
         "thread",
         lasting=False,
     )
@@ -70,13 +69,13 @@ def live_through(world):
     _night(world, "", "self", 3)
     _exchange(
         world, "I live in York now.", "York! And did the bees come too?", "The user lives in York now.", "curious",
-        replaces=world.id_of("Leeds", "fact"),
+        no_longer_true="Leeds",
     )  # fmt: skip
     _exchange(
         world, "I promised to give the toast at the wedding in Lisbon.",
         "Then let's keep it short and true:\n\n- one story that only **you** could tell\n- one wish for them both\n\n"
         "You could bring a jar of your own honey, too.",
-        "The user promised to give the toast at the wedding in Lisbon.", "tender", "the toast",
+        "The user promised to give the toast at the wedding in Lisbon.", "tender",
     )  # fmt: skip
 
 

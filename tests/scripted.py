@@ -1,6 +1,7 @@
 """An OpenAI-compatible server on loopback that answers from a script and keeps what it was sent."""
 
 import json
+import re
 import select
 import threading
 import time
@@ -9,14 +10,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from clankad.text.words import is_question, is_small_talk
+
 HANG = object()  # In a stream: send nothing more until the client hangs up.
-MARKS = {
-    "reflect": '"memories" is a list',
-    "sleep": 'one key "diary"',
-    "drift": "growing dim",
-    "consolidate": "Newly learnt:",
-    "wake": "[You wake.",
-    "reread": "[You have changed",
+KINDS = {  # By the name of the schema that is asked for.
+    "claims": "reflect",
+    "quotes": "pick",
+    "compare": "compare",
+    "forget": "forget",
+    "episode": "sleep",
+    "sleep": "drift",
+    "consolidate": "consolidate",
+    "waking": "wake",
 }
 DONE = "data: [DONE]\n\n"
 
@@ -46,22 +51,26 @@ class Status:
     headers: dict = field(default_factory=dict)
 
 
-def proposal(quote, note="", kind="fact", lasting=True, **links):
-    return {"quote": quote, "kind": kind, "note": note, "lasting": lasting, **links}
-
-
-def keeps(*proposals, **more):
-    return json.dumps({"memories": proposals, **more})
-
-
 def kind_of(request):
-    last = request["messages"][-1]["content"]
-    return next((kind for kind, mark in MARKS.items() if mark in last), "chat")
+    if "response_format" not in request:  # A server may refuse schemas.
+        last = str(request["messages"][-1]["content"])
+        return (
+            "compare"
+            if last.startswith("[Notes] Old")
+            else "reflect"
+            if last.startswith("[Notes]")
+            else "chat"
+        )
+    return KINDS.get(request["response_format"]["json_schema"]["name"], "chat")
 
 
 def asked_of(request):
-    """For the kinds that answer for each memory: its label, and the schema of its answer."""
-    return request["response_format"]["json_schema"]["schema"]["properties"]
+    """The keys that the answer must have, each with its schema."""
+    return (
+        request["response_format"]["json_schema"]["schema"]["properties"]
+        if "response_format" in request
+        else {}
+    )
 
 
 def for_each(answer):
@@ -69,13 +78,80 @@ def for_each(answer):
 
 
 def offered(request):
-    return request["response_format"]["json_schema"]["schema"]["properties"]["memories"]["items"][
-        "properties"
-    ]
+    """The user's new sentences, by their numbers."""
+    its = request["messages"][-1]["content"].rpartition("User: (1) ")[2].partition("\n")[0]
+    return {int(number): text for number, text in re.findall(r"\((\d+)\) (.*?)(?= \(\d+\) |$)", f"(1) {its}")}
 
 
-def keep_everything(request):
-    return keeps(*map(proposal, offered(request)["quote"]["enum"]))
+def old_notes(schema):
+    return list(schema["old"]["properties"]) if "old" in schema else []
+
+
+def verdicts(schema, otherwise="still true", **pieces):
+    """`no_longer_true="Leeds"` is the verdict on each old note that has that piece, or one of a list of them."""
+    found = dict.fromkeys(old_notes(schema), otherwise)
+    for verdict, its in pieces.items():
+        for piece in [its] if isinstance(its, str) else its:
+            found |= {note: verdict.replace("_", " ") for note in found if piece in note}
+    return found
+
+
+def judges(otherwise="still true", **pieces):
+    return lambda request: json.dumps({"old": verdicts(asked_of(request), otherwise, **pieces)})
+
+
+def proposal(quote, note="", kind="fact", lasting=True):
+    """A claim from the sentence that holds `quote`. Without a note, the quote is the note."""
+    kinds = {"thread": "plan", "fact": "fact" if lasting else "event"}
+    return {"quote": quote, "note": note or quote, "kind": kinds.get(kind, kind)}
+
+
+def keeps(*proposals, own=(), tone="sincere", request="none", level="normal", mood="neutral", **pieces):
+    """An answer of the extractor. `own` are claims from the reply; for `pieces` see `verdicts`."""
+    wish = request
+
+    def answer(request):
+        said = offered(request)
+
+        def number(quote):
+            return next((n for n, text in said.items() if quote in text or text in quote), 99)
+
+        facts = [
+            {"note": each["note"], "from": number(each["quote"]), "kind": each["kind"]} for each in proposals
+        ]
+        return json.dumps(
+            {
+                "user": {"tone": tone, "facts": facts},
+                "my_reply": {"notes": [{"note": each["note"], "kind": each["kind"]} for each in own]},
+                "old": verdicts(asked_of(request), **pieces),
+                "request": wish,
+                "weight": level,
+                "mood": mood,
+            }
+        )
+
+    return answer
+
+
+def keeps_first(note):
+    """For a test that needs the answer as text: that note, from the first sentence."""
+    return json.dumps({"user": {"tone": "sincere", "facts": [{"note": note, "from": 1, "kind": "fact"}]}})
+
+
+NOTHING = '{"user": {"tone": "filler", "facts": []}}'
+
+
+def keep_all_and(lasting=True, **more):
+    """Every statement of the user's, in their words."""
+
+    def answer(request):
+        said = [text for text in offered(request).values() if not (is_small_talk(text) or is_question(text))]
+        return keeps(*(proposal(text, lasting=lasting) for text in said), **more)(request)
+
+    return answer
+
+
+keep_everything = keep_all_and()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -149,15 +225,17 @@ class ScriptedModel:
 
     def __init__(self):
         self.requests, self.authorizations = [], []
-        self.script = {kind: deque() for kind in ("chat", *MARKS)}
+        self.script = {kind: deque() for kind in ("chat", *KINDS.values())}
         self.default = {
             "chat": "I hear you.",
-            "reflect": keeps(),
+            "reflect": NOTHING,
+            "pick": '{"quotes": []}',
+            "compare": judges(),
+            "forget": judges("keep"),
             "sleep": '{"diary": "We talked, and I was glad."}',
             "drift": for_each("It was all quite different."),
             "consolidate": for_each({"card": "self"}),
             "wake": '{"fragments": []}',
-            "reread": for_each({"level": "normal", "feeling": "neutral"}),
         }
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
         self.embed, self.embedded = lambda texts: Status(404), []

@@ -118,7 +118,9 @@ def test_a_swipe_never_happened(world, model, app, keep):
     app.say("hello", "Hello.")
     app.say("How are you?", "Well.")
     promise = "I promise to find you a zeppelin."
-    model.will("reflect", keeps(proposal("I keep bees."), proposal(promise, kind="promise"), mood="angry"))
+    model.will(
+        "reflect", keeps(proposal("I keep bees."), own=[proposal(promise, kind="promise")], mood="angry")
+    )
     app.say("I keep bees.", promise, keep)
     assert world.nova.state()["mood"]["valence"] < 0
     world.restart()
@@ -170,7 +172,7 @@ def test_an_older_swipe_an_edit_and_a_continuation(world, app):
         app.send([*app.history, system("[Continue your last message, without repeating it.]")]) == "is handy."
     )
     assert world.turns() == ["hello", "Reply one.", "I own a kayak.", "A kayak is handy."]
-    assert world.memories() == ['The user said: "I own a kayak."']
+    assert world.memories() == ["I own a kayak."]
     world.nova.undo([write["id"] for write in world.nova.log() if write["action"] == "swipe"][1])
     assert "I own a zeppelin." in world.turns()
     assert len(world.memories()) == 2
@@ -185,7 +187,7 @@ def test_going_back_to_the_version_before_an_edit_brings_it_back(world, app):
     app.history = oslo
     app.say("Thanks")
     assert world.turns()[2:] == ["I live in Oslo.", "Oslo.", "Thanks", "I hear you."]
-    assert world.memories() == ['The user said: "I live in Oslo."']
+    assert world.memories() == ["I live in Oslo."]
 
 
 def test_a_message_is_stored_once_after_a_mended_typo_or_under_a_second_reply_further_back(world, app):
@@ -260,7 +262,7 @@ def test_a_dream_whose_start_is_edited_away_is_over(world, app):
     for text in ("hello", "/sleep", "~~ I own a dragon."):
         app.say(text)
     app.redo("A dog.", text="I own a dog.")
-    assert world.memories() == ['The user said: "I own a dog."']
+    assert world.memories() == ["I own a dog."]
 
 
 def test_a_fork_a_mended_typo_and_other_chats_retract_nothing(world, app):

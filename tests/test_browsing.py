@@ -25,7 +25,7 @@ def test_exchanges_are_paged_across_sleep_and_keep_to_their_chat(world):
 
 def test_a_replacement_is_one_decision_which_is_undone_and_redone_whole(world, model):
     world.tell("I live in Leeds.")
-    model.will("reflect", keeps(proposal("I live in York now.", replaces=world.id_of("Leeds"))))
+    model.will("reflect", keeps(proposal("I live in York now."), no_longer_true="Leeds"))
     world.say("I live in York now.")
 
     def kept():
@@ -53,7 +53,7 @@ def test_memories_are_filtered_by_words_level_and_date(world):
 
 
 def test_daily_moods_follow_the_askers_midnight(world, model):
-    model.default["reflect"] = keeps(mood="glad", why="good news")
+    model.default["reflect"] = keeps(mood="glad")
     world.say("I have good news")
     world.clock.advance(hours=4)
     world.say("More good news")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from clanka_client.errors import ClankaError
 from tests.exports import as_json, as_lines, chatgpt, entries, exported
 from tests.pages import files_holding
-from tests.scripted import keep_everything, keeps, proposal
+from tests.scripted import keep_all_and, keep_everything, keeps, proposal
 
 pytestmark = pytest.mark.long
 WRONG = as_json(
@@ -65,7 +65,7 @@ def test_deleting_a_batch_takes_what_was_learnt_only_from_it_and_the_file_can_co
         restore()
         empty.settle()
         assert entries(empty, "text", store="chatgpt") == ["An earlier import"]
-        assert empty.memories(history=True) == ['The user said: "I own a kayak."']
+        assert empty.memories(history=True) == ["I own a kayak."]
         empty.assert_sound()
     assert empty.nova.import_file(WRONG)["imported"] == 3
 
@@ -74,14 +74,14 @@ def test_what_a_deleted_import_had_ended_is_true_again(world, model):
     world.clock.set("2024-01-01T12:00:00+00:00")
     world.tell("I live in Rome.")
     world.clock.set("2026-01-01T12:00:00+00:00")
-    model.will("reflect", keeps(proposal("I live in Oslo now.", replaces=1)))
+    model.will("reflect", keeps(proposal("I live in Oslo now."), no_longer_true="Rome"))
     world.confirm(
         world.nova.learn, [world.nova.import_file(as_json(chatgpt("a", "I live in Oslo now.")))["batch"]]
     )
     assert "Rome" not in repr(world.memories())
     world.nova.set_store("chatgpt", auto_recall=True)
     assert delete(world, store="ChatGPT")["entries"] == 1
-    assert world.memories(history=True) == world.memories() == ['The user said: "I live in Rome."']
+    assert world.memories(history=True) == world.memories() == ["I live in Rome."]
     assert [store["name"] for store in world.nova.stores()] == ["conversations", "notes"]
     world.confirm(world.nova.rollback, 1)
     assert "Oslo" not in world.decrypted()
@@ -89,7 +89,7 @@ def test_what_a_deleted_import_had_ended_is_true_again(world, model):
 
 
 def test_deleting_a_batch_revives_nothing_that_was_only_ended_at_the_same_moment(world, model):
-    model.default["reflect"] = keep_everything
+    model.default["reflect"] = keep_all_and(no_longer_true="Oslo")
     said = [
         ("I live in Oslo now.", "2025-01-01"),
         ("I live in Rome.", "2024-01-01"),
@@ -275,7 +275,7 @@ def test_an_export_is_one_snapshot_or_starts_over_and_only_a_whole_file_gets_its
 
 def test_beliefs_are_the_cards_then_every_conclusion_and_markdown_keeps_text_as_text(world, model, tmp_path):
     world.tell("I live in Rome.")
-    model.will("reflect", keeps(proposal("I live in Oslo now.", replaces=1)))
+    model.will("reflect", keeps(proposal("I live in Oslo now."), no_longer_true="Rome"))
     world.say("I live in Oslo now.")
     world.nova.consolidate()
     world.settle()

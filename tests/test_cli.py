@@ -103,7 +103,9 @@ def test_a_soul_with_a_typo_does_not_pass_for_a_missing_companion(world):
 def test_a_person_can_look_at_memories_recall_and_status(world, model):
     model.default["reflect"] = keep_everything
     world.say("I play the oboe.")
-    assert world.data("memories")["items"][0]["evidence"] == [{"turn": 1, "quote": "I play the oboe."}]
+    assert world.data("memories")["items"][0]["evidence"] == [
+        {"turn": 1, "quote": "I play the oboe.", "role": "statement"}
+    ]
     assert "2026-03-04" in world.cli("recall", "Nova", "oboe").stdout
     assert "Nothing comes to mind" in world.cli("recall", "volcano").stderr
     status = world.cli("status").stdout

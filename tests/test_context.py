@@ -6,7 +6,7 @@ import re
 import pytest
 
 from clankad.text.tokens import estimate
-from tests.scripted import HANG, Status, keep_everything, kind_of, stream, usage
+from tests.scripted import HANG, Status, keep_everything, kind_of, offered, stream, usage
 from tests.world import eventually
 
 TOPICS = "bees oboes Lisbon chess rivers bread comets ferns trams wool".split()
@@ -27,7 +27,8 @@ def test_each_request_repeats_the_one_before_up_to_its_last_user_message(world, 
             world.nova.remember("I am allergic to walnuts")
             world.restart()
     world.nova.sleep()
-    assert [kind_of(request) for request in model.requests] == ["chat", "reflect"] * 10 + ["sleep"]
+    kinds = [kind for kind in map(kind_of, model.requests) if kind != "compare"]
+    assert kinds == ["chat", "reflect"] * 10 + ["sleep"]
     for before, after in itertools.pairwise(request["messages"] for request in model.requests):
         assert after[: len(before) - 1] == before[:-1]
         assert [message["role"] for message in after].count("system") == 1
@@ -43,7 +44,7 @@ def test_a_message_cancels_a_reflection_which_resumes_later(world, model):
     model.will("chat", [model.hung_up, *stream("Answered once the slot was free.")])
     world.say("hello")
     assert model.hung_up.is_set()
-    assert world.memories() == ['The user said: "I keep bees."']
+    assert world.memories() == ["I keep bees."]
     assert world.nova.state()["failed_jobs"] == 0
 
 
@@ -108,7 +109,7 @@ def test_a_conversation_past_the_window_is_cut_in_large_steps_and_stays_recallab
     world.say("What is my locker word?")
     assert all(size(request) + request["max_tokens"] <= 4096 for request in model.requests)
     openings = [request["messages"][1]["content"] for request in model.sent("chat")[1:]]
-    assert 2 < len(set(openings)) <= 9
+    assert 2 < len(set(openings)) <= 10
     assert "quillfrost" not in str(model.last_chat[:-1])
     assert "quillfrost" in model.last_chat[-1]["content"]
 
@@ -121,7 +122,7 @@ def test_a_message_larger_than_the_window_is_stored_whole_and_reflected_on_in_pa
     assert "only its start fits" in world.say(text)["notices"][0]
     assert world.turns()[0] == text
     assert all(size(request) + request["max_tokens"] <= 4096 for request in model.requests)
-    reflected = "".join(request["messages"][-1]["content"] for request in model.sent("reflect"))
+    reflected = "".join(" ".join(offered(request).values()) for request in model.sent("reflect"))
     assert re.findall(r"On day (\d+)", reflected) == [str(number) for number in range(300)]
 
 

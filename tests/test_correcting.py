@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from clankad.mind.retiring import request_in
-from tests.scripted import for_each, keeps, proposal
+from tests.scripted import judges, keeps, proposal
 from tests.test_nights import links_all
 from tests.test_recall import recalled
 
@@ -64,87 +63,69 @@ def test_retiring_keeps_the_sources_the_reply_and_the_diary_out_of_recall_until_
     assert recalled(world, "the mill") == before != []
 
 
-@pytest.mark.parametrize(
-    "request_",
-    [
-        "That's outdated, forget it.",
-        "No, that's not true anymore, forget that",
-        "That's wrong, delete that memory",
-        "Please forget that I work at the mill",
-        "forget about the mill",
-    ],
-)
-def test_asking_it_to_forget_retires_the_memory_and_erases_nothing(world, model, request_):
+@pytest.mark.parametrize("request_", ["That's outdated, scrub it from your head", "Olvida eso, por favor."])
+def test_asking_it_to_forget_in_any_words_retires_the_memory_says_so_and_erases_nothing(
+    world, model, request_
+):
     world.tell(MILL, "I keep bees.")
     world.nova.sleep()
     model.will("chat", "How is work at the mill?")
     world.say("Good morning")
-    assert f'Retiring #1 The user said: "{MILL}"' in world.say(request_)["notices"][0]
+    model.will("reflect", keeps(request="forget", no_longer_true="mill"))
+    model.will("forget", judges("keep", forget="mill"))
+    world.say(request_)
     assert [memory["status"] for memory in world.nova.memories(history=True)] == ["current", "retired"]
-    assert MILL in world.turns()
-    world.nova.sleep()
-    world.say("Where do I work?")
+    assert world.say("Thanks")["notices"][0].startswith(f"Retired #1 {MILL} (`clanka doctor undo ")
+    assert world.say("Where do I work?")["notices"] == []
     assert "work at the mill" not in json.dumps(model.last_chat)
+    assert MILL in world.turns()
     world.assert_sound()
     world.nova.undo()
     assert len(world.memories()) == 2
 
 
-def test_what_was_just_said_is_kept_out_of_recall_even_if_no_memory_came_of_it(world):
+def test_what_was_just_said_is_kept_out_of_recall_even_if_no_memory_came_of_it(world, model):
     world.say(MILL)
+    model.will("reflect", keeps(request="forget"))
+    model.will("forget", judges("forget"))
     world.say("Forget what I just said.")
     assert recalled(world, "mill") == []
     world.nova.undo()
     assert recalled(world, "mill") == [MILL]
 
 
-@pytest.mark.parametrize(
-    "request_",
-    ["Forget that I work at the bank.", "I was going to use flour but that's outdated, forget it."],
-)
-def test_a_request_about_something_else_retires_nothing_and_says_so(world, model, request_):
-    model.will("chat", "So you work at the mill.")
+def test_a_request_that_fits_no_memory_retires_none_says_so_and_keeps_the_news_beside_it(world, model):
     world.tell(MILL)
-    assert "none is retired" in world.say(request_)["notices"][0]
-    assert world.nova.memory(1)["status"] == "current"
+    model.will("reflect", keeps(proposal("I own a kayak."), request="forget"))
+    world.say("Forget about my old boat. I own a kayak.")
+    assert world.memories() == ["I own a kayak.", MILL]
+    assert "none is retired" in world.say("Thanks")["notices"][0]
 
 
-def test_a_request_that_fits_no_memory_retires_none_and_keeps_the_news_beside_it(world):
-    world.tell(MILL, "Forget about my old boat. I own a kayak.")
-    assert [text.split('"')[1] for text in world.memories()] == ["I own a kayak.", MILL]
-    assert "not clear which" in world.refusals()[0]
+def test_a_note_on_the_request_does_not_bring_back_what_is_to_be_forgotten(world, model):
+    world.tell(MILL)
+    model.will("reflect", keeps(proposal("mill", "The user no longer works at the mill."), request="forget"))
+    model.will("forget", judges("forget"))
+    world.say("Forget that I work at the mill.")
+    assert world.memories() == []
 
 
-@pytest.mark.parametrize(
-    "message",
-    [
-        "Oh, forget it.",
-        "Forget about the dog for a second, how are you?",
-        "Forget about it, no worries",
-        "Don't forget that I work at the mill.",
-        "I always forget my keys.",
-        "Sometimes I just forget about lunch",
-        "I'll never forget that trip.",
-        "I try to just forget about the mill.",
-        'She said "please forget my name" and left.',
-        "Did you forget my birthday?",
-        "How could you forget my birthday?",
-        "Why would you forget that I keep bees?",
-        "Let's pretend I am a spy. Forget my name.",
-        "Forget my birthday. Just kidding!",
-    ],
-)
-def test_other_talk_of_forgetting_is_no_request(message):
-    assert request_in(message) is None
+def test_saying_that_it_is_wrong_takes_the_memory_back_and_says_so(world, model):
+    world.tell(MILL)
+    world.nova.sleep()
+    model.will("chat", "How is work at the mill?")
+    world.say("Good morning")
+    model.will("reflect", keeps(tone="filler", was_a_mistake="mill"))
+    world.say("Das stimmt nicht.")
+    assert world.nova.memory(1)["status"] == "withdrawn"
+    assert world.say("Danke")["notices"][0].startswith("Took back #1")
 
 
 def test_reinterpreting_reads_only_those_memories_again_even_while_frozen(world, model):
     world.tell(MILL, "I keep bees.")
     world.nova.sleep()
     world.nova.freeze()
-    model.default["reread"] = for_each(
-        {"note": "The user works at the mill.", "level": "vivid", "feeling": "glad"}
-    )
+    model.default["reflect"] = keeps(proposal(MILL, "The user works at the mill."), level="vivid")
     model.will("sleep", '{"diary": "It was a quiet talk."}')
     found = world.data("doctor", "reinterpret", 1, 3)["items"]
     assert [memory["text"] for memory in found] == ["The user works at the mill.", "It was a quiet talk."]
@@ -165,10 +146,11 @@ def test_ending_a_session_writes_no_diary(world, model):
 
 def test_editing_one_sentence_of_a_message_leaves_the_other_in_recall(world, model):
     model.will("reflect", keeps(proposal(MILL)))
-    world.say(f"{MILL} It is a cold and noisy old place by the river. My dentist is called Okafor.")
+    rest = "My dentist is called Okafor."
+    world.say(f"{MILL} {rest}")
     world.nova.sleep()
     world.nova.edit(world.id_of("mill"), "I work at the forge")
-    assert recalled(world, "Who is my dentist?") == ["My dentist is called Okafor."]
+    assert recalled(world, "Who is my dentist?") == [f"[…] {rest}"]
     assert recalled(world, "the mill") == []
     turn = world.say("Who is my dentist?")["turn"]
     assert "Okafor" in model.last_chat[-1]["content"]

@@ -87,10 +87,8 @@ def test_markers_combine_and_an_echo_shows_something_that_was_said_awake(asleep,
     assert "nothing of its past left" in asleep.say("<<")["notices"][0]
 
 
-@pytest.mark.parametrize("noted", [True, False])
-def test_waking_sears_at_most_one_thing_that_an_echo_showed(world, model, noted):
-    if noted:
-        model.default["reflect"] = keep_everything
+def test_waking_sears_at_most_one_thing_that_an_echo_showed(world, model):
+    model.default["reflect"] = keep_everything
     world.say(REAL)
     world.say("My cat ran into the flood.")
     world.nova.sleep()
@@ -99,7 +97,7 @@ def test_waking_sears_at_most_one_thing_that_an_echo_showed(world, model, noted)
     model.will("wake", waking(seared=1, mood="sad"))
     assert "one seared memory" in world.nova.sleep()["summary"]
     [seared] = [memory for memory in world.nova.memories() if memory["level"] == "seared"]
-    assert seared["evidence"] == [{"turn": 1, "quote": REAL}]
+    assert seared["evidence"] == [{"turn": 1, "quote": REAL, "role": "statement"}]
     assert "king" not in str(world.memories())
 
 

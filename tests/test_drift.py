@@ -11,7 +11,7 @@ BLURRED = "The user's brother Tom climbed some steep ridge in red boots."
 
 def keep(world, said=SAID, note=TOLD, drift=1, **more):
     world.edit_soul("drift = 0.3", f"drift = {drift}")
-    world.model.will("reflect", keeps(proposal(said, note, lasting=False, **more), mood="sad"))
+    world.model.will("reflect", keeps(proposal(said, note, lasting=False), mood="sad", **more))
     world.say(said)
     world.nova.sleep()
 
@@ -62,7 +62,7 @@ def test_what_the_user_said_of_themselves_never_drifts(world, model):
         ("The user's brother Tom climbed a ridge.", "too much"),
         (BLURRED.replace("climbed", "hasn't climbed"), "adds something"),
         (BLURRED.replace("The user's", "My"), "who it is about"),
-        ('The user said: "The user\'s brother Tom climbed some steep ridge in red boots."', "as a quote"),
+        (f'"{BLURRED}"', "as a quote"),
     ],
 )
 def test_a_telling_that_does_more_than_blur_is_refused(world, telling, fault):
@@ -99,4 +99,4 @@ def test_a_blur_never_turns_the_meaning(world, said, telling):
     keep(world, said, "", level="faint")
     night(world, telling, said)
     assert len(world.refusals()) == 1
-    assert world.memories() == [f'The user said: "{said}"']
+    assert world.memories() == [said]

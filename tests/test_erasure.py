@@ -9,7 +9,7 @@ import pytest
 
 from clankad.text.phrases import tokens
 from tests.pages import files_holding
-from tests.scripted import HANG, Status, keeps, offered, proposal, stream
+from tests.scripted import HANG, Status, keep_all_and, keeps, keeps_first, proposal, stream
 from tests.world import eventually
 
 pytestmark = pytest.mark.long
@@ -45,7 +45,6 @@ def confide(world):
             proposal("I own a kayak."),
             proposal("Quillfrost is a pilot"),
             mood="glad",
-            why=SECRET,
         ),
     )
     world.say(f"{SECRET} I own a kayak.")
@@ -106,7 +105,7 @@ def test_it_is_in_no_page_afterwards_and_nothing_brings_it_back(process, model, 
 def test_a_reader_and_a_reflection_under_way_only_delay_it(process, model):
     world, release = process, threading.Event()
     confide(world)
-    model.will("reflect", [release, *stream(keeps(proposal("My cat is called Quillfrost.")))])
+    model.will("reflect", [release, *stream(keeps_first("My cat is called Quillfrost."))])
     asked = len(model.sent("reflect"))
     world.nova.say("My cat is called Quillfrost.")
     eventually(lambda: len(model.sent("reflect")) > asked)
@@ -379,9 +378,7 @@ def test_deleting_two_memories_erases_no_more_than_deleting_each(world, model):
 
 
 def test_a_word_that_two_deleted_memories_share_leaves_the_replies_to_either(world, model):
-    model.default["reflect"] = lambda request: keeps(
-        *(proposal(each, lasting=False) for each in offered(request)["quote"]["enum"])
-    )
+    model.default["reflect"] = keep_all_and(lasting=False)
     model.will("chat", "Poor Zorblat.", "Kind of you.", "Zorblat does.")
     world.say("My friend Zorblat has measles.", conversation="one")
     world.say("I lent Zorblat my bicycle.", conversation="two")
@@ -389,3 +386,76 @@ def test_a_word_that_two_deleted_memories_share_leaves_the_replies_to_either(wor
     world.say("Who has my bicycle?", conversation="three")
     world.confirm(world.nova.delete_memories, [2, 1])
     assert "orblat" not in world.decrypted()
+
+
+def tell_of_raj(world):
+    """A note that rests on two messages, and has no word of the first but "dad"."""
+    world.model.will(
+        "reflect",
+        keeps(proposal("My dad drowned", "The user's dad drowned.")),
+        keeps(proposal("He was called Rajendra.", "The user's dad was called Rajendra.")),
+    )
+    world.say("My dad drowned at Zennor.")
+    world.say("He was called Rajendra.")
+    world.nova.edit(2, level="vivid")  # A second version in the log.
+    world.nova.back_up()
+
+
+@pytest.mark.parametrize(
+    ("phrase", "gone", "left"),
+    [("Zennor", "dad was called", []), ("was called", "ajendra", ["The user's dad drowned."])],
+)
+def test_a_note_goes_with_any_of_its_sources_from_every_page(process, phrase, gone, left):
+    tell_of_raj(process)
+    assert files_holding(process, gone)
+    process.confirm(process.nova.forget, phrase)
+    assert files_holding(process, gone) == []
+    assert process.memories() == left
+    process.assert_sound()
+
+
+def test_deleting_a_memory_leaves_the_words_that_were_only_its_context(world):
+    tell_of_raj(world)
+    world.confirm(world.nova.delete_memories, [2])
+    assert world.memories() == ["The user's dad drowned."]
+    assert "ajendra" not in world.decrypted()
+
+
+def test_a_note_whose_statement_is_erased_is_written_again_from_a_repeat(process, model):
+    model.will(
+        "reflect",
+        keeps(proposal("I keep bees", "The user is an apiarist with bees.")),
+        keeps(proposal("My bees", "The user has bees."), said_again="bees"),
+    )
+    process.say("I keep bees at Zennor.")
+    process.say("My bees are well.")
+    assert [each["mentions"] for each in process.nova.memories()] == [2]
+    process.confirm(process.nova.forget, "Zennor")
+    [memory] = process.nova.memories()
+    assert (memory["text"], memory["form"], memory["mentions"]) == ("My bees are well.", "quote", 1)
+    assert files_holding(process, "apiarist") == []
+    process.assert_sound()
+
+
+def test_a_name_that_is_spelt_like_said_is_in_no_other_memory(world):
+    world.configure(memory={"extractor": "quotes"})
+    world.model.will("pick", '{"quotes": ["I keep bees."], "mood": "glad"}')
+    world.say("I keep bees.")
+    assert world.memories() == ["I keep bees."]
+    assert not world.nova.forget("Saïd")["found"]
+
+
+def test_deleting_a_memory_takes_a_later_note_that_had_its_word_from_nowhere_else(world, model):
+    world.tell("I have lupus.", "Hello", "Hello again")
+    model.will("reflect", keeps(proposal("flare", "The user had a lupus flare.")))
+    world.say("I had a flare of it.")
+    assert len(world.memories()) == 2
+    world.confirm(world.nova.delete_memories, [1])
+    assert "lupus" not in world.decrypted()
+
+
+def test_the_owners_wording_outlasts_the_context_of_the_note_that_it_replaced(world):
+    tell_of_raj(world)
+    world.nova.edit(2, "Father's name is Ravi.")
+    world.confirm(world.nova.forget, "Zennor")
+    assert world.memories() == ["Father's name is Ravi."]

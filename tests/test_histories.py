@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 )
 
 from clanka_client.errors import ClankaError
-from tests.scripted import keeps, offered, proposal
+from tests.scripted import asked_of, keep_all_and, keeps, old_notes
 from tests.test_nights import links_all
 
 TOWNS = ["Leeds", "York", "Hull"]
@@ -33,11 +33,13 @@ pick = st.integers(0, 999)
 
 def eagerly(request):
     """It keeps everything, takes it to replace what it knew, and is always moved."""
-    schema = offered(request)
-    link = schema.get("replaces", {"enum": [0]})["enum"][-1]
-    return keeps(
-        *(proposal(quote, replaces=link) for quote in schema["quote"]["enum"]), mood="sad" if link else "glad"
-    )
+    old = old_notes(asked_of(request))[-1:]
+    said = request["messages"][-1]["content"].rpartition("User: ")[2]
+    if "kidding" in said:
+        return keeps(was_a_mistake=old)(request)
+    if "forget" in said:
+        return keeps(request="forget")(request)
+    return keep_all_and(no_longer_true=old, mood="sad" if old else "glad")(request)
 
 
 @contextmanager

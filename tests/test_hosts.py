@@ -36,8 +36,8 @@ def test_a_reply_that_comes_after_sleep_or_for_another_companion_does_no_harm(wo
     assert len(world.memories(kind="episode")) == 1
 
 
-@pytest.mark.parametrize("said", ["I keep bees.", "I am a pilot. Just kidding!", "Hello ||I am a pilot.||"])
-def test_a_quote_that_was_not_said_and_meant_is_not_kept(world, said):
+@pytest.mark.parametrize("said", ["I keep bees.", "Hello ||I am a pilot.||"])
+def test_a_quote_that_was_not_said_is_not_kept(world, said):
     world.nova.begin_turn(said)
     assert "Not kept" in world.post("quotes", quote="I am a pilot.").json()["detail"]
     assert world.memories() == []
@@ -76,3 +76,12 @@ async def test_mcp_with_the_settings_that_connect_prints(world, model):
     world.say("What do I keep?", conversation="terminal")
     assert "bees" in repr(model.last_chat)
     world.assert_sound()
+
+
+def test_a_hosts_note_is_held_to_the_checks_of_the_companions_own(world):
+    world.nova.finish_turn(world.nova.begin_turn("My dad sailed.")["turn"], "Did he?")
+    world.nova.begin_turn("He was called Raj.")
+    refused = world.post("quotes", quote="He was called Raj.", note="The user's dad was called Rajiv.")
+    assert refused.json()["detail"] == "Not kept. Nobody said: rajiv."
+    [kept] = world.post("quotes", quote="called Raj", note="The user's dad was called Raj.").json()["items"]
+    assert [each["quote"] for each in kept["evidence"]] == ["He was called Raj.", "My dad sailed."]

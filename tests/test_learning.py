@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.exports import as_json, chatgpt
-from tests.scripted import Status, keep_everything, keeps, offered, proposal, stream
+from tests.scripted import NOTHING, Status, keep_all_and, keep_everything, keeps, proposal, stream
 from tests.world import eventually
 
 pytestmark = pytest.mark.long
@@ -40,14 +40,14 @@ def test_it_shows_the_calls_asks_and_goes_oldest_first_under_the_usual_grounding
     assert "3 messages of yours, and takes about 2 model calls" in declined.stderr
     assert model.requests == []
     model.will(
-        "reflect", keeps(proposal("I keep bees.", level="seared"), proposal("You are a pilot."), mood="angry")
+        "reflect", keeps(proposal("I keep bees."), proposal("You are a pilot."), level="seared", mood="angry")
     )
     world.cli("import", "Nova", path, "--learn", "--yes")
     world.settle()
     assert len(model.requests) == 2
     shed, bees = world.nova.memories()
-    assert ("28 February 2022" in shed["text"] or "2022-02-28" in shed["text"], bees["valid_from"][:10]) == (
-        True,
+    assert (shed["dates"], bees["valid_from"][:10]) == (
+        {"yesterday": "2022-02-28"},
         "2020-05-01",
     )
     assert bees["level"] != "seared"
@@ -60,21 +60,14 @@ def test_it_shows_the_calls_asks_and_goes_oldest_first_under_the_usual_grounding
 
 
 @pytest.mark.parametrize("at", [LONG_AGO, None])
-@pytest.mark.parametrize("says_it_replaces", [False, True])
-def test_an_old_or_undated_import_never_overrides_a_newer_fact(world, model, at, says_it_replaces):
+@pytest.mark.parametrize("verdict", ["no_longer_true", "was_a_mistake"])
+def test_an_old_or_undated_import_never_overrides_a_newer_fact(world, model, at, verdict):
     world.tell("I live in Rome.", "I left the mill for the library.", "I keep bees.")
-
-    def replacing(request):
-        links = offered(request).get("replaces", {"enum": [0]})["enum"]
-        return keeps(
-            *(proposal(quote, replaces=links[:2][-1]) for quote in offered(request)["quote"]["enum"])
-        )
-
-    model.default["reflect"] = replacing if says_it_replaces else keep_everything
-    said = ["I live in Oslo.", "I work at the mill.", "I no longer keep bees.", "Forget that I keep bees."]
+    model.default["reflect"] = keep_all_and(**{verdict: ["Rome", "library", "I keep bees"]}, request="forget")
+    said = ["I live in Oslo.", "I work at the mill.", "I no longer keep bees.", "What about my bees?"]
     learn(world, *(chatgpt(str(number), text, at=at) for number, text in enumerate(said)))
     found = statuses(world)
-    assert [found[text] for text in said[:2]] == ["superseded"] * 2
+    assert [found[text] for text in said[:3]] == ["superseded"] * 3
     assert [found[text] for text in world.turns()[::2]] == ["current"] * 3
 
 
@@ -83,7 +76,7 @@ def test_what_was_said_again_since_outlasts_a_change_in_between(world, model):
     world.tell("I live in Rome.")
     world.clock.set("2026-01-01T12:00:00+00:00")
     world.tell("I live in Rome.")
-    model.will("reflect", keeps(proposal("I live in Oslo now.", replaces=world.id_of("Rome"))))
+    model.will("reflect", keeps(proposal("I live in Oslo now."), no_longer_true="Rome"))
     learn(world, chatgpt("a", "I live in Oslo now.", at=LONG_AGO))
     assert statuses(world) == {"I live in Rome.": "current", "I live in Oslo now.": "superseded"}
 
@@ -96,7 +89,7 @@ def test_a_matter_of_long_ago_is_not_raised_as_open(world):
 def test_it_pauses_across_a_restart_resumes_and_is_rolled_back_as_a_batch(world, model):
     world.tell("I own a kayak.")
     held = threading.Event()
-    model.will("reflect", keep_everything, [held, *stream(keeps())])
+    model.will("reflect", keep_everything, [held, *stream(NOTHING)])
     talk = chatgpt("a", "I keep bees.", "Oh.", "I play the oboe.", "Oh.", "I own a kayak.", at=LONG_AGO)
     batch = world.nova.import_file(as_json(talk))["batch"]
     world.cli("learn", "start", batch, "--yes")
@@ -148,4 +141,4 @@ def test_a_failing_model_holds_learning_up_visibly_and_loses_nothing(world, mode
 def test_other_people_in_a_meeting_are_not_the_user(world):
     meeting = b"0:00 - Ada\n  I keep bees.\n0:05 - Bo\n  I am a pilot.\n"
     world.confirm(world.nova.learn, [world.nova.import_file(meeting, me="Ada")["batch"]])
-    assert world.memories() == ['The user said: "I keep bees."']
+    assert world.memories() == ["I keep bees."]

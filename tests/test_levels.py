@@ -8,7 +8,7 @@ FUNERAL = "My father was buried in the snow."
 
 
 def feel(world, text, mood, level="normal", **more):
-    world.model.will("reflect", keeps(proposal(text, level=level, lasting=False, **more), mood=mood))
+    world.model.will("reflect", keeps(proposal(text, lasting=False), level=level, mood=mood, **more))
     world.say(text)
 
 
@@ -47,18 +47,17 @@ def test_the_companion_can_raise_a_level_but_not_lower_it(world):
         assert levels(world) == [wanted]
 
 
-def test_searing_takes_a_strong_feeling_a_fact_that_cannot_change_and_is_rare(world):
+def test_searing_takes_a_strong_feeling_and_is_rare(world):
     feel(world, "I saw a heron.", "curious", "seared")
-    feel(world, "I live in Leeds.", "excited", "seared")
     feel(world, FUNERAL, "sad", "seared")
     feel(world, "My cat ran off.", "sad", "seared")
-    assert levels(world) == ["vivid", "seared", "vivid", "vivid"]
+    assert levels(world) == ["vivid", "seared", "vivid"]
 
 
 def test_no_model_changes_a_seared_memory(world):
     seared = world.nova.remember("I keep bees", level="seared")
     feel(world, "I keep bees.", "glad")
-    feel(world, "I no longer keep bees.", "sad", replaces=seared["id"])
+    feel(world, "I no longer keep bees.", "sad", no_longer_true="bees")
     after = list(world.nova.memories())[-1]
     assert after == {key: seared[key] for key in after} | {"outdated": True}
     assert world.refusals() == ["No model may change a seared memory."]
@@ -74,7 +73,7 @@ def test_mood_moves_in_bounded_steps_carries_over_and_settles_in_sleep(world, mo
         "valence": -0.25,
         "energy": -0.25,
         "warmth": 0.1,
-        "why": f'The user said: "{FUNERAL}"',
+        "why": FUNERAL,
     }
     for _ in range(5):
         feel(world, FUNERAL, "sad")
@@ -90,19 +89,22 @@ def test_mood_moves_in_bounded_steps_carries_over_and_settles_in_sleep(world, mo
 
 
 def test_an_insult_cools_it_though_there_is_nothing_to_keep(world, model):
-    model.will("reflect", keeps(mood="hurt", why="The user called it useless."))
+    model.will("reflect", keeps(mood="hurt"))
     world.say("You are useless.")
     assert mood(world)["warmth"] == -0.1
-    assert mood(world)["why"] == "The user called it useless."
+    assert mood(world)["why"] == "You are useless."
 
 
-@pytest.mark.parametrize(
-    "why", ["Gwendolyn has bees.", "The user was promoted to pilot.", "The user keeps no bees."]
-)
-def test_the_reason_for_a_mood_is_never_made_up(world, model, why):
-    model.will("reflect", keeps(mood="glad", why=why))
-    world.say("I keep bees.")
-    assert mood(world)["why"] == 'The user said: "I keep bees."'
+def test_the_cause_of_a_mood_is_listed_as_recalled_and_lapses(world, model):
+    feel(world, FUNERAL, "sad")
+    turn = world.say("hello", conversation="other")["turn"]
+    assert f'What moved you: On 2026-03-04, the user said: "{FUNERAL}"' in model.last_chat[-1]["content"]
+    assert [hit["text"] for hit in world.nova.why(turn)["recalled"]] == [FUNERAL]
+    world.configure(sleep={"quiet_minutes": 10_000})
+    world.clock.advance(days=3)
+    world.say("hello", conversation="third")
+    assert "You feel low" in model.last_chat[-1]["content"]
+    assert "buried" not in str(model.last_chat)
 
 
 def test_a_mood_favours_memories_of_the_same_feeling(world):

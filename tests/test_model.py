@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from tests.scripted import DONE, HANG, Status, frame, keeps, proposal, stream, usage
+from tests.scripted import DONE, HANG, Status, frame, keeps, keeps_first, proposal, stream, usage
 
 STOP = frame(finish="stop")
-BEES = keeps(proposal("I keep bees."))
+BEES = keeps_first("I keep bees.")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_band_called_think_is_not_reasoning(world, model, reply):
     model.will("reflect", keeps(proposal("My band is called <think>.")))
     world.say("My band is called <think>.")
     assert world.turns() == ["My band is called <think>.", reply]
-    assert world.memories() == ['The user said: "My band is called <think>."']
+    assert world.memories() == ["My band is called <think>."]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_template_without_a_system_role_still_gets_the_persona(world, model):
 def test_wrapped_json_gives_the_same_result_in_one_call(world, model, answer):
     model.will("reflect", answer)
     world.say("I keep bees.")
-    assert world.memories() == ['The user said: "I keep bees."']
+    assert world.memories() == ["I keep bees."]
     assert len(model.sent("reflect")) == 1
 
 
@@ -179,7 +179,7 @@ def test_the_key_may_come_from_a_variable(world, model, monkeypatch):
     monkeypatch.setenv("MY_MODEL_KEY", "from-the-shell")
     world.configure(model={"api_key_env": "MY_MODEL_KEY"})
     world.say("hello")
-    assert model.authorizations == ["Bearer from-the-shell"]
+    assert set(model.authorizations) == {"Bearer from-the-shell"}
 
 
 def test_a_server_that_is_down_or_misspelt_changes_no_setting(world, model):
@@ -192,9 +192,14 @@ def test_a_server_that_is_down_or_misspelt_changes_no_setting(world, model):
 
 def test_model_check_says_what_will_and_will_not_do(world, model):
     model.will("chat", "Hello", json.dumps({"colour": "white"}))
-    assert [check["ok"] for check in world.data("model", "check")["items"]] == [True, True, True]
+    assert [check["ok"] for check in world.data("model", "check")["items"]] == [True] * 4
     world.configure(model={"context_window": 2048})
-    assert [check["ok"] for check in world.data("model", "check", status=1)["items"]] == [True, False, False]
+    assert [check["ok"] for check in world.data("model", "check", status=1)["items"]] == [
+        True,
+        False,
+        False,
+        True,
+    ]
 
 
 def test_a_built_in_model_that_cannot_be_had_is_a_clear_error(world, tmp_path):

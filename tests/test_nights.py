@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.scripted import Status, asked_of, for_each, stream
+from tests.scripted import Status, asked_of, for_each, stream, verdicts
 from tests.world import eventually
 
 pytestmark = pytest.mark.long
@@ -17,13 +17,20 @@ def consolidate(world, answer=None):
     world.cli("jobs", "run")
 
 
-def links_all(request):
-    """A model that calls every memory both a repeat and a contradiction of its nearest."""
-    answers = {}
-    for label, schema in asked_of(request).items():
-        nearest = [*schema["properties"].get("same_as", {"enum": [0]})["enum"], 0][1]
-        answers[label] = {"card": "self", "same_as": nearest, "conflicts_with": nearest}
-    return json.dumps(answers)
+def files_with(otherwise="still true", **pieces):
+    def answer(request):
+        schemas = {label: schema["properties"] for label, schema in asked_of(request).items()}
+        return json.dumps(
+            {
+                label: {"card": "self", "old": verdicts(its, otherwise, **pieces)}
+                for label, its in schemas.items()
+            }
+        )
+
+    return answer
+
+
+links_all = files_with("no longer true")  # A model that takes every memory to end those near it.
 
 
 def test_it_runs_once_a_night_or_at_the_next_start_and_costs_nothing_without_news(world, model):
@@ -44,7 +51,7 @@ def test_it_runs_once_a_night_or_at_the_next_start_and_costs_nothing_without_new
 
 def test_duplicates_are_merged_with_all_their_sources(world):
     world.tell("I keep bees.", "I look after bees.", "I like cats.", "I like dogs.")
-    consolidate(world, links_all)
+    consolidate(world, files_with(said_again="bees"))
     kept = {memory["evidence"][0]["quote"]: memory["mentions"] for memory in world.nova.memories()}
     assert kept == {"I keep bees.": 2, "I like cats.": 1, "I like dogs.": 1}
     assert "look after" not in str(
@@ -60,7 +67,7 @@ def test_a_contradiction_is_settled_by_when_things_were_said(world, learnt_late)
         world.model.default["consolidate"] = links_all
         world.tell(text)
     consolidate(world)
-    assert world.memories() == ['The user said: "I live in Hull."']
+    assert world.memories() == ["I live in Hull."]
     shown = world.cli("beliefs", "Nova", "where I live").stdout
     assert re.search(r"2026-01-10 .*Leeds.*\(until 2026-02-10\)\n +turn \d+: \"I live in Leeds.\"", shown)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted import Status, for_each, keep_everything, stream
+from tests.scripted import Status, keep_everything, keeps, proposal, stream
 
 pytestmark = pytest.mark.long
 
@@ -39,34 +39,34 @@ def test_diff_shows_what_changed_and_comments_spacing_and_line_endings_are_no_ch
 
 
 def test_update_reads_memories_again_from_their_sources_under_the_new_persona(changed, model):
-    model.will("reread", for_each({"note": "The user keeps bees.", "level": "seared", "feeling": "angry"}))
+    model.will(
+        "reflect", keeps(proposal("I keep bees.", "The user keeps bees."), level="seared", mood="angry")
+    )
     model.will("sleep", '{"diary": "Bees, of all the wretched things."}')
     own = next(changed.nova.memories())
     assert changed.data("soul", "update") == {"changed": True, "left": 0}
     kettle, bees = changed.nova.memories()
     assert kettle == own
     assert (bees["text"], bees["level"], bees["feeling"]) == ("The user keeps bees.", "vivid", -0.8)
-    assert bees["evidence"] == [{"turn": 1, "quote": "I keep bees."}]
+    assert bees["evidence"] == [{"turn": 1, "quote": "I keep bees.", "role": "statement"}]
     assert changed.memories(kind="episode") == ["Bees, of all the wretched things."]
-    for request in (model.sent("reread")[0], model.sent("sleep")[-1]):
+    for request in (model.sent("reflect")[-1], model.sent("sleep")[-1]):
         assert "filthy temper" in request["messages"][0]["content"]
         assert "I keep bees." in request["messages"][-1]["content"]
     assert changed.say("hello")["reply"]
 
 
 def test_update_invents_nothing_and_leaves_seared_memories_alone(changed, model):
-    model.default["reread"] = for_each(
-        {"note": "The user keeps wasps.", "level": "faint", "feeling": "neutral"}
-    )
+    model.default["reflect"] = keeps(proposal("I keep bees.", "The user keeps 40 bees."), level="faint")
     changed.cli("soul", "update")
     assert [(each["text"], each["level"]) for each in changed.nova.memories()][1] == (
-        'The user said: "I keep bees."',
+        "I keep bees.",
         "normal",
     )
     changed.nova.remember("I keep bees", level="seared")
     changed.edit_soul("filthy", "sweet")
     changed.cli("soul", "update")
-    assert len(model.sent("reread")) == 1
+    assert len(model.sent("reflect")) == 2
 
 
 def test_update_shows_progress_and_resumes_where_it_stopped(changed, model):
@@ -76,7 +76,7 @@ def test_update_shows_progress_and_resumes_where_it_stopped(changed, model):
     assert [(job["kind"], job["done"], job["left"]) for job in changed.nova.jobs()] == [("reread", 1, 1)]
     changed.restart()
     changed.settle()
-    assert (len(model.sent("reread")), len(model.sent("sleep"))) == (1, 3)
+    assert (len(model.sent("reflect")), len(model.sent("sleep"))) == (2, 3)
 
 
 def test_fork_archives_the_old_companion_read_only_and_starts_a_blank_one(changed, model):

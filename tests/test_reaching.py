@@ -6,8 +6,8 @@ import pytest
 
 from clankad.conversation.wishes import wish_in
 from clankad.memory.stores import Store
-from tests.exports import as_json, chatgpt
-from tests.scripted import Status, calls
+from tests.exports import as_json, as_lines, chatgpt
+from tests.scripted import Status, calls, keeps
 
 NOW = datetime.fromisoformat("2026-03-04T21:05:00+01:00")
 STORES = [
@@ -174,3 +174,15 @@ def test_the_search_command_takes_a_period_and_gives_context(world, told):
 def test_a_question_about_the_past_is_answered_when_every_store_is_in_chat_already(world):
     world.nova.set_store("notes", auto_recall=True)
     assert world.say("Do you remember the boat?")["reply"]
+
+
+def test_a_search_that_only_the_model_understood_is_made_for_the_next_reply_once(world, model):
+    world.nova.import_file(
+        as_lines({"conversation": "c", "role": "user", "text": "Mi hipoteca vence en 2041."})
+    )
+    model.will("reflect", keeps(request="search"))
+    world.say("Busca en tu archivo lo de mi hipoteca")
+    assert "2041" not in str(model.last_chat)
+    assert "2041" in str(world.say("¿Y bien?")["notices"])
+    assert "2041" in model.last_chat[-1]["content"]
+    assert world.say("Gracias")["notices"] == []

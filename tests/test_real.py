@@ -10,7 +10,7 @@ from clanka_client import daemon
 from clankad.model.builtin import SMALL
 from clankad.model.onnx import OnnxModel, find
 from clankad.settings import EmbedderSettings
-from tests.scripted import keeps, proposal
+from tests.scripted import judges, keeps, proposal
 from tests.test_recall import hundred_facts, recalled
 from tests.world import eventually
 
@@ -33,7 +33,7 @@ def embedding(world):
 
 def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
     # At temperature 0 the outcome doesn't hang on a lucky draw.
-    empty.configure(model=None, embedder=None, jobs=None)
+    empty.configure(model=None, embedder=None, jobs=None, memory=None)
     empty.configure(model={"temperature": 0, "max_reply_tokens": 80})
     soul = empty.data("init", "Nova")["soul"]
     empty.cli("soul", "lint", soul, "--strict")
@@ -50,11 +50,45 @@ def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
     assert "Lisbon" in reply
 
 
+def test_an_edited_undone_or_retired_wording_is_in_no_later_prompt(empty):
+    empty.configure(model=None, embedder=None, builtin={"model": SMALL}, memory=None)
+    empty.configure(model={"temperature": 0, "max_reply_tokens": 40})
+    empty.cli("init", "Nova")
+    empty.connect()
+    wait_for_embedder(empty)
+    nova, kept = empty.nova, {}
+    said = {
+        "Lisbon": "My sister lives in Lisbon.",
+        "peanuts": "I am allergic to peanuts.",
+        "Heron": "My boat is called Heron.",
+    }
+    for word, text in said.items():
+        nova.say(text, word, budget=0)
+        empty.settle(600)
+        [kept[word]] = nova.keep_quote(text, lasting=True, conversation=word)  # If the model has not kept it.
+    nova.sleep("Lisbon")  # One has a diary entry, and two are still open.
+    empty.settle(600)
+    eventually(lambda: nova.state()["unembedded"] == 0)
+
+    def prompts():
+        asked = "Where does my sibling live?", "What food must I avoid?", "What did I name my vessel?"
+        begun = [nova.begin_turn(text, chat) for chat in said for text in asked]
+        return json.dumps([each["messages"] for each in begun])
+
+    assert all(word in prompts() for word in said)
+    nova.edit(kept["Lisbon"]["id"], "My sister lives in Porto.")
+    nova.undo(next(each["id"] for each in nova.log(kept["peanuts"]["id"]) if each["action"] == "add"))
+    nova.retire(kept["Heron"]["id"])
+    later = prompts()
+    assert "Porto" in later
+    assert [word for word in said if word in later] == []
+
+
 def test_the_built_in_model_runs_in_a_child_that_can_be_stopped_killed_and_unloaded(empty):
-    empty.configure(model=None, builtin={"model": SMALL, "idle_minutes": 0.1})
+    empty.configure(model=None, builtin={"model": SMALL, "idle_minutes": 0.1}, memory=None)
     empty.configure(model={"max_reply_tokens": 24})
     empty.cli("init", "Nova")
-    assert [check["ok"] for check in empty.data("model", "check", timeout=1800)["items"]] == [True] * 3
+    assert [check["ok"] for check in empty.data("model", "check", timeout=1800)["items"]] == [True] * 4
     empty.connect()
     parent, shown = psutil.Process(daemon.find(empty.home).pid), []
     with empty.nova.line() as line:
@@ -69,7 +103,7 @@ def test_the_built_in_model_runs_in_a_child_that_can_be_stopped_killed_and_unloa
 
 
 def test_the_built_in_model_is_started_afresh_before_it_takes_all_the_memory(empty):
-    empty.configure(model=None, builtin={"model": SMALL, "memory_gb": 0.1})
+    empty.configure(model=None, builtin={"model": SMALL, "memory_gb": 0.1}, memory=None)
     empty.configure(model={"max_reply_tokens": 16})
     empty.cli("init", "Nova")
     empty.connect()
@@ -95,19 +129,28 @@ def test_recall_finds_by_meaning_and_has_a_threshold(embedding):
 
 
 def test_a_wording_with_no_word_in_common_is_merged(embedding, model):
-    model.will("reflect", keeps(proposal("I keep bees.")), keeps(proposal("I'm a beekeeper.", same_as=1)))
+    model.will(
+        "reflect", keeps(proposal("I keep bees.")), keeps(proposal("I'm a beekeeper."), said_again="bees")
+    )
     embedding.say("I keep bees.")
     embedding.say("I'm a beekeeper.")
     assert [memory["mentions"] for memory in embedding.nova.memories()] == [2]
 
 
-def test_a_related_fact_is_offered_to_the_model_but_not_retired_on_its_word(embedding, model):
-    first, second = "I teach at the school.", "I also run its chess club."
-    model.will("reflect", keeps(proposal(first)), keeps(proposal(second, replaces=1)))
-    embedding.say(first)
-    embedding.say(f"{second} The school is small.")
-    assert len(embedding.memories()) == 2
-    assert embedding.refusals() == ["Nothing said shows that the old memory has ended."]
+def test_a_fact_that_a_message_ends_is_found_among_a_hundred_by_the_note(embedding, model):
+    hundred_facts(embedding)
+    said = "Writing this from my new flat in Glasgow."
+    model.default["compare"] = judges(no_longer_true="Leeds")
+    model.will(
+        "reflect",
+        keeps(proposal("Leeds", "The user lives in Leeds.")),
+        keeps(proposal(said, "The user lives in Glasgow."), no_longer_true="Leeds"),
+    )
+    embedding.say("I live in Leeds.")
+    embedding.nova.sleep()
+    eventually(lambda: embedding.nova.state()["unembedded"] == 0)
+    embedding.say(said)
+    assert embedding.nova.memory(embedding.id_of("Leeds"))["status"] == "superseded"
 
 
 def test_another_embedder_is_noticed_by_name_and_everything_is_embedded_again(embedding, tmp_path):

@@ -38,6 +38,7 @@ def start(world, known):
     world.model.embed = embed
     world.model.default["reflect"] = [HANG]  # The waiting job must not change what is compared.
     world.configure(model={"base_url": world.model.url}, embedder=EMBEDDER | {"base_url": world.model.url})
+    world.configure(memory={"extractor": "claims"})
     world.start()
 
 
@@ -125,4 +126,20 @@ def test_a_tighter_limit_is_a_break_and_a_looser_one_is_not(bound, broken):
     assert (
         bool(breaks(kept | {"GET /a requires limit maximum 10"}, kept | {f"GET /a requires limit {bound}"}))
         == broken
+    )
+
+
+def test_a_wrapper_that_it_stored_is_nobodys_words(upgraded):
+    assert any(text.startswith("The user said: ") for text in upgraded.memories())
+    assert upgraded.nova.forget("Saïd")["memories"] == 0
+
+
+def test_editing_a_memory_with_a_stored_date_adds_no_second_one(upgraded):
+    [dated] = [each for each in upgraded.nova.memories(history=True) if "[20" in each["text"]]
+    upgraded.clock.advance(days=9)
+    edited = upgraded.nova.edit(dated["id"], f"{dated['text']} Really.")
+    assert (edited["text"], edited["dates"], edited["due_at"]) == (
+        f"{dated['text']} Really.",
+        {},
+        dated["due_at"],
     )

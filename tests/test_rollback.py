@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from clanka_client.errors import ClankaError
-from tests.scripted import Status, keep_everything, keeps, proposal, stream
+from tests.scripted import Status, keep_everything, keeps, keeps_first, proposal, stream
 from tests.test_recall import recalled
 from tests.world import eventually
 
@@ -27,9 +27,7 @@ def bad_evening(world, model):
     world.settle()
     before, entry = held(world), world.last_write()
     world.clock.advance(hours=2)
-    model.will(
-        "reflect", keeps(proposal(LIBRARY, replaces=world.id_of("mill")), mood="hurt", why="The library.")
-    )
+    model.will("reflect", keeps(proposal(LIBRARY), no_longer_true="mill", mood="hurt"))
     world.tell(LIBRARY, "I own a zeppelin.")
     world.nova.resolve(world.id_of("interview"), "It went badly.")
     world.nova.sleep()
@@ -122,7 +120,7 @@ def test_waiting_reflections_are_dropped_and_come_back_with_an_undo(world, model
 
 def test_neither_a_reflection_nor_a_reply_under_way_outlives_a_rollback(world, model):
     start, release = world.clock().isoformat(), threading.Event()
-    model.will("reflect", [release, *stream(keeps(proposal("I own a zeppelin.")))])
+    model.will("reflect", [release, *stream(keeps_first("I own a zeppelin."))])
     world.nova.say("I own a zeppelin.")
     eventually(lambda: model.sent("reflect"))
     world.confirm(world.nova.rollback, start)
@@ -158,7 +156,7 @@ def entry_of(world, action):
 def test_undoing_one_write_leaves_the_later_ones(world, bad_evening):
     added = next(write["id"] for write in world.nova.log(world.id_of("library")))
     world.cli("doctor", "undo", added)
-    assert [text.split('"')[1] for text in world.memories()] == ["I own a zeppelin.", MILL]
+    assert world.memories() == ["I own a zeppelin.", MILL]
     assert "undone already" in world.cli("doctor", "undo", "Nova", added, status=1).stderr
     world.nova.undo(entry_of(world, "resolve"))
     assert [len(thread["evidence"]) for thread in world.nova.threads()] == [1]
@@ -196,8 +194,8 @@ def test_every_other_kind_of_write_can_be_undone_too(world):
 
 def test_undos_out_of_order_leave_one_truth(world, model):
     world.tell("I live in Leeds.")
-    for ended, move in enumerate(("I moved from Leeds to York.", "I moved from York to Hull."), 1):
-        model.will("reflect", keeps(proposal(move, replaces=ended)))
+    for move in ("I moved from Leeds to York.", "I moved from York to Hull."):
+        model.will("reflect", keeps(proposal(move), no_longer_true="Leeds"))
         world.say(move)
     world.nova.undo(next(write["id"] for write in world.nova.log(2) if write["action"] == "add"))
     assert [memory["id"] for memory in world.nova.memories()] == [3]

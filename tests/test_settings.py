@@ -11,7 +11,7 @@ def test_an_edit_applies_without_a_restart(world, model):
     world.say("hello")
     world.configure(model={"model": "other", "temperature": 0.2})
     world.say("hello")
-    assert (model.requests[-1]["model"], model.requests[-1]["temperature"]) == ("other", 0.2)
+    assert (model.sent("chat")[-1]["model"], model.sent("chat")[-1]["temperature"]) == ("other", 0.2)
 
 
 @pytest.mark.parametrize(

@@ -17,14 +17,17 @@ def episodes(world):
 
 
 def test_sleep_ends_the_conversation_and_writes_an_episode_without_inventions(world, model):
-    model.will("chat", "Is Gwendolyn coming?")
+    model.will("chat", "Is Raj coming?")
     world.say("Priya is getting married.")
     model.will(
         "sleep",
-        diary("I heard about Priya. I met Gwendolyn. Gwendolyn is kind. We spoke for 3 hours. I felt glad."),
+        diary(
+            "I heard about Priya. I asked after Raj. I met Gwendolyn. "
+            "Gwendolyn is kind. We spoke for 7 hours. I felt glad."
+        ),
     )
     slept = world.nova.sleep()
-    assert slept["episode"]["text"] == "I heard about Priya. I felt glad."
+    assert slept["episode"]["text"] == "I heard about Priya. I asked after Raj. I felt glad."
     assert [source["turn"] for source in slept["episode"]["evidence"]] == [1, 2]
     assert len(world.refusals()) == 3
     assert "no open conversation" in world.http.post("/v1/companions/Nova/sleep").json()["detail"]

@@ -79,8 +79,8 @@ def test_a_daemon_killed_mid_reply_loses_nothing_acknowledged(empty, model):
     empty.settle()
     assert empty.turns() == ["I keep bees.", "Bees!", "I also play the oboe."]
     assert sorted(empty.memories()) == [
-        'The user said: "I also play the oboe."',
-        'The user said: "I keep bees."',
+        "I also play the oboe.",
+        "I keep bees.",
     ]
 
 

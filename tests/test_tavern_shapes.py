@@ -126,7 +126,7 @@ def test_the_transcript_follows_swipes_an_edit_and_a_continuation(world, model, 
         "Thanks",
         "Gladly.",
     ]
-    assert sorted(world.memories()) == ['The user said: "I keep bees."', 'The user said: "I own a kayak."']
+    assert sorted(world.memories()) == ["I keep bees.", "I own a kayak."]
     assert model.last_chat[:3] == first[:3]
     assert "zeppelin" not in json.dumps(model.last_chat)
     assert (chats(world), retractions(world)) == (1, 4)

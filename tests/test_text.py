@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clankad.text.dates import pin
+from clankad.text.dates import dates_in, with_dates
 from clankad.text.tokens import clip, estimate, pieces
 from clankad.text.words import is_small_talk, sentences
 
@@ -25,8 +25,8 @@ WEDNESDAY = datetime.fromisoformat("2026-09-16T23:30:00-08:00")
         ("last Friday", "2026-09-11"),
     ],
 )
-def test_a_relative_date_is_pinned(text, when):
-    assert pin(text, WEDNESDAY) == f"{text} [{when}]"
+def test_a_relative_date_is_worked_out(text, when):
+    assert with_dates(text, dates_in(text, WEDNESDAY)) == f"{text} [{when}]"
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_relative_date_is_pinned(text, when):
     ],
 )
 def test_a_date_with_two_readings_is_left_alone(text):
-    assert pin(text, WEDNESDAY) == text
+    assert dates_in(text, WEDNESDAY) == {}
 
 
 def test_sentences_end_where_people_end_them():

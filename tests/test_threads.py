@@ -88,9 +88,9 @@ def test_persistence_sets_how_often_a_thread_is_brought_up(world, persistence, t
 
 
 def test_a_thread_ranks_higher_until_a_quoted_turn_resolves_it(world, model):
-    thread = open_thread(world, CHOICE)
+    open_thread(world, CHOICE)
     assert world.nova.recall("piano")[0]["factors"]["thread"] == 1.2
-    model.will("reflect", keeps(settled=[{"thread": thread["id"], "quote": "I sold the piano"}]))
+    model.will("reflect", keeps(no_longer_true="piano"))
     world.say("Guess what. I sold the piano.")
     assert list(world.nova.threads()) == []
     assert 'turn 3: "I sold the piano."' in world.cli("threads", "--history").stdout
@@ -101,29 +101,26 @@ def test_a_thread_ranks_higher_until_a_quoted_turn_resolves_it(world, model):
 
 
 def test_a_short_answer_to_its_question_resolves_a_thread(world, model):
-    thread = open_thread(world, INTERVIEW)
+    open_thread(world, INTERVIEW)
     world.clock.advance(days=3)
     model.will("chat", "Hello! How did the interview go?")
     world.say("hello")
-    model.will("reflect", keeps(settled=[{"thread": thread["id"], "quote": "Really well!"}]))
+    model.will("reflect", keeps(no_longer_true="interview"))
     world.say("Really well!")
     assert list(world.nova.threads()) == []
 
 
 @pytest.mark.parametrize(
-    ("said", "quote"),
+    "answer",
     [
-        ("I haven't sold the piano yet.", None),
-        ("I love the piano.", None),
-        ("I sold my bike.", None),
-        ("I tuned my guitar beside the sofa.", "I sold the piano."),
-        ("What if I sold the piano.", None),
+        keeps(tone="hypothetical", no_longer_true="piano"),
+        keeps(proposal("piano", "The user sold the piano to Gwendolyn."), no_longer_true="piano"),
     ],
 )
-def test_the_models_word_alone_resolves_nothing(world, model, said, quote):
+def test_a_what_if_or_an_invention_resolves_nothing(world, model, answer):
     thread = open_thread(world, CHOICE)
-    model.default["reflect"] = keeps(settled=[{"thread": thread["id"], "quote": quote or said}])
-    world.say(said)
+    model.will("reflect", answer)
+    world.say("What if I sold the piano.")
     assert list(world.nova.threads()) == [thread]
 
 
@@ -132,8 +129,8 @@ def test_its_own_promise_comes_due_and_is_kept(world, model):
     model.will("chat", promise, "Don't forget the passport.")
     model.will(
         "reflect",
-        keeps(proposal(promise, kind="promise")),
-        keeps(settled=[{"thread": 1, "quote": "the passport"}]),
+        keeps(own=[proposal(promise, kind="promise")]),
+        keeps(no_longer_true="passport"),
     )
     world.say("Passport?")
     world.nova.sleep()
@@ -177,8 +174,10 @@ def test_several_that_are_due_are_not_asked_in_one_breath(world, model):
 
 
 def test_a_joke_reopens_what_it_resolved(world, model):
-    thread = open_thread(world, CHOICE)
-    model.will("reflect", keeps(settled=[{"thread": thread["id"], "quote": "I sold the piano."}]))
+    open_thread(world, CHOICE)
+    model.will(
+        "reflect", keeps(proposal("I sold the piano."), no_longer_true="piano"), keeps(was_a_mistake="sold")
+    )
     world.say("I sold the piano.")
     assert list(world.nova.threads()) == []
     world.say("just kidding")
@@ -186,8 +185,9 @@ def test_a_joke_reopens_what_it_resolved(world, model):
 
 
 def test_a_plan_that_is_put_off_is_asked_about_after_its_new_day(world, model):
-    thread, moved = open_thread(world, INTERVIEW), "My interview got moved to Monday."
-    model.will("reflect", keeps(proposal(moved, replaces=thread["id"])))
+    open_thread(world, INTERVIEW)
+    moved = "My interview got moved to Monday."
+    model.will("reflect", keeps(proposal(moved), no_longer_true="Friday"))
     world.say(moved)
     assert ASK not in note_after(world, days=3)
     assert moved in note_after(world, days=3)

@@ -28,7 +28,7 @@ def test_a_year_of_daily_conversations(world, model):
     system, last = (message["content"] for message in model.last_chat)
     assert "My name is Ada" in system
     assert "mill." not in system
-    assert re.search(r'work at the mill\." That has been untrue since 2026-08-01', last)
+    assert re.search(r"work at the mill\. That has been untrue since 2026-08-01", last)
     [hive] = [memory for memory in world.nova.memories() if "bees" in memory["text"]]
     assert hive["mentions"] == 53
     assert len(world.memories(kind="episode")) == 365

@@ -61,7 +61,7 @@ class Tour:
     def talk(self):
         world, said = self.world, "My sister is getting married in Lisbon."
         kept = proposal(said, "The user's sister is getting married in Lisbon.", lasting=False)
-        world.model.will("reflect", keeps(kept, mood="glad", why="a wedding"))
+        world.model.will("reflect", keeps(kept, mood="glad"))
         world.model.will("chat", "That is lovely news.")
         self.post("C/prepare")
         self.post("C/messages", text=said)
@@ -112,6 +112,7 @@ class Tour:
     def repair(self):
         self.post("C/doctor/reinterpret", ids=[1])
         self.world.settle()
+        self.confirm("C/memories/upgrade")
         self.post("C/doctor/freeze")
         before = self.world.last_write()
         self.call("PATCH", "C/memories/1", {"level": "vivid"})

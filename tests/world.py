@@ -64,6 +64,7 @@ class World:
             keys={"store": "file"},
             model={"base_url": model.url, "model": "scripted", "context_window": 32768, "retries": 0},
             embedder={"enabled": False},
+            memory={"extractor": "claims"},
             jobs={"poll_seconds": 0.1, "retry_seconds": 0.02, "pause_seconds": 0},
             backup={"every_hours": 0},
         )

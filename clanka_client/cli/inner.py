@@ -33,6 +33,7 @@ CARDS = {
     "projects": "Your projects",
     "decisions": "Your decisions",
     "ways": "Your ways",
+    "own": "Its own side",
     None: "On no card",
 }
 

@@ -6,6 +6,7 @@ from itertools import islice
 import click
 
 from clanka_client.cli import erasing
+from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
 from clanka_client.cli.connect import (
     companion_and_text,
     defaulting_to,
@@ -19,6 +20,7 @@ from clanka_client.cli.connect import (
     warn_of_embedder,
 )
 from clanka_client.cli.output import (
+    counted,
     day,
     flat,
     json_option,
@@ -33,7 +35,7 @@ from clanka_client.cli.output import (
 from clanka_client.cli.writes import write_lines
 from clanka_client.shapes import Recalled, Story
 
-KINDS = ["fact", "preference", "promise", "thread", "episode"]
+KINDS = ["fact", "preference", "promise", "thread"]
 level_option = click.option(
     "--level",
     type=click.Choice(["faint", "normal", "vivid", "seared"], case_sensitive=False),
@@ -43,16 +45,16 @@ level_option = click.option(
 
 @click.group(cls=defaulting_to("list"), commands=[erasing.delete])
 def memories() -> None:
-    """List, show, add, edit, pin, retire or delete memories."""
+    """List, show, add, edit, pin, retire, delete or upgrade memories."""
 
 
 @memories.command("list")
 @soul_argument
 @click.option(
     "--kind",
-    type=click.Choice([*KINDS, "diary"], case_sensitive=False),
+    type=click.Choice([*KINDS, "episode", "diary", "self", "shared"], case_sensitive=False),
     callback=lambda _context, _option, kind: "episode" if kind == "diary" else kind,
-    help="Only these. An episode is a page of the diary.",
+    help="Only these. An episode is a page of the diary. `self` and `shared` are the companion's own side.",
 )
 @level_option
 @click.option("--search", "query", metavar="WORDS", help="Only those with all these words.")
@@ -102,7 +104,7 @@ def show_memory(arguments: tuple[str, ...], as_json: bool) -> None:
 
 @memories.command()
 @click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] TEXT")
-@click.option("--kind", type=click.Choice(KINDS[:-1], case_sensitive=False), help="By default, a fact.")
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, a fact.")
 @level_option
 @json_option
 def add(arguments: tuple[str, ...], kind: str | None, level: str | None, as_json: bool) -> None:
@@ -146,6 +148,34 @@ def retire(arguments: tuple[str, ...], as_json: bool) -> None:
     soul, [memory_id] = soul_and_ids(arguments, most=1)
     retired = open_companion(soul).retire(memory_id)
     show(as_json, retired, [memory_line(retired)])
+
+
+@memories.command()
+@soul_argument
+@yes_option
+@dry_run_option
+@json_option
+def upgrade(soul: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Have the companion read its past again, to turn old quotes into notes and to find what it missed.
+
+    It shows how many model calls that takes, asks, and works in the background whenever you aren't talking.
+    Memories that you wrote or pinned stay as they are.
+    """
+    companion = open_companion(soul)
+    plan = companion.upgrade()
+    tell(
+        f"It reads {counted(plan['messages'], 'message')} of yours again, which takes about "
+        f"{counted(plan['calls'], 'model call')}."
+    )
+    if plan["messages"] and not dry_run:
+        if not yes:
+            require_yes("Start?")
+        plan = companion.upgrade(confirm=plan["confirm"])
+        tell(
+            f"`clanka jobs` shows how far it is. `clanka doctor undo {companion.id} {plan['write']}` stops it "
+            "and takes all of it back."
+        )
+    show(as_json, plan, [])
 
 
 def _explained(hit: Recalled) -> str:

@@ -48,7 +48,7 @@ def use(server: str, name: str | None, ask_key: bool, as_json: bool) -> None:
 @model.command()
 @json_option
 def check(as_json: bool) -> None:
-    """Test chat, structured output and the context window. Exits 1 if one fails."""
+    """Test chat, structured output, the context window and note-taking. Exits 1 if one fails."""
     from clanka_client.cli.loading import follow_download
 
     client = connect()

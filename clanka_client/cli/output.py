@@ -109,6 +109,7 @@ def memory_line(memory: Memory) -> str:
         memory["level"] * (memory["level"] != "normal"),
         f"said {memory['mentions']} times" * (memory["mentions"] > 1),
         f"due {day(memory['due_at'])}" * bool(memory["due_at"]),
+        *(f"{words}: {when}" for words, when in memory["dates"].items()),
         "outdated" * memory["outdated"],
         "edited by you" * memory["edited"],
         "drifted" * bool(memory["first_text"]),
@@ -119,7 +120,11 @@ def memory_line(memory: Memory) -> str:
 
 
 def quote_lines(memory: Memory) -> list[str]:
-    return [f'{"":31}turn {each["turn"]}: "{flat(each["quote"])}"' for each in memory["evidence"]]
+    roles = {"context": "  (context)", "corrected": "  (corrected since)", "ending": "  (what ended it)"}
+    return [
+        f'{"":31}turn {each["turn"]}: "{flat(each["quote"])}"{roles.get(each["role"], "")}'
+        for each in memory["evidence"]
+    ]
 
 
 def mood_line(mood: Mood) -> str:

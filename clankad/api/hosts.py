@@ -14,8 +14,7 @@ from clankad.conversation.hosted import Begun
 from clankad.conversation.talk import Reply
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.memories import Memory
-from clankad.mind.grounding import Proposal
-from clankad.mind.quoting import keep_quoted
+from clankad.mind.quoting import Quote, keep_quoted
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["hosts"])
 
@@ -43,7 +42,11 @@ class Quoted(WhichChat):
     quote: str = Field(
         min_length=1, max_length=2000, description="The user's words, from the newest message."
     )
-    note: str = Field("", max_length=2000, description="The same in the third person.")
+    note: str = Field(
+        "",
+        max_length=2000,
+        description="A note on them that makes sense alone. Without one, the quote is kept.",
+    )
     kind: Literal["fact", "preference", "promise", "thread"] = "fact"
     lasting: bool = False
 
@@ -54,7 +57,9 @@ class SystemMessage(BaseModel):
 
 @router.get("/system-message", summary="Give the persona and the cards, as a system message", **needs("chat"))
 async def show_system_message(companion: TheCompanion) -> SystemMessage:
-    return SystemMessage(text=(await prefix_of(companion, None, cards=True)).messages[0]["content"])
+    return SystemMessage(
+        text=(await prefix_of(companion, None, cards=True, for_host=True)).messages[0]["content"]
+    )
 
 
 @router.post("/turns/begin", summary="Store a message, and get the request for its reply", **needs("chat"))
@@ -81,5 +86,5 @@ async def conclude_turn(companion: TheCompanion, daemon: TheDaemon, body: LateRe
     "/quotes", summary="Keep something that the user has just said", status_code=201, **needs("chat")
 )
 async def keep_quote(companion: TheCompanion, body: Quoted) -> Page[Memory]:
-    proposal = Proposal(quote=body.quote, note=body.note, kind=body.kind, lasting=body.lasting)
-    return Page(items=await keep_quoted(companion, proposal, body.conversation))
+    quote = Quote(body.quote, body.note, body.kind, body.lasting)
+    return Page(items=await keep_quoted(companion, quote, body.conversation))

@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query
 from pydantic import Field, StringConstraints, model_validator
 
-from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import LARGEST_ID, Body, Bound, Page, Paging, UtcOffset
+from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.shapes import LARGEST_ID, Body, Bound, Confirmable, Page, Paging, UtcOffset
 from clankad.clock import in_offset
 from clankad.errors import HistoryChanged
+from clankad.jobs import upgrading
 from clankad.memory import browsing
-from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Kind, Level, Memory
+from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, OWN_KINDS, Kind, Level, Memory
 from clankad.mind import correcting
 from clankad.mind.owner import Remembered, remember
 from clankad.text.moments import bounds_of
@@ -54,7 +55,7 @@ async def list_memories(
         Literal["added", "date"], Query(description="By when each was added, or by its `valid_from`.")
     ] = "added",
 ) -> Page[Memory]:
-    kinds = [kind] if kind else [*BELIEF_KINDS, *OPEN_KINDS]
+    kinds = [kind] if kind else [*BELIEF_KINDS, *OPEN_KINDS, *OWN_KINDS]
     if diary and not kind:
         kinds.append("episode")
     period = bounds_of(since, until, in_offset(companion.shared.clock(), utc_offset))
@@ -66,6 +67,13 @@ async def list_memories(
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
 async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
     return await remember(companion, memory.text, memory.kind, memory.lasting, memory.level)
+
+
+@router.post("/memories/upgrade", summary="Read the past again with today's extractor", **needs("doctor"))
+async def upgrade_memories(
+    companion: TheCompanion, daemon: TheDaemon, body: Confirmable | None = None
+) -> upgrading.Upgrade:
+    return await upgrading.start(daemon.worker, companion, body.confirm if body else None)
 
 
 @router.get("/memories/{memory}", summary="Show a memory with its sources and its history", **needs("read"))

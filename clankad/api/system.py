@@ -11,6 +11,7 @@ from clankad.api.auth import OPEN, TheDaemon, TheTokens, needs
 from clankad.api.shapes import Body, Page
 from clankad.api.tokens import Grant, IssuedToken, Scope
 from clankad.errors import Conflict, ModelError, NotFound
+from clankad.mind import trial
 from clankad.model import setup
 from clankad.model.model import ModelState
 from clankad.recall.embedder import EmbedderState
@@ -93,10 +94,15 @@ async def load_model(daemon: TheDaemon) -> ModelState:
     return model.state
 
 
-@router.post("/model/check", summary="Test chat, structured output and the context window", **needs("admin"))
+@router.post(
+    "/model/check",
+    summary="Test chat, structured output, the context window and note-taking",
+    **needs("admin"),
+)
 async def check_model(daemon: TheDaemon) -> Page[setup.ModelCheck]:
     with daemon.shared.slot.chatting():
-        return Page(items=await setup.check(daemon.shared.slot.model))
+        checks = await setup.check(daemon.shared.slot.model)
+        return Page(items=[*checks, await trial.check(daemon.shared)] if checks[0].ok else checks)
 
 
 @router.get("/tokens", summary="List the tokens other than the owner's", **needs("admin"))

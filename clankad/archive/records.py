@@ -30,7 +30,7 @@ _SOURCES = (
     .join_from(turns, conversations)
     .join(stores_table, stores_table.c.id == turns.c.store_id)
 )
-_OF_BELIEF = """id kind level feeling text first_text subject lasting status mentions supersedes
+_OF_BELIEF = """id kind level feeling text form dates first_text subject lasting status mentions supersedes
     author edited card""".split()
 
 

@@ -18,6 +18,7 @@ from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import admit
 from clankad.model.builtin import Builtin
 from clankad.model.slot import Slot
+from clankad.model.trials import Extractor, Trials
 from clankad.recall import choose
 from clankad.recall.embedder import Embedder
 from clankad.recall.search import Hit, Recent, Search
@@ -42,6 +43,7 @@ class Shared:
 
     def __post_init__(self) -> None:
         self.slot = Slot(self.home, self.config)
+        self.trials = Trials(self.home)
         self.work = asyncio.Event()  # Set when there may be a job to run.
         self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
         self.upkeep = asyncio.Event()  # Set when there may be a scrub or a backup to do.
@@ -52,6 +54,12 @@ class Shared:
         if self._embedder.settings != self.config.current.embedder:
             self.renew_embedder()
         return self._embedder
+
+    @property
+    def extractor(self) -> Extractor | None:
+        """None while the model has yet to take its trial."""
+        chosen = self.config.current.memory.extractor
+        return self.trials.of(self.slot.model) if chosen == "auto" else chosen
 
     def renew_embedder(self) -> None:
         self._embedder: Embedder = Embedder(self.home, self.config.current.embedder, self.unembedded.set)

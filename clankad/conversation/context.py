@@ -14,18 +14,23 @@ from clankad.intake.gate import admit
 from clankad.memory import state, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.transcript import Turn
+from clankad.mind import extractor
 from clankad.mind.prefix import Prefix
 from clankad.model.request import Message
+from clankad.recall import outdated
 from clankad.settings import Settings
 from clankad.soul.parse import Soul
 from clankad.text.tokens import PER_MESSAGE, clip, estimate
 
-LEAST_ROOM = 300
+LEAST_ROOM, LEAST_ROOM_FOR_NOTES = 300, 800
 STANDING_SHARE = 0.6
 
 
 class Context:
-    """Its methods block. Without a conversation it is the persona, with the `standing` lines if any are given."""
+    """Its methods block. Without a conversation it is the persona, with the `standing` lines if any are given.
+
+    With `guided`, the system message has the guide to taking notes, if the window leaves room for it.
+    """
 
     def __init__(
         self,
@@ -35,6 +40,8 @@ class Context:
         window: int,
         talk: Conversation | None,
         standing: Sequence[opening.Standing] = (),
+        *,
+        guided: bool = False,
     ) -> None:
         self.front = soul.front
         self._db, self._settings, self._talk = db, settings, talk
@@ -48,8 +55,15 @@ class Context:
         self.budget = budget - estimate(cards)  # What is left of it for each message.
         settled = state.persona(db)
         persona = settled.text if settled else soul.persona
+        left = window - self._reserve - estimate(persona + cards + extractor.guide())
+        self.guide = extractor.guide() if guided and not dream and left >= LEAST_ROOM_FOR_NOTES else ""
+        self.lacks_room_for_notes = guided and not (dream or self.guide)
         system = opening.system_message(
-            persona, soul.front.name, cards, talk.away if talk else None, dream=dream
+            "\n\n".join(filter(None, (persona, self.guide))),
+            soul.front.name,
+            cards,
+            talk.away if talk else None,
+            dream=dream,
         )
         self.system = Message(role="system", content=self.safe(system))
         self.free = window - self._reserve - estimate(self.system["content"]) - PER_MESSAGE
@@ -88,7 +102,7 @@ class Context:
     def history(self) -> list[Turn]:
         turns = transcript.turns_of(self._db, self._talk.id, self._talk.first_in_view) if self._talk else []
         # The first message may have been erased, and a strict template wants the user to begin.
-        return list(dropwhile(lambda turn: turn.role != "user", turns))
+        return list(dropwhile(lambda turn: turn.role != "user", outdated.corrected(self._db, turns)))
 
     def fit(self, turns: list[Turn], needed: int) -> list[Turn]:
         """Old turns go in large steps, since each step costs the server its cache."""
@@ -110,5 +124,10 @@ class Context:
         cut = any(estimate(turn.text) > self.longest for turn in view)
         messages = [self.system, *map(self.message, view)]
         return Prefix(
-            messages, not (dropped or cut), self._tail, self.free - PER_MESSAGE, min(self._reserve, 2048)
+            messages,
+            not (dropped or cut),
+            self._tail,
+            self.free - PER_MESSAGE,
+            min(self._reserve, 2048),
+            self.guide,
         )

@@ -7,13 +7,13 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from clankad.conversation.confirmations import confirmations
 from clankad.conversation.lines import line
 from clankad.intake.gate import Heard
 from clankad.memory import cues, mood, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.cues import Cue
 from clankad.memory.transcript import Turn
-from clankad.mind import retiring
 from clankad.soul.parse import Front
 from clankad.text.due import is_reminder
 from clankad.text.templates import phrase
@@ -61,7 +61,7 @@ def _thread(
     ]:
         return None
     if len(raised) < MOST_DUE and (due := cues.thread_come_due(db, now)):
-        reminds = due.subject == "companion" or is_reminder(due.evidence[0].quote)
+        reminds = due.subject == "companion" or is_reminder(due.statement)
         return Cue("due", due.id), line(due) + cue("reminder" if reminds else "due")
     if raised:  # One a conversation is a friend; more is a nag.
         return None
@@ -115,8 +115,8 @@ def directions(
     """`share` is how much of the conversation's allowance is used."""
     found, feeling = Directions(), mood.current(db)
     if feeling.in_words:
-        found.text += cue("mood", mood=feeling.in_words) + f" The cause: {feeling.why}" * bool(feeling.why)
-    found.notices += retiring.notices(db, turn)
+        found.text += cue("mood", mood=feeling.in_words)
+    found.notices += confirmations(db, turn)
     if heard.goodnight:
         found.text += cue("goodnight")
         return found

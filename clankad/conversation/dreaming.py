@@ -12,11 +12,10 @@ from clankad.memory.chats import Conversation
 from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.shape import ONLY_ASKS, shape_of
 from clankad.memory.transcript import Turn
-from clankad.mind.passages import spelt
 from clankad.recall import why
 from clankad.recall.choose import recall
 from clankad.recall.search import Hit, Search
-from clankad.text.words import is_small_talk
+from clankad.text.words import is_small_talk, spelt
 from clankad.vault.schema import fragments
 
 FRAGMENTS_THAT_RETURN = 5
@@ -67,13 +66,17 @@ def _was_the_users(item: Memory | Turn) -> bool:
     )
 
 
+def _sources(item: Memory | Turn) -> set[int]:
+    return item.said_in if isinstance(item, Memory) else {item.id}
+
+
 def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
     """What the message brings to mind, however faintly, or else what marked it most. Nothing twice in a dream."""
     earlier = [
         each for each in transcript.turns_of(db, turn.conversation_id) if each.role == "user" and each != turn
     ]
     shown = [hit.item for each in earlier for hit in why.shown_for(db, each.id).recalled]
-    used = {item.evidence[0].turn if isinstance(item, Memory) else item.id for item in shown}
+    used = {turn_id for item in shown for turn_id in _sources(item)}
     kept = browsing.page(db, browsing.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
     kept.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
     others: list[Memory | Turn] = [*kept, *transcript.last_awake(db, LOOKS_BACK)]
@@ -82,9 +85,8 @@ def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
         for hit in recall(search, [turn.text], search.settings.limit)
         if 2 * hit.relevance >= search.settings.min_relevance
     ]
-    for hit in (*matching, *(Hit(item, 0, {}) for item in others)):
-        source = hit.item.evidence[0].turn if isinstance(hit.item, Memory) else hit.item.id
-        if _was_the_users(hit.item) and source not in used:
+    for hit in (*matching, *(hit for hit, _ in search.still_true([Hit(item, 0, {}) for item in others]))):
+        if _was_the_users(hit.item) and used.isdisjoint(_sources(hit.item)):
             return hit
     return None
 

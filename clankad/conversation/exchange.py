@@ -107,9 +107,18 @@ def _store(
 
 
 async def prompted(
-    companion: Companion, turn: Turn, heard: gate.Heard, last_write: int, in_view: int | None = None
+    companion: Companion,
+    turn: Turn,
+    heard: gate.Heard,
+    last_write: int,
+    in_view: int | None = None,
+    *,
+    own_request: bool = False,
 ) -> Exchange:
+    """With `own_request` the daemon sends the prompt as it is, so that a reflection can extend it."""
     shared = companion.shared
+    shared.slot.cached = (companion.id, turn.conversation_id) if own_request else None
+    guided = own_request and shared.extractor == "claims"
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
     soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
@@ -119,7 +128,7 @@ async def prompted(
         return build(
             db,
             search,
-            Context(db, soul, settings, window, talk),
+            Context(db, soul, settings, window, talk, guided=guided),
             talk,
             turn,
             heard,
@@ -137,7 +146,7 @@ async def froze(companion: Companion, said: Said) -> bool:
     return is_token
 
 
-async def begin(companion: Companion, said: Said) -> Exchange:
+async def begin(companion: Companion, said: Said, *, own_request: bool = False) -> Exchange:
     """Pass the message through the gate, commit it, and build its prompt."""
     if await froze(companion, said):
         raise Frozen(FROZEN)
@@ -148,10 +157,8 @@ async def begin(companion: Companion, said: Said) -> Exchange:
     )
     if turn is None:
         raise NotDreaming(dreaming.LAPSED)
-    companion.shared.slot.cached = (companion.id, turn.conversation_id)
-    return await prompted(
-        companion, turn, replace(heard, notices=heard.notices + notices), last_write, said.in_view
-    )
+    heard = replace(heard, notices=heard.notices + notices)
+    return await prompted(companion, turn, heard, last_write, said.in_view, own_request=own_request)
 
 
 def _ending(
@@ -202,13 +209,22 @@ async def finish(companion: Companion, exchange: Exchange, reply: str, *, stoppe
     return await companion.vault.write(write)
 
 
-async def prefix_of(companion: Companion, conversation_id: int | None, *, cards: bool = False) -> Prefix:
-    """The conversation as chat would send it next. With None, the persona, and the cards if wanted."""
+async def prefix_of(
+    companion: Companion, conversation_id: int | None, *, cards: bool = False, for_host: bool = False
+) -> Prefix:
+    """The conversation as chat would send it next. With None, the persona, and the cards if wanted.
+
+    A host's model takes no notes, so it is not given the guide to them.
+    """
     shared = companion.shared
     soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
 
     def read(db: Connection) -> Prefix:
         talk = None if conversation_id is None else chats.conversation(db, conversation_id)
-        return Context(db, soul, settings, window, talk, opening.standing_now(db) if cards else ()).prefix()
+        standing, guided = (
+            opening.standing_now(db) if cards else (),
+            shared.extractor == "claims" and not for_host,
+        )
+        return Context(db, soul, settings, window, talk, standing, guided=guided).prefix()
 
     return await companion.vault.read(read)

@@ -59,10 +59,10 @@ def _decisions(db: Connection, message_ids: list[int]) -> list[log.Write]:
     )
     # Ending the old one is part of keeping the new, and is undone with it.
     replaced = {(each.after or {}).get("supersedes_id") for each in made if each.action == "add"}
+    added = {each.memory_id for each in made if each.action == "add"}
+    replaced |= {each.memory_id for each in made if (each.after or {}).get("ended_by") in added}
     return [
-        each
-        for each in made
-        if each.memory_id and not (each.action == "supersede" and each.memory_id in replaced)
+        each for each in made if each.memory_id and (each.action == "add" or each.memory_id not in replaced)
     ]
 
 

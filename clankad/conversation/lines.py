@@ -6,9 +6,10 @@ Prose, because a small model copies a list, a tag or brackets into its reply.
 import re
 from datetime import datetime
 
-from clankad.memory.memories import Memory
+from clankad.memory.memories import Memory, quotes
 from clankad.memory.transcript import Turn
-from clankad.text.dates import pin
+from clankad.recall.search import Hit
+from clankad.text.dates import dates_in, with_dates
 from clankad.text.tokens import clip
 from clankad.text.words import one_line, sentences, terms
 
@@ -38,8 +39,10 @@ def _since(memory: Memory) -> str:
     if memory.status == "superseded":
         return f" That has been untrue since {_day(memory.valid_until)}."
     if memory.status == "resolved":
-        outcome = clip(one_line(memory.evidence[-1].quote), LINE_TOKENS // 2)
-        return f' That was settled on {_day(memory.valid_until)}: "{outcome}"'
+        outcome = clip(
+            one_line(" ".join(each.quote for each in quotes(memory.evidence, "ending"))), LINE_TOKENS // 2
+        )
+        return f" That was settled on {_day(memory.valid_until)}" + (f': "{outcome}"' if outcome else ".")
     if memory.outdated:
         return " The user has since said that this is no longer so."
     if memory.status in ("withdrawn", "retired", "undone"):
@@ -52,29 +55,45 @@ def _quoted(text: str) -> str:
     return '"' + re.sub('["“”„]', "'", one_line(text)) + '"'
 
 
+def _dated(item: Memory | Turn, query: str) -> str:
+    text = _excerpt(one_line(item.text), query)
+    return with_dates(text, item.dates if isinstance(item, Memory) else dates_in(text, item.at))
+
+
 def quotation(turn: Turn, query: str) -> str:
     """With its source, since it may be anyone's words."""
     where = f" in {_quoted(turn.store)}" * (turn.batch is not None)
     where += f", under {_quoted(clip(turn.title, 20))}," if turn.title else ""
     speaker = _quoted(clip(turn.speaker or "someone", 12))
     who = "the user" if turn.role == "user" else speaker if turn.batch else "you"
-    text = _quoted(pin(_excerpt(one_line(turn.text), query), turn.at))
+    text = _quoted(_dated(turn, query))
     return f"On {_day(turn.at)},{where} {who} said: {text}{_UNMEANT[turn.unmeant]}"
 
 
+def _told(memory: Memory, text: str) -> str:
+    """The text, with who said it."""
+    if memory.kind == "episode":
+        return f'you wrote in your diary: "{text}"'
+    if memory.subject == "companion":
+        return text if memory.form == "wrapped" else f"you noted what you had said: {text}"
+    if memory.author == "owner":
+        return f'the user noted: "{text}"'
+    if memory.form == "wrapped":
+        return text[0].lower() + text[1:]
+    if memory.form == "quote":
+        return f'{"this was said" if quotes(memory.evidence, "context") else "the user said"}: "{text}"'
+    return f"you learnt: {text}"
+
+
 def line(item: Memory | Turn, query: str = "") -> str:
-    if isinstance(item, Turn) and item.batch:
+    if isinstance(item, Memory):
+        return f"On {_day(item.valid_from)}, {_told(item, _dated(item, query))}{_since(item)}"
+    if item.batch:
         return quotation(item, query)
-    text = _excerpt(one_line(item.text), query)
-    if isinstance(item, Turn):
-        who = "the user" if item.role == "user" else "you"
-        return f'On {_day(item.at)}, {who} said: "{pin(text, item.at)}"{_UNMEANT[item.unmeant]}'
-    if item.kind == "episode":
-        text = f'you wrote in your diary: "{text}"'
-    elif item.author == "owner":
-        text = f'the user noted: "{text}"'
-    elif text.endswith('"'):  # It already says who said it.
-        text = re.sub(r"^(?:The|Asked|Correcting)\b", lambda word: word[0].lower(), text)
-    else:
-        text = f"you learnt: {text}"
-    return f"On {_day(item.valid_from)}, {text}{_since(item)}"
+    who = "the user" if item.role == "user" else "you"
+    return f'On {_day(item.at)}, {who} said: "{_dated(item, query)}"{_UNMEANT[item.unmeant]}'
+
+
+def change_in(hit: Hit) -> str:
+    """To follow the line of a turn or a diary."""
+    return f" Some of that has been untrue since {_day(hit.changed_on)}." if hit.changed_on else ""

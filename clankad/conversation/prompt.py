@@ -1,6 +1,6 @@
 """The request for one reply: the fixed context, then a last message with whatever changes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -9,19 +9,19 @@ from clankad.conversation import dreaming
 from clankad.conversation.context import Context
 from clankad.conversation.directions import Directions, cue, directions
 from clankad.conversation.errands import Errand, errand_in, is_beyond_it
-from clankad.conversation.lines import line
+from clankad.conversation.lines import change_in, line
 from clankad.conversation.opening import within
 from clankad.conversation.reaching import Reached, reach
-from clankad.conversation.wishes import Wish, wish_in
+from clankad.conversation.wishes import LONGEST, Wish, wish_in
 from clankad.intake.gate import Heard
-from clankad.memory import cards, memories, stores
+from clankad.memory import cards, cues, memories, mood, stores, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.cues import Cue
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.model.request import Message, alternating
 from clankad.recall.choose import recall
-from clankad.recall.search import Hit, Search
+from clankad.recall.search import Hit, Search, Within
 from clankad.soul.lore import Lore
 from clankad.text.dates import spoken
 from clankad.text.templates import fill
@@ -32,6 +32,10 @@ TOKENS_A_PARAGRAPH = 200
 ECHO_TOKENS = 100
 # Told to "reply to" a message, a small model writes a script, and may stop after its own name.
 HANDOVER = "The user says to you"
+NO_ROOM_FOR_NOTES = (
+    "The model's window is too small for the persona and the guide to taking notes, so it only keeps quotes. "
+    "Give it a larger window, and set `context_window` under [model]."
+)
 
 
 @dataclass(frozen=True)
@@ -60,14 +64,39 @@ class _Note:
     cues: list[Cue] = field(default_factory=list)
 
 
-def _standing_news(db: Connection, context: Context, talk: Conversation, seen: set[int]) -> list[Memory]:
-    """How the lasting facts have changed since the system message was fixed."""
+def _standing_news(
+    db: Connection, context: Context, talk: Conversation, seen: set[int]
+) -> tuple[list[Memory], list[Memory]]:
+    """The lasting facts that have ended since the system message was fixed, and those that are new."""
     fixed = {memory_id for memory_id, *_ in talk.standing or []}
-    return memories.no_longer_true(db, context.standing) + [
-        memory
-        for memory in cards.standing(db, but=fixed)
-        if not any(source.turn in seen for source in memory.evidence)
+    added = [memory for memory in cards.standing(db, but=fixed) if seen.isdisjoint(memory.said_in)]
+    return memories.no_longer_true(db, context.standing), added
+
+
+def _cause_of_mood(db: Connection, search: Search, now: datetime | None, shown: set[int]) -> list[_Note]:
+    """The words that moved it, while they are recent and still true. They are recorded as recalled."""
+    feeling = mood.current(db)
+    turn_id = mood.cause(db, now) if now and feeling.in_words else None
+    turns = transcript.turns_by_id(db, {turn_id or 0} - shown).values()
+    hits = [hit for hit, _ in search.still_true([Hit(turn, 0, {"mood": 1}) for turn in turns])]
+    return [
+        _Note(cue("cause").lstrip() + " " + line(replace(hit.item, text=feeling.why)), hit)
+        for hit in hits
+        if feeling.why in hit.item.text
     ]
+
+
+def _search_asked_for(db: Connection, talk: Conversation) -> Wish | None:
+    """The model took an earlier message for a request to search, in words that no pattern knew."""
+    given = [
+        (turn_id, each.name)
+        for turn_id, each in cues.given_in(db, talk.id)
+        if each.name in ("search", "searched")
+    ]
+    message = transcript.one(db, given[-1][0]) if given and given[-1][1] == "search" else None
+    if message is None or (message.id, "searched") in given:
+        return None
+    return Wish(message.text[:LONGEST], Within(), None, True)
 
 
 def _is_shown(hit: Hit, wish: Wish | None) -> bool:
@@ -87,22 +116,25 @@ def _notes(
     asked: Directions,
     wish: Wish | None,
 ) -> list[_Note]:
-    thread, news = asked.thread, _standing_news(db, context, talk, seen)
+    thread, (ended, news) = asked.thread, _standing_news(db, context, talk, seen)
     shown = {*context.standing, *(memory.id for memory in news), thread and thread[0].memory_id}
 
     def in_view(item: Memory) -> bool:
-        return item.id in shown or (
-            item.status == "current" and all(source.turn in seen for source in item.evidence)
-        )
+        return item.id in shown or (item.status == "current" and seen.issuperset(item.said_in))
 
     queries = [each.text for each in said if each.role == "user"][-context.front.recall_window :]
     hits = [
         hit for hit in recall(search, queries, search.settings.limit, seen, in_view) if _is_shown(hit, wish)
     ]
-    # What bears on this message comes before news that may not.
+    told = {
+        turn for hit in hits for turn in (hit.item.said_in if isinstance(hit.item, Memory) else [hit.item.id])
+    }
+    # What corrects the system message comes first, and what bears on this message before news that may not.
     return [
+        *(_Note(line(memory), memory_id=memory.id) for memory in ended),
         *([_Note(thread[1], memory_id=thread[0].memory_id, cues=[thread[0]])] if thread else []),
-        *(_Note(line(hit.item, said[-1].text), hit) for hit in hits),
+        *(_Note(line(hit.item, said[-1].text) + change_in(hit), hit) for hit in hits),
+        *_cause_of_mood(db, search, said[-1].at, seen | told),
         *(_Note(line(memory), memory_id=memory.id) for memory in news),
     ]
 
@@ -115,9 +147,7 @@ def _echo(db: Connection, search: Search, turn: Turn, asked: Directions) -> list
     if not (hit := dreaming.echo(db, search, turn)):
         asked.notices.append("There is nothing of its past left to echo.")
         return []
-    words = clip(
-        one_line(hit.item.evidence[0].quote if isinstance(hit.item, Memory) else hit.item.text), ECHO_TOKENS
-    )
+    words = clip(one_line(hit.item.statement if isinstance(hit.item, Memory) else hit.item.text), ECHO_TOKENS)
     return [_Note(cue("echo", words=words).strip(), hit)]
 
 
@@ -137,7 +167,7 @@ def unrecorded(db: Connection, search: Search, heard: Heard, now: datetime, room
     wish, room = wish_in([heard.text], stores.listed(db), now, search.name), min(room, search.settings.budget)
     reached = reach(db, search, wish, now, [], room).text if wish else ""
     found = [
-        line(hit.item, heard.text)
+        line(hit.item, heard.text) + change_in(hit)
         for hit in recall(search, [heard.text], search.settings.limit)
         if _is_shown(hit, wish)
     ]
@@ -175,6 +205,10 @@ def build(
     history = [earlier for earlier in context.history() if earlier.id < turn.id]
     messages = [each.text for each in (*history[-6:], turn) if each.role == "user"]
     wish = None if talk.dream or errand else wish_in(messages[-3:], stores.listed(db), now, search.name)
+    if not (talk.dream or errand or (wish and not wish.passing)):
+        wish = _search_asked_for(db, talk) or wish
+    if wish and not wish.passing:
+        asked.cues.append(Cue("searched"))
     view = context.fit(
         history, needed + min(context.budget, context.free // 3) * bool(wish and not wish.passing)
     )
@@ -192,6 +226,8 @@ def build(
     asked.notices += map(context.safe, reached.notices)
     asked.cues += [each for note in notes for each in note.cues]
     asked.notices += [note.text for note in notes if talk.dream]
+    if context.lacks_room_for_notes and not history:
+        asked.notices.append(NO_ROOM_FOR_NOTES)
     if estimate(turn.text) > context.longest:
         asked.notices.insert(0, "This message is stored whole, but only its start fits the model's window.")
     return Prompt(
@@ -203,7 +239,7 @@ def build(
         max_tokens=context.reply_tokens((heard.paragraphs or 0) * TOKENS_A_PARAGRAPH),
         first_in_view=(view[0].id if view else turn.id) if len(view) < len(history) else 0,
         allowance=context.allowance,
-        standing=context.standing + [note.memory_id for note in notes if note.memory_id],
+        standing=list(dict.fromkeys(context.standing + [note.memory_id for note in notes if note.memory_id])),
         recalled=[note.hit for note in notes if note.hit] + reached.hits,
         directions=asked,
         wish=wish,

@@ -1,21 +1,22 @@
 """The companion reaches into its archive, and is shown what it finds as quotations."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, false
 
 from clankad.conversation import wishes
 from clankad.conversation.directions import cue
-from clankad.conversation.lines import quotation
+from clankad.conversation.lines import change_in, quotation
 from clankad.conversation.opening import within as fitting
 from clankad.conversation.wishes import Wish
-from clankad.memory import stores, transcript
+from clankad.memory import chats, stores, transcript
 from clankad.memory.transcript import Turn
 from clankad.recall.choose import SHARE_OF_BEST, search_archive
+from clankad.recall.outdated import Outdated
 from clankad.recall.search import Hit, Search
 from clankad.text.tokens import estimate
-from clankad.text.words import one_line
+from clankad.text.words import one_line, words
 from clankad.vault.schema import among, turns
 
 RESULTS, WITH_THEIR_REPLY = 6, 3
@@ -61,13 +62,24 @@ def _said_then(db: Connection, search: Search, wish: Wish) -> list[Hit]:
     return [Hit(turn, 1, {}) for turn in transcript.live(db, *conditions, by=best, limit=2 * RESULTS)]
 
 
+def _marked(db: Connection, hits: list[Hit]) -> list[Hit]:
+    """A search of the past shows what has changed since, and says so. It leaves out what was taken back."""
+    outdated = Outdated(db, [hit.item for hit in hits])
+    marked = [
+        replace(hit, item=outdated.corrected(hit.item), changed_on=outdated.changed_on(hit.item))
+        for hit in hits
+        if isinstance(hit.item, Turn)
+    ]
+    return [hit for hit in marked if words(hit.item.text)]
+
+
 def _found(db: Connection, search: Search, wish: Wish, now: datetime, skip: list[int]) -> list[Hit]:
     hits = (
         search_archive(search, wish.topic, 3 * RESULTS, wish.within, skip)
         if wish.topic
         else _said_then(db, search, wish)
     )
-    outdated, known = search.outdated(), stores.listed(db)
+    notes, known = chats.owners_notes(db), stores.listed(db)
 
     def is_asking(turn: Turn | None) -> bool:
         """An earlier search matches best, and its reply only repeats what it found."""
@@ -79,7 +91,7 @@ def _found(db: Connection, search: Search, wish: Wish, now: datetime, skip: list
         asked = is_asking(turn) or (
             turn.role == "assistant" and is_asking(transcript.one(db, turn.parent_id))
         )
-        return not (asked or turn.id in skip or outdated.tells(turn))
+        return not (asked or turn.id in skip or (notes and turn.conversation_id == notes.id))
 
     strong = [hit for hit in hits if hit.relevance >= search.settings.min_relevance and not hit.borrowed]
     strong = [hit for hit in strong if isinstance(hit.item, Turn) and tells(hit.item)]
@@ -96,7 +108,7 @@ def _found(db: Connection, search: Search, wish: Wish, now: datetime, skip: list
         )
         for turn in (turn for turn in following if tells(turn) and wish.within.holds(turn.at)):
             found.setdefault(turn.id, Hit(turn, hit.relevance, hit.factors, borrowed=True))
-    return list(found.values())
+    return _marked(db, list(found.values()))
 
 
 def reach(db: Connection, search: Search, wish: Wish, now: datetime, skip: list[int], room: int) -> Reached:
@@ -108,7 +120,7 @@ def reach(db: Connection, search: Search, wish: Wish, now: datetime, skip: list[
     if not (wish.topic or wish.is_timed):
         return Reached(cue("search_what"))
     hits = _found(db, search, wish, now, skip)
-    lines = [quotation(hit.item, wish.topic) for hit in hits if isinstance(hit.item, Turn)]
+    lines = [quotation(hit.item, wish.topic) + change_in(hit) for hit in hits if isinstance(hit.item, Turn)]
     opening, closing = (
         cue("found"),
         cue("answer_from") * (not wish.passing),

@@ -101,7 +101,9 @@ async def _answer(
                 if not tries_left:
                     raise
                 # The model now knows its window.
-                exchange = await prompted(companion, exchange.turn, exchange.heard, exchange.last_write)
+                exchange = await prompted(
+                    companion, exchange.turn, exchange.heard, exchange.last_write, own_request=True
+                )
             else:
                 notices.extend(answer.warnings)
                 if answer.finish == "length":
@@ -133,7 +135,7 @@ async def talk(
         with shared.slot.chatting():
             notices += await shared.embedder.fetch()
             async with floor(companion, said.conversation):
-                exchange = await begin(companion, said)
+                exchange = await begin(companion, said, own_request=True)
                 notices[:0] = exchange.heard.notices
                 reply = await _answer(companion, exchange, show, stop or asyncio.Event())
     except ClankaError as error:

@@ -29,7 +29,7 @@ def retract(db: Connection, message: Turn, now: datetime, *, message_too: bool) 
     by = Stamp("app", now, repair=True)
     writer = Writer(db, replace(by, part_of=log.record(db, by, "swipe", after={"turn": message.id})))
     for write in reversed(
-        log.where(db, writes.c.turn_id == message.id, writes.c.actor.in_(("reflection", "host")))
+        log.where(db, writes.c.turn_id == message.id, writes.c.actor.in_(("reflection", "host", "upgrade")))
     ):
         if message_too or _came_of(write, gone):
             reverse(writer, write)

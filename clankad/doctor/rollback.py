@@ -128,7 +128,7 @@ async def roll_back(
         reversal.carry_out(Writer(db, replace(by, part_of=entry)))
         for crossed in log.where(db, writes.c.action == "rollback", writes.c.id > _point(db, to)[1]):
             requeue(db, (crossed.before or {})["jobs"])
-        queue.drop(db, _waiting_since(shown.to))
+        queue.drop(db, _waiting_since(shown.to) | (jobs.c.kind == "upgrade"))
         learning.rewind(db, _point(db, to)[1])
         queue.start_pages_again(db)
         return replace(shown, done=True, write=entry)

@@ -8,14 +8,14 @@ from clankad.companion.companion import Companion
 from clankad.doctor import relabelling, unlearning
 from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import Conflict, NotFound
-from clankad.memory import chats, learning, log, mood, queue, snapshots, state, stores
+from clankad.memory import chats, learning, log, memories, mood, queue, snapshots, sources, state, stores
 from clankad.memory.log import Stamp, Write
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.writer import Writer
-from clankad.vault.schema import personas, turns, writes
+from clankad.vault.schema import jobs, personas, turns, writes
 
-REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn")
+REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn", "upgrade")
 _FOR_GOOD = {
     "repair": "A repair only made the indexes and the memories agree with the log.",
     "erased": "What that entry held was erased for good.",
@@ -65,11 +65,9 @@ def _without(write: Write, now: Snapshot) -> Snapshot | None:
     changed = [name for name in before if before[name] != after[name] and name != "evidence"]
     if any(now[name] not in (before[name], after[name]) for name in changed if name not in _FILING):
         return None
-    sources = [
-        each for each in before["evidence"] if each in now["evidence"] or each not in after["evidence"]
-    ]
-    sources += [each for each in now["evidence"] if each not in before["evidence"] + after["evidence"]]
-    return now | {name: before[name] for name in changed} | {"evidence": sources}
+    quotes = [each for each in before["evidence"] if each in now["evidence"] or each not in after["evidence"]]
+    quotes += [each for each in now["evidence"] if each not in before["evidence"] + after["evidence"]]
+    return now | {name: before[name] for name in changed} | {"evidence": quotes}
 
 
 def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
@@ -96,12 +94,24 @@ def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
                 db.scalars(select(turns.c.id).where(turns.c.batch_id == after["batch"])), True
             )
             wanted.memories |= unlearning.without(db, turns.c.batch_id == after["batch"])
-        if write.action == "add" and (ended := after.get("supersedes_id")):
-            was = snapshots.of(db, ended)
-            # What it ended holds again, unless something later has ended it in turn.
-            if was["status"] == "superseded" != snapshots.of(db, after["id"])["status"]:
-                wanted.memories[ended] = was | {"status": "current", "valid_until": None}
+        # What it ended holds again, unless something later has ended it in turn.
+        if (
+            write.action == "add"
+            and write.memory_id
+            and snapshots.of(db, write.memory_id)["status"] != "superseded"
+        ):
+            for ended in memories.ended_by(db, write.memory_id):
+                was = wanted.memories.get(ended.id) or snapshots.of(db, ended.id)
+                wanted.memories[ended.id] = snapshots.current_again(was)
     return wanted, later
+
+
+def _disown_source(db: Connection, wanted: Wanted, write: Write) -> None:
+    """Undoing what was kept says that it is wrong, so the words that it came from must not stand in for it."""
+    if write.action == "add" and write.memory_id and (will := wanted.memories.get(write.memory_id)):
+        wanted.memories[write.memory_id] = will | {"evidence": sources.corrected(will)}
+        for other in sources.retelling(db, will):
+            wanted.memories[other.id] = snapshots.undone(snapshots.of(db, other.id))
 
 
 def reverse(writer: Writer, write: Write) -> None:
@@ -143,12 +153,16 @@ _AFTERWARDS = {
 async def undo(companion: Companion, write_id: int | None) -> Undone:
     def write(db: Connection) -> Undone:
         chosen = _chosen(db, write_id)
-        steps = log.where(db, writes.c.part_of == chosen.id) or [chosen]
+        parts = log.where(db, writes.c.part_of == chosen.id)
+        steps = [chosen, *parts] if chosen.memory_id or not parts else parts
         by = Stamp("doctor", companion.shared.clock(), repair=True)
         entry = log.record(db, by, "undo", after={"write": chosen.id})
         by = replace(by, part_of=entry)
         settings_changed = [_reverse_setting(db, step, by) for step in steps]
+        if chosen.action == "upgrade":
+            settings_changed.append(bool(queue.drop(db, jobs.c.kind == "upgrade")))
         wanted, later = _wanted(db, steps)
+        _disown_source(db, wanted, chosen)
         reversal, dropped = Reversal(db, wanted), (chosen.before or {}).get("jobs", [])
         if reversal:
             reversal.carry_out(Writer(db, by))

@@ -2,45 +2,26 @@
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from clankad.memory import snapshots, transcript
+from clankad.memory import snapshots, sources
 from clankad.memory.snapshots import Snapshot
-from clankad.text.dates import pin
-from clankad.text.words import one_line
 from clankad.vault.schema import evidence, memories, turns
 
 
 def _on_what_is_left(db: Connection, was: Snapshot, gone: set[int]) -> Snapshot:
     kept = [each for each in was["evidence"] if each["turn"] not in gone]
-    lost = len(was["evidence"]) - len(kept)
-    will = was | {"evidence": kept, "mentions": max(1, was["mentions"] - lost)}
-    closed = was["status"] in ("resolved", "retired") and len(was["evidence"]) > 1
-    if closed and was["status"] == "resolved" and was["evidence"][-1]["turn"] in gone:
-        will, closed = will | {"status": "current", "valid_until": None}, False
-    if was["kind"] != "episode" and was["evidence"][0]["turn"] not in gone:
-        return will
-    said = transcript.turns_by_id(db, [each["turn"] for each in (kept[:-1] if closed else kept)])
-    again = next((each for each in kept if each["turn"] in said and said[each["turn"]].role == "user"), None)
-    if was["kind"] == "episode" or not (again and (was["mentions"] > 1 or was["edited"])):
+    will = sources.with_only(db, was, kept)
+    if will is None or was["kind"] == "episode":
         return snapshots.undone(was)
-    # It was said elsewhere too, so it stays, but in those words and from that day.
-    turn = said[again["turn"]]
-    return will | {
-        "text": was["text"]
-        if was["edited"]
-        else pin(f'The user said: "{one_line(again["quote"])}"', turn.at),
-        "first_text": None,
-        "evidence": [again, *(each for each in kept if each is not again)],
-        "conversation_id": turn.conversation_id,
-        **snapshots.said_at(turn.at),
-    }
+    settled = any(each["role"] == "ending" and each["turn"] in gone for each in was["evidence"])
+    return snapshots.current_again(will) if settled and was["status"] == "resolved" else will
 
 
 def _enders(db: Connection) -> dict[int, int]:
-    """For each superseded memory, the one that ended it."""
+    """For each memory that another has ended, that other."""
     later = memories.alias()
     successor = select(func.max(later.c.id)).where(later.c.supersedes_id == memories.c.id).scalar_subquery()
     ended = select(memories.c.id, func.coalesce(memories.c.ended_by, successor)).where(
-        memories.c.status == "superseded"
+        (memories.c.status == "superseded") | ((memories.c.status == "withdrawn") & (memories.c.ended_by > 0))
     )
     return dict(db.execute(ended).all())
 
@@ -63,8 +44,5 @@ def without(db: Connection, which: ColumnElement[bool]) -> dict[int, Snapshot]:
         while chain[-1] in undone and chain[-1] in enders and len(chain) <= len(undone):
             chain.append(enders[chain[-1]])
         if undone.issuperset(chain):
-            wanted[memory] = (wanted.get(memory) or snapshots.of(db, memory)) | {
-                "status": "current",
-                "valid_until": None,
-            }
+            wanted[memory] = snapshots.current_again(wanted.get(memory) or snapshots.of(db, memory))
     return wanted

@@ -10,7 +10,7 @@ from clankad.jobs import nights
 from clankad.jobs.worker import Worker
 from clankad.memory import chats, queue, state
 from clankad.memory.queue import Job, JobKind
-from clankad.mind import consolidate, learn, reread
+from clankad.mind import consolidate, learn, reread, upgrade
 from clankad.vault.schema import jobs
 
 
@@ -38,6 +38,8 @@ def _described(db: Connection, job: Job) -> ListedJob:
         left = reread.left(db, job)
     elif job.kind == "learn":
         left = learn.messages_left(db, (job.progress or {})["batch"])
+    elif job.kind == "upgrade":
+        left = upgrade.messages_left(db, job.progress or {})
     done = None if left is None else (job.progress or {}).get("done", 0)
     talk = chats.conversation(db, job.conversation_id).key if job.conversation_id else None
     return ListedJob(

@@ -11,11 +11,13 @@ from clankad.conversation.exchange import prefix_of
 from clankad.errors import Frozen, ModelUnavailable, VaultError, explain
 from clankad.memory import queue, state
 from clankad.memory.queue import Job
+from clankad.mind import trial
 from clankad.mind.consolidate import consolidate
 from clankad.mind.learn import learn
 from clankad.mind.reflect import reflect
 from clankad.mind.reread import reread
 from clankad.mind.sleep import rewrite, sleep
+from clankad.mind.upgrade import upgrade
 from clankad.mind.wake import wake
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,7 @@ STEPS = {
     "reread": reread,
     "reinterpret": reread,
     "rewrite": rewrite,
+    "upgrade": upgrade,
 }
 # These are asked of the persona alone. The dreamer, for one, doesn't know that it dreams.
 WITHOUT_TRANSCRIPT = ("wake", "rewrite")
@@ -62,12 +65,15 @@ class Worker:
                 continue
             conversation = (companion.id, job.conversation_id)
             # Any other prompt would evict the chat's from a one-slot server.
-            if conversation == slot.cached or conversation in self.awaited or slot.paused:
+            extends_chat = conversation == slot.cached and self._shared.extractor is not None
+            if extends_chat or conversation in self.awaited or slot.paused:
                 return job
         return None
 
     async def _step(self, companion: Companion, job: Job) -> None:
         try:
+            if self._shared.extractor is None:
+                await trial.run(self._shared)
             prefix = await prefix_of(
                 companion, None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id
             )

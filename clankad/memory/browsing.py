@@ -80,7 +80,8 @@ def later(db: Connection, memory: Memory) -> list[Memory]:
     while last := stored.where(
         db,
         stored.exists,
-        memories.c.supersedes_id.in_([each.id for each in last]),
+        memories.c.supersedes_id.in_(ids := [each.id for each in last])
+        | memories.c.id.in_(select(memories.c.ended_by).where(memories.c.id.in_(ids)).correlate(None)),
         memories.c.id.not_in(found),
     ):
         found |= {each.id: each for each in last}

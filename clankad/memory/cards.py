@@ -15,8 +15,9 @@ TITLES: dict[Card, str] = {
     "projects": "Their projects",
     "decisions": "Their decisions",
     "ways": "Their ways",
+    "own": "Your own side, which is not about them",
 }
-LINES: dict[Card, int] = {"self": 10, "people": 8, "projects": 4, "decisions": 4, "ways": 4}
+LINES: dict[Card, int] = {"self": 10, "people": 8, "projects": 4, "decisions": 4, "ways": 4, "own": 6}
 UNFILED = 24
 
 _LINES = (

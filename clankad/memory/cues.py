@@ -16,14 +16,18 @@ is_open = memories.c.kind.in_(OPEN_KINDS) & is_current
 
 @dataclass(frozen=True)
 class Cue:
-    name: Literal["thread", "due", "pushback", "tired", "sleepy"]
+    name: Literal["thread", "due", "pushback", "tired", "sleepy", "search", "searched"]
     memory_id: int | None = None
 
 
 def record(db: Connection, turn_id: int, given: list[Cue]) -> None:
     db.execute(delete(cues).where(cues.c.for_turn_id == turn_id))
     for cue in given:
-        db.execute(insert(cues).values(for_turn_id=turn_id, cue=cue.name, memory_id=cue.memory_id))
+        add(db, turn_id, cue)
+
+
+def add(db: Connection, turn_id: int, cue: Cue) -> None:
+    db.execute(insert(cues).values(for_turn_id=turn_id, cue=cue.name, memory_id=cue.memory_id))
 
 
 def given_for(db: Connection, turn_ids: list[int]) -> list[tuple[int, Cue]]:

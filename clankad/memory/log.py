@@ -20,6 +20,7 @@ Actor = Literal[
     "consolidation",
     "waking",
     "rereading",
+    "upgrade",
 ]
 Stored = Annotated[
     dict[str, Any] | None,

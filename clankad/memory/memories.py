@@ -4,21 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, select, true
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, select
 
 from clankad.clock import in_offset
 from clankad.errors import NotFound
 from clankad.vault.schema import SET_ASIDE, evidence, memories
 
-Kind = Literal["fact", "preference", "promise", "thread", "episode"]
+Kind = Literal["fact", "preference", "promise", "thread", "episode", "self", "shared"]
 Level = Literal["faint", "normal", "vivid", "seared"]
 Status = Literal["current", "superseded", "resolved", "merged", "withdrawn", "retired", "undone"]
-Card = Literal["self", "people", "projects", "decisions", "ways"]
+Card = Literal["self", "people", "projects", "decisions", "ways", "own"]
+# A note is a model's sentence, and a quote the speaker's own. Format 1 wrapped a quote in 'The user said: "…"'.
+Form = Literal["note", "quote", "wrapped"]
+QuoteRole = Literal["statement", "context", "repeat", "ending", "corrected"]
+WORDING_ROLES: tuple[QuoteRole, ...] = ("statement", "context")  # The text was written from these.
+TELLING_ROLES: tuple[QuoteRole, ...] = ("statement", "repeat")  # These say what the memory says.
 LEVELS: tuple[Level, ...] = get_args(Level)
 BELIEF_KINDS: tuple[Kind, ...] = ("fact", "preference")
 OPEN_KINDS: tuple[Kind, ...] = ("thread", "promise")
+OWN_KINDS: tuple[Kind, ...] = ("self", "shared")  # The companion's own side: never facts about the user.
 is_current = memories.c.status == "current"
 exists = memories.c.status != "undone"
 
@@ -27,6 +34,10 @@ exists = memories.c.status != "undone"
 class Evidence:
     turn: int
     quote: str
+    role: Annotated[
+        QuoteRole,
+        Field(description="`context` is what the statement needs to make sense, and `corrected` was wrong."),
+    ] = "statement"
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,10 @@ class Memory:
     level: Level
     feeling: float | None
     text: str
+    form: Annotated[Form, Field(description="Whether the text is a model's note or the speaker's own words.")]
+    dates: Annotated[
+        dict[str, str], Field(description='The day that a word like "yesterday" in the text means.')
+    ]
     subject: str
     lasting: bool
     status: Status
@@ -55,11 +70,29 @@ class Memory:
     def is_open(self) -> bool:
         return self.kind in OPEN_KINDS and self.status == "current"
 
+    @property
+    def said(self) -> datetime | None:
+        return self.valid_from
+
+    @property
+    def statement(self) -> str:
+        """The words that first said it."""
+        return " ".join(each.quote for each in quotes(self.evidence, "statement"))
+
+    @property
+    def said_in(self) -> set[int]:
+        """The turns that say it."""
+        return {each.turn for each in quotes(self.evidence, *TELLING_ROLES)}
+
+
+def quotes(found: Iterable[Evidence], *roles: QuoteRole) -> list[Evidence]:
+    return [each for each in found if each.role in roles]
+
 
 _IDS = bindparam("ids", expanding=True, type_=Integer)
 _BY_ID = select(memories).where(memories.c.id.in_(_IDS))
 _SOURCES = (
-    select(*evidence.c["memory_id", "turn_id", "quote"])
+    select(*evidence.c["memory_id", "turn_id", "quote", "role"])
     .where(evidence.c.memory_id.in_(_IDS))
     .order_by(evidence.c.id)
 )
@@ -78,8 +111,8 @@ def _fields(row: RowMapping) -> dict[str, Any]:
 def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
     rows = db.execute(query, values).mappings().all()
     sources = defaultdict(list)
-    for memory_id, turn_id, quote in db.execute(_SOURCES, {"ids": [row["id"] for row in rows]}):
-        sources[memory_id].append(Evidence(turn_id, quote))
+    for memory_id, *source in db.execute(_SOURCES, {"ids": [row["id"] for row in rows]}):
+        sources[memory_id].append(Evidence(*source))
     return [
         Memory(
             **_fields(row),
@@ -132,19 +165,14 @@ def never_recalled(db: Connection) -> list[int]:
     return list(db.scalars(select(memories.c.id).where(SET_ASIDE)))
 
 
-_RETIRED = select(memories.c.id).where(SET_ASIDE, memories.c.status == "retired")
-_EDITED = select(memories.c.id).where(memories.c.edited == true(), is_current)
-_OUTDATED_SOURCES = (
-    select(evidence.c.turn_id, evidence.c.quote, memories.c.status == "retired")
-    .join(memories)
-    # A diary cites all of a conversation, which is not outdated with it.
-    .where(memories.c.id.in_(_RETIRED.union(_EDITED)), memories.c.kind != "episode")
-)
-
-
-def outdated_sources(db: Connection) -> list[tuple[int, str, bool]]:
-    """The turn and the quote of each source of a retired or an edited memory, and whether it is retired."""
-    return list(db.execute(_OUTDATED_SOURCES))
+def ended_by(db: Connection, memory_id: int) -> list[Memory]:
+    """The memories that this one has superseded, settled or corrected."""
+    replaced = select(memories.c.supersedes_id).where(memories.c.id == memory_id).correlate(None)
+    superseded = (memories.c.id == replaced.scalar_subquery()) & (memories.c.status == "superseded")
+    others = memories.c.status.in_(("superseded", "resolved", "withdrawn")) & (
+        memories.c.ended_by == memory_id
+    )
+    return where(db, superseded | others)
 
 
 def citing(db: Connection, turn_id: int) -> list[Memory]:

@@ -24,6 +24,7 @@ FEELINGS = {
 STEP, WARMTH_STEP = 0.25, 0.1
 AFTER_SLEEP, WARMTH_AFTER_SLEEP = 0.5, 0.95
 NOTICEABLE = 0.2
+CAUSE_LASTS = timedelta(days=2)
 _WORDS = {
     "valence": ("low", "cheerful"),
     "energy": ("listless", "lively"),
@@ -83,6 +84,14 @@ _NEWEST = select(*moods.c["valence", "energy", "warmth", "why"]).order_by(moods.
 
 def current(db: Connection) -> Mood:
     return Mood(*(db.execute(_NEWEST).first() or ()))
+
+
+def cause(db: Connection, now: datetime) -> int | None:
+    """The turn that gave the mood its reason, until that lapses."""
+    last = select(*moods.c["turn_id", "why", "at"]).where(moods.c.turn_id > 0).order_by(moods.c.id.desc())
+    felt = db.execute(last.limit(1)).first()
+    holds = felt and felt.why and felt.why == current(db).why and now - felt.at < CAUSE_LASTS
+    return felt.turn_id if felt and holds else None
 
 
 def page(db: Connection, after: int | None, limit: int) -> list[PastMood]:

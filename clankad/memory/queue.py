@@ -10,7 +10,7 @@ from clankad.memory import chats, transcript
 from clankad.vault.schema import jobs
 
 JobKind = Literal[
-    "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub"
+    "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade"
 ]
 REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # They go on while the memory is frozen.
 _NEEDS_MODEL = jobs.c.kind != "scrub"
@@ -82,7 +82,12 @@ def get(db: Connection, job_id: int) -> Job | None:
 def due(db: Connection, now: datetime) -> list[Job]:
     """Oldest first, but long ones and failed ones come behind the rest, so that they starve nothing."""
     ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
-    order = jobs.c.attempts, jobs.c.kind == "learn", jobs.c.conversation_id.is_(None), jobs.c.id
+    order = (
+        jobs.c.attempts,
+        jobs.c.kind.in_(("learn", "upgrade")),
+        jobs.c.conversation_id.is_(None),
+        jobs.c.id,
+    )
     return [Job(**row._mapping) for row in db.execute(select(jobs).where(ready).order_by(*order))]
 
 

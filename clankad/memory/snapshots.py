@@ -1,5 +1,6 @@
 """A memory as the write log holds it: the whole row and its evidence, so that the log alone can bring it back."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,6 +9,7 @@ from sqlalchemy.dialects.sqlite import insert as upsert
 
 from clankad.clock import offset_of
 from clankad.memory import keywords
+from clankad.memory.memories import Evidence
 from clankad.text.words import terms
 from clankad.vault.schema import Moment, evidence, memories, memory_vectors
 
@@ -17,19 +19,23 @@ _MOMENTS = {column.name for column in memories.c if isinstance(column.type, Mome
 
 def of(db: Connection, memory_id: int) -> Snapshot:
     row = db.execute(select(memories).where(memories.c.id == memory_id)).one()._asdict()
-    sources = select(evidence.c.turn_id, evidence.c.quote).where(evidence.c.memory_id == memory_id)
+    sources = select(evidence.c.turn_id.label("turn"), *evidence.c["quote", "role"]).where(
+        evidence.c.memory_id == memory_id
+    )
     return {
         name: value.isoformat() if name in _MOMENTS and value else value for name, value in row.items()
-    } | {
-        "evidence": [
-            {"turn": turn, "quote": quote} for turn, quote in db.execute(sources.order_by(evidence.c.id))
-        ]
-    }
+    } | {"evidence": [each._asdict() for each in db.execute(sources.order_by(evidence.c.id))]}
 
 
 def undone(snapshot: Snapshot) -> Snapshot:
     """As if it had never been written. The row stays, so that this can be undone in turn."""
     return snapshot | {"status": "undone", "valid_until": None, "card": None}
+
+
+def current_again(snapshot: Snapshot) -> Snapshot:
+    """As if nothing had ended it."""
+    quotes = [each for each in snapshot["evidence"] if each["role"] != "ending"]
+    return snapshot | {"status": "current", "valid_until": None, "ended_by": None, "evidence": quotes}
 
 
 def said_at(moment: datetime | None) -> Snapshot:
@@ -48,6 +54,13 @@ def index(db: Connection, memory_id: int, text: str) -> None:
     db.execute(delete(memory_vectors).where(memory_vectors.c.id == memory_id))
 
 
+def cite(db: Connection, memory_id: int, sources: Iterable[Evidence]) -> None:
+    for each in sources:
+        db.execute(
+            insert(evidence).values(memory_id=memory_id, turn_id=each.turn, quote=each.quote, role=each.role)
+        )
+
+
 def put(db: Connection, snapshot: Snapshot) -> None:
     """Whoever calls this answers for the log."""
     memory_id = snapshot["id"]
@@ -59,9 +72,6 @@ def put(db: Connection, snapshot: Snapshot) -> None:
     }
     db.execute(upsert(memories).values(row).on_conflict_do_update(index_elements=["id"], set_=row))
     db.execute(delete(evidence).where(evidence.c.memory_id == memory_id))
-    for source in snapshot["evidence"]:
-        db.execute(
-            insert(evidence).values(memory_id=memory_id, turn_id=source["turn"], quote=source["quote"])
-        )
+    cite(db, memory_id, [Evidence(**source) for source in snapshot["evidence"]])
     if reworded:
         index(db, memory_id, snapshot["text"])

@@ -1,7 +1,7 @@
 """The one path by which a memory or the mood changes: it checks the freeze and logs before and after."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,12 +9,24 @@ from sqlalchemy import Connection, case, delete, insert, select, update
 
 from clankad.clock import offset_of
 from clankad.memory import chats, keywords, log, mood, snapshots, state
-from clankad.memory.memories import LEVELS, Card, Evidence, Kind, Level, Memory, Status, require
+from clankad.memory.memories import (
+    LEVELS,
+    TELLING_ROLES,
+    Card,
+    Evidence,
+    Form,
+    Kind,
+    Level,
+    Memory,
+    Status,
+    quotes,
+    require,
+)
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
 from clankad.text.words import terms
-from clankad.vault.schema import among, conversations, evidence, fragments, memories, moods, turns
+from clankad.vault.schema import among, conversations, fragments, memories, moods, turns
 
 _ENDING = {
     "superseded": "supersede",
@@ -40,6 +52,8 @@ class Draft:
     level: Level = "normal"
     feeling: float | None = None
     due_at: datetime | None = None
+    form: Form = "note"
+    dates: dict[str, str] = field(default_factory=dict)
 
 
 class Writer:
@@ -51,23 +65,26 @@ class Writer:
     def _get(self, memory_id: int) -> Memory:
         return require(self.db, memory_id)
 
-    def _forbids(self, memory: Snapshot, action: str) -> str | None:
-        # Filing changes nothing of a memory; withdrawing and retiring are done on the user's word alone.
+    def forbids(self, memory: Memory, action: str) -> str | None:
+        """Why this actor may not do that to the memory."""
+        if self.by.actor == "upgrade" and (memory.author == "owner" or memory.level == "seared"):
+            return "An upgrade leaves the owner's own and seared memories as they are."
+        # Filing changes nothing of a memory. Withdrawing and retiring are at the user's request, who is told.
         if self.by.actor == "owner" or action in ("file", "withdraw", "retire"):
             return None
-        if memory["level"] == "seared":
+        if memory.level == "seared":
             return "No model may change a seared memory."
-        if memory["edited"] and self.by.actor != "reflection" and action in _REWRITING:
+        if memory.edited and self.by.actor != "reflection" and action in _REWRITING:
             return "The owner has edited this memory, so only something said later can end it."
         return None
 
     def _change(self, action: str, memory_id: int, sources: Sequence[Evidence] = (), **values: Any) -> bool:
-        """False if this actor may not."""
+        """Adds the sources and sets the values. False if this actor may not."""
         before = snapshots.of(self.db, memory_id)
-        if reason := self._forbids(before, action):
+        if reason := self.forbids(self._get(memory_id), action):
             self.refuse({"id": memory_id, "text": before["text"], "change": action}, reason)
             return False
-        self._cite(memory_id, sources)
+        snapshots.cite(self.db, memory_id, sources)
         self.db.execute(update(memories).where(memories.c.id == memory_id).values(values))
         if values.get("text", before["text"]) != before["text"]:
             snapshots.index(self.db, memory_id, values["text"])
@@ -90,12 +107,6 @@ class Writer:
         self.end(memory, "retired", memory.valid_until or self.by.at, sources)
         chats.strike(self.db, [memory.id])
 
-    def _cite(self, memory_id: int, sources: Sequence[Evidence]) -> None:
-        for source in sources:
-            self.db.execute(
-                insert(evidence).values(memory_id=memory_id, turn_id=source.turn, quote=source.quote)
-            )
-
     def add(self, draft: Draft, supersedes: Memory | None = None) -> Memory:
         if supersedes and not self.end(supersedes, "superseded", draft.said):
             self.file(
@@ -105,6 +116,8 @@ class Writer:
         added = insert(memories).values(
             kind=draft.kind,
             text=draft.text,
+            form=draft.form,
+            dates=draft.dates,
             subject=draft.subject,
             lasting=draft.lasting,
             level=draft.level,
@@ -119,7 +132,7 @@ class Writer:
             author="owner" if self.by.actor == "owner" else "companion",
         )
         memory_id = self.db.execute(added.returning(memories.c.id)).scalar_one()
-        self._cite(memory_id, draft.evidence)
+        snapshots.cite(self.db, memory_id, draft.evidence)
         keywords.MEMORIES.add(self.db, memory_id, terms(draft.text))
         log.record(self.db, self.by, "add", memory_id=memory_id, after=snapshots.of(self.db, memory_id))
         return self._get(memory_id)
@@ -133,18 +146,20 @@ class Writer:
         *,
         by: int | None = None,
     ) -> bool:
+        endings = [replace(each, role="ending") for each in sources]
         return self._change(
-            _ENDING[status], memory.id, sources, status=status, valid_until=until, ended_by=by
+            _ENDING[status], memory.id, endings, status=status, valid_until=until, ended_by=by
         )
 
     def restore(self, memory: Memory) -> None:
-        self._change("restore", memory.id, status="current", valid_until=None, filed=False)
+        self._change("restore", memory.id, status="current", valid_until=None, ended_by=None, filed=False)
 
     def merge(self, memory: Memory, again: Draft | Memory) -> Memory:
         """The same thing said again: one more source, not one more memory."""
         memory = self._get(memory.id)
         cited = {source.turn for source in memory.evidence}
-        if new := [source for source in again.evidence if source.turn not in cited]:
+        told = quotes(again.evidence, *TELLING_ROLES)
+        if new := [replace(source, role="repeat") for source in told if source.turn not in cited]:
             self._change(
                 "merge",
                 memory.id,
@@ -166,18 +181,20 @@ class Writer:
     def drift(self, memory: Memory, text: str) -> bool:
         return self._change("drift", memory.id, text=text, first_text=memory.first_text or memory.text)
 
-    def reread(self, memory: Memory, text: str, level: Level, feeling: float | None) -> None:
+    def reread(self, memory: Memory, reading: Draft | None) -> None:
+        """It takes the words of a new reading of its sources. With None, it goes back to its first wording."""
         persona = state.persona(self.db)
-        level = max(self._get(memory.id).level, level, key=LEVELS.index)
-        self._change(
-            "reread",
-            memory.id,
-            text=text,
-            first_text=None,
-            level=level,
-            feeling=feeling,
-            persona_id=persona and persona.id,
-        )
+        values: dict[str, Any] = {"persona_id": persona and persona.id, "first_text": None}
+        values["text"] = memory.first_text or memory.text
+        if reading:
+            values |= {
+                name: getattr(reading, name) for name in ("text", "form", "dates", "subject", "feeling")
+            }
+            if reading.lasting and not memory.lasting:  # It may now deserve a place on a card.
+                values |= {"lasting": True, "filed": False}
+            values["level"] = max(self._get(memory.id).level, reading.level, key=LEVELS.index)
+        new = [each for each in reading.evidence if each not in memory.evidence] if reading else []
+        self._change("reread", memory.id, new, **values)
 
     def file(self, memory: Memory, card: Card | None) -> None:
         self._change("file", memory.id, card=card, filed=True)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, create_model
 from clankad.companion.companion import Companion
 from clankad.memory.queue import Job
 from clankad.mind.prefix import Prefix
-from clankad.model.structured import Shape, record
+from clankad.model.structured import Shape, model_of
 from clankad.text.templates import fill
 
 T = TypeVar("T")
@@ -22,35 +22,27 @@ def label(memory_id: int) -> str:
     return f"m{memory_id}"
 
 
-def one_of(choices: Any, kind: str = "string") -> dict[str, Any]:
-    return {"type": kind, "enum": list(dict.fromkeys(choices))}
-
-
 async def ask(
     companion: Companion,
     job: Job,
     prefix: Prefix,
     text: str,
     shape: type[Shape],
-    schema: dict[str, Any],
+    wanted: type[BaseModel],
     *,
     alone: bool = False,
 ) -> Shape:
+    """The model is held to the schema of `wanted`. Its answer is read as `shape`, which forgives more."""
     messages = prefix.asking(companion.safe(text), alone=alone)
-    return await companion.shared.slot.model.fill(shape, schema, messages, prefix.answer_tokens, job.attempts)
+    return await companion.shared.slot.model.fill(shape, wanted, messages, prefix.answer_tokens, job.attempts)
 
 
 async def ask_of_each(
-    companion: Companion,
-    job: Job,
-    prefix: Prefix,
-    text: str,
-    shape: type[T],
-    schemas: Mapping[int, dict[str, Any]],
+    companion: Companion, job: Job, prefix: Prefix, text: str, shape: type[T], wanted: Mapping[int, Any]
 ) -> dict[int, T]:
     """An answer for each memory, by key: given a list, a small model skips some and repeats others."""
-    fields: dict[str, Any] = {label(each): (shape, ...) for each in schemas}
+    fields: dict[str, Any] = {label(each): (shape, ...) for each in wanted}
     answers: type[BaseModel] = create_model("Answers", **fields)
-    schema = record(job.kind, **{label(each): wanted for each, wanted in schemas.items()})
-    answer = await ask(companion, job, prefix, text, answers, schema, alone=True)
-    return {each: getattr(answer, label(each)) for each in schemas}
+    held_to = model_of(job.kind, {label(each): kind for each, kind in wanted.items()})
+    answer = await ask(companion, job, prefix, text, answers, held_to, alone=True)
+    return {each: getattr(answer, label(each)) for each in wanted}

@@ -1,8 +1,6 @@
 """The night's tidying. It looks only at what is new, and at the few older memories nearest to each."""
 
-import asyncio
 import re
-from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, false, func, select
@@ -11,19 +9,20 @@ from clankad.companion.companion import Companion
 from clankad.memory import cards, queue
 from clankad.memory import memories as stored
 from clankad.memory.log import Stamp
-from clankad.memory.memories import BELIEF_KINDS, LEVELS, Card, Memory
+from clankad.memory.memories import BELIEF_KINDS, LEVELS, OWN_KINDS, Card, Memory
 from clankad.memory.queue import Job
 from clankad.memory.writer import Writer
-from clankad.mind import reading, reconcile
-from clankad.mind.asking import ask_of_each, instruction, label, one_of
+from clankad.mind import claims, reconcile
+from clankad.mind.asking import ask_of_each, instruction, label
+from clankad.mind.claims import CHANGES
+from clankad.mind.excerpt import MOST_NEIGHBOURS, related
 from clankad.mind.prefix import Prefix
-from clankad.model.structured import record
-from clankad.recall.search import Search, best_first, current_among
-from clankad.text.tokens import clip
+from clankad.model.structured import model_of, one_of
+from clankad.recall.search import Search
 from clankad.vault.schema import memories
 
-PER_CALL, NEIGHBOURS, NEAR_ENOUGH = 6, 3, 0.25
-LINE_TOKENS, TOKENS_EACH = 50, 220
+PER_CALL, TOKENS_EACH = 4, 220
+USERS_CARDS: list[Card] = [card for card in cards.TITLES if card != "own"]
 _VITAL = re.compile(
     r"\b(?:(?:my|user['’]s) name(?: is|['’]s)|call me|I['’]?m called|allergic|pronouns)\b", re.IGNORECASE
 )
@@ -32,64 +31,61 @@ _UNFILED = (memories.c.filed == false(), stored.is_current)
 
 class Filing(BaseModel):
     card: str
-    same_as: int | None = None
-    conflicts_with: int | None = None
+    old: dict[str, str] = {}
 
 
 def left(db: Connection) -> int:
     return db.execute(select(func.count()).where(*_UNFILED)).scalar_one()
 
 
-def _batch(db: Connection, search: Search, job: Job, size: int) -> list[tuple[Memory, list[Memory]]]:
+def _batch(
+    db: Connection, search: Search, job: Job, size: int, compare: bool
+) -> list[tuple[Memory, list[Memory]]]:
     # After a failure it takes them one at a time, in turn, so that one that the model chokes on holds up no other.
     new = stored.where(db, *_UNFILED, limit=job.attempts + 1 if job.attempts else size)
     found = []
     for memory in [new[job.attempts % len(new)]] if new and job.attempts else new:
-        hits = best_first(search.memories({reading.unframed(memory.text): 1}, 4 * NEIGHBOURS))
-        others = [each for each in current_among(hits, NEAR_ENOUGH) if each.id != memory.id]
-        found.append((memory, others[:NEIGHBOURS]))
+        near = related(search, {memory.text: 1}, {memory.id}, MOST_NEIGHBOURS) if compare else []
+        # Each pair is judged once, and the companion's words never judge the user's.
+        comparable = [
+            each for each in near if (each.subject == "companion") == (memory.subject == "companion")
+        ]
+        found.append(
+            (memory, [each for each in comparable if each.id < memory.id and each.said_in != memory.said_in])
+        )
     return found
 
 
 def _instruction(batch: list[tuple[Memory, list[Memory]]]) -> str:
-    def dated(memory: Memory) -> str:
-        return (f"({memory.valid_from:%Y-%m-%d}) " if memory.valid_from else "") + clip(
-            memory.text, LINE_TOKENS
-        )
-
-    others = {each.id: each for _, near in batch for each in near}
-    older = "".join(f"{memory.id}. {dated(memory)}\n" for memory in others.values())
-    links = (
-        '; and "same_as" and "conflicts_with", the number of a memory that it repeats, or contradicts, else 0'
-    )
+    lines = [
+        f"{label(memory.id)}: {claims.key_of(memory)}"
+        + (f" Old: {' '.join(map(claims.key_of, near))}" if near else "")
+        for memory, near in batch
+    ]
+    old = instruction("consolidate_old")
     return instruction(
-        "consolidate",
-        older=older and f"You remember:\n{older}",
-        newer="\n".join(f"{label(memory.id)}: {dated(memory)}" for memory, _ in batch),
-        links=links * bool(others),
+        "consolidate", newer="\n".join(lines), old=f" {old}" if any(near for _, near in batch) else ""
     )
 
 
-def _schema(near: list[Memory]) -> dict[str, Any]:
-    link = one_of([0, *(each.id for each in near)], "integer")
-    return record(
-        card=one_of([*cards.TITLES, "none"]), **({"same_as": link, "conflicts_with": link} if near else {})
-    )
+def _wanted(near: list[Memory]) -> type[BaseModel]:
+    card = {"card": one_of([*USERS_CARDS, "none"])}
+    return model_of("filing", card | {"old": claims.verdicts_on(near)} if near else card)
 
 
 def _is_vital(memory: Memory) -> bool:
-    return memory.subject == "user" and bool(_VITAL.search(memory.evidence[0].quote))
+    return memory.subject == "user" and bool(_VITAL.search(memory.statement))
 
 
 def _card_for(memory: Memory, proposed: str) -> Card | None:
     if memory.kind not in BELIEF_KINDS:
-        return None
+        return "own" if memory.kind in OWN_KINDS and memory.lasting else None
     if _is_vital(memory):
         return "self"
-    card = next((card for card in cards.TITLES if card == proposed.strip().lower()), None)
+    card = next((card for card in USERS_CARDS if card == proposed.strip().lower()), None)
     if memory.author == "owner" and memory.lasting:
         card = card or "self"
-    if card in ("self", "ways") and memory.subject != "user":
+    if card in ("self", "ways") and memory.subject not in ("user", "other"):
         card = "people"
     return card if memory.lasting or card in ("projects", "decisions") else None
 
@@ -111,16 +107,18 @@ def _make_room(writer: Writer, card: Card) -> None:
         writer.file(min(lines, key=weight), None)
 
 
-def _file(writer: Writer, memory_id: int, filing: Filing, twin: int | None, offered: list[Memory]) -> None:
-    def current(wanted: int | None) -> Memory | None:
+def _file(writer: Writer, memory_id: int, filing: Filing, near: list[Memory]) -> None:
+    def current(wanted: int) -> Memory | None:
         found = stored.one(writer.db, wanted)
         return found if found and found.status == "current" else None
 
-    if (memory := current(memory_id)) and (other := current(twin)):
-        memory_id = reconcile.unite(writer, memory, other)
-    rival = filing.conflicts_with if filing.conflicts_with in [each.id for each in offered] else None
-    if (memory := current(memory_id)) and (other := current(rival)) and other.id != memory.id:
-        reconcile.settle(writer, memory, other)
+    for other_id, verdict in claims.by_memory(filing.old, near).items():
+        if not ((memory := current(memory_id)) and (other := current(other_id))) or other.id == memory.id:
+            continue
+        if verdict == "said again" and reconcile.may_repeat(other, memory):
+            memory_id = reconcile.unite(writer, memory, other)
+        elif verdict in CHANGES and memory.subject != "companion":
+            reconcile.settle(writer, memory, other, "no longer true")
     if memory := current(memory_id):
         card = memory.card or _card_for(memory, filing.card)
         writer.file(memory, card)
@@ -130,33 +128,16 @@ def _file(writer: Writer, memory_id: int, filing: Filing, twin: int | None, offe
 
 async def consolidate(companion: Companion, job: Job, prefix: Prefix) -> None:
     """One step of the job: a few new memories."""
-    size = max(1, min(PER_CALL, prefix.room_alone // TOKENS_EACH - 1))
-    batch = await companion.search(lambda db, search: _batch(db, search, job, size))
-    schemas = {memory.id: _schema(near) for memory, near in batch}
-    filings = await ask_of_each(companion, job, prefix, _instruction(batch), Filing, schemas) if batch else {}
-
-    def twins() -> dict[int, int | None]:
-        return {
-            memory.id: next(
-                (
-                    each.id
-                    for each in near
-                    if reconcile.are_twins(
-                        each, memory, each.id == filings[memory.id].same_as, companion.nearness
-                    )
-                ),
-                None,
-            )
-            for memory, near in batch
-        }
-
-    found = await asyncio.to_thread(twins)
+    size = max(1, min(PER_CALL, prefix.room_alone // TOKENS_EACH - 1, prefix.answer_tokens // TOKENS_EACH))
+    batch = await companion.search(lambda db, search: _batch(db, search, job, size, bool(prefix.guide)))
+    wanted = {memory.id: _wanted(near) for memory, near in batch}
+    filings = await ask_of_each(companion, job, prefix, _instruction(batch), Filing, wanted) if batch else {}
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("consolidation", companion.shared.clock()))
         if queue.is_as_it_was(db, job):
             for memory, near in batch:
-                _file(writer, memory.id, filings[memory.id], found[memory.id], near)
+                _file(writer, memory.id, filings[memory.id], near)
             done = (job.progress or {}).get("done", 0) + len(batch)
             queue.advance(db, job, {"done": done} if left(db) else None)
 

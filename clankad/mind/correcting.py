@@ -1,22 +1,23 @@
 """The owner's corrections of single memories. They are repairs, so they work while the memory is frozen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import Conflict
 from clankad.intake.gate import admit
-from clankad.memory import browsing, log, memories, queue, snapshots, state, transcript
+from clankad.memory import browsing, log, memories, queue, snapshots, sources, state, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import Level, Memory
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Turn
 from clankad.memory.writer import Writer
-from clankad.mind import reading
 from clankad.mind.owner import Remembered
-from clankad.text.dates import pin
+from clankad.mind.subject import subject_of
+from clankad.text.dates import dates_in
 from clankad.text.due import due_in
 from clankad.text.words import one_line
 from clankad.vault.schema import writes
@@ -56,21 +57,44 @@ async def _correct(companion: Companion, memory_id: int, change: Callable[[Write
     return await companion.repair(write)
 
 
+def _dates_after_edit(memory: Memory, said: str, now: datetime) -> Snapshot:
+    """Words for a day that the edit leaves alone still mean that day. New ones are counted from now."""
+    before = memory.valid_from or now
+    # A memory of format 1 has the day in its text, in brackets.
+    unbracketed = {
+        each: when for each, when in dates_in(said, now).items() if f"{each} [" not in said.lower()
+    }
+    wanted: Snapshot = {"dates": {each: memory.dates.get(each, when) for each, when in unbracketed.items()}}
+    same_day = due_in(said, before, planned=True) == due_in(memory.text, before, planned=True)
+    if memory.is_open and not same_day and (due := due_in(said, now, planned=True)):
+        wanted["due_at"] = due.astimezone(UTC).isoformat()
+    return wanted
+
+
 def _reworded(writer: Writer, memory: Memory, said: str) -> Snapshot:
-    """The owner's words are stored as a turn, and become its first source."""
+    """The owner's words are stored as a turn and become its statement. Those that it rested on were wrong."""
     now, was = writer.by.at, snapshots.of(writer.db, memory.id)
     note = transcript.add_owners_note(writer.db, said, now, repair=True)
-    due = due_in(said, now, planned=True) if memory.is_open else None
-    subject = memory.subject if memory.subject == "companion" else reading.subject_of(said)
+    subject = memory.subject if memory.subject == "companion" else subject_of(said)
+    cited = was["evidence"] if memory.kind == "episode" else sources.corrected(was)
+    earlier = [each for each in cited if each["role"] != "context"]  # The owner's words need none.
     return was | {
-        "text": pin(one_line(said), now),
+        "text": one_line(said),
+        "form": "quote",
         "first_text": None,
         "author": "owner",
         "edited": True,
         "subject": memory.subject if subject == "other" else subject,
-        "due_at": due.isoformat() if due else was["due_at"],
-        "evidence": [{"turn": note.id, "quote": said}, *was["evidence"]],
+        "evidence": [{"turn": note.id, "quote": said, "role": "statement"}, *earlier],
+        **_dates_after_edit(memory, said, now),
     }
+
+
+def _retire_with_it(writer: Writer, others: list[Memory]) -> None:
+    """As steps of the write just made, so that one undo reverses them all."""
+    steps = Writer(writer.db, replace(writer.by, part_of=log.newest(writer.db)))
+    for other in others:
+        steps.retire(other)
 
 
 async def edit(companion: Companion, memory_id: int, text: str | None, level: Level | None) -> Remembered:
@@ -78,7 +102,10 @@ async def edit(companion: Companion, memory_id: int, text: str | None, level: Le
 
     def change(writer: Writer, memory: Memory) -> None:
         wanted = _reworded(writer, memory, said.text) if text else snapshots.of(writer.db, memory_id)
+        others = sources.retelling(writer.db, snapshots.of(writer.db, memory_id), wanted["text"])
         writer.put("edit", wanted | {"level": level or memory.level})
+        _retire_with_it(writer, others)
+        said.notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
 
     return Remembered(**vars(await _correct(companion, memory_id, change)), notices=said.notices)
 
@@ -97,7 +124,9 @@ async def pin_memory(companion: Companion, memory_id: int) -> Memory:
 async def retire(companion: Companion, memory_id: int) -> Memory:
     def change(writer: Writer, memory: Memory) -> None:
         if memory.status != "retired":
+            others = sources.retelling(writer.db, snapshots.of(writer.db, memory_id))
             writer.retire(memory)
+            _retire_with_it(writer, others)
 
     return await _correct(companion, memory_id, change)
 

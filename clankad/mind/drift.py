@@ -2,7 +2,9 @@
 
 import re
 from itertools import takewhile
+from typing import Annotated
 
+from pydantic import Field
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
@@ -11,11 +13,13 @@ from clankad.memory import memories as stored
 from clankad.memory.memories import Memory
 from clankad.memory.queue import Job
 from clankad.memory.writer import Writer
-from clankad.mind import reading
+from clankad.mind import details
 from clankad.mind.asking import ask_of_each, instruction, label
 from clankad.mind.prefix import Prefix
+from clankad.mind.subject import OWN, RELATIONS, SELF, in_first_person, subject_of
+from clankad.text.dates import RELATIVE
 from clankad.text.tokens import estimate
-from clankad.text.words import STOP_WORDS, is_looping, one_line, sentences, terms, words
+from clankad.text.words import STOP_WORDS, is_looping, one_line, sentences, terms, topic, words
 from clankad.vault.schema import recalls, turns
 
 PER_CALL, PER_NIGHT = 2, 6
@@ -31,12 +35,20 @@ _CLOSING_PHRASE = re.compile(
     rf"(?<!\bis)(?<!\bwas)(?<!\bare) (?:{_PLACING}) ([\w -]+)(?=[.!]|$)", re.IGNORECASE
 )
 _ESSENTIAL = frozenset(terms("former ex late fake false toy imaginary alleged possible old new quit stopped"))
+_QUALIFYING = frozenset(
+    """not no never nor neither without almost could if maybe might perhaps probably should unless was were will
+    would had""".split()
+)
 _QUOTED = re.compile(r'["“][^"”]+["”]')
 _OF_THE_USER = frozenset("user you your they their".split())
 
 
 def _details(text: str) -> list[str]:
-    return [term for term in reading.topic(reading.unframed(text)) if term not in _VAGUE]
+    return [term for term in topic(text) if term not in _VAGUE]
+
+
+def _qualifiers(text: str) -> list[str]:
+    return [word for word in words(text) if word in _QUALIFYING]
 
 
 def _incidental(text: str) -> set[str]:
@@ -50,9 +62,10 @@ def _incidental(text: str) -> set[str]:
 
 def _fixed(memory: Memory) -> set[str]:
     """The details that may never go."""
-    text = reading.unframed(memory.text)
-    held = [*reading.particulars(text), *reading.openers(text), *reading.RELATIONS.intersection(words(text))]
-    held += [match[0] for match in (*_QUOTED.finditer(text), *reading.dates_in(text))]
+    text = memory.text
+    held = [*details.names(text), *RELATIONS.intersection(words(text))]
+    held += [word for word in words(text) if details.numbers(word)]
+    held += [match[0] for match in (*_QUOTED.finditer(text), *RELATIVE.finditer(text))]
     if memory.kind == "episode":  # It retells what the user said about themselves.
         held += [each for each in sentences(text) if not _OF_THE_USER.isdisjoint(words(each))]
     return set(terms(" ".join(held))) | (set(_details(text)) - _incidental(text))
@@ -62,9 +75,11 @@ def _may_drift(memory: Memory) -> bool:
     if memory.author == "owner" or memory.is_open or memory.card or estimate(memory.text) > LONGEST:
         return False
     of_themselves = memory.subject == "user" or any(
-        not reading.SELF.isdisjoint(words(source.quote)) for source in memory.evidence
+        not SELF.isdisjoint(words(source.quote)) for source in memory.evidence
     )
-    return memory.kind == "episode" or not (of_themselves or memory.subject == "companion")
+    if memory.kind == "episode":
+        return True
+    return memory.form == "note" and not (of_themselves or memory.subject == "companion")
 
 
 def plan(db: Connection, conversation_id: int, drift: float) -> list[tuple[int, int]]:
@@ -97,33 +112,29 @@ async def propose(companion: Companion, job: Job, prefix: Prefix, planned: dict[
         f"{label(each.id)} (leave out at most {planned[each.id]} details): {one_line(each.text)}"
         for each in found.values()
     )
-    schemas = {each.id: {"type": "string", "maxLength": len(each.text) + 30} for each in found.values()}
-    tellings = await ask_of_each(companion, job, prefix, instruction("drift", memories=lines), str, schemas)
+    wanted = {each.id: Annotated[str, Field(max_length=len(each.text) + 30)] for each in found.values()}
+    tellings = await ask_of_each(companion, job, prefix, instruction("drift", memories=lines), str, wanted)
     if any(not words(text) or is_looping(text) for text in tellings.values()):
         raise ModelError("The model's retelling of a memory was empty, or repeated itself.")
     return {memory_id: companion.safe(one_line(text)) for memory_id, text in tellings.items()}
 
 
 def _fault(memory: Memory, telling: str, may_lose: int) -> str | None:
-    old, new = reading.unframed(memory.text), reading.unframed(telling)
+    old, new = memory.text, telling
     before, after = _details(old), _details(new)
     # Small words count too: "from Ann" is not "for Ann".
-    rest, vague = iter(reading.claim(old)), reading.claim(f"some something or other {_VAGUE_WORDS}")
+    rest, vague = iter(words(in_first_person(old))), words(f"a an the some something or other {_VAGUE_WORDS}")
     faults = {
         "It adds something, or changes the order.": not all(
-            word in rest for word in reading.claim(new) if word not in vague
+            word in rest for word in words(in_first_person(new)) if word not in vague
         ),
         "It loses a name, a number, a date, or something else that must stay.": not _fixed(memory)
         & set(before)
         <= set(after),
         "It loses too much.": len(before) - len(after) > may_lose,
-        "It changes what is denied or doubted.": reading.denials(old) != reading.denials(new)
-        or reading.stance(old) != reading.stance(new),
+        "It changes what is denied or doubted.": _qualifiers(old) != _qualifiers(new),
         "It changes who it is about.": memory.kind != "episode"
-        and (
-            reading.subject_of(new) != reading.subject_of(old)
-            or bool((reading.SELF | reading.OWN).intersection(words(new)))
-        ),
+        and (subject_of(new) != subject_of(old) or bool((SELF | OWN).intersection(words(new)))),
         "It passes new words off as a quote.": not set(_QUOTED.findall(telling))
         <= set(_QUOTED.findall(memory.text)),
     }

@@ -1,6 +1,5 @@
 """What code allows of the levels and the moods that a model proposes."""
 
-import re
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -10,9 +9,7 @@ from clankad.memory import mood
 from clankad.memory.memories import BELIEF_KINDS, LEVELS, Level, Memory
 from clankad.memory.mood import FEELINGS
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import change, reading
-from clankad.text.tokens import clip
-from clankad.text.words import one_line, sentences, words
+from clankad.text.tokens import pieces
 from clankad.vault.schema import memories
 
 WORDS = ", ".join(FEELINGS)
@@ -35,8 +32,8 @@ def level_named(word: str) -> Level:
 
 
 def can_be_seared(memory: Draft | Memory) -> bool:
-    """A seared memory can never be superseded, so it must not be something that changes, like an address."""
-    return memory.kind in BELIEF_KINDS and not change.may_change(memory.evidence[0].quote)
+    """A seared memory never ends, so a plan or a promise can't be one."""
+    return memory.kind in BELIEF_KINDS
 
 
 def allowed_level(db: Connection, draft: Draft) -> Level:
@@ -53,24 +50,10 @@ def allowed_level(db: Connection, draft: Draft) -> Level:
     )
 
 
-def reason(why: str, said: str) -> str:
-    """The reason rides in later prompts, so one that strays from what was said gives way to the words themselves."""
-    why = one_line(why)
-    about, told = set(reading.topic(why)), set(reading.topic(said))
-    faithful = 2 * len(about & told) >= len(about) > 0 and reading.stance(why)[0] == reading.stance(said)[0]
-    if (
-        faithful
-        and reading.particulars(why) | reading.openers(why) <= set(words(said))
-        and not re.search(r"\b(?:I|[Mm]y)\b", why)
-    ):
-        return clip(why, WHY_TOKENS)
-    closest = max(sentences(said) or [""], key=lambda each: len(about.intersection(reading.topic(each))))
-    return f'The user said: "{clip(one_line(closest), WHY_TOKENS)}"'
-
-
 def move(writer: Writer, word: str, why: str) -> None:
+    """`why` is a quote, so that it can't be made up, and so that a correction reaches it."""
     if (feeling := named(word)) != "neutral":
-        writer.set_mood(mood.current(writer.db).towards(feeling, why))
+        writer.set_mood(mood.current(writer.db).towards(feeling, pieces(why, WHY_TOKENS)[0].strip()))
 
 
 def settle(writer: Writer) -> mood.Mood:

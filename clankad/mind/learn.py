@@ -2,34 +2,38 @@
 
 import math
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError
 from clankad.memory import learning, queue, state, transcript
 from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
-from clankad.mind.offer import MOST_PASSAGES
-from clankad.mind.passages import passages
+from clankad.mind.excerpt import MOST_SENTENCES, of_message
 from clankad.mind.prefix import Prefix
 from clankad.vault.schema import jobs, turns
 
-AT_ONCE, MOST_FAILING, COUNTED = 50, 3, 2000
+AT_ONCE, MOST_FAILING, COUNTED = 50, 3, 500
 
 
-def _calls_for(db: Connection, turn: Turn) -> int:
-    return math.ceil(len(passages(transcript.one(db, turn.parent_id), turn, None, [])) / MOST_PASSAGES)
+def _calls_on(db: Connection, turn: Turn) -> int:
+    excerpt = of_message(db, turn)
+    return math.ceil(len(excerpt.said) / MOST_SENTENCES) if excerpt.is_worth_a_call or not turn.batch else 0
 
 
 def messages_left(db: Connection, batch: int) -> int:
     return db.execute(select(func.count()).where(learning.left_in(db, batch))).scalar_one()
 
 
-def calls_left(db: Connection, batch: int) -> int:
-    """Filler and plain questions cost none. Past `COUNTED` messages, it is worked out from an even sample."""
-    ids = db.scalars(select(turns.c.id).where(learning.left_in(db, batch))).all()
+def calls_for(db: Connection, messages: ColumnElement[bool]) -> int:
+    """Filler costs none. Past `COUNTED` messages, it is worked out from an even sample."""
+    ids = db.scalars(select(turns.c.id).where(messages)).all()
     sample = transcript.turns_by_id(db, ids[:: math.ceil(len(ids) / COUNTED) or 1]).values()
-    return round(sum(_calls_for(db, turn) for turn in sample) * len(ids) / (len(sample) or 1))
+    return round(sum(_calls_on(db, turn) for turn in sample) * len(ids) / (len(sample) or 1))
+
+
+def calls_left(db: Connection, batch: int) -> int:
+    return calls_for(db, learning.left_in(db, batch))
 
 
 def _next(db: Connection, batch: int) -> tuple[list[Turn], bool]:
@@ -38,7 +42,7 @@ def _next(db: Connection, batch: int) -> tuple[list[Turn], bool]:
     if len(failing) >= MOST_FAILING:
         raise ModelError(f"Learning waits for {len(failing)} messages that failed. {failing[-1].error}")
     found = learning.next_turns(db, batch, AT_ONCE)
-    place = next((place for place, turn in enumerate(found, 1) if _calls_for(db, turn)), None)
+    place = next((place for place, turn in enumerate(found, 1) if _calls_on(db, turn)), None)
     return found[:place], place is not None
 
 

@@ -11,8 +11,9 @@ from clankad.memory import memories, state, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import OPEN_KINDS, Evidence, Kind, Level, Memory
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import reading, reconcile
-from clankad.text.dates import pin
+from clankad.mind import reconcile
+from clankad.mind.subject import subject_of
+from clankad.text.dates import dates_in
 from clankad.text.due import due_in
 from clankad.text.words import one_line
 
@@ -28,9 +29,11 @@ async def remember(
     """The owner's words are stored as a turn, so this memory has a source like any other."""
     soul, now = companion.soul, companion.shared.clock()
     said = admit(text, soul.front.doctor_token)
-    subject = reading.subject_of(said.text)
+    subject, dates = subject_of(said.text), dates_in(said.text, now)
     if lasting is None:
-        lasting = subject != "other" and kind in ("fact", "preference") and not reading.is_passing(said.text)
+        lasting = (
+            subject != "other" and kind in ("fact", "preference") and not (dates or due_in(said.text, now))
+        )
 
     def write(db: Connection) -> Memory:
         state.first_persona(db, soul.persona, now)
@@ -38,7 +41,7 @@ async def remember(
         source = [Evidence(turn.id, said.text)]
         draft = Draft(
             kind,
-            pin(one_line(said.text), now),
+            one_line(said.text),
             subject,
             lasting,
             now,
@@ -47,6 +50,8 @@ async def remember(
             level,
             None,
             due_in(said.text, now, planned=True) if kind in OPEN_KINDS else None,
+            "quote",
+            dates,
         )
         # Only an exact repeat is merged: the owner gets what they typed.
         return reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft)

@@ -12,6 +12,7 @@ class Prefix:
     room: int  # Tokens free for what is added.
     room_alone: int  # The same, after the system message alone.
     answer_tokens: int
+    guide: str  # The guide to taking notes, if the system message has it. Without it the model only picks quotes.
 
     def asking(self, text: str, *, alone: bool = False) -> list[Message]:
         return alternating([*self.messages[: 1 if alone else None], Message(role="user", content=text)])

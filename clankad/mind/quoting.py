@@ -1,4 +1,7 @@
-"""A host's model asks to keep something. It is held to the same grounding as the companion's own."""
+"""A host's model asks to keep something. It is held to the same checks as the companion's own."""
+
+import asyncio
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -6,47 +9,56 @@ from clankad.companion.companion import Companion
 from clankad.errors import BadInput
 from clankad.memory import chats, transcript
 from clankad.memory.log import Stamp
-from clankad.memory.memories import Memory
-from clankad.memory.writer import Writer
-from clankad.mind import pretence, reconcile, retiring
-from clankad.mind.grounding import Proposal, Refused, ground
-from clankad.mind.passages import Passage, passages
+from clankad.memory.memories import Kind, Memory
+from clankad.memory.writer import Draft, Writer
+from clankad.mind import quotes, reconcile
+from clankad.mind.checks import Checker, Refused, as_said
+from clankad.mind.excerpt import Excerpt, of_message
 
 
-def _newest_passages(db: Connection, conversation: str | None) -> list[Passage]:
-    """Only of the newest message, since a later one may have taken an earlier one back."""
+@dataclass(frozen=True)
+class Quote:
+    words: str
+    note: str
+    kind: Kind
+    lasting: bool
+
+
+def _newest(db: Connection, conversation: str | None) -> Excerpt | None:
+    """Only the newest message, since a later one may have taken an earlier one back."""
     talk = chats.find_open(db, conversation)
-    said = (
-        [turn for turn in transcript.turns_of(db, talk.id) if turn.role == "user"]
-        if talk and not talk.dream
-        else []
-    )
-    if not said or pretence.still_playing([turn.text for turn in said]):
-        return []
-    request = retiring.request_in(said[-1].text)
-    found = passages(transcript.one(db, said[-1].parent_id), said[-1], None, [])
-    return [each for each in found if not (request and request.covers(each.sentence))]
+    turns = transcript.turns_of(db, talk.id) if talk and not talk.dream else []
+    message = next((turn for turn in reversed(turns) if turn.role == "user"), None)
+    return of_message(db, message) if message else None
 
 
-async def keep_quoted(companion: Companion, proposal: Proposal, conversation: str | None) -> list[Memory]:
-    safe = proposal.model_copy(
-        update={"quote": companion.safe(proposal.quote), "note": companion.safe(proposal.note)}
-    )
+def _drafts(companion: Companion, excerpt: Excerpt | None, quote: Quote) -> list[Draft]:
+    if not (excerpt and (found := quotes.holding(companion.safe(quote.words), excerpt.said))):
+        raise Refused("The quote is not something that the user said in the newest message.")
+    if not quote.note.strip():
+        return [as_said(excerpt, each, quote.kind, quote.lasting) for each in found]
+    checker = Checker(excerpt, companion.soul.front.name, companion.nearness)
+    return [checker.check(companion.safe(quote.note), found[0], quote.kind, quote.lasting)]
 
-    def write(db: Connection) -> list[Memory] | Refused:
-        found = _newest_passages(db, conversation)
-        writer = Writer(db, Stamp("host", companion.shared.clock(), found[0].turn.id if found else None))
-        try:
-            return [
-                reconcile.keep(writer, draft) for draft in ground(safe, found, "", lambda *_: None).drafts
-            ]
-        except Refused as refusal:
+
+async def keep_quoted(companion: Companion, quote: Quote, conversation: str | None) -> list[Memory]:
+    excerpt, drafts, refusal = await companion.vault.read(_newest, conversation), [], None
+    try:
+        drafts = await asyncio.to_thread(_drafts, companion, excerpt, quote)  # It may wait for the embedder.
+    except Refused as error:
+        refusal = error
+
+    def write(db: Connection) -> list[Memory]:
+        writer = Writer(db, Stamp("host", companion.shared.clock(), excerpt.message.id if excerpt else None))
+        if refusal:
             # Without its words, which were never said here: the host may have had them from an aside.
             writer.refuse({"kind": "quoted"}, "A host's quote was not grounded in the newest message.")
-            return refusal
+        elif _newest(db, conversation) != excerpt:
+            raise BadInput("Not kept. The conversation has changed meanwhile.")
+        return [reconcile.keep(writer, draft) for draft in drafts]
 
     kept = await companion.vault.write(write)
-    if isinstance(kept, Refused):
-        raise BadInput(f"Not kept. {kept}")
+    if refusal:
+        raise BadInput(f"Not kept. {refusal}")
     companion.shared.wake()
     return kept

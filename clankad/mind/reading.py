@@ -1,214 +1,132 @@
-"""What code can tell about an English sentence without a model. In doubt, it keeps less."""
+"""Has the model read an excerpt, with whichever extractor suits it. Nothing is written here."""
 
-import re
-from itertools import dropwhile, takewhile
+import asyncio
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-import regex
+from sqlalchemy import Connection
 
-from clankad.text.dates import MONTHS, NUMBERS, RELATIVE, WEEKDAYS
-from clankad.text.words import (
-    SMALL_TALK,
-    STOP_WORDS,
-    WORD,
-    is_question,
-    is_small_talk,
-    sentences,
-    terms,
-    words,
-)
+from clankad.companion.companion import Companion
+from clankad.memory import memories
+from clankad.memory.memories import Memory
+from clankad.memory.queue import Job
+from clankad.memory.transcript import Turn
+from clankad.mind import claims, extractor, forget_patterns, quotes
+from clankad.mind.asking import ask, instruction
+from clankad.mind.excerpt import MOST_NEIGHBOURS, Excerpt, in_mind, of_exchange, related
+from clankad.mind.extractor import Extracted
+from clankad.mind.prefix import Prefix
+from clankad.model.structured import model_of
+from clankad.recall.search import Search
+from clankad.text.tokens import clip
+from clankad.text.words import one_line
 
-SELF = frozenset("i me we us myself".split())
-OWN = frozenset("my our mine".split())
-OTHERS = frozenset("he she they him her them his their".split())
-RELATIONS = frozenset(
-    """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter doctor dog
-    ex father fiance fiancee flatmate friend friends girlfriend grandad grandfather grandma grandmother
-    grandpa husband kid kids landlord manager mom mother mum neighbor neighbour nephew niece parents partner
-    roommate sister son teacher therapist uncle wife""".split()
-)
-_NEGATIVE = frozenset("not no never nor neither without hate hates dislike dislikes".split())
-_HEDGES = frozenset(
-    """almost could hope if maybe might perhaps plan planning probably should think unless used want was were
-    will wish would had""".split()
-)
-_EMPTY = frozenset("a an the really very just also actually oh um honestly basically and btw".split())
-_COMMON_OPENERS = (
-    STOP_WORDS | SMALL_TALK | set("dear first last one sometimes tonight user yesterday".split())
-)
-_SAME_WORD = {"has": "have", "named": "called", "were": "was", "am": "is", "are": "is", "does": "do"}
-_NUMBER_WORDS = frozenset(NUMBERS + "twenty thirty forty fifty sixty hundred thousand million".split()) - {
-    "one"
-}
-_AND = re.compile(r",?\s+and\s+(?=(?:I|we|my)\b)", re.IGNORECASE)
-REPORTING = r"says?|said|tells?|told|thinks?|thought|claims?|claimed|believes?|wrote|writes?|texted|reads?|asked|heard"
-_EMBEDDING = re.compile(
-    rf"\b(?:{REPORTING}|that|when|whenever|because|like|feel|felt|dream\w*|lied|joked)\b|[\"“:]",
-    re.IGNORECASE,
-)
-_USER = re.compile(r"\b(?:the )?user(['’]s)?\b", re.IGNORECASE)
-_PINNED = re.compile(r" \[(?:week of )?(?:\d{4}-\d\d-\d\d|(?:\w+ )?\d{4})\]")
-_FRAME = re.compile(r'^(?:The user said|.{1,80} promised): "(.*)"$')
-_DATE_WORD = re.compile(rf"{RELATIVE.pattern}|\b(?:{'|'.join(WEEKDAYS + MONTHS)}|weekend)\b", RELATIVE.flags)
-_REQUEST = re.compile(
-    r"\W*(?:please )?(?:tell|give|write|show|explain|describe|help|say|list|make)\b", re.IGNORECASE
-)
-_OF_THE_MOMENT = re.compile(
-    r"^\W*(?:(?:hang|hold) on|one (?:sec|second|moment)|brb|be right back|gotta (?:go|run)|I['’]?m just \w+ing)\b"
-    r"|\b(?:what to say|where was I)\b",
-    re.IGNORECASE,
-)
-_PASSING = re.compile(r"\b(?:right now|at the moment|just now|brb|this weekend|on \w+day)\b", re.IGNORECASE)
+RESERVED_TOKENS, MOST_SAID_TOKENS = 500, 600  # For all else in the question; for the user's sentences.
+MOST_TO_FORGET = 8
 
 
-def is_personal(message: str) -> bool:
-    """Whether it tells the companion something about itself, such as praise or an insult."""
-    told = (words(each) for each in sentences(message) if not (is_question(each) or is_small_talk(each)))
-    return any(said[:1] in (["you"], ["your"]) for said in told)
+@dataclass(frozen=True)
+class ForgetRequest:
+    memories: list[Memory] = field(default_factory=list)
+    last_exchange: bool = False  # Nothing was kept of it, so it is the turns that are set aside.
 
 
-def is_chatter(sentence: str) -> bool:
-    """Filler, a bare request, a note of the moment, or a remark on what the companion just said."""
-    said = words(sentence)
-    remark = said[:1] in (["that"], ["you"], ["your"]) and not (SELF | OWN).intersection(said)
-    request = _REQUEST.match(sentence) and not {"i", "remember"}.intersection(said)
-    return is_small_talk(sentence) or remark or bool(request or _OF_THE_MOMENT.search(sentence))
+@dataclass(frozen=True)
+class Reader:
+    companion: Companion
+    job: Job
+    prefix: Prefix
 
+    async def excerpt(self, message: Turn, done: int = 0) -> Excerpt:
+        room = min(MOST_SAID_TOKENS, max(0, self.prefix.room - RESERVED_TOKENS))
 
-def clauses(sentence: str) -> list[str]:
-    """Facts joined by "and" come apart, so that one can end without the other. In doubt they don't."""
-    parts = _AND.split(sentence)
-    plain = all(stance(part) == (False, frozenset()) and not _EMBEDDING.search(part) for part in parts[:-1])
-    return parts if plain and (SELF | OWN).intersection(words(sentence)[:1]) else [sentence]
+        def look(db: Connection, search: Search) -> Excerpt:
+            found = of_exchange(db, message, room, done)
+            return (
+                replace(found, known=in_mind(db, search, found))
+                if self.prefix.guide and found.said
+                else found
+            )
 
+        return await self.companion.search(look)
 
-def is_passing(sentence: str) -> bool:
-    return bool(RELATIVE.search(sentence) or _PASSING.search(sentence))
-
-
-def is_impersonal(sentence: str) -> bool:
-    """Of some thing or some stranger, like "The bus was late". It may be kept, but is not always in view."""
-    said = list(dropwhile(SMALL_TALK.__contains__, words(sentence)))
-    personal = (SELF | OWN | RELATIONS).intersection(said) or particulars(sentence)
-    return bool(said) and said[0] in ("the", "some", "a", "an", "there") and not personal
-
-
-def subject_of(sentence: str) -> str:
-    """Who it is about: "user", a relation such as "sister", or "other"."""
-    said = words(_in_first_person(sentence))
-    for place, word in enumerate(said):
-        if word in OWN:
-            owned = takewhile(lambda following: following not in STOP_WORDS, said[place + 1 : place + 4])
-            return next((noun for noun in owned if noun in RELATIONS), "user")
-        if word in SELF:
-            return "user"
-        if word in OTHERS:
-            break
-    return "other"
-
-
-def in_third_person(note: str) -> bool:
-    """Whether it can stand without "The user said"."""
-    said = words(note)
-    return "user" in said and "you" not in said and not (SELF | OWN).intersection(said)
-
-
-def _in_first_person(text: str) -> str:
-    return _USER.sub(lambda match: "my" if match[1] else "I", text)
-
-
-def stance(sentence: str) -> tuple[bool, frozenset[str]]:
-    """Whether it denies, and how it hedges. Two sentences that differ here don't say the same."""
-    said = words(sentence)
-    return bool(_NEGATIVE.intersection(said)), _HEDGES.intersection(said)
-
-
-def unpinned(text: str) -> str:
-    return _PINNED.sub("", text)
-
-
-def unframed(text: str) -> str:
-    """A memory's text without its "The user said"."""
-    return match[1] if (match := _FRAME.match(text)) else text
-
-
-def dates_in(text: str) -> list[re.Match[str]]:
-    return list(_DATE_WORD.finditer(text))
-
-
-def without_dates(text: str) -> str:
-    return _DATE_WORD.sub(" ", unpinned(text))
-
-
-def denials(text: str) -> int:
-    return sum(word in _NEGATIVE for word in words(text))
-
-
-def topic(text: str) -> list[str]:
-    return [term for term in terms(text) if term != "user"]
-
-
-def alike(one: str, other: str) -> bool:
-    """One term, or a compound of it: "bee" and "beekeep"."""
-    short, long = sorted((one, other), key=len)
-    return short == long or (len(short) >= 3 and long.startswith(short))
-
-
-def is_number(word: str) -> bool:
-    return word in _NUMBER_WORDS or any(map(str.isdigit, word))
-
-
-def particulars(text: str) -> set[str]:
-    """Its names, numbers and dates."""
-    found = set(filter(is_number, words(text)))
-    found.update(
-        word
-        for word in words(text)
-        if word.removesuffix("s") in WEEKDAYS or (word in MONTHS and word not in ("may", "march"))
-    )
-    for match in WORD.finditer(text):
-        opens = text[max(0, match.start() - 20) : match.start()].rstrip("\"'“‘( ")[-1:] in (
-            "",
-            ".",
-            "!",
-            "?",
-            ":",
-            "\n",
+    async def _pick_quotes(self, excerpt: Excerpt) -> Extracted:
+        if not (offered := quotes.candidates(excerpt)):
+            return Extracted()
+        text, wanted = quotes.question_on(offered)
+        return quotes.checked(
+            await ask(self.companion, self.job, self.prefix, text, quotes.Picked, wanted), excerpt
         )
-        if match[0][0].isupper() and not opens:
-            found.update(words(match[0])[:1])
-    return found - STOP_WORDS - {"user"}
 
+    async def _neighbours(self, notes: list[str], excerpt: Excerpt) -> list[Memory]:
+        """A message seldom resembles the fact that it ends. A note on it does."""
 
-def openers(text: str) -> set[str]:
-    """Capitalised first words that may be names. `particulars` can't tell, so it leaves them out."""
-    first = (WORD.search(sentence) for sentence in sentences(text))
-    found = {words(match[0])[0] for match in first if match and match[0][0].isupper()}
-    return {word for word in found - _COMMON_OPENERS if not re.search(r"\w{3}(?:ly|ing|ed)$", word)}
+        def look(db: Connection, search: Search) -> list[Memory]:
+            own = [
+                each
+                for each in memories.citing(db, excerpt.message.id)
+                if each.said_in == {excerpt.message.id}
+            ]
+            queries = dict.fromkeys(notes, 1.0)
+            return related(search, queries, {each.id for each in (*excerpt.known, *own)}, MOST_NEIGHBOURS)
 
+        return await self.companion.search(look) if notes else []
 
-_FIGURE = regex.compile(r"\p{Sc}|[%+#°<>]|(?<!\p{L}{2})[-−](?!\p{L})|(?<=\d)/|\d(?:[\d.,:]*\d)?")
+    async def read(self, excerpt: Excerpt, *, compare: bool = True) -> Extracted:
+        """One call; and a short second one if the notes bring up memories that the message did not."""
+        if not self.prefix.guide:
+            return await self._pick_quotes(excerpt)
+        if not excerpt.is_worth_a_call:
+            return Extracted()
+        companion, question = self.companion, extractor.question_on(excerpt)
+        answer = await ask(
+            companion, self.job, self.prefix, question, claims.Answer, claims.answer_to(excerpt)
+        )
+        notes = [
+            clip(each.note, claims.LONGEST_NOTE)
+            for each in answer.user.facts[: claims.MOST_FACTS]
+            if each.is_worth_keeping
+        ]
+        near = await self._neighbours(notes, excerpt)
+        known, name = [*excerpt.known, *near], companion.soul.front.name
+        found = await asyncio.to_thread(
+            extractor.checked, answer, excerpt, known, name, companion.nearness, companion.safe
+        )
+        # A server that takes no schema has not shown the model the known memories either.
+        near = [each for each in excerpt.known if each.id not in found.verdicts] + (
+            near if found.of_user else []
+        )
+        if not (compare and near) or found.tone in claims.FICTION:
+            return found
+        new = " ".join(each.text for each in found.of_user or excerpt.said)
+        text = instruction("compare", new=new, old=" ".join(map(claims.key_of, near)))
+        wanted = model_of("compare", {"old": claims.verdicts_on(near)})
+        judged = await ask(companion, self.job, self.prefix, text, claims.Verdicts, wanted)
+        return replace(found, verdicts=found.verdicts | claims.by_memory(judged.old, near))
 
-
-def claim(text: str) -> list[str]:
-    """The words that carry meaning, in order, the same in the first person as in the third."""
-    said = [_SAME_WORD.get(word, word) for word in words(_in_first_person(text))]
-    found = []
-    for before, word in zip(["", *said], said, strict=False):
-        if word in SELF or word in OWN:
-            found.append("I" if word in SELF else "MY")
-        elif word not in _EMPTY and (before, word) != ("have", "got"):
-            found.append(re.sub(r"(?<=\w\w)(?:ies|y)$|(?<=\w\w)e?s?$", "", word, count=1))
-    return found
-
-
-def restates(note: str, quote: str) -> bool:
-    """Whether the note is the whole quote, word for word but for the change of person.
-
-    Anything looser lets through a dropped "not", a swapped subject or a changed tense.
-    """
-    if not OTHERS.intersection(words(quote)):  # Then "their" can only be the user's.
-        note = re.sub(r"\btheir\b", "my", note)
-    # `claim` passes over signs and endings, but 1.5 is not 1-5, nor Jan Jane.
-    named = (particulars(note) | openers(note)) - {"user"}
-    exact = _FIGURE.findall(note) == _FIGURE.findall(quote) and named <= set(words(quote))
-    return exact and bool(claim(note)) and claim(note) == claim(quote)
+    async def forget_request(self, excerpt: Excerpt, found: Extracted) -> ForgetRequest | None:
+        """What the message asks it to forget. A model that says so is asked again, of each memory."""
+        message = excerpt.message.text
+        if found.request != "forget" if self.prefix.guide else forget_patterns.meant_by(message, []) is None:
+            return None
+        known = await self.companion.search(lambda db, search: in_mind(db, search, excerpt, MOST_TO_FORGET))
+        last = next((each.turn for each in reversed(excerpt.before) if each.turn.role == "user"), None)
+        unkept = (
+            last
+            if last and last != excerpt.message and not any(last.id in m.said_in for m in known)
+            else None
+        )
+        if not self.prefix.guide:
+            meant = forget_patterns.meant_by(message, known) or []
+            return ForgetRequest(meant)
+        said = claims.as_choice(clip(unkept.text, claims.KEY_TOKENS)) if unkept else None
+        old = list(dict.fromkeys(filter(None, (*map(claims.key_of, known), said))))
+        if not old:
+            return ForgetRequest()
+        text = instruction(
+            "forget", message=clip(one_line(message), MOST_SAID_TOKENS // 2), old=" ".join(old)
+        )
+        wanted = model_of("forget", {"old": model_of("old", dict.fromkeys(old, Literal["keep", "forget"]))})
+        answer = await ask(self.companion, self.job, self.prefix, text, claims.Verdicts, wanted)
+        chosen = {key for key, verdict in answer.old.items() if verdict.strip().lower() == "forget"}
+        return ForgetRequest([each for each in known if claims.key_of(each) in chosen], said in chosen)

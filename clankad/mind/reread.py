@@ -1,9 +1,9 @@
 """For `soul update` and `doctor reinterpret`: the companion reads memories' sources again, as who it is now."""
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
-from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from clankad.companion.companion import Companion
@@ -11,25 +11,13 @@ from clankad.memory import memories as stored
 from clankad.memory import queue, state, transcript
 from clankad.memory.log import Stamp
 from clankad.memory.memories import LEVELS, Memory
-from clankad.memory.mood import FEELINGS
 from clankad.memory.queue import Job
-from clankad.memory.writer import Writer
-from clankad.mind import diary, feeling, reading
-from clankad.mind.asking import ask_of_each, instruction, label, one_of
+from clankad.memory.writer import Draft, Writer
+from clankad.mind import diary, keeping
+from clankad.mind.excerpt import MOST_SENTENCES, Excerpt, of_message, sentences_of
 from clankad.mind.prefix import Prefix
-from clankad.model.structured import record
-from clankad.text.dates import pin
-from clankad.text.tokens import clip
-from clankad.text.words import one_line
+from clankad.mind.reading import Reader
 from clankad.vault.schema import among, memories
-
-PER_CALL, TOKENS_EACH = 4, 150
-
-
-class Reading(BaseModel):
-    note: str = ""
-    level: str
-    feeling: str
 
 
 def _unread(db: Connection, job: Job | None) -> list[ColumnElement[bool]]:
@@ -44,92 +32,79 @@ def left(db: Connection, job: Job | None = None) -> int:
     return db.execute(select(func.count()).where(*_unread(db, job))).scalar_one()
 
 
-def _next(db: Connection, job: Job, size: int) -> list[Memory]:
-    """Some facts, or one episode. After a failure another goes first, so that no one memory holds up the rest."""
-    if halfway := stored.where(db, *_unread(db, job), memories.c.id == (job.progress or {}).get("episode")):
-        return halfway
-    found = stored.where(
-        db, *_unread(db, job), limit=1 if job.attempts else 4 * size, skip=job.attempts % (left(db, job) or 1)
-    )
-    return (
-        found[:1]
-        if found and found[0].kind == "episode"
-        else [each for each in found if each.kind != "episode"][:size]
+def _next(db: Connection, job: Job) -> Memory | None:
+    """After a failure another goes first, so that no one memory holds up the rest."""
+    halfway = stored.where(db, *_unread(db, job), memories.c.id == (job.progress or {}).get("episode"))
+    found = halfway or stored.where(db, *_unread(db, job), limit=1, skip=job.attempts % (left(db, job) or 1))
+    return found[0] if found else None
+
+
+def _excerpt_behind(db: Connection, memory: Memory) -> Excerpt | None:
+    """The sentences that it came from, in their conversation."""
+    statement = stored.quotes(memory.evidence, "statement")
+    turn = transcript.one(db, statement[0].turn)
+    message = transcript.one(db, turn.parent_id) if turn and turn.role == "assistant" else turn
+    if not (turn and message):
+        return None
+    whole = of_message(db, message)
+    its = [
+        each
+        for each in sentences_of(turn)
+        if any(source.quote in each.text or each.text in source.quote for source in statement)
+    ]
+    if turn.role == "assistant":
+        return replace(whole, said=whole.said[:MOST_SENTENCES], replied=its)
+    return replace(
+        whole, said=its, earlier=[*whole.earlier, *takewhile(lambda each: each not in its, whole.said)]
     )
 
 
-def _wording(memory: Memory, note: str) -> str:
-    """As in a reflection, a note must restate its quote. Otherwise the memory goes back to its first wording."""
-    first, quote = memory.first_text or memory.text, memory.evidence[0].quote
-    stands_alone = (
-        memory.subject != "companion"
-        and not first.startswith(("Asked ", "Correcting "))
-        and reading.in_third_person(note)
+async def _read_again(reader: Reader, memory: Memory) -> Draft | None:
+    """None if the model makes nothing of its words now, or only picks quotes."""
+    excerpt = await reader.companion.vault.read(_excerpt_behind, memory)
+    if not (excerpt and reader.prefix.guide):
+        return None
+    drafts = (await reader.read(excerpt, compare=False)).drafts
+    siblings = await reader.companion.vault.read(
+        stored.citing, stored.quotes(memory.evidence, "statement")[0].turn
     )
-    return pin(note, memory.valid_from) if stands_alone and reading.restates(note, quote) else first
-
-
-async def _readings(
-    companion: Companion, job: Job, prefix: Prefix, batch: list[Memory]
-) -> dict[int, Reading]:
-    quotes = {each.id: clip(one_line(each.evidence[0].quote), TOKENS_EACH - 30) for each in batch}
-    schemas = {
-        memory_id: record(
-            note={"type": "string", "maxLength": 40 + len(quote)},
-            level=one_of(LEVELS[:-1]),
-            feeling=one_of(FEELINGS),
-        )
-        for memory_id, quote in quotes.items()
-    }
-    text = instruction(
-        "reread",
-        quotes="\n".join(f"{label(each)}: {quote}" for each, quote in quotes.items()),
-        feelings=feeling.WORDS,
+    draft = next(
+        (drafts[place] for place, its in keeping.paired(siblings, drafts).items() if its.id == memory.id),
+        None,
     )
-    return await ask_of_each(companion, job, prefix, text, Reading, schemas)
+    return draft and replace(draft, level=min(draft.level, LEVELS[-2], key=LEVELS.index))
 
 
 async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job. Each memory names the persona that read it last, so it resumes anywhere."""
-    size = max(1, min(PER_CALL, prefix.room_alone // TOKENS_EACH - 1, prefix.answer_tokens // TOKENS_EACH))
-    batch, persona = await companion.vault.read(lambda db: (_next(db, job, size), state.persona(db)))
+    """One step of the job: one memory. Each names the persona that read it last, so the job resumes anywhere."""
+    memory, persona = await companion.vault.read(lambda db: (_next(db, job), state.persona(db)))
     progress: dict[str, Any] = job.progress or {}
-    page, readings = None, {}
-    if batch and batch[0].kind == "episode":
-        said = await companion.vault.read(
-            transcript.turns_by_id, [source.turn for source in batch[0].evidence]
-        )
-        resumed = progress.get("page") if progress.get("episode") == batch[0].id else None
-        page = await diary.next_page(
-            companion, job, prefix, [said[each] for each in sorted(said)], resumed, alone=True
-        )
-    elif batch:
-        readings = await _readings(companion, job, prefix, batch)
+    page, draft, said = None, None, []
+    if memory and memory.kind == "episode":
+        found = await companion.vault.read(transcript.turns_by_id, memory.said_in)
+        resumed = progress.get("page") if progress.get("episode") == memory.id else None
+        said = [found[each] for each in sorted(found)]
+        page = await diary.next_page(companion, job, prefix, said, resumed, alone=True)
+    elif memory:
+        draft = await _read_again(Reader(companion, job, prefix), memory)
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("rereading", companion.shared.clock(), repair=job.kind in queue.REPAIRS))
         if state.persona(db) != persona or not queue.is_as_it_was(db, job):
             return
-        done = progress.get("done", 0)
-        if page:
+        if memory and page:
             page.log_refusals(writer)
             if not page.finished:
-                queue.advance(db, job, progress | {"episode": batch[0].id, "page": page.progress})
+                queue.advance(db, job, progress | {"episode": memory.id, "page": page.progress})
                 return
-            writer.reread(batch[0], page.text or batch[0].text, batch[0].level, batch[0].feeling)
-        for memory in batch * bool(readings):
-            read = readings[memory.id]
-            level = min(feeling.level_named(read.level), LEVELS[-2], key=LEVELS.index)
-            writer.reread(
-                memory,
-                _wording(memory, companion.safe(one_line(read.note))),
-                level,
-                feeling.valence_of(read.feeling),
-            )
-        later: dict[str, Any] = {"done": done + len(batch)}
+            rewritten = diary.draft(db, said, page.text, memory.feeling) if page.text and said else None
+            writer.reread(memory, rewritten and replace(rewritten, level=memory.level))
+        elif memory:
+            writer.reread(memory, draft)
+        later: dict[str, Any] = {"done": progress.get("done", 0) + 1}
         if "ids" in progress:
-            later["ids"] = sorted(set(progress["ids"]) - {memory.id for memory in batch})
+            later["ids"] = [each for each in progress["ids"] if not memory or each != memory.id]
         queue.advance(db, job, later if left(db, replace(job, progress=later)) else None)
 
     await companion.vault.write(commit)
-    await companion.vectors.drop_stale([memory.id for memory in batch])
+    await companion.vectors.drop_stale([memory.id] if memory else [])

@@ -1,17 +1,19 @@
 """Sleep on a conversation that has ended: the mood and stale threads, its episode, and then drift."""
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func
 
 from clankad.companion.companion import Companion
-from clankad.memory import chats, mood, queue, transcript
+from clankad.memory import chats, cues, mood, queue, transcript
 from clankad.memory import memories as stored
 from clankad.memory.log import Stamp
+from clankad.memory.memories import LEVELS
 from clankad.memory.queue import Job
 from clankad.memory.writer import Writer
-from clankad.mind import diary, drift, feeling, threads
+from clankad.mind import diary, drift, feeling
 from clankad.mind.prefix import Prefix
 from clankad.text.words import counted
 from clankad.vault.schema import memories
@@ -35,13 +37,26 @@ def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
         chats.note(db, job.conversation_id, summary=summary)
 
 
+def _raise_stale(writer: Writer, now: datetime, days: float) -> int:
+    """Each open thread rises a level for each such spell since it was opened, or came due. Never to seared."""
+    cutoff = now - timedelta(days=days)
+    stale = stored.where(
+        writer.db,
+        cues.is_open,
+        memories.c.level.in_(("faint", "normal")),
+        func.coalesce(memories.c.rose_at, memories.c.valid_from) <= cutoff,
+        memories.c.due_at.is_(None) | (memories.c.due_at <= cutoff),
+    )
+    return sum(writer.raise_to(thread, LEVELS[LEVELS.index(thread.level) + 1]) for thread in stale)
+
+
 def _settle(db: Connection, companion: Companion, job: Job) -> None:
     """What needs no model comes first, so that a model that is down doesn't hold it up."""
     shared = companion.shared
     writer = Writer(db, Stamp("sleep", shared.clock()))
     if queue.is_as_it_was(db, job):
         felt, settled = mood.current(db).valence or None, feeling.settle(writer)
-        rose = threads.raise_stale(writer, shared.clock(), shared.config.current.sleep.stale_days)
+        rose = _raise_stale(writer, shared.clock(), shared.config.current.sleep.stale_days)
         queue.advance(db, job, {"felt": felt, "mood": settled.in_words, "rose": rose, "page": None})
 
 
@@ -62,7 +77,7 @@ async def _write_up(
                 queue.advance(db, job, progress | {"page": page.progress})
                 return
             if page.text and not stored.episode_of(db, conversation_id):  # An undo may have brought it back.
-                writer.add(diary.draft(turns, page.text, progress["felt"]))
+                writer.add(diary.draft(db, turns, page.text, progress["felt"]))
         to_drift = drift.plan(db, conversation_id, companion.soul.front.drift)
         _go_on(db, job, progress | {"page": None, "messages": messages, "to_drift": to_drift, "drifted": 0})
 
@@ -108,6 +123,8 @@ async def rewrite(companion: Companion, job: Job, prefix: Prefix) -> None:
         if queue.advance(db, job, unfinished) and page:
             page.log_refusals(writer)
             if page.finished and page.text and not stored.episode_of(db, turns[0].conversation_id):
-                writer.add(replace(diary.draft(turns, page.text, progress["felt"]), level=progress["level"]))
+                writer.add(
+                    replace(diary.draft(db, turns, page.text, progress["felt"]), level=progress["level"])
+                )
 
     await companion.vault.write(commit)

@@ -1,7 +1,5 @@
 """Waking from a dream. It leaves a mood, a few fragments, and at most one seared memory of something said awake."""
 
-from dataclasses import replace
-
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
@@ -12,16 +10,15 @@ from clankad.memory.memories import Evidence, Memory
 from clankad.memory.mood import FEELINGS
 from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
-from clankad.memory.writer import Draft, Writer
-from clankad.mind import feeling, reconcile
-from clankad.mind.asking import ask, instruction, one_of
-from clankad.mind.grounding import as_said
-from clankad.mind.passages import offered, spelt, statements
+from clankad.memory.writer import Writer
+from clankad.mind import feeling
+from clankad.mind.asking import ask, instruction
+from clankad.mind.claims import as_choice
 from clankad.mind.prefix import Prefix
-from clankad.model.structured import record
+from clankad.model.structured import list_of, model_of, one_of
 from clankad.recall import why
 from clankad.text.tokens import clip, pieces
-from clankad.text.words import counted, is_small_talk, sentences
+from clankad.text.words import counted, is_small_talk, sentences, spelt
 
 FRAGMENTS, MOMENTS, ECHOES = 3, 10, 4
 MOMENT_TOKENS = 40
@@ -46,26 +43,23 @@ def _moments(turns: list[Turn]) -> list[Evidence]:
     return found[:: -(-len(found) // MOMENTS) or 1]
 
 
-def _searable(db: Connection, echo: Memory | Turn) -> Memory | Draft | None:
-    """Its words are those that the user said awake, and meant, and that still hold."""
-    if isinstance(echo, Memory):
-        return echo if echo.status == "current" and echo.subject != "companion" else None
-    ended = any(memory.status not in ("current", "merged") for memory in memories.citing(db, echo.id))
-    found = statements(echo) if echo.role == "user" and not (echo.unmeant or ended) else []
-    return as_said(max(found, key=lambda each: len(each.quote))) if found else None
-
-
-def _echoes(db: Connection, turns: list[Turn]) -> list[Memory | Draft]:
+def _echoes(db: Connection, turns: list[Turn]) -> list[Memory]:
+    """Only memories can be seared. Words of which nothing was kept may have been a joke or a game."""
     shown = [hit.item for turn in turns if turn.role == "user" for hit in why.shown_for(db, turn.id).recalled]
-    return [each for each in (_searable(db, echo) for echo in shown) if each and feeling.can_be_seared(each)][
-        -ECHOES:
+    behind = [
+        each
+        for item in shown
+        for each in ([item] if isinstance(item, Memory) else memories.citing(db, item.id))
     ]
+    return list(
+        {
+            each.id: each for each in behind if each.status == "current" and feeling.can_be_seared(each)
+        }.values()
+    )[-ECHOES:]
 
 
-def _sear(writer: Writer, echo: Memory | Draft) -> bool:
-    memory = reconcile.keep(writer, replace(echo, level="vivid")) if isinstance(echo, Draft) else echo
-    still_true = memories.require(writer.db, memory.id).status == "current"
-    return still_true and writer.raise_to(memory, "seared")
+def _sear(writer: Writer, echo: Memory) -> bool:
+    return memories.require(writer.db, echo.id).status == "current" and writer.raise_to(echo, "seared")
 
 
 async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
@@ -80,20 +74,19 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
         )
         text = instruction(
             "wake",
-            moments="\n".join(offered(each.quote) for each in moments),
+            moments="\n".join(as_choice(each.quote) for each in moments),
             echoes=listed and f"These were real:\n{listed}",
             feelings=feeling.WORDS,
             seared='; "seared" is the number of the real thing that you will now never forget, or 0'
             * bool(echoes),
         )
-        quotes = one_of([offered(each.quote) for each in moments] or [""])
-        schema = record(
-            "waking",
-            fragments={"type": "array", "items": quotes, "maxItems": min(FRAGMENTS, len(moments))},
-            mood=one_of(FEELINGS),
-            **({"seared": one_of(range(len(echoes) + 1), "integer")} if echoes else {}),
-        )
-        answer = await ask(companion, job, prefix, text, Waking, schema, alone=True)
+        choices = one_of([as_choice(each.quote) for each in moments] or [""])
+        wanted = {
+            "fragments": list_of(choices, min(FRAGMENTS, len(moments))),
+            "mood": one_of(FEELINGS),
+            **({"seared": one_of(range(len(echoes) + 1))} if echoes else {}),
+        }
+        answer = await ask(companion, job, prefix, text, Waking, model_of("waking", wanted), alone=True)
     chosen = [spelt(fragment) for fragment in answer.fragments if spelt(fragment).strip()]
     fragments = [each for each in moments if any(fragment in spelt(each.quote) for fragment in chosen)][
         :FRAGMENTS

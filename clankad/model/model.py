@@ -7,13 +7,15 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
+
 from clanka_client.home import Home
 from clankad.errors import ModelError, WindowExceeded
 from clankad.model import api_key, wire
 from clankad.model.builtin import Builtin, BuiltinState
 from clankad.model.endpoint import Endpoint
 from clankad.model.request import Backend, Message, Request, Usage
-from clankad.model.structured import Shape, extract
+from clankad.model.structured import Shape, extract, schema_of
 from clankad.model.thinking import Thinking
 from clankad.settings import Settings
 
@@ -53,6 +55,7 @@ class Model:
             if settings.model.base_url
             else Builtin(settings.builtin, settings.model.timeout)
         )
+        self.trial_results: dict[str, bool] = {}  # So that a trial which a message interrupts can go on.
         self._warning: str | None = None
         self._home = home
         self._key: str | None = None
@@ -164,13 +167,15 @@ class Model:
     async def fill(
         self,
         shape: type[Shape],
-        schema: dict[str, Any],
+        wanted: type[BaseModel],
         messages: list[Message],
         max_tokens: int,
         attempt: int = 0,
     ) -> Shape:
         # Cool at first; warmer on a retry, or it would fail in the same way again.
-        answer = await self.complete(Request(messages, max_tokens, 0.7 if attempt else 0.1, schema))
+        answer = await self.complete(
+            Request(messages, max_tokens, 0.7 if attempt else 0.1, schema_of(wanted))
+        )
         try:
             # Some servers put structured output in the reasoning field.
             return extract(answer.text or (answer.reasoning if answer.finish == "stop" else ""), shape)

@@ -2,9 +2,9 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from clanka_client.home import Home
 from clankad.errors import BadInput, ModelError
@@ -12,7 +12,7 @@ from clankad.model import api_key
 from clankad.model.endpoint import Endpoint
 from clankad.model.model import Model
 from clankad.model.request import Message
-from clankad.model.structured import record
+from clankad.model.structured import model_of
 from clankad.settings import Config, ModelSettings, reasons
 from clankad.vault.keys import Store
 
@@ -35,7 +35,7 @@ class ChosenModel:
 
 @dataclass(frozen=True)
 class ModelCheck:
-    name: Literal["chat", "structured_output", "context_window"]
+    name: Literal["chat", "structured_output", "context_window", "extractor"]
     ok: bool
     detail: str
 
@@ -103,7 +103,9 @@ async def check(model: Model) -> list[ModelCheck]:
         return [ModelCheck("chat", False, str(error))]
     try:
         ask = Message(role="user", content='What colour is snow? Answer in JSON with the one key "colour".')
-        await model.fill(_Colour, record("colour", colour={"type": "string", "maxLength": 20}), [ask], 512)
+        await model.fill(
+            _Colour, model_of("colour", {"colour": Annotated[str, Field(max_length=20)]}), [ask], 512
+        )
         by_prompt = isinstance(model.backend, Endpoint) and "response_format" in model.backend.refused
         how = "from the prompt alone; the server takes no schema" if by_prompt else "to a schema"
         checks.append(ModelCheck("structured_output", True, f"It writes JSON {how}."))

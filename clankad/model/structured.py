@@ -1,10 +1,11 @@
-"""Finds the JSON object in a model's answer, however it is wrapped."""
+"""Structured output: the schema that a model is held to, and the JSON object in its answer, however it is wrapped."""
 
 import json
 import re
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, create_model
 
 from clankad.errors import ModelError
 from clankad.text.words import without_halves
@@ -12,15 +13,43 @@ from clankad.text.words import without_halves
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-def record(title: str | None = None, /, **properties: Any) -> dict[str, Any]:
-    """An object's schema as strict modes want it: everything required, nothing else allowed."""
-    schema = {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
+def one_of(choices: Iterable[object]) -> Any:
+    """The type of a field that holds one of these values."""
+    return Literal.__getitem__(tuple(dict.fromkeys(choices)))
+
+
+def list_of(item: Any, most: int, least: int | None = None) -> Any:
+    return Annotated[list[item], Field(min_length=least, max_length=most)]
+
+
+def model_of(title: str, fields: dict[str, Any]) -> type[BaseModel]:
+    """A model with these keys and types. A key may be any text."""
+    named: dict[str, Any] = {
+        f"field{place}": (kind, Field(alias=key)) for place, (key, kind) in enumerate(fields.items())
     }
-    return {"title": title, **schema} if title else schema
+    return create_model(title, **named)
+
+
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """As strict modes and small grammars want it: no references, every key required, and no other allowed."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def strict(node: dict[str, Any]) -> dict[str, Any]:
+        node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+        found = {key: value for key, value in node.items() if key not in ("title", "description", "default")}
+        if "const" in found:
+            found["enum"] = [found.pop("const")]
+        if "items" in found:
+            found["items"] = strict(found["items"])
+        if "anyOf" in found:
+            found["anyOf"] = list(map(strict, found["anyOf"]))
+        if "properties" in found:
+            fields = {key: strict(value) for key, value in found["properties"].items()}
+            found |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+        return found
+
+    return {"title": schema["title"].lower(), **strict(schema)}
 
 
 def extract(text: str, shape: type[Shape]) -> Shape:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from clankad.memory.memories import Memory
+from clankad.memory.memories import OWN_KINDS, Memory
 from clankad.memory.transcript import Turn
 from clankad.recall.query import is_idle, is_slight
 from clankad.recall.search import Hit, Search, Within, best_first
@@ -56,7 +56,9 @@ def search_archive(
 def beliefs_on(search: Search, topic: str, limit: int) -> list[Memory]:
     hits = best_first(search.memories({topic: 1}, limit + SPARE))
     found = [hit.item for hit in hits if hit.relevance >= search.settings.min_relevance]
-    return [item for item in found if isinstance(item, Memory) and item.kind != "episode"][:limit]
+    return [item for item in found if isinstance(item, Memory) and item.kind not in ("episode", *OWN_KINDS)][
+        :limit
+    ]
 
 
 def _is_the_companions(item: Memory | Turn) -> bool:
@@ -76,14 +78,15 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
         # What the companion once said may have been made up; what the user said is the record.
         if _is_the_companions(hit.item):
             hit.factors["companion"] = COMPANIONS_OWN
-    outdated, found = search.outdated(), []
-    for hit in search.memories(weighted, most) + turns:
-        if not outdated.tells(hit.item):
-            found.append(hit)
-        # It was ranked whole, so what is left must bear on the message by itself.
-        elif (rest := outdated.rest_of(hit.item)) and telling(rest.text) & telling(queries[-1]):
-            found.append(replace(hit, item=rest))
-    return best_first(found)
+
+    def bears_on_it(rest: str) -> bool:
+        """A turn was ranked whole, so what is left of it must bear on the message by itself."""
+        return (
+            bool(telling(rest) & telling(queries[-1])) or search.nearness(rest, queries[-1]) >= CLEAR_MEANING
+        )
+
+    found = search.still_true(search.memories(weighted, most) + turns)
+    return best_first(hit for hit, was_cut in found if not was_cut or bears_on_it(hit.item.text))
 
 
 def _too_slight_for(hit: Hit, chatty: bool) -> bool:

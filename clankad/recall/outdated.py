@@ -1,62 +1,166 @@
-"""What recall leaves out because it would retell a memory that has been retired or edited."""
+"""Keeps words that were corrected, retired or overtaken from reaching a model as if they were true."""
 
-from dataclasses import replace
-from functools import cached_property
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam, func, select, union
 
-from clankad.memory import chats, memories
-from clankad.memory.memories import Memory
+from clankad.intake.markers import UNHEARD
+from clankad.memory import transcript
+from clankad.memory.memories import TELLING_ROLES, Evidence, Memory
 from clankad.memory.transcript import Turn
 from clankad.text.words import sentences, telling, words
+from clankad.vault.schema import conversations, evidence, memories, recalls, turns, writes
 
-_POINTING = frozenset("he she it they him her them his their its that there".split())  # To what was left out.
+Item = TypeVar("Item", bound=Memory | Turn)
+REPEATED_BY_USER, REPEATED_BY_REPLY = 0.7, 0.5  # The share of its terms at which a sentence tells it again.
+
+REPLY_LOOKS_BACK = 40  # Turns, from which a reply may have had its words. Or else it had them from recall.
+
+_later = memories.alias()
+_OVERTAKEN = select(_later.c.id).where(
+    _later.c.supersedes_id == memories.c.id, _later.c.status.not_in(("withdrawn", "retired", "undone"))
+)
+_HAS_ENDED = memories.c.status.in_(("withdrawn", "superseded")) | (
+    (memories.c.level == "seared") & _OVERTAKEN.exists()
+)
+_TAKEN_BACK = (evidence.c.role == "corrected") | (
+    (memories.c.status == "retired") & (evidence.c.role != "context")
+)
+_LAST_CHANGE = select(func.max(writes.c.at)).where(
+    writes.c.memory_id == memories.c.id,
+    writes.c.action.in_(("edit", "revert", "retire", "withdraw", "supersede")),
+)
+_TURNS, _PARENTS = (
+    select(func.json_each(bindparam(name)).table_valued("value")) for name in ("turns", "parents")
+)
+_cited, _given = evidence.alias(), recalls.c.for_turn_id.in_(_PARENTS)
+_IN_REACH = union(
+    select(_cited.c.id).where(_cited.c.turn_id.in_(_TURNS)),
+    select(_cited.c.id).join(recalls, recalls.c.turn_id == _cited.c.turn_id).where(_given),
+    select(_cited.c.id).join(recalls, recalls.c.memory_id == _cited.c.memory_id).where(_given),
+)
+_OLD_WORDS = (
+    select(
+        *evidence.c["turn_id", "quote", "role"],
+        *memories.c["edited", "text", "valid_until"],
+        _TAKEN_BACK.label("taken_back"),
+        _LAST_CHANGE.scalar_subquery().label("at"),
+    )
+    .join_from(evidence, memories)
+    .where(
+        evidence.c.id.in_(_IN_REACH),
+        memories.c.kind != "episode",  # A diary cites all of a conversation, which is not outdated with it.
+        _TAKEN_BACK | (evidence.c.role.in_(TELLING_ROLES) & _HAS_ENDED),
+    )
+)
+
+
+@dataclass(frozen=True)
+class _OldWords:
+    source: Evidence
+    terms: set[str]  # Those that an edit did not keep.
+    taken_back: bool  # It was undone, edited or retired. Otherwise later words have ended it.
+    until: datetime | None
+    at: datetime | None  # When that was written down.
+
+    def is_repeated_in(self, sentence: str, turn: Turn) -> bool:
+        if not self.terms or turn.id < self.source.turn or (self.at and turn.at and turn.at > self.at):
+            return False
+        share = len(self.terms & telling(sentence)) / len(self.terms)
+        if turn.role != "assistant":
+            return turn.id == self.source.turn and share >= REPEATED_BY_USER
+        return share > 0 if turn.parent_id == self.source.turn else share >= REPEATED_BY_REPLY
+
+
+def _cut(turn: Turn, old: Sequence[_OldWords]) -> str:
+    text = turn.text
+    for each in old:
+        if each.source.turn == turn.id:
+            text = text.replace(each.source.quote, UNHEARD)
+    for sentence in sentences(text) if old else []:
+        if any(each.is_repeated_in(sentence, turn) for each in old):
+            text = text.replace(sentence, UNHEARD)
+    return text
+
+
+def _is_diary(item: Memory | Turn) -> bool:
+    return isinstance(item, Memory) and item.kind == "episode"
+
+
+def _turns_told_by(item: Memory | Turn) -> set[int]:
+    if isinstance(item, Turn):
+        return {item.id}
+    return item.said_in if _is_diary(item) else set()
 
 
 class Outdated:
-    def __init__(self, db: Connection) -> None:
-        self._sources, self._notes = memories.outdated_sources(db), chats.owners_notes(db)
-        self._turns = {turn for turn, _, _ in self._sources}
-        self._retired = {turn for turn, _, retired in self._sources if retired}
+    """What is outdated in some turns and diaries. With `as_of`, only what was known to be by then."""
 
-    @cached_property
-    def _told(self) -> list[tuple[int, set[str]]]:
-        return [(turn, telling(quote)) for turn, quote, _ in self._sources]
+    def __init__(
+        self, db: Connection, items: Collection[Memory | Turn], as_of: datetime | None = None
+    ) -> None:
+        replies = [each for each in items if isinstance(each, Turn) and each.role == "assistant"]
+        near = {turn_id for each in replies for turn_id in range(each.id - REPLY_LOOKS_BACK, each.id)}
+        near |= {turn_id for each in items for turn_id in _turns_told_by(each)}
+        wanted = {
+            "turns": json.dumps(sorted(near)),
+            "parents": json.dumps([each.parent_id for each in replies]),
+        }
+        self._old = [
+            _OldWords(
+                Evidence(row.turn_id, row.quote, "corrected"),
+                telling(row.quote) - (telling(row.text) if row.edited and row.role == "corrected" else set()),
+                bool(row.taken_back),
+                row.valid_until or row.at,
+                row.at,
+            )
+            for row in (db.execute(_OLD_WORDS, wanted) if near else ())
+            if not (as_of and row.at and row.at > as_of)
+            # A request to forget is left out too, if it names the thing.
+            and (row.role != "ending" or telling(row.quote) & telling(row.text))
+        ]
 
-    def _repeats(self, reply: Turn) -> bool:
-        said = telling(reply.text) if self._sources else set()
-        return any(turn < reply.id and 3 * len(told & said) > 2 * len(told) for turn, told in self._told)
+    def taken_back_in(self, turn_ids: Collection[int]) -> list[Evidence]:
+        return [each.source for each in self._old if each.taken_back and each.source.turn in turn_ids]
 
-    def rest_of(self, item: Memory | Turn) -> Turn | None:
-        """Of a message that an edited memory came from, the longest stretch that is about something else.
+    def corrected(self, turn: Turn) -> Turn:
+        """With a gap where it said something that was undone, edited or retired."""
+        return replace(turn, text=_cut(turn, [each for each in self._old if each.taken_back]))
 
-        Not of a retired one's, whose neighbours may give it away. One stretch, since two joined were never said.
+    def still_true(self, item: Item) -> Item | None:
+        """A turn also loses what later words have ended. None if nothing of it is left.
+
+        A diary may tell a thing in any words, so it is left out whole unless it was written without them.
         """
-        if (
-            not isinstance(item, Turn)
-            or item.role != "user"
-            or self._is_note(item)
-            or item.id in self._retired
-        ):
-            return None
-        gone = {term for turn, told in self._told if turn == item.id for term in told}
-        stretches: list[list[str]] = [[]]
-        for sentence in sentences(item.text) if gone else []:
-            if gone & telling(sentence) or (not stretches[-1] and _POINTING.intersection(words(sentence))):
-                stretches.append([])
-            else:
-                stretches[-1].append(sentence)
-        longest = max((" ".join(each) for each in stretches), key=len)
-        return replace(item, text=longest) if longest else None
+        if isinstance(item, Turn):
+            text = _cut(item, self._old)
+            return replace(item, text=text) if text == item.text or words(text) else None
+        assert isinstance(item, Memory)
+        unknown = set(self.taken_back_in(item.said_in)).difference(item.evidence)
+        return None if _is_diary(item) and unknown else item
 
-    def _is_note(self, turn: Turn) -> bool:
-        return self._notes is not None and turn.conversation_id == self._notes.id
+    def changed_on(self, item: Memory | Turn) -> datetime | None:
+        """When something that a turn or a diary tells stopped being true."""
+        cited = _turns_told_by(item)
+        ended = (each.until for each in self._old if not each.taken_back and each.source.turn in cited)
+        return min(filter(None, ended), default=None)
 
-    def tells(self, item: Memory | Turn) -> bool:
-        if isinstance(item, Memory):  # A diary may tell it in any words.
-            return item.kind == "episode" and any(source.turn in self._retired for source in item.evidence)
-        if self._is_note(item):
-            return True  # What the owner typed comes up as its memory, which may have been undone since.
-        if item.role == "user":
-            return item.id in self._turns
-        return item.id in self._turns or item.parent_id in self._turns or self._repeats(item)
+
+def corrected(db: Connection, said: list[Turn]) -> list[Turn]:
+    """Turns as a model may read them in their conversation, where any later change follows by itself."""
+    return list(map(Outdated(db, said).corrected, said))
+
+
+def corrections_in(db: Connection, chat: str) -> dict[str, str]:
+    """For an app that sends its own history: by its stored text, how each corrected turn or reply reads now."""
+    cited = (
+        select(evidence.c.turn_id).join_from(evidence, memories).join(turns, turns.c.id == evidence.c.turn_id)
+    )
+    its = cited.join(conversations, conversations.c.id == turns.c.conversation_id)
+    ids = db.scalars(its.where(_TAKEN_BACK, conversations.c.chat == chat)).all()
+    said = transcript.around(db, list(ids)) if ids else []
+    return {was.text: now.text for was, now in zip(said, corrected(db, said), strict=True) if was != now}

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from sqlalchemy import Connection, select
 
-from clankad.memory import memories, mood, transcript
+from clankad.memory import chats, memories, mood, transcript
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall import signals
@@ -39,6 +39,7 @@ class Hit:
     parts: dict[str, float] = field(default_factory=dict)
     borrowed: bool = False
     missed: str | None = None
+    changed_on: datetime | None = None  # When something that a turn or a diary tells stopped being true.
 
     @property
     def score(self) -> float:
@@ -117,7 +118,7 @@ class Search:
     ) -> None:
         """`safe` is the gate, which a query passes on its way to the embedder. `name` is the companion's."""
         self.settings, self.name = settings, name
-        self._db, self._now, self._recent = db, now, recent
+        self._db, self._now, self._recent, self._safe = db, now, recent, safe
         # Before the snapshot begins, which must not be older than they are.
         self._memories, self._turns = vectors.memories, vectors.turns
         self._encoder = encoder if encoder and vectors.encoded_by is encoder else None
@@ -202,8 +203,22 @@ class Search:
             if within.store in (None, each) and each not in within.but
         ]
 
-    def outdated(self) -> Outdated:
-        return Outdated(self._db)
+    def still_true(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
+        """The hits without what is outdated in them, each with whether it has lost any words."""
+        outdated, notes = Outdated(self._db, [hit.item for hit in hits]), chats.owners_notes(self._db)
+        found = []
+        for hit in hits:
+            # What the owner typed comes up as its memory, which may have been undone since.
+            if isinstance(hit.item, Turn) and notes and hit.item.conversation_id == notes.id:
+                continue
+            if item := outdated.still_true(hit.item):
+                changed_on = outdated.changed_on(item) if isinstance(item, Memory) else None
+                found.append((replace(hit, item=item, changed_on=changed_on), item.text != hit.item.text))
+        return found
+
+    def nearness(self, one: str, other: str) -> float:
+        """In meaning, from 0 to 1. Without an embedder it is 0."""
+        return (self._encoder.nearness(self._safe(one), self._safe(other)) if self._encoder else None) or 0
 
     def stores_always_searched(self) -> list[int]:
         return list(self._db.scalars(select(stores.c.id).where(stores.c.auto_recall)))

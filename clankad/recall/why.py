@@ -38,9 +38,9 @@ def shown_for(db: Connection, turn_id: int) -> Shown:
     rows = db.execute(select(recalls).where(recalls.c.for_turn_id == turn_id).order_by(recalls.c.id)).all()
     kept = memories.by_id(db, [row.memory_id for row in rows if row.memory_id])
     said = transcript.turns_by_id(db, [row.turn_id for row in rows if row.turn_id])
-    if said:
-        outdated = Outdated(db)
-        said = {key: outdated.rest_of(turn) or turn for key, turn in said.items()}
+    if said and (message := transcript.one(db, turn_id)):
+        outdated = Outdated(db, said.values(), as_of=message.at)
+        said = {key: outdated.still_true(turn) or turn for key, turn in said.items()}
     items = [(row, kept.get(row.memory_id) or said.get(row.turn_id)) for row in rows]
     return Shown(
         [item for row, item in items if row.standing and isinstance(item, Memory)],

@@ -1,4 +1,4 @@
-"""Pins words like "yesterday" to the calendar, so that they stay true next year."""
+"""Works out which day a word like "yesterday" means, so that it stays true next year."""
 
 import re
 from datetime import date, datetime, timedelta
@@ -61,7 +61,7 @@ def _shifted(today: date, count: int, unit: str) -> str:
 
 def _named(today: date, step: int, name: str) -> str | None:
     # In March, "next June" is this year's to some people and next year's to others. Such a date stays
-    # unpinned: only one that lies across the turn of the year, or the week, has a single reading.
+    # unresolved: only one that lies across the turn of the year, or the week, has a single reading.
     if name in MONTHS:
         month = MONTHS.index(name) + 1
         clear = step != 0 and (month - today.month) * step <= 0
@@ -86,14 +86,20 @@ def _resolve(match: re.Match[str], today: date) -> str | None:
     return _named(today, _STEPS[part["step"]], part["name"])
 
 
-def pin(text: str, said: datetime | None) -> str:
-    """The text with a bracketed date after each relative one, by the speaker's own calendar."""
+def dates_in(text: str, said: datetime | None) -> dict[str, str]:
+    """The day, month or year that each relative date in the text means, by the speaker's own calendar."""
+    found = {match[0].lower(): _resolve(match, said.date()) for match in RELATIVE.finditer(text) if said}
+    return {phrase: when for phrase, when in found.items() if when}
 
-    def pinned(match: re.Match[str]) -> str:
-        when = _resolve(match, said.date()) if said else None
+
+def with_dates(text: str, dates: dict[str, str]) -> str:
+    """For a model to read: each of those dates in brackets after its words."""
+
+    def dated(match: re.Match[str]) -> str:
+        when = dates.get(match[0].lower())
         return f"{match[0]} [{when}]" if when else match[0]
 
-    return RELATIVE.sub(pinned, text)
+    return RELATIVE.sub(dated, text) if dates else text
 
 
 def spoken(moment: datetime) -> str:

@@ -133,6 +133,17 @@ def terms(text: str) -> list[str]:
     return terms_of(words(text))
 
 
+# Every note has one of these. German gives them a capital, so they would also read as names.
+_THE_USER = frozenset(
+    terms("user usuario usuaria utilisateur utilisatrice nutzer nutzerin benutzer benutzerin")
+)
+
+
+def topic(text: str) -> list[str]:
+    """Its terms, less the word for the user."""
+    return [term for term in terms(text) if term not in _THE_USER]
+
+
 def is_small_talk(text: str) -> bool:
     def idle(word: str) -> bool:
         spellings = {word, _REPEATS.sub(r"\1", word), _REPEATS.sub(r"\1\1", word)}  # "heyyy", "hahaha"
@@ -184,6 +195,11 @@ def whole(text: object) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def spelt(text: str) -> str:
+    """Its words between spaces, so that `in` finds one text in another whatever their punctuation."""
+    return f" {' '.join(WORD.findall(fold(text)))} "
 
 
 def is_looping(text: str) -> bool:

@@ -131,7 +131,7 @@ turns = _table(
     Column("sorts_at", Float, nullable=False),
     Column("status", Text, nullable=False, server_default="live"),
     Column("stopped", Boolean, nullable=False, server_default="0"),
-    Column("unmeant", Text),  # What later words showed it to be: a joke, a slip or part of a game.
+    Column("unmeant", Text),  # A joke, a slip or part of a game.
     Column("muted", Boolean, nullable=False, server_default="0"),  # Listed, and used for nothing else.
     # Derived from the text, for ranking.
     Column("term_count", Integer, nullable=False),
@@ -174,6 +174,8 @@ memories = _table(
     Column("rose_at", Moment),  # When being left open last raised its level.
     Column("card", Text),
     Column("filed", Boolean, nullable=False, server_default="0"),  # Consolidation has seen it as it is now.
+    Column("form", Text, nullable=False, server_default="note"),
+    Column("dates", JSON, nullable=False, server_default="{}"),
     Index("memories_card", "card", "status"),
     Index("memories_set_aside", "status", sqlite_where=SET_ASIDE),
     Index("memories_edited", "edited", "status"),
@@ -187,6 +189,7 @@ evidence = _table(
     _link("memory_id", "memories", nullable=False),
     _link("turn_id", "turns", nullable=False),
     Column("quote", Text, nullable=False),
+    Column("role", Text, nullable=False, server_default="statement"),
 )
 # What the model was shown for one message: links, not copies, so that there is no second text to erase.
 recalls = _table(

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser import Tab
 from tests.exports import as_json, chatgpt
-from tests.scripted import DONE, HANG, Status, frame, keep_everything, keeps, proposal
+from tests.scripted import DONE, HANG, Status, frame, keep_everything, keeps_first
 from tests.world import eventually
 
 pytestmark = pytest.mark.web
@@ -16,9 +16,7 @@ AWAY = "ERR_CONNECTION|ERR_EMPTY_RESPONSE|WebSocket connection"
 def test_a_reply_streams_as_markdown_and_what_is_kept_arrives_and_can_be_undone(tab, world, model):
     rest, decide = threading.Event(), threading.Event()
     model.will("chat", [frame("That is **lovely**"), rest, frame(":\n\n- one\n- two", "stop"), DONE])
-    model.will(
-        "reflect", [decide, frame(keeps(proposal("I keep bees.", "The user keeps bees.")), "stop"), DONE]
-    )
+    model.will("reflect", [decide, frame(keeps_first("The user keeps bees."), "stop"), DONE])
     tab.shows("Say hello to Nova")
     tab.say("I keep bees.")
     expect(tab.main.locator(".prose strong")).to_have_text("lovely")

@@ -26,7 +26,7 @@ def feel(world, *feelings):
     """One a day, slept on. Returns the log's entry for each day's last mood."""
     entries = []
     for feeling in feelings:
-        world.model.default["reflect"] = keeps(mood=feeling, why="the news")
+        world.model.default["reflect"] = keeps(mood=feeling)
         world.say("I have news about the harvest.")
         world.nova.sleep()
         world.settle()

@@ -219,7 +219,9 @@ def test_a_persona_is_linted_as_it_is_typed_and_its_change_is_settled(tab, world
         tab.confirm("Archive and start anew")
     tab.lacks("The persona has changed")
     world.settle()
-    assert bool(model.sent("reread")) == (way == "Have it read them again")
+    assert any(write["action"] == "reread" for write in world.nova.log()) == (
+        way == "Have it read them again"
+    )
     assert bool(world.memories()) == (way != "Start anew")
     world.say("Hello")
     assert "loud humour" in model.last_chat[0]["content"]

@@ -11,13 +11,14 @@ from clankad.intake.markers import UNHEARD
 from clankad.memory import tombstones
 from clankad.memory.tombstones import Forgotten
 from clankad.model.request import Message, alternating
+from clankad.recall import outdated
 from clankad.vault.schema import among, conversations, turns
 
 _GO_ON = "Go on from where that reply stopped."
 
 
 def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visit:
-    """The app still has what was erased, rolled back or dreamt here. Words that were said again since may stay."""
+    """The app still has what was erased, corrected, rolled back or dreamt here. Words said again since may stay."""
     forgotten, said = (
         Forgotten(db, tombstones.listed(db)),
         select(turns.c.text).join(conversations).where(conversations.c.chat == (chat or "")),
@@ -40,6 +41,8 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
 
     unwanted |= {text for whole in unwanted & joined.keys() for text in joined[whole]}
 
+    corrections = outdated.corrections_in(db, chat) if chat else {}
+
     def cleared(text: str) -> str:
         return "\n".join(UNHEARD if forgotten.holds(each) else each for each in text.split("\n"))
 
@@ -51,7 +54,9 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
             for call in line.tool_fields.get("tool_calls", [])
         ]
         line = replace(line, tool_fields={"tool_calls": calls}) if calls else line
-        return replace(line, text=UNHEARD, media=[]) if line.text in unwanted else line
+        if line.text in unwanted:
+            return replace(line, text=UNHEARD, media=[])
+        return replace(line, text=corrections.get(line.text, line.text))
 
     return replace(
         visit,

@@ -47,7 +47,7 @@ class Relay:
         if visit.is_chore:
             return await self._generate(visit, "", visit.newest.text)
         heard, now = gate.hear(visit.typed, companion.soul.front.doctor_token), companion.shared.clock()
-        prefix = await prefix_of(companion, None, cards=True)
+        prefix = await prefix_of(companion, None, cards=True, for_host=True)
         last = await companion.search(
             lambda db, search: unrecorded(db, search, heard, now, prefix.room, companion.lore_file.current)
         )
@@ -94,9 +94,6 @@ class Relay:
             return await self._unrecorded(chat)
         exchange, retraction = await self._begin(placed)
         self.hosted.drop(companion, exchange)
-        companion.shared.slot.cached = (
-            None  # No reflection can extend the app's prompt, so each waits for a pause.
-        )
         (system, *own_history), prompt = exchange.prompt.messages[:-1], exchange.prompt
         if exchange.turn.dreamt:  # Its waking life is hazy, and that goes for the app's too.
             history = [

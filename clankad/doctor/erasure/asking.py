@@ -122,7 +122,7 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
                 each["kind"],
                 each["text"],
                 each["level"],
-                not (each["id"] in plan.sought.memories or plan.sought.forgotten.holds(each["text"])),
+                not (each["id"] in plan.sought.memories or plan.is_in(each["text"], each["form"])),
                 each["id"] in rewritten,
             )
             for each in plan.erased.values()

@@ -37,11 +37,12 @@ def blank(db: Connection, *which: ColumnElement[bool]) -> None:
 
 def _memories(db: Connection, plan: Plan) -> None:
     for memory_id in plan.trimmed:
-        left = plan.left_of(snapshots.of(db, memory_id))
+        left = plan.left_of(db, snapshots.of(db, memory_id))
         assert left
         snapshots.put(db, left)
     for write in log.where(db, among(writes.c.memory_id, plan.trimmed)):
-        before, after, this = plan.left_of(write.before), plan.left_of(write.after), writes.c.id == write.id
+        before, after = plan.left_of(db, write.before), plan.left_of(db, write.after)
+        this = writes.c.id == write.id
         if before or after:
             db.execute(update(writes).where(this).values(before=before, after=after))
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, Table, func, select
 
 from clankad.doctor.erasure.sought import Sought
-from clankad.memory import log, snapshots, state
+from clankad.memory import log, snapshots, sources, state
 from clankad.memory.chats import DEFAULT_CHAT, OWN_STORE
 from clankad.memory.snapshots import Snapshot
 from clankad.text.words import telling, terms
@@ -21,7 +21,8 @@ from clankad.vault.schema import (
     writes,
 )
 
-_FRAMING = telling("The user said, asked, promised, correcting")
+_OLD_WRAPPER = "The user said:"  # Format 1 put it ahead of a quote.
+_FRAMING = telling(f"{_OLD_WRAPPER} asked, promised, correcting")
 _LABELS = (
     (
         conversations,
@@ -48,35 +49,28 @@ class Plan:
     def still_said(self, turn_id: int, quote: str) -> bool:
         return turn_id not in self.sought.turns or quote in (self.sought.turns[turn_id] or "\0")
 
-    def left_of(self, memory: Snapshot | None) -> Snapshot | None:
+    def left_of(self, db: Connection, memory: Snapshot | None) -> Snapshot | None:
         """What may stay of a memory, as it is or as it once was."""
         if memory is None or memory["id"] in self.sought.memories or memory["id"] in self.erased:
             return None
-        if any(map(self.sought.forgotten.holds, (memory["text"], memory["first_text"]))):
+        if self.is_in(memory["text"], memory["form"]) or self.is_in(memory["first_text"], memory["form"]):
             return None
         if memory["kind"] == "episode" and any(
             each["turn"] in self.sought.turns for each in memory["evidence"]
         ):
-            return None  # It may retell them in any words.
+            return None  # It may retell any part of them, quoted or not.
         kept = [each for each in memory["evidence"] if self.still_said(each["turn"], each["quote"])]
-        grounds = [
-            each
-            for each in memory["evidence"]
-            if each is memory["evidence"][0] or each["quote"] in memory["text"]
-        ]
-        for lost in (each for each in grounds if each not in kept):
-            if not any(set(terms(each["quote"])) >= set(terms(lost["quote"])) != set() for each in kept):
-                return None  # Unless it was said again in so many words.
         ended = None if memory["supersedes_id"] in self.erased else memory["supersedes_id"]
-        return memory | {
-            "evidence": kept,
-            "mentions": min(memory["mentions"], len(kept)),
-            "supersedes_id": ended,
-        }
+        return sources.with_only(db, memory | {"supersedes_id": ended}, kept)
+
+    def is_in(self, text: str | None, form: str) -> bool:
+        """Whether a memory's text holds a sought phrase. A wrapper is nobody's words, so there the quotes decide."""
+        return form != "wrapped" and self.sought.forgotten.holds(text)
 
 
-def _touched(db: Connection, sought: Sought) -> list[int]:
+def _touched(db: Connection, plan: Plan) -> list[int]:
     """The memories that cite the turns or hold the phrases, or ever did."""
+    sought = plan.sought
     cited = func.json_each(writes.c.after, "$.evidence").table_valued("value", joins_implicitly=True)
     of_memories = writes.c.memory_id.is_not(None)
     citing = (
@@ -88,16 +82,15 @@ def _touched(db: Connection, sought: Sought) -> list[int]:
             )
         )
     )
-    texts = select(memories.c.id, memories.c.text).union(
-        select(writes.c.memory_id, writes.c.after["text"].as_string()).where(of_memories)
-    )
-    holding = (memory_id for memory_id, text in db.execute(texts) if sought.forgotten.holds(text))
+    logged = select(writes.c.memory_id, *(writes.c.after[name].as_string() for name in ("text", "form")))
+    texts = select(*memories.c["id", "text", "form"]).union(logged.where(of_memories))
+    holding = (memory_id for memory_id, text, form in db.execute(texts) if plan.is_in(text, form))
     return sorted({*sought.memories, *db.scalars(citing), *holding})
 
 
 def _find_memories(db: Connection, plan: Plan) -> None:
-    touched = {memory_id: snapshots.of(db, memory_id) for memory_id in _touched(db, plan.sought)}
-    plan.erased = {memory_id: now for memory_id, now in touched.items() if plan.left_of(now) is None}
+    touched = {memory_id: snapshots.of(db, memory_id) for memory_id in _touched(db, plan)}
+    plan.erased = {memory_id: now for memory_id, now in touched.items() if plan.left_of(db, now) is None}
     successors = db.scalars(select(memories.c.id).where(among(memories.c.supersedes_id, plan.erased)))
     plan.trimmed = sorted({*touched, *successors} - plan.erased.keys())
 
@@ -136,7 +129,9 @@ def draw_up(db: Connection, sought: Sought) -> Plan:
         {each["id"] for each in dreamt if not plan.still_said(each["turn"], each["text"])}
     )
     felt = db.execute(select(moods.c.why, moods.c.turn_id).where(moods.c.why != ""))
-    plan.reasons = sorted({why for why, turn_id in felt if turn_id in sought.turns or holds(why)})
+    plan.reasons = sorted(
+        {why for why, turn_id in felt if turn_id in sought.turns or holds(why.removeprefix(_OLD_WRAPPER))}
+    )
     for table, names, which in _LABELS:
         for name in names:
             values = db.scalars(select(table.c[name]).where(which, table.c[name].is_not(None)).distinct())

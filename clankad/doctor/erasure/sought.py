@@ -11,14 +11,14 @@ from clankad.errors import BadInput
 from clankad.intake.markers import UNHEARD
 from clankad.memory import log
 from clankad.memory import memories as stored
-from clankad.memory.memories import Memory
+from clankad.memory.memories import Evidence, Memory
 from clankad.memory.tombstones import SHORT, Forgotten, Hashes, Spans, Tombstone
 from clankad.text.phrases import tokens
-from clankad.text.words import telling, terms
+from clankad.text.words import telling, terms, topic
 from clankad.vault.schema import among, conversations, memories, recalls, turns, writes
 
 LONGER_WORDS = 5
-Diaries = list[tuple[int, set[str]]]
+Retellings = list[tuple[int, set[str]]]
 
 
 @dataclass
@@ -61,10 +61,10 @@ def by_phrase(db: Connection, phrase: str, erasure: str) -> Sought:
 
 
 def _quotes(db: Connection, memory: Memory) -> list[tuple[int, str]]:
-    """All that it has ever quoted. A question that the companion asked is not the user's secret."""
+    """All that it has ever quoted as its own. Its context tells something else, which stays."""
     history = [write.after for write in log.where(db, writes.c.memory_id == memory.id) if write.after]
-    found = {(each["turn"], each["quote"]) for past in history for each in past["evidence"]}
-    found |= {(each.turn, each.quote) for each in memory.evidence}
+    cited = [*memory.evidence, *(Evidence(**each) for past in history for each in past["evidence"])]
+    found = {(each.turn, each.quote) for each in cited if each.role != "context"}
     theirs = select(turns.c.id).where(among(turns.c.id, (turn for turn, _ in found)), turns.c.role == "user")
     spoken = set(db.scalars(theirs))
     return [(turn, quote) for turn, quote in sorted(found) if turn in spoken or memory.subject == "companion"]
@@ -79,18 +79,21 @@ def _is_private(db: Connection, term: str, sought: Sought, first: int) -> bool:
         return all(turn in sought.turns and term not in terms(sought.turns[turn] or "") for turn in others)
 
 
-def _diaries(db: Connection) -> Diaries:
-    """The terms of every wording that each has had."""
-    diaries = select(writes.c.memory_id, writes.c.after["text"].as_string()).where(
-        writes.c.after["kind"].as_string() == "episode", writes.c.memory_id.is_not(None)
+def _retellings(db: Connection) -> Retellings:
+    """The terms of every wording that a model has given a diary or a note."""
+    written = select(writes.c.memory_id, writes.c.after["text"].as_string()).where(
+        writes.c.after["form"].as_string() == "note", writes.c.memory_id.is_not(None)
     )
-    return [(diary, set(terms(text))) for diary, text in db.execute(diaries)]
+    return [(memory_id, set(topic(text))) for memory_id, text in db.execute(written.distinct())]
 
 
 def _echoes(
-    db: Connection, sought: Sought, memory_id: int, quotes: list[tuple[int, str]], diaries: Diaries
+    db: Connection, sought: Sought, memory_id: int, quotes: list[tuple[int, str]], retellings: Retellings
 ) -> list[int]:
-    """The replies that took those words up: at once, or later, with the memory before them. Diaries too."""
+    """The replies that took those words up: at once, or later, with the memory before them.
+
+    So may a diary or a note have done, without citing them. Those are added to what is sought.
+    """
     sources, said = {turn for turn, _ in quotes}, telling(" ".join(quote for _, quote in quotes))
     said = {term for term in said if not re.fullmatch("[a-z]", term)}  # A stray letter echoes nothing.
     private = {term for term in said if _is_private(db, term, sought, min(sources))}
@@ -101,7 +104,7 @@ def _echoes(
     replies = select(*turns.c["id", "parent_id", "text"]).where(
         turns.c.role == "assistant", turns.c.id > min(sources), turns.c.conversation_id.in_(in_view)
     )
-    sought.memories |= {diary for diary, its in diaries if private & its}
+    sought.memories |= {other for other, its in retellings if other > memory_id and private & its}
     return [
         reply.id
         for reply in db.execute(replies)
@@ -148,11 +151,11 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Soug
     ]
     for turn_id in sorted({*quoted, *holding}):
         cut(turn_id, whole=False)
-    diaries = _diaries(db) if of_each else []
+    retellings = _retellings(db) if of_each else []
     # Each by itself, or its words would be sought in replies from before they were said. The oldest first, since
     # a word that two share is private only once the echoes of the first have gone.
     for memory_id in sorted(of_each, key=lambda each: of_each[each]):
-        for turn_id in _echoes(db, sought, memory_id, of_each[memory_id], diaries):
+        for turn_id in _echoes(db, sought, memory_id, of_each[memory_id], retellings):
             cut(turn_id, whole=True)
     return sought
 

@@ -29,6 +29,7 @@ export function speaker({ role, speaker }) {
 }
 
 export const KINDS = { fact: "Fact", preference: "Preference", promise: "Promise", thread: "Thread" };
+export const OWN_KINDS = { self: "About itself", shared: "Nickname or joke" };
 export const LEVELS = { faint: "Faint", normal: "Normal", vivid: "Vivid", seared: "Seared (pinned)" };
 export const CARDS = {
   self: "Who you are",
@@ -36,4 +37,5 @@ export const CARDS = {
   projects: "Your projects",
   decisions: "Your decisions",
   ways: "Your ways",
+  own: "Its own side",
 };

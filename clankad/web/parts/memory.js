@@ -3,6 +3,9 @@ import { html } from "../lib/html.js";
 import { href } from "../lib/route.js";
 import { day, dotted } from "../lib/words.js";
 
+/** @type {Record<string, string>} */
+const KIND_NAMES = { episode: "diary", self: "about itself", shared: "nickname or joke" };
+
 /** @param {{memory: Memory}} props */
 export const About = ({ memory }) =>
   html`<span class="meta">
@@ -13,8 +16,9 @@ export const About = ({ memory }) =>
       html`<span class="tag ${memory.level}">${memory.level === "seared" ? "pinned" : memory.level}</span>`
     }
     ${dotted(
-      memory.kind === "episode" ? "diary" : memory.kind,
+      KIND_NAMES[memory.kind] ?? memory.kind,
       day(memory.valid_from),
+      ...Object.entries(memory.dates).map(([words, when]) => `${words}: ${when}`),
       memory.due_at && `due ${day(memory.due_at)}`,
       memory.mentions > 1 && `said ${memory.mentions} times`,
       memory.first_text && "drifted",

@@ -20,6 +20,7 @@ export const ACTIONS = {
   restore: "Restored",
   drift: "Drifted",
   reread: "Read again",
+  upgrade: "Began to read its past again",
   file: "Filed",
   edit: "Edited",
   pin: "Pinned",

@@ -17,6 +17,7 @@ const JOBS = {
   reread: "Reading memories under the new persona",
   reinterpret: "Reading some sources again",
   rewrite: "Writing a diary entry anew",
+  upgrade: "Reading its past again",
   scrub: "Scrubbing what was erased",
 };
 

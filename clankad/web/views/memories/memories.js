@@ -3,7 +3,7 @@ import { get, post, utcOffset } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { useLoad, usePaged, useSettled } from "../../lib/loading.js";
 import { href } from "../../lib/route.js";
-import { CARDS, counted, KINDS, LEVELS, wholeDate } from "../../lib/words.js";
+import { CARDS, counted, KINDS, LEVELS, OWN_KINDS, wholeDate } from "../../lib/words.js";
 import { Field, Heading, Tabs, useKeptFields } from "../../parts/controls.js";
 import { ask } from "../../parts/dialog.js";
 import { forget } from "../../parts/erasing.js";
@@ -51,7 +51,7 @@ function All({ who }) {
       <//>`;
   return html`<div class="filters" role="search">
       <${Field} label="Search" type="search" maxlength="1000" ...${bind("query")} />
-      <${Field} label="Kind" options=${{ "": "Any", ...KINDS, episode: "Diary" }} ...${bind("kind")} />
+      <${Field} label="Kind" options=${{ "": "Any", ...KINDS, ...OWN_KINDS, episode: "Diary" }} ...${bind("kind")} />
       <${Field} label="Level" options=${{ "": "Any", ...LEVELS }} ...${bind("level")} />
       <${Field} label="From" type="date" ...${bind("since")} />
       <${Field} label="To" type="date" ...${bind("until")} />

@@ -15,7 +15,12 @@ const SERVERS = {
   other: "Another OpenAI-compatible server",
   builtin: "The built-in model",
 };
-const CHECKS = { chat: "Chat", structured_output: "Keeping memories", context_window: "Context window" };
+const CHECKS = {
+  chat: "Chat",
+  structured_output: "Keeping memories",
+  context_window: "Context window",
+  extractor: "Taking notes",
+};
 
 function useStatus() {
   /** @type {import("../../lib/loading.js").Loaded<Shapes["Status"]>} */

@@ -1,0 +1,130 @@
+"""What the extractor is shown of one exchange: its sentences, those before it, and the memories that it may affect."""
+
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import Connection
+
+from clankad.intake.markers import UNHEARD
+from clankad.memory import cues, memories, transcript
+from clankad.memory.memories import Evidence, Memory, QuoteRole
+from clankad.memory.transcript import Turn
+from clankad.mind.subject import in_first_person
+from clankad.recall import outdated, why
+from clankad.recall.search import Search, best_first, current_among
+from clankad.text.tokens import batches, estimate, pieces
+from clankad.text.words import is_question, is_small_talk, sentences, words
+
+LONGEST_SENTENCE, REPLY_TOKENS, BEFORE_TOKENS = 120, 250, 100
+MOST_SENTENCES = 12  # Of the user's, in one call.
+LOOKS_BACK = 12  # Turns, in which a name may have been said.
+MOST_KNOWN, MOST_NEIGHBOURS, RELATED = 4, 3, 0.2
+
+
+@dataclass(frozen=True)
+class Sentence:
+    turn: Turn
+    text: str
+
+    def cited(self, role: QuoteRole) -> Evidence:
+        return Evidence(self.turn.id, self.text, role)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """As much of an exchange as fits one call."""
+
+    message: Turn
+    said: list[Sentence]  # The user's.
+    replied: list[Sentence] = field(default_factory=list)
+    earlier: list[Sentence] = field(default_factory=list)  # Oldest first.
+    known: list[Memory] = field(default_factory=list)
+    rest: int | None = None  # Where the next call goes on, in a long message.
+
+    @property
+    def before(self) -> list[Sentence]:
+        """The earlier sentences that are shown: the end of the last exchange."""
+        turns = list(dict.fromkeys(each.turn.id for each in self.earlier))[-2:]
+        return _fitting([each for each in reversed(self.earlier) if each.turn.id in turns], BEFORE_TOKENS)[
+            ::-1
+        ]
+
+    @property
+    def question(self) -> Sentence | None:
+        """What the companion had just asked."""
+        last = self.earlier[-1].turn if self.earlier else None
+        asked = [each for each in self.before if each.turn == last and is_question(each.text)]
+        return asked[-1] if asked and last and last.role == "assistant" else None
+
+    @property
+    def is_worth_a_call(self) -> bool:
+        """Even a bare "yes" is, after a question."""
+        if not (self.said or self.replied):
+            return False
+        new = [*self.said, *self.replied]
+        return bool(self.question or self.known) or not all(is_small_talk(each.text) for each in new)
+
+
+def _fitting(found: list[Sentence], tokens: int) -> list[Sentence]:
+    return batches(found, tokens, lambda each: estimate(each.text) + 4)[0] if found else []
+
+
+def sentences_of(turn: Turn) -> list[Sentence]:
+    """Each is a stretch of the stored text, so that a quote of it is exact."""
+    found = (
+        piece.strip()
+        for stretch in turn.text.split(UNHEARD)
+        for sentence in sentences(stretch)
+        for piece in pieces(sentence, LONGEST_SENTENCE)
+    )
+    return [Sentence(turn, text) for text in found if words(text)]
+
+
+def of_message(db: Connection, message: Turn) -> Excerpt:
+    """All of a message and the turns before it, without what the user has taken back."""
+    *past, message = outdated.corrected(db, [*transcript.beside(db, message, LOOKS_BACK, 0)[0], message])
+    earlier = [each for turn in past for each in sentences_of(replace(turn, text=turn.text[-2000:]))]
+    return Excerpt(message, sentences_of(message), earlier=earlier)
+
+
+def of_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Excerpt:
+    """As much as fits, after `done` sentences that have been read already. The reply comes with the last of them."""
+    whole = of_message(db, message)
+    said, earlier = (
+        _fitting(whole.said[done : done + MOST_SENTENCES], room),
+        whole.earlier + whole.said[:done],
+    )
+    if done + len(said) < len(whole.said):
+        return Excerpt(whole.message, said, earlier=earlier, rest=done + len(said))
+    # What another assistant said is not this companion's to keep.
+    reply = None if message.batch else transcript.reply_to(db, message)
+    replied = sentences_of(outdated.corrected(db, [reply])[0]) if reply else []
+    return Excerpt(whole.message, said, _fitting(replied, REPLY_TOKENS), earlier)
+
+
+def related(search: Search, queries: dict[str, float], but: set[int], most: int) -> list[Memory]:
+    """The current memories nearest to some texts. Every note speaks of "the user", so that is no likeness."""
+    hits = search.memories({in_first_person(text): weight for text, weight in queries.items()}, 4 * most)
+    return [each for each in current_among(best_first(hits), RELATED) if each.id not in but][:most]
+
+
+def in_mind(db: Connection, search: Search, excerpt: Excerpt, most: int = MOST_KNOWN) -> list[Memory]:
+    """The memories that a message may bear on: those just kept, just raised, like its words, or just recalled."""
+    message = excerpt.message
+    last = [each.turn for each in excerpt.before if each.turn != message]
+    asked = [each.id for each in last if each.role == "user"]
+    raised = [cue.memory_id for _, cue in cues.given_for(db, [message.id, *asked]) if cue.memory_id]
+    queries = {each.text: 0.7 if each.turn != message else 1 for each in (*excerpt.before, *excerpt.said)}
+    found = [
+        *(each for turn in {turn.id for turn in last} for each in memories.citing(db, turn)),
+        *memories.by_id(db, raised).values(),
+        *related(search, queries, set(), most),
+        *(hit.item for each in asked for hit in why.shown_for(db, each).recalled),
+    ]
+    unique = {
+        each.id: each
+        for each in found
+        if isinstance(each, Memory)
+        and (each.status, each.kind != "episode") == ("current", True)
+        and each.said_in != {message.id}
+    }
+    return list(unique.values())[:most]

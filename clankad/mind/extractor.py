@@ -1,0 +1,121 @@
+"""The one call that reads an exchange, and the checks on its answer. A model too weak for it only picks quotes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import groupby
+
+from clankad.memory.memories import Memory
+from clankad.memory.writer import Draft
+from clankad.mind import claims, details, feeling
+from clankad.mind.asking import instruction
+from clankad.mind.checks import Checker, Nearness, Refused, as_said, kind_named, most_like
+from clankad.mind.claims import Answer, Claim
+from clankad.mind.excerpt import Excerpt, Sentence
+from clankad.text.tokens import clip
+from clankad.text.words import one_line
+
+Refusal = tuple[dict[str, str], str]  # What was proposed, and why it is not kept.
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """What a model made of an excerpt, as far as it passed the checks."""
+
+    drafts: list[Draft] = field(default_factory=list)
+    refused: list[Refusal] = field(default_factory=list)
+    verdicts: dict[int, str] = field(default_factory=dict)  # By memory.
+    tone: str = "sincere"
+    request: str = "none"
+    mood: str = "neutral"
+
+    @property
+    def of_user(self) -> list[Draft]:
+        return [each for each in self.drafts if each.subject != "companion"]
+
+
+def guide() -> str:
+    """How to take notes. It never changes, so it stands in the system message, where a server caches it."""
+    return instruction("guide")
+
+
+@cache
+def _example_notes() -> list[str]:
+    return re.findall(r'"note":"([^"]+)"', guide())
+
+
+def _spoken(said: Sequence[Sentence], first: int | None) -> list[str]:
+    """A line for each turn, with its sentences numbered from `first`."""
+    numbered = [
+        (each.turn, one_line(each.text) if first is None else f"({number}) {one_line(each.text)}")
+        for number, each in enumerate(said, first or 0)
+    ]
+    speakers = {"user": "User", "assistant": "You", "other": "Someone else"}
+    return [
+        f"{speakers[turn.role]}: {' '.join(text for _, text in its)}"
+        for turn, its in groupby(numbered, lambda each: each[0])
+    ]
+
+
+def question_on(excerpt: Excerpt) -> str:
+    """A small model notes whatever stands last, so that is the user's words.
+
+    It copies any memory that is listed here, so those are only in the schema,
+    where it meets them after it has written its notes.
+    """
+    reply = " ".join(one_line(each.text) for each in excerpt.replied)
+    lines = [
+        *([f"Your reply: {reply}"] if reply else []),
+        *([f"Before: {' '.join(_spoken(excerpt.before, None))}"] if excerpt.before else []),
+        *_spoken(excerpt.said, 1),
+    ]
+    return instruction("claims", excerpt="\n".join(lines))
+
+
+def _cited(claim: Claim, excerpt: Excerpt, own: bool) -> Sentence:
+    """The user's sentences are chosen by number. Of the reply, it is the one most like the note."""
+    if own and (sentence := most_like(claim.note, excerpt.replied)):
+        return sentence
+    if own or not 1 <= claim.sentence <= len(excerpt.said):
+        raise Refused("The quote is not something that the right speaker said in this exchange.")
+    return excerpt.said[claim.sentence - 1]
+
+
+def checked(
+    answer: Answer,
+    excerpt: Excerpt,
+    known: list[Memory],
+    name: str,
+    nearness: Nearness,
+    safe: Callable[[str], str],
+) -> Extracted:
+    """`known` are the memories from which a note may take a name. This may wait for the embedder."""
+    tone, verdicts = answer.user.tone.strip().lower(), claims.by_memory(answer.old, excerpt.known)
+    if tone in claims.FICTION:  # A story may have a real fact beside it, but it ends none.
+        verdicts = dict.fromkeys(verdicts, "still true")
+    checker = Checker(excerpt, name, nearness, _example_notes(), known, verdicts)
+    found = Extracted([], [], verdicts, tone, answer.request.strip().lower(), answer.mood)
+    proposed = [
+        *((claim, False) for claim in answer.user.facts[: 2 * claims.MOST_FACTS]),
+        *((claim, True) for claim in answer.my_reply.notes[: 2 * claims.MOST_OWN] if tone != "role-play"),
+    ]
+    foreign = not answer.user.language.strip().lower().startswith("en")
+    for claim, own in proposed:
+        if not claim.is_worth_keeping:
+            continue
+        note = clip(safe(claim.note), claims.LONGEST_NOTE)
+        try:
+            cited = _cited(claim, excerpt, own)
+            kind, lasting = kind_named(claim.kind, cited)
+            if foreign and details.is_english(note) and not details.is_english(cited.text):
+                # A translation can't be checked against its words, so the words themselves are kept.
+                draft = as_said(excerpt, cited, kind, lasting)
+            else:
+                draft = checker.check(note, cited, kind, lasting)
+        except Refused as refusal:
+            found.refused.append(({"kind": clip(safe(claim.kind), 20), "note": note}, str(refusal)))
+        else:
+            level = "normal" if own else feeling.level_named(answer.weight)
+            found.drafts.append(replace(draft, level=level, feeling=feeling.valence_of(answer.mood)))
+    return found

@@ -1,0 +1,29 @@
+"""The fallback's reading of "forget that", for a model too weak to tell. It knows only English."""
+
+import re
+
+from clankad.memory.memories import Memory
+from clankad.text.words import sentences, telling, topic
+
+_ASKS = re.compile(
+    r"(?:^\W*(?:(?:can|could) you )?|[,;:] ?|\b(?:please|pls) )"
+    r"(?:forget|stop remembering|(?:delete|remove|erase)(?= th(?:at|is) memory))"
+    r" (?P<what>(?:that|this|it|about|what|everything|my)\b[^,;:]*)",
+    re.IGNORECASE,
+)
+# Without one of these, a bare "forget it" means "never mind".
+_MEANT = re.compile(r"\b(?:please|you|memory|said|told|outdated|wrong|not true|any ?more)\b", re.IGNORECASE)
+_FILLER = telling("said told mentioned everything memory pls")
+
+
+def asks_to_forget(sentence: str) -> re.Match[str] | None:
+    return _ASKS.search(sentence[:2000])
+
+
+def meant_by(message: str, known: list[Memory]) -> list[Memory] | None:
+    """None if it asks for no such thing. `known` begin with what has just come up."""
+    asks = next(filter(None, map(asks_to_forget, sentences(message[:2000]))), None)
+    if asks and (named := telling(asks["what"]) - _FILLER):
+        # Every word must fit: "allergic to cats" is not "allergic to peanuts".
+        return [each for each in known if named.issubset(topic(each.text))]
+    return known[:1] if asks and _MEANT.search(message[:2000]) else None

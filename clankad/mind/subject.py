@@ -1,0 +1,35 @@
+"""Whom an English sentence is about. It labels a memory, and decides nothing of what is kept."""
+
+import re
+from itertools import takewhile
+
+from clankad.text.words import STOP_WORDS, words
+
+SELF = frozenset("i me we us myself".split())
+OWN = frozenset("my our mine".split())
+OTHERS = frozenset("he she they him her them his their".split())
+RELATIONS = frozenset(
+    """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter doctor dog
+    ex father fiance fiancee flatmate friend friends girlfriend grandad grandfather grandma grandmother
+    grandpa husband kid kids landlord manager mom mother mum neighbor neighbour nephew niece parents partner
+    roommate sister son teacher therapist uncle wife""".split()
+)
+_USER = re.compile(r"\b(?:the )?user(['’]s)?\b", re.IGNORECASE)
+
+
+def in_first_person(text: str) -> str:
+    return _USER.sub(lambda match: "my" if match[1] else "I", text)
+
+
+def subject_of(sentence: str) -> str:
+    """One of "user", a relation such as "sister", and "other"."""
+    said = words(in_first_person(sentence))
+    for place, word in enumerate(said):
+        if word in OWN:
+            owned = takewhile(lambda following: following not in STOP_WORDS, said[place + 1 : place + 4])
+            return next((noun for noun in owned if noun in RELATIONS), "user")
+        if word in SELF:
+            return "user"
+        if word in OTHERS:
+            break
+    return "other"

@@ -1,0 +1,95 @@
+"""A short trial of whether a model can be trusted to write notes, or should only pick quotes."""
+
+import tomllib
+from dataclasses import replace
+from importlib.resources import files
+
+from pydantic import BaseModel
+
+from clankad.companion.companion import Shared
+from clankad.errors import ModelError, ModelUnavailable
+from clankad.memory.transcript import Role, Turn
+from clankad.mind import claims, extractor
+from clankad.mind.excerpt import Excerpt, Sentence, sentences_of
+from clankad.model.model import Model
+from clankad.model.request import Message
+from clankad.model.setup import ModelCheck
+
+ANSWER_TOKENS, MOST_MISSED = 1024, 1
+_TURN = Turn(0, 0, "", "", None, None, None, None, None, "user", None, "", None, False, None, False, False)
+
+
+class Case(BaseModel):
+    about: str
+    talk: list[str]  # The user and the companion in turn, ending with an exchange.
+    notes: list[list[str]] = []  # The words that each note must have. With none, nothing may be kept.
+
+
+def cases() -> list[Case]:
+    text = files("clankad.mind").joinpath("prompts/trial.toml").read_text(encoding="utf-8")
+    return [Case(**each) for each in tomllib.loads(text)["case"]]
+
+
+def _excerpt(case: Case) -> Excerpt:
+    def turn(place: int, text: str) -> list[Sentence]:
+        role: Role = "assistant" if place % 2 else "user"
+        return sentences_of(replace(_TURN, id=place + 1, role=role, text=text))
+
+    *earlier, said, replied = (turn(place, text) for place, text in enumerate(case.talk))
+    return Excerpt(said[0].turn, said, replied, [each for its in earlier for each in its])
+
+
+async def _passes(model: Model, case: Case) -> bool:
+    excerpt = _excerpt(case)
+    messages = [
+        Message(role="system", content=f"You are a companion with a long memory.\n\n{extractor.guide()}"),
+        *(
+            Message(role="assistant" if place % 2 else "user", content=text)
+            for place, text in enumerate(case.talk)
+        ),
+        Message(role="user", content=extractor.question_on(excerpt)),
+    ]
+    try:
+        answer = await model.fill(claims.Answer, claims.answer_to(excerpt), messages, ANSWER_TOKENS)
+    except ModelUnavailable:
+        raise
+    except ModelError:
+        return False
+    kept = [
+        each.text.lower() for each in extractor.checked(answer, excerpt, [], "", lambda *_: None, str).of_user
+    ]
+    wanted = all(any(all(word in text for word in note) for text in kept) for note in case.notes)
+    return wanted and len(kept) <= 2 * len(case.notes)
+
+
+async def run(shared: Shared) -> dict[str, bool]:
+    """Whether the model passed each case that it was given. The verdict is saved.
+
+    It goes on from where a message interrupted it, and stops as soon as the model has failed.
+    """
+    model = shared.slot.model
+    results = model.trial_results
+    for case in cases():
+        if case.about not in results and list(results.values()).count(False) <= MOST_MISSED:
+            results[case.about] = await _passes(model, case)
+    await shared.trials.save(
+        model, "claims" if list(results.values()).count(False) <= MOST_MISSED else "quotes"
+    )
+    return results
+
+
+async def check(shared: Shared) -> ModelCheck:
+    """For `clanka model check`, which tries the model afresh. Either extractor works, so neither is a failure."""
+    shared.slot.model.trial_results.clear()
+    try:
+        results = await run(shared)
+    except ModelUnavailable as error:
+        return ModelCheck("extractor", False, str(error))
+    missed = [about for about, passed in results.items() if not passed]
+    detail = f"It passed {len(results) - len(missed)} of {len(results)} cases"
+    detail += f" (missed: {'; '.join(missed)})." if missed else "."
+    how = "writes notes" if shared.extractor == "claims" else "only picks sentences to quote"
+    chosen = shared.config.current.memory.extractor != "auto"
+    return ModelCheck(
+        "extractor", True, f"{detail} {'As set under [memory], it' if chosen else 'So it'} {how}."
+    )

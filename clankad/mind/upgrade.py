@@ -1,0 +1,94 @@
+"""Reads a companion's past again with today's extractor: the job behind `clanka memories upgrade`."""
+
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, or_, select
+
+from clankad.companion.companion import Companion
+from clankad.errors import ModelError, ModelUnavailable
+from clankad.memory import learning, memories, queue, transcript
+from clankad.memory.log import Stamp
+from clankad.memory.queue import Job
+from clankad.memory.writer import Writer
+from clankad.mind import keeping
+from clankad.mind.claims import FICTION
+from clankad.mind.excerpt import Excerpt
+from clankad.mind.extractor import Extracted
+from clankad.mind.prefix import Prefix
+from clankad.mind.reading import Reader
+from clankad.mind.reflect import mark_fiction
+from clankad.vault.schema import batches, turns
+
+TRIES = 3  # Then a message that the model chokes on is passed over, and the log says so.
+TOO_WEAK = "This model only picks quotes, so reading again would gain nothing. See `clanka model check`."
+
+
+def to_read(db: Connection, progress: dict[str, Any]) -> ColumnElement[bool]:
+    """The user's messages that are left: those of its own chats, and those of an import that it has learnt from."""
+    begun = db.scalars(select(batches.c.id).where(batches.c.learnt_to.is_not(None))).all()
+    learnt = ((turns.c.batch_id == batch) & ~learning.left_in(db, batch) for batch in begun)
+    chatted = transcript.said_here & turns.c.speaker.is_distinct_from(transcript.OWNER)
+    ahead = turns.c.id.between(progress.get("after", 0) + 1, progress["until"])
+    return ahead & or_(chatted, *learnt) & (turns.c.role == "user") & transcript.is_live
+
+
+def messages_left(db: Connection, progress: dict[str, Any]) -> int:
+    return db.execute(select(func.count()).where(to_read(db, progress))).scalar_one()
+
+
+def _write(writer: Writer, excerpt: Excerpt, found: Extracted) -> list[int]:
+    """Returns the memories that it has reworded. One that the new reading misses stays, unless it was fiction."""
+    reworded = []
+    for memory_id, draft in keeping.keep_all(writer, excerpt, found).items():
+        memory = memories.require(writer.db, memory_id)
+        first_said = draft.evidence[0].turn in {
+            each.turn for each in memories.quotes(memory.evidence, "statement")
+        }
+        if first_said and memory.text != draft.text and not writer.forbids(memory, "reread"):
+            writer.reread(memory, replace(draft, level=memory.level, feeling=memory.feeling))
+            reworded.append(memory_id)
+    if found.tone in FICTION and not found.of_user:
+        for memory in memories.citing(writer.db, excerpt.message.id):
+            only_here = memory.said_in == {excerpt.message.id} and any(
+                memory.statement in each.text for each in excerpt.said
+            )
+            if (
+                only_here
+                and (memory.status, memory.form) == ("current", "wrapped")
+                and not writer.forbids(memory, "withdraw")
+            ):
+                writer.end(memory, "withdrawn", None)
+    mark_fiction(writer, excerpt, found)
+    return reworded
+
+
+async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
+    """One step of the job: one message, or as much of it as fits one call."""
+    if not prefix.guide:
+        raise ModelError(TOO_WEAK)
+    progress, reader = job.progress or {}, Reader(companion, job, prefix)
+    left = await companion.vault.read(
+        lambda db: transcript.live(db, to_read(db, progress), by=[turns.c.id], limit=1)
+    )
+    if not left:
+        await companion.vault.write(queue.advance, job, None)
+        return
+    excerpt = await reader.excerpt(left[0], progress.get("sentences", 0))
+    try:
+        found = await reader.read(excerpt)
+    except ModelError as error:
+        if isinstance(error, ModelUnavailable) or job.attempts + 1 < TRIES:
+            raise
+        found = Extracted(refused=[({"kind": "message"}, "The model could not read this message again.")])
+    if found.request == "forget":  # It was seen to at the time, and a note on it would name what was to go.
+        found = Extracted()
+    later = {"sentences": excerpt.rest}
+    if excerpt.rest is None:
+        later = {"sentences": 0, "after": left[0].id, "done": progress.get("done", 0) + 1}
+
+    def write(db: Connection) -> list[int]:
+        writer = Writer(db, Stamp("upgrade", companion.shared.clock(), left[0].id, part_of=progress["entry"]))
+        return _write(writer, excerpt, found) if queue.advance(db, job, progress | later) else []
+
+    await companion.vectors.drop_stale(await companion.vault.write(write))

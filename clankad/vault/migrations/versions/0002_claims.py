@@ -1,0 +1,81 @@
+"""Format 2: a quote has a role, and a memory says how it is worded and which days its words mean.
+
+No text changes. The log's copies of memories gain the same fields, so that the log still replays.
+"""
+
+import json
+import re
+from typing import Any
+
+from alembic import op
+from sqlalchemy import Connection
+
+revision = "0002"
+down_revision = "0001"
+
+Snapshot = dict[str, Any]
+_WRAPPED = re.compile(
+    r'(?:The user said|.{1,80} promised|(?P<context>Asked|Correcting) ".*", the user said): ".*"'
+)
+_COLUMNS = (
+    "memories ADD COLUMN form TEXT DEFAULT 'note' NOT NULL",
+    "memories ADD COLUMN dates JSON DEFAULT '{}' NOT NULL",
+    "evidence ADD COLUMN role TEXT DEFAULT 'statement' NOT NULL",
+)
+
+
+def _form(memory: Snapshot) -> str:
+    if memory["author"] == "owner":
+        return "quote"
+    return "wrapped" if memory["kind"] != "episode" and _WRAPPED.fullmatch(memory["text"]) else "note"
+
+
+def _roles(memory: Snapshot) -> list[str]:
+    """Format 1 kept quotes in order: the statement, its context, repeats, and the words that ended it."""
+    count = len(memory["evidence"])
+    if memory["kind"] == "episode":
+        return ["statement"] * count
+    wrapped = _WRAPPED.fullmatch(memory["text"])
+    has_context = bool(wrapped and wrapped["context"] and not memory["edited"])
+    roles = ["statement", "context"] if has_context else ["statement"]
+    said = len(roles) + memory["mentions"] - 1 + bool(memory["edited"])
+    for quote in memory["evidence"][len(roles) :]:  # An edit's own words were put first.
+        roles.append(
+            "corrected" if memory["edited"] and quote["turn"] < memory["evidence"][0]["turn"] else "repeat"
+        )
+    if memory["status"] in ("resolved", "retired") and count > said:
+        roles[count - 1] = "ending"
+    return roles[:count]
+
+
+def _upgraded(stored: str | None) -> str | None:
+    if not (memory := json.loads(stored or "null")):
+        return stored
+    quotes = [each | {"role": role} for each, role in zip(memory["evidence"], _roles(memory), strict=True)]
+    return json.dumps(memory | {"form": _form(memory), "dates": {}, "evidence": quotes})
+
+
+def _upgrade_memories(db: Connection) -> None:
+    for row in db.exec_driver_sql("SELECT * FROM memories").mappings().all():
+        quotes = db.exec_driver_sql(
+            "SELECT id, turn_id AS turn FROM evidence WHERE memory_id = ? ORDER BY id", (row["id"],)
+        )
+        memory = {**row, "evidence": quotes.mappings().all()}
+        db.exec_driver_sql("UPDATE memories SET form = ? WHERE id = ?", (_form(memory), row["id"]))
+        for quote, role in zip(memory["evidence"], _roles(memory), strict=True):
+            db.exec_driver_sql("UPDATE evidence SET role = ? WHERE id = ?", (role, quote["id"]))
+
+
+def upgrade() -> None:
+    db = op.get_bind()
+    for column in _COLUMNS:
+        db.exec_driver_sql(f"ALTER TABLE {column}")
+    _upgrade_memories(db)
+    entries = db.exec_driver_sql('SELECT id, "before", "after" FROM writes WHERE memory_id IS NOT NULL')
+    for entry, before, after in entries.all():
+        db.exec_driver_sql(
+            'UPDATE writes SET "before" = ?, "after" = ? WHERE id = ?',
+            (_upgraded(before), _upgraded(after), entry),
+        )
+    # A reflection that was half done counted its place in sentences that are now divided differently.
+    db.exec_driver_sql("UPDATE jobs SET progress = NULL WHERE kind = 'reflect'")

@@ -1,0 +1,185 @@
+"""With a model that understands, what a long-time user says comes out right. No word list overrules it."""
+
+import pytest
+
+from tests.exports import as_json, chatgpt
+from tests.scripted import for_each, judges, keeps, offered, proposal
+
+
+def tell(world, said, *notes, reply="I hear you.", **more):
+    world.model.will("chat", reply)
+    claims = [proposal(said, *([note] if isinstance(note, str) else note)) for note in notes]
+    world.model.will("reflect", keeps(*claims, **more))
+    world.say(said)
+
+
+def statuses(world):
+    return {memory["text"]: memory["status"] for memory in world.nova.memories(history=True)}
+
+
+def test_a_pronoun_across_messages_is_kept_with_both_quotes(world):
+    tell(world, "My dad died last winter.", "The user's dad has died.")
+    tell(world, "He was called Raj.", "The user's dad was called Raj.")
+    memory = next(world.nova.memories())
+    assert memory["text"] == "The user's dad was called Raj."
+    assert [each["quote"] for each in memory["evidence"]] == [
+        "He was called Raj.",
+        "My dad died last winter.",
+    ]
+
+
+def test_a_break_up_ends_the_boyfriend_and_closes_the_plan(world, model):
+    boyfriend, puppy = "The user's boyfriend is Daniel.", "The user plans to get a puppy with Daniel."
+    tell(world, "I live in Leeds with my boyfriend Daniel.", "The user lives in Leeds.", boyfriend)
+    tell(world, "Daniel and I are getting a puppy.", (puppy, "thread"))
+    world.nova.sleep()
+    world.clock.advance(days=1)
+    tell(world, "Daniel and I broke up last night.", "The user and Daniel broke up.", no_longer_true="Daniel")
+    assert statuses(world) == {
+        "The user and Daniel broke up.": "current",
+        puppy: "resolved",
+        boyfriend: "superseded",
+        "The user lives in Leeds.": "current",
+    }
+    world.nova.sleep()
+    world.clock.advance(days=183)
+    world.say("hello")
+    assert "puppy" not in str(model.last_chat)
+    assert "boyfriend" not in str(model.last_chat)
+    world.nova.undo(
+        next(each["id"] for each in world.nova.log(world.id_of("broke up")) if each["action"] == "add")
+    )
+    assert (statuses(world)[boyfriend], statuses(world)[puppy]) == ("current", "current")
+    world.assert_sound()
+
+
+@pytest.mark.parametrize(
+    ("first", "old", "second", "new"),
+    [
+        (
+            "I have a cat called Miso.",
+            "The user has a cat called Miso.",
+            "Miso died this morning.",
+            "Miso has died.",
+        ),
+        ("I smoke.", "The user smokes.", "I quit smoking.", "The user has quit smoking."),
+        (
+            "I live in Leeds.",
+            "The user lives in Leeds.",
+            "Writing this from my new flat in Glasgow.",
+            "The user lives in Glasgow.",
+        ),
+        (
+            "Trabajo en la panadería.",
+            "El usuario trabaja en la panadería.",
+            "Ya no trabajo en la panadería.",
+            "El usuario ya no trabaja en la panadería.",
+        ),
+    ],
+)
+def test_a_change_ends_the_old_fact_in_any_words(world, model, first, old, second, new):
+    tell(world, first, old)
+    world.nova.sleep()
+    model.default["compare"] = judges(no_longer_true=old)
+    tell(world, second, new, no_longer_true=old)
+    assert statuses(world) == {old: "superseded", new: "current"}
+    assert len(model.sent("compare")) == (
+        "Glasgow" in second
+    )  # Only when the message itself is unlike the fact.
+
+
+@pytest.mark.parametrize(
+    ("said", "note"),
+    [
+        (
+            "*curls up next to you* My dad died three years ago today.",
+            "The user's dad died three years ago today.",
+        ),
+        (
+            "If I go quiet, I'd want you to ask gently.",
+            "If the user goes quiet, they want to be asked gently.",
+        ),
+        ("Could you call me Sam?", "The user wants to be called Sam."),
+    ],
+)
+def test_a_fact_in_a_gesture_a_condition_or_a_question_is_kept(world, said, note):
+    tell(world, said, note)
+    assert world.memories() == [note]
+
+
+def test_role_play_is_no_fact_and_is_recalled_as_a_game(world, model):
+    tell(world, "*draws sword* I am the king of Gondor.", tone="role-play")
+    assert world.memories() == []
+    world.nova.sleep()
+    world.say("Who is the king of Gondor?")
+    assert 'Gondor." That was part of a game.' in model.last_chat[-1]["content"]
+
+
+def test_one_game_in_an_imported_chat_does_not_make_the_rest_a_game(world, model):
+    ill = "My mum has breast cancer."
+
+    def understands(request):
+        real = ill in offered(request).values()
+        return (
+            keeps(proposal(ill, "The user's mum has breast cancer.")) if real else keeps(tone="role-play")
+        )(request)
+
+    model.default["reflect"] = understands
+    talk = chatgpt("a", "Let's roleplay.", "Gladly.", "I am a pirate.", "Ahoy.", ill)
+    world.confirm(world.nova.learn, [world.nova.import_file(as_json(talk))["batch"]])
+    assert world.memories() == ["The user's mum has breast cancer."]
+    assert [each["unmeant"] for each in world.nova.memory(1)["turns"]] == [None, None]
+
+
+def test_the_companion_keeps_its_own_side_and_tells_it_the_same_next_month(world, model):
+    own = [
+        proposal("moths", "I am terrified of moths.", "self"),
+        proposal("Firefly", "I call the user Firefly.", "nickname"),
+    ]
+    tell(world, "Tell me a secret.", reply="I'm terrified of moths. I'm calling you Firefly.", own=own)
+    assert [(each["kind"], each["subject"]) for each in world.nova.memories()] == [
+        ("shared", "companion"),
+        ("self", "companion"),
+    ]
+    assert list(world.nova.beliefs()) == list(world.nova.beliefs("moths")) == []
+    model.will("sleep", '{"diary": "I owned up about the moths. I named them Firefly."}')
+    assert world.nova.sleep()["episode"]["text"].endswith("I named them Firefly.")
+    model.default["consolidate"] = for_each({"card": "self"})
+    world.cli("jobs", "run")
+    world.clock.advance(days=30)
+    world.say("What are you terrified of?")
+    system, last = (message["content"] for message in model.last_chat)
+    assert "not about them:\nOn 2026-03-04, you noted what you had said: I call the user Firefly." in system
+    assert "you noted what you had said: I am terrified of moths." in last
+
+
+def test_the_companions_words_end_nothing_of_the_users_or_of_its_own(world):
+    tell(
+        world,
+        "I keep bees.",
+        "The user keeps bees.",
+        reply="I love Casablanca.",
+        own=[proposal("I love Casablanca.", kind="self")],
+    )
+    tell(
+        world,
+        "Hm.",
+        reply="I love Jaws.",
+        own=[proposal("I love Jaws.", kind="self")],
+        no_longer_true="Casablanca",
+    )
+    assert set(statuses(world).values()) == {"current"}
+
+
+def test_a_story_ends_no_real_fact_and_gives_the_companion_no_past(world):
+    tell(world, "I live in Leeds.", "The user lives in Leeds.")
+    own = [proposal("I am an elf queen.", kind="self")]
+    tell(
+        world,
+        "I live in Gondor now.",
+        reply="I am an elf queen.",
+        tone="role-play",
+        no_longer_true="Leeds",
+        own=own,
+    )
+    assert statuses(world) == {"The user lives in Leeds.": "current"}
