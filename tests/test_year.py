@@ -3,8 +3,7 @@ import re
 import pytest
 
 from clankad.text.tokens import estimate
-from tests.scripted import keep_everything, kind_of
-from tests.test_nights import links_all
+from tests.scripted import for_each, keep_all_and, kind_of, offered
 
 
 @pytest.mark.long
@@ -16,7 +15,12 @@ def test_a_year_of_daily_conversations(world, model):
     bees = ["I keep bees.", "I look after bees.", "I have a few hives of bees."]
     events = {0: "My name is Ada. I work at the mill.", 150: "I left the mill for the library."}
     world.configure(model={"context_window": 4096}, recall={"budget": 600}, jobs={"poll_seconds": 3600})
-    model.default |= {"reflect": keep_everything, "consolidate": links_all}
+
+    def understands(request):
+        ended = "at the mill" if "library" in str(offered(request)) else []
+        return keep_all_and(said_again="bees", no_longer_true=ended)(request)
+
+    model.default |= {"reflect": understands, "consolidate": for_each({"card": "self"})}
     for day in range(365):
         text = events.get(day, f"I own a {colours[day % 19]} {things[day % 20]}.")
         world.nova.say(f"zz {text} {bees[day % 3] * (day % 7 == 0)}")
