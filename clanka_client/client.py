@@ -127,9 +127,13 @@ class Client:
     def companions(self) -> list[shapes.ListedCompanion]:
         return list(self.items("/companions"))
 
-    def create(self, name: str, soul: str | None = None) -> shapes.Created:
-        """A new companion. `soul` is the text of a soul.md, or a persona in plain Markdown."""
-        return self.call("POST", "/companions", given(name=name, soul=soul))
+    def welcome(self) -> shapes.Welcome:
+        """The ready-made personas, and the model servers that are installed if no model has been chosen."""
+        return self.call("GET", "/welcome")
+
+    def create(self, name: str, soul: str | None = None, *, persona: str | None = None) -> shapes.Created:
+        """A new companion, from `soul` (a soul.md or plain Markdown) or from the id of a ready-made `persona`."""
+        return self.call("POST", "/companions", given(name=name, soul=soul, persona=persona))
 
     def create_from_card(self, name: str, card: bytes, user: str | None = None) -> shapes.Created:
         """`card` is the bytes of a character card's file, and `user` stands in for its `{{user}}`."""

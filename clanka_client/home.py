@@ -76,6 +76,10 @@ class Home:
         return self.state_root / "logs"
 
     @property
+    def saved_personas(self) -> Path:
+        return self.state_root / "personas"
+
+    @property
     def runtime(self) -> Path:
         return self.state_root / "run" / "daemon.json"
 

@@ -37,6 +37,7 @@ class BuiltinState(TypedDict):
     done: int | None
     total: int | None
     error: str | None
+    why: str | None
 
 
 ExpectItem: TypeAlias = str
@@ -288,6 +289,11 @@ class Indexed(TypedDict):
     notices: list[str]
 
 
+class InstalledServer(TypedDict):
+    server: str
+    title: str
+
+
 class IssuedToken(Grant):
     token: str
 
@@ -535,6 +541,11 @@ class Prepared(TypedDict):
 
 class Queued(TypedDict):
     jobs: int
+
+
+class ReadyPersona(TypedDict):
+    id: Literal["friend", "explorer", "coach", "storyteller"]
+    summary: str
 
 
 class RecallSettings(TypedDict):
@@ -840,6 +851,12 @@ class Violation(TypedDict):
     file: str
     line: int
     text: str
+
+
+class Welcome(TypedDict):
+    personas: list[ReadyPersona]
+    servers: list[InstalledServer]
+    """Installed on the daemon's machine, and worth offering since no model has been chosen."""
 
 
 class Why(TypedDict):

@@ -200,14 +200,3 @@ def test_model_check_says_what_will_and_will_not_do(world, model):
         False,
         True,
     ]
-
-
-def test_a_built_in_model_that_cannot_be_had_is_a_clear_error(world, tmp_path):
-    world.configure(model=None, builtin={"model": "nobody/nothing"})
-    assert "first message fetches nobody/nothing" in world.client.create("Vega")["notices"][-1]
-    done = world.cli("chat", "Nova", stdin="hello\n", status=1)
-    assert "A larger model talks and remembers much better" in done.stderr
-    assert "Can't download nobody/nothing" in done.stderr
-    world.configure(builtin={"model": str(tmp_path)})
-    assert "is not the full path of a folder with" in world.post("messages", text="hello").json()["detail"]
-    assert world.turns() == ["hello"]

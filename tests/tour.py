@@ -44,7 +44,7 @@ class Tour:
             self.world.settle()
 
     def daemon(self):
-        self.get("/health", "/status", "/souls/guide")
+        self.get("/health", "/status", "/welcome", "/souls/guide")
         self.post("/companions", name="Nova")
         self.call("PUT", "/model", {"server": self.world.model.url, "model": "scripted"})
         self.post("/model/load")

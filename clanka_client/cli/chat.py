@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, takewhile
 
 from rich.console import Console
 
@@ -11,7 +12,16 @@ from clanka_client.cli import bulk
 from clanka_client.cli.archive import store_line
 from clanka_client.cli.connect import connect, is_remote
 from clanka_client.cli.loading import follow_download
-from clanka_client.cli.output import complain, flat, memory_line, mood_line, recalled_line, say, tell
+from clanka_client.cli.output import (
+    complain,
+    flat,
+    kept_line,
+    memory_line,
+    mood_line,
+    recalled_line,
+    say,
+    tell,
+)
 from clanka_client.cli.screen import Screen
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
@@ -45,6 +55,7 @@ class Chat:
         self._last_turn: int | None = None
         self._job_error: str | None = None
         self._over = False
+        self._reflecting: set[int] = set()  # Messages of which it has yet to say what it kept.
         self._prepared: Callable[[], None] | None = None  # Waits for /confirm, as the very next line.
 
     def _open(self) -> None:
@@ -73,11 +84,30 @@ class Chat:
             done = line.say(text, show, stop, self._conversation, self._budget)
         tell(*["(stopped)"] * done["stopped"], *done["notices"])
         self._last_turn, self._over = done["message_turn"], done["frozen"]
+        if done["message_turn"] and not done["dreamt"]:
+            self._reflecting.add(done["message_turn"])
         self._screen.dreaming = done["dreamt"] and not done["ended"]
         self._report_jobs()
         if done["errand"]:
             self._prepared = bulk.prepared(self._companion, done["errand"])
             tell("Or type /confirm now. Anything else drops it.")
+
+    def typing(self) -> None:
+        with suppress(ClankaError):  # Sending would meet it again.
+            self._companion.prepare(self._conversation)
+
+    def news(self) -> list[str]:
+        """What it has kept of this sitting's messages, since it was last asked."""
+        lines: list[str] = []
+        with suppress(ClankaError):
+            first = min(self._reflecting, default=None)
+            exchanges = self._companion.exchanges(self._conversation) if first else iter(())
+            recent = list(takewhile(lambda each: each["message"]["id"] >= (first or 0), exchanges))
+            for each in reversed(recent):
+                if each["message"]["id"] in self._reflecting and not each["reflecting"]:
+                    lines += map(kept_line, each["kept"])
+            self._reflecting &= {each["message"]["id"] for each in recent if each["reflecting"]}
+        return lines
 
     def _status(self) -> None:
         say("\n".join(map(store_line, self._companion.stores())))
@@ -166,7 +196,7 @@ class Chat:
         """The exit status. A pipe's is 1 if any line failed."""
         self._open()
         failed = False
-        for text in filter(None, map(str.strip, self._screen.messages())):
+        for text in filter(None, map(str.strip, self._screen.messages(self))):
             try:
                 # The daemon may have been restarted, on another port, while the user was typing.
                 running = None if is_remote() else daemon.find(Home.find())

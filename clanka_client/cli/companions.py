@@ -6,10 +6,9 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import choose, connect, read_text, soul_argument, user_option
+from clanka_client.cli import welcome
+from clanka_client.cli.connect import choose, connect, soul_argument, user_option
 from clanka_client.cli.output import json_option, listing, show, tell
-
-STARTER = "Wren"
 
 
 @click.command()
@@ -24,11 +23,7 @@ STARTER = "Wren"
 @json_option
 def init(name: str, source: Path | None, user: str | None, as_json: bool) -> None:
     """Create a companion, and print the path of its soul."""
-    if source and source.suffix.lower() in (".png", ".apng", ".json", ".charx"):
-        created = connect().create_from_card(name, source.read_bytes(), user)
-    else:
-        text = read_text(source) if source else None
-        created = connect().create(name, text)
+    created = welcome.create_from_file(connect(), name, source, user) if source else connect().create(name)
     command = f"clanka chat {shlex.quote(created['name'])}"
     tell(f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `{command}`.")
     tell(*created["notices"])
@@ -58,7 +53,7 @@ def list_companions(as_json: bool) -> None:
 )
 @click.option("--conversation", metavar="NAME", help="Talk in a separate chat of this name.")
 def chat(soul: str | None, budget: int | None, conversation: str | None) -> None:
-    """Talk. With no companion yet, this creates one.
+    """Talk. With no companion yet, this creates one, and at a terminal asks who it should be.
 
     Piped input is one message a line. /help lists what you can type.
     """
@@ -66,14 +61,16 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
     from clanka_client.cli.screen import Pipe, Terminal
 
     client = connect()
-    listed = client.companions()
+    listed, is_terminal = client.companions(), sys.stdin.isatty() and sys.stdout.isatty()
+    if is_terminal:
+        welcome.offer_installed_servers(client)
     if not listed and soul is None:
-        created = client.create(STARTER)
-        tell(f"Meet {STARTER}, your first companion. The soul is yours to rewrite: {created['soul']}")
+        created = welcome.ask_for_companion(client) if is_terminal else client.create(welcome.STARTER)
+        tell(f"Meet {created['name']}, your first companion. The soul is yours to rewrite: {created['soul']}")
         tell(*created["notices"])
         listed, soul = client.companions(), created["id"]
     chosen = choose(listed, soul)
-    screen = Terminal(chosen["name"]) if sys.stdin.isatty() and sys.stdout.isatty() else Pipe()
+    screen = Terminal(chosen["name"]) if is_terminal else Pipe()
     sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run())
 
 

@@ -13,6 +13,7 @@ from clanka_client.errors import ClankaError
 def follow_download(client: Client) -> None:
     """Returns once only loading is left. That takes seconds, which the user can spend typing."""
     told: set[str] = set()
+    has_said_why = False
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
     console = Console(stderr=True)
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -20,6 +21,9 @@ def follow_download(client: Client) -> None:
     try:
         while loading := (model := client.status()["model"])["builtin"]:
             state = loading["state"]
+            if loading["why"] and not has_said_why:
+                has_said_why = True
+                tell(loading["why"])
             if state == "failed":
                 raise ClankaError(loading["error"] or "The built-in model did not load.", "model_unavailable")
             if state == "downloading":
@@ -30,8 +34,10 @@ def follow_download(client: Client) -> None:
                 progress.update(bar, completed=loading["done"], total=loading["total"])
             elif state == "quantizing":
                 if state not in told:
-                    progress.stop()
                     tell("Compressing the model for this machine, once. That takes about a minute.")
+                    progress.start()
+                    progress.reset(bar)
+                progress.update(bar, completed=loading["done"], total=loading["total"])
             elif state != "starting":
                 return
             told.add(state)

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import FoundTurn, Memory, Mood, Neighbour, Recalled, Turn
+from clanka_client.shapes import FoundTurn, Kept, Memory, Mood, Neighbour, Recalled, Turn
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -97,6 +97,11 @@ def flat(text: str, width: int = 400) -> str:
 def speaker_of(turn: Turn | FoundTurn | Neighbour) -> str:
     named = turn["speaker"] if (turn["role"], turn["speaker"]) != ("user", "owner") else None
     return flat(named or {"user": "you"}.get(turn["role"], turn["role"]))
+
+
+def kept_line(kept: Kept) -> str:
+    labels = {"add": "Kept", "supersede": "Replaced", "resolve": "Closed", "withdraw": "Took back"}
+    return f"{labels.get(kept['action'], 'Updated')}: {flat(kept['memory']['text'])}"
 
 
 def memory_line(memory: Memory) -> str:

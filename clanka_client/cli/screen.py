@@ -1,15 +1,18 @@
 """The two ways in which a chat is seen: a terminal, and a pipe."""
 
+import asyncio
 import re
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Protocol
 
 import click
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.key_binding import KeyBindings
 from rich.console import Console
 from rich.live import Live
@@ -18,7 +21,17 @@ from rich.text import Text
 
 from clanka_client.cli.output import harmless, say, tell
 
+WATCH_SECONDS = 0.5
 Streaming = tuple[Callable[[str], None], Callable[[], bool]]
+
+
+class WhileWaiting(Protocol):
+    """What a terminal does in the background, while it waits for a message."""
+
+    def news(self) -> list[str]: ...
+
+    def typing(self) -> None:
+        """The user has begun to type."""
 
 
 class Screen(Protocol):
@@ -26,7 +39,7 @@ class Screen(Protocol):
     dreaming: bool
     left: bool  # The user chose to go. The end of a pipe, or a lost terminal, is not that.
 
-    def messages(self) -> Iterator[str]: ...
+    def messages(self, waiting: WhileWaiting) -> Iterator[str]: ...
 
     def replay(self, role: str, text: str) -> None: ...
 
@@ -37,7 +50,7 @@ class Screen(Protocol):
 class Pipe:
     interactive = dreaming = left = False
 
-    def messages(self) -> Iterator[str]:
+    def messages(self, waiting: WhileWaiting) -> Iterator[str]:
         lines = (line.decode("utf-8-sig", "surrogateescape") for line in sys.stdin.buffer)
         for line in lines:
             # A private key goes as one message, or only its first line could be recognised and redacted.
@@ -72,10 +85,23 @@ class Terminal:
             lambda: [("bold", "dream> " if self.dreaming else "you> ")], key_bindings=keys
         )
 
-    def messages(self) -> Iterator[str]:
+    async def _watch(self, waiting: WhileWaiting) -> None:
+        has_typed = False
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            if not has_typed and self._prompt.default_buffer.text[:1] not in ("", "/"):
+                has_typed = True
+                await asyncio.to_thread(waiting.typing)
+            if news := await asyncio.to_thread(waiting.news):
+                await run_in_terminal(partial(tell, *news))
+
+    def messages(self, waiting: WhileWaiting) -> Iterator[str]:
+        def watch() -> None:
+            self._prompt.app.create_background_task(self._watch(waiting))
+
         while True:
             try:
-                yield self._prompt.prompt()
+                yield self._prompt.prompt(pre_run=watch)
             except KeyboardInterrupt:
                 tell("Ctrl-D or /quit leaves.")
             except EOFError:

@@ -1,15 +1,18 @@
 """Listing and creating companions."""
 
+import asyncio
 from dataclasses import replace
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field, model_validator
 
 from clankad.api.auth import Caller, TheCompanion, TheDaemon, needs
 from clankad.api.shapes import Body, Page
 from clankad.companion.roster import Created, ListedCompanion
 from clankad.companion.status import CompanionState, state_of
 from clankad.errors import Conflict
+from clankad.model.installed import InstalledServer, installed_servers
+from clankad.soul import personas
 from clankad.soul.parse import MAX_CHARACTERS, Name
 
 router = APIRouter(prefix="/v1", tags=["companions"])
@@ -19,6 +22,28 @@ class NewCompanion(Body):
     name: Name
     soul: str | None = Field(
         None, max_length=MAX_CHARACTERS, description="A soul.md, or plain Markdown, to adopt."
+    )
+    persona: personas.PersonaId | None = Field(None, description="A ready-made persona, in place of a soul.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "NewCompanion":
+        if self.soul is not None and self.persona:
+            raise ValueError("give a soul or a ready-made persona, not both")
+        return self
+
+
+class Welcome(BaseModel):
+    personas: list[personas.ReadyPersona]
+    servers: list[InstalledServer] = Field(
+        description="Installed on the daemon's machine, and worth offering since no model has been chosen."
+    )
+
+
+@router.get("/welcome", summary="Show what a first run can offer", **needs("read", "chat", "create", "admin"))
+async def show_welcome(daemon: TheDaemon, grant: Caller) -> Welcome:
+    undecided = "admin" in grant.scopes and daemon.shared.slot.model.is_undecided
+    return Welcome(
+        personas=personas.READY, servers=await asyncio.to_thread(installed_servers) if undecided else []
     )
 
 
@@ -31,7 +56,8 @@ async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[ListedCompan
     "/companions", summary="Create a companion", status_code=201, **needs("create", "admin", fails=[Conflict])
 )
 async def create_companion(daemon: TheDaemon, grant: Caller, body: NewCompanion) -> Created:
-    created = await daemon.roster.create(body.name, body.soul, trusted="admin" in grant.scopes)
+    soul = personas.text_of(body.persona, body.name) if body.persona else body.soul
+    created = await daemon.roster.create(body.name, soul, trusted="admin" in grant.scopes)
     return replace(created, notices=created.notices + await daemon.shared.announce_downloads())
 
 

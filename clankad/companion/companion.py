@@ -16,7 +16,8 @@ from clanka_client.home import Home
 from clankad.clock import Clock
 from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import admit
-from clankad.model.builtin import Builtin
+from clankad.model.builtin import choice
+from clankad.model.builtin.backend import Builtin
 from clankad.model.slot import Slot
 from clankad.model.trials import Extractor, Trials
 from clankad.recall import choose
@@ -42,6 +43,7 @@ class Shared:
     clock: Clock
 
     def __post_init__(self) -> None:
+        choice.keep_earlier_default(self.home, self.config.current)
         self.slot = Slot(self.home, self.config)
         self.trials = Trials(self.home)
         self.work = asyncio.Event()  # Set when there may be a job to run.

@@ -58,12 +58,13 @@ class Context:
         left = window - self._reserve - estimate(persona + cards + extractor.guide())
         self.guide = extractor.guide() if guided and not dream and left >= LEAST_ROOM_FOR_NOTES else ""
         self.lacks_room_for_notes = guided and not (dream or self.guide)
+        guided_persona = "\n\n".join(filter(None, (persona, self.guide)))
         system = opening.system_message(
-            "\n\n".join(filter(None, (persona, self.guide))),
-            soul.front.name,
-            cards,
-            talk.away if talk else None,
-            dream=dream,
+            guided_persona, soul.front.name, cards, talk.away if talk else None, dream=dream
+        )
+        # How the system message starts. It holds nothing that was said, so it may be cached on disk.
+        self.fixed_start = (
+            None if dream else self.safe(opening.system_message(guided_persona, soul.front.name))
         )
         self.system = Message(role="system", content=self.safe(system))
         self.free = window - self._reserve - estimate(self.system["content"]) - PER_MESSAGE

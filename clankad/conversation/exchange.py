@@ -121,14 +121,18 @@ async def prompted(
     guided = own_request and shared.extractor == "claims"
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
-    soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
+    model = shared.slot.model
+    soul, settings, window = companion.soul, shared.config.current, await model.window()
 
     def look(db: Connection, search: Search) -> Prompt:
         talk = chats.conversation(db, turn.conversation_id)
+        context = Context(db, soul, settings, window, talk, guided=guided)
+        if own_request and context.fixed_start:
+            model.expect_persona(companion.id, context.fixed_start)
         return build(
             db,
             search,
-            Context(db, soul, settings, window, talk, guided=guided),
+            context,
             talk,
             turn,
             heard,
@@ -217,7 +221,8 @@ async def prefix_of(
     A host's model takes no notes, so it is not given the guide to them.
     """
     shared = companion.shared
-    soul, settings, window = companion.soul, shared.config.current, await shared.slot.model.window()
+    model = shared.slot.model
+    soul, settings, window = companion.soul, shared.config.current, await model.window()
 
     def read(db: Connection) -> Prefix:
         talk = None if conversation_id is None else chats.conversation(db, conversation_id)
@@ -225,6 +230,9 @@ async def prefix_of(
             opening.standing_now(db) if cards else (),
             shared.extractor == "claims" and not for_host,
         )
-        return Context(db, soul, settings, window, talk, standing, guided=guided).prefix()
+        context = Context(db, soul, settings, window, talk, standing, guided=guided)
+        if context.fixed_start and not for_host:
+            model.expect_persona(companion.id, context.fixed_start)
+        return context.prefix()
 
     return await companion.vault.read(read)

@@ -64,7 +64,9 @@ def _absence(seconds: float) -> str:
     return ""
 
 
-def system_message(persona: str, name: str, standing: str, away: float | None, *, dream: bool) -> str:
+def system_message(
+    persona: str, name: str, standing: str = "", away: float | None = None, *, dream: bool = False
+) -> str:
     if dream:
         return fill(
             "clankad.conversation", "prompts/dream.md", persona=persona, name=name, fragments=standing

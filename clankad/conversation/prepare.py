@@ -8,10 +8,13 @@ from clankad.companion.companion import Companion
 from clankad.conversation.exchange import prefix_of, require_ready
 from clankad.errors import ClankaError
 from clankad.memory import chats
-from clankad.model.builtin import NOTICE
+from clankad.model.builtin.backend import NOTICE
 from clankad.model.request import Request
 
-_warming: set[asyncio.Task[None]] = set()
+FIRST_READING = (
+    "The first reply waits until the model has read the persona, which takes a small machine a minute. "
+    "It does that only once."
+)
 
 
 @dataclass(frozen=True)
@@ -21,23 +24,33 @@ class Prepared:
     notices: list[str]
 
 
-async def _warm(companion: Companion, conversation_id: int | None) -> None:
-    # The first message would meet any failure here again, and report it.
-    with suppress(ClankaError):
-        prefix = await prefix_of(companion, conversation_id, cards=True)
-        await companion.shared.slot.model.complete(Request(prefix.asking("It is"), 1, 0))
+async def _read_ahead(companion: Companion, conversation_id: int | None) -> None:
+    shared = companion.shared
+    try:
+        # The first message would meet any failure here again, and report it.
+        with shared.slot.chatting(), suppress(ClankaError):
+            prefix = await prefix_of(companion, conversation_id, cards=True)
+            shared.slot.cached = (companion.id, conversation_id) if conversation_id else None
+            await shared.slot.model.complete(Request(prefix.asking("It is"), 1, 0))
+    finally:
+        shared.wake()
 
 
 async def prepare(companion: Companion, conversation: str | None) -> Prepared:
-    """Refuses as a message would. Starts what has to load, and has the built-in model read the persona."""
-    shared = companion.shared
+    """Refuses as a message would. Starts what has to load, and has the built-in model read the conversation."""
+    shared, slot = companion.shared, companion.shared.slot
     await companion.vault.read(require_ready, companion)
     talk = await companion.vault.read(chats.find_open, conversation)
-    model = shared.slot.model
-    notices = shared.config.problems + companion.problems + [NOTICE] * bool(model.state.builtin)
-    if model.load():
-        _warming.add(task := asyncio.create_task(_warm(companion, talk.id if talk else None)))
-        task.add_done_callback(_warming.discard)
+    notices = shared.config.problems + companion.problems
+    if slot.model.state.builtin:
+        is_read = slot.background and talk and slot.cached == (companion.id, talk.id)  # By a reflection.
+        is_replying = not slot.free and (slot.reading_ahead is None or slot.reading_ahead.done())
+        notices += [NOTICE] if companion.place.saved_personas() else [NOTICE, FIRST_READING]
+        slot.model.load()
+        if not (is_read or is_replying):
+            if slot.reading_ahead:
+                slot.reading_ahead.cancel()
+            slot.reading_ahead = asyncio.create_task(_read_ahead(companion, talk.id if talk else None))
     return Prepared(
         talk.key if talk else None, bool(talk and talk.dream), notices + await shared.embedder.fetch()
     )

@@ -39,16 +39,28 @@ def is_local(base_url: str) -> bool:
 
 
 class Endpoint:
-    def __init__(self, settings: ModelSettings, api_key: Callable[[], Awaitable[str | None]]) -> None:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        api_key: Callable[[], Awaitable[str | None]],
+        *,
+        socket: str | None = None,
+        title: str | None = None,
+    ) -> None:
+        """`socket` is a Unix socket that stands in for the URL's host. `title` names the model in errors."""
         self.name = settings.model or ""
         self.url = settings.base_url or ""
         self.local = is_local(self.url)
         self.refused: set[str] = set()
+        self._title = title or f"model at {self.url}"
         self._settings = settings
         self._api_key = api_key
         # A proxy variable must not capture traffic meant for this machine.
         self._http = httpx.AsyncClient(
-            trust_env=not self.local, timeout=httpx.Timeout(None, connect=10), verify=verify_for(self.url)
+            trust_env=not self.local,
+            timeout=httpx.Timeout(None, connect=10),
+            verify=verify_for(self.url),
+            transport=httpx.AsyncHTTPTransport(uds=socket) if socket else None,
         )
 
     async def close(self) -> None:
@@ -152,7 +164,7 @@ class Endpoint:
                 error, passing, wait = self._unreachable(broken), True, None
             except TimeoutError:
                 raise ModelUnavailable(
-                    f"The model at {self.url} timed out: it sent nothing for {self._settings.timeout:g} s. "
+                    f"The {self._title} timed out: it sent nothing for {self._settings.timeout:g} s. "
                     "If it is only slow, raise `timeout` under [model]."
                 ) from None
             failures += 1
@@ -163,10 +175,10 @@ class Endpoint:
     def _unreachable(self, error: httpx.HTTPError) -> ModelUnavailable:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             return ModelUnavailable(
-                f"Can't reach the model at {self.url} ({str(error) or 'timed out'}). "
+                f"Can't reach the {self._title} ({str(error) or 'timed out'}). "
                 "Start its server, or choose another with `clanka model use`."
             )
-        return ModelUnavailable(f"The connection to the model at {self.url} broke off. Try again.")
+        return ModelUnavailable(f"The connection to the {self._title} broke off. Try again.")
 
     async def _explain(self, refusal: wire.Refusal) -> ModelError:
         if key := await self._api_key():
@@ -179,11 +191,19 @@ class Endpoint:
         what = "failed" if refusal.status == 200 else f"answered {refusal.status}"
         about_this_request = refusal.status in (200, 400, 403, 413, 422, 500)
         kind = ModelError if about_this_request else ModelUnavailable
-        return kind(f"The model at {self.url} {what}: {refusal.message.rstrip('.')}. {advice}")
+        return kind(f"The {self._title} {what}: {refusal.message.rstrip('.')}. {advice}")
+
+    async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        """To a route of the server's own, outside /v1."""
+        url = self.url.removesuffix("/v1") + path
+        return await self._json("POST", url, json=body, timeout=self._settings.timeout)
 
     async def _listing(self, url: str) -> dict[str, Any]:
+        return await self._json("GET", url, timeout=ASKING_TIMEOUT)
+
+    async def _json(self, method: str, url: str, **options: Any) -> dict[str, Any]:
         try:
-            response = await self._http.get(url, headers=await self._headers(), timeout=ASKING_TIMEOUT)
+            response = await self._http.request(method, url, headers=await self._headers(), **options)
         except httpx.HTTPError as error:
             raise self._unreachable(error) from None
         if not response.is_success:

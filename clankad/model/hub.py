@@ -1,5 +1,6 @@
 """Models by hub id or folder. The hub is contacted only when one isn't here yet."""
 
+import errno
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,18 +17,21 @@ def is_folder(model: str) -> bool:
 
 
 @contextmanager
-def _explained(model: str) -> Iterator[None]:
+def explained(model: str) -> Iterator[None]:
+    """Turns any failure of a download into a message that says what to do."""
     try:
         yield
     except Exception as error:  # noqa: BLE001 - the hub's, its HTTP library's and the disk's share no base
-        reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
-        raise ModelUnavailable(f"Can't download {model}: {reason}. Check the name and the network.") from None
+        reason = str(error).strip().partition("\n")[0][:200].rstrip(".") or "the connection timed out"
+        is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        advice = "Make room on the disk" if is_full else "Check the name and the network"
+        raise ModelUnavailable(f"Can't download {model}: {reason}. {advice}, and try again.") from None
 
 
 def files(model: str) -> list[str]:
     from huggingface_hub import list_repo_files
 
-    with _explained(model):
+    with explained(model):
         return list_repo_files(model)
 
 
@@ -65,7 +69,7 @@ def download(model: str, patterns: list[str], complete: Callable[[Path], bool], 
                 progress(done, total)
 
     options: dict[str, Any] = {"allow_patterns": patterns, "tqdm_class": Bar}
-    with _explained(model):
+    with explained(model):
         wanted = snapshot_download(model, dry_run=True, **options)
         total = sum(
             file.file_size or 0 for file in wanted if not isinstance(file, str) and file.will_download

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from clanka_client.home import Home
 from clankad.errors import ModelError, WindowExceeded
 from clankad.model import api_key, wire
-from clankad.model.builtin import Builtin, BuiltinState
+from clankad.model.builtin.backend import Builtin, BuiltinState
 from clankad.model.endpoint import Endpoint
 from clankad.model.request import Backend, Message, Request, Usage
 from clankad.model.structured import Shape, extract, schema_of
@@ -51,9 +51,7 @@ class Model:
     def __init__(self, home: Home, settings: Settings) -> None:
         self.settings = settings.model
         self.backend: Backend = (
-            Endpoint(settings.model, self._api_key)
-            if settings.model.base_url
-            else Builtin(settings.builtin, settings.model.timeout)
+            Endpoint(settings.model, self._api_key) if settings.model.base_url else Builtin(home, settings)
         )
         self.trial_results: dict[str, bool] = {}  # So that a trial which a message interrupts can go on.
         self._warning: str | None = None
@@ -81,12 +79,20 @@ class Model:
         loading = self.backend.loading if isinstance(self.backend, Builtin) else None
         return ModelState(self.backend.name, self.settings.base_url, self._window, loading, self._warning)
 
-    def load(self) -> bool:
-        """Start loading the built-in model. Returns whether that was needed."""
-        if not isinstance(self.backend, Builtin):
-            return False
-        self.backend.start()
-        return self.backend.loading.state != "ready"
+    @property
+    def is_undecided(self) -> bool:
+        """Neither the user nor Clanka has chosen a model yet, so nothing has been downloaded."""
+        return isinstance(self.backend, Builtin) and not self.backend.is_chosen
+
+    def load(self) -> None:
+        """Start loading the built-in model, if it is in use."""
+        if isinstance(self.backend, Builtin):
+            self.backend.start()
+
+    def expect_persona(self, companion_id: str, text: str) -> None:
+        """Says how a companion's system message starts, so that the built-in model can save its reading of that."""
+        if isinstance(self.backend, Builtin):
+            self.backend.personas[companion_id] = text
 
     async def complete(self, request: Request, show: Callable[[str], None] = lambda _: None) -> Answer:
         """`show` gets the whole reply so far. It may shrink, when some of it proves to be reasoning."""

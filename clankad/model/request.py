@@ -41,7 +41,8 @@ class Chunk:
 
 
 class Backend(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def stream(self, request: Request) -> AsyncGenerator[Chunk, None]: ...
 

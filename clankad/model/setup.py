@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from clanka_client.home import Home
 from clankad.errors import BadInput, ModelError
 from clankad.model import api_key
+from clankad.model.builtin import choice
 from clankad.model.endpoint import Endpoint
 from clankad.model.model import Model
 from clankad.model.request import Message
@@ -58,6 +59,8 @@ async def use(home: Home, config: Config, server: str, name: str | None, key: st
     if server.lower() == "builtin":
         config.update("model", base_url=None, model=None, api_key_env=None, context_window=None)
         config.update("builtin", model=name)
+        if not name:
+            await asyncio.to_thread(choice.save, home, choice.Choice())  # The next load picks afresh.
         return ChosenModel(None, name, [], None, [])
     before = config.current.model
     settings = _endpoint_settings(server, before.api_key_env)

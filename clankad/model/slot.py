@@ -13,6 +13,7 @@ from clankad.settings import Config
 class Slot:
     def __init__(self, home: Home, config: Config) -> None:
         self.background: asyncio.Task[None] | None = None
+        self.reading_ahead: asyncio.Task[None] | None = None
         self.cached: Hashable = None  # The conversation whose prompt the server saw last.
         self._home = home
         self._config = config
@@ -40,6 +41,8 @@ class Slot:
         self._holders += 1
         if self.background:
             self.background.cancel()
+        if self.reading_ahead and self.reading_ahead is not asyncio.current_task():
+            self.reading_ahead.cancel()  # The server keeps what it has read so far.
         try:
             yield
         finally:

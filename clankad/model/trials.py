@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from clanka_client.home import Home, write_private
-from clankad.model.builtin import ROOMY, SMALL
+from clankad.model.builtin.catalog import KNOWN
 from clankad.model.model import Model
 
 Extractor = Literal["claims", "quotes"]
@@ -26,9 +26,8 @@ class Trials:
             self._verdicts = _VERDICTS.validate_json(self._path.read_bytes())
 
     def of(self, model: Model) -> Extractor | None:
-        """The models that come built in are too small for notes, so a first chat doesn't wait for their trial."""
-        small = model.settings.base_url is None and model.backend.name in (ROOMY, SMALL)
-        return self._verdicts.get(_key(model), "quotes" if small else None)
+        known = None if model.settings.base_url else KNOWN.get(model.backend.name)
+        return self._verdicts.get(_key(model), known.extractor if known else None)
 
     async def save(self, model: Model, verdict: Extractor) -> None:
         self._verdicts[_key(model)] = verdict

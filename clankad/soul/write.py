@@ -7,6 +7,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from clankad.errors import BadFile, BadInput
+from clankad.soul import personas
 from clankad.soul.parse import Front, parse, plain_newlines, split
 from clankad.text.templates import fill
 from clankad.text.words import fold
@@ -38,7 +39,7 @@ def _joined(front: tomlkit.TOMLDocument, body: str) -> str:
 def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool = True) -> str:
     """A doctor token is cut out of whatever is said, so only the owner may choose one."""
     if adopted is None:
-        toml, body = None, fill("clankad.soul", "template.md", name=name)
+        toml, body = None, personas.text_of("friend", name)
     else:
         toml, body = split(plain_newlines(adopted))
     if toml is None and body.lstrip().startswith("+++"):

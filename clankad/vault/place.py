@@ -48,6 +48,12 @@ class Place:
     def backups(self) -> Path:
         return self.home.backups / self.id
 
+    def saved_personas(self) -> list[Path]:
+        """What the built-in model has computed from the persona. Each is named ID-DIGEST."""
+        return sorted(
+            path for path in self.home.saved_personas.glob("*") if path.name.rsplit("-", 1)[0] == self.id
+        )
+
     @property
     def key_file(self) -> Path:
         return keys.key_file(self.home, self.id)
@@ -67,7 +73,7 @@ class Place:
         last = [self.key_file, keys.key_file(self.home, self.next_key), *self.texts.values()]
         # By its whole stem: "nova.2.db" is not a file of "nova".
         mine = [path for path in found if path.parent == self.backups or path.stem == self.id]
-        return mine + [path for path in last if path.exists()]
+        return mine + self.saved_personas() + [path for path in last if path.exists()]
 
     def record(self) -> KeyRecord:
         try:

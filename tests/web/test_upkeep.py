@@ -1,6 +1,7 @@
 """The archive, the doctor and the set-up."""
 
 import json
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -170,11 +171,24 @@ def test_a_first_visit_makes_a_companion_and_talks_with_it(browser, empty):
         tab.shows("Welcome")
         tab.assert_accessible()
         tab.field("Name").fill("Vega")
+        tab.field("Who they are").select_option("coach")
         tab.press("Create")
+        tab.shows("Who Vega is")
+        assert "You are Vega, a steady companion" in tab.field("Persona").input_value()
         tab.follow("start talking")
         tab.say("Hello")
         tab.shows("I hear you.")
         eventually(lambda: len(list(empty.client.companion("Vega").turns())) == 2)
+
+
+def test_a_first_visit_offers_an_installed_server(browser, empty):
+    (Path.home() / ".lmstudio").mkdir()
+    empty.configure(model=None)
+    empty.start()
+    with signed_in(browser, empty.client) as tab:
+        tab.shows("LM Studio is installed")
+        tab.assert_accessible()
+        assert empty.client.status()["model"]["builtin"]["state"] == "unloaded"
 
 
 def test_a_card_makes_a_second_companion_that_sees_nothing_of_the_first(tab, world):

@@ -47,6 +47,7 @@ export class Line {
 
   /** @param {Live} live @returns {Promise<Shapes["Reply"]>} */
   #exchange(live) {
+    this.#prepared = false; // By the next message the model may have been unloaded.
     const line = (this.#socket = socket(`${this.path}/chat`));
     return new Promise((resolve, reject) => {
       line.onopen = () => line.send(JSON.stringify({ type: "message", text: live.text, utc_offset: utcOffset() }));

@@ -4,9 +4,9 @@ import { call, get, post } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { useLoad, usePolling } from "../../lib/loading.js";
 import { href } from "../../lib/route.js";
-import { dotted } from "../../lib/words.js";
+import { counted, dotted } from "../../lib/words.js";
 import { Button, Field, Form, useFields } from "../../parts/controls.js";
-import { Advice, Notices, whenLoaded } from "../../parts/messages.js";
+import { Advice, Notices, tell, whenLoaded } from "../../parts/messages.js";
 
 const SERVERS = {
   ollama: "Ollama",
@@ -29,20 +29,62 @@ function useStatus() {
   return status;
 }
 
+const DOING = {
+  starting: "The built-in model is starting…",
+  downloading: "Downloading the built-in model, once…",
+  quantizing: "Compressing the model for this machine, once…",
+  loading: "The built-in model is loading…",
+};
+
+/** @param {{done: number, total: number}} props */
+function DownloadFigures({ done, total }) {
+  const [first] = useState({ done, at: Date.now() });
+  const perSecond = ((done - first.done) * 1000) / (Date.now() - first.at);
+  return html`<p class="meta">${dotted(
+    `${(done / 1e9).toFixed(1)} of ${(total / 1e9).toFixed(1)} GB`,
+    perSecond > 0 && `${(perSecond / 1e6).toFixed(1)} MB a second`,
+    perSecond > 0 && `about ${counted(Math.ceil((total - done) / perSecond / 60), "minute")} left`,
+  )}</p>`;
+}
+
 /** @param {{loading: Shapes["BuiltinState"]}} props */
-function Loading({ loading: { state, done, total, error } }) {
+function Loading({ loading: { state, done, total, error, why } }) {
   if (state === "failed") return html`<p class="held-up"><${Advice} text=${error ?? ""} /></p>`;
-  if (state === "ready" || state === "unloaded") return null;
-  return html`<p class="meta">The built-in model is ${state}…</p>
-    ${total && html`<progress aria-label="The built-in model" max=${total} value=${done} />`}`;
+  const picked = why && html`<p class="meta"><span><${Advice} text=${why} /></span></p>`;
+  if (state === "ready" || state === "unloaded") return picked;
+  return html`<p class="meta">${DOING[state]}</p>
+    ${!!total && html`<progress aria-label="The built-in model" max=${total} value=${done} />`}
+    ${state === "downloading" && html`<${DownloadFigures} done=${done} total=${total} />`}
+    ${picked}`;
+}
+
+/** @returns {Shapes["Welcome"] | undefined} */
+export const useWelcome = () => useLoad(() => get("/welcome"), []).data;
+
+/** A server is contacted only when its button is pressed. */
+export function ServerOffer() {
+  /** @param {string} server */
+  async function use(server) {
+    /** @type {Shapes["ChosenModel"]} */
+    const chosen = await call("PUT", "/model", { server });
+    tell(`Now using ${chosen.model}.`, ...chosen.notices);
+  }
+  return useWelcome()?.servers.map(
+    ({ server, title }) =>
+      html`<p class="notice">
+        <span>${title} is installed. With one of its models, the built-in one needn't be downloaded.</span>
+        <${Button} act=${() => use(server)}>Use ${title}<//>
+      </p>`,
+  );
 }
 
 /** For the chat, which may have to wait for the built-in model. @param {{who: Who}} props */
 export function ModelProgress({ who }) {
   const builtin = useStatus().data?.model.builtin;
-  if (builtin?.state !== "unloaded") return builtin && html`<${Loading} loading=${builtin} />`;
-  return html`<p class="notice"><span>
-    This uses the small built-in model, which the first message downloads if need be (up to 3.4 GB). Or <a href=${href(who.id, "soul", "model")}>choose another</a>.
+  if (!builtin || builtin.state === "ready") return null;
+  if (builtin.state !== "unloaded") return html`<${Loading} loading=${builtin} />`;
+  return html`<${ServerOffer} /><p class="notice"><span>
+    This uses the small built-in model, which the first message downloads if need be (2 to 6 GB). Or <a href=${href(who.id, "soul", "model")}>choose another</a>.
   </span></p>`;
 }
 

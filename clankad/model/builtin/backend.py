@@ -1,0 +1,232 @@
+"""The model that serves when none is configured: a child process, loaded on demand and unloaded when idle."""
+
+import asyncio
+import stat
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+
+from clanka_client.home import Home
+from clankad.errors import ModelUnavailable
+from clankad.model.builtin import choice
+from clankad.model.builtin.catalog import BEST, KNOWN, TINY
+from clankad.model.builtin.process import ChildProcess
+from clankad.model.builtin.saved_personas import SavedPersonas
+from clankad.model.endpoint import Endpoint
+from clankad.model.request import Chunk, Message, Request
+from clankad.settings import Settings
+
+WINDOW = 4096  # A CPU takes minutes to read more than this afresh.
+MISTRALRS_MEMORY_SHARE, MISTRALRS_LEAST_GROWTH = 0.4, 1.1
+# The server notices that a request was dropped when it next writes, so it is asked to write while it reads.
+OPTIONS = {"return_progress": True}
+CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05}
+NOTICE = (
+    "No model is configured, so the small built-in one is talking. A larger model talks and remembers "
+    "much better: see `clanka model use --help`."
+)
+
+
+@dataclass(frozen=True)
+class BuiltinState:
+    state: Literal["unloaded", "starting", "downloading", "quantizing", "loading", "ready", "failed"]
+    done: int | None = None
+    total: int | None = None
+    error: str | None = None
+    why: str | None = None  # Which model Clanka picked, why, and how to change it.
+
+
+def _plain(text: str) -> str:
+    """A user who types the template's own markers must not be able to end their turn with them."""
+    return text.replace("<|", "< |")
+
+
+class Builtin:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        # By companion, the start of its system message, which holds nothing that was said.
+        self.personas: dict[str, str] = {}
+        self._home = home
+        self._settings = settings.builtin
+        self._server_settings = settings.model.model_copy(update={"model": "builtin", "retries": 0})
+        self._choice = (
+            choice.Choice(model=settings.builtin.model) if settings.builtin.model else choice.saved(home)
+        )
+        self._state = BuiltinState("unloaded")
+        self._window = WINDOW
+        self._child = ChildProcess()
+        self._server: Endpoint | None = None
+        self._saved: SavedPersonas | None = None  # None with mistralrs.
+        self._load: asyncio.Task[None] | None = None
+        self._idle: asyncio.TimerHandle | None = None
+        self._busy = asyncio.Lock()
+        self._first_size = 0
+
+    @property
+    def name(self) -> str:
+        """Until one is picked, the one that most machines get."""
+        return self._choice.model or BEST.name
+
+    @property
+    def is_chosen(self) -> bool:
+        return self._choice.model is not None
+
+    @property
+    def loading(self) -> BuiltinState:
+        why = (
+            f"Clanka picked {self.name}, because {self._choice.reason}. "
+            "`clanka model use builtin` picks afresh, and with `--model NAME` takes the one that you name."
+        )
+        return replace(self._state, why=why if self._choice.reason else None)
+
+    @property
+    def announcement(self) -> str:
+        fetched = (
+            f"{self.name} if it isn't here yet" if self._choice.model else "a model that suits this machine"
+        )
+        return f"Without `clanka model use`, the first message fetches {fetched}."
+
+    async def window(self) -> int:
+        return self._window
+
+    def start(self) -> asyncio.Task[None]:
+        """Begin loading, unless that is done or under way."""
+        died = self._state.state == "ready" and not self._child.is_running
+        if self._load is None or died or self._state.state == "failed":
+            self._state = BuiltinState("starting")
+            self._load = asyncio.create_task(self._bring_up())
+        return self._load
+
+    def _show(self, **state: Any) -> None:
+        self._state = BuiltinState(**state)
+
+    async def _pick(self) -> None:
+        free = choice.free_memory(self._settings)
+        speed = await self._child.run(
+            "speed", "tokens_per_second", self._show, access=self._child.new_access()
+        )
+        self._child.kill()
+        picked = choice.pick(free, speed)
+        await asyncio.to_thread(choice.save, self._home, picked)
+        self._choice = picked
+
+    async def _serve(self, weights: Path) -> None:
+        self._show(state="loading")
+        file, known, access = (
+            await asyncio.to_thread(weights.stat),
+            KNOWN.get(self.name),
+            self._child.new_access(),
+        )
+        is_gguf = stat.S_ISREG(file.st_mode)
+        choice.require_memory(file.st_size)
+        self._home.saved_personas.mkdir(mode=0o700, exist_ok=True)
+        url = await self._child.run(
+            "llama_server" if is_gguf else "mistral_server",
+            "url",
+            self._show,
+            path=str(weights),
+            access=access,
+            window=WINDOW,
+            template=known.template if known else "",
+            saved_personas=str(self._home.saved_personas),
+        )
+
+        async def key() -> str:
+            return access["key"]
+
+        socket = access["socket"] if url.startswith("unix:") else None
+        base_url = f"{'http://localhost' if socket else url}/v1"
+        settings = self._server_settings.model_copy(update={"base_url": base_url})
+        self._server = Endpoint(settings, key, socket=socket, title="built-in model")
+        self._saved = SavedPersonas(self._home, self._server, weights) if is_gguf else None
+        self._window = min(WINDOW, await self._server.window() or WINDOW)
+
+    async def _bring_up(self) -> None:
+        try:
+            await self._end_server()
+            if not self._choice.model:
+                await self._pick()
+            # The smallest model has no quality to spare.
+            quantize = self._settings.quantize or ("Q8_0" if self.name == TINY.name else "Q4K")
+            weights = await self._child.run(
+                "weights", "weights", self._show, model=self.name, quantize=quantize
+            )
+            await self._serve(Path(weights))
+        except (ModelUnavailable, OSError) as error:
+            self._child.kill()
+            self._show(state="failed", error=f"The built-in model did not load. {error}")
+        else:
+            self._show(state="ready")
+            self._rest()
+
+    def _rest(self) -> None:
+        if self._idle:
+            self._idle.cancel()
+        self._idle = asyncio.get_running_loop().call_later(
+            self._settings.idle_minutes * 60, self._unload_if_idle
+        )
+
+    def _unload_if_idle(self) -> None:
+        if self._state.state == "ready" and not self._busy.locked():
+            self._unload()
+
+    def _unload(self) -> None:
+        if self._load:
+            self._load.cancel()
+        self._child.kill()
+        self._load, self._state = None, BuiltinState("unloaded")
+
+    def _restart_mistralrs_if_grown(self) -> None:
+        """It never lets go of a cached prompt, and would in the end take all the memory."""
+        stated, size = self._settings.memory_gb, self._child.memory()
+        limit = stated * 1e9 if stated else MISTRALRS_MEMORY_SHARE * psutil.virtual_memory().total
+        self._first_size = self._first_size or size
+        if size > max(limit, MISTRALRS_LEAST_GROWTH * self._first_size):
+            self._unload()
+            self.start()
+
+    async def _load_persona(self, saved: SavedPersonas, system: str) -> None:
+        for companion_id, text in reversed(list(self.personas.items())):
+            if system.startswith(text):
+                return await saved.load(companion_id, _plain(text))
+        return saved.unload()
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        messages = [Message(role=each["role"], content=_plain(each["content"])) for each in request.messages]
+        options = OPTIONS if request.schema else CHAT_OPTIONS
+        sent = replace(request, messages=messages, options=options, in_full=None, tools=())
+        async with self._busy:
+            await asyncio.wait([self.start()])  # A cancelled request leaves the download running.
+            if self._state.state != "ready" or not self._server:
+                raise ModelUnavailable(self._state.error or "The built-in model was unloaded. Try again.")
+            try:
+                if self._saved:
+                    await self._load_persona(self._saved, request.messages[0]["content"])
+                async with aclosing(self._server.stream(sent)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+            except ModelUnavailable:  # It has ended, or it hangs.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._child.wait(), 1)
+                ended = not self._child.is_running
+                self._unload()
+                if ended:
+                    raise self._child.ended() from None
+                raise
+            finally:
+                self._rest()
+            if not self._saved:
+                self._restart_mistralrs_if_grown()
+
+    async def _end_server(self) -> None:
+        self._child.kill()
+        await self._child.wait()
+        if self._server:
+            await self._server.close()
+
+    async def close(self) -> None:
+        self._unload()
+        await self._end_server()

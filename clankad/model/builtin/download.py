@@ -1,0 +1,111 @@
+"""Downloads a model's files from the hub. A download that is cut off goes on where it stopped."""
+
+import hashlib
+import io
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import RepoFile, hf_hub_url, list_repo_tree
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.file_download import http_get
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from tqdm import tqdm
+
+from clankad.errors import ModelUnavailable
+from clankad.model import hub
+
+SPARE_BYTES = 200_000_000  # The companion's database must still have room to grow.
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    repository: str
+    name: str
+    size: int
+    version: str
+    sha256: str | None
+
+
+def listed(repository: str) -> dict[str, RemoteFile]:
+    """By name. Empty if the hub has no such repository, or won't show it."""
+    with hub.explained(repository):
+        try:
+            entries = list(list_repo_tree(repository, recursive=True))
+        except HfHubHTTPError as error:
+            if error.response.status_code in (401, 403, 404):
+                return {}
+            raise
+    return {
+        each.path: RemoteFile(
+            repository, each.path, each.size, each.blob_id, each.lfs.sha256 if each.lfs else None
+        )
+        for each in entries
+        if isinstance(each, RepoFile)
+    }
+
+
+def require_space(folder: Path, needed: int) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed + SPARE_BYTES:
+        raise ModelUnavailable(
+            f"It needs {(needed + SPARE_BYTES) / 1e9:.1f} GB of disk space in {folder}, and {free / 1e9:.1f} GB are "
+            "free. Make room, or set HF_HOME to a folder on another disk and run `clanka daemon restart`."
+        )
+
+
+def place_of(file: RemoteFile, folder: Path) -> Path:
+    return folder / Path(file.name).name
+
+
+def _partial(file: RemoteFile, folder: Path) -> Path:
+    """Named by its version, so that the start of an old file never gets the end of a new one."""
+    return folder / f"{Path(file.name).name}.{Path(file.version).name[:12]}.part"
+
+
+def _bytes_here(file: RemoteFile, folder: Path) -> int:
+    found = (path for path in (place_of(file, folder), _partial(file, folder)) if path.exists())
+    return next((path.stat().st_size for path in found), 0)
+
+
+def _is_intact(file: RemoteFile, path: Path) -> bool:
+    with path.open("rb") as content:
+        return file.sha256 in (None, hashlib.file_digest(content, "sha256").hexdigest())
+
+
+def fetch(files: list[RemoteFile], folder: Path, progress: hub.Progress, extra_space: int = 0) -> None:
+    """`extra_space` is what will be needed beside the files."""
+    total = sum(file.size for file in files)
+
+    def done() -> int:
+        return sum(_bytes_here(file, folder) for file in files)
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options.update(file=io.StringIO(), disable=False)
+            super().__init__(*args, **options)
+
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            progress(done(), total)
+
+    require_space(folder, total - done() + extra_space)
+    for file in files:
+        if place_of(file, folder).exists():
+            continue
+        partial = _partial(file, folder)
+        with hub.explained(file.repository), partial.open("ab") as target:
+            http_get(
+                hf_hub_url(file.repository, file.name),
+                target,
+                resume_size=target.tell(),
+                expected_size=file.size,
+                headers=build_hf_headers(),
+                tqdm_class=Bar,
+            )
+            target.flush()
+            os.fsync(target.fileno())
+        if not _is_intact(file, partial):
+            partial.unlink()
+            raise ModelUnavailable(f"{file.name} was damaged on its way here. Try again.")
+        partial.replace(place_of(file, folder))

@@ -1,0 +1,52 @@
+"""What a model's name asks for, and which of a repository's GGUF files that is."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from clankad.model.builtin.catalog import KNOWN
+
+# For each value of `quantize`, how publishers label such a file, the best first.
+LABELS = {"Q4K": ("Q4_K_M", "Q4_0", "Q4_K_S", "Q4"), "Q8_0": ("Q8_0",), "none": ("F16", "BF16", "FP16")}
+_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+
+
+@dataclass(frozen=True)
+class HubName:
+    """`owner/name`, `owner/name:Q5_K_M` or `owner/name/file.gguf`."""
+
+    repository: str
+    label: str | None
+
+    @classmethod
+    def of(cls, model: str) -> Self:
+        if model.lower().endswith(".gguf") and model.count("/") >= 2:
+            owner, name, file = model.split("/", 2)
+            return cls(f"{owner}/{name}", file)
+        repository, _, label = model.partition(":")
+        return cls(repository, label or None)
+
+    @property
+    def gguf_repository(self) -> str:
+        """Where the same makers publish GGUF files."""
+        known = KNOWN.get(self.repository)
+        return (known and known.gguf_repository) or f"{self.repository}-GGUF"
+
+
+def gguf_models(names: Iterable[str]) -> list[list[str]]:
+    """Each model's files in order, since a large one comes in parts. An `mmproj` file only reads pictures."""
+    models: dict[str, list[str]] = {}
+    for name in sorted(names):
+        if name.lower().endswith(".gguf") and "mmproj" not in name.lower():
+            models.setdefault(_PART.sub("", name), []).append(name)
+    return list(models.values())
+
+
+def labelled(models: list[list[str]], labels: Iterable[str]) -> list[str]:
+    """The files of the model with the earliest of these labels, or none."""
+    for label in labels:
+        whole_word = re.compile(rf"(?<![a-z0-9]){re.escape(label)}(?![a-z0-9])", re.IGNORECASE)
+        if found := [files for files in models if whole_word.search(files[0])]:
+            return min(found, key=lambda files: len(files[0]))
+    return []

@@ -1,0 +1,144 @@
+"""A child process that turns a model's name into weights on this machine. It ends then, to give its memory back."""
+
+import hashlib
+import json
+import os
+import shutil
+from fnmatch import fnmatch
+from pathlib import Path
+
+from filelock import FileLock
+from huggingface_hub import cached_assets_path
+
+from clanka_client.home import write_private
+from clankad.errors import ModelUnavailable
+from clankad.model import hub
+from clankad.model.builtin import child
+from clankad.model.builtin.model_name import LABELS, HubName, gguf_models, labelled
+
+SETTINGS_FILES = ["*config.json", "tokenizer.json", "chat_template.jinja", "model.safetensors.index.json"]
+WEIGHTS_FILES = "model*.safetensors"
+
+
+def _report_download(done: int, total: int) -> None:
+    child.report(state="downloading", done=done, total=total)
+
+
+def _has_safetensors(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    weights = (
+        json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    )
+    return all((folder / name).exists() for name in {"config.json", "tokenizer.json", *weights})
+
+
+def _choose(where: str, models: list[list[str]], label: str | None, quantize: str) -> list[str]:
+    if chosen := labelled(models, [label] if label else LABELS[quantize]):
+        return chosen
+    if len(models) == 1 and not label:
+        return models[0]
+    names = ", ".join(files[0] for files in models[:30])
+    raise ModelUnavailable(
+        f"{where} has no {label or quantize} file. Name one of these as {where}/FILE: {names}."
+    )
+
+
+def _from_safetensors(source: Path, folder: Path, quantize: str) -> Path:
+    """A GGUF file; or, for a kind of model that can't be converted, a folder for mistralrs."""
+    from clankad.model.builtin import convert, download, mistral_server
+
+    if not convert.can_convert(source):
+        return mistral_server.prepare(source, folder / "mistralrs", quantize)
+    size = sum(file.stat().st_size for file in source.glob(WEIGHTS_FILES))
+    target = folder / "model.gguf"
+    target.unlink(missing_ok=True)  # Left by a conversion that was cut off.
+    download.require_space(folder, convert.converted_size(size, quantize))
+    convert.convert(
+        source, target, quantize, lambda done, total: child.report(state="quantizing", done=done, total=total)
+    )
+    return target
+
+
+def _download(name: HubName, folder: Path, quantize: str) -> Path:
+    from clankad.model.builtin import convert, download, mistral_server
+
+    files = download.listed(name.repository)
+    has_safetensors = {"config.json", "tokenizer.json"} <= files.keys() and any(
+        fnmatch(each, WEIGHTS_FILES) for each in files
+    )
+    published = files if gguf_models(files) else download.listed(name.gguf_repository)
+    models = gguf_models(published)
+    if models and (name.label or not has_safetensors or labelled(models, LABELS[quantize])):
+        where = published[models[0][0]].repository
+        chosen = [published[each] for each in _choose(where, models, name.label, quantize)]
+        download.fetch(chosen, folder, _report_download)
+        return download.place_of(chosen[0], folder)
+    if name.label or not has_safetensors:
+        raise ModelUnavailable(
+            f"Can't download {name.repository}: the hub shows no such model. Check the name. If the model is "
+            "private or gated, sign in with `hf auth login`."
+        )
+    source = folder / "safetensors"
+    source.mkdir(exist_ok=True)
+    on_top = [file for file in files.values() if "/" not in file.name]
+    settings = [file for file in on_top if any(fnmatch(file.name, each) for each in SETTINGS_FILES)]
+    weights = [file for file in on_top if fnmatch(file.name, WEIGHTS_FILES)]
+    download.fetch(settings, source, lambda *_: None)
+    if not convert.can_convert(source):
+        mistral_server.require_installed()  # Before the long download.
+    converted = convert.converted_size(sum(file.size for file in weights), quantize)
+    download.fetch(weights, source, _report_download, converted)
+    return _from_safetensors(source, folder, quantize)
+
+
+def _local_gguf(path: Path, quantize: str) -> Path | None:
+    """None for a folder of safetensors."""
+    if path.is_absolute() and path.is_file():
+        with path.open("rb") as file:
+            if file.read(4) == b"GGUF":
+                return path
+    elif path.is_absolute() and _has_safetensors(path):
+        return None
+    elif path.is_absolute() and (models := gguf_models(each.name for each in path.glob("*"))):
+        return path / _choose(str(path), models, None, quantize)[0]
+    raise ModelUnavailable(
+        f"{path} is not the full path of a folder with config.json, tokenizer.json and safetensors, or of a GGUF file."
+    )
+
+
+def _cache_folder(model: str, quantize: str, source: Path | None) -> Path:
+    """Safetensors that the user replaces get a new folder."""
+    stamps = (
+        [(each.name, each.stat().st_mtime_ns) for each in sorted(source.glob(WEIGHTS_FILES))]
+        if source
+        else []
+    )
+    digest = hashlib.sha256(repr((model, quantize, stamps)).encode()).hexdigest()[:12]
+    return cached_assets_path("clanka", "models") / f"{Path(model.partition(':')[0]).name}-{digest}"
+
+
+def find_or_make(model: str, quantize: str) -> Path:
+    source = Path(model).expanduser() if hub.is_folder(model) else None
+    if source and (file := _local_gguf(source, quantize)):
+        return file
+    folder = _cache_folder(model, quantize, source)
+    folder.mkdir(exist_ok=True)
+    record = folder / "ready"  # Written last, with the path of the weights.
+    with FileLock(folder / "lock"):  # Several homes may share the cache.
+        if record.exists() and (folder / record.read_text("utf-8")).exists():
+            weights = folder / record.read_text("utf-8")
+        else:
+            source = source or hub.find(model, [*SETTINGS_FILES, WEIGHTS_FILES], _has_safetensors)
+            weights = (
+                _from_safetensors(source, folder, quantize)
+                if source
+                else _download(HubName.of(model), folder, quantize)
+            )
+            write_private(record, os.path.relpath(weights, folder))
+        if weights.name != "safetensors":  # Unless mistralrs runs them as they are.
+            shutil.rmtree(folder / "safetensors", ignore_errors=True)
+    return weights
+
+
+if __name__ == "__main__":
+    child.run(lambda model, quantize: child.report(weights=str(find_or_make(model, quantize))))
