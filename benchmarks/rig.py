@@ -1,5 +1,6 @@
 """A real daemon in a temporary home."""
 
+import json
 import tempfile
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import psutil
 import tomlkit
 
 from clanka_client import daemon
@@ -44,6 +46,12 @@ def temporary_home(**settings: dict[str, Any]) -> Iterator[Home]:
             yield home
         finally:
             stop(home)
+
+
+def family_memory(home: Home) -> int:
+    """Resident bytes of the daemon and its children."""
+    parent = psutil.Process(json.loads(home.runtime.read_bytes())["pid"])
+    return sum(each.memory_info().rss for each in (parent, *parent.children(recursive=True)))
 
 
 def wait_for_embedder(client: Client) -> None:

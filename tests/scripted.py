@@ -17,6 +17,7 @@ KINDS = {  # By the name of the schema that is asked for.
     "claims": "reflect",
     "quotes": "pick",
     "compare": "compare",
+    "confirm": "confirm",
     "forget": "forget",
     "episode": "sleep",
     "sleep": "drift",
@@ -54,13 +55,8 @@ class Status:
 def kind_of(request):
     if "response_format" not in request:  # A server may refuse schemas.
         last = str(request["messages"][-1]["content"])
-        return (
-            "compare"
-            if last.startswith("[Notes] Old")
-            else "reflect"
-            if last.startswith("[Notes]")
-            else "chat"
-        )
+        starts = {"[Notes] Old notes": "compare", "[Notes] Old note": "confirm", "[Notes]": "reflect"}
+        return next((kind for start, kind in starts.items() if last.startswith(start)), "chat")
     return KINDS.get(request["response_format"]["json_schema"]["name"], "chat")
 
 
@@ -231,6 +227,7 @@ class ScriptedModel:
             "reflect": NOTHING,
             "pick": '{"quotes": []}',
             "compare": judges(),
+            "confirm": '{"stopped_being_true": "yes"}',
             "forget": judges("keep"),
             "sleep": '{"diary": "We talked, and I was glad."}',
             "drift": for_each("It was all quite different."),

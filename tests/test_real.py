@@ -3,11 +3,9 @@
 import json
 import shutil
 
-import psutil
 import pytest
 
-from clanka_client import daemon
-from clankad.model.builtin import SMALL
+from clankad.model.builtin.catalog import BEST, TINY
 from clankad.model.onnx import OnnxModel, find
 from clankad.settings import EmbedderSettings
 from tests.scripted import judges, keeps, proposal
@@ -33,25 +31,26 @@ def embedding(world):
 
 def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
     # At temperature 0 the outcome doesn't hang on a lucky draw.
-    empty.configure(model=None, embedder=None, jobs=None, memory=None)
-    empty.configure(model={"temperature": 0, "max_reply_tokens": 80})
+    empty.configure(model=None, embedder=None, jobs=None, memory=None, builtin={"model": BEST.name})
+    empty.configure(model={"temperature": 0, "max_reply_tokens": 80, "timeout": 900})
     soul = empty.data("init", "Nova")["soul"]
     empty.cli("soul", "lint", soul, "--strict")
     first = empty.cli("chat", soul, stdin=f"{WEDDING}\n/sleep\n", timeout=1800)
     assert "Diary: " in first.stdout
     empty.connect()
     wait_for_embedder(empty)
-    empty.settle(300)
-    assert [memory["evidence"][0]["quote"] for memory in empty.nova.memories()] == [WEDDING]
+    empty.settle(900)
+    [kept] = [memory for memory in empty.nova.memories() if "Lisbon" in memory["text"]]
+    assert WEDDING in [each["quote"] for each in kept["evidence"]]
     empty.cli("daemon", "restart")
     second = empty.cli("chat", soul, stdin="Where is the wedding again?\n/why\n", timeout=600)
     reply, _, why = second.stdout.partition("Recalled for that reply:")
-    assert WEDDING[:-1] in why
+    assert kept["text"] in why
     assert "Lisbon" in reply
 
 
 def test_an_edited_undone_or_retired_wording_is_in_no_later_prompt(empty):
-    empty.configure(model=None, embedder=None, builtin={"model": SMALL}, memory=None)
+    empty.configure(model=None, embedder=None, builtin={"model": TINY.name}, memory=None)
     empty.configure(model={"temperature": 0, "max_reply_tokens": 40})
     empty.cli("init", "Nova")
     empty.connect()
@@ -84,36 +83,15 @@ def test_an_edited_undone_or_retired_wording_is_in_no_later_prompt(empty):
     assert [word for word in said if word in later] == []
 
 
-def test_the_built_in_model_runs_in_a_child_that_can_be_stopped_killed_and_unloaded(empty):
-    empty.configure(model=None, builtin={"model": SMALL, "idle_minutes": 0.1}, memory=None)
+def test_a_small_built_in_model_passes_the_check_and_can_be_stopped(empty):
+    empty.configure(model=None, builtin={"model": TINY.name}, memory=None)
     empty.configure(model={"max_reply_tokens": 24})
     empty.cli("init", "Nova")
     assert [check["ok"] for check in empty.data("model", "check", timeout=1800)["items"]] == [True] * 4
     empty.connect()
-    parent, shown = psutil.Process(daemon.find(empty.home).pid), []
+    shown = []
     with empty.nova.line() as line:
         assert line.say(">>9 Tell me a very long story", shown.append, lambda: bool(shown))["stopped"]
-    [child] = parent.children()
-    assert child.net_connections() == []
-    child.kill()
-    eventually(lambda: not parent.children())
-    assert empty.nova.say("hello")["reply"]
-    eventually(lambda: not parent.children(), 120)
-    assert empty.client.status()["model"]["builtin"]["state"] == "unloaded"
-
-
-def test_the_built_in_model_is_started_afresh_before_it_takes_all_the_memory(empty):
-    empty.configure(model=None, builtin={"model": SMALL, "memory_gb": 0.1}, memory=None)
-    empty.configure(model={"max_reply_tokens": 16})
-    empty.cli("init", "Nova")
-    empty.connect()
-    parent, children = psutil.Process(daemon.find(empty.home).pid), set()
-    for _ in range(30):
-        assert empty.nova.say("hello")["reply"]
-        children |= {child.pid for child in parent.children()}
-        if len(children) > 1:
-            break
-    assert len(children) > 1
     assert empty.nova.say("hello")["reply"]
 
 

@@ -1,5 +1,7 @@
 """With a model that understands, what a long-time user says comes out right. No word list overrules it."""
 
+import json
+
 import pytest
 
 from tests.exports import as_json, chatgpt
@@ -183,3 +185,24 @@ def test_a_story_ends_no_real_fact_and_gives_the_companion_no_past(world):
         own=own,
     )
     assert statuses(world) == {"The user lives in Leeds.": "current"}
+
+
+def test_an_ending_that_the_model_does_not_confirm_leaves_the_memory_current(world, model):
+    model.will(
+        "reflect",
+        keeps(proposal("Greek", "The user is learning Greek.")),
+        keeps(proposal("Korean", "The user is learning Korean."), no_longer_true="Greek"),
+    )
+    model.will("confirm", '{"stopped_being_true": "no"}')
+    world.say("I am learning Greek.")
+    world.say("I started learning Korean too.")
+    assert sorted(world.memories()) == ["The user is learning Greek.", "The user is learning Korean."]
+
+
+def test_in_a_role_play_only_a_sentence_that_the_model_calls_real_gives_a_fact(world, model):
+    notes = "The user is a swamp witch.", "The user is allergic to cats."
+    facts = [{"note": note, "from": number, "kind": "fact"} for number, note in enumerate(notes, 1)]
+    user = {"tone": "role-play", "sentences": {"1": "not real", "2": "real"}, "facts": facts}
+    model.will("reflect", json.dumps({"user": user}))
+    world.say("I am a swamp witch. Real me is allergic to cats.")
+    assert world.memories() == ["The user is allergic to cats."]

@@ -16,7 +16,10 @@ def model() -> None:
 @model.command()
 @click.argument("server")
 @click.option(
-    "--model", "name", metavar="NAME", help="Which of its models. For builtin, a hub id or a folder."
+    "--model",
+    "name",
+    metavar="NAME",
+    help="Which of its models. For builtin: a hub id, a GGUF file or a folder.",
 )
 @click.option(
     "--ask-key", is_flag=True, help="Ask for an API key (or read it from stdin) and save it in the keychain."
@@ -26,7 +29,7 @@ def use(server: str, name: str | None, ask_key: bool, as_json: bool) -> None:
     """Use a server's model, and list the others that it has.
 
     SERVER is ollama, lmstudio, llamacpp, builtin, or the base URL of any OpenAI-compatible API.
-    Without --model, its first chat model is taken.
+    Without --model, its first chat model is taken; builtin picks the best that this machine can run.
     """
     key = None
     if ask_key:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import prefix_of, require_ready
+from clankad.conversation.prompt import likely_start
 from clankad.errors import ClankaError
 from clankad.memory import chats
 from clankad.model.builtin.backend import NOTICE
@@ -31,7 +32,7 @@ async def _read_ahead(companion: Companion, conversation_id: int | None) -> None
         with shared.slot.chatting(), suppress(ClankaError):
             prefix = await prefix_of(companion, conversation_id, cards=True)
             shared.slot.cached = (companion.id, conversation_id) if conversation_id else None
-            await shared.slot.model.complete(Request(prefix.asking("It is"), 1, 0))
+            await shared.slot.model.complete(Request(prefix.asking(likely_start(shared.clock())), 1, 0))
     finally:
         shared.wake()
 

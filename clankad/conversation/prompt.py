@@ -162,6 +162,11 @@ def _from_markers(heard: Heard, room: int) -> str:
     return text
 
 
+def likely_start(now: datetime) -> str:
+    """How the last message starts when nothing is recalled."""
+    return f"It is {spoken(now)}.\n\n{HANDOVER}:"
+
+
 def unrecorded(db: Connection, search: Search, heard: Heard, now: datetime, room: int, lore: Lore) -> str:
     """The last message of an exchange that belongs to no conversation, with only the time and recall."""
     wish, room = wish_in([heard.text], stores.listed(db), now, search.name), min(room, search.settings.budget)

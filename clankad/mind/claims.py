@@ -29,17 +29,25 @@ class Claim(BaseModel):
     note: str
     sentence: int = Field(0, alias="from")
     kind: str = "fact"
-    in_real_life: bool = True
 
     @property
     def is_worth_keeping(self) -> bool:
-        return self.in_real_life and self.kind.strip().lower() not in ("passing", "question")
+        return self.kind.strip().lower() not in ("passing", "question")
 
 
 class OfUser(BaseModel):
     tone: str = "sincere"
     language: str = "English"  # A model that has just named the language goes on to write in it.
+    sentences: dict[
+        str, str
+    ] = {}  # By number, whether each is real. Only asked when the tone is not sincere.
     facts: list[Claim] = []
+
+    @property
+    def real_facts(self) -> list[Claim]:
+        return [
+            each for each in self.facts if self.sentences.get(str(each.sentence), "real").lower() == "real"
+        ]
 
 
 class OfReply(BaseModel):
@@ -48,6 +56,10 @@ class OfReply(BaseModel):
 
 class Verdicts(BaseModel):
     old: dict[str, str]
+
+
+class Confirmation(BaseModel):
+    stopped_being_true: str
 
 
 class Answer(BaseModel):
@@ -77,15 +89,14 @@ def by_memory(old: dict[str, str], known: Sequence[Memory]) -> dict[int, str]:
     return {each.id: old[key_of(each)].strip().lower() for each in known if key_of(each) in old}
 
 
-def _of_user(title: str, tone: Any, sentences: int, least: int | None, **more: Any) -> type[BaseModel]:
-    claim = model_of(
-        f"{title}_fact", {"note": Note, "from": one_of(range(1, sentences + 1)), "kind": UserKind, **more}
-    )
+def _of_user(title: str, tone: Any, said: int, least: int | None, **more: Any) -> type[BaseModel]:
+    claim = model_of(f"{title}_fact", {"note": Note, "from": one_of(range(1, said + 1)), "kind": UserKind})
     return model_of(
         title,
         {
             "tone": tone,
             "language": Annotated[str, Field(max_length=20)],
+            **more,
             "facts": list_of(claim, MOST_FACTS, least),
         },
     )
@@ -96,7 +107,13 @@ def answer_to(excerpt: Excerpt) -> type[BaseModel]:
     said = len(excerpt.said) or 1
     # Left free to write nothing, a small model often does. So sincere words get a note, which it may call passing.
     user = _of_user("sincere", Literal["sincere"], said, 1) | _of_user(
-        "other", NotSincere, said, None, in_real_life=bool
+        "other",
+        NotSincere,
+        said,
+        None,
+        sentences=model_of(
+            "sentences", {str(number): Literal["not real", "real"] for number in range(1, said + 1)}
+        ),
     )
     fields: dict[str, Any] = {"user": user}
     if excerpt.replied:

@@ -97,7 +97,7 @@ def checked(
     checker = Checker(excerpt, name, nearness, _example_notes(), known, verdicts)
     found = Extracted([], [], verdicts, tone, answer.request.strip().lower(), answer.mood)
     proposed = [
-        *((claim, False) for claim in answer.user.facts[: 2 * claims.MOST_FACTS]),
+        *((claim, False) for claim in answer.user.real_facts[: 2 * claims.MOST_FACTS]),
         *((claim, True) for claim in answer.my_reply.notes[: 2 * claims.MOST_OWN] if tone != "role-play"),
     ]
     foreign = not answer.user.language.strip().lower().startswith("en")

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.memory import memories
-from clankad.memory.memories import Memory
+from clankad.memory.memories import OPEN_KINDS, Memory
 from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
 from clankad.mind import claims, extractor, forget_patterns, quotes
@@ -72,8 +72,15 @@ class Reader:
 
         return await self.companion.search(look) if notes else []
 
+    async def _has_ended(self, old: Memory, new: str) -> bool:
+        """Among its other work, a small model takes an addition for a change. Asked only this, it errs less."""
+        text = instruction("confirm", old=claims.key_of(old), new=new)
+        wanted = model_of("confirm", {"stopped_being_true": Literal["yes", "no"]})
+        answer = await ask(self.companion, self.job, self.prefix, text, claims.Confirmation, wanted)
+        return answer.stopped_being_true.strip().lower() == "yes"
+
     async def read(self, excerpt: Excerpt, *, compare: bool = True) -> Extracted:
-        """One call; and a short second one if the notes bring up memories that the message did not."""
+        """One call. Short ones follow if it ends a fact, or if its notes bring up memories that the message did not."""
         if not self.prefix.guide:
             return await self._pick_quotes(excerpt)
         if not excerpt.is_worth_a_call:
@@ -84,7 +91,7 @@ class Reader:
         )
         notes = [
             clip(each.note, claims.LONGEST_NOTE)
-            for each in answer.user.facts[: claims.MOST_FACTS]
+            for each in answer.user.real_facts[: claims.MOST_FACTS]
             if each.is_worth_keeping
         ]
         near = await self._neighbours(notes, excerpt)
@@ -96,9 +103,13 @@ class Reader:
         near = [each for each in excerpt.known if each.id not in found.verdicts] + (
             near if found.of_user else []
         )
+        new = " ".join(each.text for each in found.of_user or excerpt.said)
+        for old in excerpt.known:
+            ended = found.verdicts.get(old.id) == "no longer true" and old.kind not in OPEN_KINDS
+            if ended and not await self._has_ended(old, new):
+                found.verdicts[old.id] = "still true"
         if not (compare and near) or found.tone in claims.FICTION:
             return found
-        new = " ".join(each.text for each in found.of_user or excerpt.said)
         text = instruction("compare", new=new, old=" ".join(map(claims.key_of, near)))
         wanted = model_of("compare", {"old": claims.verdicts_on(near)})
         judged = await ask(companion, self.job, self.prefix, text, claims.Verdicts, wanted)
