@@ -232,24 +232,45 @@ def test_too_little_memory_for_any_model_says_what_to_do():
 
 
 @long
-def test_a_new_home_is_told_what_was_picked_and_keeps_it(builtin, hub):
+def test_a_new_home_is_told_what_was_picked_and_keeps_it(builtin, hub, monkeypatch):
+    monkeypatch.setattr(choice, "free_memory", lambda: 2.5e9)
     hub.repositories[FALLBACK.name] = tiny_model()
-    builtin.configure(builtin={"model": None, "memory_gb": 2.5})
+    builtin.configure(memory=None)
+    builtin.configure(builtin=None)
     told = builtin.cli("chat", stdin="hello\n").stderr
     assert f"Clanka picked {FALLBACK.name}, because only 2.5 GB of memory are free" in told
     assert "`clanka model use builtin`" in told
-    builtin.configure(builtin=None)
+    monkeypatch.setattr(choice, "free_memory", lambda: 20e9)
     builtin.restart()
+    assert "Clanka picked" not in builtin.cli("chat", stdin="hello\n").stderr
     assert builtin.client.status()["model"]["name"] == FALLBACK.name
 
 
 def test_a_home_from_the_first_release_keeps_its_model_until_its_owner_asks(builtin):
     builtin.configure(builtin=None)
     builtin.stop()
-    (builtin.home.state_root / "builtin.json").unlink()
+    (builtin.home.data_root / "builtin.json").unlink()
     builtin.start()
     had = FALLBACK if psutil.virtual_memory().total >= 14e9 else TINY
     assert builtin.client.status()["model"]["name"] == had.name
     assert "the one that you were using" in state(builtin)["why"]
     builtin.cli("model", "use", "builtin")
     assert state(builtin)["why"] is None
+
+
+@long
+def test_a_larger_window_in_the_settings_reaches_the_runtime(builtin, hub):
+    files = tiny_model()
+    hub.repositories["maker/tiny"] = files | {"config.json": files["config.json"].replace(b"4096", b"16384")}
+    builtin.configure(model={"context_window": 16384})
+    assert builtin.nova.say("la " * 1700)["reply"]
+    assert builtin.client.status()["model"]["context_window"] == 16384
+
+
+@long
+def test_choosing_another_model_stops_the_download(builtin, hub, model):
+    hub.repositories["maker/tiny"], hub.stall_after = {"tiny.gguf": bytes(20_000)}, 10_000
+    builtin.nova.prepare()
+    eventually(lambda: hub.sent)
+    builtin.client.use_model(model.url)
+    eventually(lambda: builtin.client.status() and not children())

@@ -201,8 +201,20 @@ def test_an_ending_that_the_model_does_not_confirm_leaves_the_memory_current(wor
 
 def test_in_a_role_play_only_a_sentence_that_the_model_calls_real_gives_a_fact(world, model):
     notes = "The user is a swamp witch.", "The user is allergic to cats."
-    facts = [{"note": note, "from": number, "kind": "fact"} for number, note in enumerate(notes, 1)]
+    facts = [{"note": note, "from": 2, "kind": "fact"} for note in notes]  # A small model cites carelessly.
     user = {"tone": "role-play", "sentences": {"1": "not real", "2": "real"}, "facts": facts}
     model.will("reflect", json.dumps({"user": user}))
     world.say("I am a swamp witch. Real me is allergic to cats.")
     assert world.memories() == ["The user is allergic to cats."]
+
+
+def test_a_note_that_rests_only_on_an_unconfirmed_ending_is_not_kept(world, model):
+    model.will(
+        "reflect",
+        keeps(proposal("Daniel", "The user's boyfriend is Daniel.")),
+        keeps(proposal("kettle", "The user and Daniel broke up."), no_longer_true="Daniel"),
+    )
+    model.will("confirm", '{"stopped_being_true": "no"}')
+    world.say("My boyfriend is Daniel.")
+    world.say("Bought a kettle today.")
+    assert world.memories() == ["The user's boyfriend is Daniel."]

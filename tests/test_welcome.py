@@ -54,7 +54,7 @@ def test_a_card_can_be_dropped_in(empty, tmp_path):
         answer(screen, "Choose a number", f"'{tmp_path}/my card.json' ")
         answer(screen, "What will you call them?", "")
         screen.expect_exact("you>")
-    assert "Wren tends a lighthouse" in soul_of(empty)
+    assert "my card tends a lighthouse" in soul_of(empty)
 
 
 def test_an_installed_server_is_offered_and_contacted_only_after_a_yes(empty, model, monkeypatch):

@@ -107,6 +107,8 @@ def _status_lines(status: Status, states: list[_Opened | _Unopened]) -> Iterator
     builtin = model["builtin"]
     where = f"at {model['base_url']}" if model["base_url"] else f"(built in, {builtin and builtin['state']})"
     yield f"Model     {model['name']} {where}"
+    if builtin and builtin.get("why"):
+        yield f"          {builtin['why']}"
     yield f"Recall    {status['embedder']['detail']}"
     yield f"Settings  {status['config']}"
     for problem in filter(

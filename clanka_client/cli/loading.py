@@ -13,7 +13,7 @@ from clanka_client.errors import ClankaError
 def follow_download(client: Client) -> None:
     """Returns once only loading is left. That takes seconds, which the user can spend typing."""
     told: set[str] = set()
-    has_said_why = False
+    was_undecided = False
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
     console = Console(stderr=True)
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -21,9 +21,11 @@ def follow_download(client: Client) -> None:
     try:
         while loading := (model := client.status()["model"])["builtin"]:
             state = loading["state"]
-            if loading["why"] and not has_said_why:
-                has_said_why = True
-                tell(loading["why"])
+            why = loading.get("why")  # A daemon of 0.1.0 may still be running.
+            was_undecided = was_undecided or not why
+            if why and why not in told and (was_undecided or state in ("downloading", "quantizing")):
+                told.add(why)
+                tell(why)
             if state == "failed":
                 raise ClankaError(loading["error"] or "The built-in model did not load.", "model_unavailable")
             if state == "downloading":

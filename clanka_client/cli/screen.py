@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from typing import Protocol
 
 import click
@@ -78,6 +77,7 @@ class Terminal:
     def __init__(self, name: str) -> None:
         self._name = harmless(name)
         self._console = Console(highlight=False)
+        self._news: list[str] = []
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         # Its history is in memory only: nothing said may reach the disk in the clear.
@@ -92,8 +92,14 @@ class Terminal:
             if not has_typed and self._prompt.default_buffer.text[:1] not in ("", "/"):
                 has_typed = True
                 await asyncio.to_thread(waiting.typing)
-            if news := await asyncio.to_thread(waiting.news):
-                await run_in_terminal(partial(tell, *news))
+            # Kept by the thread itself, since this task is cancelled as soon as the user presses Enter.
+            await asyncio.to_thread(lambda: self._news.extend(waiting.news()))
+            if self._news:
+                await run_in_terminal(self._tell_news)
+
+    def _tell_news(self) -> None:
+        while self._news:
+            tell(self._news.pop(0))
 
     def messages(self, waiting: WhileWaiting) -> Iterator[str]:
         def watch() -> None:

@@ -23,7 +23,13 @@ def create_from_file(client: Client, name: str, source: Path, user: str | None) 
 
 def offer_installed_servers(client: Client) -> None:
     """A server is contacted only after a yes."""
-    for each in client.welcome()["servers"]:
+    try:
+        servers = client.welcome()["servers"]
+    except ClankaError as error:
+        if error.code != "not_found":
+            raise
+        return tell("Clanka was upgraded while it ran. `clanka daemon restart` brings in the new version.")
+    for each in servers:
         question = f"{each['title']} is installed. Use one of its models, and not download the built-in one?"
         while click.confirm(question, default=True):
             try:
@@ -60,7 +66,9 @@ def ask_for_companion(client: Client) -> shapes.Created:
             chosen = click.prompt("Choose a number, or drop in a character card", default="1").strip()
             persona = personas.get(chosen.rstrip("."))
             source = None if persona else _dropped_file(chosen)
-            name = click.prompt("What will you call them?", default=STARTER, prompt_suffix=" ").strip()
+            name = click.prompt(
+                "What will you call them?", default=source.stem if source else STARTER, prompt_suffix=" "
+            ).strip()
             if source:
                 return create_from_file(client, name, source, None)
             return client.create(name, persona=persona and persona["id"])

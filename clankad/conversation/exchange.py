@@ -118,6 +118,8 @@ async def prompted(
     """With `own_request` the daemon sends the prompt as it is, so that a reflection can extend it."""
     shared = companion.shared
     shared.slot.cached = (companion.id, turn.conversation_id) if own_request else None
+    if own_request:
+        await shared.slot.model.decide()
     guided = own_request and shared.extractor == "claims"
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
@@ -222,6 +224,8 @@ async def prefix_of(
     """
     shared = companion.shared
     model = shared.slot.model
+    if not for_host:
+        await model.decide()
     soul, settings, window = companion.soul, shared.config.current, await model.window()
 
     def read(db: Connection) -> Prefix:

@@ -27,6 +27,8 @@ class Prepared:
 
 async def _read_ahead(companion: Companion, conversation_id: int | None) -> None:
     shared = companion.shared
+    if not await shared.slot.model.loaded():
+        return
     try:
         # The first message would meet any failure here again, and report it.
         with shared.slot.chatting(), suppress(ClankaError):

@@ -133,6 +133,12 @@ def one(db: Connection, memory_id: int | None) -> Memory | None:
     return by_id(db, [memory_id]).get(memory_id) if memory_id else None
 
 
+def current(db: Connection, memory_id: int) -> Memory | None:
+    """None if it has ended or is gone."""
+    found = one(db, memory_id)
+    return found if found and found.status == "current" else None
+
+
 def require(db: Connection, memory_id: int) -> Memory:
     if not (found := one(db, memory_id)):
         raise NotFound(f"There is no memory {memory_id}. `clanka memories --history` lists them.")

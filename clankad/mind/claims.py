@@ -43,12 +43,6 @@ class OfUser(BaseModel):
     ] = {}  # By number, whether each is real. Only asked when the tone is not sincere.
     facts: list[Claim] = []
 
-    @property
-    def real_facts(self) -> list[Claim]:
-        return [
-            each for each in self.facts if self.sentences.get(str(each.sentence), "real").lower() == "real"
-        ]
-
 
 class OfReply(BaseModel):
     notes: list[Claim] = []

@@ -108,18 +108,15 @@ def _make_room(writer: Writer, card: Card) -> None:
 
 
 def _file(writer: Writer, memory_id: int, filing: Filing, near: list[Memory]) -> None:
-    def current(wanted: int) -> Memory | None:
-        found = stored.one(writer.db, wanted)
-        return found if found and found.status == "current" else None
-
     for other_id, verdict in claims.by_memory(filing.old, near).items():
-        if not ((memory := current(memory_id)) and (other := current(other_id))) or other.id == memory.id:
+        memory, other = stored.current(writer.db, memory_id), stored.current(writer.db, other_id)
+        if not (memory and other) or other.id == memory.id:
             continue
         if verdict == "said again" and reconcile.may_repeat(other, memory):
             memory_id = reconcile.unite(writer, memory, other)
         elif verdict in CHANGES and memory.subject != "companion":
             reconcile.settle(writer, memory, other, "no longer true")
-    if memory := current(memory_id):
+    if memory := stored.current(writer.db, memory_id):
         card = memory.card or _card_for(memory, filing.card)
         writer.file(memory, card)
         if card:

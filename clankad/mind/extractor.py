@@ -29,10 +29,15 @@ class Extracted:
     tone: str = "sincere"
     request: str = "none"
     mood: str = "neutral"
+    has_real_sentence: bool = False  # In a message that is otherwise not sincere.
 
     @property
     def of_user(self) -> list[Draft]:
         return [each for each in self.drafts if each.subject != "companion"]
+
+    @property
+    def is_all_fiction(self) -> bool:
+        return self.tone in claims.FICTION and not (self.of_user or self.has_real_sentence)
 
 
 def guide() -> str:
@@ -95,9 +100,13 @@ def checked(
     if tone in claims.FICTION:  # A story may have a real fact beside it, but it ends none.
         verdicts = dict.fromkeys(verdicts, "still true")
     checker = Checker(excerpt, name, nearness, _example_notes(), known, verdicts)
-    found = Extracted([], [], verdicts, tone, answer.request.strip().lower(), answer.mood)
+    marks = {each: answer.user.sentences.get(str(n), "").lower() for n, each in enumerate(excerpt.said, 1)}
+    unreal = {each.cited("statement") for each, mark in marks.items() if mark == "not real"}
+    found = Extracted(
+        [], [], verdicts, tone, answer.request.strip().lower(), answer.mood, "real" in marks.values()
+    )
     proposed = [
-        *((claim, False) for claim in answer.user.real_facts[: 2 * claims.MOST_FACTS]),
+        *((claim, False) for claim in answer.user.facts[: 2 * claims.MOST_FACTS]),
         *((claim, True) for claim in answer.my_reply.notes[: 2 * claims.MOST_OWN] if tone != "role-play"),
     ]
     foreign = not answer.user.language.strip().lower().startswith("en")
@@ -113,6 +122,8 @@ def checked(
                 draft = as_said(excerpt, cited, kind, lasting)
             else:
                 draft = checker.check(note, cited, kind, lasting)
+            if unreal.intersection(draft.evidence):
+                raise Refused("The note comes from words that were not meant as real.")
         except Refused as refusal:
             found.refused.append(({"kind": clip(safe(claim.kind), 20), "note": note}, str(refusal)))
         else:

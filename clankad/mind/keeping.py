@@ -56,11 +56,6 @@ def _cause(old: Memory, verdict: str, drafts: list[Draft]) -> Draft | None:
     return None
 
 
-def _current(writer: Writer, memory_id: int) -> Memory | None:
-    found = memories.one(writer.db, memory_id)
-    return found if found and found.status == "current" else None
-
-
 def _keep_draft(writer: Writer, draft: Draft, affected: list[tuple[Memory, str]]) -> Memory:
     live = writer.by.actor in ("reflection", "host")
     draft = (
@@ -111,13 +106,13 @@ def keep_all(writer: Writer, excerpt: Excerpt, found: Extracted) -> dict[int, Dr
     causes = {key: _cause(old, found.verdicts[key], found.of_user) for key, old in judged.items()}
     for place, draft in enumerate(found.drafts):
         its = [key for key, cause in causes.items() if cause is draft]
-        affected = [(old, found.verdicts[key]) for key in its if (old := _current(writer, key))]
+        affected = [(old, found.verdicts[key]) for key in its if (old := memories.current(writer.db, key))]
         kept = already.get(place) or _keep_draft(writer, draft, affected)
         for key in its:
-            old, verdict = _current(writer, key), found.verdicts[key]
+            old, verdict = memories.current(writer.db, key), found.verdicts[key]
             if old and kept.status in HELD and verdict in CHANGES and key not in (kept.id, kept.supersedes):
                 reconcile.settle(writer, memories.require(writer.db, kept.id), old, verdict)
     for key in (key for key, cause in causes.items() if cause is None):
-        if (old := _current(writer, key)) and found.verdicts[key] in CHANGES:
+        if (old := memories.current(writer.db, key)) and found.verdicts[key] in CHANGES:
             _end_without_a_note(writer, excerpt, found, old, found.verdicts[key])
     return {memory.id: found.drafts[place] for place, memory in already.items()}

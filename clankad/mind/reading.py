@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from sqlalchemy import Connection
@@ -72,12 +73,16 @@ class Reader:
 
         return await self.companion.search(look) if notes else []
 
-    async def _has_ended(self, old: Memory, new: str) -> bool:
-        """Among its other work, a small model takes an addition for a change. Asked only this, it errs less."""
-        text = instruction("confirm", old=claims.key_of(old), new=new)
-        wanted = model_of("confirm", {"stopped_being_true": Literal["yes", "no"]})
-        answer = await ask(self.companion, self.job, self.prefix, text, claims.Confirmation, wanted)
-        return answer.stopped_being_true.strip().lower() == "yes"
+    async def _confirmed(self, said: dict[str, str], known: list[Memory], new: str) -> dict[str, str]:
+        """Among its other work, a small model takes an addition for a change. Asked only that, it errs less."""
+        verdicts, wanted = dict(said), model_of("confirm", {"stopped_being_true": Literal["yes", "no"]})
+        for old in dict.fromkeys(claims.key_of(each) for each in known if each.kind not in OPEN_KINDS):
+            if verdicts.get(old, "").strip().lower() == "no longer true":
+                text = instruction("confirm", old=old, new=new)
+                answer = await ask(self.companion, self.job, self.prefix, text, claims.Confirmation, wanted)
+                if answer.stopped_being_true.strip().lower() != "yes":
+                    verdicts[old] = "still true"
+        return verdicts
 
     async def read(self, excerpt: Excerpt, *, compare: bool = True) -> Extracted:
         """One call. Short ones follow if it ends a fact, or if its notes bring up memories that the message did not."""
@@ -89,31 +94,28 @@ class Reader:
         answer = await ask(
             companion, self.job, self.prefix, question, claims.Answer, claims.answer_to(excerpt)
         )
-        notes = [
-            clip(each.note, claims.LONGEST_NOTE)
-            for each in answer.user.real_facts[: claims.MOST_FACTS]
-            if each.is_worth_keeping
-        ]
+        facts = answer.user.facts[: claims.MOST_FACTS]
+        notes = [clip(each.note, claims.LONGEST_NOTE) for each in facts if each.is_worth_keeping]
         near = await self._neighbours(notes, excerpt)
         known, name = [*excerpt.known, *near], companion.soul.front.name
-        found = await asyncio.to_thread(
-            extractor.checked, answer, excerpt, known, name, companion.nearness, companion.safe
-        )
-        # A server that takes no schema has not shown the model the known memories either.
-        near = [each for each in excerpt.known if each.id not in found.verdicts] + (
-            near if found.of_user else []
-        )
+        check = partial(extractor.checked, answer, excerpt, known, name, companion.nearness, companion.safe)
+        found = await asyncio.to_thread(check)
+        if found.tone in claims.FICTION:
+            return found
         new = " ".join(each.text for each in found.of_user or excerpt.said)
-        for old in excerpt.known:
-            ended = found.verdicts.get(old.id) == "no longer true" and old.kind not in OPEN_KINDS
-            if ended and not await self._has_ended(old, new):
-                found.verdicts[old.id] = "still true"
-        if not (compare and near) or found.tone in claims.FICTION:
+        if (confirmed := await self._confirmed(answer.old, excerpt.known, new)) != answer.old:
+            answer.old = confirmed  # A note may have passed only for the ending that it brought.
+            found = await asyncio.to_thread(check)
+        # A server that takes no schema has not shown the model the known memories either.
+        unjudged = [each for each in excerpt.known if each.id not in found.verdicts]
+        near = unjudged + near if found.of_user else unjudged
+        if not (compare and near):
             return found
         text = instruction("compare", new=new, old=" ".join(map(claims.key_of, near)))
         wanted = model_of("compare", {"old": claims.verdicts_on(near)})
         judged = await ask(companion, self.job, self.prefix, text, claims.Verdicts, wanted)
-        return replace(found, verdicts=found.verdicts | claims.by_memory(judged.old, near))
+        confirmed = await self._confirmed(judged.old, near, new)
+        return replace(found, verdicts=found.verdicts | claims.by_memory(confirmed, near))
 
     async def forget_request(self, excerpt: Excerpt, found: Extracted) -> ForgetRequest | None:
         """What the message asks it to forget. A model that says so is asked again, of each memory."""

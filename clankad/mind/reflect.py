@@ -39,7 +39,7 @@ def _forget(writer: Writer, excerpt: Excerpt, found: Extracted, request: ForgetR
 def mark_fiction(writer: Writer, excerpt: Excerpt, found: Extracted) -> None:
     """So that a message which is all role-play says so when it is recalled, and no other does."""
     whole = excerpt.rest is None and all(each.turn != excerpt.message for each in excerpt.earlier)
-    if whole and found.tone == "role-play" and not found.of_user:
+    if whole and found.tone == "role-play" and found.is_all_fiction:
         writer.mark_unmeant(excerpt.message.id, "game")
     elif found.of_user and excerpt.message.unmeant == "game":
         writer.mark_unmeant(excerpt.message.id, None)

@@ -12,7 +12,6 @@ from clankad.memory.log import Stamp
 from clankad.memory.queue import Job
 from clankad.memory.writer import Writer
 from clankad.mind import keeping
-from clankad.mind.claims import FICTION
 from clankad.mind.excerpt import Excerpt
 from clankad.mind.extractor import Extracted
 from clankad.mind.prefix import Prefix
@@ -48,7 +47,7 @@ def _write(writer: Writer, excerpt: Excerpt, found: Extracted) -> list[int]:
         if first_said and memory.text != draft.text and not writer.forbids(memory, "reread"):
             writer.reread(memory, replace(draft, level=memory.level, feeling=memory.feeling))
             reworded.append(memory_id)
-    if found.tone in FICTION and not found.of_user:
+    if found.is_all_fiction:
         for memory in memories.citing(writer.db, excerpt.message.id):
             only_here = memory.said_in == {excerpt.message.id} and any(
                 memory.statement in each.text for each in excerpt.said

@@ -89,6 +89,18 @@ class Model:
         if isinstance(self.backend, Builtin):
             self.backend.start()
 
+    async def decide(self) -> None:
+        """Waits until it is known which model will answer, since the prompt depends on that."""
+        if isinstance(self.backend, Builtin) and not self.backend.is_chosen:
+            await self.backend.wait_for_pick()
+
+    async def loaded(self) -> bool:
+        """Waits for the built-in model to load, and returns whether it has."""
+        if not isinstance(self.backend, Builtin):
+            return True
+        await asyncio.wait([self.backend.start()])
+        return self.backend.loading.state == "ready"
+
     def expect_persona(self, companion_id: str, text: str) -> None:
         """Says how a companion's system message starts, so that the built-in model can save its reading of that."""
         if isinstance(self.backend, Builtin):

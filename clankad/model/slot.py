@@ -29,6 +29,8 @@ class Slot:
         if self._model is None or self._made_from != (settings.model, settings.builtin):
             if self._model:
                 self._retired.append(self._model)
+            if self.reading_ahead:
+                self.reading_ahead.cancel()
             self._model, self._made_from = Model(self._home, settings), (settings.model, settings.builtin)
         return self._model
 

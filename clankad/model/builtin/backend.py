@@ -20,7 +20,7 @@ from clankad.model.endpoint import Endpoint
 from clankad.model.request import Chunk, Message, Request
 from clankad.settings import Settings
 
-WINDOW = 4096  # A CPU takes minutes to read more than this afresh.
+WINDOW = 4096  # Unless the settings say otherwise. A CPU takes minutes to read more than this afresh.
 MISTRALRS_MEMORY_SHARE, MISTRALRS_LEAST_GROWTH = 0.4, 1.1
 # The server notices that a request was dropped when it next writes, so it is asked to write while it reads.
 OPTIONS = {"return_progress": True}
@@ -56,13 +56,14 @@ class Builtin:
             choice.Choice(model=settings.builtin.model) if settings.builtin.model else choice.saved(home)
         )
         self._state = BuiltinState("unloaded")
-        self._window = WINDOW
+        self._window = settings.model.context_window or WINDOW
         self._child = ChildProcess()
         self._server: Endpoint | None = None
         self._saved: SavedPersonas | None = None  # None with mistralrs.
         self._load: asyncio.Task[None] | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._busy = asyncio.Lock()
+        self._picked = asyncio.Event()
         self._first_size = 0
 
     @property
@@ -100,11 +101,19 @@ class Builtin:
             self._load = asyncio.create_task(self._bring_up())
         return self._load
 
+    async def wait_for_pick(self) -> None:
+        """Starts loading, and returns once it is known which model that is, or that it has failed."""
+        picked = asyncio.create_task(self._picked.wait())
+        try:
+            await asyncio.wait([self.start(), picked], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            picked.cancel()
+
     def _show(self, **state: Any) -> None:
         self._state = BuiltinState(**state)
 
     async def _pick(self) -> None:
-        free = choice.free_memory(self._settings)
+        free = choice.free_memory()
         speed = await self._child.run(
             "speed", "tokens_per_second", self._show, access=self._child.new_access()
         )
@@ -112,6 +121,7 @@ class Builtin:
         picked = choice.pick(free, speed)
         await asyncio.to_thread(choice.save, self._home, picked)
         self._choice = picked
+        self._picked.set()
 
     async def _serve(self, weights: Path) -> None:
         self._show(state="loading")
@@ -129,7 +139,7 @@ class Builtin:
             self._show,
             path=str(weights),
             access=access,
-            window=WINDOW,
+            window=self._window,
             template=known.template if known else "",
             saved_personas=str(self._home.saved_personas),
         )
@@ -142,7 +152,7 @@ class Builtin:
         settings = self._server_settings.model_copy(update={"base_url": base_url})
         self._server = Endpoint(settings, key, socket=socket, title="built-in model")
         self._saved = SavedPersonas(self._home, self._server, weights) if is_gguf else None
-        self._window = min(WINDOW, await self._server.window() or WINDOW)
+        self._window = min(self._window, await self._server.window() or self._window)
 
     async def _bring_up(self) -> None:
         try:

@@ -9,12 +9,13 @@ from pydantic import BaseModel, ValidationError
 from clanka_client.home import Home, write_private
 from clankad.errors import ModelUnavailable
 from clankad.model.builtin.catalog import BEST, FALLBACK, TINY
-from clankad.settings import BuiltinSettings, Settings
+from clankad.settings import Settings
 
 LEAST_TOKENS_PER_SECOND = 4.5
 FIRST_RELEASE_NEEDED = 14e9  # Of memory in all, for the larger of its two models.
 WITHOUT_MEMORY = (
-    "Close other programs and try again, or use a model on another machine: see `clanka model use --help`."
+    "Close other programs and try again. Or take a much weaker model with "
+    f"`clanka model use builtin --model {TINY.name}`, or one on another machine with `clanka model use URL`."
 )
 
 
@@ -24,7 +25,7 @@ class Choice(BaseModel):
 
 
 def _file(home: Home) -> Path:
-    return home.state_root / "builtin.json"
+    return home.data_root / "builtin.json"
 
 
 def saved(home: Home) -> Choice:
@@ -48,9 +49,8 @@ def keep_earlier_default(home: Home, settings: Settings) -> None:
         save(home, Choice())
 
 
-def free_memory(settings: BuiltinSettings) -> float:
-    free = psutil.virtual_memory().available
-    return min(free, settings.memory_gb * 1e9) if settings.memory_gb else free
+def free_memory() -> float:
+    return psutil.virtual_memory().available
 
 
 def pick(free: float, tokens_per_second: float) -> Choice:

@@ -14,8 +14,12 @@ from clankad.errors import ModelUnavailable
 from clankad.model.builtin import child
 
 
+def is_installed() -> bool:
+    return find_spec("mistralrs") is not None
+
+
 def require_installed() -> None:
-    if not find_spec("mistralrs"):
+    if not is_installed():
         raise ModelUnavailable(
             "Clanka can't convert this kind of model. Name a GGUF repository of it instead, or run "
             "`pip install '.[mistralrs]'` in Clanka's folder."

@@ -7,10 +7,11 @@ import gguf
 import numpy as np
 import xllamacpp
 
-from clankad.model.builtin import child, convert, llama_server
+from clankad.model.builtin import child, convert, download, llama_server
 
 # A few of SmolLM3-3B's layers. Time goes by the bytes of weights that are read, whatever their values.
 WHOLE_MODEL_BYTES, LAYERS, WIDE, WIDER, NARROW = 1.87e9, 8, 2048, 11008, 512
+BLANK_MODEL_BYTES = 360_000_000
 TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
 CONFIG = {
     "num_hidden_layers": LAYERS,
@@ -57,6 +58,7 @@ def _write_blank_model(path: Path) -> None:
 
 def measure(access: child.Access) -> None:
     with tempfile.TemporaryDirectory(prefix="clanka-") as folder:
+        download.require_space(Path(folder), BLANK_MODEL_BYTES)
         _write_blank_model(path := Path(folder, "blank.gguf"))
         share = path.stat().st_size / WHOLE_MODEL_BYTES
         server = xllamacpp.Server(llama_server.parameters(str(path), access, 256))

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -20,8 +21,8 @@ SETTINGS_FILES = ["*config.json", "tokenizer.json", "chat_template.jinja", "mode
 WEIGHTS_FILES = "model*.safetensors"
 
 
-def _report_download(done: int, total: int) -> None:
-    child.report(state="downloading", done=done, total=total)
+def _report(state: str, done: int, total: int) -> None:
+    child.report(state=state, done=done, total=total)
 
 
 def _has_safetensors(folder: Path) -> bool:
@@ -53,9 +54,12 @@ def _from_safetensors(source: Path, folder: Path, quantize: str) -> Path:
     target = folder / "model.gguf"
     target.unlink(missing_ok=True)  # Left by a conversion that was cut off.
     download.require_space(folder, convert.converted_size(size, quantize))
-    convert.convert(
-        source, target, quantize, lambda done, total: child.report(state="quantizing", done=done, total=total)
-    )
+    try:
+        convert.convert(source, target, quantize, partial(_report, "quantizing"))
+    except OSError:  # If the disk filled meanwhile, numpy's error doesn't say so.
+        target.unlink(missing_ok=True)
+        download.require_space(folder, convert.converted_size(size, quantize))
+        raise
     return target
 
 
@@ -71,7 +75,7 @@ def _download(name: HubName, folder: Path, quantize: str) -> Path:
     if models and (name.label or not has_safetensors or labelled(models, LABELS[quantize])):
         where = published[models[0][0]].repository
         chosen = [published[each] for each in _choose(where, models, name.label, quantize)]
-        download.fetch(chosen, folder, _report_download)
+        download.fetch(chosen, folder, partial(_report, "downloading"))
         return download.place_of(chosen[0], folder)
     if name.label or not has_safetensors:
         raise ModelUnavailable(
@@ -87,7 +91,7 @@ def _download(name: HubName, folder: Path, quantize: str) -> Path:
     if not convert.can_convert(source):
         mistral_server.require_installed()  # Before the long download.
     converted = convert.converted_size(sum(file.size for file in weights), quantize)
-    download.fetch(weights, source, _report_download, converted)
+    download.fetch(weights, source, partial(_report, "downloading"), converted)
     return _from_safetensors(source, folder, quantize)
 
 
@@ -104,6 +108,17 @@ def _local_gguf(path: Path, quantize: str) -> Path | None:
     raise ModelUnavailable(
         f"{path} is not the full path of a folder with config.json, tokenizer.json and safetensors, or of a GGUF file."
     )
+
+
+def _downloaded_before(model: str, folder: Path) -> Path | None:
+    """Safetensors that can be used: from a conversion that was cut off, or in Hugging Face's own cache."""
+    from clankad.model.builtin import convert, mistral_server
+
+    own = folder / "safetensors"
+    found = (
+        own if _has_safetensors(own) else hub.find(model, [*SETTINGS_FILES, WEIGHTS_FILES], _has_safetensors)
+    )
+    return found if found and (convert.can_convert(found) or mistral_server.is_installed()) else None
 
 
 def _cache_folder(model: str, quantize: str, source: Path | None) -> Path:
@@ -128,7 +143,7 @@ def find_or_make(model: str, quantize: str) -> Path:
         if record.exists() and (folder / record.read_text("utf-8")).exists():
             weights = folder / record.read_text("utf-8")
         else:
-            source = source or hub.find(model, [*SETTINGS_FILES, WEIGHTS_FILES], _has_safetensors)
+            source = source or _downloaded_before(model, folder)
             weights = (
                 _from_safetensors(source, folder, quantize)
                 if source
