@@ -135,8 +135,8 @@ class Client:
         """A new companion, from `soul` (a soul.md or plain Markdown) or from the id of a ready-made `persona`."""
         return self.call("POST", "/companions", given(name=name, soul=soul, persona=persona))
 
-    def create_from_card(self, name: str, card: bytes, user: str | None = None) -> shapes.Created:
-        """`card` is the bytes of a character card's file, and `user` stands in for its `{{user}}`."""
+    def create_from_card(self, name: str | None, card: bytes, user: str | None = None) -> shapes.Created:
+        """`card` is a card's bytes, and `user` stands in for its `{{user}}`. With no name, the card's is taken."""
         return self.call("POST", "/souls/card", upload=card, name=name, user=user)
 
     def restore(self, upload: Iterable[bytes], passphrase: str, *, replace: bool = False) -> shapes.Restored:

@@ -107,7 +107,9 @@ def test_a_quote_that_leans_on_another_keeps_it_as_context(quoting, model):
     assert quoting.memories()[:2] == ["What's your dog called? Miso.", "My dad sailed. He was called Raj."]
 
 
-@pytest.mark.parametrize("request_", ["That's outdated, forget it.", "Please forget that I work at the mill"])
+@pytest.mark.parametrize(
+    "request_", ["That's outdated, forget it.", "Forget that.", "Please forget that I work at the mill"]
+)
 def test_patterns_read_a_request_to_forget(quoting, request_):
     for text in ("I keep bees.", "I work at the mill.", request_):
         quoting.say(text)
@@ -119,6 +121,7 @@ def test_patterns_read_a_request_to_forget(quoting, request_):
     "message",
     [
         "Oh, forget it.",
+        "Oh, forget it, that can wait.",
         "Don't forget that I work at the mill.",
         "I always forget my keys.",
         "I'll never forget that trip.",

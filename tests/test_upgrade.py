@@ -112,3 +112,12 @@ def test_the_wrapped_quotes_of_a_release_become_notes(upgraded, model):  # noqa:
         now = world.nova.memory(memory["id"])
         assert (now["form"], now["text"]) == ("note", memory["evidence"][0]["quote"])
     world.assert_sound()
+
+
+def test_a_quote_that_proves_to_be_role_play_is_withdrawn(quoted, model):
+    model.default["reflect"] = lambda request: (
+        keeps(tone="role-play") if "I play the oboe." in offered(request).values() else understands
+    )(request)
+    quoted.cli("memories", "upgrade", "Nova", "--yes")
+    quoted.settle()
+    assert quoted.nova.memory(quoted.id_of("oboe"))["status"] == "withdrawn"

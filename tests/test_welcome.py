@@ -34,18 +34,23 @@ def test_it_asks_who_to_talk_to_and_shows_what_the_first_message_left(empty, mod
     model.will("reflect", keeps(proposal("I keep bees.", "The user keeps bees.")))
     with first_run(empty) as screen:
         answer(screen, "Choose a number", "9")
-        screen.expect_exact("neither one of the numbers nor the path of a file")
+        screen.expect_exact("neither one of the numbers nor the path of a character card")
         answer(screen, "Choose a number", "3")
         answer(screen, "What will you call them?", "Vega")
         answer(screen, "you>", "I keep bees.")
         screen.expect_exact("Kept: The user keeps bees.")
+        model.will(
+            "reflect", keeps(proposal("I sold my bees.", "The user sold the bees."), no_longer_true="keeps")
+        )
+        screen.send("I sold my bees.\r")
+        screen.expect_exact("No longer true: The user keeps bees.")
     assert "You are Vega, a steady companion" in soul_of(empty)
 
 
 def test_a_card_can_be_dropped_in(empty, tmp_path):
     card = {
         "name": "Vega",
-        "description": "{{char}} tends a lighthouse.",
+        "description": "{{char}} tends a lighthouse with {{user}}.",
         "personality": "",
         "first_mes": "Hi",
     }
@@ -53,8 +58,9 @@ def test_a_card_can_be_dropped_in(empty, tmp_path):
     with first_run(empty) as screen:
         answer(screen, "Choose a number", f"'{tmp_path}/my card.json' ")
         answer(screen, "What will you call them?", "")
+        answer(screen, "What should they call you?", "Sam")
         screen.expect_exact("you>")
-    assert "my card tends a lighthouse" in soul_of(empty)
+    assert "Vega tends a lighthouse with Sam" in soul_of(empty)
 
 
 def test_an_installed_server_is_offered_and_contacted_only_after_a_yes(empty, model, monkeypatch):

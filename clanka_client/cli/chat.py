@@ -1,7 +1,7 @@
 """A conversation at the command line, with its slash commands."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
 
@@ -26,6 +26,7 @@ from clanka_client.cli.screen import Screen
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.home import Home
+from clanka_client.shapes import Kept, Recalled
 
 HELP = """\
 /memories   what it has kept, newest first
@@ -96,6 +97,15 @@ class Chat:
         with suppress(ClankaError):  # Sending would meet it again.
             self._companion.prepare(self._conversation)
 
+    def _lines_on(self, kept: Kept) -> Iterator[str]:
+        yield kept_line(kept)
+        if kept["action"] == "add" and (replaced := kept["memory"]["supersedes"]):
+            yield f"No longer true: {flat(self._companion.memory(replaced)['text'])}"
+
+    def _recalled_line(self, hit: Recalled) -> str:
+        has_ended = hit["source"] == "memory" and self._companion.memory(hit["id"])["status"] != "current"
+        return f"{recalled_line(hit)}  (no longer true)" if has_ended else recalled_line(hit)
+
     def news(self) -> list[str]:
         """What it has kept of this sitting's messages, since it was last asked."""
         lines: list[str] = []
@@ -105,7 +115,7 @@ class Chat:
             recent = list(takewhile(lambda each: each["message"]["id"] >= (first or 0), exchanges))
             for each in reversed(recent):
                 if each["message"]["id"] in self._reflecting and not each["reflecting"]:
-                    lines += map(kept_line, each["kept"])
+                    lines += (line for kept in each["kept"] for line in self._lines_on(kept))
             self._reflecting &= {each["message"]["id"] for each in recent if each["reflecting"]}
         return lines
 
@@ -129,7 +139,7 @@ class Chat:
             return tell("There is no reply to explain yet.")
         why = self._companion.why(self._last_turn)
         for heading, lines in (
-            ("Recalled for that reply:", list(map(recalled_line, why["recalled"]))),
+            ("Recalled for that reply:", list(map(self._recalled_line, why["recalled"]))),
             ("Always in view:", list(map(memory_line, why["standing"]))),
         ):
             say("\n".join([heading, *(lines or ["  nothing"])]))

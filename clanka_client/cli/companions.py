@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from clanka_client.cli import welcome
-from clanka_client.cli.connect import choose, connect, soul_argument, user_option
+from clanka_client.cli.connect import choose, connect, read_text, soul_argument, user_option
 from clanka_client.cli.output import json_option, listing, show, tell
 
 
@@ -23,7 +23,11 @@ from clanka_client.cli.output import json_option, listing, show, tell
 @json_option
 def init(name: str, source: Path | None, user: str | None, as_json: bool) -> None:
     """Create a companion, and print the path of its soul."""
-    created = welcome.create_from_file(connect(), name, source, user) if source else connect().create(name)
+    if source and source.suffix.lower() in welcome.CARD_ENDINGS:
+        created = connect().create_from_card(name, source.read_bytes(), user)
+    else:
+        text = read_text(source) if source else None
+        created = connect().create(name, text)
     command = f"clanka chat {shlex.quote(created['name'])}"
     tell(f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `{command}`.")
     tell(*created["notices"])

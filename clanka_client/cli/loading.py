@@ -17,7 +17,7 @@ def follow_download(client: Client) -> None:
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
     console = Console(stderr=True)
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    bar = progress.add_task("")
+    bar = progress.add_task("", total=None)
     try:
         while loading := (model := client.status()["model"])["builtin"]:
             state = loading["state"]

@@ -1,10 +1,12 @@
 """Choosing and checking the model."""
 
+import os
 import sys
+from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import connect
+from clanka_client.cli.connect import connect, is_remote
 from clanka_client.cli.output import json_option, listing, show, tell
 
 
@@ -38,13 +40,16 @@ def use(server: str, name: str | None, ask_key: bool, as_json: bool) -> None:
         )
         if not (key := key.strip()):
             raise click.UsageError("No API key was given.")
+    if server.lower() == "builtin" and name and not is_remote() and os.path.exists(name):  # noqa: PTH110 - it never raises
+        name = str(Path(name).absolute())
     chosen = connect().use_model(server, name, key)
     show(as_json, chosen, [f"{'*' if each == chosen['model'] else ' '} {each}" for each in chosen["models"]])
     if chosen["key_store"]:
         tell(
             f"The API key is saved in {'the keychain' if chosen['key_store'] == 'keychain' else 'a key file'}."
         )
-    using = f"{chosen['model']} at {chosen['base_url']}" if chosen["base_url"] else "the built-in model"
+    where = f"at {chosen['base_url']}" if chosen["base_url"] else "as the built-in model"
+    using = f"{chosen['model']} {where}" if chosen["model"] else "the built-in model"
     tell(*chosen["notices"], f"Using {using}. `clanka model check` tests it.")
 
 

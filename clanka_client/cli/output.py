@@ -100,7 +100,14 @@ def speaker_of(turn: Turn | FoundTurn | Neighbour) -> str:
 
 
 def kept_line(kept: Kept) -> str:
-    labels = {"add": "Kept", "supersede": "Replaced", "resolve": "Closed", "withdraw": "Took back"}
+    labels = {
+        "add": "Kept",
+        "merge": "Heard again",
+        "supersede": "No longer true",
+        "resolve": "Closed",
+        "withdraw": "Took back",
+        "retire": "Retired",
+    }
     return f"{labels.get(kept['action'], 'Updated')}: {flat(kept['memory']['text'])}"
 
 

@@ -1,7 +1,9 @@
 """The first run at a terminal: a companion to talk to, and a model to speak for it."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 import click
 
@@ -11,14 +13,8 @@ from clanka_client.cli.output import complain, say, tell
 from clanka_client.client import Client
 from clanka_client.errors import ClankaError, DaemonGone
 
-STARTER = "Wren"
+STARTER, LONGEST_NAME = "Wren", 80
 CARD_ENDINGS = ".png", ".apng", ".json", ".charx"
-
-
-def create_from_file(client: Client, name: str, source: Path, user: str | None) -> shapes.Created:
-    if source.suffix.lower() in CARD_ENDINGS:
-        return client.create_from_card(name, source.read_bytes(), user)
-    return client.create(name, read_text(source))
 
 
 def offer_installed_servers(client: Client) -> None:
@@ -47,14 +43,41 @@ def offer_installed_servers(client: Client) -> None:
 
 def _dropped_file(typed: str) -> Path:
     """A terminal quotes or escapes the path of a file that is dropped on it."""
-    try:
-        path = Path(typed).expanduser()
-        path = path if path.is_file() else Path(" ".join(shlex.split(typed))).expanduser()
-        if path.is_file():
-            return path
-    except (ValueError, OSError, RuntimeError):
-        pass
-    raise ClankaError("That is neither one of the numbers nor the path of a file.")
+    spellings = [typed.strip('"'), unquote(typed.removeprefix("file://"))]
+    with suppress(ValueError):
+        spellings += shlex.split(typed)
+    for spelling in spellings:
+        with suppress(ValueError, OSError, RuntimeError):
+            path = Path(spelling).expanduser()
+            if path.suffix.lower() in (*CARD_ENDINGS, ".md", ".txt") and path.is_file():
+                return path
+    raise ClankaError(
+        "That is neither one of the numbers nor the path of a character card or a Markdown file."
+    )
+
+
+def _ask_name(question: str, default: str) -> str:
+    while (
+        len(
+            name := str(
+                click.prompt(question, default, show_default=bool(default), prompt_suffix=" ")
+            ).strip()
+        )
+        > LONGEST_NAME
+    ):
+        tell(f"A name can have at most {LONGEST_NAME} characters.")
+    return name or default
+
+
+def _create(client: Client, chosen: str, personas: dict[str, shapes.ReadyPersona]) -> shapes.Created:
+    if persona := personas.get(chosen.rstrip(".")):
+        return client.create(_ask_name("What will you call them?", STARTER), persona=persona["id"])
+    source = _dropped_file(chosen)
+    if source.suffix.lower() not in CARD_ENDINGS:
+        return client.create(_ask_name("What will you call them?", STARTER), read_text(source))
+    name = _ask_name("What will you call them? Enter keeps the card's name.", "")
+    user = _ask_name("What should they call you? Enter skips this.", "")
+    return client.create_from_card(name or None, source.read_bytes(), user or None)
 
 
 def ask_for_companion(client: Client) -> shapes.Created:
@@ -64,14 +87,7 @@ def ask_for_companion(client: Client) -> shapes.Created:
     while True:
         try:
             chosen = click.prompt("Choose a number, or drop in a character card", default="1").strip()
-            persona = personas.get(chosen.rstrip("."))
-            source = None if persona else _dropped_file(chosen)
-            name = click.prompt(
-                "What will you call them?", default=source.stem if source else STARTER, prompt_suffix=" "
-            ).strip()
-            if source:
-                return create_from_file(client, name, source, None)
-            return client.create(name, persona=persona and persona["id"])
+            return _create(client, chosen, personas)
         except DaemonGone:
             raise
         except ClankaError as error:

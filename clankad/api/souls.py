@@ -126,7 +126,10 @@ UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What 
     **needs("create", "admin", fails=[Conflict], requestBody=FILE, **LARGE),
 )
 async def adopt_card(
-    daemon: TheDaemon, request: Request, name: Annotated[Name, Query()], user: UsersName = "the user"
+    daemon: TheDaemon,
+    request: Request,
+    name: Annotated[Name | None, Query(description="By default, the card's own.")] = None,
+    user: UsersName = "the user",
 ) -> Created:
     return await adopting.from_card(daemon.roster, await request.body(), name, user)
 

@@ -10,7 +10,7 @@ from clankad.errors import BadInput
 from clankad.soul import character_cards
 from clankad.soul.character_cards import Character
 from clankad.soul.lore import MOST_ENTRIES, Lore, load_lore
-from clankad.text.words import counted
+from clankad.text.words import counted, one_line
 from clankad.watched import read_text
 
 
@@ -33,7 +33,14 @@ def _notices(character: Character) -> list[str]:
     ]
 
 
-async def from_card(roster: Roster, data: bytes, name: str, user: str) -> Created:
+async def from_card(roster: Roster, data: bytes, name: str | None, user: str) -> Created:
+    if name is None:
+        names = (await asyncio.to_thread(character_cards.read, data, "", user)).names
+        name = one_line(names[0])[:80].strip() if names else ""
+    if not name:
+        raise BadInput(
+            "This is no card with a character's name in it. If it is a card, give the companion a name."
+        )
     character = await asyncio.to_thread(character_cards.read, data, name, user)
     if not character.persona:
         raise BadInput(

@@ -12,7 +12,9 @@ _ASKS = re.compile(
     re.IGNORECASE,
 )
 # Without one of these, a bare "forget it" means "never mind".
-_MEANT = re.compile(r"\b(?:please|you|memory|said|told|outdated|wrong|not true|any ?more)\b", re.IGNORECASE)
+_MEANT = re.compile(
+    r"\b(?:forget that|please|you|memory|said|told|outdated|wrong|not true|any ?more)\b", re.I
+)
 _FILLER = telling("said told mentioned everything memory pls")
 
 

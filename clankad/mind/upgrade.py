@@ -54,7 +54,8 @@ def _write(writer: Writer, excerpt: Excerpt, found: Extracted) -> list[int]:
             )
             if (
                 only_here
-                and (memory.status, memory.form) == ("current", "wrapped")
+                and memory.status == "current"
+                and memory.form != "note"
                 and not writer.forbids(memory, "withdraw")
             ):
                 writer.end(memory, "withdrawn", None)

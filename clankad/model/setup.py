@@ -1,6 +1,7 @@
 """Choosing a model, and finding out whether it will do."""
 
 import asyncio
+import os
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from clanka_client.home import Home
 from clankad.errors import BadInput, ModelError
-from clankad.model import api_key
+from clankad.model import api_key, hub
 from clankad.model.builtin import choice
 from clankad.model.endpoint import Endpoint
 from clankad.model.model import Model
@@ -54,6 +55,10 @@ def _endpoint_settings(server: str, api_key_env: str | None) -> ModelSettings:
     return settings.model_copy(update={"base_url": f"{settings.base_url}/v1"}) if bare else settings
 
 
+def _is_there(path: str) -> bool:
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 - these never raise
+
+
 async def use(home: Home, config: Config, server: str, name: str | None, key: str | None) -> ChosenModel:
     """Write [model]. With no name, the model in use stays if the server has it; else its first chat model."""
     if server.lower() == "builtin":
@@ -61,7 +66,10 @@ async def use(home: Home, config: Config, server: str, name: str | None, key: st
         config.update("builtin", model=name)
         if not name:
             await asyncio.to_thread(choice.save, home, choice.Choice())  # The next load picks afresh.
-        return ChosenModel(None, name, [], None, [])
+        missing = name and hub.is_folder(name) and not await asyncio.to_thread(_is_there, name)
+        return ChosenModel(
+            None, name, [], None, [f"Saved, but there is nothing at {name}."] if missing else []
+        )
     before = config.current.model
     settings = _endpoint_settings(server, before.api_key_env)
     url = settings.base_url or ""

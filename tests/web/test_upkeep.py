@@ -173,12 +173,10 @@ def test_a_first_visit_makes_a_companion_and_talks_with_it(browser, empty):
         tab.field("Name").fill("Vega")
         tab.field("Who they are").select_option("coach")
         tab.press("Create")
-        tab.shows("Who Vega is")
-        assert "You are Vega, a steady companion" in tab.field("Persona").input_value()
-        tab.follow("start talking")
         tab.say("Hello")
         tab.shows("I hear you.")
         eventually(lambda: len(list(empty.client.companion("Vega").turns())) == 2)
+        assert "You are Vega, a steady companion" in empty.client.companion("Vega").system_message()
 
 
 def test_a_first_visit_offers_an_installed_server(browser, empty):

@@ -26,8 +26,8 @@ MISTRALRS_MEMORY_SHARE, MISTRALRS_LEAST_GROWTH = 0.4, 1.1
 OPTIONS = {"return_progress": True}
 CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05}
 NOTICE = (
-    "No model is configured, so the small built-in one is talking. A larger model talks and remembers "
-    "much better: see `clanka model use --help`."
+    "The built-in model is talking. A larger model talks and remembers much better: "
+    "see `clanka model use --help`."
 )
 
 
@@ -88,7 +88,7 @@ class Builtin:
         fetched = (
             f"{self.name} if it isn't here yet" if self._choice.model else "a model that suits this machine"
         )
-        return f"Without `clanka model use`, the first message fetches {fetched}."
+        return f"The first message fetches {fetched}."
 
     async def window(self) -> int:
         return self._window

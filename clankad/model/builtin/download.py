@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import RepoFile, hf_hub_url, list_repo_tree
+from huggingface_hub import RepoFile, get_session, hf_hub_url, list_repo_tree
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
@@ -32,6 +32,8 @@ class RemoteFile:
 def listed(repository: str) -> dict[str, RemoteFile]:
     """By name. Empty if the hub has no such repository, or won't show it."""
     with hub.explained(repository):
+        # With no network this fails at once, where the listing would go on trying for half a minute.
+        get_session().head(hf_hub_url(repository, "config.json"), timeout=15)
         try:
             entries = list(list_repo_tree(repository, recursive=True))
         except HfHubHTTPError as error:

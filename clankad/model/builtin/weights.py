@@ -101,9 +101,10 @@ def _local_gguf(path: Path, quantize: str) -> Path | None:
         with path.open("rb") as file:
             if file.read(4) == b"GGUF":
                 return path
-    elif path.is_absolute() and _has_safetensors(path):
+        raise ModelUnavailable(f"{path} is not a GGUF file. Choose another with `clanka model use`.")
+    if path.is_absolute() and _has_safetensors(path):
         return None
-    elif path.is_absolute() and (models := gguf_models(each.name for each in path.glob("*"))):
+    if path.is_absolute() and (models := gguf_models(each.name for each in path.glob("*"))):
         return path / _choose(str(path), models, None, quantize)[0]
     raise ModelUnavailable(
         f"{path} is not the full path of a folder with config.json, tokenizer.json and safetensors, or of a GGUF file."

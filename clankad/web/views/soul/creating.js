@@ -28,7 +28,7 @@ export function Creating() {
       start === "card" && card
         ? await upload("/souls/card", { name, user }, card)
         : await (start === "brief" ? post("/souls/draft", { name, brief }) : post("/companions", { name, persona }));
-    go(href(created.id, "soul"));
+    go(href(created.id, start === "template" ? "chat" : "soul"));
     tell(`${created.name} is ready.`, ...created.notices);
   }
   return html`<div class="narrow stack">

@@ -84,7 +84,7 @@ export function ModelProgress({ who }) {
   if (!builtin || builtin.state === "ready") return null;
   if (builtin.state !== "unloaded") return html`<${Loading} loading=${builtin} />`;
   return html`<${ServerOffer} /><p class="notice"><span>
-    This uses the small built-in model, which the first message downloads if need be (2 to 6 GB). Or <a href=${href(who.id, "soul", "model")}>choose another</a>.
+    This uses the small built-in model, which the first message downloads if need be. That can be up to 6 GB. Or <a href=${href(who.id, "soul", "model")}>choose another</a>.
   </span></p>`;
 }
 
