@@ -215,8 +215,8 @@ def test_safetensors_that_cannot_be_converted_run_in_mistralrs_as_they_did_in_th
 @pytest.mark.parametrize(
     ("free", "speed", "model", "reason"),
     [
-        (5e9, 5, BEST, "5.0 GB of memory are free, and it should write about 5 tokens a second"),
-        (5e9, 3, FALLBACK, "would write only about 3 tokens a second"),
+        (5e9, 5, BEST, "5.0 GB of memory are free, and it should write about 5.0 tokens a second"),
+        (5e9, 3, FALLBACK, "would write only about 3.0 tokens a second"),
         (2.5e9, 30, FALLBACK, "only 2.5 GB of memory are free"),
     ],
 )

@@ -115,7 +115,11 @@ class Builtin:
     async def _pick(self) -> None:
         free = choice.free_memory()
         speed = await self._child.run(
-            "speed", "tokens_per_second", self._show, access=self._child.new_access()
+            "speed",
+            "tokens_per_second",
+            self._show,
+            access=self._child.new_access(),
+            enough=choice.LEAST_TOKENS_PER_SECOND,
         )
         self._child.kill()
         picked = choice.pick(free, speed)

@@ -11,7 +11,7 @@ from clankad.errors import ModelUnavailable
 from clankad.model.builtin.catalog import BEST, FALLBACK, TINY
 from clankad.settings import Settings
 
-LEAST_TOKENS_PER_SECOND = 4.5
+LEAST_TOKENS_PER_SECOND = 4.0  # Five is wanted, and the measure can be a fifth too low.
 FIRST_RELEASE_NEEDED = 14e9  # Of memory in all, for the larger of its two models.
 WITHOUT_MEMORY = (
     "Close other programs and try again. Or take a much weaker model with "
@@ -56,7 +56,7 @@ def free_memory() -> float:
 def pick(free: float, tokens_per_second: float) -> Choice:
     """The speed is that at which this machine would run the best model."""
     memory = f"{free / 1e9:.1f} GB of memory are free"
-    speed = f"about {tokens_per_second:.0f} tokens a second"
+    speed = f"about {tokens_per_second:.1f} tokens a second"
     if free < FALLBACK.memory:
         raise ModelUnavailable(
             f"It needs {FALLBACK.memory / 1e9:.1f} GB, and only {memory}. {WITHOUT_MEMORY}"

@@ -1,6 +1,7 @@
 """A child process that measures how fast this machine would run the best model, before that is downloaded."""
 
 import tempfile
+import time
 from pathlib import Path
 
 import gguf
@@ -11,7 +12,7 @@ from clankad.model.builtin import child, convert, download, llama_server
 
 # A few of SmolLM3-3B's layers. Time goes by the bytes of weights that are read, whatever their values.
 WHOLE_MODEL_BYTES, LAYERS, WIDE, WIDER, NARROW = 1.87e9, 8, 2048, 11008, 512
-BLANK_MODEL_BYTES = 360_000_000
+BLANK_MODEL_BYTES, LEAST_RUNS, MOST_SECONDS = 360_000_000, 8, 10
 TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
 CONFIG = {
     "num_hidden_layers": LAYERS,
@@ -56,16 +57,18 @@ def _write_blank_model(path: Path) -> None:
     writer.close()
 
 
-def measure(access: child.Access) -> None:
+def measure(access: child.Access, enough: float) -> None:
     with tempfile.TemporaryDirectory(prefix="clanka-") as folder:
         download.require_space(Path(folder), BLANK_MODEL_BYTES)
         _write_blank_model(path := Path(folder, "blank.gguf"))
         share = path.stat().st_size / WHOLE_MODEL_BYTES
         server = xllamacpp.Server(llama_server.parameters(str(path), access, 256))
-    asked = {"prompt": [1], "n_predict": 12, "ignore_eos": True, "grammar": "root ::= [a-z]+"}
-    # The best of three, since something else may have had the processor for a moment.
-    speed = max(server.handle_completions(asked)["timings"]["predicted_per_second"] for _ in range(3))
-    child.report(tokens_per_second=speed * share)
+    asked = {"prompt": [1], "n_predict": 4, "ignore_eos": True, "grammar": "root ::= [a-z]+"}
+    # The best of many short runs, since the daemon's own start may have the processor for a few seconds.
+    speeds, deadline = list[float](), time.monotonic() + MOST_SECONDS
+    while time.monotonic() < deadline and (len(speeds) < LEAST_RUNS or max(speeds) < enough):
+        speeds.append(server.handle_completions(asked)["timings"]["predicted_per_second"] * share)
+    child.report(tokens_per_second=max(speeds))
 
 
 if __name__ == "__main__":
