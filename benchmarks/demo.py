@@ -1,4 +1,4 @@
-"""The README's demo with five facts: say it, sleep, restart the daemon and ask. Each goes to a new companion."""
+"""The README's demo with five facts: say it, sleep, restart the daemon and ask in a new chat."""
 
 from benchmarks.rig import stop, temporary_home, wait_for_embedder, wait_for_jobs
 from clanka_client.client import Client
@@ -15,19 +15,19 @@ FACTS = [
 def main() -> None:
     passed = 0
     with temporary_home(model={"max_reply_tokens": 60}) as home:
-        for fact, question, answer in FACTS:
+        Client.local(home).create("Wren")
+        for number, (fact, question, answer) in enumerate(FACTS):
             client = Client.local(home)
-            wren = client.companion(client.create("Wren")["id"])
+            wren = client.companion("Wren")
             wren.say(fact)
             wait_for_embedder(client)
             wren.sleep()
             wait_for_jobs(wren)
             stop(home)
             wren = Client.local(home).companion("Wren")
-            reply = wren.say(question)["reply"]
+            reply = wren.say(question, f"asking {number}")["reply"]
             passed += answer in reply.lower()
             print(f"{[each['text'] for each in wren.memories()]}\n  {question} {reply!r}", flush=True)
-            wren.remove(confirm=wren.remove()["confirm"])
         print(f"{passed} of {len(FACTS)}, with {wren.client.status()['model']['name']}")
 
 

@@ -9,7 +9,7 @@ import xllamacpp
 from clankad.errors import ModelUnavailable
 from clankad.model.builtin import child
 
-# A prompt can be abandoned between two batches. A processor reads no faster in larger ones.
+# A prompt can be abandoned between two batches. On two cores, one of these takes about a second.
 BATCH_ON_CPU, BATCH_ON_GPU = 16, 512
 
 
@@ -31,6 +31,8 @@ def parameters(path: str, access: child.Access, window: int) -> Any:
     params.n_batch = params.n_ubatch = BATCH_ON_GPU if has_gpu() else BATCH_ON_CPU
     params.cache_ram_mib = 0  # Or it keeps earlier prompts, up to 8 GB of them.
     if not has_gpu():
+        # In such small batches a processor reads a long prompt faster without it.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         params.fit_params = False  # It would load the model once more, to share it out among GPUs.
         # The weights are rearranged for the processor, so a mapped file would be held twice.
         params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
