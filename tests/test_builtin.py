@@ -135,6 +135,7 @@ def test_a_damaged_download_is_thrown_away(builtin, hub, tmp_path):
     assert builtin.nova.say("hello")["reply"] == "b" * 16
 
 
+@long
 def test_a_model_that_cannot_be_had_is_a_message_that_says_what_to_do(builtin, hub, tmp_path):
     assert "first message fetches maker/tiny" in builtin.client.create("Vega")["notices"][-1]
     done = builtin.cli("chat", "Nova", stdin="hello\n", status=1)
@@ -160,6 +161,7 @@ def test_a_file_that_is_damaged_or_too_large_for_the_memory_is_refused(builtin, 
     assert "GB of memory are free. Close other programs" in failure(builtin)
 
 
+@long
 def test_the_persona_is_saved_without_anything_that_was_said_and_goes_with_the_companion(builtin, tmp_path):
     def saved():
         [file] = builtin.home.saved_personas.iterdir()
@@ -246,6 +248,7 @@ def test_a_new_home_is_told_what_was_picked_and_keeps_it(builtin, hub, monkeypat
     assert builtin.client.status()["model"]["name"] == FALLBACK.name
 
 
+@long
 def test_a_home_from_the_first_release_keeps_its_model_until_its_owner_asks(builtin):
     builtin.configure(builtin=None)
     builtin.stop()

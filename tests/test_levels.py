@@ -4,6 +4,8 @@ import pytest
 
 from tests.scripted import keeps, proposal
 
+pytestmark = pytest.mark.long
+
 FUNERAL = "My father was buried in the snow."
 
 

@@ -10,6 +10,8 @@ from tests.scripted import Status, keep_everything, keeps, keeps_first, proposal
 from tests.test_recall import recalled
 from tests.world import eventually
 
+pytestmark = pytest.mark.long
+
 MILL, LIBRARY = "I work at the mill.", "I left the mill for the library."
 
 

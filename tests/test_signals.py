@@ -8,6 +8,8 @@ import pytest
 from clankad.text.periods import period_in
 from tests.test_archive import bring, message
 
+pytestmark = pytest.mark.long
+
 NOW = datetime.fromisoformat("2026-03-04T00:30:00+09:00")
 
 

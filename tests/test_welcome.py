@@ -47,6 +47,7 @@ def test_it_asks_who_to_talk_to_and_shows_what_the_first_message_left(empty, mod
     assert "You are Vega, a steady companion" in soul_of(empty)
 
 
+@pytest.mark.long
 def test_a_card_can_be_dropped_in(empty, tmp_path):
     card = {
         "name": "Vega",
@@ -63,6 +64,7 @@ def test_a_card_can_be_dropped_in(empty, tmp_path):
     assert "Vega tends a lighthouse with Sam" in soul_of(empty)
 
 
+@pytest.mark.long
 def test_an_installed_server_is_offered_and_contacted_only_after_a_yes(empty, model, monkeypatch):
     monkeypatch.setitem(setup.SERVERS, "ollama", model.url)  # Never its real port.
     (Path.home() / ".ollama").mkdir()

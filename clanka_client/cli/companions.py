@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli import welcome
-from clanka_client.cli.connect import choose, connect, read_text, soul_argument, user_option
+from clanka_client.cli.connect import CARD_ENDINGS, choose, connect, read_text, soul_argument, user_option
 from clanka_client.cli.output import json_option, listing, show, tell
 
 
@@ -23,7 +22,7 @@ from clanka_client.cli.output import json_option, listing, show, tell
 @json_option
 def init(name: str, source: Path | None, user: str | None, as_json: bool) -> None:
     """Create a companion, and print the path of its soul."""
-    if source and source.suffix.lower() in welcome.CARD_ENDINGS:
+    if source and source.suffix.lower() in CARD_ENDINGS:
         created = connect().create_from_card(name, source.read_bytes(), user)
     else:
         text = read_text(source) if source else None
@@ -61,6 +60,7 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
 
     Piped input is one message a line. /help lists what you can type.
     """
+    from clanka_client.cli import welcome
     from clanka_client.cli.chat import Chat
     from clanka_client.cli.screen import Pipe, Terminal
 

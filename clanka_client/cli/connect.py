@@ -28,6 +28,8 @@ since_option = click.option(
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
 ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
 
+CARD_ENDINGS = ".png", ".apng", ".json", ".charx"
+
 
 def defaulting_to(command: str) -> type[click.Group]:
     """With "list", `clanka jobs Nova` is `clanka jobs list Nova`."""

@@ -8,13 +8,12 @@ from urllib.parse import unquote
 import click
 
 from clanka_client import shapes
-from clanka_client.cli.connect import read_text
+from clanka_client.cli.connect import CARD_ENDINGS, read_text
 from clanka_client.cli.output import complain, say, tell
 from clanka_client.client import Client
 from clanka_client.errors import ClankaError, DaemonGone
 
 STARTER, LONGEST_NAME = "Wren", 80
-CARD_ENDINGS = ".png", ".apng", ".json", ".charx"
 
 
 def offer_installed_servers(client: Client) -> None:
