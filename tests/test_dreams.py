@@ -57,7 +57,7 @@ def test_nothing_dreamt_becomes_a_fact_or_comes_up_awake_but_fragments_return_in
     model.will("chat", "The quillfrost is cold.")
     dream = asleep.say(f"~~ {FLOOD}")["conversation"]
     model.will(
-        "wake", waking("The lighthouse fills with quillfrost.", "A dragon came.", mood="worried", seared=1)
+        "wake", waking("The lighthouse fills with quillfrost.", "A griffin came.", mood="worried", seared=1)
     )
     woke = asleep.nova.sleep()
     assert (woke["woke"], woke["summary"]) == (True, "Woke feeling worried, with 1 fragment.")
@@ -73,7 +73,7 @@ def test_nothing_dreamt_becomes_a_fact_or_comes_up_awake_but_fragments_return_in
     assert "quillfrost" not in model.everything
     asleep.say("~~ You stand on a beach.")
     assert "The lighthouse fills with quillfrost." in model.last_chat[0]["content"]
-    assert "dragon" not in model.everything
+    assert "griffin" not in model.everything
 
 
 def test_markers_combine_and_an_echo_shows_something_that_was_said_awake(asleep, model):
