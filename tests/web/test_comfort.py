@@ -49,6 +49,18 @@ def test_the_theme_follows_the_system_until_one_is_chosen(tab):
     assert paper() == light
 
 
+def test_a_message_entered_before_the_conversation_has_loaded_is_sent(tab, world):
+    held = []
+    tab.page.route("**/exchanges*", lambda route: held.append(route))
+    tab.page.reload()
+    tab.field("Message").fill("Hello")
+    tab.field("Message").press("Enter")
+    assert world.turns() == []
+    tab.page.unroute("**/exchanges*")  # Which lets the held requests go on.
+    tab.shows("I hear you.")
+    assert world.turns() == ["Hello", "I hear you."]
+
+
 def test_a_memory_is_made_and_mended_by_keyboard_alone(tab, world):
     keys = tab.page.keyboard
 

@@ -133,7 +133,7 @@ export function Chat({ who }) {
         </div>
       </div>
     </div>
-    <${Composer} who=${who} line=${line} waiting=${waiting} typing=${() => newest && line.prepare()}
+    <${Composer} who=${who} line=${line} waiting=${waiting} loading=${!list.data} typing=${() => newest && line.prepare()}
       send=${(/** @type {string} */ text) => send(text).catch(complain)}>
       ${open && html`<${Button} class="quiet" act=${sleep}>${dreaming ? "Wake" : "Sleep"}<//>`}
       ${dreaming && html`<${Button} class="quiet" act=${leaveDream}>Leave the dream<//>`}

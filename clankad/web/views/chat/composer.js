@@ -12,8 +12,8 @@ const MARKERS = [
   ["<< ", "", "In a dream: show an echo of waking talk"],
 ];
 
-/** @param {{who: Who, line: import("./line.js").Line, waiting: boolean, send: (text: string) => void, typing: () => void, children: Child}} props */
-export function Composer({ who, line, waiting, send, typing, children }) {
+/** @param {{who: Who, line: import("./line.js").Line, waiting: boolean, loading: boolean, send: (text: string) => void, typing: () => void, children: Child}} props */
+export function Composer({ who, line, waiting, loading, send, typing, children }) {
   const text = line.draft.use();
   const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
   const tooLong = text.length > LONGEST;
@@ -24,10 +24,18 @@ export function Composer({ who, line, waiting, send, typing, children }) {
     box.current?.style.setProperty("height", `${box.current.scrollHeight}px`);
   }, [text]);
 
+  // A quick typist can press Enter before the conversation has loaded.
+  const sendOnceLoaded = useRef(false);
+  useLayoutEffect(() => {
+    if (sendOnceLoaded.current && ready) send(text.trim());
+    sendOnceLoaded.current = false;
+  }, [loading]);
+
   /** @param {Event} event */
   function submit(event) {
     event.preventDefault();
     if (ready) send(text.trim());
+    sendOnceLoaded.current = loading;
     box.current?.focus();
   }
   /** @param {KeyboardEvent} event */
@@ -38,6 +46,7 @@ export function Composer({ who, line, waiting, send, typing, children }) {
   }
   /** @param {{currentTarget: HTMLTextAreaElement}} event */
   function onInput({ currentTarget }) {
+    sendOnceLoaded.current = false;
     line.draft.set(currentTarget.value);
     typing();
   }
