@@ -26,7 +26,7 @@ def main() -> None:
             stop(home)
             wren = Client.local(home).companion("Wren")
             reply = wren.say(question, f"asking {number}")["reply"]
-            passed += answer in reply.lower()
+            passed += answer in reply.lower() and "[Notes]" not in reply and "{" not in reply
             print(f"{[each['text'] for each in wren.memories()]}\n  {question} {reply!r}", flush=True)
         print(f"{passed} of {len(FACTS)}, with {wren.client.status()['model']['name']}")
 

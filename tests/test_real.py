@@ -47,6 +47,7 @@ def test_the_built_in_model_knows_where_the_wedding_is_after_a_restart(empty):
     reply, _, why = second.stdout.partition("Recalled for that reply:")
     assert kept["text"] in why
     assert "Lisbon" in reply
+    assert "[Notes]" not in reply
 
 
 def test_an_edited_undone_or_retired_wording_is_in_no_later_prompt(empty):

@@ -24,7 +24,9 @@ WINDOW = 4096  # Unless the settings say otherwise. A CPU takes minutes to read 
 MISTRALRS_MEMORY_SHARE, MISTRALRS_LEAST_GROWTH = 0.4, 1.1
 # The server notices that a request was dropped when it next writes, so it is asked to write while it reads.
 OPTIONS = {"return_progress": True}
-CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05}
+# A small model that opens a reply with a bracket goes on to copy the examples in the guide to taking notes.
+PLAIN_START = r"root ::= [^\[{ \n] .*"
+CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05, "grammar": PLAIN_START}
 NOTICE = (
     "The built-in model is talking. A larger model talks and remembers much better: "
     "see `clanka model use --help`."
