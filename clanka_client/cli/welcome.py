@@ -56,16 +56,11 @@ def _dropped_file(typed: str) -> Path:
 
 
 def _ask_name(question: str, default: str) -> str:
-    while (
-        len(
-            name := str(
-                click.prompt(question, default, show_default=bool(default), prompt_suffix=" ")
-            ).strip()
-        )
-        > LONGEST_NAME
-    ):
+    while True:
+        typed: str = click.prompt(question, default, show_default=bool(default), prompt_suffix=" ")
+        if len(name := typed.strip()) <= LONGEST_NAME:
+            return name or default
         tell(f"A name can have at most {LONGEST_NAME} characters.")
-    return name or default
 
 
 def _create(client: Client, chosen: str, personas: dict[str, shapes.ReadyPersona]) -> shapes.Created:

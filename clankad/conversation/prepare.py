@@ -46,11 +46,11 @@ async def prepare(companion: Companion, conversation: str | None) -> Prepared:
     talk = await companion.vault.read(chats.find_open, conversation)
     notices = shared.config.problems + companion.problems
     if slot.model.state.builtin:
-        is_read = slot.background and talk and slot.cached == (companion.id, talk.id)  # By a reflection.
+        is_reflecting_on_it = slot.background and talk and slot.cached == (companion.id, talk.id)
         is_replying = not slot.free and (slot.reading_ahead is None or slot.reading_ahead.done())
         notices += [NOTICE] if companion.place.saved_personas() else [NOTICE, FIRST_READING]
         slot.model.load()
-        if not (is_read or is_replying):
+        if not (is_reflecting_on_it or is_replying):
             if slot.reading_ahead:
                 slot.reading_ahead.cancel()
             slot.reading_ahead = asyncio.create_task(_read_ahead(companion, talk.id if talk else None))

@@ -38,9 +38,8 @@ class Claim(BaseModel):
 class OfUser(BaseModel):
     tone: str = "sincere"
     language: str = "English"  # A model that has just named the language goes on to write in it.
-    sentences: dict[
-        str, str
-    ] = {}  # By number, whether each is real. Only asked when the tone is not sincere.
+    # By number, whether each is real. Only asked when the tone is not sincere.
+    sentences: dict[str, str] = {}
     facts: list[Claim] = []
 
 

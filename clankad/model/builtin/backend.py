@@ -131,11 +131,8 @@ class Builtin:
 
     async def _serve(self, weights: Path) -> None:
         self._show(state="loading")
-        file, known, access = (
-            await asyncio.to_thread(weights.stat),
-            KNOWN.get(self.name),
-            self._child.new_access(),
-        )
+        file = await asyncio.to_thread(weights.stat)
+        known, access = KNOWN.get(self.name), self._child.new_access()
         is_gguf = stat.S_ISREG(file.st_mode)
         choice.require_memory(file.st_size)
         self._home.saved_personas.mkdir(mode=0o700, exist_ok=True)
@@ -163,7 +160,7 @@ class Builtin:
     async def _bring_up(self) -> None:
         try:
             await self._end_server()
-            if not self._choice.model:
+            if not self.is_chosen:
                 await self._pick()
             # The smallest model has no quality to spare.
             quantize = self._settings.quantize or ("Q8_0" if self.name == TINY.name else "Q4K")

@@ -71,7 +71,7 @@ def pick(free: float, tokens_per_second: float) -> Choice:
 
 def require_memory(needed: int) -> None:
     """Lenient, since a system can move idle programs out of the way."""
-    if (free := psutil.virtual_memory().available) + psutil.swap_memory().free < needed:
+    if (free := free_memory()) + psutil.swap_memory().free < needed:
         raise ModelUnavailable(
             f"It needs over {needed / 1e9:.1f} GB, and only {free / 1e9:.1f} GB of memory are free. {WITHOUT_MEMORY}"
         )
