@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from clankad.mind.extractor import guide
 from clankad.text.words import is_question, is_small_talk
 
 HANG = object()  # In a stream: send nothing more until the client hangs up.
@@ -54,7 +55,7 @@ class Status:
 
 def kind_of(request):
     if "response_format" not in request:  # A server may refuse schemas.
-        last = str(request["messages"][-1]["content"])
+        last = str(request["messages"][-1]["content"]).removeprefix(f"{guide()}\n\n")
         starts = {"[Notes] Old notes": "compare", "[Notes] Old note": "confirm", "[Notes]": "reflect"}
         return next((kind for start, kind in starts.items() if last.startswith(start)), "chat")
     return KINDS.get(request["response_format"]["json_schema"]["name"], "chat")

@@ -58,7 +58,7 @@ class SystemMessage(BaseModel):
 @router.get("/system-message", summary="Give the persona and the cards, as a system message", **needs("chat"))
 async def show_system_message(companion: TheCompanion) -> SystemMessage:
     return SystemMessage(
-        text=(await prefix_of(companion, None, cards=True, for_host=True)).messages[0]["content"]
+        text=(await prefix_of(companion, None, "host", cards=True)).messages[0]["content"]
     )
 
 

@@ -29,7 +29,7 @@ STANDING_SHARE = 0.6
 class Context:
     """Its methods block. Without a conversation it is the persona, with the `standing` lines if any are given.
 
-    With `guided`, the system message has the guide to taking notes, if the window leaves room for it.
+    With `guided`, room is left for the guide to taking notes. With `guide_in_system`, the system message has it.
     """
 
     def __init__(
@@ -42,6 +42,7 @@ class Context:
         standing: Sequence[opening.Standing] = (),
         *,
         guided: bool = False,
+        guide_in_system: bool = False,
     ) -> None:
         self.front = soul.front
         self._db, self._settings, self._talk = db, settings, talk
@@ -58,16 +59,13 @@ class Context:
         left = window - self._reserve - estimate(persona + cards + extractor.guide())
         self.guide = extractor.guide() if guided and not dream and left >= LEAST_ROOM_FOR_NOTES else ""
         self.lacks_room_for_notes = guided and not (dream or self.guide)
-        guided_persona = "\n\n".join(filter(None, (persona, self.guide)))
+        self._persona = f"{persona}\n\n{self.guide}" if self.guide and guide_in_system else persona
         system = opening.system_message(
-            guided_persona, soul.front.name, cards, talk.away if talk else None, dream=dream
-        )
-        # How the system message starts. It holds nothing that was said, so it may be cached on disk.
-        self.fixed_start = (
-            None if dream else self.safe(opening.system_message(guided_persona, soul.front.name))
+            self._persona, soul.front.name, cards, talk.away if talk else None, dream=dream
         )
         self.system = Message(role="system", content=self.safe(system))
-        self.free = window - self._reserve - estimate(self.system["content"]) - PER_MESSAGE
+        taken = estimate(self.system["content"]) + (0 if guide_in_system else estimate(self.guide))
+        self.free = window - self._reserve - taken - PER_MESSAGE
         if self.free < LEAST_ROOM:
             raise Conflict(
                 f"The persona ({estimate(persona)} tokens) leaves no room to talk in a window of {window}. "
@@ -81,6 +79,11 @@ class Context:
     def safe(self, text: str) -> str:
         # Stored text has passed the gate, but the persona hasn't, and the doctor token may be new.
         return admit(text, self.front.doctor_token).text
+
+    @property
+    def fixed_start(self) -> str:
+        """How the system message starts, outside a dream. It holds nothing that was said."""
+        return self.safe(opening.system_message(self._persona, self.front.name))
 
     def message(self, turn: Turn) -> Message:
         return Message(role="assistant" if turn.role == "assistant" else "user", content=self._shown(turn)[0])

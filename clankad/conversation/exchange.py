@@ -1,6 +1,7 @@
 """The two halves of an exchange: `begin` before the model, and `finish` after it."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -29,6 +30,7 @@ OVERTAKEN = (
     "so it is not stored."
 )
 Ending = Literal["slept", "woke"]
+Purpose = Literal["chat", "host", "job"]  # Whom a prompt is for: a reply, another program's model, or a job.
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,26 @@ def _store(
     return turn, notices
 
 
+async def _context_maker(
+    companion: Companion, purpose: Purpose
+) -> Callable[[Connection, Conversation | None, list[opening.Standing]], Context]:
+    shared, model = companion.shared, companion.shared.slot.model
+    if purpose != "host":
+        await model.decide()
+    soul, settings, window = companion.soul, shared.config.current, await model.window()
+    guided = purpose != "host" and shared.extractor == "claims"
+    # A job then has a cache of its own, which holds the guide. Otherwise it extends the chat's prompt.
+    apart = purpose == "job" and model.has_cache_for_jobs
+
+    def make(db: Connection, talk: Conversation | None, standing: list[opening.Standing]) -> Context:
+        context = Context(db, soul, settings, window, talk, standing, guided=guided, guide_in_system=apart)
+        if purpose != "host" and model.state.builtin:
+            model.expect_persona(companion.id, context.fixed_start, for_jobs=apart and bool(context.guide))
+        return context
+
+    return make
+
+
 async def prompted(
     companion: Companion,
     turn: Turn,
@@ -118,23 +140,16 @@ async def prompted(
     """With `own_request` the daemon sends the prompt as it is, so that a reflection can extend it."""
     shared = companion.shared
     shared.slot.cached = (companion.id, turn.conversation_id) if own_request else None
-    if own_request:
-        await shared.slot.model.decide()
-    guided = own_request and shared.extractor == "claims"
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
-    model = shared.slot.model
-    soul, settings, window = companion.soul, shared.config.current, await model.window()
+    context_of = await _context_maker(companion, "chat" if own_request else "host")
 
     def look(db: Connection, search: Search) -> Prompt:
         talk = chats.conversation(db, turn.conversation_id)
-        context = Context(db, soul, settings, window, talk, guided=guided)
-        if own_request and context.fixed_start:
-            model.expect_persona(companion.id, context.fixed_start)
         return build(
             db,
             search,
-            context,
+            context_of(db, talk, []),
             talk,
             turn,
             heard,
@@ -216,27 +231,13 @@ async def finish(companion: Companion, exchange: Exchange, reply: str, *, stoppe
 
 
 async def prefix_of(
-    companion: Companion, conversation_id: int | None, *, cards: bool = False, for_host: bool = False
+    companion: Companion, conversation_id: int | None, purpose: Purpose, *, cards: bool = False
 ) -> Prefix:
-    """The conversation as chat would send it next. With None, the persona, and the cards if wanted.
-
-    A host's model takes no notes, so it is not given the guide to them.
-    """
-    shared = companion.shared
-    model = shared.slot.model
-    if not for_host:
-        await model.decide()
-    soul, settings, window = companion.soul, shared.config.current, await model.window()
+    """The conversation so far. With None, the persona, and the cards if wanted."""
+    context_of = await _context_maker(companion, purpose)
 
     def read(db: Connection) -> Prefix:
         talk = None if conversation_id is None else chats.conversation(db, conversation_id)
-        standing, guided = (
-            opening.standing_now(db) if cards else (),
-            shared.extractor == "claims" and not for_host,
-        )
-        context = Context(db, soul, settings, window, talk, standing, guided=guided)
-        if context.fixed_start and not for_host:
-            model.expect_persona(companion.id, context.fixed_start)
-        return context.prefix()
+        return context_of(db, talk, opening.standing_now(db) if cards else []).prefix()
 
     return await companion.vault.read(read)

@@ -13,8 +13,8 @@ from clankad.model.builtin.backend import NOTICE
 from clankad.model.request import Request
 
 FIRST_READING = (
-    "The first reply waits until the model has read the persona, which takes a small machine a minute. "
-    "It does that only once."
+    "The model reads the persona before its first reply, and how to take notes before its first memory. "
+    "That takes a small machine a minute or two, only this once."
 )
 
 
@@ -32,11 +32,18 @@ async def _read_ahead(companion: Companion, conversation_id: int | None) -> None
     try:
         # The first message would meet any failure here again, and report it.
         with shared.slot.chatting(), suppress(ClankaError):
-            prefix = await prefix_of(companion, conversation_id, cards=True)
+            prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
             shared.slot.cached = (companion.id, conversation_id) if conversation_id else None
             await shared.slot.model.complete(Request(prefix.asking(likely_start(shared.clock())), 1, 0))
     finally:
         shared.wake()
+
+
+def start_reading_ahead(companion: Companion, conversation_id: int | None) -> None:
+    slot = companion.shared.slot
+    if slot.reading_ahead:
+        slot.reading_ahead.cancel()
+    slot.reading_ahead = asyncio.create_task(_read_ahead(companion, conversation_id))
 
 
 async def prepare(companion: Companion, conversation: str | None) -> Prepared:
@@ -51,9 +58,7 @@ async def prepare(companion: Companion, conversation: str | None) -> Prepared:
         notices += [NOTICE] if companion.place.saved_personas() else [NOTICE, FIRST_READING]
         slot.model.load()
         if not (is_reflecting_on_it or is_replying):
-            if slot.reading_ahead:
-                slot.reading_ahead.cancel()
-            slot.reading_ahead = asyncio.create_task(_read_ahead(companion, talk.id if talk else None))
+            start_reading_ahead(companion, talk.id if talk else None)
     return Prepared(
         talk.key if talk else None, bool(talk and talk.dream), notices + await shared.embedder.fetch()
     )

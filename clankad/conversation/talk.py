@@ -21,6 +21,7 @@ from clankad.conversation.exchange import (
     froze,
     prompted,
 )
+from clankad.conversation.prepare import start_reading_ahead
 from clankad.conversation.replying import reply_to
 from clankad.errors import ClankaError, ModelError, WindowExceeded
 from clankad.memory import chats
@@ -138,6 +139,9 @@ async def talk(
                 exchange = await begin(companion, said, own_request=True)
                 notices[:0] = exchange.heard.notices
                 reply = await _answer(companion, exchange, show, stop or asyncio.Event())
+        if shared.slot.model.has_cache_for_jobs and not reply.ended:
+            # The reflection won't read this exchange into the chat's cache.
+            start_reading_ahead(companion, exchange.turn.conversation_id)
     except ClankaError as error:
         for notice in notices:
             error.add_note(notice)

@@ -75,7 +75,7 @@ class Worker:
             if self._shared.extractor is None:
                 await trial.run(self._shared)
             prefix = await prefix_of(
-                companion, None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id
+                companion, None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id, "job"
             )
             await STEPS[job.kind](companion, job, prefix)
         except Frozen:

@@ -41,7 +41,7 @@ class Extracted:
 
 
 def guide() -> str:
-    """How to take notes. It never changes, so it stands in the system message, where a server caches it."""
+    """How to take notes. No chat is sent it: a small model would reply in its format."""
     return instruction("guide")
 
 

@@ -5,14 +5,17 @@ from clankad.model.request import Message, alternating
 
 @dataclass(frozen=True)
 class Prefix:
-    """A conversation's prompt exactly as chat sends it. Extending it keeps the server's cache."""
+    """A conversation's prompt as the model has it cached, which a background job extends."""
 
     messages: list[Message]
     whole: bool  # No turn has been dropped or cut.
     room: int  # Tokens free for what is added.
     room_alone: int  # The same, after the system message alone.
     answer_tokens: int
-    guide: str  # The guide to taking notes, if the system message has it. Without it the model only picks quotes.
+    guide: str  # The guide to taking notes, if there is room for it. Without it the model only picks quotes.
+
+    def with_guide(self, question: str) -> str:
+        return question if self.guide in self.messages[0]["content"] else f"{self.guide}\n\n{question}"
 
     def asking(self, text: str, *, alone: bool = False) -> list[Message]:
         return alternating([*self.messages[: 1 if alone else None], Message(role="user", content=text)])

@@ -90,7 +90,7 @@ class Reader:
             return await self._pick_quotes(excerpt)
         if not excerpt.is_worth_a_call:
             return Extracted()
-        companion, question = self.companion, extractor.question_on(excerpt)
+        companion, question = self.companion, self.prefix.with_guide(extractor.question_on(excerpt))
         answer = await ask(
             companion, self.job, self.prefix, question, claims.Answer, claims.answer_to(excerpt)
         )

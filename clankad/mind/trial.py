@@ -42,7 +42,7 @@ def _excerpt(case: Case) -> Excerpt:
 async def _passes(model: Model, case: Case) -> bool:
     excerpt = _excerpt(case)
     messages = [
-        Message(role="system", content=f"You are a companion with a long memory.\n\n{extractor.guide()}"),
+        Message(role="system", content="You are a companion with a long memory."),
         *(
             Message(role="assistant" if place % 2 else "user", content=text)
             for place, text in enumerate(case.talk)

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from clanka_client.home import Home
 from clankad.errors import ModelError, WindowExceeded
 from clankad.model import api_key, wire
-from clankad.model.builtin.backend import Builtin, BuiltinState
+from clankad.model.builtin.backend import CHAT_SLOT, JOB_SLOT, Builtin, BuiltinState
 from clankad.model.endpoint import Endpoint
 from clankad.model.request import Backend, Message, Request, Usage
 from clankad.model.structured import Shape, extract, schema_of
@@ -101,10 +101,15 @@ class Model:
         await asyncio.wait([self.backend.start()])
         return self.backend.loading.state == "ready"
 
-    def expect_persona(self, companion_id: str, text: str) -> None:
+    @property
+    def has_cache_for_jobs(self) -> bool:
+        """Whether it caches the prompt of background jobs apart from the chat's."""
+        return isinstance(self.backend, Builtin) and self.backend.slots > 1
+
+    def expect_persona(self, companion_id: str, text: str, *, for_jobs: bool) -> None:
         """Says how a companion's system message starts, so that the built-in model can save its reading of that."""
         if isinstance(self.backend, Builtin):
-            self.backend.personas[companion_id] = text
+            self.backend.personas[companion_id, JOB_SLOT if for_jobs else CHAT_SLOT] = text
 
     async def complete(self, request: Request, show: Callable[[str], None] = lambda _: None) -> Answer:
         """`show` gets the whole reply so far. It may shrink, when some of it proves to be reasoning."""

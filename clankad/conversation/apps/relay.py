@@ -47,7 +47,7 @@ class Relay:
         if visit.is_chore:
             return await self._generate(visit, "", visit.newest.text)
         heard, now = gate.hear(visit.typed, companion.soul.front.doctor_token), companion.shared.clock()
-        prefix = await prefix_of(companion, None, cards=True, for_host=True)
+        prefix = await prefix_of(companion, None, "host", cards=True)
         last = await companion.search(
             lambda db, search: unrecorded(db, search, heard, now, prefix.room, companion.lore_file.current)
         )

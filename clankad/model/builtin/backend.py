@@ -24,9 +24,8 @@ WINDOW = 4096  # Unless the settings say otherwise. A CPU takes minutes to read 
 MISTRALRS_MEMORY_SHARE, MISTRALRS_LEAST_GROWTH = 0.4, 1.1
 # The server notices that a request was dropped when it next writes, so it is asked to write while it reads.
 OPTIONS = {"return_progress": True}
-# A small model that opens a reply with a bracket goes on to copy the examples in the guide to taking notes.
-PLAIN_START = r"root ::= [^\[{ \n] .*"
-CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05, "grammar": PLAIN_START}
+CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05}
+CHAT_SLOT, JOB_SLOT = 0, 1  # Each of llama.cpp's slots caches one prompt.
 NOTICE = (
     "The built-in model is talking. A larger model talks and remembers much better: "
     "see `clanka model use --help`."
@@ -49,8 +48,8 @@ def _plain(text: str) -> str:
 
 class Builtin:
     def __init__(self, home: Home, settings: Settings) -> None:
-        # By companion, the start of its system message, which holds nothing that was said.
-        self.personas: dict[str, str] = {}
+        # By companion and slot, the start of its system message, which holds nothing that was said.
+        self.personas: dict[tuple[str, int], str] = {}
         self._home = home
         self._settings = settings.builtin
         self._server_settings = settings.model.model_copy(update={"model": "builtin", "retries": 0})
@@ -76,6 +75,12 @@ class Builtin:
     @property
     def is_chosen(self) -> bool:
         return self._choice.model is not None
+
+    @property
+    def slots(self) -> int:
+        """A model that only picks quotes has no guide to cache, and is picked where memory is short."""
+        known = KNOWN.get(self.name)
+        return 1 if known and known.extractor == "quotes" else 2
 
     @property
     def loading(self) -> BuiltinState:
@@ -143,6 +148,7 @@ class Builtin:
             path=str(weights),
             access=access,
             window=self._window,
+            slots=self.slots,
             template=known.template if known else "",
             saved_personas=str(self._home.saved_personas),
         )
@@ -201,11 +207,15 @@ class Builtin:
             self._unload()
             self.start()
 
-    async def _load_persona(self, saved: SavedPersonas, system: str) -> None:
-        for companion_id, text in reversed(list(self.personas.items())):
-            if system.startswith(text):
-                return await saved.load(companion_id, _plain(text))
-        return saved.unload()
+    async def _load_persona(self, saved: SavedPersonas, request: Request) -> int:
+        """Returns the slot that the request is for."""
+        for (companion_id, slot), text in reversed(list(self.personas.items())):
+            if request.messages[0]["content"].startswith(text):
+                await saved.load(companion_id, slot, _plain(text))
+                return slot
+        slot = JOB_SLOT if request.schema and self.slots > 1 else CHAT_SLOT
+        saved.unload(slot)
+        return slot
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         messages = [Message(role=each["role"], content=_plain(each["content"])) for each in request.messages]
@@ -217,7 +227,8 @@ class Builtin:
                 raise ModelUnavailable(self._state.error or "The built-in model was unloaded. Try again.")
             try:
                 if self._saved:
-                    await self._load_persona(self._saved, request.messages[0]["content"])
+                    slot = await self._load_persona(self._saved, request)
+                    sent = replace(sent, options=options | {"id_slot": slot})
                 async with aclosing(self._server.stream(sent)) as chunks:
                     async for chunk in chunks:
                         yield chunk

@@ -21,13 +21,13 @@ def has_gpu() -> bool:
     )
 
 
-def parameters(path: str, access: child.Access, window: int) -> Any:
+def parameters(path: str, access: child.Access, window: int, slots: int = 1) -> Any:
     params = xllamacpp.CommonParams()
     params.model.path = path
     params.model_alias = {"builtin"}
     params.hostnames, params.port, params.api_keys = [access["socket"] or "127.0.0.1"], 0, [access["key"]]
     params.ui = params.endpoint_slots = params.warmup = False
-    params.n_ctx, params.n_parallel = window, 1
+    params.n_ctx, params.n_parallel = window * slots, slots
     params.n_batch = params.n_ubatch = BATCH_ON_GPU if has_gpu() else BATCH_ON_CPU
     params.cache_ram_mib = 0  # Or it keeps earlier prompts, up to 8 GB of them.
     if not has_gpu():
@@ -43,8 +43,8 @@ def parameters(path: str, access: child.Access, window: int) -> Any:
     return params
 
 
-def serve(path: str, access: child.Access, window: int, template: str, saved_personas: str) -> None:
-    params = parameters(path, access, window)
+def serve(path: str, access: child.Access, window: int, slots: int, template: str, saved_personas: str) -> None:
+    params = parameters(path, access, window, slots)
     params.chat_template = template
     params.slot_save_path = f"{saved_personas}/"
     try:

@@ -20,38 +20,44 @@ class SavedPersonas:
     def __init__(self, home: Home, server: Endpoint, weights: Path) -> None:
         self._home, self._server = home, server
         self._weights = f"{weights.resolve()} {weights.stat().st_mtime_ns}"
-        self._loaded: str | None = None
+        self._loaded: dict[int, str] = {}  # By slot.
 
-    def unload(self) -> None:
-        """The server is about to read some other prompt."""
-        self._loaded = None
+    def unload(self, slot: int) -> None:
+        """The slot is about to read some other prompt."""
+        self._loaded.pop(slot, None)
 
-    async def load(self, companion_id: str, text: str) -> None:
-        """Leaves the server having read `text`. If that fails, the request that follows only takes longer."""
-        if text == self._loaded:
+    async def load(self, companion_id: str, slot: int, text: str) -> None:
+        """Leaves the slot having read `text`. If that fails, the request that follows only takes longer."""
+        if text == self._loaded.get(slot):
             return
-        self._loaded = None
+        self.unload(slot)
         with suppress(ModelError, OSError):
             messages = [{"role": "system", "content": text}, {"role": "user", "content": "?"}]
             rendered = (await self._server.post("/apply-template", {"messages": messages}))["prompt"]
             before, found, _ = rendered.partition(text)
             digest = hashlib.sha256(f"{self._weights} {before}{found}".encode()).hexdigest()[:16]
-            file = self._home.saved_personas / f"{companion_id}-{digest}.bin"
-            if found and not await self._restore(file):
-                await self._read_and_save(before + found, file, companion_id)
-        self._loaded = text
+            file = self._home.saved_personas / f"{companion_id}-{digest}.{slot}.bin"
+            if found and not await self._restore(slot, file):
+                await self._read(slot, before + found)
+                await self._save(slot, file, companion_id)
+        self._loaded[slot] = text
 
-    async def _restore(self, file: Path) -> bool:
-        with suppress(ModelError):  # Missing, cut short, or written by another version of llama.cpp.
-            await self._server.post("/slots/0?action=restore", {"filename": file.name})
-            return True
+    async def _restore(self, slot: int, file: Path) -> bool:
+        # A restore that fails empties the slot, which would lose a reading that a message had interrupted.
+        if await asyncio.to_thread(file.exists):
+            with suppress(ModelError):  # Cut short, or written by another version of llama.cpp.
+                await self._server.post(f"/slots/{slot}?action=restore", {"filename": file.name})
+                return True
         return False
 
-    async def _read_and_save(self, prompt: str, file: Path, companion_id: str) -> None:
-        await self._server.post("/completion", {"prompt": prompt, "n_predict": 0})
+    async def _read(self, slot: int, prompt: str) -> None:
+        await self._server.post("/completion", {"prompt": prompt, "n_predict": 0, "id_slot": slot})
+
+    async def _save(self, slot: int, file: Path, companion_id: str) -> None:
         for outdated in Place(self._home, companion_id).saved_personas():
-            outdated.unlink()
-        saving = asyncio.ensure_future(self._server.post("/slots/0?action=save", {"filename": file.name}))
+            if outdated.name.endswith(f".{slot}.bin"):
+                outdated.unlink()
+        saving = asyncio.ensure_future(self._server.post(f"/slots/{slot}?action=save", {"filename": file.name}))
         try:
             await asyncio.shield(saving)
         finally:
