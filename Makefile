@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-long test-clients test-crash test-fuzz test-real test-sillytavern test-system test-web test-wheel lint lint-web vendor generate examples lock
+.PHONY: chat install test test-long test-claude-code test-clients test-crash test-fuzz test-ollama test-open-webui test-real test-sillytavern test-system test-web test-wheel lint lint-web vendor generate examples lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -30,6 +30,16 @@ test-real: .venv/installed-dev
 test-sillytavern: .venv/installed-dev
 	npm install --silent --no-audit --no-fund --no-update-notifier --prefix .cache/sillytavern sillytavern@1.19.0 playwright-core@1
 	$(BIN)/pytest -q -m sillytavern
+
+test-open-webui: .venv/installed-dev .cache/open-webui/installed
+	$(BIN)/pytest -q -m open_webui
+
+test-claude-code: .venv/installed-dev
+	npm install --silent --no-audit --no-fund --no-update-notifier --prefix .cache/claude-code @anthropic-ai/claude-code@2.1.358
+	$(BIN)/pytest -q -m claude_code
+
+test-ollama: .venv/installed-dev .cache/ollama/bin/ollama
+	$(BIN)/pytest -q -m ollama
 
 test-web: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal -m web
@@ -87,6 +97,16 @@ lock:
 	@$(PYTHON) -m venv --clear $(@D)
 	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install -r $<
 	@touch $@
+
+.cache/open-webui/installed: tests/apps/open-webui-without.txt
+	@$(PYTHON) -m venv --clear $(@D)
+	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install uv
+	@$(@D)/bin/uv pip install --quiet --python $(@D) --excludes $< open-webui==0.12.4
+	@touch $@
+
+# Needs micromamba.
+.cache/ollama/bin/ollama:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/ollama --channel conda-forge 'ollama=0.24.0=cpu*'
 
 .venv/installed-dev: .venv/installed requirements-dev.lock
 	@$(PIP) install --no-deps -r requirements-dev.lock

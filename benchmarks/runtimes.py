@@ -33,7 +33,13 @@ async def served(
         return access["key"]
 
     try:
-        arguments = {"access": access, "window": WINDOW, "slots": 1, "template": template, "saved_personas": "."}
+        arguments = {
+            "access": access,
+            "window": WINDOW,
+            "slots": 1,
+            "template": template,
+            "saved_personas": ".",
+        }
         url = await child.run(module, "url", print, path=str(weights), **arguments)
         yield Endpoint(ModelSettings(base_url=f"{url}/v1", model="builtin", timeout=900), key), child
     finally:

@@ -10,7 +10,7 @@ from clanka_client import shapes
 from clanka_client.doctoring import Doctoring
 from clanka_client.errors import ClankaError
 from clanka_client.home import write_private
-from clanka_client.wire import Json, utc_offset
+from clanka_client.wire import Json, given, utc_offset
 
 EXPORT_TRIES = 5
 
@@ -24,12 +24,13 @@ class Archiving(Doctoring):
         *,
         name: str | None = None,
         me: str | None = None,
+        own: bool | None = None,
         dry_run: bool = False,
     ) -> shapes.ImportReport:
         """The bytes of a file in any format that Clanka imports, in chunks of any size. `name` is the file's."""
         path = f"{self.path}/archive/import"
         return self.client.call(
-            "POST", path, upload=upload, store=store, batch=batch, name=name, me=me, dry_run=dry_run
+            "POST", path, upload=upload, store=store, batch=batch, name=name, me=me, own=own, dry_run=dry_run
         )
 
     def search(
@@ -50,10 +51,12 @@ class Archiving(Doctoring):
         """With each one's count, dates and indexing."""
         return list(self.client.items(f"{self.path}/archive/stores"))
 
-    def set_store(self, name: str, *, auto_recall: bool) -> shapes.Store:
-        """Lets a store's turns come up in chat, or not."""
+    def set_store(
+        self, name: str, *, auto_recall: bool | None = None, own: bool | None = None
+    ) -> shapes.Store:
+        """Lets a store's turns come up in chat, or not. `own` says that it is the companion's own past."""
         path = f"{self.path}/archive/stores/{quote(name, safe='')}"
-        return self.client.call("PATCH", path, {"auto_recall": auto_recall})
+        return self.client.call("PATCH", path, given(auto_recall=auto_recall, own=own))
 
     def batches(self) -> Iterator[shapes.Batch]:
         """The imports, and how far each has been learnt from."""

@@ -161,10 +161,12 @@ class Client:
         return self.call("POST", "/souls/sketch", {"name": name, "brief": brief})
 
     def use_model(
-        self, server: str, model: str | None = None, api_key: str | None = None
+        self, server: str, model: str | None = None, api_key: str | None = None, *, force: bool = False
     ) -> shapes.ChosenModel:
         """`server` is ollama, lmstudio, llamacpp, builtin, or the base URL of an OpenAI-compatible API."""
-        return self.call("PUT", "/model", given(server=server, model=model, api_key=api_key))
+        return self.call(
+            "PUT", "/model", given(server=server, model=model, api_key=api_key, force=force or None)
+        )
 
     def load_model(self) -> shapes.ModelState:
         """Starts downloading and loading the built-in model, if it is in use."""

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
+from clanka_client.detached import popen_options
 from clanka_client.errors import ClankaError
 from clanka_client.home import Home
 
-PATIENCE = 60
+PATIENCE, SERVICE_PATIENCE = 60, 15
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,20 @@ def start(home: Home) -> Running:
     home.prepare()
     # One starter at a time, so that each reads its own daemon's complaint.
     with FileLock(home.lock.with_name("start.lock"), mode=0o600):
-        return find(home) or _spawn(home)
+        return find(home) or _start_service(home) or _spawn(home)
+
+
+def _start_service(home: Home) -> Running | None:
+    """A daemon that its login service did not start would not be restarted after a crash."""
+    from clanka_client import login
+
+    if login.start(home):
+        deadline = time.monotonic() + SERVICE_PATIENCE
+        while time.monotonic() < deadline:
+            if running := find(home):
+                return running
+            time.sleep(0.05)
+    return None
 
 
 def _spawn(home: Home) -> Running:
@@ -69,9 +83,9 @@ def _spawn(home: Home) -> Running:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=errors,
-            start_new_session=True,
             cwd=home.state_root,
             env=home.environment(),
+            **popen_options(),
         )
     deadline = time.monotonic() + PATIENCE
     while process.poll() is None and time.monotonic() < deadline:

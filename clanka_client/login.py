@@ -2,6 +2,7 @@
 
 import os
 import plistlib
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ class Unit:
     text: str
     enable: list[list[str]]
     disable: list[list[str]]
+    restart: list[list[str]]
 
 
 def _template(name: str) -> str:
@@ -39,7 +41,13 @@ def unit(home: Home, platform: str = sys.platform) -> Unit:
         agent = plistlib.loads(_template(path.name).encode())
         agent |= {"ProgramArguments": _COMMAND, "EnvironmentVariables": environment}
         load, unload = (["launchctl", verb, domain, str(path)] for verb in ("bootstrap", "bootout"))
-        return Unit(path, plistlib.dumps(agent).decode(), [load], [unload])
+        return Unit(
+            path,
+            plistlib.dumps(agent).decode(),
+            [load],
+            [unload],
+            [["launchctl", "kickstart", "-k", f"{domain}/{agent['Label']}"]],
+        )
     if platform == "linux":
         path = platformdirs.user_config_path() / "systemd/user/clankad.service"
         lines = ["ExecStart=" + " ".join(map(_quoted, _COMMAND))]
@@ -47,7 +55,13 @@ def unit(home: Home, platform: str = sys.platform) -> Unit:
         text = _template(path.name).replace("ExecStart=/usr/bin/env clankad", "\n".join(lines))
         systemctl = ["systemctl", "--user"]
         enable = [[*systemctl, "daemon-reload"], [*systemctl, "enable", "--now", path.name]]
-        return Unit(path, text, enable, [[*systemctl, "disable", "--now", path.name]])
+        return Unit(
+            path,
+            text,
+            enable,
+            [[*systemctl, "disable", "--now", path.name]],
+            [[*systemctl, "restart", path.name]],
+        )
     raise ClankaError(
         "Start at login needs systemd or launchd. Add `clankad` to this system's start-up programs."
     )
@@ -72,6 +86,21 @@ def install(wanted: Unit) -> None:
     write_private(wanted.path, wanted.text)
     if complaint := _run(wanted.enable):
         raise ClankaError(f"{wanted.path} is written but not enabled. {complaint}")
+
+
+def _home_in(text: str) -> list[str]:
+    """How a unit of either kind spells the home that it serves. The usual home is not spelt."""
+    return re.findall(r"CLANKA_HOME(?:=|</key>\s*)(.*)", text)
+
+
+def start(home: Home) -> bool:
+    """Has the service manager start the daemon, if it has a unit for this home. Returns whether it did."""
+    try:
+        wanted = unit(home)
+        installed = wanted.path.read_text(encoding="utf-8", errors="replace")
+    except (ClankaError, OSError):
+        return False
+    return _home_in(installed) == _home_in(wanted.text) and _run(wanted.restart) is None
 
 
 def uninstall(installed: Unit) -> str | None:

@@ -18,6 +18,8 @@ class Batch(TypedDict):
     count: int
     undone: bool
     learning: Literal["not begun", "running", "paused", "done"]
+    learning_error: str | None
+    files: list[str]
 
 
 class Briefing(TypedDict):
@@ -127,6 +129,9 @@ class Deletion(TypedDict):
     conversations: int
     stores: list[str]
     memories: int
+    files: list[str]
+    titles: list[str]
+    kept: int
     notices: list[str]
     confirm: str
     done: bool
@@ -267,19 +272,6 @@ class Health(TypedDict):
 class Idle(TypedDict):
     name: str
     characters: int
-
-
-class ImportReport(TypedDict):
-    batch: int | None
-    imported: int
-    skipped: int
-    skipped_because: dict[str, int]
-    stores: dict[str, int]
-    batches: list[int]
-    broken: list[Broken]
-    files_ignored: int
-    redacted: int
-    notices: list[str]
 
 
 class Indexed(TypedDict):
@@ -748,6 +740,12 @@ class SoulFile(TypedDict):
     revision: str
 
 
+class Speaker(TypedDict):
+    name: str
+    role: Literal["user", "assistant", "other"]
+    count: int
+
+
 class Status(TypedDict):
     version: str
     config: str
@@ -763,6 +761,7 @@ class Store(TypedDict):
     name: str
     auto_recall: bool
     format: str | None
+    own: bool | None
 
 
 class Switched(TypedDict):
@@ -825,6 +824,12 @@ class Unlearnt(TypedDict):
     confirm: str
     done: bool
     write: int | None
+
+
+class Unrecorded(TypedDict):
+    reason: str
+    count: int
+    last_at: str
 
 
 class Unused(TypedDict):
@@ -934,6 +939,7 @@ class CompanionState(TypedDict):
     recovery_taken: bool
     last_backup: str | None
     problems: list[str]
+    unrecorded: list[Unrecorded]
 
 
 class Compounding(TypedDict):
@@ -1001,6 +1007,22 @@ class Guarded(TypedDict):
     violations: list[Violation]
     broken: list[str]
     notices: list[str]
+
+
+class ImportReport(TypedDict):
+    batch: int | None
+    imported: int
+    skipped: int
+    skipped_because: dict[str, int]
+    stores: dict[str, int]
+    batches: list[int]
+    broken: list[Broken]
+    files_ignored: int
+    redacted: int
+    notices: list[str]
+    replaced: int
+    speakers: list[Speaker]
+    undecided: list[str]
 
 
 class Kept(TypedDict):

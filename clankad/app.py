@@ -24,6 +24,7 @@ from clankad.listening import Network, listen, serving
 from clankad.logs import log_to
 
 log = logging.getLogger(__name__)
+OPEN_FILES = 4096
 
 
 def serve(home: Home, clock: Clock = system_clock) -> None:
@@ -57,6 +58,7 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
             server = uvicorn.Server(serving(app))
             network = Network(app, settings.network, home.config) if settings.network.address else None
             app.state.daemon, app.state.tokens = daemon, Tokens(home, daemon.shared.clock)
+            app.state.listener = listener
             app.state.stop = lambda: setattr(server, "should_exit", True)
             server.run([listener])
 
@@ -70,6 +72,10 @@ def main() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold keys and talk in the clear.
+        files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= files < OPEN_FILES:  # macOS starts with 256.
+            wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(OPEN_FILES, most)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
     gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of some reply.
     home = Home.find()
     try:

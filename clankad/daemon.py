@@ -55,14 +55,16 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         for upload in self.shared.home.backups.glob("*.draft*"):  # Of a restore that was interrupted.
             upload.unlink()
-        schedule = Schedule(self.shared, self.roster)
-        schedule.start()
-        work = self.worker.run, self.worker.embed, Upkeep(self.shared, self.roster).run
+        work = (
+            Schedule(self.shared, self.roster).run,
+            self.worker.run,
+            self.worker.embed,
+            Upkeep(self.shared, self.roster).run,
+        )
         loops = [asyncio.create_task(_for_ever(loop)) for loop in work]
         try:
             yield
         finally:
-            schedule.stop()
             for loop in loops:
                 loop.cancel()
             await asyncio.wait(loops)

@@ -11,13 +11,14 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from clankad.api.door import FROM_NETWORK
+from clankad.api.connections import Listener
+from clankad.api.door import FROM_NETWORK, LISTENER
 from clankad.api.problems import MAX_BODY
 from clankad.errors import BadFile, Conflict
 from clankad.settings import NetworkSettings
 
 
-def listen(address: str, port: int, section: str, config: Path) -> socket.socket:
+def listen(address: str, port: int, section: str, config: Path) -> Listener:
     try:
         listener = socket.create_server(
             (address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -29,12 +30,13 @@ def listen(address: str, port: int, section: str, config: Path) -> socket.socket
         ) from None
     # asyncio sets this only on sockets that it made. Without it each streamed word can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    return Listener(listener)
 
 
 def serving(app: ASGIApp, **more: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        loop="asyncio",  # No other loop calls the listener's `accept`.
         log_config=None,
         access_log=False,
         proxy_headers=False,
@@ -58,7 +60,7 @@ class Network:
         assert settings.address
 
         async def marked(scope: Scope, receive: Receive, send: Send) -> None:
-            await app({**scope, FROM_NETWORK: True}, receive, send)
+            await app({**scope, FROM_NETWORK: True, LISTENER: self._socket}, receive, send)
 
         certificate, key = (
             each and config.parent / Path(each).expanduser()

@@ -239,11 +239,19 @@ def load_settings(path: Path) -> Settings:
 
 class Config(Watched[Settings]):
     def __init__(self, path: Path) -> None:
-        super().__init__(path, load_settings)
+        self._has_existed = False
+        super().__init__(path, self._load_settings)
+
+    def _load_settings(self, path: Path) -> Settings:
+        """An editor may move the file away while it saves. The defaults would select the built-in model."""
+        if self._has_existed and not path.exists():
+            raise BadFile(f"{path} is missing. `clanka daemon stop` goes back to the defaults.")
+        self._has_existed = path.exists()
+        return load_settings(path)
 
     def update(self, section: str, **values: object) -> None:
         """Set keys, or remove those given as None. The owner's comments and other keys stay."""
-        load_settings(self.path)
+        self._load_settings(self.path)
         document = tomlkit.parse(read_text(self.path) if self.path.exists() else "")
         table = document.setdefault(section, tomlkit.table())
         for key, value in values.items():

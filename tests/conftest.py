@@ -33,7 +33,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # huggingface_hub reads these once, on import.
     os.environ["HF_HOME"] = str(ROOT / ".cache" / "hf")
-    os.environ["HF_HUB_OFFLINE"] = "0" if config.option.markexpr == "real" else "1"
+    os.environ["HF_HUB_OFFLINE"] = "0" if config.option.markexpr in ("real", "ollama") else "1"
 
 
 @pytest.fixture(scope="session")

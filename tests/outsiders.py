@@ -1,11 +1,15 @@
-"""Runs other people's clients, which `make test-clients` installs."""
+"""Runs other people's programs, which the make targets for their tests install."""
 
 import json
 import os
+import socket
 import subprocess
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.world import ROOT
+import httpx
+
+from tests.world import ROOT, eventually
 
 SCRIPTS, ENVIRONMENTS = ROOT / "tests" / "clients", ROOT / ".cache" / "clients"
 QUIET_HERMES = """# Mine.
@@ -17,6 +21,28 @@ security: {tirith_enabled: false, allow_lazy_installs: false}
 def environment(**more):
     kept = {name: os.environ[name] for name in ("HOME", "PATH", "PYTHON_KEYRING_BACKEND", "HF_HUB_OFFLINE")}
     return kept | {"PYTHONPATH": str(SCRIPTS), "LANG": "C.UTF-8", **more}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def _is_up(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False).is_success
+    return False
+
+
+@contextmanager
+def running(command, url, **options):
+    """Somebody else's server, once it answers."""
+    with subprocess.Popen(command, **options) as server:
+        try:
+            eventually(lambda: server.poll() is not None or _is_up(url), 300)
+            yield
+        finally:
+            server.terminate()
 
 
 def run(client, program, *arguments, stdin="", **env):

@@ -6,11 +6,9 @@ import select
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from clankad.mind.extractor import guide
 from clankad.text.words import is_question, is_small_talk
 
 HANG = object()  # In a stream: send nothing more until the client hangs up.
@@ -55,7 +53,8 @@ class Status:
 
 def kind_of(request):
     if "response_format" not in request:  # A server may refuse schemas.
-        last = str(request["messages"][-1]["content"]).removeprefix(f"{guide()}\n\n")
+        last = str(request["messages"][-1]["content"])
+        last = last[last.rfind("[Notes]") :] if last.startswith("## Taking notes") else last
         starts = {"[Notes] Old notes": "compare", "[Notes] Old note": "confirm", "[Notes]": "reflect"}
         return next((kind for start, kind in starts.items() if last.startswith(start)), "chat")
     return KINDS.get(request["response_format"]["json_schema"]["name"], "chat")
@@ -165,12 +164,17 @@ class Handler(BaseHTTPRequestHandler):
         }.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body)
+        try:
+            self.wfile.write(body)
+        except ConnectionError:
+            self.server.model.hung_up.set()
 
     def do_GET(self):
         model = self.server.model
         model.authorizations.append(self.headers["Authorization"])
-        self.answer(Status(200, model.pages[self.path]) if self.path in model.pages else Status(404))
+        if any(self.headers[name] != value for name, value in model.wanted_headers.items()):
+            return self.answer(Status(401))
+        return self.answer(Status(200, model.pages[self.path]) if self.path in model.pages else Status(404))
 
     def embed(self, texts):
         model = self.server.model
@@ -180,8 +184,7 @@ class Handler(BaseHTTPRequestHandler):
             found = Status(
                 200, {"data": [{"index": n, "embedding": each} for n, each in enumerate(found)][::-1]}
             )
-        with suppress(ConnectionError):
-            self.answer(found)
+        self.answer(found)
 
     def do_POST(self):
         model = self.server.model
@@ -236,6 +239,7 @@ class ScriptedModel:
             "wake": '{"fragments": []}',
         }
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
+        self.wanted_headers = {}
         self.embed, self.embedded = lambda texts: Status(404), []
         self.guard = lambda request: None
         self.hanging, self.hung_up = threading.Event(), threading.Event()

@@ -4,9 +4,13 @@ import base64
 import io
 import json
 import zipfile
+import zlib
 
 import png
 import pytest
+from PIL import ExifTags, Image
+
+from clankad.soul.character_cards import read
 
 CARD = {
     "name": "Tamsin",
@@ -140,3 +144,79 @@ def test_a_bad_key_or_another_name_gets_a_notice_and_an_embedded_books_logic_is_
         for text in ("The mill", "Wind at the mill")
     ]
     assert told == [True, False]
+
+
+def png_with(kind, body):
+    *chunks, end = png.Reader(bytes=picture()).chunks()
+    png.write_chunks(out := io.BytesIO(), [*chunks, (kind, b"chara\0" + body), end])
+    return out.getvalue()
+
+
+def saved(kind, comment=None):
+    exif = Image.Exif()
+    if comment:
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.UserComment] = b"ASCII\0\0\0" + comment
+    Image.new("L", (1, 1)).save(out := io.BytesIO(), kind, exif=exif)
+    return out.getvalue()
+
+
+TEXT = json.dumps(V2).encode()
+ENCODED = base64.b64encode(TEXT)
+CARRIERS = {
+    "zTXt.png": png_with(b"zTXt", b"\0" + zlib.compress(ENCODED)),
+    "iTXt.png": png_with(b"iTXt", b"\0\0en\0\0" + ENCODED),
+    "packed.png": png_with(b"iTXt", b"\1\0\0\0" + zlib.compress(ENCODED)),
+    "json.webp": saved("WEBP", TEXT),
+    "bytes.webp": saved("WEBP", ",".join(map(str, TEXT)).encode()),
+    "charx.jpeg": saved("JPEG") + charx(),
+}
+
+
+@pytest.mark.parametrize("name", CARRIERS)
+def test_a_card_is_found_in_every_kind_of_picture(name):
+    assert read(CARRIERS[name], "Tam", "Ada") == read(TEXT, "Tam", "Ada")
+
+
+def test_a_picture_is_a_card_whatever_its_name_and_one_without_a_card_says_so(world, tmp_path):
+    (tmp_path / "download").write_bytes(CARRIERS["charx.jpeg"])
+    world.cli("init", "Tam", "--from", tmp_path / "download")
+    for kind in ("WEBP", "JPEG"):
+        (path := tmp_path / f"a.{kind}").write_bytes(saved(kind))
+        assert "no character card in it" in world.cli("init", "Bo", "--from", path, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "filled"),
+    [
+        ("{{random::Well, yes::No}} {{random:a\\, b,c}}", "Well, yes a, b"),
+        ("{{if personality}}A{{else}}B{{/if}}{{if scenario}}C{{else}}D{{/if}}", "AD"),
+        ("{{if !.mood}}{{if {{user}}}}A{{/if}}{{else}}{{if 1}}B{{/if}}{{/if}}{{#if 0}}C{{/if}}", "A"),
+    ],
+)
+def test_a_macro_gives_one_of_its_branches(text, filled):
+    character = read(json.dumps({"description": text, "personality": "Dry"}).encode(), "Tam", "Ada")
+    assert (character.persona.split("\n\n")[2], character.unfilled) == (filled, [])
+
+
+@pytest.mark.parametrize(
+    ("entry", "said", "comes_up"),
+    [
+        ({"keys": ["dragons?|wyrm"], "use_regex": True}, "A Dragon", True),
+        ({"keys": ["weir"], "use_regex": True}, "weird", False),
+        ({"keys": ["/\\u00e9t\\u00e9/"]}, "En été", True),
+        ({"keys": ["mill"], "secondary_keys": ["wind"]}, "The mill", True),
+        ({"keys": ["mill"], "secondary_keys": ["wind"], "selective": True}, "The mill", False),
+        ({"keys": [], "content": "@@activate\n@@dont_activate\nIt burnt."}, "Hello", True),
+    ],
+)
+def test_a_version_3_book_is_read_as_specified(entry, said, comes_up):
+    book = {"entries": [{"content": "It burnt."} | entry]}
+    assert read(json.dumps(book).encode(), "Tam", "Ada").lore.brought_up_by(said) == ["It burnt."] * comes_up
+
+
+def test_lore_with_a_pattern_that_can_no_longer_be_used_still_opens_and_says_so(world, model):
+    world.soul.with_suffix(".lore.toml").write_text(
+        '[[entry]]\nkeys = ["/(?<=a)b/", "mill"]\ntext = "It burnt."'
+    )
+    assert "never match: /(?<=a)b/" in world.say("The mill")["notices"][0]
+    assert "It burnt." in model.last_chat[-1]["content"]

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from clanka_client import login
+from clanka_client.detached import popen_options
 from clanka_client.home import Home
 from tests.world import ROOT
 
@@ -42,7 +43,7 @@ def test_a_service_manager_that_refuses_is_reported(empty, calls, monkeypatch):
 def test_the_launchd_agent_is_a_plist_that_keeps_an_odd_folder_name(tmp_path):
     home = Home.at(tmp_path / "a <b> & c")
     agent = plistlib.loads(login.unit(home, "darwin").text.encode())
-    assert agent["RunAtLoad"]
+    assert (agent["RunAtLoad"], agent["ProcessType"]) == (True, "Interactive")
     assert agent["ProgramArguments"][0] == sys.executable
     assert agent["EnvironmentVariables"]["CLANKA_HOME"] == str(home.config_root)
     assert plistlib.loads((ROOT / "launchd/clankad.plist").read_bytes())["Label"] == agent["Label"]
@@ -56,3 +57,17 @@ def test_systemd_accepts_the_unit_as_shipped_and_as_installed(tmp_path):
         verified = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
         assert verified.returncode == 0
         assert "clankad" not in verified.stderr
+
+
+def test_a_restart_goes_through_the_service_of_this_home_and_of_no_other(empty, calls, tmp_path):
+    with (tmp_path / "bin" / "systemctl").open("w") as script:
+        start = f"{sys.executable} -m clankad >/dev/null 2>&1 &"
+        script.write(f'#!/bin/sh\necho "$@" >> "{calls}"\nif [ "$2" = restart ]; then {start} fi\n')
+    empty.cli("service", "install")
+    assert not login.start(Home.at(tmp_path / "other"))
+    assert empty.data("daemon", "start")["pid"] != empty.data("daemon", "restart")["pid"]
+    assert calls.read_text().count("--user restart clankad.service") == 2
+
+
+def test_on_windows_the_daemon_leaves_its_console():
+    assert popen_options("win32") == {"creationflags": 0x08000200}

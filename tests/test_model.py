@@ -1,7 +1,5 @@
 """Servers as they really behave."""
 
-import json
-
 import pytest
 
 from tests.scripted import DONE, HANG, Status, frame, keeps, keeps_first, proposal, stream, usage
@@ -59,7 +57,6 @@ def test_a_band_called_think_is_not_reasoning(world, model, reply):
         (['data: {"choices": 7}\n\n'], "not a chat completion"),
         (Status(200, "<html>Welcome</html>", {"Content-Type": "text/html"}), "not a chat completion"),
         (stream(" "), "empty"),
-        (stream("<think>never closed", finish="length"), "reasoning"),
         (Status(401, {"error": {"message": "bad key"}}), "--ask-key"),
         (Status(404, {"error": {"message": "model not found"}}), "model not found"),
     ],
@@ -191,9 +188,9 @@ def test_a_server_that_is_down_or_misspelt_changes_no_setting(world, model):
 
 
 def test_model_check_says_what_will_and_will_not_do(world, model):
-    model.will("chat", "Hello", json.dumps({"colour": "white"}))
     assert [check["ok"] for check in world.data("model", "check")["items"]] == [True] * 4
     world.configure(model={"context_window": 2048})
+    model.default["reflect"] = "No JSON."
     assert [check["ok"] for check in world.data("model", "check", status=1)["items"]] == [
         True,
         False,

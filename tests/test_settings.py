@@ -47,6 +47,13 @@ def test_a_file_caught_empty_in_mid_save_does_not_reset_the_settings(tmp_path):
     assert config.current.server.port == 7437
 
 
+def test_a_file_that_is_moved_away_in_mid_save_does_not_select_the_built_in_model(world, model):
+    away = world.home.config.rename(world.home.config.with_suffix(".toml~"))
+    assert "config.toml is missing" in world.say("hello")["notices"][0]
+    away.rename(world.home.config)
+    assert (world.client.status()["problems"], len(model.sent("chat"))) == ([], 1)
+
+
 def test_a_new_port_says_that_it_needs_a_restart(world):
     world.configure(server={"port": 1})
     assert "after `clanka daemon restart`" in world.client.status()["problems"][0]

@@ -3,15 +3,13 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
-from contextlib import suppress
 
-import httpx
 import pytest
 
+from tests.outsiders import free_port, running
 from tests.scripted import keep_everything
-from tests.world import ROOT, eventually
+from tests.world import ROOT
 
 MODULES = ROOT / ".cache" / "sillytavern" / "node_modules"
 OFFLINE = """browserLaunch: {enabled: false}
@@ -19,12 +17,6 @@ extensions: {autoUpdate: false, models: {autoDownload: false}}
 enableDownloadableTokenizers: false
 enableServerPluginsAutoUpdate: false
 """
-
-
-def is_up(url):
-    with suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False).is_success
-    return False
 
 
 @pytest.fixture
@@ -44,15 +36,12 @@ def tavern(world, tmp_path):
     (user / "settings.json").write_text(json.dumps(settings))
     (user / "secrets.json").write_text(json.dumps({"api_key_custom": printed["api_key"]}))
     (tmp_path / "tavern.yaml").write_text(OFFLINE)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     options = ["--port", str(port), "--dataRoot", user.parent, "--configPath", tmp_path / "tavern.yaml"]
-    with subprocess.Popen(["node", "server.js", *options], cwd=MODULES / "sillytavern") as server:
-        try:
-            eventually(lambda: server.poll() is not None or is_up(f"http://127.0.0.1:{port}"), 300)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+    with running(
+        ["node", "server.js", *options], url := f"http://127.0.0.1:{port}", cwd=MODULES / "sillytavern"
+    ):
+        yield url
 
 
 @pytest.mark.sillytavern

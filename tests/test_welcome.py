@@ -66,7 +66,7 @@ def test_a_card_can_be_dropped_in(empty, tmp_path):
 
 @pytest.mark.long
 def test_an_installed_server_is_offered_and_contacted_only_after_a_yes(empty, model, monkeypatch):
-    monkeypatch.setitem(setup.SERVERS, "ollama", model.url)  # Never its real port.
+    monkeypatch.setitem(setup.URLS, "ollama", model.url)  # Never its real port.
     (Path.home() / ".ollama").mkdir()
     empty.configure(model=None)
     with first_run(empty) as screen:

@@ -25,3 +25,22 @@ jobs:
           path: .cache/hf
           key: models-${{ hashFiles('tests/test_real.py') }}
       - run: .ci/run
+
+  # Neither system has been run yet, so a failure here doesn't hold up a change.
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    continue-on-error: true
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -m pip install --no-deps -r requirements-dev.lock -e .
+      - run: clanka daemon start && clanka daemon restart && clanka daemon stop
+        shell: bash
+      - run: python -m pytest -q -n 4 --dist worksteal

@@ -15,7 +15,7 @@ from clanka_client.cli.connect import (
     warn_of_embedder,
 )
 from clanka_client.cli.output import counted, day, flat, json_option, listing, local_time, show, speaker_of
-from clanka_client.shapes import FoundTurn, ListedStore, Neighbour
+from clanka_client.shapes import Batch, FoundTurn, ListedStore, Neighbour
 
 
 def _said(turn: FoundTurn | Neighbour) -> str:
@@ -70,17 +70,27 @@ def store_line(store: ListedStore) -> str:
     ] * bool(undated)
     indexed = "all indexed" if embedded == count else f"all by keyword, {embedded} by meaning"
     held = ", ".join([counted(count, "entry", "entries"), *dates, indexed]) if count else "empty and healthy"
-    return f"{flat(store['name']):<16}  {held}; {'in chat and search' if store['auto_recall'] else 'in search only'}"
+    used = "in chat and search" if store["auto_recall"] else "in search only"
+    return f"{flat(store['name']):<16}  {held}; {'its own past, ' if store.get('own') else ''}{used}"
 
 
 @click.command()
 @soul_argument
 @click.option("--auto-recall", "on", metavar="STORE", help="Let this store's turns come up in chat.")
 @click.option("--no-auto-recall", "off", metavar="STORE", help="Keep this store for searching only.")
+@click.option(
+    "--own", metavar="STORE", help="This store is the companion's own past: recall it in its own voice."
+)
+@click.option("--not-own", metavar="STORE", help="This store's replies are somebody else's.")
 @json_option
-def stores(soul: str | None, on: str | None, off: str | None, as_json: bool) -> None:
+def stores(
+    soul: str | None, on: str | None, off: str | None, own: str | None, not_own: str | None, as_json: bool
+) -> None:
     """List the stores of the archive, and choose which come up in chat."""
     companion = open_companion(soul)
+    for name, wanted in ((own, True), (not_own, False)):
+        if name:
+            companion.set_store(name, own=wanted)
     for name, wanted in ((on, True), (off, False)):
         if name:
             companion.set_store(name, auto_recall=wanted)
@@ -93,18 +103,22 @@ def archive() -> None:
     """List, delete or relabel parts of the archive."""
 
 
+def _batch_line(batch: Batch) -> str:
+    files = f" from {flat(', '.join(batch['files']), 100)}" if batch["files"] else ""
+    learning = f"held up. {flat(batch['learning_error'])}" if batch["learning_error"] else batch["learning"]
+    return (
+        f"{batch['id']:>4}  {local_time(batch['at'])}  {counted(batch['count'], 'entry', 'entries')} in "
+        f"{flat(', '.join(batch['stores']))}{files}; {'undone' if batch['undone'] else f'learning: {learning}'}"
+    )
+
+
 @archive.command()
 @soul_argument
 @json_option
 def batches(soul: str | None, as_json: bool) -> None:
     """List the imports, and how far each has been learnt from."""
     found = list(open_companion(soul).batches())
-    lines = (
-        f"{each['id']:>4}  {local_time(each['at'])}  {counted(each['count'], 'entry', 'entries')} in "
-        f"{flat(', '.join(each['stores']))}; {'undone' if each['undone'] else 'learning: ' + each['learning']}"
-        for each in found
-    )
-    show(as_json, listing(found), lines, "Nothing has been imported.")
+    show(as_json, listing(found), map(_batch_line, found), "Nothing has been imported.")
 
 
 @archive.command()

@@ -1,6 +1,6 @@
 """Deleting, relabelling and exporting parts of the archive, from a command or from the chat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +24,16 @@ def _entries(found: Deletion | Relabelling) -> str:
 def _deleted(found: Deletion) -> str:
     where = f" ({', '.join(map(flat, found['stores']))})" * bool(found["stores"])
     return f"{_entries(found)}{where}, and {counted(found['memories'], 'memory', 'memories')} learnt only from them"
+
+
+def _named(found: Deletion) -> Iterator[str]:
+    if found["files"]:
+        yield f"From {flat(', '.join(found['files']), 500)}."
+    yield from (f"  {flat(title, 100)}" for title in found["titles"])
+    if found["titles"] and (more := found["conversations"] - len(found["titles"])):
+        yield f"  and {more} more"
+    if found["kept"]:
+        yield f"Kept, since another import has them too: {counted(found['kept'], 'entry', 'entries')}."
 
 
 @click.command()
@@ -51,7 +61,7 @@ def delete(
         lambda confirm: companion.delete_entries(
             confirm=confirm, batch=batch, store=store, conversation=conversation
         ),
-        lambda found: [f"To be erased: {_deleted(found)}."],
+        lambda found: [f"To be erased: {_deleted(found)}.", *_named(found)],
         "Erase this for good? It can't be undone.",
         yes=yes,
         dry_run=dry_run,
@@ -143,7 +153,7 @@ def prepared(companion: "Companion", errand: Errand) -> Callable[[], None]:
             f"Relabelled {_entries(companion.relabel(to, confirm=relabelling['confirm'], store=store))}."
         )
     deletion = companion.delete_entries(batch=batch, store=store)
-    say(f"To be erased for good: {_deleted(deletion)}.")
+    say("\n".join([f"To be erased for good: {_deleted(deletion)}.", *_named(deletion)]))
     return lambda: say(
         f"Erased {_deleted(companion.delete_entries(confirm=deletion['confirm'], batch=batch, store=store))}."
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import CARD_ENDINGS, choose, connect, read_text, soul_argument, user_option
+from clanka_client.cli.connect import choose, connect, is_card, read_text, soul_argument, user_option
 from clanka_client.cli.output import json_option, listing, show, tell
 
 
@@ -16,13 +16,13 @@ from clanka_client.cli.output import json_option, listing, show, tell
     "--from",
     "source",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Adopt a copy of this soul.md, a persona in plain Markdown, or a character card (.png, .json, .charx).",
+    help="Adopt a copy of this soul.md, a persona in plain Markdown, or a character card (a picture, .json or .charx).",
 )
 @user_option
 @json_option
 def init(name: str, source: Path | None, user: str | None, as_json: bool) -> None:
     """Create a companion, and print the path of its soul."""
-    if source and source.suffix.lower() in CARD_ENDINGS:
+    if source and is_card(source):
         created = connect().create_from_card(name, source.read_bytes(), user)
     else:
         text = read_text(source) if source else None

@@ -28,7 +28,7 @@ since_option = click.option(
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
 ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
 
-CARD_ENDINGS = ".png", ".apng", ".json", ".charx"
+CARD_ENDINGS = ".png", ".apng", ".webp", ".jpg", ".jpeg", ".json", ".charx"
 
 
 def defaulting_to(command: str) -> type[click.Group]:
@@ -144,6 +144,13 @@ def choose(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
 def open_companion(soul: str | None) -> "Companion":
     client = connect()
     return client.companion(choose(client.companions(), soul)["id"])
+
+
+def is_card(path: Path) -> bool:
+    """By its name or, unless that says it is text, by its bytes."""
+    if (suffix := path.suffix.lower()) in (*CARD_ENDINGS, ".md", ".markdown", ".txt"):
+        return suffix in CARD_ENDINGS
+    return path.is_file() and b"\0" in path.read_bytes()
 
 
 def read_text(path: Path) -> str:

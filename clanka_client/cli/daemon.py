@@ -8,7 +8,7 @@ import click
 
 from clanka_client.cli.archive import store_line
 from clanka_client.cli.connect import choose, connect, is_remote, soul_argument, warn_of_version
-from clanka_client.cli.output import json_option, local_time, show, tell
+from clanka_client.cli.output import counted, json_option, local_time, show, tell
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import CompanionState, ListedStore, Status
 
@@ -132,6 +132,9 @@ def _status_lines(status: Status, states: list[_Opened | _Unopened]) -> Iterator
             yield f"  {each['unembedded']} turns and memories are found by keyword only, until they are embedded."
         if each["job_error"]:
             yield f"  Last failure, to be tried again: {each['job_error']}"
+        for passed in each.get("unrecorded", []):
+            count, last = counted(passed["count"], "request"), local_time(passed["last_at"])
+            yield f"  Not recorded: {count} from chat apps, the last at {last}. {passed['reason']}"
         if each["archived"]:
             yield "  Archived: it can be read, but not changed."
         if each["frozen"]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from clanka_client.cli import who_is_who
 from clanka_client.cli.confirm import dry_run_option, yes_option
 from clanka_client.cli.connect import open_companion
 from clanka_client.cli.learning import start_learning
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from clanka_client.companion import Companion
 
 # Of a folder, only what could be text is sent: pictures and programs are most of its bytes.
-_WORTH_SENDING = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt", ".text", ".zip")
+_WORTH_SENDING = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt", ".text", ".csv", ".tsv", ".zip")
+_MAY_BE_TRANSCRIPTS = (".txt", ".text", ".md", ".csv", ".tsv")
 
 
 def _is_machinery(path: Path) -> bool:
@@ -49,19 +51,35 @@ def _files(given: tuple[Path, ...]) -> Iterator[tuple[Path, str, bool]]:
 
 def _add(total: ImportReport, report: ImportReport, path: Path) -> None:
     total["batch"] = report["batch"]
-    for key in ("imported", "skipped", "redacted", "files_ignored"):
+    for key in ("imported", "skipped", "redacted", "files_ignored", "replaced"):
         total[key] += report[key]
     for counts in ("skipped_because", "stores"):
         total[counts] = dict(Counter(total[counts]) + Counter(report[counts]))
     total["batches"] = sorted({*total["batches"], *report["batches"]})
     total["notices"] = list(dict.fromkeys(total["notices"] + report["notices"]))
+    total["undecided"] = list(dict.fromkeys(total["undecided"] + report["undecided"]))
+    for speaker in report["speakers"]:
+        same = [
+            each
+            for each in total["speakers"]
+            if (each["name"], each["role"]) == (speaker["name"], speaker["role"])
+        ]
+        if same:
+            same[0]["count"] += speaker["count"]
+        else:
+            total["speakers"].append(speaker)
     for each in report["broken"]:
         each["file"] = f"{path}/{each['file']}" if each["file"] else str(path)
         total["broken"].append(each)
 
 
 def _upload(
-    companion: "Companion", given: tuple[Path, ...], store: str | None, me: str | None, dry_run: bool
+    companion: "Companion",
+    given: tuple[Path, ...],
+    store: str | None,
+    me: str | None,
+    dry_run: bool,
+    own: bool | None = None,
 ) -> ImportReport:
     total = ImportReport(
         batch=None,
@@ -74,6 +92,9 @@ def _upload(
         files_ignored=0,
         redacted=0,
         notices=[],
+        replaced=0,
+        speakers=[],
+        undecided=[],
     )
     files = list(_files(given))
     sent = [
@@ -106,7 +127,7 @@ def _upload(
                 _add(
                     total,
                     companion.import_file(
-                        chunks(path), store, total["batch"], name=name, me=me, dry_run=dry_run
+                        chunks(path), store, total["batch"], name=name, me=me, own=own, dry_run=dry_run
                     ),
                     path,
                 )
@@ -150,7 +171,12 @@ def _broken_line(each: Broken) -> str:
 @click.option(
     "--store", metavar="NAME", help="The store to put it in. By default, one named after its format."
 )
-@click.option("--me", metavar="NAME", help="Your name in meeting transcripts.")
+@click.option("--me", metavar="NAME", help="Your name in transcripts.")
+@click.option(
+    "--own/--not-own",
+    default=None,
+    help="Whether this is the companion's own past, to be recalled in its own voice. At a terminal it asks.",
+)
 @click.option("--learn", is_flag=True, help="Then have the companion go through it, and keep what matters.")
 @click.option("--wait/--no-wait", help="Wait until it can be searched by meaning too.")
 @yes_option
@@ -161,6 +187,7 @@ def import_files(
     files: tuple[Path, ...],
     store: str | None,
     me: str | None,
+    own: bool | None,
     learn: bool,
     wait: bool,
     yes: bool,
@@ -169,11 +196,17 @@ def import_files(
 ) -> None:
     """Bring in history from files, zips or folders. Importing again adds only what is new.
 
-    It knows ChatGPT and Claude exports, SillyTavern chats, Claude Code and Fathom transcripts, notes in Markdown or
-    text, and Clanka JSON Lines. What is broken is named and skipped, and the exit status is 1.
+    It knows ChatGPT and Claude exports, SillyTavern chats, Claude Code and Fathom transcripts, chats saved as
+    `Name: text` or CSV, notes in Markdown or text, and Clanka JSON Lines.
+    What is broken is named and skipped, and the exit status is 1.
     """
     companion = open_companion(soul)
-    total = _upload(companion, files, store, me, dry_run)
+    may_ask = sys.stdin.isatty() and not (yes or dry_run or as_json)
+    transcripts = tuple(each for each in files if each.suffix.lower() in _MAY_BE_TRANSCRIPTS)
+    if may_ask and transcripts and not me:
+        me = who_is_who.ask_for_me(_upload(companion, transcripts, store, None, True)["speakers"])
+    total = _upload(companion, files, store, me, dry_run, own)
+    tell(*who_is_who.lines(total["speakers"], has_name=bool(me)))
     tell(*total["notices"], *map(_broken_line, total["broken"]))
     if total["redacted"]:
         tell(
@@ -189,6 +222,11 @@ def import_files(
     if total["stores"]:
         into = ", ".join(f"{count} into {flat(name)}" for name, count in total["stores"].items())
         tell(f"{into}." if dry_run else f"Batch {total['batch']}: {into}.")
+    if total["replaced"]:
+        replaced = counted(total["replaced"], "message")
+        tell(f"It replaces {replaced} of an earlier import. `clanka doctor log` lists that, and can undo it.")
+    if not dry_run:
+        who_is_who.settle_whose_past(companion, total["undecided"], may_ask=may_ask)
     if learn and dry_run:
         tell("The model calls are counted after the import, which then asks before it learns.")
     if learn and not dry_run and total["batches"]:

@@ -26,8 +26,9 @@ def model() -> None:
 @click.option(
     "--ask-key", is_flag=True, help="Ask for an API key (or read it from stdin) and save it in the keychain."
 )
+@click.option("--force", is_flag=True, help="Use the model even if the server doesn't list it.")
 @json_option
-def use(server: str, name: str | None, ask_key: bool, as_json: bool) -> None:
+def use(server: str, name: str | None, ask_key: bool, force: bool, as_json: bool) -> None:
     """Use a server's model, and list the others that it has.
 
     SERVER is ollama, lmstudio, llamacpp, builtin, or the base URL of any OpenAI-compatible API.
@@ -42,7 +43,7 @@ def use(server: str, name: str | None, ask_key: bool, as_json: bool) -> None:
             raise click.UsageError("No API key was given.")
     if server.lower() == "builtin" and name and not is_remote() and os.path.exists(name):  # noqa: PTH110 - it never raises
         name = str(Path(name).absolute())
-    chosen = connect().use_model(server, name, key)
+    chosen = connect().use_model(server, name, key, force=force)
     show(as_json, chosen, [f"{'*' if each == chosen['model'] else ' '} {each}" for each in chosen["models"]])
     if chosen["key_store"]:
         tell(

@@ -7,6 +7,7 @@ import click
 
 from clanka_client.cli.connect import choose, connect, soul_argument
 from clanka_client.cli.output import json_option, show, tell
+from clanka_client.detached import popen_options
 
 
 @click.command()
@@ -35,7 +36,7 @@ def web(soul: str | None, no_open: bool, url: str | None, as_json: bool) -> None
             stdin=nowhere,
             stdout=nowhere,
             stderr=nowhere,
-            start_new_session=True,
+            **popen_options(),
         )
 
 

@@ -67,8 +67,10 @@ def _hand_on(arguments: list[str], given: bytes) -> None:
     """To a process that starts the daemon and has the event recorded, while the agent goes on."""
     from subprocess import DEVNULL, PIPE, Popen
 
+    from clanka_client.detached import popen_options
+
     command = [sys.executable, "-P", "-m", "clanka_client", "hook", *arguments, LATER]
-    later = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+    later = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, **popen_options())
     assert later.stdin
     with later.stdin:
         later.stdin.write(given)

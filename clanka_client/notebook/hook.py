@@ -24,6 +24,10 @@ EVENTS = {
     "SessionEnd": ("end", "reason"),
 }
 EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+UNHEARD = ("compacting", "failure", "end")  # Claude Code discards what a hook prints for these.
+TASK_NOTIFICATION = (
+    "<task-notification>"  # Claude Code sends word of a background task as if it were a prompt.
+)
 EACH_END, FROM_A_FILE = 20_000, 4000  # Characters.
 
 
@@ -40,7 +44,10 @@ def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | N
     given = payload.get("tool_input") or {}
     if not kind or payload.get("is_interrupt") or (kind == "edit" and payload.get("tool_name") not in EDITS):
         return None
+    if kind == "prompt" and _text(payload.get(field)).lstrip().startswith(TASK_NOTIFICATION):
+        return None
     return {
+        "unheard": kind in UNHEARD,
         "kind": "compacted" if kind == "start" and payload.get("source") == "compact" else kind,
         "session": _text(payload.get("session_id"))[:200],
         "text": _text(payload.get(field)),
@@ -66,6 +73,9 @@ def _answer(arguments: list[str], given: bytes, payload: dict[str, Any]) -> dict
     options = dict(pairwise(part for each in arguments for part in each.split("=", 1)))
     if not (event := _event(payload, options.get("--companion"))):
         return {}
+    # Where no shell runs the hook, its variables come as arguments.
+    for name, _, value in (each.partition("=") for option, each in pairwise(arguments) if option == "--env"):
+        os.environ[name] = value
     # The agent's working folder wanders; the project's does not.
     start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.get("cwd") or "."
     home, place = Home.find(), Place.around(Path(start))
@@ -73,11 +83,12 @@ def _answer(arguments: list[str], given: bytes, payload: dict[str, Any]) -> dict
         deliver_later(home, place, event)
         return {}
     try:
-        return deliver(home, place, event, arguments, given)
+        answer = deliver(home, place, event, arguments, given)
     except Unanswered as why:
         if event["kind"] in ("start", "compacted"):
             return {"context": _from_the_files(home, place), "notice": str(why)}
-        return {"notice": str(why)} if event["kind"] != "end" else {}
+        answer = {"notice": str(why)}
+    return {} if event["unheard"] else answer
 
 
 def _print(event_name: str, context: str = "", notice: str = "") -> None:

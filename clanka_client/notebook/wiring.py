@@ -20,7 +20,7 @@ from clanka_client.notebook.place import INDEX, Place
 
 SETTINGS, SERVERS, SERVER = ".claude/settings.local.json", ".mcp.json", "clanka-notes"
 TIMEOUT = 10
-_OUR_HOOK = re.compile(r"\bclanka(?:_client|\.exe)?['\"]? hook\b")
+_OUR_HOOK = re.compile(r"\bclanka(?:_client|\.exe)?['\"]? hook\b", re.IGNORECASE)
 _BEGIN, _END = "<!-- clanka notes: begin -->", "<!-- clanka notes: end -->"
 _BLOCK = re.compile(rf"(?:\r?\n)?{_BEGIN}.*?{_END}(?:\r?\n)?", re.DOTALL)
 _INSTRUCTIONS = """\
@@ -95,15 +95,25 @@ def _variables(place: Place) -> dict[str, str]:
     return variables(*PLACES) | dict.fromkeys(variables("ANKORA_DIR"), str(place.folder))
 
 
-def _command(place: Place, companion: str | None) -> str:
+def hook_for(place: Place, companion: str | None, platform: str = sys.platform) -> dict[str, Any]:
+    """Windows has several shells that each quote in their own way, so there Claude Code is told to use none."""
+    command = [*_program(), "hook", *(["--companion", companion] if companion else [])]
+    if platform == "win32":
+        command += [
+            word for name, value in _variables(place).items() for word in ("--env", f"{name}={value}")
+        ]
+        return {"type": "command", "command": command[0], "args": command[1:], "timeout": TIMEOUT}
     settings = [f"{name}={shlex.quote(value)}" for name, value in _variables(place).items()]
-    return " ".join(
-        [*settings, shlex.join([*_program(), "hook", *(["--companion", companion] if companion else [])])]
-    )
+    return {"type": "command", "command": " ".join([*settings, shlex.join(command)]), "timeout": TIMEOUT}
+
+
+def _command_line(hook: dict[str, Any]) -> str:
+    arguments = hook.get("args")
+    return " ".join(map(str, [hook.get("command"), *(arguments if isinstance(arguments, list) else [])]))
 
 
 def _is_ours(hook: dict[str, Any]) -> bool:
-    return _OUR_HOOK.search(str(hook.get("command"))) is not None
+    return _OUR_HOOK.search(_command_line(hook)) is not None
 
 
 def _groups(hooks: dict[str, Any], event: str) -> list[dict[str, Any]]:
@@ -118,11 +128,11 @@ def _groups(hooks: dict[str, Any], event: str) -> list[dict[str, Any]]:
     )
 
 
-def _with_hooks(hooks: dict[str, Any], command: str | None) -> dict[str, Any]:
+def _with_hooks(hooks: dict[str, Any], wanted: dict[str, Any] | None) -> dict[str, Any]:
     found = dict(hooks)
     for event in EVENTS:
         ours = {"matcher": "|".join(EDITS)} if event == "PostToolUse" else {}
-        group = ours | {"hooks": [{"type": "command", "command": command, "timeout": TIMEOUT}]}
+        group = ours | {"hooks": [wanted]}
         kept = []
         for each in _groups(hooks, event):
             theirs = [hook for hook in each.get("hooks", []) if not _is_ours(hook)]
@@ -130,7 +140,7 @@ def _with_hooks(hooks: dict[str, Any], command: str | None) -> dict[str, Any]:
                 kept.append(each)
             elif theirs:
                 kept.append(each | {"hooks": theirs})
-        found[event] = kept + [group] * (command is not None and group not in kept)
+        found[event] = kept + [group] * (wanted is not None and group not in kept)
         if not found[event] and hooks.get(event) != []:
             del found[event]
     return found
@@ -159,7 +169,7 @@ def _with_block(text: str, body: str | None) -> str:
 def current(place: Place) -> Wiring:
     hooks = _object(_read(place.project / SETTINGS), SETTINGS, "hooks").get("hooks", {})
     groups = [group for event in EVENTS for group in _groups(hooks, event)]
-    commands = [hook["command"] for group in groups for hook in group.get("hooks", []) if _is_ours(hook)]
+    commands = [_command_line(hook) for group in groups for hook in group.get("hooks", []) if _is_ours(hook)]
     companion = re.search(r"--companion '?([^\s']+)", " ".join(commands))
     claude, agents = (_read(place.project / name) for name in ("CLAUDE.md", "AGENTS.md"))
     lite = not commands and _BEGIN in claude and f"/{INDEX}\n{_END}" in claude.replace("\r", "")
@@ -188,9 +198,9 @@ def plan(place: Place, wanted: Wiring) -> Plan:
                 raise ClankaError(f"{name} is a link to outside the project, so nothing was changed.")
             found.changes[path] = before, after
 
-    command = _command(place, wanted.companion) if wanted.claude and not wanted.lite else None
+    hook = hook_for(place, wanted.companion) if wanted.claude and not wanted.lite else None
     served = wanted.claude or wanted.other
-    edit(SETTINGS, lambda text: _with_key(text, SETTINGS, "hooks", lambda held: _with_hooks(held, command)))
+    edit(SETTINGS, lambda text: _with_key(text, SETTINGS, "hooks", lambda held: _with_hooks(held, hook)))
     edit(
         SERVERS,
         lambda text: _with_key(text, SERVERS, "mcpServers", lambda held: _with_server(held, place, served)),

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from clankad.api.auth import Caller, Needs, TheDaemon, companion_id_for, needs
 from clankad.api.door import LARGE
+from clankad.api.hanging_up import hang_up_of
 from clankad.api.problems import as_openai, problem
 from clankad.api.tokens import Grant
 from clankad.companion.companion import Companion
@@ -199,15 +200,13 @@ async def _events(
 def _start(
     work: Coroutine[None, None, Relayed], stop: asyncio.Event, request: Request
 ) -> asyncio.Task[Relayed]:
-    async def watch() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-        stop.set()
+    async def watched() -> Relayed:
+        with hang_up_of(request, stop):
+            return await work
 
-    task, watching = asyncio.create_task(work), asyncio.create_task(watch())
+    task = asyncio.create_task(watched())
     _running.add(task)
     task.add_done_callback(_running.discard)
-    task.add_done_callback(lambda _: watching.cancel())
     return task
 
 

@@ -19,6 +19,7 @@ from clankad.recall import finding
 from clankad.text.moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
+OWN = "Whether this is the companion's own past. If so it comes up in chat, with the replies as its own."
 
 
 class ArchiveQuery(Body):
@@ -32,7 +33,8 @@ class ArchiveQuery(Body):
 
 
 class StoreChange(Body):
-    auto_recall: bool
+    auto_recall: bool | None = None
+    own: bool | None = Field(None, description=OWN)
 
 
 class ExportPage(BaseModel):
@@ -51,12 +53,13 @@ async def import_file(
     ] = "",
     store: Annotated[StoreName | None, Query(description="By default, one named after the format.")] = None,
     batch: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Add to this batch.")] = None,
-    me: Annotated[str | None, Query(max_length=200, description="The user's name in meetings.")] = None,
+    me: Annotated[str | None, Query(max_length=200, description="The user's name in transcripts.")] = None,
+    own: Annotated[bool | None, Query(description=OWN)] = None,
     dry_run: bool = False,
     content_length: Annotated[int, Header(include_in_schema=False)] = 0,
 ) -> ImportReport:
     unpacking.require_small_enough(content_length)
-    return await import_upload(companion, Upload(request.stream(), name, store, batch, me, dry_run))
+    return await import_upload(companion, Upload(request.stream(), name, store, batch, me, dry_run, own))
 
 
 @router.get("/stores", summary="List the stores, with their counts", **needs("read"))
@@ -64,10 +67,14 @@ async def list_stores(companion: TheCompanion) -> Page[inventory.ListedStore]:
     return Page(items=await inventory.holdings(companion))
 
 
-@router.patch("/stores/{name:path}", summary="Let a store's turns come up in chat, or not", **needs("write"))
+@router.patch(
+    "/stores/{name:path}",
+    summary="Say whether a store comes up in chat, and whose past it is",
+    **needs("write"),
+)
 async def change_store(companion: TheCompanion, name: str, body: StoreChange) -> stores.Store:
     return await companion.vault.write(
-        stores.set_auto_recall, name, body.auto_recall, Stamp("owner", companion.shared.clock())
+        stores.change, name, Stamp("owner", companion.shared.clock()), body.auto_recall, body.own
     )
 
 

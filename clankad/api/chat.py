@@ -5,11 +5,12 @@ from collections import deque
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, WebSocket
+from fastapi import APIRouter, Depends, Request, WebSocket
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
 from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, needs
+from clankad.api.hanging_up import hang_up_of
 from clankad.api.problems import Problem, invalid, problem
 from clankad.api.shapes import Body, ChatName, UtcOffset, WhichChat
 from clankad.conversation.exchange import Said
@@ -20,7 +21,7 @@ from clankad.intake.gate import MAX_MESSAGE
 from clankad.jobs.bedtime import DreamLeft, Slept, put_to_sleep, quit_dream
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
-WAITING_MESSAGES = 16
+WAITING_MESSAGES, UNSENT_FRAMES = 16, 2000
 
 
 class NewMessage(Body):
@@ -77,8 +78,9 @@ CLIENT_FRAMES: TypeAdapter[MessageFrame | StopFrame] = TypeAdapter(
 @router.post(
     "/messages", summary="Say something and get the whole reply", **needs("chat", fails=[ModelError])
 )
-async def send_message(companion: TheCompanion, message: NewMessage) -> Reply:
-    return await talk(companion, message.said())
+async def send_message(request: Request, companion: TheCompanion, message: NewMessage) -> Reply:
+    with hang_up_of(request, asyncio.Event()) as gone:
+        return await talk(companion, message.said(), stop=gone)
 
 
 @router.post("/prepare", summary="Check that a chat can start, and load what it needs", **needs("chat"))
@@ -124,6 +126,9 @@ class _Line:
 
     async def listen(self) -> None:
         while (event := await self._socket.receive())["type"] != "websocket.disconnect":
+            await asyncio.sleep(0)  # A flood of frames must leave the other tasks their turns.
+            if self.outbox.qsize() > UNSENT_FRAMES:  # It sends, and never reads.
+                break
             try:
                 frame = CLIENT_FRAMES.validate_json(event.get("text") or event.get("bytes") or "")
             except ValidationError as error:

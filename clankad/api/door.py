@@ -25,6 +25,7 @@ _LIMIT = "x-body-limit"
 UPLOAD: dict[str, Any] = {_LIMIT: 0}
 LARGE: dict[str, Any] = {_LIMIT: MAX_BODY_WITH_PICTURES}
 FROM_NETWORK = "clanka.network"  # In the scope of a request to the second listener.
+LISTENER = "clanka.listener"  # Likewise.
 # At once, for each token, and for all who have none. So no crowd can keep the owner out.
 MOST_OPEN = {"http": 128, "websocket": 64}
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -94,6 +95,8 @@ class Door:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
         grant = scope["app"].state.tokens.grant_of(token_of(HTTPConnection(scope)))
+        if grant and scope.get("client"):
+            scope.get(LISTENER, scope["app"].state.listener).trust(scope["client"])
         kind = scope["type"], grant and grant.id
         if self._open[kind] >= (most := MOST_OPEN[scope["type"]]):
             busy = Busy(f"This caller has {most} such connections open already. Close some, and try again.")

@@ -57,9 +57,7 @@ class SystemMessage(BaseModel):
 
 @router.get("/system-message", summary="Give the persona and the cards, as a system message", **needs("chat"))
 async def show_system_message(companion: TheCompanion) -> SystemMessage:
-    return SystemMessage(
-        text=(await prefix_of(companion, None, "host", cards=True)).messages[0]["content"]
-    )
+    return SystemMessage(text=(await prefix_of(companion, None, "host", cards=True)).messages[0]["content"])
 
 
 @router.post("/turns/begin", summary="Store a message, and get the request for its reply", **needs("chat"))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
 from clankad.api.door import LARGE
+from clankad.api.hanging_up import unless_hung_up
 from clankad.api.shapes import FILE, Body
 from clankad.companion import adopting
 from clankad.companion.roster import Created
@@ -60,8 +61,8 @@ async def show_guide() -> Guide:
     status_code=201,
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
-async def draft_soul(daemon: TheDaemon, body: Brief) -> drafting.Drafted:
-    return await drafting.draft(daemon.shared, daemon.roster, body.name, body.brief)
+async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafting.Drafted:
+    return await unless_hung_up(request, drafting.draft(daemon.shared, daemon.roster, body.name, body.brief))
 
 
 @router.post(
@@ -69,8 +70,8 @@ async def draft_soul(daemon: TheDaemon, body: Brief) -> drafting.Drafted:
     summary="Have the model write a persona, and create nothing",
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
-async def sketch_soul(daemon: TheDaemon, body: Brief) -> drafting.Sketch:
-    return await drafting.sketch(daemon.shared, daemon.roster, body.name, body.brief)
+async def sketch_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafting.Sketch:
+    return await unless_hung_up(request, drafting.sketch(daemon.shared, daemon.roster, body.name, body.brief))
 
 
 @router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))

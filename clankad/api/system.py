@@ -7,11 +7,12 @@ from fastapi import APIRouter, Path, Request
 from pydantic import BaseModel, Field, model_validator
 
 from clanka_client.version import __version__
+from clankad import model_check
 from clankad.api.auth import OPEN, TheDaemon, TheTokens, needs
+from clankad.api.hanging_up import unless_hung_up
 from clankad.api.shapes import Body, Page
 from clankad.api.tokens import Grant, IssuedToken, Scope
 from clankad.errors import Conflict, ModelError, NotFound
-from clankad.mind import trial
 from clankad.model import setup
 from clankad.model.model import ModelState
 from clankad.recall.embedder import EmbedderState
@@ -38,6 +39,7 @@ class ModelChoice(Body):
     server: str = Field(max_length=2000, description="ollama, lmstudio, llamacpp, builtin or a base URL.")
     model: str | None = Field(None, min_length=1, max_length=500)
     api_key: str | None = Field(None, pattern=r"^[!-~]{1,4000}$")
+    force: bool = Field(False, description="Use the model even if the server doesn't list it.")
 
 
 class NewToken(Body):
@@ -79,7 +81,9 @@ async def shut_down(request: Request) -> None:
 @router.put("/model", summary="Choose the model", **needs("admin", fails=[Conflict, ModelError]))
 async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.ChosenModel:
     shared = daemon.shared
-    chosen = await setup.use(shared.home, shared.config, choice.server, choice.model, choice.api_key)
+    chosen = await setup.use(
+        shared.home, shared.config, choice.server, choice.model, choice.api_key, unlisted=choice.force
+    )
     shared.slot.renew()
     shared.wake()
     return chosen
@@ -99,10 +103,8 @@ async def load_model(daemon: TheDaemon) -> ModelState:
     summary="Test chat, structured output, the context window and note-taking",
     **needs("admin"),
 )
-async def check_model(daemon: TheDaemon) -> Page[setup.ModelCheck]:
-    with daemon.shared.slot.chatting():
-        checks = await setup.check(daemon.shared.slot.model)
-        return Page(items=[*checks, await trial.check(daemon.shared)] if checks[0].ok else checks)
+async def check_model(request: Request, daemon: TheDaemon) -> Page[model_check.ModelCheck]:
+    return Page(items=await unless_hung_up(request, model_check.check(daemon.shared)))
 
 
 @router.get("/tokens", summary="List the tokens other than the owner's", **needs("admin"))

@@ -7,12 +7,20 @@ from functools import lru_cache
 from typing import get_args
 
 from clankad.archive.formats.items import EMPTY, Broken, Format, Item, Message, Remark, Skipped, Unrecognised
+from clankad.archive.formats.transcripts import People
 from clankad.intake.gate import MAX_MESSAGE, admit
 from clankad.memory.entries import Entry, identities
 from clankad.memory.shape import shape_of
 from clankad.memory.transcript import Role
 
-NAMED, LONGEST_LABEL = 50, 300
+NAMED, LONGEST_LABEL, MOST_SPEAKERS = 50, 300, 20
+
+
+@dataclass
+class Speaker:
+    name: str
+    role: Role  # `other` is neither the user nor a companion.
+    count: int
 
 
 @dataclass
@@ -27,6 +35,9 @@ class ImportReport:
     files_ignored: int = 0
     redacted: int = 0
     notices: list[str] = field(default_factory=list)
+    replaced: int = 0  # Entries of earlier imports that this version of their conversation no longer has.
+    speakers: list[Speaker] = field(default_factory=list)  # Who is who, in files that give only names.
+    undecided: list[str] = field(default_factory=list)  # Stores of which the owner has yet to say `own`.
 
     def skip(self, reason: str, count: int = 1) -> None:
         if count:
@@ -39,7 +50,7 @@ class Admitting:
         self._report, self._token, self._store, self._me = report, token, store, me
         # The same few names and titles come with every message.
         self._label = lru_cache(256)(lambda text: text and admit(text, token).text[:LONGEST_LABEL])
-        self._speakers: dict[str, bool] = {}
+        self._speakers: dict[str, Speaker] = {}
         self._counts: Counter[int] = Counter()
 
     def _count(self, *what: object) -> int:
@@ -47,35 +58,39 @@ class Admitting:
         return self._counts[key]
 
     def _role(self, message: Message) -> Role:
-        if not (self._me and message.role == "other"):
-            return message.role
-        is_me = f"{message.speaker} ".casefold().startswith(f"{self._me.strip()} ".casefold())
-        self._speakers[self._label(message.speaker) or "?"] = is_me
-        return "user" if is_me else "other"
+        role, name = message.role, self._label(message.speaker) or "?"
+        if role == "other" and self._me and People(self._me).role_of(name) == "user":
+            role = "user"
+        if message.role == "other" or message.format == "transcripts":
+            self._speakers.setdefault(name, Speaker(name, role, 0)).count += 1
+        return role
 
     def conclude(self) -> None:
-        if self._speakers and not any(self._speakers.values()):
-            self._report.notices.append(
-                f"No speaker has your name. There are: {', '.join([*self._speakers][:20])}."
-            )
+        self._report.speakers = list(self._speakers.values())[:MOST_SPEAKERS]
+        if self._me and self._speakers and all(each.role != "user" for each in self._speakers.values()):
+            names = ", ".join(each.name for each in self._report.speakers)
+            self._report.notices.append(f"No speaker has your name. There are: {names}.")
 
     def _entries(self, message: Message) -> Iterator[Entry]:
         label, admitted, store = self._label, admit(message.text, self._token), self._store or message.store
         self._report.redacted += bool(admitted.redacted)
         # In other formats a message can be deleted from the middle; and a broken line may be mended.
         shifts = message.format != "imported" or bool(self._report.broken)
+        store_format = message.store_format or next(
+            (x for x in get_args(Format) if x == (store or message.format)), None
+        )
         for start in range(0, len(admitted.text), MAX_MESSAGE):
             text = admitted.text[start : start + MAX_MESSAGE]
             source_id = message.id and label(message.id) + f"+{start}" * bool(start)
             position = self._count(store, message.conversation)
             saying = 0 if source_id else self._count(store, message.conversation, text)
             yield Entry(
+                format=message.format,
                 store=label(store or message.format),
-                by_format=not self._store and (store or message.format) in get_args(Format),
+                store_format=None if self._store else store_format,
                 conversation=label(message.conversation),
                 opens=position == 1,
-                by_position=message.format == "imported",
-                stands_alone=message.format == "notes",
+                branches=label(message.branches),
                 identities=identities(source_id, text, position, saying, shifts=shifts),
                 parent=None if start else label(message.parent),
                 source_id=source_id,

@@ -14,7 +14,7 @@ from clankad.archive.formats.jsonl import VERSION
 from clankad.archive.records import START, Place, Record
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, HistoryChanged
-from clankad.memory import log
+from clankad.memory import log, stores
 from clankad.vault.schema import turns, writes
 
 What = Literal["archive", "history", "beliefs"]
@@ -81,11 +81,16 @@ def page(
         newest = db.scalar(select(func.max(turns.c.id))) or 0
         cursor = _Cursor(opening=companion.opening, turn=newest, write=log.newest(db), counts=counts)
         about = {"companion": companion.soul.front.name, "what": wanted.what}
+        # So that a store which was renamed is still the one that its format goes into.
+        renamed = {
+            each.name: each.format for each in stores.listed(db) if each.format not in (None, each.name)
+        }
         found.append(
             {
                 "type": "header",
                 "version": VERSION,
                 **about,
+                **({"formats": renamed} if renamed and wanted.what == "archive" else {}),
                 "exported_at": companion.shared.clock().isoformat(),
             }
         )

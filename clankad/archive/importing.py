@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import AsyncIterable, Iterator
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
+
 from clankad.archive import recognising
-from clankad.archive.admitting import Admitting, ImportReport
+from clankad.archive.admitting import LONGEST_LABEL, Admitting, ImportReport
 from clankad.archive.formats.items import Broken, Items, Unrecognised
+from clankad.archive.formats.transcripts import People
 from clankad.companion.companion import Companion
 from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge, UnknownFormat
-from clankad.memory import entries, learning, state, stores
+from clankad.memory import batch_contents, entries, learning, state, stores
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.entries import Entry, Outcome
 from clankad.memory.log import Stamp
@@ -21,7 +24,8 @@ AT_ONCE, CHARACTERS_AT_ONCE = 400, 200_000
 GIVES_WAY, LOOKS_EVERY = 0.5, 0.005  # Seconds, before each step, to a reply that is under way.
 UNRECOGNISED = (
     "This is no format that Clanka imports: a ChatGPT or Claude export, a SillyTavern chat, a Claude Code or Fathom "
-    "transcript, notes in .md or .txt, or Clanka JSON Lines. If it only lists downloads, fetch those and import them. "
+    "transcript, a chat as `Name: text` or CSV, notes in .md or .txt, or Clanka JSON Lines. "
+    "If it only lists downloads, fetch those and import them. "
     "A .clanka file is for `clanka restore`."
 )
 
@@ -34,6 +38,7 @@ class Upload:
     batch: int | None
     me: str | None
     dry_run: bool
+    own: bool | None = None
 
 
 def _blocking(upload: AsyncIterable[bytes], loop: asyncio.AbstractEventLoop) -> Iterator[bytes]:
@@ -52,16 +57,21 @@ class _Import:
         self._companion, self._upload = companion, upload
         self._admitting = Admitting(self.report, companion.soul.front.doctor_token, upload.store, upload.me)
         self._items: Items = recognising.read(
-            _blocking(upload.chunks, asyncio.get_running_loop()), upload.name
+            _blocking(upload.chunks, asyncio.get_running_loop()),
+            upload.name,
+            People(upload.me, companion.soul.front.name),
         )
         self._recognised, self._over = False, False
-        self._seen: set[int] = set()
+        self._cause = UNRECOGNISED
+        self._progress = entries.Progress()
 
     def _read(self) -> list[Entry]:
         found, size = list[Entry](), 0
         try:
             for item in self._items:
                 self._recognised |= not isinstance(item, Unrecognised)
+                if isinstance(item, Unrecognised) and item.cause:
+                    self._cause = item.cause
                 found += (new := self._admitting.take(item))
                 size += sum(len(each.text) for each in new)
                 if len(found) >= AT_ONCE or size >= CHARACTERS_AT_ONCE:
@@ -83,18 +93,30 @@ class _Import:
     async def _write(self, found: list[Entry]) -> Outcome:
         vault, report = self._companion.vault, self.report
         if self._upload.dry_run:
-            return await vault.read(entries.would_add, found, self._seen)
+            return await vault.read(entries.would_add, found, self._progress)
         stamp = Stamp("owner", self._companion.shared.clock())
         report.batch = report.batch or await vault.write(stores.open_batch, stamp)
-        return await vault.write(entries.add, report.batch, found)
+        return await vault.write(entries.add, report.batch, found, self._progress, stamp, is_last=self._over)
+
+    def _conclude(self, db: Connection, with_replies: set[str]) -> None:
+        """Notes the file's name, and whose past it is."""
+        upload, report = self._upload, self.report
+        if report.batch and report.batches:
+            batch_contents.add_file(db, report.batch, self._companion.safe(upload.name)[-LONGEST_LABEL:])
+        for name in sorted(with_replies):
+            store = stores.find(db, name)
+            if upload.own is None and (store is None or store.own is None):
+                report.undecided.append(name)
+            elif store and upload.own is not None and not upload.dry_run:
+                stores.change(db, name, Stamp("owner", self._companion.shared.clock()), own=upload.own)
 
     async def run(self) -> None:
-        report = self.report
+        report, vault, with_replies = self.report, self._companion.vault, set[str]()
         while not self._over:
             await self._give_way()
             found = await detached(self._read)
             if report.files_ignored and not self._recognised:
-                raise UnknownFormat(UNRECOGNISED)
+                raise UnknownFormat(self._cause)
             await self._give_way()
             outcome = await self._write(found)
             report.imported += (added := outcome.added.total())
@@ -103,6 +125,9 @@ class _Import:
             report.skip("forgotten", outcome.forgotten)
             report.skip("here already, but undone", outcome.undone)
             report.skip("duplicate", len(found) - added - outcome.forgotten - outcome.undone)
+            report.replaced += outcome.replaced
+            with_replies |= outcome.with_replies
+        await (vault.read if self._upload.dry_run else vault.write)(self._conclude, with_replies)
 
 
 async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
@@ -110,6 +135,7 @@ async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
     shared, vault = companion.shared, companion.vault
     if upload.store and (store := await vault.read(stores.find, upload.store)) and store.id == OWN_STORE:
         raise BadInput("That store is the companion's own transcript. Import into one of another name.")
+    stores.require_usable_name(upload.store or "")
     if upload.batch and await vault.read(learning.of, upload.batch) != "not begun":
         raise Conflict("That batch is being learnt from, or has been. Leave `batch` out to start another.")
     work = _Import(companion, upload)

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import Connection, false, func, select
+from sqlalchemy import ColumnElement, Connection, false, func, literal, select, tuple_
 
 from clankad.companion.companion import Companion
 from clankad.errors import VaultError
-from clankad.memory import learning, stores
+from clankad.memory import batch_contents, learning, stores
 from clankad.memory.learning import Learning
 from clankad.memory.stores import Store
 from clankad.recall.vectors import are_of
-from clankad.vault.schema import batches, conversations, turn_vectors, turns
+from clankad.vault.schema import among, batches, conversations, turn_vectors, turns
 from clankad.vault.schema import stores as stores_table
 
 
@@ -35,6 +35,8 @@ class Batch:
     count: int
     undone: bool  # Its entries are kept, but never found.
     learning: Learning
+    learning_error: str | None  # Why it is held up, while it is running.
+    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ def _holding(db: Connection, store: Store, embedder: str) -> ListedStore:
         store.name,
         store.auto_recall,
         store.format,
+        store.own,
         state,
         count,
         embedded,
@@ -97,25 +100,57 @@ def page_of_batches(db: Connection, after: int | None, limit: int) -> list[Batch
     ):
         by_store = select(stores_table.c.name, func.count()).join(turns).where(turns.c.batch_id == row.id)
         counts = dict(db.execute(by_store.group_by(stores_table.c.id)).all())
-        undone = not db.scalar(select(turns.c.id).where(turns.c.batch_id == row.id, ~turns.c.muted).limit(1))
+        its = select(turns.c.id).where(turns.c.batch_id == row.id).limit(1)
+        is_found = db.scalar(its.where(~turns.c.muted, ~batch_contents.is_shared()))
+        undone = not is_found and db.scalar(its.where(turns.c.muted)) is not None
         found.append(
-            Batch(row.id, row.at, list(counts), sum(counts.values()), undone, learning.of(db, row.id))
+            Batch(
+                row.id,
+                row.at,
+                list(counts),
+                sum(counts.values()),
+                undone,
+                learning.of(db, row.id),
+                learning.error_of(db, row.id),
+                batch_contents.files_of(db, [row.id]),
+            )
         )
     return found
+
+
+def _start_of(conversation: ColumnElement[int] | int) -> ColumnElement[float]:
+    """The time of its first dated turn, or 0."""
+    its = turns.alias()
+    first = select(its.c.sorts_at).where(its.c.conversation_id == conversation, its.c.sorts_at + 0 > 0)
+    return func.coalesce(first.order_by(its.c.id).limit(1).scalar_subquery(), 0)
 
 
 def page_of_talks(
     db: Connection, store: str | None, after: int | None, limit: int, newest_first: bool
 ) -> list[ListedConversation]:
-    place = conversations.c.id
+    """By when each began. Undated ones count as the oldest."""
+    order = _start_of(conversations.c.id), conversations.c.id
+    page = select(conversations.c.id).where(
+        select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
+    )
+    if after is not None:
+        last = tuple_(_start_of(after), literal(after))
+        page = page.where(tuple_(*order) < last if newest_first else tuple_(*order) > last)
+    if store:
+        page = page.where(conversations.c.store_id == stores.require(db, store).id)
+    ids = db.scalars(
+        page.order_by(*(each.desc() if newest_first else each for each in order)).limit(limit)
+    ).all()
     first_turn = func.min(turns.c.id).filter(turns.c.status != "retracted")
     query = (
         select(conversations.c.id, stores_table.c.name, *conversations.c["key", "title", "project"])
         .add_columns(func.count(), first_turn, func.min(turns.c.at), func.max(turns.c.at))
         .join_from(conversations, stores_table)
         .join(turns, turns.c.conversation_id == conversations.c.id)
-        .where(*[] if after is None else [place < after if newest_first else place > after])
-        .where(*[conversations.c.store_id + 0 == stores.require(db, store).id] if store else [])
     )
-    rows = db.execute(query.group_by(place).order_by(place.desc() if newest_first else place).limit(limit))
-    return [ListedConversation(*row[:7], _local(row[7]), _local(row[8])) for row in rows]  # type: ignore[call-arg]
+    rows = {
+        row[0]: row
+        for row in db.execute(query.where(among(conversations.c.id, ids)).group_by(conversations.c.id))
+    }
+    found = (rows[each] for each in ids)
+    return [ListedConversation(*row[:7], _local(row[7]), _local(row[8])) for row in found]  # type: ignore[call-arg]

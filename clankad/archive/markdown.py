@@ -5,11 +5,13 @@ import re
 from clankad.archive.records import Record
 from clankad.text.words import counted, one_line
 
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STATUS = {"retracted": "taken back", "dreamt": "in a dream"}
 
 
 def _inert(text: str) -> str:
-    """No markup that a viewer would run or fetch."""
+    """No markup that a viewer would run or fetch, and no control character that a terminal would obey."""
+    text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
     return re.sub(r"<(?=[A-Za-z/!?])", "&lt;", text).replace("![", "!&#91;")
 
 

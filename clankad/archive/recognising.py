@@ -12,8 +12,18 @@ from typing import Any, TextIO
 from pydantic import ValidationError
 
 from clankad.archive import json_stream, unpacking
-from clankad.archive.formats import chatgpt, claude, claude_code, fathom, jsonl, notes, sillytavern
-from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Unrecognised, why
+from clankad.archive.formats import (
+    chatgpt,
+    claude,
+    claude_code,
+    fathom,
+    jsonl,
+    notes,
+    sillytavern,
+    transcripts,
+)
+from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Remark, Unrecognised, why
+from clankad.archive.formats.transcripts import People
 from clankad.archive.unpacking import Chunks
 from clankad.text.words import whole
 
@@ -23,6 +33,17 @@ _DOCUMENT = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*\Z)|\[[\[\s]{20})')
 _ATTACHMENT = re.compile(
     r"(?:^|/)(?:file[-_][^/]*$|tool-results/)"
 )  # An upload to ChatGPT, or a tool's output.
+_EXPORT = re.compile(r"(?:^|/)conversations[^/]*\.json$")
+_PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|....ftyp(?:avif|hei[cx])", re.DOTALL)
+PICTURE = (
+    "This is a picture, which is no format that Clanka imports. "
+    "For a character card, use `clanka init NAME --from FILE`."
+)
+NO_COLUMNS = (
+    "This table is in no format that Clanka imports. "
+    "It needs a header that names one column `speaker` and one `message`."
+)
+NOBODY = People()
 _BY_LINE = (sillytavern, claude_code, jsonl)
 
 
@@ -100,6 +121,8 @@ def _document(file: TextIO, head: str, name: str) -> Items:
         yield Unrecognised(name)
         return
     first = list(islice(objects := _objects(file), 1))
+    if not first and _EXPORT.search(name):
+        yield Remark("The export is empty: it has no conversations.")
     if first and isinstance(first[0], dict) and (kind := _kind_of(first[0])):  # Lines, saved as an array.
         yield from kind.read(zip(repeat(None), chain(first, objects)), name)
         return
@@ -107,26 +130,37 @@ def _document(file: TextIO, head: str, name: str) -> Items:
         yield from [found] if isinstance(found, Broken) else _conversation(found, name)
 
 
-def _prose(file: TextIO, head: str, name: str, packed: bool) -> Items:
+def _prose(file: TextIO, head: str, name: str, packed: bool, people: People) -> Items:
     suffix, is_meeting = PurePosixPath(name).suffix.lower(), fathom.recognises_text(head[:100_000])
-    if not (is_meeting or suffix in notes.SUFFIXES or not (suffix or packed)):
+    is_table = suffix in transcripts.TABLE_SUFFIXES
+    if not (is_meeting or is_table or suffix in notes.SUFFIXES or not (suffix or packed)):
         yield Unrecognised(name)
+    elif is_table and transcripts.from_table(head, name, people) is None:
+        yield Unrecognised(name, NO_COLUMNS)
     elif _OWN_MARKDOWN.match(head):  # As a note, the companion's words would pass for the user's.
         yield Broken("it is Clanka's export for reading. Import the JSON Lines export")
     elif len(text := file.read(LONGEST_TEXT + 1)) > LONGEST_TEXT:
-        yield Broken(f"a note or a meeting is at most {LONGEST_TEXT:,} characters")
+        yield Broken(f"a note, a transcript or a table is at most {LONGEST_TEXT:,} characters")
     elif json_stream.is_undecoded(text):
         yield Broken(NOT_UTF8)
+    elif is_meeting:
+        yield from fathom.read_text(text, name)
     else:
-        yield from (fathom.read_text if is_meeting else notes.read)(text, name)
+        table = None if suffix in (".md", ".markdown") else transcripts.from_table(text, name, people)
+        chat = table or (None if notes.has_front_matter(text) else transcripts.from_text(text, name, people))
+        yield from chat or notes.read(text, name)
 
 
-def _file(chunks: Chunks, name: str, packed: bool) -> Items:
+def _file(chunks: Chunks, name: str, packed: bool, people: People) -> Items:
     start, chunks = unpacking.peek(chunks, HEAD)
     head, suffix, file = _text(iter([start])).read(), PurePosixPath(name).suffix.lower(), _text(chunks)
     named_as_json = suffix in (".json", ".jsonl", ".ndjson") and not packed
     if packed and _ATTACHMENT.search(name) and suffix not in (".json", ".jsonl"):
         yield Unrecognised(name)
+    elif _PICTURE.match(start):
+        yield Unrecognised(name, PICTURE)
+    elif not head.strip() and suffix not in notes.SUFFIXES and (not packed or _EXPORT.search(name)):
+        yield Broken("the file is empty")
     elif "\0" in head[:8000]:
         is_text = named_as_json or suffix in notes.SUFFIXES or start.startswith((b"\xff\xfe", b"\xfe\xff"))
         yield Broken(NOT_UTF8) if is_text else Unrecognised(name)
@@ -135,16 +169,19 @@ def _file(chunks: Chunks, name: str, packed: bool) -> Items:
     elif _DOCUMENT.match(head):
         yield from _document(file, head, name)
     elif named_as_json:
-        yield Broken("it does not start with a JSON object or array" if head.strip() else "the file is empty")
+        yield Broken("it does not start with a JSON object or array")
     else:
-        yield from _prose(file, head, name, packed)
+        yield from _prose(file, head, name, packed, people)
 
 
-def read(chunks: Chunks, name: str) -> Items:
+def read(chunks: Chunks, name: str, people: People = NOBODY) -> Items:
     """`name` is the upload's file name, which may title a note or a chat."""
     try:
         for inner, content, packed in unpacking.Unpacking().files(chunks, name):
-            for item in _file(content, inner, packed):
-                yield replace(item, file=inner) if packed and isinstance(item, Broken) else item
+            for item in _file(content, inner, packed, people):
+                if packed and isinstance(item, Broken):
+                    yield replace(item, file=inner)
+                else:
+                    yield Unrecognised(inner) if packed and isinstance(item, Unrecognised) else item
     except unpacking.ZIP_FAULTS as error:
         raise unpacking.explained(error) from None

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import PurePosixPath
 
-from stream_unzip import PasswordError, UnsupportedFeatureError, UnzipError, stream_unzip
+from stream_unzip import (
+    MissingPasswordError,
+    PasswordError,
+    UnsupportedFeatureError,
+    UnzipError,
+    stream_unzip,
+)
 
 from clankad.errors import BadFile, TooLarge
 
@@ -60,6 +66,8 @@ class Unpacking:
 
     def _files_in(self, chunks: Chunks, name: str, depth: int) -> Iterator[tuple[str, Chunks, bool]]:
         head, chunks = peek(chunks, 4)
+        if depth == 0 and head.startswith(b"PK\x05\x06"):
+            raise BadFile("This zip is empty. Download it again.")
         # An office document is a zip too, but not of files to import.
         if not head.startswith(b"PK\x03\x04") or name.lower().endswith(
             (".docx", ".xlsx", ".pptx", ".odt", ".epub")
@@ -94,7 +102,8 @@ ZIP_FAULTS = (UnzipError, zlib.error)
 
 
 def explained(error: Exception) -> BadFile:
-    if isinstance(error, PasswordError | UnsupportedFeatureError):
-        cause = "has a password" if isinstance(error, PasswordError) else "can't be read as a stream"
-        return BadFile(f"This zip {cause}. Unpack it, and import the folder.")
+    if isinstance(error, PasswordError | MissingPasswordError):
+        return BadFile("This zip has a password. Unpack it, and import the folder.")
+    if isinstance(error, UnsupportedFeatureError):
+        return BadFile("This zip can't be read as a stream. Unpack it, and import the folder.")
     return BadFile("This zip is damaged or cut short. Download it again; importing that adds only the rest.")

@@ -9,7 +9,7 @@ from clankad.companion.roster import Created, Roster
 from clankad.errors import BadInput
 from clankad.soul import character_cards
 from clankad.soul.character_cards import Character
-from clankad.soul.lore import MOST_ENTRIES, Lore, load_lore
+from clankad.soul.lore import MOST_ENTRIES, UNUSABLE, Lore, load_lore
 from clankad.text.words import counted, one_line
 from clankad.watched import read_text
 
@@ -24,7 +24,7 @@ class LoreAdded:
 def _notices(character: Character) -> list[str]:
     left_out = {
         "macros": character.unfilled,
-        "keys are too long or no valid /pattern/, and": character.bad_keys,
+        f"keys {UNUSABLE}, and": character.bad_keys,
     }
     return [
         f"These {what} were left out: {', '.join(each[:40] for each in found[:20])}."

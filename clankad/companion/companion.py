@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from clanka_client.home import Home
 from clankad.clock import Clock
+from clankad.companion.unrecorded import UnrecordedRequests
 from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import admit
 from clankad.model.builtin import choice
@@ -88,6 +89,7 @@ class Companion:
         self.opening = secrets.token_hex(8)  # Tells it from the same companion before a restart or a restore.
         self.imports = 0  # Under way.
         self.backup_error: str | None = None
+        self.unrecorded = UnrecordedRequests()
         self.vectors = Vectors(vault)
         self.evaluating = asyncio.Lock()
         self.editing = asyncio.Lock()  # Its saved cases.
@@ -103,7 +105,7 @@ class Companion:
     @property
     def problems(self) -> list[str]:
         """With the files that its owner edits."""
-        return self.soul_file.problems + self.lore_file.problems
+        return self.soul_file.problems + self.lore_file.problems + self.lore_file.current.problems
 
     def safe(self, text: str) -> str:
         return admit(text, self.soul.front.doctor_token).text

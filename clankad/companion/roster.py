@@ -143,10 +143,27 @@ class Roster:
                 self.opened[companion_id] = await self._open(companion_id)
             return self.opened[companion_id]
 
+    def _busy_lock(self, companion_id: str) -> asyncio.Lock | None:
+        companion = self.opened.get(companion_id)
+        locks = (*companion.talking.values(), companion.copying) if companion else ()
+        return next((lock for lock in locks if lock.locked()), None)
+
+    @asynccontextmanager
+    async def _idle(self, companion_id: str) -> AsyncIterator[None]:
+        """Keeps new requests out, from a moment when no reply or backup is under way. Until then they pass."""
+        while True:
+            async with self._opening[companion_id]:
+                if not (busy := self._busy_lock(companion_id)):
+                    yield
+                    return
+            async with busy:
+                pass
+            await asyncio.sleep(0)  # A lock reads as free until the next in line has woken.
+
     @asynccontextmanager
     async def closed(self, companion_id: str) -> AsyncIterator[Place]:
         """For work on its files. Replies under way are finished first, and new requests wait."""
-        async with self._opening[companion_id]:
+        async with self._idle(companion_id):
             if companion := self.opened.get(companion_id):
                 async with AsyncExitStack() as held:
                     for lock in (*companion.talking.values(), companion.copying):

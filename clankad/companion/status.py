@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
+from clankad.companion.unrecorded import Unrecorded
 from clankad.memory import chats, log, mood, queue, state, transcript
 from clankad.memory.mood import Mood
 from clankad.recall.vectors import unembedded
@@ -42,6 +43,7 @@ class CompanionState:
     recovery_taken: bool  # Its recovery key has been shown, or a portable backup made.
     last_backup: datetime | None
     problems: list[str]
+    unrecorded: list[Unrecorded]  # Requests of chat apps, since the daemon started.
 
 
 def counts(db: Connection) -> Counts:
@@ -57,7 +59,7 @@ def counts(db: Connection) -> Counts:
 
 
 async def state_of(companion: Companion) -> CompanionState:
-    soul, problems = companion.soul, companion.problems
+    soul, problems, unrecorded = companion.soul, companion.problems, companion.unrecorded.listed()
 
     def read(db: Connection) -> CompanionState:
         pending, failed = queue.counts(db)
@@ -83,6 +85,7 @@ async def state_of(companion: Companion) -> CompanionState:
             problems=problems
             + companion.shared.config.problems
             + list(filter(None, [companion.backup_error])),
+            unrecorded=unrecorded,
         )
 
     return await companion.vault.read(read)

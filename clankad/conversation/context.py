@@ -15,7 +15,7 @@ from clankad.memory import state, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.transcript import Turn
 from clankad.mind import extractor
-from clankad.mind.prefix import Prefix
+from clankad.mind.prefix import Prefix, answer_tokens
 from clankad.model.request import Message
 from clankad.recall import outdated
 from clankad.settings import Settings
@@ -45,7 +45,7 @@ class Context:
         guide_in_system: bool = False,
     ) -> None:
         self.front = soul.front
-        self._db, self._settings, self._talk = db, settings, talk
+        self._db, self._settings, self._talk, self._window = db, settings, talk, window
         self._measured: dict[int, tuple[str, int]] = {}
         self._reserve = min(window // 4, max(settings.model.max_reply_tokens, 4096))
         budget = min(talk.budget if talk and talk.budget is not None else settings.recall.budget, window // 4)
@@ -132,6 +132,6 @@ class Context:
             not (dropped or cut),
             self._tail,
             self.free - PER_MESSAGE,
-            min(self._reserve, 2048),
+            answer_tokens(self._window),
             self.guide,
         )

@@ -44,7 +44,8 @@ def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: 
 
 
 def gone_quiet(conversation: Conversation, now: datetime, minutes: float) -> bool:
-    return conversation.last_at is not None and now - conversation.last_at >= timedelta(minutes=minutes)
+    """Either way, since the clock may have been set back."""
+    return conversation.last_at is not None and abs(now - conversation.last_at) >= timedelta(minutes=minutes)
 
 
 def quiet_ones(db: Connection, now: datetime, minutes: float) -> list[Conversation]:

@@ -65,7 +65,9 @@ def quotation(turn: Turn, query: str) -> str:
     where = f" in {_quoted(turn.store)}" * (turn.batch is not None)
     where += f", under {_quoted(clip(turn.title, 20))}," if turn.title else ""
     speaker = _quoted(clip(turn.speaker or "someone", 12))
-    who = "the user" if turn.role == "user" else speaker if turn.batch else "you"
+    who = (
+        "the user" if turn.role == "user" else "you" if turn.role == "assistant" and turn.is_own else speaker
+    )
     text = _quoted(_dated(turn, query))
     return f"On {_day(turn.at)},{where} {who} said: {text}{_UNMEANT[turn.unmeant]}"
 
@@ -88,7 +90,7 @@ def _told(memory: Memory, text: str) -> str:
 def line(item: Memory | Turn, query: str = "") -> str:
     if isinstance(item, Memory):
         return f"On {_day(item.valid_from)}, {_told(item, _dated(item, query))}{_since(item)}"
-    if item.batch:
+    if not item.is_own or item.role == "other":
         return quotation(item, query)
     who = "the user" if item.role == "user" else "you"
     return f'On {_day(item.at)}, {who} said: "{_dated(item, query)}"{_UNMEANT[item.unmeant]}'

@@ -84,17 +84,17 @@ def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, 
 
 
 async def _answer(
-    companion: Companion, exchange: Exchange, show: Callable[[str], None], stop: asyncio.Event
+    companion: Companion, exchange: Exchange, show: Callable[[str], None] | None, stop: asyncio.Event
 ) -> Reply:
     shown, notices = "", []
 
     def showing(text: str) -> None:
         nonlocal shown
-        shown = text
-        show(text)
+        if show:
+            show(shown := text)
 
     async def generate() -> bool:
-        nonlocal exchange
+        nonlocal exchange, shown
         for tries_left in reversed(range(WINDOW_TRIES)):
             try:
                 answer = await reply_to(companion, exchange, showing)
@@ -106,6 +106,7 @@ async def _answer(
                     companion, exchange.turn, exchange.heard, exchange.last_write, own_request=True
                 )
             else:
+                shown = answer.text
                 notices.extend(answer.warnings)
                 if answer.finish == "length":
                     notices.append("The reply reached its length limit (`max_reply_tokens` under [model]).")
@@ -124,7 +125,7 @@ async def _answer(
 async def talk(
     companion: Companion,
     said: Said,
-    show: Callable[[str], None] = lambda _: None,
+    show: Callable[[str], None] | None = None,
     stop: asyncio.Event | None = None,
 ) -> Reply:
     """`show` gets the whole reply so far. Setting `stop` ends the reply there, and keeps what was shown."""

@@ -41,6 +41,7 @@ def _rename_project(db: Connection, which: ColumnElement[bool], project: str, to
 
 
 def _require_free(db: Connection, store: stores.Store, to: str) -> None:
+    stores.require_usable_name(to)
     if store.id == OWN_STORE:
         raise BadInput("The companion's own transcript keeps its name.")
     if (other := stores.find(db, to)) and other.id != store.id:

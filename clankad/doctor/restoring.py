@@ -126,8 +126,10 @@ def _has_files(place: Place) -> bool:
     return place.database.exists() or bool(backups.listed(place))
 
 
-async def _install(shared: Shared, place: Place, source: Path, secret: Secret, key: str | None) -> list[str]:
-    """With no key, it gets a new one."""
+async def _install(
+    shared: Shared, place: Place, source: Path, secret: Secret, key: str | None, texts: dict[str, str]
+) -> list[str]:
+    """With no key, it gets a new one. The database comes last, so a restore that is killed can be run again."""
     now, settings, draft, notices = shared.clock(), shared.config.current, backups.draft(place), []
     standing = await _standing(place, key, draft) if key else _Standing()
     unknown = not standing.known and _has_files(place)
@@ -138,6 +140,7 @@ async def _install(shared: Shared, place: Place, source: Path, secret: Secret, k
             notices += await asyncio.to_thread(
                 place.keep_key, used, settings.keys.store, recovery_taken=True, rotating=False
             )
+        notices += await _put_texts(place, texts, draft, used, now)
         if place.database.exists():
             notices.append(await asyncio.to_thread(_set_aside, place, used, now, settings.backup.keep))
         put_in_place(draft, place.database)
@@ -166,7 +169,7 @@ def _described(roster: Roster, companion_id: str, notices: list[str]) -> Restore
 async def restore_own(shared: Shared, roster: Roster, companion_id: str, name: str) -> Restored:
     async with roster.closed(companion_id) as place:
         key = await roster.key(place)
-        notices = await _install(shared, place, backups.named(place, name).path, connection.raw(key), key)
+        notices = await _install(shared, place, backups.named(place, name).path, connection.raw(key), key, {})
     return _described(roster, companion_id, notices)
 
 
@@ -194,9 +197,18 @@ def _put_text(place: Place, path: Path, text: str, now: datetime) -> list[str]:
     return [f"The {path.name} that it replaces is kept as {kept}."] * differs
 
 
-async def _holds_erased(roster: Roster, place: Place, text: str) -> bool:
-    with closing(await asyncio.to_thread(Vault, place.database, await roster.key(place))) as vault:
-        return await vault.read(lambda db: Forgotten(db, tombstones.listed(db)).holds(text))
+async def _put_texts(place: Place, texts: dict[str, str], draft: Path, key: str, now: datetime) -> list[str]:
+    """The soul, and the other files of a portable backup."""
+    notices = []
+    if cases := texts.get("cases"):
+        with closing(await asyncio.to_thread(Vault, draft, key)) as vault:
+            if await vault.read(lambda db: Forgotten(db, tombstones.listed(db)).holds(cases)):
+                texts = texts | {"cases": ""}
+                notices.append("Its saved cases hold words that you have erased since, so they are left out.")
+    for name, target in place.texts.items():
+        if text := texts.get(name):
+            notices += await asyncio.to_thread(_put_text, place, target, text, now)
+    return notices
 
 
 async def restore_portable(
@@ -219,13 +231,7 @@ async def restore_portable(
             # A keychain that is only locked still has the key to the files that are here.
             with suppress(KeyMissing if _has_files(place) else VaultError):
                 key = await roster.key(place)
-            notices = await _install(shared, place, path, secret, key)
-            if packed.get("cases") and await _holds_erased(roster, place, packed["cases"]):
-                del packed["cases"]
-                notices.append("Its saved cases hold words that you have erased since, so they are left out.")
-            for name, target in place.texts.items():
-                if text := packed.get(name):
-                    notices += await asyncio.to_thread(_put_text, place, target, text, shared.clock())
+            notices = await _install(shared, place, path, secret, key, packed)
     except TooNew:
         raise BadInput("This backup was written by a newer Clanka. Upgrade Clanka to restore it.") from None
     except Unreadable:

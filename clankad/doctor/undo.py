@@ -5,10 +5,23 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
-from clankad.doctor import relabelling, unlearning
+from clankad.doctor import relabelling
 from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
 from clankad.errors import Conflict, NotFound
-from clankad.memory import chats, learning, log, memories, mood, queue, snapshots, sources, state, stores
+from clankad.memory import (
+    batch_contents,
+    chats,
+    learning,
+    log,
+    memories,
+    mood,
+    queue,
+    snapshots,
+    sources,
+    state,
+    stores,
+    unlearning,
+)
 from clankad.memory.log import Stamp, Write
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
@@ -90,10 +103,9 @@ def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
         else:
             wanted.take_back(write)
         if write.action == "import":
-            wanted.muted = dict.fromkeys(
-                db.scalars(select(turns.c.id).where(turns.c.batch_id == after["batch"])), True
-            )
-            wanted.memories |= unlearning.without(db, turns.c.batch_id == after["batch"])
+            its_alone = (turns.c.batch_id == after["batch"]) & ~batch_contents.is_shared()
+            wanted.muted = dict.fromkeys(db.scalars(select(turns.c.id).where(its_alone)), True)
+            wanted.memories |= unlearning.without(db, its_alone)
         # What it ended holds again, unless something later has ended it in turn.
         if (
             write.action == "add"
@@ -128,7 +140,9 @@ def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
         state.set_archived(db, before["archived"], by)
     elif write.action == "store":
         for store in (store for store in stores.listed(db) if store.id == before["id"]):
-            stores.set_auto_recall(db, store.name, before["auto_recall"], by)
+            stores.put(
+                db, replace(store, auto_recall=before["auto_recall"], own=before.get("own", store.own)), by
+            )
     elif write.action == "relabel":
         relabelling.reverse(db, write, by)
     elif write.action == "continue" and (
@@ -154,7 +168,7 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
     def write(db: Connection) -> Undone:
         chosen = _chosen(db, write_id)
         parts = log.where(db, writes.c.part_of == chosen.id)
-        steps = [chosen, *parts] if chosen.memory_id or not parts else parts
+        steps = [chosen, *parts] if chosen.memory_id or chosen.action == "import" or not parts else parts
         by = Stamp("doctor", companion.shared.clock(), repair=True)
         entry = log.record(db, by, "undo", after={"write": chosen.id})
         by = replace(by, part_of=entry)

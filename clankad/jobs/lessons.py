@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, select
 
 from clankad.companion.companion import Companion
-from clankad.doctor import previews, unlearning
+from clankad.doctor import previews
 from clankad.doctor.reversal import Changes, Reversal, Wanted
 from clankad.jobs.worker import Worker
-from clankad.memory import learning, log, state, stores
+from clankad.memory import learning, log, state, stores, unlearning
 from clankad.memory.log import Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import learn

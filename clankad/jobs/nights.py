@@ -1,25 +1,19 @@
 """When a companion's memories are consolidated: once a night, or as soon after as the daemon runs."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 
-from apscheduler.triggers.cron import CronTrigger
 from sqlalchemy import Connection
 
 from clankad.memory import queue, state
 from clankad.mind import consolidate
 
 
-def nightly(hour: int, now: datetime) -> CronTrigger:
-    return CronTrigger(hour=hour, timezone=timezone(now.utcoffset() or timedelta()))
-
-
 def is_due(db: Connection, hour: int, now: datetime) -> bool:
-    last = state.consolidated_at(db)
-    return (
-        last is not None
-        and state.is_writable(db)
-        and nightly(hour, now).get_next_fire_time(last, max(last, now)) <= now
-    )
+    last, night = state.consolidated_at(db), now.replace(hour=hour, minute=0, second=0, microsecond=0)
+    if night > now:
+        night -= timedelta(days=1)
+    # One that is still to come was noted before the clock was set back.
+    return last is not None and state.is_writable(db) and (last < night or last > now + timedelta(hours=1))
 
 
 def begin(db: Connection, now: datetime) -> int | None:

@@ -1,10 +1,9 @@
 """When to look for work. The work itself is in the vaults, so a missed look loses nothing."""
 
+import asyncio
 import logging
 import time
-from datetime import UTC, datetime
 
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion, Shared
@@ -12,6 +11,7 @@ from clankad.companion.roster import Roster
 from clankad.conversation import ending
 from clankad.errors import ClankaError
 from clankad.jobs import nights
+from clankad.memory import queue
 from clankad.memory.chats import Conversation
 
 log = logging.getLogger(__name__)
@@ -23,22 +23,16 @@ class Schedule:
         self._shared = shared
         self._roster = roster
         self._failed_at: dict[str, float] = {}
-        self._every = shared.config.current.jobs.poll_seconds
-        self._scheduler = AsyncIOScheduler(
-            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
-        )
+        self._looked_at = shared.clock()
 
-    def start(self) -> None:
-        logging.getLogger("apscheduler").setLevel(
-            logging.ERROR
-        )  # An overlapping look is skipped; that is no news.
-        self._scheduler.add_job(
-            self._look, "interval", seconds=self._every, id="look", next_run_time=datetime.now(UTC)
-        )
-        self._scheduler.start()
-
-    def stop(self) -> None:
-        self._scheduler.shutdown(wait=False)
+    async def run(self) -> None:
+        """It sleeps by the monotonic clock, which nobody can set back."""
+        while True:
+            try:
+                await self._look()
+            except Exception:
+                log.exception("the look for work failed")
+            await asyncio.sleep(self._shared.config.current.jobs.poll_seconds)
 
     async def _end_quiet(self, companion: Companion) -> None:
         now, minutes = self._shared.clock(), self._shared.config.current.sleep.quiet_minutes
@@ -61,14 +55,16 @@ class Schedule:
             await companion.vault.write(nights.begin, now)
 
     async def _look(self) -> None:
-        if (every := self._shared.config.current.jobs.poll_seconds) != self._every:
-            self._every = every
-            self._scheduler.reschedule_job("look", trigger="interval", seconds=every)
+        before, self._looked_at = self._looked_at, self._shared.clock()
         for companion_id in self._roster.ids():
             waiting = time.monotonic() - self._failed_at.get(companion_id, float("-inf")) < REOPEN_SECONDS
             if companion_id in self._roster.opened or not waiting:
                 try:
                     companion = await self._roster.get(companion_id)
+                    if (
+                        self._looked_at < before
+                    ):  # The clock was set back, so a failed job would wait too long.
+                        await companion.vault.write(queue.retry_now)
                     await self._end_quiet(companion)
                     await self._see_to_night(companion)
                 except (ClankaError, OSError) as error:

@@ -79,3 +79,8 @@ def of(db: Connection, batch: int) -> Learning:
     if queue.where(db, job_of(batch) | reflections_on(batch)):
         return "running"
     return "not begun" if place_of(db, batch) is None else "paused" if next_turns(db, batch, 1) else "done"
+
+
+def error_of(db: Connection, batch: int) -> str | None:
+    failed = queue.where(db, job_of(batch) | reflections_on(batch), jobs.c.error.is_not(None))
+    return failed[-1].error if failed else None

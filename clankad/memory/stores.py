@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Connection, insert, select, update
 
-from clankad.errors import Conflict, NotFound
-from clankad.memory import log, state
+from clankad.errors import BadInput, Conflict, NotFound
+from clankad.memory import batch_contents, log, state
 from clankad.vault.schema import batches, stores
 
 NOTES_STORE = 2  # Every vault starts with this one too.
@@ -18,6 +18,7 @@ class Store:
     name: str
     auto_recall: bool
     format: str | None  # Imports of it come here by default, whatever this is called now.
+    own: bool | None  # Its imports are this companion's own past. None until the owner has said.
 
 
 def listed(db: Connection) -> list[Store]:
@@ -34,22 +35,38 @@ def require(db: Connection, name: str) -> Store:
     return store
 
 
-def add(db: Connection, name: str, *, is_format: bool) -> int:
+def require_usable_name(name: str) -> None:
+    if name.strip() in (".", ".."):  # In an address, either would be read as a step along the path.
+        raise BadInput("A store can't be named with dots alone. Choose another name.")
+
+
+def add(db: Connection, name: str, format: str | None) -> int:
     """A new store waits until it is searched: it has no `auto_recall`."""
+    require_usable_name(name)
     if len(listed(db)) >= MOST_STORES:
         raise Conflict(f"A companion has at most {MOST_STORES} stores. Name one to import into.")
-    added = insert(stores).values(name=name, auto_recall=False, format=name if is_format else None)
+    added = insert(stores).values(name=name, auto_recall=False, format=format)
     return int(db.execute(added.returning(stores.c.id)).scalar_one())
 
 
-def set_auto_recall(db: Connection, name: str, wanted: bool, by: log.Stamp) -> Store:
+def put(db: Connection, store: Store, by: log.Stamp) -> Store:
     state.require_unfrozen(db, repair=by.repair)
-    before = require(db, name)
-    after = replace(before, auto_recall=wanted)
-    if after != before:
-        db.execute(update(stores).where(stores.c.id == before.id).values(auto_recall=wanted))
-        log.record(db, by, "store", before=asdict(before), after=asdict(after))
-    return after
+    if store != (before := require(db, store.name)):
+        db.execute(
+            update(stores).where(stores.c.id == store.id).values(auto_recall=store.auto_recall, own=store.own)
+        )
+        log.record(db, by, "store", before=asdict(before), after=asdict(store))
+    return store
+
+
+def change(
+    db: Connection, name: str, by: log.Stamp, auto_recall: bool | None = None, own: bool | None = None
+) -> Store:
+    """None leaves a setting as it is. A companion's own past comes up in chat, unless that is switched off."""
+    store = require(db, name)
+    if own is not None:
+        store = replace(store, own=own, auto_recall=own or store.auto_recall)
+    return put(db, store if auto_recall is None else replace(store, auto_recall=auto_recall), by)
 
 
 def require_batch(db: Connection, batch: int) -> None:
@@ -61,6 +78,7 @@ def require_batch(db: Connection, batch: int) -> None:
 
 def open_batch(db: Connection, by: log.Stamp) -> int:
     state.require_unfrozen(db)
+    batch_contents.drop_of_empty_batches(db)
     added = int(db.execute(insert(batches).values(at=by.at).returning(batches.c.id)).scalar_one())
     log.record(db, by, "import", after={"batch": added})
     return added

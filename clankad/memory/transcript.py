@@ -54,6 +54,12 @@ class Turn:
     at: datetime | None  # In the speaker's own offset.
     stopped: bool
     dreamt: bool
+    in_own_store: Annotated[bool | None, _PRIVATE] = None
+
+    @property
+    def is_own(self) -> bool:
+        """Whether this companion took part: it was said here, or imported as its own past."""
+        return self.batch is None or bool(self.in_own_store)
 
 
 def _turns(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
@@ -61,7 +67,7 @@ def _turns(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
     for row in db.execute(query, values):
         fields = list(row)
         offset = fields.pop()
-        fields[-3] = fields[-3] and in_offset(fields[-3], offset)
+        fields[-4] = fields[-4] and in_offset(fields[-4], offset)
         found.append(Turn(*fields))
     return found
 
@@ -75,6 +81,7 @@ _turns_of_any_status = (
         *conversations.c["title", "project"],
         *turns.c["source_id", "parent_id", "role", "speaker", "text", "unmeant", "muted", "at", "stopped"],
         conversations.c.dream,
+        stores.c.own,
         turns.c.utc_offset,
     )
     .join_from(turns, conversations)
@@ -166,9 +173,11 @@ def page(
     return _turns(db, query)
 
 
-def _so_far(conversation_id: int) -> ColumnElement[float]:
-    its = select(turns.c.sorts_at).where(turns.c.conversation_id == conversation_id)
-    return its.order_by(turns.c.id.desc()).limit(1).scalar_subquery()
+def _latest_so_far() -> ColumnElement[float]:
+    """Of all that was said here, so that a turn sorts after every earlier one even if the clock was set back."""
+    return (
+        select(turns.c.sorts_at).where(said_here).order_by(turns.c.sorts_at.desc()).limit(1).scalar_subquery()
+    )
 
 
 def add_turn(
@@ -198,7 +207,7 @@ def add_turn(
         text=text,
         at=at,
         utc_offset=offset_of(at),
-        sorts_at=func.max(at.timestamp(), func.coalesce(_so_far(conversation_id), 0)),
+        sorts_at=func.max(at.timestamp(), func.coalesce(_latest_so_far(), 0)),
         status="dreamt" if talk.dream else "live",
         stopped=stopped,
         **shape.columns,

@@ -1,6 +1,7 @@
 """What the extractor is shown of one exchange: its sentences, those before it, and the memories that it may affect."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from sqlalchemy import Connection
 
@@ -68,6 +69,7 @@ def _fitting(found: list[Sentence], tokens: int) -> list[Sentence]:
     return batches(found, tokens, lambda each: estimate(each.text) + 4)[0] if found else []
 
 
+@lru_cache(2 * LOOKS_BACK)  # A long message is read in many calls, and each needs all of its sentences.
 def sentences_of(turn: Turn) -> list[Sentence]:
     """Each is a stretch of the stored text, so that a quote of it is exact."""
     found = (
@@ -91,12 +93,12 @@ def of_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Exce
     whole = of_message(db, message)
     said, earlier = (
         _fitting(whole.said[done : done + MOST_SENTENCES], room),
-        whole.earlier + whole.said[:done],
+        whole.earlier + whole.said[max(0, done - 3 * MOST_SENTENCES) : done],
     )
     if done + len(said) < len(whole.said):
         return Excerpt(whole.message, said, earlier=earlier, rest=done + len(said))
     # What another assistant said is not this companion's to keep.
-    reply = None if message.batch else transcript.reply_to(db, message)
+    reply = transcript.reply_to(db, message) if message.is_own else None
     replied = sentences_of(outdated.corrected(db, [reply])[0]) if reply else []
     return Excerpt(whole.message, said, _fitting(replied, REPLY_TOKENS), earlier)
 

@@ -1,6 +1,11 @@
 from dataclasses import dataclass
 
 from clankad.model.request import Message, alternating
+from clankad.text.templates import fill
+
+
+def answer_tokens(window: int) -> int:
+    return min(window // 4, 2048)
 
 
 @dataclass(frozen=True)
@@ -15,7 +20,9 @@ class Prefix:
     guide: str  # The guide to taking notes, if there is room for it. Without it the model only picks quotes.
 
     def with_guide(self, question: str) -> str:
-        return question if self.guide in self.messages[0]["content"] else f"{self.guide}\n\n{question}"
+        """Straight after the examples, a small model would find something of its own in every reply."""
+        ahead = f"{self.guide}\n\n{fill('clankad.mind', 'prompts/after_guide.md')}\n\n"
+        return question if self.guide in self.messages[0]["content"] else ahead + question
 
     def asking(self, text: str, *, alone: bool = False) -> list[Message]:
         return alternating([*self.messages[: 1 if alone else None], Message(role="user", content=text)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Float, case, func, select
 
 from clankad.memory import keywords, memories
 from clankad.memory.memories import OPEN_KINDS, Evidence, Memory, Status, quotes
@@ -53,8 +53,11 @@ def last_said(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
     # Rewording a memory doesn't make it news, so the owner's edit doesn't count.
     edited = any(each.role == "corrected" for each in sources)
     told = (each.turn for each in quotes(sources, "corrected" if edited else "statement", "repeat"))
-    cited = db.execute(select(turns.c.at, turns.c.id).where(among(turns.c.id, told)))
-    return max(((at.timestamp() if at else 0, turn) for at, turn in cited), default=(0, 0))
+    at = case((turns.c.batch_id.is_(None), turns.c.sorts_at), else_=func.coalesce(turns.c.at.cast(Float), 0))
+    return max(
+        (tuple(row) for row in db.execute(select(at, turns.c.id).where(among(turns.c.id, told)))),
+        default=(0, 0),
+    )
 
 
 def keep(

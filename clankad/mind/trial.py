@@ -9,13 +9,14 @@ from pydantic import BaseModel
 from clankad.companion.companion import Shared
 from clankad.errors import ModelError, ModelUnavailable
 from clankad.memory.transcript import Role, Turn
-from clankad.mind import claims, extractor
+from clankad.mind import claims, extractor, quotes
 from clankad.mind.excerpt import Excerpt, Sentence, sentences_of
+from clankad.mind.prefix import Prefix, answer_tokens
 from clankad.model.model import Model
 from clankad.model.request import Message
-from clankad.model.setup import ModelCheck
 
-ANSWER_TOKENS, MOST_MISSED = 1024, 1
+MOST_MISSED = 1
+SYSTEM = Message(role="system", content="You are a companion with a long memory.")
 _TURN = Turn(0, 0, "", "", None, None, None, None, None, "user", None, "", None, False, None, False, False)
 
 
@@ -39,18 +40,35 @@ def _excerpt(case: Case) -> Excerpt:
     return Excerpt(said[0].turn, said, replied, [each for its in earlier for each in its])
 
 
+async def _prefix(model: Model, case: Case, guide: str) -> Prefix:
+    system = f"{SYSTEM['content']}\n\n{guide}" if guide and model.has_cache_for_jobs else SYSTEM["content"]
+    talk = [Message(role="assistant" if n % 2 else "user", content=text) for n, text in enumerate(case.talk)]
+    return Prefix(
+        [Message(role="system", content=system), *talk],
+        True,
+        0,
+        0,
+        answer_tokens(await model.window()),
+        guide,
+    )
+
+
+async def take_notes(model: Model, case: Case) -> claims.Answer:
+    excerpt, prefix = _excerpt(case), await _prefix(model, case, extractor.guide())
+    messages = prefix.asking(prefix.with_guide(extractor.question_on(excerpt)))
+    return await model.fill(claims.Answer, claims.answer_to(excerpt), messages, prefix.answer_tokens)
+
+
+async def pick_quotes(model: Model, case: Case) -> quotes.Picked:
+    question, wanted = quotes.question_on(_excerpt(case).said)
+    prefix = await _prefix(model, case, "")
+    return await model.fill(quotes.Picked, wanted, prefix.asking(question), prefix.answer_tokens)
+
+
 async def _passes(model: Model, case: Case) -> bool:
     excerpt = _excerpt(case)
-    messages = [
-        Message(role="system", content="You are a companion with a long memory."),
-        *(
-            Message(role="assistant" if place % 2 else "user", content=text)
-            for place, text in enumerate(case.talk)
-        ),
-        Message(role="user", content=extractor.question_on(excerpt)),
-    ]
     try:
-        answer = await model.fill(claims.Answer, claims.answer_to(excerpt), messages, ANSWER_TOKENS)
+        answer = await take_notes(model, case)
     except ModelUnavailable:
         raise
     except ModelError:
@@ -76,20 +94,3 @@ async def run(shared: Shared) -> dict[str, bool]:
         model, "claims" if list(results.values()).count(False) <= MOST_MISSED else "quotes"
     )
     return results
-
-
-async def check(shared: Shared) -> ModelCheck:
-    """For `clanka model check`, which tries the model afresh. Either extractor works, so neither is a failure."""
-    shared.slot.model.trial_results.clear()
-    try:
-        results = await run(shared)
-    except ModelUnavailable as error:
-        return ModelCheck("extractor", False, str(error))
-    missed = [about for about, passed in results.items() if not passed]
-    detail = f"It passed {len(results) - len(missed)} of {len(results)} cases"
-    detail += f" (missed: {'; '.join(missed)})." if missed else "."
-    how = "writes notes" if shared.extractor == "claims" else "only picks sentences to quote"
-    chosen = shared.config.current.memory.extractor != "auto"
-    return ModelCheck(
-        "extractor", True, f"{detail} {'As set under [memory], it' if chosen else 'So it'} {how}."
-    )

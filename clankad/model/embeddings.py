@@ -1,5 +1,7 @@
 """An OpenAI-compatible embeddings endpoint. Calls block."""
 
+from itertools import islice
+
 import httpx
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from clankad.text.tokens import clip
 
 MAX_TOKENS = 256
 AT_ONCE = 32
+CHUNK_BYTES, MOST_CHUNKS = 65_536, 256  # A longer answer is cut off, and so refused.
 PATIENT_SECONDS = 60
 _ABOUT_THE_INPUT = (400, 413, 422, 500)  # llama.cpp answers 500 to a text that is too long.
 _HARMLESS = "hello"
@@ -46,7 +49,9 @@ class EmbeddingsEndpoint:
     def _ask(self, texts: list[str], seconds: float) -> NDArray[np.float32]:
         body = {"model": self._settings.model, "input": [clip(text, MAX_TOKENS) or "…" for text in texts]}
         try:
-            response = self._http.post(self._url, json=body, timeout=seconds)
+            with self._http.stream("POST", self._url, json=body, timeout=seconds) as response:
+                chunks = response.iter_bytes(CHUNK_BYTES) if response.is_success else iter(())
+                content = b"".join(islice(chunks, MOST_CHUNKS))
         except httpx.TimeoutException:
             raise ModelUnavailable(f"{self._url} did not answer within {seconds:g} s.") from None
         except httpx.HTTPError:
@@ -63,7 +68,7 @@ class EmbeddingsEndpoint:
                 f"{self._url} answered {response.status_code}. {advice}"
             )
         try:
-            items = sorted(_Answer.model_validate_json(response.content).data, key=lambda item: item.index)
+            items = sorted(_Answer.model_validate_json(content).data, key=lambda item: item.index)
         except ValidationError:
             items = []
         if len(items) != len(texts) or len({len(item.embedding) for item in items}) != 1:

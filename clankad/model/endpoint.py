@@ -1,33 +1,25 @@
-"""An OpenAI-compatible server, with bounded retries. It learns which options this one refuses."""
+"""An OpenAI-compatible server, with bounded retries. A request is sent again without what it refuses."""
 
 import asyncio
 import ipaddress
 import json
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 import httpx
 
 from clanka_client.tls import verify_for
 from clankad.errors import ModelError, ModelUnavailable, WindowExceeded
-from clankad.model import wire
-from clankad.model.request import Chunk, Message, Request, alternating
+from clankad.model import bodies, wire
+from clankad.model.dialect import Dialect, Refused
+from clankad.model.request import Chunk, Request
+from clankad.model.servers import SERVERS, is_same_model
 from clankad.settings import ModelSettings
 
 LONGEST_WAIT = 10.0
 ASKING_TIMEOUT = 5.0
-# What a refusal says when the server objects to one part of a request.
-_OBJECTIONS = {
-    "max_tokens": r"max_completion_tokens",
-    "response_format": r"response_format|json_schema|grammar",
-    "reasoning_effort": r"reasoning_effort|think",
-    "stream_options": r"stream_options",
-    "temperature": r"temperature",
-    "tools": r"tool|function",
-    "system": r"system (?:role|message|prompt)s? (?:\w+ )?(?:not|un)|not support\w* .{0,12}system|roles must alternate",
-}
 
 
 def is_local(base_url: str) -> bool:
@@ -51,7 +43,7 @@ class Endpoint:
         self.name = settings.model or ""
         self.url = settings.base_url or ""
         self.local = is_local(self.url)
-        self.refused: set[str] = set()
+        self.dialect = Dialect(self.name, local=self.local)
         self._title = title or f"model at {self.url}"
         self._settings = settings
         self._api_key = api_key
@@ -70,47 +62,6 @@ class Endpoint:
         key = await self._api_key()
         return {"Authorization": f"Bearer {key}"} if key else {}
 
-    def _body(self, request: Request) -> dict[str, Any]:
-        messages = request.messages
-        if "system" in self.refused and messages[0]["role"] == "system":
-            messages = alternating([Message(role="user", content=messages[0]["content"]), *messages[1:]])
-        limit = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
-        body: dict[str, Any] = {
-            "model": self.name,
-            "messages": request.in_full or messages,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-            "temperature": request.temperature,
-            limit: request.max_tokens,
-        }
-        if request.tools:
-            body["tools"] = request.tools
-        if request.schema:
-            # Length limits rein in a small model, but hosted strict modes may refuse them.
-            schema = json.loads(
-                json.dumps(request.schema),
-                object_hook=lambda node: {k: v for k, v in node.items() if self.local or k != "maxLength"},
-            )
-            body["response_format"] = {
-                "type": "json_schema",
-                "json_schema": {"name": schema["title"], "strict": True, "schema": schema},
-            }
-            if self.local:
-                body["reasoning_effort"] = "none"
-        return {
-            option: value for option, value in body.items() if option not in self.refused
-        } | request.options
-
-    def _adapt(self, refusal: wire.Refusal, body: dict[str, Any]) -> bool:
-        if refusal.status not in (400, 422, 500) and (refusal.status, "tools" in body) != (404, True):
-            return False
-        for option, objection in _OBJECTIONS.items():
-            sent = option in body or (option == "system" and body["messages"][0]["role"] == "system")
-            if sent and re.search(objection, refusal.body, re.IGNORECASE):
-                self.refused.add(option)
-                return True
-        return False
-
     async def _attempt(self, body: dict[str, Any]) -> AsyncGenerator[Chunk, None]:
         call = self._http.build_request(
             "POST", f"{self.url}/chat/completions", json=body, headers=await self._headers()
@@ -122,42 +73,40 @@ class Endpoint:
         async with aclosing(response):
             if not response.is_success or re.search("json|html", response.headers.get("content-type", "")):
                 async with asyncio.timeout_at(deadline):
-                    await response.aread()
+                    text = await bodies.text_of(response)
                 if not response.is_success:
-                    raise wire.Refusal(
-                        response.status_code, response.text, wire.retry_after(response.headers)
-                    )
-                yield wire.read_document(response.text)
+                    raise wire.Refusal(response.status_code, text, wire.retry_after(response.headers))
+                yield wire.read_document(text)
                 return
-            # Not aiter_lines, which also splits at U+2028 inside a JSON string.
-            pending = ""
-            arriving = response.aiter_text()
+            lines = bodies.lines_of(response)
             while True:
                 async with asyncio.timeout_at(deadline):
-                    more = await anext(arriving, None)
-                *lines, pending = (pending + ("\n" if more is None else more)).split("\n")
-                for chunk in filter(None, map(wire.read_line, lines)):
-                    # Keep-alive comments don't count: a server can send those for ever.
-                    deadline = loop.time() + self._settings.timeout
-                    yield chunk
-                if more is None:
+                    line = await anext(lines, None)
+                if line is None:
                     return
+                if chunk := wire.read_line(line):
+                    # A server can send comments and empty frames for ever.
+                    if chunk.has_content:
+                        deadline = loop.time() + self._settings.timeout
+                    yield chunk
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        failures = 0
+        failures, suspected = 0, set[Refused]()
         while True:
-            body = self._body(request)
+            body = self.dialect.body(request, suspected)
             started = False
             try:
                 async with aclosing(self._attempt(body)) as chunks:
                     async for chunk in chunks:
                         started = started or bool(chunk.text or chunk.tool_calls)
+                        self.dialect.refused |= suspected
                         yield chunk
                 return
             except wire.Refusal as refusal:
                 if refusal.overflowed and not started:
                     raise WindowExceeded(refusal.window) from None
-                if self._adapt(refusal, {key: body[key] for key in body.keys() - request.options.keys()}):
+                if (suspect := self.dialect.suspect(request, body, refusal)) and suspect not in suspected:
+                    suspected.add(suspect)
                     continue
                 error, passing, wait = await self._explain(refusal), refusal.passing, refusal.retry_after
             except httpx.HTTPError as broken:
@@ -172,7 +121,7 @@ class Endpoint:
                 raise error
             await asyncio.sleep(min(0.25 * 2**failures if wait is None else wait, LONGEST_WAIT))
 
-    def _unreachable(self, error: httpx.HTTPError) -> ModelUnavailable:
+    def _unreachable(self, error: Exception) -> ModelUnavailable:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             return ModelUnavailable(
                 f"Can't reach the {self._title} ({str(error) or 'timed out'}). "
@@ -201,28 +150,51 @@ class Endpoint:
     async def _listing(self, url: str) -> dict[str, Any]:
         return await self._json("GET", url, timeout=ASKING_TIMEOUT)
 
-    async def _json(self, method: str, url: str, **options: Any) -> dict[str, Any]:
-        try:
-            response = await self._http.request(method, url, headers=await self._headers(), **options)
-        except httpx.HTTPError as error:
-            raise self._unreachable(error) from None
+    async def _answer_to(self, method: str, url: str, headers: dict[str, str], **options: Any) -> str:
+        async with self._http.stream(method, url, headers=headers, **options) as response:
+            text = await bodies.text_of(response)
         if not response.is_success:
-            raise await self._explain(wire.Refusal(response.status_code, response.text))
+            raise wire.Refusal(response.status_code, text)
+        return text
+
+    async def _json(
+        self, method: str, url: str, headers: dict[str, str] | None = None, **options: Any
+    ) -> dict[str, Any]:
         try:
-            return dict(response.json())
-        except (ValueError, TypeError):
+            async with asyncio.timeout(self._settings.timeout):
+                text = await self._answer_to(method, url, headers or await self._headers(), **options)
+            return dict(json.loads(text))
+        except (httpx.HTTPError, TimeoutError) as error:
+            raise self._unreachable(error) from None
+        except wire.Refusal as refusal:
+            raise await self._explain(refusal) from None
+        except (ValueError, TypeError, RecursionError):
             raise ModelError(f"{url} did not answer in JSON. Does base_url end in /v1?") from None
 
+    async def _listed_models(self) -> dict[str, Any]:
+        url = f"{self.url}/models"
+        try:
+            return await self._listing(url)
+        except ModelError:
+            if key := await self._api_key():
+                for wanted in (server.listing_headers for server in SERVERS if server.listing_headers):
+                    headers = {name: value.format(key=key) for name, value in wanted.items()}
+                    with suppress(ModelError):
+                        return await self._json("GET", url, headers, timeout=ASKING_TIMEOUT)
+            raise
+
     async def models(self) -> list[str]:
-        listed = (await self._listing(f"{self.url}/models")).get("data") or []
+        listed = (await self._listed_models()).get("data") or []
         return [str(model["id"]) for model in listed if isinstance(model, dict) and "id" in model]
+
+    def allow_more_reasoning(self, request: Request) -> bool:
+        return self.dialect.allow_more_reasoning(request)
 
     async def window(self) -> int | None:
         root = self.url.removesuffix("/v1")
-        places = [f"{self.url}/models"]
-        if self.local:  # llama.cpp, Ollama and LM Studio each tell it somewhere else.
-            places += [f"{root}/props", f"{root}/api/ps", f"{root}/api/v0/models"]
-        answers = await asyncio.gather(*map(self._listing, places), return_exceptions=True)
+        paths = [server.window_path for server in SERVERS if server.window_path and self.local]
+        asked = self._listed_models(), *(self._listing(root + path) for path in paths)
+        answers = await asyncio.gather(*asked, return_exceptions=True)
         for answer in answers:
             if isinstance(answer, dict) and (size := _window_in(answer, self.name)):
                 return size
@@ -234,10 +206,10 @@ def _window_in(answer: dict[str, Any], name: str) -> int | None:
     entries = [
         entry
         for entry in (listed if isinstance(listed, list) else [])
-        if isinstance(entry, dict) and (entry.get("id") or entry.get("name")) in (name, f"{name}:latest")
+        if isinstance(entry, dict) and is_same_model(str(entry.get("id") or entry.get("name")), name)
     ]
     for entry in (*entries, answer.get("default_generation_settings")):
-        for key in ("n_ctx", "loaded_context_length", "max_model_len", "context_length"):
+        for key in ("n_ctx", "loaded_context_length", "max_model_len", "context_length", "max_input_tokens"):
             if isinstance(entry, dict) and isinstance(size := entry.get(key), int) and size > 0:
                 return size
     return None

@@ -4,6 +4,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from clankad.model.servers import SERVERS
+
 
 @dataclass(frozen=True)
 class InstalledServer:
@@ -11,16 +13,9 @@ class InstalledServer:
     title: str
 
 
-# Each one's command, and the folder that it makes in the user's home.
-_SIGNS = {
-    InstalledServer("ollama", "Ollama"): ("ollama", ".ollama"),
-    InstalledServer("lmstudio", "LM Studio"): ("lms", ".lmstudio"),
-}
-
-
 def installed_servers() -> list[InstalledServer]:
     return [
-        server
-        for server, (command, folder) in _SIGNS.items()
-        if shutil.which(command) or (Path.home() / folder).is_dir()
+        InstalledServer(server.name, server.title)
+        for server in SERVERS
+        if server.command and (shutil.which(server.command) or (Path.home() / server.folder).is_dir())
     ]

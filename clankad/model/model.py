@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -18,11 +18,16 @@ from clankad.model.request import Backend, Message, Request, Usage
 from clankad.model.structured import Shape, extract, schema_of
 from clankad.model.thinking import Thinking
 from clankad.settings import Settings
+from clankad.text.tokens import PER_MESSAGE, estimate
 
 # Local servers cut a long prompt silently, so assume little. Hosted ones say when it is too long.
 LOCAL_WINDOW, HOSTED_WINDOW = 4096, 32_768
 CHARACTERS_PER_TOKEN_AT_MOST = 5.5
 FIRST_LOOK_SECONDS = 0.25
+REASONING_TOKENS = 8192  # Added to the limit once a model has spent all of it without a word.
+LONGEST_ANSWER = 2_000_000  # Characters, whatever the limit.
+# Showing a reply takes time in its length, so a long one is shown only when it has grown by this share.
+SHOWN_EVERY = 1 / 200
 _REASONER = re.compile(r"\br1\b|qwq|thinking", re.IGNORECASE)
 
 
@@ -60,6 +65,7 @@ class Model:
         self._window = settings.model.context_window
         self._asked_window = False
         self._answered = False
+        self._reasoning_tokens = 0
         self._template_opens = _REASONER.search(self.backend.name) is not None
 
     async def _api_key(self) -> str | None:
@@ -119,10 +125,11 @@ class Model:
         # Reasoning that is only closed reads as a reply until it ends. Give an unknown model a moment.
         holding = not self._answered and isinstance(self.backend, Endpoint)
         timer: asyncio.TimerHandle | None = None
+        size, unshown, longest = 0, 0, min(LONGEST_ANSWER, 100_000 + 20 * request.max_tokens)
 
         def release() -> None:
-            nonlocal holding
-            holding = False
+            nonlocal holding, unshown
+            holding, unshown = False, 0
             show(thinking.reply(None))
 
         try:
@@ -132,11 +139,12 @@ class Model:
                     reasoning += chunk.reasoning
                     calls += chunk.tool_calls
                     finish, usage = chunk.finish or finish, chunk.usage or usage
-                    if len(thinking.raw) + len(reasoning) > 100_000 + 20 * request.max_tokens:
+                    size, unshown = size + chunk.size, unshown + len(chunk.text)
+                    if size > longest:
                         raise ModelError("The model ran far past its limit without stopping. Try again.")
-                    if chunk.text and not holding:
+                    if not holding and unshown > SHOWN_EVERY * len(thinking.raw):
                         release()
-                    elif chunk.text and not timer:
+                    elif holding and chunk.text and not timer:
                         timer = asyncio.get_running_loop().call_later(FIRST_LOOK_SECONDS, release)
         except WindowExceeded as error:
             assumed = await self.window()
@@ -173,18 +181,41 @@ class Model:
         )
         return [self._warning]
 
+    def _limit_for(self, request: Request) -> int:
+        """The prompt left room for `max_tokens`. The owner's limit is given instead, as far as the window allows."""
+        if request.has_apps_limit:
+            return request.max_tokens
+        wanted = self.settings.max_reply_tokens + self._reasoning_tokens
+        if self._window:
+            sent = sum(estimate(message["content"]) + PER_MESSAGE for message in request.messages)
+            wanted = min(wanted, self._window - sent - sent // 10 - estimate(str(request.tools or "")))
+        return max(request.max_tokens, wanted)
+
+    async def _with_room_to_reason(self, request: Request, show: Callable[[str], None]) -> Answer:
+        limit = self._limit_for(request)
+        answer = await self.complete(replace(request, max_tokens=limit), show)
+        if answer.finish != "length" or answer.text or answer.tool_calls:
+            return answer
+        if "max_reply_tokens" not in self.settings.model_fields_set:
+            self._reasoning_tokens = REASONING_TOKENS
+        if self._limit_for(request) > limit:
+            return await self._with_room_to_reason(request, show)
+        if request.has_apps_limit:
+            advice = "Raise the length of a reply in the app."
+        elif limit < self.settings.max_reply_tokens + self._reasoning_tokens:
+            advice = "Its context window has no room for more. Give the server a larger one."
+        else:
+            advice = f"Raise `max_reply_tokens` under [model] above {limit}."
+        raise ModelError(f"The model spent all of its {limit} tokens on reasoning. {advice}")
+
     async def reply(self, messages: list[Message], max_tokens: int, show: Callable[[str], None]) -> Answer:
         return await self.answer(Request(messages, max_tokens, self.settings.temperature), show)
 
     async def answer(self, request: Request, show: Callable[[str], None]) -> Answer:
         """An empty one is an error."""
-        answer = await self.complete(request, show)
+        answer = await self._with_room_to_reason(request, show)
         if answer.text or answer.tool_calls:
             return answer
-        if answer.finish == "length":
-            raise ModelError(
-                "The model spent its whole reply on reasoning. Raise `max_reply_tokens` under [model]."
-            )
         raise ModelError("The model's reply was empty. Try again; `clanka model check` tests the server.")
 
     async def fill(
@@ -196,9 +227,10 @@ class Model:
         attempt: int = 0,
     ) -> Shape:
         # Cool at first; warmer on a retry, or it would fail in the same way again.
-        answer = await self.complete(
-            Request(messages, max_tokens, 0.7 if attempt else 0.1, schema_of(wanted))
-        )
+        request = Request(messages, max_tokens, 0.7 if attempt else 0.1, schema_of(wanted))
+        answer = await self._with_room_to_reason(request, lambda _: None)
+        if not answer.text and "{" not in answer.reasoning and self.backend.allow_more_reasoning(request):
+            return await self.fill(shape, wanted, messages, max_tokens, attempt)
         try:
             # Some servers put structured output in the reasoning field.
             return extract(answer.text or (answer.reasoning if answer.finish == "stop" else ""), shape)

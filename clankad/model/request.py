@@ -23,6 +23,7 @@ class Request:
     in_full: list[dict[str, Any]] | None = None
     tools: Sequence[dict[str, Any]] = ()  # Clanka's own. They are left out for a server that refuses them.
     fitted: bool = True  # To the window. An overflow of an app's own history says nothing of its size.
+    has_apps_limit: bool = False  # An app chose `max_tokens`, so it is not raised.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,16 @@ class Chunk:
     usage: Usage | None = None
     tool_calls: Sequence[dict[str, Any]] = ()  # Pieces of them.
 
+    @property
+    def has_content(self) -> bool:
+        calls = (text for call in self.tool_calls for text in call["function"].values())
+        return any(text and not text.isspace() for text in (self.text, self.reasoning, *calls))
+
+    @property
+    def size(self) -> int:
+        """About how many characters it takes to keep."""
+        return len(self.text) + len(self.reasoning) + sum(len(str(call)) // 4 for call in self.tool_calls)
+
 
 class Backend(Protocol):
     @property
@@ -48,6 +59,9 @@ class Backend(Protocol):
 
     async def window(self) -> int | None:
         """The context window in tokens, where the model will say."""
+
+    def allow_more_reasoning(self, request: Request) -> bool:
+        """From now on. Returns False if the model is not held back from it."""
 
     async def close(self) -> None: ...
 

@@ -1,29 +1,19 @@
-"""Choosing a model, and finding out whether it will do."""
+"""Choosing a model."""
 
 import asyncio
 import os
 from dataclasses import dataclass
-from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from clanka_client.home import Home
 from clankad.errors import BadInput, ModelError
 from clankad.model import api_key, hub
 from clankad.model.builtin import choice
 from clankad.model.endpoint import Endpoint
-from clankad.model.model import Model
-from clankad.model.request import Message
-from clankad.model.structured import model_of
+from clankad.model.servers import URLS, is_same_model
 from clankad.settings import Config, ModelSettings, reasons
 from clankad.vault.keys import Store
-
-SERVERS = {
-    "ollama": "http://127.0.0.1:11434/v1",
-    "lmstudio": "http://127.0.0.1:1234/v1",
-    "llamacpp": "http://127.0.0.1:8080/v1",
-}
-ENOUGH_WINDOW = 4096
 
 
 @dataclass(frozen=True)
@@ -35,21 +25,14 @@ class ChosenModel:
     notices: list[str]
 
 
-@dataclass(frozen=True)
-class ModelCheck:
-    name: Literal["chat", "structured_output", "context_window", "extractor"]
-    ok: bool
-    detail: str
-
-
 def _endpoint_settings(server: str, api_key_env: str | None) -> ModelSettings:
     try:
         settings = ModelSettings(
-            base_url=SERVERS.get(server.lower(), server), model="?", api_key_env=api_key_env
+            base_url=URLS.get(server.lower(), server), model="?", api_key_env=api_key_env
         )
     except ValidationError as error:
         raise BadInput(
-            f"The server {reasons(error)[0][1]}. These names work too: {', '.join(SERVERS)}, builtin."
+            f"The server {reasons(error)[0][1]}. These names work too: {', '.join(URLS)}, builtin."
         ) from None
     bare = settings.base_url and settings.base_url.count("/") == 2
     return settings.model_copy(update={"base_url": f"{settings.base_url}/v1"}) if bare else settings
@@ -59,7 +42,9 @@ def _is_there(path: str) -> bool:
     return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 - these never raise
 
 
-async def use(home: Home, config: Config, server: str, name: str | None, key: str | None) -> ChosenModel:
+async def use(
+    home: Home, config: Config, server: str, name: str | None, key: str | None, *, unlisted: bool = False
+) -> ChosenModel:
     """Write [model]. With no name, the model in use stays if the server has it; else its first chat model."""
     if server.lower() == "builtin":
         config.update("model", base_url=None, model=None, api_key_env=None, context_window=None)
@@ -90,42 +75,16 @@ async def use(home: Home, config: Config, server: str, name: str | None, key: st
         models, notices = [], [f"Saved, but not confirmed. {error}"]
     finally:
         await endpoint.close()
-    if name and models and not {name, f"{name}:latest"} & set(models):
-        raise BadInput(f"{url} has no model {name}. It has: {', '.join(models[:50])}.")
+    if name and models and not unlisted and not any(is_same_model(name, each) for each in models):
+        raise BadInput(
+            f"{url} lists no model {name}. It has: {', '.join(models[:50])}. "
+            "If the name is right, add --force to use it all the same."
+        )
+    is_kept = before.model and any(is_same_model(before.model, each) for each in models)
     chatty = [model for model in models if "embed" not in model.lower()]
-    if not (name := name or (before.model if before.model in models else next(iter(chatty), None))):
+    if not (name := name or (before.model if is_kept else next(iter(chatty), None))):
         raise BadInput(f"{url} lists no chat model. Load one there, or name it with --model.")
     store = await asyncio.to_thread(api_key.save, home, url, key, config.current.keys.store) if key else None
     window = None if moved or name != before.model else before.context_window
     config.update("model", base_url=url, model=name, api_key_env=settings.api_key_env, context_window=window)
     return ChosenModel(url, name, models, store, notices)
-
-
-class _Colour(BaseModel):
-    colour: str
-
-
-async def check(model: Model) -> list[ModelCheck]:
-    checks = []
-    try:
-        await model.reply([Message(role="user", content="Say hello in one word.")], 512, lambda _: None)
-        checks.append(ModelCheck("chat", True, f"{model.backend.name} answers."))
-    except ModelError as error:
-        return [ModelCheck("chat", False, str(error))]
-    try:
-        ask = Message(role="user", content='What colour is snow? Answer in JSON with the one key "colour".')
-        await model.fill(
-            _Colour, model_of("colour", {"colour": Annotated[str, Field(max_length=20)]}), [ask], 512
-        )
-        by_prompt = isinstance(model.backend, Endpoint) and "response_format" in model.backend.refused
-        how = "from the prompt alone; the server takes no schema" if by_prompt else "to a schema"
-        checks.append(ModelCheck("structured_output", True, f"It writes JSON {how}."))
-    except ModelError as error:
-        checks.append(ModelCheck("structured_output", False, f"It will keep no memories. {error}"))
-    window = await model.window()
-    detail = f"{window} tokens."
-    if model.state.context_window is None:
-        detail = f"Unknown, so {window} tokens are assumed. Set `context_window` under [model] to use more."
-    elif window < ENOUGH_WINDOW:
-        detail = f"{window} tokens leave little room for memory. Give the server {ENOUGH_WINDOW} or more."
-    return [*checks, ModelCheck("context_window", window >= ENOUGH_WINDOW, detail)]

@@ -1,17 +1,32 @@
-"""Keeps a model's `<think>` reasoning out of its reply while the reply streams."""
+"""Keeps a model's reasoning out of its reply while the reply streams."""
 
 import re
 
 from clankad.model.wire import rejoined
 
-OPEN, CLOSE = "<think>", "</think>"
-_BLOCK = re.compile(f"{OPEN}.*?(?:{CLOSE}|$)", re.DOTALL)
+# How each family of models opens and closes its reasoning.
+TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<reasoning>": "</reasoning>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis": "<|channel|>final<|message|>",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+}
+_PAIR_OF = {tag: pair for pair in TAGS.items() for tag in pair}
+_ANY_TAG = re.compile("|".join(map(re.escape, _PAIR_OF)))
+_HALVES = {tag[:length] for tag in _PAIR_OF for length in range(1, len(tag) + 1)}
+_LONGEST = max(map(len, _PAIR_OF))
 
 
 def _without_half_a_tag(text: str) -> str:
-    start = text.rfind("<")
-    half = start >= 0 and any(tag.startswith(text[start:]) for tag in (OPEN, CLOSE))
-    return text[:start] if half else text
+    starts = range(max(0, len(text) - _LONGEST), len(text))
+    return next((text[:start] for start in starts if text[start:] in _HALVES), text)
 
 
 class Thinking:
@@ -21,29 +36,37 @@ class Thinking:
     """
 
     def __init__(self, prompt: str, *, template_opens: bool) -> None:
-        self._open_is_a_word = OPEN in prompt
-        self._close_is_a_word = CLOSE in prompt and not template_opens
+        self._words = set(_ANY_TAG.findall(prompt))
         self._template_opens = template_opens
         self.raw = ""
 
+    def _tags(self) -> tuple[str, str]:
+        """A model uses one pair: the one that it starts with, or else the first that is no word of the user's."""
+        text = self.raw.lstrip()
+        for found in _ANY_TAG.finditer(text):
+            if found.start() == 0 or found[0] not in self._words:
+                return _PAIR_OF[found[0]]
+        return _PAIR_OF["<think>"]
+
     @property
     def only_closed(self) -> bool:
-        before, closed, _ = self.raw.partition(CLOSE)
+        opening, closing = self._tags()
+        before, closed, _ = self.raw.partition(closing)
         # Reasoning that the template opened may itself speak of the tag.
-        opened = before.lstrip().startswith(OPEN) if self._template_opens else OPEN in before
-        return bool(closed) and not opened and not self._close_is_a_word
+        opened = before.lstrip().startswith(opening) if self._template_opens else opening in before
+        return bool(closed) and not opened and (self._template_opens or closing not in self._words)
 
     def reply(self, finish: str | None) -> str:
         """The reply so far; `finish` is None while more may come."""
-        text = self.raw.lstrip()
-        if self.only_closed or (text.startswith(OPEN) and CLOSE in text):
-            text = text.partition(CLOSE)[2]
-        elif text.startswith(OPEN):
-            if not (finish == "stop" and self._open_is_a_word):
+        (opening, closing), text = self._tags(), self.raw.lstrip()
+        if self.only_closed or (text.startswith(opening) and closing in text):
+            text = text.partition(closing)[2]
+        elif text.startswith(opening):
+            if not (finish == "stop" and opening in self._words):
                 return ""
         elif self._template_opens and finish != "stop":
             return ""
-        if not self._open_is_a_word:
-            text = _BLOCK.sub("", text)
+        if opening not in self._words:
+            text = re.sub(f"{re.escape(opening)}.*?(?:{re.escape(closing)}|$)", "", text, flags=re.DOTALL)
         text = text if finish else _without_half_a_tag(text)
         return rejoined(text).strip()

@@ -50,6 +50,11 @@ class _Frame(BaseModel):
     usage: Usage | None = None
 
 
+def _unwrapped(document: object) -> object:
+    """Gemini puts an error in an array."""
+    return document[0] if isinstance(document, list) and document else document
+
+
 @dataclass
 class Refusal(Exception):
     """A server's complaint. The status is 200 when it came inside a stream."""
@@ -59,15 +64,26 @@ class Refusal(Exception):
     retry_after: float | None = None
 
     @property
-    def message(self) -> str:
+    def _error(self) -> object:
         try:
-            found = json.loads(self.body)
+            found = _unwrapped(json.loads(self.body))
         except (ValueError, RecursionError):
-            found = self.body
-        for key in ("error", "detail", "message"):
+            return self.body
+        for key in ("error", "detail"):
             if isinstance(found, dict) and found.get(key):
                 found = found[key]
+        return found
+
+    @property
+    def message(self) -> str:
+        found = self._error
+        found = found.get("message") or found if isinstance(found, dict) else found
         return one_line(str(found))[:300].encode(errors="ignore").decode() or "no reason given"
+
+    @property
+    def parameter(self) -> str:
+        """The option at fault, where the server says."""
+        return str(found.get("param") or "") if isinstance(found := self._error, dict) else ""
 
     @property
     def overflowed(self) -> bool:
@@ -123,7 +139,7 @@ def read_document(text: str) -> Chunk:
     """One frame of a stream, or the whole answer of a server that won't stream."""
     rubbish = ModelError("The model server sent something that is not a chat completion. Check base_url.")
     try:
-        document = json.loads(text)
+        document = _unwrapped(json.loads(text))
     except (ValueError, RecursionError):
         raise rubbish from None
     if isinstance(document, dict) and (document.get("error") or document.get("object") == "error"):
@@ -147,18 +163,37 @@ def read_document(text: str) -> Chunk:
     )
 
 
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _starts_another(piece: dict[str, Any], call: dict[str, Any]) -> bool:
+    """Gemini gives parallel calls the same index, and a whole answer has no indexes."""
+    if not (piece["function"]["name"] and call["function"]["name"]):
+        return False
+    has_other_id = piece["id"] not in ("", call["id"])
+    return "index" not in piece or has_other_id or _is_json(call["function"]["arguments"])
+
+
 def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A stream sends each call in pieces, by index. A whole answer has no indexes."""
-    calls: dict[object, dict[str, Any]] = {}
-    for number, piece in enumerate(pieces):
-        blank = {"id": f"call_{number}", "type": "function", "function": {"name": "", "arguments": ""}}
-        call = calls.setdefault(piece.get("index", number), blank)
+    """A stream sends each call in pieces."""
+    calls, by_index = list[dict[str, Any]](), dict[object, dict[str, Any]]()
+    for piece in pieces:
+        call = by_index.get(piece.get("index"))
+        if call is None or _starts_another(piece, call):
+            call = {"id": f"call_{len(calls)}", "type": "function", "function": {"name": "", "arguments": ""}}
+            calls.append(call)
+            by_index[piece.get("index")] = call
         call |= {key: piece[key] for key in ("id", "extra_content") if piece.get(key)}
         for key in ("name", "arguments"):
-            call["function"][key] += (piece.get("function") or {}).get(key) or ""
-    for call in calls.values():
+            call["function"][key] += piece["function"][key] or ""
+    for call in calls:
         call["function"] = {key: rejoined(text) for key, text in call["function"].items()}
-    return list(calls.values())
+    return calls
 
 
 def read_line(line: str) -> Chunk | None:

@@ -129,7 +129,11 @@ def _paused(notebook: Notebook, event: SessionEvent, text: str) -> Told:
 def _started(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
     with journal.entry(notebook, event.session) as session:
         session.in_view = []
-    return Told(telling.briefing(notebook, cards, session if event.kind == "compacted" else None))
+        # Nothing that is said before a compaction is shown, so its reminder comes after it.
+        said = journal.reminders(notebook, session) if event.kind == "compacted" else []
+        session.reminded |= bool(said) and not event.unheard
+    briefing = telling.briefing(notebook, cards, session if event.kind == "compacted" else None)
+    return Told(briefing, " ".join(said))
 
 
 def _touch(notebook: Notebook, session: Session, event: SessionEvent) -> None:

@@ -1,16 +1,9 @@
-"""Reads character cards (V1 to V3; PNG, JSON or CHARX) and World Info files, into a persona and lore."""
+"""Reads character cards (V1 to V3) and World Info files, into a persona and lore."""
 
-import base64
-import io
-import json
-import lzma
 import re
-import zipfile
-import zlib
 from dataclasses import dataclass
 from typing import Any
 
-import png
 from pydantic import (
     AliasChoices,
     AliasPath,
@@ -23,15 +16,13 @@ from pydantic import (
 
 from clankad.errors import BadInput
 from clankad.settings import reasons
-from clankad.soul.lore import Entry, Lore, is_usable
-from clankad.text.words import without_halves
+from clankad.soul.card_files import document_in
+from clankad.soul.lore import Entry, Lore
+from clankad.soul.lore_keys import Keys
+from clankad.soul.macros import Macros
 
-LARGEST_JSON = 10_000_000
-_DAMAGE = (
-    ValueError, KeyError, RuntimeError, OSError, EOFError, png.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError,
-)  # fmt: skip
 _NEEDS = {0: "any", 1: "not all", 2: "none", 3: "all"}
-_MACRO = re.compile(r"\{\{([^{}]+)\}\}|<(BOT|USER|CHAR)>", re.IGNORECASE)
+_PATTERN_SIGNS = re.compile(r"[\\^$|*?\[(]|\w\+\w|\{\d")
 
 
 class _Lenient(BaseModel):
@@ -48,13 +39,16 @@ class _Lenient(BaseModel):
 class _BookEntry(_Lenient):
     keys: list[str] = Field([], validation_alias=AliasChoices("keys", "key"))
     also: list[str] = Field([], validation_alias=AliasChoices("secondary_keys", "keysecondary"))
+    keysecondary: Any = None
     content: str = ""
     enabled: bool = True
     disable: bool = False
     constant: bool = False
-    selective: bool = True
+    selective: bool | None = None
+    use_regex: bool = False
+    case_sensitive: bool = False
     logic: int | None = Field(
-        0, validation_alias=AliasChoices("selectiveLogic", AliasPath("extensions", "selectiveLogic"))
+        None, validation_alias=AliasChoices("selectiveLogic", AliasPath("extensions", "selectiveLogic"))
     )
     order: float = Field(0, validation_alias=AliasChoices("insertion_order", "order"))
 
@@ -91,87 +85,59 @@ class Character:
     names: list[str]  # Its own, on the card.
 
 
-def _json_in(data: bytes) -> bytes:
-    if data.startswith(png.signature):
-        texts = (body.partition(b"\0") for kind, body in png.Reader(bytes=data).chunks() if kind == b"tEXt")
-        found = {keyword.lower(): text for keyword, _, text in texts}
-        if not (text := found.get(b"ccv3") or found.get(b"chara")):
-            raise BadInput(
-                "This picture has no character card in it. Some sites strip that; download the JSON."
-            )
-        return base64.b64decode(text)
-    if zipfile.is_zipfile(file := io.BytesIO(data)):
-        with zipfile.ZipFile(file) as archive, archive.open("card.json") as card:
-            return card.read(LARGEST_JSON + 1)
-    return data
+def _key(entry: _BookEntry, key: str, macros: Macros) -> str:
+    """SillyTavern sets `use_regex` on every entry, so a key that is only words is still matched as words."""
+    if key.startswith("/"):
+        return key
+    key = macros.filled(key)
+    if entry.use_regex and _PATTERN_SIGNS.search(key):
+        return f"/{key}/" if entry.case_sensitive else f"/{key}/i"
+    return key
 
 
-def _document(data: bytes) -> dict[str, Any]:
-    try:
-        if len(text := _json_in(data)) > LARGEST_JSON:
-            raise BadInput(f"A card's text is at most {LARGEST_JSON:,} bytes.")
-        document = without_halves(json.loads(text))
-    except _DAMAGE:
-        document = None
-    if not isinstance(document, dict):
-        raise BadInput(
-            "This is not a character card or a World Info file, or it is damaged. Try another copy."
-        )
-    return document["data"] if isinstance(document.get("data"), dict) else document
+def _entry(given: _BookEntry, macros: Macros) -> Entry | None:
+    decorators = re.findall(r"(?m)^@@(\w+)", given.content)
+    text = macros.filled(re.sub(r"(?m)^@@.*\n?", "", given.content))
+    is_off = (
+        given.disable or not given.enabled or ("dont_activate" in decorators and "activate" not in decorators)
+    )
+    always = given.constant or "activate" in decorators
+    if is_off or not text or not (given.keys or always):
+        return None
+    # Where it is not said, a card's second keys don't count, and SillyTavern's own do.
+    is_sillytaverns = given.logic is not None or given.keysecondary is not None
+    selective = is_sillytaverns if given.selective is None else given.selective
+    return Entry.model_validate(
+        {
+            "keys": [_key(given, key, macros) for key in given.keys],
+            "text": text,
+            "always": always,
+            "also": [_key(given, key, macros) for key in given.also if selective],
+            "needs": _NEEDS.get(given.logic or 0, "any"),
+        }
+    )
 
 
-class _Filling:
-    def __init__(self, name: str, user: str) -> None:
-        self.unknown: set[str] = set()
-        self._known = {"char": name, "bot": name, "user": user, "original": "", "newline": "\n", "trim": ""}
-
-    def _value(self, match: re.Match[str]) -> str:
-        kind, _, rest = (match[1] or match[2]).strip().partition(":")
-        if (kind := kind.lower()) in self._known:
-            return self._known[kind]
-        if kind in ("random", "pick"):  # A persona stays the same from turn to turn, so the first it is.
-            return re.split("::|,", rest.lstrip(":"))[0].strip()
-        if not kind.startswith(("//", "comment", "hidden_key")):
-            self.unknown.add(kind[:40])
-        return ""
-
-    def __call__(self, text: str) -> str:
-        for _ in range(3):  # One may hold another.
-            text = _MACRO.sub(self._value, text)
-        # In a soul these would open a comment or front matter.
-        return re.sub("<!--+", "<!-", re.sub(r"(?im)^\s*(?:<START>|\+\+\+)\s*$", "", text)).strip()
-
-
-def _lore(book: _Book, fill: _Filling) -> tuple[Lore, list[str]]:
+def _lore(book: _Book, macros: Macros) -> tuple[Lore, list[str]]:
     """With the keys that had to be left out."""
-    entries, bad = [], list[str]()
-    for each in sorted(book.entries, key=lambda each: -each.order):
-        text = fill(re.sub(r"(?m)^@@.*\n?", "", each.content))
-        off = each.disable or not each.enabled or re.search(r"(?m)^@@dont_activate\s*$", each.content)
-        if not off and text and (each.keys or each.constant):
-            keys, also = (
-                [key if key.startswith("/") else fill(key) for key in its]
-                for its in (each.keys, each.also * each.selective)
-            )
-            bad += [key for key in (*keys, *also) if not is_usable(key)]
-            entries.append(
-                {
-                    "keys": list(filter(is_usable, keys)),
-                    "text": text,
-                    "always": each.constant,
-                    "also": list(filter(is_usable, also)),
-                    "needs": _NEEDS.get(each.logic or 0, "any"),
-                }
-            )
-    return Lore(entry=list(map(Entry.model_validate, entries))), bad
+    ordered = sorted(book.entries, key=lambda each: -each.order)
+    entries = [entry for each in ordered if (entry := _entry(each, macros))]
+    bad = Keys(key for each in entries for key in (*each.keys, *each.also)).unusable
+    unusable = set(bad)
+    for entry in entries:
+        entry.keys = [key for key in entry.keys if key not in unusable]
+        entry.also = [key for key in entry.also if key not in unusable]
+    return Lore(entry=entries), bad
 
 
 def read(data: bytes, name: str, user: str) -> Character:
     """The persona is empty for a World Info file."""
-    document, fill = _document(data), _Filling(name, user)
+    document = document_in(data)
     try:
         card = _Card.model_validate({"character_book": document} if "entries" in document else document)
-        lore, bad_keys = _lore(card.character_book, fill)
+        fields = card.model_dump(include={"description", "personality", "scenario"}) | {"persona": ""}
+        macros = Macros(name, user, fields)
+        lore, bad_keys = _lore(card.character_book, macros)
     except ValidationError as error:
         raise BadInput("In this card, {}: {}.".format(*reasons(error)[0])) from None
     sections = {
@@ -181,8 +147,8 @@ def read(data: bytes, name: str, user: str) -> Character:
         "How you talk, in made-up examples": f"{card.first_mes}\n\n{card.mes_example}",
         "Always": f"{card.note}\n\n{card.post_history_instructions}",
     }
-    written = [f"## {title}\n\n{text}" for title, given in sections.items() if (text := fill(given))]
+    written = [f"## {title}\n\n{text}" for title, given in sections.items() if (text := macros.filled(given))]
     persona = "\n\n".join([f"You are {name}."] * bool(written) + written)
     return Character(
-        persona, lore, sorted(fill.unknown), bad_keys, list(filter(None, (card.nickname, card.name)))
+        persona, lore, sorted(macros.unknown), bad_keys, list(filter(None, (card.nickname, card.name)))
     )

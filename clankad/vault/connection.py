@@ -15,7 +15,7 @@ from sqlcipher3 import dbapi2
 from clankad.errors import Unreadable, VaultError, WrongKey
 
 Secret = NewType("Secret", str)  # As `PRAGMA key` takes it.
-PAGE = 4096
+PAGE, _JOURNAL_HEADER, _FRAME_HEADER = 4096, 32, 24
 _ADVICE = {
     "full": "Free some space on its disk.",
     "I/O": "Its disk may be full or failing.",
@@ -34,9 +34,11 @@ def passphrase(text: str) -> Secret:
     return Secret("'" + unicodedata.normalize("NFC", text).replace("'", "''") + "'")
 
 
-def connect(path: Path, secret: Secret, *pragmas: str) -> Any:
-    # mode=rw: a file that has gone missing must not come back empty.
-    db = dbapi2.connect(f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False)
+def connect(path: Path, secret: Secret, *pragmas: str, mode: str = "rw") -> Any:
+    # Not `rwc`: a file that has gone missing must not come back empty.
+    db = dbapi2.connect(
+        f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, check_same_thread=False
+    )
     try:
         # A later SQLCipher may have other defaults, and would take every stored file for one with a wrong key.
         cipher = "cipher_log_level=NONE", f"key={secret}", "cipher_compatibility=4"
@@ -69,11 +71,29 @@ def _damaged(path: Path) -> Unreadable:
     )
 
 
-def require_whole_pages(path: Path) -> None:
-    """SQLite misses a cut within the last page, and would write on. A journal may still have that page."""
-    journal = path.with_name(f"{path.name}-wal")
-    if path.stat().st_size % PAGE and not (journal.exists() and journal.stat().st_size):
+def _pages_in(journal: Path) -> set[int]:
+    """Each frame starts with its page's number, in the clear."""
+    with journal.open("rb") as file:
+        file.seek(_JOURNAL_HEADER)
+        return {int.from_bytes(frame[:4]) for frame in iter(partial(file.read, _FRAME_HEADER + PAGE), b"")}
+
+
+def require_whole(path: Path, secret: Secret) -> None:
+    """Comes before any connection that can write, since closing that merges the journal and deletes it."""
+    journal, (pages, rest) = path.with_name(f"{path.name}-wal"), divmod(path.stat().st_size, PAGE)
+    if not (journal.exists() and journal.stat().st_size):
+        if rest:  # SQLite misses a cut within the last page, and would write on.
+            raise _damaged(path)
+        return
+    if not pages:  # Even a reader would delete the journal.
         raise _damaged(path)
+    with explained(path), closing(connect(path, secret, mode="ro")) as db:
+        db.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        [(wanted,)] = db.execute("PRAGMA page_count")
+        # A page that is free need be in neither file, so only the full check can tell.
+        is_doubtful = not _pages_in(journal).issuperset(range(pages + 1, wanted + 1))
+        if is_doubtful and db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+            raise _damaged(path)
 
 
 @contextmanager
@@ -89,7 +109,7 @@ def explained(path: Path) -> Iterator[None]:
                 f"The key does not open {path}: it is the wrong key, or the file is damaged. "
                 "Nothing was changed. Put the right key back with `clanka key import`."
             ) from None
-        if "malformed" in str(cause):
+        if "malformed" in str(cause) or "vtable constructor failed" in str(cause):
             raise _damaged(path) from None
         advice = next(
             (text for sign, text in _ADVICE.items() if sign in str(cause)), "Run `clanka doctor check`."
@@ -98,10 +118,10 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def require_opens(path: Path, secret: Secret) -> None:
+    require_whole(path, secret)
     with explained(path), closing(connect(path, secret)) as db:
         if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:  # Any key opens an empty file.
             raise Unreadable(f"{path} is empty. Restore it from a backup.")
-    require_whole_pages(path)
 
 
 def discard(path: Path) -> None:

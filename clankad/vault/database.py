@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine
 
 from clankad.errors import VaultError
 from clankad.vault import migrate
-from clankad.vault.connection import connect, engine, explained, raw, require_whole_pages
+from clankad.vault.connection import connect, engine, explained, raw, require_whole
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class Vault:
         self.cleaning = asyncio.Lock()
         self.closed = False
         self._inode = path.stat().st_ino
-        require_whole_pages(path)
+        require_whole(path, raw(key))
         # Migrations run without foreign keys, which would cascade while a table is rebuilt.
         migrator = engine(path, raw(key), "BEGIN")
         try:

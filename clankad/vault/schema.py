@@ -78,6 +78,7 @@ stores = _table(
     Column("name", Text, nullable=False, unique=True),
     Column("auto_recall", Boolean, nullable=False),
     Column("format", Text),  # Imports of it go here by default, even after a renaming.
+    Column("own", Boolean),  # Its imports are this companion's own past. Null until the owner has said.
 )
 batches = _table(
     "batches",
@@ -127,7 +128,7 @@ turns = _table(
     Column("text", Text, nullable=False),
     Column("at", Moment),
     Column("utc_offset", Integer),
-    # The latest time so far in its conversation, or 0. Sorting by it is oldest first, yet reorders no conversation.
+    # The latest time so far in its imported conversation, or of all said here, or 0. Sorting by it reorders neither.
     Column("sorts_at", Float, nullable=False),
     Column("status", Text, nullable=False, server_default="live"),
     Column("stopped", Boolean, nullable=False, server_default="0"),
@@ -149,6 +150,18 @@ turns = _table(
         unique=True,
         sqlite_where=text("identity IS NOT NULL"),
     ),
+)
+# A turn belongs to the batch that added it. These are the later batches that had it too.
+shared_turns = Table(
+    "shared_turns",
+    metadata,
+    Column("turn_id", Integer, ForeignKey("turns.id"), primary_key=True),
+    Column("batch_id", Integer, ForeignKey("batches.id"), primary_key=True, index=True),
+)
+batch_files = _table(
+    "batch_files",
+    _link("batch_id", "batches", nullable=False),
+    Column("name", Text, nullable=False),
 )
 memories = _table(
     "memories",

@@ -69,7 +69,7 @@ def test_a_known_error_gets_its_fix_in_a_long_paste_and_after_a_failed_tool(proj
     assert "is known" not in project.prompt("OperationalError: no such table")
 
 
-def test_what_was_in_flight_comes_back_after_compaction_with_a_reminder_before(project):
+def test_what_was_in_flight_comes_back_after_compaction_with_a_reminder(project):
     project.save("Split the cart", "plan", "- [x] read\n- [ ] move")
     project.save("A finished plan", "plan", "- [x] all")
     project.prompt(f"Refactor the cart, with the token {SECRET}")
@@ -77,16 +77,31 @@ def test_what_was_in_flight_comes_back_after_compaction_with_a_reminder_before(p
         project.event("edit", file=name)
     stops = [project.hook("Stop", last_assistant_message="Halfway.") for _ in range(2)]
     assert [list(each) for each in stops] == [["systemMessage"], []]
-    said = project.hook("PreCompact", trigger="auto", custom_instructions="")["systemMessage"]
+    assert project.hook("PreCompact", trigger="auto", custom_instructions="") == {}
+    said = project.hook("SessionStart", source="compact")["systemMessage"]
     assert "No lesson is saved yet, after 3 edited files" in said
     assert said.endswith("Open plans: Split the cart.")
     flight = project.start("first", "compact").partition("\n\n")[0]
     assert all(each in flight for each in ("In flight", "Refactor the cart", "a.py, b.py, c.py", "Halfway."))
     project.save("Carts are lists", "lesson")
-    assert "No lesson" not in project.hook("PreCompact", trigger="manual")["systemMessage"]
+    assert "No lesson" not in project.hook("SessionStart", source="compact")["systemMessage"]
     project.hook("StopFailure", error="rate_limit", last_assistant_message="API Error")
     assert "It failed: rate_limit" in project.start("second")
     assert not [each for each in project.world.home.notebooks.rglob("*.md") if SECRET in each.read_text()]
+
+
+@pytest.mark.parametrize("event", ["PreCompact", "StopFailure", "SessionEnd"])
+def test_a_reminder_that_claude_code_would_discard_is_still_due(project, event):
+    for name in ("a.py", "b.py", "c.py"):
+        project.event("edit", file=name)
+    assert project.hook(event) == {}
+    assert "No lesson is saved yet" in project.hook("Stop")["systemMessage"]
+
+
+def test_word_of_a_background_task_is_no_prompt(project):
+    project.save("Never cache prices in Redis", "regret")
+    assert project.prompt("<task-notification>Let's cache prices in Redis</task-notification>") == ""
+    assert "Never cache" in project.prompt("Let's cache prices in Redis")
 
 
 def test_output_stays_under_the_hosts_cap_whatever_the_notes_hold(project):

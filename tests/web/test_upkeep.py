@@ -1,11 +1,14 @@
 """The archive, the doctor and the set-up."""
 
+import asyncio
 import json
+import threading
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from clankad.archive import importing
 from tests.browser import signed_in
 from tests.exports import as_json, as_lines, chatgpt
 from tests.scripted import ScriptedModel, Status, keep_everything
@@ -78,6 +81,77 @@ def test_a_long_import_shows_its_progress_and_its_export_is_whole(tab, world, tm
     )
     assert got == wanted
     assert len(got) == 2501
+
+
+def test_a_file_dropped_during_an_import_waits_and_a_transcript_shows_who_is_who(tab, world):
+    tab.open("archive/import")
+    held = []
+    tab.page.route("**/archive/import*", lambda route: held.append(route), times=1)
+    drop(tab, **{"conversations.json": HISTORY})
+    tab.shows("Importing conversations.json")
+    drop(tab, **{"mira.txt": b"Ada: Hi\nMira: Hello\nAda: Tea?"})
+    tab.shows("Next: mira.txt")
+    held[0].continue_()
+    tab.shows("Mira is someone else (1 message)")
+    tab.field("Which is you?").select_option("Ada")
+    tab.assert_accessible()
+    tab.confirm("Import")
+    tab.shows("Mira is a companion")
+    tab.button("Yes, it is").last.click()
+    tab.lacks("history in transcripts")
+    assert {each["name"]: each["own"] for each in world.nova.stores()[2:]} == {
+        "chatgpt": None,
+        "transcripts": True,
+    }
+    tab.assert_accessible()
+
+
+def test_the_bar_goes_on_after_the_upload_and_learning_shows_what_holds_it_up(tab, world, model, monkeypatch):
+    read, run = threading.Event(), importing._Import.run
+
+    async def slow(work):
+        await run(work)
+        await asyncio.to_thread(read.wait, 60)
+
+    monkeypatch.setattr(importing._Import, "run", slow)
+    tab.open("archive/import")
+    drop(tab, **{"conversations.json": HISTORY})
+    expect(tab.page.locator("progress:indeterminate")).to_be_visible()
+    read.set()
+    model.stop()
+    tab.press("Learn from it: import 1")
+    tab.confirm("Start")
+    tab.shows("learning is held up: Can't reach the model")
+
+
+def test_a_long_conversation_can_be_read_to_its_end(tab, world):
+    world.nova.import_file(
+        as_lines(*({"conversation": "c", "role": "user", "text": f"Line {n}."} for n in range(700)))
+    )
+    tab.open("archive/1")
+    said = tab.main.locator(".excerpt .said")
+    expect(said).to_have_count(3)
+    while (count := said.count()) < 700:
+        tab.press("Show what came after")
+        expect(said).not_to_have_count(count)
+    assert said.all_text_contents() == [f"Line {n}." for n in range(700)]
+
+
+def test_a_search_outlives_the_renaming_of_its_store(tab, world):
+    world.nova.import_file(HISTORY)
+    tab.open("archive/search")
+    tab.field("Store").select_option("chatgpt")
+    tab.field("Search").fill("kayak")
+    tab.shows("I sold the kayak.")
+    tab.follow("Stores")
+    tab.press("Rename chatgpt")
+    tab.field("New name").fill("old-work")
+    tab.confirm("Show what would change")
+    tab.confirm("Rename")
+    tab.shows("Renamed to old-work")
+    expect(tab.button("Rename old-work")).to_be_visible()
+    tab.follow("Search")
+    tab.shows("I sold the kayak.")
 
 
 def test_a_large_file_of_no_known_format_is_refused_by_name(tab, world, tmp_path):

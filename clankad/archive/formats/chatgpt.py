@@ -1,6 +1,8 @@
 """A conversation of ChatGPT's export: a tree, of which one branch is live."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, Field
@@ -22,8 +24,20 @@ from clankad.archive.formats.items import (
 )
 from clankad.text.words import whole
 
-# The last two marks enclose real prose.
-_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|【[^【】†]*†[^【】]*】|[\ue203\ue204]")
+# A mark is a kind and its arguments. The last two characters enclose real prose.
+_MARK = re.compile("\ue200([^\ue200\ue201]*)\ue201|【[^【】†]*†[^【】]*】|[\ue203\ue204]")
+_LINKS = ("url", "link", "link_title", "video")
+
+
+def _visible_words(mark: re.Match[str]) -> str:
+    """An entity shows its name, and a link its label. Citations and widgets show no words of the sentence."""
+    kind, _, arguments = (mark[1] or "").partition("\ue202")
+    first = arguments.partition("\ue202")[0]
+    if kind.endswith("entity"):
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            found = json.loads(first)
+            return whole(found["name"] if isinstance(found, dict) else found[1])
+    return first if kind in _LINKS else ""
 
 
 class _Message(Lenient):
@@ -46,7 +60,7 @@ class _Message(Lenient):
     def text(self) -> str:
         # Of the objects, only a voice chat's transcription has text.
         parts = (whole(each.get("text") if isinstance(each, dict) else each) for each in self.parts or [])
-        return _CITATION.sub("", "\n".join(filter(None, parts)))
+        return _MARK.sub(_visible_words, "\n".join(filter(None, parts)))
 
 
 class _Node(Lenient):

@@ -1,5 +1,6 @@
 """A conversation of Claude's export: a list, in newer exports with its abandoned branches."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, Field
@@ -21,6 +22,15 @@ from clankad.archive.formats.items import (
 )
 from clankad.text.words import whole
 
+_PLACEHOLDER = re.compile(
+    r"(?:```\s?)?This block is not supported on your current device yet\.(?:\s?```)?\n*"
+)
+
+
+def _is_pasted(attachment: Json) -> bool:
+    """Claude turns a long paste into an attachment, with no name or with one that it makes up."""
+    return re.fullmatch(r"(?:paste(?:-\d+)?\.txt)?", whole(attachment.get("file_name"))) is not None
+
 
 class _Message(Lenient):
     uuid: str | None = None
@@ -29,6 +39,24 @@ class _Message(Lenient):
     created_at: Time = None
     text: Any = None
     content: Any = None
+    attachments: Any = None
+
+    @property
+    def files(self) -> list[Json]:
+        return (
+            [each for each in self.attachments if isinstance(each, dict)]
+            if isinstance(self.attachments, list)
+            else []
+        )
+
+    @property
+    def words(self) -> str:
+        """`text` is all blocks run together, so it stands in for them only where none is of another kind."""
+        blocks = self.content if isinstance(self.content, list) else []
+        is_all_text = all(isinstance(each, dict) and each.get("type") == "text" for each in blocks)
+        typed = text_of(self.content).strip() or (whole(self.text) if is_all_text else "")
+        pasted = [whole(each.get("extracted_content")) for each in self.files if _is_pasted(each)]
+        return "\n\n".join(filter(None, (*pasted, _PLACEHOLDER.sub("", typed).strip())))
 
 
 class _Conversation(Lenient):
@@ -66,11 +94,13 @@ def read(found: Json) -> Items:
             continue
         (at, remarks), by_user = dated(message.created_at), message.sender != "assistant"
         yield from remarks
+        if attached := sum(not _is_pasted(each) for each in message.files):
+            yield Skipped("attached files", attached)
         yield Message(
             "claude",
             whole(talk.uuid),
             "user" if by_user else "assistant",
-            text_of(message.content).strip() or whole(message.text),
+            message.words,
             id=whole(message.uuid) or None,
             speaker=None if by_user else "Claude",
             at=at,

@@ -11,7 +11,9 @@ from clankad.memory.transcript import Role, Unmeant
 from clankad.settings import reasons
 from clankad.text.words import whole
 
-Format = Literal["chatgpt", "claude", "claude-code", "sillytavern", "fathom", "notes", "imported"]
+Format = Literal[
+    "chatgpt", "claude", "claude-code", "sillytavern", "fathom", "notes", "transcripts", "imported"
+]
 Json = dict[str, Any]
 NOT_UTF8 = "not UTF-8 text"
 YEARS = range(1900, 2201)
@@ -35,6 +37,8 @@ class Message:
     muted: bool = False
     stopped: bool = False
     unmeant: Unmeant | None = None
+    store_format: str | None = None  # Of the store that it was exported from.
+    branches: str | None = None  # How the keys start of the conversations that may have a copy of it.
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Broken:
 @dataclass(frozen=True)
 class Unrecognised:
     file: str
+    cause: str | None = None
 
 
 @dataclass(frozen=True)

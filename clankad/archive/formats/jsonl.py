@@ -1,13 +1,14 @@
 """Clanka JSON Lines."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, ValidationError
 
 from clankad.archive.formats.items import (
     YEARS,
     Broken,
+    Format,
     Items,
     Json,
     Lenient,
@@ -23,6 +24,10 @@ from clankad.memory.stores import LONGEST_NAME
 from clankad.memory.transcript import Role, Unmeant
 
 VERSION = 1
+NOT_MESSAGES = (
+    "This is an export of what a companion concluded, and only messages can be imported. "
+    "Export its archive and learn from that, or move it whole with `clanka backup`."
+)
 _BlankIsNone = BeforeValidator(lambda value: value.strip() or None if isinstance(value, str) else value)
 Label = Annotated[Annotated[str, Field(max_length=400)] | None, _BlankIsNone]
 
@@ -48,7 +53,7 @@ def recognises(found: Json) -> bool:
     return "conversation" in found or ("role" in found and "text" in found) or found.get("type") == "header"
 
 
-def _message(found: Json, line: int | None) -> Message | Broken:
+def _message(found: Json, line: int | None, formats: Json) -> Message | Broken:
     try:
         record = _Record.model_validate(found)
     except ValidationError as error:
@@ -56,11 +61,12 @@ def _message(found: Json, line: int | None) -> Message | Broken:
     if record.at and record.at.year not in YEARS:
         return Broken(f"at: must be between the years {YEARS[0]} and {YEARS[-1]}", line)
     record.at = record.at.astimezone() if record.at and not record.at.tzinfo else record.at
-    return Message("imported", **vars(record))
+    its = formats.get(record.store or "")
+    return Message("imported", **vars(record), store_format=its if its in get_args(Format) else None)
 
 
 def read(lines: Lines, _name: str) -> Items:
-    unclosed, count = False, 0
+    unclosed, count, formats = False, 0, Json()
     for number, found in lines:
         if isinstance(found, Broken):
             yield found
@@ -68,10 +74,13 @@ def read(lines: Lines, _name: str) -> Items:
         kind = str(found.get("type") or "message").strip().lower()
         if kind == "message":
             count += 1
-            yield _message(found, number)
+            yield _message(found, number, formats)
         elif kind == "header":
             if isinstance(version := found.get("version"), int) and version > VERSION:
                 raise BadFile("This export was written by a newer Clanka. Upgrade Clanka to import it.")
+            if found.get("what") == "beliefs":
+                raise BadFile(NOT_MESSAGES)
+            formats = found["formats"] if isinstance(found.get("formats"), dict) else {}
             unclosed, count = "exported_at" in found, 0  # A file that someone else wrote need not close.
         elif kind == "counts":
             if unclosed and found.get("messages", 0) != count:

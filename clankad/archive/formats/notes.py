@@ -1,54 +1,63 @@
 """A note in Markdown or plain text, in pieces small enough to be found and quoted."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
+import tomllib
 from pathlib import PurePosixPath
 
-from dateutil import parser
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
-from clankad.archive.formats.items import UNDATED, YEARS, Items, Message
+from clankad.archive.formats import written_dates
+from clankad.archive.formats.items import UNDATED, Items, Message
 from clankad.text.tokens import batches, estimate, pieces
+from clankad.text.words import one_line, whole
 
 SUFFIXES = (".md", ".markdown", ".txt", ".text")
 PIECE_TOKENS = 500
-_FRONT = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(?=\w+ ?[:=])(.*?)\n\1[ \t]*(?:\n|\Z)", re.DOTALL)
-_FIELD = re.compile(r"^(\w+) ?[:=](.*)", re.MULTILINE)
+_FRONT = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.{1,20000}?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_FIELD = re.compile(r"^([\w -]+?) ?[:=](.*)", re.MULTILINE)
 _HEADING = re.compile(r"\s*# +(.+)")
 _DAY = re.compile(r"(?<!\d)(?:19|20)\d\d[-_.]\d\d[-_.]\d\d(?!\d)")
+# What note apps call the time of writing, best first, without spaces, hyphens and underscores.
+_WRITTEN = (
+    "date created createdat datecreated createddate creationdate createdtime createdon creationtime".split()
+)
 
 
-def _moment(given: str) -> datetime | None:
-    """Only a spelling that leaves no doubt of its year, month and day."""
-    with suppress(ValueError, ArithmeticError):
-        year_first = re.match(r"\d{4}", given) is not None
-        first, other = (
-            parser.parse(given, default=default, dayfirst=dayfirst and not year_first)
-            for default, dayfirst in ((datetime(2001, 1, 1), False), (datetime(2002, 3, 2), True))  # noqa: DTZ001
-        )
-        if first == other and first.year in YEARS:
-            # dateutil takes any offset, and an impossible one fails only when it is asked for.
-            return first.astimezone() if first.utcoffset() is None else first
-    return None
+def _front_matter(fence: str, text: str) -> dict[str, str]:
+    """Empty if what stands between two rules is prose."""
+    try:
+        # The base loader makes every value a string, and builds no object.
+        found = tomllib.loads(text) if fence == "+++" else YAML(typ="base", pure=True).load(text)
+    except (YAMLError, ValueError, TypeError, RecursionError, AssertionError):
+        found = (
+            dict(_FIELD.findall(text)) if _FIELD.match(text) else {}
+        )  # Typed by hand, as in `title: A: B`.
+    return {
+        re.sub(r"[\W_]", "", str(key)).lower(): "" if isinstance(value, list | dict) else whole(str(value))
+        for key, value in (found.items() if isinstance(found, dict) else ())
+    }
+
+
+def has_front_matter(text: str) -> bool:
+    return _FRONT.match(text) is not None
 
 
 def read(text: str, name: str) -> Items:
     path, front = PurePosixPath(name), _FRONT.match(text)
-    fields = {key.lower(): value.strip(" \t\"'") for key, value in _FIELD.findall(front[2])} if front else {}
-    body = text[front.end() :] if front else text
-    title = (
-        fields.get("title")
-        or (heading[1].strip() if (heading := _HEADING.match(body)) else path.stem)
-        or "note"
-    )
+    fields = _front_matter(front[1], front[2]) if front else {}
+    body = text[front.end() :] if front and fields else text
+    heading = _HEADING.match(body)
+    title = one_line(fields.get("title", "")) or (heading[1].strip() if heading else path.stem) or "note"
     # When the file was last saved is not when it was written.
     day = match[0].replace("_", "-") if (match := _DAY.search(f"{path.stem} {title}")) else ""
-    given = fields.get("date") or fields.get("created") or day
-    at = _moment(given[:100]) if given else None
-    yield from [UNDATED] * (bool(given) and at is None)
-    # Not by its folder, so that a note is the same whether it comes alone or with the rest. See `Entry.stands_alone`.
+    given = next(filter(None, map(fields.get, _WRITTEN)), day)
+    at = written_dates.moment(given, written_dates.is_day_first([given, *fields.values()])) if given else None
+    if given and at is None:
+        yield UNDATED
+    # Not by its folder, so that a note is the same whether it comes alone or with the rest.
     key = title if path.stem in ("", title) else f"{path.stem}: {title}"
-    project = fields.get("project") or path.parent.name or None
+    project = fields.get("project", "").strip() or path.parent.name or None
     paragraphs = [
         piece for part in re.split(r"\n[ \t]*\n", body.strip()) for piece in pieces(part, PIECE_TOKENS)
     ]

@@ -27,6 +27,12 @@ from clankad.text.words import whole
 
 _AT = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s(?: ?(\d{1,3})ms)?")
 _IN_WORDS = re.compile(r"(?=.*[A-Za-z]{3})(?=.*\b\d{4}\b)(?=.*\b\d\d?(?:st|nd|rd|th)?[, ])")
+_BRANCH = re.compile(r"(?:Branch|Checkpoint|Bookmark) #\d")
+
+
+class _Header(Lenient):
+    main_chat: Any = Field(None, validation_alias=AliasPath("chat_metadata", "main_chat"))
+    integrity: Any = Field(None, validation_alias=AliasPath("chat_metadata", "integrity"))
 
 
 class _Line(Lenient):
@@ -35,6 +41,14 @@ class _Line(Lenient):
     is_system: bool | None = None
     send_date: Time = None
     text: Any = Field(validation_alias=AliasChoices(AliasPath("mes", "message"), "mes"))
+    kind: Any = Field(None, validation_alias=AliasPath("extra", "type"))
+    is_small: Any = Field(None, validation_alias=AliasPath("extra", "isSmallSys"))
+
+    @property
+    def is_notice(self) -> bool:
+        """`is_system` also marks talk that is only hidden from the model, as a summariser hides all older talk."""
+        is_the_apps = self.name in (None, "", "System", "SillyTavern System") or self.kind or self.is_small
+        return bool(self.is_system and is_the_apps)
 
     @field_validator("send_date", mode="before")
     @classmethod
@@ -52,29 +66,34 @@ def recognises(found: Json) -> bool:
     return any(key in found for key in ("mes", "chat_metadata", "character_name"))
 
 
-def _lines(lines: Lines) -> Iterable[_Line | Broken]:
+def _lines(lines: Lines) -> Iterable[_Line | _Header | Broken]:
     for number, found in lines:
         if isinstance(found, Broken):
             yield found
-        elif "mes" in found or not recognises(found):
-            try:
-                yield _Line.model_validate(found)
-            except ValidationError as error:
-                yield Broken(why(error), number)
+            continue
+        try:
+            yield (_Line if "mes" in found or not recognises(found) else _Header).model_validate(found)
+        except ValidationError as error:
+            yield Broken(why(error), number)
 
 
 def read(lines: Lines, name: str) -> Items:
     rest, title = iter(_lines(lines)), PurePosixPath(name).stem or None
     opening = list(islice(rest, 20))
     # A chat can be renamed, so it is known by who spoke first and when.
-    marks = [(each.name, dated(each.send_date)[0]) for each in opening if isinstance(each, _Line)][:2]
-    key = " ".join(f"{whole(who)} {at.timestamp():.0f}" for who, at in marks if at) or title or "chat"
+    firsts = [(each.name, dated(each.send_date)[0]) for each in opening if isinstance(each, _Line)][:2]
+    marks = [f"{whole(who)} {at.timestamp():.0f}" for who, at in firsts if at]
+    key = " ".join(marks) or title or "chat"
+    # A branch starts as a copy of its parent, so only its file tells it from that.
+    header = next((each for each in opening if isinstance(each, _Header)), _Header())
+    if header.main_chat or _BRANCH.search(title or ""):
+        key += f" / {title or whole(header.integrity) or 'branch'}"
     for line in chain(opening, rest):
         if isinstance(line, Broken):
             yield line
-        elif line.is_system:
+        elif isinstance(line, _Line) and line.is_notice:
             yield Skipped(MACHINERY)
-        else:
+        elif isinstance(line, _Line):
             at, remarks = dated(line.send_date)
             yield from remarks
             yield Message(
@@ -85,4 +104,5 @@ def read(lines: Lines, name: str) -> Items:
                 speaker=whole(line.name) or None,
                 at=at,
                 title=title,
+                branches=marks[0] if marks else None,
             )

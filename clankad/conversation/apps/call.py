@@ -39,7 +39,9 @@ class Call:
         """`visit` is this call's, less whatever may not reach the model."""
         system, shown = "\n\n".join(filter(None, (system, visit.system))), ""
         temperature = model.settings.temperature if self.temperature is None else self.temperature
-        limit = self.max_tokens or max_tokens or model.settings.max_reply_tokens
+        limit = (
+            self.max_tokens or max_tokens or min(model.settings.max_reply_tokens, await model.window() // 4)
+        )
 
         def showing(text: str) -> None:
             nonlocal shown
@@ -50,7 +52,17 @@ class Call:
             messages, full = forwarding.as_text(system, lines), forwarding.in_full(system, lines)
             try:
                 return await model.answer(
-                    Request(messages, limit, temperature, None, self.options, full, fitted=False), showing
+                    Request(
+                        messages,
+                        limit,
+                        temperature,
+                        None,
+                        self.options,
+                        full,
+                        fitted=False,
+                        has_apps_limit=bool(self.max_tokens),
+                    ),
+                    showing,
                 )
             except WindowExceeded:
                 if dropped == HALVINGS or not len(visit.history) >> dropped:

@@ -55,8 +55,8 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
         ]
         line = replace(line, tool_fields={"tool_calls": calls}) if calls else line
         if line.text in unwanted:
-            return replace(line, text=UNHEARD, media=[])
-        return replace(line, text=corrections.get(line.text, line.text))
+            return replace(line, text=UNHEARD, media=[], added="")
+        return replace(line, text=corrections.get(line.text, line.text), added=cleared(line.added))
 
     return replace(
         visit,
@@ -64,13 +64,17 @@ def without_what_is_gone(db: Connection, visit: Visit, chat: str | None) -> Visi
         after=visit.after if forgotten.holds(visit.newest.text) else list(map(without, visit.after)),
         system=cleared(visit.system),  # An app's summary of the chat comes in one of these two.
         notes=cleared(visit.notes),
-        newest=replace(visit.newest, text=cleared(visit.newest.text)) if visit.is_chore else visit.newest,
+        newest=replace(
+            visit.newest,
+            text=cleared(visit.newest.text) if visit.is_chore else visit.newest.text,
+            added=cleared(visit.newest.added),
+        ),
     )
 
 
 def through(safe: Callable[[str], str], visit: Visit) -> Visit:
     history, [newest], after = (
-        [replace(line, text=safe(line.text)) for line in lines]
+        [replace(line, text=safe(line.text), added=safe(line.added)) for line in lines]
         for lines in (visit.history, [visit.newest], visit.after)
     )
     return replace(
@@ -84,7 +88,8 @@ def lines_for(visit: Visit, last: str, dropped: int) -> list[Line]:
     while dropped and history and history[0].role != "user":
         history = history[1:]
     partial = visit.partial is not None
-    text = "\n\n".join(filter(None, (visit.notes * (not partial), last))) or "…"
+    text = "\n\n".join(filter(None, ("" if partial else visit.notes, visit.newest.added, last))) or "…"
+    history = [replace(line, text=f"{line.added}\n\n{line.text}") if line.added else line for line in history]
     lines = [*history, replace(visit.newest, text=text), *visit.after]
     if partial:
         told = visit.notes and (visit.is_chore or CONTINUE in visit.notes)

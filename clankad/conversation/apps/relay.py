@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.conversation import ending
-from clankad.conversation.apps import forwarding, placing
+from clankad.conversation.apps import forwarding, placing, prefill
 from clankad.conversation.apps.call import Call, Relayed
 from clankad.conversation.apps.rewinding import Rewound, rewind
 from clankad.conversation.apps.visit import SLEEP, Line, Visit
@@ -29,6 +29,8 @@ from clankad.errors import ModelError
 from clankad.intake import gate
 from clankad.memory import log
 
+BEGUN_ELSEWHERE = "It continued a reply that Clanka has no record of."
+
 
 @dataclass
 class Relay:
@@ -41,7 +43,17 @@ class Relay:
     async def _generate(self, visit: Visit, system: str, last: str, max_tokens: int | None = None) -> Relayed:
         return await self.call.generate(self.companion.shared.slot.model, visit, system, last, max_tokens)
 
-    async def _unrecorded(self, chat: str) -> Relayed:
+    async def _unrecorded(self, chat: str, reason: str | None) -> Relayed:
+        """Without a reason, the user chose that."""
+        unrecorded = self.companion.unrecorded
+        if reason is None:
+            unrecorded.add_incognito(self.call.visit.newest.text)
+            return await self._passed_on(chat)
+        unrecorded.add(reason, self.companion.shared.clock())
+        relayed = await self._passed_on(chat)
+        return replace(relayed, notices=[f"This was not recorded. {reason}", *relayed.notices])
+
+    async def _passed_on(self, chat: str) -> Relayed:
         companion = self.companion
         visit = await companion.vault.read(forwarding.without_what_is_gone, self.call.visit, chat)
         if visit.is_chore:
@@ -84,14 +96,16 @@ class Relay:
         companion, call = self.companion, self.call
 
         def locate(db: Connection) -> tuple[placing.Placed, Visit]:
-            return placing.place(
-                db, call.visit, chat, sure=bool(self.named)
-            ), forwarding.without_what_is_gone(db, call.visit, chat)
+            placed = placing.place(db, call.visit, chat, sure=bool(self.named))
+            return prefill.with_prefill(db, call.visit, placed), forwarding.without_what_is_gone(
+                db, call.visit, chat
+            )
 
         # Again, now that it has the floor: the reply before may only just have been stored.
         placed, visit = await companion.vault.read(locate)
-        if visit.partial is not None and placed.move != "again":  # It was begun elsewhere: in incognito, say.
-            return await self._unrecorded(chat)
+        is_prefilled = "prefill" in placed.tail and not companion.unrecorded.was_incognito(visit.newest.text)
+        if visit.partial is not None and placed.move != "again" and not is_prefilled:
+            return await self._unrecorded(chat, BEGUN_ELSEWHERE)
         exchange, retraction = await self._begin(placed)
         self.hosted.drop(companion, exchange)
         (system, *own_history), prompt = exchange.prompt.messages[:-1], exchange.prompt
@@ -111,7 +125,7 @@ class Relay:
         if relayed.tool_calls:  # The app comes back with their results, and the reply follows then.
             self.hosted.keep(companion, exchange)
             return replace(relayed, notices=notices)
-        whole = " ".join(filter(None, (visit.partial, relayed.text)))
+        whole = " ".join(filter(None, (prefill.reply_so_far(visit, placed), relayed.text)))
         finished = await finish(companion, exchange, whole, stopped=relayed.finish == "stopped")
         return replace(relayed, notices=notices + finished.notices)
 
@@ -135,7 +149,7 @@ class Relay:
                     return (
                         Relayed("Nothing is recorded in incognito.")
                         if command
-                        else await self._unrecorded(chat)
+                        else await self._unrecorded(chat, None if self.incognito else visit.chore)
                     )
                 notices = await companion.shared.embedder.fetch()
                 async with floor(companion, chat):

@@ -7,13 +7,14 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any, Literal
 
+from clankad.conversation.apps import added_text
 from clankad.errors import BadInput
 from clankad.intake import gate, markers
 from clankad.text.words import whole
 
 Json = dict[str, Any]
 SLEEP = ("/sleep", "/quit")
-PICTURE = "[a picture]"
+PICTURE, FILE = "[a picture]", "[a file]"
 _CHAT_TYPES = ("", "normal", "swipe", "regenerate", "continue")
 CONTINUE = "[Continue your last message"
 _IMPERSONATE = "[Write your next reply from the point of view of"
@@ -30,7 +31,9 @@ _TITLE = re.compile(  # These come alone.
     r"Provide a concise, 5-word-or-less title|Analyze this conversation and provide|Generate a short, descriptive title"
 )
 _MEDIA = ("image_url", "input_audio", "video_url", "file")
-_WITH_DOCUMENTS = re.compile(r"(### Task:\s*Respond to the user query.*</context>)(.*)", re.DOTALL)
+MARKED_BY_HEADER = "The header X-Clanka-Type marked it as a task of the app's."
+LOOKS_LIKE_A_TASK = "It was worded as a task of the app's, such as a title or a summary."
+NO_MESSAGE = "It had no message of yours."
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,12 @@ class Line:
     text: str
     media: list[Json] = field(default_factory=list)
     tool_fields: Json = field(default_factory=dict)
+    added: str = ""  # By the app, such as a document. It goes to the model, and is never stored.
+    from_tools: bool = False  # Their pictures, which only a message in the user's role can carry.
 
     @property
     def is_talk(self) -> bool:
-        return not self.tool_fields
+        return not (self.tool_fields or self.from_tools)
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,13 @@ class Visit:
     typed: str  # The newest message, as the user wrote it.
     newest: Line
     after: list[Line]  # Tool calls and their results, or a reply to be continued.
-    is_chore: bool
+    chore: str | None  # Why it is taken for the app's own request, which is not recorded.
     kind: str = ""  # The app's own word for this request, if it sends one.
+    asks_to_continue: bool = False
+
+    @property
+    def is_chore(self) -> bool:
+        return self.chore is not None
 
     @property
     def partial(self) -> str | None:
@@ -65,13 +75,36 @@ class Visit:
         return " ".join(reversed(replies)) if replies else None
 
 
+def _parts(message: Json) -> list[Json]:
+    content = message.get("content") or []
+    return [{"text": content}] if isinstance(content, str) else content
+
+
 def _content(message: Json) -> tuple[str, list[Json]]:
     """A part of any other kind would get past the gate."""
-    parts = message.get("content") or []
-    if isinstance(parts, str):
-        return whole(parts), []
+    parts = _parts(message)
     media = [{"type": kind, kind: part.get(kind)} for part in parts if (kind := part.get("type")) in _MEDIA]
     return whole("\n".join(str(part["text"]) for part in parts if part.get("text"))), media
+
+
+def _split(message: Json) -> added_text.Split:
+    """An app adds the same to each part of a message."""
+    parts = [added_text.split(whole(str(part["text"]))) for part in _parts(message) if part.get("text")]
+    return added_text.Split(
+        "\n\n".join(dict.fromkeys(each.attached for each in parts if each.attached)),
+        "\n".join(each.typed for each in parts if each.typed),
+        "\n\n".join(dict.fromkeys(each.instructions for each in parts if each.instructions)),
+    )
+
+
+def _typed(message: Json) -> str:
+    attached, typed, _ = _split(message)
+    return typed.strip() or (PICTURE if _content(message)[1] else FILE if attached else "")
+
+
+def _shows_tool_images(message: Json) -> bool:
+    text, media = _content(message)
+    return bool(media) and added_text.OPEN_WEBUI_TOOL_IMAGES in text
 
 
 # Each message comes again with every later one.
@@ -120,21 +153,18 @@ def _lines(messages: list[Json], token: str | None) -> list[Line]:
 
     for message in messages:
         text, media = _content(message)
-        if message["role"] == "user":
-            skipping = _is_command(text, token)
-            heard, asides = _heard(_own_words(text)[1].strip() or PICTURE * bool(media), token)
-            line = Line("user", heard, media)
+        if _shows_tool_images(message):
+            line = Line("user", clean(text), media, from_tools=True)
+        elif message["role"] == "user":
+            attached, typed, instructions = _split(message)
+            skipping = _is_command(typed, token)
+            heard, asides = _heard(_typed(message), token)
+            line = Line("user", heard, media, added=_safe(f"{attached}\n\n{instructions}", token))
         else:
             line = Line(message["role"], clean(text), [], _tool_fields(message, clean))
         if not skipping and (line.role == "user" or line.text or line.tool_fields):
             lines.append(line)
     return lines
-
-
-def _own_words(text: str) -> tuple[str, str]:
-    """What an app has put ahead of the user's words, and those."""
-    match = _WITH_DOCUMENTS.match(text)
-    return (match[1], re.sub("</?user_query>", "", match[2]).strip()) if match else ("", text)
 
 
 def _unmerged(messages: list[Json]) -> list[Json]:
@@ -157,7 +187,9 @@ def _spoken(messages: list[Json], texts: list[str]) -> list[int]:
     spoken = [
         place
         for place, message in enumerate(messages)
-        if message["role"] not in ("system", "developer") and not texts[place].startswith(_NUDGES)
+        if message["role"] not in ("system", "developer")
+        and not texts[place].startswith(_NUDGES)
+        and not (message["role"] == "user" and not _typed(message) and _split(message).instructions)
     ]
     while (
         [messages[place]["role"] for place in spoken[-2:]] == ["user"] * 2
@@ -172,7 +204,10 @@ def _is_quiet_prompt(messages: list[Json], texts: list[str], spoken: list[int]) 
     """System text after a finished reply, which asks for neither more of it nor the next speaker."""
     if not spoken or messages[spoken[-1]]["role"] != "assistant":
         return False
-    following = texts[spoken[-1] + 1 :]
+    # A prefill may come after the prompt.
+    has_prefill = len(spoken) > 1 and messages[spoken[-2]]["role"] == "assistant"
+    start = spoken[-2] if has_prefill else spoken[-1]
+    following = [text for place, text in enumerate(texts) if place > start and place != spoken[-1]]
     return any(following) and not any(text.startswith(_NUDGES) for text in following)
 
 
@@ -182,10 +217,16 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
     is_raw = kind.startswith(_TAVERN) and len(messages) == 1 and not streamed
     kind, texts = kind.removeprefix(_TAVERN).strip(), [_content(message)[0].lstrip() for message in messages]
     spoken = _spoken(messages, texts)
-    last = max((place for place in spoken if messages[place]["role"] == "user"), default=None)
-    is_chore = (
+    last = max(
+        (
+            place
+            for place in spoken
+            if messages[place]["role"] == "user" and not _shows_tool_images(messages[place])
+        ),
+        default=None,
+    )
+    is_worded_as_chore = (
         is_raw
-        or kind not in _CHAT_TYPES
         or (not kind and not streamed and _is_quiet_prompt(messages, texts, spoken))
         or any(
             f"\n\n{_IMPERSONATE}" in f"\n\n{text}"
@@ -193,6 +234,7 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
             for text in texts[last or 0 :]
         )
     )
+    chore = MARKED_BY_HEADER if kind not in _CHAT_TYPES else LOOKS_LIKE_A_TASK if is_worded_as_chore else None
     top, unspoken = spoken[0] if spoken else len(texts), sorted(set(range(len(texts))) - set(spoken))
     # A summary that an app keeps in its system text may quote an aside.
     written = {place: _safe(markers.take_asides(texts[place])[0], token) for place in unspoken}
@@ -206,25 +248,25 @@ def read(messages: list[Json], kind: str, streamed: bool, token: str | None) -> 
             "",
             Line("user", ""),
             [],
-            True,
+            chore or NO_MESSAGE,
         )
-    documents, typed = _own_words(_content(messages[last])[0])
+    typed = _typed(messages[last])
     newest, *after = _lines([messages[place] for place in spoken if place >= last], token) or [
         Line("user", "")
     ]
-    typed = typed.strip() or PICTURE * bool(newest.media)
-    if len(typed) > gate.MAX_MESSAGE and not is_chore:
+    if len(typed) > gate.MAX_MESSAGE and not chore:
         raise BadInput(f"A message is at most {gate.MAX_MESSAGE:,} characters.")
-    if is_chore:  # It may quote a whole chat, with replies that repeat an aside.
+    if chore:  # It may quote a whole chat, with replies that repeat an aside.
         newest = replace(newest, text=markers.scrub(newest.text, _heard(typed, token)[1], ""))
     history = _lines([messages[place] for place in spoken if place < last], token)
     return Visit(
         system,
-        "\n\n".join(filter(None, (notes, _safe(documents, token)))),
+        notes,
         history,
         typed,
         newest,
         after,
-        is_chore,
+        chore,
         "continue" if kind == "normal" and after else kind,  # The user has sent nothing new.
+        kind == "continue" or CONTINUE in notes,
     )

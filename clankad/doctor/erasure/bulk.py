@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
-from clankad.doctor import previews, unlearning
+from clankad.doctor import previews
 from clankad.doctor.erasure import parts
 from clankad.doctor.erasure.asking import OUT_OF_REACH, carried_out
 from clankad.doctor.erasure.parts import Parts
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import snapshots, state, stores
+from clankad.memory import batch_contents, snapshots, state, stores, unlearning
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.log import Stamp
 from clankad.vault.schema import among, conversations, turns
 from clankad.vault.schema import stores as stores_table
+
+TITLES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Deletion:
     conversations: int
     stores: list[str]
     memories: int  # Learnt only from those entries, diaries included.
+    files: list[str]  # The names of those that were imported.
+    titles: list[str]  # Of the first few conversations.
+    kept: int  # Entries that stay, since another import holds them too.
     notices: list[str]
     confirm: str
     done: bool = False
@@ -66,7 +71,9 @@ def _parts(db: Connection, which: Which) -> Parts:
         for column, value in ((turns.c.batch_id, which.batch), (turns.c.store_id, store))
         if value
     ]
-    return Parts(parts.shares_of(db, *conditions), [])
+    # An import that only shared turns of this store must not keep them.
+    sharers = {each for each in batch_contents.sharers(db, store) if which.batch in (None, each[0])}
+    return Parts(sorted({*parts.shares_of(db, *conditions), *sharers}), [])
 
 
 def _preview(db: Connection, companion: Companion, found: Parts) -> Deletion:
@@ -76,12 +83,20 @@ def _preview(db: Connection, companion: Companion, found: Parts) -> Deletion:
     held_in = db.scalars(select(turns.c.store_id).where(found.turns).distinct()).all()
     names = list(db.scalars(select(stores_table.c.name).where(among(stores_table.c.id, held_in))))
     lost = sum(not snapshots.existing(each) for each in unlearning.without(db, found.turns).values())
+    its = conversations.c.id.in_(select(turns.c.conversation_id).where(found.turns))
+    titles = select(conversations.c.title).where(its, conversations.c.title.is_not(None))
+    kept = (
+        db.execute(select(func.count()).where(found.added, ~found.turns)).scalar_one() if found.shares else 0
+    )
     notices = ["Its own backups lose them too. Its replies that quoted them elsewhere stay.", OUT_OF_REACH]
     return Deletion(
         entries,
         talks,
         names,
         lost,
+        batch_contents.files_of(db, [batch for batch, _ in found.shares]),
+        list(db.scalars(titles.order_by(conversations.c.id).limit(TITLES_SHOWN))),
+        kept,
         notices,
         previews.code_for("parts", companion.id, found, entries, newest),
     )
@@ -95,11 +110,13 @@ async def delete(companion: Companion, which: Which, confirm: str | None) -> Del
         shown = _preview(db, companion, found := _parts(db, which))
         previews.require(confirm, shown.confirm)
         store = stores.require(db, which.store).id if which.store else None
-        if shown.entries:
+        if shown.entries or shown.kept:
             stones = parts.tombstones_for(db, found, secrets.token_hex(8))
             parts.erase(db, found, stones, Stamp("owner", companion.shared.clock()))
         if store and not which.conversation:
             parts.drop_store_if_empty(db, store)
         return shown
 
-    return replace(await carried_out(companion, write, lambda done: bool(done.entries)), done=True)
+    return replace(
+        await carried_out(companion, write, lambda done: bool(done.entries or done.kept)), done=True
+    )

@@ -77,7 +77,14 @@ def _turns(db: Connection, plan: Plan) -> None:
     db.execute(update(jobs).where(among(jobs.c.turn_id, changed)).values(progress=None))
     for column in (turns.c.parent_id, moods.c.turn_id):
         db.execute(update(column.table).where(among(column, gone)).values({column.name: None}))
-    for column in (jobs.c.turn_id, recalls.c.for_turn_id, recalls.c.turn_id, cues.c.for_turn_id, turns.c.id):
+    links = (
+        jobs.c.turn_id,
+        recalls.c.for_turn_id,
+        recalls.c.turn_id,
+        cues.c.for_turn_id,
+        schema.shared_turns.c.turn_id,
+    )
+    for column in (*links, turns.c.id):
         db.execute(delete(column.table).where(among(column, gone)))
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, false, func, null, or_, select, update
 
-from clankad.doctor import unlearning
 from clankad.doctor.erasure import carry_out
 from clankad.doctor.erasure.plan import draw_up
 from clankad.doctor.erasure.sought import Sought
-from clankad.memory import learning, log, queue, snapshots
+from clankad.memory import batch_contents, learning, log, queue, revising, snapshots, unlearning
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.log import Stamp
 from clankad.memory.stores import NOTES_STORE
@@ -23,12 +22,19 @@ class Parts:
     talks: list[int]
 
     @property
-    def turns(self) -> ColumnElement[bool]:
+    def added(self) -> ColumnElement[bool]:
+        """The turns that its batches added."""
         by_store = {store: [batch for batch, its in self.shares if its == store] for _, store in self.shares}
         shared = (
             (turns.c.store_id == store) & among(turns.c.batch_id, its) for store, its in by_store.items()
         )
-        return or_(false(), *shared, *[among(turns.c.conversation_id, self.talks)] * bool(self.talks))
+        return or_(false(), *shared)
+
+    @property
+    def turns(self) -> ColumnElement[bool]:
+        """Those that go. One that another import holds too stays."""
+        of_batches = self.added & ~batch_contents.is_shared(self.shares) if self.shares else false()
+        return of_batches | among(turns.c.conversation_id, self.talks) if self.talks else of_batches
 
 
 def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, int]]:
@@ -55,7 +61,10 @@ def named_by(db: Connection, stones: Sequence[Tombstone]) -> Parts:
     """In a backup."""
     wanted, everything = (
         {stone.digest for stone in stones},
-        Parts(shares_of(db), list(db.scalars(select(conversations.c.id)))),
+        Parts(
+            sorted({*shares_of(db), *batch_contents.sharers(db)}),
+            list(db.scalars(select(conversations.c.id))),
+        ),
     )
     found = [part for digest, part in _marked(db, everything).items() if digest in wanted]
     return Parts(
@@ -91,6 +100,8 @@ def _drop_emptied(db: Connection, talks: list[int], parts: Parts, by: Stamp) -> 
     for batch, store in parts.shares:
         if db.scalar(select(turns.c.id).where(turns.c.batch_id == batch).limit(1)) is None:
             queue.drop(db, learning.job_of(batch))
+            batch_contents.drop(db, batch)
+            revising.restore_replaced(db, batch, by)
             db.execute(delete(batches).where(batches.c.id == batch))
         drop_store_if_empty(db, store)
 
@@ -101,6 +112,13 @@ def drop_store_if_empty(db: Connection, store: int) -> None:
 
 
 def erase(db: Connection, parts: Parts, stones: Sequence[Tombstone], by: Stamp) -> None:
+    if parts.shares:
+        batch_contents.hand_over(db, parts.added, parts.shares)
+    for title in db.scalars(
+        select(conversations.c.title).where(among(conversations.c.id, parts.talks))
+    ).all():
+        if title:
+            batch_contents.drop_files_named_after(db, title)
     for memory_id, will in unlearning.without(db, parts.turns).items():
         before = snapshots.of(db, memory_id)
         snapshots.put(db, will)

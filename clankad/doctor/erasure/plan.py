@@ -11,6 +11,7 @@ from clankad.memory.snapshots import Snapshot
 from clankad.text.words import telling, terms
 from clankad.vault.schema import (
     among,
+    batch_files,
     conversations,
     evidence,
     memories,
@@ -31,6 +32,7 @@ _LABELS = (
     ),
     (turns, ("speaker", "source_id"), turns.c.batch_id > 0),
     (stores, ("name",), stores.c.id != OWN_STORE),
+    (batch_files, ("name",), batch_files.c.id > 0),
 )
 
 

@@ -100,6 +100,9 @@ class Builtin:
     async def window(self) -> int:
         return self._window
 
+    def allow_more_reasoning(self, request: Request) -> bool:
+        return False
+
     def start(self) -> asyncio.Task[None]:
         """Begin loading, unless that is done or under way."""
         died = self._state.state == "ready" and not self._child.is_running

@@ -24,7 +24,7 @@ class KnownModel:
 
 
 BEST = KnownModel(
-    "HuggingFaceTB/SmolLM3-3B", 2.8e9, "claims", "ggml-org/SmolLM3-3B-GGUF", _SMOLLM3_WITHOUT_DATE
+    "HuggingFaceTB/SmolLM3-3B", 3.1e9, "claims", "ggml-org/SmolLM3-3B-GGUF", _SMOLLM3_WITHOUT_DATE
 )
 FALLBACK = KnownModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", 2.2e9, "quotes")
 TINY = KnownModel("HuggingFaceTB/SmolLM2-360M-Instruct", 1e9, "quotes")  # Only for those who already had it.

@@ -43,7 +43,9 @@ def parameters(path: str, access: child.Access, window: int, slots: int = 1) -> 
     return params
 
 
-def serve(path: str, access: child.Access, window: int, slots: int, template: str, saved_personas: str) -> None:
+def serve(
+    path: str, access: child.Access, window: int, slots: int, template: str, saved_personas: str
+) -> None:
     params = parameters(path, access, window, slots)
     params.chat_template = template
     params.slot_save_path = f"{saved_personas}/"

@@ -7,7 +7,7 @@ import { dayAndTime, dotted, speaker } from "../lib/words.js";
 import { whenLoaded } from "./messages.js";
 
 const STEP = 10;
-const FURTHEST = 500;
+const MOST_AT_ONCE = 500;
 
 /** @param {string} text @param {string[]} quotes */
 function marked(text, quotes) {
@@ -34,6 +34,22 @@ export const Turns = ({ turns, evidence = [], chosen }) =>
     })}
   </ol>`;
 
+/** @param {Who} who @param {number} turn @param {number} before @param {number} after */
+async function turnsAround(who, turn, before, after) {
+  /** @param {number} from @param {number} earlier @param {number} later @returns {Promise<Shapes["Turn"][]>} */
+  async function load(from, earlier, later) {
+    const asked = { earlier: Math.min(earlier, MOST_AT_ONCE), later: Math.min(later, MOST_AT_ONCE) };
+    /** @type {Page<Shapes["Turn"]>} */
+    const { items } = await get(`${who.path}/turns/${from}/around`, asked);
+    const place = items.findIndex((each) => each.id === from);
+    const ahead = earlier > place && place === MOST_AT_ONCE ? await load(items[0].id, earlier - place, 0) : [];
+    const got = items.length - place - 1;
+    const behind = later > got && got === MOST_AT_ONCE ? await load(items[place + got].id, 0, later - got) : [];
+    return [...ahead.slice(0, -1), ...items, ...behind.slice(1)];
+  }
+  return { items: await load(turn, before, after), next: null };
+}
+
 /** One turn in its place, with more on either side for the asking.
  * @param {{who: Who, turn: number, evidence?: Shapes["Evidence"][]}} props */
 export function Excerpt({ who, turn, evidence }) {
@@ -41,13 +57,12 @@ export function Excerpt({ who, turn, evidence }) {
   /** @type {import("../lib/loading.js").Loaded<Page<Shapes["Turn"]>>} */
   const around = useLoad(
     // One more on either side shows whether there is more.
-    () => get(`${who.path}/turns/${turn}/around`, { earlier: reach.before + 1, later: reach.after + 1 }),
+    () => turnsAround(who, turn, reach.before + 1, reach.after + 1),
     [turn, reach],
   );
   /** @param {"before" | "after"} side @param {string} label */
   const further = (side, label) =>
-    reach[side] + STEP < FURTHEST &&
-    html`<button class="quiet" onClick=${() => setReach({ ...reach, [side]: reach[side] + STEP })}>${label}</button>`;
+    html`<button class="quiet" onClick=${() => setReach({ ...reach, [side]: reach[side] + Math.max(STEP, Math.floor(reach[side] / 2)) })}>${label}</button>`;
   return whenLoaded(around, ({ items }) => {
     const place = items.findIndex((each) => each.id === turn);
     const [start, end] = [place - reach.before, place + reach.after + 1];

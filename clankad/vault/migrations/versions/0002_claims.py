@@ -1,4 +1,5 @@
 """Format 2: a quote has a role, and a memory says how it is worded and which days its words mean.
+An import keeps the names of its files and what it shares with others, and a store says whose past it is.
 
 No text changes. The log's copies of memories gain the same fields, so that the log still replays.
 """
@@ -21,6 +22,15 @@ _COLUMNS = (
     "memories ADD COLUMN form TEXT DEFAULT 'note' NOT NULL",
     "memories ADD COLUMN dates JSON DEFAULT '{}' NOT NULL",
     "evidence ADD COLUMN role TEXT DEFAULT 'statement' NOT NULL",
+    "stores ADD COLUMN own BOOLEAN",
+)
+_TABLES = (
+    """CREATE TABLE shared_turns (turn_id INTEGER NOT NULL, batch_id INTEGER NOT NULL, PRIMARY KEY (turn_id, batch_id),
+    FOREIGN KEY(turn_id) REFERENCES turns (id), FOREIGN KEY(batch_id) REFERENCES batches (id))""",
+    "CREATE INDEX ix_shared_turns_batch_id ON shared_turns (batch_id)",
+    """CREATE TABLE batch_files (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, batch_id INTEGER NOT NULL,
+    name TEXT NOT NULL, FOREIGN KEY(batch_id) REFERENCES batches (id))""",
+    "CREATE INDEX ix_batch_files_batch_id ON batch_files (batch_id)",
 )
 
 
@@ -70,6 +80,8 @@ def upgrade() -> None:
     db = op.get_bind()
     for column in _COLUMNS:
         db.exec_driver_sql(f"ALTER TABLE {column}")
+    for statement in _TABLES:
+        db.exec_driver_sql(statement)
     _upgrade_memories(db)
     entries = db.exec_driver_sql('SELECT id, "before", "after" FROM writes WHERE memory_id IS NOT NULL')
     for entry, before, after in entries.all():

@@ -1,4 +1,5 @@
 // Deleting, renaming and learning in bulk. Each shows its preview first.
+import { call } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { counted } from "../../lib/words.js";
 import { Field } from "../../parts/controls.js";
@@ -9,6 +10,10 @@ import { exportArchive } from "./exporting.js";
 
 /** @param {{entries: number, conversations: number}} found */
 const entries = (found) => `${counted(found.entries, "entry")} in ${counted(found.conversations, "conversation")}`;
+
+/** @param {Who} who @param {string} name @param {object} change */
+export const changeStore = (who, name, change) =>
+  call("PATCH", `${who.path}/archive/stores/${encodeURIComponent(name)}`, change);
 
 /** @param {Who} who @param {object} which */
 export const remove = (who, which) =>
@@ -21,7 +26,10 @@ export const remove = (who, which) =>
     describe: (/** @type {Shapes["Deletion"]} */ found) =>
       html`<p>
         This erases ${entries(found)} of ${found.stores.join(", ")}, and ${counted(found.memories, "memory")} learnt only from them. It can't be undone.
-      </p>`,
+      </p>
+      ${found.files.length > 0 && html`<p class="said">From ${found.files.join(", ")}.</p>`}
+      ${found.titles.length > 0 && html`<ul>${found.titles.map((title) => html`<li class="said">${title}</li>`)}</ul>`}
+      ${found.kept > 0 && html`<p>Kept, since another import has them too: ${counted(found.kept, "entry")}.</p>`}`,
     then: (done) => tell(`Erased ${entries(done)}.`),
   });
 

@@ -51,7 +51,7 @@ export const exportArchive = (who, stores, what = "archive", store = "") =>
     fields: (bind, values) =>
       html`<${Field} label="What" options=${WHAT} ...${bind("what")} />
         ${values.what === "archive" && html`<${Field} label="Store" options=${{ "": "Every store", ...stores }} ...${bind("store")} />`}
-        <${Field} label="Format" options=${FORMATS} ...${bind("format")} />
+        <${Field} label="Format" options=${values.what === "beliefs" ? { ...FORMATS, jsonl: "JSON Lines, for other programs" } : FORMATS} ...${bind("format")} />
         <p class="meta">The file is not encrypted, and forgetting doesn't reach it.</p>
         <${Progress} />`,
     async act({ what, store, format }, cancelled) {

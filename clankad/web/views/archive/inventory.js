@@ -1,13 +1,15 @@
 // What the archive holds, by store, by import and by conversation.
 import { useState } from "preact/hooks";
-import { call, post } from "../../lib/api.js";
+import { post } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
-import { usePaged } from "../../lib/loading.js";
+import { usePaged, usePolling } from "../../lib/loading.js";
 import { href } from "../../lib/route.js";
 import { counted, day, dayAndTime, dotted } from "../../lib/words.js";
 import { Button, Field } from "../../parts/controls.js";
 import { Empty, listOf } from "../../parts/messages.js";
-import { learn, remove, rename, unlearn } from "./bulk.js";
+import { changeStore, learn, remove, rename, unlearn } from "./bulk.js";
+
+const NOTES_STORE = 2; // Every companion has this one, after its own transcript.
 
 /** @param {{first?: string | null, last?: string | null}} dated */
 const span = ({ first, last = null }) => first && [...new Set([day(first), day(last)])].join(" to ");
@@ -25,13 +27,16 @@ function held(store) {
 export function Stores({ who, stores }) {
   /** @param {Shapes["ListedStore"]} store */
   function row(store) {
-    const { name, auto_recall } = store;
-    const toggle = () =>
-      call("PATCH", `${who.path}/archive/stores/${encodeURIComponent(name)}`, { auto_recall: !auto_recall });
+    const { name, auto_recall, own } = store;
+    const toggle = () => changeStore(who, name, { auto_recall: !auto_recall });
     return html`<li key=${store.id}>
       <div><strong class="said">${name}</strong><span class="meta">${held(store)}</span></div>
       <div class="actions">
         <${Button} class="quiet" role="switch" aria-checked=${auto_recall} aria-label="Comes up in chat: ${name}" act=${toggle}>Comes up in chat<//>
+        ${
+          store.id > NOTES_STORE &&
+          html`<${Button} class="quiet" role="switch" aria-checked=${!!own} aria-label="Its own past: ${name}" act=${() => changeStore(who, name, { own: !own })}>Its own past<//>`
+        }
         ${store.id !== 1 && html`<button class="quiet" aria-label="Rename ${name}" onClick=${() => rename(who, { store: name })}>Rename</button>`}
         ${
           store.count !== 0 &&
@@ -50,15 +55,16 @@ export function Stores({ who, stores }) {
 /** @param {{who: Who}} props */
 export function Batches({ who }) {
   /** @param {Shapes["Batch"]} batch */
-  function row({ id, at, stores, count, undone, learning }) {
+  function row({ id, at, stores, count, undone, learning, learning_error, files }) {
     /** @param {string} verb @param {() => unknown} act */
     const action = (verb, act, kind = "") =>
       html`<${Button} class="quiet ${kind}" aria-label="${verb}: import ${id}" act=${act}>${verb}<//>`;
+    const progress = learning_error ? `learning is held up: ${learning_error}` : `learning: ${learning}`;
     const turn = (/** @type {string} */ way) => () => post(`${who.path}/archive/learn/${way}`, { batches: [id] });
     return html`<li key=${id}>
       <div>
         <strong class="said">${counted(count, "entry")} in ${stores.join(", ")}</strong>
-        <span class="meta">${dotted(`import ${id}`, dayAndTime(at), undone ? "undone in the Doctor, and not searched" : `learning: ${learning}`)}</span>
+        <span class="meta">${dotted(`import ${id}`, dayAndTime(at), files.slice(0, 3).join(", "), undone ? "undone in the Doctor, and not searched" : progress)}</span>
       </div>
       <div class="actions">
         ${!undone && (learning === "not begun" ? action("Learn from it", () => learn(who, id)) : action("Unlearn", () => unlearn(who, id)))}
@@ -68,7 +74,9 @@ export function Batches({ who }) {
       </div>
     </li>`;
   }
-  return listOf(usePaged(`${who.path}/archive/batches`, {}, 20), row, html`<p class="meta">There is none yet.</p>`);
+  const batches = usePaged(`${who.path}/archive/batches`, {}, 20);
+  usePolling(batches, batches.data?.items.some((each) => each.learning === "running") ? 2000 : null);
+  return listOf(batches, row, html`<p class="meta">There is none yet.</p>`);
 }
 
 /** @param {{who: Who, stores: Record<string, string>}} props */

@@ -15,7 +15,9 @@ const BLANK = { query: "", store: "", since: "", until: "", limit: STEP };
 /** @param {{who: Who, stores: Record<string, string>}} props */
 export function Search({ who, stores }) {
   const [typed, bind, setTyped] = useKeptFields(`${who.id} search`, BLANK);
-  const wanted = useSettled(typed);
+  // The store that was searched last may have been renamed or deleted since.
+  const store = Object.hasOwn(stores, typed.store) ? typed.store : "";
+  const wanted = useSettled({ ...typed, store });
   /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["FoundTurn"]>>} */
   const found = useLoad(async () => {
     const { query, limit, store, since, until } = wanted;
@@ -39,7 +41,7 @@ export function Search({ who, stores }) {
     : html`<${Empty} title="Search all that was said">Type a few words, or a question. The best turns come first.<//>`;
   return html`<div class="filters" role="search">
       <${Field} label="Search" type="search" ...${bind("query")} />
-      <${Field} label="Store" options=${{ "": "Every store", ...stores }} ...${bind("store")} />
+      <${Field} label="Store" options=${{ "": "Every store", ...stores }} ...${bind("store")} value=${store} />
       <${Field} label="From" type="date" ...${bind("since")} />
       <${Field} label="To" type="date" ...${bind("until")} />
     </div>

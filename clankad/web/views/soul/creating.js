@@ -43,7 +43,7 @@ export function Creating() {
       }
       ${
         start === "card" &&
-        html`<${Field} label="Card" type="file" required hint="A PNG or JSON file." ...${bind("card")} />
+        html`<${Field} label="Card" type="file" required hint="A picture, a JSON file or a CHARX file." ...${bind("card")} />
         <${Field} label="Your name" hint="It stands in for the card's {{user}}." ...${bind("user")} />`
       }
     <//>

@@ -1,0 +1,33 @@
+"""Limits the connections that have shown no token, so that idle ones can't use up the daemon's open files."""
+
+import socket
+from contextlib import suppress
+from typing import Any
+
+MOST_WITHOUT_TOKEN = 200
+
+
+class Listener(socket.socket):
+    """It works on bare sockets, since a TLS connection that never shakes hands reaches no layer above."""
+
+    def __init__(self, bound: socket.socket) -> None:
+        super().__init__(fileno=bound.detach())
+        self._without_token: dict[tuple[str, int], socket.socket] = {}  # Oldest first.
+        self._has_just_evicted = False
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        if self._has_just_evicted:
+            self._has_just_evicted = False
+            raise BlockingIOError  # The event loop gets a turn, to close that one and to read the new one.
+        connection, address = super().accept()
+        waiting = {peer: each for peer, each in self._without_token.items() if each.fileno() != -1}
+        self._without_token = waiting | {address[:2]: connection}
+        if len(waiting) >= MOST_WITHOUT_TOKEN:
+            self._has_just_evicted = True
+            with suppress(OSError):
+                self._without_token.pop(next(iter(waiting))).shutdown(socket.SHUT_RDWR)
+        return connection, address
+
+    def trust(self, peer: tuple[str, int]) -> None:
+        """That connection has shown a token."""
+        self._without_token.pop(peer, None)

@@ -1,0 +1,68 @@
+"""What is known of each model server.
+
+A server can't be told by its address, since any may stand behind a proxy. So every row is tried with every server,
+and the title only says where that behaviour is known from.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Server:
+    title: str
+    name: str = ""  # `clanka model use` takes this in place of the URL.
+    url: str = ""
+    command: str = ""  # This on the PATH, or the folder in the user's home, shows that it is installed.
+    folder: str = ""
+    window_path: str = ""  # Where it tells the context window, if its list of models doesn't.
+    optional_in_names: str = ""  # A pattern for what a model's name may have or lack, and mean the same.
+    listing_headers: dict[str, str] = field(default_factory=dict)  # What its list of models wants.
+    objections: dict[str, str] = field(default_factory=dict)  # How it refuses an option without naming it.
+
+
+SERVERS = [
+    Server(
+        "Ollama",
+        "ollama",
+        "http://127.0.0.1:11434/v1",
+        command="ollama",
+        folder=".ollama",
+        window_path="/api/ps",
+        optional_in_names=":latest$",
+        objections={"reasoning_effort": "think|reasoning"},
+    ),
+    Server(
+        "LM Studio",
+        "lmstudio",
+        "http://127.0.0.1:1234/v1",
+        command="lms",
+        folder=".lmstudio",
+        window_path="/api/v0/models",
+    ),
+    Server(
+        "llama.cpp",
+        "llamacpp",
+        "http://127.0.0.1:8080/v1",
+        window_path="/props",
+        objections={
+            "response_format": "json.schema|grammar",
+            "system": r"system (?:role|message|prompt)s? (?:\w+ )?(?:not|un)|not support\w* .{0,12}system"
+            "|roles must alternate",
+        },
+    ),
+    Server("vLLM", objections={"tools": "tool|function"}),
+    Server("OpenRouter", optional_in_names="(?::(?:nitro|floor|online|exacto|thinking|extended))+$"),
+    Server(
+        "Gemini",
+        optional_in_names="^models/",
+        objections={"frequency_penalty": "penalt", "presence_penalty": "penalt"},
+    ),
+    Server("Anthropic", listing_headers={"x-api-key": "{key}", "anthropic-version": "2023-06-01"}),
+]
+URLS = {server.name: server.url for server in SERVERS if server.name}
+_OPTIONAL = re.compile("|".join(server.optional_in_names for server in SERVERS if server.optional_in_names))
+
+
+def is_same_model(one: str, other: str) -> bool:
+    return _OPTIONAL.sub("", one) == _OPTIONAL.sub("", other)

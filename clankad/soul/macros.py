@@ -1,0 +1,66 @@
+"""Fills in a card's {{macros}}. A persona stays the same from turn to turn, so each gets one fixed value."""
+
+import re
+
+_MACRO = re.compile(r"\{\{([^{}]+)\}\}|<(BOT|USER|CHAR)>", re.IGNORECASE)
+_BRANCH = re.compile(
+    r"\{\{\s*(?:#?if\s+(?P<condition>[^{}]*)|(?P<other>:?else)\s*|/(?:if)?\s*)\}\}", re.IGNORECASE
+)
+_FALSE = ("", "0", "false", "off")
+
+
+def _first_choice(choices: str) -> str:
+    """After two colons, choices are parted by two colons. After one, by commas that are not escaped."""
+    if choices.startswith(":"):
+        return choices[1:].split("::")[0].strip()
+    return re.split(r"(?<!\\),", choices)[0].replace("\\,", ",").strip()
+
+
+class Macros:
+    """`fields` are the card's own texts, which a condition may ask about."""
+
+    def __init__(self, name: str, user: str, fields: dict[str, str]) -> None:
+        self.unknown: set[str] = set()
+        self._known = {"char": name, "bot": name, "user": user, "original": "", "newline": "\n", "trim": ""}
+        self._fields = fields
+
+    def _holds(self, condition: str) -> bool:
+        name = condition.strip().lower().removeprefix("!").strip()
+        # A variable belongs to a chat in another app, so here it is unset.
+        value = "" if name.startswith((".", "$")) else (self._known | self._fields).get(name, name)
+        return (value.strip().lower() not in _FALSE) != condition.strip().startswith("!")
+
+    def _value(self, match: re.Match[str]) -> str:
+        kind, _, rest = (match[1] or match[2]).strip().partition(":")
+        kind = kind.lower()
+        if kind in self._known:
+            return self._known[kind]
+        if kind in ("random", "pick"):
+            return _first_choice(rest)
+        if kind.startswith("if ") and rest.startswith(":"):
+            return rest[1:] if self._holds(kind[3:]) else ""
+        if _BRANCH.fullmatch(match[0]):
+            return match[0]
+        if not kind.startswith(("//", "comment", "hidden_key")):
+            self.unknown.add(kind[:40])
+        return ""
+
+    def _chosen_branches(self, text: str) -> str:
+        kept, start, open_conditions = [], 0, list[bool]()
+        for match in _BRANCH.finditer(text):
+            if all(open_conditions[-20:]):
+                kept.append(text[start : match.start()])
+            start = match.end()
+            if match["condition"] is not None:
+                open_conditions.append(self._holds(match["condition"]))
+            elif open_conditions and match["other"]:
+                open_conditions[-1] = not open_conditions[-1]
+            elif open_conditions:
+                open_conditions.pop()
+        return "".join(kept) + text[start:]
+
+    def filled(self, text: str) -> str:
+        for _ in range(3):  # One may hold another.
+            text = _MACRO.sub(self._value, text)
+        text = re.sub(r"(?im)^\s*(?:<START>|\+\+\+)\s*$", "", self._chosen_branches(text))
+        return re.sub("<!--+", "<!-", text).strip()  # In a soul, that would open a comment.
