@@ -8,6 +8,7 @@ from clankad.conversation.apps import added_text
 from tests.scripted import keep_everything
 from tests.test_apps import GREETING, App, system, user
 
+pytestmark = pytest.mark.long
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 FILES = '<attached_files>\n<file type="file" url="f-1" name="diabetes.pdf"/>\n</attached_files>\n\n'
 DOCUMENTS = (

@@ -49,7 +49,7 @@ def test_a_model_that_passes_the_trial_writes_notes_and_is_not_tried_again(auto,
     auto.restart()
     auto.say("hello")
     assert len(model.sent("reflect")) == len(trial.cases()) + 2
-    assert GUIDE in model.last_chat[0]["content"]
+    assert GUIDE in model.sent("reflect")[-1]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize("answer", [NOTHING, "no idea", keeps(proposal("", "The user fears no king."))])
@@ -59,7 +59,7 @@ def test_a_model_that_fails_it_only_picks_quotes(auto, model, answer):
     assert [(each["text"], each["form"]) for each in auto.nova.memories()] == [("I keep bees.", "quote")]
     auto.nova.sleep()
     auto.say("hello")
-    assert GUIDE not in model.last_chat[0]["content"]
+    assert GUIDE not in str(model.sent("pick"))
     assert 'the user said: "I keep bees."' in model.last_chat[0]["content"]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scripted import DONE, HANG, Status, frame, keeps, keeps_first, proposal, stream, usage
+from tests.scripted import DONE, HANG, Status, frame, keeps, keeps_first, kind_of, proposal, stream, usage
 
 STOP = frame(finish="stop")
 BEES = keeps_first("I keep bees.")
@@ -119,7 +119,8 @@ def test_an_option_that_the_server_refuses_is_tried_once(world, model, option, c
     model.default["reflect"] = BEES
     world.say("I keep bees.")
     world.say("I keep bees.")
-    assert sum(option in request for request in model.requests) == 1
+    tried = [kind_of(request) for request in model.requests if option in request]
+    assert len(tried) == (len(set(tried)) if option == "response_format" else 1)  # Each schema has its try.
     assert {"max_tokens", "max_completion_tokens"} & set(model.requests[-1])
     assert len(world.memories()) == 1
 

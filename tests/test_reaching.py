@@ -11,7 +11,7 @@ from tests.scripted import Status, calls, keeps
 
 NOW = datetime.fromisoformat("2026-03-04T21:05:00+01:00")
 STORES = [
-    Store(number, name, number == 1, None)
+    Store(number, name, number == 1, None, None)
     for number, name in enumerate(["conversations", "notes", "chatgpt", "claude", "claude-code", "work"], 1)
 ]
 

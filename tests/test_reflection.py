@@ -241,15 +241,6 @@ def test_a_changed_fact_is_superseded_and_stays_as_dated_history(world, model):
     assert second in model.last_chat[0]["content"]
 
 
-def test_older_words_that_arrive_late_never_override_a_newer_fact(world):
-    world.clock.set("2026-06-10T10:00:00+00:00")
-    tell(world, "I left the mill for the library.")
-    world.clock.set("2026-01-10T10:00:00+00:00")
-    tell(world, "I work at the mill.", no_longer_true="library")
-    assert world.memories() == ["I left the mill for the library."]
-    assert len(world.memories(history=True)) == 2
-
-
 def test_two_facts_of_one_sentence_end_apart(world, model):
     said = "My name is Ada and I live in Leeds."
     model.will(

@@ -10,6 +10,7 @@ from clankad.model.thinking import TAGS, Thinking
 from tests.scripted import DONE, Status, frame, keeps_first, kind_of, stream
 from tests.test_apps import App, user
 
+pytestmark = pytest.mark.long
 BEES = keeps_first("I keep bees.")
 TOOL = {"type": "function", "function": {"name": "clock", "parameters": {"type": "object"}}}
 

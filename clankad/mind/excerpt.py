@@ -91,10 +91,8 @@ def of_message(db: Connection, message: Turn) -> Excerpt:
 def of_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Excerpt:
     """As much as fits, after `done` sentences that have been read already. The reply comes with the last of them."""
     whole = of_message(db, message)
-    said, earlier = (
-        _fitting(whole.said[done : done + MOST_SENTENCES], room),
-        whole.earlier + whole.said[max(0, done - 3 * MOST_SENTENCES) : done],
-    )
+    said = _fitting(whole.said[done : done + MOST_SENTENCES], room)
+    earlier = whole.earlier + whole.said[max(0, done - 3 * MOST_SENTENCES) : done]
     if done + len(said) < len(whole.said):
         return Excerpt(whole.message, said, earlier=earlier, rest=done + len(said))
     # What another assistant said is not this companion's to keep.

@@ -54,10 +54,8 @@ def last_said(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
     edited = any(each.role == "corrected" for each in sources)
     told = (each.turn for each in quotes(sources, "corrected" if edited else "statement", "repeat"))
     at = case((turns.c.batch_id.is_(None), turns.c.sorts_at), else_=func.coalesce(turns.c.at.cast(Float), 0))
-    return max(
-        (tuple(row) for row in db.execute(select(at, turns.c.id).where(among(turns.c.id, told)))),
-        default=(0, 0),
-    )
+    cited = db.execute(select(at, turns.c.id).where(among(turns.c.id, told)))
+    return max(((seconds, turn) for seconds, turn in cited), default=(0, 0))
 
 
 def keep(

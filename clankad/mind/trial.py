@@ -43,14 +43,8 @@ def _excerpt(case: Case) -> Excerpt:
 async def _prefix(model: Model, case: Case, guide: str) -> Prefix:
     system = f"{SYSTEM['content']}\n\n{guide}" if guide and model.has_cache_for_jobs else SYSTEM["content"]
     talk = [Message(role="assistant" if n % 2 else "user", content=text) for n, text in enumerate(case.talk)]
-    return Prefix(
-        [Message(role="system", content=system), *talk],
-        True,
-        0,
-        0,
-        answer_tokens(await model.window()),
-        guide,
-    )
+    messages = [Message(role="system", content=system), *talk]
+    return Prefix(messages, True, 0, 0, answer_tokens(await model.window()), guide)
 
 
 async def take_notes(model: Model, case: Case) -> claims.Answer:
@@ -66,16 +60,14 @@ async def pick_quotes(model: Model, case: Case) -> quotes.Picked:
 
 
 async def _passes(model: Model, case: Case) -> bool:
-    excerpt = _excerpt(case)
     try:
         answer = await take_notes(model, case)
     except ModelUnavailable:
         raise
     except ModelError:
         return False
-    kept = [
-        each.text.lower() for each in extractor.checked(answer, excerpt, [], "", lambda *_: None, str).of_user
-    ]
+    found = extractor.checked(answer, _excerpt(case), [], "", lambda *_: None, str)
+    kept = [each.text.lower() for each in found.of_user]
     wanted = all(any(all(word in text for word in note) for text in kept) for note in case.notes)
     return wanted and len(kept) <= 2 * len(case.notes)
 
@@ -90,7 +82,6 @@ async def run(shared: Shared) -> dict[str, bool]:
     for case in cases():
         if case.about not in results and list(results.values()).count(False) <= MOST_MISSED:
             results[case.about] = await _passes(model, case)
-    await shared.trials.save(
-        model, "claims" if list(results.values()).count(False) <= MOST_MISSED else "quotes"
-    )
+    missed = list(results.values()).count(False)
+    await shared.trials.save(model, "claims" if missed <= MOST_MISSED else "quotes")
     return results

@@ -51,6 +51,13 @@ def _mark(request: Request, option: str, value: Any) -> Refused:
     return Refused(option, hash(json.dumps(value, sort_keys=True)))
 
 
+def _refused(request: Request, option: str, value: Any, refusal: Refusal) -> Refused:
+    """More reasoning is worth a try only if it was the amount that the server objected to."""
+    if option == "reasoning_effort" and request.schema and value not in refusal.body:
+        return Refused(option)
+    return _mark(request, option, value)
+
+
 class Dialect:
     def __init__(self, model: str, *, local: bool) -> None:
         self.refused: set[Refused] = set()
@@ -102,11 +109,11 @@ class Dialect:
         for text in (refusal.parameter, refusal.message):
             for option in options:
                 if re.search(rf"\b{option.replace('_', '[_ ]?')}\b", text, re.IGNORECASE):
-                    return _mark(request, option, body[option])
+                    return _refused(request, option, body[option], refusal)
         for option, objection in (each for server in SERVERS for each in server.objections.items()):
             if re.search(objection, refusal.body, re.IGNORECASE):
                 if option in body:
-                    return _mark(request, option, body[option])
+                    return _refused(request, option, body[option], refusal)
                 if option == SYSTEM_ROLE.option and body["messages"][0]["role"] == "system":
                     return SYSTEM_ROLE
         return None
