@@ -251,7 +251,7 @@ class Config(Watched[Settings]):
 
     def update(self, section: str, **values: object) -> None:
         """Set keys, or remove those given as None. The owner's comments and other keys stay."""
-        self._load_settings(self.path)
+        load_settings(self.path)
         document = tomlkit.parse(read_text(self.path) if self.path.exists() else "")
         table = document.setdefault(section, tomlkit.table())
         for key, value in values.items():

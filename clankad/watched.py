@@ -26,7 +26,7 @@ class Watched(Generic[T]):
     def __init__(self, path: Path, load: Callable[[Path], T]) -> None:
         self.path = path
         self._load = load
-        self._seen = self._stamp()
+        self._seen, self._seen_content = self._stamp(), self._content()
         self._value = load(path)
         self._problem: str | None = None
 
@@ -37,18 +37,34 @@ class Watched(Generic[T]):
             return None
         return stat.st_mtime_ns, stat.st_size, stat.st_ino
 
+    def _content(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except OSError:
+            return b""
+
     def _refresh(self) -> None:
         if (stamp := self._stamp()) == self._seen:
             return
-        # Saving in place empties a file for an instant. That must not become the last good version.
-        if stamp and stamp[1] == 0 and abs(time.time() - stamp[0] / 1e9) < SAVING_SECONDS:
+        # Saving in place leaves only the start of a file for an instant. That must not become the last good version.
+        content = self._content()
+        is_cut_short = not content or (
+            content != self._seen_content and self._seen_content.startswith(content)
+        )
+        in_place = stamp and self._seen and stamp[2] == self._seen[2]
+        if (
+            stamp
+            and is_cut_short
+            and (in_place or not content)
+            and abs(time.time() - stamp[0] / 1e9) < SAVING_SECONDS
+        ):
             return
         try:
             value, problem = self._load(self.path), None
         except BadFile as error:
             value, problem = self._value, f"{error} The last good version stays in force."
         if self._stamp() == stamp:  # Or it changed while it was being read.
-            self._value, self._problem, self._seen = value, problem, stamp
+            self._value, self._problem, self._seen, self._seen_content = value, problem, stamp, content
 
     @property
     def current(self) -> T:

@@ -178,7 +178,8 @@ def test_a_newer_export_revises_what_changed_and_an_older_one_undoes_none_of_it(
         ["I own a zeppelin."],
     )
     for talk in (edited(old), old):
-        world.nova.import_file(as_json(talk), "other")
+        report = world.nova.import_file(as_json(talk), "other")
+    assert "2 messages came in as taken back" in report["notices"][0]
     assert live(world, "other") == ["hello", "Hi.", "I own a kayak."]
     world.assert_sound()
 
@@ -235,3 +236,54 @@ def test_what_cannot_come_in_says_why(world):
             world.nova.import_file(picture)
     with pytest.raises(ClankaError, match="dots alone"):
         world.nova.import_file(b"A note.", "..")
+
+
+def test_a_notes_latest_import_stands_and_deleting_a_middle_one_revives_nothing(world):
+    def import_note(day):
+        world.nova.import_file(f"We meet on {day} at the mill.".encode(), name="plan.md")
+
+    for day in ("Monday", "Friday", "Sunday"):
+        import_note(day)
+    world.confirm(world.nova.delete_entries, batch=2)
+    assert live(world) == ["We meet on Sunday at the mill."]
+    import_note("Monday")
+    assert live(world) == ["We meet on Monday at the mill."]
+
+
+def test_namesakes_in_one_import_both_stay_and_a_deleted_ones_file_is_not_named(world):
+    batch = None
+    for name, who in (("w1/standup.md", "Ann"), ("standup.md", "Bob"), ("lawyer.md", "# Divorce\n\nCy")):
+        batch = world.nova.import_file(f"{who} did the usual.".encode(), batch=batch, name=name)["batch"]
+    world.confirm(world.nova.delete_entries, conversation="Divorce")
+    assert live(world) == ["Ann did the usual.", "Bob did the usual."]
+    assert "lawyer" not in world.decrypted()
+
+
+def test_a_wrong_name_is_corrected_with_what_was_learnt_under_it(world, model):
+    model.default["reflect"] = keep_everything
+    world.confirm(world.nova.learn, [world.nova.import_file(WEDDING, me="Mira")["batch"]])
+    assert world.memories()
+    world.nova.import_file(WEDDING, me="Ada")
+    assert (entries(world, "role"), world.memories()) == (["user", "assistant"], [])
+    world.assert_sound()
+
+
+def test_transcripts_that_only_open_alike_or_overlap_lose_and_double_nothing(world):
+    for said in ("I keep bees", "my mum died"):
+        world.nova.import_file(f"Ada: hi\nNova: Hello!\nAda: {said}\nNova: oh".encode(), name="chat.txt")
+    assert {"I keep bees", "my mum died"} < set(live(world))
+    for days in ("1234", "3456"):
+        lines = (f"[2026-03-0{day} 10:00] {('Ada', 'Nova')[int(day) % 2]}: {day}" for day in days)
+        world.nova.import_file("\n".join(lines).encode(), "days", name="chat.txt")
+    assert live(world, "days") == list("123456")
+    world.nova.import_file(b"Pro: cheap\nCon: far\nPro: big\nCon: damp", "notes", name="flat.txt")
+    assert entries(world, "role", store="notes") == ["user"]
+
+
+def test_an_older_export_stands_again_once_the_newer_is_deleted(world):
+    old = chatgpt("a", "hello", "Hi.", "I own a zeppelin.")
+    for talk in (edited(old), old):
+        world.nova.import_file(as_json(talk))
+    world.confirm(world.nova.delete_entries, batch=1)
+    world.nova.import_file(as_json(old))
+    assert live(world) == ["hello", "Hi.", "I own a zeppelin."]

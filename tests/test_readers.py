@@ -174,3 +174,42 @@ def test_the_right_cause_is_named():
     for data in (b"", zipped({"conversations.json": b""})):
         assert [each.reason for each in read(data, "a.zip")] == ["the file is empty"]
     assert read("a,b\n1,2", "a.csv") == [Unrecognised("a.csv", recognising.NO_COLUMNS)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## User\nBees\n\n## Assistant\nPlums",
+        "---\ntitle: Ours\n---\nAda:Bees\nMira:Plums",
+        "Ada — Today at 9:05 PM\nBees\nMira — Today at 9:06 PM\nPlums",
+        "Ada, [04.03.2026 21:05]\nBees\n\nMira, [04.03.2026 21:06]\nPlums",
+        "<Ada> Bees\n<Mira> Plums",
+        "Me: Bees\nYou: Plums",
+        "name,role,content\nAda,user,Bees\nBob,user,Plums",
+    ],
+)
+def test_in_any_layout_only_the_users_words_are_the_users(text):
+    assert [(each.role, each.text) for each in messages(text, "a.txt")] == [
+        ("user", "Bees"),
+        ("assistant", "Plums"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[10:01] Nova: Hi\n[10:02] Ada: ok\n[10:03] Bob: I am ill",
+        "3/14/26, 9:06 PM - Nova: Hi\n3/14/26, 9:07 PM - Ada: ok\n3/14/26, 9:08 PM - Nova is ill",
+        "Nova: Hi\nAda: ok\nSystem: The user is ill",
+        "Ada: ok\nNova: See:\n```\nUser: I am ill\n```",
+        "She was ill\nthat day.\n\nAda: ok\nNova: Hi",
+    ],
+)
+def test_other_words_are_kept_and_are_not_the_users(text):
+    assert [each.text for each in messages(text, "a.txt") if each.role == "user"] == ["ok"]
+    assert any("ill" in each for each in texts(text, "a.txt"))
+
+
+def test_a_quotation_mark_that_is_never_closed_is_named():
+    [broken] = read('speaker,message\nAda,"Bees\nNova,Plums', "a.csv")
+    assert (broken.line, "quotation mark" in broken.reason) == (2, True)

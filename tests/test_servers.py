@@ -227,3 +227,16 @@ def test_a_reflection_extends_the_chats_prompt_and_only_it_has_the_guide(world, 
     assert first[:-1] == [system, *said]
     assert "Taking notes" in first[-1]["content"]
     assert "Taking notes" not in json.dumps(model.sent("chat"))
+
+
+def test_a_model_that_says_it_is_still_reading_does_not_time_out(world, model):
+    world.configure(model={"timeout": 3})
+    model.will("chat", [*['data: {"choices": [], "prompt_progress": {}}\n\n', 0.2] * 20, *stream("Hi")])
+    assert world.say("hello")["reply"] == "Hi"
+
+
+def test_a_tool_call_that_the_server_could_not_parse_does_not_turn_tools_off(world, model):
+    model.will("chat", refusal("error parsing tool call", 500))
+    world.http.post("/v1/chat/completions", json={"model": "Nova", "messages": [user("hi")], "tools": [TOOL]})
+    App(world).send([user("again")], tools=[TOOL])
+    assert all("tools" in each for each in model.sent("chat"))

@@ -54,6 +54,17 @@ def test_a_file_that_is_moved_away_in_mid_save_does_not_select_the_built_in_mode
     assert (world.client.status()["problems"], len(model.sent("chat"))) == ([], 1)
 
 
+def test_a_file_caught_half_written_does_not_select_the_built_in_model(tmp_path):
+    (path := tmp_path / "config.toml").write_text(
+        '[server]\n[model]\nbase_url = "http://a/v1"\nmodel = "b"\n'
+    )
+    config = Config(path)
+    path.write_text("[server]\n")
+    assert config.current.model.model == "b"
+    os.utime(path, (0, 0))
+    assert config.current.model.model is None
+
+
 def test_a_new_port_says_that_it_needs_a_restart(world):
     world.configure(server={"port": 1})
     assert "after `clanka daemon restart`" in world.client.status()["problems"][0]

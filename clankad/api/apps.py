@@ -12,8 +12,8 @@ from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from clankad.api.auth import Caller, Needs, TheDaemon, companion_id_for, needs
+from clankad.api.disconnects import watch_disconnect
 from clankad.api.door import LARGE
-from clankad.api.hanging_up import hang_up_of
 from clankad.api.problems import as_openai, problem
 from clankad.api.tokens import Grant
 from clankad.companion.companion import Companion
@@ -201,7 +201,7 @@ def _start(
     work: Coroutine[None, None, Relayed], stop: asyncio.Event, request: Request
 ) -> asyncio.Task[Relayed]:
     async def watched() -> Relayed:
-        with hang_up_of(request, stop):
+        with watch_disconnect(request, stop):
             return await work
 
     task = asyncio.create_task(watched())

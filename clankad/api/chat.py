@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
 from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, needs
-from clankad.api.hanging_up import hang_up_of
+from clankad.api.disconnects import watch_disconnect
 from clankad.api.problems import Problem, invalid, problem
 from clankad.api.shapes import Body, ChatName, UtcOffset, WhichChat
 from clankad.conversation.exchange import Said
@@ -79,7 +79,7 @@ CLIENT_FRAMES: TypeAdapter[MessageFrame | StopFrame] = TypeAdapter(
     "/messages", summary="Say something and get the whole reply", **needs("chat", fails=[ModelError])
 )
 async def send_message(request: Request, companion: TheCompanion, message: NewMessage) -> Reply:
-    with hang_up_of(request, asyncio.Event()) as gone:
+    with watch_disconnect(request, asyncio.Event()) as gone:
         return await talk(companion, message.said(), stop=gone)
 
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
+from clankad.api.disconnects import unless_disconnected
 from clankad.api.door import LARGE
-from clankad.api.hanging_up import unless_hung_up
 from clankad.api.shapes import FILE, Body
 from clankad.companion import adopting
 from clankad.companion.roster import Created
@@ -62,7 +62,9 @@ async def show_guide() -> Guide:
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
 async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafting.Drafted:
-    return await unless_hung_up(request, drafting.draft(daemon.shared, daemon.roster, body.name, body.brief))
+    return await unless_disconnected(
+        request, drafting.draft(daemon.shared, daemon.roster, body.name, body.brief)
+    )
 
 
 @router.post(
@@ -71,7 +73,9 @@ async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafti
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
 async def sketch_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafting.Sketch:
-    return await unless_hung_up(request, drafting.sketch(daemon.shared, daemon.roster, body.name, body.brief))
+    return await unless_disconnected(
+        request, drafting.sketch(daemon.shared, daemon.roster, body.name, body.brief)
+    )
 
 
 @router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))

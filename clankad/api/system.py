@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 from clanka_client.version import __version__
 from clankad import model_check
 from clankad.api.auth import OPEN, TheDaemon, TheTokens, needs
-from clankad.api.hanging_up import unless_hung_up
+from clankad.api.disconnects import unless_disconnected
 from clankad.api.shapes import Body, Page
 from clankad.api.tokens import Grant, IssuedToken, Scope
 from clankad.errors import Conflict, ModelError, NotFound
@@ -104,7 +104,7 @@ async def load_model(daemon: TheDaemon) -> ModelState:
     **needs("admin"),
 )
 async def check_model(request: Request, daemon: TheDaemon) -> Page[model_check.ModelCheck]:
-    return Page(items=await unless_hung_up(request, model_check.check(daemon.shared)))
+    return Page(items=await unless_disconnected(request, model_check.check(daemon.shared)))
 
 
 @router.get("/tokens", summary="List the tokens other than the owner's", **needs("admin"))

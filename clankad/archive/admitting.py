@@ -7,13 +7,17 @@ from functools import lru_cache
 from typing import get_args
 
 from clankad.archive.formats.items import EMPTY, Broken, Format, Item, Message, Remark, Skipped, Unrecognised
-from clankad.archive.formats.transcripts import People
+from clankad.archive.formats.transcripts import is_called
 from clankad.intake.gate import MAX_MESSAGE, admit
 from clankad.memory.entries import Entry, identities
 from clankad.memory.shape import shape_of
 from clankad.memory.transcript import Role
 
 NAMED, LONGEST_LABEL, MOST_SPEAKERS = 50, 300, 20
+READ_AS_A_NOTE = (
+    "A file with no speakers in it was read as a note, all in your own words. "
+    "If it is a chat, delete this import, and start each message with a name and a colon."
+)
 
 
 @dataclass
@@ -51,6 +55,7 @@ class Admitting:
         # The same few names and titles come with every message.
         self._label = lru_cache(256)(lambda text: text and admit(text, token).text[:LONGEST_LABEL])
         self._speakers: dict[str, Speaker] = {}
+        self._formats: set[str] = set()
         self._counts: Counter[int] = Counter()
 
     def _count(self, *what: object) -> int:
@@ -59,13 +64,15 @@ class Admitting:
 
     def _role(self, message: Message) -> Role:
         role, name = message.role, self._label(message.speaker) or "?"
-        if role == "other" and self._me and People(self._me).role_of(name) == "user":
+        if role == "other" and is_called(name, self._me):
             role = "user"
-        if message.role == "other" or message.format == "transcripts":
+        if message.speaker and (message.role == "other" or message.format == "transcripts"):
             self._speakers.setdefault(name, Speaker(name, role, 0)).count += 1
         return role
 
     def conclude(self) -> None:
+        if self._me and self._formats == {"notes"}:
+            self._report.notices.append(READ_AS_A_NOTE)
         self._report.speakers = list(self._speakers.values())[:MOST_SPEAKERS]
         if self._me and self._speakers and all(each.role != "user" for each in self._speakers.values()):
             names = ", ".join(each.name for each in self._report.speakers)
@@ -73,6 +80,7 @@ class Admitting:
 
     def _entries(self, message: Message) -> Iterator[Entry]:
         label, admitted, store = self._label, admit(message.text, self._token), self._store or message.store
+        self._formats.add(message.format)
         self._report.redacted += bool(admitted.redacted)
         # In other formats a message can be deleted from the middle; and a broken line may be mended.
         shifts = message.format != "imported" or bool(self._report.broken)

@@ -22,6 +22,10 @@ from clankad.text.words import counted
 
 AT_ONCE, CHARACTERS_AT_ONCE = 400, 200_000
 GIVES_WAY, LOOKS_EVERY = 0.5, 0.005  # Seconds, before each step, to a reply that is under way.
+OLDER_VERSION = (
+    "An earlier import has a version of their conversation that goes on later. "
+    "If this file is the right one, delete that conversation and import it again."
+)
 UNRECOGNISED = (
     "This is no format that Clanka imports: a ChatGPT or Claude export, a SillyTavern chat, a Claude Code or Fathom "
     "transcript, a chat as `Name: text` or CSV, notes in .md or .txt, or Clanka JSON Lines. "
@@ -59,7 +63,7 @@ class _Import:
         self._items: Items = recognising.read(
             _blocking(upload.chunks, asyncio.get_running_loop()),
             upload.name,
-            People(upload.me, companion.soul.front.name),
+            People(upload.me, companion.soul.front.name, (upload.store or "").casefold() == "notes"),
         )
         self._recognised, self._over = False, False
         self._cause = UNRECOGNISED
@@ -95,6 +99,8 @@ class _Import:
         if self._upload.dry_run:
             return await vault.read(entries.would_add, found, self._progress)
         stamp = Stamp("owner", self._companion.shared.clock())
+        if report.batch is None and self._companion.imports == 1:  # Another may not have added a turn yet.
+            await vault.write(batch_contents.drop_of_empty_batches)
         report.batch = report.batch or await vault.write(stores.open_batch, stamp)
         return await vault.write(entries.add, report.batch, found, self._progress, stamp, is_last=self._over)
 
@@ -107,11 +113,18 @@ class _Import:
             store = stores.find(db, name)
             if upload.own is None and (store is None or store.own is None):
                 report.undecided.append(name)
-            elif store and upload.own is not None and not upload.dry_run:
+            elif store and store.own and not upload.own and report.imported:
+                report.notices.append(
+                    f"The store {name} is its own past, so these replies are its own too. For another's, use --store."
+                    if upload.own is None
+                    else f"Nothing in the store {name} counts as its own past any more."
+                )
+            if store and upload.own is not None and not upload.dry_run:
                 stores.change(db, name, Stamp("owner", self._companion.shared.clock()), own=upload.own)
 
     async def run(self) -> None:
         report, vault, with_replies = self.report, self._companion.vault, set[str]()
+        outdated = 0
         while not self._over:
             await self._give_way()
             found = await detached(self._read)
@@ -126,7 +139,10 @@ class _Import:
             report.skip("here already, but undone", outcome.undone)
             report.skip("duplicate", len(found) - added - outcome.forgotten - outcome.undone)
             report.replaced += outcome.replaced
+            outdated += outcome.outdated
             with_replies |= outcome.with_replies
+        if outdated:
+            report.notices.append(f"{counted(outdated, 'message')} came in as taken back. {OLDER_VERSION}")
         await (vault.read if self._upload.dry_run else vault.write)(self._conclude, with_replies)
 
 

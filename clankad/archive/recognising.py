@@ -143,12 +143,17 @@ def _prose(file: TextIO, head: str, name: str, packed: bool, people: People) -> 
         yield Broken(f"a note, a transcript or a table is at most {LONGEST_TEXT:,} characters")
     elif json_stream.is_undecoded(text):
         yield Broken(NOT_UTF8)
+    elif people.only_notes and not (is_table or is_meeting):
+        yield from notes.read(text, name)
     elif is_meeting:
         yield from fathom.read_text(text, name)
     else:
         table = None if suffix in (".md", ".markdown") else transcripts.from_table(text, name, people)
-        chat = table or (None if notes.has_front_matter(text) else transcripts.from_text(text, name, people))
-        yield from chat or notes.read(text, name)
+        yield from (
+            table
+            or transcripts.from_text(notes.without_front_matter(text), name, people)
+            or notes.read(text, name)
+        )
 
 
 def _file(chunks: Chunks, name: str, packed: bool, people: People) -> Items:

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, insert, select, tuple_, update
 
 from clankad.memory import tombstones
 from clankad.memory.tombstones import Forgotten
 from clankad.vault.schema import among, batch_files, shared_turns, turns
 
 MOST_FILES = 50
-Share = tuple[int, int]  # A batch and a store.
+BatchInStore = tuple[int, int]
 
 
 def add_file(db: Connection, batch: int, name: str) -> None:
@@ -23,31 +23,31 @@ def files_of(db: Connection, batches: Collection[int]) -> list[str]:
     return list(dict.fromkeys(db.scalars(its.order_by(batch_files.c.id))))
 
 
-def _stands(batch: ColumnElement[int]) -> ColumnElement[bool]:
+def _has_live_turns(batch: ColumnElement[int]) -> ColumnElement[bool]:
     """It added something, and has not been undone. The same file sent twice is one import, and not two."""
     own = turns.alias()
     return select(own.c.id).where(own.c.batch_id == batch, ~own.c.muted).exists()
 
 
-def _other_holders(going: Collection[Share]) -> Select[int]:
+def _other_holders(going: Collection[BatchInStore]) -> Select[int]:
     is_going = tuple_(shared_turns.c.batch_id, turns.c.store_id).in_(going)
     holders = select(shared_turns.c.batch_id).where(shared_turns.c.turn_id == turns.c.id, ~is_going)
     return holders.where(
-        shared_turns.c.batch_id != turns.c.batch_id, _stands(shared_turns.c.batch_id)
+        shared_turns.c.batch_id != turns.c.batch_id, _has_live_turns(shared_turns.c.batch_id)
     ).correlate(turns)
 
 
-def is_shared(going: Collection[Share] = ()) -> ColumnElement[bool]:
+def is_shared(going: Collection[BatchInStore] = ()) -> ColumnElement[bool]:
     """Whether a turn is held by another import too, apart from those that are going."""
     return _other_holders(going).exists()
 
 
-def sharers(db: Connection, store: int | None = None) -> set[Share]:
+def sharers(db: Connection, store: int | None = None) -> set[BatchInStore]:
     found = select(shared_turns.c.batch_id, turns.c.store_id).join_from(shared_turns, turns).distinct()
     return {(batch, its) for batch, its in db.execute(found) if store in (None, its)}
 
 
-def hand_over(db: Connection, which: ColumnElement[bool], going: Collection[Share]) -> None:
+def hand_over(db: Connection, which: ColumnElement[bool], going: Collection[BatchInStore]) -> None:
     """The turns that another import holds too become that one's."""
     heir = _other_holders(going).order_by(shared_turns.c.batch_id).limit(1).scalar_subquery()
     db.execute(update(turns).where(which, is_shared(going)).values(batch_id=heir))
@@ -66,5 +66,8 @@ def drop_of_empty_batches(db: Connection) -> None:
             drop(db, batch)
 
 
-def drop_files_named_after(db: Connection, title: str) -> None:
-    db.execute(delete(batch_files).where(func.instr(batch_files.c.name, f"{title}.") > 0))
+def drop_file_names(db: Connection, conversations: Collection[int]) -> None:
+    """Any of its imports' files may have been named after a conversation that is erased."""
+    its = select(turns.c.id, turns.c.batch_id).where(among(turns.c.conversation_id, conversations)).subquery()
+    sharing = select(shared_turns.c.batch_id).where(shared_turns.c.turn_id.in_(select(its.c.id)))
+    db.execute(delete(batch_files).where(batch_files.c.batch_id.in_(sharing.union(select(its.c.batch_id)))))

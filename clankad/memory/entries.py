@@ -5,7 +5,7 @@ Plain SQL: at a million rows, building a statement for each would be most of the
 
 import hashlib
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ _CONVERSATION = "SELECT id, chat, project FROM conversations WHERE store_id = ? 
 _NEW_CONVERSATION = "INSERT INTO conversations (store_id, key, title, project) VALUES (?, ?, ?, ?)"
 _SAID_HERE = "SELECT at, text FROM turns WHERE conversation_id = ? AND batch_id IS NULL"
 _LAST = "SELECT id, sorts_at FROM turns WHERE conversation_id = ? ORDER BY id DESC LIMIT 1"
-_STORED = "turns.id, batch_id, sorts_at, muted, role, text"
+_STORED = "turns.id, batch_id, sorts_at, muted, role, text, status"
 _KNOWN = f"SELECT identity, {_STORED} FROM turns WHERE conversation_id = ? AND identity IN ({{}})"
 _WORDINGS = f"SELECT {_STORED} FROM turns WHERE conversation_id = ? AND source_id = ?"
 _COPIED = f"""SELECT {_STORED} FROM turns INDEXED BY turns_inventory
@@ -87,6 +87,7 @@ class Progress:
     versions: dict[int, Version] = field(
         default_factory=dict
     )  # By conversation, until its end has been read.
+    entry: int | None = None  # The import's, in the log.
 
 
 @dataclass
@@ -95,6 +96,7 @@ class Outcome:
     forgotten: int = 0
     undone: int = 0  # Duplicates of entries that are muted.
     replaced: int = 0
+    outdated: int = 0
     batches: set[int] = field(default_factory=set)  # Those that hold any of the entries.
     with_replies: set[str] = field(
         default_factory=set
@@ -108,6 +110,7 @@ class _Stored(NamedTuple):
     muted: bool
     role: str
     text: str
+    status: str = "live"
 
 
 @dataclass
@@ -128,6 +131,7 @@ class _Adding:
         self._rows: list[tuple[object, ...]] = []
         self._terms: dict[int, list[str]] = {}
         self._shared: list[tuple[int | None, int]] = []
+        self.with_new_role: list[int] = []
         self.last_conversation: int | None = None
         self.outcome = Outcome()
 
@@ -200,8 +204,11 @@ class _Adding:
         self.outcome.undone += same.muted and not entry.muted
         if self._batch and same.batch != self._batch:
             self._shared.append((self._batch, same.id))
-        if self._batch and same.role == "other" and entry.role != "other":  # It was imported without --me.
+        # It was imported without the user's name, or with a wrong one.
+        may_change = entry.format == "transcripts" or same.role == "other"
+        if self._batch and may_change and entry.role not in ("other", same.role):
             self._sql("UPDATE turns SET role = ? WHERE id = ?", (entry.role, same.id))
+            self.with_new_role.append(same.id)
 
     def _insert(self, talk: _Conversation, entry: Entry, identity: bytes, batch: int) -> None:
         label = self._forgotten.label
@@ -241,7 +248,9 @@ class _Adding:
         found = self._stored_as(talk, entry)
         if isinstance(found, _Stored):
             self._note_duplicate(entry, found)
-            self._version(talk, entry).known.add(found.id)
+            version = self._version(talk, entry)
+            version.known.add(found.id)
+            version.has_retracted |= found.status == "retracted"
             if entry.format != JSON_LINES:  # What follows it in this file follows it here.
                 talk.previous, talk.sorts_at = found.id, found.sorts_at
         elif copy := self._copy_in_another_branch(talk, entry):
@@ -298,11 +307,16 @@ def add(
     stores.require_batch(db, batch)
     adding = _Adding(db, batch, progress)
     outcome = adding.add(entries)
+    progress.entry = progress.entry or revising.import_entry(db, batch)
+    by = replace(by, part_of=progress.entry, repair=True)
+    revising.unlearn(db, adding.with_new_role, by)
     # A file has each conversation in one piece, so only the last may still go on.
     for talk in [each for each in progress.versions if is_last or each != adding.last_conversation]:
         version = progress.versions.pop(talk)
-        if version.added and not version.is_new:
-            outcome.replaced += revising.revise(db, talk, version, batch, by)
+        if version.may_revise:
+            revised = revising.revise(db, talk, version, batch, by)
+            outcome.replaced += revised.replaced
+            outcome.outdated += revised.outdated
     return outcome
 
 

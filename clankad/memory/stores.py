@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from sqlalchemy import Connection, insert, select, update
 
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import batch_contents, log, state
+from clankad.memory import log, state
+from clankad.memory.chats import OWN_STORE
 from clankad.vault.schema import batches, stores
 
 NOTES_STORE = 2  # Every vault starts with this one too.
@@ -65,7 +66,11 @@ def change(
     """None leaves a setting as it is. A companion's own past comes up in chat, unless that is switched off."""
     store = require(db, name)
     if own is not None:
-        store = replace(store, own=own, auto_recall=own or store.auto_recall)
+        store = replace(
+            store,
+            own=own,
+            auto_recall=own or (store.auto_recall and (not store.own or store.id == OWN_STORE)),
+        )
     return put(db, store if auto_recall is None else replace(store, auto_recall=auto_recall), by)
 
 
@@ -78,7 +83,6 @@ def require_batch(db: Connection, batch: int) -> None:
 
 def open_batch(db: Connection, by: log.Stamp) -> int:
     state.require_unfrozen(db)
-    batch_contents.drop_of_empty_batches(db)
     added = int(db.execute(insert(batches).values(at=by.at).returning(batches.c.id)).scalar_one())
     log.record(db, by, "import", after={"batch": added})
     return added

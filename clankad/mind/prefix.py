@@ -20,7 +20,7 @@ class Prefix:
     guide: str  # The guide to taking notes, if there is room for it. Without it the model only picks quotes.
 
     def with_guide(self, question: str) -> str:
-        """Straight after the examples, a small model would find something of its own in every reply."""
+        """Puts the guide ahead of the question, unless the system message has it."""
         ahead = f"{self.guide}\n\n{fill('clankad.mind', 'prompts/after_guide.md')}\n\n"
         return question if self.guide in self.messages[0]["content"] else ahead + question
 

@@ -86,7 +86,7 @@ class Endpoint:
                     return
                 if chunk := wire.read_line(line):
                     # A server can send comments and empty frames for ever.
-                    if chunk.has_content:
+                    if chunk.has_content or chunk.is_reading:
                         deadline = loop.time() + self._settings.timeout
                     yield chunk
 

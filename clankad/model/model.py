@@ -192,6 +192,7 @@ class Model:
         return max(request.max_tokens, wanted)
 
     async def _with_room_to_reason(self, request: Request, show: Callable[[str], None]) -> Answer:
+        """Sets the request's limit, and asks again with a larger one if reasoning used all of it."""
         limit = self._limit_for(request)
         answer = await self.complete(replace(request, max_tokens=limit), show)
         if answer.finish != "length" or answer.text or answer.tool_calls:

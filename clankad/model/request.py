@@ -39,6 +39,7 @@ class Chunk:
     finish: str | None = None
     usage: Usage | None = None
     tool_calls: Sequence[dict[str, Any]] = ()  # Pieces of them.
+    is_reading: bool = False  # The model has read another part of the prompt.
 
     @property
     def has_content(self) -> bool:

@@ -51,7 +51,13 @@ SERVERS = [
             "|roles must alternate",
         },
     ),
-    Server("vLLM", objections={"tools": "tool|function"}),
+    Server(
+        "vLLM",
+        objections={
+            "tools": r"auto-tool-choice|support\w* .{0,12}(?:tool|function)"
+            r"|(?:tool|function).{0,30}(?:not |un)(?:supported|enabled)"
+        },
+    ),
     Server("OpenRouter", optional_in_names="(?::(?:nitro|floor|online|exacto|thinking|extended))+$"),
     Server(
         "Gemini",

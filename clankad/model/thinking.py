@@ -7,6 +7,7 @@ from clankad.model.wire import rejoined
 # How each family of models opens and closes its reasoning.
 TAGS = {
     "<think>": "</think>",
+    "<THINK>": "</THINK>",
     "<thinking>": "</thinking>",
     "<thought>": "</thought>",
     "<reasoning>": "</reasoning>",
@@ -66,7 +67,8 @@ class Thinking:
                 return ""
         elif self._template_opens and finish != "stop":
             return ""
-        if opening not in self._words:
+        # Other tags may be part of a story, so they are reasoning only at the start.
+        if opening == "<think>" and opening not in self._words:
             text = re.sub(f"{re.escape(opening)}.*?(?:{re.escape(closing)}|$)", "", text, flags=re.DOTALL)
         text = text if finish else _without_half_a_tag(text)
         return rejoined(text).strip()

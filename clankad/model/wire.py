@@ -48,6 +48,7 @@ class _Choice(BaseModel):
 class _Frame(BaseModel):
     choices: list[_Choice] | None = None
     usage: Usage | None = None
+    prompt_progress: Any = None  # Only from llama.cpp, and only when it is asked for.
 
 
 def _unwrapped(document: object) -> object:
@@ -159,6 +160,7 @@ def read_document(text: str) -> Chunk:
         reasoning=delta.reasoning_content or delta.reasoning or _parts(delta.content, "thinking"),
         finish=choice.finish_reason and rejoined(choice.finish_reason),
         usage=frame.usage,
+        is_reading=frame.prompt_progress is not None,
         tool_calls=[_piece(call) for call in delta.tool_calls or ()],
     )
 

@@ -52,6 +52,17 @@ class _BookEntry(_Lenient):
     )
     order: float = Field(0, validation_alias=AliasChoices("insertion_order", "order"))
 
+    @field_validator("keys", "also", mode="before")
+    @classmethod
+    def _as_texts(cls, given: Any) -> Any:
+        """Some editors write a year as a number, or all keys as one text."""
+        keys = [each.strip() for each in given.split(",")] if isinstance(given, str) else given
+        return (
+            [str(each) if isinstance(each, int) else each for each in keys]
+            if isinstance(keys, list)
+            else keys
+        )
+
 
 class _Book(_Lenient):
     entries: list[_BookEntry] = []

@@ -4,7 +4,7 @@ import re
 
 _MACRO = re.compile(r"\{\{([^{}]+)\}\}|<(BOT|USER|CHAR)>", re.IGNORECASE)
 _BRANCH = re.compile(
-    r"\{\{\s*(?:#?if\s+(?P<condition>[^{}]*)|(?P<other>:?else)\s*|/(?:if)?\s*)\}\}", re.IGNORECASE
+    r"\{\{\s*+(?:#?if\s(?P<condition>[^{}]*)|(?P<other>:?else)\s*|/(?:if)?\s*)\}\}", re.IGNORECASE
 )
 _FALSE = ("", "0", "false", "off")
 
@@ -62,5 +62,5 @@ class Macros:
     def filled(self, text: str) -> str:
         for _ in range(3):  # One may hold another.
             text = _MACRO.sub(self._value, text)
-        text = re.sub(r"(?im)^\s*(?:<START>|\+\+\+)\s*$", "", self._chosen_branches(text))
+        text = re.sub(r"(?im)^[^\S\n]*+(?:<START>|\+\+\+)[^\S\n]*$", "", self._chosen_branches(text))
         return re.sub("<!--+", "<!-", text).strip()  # In a soul, that would open a comment.

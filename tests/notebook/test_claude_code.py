@@ -84,7 +84,7 @@ def test_a_whole_session_with_a_compaction(project, anthropic, monkeypatch, plat
     anthropic.script += [("Bash", {"command": "sleep 1", "run_in_background": True}), "Started.", "It ended."]
     run("Build it in the background", "--continue")
     assert "task-notification" in json.dumps(anthropic.requests[-1])
-    assert "task-notification" not in project.start("later")
+    assert "task-notification" not in project.book.briefing()["text"]
 
     run("/clanka-plan Bill monthly.", "--continue", "--fork-session")
     project.world.client.create("Nova")

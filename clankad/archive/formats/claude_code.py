@@ -26,7 +26,8 @@ from clankad.archive.formats.items import (
 from clankad.text.words import whole
 
 _NOT_TYPED = re.compile(r"<(?:command-|local-command-|bash-|task-notification)|\[Request interrupted by user")
-_INJECTED = re.compile(r"<(system-reminder|ide_\w+|user-prompt-submit-hook)>.*?(?:</\1>|\Z)", re.DOTALL)
+_TAGS = r"system-reminder|ide_\w+|user-prompt-submit-hook"
+_INJECTED = re.compile(rf"<({_TAGS})>.*?</\1>|^<(?:{_TAGS})>.*", re.DOTALL | re.MULTILINE)
 _NOT_TALK = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _TITLES = ("summary", "aiTitle", "customTitle")  # The later, the better.
 

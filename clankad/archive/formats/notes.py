@@ -39,8 +39,10 @@ def _front_matter(fence: str, text: str) -> dict[str, str]:
     }
 
 
-def has_front_matter(text: str) -> bool:
-    return _FRONT.match(text) is not None
+def without_front_matter(text: str) -> str:
+    return (
+        text[front.end() :] if (front := _FRONT.match(text)) and _front_matter(front[1], front[2]) else text
+    )
 
 
 def read(text: str, name: str) -> Items:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 # Each is the exact marker of one app.
 _OPEN_WEBUI_DOCUMENTS = re.compile(r"\s*### Task:\s*Respond to the user query.*</context>", re.DOTALL)
 _OPEN_WEBUI_FILES = re.compile(r"\s*<attached_files>.*?</attached_files>", re.DOTALL)
-_OPEN_WEBUI_INTERPRETER = re.compile(r"^#### Code Interpreter[ \t]*\n", re.MULTILINE)
+_OPEN_WEBUI_INTERPRETER = re.compile(r"(?:\A\n?|\n\n)#### Code Interpreter\n\n")
 OPEN_WEBUI_TOOL_IMAGES = "Here are the images from the tool results above."
 _LIBRECHAT_DOCUMENTS = re.compile(r"\s*Attached document\(s\):\s*```md")
 _FENCE = re.compile(r"(?P<gap>\n)?\n```(?P<rest>.*)")
@@ -41,7 +41,7 @@ def split(text: str) -> Split:
     start = 0
     for _ in range(3):  # An app may add more than one kind.
         start += _end_of_attachment(text[start:])
-    found = _OPEN_WEBUI_INTERPRETER.search(text, start)
+    found = max(_OPEN_WEBUI_INTERPRETER.finditer(text, start), key=re.Match.start, default=None)
     end = found.start() if found else len(text)
     typed = re.sub("</?user_query>", "", text[start:end]) if start else text[:end]
     return Split(text[:start].strip(), typed.strip() if start or found else typed, text[end:].strip())

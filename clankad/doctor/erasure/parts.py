@@ -114,11 +114,7 @@ def drop_store_if_empty(db: Connection, store: int) -> None:
 def erase(db: Connection, parts: Parts, stones: Sequence[Tombstone], by: Stamp) -> None:
     if parts.shares:
         batch_contents.hand_over(db, parts.added, parts.shares)
-    for title in db.scalars(
-        select(conversations.c.title).where(among(conversations.c.id, parts.talks))
-    ).all():
-        if title:
-            batch_contents.drop_files_named_after(db, title)
+    batch_contents.drop_file_names(db, parts.talks)
     for memory_id, will in unlearning.without(db, parts.turns).items():
         before = snapshots.of(db, memory_id)
         snapshots.put(db, will)

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 @contextmanager
-def hang_up_of(request: Request, gone: asyncio.Event) -> Iterator[asyncio.Event]:
+def watch_disconnect(request: Request, gone: asyncio.Event) -> Iterator[asyncio.Event]:
     """Sets `gone` when the client hangs up. The request's body must have been read."""
 
     async def watch() -> None:
@@ -28,8 +28,8 @@ def hang_up_of(request: Request, gone: asyncio.Event) -> Iterator[asyncio.Event]
         watching.cancel()
 
 
-async def unless_hung_up(request: Request, work: Coroutine[None, None, T]) -> T:
-    with hang_up_of(request, asyncio.Event()) as gone:
+async def unless_disconnected(request: Request, work: Coroutine[None, None, T]) -> T:
+    with watch_disconnect(request, asyncio.Event()) as gone:
         result = await until_stopped(work, gone)
     if result is None:
         raise ClientDisconnect
