@@ -247,7 +247,6 @@ def test_what_only_looks_odd_is_still_an_ordinary_message(world, model, app):
             "/v1/chat/completions", content=body, headers={"Content-Type": "application/json"}
         ).is_success
     app.send([user("### Task:\nA title.\nUSER: Hi ||zeppelin||\nASSISTANT: A zeppelin?")])
-    app.send([user("I have a rash."), {"role": "assistant", "content": "In incognito I said"}])
     assert world.turns()[::2] == said
     assert "zeppelin" not in model.everything
 

@@ -299,4 +299,4 @@ def test_beliefs_are_the_cards_then_every_conclusion_and_markdown_keeps_text_as_
         "The export is complete: 5 messages.",
     ]
     assert not any(markup in text for markup in ("<img", "!["))
-    assert json.loads(world.cli("archive", "conversations", "--json").stdout)["items"][1]["count"] == 1
+    assert sorted(each["count"] for each in world.data("archive", "conversations")["items"]) == [1, 4]

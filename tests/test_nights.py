@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.exports import as_lines
 from tests.scripted import Status, asked_of, for_each, stream, verdicts
 from tests.world import eventually
 
@@ -62,10 +63,13 @@ def test_duplicates_are_merged_with_all_their_sources(world):
 @pytest.mark.parametrize("learnt_late", [False, True])
 def test_a_contradiction_is_settled_by_when_things_were_said(world, learnt_late):
     said = [("2026-01-10T12:00:00Z", "I live in Leeds."), ("2026-02-10T12:00:00Z", "I live in Hull.")]
-    for moment, text in said[:: -1 if learnt_late else 1]:
+    world.model.default["consolidate"] = links_all
+    for moment, text in said[learnt_late:]:
         world.clock.set(moment)
-        world.model.default["consolidate"] = links_all
         world.tell(text)
+    if learnt_late:
+        older = as_lines({"conversation": "old", "role": "user", "text": said[0][1], "at": said[0][0]})
+        world.confirm(world.nova.learn, [world.nova.import_file(older)["batch"]])
     consolidate(world)
     assert world.memories() == ["I live in Hull."]
     shown = world.cli("beliefs", "Nova", "where I live").stdout
