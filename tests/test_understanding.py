@@ -218,3 +218,11 @@ def test_a_note_that_rests_only_on_an_unconfirmed_ending_is_not_kept(world, mode
     world.say("My boyfriend is Daniel.")
     world.say("Bought a kettle today.")
     assert world.memories() == ["The user's boyfriend is Daniel."]
+
+
+def test_what_a_reply_invents_about_the_user_is_not_kept_as_the_companions_own(world, model):
+    invented = "You work as a locksmith, specializing in safes."
+    model.will("chat", invented)
+    model.will("reflect", keeps(own=[proposal(invented, kind="self")]))
+    world.say("What do I do for a living?")
+    assert (world.memories(), world.refusals()) == ([], ["The note is not about the companion."])

@@ -197,7 +197,8 @@ class Checker:
         note = details.without_added_currency(
             note, " ".join(each.text for each in (*self.excerpt.before, cited))
         )
-        if kind == "self" and details.is_english(note) and (SELF | OWN).isdisjoint(words(note)):
+        needs_self = (kind == "self" and details.is_english(note)) or (own and words(note)[0] == "you")
+        if needs_self and (SELF | OWN).isdisjoint(words(note)):
             raise Refused("The note is not about the companion.")
         terms = set(topic(note))
         statement = self._statement(terms, cited)
