@@ -101,10 +101,10 @@ class Client:
             raise refusal(response.status_code, response.content)
         return cast(Answer, dict(response.json()) if response.content else {})
 
-    def download(self, path: str, body: Json) -> Iterator[bytes]:
-        """POSTs to any route under /v1, and streams the answer."""
+    def download(self, path: str, body: Json | None = None) -> Iterator[bytes]:
+        """Streams the answer of any route under /v1. It is a POST if there is a `body`, and else a GET."""
         try:
-            with self._http.stream("POST", f"/v1{path}", json=body) as response:
+            with self._http.stream("GET" if body is None else "POST", f"/v1{path}", json=body) as response:
                 if not response.is_success:
                     raise refusal(response.status_code, response.read())
                 yield from response.iter_bytes()

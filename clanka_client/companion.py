@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from clanka_client import shapes
-from clanka_client.archiving import Archiving
+from clanka_client.chatting import Chatting
 from clanka_client.wire import Json, message, utc_offset
 
 if TYPE_CHECKING:
     from clanka_client.line import Line
 
 
-class Companion(Archiving):
+class Companion(Chatting):
     """From `Client.companion`. Without a `conversation`, talk goes to the default one."""
 
     def state(self) -> shapes.CompanionState:
@@ -22,9 +22,16 @@ class Companion(Archiving):
         """Checks that a chat can start, and loads what it needs."""
         return self._post("prepare", conversation=conversation)
 
-    def say(self, text: str, conversation: str | None = None, budget: int | None = None) -> shapes.Reply:
+    def say(
+        self,
+        text: str,
+        conversation: str | None = None,
+        budget: int | None = None,
+        *,
+        picture: str | None = None,
+    ) -> shapes.Reply:
         """The whole reply, once it is stored. `budget` limits the tokens of memory context."""
-        return self._post("messages", **message(text, conversation, budget))
+        return self._post("messages", **message(text, conversation, budget, picture))
 
     def system_message(self) -> str:
         """The persona and the cards, for a model of your own."""
@@ -81,9 +88,11 @@ class Companion(Archiving):
         order = "newest" if newest_first else "oldest"
         return self.client.items(f"{self.path}/turns", conversation=conversation, order=order)
 
-    def exchanges(self, conversation: str | None = None) -> Iterator[shapes.PastExchange]:
-        """A chat's exchanges, newest first, with what each recalled and kept."""
-        return self.client.items(f"{self.path}/exchanges", conversation=conversation)
+    def exchanges(
+        self, conversation: str | None = None, *, at: int | None = None
+    ) -> Iterator[shapes.PastExchange]:
+        """A chat's exchanges, newest first, with what each recalled and kept. With `at`, from that turn's on."""
+        return self.client.items(f"{self.path}/exchanges", conversation=conversation, at=at)
 
     def memories(
         self,

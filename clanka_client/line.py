@@ -1,6 +1,7 @@
 """The chat WebSocket."""
 
 import json
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from ssl import SSLContext
@@ -11,7 +12,7 @@ from websockets.sync.client import connect
 
 from clanka_client import shapes
 from clanka_client.errors import ClankaError, DaemonGone
-from clanka_client.wire import message, refusal
+from clanka_client.wire import Json, clock, given, message, refusal
 
 
 class Line:
@@ -19,6 +20,7 @@ class Line:
 
     def __init__(self, url: str, headers: dict[str, str], tls: SSLContext | None = None) -> None:
         self._closing = ExitStack()
+        self._unprompted: deque[shapes.Turn] = deque()  # That came in the middle of a reply.
         try:
             # Opening may wait on a keychain prompt, which the daemon times out.
             opening = connect(
@@ -43,11 +45,59 @@ class Line:
         stop: Callable[[], bool] = lambda: False,
         conversation: str | None = None,
         budget: int | None = None,
+        *,
+        picture: str | None = None,
     ) -> shapes.DoneFrame:
         """Returns the `done` frame. `show` gets the whole reply so far; once `stop` is true it ends there."""
+        return self._reply_to({"type": "message", **message(text, conversation, budget, picture)}, show, stop)
+
+    def regenerate(
+        self,
+        turn: int,
+        show: Callable[[str], None],
+        stop: Callable[[], bool] = lambda: False,
+        hint: str | None = None,
+    ) -> shapes.DoneFrame:
+        """As `Companion.regenerate`, streamed."""
+        return self._reply_to(given(type="regenerate", turn=turn, hint=hint), show, stop)
+
+    def continue_reply(
+        self, turn: int, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
+    ) -> shapes.DoneFrame:
+        """As `Companion.continue_reply`, streamed."""
+        return self._reply_to({"type": "continue", "turn": turn}, show, stop)
+
+    def edit_message(
+        self, turn: int, text: str, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
+    ) -> shapes.DoneFrame:
+        """As `Companion.edit_message`, streamed."""
+        return self._reply_to({"type": "edit", "turn": turn, "text": text, **clock()}, show, stop)
+
+    def listen(self) -> None:
+        """Asks to be told whenever the companion writes first. There is then no desktop notification."""
+        try:
+            self._socket.send('{"type": "listen"}')
+        except ConnectionClosed:
+            raise DaemonGone from None
+
+    def next_unprompted(self, seconds: float | None = None) -> shapes.Turn | None:
+        """After `listen`, waits for the companion to write first. Gives None if it doesn't in that time."""
+        try:
+            if self._unprompted:
+                return self._unprompted.popleft()
+            frame: shapes.ServerFrame = json.loads(self._socket.recv(timeout=seconds))
+        except TimeoutError:
+            return None
+        except ConnectionClosed:
+            raise DaemonGone from None
+        return frame["turn"] if frame["type"] == "unprompted" else None
+
+    def _reply_to(
+        self, asking: Json, show: Callable[[str], None], stop: Callable[[], bool]
+    ) -> shapes.DoneFrame:
         reply, stopping = "", False
         try:
-            self._socket.send(json.dumps({"type": "message", **message(text, conversation, budget)}))
+            self._socket.send(json.dumps(asking))
             while True:
                 if not stopping and (stopping := stop()):
                     self._socket.send('{"type": "stop"}')
@@ -59,6 +109,8 @@ class Line:
                     return frame
                 if frame["type"] == "error":
                     raise ClankaError.from_problem(frame)
+                if frame["type"] == "unprompted":
+                    self._unprompted.append(frame["turn"])
                 if frame["type"] in ("delta", "reset"):
                     show(reply := reply + frame["text"] if frame["type"] == "delta" else "")
         except ConnectionClosed as closed:

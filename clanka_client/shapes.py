@@ -3,6 +3,11 @@
 from typing import Any, Literal, TypeAlias, TypedDict
 
 
+class Alternative(TypedDict):
+    id: int
+    text: str
+
+
 class Backup(TypedDict):
     name: str
     at: str
@@ -199,6 +204,9 @@ class ErrorFrame(TypedDict):
     """What went wrong, and what to do."""
 
     notices: list[str]
+    plain: str | None
+    """If `detail` names a field, the same for someone at a form."""
+
     type: Literal["error"]
 
 
@@ -320,6 +328,13 @@ class Lint(TypedDict):
     tokens: int
 
 
+class ListedChat(TypedDict):
+    name: str
+    title: str
+    last_at: str
+    unread: int
+
+
 class ListedCompanion(TypedDict):
     id: str
     name: str
@@ -353,6 +368,8 @@ class ListedJob(TypedDict):
         "rewrite",
         "scrub",
         "upgrade",
+        "caption",
+        "remind",
     ]
     conversation: str | None
     done: int | None
@@ -620,6 +637,17 @@ class Remembered(Memory):
     notices: list[str]
 
 
+class Reminder(TypedDict):
+    id: int
+    text: str
+    at: str
+    """When it is next due, in the user's own offset."""
+
+    repeat: Literal["daily", "weekdays", "weekly", "monthly", "yearly"] | None
+    turn: int | None
+    """The message that asked for it."""
+
+
 class Removal(TypedDict):
     id: str
     counts: Counts | None
@@ -640,6 +668,9 @@ class Reply(TypedDict):
     """The stored message."""
 
     stopped: bool
+    cut_off: bool
+    """It reached its length limit."""
+
     frozen: bool
     """The message was the doctor token."""
 
@@ -772,6 +803,11 @@ class SystemMessage(TypedDict):
     text: str
 
 
+class TakenBack(TypedDict):
+    write: int
+    """Its entry in the log, which `undo` takes."""
+
+
 class Told(TypedDict):
     context: str
     notice: str
@@ -801,6 +837,18 @@ class Turn(TypedDict):
     at: str | None
     stopped: bool
     dreamt: bool
+    cut_off: bool
+    """The reply reached its length limit."""
+
+    old_branch: bool
+    """An edit left it out of its chat. It is still recalled."""
+
+    unprompted: Literal["reminder", "thread", "birthday", "silence"] | None
+    """Why the companion wrote first."""
+
+    has_picture: bool
+    chat: str | None
+    """The name of its chat, if it was said in one."""
 
 
 class Undone(TypedDict):
@@ -826,6 +874,13 @@ class Unlearnt(TypedDict):
     write: int | None
 
 
+class UnpromptedFrame(TypedDict):
+    """The companion has written first, and that is stored."""
+
+    type: Literal["unprompted"]
+    turn: Turn
+
+
 class Unrecorded(TypedDict):
     reason: str
     count: int
@@ -848,6 +903,11 @@ class Upgrade(TypedDict):
     confirm: str
     done: bool
     write: int | None
+
+
+class Uploaded(TypedDict):
+    picture: str
+    """Pass it as a message's `picture`. Until then it is only held in memory."""
 
 
 class Violation(TypedDict):
@@ -889,6 +949,7 @@ class Write(TypedDict):
         "waking",
         "rereading",
         "upgrade",
+        "reminder",
     ]
     action: str
     memory: int | None
@@ -938,6 +999,8 @@ class CompanionState(TypedDict):
     unembedded: int
     recovery_taken: bool
     last_backup: str | None
+    unread: int
+    avatar: int | None
     problems: list[str]
     unrecorded: list[Unrecorded]
 
@@ -993,6 +1056,7 @@ class FoundTurn(Neighbour):
     title: str | None
     project: str | None
     batch: int | None
+    chat: str | None
     relevance: float
     score: float
     factors: dict[str, float]
@@ -1067,8 +1131,20 @@ class PastExchange(TypedDict):
     error: str | None
     """Why that is held up."""
 
+    alternatives: list[Alternative]
+    """Every try at the reply, oldest first."""
 
-ServerFrame: TypeAlias = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame
+    caption: str | None
+    """What the model saw in the message's picture."""
+
+    reminders: list[Reminder]
+    """Those that the message asked for, as they were understood."""
+
+    notes: list[str]
+    """What it could not do of what the message asked."""
+
+
+ServerFrame: TypeAlias = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame | UnpromptedFrame
 
 
 class Story(Memory):
@@ -1076,3 +1152,7 @@ class Story(Memory):
     history: list[Write]
     earlier: list[Memory]
     later: list[Memory]
+
+
+class ChangedExchange(PastExchange):
+    notices: list[str]

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Mapping
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import httpx
+import tzlocal
 from typing_extensions import TypeVar
 
 from clanka_client.errors import ClankaError
@@ -23,8 +25,21 @@ def utc_offset() -> int:
     return time.localtime().tm_gmtoff // 60
 
 
-def message(text: str, conversation: str | None, budget: int | None) -> Json:
-    return given(text=text, conversation=conversation, budget=budget, utc_offset=utc_offset())
+def time_zone() -> str | None:
+    """This machine's, if it has one with a name."""
+    try:
+        name = tzlocal.get_localzone_name()
+        return ZoneInfo(name).key if name else None
+    except (ZoneInfoNotFoundError, ValueError):
+        return None
+
+
+def clock() -> Json:
+    return given(utc_offset=utc_offset(), time_zone=time_zone())
+
+
+def message(text: str, conversation: str | None, budget: int | None, picture: str | None = None) -> Json:
+    return given(text=text, conversation=conversation, budget=budget, picture=picture) | clock()
 
 
 def refusal(status: int, body: bytes) -> ClankaError:

@@ -14,6 +14,7 @@ from clankad.jobs.notebooks import Notebooks
 from clankad.jobs.schedule import Schedule
 from clankad.jobs.upkeep import Upkeep
 from clankad.jobs.worker import Worker
+from clankad.proactive.writing_first import WritingFirst
 from clankad.settings import Config
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,10 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         for upload in self.shared.home.backups.glob("*.draft*"):  # Of a restore that was interrupted.
             upload.unlink()
+        writing_first = WritingFirst(self.shared, self.roster)
         work = (
+            writing_first.give_reminders,
+            writing_first.take_initiative,
             Schedule(self.shared, self.roster).run,
             self.worker.run,
             self.worker.embed,

@@ -121,6 +121,14 @@ class ModelUnavailable(ModelError):
     code = "model_unavailable"
 
 
+class RequestRefused(ModelError):
+    """The server is there, but would not take this request."""
+
+
+class CannotSee(ModelError):
+    code = "model_cannot_see"
+
+
 class WindowExceeded(ModelError):
     code = "window_exceeded"
 

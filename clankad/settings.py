@@ -21,18 +21,24 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from clanka_client.home import write_private
 from clankad.errors import BadFile
 from clankad.text.toml import NotToml, table_of
+from clankad.time_zones import ZoneName
 from clankad.watched import Watched, read_text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 
-def _endpoint(text: str) -> str:
+def _web_address(text: str, example: str) -> httpx.URL:
     try:
         url = httpx.URL(text.strip())
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ValueError("must be a URL like http://127.0.0.1:11434/v1")
+        raise ValueError(f"must be a URL like {example}")
+    return url
+
+
+def _endpoint(text: str) -> str:
+    url = _web_address(text, "http://127.0.0.1:11434/v1")
     if url.userinfo or url.query:
         raise ValueError("must not hold a password or a query; save a key with `clanka model use`")
     return str(url).rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
@@ -173,6 +179,24 @@ class JobSettings(Section):
     pause_seconds: float = Field(15, ge=0)
 
 
+class ReminderSettings(Section):
+    time_zone: ZoneName | None = None
+
+
+class InitiativeSettings(Section):
+    quiet_from: int = Field(22, ge=0, le=23)
+    quiet_until: int = Field(8, ge=0, le=23)
+
+
+class NotificationSettings(Section):
+    desktop: bool = True
+    show_words: bool = False
+    webhook: (
+        Annotated[str, AfterValidator(lambda text: str(_web_address(text, "https://example.com/hook")))]
+        | None
+    ) = None
+
+
 class BackupSettings(Section):
     every_hours: float = Field(24, ge=0, le=100_000)
     keep: int = Field(7, ge=1)
@@ -195,6 +219,9 @@ class Settings(BaseSettings):
     recall: RecallSettings = RecallSettings()
     sleep: SleepSettings = SleepSettings()
     jobs: JobSettings = JobSettings()
+    reminders: ReminderSettings = ReminderSettings()
+    initiative: InitiativeSettings = InitiativeSettings()
+    notifications: NotificationSettings = NotificationSettings()
     backup: BackupSettings = BackupSettings()
     notes: NoteSettings = NoteSettings()
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from clanka_client.archiving import Archiving
+from clanka_client.chatting import Chatting
 from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
@@ -13,6 +14,7 @@ from clanka_client.line import Line
 from clanka_client.notebook.notebook import Notebook
 
 _TITLES: dict[type, str] = {
+    Chatting: "Companion: chats, reminders and pictures",
     Doctoring: "Companion: repairs, erasing and backups",
     Archiving: "Companion: the archive",
 }
@@ -41,7 +43,7 @@ def _row(name: str, method: Callable[..., Any]) -> str:
 
 def reference() -> str:
     lines = []
-    for owner in (Client, Companion, Doctoring, Archiving, Line, Notebook):
+    for owner in (Client, Companion, Chatting, Doctoring, Archiving, Line, Notebook):
         lines += ["", f"### {_TITLES.get(owner, owner.__name__)}", "", inspect.getdoc(owner) or "", ""]
         lines += ["| Method | Gives | Notes |", "|---|---|---|"]
         lines += [_row(name, method) for name, method in public_methods(owner).items()]

@@ -5,6 +5,8 @@ import json
 import zipfile
 from datetime import datetime
 
+from PIL import Image
+
 
 def epoch(moment):
     return moment and datetime.fromisoformat(moment).timestamp()
@@ -46,3 +48,8 @@ def exported(world, companion="Nova", **query):
 def entries(world, *fields, **query):
     found = [tuple(record[name] for name in fields) for record in exported(world, **query)[1:-1]]
     return [each if len(fields) > 1 else each[0] for each in found]
+
+
+def picture(colour="green", size=(64, 48), kind="PNG", **saving):
+    Image.new("RGB", size, colour).save(file := io.BytesIO(), kind, **saving)
+    return file.getvalue()

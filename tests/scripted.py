@@ -22,6 +22,8 @@ KINDS = {  # By the name of the schema that is asked for.
     "sleep": "drift",
     "consolidate": "consolidate",
     "waking": "wake",
+    "reminders": "remind",
+    "birthday": "birthday",
 }
 DONE = "data: [DONE]\n\n"
 
@@ -54,6 +56,8 @@ class Status:
 def kind_of(request):
     if "response_format" not in request:  # A server may refuse schemas.
         last = str(request["messages"][-1]["content"])
+        if "Describe this picture" in last:
+            return "caption"
         last = last[last.rfind("[Notes]") :] if last.startswith("## Taking notes") else last
         starts = {"[Notes] Old notes": "compare", "[Notes] Old note": "confirm", "[Notes]": "reflect"}
         return next((kind for start, kind in starts.items() if last.startswith(start)), "chat")
@@ -225,7 +229,7 @@ class ScriptedModel:
 
     def __init__(self):
         self.requests, self.authorizations = [], []
-        self.script = {kind: deque() for kind in ("chat", *KINDS.values())}
+        self.script = {kind: deque() for kind in ("chat", "caption", *KINDS.values())}
         self.default = {
             "chat": "I hear you.",
             "reflect": NOTHING,
@@ -237,6 +241,9 @@ class ScriptedModel:
             "drift": for_each("It was all quite different."),
             "consolidate": for_each({"card": "self"}),
             "wake": '{"fragments": []}',
+            "remind": '{"reminders": []}',
+            "birthday": '{"note": 0}',
+            "caption": "A green square.",
         }
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
         self.wanted_headers = {}

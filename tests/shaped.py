@@ -6,6 +6,7 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from clanka_client.archiving import Archiving
+from clanka_client.chatting import Chatting
 from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
@@ -72,7 +73,7 @@ def _checking(*owners):
     return type(f"Checked{owners[-1].__name__}", (owners[-1],), methods)
 
 
-CheckedCompanion = _checking(Doctoring, Archiving, Companion)
+CheckedCompanion = _checking(Doctoring, Archiving, Chatting, Companion)
 
 
 class CheckedClient(_checking(Client)):

@@ -5,7 +5,7 @@ import pexpect
 import pytest
 
 from tests.scripted import HANG, Status, frame, keep_everything
-from tests.world import CLANKA
+from tests.world import CLANKA, eventually
 
 
 @pytest.fixture
@@ -34,6 +34,22 @@ def test_ctrl_c_stops_a_reply_and_not_the_program(world, model, terminal):
     terminal.expect(pexpect.EOF)
     assert terminal.wait() == 0
     assert world.turns() == ["a story", "Once upon", "hello", "Still here."]
+
+
+def test_a_terminal_shows_what_it_wrote_first_and_lets_a_message_be_edited_in_place(world, model, terminal):
+    terminal.send("My cat is Tabbx\r")
+    terminal.expect_exact("I hear you.")
+    terminal.expect_exact("you>")
+    terminal.send("/edit\r")
+    terminal.expect_exact("edit>")
+    terminal.send("\x7fy\r")
+    terminal.expect_exact("I hear you.")
+    eventually(lambda: world.turns() == ["My cat is Tabby", "I hear you."])
+    model.will("chat", "Feed the cat.")
+    world.nova.remind("feed the cat", "in 1 minute")
+    world.clock.advance(minutes=2)
+    terminal.expect_exact("Feed the cat.")
+    assert world.nova.state()["unread"] == 0
 
 
 def test_a_paste_of_several_lines_is_one_message_that_can_be_edited(world, terminal):

@@ -12,6 +12,7 @@ import pytest
 
 from clanka_client import Client, shapes
 from clanka_client.archiving import Archiving
+from clanka_client.chatting import Chatting
 from clanka_client.companion import Companion
 from clanka_client.doctoring import Doctoring
 from clanka_client.line import Line
@@ -21,7 +22,7 @@ from tests.shaped import CheckedClient, answering, declared, item_of, misfits
 from tests.world import ROOT
 
 PATHS = json.loads((ROOT / "openapi/openapi.json").read_bytes())["paths"]
-OWNERS = [Client], [Doctoring, Archiving, Companion], [Notebook]
+OWNERS = [Client], [Doctoring, Archiving, Chatting, Companion], [Notebook]
 METHODS = [method for owners in OWNERS for method in answering(*owners).values()]
 
 
@@ -59,7 +60,7 @@ def test_a_method_declares_the_shape_of_the_route_that_it_calls(method):
 def test_only_the_escape_hatches_give_untyped_answers():
     untyped = [
         name
-        for owner in (Client, Companion, Doctoring, Archiving, Line, Notebook)
+        for owner in (Client, Companion, Chatting, Doctoring, Archiving, Line, Notebook)
         for name, method in public_methods(owner).items()
         if re.search(r"\b(Any|Answer)\b", str(declared(method)))
     ]

@@ -1,4 +1,4 @@
-"""Any history of talk, sleep, corrections, erasures, rollbacks and undos can be rolled back to any point of it."""
+"""Any history of talk, edits, sleep, corrections, erasures, rollbacks and undos can be rolled back to any point."""
 
 import json
 from contextlib import contextmanager
@@ -18,6 +18,7 @@ from hypothesis.stateful import (
 from clanka_client.errors import ClankaError
 from tests.scripted import asked_of, keep_all_and, keeps, old_notes
 from tests.test_nights import links_all
+from tests.world import eventually
 
 TOWNS = ["Leeds", "York", "Hull"]
 SAYINGS = [
@@ -28,6 +29,7 @@ SAYINGS = [
     "Just kidding!",
     "Please forget about {}.",
 ]
+CHANGES = ["regenerate", "choose", "edit_message", "edit_reply", "take_back"]
 pick = st.integers(0, 999)
 
 
@@ -43,11 +45,11 @@ def eagerly(request):
 
 
 @contextmanager
-def suppress_conflict():
+def suppress_conflict(*other_codes):
     try:
         yield
     except ClankaError as error:
-        assert error.code == "conflict", error
+        assert error.code in ("conflict", *other_codes), error
 
 
 def less(memory, erased, turns):
@@ -64,7 +66,7 @@ def less(memory, erased, turns):
 @pytest.mark.long
 def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world, model):
     model.default |= {"reflect": eagerly, "consolidate": links_all}
-    names, compared = count(), []
+    names, compared, changed = count(), [], []
 
     class History(RuleBasedStateMachine):
         def __init__(self):
@@ -88,6 +90,34 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
         def talk(self, saying, town):
             world.nova.say(saying.format(town))
             self.gone_words.discard(town)
+
+        def message(self, number):
+            found = list(world.nova.exchanges())
+            return found[number % min(len(found), 3)]
+
+        @precondition(lambda self: next(world.nova.exchanges(), None))
+        @rule(
+            number=pick,
+            how=st.sampled_from(CHANGES),
+            saying=st.sampled_from(SAYINGS),
+            town=st.sampled_from(TOWNS),
+        )
+        def change(self, number, how, saying, town):
+            past, text = self.message(number * (how != "regenerate")), saying.format(town)
+            tries = [each["id"] for each in past["alternatives"]] or [1]
+            extra = {"choose": [tries[number % len(tries)]], "edit_message": [text], "edit_reply": [text]}
+            with suppress_conflict("not_found"):
+                getattr(world.nova, how)(past["message"]["id"], *extra.get(how, []))
+                changed.append(how)
+                self.gone_words -= {town} if how.startswith("edit") else set()
+
+        @rule()
+        def write_first(self):
+            before = len(list(world.nova.unprompted()))
+            world.nova.remind("water the beans", "in 1 minute")
+            world.clock.advance(seconds=61)
+            eventually(lambda: len(list(world.nova.unprompted())) > before)
+            changed.append("write_first")
 
         @rule(night=st.booleans())
         def sleep(self, night):
@@ -161,6 +191,12 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
             assert not any(word in shown for word in self.gone_words)
             diaries = [each["evidence"][0]["turn"] for each in world.nova.memories("episode")]
             assert len(set(diaries)) == len(diaries)
+            live = {turn["id"] for turn in world.nova.turns()}
+            assert all(
+                quote["turn"] in live for each in self.held()[0].values() for quote in each["evidence"]
+            )
+            for past in world.nova.exchanges():
+                assert sum(each["id"] in live for each in past["alternatives"]) <= 1
             self.points.append((world.clock().isoformat(), self.held()))
 
     options = settings(
@@ -173,3 +209,4 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
     )
     run_state_machine_as_test(seed(5)(History), settings=options)
     assert sum(map(bool, compared)) >= 5
+    assert set(changed) == {*CHANGES, "write_first"}

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 import secretstorage
+from jeepney import MessageType, message_bus, new_method_return
 
 from clanka_client.home import Home
 from tests.world import World, eventually
@@ -64,6 +65,23 @@ def keychain(empty, tmp_path, monkeypatch):
     keychain.stop()
     bus.terminate()
     bus.wait()
+
+
+def test_the_desktop_is_told_of_a_reminder_without_its_words_unless_asked(world, keychain):
+    def notified():
+        world.nova.remind("take <b>pills</b>", "in 1 minute")
+        world.clock.advance(minutes=2)
+        while (call := desktop.receive(timeout=30)).header.message_type != MessageType.method_call:
+            pass
+        desktop.send(new_method_return(call, "u", (1,)))
+        return call.body[3:5]
+
+    with closing(secretstorage.dbus_init()) as desktop:
+        desktop.send_and_get_reply(message_bus.RequestName("org.freedesktop.Notifications"))
+        world.configure(notifications={"desktop": True})
+        assert notified() == ("Nova", "You have a new message.")
+        world.configure(notifications={"show_words": True})
+        assert notified()[1].endswith("take &lt;b&gt;pills&lt;/b&gt;")
 
 
 def test_the_database_key_and_the_api_key_live_in_the_keychain(empty, model, keychain):

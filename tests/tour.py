@@ -3,9 +3,10 @@
 import json
 
 from clanka_client import daemon
-from tests.exports import as_json, as_lines
+from tests.exports import as_json, as_lines, picture
 from tests.projects import git
 from tests.scripted import keeps, proposal
+from tests.world import eventually
 
 PERSONA = (
     "You are Vega, who keeps a lighthouse. You speak in short, dry sentences and ask one question at a time. "
@@ -78,6 +79,34 @@ class Tour:
         self.post("/chat/completions", model="Nova", messages=[{"role": "user", "content": "Good evening."}])
         world.settle()
         self.get(f"C/turns/{begun['turn']}/recalled", "C/turns/1/around", "C/turns", "C/exchanges")
+
+    def chats(self):
+        self.call("PUT", "C/avatar", picture())
+        self.get("C/avatar")
+        self.call("DELETE", "C/avatar")
+        uploaded = self.call("POST", "C/pictures", picture())["picture"]
+        turn = self.post("C/messages", text="This is my gardn.", conversation="garden", picture=uploaded)[
+            "message_turn"
+        ]
+        self.get(f"C/turns/{turn}/picture")
+        first = self.post(f"C/turns/{turn}/regenerate", hint="shorter")["turn"]
+        self.post(f"C/turns/{turn}/continue")
+        self.post(f"C/turns/{turn}/choose", reply=first)
+        self.post(f"C/turns/{turn}/edit-reply", text="What a fine garden.")
+        turn = self.post(f"C/turns/{turn}/edit", text="This is my garden.")["message_turn"]
+        self.post("C/chats/rename", conversation="garden", title="The garden")
+        self.call("GET", "C/chats/day", day="2026-03-04", conversation="garden")
+        self.post(f"C/turns/{turn}/take-back")
+        reminder = self.post("C/reminders", text="Water the beans", at="2026-03-05 08:00", repeat="daily")[
+            "id"
+        ]
+        self.post(f"C/reminders/{reminder}/move", at="in 20 minutes")
+        self.world.clock.advance(minutes=21)
+        eventually(lambda: self.world.nova.state()["unread"])
+        self.get("C/reminders", "C/chats", "C/chats/unprompted")
+        self.post("C/chats/read", conversation="default")
+        self.post(f"C/reminders/{reminder}/cancel")
+        self.world.settle()
 
     def remember(self):
         self.get("C", "C/memories", "C/memories/1", "C/beliefs", "C/cards", "C/moods", "C/moods/daily")
@@ -194,6 +223,7 @@ class Tour:
         self.daemon()
         self.talk()
         self.remember()
+        self.chats()
         self.archive()
         self.notebook()
         self.repair()

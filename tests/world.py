@@ -67,6 +67,7 @@ class World:
             memory={"extractor": "claims"},
             jobs={"poll_seconds": 0.1, "retry_seconds": 0.02, "pause_seconds": 0},
             backup={"every_hours": 0},
+            notifications={"desktop": False},
         )
 
     def configure(self, **sections):

@@ -22,6 +22,7 @@ from clanka_client.cli import (
     notes_loop,
     notes_setup,
     notes_sync,
+    reminders,
     safekeeping,
     soul,
     tuning,
@@ -67,6 +68,7 @@ def clanka() -> None:
 for command in (
     *companions.COMMANDS,
     *web.COMMANDS,
+    *reminders.COMMANDS,
     *soul.COMMANDS,
     *memory.COMMANDS,
     *doctor.COMMANDS,

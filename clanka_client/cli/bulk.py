@@ -41,6 +41,9 @@ def _named(found: Deletion) -> Iterator[str]:
 @click.option("--batch", type=click.IntRange(1, 2**62), metavar="N", help="One import.")
 @click.option("--store", metavar="NAME", help="A whole store, or only this one's part of the batch.")
 @click.option("--conversation", metavar="ID", help="One conversation, by its id or its title.")
+@click.option(
+    "--chat", metavar="NAME", help="A whole chat, by the name that `clanka chats` shows in brackets."
+)
 @yes_option
 @dry_run_option
 @json_option
@@ -49,17 +52,22 @@ def delete(
     batch: int | None,
     store: str | None,
     conversation: str | None,
+    chat: str | None,
     yes: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Erase a batch, a store or a conversation for good, with what was learnt only from it."""
-    if not (batch or store or conversation) or (batch and conversation):
-        raise click.UsageError("Give one of --batch, --store and --conversation.")
+    """Erase a batch, a store, a conversation or a chat for good, with what was learnt only from it."""
+    if bool(batch or store or conversation) == bool(chat) or (batch and conversation):
+        raise click.UsageError("Give one of --batch, --store, --conversation and --chat.")
     companion = open_companion(soul)
     done = confirmed(
-        lambda confirm: companion.delete_entries(
-            confirm=confirm, batch=batch, store=store, conversation=conversation
+        lambda confirm: (
+            companion.delete_chat(chat, confirm=confirm)
+            if chat
+            else companion.delete_entries(
+                confirm=confirm, batch=batch, store=store, conversation=conversation
+            )
         ),
         lambda found: [f"To be erased: {_deleted(found)}.", *_named(found)],
         "Erase this for good? It can't be undone.",

@@ -6,8 +6,16 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import choose, connect, is_card, read_text, soul_argument, user_option
-from clanka_client.cli.output import json_option, listing, show, tell
+from clanka_client.cli.connect import (
+    choose,
+    connect,
+    is_card,
+    open_companion,
+    read_text,
+    soul_argument,
+    user_option,
+)
+from clanka_client.cli.output import chat_line, json_option, listing, show, tell
 
 
 @click.command()
@@ -78,4 +86,13 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
     sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run())
 
 
-COMMANDS = [init, list_companions, chat]
+@click.command()
+@soul_argument
+@json_option
+def chats(soul: str | None, as_json: bool) -> None:
+    """List a companion's chats. `clanka chat --conversation` takes the name in brackets."""
+    found = list(open_companion(soul).chats())
+    show(as_json, listing(found), map(chat_line, found), "There is no chat yet.")
+
+
+COMMANDS = [init, list_companions, chat, chats]

@@ -10,7 +10,17 @@ from pathlib import Path
 import click
 
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import FoundTurn, Kept, Memory, Mood, Neighbour, Recalled, Turn
+from clanka_client.shapes import (
+    FoundTurn,
+    Kept,
+    ListedChat,
+    Memory,
+    Mood,
+    Neighbour,
+    Recalled,
+    Reminder,
+    Turn,
+)
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -109,6 +119,25 @@ def kept_line(kept: Kept) -> str:
         "retire": "Retired",
     }
     return f"{labels.get(kept['action'], 'Updated')}: {flat(kept['memory']['text'])}"
+
+
+def reminder_time(reminder: Reminder) -> str:
+    at = datetime.fromisoformat(reminder["at"])
+    repeat = {None: "", "weekdays": ", then every weekday"}.get(
+        reminder["repeat"], f", then {reminder['repeat']}"
+    )
+    return f"{at:%A} {at.day} {at:%B %Y, %H:%M}{repeat}"
+
+
+def reminder_line(reminder: Reminder) -> str:
+    return f"{reminder['id']:>5}  {reminder_time(reminder)}  {flat(reminder['text'])}"
+
+
+def chat_line(chat: ListedChat) -> str:
+    unread = f"  ({chat['unread']} unread)" if chat["unread"] else ""
+    return (
+        f"{local_time(chat['last_at'])[:16]}  {flat(chat['title'], 80)}  [{flat(chat['name'], 40)}]{unread}"
+    )
 
 
 def memory_line(memory: Memory) -> str:

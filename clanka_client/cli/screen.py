@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Protocol
 
 import click
@@ -27,7 +28,11 @@ Streaming = tuple[Callable[[str], None], Callable[[], bool]]
 class WhileWaiting(Protocol):
     """What a terminal does in the background, while it waits for a message."""
 
-    def news(self) -> list[str]: ...
+    def news(self) -> list[str]:
+        """Notices, such as what was kept."""
+
+    def written_first(self) -> list[str]:
+        """The companion's own messages in this chat."""
 
     def typing(self) -> None:
         """The user has begun to type."""
@@ -41,6 +46,11 @@ class Screen(Protocol):
     def messages(self, waiting: WhileWaiting) -> Iterator[str]: ...
 
     def replay(self, role: str, text: str) -> None: ...
+
+    def show_reply(self, text: str) -> None: ...
+
+    def amended(self, text: str) -> str | None:
+        """Lets the user change the text. None if they leave it, or can't be asked."""
 
     def replying(self) -> AbstractContextManager[Streaming]:
         """Gives a function to show the reply so far, and one that says whether to stop it."""
@@ -62,6 +72,12 @@ class Pipe:
     def replay(self, role: str, text: str) -> None:
         """A pipe gets only the replies that it asked for."""
 
+    def show_reply(self, text: str) -> None:
+        say(text)
+
+    def amended(self, text: str) -> str | None:
+        return None
+
     @contextmanager
     def replying(self) -> Iterator[Streaming]:
         shown = [""]
@@ -77,13 +93,18 @@ class Terminal:
     def __init__(self, name: str) -> None:
         self._name = harmless(name)
         self._console = Console(highlight=False)
-        self._news: list[str] = []
+        self._news: list[Callable[[], None]] = []  # Each shows one thing.
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         # Its history is in memory only: nothing said may reach the disk in the clear.
         self._prompt: PromptSession[str] = PromptSession(
             lambda: [("bold", "dream> " if self.dreaming else "you> ")], key_bindings=keys
         )
+        self._editor: PromptSession[str] = PromptSession([("bold", "edit> ")], key_bindings=keys)
+
+    def _gather_news(self, waiting: WhileWaiting) -> None:
+        self._news += [partial(self.show_reply, text) for text in waiting.written_first()]
+        self._news += [partial(tell, notice) for notice in waiting.news()]
 
     async def _watch(self, waiting: WhileWaiting) -> None:
         has_typed = False
@@ -93,13 +114,13 @@ class Terminal:
                 has_typed = True
                 await asyncio.to_thread(waiting.typing)
             # Kept by the thread itself, since this task is cancelled as soon as the user presses Enter.
-            await asyncio.to_thread(lambda: self._news.extend(waiting.news()))
+            await asyncio.to_thread(self._gather_news, waiting)
             if self._news:
                 await run_in_terminal(self._tell_news)
 
     def _tell_news(self) -> None:
         while self._news:
-            tell(self._news.pop(0))
+            self._news.pop(0)()
 
     def messages(self, waiting: WhileWaiting) -> Iterator[str]:
         def watch() -> None:
@@ -122,6 +143,15 @@ class Terminal:
 
     def replay(self, role: str, text: str) -> None:
         self._console.print(self._spoken(role, text), style="dim")
+
+    def show_reply(self, text: str) -> None:
+        self._console.print(self._spoken("assistant", text))
+
+    def amended(self, text: str) -> str | None:
+        try:
+            return self._editor.prompt(default=harmless(text)).strip() or None
+        except (KeyboardInterrupt, EOFError):
+            return None
 
     @contextmanager
     def replying(self) -> Iterator[Streaming]:

@@ -27,6 +27,7 @@ class WhichEntries(Confirmable):
     batch: Id | None = None
     store: StoreName | None = None
     conversation: Label = Field(None, description="Its id or its title.")
+    chat: Label = Field(None, description="A chat's name. All of its conversations go.")
 
 
 class NewLabel(Confirmable):
@@ -59,9 +60,13 @@ async def unlearn(companion: TheCompanion, body: TheseBatches) -> lessons.Unlear
     return await lessons.take_back(companion, body.batches, body.confirm)
 
 
-@router.post("/delete", summary="Erase a batch, a store or a conversation for good", **needs("doctor"))
+@router.post(
+    "/delete", summary="Erase a batch, a store, a conversation or a chat for good", **needs("doctor")
+)
 async def delete_entries(companion: TheCompanion, body: WhichEntries) -> bulk.Deletion:
-    return await bulk.delete(companion, bulk.Which(body.batch, body.store, body.conversation), body.confirm)
+    return await bulk.delete(
+        companion, bulk.Which(body.batch, body.store, body.conversation, body.chat), body.confirm
+    )
 
 
 @router.post("/relabel", summary="Rename a store or a project", **needs("doctor"))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.chat import NewMessage
+from clankad.api.chat import ChatMessage
 from clankad.api.shapes import LARGEST_ID, Body, Page, WhichChat
 from clankad.conversation.exchange import prefix_of
 from clankad.conversation.hosted import Begun
@@ -19,7 +19,7 @@ from clankad.mind.quoting import Quote, keep_quoted
 router = APIRouter(prefix="/v1/companions/{id}", tags=["hosts"])
 
 
-class HostsMessage(NewMessage):
+class HostsMessage(ChatMessage):
     in_view: int | None = Field(
         None,
         ge=0,

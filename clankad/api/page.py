@@ -25,8 +25,8 @@ def _headers() -> dict[str, str]:
     digest = base64.b64encode(hashlib.sha256(import_map.replace(b"\r", b"")).digest()).decode()
     return {
         "Content-Security-Policy": (
-            f"default-src 'none'; script-src 'self' 'sha256-{digest}'; style-src 'self'; img-src 'self'; "
-            "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+            f"default-src 'none'; script-src 'self' 'sha256-{digest}'; style-src 'self'; img-src 'self' blob:; "
+            "connect-src 'self'; manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
             "require-trusted-types-for 'script'; trusted-types 'none'"
         ),
         "Cache-Control": "no-cache",  # So that an upgrade shows at once.

@@ -30,6 +30,7 @@ class Problem(BaseModel):
     code: str = Field(description="For programs.")
     detail: str = Field(description="What went wrong, and what to do.")
     notices: list[str] = []
+    plain: str | None = Field(None, description="If `detail` names a field, the same for someone at a form.")
 
 
 class AppFault(BaseModel):
@@ -45,6 +46,22 @@ class AppProblem(BaseModel):
     error: AppFault
 
 
+class Invalid(BadInput):
+    plain: str
+
+
+def _for_a_form(error: dict[str, Any]) -> str:
+    limits = error.get("ctx", {})
+    if error["type"] in ("missing", "string_too_short"):
+        return "Something is blank. Fill it in."
+    if error["type"] == "string_too_long":
+        return f"That is too long. The most is {limits['max_length']:,} characters."
+    if error["type"] == "string_pattern_mismatch":
+        return "That is blank, or has a character that can't be used here."
+    wanted = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"What you entered {wanted}." if wanted.startswith(("should", "must")) else f"{wanted}."
+
+
 def invalid(errors: Sequence[Any]) -> BadInput:
     def one(error: dict[str, Any]) -> str:
         if error["type"] == "json_invalid":
@@ -55,7 +72,9 @@ def invalid(errors: Sequence[Any]) -> BadInput:
         field = ".".join(map(str, error["loc"][1:] or error["loc"]))
         return f"{ascii(field)[1:-1][:60] or 'body'}: {error['msg'].removeprefix('Value error, ')[:120]}"
 
-    return BadInput("; ".join(map(one, errors[:5])) + ".")
+    found = Invalid("; ".join(map(one, errors[:5])) + ".")
+    found.plain = _for_a_form(errors[0])[:200]
+    return found
 
 
 def problem(error: Exception) -> Problem:
@@ -66,7 +85,8 @@ def problem(error: Exception) -> Problem:
         error = FileError(explain(error))
     elif isinstance(error, HTTPException) and error.status_code == TooLarge.status:
         error = TooLarge(
-            f"A request body is at most {MAX_BODY:,} bytes, or {MAX_BODY_WITH_PICTURES:,} for a chat app or a card."
+            f"A request body is at most {MAX_BODY:,} bytes, "
+            f"or {MAX_BODY_WITH_PICTURES:,} for a chat app, a card or a picture."
         )
     elif isinstance(error, HTTPException) and error.status_code == HTTPStatus.BAD_REQUEST:
         error = BadInput("That is not valid JSON in UTF-8.")
@@ -80,7 +100,8 @@ def problem(error: Exception) -> Problem:
     else:
         log.error("unexpected error", exc_info=error)
         return Problem(title="Internal Server Error", status=500, code="internal", detail=UNEXPECTED)
-    return Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, notices=notices)
+    title, plain = HTTPStatus(status).phrase, error.plain if isinstance(error, Invalid) else None
+    return Problem(title=title, status=status, code=code, detail=detail, notices=notices, plain=plain)
 
 
 def as_openai(document: Problem) -> dict[str, Any]:

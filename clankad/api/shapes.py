@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 from clankad.api.problems import OPENAI_ROUTES
 from clankad.errors import BadInput
 from clankad.memory.stores import LONGEST_NAME
+from clankad.time_zones import ZoneName
 
 T = TypeVar("T")
 LARGEST_ID = 2**63 - 1
@@ -40,6 +41,9 @@ Bound = Annotated[
 UtcOffset = Annotated[
     int | None,
     Field(ge=-1080, le=1080, description="The user's minutes east of UTC. By default, the daemon's."),
+]
+TimeZone = Annotated[
+    ZoneName | None, Field(description="The user's, like Europe/London. It is remembered, for reminders.")
 ]
 
 

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import models_json_schema
 
 from clankad import errors
-from clankad.api import chat
+from clankad.api import chat_socket
 from clankad.api.build import build
 from clankad.api.problems import MEDIA_TYPE, OPENAI_ROUTES, AppProblem, Problem
 
@@ -89,8 +89,8 @@ def frames() -> Json:
     """JSON Schema for the chat WebSocket."""
     sides, definitions = TypeAdapter.json_schemas(
         [
-            ("ClientFrame", "validation", chat.CLIENT_FRAMES),
-            ("ServerFrame", "serialization", TypeAdapter(chat.ServerFrame)),
+            ("ClientFrame", "validation", chat_socket.CLIENT_FRAMES),
+            ("ServerFrame", "serialization", TypeAdapter(chat_socket.ServerFrame)),
         ]
     )
     named = {name: schema for (name, _), schema in sides.items()}

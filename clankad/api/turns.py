@@ -12,11 +12,14 @@ from clankad.api.shapes import LARGEST_ID, Order, Page, Paging
 from clankad.conversation import history
 from clankad.memory import chats, transcript
 from clankad.memory.memories import Memory
+from clankad.memory.reminders import Reminder
 from clankad.memory.transcript import Turn
+from clankad.memory.tree import Alternative
 from clankad.recall import why
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["transcript"])
 TurnId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+AnyChatName = Annotated[str | None, Query(max_length=300, description="Any name of the chat.")]
 Reach = Annotated[int, Query(ge=0, le=500)]
 
 
@@ -34,9 +37,15 @@ class PastExchange(BaseModel):
     kept: list[history.Kept]
     reflecting: bool = Field(description="It has yet to decide what to keep.")
     error: str | None = Field(description="Why that is held up.")
+    alternatives: list[Alternative] = Field(description="Every try at the reply, oldest first.")
+    caption: str | None = Field(description="What the model saw in the message's picture.")
+    reminders: list[Reminder] = Field(
+        description="Those that the message asked for, as they were understood."
+    )
+    notes: list[str] = Field(description="What it could not do of what the message asked.")
 
 
-def _exchange(past: history.Past) -> PastExchange:
+def as_exchange(past: history.Past) -> PastExchange:
     return PastExchange(
         message=past.message,
         reply=past.reply,
@@ -46,6 +55,10 @@ def _exchange(past: history.Past) -> PastExchange:
         kept=past.kept,
         reflecting=past.reflecting,
         error=past.error,
+        alternatives=past.alternatives,
+        caption=past.caption,
+        reminders=past.reminders,
+        notes=past.notes,
     )
 
 
@@ -91,7 +104,18 @@ async def explain_turn(companion: TheCompanion, turn: TurnId) -> Why:
 async def list_exchanges(
     companion: TheCompanion,
     paging: Paging,
-    conversation: Annotated[str | None, Query(max_length=300, description="Any name of the chat.")] = None,
+    conversation: AnyChatName = None,
+    at: Annotated[
+        int | None, Query(ge=1, lt=LARGEST_ID, description="Start near this turn, not at the end.")
+    ] = None,
+    later: Annotated[
+        int, Query(ge=0, le=100_000, description="With `at`, how many later exchanges come first.")
+    ] = 0,
 ) -> Page[PastExchange]:
-    found = await companion.vault.read(history.page, conversation, paging.after, paging.fetch)
-    return paging.page(found, _exchange)
+    def read(db: Connection) -> list[history.Past]:
+        after = (
+            history.after_for(db, conversation, at, later) if at and paging.after is None else paging.after
+        )
+        return history.page(db, conversation, after, paging.fetch)
+
+    return paging.page(await companion.vault.read(read), as_exchange)

@@ -113,6 +113,7 @@ class Admitting:
                 stopped=message.stopped,
                 unmeant=message.unmeant,
                 shape=shape_of(text),
+                picture=None if start else message.picture,
             )
 
     def take(self, item: Item) -> list[Entry]:

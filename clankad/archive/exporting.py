@@ -20,7 +20,17 @@ from clankad.vault.schema import turns, writes
 What = Literal["archive", "history", "beliefs"]
 PAGE_CHARACTERS = 4_000_000
 # Later turns are simply left out, so talking on doesn't disturb an export. These alter the ones that are in it.
-_CHANGING_TURNS = ("erase", "mute", "unmute", "retract", "unretract", "unmeant", "relabel")
+_CHANGING_TURNS = (
+    "erase",
+    "mute",
+    "unmute",
+    "retract",
+    "unretract",
+    "branch",
+    "unbranch",
+    "unmeant",
+    "relabel",
+)
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,7 @@ def page(
         found.append(record)
         cursor.place, size, kind = (
             place,
-            size + len(record.get("text", "")),
+            size + len(record.get("text", "")) + len(record.get("picture", "")),
             f"{record.get('type', 'message')}s",
         )
         cursor.counts[kind] = cursor.counts.get(kind, 0) + 1

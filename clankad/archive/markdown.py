@@ -37,9 +37,11 @@ def _message(record: Record, before: Record | None) -> str:
         _STATUS.get(record["status"]),
         record.get("muted") and "rolled back",
         record.get("stopped") and "cut short",
+        record.get("old_branch") and "on an old branch",
     ]
     who = record["speaker"] or {"user": "You", "assistant": "Companion"}.get(record["role"], "Someone")
-    return f"{text}**{_label(who)}**, {', '.join(filter(None, notes))}\n\n{_quoted(record['text'])}"
+    picture = f"![A picture]({record['picture']})\n\n" if "picture" in record else ""
+    return f"{text}**{_label(who)}**, {', '.join(filter(None, notes))}\n\n{_quoted(record['text'])}{picture}"
 
 
 def _belief(record: Record, before: Record | None) -> str:

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, select, tuple_
 from clankad.clock import in_offset
 from clankad.memory import cards, memories, stores
 from clankad.memory.memories import Memory
-from clankad.vault.schema import among, conversations, turns
+from clankad.model.request import data_url
+from clankad.vault.schema import among, conversations, pictures, turns
 from clankad.vault.schema import memories as memories_table
 from clankad.vault.schema import stores as stores_table
 
@@ -20,7 +21,9 @@ _PARENT = turns.alias()
 _MESSAGES = (
     select(turns, *conversations.c["key", "title", "project"], _PARENT.c.source_id.label("parents_source"))
     .add_columns(_PARENT.c.batch_id.label("parents_batch"), _PARENT.c.at.label("parents_at"))
+    .add_columns(pictures.c.jpeg)
     .join_from(turns, conversations)
+    .outerjoin(pictures, pictures.c.turn_id == turns.c.id)
     .outerjoin(_PARENT, _PARENT.c.id == turns.c.parent_id)
     .order_by(turns.c.sorts_at, turns.c.id)
 )
@@ -40,6 +43,10 @@ def _id_of(turn_id: int | None, at: datetime | None, batch: int | None, source_i
 
 
 def _message(row: Any, store: str) -> Record:
+    optional = {
+        name: getattr(row, name) for name in ("muted", "stopped", "unmeant", "old_branch", "unprompted")
+    }
+    optional["picture"] = row.jpeg and data_url(row.jpeg)
     return {
         "conversation": row.key,
         "id": _id_of(row.id, row.at, row.batch_id, row.source_id),
@@ -52,7 +59,7 @@ def _message(row: Any, store: str) -> Record:
         "project": row.project,
         "parent": _id_of(row.parent_id, row.parents_at, row.parents_batch, row.parents_source),
         "status": row.status,
-    } | {name: value for name in ("muted", "stopped", "unmeant") if (value := getattr(row, name))}
+    } | {name: value for name, value in optional.items() if value}
 
 
 def messages(

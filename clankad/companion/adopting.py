@@ -1,13 +1,15 @@
 """A companion from a character card, and more lore for one that exists."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from clanka_client.home import write_private
 from clankad.companion.companion import Companion
 from clankad.companion.roster import Created, Roster
 from clankad.errors import BadInput
-from clankad.soul import character_cards
+from clankad.memory import pictures
+from clankad.soul import card_files, character_cards
 from clankad.soul.character_cards import Character
 from clankad.soul.lore import MOST_ENTRIES, UNUSABLE, Lore, load_lore
 from clankad.text.words import counted, one_line
@@ -50,6 +52,11 @@ async def from_card(roster: Roster, data: bytes, name: str | None, user: str) ->
         await roster.create(name, character.persona, lore=character.lore.as_toml()),
         _notices(character),
     )
+    with suppress(BadInput):  # A card need not have a picture.
+        jpeg = await asyncio.to_thread(
+            lambda: pictures.prepared(card_files.picture_in(data), pictures.AVATAR_SIDE)
+        )
+        await (await roster.get(created.id)).vault.write(pictures.set_avatar, jpeg)
     if character.names and name.casefold() not in map(str.casefold, character.names):
         notices.append(
             f"The card calls it {character.names[0][:80]}. Where it spells that out, edit the soul."

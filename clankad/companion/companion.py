@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from clankad.clock import Clock
 from clankad.companion.unrecorded import UnrecordedRequests
 from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import admit
+from clankad.memory.transcript import Turn
 from clankad.model.builtin import choice
 from clankad.model.builtin.backend import Builtin
 from clankad.model.slot import Slot
@@ -50,6 +51,8 @@ class Shared:
         self.work = asyncio.Event()  # Set when there may be a job to run.
         self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
         self.upkeep = asyncio.Event()  # Set when there may be a scrub or a backup to do.
+        # By companion, the open clients that asked to hear when it writes first.
+        self.listeners: defaultdict[str, set[Callable[[Turn], None]]] = defaultdict(set)
         self.renew_embedder()
 
     @property
@@ -94,8 +97,8 @@ class Companion:
         self.evaluating = asyncio.Lock()
         self.editing = asyncio.Lock()  # Its saved cases.
         self._recent: Recent = deque(maxlen=16)
-        # By conversation, the message that the model has just failed on.
-        self.unanswered: dict[int, int] = {}
+        self.uploads: dict[str, bytes] = {}  # Pictures that no message has used yet, oldest first.
+        self.webhook_error: str | None = None
         self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
 
     @property

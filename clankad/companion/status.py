@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
 from clankad.companion.unrecorded import Unrecorded
-from clankad.memory import chats, log, mood, queue, state, transcript
+from clankad.memory import chats, log, mood, pictures, queue, state, transcript, unprompted
 from clankad.memory.mood import Mood
 from clankad.recall.vectors import unembedded
 from clankad.vault import backups
@@ -42,6 +42,8 @@ class CompanionState:
     unembedded: int
     recovery_taken: bool  # Its recovery key has been shown, or a portable backup made.
     last_backup: datetime | None
+    unread: int  # Messages that it wrote first, in all chats.
+    avatar: int | None  # It differs for each avatar, and is null without one.
     problems: list[str]
     unrecorded: list[Unrecorded]  # Requests of chat apps, since the daemon started.
 
@@ -82,9 +84,11 @@ async def state_of(companion: Companion) -> CompanionState:
             unembedded=unembedded(db, companion.shared.embedder.name),
             recovery_taken=companion.place.record().recovery_taken,
             last_backup=next((each.at for each in backups.listed(companion.place)), None),
+            unread=sum(unprompted.unread_by_chat(db).values()),
+            avatar=pictures.avatar_revision(db),
             problems=problems
             + companion.shared.config.problems
-            + list(filter(None, [companion.backup_error])),
+            + list(filter(None, [companion.backup_error, companion.webhook_error])),
             unrecorded=unrecorded,
         )
 

@@ -4,6 +4,7 @@ The system message and the transcript stay the same, byte for byte, from one req
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import dropwhile
 
 from sqlalchemy import Connection
@@ -105,8 +106,16 @@ class Context:
 
     def history(self) -> list[Turn]:
         turns = transcript.turns_of(self._db, self._talk.id, self._talk.first_in_view) if self._talk else []
+        captions = {each.parent_id: each.text for each in turns if each.is_caption}
+        path = [
+            replace(each, text=f"{each.text}\n(With a picture: {captions[each.id]})")
+            if each.id in captions
+            else each
+            for each in outdated.corrected(self._db, turns)
+            if not (each.old_branch or each.is_caption)
+        ]
         # The first message may have been erased, and a strict template wants the user to begin.
-        return list(dropwhile(lambda turn: turn.role != "user", outdated.corrected(self._db, turns)))
+        return list(dropwhile(lambda turn: turn.role != "user", path))
 
     def fit(self, turns: list[Turn], needed: int) -> list[Turn]:
         """Old turns go in large steps, since each step costs the server its cache."""

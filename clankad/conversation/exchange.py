@@ -10,14 +10,16 @@ from sqlalchemy import Connection
 
 from clankad.clock import in_offset
 from clankad.companion.companion import Companion
-from clankad.conversation import dreaming, ending, opening
+from clankad.conversation import dreaming, editing, ending, opening
 from clankad.conversation.context import Context
-from clankad.conversation.prompt import Prompt, build
+from clankad.conversation.prompt import NO_RETRY, Prompt, Retry, build
 from clankad.doctor.freeze import set_frozen
+from clankad.doctor.retraction import log_added, retract
 from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
-from clankad.memory import chats, cues, log, queue, state, transcript
+from clankad.memory import chats, cues, log, pictures, queue, state, transcript, tree, unprompted
 from clankad.memory.chats import Conversation
+from clankad.memory.log import Stamp
 from clankad.memory.transcript import Turn
 from clankad.mind.prefix import Prefix
 from clankad.recall import why
@@ -29,6 +31,7 @@ OVERTAKEN = (
     "The memory was rolled back or erased from while this reply was being written. The reply may repeat what went, "
     "so it is not stored."
 )
+TAKEN_BACK = "The message was taken back while this reply was being written, so the reply is not stored."
 Ending = Literal["slept", "woke"]
 Purpose = Literal["chat", "host", "job"]  # Whom a prompt is for: a reply, another program's model, or a job.
 
@@ -41,6 +44,9 @@ class Said:
     utc_offset: int | None = None
     tail: dict[str, Any] | None = None  # From a chat app: how to know this place in its history again.
     in_view: int | None = None  # How many earlier messages a client with its own history shows the model.
+    time_zone: str | None = None
+    picture: bytes | None = None  # As `pictures.prepared` gives it.
+    replaces: int | None = None  # The message that this is an edit of.
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Exchange:
     heard: gate.Heard
     prompt: Prompt
     last_write: int  # When it began.
+    retry: Retry = NO_RETRY
+    change: int | None = None  # The log's entry for the reply that this one replaces.
 
 
 @dataclass(frozen=True)
@@ -73,10 +81,12 @@ def _start(db: Connection, companion: Companion, chat: str | None, now: datetime
     return chats.start(db, chat, now, standing=opening.standing_now(db), away=away)
 
 
-def _tried_again(db: Connection, companion: Companion, talk: Conversation, text: str) -> Turn | None:
-    """A message that is sent again after the model failed on it was said only once."""
-    failed = transcript.one(db, companion.unanswered.pop(talk.id, None))
-    return failed if failed and failed.text == text else None
+def _sent_again(db: Connection, talk: Conversation, said: Said, text: str) -> Turn | None:
+    """A message that is sent again because it got no reply was said only once."""
+    last = transcript.newest_message(db, talk.chat)
+    if last is None or said.picture or said.replaces or (last.conversation_id, last.text) != (talk.id, text):
+        return None
+    return None if tree.live_replies(db, last.id) else last
 
 
 def _store(
@@ -86,6 +96,8 @@ def _store(
     if said.conversation and companion.safe(said.conversation) != said.conversation:
         raise BadInput("That chat's name looks like a credential, and would be stored. Choose another.")
     state.first_persona(db, companion.soul.persona, now)
+    state.note_time_zone(db, said.time_zone)
+    edit = editing.make_way(db, said.replaces, now) if said.replaces else None
     talk, notices = chats.find_open(db, said.conversation), []
     # After a laptop wakes, a message can arrive before the schedule has noticed the quiet spell.
     if talk and ending.gone_quiet(talk, now, companion.shared.config.current.sleep.quiet_minutes):
@@ -93,18 +105,24 @@ def _store(
         talk = None
     last = talk or chats.last_of_chat(db, said.conversation)
     dreaming.require_possible(heard, talk, last)
-    if dreaming.goes_on_unawares(db, last, heard.text, now):
+    if not edit and dreaming.goes_on_unawares(db, last, heard.text, now):
         return None, []
     if talk is None and heard.dream:
         talk, notices = dreaming.begin(db, said.conversation, now), ["It is dreaming. /sleep wakes it."]
     elif talk is None:
         talk = _start(db, companion, said.conversation, now)
         notices = ["The dream is over, and it hears this awake."] * bool(last and last.dream)
-    again = _tried_again(db, companion, talk, heard.text)
+    again = _sent_again(db, talk, said, heard.text)
     turn = (
         replace(again, at=now) if again else transcript.add_turn(db, talk.id, "user", None, heard.text, now)
     )
     chats.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
+    unprompted.mark_read(db, said.conversation)
+    if picture := said.picture or (edit and edit.picture):
+        turn = pictures.attach(db, turn, picture)
+    if edit:
+        log_added(db, edit.entry, turn)
+        notices += edit.notices
     return turn, notices
 
 
@@ -136,6 +154,7 @@ async def prompted(
     in_view: int | None = None,
     *,
     own_request: bool = False,
+    retry: Retry = NO_RETRY,
 ) -> Exchange:
     """With `own_request` the daemon sends the prompt as it is, so that a reflection can extend it."""
     shared = companion.shared
@@ -156,9 +175,10 @@ async def prompted(
             turn.at or shared.clock(),
             companion.lore_file.current,
             in_view,
+            retry,
         )
 
-    return Exchange(turn, heard, await companion.search(look, turn.at), last_write)
+    return Exchange(turn, heard, await companion.search(look, turn.at), last_write, retry)
 
 
 async def froze(companion: Companion, said: Said) -> bool:
@@ -173,7 +193,8 @@ async def begin(companion: Companion, said: Said, *, own_request: bool = False) 
         raise Frozen(FROZEN)
     heard = await asyncio.to_thread(gate.hear, said.text, companion.soul.front.doctor_token)
     now = in_offset(companion.shared.clock(), said.utc_offset)
-    last_write, (turn, notices) = await companion.vault.write(
+    write = companion.repair if said.replaces else companion.vault.write
+    last_write, (turn, notices) = await write(
         lambda db: (log.newest(db), _store(db, companion, said, heard, now))
     )
     if turn is None:
@@ -198,7 +219,9 @@ def _ending(
     )
 
 
-async def finish(companion: Companion, exchange: Exchange, reply: str, *, stopped: bool = False) -> Finished:
+async def finish(
+    companion: Companion, exchange: Exchange, reply: str, *, stopped: bool = False, cut_off: bool = False
+) -> Finished:
     """Commit the reply together with its jobs."""
     front, heard, turn, prompt = companion.soul.front, exchange.heard, exchange.turn, exchange.prompt
     now = companion.shared.clock().astimezone(turn.at.tzinfo if turn.at else None)
@@ -207,19 +230,34 @@ async def finish(companion: Companion, exchange: Exchange, reply: str, *, stoppe
         state.require_unfrozen(db)
         if log.taken_back_since(db, exchange.last_write):
             raise Conflict(OVERTAKEN)
+        if tree.is_retracted(db, turn.id):
+            raise Conflict(TAKEN_BACK)
         text = markers.scrub(companion.safe(reply), heard.asides, heard.text)
         why.record(db, turn.id, prompt.standing, prompt.recalled)
         # A question that it was stopped from asking is still to be asked.
         cues.record(db, turn.id, [] if stopped else prompt.directions.cues)
         if prompt.first_in_view:
             chats.note(db, turn.conversation_id, first_in_view=prompt.first_in_view)
-        if not turn.dreamt:
-            queue.queue_reflections(db, turn.conversation_id)
+        queue.reflect_on(db, turn)
         stored = None
         if text:
-            stored = transcript.add_turn(
-                db, turn.conversation_id, "assistant", front.name, text, now, stopped, turn.id
+            # An undo may have brought another reply back meanwhile.
+            change = (
+                retract(db, turn, Stamp("owner", now), "regenerate", message_too=False) or exchange.change
             )
+            stored = transcript.add_turn(
+                db,
+                turn.conversation_id,
+                "assistant",
+                front.name,
+                text,
+                now,
+                stopped,
+                turn.id,
+                cut_off=cut_off,
+            )
+            if change:
+                log_added(db, change, stored)
         talk = chats.conversation(db, turn.conversation_id)
         # A host's reply may come after its conversation has slept.
         ended, notices = (None, []) if talk.ended_at else _ending(db, exchange, talk, text)

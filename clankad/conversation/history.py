@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from clankad.memory import chats, log, memories, queue, transcript
+from clankad.memory import log, memories, queue, reminders, transcript, tree
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall import why
-from clankad.vault.schema import conversations, jobs, turns, writes
+from clankad.vault.schema import jobs, turns, writes
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,10 @@ class Past:
     kept: list[Kept]
     reflecting: bool
     error: str | None
-
-
-def _messages(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Turn]:
-    its = [conversations.c.chat == chats.chat_named(db, chat), turns.c.role == "user"]
-    if after is not None:
-        its.append(turns.c.id < after)
-    # A chat's conversations follow one another, and this order is that of the indexes.
-    return transcript.listed(db, *its, by=[conversations.c.id.desc(), turns.c.id.desc()], limit=limit)
+    alternatives: list[tree.Alternative]
+    caption: str | None
+    reminders: list[reminders.Reminder]
+    notes: list[str]
 
 
 def _undoings(db: Connection, since: int) -> dict[int, int]:
@@ -81,14 +77,35 @@ def _changed(db: Connection, message: Turn, shown: why.Shown) -> list[int]:
 
 def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Past]:
     """Newest first, with dreams and with what was rolled back."""
-    messages = _messages(db, chat, after, limit)
+    earlier = [] if after is None else [turns.c.id < after]
+    return of_messages(db, transcript.messages_of_chat(db, chat, *earlier, limit=limit))
+
+
+def after_for(db: Connection, chat: str | None, turn_id: int, later: int) -> int:
+    """The `after` of the page that starts so many exchanges past that turn's."""
+    following = transcript.messages_of_chat(db, chat, turns.c.id > turn_id, limit=later, oldest_first=True)
+    return (following[-1].id if following else turn_id) + 1
+
+
+def of_messages(db: Connection, messages: list[Turn]) -> list[Past]:
     ids = [each.id for each in messages]
-    replies = transcript.listed(db, turns.c.parent_id.in_(ids), turns.c.role == "assistant", by=[turns.c.id])
-    reply_to = {each.parent_id: each for each in replies}
+    children = transcript.listed(db, turns.c.parent_id.in_(ids), turns.c.role != "user", by=[turns.c.id])
+    reply_to = {each.parent_id: each for each in children if not each.is_caption}
+    captions = {each.parent_id: each.text for each in children if each.is_caption}
+    tries, asked_for = tree.alternatives(db, ids), reminders.asked_in(db, ids)
+    unset = {
+        each.turn_id
+        for each in log.where(db, writes.c.turn_id.in_(ids), writes.c.reason == reminders.NO_TIME)
+    }
     waiting = {job.turn_id: job for job in queue.where(db, jobs.c.turn_id.in_(ids))}
     decided, shown = _decisions(db, ids), {each: why.shown_for(db, each) for each in ids}
     now = memories.by_id(db, (each.memory_id or 0 for each in decided))
     undone = _undoings(db, decided[0].id) if decided else {}
+
+    def is_of_another_try(write: log.Write) -> bool:
+        hidden = {each.id for each in tries[write.turn_id or 0]} - {each.id for each in children}
+        return any(each["turn"] in hidden for each in (write.after or {})["evidence"])
+
     return [
         Past(
             message.id,
@@ -99,10 +116,14 @@ def page(db: Connection, chat: str | None, after: int | None, limit: int) -> lis
             [
                 Kept(each.id, each.action, now[each.memory_id], undone.get(each.id))
                 for each in decided
-                if each.turn_id == message.id and each.memory_id in now
+                if each.turn_id == message.id and each.memory_id in now and not is_of_another_try(each)
             ],
             message.id in waiting,
             waiting[message.id].error if message.id in waiting else None,
+            tries[message.id],
+            captions.get(message.id),
+            [each for each in asked_for if each.turn == message.id],
+            [reminders.NO_TIME] * (message.id in unset),
         )
         for message in messages
     ]

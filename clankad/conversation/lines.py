@@ -62,6 +62,10 @@ def _dated(item: Memory | Turn, query: str) -> str:
 
 def quotation(turn: Turn, query: str) -> str:
     """With its source, since it may be anyone's words."""
+    if turn.is_caption:
+        return (
+            f"On {_day(turn.at)}, the user showed you a picture, and you saw: {_quoted(_dated(turn, query))}"
+        )
     where = f" in {_quoted(turn.store)}" * (turn.batch is not None)
     where += f", under {_quoted(clip(turn.title, 20))}," if turn.title else ""
     speaker = _quoted(clip(turn.speaker or "someone", 12))

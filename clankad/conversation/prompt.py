@@ -14,7 +14,7 @@ from clankad.conversation.opening import within
 from clankad.conversation.reaching import Reached, reach
 from clankad.conversation.wishes import LONGEST, Wish, wish_in
 from clankad.intake.gate import Heard
-from clankad.memory import cards, cues, memories, mood, stores, transcript
+from clankad.memory import cards, cues, memories, mood, stores, transcript, unprompted
 from clankad.memory.chats import Conversation
 from clankad.memory.cues import Cue
 from clankad.memory.memories import Memory
@@ -30,12 +30,24 @@ from clankad.text.words import one_line
 
 TOKENS_A_PARAGRAPH = 200
 ECHO_TOKENS = 100
+PICTURE_TOKENS, PICTURE_STAYS = 800, 3  # A guess at its size; for how many further messages it is sent.
 # Told to "reply to" a message, a small model writes a script, and may stop after its own name.
 HANDOVER = "The user says to you"
 NO_ROOM_FOR_NOTES = (
     "The model's window is too small for the persona and the guide to taking notes, so it only keeps quotes. "
     "Give it a larger window, and set `context_window` under [model]."
 )
+
+
+@dataclass(frozen=True)
+class Retry:
+    """What is asked of another try at a reply. It goes to the model with that one request."""
+
+    hint: str = ""
+    start: str = ""  # Of a reply that is to be continued.
+
+
+NO_RETRY = Retry()
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class Prompt:
     wish: Wish | None  # To search the archive.
     errand: Errand | None
     room: int  # Tokens left for what a tool finds.
+    picture_of: int | None  # The message whose picture goes with the request.
 
 
 @dataclass(frozen=True)
@@ -113,6 +126,7 @@ def _notes(
     talk: Conversation,
     said: list[Turn],
     seen: set[int],
+    on_screen: set[int],
     asked: Directions,
     wish: Wish | None,
 ) -> list[_Note]:
@@ -126,12 +140,19 @@ def _notes(
     hits = [
         hit for hit in recall(search, queries, search.settings.limit, seen, in_view) if _is_shown(hit, wish)
     ]
+    written_first = [
+        Hit(each, 0, {"unanswered": 1})
+        for each in unprompted.unanswered(db, said[-1])
+        if each.id not in on_screen
+    ]
+    hits = [hit for hit in hits if hit.item not in [each.item for each in written_first]]
     told = {
         turn for hit in hits for turn in (hit.item.said_in if isinstance(hit.item, Memory) else [hit.item.id])
     }
     # What corrects the system message comes first, and what bears on this message before news that may not.
     return [
         *(_Note(line(memory), memory_id=memory.id) for memory in ended),
+        *(_Note(line(hit.item) + cue("wrote_first"), hit) for hit in written_first),
         *([_Note(thread[1], memory_id=thread[0].memory_id, cues=[thread[0]])] if thread else []),
         *(_Note(line(hit.item, said[-1].text) + change_in(hit), hit) for hit in hits),
         *_cause_of_mood(db, search, said[-1].at, seen | told),
@@ -160,6 +181,25 @@ def _from_markers(heard: Heard, room: int) -> str:
             "clankad.conversation", "prompts/aside.md", asides=clip(" / ".join(heard.asides), room // 4)
         )
     return text
+
+
+def _asking_again(retry: Retry, room: int) -> list[Message]:
+    """These come last, so that the server's cache holds for all of the first try's prompt."""
+    if retry.start:
+        start = clip(retry.start[::-1], room // 3)[::-1]  # Its end is what matters.
+        return [
+            Message(role="assistant", content=start),
+            Message(role="user", content=cue("continue").strip()),
+        ]
+    return [Message(role="user", content=cue("hint", hint=retry.hint).strip())] if retry.hint else []
+
+
+def _picture_to_send(history: list[Turn], turn: Turn) -> int | None:
+    """The message's own, or one that the model has just answered, since the user may ask more about it."""
+    answered = {each.parent_id for each in history if each.role == "assistant"}
+    recent = [each for each in history if each.role == "user"][-PICTURE_STAYS:]
+    shown = [each for each in recent if each.id in answered]
+    return next((each.id for each in (turn, *reversed(shown)) if each.has_picture), None)
 
 
 def likely_start(now: datetime) -> str:
@@ -191,6 +231,7 @@ def build(
     now: datetime,
     lore: Lore,
     in_view: int | None,
+    retry: Retry,
 ) -> Prompt:
     asked = Directions()
     opening, handover = "", "This happens to you now"
@@ -206,8 +247,10 @@ def build(
         asked.notices.append("Nothing was done to the archive. `clanka archive` and `clanka export` do that.")
     words = f"\n\n{handover}: {context.message(turn)['content']}"
     closing = asked.text + _from_markers(heard, context.free) + words
-    needed = estimate(opening + closing) + PER_MESSAGE
     history = [earlier for earlier in context.history() if earlier.id < turn.id]
+    picture_of, after = _picture_to_send(history, turn), _asking_again(retry, context.free)
+    needed = estimate(opening + closing) + PER_MESSAGE + PICTURE_TOKENS * bool(picture_of)
+    needed += sum(estimate(each["content"]) + PER_MESSAGE for each in after)
     messages = [each.text for each in (*history[-6:], turn) if each.role == "user"]
     wish = None if talk.dream or errand else wish_in(messages[-3:], stores.listed(db), now, search.name)
     if not (talk.dream or errand or (wish and not wish.passing)):
@@ -221,7 +264,8 @@ def build(
         notes = _echo(db, search, turn, asked) if heard.echo else []
     else:
         seen = {turn.id, *(each.id for each in view[::-1][:in_view])}
-        notes = _notes(db, search, context, talk, [*history, turn], seen, asked, wish)
+        on_screen = seen if in_view is None else set()  # An app's own history lacks what it wrote first.
+        notes = _notes(db, search, context, talk, [*history, turn], seen, on_screen, asked, wish)
         notes += map(_Note, _of_its_world(lore, [each.text for each in (*history[-1:], turn)]))
     room = min(context.budget, context.free - needed - sum(map(context.cost, view)))
     reached = reach(db, search, wish, now, [turn.id], room) if wish else Reached("")
@@ -237,7 +281,7 @@ def build(
         asked.notices.insert(0, "This message is stored whole, but only its start fits the model's window.")
     return Prompt(
         messages=alternating(
-            [context.system, *map(context.message, view), Message(role="user", content=last.lstrip())]
+            [context.system, *map(context.message, view), Message(role="user", content=last.lstrip()), *after]
         ),
         last=last.lstrip(),
         lead=last.removesuffix(words).strip(),
@@ -250,4 +294,5 @@ def build(
         wish=wish,
         errand=errand,
         room=room - estimate(told),
+        picture_of=picture_of,
     )

@@ -7,13 +7,20 @@ from functools import partial
 from clankad.companion.companion import Companion
 from clankad.conversation import tools
 from clankad.conversation.exchange import Exchange
-from clankad.errors import ModelError
+from clankad.errors import CannotSee, ModelError, RequestRefused
+from clankad.memory import pictures
 from clankad.model.model import Answer
-from clankad.model.request import Request
+from clankad.model.request import Request, with_picture
 from clankad.text.tokens import estimate
 
+CANNOT_SEE = (
+    "This model can't see pictures. Choose one that can with `clanka model use`, or go on without it."
+)
 
-async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str], None]) -> Answer:
+
+async def _reply(
+    companion: Companion, exchange: Exchange, picture: bytes | None, show: Callable[[str], None]
+) -> Answer:
     """What the model finds joins the prompt's `recalled`."""
     model, prompt, turn = companion.shared.slot.model, exchange.prompt, exchange.turn
     offered = (
@@ -21,11 +28,10 @@ async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str
         and tools.may_offer(model, prompt.wish)
         and await companion.vault.read(tools.has_something_to_reach_for)
     )
-    request, room, now = (
-        Request(prompt.messages, prompt.max_tokens, model.settings.temperature),
-        prompt.room,
-        turn.at,
-    )
+    request = Request(prompt.messages, prompt.max_tokens, model.settings.temperature)
+    if picture:
+        request = with_picture(request, picture)
+    room, now = prompt.room, turn.at
     for rounds_left in reversed(range(tools.ROUNDS * offered + 1)):
         answer = await model.answer(replace(request, tools=[tools.SEARCH] * bool(rounds_left)), show)
         if not (answer.tool_calls and rounds_left):
@@ -58,3 +64,17 @@ async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str
             'The model only called tools, and gave no reply. Try again, or set `tools = "never"` under [model].'
         )
     return answer
+
+
+async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str], None]) -> Answer:
+    """A model that refuses the picture of an earlier message answers without it."""
+    picture_of = exchange.prompt.picture_of
+    if picture_of and (picture := await companion.vault.read(pictures.of_turn, picture_of)):
+        try:
+            if companion.shared.slot.model.state.builtin:
+                raise RequestRefused("The built-in model reads only text.")
+            return await _reply(companion, exchange, picture, show)
+        except RequestRefused as refusal:
+            if picture_of == exchange.turn.id:
+                raise CannotSee(f"{CANNOT_SEE} Your message is stored, unanswered. {refusal}") from None
+    return await _reply(companion, exchange, None, show)

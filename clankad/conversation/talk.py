@@ -1,8 +1,9 @@
 """A whole exchange with the daemon's own model: `begin`, the streamed reply, `finish`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import BaseModel, Field
@@ -22,12 +23,14 @@ from clankad.conversation.exchange import (
     prompted,
 )
 from clankad.conversation.prepare import start_reading_ahead
-from clankad.conversation.replying import reply_to
-from clankad.errors import ClankaError, ModelError, WindowExceeded
+from clankad.conversation.replying import CANNOT_SEE, reply_to
+from clankad.doctor.undo import undo
+from clankad.errors import CannotSee, ClankaError, Conflict, WindowExceeded
 from clankad.memory import chats
 
 T = TypeVar("T")
 WINDOW_TRIES = 3
+EARLIER_STAYS = "It was stopped before its first word, so the earlier reply stays."
 
 
 class Reply(BaseModel):
@@ -38,6 +41,7 @@ class Reply(BaseModel):
     )
     message_turn: int | None = Field(None, description="The stored message.")
     stopped: bool = False
+    cut_off: bool = Field(False, description="It reached its length limit.")
     frozen: bool = Field(False, description="The message was the doctor token.")
     tiredness: Tiredness = "rested"
     dreamt: bool = Field(False, description="This exchange was part of a dream.")
@@ -75,6 +79,7 @@ def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, 
         turn=finished.reply.id if finished.reply else None,
         message_turn=exchange.turn.id,
         stopped=stopped,
+        cut_off=bool(finished.reply and finished.reply.cut_off),
         tiredness=exchange.prompt.directions.tiredness,
         dreamt=exchange.turn.dreamt,
         ended=finished.ended,
@@ -83,18 +88,25 @@ def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, 
     )
 
 
+def _continued(start: str, rest: str) -> str:
+    """A small model may write the start out again."""
+    if not (start and rest) or rest.startswith(start):
+        return rest
+    return start if start.startswith(rest) else start + " " * rest[0].isalnum() + rest
+
+
 async def _answer(
     companion: Companion, exchange: Exchange, show: Callable[[str], None] | None, stop: asyncio.Event
 ) -> Reply:
-    shown, notices = "", []
+    shown, cut_off, notices = "", False, []
 
     def showing(text: str) -> None:
         nonlocal shown
         if show:
-            show(shown := text)
+            show(shown := _continued(exchange.retry.start, text))
 
     async def generate() -> bool:
-        nonlocal exchange, shown
+        nonlocal exchange, shown, cut_off
         for tries_left in reversed(range(WINDOW_TRIES)):
             try:
                 answer = await reply_to(companion, exchange, showing)
@@ -102,42 +114,59 @@ async def _answer(
                 if not tries_left:
                     raise
                 # The model now knows its window.
-                exchange = await prompted(
-                    companion, exchange.turn, exchange.heard, exchange.last_write, own_request=True
+                fitted = await prompted(
+                    companion,
+                    exchange.turn,
+                    exchange.heard,
+                    exchange.last_write,
+                    own_request=True,
+                    retry=exchange.retry,
                 )
+                exchange = replace(exchange, prompt=fitted.prompt)
             else:
-                shown = answer.text
+                shown = _continued(exchange.retry.start, answer.text)
                 notices.extend(answer.warnings)
-                if answer.finish == "length":
+                if cut_off := answer.finish == "length":
                     notices.append("The reply reached its length limit (`max_reply_tokens` under [model]).")
                 break
         return True
 
-    try:
+    async with restoring_reply(companion, exchange.change):
         stopped = await until_stopped(generate(), stop) is None
-    except ModelError:
-        companion.unanswered[exchange.turn.conversation_id] = exchange.turn.id
-        raise
-    finished = await finish(companion, exchange, shown, stopped=stopped)
+        if exchange.change and not shown:
+            await undo(companion, exchange.change)
+            return reply_of(exchange, Finished(None, None, [EARLIER_STAYS]), shown, stopped, [])
+        finished = await finish(companion, exchange, shown, stopped=stopped, cut_off=cut_off)
     return reply_of(exchange, finished, shown, stopped, exchange.prompt.directions.notices + notices)
 
 
-async def talk(
+@asynccontextmanager
+async def restoring_reply(companion: Companion, change: int | None) -> AsyncIterator[None]:
+    """If another try fails, the reply that it was to replace comes back."""
+    try:
+        yield
+    except ClankaError:
+        if change:
+            with suppress(Conflict):  # It has been undone or rolled back meanwhile.
+                await undo(companion, change)
+        raise
+
+
+async def run_exchange(
     companion: Companion,
-    said: Said,
-    show: Callable[[str], None] | None = None,
-    stop: asyncio.Event | None = None,
+    chat: str | None,
+    start: Callable[[], Awaitable[Exchange]],
+    show: Callable[[str], None] | None,
+    stop: asyncio.Event | None,
 ) -> Reply:
     """`show` gets the whole reply so far. Setting `stop` ends the reply there, and keeps what was shown."""
     shared = companion.shared
-    if await froze(companion, said):  # Ahead of any reply under way, which it stops from being stored.
-        return Reply(frozen=True, notices=[FROZEN])
     notices = shared.config.problems + companion.problems
     try:
         with shared.slot.chatting():
             notices += await shared.embedder.fetch()
-            async with floor(companion, said.conversation):
-                exchange = await begin(companion, said, own_request=True)
+            async with floor(companion, chat):
+                exchange = await start()
                 notices[:0] = exchange.heard.notices
                 reply = await _answer(companion, exchange, show, stop or asyncio.Event())
         if shared.slot.model.has_cache_for_jobs and not reply.ended:
@@ -151,3 +180,18 @@ async def talk(
         shared.wake()
     reply.notices[:0] = notices
     return reply
+
+
+async def talk(
+    companion: Companion,
+    said: Said,
+    show: Callable[[str], None] | None = None,
+    stop: asyncio.Event | None = None,
+) -> Reply:
+    if await froze(companion, said):  # Ahead of any reply under way, which it stops from being stored.
+        return Reply(frozen=True, notices=[FROZEN])
+    if said.picture and companion.shared.slot.model.state.builtin:
+        raise CannotSee(f"{CANNOT_SEE} The message was not stored.")
+    return await run_exchange(
+        companion, said.conversation, lambda: begin(companion, said, own_request=True), show, stop
+    )

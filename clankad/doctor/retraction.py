@@ -1,46 +1,91 @@
-"""An exchange that a chat app has abandoned: its turns are hidden, and what came only from them is undone."""
+"""Changes which turns of an exchange are live, as one entry of the log. What came only from the others is undone."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from datetime import datetime
 
 from sqlalchemy import Connection, select
 
-from clankad.doctor.undo import reverse
-from clankad.memory import chats, log, memories, queue, snapshots
-from clankad.memory.log import Stamp, Write
+from clankad.doctor.reversal import reverse
+from clankad.memory import cues, log, memories, queue, snapshots, tree, unlearning
+from clankad.memory.log import ChatChange, Stamp, Write
 from clankad.memory.transcript import Turn
 from clankad.memory.writer import Writer
-from clankad.vault.schema import jobs, turns, writes
+from clankad.vault.schema import among, jobs, turns, writes
 
 
-def _came_of(write: Write, gone: list[int]) -> bool:
+def _came_of(write: Write, hidden: Collection[int]) -> bool:
     """The mood came of the exchange as a whole. What the user said still stands under another reply."""
+    if write.memory_id is None:
+        return write.action == "mood" or write.turn_id in hidden
     cited = (write.after or {}).get("evidence", [])
-    return write.action == "mood" or any(source["turn"] in gone for source in cited)
+    return write.action != "add" and any(source["turn"] in hidden for source in cited)
 
 
-def retract(db: Connection, message: Turn, now: datetime, *, message_too: bool) -> int | None:
-    """Returns its entry in the log. If the message stays, it is reflected on again with its next reply."""
-    replies = select(turns.c.id).where(
-        turns.c.parent_id == message.id, turns.c.role == "assistant", turns.c.status != "retracted"
+def _write_diary_again(writer: Writer, conversation_id: int) -> None:
+    if diary := memories.episode_of(writer.db, conversation_id):
+        writer.put("revert", snapshots.undone(snapshots.of(writer.db, diary.id)))
+        felt = {"felt": diary.feeling, "level": diary.level}
+        queue.insert_job(writer.db, "rewrite", conversation_id, progress=felt)
+
+
+def unlearn(writer: Writer, hidden: Collection[int]) -> None:
+    """Undo what was kept of those turns, and what they did to the mood and to older memories."""
+    db = writer.db
+    rows = db.execute(
+        select(*turns.c["id", "role", "parent_id", "conversation_id"]).where(among(turns.c.id, hidden))
     )
-    if not (gone := [*[message.id] * message_too, *db.scalars(replies)]):
-        return None
-    by = Stamp("app", now, repair=True)
-    writer = Writer(db, replace(by, part_of=log.record(db, by, "swipe", after={"turn": message.id})))
-    for write in reversed(
-        log.where(db, writes.c.turn_id == message.id, writes.c.actor.in_(("reflection", "host", "upgrade")))
-    ):
-        if message_too or _came_of(write, gone):
+    message_of = {row: row.id if row.role == "user" else row.parent_id for row in rows}
+    of_exchanges = among(writes.c.turn_id, filter(None, message_of.values()))
+    for write in reversed(log.where(db, of_exchanges, writes.c.actor.in_(("reflection", "host", "upgrade")))):
+        if _came_of(write, hidden):
             reverse(writer, write)
-    for diary in memories.citing(db, gone[0]):
-        if diary.kind == "episode":
-            writer.put("revert", snapshots.undone(snapshots.of(db, diary.id)))
-            queue.insert_job(
-                db, "rewrite", message.conversation_id, progress={"felt": diary.feeling, "level": diary.level}
-            )
-    writer.retract(gone)
-    queue.drop(db, jobs.c.turn_id == message.id)
+    for conversation_id in {row.conversation_id for row in message_of}:
+        _write_diary_again(writer, conversation_id)
+    for will in unlearning.without(db, among(turns.c.id, hidden)).values():
+        writer.put("revert", will)
+    for job in queue.where(
+        db, jobs.c.kind == "reflect", among(jobs.c.turn_id, filter(None, message_of.values()))
+    ):
+        queue.advance(db, job, {})  # One that is half done starts again.
     queue.start_pages_again(db)
-    chats.note(db, message.conversation_id, queued_to=message.id - 1)
-    return writer.by.part_of
+
+
+class Change:
+    """Its steps are logged under one entry, which an undo reverses."""
+
+    def __init__(self, db: Connection, by: Stamp, action: ChatChange, message: Turn) -> None:
+        by = replace(by, repair=True)
+        self.entry = log.record(db, by, action, after={"turn": message.id})
+        self._writer, self._message = Writer(db, replace(by, part_of=self.entry)), message
+
+    def switch(self, hide: Collection[int] = (), show: Collection[int] = ()) -> None:
+        db = self._writer.db
+        hidden = [*hide, *tree.displaced(db, hide, show)]
+        unlearn(self._writer, hidden)
+        self._writer.retract(hidden)
+        self._writer.retract(show, retracted=False)
+        tree.recount(db, [*hidden, *show])
+        # Another reply may be asked for the same things, such as to bring up an open thread.
+        if not show:
+            cues.record(db, self._message.id, [])
+
+    def branch_off(self, turn_ids: Collection[int]) -> None:
+        self._writer.branch_off(turn_ids)
+        tree.recount(self._writer.db, turn_ids)
+
+
+def log_added(db: Connection, entry: int, turn: Turn) -> None:
+    """Makes a new turn a step of that change, so that undoing the change hides it."""
+    [change] = log.where(db, writes.c.id == entry)
+    log.record(
+        db, Stamp(change.actor, turn.at or change.at, part_of=entry), "unretract", after={"turns": [turn.id]}
+    )
+
+
+def retract(db: Connection, message: Turn, by: Stamp, action: ChatChange, *, message_too: bool) -> int | None:
+    """Hides the message's reply, or the whole exchange. Returns the entry in the log, if there was anything to hide."""
+    if not (hidden := [message.id] if message_too else tree.live_replies(db, message.id)):
+        return None
+    change = Change(db, by, action, message)
+    change.switch(hide=hidden)
+    return change.entry

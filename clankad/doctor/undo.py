@@ -5,28 +5,26 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, func, select
 
 from clankad.companion.companion import Companion
-from clankad.doctor import relabelling
-from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue
+from clankad.doctor import relabelling, retraction
+from clankad.doctor.reversal import Changes, Reversal, Wanted, requeue, wanted_without
 from clankad.errors import Conflict, NotFound
 from clankad.memory import (
-    batch_contents,
     chats,
     learning,
     log,
     memories,
-    mood,
     queue,
+    reminders,
     snapshots,
     sources,
     state,
     stores,
-    unlearning,
+    transcript,
 )
 from clankad.memory.log import Stamp, Write
-from clankad.memory.mood import Mood
-from clankad.memory.snapshots import Snapshot
 from clankad.memory.writer import Writer
-from clankad.vault.schema import jobs, personas, turns, writes
+from clankad.vault.schema import among, jobs, personas, turns, writes
+from clankad.vault.schema import memories as memory_rows
 
 REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn", "upgrade")
 _FOR_GOOD = {
@@ -35,7 +33,6 @@ _FOR_GOOD = {
     "erase": "What was erased is gone for good. To undo something older, name its entry.",
     "refuse": "A refusal changed nothing, so there is nothing to undo.",
 }
-_FILING = ("filed", "card")  # A night changes these by itself, which must not stand in an undo's way.
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,9 @@ class Undone(Changes):
 def _chosen(db: Connection, write_id: int | None) -> Write:
     if write_id is None:
         undone = select(writes.c.after["write"].as_integer()).where(writes.c.action == "undo")
-        typed = (writes.c.actor == "owner") & writes.c.action.in_(("add", "merge", "raise", "resolve"))
+        typed = (writes.c.actor == "owner") & writes.c.action.in_(
+            ("add", "merge", "raise", "resolve", "reminder", *log.CHAT_CHANGES)
+        )
         write_id = db.scalar(
             select(func.max(writes.c.id)).where(
                 writes.c.action.in_((*REPAIRS, "erase")) | typed,
@@ -68,67 +67,12 @@ def _chosen(db: Connection, write_id: int | None) -> Write:
     return found[0]
 
 
-def _without(write: Write, now: Snapshot) -> Snapshot | None:
-    """The memory as it is, less this write. None if a later one has changed the same thing."""
-    before, after = write.before, write.after
-    if write.action == "add" or (before and not snapshots.existing(before)):
-        return snapshots.undone(now)
-    if before is None or after is None:
-        return None
-    changed = [name for name in before if before[name] != after[name] and name != "evidence"]
-    if any(now[name] not in (before[name], after[name]) for name in changed if name not in _FILING):
-        return None
-    quotes = [each for each in before["evidence"] if each in now["evidence"] or each not in after["evidence"]]
-    quotes += [each for each in now["evidence"] if each not in before["evidence"] + after["evidence"]]
-    return now | {name: before[name] for name in changed} | {"evidence": quotes}
-
-
-def _wanted(db: Connection, steps: list[Write]) -> tuple[Wanted, list[str]]:
-    wanted, later = Wanted(), []
-    for write in reversed(steps):
-        after = write.after or {}
-        if write.memory_id:
-            if will := _without(
-                write, wanted.memories.get(write.memory_id) or snapshots.of(db, write.memory_id)
-            ):
-                wanted.memories[write.memory_id] = will
-            elif write.before and write.after:
-                later.append(
-                    f"Memory {write.memory_id} has changed again since, so it stays. Undo the later write first."
-                )
-            else:
-                later.append(f"What memory {write.memory_id} was then has been erased, so it stays as it is.")
-        elif write.action == "mood" and mood.current(db) not in (Mood(**after), Mood(**write.before or {})):
-            later.append("The mood has moved since, so it stays as it is.")
-        else:
-            wanted.take_back(write)
-        if write.action == "import":
-            its_alone = (turns.c.batch_id == after["batch"]) & ~batch_contents.is_shared()
-            wanted.muted = dict.fromkeys(db.scalars(select(turns.c.id).where(its_alone)), True)
-            wanted.memories |= unlearning.without(db, its_alone)
-        # What it ended holds again, unless something later has ended it in turn.
-        if (
-            write.action == "add"
-            and write.memory_id
-            and snapshots.of(db, write.memory_id)["status"] != "superseded"
-        ):
-            for ended in memories.ended_by(db, write.memory_id):
-                was = wanted.memories.get(ended.id) or snapshots.of(db, ended.id)
-                wanted.memories[ended.id] = snapshots.current_again(was)
-    return wanted, later
-
-
 def _disown_source(db: Connection, wanted: Wanted, write: Write) -> None:
     """Undoing what was kept says that it is wrong, so the words that it came from must not stand in for it."""
     if write.action == "add" and write.memory_id and (will := wanted.memories.get(write.memory_id)):
         wanted.memories[write.memory_id] = will | {"evidence": sources.corrected(will)}
         for other in sources.retelling(db, will):
             wanted.memories[other.id] = snapshots.undone(snapshots.of(db, other.id))
-
-
-def reverse(writer: Writer, write: Write) -> None:
-    """As far as no later write stands in the way."""
-    Reversal(writer.db, _wanted(writer.db, [write])[0]).carry_out(writer)
 
 
 def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
@@ -143,6 +87,8 @@ def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
             stores.put(
                 db, replace(store, auto_recall=before["auto_recall"], own=before.get("own", store.own)), by
             )
+    elif write.action == "reminder":
+        reminders.reverse(db, write, by)
     elif write.action == "relabel":
         relabelling.reverse(db, write, by)
     elif write.action == "continue" and (
@@ -157,6 +103,36 @@ def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
     return log.newest(db) > newest
 
 
+def _hide_turns(db: Connection, by: Stamp, steps: list[Write]) -> None:
+    """Something may have been kept since of the turns that are about to be hidden again."""
+    turns_moved = Reversal(db, wanted_without(db, [each for each in steps if each.action in _MOVES])[0])
+    shown = [turn for each in steps if each.action == "unretract" for turn in (each.after or {})["turns"]]
+    replaced = select(turns.c.id).where(
+        among(turns.c.id, shown), transcript.said_here, turns.c.role == "user", turns.c.status == "retracted"
+    )
+    if turns_moved.unretract and db.scalar(replaced.limit(1)):
+        raise Conflict("That message has been changed again since. Undo the later change first.")
+    if turns_moved.retract:
+        retraction.unlearn(Writer(db, by), turns_moved.retract)
+
+
+def _catch_up(writer: Writer, reversal: Reversal) -> None:
+    """A diary that is back replaces the one written since, and a message that is back gets the jobs that it missed."""
+    db = writer.db
+    for _, will in reversal.memories:
+        if will["kind"] == "episode" and snapshots.existing(will):
+            same = memory_rows.c.conversation_id == will["conversation_id"], memory_rows.c.kind == "episode"
+            for other in memories.where(db, *same, memories.exists, memory_rows.c.id != will["id"]):
+                writer.put("revert", snapshots.undone(snapshots.of(db, other.id)))
+    for turn in transcript.turns_by_id(db, reversal.unretract).values():
+        if turn.role == "user" and turn.batch is None:
+            if not log.where(db, writes.c.turn_id == turn.id, writes.c.actor == "reflection"):
+                queue.reflect_on(db, turn)
+            if turn.has_picture and not transcript.caption_of(db, turn):
+                queue.start_over(db, "caption", turn)
+
+
+_MOVES = ("retract", "unretract")
 _AFTERWARDS = {
     "end": "It sleeps on that conversation after all.",
     "continue": "The earlier persona is the settled one again. Put it back in the soul too.",
@@ -168,18 +144,24 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
     def write(db: Connection) -> Undone:
         chosen = _chosen(db, write_id)
         parts = log.where(db, writes.c.part_of == chosen.id)
-        steps = [chosen, *parts] if chosen.memory_id or chosen.action == "import" or not parts else parts
+        steps = (
+            [chosen, *parts]
+            if chosen.memory_id or chosen.action in ("import", "reminder") or not parts
+            else parts
+        )
         by = Stamp("doctor", companion.shared.clock(), repair=True)
         entry = log.record(db, by, "undo", after={"write": chosen.id})
         by = replace(by, part_of=entry)
         settings_changed = [_reverse_setting(db, step, by) for step in steps]
         if chosen.action == "upgrade":
             settings_changed.append(bool(queue.drop(db, jobs.c.kind == "upgrade")))
-        wanted, later = _wanted(db, steps)
+        _hide_turns(db, by, steps)
+        wanted, later = wanted_without(db, steps)
         _disown_source(db, wanted, chosen)
         reversal, dropped = Reversal(db, wanted), (chosen.before or {}).get("jobs", [])
         if reversal:
             reversal.carry_out(Writer(db, by))
+            _catch_up(Writer(db, by), reversal)
         elif not any(settings_changed) and not (dropped and steps == [chosen]):
             raise Conflict(" ".join(later) or f"Entry {chosen.id} is undone already.")
         requeue(db, dropped)

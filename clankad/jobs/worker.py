@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from clankad.companion.companion import Companion, Shared
 from clankad.companion.roster import Roster
+from clankad.conversation.captions import caption
 from clankad.conversation.exchange import prefix_of
 from clankad.errors import Frozen, ModelUnavailable, VaultError, explain
 from clankad.memory import queue, state
@@ -19,6 +20,7 @@ from clankad.mind.reread import reread
 from clankad.mind.sleep import rewrite, sleep
 from clankad.mind.upgrade import upgrade
 from clankad.mind.wake import wake
+from clankad.proactive.reminder_requests import remind
 
 log = logging.getLogger(__name__)
 STEPS = {
@@ -31,9 +33,11 @@ STEPS = {
     "reinterpret": reread,
     "rewrite": rewrite,
     "upgrade": upgrade,
+    "caption": caption,
+    "remind": remind,
 }
 # These are asked of the persona alone. The dreamer, for one, doesn't know that it dreams.
-WITHOUT_TRANSCRIPT = ("wake", "rewrite")
+WITHOUT_TRANSCRIPT = ("wake", "rewrite", "caption")
 # The longest wait between tries, in seconds: for a server to come back, and for a model that keeps failing.
 OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 
@@ -66,7 +70,7 @@ class Worker:
             conversation = (companion.id, job.conversation_id)
             # Any other prompt would evict the chat's from a one-slot server.
             extends_chat = conversation == slot.cached and self._shared.extractor is not None
-            if extends_chat or conversation in self.awaited or slot.paused:
+            if (extends_chat and job.kind != "caption") or conversation in self.awaited or slot.paused:
                 return job
         return None
 
@@ -92,16 +96,11 @@ class Worker:
     async def _serve(self, companion: Companion) -> None:
         slot = self._shared.slot
         job = await self._next(companion)
-        if job is None or not slot.free:
+        if job is None or slot.background or not slot.free:
             return
-        step = slot.background = asyncio.create_task(self._step(companion, job))
-        try:
-            await asyncio.wait([step])
-        finally:
-            step.cancel()
-            slot.background = None
-        if not step.cancelled():  # If a message cancelled it, the job is still queued.
-            step.result()
+        await slot.in_background(
+            self._step(companion, job)
+        )  # If a message cancels it, the job is still queued.
         self._shared.wake()
         async with self.stepped:
             self.stepped.notify_all()

@@ -78,6 +78,12 @@ def find_open(db: Connection, name: str | None) -> Conversation | None:
     return found[0] if found else None
 
 
+def is_of_an_app(db: Connection, conversation_id: int) -> bool:
+    return bool(
+        db.scalar(select(conversations.c.tail.is_not(None)).where(conversations.c.id == conversation_id))
+    )
+
+
 def open_conversations(db: Connection) -> list[Conversation]:
     return _conversations(db, _is_open)
 
@@ -97,7 +103,8 @@ def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Con
     earlier = db.execute(select(func.count()).where(conversations.c.chat == chat)).scalar_one()
     keys = (chat if number == 1 else f"{chat}.{number}" for number in count(earlier + 1))
     key = next(key for key in keys if key != _OWNER_KEY and not by_key(db, key))
-    return _add_conversation(db, key=key, chat=chat, last_at=now, **values)
+    title = db.scalar(select(func.max(conversations.c.title)).where(conversations.c.chat == chat))
+    return _add_conversation(db, key=key, chat=chat, title=title, last_at=now, **values)
 
 
 def owners_notes(db: Connection) -> Conversation | None:

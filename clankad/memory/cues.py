@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import Connection, delete, func, insert, select
 
 from clankad.memory import memories as stored
+from clankad.memory import reminders
 from clankad.memory.memories import LEVELS, OPEN_KINDS, Memory, is_current
 from clankad.vault.schema import cues, memories, turns
 
@@ -40,6 +41,8 @@ def given_in(db: Connection, conversation_id: int) -> list[tuple[int, Cue]]:
     return [(row.for_turn_id, Cue(row.cue, row.memory_id)) for row in db.execute(query)]
 
 
+# A thread that has a reminder comes up at its time, and no sooner.
+_may_be_raised = is_open & memories.c.id.not_in(reminders.memories_behind(reminders.has_time))
 _last_raised = (
     select(func.max(turns.c.at))
     .join_from(cues, turns)
@@ -48,10 +51,11 @@ _last_raised = (
 )
 
 
-def thread_come_due(db: Connection, now: datetime) -> Memory | None:
+def thread_come_due(db: Connection, now: datetime, since: datetime | None = None) -> Memory | None:
     """The weightiest of those whose date has passed, and that haven't been asked about since."""
     unasked = _last_raised.is_(None) | (_last_raised < memories.c.due_at)
-    due = stored.where(db, is_open, memories.c.due_at <= now, unasked, limit=50)
+    recent = [memories.c.due_at >= since] if since else []
+    due = stored.where(db, _may_be_raised, memories.c.due_at <= now, unasked, *recent, limit=50)
     return max(due, key=lambda thread: (LEVELS.index(thread.level), abs(thread.feeling or 0)), default=None)
 
 
@@ -59,7 +63,7 @@ def thread_rested(db: Connection, now: datetime, persistence: float, conversatio
     """The undated one that has waited longest, if that is long enough."""
     since = func.coalesce(_last_raised, memories.c.valid_from)
     query = select(memories.c.id).where(
-        is_open,
+        _may_be_raised,
         memories.c.due_at.is_(None),
         memories.c.conversation_id != conversation_id,
         since <= now - LONGEST_REST * (1 - persistence),

@@ -77,6 +77,7 @@ class Entry:
     stopped: bool
     unmeant: Unmeant | None
     shape: Shape
+    picture: bytes | None = None
 
 
 @dataclass
@@ -229,6 +230,9 @@ class _Adding:
             (self._last_id, *links, *who, entry.text, at, offset, *marks, *entry.shape.columns.values())
         )
         self._terms[self._last_id] = entry.shape.terms
+        if entry.picture:
+            self._flush()
+            self._sql("INSERT INTO pictures (turn_id, jpeg) VALUES (?, ?)", (self._last_id, entry.picture))
         talk.previous = self._last_id
         talk.known[identity] = _Stored(
             self._last_id, batch, talk.sorts_at, entry.muted, entry.role, entry.text

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, func, insert, select
@@ -21,7 +21,11 @@ Actor = Literal[
     "waking",
     "rereading",
     "upgrade",
+    "reminder",
 ]
+# Each changes which turns of one exchange are live. Its `after` names the message.
+ChatChange = Literal["swipe", "regenerate", "choose", "edit-message", "edit-reply", "take-back"]
+CHAT_CHANGES: tuple[ChatChange, ...] = get_args(ChatChange)
 Stored = Annotated[
     dict[str, Any] | None,
     Field(description="For a memory, its `text`, `kind`, `level`, `status`, `evidence` and more, as stored."),

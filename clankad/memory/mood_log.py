@@ -29,7 +29,7 @@ def _swiped(db: Connection) -> dict[int, Counts]:
     """For each swipe, the moods of the exchange that it abandoned."""
     swipe = writes.alias()
     pairs = select(swipe.c.id, writes.c.id).where(
-        swipe.c.action == "swipe",
+        swipe.c.action.in_(log.CHAT_CHANGES),
         writes.c.turn_id == swipe.c.after["turn"].as_integer(),
         writes.c.id < swipe.c.id,
         _FELT,

@@ -10,8 +10,9 @@ from clankad.memory import chats, transcript
 from clankad.vault.schema import jobs
 
 JobKind = Literal[
-    "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade"
-]
+    "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade",
+    "caption", "remind",
+]  # fmt: skip
 REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # They go on while the memory is frozen.
 _NEEDS_MODEL = jobs.c.kind != "scrub"
 
@@ -35,6 +36,21 @@ def queue_reflections(db: Connection, conversation_id: int) -> None:
         if turn.role == "user":
             insert_job(db, "reflect", conversation_id=conversation_id, turn_id=turn.id)
             chats.note(db, conversation_id, queued_to=turn.id)
+
+
+def start_over(db: Connection, kind: JobKind, message: transcript.Turn) -> None:
+    """A new job on that message, in place of any that is waiting."""
+    drop(db, jobs.c.kind == kind, jobs.c.turn_id == message.id)
+    insert_job(db, kind, message.conversation_id, message.id)
+
+
+def reflect_on(db: Connection, message: transcript.Turn) -> None:
+    """Even if it has had a reflection, since it has another reply now."""
+    if message.dreamt:
+        return
+    if message.id <= chats.conversation(db, message.conversation_id).queued_to:
+        start_over(db, "reflect", message)
+    queue_reflections(db, message.conversation_id)
 
 
 def add(db: Connection, kind: JobKind, conversation_id: int | None = None) -> int:
@@ -84,6 +100,7 @@ def due(db: Connection, now: datetime) -> list[Job]:
     ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
     order = (
         jobs.c.attempts,
+        jobs.c.kind != "remind",  # Its time may be minutes away.
         jobs.c.kind.in_(("learn", "upgrade")),
         jobs.c.conversation_id.is_(None),
         jobs.c.id,

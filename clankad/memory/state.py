@@ -70,6 +70,16 @@ def note_night(db: Connection, now: datetime) -> None:
     db.execute(update(state).values(consolidated_at=now))
 
 
+def time_zone(db: Connection) -> str | None:
+    name: str | None = db.scalar(select(state.c.time_zone))
+    return name
+
+
+def note_time_zone(db: Connection, name: str | None) -> None:
+    if name:
+        db.execute(update(state).where(state.c.time_zone.is_distinct_from(name)).values(time_zone=name))
+
+
 def persona(db: Connection) -> Persona | None:
     row = db.execute(select(personas.c.id, personas.c.text).order_by(personas.c.id.desc()).limit(1)).first()
     return Persona(*row) if row else None

@@ -24,15 +24,17 @@ from clankad.memory import chats, keywords, state
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.shape import shape_of
 from clankad.text.tokens import PER_MESSAGE, estimate
-from clankad.vault.schema import among, conversations, stores, turns
+from clankad.vault.schema import among, conversations, pictures, stores, turns
 
 Role = Literal["user", "assistant", "other"]  # The last is somebody else, in a meeting.
 Unmeant = Literal["joke", "slip", "game"]
+Occasion = Literal["reminder", "thread", "birthday", "silence"]
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
 _PRIVATE = Field(exclude=True)  # Left out of answers.
 is_live = (turns.c.status == "live") & ~turns.c.muted
 # An export's transcript can be imported into the own store. The `+` keeps SQLite on the store's index.
 said_here = (turns.c.store_id == OWN_STORE) & literal_column("+turns.batch_id").is_(None)
+_is_caption = (turns.c.role == "other") & literal_column("+turns.batch_id").is_(None)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,18 @@ class Turn:
     stopped: bool
     dreamt: bool
     in_own_store: Annotated[bool | None, _PRIVATE] = None
+    cut_off: Annotated[bool, Field(description="The reply reached its length limit.")] = False
+    old_branch: Annotated[
+        bool, Field(description="An edit left it out of its chat. It is still recalled.")
+    ] = False
+    unprompted: Annotated[Occasion | None, Field(description="Why the companion wrote first.")] = None
+    has_picture: bool = False
+    chat: Annotated[str | None, Field(description="The name of its chat, if it was said in one.")] = None
+
+    @property
+    def is_caption(self) -> bool:
+        """It is the model's description of the picture in its parent, and nobody's words."""
+        return self.role == "other" and self.batch is None
 
     @property
     def is_own(self) -> bool:
@@ -62,12 +76,15 @@ class Turn:
         return self.batch is None or bool(self.in_own_store)
 
 
+_AT = list(Turn.__dataclass_fields__).index("at")
+
+
 def _turns(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
     found = []
     for row in db.execute(query, values):
         fields = list(row)
         offset = fields.pop()
-        fields[-4] = fields[-4] and in_offset(fields[-4], offset)
+        fields[_AT] = fields[_AT] and in_offset(fields[_AT], offset)
         found.append(Turn(*fields))
     return found
 
@@ -82,6 +99,9 @@ _turns_of_any_status = (
         *turns.c["source_id", "parent_id", "role", "speaker", "text", "unmeant", "muted", "at", "stopped"],
         conversations.c.dream,
         stores.c.own,
+        *turns.c["cut_off", "old_branch", "unprompted"],
+        select(pictures.c.turn_id).where(pictures.c.turn_id == turns.c.id).exists(),
+        conversations.c.chat,
         turns.c.utc_offset,
     )
     .join_from(turns, conversations)
@@ -113,7 +133,8 @@ def require_turn(db: Connection, turn_id: int, *, muted_too: bool = False) -> Tu
 
 def last_awake(db: Connection, limit: int) -> list[Turn]:
     """The end of the companion's waking talk, in any chat, newest first."""
-    chatted = _live_turns.where(said_here, turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user"))
+    not_typed_note = turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user")
+    chatted = _live_turns.where(said_here, not_typed_note, ~_is_caption, turns.c.unprompted.is_(None))
     return _turns(db, chatted.order_by(turns.c.id.desc()).limit(limit))
 
 
@@ -127,6 +148,7 @@ def beside(
 ) -> tuple[list[Turn], list[Turn]]:
     """Up to so many turns of its conversation on either side, oldest first."""
     its = (_listed if muted_too else _live_turns).where(turns.c.conversation_id == turn.conversation_id)
+    its = its.where(~_is_caption) if turn.old_branch else its.where(~_is_caption, ~turns.c.old_branch)
     # The start of an imported one may have come in after its end.
     order = [turns.c.sorts_at, turns.c.id] if turn.batch else [turns.c.id]
     place, its_place = tuple_(*order), tuple_(*db.execute(select(*order).where(turns.c.id == turn.id)).one())
@@ -150,8 +172,26 @@ def listed(
 
 
 def reply_to(db: Connection, turn: Turn) -> Turn | None:
-    replies = _turns(db, _live_turns.where(turns.c.parent_id == turn.id, turns.c.role == "assistant"))
+    replies = _turns(db, _live_or_dreamt.where(turns.c.parent_id == turn.id, turns.c.role == "assistant"))
     return replies[-1] if replies else None
+
+
+def caption_of(db: Connection, message: Turn) -> Turn | None:
+    return next(iter(_turns(db, _live_or_dreamt.where(turns.c.parent_id == message.id, _is_caption))), None)
+
+
+def messages_of_chat(
+    db: Connection, chat: str | None, *conditions: ColumnElement[bool], limit: int, oldest_first: bool = False
+) -> list[Turn]:
+    """The user's, on the chat's live path. Muted and dreamt ones too."""
+    its = conversations.c.chat == chats.chat_named(db, chat), turns.c.role == "user", ~turns.c.old_branch
+    # A chat's conversations follow one another, and this order is that of the indexes.
+    order = [each if oldest_first else each.desc() for each in (conversations.c.id, turns.c.id)]
+    return listed(db, *its, *conditions, by=order, limit=limit)
+
+
+def newest_message(db: Connection, chat: str | None) -> Turn | None:
+    return next(iter(messages_of_chat(db, chat, ~turns.c.muted, limit=1)), None)
 
 
 def around(db: Connection, ids: list[int]) -> list[Turn]:
@@ -191,6 +231,8 @@ def add_turn(
     answers: int | None = None,
     *,
     repair: bool = False,
+    cut_off: bool = False,
+    unprompted: Occasion | None = None,
 ) -> Turn:
     state.require_unfrozen(db, repair=repair)
     talk, last = (
@@ -200,7 +242,7 @@ def add_turn(
     shape = shape_of(text)
     added = insert(turns).values(
         conversation_id=conversation_id,
-        parent_id=answers or (last[0].id if last else None),
+        parent_id=answers or (last[0].id if last and not unprompted else None),
         store_id=OWN_STORE,
         role=role,
         speaker=speaker,
@@ -210,6 +252,9 @@ def add_turn(
         sorts_at=func.max(at.timestamp(), func.coalesce(_latest_so_far(), 0)),
         status="dreamt" if talk.dream else "live",
         stopped=stopped,
+        cut_off=cut_off,
+        unprompted=unprompted,
+        unread=bool(unprompted),
         **shape.columns,
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()

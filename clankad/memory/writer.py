@@ -234,6 +234,12 @@ class Writer:
         if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
             log.record(self.db, self.by, "retract" if retracted else "unretract", after={"turns": changed})
 
+    def branch_off(self, turn_ids: Collection[int], old: bool = True) -> None:
+        """A turn of an old branch is recalled, but is no longer part of its chat."""
+        changing = update(turns).where(among(turns.c.id, turn_ids), turns.c.old_branch != old)
+        if changed := sorted(self.db.scalars(changing.values(old_branch=old).returning(turns.c.id))):
+            log.record(self.db, self.by, "branch" if old else "unbranch", after={"turns": changed})
+
     def set_mood(self, new: Mood) -> None:
         old = mood.current(self.db)
         self.db.execute(insert(moods).values(at=self.by.at, turn_id=self.by.turn_id, **asdict(new)))

@@ -18,7 +18,7 @@ NotSincere = Literal["sarcastic", "role-play", "dream", "hypothetical", "quoting
 Verdict = Literal["still true", "no longer true", "said again", "was a mistake"]
 FICTION = ("role-play", "dream", "hypothetical")
 CHANGES = ("no longer true", "was a mistake")
-Request = Literal["none", "forget", "search"]
+Request = Literal["none", "forget", "search", "remind"]
 MOST_FACTS, MOST_OWN, LONGEST_NOTE, KEY_TOKENS = 6, 2, 300, 40
 Note = Annotated[str, Field(max_length=LONGEST_NOTE)]
 

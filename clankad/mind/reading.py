@@ -130,8 +130,7 @@ class Reader:
             else None
         )
         if not self.prefix.guide:
-            meant = forget_patterns.meant_by(message, known) or []
-            return ForgetRequest(meant)
+            return ForgetRequest(forget_patterns.meant_by(message, known) or [])
         said = claims.as_choice(clip(unkept.text, claims.KEY_TOKENS)) if unkept else None
         old = list(dict.fromkeys(filter(None, (*map(claims.key_of, known), said))))
         if not old:

@@ -17,6 +17,7 @@ from clankad.mind.excerpt import Excerpt
 from clankad.mind.extractor import Extracted
 from clankad.mind.prefix import Prefix
 from clankad.mind.reading import ForgetRequest, Reader
+from clankad.text.due import is_reminder
 
 UNCLEAR = "It is not clear which memory you mean, so none is retired. `clanka memories retire` names one."
 
@@ -82,6 +83,8 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
         rest = _forget(writer, excerpt, found, request) if request else found
         keeping.keep_all(writer, excerpt, rest)
         mark_fiction(writer, excerpt, found)
+        if not imported and (found.request == "remind" if prefix.guide else is_reminder(message.text)):
+            queue.insert_job(db, "remind", message.conversation_id, message.id, {"sentences": done})
         if not (imported or done):
             _react(writer, excerpt, rest)
 

@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 
 from clanka_client.tls import verify_for
-from clankad.errors import ModelError, ModelUnavailable, WindowExceeded
+from clankad.errors import ModelError, ModelUnavailable, RequestRefused, WindowExceeded
 from clankad.model import bodies, wire
 from clankad.model.dialect import Dialect, Refused
 from clankad.model.request import Chunk, Request
@@ -139,7 +139,7 @@ class Endpoint:
         }.get(refusal.status, "Try again; `clanka model check` tests the server.")
         what = "failed" if refusal.status == 200 else f"answered {refusal.status}"
         about_this_request = refusal.status in (200, 400, 403, 413, 422, 500)
-        kind = ModelError if about_this_request else ModelUnavailable
+        kind = RequestRefused if about_this_request else ModelUnavailable
         return kind(f"The {self._title} {what}: {refusal.message.rstrip('.')}. {advice}")
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:

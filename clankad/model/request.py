@@ -1,7 +1,8 @@
 """What every kind of model is asked, and what it gives back."""
 
+import base64
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
@@ -65,6 +66,20 @@ class Backend(Protocol):
         """From now on. Returns False if the model is not held back from it."""
 
     async def close(self) -> None: ...
+
+
+def data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def with_picture(request: Request, jpeg: bytes) -> Request:
+    """In the last message, so that the server's cache holds for the others."""
+    *earlier, last = map(dict, request.messages)
+    parts = [
+        {"type": "text", "text": last["content"]},
+        {"type": "image_url", "image_url": {"url": data_url(jpeg)}},
+    ]
+    return replace(request, in_full=[*earlier, last | {"content": parts}])
 
 
 def alternating(messages: list[Message]) -> list[Message]:

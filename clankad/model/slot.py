@@ -2,17 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Coroutine, Hashable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from clanka_client.home import Home
 from clankad.model.model import Model
 from clankad.settings import Config
 
+T = TypeVar("T")
+
 
 class Slot:
     def __init__(self, home: Home, config: Config) -> None:
-        self.background: asyncio.Task[None] | None = None
+        self.background: asyncio.Task[Any] | None = None
         self.reading_ahead: asyncio.Task[None] | None = None
         self.cached: Hashable = None  # The conversation whose prompt the server saw last.
         self._home = home
@@ -57,6 +60,16 @@ class Slot:
                 yield
             finally:
                 self._last_chat = time.monotonic()
+
+    async def in_background(self, work: Coroutine[None, None, T]) -> T | None:
+        """None if a message or a repair has cancelled it. Start it only while the slot is free of other work."""
+        task = self.background = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            self.background = None
+        return None if task.cancelled() else task.result()
 
     @property
     def free(self) -> bool:

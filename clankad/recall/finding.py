@@ -28,6 +28,7 @@ class FoundTurn(Neighbour):
     title: str | None
     project: str | None
     batch: int | None
+    chat: str | None  # In which it can be opened.
     relevance: float
     score: float
     factors: dict[str, float]
@@ -62,6 +63,7 @@ def find(
                     title=turn.title,
                     project=turn.project,
                     batch=turn.batch,
+                    chat=None if turn.old_branch else turn.chat,
                     relevance=hit.relevance,
                     score=hit.score,
                     factors=hit.factors,

@@ -9,6 +9,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import png
@@ -17,7 +18,7 @@ from PIL import ExifTags, Image
 from clankad.errors import BadInput
 from clankad.text.words import without_halves
 
-LARGEST_JSON = 10_000_000
+LARGEST_JSON, LARGEST_ICON = 10_000_000, 32_000_000
 _DAMAGE = (
     ValueError, KeyError, IndexError, RuntimeError, OSError, EOFError, SyntaxError, png.Error, struct.error,
     zipfile.BadZipFile, zlib.error, lzma.LZMAError,
@@ -102,3 +103,13 @@ def document_in(data: bytes) -> dict[str, Any]:
             "This is not a character card or a World Info file, or it is damaged. Try another copy."
         )
     return document["data"] if isinstance(document.get("data"), dict) else document
+
+
+def picture_in(data: bytes) -> bytes:
+    """The main icon of a CHARX. Any other card with a picture is that picture."""
+    with suppress(*_DAMAGE, TypeError, AttributeError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        icons = [each for each in document_in(data)["assets"] if each.get("type") == "icon"]
+        main = max(icons, key=lambda each: each.get("name") == "main")
+        with archive.open(main["uri"].partition("://")[2]) as icon:
+            return icon.read(LARGEST_ICON)
+    return data

@@ -6,6 +6,10 @@ _MACRO = re.compile(r"\{\{([^{}]+)\}\}|<(BOT|USER|CHAR)>", re.IGNORECASE)
 _BRANCH = re.compile(
     r"\{\{\s*+(?:#?if\s(?P<condition>[^{}]*)|(?P<other>:?else)\s*|/(?:if)?\s*)\}\}", re.IGNORECASE
 )
+_ADDRESSING_THE_USER = re.compile(
+    r", ?(?:\{\{user\}\}|<USER>)(?=[.!?,…\"”*]|$)", re.IGNORECASE | re.MULTILINE
+)
+NO_NAME = "the user"
 _FALSE = ("", "0", "false", "off")
 
 
@@ -60,6 +64,8 @@ class Macros:
         return "".join(kept) + text[start:]
 
     def filled(self, text: str) -> str:
+        if self._known["user"] == NO_NAME:  # Nobody is greeted with "Evening, the user."
+            text = _ADDRESSING_THE_USER.sub("", text)
         for _ in range(3):  # One may hold another.
             text = _MACRO.sub(self._value, text)
         text = re.sub(r"(?im)^[^\S\n]*+(?:<START>|\+\+\+)[^\S\n]*$", "", self._chosen_branches(text))

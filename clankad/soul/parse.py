@@ -30,6 +30,7 @@ class Front(BaseModel):
     contrariness: Share = 0.5
     persistence: Share = 0.5
     drift: Share = 0.3
+    initiative: Share = 0.0
     tired_at: Share = 0.7
     sleep_at: Share = 0.9
     time_sense: bool = True

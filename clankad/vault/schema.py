@@ -67,6 +67,11 @@ state = _table(
     Column("embedder_sample", LargeBinary),
     Column("consolidated_at", Moment),
     Column("hash_key", LargeBinary, nullable=False),
+    Column("time_zone", Text),  # The user's, as a client last named it.
+)
+avatar = _table(
+    "avatar",
+    Column("jpeg", LargeBinary, nullable=False),
 )
 personas = _table(
     "personas",
@@ -134,6 +139,10 @@ turns = _table(
     Column("stopped", Boolean, nullable=False, server_default="0"),
     Column("unmeant", Text),  # A joke, a slip or part of a game.
     Column("muted", Boolean, nullable=False, server_default="0"),  # Listed, and used for nothing else.
+    Column("cut_off", Boolean, nullable=False, server_default="0"),  # By the limit on a reply's length.
+    Column("old_branch", Boolean, nullable=False, server_default="0"),  # Recalled, but no longer in its chat.
+    Column("unprompted", Text),  # Why the companion wrote first.
+    Column("unread", Boolean, nullable=False, server_default="0"),
     # Derived from the text, for ranking.
     Column("term_count", Integer, nullable=False),
     Column("telling", Integer, nullable=False),
@@ -142,6 +151,7 @@ turns = _table(
     Column("wording", Integer, nullable=False),
     Index("turns_of_batch", "batch_id", "sorts_at", "id"),
     Index("turns_in_order", "store_id", "sorts_at", "id"),
+    Index("turns_unprompted", "id", sqlite_where=text("unprompted IS NOT NULL")),
     Index("turns_inventory", "store_id", "status", "muted", "at"),
     Index(
         "turns_identity",
@@ -150,6 +160,22 @@ turns = _table(
         unique=True,
         sqlite_where=text("identity IS NOT NULL"),
     ),
+)
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("turn_id", Integer, ForeignKey("turns.id"), primary_key=True),
+    Column("jpeg", LargeBinary, nullable=False),
+)
+reminders = _table(
+    "reminders",
+    Column("text", Text, nullable=False),
+    Column("at", Moment, index=True),  # When it is next due. Null once it is over.
+    Column("first_at", Text, nullable=False),  # The time on the user's clock that its repeats count from.
+    Column("time_zone", Text, nullable=False),
+    Column("repeat", Text),
+    _link("turn_id", "turns"),  # The message that asked for it.
+    Column("quote", Text),  # The sentence that did.
 )
 # A turn belongs to the batch that added it. These are the later batches that had it too.
 shared_turns = Table(

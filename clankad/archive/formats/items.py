@@ -37,6 +37,7 @@ class Message:
     muted: bool = False
     stopped: bool = False
     unmeant: Unmeant | None = None
+    picture: bytes | None = None
     store_format: str | None = None  # Of the store that it was exported from.
     branches: str | None = None  # How the keys start of the conversations that may have a copy of it.
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import Base64Bytes, BeforeValidator, Field, ValidationError
 
 from clankad.archive.formats.items import (
     YEARS,
@@ -24,12 +24,19 @@ from clankad.memory.stores import LONGEST_NAME
 from clankad.memory.transcript import Role, Unmeant
 
 VERSION = 1
+_JPEG_URL = "data:image/jpeg;base64,"
 NOT_MESSAGES = (
     "This is an export of what a companion concluded, and only messages can be imported. "
     "Export its archive and learn from that, or move it whole with `clanka backup`."
 )
 _BlankIsNone = BeforeValidator(lambda value: value.strip() or None if isinstance(value, str) else value)
 Label = Annotated[Annotated[str, Field(max_length=400)] | None, _BlankIsNone]
+
+
+def _jpeg_data(value: object) -> str | None:
+    """Another program's `picture`, such as a link, is passed over."""
+    is_ours = isinstance(value, str) and value.startswith(_JPEG_URL)
+    return str(value).removeprefix(_JPEG_URL) if is_ours else None
 
 
 class _Record(Lenient):
@@ -47,6 +54,7 @@ class _Record(Lenient):
     muted: bool = False
     stopped: bool = False
     unmeant: Unmeant | None = None
+    picture: Annotated[Base64Bytes | None, BeforeValidator(_jpeg_data)] = None
 
 
 def recognises(found: Json) -> bool:

@@ -74,8 +74,7 @@ class Relay:
             return ending.NONE_OPEN
         return "It wakes." if ended[0].dream else "It sleeps on this conversation."
 
-    async def _begin(self, placed: placing.Placed) -> tuple[Exchange, int | None]:
-        """With the log's entry for a reply that it has retracted, to answer the same message again."""
+    async def _begin(self, placed: placing.Placed) -> Exchange:
         companion, visit = self.companion, self.call.visit
         in_view = sum(line.is_talk for line in visit.history)
 
@@ -89,8 +88,9 @@ class Relay:
             heard = gate.hear(visit.typed, companion.soul.front.doctor_token)
             rewound, last_write = await companion.vault.write(write)
             if rewound.again:
-                return await prompted(companion, rewound.again, heard, last_write, in_view), rewound.write
-        return await begin(companion, Said(visit.typed, placed.chat, tail=placed.tail, in_view=in_view)), None
+                exchange = await prompted(companion, rewound.again, heard, last_write, in_view)
+                return replace(exchange, change=rewound.write)
+        return await begin(companion, Said(visit.typed, placed.chat, tail=placed.tail, in_view=in_view))
 
     async def _recorded(self, chat: str) -> Relayed:
         companion, call = self.companion, self.call
@@ -106,7 +106,7 @@ class Relay:
         is_prefilled = "prefill" in placed.tail and not companion.unrecorded.was_incognito(visit.newest.text)
         if visit.partial is not None and placed.move != "again" and not is_prefilled:
             return await self._unrecorded(chat, BEGUN_ELSEWHERE)
-        exchange, retraction = await self._begin(placed)
+        exchange = await self._begin(placed)
         self.hosted.drop(companion, exchange)
         (system, *own_history), prompt = exchange.prompt.messages[:-1], exchange.prompt
         if exchange.turn.dreamt:  # Its waking life is hazy, and that goes for the app's too.
@@ -118,15 +118,21 @@ class Relay:
         try:
             relayed = await self._generate(visit, system["content"], prompt.last, prompt.max_tokens)
         except ModelError:
-            if retraction:  # The app still shows the reply that this was to replace.
-                await undo(companion, retraction)
+            if exchange.change:  # The app still shows the reply that this was to replace.
+                await undo(companion, exchange.change)
             raise
         notices = exchange.heard.notices + prompt.directions.notices + relayed.notices
         if relayed.tool_calls:  # The app comes back with their results, and the reply follows then.
             self.hosted.keep(companion, exchange)
             return replace(relayed, notices=notices)
         whole = " ".join(filter(None, (prefill.reply_so_far(visit, placed), relayed.text)))
-        finished = await finish(companion, exchange, whole, stopped=relayed.finish == "stopped")
+        finished = await finish(
+            companion,
+            exchange,
+            whole,
+            stopped=relayed.finish == "stopped",
+            cut_off=relayed.finish == "length",
+        )
         return replace(relayed, notices=notices + finished.notices)
 
     async def run(self) -> Relayed:

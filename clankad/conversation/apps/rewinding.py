@@ -10,6 +10,7 @@ from clankad.conversation.apps.visit import Visit
 from clankad.doctor.retraction import retract
 from clankad.errors import Conflict
 from clankad.memory import chats, queue, tombstones, transcript
+from clankad.memory.log import Stamp
 from clankad.memory.tombstones import Forgotten
 from clankad.memory.transcript import Turn
 
@@ -39,7 +40,8 @@ def rewind(db: Connection, placed: Placed, visit: Visit, speaker: str, now: date
         raise Conflict(_GONE)
     # Going back further than the newest exchange is a fork, which retracts nothing.
     is_newest = not any(each.role == "user" for each in transcript.turns_of(db, talk, turn.id + 1))
-    write = retract(db, turn, now, message_too="edit" in placed.move) if is_newest else None
+    by = Stamp("app", now)
+    write = retract(db, turn, by, "swipe", message_too="edit" in placed.move) if is_newest else None
     if placed.move == "again":
         chats.note(db, talk, tail=placed.tail | {"turn": turn.id})
         return Rewound(turn, write)
@@ -48,8 +50,7 @@ def rewind(db: Connection, placed: Placed, visit: Visit, speaker: str, now: date
     if placed.move.startswith("other"):
         if reply and not forgotten.bars(reply, None):
             transcript.add_turn(db, talk, "assistant", speaker, reply, now, answers=turn.id)
-        if not turn.dreamt:
-            queue.queue_reflections(db, talk)
+        queue.reflect_on(db, turn)
     elif turn.dreamt and not transcript.turns_of(db, talk) and not visit.typed.startswith("~~"):
         chats.note(db, talk, ended_at=now)  # The dream's start was edited away.
     return Rewound()

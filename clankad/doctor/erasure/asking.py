@@ -54,7 +54,9 @@ class Matches:
     turns: list[ErasedTurn] = field(default_factory=list)
     memories: list[ErasedMemory] = field(default_factory=list)
     trimmed: list[int] = field(default_factory=list)  # Memories that stay, less a source or some history.
-    other: list[str] = field(default_factory=list)  # Reasons for moods, names and titles.
+    other: list[str] = field(
+        default_factory=list
+    )  # Reasons for moods, names, titles, reminders and pictures.
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,8 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
         [
             *plan.reasons,
             *dict.fromkeys(value for *_, value in plan.labels),
+            *(f"(a reminder) {text}" for text in plan.reminders.values()),
+            *["(a picture)"] * len(plan.pictures),
             *["(an earlier persona)"] * len(plan.personas),
         ],
     )
@@ -160,6 +164,7 @@ async def carried_out(
 ) -> T:
     """An erasure's transaction, and as much of its scrub as needs no waiting."""
     done = await companion.repair(write, moves_turns)
+    companion.uploads.clear()
     if encoder := companion.shared.embedder.encoder:
         encoder.forget_queries()
     with suppress(VaultError):  # The job meets it again, and shows it.

@@ -1,4 +1,4 @@
-"""The owner's request to delete a batch, a store or a conversation. Without `confirm` it is a preview."""
+"""The owner's request to delete a batch, a store, a conversation or a chat. Without `confirm` it is a preview."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from clankad.doctor.erasure import parts
 from clankad.doctor.erasure.asking import OUT_OF_REACH, carried_out
 from clankad.doctor.erasure.parts import Parts
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import batch_contents, snapshots, state, stores, unlearning
+from clankad.memory import batch_contents, chat_list, snapshots, state, stores, unlearning
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.log import Stamp
 from clankad.vault.schema import among, conversations, turns
@@ -25,6 +25,7 @@ class Which:
     batch: int | None
     store: str | None
     conversation: str | None
+    chat: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ def _talk(db: Connection, key: str, store: int | None) -> int:
 
 
 def _parts(db: Connection, which: Which) -> Parts:
+    if which.chat:
+        if which.batch or which.store or which.conversation:
+            raise BadInput("A chat is deleted by itself, without a batch, a store or a conversation.")
+        its = select(conversations.c.id).where(conversations.c.chat == chat_list.require(db, which.chat).name)
+        return Parts([], list(db.scalars(its)))
     store = stores.require(db, which.store).id if which.store else None
     if which.conversation and not which.batch:
         return Parts([], [_talk(db, which.conversation, store)])
@@ -95,7 +101,7 @@ def _preview(db: Connection, companion: Companion, found: Parts) -> Deletion:
         names,
         lost,
         batch_contents.files_of(db, [batch for batch, _ in found.shares]),
-        list(db.scalars(titles.order_by(conversations.c.id).limit(TITLES_SHOWN))),
+        list(dict.fromkeys(db.scalars(titles.order_by(conversations.c.id).limit(TITLES_SHOWN)))),
         kept,
         notices,
         previews.code_for("parts", companion.id, found, entries, newest),

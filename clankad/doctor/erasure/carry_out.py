@@ -26,7 +26,7 @@ from clankad.vault.schema import (
     writes,
 )
 
-_OUTLASTS_ALL = (schema.state, schema.tombstones, stores)
+_OUTLASTS_ALL = (schema.state, schema.avatar, schema.tombstones, stores)
 
 
 def blank(db: Connection, *which: ColumnElement[bool]) -> None:
@@ -91,6 +91,8 @@ def _turns(db: Connection, plan: Plan) -> None:
 def _copies(db: Connection, plan: Plan) -> None:
     """Wherever else words are repeated."""
     forgotten = plan.sought.forgotten
+    db.execute(delete(schema.reminders).where(among(schema.reminders.c.id, plan.reminders)))
+    db.execute(delete(schema.pictures).where(among(schema.pictures.c.turn_id, plan.pictures)))
     db.execute(delete(fragments).where(among(fragments.c.id, plan.fragments)))
     fragment = func.coalesce(writes.c.after["id"].as_integer(), writes.c.before["id"].as_integer())
     blank(db, writes.c.action == "fragment", among(fragment, plan.fragments))

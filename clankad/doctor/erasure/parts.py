@@ -119,7 +119,7 @@ def erase(db: Connection, parts: Parts, stones: Sequence[Tombstone], by: Stamp) 
         before = snapshots.of(db, memory_id)
         snapshots.put(db, will)
         log.record(db, by, "revert", memory_id=memory_id, before=before, after=snapshots.of(db, memory_id))
-    talks = list(db.scalars(select(turns.c.conversation_id).where(parts.turns).distinct()))
+    talks = [*parts.talks, *db.scalars(select(turns.c.conversation_id).where(parts.turns).distinct())]
     gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns)))
     carry_out.erase(db, draw_up(db, Sought(Forgotten(db, []), gone, wholesale=True)), stones, by)
     _drop_emptied(db, talks, parts, by)

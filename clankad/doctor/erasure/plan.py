@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Table, func, select
 from clankad.doctor.erasure.sought import Sought
 from clankad.memory import log, snapshots, sources, state
 from clankad.memory.chats import DEFAULT_CHAT, OWN_STORE
+from clankad.memory.pictures import CAPTION_SPEAKER
 from clankad.memory.snapshots import Snapshot
 from clankad.text.words import telling, terms
 from clankad.vault.schema import (
@@ -17,6 +18,8 @@ from clankad.vault.schema import (
     memories,
     moods,
     personas,
+    pictures,
+    reminders,
     stores,
     turns,
     writes,
@@ -27,9 +30,10 @@ _FRAMING = telling(f"{_OLD_WRAPPER} asked, promised, correcting")
 _LABELS = (
     (
         conversations,
-        ("key", "chat", "title", "project"),
+        ("key", "chat", "project"),
         conversations.c.chat.is_distinct_from(DEFAULT_CHAT) & (conversations.c.key != "(owner)"),
     ),
+    (conversations, ("title",), conversations.c.id > 0),
     (turns, ("speaker", "source_id"), turns.c.batch_id > 0),
     (stores, ("name",), stores.c.id != OWN_STORE),
     (batch_files, ("name",), batch_files.c.id > 0),
@@ -47,6 +51,8 @@ class Plan:
     refusals: list[int] = field(default_factory=list)
     labels: list[tuple[Table, str, str]] = field(default_factory=list)  # A table, a column and a value in it.
     personas: list[int] = field(default_factory=list)
+    reminders: dict[int, str] = field(default_factory=dict)  # With their texts.
+    pictures: list[int] = field(default_factory=list)  # By their messages.
 
     def still_said(self, turn_id: int, quote: str) -> bool:
         return turn_id not in self.sought.turns or quote in (self.sought.turns[turn_id] or "\0")
@@ -118,8 +124,26 @@ def _find_refusals(db: Connection, plan: Plan) -> None:
             plan.refusals.append(write.id)
 
 
+def _find_pictures(db: Connection, plan: Plan) -> None:
+    """A picture and its caption go together, and both go with their message."""
+    sought = plan.sought.turns
+    is_caption = (turns.c.role == "other") & (turns.c.speaker == CAPTION_SPEAKER)
+    captions = select(turns.c.id, turns.c.parent_id).join(pictures, pictures.c.turn_id == turns.c.parent_id)
+    caption_of = {message: caption for caption, message in db.execute(captions.where(is_caption))}
+    for message in db.scalars(select(pictures.c.turn_id)):
+        if sought.get(message, "") is None or caption_of.get(message) in sought:
+            plan.pictures.append(message)
+            sought |= {caption_of[message]: None} if message in caption_of else {}
+
+
 def draw_up(db: Connection, sought: Sought) -> Plan:
     plan, holds = Plan(sought), sought.forgotten.holds
+    _find_pictures(db, plan)
+    plan.reminders = {
+        row.id: row.text
+        for row in db.execute(select(reminders))
+        if row.turn_id in sought.turns or holds(row.text)
+    }
     if not sought.wholesale:
         plan.said = dict(
             db.execute(select(turns.c.id, turns.c.text).where(among(turns.c.id, sought.turns))).all()

@@ -1,5 +1,6 @@
 """Format 2: a quote has a role, and a memory says how it is worded and which days its words mean.
 An import keeps the names of its files and what it shares with others, and a store says whose past it is.
+A chat gains branches, pictures, reminders and messages that the companion writes first.
 
 No text changes. The log's copies of memories gain the same fields, so that the log still replays.
 """
@@ -23,6 +24,11 @@ _COLUMNS = (
     "memories ADD COLUMN dates JSON DEFAULT '{}' NOT NULL",
     "evidence ADD COLUMN role TEXT DEFAULT 'statement' NOT NULL",
     "stores ADD COLUMN own BOOLEAN",
+    "state ADD COLUMN time_zone TEXT",
+    "turns ADD COLUMN cut_off BOOLEAN DEFAULT '0' NOT NULL",
+    "turns ADD COLUMN old_branch BOOLEAN DEFAULT '0' NOT NULL",
+    "turns ADD COLUMN unprompted TEXT",
+    "turns ADD COLUMN unread BOOLEAN DEFAULT '0' NOT NULL",
 )
 _TABLES = (
     """CREATE TABLE shared_turns (turn_id INTEGER NOT NULL, batch_id INTEGER NOT NULL, PRIMARY KEY (turn_id, batch_id),
@@ -31,6 +37,15 @@ _TABLES = (
     """CREATE TABLE batch_files (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, batch_id INTEGER NOT NULL,
     name TEXT NOT NULL, FOREIGN KEY(batch_id) REFERENCES batches (id))""",
     "CREATE INDEX ix_batch_files_batch_id ON batch_files (batch_id)",
+    "CREATE INDEX turns_unprompted ON turns (id) WHERE unprompted IS NOT NULL",
+    "CREATE TABLE avatar (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, jpeg BLOB NOT NULL)",
+    """CREATE TABLE pictures (turn_id INTEGER NOT NULL, jpeg BLOB NOT NULL, PRIMARY KEY (turn_id),
+    FOREIGN KEY(turn_id) REFERENCES turns (id))""",
+    """CREATE TABLE reminders (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, at FLOAT,
+    first_at TEXT NOT NULL, time_zone TEXT NOT NULL, repeat TEXT, turn_id INTEGER, quote TEXT,
+    FOREIGN KEY(turn_id) REFERENCES turns (id))""",
+    "CREATE INDEX ix_reminders_at ON reminders (at)",
+    "CREATE INDEX ix_reminders_turn_id ON reminders (turn_id)",
 )
 
 

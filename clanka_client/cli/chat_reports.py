@@ -1,0 +1,55 @@
+"""The chat's commands that only show something."""
+
+from itertools import islice
+
+from clanka_client.cli.archive import store_line
+from clanka_client.cli.output import memory_line, mood_line, recalled_line, reminder_line, say, tell
+from clanka_client.companion import Companion
+from clanka_client.shapes import Recalled
+
+SHOWN_MEMORIES = 20
+
+
+def status(companion: Companion) -> None:
+    say("\n".join(map(store_line, companion.stores())))
+
+
+def memories(companion: Companion) -> None:
+    kept = list(islice(companion.memories(), SHOWN_MEMORIES + 1))
+    for memory in kept[:SHOWN_MEMORIES]:
+        say(memory_line(memory))
+    if len(kept) > SHOWN_MEMORIES:
+        tell("`clanka memories` shows them all.")
+    if companion.state()["pending_jobs"]:
+        tell("It is still deciding what to keep.")
+    elif not kept:
+        tell("Nothing kept yet.")
+
+
+def why(companion: Companion, turn: int | None) -> None:
+    def line(hit: Recalled) -> str:
+        has_ended = hit["source"] == "memory" and companion.memory(hit["id"])["status"] != "current"
+        return f"{recalled_line(hit)}  (no longer true)" if has_ended else recalled_line(hit)
+
+    if turn is None:
+        return tell("There is no reply to explain yet.")
+    shown = companion.why(turn)
+    for heading, lines in (
+        ("Recalled for that reply:", list(map(line, shown["recalled"]))),
+        ("Always in view:", list(map(memory_line, shown["standing"]))),
+    ):
+        say("\n".join([heading, *(lines or ["  nothing"])]))
+    return None
+
+
+def threads(companion: Companion) -> None:
+    say("\n".join(map(memory_line, companion.threads())) or "Nothing is open.")
+
+
+def reminders(companion: Companion) -> None:
+    say("\n".join(map(reminder_line, companion.reminders())) or "No reminder is set.")
+
+
+def mood(companion: Companion) -> None:
+    state = companion.state()
+    say(f"It feels {state['feels']}: {mood_line(state['mood'])}")

@@ -1,0 +1,184 @@
+"""The chat WebSocket, which streams replies and tells of what the companion writes first."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, WebSocket
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from starlette.websockets import WebSocketDisconnect
+
+from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, token_of
+from clankad.api.chat import EditedMessage, Hint, NewMessage
+from clankad.api.problems import Problem, invalid, problem
+from clankad.api.shapes import Body, Id
+from clankad.companion.companion import Companion
+from clankad.conversation import retrying
+from clankad.conversation.talk import Reply, talk
+from clankad.errors import Busy
+from clankad.memory.transcript import Turn
+
+router = APIRouter(prefix="/v1/companions/{id}")
+WAITING_MESSAGES, UNSENT_FRAMES = 16, 2000
+
+
+class MessageFrame(NewMessage):
+    type: Literal["message"]
+
+
+class RegenerateFrame(Hint):
+    type: Literal["regenerate"]
+    turn: Id
+
+
+class ContinueFrame(Body):
+    type: Literal["continue"]
+    turn: Id
+
+
+class EditFrame(EditedMessage):
+    type: Literal["edit"]
+    turn: Id
+
+
+class ListenFrame(Body):
+    """Asks for an `unprompted` frame whenever the companion writes first, in any chat."""
+
+    type: Literal["listen"]
+
+
+class StopFrame(Body):
+    """Ends the reply under way. What was shown of it is kept."""
+
+    type: Literal["stop"]
+
+
+class DeltaFrame(BaseModel):
+    type: Literal["delta"] = "delta"
+    text: str
+
+
+class ResetFrame(BaseModel):
+    """Discard this reply's deltas so far: they turned out to be the model's reasoning."""
+
+    type: Literal["reset"] = "reset"
+
+
+class DoneFrame(Reply):
+    """The reply and its reflection job are stored."""
+
+    type: Literal["done"] = "done"
+
+
+class ErrorFrame(Problem):
+    type: Literal["error"] = "error"
+
+
+class UnpromptedFrame(BaseModel):
+    """The companion has written first, and that is stored."""
+
+    type: Literal["unprompted"] = "unprompted"
+    turn: Turn
+
+
+ServerFrame = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame | UnpromptedFrame
+AskingFrame = MessageFrame | RegenerateFrame | ContinueFrame | EditFrame  # Each gets a reply.
+CLIENT_FRAMES: TypeAdapter[AskingFrame | StopFrame | ListenFrame] = TypeAdapter(
+    Annotated[AskingFrame | StopFrame | ListenFrame, Field(discriminator="type")]
+)
+
+
+class _Line:
+    """One socket. It keeps listening while it answers, so that `stop` and a hang-up are heard."""
+
+    def __init__(self, socket: WebSocket, on_listen: Callable[[], None]) -> None:
+        self._socket, self._on_listen = socket, on_listen
+        self._stops: deque[asyncio.Event] = deque()  # One for each unanswered message, oldest first.
+        self._shown = ""
+        self.inbox: asyncio.Queue[tuple[AskingFrame, asyncio.Event] | None] = asyncio.Queue()
+        self.outbox: asyncio.Queue[ServerFrame] = asyncio.Queue()
+
+    def fail(self, error: Exception) -> None:
+        self.outbox.put_nowait(ErrorFrame(**problem(error).model_dump()))
+
+    def show(self, text: str) -> None:
+        if not text.startswith(self._shown):
+            self.outbox.put_nowait(ResetFrame())
+            self._shown = ""
+        if new := text[len(self._shown) :]:
+            self.outbox.put_nowait(DeltaFrame(text=new))
+        self._shown = text
+
+    def end_reply(self) -> None:
+        self._shown = ""
+        self._stops.popleft()
+
+    async def listen(self) -> None:
+        while (event := await self._socket.receive())["type"] != "websocket.disconnect":
+            await asyncio.sleep(0)  # A flood of frames must leave the other tasks their turns.
+            if self.outbox.qsize() > UNSENT_FRAMES:  # It sends, and never reads.
+                break
+            try:
+                frame = CLIENT_FRAMES.validate_json(event.get("text") or event.get("bytes") or "")
+            except ValidationError as error:
+                self.fail(invalid(error.errors(include_input=False)))
+                continue
+            if isinstance(frame, StopFrame):
+                if self._stops:
+                    self._stops[0].set()
+            elif isinstance(frame, ListenFrame):
+                self._on_listen()
+            elif self.inbox.qsize() >= WAITING_MESSAGES:
+                self.fail(Busy("Too many messages are waiting. Wait for `done`, then send this one again."))
+            else:
+                self._stops.append(asyncio.Event())
+                self.inbox.put_nowait((frame, self._stops[-1]))
+        for stop in self._stops:  # Messages still waiting are stored, unanswered.
+            stop.set()
+        self.inbox.put_nowait(None)
+
+    async def speak(self) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):
+            while True:
+                await self._socket.send_text((await self.outbox.get()).model_dump_json())
+
+
+async def _reply_to(companion: Companion, frame: AskingFrame, line: _Line, stop: asyncio.Event) -> Reply:
+    match frame:
+        case MessageFrame():
+            return await talk(companion, frame.said_to(companion), line.show, stop)
+        case RegenerateFrame():
+            return await retrying.regenerate(companion, frame.turn, frame.hint or "", line.show, stop)
+        case ContinueFrame():
+            return await retrying.regenerate(companion, frame.turn, "", line.show, stop, continuing=True)
+        case EditFrame():
+            return await retrying.edit(companion, frame.turn, frame.said(), line.show, stop)
+
+
+@router.websocket("/chat", dependencies=[Depends(Needs("chat"))])
+async def chat(socket: WebSocket, companion: TheCompanion, daemon: TheDaemon, tokens: TheTokens) -> None:
+    await socket.accept(PAGE_PROTOCOL if PAGE_PROTOCOL in socket.scope["subprotocols"] else None)
+    listeners = daemon.shared.listeners[companion.id]
+
+    def tell(turn: Turn) -> None:
+        if tokens.grant_of(token_of(socket)) and line.outbox.qsize() < UNSENT_FRAMES:
+            line.outbox.put_nowait(UnpromptedFrame(turn=turn))
+
+    line = _Line(socket, lambda: listeners.add(tell))
+    tasks = [asyncio.create_task(line.listen()), asyncio.create_task(line.speak())]
+    try:
+        while waiting := await line.inbox.get():
+            frame, stop = waiting
+            try:
+                await caller(socket, tokens)  # It may have been revoked since.
+                reply = await _reply_to(await daemon.roster.get(companion.id), frame, line, stop)
+                line.outbox.put_nowait(DoneFrame(**reply.model_dump()))
+            except Exception as error:  # noqa: BLE001 - reported to the client, and logged if unexpected
+                line.fail(error)
+            line.end_reply()
+    finally:
+        listeners.discard(tell)
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,73 @@
+"""The pictures that come with messages, and the companion's avatar."""
+
+import asyncio
+import secrets
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from clankad.api.auth import TheCompanion, needs
+from clankad.api.door import LARGE
+from clankad.api.shapes import FILE
+from clankad.api.turns import TurnId
+from clankad.errors import NotFound
+from clankad.memory import pictures, transcript
+
+router = APIRouter(prefix="/v1/companions/{id}", tags=["pictures"])
+MOST_UPLOADS = 8
+
+
+class Jpeg(Response):
+    media_type = "image/jpeg"
+
+
+class Uploaded(BaseModel):
+    picture: str = Field(
+        description="Pass it as a message's `picture`. Until then it is only held in memory."
+    )
+
+
+_JPEG: dict[str, Any] = {"response_class": Jpeg}
+
+
+@router.post(
+    "/pictures",
+    summary="Upload a picture for a message",
+    status_code=201,
+    **needs("chat", requestBody=FILE, **LARGE),
+)
+async def upload_picture(companion: TheCompanion, request: Request) -> Uploaded:
+    name, uploads = secrets.token_hex(16), companion.uploads
+    uploads[name] = await asyncio.to_thread(pictures.prepared, await request.body())
+    for oldest in list(uploads)[:-MOST_UPLOADS]:
+        del uploads[oldest]
+    return Uploaded(picture=name)
+
+
+@router.get("/turns/{turn}/picture", summary="Give a message's picture", **_JPEG, **needs("read"))
+async def show_picture(companion: TheCompanion, turn: TurnId) -> Jpeg:
+    jpeg = await companion.vault.read(
+        lambda db: pictures.of_turn(db, transcript.require_turn(db, turn, muted_too=True).id)
+    )
+    if jpeg is None:
+        raise NotFound("That message has no picture.")
+    return Jpeg(jpeg)
+
+
+@router.get("/avatar", summary="Give its avatar", **_JPEG, **needs("read"))
+async def show_avatar(companion: TheCompanion) -> Jpeg:
+    if not (jpeg := await companion.vault.read(pictures.avatar_of)):
+        raise NotFound("This companion has no avatar.")
+    return Jpeg(jpeg)
+
+
+@router.put("/avatar", summary="Set its avatar", status_code=204, **needs("write", requestBody=FILE, **LARGE))
+async def set_avatar(companion: TheCompanion, request: Request) -> None:
+    jpeg = await asyncio.to_thread(pictures.prepared, await request.body(), pictures.AVATAR_SIDE)
+    await companion.vault.write(pictures.set_avatar, jpeg)
+
+
+@router.delete("/avatar", summary="Remove its avatar", status_code=204, **needs("write"))
+async def remove_avatar(companion: TheCompanion) -> None:
+    await companion.vault.write(pictures.set_avatar, None)

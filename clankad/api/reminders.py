@@ -1,0 +1,53 @@
+"""Reminders."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path
+from pydantic import Field
+
+from clankad.api.auth import TheCompanion, needs
+from clankad.api.shapes import LARGEST_ID, Body, Page, Paging, TimeZone
+from clankad.memory import reminders
+from clankad.memory.reminders import Reminder, Repeat
+from clankad.proactive import reminding
+
+router = APIRouter(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
+ReminderId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+
+
+class _Timed(Body):
+    at: str = Field(
+        min_length=1,
+        max_length=100,
+        description='ISO 8601, or a time like "5pm" or "in 20 minutes". Without an offset, it is on the user\'s clock.',
+    )
+    time_zone: TimeZone = None
+
+
+class NewReminder(_Timed):
+    text: str = Field(min_length=1, max_length=1000)
+    repeat: Repeat | None = None
+
+
+class NewTime(_Timed):
+    repeat: Repeat | Literal["once"] | None = Field(None, description="By default, as it was.")
+
+
+@router.get("", summary="List the reminders, the soonest first", **needs("read"))
+async def list_reminders(companion: TheCompanion, paging: Paging) -> Page[Reminder]:
+    return paging.part_of(await companion.vault.read(reminders.waiting))
+
+
+@router.post("", summary="Set a reminder", status_code=201, **needs("write"))
+async def add_reminder(companion: TheCompanion, body: NewReminder) -> Reminder:
+    return await reminding.add(companion, body.text, body.at, body.repeat, body.time_zone)
+
+
+@router.post("/{reminder}/move", summary="Move a reminder", **needs("write"))
+async def move_reminder(companion: TheCompanion, reminder: ReminderId, body: NewTime) -> Reminder:
+    return await reminding.move(companion, reminder, body.at, body.repeat, body.time_zone)
+
+
+@router.post("/{reminder}/cancel", summary="Cancel a reminder", **needs("write"))
+async def cancel_reminder(companion: TheCompanion, reminder: ReminderId) -> Reminder:
+    return await reminding.cancel(companion, reminder)

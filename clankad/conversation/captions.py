@@ -1,0 +1,39 @@
+"""The job that has the model describe a picture, so that it can be searched for and recalled."""
+
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.conversation.directions import cue
+from clankad.errors import RequestRefused
+from clankad.memory import pictures, queue, state, tombstones, transcript
+from clankad.memory.queue import Job
+from clankad.mind.prefix import Prefix
+from clankad.model.request import Message, Request, with_picture
+from clankad.text.tokens import clip
+from clankad.text.words import one_line
+
+CAPTION_TOKENS = 150
+
+
+async def caption(companion: Companion, job: Job, _: Prefix) -> None:
+    """The model sees only the picture. If it can't, the message has already been told so, and there is no caption."""
+    model, text = companion.shared.slot.model, ""
+    message = await companion.vault.read(transcript.one, job.turn_id)
+    jpeg = await companion.vault.read(pictures.of_turn, message.id) if message else None
+    if jpeg and not model.state.builtin:
+        request = Request([Message(role="user", content=cue("caption").strip())], CAPTION_TOKENS, 0.1)
+        with suppress(RequestRefused):
+            answer = await model.answer(with_picture(request, jpeg), lambda _: None)
+            text = clip(one_line(companion.safe(answer.text)), CAPTION_TOKENS)
+
+    def write(db: Connection) -> None:
+        state.require_unfrozen(db)
+        shown = transcript.one(db, job.turn_id)
+        is_forgotten = tombstones.Forgotten(db, tombstones.listed(db)).holds(text)
+        if queue.advance(db, job, None) and shown and shown.at and text and not is_forgotten:
+            speaker = pictures.CAPTION_SPEAKER
+            transcript.add_turn(db, shown.conversation_id, "other", speaker, text, shown.at, answers=shown.id)
+
+    await companion.vault.write(write)

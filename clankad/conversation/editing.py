@@ -1,0 +1,100 @@
+"""Changing a chat without the model: choosing or editing a reply, taking back, and making way for an edit."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from clankad.doctor.retraction import Change, log_added
+from clankad.errors import BadInput, Conflict, NotFound
+from clankad.memory import chats, pictures, queue, state, transcript, tree
+from clankad.memory.log import Stamp
+from clankad.memory.transcript import OWNER, Turn
+
+BRANCHED = "That started a new branch. The old one has left this chat, but it is still remembered."
+
+
+@dataclass(frozen=True)
+class Edit:
+    entry: int  # In the log.
+    picture: bytes | None  # Of the message that is replaced.
+    notices: list[str]
+
+
+def message_in_chat(db: Connection, turn_id: int) -> Turn:
+    """A message of the user's that can still be changed."""
+    message = transcript.require_turn(db, turn_id)
+    if message.role != "user":
+        raise BadInput("That is a reply. Name the message that it answers.")
+    if message.batch is not None or message.speaker == OWNER:
+        raise Conflict("That was not said in a chat here, so it can't be changed like one.")
+    if message.old_branch:
+        raise Conflict(
+            "That message is on an old branch of its chat. Undo the edit that left it there first."
+        )
+    if message.dreamt and chats.conversation(db, message.conversation_id).ended_at:
+        raise Conflict("That dream is over, so it can't be changed.")
+    return message
+
+
+def is_newest(db: Connection, message: Turn) -> bool:
+    newest = transcript.newest_message(db, message.conversation)
+    return newest is not None and newest.id == message.id
+
+
+def _changeable(db: Connection, turn_id: int) -> Turn:
+    state.require_unfrozen(db)
+    return message_in_chat(db, turn_id)
+
+
+def make_way(db: Connection, turn_id: int, now: datetime) -> Edit:
+    """The newest message goes, with all that came of it. An earlier one stays remembered, on an old branch."""
+    message = _changeable(db, turn_id)
+    if (talk := chats.find_open(db, message.conversation)) and talk.dream and not message.dreamt:
+        raise Conflict("It is dreaming. Wake it before you edit what was said awake.")
+    change, picture = (
+        Change(db, Stamp("owner", now), "edit-message", message),
+        pictures.of_turn(db, message.id),
+    )
+    if is_newest(db, message):
+        change.switch(hide=[message.id])
+        return Edit(change.entry, picture, [])
+    change.branch_off(tree.exchanges_from(db, message, itself=True))
+    return Edit(change.entry, picture, [BRANCHED])
+
+
+def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:
+    message = _changeable(db, turn_id)
+    if reply_id not in [each.id for each in tree.alternatives(db, [turn_id])[turn_id]]:
+        raise NotFound("That is not one of this message's replies.")
+    if reply_id not in tree.live_replies(db, turn_id):
+        Change(db, Stamp("owner", now), "choose", message).switch(show=[reply_id])
+        queue.reflect_on(db, message)
+    return message
+
+
+def edit_reply(
+    db: Connection, turn_id: int, text: str, speaker: str, now: datetime
+) -> tuple[Turn, list[str]]:
+    """The earlier wording stays as an alternative. Any later exchanges become an old branch."""
+    message = _changeable(db, turn_id)
+    if (old := transcript.reply_to(db, message)) and old.text == text:
+        return message, []
+    change, later = (
+        Change(db, Stamp("owner", now), "edit-reply", message),
+        tree.exchanges_from(db, message, itself=False),
+    )
+    change.switch(hide=tree.live_replies(db, turn_id))
+    change.branch_off(later)
+    reply = transcript.add_turn(db, message.conversation_id, "assistant", speaker, text, now, answers=turn_id)
+    log_added(db, change.entry, reply)
+    queue.reflect_on(db, message)
+    return message, [BRANCHED] if later else []
+
+
+def take_back(db: Connection, turn_id: int, now: datetime) -> int:
+    """Returns its entry in the log."""
+    message = _changeable(db, turn_id)
+    change = Change(db, Stamp("owner", now), "take-back", message)
+    change.switch(hide=[message.id])
+    return change.entry

@@ -1,0 +1,72 @@
+"""Asking the model again: for another reply, for the rest of one, or after an edit of the message."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.conversation import editing
+from clankad.conversation.exchange import FROZEN, Exchange, Said, froze, prompted, require_ready
+from clankad.conversation.prompt import Retry
+from clankad.conversation.talk import Reply, restoring_reply, run_exchange, talk
+from clankad.doctor.retraction import retract
+from clankad.errors import Conflict
+from clankad.intake import gate
+from clankad.memory import log, transcript
+from clankad.memory.log import Stamp
+from clankad.memory.transcript import Turn
+
+Show = Callable[[str], None]
+
+
+async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing: bool) -> Exchange:
+    """The old reply is hidden first, so that nothing that came of it is in the new one's prompt."""
+    admitted = gate.admit(hint.strip(), companion.soul.front.doctor_token)
+
+    def write(db: Connection) -> tuple[Turn, Turn | None, int | None, int]:
+        require_ready(db, companion)
+        message = editing.message_in_chat(db, turn_id)
+        if not editing.is_newest(db, message):
+            raise Conflict(
+                "Only the newest reply can be asked for again. Edit a message to go on from there."
+            )
+        reply, by = transcript.reply_to(db, message), Stamp("owner", companion.shared.clock())
+        return message, reply, retract(db, message, by, "regenerate", message_too=False), log.newest(db)
+
+    message, reply, change, last_write = await companion.repair(write)
+    heard = gate.Heard(text=message.text, asides=[], notices=admitted.notices)
+    retry = Retry(admitted.text, companion.safe(reply.text) if reply and continuing else "")
+    async with restoring_reply(companion, change):
+        exchange = await prompted(companion, message, heard, last_write, own_request=True, retry=retry)
+    return replace(exchange, change=change)
+
+
+async def regenerate(
+    companion: Companion,
+    turn_id: int,
+    hint: str = "",
+    show: Show | None = None,
+    stop: asyncio.Event | None = None,
+    *,
+    continuing: bool = False,
+) -> Reply:
+    """Another try at the newest message, which need not have a reply yet."""
+    if await froze(companion, Said(hint)):
+        return Reply(frozen=True, notices=[FROZEN])
+    chat = (await companion.vault.read(editing.message_in_chat, turn_id)).conversation
+    return await run_exchange(
+        companion, chat, lambda: _begin_again(companion, turn_id, hint, continuing), show, stop
+    )
+
+
+async def edit(
+    companion: Companion,
+    turn_id: int,
+    said: Said,
+    show: Show | None = None,
+    stop: asyncio.Event | None = None,
+) -> Reply:
+    chat = (await companion.vault.read(editing.message_in_chat, turn_id)).conversation
+    return await talk(companion, replace(said, conversation=chat, replaces=turn_id), show, stop)

@@ -1,0 +1,85 @@
+"""A chat's turns as a tree. Each try at a reply is a child of its message, and at most one of them is live."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from clankad.memory import chats, transcript
+from clankad.memory.transcript import Turn
+from clankad.text.tokens import PER_MESSAGE, estimate
+from clankad.vault.schema import among, conversations, turns
+
+_is_shown = transcript.said_here & (turns.c.status != "retracted")
+
+
+@dataclass(frozen=True)
+class Alternative:
+    id: int
+    text: str
+
+
+def alternatives(db: Connection, message_ids: Collection[int]) -> dict[int, list[Alternative]]:
+    """By message, every try at its reply, oldest first. A try that was rolled back is no longer on offer."""
+    tries = select(*turns.c["parent_id", "id", "text"]).where(
+        among(turns.c.parent_id, message_ids),
+        turns.c.role == "assistant",
+        ~turns.c.muted | (turns.c.status != "retracted"),
+    )
+    found: dict[int, list[Alternative]] = {each: [] for each in message_ids}
+    for message_id, *alternative in db.execute(tries.order_by(turns.c.id)):
+        found[message_id].append(Alternative(*alternative))
+    return found
+
+
+def live_replies(db: Connection, message_id: int) -> list[int]:
+    its = select(turns.c.id).where(turns.c.parent_id == message_id, turns.c.role == "assistant")
+    return list(db.scalars(its.where(turns.c.status != "retracted")))
+
+
+def is_retracted(db: Connection, turn_id: int) -> bool:
+    return bool(db.scalar(select(turns.c.status == "retracted").where(turns.c.id == turn_id)))
+
+
+def displaced(db: Connection, hiding: Collection[int], showing: Collection[int]) -> list[int]:
+    """What must be hidden too: whatever belongs to a hidden message, and the rivals of a reply that is shown."""
+    if not (hiding or showing):
+        return []
+    messages = select(turns.c.id).where(among(turns.c.id, hiding), turns.c.role == "user")
+    answered = select(turns.c.parent_id).where(among(turns.c.id, showing), turns.c.role == "assistant")
+    found = select(turns.c.id).where(
+        turns.c.batch_id.is_(None),
+        turns.c.status != "retracted",
+        (turns.c.parent_id.in_(messages) & (turns.c.role != "user"))
+        | (turns.c.parent_id.in_(answered) & (turns.c.role == "assistant")),
+    )
+    return sorted(set(db.scalars(found)).difference(hiding))
+
+
+def exchanges_from(db: Connection, message: Turn, *, itself: bool) -> list[int]:
+    """The turns of its chat's live path from that message on. What the companion wrote first stays in the chat."""
+    in_chat = select(conversations.c.id).where(conversations.c.chat == message.chat)
+    later = select(turns.c.id).where(
+        turns.c.conversation_id.in_(in_chat),
+        turns.c.role == "user",
+        turns.c.id > message.id - itself,
+        _is_shown,
+    )
+    messages = list(db.scalars(later.where(~turns.c.old_branch)))
+    # Other tries go too, so that an undo which brings one back puts it beside its message.
+    theirs = select(turns.c.id).where(among(turns.c.parent_id, messages), turns.c.role != "user")
+    return [*messages, *db.scalars(theirs)]
+
+
+def recount(db: Connection, moved: Collection[int]) -> None:
+    """After those turns have left or joined the live path: how long their conversations are, and what is in view."""
+    theirs = select(turns.c.conversation_id).where(among(turns.c.id, moved), turns.c.batch_id.is_(None))
+    for conversation_id in db.scalars(theirs.distinct()).all():
+        path = [each for each in transcript.turns_of(db, conversation_id) if not each.old_branch]
+        first = chats.conversation(db, conversation_id).first_in_view
+        chats.note(
+            db,
+            conversation_id,
+            spent=sum(estimate(each.text) + PER_MESSAGE for each in path),
+            first_in_view=first if any(each.id >= first for each in path) else 0,
+        )

@@ -1,0 +1,65 @@
+"""The turns that the companion wrote first, and which of them the user has yet to read or answer."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from clankad.memory import chats, transcript
+from clankad.memory.transcript import Occasion, Turn
+from clankad.vault.schema import conversations, turns
+
+MOST_UNANSWERED = 3  # That one prompt is told of.
+# Spelt as the partial index is, so that SQLite uses it.
+_ids = select(turns.c.id).where(turns.c.unprompted.is_not(None)).correlate(None)
+
+
+def newest(db: Connection, *conditions: ColumnElement[bool], limit: int) -> list[Turn]:
+    return transcript.listed(db, turns.c.id.in_(_ids), *conditions, by=[turns.c.id.desc()], limit=limit)
+
+
+def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Turn]:
+    earlier = [] if after is None else [turns.c.id < after]
+    return newest(db, conversations.c.chat == chats.chat_named(db, chat), *earlier, limit=limit)
+
+
+def last_message(db: Connection, before: int | None = None) -> Turn | None:
+    """The user's, in any chat."""
+    earlier = [] if before is None else [turns.c.id < before]
+    chatted = transcript.said_here, turns.c.role == "user", turns.c.speaker.is_(None)
+    return next(iter(transcript.live(db, *chatted, *earlier, by=[turns.c.id.desc()], limit=1)), None)
+
+
+def unanswered(db: Connection, message: Turn) -> list[Turn]:
+    """What it wrote since the user's previous message anywhere, or in this chat since their previous one here."""
+    waiting = newest(db, turns.c.id < message.id, ~turns.c.muted, limit=MOST_UNANSWERED)
+    if not waiting:
+        return []
+    chat, anywhere = message.chat, last_message(db, message.id)
+    here = transcript.messages_of_chat(db, chat, turns.c.id < message.id, limit=1)
+    return [
+        each
+        for each in reversed(waiting)
+        if each.id > (anywhere.id if anywhere else 0)
+        or (each.chat == chat and each.id > (here[0].id if here else 0))
+    ]
+
+
+def add(db: Connection, chat: str, occasion: Occasion, speaker: str, text: str, now: datetime) -> Turn:
+    """It joins the chat's last waking conversation. Only the user starts a conversation that is slept on."""
+    awake = select(func.max(conversations.c.id)).where(conversations.c.chat == chat, ~conversations.c.dream)
+    conversation_id = db.scalar(awake) or chats.start(db, chat, now, ended_at=now, summary="").id
+    return transcript.add_turn(db, conversation_id, "assistant", speaker, text, now, unprompted=occasion)
+
+
+_is_unread = turns.c.id.in_(_ids) & turns.c.unread & transcript.is_live
+
+
+def unread_by_chat(db: Connection) -> dict[str, int]:
+    counts = select(conversations.c.chat, func.count()).join_from(turns, conversations).where(_is_unread)
+    return dict(db.execute(counts.group_by(conversations.c.chat)).all())
+
+
+def mark_read(db: Connection, chat: str | None) -> None:
+    its = select(conversations.c.id).where(conversations.c.chat == chats.chat_named(db, chat))
+    # Adding 0 keeps SQLite on the small index.
+    db.execute(update(turns).where(_is_unread, (turns.c.conversation_id + 0).in_(its)).values(unread=False))

@@ -1,0 +1,72 @@
+"""Finds the user's birthday among the memories. The model reads them, and code checks the day that it gives."""
+
+from calendar import monthrange
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from clankad.companion.companion import Companion
+from clankad.conversation.exchange import prefix_of
+from clankad.memory.memories import BELIEF_KINDS, Memory
+from clankad.mind import details
+from clankad.model.structured import model_of, one_of
+from clankad.recall.search import best_first, current_among
+from clankad.text.dates import MONTHS, with_dates
+from clankad.text.templates import fill
+
+MOST_CANDIDATES, LEAST_RELEVANCE = 5, 0.2
+
+
+@dataclass(frozen=True)
+class Birthday:
+    month: int
+    day: int
+    memory: Memory
+
+    def falls_on(self, moment: datetime) -> bool:
+        """In other years, 29 February is kept on the 28th."""
+        return (moment.month, moment.day) == (
+            self.month,
+            min(self.day, monthrange(moment.year, self.month)[1]),
+        )
+
+
+class Answer(BaseModel):
+    note: int = 0
+    month: str = ""
+    date: int = 0
+
+
+async def candidates(companion: Companion) -> list[Memory]:
+    hits = await companion.search(lambda _, search: search.memories({"birthday": 1, "born on": 1}, 20))
+    found = current_among(best_first(hits), LEAST_RELEVANCE)
+    return [each for each in found if each.kind in BELIEF_KINDS and each.subject != "companion"][
+        :MOST_CANDIDATES
+    ]
+
+
+async def among(companion: Companion, memories: list[Memory]) -> Birthday | None:
+    if not memories:
+        return None
+    texts, prefix = (
+        [with_dates(each.text, each.dates) for each in memories],
+        await prefix_of(companion, None, "job"),
+    )
+    notes = " ".join(f"({number}) {text}" for number, text in enumerate(texts, 1))
+    question = companion.safe(fill(__package__, "prompts/birthday.md", notes=notes))
+    wanted = {"note": one_of(range(len(texts) + 1)), "month": one_of(MONTHS), "date": one_of(range(1, 32))}
+    answer = await companion.shared.slot.model.fill(
+        Answer, model_of("birthday", wanted), prefix.asking(question), prefix.answer_tokens
+    )
+    month = answer.month.strip().lower()
+    if not (1 <= answer.note <= len(texts) and month in MONTHS):
+        return None
+    figures = {
+        part.lstrip("-0") for each in details.numbers(texts[answer.note - 1]) for part in each.split(".")
+    }
+    return (
+        Birthday(MONTHS.index(month) + 1, answer.date, memories[answer.note - 1])
+        if str(answer.date) in figures
+        else None
+    )

@@ -1,0 +1,151 @@
+"""The job that turns "remind me at five" into a reminder. The model reads the words, and code works out the time."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, time
+from typing import Annotated, Any, Literal
+
+from dateutil.relativedelta import relativedelta
+from dateutil.tz import resolve_imaginary
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.errors import BadInput
+from clankad.memory import queue, reminders, state, transcript
+from clankad.memory.log import Stamp
+from clankad.memory.queue import Job
+from clankad.memory.reminders import Repeat, Schedule
+from clankad.memory.writer import Writer
+from clankad.mind import details
+from clankad.mind.asking import ask
+from clankad.mind.excerpt import Excerpt, of_exchange
+from clankad.mind.prefix import Prefix
+from clankad.model.structured import list_of, model_of, one_of
+from clankad.text.dates import MONTHS, WEEKDAYS, spoken
+from clankad.text.templates import fill
+from clankad.text.words import one_line
+from clankad.time_zones import zone_for, zone_named
+
+MOST_IN_A_MESSAGE, SAID_TOKENS = 3, 400
+MORNING = time(9)  # For a day without a time.
+UNSAID = "not said"
+_DAYS_AHEAD = {"today": 0, "tomorrow": 1, "day after tomorrow": 2}
+_UNITS = ("minutes", "hours", "days", "weeks", "months")
+_REPEATS: dict[str, Repeat] = {each: each for each in ("daily", "weekdays", "weekly", "monthly", "yearly")}
+
+
+class When(BaseModel):
+    amount: int = Field(0, alias="in")
+    unit: str = ""
+    day: str = UNSAID
+    month: str = UNSAID
+    date: int = 0
+
+
+class Requested(BaseModel):
+    sentence: int = Field(1, alias="from")
+    what: str = ""
+    when: When = When.model_validate({})
+    time: str = UNSAID
+    repeat: str = "once"
+
+
+class Requests(BaseModel):
+    reminders: list[Requested] = []
+
+
+def _wanted(sentences: int) -> type[BaseModel]:
+    when = (
+        model_of("after", {"in": int, "unit": one_of(_UNITS)})
+        | model_of("day", {"day": one_of((UNSAID, *_DAYS_AHEAD, *WEEKDAYS))})
+        | model_of("date", {"month": one_of((UNSAID, *MONTHS)), "date": one_of(range(1, 32))})
+    )
+    fields: dict[str, Any] = {
+        "from": one_of(range(1, sentences + 1)),
+        "what": Annotated[str, Field(max_length=200)],
+        "when": when,
+        "time": Literal["not said"] | Annotated[str, Field(pattern="^[0-2][0-9]:[0-5][0-9]$")],
+        "repeat": one_of(("once", *_REPEATS)),
+    }
+    return model_of("reminders", {"reminders": list_of(model_of("reminder", fields), MOST_IN_A_MESSAGE)})
+
+
+def _first_time(asked: Requested, said: datetime) -> datetime | None:
+    """The first such time after it was said. Raises ValueError for one that doesn't exist."""
+    when, timed = asked.when, asked.time.strip()[:1].isdigit()
+    unit, day, month = (each.strip().lower() for each in (when.unit, when.day, when.month))
+    ahead = relativedelta(**{unit: when.amount}) if unit in _UNITS else relativedelta()  # type: ignore[arg-type]
+    if ahead and unit in ("minutes", "hours"):  # These pass whatever the clocks do.
+        return (said.astimezone(UTC) + ahead).astimezone(said.tzinfo)
+    clock = time.fromisoformat(asked.time.strip().zfill(5)) if timed else said.time() if ahead else MORNING
+    today = datetime.combine(said, clock.replace(second=0, microsecond=0), said.tzinfo)
+    if ahead:
+        return today + ahead
+    if when.date:
+        months = [today + relativedelta(months=each, day=when.date) for each in range(12 * 8)]
+        days = [
+            each for each in months if each.day == when.date and month in (UNSAID, MONTHS[each.month - 1])
+        ]
+    elif day in WEEKDAYS:
+        days = [today + relativedelta(weeks=each, weekday=WEEKDAYS.index(day)) for each in (0, 1)]
+    elif timed or day in _DAYS_AHEAD or asked.repeat in _REPEATS:
+        days = [today + relativedelta(days=_DAYS_AHEAD.get(day, 0) + each) for each in (0, 1)]
+    else:
+        return None
+    return next((each for each in days if resolve_imaginary(each).timestamp() > said.timestamp()), None)
+
+
+def _keep(writer: Writer, asked: Requested, excerpt: Excerpt, zone: str) -> bool:
+    """Its words are the user's own, unless the model's have no name or number that was not said."""
+    said = excerpt.message.at
+    if said is None or not 1 <= asked.sentence <= len(excerpt.said):
+        return False
+    sentence, heard = (
+        excerpt.said[asked.sentence - 1],
+        " ".join(each.text for each in excerpt.before + excerpt.said),
+    )
+    text = asked.what if asked.what and not details.unsaid(asked.what, heard, said) else sentence.text
+    with suppress(ValueError, OverflowError, BadInput):
+        if first := _first_time(asked, said.astimezone(zone_named(zone))):
+            schedule = Schedule(first, zone, _REPEATS.get(asked.repeat.strip().lower()))
+            reminders.add(writer.db, one_line(text), schedule, said, writer.by, sentence.cited("statement"))
+            return True
+    return False
+
+
+def _question(excerpt: Excerpt, said: datetime) -> str:
+    before = " ".join(one_line(each.text) for each in excerpt.before)
+    return fill(
+        __package__,
+        "prompts/reminders.md",
+        now=spoken(said),
+        before=f"\nBefore: {before}" if before else "",
+        said=" ".join(f"({number}) {one_line(each.text)}" for number, each in enumerate(excerpt.said, 1)),
+    )
+
+
+async def remind(companion: Companion, job: Job, prefix: Prefix) -> None:
+    def read(db: Connection) -> Excerpt | None:
+        message = transcript.one(db, job.turn_id)
+        # Another reply to the same message must not set its reminders again.
+        if message is None or reminders.were_asked_in(db, message.id):
+            return None
+        return of_exchange(db, message, SAID_TOKENS, (job.progress or {}).get("sentences", 0))
+
+    excerpt = await companion.vault.read(read)
+    if not (excerpt and excerpt.said and (said := excerpt.message.at)):
+        await companion.vault.write(queue.advance, job, None)
+        return
+    answer = await ask(companion, job, prefix, _question(excerpt, said), Requests, _wanted(len(excerpt.said)))
+    requested = {each.model_dump_json(): each for each in answer.reminders[:MOST_IN_A_MESSAGE]}.values()
+    shared = companion.shared
+
+    def write(db: Connection) -> None:
+        writer = Writer(db, Stamp("reflection", shared.clock(), job.turn_id))
+        zone = zone_for(said, shared.config.current.reminders.time_zone, state.time_zone(db))
+        for asked in requested if queue.advance(db, job, None) else ():
+            asked.what = companion.safe(asked.what).strip()
+            if not _keep(writer, asked, excerpt, zone):
+                writer.refuse({"kind": "reminder"}, reminders.NO_TIME)
+
+    await companion.vault.write(write)
