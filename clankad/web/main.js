@@ -7,6 +7,7 @@ import { html } from "./lib/html.js";
 import { useLoad, usePolling } from "./lib/loading.js";
 import { href } from "./lib/route.js";
 import { shared } from "./lib/shared.js";
+import { Field, Form, useFields } from "./parts/controls.js";
 import { Failure, whenLoaded } from "./parts/messages.js";
 import { Shell } from "./shell.js";
 
@@ -23,6 +24,7 @@ async function followLink() {
 }
 
 function SignedOut() {
+  const [{ link }, bind] = useFields({ link: "" });
   useEffect(() => void (document.title = "Clanka"), []);
   return html`<main class="door stack">
     <h1>Clanka</h1>
@@ -30,6 +32,9 @@ function SignedOut() {
     <p>This browser is not signed in. In a terminal on the machine that Clanka runs on, type:</p>
     <pre><code>clanka web</code></pre>
     <p class="meta">It opens a link that works once. After that, this address is all that you need.</p>
+    <${Form} verb="Sign in" act=${() => signIn(new URLSearchParams(link.trim().split("#")[1]).get("link") ?? link.trim())}>
+      <${Field} label="Or paste that link" hint="An app on a phone's home screen signs in this way." required ...${bind("link")} />
+    <//>
   </main>`;
 }
 

@@ -2,23 +2,35 @@
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { get, online, post } from "./lib/api.js";
 import { html } from "./lib/html.js";
+import { useListening } from "./lib/listening.js";
 import { useLoad, usePolling } from "./lib/loading.js";
-import { href, route } from "./lib/route.js";
+import { chatIn, href, route } from "./lib/route.js";
 import { changed } from "./lib/shared.js";
 import { Button, Heading } from "./parts/controls.js";
 import { closeDialog, Dialog } from "./parts/dialog.js";
-import { Advice, dropComplaint, Failure, Toast, whenLoaded } from "./parts/messages.js";
+import { Advice, dropComplaint, Failure, tell, Toast, whenLoaded } from "./parts/messages.js";
 import { Sidebar } from "./sidebar.js";
 import { Archive } from "./views/archive/archive.js";
 import { Chat } from "./views/chat/chat.js";
+import { Chats } from "./views/chat/chats.js";
 import { Doctor } from "./views/doctor.js";
 import { Memories } from "./views/memories/memories.js";
 import { Nights } from "./views/nights/nights.js";
 import { Recall } from "./views/recall/recall.js";
+import { Reminders } from "./views/reminders.js";
 import { Setup } from "./views/soul/setup.js";
 
-/** @type {Record<string, (props: {who: Who, part: string}) => Child>} */
-const VIEWS = { chat: Chat, memories: Memories, nights: Nights, recall: Recall, archive: Archive, doctor: Doctor };
+/** @type {Record<string, (props: {who: Who, part: string, turn: string}) => Child>} */
+const VIEWS = {
+  chat: Chat,
+  chats: Chats,
+  reminders: Reminders,
+  memories: Memories,
+  nights: Nights,
+  recall: Recall,
+  archive: Archive,
+  doctor: Doctor,
+};
 const [WHILE_WORKING, AT_REST] = [1000, 4000];
 
 /** @param {{who?: Who, view: string}} props */
@@ -79,6 +91,11 @@ function Rooms({ companions }) {
   const view = !listed || at.view === "soul" ? "soul" : Object.hasOwn(VIEWS, at.view) ? at.view : "chat";
   const { state, who } = useWatched(listed?.id);
   const main = useRef(/** @type {HTMLElement | null} */ (null));
+  useListening(who?.path, (turn) => {
+    const { view, part, turn: at } = route.get();
+    const isInView = ["", "chat"].includes(view) && chatIn(part) === turn.chat && !at;
+    if (!isInView) tell(`${turn.speaker} wrote: ${turn.text}`);
+  });
 
   useEffect(() => {
     document.title = listed ? `${listed.name} · ${view} · Clanka` : "Clanka";
@@ -104,7 +121,7 @@ function Rooms({ companions }) {
         view === "soul"
           ? html`<${Setup} listed=${listed} who=${who} part=${at.part} />`
           : who
-            ? html`<${VIEWS[view]} who=${who} part=${at.part} />`
+            ? html`<${VIEWS[view]} who=${who} part=${at.part} turn=${at.turn} key=${view === "chat" ? `${at.part}/${at.turn}` : view} />`
             : state.error && !state.stale && unopened
       }
       <${Dialog} />

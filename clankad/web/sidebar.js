@@ -2,8 +2,9 @@
 import { useState } from "preact/hooks";
 import { signOut } from "./lib/api.js";
 import { html } from "./lib/html.js";
-import { go, href } from "./lib/route.js";
+import { go, href, route } from "./lib/route.js";
 import { Button, Field } from "./parts/controls.js";
+import { Avatar } from "./parts/pictures.js";
 
 const ICONS = {
   Chat: "M5 5h14a1 1 0 0 1 1 1v9a1 1 0 0 1-1 1h-8l-4 4v-4H5a1 1 0 0 1-1-1V6a1 1 0 0 1 1-1z",
@@ -14,6 +15,8 @@ const ICONS = {
   Doctor: "M3 12h4l3-7 4 14 3-7h4",
   Soul: "M12 3c1 4 6 6 6 11a6 6 0 0 1-12 0c0-2 1-4 3-5 0 2 1 3 2 3 1-3-1-5 1-9z",
 };
+/** By companion, the chat that was last open, which the Chat link goes back to. @type {Map<string, string>} */
+const lastChat = new Map();
 const THEMES = { auto: "As the system", light: "Light", dark: "Dark" };
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "auto";
@@ -34,18 +37,24 @@ export function Sidebar({ companions, listed, who, view }) {
   const names = Object.fromEntries(companions.map((each) => [each.id, each.name]));
   /** @param {string} id */
   const switchTo = (id) => go(href(id, view));
+  const [id, { part }] = [listed?.id ?? "", route.use()];
+  if (view === "chat") lastChat.set(id, part);
+  const here = ["chats", "reminders"].includes(view) ? "chat" : view;
   /** @param {[string, string]} entry */
   function link([name, icon]) {
     const target = name.toLowerCase();
     const failed = target === "doctor" && who?.failed_jobs;
-    return html`<a href=${href(listed?.id ?? "", target)} aria-current=${view === target ? "page" : undefined}>
+    const parts = target === "chat" && lastChat.get(id) ? [lastChat.get(id) ?? ""] : [];
+    return html`<a href=${href(id, target, ...parts)} aria-current=${here === target ? "page" : undefined}>
       <svg viewBox="0 0 24 24" aria-hidden="true"><path d=${icon} /></svg>
       <span>${name}</span>
       ${!!failed && html`<span class="dot" role="img" aria-label="(a job has failed)" />`}
+      ${target === "chat" && !!who?.unread && html`<span class="dot new" role="img" aria-label="(unread messages)" />`}
     </a>`;
   }
   return html`<header class="who">
       <div>
+        ${who && html`<${Avatar} who=${who} />`}
         <p class="name">${listed?.name ?? "Clanka"}</p>
         <p class="meta">${who && (who.frozen ? "is frozen" : `feels ${who.feels.replace("the user", "you").replace(/ and (?=.* and )/, ", ")}`)}</p>
       </div>

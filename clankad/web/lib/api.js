@@ -9,13 +9,14 @@ const proof = () => localStorage.getItem(PROOF) ?? "";
 /** Where the daemon's advice is a command, and the page has a button for it. @type {Record<string, string>} */
 const OWN_WORDS = {
   frozen: "The memory is frozen, so nothing was recorded. Unfreeze it first.",
+  archived: "This companion is archived. You can read it, but not change it.",
   persona_changed: "The persona has changed, so nothing was recorded. Settle that under Soul first.",
 };
 
 export class Problem extends Error {
-  /** @param {{detail: string, code: string, notices?: string[]}} problem */
-  constructor({ detail, code, notices = [] }) {
-    super([OWN_WORDS[code] ?? detail, ...notices].join(" "));
+  /** @param {{detail: string, code: string, notices?: string[], plain?: string | null}} problem */
+  constructor({ detail, code, notices = [], plain }) {
+    super([OWN_WORDS[code] ?? plain ?? detail, ...notices].join(" "));
     this.code = code;
   }
 }
@@ -70,15 +71,30 @@ export const get = (path, query) => call("GET", path, undefined, query);
 /** @param {string} path @param {object} [body] */
 export const post = (path, body = {}) => call("POST", path, body);
 export const utcOffset = () => -new Date().getTimezoneOffset();
+export function usersClock() {
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  return {
+    utc_offset: utcOffset(),
+    time_zone: Intl.supportedValuesOf("timeZone").includes(timeZone) ? timeZone : null,
+  };
+}
+
+/** @param {string} path */
+export async function getFile(path) {
+  const response = await fetch(address(path, {}), { headers: { "Clanka-Proof": proof() } });
+  if (!response.ok) answer(response.status, await response.text());
+  return response.blob();
+}
 
 /**
  * @param {string} path @param {Record<string, unknown>} query @param {File} file
  * @param {(bytes: number) => void} [progress] fetch can't tell this.
+ * @param {string} [method]
  * @returns {Promise<any>}
  */
-export async function upload(path, query, file, progress = () => {}) {
+export async function upload(path, query, file, progress = () => {}, method = "POST") {
   const request = new XMLHttpRequest();
-  request.open("POST", address(path, query));
+  request.open(method, address(path, query));
   request.setRequestHeader("Clanka-Proof", proof());
   request.upload.onprogress = (event) => progress(event.loaded);
   request.send(file);

@@ -8,6 +8,8 @@ let key;
 const drafts = new Map();
 /** @type {Set<string>} */
 const unsaved = new Set();
+/** Those that were typed in this tab, and not only read from the storage. @type {Set<string>} */
+const typedHere = new Set();
 let saving = Promise.resolve();
 
 /** @param {string} hex */
@@ -55,6 +57,7 @@ export function draft(label, blank) {
     set(value) {
       held.set(value);
       unsaved.add(name);
+      typedHere.add(name);
       // Where storage is full, it stays unsaved, and leaving the page asks first.
       saving = saving.then(() => save(name, value)).catch(() => {});
     },
@@ -62,8 +65,11 @@ export function draft(label, blank) {
 }
 
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
-// Tabs share the storage. What another has sent or cleared is no reason to lose what is typed in this one.
+// Tabs share the storage. A draft that another has sent goes from this one too, unless it was typed here.
 addEventListener("storage", ({ key: name, newValue }) => {
-  const value = name && newValue === null && drafts.get(name)?.get();
-  if (name && typeof value === "string" && value) saving = saving.then(() => save(name, value)).catch(() => {});
+  const held = newValue === null && drafts.get(name ?? "");
+  const value = held && held.get();
+  if (!name || !held || !value) return;
+  if (!typedHere.has(name)) held.set(typeof value === "string" ? "" : null);
+  else if (typeof value === "string") saving = saving.then(() => save(name, value)).catch(() => {});
 });

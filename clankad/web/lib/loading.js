@@ -43,6 +43,19 @@ export function useLoad(load, inputs) {
  * @typedef {Loaded<Page<T>> & {more: () => void}} Paged
  */
 
+/** So many items of a list. @param {string} path @param {Record<string, unknown>} query @param {number} count */
+export async function loadPages(path, query, count) {
+  /** @type {Page<any>} */
+  const list = { items: [], next: null };
+  do {
+    const limit = Math.min(LARGEST_PAGE, count - list.items.length);
+    const page = await get(path, { ...query, limit, after: list.next ?? query.after });
+    list.items.push(...page.items);
+    list.next = page.next;
+  } while (list.next && list.items.length < count);
+  return list;
+}
+
 /**
  * A list that grows a page at a time. All of it is read anew, so nothing erased stays on show.
  * @param {string} path @param {Record<string, unknown>} query @param {number} size
@@ -52,17 +65,7 @@ export function usePaged(path, query = {}, size = 40) {
   const key = JSON.stringify([path, query]);
   const [asked, setAsked] = useState({ key, count: size });
   const count = asked.key === key ? asked.count : size;
-  const loaded = useLoad(async () => {
-    /** @type {Page<unknown>} */
-    const list = { items: [], next: null };
-    do {
-      const limit = Math.min(LARGEST_PAGE, count - list.items.length);
-      const page = await get(path, { ...query, limit, after: list.next });
-      list.items.push(...page.items);
-      list.next = page.next;
-    } while (list.next && list.items.length < count);
-    return list;
-  }, [key, count]);
+  const loaded = useLoad(() => loadPages(path, query, count), [key, count]);
   return { ...loaded, more: () => setAsked({ key, count: count + size }) };
 }
 

@@ -9,6 +9,7 @@ function written(options) {
 export const day = written({ dateStyle: "medium" });
 export const longDay = written({ dateStyle: "full" });
 export const clock = written({ timeStyle: "short" });
+export const longDayAndTime = written({ dateStyle: "full", timeStyle: "short" });
 export const dayAndTime = written({ dateStyle: "medium", timeStyle: "short" });
 
 /** @param {number} count @param {string} one */

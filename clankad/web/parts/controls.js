@@ -1,5 +1,5 @@
 // Buttons, fields and forms that call the daemon.
-import { useId, useState } from "preact/hooks";
+import { useId, useRef, useState } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { changed } from "../lib/shared.js";
 import { complain, Failure } from "./messages.js";
@@ -25,14 +25,23 @@ export function Button({ act, ...rest }) {
   return html`<button type="button" aria-disabled=${busy} onClick=${run} ...${rest} />`;
 }
 
+/** A browser takes spaces for an answer. @param {HTMLFormElement | null} form */
+function requireFilled(form) {
+  const fields = /** @type {HTMLInputElement[]} */ ([...(form?.querySelectorAll("[required]") ?? [])]);
+  const blank = fields.find(({ value }) => !value.trim());
+  blank?.focus();
+  if (blank) throw new Error(`“${blank.labels?.[0].textContent}” can't be blank.`);
+}
+
 /**
  * A failure is shown in the form, which keeps what was typed.
  * @param {{act: () => unknown, verb: string, doing?: string, danger?: boolean, beside?: Child, children: Child}} props
  */
 export function Form({ act, verb, doing = verb, danger, beside, children }) {
   const [error, setError] = useState(/** @type {Error | null} */ (null));
-  const { busy, run } = useAction(() => (setError(null), act()), setError);
-  return html`<form class="stack" autocomplete="off" onSubmit=${run}>
+  const form = useRef(/** @type {HTMLFormElement | null} */ (null));
+  const { busy, run } = useAction(() => (setError(null), requireFilled(form.current), act()), setError);
+  return html`<form ref=${form} class="stack" autocomplete="off" onSubmit=${run}>
     ${children}
     <${Failure} error=${error} />
     <div class="actions">

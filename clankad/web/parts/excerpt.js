@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { get } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { useLoad } from "../lib/loading.js";
+import { chatHref } from "../lib/route.js";
 import { dayAndTime, dotted, speaker } from "../lib/words.js";
 import { whenLoaded } from "./messages.js";
 
@@ -28,7 +29,7 @@ export const Turns = ({ turns, evidence = [], chosen }) =>
     ${turns.map((turn) => {
       const quotes = evidence.filter((source) => source.turn === turn.id).map((source) => source.quote);
       return html`<li key=${turn.id} class=${quotes.length || turn.id === chosen ? "cited" : ""}>
-        <span class="meta">${dotted(speaker(turn), dayAndTime(turn.at), turn.muted && "rolled back")}</span>
+        <span class="meta">${dotted(speaker(turn), dayAndTime(turn.at), turn.muted && "rolled back", turn.old_branch && "on an old branch")}</span>
         <p class="said" dir="auto">${marked(turn.text, quotes)}</p>
       </li>`;
     })}
@@ -47,29 +48,30 @@ async function turnsAround(who, turn, before, after) {
     const behind = later > got && got === MOST_AT_ONCE ? await load(items[place + got].id, 0, later - got) : [];
     return [...ahead.slice(0, -1), ...items, ...behind.slice(1)];
   }
-  return { items: await load(turn, before, after), next: null };
+  return load(turn, before, after);
 }
 
 /** One turn in its place, with more on either side for the asking.
  * @param {{who: Who, turn: number, evidence?: Shapes["Evidence"][]}} props */
 export function Excerpt({ who, turn, evidence }) {
   const [reach, setReach] = useState({ before: 2, after: 2 });
-  /** @type {import("../lib/loading.js").Loaded<Page<Shapes["Turn"]>>} */
   const around = useLoad(
     // One more on either side shows whether there is more.
-    () => turnsAround(who, turn, reach.before + 1, reach.after + 1),
+    async () => ({ ...reach, items: await turnsAround(who, turn, reach.before + 1, reach.after + 1) }),
     [turn, reach],
   );
   /** @param {"before" | "after"} side @param {string} label */
   const further = (side, label) =>
     html`<button class="quiet" onClick=${() => setReach({ ...reach, [side]: reach[side] + Math.max(STEP, Math.floor(reach[side] / 2)) })}>${label}</button>`;
-  return whenLoaded(around, ({ items }) => {
+  return whenLoaded(around, ({ items, before, after }) => {
     const place = items.findIndex((each) => each.id === turn);
-    const [start, end] = [place - reach.before, place + reach.after + 1];
+    const [start, end] = [place - before, place + after + 1];
+    const { chat, old_branch } = items[place];
     return html`<div class="card">
       ${start > 0 && further("before", "Show what came before")}
       <${Turns} turns=${items.slice(Math.max(0, start), end)} evidence=${evidence} chosen=${turn} />
       ${end < items.length && further("after", "Show what came after")}
+      ${chat && !old_branch && html`<p><a href=${chatHref(who.id, chat, turn)}>Open in the chat</a></p>`}
     </div>`;
   });
 }

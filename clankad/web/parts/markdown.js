@@ -29,7 +29,7 @@ function branch(token, children) {
   // A reply's headings are not the page's.
   if (token.type === "heading_open") return html`<p><strong>${children}</strong></p>`;
   if (token.tag === "table") return html`<div class="wide" tabindex="0"><table>${children}</table></div>`;
-  return h(token.tag, token.tag === "ol" ? { start: token.attrGet("start") } : null, children);
+  return h(token.tag, token.tag === "ol" ? { start: token.attrGet("start") ?? 1 } : null, children);
 }
 
 /** @param {Token[]} tokens @returns {Child[]} */

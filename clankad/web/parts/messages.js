@@ -1,13 +1,40 @@
 // What the page says: passing notes, failures, and that there is nothing to show.
 import { html } from "../lib/html.js";
+import { route } from "../lib/route.js";
 import { shared } from "../lib/shared.js";
 
 const NOTE_LASTS = 8000;
 const note = shared(/** @type {{text: string, failed: boolean} | null} */ (null));
 
+/** For each command that the page can do too, the name and the address of the view that does it. */
+const VIEW_OF = Object.entries({
+  model: ["Soul › Model", "soul/model"],
+  "soul continue": ["Soul", "soul"],
+  "soul diff": ["Soul", "soul"],
+  "soul fork": ["Soul › Start anew", "soul"],
+  "key show": ["Soul › Show the recovery key", "soul"],
+  "doctor log": ["Doctor", "doctor"],
+  "doctor undo": ["Doctor › Undo", "doctor"],
+  "doctor unfreeze": ["Doctor › Unfreeze", "doctor"],
+  "doctor rollback": ["Doctor", "doctor"],
+  jobs: ["Doctor", "doctor"],
+  forget: ["Memories › Forget", "memories"],
+  "memories retire": ["Memories", "memories"],
+  archive: ["Archive", "archive"],
+  stores: ["Archive", "archive"],
+  export: ["Archive › Export", "archive"],
+  import: ["Archive › Import", "archive/import"],
+});
+
+/** @param {string} code */
+function asViewOrCode(code) {
+  const [name, place] = VIEW_OF.find(([command]) => `${code} `.startsWith(`clanka ${command} `))?.[1] ?? [];
+  return name ? html`<a href="#/${route.get().companion}/${place}">${name}</a>` : html`<code>${code}</code>`;
+}
+
 /** The daemon's messages put commands in backticks. @param {{text: string}} props */
 export const Advice = ({ text }) =>
-  text.split(/`([^`\n]+)`/).map((part, place) => (place % 2 ? html`<code>${part}</code>` : part));
+  text.split(/`([^`\n]+)`/).map((part, place) => (place % 2 ? asViewOrCode(part) : part));
 
 /** @param {string[]} sentences */
 export function tell(...sentences) {

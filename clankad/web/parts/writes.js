@@ -36,6 +36,17 @@ export const ACTIONS = {
   continue: "Persona settled",
   mute: "Turns set aside",
   unmute: "Turns brought back",
+  retract: "Turns hidden",
+  unretract: "Turns shown",
+  branch: "Turns left on an old branch",
+  unbranch: "Turns back from an old branch",
+  swipe: "Changed in a chat app",
+  regenerate: "Asked again",
+  choose: "Chose another reply",
+  "edit-message": "Edited a message",
+  "edit-reply": "Edited a reply",
+  "take-back": "Took back an exchange",
+  reminder: "Reminder",
 };
 const FOR_GOOD = ["repair", "erased", "erase", "refuse"];
 const COMPARED = ["status", "level", "card", "mentions"];
@@ -63,6 +74,7 @@ function subject({ action, before, after }) {
   if (action === "rollback") return `to ${dayAndTime(to)}`;
   if (action === "undo") return `entry ${write}`;
   if (action === "import") return `import ${rest.batch}, listed under Archive`;
+  if (action === "reminder") return rest.at && `for ${dayAndTime(rest.at)}`;
   if (action === "mood") return rest.why;
   if (action === "refuse" || action === "fragment") return rest.text || rest.note || rest.quote;
   if (Array.isArray(turns)) return counted(turns.length, "turn");

@@ -18,6 +18,8 @@ const JOBS = {
   reinterpret: "Reading some sources again",
   rewrite: "Writing a diary entry anew",
   upgrade: "Reading its past again",
+  caption: "Describing a picture",
+  remind: "Setting a reminder",
   scrub: "Scrubbing what was erased",
 };
 

@@ -2,7 +2,7 @@
 import { post, utcOffset } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { useLoad, useSettled } from "../../lib/loading.js";
-import { href } from "../../lib/route.js";
+import { chatHref, href } from "../../lib/route.js";
 import { day, dotted, speaker, wholeDate } from "../../lib/words.js";
 import { Field, useKeptFields } from "../../parts/controls.js";
 import { Empty, listOf } from "../../parts/messages.js";
@@ -31,7 +31,7 @@ export function Search({ who, stores }) {
   const row = (turn, place, all) =>
     html`${place === all.findLastIndex(isClose) + 1 && html`<li class="meta">${place ? "The rest are" : "Nothing is close. These are"} only the nearest guesses.</li>`}
     <li key=${turn.id}>
-      <a class="opens" href=${href(who.id, "archive", turn.id)}>
+      <a class="opens" href=${turn.chat ? chatHref(who.id, turn.chat, turn.id) : href(who.id, "archive", turn.id)}>
         <span class="said brief" dir="auto">${turn.text}</span>
         <span class="meta">${dotted(speaker(turn), day(turn.at), turn.store, turn.project, turn.title)}</span>
       </a>

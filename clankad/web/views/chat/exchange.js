@@ -8,7 +8,9 @@ import { clock, counted, day, dotted } from "../../lib/words.js";
 import { Button } from "../../parts/controls.js";
 import { Markdown } from "../../parts/markdown.js";
 import { Advice, whenLoaded } from "../../parts/messages.js";
+import { Picture } from "../../parts/pictures.js";
 import { ACTIONS, undo } from "../../parts/writes.js";
+import { ReminderButtons, reminderTime } from "../reminders.js";
 import { asStored } from "./line.js";
 
 const RECALLED_SHOWN = 2;
@@ -27,16 +29,22 @@ function withAsides(typed, stored) {
     );
 }
 
-/** @param {{who: Who, text: Child, reply?: string, kind: string, note: string, children?: Child}} props */
-const Talk = ({ who, text, reply, kind, note, children }) =>
+/** @param {{who: Who, text: Child, reply?: string, kind: string, note: string, below?: Child, children?: Child}} props */
+const Talk = ({ who, text, reply, kind, note, below, children }) =>
   html`<article class="exchange ${kind}">
-    <p class="message said" dir="auto"><span class="unseen">You: </span>${text}</p>
+    ${text && html`<div class="message said" dir="auto"><span class="unseen">You: </span>${text}</div>`}
     <div class="reply">
       <span class="meta"><strong>${who.name}</strong> ${note}</span>
       ${reply && html`<${Markdown} text=${reply} />`}
+      ${below}
     </div>
     ${children}
   </article>`;
+
+/** @param {{who: Who, turn: Shapes["Turn"]}} props */
+export const WrittenFirst = ({ who, turn }) =>
+  html`<${Talk} who=${who} reply=${turn.text} kind="first ${turn.muted ? "muted" : ""}"
+    note=${dotted(clock(turn.at), turn.unprompted === "reminder" ? "a reminder" : "wrote first", turn.muted && "rolled back")} />`;
 
 /** @param {{who: Who, live: import("./line.js").Live, dreaming: boolean}} props */
 export function LiveExchange({ who, live, dreaming }) {
@@ -88,8 +96,8 @@ function Kept({ who, kept: { write, action, memory, undone_by } }) {
   </div>`;
 }
 
-/** @param {{who: Who, past: Shapes["PastExchange"], shown?: import("./line.js").Shown}} props */
-export function Exchange({ who, past, shown }) {
+/** @param {{who: Who, past: Shapes["PastExchange"], shown?: import("./line.js").Shown, children: Child}} props */
+export function Exchange({ who, past, shown, children }) {
   const { message, reply } = past;
   // What has been erased since must not stay on show.
   const intact = shown && reply && shown.stored === asStored(past);
@@ -97,15 +105,28 @@ export function Exchange({ who, past, shown }) {
     clock((reply ?? message).at),
     message.dreamt && "in a dream",
     message.muted && "rolled back",
-    reply ? reply.stopped && "stopped" : "no reply",
+    reply ? (reply.stopped && "stopped") || (reply.cut_off && "cut off at its length limit") : "no reply",
   );
+  const picture = message.has_picture && html`<${Picture} who=${who} turn=${message.id} caption=${past.caption} />`;
+  const words = intact
+    ? withAsides(shown.text, message.text)
+    : message.text || html`<span class="label">nothing said aloud</span>`;
   return html`<${Talk} who=${who} note=${note}
     kind="${message.dreamt ? "dreamt" : ""} ${message.muted ? "muted" : ""}"
-    text=${intact ? withAsides(shown.text, message.text) : message.text || html`<span class="label">an aside, not kept</span>`}
+    text=${[picture, words]} below=${children}
     reply=${intact ? shown.reply : reply?.text}>
     <div class="margin">
       <${Recalled} who=${who} past=${past} />
       ${past.kept.map((kept) => html`<${Kept} key=${kept.write} who=${who} kept=${kept} />`)}
+      ${past.reminders.map(
+        (reminder) =>
+          html`<div class="reminder" key=${reminder.id}>
+            <p class="label">Reminder</p>
+            <p>${reminderTime(reminder)}: <span dir="auto">${reminder.text}</span></p>
+            <${ReminderButtons} who=${who} reminder=${reminder} />
+          </div>`,
+      )}
+      ${past.notes.map((text) => html`<p class="held-up">${text}</p>`)}
       ${
         past.error
           ? html`<p class="held-up">Remembering is held up, and will be tried again. <${Advice} text=${past.error} /></p>`
