@@ -391,6 +391,8 @@ class Matches(TypedDict):
     memories: list[ErasedMemory]
     trimmed: list[int]
     other: list[str]
+    reminders: list[str]
+    pictures: list[int]
 
 
 class Memory(TypedDict):
@@ -1060,6 +1062,7 @@ class FoundTurn(Neighbour):
     relevance: float
     score: float
     factors: dict[str, float]
+    parts: dict[str, float]
     before: list[Neighbour]
     after: list[Neighbour]
 

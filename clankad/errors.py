@@ -124,6 +124,10 @@ class ModelUnavailable(ModelError):
 class RequestRefused(ModelError):
     """The server is there, but would not take this request."""
 
+    def __init__(self, message: str, *, of_picture: bool) -> None:
+        super().__init__(message)
+        self.of_picture = of_picture
+
 
 class CannotSee(ModelError):
     code = "model_cannot_see"

@@ -1,7 +1,5 @@
 """Taking stock of the archive, deleting and relabelling in bulk, and exporting."""
 
-import json
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st

@@ -39,6 +39,13 @@ def test_deleting_a_chat_erases_all_of_its_conversations_and_no_other(world, mod
     world.assert_sound()
 
 
+def test_a_chat_whose_messages_were_all_taken_back_can_still_be_deleted(world):
+    world.nova.take_back(world.say("I sail to Zanzibar.", conversation="trip")["message_turn"])
+    assert titles(world) == ["Untitled chat"]
+    world.confirm(world.nova.delete_chat, "trip")
+    assert (titles(world), "anzibar" in world.decrypted()) == ([], False)
+
+
 def test_a_chat_opens_at_a_day_or_a_turn(world):
     for day in range(1, 7):
         world.clock.set(f"2026-05-{2 * day:02}T12:00:00+02:00")

@@ -14,6 +14,7 @@ from tests.exports import picture
 from tests.scripted import Status, keep_everything
 from tests.test_character_cards import V2
 from tests.test_character_cards import picture as card_picture
+from tests.world import eventually
 
 CAPTION = "A sign that reads I have diabetes, in Zanzibar."
 
@@ -88,12 +89,32 @@ def test_the_built_in_model_refuses_a_picture_before_anything_is_stored(world):
 def test_a_picture_is_erased_with_its_caption_or_its_message_in_backups_too(world, phrase):
     show(world)
     backup = world.nova.back_up()
-    assert "(a picture)" in world.nova.forget(phrase)["matches"]["other"]
+    assert len(world.nova.forget(phrase)["matches"]["pictures"]) == 1
     world.confirm(world.nova.forget, phrase)
     assert (count_of_pictures(world), "anzibar" in world.decrypted()) == (0, False)
     with world.open_database(backup["path"]) as db:
         assert db.execute("SELECT * FROM pictures").fetchall() == []
     world.assert_sound()
+
+
+@pytest.mark.long
+def test_a_forgotten_picture_leaves_its_copies_and_a_backup_from_before_its_caption(world, model, tmp_path):
+    model.will("caption", Status(500, "out of memory"))
+    world.configure(jobs={"retry_seconds": 600})
+    turn = world.nova.say("Look.", picture=world.nova.upload_picture(picture())["picture"])["message_turn"]
+    assert "out of memory" in eventually(lambda: world.nova.state()["job_error"])
+    backup = world.nova.back_up()
+    world.nova.export(tmp_path / "all.jsonl")
+    model.will("caption", CAPTION)
+    world.nova.retry_jobs()
+    world.settle()
+    world.nova.edit_message(turn, "Look here.")
+    assert (next(world.nova.exchanges())["caption"], count_of_pictures(world)) == (CAPTION, 2)
+    world.confirm(world.nova.forget, "zanzibar")
+    world.nova.import_file((tmp_path / "all.jsonl").read_bytes(), "copy")
+    assert count_of_pictures(world) == 0
+    with world.open_database(backup["path"]) as db:
+        assert db.execute("SELECT * FROM pictures").fetchall() == []
 
 
 def test_an_edit_keeps_the_picture_and_an_export_carries_it(world, tmp_path):

@@ -66,9 +66,21 @@ def test_code_works_out_the_time_from_what_the_model_read(when, time, expected):
         ("22:30", "2026-03-04T22:30:00+01:00"),
         ("Tomorrow", "2026-03-05T09:00:00+01:00"),
         ("wednesday 8am", "2026-03-11T08:00:00+01:00"),
-        ("in 20 minutes", "2026-03-04T21:25:00+01:00"),
+        ("in twenty minutes", "2026-03-04T21:25:00+01:00"),
         ("2026-07-01 08:00", "2026-07-01T08:00:00+02:00"),
         ("2026-07-01T08:00:00.250-05:00", "2026-07-01T15:00:00.250000+02:00"),
+        ("tomorrow at 8", "2026-03-05T08:00:00+01:00"),
+        ("Friday at 9", "2026-03-06T09:00:00+01:00"),
+        ("fri 17.30", "2026-03-06T17:30:00+01:00"),
+        ("17h", "2026-03-05T17:00:00+01:00"),
+        ("noon", "2026-03-05T12:00:00+01:00"),
+        ("12am", "2026-03-05T00:00:00+01:00"),
+        ("1 January 9am", "2027-01-01T09:00:00+01:00"),
+        ("March 8", "2026-03-08T09:00:00+01:00"),
+        ("in 1.5 hours", "2026-03-04T22:35:00+01:00"),
+        ("in 1 hour 30 minutes", "2026-03-04T22:35:00+01:00"),
+        ("in two days at 5pm", "2026-03-06T17:00:00+01:00"),
+        ("in 1 month", "2026-04-04T21:05:00+02:00"),
         ("25/12/2026", "2026-12-25T09:00:00+01:00"),
     ],
 )
@@ -76,7 +88,16 @@ def test_a_time_is_read_as_people_type_it(typed, expected):
     assert time_to_come(typed, EVENING).astimezone(EVENING.tzinfo).isoformat() == expected
 
 
-@pytest.mark.parametrize(("typed", "cause"), [("3/4/2027", "day or its month first"), ("soon", "not a time")])
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("3/4/2027", "day or its month first"),
+        *(
+            (each, "not a time")
+            for each in ("soon", "in many minutes", "8", "-5 minutes", "5pm EST", "next Friday", "25:00", " ")
+        ),
+    ],
+)
 def test_an_unclear_time_is_refused_with_its_cause(typed, cause):
     with pytest.raises(BadInput, match=cause):
         time_to_come(typed, EVENING)
@@ -179,6 +200,51 @@ def test_a_reminder_follows_its_message_through_retries_edits_and_erasure(world,
     assert (waiting(world), "orblat" in world.decrypted()) == ([], False)
 
 
+def test_editing_an_earlier_request_leaves_only_the_new_reminder(world, model):
+    turn = ask(world, "Remind me at 5pm to call Mum.", asked())["message_turn"]
+    world.say("Thanks.")
+    model.will("remind", json.dumps({"reminders": [asked(time="18:00")]}))
+    world.nova.edit_message(turn, "Remind me at 6pm to call Mum.")
+    world.settle()
+    assert [at[11:16] for _, at in waiting(world)] == ["18:00"]
+    world.nova.undo()
+    assert [at[11:16] for _, at in waiting(world)] == ["17:00"]
+
+
+def test_what_a_reminder_said_goes_with_the_words_that_it_came_from(world, model):
+    world.tell("My oncologist is called Zorblat.")
+    turn = ask(world, "Remind me daily to call him.", asked("call Zorblat", repeat="daily"))["message_turn"]
+    model.will("chat", "Time to call the cancer doctor.")
+    world.clock.set("2026-03-05T17:00:00+01:00")
+    written(world, 1)
+    world.nova.take_back(turn)
+    assert "cancer" not in str(world.turns())
+    world.nova.undo()
+    assert "cancer" in str(world.turns())
+    world.confirm(world.nova.delete_memories, [world.id_of("oncologist")])
+    assert not any(word in world.decrypted() for word in ("orblat", "cancer"))
+    world.assert_sound()
+
+
+def test_a_message_does_not_wait_for_a_reminders_wording_and_a_given_one_is_not_undone(world, model):
+    world.nova.take_back(world.say("Hello there.")["message_turn"])
+    model.will("chat", [HANG])
+    world.nova.remind("pills", "in 1 minute")
+    world.clock.advance(minutes=2)
+    assert model.hanging.wait(30)
+    assert world.say("Good evening.")["reply"] == "I hear you."
+    assert written(world, 1) == ["Reminder: pills"]
+    assert world.nova.undo()["action"] == "take-back"
+
+
+def test_a_promise_in_the_reply_is_enough_to_ask_about_a_reminder(world, model):
+    model.will("chat", "Te avisaré mañana.")
+    model.will("reflect", keeps(own=[proposal("Te avisaré mañana.", kind="promise")]))
+    model.will("remind", json.dumps({"reminders": [asked("la basura", {"day": "tomorrow"})]}))
+    world.say("Avísame mañana de la basura.")
+    assert [text for text, _ in waiting(world)] == ["la basura"]
+
+
 def test_invented_words_give_way_to_the_users_own_and_a_missing_time_is_shown(world):
     ask(world, "Remind me at 5pm to ring her.", asked("ring Olga on 0113"))
     assert waiting(world)[0][0] == "Remind me at 5pm to ring her."
@@ -208,7 +274,8 @@ def test_a_frozen_companion_holds_its_reminders_until_it_is_unfrozen(world):
 def test_the_command_sets_moves_and_cancels_and_the_doctor_undoes(world):
     world.configure(reminders={"time_zone": PARIS})
     added = world.data("reminders", "add", "Water the beans", "--at", "Friday 9am", "--repeat", "Weekly")
-    assert "Friday 6 March 2026, 09:00, then weekly  Water the beans" in world.cli("reminders").stdout
+    assert "Friday 6 March 2026, 09:00" in (listed := world.cli("reminders").stdout)
+    assert listed.endswith(", then weekly  Water the beans\n")
     moved = world.data("reminders", "move", added["id"], "--at", "2026-03-07 10:00")
     assert (moved["at"], moved["repeat"]) == ("2026-03-07T10:00:00+01:00", "weekly")
     assert "has passed" in world.cli("reminders", "add", "Late", "--at", "2020-01-01", status=1).stderr

@@ -218,7 +218,7 @@ def test_what_cannot_be_changed_is_refused_with_its_cause(world):
     old, new = world.say("One."), world.say("Two.")
     for route, body, status, cause in [
         (f"{old['message_turn']}/regenerate", {}, 409, "Only the newest"),
-        (f"{new['turn']}/regenerate", {}, 422, "That is a reply"),
+        (f"{new['turn']}/regenerate", {}, 422, "Name a message of yours"),
         ("999/edit", {"text": "Hi"}, 404, "no such turn"),
         (f"{new['message_turn']}/choose", {"reply": old["turn"]}, 404, "not one of"),
     ]:
@@ -233,6 +233,33 @@ def test_what_cannot_be_changed_is_refused_with_its_cause(world):
     }.items():
         assert world.post(f"turns/{new['message_turn']}/{route}", **body).status_code == 423
     assert len(world.turns()) == 4
+
+
+def test_undoing_a_branch_leaves_what_followed_it_on_an_old_one(world, model):
+    first = world.say("One.")["message_turn"]
+    world.say("Two.")
+    world.nova.edit_message(first, "Uno.")
+    world.say("Dos.")
+    world.nova.undo()
+    assert on_show(world)[::2] == ["One.", "Two."]
+
+
+def test_a_reply_follows_its_message_even_if_it_was_written_after_a_later_one(world, model):
+    model.will("chat", "To one.", "To two.", "Again to one.")
+    first, second = (world.say(text)["message_turn"] for text in ("One.", "Two."))
+    entry = world.nova.take_back(second)["write"]
+    world.nova.regenerate(first)
+    world.nova.undo(entry)
+    world.say("Three.")
+    assert [each["content"] for each in model.last_chat[1:-1]] == ["One.", "Again to one.", "Two.", "To two."]
+
+
+def test_a_token_that_may_only_chat_cannot_read_an_exchange_by_choosing(world):
+    said = world.say("I keep bees.")
+    token = {"Authorization": f"Bearer {world.client.issue_token(['chat'])['token']}"}
+    route = f"/v1/companions/Nova/turns/{said['message_turn']}"
+    assert world.http.post(f"{route}/choose", json={"reply": said["turn"]}, headers=token).status_code == 403
+    assert world.http.post(f"{route}/regenerate", headers=token).status_code == 200
 
 
 def test_forgetting_reaches_a_try_that_was_not_chosen(world, model):

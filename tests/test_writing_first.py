@@ -46,6 +46,8 @@ def test_it_asks_how_a_dated_thread_went_once_and_outside_quiet_hours(world, mod
     assert "How did the interview go?" in model.last_chat[-1]["content"]
     assert "ask how it went" not in model.last_chat[-1]["content"].lower()
     assert world.nova.state()["unread"] == 0
+    world.confirm(world.nova.forget, "on Friday")
+    assert "interview" not in world.decrypted()
     world.assert_sound()
 
 

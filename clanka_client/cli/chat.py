@@ -132,18 +132,20 @@ class Chat:
         return elsewhere + self._news.kept(self._companion, self._conversation)
 
     def written_first(self) -> list[str]:
-        here = []
+        here: list[str] = []
         with suppress(ClankaError):
             self._follow_daemon(may_start=False)
             for chat in self._news.unread(self._companion):
+                unread = [
+                    turn["text"] for turn in islice(self._companion.unprompted(chat["name"]), chat["unread"])
+                ]
                 if self._is_this_chat(chat["name"]):
-                    unread = islice(self._companion.unprompted(chat["name"]), chat["unread"])
-                    here += [turn["text"] for turn in unread][::-1]
-                    self._companion.mark_read(chat["name"])
+                    here += reversed(unread)
                 else:
-                    self._elsewhere.append(
-                        f'It has written in "{flat(chat["title"], 60)}". /chats lists the chats.'
+                    self._elsewhere += (
+                        f'In "{flat(chat["title"], 60)}", it wrote: {text}' for text in reversed(unread)
                     )
+                self._companion.mark_read(chat["name"])
         return here
 
     def _newest(self) -> PastExchange:
@@ -153,7 +155,13 @@ class Chat:
         return newest
 
     def _retry(self, hint: str) -> None:
-        turn = self._newest()["message"]["id"]
+        message, written = (
+            self._newest()["message"],
+            next(self._companion.unprompted(self._conversation), None),
+        )
+        turn = message["id"]
+        if written and written["id"] > turn:
+            tell(f'Asking again for its reply to "{flat(message["text"], 60)}".')
         self._ask(lambda line, show, stop: line.regenerate(turn, show, stop, hint or None))
 
     def _continue(self) -> None:
@@ -199,7 +207,8 @@ class Chat:
 
     def _attach(self, typed: str) -> None:
         if not typed:
-            raise ClankaError("Give the picture's file after /attach.")
+            self._picture = None
+            return tell("No picture goes with your next message. To send one, give its file after /attach.")
         # A file that is dropped on a terminal comes in quotes, or with a backslash before each space.
         path = Path(os.path.expanduser(typed.strip("'\"").replace("\\ ", " ")))  # noqa: PTH111 - a Path raises on "~nobody"
         try:
@@ -209,10 +218,10 @@ class Chat:
             raise ClankaError(f"{path}: {error.strerror}.") from None
         self._companion.upload_picture(picture)  # So that a file which is no picture is refused now.
         self._picture = picture
-        tell(f"{path.name} goes with your next message.")
+        return tell(f"{path.name} goes with your next message. /attach alone drops it.")
 
     def _go_to(self, conversation: str) -> None:
-        self._conversation, self._news.reflecting = conversation, set()
+        self._conversation, self._news.reflecting, self._picture = conversation, set(), None
         self._open()
 
     def _chats(self, wanted: str) -> None:
@@ -230,6 +239,7 @@ class Chat:
         return self._go_to(names[int(wanted) - 1])
 
     def _new(self) -> None:
+        self._picture = None
         self._conversation, self._last_turn, self._screen.dreaming = (
             f"chat-{secrets.token_hex(3)}",
             None,

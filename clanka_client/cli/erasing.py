@@ -43,6 +43,8 @@ def _preview_lines(preview: Erasure) -> Iterator[str]:
         yield f"#{memory['id']:<10} {memory['kind']:<10}  {text}"
     yield from (f"#{each:<10} stays, less a source or some of its history" for each in matches["trimmed"])
     yield from (f"a name, a title or the reason for a mood: {flat(text)}" for text in matches["other"])
+    yield from (f"a reminder: {flat(text)}" for text in matches["reminders"])
+    yield from (f"the picture of turn {turn}" for turn in matches["pictures"])
     nothing = "Nothing in its memory holds that. Going on still erases it from backups, and keeps it out of imports."
     yield f"To be erased: {_counts(preview)}." if preview["found"] else nothing
 
@@ -112,7 +114,7 @@ def delete(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) 
 @dry_run_option
 @json_option
 def delete_all(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Erase for good every turn, memory, import and backup. The soul and the key stay."""
+    """Erase for good every turn, memory, import and backup. The soul, the avatar and the key stay."""
     companion = open_companion(soul)
     _erase(companion, lambda confirm: companion.delete_all(confirm=confirm), yes, dry_run, as_json)
 

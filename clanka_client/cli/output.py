@@ -126,7 +126,8 @@ def reminder_time(reminder: Reminder) -> str:
     repeat = {None: "", "weekdays": ", then every weekday"}.get(
         reminder["repeat"], f", then {reminder['repeat']}"
     )
-    return f"{at:%A} {at.day} {at:%B %Y, %H:%M}{repeat}"
+    zone = "" if at.utcoffset() == at.astimezone().utcoffset() else f" ({at.tzname()})"
+    return f"{at:%A} {at.day} {at:%B %Y, %H:%M}{zone}{repeat}"
 
 
 def reminder_line(reminder: Reminder) -> str:

@@ -20,7 +20,7 @@ from clankad.jobs.bedtime import DreamLeft, Slept, put_to_sleep, quit_dream
 router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
 
 
-class EditedMessage(Body):
+class MessageText(Body):
     text: str = Field(min_length=1, max_length=MAX_MESSAGE)
     utc_offset: UtcOffset = None
     time_zone: TimeZone = None
@@ -29,7 +29,7 @@ class EditedMessage(Body):
         return Said(self.text, utc_offset=self.utc_offset, time_zone=self.time_zone)
 
 
-class ChatMessage(EditedMessage):
+class ChatMessage(MessageText):
     conversation: ChatName = None
     budget: int | None = Field(None, ge=0, le=10_000_000, description="Estimated tokens of memory context.")
 

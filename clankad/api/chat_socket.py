@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
 from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, token_of
-from clankad.api.chat import EditedMessage, Hint, NewMessage
+from clankad.api.chat import Hint, MessageText, NewMessage
 from clankad.api.problems import Problem, invalid, problem
 from clankad.api.shapes import Body, Id
 from clankad.companion.companion import Companion
@@ -38,7 +38,7 @@ class ContinueFrame(Body):
     turn: Id
 
 
-class EditFrame(EditedMessage):
+class EditFrame(MessageText):
     type: Literal["edit"]
     turn: Id
 

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import Connection
 
-from clankad.api.auth import Caller, TheCompanion, needs
-from clankad.api.chat import EditedMessage, Hint
+from clankad.api.auth import Needs, TheCompanion, needs
+from clankad.api.chat import Hint, MessageText
 from clankad.api.disconnects import watch_disconnect
 from clankad.api.shapes import Body, Id
 from clankad.api.turns import PastExchange, TurnId, as_exchange
@@ -22,6 +22,9 @@ from clankad.memory.transcript import Turn
 
 T = TypeVar("T")
 router = APIRouter(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
+# These answer with an exchange of the transcript.
+_CHAT_AND_READ = needs("chat", security=[{"bearer": ["chat", "read"]}])
+_CHAT_AND_READ["dependencies"].append(Depends(Needs("read")))
 
 
 class Choice(Body):
@@ -49,12 +52,9 @@ async def _changed(
         return await companion.repair(change, lambda _: shows)
 
 
-async def _exchange(
-    companion: Companion, caller: Caller, message: Turn, notices: list[str]
-) -> ChangedExchange:
+async def _exchange(companion: Companion, message: Turn, notices: list[str]) -> ChangedExchange:
     [past] = await companion.vault.read(history.of_messages, [message])
-    of_memory: dict[str, Any] = {} if "read" in caller.scopes else {"recalled": [], "changed": [], "kept": []}
-    return ChangedExchange(**dict(as_exchange(past)) | of_memory, notices=notices)
+    return ChangedExchange(**dict(as_exchange(past)), notices=notices)
 
 
 @router.post("/regenerate", summary="Ask again for the newest reply", **needs("chat", fails=[ModelError]))
@@ -74,30 +74,26 @@ async def continue_reply(request: Request, companion: TheCompanion, turn: TurnId
 @router.post(
     "/edit", summary="Replace a message, and get the reply to it", **needs("chat", fails=[ModelError])
 )
-async def edit_message(request: Request, companion: TheCompanion, turn: TurnId, body: EditedMessage) -> Reply:
+async def edit_message(request: Request, companion: TheCompanion, turn: TurnId, body: MessageText) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
         return await retrying.edit(companion, turn, body.said(), stop=gone)
 
 
-@router.post("/choose", summary="Choose one of a message's replies", **needs("chat"))
-async def choose_reply(
-    companion: TheCompanion, caller: Caller, turn: TurnId, body: Choice
-) -> ChangedExchange:
+@router.post("/choose", summary="Choose one of a message's replies", **_CHAT_AND_READ)
+async def choose_reply(companion: TheCompanion, turn: TurnId, body: Choice) -> ChangedExchange:
     message = await _changed(
         companion, turn, lambda db: editing.choose(db, turn, body.reply, companion.shared.clock()), shows=True
     )
-    return await _exchange(companion, caller, message, [])
+    return await _exchange(companion, message, [])
 
 
-@router.post("/edit-reply", summary="Reword the reply to a message", **needs("chat"))
-async def edit_reply(
-    companion: TheCompanion, caller: Caller, turn: TurnId, body: EditedReply
-) -> ChangedExchange:
+@router.post("/edit-reply", summary="Reword the reply to a message", **_CHAT_AND_READ)
+async def edit_reply(companion: TheCompanion, turn: TurnId, body: EditedReply) -> ChangedExchange:
     text, name = await asyncio.to_thread(companion.safe, body.text), companion.soul.front.name
     message, notices = await _changed(
         companion, turn, lambda db: editing.edit_reply(db, turn, text, name, companion.shared.clock())
     )
-    return await _exchange(companion, caller, message, notices)
+    return await _exchange(companion, message, notices)
 
 
 @router.post(

@@ -1,7 +1,5 @@
 """The job that has the model describe a picture, so that it can be searched for and recalled."""
 
-from contextlib import suppress
-
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
@@ -24,16 +22,18 @@ async def caption(companion: Companion, job: Job, _: Prefix) -> None:
     jpeg = await companion.vault.read(pictures.of_turn, message.id) if message else None
     if jpeg and not model.state.builtin:
         request = Request([Message(role="user", content=cue("caption").strip())], CAPTION_TOKENS, 0.1)
-        with suppress(RequestRefused):
+        try:
             answer = await model.answer(with_picture(request, jpeg), lambda _: None)
             text = clip(one_line(companion.safe(answer.text)), CAPTION_TOKENS)
+        except RequestRefused as refusal:
+            if not refusal.of_picture:
+                raise
 
     def write(db: Connection) -> None:
         state.require_unfrozen(db)
         shown = transcript.one(db, job.turn_id)
         is_forgotten = tombstones.Forgotten(db, tombstones.listed(db)).holds(text)
-        if queue.advance(db, job, None) and shown and shown.at and text and not is_forgotten:
-            speaker = pictures.CAPTION_SPEAKER
-            transcript.add_turn(db, shown.conversation_id, "other", speaker, text, shown.at, answers=shown.id)
+        if queue.advance(db, job, None) and shown and text and not is_forgotten:
+            pictures.add_caption(db, shown, text)
 
     await companion.vault.write(write)

@@ -114,6 +114,8 @@ class Context:
             for each in outdated.corrected(self._db, turns)
             if not (each.old_branch or each.is_caption)
         ]
+        # A reply follows its message, even if it was written after a later one.
+        path.sort(key=lambda turn: (turn.role == "assistant" and turn.parent_id) or turn.id)
         # The first message may have been erased, and a strict template wants the user to begin.
         return list(dropwhile(lambda turn: turn.role != "user", path))
 

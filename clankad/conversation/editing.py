@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from clankad.doctor.retraction import Change, log_added
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import chats, pictures, queue, state, transcript, tree
+from clankad.memory import chats, pictures, queue, reminders, state, transcript, tree
 from clankad.memory.log import Stamp
 from clankad.memory.transcript import OWNER, Turn
 
@@ -18,6 +18,7 @@ BRANCHED = "That started a new branch. The old one has left this chat, but it is
 class Edit:
     entry: int  # In the log.
     picture: bytes | None  # Of the message that is replaced.
+    caption: str | None
     notices: list[str]
 
 
@@ -25,7 +26,7 @@ def message_in_chat(db: Connection, turn_id: int) -> Turn:
     """A message of the user's that can still be changed."""
     message = transcript.require_turn(db, turn_id)
     if message.role != "user":
-        raise BadInput("That is a reply. Name the message that it answers.")
+        raise BadInput("That is a turn of the companion's. Name a message of yours.")
     if message.batch is not None or message.speaker == OWNER:
         raise Conflict("That was not said in a chat here, so it can't be changed like one.")
     if message.old_branch:
@@ -56,11 +57,14 @@ def make_way(db: Connection, turn_id: int, now: datetime) -> Edit:
         Change(db, Stamp("owner", now), "edit-message", message),
         pictures.of_turn(db, message.id),
     )
+    caption = described.text if (described := transcript.caption_of(db, message)) else None
     if is_newest(db, message):
         change.switch(hide=[message.id])
-        return Edit(change.entry, picture, [])
+        return Edit(change.entry, picture, caption, [])
     change.branch_off(tree.exchanges_from(db, message, itself=True))
-    return Edit(change.entry, picture, [BRANCHED])
+    for reminder in reminders.asked_in(db, [message.id]):  # The new wording asks for its own.
+        reminders.cancel(db, reminder, Stamp("owner", now, part_of=change.entry))
+    return Edit(change.entry, picture, caption, [BRANCHED])
 
 
 def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:

@@ -119,7 +119,7 @@ def _store(
     chats.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
     unprompted.mark_read(db, said.conversation)
     if picture := said.picture or (edit and edit.picture):
-        turn = pictures.attach(db, turn, picture)
+        turn = pictures.attach(db, turn, picture, edit.caption if edit else None)
     if edit:
         log_added(db, edit.entry, turn)
         notices += edit.notices

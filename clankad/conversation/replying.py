@@ -72,9 +72,11 @@ async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str
     if picture_of and (picture := await companion.vault.read(pictures.of_turn, picture_of)):
         try:
             if companion.shared.slot.model.state.builtin:
-                raise RequestRefused("The built-in model reads only text.")
+                raise RequestRefused("The built-in model reads only text.", of_picture=True)
             return await _reply(companion, exchange, picture, show)
         except RequestRefused as refusal:
+            if picture_of == exchange.turn.id and not refusal.of_picture:
+                raise
             if picture_of == exchange.turn.id:
                 raise CannotSee(f"{CANNOT_SEE} Your message is stored, unanswered. {refusal}") from None
     return await _reply(companion, exchange, None, show)

@@ -104,6 +104,7 @@ class Reversal:
         self.retract += tree.displaced(db, self.retract, self.unretract)
         self.branch = [row.id for row in rows if wanted.old_branch.get(row.id) and not row.old_branch]
         self.unbranch = [row.id for row in rows if row.old_branch and not wanted.old_branch.get(row.id, True)]
+        self.branch += sorted(set(tree.outgrown(db, self.unbranch)).difference(self.branch, self.retract))
 
     def __bool__(self) -> bool:
         return any(vars(self).values())

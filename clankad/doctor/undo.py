@@ -49,11 +49,15 @@ def _chosen(db: Connection, write_id: int | None) -> Write:
         typed = (writes.c.actor == "owner") & writes.c.action.in_(
             ("add", "merge", "raise", "resolve", "reminder", *log.CHAT_CHANGES)
         )
+        later = writes.alias()
+        same_reminder = later.c.after["reminder"].as_integer() == writes.c.after["reminder"].as_integer()
+        given = select(later.c.id).where(later.c.id > writes.c.id, later.c.actor == "reminder", same_reminder)
         write_id = db.scalar(
             select(func.max(writes.c.id)).where(
                 writes.c.action.in_((*REPAIRS, "erase")) | typed,
                 writes.c.part_of.is_(None),
                 writes.c.id.not_in(undone),
+                (writes.c.action != "reminder") | ~given.exists(),
             )
         )
         if write_id is None:

@@ -39,9 +39,7 @@ def listed(db: Connection, query: str = "", only: str | None = None) -> list[Lis
         .limit(1)
         .scalar_subquery()
     )
-    has_turns = select(turns.c.id).where(
-        turns.c.conversation_id == conversations.c.id, turns.c.status != "retracted"
-    )
+    has_turns = select(turns.c.id).where(turns.c.conversation_id == conversations.c.id)
     last_at = func.max(conversations.c.last_at)
     found = (
         select(conversations.c.chat, func.max(conversations.c.title), opening, last_at)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from clankad.clock import offset_of
-from clankad.memory import keywords, revising, state, stores, tombstones
+from clankad.memory import keywords, pictures, revising, state, stores, tombstones
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.log import Stamp
 from clankad.memory.revising import Version
@@ -230,9 +230,9 @@ class _Adding:
             (self._last_id, *links, *who, entry.text, at, offset, *marks, *entry.shape.columns.values())
         )
         self._terms[self._last_id] = entry.shape.terms
-        if entry.picture:
+        if entry.picture and not self._forgotten.bars_picture(pictures.digest_of(entry.picture)):
             self._flush()
-            self._sql("INSERT INTO pictures (turn_id, jpeg) VALUES (?, ?)", (self._last_id, entry.picture))
+            pictures.store(self._db, self._last_id, entry.picture)
         talk.previous = self._last_id
         talk.known[identity] = _Stored(
             self._last_id, batch, talk.sorts_at, entry.muted, entry.role, entry.text

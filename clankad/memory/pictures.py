@@ -1,5 +1,6 @@
 """The pictures that come with messages, and the companion's avatar. Each is stored as a JPEG."""
 
+import hashlib
 import io
 
 from PIL import Image, ImageOps
@@ -36,9 +37,27 @@ def prepared(data: bytes, longest_side: int = LONGEST_SIDE) -> bytes:
     return written.getvalue()
 
 
-def attach(db: Connection, message: Turn, jpeg: bytes) -> Turn:
-    db.execute(insert(pictures).values(turn_id=message.id, jpeg=jpeg))
-    queue.start_over(db, "caption", message)
+def store(db: Connection, turn_id: int, jpeg: bytes) -> None:
+    db.execute(insert(pictures).values(turn_id=turn_id, digest=digest_of(jpeg), jpeg=jpeg))
+
+
+def digest_of(jpeg: bytes) -> bytes:
+    return hashlib.sha256(jpeg).digest()
+
+
+def add_caption(db: Connection, message: Turn, text: str) -> None:
+    assert message.at
+    transcript.add_turn(
+        db, message.conversation_id, "other", CAPTION_SPEAKER, text, message.at, answers=message.id
+    )
+
+
+def attach(db: Connection, message: Turn, jpeg: bytes, caption: str | None) -> Turn:
+    store(db, message.id, jpeg)
+    if caption:
+        add_caption(db, message, caption)
+    else:
+        queue.start_over(db, "caption", message)
     return transcript.require_turn(db, message.id)
 
 
@@ -59,7 +78,7 @@ def avatar_of(db: Connection) -> bytes | None:
 
 
 def set_avatar(db: Connection, jpeg: bytes | None) -> None:
-    state.require_unfrozen(db, repair=True)
+    state.require_unfrozen(db)
     db.execute(delete(avatar))
     if jpeg:
         db.execute(insert(avatar).values(jpeg=jpeg))

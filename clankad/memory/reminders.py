@@ -11,7 +11,7 @@ from dateutil.tz import resolve_imaginary
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
 
-from clankad.errors import BadInput, NotFound
+from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import log, state, transcript
 from clankad.memory.log import Stamp, Write
 from clankad.memory.memories import Evidence
@@ -79,9 +79,10 @@ def asked_in(db: Connection, message_ids: Collection[int]) -> list[Reminder]:
     return _where(db, among(reminders.c.turn_id, message_ids))
 
 
-def were_asked_in(db: Connection, message_id: int) -> bool:
+def were_asked_in(db: Connection, message_id: int, sentences: Collection[str]) -> bool:
     """Even if they are over by now."""
-    return db.scalar(select(reminders.c.id).where(reminders.c.turn_id == message_id).limit(1)) is not None
+    its = select(reminders.c.id).where(reminders.c.turn_id == message_id, among(reminders.c.quote, sentences))
+    return db.scalar(its.limit(1)) is not None
 
 
 def words_that_asked(db: Connection, reminder_id: int) -> str | None:
@@ -169,6 +170,8 @@ def mark_given(db: Connection, reminder: Reminder, by: Stamp) -> int | None:
 
 def reverse(db: Connection, write: Write, by: Stamp) -> None:
     if before := write.before:
+        if _logged(db, before["reminder"]) not in (write.after, before, None):
+            raise Conflict("That reminder has been given or changed since. Move or cancel it instead.")
         at = before["at"] and datetime.fromisoformat(before["at"])
         _change(
             db,

@@ -24,7 +24,7 @@ SHORT = 40
 
 @dataclass(frozen=True)
 class Tombstone:
-    kind: Literal["phrase", "turn", "short", "memory", "unwanted", "part", "all"]
+    kind: Literal["phrase", "turn", "short", "memory", "unwanted", "part", "picture", "all"]
     digest: bytes
     erasure: str  # Random, and the same in every copy of the vault that has been through that erasure.
     words: int | None = None  # Of a phrase.
@@ -71,6 +71,9 @@ class Hashes:
         # Not by its text, which drifts, nor by its id alone, which is given out again after a restore.
         return self.of("memory", memory_id, said and said.timestamp())
 
+    def of_picture(self, digest: bytes) -> bytes:
+        return self.of("picture", digest.hex())
+
     def of_phrase(self, phrase: str, erasure: str) -> list[Tombstone]:
         return [
             Tombstone("phrase", self.of(*form), erasure, len(form), self.lead(form[0]))
@@ -86,6 +89,7 @@ class Forgotten:
         self._hints = list(map(hint, phrases))
         self._phrases = {stone.digest for stone in stones if stone.kind == "phrase"}
         self._turns = {stone.digest for stone in stones if stone.kind in ("turn", "short")}
+        self._pictures = {stone.digest for stone in stones if stone.kind == "picture"}
         self._lengths: dict[int | None, set[int]] = defaultdict(set)
         for stone in stones:
             if stone.words:
@@ -112,6 +116,9 @@ class Forgotten:
         return self.bars(text, None) or (
             bool(self._turns) and self.hashes.of_short(text, chat or "") in self._turns
         )
+
+    def bars_picture(self, digest: bytes) -> bool:
+        return self.hashes.of_picture(digest) in self._pictures
 
     def label(self, name: str | None) -> str | None:
         """A name or a title, or a stand-in that is the same each time."""

@@ -32,9 +32,10 @@ Occasion = Literal["reminder", "thread", "birthday", "silence"]
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
 _PRIVATE = Field(exclude=True)  # Left out of answers.
 is_live = (turns.c.status == "live") & ~turns.c.muted
-# An export's transcript can be imported into the own store. The `+` keeps SQLite on the store's index.
-said_here = (turns.c.store_id == OWN_STORE) & literal_column("+turns.batch_id").is_(None)
-_is_caption = (turns.c.role == "other") & literal_column("+turns.batch_id").is_(None)
+# An export's transcript can be imported into the own store. The `+` keeps SQLite off the batches' index.
+not_imported = literal_column("+turns.batch_id").is_(None)
+said_here = (turns.c.store_id == OWN_STORE) & not_imported
+_is_caption = (turns.c.role == "other") & not_imported
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from sqlalchemy import Connection, select
 from clankad.memory import chats, transcript
 from clankad.memory.transcript import Turn
 from clankad.text.tokens import PER_MESSAGE, estimate
-from clankad.vault.schema import among, conversations, turns
+from clankad.vault.schema import among, conversations, evidence, recalls, turns
 
-_is_shown = transcript.said_here & (turns.c.status != "retracted")
+_is_shown = turns.c.status != "retracted"
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,39 @@ def is_retracted(db: Connection, turn_id: int) -> bool:
 
 
 def displaced(db: Connection, hiding: Collection[int], showing: Collection[int]) -> list[int]:
-    """What must be hidden too: whatever belongs to a hidden message, and the rivals of a reply that is shown."""
+    """What must be hidden too: whatever came of a hidden message, and the rivals of a reply that is shown."""
     if not (hiding or showing):
         return []
     messages = select(turns.c.id).where(among(turns.c.id, hiding), turns.c.role == "user")
     answered = select(turns.c.parent_id).where(among(turns.c.id, showing), turns.c.role == "assistant")
     found = select(turns.c.id).where(
-        turns.c.batch_id.is_(None),
+        transcript.not_imported,
         turns.c.status != "retracted",
         (turns.c.parent_id.in_(messages) & (turns.c.role != "user"))
         | (turns.c.parent_id.in_(answered) & (turns.c.role == "assistant")),
     )
-    return sorted(set(db.scalars(found)).difference(hiding))
+    made_of_them = select(evidence.c.memory_id).where(
+        among(evidence.c.turn_id, hiding), evidence.c.role == "statement"
+    )
+    sourced = select(recalls.c.for_turn_id).where(
+        among(recalls.c.turn_id, hiding) | recalls.c.memory_id.in_(made_of_them)
+    )
+    written_first = select(turns.c.id).where(
+        turns.c.id.in_(sourced), turns.c.unprompted.is_not(None), _is_shown
+    )
+    return sorted({*db.scalars(found), *db.scalars(written_first)}.difference(hiding))
+
+
+def outgrown(db: Connection, rejoining: Collection[int]) -> list[int]:
+    """What was said on the new branch, once an old one is its chat's live path again."""
+    last = (
+        transcript.listed(
+            db, among(turns.c.id, rejoining), turns.c.role == "user", by=[turns.c.id.desc()], limit=1
+        )
+        if rejoining
+        else []
+    )
+    return exchanges_from(db, last[0], itself=False) if last else []
 
 
 def exchanges_from(db: Connection, message: Turn, *, itself: bool) -> list[int]:
@@ -73,7 +94,7 @@ def exchanges_from(db: Connection, message: Turn, *, itself: bool) -> list[int]:
 
 def recount(db: Connection, moved: Collection[int]) -> None:
     """After those turns have left or joined the live path: how long their conversations are, and what is in view."""
-    theirs = select(turns.c.conversation_id).where(among(turns.c.id, moved), turns.c.batch_id.is_(None))
+    theirs = select(turns.c.conversation_id).where(among(turns.c.id, moved), transcript.not_imported)
     for conversation_id in db.scalars(theirs.distinct()).all():
         path = [each for each in transcript.turns_of(db, conversation_id) if not each.old_branch]
         first = chats.conversation(db, conversation_id).first_in_view

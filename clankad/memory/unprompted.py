@@ -1,5 +1,6 @@
 """The turns that the companion wrote first, and which of them the user has yet to read or answer."""
 
+from collections import Counter
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
@@ -9,17 +10,24 @@ from clankad.memory.transcript import Occasion, Turn
 from clankad.vault.schema import conversations, turns
 
 MOST_UNANSWERED = 3  # That one prompt is told of.
-# Spelt as the partial index is, so that SQLite uses it.
-_ids = select(turns.c.id).where(turns.c.unprompted.is_not(None)).correlate(None)
 
 
 def newest(db: Connection, *conditions: ColumnElement[bool], limit: int) -> list[Turn]:
-    return transcript.listed(db, turns.c.id.in_(_ids), *conditions, by=[turns.c.id.desc()], limit=limit)
+    # Spelt as the partial index is, so that SQLite uses it.
+    its = select(turns.c.id).where(turns.c.unprompted.is_not(None), turns.c.status == "live", *conditions)
+    ids = db.scalars(its.order_by(turns.c.id.desc()).limit(limit)).all()
+    return transcript.listed(db, turns.c.id.in_(ids), by=[turns.c.id.desc()]) if ids else []
+
+
+def _is_in(db: Connection, chat: str | None) -> ColumnElement[bool]:
+    """Adding 0 keeps SQLite on the small partial indexes."""
+    its = select(conversations.c.id).where(conversations.c.chat == chats.chat_named(db, chat))
+    return (turns.c.conversation_id + 0).in_(its)
 
 
 def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Turn]:
     earlier = [] if after is None else [turns.c.id < after]
-    return newest(db, conversations.c.chat == chats.chat_named(db, chat), *earlier, limit=limit)
+    return newest(db, _is_in(db, chat), *earlier, limit=limit)
 
 
 def last_message(db: Connection, before: int | None = None) -> Turn | None:
@@ -51,15 +59,10 @@ def add(db: Connection, chat: str, occasion: Occasion, speaker: str, text: str, 
     return transcript.add_turn(db, conversation_id, "assistant", speaker, text, now, unprompted=occasion)
 
 
-_is_unread = turns.c.id.in_(_ids) & turns.c.unread & transcript.is_live
-
-
 def unread_by_chat(db: Connection) -> dict[str, int]:
-    counts = select(conversations.c.chat, func.count()).join_from(turns, conversations).where(_is_unread)
-    return dict(db.execute(counts.group_by(conversations.c.chat)).all())
+    unread = select(turns.c.conversation_id).where(turns.c.unread, transcript.is_live)
+    return Counter(chats.conversation(db, each).chat or "" for each in db.scalars(unread).all())
 
 
 def mark_read(db: Connection, chat: str | None) -> None:
-    its = select(conversations.c.id).where(conversations.c.chat == chats.chat_named(db, chat))
-    # Adding 0 keeps SQLite on the small index.
-    db.execute(update(turns).where(_is_unread, (turns.c.conversation_id + 0).in_(its)).values(unread=False))
+    db.execute(update(turns).where(turns.c.unread, _is_in(db, chat)).values(unread=False))

@@ -102,9 +102,8 @@ def checked(
     checker = Checker(excerpt, name, nearness, _example_notes(), known, verdicts)
     marks = {each: answer.user.sentences.get(str(n), "").lower() for n, each in enumerate(excerpt.said, 1)}
     unreal = {each.cited("statement") for each, mark in marks.items() if mark == "not real"}
-    found = Extracted(
-        [], [], verdicts, tone, answer.request.strip().lower(), answer.mood, "real" in marks.values()
-    )
+    request = answer.request.strip().lower()
+    found = Extracted([], [], verdicts, tone, request, answer.mood, "real" in marks.values())
     proposed = [
         *((claim, False) for claim in answer.user.facts[: 2 * claims.MOST_FACTS]),
         *((claim, True) for claim in answer.my_reply.notes[: 2 * claims.MOST_OWN] if tone != "role-play"),

@@ -65,11 +65,8 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     if message is None or message.dreamt:
         await companion.vault.write(queue.advance, job, None)
         return
-    reader, done, imported = (
-        Reader(companion, job, prefix),
-        (job.progress or {}).get("sentences", 0),
-        bool(message.batch),
-    )
+    reader, imported = Reader(companion, job, prefix), bool(message.batch)
+    done = (job.progress or {}).get("sentences", 0)
     excerpt = await reader.excerpt(message, done)
     found = await reader.read(excerpt)
     request = None if imported or done or not excerpt.said else await reader.forget_request(excerpt, found)
@@ -83,7 +80,9 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
         rest = _forget(writer, excerpt, found, request) if request else found
         keeping.keep_all(writer, excerpt, rest)
         mark_fiction(writer, excerpt, found)
-        if not imported and (found.request == "remind" if prefix.guide else is_reminder(message.text)):
+        # A small model seldom names that request, but it notes its own promise. The job's question decides.
+        promised = any(each.kind == "promise" for each in found.drafts)
+        if not imported and (promised or found.request == "remind" or is_reminder(message.text)):
             queue.insert_job(db, "remind", message.conversation_id, message.id, {"sentences": done})
         if not (imported or done):
             _react(writer, excerpt, rest)

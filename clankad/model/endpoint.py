@@ -15,7 +15,7 @@ from clankad.errors import ModelError, ModelUnavailable, RequestRefused, WindowE
 from clankad.model import bodies, wire
 from clankad.model.dialect import Dialect, Refused
 from clankad.model.request import Chunk, Request
-from clankad.model.servers import SERVERS, is_same_model
+from clankad.model.servers import CANNOT_SEE, SERVERS, is_same_model
 from clankad.settings import ModelSettings
 
 LONGEST_WAIT = 10.0
@@ -138,9 +138,14 @@ class Endpoint:
             404: "Check base_url and the model's name with `clanka model use`.",
         }.get(refusal.status, "Try again; `clanka model check` tests the server.")
         what = "failed" if refusal.status == 200 else f"answered {refusal.status}"
-        about_this_request = refusal.status in (200, 400, 403, 413, 422, 500)
-        kind = RequestRefused if about_this_request else ModelUnavailable
-        return kind(f"The {self._title} {what}: {refusal.message.rstrip('.')}. {advice}")
+        said = f"The {self._title} {what}: {refusal.message.rstrip('.')}."
+        if refusal.status in (400, 404, 415, 422, 500) and re.search(
+            CANNOT_SEE, refusal.message, re.IGNORECASE
+        ):
+            return RequestRefused(said, of_picture=True)
+        if refusal.status in (200, 400, 403, 413, 422, 500):
+            return RequestRefused(f"{said} {advice}", of_picture=False)
+        return ModelUnavailable(f"{said} {advice}")
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """To a route of the server's own, outside /v1."""

@@ -72,3 +72,7 @@ _OPTIONAL = re.compile("|".join(server.optional_in_names for server in SERVERS i
 
 def is_same_model(one: str, other: str) -> bool:
     return _OPTIONAL.sub("", one) == _OPTIONAL.sub("", other)
+
+
+# How servers word a refusal of a picture. Those that know only text object to a message with parts.
+CANNOT_SEE = r"\bimage|\bvision\b|multi.?modal|content.{0,40}\bstring\b"

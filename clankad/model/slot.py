@@ -62,13 +62,16 @@ class Slot:
                 self._last_chat = time.monotonic()
 
     async def in_background(self, work: Coroutine[None, None, T]) -> T | None:
-        """None if a message or a repair has cancelled it. Start it only while the slot is free of other work."""
+        """None if a message or a repair has cancelled it. It cancels any other background work."""
+        if self.background:
+            self.background.cancel()
         task = self.background = asyncio.create_task(work)
         try:
             await asyncio.wait([task])
         finally:
             task.cancel()
-            self.background = None
+            if self.background is task:
+                self.background = None
         return None if task.cancelled() else task.result()
 
     @property

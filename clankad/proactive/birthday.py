@@ -46,7 +46,7 @@ async def candidates(companion: Companion) -> list[Memory]:
     ]
 
 
-async def among(companion: Companion, memories: list[Memory]) -> Birthday | None:
+async def read_from(companion: Companion, memories: list[Memory]) -> Birthday | None:
     if not memories:
         return None
     texts, prefix = (

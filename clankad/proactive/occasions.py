@@ -58,7 +58,7 @@ def is_quiet_hour(settings: InitiativeSettings, now: datetime) -> bool:
     return (now.hour - settings.quiet_from) % 24 < (settings.quiet_until - settings.quiet_from) % 24
 
 
-def may_write(db: Connection) -> Turn | None:
+def message_to_follow(db: Connection) -> Turn | None:
     """The user's last message, unless they are in a conversation or have left the companion's own unanswered."""
     last = unprompted.last_message(db)
     if last is None or chats.open_conversations(db):
@@ -87,7 +87,7 @@ def _birthday_wish(db: Connection, birthday: Birthday, last: Turn, now: datetime
 
 def of_its_own(db: Connection, initiative: float, birthday: Birthday | None, now: datetime) -> Reason | None:
     """`now` is on the user's clock."""
-    if not (last := may_write(db)) or last.at is None:
+    if not (last := message_to_follow(db)) or last.at is None:
         return None
     if birthday and (wish := _birthday_wish(db, birthday, last, now)):
         return wish

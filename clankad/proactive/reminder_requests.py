@@ -21,13 +21,13 @@ from clankad.mind.asking import ask
 from clankad.mind.excerpt import Excerpt, of_exchange
 from clankad.mind.prefix import Prefix
 from clankad.model.structured import list_of, model_of, one_of
+from clankad.proactive.typed_times import MORNING
 from clankad.text.dates import MONTHS, WEEKDAYS, spoken
 from clankad.text.templates import fill
 from clankad.text.words import one_line
 from clankad.time_zones import zone_for, zone_named
 
 MOST_IN_A_MESSAGE, SAID_TOKENS = 3, 400
-MORNING = time(9)  # For a day without a time.
 UNSAID = "not said"
 _DAYS_AHEAD = {"today": 0, "tomorrow": 1, "day after tomorrow": 2}
 _UNITS = ("minutes", "hours", "days", "weeks", "months")
@@ -126,11 +126,11 @@ def _question(excerpt: Excerpt, said: datetime) -> str:
 
 async def remind(companion: Companion, job: Job, prefix: Prefix) -> None:
     def read(db: Connection) -> Excerpt | None:
-        message = transcript.one(db, job.turn_id)
-        # Another reply to the same message must not set its reminders again.
-        if message is None or reminders.were_asked_in(db, message.id):
+        if (message := transcript.one(db, job.turn_id)) is None:
             return None
-        return of_exchange(db, message, SAID_TOKENS, (job.progress or {}).get("sentences", 0))
+        found = of_exchange(db, message, SAID_TOKENS, (job.progress or {}).get("sentences", 0))
+        # Another reply to the same message must not set its reminders again.
+        return None if reminders.were_asked_in(db, message.id, [each.text for each in found.said]) else found
 
     excerpt = await companion.vault.read(read)
     if not (excerpt and excerpt.said and (said := excerpt.message.at)):

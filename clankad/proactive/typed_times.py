@@ -1,38 +1,87 @@
-"""A time still to come, as the owner types it for a reminder."""
+"""A time still to come, as the owner types it for a reminder. What could mean two things is refused."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
 
 from dateutil import parser
+from dateutil.relativedelta import relativedelta
 
 from clankad.errors import BadInput
+from clankad.mind.details import numbers
+from clankad.text.dates import MONTHS, WEEKDAYS
 
-_AHEAD = re.compile(r"(?:in )?(\d{1,6}(?:\.\d+)?) ?(m|min|minutes?|h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[./-](\d\d?)(?![\d:])")
-NOT_A_TIME = 'That is not a time. Give one like "2027-03-04 17:00", 5pm, "Friday 9am" or "in 20 minutes".'
+MORNING = time(9)  # For a day without a time.
+NOT_A_TIME = 'That is not a time. Give one like 5pm, "Friday 9am", "2027-03-04 17:00" or "in 20 minutes".'
 LAST_YEAR = 2200
+_UNITS = {"mo": "months", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SPAN = re.compile(
+    r"(\d{1,6}(?:\.\d+)? ?|[a-z]+ )(months?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)\b ?"
+)
+_CLOCK = re.compile(r"(?:^| )(at )?(?:(noon|midnight)|(\d\d?)(?:[:.h](\d\d)(?::\d\d)?)? ?(am|pm|h)?)$")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[./-](\d\d?)(?:[./-]\d{2,4})?")
+_DAYS_AHEAD = {"": 0, "today": 0, "tomorrow": 1}
 
 
-def time_to_come(text: str, now: datetime) -> datetime:
-    """A time of day or a weekday is the next one. A day without a time is at nine in the morning."""
-    text = text.strip()
-    if (numbers := _DAY_AND_MONTH.search(text)) and max(map(int, numbers.groups())) <= 12:
+def _split(text: str) -> tuple[str, time | None]:
+    """The day, and the time at the end. A number is an hour only with "at", minutes, am or pm."""
+    match = _CLOCK.search(text)
+    if not match or not any(match.group(1, 2, 4, 5)) or (text.startswith("in ") and not match[1]):
+        return text, None
+    _, word, hour, minute, half = match.groups()
+    hours = {"noon": 12, "midnight": 0}[word] if word else int(hour)
+    if half in ("am", "pm") and hours <= 12:
+        hours = hours % 12 + 12 * (half == "pm")
+    return text[: match.start()].strip(" ,"), time(hours, int(minute or 0))
+
+
+def _after(spans: str, clock: time | None, now: datetime) -> datetime:
+    if _SPAN.sub("", spans) or not spans:
+        raise ValueError
+    at = now
+    for amount, unit in _SPAN.findall(spans):
+        [count] = [1.0] if amount in ("a ", "an ") else map(float, numbers(amount))
+        name = _UNITS.get(unit[:2]) or _UNITS[unit[0]]
+        start = (
+            at.astimezone(UTC) if name in ("minutes", "hours") else at
+        )  # These pass whatever the clocks do.
+        at = (start + relativedelta(**{name: count})).astimezone(now.tzinfo)  # type: ignore[arg-type]
+    return datetime.combine(at, clock, now.tzinfo) if clock else at
+
+
+def _candidates(day: str, today: datetime) -> list[datetime]:
+    """The days that it may mean, the nearest first."""
+    if day in _DAYS_AHEAD:
+        return [today + timedelta(days=_DAYS_AHEAD[day] + each) for each in range(1 if day else 2)]
+    if named := [number for number, name in enumerate(WEEKDAYS) if len(day) >= 3 and name.startswith(day)]:
+        return [today + relativedelta(weeks=each, weekday=named[0]) for each in (0, 1)]
+    figures = _DAY_AND_MONTH.fullmatch(day)
+    if figures and max(map(int, figures.groups())) <= 12 and int(figures[1]) != int(figures[2]):
         raise BadInput(
             "That date could have its day or its month first. Write it like 2027-03-04, or name the month."
         )
-    morning = now.replace(hour=9, minute=0, second=0, microsecond=0)
-    try:
-        if ahead := _AHEAD.fullmatch(text):
-            at = now.astimezone(UTC) + timedelta(**{_UNITS[ahead[2][0].lower()]: float(ahead[1])})
-        else:
-            rest, tomorrow = re.subn(r"(?i)^tomorrow\b", "", text)
-            start = morning + timedelta(days=tomorrow)
-            at = parser.parse(rest, default=start) if rest or not tomorrow else start
-            if at <= now:
-                at = parser.parse(rest, default=start + timedelta(days=1))
-    except (ValueError, OverflowError):
-        raise BadInput(NOT_A_TIME) from None
-    if not 1970 < at.year <= LAST_YEAR:
-        raise BadInput(NOT_A_TIME)
-    return at
+    has_month = figures or re.match(r"\d{4}[-/.]", day) or any(month[:3] in day for month in MONTHS)
+    if not has_month:
+        raise ValueError
+    days = [parser.parse(day, default=today + relativedelta(years=each), ignoretz=True) for each in (0, 1)]
+    return [datetime.combine(each, today.timetz()) for each in days if each.time() == today.time()]
+
+
+def _read(text: str, now: datetime) -> datetime:
+    with suppress(ValueError):
+        if re.match(r"\d{4}-\d\d-\d\d[t ]\d\d:", text):
+            at = datetime.fromisoformat(text.upper())
+            return at if at.tzinfo else at.replace(tzinfo=now.tzinfo)
+    day, clock = _split(text)
+    if day.startswith("in "):
+        return _after(day.removeprefix("in "), clock, now)
+    days = _candidates(day.removeprefix("on "), datetime.combine(now, clock or MORNING, now.tzinfo))
+    return next((each for each in days if each > now), days[0])
+
+
+def time_to_come(text: str, now: datetime) -> datetime:
+    """A time of day, a weekday or a date without a year is the next one."""
+    with suppress(ValueError, OverflowError, LookupError):
+        if (typed := " ".join(text.lower().split())) and 1970 < (at := _read(typed, now)).year <= LAST_YEAR:
+            return at
+    raise BadInput(NOT_A_TIME)

@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion, Shared
 from clankad.companion.roster import Roster
 from clankad.conversation.exchange import prefix_of
-from clankad.conversation.talk import floor
 from clankad.errors import ClankaError, Conflict, ModelError
 from clankad.memory import chats, cues, log, reminders, state, unprompted
 from clankad.memory.cues import Cue
@@ -62,21 +61,21 @@ async def _composed(companion: Companion, reason: Reason) -> str:
     return text
 
 
-async def _reminder_text(companion: Companion, reason: Reason, text: str) -> str:
-    """In plain words, if the model is down or slow. They are added if its own leave the subject out."""
-    plain = worded("plain_reminder", text=text)
+async def _own_wording(companion: Companion, reason: Reason, text: str) -> str | None:
+    """None if the model is down or slow. The plain words are added if its own leave the subject out."""
     with suppress(ModelError, Conflict, TimeoutError):
         async with asyncio.timeout(REMINDER_WAITS):
             own = await _composed(companion, reason)
-        return own if set(terms(text)).intersection(terms(own)) else f"{own}\n\n{plain}"
-    return plain
+        is_on_it = set(terms(text)).intersection(terms(own))
+        return own if is_on_it else f"{own}\n\n{worded('plain_reminder', text=text)}"
+    return None
 
 
 def _may_take_initiative(db: Connection, companion: Companion) -> bool:
     _, now = reminding.users_clock(db, companion)
     is_quiet = occasions.is_quiet_hour(companion.shared.config.current.initiative, now)
     is_settled = state.is_writable(db) and not state.persona_changed(db, companion.soul.persona)
-    return is_settled and not is_quiet and bool(occasions.may_write(db))
+    return is_settled and not is_quiet and bool(occasions.message_to_follow(db))
 
 
 def _store(db: Connection, companion: Companion, reason: Reason, text: str, last_write: int) -> Turn | None:
@@ -111,18 +110,15 @@ class WritingFirst:
                 db
             ) else None, log.newest(db)
 
-        reason, _ = await companion.vault.read(due)
-        if reason is None:
+        (reason, last_write), slot = await companion.vault.read(due), self._shared.slot
+        if not (reason and (reminder := reason.reminder)):
             return None
-        with self._shared.slot.held():
-            async with floor(companion, reason.chat):
-                reason, last_write = await companion.vault.read(
-                    due
-                )  # A reply may have held the chat for long.
-                if not (reason and reason.reminder):
-                    return None
-                text = await _reminder_text(companion, reason, reason.reminder.text)
-                return await companion.vault.write(_store, companion, reason, text, last_write)
+        # Chat goes first: a reply under way is waited for a while, and a new message cancels the wording.
+        if not slot.free and (self._shared.clock() - reminder.at).total_seconds() < REMINDER_WAITS:
+            return None
+        own = await slot.in_background(_own_wording(companion, reason, reminder.text)) if slot.free else None
+        text = own or worded("plain_reminder", text=reminder.text)
+        return await companion.vault.write(_store, companion, reason, text, last_write)
 
     async def _take_initiative(self, companion: Companion, known: _Known) -> Turn | None:
         def look(db: Connection) -> tuple[Reason | None, int]:
@@ -135,7 +131,7 @@ class WritingFirst:
             return None
         found = await birthday.candidates(companion)
         if (candidates := tuple((each.id, hash(each.text)) for each in found)) != known.candidates:
-            known.birthday, known.candidates = await birthday.among(companion, found), candidates
+            known.birthday, known.candidates = await birthday.read_from(companion, found), candidates
         reason, last_write = await companion.vault.read(look)
         if reason is None:
             return None

@@ -32,6 +32,7 @@ class FoundTurn(Neighbour):
     relevance: float
     score: float
     factors: dict[str, float]
+    parts: dict[str, float]  # What the relevance is made of.
     before: list[Neighbour]
     after: list[Neighbour]
 
@@ -67,6 +68,7 @@ def find(
                     relevance=hit.relevance,
                     score=hit.score,
                     factors=hit.factors,
+                    parts=hit.parts,
                     before=list(map(_neighbour, before)),
                     after=list(map(_neighbour, after)),
                 )

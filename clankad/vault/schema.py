@@ -152,6 +152,7 @@ turns = _table(
     Index("turns_of_batch", "batch_id", "sorts_at", "id"),
     Index("turns_in_order", "store_id", "sorts_at", "id"),
     Index("turns_unprompted", "id", sqlite_where=text("unprompted IS NOT NULL")),
+    Index("turns_unread", "id", sqlite_where=text("unread = 1")),
     Index("turns_inventory", "store_id", "status", "muted", "at"),
     Index(
         "turns_identity",
@@ -165,6 +166,7 @@ pictures = Table(
     "pictures",
     metadata,
     Column("turn_id", Integer, ForeignKey("turns.id"), primary_key=True),
+    Column("digest", LargeBinary, nullable=False),  # SHA-256, by which an erasure finds its copies.
     Column("jpeg", LargeBinary, nullable=False),
 )
 reminders = _table(

@@ -32,8 +32,8 @@ def by_key(control):
 
 def change(tab, label, place=-1):
     exchange = tab.main.locator(".exchange:not(.live)").nth(place)
-    if not exchange.locator("details[open]").count():
-        by_key(exchange.locator("summary"))
+    if (opener := exchange.get_by_role("button", name="Change…")).get_attribute("aria-expanded") == "false":
+        by_key(opener)
     by_key(exchange.get_by_role("button", name=label))
 
 
@@ -103,6 +103,8 @@ def test_chats_are_started_renamed_searched_and_deleted(any_tab, world):
     tab = any_tab
     tab.say("I keep bees.")
     replies(tab).to_have_count(1)
+    bar, link = (tab.page.locator(each).first.bounding_box() for each in (".chat-bar", ".chat-bar a"))
+    assert bar["height"] >= link["height"] >= 24
     by_key(tab.button("New chat"))
     tab.shows("Say hello")
     tab.say("I own a blue kayak.")
@@ -114,6 +116,7 @@ def test_chats_are_started_renamed_searched_and_deleted(any_tab, world):
     expect(tab.main.locator(".entry a")).to_have_text(["<b>Boats</b>", "I keep bees."])
     tab.field("Search").fill("kayak")
     tab.shows("No chat has that in its title")
+    expect(tab.main.locator(".opens")).to_have_count(1)
     tab.assert_accessible()
     tab.follow("I own a blue kayak.")
     expect(tab.main.locator(".found")).to_contain_text("blue kayak")

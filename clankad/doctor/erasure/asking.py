@@ -54,9 +54,9 @@ class Matches:
     turns: list[ErasedTurn] = field(default_factory=list)
     memories: list[ErasedMemory] = field(default_factory=list)
     trimmed: list[int] = field(default_factory=list)  # Memories that stay, less a source or some history.
-    other: list[str] = field(
-        default_factory=list
-    )  # Reasons for moods, names, titles, reminders and pictures.
+    other: list[str] = field(default_factory=list)  # Reasons for moods, names and titles.
+    reminders: list[str] = field(default_factory=list)
+    pictures: list[int] = field(default_factory=list)  # By their messages.
 
 
 @dataclass(frozen=True)
@@ -133,10 +133,10 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
         [
             *plan.reasons,
             *dict.fromkeys(value for *_, value in plan.labels),
-            *(f"(a reminder) {text}" for text in plan.reminders.values()),
-            *["(a picture)"] * len(plan.pictures),
             *["(an earlier persona)"] * len(plan.personas),
         ],
+        list(plan.reminders.values()),
+        list(plan.pictures),
     )
     episodes, copies = (
         sum(each.kind == "episode" for each in matches.memories),
@@ -204,6 +204,10 @@ async def _erase(
             for row in said
         ]
         stones = [*found.forgotten.stones, *found.cuts, *named]
+        stones += [
+            Tombstone("picture", found.forgotten.hashes.of_picture(x), erasure)
+            for x in plan.pictures.values()
+        ]
         carry_out.erase(db, plan, stones, Stamp("owner", companion.shared.clock()))
         return shown
 
@@ -235,7 +239,7 @@ def _everything(db: Connection, companion: Companion) -> Erasure:
     ]
     said, kept, episodes, dreamt, logged = (count for count, _ in found)
     notices = [
-        "Imports and moods go too. The soul and the key stay.",
+        "Imports, moods and reminders go too. The soul, the avatar and the key stay.",
         *_of_cases(companion),
         *_of_backups(copies, "deleted"),
         OUT_OF_REACH,

@@ -19,6 +19,7 @@ from clankad.vault.schema import (
     moods,
     personas,
     pictures,
+    recalls,
     reminders,
     stores,
     turns,
@@ -52,7 +53,7 @@ class Plan:
     labels: list[tuple[Table, str, str]] = field(default_factory=list)  # A table, a column and a value in it.
     personas: list[int] = field(default_factory=list)
     reminders: dict[int, str] = field(default_factory=dict)  # With their texts.
-    pictures: list[int] = field(default_factory=list)  # By their messages.
+    pictures: dict[int, bytes] = field(default_factory=dict)  # Their digests, by their messages.
 
     def still_said(self, turn_id: int, quote: str) -> bool:
         return turn_id not in self.sought.turns or quote in (self.sought.turns[turn_id] or "\0")
@@ -125,30 +126,61 @@ def _find_refusals(db: Connection, plan: Plan) -> None:
 
 
 def _find_pictures(db: Connection, plan: Plan) -> None:
-    """A picture and its caption go together, and both go with their message."""
-    sought = plan.sought.turns
-    is_caption = (turns.c.role == "other") & (turns.c.speaker == CAPTION_SPEAKER)
+    """A picture, its copies and their captions go together, and all go with its message."""
+    sought, forgotten = plan.sought.turns, plan.sought.forgotten
+    is_caption = (turns.c.role == "other") & (turns.c.speaker == CAPTION_SPEAKER)  # An imported one too.
     captions = select(turns.c.id, turns.c.parent_id).join(pictures, pictures.c.turn_id == turns.c.parent_id)
     caption_of = {message: caption for caption, message in db.execute(captions.where(is_caption))}
-    for message in db.scalars(select(pictures.c.turn_id)):
-        if sought.get(message, "") is None or caption_of.get(message) in sought:
-            plan.pictures.append(message)
+    digests = dict(db.execute(select(pictures.c.turn_id, pictures.c.digest)).all())
+    named = {each for each in digests if sought.get(each, "") is None or caption_of.get(each) in sought}
+    # A deleted chat takes its own pictures only, since it is not their content that is sought.
+    unwanted = set() if plan.sought.wholesale else {digests[each] for each in named}
+    for message, digest in digests.items():
+        if message in named or digest in unwanted or forgotten.bars_picture(digest):
+            plan.pictures[message] = digest
             sought |= {caption_of[message]: None} if message in caption_of else {}
+
+
+def _find_written_first(db: Connection, plan: Plan) -> bool:
+    """A message that the companion wrote first is made of its sources alone, in any words."""
+    sourced = among(recalls.c.turn_id, plan.sought.turns) | among(recalls.c.memory_id, plan.erased)
+    written = select(turns.c.id).where(turns.c.unprompted.is_not(None))
+    found = db.scalars(select(recalls.c.for_turn_id).where(sourced, recalls.c.for_turn_id.in_(written))).all()
+    plan.sought.turns |= dict.fromkeys(found)
+    return bool(found)
+
+
+def _find_reminders(db: Connection, plan: Plan) -> None:
+    """Its text may have taken words from what was said just before the message that asked for it."""
+    sought = plan.sought
+    gone = {
+        term for turn, text in plan.said.items() for term in telling(text) - telling(sought.turns[turn] or "")
+    }
+    for row in db.execute(select(reminders)):
+        borrowed = telling(row.text) - telling(row.quote or row.text)
+        if row.turn_id in sought.turns or sought.forgotten.holds(row.text) or borrowed & gone:
+            plan.reminders[row.id] = row.text
+            given = select(writes.c.turn_id).where(
+                writes.c.actor == "reminder", writes.c.after["reminder"].as_integer() == row.id
+            )
+            sought.turns |= dict.fromkeys(db.scalars(select(turns.c.id).where(turns.c.id.in_(given))))
+
+
+def _read_turns(db: Connection, plan: Plan) -> None:
+    if not plan.sought.wholesale:
+        said = select(turns.c.id, turns.c.text).where(among(turns.c.id, plan.sought.turns))
+        plan.said = dict(db.execute(said).all())
 
 
 def draw_up(db: Connection, sought: Sought) -> Plan:
     plan, holds = Plan(sought), sought.forgotten.holds
     _find_pictures(db, plan)
-    plan.reminders = {
-        row.id: row.text
-        for row in db.execute(select(reminders))
-        if row.turn_id in sought.turns or holds(row.text)
-    }
-    if not sought.wholesale:
-        plan.said = dict(
-            db.execute(select(turns.c.id, turns.c.text).where(among(turns.c.id, sought.turns))).all()
-        )
+    _read_turns(db, plan)
+    _find_reminders(db, plan)
     _find_memories(db, plan)
+    if _find_written_first(db, plan):
+        _find_memories(db, plan)  # A note or a diary may cite those.
+    _read_turns(db, plan)
     _find_refusals(db, plan)
     dreamt = [write.after for write in log.where(db, writes.c.action == "fragment") if write.after]
     plan.fragments = sorted(

@@ -1,5 +1,5 @@
 // Buttons, fields and forms that call the daemon.
-import { useId, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { changed } from "../lib/shared.js";
 import { complain, Failure } from "./messages.js";
@@ -22,7 +22,13 @@ function useAction(act, fail) {
 /** It is never `disabled` while it works, which would drop the focus. @param {{act: () => unknown}} props */
 export function Button({ act, ...rest }) {
   const { busy, run } = useAction(act, complain);
-  return html`<button type="button" aria-disabled=${busy} onClick=${run} ...${rest} />`;
+  const button = useRef(/** @type {HTMLElement | null} */ (null));
+  useLayoutEffect(() => {
+    const element = button.current;
+    // What it did may remove it, and the focus must not fall back to the top of the page.
+    return () => void (element === document.activeElement && element?.closest("main")?.focus());
+  }, []);
+  return html`<button ref=${button} type="button" aria-disabled=${busy} onClick=${run} ...${rest} />`;
 }
 
 /** A browser takes spaces for an answer. @param {HTMLFormElement | null} form */

@@ -25,7 +25,7 @@ function describe(preview) {
   if (!preview.found || !preview.matches) {
     return html`<p>Nothing in its memory holds that. Going on still erases it from backups, and keeps it out of imports.</p>`;
   }
-  const { turns, memories, trimmed, other } = preview.matches;
+  const { turns, memories, trimmed, other, reminders, pictures } = preview.matches;
   const rows = [
     ...memories.map((each) => [
       each.text,
@@ -40,6 +40,8 @@ function describe(preview) {
       dotted(each.role === "user" ? "you said" : "it said", day(each.at), each.left && `leaving: ${each.left}`),
     ]),
     ...other.map((text) => [text, "a name, a title or the reason for a mood"]),
+    ...reminders.map((text) => [text, "a reminder"]),
+    ...pictures.map(() => ["A picture", "with its caption"]),
   ];
   return html`<p>This erases ${counts(preview) || "what is below"}. It can't be undone.</p>
     ${turns.some((each) => each.role === "assistant") && html`<p class="meta">A reply that took up those words goes whole.</p>`}

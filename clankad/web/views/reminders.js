@@ -51,7 +51,10 @@ export function ReminderButtons({ who, reminder: { id, text, at, repeat } }) {
       fields: (bind) => html`<p class="said" dir="auto">${text}</p>${timeFields(bind)}`,
       act: (values) => post(`${who.path}/reminders/${id}/move`, { ...timed(values.at), repeat: values.repeat }),
     });
-  const cancel = () => post(`${who.path}/reminders/${id}/cancel`).then(() => tell("The reminder is cancelled."));
+  const cancel = () =>
+    post(`${who.path}/reminders/${id}/cancel`).then(() =>
+      tell("The reminder is cancelled. `clanka doctor undo` brings it back."),
+    );
   return (
     !who.archived &&
     html`<div class="actions">
@@ -71,6 +74,7 @@ export function Reminders({ who }) {
     </li>`;
   const empty = html`<${Empty} title="No reminder is set">Ask in a chat: “Remind me at 5pm to call Mum.”<//>`;
   return html`<div class="view">
+    <button class="back link" onClick=${() => history.back()}>← Back</button>
     <${Heading} title="Reminders" lead="${who.name} writes to you when one is due, as long as Clanka is running.">
       ${!who.archived && html`<button class="primary" onClick=${() => add(who)}>Set a reminder</button>`}
     <//>

@@ -35,7 +35,7 @@ export function Bar({ who, chat, atEnd }) {
     if (!listed?.unread || !atEnd || document.hidden) return;
     post(`${who.path}/chats/read`, { conversation: chat }).then(changed, () => {}); // It then stays unread.
   }, [listed, who, atEnd]);
-  return html`<nav class="bar" aria-label="This chat">
+  return html`<nav class="chat-bar" aria-label="This chat">
     <p class="said" dir="auto">${listed?.title}</p>
     <a href=${href(who.id, "chats")}>All chats${elsewhere > 0 && html` <span class="unread">${elsewhere} new</span>`}</a>
     <a href=${href(who.id, "reminders")}>Reminders</a>

@@ -1,9 +1,11 @@
 // The buttons under an exchange: other tries at its reply, edits, and taking it back.
+import { useRef, useState } from "preact/hooks";
 import { post } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { changed } from "../../lib/shared.js";
 import { Button, Field } from "../../parts/controls.js";
 import { ask } from "../../parts/dialog.js";
+import { isSendKey } from "./composer.js";
 
 const BRANCHES = "What came after it will leave this chat, but it is still remembered.";
 
@@ -12,6 +14,9 @@ const BRANCHES = "What came after it will leave this chat, but it is still remem
  *   begin: () => void}} Changing `begin` goes to the end of the chat, where a new reply is about to be.
  */
 
+/** @param {KeyboardEvent & {currentTarget: HTMLTextAreaElement}} event */
+const sendOnEnter = (event) => isSendKey(event) && (event.preventDefault(), event.currentTarget.form?.requestSubmit());
+
 /** @param {Changing} changing */
 export const editMessage = ({ line, past: { message }, newest, begin }) =>
   ask({
@@ -19,7 +24,7 @@ export const editMessage = ({ line, past: { message }, newest, begin }) =>
     verb: "Send",
     start: { text: message.text },
     fields: (bind) =>
-      html`<${Field} label="Your message" rows=${5} class="said" dir="auto" required autofocus ...${bind("text")}
+      html`<${Field} label="Your message" rows=${5} class="said" dir="auto" required autofocus onKeyDown=${sendOnEnter} ...${bind("text")}
         hint=${message.id === newest ? "Its reply, and what was kept of it, will be replaced." : `This starts a new branch. ${BRANCHES}`} />`,
     act: ({ text }) => void (begin(), line.edit(message, text.trim(), newest)),
   });
@@ -77,20 +82,22 @@ export function Changes(changing) {
   const { line, past, newest, begin } = changing;
   const { message, reply, alternatives } = past;
   const isNewest = message.id === newest;
+  const [open, setOpen] = useState(false);
+  const opener = useRef(/** @type {HTMLElement | null} */ (null));
+  /** @param {KeyboardEvent} event */
+  const onKeyDown = ({ key }) => key === "Escape" && open && (setOpen(false), opener.current?.focus());
   /** @param {string} label @param {() => unknown} act */
   const button = (label, act) => html`<button type="button" class="quiet" onClick=${act}>${label}</button>`;
   /** @param {"regenerate" | "continue"} how */
   const again = (how) => () => (begin(), line.askAgain(message, how));
-  return html`<div class="changes ${isNewest ? "newest" : ""}">
+  return html`<div class="changes ${isNewest ? "newest" : ""}" onKeyDown=${onKeyDown}>
     ${alternatives.length > (reply ? 1 : 0) && html`<${Tries} ...${changing} />`}
     ${isNewest && (reply?.stopped || reply?.cut_off) && button("Continue", again("continue"))}
     ${isNewest && button("Retry", again("regenerate"))}
     ${isNewest && reply && button("Retry with a hint", () => retryWithHint(changing))}
-    <details>
-      <summary>Change</summary>
-      ${button("Edit your message", () => editMessage(changing))}
-      ${reply && button("Edit the reply", () => editReply(changing))}
-      <${Button} class="quiet" act=${() => takeBack(changing).then(() => isNewest && begin())}>Take back<//>
-    </details>
+    <button type="button" class="quiet" aria-expanded=${open} ref=${opener} onClick=${() => setOpen(!open)}>Change…</button>
+    ${open && button("Edit your message", () => editMessage(changing))}
+    ${open && reply && button("Edit the reply", () => editReply(changing))}
+    ${open && html`<${Button} class="quiet" act=${() => takeBack(changing).then(() => isNewest && begin())}>Take back<//>`}
   </div>`;
 }

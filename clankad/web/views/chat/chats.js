@@ -41,7 +41,10 @@ function Messages({ who, query }) {
   const found = useLoad(async () => {
     /** @type {Page<Shapes["FoundTurn"]>} */
     const { items } = await post(`${who.path}/archive/search`, { query, limit: MOST_FOUND, store: "conversations" });
-    return { items: items.filter((turn) => turn.chat && turn.relevance >= CLOSE_ENOUGH), next: null };
+    return {
+      items: items.filter((turn) => turn.chat && (turn.parts.keywords > 0 || turn.parts.meaning >= CLOSE_ENOUGH)),
+      next: null,
+    };
   }, [query]);
   /** @param {Shapes["FoundTurn"]} turn */
   const row = (turn) =>
@@ -79,6 +82,7 @@ export function Chats({ who }) {
     ? html`<p class="meta">No chat has that in its title.</p>`
     : html`<${Empty} title="No chats yet">A chat is listed here from its first message.<//>`;
   return html`<div class="view">
+    <button class="back link" onClick=${() => history.back()}>← Back</button>
     <${Heading} title="Chats" lead="${who.name} remembers all of them in each.">
       ${!who.archived && html`<button class="primary" onClick=${() => startChat(who)}>New chat</button>`}
     <//>

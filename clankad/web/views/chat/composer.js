@@ -13,6 +13,11 @@ const MARKERS = [
   ["<< ", "", "In a dream: show an echo of waking talk"],
 ];
 
+/** A phone has no Shift-Enter for a new line, and Enter also ends a composed character. @param {KeyboardEvent} event */
+export const isSendKey = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && !TOUCH.matches;
+
+export const ONLY_A_PICTURE = "[a picture]";
+
 /** @param {{file: File, remove: () => void}} props */
 function Attached({ file, remove }) {
   const address = useFileAddress(async () => file, [file]);
@@ -25,7 +30,7 @@ function Attached({ file, remove }) {
 /** @param {{who: Who, line: import("./line.js").Line, waiting: boolean, loading: boolean, send: (text: string) => void, typing: () => void, children: Child}} props */
 export function Composer({ who, line, waiting, loading, send, typing, children }) {
   const [text, attached] = [line.draft.use(), line.attached.use()];
-  const message = text.trim() || (attached ? "[a picture]" : "");
+  const message = text.trim() || (attached ? ONLY_A_PICTURE : "");
   const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
   const tooLong = text.length > LONGEST;
   const ready = !waiting && !tooLong && message !== "";
@@ -51,8 +56,7 @@ export function Composer({ who, line, waiting, loading, send, typing, children }
   }
   /** @param {KeyboardEvent} event */
   function onKeyDown(event) {
-    // A phone has no Shift-Enter for a new line, and Enter also ends a composed character.
-    if (event.key === "Enter" && !event.shiftKey && !event.isComposing && !TOUCH.matches) submit(event);
+    if (isSendKey(event)) submit(event);
   }
   /** @param {{currentTarget: HTMLTextAreaElement}} event */
   function onInput({ currentTarget }) {

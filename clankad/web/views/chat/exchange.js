@@ -11,6 +11,7 @@ import { Advice, whenLoaded } from "../../parts/messages.js";
 import { Picture } from "../../parts/pictures.js";
 import { ACTIONS, undo } from "../../parts/writes.js";
 import { ReminderButtons, reminderTime } from "../reminders.js";
+import { ONLY_A_PICTURE } from "./composer.js";
 import { asStored } from "./line.js";
 
 const RECALLED_SHOWN = 2;
@@ -57,7 +58,7 @@ export function LiveExchange({ who, live, dreaming }) {
 const recalledLine = (who, item, changed) =>
   item.source === "memory"
     ? html`<li><a class="brief" href=${href(who.id, "memories", item.id)}>${item.text}</a>${changed.includes(item.id) && html`<span class="label">changed since</span>`}</li>`
-    : html`<li><a class="brief" href=${href(who.id, "archive", item.id)}>${day(item.at)}: “${item.text}”</a></li>`;
+    : html`<li><a class="brief" href=${href(who.id, "archive", item.id)}>${day(item.at)}${item.kind === "other" && ", not your words"}: “${item.text}”</a></li>`;
 
 /** @param {{who: Who, turn: number}} props */
 function Standing({ who, turn }) {
@@ -113,7 +114,7 @@ export function Exchange({ who, past, shown, children }) {
     : message.text || html`<span class="label">nothing said aloud</span>`;
   return html`<${Talk} who=${who} note=${note}
     kind="${message.dreamt ? "dreamt" : ""} ${message.muted ? "muted" : ""}"
-    text=${[picture, words]} below=${children}
+    text=${[picture, !(picture && message.text === ONLY_A_PICTURE) && words]} below=${children}
     reply=${intact ? shown.reply : reply?.text}>
     <div class="margin">
       <${Recalled} who=${who} past=${past} />
