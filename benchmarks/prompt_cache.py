@@ -49,13 +49,19 @@ def main(upstream: str) -> None:
         wait_for_embedder(client)
         for number, hobby in enumerate(HOBBIES, 1):
             seen.clear()
-            nova.say(f"I have always had a soft spot for {hobby}.")
+            turn = nova.say(f"I have always had a soft spot for {hobby}.")["message_turn"] or 0
             wait_for_jobs(nova)
             parts = [
                 f"{'reflection' if kind else 'chat'} read {read} of {cached + read}"
                 for kind, cached, read in seen
             ]
             print(f"turn {number}: {', '.join(parts)}", flush=True)
+        for hint in (None, "shorter"):
+            seen.clear()
+            nova.regenerate(turn, hint)
+            wait_for_jobs(nova)
+            _, cached, read = seen[0]
+            print(f"regenerated with the hint {hint}: read {read} of {cached + read}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, cycle
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -67,6 +67,7 @@ def less(memory, erased, turns):
 def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world, model):
     model.default |= {"reflect": eagerly, "consolidate": links_all}
     names, compared, changed = count(), [], []
+    changes = cycle([None, *CHANGES])
 
     class History(RuleBasedStateMachine):
         def __init__(self):
@@ -86,22 +87,18 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
             ids = sorted(self.held()[0])
             return ids[number % len(ids)]
 
-        @rule(saying=st.sampled_from(SAYINGS), town=st.sampled_from(TOWNS))
-        def talk(self, saying, town):
+        @rule(saying=st.sampled_from(SAYINGS), town=st.sampled_from(TOWNS), number=pick)
+        def talk(self, saying, town, number):
             world.nova.say(saying.format(town))
             self.gone_words.discard(town)
+            if how := next(changes):
+                self.is_sound()
+                self.change(number, how, SAYINGS[number % len(SAYINGS)], town)
 
         def message(self, number):
             found = list(world.nova.exchanges())
             return found[number % min(len(found), 3)]
 
-        @precondition(lambda self: next(world.nova.exchanges(), None))
-        @rule(
-            number=pick,
-            how=st.sampled_from(CHANGES),
-            saying=st.sampled_from(SAYINGS),
-            town=st.sampled_from(TOWNS),
-        )
         def change(self, number, how, saying, town):
             past, text = self.message(number * (how != "regenerate")), saying.format(town)
             tries = [each["id"] for each in past["alternatives"]] or [1]
@@ -156,7 +153,7 @@ def test_a_rollback_to_any_point_gives_what_was_there_less_what_was_erased(world
             with suppress_conflict():
                 world.nova.undo(entries[number % len(entries)])
 
-        @precondition(lambda self: len(self.points) > 2)
+        @precondition(lambda self: len(self.points) > 2 and self.held()[0])
         @rule(number=pick, regret=st.booleans())
         def roll_back(self, number, regret):
             (at, (then, mood)), before = self.points[number % len(self.points)], self.held()

@@ -16,8 +16,10 @@ PARIS = "Europe/Paris"
 EVENING = datetime(2026, 3, 4, 21, 5, tzinfo=zone_named(PARIS))
 
 
-def asked(what="call Mum", when=None, time="17:00", repeat="once"):
-    return {"from": 1, "what": what, "when": when or {"day": "not said"}, "time": time, "repeat": repeat}
+def asked(what="call Mum", when=None, time="17:00", repeat="once", words="me"):
+    """`words` are those that the model takes for the time, which need only be in the message."""
+    date = when or {"day": "not said"}
+    return {"from": 1, "what": what, "when": words, "date": date, "time": time, "repeat": repeat}
 
 
 def ask(world, text, *reminders, kept=(), **body):
@@ -47,10 +49,10 @@ def written(world, count, chat=None):
         ({"day": "today"}, "23:30", "2026-03-04T23:30:00+01:00"),
         ({"day": "tomorrow"}, "not said", "2026-03-05T09:00:00+01:00"),
         ({"day": "wednesday"}, "8:00", "2026-03-11T08:00:00+01:00"),
-        ({"month": "march", "date": 1}, "not said", "2027-03-01T09:00:00+01:00"),
-        ({"month": "not said", "date": 31}, "10:00", "2026-03-31T10:00:00+02:00"),
-        ({"month": "february", "date": 29}, "10:00", "2028-02-29T10:00:00+01:00"),
-        ({"month": "february", "date": 30}, "10:00", None),
+        ({"month": "march", "day_of_month": 1}, "not said", "2027-03-01T09:00:00+01:00"),
+        ({"month": "not said", "day_of_month": 31}, "10:00", "2026-03-31T10:00:00+02:00"),
+        ({"month": "february", "day_of_month": 29}, "10:00", "2028-02-29T10:00:00+01:00"),
+        ({"month": "february", "day_of_month": 30}, "10:00", None),
         ({"day": "not said"}, "not said", None),
     ],
 )
@@ -130,7 +132,11 @@ def test_a_reminder_comes_at_its_time_and_not_before_and_its_thread_is_closed(wo
 
 def test_a_repeat_keeps_its_hour_across_daylight_saving_and_a_missed_one_says_that_it_is_late(world, model):
     model.default["chat"] = "Bins out!"
-    ask(world, "Recuérdame cada lunes a las 8 los bins.", asked("bins", {"day": "monday"}, "08:00", "weekly"))
+    ask(
+        world,
+        "Recuérdame cada lunes a las 8 los bins.",
+        asked("bins", {"day": "monday"}, "08:00", "weekly", "lunes a las 8"),
+    )
     assert waiting(world) == [("bins", "2026-03-09T08:00:00+01:00")]
     world.clock.set("2026-03-24T12:00:00+01:00")
     assert written(world, 1) == ["Bins out!\n\n(This is late. It was meant for Monday 9 March 2026, 08:00.)"]
@@ -240,7 +246,7 @@ def test_a_message_does_not_wait_for_a_reminders_wording_and_a_given_one_is_not_
 def test_a_promise_in_the_reply_is_enough_to_ask_about_a_reminder(world, model):
     model.will("chat", "Te avisaré mañana.")
     model.will("reflect", keeps(own=[proposal("Te avisaré mañana.", kind="promise")]))
-    model.will("remind", json.dumps({"reminders": [asked("la basura", {"day": "tomorrow"})]}))
+    model.will("remind", json.dumps({"reminders": [asked("la basura", {"day": "tomorrow"}, words="mañana")]}))
     world.say("Avísame mañana de la basura.")
     assert [text for text, _ in waiting(world)] == ["la basura"]
 
@@ -250,6 +256,19 @@ def test_invented_words_give_way_to_the_users_own_and_a_missing_time_is_shown(wo
     assert waiting(world)[0][0] == "Remind me at 5pm to ring her."
     ask(world, "Remind me about the tax.", asked("the tax", time="not said"))
     assert "No reminder was set" in next(world.nova.exchanges())["notes"][0]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        asked("stretch", words="at 6am", time="06:00"),
+        asked(words="at 5pm", time="21:05"),
+        asked(when={"month": "june", "day_of_month": 9}, words="at 5pm"),
+    ],
+)
+def test_a_time_that_was_not_said_sets_no_reminder(world, wrong):
+    ask(world, "Remind me at 5pm to call Mum.", wrong)
+    assert waiting(world) == []
 
 
 def test_a_model_that_only_picks_quotes_still_sets_reminders(world, model):

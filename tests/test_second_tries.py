@@ -175,6 +175,20 @@ def test_taking_back_an_exchange_rewrites_the_diary_and_what_it_ended_holds_agai
     world.assert_sound()
 
 
+def test_a_fact_holds_again_when_an_edit_is_undone_and_the_first_wording_is_taken_back(world, model):
+    world.tell("I live in Leeds.")
+    model.will(
+        "reflect", *(keeps(proposal(f"I moved to {x}."), no_longer_true="Leeds") for x in ("Hull", "York"))
+    )
+    turn = world.say("I moved to Hull.")["message_turn"]
+    world.nova.edit_message(turn, "I moved to York.")
+    world.settle()
+    world.nova.undo()
+    assert world.memories() == ["I moved to Hull."]
+    world.nova.take_back(turn)
+    assert world.memories() == ["I live in Leeds."]
+
+
 def test_what_was_said_again_later_outlives_the_first_saying(world, model):
     world.tell("I keep bees.")
     model.will("reflect", keeps(proposal("I do keep bees."), said_again="bees"))

@@ -21,27 +21,37 @@ def _came_of(write: Write, hidden: Collection[int]) -> bool:
     return write.action != "add" and any(source["turn"] in hidden for source in cited)
 
 
-def _write_diary_again(writer: Writer, conversation_id: int) -> None:
-    if diary := memories.episode_of(writer.db, conversation_id):
+def _any_changed(db: Connection, memory_ids: Collection[int], since: int) -> bool:
+    changed = select(writes.c.id).where(among(writes.c.memory_id, memory_ids), writes.c.id > since)
+    return db.scalar(changed.limit(1)) is not None
+
+
+def _write_diary_again(writer: Writer, conversation_id: int, since: int) -> None:
+    diary = memories.episode_of(writer.db, conversation_id)
+    if diary and _any_changed(writer.db, [diary.id], since):
         writer.put("revert", snapshots.undone(snapshots.of(writer.db, diary.id)))
         felt = {"felt": diary.feeling, "level": diary.level}
         queue.insert_job(writer.db, "rewrite", conversation_id, progress=felt)
 
 
-def unlearn(writer: Writer, hidden: Collection[int]) -> None:
-    """Undo what was kept of those turns, and what they did to the mood and to older memories."""
+def unlearn(writer: Writer, hidden: Collection[int], since: int = 0) -> None:
+    """Undo what was kept of those turns, and what they did to the mood and to older memories.
+
+    An undo names its entry's last step as `since`, because it puts back everything up to there by itself.
+    """
     db = writer.db
     rows = db.execute(
         select(*turns.c["id", "role", "parent_id", "conversation_id"]).where(among(turns.c.id, hidden))
     )
     message_of = {row: row.id if row.role == "user" else row.parent_id for row in rows}
-    of_exchanges = among(writes.c.turn_id, filter(None, message_of.values()))
+    of_exchanges = among(writes.c.turn_id, filter(None, message_of.values())) & (writes.c.id > since)
     for write in reversed(log.where(db, of_exchanges, writes.c.actor.in_(("reflection", "host", "upgrade")))):
         if _came_of(write, hidden):
             reverse(writer, write)
     for conversation_id in {row.conversation_id for row in message_of}:
-        _write_diary_again(writer, conversation_id)
-    for will in unlearning.without(db, among(turns.c.id, hidden)).values():
+        _write_diary_again(writer, conversation_id, since)
+    left = unlearning.without(db, among(turns.c.id, hidden))
+    for will in left.values() if _any_changed(db, left, since) else ():
         writer.put("revert", will)
     for job in queue.where(
         db, jobs.c.kind == "reflect", among(jobs.c.turn_id, filter(None, message_of.values()))

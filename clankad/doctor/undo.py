@@ -117,7 +117,7 @@ def _hide_turns(db: Connection, by: Stamp, steps: list[Write]) -> None:
     if turns_moved.unretract and db.scalar(replaced.limit(1)):
         raise Conflict("That message has been changed again since. Undo the later change first.")
     if turns_moved.retract:
-        retraction.unlearn(Writer(db, by), turns_moved.retract)
+        retraction.unlearn(Writer(db, by), turns_moved.retract, since=steps[-1].id)
 
 
 def _catch_up(writer: Writer, reversal: Reversal) -> None:

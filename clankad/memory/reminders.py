@@ -27,7 +27,7 @@ _STEP = {
     "yearly": relativedelta(years=1),
 }
 MOST_WAITING = 1000
-NO_TIME = "No reminder was set, because its time could not be worked out. Ask again with a day or a time."
+NO_TIME = "No reminder was set. If you wanted one, ask again with a day or a time."
 _SCHEDULE = ("at", "first_at", "time_zone", "repeat")
 _source_is_live = select(turns.c.id).where(turns.c.id == reminders.c.turn_id, transcript.is_live).exists()
 has_time = reminders.c.at.is_not(None)

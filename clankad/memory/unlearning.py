@@ -19,7 +19,8 @@ def _on_what_is_left(db: Connection, was: Snapshot, gone: set[int]) -> Snapshot:
 def _enders(db: Connection) -> dict[int, int]:
     """For each memory that another has ended, that other."""
     later = memories.alias()
-    successor = select(func.max(later.c.id)).where(later.c.supersedes_id == memories.c.id).scalar_subquery()
+    replaces = later.c.supersedes_id == memories.c.id, later.c.status != "undone"
+    successor = select(func.max(later.c.id)).where(*replaces).scalar_subquery()
     ended = select(memories.c.id, func.coalesce(memories.c.ended_by, successor)).where(
         (memories.c.status == "superseded") | ((memories.c.status == "withdrawn") & (memories.c.ended_by > 0))
     )
