@@ -93,5 +93,5 @@ def signed_in(browser, client, width="wide", theme="light"):
         tab.page.goto(client.sign_in_link()["url"])
         expect(tab.page.get_by_role("button", name="Options")).to_be_visible()
         yield tab
-        assert tab.errors == []
+        assert not tab.errors, tab.errors
         assert all(each.startswith((client.url, "blob:")) for each in tab.asked)

@@ -6,7 +6,6 @@ from datetime import datetime
 import pytest
 
 from clankad.errors import BadInput
-from clankad.proactive.reminder_requests import Requested, _first_time
 from clankad.proactive.typed_times import time_to_come
 from clankad.time_zones import zone_for, zone_named
 from tests.scripted import HANG, Status, keeps, proposal
@@ -16,10 +15,9 @@ PARIS = "Europe/Paris"
 EVENING = datetime(2026, 3, 4, 21, 5, tzinfo=zone_named(PARIS))
 
 
-def asked(what="call Mum", when=None, time="17:00", repeat="once", words="me"):
+def asked(what="call Mum", time="at 17:00", repeat="once", words="me"):
     """`words` are those that the model takes for the time, which need only be in the message."""
-    date = when or {"day": "not said"}
-    return {"from": 1, "what": what, "when": words, "date": date, "time": time, "repeat": repeat}
+    return {"from": 1, "when": words, "in_english": time, "repeat": repeat, "what": what}
 
 
 def ask(world, text, *reminders, kept=(), **body):
@@ -39,29 +37,6 @@ def written(world, count, chat=None):
 
 
 @pytest.mark.parametrize(
-    ("when", "time", "expected"),
-    [
-        ({"in": 20, "unit": "minutes"}, "not said", "2026-03-04T21:25:00+01:00"),
-        ({"in": 600, "unit": "hours"}, "not said", "2026-03-29T22:05:00+02:00"),
-        ({"in": 25, "unit": "days"}, "not said", "2026-03-29T21:05:00+02:00"),
-        ({"in": 2, "unit": "days"}, "17:00", "2026-03-06T17:00:00+01:00"),
-        ({"day": "not said"}, "17:00", "2026-03-05T17:00:00+01:00"),
-        ({"day": "today"}, "23:30", "2026-03-04T23:30:00+01:00"),
-        ({"day": "tomorrow"}, "not said", "2026-03-05T09:00:00+01:00"),
-        ({"day": "wednesday"}, "8:00", "2026-03-11T08:00:00+01:00"),
-        ({"month": "march", "day_of_month": 1}, "not said", "2027-03-01T09:00:00+01:00"),
-        ({"month": "not said", "day_of_month": 31}, "10:00", "2026-03-31T10:00:00+02:00"),
-        ({"month": "february", "day_of_month": 29}, "10:00", "2028-02-29T10:00:00+01:00"),
-        ({"month": "february", "day_of_month": 30}, "10:00", None),
-        ({"day": "not said"}, "not said", None),
-    ],
-)
-def test_code_works_out_the_time_from_what_the_model_read(when, time, expected):
-    found = _first_time(Requested(**asked(when=when, time=time)), EVENING)
-    assert (found and found.isoformat()) == expected
-
-
-@pytest.mark.parametrize(
     ("typed", "expected"),
     [
         ("5pm", "2026-03-05T17:00:00+01:00"),
@@ -75,6 +50,10 @@ def test_code_works_out_the_time_from_what_the_model_read(when, time, expected):
         ("Friday at 9", "2026-03-06T09:00:00+01:00"),
         ("fri 17.30", "2026-03-06T17:30:00+01:00"),
         ("17h", "2026-03-05T17:00:00+01:00"),
+        ("in 600 hours", "2026-03-29T22:05:00+02:00"),
+        ("in 25 days", "2026-03-29T21:05:00+02:00"),
+        ("on the 31st at 10:00", "2026-03-31T10:00:00+02:00"),
+        ("on 1 March", "2027-03-01T09:00:00+01:00"),
         ("noon", "2026-03-05T12:00:00+01:00"),
         ("12am", "2026-03-05T00:00:00+01:00"),
         ("1 January 9am", "2027-01-01T09:00:00+01:00"),
@@ -96,7 +75,17 @@ def test_a_time_is_read_as_people_type_it(typed, expected):
         ("3/4/2027", "day or its month first"),
         *(
             (each, "not a time")
-            for each in ("soon", "in many minutes", "8", "-5 minutes", "5pm EST", "next Friday", "25:00", " ")
+            for each in (
+                "soon",
+                "30 February",
+                "in many minutes",
+                "8",
+                "-5 minutes",
+                "5pm EST",
+                "next Friday",
+                "25:00",
+                " ",
+            )
         ),
     ],
 )
@@ -114,7 +103,7 @@ def test_a_zone_that_disagrees_with_the_users_clock_is_passed_over():
 def test_a_reminder_comes_at_its_time_and_not_before_and_its_thread_is_closed(world, model):
     said = "Remind me tomorrow at 5pm to call Mum."
     ask(
-        world, said, asked(when={"day": "tomorrow"}), kept=[proposal(said, kind="thread")], conversation="day"
+        world, said, asked(time="tomorrow at 17:00"), kept=[proposal(said, kind="thread")], conversation="day"
     )
     assert [each["at"] for each in next(world.nova.exchanges("day"))["reminders"]] == [
         "2026-03-05T17:00:00+01:00"
@@ -135,7 +124,7 @@ def test_a_repeat_keeps_its_hour_across_daylight_saving_and_a_missed_one_says_th
     ask(
         world,
         "Recuérdame cada lunes a las 8 los bins.",
-        asked("bins", {"day": "monday"}, "08:00", "weekly", "lunes a las 8"),
+        asked("bins", "every Monday at 08:00", "weekly", "lunes a las 8"),
     )
     assert waiting(world) == [("bins", "2026-03-09T08:00:00+01:00")]
     world.clock.set("2026-03-24T12:00:00+01:00")
@@ -209,7 +198,7 @@ def test_a_reminder_follows_its_message_through_retries_edits_and_erasure(world,
 def test_editing_an_earlier_request_leaves_only_the_new_reminder(world, model):
     turn = ask(world, "Remind me at 5pm to call Mum.", asked())["message_turn"]
     world.say("Thanks.")
-    model.will("remind", json.dumps({"reminders": [asked(time="18:00")]}))
+    model.will("remind", json.dumps({"reminders": [asked(time="at 18:00")]}))
     world.nova.edit_message(turn, "Remind me at 6pm to call Mum.")
     world.settle()
     assert [at[11:16] for _, at in waiting(world)] == ["18:00"]
@@ -219,13 +208,16 @@ def test_editing_an_earlier_request_leaves_only_the_new_reminder(world, model):
 
 def test_what_a_reminder_said_goes_with_the_words_that_it_came_from(world, model):
     world.tell("My oncologist is called Zorblat.")
-    turn = ask(world, "Remind me daily to call him.", asked("call Zorblat", repeat="daily"))["message_turn"]
+    turn = ask(world, "Remind me daily to call him.", asked("call Zorblat", "every day at 17:00", "daily"))[
+        "message_turn"
+    ]
     model.will("chat", "Time to call the cancer doctor.")
     world.clock.set("2026-03-05T17:00:00+01:00")
     written(world, 1)
     world.nova.take_back(turn)
     assert "cancer" not in str(world.turns())
     world.nova.undo()
+    world.settle()
     assert "cancer" in str(world.turns())
     world.confirm(world.nova.delete_memories, [world.id_of("oncologist")])
     assert not any(word in world.decrypted() for word in ("orblat", "cancer"))
@@ -246,7 +238,7 @@ def test_a_message_does_not_wait_for_a_reminders_wording_and_a_given_one_is_not_
 def test_a_promise_in_the_reply_is_enough_to_ask_about_a_reminder(world, model):
     model.will("chat", "Te avisaré mañana.")
     model.will("reflect", keeps(own=[proposal("Te avisaré mañana.", kind="promise")]))
-    model.will("remind", json.dumps({"reminders": [asked("la basura", {"day": "tomorrow"}, words="mañana")]}))
+    model.will("remind", json.dumps({"reminders": [asked("la basura", "tomorrow", words="mañana")]}))
     world.say("Avísame mañana de la basura.")
     assert [text for text, _ in waiting(world)] == ["la basura"]
 
@@ -259,12 +251,7 @@ def test_invented_words_give_way_to_the_users_own_and_a_missing_time_is_shown(wo
 
 
 @pytest.mark.parametrize(
-    "wrong",
-    [
-        asked("stretch", words="at 6am", time="06:00"),
-        asked(words="at 5pm", time="21:05"),
-        asked(when={"month": "june", "day_of_month": 9}, words="at 5pm"),
-    ],
+    "wrong", [asked("stretch", "at 06:00", words="at 6am"), asked("stretch", words="at noon")]
 )
 def test_a_time_that_was_not_said_sets_no_reminder(world, wrong):
     ask(world, "Remind me at 5pm to call Mum.", wrong)

@@ -2,11 +2,9 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, time
-from typing import Annotated, Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, get_args
 
-from dateutil.relativedelta import relativedelta
-from dateutil.tz import resolve_imaginary
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
@@ -22,34 +20,28 @@ from clankad.mind.asking import ask
 from clankad.mind.excerpt import Excerpt, of_exchange
 from clankad.mind.prefix import Prefix
 from clankad.model.structured import list_of, model_of, one_of
-from clankad.proactive.typed_times import MORNING
+from clankad.proactive.typed_times import time_to_come
 from clankad.text.dates import MONTHS, WEEKDAYS
 from clankad.text.templates import fill
 from clankad.text.words import one_line, words
 from clankad.time_zones import zone_for, zone_named
 
 MOST_IN_A_MESSAGE, SAID_TOKENS = 3, 400
-UNSAID = "not said"
-_DAYS_AHEAD = {"today": 0, "tomorrow": 1, "day after tomorrow": 2}
-_UNITS = ("minutes", "hours", "days", "weeks", "months")
-_REPEATS: dict[str, Repeat] = {each: each for each in ("daily", "weekdays", "weekly", "monthly", "yearly")}
-
-
-class Day(BaseModel):
-    amount: int = Field(0, alias="in")
-    unit: str = ""
-    day: str = UNSAID
-    month: str = UNSAID
-    day_of_month: int = 0
+_REPEATS: dict[str, Repeat] = {each: each for each in get_args(Repeat)}
+_DATE = f"the [0-9][0-9]?(st|nd|rd|th)|[0-9][0-9]? ({'|'.join(MONTHS).title()})"
+_SPAN = "in [0-9][0-9]?[0-9]? (minutes|hours|days|weeks|months)"
+_DAY = f"today|tomorrow|every (day|weekday)|(on|every) ({'|'.join(WEEKDAYS).title()}|{_DATE})|{_SPAN}"
+_CLOCK = "at [0-2][0-9]:[0-5][0-9]"
+_TIME = f"^(({_DAY})( {_CLOCK})?|{_CLOCK}|not said)$"  # What `time_to_come` reads, once "every" is gone.
+_EVERY = re.compile(r"^every (?:(?:week)?day\b)?", re.IGNORECASE)
 
 
 class Requested(BaseModel):
     sentence: int = Field(1, alias="from")
-    what: str = ""
     when: str = ""  # The user's own words.
-    date: Day = Day.model_validate({})
-    time: str = UNSAID
+    in_english: str = ""
     repeat: str = "once"
+    what: str = ""
 
 
 class Requests(BaseModel):
@@ -57,79 +49,42 @@ class Requests(BaseModel):
 
 
 def _wanted(sentences: int) -> type[BaseModel]:
-    when = (
-        model_of("after", {"in": int, "unit": one_of(_UNITS)})
-        | model_of("day", {"day": one_of((UNSAID, *_DAYS_AHEAD, *WEEKDAYS))})
-        | model_of("date", {"month": one_of((UNSAID, *MONTHS)), "day_of_month": one_of(range(1, 32))})
-    )
     fields: dict[str, Any] = {
         "from": one_of(range(1, sentences + 1)),
         "when": Annotated[str, Field(max_length=80)],
-        "in_english": Annotated[
-            str, Field(max_length=80)
-        ],  # Without this step a small model misreads other languages.
-        "date": when,
-        "time": Literal["not said"] | Annotated[str, Field(pattern="^[0-2][0-9]:[0-5][0-9]$")],
+        "in_english": Annotated[str, Field(pattern=_TIME)],
         "repeat": one_of(("once", *_REPEATS)),
         "what": Annotated[str, Field(max_length=200)],
     }
     return model_of("reminders", {"reminders": list_of(model_of("reminder", fields), MOST_IN_A_MESSAGE)})
 
 
-def _first_time(asked: Requested, said: datetime) -> datetime | None:
-    """The first such time after it was said. Raises ValueError for one that doesn't exist."""
-    when, timed = asked.date, asked.time.strip()[:1].isdigit()
-    unit, day, month = (each.strip().lower() for each in (when.unit, when.day, when.month))
-    ahead = relativedelta(**{unit: when.amount}) if unit in _UNITS else relativedelta()  # type: ignore[arg-type]
-    if ahead and unit in ("minutes", "hours"):  # These pass whatever the clocks do.
-        return (said.astimezone(UTC) + ahead).astimezone(said.tzinfo)
-    clock = time.fromisoformat(asked.time.strip().zfill(5)) if timed else said.time() if ahead else MORNING
-    today = datetime.combine(said, clock.replace(second=0, microsecond=0), said.tzinfo)
-    if ahead:
-        return today + ahead
-    if when.day_of_month:
-        months = [today + relativedelta(months=each, day=when.day_of_month) for each in range(12 * 8)]
-        days = [
-            each
-            for each in months
-            if each.day == when.day_of_month and month in (UNSAID, MONTHS[each.month - 1])
-        ]
-    elif day in WEEKDAYS:
-        days = [today + relativedelta(weeks=each, weekday=WEEKDAYS.index(day)) for each in (0, 1)]
-    elif timed or day in _DAYS_AHEAD or asked.repeat in _REPEATS:
-        days = [today + relativedelta(days=_DAYS_AHEAD.get(day, 0) + each) for each in (0, 1)]
-    else:
-        return None
-    return next((each for each in days if resolve_imaginary(each).timestamp() > said.timestamp()), None)
-
-
 def _rests_on(asked: Requested, heard: str) -> bool:
-    """If the message has figures, the hour and the date are among them. If not, it has the words for when or what."""
-    figures = {int(each) for each in re.findall(r"\d{1,4}", heard)}
-    if not figures:
-        return any(
-            words(each) and set(words(each)).issubset(words(heard)) for each in (asked.when, asked.what)
-        )
-    hours = [int(each) for each in re.findall(r"^\d\d?", asked.time) if re.search(r"\d", asked.when)]
-    is_hour_said = all(hour % 12 in {each % 12 for each in figures} for hour in hours)
-    return is_hour_said and asked.date.day_of_month in (0, *figures)
+    """Its words for the time are in the message, or else its subject is. A figure in them is in the message too."""
+    said, figures = set(words(heard)), set(re.findall(r"\d+", heard))
+    is_copied = any(words(each) and said.issuperset(words(each)) for each in (asked.when, asked.what))
+    own = set(re.findall(r"\d+", asked.when))
+    return (own <= figures and bool(own or is_copied)) if figures else is_copied
+
+
+def _schedule(asked: Requested, said: datetime, zone: str) -> Schedule:
+    """Raises BadInput for a time that can't be worked out."""
+    english, now = asked.in_english.strip(), said.astimezone(zone_named(zone))
+    first = time_to_come(_EVERY.sub("", english) or ("at 9" if english else ""), now)
+    return Schedule(first.astimezone(now.tzinfo), zone, _REPEATS.get(asked.repeat.strip().lower()))
 
 
 def _keep(writer: Writer, asked: Requested, excerpt: Excerpt, zone: str) -> bool:
     """Its words are the user's own, unless the model's have no name or number that was not said."""
-    said = excerpt.message.at
-    if said is None or not 1 <= asked.sentence <= len(excerpt.said):
+    said, heard = excerpt.message.at, " ".join(each.text for each in excerpt.before + excerpt.said)
+    if said is None or not 1 <= asked.sentence <= len(excerpt.said) or not _rests_on(asked, heard):
         return False
-    sentence, heard = (
-        excerpt.said[asked.sentence - 1],
-        " ".join(each.text for each in excerpt.before + excerpt.said),
-    )
+    sentence = excerpt.said[asked.sentence - 1]
     text = asked.what if asked.what and not details.unsaid(asked.what, heard, said) else sentence.text
-    with suppress(ValueError, OverflowError, BadInput):
-        if _rests_on(asked, heard) and (first := _first_time(asked, said.astimezone(zone_named(zone)))):
-            schedule = Schedule(first, zone, _REPEATS.get(asked.repeat.strip().lower()))
-            reminders.add(writer.db, one_line(text), schedule, said, writer.by, sentence.cited("statement"))
-            return True
+    with suppress(BadInput):
+        schedule = _schedule(asked, said, zone)
+        reminders.add(writer.db, one_line(text), schedule, said, writer.by, sentence.cited("statement"))
+        return True
     return False
 
 

@@ -1,4 +1,4 @@
-"""A time still to come, as the owner types it for a reminder. What could mean two things is refused."""
+"""A time still to come, as the owner or a model writes it for a reminder. What could mean two things is refused."""
 
 import re
 from contextlib import suppress
@@ -55,6 +55,9 @@ def _candidates(day: str, today: datetime) -> list[datetime]:
         return [today + timedelta(days=_DAYS_AHEAD[day] + each) for each in range(1 if day else 2)]
     if named := [number for number, name in enumerate(WEEKDAYS) if len(day) >= 3 and name.startswith(day)]:
         return [today + relativedelta(weeks=each, weekday=named[0]) for each in (0, 1)]
+    if ordinal := re.fullmatch(r"the (\d\d?)(?:st|nd|rd|th)", day):
+        months = (today + relativedelta(months=each, day=int(ordinal[1])) for each in range(3))
+        return [each for each in months if each.day == int(ordinal[1])]
     figures = _DAY_AND_MONTH.fullmatch(day)
     if figures and max(map(int, figures.groups())) <= 12 and int(figures[1]) != int(figures[2]):
         raise BadInput(

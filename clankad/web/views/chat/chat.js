@@ -216,7 +216,7 @@ export function Chat({ who, part, turn }) {
     </div>
     ${
       !who.archived &&
-      html`<${Composer} who=${who} line=${line} waiting=${waiting} loading=${!list.data} typing=${() => newest && line.prepare()}
+      html`<${Composer} who=${who} line=${line} waiting=${waiting} loading=${!list.data} typing=${() => newest && !who.frozen && !who.persona_changed && line.prepare()}
       send=${(/** @type {string} */ text) => send(text).catch(complain)}>
       ${open && html`<${Button} class="quiet" act=${sleep}>${dreaming ? "Wake" : "Sleep"}<//>`}
       ${dreaming && html`<${Button} class="quiet" act=${leaveDream}>Leave the dream<//>`}
