@@ -63,7 +63,9 @@ def scopes_in_the_manual():
     for row in re.findall(r"^\| (`[A-Z]+ .*?) \|(?: ([a-z ;]+) \|)? ", page("api.md"), re.MULTILINE):
         routes, scopes = re.findall(r"`(\w+) (\S+)`", row[0]), (row[1] or "admin").split("; ")
         for (method, path), scope in zip(routes, scopes * len(routes), strict=False):
-            found[method.lower(), re.sub("^C", "/v1/companions/{id}", path)] = scope.split(" or ")
+            found[method.lower(), re.sub("^C", "/v1/companions/{id}", path)] = [
+                set(each.split(" and ")) for each in scope.split(" or ")
+            ]
     return found
 
 
@@ -73,7 +75,7 @@ def test_every_route_admits_exactly_the_scopes_that_the_manual_names(world, scop
     for method, path, template in OPERATIONS:
         # The scope is checked first, and then the odd parameter keeps the route from doing anything.
         status = world.http.request(method, path, headers=headers, params={"odd": 1}).status_code
-        admitted = scope in manual[method, template] and (scope, path) != ("create", "/v1/models/Nova")
+        admitted = {scope} in manual[method, template] and (scope, path) != ("create", "/v1/models/Nova")
         expected = 200 if path.startswith("/v1/models") else 400 if "completions" in path else 422
         assert status == (expected if admitted else 403), (method, path)
     assert handshake(world, headers) == (101 if scope == "chat" else 403)

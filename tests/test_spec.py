@@ -47,7 +47,8 @@ def test_ids_times_and_lists_are_spelt_alike_everywhere():
             name
         )
         for field in fields.keys() & {"at", "expires", "first", "last", "valid_from", "due_at", "retry_at"}:
-            assert "date-time" in str(fields[field]), name
+            is_typed = name in ("NewReminder", "NewTime")  # Those also take "5pm".
+            assert is_typed or "date-time" in str(fields[field]), name
         assert "items" not in fields or "next" in fields or name == "Checkup"
 
 

@@ -24,7 +24,7 @@ T = TypeVar("T")
 router = APIRouter(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
 # These answer with an exchange of the transcript.
 _CHAT_AND_READ = needs("chat", security=[{"bearer": ["chat", "read"]}])
-_CHAT_AND_READ["dependencies"].append(Depends(Needs("read")))
+_CHAT_AND_READ["dependencies"].insert(0, Depends(Needs("read")))
 
 
 class Choice(Body):

@@ -47,6 +47,7 @@ class Said:
     time_zone: str | None = None
     picture: bytes | None = None  # As `pictures.prepared` gives it.
     replaces: int | None = None  # The message that this is an edit of.
+    being_answered: frozenset[int] = frozenset()  # Messages that a host has yet to reply to.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _sent_again(db: Connection, talk: Conversation, said: Said, text: str) -> Tu
     last = transcript.newest_message(db, talk.chat)
     if last is None or said.picture or said.replaces or (last.conversation_id, last.text) != (talk.id, text):
         return None
-    return None if tree.live_replies(db, last.id) else last
+    return None if last.id in said.being_answered or tree.live_replies(db, last.id) else last
 
 
 def _store(

@@ -1,6 +1,6 @@
 """The two halves of an exchange, for a host that calls its own model between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import FROZEN, Exchange, Said, begin, finish, froze
@@ -54,7 +54,8 @@ class Hosted:
             with companion.shared.slot.chatting():
                 notices = await companion.shared.embedder.fetch()
                 async with floor(companion, said.conversation):
-                    exchange = await begin(companion, said)
+                    waiting = frozenset(turn for whose, turn in self._waiting if whose is companion)
+                    exchange = await begin(companion, replace(said, being_answered=waiting))
         finally:
             companion.shared.wake()
         turn, prompt = exchange.turn, exchange.prompt
