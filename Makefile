@@ -19,10 +19,10 @@ test-clients: .venv/installed-dev $(addprefix .cache/clients/,$(addsuffix /insta
 	$(BIN)/pytest -q -n 3 --dist worksteal -m clients
 
 test-crash: .venv/installed-dev
-	$(BIN)/pytest -q -s -m long tests/test_crashes.py tests/test_crowd.py --rounds 200 --seconds 120
+	$(BIN)/pytest -q -s -m long tests/end_to_end/test_crashes.py tests/end_to_end/test_crowd.py --rounds 200 --seconds 120
 
 test-fuzz: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 -m fuzz tests/test_fuzz.py
+	$(BIN)/pytest -q -n 2 -m fuzz tests/api/test_fuzz.py
 
 test-real: .venv/installed-dev
 	$(BIN)/pytest -q -m real
@@ -93,12 +93,12 @@ lock:
 	@touch $@
 
 # Each real client has an environment of its own.
-.cache/clients/%/installed: tests/clients/%.txt
+.cache/clients/%/installed: tests/other_clients/%.txt
 	@$(PYTHON) -m venv --clear $(@D)
 	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install -r $<
 	@touch $@
 
-.cache/open-webui/installed: tests/apps/open-webui-without.txt
+.cache/open-webui/installed: tests/other_clients/open-webui-without.txt
 	@$(PYTHON) -m venv --clear $(@D)
 	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install uv
 	@$(@D)/bin/uv pip install --quiet --python $(@D) --excludes $< open-webui==0.12.4

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from clankad.intake.gate import admit
+from clankad.intake.gate import clean_text
 
 
 def strings(node: object) -> Iterator[str]:
@@ -21,6 +21,6 @@ def strings(node: object) -> Iterator[str]:
 
 if __name__ == "__main__":
     texts = list(strings(json.loads(Path(sys.argv[1]).read_bytes())))
-    hits = [admitted.text for text in texts if (admitted := admit(text, None)).redacted]
+    hits = [admitted.text for text in texts if (admitted := clean_text(text, None)).redacted]
     print(*hits, f"{len(hits)} of {len(texts)} texts had something redacted", sep="\n")
     sys.exit(bool(hits))

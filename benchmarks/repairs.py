@@ -18,26 +18,26 @@ from benchmarks.rig import stop, temporary_home, wait_for_vectors
 from benchmarks.scale import fill_in, instant_model, upload
 from clanka_client.client import Client
 from clanka_client.companion import Companion
-from clankad.memory import log, snapshots
+from clankad.memory import snapshots, write_log
 from clankad.memory.mood import Mood
 from clankad.memory.writer import Writer
 from clankad.vault import connection
-from clankad.vault.place import Place
+from clankad.vault.paths import VaultPaths
 
 A_DAY = 100  # Exchanges, each with a memory.
 
 
-def give_it_a_past(place: Place, size: int) -> None:
+def give_it_a_past(place: VaultPaths, size: int) -> None:
     engine, by = (
         connection.engine(place.database, connection.raw(place.key()), "BEGIN"),
-        log.Stamp("owner", datetime(2020, 1, 1, tzinfo=UTC)),
+        write_log.Stamp("owner", datetime(2020, 1, 1, tzinfo=UTC)),
     )
     with engine.begin() as db:
         db.exec_driver_sql("UPDATE turns SET store_id = 1, batch_id = NULL, source_id = NULL")
         db.exec_driver_sql("UPDATE conversations SET store_id = 1, ended_at = 1.6e9")
         db.exec_driver_sql("UPDATE memories SET filed = 1")
         for number in range(1, size // 10 + 1):
-            log.record(db, by, "add", memory_id=number, after=snapshots.of(db, number))
+            write_log.record(db, by, "add", memory_id=number, after=snapshots.of(db, number))
             Writer(db, by).set_mood(Mood(why=f"It was day {number}."))
     engine.dispose()
 
@@ -79,7 +79,7 @@ def main(path: Path, size: int) -> None:
         client.companion(companion).import_file(upload(originals, size))
         stop(home)
         fill_in(home, companion, [record["text"] for record in originals], size)
-        give_it_a_past(place := Place(home, companion), size)
+        give_it_a_past(place := VaultPaths(home, companion), size)
         print(f"database: {place.database.stat().st_size / 1e6:.0f} MB")
         home.config.write_text(home.config.read_text().replace("enabled = false", "enabled = true"))
         nova = Client.local(home).companion(companion)

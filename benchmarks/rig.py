@@ -15,7 +15,7 @@ import tomlkit
 from clanka_client import daemon
 from clanka_client.client import Client
 from clanka_client.companion import Companion
-from clanka_client.home import Home
+from clanka_common.home import Home
 
 
 def endpoint_options(command: Any) -> Any:

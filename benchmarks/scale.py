@@ -25,8 +25,8 @@ from benchmarks.locomo import questions, records
 from benchmarks.rig import stop, temporary_home
 from clanka_client import daemon
 from clanka_client.client import Client
-from clanka_client.home import Home
-from clankad.model import onnx
+from clanka_common.home import Home
+from clankad.model import onnx_embeddings
 from clankad.recall.encoder import Encoder
 from clankad.settings import EmbedderSettings
 from clankad.text.words import terms
@@ -71,7 +71,12 @@ def opened(home: Home, companion: str) -> closing[Any]:
 
 def fill_in(home: Home, companion: str, texts: list[str], size: int) -> None:
     settings = EmbedderSettings()
-    encoder = Encoder(settings, onnx.OnnxModel(settings, onnx.find(settings) or onnx.download(settings)))
+    encoder = Encoder(
+        settings,
+        onnx_embeddings.OnnxModel(
+            settings, onnx_embeddings.find(settings) or onnx_embeddings.download(settings)
+        ),
+    )
     vectors = [vector.tobytes() for vector in encoder.encode_all(texts)]
     with opened(home, companion) as db:
         db.execute("UPDATE state SET embedder = ?, embedder_sample = ?", (encoder.name, encoder.sample))

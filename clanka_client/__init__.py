@@ -10,9 +10,9 @@ __all__ = ["ClankaError", "Client", "Companion", "DaemonGone", "Home", "Line", "
 if TYPE_CHECKING:
     from clanka_client.client import Client
     from clanka_client.companion import Companion
-    from clanka_client.home import Home
     from clanka_client.line import Line
     from clanka_client.notebook.notebook import Notebook
+    from clanka_common.home import Home
 else:
 
     def __getattr__(name: str) -> type:

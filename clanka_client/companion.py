@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from clanka_client import shapes
-from clanka_client.chatting import Chatting
-from clanka_client.wire import Json, message, utc_offset
+from clanka_client.archive_routes import ArchiveRoutes
+from clanka_client.chat_routes import ChatRoutes
+from clanka_client.doctor_routes import DoctorRoutes
+from clanka_client.payloads import Json, message
+from clanka_common.local_time import utc_offset
 
 if TYPE_CHECKING:
     from clanka_client.line import Line
 
 
-class Companion(Chatting):
+class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
     """From `Client.companion`. Without a `conversation`, talk goes to the default one."""
 
     def state(self) -> shapes.CompanionState:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
-from clanka_client.detached import popen_options
+from clanka_client.detached_process import popen_options
 from clanka_client.errors import ClankaError
-from clanka_client.home import Home
+from clanka_common.home import Home
 
 PATIENCE, SERVICE_PATIENCE = 60, 15
 
@@ -63,9 +63,9 @@ def start(home: Home) -> Running:
 
 def _start_service(home: Home) -> Running | None:
     """A daemon that its login service did not start would not be restarted after a crash."""
-    from clanka_client import login
+    from clanka_common import start_at_login
 
-    if login.start(home):
+    if start_at_login.start(home):
         deadline = time.monotonic() + SERVICE_PATIENCE
         while time.monotonic() < deadline:
             if running := find(home):

@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 
 from clanka_client import shapes
 from clanka_client.errors import ClankaError, DaemonGone
-from clanka_client.wire import Json, clock, given, message, refusal
+from clanka_client.payloads import Json, clock, given, message, refusal
 
 
 class Line:

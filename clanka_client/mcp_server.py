@@ -10,7 +10,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError
-from clanka_client.version import __version__
+from clanka_common.version import __version__
 
 _INSTRUCTIONS = """This is the long-term memory of a companion that you play. For each message of the user's, call \
 begin_turn with it word for word, reply as it directs, and call end_turn with that reply. What recall and \

@@ -13,15 +13,16 @@ import uvicorn
 from fastapi import FastAPI
 from filelock import FileLock, Timeout
 
-from clanka_client.home import Home, write_private
-from clanka_client.version import __version__
-from clankad.api.build import build
+from clanka_common.atomic_files import write_private
+from clanka_common.home import Home
+from clanka_common.version import __version__
+from clankad.api.routes import build
 from clankad.api.tokens import Tokens
 from clankad.clock import Clock, system_clock
 from clankad.daemon import Daemon
 from clankad.errors import ClankaError, Conflict
-from clankad.listening import Network, listen, serving
 from clankad.logs import log_to
+from clankad.sockets import Network, listen, serving
 
 log = logging.getLogger(__name__)
 OPEN_FILES = 4096

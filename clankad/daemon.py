@@ -5,14 +5,14 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.clock import Clock
-from clankad.companion.companion import Shared
-from clankad.companion.roster import Roster
-from clankad.conversation.hosted import Hosted
+from clankad.companion.companion import SharedResources
+from clankad.companion.registry import Registry
+from clankad.conversation.host_exchanges import HostExchanges
+from clankad.jobs.maintenance import Upkeep
 from clankad.jobs.notebooks import Notebooks
 from clankad.jobs.schedule import Schedule
-from clankad.jobs.upkeep import Upkeep
 from clankad.jobs.worker import Worker
 from clankad.proactive.writing_first import WritingFirst
 from clankad.settings import Config
@@ -31,11 +31,11 @@ async def _for_ever(loop: Callable[[], Awaitable[None]]) -> None:
 
 class Daemon:
     def __init__(self, home: Home, clock: Clock) -> None:
-        self.shared = Shared(home, Config(home.config), clock)
-        self.roster = Roster(self.shared)
-        self.worker = Worker(self.shared, self.roster)
-        self.notebooks = Notebooks(self.shared, self.roster, self.worker)
-        self.hosted = Hosted()
+        self.shared = SharedResources(home, Config(home.config), clock)
+        self.registry = Registry(self.shared)
+        self.worker = Worker(self.shared, self.registry)
+        self.notebooks = Notebooks(self.shared, self.registry, self.worker)
+        self.hosted = HostExchanges()
         self.started_with = self.shared.config.current
 
     @property
@@ -56,14 +56,14 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         for upload in self.shared.home.backups.glob("*.draft*"):  # Of a restore that was interrupted.
             upload.unlink()
-        writing_first = WritingFirst(self.shared, self.roster)
+        writing_first = WritingFirst(self.shared, self.registry)
         work = (
             writing_first.give_reminders,
             writing_first.take_initiative,
-            Schedule(self.shared, self.roster).run,
+            Schedule(self.shared, self.registry).run,
             self.worker.run,
             self.worker.embed,
-            Upkeep(self.shared, self.roster).run,
+            Upkeep(self.shared, self.registry).run,
         )
         loops = [asyncio.create_task(_for_ever(loop)) for loop in work]
         try:
@@ -73,5 +73,5 @@ class Daemon:
                 loop.cancel()
             await asyncio.wait(loops)
             await self.notebooks.close()
-            await self.shared.slot.close()
-            await asyncio.to_thread(self.roster.close)
+            await self.shared.model_queue.close()
+            await asyncio.to_thread(self.registry.close)

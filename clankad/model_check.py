@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from clankad.companion.companion import Shared
+from clankad.companion.companion import SharedResources
 from clankad.errors import ModelError, ModelUnavailable
-from clankad.mind import trial
+from clankad.mind import extractor_trial
 from clankad.model.endpoint import Endpoint
 from clankad.model.model import Model
 from clankad.model.request import Message
@@ -21,7 +21,7 @@ class ModelCheck:
 
 
 async def _chat(model: Model) -> ModelCheck:
-    messages = [trial.SYSTEM, Message(role="user", content="Say hello in one word.")]
+    messages = [extractor_trial.SYSTEM, Message(role="user", content="Say hello in one word.")]
     try:
         await model.reply(messages, GREETING_TOKENS, lambda _: None)
     except ModelError as error:
@@ -29,11 +29,11 @@ async def _chat(model: Model) -> ModelCheck:
     return ModelCheck("chat", True, f"{model.backend.name} answers.")
 
 
-async def _structured_output(shared: Shared) -> ModelCheck:
-    model = shared.slot.model
+async def _structured_output(shared: SharedResources) -> ModelCheck:
+    model = shared.model_queue.model
     try:
-        await (trial.pick_quotes if shared.extractor == "quotes" else trial.take_notes)(
-            model, trial.cases()[0]
+        await (extractor_trial.pick_quotes if shared.extractor == "quotes" else extractor_trial.take_notes)(
+            model, extractor_trial.cases()[0]
         )
     except ModelError as error:
         return ModelCheck("structured_output", False, f"It will keep no memories. {error}")
@@ -52,11 +52,11 @@ async def _window(model: Model) -> ModelCheck:
     return ModelCheck("context_window", window >= ENOUGH_WINDOW, detail)
 
 
-async def _extractor(shared: Shared) -> ModelCheck:
+async def _extractor(shared: SharedResources) -> ModelCheck:
     """Either extractor works, so neither is a failure."""
-    shared.slot.model.trial_results.clear()
+    shared.model_queue.model.trial_results.clear()
     try:
-        results = await trial.run(shared)
+        results = await extractor_trial.run(shared)
     except ModelUnavailable as error:
         return ModelCheck("extractor", False, str(error))
     missed = [about for about, passed in results.items() if not passed]
@@ -69,10 +69,10 @@ async def _extractor(shared: Shared) -> ModelCheck:
     )
 
 
-async def check(shared: Shared) -> list[ModelCheck]:
-    with shared.slot.chatting():
-        chat = await _chat(shared.slot.model)
+async def check(shared: SharedResources) -> list[ModelCheck]:
+    with shared.model_queue.chatting():
+        chat = await _chat(shared.model_queue.model)
         if not chat.ok:
             return [chat]
         extractor = await _extractor(shared)  # First, since it decides what remembering sends.
-        return [chat, await _structured_output(shared), await _window(shared.slot.model), extractor]
+        return [chat, await _structured_output(shared), await _window(shared.model_queue.model), extractor]

@@ -18,11 +18,11 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
-from clanka_client.home import write_private
+from clanka_common.atomic_files import write_private
 from clankad.errors import BadFile
 from clankad.text.toml import NotToml, table_of
 from clankad.time_zones import ZoneName
-from clankad.watched import Watched, read_text
+from clankad.watched_files import Watched, read_text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 

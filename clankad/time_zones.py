@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field
 
-from clanka_client.wire import time_zone
+from clanka_common.local_time import time_zone
 from clankad.clock import offset_of
 
 

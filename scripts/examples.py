@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from scripts.generate import EXAMPLES
 from tests.scripted import ScriptedModel
 from tests.spec import operation_of

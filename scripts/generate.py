@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from clankad.api.spec import frames, openapi
+from clankad.api.openapi_spec import frames, openapi
 from scripts.shapes import shapes
 
 ROOT = Path(__file__).parent.parent

@@ -11,9 +11,9 @@ import clanka_client
 from clanka_client import mcp_server, shapes
 from clanka_client.cli import clanka
 from clanka_client.notebook import mcp_server as notes_mcp_server
-from clankad.api.spec import codes_of, frames, openapi
+from clankad.api.openapi_spec import codes_of, frames, openapi
 from clankad.settings import Settings
-from clankad.soul.parse import Front
+from clankad.soul.parse import SoulConfig
 
 Schema = dict[str, Any]
 REQUIRES = " requires "  # Unlike the others, such a fact may go, and may not be added to what was there.
@@ -134,7 +134,7 @@ def facts() -> set[str]:
     settings = (
         f"setting {section}.{key}" for section, keys in Settings().model_dump().items() for key in keys
     )
-    traits = (f"soul {key}" for key in Front.model_fields)
+    traits = (f"soul {key}" for key in SoulConfig.model_fields)
     return {*_commands(clanka, "clanka"), *_routes(), *_answers(), *_python(), *_tools(), *settings, *traits}
 
 

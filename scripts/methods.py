@@ -5,18 +5,22 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from clanka_client.archiving import Archiving
-from clanka_client.chatting import Chatting
+from clanka_client.archive_routes import ArchiveRoutes
+from clanka_client.chat_routes import ChatRoutes
 from clanka_client.client import Client
 from clanka_client.companion import Companion
-from clanka_client.doctoring import Doctoring
+from clanka_client.connection import Connection
+from clanka_client.daemon_routes import DaemonRoutes
+from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.line import Line
 from clanka_client.notebook.notebook import Notebook
 
 _TITLES: dict[type, str] = {
-    Chatting: "Companion: chats, reminders and pictures",
-    Doctoring: "Companion: repairs, erasing and backups",
-    Archiving: "Companion: the archive",
+    DaemonRoutes: "Client: companions, the model and tokens",
+    Connection: "Client: any route",
+    ChatRoutes: "Companion: chats, reminders and pictures",
+    DoctorRoutes: "Companion: repairs, erasing and backups",
+    ArchiveRoutes: "Companion: the archive",
 }
 
 
@@ -43,7 +47,17 @@ def _row(name: str, method: Callable[..., Any]) -> str:
 
 def reference() -> str:
     lines = []
-    for owner in (Client, Companion, Chatting, Doctoring, Archiving, Line, Notebook):
+    for owner in (
+        Client,
+        DaemonRoutes,
+        Connection,
+        Companion,
+        ChatRoutes,
+        DoctorRoutes,
+        ArchiveRoutes,
+        Line,
+        Notebook,
+    ):
         lines += ["", f"### {_TITLES.get(owner, owner.__name__)}", "", inspect.getdoc(owner) or "", ""]
         lines += ["| Method | Gives | Notes |", "|---|---|---|"]
         lines += [_row(name, method) for name, method in public_methods(owner).items()]

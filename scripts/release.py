@@ -8,8 +8,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from clanka_client.home import Home
-from clanka_client.version import __version__
+from clanka_common.home import Home
+from clanka_common.version import __version__
 from scripts.interface import facts
 from tests.exports import as_json
 from tests.released import EMBEDDER, ERASED, FOLDER, PASSPHRASE, embed, readings

@@ -10,7 +10,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from tests.browser import WIDTHS, chromium, launch_options, signed_in
 from tests.scene import live_through, tour
 from tests.scripted import ScriptedModel

@@ -9,7 +9,7 @@ from typing import Any
 
 from datamodel_code_generator import DataModelType, InputFileType, PythonVersion, generate
 
-from clankad.api.problems import OPENAI_ROUTES
+from clankad.api.error_responses import OPENAI_ROUTES
 
 Schema = dict[str, Any]
 HEADER = '"""What the daemon answers, as plain dicts. Times are ISO 8601. Written by `make generate`: don\'t edit."""'

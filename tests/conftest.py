@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from tests.scripted import ScriptedModel
 from tests.world import CLANKA, ROOT, World
 

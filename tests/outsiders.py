@@ -11,7 +11,7 @@ import httpx
 
 from tests.world import ROOT, eventually
 
-SCRIPTS, ENVIRONMENTS = ROOT / "tests" / "clients", ROOT / ".cache" / "clients"
+SCRIPTS, ENVIRONMENTS = ROOT / "tests" / "other_clients", ROOT / ".cache" / "clients"
 QUIET_HERMES = """# Mine.
 model_catalog: {enabled: false}
 security: {tirith_enabled: false, allow_lazy_installs: false}

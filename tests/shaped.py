@@ -5,11 +5,11 @@ from functools import cache, wraps
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from clanka_client.archiving import Archiving
-from clanka_client.chatting import Chatting
+from clanka_client.archive_routes import ArchiveRoutes
+from clanka_client.chat_routes import ChatRoutes
 from clanka_client.client import Client
 from clanka_client.companion import Companion
-from clanka_client.doctoring import Doctoring
+from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.line import Line
 from clanka_client.notebook.notebook import Notebook
 from scripts.methods import public_methods
@@ -73,7 +73,7 @@ def _checking(*owners):
     return type(f"Checked{owners[-1].__name__}", (owners[-1],), methods)
 
 
-CheckedCompanion = _checking(Doctoring, Archiving, Chatting, Companion)
+CheckedCompanion = _checking(DoctorRoutes, ArchiveRoutes, ChatRoutes, Companion)
 
 
 class CheckedClient(_checking(Client)):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from clankad.api.spec import openapi
+from clankad.api.openapi_spec import openapi
 from clankad.settings import Settings
 from clankad.soul.lint import lint
-from clankad.soul.parse import Front
+from clankad.soul.parse import SoulConfig
 from scripts.generate import generated
 from tests.world import ROOT
 
@@ -61,7 +61,7 @@ def test_every_route_is_documented():
 
 
 def test_every_key_of_a_soul_is_documented_and_the_example_is_sound():
-    assert all(f"`{key}`" in page("soul.md") for key in Front.model_fields)
+    assert all(f"`{key}`" in page("soul.md") for key in SoulConfig.model_fields)
     assert lint(example("soul.md", "markdown")).findings == []
 
 

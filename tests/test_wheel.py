@@ -32,7 +32,7 @@ def built(tmp_path_factory):
 
 
 def test_the_wheel_holds_every_file_of_the_two_packages(built):
-    tracked = run("git", "ls-files", "clankad", "clanka_client", cwd=ROOT).splitlines()
+    tracked = run("git", "ls-files", "clankad", "clanka_client", "clanka_common", cwd=ROOT).splitlines()
     assert len(tracked) > 300
     assert set(tracked) - set(zipfile.ZipFile(built).namelist()) == set()
 

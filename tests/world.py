@@ -16,8 +16,8 @@ from sqlcipher3 import dbapi2
 
 from clanka_client import daemon
 from clanka_client.client import Client
-from clanka_client.home import write_private
-from clanka_client.tls import verify_for
+from clanka_common.atomic_files import write_private
+from clanka_common.tls import verify_for
 from clankad.app import serve
 from tests.scripted import keep_everything
 from tests.shaped import CheckedClient

@@ -23,7 +23,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: .cache/hf
-          key: models-${{ hashFiles('tests/test_real.py') }}
+          key: models-${{ hashFiles('tests/model/test_real.py') }}
       - run: .ci/run
 
   # Neither system has been run yet, so a failure here doesn't hold up a change.

@@ -7,30 +7,31 @@ import click
 from clanka_client.cli import (
     apps,
     archive,
+    backups_and_keys,
+    beliefs_threads_mood,
     companions,
     daemon,
     doctor,
-    erasing,
+    erasure,
     hermes,
     importing,
-    inner,
     interview,
+    jobs,
     learning,
     memory,
     model,
     notes,
-    notes_loop,
     notes_setup,
+    notes_skills,
     notes_sync,
+    recall_tuning,
     reminders,
-    safekeeping,
     soul,
-    tuning,
     web,
 )
 from clanka_client.cli.output import complain
 from clanka_client.errors import ClankaError
-from clanka_client.version import __version__
+from clanka_common.version import __version__
 
 
 class Explaining(click.Group):
@@ -72,13 +73,14 @@ for command in (
     *soul.COMMANDS,
     *memory.COMMANDS,
     *doctor.COMMANDS,
-    *erasing.COMMANDS,
-    *safekeeping.COMMANDS,
-    *inner.COMMANDS,
+    *erasure.COMMANDS,
+    *backups_and_keys.COMMANDS,
+    *beliefs_threads_mood.COMMANDS,
+    *jobs.COMMANDS,
     *importing.COMMANDS,
     *learning.COMMANDS,
     *archive.COMMANDS,
-    *tuning.COMMANDS,
+    *recall_tuning.COMMANDS,
     *model.COMMANDS,
     *apps.COMMANDS,
     *hermes.COMMANDS,
@@ -88,5 +90,5 @@ for command in (
 ):
     clanka.add_command(command)
 soul.soul.add_command(interview.interview)
-for command in (*notes_loop.COMMANDS, *notes_setup.COMMANDS, *notes_sync.COMMANDS):
+for command in (*notes_skills.COMMANDS, *notes_setup.COMMANDS, *notes_sync.COMMANDS):
     notes.notes.add_command(command)

@@ -120,7 +120,7 @@ _chat_app("librechat", "LibreChat")
 @json_option
 def connect_mcp(soul: str | None, as_json: bool) -> None:
     """For Claude Code, Claude Desktop and other MCP hosts."""
-    from clanka_client.home import PLACES, variables
+    from clanka_common.home import PLACES, variables
 
     client = connect()
     companion = choose(client.companions(), soul)["id"]

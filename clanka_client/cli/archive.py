@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from clanka_client.cli import bulk
+from clanka_client.cli import archive_bulk
 from clanka_client.cli.connect import (
     companion_and_text,
     limit_option,
@@ -98,7 +98,7 @@ def stores(
     show(as_json, listing(found), map(store_line, found))
 
 
-@click.group(commands=[bulk.delete, bulk.relabel])
+@click.group(commands=[archive_bulk.delete, archive_bulk.relabel])
 def archive() -> None:
     """List, delete or relabel parts of the archive."""
 
@@ -137,4 +137,4 @@ def conversations(soul: str | None, store: str | None, as_json: bool) -> None:
     show(as_json, listing(found), lines, "There is none.")
 
 
-COMMANDS = [search, stores, archive, bulk.export]
+COMMANDS = [search, stores, archive, archive_bulk.export]

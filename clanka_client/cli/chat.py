@@ -11,17 +11,17 @@ from pathlib import Path
 from rich.console import Console
 
 from clanka_client import daemon
-from clanka_client.cli import bulk, chat_reports
-from clanka_client.cli.chat_news import News
+from clanka_client.cli import archive_bulk, chat_reports
+from clanka_client.cli.chat_updates import News
 from clanka_client.cli.connect import connect, is_remote
-from clanka_client.cli.loading import follow_download
+from clanka_client.cli.model_download import follow_download
 from clanka_client.cli.output import chat_line, complain, flat, say, tell
 from clanka_client.cli.screen import Screen
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
-from clanka_client.home import Home
 from clanka_client.line import Line
 from clanka_client.shapes import DoneFrame, PastExchange
+from clanka_common.home import Home
 
 HELP = """\
 /retry [HINT]   ask again for the last reply, for example "/retry shorter"
@@ -111,7 +111,7 @@ class Chat:
         self._screen.dreaming = done["dreamt"] and not done["ended"]
         self._report_jobs()
         if done["errand"]:
-            self._prepared = bulk.prepared(self._companion, done["errand"])
+            self._prepared = archive_bulk.prepared(self._companion, done["errand"])
             tell("Or type /confirm now. Anything else drops it.")
 
     def _say(self, text: str) -> None:

@@ -12,7 +12,7 @@ import click
 from clanka_client.cli.output import tell
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import ListedCompanion
-from clanka_client.version import __version__
+from clanka_common.version import __version__
 
 if TYPE_CHECKING:
     from clanka_client.client import Client

@@ -33,7 +33,7 @@ def _require_local() -> None:
 def _stop() -> bool:
     from clanka_client import daemon
     from clanka_client.client import Client
-    from clanka_client.home import Home
+    from clanka_common.home import Home
 
     home = Home.find()
     if not daemon.find(home):
@@ -45,7 +45,7 @@ def _stop() -> bool:
 
 def _report(as_json: bool, *, start: bool) -> None:
     from clanka_client import daemon
-    from clanka_client.home import Home
+    from clanka_common.home import Home
 
     running = (daemon.start if start else daemon.find)(Home.find())
     if running is None:
@@ -87,7 +87,7 @@ def stop(as_json: bool) -> None:
 def restart(as_json: bool) -> None:
     """Stop it and start it again, unless bad settings would keep it from starting."""
     from clanka_client import daemon
-    from clanka_client.home import Home
+    from clanka_common.home import Home
 
     if daemon.find(Home.find()) and (bad := connect().status().get("bad_settings")):
         raise ClankaError(f"Not restarted. {bad[0]}")
@@ -174,12 +174,12 @@ def service() -> None:
 @json_option
 def install(as_json: bool) -> None:
     """Install and start the login service."""
-    from clanka_client import login
-    from clanka_client.home import Home
+    from clanka_common import start_at_login
+    from clanka_common.home import Home
 
-    unit = login.unit(Home.find())
+    unit = start_at_login.unit(Home.find())
     _stop()  # The service's own daemon needs the lock.
-    login.install(unit)
+    start_at_login.install(unit)
     show(as_json, {"unit": str(unit.path)}, [str(unit.path)])
     tell("The daemon now starts at login.")
 
@@ -188,12 +188,12 @@ def install(as_json: bool) -> None:
 @json_option
 def uninstall(as_json: bool) -> None:
     """Stop and remove the login service. Companions are untouched."""
-    from clanka_client import login
-    from clanka_client.home import Home
+    from clanka_common import start_at_login
+    from clanka_common.home import Home
 
-    unit = login.unit(Home.find())
+    unit = start_at_login.unit(Home.find())
     installed = unit.path.exists()
-    if installed and (complaint := login.uninstall(unit)):
+    if installed and (complaint := start_at_login.uninstall(unit)):
         tell(complaint)
     show(
         as_json, {"removed": installed}, [], f"Removed {unit.path}." if installed else "It was not installed."

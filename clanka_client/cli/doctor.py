@@ -6,7 +6,7 @@ from itertools import islice
 
 import click
 
-from clanka_client.cli import erasing
+from clanka_client.cli import erasure
 from clanka_client.cli.confirm import confirmed, dry_run_option, yes_option
 from clanka_client.cli.connect import (
     ids_argument,
@@ -16,6 +16,7 @@ from clanka_client.cli.connect import (
     soul_and_ids,
     soul_argument,
 )
+from clanka_client.cli.log_output import differences, with_offset, write_lines
 from clanka_client.cli.output import (
     counted,
     flat,
@@ -28,7 +29,6 @@ from clanka_client.cli.output import (
     tell,
 )
 from clanka_client.cli.progress import follow_jobs, wait_for_vectors
-from clanka_client.cli.writes import differences, with_offset, write_lines
 from clanka_client.shapes import Checkup, Rollback, Undone
 
 
@@ -36,7 +36,7 @@ class _NotedRollback(Rollback):
     notices: list[str]
 
 
-@click.group(commands=[erasing.delete, erasing.delete_all])
+@click.group(commands=[erasure.delete, erasure.delete_all])
 def doctor() -> None:
     """Freeze, check, roll back or erase a memory. All of it works while frozen."""
 

@@ -59,7 +59,7 @@ def _trait(question: str) -> float:
 def _agreed_persona(client: "Client", name: str, brief: str) -> str:
     from rich.console import Console
 
-    from clanka_client.cli.loading import follow_download
+    from clanka_client.cli.model_download import follow_download
 
     while True:
         try:

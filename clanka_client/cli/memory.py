@@ -5,7 +5,7 @@ from itertools import islice
 
 import click
 
-from clanka_client.cli import erasing
+from clanka_client.cli import erasure
 from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
 from clanka_client.cli.connect import (
     companion_and_text,
@@ -19,6 +19,7 @@ from clanka_client.cli.connect import (
     soul_argument,
     warn_of_embedder,
 )
+from clanka_client.cli.log_output import write_lines
 from clanka_client.cli.output import (
     counted,
     day,
@@ -32,7 +33,6 @@ from clanka_client.cli.output import (
     speaker_of,
     tell,
 )
-from clanka_client.cli.writes import write_lines
 from clanka_client.shapes import Recalled, Story
 
 KINDS = ["fact", "preference", "promise", "thread"]
@@ -43,7 +43,7 @@ level_option = click.option(
 )
 
 
-@click.group(cls=defaulting_to("list"), commands=[erasing.delete])
+@click.group(cls=defaulting_to("list"), commands=[erasure.delete])
 def memories() -> None:
     """List, show, add, edit, pin, retire, delete or upgrade memories."""
 

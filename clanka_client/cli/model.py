@@ -58,7 +58,7 @@ def use(server: str, name: str | None, ask_key: bool, force: bool, as_json: bool
 @json_option
 def check(as_json: bool) -> None:
     """Test chat, structured output, the context window and note-taking. Exits 1 if one fails."""
-    from clanka_client.cli.loading import follow_download
+    from clanka_client.cli.model_download import follow_download
 
     client = connect()
     client.load_model()

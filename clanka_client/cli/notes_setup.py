@@ -16,8 +16,8 @@ from clanka_client.cli.output import counted, harmless, json_option, local_time,
 from clanka_client.errors import ClankaError
 
 if TYPE_CHECKING:
+    from clanka_client.notebook.agent_setup import Plan, Wiring
     from clanka_client.notebook.notebook import Notebook
-    from clanka_client.notebook.wiring import Plan, Wiring
 
 _NOT_ON_PATH = (
     "`clanka` is not on the PATH, so the skills can't run it. Add its folder, or install it with pipx or uv."
@@ -37,9 +37,9 @@ def _wanted(
     notebook: "Notebook", agent: str | None, lite: bool | None, companion: str | None, alone: bool
 ) -> "Wiring":
     """What is not said stays as it is."""
-    from clanka_client.notebook import wiring
+    from clanka_client.notebook import agent_setup
 
-    now = wiring.current(notebook.place)
+    now = agent_setup.current(notebook.place)
     claude = (
         now.claude
         or agent == "claude"
@@ -90,15 +90,15 @@ def setup(
     as_json: bool,
 ) -> None:
     """Add hooks, MCP tools and skills to this project, or bring them up to date."""
-    from clanka_client.notebook import wiring
-    from clanka_client.notebook.place import MAP
+    from clanka_client.notebook import agent_setup
+    from clanka_common.notebook_paths import MAP
 
     if remove and (agent or companion or lite is not None):
         raise click.UsageError("--remove undoes all of it, and takes no other choice.")
     notebook = open_notebook()
     place = notebook.place
-    wanted = wiring.Wiring() if remove else _wanted(notebook, agent, lite, companion, alone)
-    planned = wiring.plan(place, wanted)
+    wanted = agent_setup.Wiring() if remove else _wanted(notebook, agent, lite, companion, alone)
+    planned = agent_setup.plan(place, wanted)
     if not (remove or (place.folder / MAP).exists() or (place.folder / MAP).is_symlink()):
         planned.changes[place.folder / MAP] = "", notebook.map()["text"]
     if wanted.companion and planned.changes:
@@ -110,22 +110,22 @@ def setup(
         if planned.changes and not yes:
             require_yes(f"Make these changes in {place.project}?")
         tell(*[] if remove else notebook.index()["notices"] + [_NOT_ON_PATH] * (not shutil.which("clanka")))
-        wiring.carry_out(place, planned)
+        agent_setup.carry_out(place, planned)
     ending = "Nothing is changed yet." if dry_run else "Done. It holds from the agent's next session."
     done = {"files": list(map(str, planned.changes)), "done": not dry_run, "notices": planned.notices}
     show(as_json, done, [], ending if planned.changes else "There is nothing to change.")
 
 
 def _faults(notebook: "Notebook") -> Iterator[str]:
-    from clanka_client.notebook import wiring
+    from clanka_client.notebook import agent_setup
 
-    now = wiring.current(notebook.place)
+    now = agent_setup.current(notebook.place)
     if not (now.claude or now.other):
         yield "This project is not set up. `clanka notes setup` does it."
         return
-    for path in wiring.plan(notebook.place, now).changes:
+    for path in agent_setup.plan(notebook.place, now).changes:
         yield f"{path} is missing or out of date. `clanka notes setup` mends it."
-    yield from wiring.overruled(notebook.place) if now.claude and not now.lite else ()
+    yield from agent_setup.overruled(notebook.place) if now.claude and not now.lite else ()
     if not shutil.which("clanka"):
         yield _NOT_ON_PATH
     if now.companion:

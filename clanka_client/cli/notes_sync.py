@@ -9,12 +9,12 @@ from clanka_client.cli.output import json_option, show, tell
 from clanka_client.shapes import Exchanged
 
 if TYPE_CHECKING:
-    from clanka_client.notebook.syncing import Channel
+    from clanka_client.notebook.git_sync import Channel
 
 
 def _open(kind: str) -> "Channel":
-    from clanka_client.home import Home
-    from clanka_client.notebook.syncing import Channel
+    from clanka_client.notebook.git_sync import Channel
+    from clanka_common.home import Home
 
     return Channel(open_notebook(), Home.find(), kind)
 

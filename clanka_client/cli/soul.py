@@ -124,7 +124,7 @@ def draft(name: str, brief: str, as_json: bool) -> None:
     """Have the model write a soul, create its companion, and print the soul's path."""
     from rich.console import Console
 
-    from clanka_client.cli.loading import follow_download
+    from clanka_client.cli.model_download import follow_download
 
     client = connect()
     client.load_model()

@@ -7,7 +7,7 @@ import click
 
 from clanka_client.cli.connect import choose, connect, soul_argument
 from clanka_client.cli.output import json_option, show, tell
-from clanka_client.detached import popen_options
+from clanka_client.detached_process import popen_options
 
 
 @click.command()

@@ -9,7 +9,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
 from clanka_client.errors import ClankaError
-from clanka_client.home import write_private
+from clanka_common.atomic_files import write_private
 
 Settings = dict[str, object]  # By dotted key.
 

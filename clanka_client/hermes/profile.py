@@ -15,7 +15,8 @@ from clanka_client.client import Client
 from clanka_client.errors import ClankaError
 from clanka_client.hermes import scanner
 from clanka_client.hermes.config import Config, Settings
-from clanka_client.home import PLACES, variables, write_private
+from clanka_common.atomic_files import write_private
+from clanka_common.home import PLACES, variables
 
 LINK = "clanka.json"
 LEAST_WINDOW = 64_000  # Hermes refuses to start with less.

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from clanka_client.errors import ClankaError
-from clanka_client.home import Home
-from clanka_client.notebook.delivery import LATER, Unanswered, deliver, deliver_later
-from clanka_client.notebook.place import INDEX, LAST_SESSION, NOTES, Place
+from clanka_client.notebook.event_delivery import LATER, Unanswered, deliver, deliver_later
+from clanka_common.home import Home
+from clanka_common.notebook_paths import INDEX, LAST_SESSION, NOTES, NotebookPaths
 
 # The host's event, ours, and the field that holds its text.
 EVENTS = {
@@ -58,7 +58,7 @@ def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | N
     }
 
 
-def _from_the_files(home: Home, place: Place) -> str:
+def _from_the_files(home: Home, place: NotebookPaths) -> str:
     """What the daemon wrote last. A link is not followed: it may have come with the repository."""
     paths = place.personal(home) / NOTES / f"{LAST_SESSION}.md", place.folder / INDEX
     texts = [
@@ -78,7 +78,7 @@ def _answer(arguments: list[str], given: bytes, payload: dict[str, Any]) -> dict
         os.environ[name] = value
     # The agent's working folder wanders; the project's does not.
     start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.get("cwd") or "."
-    home, place = Home.find(), Place.around(Path(start))
+    home, place = Home.find(), NotebookPaths.around(Path(start))
     if LATER in arguments:
         deliver_later(home, place, event)
         return {}

@@ -1,15 +1,13 @@
 """One project's notebook, through the daemon."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from clanka_client import shapes
-from clanka_client.notebook.place import Place
-from clanka_client.wire import Answer, Json, given
-
-if TYPE_CHECKING:
-    from clanka_client.client import Client
+from clanka_client.daemon_routes import DaemonRoutes
+from clanka_client.payloads import Answer, Json, given
+from clanka_common.notebook_paths import NotebookPaths
 
 
 def _one(note: str) -> str:
@@ -19,7 +17,7 @@ def _one(note: str) -> str:
 class Notebook:
     """A project's notes, from `Client.notebook`. A note is named by its id or its title."""
 
-    def __init__(self, client: "Client", place: Place) -> None:
+    def __init__(self, client: DaemonRoutes, place: NotebookPaths) -> None:
         self.client, self.place = client, place
         self._where: Json = {"project": str(place.project), "folder": str(place.folder)}
 

@@ -6,17 +6,18 @@ from fastapi import APIRouter, Header, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.door import UPLOAD
-from clankad.api.shapes import FILE, LARGEST_ID, Body, Bound, Order, Page, Paging, StoreName, UtcOffset
-from clankad.archive import exporting, inventory, unpacking
-from clankad.archive.admitting import ImportReport
+from clankad.api.common_models import FILE, LARGEST_ID, Body, Bound, Order, Page, Paging, StoreName, UtcOffset
+from clankad.api.middleware import UPLOAD
+from clankad.archive import exporting, unpacking
+from clankad.archive.import_intake import ImportReport
 from clankad.archive.importing import Upload, import_upload
+from clankad.archive.store_counts import count_stores
 from clankad.clock import in_offset
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.memory import stores
-from clankad.memory.log import Stamp
-from clankad.recall import finding
-from clankad.text.moments import bounds_of
+from clankad.memory import archive_inventory, stores
+from clankad.memory.write_log import Stamp
+from clankad.recall import owner_search
+from clankad.text.typed_moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
 OWN = "Whether this is the companion's own past. If so it comes up in chat, with the replies as its own."
@@ -63,8 +64,8 @@ async def import_file(
 
 
 @router.get("/stores", summary="List the stores, with their counts", **needs("read"))
-async def list_stores(companion: TheCompanion) -> Page[inventory.ListedStore]:
-    return Page(items=await inventory.holdings(companion))
+async def list_stores(companion: TheCompanion) -> Page[archive_inventory.ListedStore]:
+    return Page(items=await count_stores(companion))
 
 
 @router.patch(
@@ -79,27 +80,29 @@ async def change_store(companion: TheCompanion, name: str, body: StoreChange) ->
 
 
 @router.get("/batches", summary="List the imports", **needs("read"))
-async def list_batches(companion: TheCompanion, paging: Paging) -> Page[inventory.Batch]:
-    return paging.page(await companion.vault.read(inventory.page_of_batches, paging.after, paging.fetch))
+async def list_batches(companion: TheCompanion, paging: Paging) -> Page[archive_inventory.Batch]:
+    return paging.page(
+        await companion.vault.read(archive_inventory.page_of_batches, paging.after, paging.fetch)
+    )
 
 
 @router.get("/conversations", summary="List the conversations of every store, or of one", **needs("read"))
 async def list_conversations(
     companion: TheCompanion, paging: Paging, store: StoreName | None = None, order: Order = "oldest"
-) -> Page[inventory.ListedConversation]:
+) -> Page[archive_inventory.ListedConversation]:
     return paging.page(
         await companion.vault.read(
-            inventory.page_of_talks, store, paging.after, paging.fetch, order == "newest"
+            archive_inventory.page_of_talks, store, paging.after, paging.fetch, order == "newest"
         )
     )
 
 
 @router.post("/search", summary="Search the turns of every store, or of one", **needs("read", "chat"))
-async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[finding.FoundTurn]:
+async def search_archive(companion: TheCompanion, body: ArchiveQuery) -> Page[owner_search.FoundTurn]:
     now = in_offset(companion.shared.clock(), body.utc_offset)
     since, until = bounds_of(body.since, body.until, now)
     found = await companion.search(
-        lambda db, search: finding.find(
+        lambda db, search: owner_search.find(
             db, search, body.query, body.limit, body.store, (since, until), body.context
         ),
         now,

@@ -8,7 +8,7 @@ from fastapi.routing import iter_route_contexts
 from starlette.requests import HTTPConnection
 from starlette.routing import BaseRoute
 
-from clankad.api.shapes import refuse_unknown_parameters
+from clankad.api.common_models import refuse_unknown_parameters
 from clankad.api.tokens import Grant, Scope, Tokens
 from clankad.companion.companion import Companion
 from clankad.daemon import Daemon
@@ -125,21 +125,21 @@ async def _companion_id(
 def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
     if grant.companion:
         try:
-            allowed = daemon.roster.find(companion_id) == grant.companion
+            allowed = daemon.registry.find(companion_id) == grant.companion
         except ClankaError:  # Which other companions exist is none of this token's business.
             allowed = False
         if not allowed:
             raise Forbidden(
                 f"This token reaches only the companion {grant.companion}. Use that, or its name."
             )
-    return daemon.roster.find(companion_id)
+    return daemon.registry.find(companion_id)
 
 
 TheId = Annotated[str, Depends(_companion_id)]  # For what must work on one that can't be opened.
 
 
 async def _companion(companion_id: TheId, daemon: TheDaemon) -> Companion:
-    return await daemon.roster.get(companion_id)
+    return await daemon.registry.get(companion_id)
 
 
 TheCompanion = Annotated[Companion, Depends(_companion)]

@@ -7,15 +7,15 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.common_models import Body, ChatName, TimeZone, UtcOffset, WhichChat
 from clankad.api.disconnects import watch_disconnect
-from clankad.api.shapes import Body, ChatName, TimeZone, UtcOffset, WhichChat
 from clankad.companion.companion import Companion
-from clankad.conversation.exchange import Said
-from clankad.conversation.prepare import Prepared, prepare
-from clankad.conversation.talk import Reply, talk
+from clankad.conversation.exchange import IncomingMessage
+from clankad.conversation.pipeline import Reply, talk
+from clankad.conversation.read_ahead import Prepared, prepare
 from clankad.errors import ModelError, NotFound
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.jobs.bedtime import DreamLeft, Slept, put_to_sleep, quit_dream
+from clankad.jobs.sleep_requests import DreamLeft, Slept, put_to_sleep, quit_dream
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
 
@@ -25,22 +25,22 @@ class MessageText(Body):
     utc_offset: UtcOffset = None
     time_zone: TimeZone = None
 
-    def said(self) -> Said:
-        return Said(self.text, utc_offset=self.utc_offset, time_zone=self.time_zone)
+    def said(self) -> IncomingMessage:
+        return IncomingMessage(self.text, utc_offset=self.utc_offset, time_zone=self.time_zone)
 
 
 class ChatMessage(MessageText):
     conversation: ChatName = None
     budget: int | None = Field(None, ge=0, le=10_000_000, description="Estimated tokens of memory context.")
 
-    def said(self) -> Said:
+    def said(self) -> IncomingMessage:
         return replace(super().said(), conversation=self.conversation, budget=self.budget)
 
 
 class NewMessage(ChatMessage):
     picture: str | None = Field(None, max_length=100, description="From `POST .../pictures`.")
 
-    def said_to(self, companion: Companion) -> Said:
+    def said_to(self, companion: Companion) -> IncomingMessage:
         if self.picture and self.picture not in companion.uploads:
             raise NotFound("That picture is no longer held, so the message was not stored. Attach it again.")
         return replace(self.said(), picture=companion.uploads.get(self.picture or ""))

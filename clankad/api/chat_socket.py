@@ -12,11 +12,11 @@ from starlette.websockets import WebSocketDisconnect
 
 from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, token_of
 from clankad.api.chat import Hint, MessageText, NewMessage
-from clankad.api.problems import Problem, invalid, problem
-from clankad.api.shapes import Body, Id
+from clankad.api.common_models import Body, Id
+from clankad.api.error_responses import Problem, invalid, problem
 from clankad.companion.companion import Companion
 from clankad.conversation import retrying
-from clankad.conversation.talk import Reply, talk
+from clankad.conversation.pipeline import Reply, talk
 from clankad.errors import Busy
 from clankad.memory.transcript import Turn
 
@@ -173,7 +173,7 @@ async def chat(socket: WebSocket, companion: TheCompanion, daemon: TheDaemon, to
             frame, stop = waiting
             try:
                 await caller(socket, tokens)  # It may have been revoked since.
-                reply = await _reply_to(await daemon.roster.get(companion.id), frame, line, stop)
+                reply = await _reply_to(await daemon.registry.get(companion.id), frame, line, stop)
                 line.outbox.put_nowait(DoneFrame(**reply.model_dump()))
             except Exception as error:  # noqa: BLE001 - reported to the client, and logged if unexpected
                 line.fail(error)

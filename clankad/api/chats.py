@@ -6,14 +6,14 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import Page, Paging, WhichChat
+from clankad.api.common_models import Page, Paging, WhichChat
 from clankad.api.turns import AnyChatName
 from clankad.clock import in_offset
 from clankad.errors import BadInput
 from clankad.memory import chat_list, unprompted
 from clankad.memory.chat_list import ListedChat
 from clankad.memory.transcript import Turn
-from clankad.text.moments import bounds_of
+from clankad.text.typed_moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}/chats", tags=["chat"])
 

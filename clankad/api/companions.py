@@ -7,8 +7,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
 from clankad.api.auth import Caller, TheCompanion, TheDaemon, needs
-from clankad.api.shapes import Body, Page
-from clankad.companion.roster import Created, ListedCompanion
+from clankad.api.common_models import Body, Page
+from clankad.companion.registry import Created, ListedCompanion
 from clankad.companion.status import CompanionState, state_of
 from clankad.errors import Conflict
 from clankad.model.installed import InstalledServer, installed_servers
@@ -41,7 +41,7 @@ class Welcome(BaseModel):
 
 @router.get("/welcome", summary="Show what a first run can offer", **needs("read", "chat", "create", "admin"))
 async def show_welcome(daemon: TheDaemon, grant: Caller) -> Welcome:
-    undecided = "admin" in grant.scopes and daemon.shared.slot.model.is_undecided
+    undecided = "admin" in grant.scopes and daemon.shared.model_queue.model.is_undecided
     return Welcome(
         personas=personas.READY, servers=await asyncio.to_thread(installed_servers) if undecided else []
     )
@@ -49,7 +49,7 @@ async def show_welcome(daemon: TheDaemon, grant: Caller) -> Welcome:
 
 @router.get("/companions", summary="List the companions", **needs("read", "chat"))
 async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[ListedCompanion]:
-    return Page(items=[each for each in daemon.roster.listed() if grant.companion in (None, each.id)])
+    return Page(items=[each for each in daemon.registry.listed() if grant.companion in (None, each.id)])
 
 
 @router.post(
@@ -57,7 +57,7 @@ async def list_companions(daemon: TheDaemon, grant: Caller) -> Page[ListedCompan
 )
 async def create_companion(daemon: TheDaemon, grant: Caller, body: NewCompanion) -> Created:
     soul = personas.text_of(body.persona, body.name) if body.persona else body.soul
-    created = await daemon.roster.create(body.name, soul, trusted="admin" in grant.scopes)
+    created = await daemon.registry.create(body.name, soul, trusted="admin" in grant.scopes)
     return replace(created, notices=created.notices + await daemon.shared.announce_downloads())
 
 

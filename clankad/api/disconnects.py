@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 
-from clankad.conversation.talk import until_stopped
+from clankad.conversation.pipeline import until_stopped
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
-from clankad.api.shapes import (
+from clankad.api.common_models import (
     LARGEST_ID,
     Body,
     Bound,
@@ -20,16 +20,15 @@ from clankad.api.shapes import (
 )
 from clankad.clock import in_offset
 from clankad.doctor.check.report import Checkup, check, check_facts
-from clankad.doctor.freeze import set_frozen
 from clankad.doctor.reembed import Reembedding, reembed
-from clankad.doctor.rollback import Rollback, roll_back
-from clankad.doctor.undo import Undone, undo
 from clankad.errors import ModelError
-from clankad.jobs.bedtime import Ended, end_unslept
-from clankad.jobs.overview import Queued
-from clankad.memory import log
-from clankad.mind.correcting import queue_reinterpreting
-from clankad.text.moments import bounds_of, moment_of
+from clankad.jobs.job_list import Queued
+from clankad.jobs.sleep_requests import Ended, end_unslept
+from clankad.memory import write_log
+from clankad.mind.corrections import queue_reinterpreting
+from clankad.reversal.rollback import Rollback, roll_back
+from clankad.reversal.undo import Undone, undo
+from clankad.text.typed_moments import bounds_of, moment_of
 
 router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
 
@@ -59,13 +58,13 @@ class CheckOptions(Body):
 
 @router.post("/freeze", summary="Stop every write", **needs("doctor"))
 async def freeze(companion: TheCompanion) -> Freeze:
-    await set_frozen(companion, True)
+    await companion.set_frozen(True)
     return Freeze(frozen=True)
 
 
 @router.post("/unfreeze", summary="Allow writes again", **needs("doctor"))
 async def unfreeze(companion: TheCompanion) -> Freeze:
-    await set_frozen(companion, False)
+    await companion.set_frozen(False)
     return Freeze(frozen=False)
 
 
@@ -84,9 +83,11 @@ async def list_writes(
     since: Bound = None,
     utc_offset: UtcOffset = None,
     steps: Annotated[bool, Query(description="Include the steps of each rollback and undo.")] = True,
-) -> Page[log.Write]:
+) -> Page[write_log.Write]:
     start, _ = bounds_of(since, None, in_offset(companion.shared.clock(), utc_offset))
-    return paging.page(await companion.vault.read(log.page, paging.after, paging.fetch, memory, start, steps))
+    return paging.page(
+        await companion.vault.read(write_log.page, paging.after, paging.fetch, memory, start, steps)
+    )
 
 
 @router.post("/rollback", summary="Preview a rollback, or carry it out", **needs("doctor"))
@@ -115,7 +116,7 @@ async def end_session(companion: TheCompanion, body: WhichChat | None = None) ->
 
 @router.post("/check", summary="Check the vault and the set-up, and repair if asked", **needs("doctor"))
 async def check_all(companion_id: TheId, daemon: TheDaemon, body: CheckOptions | None = None) -> Checkup:
-    return await check(daemon.shared, daemon.roster, companion_id, bool(body and body.repair))
+    return await check(daemon.shared, daemon.registry, companion_id, bool(body and body.repair))
 
 
 @router.post("/check-facts", summary="Check that each quote is in its turn", **needs("doctor"))

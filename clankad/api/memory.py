@@ -6,15 +6,15 @@ from fastapi import APIRouter, Path, Query
 from pydantic import Field, StringConstraints, model_validator
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.shapes import LARGEST_ID, Body, Bound, Confirmable, Page, Paging, UtcOffset
+from clankad.api.common_models import LARGEST_ID, Body, Bound, Confirmable, Page, Paging, UtcOffset
 from clankad.clock import in_offset
 from clankad.errors import HistoryChanged
-from clankad.jobs import upgrading
-from clankad.memory import browsing
+from clankad.jobs import upgrade_requests
+from clankad.memory import memory_list
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, OWN_KINDS, Kind, Level, Memory
-from clankad.mind import correcting
-from clankad.mind.owner import Remembered, remember
-from clankad.text.moments import bounds_of
+from clankad.mind import corrections
+from clankad.mind.owner_memories import Remembered, remember
+from clankad.text.typed_moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 OwnWords = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -59,8 +59,8 @@ async def list_memories(
     if diary and not kind:
         kinds.append("episode")
     period = bounds_of(since, until, in_offset(companion.shared.clock(), utc_offset))
-    wanted = browsing.Filter(kinds, history, level, *period, query)
-    page = browsing.page_by_date if sort == "date" else browsing.page
+    wanted = memory_list.Filter(kinds, history, level, *period, query)
+    page = memory_list.page_by_date if sort == "date" else memory_list.page
     return paging.page(await companion.vault.read(page, wanted, paging.after, paging.fetch))
 
 
@@ -72,27 +72,27 @@ async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
 @router.post("/memories/upgrade", summary="Read the past again with today's extractor", **needs("doctor"))
 async def upgrade_memories(
     companion: TheCompanion, daemon: TheDaemon, body: Confirmable | None = None
-) -> upgrading.Upgrade:
-    return await upgrading.start(daemon.worker, companion, body.confirm if body else None)
+) -> upgrade_requests.Upgrade:
+    return await upgrade_requests.start(daemon.worker, companion, body.confirm if body else None)
 
 
 @router.get("/memories/{memory}", summary="Show a memory with its sources and its history", **needs("read"))
-async def show_memory(companion: TheCompanion, memory: MemoryId) -> correcting.Story:
-    return await companion.vault.read(correcting.story, memory)
+async def show_memory(companion: TheCompanion, memory: MemoryId) -> corrections.Story:
+    return await companion.vault.read(corrections.story, memory)
 
 
 @router.patch("/memories/{memory}", summary="Reword a memory, or set its level", **needs("doctor"))
 async def edit_memory(companion: TheCompanion, memory: MemoryId, body: Edit) -> Remembered:
-    return await correcting.edit(companion, memory, body.text, body.level)
+    return await corrections.edit(companion, memory, body.text, body.level)
 
 
 @router.post("/memories/{memory}/pin", summary="Make a memory seared", **needs("doctor"))
 async def pin_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
-    return await correcting.pin_memory(companion, memory)
+    return await corrections.pin_memory(companion, memory)
 
 
 @router.post(
     "/memories/{memory}/retire", summary="Keep a memory and its sources out of recall", **needs("doctor")
 )
 async def retire_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
-    return await correcting.retire(companion, memory)
+    return await corrections.retire(companion, memory)

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Depends, Query, Request
 from pydantic import Field, StringConstraints
 
 from clankad.api.auth import TheDaemon, needs
-from clankad.api.door import FROM_NETWORK
-from clankad.api.shapes import Body, Page, Paging
+from clankad.api.common_models import Body, Page, Paging
+from clankad.api.middleware import FROM_NETWORK
 from clankad.errors import Forbidden
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.notebook import clankbrain, exchange, guards, overview
+from clankad.notebook import clankbrain, guards, overview, remote_sync
 from clankad.notebook.matching import FoundNote
 from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, MOST_TAGS, Draft, Note, NoteType
 from clankad.notebook.notebook import Notebook, Saved
@@ -69,9 +69,9 @@ class NotesSource(Body):
 
 
 class ExchangeStep(Body):
-    channel: exchange.Channel
+    channel: remote_sync.Channel
     name: str = Field(pattern=r"^\w[\w.-]{0,99}$", description="The project's folder in the remote.")
-    step: exchange.Step
+    step: remote_sync.Step
 
 
 @router.get("", summary="Show a notebook's folders, counts and problems", **ADMIN)
@@ -137,5 +137,5 @@ def import_notes(notebook: TheNotebook, body: NotesSource) -> clankbrain.NotesIm
 @router.post(
     "/exchange", summary="Reconcile the notes with the clone of a remote, as one step of a sync", **ADMIN
 )
-def exchange_notes(notebook: TheNotebook, body: ExchangeStep) -> exchange.Exchanged:
-    return exchange.exchange(notebook, body.channel, body.name, body.step)
+def exchange_notes(notebook: TheNotebook, body: ExchangeStep) -> remote_sync.Exchanged:
+    return remote_sync.exchange(notebook, body.channel, body.name, body.step)

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.door import LARGE
-from clankad.api.shapes import FILE
+from clankad.api.common_models import FILE
+from clankad.api.middleware import LARGE
 from clankad.api.turns import TurnId
 from clankad.errors import NotFound
 from clankad.memory import pictures, transcript

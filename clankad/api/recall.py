@@ -8,17 +8,17 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.shapes import Body, Page, UtcOffset
+from clankad.api.common_models import Body, Page, UtcOffset
 from clankad.clock import in_offset
-from clankad.companion import casebook
+from clankad.companion import recall_cases
 from clankad.companion.companion import Companion
-from clankad.companion.tuning import evaluate, save_settings, tune
+from clankad.companion.recall_tuning import evaluate, save_settings, tune
 from clankad.errors import Conflict, WouldReplace
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.memories import Kind, Memory
 from clankad.memory.transcript import Role
 from clankad.recall.cases import Case, read_cases
-from clankad.recall.empty import WhyEmpty, why_empty
+from clankad.recall.empty_reasons import WhyEmpty, why_empty
 from clankad.recall.evaluation import Scores, Tuned, changed
 from clankad.recall.search import Hit
 from clankad.settings import RecallSettings
@@ -105,7 +105,7 @@ async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
 @router.post(f"{_RECALL}/why-empty", summary="Say why a message brings nothing to mind", **needs("read"))
 async def explain_empty_recall(companion: TheCompanion, body: RecallQuery) -> WhyEmpty:
     hits = await _hits(companion, body)
-    return await companion.vault.read(why_empty, body.query, companion.soul.front.name, hits)
+    return await companion.vault.read(why_empty, body.query, companion.soul.config.name, hits)
 
 
 @router.get("/recall/settings", summary="Show the settings of recall", **needs("read"))
@@ -123,8 +123,8 @@ async def change_recall_settings(daemon: TheDaemon, body: NewSettings) -> Recall
 
 
 @router.get(f"{_RECALL}/cases", summary="Show its saved cases", **needs("read"))
-async def show_cases(companion: TheCompanion) -> casebook.Casebook:
-    return await asyncio.to_thread(casebook.read, companion)
+async def show_cases(companion: TheCompanion) -> recall_cases.Casebook:
+    return await asyncio.to_thread(recall_cases.read, companion)
 
 
 @router.post(f"{_RECALL}/cases", summary="Save a case, in the clear", **needs("write", fails=[WouldReplace]))
@@ -132,17 +132,17 @@ async def save_case(
     companion: TheCompanion,
     case: Case,
     if_saved: Annotated[
-        casebook.IfSaved, Query(description="What to do if a case with this query is saved already.")
+        recall_cases.IfSaved, Query(description="What to do if a case with this query is saved already.")
     ] = "replace",
-) -> casebook.Casebook:
+) -> recall_cases.Casebook:
     async with companion.editing:
-        return await asyncio.to_thread(casebook.save, companion, case, if_saved)
+        return await asyncio.to_thread(recall_cases.save, companion, case, if_saved)
 
 
 @router.post(f"{_RECALL}/cases/remove", summary="Remove a saved case", **needs("write"))
-async def remove_case(companion: TheCompanion, body: WhichCase) -> casebook.Casebook:
+async def remove_case(companion: TheCompanion, body: WhichCase) -> recall_cases.Casebook:
     async with companion.editing:
-        return await asyncio.to_thread(casebook.remove, companion, body.query)
+        return await asyncio.to_thread(recall_cases.remove, companion, body.query)
 
 
 @router.post(f"{_RECALL}/evaluate", summary="Score recall on a set of cases", **needs("read"))

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Path
 from pydantic import Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.shapes import LARGEST_ID, Body, Page, Paging, TimeZone
+from clankad.api.common_models import LARGEST_ID, Body, Page, Paging, TimeZone
 from clankad.memory import reminders
 from clankad.memory.reminders import Reminder, Repeat
-from clankad.proactive import reminding
+from clankad.proactive import reminder_edits
 
 router = APIRouter(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
 ReminderId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
@@ -40,14 +40,14 @@ async def list_reminders(companion: TheCompanion, paging: Paging) -> Page[Remind
 
 @router.post("", summary="Set a reminder", status_code=201, **needs("write"))
 async def add_reminder(companion: TheCompanion, body: NewReminder) -> Reminder:
-    return await reminding.add(companion, body.text, body.at, body.repeat, body.time_zone)
+    return await reminder_edits.add(companion, body.text, body.at, body.repeat, body.time_zone)
 
 
 @router.post("/{reminder}/move", summary="Move a reminder", **needs("write"))
 async def move_reminder(companion: TheCompanion, reminder: ReminderId, body: NewTime) -> Reminder:
-    return await reminding.move(companion, reminder, body.at, body.repeat, body.time_zone)
+    return await reminder_edits.move(companion, reminder, body.at, body.repeat, body.time_zone)
 
 
 @router.post("/{reminder}/cancel", summary="Cancel a reminder", **needs("write"))
 async def cancel_reminder(companion: TheCompanion, reminder: ReminderId) -> Reminder:
-    return await reminding.cancel(companion, reminder)
+    return await reminder_edits.cancel(companion, reminder)

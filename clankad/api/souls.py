@@ -7,13 +7,13 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
+from clankad.api.common_models import FILE, Body
 from clankad.api.disconnects import unless_disconnected
-from clankad.api.door import LARGE
-from clankad.api.shapes import FILE, Body
-from clankad.companion import adopting
-from clankad.companion.roster import Created
+from clankad.api.middleware import LARGE
+from clankad.companion import card_import
+from clankad.companion.registry import Created
 from clankad.errors import Conflict, ModelError
-from clankad.mind import drafting, persona
+from clankad.mind import persona_change, soul_drafting
 from clankad.soul import editing
 from clankad.soul.lint import Lint, lint
 from clankad.soul.parse import MAX_CHARACTERS, Name
@@ -61,9 +61,9 @@ async def show_guide() -> Guide:
     status_code=201,
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
-async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafting.Drafted:
+async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_drafting.Drafted:
     return await unless_disconnected(
-        request, drafting.draft(daemon.shared, daemon.roster, body.name, body.brief)
+        request, soul_drafting.draft(daemon.shared, daemon.registry, body.name, body.brief)
     )
 
 
@@ -72,32 +72,32 @@ async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafti
     summary="Have the model write a persona, and create nothing",
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
-async def sketch_soul(request: Request, daemon: TheDaemon, body: Brief) -> drafting.Sketch:
+async def sketch_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_drafting.Sketch:
     return await unless_disconnected(
-        request, drafting.sketch(daemon.shared, daemon.roster, body.name, body.brief)
+        request, soul_drafting.sketch(daemon.shared, daemon.registry, body.name, body.brief)
     )
 
 
 @router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))
-async def show_persona(companion: TheCompanion) -> persona.Persona:
-    return await persona.show(companion)
+async def show_persona(companion: TheCompanion) -> persona_change.Persona:
+    return await persona_change.show(companion)
 
 
 @router.get("/companions/{id}/soul/file", summary="Give its soul.md, with the doctor token", **needs("admin"))
 async def show_soul_file(companion_id: TheId, daemon: TheDaemon) -> editing.SoulFile:
-    return await asyncio.to_thread(editing.read, daemon.roster.place(companion_id).soul)
+    return await asyncio.to_thread(editing.read, daemon.registry.place(companion_id).soul)
 
 
 @router.put("/companions/{id}/soul/file", summary="Replace its soul.md", **needs("admin"))
 async def replace_soul_file(companion_id: TheId, daemon: TheDaemon, body: NewSoul) -> editing.SoulFile:
-    return await daemon.roster.rewrite(companion_id, body.text, body.revision)
+    return await daemon.registry.rewrite(companion_id, body.text, body.revision)
 
 
 @router.post(
     "/companions/{id}/soul/continue", summary="Keep the memories under a changed persona", **needs("write")
 )
 async def continue_soul(companion: TheCompanion) -> Continued:
-    return Continued(changed=await persona.carry_on(companion))
+    return Continued(changed=await persona_change.carry_on(companion))
 
 
 @router.post(
@@ -105,8 +105,8 @@ async def continue_soul(companion: TheCompanion) -> Continued:
     summary="Read the memories again under a changed persona",
     **needs("write"),
 )
-async def update_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Updating:
-    updating = await persona.update(companion)
+async def update_soul(companion: TheCompanion, daemon: TheDaemon) -> persona_change.Updating:
+    updating = await persona_change.update(companion)
     daemon.worker.hurry()
     return updating
 
@@ -117,8 +117,8 @@ async def update_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Upd
     status_code=201,
     **needs("admin"),
 )
-async def fork_soul(companion: TheCompanion, daemon: TheDaemon) -> persona.Forked:
-    return await persona.fork(daemon.roster, companion)
+async def fork_soul(companion: TheCompanion, daemon: TheDaemon) -> persona_change.Forked:
+    return await persona_change.fork(daemon.registry, companion)
 
 
 UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What stands for {{user}}.")]
@@ -136,7 +136,7 @@ async def adopt_card(
     name: Annotated[Name | None, Query(description="By default, the card's own.")] = None,
     user: UsersName = "the user",
 ) -> Created:
-    return await adopting.from_card(daemon.roster, await request.body(), name, user)
+    return await card_import.from_card(daemon.registry, await request.body(), name, user)
 
 
 @router.post(
@@ -146,5 +146,5 @@ async def adopt_card(
 )
 async def add_lore(
     companion: TheCompanion, request: Request, user: UsersName = "the user"
-) -> adopting.LoreAdded:
-    return await asyncio.to_thread(adopting.add_lore, companion, await request.body(), user)
+) -> card_import.LoreAdded:
+    return await asyncio.to_thread(card_import.add_lore, companion, await request.body(), user)

@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request
 from pydantic import BaseModel, Field, model_validator
 
-from clanka_client.version import __version__
+from clanka_common.version import __version__
 from clankad import model_check
 from clankad.api.auth import OPEN, TheDaemon, TheTokens, needs
+from clankad.api.common_models import Body, Page
 from clankad.api.disconnects import unless_disconnected
-from clankad.api.shapes import Body, Page
 from clankad.api.tokens import Grant, IssuedToken, Scope
 from clankad.errors import Conflict, ModelError, NotFound
 from clankad.model import setup
@@ -66,7 +66,7 @@ async def show_status(daemon: TheDaemon) -> Status:
     return Status(
         version=__version__,
         config=str(shared.config.path),
-        model=shared.slot.model.state,
+        model=shared.model_queue.model.state,
         embedder=shared.embedder.state,
         problems=daemon.problems,
         bad_settings=shared.config.problems,
@@ -84,7 +84,7 @@ async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.ChosenModel
     chosen = await setup.use(
         shared.home, shared.config, choice.server, choice.model, choice.api_key, unlisted=choice.force
     )
-    shared.slot.renew()
+    shared.model_queue.renew()
     shared.wake()
     return chosen
 
@@ -93,7 +93,7 @@ async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.ChosenModel
     "/model/load", summary="Start downloading and loading the built-in model, if in use", **needs("admin")
 )
 async def load_model(daemon: TheDaemon) -> ModelState:
-    model = daemon.shared.slot.model
+    model = daemon.shared.model_queue.model
     model.load()
     return model.state
 
@@ -120,7 +120,7 @@ async def list_tokens(tokens: TheTokens) -> Page[Grant]:
 )
 async def issue_token(daemon: TheDaemon, tokens: TheTokens, body: NewToken) -> IssuedToken:
     return tokens.issue(
-        body.scopes, None if body.companion is None else daemon.roster.find(body.companion), body.name
+        body.scopes, None if body.companion is None else daemon.registry.find(body.companion), body.name
     )
 
 

@@ -9,10 +9,11 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from clanka_client.home import Home, write_private
+from clanka_common.atomic_files import write_private
+from clanka_common.home import Home
 from clankad.clock import Clock
 from clankad.errors import NotFound, Unauthorized
-from clankad.vault.records import Record
+from clankad.vault.json_records import Record
 
 Scope = Literal["chat", "read", "write", "doctor", "create", "admin"]
 LINK_LASTS, SESSION_LASTS = timedelta(minutes=10), timedelta(days=90)

@@ -7,15 +7,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from clankad.api.auth import TheCompanion, needs
+from clankad.api.common_models import LARGEST_ID, Order, Page, Paging
 from clankad.api.recall import Recalled, as_recalled
-from clankad.api.shapes import LARGEST_ID, Order, Page, Paging
-from clankad.conversation import history
+from clankad.conversation import past_exchanges
 from clankad.memory import chats, transcript
 from clankad.memory.memories import Memory
 from clankad.memory.reminders import Reminder
 from clankad.memory.transcript import Turn
 from clankad.memory.tree import Alternative
-from clankad.recall import why
+from clankad.recall import shown_log
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["transcript"])
 TurnId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
@@ -34,7 +34,7 @@ class PastExchange(BaseModel):
     recalled: list[Recalled]
     changed: list[int] = Field(description="The recalled memories whose text or status has changed since.")
     standing_count: int = Field(description="How many lines of the cards were in view too.")
-    kept: list[history.Kept]
+    kept: list[past_exchanges.Kept]
     reflecting: bool = Field(description="It has yet to decide what to keep.")
     error: str | None = Field(description="Why that is held up.")
     alternatives: list[Alternative] = Field(description="Every try at the reply, oldest first.")
@@ -45,7 +45,7 @@ class PastExchange(BaseModel):
     notes: list[str] = Field(description="What it could not do of what the message asked.")
 
 
-def as_exchange(past: history.Past) -> PastExchange:
+def as_exchange(past: past_exchanges.Past) -> PastExchange:
     return PastExchange(
         message=past.message,
         reply=past.reply,
@@ -92,7 +92,7 @@ async def list_around(
     "/turns/{turn}/recalled", summary="Show what was recalled for a message or its reply", **needs("read")
 )
 async def explain_turn(companion: TheCompanion, turn: TurnId) -> Why:
-    shown = await companion.vault.read(why.behind, turn)
+    shown = await companion.vault.read(shown_log.behind, turn)
     return Why(standing=shown.standing, recalled=list(map(as_recalled, shown.recalled)))
 
 
@@ -112,10 +112,12 @@ async def list_exchanges(
         int, Query(ge=0, le=100_000, description="With `at`, how many later exchanges come first.")
     ] = 0,
 ) -> Page[PastExchange]:
-    def read(db: Connection) -> list[history.Past]:
+    def read(db: Connection) -> list[past_exchanges.Past]:
         after = (
-            history.after_for(db, conversation, at, later) if at and paging.after is None else paging.after
+            past_exchanges.after_for(db, conversation, at, later)
+            if at and paging.after is None
+            else paging.after
         )
-        return history.page(db, conversation, after, paging.fetch)
+        return past_exchanges.page(db, conversation, after, paging.fetch)
 
     return paging.page(await companion.vault.read(read), as_exchange)

@@ -7,15 +7,14 @@ from itertools import islice
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from clankad.archive import markdown, records
+from clankad.archive import markdown_export
 from clankad.archive.formats.jsonl import VERSION
-from clankad.archive.records import START, Place, Record
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, HistoryChanged
-from clankad.memory import log, stores
-from clankad.vault.schema import turns, writes
+from clankad.memory import export_records, log_queries, stores, turn_queries, write_log
+from clankad.memory.export_records import START, Place, Record
 
 What = Literal["archive", "history", "beliefs"]
 PAGE_CHARACTERS = 4_000_000
@@ -57,10 +56,11 @@ def _resumed(db: Connection, companion: Companion, wanted: Wanted, after: str) -
             raise ValueError
     except ValueError:
         raise BadInput("`after` must be the `next` of this export's last page.") from None
-    of_beliefs = writes.c.memory_id.is_not(None) | (writes.c.action == "erase")
-    changing = of_beliefs if wanted.what == "beliefs" else writes.c.action.in_(_CHANGING_TURNS)
-    since = select(writes.c.id).where(writes.c.id > cursor.write, changing)
-    if cursor.opening != companion.opening or db.scalar(since.limit(1)):
+    if wanted.what == "beliefs":
+        has_changed = log_queries.any_after(db, cursor.write, ["erase"], or_to_a_memory=True)
+    else:
+        has_changed = log_queries.any_after(db, cursor.write, _CHANGING_TURNS)
+    if cursor.opening != companion.opening or has_changed:
         raise HistoryChanged("The history changed while it was being exported. Start over.")
     return cursor
 
@@ -69,8 +69,8 @@ def _records(
     db: Connection, wanted: Wanted, cursor: _Cursor, after: Place, limit: int
 ) -> Iterator[tuple[Place, Record]]:
     if wanted.what == "beliefs":
-        return records.beliefs(db, after, limit)
-    return records.messages(
+        return export_records.beliefs(db, after, limit)
+    return export_records.messages(
         db, "conversations" if wanted.what == "history" else wanted.store, cursor.turn, after, limit
     )
 
@@ -88,9 +88,9 @@ def page(
         before = again and again[1]
     else:
         counts = dict.fromkeys(("cards", "beliefs") if wanted.what == "beliefs" else ("messages",), 0)
-        newest = db.scalar(select(func.max(turns.c.id))) or 0
-        cursor = _Cursor(opening=companion.opening, turn=newest, write=log.newest(db), counts=counts)
-        about = {"companion": companion.soul.front.name, "what": wanted.what}
+        newest = turn_queries.newest_id(db)
+        cursor = _Cursor(opening=companion.opening, turn=newest, write=write_log.newest(db), counts=counts)
+        about = {"companion": companion.soul.config.name, "what": wanted.what}
         # So that a store which was renamed is still the one that its format goes into.
         renamed = {
             each.name: each.format for each in stores.listed(db) if each.format not in (None, each.name)
@@ -118,5 +118,8 @@ def page(
         cursor.counts[kind] = cursor.counts.get(kind, 0) + 1
     found += [{"type": "counts", **cursor.counts}] * (not more)
     if wanted.as_markdown:
-        found = [{"markdown": markdown.written(*pair)} for pair in zip(found, [before, *found], strict=False)]
+        found = [
+            {"markdown": markdown_export.written(*pair)}
+            for pair in zip(found, [before, *found], strict=False)
+        ]
     return found, base64.urlsafe_b64encode(cursor.model_dump_json().encode()).decode() if more else None

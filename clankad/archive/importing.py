@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from clankad.archive import recognising
-from clankad.archive.admitting import LONGEST_LABEL, Admitting, ImportReport
+from clankad.archive import format_detection
 from clankad.archive.formats.items import Broken, Items, Unrecognised
 from clankad.archive.formats.transcripts import People
+from clankad.archive.import_intake import LONGEST_LABEL, ImportIntake, ImportReport
 from clankad.companion.companion import Companion
 from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge, UnknownFormat
-from clankad.memory import batch_contents, entries, learning, state, stores
+from clankad.memory import batch_contents, imported_turns, learning_progress, stores, vault_state
 from clankad.memory.chats import OWN_STORE
-from clankad.memory.entries import Entry, Outcome
-from clankad.memory.log import Stamp
+from clankad.memory.imported_turns import Entry, Outcome
+from clankad.memory.write_log import Stamp
 from clankad.recall.embedder import detached
 from clankad.text.words import counted
 
@@ -59,15 +59,17 @@ class _Import:
     def __init__(self, companion: Companion, upload: Upload) -> None:
         self.report = ImportReport(None if upload.dry_run else upload.batch)
         self._companion, self._upload = companion, upload
-        self._admitting = Admitting(self.report, companion.soul.front.doctor_token, upload.store, upload.me)
-        self._items: Items = recognising.read(
+        self._admitting = ImportIntake(
+            self.report, companion.soul.config.doctor_token, upload.store, upload.me
+        )
+        self._items: Items = format_detection.read(
             _blocking(upload.chunks, asyncio.get_running_loop()),
             upload.name,
-            People(upload.me, companion.soul.front.name, (upload.store or "").casefold() == "notes"),
+            People(upload.me, companion.soul.config.name, (upload.store or "").casefold() == "notes"),
         )
         self._recognised, self._over = False, False
         self._cause = UNRECOGNISED
-        self._progress = entries.Progress()
+        self._progress = imported_turns.Progress()
 
     def _read(self) -> list[Entry]:
         found, size = list[Entry](), 0
@@ -90,19 +92,21 @@ class _Import:
 
     async def _give_way(self) -> None:
         for _ in range(round(GIVES_WAY / LOOKS_EVERY)):
-            if self._companion.shared.slot.free:
+            if self._companion.shared.model_queue.free:
                 return
             await asyncio.sleep(LOOKS_EVERY)
 
     async def _write(self, found: list[Entry]) -> Outcome:
         vault, report = self._companion.vault, self.report
         if self._upload.dry_run:
-            return await vault.read(entries.would_add, found, self._progress)
+            return await vault.read(imported_turns.would_add, found, self._progress)
         stamp = Stamp("owner", self._companion.shared.clock())
         if report.batch is None and self._companion.imports == 1:  # Another may not have added a turn yet.
             await vault.write(batch_contents.drop_of_empty_batches)
         report.batch = report.batch or await vault.write(stores.open_batch, stamp)
-        return await vault.write(entries.add, report.batch, found, self._progress, stamp, is_last=self._over)
+        return await vault.write(
+            imported_turns.add, report.batch, found, self._progress, stamp, is_last=self._over
+        )
 
     def _conclude(self, db: Connection, with_replies: set[str]) -> None:
         """Notes the file's name, and whose past it is."""
@@ -152,11 +156,11 @@ async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
     if upload.store and (store := await vault.read(stores.find, upload.store)) and store.id == OWN_STORE:
         raise BadInput("That store is the companion's own transcript. Import into one of another name.")
     stores.require_usable_name(upload.store or "")
-    if upload.batch and await vault.read(learning.of, upload.batch) != "not begun":
+    if upload.batch and await vault.read(learning_progress.of, upload.batch) != "not begun":
         raise Conflict("That batch is being learnt from, or has been. Leave `batch` out to start another.")
     work = _Import(companion, upload)
     if not upload.dry_run:
-        await vault.read(state.require_unfrozen)
+        await vault.read(vault_state.require_unfrozen)
         work.report.notices += await shared.embedder.fetch()
     companion.imports += 1
     try:

@@ -12,17 +12,19 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.clock import Clock
-from clankad.companion.unrecorded import UnrecordedRequests
+from clankad.companion.unrecorded_requests import UnrecordedRequests
 from clankad.errors import ModelUnavailable, VaultError
-from clankad.intake.gate import admit
+from clankad.intake.gate import clean_text
+from clankad.memory import vault_state
 from clankad.memory.transcript import Turn
+from clankad.memory.write_log import Stamp
 from clankad.model.builtin import choice
 from clankad.model.builtin.backend import Builtin
-from clankad.model.slot import Slot
-from clankad.model.trials import Extractor, Trials
-from clankad.recall import choose
+from clankad.model.model_queue import ModelQueue
+from clankad.model.trial_results import Extractor, Trials
+from clankad.recall import selection
 from clankad.recall.embedder import Embedder
 from clankad.recall.search import Hit, Recent, Search
 from clankad.recall.vectors import Vectors
@@ -30,14 +32,14 @@ from clankad.settings import Config, RecallSettings
 from clankad.soul.lore import Lore
 from clankad.soul.parse import Soul
 from clankad.vault.database import Vault
-from clankad.vault.place import Place
-from clankad.watched import Watched
+from clankad.vault.paths import VaultPaths
+from clankad.watched_files import Watched
 
 T = TypeVar("T")
 
 
 @dataclass
-class Shared:
+class SharedResources:
     """What all companions of one daemon have in common."""
 
     home: Home
@@ -46,7 +48,7 @@ class Shared:
 
     def __post_init__(self) -> None:
         choice.keep_earlier_default(self.home, self.config.current)
-        self.slot = Slot(self.home, self.config)
+        self.model_queue = ModelQueue(self.home, self.config)
         self.trials = Trials(self.home)
         self.work = asyncio.Event()  # Set when there may be a job to run.
         self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
@@ -65,13 +67,13 @@ class Shared:
     def extractor(self) -> Extractor | None:
         """None while the model has yet to take its trial."""
         chosen = self.config.current.memory.extractor
-        return self.trials.of(self.slot.model) if chosen == "auto" else chosen
+        return self.trials.of(self.model_queue.model) if chosen == "auto" else chosen
 
     def renew_embedder(self) -> None:
         self._embedder: Embedder = Embedder(self.home, self.config.current.embedder, self.unembedded.set)
 
     async def announce_downloads(self) -> list[str]:
-        backend = self.slot.model.backend
+        backend = self.model_queue.model.backend
         return await self.embedder.fetch() + ([backend.announcement] if isinstance(backend, Builtin) else [])
 
     def wake(self) -> None:
@@ -81,12 +83,14 @@ class Shared:
 
 
 class Companion:
-    def __init__(self, shared: Shared, soul: Watched[Soul], lore: Watched[Lore], vault: Vault) -> None:
+    def __init__(
+        self, shared: SharedResources, soul: Watched[Soul], lore: Watched[Lore], vault: Vault
+    ) -> None:
         self.id = soul.path.stem
         self.shared = shared
         self.soul_file = soul
         self.lore_file = lore
-        self.place = Place(shared.home, self.id)
+        self.place = VaultPaths(shared.home, self.id)
         self.vault = vault
         self.copying = asyncio.Lock()
         self.opening = secrets.token_hex(8)  # Tells it from the same companion before a restart or a restore.
@@ -111,7 +115,7 @@ class Companion:
         return self.soul_file.problems + self.lore_file.problems + self.lore_file.current.problems
 
     def safe(self, text: str) -> str:
-        return admit(text, self.soul.front.doctor_token).text
+        return clean_text(text, self.soul.config.doctor_token).text
 
     @asynccontextmanager
     async def whole_file(self) -> AsyncIterator[None]:
@@ -121,12 +125,17 @@ class Companion:
                 raise VaultError(f"{self.vault.path} was closed. Try again.")
             yield
 
+    async def set_frozen(self, frozen: bool) -> None:
+        """Every write checks this in its own transaction, so it also stops work that is under way."""
+        await self.vault.write(vault_state.set_frozen, frozen, Stamp("owner", self.shared.clock()))
+        self.shared.wake()
+
     async def repair(
         self, write: Callable[[Connection], T], moves_turns: Callable[[T], bool] = lambda _: False
     ) -> T:
         """A write that may pull the ground from under a job, or from under what recall holds in memory."""
         try:
-            with self.shared.slot.held():
+            with self.shared.model_queue.held():
                 async with self.vectors.changing_rows() as stale:
                     result = await self.vault.write(write)
                     self.shared.upkeep.set()  # A scrub need not wait for the shelves.
@@ -150,7 +159,14 @@ class Companion:
             lambda db: look(
                 db,
                 Search(
-                    db, self.vectors, encoder, settings, moment, self.safe, self._recent, self.soul.front.name
+                    db,
+                    self.vectors,
+                    encoder,
+                    settings,
+                    moment,
+                    self.safe,
+                    self._recent,
+                    self.soul.config.name,
                 ),
             )
         )
@@ -160,7 +176,7 @@ class Companion:
     ) -> list[Hit]:
         """What the query would bring up in a new conversation, and what just missed. It changes nothing."""
         return await self.search(
-            lambda _, search: choose.recall(search.under(settings), [query], limit or settings.limit), now
+            lambda _, search: selection.recall(search.under(settings), [query], limit or settings.limit), now
         )
 
     async def embed_new(self) -> bool:

@@ -3,24 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.companion.unrecorded import Unrecorded
-from clankad.memory import chats, log, mood, pictures, queue, state, transcript, unprompted
+from clankad.companion.unrecorded_requests import Unrecorded
+from clankad.memory import chats, job_queue, mood, pictures, unprompted, vault_state, write_log
+from clankad.memory.counts import Counts, counts
 from clankad.memory.mood import Mood
-from clankad.recall.vectors import unembedded
+from clankad.memory.stored_vectors import unembedded
 from clankad.vault import backups
-from clankad.vault.schema import conversations, memories, turns
-
-
-@dataclass(frozen=True)
-class Counts:
-    conversations: int
-    turns: int
-    imported: int
-    memories: int
-    episodes: int
 
 
 @dataclass(frozen=True)
@@ -48,39 +39,27 @@ class CompanionState:
     unrecorded: list[Unrecorded]  # Requests of chat apps, since the daemon started.
 
 
-def counts(db: Connection) -> Counts:
-    count, episode = select(func.count()), memories.c.kind == "episode"
-    queries = [
-        count.where(conversations.c.chat.is_not(None)),
-        count.where(turns.c.status == "live", transcript.said_here),
-        count.where(turns.c.batch_id > 0),
-        count.where(~episode, memories.c.status == "current"),
-        count.where(episode, memories.c.status == "current"),
-    ]
-    return Counts(*(db.execute(query).scalar_one() for query in queries))
-
-
 async def state_of(companion: Companion) -> CompanionState:
     soul, problems, unrecorded = companion.soul, companion.problems, companion.unrecorded.listed()
 
     def read(db: Connection) -> CompanionState:
-        pending, failed = queue.counts(db)
+        pending, failed = job_queue.counts(db)
         feeling = mood.current(db)
         return CompanionState(
             id=companion.id,
-            name=soul.front.name,
+            name=soul.config.name,
             soul=str(companion.soul_file.path),
-            frozen=state.is_frozen(db),
-            archived=state.is_archived(db),
+            frozen=vault_state.is_frozen(db),
+            archived=vault_state.is_archived(db),
             mood=feeling,
             feels=feeling.in_words or "even",
-            persona_changed=state.persona_changed(db, soul.persona),
+            persona_changed=vault_state.persona_changed(db, soul.persona),
             pending_jobs=pending,
             failed_jobs=failed,
-            job_error=queue.last_error(db),
+            job_error=job_queue.last_error(db),
             open_conversations=[each.key for each in chats.open_conversations(db)],
             counts=counts(db),
-            last_write=log.newest(db),
+            last_write=write_log.newest(db),
             unembedded=unembedded(db, companion.shared.embedder.name),
             recovery_taken=companion.place.record().recovery_taken,
             last_backup=next((each.at for each in backups.listed(companion.place)), None),

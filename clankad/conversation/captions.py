@@ -3,11 +3,11 @@
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.conversation.directions import cue
+from clankad.conversation.reply_instructions import cue
 from clankad.errors import RequestRefused
-from clankad.memory import pictures, queue, state, tombstones, transcript
-from clankad.memory.queue import Job
-from clankad.mind.prefix import Prefix
+from clankad.memory import job_queue, pictures, tombstones, transcript, vault_state
+from clankad.memory.job_queue import Job
+from clankad.mind.prompt_prefix import Prefix
 from clankad.model.request import Message, Request, with_picture
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
@@ -17,7 +17,7 @@ CAPTION_TOKENS = 150
 
 async def caption(companion: Companion, job: Job, _: Prefix) -> None:
     """The model sees only the picture. If it can't, the message has already been told so, and there is no caption."""
-    model, text = companion.shared.slot.model, ""
+    model, text = companion.shared.model_queue.model, ""
     message = await companion.vault.read(transcript.one, job.turn_id)
     jpeg = await companion.vault.read(pictures.of_turn, message.id) if message else None
     if jpeg and not model.state.builtin:
@@ -30,10 +30,10 @@ async def caption(companion: Companion, job: Job, _: Prefix) -> None:
                 raise
 
     def write(db: Connection) -> None:
-        state.require_unfrozen(db)
+        vault_state.require_unfrozen(db)
         shown = transcript.one(db, job.turn_id)
         is_forgotten = tombstones.Forgotten(db, tombstones.listed(db)).holds(text)
-        if queue.advance(db, job, None) and shown and text and not is_forgotten:
+        if job_queue.advance(db, job, None) and shown and text and not is_forgotten:
             pictures.add_caption(db, shown, text)
 
     await companion.vault.write(write)

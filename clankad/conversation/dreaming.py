@@ -3,20 +3,19 @@
 import re
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from clankad.errors import NotDreaming
-from clankad.intake.gate import Heard
-from clankad.memory import browsing, chats, memories, transcript
+from clankad.intake.gate import CleanMessage
+from clankad.memory import chats, memories, memory_list, memory_queries, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.memories import LEVELS, Memory
-from clankad.memory.shape import ONLY_ASKS, shape_of
 from clankad.memory.transcript import Turn
-from clankad.recall import why
-from clankad.recall.choose import recall
+from clankad.memory.turn_features import ONLY_ASKS, features_of
+from clankad.recall import shown_log
 from clankad.recall.search import Hit, Search
+from clankad.recall.selection import recall
 from clankad.text.words import is_small_talk, spelt
-from clankad.vault.schema import fragments
 
 FRAGMENTS_THAT_RETURN = 5
 LOOKS_BACK = 200
@@ -28,18 +27,18 @@ _NOT_SENT = "The message was not stored."
 LAPSED = f"The dream timed out, and it is awake. {_NOT_SENT} Send it again to say it awake."
 
 
-def require_possible(heard: Heard, talk: Conversation | None, last: Conversation | None) -> None:
+def require_possible(clean: CleanMessage, talk: Conversation | None, last: Conversation | None) -> None:
     """Refused, not passed on: what was meant for a dream must not become something said awake."""
     if talk and talk.dream:
         return
-    if heard.dream and talk:
+    if clean.dream and talk:
         raise NotDreaming(
             f"It is awake. ~~ starts a dream only as the first message after /sleep. {_NOT_SENT}"
         )
-    if heard.dream and (last is None or last.dream):
+    if clean.dream and (last is None or last.dream):
         why = "It has already dreamt since it last slept" if last else "It has not slept yet"
         raise NotDreaming(f"{why}. Talk, then /sleep, then ~~. {_NOT_SENT}")
-    if heard.echo and not heard.dream:
+    if clean.echo and not clean.dream:
         raise NotDreaming(f"<< shows an echo only in a dream, and it is not dreaming. {_NOT_SENT}")
 
 
@@ -52,8 +51,10 @@ def goes_on_unawares(db: Connection, last: Conversation | None, text: str, now: 
 
 
 def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
-    left = db.execute(select(fragments).order_by(fragments.c.id.desc()).limit(FRAGMENTS_THAT_RETURN))
-    return chats.start(db, chat, now, dream=True, standing=[(row.id, "", f'"{row.text}"') for row in left])
+    left = memory_queries.newest_fragments(db, FRAGMENTS_THAT_RETURN)
+    return chats.start(
+        db, chat, now, dream=True, standing=[(number, "", f'"{text}"') for number, text in left]
+    )
 
 
 def _was_the_users(item: Memory | Turn) -> bool:
@@ -62,7 +63,7 @@ def _was_the_users(item: Memory | Turn) -> bool:
     return (
         item.role == "user"
         and not (item.unmeant or is_small_talk(item.text))
-        and shape_of(item.text).asks != ONLY_ASKS
+        and features_of(item.text).asks != ONLY_ASKS
     )
 
 
@@ -75,9 +76,9 @@ def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
     earlier = [
         each for each in transcript.turns_of(db, turn.conversation_id) if each.role == "user" and each != turn
     ]
-    shown = [hit.item for each in earlier for hit in why.shown_for(db, each.id).recalled]
+    shown = [hit.item for each in earlier for hit in shown_log.shown_for(db, each.id).recalled]
     used = {turn_id for item in shown for turn_id in _sources(item)}
-    kept = browsing.page(db, browsing.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
+    kept = memory_list.page(db, memory_list.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
     kept.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
     others: list[Memory | Turn] = [*kept, *transcript.last_awake(db, LOOKS_BACK)]
     matching = [

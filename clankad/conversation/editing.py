@@ -5,11 +5,11 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from clankad.doctor.retraction import Change, log_added
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import chats, pictures, queue, reminders, state, transcript, tree
-from clankad.memory.log import Stamp
+from clankad.memory import chats, job_queue, pictures, reminders, transcript, tree, vault_state
 from clankad.memory.transcript import OWNER, Turn
+from clankad.memory.write_log import Stamp
+from clankad.reversal.retraction import Change, log_added
 
 BRANCHED = "That started a new branch. The old one has left this chat, but it is still remembered."
 
@@ -44,7 +44,7 @@ def is_newest(db: Connection, message: Turn) -> bool:
 
 
 def _changeable(db: Connection, turn_id: int) -> Turn:
-    state.require_unfrozen(db)
+    vault_state.require_unfrozen(db)
     return message_in_chat(db, turn_id)
 
 
@@ -73,7 +73,7 @@ def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:
         raise NotFound("That is not one of this message's replies.")
     if reply_id not in tree.live_replies(db, turn_id):
         Change(db, Stamp("owner", now), "choose", message).switch(show=[reply_id])
-        queue.reflect_on(db, message)
+        job_queue.reflect_on(db, message)
     return message
 
 
@@ -92,7 +92,7 @@ def edit_reply(
     change.branch_off(later)
     reply = transcript.add_turn(db, message.conversation_id, "assistant", speaker, text, now, answers=turn_id)
     log_added(db, change.entry, reply)
-    queue.reflect_on(db, message)
+    job_queue.reflect_on(db, message)
     return message, [BRANCHED] if later else []
 
 

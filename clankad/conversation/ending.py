@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from clankad.memory import chats, queue, state
+from clankad.memory import chats, job_queue, vault_state
 from clankad.memory.chats import Conversation
 
 NONE_OPEN = "There is no open conversation to sleep on."
@@ -12,16 +12,16 @@ NONE_OPEN = "There is no open conversation to sleep on."
 
 def end(db: Connection, conversation: Conversation, now: datetime) -> int:
     """Sleep on it, or wake from it. Returns the id of that job."""
-    state.require_unfrozen(db)
+    vault_state.require_unfrozen(db)
     chats.note(db, conversation.id, ended_at=now)
     if not conversation.dream:
-        queue.queue_reflections(db, conversation.id)
-    return queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
+        job_queue.queue_reflections(db, conversation.id)
+    return job_queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
 
 
 def end_chat(db: Connection, chat: str | None, now: datetime) -> tuple[Conversation, int] | None:
     """The chat's open conversation and its job, if it had one."""
-    state.require_unfrozen(db)
+    vault_state.require_unfrozen(db)
     talk = chats.find_open(db, chat)
     return (talk, end(db, talk, now)) if talk else None
 
@@ -37,7 +37,7 @@ def quit_dream(db: Connection, chat: str | None, now: datetime) -> Conversation 
 def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: bool = True) -> None:
     """A conversation that is left is slept on. A dream that is left keeps nothing."""
     if conversation.dream:
-        state.require_unfrozen(db)
+        vault_state.require_unfrozen(db)
         chats.note(db, conversation.id, ended_at=now, lapsed=lapsed)
     else:
         end(db, conversation, now)
@@ -49,6 +49,6 @@ def gone_quiet(conversation: Conversation, now: datetime, minutes: float) -> boo
 
 
 def quiet_ones(db: Connection, now: datetime, minutes: float) -> list[Conversation]:
-    if not state.is_writable(db):
+    if not vault_state.is_writable(db):
         return []
     return [each for each in chats.open_conversations(db) if gone_quiet(each, now, minutes)]

@@ -10,21 +10,30 @@ from sqlalchemy import Connection
 
 from clankad.clock import in_offset
 from clankad.companion.companion import Companion
-from clankad.conversation import dreaming, editing, ending, opening
-from clankad.conversation.context import Context
-from clankad.conversation.prompt import NO_RETRY, Prompt, Retry, build
-from clankad.doctor.freeze import set_frozen
-from clankad.doctor.retraction import log_added, retract
+from clankad.conversation import dreaming, editing, ending, system_prompt
+from clankad.conversation.context_window import Context
+from clankad.conversation.prompt import NO_RETRY, Prompt, ReplyRequest, Retry, build
 from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
-from clankad.memory import chats, cues, log, pictures, queue, state, transcript, tree, unprompted
+from clankad.memory import (
+    chats,
+    job_queue,
+    pictures,
+    prompt_cues,
+    transcript,
+    tree,
+    unprompted,
+    vault_state,
+    write_log,
+)
 from clankad.memory.chats import Conversation
-from clankad.memory.log import Stamp
 from clankad.memory.transcript import Turn
-from clankad.mind.prefix import Prefix
-from clankad.recall import why
+from clankad.memory.write_log import Stamp
+from clankad.mind.prompt_prefix import Prefix
+from clankad.recall import shown_log
 from clankad.recall.query import MAX_CHARACTERS
 from clankad.recall.search import Search
+from clankad.reversal.retraction import log_added, retract
 
 FROZEN = "The memory is frozen and nothing was recorded. `clanka doctor unfreeze` lifts that."
 OVERTAKEN = (
@@ -37,7 +46,7 @@ Purpose = Literal["chat", "host", "job"]  # Whom a prompt is for: a reply, anoth
 
 
 @dataclass(frozen=True)
-class Said:
+class IncomingMessage:
     text: str
     conversation: str | None = None
     budget: int | None = None
@@ -53,7 +62,7 @@ class Said:
 @dataclass(frozen=True)
 class Exchange:
     turn: Turn
-    heard: gate.Heard
+    clean: gate.CleanMessage
     prompt: Prompt
     last_write: int  # When it began.
     retry: Retry = NO_RETRY
@@ -68,8 +77,8 @@ class Finished:
 
 
 def require_ready(db: Connection, companion: Companion) -> None:
-    state.require_unfrozen(db)
-    if state.persona_changed(db, companion.soul.persona):
+    vault_state.require_unfrozen(db)
+    if vault_state.persona_changed(db, companion.soul.persona):
         raise PersonaChanged(
             "The persona has changed since this companion's memories were written. `clanka soul diff` shows how. "
             f"Settle it with `clanka soul continue {companion.id}` (keep them), `update` (it reads them again) or "
@@ -78,11 +87,11 @@ def require_ready(db: Connection, companion: Companion) -> None:
 
 
 def _start(db: Connection, companion: Companion, chat: str | None, now: datetime) -> Conversation:
-    away = opening.away_until(db, now) if companion.soul.front.time_sense else None
-    return chats.start(db, chat, now, standing=opening.standing_now(db), away=away)
+    away = system_prompt.away_until(db, now) if companion.soul.config.time_sense else None
+    return chats.start(db, chat, now, standing=system_prompt.standing_now(db), away=away)
 
 
-def _sent_again(db: Connection, talk: Conversation, said: Said, text: str) -> Turn | None:
+def _sent_again(db: Connection, talk: Conversation, said: IncomingMessage, text: str) -> Turn | None:
     """A message that is sent again because it got no reply was said only once."""
     last = transcript.newest_message(db, talk.chat)
     if last is None or said.picture or said.replaces or (last.conversation_id, last.text) != (talk.id, text):
@@ -91,13 +100,13 @@ def _sent_again(db: Connection, talk: Conversation, said: Said, text: str) -> Tu
 
 
 def _store(
-    db: Connection, companion: Companion, said: Said, heard: gate.Heard, now: datetime
+    db: Connection, companion: Companion, said: IncomingMessage, clean: gate.CleanMessage, now: datetime
 ) -> tuple[Turn | None, list[str]]:
     require_ready(db, companion)
     if said.conversation and companion.safe(said.conversation) != said.conversation:
         raise BadInput("That chat's name looks like a credential, and would be stored. Choose another.")
-    state.first_persona(db, companion.soul.persona, now)
-    state.note_time_zone(db, said.time_zone)
+    vault_state.first_persona(db, companion.soul.persona, now)
+    vault_state.note_time_zone(db, said.time_zone)
     edit = editing.make_way(db, said.replaces, now) if said.replaces else None
     talk, notices = chats.find_open(db, said.conversation), []
     # After a laptop wakes, a message can arrive before the schedule has noticed the quiet spell.
@@ -105,17 +114,17 @@ def _store(
         ending.leave(db, talk, now)
         talk = None
     last = talk or chats.last_of_chat(db, said.conversation)
-    dreaming.require_possible(heard, talk, last)
-    if not edit and dreaming.goes_on_unawares(db, last, heard.text, now):
+    dreaming.require_possible(clean, talk, last)
+    if not edit and dreaming.goes_on_unawares(db, last, clean.text, now):
         return None, []
-    if talk is None and heard.dream:
+    if talk is None and clean.dream:
         talk, notices = dreaming.begin(db, said.conversation, now), ["It is dreaming. /sleep wakes it."]
     elif talk is None:
         talk = _start(db, companion, said.conversation, now)
         notices = ["The dream is over, and it hears this awake."] * bool(last and last.dream)
-    again = _sent_again(db, talk, said, heard.text)
+    again = _sent_again(db, talk, said, clean.text)
     turn = (
-        replace(again, at=now) if again else transcript.add_turn(db, talk.id, "user", None, heard.text, now)
+        replace(again, at=now) if again else transcript.add_turn(db, talk.id, "user", None, clean.text, now)
     )
     chats.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
     unprompted.mark_read(db, said.conversation)
@@ -129,8 +138,8 @@ def _store(
 
 async def _context_maker(
     companion: Companion, purpose: Purpose
-) -> Callable[[Connection, Conversation | None, list[opening.Standing]], Context]:
-    shared, model = companion.shared, companion.shared.slot.model
+) -> Callable[[Connection, Conversation | None, list[system_prompt.Standing]], Context]:
+    shared, model = companion.shared, companion.shared.model_queue.model
     if purpose != "host":
         await model.decide()
     soul, settings, window = companion.soul, shared.config.current, await model.window()
@@ -138,7 +147,7 @@ async def _context_maker(
     # A job then has a cache of its own, which holds the guide. Otherwise it extends the chat's prompt.
     apart = purpose == "job" and model.has_cache_for_jobs
 
-    def make(db: Connection, talk: Conversation | None, standing: list[opening.Standing]) -> Context:
+    def make(db: Connection, talk: Conversation | None, standing: list[system_prompt.Standing]) -> Context:
         context = Context(db, soul, settings, window, talk, standing, guided=guided, guide_in_system=apart)
         if purpose != "host" and model.state.builtin:
             model.expect_persona(companion.id, context.fixed_start, for_jobs=apart and bool(context.guide))
@@ -150,7 +159,7 @@ async def _context_maker(
 async def prompted(
     companion: Companion,
     turn: Turn,
-    heard: gate.Heard,
+    clean: gate.CleanMessage,
     last_write: int,
     in_view: int | None = None,
     *,
@@ -159,57 +168,47 @@ async def prompted(
 ) -> Exchange:
     """With `own_request` the daemon sends the prompt as it is, so that a reflection can extend it."""
     shared = companion.shared
-    shared.slot.cached = (companion.id, turn.conversation_id) if own_request else None
+    shared.model_queue.cached = (companion.id, turn.conversation_id) if own_request else None
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
     context_of = await _context_maker(companion, "chat" if own_request else "host")
 
     def look(db: Connection, search: Search) -> Prompt:
         talk = chats.conversation(db, turn.conversation_id)
-        return build(
-            db,
-            search,
-            context_of(db, talk, []),
-            talk,
-            turn,
-            heard,
-            turn.at or shared.clock(),
-            companion.lore_file.current,
-            in_view,
-            retry,
-        )
+        request = ReplyRequest(turn, clean, turn.at or shared.clock(), in_view, retry)
+        return build(db, search, context_of(db, talk, []), talk, request, companion.lore_file.current)
 
-    return Exchange(turn, heard, await companion.search(look, turn.at), last_write, retry)
+    return Exchange(turn, clean, await companion.search(look, turn.at), last_write, retry)
 
 
-async def froze(companion: Companion, said: Said) -> bool:
-    if is_token := gate.is_doctor_token(said.text, companion.soul.front.doctor_token):
-        await set_frozen(companion, True)
+async def froze(companion: Companion, said: IncomingMessage) -> bool:
+    if is_token := gate.is_doctor_token(said.text, companion.soul.config.doctor_token):
+        await companion.set_frozen(True)
     return is_token
 
 
-async def begin(companion: Companion, said: Said, *, own_request: bool = False) -> Exchange:
+async def begin(companion: Companion, said: IncomingMessage, *, own_request: bool = False) -> Exchange:
     """Pass the message through the gate, commit it, and build its prompt."""
     if await froze(companion, said):
         raise Frozen(FROZEN)
-    heard = await asyncio.to_thread(gate.hear, said.text, companion.soul.front.doctor_token)
+    clean = await asyncio.to_thread(gate.clean_message, said.text, companion.soul.config.doctor_token)
     now = in_offset(companion.shared.clock(), said.utc_offset)
     write = companion.repair if said.replaces else companion.vault.write
     last_write, (turn, notices) = await write(
-        lambda db: (log.newest(db), _store(db, companion, said, heard, now))
+        lambda db: (write_log.newest(db), _store(db, companion, said, clean, now))
     )
     if turn is None:
         raise NotDreaming(dreaming.LAPSED)
-    heard = replace(heard, notices=heard.notices + notices)
-    return await prompted(companion, turn, heard, last_write, said.in_view, own_request=own_request)
+    clean = replace(clean, notices=clean.notices + notices)
+    return await prompted(companion, turn, clean, last_write, said.in_view, own_request=own_request)
 
 
 def _ending(
     db: Connection, exchange: Exchange, talk: Conversation, reply: str
 ) -> tuple[Ending | None, list[str]]:
     if not talk.dream:
-        return ("slept", ["It sleeps on this conversation."]) if exchange.heard.goodnight else (None, [])
-    if exchange.heard.goodnight:
+        return ("slept", ["It sleeps on this conversation."]) if exchange.clean.goodnight else (None, [])
+    if exchange.clean.goodnight:
         return "woke", ["It wakes."]
     if quote := dreaming.unbearable(db, talk.id, reply):
         return "woke", [f'It could not bear "{quote}", and wakes.']
@@ -224,22 +223,22 @@ async def finish(
     companion: Companion, exchange: Exchange, reply: str, *, stopped: bool = False, cut_off: bool = False
 ) -> Finished:
     """Commit the reply together with its jobs."""
-    front, heard, turn, prompt = companion.soul.front, exchange.heard, exchange.turn, exchange.prompt
+    soul_config, clean, turn, prompt = companion.soul.config, exchange.clean, exchange.turn, exchange.prompt
     now = companion.shared.clock().astimezone(turn.at.tzinfo if turn.at else None)
 
     def write(db: Connection) -> Finished:
-        state.require_unfrozen(db)
-        if log.taken_back_since(db, exchange.last_write):
+        vault_state.require_unfrozen(db)
+        if write_log.taken_back_since(db, exchange.last_write):
             raise Conflict(OVERTAKEN)
         if tree.is_retracted(db, turn.id):
             raise Conflict(TAKEN_BACK)
-        text = markers.scrub(companion.safe(reply), heard.asides, heard.text)
-        why.record(db, turn.id, prompt.standing, prompt.recalled)
+        text = markers.scrub(companion.safe(reply), clean.asides, clean.text)
+        shown_log.record(db, turn.id, prompt.standing, prompt.recalled)
         # A question that it was stopped from asking is still to be asked.
-        cues.record(db, turn.id, [] if stopped else prompt.directions.cues)
+        prompt_cues.record(db, turn.id, [] if stopped else prompt.directions.cues)
         if prompt.first_in_view:
             chats.note(db, turn.conversation_id, first_in_view=prompt.first_in_view)
-        queue.reflect_on(db, turn)
+        job_queue.reflect_on(db, turn)
         stored = None
         if text:
             # An undo may have brought another reply back meanwhile.
@@ -250,7 +249,7 @@ async def finish(
                 db,
                 turn.conversation_id,
                 "assistant",
-                front.name,
+                soul_config.name,
                 text,
                 now,
                 stopped,
@@ -277,6 +276,6 @@ async def prefix_of(
 
     def read(db: Connection) -> Prefix:
         talk = None if conversation_id is None else chats.conversation(db, conversation_id)
-        return context_of(db, talk, opening.standing_now(db) if cards else []).prefix()
+        return context_of(db, talk, system_prompt.standing_now(db) if cards else []).prefix()
 
     return await companion.vault.read(read)

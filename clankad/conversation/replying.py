@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from clankad.companion.companion import Companion
-from clankad.conversation import tools
+from clankad.conversation import archive_tool
 from clankad.conversation.exchange import Exchange
 from clankad.errors import CannotSee, ModelError, RequestRefused
-from clankad.memory import pictures
+from clankad.memory import pictures, stores
 from clankad.model.model import Answer
 from clankad.model.request import Request, with_picture
 from clankad.text.tokens import estimate
@@ -22,18 +22,18 @@ async def _reply(
     companion: Companion, exchange: Exchange, picture: bytes | None, show: Callable[[str], None]
 ) -> Answer:
     """What the model finds joins the prompt's `recalled`."""
-    model, prompt, turn = companion.shared.slot.model, exchange.prompt, exchange.turn
+    model, prompt, turn = companion.shared.model_queue.model, exchange.prompt, exchange.turn
     offered = (
         not turn.dreamt
-        and tools.may_offer(model, prompt.wish)
-        and await companion.vault.read(tools.has_something_to_reach_for)
+        and archive_tool.may_offer(model, prompt.intent)
+        and await companion.vault.read(stores.any_only_searched_on_request)
     )
     request = Request(prompt.messages, prompt.max_tokens, model.settings.temperature)
     if picture:
         request = with_picture(request, picture)
     room, now = prompt.room, turn.at
-    for rounds_left in reversed(range(tools.ROUNDS * offered + 1)):
-        answer = await model.answer(replace(request, tools=[tools.SEARCH] * bool(rounds_left)), show)
+    for rounds_left in reversed(range(archive_tool.ROUNDS * offered + 1)):
+        answer = await model.answer(replace(request, tools=[archive_tool.SEARCH] * bool(rounds_left)), show)
         if not (answer.tool_calls and rounds_left):
             break
         calls = answer.tool_calls[:3]
@@ -43,9 +43,9 @@ async def _reply(
         ]
         for call in calls:
             look = partial(
-                tools.answer,
+                archive_tool.answer,
                 call=call,
-                asked=prompt.wish,
+                asked=prompt.intent,
                 now=now or companion.shared.clock(),
                 turn=turn.id,
                 room=room,
@@ -71,7 +71,7 @@ async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str
     picture_of = exchange.prompt.picture_of
     if picture_of and (picture := await companion.vault.read(pictures.of_turn, picture_of)):
         try:
-            if companion.shared.slot.model.state.builtin:
+            if companion.shared.model_queue.model.state.builtin:
                 raise RequestRefused("The built-in model reads only text.", of_picture=True)
             return await _reply(companion, exchange, picture, show)
         except RequestRefused as refusal:

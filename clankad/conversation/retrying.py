@@ -8,22 +8,22 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.conversation import editing
-from clankad.conversation.exchange import FROZEN, Exchange, Said, froze, prompted, require_ready
+from clankad.conversation.exchange import FROZEN, Exchange, IncomingMessage, froze, prompted, require_ready
+from clankad.conversation.pipeline import Reply, restoring_reply, run_exchange, talk
 from clankad.conversation.prompt import Retry
-from clankad.conversation.talk import Reply, restoring_reply, run_exchange, talk
-from clankad.doctor.retraction import retract
 from clankad.errors import Conflict
 from clankad.intake import gate
-from clankad.memory import log, transcript
-from clankad.memory.log import Stamp
+from clankad.memory import transcript, write_log
 from clankad.memory.transcript import Turn
+from clankad.memory.write_log import Stamp
+from clankad.reversal.retraction import retract
 
 Show = Callable[[str], None]
 
 
 async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing: bool) -> Exchange:
     """The old reply is hidden first, so that nothing that came of it is in the new one's prompt."""
-    admitted = gate.admit(hint.strip(), companion.soul.front.doctor_token)
+    admitted = gate.clean_text(hint.strip(), companion.soul.config.doctor_token)
 
     def write(db: Connection) -> tuple[Turn, Turn | None, int | None, int]:
         require_ready(db, companion)
@@ -33,13 +33,13 @@ async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing
                 "Only the newest reply can be asked for again. Edit a message to go on from there."
             )
         reply, by = transcript.reply_to(db, message), Stamp("owner", companion.shared.clock())
-        return message, reply, retract(db, message, by, "regenerate", message_too=False), log.newest(db)
+        return message, reply, retract(db, message, by, "regenerate", message_too=False), write_log.newest(db)
 
     message, reply, change, last_write = await companion.repair(write)
-    heard = gate.Heard(text=message.text, asides=[], notices=admitted.notices)
+    clean = gate.CleanMessage(text=message.text, asides=[], notices=admitted.notices)
     retry = Retry(admitted.text, companion.safe(reply.text) if reply and continuing else "")
     async with restoring_reply(companion, change):
-        exchange = await prompted(companion, message, heard, last_write, own_request=True, retry=retry)
+        exchange = await prompted(companion, message, clean, last_write, own_request=True, retry=retry)
     return replace(exchange, change=change)
 
 
@@ -53,7 +53,7 @@ async def regenerate(
     continuing: bool = False,
 ) -> Reply:
     """Another try at the newest message, which need not have a reply yet."""
-    if await froze(companion, Said(hint)):
+    if await froze(companion, IncomingMessage(hint)):
         return Reply(frozen=True, notices=[FROZEN])
     chat = (await companion.vault.read(editing.message_in_chat, turn_id)).conversation
     return await run_exchange(
@@ -64,7 +64,7 @@ async def regenerate(
 async def edit(
     companion: Companion,
     turn_id: int,
-    said: Said,
+    said: IncomingMessage,
     show: Show | None = None,
     stop: asyncio.Event | None = None,
 ) -> Reply:

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from clankad.companion.companion import Companion
 from clankad.errors import Conflict
-from clankad.recall.vectors import unembedded
+from clankad.memory.stored_vectors import unembedded
 
 
 @dataclass(frozen=True)

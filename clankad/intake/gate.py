@@ -11,7 +11,7 @@ MAX_MESSAGE = 100_000
 
 
 @dataclass(frozen=True)
-class Admitted:
+class CleanText:
     text: str
     redacted: list[str]
 
@@ -24,17 +24,17 @@ class Admitted:
         )
 
 
-Gate = Callable[[str], Admitted]
+Gate = Callable[[str], CleanText]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Heard(markers.Opening):
+class CleanMessage(markers.Opening):
     text: str
     asides: list[str]
     notices: list[str]
 
 
-def admit(text: str, *doctor_tokens: str | None) -> Admitted:
+def clean_text(text: str, *doctor_tokens: str | None) -> CleanText:
     """Any text, from anywhere, without credentials or the doctor token."""
     found = list(secrets.find(text))
     for doctor_token in filter(None, doctor_tokens):
@@ -48,12 +48,12 @@ def admit(text: str, *doctor_tokens: str | None) -> Admitted:
             parts += [text[position : secret.start], f"[redacted {secret.kind}]"]
             kinds[secret.kind] = None
         position = max(position, secret.end)
-    return Admitted("".join(parts) + text[position:], list(kinds))
+    return CleanText("".join(parts) + text[position:], list(kinds))
 
 
-def joined(parts: list[Admitted]) -> Admitted:
+def joined(parts: list[CleanText]) -> CleanText:
     kinds = dict.fromkeys(kind for part in parts for kind in part.redacted)
-    return Admitted("".join(part.text for part in parts), list(kinds))
+    return CleanText("".join(part.text for part in parts), list(kinds))
 
 
 def is_doctor_token(message: str, doctor_token: str | None) -> bool:
@@ -63,14 +63,14 @@ def is_doctor_token(message: str, doctor_token: str | None) -> bool:
     return doctor_token is not None and bare(message) == bare(doctor_token)
 
 
-def hear(message: str, doctor_token: str | None) -> Heard:
+def clean_message(message: str, doctor_token: str | None) -> CleanMessage:
     """A user's chat message: the only text in which markers count."""
     # Markers come out first: a secret next to `||` must not swallow it, nor an aside split a secret.
     text, asides = markers.take_asides(message)
     text, opening = markers.take_opening(text)
     if not (text or asides) and opening == markers.Opening():
         raise BadInput("The message is empty.")
-    aloud, *quiet = parts = [admit(part, doctor_token) for part in (text, *asides)]
+    aloud, *quiet = parts = [clean_text(part, doctor_token) for part in (text, *asides)]
     notices = joined(parts).notices
     if text.count(markers.UNHEARD) > message.count(markers.UNHEARD):
         notices.append(
@@ -78,4 +78,6 @@ def hear(message: str, doctor_token: str | None) -> Heard:
         )
     if markers.has_unclosed_aside(text):
         notices.append("A || has no partner, so the words beside it were heard and are stored.")
-    return Heard(**vars(opening), text=aloud.text, asides=[aside.text for aside in quiet], notices=notices)
+    return CleanMessage(
+        **vars(opening), text=aloud.text, asides=[aside.text for aside in quiet], notices=notices
+    )

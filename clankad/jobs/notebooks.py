@@ -9,16 +9,16 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from clankad.archive.importing import Upload, import_upload
-from clankad.companion.companion import Shared
-from clankad.companion.roster import Roster
+from clankad.companion.companion import SharedResources
+from clankad.companion.registry import Registry
 from clankad.errors import ClankaError
 from clankad.jobs.worker import Worker
-from clankad.memory import cards, learning, state
+from clankad.memory import cards, learning_progress, vault_state
 from clankad.notebook import events, journal
 from clankad.notebook.events import SessionEvent, Told
 from clankad.notebook.journal import Session
-from clankad.notebook.library import Library
 from clankad.notebook.notebook import Notebook
+from clankad.notebook.open_notebooks import Library
 from clankad.recall.embedder import detached
 
 log = logging.getLogger(__name__)
@@ -35,10 +35,10 @@ async def _chunks(path: Path) -> AsyncIterator[bytes]:
 
 
 class Notebooks:
-    def __init__(self, shared: Shared, roster: Roster, worker: Worker) -> None:
-        self._shared, self._roster, self._worker = shared, roster, worker
+    def __init__(self, shared: SharedResources, registry: Registry, worker: Worker) -> None:
+        self._shared, self._roster, self._worker = shared, registry, worker
         self._library = Library(
-            shared.home, shared.config, shared.clock, roster.gate, lambda: shared.embedder.encoder
+            shared.home, shared.config, shared.clock, registry.gate, lambda: shared.embedder.encoder
         )
         self._tasks: dict[object, asyncio.Task[None]] = {}
         self._sweeping = asyncio.Lock()
@@ -68,7 +68,7 @@ class Notebooks:
         await self._shared.embedder.load()
         await asyncio.to_thread(notebook.matcher, 0)
         while await detached(notebook.embed_some):  # noqa: ASYNC110
-            await asyncio.sleep(0 if self._shared.slot.free and not self._answering else GIVES_WAY)
+            await asyncio.sleep(0 if self._shared.model_queue.free and not self._answering else GIVES_WAY)
 
     async def wake_embedder(self, notebook: Notebook) -> list[str]:
         """For a caller who can be told of a download, or that recall is by keyword for now."""
@@ -85,8 +85,8 @@ class Notebooks:
 
     async def _sweep_one(self, notebook: Notebook, session: Session) -> None:
         def learn(db: Connection, batch: int) -> None:
-            state.require_unfrozen(db)
-            learning.run(db, batch)
+            vault_state.require_unfrozen(db)
+            learning_progress.run(db, batch)
 
         path, error, again = Path(session.unswept or ""), None, False
         try:

@@ -6,12 +6,12 @@ import time
 
 from sqlalchemy import Connection
 
-from clankad.companion.companion import Companion, Shared
-from clankad.companion.roster import Roster
+from clankad.companion.companion import Companion, SharedResources
+from clankad.companion.registry import Registry
 from clankad.conversation import ending
 from clankad.errors import ClankaError
-from clankad.jobs import nights
-from clankad.memory import queue
+from clankad.jobs import nightly
+from clankad.memory import job_queue
 from clankad.memory.chats import Conversation
 
 log = logging.getLogger(__name__)
@@ -19,9 +19,9 @@ REOPEN_SECONDS = 300  # Each try at a locked keychain may put a prompt on the sc
 
 
 class Schedule:
-    def __init__(self, shared: Shared, roster: Roster) -> None:
+    def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self._shared = shared
-        self._roster = roster
+        self._roster = registry
         self._failed_at: dict[str, float] = {}
         self._looked_at = shared.clock()
 
@@ -51,8 +51,10 @@ class Schedule:
 
     async def _see_to_night(self, companion: Companion) -> None:
         now = self._shared.clock()
-        if await companion.vault.read(nights.is_due, self._shared.config.current.sleep.consolidate_hour, now):
-            await companion.vault.write(nights.begin, now)
+        if await companion.vault.read(
+            nightly.is_due, self._shared.config.current.sleep.consolidate_hour, now
+        ):
+            await companion.vault.write(nightly.begin, now)
 
     async def _look(self) -> None:
         before, self._looked_at = self._looked_at, self._shared.clock()
@@ -64,7 +66,7 @@ class Schedule:
                     if (
                         self._looked_at < before
                     ):  # The clock was set back, so a failed job would wait too long.
-                        await companion.vault.write(queue.retry_now)
+                        await companion.vault.write(job_queue.retry_now)
                     await self._end_quiet(companion)
                     await self._see_to_night(companion)
                 except (ClankaError, OSError) as error:

@@ -5,16 +5,16 @@ import logging
 from datetime import timedelta
 from weakref import WeakKeyDictionary
 
-from clankad.companion.companion import Companion, Shared
-from clankad.companion.roster import Roster
+from clankad.companion.companion import Companion, SharedResources
+from clankad.companion.registry import Registry
 from clankad.conversation.captions import caption
 from clankad.conversation.exchange import prefix_of
 from clankad.errors import Frozen, ModelUnavailable, VaultError, explain
-from clankad.memory import queue, state
-from clankad.memory.queue import Job
-from clankad.mind import trial
+from clankad.memory import job_queue, vault_state
+from clankad.memory.job_queue import Job
+from clankad.mind import extractor_trial
 from clankad.mind.consolidate import consolidate
-from clankad.mind.learn import learn
+from clankad.mind.learn_from_import import learn
 from clankad.mind.reflect import reflect
 from clankad.mind.reread import reread
 from clankad.mind.sleep import rewrite, sleep
@@ -43,41 +43,43 @@ OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 
 
 class Worker:
-    def __init__(self, shared: Shared, roster: Roster) -> None:
+    def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self.stepped = asyncio.Condition()
         self.awaited: set[tuple[str, int]] = set()  # Conversations whose sleep somebody is waiting for.
         self._shared = shared
-        self._roster = roster
+        self._roster = registry
         self._tried_with = WeakKeyDictionary[Companion, object]()
 
     def hurry(self) -> None:
         """Somebody has asked for background work, so it need not wait for a pause."""
-        self._shared.slot.end_pause()
+        self._shared.model_queue.end_pause()
         self._shared.wake()
 
     async def _next(self, companion: Companion) -> Job | None:
-        slot = self._shared.slot
-        frozen, archived = await companion.vault.read(lambda db: (state.is_frozen(db), state.is_archived(db)))
+        model_queue = self._shared.model_queue
+        frozen, archived = await companion.vault.read(
+            lambda db: (vault_state.is_frozen(db), vault_state.is_archived(db))
+        )
         if archived:
             return None
         # A restart, a restore or another model: worth a new try.
-        if self._tried_with.get(companion) is not slot.model and not frozen:
-            await companion.vault.write(queue.retry_now)
-            self._tried_with[companion] = slot.model
-        for job in await companion.vault.read(queue.due, self._shared.clock()):
-            if job.kind not in STEPS or (frozen and job.kind not in queue.REPAIRS):
+        if self._tried_with.get(companion) is not model_queue.model and not frozen:
+            await companion.vault.write(job_queue.retry_now)
+            self._tried_with[companion] = model_queue.model
+        for job in await companion.vault.read(job_queue.due, self._shared.clock()):
+            if job.kind not in STEPS or (frozen and job.kind not in job_queue.REPAIRS):
                 continue
             conversation = (companion.id, job.conversation_id)
             # Any other prompt would evict the chat's from a one-slot server.
-            extends_chat = conversation == slot.cached and self._shared.extractor is not None
-            if (extends_chat and job.kind != "caption") or conversation in self.awaited or slot.paused:
+            extends_chat = conversation == model_queue.cached and self._shared.extractor is not None
+            if (extends_chat and job.kind != "caption") or conversation in self.awaited or model_queue.paused:
                 return job
         return None
 
     async def _step(self, companion: Companion, job: Job) -> None:
         try:
             if self._shared.extractor is None:
-                await trial.run(self._shared)
+                await extractor_trial.run(self._shared)
             prefix = await prefix_of(
                 companion, None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id, "job"
             )
@@ -91,14 +93,14 @@ class Worker:
             retry_at = self._shared.clock() + timedelta(
                 seconds=min(wait, OUTAGE_WAIT if outage else FAILURE_WAIT)
             )
-            await companion.vault.write(queue.fail, job, explain(error), retry_at, all_wait=outage)
+            await companion.vault.write(job_queue.fail, job, explain(error), retry_at, all_wait=outage)
 
     async def _serve(self, companion: Companion) -> None:
-        slot = self._shared.slot
+        model_queue = self._shared.model_queue
         job = await self._next(companion)
-        if job is None or slot.background or not slot.free:
+        if job is None or model_queue.background or not model_queue.free:
             return
-        await slot.in_background(
+        await model_queue.in_background(
             self._step(companion, job)
         )  # If a message cancels it, the job is still queued.
         self._shared.wake()
@@ -109,7 +111,7 @@ class Worker:
         while True:
             await self._shared.work.wait()
             self._shared.work.clear()
-            await self._shared.slot.tidy()
+            await self._shared.model_queue.tidy()
             for companion in list(self._roster.opened.values()):
                 try:
                     await self._serve(companion)
@@ -120,7 +122,9 @@ class Worker:
         while True:
             await self._shared.unembedded.wait()
             self._shared.unembedded.clear()
-            if not self._shared.slot.free:  # The reply needs the cores, or the server. Its end wakes this.
+            if (
+                not self._shared.model_queue.free
+            ):  # The reply needs the cores, or the server. Its end wakes this.
                 continue
             await self._shared.embedder.mend()
             for companion in list(self._roster.opened.values()):

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select, update
 
 from clankad.errors import NotFound
-from clankad.memory import chats, state, transcript, unprompted
+from clankad.memory import chats, transcript, unprompted, vault_state
 from clankad.memory.transcript import Turn
 from clankad.text.words import fold, one_line
 from clankad.vault.schema import conversations, turns
@@ -65,7 +65,7 @@ def require(db: Connection, name: str | None) -> ListedChat:
 
 def rename(db: Connection, name: str | None, title: str) -> ListedChat:
     """Without a title, it is known by how it starts again."""
-    state.require_unfrozen(db)
+    vault_state.require_unfrozen(db)
     chat = require(db, name).name
     db.execute(
         update(conversations).where(conversations.c.chat == chat).values(title=one_line(title) or None)

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, and_, func, select
 
-from clankad.memory import log
-from clankad.memory.log import Write
+from clankad.memory import write_log
+from clankad.memory.write_log import Write
 from clankad.vault.schema import among, writes
 
 _FELT = and_(writes.c.action == "mood", writes.c.part_of.is_(None))
@@ -17,7 +17,7 @@ def _last_kept(db: Connection, rollback: Write) -> int:
     to = datetime.fromisoformat((rollback.after or {})["to"])
     later = select(func.min(writes.c.id)).where(writes.c.at > to, writes.c.id < rollback.id)
     # One reflection's entries share a time, so the mood that the rollback left tells on which side its mood fell.
-    if tied := log.where(db, _FELT, writes.c.at == to, writes.c.id < rollback.id):
+    if tied := write_log.where(db, _FELT, writes.c.at == to, writes.c.id < rollback.id):
         by_then = (writes.c.id < rollback.id) | (writes.c.part_of == rollback.id)
         left = select(writes.c.after).where(writes.c.action == "mood", by_then).order_by(writes.c.id.desc())
         if db.scalar(left.limit(1)) != tied[-1].after:
@@ -29,7 +29,7 @@ def _swiped(db: Connection) -> dict[int, Counts]:
     """For each swipe, the moods of the exchange that it abandoned."""
     swipe = writes.alias()
     pairs = select(swipe.c.id, writes.c.id).where(
-        swipe.c.action.in_(log.CHAT_CHANGES),
+        swipe.c.action.in_(write_log.CHAT_CHANGES),
         writes.c.turn_id == swipe.c.after["turn"].as_integer(),
         writes.c.id < swipe.c.id,
         _FELT,
@@ -65,7 +65,7 @@ def counted(db: Connection) -> ColumnElement[bool]:
     swiped = _swiped(db)
     now: Counts = {}
     before: dict[int, Counts] = {}  # By repair: what it changed, as it was until then.
-    for repair in log.where(db, writes.c.action.in_(("rollback", "undo")) | among(writes.c.id, swiped)):
+    for repair in write_log.where(db, writes.c.action.in_(("rollback", "undo")) | among(writes.c.id, swiped)):
         if repair.action == "rollback":
             wanted = _rolled_back(db, repair, before)
         elif repair.action == "undo":

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 from sqlalchemy import Connection, delete, insert, select
 
 from clankad.errors import BadInput
-from clankad.memory import queue, state, transcript
+from clankad.memory import job_queue, transcript, vault_state
 from clankad.memory.transcript import Turn
 from clankad.vault.schema import avatar, pictures
 
@@ -57,7 +57,7 @@ def attach(db: Connection, message: Turn, jpeg: bytes, caption: str | None) -> T
     if caption:
         add_caption(db, message, caption)
     else:
-        queue.start_over(db, "caption", message)
+        job_queue.start_over(db, "caption", message)
     return transcript.require_turn(db, message.id)
 
 
@@ -78,7 +78,7 @@ def avatar_of(db: Connection) -> bytes | None:
 
 
 def set_avatar(db: Connection, jpeg: bytes | None) -> None:
-    state.require_unfrozen(db)
+    vault_state.require_unfrozen(db)
     db.execute(delete(avatar))
     if jpeg:
         db.execute(insert(avatar).values(jpeg=jpeg))

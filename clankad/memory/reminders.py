@@ -12,9 +12,9 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
 
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import log, state, transcript
-from clankad.memory.log import Stamp, Write
+from clankad.memory import transcript, vault_state, write_log
 from clankad.memory.memories import Evidence
+from clankad.memory.write_log import Stamp, Write
 from clankad.time_zones import zone_named
 from clankad.vault.schema import among, evidence, reminders, turns
 
@@ -120,12 +120,12 @@ def _logged(db: Connection, reminder_id: int) -> dict[str, Any] | None:
 
 def _change(db: Connection, reminder_id: int, by: Stamp, reason: str, **values: Any) -> int | None:
     """Returns its entry in the log."""
-    state.require_unfrozen(db, repair=by.repair)
+    vault_state.require_unfrozen(db, repair=by.repair)
     before = _logged(db, reminder_id)
     db.execute(update(reminders).where(reminders.c.id == reminder_id).values(values))
     if (after := _logged(db, reminder_id)) == before:
         return None
-    return log.record(
+    return write_log.record(
         db, by, "reminder", before=before, after=after, reason=f"Reminder {reminder_id} {reason}."
     )
 

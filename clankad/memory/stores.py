@@ -2,12 +2,18 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import (
+    Connection,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import log, state
+from clankad.memory import vault_state, write_log
 from clankad.memory.chats import OWN_STORE
-from clankad.vault.schema import batches, stores
+from clankad.vault.schema import batches, conversations, stores, turns
 
 NOTES_STORE = 2  # Every vault starts with this one too.
 LONGEST_NAME, MOST_STORES = 80, 500
@@ -50,18 +56,18 @@ def add(db: Connection, name: str, format: str | None) -> int:
     return int(db.execute(added.returning(stores.c.id)).scalar_one())
 
 
-def put(db: Connection, store: Store, by: log.Stamp) -> Store:
-    state.require_unfrozen(db, repair=by.repair)
+def put(db: Connection, store: Store, by: write_log.Stamp) -> Store:
+    vault_state.require_unfrozen(db, repair=by.repair)
     if store != (before := require(db, store.name)):
         db.execute(
             update(stores).where(stores.c.id == store.id).values(auto_recall=store.auto_recall, own=store.own)
         )
-        log.record(db, by, "store", before=asdict(before), after=asdict(store))
+        write_log.record(db, by, "store", before=asdict(before), after=asdict(store))
     return store
 
 
 def change(
-    db: Connection, name: str, by: log.Stamp, auto_recall: bool | None = None, own: bool | None = None
+    db: Connection, name: str, by: write_log.Stamp, auto_recall: bool | None = None, own: bool | None = None
 ) -> Store:
     """None leaves a setting as it is. A companion's own past comes up in chat, unless that is switched off."""
     store = require(db, name)
@@ -81,8 +87,36 @@ def require_batch(db: Connection, batch: int) -> None:
         )
 
 
-def open_batch(db: Connection, by: log.Stamp) -> int:
-    state.require_unfrozen(db)
+def open_batch(db: Connection, by: write_log.Stamp) -> int:
+    vault_state.require_unfrozen(db)
     added = int(db.execute(insert(batches).values(at=by.at).returning(batches.c.id)).scalar_one())
-    log.record(db, by, "import", after={"batch": added})
+    write_log.record(db, by, "import", after={"batch": added})
     return added
+
+
+def ids(db: Connection) -> list[int]:
+    return list(db.scalars(select(stores.c.id)))
+
+
+def always_recalled(db: Connection) -> list[int]:
+    """The ids of the stores that every recall searches."""
+    return list(db.scalars(select(stores.c.id).where(stores.c.auto_recall)))
+
+
+def any_only_searched_on_request(db: Connection) -> bool:
+    """Whether a store that recall leaves out holds a conversation."""
+    left_out = select(stores.c.id).where(~stores.c.auto_recall)
+    return (
+        db.scalar(select(conversations.c.id).where(conversations.c.store_id.in_(left_out)).limit(1))
+        is not None
+    )
+
+
+def batch_ids(db: Connection) -> list[int]:
+    return list(db.scalars(select(batches.c.id)))
+
+
+def newest_batch(db: Connection) -> int | None:
+    """The last import that added a turn."""
+    newest: int | None = db.scalar(select(func.max(turns.c.batch_id)))
+    return newest

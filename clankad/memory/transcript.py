@@ -20,9 +20,9 @@ from sqlalchemy import (
 
 from clankad.clock import in_offset, offset_of
 from clankad.errors import NotFound
-from clankad.memory import chats, keywords, state
+from clankad.memory import chats, keywords, vault_state
 from clankad.memory.chats import OWN_STORE
-from clankad.memory.shape import shape_of
+from clankad.memory.turn_features import features_of
 from clankad.text.tokens import PER_MESSAGE, estimate
 from clankad.vault.schema import among, conversations, pictures, stores, turns
 
@@ -235,12 +235,12 @@ def add_turn(
     cut_off: bool = False,
     unprompted: Occasion | None = None,
 ) -> Turn:
-    state.require_unfrozen(db, repair=repair)
+    vault_state.require_unfrozen(db, repair=repair)
     talk, last = (
         chats.conversation(db, conversation_id),
         page(db, conversation_id, None, 1, newest_first=True),
     )
-    shape = shape_of(text)
+    shape = features_of(text)
     added = insert(turns).values(
         conversation_id=conversation_id,
         parent_id=answers or (last[0].id if last and not unprompted else None),

@@ -2,14 +2,14 @@
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from clankad.memory import snapshots, sources
+from clankad.memory import remaining_quotes, snapshots
 from clankad.memory.snapshots import Snapshot
-from clankad.vault.schema import evidence, memories, turns
+from clankad.vault.schema import among, evidence, memories, turns
 
 
 def _on_what_is_left(db: Connection, was: Snapshot, gone: set[int]) -> Snapshot:
     kept = [each for each in was["evidence"] if each["turn"] not in gone]
-    will = sources.with_only(db, was, kept)
+    will = remaining_quotes.with_only(db, was, kept)
     if will is None or was["kind"] == "episode":
         return snapshots.undone(was)
     settled = any(each["role"] == "ending" and each["turn"] in gone for each in was["evidence"])
@@ -47,3 +47,7 @@ def without(db: Connection, which: ColumnElement[bool]) -> dict[int, Snapshot]:
         if undone.issuperset(chain):
             wanted[memory] = snapshots.current_again(wanted.get(memory) or snapshots.of(db, memory))
     return wanted
+
+
+def without_batches(db: Connection, batch_ids: list[int]) -> dict[int, Snapshot]:
+    return without(db, among(turns.c.batch_id, batch_ids))

@@ -66,3 +66,12 @@ def unread_by_chat(db: Connection) -> dict[str, int]:
 
 def mark_read(db: Connection, chat: str | None) -> None:
     db.execute(update(turns).where(turns.c.unread, _is_in(db, chat)).values(unread=False))
+
+
+def took_initiative_after(db: Connection, turn_id: int) -> bool:
+    """Whether it has written of its own accord since that turn. A reminder doesn't count."""
+    return bool(newest(db, turns.c.unprompted != "reminder", turns.c.id > turn_id, limit=1))
+
+
+def wished_happy_birthday_since(db: Connection, since: datetime) -> bool:
+    return bool(newest(db, turns.c.unprompted == "birthday", turns.c.at >= since, limit=1))

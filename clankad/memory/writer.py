@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, case, delete, insert, select, update
 
 from clankad.clock import offset_of
-from clankad.memory import chats, keywords, log, mood, snapshots, state
+from clankad.memory import chats, keywords, mood, snapshots, vault_state, write_log
 from clankad.memory.memories import (
     LEVELS,
     TELLING_ROLES,
@@ -57,8 +57,8 @@ class Draft:
 
 
 class Writer:
-    def __init__(self, db: Connection, by: log.Stamp) -> None:
-        state.require_unfrozen(db, repair=by.repair)
+    def __init__(self, db: Connection, by: write_log.Stamp) -> None:
+        vault_state.require_unfrozen(db, repair=by.repair)
         self.db = db
         self.by = by
 
@@ -89,7 +89,7 @@ class Writer:
         if values.get("text", before["text"]) != before["text"]:
             snapshots.index(self.db, memory_id, values["text"])
         after = snapshots.of(self.db, memory_id)
-        log.record(self.db, self.by, action, memory_id=memory_id, before=before, after=after)
+        write_log.record(self.db, self.by, action, memory_id=memory_id, before=before, after=after)
         return True
 
     def put(self, action: str, wanted: Snapshot) -> None:
@@ -99,7 +99,7 @@ class Writer:
         if wanted != before:
             snapshots.put(self.db, wanted)
             after = snapshots.of(self.db, wanted["id"])
-            log.record(self.db, self.by, action, memory_id=wanted["id"], before=before, after=after)
+            write_log.record(self.db, self.by, action, memory_id=wanted["id"], before=before, after=after)
             if (before["text"], before["status"]) != (after["text"], after["status"]):
                 chats.strike(self.db, [wanted["id"]])
 
@@ -112,7 +112,7 @@ class Writer:
             self.file(
                 supersedes, None
             )  # It stays as it is, but off the cards, and the link shows it outdated.
-        persona = state.persona(self.db)
+        persona = vault_state.persona(self.db)
         added = insert(memories).values(
             kind=draft.kind,
             text=draft.text,
@@ -134,7 +134,7 @@ class Writer:
         memory_id = self.db.execute(added.returning(memories.c.id)).scalar_one()
         snapshots.cite(self.db, memory_id, draft.evidence)
         keywords.MEMORIES.add(self.db, memory_id, terms(draft.text))
-        log.record(self.db, self.by, "add", memory_id=memory_id, after=snapshots.of(self.db, memory_id))
+        write_log.record(self.db, self.by, "add", memory_id=memory_id, after=snapshots.of(self.db, memory_id))
         return self._get(memory_id)
 
     def end(
@@ -183,7 +183,7 @@ class Writer:
 
     def reread(self, memory: Memory, reading: Draft | None) -> None:
         """It takes the words of a new reading of its sources. With None, it goes back to its first wording."""
-        persona = state.persona(self.db)
+        persona = vault_state.persona(self.db)
         values: dict[str, Any] = {"persona_id": persona and persona.id, "first_text": None}
         values["text"] = memory.first_text or memory.text
         if reading:
@@ -203,7 +203,7 @@ class Writer:
         before = self.db.scalar(select(turns.c.unmeant).where(turns.c.id == turn_id))
         self.db.execute(update(turns).where(turns.c.id == turn_id).values(unmeant=how))
         if before != how:
-            log.record(
+            write_log.record(
                 self.db,
                 self.by,
                 "unmeant",
@@ -218,7 +218,7 @@ class Writer:
             update(turns).where(among(turns.c.id, turn_ids), turns.c.muted != muted).values(muted=muted)
         )
         if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
-            log.record(self.db, self.by, "mute" if muted else "unmute", after={"turns": changed})
+            write_log.record(self.db, self.by, "mute" if muted else "unmute", after={"turns": changed})
 
     def retract(self, turn_ids: Collection[int], retracted: bool = True) -> None:
         """A retracted turn is not even listed."""
@@ -232,18 +232,20 @@ class Writer:
             update(turns).where(among(turns.c.id, turn_ids), turns.c.status != status).values(status=status)
         )
         if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
-            log.record(self.db, self.by, "retract" if retracted else "unretract", after={"turns": changed})
+            write_log.record(
+                self.db, self.by, "retract" if retracted else "unretract", after={"turns": changed}
+            )
 
     def branch_off(self, turn_ids: Collection[int], old: bool = True) -> None:
         """A turn of an old branch is recalled, but is no longer part of its chat."""
         changing = update(turns).where(among(turns.c.id, turn_ids), turns.c.old_branch != old)
         if changed := sorted(self.db.scalars(changing.values(old_branch=old).returning(turns.c.id))):
-            log.record(self.db, self.by, "branch" if old else "unbranch", after={"turns": changed})
+            write_log.record(self.db, self.by, "branch" if old else "unbranch", after={"turns": changed})
 
     def set_mood(self, new: Mood) -> None:
         old = mood.current(self.db)
         self.db.execute(insert(moods).values(at=self.by.at, turn_id=self.by.turn_id, **asdict(new)))
-        log.record(self.db, self.by, "mood", before=asdict(old), after=asdict(new))
+        write_log.record(self.db, self.by, "mood", before=asdict(old), after=asdict(new))
 
     def keep_fragment(self, source: Evidence, fragment_id: int | None = None) -> None:
         added = insert(fragments).values(id=fragment_id, turn_id=source.turn, text=source.quote)
@@ -252,14 +254,16 @@ class Writer:
             "turn": source.turn,
             "text": source.quote,
         }
-        log.record(self.db, self.by, "fragment", after=kept)
+        write_log.record(self.db, self.by, "fragment", after=kept)
 
     def drop_fragment(self, fragment_id: int) -> None:
         row = self.db.execute(
             delete(fragments).where(fragments.c.id == fragment_id).returning(fragments)
         ).one()
-        log.record(self.db, self.by, "fragment", before={"id": row.id, "turn": row.turn_id, "text": row.text})
+        write_log.record(
+            self.db, self.by, "fragment", before={"id": row.id, "turn": row.turn_id, "text": row.text}
+        )
         chats.strike(self.db, [fragment_id], dreams=True)
 
     def refuse(self, proposed: dict[str, Any], reason: str) -> None:
-        log.record(self.db, self.by, "refuse", after=proposed, reason=reason)
+        write_log.record(self.db, self.by, "refuse", after=proposed, reason=reason)

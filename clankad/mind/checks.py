@@ -7,12 +7,12 @@ from itertools import takewhile
 
 from clankad.memory.memories import OPEN_KINDS, Evidence, Form, Kind, Memory, quotes
 from clankad.memory.writer import Draft
-from clankad.mind import details
+from clankad.mind import names_and_numbers
 from clankad.mind.claims import CHANGES
 from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.subject import OTHERS, OWN, SELF, subject_of
 from clankad.text.dates import dates_in
-from clankad.text.due import due_in, is_reminder
+from clankad.text.due_dates import due_in, is_reminder
 from clankad.text.words import one_line, topic, words
 
 Nearness = Callable[[str, str], float | None]  # In meaning, from 0 to 1, or None without an embedder.
@@ -158,9 +158,9 @@ class Checker:
                 cited = quotes(memory.evidence, "statement", "context")
                 offers += [(each.quote, [Evidence(each.turn, each.quote, "context")]) for each in cited]
         text += f" {self.name} {message.speaker or ''}"
-        missing, found = details.unsaid(note, text, message.at), list[Evidence]()
+        missing, found = names_and_numbers.unsaid(note, text, message.at), list[Evidence]()
         for more, sources in offers if missing else []:
-            if (left := details.unsaid(note, f"{text} {more}", message.at)) < missing:
+            if (left := names_and_numbers.unsaid(note, f"{text} {more}", message.at)) < missing:
                 missing, text, found = left, f"{text} {more}", found + sources
         if missing:
             raise Refused(f"Nobody said: {', '.join(sorted(missing))}.")
@@ -194,10 +194,12 @@ class Checker:
         note, own = one_line(note), cited.turn.role == "assistant"
         if not words(note):
             raise Refused("The note is empty.")
-        note = details.without_added_currency(
+        note = names_and_numbers.without_added_currency(
             note, " ".join(each.text for each in (*self.excerpt.before, cited))
         )
-        needs_self = (kind == "self" and details.is_english(note)) or (own and words(note)[0] == "you")
+        needs_self = (kind == "self" and names_and_numbers.is_english(note)) or (
+            own and words(note)[0] == "you"
+        )
         if needs_self and (SELF | OWN).isdisjoint(words(note)):
             raise Refused("The note is not about the companion.")
         terms = set(topic(note))

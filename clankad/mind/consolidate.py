@@ -3,30 +3,28 @@
 import re
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, false, func, select
+from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import cards, queue
+from clankad.memory import cards, job_queue, memory_queries
 from clankad.memory import memories as stored
-from clankad.memory.log import Stamp
+from clankad.memory.job_queue import Job
 from clankad.memory.memories import BELIEF_KINDS, LEVELS, OWN_KINDS, Card, Memory
-from clankad.memory.queue import Job
+from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import claims, reconcile
-from clankad.mind.asking import ask_of_each, instruction, label
 from clankad.mind.claims import CHANGES
 from clankad.mind.excerpt import MOST_NEIGHBOURS, related
-from clankad.mind.prefix import Prefix
+from clankad.mind.model_questions import ask_of_each, instruction, label
+from clankad.mind.prompt_prefix import Prefix
 from clankad.model.structured import model_of, one_of
 from clankad.recall.search import Search
-from clankad.vault.schema import memories
 
 PER_CALL, TOKENS_EACH = 4, 220
 USERS_CARDS: list[Card] = [card for card in cards.TITLES if card != "own"]
 _VITAL = re.compile(
     r"\b(?:(?:my|user['’]s) name(?: is|['’]s)|call me|I['’]?m called|allergic|pronouns)\b", re.IGNORECASE
 )
-_UNFILED = (memories.c.filed == false(), stored.is_current)
 
 
 class Filing(BaseModel):
@@ -35,14 +33,14 @@ class Filing(BaseModel):
 
 
 def left(db: Connection) -> int:
-    return db.execute(select(func.count()).where(*_UNFILED)).scalar_one()
+    return memory_queries.count_unfiled(db)
 
 
 def _batch(
     db: Connection, search: Search, job: Job, size: int, compare: bool
 ) -> list[tuple[Memory, list[Memory]]]:
     # After a failure it takes them one at a time, in turn, so that one that the model chokes on holds up no other.
-    new = stored.where(db, *_UNFILED, limit=job.attempts + 1 if job.attempts else size)
+    new = memory_queries.unfiled(db, limit=job.attempts + 1 if job.attempts else size)
     found = []
     for memory in [new[job.attempts % len(new)]] if new and job.attempts else new:
         near = related(search, {memory.text: 1}, {memory.id}, MOST_NEIGHBOURS) if compare else []
@@ -132,10 +130,10 @@ async def consolidate(companion: Companion, job: Job, prefix: Prefix) -> None:
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("consolidation", companion.shared.clock()))
-        if queue.is_as_it_was(db, job):
+        if job_queue.is_as_it_was(db, job):
             for memory, near in batch:
                 _file(writer, memory.id, filings[memory.id], near)
             done = (job.progress or {}).get("done", 0) + len(batch)
-            queue.advance(db, job, {"done": done} if left(db) else None)
+            job_queue.advance(db, job, {"done": done} if left(db) else None)
 
     await companion.vault.write(commit)

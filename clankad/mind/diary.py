@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError
+from clankad.memory.job_queue import Job
 from clankad.memory.memories import Evidence
-from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import details
-from clankad.mind.asking import ask, instruction
-from clankad.mind.prefix import Prefix
+from clankad.mind import names_and_numbers
+from clankad.mind.model_questions import ask, instruction
+from clankad.mind.prompt_prefix import Prefix
 from clankad.model.structured import model_of
 from clankad.recall.outdated import Outdated, corrected
 from clankad.text.dates import dates_in, spoken
@@ -49,7 +49,7 @@ def _checked(diary: str, heard: str, attempts: int) -> tuple[list[str], list[str
         raise ModelError("The model's diary entry repeated itself.")
     if not any(len(word) > 1 for word in words(diary)):
         raise ModelError("The model's diary entry was empty.")
-    invented = [sentence for sentence in written if details.unsaid(sentence, heard)]
+    invented = [sentence for sentence in written if names_and_numbers.unsaid(sentence, heard)]
     kept = [sentence for sentence in dict.fromkeys(written) if sentence not in invented]
     if not kept and attempts < TRIES:
         raise ModelError("The model's diary entry was all names or numbers that nobody said.")

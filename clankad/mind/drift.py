@@ -5,22 +5,22 @@ from itertools import takewhile
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError
 from clankad.memory import memories as stored
+from clankad.memory import memory_queries
+from clankad.memory.job_queue import Job
 from clankad.memory.memories import Memory
-from clankad.memory.queue import Job
 from clankad.memory.writer import Writer
-from clankad.mind import details
-from clankad.mind.asking import ask_of_each, instruction, label
-from clankad.mind.prefix import Prefix
+from clankad.mind import names_and_numbers
+from clankad.mind.model_questions import ask_of_each, instruction, label
+from clankad.mind.prompt_prefix import Prefix
 from clankad.mind.subject import OWN, RELATIONS, SELF, in_first_person, subject_of
 from clankad.text.dates import RELATIVE
 from clankad.text.tokens import estimate
 from clankad.text.words import STOP_WORDS, is_looping, one_line, sentences, terms, topic, words
-from clankad.vault.schema import recalls, turns
 
 PER_CALL, PER_NIGHT = 2, 6
 LONGEST = 150  # Tokens.
@@ -63,8 +63,8 @@ def _incidental(text: str) -> set[str]:
 def _fixed(memory: Memory) -> set[str]:
     """The details that may never go."""
     text = memory.text
-    held = [*details.names(text), *RELATIONS.intersection(words(text))]
-    held += [word for word in words(text) if details.numbers(word)]
+    held = [*names_and_numbers.names(text), *RELATIONS.intersection(words(text))]
+    held += [word for word in words(text) if names_and_numbers.numbers(word)]
     held += [match[0] for match in (*_QUOTED.finditer(text), *RELATIVE.finditer(text))]
     if memory.kind == "episode":  # It retells what the user said about themselves.
         held += [each for each in sentences(text) if not _OF_THE_USER.isdisjoint(words(each))]
@@ -84,19 +84,9 @@ def _may_drift(memory: Memory) -> bool:
 
 def plan(db: Connection, conversation_id: int, drift: float) -> list[tuple[int, int]]:
     """The memories that came up and can blur, each with the number of details that it may lose tonight."""
-    recalled = (
-        select(recalls.c.memory_id)
-        .join(turns, turns.c.id == recalls.c.for_turn_id)
-        .where(~recalls.c.standing)
-    )
-    came_up = set(db.scalars(recalled.where(turns.c.conversation_id == conversation_id))) - {None}
     planned = []
-    for memory in filter(_may_drift, stored.by_id(db, came_up).values()):
-        nights = db.execute(
-            recalled.with_only_columns(func.count(turns.c.conversation_id.distinct())).where(
-                recalls.c.memory_id == memory.id
-            )
-        ).scalar_one()
+    for memory in filter(_may_drift, memory_queries.recalled_in(db, conversation_id)):
+        nights = memory_queries.count_conversations_recalling(db, memory.id)
         whole, left = len(_details(memory.first_text or memory.text)), _details(memory.text)
         may_lose = int(whole * min(AT_MOST, nights * drift * A_NIGHT[memory.level])) - (whole - len(left))
         if may_lose > 0 and set(left) - _fixed(memory):

@@ -6,11 +6,11 @@ from functools import lru_cache
 from sqlalchemy import Connection
 
 from clankad.intake.markers import UNHEARD
-from clankad.memory import cues, memories, transcript
+from clankad.memory import memories, prompt_cues, transcript
 from clankad.memory.memories import Evidence, Memory, QuoteRole
 from clankad.memory.transcript import Turn
 from clankad.mind.subject import in_first_person
-from clankad.recall import outdated, why
+from clankad.recall import outdated, shown_log
 from clankad.recall.search import Search, best_first, current_among
 from clankad.text.tokens import batches, estimate, pieces
 from clankad.text.words import is_question, is_small_talk, sentences, words
@@ -112,13 +112,13 @@ def in_mind(db: Connection, search: Search, excerpt: Excerpt, most: int = MOST_K
     message = excerpt.message
     last = [each.turn for each in excerpt.before if each.turn != message]
     asked = [each.id for each in last if each.role == "user"]
-    raised = [cue.memory_id for _, cue in cues.given_for(db, [message.id, *asked]) if cue.memory_id]
+    raised = [cue.memory_id for _, cue in prompt_cues.given_for(db, [message.id, *asked]) if cue.memory_id]
     queries = {each.text: 0.7 if each.turn != message else 1 for each in (*excerpt.before, *excerpt.said)}
     found = [
         *(each for turn in {turn.id for turn in last} for each in memories.citing(db, turn)),
         *memories.by_id(db, raised).values(),
         *related(search, queries, set(), most),
-        *(hit.item for each in asked for hit in why.shown_for(db, each).recalled),
+        *(hit.item for each in asked for hit in shown_log.shown_for(db, each).recalled),
     ]
     unique = {
         each.id: each

@@ -8,11 +8,11 @@ from itertools import groupby
 
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Draft
-from clankad.mind import claims, details, feeling
-from clankad.mind.asking import instruction
+from clankad.mind import claims, levels_and_moods, names_and_numbers
 from clankad.mind.checks import Checker, Nearness, Refused, as_said, kind_named, most_like
 from clankad.mind.claims import Answer, Claim
 from clankad.mind.excerpt import Excerpt, Sentence
+from clankad.mind.model_questions import instruction
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
 
@@ -116,7 +116,11 @@ def checked(
         try:
             cited = _cited(claim, excerpt, own)
             kind, lasting = kind_named(claim.kind, cited)
-            if foreign and details.is_english(note) and not details.is_english(cited.text):
+            if (
+                foreign
+                and names_and_numbers.is_english(note)
+                and not names_and_numbers.is_english(cited.text)
+            ):
                 # A translation can't be checked against its words, so the words themselves are kept.
                 draft = as_said(excerpt, cited, kind, lasting)
             else:
@@ -126,6 +130,6 @@ def checked(
         except Refused as refusal:
             found.refused.append(({"kind": clip(safe(claim.kind), 20), "note": note}, str(refusal)))
         else:
-            level = "normal" if own else feeling.level_named(answer.weight)
-            found.drafts.append(replace(draft, level=level, feeling=feeling.valence_of(answer.mood)))
+            level = "normal" if own else levels_and_moods.level_named(answer.weight)
+            found.drafts.append(replace(draft, level=level, feeling=levels_and_moods.valence_of(answer.mood)))
     return found

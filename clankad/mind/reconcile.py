@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection, Float, case, func, select
+from sqlalchemy import Connection
 
 from clankad.memory import keywords, memories
 from clankad.memory.memories import OPEN_KINDS, Evidence, Memory, Status, quotes
+from clankad.memory.memory_queries import last_said
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import details
+from clankad.mind import names_and_numbers
 from clankad.mind.subject import in_first_person
 from clankad.text.words import topic, words
-from clankad.vault.schema import among, turns
 
 NEIGHBOURS = 20
 SLIP_WITHIN = timedelta(days=1)
@@ -25,7 +25,7 @@ def _wording(text: str) -> list[str]:
 
 def may_repeat(old: Memory, new: Draft | Memory) -> bool:
     """Whatever a model says, words with another name, number or day are no repeat."""
-    if (old.subject == "companion") != (new.subject == "companion") or details.unsaid(
+    if (old.subject == "companion") != (new.subject == "companion") or names_and_numbers.unsaid(
         new.text, old.text, new.said
     ):
         return False
@@ -46,16 +46,6 @@ def _twin_of(db: Connection, draft: Draft) -> Memory | None:
     near = memories.by_id(db, keywords.MEMORIES.best(db, topic(draft.text), NEIGHBOURS)).values()
     kept = (each for each in near if each.kind != "episode" and each.status != "undone")
     return next((each for each in kept if _says_the_same(each, draft)), None)
-
-
-def last_said(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
-    """A time and a turn. An import comes late but may be old, and an undated one is older than all else."""
-    # Rewording a memory doesn't make it news, so the owner's edit doesn't count.
-    edited = any(each.role == "corrected" for each in sources)
-    told = (each.turn for each in quotes(sources, "corrected" if edited else "statement", "repeat"))
-    at = case((turns.c.batch_id.is_(None), turns.c.sorts_at), else_=func.coalesce(turns.c.at.cast(Float), 0))
-    cited = db.execute(select(at, turns.c.id).where(among(turns.c.id, told)))
-    return max(((seconds, turn) for seconds, turn in cited), default=(0, 0))
 
 
 def keep(

@@ -5,19 +5,19 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import cues, memories, queue, transcript
-from clankad.memory.cues import Cue
-from clankad.memory.log import Stamp
+from clankad.memory import job_queue, memories, prompt_cues, transcript
+from clankad.memory.job_queue import Job
 from clankad.memory.memories import quotes
-from clankad.memory.queue import Job
+from clankad.memory.prompt_cues import Cue
+from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.mind import feeling, keeping
+from clankad.mind import levels_and_moods, store_claims
 from clankad.mind.checks import most_like
 from clankad.mind.excerpt import Excerpt
+from clankad.mind.extraction import ForgetRequest, Reader
 from clankad.mind.extractor import Extracted
-from clankad.mind.prefix import Prefix
-from clankad.mind.reading import ForgetRequest, Reader
-from clankad.text.due import is_reminder
+from clankad.mind.prompt_prefix import Prefix
+from clankad.text.due_dates import is_reminder
 
 UNCLEAR = "It is not clear which memory you mean, so none is retired. `clanka memories retire` names one."
 
@@ -49,21 +49,21 @@ def mark_fiction(writer: Writer, excerpt: Excerpt, found: Extracted) -> None:
 def _react(writer: Writer, excerpt: Excerpt, found: Extracted) -> None:
     """What only words said just now can do."""
     if found.request == "search":
-        cues.add(writer.db, excerpt.message.id, Cue("search"))
+        prompt_cues.add(writer.db, excerpt.message.id, Cue("search"))
     if excerpt.said:
         cause = (
             quotes(found.of_user[0].evidence, "statement")[0].quote
             if found.of_user
             else max((each.text for each in excerpt.said), key=len)
         )
-        feeling.move(writer, found.mood, cause)
+        levels_and_moods.move(writer, found.mood, cause)
 
 
 async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     """One step of the job: as much of the exchange as fits one call."""
     message = await companion.vault.read(transcript.one, job.turn_id)
     if message is None or message.dreamt:
-        await companion.vault.write(queue.advance, job, None)
+        await companion.vault.write(job_queue.advance, job, None)
         return
     reader, imported = Reader(companion, job, prefix), bool(message.batch)
     done = (job.progress or {}).get("sentences", 0)
@@ -75,15 +75,15 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
         writer = Writer(
             db, Stamp("learning" if imported else "reflection", companion.shared.clock(), message.id)
         )
-        if not queue.advance(db, job, {"sentences": excerpt.rest} if excerpt.rest else None):
+        if not job_queue.advance(db, job, {"sentences": excerpt.rest} if excerpt.rest else None):
             return
         rest = _forget(writer, excerpt, found, request) if request else found
-        keeping.keep_all(writer, excerpt, rest)
+        store_claims.keep_all(writer, excerpt, rest)
         mark_fiction(writer, excerpt, found)
         # A small model seldom names that request, but it notes its own promise. The job's question decides.
         promised = any(each.kind == "promise" for each in found.drafts)
         if not imported and (promised or found.request == "remind" or is_reminder(message.text)):
-            queue.insert_job(db, "remind", message.conversation_id, message.id, {"sentences": done})
+            job_queue.insert_job(db, "remind", message.conversation_id, message.id, {"sentences": done})
         if not (imported or done):
             _react(writer, excerpt, rest)
 

@@ -4,39 +4,29 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
+from clankad.memory import job_queue, memory_queries, transcript, vault_state
 from clankad.memory import memories as stored
-from clankad.memory import queue, state, transcript
-from clankad.memory.log import Stamp
+from clankad.memory.job_queue import Job
 from clankad.memory.memories import LEVELS, Memory
-from clankad.memory.queue import Job
+from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import diary, keeping
+from clankad.mind import diary, store_claims
 from clankad.mind.excerpt import MOST_SENTENCES, Excerpt, of_message, sentences_of
-from clankad.mind.prefix import Prefix
-from clankad.mind.reading import Reader
-from clankad.vault.schema import among, memories
-
-
-def _unread(db: Connection, job: Job | None) -> list[ColumnElement[bool]]:
-    persona = state.persona(db)
-    wanted = memories.c.persona_id != (persona.id if persona else None)
-    if job and job.progress and "ids" in job.progress:
-        wanted = among(memories.c.id, job.progress["ids"])
-    return [wanted, stored.is_current, memories.c.level != "seared", memories.c.author == "companion"]
+from clankad.mind.extraction import Reader
+from clankad.mind.prompt_prefix import Prefix
 
 
 def left(db: Connection, job: Job | None = None) -> int:
-    return db.execute(select(func.count()).where(*_unread(db, job))).scalar_one()
+    return memory_queries.count_to_reread(db, (job.progress or {}).get("ids") if job else None)
 
 
 def _next(db: Connection, job: Job) -> Memory | None:
     """After a failure another goes first, so that no one memory holds up the rest."""
-    halfway = stored.where(db, *_unread(db, job), memories.c.id == (job.progress or {}).get("episode"))
-    found = halfway or stored.where(db, *_unread(db, job), limit=1, skip=job.attempts % (left(db, job) or 1))
-    return found[0] if found else None
+    progress, skip = job.progress or {}, job.attempts % (left(db, job) or 1)
+    return memory_queries.next_to_reread(db, progress.get("ids"), progress.get("episode"), skip)
 
 
 def _excerpt_behind(db: Connection, memory: Memory) -> Excerpt | None:
@@ -69,7 +59,11 @@ async def _read_again(reader: Reader, memory: Memory) -> Draft | None:
         stored.citing, stored.quotes(memory.evidence, "statement")[0].turn
     )
     draft = next(
-        (drafts[place] for place, its in keeping.paired(siblings, drafts).items() if its.id == memory.id),
+        (
+            drafts[place]
+            for place, its in store_claims.paired(siblings, drafts).items()
+            if its.id == memory.id
+        ),
         None,
     )
     return draft and replace(draft, level=min(draft.level, LEVELS[-2], key=LEVELS.index))
@@ -77,7 +71,7 @@ async def _read_again(reader: Reader, memory: Memory) -> Draft | None:
 
 async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
     """One step of the job: one memory. Each names the persona that read it last, so the job resumes anywhere."""
-    memory, persona = await companion.vault.read(lambda db: (_next(db, job), state.persona(db)))
+    memory, persona = await companion.vault.read(lambda db: (_next(db, job), vault_state.persona(db)))
     progress: dict[str, Any] = job.progress or {}
     page, draft, said = None, None, []
     if memory and memory.kind == "episode":
@@ -89,13 +83,15 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
         draft = await _read_again(Reader(companion, job, prefix), memory)
 
     def commit(db: Connection) -> None:
-        writer = Writer(db, Stamp("rereading", companion.shared.clock(), repair=job.kind in queue.REPAIRS))
-        if state.persona(db) != persona or not queue.is_as_it_was(db, job):
+        writer = Writer(
+            db, Stamp("rereading", companion.shared.clock(), repair=job.kind in job_queue.REPAIRS)
+        )
+        if vault_state.persona(db) != persona or not job_queue.is_as_it_was(db, job):
             return
         if memory and page:
             page.log_refusals(writer)
             if not page.finished:
-                queue.advance(db, job, progress | {"episode": memory.id, "page": page.progress})
+                job_queue.advance(db, job, progress | {"episode": memory.id, "page": page.progress})
                 return
             rewritten = diary.draft(db, said, page.text, memory.feeling) if page.text and said else None
             writer.reread(memory, rewritten and replace(rewritten, level=memory.level))
@@ -104,7 +100,7 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
         later: dict[str, Any] = {"done": progress.get("done", 0) + 1}
         if "ids" in progress:
             later["ids"] = [each for each in progress["ids"] if not memory or each != memory.id]
-        queue.advance(db, job, later if left(db, replace(job, progress=later)) else None)
+        job_queue.advance(db, job, later if left(db, replace(job, progress=later)) else None)
 
     await companion.vault.write(commit)
     await companion.vectors.drop_stale([memory.id] if memory else [])

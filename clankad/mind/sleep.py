@@ -4,29 +4,26 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, func
+from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import chats, cues, mood, queue, transcript
+from clankad.memory import chats, job_queue, memory_queries, mood, transcript
 from clankad.memory import memories as stored
-from clankad.memory.log import Stamp
+from clankad.memory.job_queue import Job
 from clankad.memory.memories import LEVELS
-from clankad.memory.queue import Job
+from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.mind import diary, drift, feeling
-from clankad.mind.prefix import Prefix
+from clankad.mind import diary, drift, levels_and_moods
+from clankad.mind.prompt_prefix import Prefix
 from clankad.text.words import counted
-from clankad.vault.schema import memories
 
 
 def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
     """The night ends when nothing is left to drift."""
     assert job.conversation_id
-    queue.advance(db, job, progress if progress["to_drift"] else None)
+    job_queue.advance(db, job, progress if progress["to_drift"] else None)
     if not progress["to_drift"]:
-        kept = stored.where(
-            db, memories.c.conversation_id == job.conversation_id, memories.c.kind != "episode", stored.exists
-        )
+        kept = memory_queries.kept_from(db, job.conversation_id)
         parts = [
             f"kept {counted(len(kept), 'memory', 'memories')}",
             *[f"{counted(progress['rose'], 'open thread')} grew more pressing"] * bool(progress["rose"]),
@@ -39,14 +36,7 @@ def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
 
 def _raise_stale(writer: Writer, now: datetime, days: float) -> int:
     """Each open thread rises a level for each such spell since it was opened, or came due. Never to seared."""
-    cutoff = now - timedelta(days=days)
-    stale = stored.where(
-        writer.db,
-        cues.is_open,
-        memories.c.level.in_(("faint", "normal")),
-        func.coalesce(memories.c.rose_at, memories.c.valid_from) <= cutoff,
-        memories.c.due_at.is_(None) | (memories.c.due_at <= cutoff),
-    )
+    stale = memory_queries.stale_threads(writer.db, now - timedelta(days=days))
     return sum(writer.raise_to(thread, LEVELS[LEVELS.index(thread.level) + 1]) for thread in stale)
 
 
@@ -54,10 +44,10 @@ def _settle(db: Connection, companion: Companion, job: Job) -> None:
     """What needs no model comes first, so that a model that is down doesn't hold it up."""
     shared = companion.shared
     writer = Writer(db, Stamp("sleep", shared.clock()))
-    if queue.is_as_it_was(db, job):
-        felt, settled = mood.current(db).valence or None, feeling.settle(writer)
+    if job_queue.is_as_it_was(db, job):
+        felt, settled = mood.current(db).valence or None, levels_and_moods.settle(writer)
         rose = _raise_stale(writer, shared.clock(), shared.config.current.sleep.stale_days)
-        queue.advance(db, job, {"felt": felt, "mood": settled.in_words, "rose": rose, "page": None})
+        job_queue.advance(db, job, {"felt": felt, "mood": settled.in_words, "rose": rose, "page": None})
 
 
 async def _write_up(
@@ -69,16 +59,16 @@ async def _write_up(
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("sleep", companion.shared.clock(), turns[-1].id if turns else None))
-        if not queue.is_as_it_was(db, job):
+        if not job_queue.is_as_it_was(db, job):
             return
         if page:
             page.log_refusals(writer)
             if not page.finished:
-                queue.advance(db, job, progress | {"page": page.progress})
+                job_queue.advance(db, job, progress | {"page": page.progress})
                 return
             if page.text and not stored.episode_of(db, conversation_id):  # An undo may have brought it back.
                 writer.add(diary.draft(db, turns, page.text, progress["felt"]))
-        to_drift = drift.plan(db, conversation_id, companion.soul.front.drift)
+        to_drift = drift.plan(db, conversation_id, companion.soul.config.drift)
         _go_on(db, job, progress | {"page": None, "messages": messages, "to_drift": to_drift, "drifted": 0})
 
     await companion.vault.write(commit)
@@ -90,7 +80,7 @@ async def _drift(companion: Companion, job: Job, prefix: Prefix, progress: dict[
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("sleep", companion.shared.clock()))
-        if queue.is_as_it_was(db, job):
+        if job_queue.is_as_it_was(db, job):
             drifted = progress["drifted"] + drift.apply(writer, tellings, now_drifting)
             _go_on(db, job, progress | {"to_drift": later, "drifted": drifted})
 
@@ -120,7 +110,7 @@ async def rewrite(companion: Companion, job: Job, prefix: Prefix) -> None:
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("doctor", companion.shared.clock(), repair=True))
         unfinished = progress | {"page": page.progress} if page and not page.finished else None
-        if queue.advance(db, job, unfinished) and page:
+        if job_queue.advance(db, job, unfinished) and page:
             page.log_refusals(writer)
             if page.finished and page.text and not stored.episode_of(db, turns[0].conversation_id):
                 writer.add(

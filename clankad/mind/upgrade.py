@@ -3,21 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError, ModelUnavailable
-from clankad.memory import learning, memories, queue, transcript
-from clankad.memory.log import Stamp
-from clankad.memory.queue import Job
+from clankad.memory import job_queue, memories, turn_queries
+from clankad.memory.job_queue import Job
+from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.mind import keeping
+from clankad.mind import store_claims
 from clankad.mind.excerpt import Excerpt
+from clankad.mind.extraction import Reader
 from clankad.mind.extractor import Extracted
-from clankad.mind.prefix import Prefix
-from clankad.mind.reading import Reader
+from clankad.mind.prompt_prefix import Prefix
 from clankad.mind.reflect import mark_fiction
-from clankad.vault.schema import batches, turns
 
 TRIES = 3  # Then a message that the model chokes on is passed over, and the log says so.
 TOO_WEAK = "This model only picks quotes, so reading again would gain nothing. See `clanka model check`."
@@ -25,21 +24,17 @@ TOO_WEAK = "This model only picks quotes, so reading again would gain nothing. S
 
 def to_read(db: Connection, progress: dict[str, Any]) -> ColumnElement[bool]:
     """The user's messages that are left: those of its own chats, and those of an import that it has learnt from."""
-    begun = db.scalars(select(batches.c.id).where(batches.c.learnt_to.is_not(None))).all()
-    learnt = ((turns.c.batch_id == batch) & ~learning.left_in(db, batch) for batch in begun)
-    chatted = transcript.said_here & turns.c.speaker.is_distinct_from(transcript.OWNER)
-    ahead = turns.c.id.between(progress.get("after", 0) + 1, progress["until"])
-    return ahead & or_(chatted, *learnt) & (turns.c.role == "user") & transcript.is_live
+    return turn_queries.learnt_from(db, progress.get("after", 0), progress["until"])
 
 
 def messages_left(db: Connection, progress: dict[str, Any]) -> int:
-    return db.execute(select(func.count()).where(to_read(db, progress))).scalar_one()
+    return turn_queries.count_where(db, to_read(db, progress))
 
 
 def _write(writer: Writer, excerpt: Excerpt, found: Extracted) -> list[int]:
     """Returns the memories that it has reworded. One that the new reading misses stays, unless it was fiction."""
     reworded = []
-    for memory_id, draft in keeping.keep_all(writer, excerpt, found).items():
+    for memory_id, draft in store_claims.keep_all(writer, excerpt, found).items():
         memory = memories.require(writer.db, memory_id)
         first_said = draft.evidence[0].turn in {
             each.turn for each in memories.quotes(memory.evidence, "statement")
@@ -68,13 +63,11 @@ async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
     if not prefix.guide:
         raise ModelError(TOO_WEAK)
     progress, reader = job.progress or {}, Reader(companion, job, prefix)
-    left = await companion.vault.read(
-        lambda db: transcript.live(db, to_read(db, progress), by=[turns.c.id], limit=1)
-    )
-    if not left:
-        await companion.vault.write(queue.advance, job, None)
+    message = await companion.vault.read(lambda db: turn_queries.first_where(db, to_read(db, progress)))
+    if not message:
+        await companion.vault.write(job_queue.advance, job, None)
         return
-    excerpt = await reader.excerpt(left[0], progress.get("sentences", 0))
+    excerpt = await reader.excerpt(message, progress.get("sentences", 0))
     try:
         found = await reader.read(excerpt)
     except ModelError as error:
@@ -85,10 +78,10 @@ async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
         found = Extracted()
     later = {"sentences": excerpt.rest}
     if excerpt.rest is None:
-        later = {"sentences": 0, "after": left[0].id, "done": progress.get("done", 0) + 1}
+        later = {"sentences": 0, "after": message.id, "done": progress.get("done", 0) + 1}
 
     def write(db: Connection) -> list[int]:
-        writer = Writer(db, Stamp("upgrade", companion.shared.clock(), left[0].id, part_of=progress["entry"]))
-        return _write(writer, excerpt, found) if queue.advance(db, job, progress | later) else []
+        writer = Writer(db, Stamp("upgrade", companion.shared.clock(), message.id, part_of=progress["entry"]))
+        return _write(writer, excerpt, found) if job_queue.advance(db, job, progress | later) else []
 
     await companion.vectors.drop_stale(await companion.vault.write(write))

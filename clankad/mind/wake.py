@@ -4,19 +4,19 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import chats, memories, queue, transcript
-from clankad.memory.log import Stamp
+from clankad.memory import chats, job_queue, memories, transcript
+from clankad.memory.job_queue import Job
 from clankad.memory.memories import Evidence, Memory
 from clankad.memory.mood import FEELINGS
-from clankad.memory.queue import Job
 from clankad.memory.transcript import Turn
+from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.mind import feeling
-from clankad.mind.asking import ask, instruction
+from clankad.mind import levels_and_moods
 from clankad.mind.claims import as_choice
-from clankad.mind.prefix import Prefix
+from clankad.mind.model_questions import ask, instruction
+from clankad.mind.prompt_prefix import Prefix
 from clankad.model.structured import list_of, model_of, one_of
-from clankad.recall import why
+from clankad.recall import shown_log
 from clankad.text.tokens import clip, pieces
 from clankad.text.words import counted, is_small_talk, sentences, spelt
 
@@ -45,7 +45,9 @@ def _moments(turns: list[Turn]) -> list[Evidence]:
 
 def _echoes(db: Connection, turns: list[Turn]) -> list[Memory]:
     """Only memories can be seared. Words of which nothing was kept may have been a joke or a game."""
-    shown = [hit.item for turn in turns if turn.role == "user" for hit in why.shown_for(db, turn.id).recalled]
+    shown = [
+        hit.item for turn in turns if turn.role == "user" for hit in shown_log.shown_for(db, turn.id).recalled
+    ]
     behind = [
         each
         for item in shown
@@ -53,7 +55,9 @@ def _echoes(db: Connection, turns: list[Turn]) -> list[Memory]:
     ]
     return list(
         {
-            each.id: each for each in behind if each.status == "current" and feeling.can_be_seared(each)
+            each.id: each
+            for each in behind
+            if each.status == "current" and levels_and_moods.can_be_seared(each)
         }.values()
     )[-ECHOES:]
 
@@ -76,7 +80,7 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
             "wake",
             moments="\n".join(as_choice(each.quote) for each in moments),
             echoes=listed and f"These were real:\n{listed}",
-            feelings=feeling.WORDS,
+            feelings=levels_and_moods.WORDS,
             seared='; "seared" is the number of the real thing that you will now never forget, or 0'
             * bool(echoes),
         )
@@ -94,13 +98,15 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("waking", companion.shared.clock(), turns[-1].id if turns else None))
-        if not queue.advance(db, job, None):
+        if not job_queue.advance(db, job, None):
             return
         for fragment in fragments:
             writer.keep_fragment(fragment)
-        feeling.move(writer, answer.mood, WHY)
+        levels_and_moods.move(writer, answer.mood, WHY)
         seared = any(_sear(writer, echo) for number, echo in enumerate(echoes, 1) if number == answer.seared)
         kept = counted(len(fragments), "fragment") + " and one seared memory" * seared
-        chats.note(db, conversation_id, summary=f"Woke feeling {feeling.named(answer.mood)}, with {kept}.")
+        chats.note(
+            db, conversation_id, summary=f"Woke feeling {levels_and_moods.named(answer.mood)}, with {kept}."
+        )
 
     await companion.vault.write(commit)

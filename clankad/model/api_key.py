@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.settings import EmbedderSettings, ModelSettings
 from clankad.vault import keys
-from clankad.vault.records import Record
+from clankad.vault.json_records import Record
 
 _INDEX = "models.json"
 

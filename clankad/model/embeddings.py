@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from clanka_client.tls import verify_for
+from clanka_common.tls import verify_for
 from clankad.errors import ModelUnavailable
 from clankad.model.endpoint import is_local
 from clankad.settings import EmbedderSettings

@@ -10,11 +10,11 @@ from typing import Any
 
 import httpx
 
-from clanka_client.tls import verify_for
+from clanka_common.tls import verify_for
 from clankad.errors import ModelError, ModelUnavailable, RequestRefused, WindowExceeded
-from clankad.model import bodies, wire
-from clankad.model.dialect import Dialect, Refused
+from clankad.model import response_limits, response_parsing
 from clankad.model.request import Chunk, Request
+from clankad.model.request_body import Dialect, Refused
 from clankad.model.servers import CANNOT_SEE, SERVERS, is_same_model
 from clankad.settings import ModelSettings
 
@@ -73,18 +73,20 @@ class Endpoint:
         async with aclosing(response):
             if not response.is_success or re.search("json|html", response.headers.get("content-type", "")):
                 async with asyncio.timeout_at(deadline):
-                    text = await bodies.text_of(response)
+                    text = await response_limits.text_of(response)
                 if not response.is_success:
-                    raise wire.Refusal(response.status_code, text, wire.retry_after(response.headers))
-                yield wire.read_document(text)
+                    raise response_parsing.Refusal(
+                        response.status_code, text, response_parsing.retry_after(response.headers)
+                    )
+                yield response_parsing.read_document(text)
                 return
-            lines = bodies.lines_of(response)
+            lines = response_limits.lines_of(response)
             while True:
                 async with asyncio.timeout_at(deadline):
                     line = await anext(lines, None)
                 if line is None:
                     return
-                if chunk := wire.read_line(line):
+                if chunk := response_parsing.read_line(line):
                     # A server can send comments and empty frames for ever.
                     if chunk.has_content or chunk.is_reading:
                         deadline = loop.time() + self._settings.timeout
@@ -102,7 +104,7 @@ class Endpoint:
                         self.dialect.refused |= suspected
                         yield chunk
                 return
-            except wire.Refusal as refusal:
+            except response_parsing.Refusal as refusal:
                 if refusal.overflowed and not started:
                     raise WindowExceeded(refusal.window) from None
                 if (suspect := self.dialect.suspect(request, body, refusal)) and suspect not in suspected:
@@ -129,7 +131,7 @@ class Endpoint:
             )
         return ModelUnavailable(f"The connection to the {self._title} broke off. Try again.")
 
-    async def _explain(self, refusal: wire.Refusal) -> ModelError:
+    async def _explain(self, refusal: response_parsing.Refusal) -> ModelError:
         if key := await self._api_key():
             refusal.body = refusal.body.replace(key, "[redacted API key]")
         advice = {
@@ -157,9 +159,9 @@ class Endpoint:
 
     async def _answer_to(self, method: str, url: str, headers: dict[str, str], **options: Any) -> str:
         async with self._http.stream(method, url, headers=headers, **options) as response:
-            text = await bodies.text_of(response)
+            text = await response_limits.text_of(response)
         if not response.is_success:
-            raise wire.Refusal(response.status_code, text)
+            raise response_parsing.Refusal(response.status_code, text)
         return text
 
     async def _json(
@@ -171,7 +173,7 @@ class Endpoint:
             return dict(json.loads(text))
         except (httpx.HTTPError, TimeoutError) as error:
             raise self._unreachable(error) from None
-        except wire.Refusal as refusal:
+        except response_parsing.Refusal as refusal:
             raise await self._explain(refusal) from None
         except (ValueError, TypeError, RecursionError):
             raise ModelError(f"{url} did not answer in JSON. Does base_url end in /v1?") from None

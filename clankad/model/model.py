@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.errors import ModelError, WindowExceeded
-from clankad.model import api_key, wire
+from clankad.model import api_key, response_parsing
 from clankad.model.builtin.backend import CHAT_SLOT, JOB_SLOT, Builtin, BuiltinState
 from clankad.model.endpoint import Endpoint
+from clankad.model.reasoning_filter import Thinking
 from clankad.model.request import Backend, Message, Request, Usage
 from clankad.model.structured import Shape, extract, schema_of
-from clankad.model.thinking import Thinking
 from clankad.settings import Settings
 from clankad.text.tokens import PER_MESSAGE, estimate
 
@@ -163,7 +163,7 @@ class Model:
             finish,
             reasoning,
             self._truncation(prompt, usage.prompt_tokens if usage else None),
-            wire.joined_calls(calls),
+            response_parsing.joined_calls(calls),
             usage,
         )
         self._answered = True

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.errors import BadInput, ModelError
 from clankad.model import api_key, hub
 from clankad.model.builtin import choice

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clankad.errors import BadFile, UnknownFormat
-from clankad.notebook import scores
+from clankad.notebook import skill_scores
+from clankad.notebook.agent_text import short
 from clankad.notebook.codebase import LARGEST_SOURCE
 from clankad.notebook.folder import content_of, note_names
 from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, Draft, NoteType, day_of
 from clankad.notebook.notebook import Notebook
 from clankad.notebook.tables import Record, records
-from clankad.notebook.telling import short
 from clankad.text.words import counted
 
 _FOLDERS = (".", "tasks", ".claude/memory", ".claude/memory/tasks", ".claude/rules")
@@ -79,7 +79,7 @@ def _as_score(record: Record, place: int) -> Draft | None:
     }
     rest["why"] = rest.pop("what failed", "")
     at = f"{day_of(record.get('date', '')) or '0000'} row {place:05}"
-    return scores.draft(record["skill"][:100], "corrected" if needed == "y" else "clean", at, rest)
+    return skill_scores.draft(record["skill"][:100], "corrected" if needed == "y" else "clean", at, rest)
 
 
 def _draft(record: Record, place: int, kind: NoteType, titles: tuple[str, ...]) -> Draft | None:

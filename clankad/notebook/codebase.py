@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from clanka_client.notebook.git import environment
-from clanka_client.notebook.place import Place
+from clanka_common.git import environment
+from clanka_common.notebook_paths import NotebookPaths
 from clankad.errors import TooLarge
 from clankad.notebook.folder import Mark, mark_of
 
@@ -42,7 +42,7 @@ def definitions(text: str) -> list[str]:
 class Codebase:
     """Files are named from the project's root, with forward slashes."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: NotebookPaths) -> None:
         self._root, self._notebook = place.project, place.folder
         self._names: dict[str, tuple[Mark, frozenset[str]]] = {}
 

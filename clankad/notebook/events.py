@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from clankad.errors import TooLarge
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.notebook import advice, drift, guards, journal, telling, unused
+from clankad.notebook import advice, agent_text, code_drift, guards, journal, unused_text
 from clankad.notebook.advice import Advice
+from clankad.notebook.agent_text import part, short
 from clankad.notebook.journal import Session, joined
 from clankad.notebook.notebook import Notebook
-from clankad.notebook.telling import part, short
 
 SECONDS = 1.0  # For guards, and again for drift.
 MOST_DRIFT = 5
@@ -56,7 +56,7 @@ def _advised(notebook: Notebook, event: SessionEvent, text: str) -> Told:
     if event.kind == "prompt":
         notebook.expect(text)
         found = advice.advise(notebook.matcher(), text, journal.read(notebook, event.session).in_view)
-        near = unused.parts_near(notebook, text)
+        near = unused_text.parts_near(notebook, text)
     else:
         found, near = Advice([], advice.known_fixes(notebook.notes("error"), text), []), []
     warned, fixed, bearing = (
@@ -77,7 +77,7 @@ def _advised(notebook: Notebook, event: SessionEvent, text: str) -> Told:
         if not event.unheard:
             session.warned, session.fixed = joined(session.warned, warned), joined(session.fixed, fixed)
             session.in_view = joined(session.in_view, [*warned, *fixed, *bearing])
-    return Told(telling.of_advice(found))
+    return Told(agent_text.of_advice(found))
 
 
 def _edited(notebook: Notebook, event: SessionEvent) -> Told:
@@ -85,7 +85,7 @@ def _edited(notebook: Notebook, event: SessionEvent) -> Told:
         return Told()
     guarded = guards.run(notebook, [name], time.monotonic() + SECONDS)
     try:
-        drifted = list(map(str, drift.find(notebook, [name], time.monotonic() + SECONDS)))
+        drifted = list(map(str, code_drift.find(notebook, [name], time.monotonic() + SECONDS)))
     except TooLarge as error:
         drifted = [f"Drift is not checked. {error}"]
     with journal.entry(notebook, event.session) as session:
@@ -98,9 +98,9 @@ def _edited(notebook: Notebook, event: SessionEvent) -> Told:
         session.in_view = joined(session.in_view, [] if event.unheard else [*unrun, *drifted, *caught])
     places = (f"- {name}:{each.line} breaks {each.guard}: {each.text}" for each in guarded.violations)
     return Told(
-        telling.together(
+        agent_text.together(
             part("The edited file breaks guards of this project.", places, 3000),
-            part("Those guards:", (telling.line(notebook.find(each), 400) for each in broken), 3000),
+            part("Those guards:", (agent_text.line(notebook.find(each), 400) for each in broken), 3000),
             part("These guards were not checked.", (f"- {each}" for each in unrun)),
             part("The notes and the code have drifted apart.", (f"- {each}" for each in drifted)),
         )
@@ -112,7 +112,7 @@ def _paused(notebook: Notebook, event: SessionEvent, text: str) -> Told:
         _touch(notebook, session, event)
         if event.kind == "stop" and text:
             session.last_reply = short(text, 400)
-            session.mattered = joined(session.mattered, unused.parts_near(notebook, text))
+            session.mattered = joined(session.mattered, unused_text.parts_near(notebook, text))
         elif event.kind == "failure":
             session.last_reply = f"It failed: {short(text, 200)}"
         elif event.kind == "end":
@@ -132,7 +132,7 @@ def _started(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
         # Nothing that is said before a compaction is shown, so its reminder comes after it.
         said = journal.reminders(notebook, session) if event.kind == "compacted" else []
         session.reminded |= bool(said) and not event.unheard
-    briefing = telling.briefing(notebook, cards, session if event.kind == "compacted" else None)
+    briefing = agent_text.briefing(notebook, cards, session if event.kind == "compacted" else None)
     return Told(briefing, " ".join(said))
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from filelock import SoftFileLock, SoftFileLockLifetimeWarning, Timeout
 
-from clanka_client.home import replace_file
-from clanka_client.notebook.place import INDEX, NOTES
+from clanka_common.atomic_files import replace_file
+from clanka_common.notebook_paths import INDEX, NOTES
 from clankad.errors import BadFile, Conflict
 from clankad.intake.gate import Gate
 from clankad.notebook import note as files

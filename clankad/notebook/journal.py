@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from clanka_client.notebook.place import LAST_SESSION
+from clanka_common.notebook_paths import LAST_SESSION
 from clankad.errors import BadFile
 from clankad.notebook import note as files
 from clankad.notebook.folder import content_of

@@ -7,8 +7,9 @@ from datetime import date
 from itertools import islice
 from pathlib import Path
 
-from clanka_client.home import Home, replace_file
-from clanka_client.notebook.place import INDEX, Place
+from clanka_common.atomic_files import replace_file
+from clanka_common.home import Home
+from clanka_common.notebook_paths import INDEX, NotebookPaths
 from clankad.clock import Clock
 from clankad.errors import BadInput, NotFound
 from clankad.intake.gate import Gate, joined
@@ -51,7 +52,7 @@ class Saved:
 
 
 class Notebook:
-    def __init__(self, place: Place, around: Surroundings) -> None:
+    def __init__(self, place: NotebookPaths, around: Surroundings) -> None:
         self.place, self.around = place, around
         private = place.personal(around.home)
         self.project = Folder(place.folder, "project", around.gate, private)

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from clanka_client.notebook.place import INDEX
-from clankad.notebook import exchange, guards, journal
+from clanka_common.notebook_paths import INDEX
+from clankad.notebook import guards, journal, remote_sync
 from clankad.notebook.note import PERSONAL, RECORDS, Note, newest_first
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import fold
@@ -44,7 +44,7 @@ def of(notebook: Notebook) -> NotebookState:
         max((each.last for each in sessions), default=None),
         notebook.problems
         + misplaced
-        + exchange.conflicts(notebook)
+        + remote_sync.conflicts(notebook)
         + guards.run(notebook, []).broken
         + journal.sweep_errors(notebook),
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from clankad.notebook import journal, scores
+from clankad.notebook import journal, skill_scores
 from clankad.notebook.journal import Session
 from clankad.notebook.note import KNOWLEDGE
 from clankad.notebook.notebook import Notebook
@@ -50,7 +50,9 @@ def _half(sessions: list[Session]) -> HalfOfSessions:
 def _months(notebook: Notebook, sessions: list[Session]) -> list[Month]:
     saved = [f"{each.created:%Y-%m}" for each in notebook.notes(*KNOWLEDGE, history=True) if each.created]
     scored = [
-        (f"{each.created:%Y-%m}", scores.outcome_of(each)) for each in notebook.notes("score") if each.created
+        (f"{each.created:%Y-%m}", skill_scores.outcome_of(each))
+        for each in notebook.notes("score")
+        if each.created
     ]
     found = []
     for month in sorted({*saved, *dict(scored), *(f"{each.began:%Y-%m}" for each in sessions)})[-MONTHS:]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import prefix_of
 from clankad.memory.memories import BELIEF_KINDS, Memory
-from clankad.mind import details
+from clankad.mind import names_and_numbers
 from clankad.model.structured import model_of, one_of
 from clankad.recall.search import best_first, current_among
 from clankad.text.dates import MONTHS, with_dates
@@ -56,14 +56,16 @@ async def read_from(companion: Companion, memories: list[Memory]) -> Birthday | 
     notes = " ".join(f"({number}) {text}" for number, text in enumerate(texts, 1))
     question = companion.safe(fill(__package__, "prompts/birthday.md", notes=notes))
     wanted = {"note": one_of(range(len(texts) + 1)), "month": one_of(MONTHS), "date": one_of(range(1, 32))}
-    answer = await companion.shared.slot.model.fill(
+    answer = await companion.shared.model_queue.model.fill(
         Answer, model_of("birthday", wanted), prefix.asking(question), prefix.answer_tokens
     )
     month = answer.month.strip().lower()
     if not (1 <= answer.note <= len(texts) and month in MONTHS):
         return None
     figures = {
-        part.lstrip("-0") for each in details.numbers(texts[answer.note - 1]) for part in each.split(".")
+        part.lstrip("-0")
+        for each in names_and_numbers.numbers(texts[answer.note - 1])
+        for part in each.split(".")
     }
     return (
         Birthday(MONTHS.index(month) + 1, answer.date, memories[answer.note - 1])

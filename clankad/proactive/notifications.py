@@ -75,7 +75,7 @@ async def _by_webhook(companion: Companion, url: str, body: dict[str, object]) -
 
 
 async def announce(companion: Companion, turn: Turn) -> None:
-    settings, title = companion.shared.config.current.notifications, companion.soul.front.name
+    settings, title = companion.shared.config.current.notifications, companion.soul.config.name
     message, listeners = (
         turn.text if settings.show_words else WITHOUT_WORDS,
         companion.shared.listeners[companion.id],

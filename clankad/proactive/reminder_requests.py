@@ -10,15 +10,15 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput
-from clankad.memory import queue, reminders, state, transcript
-from clankad.memory.log import Stamp
-from clankad.memory.queue import Job
+from clankad.memory import job_queue, reminders, transcript, vault_state
+from clankad.memory.job_queue import Job
 from clankad.memory.reminders import Repeat, Schedule
+from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.mind import details
-from clankad.mind.asking import ask
+from clankad.mind import names_and_numbers
 from clankad.mind.excerpt import Excerpt, of_exchange
-from clankad.mind.prefix import Prefix
+from clankad.mind.model_questions import ask
+from clankad.mind.prompt_prefix import Prefix
 from clankad.model.structured import list_of, model_of, one_of
 from clankad.proactive.typed_times import time_to_come
 from clankad.text.dates import MONTHS, WEEKDAYS
@@ -59,9 +59,9 @@ def _wanted(sentences: int) -> type[BaseModel]:
     return model_of("reminders", {"reminders": list_of(model_of("reminder", fields), MOST_IN_A_MESSAGE)})
 
 
-def _rests_on(asked: Requested, heard: str) -> bool:
+def _rests_on(asked: Requested, clean: str) -> bool:
     """Its words for the time are in the message, or else its subject is. A figure in them is in the message too."""
-    said, figures = set(words(heard)), set(re.findall(r"\d+", heard))
+    said, figures = set(words(clean)), set(re.findall(r"\d+", clean))
     is_copied = any(words(each) and said.issuperset(words(each)) for each in (asked.when, asked.what))
     own = set(re.findall(r"\d+", asked.when))
     return (own <= figures and bool(own or is_copied)) if figures else is_copied
@@ -76,11 +76,13 @@ def _schedule(asked: Requested, said: datetime, zone: str) -> Schedule:
 
 def _keep(writer: Writer, asked: Requested, excerpt: Excerpt, zone: str) -> bool:
     """Its words are the user's own, unless the model's have no name or number that was not said."""
-    said, heard = excerpt.message.at, " ".join(each.text for each in excerpt.before + excerpt.said)
-    if said is None or not 1 <= asked.sentence <= len(excerpt.said) or not _rests_on(asked, heard):
+    said, clean = excerpt.message.at, " ".join(each.text for each in excerpt.before + excerpt.said)
+    if said is None or not 1 <= asked.sentence <= len(excerpt.said) or not _rests_on(asked, clean):
         return False
     sentence = excerpt.said[asked.sentence - 1]
-    text = asked.what if asked.what and not details.unsaid(asked.what, heard, said) else sentence.text
+    text = (
+        asked.what if asked.what and not names_and_numbers.unsaid(asked.what, clean, said) else sentence.text
+    )
     with suppress(BadInput):
         schedule = _schedule(asked, said, zone)
         reminders.add(writer.db, one_line(text), schedule, said, writer.by, sentence.cited("statement"))
@@ -109,7 +111,7 @@ async def remind(companion: Companion, job: Job, prefix: Prefix) -> None:
 
     excerpt = await companion.vault.read(read)
     if not (excerpt and excerpt.said and (said := excerpt.message.at)):
-        await companion.vault.write(queue.advance, job, None)
+        await companion.vault.write(job_queue.advance, job, None)
         return
     answer = await ask(companion, job, prefix, _question(excerpt), Requests, _wanted(len(excerpt.said)))
     requested = {each.model_dump_json(): each for each in answer.reminders[:MOST_IN_A_MESSAGE]}.values()
@@ -117,8 +119,8 @@ async def remind(companion: Companion, job: Job, prefix: Prefix) -> None:
 
     def write(db: Connection) -> None:
         writer = Writer(db, Stamp("reflection", shared.clock(), job.turn_id))
-        zone = zone_for(said, shared.config.current.reminders.time_zone, state.time_zone(db))
-        for asked in requested if queue.advance(db, job, None) else ():
+        zone = zone_for(said, shared.config.current.reminders.time_zone, vault_state.time_zone(db))
+        for asked in requested if job_queue.advance(db, job, None) else ():
             asked.what = companion.safe(asked.what).strip()
             if not _keep(writer, asked, excerpt, zone):
                 writer.refuse({"kind": "reminder"}, reminders.NO_TIME)

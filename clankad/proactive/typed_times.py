@@ -8,7 +8,7 @@ from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
 from clankad.errors import BadInput
-from clankad.mind.details import numbers
+from clankad.mind.names_and_numbers import numbers
 from clankad.text.dates import MONTHS, WEEKDAYS
 
 MORNING = time(9)  # For a day without a time.

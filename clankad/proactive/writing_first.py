@@ -8,20 +8,20 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection
 
-from clankad.companion.companion import Companion, Shared
-from clankad.companion.roster import Roster
+from clankad.companion.companion import Companion, SharedResources
+from clankad.companion.registry import Registry
 from clankad.conversation.exchange import prefix_of
 from clankad.errors import ClankaError, Conflict, ModelError
-from clankad.memory import chats, cues, log, reminders, state, unprompted
-from clankad.memory.cues import Cue
-from clankad.memory.log import Stamp
+from clankad.memory import chats, prompt_cues, reminders, unprompted, vault_state, write_log
+from clankad.memory.prompt_cues import Cue
 from clankad.memory.transcript import Turn
-from clankad.mind import details
+from clankad.memory.write_log import Stamp
+from clankad.mind import names_and_numbers
 from clankad.model.request import Request
-from clankad.proactive import birthday, notifications, occasions, reminding
+from clankad.proactive import birthday, notifications, reminder_edits, triggers
 from clankad.proactive.birthday import Birthday
-from clankad.proactive.occasions import Reason, worded
-from clankad.recall import why
+from clankad.proactive.triggers import Reason, worded
+from clankad.recall import shown_log
 from clankad.text.dates import spoken
 from clankad.text.words import terms
 
@@ -46,15 +46,15 @@ async def _composed(companion: Companion, reason: Reason) -> str:
     """A reminder with an invented name, number or date is refused, since the user may act on it."""
     shared = companion.shared
     talk, (_, now) = await companion.vault.read(
-        lambda db: (chats.find_open(db, reason.chat), reminding.users_clock(db, companion))
+        lambda db: (chats.find_open(db, reason.chat), reminder_edits.users_clock(db, companion))
     )
     awake = talk.id if talk and not talk.dream else None
     prefix = await prefix_of(companion, awake, "chat", cards=True)
     messages = prefix.asking(companion.safe(worded("ask", now=spoken(now), why=reason.why)))
-    shared.slot.cached = (companion.id, awake) if awake else None
-    request = Request(messages, MESSAGE_TOKENS, shared.slot.model.settings.temperature)
-    text = companion.safe((await shared.slot.model.answer(request, lambda _: None)).text).strip()
-    if reason.reminder and details.unsaid(
+    shared.model_queue.cached = (companion.id, awake) if awake else None
+    request = Request(messages, MESSAGE_TOKENS, shared.model_queue.model.settings.temperature)
+    text = companion.safe((await shared.model_queue.model.answer(request, lambda _: None)).text).strip()
+    if reason.reminder and names_and_numbers.unsaid(
         text, " ".join(each["content"] for each in messages) + " today tonight", now
     ):
         raise ModelError("The model's message had a name, a number or a date that nobody had said.")
@@ -72,60 +72,68 @@ async def _own_wording(companion: Companion, reason: Reason, text: str) -> str |
 
 
 def _may_take_initiative(db: Connection, companion: Companion) -> bool:
-    _, now = reminding.users_clock(db, companion)
-    is_quiet = occasions.is_quiet_hour(companion.shared.config.current.initiative, now)
-    is_settled = state.is_writable(db) and not state.persona_changed(db, companion.soul.persona)
-    return is_settled and not is_quiet and bool(occasions.message_to_follow(db))
+    _, now = reminder_edits.users_clock(db, companion)
+    is_quiet = triggers.is_quiet_hour(companion.shared.config.current.initiative, now)
+    is_settled = vault_state.is_writable(db) and not vault_state.persona_changed(db, companion.soul.persona)
+    return is_settled and not is_quiet and bool(triggers.message_to_follow(db))
 
 
 def _store(db: Connection, companion: Companion, reason: Reason, text: str, last_write: int) -> Turn | None:
     """With the record that its reason is dealt with, so that no kill can lose it or double it."""
-    reminder, (_, now) = reason.reminder, reminding.users_clock(db, companion)
+    reminder, (_, now) = reason.reminder, reminder_edits.users_clock(db, companion)
     if reminder:
-        still_holds = reminders.one(db, reminder.id) == reminder and not log.taken_back_since(db, last_write)
+        still_holds = reminders.one(db, reminder.id) == reminder and not write_log.taken_back_since(
+            db, last_write
+        )
     else:
-        still_holds = log.newest(db) == last_write and _may_take_initiative(db, companion)
+        still_holds = write_log.newest(db) == last_write and _may_take_initiative(db, companion)
     if not still_holds:
         return None
     if reason.meant_for:
         text += "\n\n" + worded("late", when=reason.meant_for)
-    turn = unprompted.add(db, reason.chat, reason.occasion, companion.soul.front.name, text, now)
-    why.record(db, turn.id, [], reason.sources)
+    turn = unprompted.add(db, reason.chat, reason.occasion, companion.soul.config.name, text, now)
+    shown_log.record(db, turn.id, [], reason.sources)
     if reason.occasion == "thread":
-        cues.add(db, turn.id, Cue("due", reason.sources[0].item.id))
+        prompt_cues.add(db, turn.id, Cue("due", reason.sources[0].item.id))
     if reminder:
         by = Stamp("reminder", now, turn.id)
-        reminding.close_threads(db, reminder, replace(by, part_of=reminders.mark_given(db, reminder, by)))
+        reminder_edits.close_threads(
+            db, reminder, replace(by, part_of=reminders.mark_given(db, reminder, by))
+        )
     return turn
 
 
 class WritingFirst:
-    def __init__(self, shared: Shared, roster: Roster) -> None:
-        self._shared, self._roster = shared, roster
+    def __init__(self, shared: SharedResources, registry: Registry) -> None:
+        self._shared, self._roster = shared, registry
         self._known = WeakKeyDictionary[Companion, _Known]()
 
     async def _remind(self, companion: Companion) -> Turn | None:
         def due(db: Connection) -> tuple[Reason | None, int]:
-            return occasions.reminder_due(db, self._shared.clock()) if state.is_writable(
+            return triggers.reminder_due(db, self._shared.clock()) if vault_state.is_writable(
                 db
-            ) else None, log.newest(db)
+            ) else None, write_log.newest(db)
 
-        (reason, last_write), slot = await companion.vault.read(due), self._shared.slot
+        (reason, last_write), model_queue = await companion.vault.read(due), self._shared.model_queue
         if not (reason and (reminder := reason.reminder)):
             return None
         # Chat goes first: a reply under way is waited for a while, and a new message cancels the wording.
-        if not slot.free and (self._shared.clock() - reminder.at).total_seconds() < REMINDER_WAITS:
+        if not model_queue.free and (self._shared.clock() - reminder.at).total_seconds() < REMINDER_WAITS:
             return None
-        own = await slot.in_background(_own_wording(companion, reason, reminder.text)) if slot.free else None
+        own = (
+            await model_queue.in_background(_own_wording(companion, reason, reminder.text))
+            if model_queue.free
+            else None
+        )
         text = own or worded("plain_reminder", text=reminder.text)
         return await companion.vault.write(_store, companion, reason, text, last_write)
 
     async def _take_initiative(self, companion: Companion, known: _Known) -> Turn | None:
         def look(db: Connection) -> tuple[Reason | None, int]:
-            _, now = reminding.users_clock(db, companion)
-            return occasions.of_its_own(db, companion.soul.front.initiative, known.birthday, now), log.newest(
-                db
-            )
+            _, now = reminder_edits.users_clock(db, companion)
+            return triggers.of_its_own(
+                db, companion.soul.config.initiative, known.birthday, now
+            ), write_log.newest(db)
 
         if not await companion.vault.read(_may_take_initiative, companion):
             return None
@@ -140,12 +148,12 @@ class WritingFirst:
 
     async def _in_the_background(self, companion: Companion) -> Turn | None:
         """Its own initiative gives way to chat and to every job."""
-        known, slot = self._known.setdefault(companion, _Known()), self._shared.slot
+        known, model_queue = self._known.setdefault(companion, _Known()), self._shared.model_queue
         known.looks_to_skip -= 1
-        if known.looks_to_skip > 0 or slot.background or not (slot.free and slot.paused):
+        if known.looks_to_skip > 0 or model_queue.background or not (model_queue.free and model_queue.paused):
             return None
         known.looks_to_skip = RETRY_AFTER
-        turn = await slot.in_background(self._take_initiative(companion, known))
+        turn = await model_queue.in_background(self._take_initiative(companion, known))
         known.looks_to_skip = LOOKS_EVERY
         return turn
 
@@ -167,5 +175,5 @@ class WritingFirst:
         while True:
             await asyncio.sleep(self._shared.config.current.jobs.poll_seconds)
             for companion in list(self._roster.opened.values()):
-                if companion.soul.front.initiative:
+                if companion.soul.config.initiative:
                     await self._look(companion, for_reminders=False)

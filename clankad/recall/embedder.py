@@ -8,9 +8,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.errors import ClankaError
-from clankad.model import api_key, hub, onnx
+from clankad.model import api_key, hub, onnx_embeddings
 from clankad.model.embeddings import EmbeddingsEndpoint
 from clankad.recall.encoder import Encoder, identity
 from clankad.settings import DEFAULT_EMBEDDER, EmbedderSettings
@@ -81,8 +81,8 @@ class Embedder:
         settings = self.settings
         if settings.base_url:
             return Encoder(settings, EmbeddingsEndpoint(settings, api_key.load(self._home, settings)))
-        folder = onnx.find(settings) or (onnx.download(settings) if download else None)
-        return Encoder(settings, onnx.OnnxModel(settings, folder)) if folder else None
+        folder = onnx_embeddings.find(settings) or (onnx_embeddings.download(settings) if download else None)
+        return Encoder(settings, onnx_embeddings.OnnxModel(settings, folder)) if folder else None
 
     async def _bring_up(self, download: bool) -> None:
         try:

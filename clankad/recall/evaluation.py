@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from clankad.errors import BadInput, NotFound
 from clankad.memory import stores
-from clankad.recall import choose
+from clankad.recall import selection
 from clankad.recall.cases import Case
 from clankad.recall.search import Search, Within
 from clankad.settings import RecallSettings, reasons
@@ -66,9 +66,9 @@ def changed(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings
 def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
     limit = search.settings.limit
     if case.store:
-        hits = choose.search_archive(search, case.query, limit, Within(stores.require(db, case.store).id))
+        hits = selection.search_archive(search, case.query, limit, Within(stores.require(db, case.store).id))
     else:
-        hits = [hit for hit in choose.recall(search, [case.query], limit) if not hit.missed]
+        hits = [hit for hit in selection.recall(search, [case.query], limit) if not hit.missed]
 
     def ranks(wanted: str) -> list[int]:
         return [rank for rank, hit in enumerate(hits, 1) if wanted.casefold() in hit.item.text.casefold()]

@@ -9,11 +9,11 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection
 
-from clankad.memory.shape import ENDS_ASKING
+from clankad.memory.turn_features import ENDS_ASKING
 from clankad.recall import signals
 from clankad.recall.catalog import NONE, Mask, Places, Rows, Scores
 from clankad.recall.query import Query, read_query
-from clankad.recall.shelf import Shelf
+from clankad.recall.vector_cache import VectorCache
 from clankad.settings import RecallSettings
 
 ONLY_BY_NEIGHBOURS = 0.6  # So that the turn with the word comes before the turns around it.
@@ -58,7 +58,7 @@ class Ranking:
     db: Connection
     settings: RecallSettings
     now: datetime
-    meaning_of: Callable[[str, Shelf, Rows], Scores]
+    meaning_of: Callable[[str, VectorCache, Rows], Scores]
 
     def _on(self, signal: str) -> bool:
         return signal not in self.settings.signals_off
@@ -75,15 +75,15 @@ class Ranking:
         return {name: values for name, values in factors.items() if self._on(name)}
 
     def rank(
-        self, text: str, shelf: Shelf, rows: Rows, allowed: Mask, most: int, *, of_turns: bool
+        self, text: str, cache: VectorCache, rows: Rows, allowed: Mask, most: int, *, of_turns: bool
     ) -> list[Ranked]:
         if not allowed.any():
             return []
         query = read_query(text, self.now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
         # Embedding and scanning let go of the interpreter, so they overlap with the keywords.
-        scanning = _SCANS.submit(self.meaning_of, query.text if self._on("meaning") else "", shelf, rows)
+        scanning = _SCANS.submit(self.meaning_of, query.text if self._on("meaning") else "", cache, rows)
         wanted, weight = query.terms if self._on("keywords") else [], self.settings.fts_weight
-        found = [rows.places(shelf.catalog.index.having(self.db, term, rows.spans)) for term in wanted]
+        found = [rows.places(cache.catalog.index.having(self.db, term, rows.spans)) for term in wanted]
         live = np.append(rows["live"], False)  # What is retracted or dreamt lends nothing to its neighbours.
         keyword, around = signals.keywords(rows, [places[live[places]] for places in found])
         meaning = scanning.result() * rows["live"]

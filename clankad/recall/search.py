@@ -11,9 +11,9 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from clankad.memory import chats, memories, mood, transcript
+from clankad.memory import chats, memories, mood, stores, transcript
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall import signals
@@ -21,10 +21,9 @@ from clankad.recall.catalog import Mask, Rows, Scores
 from clankad.recall.encoder import Encoder
 from clankad.recall.outdated import Outdated
 from clankad.recall.ranking import Ranked, Ranking
-from clankad.recall.shelf import Shelf
+from clankad.recall.vector_cache import VectorCache
 from clankad.recall.vectors import Vectors
 from clankad.settings import RecallSettings
-from clankad.vault.schema import stores
 
 Weighted = Mapping[str, float]  # Queries, and what each counts for.
 # The turns that the last few messages matched. A message is a query again on the next turn.
@@ -130,9 +129,9 @@ class Search:
         other.settings = settings
         return other
 
-    def _meaning(self, text: str, shelf: Shelf, rows: Rows) -> Scores:
+    def _meaning(self, text: str, vectors: VectorCache, rows: Rows) -> Scores:
         if self._encoder and (vector := self._vector_of(text)) is not None:
-            return self._encoder.meaning(shelf.scan(vector, rows))
+            return self._encoder.meaning(vectors.scan(vector, rows))
         return np.full(len(rows), np.nan, np.float32)
 
     def is_chatty(self, text: str) -> bool:
@@ -146,12 +145,12 @@ class Search:
         return Ranking(self._db, self.settings, self._now, self._meaning)
 
     def memories(self, queries: Weighted, most: int) -> list[Hit]:
-        shelf = self._memories
-        rows = shelf.catalog.current(self._db)
+        vectors = self._memories
+        rows = vectors.catalog.current(self._db)
         allowed = _live_but(rows, memories.never_recalled(self._db))
         best = _merged(
             queries,
-            lambda text: self._ranking.rank(text, shelf, rows, allowed, most, of_turns=False),
+            lambda text: self._ranking.rank(text, vectors, rows, allowed, most, of_turns=False),
             most,
         )
         valence = mood.current(self._db).valence
@@ -171,8 +170,8 @@ class Search:
         within: Within = EVERYWHERE,
     ) -> list[Hit]:
         """With None for the stores, all of them."""
-        shelf = self._turns
-        rows = shelf.catalog.current(self._db)
+        vectors = self._turns
+        rows = vectors.catalog.current(self._db)
         if store_ids is not None:
             wanted = np.isin(rows["store"], np.array(store_ids, np.int64), kind="table")
             # Or a large import would slow every reply, and sway which words are rare.
@@ -188,7 +187,7 @@ class Search:
             known = [found for asked, found in reversed(self._recent.copy()) if asked == key]
             if known and queries[text] < 1:
                 return [each for each in known[0] if each.id not in skip]
-            found = self._ranking.rank(text, shelf, rows, allowed, most, of_turns=True)
+            found = self._ranking.rank(text, vectors, rows, allowed, most, of_turns=True)
             if skip:  # Only a chat has turns in view, and a next turn.
                 self._recent.append((key, found))
             return found
@@ -198,9 +197,7 @@ class Search:
 
     def stores_in(self, within: Within) -> list[int]:
         return [
-            each
-            for each in self._db.scalars(select(stores.c.id))
-            if within.store in (None, each) and each not in within.but
+            each for each in stores.ids(self._db) if within.store in (None, each) and each not in within.but
         ]
 
     def still_true(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
@@ -221,4 +218,4 @@ class Search:
         return (self._encoder.nearness(self._safe(one), self._safe(other)) if self._encoder else None) or 0
 
     def stores_always_searched(self) -> list[int]:
-        return list(self._db.scalars(select(stores.c.id).where(stores.c.auto_recall)))
+        return stores.always_recalled(self._db)

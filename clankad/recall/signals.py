@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clankad.memory.memories import Memory
-from clankad.memory.shape import ONLY_ASKS
+from clankad.memory.turn_features import ONLY_ASKS
 from clankad.recall.catalog import NONE, Places, Rows, Scores
 from clankad.settings import RecallSettings
 from clankad.text.periods import Period

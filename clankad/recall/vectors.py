@@ -4,30 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import Connection, Table, delete, insert, select, update
 
-from clankad.memory.state import is_frozen
+from clankad.memory.vault_state import is_frozen
 from clankad.recall.catalog import Catalog
 from clankad.recall.embedder import detached
 from clankad.recall.encoder import Encoder, Vector
-from clankad.recall.shelf import Shelf
+from clankad.recall.vector_cache import VectorCache
 from clankad.vault.database import Vault
 from clankad.vault.schema import memories, memory_vectors, state, turn_vectors, turns
 
 BATCH = 16
-
-
-def are_of(db: Connection, embedder: str) -> bool:
-    return bool((db.scalar(select(state.c.embedder)) or "").startswith(embedder))
-
-
-def unembedded(db: Connection, embedder: str) -> int:
-    """How many rows have no vector of this embedder's yet."""
-
-    def count(*tables: Table) -> int:
-        return sum(db.execute(select(func.count()).select_from(table)).scalar_one() for table in tables)
-
-    return count(memories, turns) - (count(memory_vectors, turn_vectors) if are_of(db, embedder) else 0)
 
 
 def _made_by(db: Connection, encoder: Encoder) -> bool:
@@ -48,8 +35,8 @@ def _save(db: Connection, table: Table, ids: list[int], vectors: Vector) -> None
 
 class Vectors:
     def __init__(self, vault: Vault) -> None:
-        self.memories = Shelf(memories, memory_vectors, Catalog.of_memories())
-        self.turns = Shelf(turns, turn_vectors, Catalog.of_turns())
+        self.memories = VectorCache(memories, memory_vectors, Catalog.of_memories())
+        self.turns = VectorCache(turns, turn_vectors, Catalog.of_turns())
         self.encoded_by: Encoder | None = None
         self._vault = vault
         self._changing = asyncio.Lock()
@@ -57,8 +44,8 @@ class Vectors:
 
     async def _load(self, encoder: Encoder) -> None:
         self._openings += 1
-        for shelf in (self.memories, self.turns):
-            await self._vault.read(shelf.load)
+        for cache in (self.memories, self.turns):
+            await self._vault.read(cache.load)
         self.encoded_by = encoder
 
     async def open(self, encoder: Encoder) -> bool:
@@ -83,8 +70,8 @@ class Vectors:
                 return False
             await self.start_afresh(encoder)
         opening = self._openings
-        for shelf in (self.memories, self.turns):
-            places, ids, texts = await self._vault.read(shelf.missing, BATCH)
+        for cache in (self.memories, self.turns):
+            places, ids, texts = await self._vault.read(cache.missing, BATCH)
             if ids:
                 break
         else:
@@ -92,22 +79,22 @@ class Vectors:
         vectors = await detached(lambda: encoder.encode_all(list(map(safe, texts))))
         async with self._changing:
             if opening == self._openings:
-                await self._vault.write(_save, shelf.stored, ids, vectors)
-                shelf.put(places, vectors)
+                await self._vault.write(_save, cache.stored, ids, vectors)
+                cache.put(places, vectors)
         return True
 
     @asynccontextmanager
-    async def changing_rows(self) -> AsyncIterator[list[Shelf]]:
+    async def changing_rows(self) -> AsyncIterator[list[VectorCache]]:
         """Around a write that alters or deletes rows. The shelves that it puts in the list are read afresh."""
-        stale: list[Shelf] = []
+        stale: list[VectorCache] = []
         async with self._changing:
             yield stale
-            for shelf in stale:
-                fresh = shelf.empty()
+            for cache in stale:
+                fresh = cache.empty()
                 if self.encoded_by:  # Searches go on meanwhile, on the old one.
                     await self._vault.read(fresh.load)
                 self.memories, self.turns = (
-                    fresh if each is shelf else each for each in (self.memories, self.turns)
+                    fresh if each is cache else each for each in (self.memories, self.turns)
                 )
             self._openings += 1  # A batch under way may hold the old words.
 

@@ -4,10 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from clanka_client.home import write_private
+from clanka_common.atomic_files import write_private
 from clankad.errors import BadFile, BadInput, Conflict
 from clankad.soul.parse import Soul, parse
-from clankad.watched import read_text
+from clankad.watched_files import read_text
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from clankad.soul.parse import Finding, Reading, line_at, read
+from clankad.soul.parse import Finding, ParsedSoul, line_at, read
 from clankad.text.tokens import estimate
 
 LONG_PERSONA = 1500
@@ -23,7 +23,7 @@ class Lint:
     tokens: int
 
 
-def _advice(reading: Reading, tokens: int) -> list[Finding]:
+def _advice(reading: ParsedSoul, tokens: int) -> list[Finding]:
     body = reading.body
     start = line_at(body, len(body) - len(body.lstrip()))
     notes = [
@@ -36,7 +36,7 @@ def _advice(reading: Reading, tokens: int) -> list[Finding]:
         notes.append(
             (start, f"The persona is long: over {LONG_PERSONA} tokens crowds a small model's window.")
         )
-    token = reading.front.doctor_token if reading.front else None
+    token = reading.config.doctor_token if reading.config else None
     if token and (match := re.search(re.escape(token), body, re.IGNORECASE)):
         notes.append(
             (line_at(body, match.start()), "The doctor token is in the persona; it will be cut out.")

@@ -11,7 +11,7 @@ from clankad.errors import BadFile
 from clankad.settings import reasons
 from clankad.soul.lore_keys import Keys
 from clankad.text.toml import NotToml, table_of
-from clankad.watched import read_text
+from clankad.watched_files import read_text
 
 MOST_ENTRIES = 5000
 UNUSABLE = "are too many, too large, or no /pattern/ that Clanka can use"

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from clankad.errors import BadFile
 from clankad.settings import reasons
 from clankad.text.toml import NotToml, table_of
-from clankad.watched import read_text
+from clankad.watched_files import read_text
 
 MAX_CHARACTERS = 200_000
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
@@ -20,7 +20,7 @@ _FRONT = re.compile(r"\A\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MU
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
-class Front(BaseModel):
+class SoulConfig(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
     id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
@@ -41,7 +41,7 @@ class Front(BaseModel):
 
 @dataclass(frozen=True)
 class Soul:
-    front: Front
+    config: SoulConfig
     persona: str
 
 
@@ -53,8 +53,8 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Reading:
-    front: Front | None
+class ParsedSoul:
+    config: SoulConfig | None
     body: str  # Front matter and comments are blanked, so its line numbers are the file's.
     findings: list[Finding]
 
@@ -84,7 +84,7 @@ def _line_of_key(toml: str, key: str) -> int:
     return line_at(toml, match.start()) if match else 1
 
 
-def _read_front(toml: str, findings: list[Finding]) -> Front | None:
+def _read_front(toml: str, findings: list[Finding]) -> SoulConfig | None:
     try:
         table = table_of(toml)
     except NotToml as error:
@@ -93,32 +93,34 @@ def _read_front(toml: str, findings: list[Finding]) -> Front | None:
         findings.append(Finding("error", line, f"The front matter is not valid TOML: {error}."))
         return None
     for key in table:
-        if key not in Front.model_fields:
-            near = difflib.get_close_matches(key.lower(), Front.model_fields, 1)
+        if key not in SoulConfig.model_fields:
+            near = difflib.get_close_matches(key.lower(), SoulConfig.model_fields, 1)
             hint = f" Did you mean {near[0]}?" if near else ""
             findings.append(Finding("warning", _line_of_key(toml, key), f"Unknown key {key}.{hint}"))
     try:
-        front = Front.model_validate(table)
+        soul_config = SoulConfig.model_validate(table)
     except ValidationError as error:
         findings += [
             Finding("error", _line_of_key(toml, key), f"{key}: {why}.") for key, why in reasons(error)
         ]
         return None
-    if front.tired_at > front.sleep_at:
+    if soul_config.tired_at > soul_config.sleep_at:
         findings.append(Finding("warning", _line_of_key(toml, "tired_at"), "tired_at is above sleep_at."))
-    return front
+    return soul_config
 
 
-def read(text: str, companion_id: str | None = None) -> Reading:
+def read(text: str, companion_id: str | None = None) -> ParsedSoul:
     if len(text) > MAX_CHARACTERS:
-        return Reading(None, "", [Finding("error", 1, f"A soul is at most {MAX_CHARACTERS:,} characters.")])
+        return ParsedSoul(
+            None, "", [Finding("error", 1, f"A soul is at most {MAX_CHARACTERS:,} characters.")]
+        )
     toml, rest = split(plain_newlines(text))
     if toml is None:
         message = "A soul starts with front matter: TOML between two +++ lines."
-        return Reading(None, "", [Finding("error", 1, message)])
+        return ParsedSoul(None, "", [Finding("error", 1, message)])
     findings: list[Finding] = []
-    front = _read_front(toml, findings)
-    if front and companion_id and front.id != companion_id:
+    soul_config = _read_front(toml, findings)
+    if soul_config and companion_id and soul_config.id != companion_id:
         message = f'id: must stay "{companion_id}", which ties this soul to its memory.'
         findings.append(Finding("error", _line_of_key(toml, "id"), message))
     rest = "\n" * toml.count("\n") + rest
@@ -132,7 +134,7 @@ def read(text: str, companion_id: str | None = None) -> Reading:
     if not body.strip():
         message = "There is no persona. Describe the companion below the front matter."
         findings.append(Finding("error", toml.count("\n") + 1, message))
-    return Reading(front, body, findings)
+    return ParsedSoul(soul_config, body, findings)
 
 
 def parse(text: str, where: object, companion_id: str) -> Soul:
@@ -140,9 +142,9 @@ def parse(text: str, where: object, companion_id: str) -> Soul:
     errors = [
         f"{where}:{found.line}: {found.message}" for found in reading.findings if found.severity == "error"
     ]
-    if errors or reading.front is None:
+    if errors or reading.config is None:
         raise BadFile(" ".join(errors))
-    return Soul(reading.front, reading.persona)
+    return Soul(reading.config, reading.persona)
 
 
 def load_soul(path: Path) -> Soul:

@@ -8,7 +8,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from clankad.errors import BadFile, BadInput
 from clankad.soul import personas
-from clankad.soul.parse import Front, parse, plain_newlines, split
+from clankad.soul.parse import SoulConfig, parse, plain_newlines, split
 from clankad.text.templates import fill
 from clankad.text.words import fold
 
@@ -27,13 +27,13 @@ def guide() -> str:
 
 def archived(text: str, name: str, persona: str) -> str:
     """The soul as it was before its persona changed, under a name that frees its own."""
-    front = tomlkit.parse((split(plain_newlines(text))[0] or "").lstrip("\n"))
-    front["name"], front["archived"] = name, True
-    return _joined(front, persona)
+    soul_config = tomlkit.parse((split(plain_newlines(text))[0] or "").lstrip("\n"))
+    soul_config["name"], soul_config["archived"] = name, True
+    return _joined(soul_config, persona)
 
 
-def _joined(front: tomlkit.TOMLDocument, body: str) -> str:
-    return f"+++\n{tomlkit.dumps(front).strip()}\n+++\n\n{body.strip()}\n"
+def _joined(soul_config: tomlkit.TOMLDocument, body: str) -> str:
+    return f"+++\n{tomlkit.dumps(soul_config).strip()}\n+++\n\n{body.strip()}\n"
 
 
 def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool = True) -> str:
@@ -45,18 +45,18 @@ def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool 
     if toml is None and body.lstrip().startswith("+++"):
         raise BadInput(f"{_SOURCE}:1: The front matter has no closing +++ line.")
     try:
-        front = tomlkit.parse((toml or "").lstrip("\n"))
+        soul_config = tomlkit.parse((toml or "").lstrip("\n"))
     except TOMLKitError as error:
         raise BadInput(f"{_SOURCE}: The front matter is not valid TOML: {error}.") from None
-    front["id"], front["name"] = companion_id, name
-    if "doctor_token" not in front or not trusted:
+    soul_config["id"], soul_config["name"] = companion_id, name
+    if "doctor_token" not in soul_config or not trusted:
         token = tomlkit.item(f"doctor-{secrets.token_hex(4)}")
-        front["doctor_token"] = token.comment("say this alone in a chat to freeze the memory")
+        soul_config["doctor_token"] = token.comment("say this alone in a chat to freeze the memory")
     if toml is None:
-        for trait, field in Front.model_fields.items():
-            front.setdefault(trait, field.default)
-    front.pop("archived", None)
-    text = _joined(front, body)
+        for trait, field in SoulConfig.model_fields.items():
+            soul_config.setdefault(trait, field.default)
+    soul_config.pop("archived", None)
+    text = _joined(soul_config, body)
     try:
         parse(text, _SOURCE, companion_id)
     except BadFile as error:

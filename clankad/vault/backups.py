@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from clanka_client.home import put_in_place
+from clanka_common.atomic_files import put_in_place
 from clankad.errors import NotFound
 from clankad.vault import connection
-from clankad.vault.place import Place
+from clankad.vault.paths import VaultPaths
 
 Reason = Literal["scheduled", "migration", "replaced"]
 _NAME = re.compile(r"(\d{8}T\d{6}Z)-(scheduled|migration|replaced)(?:-\d+)?\.db")
@@ -26,7 +26,7 @@ class Backup:
     size: int
 
 
-def listed(place: Place) -> list[Backup]:
+def listed(place: VaultPaths) -> list[Backup]:
     """Newest first."""
     found = []
     for path in place.backups.glob("*.db"):
@@ -38,35 +38,35 @@ def listed(place: Place) -> list[Backup]:
     return sorted(found, key=lambda each: (each.at, len(each.name), each.name), reverse=True)
 
 
-def named(place: Place, name: str) -> Backup:
+def named(place: VaultPaths, name: str) -> Backup:
     if not (found := [each for each in listed(place) if each.name == name]):
         raise NotFound("It has no backup of that name. `clanka backup list` shows them.")
     return found[0]
 
 
-def draft(place: Place) -> Path:
+def draft(place: VaultPaths) -> Path:
     """A name for a copy that is not whole yet, or is on its way out."""
     place.backups.mkdir(mode=0o700, parents=True, exist_ok=True)
     return place.backups / f"{secrets.token_hex(4)}.draft"
 
 
-def with_database(place: Place) -> list[Path]:
+def with_database(place: VaultPaths) -> list[Path]:
     """The database, if it is there, and then each backup."""
     return [*[place.database] * place.database.exists(), *(each.path for each in listed(place))]
 
 
-def drop_drafts(place: Place) -> None:
+def drop_drafts(place: VaultPaths) -> None:
     for path in place.backups.glob("*.draft*"):
         path.unlink(missing_ok=True)
 
 
-def free_name(place: Place, reason: Reason, now: datetime) -> Path:
+def free_name(place: VaultPaths, reason: Reason, now: datetime) -> Path:
     stem = f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{reason}"
     taken = len(list(place.backups.glob(f"{stem}*.db")))
     return place.backups / (f"{stem}-{taken + 1}.db" if taken else f"{stem}.db")
 
 
-def take(place: Place, key: str, reason: Reason, now: datetime, keep: int) -> Backup:
+def take(place: VaultPaths, key: str, reason: Reason, now: datetime, keep: int) -> Backup:
     """Older ones, taken for the same reason, go only once this one is whole."""
     secret, unfinished = connection.raw(key), draft(place)
     connection.copy(place.database, secret, unfinished, secret)

@@ -11,7 +11,8 @@ import keyring.backend
 import keyring.core
 from keyring.errors import InitError, KeyringError, KeyringLocked, NoKeyringError, PasswordDeleteError
 
-from clanka_client.home import Home, write_private
+from clanka_common.atomic_files import write_private
+from clanka_common.home import Home
 from clankad.errors import KeyMissing, VaultError
 
 Store = Literal["keychain", "file"]

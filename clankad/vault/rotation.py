@@ -7,20 +7,20 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from clanka_client.home import put_in_place
+from clanka_common.atomic_files import put_in_place
 from clankad.errors import Conflict, Unreadable, VaultError
 from clankad.vault import backups, connection, keys
-from clankad.vault.place import Place
+from clankad.vault.paths import VaultPaths
 
 _COPY = ".rekeyed"
 
 
-def _copies(place: Place) -> list[Path]:
+def _copies(place: VaultPaths) -> list[Path]:
     of_database = place.database.with_suffix(_COPY)
     return [*place.backups.glob(f"*{_COPY}"), *[of_database] * of_database.exists()]
 
 
-def finish(place: Place) -> None:
+def finish(place: VaultPaths) -> None:
     """Carry a rotation through if it was decided, and otherwise drop what is left of it."""
     record = place.record()
     if not record.rotating:
@@ -40,7 +40,7 @@ def _copy(path: Path, old: str, new: str) -> None:
         raise Conflict(f"Another program has {path} open. Nothing was changed. Close it, and try again.")
 
 
-def rotate(place: Place) -> None:
+def rotate(place: VaultPaths) -> None:
     finish(place)
     old, new, store = place.key(), secrets.token_hex(32), place.record().key_store
     try:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from clanka_client.notebook import wiring
-from clanka_client.notebook.place import Place
+from clanka_client.notebook import agent_setup
+from clanka_common.notebook_paths import NotebookPaths
 from tests.exports import entries
 from tests.outsiders import environment
 from tests.scripted_anthropic import ScriptedAnthropic
@@ -61,10 +61,10 @@ def claude(project, anthropic, prompt, *options):
 @pytest.mark.claude_code
 @pytest.mark.parametrize("platform", ["linux", "win32"])
 def test_a_whole_session_with_a_compaction(project, anthropic, monkeypatch, platform):
-    monkeypatch.setattr(wiring, "hook_for", partial(wiring.hook_for, platform=platform))
+    monkeypatch.setattr(agent_setup, "hook_for", partial(agent_setup.hook_for, platform=platform))
     project.save("Never cache prices in Redis", "regret", "Stale prices were charged.")
-    place, run = Place.around(project.root), partial(claude, project, anthropic)
-    wiring.carry_out(place, wiring.plan(place, wiring.Wiring(claude=True)))
+    place, run = NotebookPaths.around(project.root), partial(claude, project, anthropic)
+    agent_setup.carry_out(place, agent_setup.plan(place, agent_setup.Wiring(claude=True)))
     anthropic.script += [
         ("Write", {"file_path": str(project.root / f"{name}.py"), "content": ""}) for name in "abc"
     ]

@@ -11,8 +11,8 @@ from mcp import Client, StdioServerParameters
 from ruamel.yaml import YAML
 
 from clanka_client.cli import clanka
-from clanka_client.notebook import skills, wiring
-from clanka_client.notebook.place import Place
+from clanka_client.notebook import agent_setup, skills
+from clanka_common.notebook_paths import NotebookPaths
 
 pytestmark = pytest.mark.long
 THEIRS = {
@@ -119,12 +119,12 @@ async def test_an_mcp_host_saves_checks_and_guards_by_what_set_up_wrote(project)
 
 def test_on_windows_a_hook_needs_no_shell_and_is_known_as_ours(project):
     project.save("Ids are UUIDs", "decision")
-    hook = wiring.hook_for(place := Place.around(project.root), "nova-1", "win32")
+    hook = agent_setup.hook_for(place := NotebookPaths.around(project.root), "nova-1", "win32")
     env = {name: value for name, value in os.environ.items() if name != "CLANKA_HOME"}
     given = json.dumps(project.payload("SessionStart", source="startup"))
     done = subprocess.run(
         [hook["command"], *hook["args"]], input=given, env=env, capture_output=True, text=True
     )
     assert "Ids are UUIDs" in done.stdout and "daemon" not in done.stdout
-    project.write(wiring.SETTINGS, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
-    assert wiring.current(place) == wiring.Wiring(claude=True, companion="nova-1")
+    project.write(agent_setup.SETTINGS, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    assert agent_setup.current(place) == agent_setup.Wiring(claude=True, companion="nova-1")

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from clanka_client.errors import ClankaError
-from clanka_client.home import Home
-from clanka_client.notebook.syncing import Channel
+from clanka_client.notebook.git_sync import Channel
+from clanka_common.home import Home
 from tests.projects import SECRET, Project, git
 from tests.world import World
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from clankad.archive import recognising
+from clankad.archive import format_detection
 from clankad.archive.formats.items import YEARS, Broken, Message, Skipped
 from clankad.clock import in_offset, offset_of
 from clankad.errors import BadFile
@@ -30,7 +30,7 @@ EXPORTS = {
 
 
 def read(data, name="export.json"):
-    items = list(recognising.read(iter([data]), name))
+    items = list(format_detection.read(iter([data]), name))
     for item in items:
         assert is_storable(vars(item))
         if isinstance(item, Message) and item.at:

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from clankad.errors import ModelError
-from clankad.model import wire
+from clankad.model import response_parsing
+from clankad.model.reasoning_filter import Thinking
 from clankad.model.structured import extract
-from clankad.model.thinking import Thinking
 from tests.properties.drawing import PLACES, cut, is_storable, made_of, spoilt, tries
 
 BALLOON = "\ud83c\udf88"  # As JSON spells it, in two halves that a server may send apart.
@@ -21,7 +21,7 @@ def joined(text):
 
 
 def sent(**delta):
-    return wire.read_line(f"data: {json.dumps({'choices': [{'delta': delta}]})}\r")
+    return response_parsing.read_line(f"data: {json.dumps({'choices': [{'delta': delta}]})}\r")
 
 
 @tries(100)
@@ -50,7 +50,9 @@ def test_tool_calls_are_the_same_however_they_are_cut_and_interleaved(arguments,
     ]
     for row in zip(*(cut(each, places) for each in arguments), strict=True):
         pieces += [{"index": index, "function": {"arguments": part}} for index, part in enumerate(row)]
-    assert wire.joined_calls([call for piece in pieces for call in sent(tool_calls=[piece]).tool_calls]) == [
+    assert response_parsing.joined_calls(
+        [call for piece in pieces for call in sent(tool_calls=[piece]).tool_calls]
+    ) == [
         {"id": f"c{index}", "type": "function", "function": {"name": "f", "arguments": joined(each)}}
         for index, each in enumerate(arguments)
     ]
@@ -72,9 +74,9 @@ FRAME = {
 @example({"choices": [{"delta": {"tool_calls": [{"index": []}]}}]})
 def test_a_frame_with_any_one_value_replaced_is_read_or_named_as_the_servers_fault(frame):
     try:
-        chunk = wire.read_document(json.dumps(frame))
-        calls = wire.joined_calls(list(chunk.tool_calls))
-    except wire.Refusal as refusal:
+        chunk = response_parsing.read_document(json.dumps(frame))
+        calls = response_parsing.joined_calls(list(chunk.tool_calls))
+    except response_parsing.Refusal as refusal:
         assert refusal.message and is_storable(refusal.message)
     except ModelError as error:
         assert "not a chat completion" in str(error)
@@ -86,12 +88,12 @@ def test_a_frame_with_any_one_value_replaced_is_read_or_named_as_the_servers_fau
 
 def test_a_tool_calls_arguments_may_come_as_an_object():
     chunk = sent(tool_calls=[{"id": 7, "function": {"name": "f", "arguments": {"a": 1}}}])
-    [call] = wire.joined_calls(chunk.tool_calls)
+    [call] = response_parsing.joined_calls(chunk.tool_calls)
     assert (call["id"], call["function"]) == ("7", {"name": "f", "arguments": '{"a": 1}'})
 
 
 def test_a_complaint_that_is_nested_too_deeply_to_read_is_quoted():
-    assert wire.Refusal(500, "[" * 100_000).message == "[" * 300
+    assert response_parsing.Refusal(500, "[" * 100_000).message == "[" * 300
 
 
 class Kept(BaseModel):

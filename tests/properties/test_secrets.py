@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clankad.intake import secrets
-from clankad.intake.gate import admit
+from clankad.intake.gate import clean_text
 from tests.properties.drawing import made_of, tries
 
 TALK = made_of(
@@ -24,7 +24,7 @@ CARRIERS = [
 @example("", "AWS_SESSION_TOKEN={}", 250, "")
 @example("", "postgres://ada:{}@db", 60, "")
 def test_no_part_of_a_credential_survives_whatever_its_length_and_surroundings(before, carrier, size, after):
-    stored = admit(f"{before} {carrier.format('Zq7L' * size)} {after}", None).text
+    stored = clean_text(f"{before} {carrier.format('Zq7L' * size)} {after}", None).text
     assert "q7" not in stored
 
 

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clankad.errors import BadInput
-from clankad.soul.parse import Front, Soul, parse, read
+from clankad.soul.parse import Soul, SoulConfig, parse, read
 from clankad.soul.write import archived, compose
 from tests.properties.drawing import made_of, tries
 
@@ -53,19 +53,19 @@ def test_an_adopted_soul_keeps_its_traits_and_prose_and_no_comment_or_front_matt
     toml = "".join(f"{key} = {json.dumps(value)} # hush\n" for key, value in traits.items())
     text = compose("nova", name, top + f"+++\n{toml}+++\nHi.{''.join(parts)}".replace("\n", end))
     soul = parse(text, "soul", "nova")
-    assert soul.front == Front(id="nova", name=name, **traits)
+    assert soul.config == SoulConfig(id="nova", name=name, **traits)
     assert "".join(soul.persona.split()) == "".join(
         "".join(["Hi.", *(part for part in parts if "hush" not in part)]).split()
     )
     kept = parse(archived(text, "Old", soul.persona), "soul", "nova")
-    assert kept == Soul(soul.front.model_copy(update={"name": "Old", "archived": True}), soul.persona)
+    assert kept == Soul(soul.config.model_copy(update={"name": "Old", "archived": True}), soul.persona)
 
 
 @tries(50)
 @given(NAMES | st.sampled_from(["A --> B", "A\x1bB", "A\x7fB"]))
 def test_a_new_soul_has_the_name_it_was_given_and_none_of_the_templates_comments(name):
     soul, plain = (parse(compose("nova", each, None), "soul", "nova") for each in (name, "NAME"))
-    assert soul.front.name == name
+    assert soul.config.name == name
     assert soul.persona == plain.persona.replace("NAME", name)
 
 
@@ -77,7 +77,7 @@ def test_any_front_matter_is_read_or_faulted_at_a_line_of_the_file(toml):
     text = f"+++\n{toml}\n+++\nHi."
     reading = read(text)
     assert reading.persona == "Hi."
-    assert reading.front or any(found.severity == "error" for found in reading.findings)
+    assert reading.config or any(found.severity == "error" for found in reading.findings)
     assert all(1 <= found.line <= text.count("\n") + 1 for found in reading.findings)
     with suppress(BadInput):
-        assert parse(compose("nova", "Nova", text), "soul", "nova").front.name == "Nova"
+        assert parse(compose("nova", "Nova", text), "soul", "nova").config.name == "Nova"

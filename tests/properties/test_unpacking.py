@@ -4,7 +4,7 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clankad.archive import recognising
+from clankad.archive import format_detection
 from clankad.archive.formats.items import Message
 from clankad.errors import BadFile, TooLarge
 from tests.exports import as_json, chatgpt
@@ -12,7 +12,7 @@ from tests.properties.drawing import PLACES, cut, damaged, made_of, tries, zippe
 
 
 def texts(chunks):
-    return [item.text for item in recognising.read(iter(chunks), "upload") if isinstance(item, Message)]
+    return [item.text for item in format_detection.read(iter(chunks), "upload") if isinstance(item, Message)]
 
 
 @tries(60)

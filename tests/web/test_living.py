@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from tests.browser import PLACE, WIDTHS, Tab, launch_options, signed_in
 from tests.exports import picture
+from tests.proactive.test_reminders import asked
 from tests.scripted import DONE, HANG, Status, frame, keeps
-from tests.test_reminders import asked
 from tests.world import eventually
 
 pytestmark = pytest.mark.web

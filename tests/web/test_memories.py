@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.mind.test_drift import BLURRED, TOLD, keep, night
 from tests.scene import live_through
-from tests.test_drift import BLURRED, TOLD, keep, night
 
 pytestmark = pytest.mark.web
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.conversation.apps.test_apps import App
 from tests.scripted import keeps
-from tests.test_apps import App
 from tests.web.test_memories import listed
 
 pytestmark = pytest.mark.web

@@ -5,29 +5,28 @@ A prefill is a start for the reply, with which an app ends every request. It is 
 
 from dataclasses import replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from clankad.conversation.apps.placing import Placed
-from clankad.conversation.apps.visit import Visit
+from clankad.conversation.apps.app_request import AppRequest
+from clankad.conversation.apps.chat_matching import ChatMatch
+from clankad.memory import app_chats
 from clankad.memory.tombstones import Hashes
-from clankad.vault.schema import conversations, turns
 
 LONGEST = 2000  # Characters.
 
 
-def with_prefill(db: Connection, visit: Visit, placed: Placed) -> Placed:
+def with_prefill(db: Connection, incoming: AppRequest, placed: ChatMatch) -> ChatMatch:
     """If the request ends in a prefill, its hash joins the tail, so that it is known again in a swipe."""
-    if visit.partial is None:
+    if incoming.partial is None:
         return placed
-    last = visit.after[-1].text
+    last = incoming.after[-1].text
     digest = Hashes(db).of("line", last).hex()[:10]
     if placed.move == "again":
-        tail = db.scalar(select(conversations.c.tail).join(turns).where(turns.c.id == placed.turn_id))
-        is_prefill = (tail or {}).get("prefill") == digest
+        is_prefill = app_chats.tail_of(db, placed.turn_id).get("prefill") == digest
     else:  # The message is new here, so no reply to it can have begun.
-        is_prefill = len(visit.after) == 1 and len(last) <= LONGEST and not visit.asks_to_continue
+        is_prefill = len(incoming.after) == 1 and len(last) <= LONGEST and not incoming.asks_to_continue
     return replace(placed, tail=placed.tail | {"prefill": digest}) if is_prefill else placed
 
 
-def reply_so_far(visit: Visit, placed: Placed) -> str | None:
-    return (replace(visit, after=visit.after[:-1]) if "prefill" in placed.tail else visit).partial
+def reply_so_far(incoming: AppRequest, placed: ChatMatch) -> str | None:
+    return (replace(incoming, after=incoming.after[:-1]) if "prefill" in placed.tail else incoming).partial

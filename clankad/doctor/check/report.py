@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from clankad.companion.companion import Companion, Shared
-from clankad.companion.roster import Roster
-from clankad.doctor.check import soundness, surroundings
+from clankad.companion.companion import Companion, SharedResources
+from clankad.companion.registry import Registry
+from clankad.doctor.check import environment, integrity
 from clankad.errors import ClankaError, VaultError
-from clankad.memory.log import Stamp
+from clankad.memory.write_log import Stamp
 
 SHOWN = 20
 _REPAIR, _RESTORE = "`clanka doctor check --repair` mends this.", "`clanka restore` brings back a backup."
 _INSIDE: dict[str, tuple[Callable[[Connection], list[str]], str]] = {
-    "structure": (soundness.structure, f"Try --repair; failing that, {_RESTORE}"),
-    "facts": (soundness.facts, "Try --repair; failing that, retire or delete the memory."),
-    "indexes": (soundness.indexes, _REPAIR),
-    "log": (soundness.replay, _REPAIR),
+    "structure": (integrity.structure, f"Try --repair; failing that, {_RESTORE}"),
+    "facts": (integrity.facts, "Try --repair; failing that, retire or delete the memory."),
+    "indexes": (integrity.indexes, _REPAIR),
+    "log": (integrity.replay, _REPAIR),
 }
 
 
@@ -60,10 +60,10 @@ async def check_facts(companion: Companion) -> Checkup:
     return Checkup(finding.ok, [finding], [])
 
 
-async def _findings(shared: Shared, roster: Roster, companion_id: str) -> list[CheckResult]:
-    place, key = roster.place(companion_id), None
+async def _findings(shared: SharedResources, registry: Registry, companion_id: str) -> list[CheckResult]:
+    place, key = registry.place(companion_id), None
     try:
-        companion = await roster.get(companion_id)
+        companion = await registry.get(companion_id)
         async with companion.whole_file():
             key, found = companion.vault.key, [_finding("pages", await companion.vault.bad_pages(), _RESTORE)]
             found += [await _inside(companion, name) for name in _INSIDE]
@@ -72,25 +72,25 @@ async def _findings(shared: Shared, roster: Roster, companion_id: str) -> list[C
         found = [_finding("opening", [str(error)], "Nothing inside it could be checked.")]
     return [
         *found,
-        _finding("key", await asyncio.to_thread(surroundings.key, place, key)),
-        _finding("modes", await asyncio.to_thread(surroundings.modes, place), _REPAIR),
-        _finding("model", await surroundings.model(shared), "`clanka model check` tests it.", warning=True),
-        _finding("service", await asyncio.to_thread(surroundings.service, shared.home), warning=True),
+        _finding("key", await asyncio.to_thread(environment.key, place, key)),
+        _finding("modes", await asyncio.to_thread(environment.modes, place), _REPAIR),
+        _finding("model", await environment.model(shared), "`clanka model check` tests it.", warning=True),
+        _finding("service", await asyncio.to_thread(environment.service, shared.home), warning=True),
     ]
 
 
-async def check(shared: Shared, roster: Roster, companion_id: str, repair: bool) -> Checkup:
-    found = await _findings(shared, roster, companion_id)
+async def check(shared: SharedResources, registry: Registry, companion_id: str, repair: bool) -> Checkup:
+    found = await _findings(shared, registry, companion_id)
     failed = [each.name for each in found if not (each.ok or each.warning)]
     if not (repair and failed):
         return Checkup(not failed, found, [])
-    await asyncio.to_thread(surroundings.close_modes, roster.place(companion_id))
+    await asyncio.to_thread(environment.close_modes, registry.place(companion_id))
     if _INSIDE.keys() & failed and "pages" not in failed:  # Writing to a damaged file can make it worse.
-        companion = await roster.get(companion_id)
+        companion = await registry.get(companion_id)
         await companion.repair(
-            lambda db: soundness.rebuild(db, Stamp("doctor", shared.clock())), lambda _: True
+            lambda db: integrity.rebuild(db, Stamp("doctor", shared.clock())), lambda _: True
         )
-    after = await check(shared, roster, companion_id, repair=False)
+    after = await check(shared, registry, companion_id, repair=False)
     return Checkup(
         after.ok, after.items, [each.name for each in after.items if each.ok and each.name in failed]
     )

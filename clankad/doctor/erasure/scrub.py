@@ -8,19 +8,19 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.doctor.erasure import carry_out, parts, plan, sought
+from clankad.doctor.erasure import archive_parts, delete_rows, plan, targets
 from clankad.errors import Unreadable
-from clankad.memory import keywords, queue, tombstones
-from clankad.memory.log import Stamp
-from clankad.memory.queue import Job
+from clankad.memory import job_queue, keywords, tombstones
+from clankad.memory.job_queue import Job
 from clankad.memory.tombstones import Tombstone
+from clankad.memory.write_log import Stamp
 from clankad.vault import backups, connection
 from clankad.vault.database import Vault
 from clankad.vault.schema import jobs
 
 
 def waiting(db: Connection) -> Job | None:
-    return next(iter(queue.where(db, jobs.c.kind == "scrub")), None)
+    return next(iter(job_queue.where(db, jobs.c.kind == "scrub")), None)
 
 
 def _compact(db: Connection) -> None:
@@ -38,7 +38,7 @@ async def clean_file(vault: Vault) -> None:
             else:
                 await vault.empty_journal()
             following = "journal" if job.progress["next"] == "file" else "backups"
-            await vault.write(queue.advance, job, job.progress | {"next": following})
+            await vault.write(job_queue.advance, job, job.progress | {"next": following})
 
 
 async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> None:
@@ -47,14 +47,14 @@ async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> 
     def erase(db: Connection) -> None:
         missed, by = tombstones.missing_from(db, stones), Stamp("doctor", now)
         if of_parts := [stone for stone in missed if stone.kind == "part"]:
-            parts.erase(db, parts.named_by(db, of_parts), of_parts, by)
+            archive_parts.erase(db, archive_parts.named_by(db, of_parts), of_parts, by)
         if of_words := [stone for stone in missed if stone.kind != "part"]:
-            carry_out.erase(db, plan.draw_up(db, sought.by_tombstones(db, of_words)), of_words, by)
+            delete_rows.erase(db, plan.draw_up(db, targets.by_tombstones(db, of_words)), of_words, by)
 
     await vault.write(erase)
     await clean_file(vault)
     if job := await vault.read(waiting):
-        await vault.write(queue.advance, job, None)
+        await vault.write(job_queue.advance, job, None)
 
 
 async def _scrub_backup(path: Path, key: str, stones: list[Tombstone], now: datetime) -> bool:
@@ -83,4 +83,4 @@ async def scrub(companion: Companion) -> None:
         for backup in await asyncio.to_thread(backups.listed, place):
             if not await _scrub_backup(backup.path, vault.key, stones, companion.shared.clock()):
                 await asyncio.to_thread(connection.discard, backup.path)
-        await vault.write(queue.advance, job, None)
+        await vault.write(job_queue.advance, job, None)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import psutil
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.errors import ModelUnavailable
 from clankad.model.builtin import choice
 from clankad.model.builtin.catalog import BEST, KNOWN, TINY

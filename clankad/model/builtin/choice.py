@@ -6,7 +6,8 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel, ValidationError
 
-from clanka_client.home import Home, write_private
+from clanka_common.atomic_files import write_private
+from clanka_common.home import Home
 from clankad.errors import ModelUnavailable
 from clankad.model.builtin.catalog import BEST, FALLBACK, TINY
 from clankad.settings import Settings

@@ -8,10 +8,10 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from clanka_client.home import Home
+from clanka_common.home import Home
 from clankad.errors import ModelError
 from clankad.model.endpoint import Endpoint
-from clankad.vault.place import Place
+from clankad.vault.paths import VaultPaths
 
 
 class SavedPersonas:
@@ -54,7 +54,7 @@ class SavedPersonas:
         await self._server.post("/completion", {"prompt": prompt, "n_predict": 0, "id_slot": slot})
 
     async def _save(self, slot: int, file: Path, companion_id: str) -> None:
-        for outdated in Place(self._home, companion_id).saved_personas():
+        for outdated in VaultPaths(self._home, companion_id).saved_personas():
             if outdated.name.endswith(f".{slot}.bin"):
                 outdated.unlink()
         saving = asyncio.ensure_future(

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
-from clanka_client.home import write_private
+from clanka_common.atomic_files import write_private
 from clankad.errors import ModelUnavailable
 from clankad.model import hub
 from clankad.model.builtin import child

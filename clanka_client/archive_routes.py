@@ -1,0 +1,137 @@
+"""A companion's archive. A method that takes `confirm` only previews without it."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from clanka_client import shapes
+from clanka_client.companion_routes import CompanionRoutes
+from clanka_client.errors import ClankaError
+from clanka_client.payloads import Json, given
+from clanka_common.atomic_files import write_private
+from clanka_common.local_time import utc_offset
+
+EXPORT_TRIES = 5
+
+
+class ArchiveRoutes(CompanionRoutes):
+    def import_file(
+        self,
+        upload: bytes | Iterable[bytes],
+        store: str | None = None,
+        batch: int | None = None,
+        *,
+        name: str | None = None,
+        me: str | None = None,
+        own: bool | None = None,
+        dry_run: bool = False,
+    ) -> shapes.ImportReport:
+        """The bytes of a file in any format that Clanka imports, in chunks of any size. `name` is the file's."""
+        path = f"{self.path}/archive/import"
+        return self.client.call(
+            "POST", path, upload=upload, store=store, batch=batch, name=name, me=me, own=own, dry_run=dry_run
+        )
+
+    def search(
+        self,
+        query: str,
+        limit: int | None = None,
+        store: str | None = None,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        context: int | None = None,
+    ) -> list[shapes.FoundTurn]:
+        """Searches the turns of every store, or of one. `context` is how many to add on either side."""
+        where = {"store": store, "since": since, "until": until, "utc_offset": utc_offset()}
+        return list(self._post("archive/search", query=query, limit=limit, context=context, **where)["items"])
+
+    def stores(self) -> list[shapes.ListedStore]:
+        """With each one's count, dates and indexing."""
+        return list(self.client.items(f"{self.path}/archive/stores"))
+
+    def set_store(
+        self, name: str, *, auto_recall: bool | None = None, own: bool | None = None
+    ) -> shapes.Store:
+        """Lets a store's turns come up in chat, or not. `own` says that it is the companion's own past."""
+        path = f"{self.path}/archive/stores/{quote(name, safe='')}"
+        return self.client.call("PATCH", path, given(auto_recall=auto_recall, own=own))
+
+    def batches(self) -> Iterator[shapes.Batch]:
+        """The imports, and how far each has been learnt from."""
+        return self.client.items(f"{self.path}/archive/batches")
+
+    def conversations(self, store: str | None = None) -> Iterator[shapes.ListedConversation]:
+        return self.client.items(f"{self.path}/archive/conversations", store=store)
+
+    def learn(self, batches: Sequence[int], *, confirm: str | None = None) -> shapes.Lesson:
+        """Has it go through imported batches in the background. The preview counts the model calls."""
+        return self._post("archive/learn", batches=list(batches), confirm=confirm)
+
+    def pause_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
+        return self._post("archive/learn/pause", batches=list(batches) or None)
+
+    def resume_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
+        return self._post("archive/learn/resume", batches=list(batches) or None)
+
+    def unlearn(self, batches: Sequence[int], *, confirm: str | None = None) -> shapes.Unlearnt:
+        """Takes back what was learnt from them. Their entries stay."""
+        return self._post("archive/learn/rollback", batches=list(batches), confirm=confirm)
+
+    def delete_entries(
+        self,
+        *,
+        confirm: str | None = None,
+        batch: int | None = None,
+        store: str | None = None,
+        conversation: str | None = None,
+    ) -> shapes.Deletion:
+        """Erases a batch, a store or a conversation for good, with what was learnt only from it."""
+        return self._post(
+            "archive/delete", batch=batch, store=store, conversation=conversation, confirm=confirm
+        )
+
+    def relabel(
+        self, to: str, *, confirm: str | None = None, store: str | None = None, project: str | None = None
+    ) -> shapes.Relabelling:
+        """Renames the project or, without one, the store."""
+        return self._post("archive/relabel", store=store, project=project, to=to, confirm=confirm)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        what: str = "archive",
+        store: str | None = None,
+        *,
+        markdown: bool = False,
+    ) -> int:
+        """Writes `archive`, `history` or `beliefs` to a file, which gets its name only when whole.
+
+        If the history changes meanwhile, it starts over. Returns how often it had to.
+        """
+
+        def content() -> Iterator[bytes]:
+            query = {
+                "what": what,
+                "store": store,
+                "format": "markdown" if markdown else "jsonl",
+                "limit": 1000,
+            }
+            records: Iterator[Json] = self.client.items(f"{self.path}/archive/export", **query)
+            for record in records:
+                yield (record["markdown"] if markdown else json.dumps(record) + "\n").encode()
+
+        for restarts in range(EXPORT_TRIES):
+            try:
+                write_private(Path(path), content())
+            except ClankaError as error:
+                if error.code != "history_changed":
+                    raise
+            else:
+                return restarts
+        raise ClankaError(
+            "The history kept changing, so nothing was exported. `clanka doctor freeze` holds it still.",
+            "history_changed",
+        )

@@ -1,0 +1,111 @@
+"""What a companion believes, has open and feels."""
+
+from itertools import islice
+
+import click
+
+from clanka_client.cli.connect import (
+    choose,
+    connect,
+    defaulting_to,
+    limit_option,
+    named,
+    open_companion,
+    soul_and_ids,
+    soul_argument,
+)
+from clanka_client.cli.output import (
+    json_option,
+    listing,
+    local_time,
+    memory_line,
+    mood_line,
+    quote_lines,
+    show,
+)
+
+CARDS = {
+    "self": "Who you are",
+    "people": "Your people",
+    "projects": "Your projects",
+    "decisions": "Your decisions",
+    "ways": "Your ways",
+    "own": "Its own side",
+    None: "On no card",
+}
+
+
+@click.command()
+@soul_argument
+@click.argument("topic", required=False)
+@json_option
+def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
+    """Show what it believes of you, card by card, with dates and quotes.
+
+    With a TOPIC, what it believes of that, and once believed.
+    """
+    client = connect()
+    listed = client.companions()
+    if soul and not topic and not named(listed, soul):
+        soul, topic = None, soul
+    found = list(client.companion(choose(listed, soul)["id"]).beliefs(topic))
+    lines = []
+    for card, title in ({None: ""} if topic else CARDS).items():
+        if its := [memory for memory in found if topic or memory["card"] == card]:
+            lines += [title] * bool(title)
+            lines += [line for memory in its for line in (memory_line(memory), *quote_lines(memory))]
+    show(
+        as_json,
+        listing(found),
+        lines,
+        "It believes nothing about that." if topic else "It believes nothing yet.",
+    )
+
+
+@click.command()
+@soul_argument
+@limit_option(10)
+@json_option
+def mood(soul: str | None, limit: int, as_json: bool) -> None:
+    """Show how it feels and why, newest first. Each figure runs from -1 to 1."""
+    found = list(islice(open_companion(soul).moods(), limit))
+    show(
+        as_json,
+        listing(found),
+        (f"{local_time(each['at'])}  {mood_line(each)}" for each in found),
+        "Nothing has moved it yet.",
+    )
+
+
+@click.group(cls=defaulting_to("list"))
+def threads() -> None:
+    """List open threads and promises, or resolve one."""
+
+
+@threads.command("list")
+@soul_argument
+@click.option("--history", is_flag=True, help="Include the resolved, with the words that resolved them.")
+@json_option
+def list_threads(soul: str | None, history: bool, as_json: bool) -> None:
+    """List what is still open, newest first. The word `list` can be left out."""
+    found = list(open_companion(soul).threads(history=history))
+    lines = [
+        line
+        for each in found
+        for line in (memory_line(each), *quote_lines(each)[-1:] * (each["status"] == "resolved"))
+    ]
+    show(as_json, listing(found), lines, "Nothing is open.")
+
+
+@threads.command()
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@click.option("--outcome", metavar="TEXT", help="How it ended, in your own words.")
+@json_option
+def resolve(arguments: tuple[str, ...], outcome: str | None, as_json: bool) -> None:
+    """Close a thread or a promise."""
+    soul, [thread] = soul_and_ids(arguments, most=1)
+    resolved = open_companion(soul).resolve(thread, outcome)
+    show(as_json, resolved, [memory_line(resolved)])
+
+
+COMMANDS = [beliefs, mood, threads]

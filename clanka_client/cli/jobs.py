@@ -1,0 +1,91 @@
+"""Listing, running and retrying background jobs."""
+
+import click
+
+from clanka_client.cli.connect import (
+    defaulting_to,
+    open_companion,
+    soul_argument,
+)
+from clanka_client.cli.output import (
+    flat,
+    json_option,
+    listing,
+    local_time,
+    show,
+)
+from clanka_client.cli.progress import follow_jobs
+from clanka_client.shapes import ListedJob
+
+CARDS = {
+    "self": "Who you are",
+    "people": "Your people",
+    "projects": "Your projects",
+    "decisions": "Your decisions",
+    "ways": "Your ways",
+    "own": "Its own side",
+    None: "On no card",
+}
+
+
+@click.group(cls=defaulting_to("list"))
+def jobs() -> None:
+    """List, run or retry background work."""
+
+
+def _job_line(job: ListedJob) -> str:
+    what = (
+        flat(
+            job["conversation"]
+            or ("the file and the backups" if job["kind"] == "scrub" else "an imported message")
+        )
+        if job["done"] is None or job["left"] is None
+        else f"{job['done']} of {job['done'] + job['left']} {'messages' if job['kind'] == 'learn' else 'memories'}"
+    )
+    again = f"; next try {local_time(job['retry_at'])}" if job["retry_at"] else ""
+    return f"{job['id']:>5}  {job['kind']:<11}  {what}  " + (
+        f"failed{again}: {job['error']}" if job["error"] else "waiting"
+    )
+
+
+@jobs.command("list")
+@soul_argument
+@json_option
+def list_jobs(soul: str | None, as_json: bool) -> None:
+    """List the jobs that are waiting or have failed. The word `list` can be left out."""
+    found = list(open_companion(soul).jobs())
+    show(as_json, listing(found), map(_job_line, found), "No job is waiting.")
+
+
+@jobs.command()
+@soul_argument
+@json_option
+def run(soul: str | None, as_json: bool) -> None:
+    """Run what is waiting, then the night's consolidation, and wait for them."""
+    companion = open_companion(soul)
+    companion.retry_jobs()
+    follow_jobs(companion, None, "Working")
+    queued = companion.consolidate()
+    follow_jobs(companion, "consolidate", "Consolidating")
+    show(
+        as_json,
+        queued,
+        [],
+        "Consolidated. `clanka beliefs` shows the cards."
+        if queued["jobs"]
+        else "Nothing is new since the last night.",
+    )
+
+
+@jobs.command()
+@soul_argument
+@json_option
+def retry(soul: str | None, as_json: bool) -> None:
+    """Try the failed jobs again now, and wait for them."""
+    companion = open_companion(soul)
+    retried = companion.retry_jobs()
+    follow_jobs(companion, None, "Working")
+    show(as_json, retried, [], "Done." if retried["jobs"] else "No job had failed.")
+
+
+COMMANDS = [jobs]

@@ -1,0 +1,115 @@
+"""The methods of a companion that repair, erase and back up."""
+
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from clanka_client import shapes
+from clanka_client.companion_routes import CompanionRoutes
+from clanka_client.payloads import given
+from clanka_common.local_time import utc_offset
+
+
+class DoctorRoutes(CompanionRoutes):
+    """A method that takes `confirm` only previews without it: pass the preview's to go ahead."""
+
+    def freeze(self) -> shapes.Freeze:
+        """Stops every write, and refuses chat, until `unfreeze`."""
+        return self._post("doctor/freeze")
+
+    def unfreeze(self) -> shapes.Freeze:
+        return self._post("doctor/unfreeze")
+
+    def reembed(self) -> shapes.Reembedding:
+        """Embeds everything again, in the background."""
+        return self._post("doctor/reembed")
+
+    def log(self, memory: int | None = None, since: str | None = None) -> Iterator[shapes.Write]:
+        """Writes and refusals, newest first."""
+        return self.client.items(
+            f"{self.path}/doctor/log", memory=memory, since=since, utc_offset=utc_offset()
+        )
+
+    def rollback(
+        self, to: int | str, *, confirm: str | None = None, include_seared: bool = False
+    ) -> shapes.Rollback:
+        """Puts memories and mood back to a log entry or a time."""
+        return self._post("doctor/rollback", to=to, confirm=confirm, include_seared=include_seared)
+
+    def undo(self, write: int | None = None) -> shapes.Undone:
+        """Reverses a log entry: by default your last change to its memories."""
+        return self._post("doctor/undo", write=write)
+
+    def edit(self, memory: int, text: str | None = None, *, level: str | None = None) -> shapes.Remembered:
+        """Rewords a memory, or sets its level."""
+        return self.client.call("PATCH", f"{self.path}/memories/{memory}", given(text=text, level=level))
+
+    def pin(self, memory: int) -> shapes.Memory:
+        """Makes a memory seared: it never fades, and no model may change it."""
+        return self._post(f"memories/{memory}/pin")
+
+    def retire(self, memory: int) -> shapes.Memory:
+        """Keeps a memory and its sources out of recall."""
+        return self._post(f"memories/{memory}/retire")
+
+    def reinterpret(self, ids: Sequence[int]) -> shapes.Queued:
+        """Has these memories' sources read again, in the background."""
+        return self._post("doctor/reinterpret", ids=list(ids))
+
+    def upgrade(self, *, confirm: str | None = None) -> shapes.Upgrade:
+        """Has it read its past again, in the background. Undoing the answer's `write` takes all of that back."""
+        return self._post("memories/upgrade", confirm=confirm)
+
+    def end_session(self, conversation: str | None = None) -> shapes.Ended:
+        """Closes a conversation without sleeping on it."""
+        return self._post("doctor/end-session", conversation=conversation)
+
+    def check(self, *, repair: bool = False) -> shapes.Checkup:
+        """Checks the vault and the set-up. `repair` rebuilds what is derived."""
+        return self._post("doctor/check", repair=repair)
+
+    def check_facts(self) -> shapes.Checkup:
+        """Checks only that each quote is in its turn."""
+        return self._post("doctor/check-facts")
+
+    def forget(self, phrase: str, *, confirm: str | None = None) -> shapes.Erasure:
+        """Erases for good everything that holds a phrase."""
+        return self._post("forget", phrase=phrase, confirm=confirm)
+
+    def delete_memories(self, ids: Sequence[int], *, confirm: str | None = None) -> shapes.Erasure:
+        """Erases memories for good, with the words that they came from."""
+        return self._post("doctor/delete", ids=list(ids), confirm=confirm)
+
+    def delete_all(self, *, confirm: str | None = None) -> shapes.Erasure:
+        """Erases for good all but the soul and the key."""
+        return self._post("doctor/delete-all", confirm=confirm)
+
+    def remove(self, *, confirm: str | None = None) -> shapes.Removal:
+        """Removes the companion for good, with its soul, key and backups."""
+        return self._post("remove", confirm=confirm)
+
+    def backups(self) -> list[shapes.Backup]:
+        """Clanka's own, newest first."""
+        return list(self.client.items(f"{self.path}/backups"))
+
+    def back_up(self) -> shapes.Backup:
+        """Takes the scheduled backup now."""
+        return self._post("backups")
+
+    def restore(self, backup: str) -> shapes.Restored:
+        """Replaces the memory with one of `backups`, by its name."""
+        return self._post(f"backups/{quote(backup, safe='')}/restore")
+
+    def portable_backup(self, passphrase: str) -> Iterator[bytes]:
+        """The soul and the memory as one file, for `Client.restore`."""
+        return self.client.download(f"{self.path}/backup", {"passphrase": passphrase})
+
+    def show_key(self) -> shapes.RecoveryKey:
+        return self._post("key/show")
+
+    def import_key(self, key: str) -> shapes.KeyKept:
+        """Puts a recovery key back."""
+        return self._post("key/import", key=key)
+
+    def rotate_key(self) -> shapes.KeyKept:
+        """Moves the memory and its backups to a new key."""
+        return self._post("key/rotate")

@@ -1,0 +1,242 @@
+"""What set-up puts into a project's files, and takes out again. Everything else in them stays."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from os.path import relpath
+from pathlib import Path
+from typing import Any
+
+from clanka_client.errors import ClankaError
+from clanka_client.notebook import skills
+from clanka_client.notebook.hook import EDITS, EVENTS
+from clanka_common.home import PLACES, variables
+from clanka_common.notebook_paths import INDEX, NotebookPaths
+
+SETTINGS, SERVERS, SERVER = ".claude/settings.local.json", ".mcp.json", "clanka-notes"
+TIMEOUT = 10
+_OUR_HOOK = re.compile(r"\bclanka(?:_client|\.exe)?['\"]? hook\b", re.IGNORECASE)
+_BEGIN, _END = "<!-- clanka notes: begin -->", "<!-- clanka notes: end -->"
+_BLOCK = re.compile(rf"(?:\r?\n)?{_BEGIN}.*?{_END}(?:\r?\n)?", re.DOTALL)
+_INSTRUCTIONS = """\
+## Project notes
+
+This project keeps what it has learnt in `{folder}/`. Use the MCP server `clanka-notes`, or these commands.
+
+- At the start of a session, read the briefing: `clanka notes briefing`.
+- Before you propose an approach or debug an error, check it: `clanka notes check 'TEXT'`.
+- Save each choice, rejected approach and fix: `clanka notes save 'TITLE' -t decision|regret|error -m 'TEXT'`.
+- Before you finish, run `clanka notes guard`.
+"""
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """How a project is set up."""
+
+    claude: bool = False
+    lite: bool = False
+    other: bool = False
+    companion: str | None = None
+
+
+@dataclass
+class Plan:
+    changes: dict[Path, tuple[str, str]] = field(default_factory=dict)  # Before and after. Empty is no file.
+    notices: list[str] = field(default_factory=list)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_bytes().decode() if path.exists() else ""
+    except UnicodeDecodeError:
+        raise ClankaError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _object(text: str, name: str, key: str) -> dict[str, Any]:
+    try:
+        found = json.loads(text.lstrip("\ufeff").strip() or "{}")
+    except ValueError as error:
+        raise ClankaError(
+            f"{name} is not valid JSON ({error}). Mend it first; nothing was changed."
+        ) from None
+    if not (isinstance(found, dict) and isinstance(found.get(key, {}), dict)):
+        raise ClankaError(
+            f"{name} must be an object, as must its `{key}`. Mend it first; nothing was changed."
+        )
+    return found
+
+
+def _with_key(text: str, name: str, key: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> str:
+    whole = _object(text, name, key)
+    if (value := change(whole.get(key, {}))) == whole.get(key, {}):
+        return text
+    whole = {each: held for each, held in (whole | {key: value}).items() if each != key or value}
+    indent = re.search(r"\n([ \t]+)", text)
+    written = json.dumps(whole, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+    return written.replace("\n", _newline(text)) if whole else ""
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def _program() -> list[str]:
+    script = shutil.which("clanka", path=Path(sys.executable).parent)
+    return [script] if script else [sys.executable, "-P", "-m", "clanka_client"]
+
+
+def _variables(place: NotebookPaths) -> dict[str, str]:
+    return variables(*PLACES) | dict.fromkeys(variables("ANKORA_DIR"), str(place.folder))
+
+
+def hook_for(place: NotebookPaths, companion: str | None, platform: str = sys.platform) -> dict[str, Any]:
+    """Windows has several shells that each quote in their own way, so there Claude Code is told to use none."""
+    command = [*_program(), "hook", *(["--companion", companion] if companion else [])]
+    if platform == "win32":
+        command += [
+            word for name, value in _variables(place).items() for word in ("--env", f"{name}={value}")
+        ]
+        return {"type": "command", "command": command[0], "args": command[1:], "timeout": TIMEOUT}
+    settings = [f"{name}={shlex.quote(value)}" for name, value in _variables(place).items()]
+    return {"type": "command", "command": " ".join([*settings, shlex.join(command)]), "timeout": TIMEOUT}
+
+
+def _command_line(hook: dict[str, Any]) -> str:
+    arguments = hook.get("args")
+    return " ".join(map(str, [hook.get("command"), *(arguments if isinstance(arguments, list) else [])]))
+
+
+def _is_ours(hook: dict[str, Any]) -> bool:
+    return _OUR_HOOK.search(_command_line(hook)) is not None
+
+
+def _groups(hooks: dict[str, Any], event: str) -> list[dict[str, Any]]:
+    groups = hooks.get(event, [])
+    with suppress(TypeError, AttributeError):
+        if isinstance(groups, list) and all(
+            isinstance(one, dict) for each in groups for one in each.get("hooks", [])
+        ):
+            return groups
+    raise ClankaError(
+        f"{SETTINGS}: `hooks.{event}` is not a list of hook groups. Mend it first; nothing was changed."
+    )
+
+
+def _with_hooks(hooks: dict[str, Any], wanted: dict[str, Any] | None) -> dict[str, Any]:
+    found = dict(hooks)
+    for event in EVENTS:
+        ours = {"matcher": "|".join(EDITS)} if event == "PostToolUse" else {}
+        group = ours | {"hooks": [wanted]}
+        kept = []
+        for each in _groups(hooks, event):
+            theirs = [hook for hook in each.get("hooks", []) if not _is_ours(hook)]
+            if each == group or theirs == each.get("hooks", []):
+                kept.append(each)
+            elif theirs:
+                kept.append(each | {"hooks": theirs})
+        found[event] = kept + [group] * (wanted is not None and group not in kept)
+        if not found[event] and hooks.get(event) != []:
+            del found[event]
+    return found
+
+
+def _with_server(servers: dict[str, Any], place: NotebookPaths, wanted: bool) -> dict[str, Any]:
+    # The file is shared through git, so it names no path of this machine's unless it must.
+    program, *arguments = ["clanka"] if shutil.which("clanka") else _program()
+    env = {name: value for name, value in _variables(place).items() if name in ("CLANKA_HOME", "ANKORA_DIR")}
+    ours = {"command": program, "args": [*arguments, "notes", "mcp"], **({"env": env} if env else {})}
+    return (
+        servers | {SERVER: ours}
+        if wanted
+        else {name: each for name, each in servers.items() if name != SERVER}
+    )
+
+
+def _with_block(text: str, body: str | None) -> str:
+    if not text.count(_BEGIN) == text.count(_END) == len(_BLOCK.findall(text)) <= 1:
+        raise ClankaError(f"CLAUDE.md or AGENTS.md has {_BEGIN} or {_END} out of place. Mend it first.")
+    before, *after = _BLOCK.split(text)
+    block = ("\n" * bool(before) + f"{_BEGIN}\n{body}{_END}\n").replace("\n", _newline(text)) if body else ""
+    return before + block + "".join(after)
+
+
+def current(place: NotebookPaths) -> Wiring:
+    hooks = _object(_read(place.project / SETTINGS), SETTINGS, "hooks").get("hooks", {})
+    groups = [group for event in EVENTS for group in _groups(hooks, event)]
+    commands = [_command_line(hook) for group in groups for hook in group.get("hooks", []) if _is_ours(hook)]
+    companion = re.search(r"--companion '?([^\s']+)", " ".join(commands))
+    claude, agents = (_read(place.project / name) for name in ("CLAUDE.md", "AGENTS.md"))
+    lite = not commands and _BEGIN in claude and f"/{INDEX}\n{_END}" in claude.replace("\r", "")
+    return Wiring(bool(commands) or lite, lite, _BEGIN in agents, companion[1] if companion else None)
+
+
+def overruled(place: NotebookPaths) -> list[str]:
+    """Settings that keep hooks from running."""
+    paths = (
+        place.project / SETTINGS,
+        *(each / ".claude/settings.json" for each in (place.project, Path.home())),
+    )
+    said = ((path, _object(_read(path), str(path), "hooks").get("disableAllHooks")) for path in paths)
+    path, off = next((each for each in said if each[1] is not None), (None, False))
+    return [f"{path} switches all hooks off, with `disableAllHooks`."] * bool(off)
+
+
+def plan(place: NotebookPaths, wanted: Wiring) -> Plan:
+    found, project = Plan(), place.project
+
+    def edit(name: str, change: Callable[[str], str] | str) -> None:
+        path = (project / name).resolve()
+        before = _read(path)
+        if (after := change if isinstance(change, str) else change(before)) != before:
+            if not path.is_relative_to(project):
+                raise ClankaError(f"{name} is a link to outside the project, so nothing was changed.")
+            found.changes[path] = before, after
+
+    hook = hook_for(place, wanted.companion) if wanted.claude and not wanted.lite else None
+    served = wanted.claude or wanted.other
+    edit(SETTINGS, lambda text: _with_key(text, SETTINGS, "hooks", lambda held: _with_hooks(held, hook)))
+    edit(
+        SERVERS,
+        lambda text: _with_key(text, SERVERS, "mcpServers", lambda held: _with_server(held, place, served)),
+    )
+    folder = Path(relpath(place.folder, project)).as_posix()
+    plain = _INSTRUCTIONS.format(folder=folder)
+    loading = f"{plain}\n@{folder}/{INDEX}\n" if wanted.claude and wanted.lite else None
+    if (project / "CLAUDE.md").resolve() == (
+        project / "AGENTS.md"
+    ).resolve():  # One is often a link to the other.
+        edit("AGENTS.md", lambda text: _with_block(text, loading or plain * wanted.other))
+    else:
+        edit("CLAUDE.md", lambda text: _with_block(text, loading))
+        edit("AGENTS.md", lambda text: _with_block(text, plain * wanted.other))
+    shipped = skills.shipped()
+    installed = [
+        each.relative_to(project).as_posix() for each in project.glob(f"{skills.FOLDER}/clanka-*/SKILL.md")
+    ]
+    for name in sorted({*shipped, *installed}):
+        text, will = _read(project / name), shipped.get(name, "") * wanted.claude
+        if text and not skills.is_untouched(text):
+            found.notices += [f"{name} has been edited, so it is left as it is."] * (name in shipped)
+        elif text.replace("\r\n", "\n") != will:
+            edit(name, will)
+    return found
+
+
+def carry_out(place: NotebookPaths, planned: Plan) -> None:
+    if any(_read(path) != before for path, (before, _) in planned.changes.items()):
+        raise ClankaError("A file changed while you were reading, so nothing was done. Run it again.")
+    for path, (_, after) in planned.changes.items():
+        if after:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(after.encode())
+            continue
+        path.unlink()
+        with suppress(OSError):  # It stops at the first folder that holds something else.
+            for folder in path.parents[: len(path.relative_to(place.project).parts) - 1]:
+                folder.rmdir()

@@ -1,0 +1,34 @@
+"""What goes to the daemon and comes back, over HTTP and the WebSocket alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+from typing_extensions import TypeVar
+
+from clanka_client.errors import ClankaError
+from clanka_common.local_time import time_zone, utc_offset
+
+Json = dict[str, Any]
+# The shape that the caller declares, or else Json. The tests hold each method's to the spec.
+# Return it as `Answer | Any`: mypy won't infer a bare type variable from the caller's return type.
+Answer = TypeVar("Answer", bound=Mapping[str, object], default=Json)
+
+
+def given(**values: object) -> Json:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def clock() -> Json:
+    return given(utc_offset=utc_offset(), time_zone=time_zone())
+
+
+def message(text: str, conversation: str | None, budget: int | None, picture: str | None = None) -> Json:
+    return given(text=text, conversation=conversation, budget=budget, picture=picture) | clock()
+
+
+def refusal(status: int, body: bytes) -> ClankaError:
+    try:
+        return ClankaError.from_problem(httpx.Response(status, content=body).json())
+    except (ValueError, KeyError, TypeError):
+        return ClankaError(f"The daemon answered {status} without a reason. Try `clanka daemon restart`.")

@@ -1,0 +1,36 @@
+"""Writes a file whole or not at all."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Rename a file that has been synced, so that a power cut can't take the name back."""
+    draft.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_private(path: Path, content: str | Iterable[bytes]) -> None:
+    """Replace a file whole or not at all, readable by its owner alone."""
+    replace_file(path.resolve(), content)  # A link into someone's dotfiles stays a link.
+
+
+def replace_file(path: Path, content: str | Iterable[bytes]) -> None:
+    """As `write_private`, but a link is replaced and not followed: it may have come with a repository."""
+    import tempfile  # Not above, where every hook would wait for it.
+
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.writelines([content.encode()] if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        put_in_place(Path(draft), path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

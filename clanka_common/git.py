@@ -1,0 +1,33 @@
+"""Running git, as the user has it set up."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from clanka_common.errors import ClankaError
+
+# Set inside a git hook, they would turn every command on that repository.
+_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+
+
+def git(folder: Path, *arguments: str, may_fail: bool = False) -> str:
+    done = subprocess.run(
+        ["git", *arguments],
+        cwd=folder,
+        env=environment(),
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode and not may_fail:
+        raise ClankaError(f"git {arguments[0]} failed: {without_password(done.stderr.strip())}", "git")
+    return "" if done.returncode else done.stdout.strip()

@@ -1,0 +1,59 @@
+"""Where a project's notes are."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from clanka_common.errors import ClankaError
+from clanka_common.home import Home
+
+NOTES = "anchors"  # As Ankora names it, so that each reads the other's folder.
+INDEX, MAP, LAST_SESSION = "INDEX.md", "MAP.md", "last-session"
+
+
+def _folder_in(project: Path) -> Path | None:
+    if (project / ".clanka" / NOTES).is_dir():  # Without notes, that name may be someone's CLANKA_HOME.
+        return project / ".clanka"
+    return project / ".ankora" if (project / ".ankora").is_dir() else None
+
+
+@dataclass(frozen=True)
+class NotebookPaths:
+    project: Path
+    folder: Path
+
+    @classmethod
+    def of(cls, project: Path, folder: str | None = None) -> Self:
+        project = project.resolve()
+        found = project / folder if folder else _folder_in(project) or project / ".clanka"
+        if not folder and (
+            found.is_symlink() or (found / NOTES).is_symlink()
+        ):  # It may have come with a clone.
+            raise ClankaError(
+                f"{found} or its {NOTES} is a link. If you trust it, name its target in ANKORA_DIR."
+            )
+        return cls(project, found)
+
+    @classmethod
+    def around(cls, start: Path) -> Self:
+        """The nearest project, looking upwards, that has a notebook or a repository."""
+        start = start.resolve()
+        # A notebook or a repository of dotfiles in the home folder must not claim every project below it.
+        above = [each for each in start.parents if not Path.home().resolve().is_relative_to(each)]
+        found = (each for each in (start, *above) if _folder_in(each) or (each / ".git").exists())
+        return cls.of(next(found, start), os.path.expanduser(os.environ.get("ANKORA_DIR", "")))  # noqa: PTH111
+
+    def personal(self, home: Home) -> Path:
+        digest = hashlib.sha256(os.fsencode(self.project)).hexdigest()
+        return home.notebooks / "personal" / f"{self.project.name[:40]}-{digest[:10]}"
+
+    def mirror(self, home: Home, channel: str) -> Path:
+        """The clone through which notes go to a remote."""
+        return self.personal(home) / channel
+
+
+def agreed_in(mirror: Path) -> Path:
+    """The record of what both sides held when they last met."""
+    return mirror / ".git" / "agreed.json"

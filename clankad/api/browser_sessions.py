@@ -1,0 +1,78 @@
+"""Signing a browser in, by a link that works once."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from clankad.api.auth import OPEN, Browser, TheTokens, cookie_name, halves_of, needs, token_of_page
+from clankad.api.common_models import Body
+from clankad.api.tokens import SESSION_LASTS
+
+router = APIRouter(prefix="/v1/session", tags=["session"])
+
+
+@dataclass(frozen=True)
+class Link:
+    url: str
+    expires: datetime
+
+
+class LinkCode(Body):
+    code: str = Field(max_length=100, description="What follows `#link=`.")
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    proof: str
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    draft_key: str
+
+
+def _set_cookie(request: Request, response: Response, value: str) -> None:
+    response.set_cookie(
+        cookie_name(request),
+        value,
+        max_age=int(SESSION_LASTS.total_seconds()) if value else 0,
+        path="/v1",
+        secure=request.url.scheme == "https",
+        httponly=True,
+        samesite="strict",
+    )
+
+
+@router.post("/link", summary="Make a link that signs a browser in, once", status_code=201, **needs("admin"))
+async def make_link(request: Request, tokens: TheTokens) -> Link:
+    code, expires = tokens.new_link()
+    return Link(f"{request.base_url}#link={code}", expires)  # A fragment reaches no server's log.
+
+
+@router.post(
+    "",
+    summary="Exchange a link's code for a cookie and its proof",
+    status_code=201,
+    responses={401: {}},
+    **OPEN,
+)
+async def sign_in(request: Request, response: Response, tokens: TheTokens, body: LinkCode) -> SignedIn:
+    cookie, proof = halves_of(tokens.spend_link(body.code).token)
+    if earlier := tokens.grant_of(token_of_page(request)):
+        tokens.revoke(earlier.id)
+    _set_cookie(request, response, cookie)
+    return SignedIn(proof)
+
+
+@router.get("", summary="Give the key that this browser encrypts its drafts with", **needs("admin"))
+async def show_session(grant: Browser, tokens: TheTokens) -> Session:
+    return Session(grant.id, tokens.draft_key)
+
+
+@router.delete("", summary="Sign out, which revokes this browser's token", status_code=204, **needs("admin"))
+async def sign_out(request: Request, response: Response, grant: Browser, tokens: TheTokens) -> None:
+    tokens.revoke(grant.id)
+    _set_cookie(request, response, "")

@@ -1,0 +1,109 @@
+"""What several routes have in common: bodies, pages and limits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from fastapi import Depends, Query, params
+from fastapi.dependencies.utils import get_flat_params
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from starlette.requests import HTTPConnection
+
+from clankad.api.error_responses import OPENAI_ROUTES
+from clankad.errors import BadInput
+from clankad.memory.stores import LONGEST_NAME
+from clankad.time_zones import ZoneName
+
+T = TypeVar("T")
+LARGEST_ID = 2**63 - 1
+Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
+Ids = Annotated[list[Id], Field(min_length=1, max_length=1000)]
+ChatName = Annotated[
+    str | None,
+    Field(
+        min_length=1,
+        max_length=200,
+        description="A chat's name, of your choosing, or a conversation from an answer.",
+    ),
+]
+
+StoreName = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=LONGEST_NAME, pattern=r"^[^\x00-\x1f]+$")
+]
+FILE: dict[str, Any] = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
+Order = Literal["oldest", "newest"]
+Bound = Annotated[
+    str | None, Field(max_length=100, description="A time, or a whole day, month or year. Inclusive.")
+]
+UtcOffset = Annotated[
+    int | None,
+    Field(ge=-1080, le=1080, description="The user's minutes east of UTC. By default, the daemon's."),
+]
+TimeZone = Annotated[
+    ZoneName | None, Field(description="The user's, like Europe/London. It is remembered, for reminders.")
+]
+
+
+class Body(BaseModel):
+    # A misspelt `conversation` must not send a message to the wrong chat.
+    model_config = ConfigDict(extra="forbid")
+
+
+async def refuse_unknown_parameters(connection: HTTPConnection) -> None:
+    """A misspelt `dry_run` must not import for real. A chat app may add what it likes."""
+    if (sent := set(connection.query_params)) and not connection.scope["path"].startswith(OPENAI_ROUTES):
+        fields = get_flat_params(connection.scope["route"].dependant)
+        known = [each.alias for each in fields if isinstance(each.field_info, params.Query)]
+        if sent.difference(known):
+            raise BadInput(
+                f"The query has an unknown parameter. This route takes {', '.join(known) or 'none'}."
+            )
+
+
+class WhichChat(Body):
+    conversation: ChatName = None
+
+
+class Confirmable(Body):
+    confirm: str | None = Field(
+        None, max_length=100, description="From its preview. Without it, this is a preview."
+    )
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(None, description="Pass it as `after` for the next page.")
+
+
+@dataclass
+class _Paging:
+    limit: Annotated[int, Query(ge=1, le=1000)] = 200
+    cursor: Annotated[
+        str | None,
+        Query(alias="after", pattern=r"^[0-9]{1,18}$", description="The `next` of the page before."),
+    ] = None
+
+    @property
+    def after(self) -> int | None:
+        return None if self.cursor is None else int(self.cursor)
+
+    @property
+    def fetch(self) -> int:
+        """One more than the page, which shows whether there is another."""
+        return self.limit + 1
+
+    def page(self, rows: Sequence[Any], shape: Callable[[Any], T] = lambda row: row) -> Page[T]:
+        more = len(rows) > self.limit
+        return Page(items=[shape(row) for row in rows[: self.limit]], next=str(rows[-2].id) if more else None)
+
+    def part_of(self, rows: list[T]) -> Page[T]:
+        """For rows that have no numbers of their own."""
+        start = self.after or 0
+        end = start + self.limit
+        return Page(items=rows[start:end], next=str(end) if end < len(rows) else None)
+
+
+Paging = Annotated[_Paging, Depends()]

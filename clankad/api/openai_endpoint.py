@@ -1,0 +1,263 @@
+"""Each companion as a model of an OpenAI-compatible server."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Callable, Coroutine
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Request
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from clankad.api.auth import Caller, Needs, TheDaemon, companion_id_for, needs
+from clankad.api.disconnects import watch_disconnect
+from clankad.api.error_responses import as_openai, problem
+from clankad.api.middleware import LARGE
+from clankad.api.tokens import Grant
+from clankad.companion.companion import Companion
+from clankad.conversation.apps import app_request
+from clankad.conversation.apps.model_call import ModelCall, Relayed
+from clankad.conversation.apps.relay import Relay
+from clankad.daemon import Daemon
+from clankad.errors import ModelError
+
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
+INCOGNITO = ":incognito"
+PLAIN = (
+    "clanka:plain"  # The model alone, for a program that makes companions and so has none to talk through.
+)
+_PASSED_ON = frozenset(
+    """top_p top_k top_a min_p typical_p frequency_penalty presence_penalty repetition_penalty repeat_penalty seed stop
+    logit_bias tools tool_choice parallel_tool_calls response_format reasoning_effort""".split()
+)
+_running: set[asyncio.Task[Any]] = set()  # A reply is finished and stored even after its client has gone.
+ChatId = Annotated[str, Header(max_length=190, description="The app's id for the chat.")]
+
+
+class Function(BaseModel):
+    name: str
+    arguments: str = ""
+
+
+class ToolCall(BaseModel):
+    id: str
+    type: str = "function"
+    function: Function
+    extra_content: dict[str, Any] | None = None
+
+
+class AppMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[dict[str, Any]] | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+
+
+class Completion(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    model: str = Field(
+        max_length=300, description=f"A companion's name or id. With `{INCOGNITO}` nothing is recorded."
+    )
+    messages: list[AppMessage] = Field(min_length=1, max_length=20_000)
+    stream: bool | None = None
+    max_tokens: int | None = Field(None, le=10_000_000)
+    max_completion_tokens: int | None = Field(None, le=10_000_000)
+    temperature: float | None = Field(None, ge=0, le=100)
+    stream_options: dict[str, Any] | None = None
+
+    def call(self, kind: str, token: str | None, show: Callable[[str], None]) -> ModelCall:
+        messages = [
+            dict(each)
+            | {"tool_calls": [call.model_dump(exclude_none=True) for call in each.tool_calls or []]}
+            for each in self.messages
+        ]
+        extra = (self.model_extra or {}).items()
+        return ModelCall(
+            app_request.read(messages, kind, bool(self.stream), token),
+            max(self.max_completion_tokens or self.max_tokens or 0, 0) or None,
+            self.temperature,
+            app_request.gated(
+                {key: value for key, value in extra if key in _PASSED_ON and value is not None}, token
+            ),
+            show if self.stream else lambda _: None,
+        )
+
+
+class AppChoice(BaseModel):
+    index: int
+    message: AppMessage
+    finish_reason: str
+
+
+class Completed(BaseModel):
+    """With `stream`, server-sent events of `chat.completion.chunk` come instead, and then `[DONE]`."""
+
+    id: str
+    object: Literal["chat.completion"]
+    created: int
+    model: str
+    choices: list[AppChoice]
+    notices: list[str]
+    usage: dict[str, int] | None = Field(None, description="Only if the model's server counted.")
+
+
+class AppModel(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "clanka"
+
+
+class AppModels(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[AppModel]
+
+
+@router.get("/models", summary="List the companions as models", **needs("chat", "create"))
+async def list_models(daemon: TheDaemon, grant: Caller) -> AppModels:
+    if "chat" not in grant.scopes:
+        return AppModels(data=[AppModel(id=PLAIN)])
+    listed = daemon.registry.listed()
+    names = [each.name.casefold() for each in listed]
+    ids = [
+        each.name if names.count(each.name.casefold()) == 1 else each.id
+        for each in listed
+        if grant.companion in (None, each.id) and not each.archived
+    ]
+    return AppModels(data=[AppModel(id=name + ending) for name in ids for ending in ("", INCOGNITO)])
+
+
+async def _companion_for(model: str, daemon: Daemon, grant: Grant) -> Companion | None:
+    await Needs("create" if model == PLAIN else "chat")(grant)
+    if model == PLAIN:
+        return None
+    name = model[: -len(INCOGNITO)] if model.lower().endswith(INCOGNITO) else model
+    return await daemon.registry.get(companion_id_for(name, daemon, grant))
+
+
+@router.get("/models/{model:path}", summary="Show one companion as a model", **needs("chat", "create"))
+async def show_model(daemon: TheDaemon, grant: Caller, model: str) -> AppModel:
+    await _companion_for(model, daemon, grant)
+    return AppModel(id=model)
+
+
+def _message(relayed: Relayed) -> dict[str, Any]:
+    calls = {"tool_calls": relayed.tool_calls} if relayed.tool_calls else {}
+    return {"role": "assistant", "content": relayed.text or (None if calls else ""), **calls}
+
+
+def _finish_reason(relayed: Relayed) -> str:
+    return "tool_calls" if relayed.tool_calls else "stop" if relayed.finish == "stopped" else relayed.finish
+
+
+def _usage(relayed: Relayed) -> dict[str, Any]:
+    """Only as the model's server counted it."""
+    if not relayed.usage or None in (counts := asdict(relayed.usage)).values():
+        return {}
+    return {"usage": counts | {"total_tokens": sum(counts.values())}}
+
+
+async def _events(
+    head: dict[str, Any],
+    first: str | None,
+    texts: asyncio.Queue[str | None],
+    task: asyncio.Task[Relayed],
+    counted: bool,
+) -> AsyncIterator[str]:
+    def event(delta: dict[str, Any], finish: str | None = None, **more: object) -> str:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return (
+            f"data: {json.dumps(head | {'object': 'chat.completion.chunk', 'choices': [choice]} | more)}\n\n"
+        )
+
+    yield event({"role": "assistant", "content": ""})
+    sent, text = "", first
+    while text is not None:
+        if text and text != sent:
+            # What proves to have been reasoning can't be taken back, so the reply starts afresh below it.
+            yield event({"content": text.removeprefix(sent) if text.startswith(sent) else f"\n\n{text}"})
+            sent = text
+        text = await texts.get()
+    if isinstance(error := task.exception(), Exception):
+        yield f"data: {json.dumps(as_openai(problem(error)))}\n\n"
+        return
+    relayed = task.result()
+    if relayed.text and not sent:
+        yield event({"content": relayed.text})
+    if relayed.tool_calls:
+        yield event(
+            {"tool_calls": [{"index": index, **call} for index, call in enumerate(relayed.tool_calls)]}
+        )
+    yield event({}, _finish_reason(relayed), notices=relayed.notices)
+    if counted and (usage := _usage(relayed)):
+        yield event({}, choices=[], **usage)
+    yield "data: [DONE]\n\n"
+
+
+def _start(
+    work: Coroutine[None, None, Relayed], stop: asyncio.Event, request: Request
+) -> asyncio.Task[Relayed]:
+    async def watched() -> Relayed:
+        with watch_disconnect(request, stop):
+            return await work
+
+    task = asyncio.create_task(watched())
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    return task
+
+
+_EVENT = {"type": "object", "properties": {"data": {"type": "string"}}, "required": ["data"]}
+_STREAMED = {"200": {"content": {"text/event-stream": {"schema": _EVENT}}}}
+
+
+@router.post(
+    "/chat/completions",
+    summary="Talk, as OpenAI's API has it",
+    response_model=Completed,
+    **needs("chat", "create", fails=[ModelError], responses=_STREAMED, **LARGE),
+)
+async def complete_chat(
+    request: Request,
+    daemon: TheDaemon,
+    grant: Caller,
+    body: Completion,
+    x_clanka_chat: ChatId = "",
+    x_openwebui_chat_id: ChatId = "",
+    x_clanka_type: Annotated[
+        str, Header(description="Any but normal, swipe, regenerate and continue leaves no trace.")
+    ] = "",
+) -> Response:
+    companion, texts = await _companion_for(body.model, daemon, grant), asyncio.Queue[str | None]()
+    token = companion.soul.config.doctor_token if companion else None
+    call = await asyncio.to_thread(body.call, x_clanka_type, token, texts.put_nowait)
+    if companion:
+        chat = x_clanka_chat or x_openwebui_chat_id
+        named = f"app-{companion.safe(chat)}" if chat else None
+        work = Relay(companion, daemon.hosted, call, named, body.model.lower().endswith(INCOGNITO)).run()
+    else:
+        work = call.plainly(daemon.shared.model_queue, daemon.registry.safe)
+    task = _start(work, call.stop, request)
+    task.add_done_callback(lambda _: texts.put_nowait(None))
+    head = {
+        "id": f"chatcmpl-{secrets.token_hex(12)}",
+        "created": int(daemon.shared.clock().timestamp()),
+        "model": body.model,
+    }
+    # Until the first word, a failure can still have its own status.
+    while (first := await texts.get()) == "":
+        pass
+    if first is None:
+        relayed = task.result()
+        if not body.stream:
+            choice = {"index": 0, "message": _message(relayed), "finish_reason": _finish_reason(relayed)}
+            return JSONResponse(
+                head
+                | {"object": "chat.completion", "choices": [choice], "notices": relayed.notices}
+                | _usage(relayed)
+            )
+    counted = bool((body.stream_options or {}).get("include_usage"))
+    return StreamingResponse(_events(head, first, texts, task, counted), media_type="text/event-stream")

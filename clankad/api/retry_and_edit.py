@@ -1,0 +1,104 @@
+"""Second tries and edits. `{turn}` is always the id of a message of the user's."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Depends, Request
+from pydantic import BaseModel, Field, StringConstraints
+from sqlalchemy import Connection
+
+from clankad.api.auth import Needs, TheCompanion, needs
+from clankad.api.chat import Hint, MessageText
+from clankad.api.common_models import Body, Id
+from clankad.api.disconnects import watch_disconnect
+from clankad.api.turns import PastExchange, TurnId, as_exchange
+from clankad.companion.companion import Companion
+from clankad.conversation import editing, past_exchanges, retrying
+from clankad.conversation.pipeline import Reply, chat_lock
+from clankad.errors import ModelError
+from clankad.intake.gate import MAX_MESSAGE
+from clankad.memory.transcript import Turn
+
+T = TypeVar("T")
+router = APIRouter(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
+# These answer with an exchange of the transcript.
+_CHAT_AND_READ = needs("chat", security=[{"bearer": ["chat", "read"]}])
+_CHAT_AND_READ["dependencies"].insert(0, Depends(Needs("read")))
+
+
+class Choice(Body):
+    reply: Id = Field(description="An id from the exchange's `alternatives`.")
+
+
+class EditedReply(Body):
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_MESSAGE)]
+
+
+class ChangedExchange(PastExchange):
+    notices: list[str]
+
+
+class TakenBack(BaseModel):
+    write: int = Field(description="Its entry in the log, which `undo` takes.")
+
+
+async def _changed(
+    companion: Companion, turn: int, change: Callable[[Connection], T], *, shows: bool = False
+) -> T:
+    """After any reply that is under way in its chat. With `shows`, recall must learn of a turn that was hidden."""
+    message = await companion.vault.read(editing.message_in_chat, turn)
+    async with chat_lock(companion, message.conversation):
+        return await companion.repair(change, lambda _: shows)
+
+
+async def _exchange(companion: Companion, message: Turn, notices: list[str]) -> ChangedExchange:
+    [past] = await companion.vault.read(past_exchanges.of_messages, [message])
+    return ChangedExchange(**dict(as_exchange(past)), notices=notices)
+
+
+@router.post("/regenerate", summary="Ask again for the newest reply", **needs("chat", fails=[ModelError]))
+async def regenerate(
+    request: Request, companion: TheCompanion, turn: TurnId, body: Hint | None = None
+) -> Reply:
+    with watch_disconnect(request, asyncio.Event()) as gone:
+        return await retrying.regenerate(companion, turn, (body and body.hint) or "", stop=gone)
+
+
+@router.post("/continue", summary="Have the newest reply go on", **needs("chat", fails=[ModelError]))
+async def continue_reply(request: Request, companion: TheCompanion, turn: TurnId) -> Reply:
+    with watch_disconnect(request, asyncio.Event()) as gone:
+        return await retrying.regenerate(companion, turn, stop=gone, continuing=True)
+
+
+@router.post(
+    "/edit", summary="Replace a message, and get the reply to it", **needs("chat", fails=[ModelError])
+)
+async def edit_message(request: Request, companion: TheCompanion, turn: TurnId, body: MessageText) -> Reply:
+    with watch_disconnect(request, asyncio.Event()) as gone:
+        return await retrying.edit(companion, turn, body.said(), stop=gone)
+
+
+@router.post("/choose", summary="Choose one of a message's replies", **_CHAT_AND_READ)
+async def choose_reply(companion: TheCompanion, turn: TurnId, body: Choice) -> ChangedExchange:
+    message = await _changed(
+        companion, turn, lambda db: editing.choose(db, turn, body.reply, companion.shared.clock()), shows=True
+    )
+    return await _exchange(companion, message, [])
+
+
+@router.post("/edit-reply", summary="Reword the reply to a message", **_CHAT_AND_READ)
+async def edit_reply(companion: TheCompanion, turn: TurnId, body: EditedReply) -> ChangedExchange:
+    text, name = await asyncio.to_thread(companion.safe, body.text), companion.soul.config.name
+    message, notices = await _changed(
+        companion, turn, lambda db: editing.edit_reply(db, turn, text, name, companion.shared.clock())
+    )
+    return await _exchange(companion, message, notices)
+
+
+@router.post(
+    "/take-back", summary="Take back a message, its reply and what was kept of them", **needs("chat")
+)
+async def take_back(companion: TheCompanion, turn: TurnId) -> TakenBack:
+    entry = await _changed(companion, turn, lambda db: editing.take_back(db, turn, companion.shared.clock()))
+    return TakenBack(write=entry)

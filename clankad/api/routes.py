@@ -1,0 +1,79 @@
+"""Puts the routes together."""
+
+from fastapi import FastAPI
+from starlette.types import Lifespan
+
+from clanka_common.version import __version__
+from clankad.api import (
+    archive,
+    archive_bulk,
+    backups_and_keys,
+    beliefs_threads_mood,
+    browser_sessions,
+    chat,
+    chat_socket,
+    chats,
+    coding_agents,
+    companions,
+    doctor,
+    erasure,
+    host_routes,
+    jobs,
+    memory,
+    notes,
+    openai_endpoint,
+    pictures,
+    recall,
+    reminders,
+    retry_and_edit,
+    souls,
+    system,
+    turns,
+    web_page,
+)
+from clankad.api.auth import require_scopes
+from clankad.api.error_responses import answer_with_problems
+from clankad.api.middleware import RequestGuard
+
+
+def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+    app = FastAPI(
+        title="Clanka",
+        version=__version__,
+        lifespan=lifespan,
+        openapi_url=None,  # It is in openapi/.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for module in (
+        system,
+        browser_sessions,
+        companions,
+        souls,
+        chat,
+        chat_socket,
+        retry_and_edit,
+        chats,
+        reminders,
+        pictures,
+        host_routes,
+        openai_endpoint,
+        memory,
+        beliefs_threads_mood,
+        turns,
+        recall,
+        archive,
+        archive_bulk,
+        jobs,
+        doctor,
+        erasure,
+        backups_and_keys,
+        notes,
+        coding_agents,
+        web_page,
+    ):
+        app.include_router(module.router)
+    answer_with_problems(app)
+    app.add_middleware(RequestGuard, routes=app.routes)
+    require_scopes(app.routes)
+    return app

@@ -1,0 +1,17 @@
+"""Counts what each store of the archive holds."""
+
+from clankad.companion.companion import Companion
+from clankad.errors import VaultError
+from clankad.memory import stores
+from clankad.memory.archive_inventory import ListedStore, count_store
+
+
+async def count_stores(companion: Companion) -> list[ListedStore]:
+    """Each in a read of its own, so that a damaged page costs only its store's count."""
+    found = []
+    for store in await companion.vault.read(stores.listed):
+        try:
+            found.append(await companion.vault.read(count_store, store, companion.shared.embedder.name))
+        except VaultError as error:
+            found.append(ListedStore(**vars(store), state="unknown", reason=str(error)))
+    return found

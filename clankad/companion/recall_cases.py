@@ -1,0 +1,85 @@
+"""The cases that an owner saves for one companion: a plain file, which `clanka eval` reads too."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import tomlkit
+
+from clanka_common.atomic_files import write_private
+from clankad.companion.companion import Companion
+from clankad.errors import BadInput, NotFound, WouldReplace
+from clankad.recall.cases import MAX_CASES, Case, read_cases
+from clankad.watched_files import read_text
+
+IfSaved = Literal["replace", "add", "refuse"]
+
+
+@dataclass(frozen=True)
+class Casebook:
+    path: str
+    text: str  # What `evaluate` and `tune` take.
+    cases: list[Case]
+
+
+def read(companion: Companion) -> Casebook:
+    path = companion.place.cases
+    text = read_text(path) if path.exists() else ""
+    return Casebook(str(path), text, read_cases(text, str(path), may_be_empty=True))
+
+
+def _replace(companion: Companion, query: str, case: Case | None) -> Casebook:
+    """The owner's comments and other cases stay."""
+    book = read(companion)
+    document = tomlkit.parse(book.text)
+    tables = document.setdefault("case", tomlkit.aot())
+    places = [place for place, each in enumerate(book.cases) if each.query == query]
+    if not (case or places):
+        raise NotFound("No saved case has that query.")
+    for place in reversed(places):
+        del tables[place]
+    if case:
+        tables.append(case.model_dump(exclude_defaults=True))
+    if len(tables) > MAX_CASES:
+        raise BadInput(f"A file holds at most {MAX_CASES} cases. Remove one first.")
+    write_private(companion.place.cases, tomlkit.dumps(document))
+    return read(companion)
+
+
+def _add_to(companion: Companion, book: Casebook, place: int, more: Case) -> Casebook:
+    """Words that the two disagree on go where the newer has them."""
+    saved, document = book.cases[place], tomlkit.parse(book.text)
+    table = document.setdefault("case", tomlkit.aot())[place]
+    expect = [text for text in saved.expect if text not in more.reject] + more.expect
+    reject = [text for text in saved.reject if text not in more.expect] + more.reject
+    for key, texts in (("expect", expect), ("reject", reject)):
+        if texts or key in table:
+            table[key] = list(dict.fromkeys(texts))
+    write_private(companion.place.cases, tomlkit.dumps(document))
+    return read(companion)
+
+
+def _in_words(case: Case) -> str:
+    sides = (("It should bring up", case.expect), ("It should not bring up", case.reject))
+    return " ".join(f"{lead} “{'”, “'.join(texts)}”." for lead, texts in sides if texts)
+
+
+def save(companion: Companion, case: Case, if_saved: IfSaved = "replace") -> Casebook:
+    """`if_saved` decides what becomes of a case with the same query."""
+    safe = Case(
+        query=companion.safe(case.query),
+        expect=list(map(companion.safe, case.expect)),
+        reject=list(map(companion.safe, case.reject)),
+        store=case.store,
+    )
+    book = read(companion)
+    places = [place for place, each in enumerate(book.cases) if each.query == safe.query]
+    if places and if_saved == "refuse":
+        saved = " ".join(_in_words(book.cases[place]) for place in places)
+        raise WouldReplace(f"This message has a case already. {saved}")
+    if places and if_saved == "add":
+        return _add_to(companion, book, places[0], safe)
+    return _replace(companion, safe.query, safe)
+
+
+def remove(companion: Companion, query: str) -> Casebook:
+    return _replace(companion, query, None)

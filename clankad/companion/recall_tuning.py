@@ -1,0 +1,65 @@
+"""Runs the owner's cases one at a time, so that chat keeps its readers."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from clankad.companion.companion import Companion
+from clankad.errors import Conflict
+from clankad.memory.stored_vectors import unembedded
+from clankad.recall import evaluation
+from clankad.recall.cases import Case
+from clankad.recall.evaluation import CaseOutcome, Scores, Tuned
+from clankad.settings import Config, RecallSettings
+
+Abandoned = Callable[[], Awaitable[bool]]
+
+
+async def _handicap(companion: Companion) -> list[str]:
+    embedder = companion.shared.embedder
+    await embedder.load()
+    if embedder.state.state not in ("ready", "off"):
+        return [embedder.state.detail]
+    left = await companion.vault.read(unembedded, embedder.name) if embedder.encoder else 0
+    return [f"{left} texts are not embedded yet, and are found by keyword only."] if left else []
+
+
+async def _run(
+    companion: Companion, cases: list[Case], trials: list[dict[str, Any]], abandoned: Abandoned
+) -> list[list[CaseOutcome]]:
+    """For each trial, the outcome of each case."""
+    tried, found = [evaluation.changed(companion.shared.config.current.recall, each) for each in trials], []
+    async with companion.evaluating:
+        for case in cases:
+            if await abandoned():
+                raise Conflict("The request was abandoned.")
+            found.append(await companion.search(partial(evaluation.outcomes, case=case, tried=tried)))
+    return [list(each) for each in zip(*found, strict=True)]
+
+
+async def evaluate(
+    companion: Companion, cases: list[Case], changes: dict[str, Any], abandoned: Abandoned
+) -> Scores:
+    [outcomes] = await _run(companion, cases, [changes], abandoned)
+    return replace(evaluation.scores_of(outcomes), notices=await _handicap(companion))
+
+
+async def tune(companion: Companion, cases: list[Case], abandoned: Abandoned) -> Tuned:
+    async def require_whole() -> None:
+        for handicap in await _handicap(companion):
+            raise Conflict(f"{handicap} Settings tuned now would not suit, so try again later.")
+
+    trials = evaluation.trials_for(companion.shared.config.current.recall, cases)
+    await require_whole()
+    results = await _run(companion, cases, trials, abandoned)
+    await require_whole()
+    return evaluation.tuned(trials, results)
+
+
+def save_settings(config: Config, changes: dict[str, Any]) -> RecallSettings:
+    """Only what differs is written, so that the other keys go on following their defaults."""
+    was = config.current.recall.model_dump()
+    will = evaluation.changed(config.current.recall, changes).model_dump()
+    config.update("recall", **{key: value for key, value in will.items() if value != was[key]})
+    return config.current.recall

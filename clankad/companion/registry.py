@@ -1,0 +1,227 @@
+"""The companions of one home: listing, creating and opening them."""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from clanka_common.atomic_files import write_private
+from clankad.companion.companion import Companion, SharedResources
+from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
+from clankad.intake.gate import Gate, clean_text
+from clankad.soul import editing
+from clankad.soul.lore import load_lore
+from clankad.soul.parse import Soul, load_soul
+from clankad.soul.write import compose, new_id
+from clankad.vault import backups, keys, rotation
+from clankad.vault.database import Vault
+from clankad.vault.paths import VaultPaths
+from clankad.watched_files import Watched
+
+KEYCHAIN_SECONDS = 30
+RECOVERY = (
+    "Without its key this memory can't be opened. `clanka key show` prints a recovery key to keep somewhere safe, "
+    "and `clanka backup` writes a copy that needs only a passphrase."
+)
+
+
+@dataclass(frozen=True)
+class ListedCompanion:
+    id: str
+    name: str
+    soul: str
+    problems: list[str]
+    archived: bool = False
+
+
+@dataclass(frozen=True)
+class Created:
+    id: str
+    name: str
+    soul: str
+    key_store: keys.Store
+    notices: list[str]
+
+
+class Registry:
+    def __init__(self, shared: SharedResources) -> None:
+        self.opened: dict[str, Companion] = {}
+        self._shared = shared
+        self._home = shared.home
+        self._souls: dict[str, Watched[Soul]] = {}
+        self._opening: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._creating = asyncio.Lock()
+
+    def _soul(self, companion_id: str) -> Watched[Soul]:
+        if companion_id not in self._souls:
+            self._souls[companion_id] = Watched(self.place(companion_id).soul, load_soul)
+        return self._souls[companion_id]
+
+    def _listed(self, companion_id: str) -> ListedCompanion:
+        path = str(self.place(companion_id).soul)
+        try:
+            soul = self._soul(companion_id)
+        except BadFile as error:
+            return ListedCompanion(companion_id, companion_id, path, [str(error)])
+        return ListedCompanion(
+            companion_id, soul.current.config.name, path, soul.problems, soul.current.config.archived
+        )
+
+    def ids(self) -> list[str]:
+        # A database whose soul has gone is listed too, so that it can't pass for no companion at all.
+        files = [*self._home.souls.glob("*.md"), *self._home.data.glob("*.db")]
+        return sorted({file.stem for file in files if not file.name.startswith(".")})
+
+    def listed(self) -> list[ListedCompanion]:
+        return [self._listed(companion_id) for companion_id in self.ids()]
+
+    def gate(self) -> Gate:
+        """For text that belongs to no one companion."""
+        tokens = []
+        for companion_id in self.ids():
+            with suppress(BadFile):
+                tokens.append(self._soul(companion_id).current.config.doctor_token)
+        return lambda text: clean_text(text, *tokens)
+
+    def safe(self, text: str) -> str:
+        return self.gate()(text).text
+
+    def find(self, wanted: str) -> str:
+        """The id for an id or a name."""
+        if wanted in self.opened or wanted in self.ids():
+            return wanted
+        named = [each.id for each in self.listed() if each.name.casefold() == wanted.casefold()]
+        if len(named) > 1:
+            raise Conflict(f"Several companions have that name. Use an id: {', '.join(named)}.")
+        if not named:
+            raise NotFound("There is no companion with that id or name. `clanka list` shows them.")
+        return named[0]
+
+    def place(self, companion_id: str) -> VaultPaths:
+        return VaultPaths(self._home, companion_id)
+
+    async def key(self, place: VaultPaths) -> str:
+        """Only while it is closed, since this completes a rotation that was interrupted."""
+
+        def load() -> str:
+            rotation.finish(place)
+            return place.key()
+
+        try:
+            async with asyncio.timeout(KEYCHAIN_SECONDS):
+                return await asyncio.to_thread(load)
+        except TimeoutError:
+            raise VaultError("The keychain did not answer. Unlock it and try again.") from None
+
+    async def _open(self, companion_id: str) -> Companion:
+        soul, place, shared = self._soul(companion_id), self.place(companion_id), self._shared
+        key = await self.key(place)
+
+        def back_up() -> None:
+            backups.take(place, key, "migration", shared.clock(), shared.config.current.backup.keep)
+
+        lore = await asyncio.to_thread(Watched, place.lore, load_lore)
+        return Companion(shared, soul, lore, await asyncio.to_thread(Vault, place.database, key, back_up))
+
+    async def get(self, wanted: str) -> Companion:
+        """A failure is not remembered, so the next request tries again."""
+        async with self._opening[self.find(wanted)]:
+            companion_id = self.find(wanted)  # It may have been removed meanwhile.
+            path, known = self.place(companion_id).database, self.opened.get(companion_id)
+            if known and not known.vault.in_place:
+                # Going on would write to a file that nobody can find again.
+                await asyncio.to_thread(self.opened.pop(companion_id).vault.close)
+            if not path.exists():
+                raise Unreadable(
+                    f"The database {path} is missing. Put it back, or bring back a backup with `clanka restore`; "
+                    "Clanka won't start an empty memory in its place. To make a new companion from this soul, use "
+                    "`clanka init NAME --from FILE`."
+                )
+            if companion_id not in self.opened:
+                self.opened[companion_id] = await self._open(companion_id)
+            return self.opened[companion_id]
+
+    def _busy_lock(self, companion_id: str) -> asyncio.Lock | None:
+        companion = self.opened.get(companion_id)
+        locks = (*companion.talking.values(), companion.copying) if companion else ()
+        return next((lock for lock in locks if lock.locked()), None)
+
+    @asynccontextmanager
+    async def _idle(self, companion_id: str) -> AsyncIterator[None]:
+        """Keeps new requests out, from a moment when no reply or backup is under way. Until then they pass."""
+        while True:
+            async with self._opening[companion_id]:
+                if not (busy := self._busy_lock(companion_id)):
+                    yield
+                    return
+            async with busy:
+                pass
+            await asyncio.sleep(0)  # A lock reads as free until the next in line has woken.
+
+    @asynccontextmanager
+    async def closed(self, companion_id: str) -> AsyncIterator[VaultPaths]:
+        """For work on its files. Replies under way are finished first, and new requests wait."""
+        async with self._idle(companion_id):
+            if companion := self.opened.get(companion_id):
+                async with AsyncExitStack() as held:
+                    for lock in (*companion.talking.values(), companion.copying):
+                        await held.enter_async_context(lock)
+                    del self.opened[companion_id]
+                    with self._shared.model_queue.held():
+                        await asyncio.to_thread(companion.vault.close)
+            try:
+                yield self.place(companion_id)
+            finally:
+                self._souls.pop(companion_id, None)
+                self._shared.wake()
+
+    def require_free(self, name: str, instead_of: str | None = None) -> None:
+        if not name.isprintable():
+            raise BadInput("A name is one line of printable text.")
+        for other in self.listed():
+            if other.id != instead_of and name.casefold() in (other.name.casefold(), other.id):
+                raise Conflict(f"There is a companion of that name already ({other.id}). Choose another.")
+
+    def _create(
+        self, name: str, adopted: str | None, instead_of: str | None, lore: str, trusted: bool
+    ) -> Created:
+        self.require_free(name, instead_of)
+        companion_id = new_id(name)
+        soul = compose(companion_id, name, adopted, trusted=trusted)
+        key, place = secrets.token_hex(32), self.place(companion_id)
+        # The key first: a database must never exist without it.
+        notices = place.keep_key(key, self._shared.config.current.keys.store)
+        Vault.create(place.database, key)
+        if lore:
+            write_private(place.lore, lore)
+        write_private(place.soul, soul)
+        return Created(companion_id, name, str(place.soul), place.record().key_store, [*notices, RECOVERY])
+
+    async def create(
+        self,
+        name: str,
+        adopted: str | None,
+        instead_of: str | None = None,
+        lore: str = "",
+        *,
+        trusted: bool = True,
+    ) -> Created:
+        async with self._creating:
+            return await asyncio.to_thread(self._create, name, adopted, instead_of, lore, trusted)
+
+    async def rewrite(self, companion_id: str, text: str, revision: str) -> editing.SoulFile:
+        def write() -> editing.SoulFile:
+            path = self.place(companion_id).soul
+            name = editing.checked(path, text).config.name
+            if name != self._listed(companion_id).name:
+                self.require_free(name, companion_id)
+            return editing.write(path, text, revision)
+
+        async with self._creating:
+            return await asyncio.to_thread(write)
+
+    def close(self) -> None:
+        for companion in self.opened.values():
+            companion.vault.close()

@@ -1,0 +1,69 @@
+"""A deletion, a relabelling or an export that is asked for in chat. It is only prepared here, never carried out."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from clankad.conversation.search_filters import spelling
+from clankad.conversation.search_intent import OPENING
+from clankad.memory import stores
+from clankad.memory.chats import OWN_STORE
+from clankad.memory.stores import LONGEST_NAME
+
+_THE = r"(?:all (?:of )?)?(?:my|our|your|the|that)(?: old| whole)?"
+_KIND = r"(?:archive|store|import|export|history)"
+_DELETE, _END = r"(?:delete|erase|remove|wipe|get rid of)", r"(?:,? please| for me| again)?[.!?]*"
+_ASKED = re.compile(rf"{OPENING}(?:{_DELETE}|rename|relabel|export) ", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Errand:
+    """The fields are those of the route that carries it out."""
+
+    action: Literal["delete", "relabel", "export"]
+    store: str | None = None
+    batch: int | None = None
+    to: str | None = None
+    what: Literal["archive", "history", "beliefs"] | None = None
+
+    def notice(self, companion_id: str) -> str:
+        verb = ["export"] if self.action == "export" else ["archive", self.action]
+        options = [f"--{name}={value}" for name, value in vars(self).items() if value and name != "action"]
+        return f"Nothing has been done yet. That takes `{shlex.join(['clanka', *verb, companion_id, *options])}`."
+
+
+def is_beyond_it(message: str) -> bool:
+    """Such a request in words that name nothing that can be prepared."""
+    about = r"\b(?:archives?|imports?|stores?|batch|conversations?|projects?|notes|history)\b"
+    return len(message) <= 300 and bool(_ASKED.match(message) and re.search(about, message, re.IGNORECASE))
+
+
+def errand_in(db: Connection, message: str) -> Errand | None:
+    if len(message) > 300 or not _ASKED.match(message):
+        return None
+
+    def says(pattern: str) -> re.Match[str] | None:
+        return re.fullmatch(f"{OPENING}{pattern}{_END}", message.strip(), re.IGNORECASE)
+
+    for store in (each for each in stores.listed(db) if each.id != OWN_STORE):
+        it = rf"{_THE} (?:store )?{spelling(store.name, store.format)}(?: {_KIND})?"
+        if says(f"{_DELETE} {it}"):
+            return Errand("delete", store.name)
+        if says(f"export {it}"):
+            return Errand("export", store.name, what="archive")
+        if match := says(rf"""(?:rename|relabel) {it} (?:to|as) ["“']?(.{{1,{LONGEST_NAME}}}?)["”']?"""):
+            return Errand("relabel", store.name, to=match[1])
+    if says(f"{_DELETE} {_THE} (?:last|latest|newest) (?:import|batch)"):
+        batch = stores.newest_batch(db)
+        return Errand("delete", batch=batch) if batch else None
+    exports: dict[Literal["archive", "history", "beliefs"], str] = {
+        "beliefs": rf"{_THE} (?:beliefs|memories)|what you (?:know|believe)(?: about me)?",
+        "history": rf"{_THE} (?:chat )?(?:history|conversations|chats|transcript)",
+        "archive": rf"everything|{_THE} (?:archive|data)",
+    }
+    return next(
+        (Errand("export", what=what) for what, words in exports.items() if says(f"export (?:{words})")), None
+    )

@@ -1,0 +1,150 @@
+"""How one conversation divides the model's window.
+
+The system message and the transcript stay the same, byte for byte, from one request to the next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import dropwhile
+
+from sqlalchemy import Connection
+
+from clankad.conversation import system_prompt
+from clankad.errors import Conflict
+from clankad.intake.gate import clean_text
+from clankad.memory import transcript, vault_state
+from clankad.memory.chats import Conversation
+from clankad.memory.transcript import Turn
+from clankad.mind import extractor
+from clankad.mind.prompt_prefix import Prefix, answer_tokens
+from clankad.model.request import Message
+from clankad.recall import outdated
+from clankad.settings import Settings
+from clankad.soul.parse import Soul
+from clankad.text.tokens import PER_MESSAGE, clip, estimate
+
+LEAST_ROOM, LEAST_ROOM_FOR_NOTES = 300, 800
+STANDING_SHARE = 0.6
+
+
+class Context:
+    """Its methods block. Without a conversation it is the persona, with the `standing` lines if any are given.
+
+    With `guided`, room is left for the guide to taking notes. With `guide_in_system`, the system message has it.
+    """
+
+    def __init__(
+        self,
+        db: Connection,
+        soul: Soul,
+        settings: Settings,
+        window: int,
+        talk: Conversation | None,
+        standing: Sequence[system_prompt.Standing] = (),
+        *,
+        guided: bool = False,
+        guide_in_system: bool = False,
+    ) -> None:
+        self.config = soul.config
+        self._db, self._settings, self._talk, self._window = db, settings, talk, window
+        self._measured: dict[int, tuple[str, int]] = {}
+        self._reserve = min(window // 4, max(settings.model.max_reply_tokens, 4096))
+        budget = min(talk.budget if talk and talk.budget is not None else settings.recall.budget, window // 4)
+        known = system_prompt.fitting(
+            talk.standing or [] if talk else list(standing), int(budget * STANDING_SHARE)
+        )
+        dream = bool(talk and talk.dream)
+        cards = system_prompt.laid_out(known, dream=dream)
+        self.standing = [] if dream else [memory_id for memory_id, *_ in known]
+        self.budget = budget - estimate(cards)  # What is left of it for each message.
+        settled = vault_state.persona(db)
+        persona = settled.text if settled else soul.persona
+        left = window - self._reserve - estimate(persona + cards + extractor.guide())
+        self.guide = extractor.guide() if guided and not dream and left >= LEAST_ROOM_FOR_NOTES else ""
+        self.lacks_room_for_notes = guided and not (dream or self.guide)
+        self._persona = f"{persona}\n\n{self.guide}" if self.guide and guide_in_system else persona
+        system = system_prompt.system_message(
+            self._persona, soul.config.name, cards, talk.away if talk else None, dream=dream
+        )
+        self.system = Message(role="system", content=self.safe(system))
+        taken = estimate(self.system["content"]) + (0 if guide_in_system else estimate(self.guide))
+        self.free = window - self._reserve - taken - PER_MESSAGE
+        if self.free < LEAST_ROOM:
+            raise Conflict(
+                f"The persona ({estimate(persona)} tokens) leaves no room to talk in a window of {window}. "
+                "Shorten it, or give the model a larger window and set `context_window` under [model]."
+            )
+        self.longest = self.free * 3 // 5  # Of any one message.
+        # Kept free, so that turns and reflections share one view.
+        self._tail = min(window // 4, self.free // 2)
+        self.allowance = settings.sleep.allowance or self.free - self._tail
+
+    def safe(self, text: str) -> str:
+        # Stored text has passed the gate, but the persona hasn't, and the doctor token may be new.
+        return clean_text(text, self.config.doctor_token).text
+
+    @property
+    def fixed_start(self) -> str:
+        """How the system message starts, outside a dream. It holds nothing that was said."""
+        return self.safe(system_prompt.system_message(self._persona, self.config.name))
+
+    def message(self, turn: Turn) -> Message:
+        return Message(role="assistant" if turn.role == "assistant" else "user", content=self._shown(turn)[0])
+
+    def cost(self, turn: Turn) -> int:
+        return self._shown(turn)[1] + PER_MESSAGE
+
+    def _shown(self, turn: Turn) -> tuple[str, int]:
+        if turn.id not in self._measured:
+            token = self.config.doctor_token
+            text = self.safe(turn.text) if token and token.lower() in turn.text.lower() else turn.text or "…"
+            if (size := estimate(text)) > self.longest:
+                size = estimate(text := clip(text, self.longest))
+            self._measured[turn.id] = text, size
+        return self._measured[turn.id]
+
+    def reply_tokens(self, wanted: int) -> int:
+        return min(max(self._settings.model.max_reply_tokens, wanted), self._reserve)
+
+    def history(self) -> list[Turn]:
+        turns = transcript.turns_of(self._db, self._talk.id, self._talk.first_in_view) if self._talk else []
+        captions = {each.parent_id: each.text for each in turns if each.is_caption}
+        path = [
+            replace(each, text=f"{each.text}\n(With a picture: {captions[each.id]})")
+            if each.id in captions
+            else each
+            for each in outdated.corrected(self._db, turns)
+            if not (each.old_branch or each.is_caption)
+        ]
+        # A reply follows its message, even if it was written after a later one.
+        path.sort(key=lambda turn: (turn.role == "assistant" and turn.parent_id) or turn.id)
+        # The first message may have been erased, and a strict template wants the user to begin.
+        return list(dropwhile(lambda turn: turn.role != "user", path))
+
+    def fit(self, turns: list[Turn], needed: int) -> list[Turn]:
+        """Old turns go in large steps, since each step costs the server its cache."""
+        room = self.free - max(self._tail, needed)
+        costs = list(map(self.cost, turns))
+        total, start = sum(costs), 0
+        if total > room:
+            while start < len(turns) and (total > room // 2 or turns[start].role != "user"):
+                if total <= room and start >= len(turns) - 2 and turns[start].role == "user":
+                    break  # The last exchange stays if it fits at all.
+                total -= costs[start]
+                start += 1
+        return turns[start:]
+
+    def prefix(self) -> Prefix:
+        history = self.history()
+        view = self.fit(history, 0)
+        dropped = len(view) < len(history) or bool(self._talk and self._talk.first_in_view)
+        cut = any(estimate(turn.text) > self.longest for turn in view)
+        messages = [self.system, *map(self.message, view)]
+        return Prefix(
+            messages,
+            not (dropped or cut),
+            self._tail,
+            self.free - PER_MESSAGE,
+            answer_tokens(self._window),
+            self.guide,
+        )

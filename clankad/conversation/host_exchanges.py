@@ -1,0 +1,80 @@
+"""The two halves of an exchange, for a host that calls its own model between them."""
+
+from dataclasses import dataclass, replace
+
+from clankad.companion.companion import Companion
+from clankad.conversation.exchange import FROZEN, Exchange, IncomingMessage, begin, finish, froze
+from clankad.conversation.pipeline import Reply, chat_lock, reply_of
+from clankad.errors import Frozen, NotFound, VaultError
+from clankad.intake import gate
+from clankad.memory import chats, transcript
+from clankad.model.request import Message
+
+MOST_WAITING = 64
+
+
+@dataclass(frozen=True)
+class Begun:
+    turn: int
+    conversation: str
+    messages: list[Message]  # The whole request, as Clanka would send it.
+    context: str  # For a host that builds its own: what the last message holds besides the user's words.
+    max_tokens: int
+    notices: list[str]
+
+
+class HostExchanges:
+    """Exchanges wait in memory: finishing one takes its asides, which may not be stored."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[Companion, int], Exchange] = {}
+
+    def keep(self, companion: Companion, exchange: Exchange) -> None:
+        self._waiting[companion, exchange.turn.id] = exchange
+        for oldest in list(self._waiting)[:-MOST_WAITING]:
+            del self._waiting[oldest]
+
+    def drop(self, companion: Companion, exchange: Exchange) -> None:
+        self._waiting.pop((companion, exchange.turn.id), None)
+
+    async def conclude(self, companion: Companion, chat: str | None, message: str, reply: str) -> Reply:
+        """Finishes the chat's newest message, if it is this one and still waits."""
+        talk = await companion.vault.read(chats.find_open, chat)
+        last = await companion.vault.read(transcript.page, talk.id, None, 1, True) if talk else []
+        waiting = self._waiting.get((companion, last[0].id)) if last else None
+        token = companion.soul.config.doctor_token
+        if waiting and (not message.strip() or waiting.clean.text == gate.clean_message(message, token).text):
+            return await self.finish(companion, waiting.turn.id, reply, False)
+        return Reply()
+
+    async def begin(self, companion: Companion, said: IncomingMessage) -> Begun:
+        try:
+            if await froze(companion, said):  # Ahead of any reply under way.
+                raise Frozen(FROZEN)
+            with companion.shared.model_queue.chatting():
+                notices = await companion.shared.embedder.fetch()
+                async with chat_lock(companion, said.conversation):
+                    waiting = frozenset(turn for whose, turn in self._waiting if whose is companion)
+                    exchange = await begin(companion, replace(said, being_answered=waiting))
+        finally:
+            companion.shared.wake()
+        turn, prompt = exchange.turn, exchange.prompt
+        self.keep(companion, exchange)
+        notices += exchange.clean.notices + prompt.directions.notices
+        return Begun(turn.id, turn.conversation, prompt.messages, prompt.lead, prompt.max_tokens, notices)
+
+    async def finish(self, companion: Companion, turn_id: int, reply: str, stopped: bool) -> Reply:
+        if not (exchange := self._waiting.pop((companion, turn_id), None)):
+            raise NotFound(
+                "No such turn is waiting for its reply: it has one already, or began too long ago or before a "
+                "restart. This reply was not stored."
+            )
+        try:
+            async with chat_lock(companion, exchange.turn.conversation):
+                finished = await finish(companion, exchange, reply, stopped=stopped)
+        except VaultError:  # It can be sent again.
+            self._waiting[companion, turn_id] = exchange
+            raise
+        finally:
+            companion.shared.wake()
+        return reply_of(exchange, finished, reply, stopped, [])

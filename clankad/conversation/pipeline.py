@@ -1,0 +1,197 @@
+"""A whole exchange with the daemon's own model: `begin`, the streamed reply, `finish`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from pydantic import BaseModel, Field
+
+from clankad.companion.companion import Companion
+from clankad.conversation.archive_commands import Errand
+from clankad.conversation.exchange import (
+    FROZEN,
+    Ending,
+    Exchange,
+    Finished,
+    IncomingMessage,
+    begin,
+    finish,
+    froze,
+    prompted,
+)
+from clankad.conversation.read_ahead import start_reading_ahead
+from clankad.conversation.reply_instructions import Tiredness
+from clankad.conversation.replying import CANNOT_SEE, reply_to
+from clankad.errors import CannotSee, ClankaError, Conflict, WindowExceeded
+from clankad.memory import chats
+from clankad.reversal.undo import undo
+
+T = TypeVar("T")
+WINDOW_TRIES = 3
+EARLIER_STAYS = "It was stopped before its first word, so the earlier reply stays."
+
+
+class Reply(BaseModel):
+    reply: str = ""
+    conversation: str | None = None
+    turn: int | None = Field(
+        None, description="The stored reply; null if it was stopped before its first word."
+    )
+    message_turn: int | None = Field(None, description="The stored message.")
+    stopped: bool = False
+    cut_off: bool = Field(False, description="It reached its length limit.")
+    frozen: bool = Field(False, description="The message was the doctor token.")
+    tiredness: Tiredness = "rested"
+    dreamt: bool = Field(False, description="This exchange was part of a dream.")
+    ended: Ending | None = Field(None, description="The conversation ended with this reply.")
+    errand: Errand | None = Field(
+        None, description="What the message asked for. Its route must still be called."
+    )
+    notices: list[str] = []
+
+
+@asynccontextmanager
+async def chat_lock(companion: Companion, conversation: str | None) -> AsyncIterator[str]:
+    """One speaker at a time in a chat. Gives the chat's name."""
+    chat = await companion.vault.read(chats.chat_named, conversation)
+    async with companion.talking.setdefault(chat, asyncio.Lock()):
+        yield chat
+
+
+async def until_stopped(work: Coroutine[None, None, T], stop: asyncio.Event) -> T | None:
+    """None if `stop` came first, which cancels the work."""
+    working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopping.cancel()
+        working.cancel()
+    await asyncio.wait([working])
+    return None if working.cancelled() else working.result()
+
+
+def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, notices: list[str]) -> Reply:
+    return Reply(
+        reply=shown,
+        conversation=exchange.turn.conversation,
+        turn=finished.reply.id if finished.reply else None,
+        message_turn=exchange.turn.id,
+        stopped=stopped,
+        cut_off=bool(finished.reply and finished.reply.cut_off),
+        tiredness=exchange.prompt.directions.tiredness,
+        dreamt=exchange.turn.dreamt,
+        ended=finished.ended,
+        errand=exchange.prompt.errand,
+        notices=notices + finished.notices,
+    )
+
+
+def _continued(start: str, rest: str) -> str:
+    """A small model may write the start out again."""
+    if not (start and rest) or rest.startswith(start):
+        return rest
+    return start if start.startswith(rest) else start + " " * rest[0].isalnum() + rest
+
+
+async def _answer(
+    companion: Companion, exchange: Exchange, show: Callable[[str], None] | None, stop: asyncio.Event
+) -> Reply:
+    shown, cut_off, notices = "", False, []
+
+    def showing(text: str) -> None:
+        nonlocal shown
+        if show:
+            show(shown := _continued(exchange.retry.start, text))
+
+    async def generate() -> bool:
+        nonlocal exchange, shown, cut_off
+        for tries_left in reversed(range(WINDOW_TRIES)):
+            try:
+                answer = await reply_to(companion, exchange, showing)
+            except WindowExceeded:
+                if not tries_left:
+                    raise
+                # The model now knows its window.
+                fitted = await prompted(
+                    companion,
+                    exchange.turn,
+                    exchange.clean,
+                    exchange.last_write,
+                    own_request=True,
+                    retry=exchange.retry,
+                )
+                exchange = replace(exchange, prompt=fitted.prompt)
+            else:
+                shown = _continued(exchange.retry.start, answer.text)
+                notices.extend(answer.warnings)
+                if cut_off := answer.finish == "length":
+                    notices.append("The reply reached its length limit (`max_reply_tokens` under [model]).")
+                break
+        return True
+
+    async with restoring_reply(companion, exchange.change):
+        stopped = await until_stopped(generate(), stop) is None
+        if exchange.change and not shown:
+            await undo(companion, exchange.change)
+            return reply_of(exchange, Finished(None, None, [EARLIER_STAYS]), shown, stopped, [])
+        finished = await finish(companion, exchange, shown, stopped=stopped, cut_off=cut_off)
+    return reply_of(exchange, finished, shown, stopped, exchange.prompt.directions.notices + notices)
+
+
+@asynccontextmanager
+async def restoring_reply(companion: Companion, change: int | None) -> AsyncIterator[None]:
+    """If another try fails, the reply that it was to replace comes back."""
+    try:
+        yield
+    except ClankaError:
+        if change:
+            with suppress(Conflict):  # It has been undone or rolled back meanwhile.
+                await undo(companion, change)
+        raise
+
+
+async def run_exchange(
+    companion: Companion,
+    chat: str | None,
+    start: Callable[[], Awaitable[Exchange]],
+    show: Callable[[str], None] | None,
+    stop: asyncio.Event | None,
+) -> Reply:
+    """`show` gets the whole reply so far. Setting `stop` ends the reply there, and keeps what was shown."""
+    shared = companion.shared
+    notices = shared.config.problems + companion.problems
+    try:
+        with shared.model_queue.chatting():
+            notices += await shared.embedder.fetch()
+            async with chat_lock(companion, chat):
+                exchange = await start()
+                notices[:0] = exchange.clean.notices
+                reply = await _answer(companion, exchange, show, stop or asyncio.Event())
+        if shared.model_queue.model.has_cache_for_jobs and not reply.ended:
+            # The reflection won't read this exchange into the chat's cache.
+            start_reading_ahead(companion, exchange.turn.conversation_id)
+    except ClankaError as error:
+        for notice in notices:
+            error.add_note(notice)
+        raise
+    finally:
+        shared.wake()
+    reply.notices[:0] = notices
+    return reply
+
+
+async def talk(
+    companion: Companion,
+    said: IncomingMessage,
+    show: Callable[[str], None] | None = None,
+    stop: asyncio.Event | None = None,
+) -> Reply:
+    if await froze(companion, said):  # Ahead of any reply under way, which it stops from being stored.
+        return Reply(frozen=True, notices=[FROZEN])
+    if said.picture and companion.shared.model_queue.model.state.builtin:
+        raise CannotSee(f"{CANNOT_SEE} The message was not stored.")
+    return await run_exchange(
+        companion, said.conversation, lambda: begin(companion, said, own_request=True), show, stop
+    )

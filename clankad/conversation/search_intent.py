@@ -1,0 +1,159 @@
+"""Reads a message for a wish to search the archive. No model is needed for that."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from clankad.conversation.search_filters import PLACE, TALK, WHOSE, store_in, time_in
+from clankad.memory.stores import Store
+from clankad.recall.search import Within
+from clankad.text.words import one_line, sentences, telling, words
+
+LONGEST = 1000
+# How a request may begin: a name, a greeting, a politeness.
+OPENING = (
+    r"\W*(?:\w+, )?(?:(?:hey|hi|ok|okay|so|now|and|then|please|just|only|go|try to|(?:can|could|would|will) you"
+    r"|(?:I(?:['’]d| would) like|I want|I need) you to),? )*"
+)
+_SPEAKING = (
+    r"say|said|tell|told|talk(?:ed|ing)?|discuss(?:ed|ing)?|mention(?:ed)?|describ(?:e|ed|ing)|decided?|agreed?"
+    r"|wr[io]te|ask(?:ed)?|concluded?|settled? on|speak|spoke|explain(?:ed)?"
+)
+_LOOKING = r"search|look|check|dig|find|go through"
+# "My history essay" is no place to search.
+_GOES_ON = (
+    r"(?= ?(?:$|\W(?:$| )|(?:for|about|on|and|from|in|where|when|to|if|with|please|again|since|before)\b))"
+)
+_ORDER = re.compile(
+    rf"{OPENING}(?:(?:{_LOOKING})(?: (?:only|just|back))?(?: (?:in|into|through|at))? {WHOSE}"
+    rf"(?: [\w-]+){{0,2}}? (?:{PLACE}){_GOES_ON}"
+    rf"|(?:find|show|pull up|bring up|dig up|look up|(?:search|look) for)(?: me)?"
+    rf" (?:the|that|an?|our|my)(?: \w+)? (?:{TALK})"
+    r"|(?:find|look up) (?:where|when|what) (?:I|we|you)|search (?:for(?! an? | some )|everything|everywhere))\b",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile(
+    rf"\b(?:(?:what|when|where|why|how) (?:did|have|had|was it(?: that)?) (?:we|I|you)(?: \w+)? "
+    rf"(?:{_SPEAKING})(?! wrong)"
+    # "Did I tell you I got a dog?" is news.
+    rf"|(?:did|have|didn['’]t) (?:we|I)(?: ever| not| once)? (?:{_SPEAKING})(?! (?:you )?(?:that|I|we|my|wrong)\b)"
+    rf"|(?:remember|recall|remind me)(?: of)? (?:what|when|how|where) (?:we|I)(?: were| had)? (?:{_SPEAKING})"
+    rf"|what was (?:said|decided|agreed|discussed)|what did \w+ say in (?:the|our|that)(?: \w+)? (?:{TALK}|sync))\b",
+    re.IGNORECASE,
+)
+_WONDERING = re.compile(
+    rf"\b(?:(?:do|can|don['’]t) you (?:remember|recall)|remind me (?:what|where|who|which|when|how)"
+    rf"|(?:the|that) thing (?:I|we) (?:{_SPEAKING})|(?:what|when) did \w+ (?:say|decide)(?! wrong))\b",
+    re.IGNORECASE,
+)
+_ASKING = re.compile(
+    rf"{OPENING}(?:{_LOOKING}|what|when|where|who|which|is there|anything)\b|.*\?", re.IGNORECASE
+)
+_TELLING = re.compile(rf"{OPENING}(?:{_LOOKING})\b", re.IGNORECASE)
+_FRAME = re.compile(
+    rf"\b(?:{_SPEAKING}|{_LOOKING}|remember|recall|remind me|please|anything|everything|whats|thing)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class SearchIntent:
+    topic: str  # Empty if the message names none.
+    within: Within
+    store: str | None  # Its name. With none in `within`, there is no such store.
+    order: bool  # It tells the companion to search, and doesn't only ask.
+    passing: bool = False  # "Do you remember…?" Recall answers that, and imports are looked through besides.
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.within.since or self.within.until)
+
+    def during(self, other: Within) -> "SearchIntent":
+        return replace(self, within=replace(self.within, since=other.since, until=other.until))
+
+
+def _topic_of(text: str) -> str:
+    topic = one_line(_FRAME.sub(" ", text))
+    return topic if telling(topic) else ""
+
+
+def _unaddressed(message: str, name: str) -> str:
+    """Only there, since a companion may be called as a store is."""
+    called = re.escape(name)
+    return re.sub(
+        rf"(?i)(?:^|(?<=[.!?] ))(?:(?:hey|hi|ok) )?{called}\b,?|, {called}\b", " ", message[:LONGEST]
+    )
+
+
+def _read(message: str, stores: list[Store], now: datetime, name: str) -> SearchIntent | None:
+    said = list(map(one_line, sentences(_unaddressed(message, name))))
+    text = " ".join(said)
+    order, question = next(filter(None, map(_ORDER.match, said)), None), _QUESTION.search(text)
+    asking = [each for each in said if _ORDER.match(each) or _QUESTION.search(each) or _ASKING.match(each)]
+    named = store_in(text, stores) if asking else None
+    told = bool(order or (named and not named.guessed and any(map(_TELLING.match, said))))
+    # "What is new in ChatGPT?" is about no archive.
+    pointed = named and named.id and re.search(rf"(?i)\b(?:{WHOSE}|only)\b", text[slice(*named.span)])
+    if not (told or question or pointed):
+        if not (_WONDERING.search(text) and (topic := _topic_of(text))):
+            return None
+        within = Within(but=tuple(each.id for each in stores if each.auto_recall))
+        return SearchIntent(topic, within, None, False, passing=True)
+    if named and not named.id and not told and (named.guessed or named.name == "fathom"):
+        named = None  # "What did we decide in the meeting?"
+    # Whatever came before the sentence that asks is chat.
+    spans = [(0, text.find(asking[0]) if asking else 0), *([named.span] if named else [])]
+    spans += [(start := text.find(order[0]), start + len(order[0]))] if order else []
+    cut = {place for span in spans for place in range(*span)}
+    within, rest = time_in("".join(" " if place in cut else letter for place, letter in enumerate(text)), now)
+    if named and named.excluded:
+        return SearchIntent(_topic_of(rest), replace(within, but=(named.id or 0,)), None, told)
+    return SearchIntent(
+        _topic_of(rest),
+        replace(within, store=named.id if named else None),
+        named.name if named else None,
+        told,
+    )
+
+
+def is_bare(message: str, stores: list[Store], now: datetime, name: str) -> bool:
+    """Whether it is such a wish and little else, and so no answer to one."""
+    intent = _read(message, stores, now, name) if len(words(message[:LONGEST])) < 40 else None
+    return bool(intent and not intent.passing and (len(sentences(message)) == 1 or not intent.topic))
+
+
+def _following_on(
+    newest: str, before: SearchIntent, last: SearchIntent | None, now: datetime
+) -> SearchIntent | None:
+    """A message that is a wish only after the one before."""
+    within, rest = time_in(newest[:LONGEST], now)
+    topic, is_timed, asks = (
+        _topic_of(rest),
+        bool(within.since or within.until),
+        _ASKING.match(newest[:LONGEST]),
+    )
+    if is_timed and asks and not topic and not before.passing:
+        return before.during(within)  # "And in March?"
+    if last and last.order and not (last.topic or last.is_timed) and topic and (asks or not before.topic):
+        return replace(last, topic=topic).during(within)
+    return None
+
+
+def search_intent_in(
+    messages: list[str], stores: list[Store], now: datetime, name: str
+) -> SearchIntent | None:
+    """Of the last of the user's messages. "Search your memory" is about the ones before, or else the one after."""
+    *earlier, newest = messages
+    intent, before = (
+        _read(newest, stores, now, name),
+        search_intent_in(earlier[-2:], stores, now, name) if earlier else None,
+    )
+    if intent is None:
+        return before and _following_on(newest, before, _read(earlier[-1], stores, now, name), now)
+    if intent.topic or (intent.is_timed and not (intent.order and before)):
+        return intent
+    if not intent.order:
+        return None  # "What did you say?"
+    within, rest = time_in(earlier[-1][:LONGEST] if earlier else "", now)
+    within, topic = (before.within, before.topic) if before else (within, _topic_of(rest))
+    return replace(intent if intent.is_timed else intent.during(within), topic=topic)

@@ -1,0 +1,81 @@
+"""The system message. It is fixed when a conversation starts, so that the server's cache holds."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from clankad.conversation.recall_text import line
+from clankad.memory import cards, transcript
+from clankad.text.templates import fill
+from clankad.text.tokens import estimate
+
+Standing = tuple[int, str, str]  # An id, its card's title, and its line.
+_KNOWN, _HALF_KNOWN = "\n\nWhat you know about the user:", "\n\nThese have happened to you before:"
+_UNFILED = "Also"
+_SPELLS = (
+    ("year", 365 * 86_400),
+    ("month", 30 * 86_400),
+    ("week", 7 * 86_400),
+    ("day", 86_400),
+    ("hour", 3600),
+)
+
+
+def standing_now(db: Connection) -> list[Standing]:
+    return [
+        (each.id, cards.TITLES[each.card] if each.card else "", line(each)) for each in cards.standing(db)
+    ]
+
+
+def away_until(db: Connection, now: datetime) -> float | None:
+    last = transcript.last_awake(db, 1)
+    return (now - last[0].at).total_seconds() if last and last[0].at else None
+
+
+def within(lines: Iterable[str], tokens: int) -> list[int]:
+    """The places of the lines that fit, earlier ones first."""
+    taken = []
+    for place, text in enumerate(lines):
+        if (cost := estimate(f"\n{text}")) <= tokens:
+            taken.append(place)
+            tokens -= cost
+    return taken
+
+
+def fitting(known: list[Standing], tokens: int) -> list[Standing]:
+    titles = {title for _, title, _ in known}
+    headings = _KNOWN + "".join(f"\n{title or _UNFILED}:" for title in titles if any(titles))
+    return [known[place] for place in within((text for *_, text in known), tokens - estimate(headings))]
+
+
+def laid_out(known: list[Standing], *, dream: bool) -> str:
+    lines, carded = [_HALF_KNOWN if dream else _KNOWN], any(title for _, title, _ in known)
+    for title in (*cards.TITLES.values(), ""):
+        if its := [text for _, each, text in known if each == title]:
+            lines += [*[f"{title or _UNFILED}:"] * carded, *its]
+    return "\n".join(lines) if known else ""
+
+
+def _absence(seconds: float) -> str:
+    for unit, length in _SPELLS:
+        if seconds >= 2 * length:
+            return f"\n\nBefore this conversation the user had been away for about {round(seconds / length)} {unit}s."
+    return ""
+
+
+def system_message(
+    persona: str, name: str, standing: str = "", away: float | None = None, *, dream: bool = False
+) -> str:
+    if dream:
+        return fill(
+            "clankad.conversation", "prompts/dream.md", persona=persona, name=name, fragments=standing
+        )
+    return fill(
+        "clankad.conversation",
+        "prompts/system.md",
+        persona=persona,
+        name=name,
+        standing=standing,
+        away=_absence(away or 0),
+    )

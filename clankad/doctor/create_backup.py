@@ -1,0 +1,58 @@
+"""Taking a backup: one of Clanka's own, or a portable one, which also holds the soul and needs only a passphrase."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from clankad.companion.companion import Companion
+from clankad.doctor.erasure import scrub
+from clankad.errors import VaultError
+from clankad.vault import backups, connection
+from clankad.vault.backups import Backup
+from clankad.watched_files import read_text
+
+CHUNK = 1 << 20
+
+
+async def take_backup(companion: Companion) -> Backup:
+    shared = companion.shared
+    async with companion.whole_file():
+        await asyncio.to_thread(backups.drop_drafts, companion.place)
+        keep = shared.config.current.backup.keep
+        taken = await asyncio.to_thread(
+            backups.take, companion.place, companion.vault.key, "scheduled", shared.clock(), keep
+        )
+    companion.backup_error = None
+    return taken
+
+
+def _pack(companion: Companion, passphrase: str) -> BinaryIO:
+    """Open, so that a backup or a scrub that drops the drafts meanwhile can't take it away."""
+    place, secret = companion.place, connection.passphrase(passphrase)
+    texts = {name: read_text(path) for name, path in place.texts.items() if path.exists() or name == "soul"}
+    draft = backups.draft(place)
+    table = "CREATE TABLE portable (name TEXT PRIMARY KEY, content TEXT NOT NULL)"
+    connection.copy(place.database, connection.raw(companion.vault.key), draft, secret, table)
+    with connection.explained(draft), closing(connection.connect(draft, secret, "journal_mode=DELETE")) as db:
+        db.executemany("INSERT INTO portable VALUES (?, ?)", [("id", place.id), *texts.items()])
+    return draft.open("rb")
+
+
+async def _sending(companion: Companion, file: BinaryIO) -> AsyncIterator[bytes]:
+    try:
+        while chunk := await asyncio.to_thread(file.read, CHUNK):
+            yield chunk
+    finally:
+        file.close()
+        connection.discard(Path(file.name))
+    with suppress(VaultError):  # Closed meanwhile, so the reminder stays.
+        async with companion.whole_file():
+            await asyncio.to_thread(companion.place.note, recovery_taken=True)
+
+
+async def portable(companion: Companion, passphrase: str) -> AsyncIterator[bytes]:
+    async with companion.whole_file():
+        await scrub.clean_file(companion.vault)  # No erasure can reach this copy later.
+        return _sending(companion, await asyncio.to_thread(_pack, companion, passphrase))

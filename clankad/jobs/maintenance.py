@@ -1,0 +1,70 @@
+"""The background work that needs no model: scrubbing after an erasure, and the scheduled backup."""
+
+import logging
+from datetime import datetime, timedelta
+
+from clankad.companion.companion import Companion, SharedResources
+from clankad.companion.registry import Registry
+from clankad.doctor.create_backup import take_backup
+from clankad.doctor.erasure import scrub
+from clankad.errors import VaultError, explain
+from clankad.memory import job_queue, turn_queries
+from clankad.vault import backups
+
+log = logging.getLogger(__name__)
+LONGEST_WAIT = 60  # Seconds, between tries.
+
+
+class Upkeep:
+    def __init__(self, shared: SharedResources, registry: Registry) -> None:
+        self._shared = shared
+        self._roster = registry
+        self._next_backup: dict[str, datetime] = {}  # After one that failed.
+
+    async def _scrub(self, companion: Companion) -> None:
+        job = await companion.vault.read(scrub.waiting)
+        if job is None or (job.retry_at and job.retry_at > self._shared.clock()):
+            return
+        try:
+            await scrub.scrub(companion)
+        except Exception as error:
+            log.warning("the scrub of %s failed", companion.id, exc_info=True)
+            wait = min(
+                self._shared.config.current.jobs.retry_seconds * 2 ** min(job.attempts, 20), LONGEST_WAIT
+            )
+            retry_at = self._shared.clock() + timedelta(seconds=wait)
+            await companion.vault.write(job_queue.fail, job, explain(error), retry_at, all_wait=False)
+
+    def _is_backup_due(self, companion: Companion, now: datetime) -> bool:
+        every = timedelta(hours=self._shared.config.current.backup.every_hours)
+        if not every or now < self._next_backup.get(companion.id, now):
+            return False
+        # Either way, so that a clock that was once set far ahead doesn't stop them.
+        return all(
+            abs(now - each.at) >= every
+            for each in backups.listed(companion.place)
+            if each.reason == "scheduled"
+        )
+
+    async def _back_up(self, companion: Companion) -> None:
+        now, vault = self._shared.clock(), companion.vault
+        if not (self._shared.model_queue.free and self._is_backup_due(companion, now)):
+            return
+        if not await vault.read(turn_queries.newest_id):
+            return
+        try:
+            await take_backup(companion)
+        except (VaultError, OSError) as error:
+            companion.backup_error = f"The last backup failed, and will be tried again. {explain(error)}"
+            self._next_backup[companion.id] = now + timedelta(minutes=10)
+
+    async def run(self) -> None:
+        while True:
+            await self._shared.upkeep.wait()
+            self._shared.upkeep.clear()
+            for companion in list(self._roster.opened.values()):
+                try:
+                    await self._scrub(companion)
+                    await self._back_up(companion)
+                except VaultError:
+                    log.warning("the jobs of %s can't be read or written", companion.id)

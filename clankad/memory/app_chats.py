@@ -1,0 +1,80 @@
+"""What is stored of the chats that come through chat apps, for telling which one a request belongs to."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from clankad.vault.schema import among, conversations, turns
+
+MOST_CHATS = 100
+# Short hashes of a chat's newest message ("said") and of the few "before" it, with the id of that "turn".
+Tail = dict[str, Any]
+
+
+def recent_tails(db: Connection, named: str | None) -> list[tuple[str, Tail]]:
+    of_apps = conversations.c.tail.is_not(None)
+    last_of_each = select(func.max(conversations.c.id)).where(of_apps).group_by(conversations.c.chat)
+    query = select(conversations.c.chat, conversations.c.tail).where(
+        of_apps, conversations.c.chat == named if named else conversations.c.id.in_(last_of_each)
+    )
+    return list(db.execute(query.order_by(conversations.c.last_at.desc()).limit(1 if named else MOST_CHATS)))
+
+
+def is_other_swipe(db: Connection, turn_id: int, kept: str) -> bool:
+    """The app may have seen only the start of a reply, or reasoning ahead of it."""
+    replies = db.execute(
+        select(turns.c.text, turns.c.status).where(turns.c.parent_id == turn_id, turns.c.role == "assistant")
+    ).all()
+    same = [each for each in replies if each.text == kept]
+    same = same or [each for each in replies if each.text.startswith(kept) or kept.endswith(each.text)]
+    return bool(kept and same) and all(each.status == "retracted" for each in same)
+
+
+def was_edited_away(db: Connection, turn_id: int, text: str) -> bool:
+    its = select(turns.c.conversation_id).where(turns.c.id == turn_id).scalar_subquery()
+    earlier = select(turns.c.id).where(
+        turns.c.conversation_id == its,
+        turns.c.status == "retracted",
+        turns.c.role == "user",
+        turns.c.text == text,
+    )
+    return db.scalar(earlier.limit(1)) is not None
+
+
+def is_answered(db: Connection, turn_id: int) -> bool:
+    return db.scalar(select(turns.c.id).where(turns.c.parent_id == turn_id).limit(1)) is not None
+
+
+def said_earlier(db: Connection, chats: list[str], previous: str, text: str) -> tuple[str, int] | None:
+    """The chat and the turn, if these two messages followed each other in a conversation that is still open."""
+    asked, reply = turns.alias(), turns.alias()
+    found = (
+        select(conversations.c.chat, turns.c.id)
+        .join_from(conversations, turns)
+        .join(reply, reply.c.id == turns.c.parent_id)
+        .join(asked, asked.c.id == reply.c.parent_id)
+        .where(conversations.c.chat.in_(chats), conversations.c.ended_at.is_(None), turns.c.status == "live")
+        .where(turns.c.role == "user", turns.c.text == text, asked.c.text == previous)
+    )
+    return db.execute(found.limit(1)).first()
+
+
+def tail_of(db: Connection, turn_id: int | None) -> Tail:
+    """The tail of the conversation that holds that turn."""
+    return db.scalar(select(conversations.c.tail).join(turns).where(turns.c.id == turn_id)) or {}
+
+
+_TEXTS = select(turns.c.text).join(conversations)
+_IS_HIDDEN = turns.c.muted | conversations.c.dream
+
+
+def hidden_texts(db: Connection, chat: str) -> set[str]:
+    """The texts of that chat's turns that were rolled back or dreamt."""
+    return set(db.scalars(_TEXTS.where(conversations.c.chat == chat, _IS_HIDDEN)))
+
+
+def live_among(db: Connection, chat: str, texts: Collection[str]) -> set[str]:
+    """Those of the texts that a live turn of that chat has."""
+    is_live = ~_IS_HIDDEN & (turns.c.status == "live")
+    return set(db.scalars(_TEXTS.where(conversations.c.chat == chat, is_live, among(turns.c.text, texts))))

@@ -1,0 +1,329 @@
+"""Writing imported messages into their stores, each only once.
+
+Plain SQL: at a million rows, building a statement for each would be most of the time.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from clankad.clock import offset_of
+from clankad.memory import import_revisions, keywords, pictures, stores, tombstones, vault_state
+from clankad.memory.chats import OWN_STORE
+from clankad.memory.import_revisions import Version
+from clankad.memory.tombstones import Forgotten
+from clankad.memory.transcript import Role, Unmeant
+from clankad.memory.turn_features import TurnFeatures
+from clankad.memory.write_log import Stamp
+
+JSON_LINES = "imported"  # The format whose messages may be known by their position, and are never revised.
+_CONVERSATION = "SELECT id, chat, project FROM conversations WHERE store_id = ? AND key = ?"
+_NEW_CONVERSATION = "INSERT INTO conversations (store_id, key, title, project) VALUES (?, ?, ?, ?)"
+_SAID_HERE = "SELECT at, text FROM turns WHERE conversation_id = ? AND batch_id IS NULL"
+_LAST = "SELECT id, sorts_at FROM turns WHERE conversation_id = ? ORDER BY id DESC LIMIT 1"
+_STORED = "turns.id, batch_id, sorts_at, muted, role, text, status"
+_KNOWN = f"SELECT identity, {_STORED} FROM turns WHERE conversation_id = ? AND identity IN ({{}})"
+_WORDINGS = f"SELECT {_STORED} FROM turns WHERE conversation_id = ? AND source_id = ?"
+_COPIED = f"""SELECT {_STORED} FROM turns INDEXED BY turns_inventory
+    JOIN conversations ON conversations.id = conversation_id
+    WHERE turns.store_id = ? AND status = 'live' AND muted IN (0, 1) AND at = ? AND text = ? AND source_id IS ?
+    AND conversation_id IS NOT ? AND instr(key, ?) = 1"""
+_ADD = """INSERT INTO turns (id, conversation_id, parent_id, store_id, batch_id, sorts_at, source_id, identity, role,
+    speaker, text, at, utc_offset, status, muted, stopped, unmeant, term_count, telling, asks, dated, wording)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+_SHARE = "INSERT OR IGNORE INTO shared_turns (batch_id, turn_id) VALUES (?, ?)"
+
+
+def _identity(what: str) -> bytes:
+    return hashlib.blake2b(what.encode(), digest_size=12).digest()
+
+
+def identities(source_id: str | None, text: str, position: int, saying: int, *, shifts: bool) -> list[bytes]:
+    """Any of them makes a message a duplicate. The first is the one to store.
+
+    `saying` is 1 the first time that its conversation has this text, and so on. That outlasts a change of position.
+    """
+    if source_id:
+        return [_identity(f"id {source_id}")]
+    both = [_identity(f"at {position} {text}"), _identity(f"saying {saying} {text}")]
+    return both[::-1] if shifts else both
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An imported message that has passed the gate."""
+
+    format: str
+    store: str
+    store_format: str | None  # If the owner did not name the store: the format whose store it is.
+    conversation: str
+    branches: str | None  # How the keys start of the conversations that may have a copy of it.
+    opens: bool  # It is the first of its conversation in the file.
+    identities: list[bytes]
+    parent: str | None
+    source_id: str | None
+    role: Role
+    speaker: str | None
+    text: str
+    at: datetime | None
+    title: str | None
+    project: str | None
+    status: str
+    muted: bool
+    stopped: bool
+    unmeant: Unmeant | None
+    shape: TurnFeatures
+    picture: bytes | None = None
+
+
+@dataclass
+class Progress:
+    """What one upload keeps from one step to the next."""
+
+    would_add: set[int] = field(default_factory=set)  # In a dry run, it stands in for the rows.
+    versions: dict[int, Version] = field(
+        default_factory=dict
+    )  # By conversation, until its end has been read.
+    entry: int | None = None  # The import's, in the log.
+
+
+@dataclass
+class Outcome:
+    added: Counter[str] = field(default_factory=Counter)  # By store.
+    forgotten: int = 0
+    undone: int = 0  # Duplicates of entries that are muted.
+    replaced: int = 0
+    outdated: int = 0
+    batches: set[int] = field(default_factory=set)  # Those that hold any of the entries.
+    with_replies: set[str] = field(
+        default_factory=set
+    )  # The stores of entries that a companion may have said.
+
+
+class _Stored(NamedTuple):
+    id: int
+    batch: int
+    sorts_at: float
+    muted: bool
+    role: str
+    text: str
+    status: str = "live"
+
+
+@dataclass
+class _Conversation:
+    store: int | None
+    key: str
+    id: int | None  # None until it has a turn.
+    known: dict[bytes, _Stored]
+    previous: int | None = None
+    sorts_at: float = 0
+
+
+class _Adding:
+    def __init__(self, db: Connection, batch: int | None, progress: Progress) -> None:
+        self._db, self._batch, self._progress = db, batch, progress
+        self._sql, self._forgotten = db.exec_driver_sql, Forgotten(db, tombstones.listed(db))
+        self._last_id = self._sql("SELECT seq FROM sqlite_sequence WHERE name = 'turns'").scalar() or 0
+        self._rows: list[tuple[object, ...]] = []
+        self._terms: dict[int, list[str]] = {}
+        self._shared: list[tuple[int | None, int]] = []
+        self.with_new_role: list[int] = []
+        self.last_conversation: int | None = None
+        self.outcome = Outcome()
+
+    def _store(self, name: str, format: str | None) -> tuple[int | None, str]:
+        name = self._forgotten.label(name) or name
+        renamed = (each for each in stores.listed(self._db) if format and each.format == format)
+        known = stores.find(self._db, name) or next(renamed, None)
+        if known:
+            return known.id, known.name
+        return self._batch and stores.add(self._db, name, format), name
+
+    def _place(
+        self, store: int | None, key: str, entries: list[Entry]
+    ) -> tuple[int | None, str, list[Entry]]:
+        """The conversation, its key, and the entries that may be new to it."""
+        found = self._sql(_CONVERSATION, (store, key)).first()
+        said_here = (
+            set(map(tuple, self._sql(_SAID_HERE, (found.id,)))) if found and store == OWN_STORE else set()
+        )
+        if found and (said_here or found.chat):
+            # An export of this transcript, or another's with the same name.
+            others = [
+                each for each in entries if (each.at and each.at.timestamp(), each.text) not in said_here
+            ]
+            return self._place(store, f"{key} (imported)", others)
+        first = entries[0] if entries else None
+        # A note's namesake in another project is another note.
+        if found and first and first.format == "notes" and first.project not in (None, found.project):
+            apart = "/".join(
+                self._forgotten.label(each) or "" for each in (first.project, first.conversation)
+            )
+            is_it = first.opens and self._known(found.id, first.identities)
+            if (
+                key != apart
+                and not is_it
+                and (first.opens or self._sql(_CONVERSATION, (store, apart)).first())
+            ):
+                return self._place(store, apart, entries)
+        return found.id if found else None, key, entries
+
+    def _known(self, talk: int | None, wanted: list[bytes]) -> dict[bytes, _Stored]:
+        rows = self._sql(_KNOWN.format(",".join("?" * len(wanted))), (talk, *wanted)).all() if talk else []
+        return {identity: _Stored(*rest) for identity, *rest in rows}
+
+    def _stored_as(self, talk: _Conversation, entry: Entry) -> _Stored | bytes:
+        """The turn that is this entry already, or else the identity to store it under."""
+        same = next((talk.known[each] for each in entry.identities if each in talk.known), None)
+        if same is None or same.text == entry.text or not entry.source_id or entry.format == JSON_LINES:
+            return same or entry.identities[0]
+        self._flush()
+        wordings = [_Stored(*row) for row in self._sql(_WORDINGS, (talk.id, entry.source_id))]
+        is_known = (each for each in wordings if each.text == entry.text)
+        return next(is_known, _identity(f"id {entry.source_id} after {max([same, *wordings]).id}"))
+
+    def _copy_in_another_branch(self, talk: _Conversation, entry: Entry) -> _Stored | None:
+        if entry.branches is None or entry.at is None:
+            return None
+        wanted = talk.store, entry.at.timestamp(), entry.text, entry.source_id, talk.id, entry.branches
+        return _Stored(*row) if (row := self._sql(_COPIED, wanted).first()) else None
+
+    def _version(self, talk: _Conversation, entry: Entry) -> Version:
+        version = Version(entry.format, self._forgotten.label(entry.title))
+        if talk.id and self._batch and entry.format != JSON_LINES:
+            version = self._progress.versions.setdefault(talk.id, version)
+        version.latest = max(version.latest, entry.at.timestamp() if entry.at else 0)
+        return version
+
+    def _note_duplicate(self, entry: Entry, same: _Stored) -> None:
+        self.outcome.batches.add(same.batch)
+        self.outcome.undone += same.muted and not entry.muted
+        if self._batch and same.batch != self._batch:
+            self._shared.append((self._batch, same.id))
+        # It was imported without the user's name, or with a wrong one.
+        may_change = entry.format == "transcripts" or same.role == "other"
+        if self._batch and may_change and entry.role not in ("other", same.role):
+            self._sql("UPDATE turns SET role = ? WHERE id = ?", (entry.role, same.id))
+            self.with_new_role.append(same.id)
+
+    def _insert(self, talk: _Conversation, entry: Entry, identity: bytes, batch: int) -> None:
+        label = self._forgotten.label
+        if talk.id is None:
+            values = talk.store, talk.key, label(entry.title), label(entry.project)
+            talk.id = self._sql(_NEW_CONVERSATION, values).lastrowid
+            self._version(talk, entry).is_new = True
+        at, offset = (entry.at.timestamp(), offset_of(entry.at)) if entry.at else (None, None)
+        if parent := entry.parent and talk.known.get(_identity(f"id {entry.parent}")):
+            talk.previous, talk.sorts_at = parent.id, max(talk.sorts_at, parent.sorts_at)
+        elif entry.opens and entry.format != JSON_LINES and at is not None and at <= talk.sorts_at:
+            talk.previous, talk.sorts_at = None, 0  # The start of a conversation whose end came first.
+        self._last_id, talk.sorts_at = self._last_id + 1, max(talk.sorts_at, at or 0)
+        links = talk.id, talk.previous, talk.store, batch, talk.sorts_at
+        who = label(entry.source_id), identity, entry.role, label(entry.speaker)
+        marks = entry.status, entry.muted, entry.stopped, entry.unmeant
+        self._rows.append(
+            (self._last_id, *links, *who, entry.text, at, offset, *marks, *entry.shape.columns.values())
+        )
+        self._terms[self._last_id] = entry.shape.terms
+        if entry.picture and not self._forgotten.bars_picture(pictures.digest_of(entry.picture)):
+            self._flush()
+            pictures.store(self._db, self._last_id, entry.picture)
+        talk.previous = self._last_id
+        talk.known[identity] = _Stored(
+            self._last_id, batch, talk.sorts_at, entry.muted, entry.role, entry.text
+        )
+        self._version(talk, entry).added.add(self._last_id)
+        self.outcome.batches.add(batch)
+
+    def _add(self, talk: _Conversation, store_name: str, entry: Entry) -> None:
+        if self._forgotten.bars(entry.text, entry.at):
+            self.outcome.forgotten += 1  # What is left of it is still part of the conversation.
+            self._version(talk, entry).known.update(
+                talk.known[x].id for x in entry.identities if x in talk.known
+            )
+            return
+        if entry.role == "assistant" and entry.format != "claude-code":
+            self.outcome.with_replies.add(store_name)
+        found = self._stored_as(talk, entry)
+        if isinstance(found, _Stored):
+            self._note_duplicate(entry, found)
+            version = self._version(talk, entry)
+            version.known.add(found.id)
+            version.has_retracted |= found.status == "retracted"
+            if entry.format != JSON_LINES:  # What follows it in this file follows it here.
+                talk.previous, talk.sorts_at = found.id, found.sorts_at
+        elif copy := self._copy_in_another_branch(talk, entry):
+            self._note_duplicate(entry, copy)
+        elif self._batch:
+            self._insert(talk, entry, found, self._batch)
+            self.outcome.added[store_name] += 1
+        else:
+            is_copyable = entry.branches is not None and entry.at
+            mark = hash((store_name, found, (entry.branches, entry.at) if is_copyable else talk.key))
+            self.outcome.added[store_name] += mark not in self._progress.would_add
+            self._progress.would_add.add(mark)
+
+    def _conversation(self, store: int | None, store_name: str, entries: list[Entry]) -> None:
+        if entries[0].branches is not None:
+            self._flush()
+        talk_id, key, entries = self._place(
+            store, self._forgotten.label(entries[0].conversation) or "", entries
+        )
+        wanted = [_identity(f"id {each.parent}") for each in entries if each.parent]
+        wanted += [identity for each in entries for identity in each.identities]
+        last = (talk_id and self._sql(_LAST, (talk_id,)).first()) or ()
+        talk = _Conversation(store, key, talk_id, self._known(talk_id, wanted), *last)
+        for entry in entries:
+            self._add(talk, store_name, entry)
+        self.last_conversation = talk.id
+
+    def _flush(self) -> None:
+        if self._rows:
+            self._sql(_ADD, self._rows)
+            keywords.TURNS.add_all(self._db, self._terms)
+        if self._shared:
+            self._sql(_SHARE, self._shared)
+        self._rows, self._terms, self._shared = [], {}, []
+
+    def add(self, entries: list[Entry]) -> Outcome:
+        found: dict[tuple[str, str | None], tuple[int | None, str]] = {}
+        talks: dict[tuple[int | None, str, str, str | None], list[Entry]] = defaultdict(list)
+        for entry in entries:
+            if (named := (entry.store, entry.store_format)) not in found:
+                found[named] = self._store(*named)
+            project = entry.project if entry.format == "notes" else None
+            talks[*found[named], entry.conversation, project].append(entry)
+        for (store, name, *_), its in talks.items():
+            self._conversation(store, name, its)
+        self._flush()
+        return self.outcome
+
+
+def add(
+    db: Connection, batch: int, entries: list[Entry], progress: Progress, by: Stamp, *, is_last: bool
+) -> Outcome:
+    vault_state.require_unfrozen(db)
+    stores.require_batch(db, batch)
+    adding = _Adding(db, batch, progress)
+    outcome = adding.add(entries)
+    progress.entry = progress.entry or import_revisions.import_entry(db, batch)
+    by = replace(by, part_of=progress.entry, repair=True)
+    import_revisions.unlearn(db, adding.with_new_role, by)
+    # A file has each conversation in one piece, so only the last may still go on.
+    for talk in [each for each in progress.versions if is_last or each != adding.last_conversation]:
+        version = progress.versions.pop(talk)
+        if version.may_revise:
+            revised = import_revisions.revise(db, talk, version, batch, by)
+            outcome.replaced += revised.replaced
+            outcome.outdated += revised.outdated
+    return outcome
+
+
+def would_add(db: Connection, entries: list[Entry], progress: Progress) -> Outcome:
+    """It writes nothing."""
+    return _Adding(db, None, progress).add(entries)

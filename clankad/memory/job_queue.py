@@ -1,0 +1,157 @@
+"""The durable queue. A job is a row until the transaction that carries out its last step."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
+
+from clankad.memory import chats, transcript
+from clankad.vault.schema import jobs
+
+JobKind = Literal[
+    "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade",
+    "caption", "remind",
+]  # fmt: skip
+REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # They go on while the memory is frozen.
+_NEEDS_MODEL = jobs.c.kind != "scrub"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    kind: JobKind
+    conversation_id: int | None
+    turn_id: int | None
+    progress: dict[str, Any] | None
+    attempts: int
+    error: str | None
+    retry_at: datetime | None
+
+
+def queue_reflections(db: Connection, conversation_id: int) -> None:
+    """One for each of the user's turns without one, answered or not."""
+    done = chats.conversation(db, conversation_id).queued_to
+    for turn in transcript.turns_of(db, conversation_id, done + 1):
+        if turn.role == "user":
+            insert_job(db, "reflect", conversation_id=conversation_id, turn_id=turn.id)
+            chats.note(db, conversation_id, queued_to=turn.id)
+
+
+def start_over(db: Connection, kind: JobKind, message: transcript.Turn) -> None:
+    """A new job on that message, in place of any that is waiting."""
+    drop(db, jobs.c.kind == kind, jobs.c.turn_id == message.id)
+    insert_job(db, kind, message.conversation_id, message.id)
+
+
+def reflect_on(db: Connection, message: transcript.Turn) -> None:
+    """Even if it has had a reflection, since it has another reply now."""
+    if message.dreamt:
+        return
+    if message.id <= chats.conversation(db, message.conversation_id).queued_to:
+        start_over(db, "reflect", message)
+    queue_reflections(db, message.conversation_id)
+
+
+def add(db: Connection, kind: JobKind, conversation_id: int | None = None) -> int:
+    """Unless the same is waiting already. Returns its id."""
+    waiting = select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.conversation_id == conversation_id)
+    return int(db.scalar(waiting) or insert_job(db, kind, conversation_id=conversation_id))
+
+
+def insert_job(
+    db: Connection,
+    kind: JobKind,
+    conversation_id: int | None = None,
+    turn_id: int | None = None,
+    progress: dict[str, Any] | None = None,
+) -> int:
+    values = {"conversation_id": conversation_id, "turn_id": turn_id, "progress": progress}
+    return int(db.execute(insert(jobs).values(kind=kind, **values).returning(jobs.c.id)).scalar_one())
+
+
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Job]:
+    return [Job(**row._mapping) for row in db.execute(select(jobs).where(*conditions).order_by(jobs.c.id))]
+
+
+def drop(db: Connection, *conditions: ColumnElement[bool]) -> int:
+    """A scrub is never dropped."""
+    return db.execute(delete(jobs).where(_NEEDS_MODEL, *conditions)).rowcount
+
+
+def start_pages_again(db: Connection) -> None:
+    """A diary that is half written may draw on turns that have been taken back since."""
+    for job in where(db, jobs.c.progress["page"].as_string().is_not(None)):
+        advance(db, job, (job.progress or {}) | {"page": None})
+
+
+def page(db: Connection, after: int | None, limit: int) -> list[Job]:
+    query = select(jobs).where(jobs.c.id > (after or 0)).order_by(jobs.c.id).limit(limit)
+    return [Job(**row._mapping) for row in db.execute(query)]
+
+
+def get(db: Connection, job_id: int) -> Job | None:
+    row = db.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    return Job(**row._mapping) if row else None
+
+
+def due(db: Connection, now: datetime) -> list[Job]:
+    """Oldest first, but long ones and failed ones come behind the rest, so that they starve nothing."""
+    ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
+    order = (
+        jobs.c.attempts,
+        jobs.c.kind != "remind",  # Its time may be minutes away.
+        jobs.c.kind.in_(("learn", "upgrade")),
+        jobs.c.conversation_id.is_(None),
+        jobs.c.id,
+    )
+    return [Job(**row._mapping) for row in db.execute(select(jobs).where(ready).order_by(*order))]
+
+
+def counts(db: Connection) -> tuple[int, int]:
+    """How many are waiting, and how many of those have failed."""
+    pending, failed = db.execute(select(func.count(), func.count(jobs.c.error)).select_from(jobs)).one()
+    return pending, failed
+
+
+def last_error(db: Connection) -> str | None:
+    errors = select(jobs.c.error).where(jobs.c.error.is_not(None)).order_by(jobs.c.retry_at.desc())
+    error: str | None = db.scalar(errors.limit(1))
+    return error
+
+
+def is_as_it_was(db: Connection, job: Job) -> bool:
+    """False means that this step was done already, and must not be again."""
+    stored = get(db, job.id)
+    return stored is not None and stored.progress == job.progress
+
+
+def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
+    """Finish a step, or with None the job. Returns whether it was still to do."""
+    if not is_as_it_was(db, job):
+        return False
+    moved = update(jobs).values(progress=progress, attempts=0, error=None, retry_at=None)
+    db.execute((delete(jobs) if progress is None else moved).where(jobs.c.id == job.id))
+    return True
+
+
+def fail(db: Connection, job: Job, error: str, retry_at: datetime, *, all_wait: bool) -> None:
+    if all_wait:
+        sooner = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at < retry_at)
+        db.execute(update(jobs).where(sooner, _NEEDS_MODEL).values(error=error, retry_at=retry_at))
+    failed = update(jobs).values(attempts=job.attempts + 1, error=error, retry_at=retry_at)
+    db.execute(failed.where(jobs.c.id == job.id))
+
+
+def retry_now(db: Connection, *, forgive: bool = False) -> int:
+    """With `forgive` the errors go too, so that one that shows afterwards is known to be new."""
+    waiting = update(jobs).where(jobs.c.error.is_not(None)).values(retry_at=None)
+    return db.execute(waiting.values(error=None) if forgive else waiting).rowcount
+
+
+def of_kind(db: Connection, *kinds: str) -> list[Job]:
+    return where(db, jobs.c.kind.in_(kinds))
+
+
+def of_turns(db: Connection, turn_ids: list[int]) -> list[Job]:
+    return where(db, jobs.c.turn_id.in_(turn_ids))

@@ -1,0 +1,116 @@
+"""The particular sets of memories that recall and the background jobs ask for."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, Float, case, false, func, select, true
+
+from clankad.memory import memories as stored
+from clankad.memory import prompt_cues, reminders, vault_state
+from clankad.memory.memories import Evidence, Memory, quotes
+from clankad.vault.schema import among, fragments, memories, recalls, turns
+from clankad.vault.schema import reminders as reminder_rows
+
+_UNFILED = (memories.c.filed == false(), stored.is_current)
+
+
+def with_status(db: Connection, ids: Iterable[int], statuses: Collection[str]) -> list[Memory]:
+    return stored.where(db, among(memories.c.id, ids), memories.c.status.in_(statuses))
+
+
+def edited_by_owner(db: Connection) -> list[Memory]:
+    return stored.where(db, memories.c.edited == true(), stored.exists, memories.c.kind != "episode")
+
+
+def kept_from(db: Connection, conversation_id: int) -> list[Memory]:
+    """The memories of one conversation, without its diary entry."""
+    return stored.where(
+        db, memories.c.conversation_id == conversation_id, memories.c.kind != "episode", stored.exists
+    )
+
+
+def count_unfiled(db: Connection) -> int:
+    return db.execute(select(func.count()).where(*_UNFILED)).scalar_one()
+
+
+def unfiled(db: Connection, limit: int) -> list[Memory]:
+    """The memories that no night's consolidation has looked at yet."""
+    return stored.where(db, *_UNFILED, limit=limit)
+
+
+def stale_threads(db: Connection, cutoff: datetime) -> list[Memory]:
+    """The open threads below vivid that were opened, came due and last rose before the cutoff."""
+    return stored.where(
+        db,
+        prompt_cues.is_open,
+        memories.c.level.in_(("faint", "normal")),
+        func.coalesce(memories.c.rose_at, memories.c.valid_from) <= cutoff,
+        memories.c.due_at.is_(None) | (memories.c.due_at <= cutoff),
+    )
+
+
+def any_seared_since(db: Connection, since: datetime) -> bool:
+    return bool(
+        stored.where(db, memories.c.level == "seared", stored.exists, memories.c.valid_from > since, limit=1)
+    )
+
+
+_RECALLED = (
+    select(recalls.c.memory_id).join(turns, turns.c.id == recalls.c.for_turn_id).where(~recalls.c.standing)
+)
+
+
+def recalled_in(db: Connection, conversation_id: int) -> list[Memory]:
+    """The memories that a message of that conversation brought up. Those on the cards don't count."""
+    ids = set(db.scalars(_RECALLED.where(turns.c.conversation_id == conversation_id))) - {None}
+    return list(stored.by_id(db, ids).values())
+
+
+def count_conversations_recalling(db: Connection, memory_id: int) -> int:
+    count = _RECALLED.with_only_columns(func.count(turns.c.conversation_id.distinct()))
+    return db.execute(count.where(recalls.c.memory_id == memory_id)).scalar_one()
+
+
+def _to_reread(db: Connection, ids: list[int] | None) -> list[ColumnElement[bool]]:
+    persona = vault_state.persona(db)
+    wanted = (
+        memories.c.persona_id != (persona.id if persona else None)
+        if ids is None
+        else among(memories.c.id, ids)
+    )
+    return [wanted, stored.is_current, memories.c.level != "seared", memories.c.author == "companion"]
+
+
+def count_to_reread(db: Connection, ids: list[int] | None) -> int:
+    """Of those memories or, without `ids`, of all that were written under an earlier persona."""
+    return db.execute(select(func.count()).where(*_to_reread(db, ids))).scalar_one()
+
+
+def next_to_reread(db: Connection, ids: list[int] | None, begun: int | None, skip: int) -> Memory | None:
+    """The memory that was `begun`, if it is still to do, and otherwise the first after `skip` others."""
+    found = stored.where(db, *_to_reread(db, ids), memories.c.id == begun)
+    found = found or stored.where(db, *_to_reread(db, ids), limit=1, skip=skip)
+    return found[0] if found else None
+
+
+def last_said(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
+    """A time and a turn. An import comes late but may be old, and an undated one is older than all else."""
+    # Rewording a memory doesn't make it news, so the owner's edit doesn't count.
+    edited = any(each.role == "corrected" for each in sources)
+    told = (each.turn for each in quotes(sources, "corrected" if edited else "statement", "repeat"))
+    at = case((turns.c.batch_id.is_(None), turns.c.sorts_at), else_=func.coalesce(turns.c.at.cast(Float), 0))
+    cited = db.execute(select(at, turns.c.id).where(among(turns.c.id, told)))
+    return max(((seconds, turn) for seconds, turn in cited), default=(0, 0))
+
+
+def threads_of_reminder(db: Connection, reminder_id: int) -> list[Memory]:
+    """The open threads that were kept of the request for that reminder."""
+    behind = memories.c.id.in_(reminders.memories_behind(reminder_rows.c.id == reminder_id))
+    return stored.where(db, prompt_cues.is_open, behind)
+
+
+def newest_fragments(db: Connection, limit: int) -> list[tuple[int, str]]:
+    """The id and the text of what dreams have left behind."""
+    return list(
+        db.execute(select(fragments.c.id, fragments.c.text).order_by(fragments.c.id.desc()).limit(limit))
+    )

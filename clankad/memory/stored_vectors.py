@@ -1,0 +1,18 @@
+"""Which embedder made the stored vectors, and how many rows still lack one."""
+
+from sqlalchemy import Connection, Table, func, select
+
+from clankad.vault.schema import memories, memory_vectors, state, turn_vectors, turns
+
+
+def are_of(db: Connection, embedder: str) -> bool:
+    return bool((db.scalar(select(state.c.embedder)) or "").startswith(embedder))
+
+
+def unembedded(db: Connection, embedder: str) -> int:
+    """How many rows have no vector of this embedder's yet."""
+
+    def count(*tables: Table) -> int:
+        return sum(db.execute(select(func.count()).select_from(table)).scalar_one() for table in tables)
+
+    return count(memories, turns) - (count(memory_vectors, turn_vectors) if are_of(db, embedder) else 0)

@@ -1,0 +1,63 @@
+"""The particular sets of turns that the jobs and the prompt ask for."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, false, func, or_, select
+
+from clankad.memory import learning_progress, transcript
+from clankad.memory.transcript import Turn
+from clankad.vault.schema import among, batches, turns
+
+
+def newest_id(db: Connection) -> int:
+    """0 if there is no turn."""
+    return db.scalar(select(func.max(turns.c.id))) or 0
+
+
+def ids_where(db: Connection, which: ColumnElement[bool]) -> list[int]:
+    return list(db.scalars(select(turns.c.id).where(which)))
+
+
+def count_where(db: Connection, which: ColumnElement[bool]) -> int:
+    return db.execute(select(func.count()).where(which)).scalar_one()
+
+
+def first_where(db: Connection, which: ColumnElement[bool]) -> Turn | None:
+    return next(iter(transcript.live(db, which, by=[turns.c.id], limit=1)), None)
+
+
+def learnt_from(db: Connection, after: int, until: int) -> ColumnElement[bool]:
+    """Selects the user's messages in that range of ids: those of its chats, and the imported ones that it has read."""
+    begun = db.scalars(select(batches.c.id).where(batches.c.learnt_to.is_not(None))).all()
+    learnt = ((turns.c.batch_id == batch) & ~learning_progress.left_in(db, batch) for batch in begun)
+    chatted = transcript.said_here & turns.c.speaker.is_distinct_from(transcript.OWNER)
+    in_range = turns.c.id.between(after + 1, until)
+    return in_range & or_(chatted, *learnt) & (turns.c.role == "user") & transcript.is_live
+
+
+def most_personal(
+    db: Connection, store_ids: list[int], since: datetime | None, until: datetime | None, limit: int
+) -> list[Turn]:
+    """The turns of that time in which people told most about themselves."""
+    conditions = [among(turns.c.store_id, store_ids), turns.c.muted == false(), turns.c.role != "assistant"]
+    if since:
+        conditions.append(turns.c.at >= since)
+    if until:
+        conditions.append(turns.c.at < until)
+    return transcript.live(
+        db, *conditions, by=(turns.c.telling.desc(), turns.c.term_count.desc()), limit=limit
+    )
+
+
+def messages_before(db: Connection, chat: str | None, turn_id: int | None, limit: int) -> list[Turn]:
+    """The user's messages in a chat, newest first. Without a `turn_id`, from its end."""
+    earlier = [] if turn_id is None else [turns.c.id < turn_id]
+    return transcript.messages_of_chat(db, chat, *earlier, limit=limit)
+
+
+def messages_after(db: Connection, chat: str | None, turn_id: int, limit: int) -> list[Turn]:
+    return transcript.messages_of_chat(db, chat, turns.c.id > turn_id, limit=limit, oldest_first=True)
+
+
+def replies_and_captions(db: Connection, message_ids: list[int]) -> list[Turn]:
+    return transcript.listed(db, turns.c.parent_id.in_(message_ids), turns.c.role != "user", by=[turns.c.id])

@@ -1,0 +1,155 @@
+"""The owner's corrections of single memories. They are repairs, so they work while the memory is frozen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.errors import Conflict
+from clankad.intake.gate import clean_text
+from clankad.memory import (
+    job_queue,
+    log_queries,
+    memories,
+    memory_list,
+    remaining_quotes,
+    snapshots,
+    transcript,
+    vault_state,
+    write_log,
+)
+from clankad.memory.memories import Level, Memory
+from clankad.memory.snapshots import Snapshot
+from clankad.memory.transcript import Turn
+from clankad.memory.write_log import Stamp
+from clankad.memory.writer import Writer
+from clankad.mind.owner_memories import Remembered
+from clankad.mind.subject import subject_of
+from clankad.text.dates import dates_in
+from clankad.text.due_dates import due_in
+from clankad.text.words import one_line
+
+
+@dataclass(frozen=True)
+class Story(Memory):
+    turns: list[Turn]  # Its sources, and those next to them.
+    history: list[write_log.Write]  # Oldest first.
+    earlier: list[Memory]  # What it replaced.
+    later: list[Memory]  # What replaced it.
+
+
+def story(db: Connection, memory_id: int) -> Story:
+    memory = memories.require(db, memory_id)
+    turns = transcript.around(db, [source.turn for source in memory.evidence])
+    return Story(
+        **vars(memory),
+        turns=turns,
+        history=log_queries.of_memory(db, memory_id),
+        earlier=memory_list.earlier(db, memory),
+        later=memory_list.later(db, memory),
+    )
+
+
+def _existing(db: Connection, memory_id: int) -> Memory:
+    if (memory := memories.require(db, memory_id)).status == "undone":
+        raise Conflict(f"Memory {memory_id} was rolled back. `clanka doctor undo` brings it back.")
+    return memory
+
+
+async def _correct(companion: Companion, memory_id: int, change: Callable[[Writer, Memory], None]) -> Memory:
+    def write(db: Connection) -> Memory:
+        change(Writer(db, Stamp("owner", companion.shared.clock(), repair=True)), _existing(db, memory_id))
+        return memories.require(db, memory_id)
+
+    return await companion.repair(write)
+
+
+def _dates_after_edit(memory: Memory, said: str, now: datetime) -> Snapshot:
+    """Words for a day that the edit leaves alone still mean that day. New ones are counted from now."""
+    before = memory.valid_from or now
+    # A memory of format 1 has the day in its text, in brackets.
+    unbracketed = {
+        each: when for each, when in dates_in(said, now).items() if f"{each} [" not in said.lower()
+    }
+    wanted: Snapshot = {"dates": {each: memory.dates.get(each, when) for each, when in unbracketed.items()}}
+    same_day = due_in(said, before, planned=True) == due_in(memory.text, before, planned=True)
+    if memory.is_open and not same_day and (due := due_in(said, now, planned=True)):
+        wanted["due_at"] = due.astimezone(UTC).isoformat()
+    return wanted
+
+
+def _reworded(writer: Writer, memory: Memory, said: str) -> Snapshot:
+    """The owner's words are stored as a turn and become its statement. Those that it rested on were wrong."""
+    now, was = writer.by.at, snapshots.of(writer.db, memory.id)
+    note = transcript.add_owners_note(writer.db, said, now, repair=True)
+    subject = memory.subject if memory.subject == "companion" else subject_of(said)
+    cited = was["evidence"] if memory.kind == "episode" else remaining_quotes.corrected(was)
+    earlier = [each for each in cited if each["role"] != "context"]  # The owner's words need none.
+    return was | {
+        "text": one_line(said),
+        "form": "quote",
+        "first_text": None,
+        "author": "owner",
+        "edited": True,
+        "subject": memory.subject if subject == "other" else subject,
+        "evidence": [{"turn": note.id, "quote": said, "role": "statement"}, *earlier],
+        **_dates_after_edit(memory, said, now),
+    }
+
+
+def _retire_with_it(writer: Writer, others: list[Memory]) -> None:
+    """As steps of the write just made, so that one undo reverses them all."""
+    steps = Writer(writer.db, replace(writer.by, part_of=write_log.newest(writer.db)))
+    for other in others:
+        steps.retire(other)
+
+
+async def edit(companion: Companion, memory_id: int, text: str | None, level: Level | None) -> Remembered:
+    said = clean_text(text or "", companion.soul.config.doctor_token)
+
+    def change(writer: Writer, memory: Memory) -> None:
+        wanted = _reworded(writer, memory, said.text) if text else snapshots.of(writer.db, memory_id)
+        others = remaining_quotes.retelling(writer.db, snapshots.of(writer.db, memory_id), wanted["text"])
+        writer.put("edit", wanted | {"level": level or memory.level})
+        _retire_with_it(writer, others)
+        said.notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
+
+    return Remembered(**vars(await _correct(companion, memory_id, change)), notices=said.notices)
+
+
+async def pin_memory(companion: Companion, memory_id: int) -> Memory:
+    def change(writer: Writer, memory: Memory) -> None:
+        if memory.status != "current":
+            raise Conflict(
+                f"Memory {memory_id} is {memory.status}, so it can't be pinned. Add it anew instead."
+            )
+        writer.put("pin", snapshots.of(writer.db, memory_id) | {"level": "seared"})
+
+    return await _correct(companion, memory_id, change)
+
+
+async def retire(companion: Companion, memory_id: int) -> Memory:
+    def change(writer: Writer, memory: Memory) -> None:
+        if memory.status != "retired":
+            others = remaining_quotes.retelling(writer.db, snapshots.of(writer.db, memory_id))
+            writer.retire(memory)
+            _retire_with_it(writer, others)
+
+    return await _correct(companion, memory_id, change)
+
+
+def queue_reinterpreting(db: Connection, memory_ids: list[int]) -> None:
+    vault_state.require_unfrozen(db, repair=True)
+    for memory in (_existing(db, each) for each in memory_ids):
+        hindrances = {
+            f"is {memory.status}": memory.status != "current",
+            "is in your own words": memory.author == "owner",
+            "is seared": memory.level == "seared",
+        }
+        if hindrance := next((name for name, applies in hindrances.items() if applies), None):
+            raise Conflict(
+                f"Memory {memory.id} {hindrance}, so no model may change it. `clanka memories edit` can."
+            )
+    job_queue.insert_job(db, "reinterpret", progress={"ids": memory_ids})

@@ -1,0 +1,87 @@
+"""A short trial of whether a model can be trusted to write notes, or should only pick quotes."""
+
+import tomllib
+from dataclasses import replace
+from importlib.resources import files
+
+from pydantic import BaseModel
+
+from clankad.companion.companion import SharedResources
+from clankad.errors import ModelError, ModelUnavailable
+from clankad.memory.transcript import Role, Turn
+from clankad.mind import claims, extractor, quote_fallback
+from clankad.mind.excerpt import Excerpt, Sentence, sentences_of
+from clankad.mind.prompt_prefix import Prefix, answer_tokens
+from clankad.model.model import Model
+from clankad.model.request import Message
+
+MOST_MISSED = 1
+SYSTEM = Message(role="system", content="You are a companion with a long memory.")
+_TURN = Turn(0, 0, "", "", None, None, None, None, None, "user", None, "", None, False, None, False, False)
+
+
+class Case(BaseModel):
+    about: str
+    talk: list[str]  # The user and the companion in turn, ending with an exchange.
+    notes: list[list[str]] = []  # The words that each note must have. With none, nothing may be kept.
+
+
+def cases() -> list[Case]:
+    text = files("clankad.mind").joinpath("prompts/trial.toml").read_text(encoding="utf-8")
+    return [Case(**each) for each in tomllib.loads(text)["case"]]
+
+
+def _excerpt(case: Case) -> Excerpt:
+    def turn(place: int, text: str) -> list[Sentence]:
+        role: Role = "assistant" if place % 2 else "user"
+        return sentences_of(replace(_TURN, id=place + 1, role=role, text=text))
+
+    *earlier, said, replied = (turn(place, text) for place, text in enumerate(case.talk))
+    return Excerpt(said[0].turn, said, replied, [each for its in earlier for each in its])
+
+
+async def _prefix(model: Model, case: Case, guide: str) -> Prefix:
+    system = f"{SYSTEM['content']}\n\n{guide}" if guide and model.has_cache_for_jobs else SYSTEM["content"]
+    talk = [Message(role="assistant" if n % 2 else "user", content=text) for n, text in enumerate(case.talk)]
+    messages = [Message(role="system", content=system), *talk]
+    return Prefix(messages, True, 0, 0, answer_tokens(await model.window()), guide)
+
+
+async def take_notes(model: Model, case: Case) -> claims.Answer:
+    excerpt, prefix = _excerpt(case), await _prefix(model, case, extractor.guide())
+    messages = prefix.asking(prefix.with_guide(extractor.question_on(excerpt)))
+    return await model.fill(claims.Answer, claims.answer_to(excerpt), messages, prefix.answer_tokens)
+
+
+async def pick_quotes(model: Model, case: Case) -> quote_fallback.Picked:
+    question, wanted = quote_fallback.question_on(_excerpt(case).said)
+    prefix = await _prefix(model, case, "")
+    return await model.fill(quote_fallback.Picked, wanted, prefix.asking(question), prefix.answer_tokens)
+
+
+async def _passes(model: Model, case: Case) -> bool:
+    try:
+        answer = await take_notes(model, case)
+    except ModelUnavailable:
+        raise
+    except ModelError:
+        return False
+    found = extractor.checked(answer, _excerpt(case), [], "", lambda *_: None, str)
+    kept = [each.text.lower() for each in found.of_user]
+    wanted = all(any(all(word in text for word in note) for text in kept) for note in case.notes)
+    return wanted and len(kept) <= 2 * len(case.notes)
+
+
+async def run(shared: SharedResources) -> dict[str, bool]:
+    """Whether the model passed each case that it was given. The verdict is saved.
+
+    It goes on from where a message interrupted it, and stops as soon as the model has failed.
+    """
+    model = shared.model_queue.model
+    results = model.trial_results
+    for case in cases():
+        if case.about not in results and list(results.values()).count(False) <= MOST_MISSED:
+            results[case.about] = await _passes(model, case)
+    missed = list(results.values()).count(False)
+    await shared.trials.save(model, "claims" if missed <= MOST_MISSED else "quotes")
+    return results

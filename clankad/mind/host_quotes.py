@@ -1,0 +1,64 @@
+"""A host's model asks to keep something. It is held to the same checks as the companion's own."""
+
+import asyncio
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.errors import BadInput
+from clankad.memory import chats, transcript
+from clankad.memory.memories import Kind, Memory
+from clankad.memory.write_log import Stamp
+from clankad.memory.writer import Draft, Writer
+from clankad.mind import quote_fallback, reconcile
+from clankad.mind.checks import Checker, Refused, as_said
+from clankad.mind.excerpt import Excerpt, of_message
+
+
+@dataclass(frozen=True)
+class Quote:
+    words: str
+    note: str
+    kind: Kind
+    lasting: bool
+
+
+def _newest(db: Connection, conversation: str | None) -> Excerpt | None:
+    """Only the newest message, since a later one may have taken an earlier one back."""
+    talk = chats.find_open(db, conversation)
+    turns = transcript.turns_of(db, talk.id) if talk and not talk.dream else []
+    message = next((turn for turn in reversed(turns) if turn.role == "user"), None)
+    return of_message(db, message) if message else None
+
+
+def _drafts(companion: Companion, excerpt: Excerpt | None, quote: Quote) -> list[Draft]:
+    if not (excerpt and (found := quote_fallback.holding(companion.safe(quote.words), excerpt.said))):
+        raise Refused("The quote is not something that the user said in the newest message.")
+    if not quote.note.strip():
+        return [as_said(excerpt, each, quote.kind, quote.lasting) for each in found]
+    checker = Checker(excerpt, companion.soul.config.name, companion.nearness)
+    return [checker.check(companion.safe(quote.note), found[0], quote.kind, quote.lasting)]
+
+
+async def keep_quoted(companion: Companion, quote: Quote, conversation: str | None) -> list[Memory]:
+    excerpt, drafts, refusal = await companion.vault.read(_newest, conversation), [], None
+    try:
+        drafts = await asyncio.to_thread(_drafts, companion, excerpt, quote)  # It may wait for the embedder.
+    except Refused as error:
+        refusal = error
+
+    def write(db: Connection) -> list[Memory]:
+        writer = Writer(db, Stamp("host", companion.shared.clock(), excerpt.message.id if excerpt else None))
+        if refusal:
+            # Without its words, which were never said here: the host may have had them from an aside.
+            writer.refuse({"kind": "quoted"}, "A host's quote was not grounded in the newest message.")
+        elif _newest(db, conversation) != excerpt:
+            raise BadInput("Not kept. The conversation has changed meanwhile.")
+        return [reconcile.keep(writer, draft) for draft in drafts]
+
+    kept = await companion.vault.write(write)
+    if refusal:
+        raise BadInput(f"Not kept. {refusal}")
+    companion.shared.wake()
+    return kept

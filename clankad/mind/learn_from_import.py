@@ -1,0 +1,62 @@
+"""Going through an imported history. This job only hands each message in turn to the usual reflection."""
+
+import math
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from clankad.companion.companion import Companion
+from clankad.errors import ModelError
+from clankad.memory import job_queue, learning_progress, transcript, turn_queries, vault_state
+from clankad.memory.job_queue import Job
+from clankad.memory.transcript import Turn
+from clankad.mind.excerpt import MOST_SENTENCES, of_message
+from clankad.mind.prompt_prefix import Prefix
+
+AT_ONCE, MOST_FAILING, COUNTED = 50, 3, 500
+
+
+def _calls_on(db: Connection, turn: Turn) -> int:
+    excerpt = of_message(db, turn)
+    return math.ceil(len(excerpt.said) / MOST_SENTENCES) if excerpt.is_worth_a_call or not turn.batch else 0
+
+
+def messages_left(db: Connection, batch: int) -> int:
+    return db.execute(select(func.count()).where(learning_progress.left_in(db, batch))).scalar_one()
+
+
+def calls_for(db: Connection, messages: ColumnElement[bool]) -> int:
+    """Filler costs none. Past `COUNTED` messages, it is worked out from an even sample."""
+    ids = turn_queries.ids_where(db, messages)
+    sample = transcript.turns_by_id(db, ids[:: math.ceil(len(ids) / COUNTED) or 1]).values()
+    return round(sum(_calls_on(db, turn) for turn in sample) * len(ids) / (len(sample) or 1))
+
+
+def calls_left(db: Connection, batch: int) -> int:
+    return calls_for(db, learning_progress.left_in(db, batch))
+
+
+def _next(db: Connection, batch: int) -> tuple[list[Turn], bool]:
+    """The messages to pass, and whether the last of them needs the model."""
+    failing = [
+        job for job in job_queue.where(db, learning_progress.reflections_on(batch)) if job.error is not None
+    ]
+    if len(failing) >= MOST_FAILING:
+        raise ModelError(f"Learning waits for {len(failing)} messages that failed. {failing[-1].error}")
+    found = learning_progress.next_turns(db, batch, AT_ONCE)
+    place = next((place for place, turn in enumerate(found, 1) if _calls_on(db, turn)), None)
+    return found[:place], place is not None
+
+
+async def learn(companion: Companion, job: Job, _: Prefix) -> None:
+    progress = job.progress or {}
+    passed, telling = await companion.vault.read(_next, progress["batch"])
+
+    def commit(db: Connection) -> None:
+        vault_state.require_unfrozen(db)
+        done = progress.get("done", 0) + len(passed)
+        if job_queue.advance(db, job, progress | {"done": done} if passed else None) and passed:
+            learning_progress.move(db, progress["batch"], passed[-1])
+            if telling:  # Without a conversation, so that it is asked of the persona alone.
+                job_queue.insert_job(db, "reflect", turn_id=passed[-1].id)
+
+    await companion.vault.write(commit)

@@ -1,0 +1,56 @@
+"""What code allows of the levels and the moods that a model proposes."""
+
+from datetime import timedelta
+
+from sqlalchemy import Connection
+
+from clankad.memory import memory_queries, mood
+from clankad.memory.memories import BELIEF_KINDS, LEVELS, Level, Memory
+from clankad.memory.mood import FEELINGS
+from clankad.memory.writer import Draft, Writer
+from clankad.text.tokens import pieces
+
+WORDS = ", ".join(FEELINGS)
+STRONG = 0.8
+SEARED_APART = timedelta(days=7)
+WHY_TOKENS = 40
+
+
+def named(word: str) -> str:
+    """Any other word moves nothing."""
+    return word.strip().lower() if word.strip().lower() in FEELINGS else "neutral"
+
+
+def valence_of(word: str) -> float | None:
+    return FEELINGS[named(word)][0] or None
+
+
+def level_named(word: str) -> Level:
+    return next((level for level in LEVELS if level == word.strip().lower()), "normal")
+
+
+def can_be_seared(memory: Draft | Memory) -> bool:
+    """A seared memory never ends, so a plan or a promise can't be one."""
+    return memory.kind in BELIEF_KINDS
+
+
+def allowed_level(db: Connection, draft: Draft) -> Level:
+    """Seared is for good, so it takes a strong feeling, and is rare however often a model asks."""
+    if draft.level != "seared":
+        return draft.level
+    if not (can_be_seared(draft) and abs(draft.feeling or 0) >= STRONG and draft.said):
+        return "vivid"
+    return "vivid" if memory_queries.any_seared_since(db, draft.said - SEARED_APART) else "seared"
+
+
+def move(writer: Writer, word: str, why: str) -> None:
+    """`why` is a quote, so that it can't be made up, and so that a correction reaches it."""
+    if (feeling := named(word)) != "neutral":
+        writer.set_mood(mood.current(writer.db).towards(feeling, pieces(why, WHY_TOKENS)[0].strip()))
+
+
+def settle(writer: Writer) -> mood.Mood:
+    now = mood.current(writer.db)
+    if now.settled() != now:
+        writer.set_mood(now.settled())
+    return now.settled()

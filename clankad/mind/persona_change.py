@@ -1,0 +1,110 @@
+"""Settling a changed persona: continue, update or fork."""
+
+import asyncio
+import difflib
+import re
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
+
+from clanka_common.atomic_files import write_private
+from clankad.companion.companion import Companion
+from clankad.companion.registry import Created, Registry
+from clankad.errors import BadFile, Conflict
+from clankad.memory import chats, job_queue, vault_state
+from clankad.memory.write_log import Stamp
+from clankad.mind import reread
+from clankad.soul.parse import Soul, same_persona
+from clankad.soul.write import archived
+from clankad.text.words import counted, one_line, sentences
+from clankad.watched_files import read_text
+
+
+@dataclass(frozen=True)
+class Persona:
+    persona: str
+    changed: bool
+    diff: list[str]
+
+
+@dataclass(frozen=True)
+class Updating:
+    changed: bool
+    left: int  # Memories still to be read again.
+
+
+@dataclass(frozen=True)
+class Forked(Created):
+    archived: str
+
+
+def _readable(companion: Companion) -> Soul:
+    if problems := companion.soul_file.problems:
+        raise BadFile(problems[0])
+    return companion.soul
+
+
+def _lines(persona: str) -> list[str]:
+    """A sentence to a line, however the file is wrapped."""
+    blocks = re.split(r"(?m)^(#.*)$|\n(?=[-*] )|\n\n", persona)
+    return [sentence for block in blocks if block for sentence in sentences(one_line(block))]
+
+
+async def show(companion: Companion) -> Persona:
+    now, settled = _readable(companion).persona, await companion.vault.read(vault_state.persona)
+    if settled is None or same_persona(settled.text, now):
+        return Persona(now, False, [])
+    return Persona(
+        now,
+        True,
+        list(difflib.unified_diff(_lines(settled.text), _lines(now), "settled", "now", n=1, lineterm="")),
+    )
+
+
+async def carry_on(companion: Companion) -> bool:
+    stamp = Stamp("owner", companion.shared.clock())
+    return await companion.vault.write(vault_state.continue_as, _readable(companion).persona, stamp)
+
+
+async def update(companion: Companion) -> Updating:
+    persona = _readable(companion).persona
+
+    def write(db: Connection) -> Updating:
+        vault_state.require_unfrozen(db)
+        changed = vault_state.continue_as(db, persona, Stamp("owner", companion.shared.clock()))
+        if left := reread.left(db):
+            job_queue.add(db, "reread")
+        return Updating(changed, left)
+
+    return await companion.vault.write(write)
+
+
+async def fork(registry: Registry, companion: Companion) -> Forked:
+    """The new companion first: whatever is interrupted, the edited soul is not lost."""
+    soul, path, now = _readable(companion), companion.soul_file.path, companion.shared.clock()
+    await companion.vault.read(vault_state.require_unfrozen)
+    settled = await companion.vault.read(vault_state.persona)
+    if settled is None or same_persona(settled.text, soul.persona):
+        raise Conflict("The persona has not changed. For a blank copy, use `clanka init NAME --from FILE`.")
+    text = read_text(path)
+    created = await registry.create(
+        soul.config.name, text, instead_of=companion.id, lore=companion.lore_file.current.as_toml()
+    )
+
+    def archive(db: Connection) -> int:
+        vault_state.require_unfrozen(db)
+        vault_state.set_archived(db, True, Stamp("owner", now))
+        for talk in chats.open_conversations(db):
+            chats.note(db, talk.id, ended_at=now)
+        return job_queue.drop(db)
+
+    dropped = await companion.vault.write(archive)
+    await asyncio.to_thread(
+        write_private,
+        path,
+        archived(text, f"{soul.config.name[:50]} (until {now:%Y-%m-%d %H:%M})", settled.text),
+    )
+    notices = [
+        f"The old companion had {counted(dropped, 'job')} left, now dropped. Its transcript is whole."
+    ] * bool(dropped)
+    return Forked(**vars(replace(created, notices=created.notices + notices)), archived=companion.id)

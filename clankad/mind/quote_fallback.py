@@ -1,0 +1,57 @@
+"""The fallback for a model too weak to write notes: it picks sentences, and they are kept word for word."""
+
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from clankad.memory.mood import FEELINGS
+from clankad.mind import levels_and_moods
+from clankad.mind.checks import as_said
+from clankad.mind.claims import MOST_FACTS, as_choice
+from clankad.mind.excerpt import Excerpt, Sentence
+from clankad.mind.extractor import Extracted
+from clankad.mind.forget_patterns import asks_to_forget
+from clankad.mind.model_questions import instruction
+from clankad.model.structured import list_of, model_of, one_of
+from clankad.text.words import is_question, is_small_talk, spelt
+
+
+class Picked(BaseModel):
+    quotes: list[str]
+    mood: str = "neutral"
+
+
+def candidates(excerpt: Excerpt) -> list[Sentence]:
+    """Such a model picks nearly all that it is offered, so it is not offered filler or questions."""
+    return [
+        each
+        for each in excerpt.said
+        if not (is_small_talk(each.text) or is_question(each.text) or asks_to_forget(each.text))
+    ]
+
+
+def question_on(offered: list[Sentence]) -> tuple[str, type[BaseModel]]:
+    choices = [as_choice(each.text) for each in offered]
+    picks = list_of(one_of(choices), min(MOST_FACTS, len(choices)))
+    text = instruction("quotes", sentences="\n".join(choices), feelings=levels_and_moods.WORDS)
+    return text, model_of("quotes", {"quotes": picks, "mood": one_of(FEELINGS)})
+
+
+def holding(quote: str, among: list[Sentence]) -> list[Sentence]:
+    """The sentence that has the quote word for word, or else those that a longer quote runs through."""
+    wanted = spelt(quote)
+    within = sorted((each for each in among if wanted in spelt(each.text)), key=lambda each: len(each.text))
+    spanned = [each for each in among if spelt(each.text) in wanted in spelt(each.turn.text)]
+    return (within[:1] or spanned) if wanted.strip() else []
+
+
+def checked(answer: Picked, excerpt: Excerpt) -> Extracted:
+    found, offered = Extracted(mood=answer.mood), candidates(excerpt)
+    for quote in dict.fromkeys(answer.quotes[: 2 * MOST_FACTS]):
+        if not (sentences := holding(quote, offered)):
+            found.refused.append(
+                ({"kind": "quote"}, "The quote is not something that the user said in this exchange.")
+            )
+        felt = levels_and_moods.valence_of(answer.mood)
+        found.drafts.extend(replace(as_said(excerpt, each), feeling=felt) for each in sentences)
+    return found

@@ -1,0 +1,73 @@
+"""What the owner does to reminders, and what follows when one is over."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from clankad.companion.companion import Companion
+from clankad.errors import BadInput
+from clankad.memory import memory_queries, reminders, vault_state
+from clankad.memory.reminders import Reminder, Repeat, Schedule
+from clankad.memory.write_log import Stamp
+from clankad.memory.writer import Writer
+from clankad.proactive.typed_times import time_to_come
+from clankad.text.words import one_line
+from clankad.time_zones import zone_for, zone_named
+
+
+def close_threads(db: Connection, reminder: Reminder, by: Stamp) -> None:
+    """What was kept of the request itself is settled once the reminder is over."""
+    if reminders.one(db, reminder.id) is None:
+        for thread in memory_queries.threads_of_reminder(db, reminder.id):
+            Writer(db, by).end(thread, "resolved", by.at)
+
+
+def users_clock(db: Connection, companion: Companion) -> tuple[str, datetime]:
+    """The user's time zone, and the time there."""
+    now = companion.shared.clock()
+    zone = zone_for(
+        now, companion.shared.config.current.reminders.time_zone, vault_state.time_zone(db), is_users=False
+    )
+    return zone, now.astimezone(zone_named(zone))
+
+
+def _schedule(
+    db: Connection, companion: Companion, at: str, repeat: Repeat | None, zone: str | None
+) -> Schedule:
+    vault_state.require_unfrozen(db)
+    vault_state.note_time_zone(db, zone)
+    zone, now = users_clock(db, companion)
+    return Schedule(time_to_come(at, now).astimezone(now.tzinfo), zone, repeat)
+
+
+async def add(companion: Companion, text: str, at: str, repeat: Repeat | None, zone: str | None) -> Reminder:
+    if not (text := one_line(companion.safe(text))):
+        raise BadInput("Say what to remind you of.")
+    by = Stamp("owner", companion.shared.clock())
+    return await companion.vault.write(
+        lambda db: reminders.add(db, text, _schedule(db, companion, at, repeat, zone), by.at, by)
+    )
+
+
+async def move(
+    companion: Companion, reminder_id: int, at: str, repeat: Repeat | Literal["once"] | None, zone: str | None
+) -> Reminder:
+    """Without `repeat`, it repeats as before."""
+
+    def write(db: Connection) -> Reminder:
+        reminder, by = reminders.require(db, reminder_id), Stamp("owner", companion.shared.clock())
+        repeats = None if repeat == "once" else repeat or reminder.repeat
+        return reminders.move(db, reminder, _schedule(db, companion, at, repeats, zone), by.at, by)
+
+    return await companion.vault.write(write)
+
+
+async def cancel(companion: Companion, reminder_id: int) -> Reminder:
+    def write(db: Connection) -> Reminder:
+        reminder, by = reminders.require(db, reminder_id), Stamp("owner", companion.shared.clock())
+        close_threads(db, reminder, replace(by, part_of=reminders.cancel(db, reminder, by)))
+        return reminder
+
+    return await companion.vault.write(write)

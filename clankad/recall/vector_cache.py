@@ -1,0 +1,105 @@
+"""One table's vectors in memory, each at the place that its row has in the catalog."""
+
+import threading
+from dataclasses import dataclass
+
+import numkong
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, Table, select
+
+from clankad.recall.catalog import Catalog, Mask, Places, Rows, Scores
+from clankad.recall.encoder import Vector
+
+BLOCK = 8192
+
+
+@dataclass(frozen=True)
+class _Block:
+    vectors: Vector
+    stored: Mask
+    readable: Mask
+
+
+class VectorCache:
+    """In blocks, so that growing never copies them all."""
+
+    def __init__(self, rows: Table, stored: Table, catalog: Catalog) -> None:
+        self.rows, self.stored, self.catalog = rows, stored, catalog
+        self._blocks: dict[int, _Block] = {}
+        self._lock = threading.Lock()
+
+    def empty(self) -> "VectorCache":
+        return VectorCache(self.rows, self.stored, self.catalog.empty())
+
+    def put(self, places: Places, vectors: Vector) -> None:
+        numbers, within = np.divmod(places, BLOCK)
+        with self._lock:
+            for number in np.unique(numbers).tolist():
+                if number not in self._blocks:
+                    empty = np.zeros((BLOCK, vectors.shape[1]), np.int8)
+                    self._blocks[number] = _Block(empty, np.zeros(BLOCK, np.bool_), np.zeros(BLOCK, np.bool_))
+                block, mine = self._blocks[number], numbers == number
+                block.vectors[within[mine]] = vectors[mine]
+                block.stored[within[mine]] = True
+                block.readable[within[mine]] = vectors[mine].any(axis=1)
+
+    def load(self, db: Connection) -> None:
+        with self._lock:
+            self._blocks = {}
+        rows = self.catalog.current(db)
+        for found in db.execute(select(self.stored)).partitions(BLOCK):
+            ids, vectors = zip(*found, strict=True)
+            self.put(
+                rows.places(np.array(ids)), np.frombuffer(b"".join(vectors), np.int8).reshape(len(ids), -1)
+            )
+
+    def drop(self, db: Connection, ids: list[int]) -> None:
+        places = self.catalog.current(db).places(np.array(ids, np.int64))
+        with self._lock:
+            for number, within in (divmod(place, BLOCK) for place in places.tolist()):
+                if number in self._blocks:
+                    self._blocks[number].stored[within] = False
+
+    def _spans(self, size: int) -> list[tuple[_Block, slice, int]]:
+        """Each block, where it lies among `size` rows, and how many of them it has."""
+        with self._lock:
+            starts = [(block, number * BLOCK) for number, block in self._blocks.items()]
+        return [
+            (block, slice(start, start + BLOCK), min(BLOCK, size - start))
+            for block, start in starts
+            if start < size
+        ]
+
+    def missing(self, db: Connection, most: int) -> tuple[Places, list[int], list[str]]:
+        """The newest rows without a vector, so that today's talk never waits behind a large import."""
+        rows = self.catalog.current(db)
+        stored = np.zeros(len(rows), np.bool_)
+        for block, span, used in self._spans(len(rows)):
+            stored[span] = block.stored[:used]
+        wanted = rows["id"][np.flatnonzero(~stored)[-most:]].tolist()
+        found = db.execute(select(self.rows.c.id, self.rows.c.text).where(self.rows.c.id.in_(wanted))).all()
+        ids = [row.id for row in found]
+        return rows.places(np.array(ids, np.int64)), ids, [row.text for row in found]
+
+    def _scan_some(self, query: Vector, among: Places) -> Scores:
+        cosines: NDArray[np.float32] = np.full(len(among), np.nan, np.float32)
+        for block, span, _ in self._spans(int(among[-1]) + 1):
+            first, end = np.searchsorted(among, (span.start, span.stop))
+            if first < end and block.vectors.shape[1] == len(query):
+                within = among[first:end] - span.start
+                distances = np.asarray(numkong.cdist(query[None], block.vectors[within], metric="angular"))[0]
+                np.subtract(1, distances, out=cosines[first:end], where=block.readable[within])
+        return cosines
+
+    def scan(self, query: Vector, rows: Rows) -> Scores:
+        """Each row's cosine with the query; NaN where it has no vector."""
+        if rows.among is not None:
+            return self._scan_some(query, rows.among)
+        size = len(rows)
+        cosines: NDArray[np.float32] = np.full(size, np.nan, np.float32)
+        for block, span, used in self._spans(size):
+            if block.vectors.shape[1] == len(query):  # Unless another model took over in mid-search.
+                distances = np.asarray(numkong.cdist(query[None], block.vectors[:used], metric="angular"))[0]
+                np.subtract(1, distances, out=cosines[span], where=block.readable[:used])
+        return cosines

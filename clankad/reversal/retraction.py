@@ -1,0 +1,103 @@
+"""Changes which turns of an exchange are live, as one entry of the log. What came only from the others is undone."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlalchemy import Connection, select
+
+from clankad.memory import job_queue, memories, prompt_cues, snapshots, tree, unlearning, write_log
+from clankad.memory.transcript import Turn
+from clankad.memory.write_log import ChatChange, Stamp, Write
+from clankad.memory.writer import Writer
+from clankad.reversal.plan import reverse
+from clankad.vault.schema import among, jobs, turns, writes
+
+
+def _came_of(write: Write, hidden: Collection[int]) -> bool:
+    """The mood came of the exchange as a whole. What the user said still stands under another reply."""
+    if write.memory_id is None:
+        return write.action == "mood" or write.turn_id in hidden
+    cited = (write.after or {}).get("evidence", [])
+    return write.action != "add" and any(source["turn"] in hidden for source in cited)
+
+
+def _any_changed(db: Connection, memory_ids: Collection[int], since: int) -> bool:
+    changed = select(writes.c.id).where(among(writes.c.memory_id, memory_ids), writes.c.id > since)
+    return db.scalar(changed.limit(1)) is not None
+
+
+def _write_diary_again(writer: Writer, conversation_id: int, since: int) -> None:
+    diary = memories.episode_of(writer.db, conversation_id)
+    if diary and _any_changed(writer.db, [diary.id], since):
+        writer.put("revert", snapshots.undone(snapshots.of(writer.db, diary.id)))
+        felt = {"felt": diary.feeling, "level": diary.level}
+        job_queue.insert_job(writer.db, "rewrite", conversation_id, progress=felt)
+
+
+def unlearn(writer: Writer, hidden: Collection[int], since: int = 0) -> None:
+    """Undo what was kept of those turns, and what they did to the mood and to older memories.
+
+    An undo names its entry's last step as `since`, because it puts back everything up to there by itself.
+    """
+    db = writer.db
+    rows = db.execute(
+        select(*turns.c["id", "role", "parent_id", "conversation_id"]).where(among(turns.c.id, hidden))
+    )
+    message_of = {row: row.id if row.role == "user" else row.parent_id for row in rows}
+    of_exchanges = among(writes.c.turn_id, filter(None, message_of.values())) & (writes.c.id > since)
+    for write in reversed(
+        write_log.where(db, of_exchanges, writes.c.actor.in_(("reflection", "host", "upgrade")))
+    ):
+        if _came_of(write, hidden):
+            reverse(writer, write)
+    for conversation_id in {row.conversation_id for row in message_of}:
+        _write_diary_again(writer, conversation_id, since)
+    left = unlearning.without(db, among(turns.c.id, hidden))
+    for will in left.values() if _any_changed(db, left, since) else ():
+        writer.put("revert", will)
+    for job in job_queue.where(
+        db, jobs.c.kind == "reflect", among(jobs.c.turn_id, filter(None, message_of.values()))
+    ):
+        job_queue.advance(db, job, {})  # One that is half done starts again.
+    job_queue.start_pages_again(db)
+
+
+class Change:
+    """Its steps are logged under one entry, which an undo reverses."""
+
+    def __init__(self, db: Connection, by: Stamp, action: ChatChange, message: Turn) -> None:
+        by = replace(by, repair=True)
+        self.entry = write_log.record(db, by, action, after={"turn": message.id})
+        self._writer, self._message = Writer(db, replace(by, part_of=self.entry)), message
+
+    def switch(self, hide: Collection[int] = (), show: Collection[int] = ()) -> None:
+        db = self._writer.db
+        hidden = [*hide, *tree.displaced(db, hide, show)]
+        unlearn(self._writer, hidden)
+        self._writer.retract(hidden)
+        self._writer.retract(show, retracted=False)
+        tree.recount(db, [*hidden, *show])
+        # Another reply may be asked for the same things, such as to bring up an open thread.
+        if not show:
+            prompt_cues.record(db, self._message.id, [])
+
+    def branch_off(self, turn_ids: Collection[int]) -> None:
+        self._writer.branch_off(turn_ids)
+        tree.recount(self._writer.db, turn_ids)
+
+
+def log_added(db: Connection, entry: int, turn: Turn) -> None:
+    """Makes a new turn a step of that change, so that undoing the change hides it."""
+    [change] = write_log.where(db, writes.c.id == entry)
+    write_log.record(
+        db, Stamp(change.actor, turn.at or change.at, part_of=entry), "unretract", after={"turns": [turn.id]}
+    )
+
+
+def retract(db: Connection, message: Turn, by: Stamp, action: ChatChange, *, message_too: bool) -> int | None:
+    """Hides the message's reply, or the whole exchange. Returns the entry in the log, if there was anything to hide."""
+    if not (hidden := [message.id] if message_too else tree.live_replies(db, message.id)):
+        return None
+    change = Change(db, by, action, message)
+    change.switch(hide=hidden)
+    return change.entry
