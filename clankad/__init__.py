@@ -1,4 +1,4 @@
-"""The Clanka daemon."""
+"""The Clanka daemon, which owns the databases and the connection to the model."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""`clankad`: takes the home's lock and its ports, and serves until told to stop."""
+"""The `clankad` command locks the home folder, opens its ports and serves until it is told to stop."""
 
 import gc
 import json
@@ -31,13 +31,13 @@ OPEN_FILES = 4096
 def serve(home: Home, clock: Clock = system_clock) -> None:
     home.prepare()
     try:
-        # Not at once: a client looking to see whether we run holds the lock for an instant.
-        held = FileLock(home.lock, timeout=0.5, mode=0o600).acquire()
+        # Wait briefly: a client that checks whether the daemon is running holds the lock for an instant.
+        lock = FileLock(home.lock, timeout=0.5, mode=0o600).acquire()
     except Timeout:
         raise Conflict(
             "A daemon is already running for this home. `clanka daemon status` shows it."
         ) from None
-    with held:
+    with lock:
         home.runtime.unlink(missing_ok=True)
         daemon = Daemon(home, clock)
         settings = daemon.started_with
@@ -47,10 +47,10 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
             @asynccontextmanager
             async def lifespan(_: FastAPI) -> AsyncIterator[None]:
                 async with daemon.running(), network.running() if network else nullcontext():
-                    running = {"url": url, "pid": os.getpid(), "version": __version__}
-                    write_private(
-                        home.runtime, json.dumps(running | ({"network": network.url} if network else {}))
-                    )
+                    runtime = {"url": url, "pid": os.getpid(), "version": __version__}
+                    if network:
+                        runtime["network"] = network.url
+                    write_private(home.runtime, json.dumps(runtime))
                     log.info("clankad %s is serving %s", __version__, url)
                     yield
                     home.runtime.unlink(missing_ok=True)
@@ -72,11 +72,11 @@ def main() -> None:
     if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold keys and talk in the clear.
-        files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= files < OPEN_FILES:  # macOS starts with 256.
-            wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(OPEN_FILES, most)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold keys and chat in the clear.
+        soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft_limit < OPEN_FILES:  # macOS starts with 256.
+            wanted = OPEN_FILES if hard_limit == resource.RLIM_INFINITY else min(OPEN_FILES, hard_limit)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard_limit))
     gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of some reply.
     home = Home.find()
     try:

@@ -1,3 +1,5 @@
+"""Defines the clock, which tests can replace, and converts UTC offsets."""
+
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 
@@ -9,7 +11,7 @@ def system_clock() -> datetime:
 
 
 def offset_of(moment: datetime) -> int:
-    """Minutes east of UTC."""
+    """Return the moment's offset in minutes east of UTC."""
     return round((moment.utcoffset() or timedelta()).total_seconds() / 60)
 
 

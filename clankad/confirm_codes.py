@@ -1,15 +1,15 @@
-"""The code that confirms a preview. It stands for exactly what was shown, so it lapses when that changes."""
+"""Makes and checks the codes that confirm a preview. A code expires when what was previewed changes."""
 
 import hmac
 import secrets
 
 from clankad.errors import PreviewLapsed
 
-_KEY = secrets.token_bytes(32)  # A restart lapses every code.
+_KEY = secrets.token_bytes(32)  # Every code expires at a restart.
 
 
-def code_for(*shown: object) -> str:
-    return hmac.new(_KEY, ascii(shown).encode(), "sha256").hexdigest()[:32]
+def code_for(*previewed: object) -> str:
+    return hmac.new(_KEY, ascii(previewed).encode(), "sha256").hexdigest()[:32]
 
 
 def require(given: str, current: str) -> None:

@@ -1,4 +1,4 @@
-"""The running parts of one daemon, started and stopped together."""
+"""Holds the running parts of the daemon, and starts and stops them together."""
 
 import asyncio
 import logging
@@ -20,8 +20,8 @@ from clankad.settings import Config
 log = logging.getLogger(__name__)
 
 
-async def _for_ever(loop: Callable[[], Awaitable[None]]) -> None:
-    """One bad round must not end all background work in silence."""
+async def _restart_on_error(loop: Callable[[], Awaitable[None]]) -> None:
+    """Run a loop for ever, so that one error does not silently end all background work."""
     while True:
         try:
             await loop()
@@ -40,24 +40,25 @@ class Daemon:
 
     @property
     def problems(self) -> list[str]:
+        """The errors in config.toml, and the changed settings that need a restart."""
         config = self.shared.config
-        now, then = config.current, self.started_with
-        moved = ["server.port"] * (now.server.port != then.server.port)
-        moved += [
+        current, at_start = config.current, self.started_with
+        changed = ["server.port"] if current.server.port != at_start.server.port else []
+        changed += [
             f"network.{key}"
-            for key, value in now.network
-            if key != "names" and value != getattr(then.network, key)
+            for key, value in current.network
+            if key != "names" and value != getattr(at_start.network, key)
         ]
         return config.problems + [
-            f"{config.path}: {key}: takes effect after `clanka daemon restart`." for key in moved
+            f"{config.path}: {key}: takes effect after `clanka daemon restart`." for key in changed
         ]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        for upload in self.shared.home.backups.glob("*.draft*"):  # Of a restore that was interrupted.
+        for upload in self.shared.home.backups.glob("*.draft*"):  # Left by an interrupted restore.
             upload.unlink()
         writing_first = WritingFirst(self.shared, self.registry)
-        work = (
+        loops = (
             writing_first.give_reminders,
             writing_first.take_initiative,
             Schedule(self.shared, self.registry).run,
@@ -65,13 +66,13 @@ class Daemon:
             self.worker.embed,
             Upkeep(self.shared, self.registry).run,
         )
-        loops = [asyncio.create_task(_for_ever(loop)) for loop in work]
+        tasks = [asyncio.create_task(_restart_on_error(loop)) for loop in loops]
         try:
             yield
         finally:
-            for loop in loops:
-                loop.cancel()
-            await asyncio.wait(loops)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
             await self.notebooks.close()
             await self.shared.model_queue.close()
             await asyncio.to_thread(self.registry.close)

@@ -1,4 +1,4 @@
-"""Every failure that a user can meet. Each message names the cause and what to do."""
+"""Defines every error that a user can meet. Each message names the cause and says what to do."""
 
 
 class ClankaError(Exception):
@@ -89,23 +89,23 @@ class VaultError(ClankaError):
 
 
 class Unreadable(VaultError):
-    """The file itself is at fault, so trying again will not help."""
+    """The vault's file itself is at fault, so trying again will not help."""
 
 
 class TooNew(Unreadable):
-    pass
+    """A newer version of Clanka wrote the vault."""
 
 
 class TooOld(Unreadable):
-    """It needs a migration, which the caller has not allowed."""
+    """The vault needs a migration, which the caller has not allowed."""
 
 
 class KeyMissing(VaultError):
-    """It is gone, and not just out of reach for now."""
+    """The vault's key is gone, and not just out of reach for now."""
 
 
 class WrongKey(Unreadable):
-    pass
+    """The key does not open the vault."""
 
 
 class ModelError(ClankaError):
@@ -116,7 +116,7 @@ class ModelError(ClankaError):
 
 
 class ModelUnavailable(ModelError):
-    """No request would have worked just now."""
+    """The model is out of service, so no request would have worked just now."""
 
     code = "model_unavailable"
 
@@ -148,7 +148,7 @@ UNEXPECTED = "Clanka hit a fault of its own. The details are in logs/clankad.log
 
 
 def explain(error: Exception) -> str:
-    """Any other kind of error may quote what was said."""
+    """Return a message that is safe to show. An unexpected error's own text may quote what was said."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'A file of Clanka'}: {error.strerror}. Check the folder and its disk."
     return str(error) if isinstance(error, ClankaError) else UNEXPECTED

@@ -1,4 +1,4 @@
-"""The daemon's log, which must never hold anything said."""
+"""Sets up the daemon's log, which must never hold anything that was said."""
 
 import logging
 import traceback
@@ -10,8 +10,8 @@ class Wordless(logging.Formatter):
     """Leaves out whatever may quote a conversation: exception messages and libraries' arguments."""
 
     def format(self, record: logging.LogRecord) -> str:
-        ours = record.name.startswith("clankad")
-        message = record.getMessage() if ours else f"at {record.filename}:{record.lineno}"
+        is_ours = record.name.startswith("clankad")
+        message = record.getMessage() if is_ours else f"at {record.filename}:{record.lineno}"
         line = f"{self.formatTime(record)} {record.levelname} {record.name} {message}"
         if record.exc_info and record.exc_info[0]:
             kind, _, trace = record.exc_info

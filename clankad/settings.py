@@ -1,4 +1,4 @@
-"""config.toml. It is read again whenever it changes; a bad edit leaves the last good settings in force."""
+"""Defines and loads config.toml. It is read again when it changes; a bad edit leaves the last good settings."""
 
 import re
 from ipaddress import ip_address
@@ -55,6 +55,7 @@ def _key_store(value: object) -> object:
 
 
 BaseUrl = Annotated[str, AfterValidator(_endpoint)]
+WebhookUrl = Annotated[str, AfterValidator(lambda text: str(_web_address(text, "https://example.com/hook")))]
 KeyStore = Annotated[Literal["keychain", "file"], BeforeValidator(_key_store)]
 
 
@@ -76,7 +77,7 @@ class NetworkSettings(Section):
     names: list[str] = ["host.docker.internal"]
 
     @model_validator(mode="after")
-    def _protected(self) -> "NetworkSettings":
+    def _require_tls_or_opt_out(self) -> "NetworkSettings":
         if self.address and not (self.certificate or self.allow_plain_http):
             raise ValueError(
                 "other machines need a `certificate`, or `allow_plain_http` on a network that you trust"
@@ -125,7 +126,7 @@ class EmbedderSettings(Section):
     timeout: float = Field(1, gt=0, le=60)
 
     @model_validator(mode="after")
-    def _named(self) -> "EmbedderSettings":
+    def _require_model_with_url(self) -> "EmbedderSettings":
         if self.base_url and "model" not in self.model_fields_set:
             raise ValueError("with base_url, `model` must name the server's embedding model")
         return self
@@ -191,10 +192,7 @@ class InitiativeSettings(Section):
 class NotificationSettings(Section):
     desktop: bool = True
     show_words: bool = False
-    webhook: (
-        Annotated[str, AfterValidator(lambda text: str(_web_address(text, "https://example.com/hook")))]
-        | None
-    ) = None
+    webhook: WebhookUrl | None = None
 
 
 class BackupSettings(Section):
@@ -236,22 +234,18 @@ class Settings(BaseSettings):
 
 
 def reasons(error: ValidationError) -> list[tuple[str, str]]:
-    """Each bad key and what is wrong with it, without the value, which may be private."""
-    return [
-        (
-            ".".join(map(str, problem["loc"])),
-            "unknown key"
-            if problem["type"] == "extra_forbidden"
-            else problem["msg"].removeprefix("Value error, "),
-        )
-        for problem in error.errors()
-    ]
+    """Return each bad key and what is wrong with it. The value is left out, since it may be private."""
+    found = []
+    for problem in error.errors():
+        message = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        found.append((".".join(map(str, problem["loc"])), message.removeprefix("Value error, ")))
+    return found
 
 
 def load_settings(path: Path) -> Settings:
     try:
         table = table_of(read_text(path)) if path.exists() else {}
-        if unknown := table.keys() - Settings.model_fields:  # Some would pass for options of the library's.
+        if unknown := table.keys() - Settings.model_fields:  # pydantic-settings takes some as options.
             raise BadFile(
                 f"{path}: {min(unknown)}: unknown key. The sections are {', '.join(Settings.model_fields)}."
             )
@@ -270,7 +264,7 @@ class Config(Watched[Settings]):
         super().__init__(path, self._load_settings)
 
     def _load_settings(self, path: Path) -> Settings:
-        """An editor may move the file away while it saves. The defaults would select the built-in model."""
+        # An editor may move the file away while it saves. The defaults would select the built-in model.
         if self._has_existed and not path.exists():
             raise BadFile(f"{path} is missing. `clanka daemon stop` goes back to the defaults.")
         self._has_existed = path.exists()

@@ -1,4 +1,4 @@
-"""The daemon's sockets: always one on loopback, and one for other machines if [network] asks for it."""
+"""Opens the daemon's sockets: always one on loopback, and one for other machines if [network] asks for it."""
 
 import asyncio
 import os
@@ -33,7 +33,7 @@ def listen(address: str, port: int, section: str, config: Path) -> Listener:
     return Listener(listener)
 
 
-def serving(app: ASGIApp, **more: Any) -> uvicorn.Config:
+def serving(app: ASGIApp, **options: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         loop="asyncio",  # No other loop calls the listener's `accept`.
@@ -44,34 +44,31 @@ def serving(app: ASGIApp, **more: Any) -> uvicorn.Config:
         ws_max_size=MAX_BODY,
         ws_ping_interval=None,  # A terminal suspended with Ctrl-Z has not hung up.
         timeout_graceful_shutdown=3,
-        **more,
+        **options,
     )
 
 
-class _Beside(uvicorn.Server):
+class _ServerWithoutSignals(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # The loopback server hears them, and stops this one.
+        return nullcontext()  # The loopback server handles signals, and stops this one.
 
 
 class Network:
-    """Made before anything is served, so that a bad certificate or a busy port stops the start."""
+    """The server for other machines. It is made first, so that a bad certificate or a busy port stops the start."""
 
     def __init__(self, app: ASGIApp, settings: NetworkSettings, config: Path) -> None:
         assert settings.address
 
-        async def marked(scope: Scope, receive: Receive, send: Send) -> None:
+        async def mark_as_remote(scope: Scope, receive: Receive, send: Send) -> None:
             await app({**scope, FROM_NETWORK: True, LISTENER: self._socket}, receive, send)
 
         certificate, key = (
-            each and config.parent / Path(each).expanduser()
+            config.parent / Path(each).expanduser() if each else None
             for each in (settings.certificate, settings.private_key)
         )
         # With a password given, an encrypted key fails here instead of prompting where nobody can answer.
-        self._server = _Beside(
-            serving(
-                marked, lifespan="off", ssl_certfile=certificate, ssl_keyfile=key, ssl_keyfile_password="-"
-            )
-        )
+        tls = {"ssl_certfile": certificate, "ssl_keyfile": key, "ssl_keyfile_password": "-"}
+        self._server = _ServerWithoutSignals(serving(mark_as_remote, lifespan="off", **tls))
         try:
             self._server.config.load()
         except OSError as error:

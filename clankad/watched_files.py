@@ -1,4 +1,4 @@
-"""Files that their owner edits while the daemon runs."""
+"""Reloads the files that their owner edits while the daemon runs."""
 
 import time
 from collections.abc import Callable
@@ -21,12 +21,12 @@ def read_text(path: Path) -> str:
 
 
 class Watched(Generic[T]):
-    """What a file said the last time that it made sense."""
+    """A file's parsed content, reloaded when the file changes. A bad edit leaves the last good version in force."""
 
     def __init__(self, path: Path, load: Callable[[Path], T]) -> None:
         self.path = path
         self._load = load
-        self._seen, self._seen_content = self._stamp(), self._content()
+        self._seen_stamp, self._seen_content = self._stamp(), self._content()
         self._value = load(path)
         self._problem: str | None = None
 
@@ -43,28 +43,27 @@ class Watched(Generic[T]):
         except OSError:
             return b""
 
+    def _is_being_saved(self, stamp: tuple[int, int, int], content: bytes) -> bool:
+        """Saving in place truncates a file for an instant. That must not become the last good version."""
+        modified_ns, _, inode = stamp
+        is_same_file = self._seen_stamp is not None and inode == self._seen_stamp[2]
+        is_cut_short = content != self._seen_content and self._seen_content.startswith(content)
+        is_recent = abs(time.time() - modified_ns / 1e9) < SAVING_SECONDS
+        return is_recent and (not content or (is_same_file and is_cut_short))
+
     def _refresh(self) -> None:
-        if (stamp := self._stamp()) == self._seen:
+        if (stamp := self._stamp()) == self._seen_stamp:
             return
-        # Saving in place leaves only the start of a file for an instant. That must not become the last good version.
         content = self._content()
-        is_cut_short = not content or (
-            content != self._seen_content and self._seen_content.startswith(content)
-        )
-        in_place = stamp and self._seen and stamp[2] == self._seen[2]
-        if (
-            stamp
-            and is_cut_short
-            and (in_place or not content)
-            and abs(time.time() - stamp[0] / 1e9) < SAVING_SECONDS
-        ):
+        if stamp and self._is_being_saved(stamp, content):
             return
         try:
             value, problem = self._load(self.path), None
         except BadFile as error:
             value, problem = self._value, f"{error} The last good version stays in force."
-        if self._stamp() == stamp:  # Or it changed while it was being read.
-            self._value, self._problem, self._seen, self._seen_content = value, problem, stamp, content
+        if self._stamp() == stamp:  # Otherwise it changed while it was being read.
+            self._value, self._problem = value, problem
+            self._seen_stamp, self._seen_content = stamp, content
 
     @property
     def current(self) -> T:

@@ -1,1 +1,1 @@
-"""REST and WebSocket adapters, and who may call them."""
+"""Serves the REST and WebSocket API, and decides who may call it."""

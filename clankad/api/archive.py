@@ -1,4 +1,4 @@
-"""The archive: bringing history in, searching it, taking stock of it, and taking it out."""
+"""These routes import history into the archive, and search, list and export it."""
 
 from typing import Annotated, Any, Literal
 
@@ -20,7 +20,9 @@ from clankad.recall import owner_search
 from clankad.text.typed_moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
-OWN = "Whether this is the companion's own past. If so it comes up in chat, with the replies as its own."
+_OWN_HELP = (
+    "Whether this is the companion's own past. If so it comes up in chat, with the replies as its own."
+)
 
 
 class ArchiveQuery(Body):
@@ -35,7 +37,7 @@ class ArchiveQuery(Body):
 
 class StoreChange(Body):
     auto_recall: bool | None = None
-    own: bool | None = Field(None, description=OWN)
+    own: bool | None = Field(None, description=_OWN_HELP)
 
 
 class ExportPage(BaseModel):
@@ -55,7 +57,7 @@ async def import_file(
     store: Annotated[StoreName | None, Query(description="By default, one named after the format.")] = None,
     batch: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Add to this batch.")] = None,
     me: Annotated[str | None, Query(max_length=200, description="The user's name in transcripts.")] = None,
-    own: Annotated[bool | None, Query(description=OWN)] = None,
+    own: Annotated[bool | None, Query(description=_OWN_HELP)] = None,
     dry_run: bool = False,
     content_length: Annotated[int, Header(include_in_schema=False)] = 0,
 ) -> ImportReport:
@@ -81,20 +83,18 @@ async def change_store(companion: TheCompanion, name: str, body: StoreChange) ->
 
 @router.get("/batches", summary="List the imports", **needs("read"))
 async def list_batches(companion: TheCompanion, paging: Paging) -> Page[archive_inventory.Batch]:
-    return paging.page(
-        await companion.vault.read(archive_inventory.page_of_batches, paging.after, paging.fetch)
-    )
+    rows = await companion.vault.read(archive_inventory.page_of_batches, paging.after, paging.fetch)
+    return paging.page(rows)
 
 
 @router.get("/conversations", summary="List the conversations of every store, or of one", **needs("read"))
 async def list_conversations(
     companion: TheCompanion, paging: Paging, store: StoreName | None = None, order: Order = "oldest"
 ) -> Page[archive_inventory.ListedConversation]:
-    return paging.page(
-        await companion.vault.read(
-            archive_inventory.page_of_talks, store, paging.after, paging.fetch, order == "newest"
-        )
+    rows = await companion.vault.read(
+        archive_inventory.page_of_talks, store, paging.after, paging.fetch, order == "newest"
     )
+    return paging.page(rows)
 
 
 @router.post("/search", summary="Search the turns of every store, or of one", **needs("read", "chat"))
@@ -122,5 +122,5 @@ async def export_archive(
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
 ) -> ExportPage:
     wanted = exporting.Wanted(what, store, format == "markdown")
-    items, following = await companion.vault.read(exporting.page, companion, wanted, after, limit)
-    return ExportPage(items=items, next=following)
+    items, next_cursor = await companion.vault.read(exporting.page, companion, wanted, after, limit)
+    return ExportPage(items=items, next=next_cursor)

@@ -1,4 +1,4 @@
-"""What is done to the archive in bulk: learning from it, deleting, relabelling."""
+"""These routes work on the archive in bulk: they learn from it, delete from it and relabel it."""
 
 from typing import Annotated
 
@@ -64,9 +64,8 @@ async def unlearn(companion: TheCompanion, body: TheseBatches) -> learning_reque
     "/delete", summary="Erase a batch, a store, a conversation or a chat for good", **needs("doctor")
 )
 async def delete_entries(companion: TheCompanion, body: WhichEntries) -> archive_requests.Deletion:
-    return await archive_requests.delete(
-        companion, archive_requests.Which(body.batch, body.store, body.conversation, body.chat), body.confirm
-    )
+    which = archive_requests.Which(body.batch, body.store, body.conversation, body.chat)
+    return await archive_requests.delete(companion, which, body.confirm)
 
 
 @router.post("/relabel", summary="Rename a store or a project", **needs("doctor"))

@@ -1,4 +1,4 @@
-"""Who may call what. Every route declares a scope, or the app does not start."""
+"""Checks a caller's token and scope. Every route declares a scope, or the app does not start."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -27,24 +27,23 @@ async def _tokens(connection: HTTPConnection) -> Tokens:
 
 TheDaemon = Annotated[Daemon, Depends(_daemon)]
 TheTokens = Annotated[Tokens, Depends(_tokens)]
-
-
 PAGE_PROTOCOL = "clanka"
 
 
 def cookie_name(connection: HTTPConnection) -> str:
-    return f"clanka_{connection.url.port or 'page'}"  # A browser has one jar for all the ports of a host.
+    return f"clanka_{connection.url.port or 'page'}"  # Cookies are shared by all ports of a host.
 
 
 def halves_of(token: str) -> tuple[str, str]:
-    """The cookie and the proof."""
+    """Split a browser's token into its cookie and its proof."""
     return token[: len(token) // 2], token[len(token) // 2 :]
 
 
 def token_of_page(connection: HTTPConnection) -> str:
-    """Half is in a cookie, which no script can read. But a browser sends that to every port of the host.
+    """Return a browser's token, joined from its two halves, or "" if one is missing.
 
-    So the other half, the proof, is in the page's own storage, which no other origin can read.
+    Half is in a cookie, which no script can read. But a browser sends that to every port of the host,
+    so the other half, the proof, is in the page's own storage, which no other origin can read.
     """
     offered = connection.scope.get("subprotocols") or [""]  # A browser's socket can't send a header.
     proof = connection.headers.get("clanka-proof", offered[-1])
@@ -58,7 +57,8 @@ def token_of(connection: HTTPConnection) -> str:
 
 
 async def caller(connection: HTTPConnection, tokens: TheTokens) -> Grant:
-    if not (grant := tokens.grant_of(token := token_of(connection))):
+    token = token_of(connection)
+    if not (grant := tokens.grant_of(token)):
         fault = "That token is wrong, or was revoked." if token else "Send `Authorization: Bearer TOKEN`."
         raise Unauthorized(f"{fault} `clanka token create` makes one for an app.")
     return grant
@@ -88,17 +88,17 @@ class Needs:
             )
 
 
-async def _anyone() -> None:
+async def _allow_anyone() -> None:
     """Marks a route as open on purpose."""
 
 
-OPEN: dict[str, Any] = {"dependencies": [Depends(_anyone)]}
+OPEN: dict[str, Any] = {"dependencies": [Depends(_allow_anyone)]}
 
 
 def needs(*scopes: Scope, fails: Sequence[type[ClankaError]] = (), **spec: object) -> dict[str, Any]:
-    """A route's keyword arguments: the check, and its entry in the spec. Any one of the scopes will do.
+    """Return a route's keyword arguments: the scope check, and its entry in the spec. Any one scope will do.
 
-    `fails` are the errors that the spec can't tell from the route's shape.
+    `fails` lists the errors that the spec can't infer from the route's shape.
     """
     return {
         "responses": {error.status: {} for error in fails},
@@ -110,7 +110,7 @@ def needs(*scopes: Scope, fails: Sequence[type[ClankaError]] = (), **spec: objec
 def require_scopes(routes: Sequence[BaseRoute]) -> None:
     for route in iter_route_contexts(routes):
         checks = [each.dependency for each in getattr(route, "dependencies", [])]
-        if not any(check is _anyone or isinstance(check, Needs) for check in checks):
+        if not any(check is _allow_anyone or isinstance(check, Needs) for check in checks):
             raise RuntimeError(f"{route.path} declares no scope")
 
 
@@ -123,6 +123,7 @@ async def _companion_id(
 
 
 def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
+    """Return the id for a companion's id or name, if the token may reach that companion."""
     if grant.companion:
         try:
             allowed = daemon.registry.find(companion_id) == grant.companion
@@ -135,7 +136,7 @@ def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
     return daemon.registry.find(companion_id)
 
 
-TheId = Annotated[str, Depends(_companion_id)]  # For what must work on one that can't be opened.
+TheId = Annotated[str, Depends(_companion_id)]  # For routes that must work even if it can't be opened.
 
 
 async def _companion(companion_id: TheId, daemon: TheDaemon) -> Companion:

@@ -1,4 +1,4 @@
-"""Backups and keys."""
+"""These routes take and restore backups, and show, import and rotate a companion's key."""
 
 import asyncio
 from typing import Annotated
@@ -53,9 +53,8 @@ async def restore_backup(companion_id: TheId, daemon: TheDaemon, name: str) -> r
     **needs("admin", responses={"200": {"content": FILE["content"]}}),
 )
 async def write_portable_backup(companion: TheCompanion, body: Passphrase) -> StreamingResponse:
-    return StreamingResponse(
-        await create_backup.portable(companion, body.passphrase), media_type="application/octet-stream"
-    )
+    chunks = await create_backup.portable(companion, body.passphrase)
+    return StreamingResponse(chunks, media_type="application/octet-stream")
 
 
 @router.post(

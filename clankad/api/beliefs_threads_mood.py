@@ -1,12 +1,12 @@
-"""What a companion believes, has open, and feels."""
+"""These routes show a companion's beliefs, cards, open threads and moods."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.common_models import LARGEST_ID, Body, Page, Paging, UtcOffset
+from clankad.api.common_models import Body, Page, Paging, PathId, UtcOffset
 from clankad.clock import in_offset
 from clankad.memory import cards, memory_list, mood
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Memory
@@ -29,14 +29,10 @@ async def list_beliefs(
     ] = None,
 ) -> Page[Memory]:
     if topic:
-        return Page(
-            items=await companion.search(lambda _, search: selection.beliefs_on(search, topic, paging.limit))
-        )
-    return paging.page(
-        await companion.vault.read(
-            memory_list.page, memory_list.Filter(BELIEF_KINDS), paging.after, paging.fetch
-        )
-    )
+        found = await companion.search(lambda _, search: selection.beliefs_on(search, topic, paging.limit))
+        return Page(items=found)
+    beliefs = memory_list.Filter(BELIEF_KINDS)
+    return paging.page(await companion.vault.read(memory_list.page, beliefs, paging.after, paging.fetch))
 
 
 @router.get(
@@ -54,17 +50,12 @@ async def list_threads(
     paging: Paging,
     history: Annotated[bool, Query(description="Include the resolved.")] = False,
 ) -> Page[Memory]:
-    return paging.page(
-        await companion.vault.read(
-            memory_list.page, memory_list.Filter(OPEN_KINDS, history), paging.after, paging.fetch
-        )
-    )
+    threads = memory_list.Filter(OPEN_KINDS, history)
+    return paging.page(await companion.vault.read(memory_list.page, threads, paging.after, paging.fetch))
 
 
 @router.post("/threads/{thread}/resolve", summary="Close a thread or a promise", **needs("write"))
-async def resolve_thread(
-    companion: TheCompanion, thread: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: Resolution | None = None
-) -> Memory:
+async def resolve_thread(companion: TheCompanion, thread: PathId, body: Resolution | None = None) -> Memory:
     return await owner_memories.resolve(companion, thread, body.outcome if body else None)
 
 

@@ -1,4 +1,4 @@
-"""Signing a browser in, by a link that works once."""
+"""These routes sign a browser in, by a link that works once, and sign it out."""
 
 from dataclasses import dataclass
 from datetime import datetime

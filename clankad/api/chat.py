@@ -1,4 +1,4 @@
-"""Talking over REST, and ending a conversation."""
+"""These routes send a message over REST, and end a conversation or a dream."""
 
 import asyncio
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The chat WebSocket, which streams replies and tells of what the companion writes first."""
+"""Serves the chat WebSocket, which streams replies and delivers the messages that the companion writes first."""
 
 import asyncio
 from collections import deque
@@ -21,7 +21,7 @@ from clankad.errors import Busy
 from clankad.memory.transcript import Turn
 
 router = APIRouter(prefix="/v1/companions/{id}")
-WAITING_MESSAGES, UNSENT_FRAMES = 16, 2000
+MAX_WAITING_MESSAGES, MAX_UNSENT_FRAMES = 16, 2000
 
 
 class MessageFrame(NewMessage):
@@ -50,7 +50,7 @@ class ListenFrame(Body):
 
 
 class StopFrame(Body):
-    """Ends the reply under way. What was shown of it is kept."""
+    """Stops the reply that is being written. What was shown of it is kept."""
 
     type: Literal["stop"]
 
@@ -61,13 +61,13 @@ class DeltaFrame(BaseModel):
 
 
 class ResetFrame(BaseModel):
-    """Discard this reply's deltas so far: they turned out to be the model's reasoning."""
+    """Tells the client to discard this reply's deltas so far, which turned out to be the model's reasoning."""
 
     type: Literal["reset"] = "reset"
 
 
 class DoneFrame(Reply):
-    """The reply and its reflection job are stored."""
+    """Ends a reply. It is sent once the reply and its reflection job are stored."""
 
     type: Literal["done"] = "done"
 
@@ -77,7 +77,7 @@ class ErrorFrame(Problem):
 
 
 class UnpromptedFrame(BaseModel):
-    """The companion has written first, and that is stored."""
+    """Delivers a message that the companion wrote first. It is stored already."""
 
     type: Literal["unprompted"] = "unprompted"
     turn: Turn
@@ -90,13 +90,13 @@ CLIENT_FRAMES: TypeAdapter[AskingFrame | StopFrame | ListenFrame] = TypeAdapter(
 )
 
 
-class _Line:
-    """One socket. It keeps listening while it answers, so that `stop` and a hang-up are heard."""
+class _ChatConnection:
+    """One client's socket. It keeps receiving during a reply, so that it notices `stop` and a disconnect."""
 
     def __init__(self, socket: WebSocket, on_listen: Callable[[], None]) -> None:
         self._socket, self._on_listen = socket, on_listen
         self._stops: deque[asyncio.Event] = deque()  # One for each unanswered message, oldest first.
-        self._shown = ""
+        self._sent_text = ""
         self.inbox: asyncio.Queue[tuple[AskingFrame, asyncio.Event] | None] = asyncio.Queue()
         self.outbox: asyncio.Queue[ServerFrame] = asyncio.Queue()
 
@@ -104,21 +104,22 @@ class _Line:
         self.outbox.put_nowait(ErrorFrame(**problem(error).model_dump()))
 
     def show(self, text: str) -> None:
-        if not text.startswith(self._shown):
+        """Send what is new in `text`, which is the whole reply so far."""
+        if not text.startswith(self._sent_text):
             self.outbox.put_nowait(ResetFrame())
-            self._shown = ""
-        if new := text[len(self._shown) :]:
+            self._sent_text = ""
+        if new := text[len(self._sent_text) :]:
             self.outbox.put_nowait(DeltaFrame(text=new))
-        self._shown = text
+        self._sent_text = text
 
     def end_reply(self) -> None:
-        self._shown = ""
+        self._sent_text = ""
         self._stops.popleft()
 
-    async def listen(self) -> None:
+    async def receive_frames(self) -> None:
         while (event := await self._socket.receive())["type"] != "websocket.disconnect":
-            await asyncio.sleep(0)  # A flood of frames must leave the other tasks their turns.
-            if self.outbox.qsize() > UNSENT_FRAMES:  # It sends, and never reads.
+            await asyncio.sleep(0)  # A flood of frames must not starve the other tasks.
+            if self.outbox.qsize() > MAX_UNSENT_FRAMES:  # The client sends, but never reads.
                 break
             try:
                 frame = CLIENT_FRAMES.validate_json(event.get("text") or event.get("bytes") or "")
@@ -130,7 +131,7 @@ class _Line:
                     self._stops[0].set()
             elif isinstance(frame, ListenFrame):
                 self._on_listen()
-            elif self.inbox.qsize() >= WAITING_MESSAGES:
+            elif self.inbox.qsize() >= MAX_WAITING_MESSAGES:
                 self.fail(Busy("Too many messages are waiting. Wait for `done`, then send this one again."))
             else:
                 self._stops.append(asyncio.Event())
@@ -139,22 +140,26 @@ class _Line:
             stop.set()
         self.inbox.put_nowait(None)
 
-    async def speak(self) -> None:
+    async def send_frames(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):
             while True:
                 await self._socket.send_text((await self.outbox.get()).model_dump_json())
 
 
-async def _reply_to(companion: Companion, frame: AskingFrame, line: _Line, stop: asyncio.Event) -> Reply:
+async def _reply_to(
+    companion: Companion, frame: AskingFrame, connection: _ChatConnection, stop: asyncio.Event
+) -> Reply:
     match frame:
         case MessageFrame():
-            return await talk(companion, frame.said_to(companion), line.show, stop)
+            return await talk(companion, frame.said_to(companion), connection.show, stop)
         case RegenerateFrame():
-            return await retrying.regenerate(companion, frame.turn, frame.hint or "", line.show, stop)
+            return await retrying.regenerate(companion, frame.turn, frame.hint or "", connection.show, stop)
         case ContinueFrame():
-            return await retrying.regenerate(companion, frame.turn, "", line.show, stop, continuing=True)
+            return await retrying.regenerate(
+                companion, frame.turn, "", connection.show, stop, continuing=True
+            )
         case EditFrame():
-            return await retrying.edit(companion, frame.turn, frame.said(), line.show, stop)
+            return await retrying.edit(companion, frame.turn, frame.said(), connection.show, stop)
 
 
 @router.websocket("/chat", dependencies=[Depends(Needs("chat"))])
@@ -162,23 +167,23 @@ async def chat(socket: WebSocket, companion: TheCompanion, daemon: TheDaemon, to
     await socket.accept(PAGE_PROTOCOL if PAGE_PROTOCOL in socket.scope["subprotocols"] else None)
     listeners = daemon.shared.listeners[companion.id]
 
-    def tell(turn: Turn) -> None:
-        if tokens.grant_of(token_of(socket)) and line.outbox.qsize() < UNSENT_FRAMES:
-            line.outbox.put_nowait(UnpromptedFrame(turn=turn))
+    def send_unprompted(turn: Turn) -> None:
+        if tokens.grant_of(token_of(socket)) and connection.outbox.qsize() < MAX_UNSENT_FRAMES:
+            connection.outbox.put_nowait(UnpromptedFrame(turn=turn))
 
-    line = _Line(socket, lambda: listeners.add(tell))
-    tasks = [asyncio.create_task(line.listen()), asyncio.create_task(line.speak())]
+    connection = _ChatConnection(socket, lambda: listeners.add(send_unprompted))
+    tasks = [asyncio.create_task(connection.receive_frames()), asyncio.create_task(connection.send_frames())]
     try:
-        while waiting := await line.inbox.get():
+        while waiting := await connection.inbox.get():
             frame, stop = waiting
             try:
                 await caller(socket, tokens)  # It may have been revoked since.
-                reply = await _reply_to(await daemon.registry.get(companion.id), frame, line, stop)
-                line.outbox.put_nowait(DoneFrame(**reply.model_dump()))
+                reply = await _reply_to(await daemon.registry.get(companion.id), frame, connection, stop)
+                connection.outbox.put_nowait(DoneFrame(**reply.model_dump()))
             except Exception as error:  # noqa: BLE001 - reported to the client, and logged if unexpected
-                line.fail(error)
-            line.end_reply()
+                connection.fail(error)
+            connection.end_reply()
     finally:
-        listeners.discard(tell)
+        listeners.discard(send_unprompted)
         for task in tasks:
             task.cancel()

@@ -1,4 +1,4 @@
-"""A companion's chats: listing, renaming, and finding a place in one."""
+"""These routes list and rename a companion's chats, and find a place in one."""
 
 from typing import Annotated
 

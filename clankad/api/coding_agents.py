@@ -1,4 +1,4 @@
-"""What a notebook does for a coding agent: its session's events, its checks and the learning loop."""
+"""These routes serve a coding agent from its notebook: session events, checks, skill scores and reports."""
 
 import asyncio
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class CodeMap:
     text: str
 
 
-@router.post("/events", summary="Record what happened in a session, and say what bears on it", **ADMIN)
+@router.post("/events", summary="Record what happened in a session, and get relevant notes", **ADMIN)
 async def handle_event(notebook: TheNotebook, daemon: TheDaemon, event: SessionEvent) -> Told:
     return await daemon.notebooks.handle(notebook, event)
 
@@ -122,6 +122,6 @@ def list_unused(notebook: TheNotebook) -> unused_text.Unused:
     return unused_text.find(notebook)
 
 
-@router.get("/report", summary="Say whether the notebook is compounding", **ADMIN)
+@router.get("/report", summary="Report whether the notebook is helping more over time", **ADMIN)
 def show_report(notebook: TheNotebook) -> report.Compounding:
     return report.of(notebook)

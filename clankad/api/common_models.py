@@ -1,10 +1,10 @@
-"""What several routes have in common: bodies, pages and limits."""
+"""Defines the request bodies, parameter types and paging that several routes share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from fastapi import Depends, Query, params
+from fastapi import Depends, Path, Query, params
 from fastapi.dependencies.utils import get_flat_params
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from starlette.requests import HTTPConnection
@@ -17,6 +17,7 @@ from clankad.time_zones import ZoneName
 T = TypeVar("T")
 LARGEST_ID = 2**63 - 1
 Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
+PathId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 Ids = Annotated[list[Id], Field(min_length=1, max_length=1000)]
 ChatName = Annotated[
     str | None,
@@ -53,8 +54,9 @@ class Body(BaseModel):
 
 
 async def refuse_unknown_parameters(connection: HTTPConnection) -> None:
-    """A misspelt `dry_run` must not import for real. A chat app may add what it likes."""
-    if (sent := set(connection.query_params)) and not connection.scope["path"].startswith(OPENAI_ROUTES):
+    """Refuse an unknown query parameter, so that a misspelt `dry_run` can't import for real. Chat apps are exempt."""
+    sent = set(connection.query_params)
+    if sent and not connection.scope["path"].startswith(OPENAI_ROUTES):
         fields = get_flat_params(connection.scope["route"].dependant)
         known = [each.alias for each in fields if isinstance(each.field_info, params.Query)]
         if sent.difference(known):
@@ -92,15 +94,16 @@ class _Paging:
 
     @property
     def fetch(self) -> int:
-        """One more than the page, which shows whether there is another."""
+        """How many rows to read: one more than the page, which shows whether another page follows."""
         return self.limit + 1
 
-    def page(self, rows: Sequence[Any], shape: Callable[[Any], T] = lambda row: row) -> Page[T]:
-        more = len(rows) > self.limit
-        return Page(items=[shape(row) for row in rows[: self.limit]], next=str(rows[-2].id) if more else None)
+    def page(self, rows: Sequence[Any], convert: Callable[[Any], T] = lambda row: row) -> Page[T]:
+        """Make a page from up to `fetch` rows. Its cursor is the id of its last row."""
+        cursor = str(rows[-2].id) if len(rows) > self.limit else None
+        return Page(items=[convert(row) for row in rows[: self.limit]], next=cursor)
 
     def part_of(self, rows: list[T]) -> Page[T]:
-        """For rows that have no numbers of their own."""
+        """Cut a page from a whole list, for rows that have no ids. Its cursor is an offset."""
         start = self.after or 0
         end = start + self.limit
         return Page(items=rows[start:end], next=str(end) if end < len(rows) else None)

@@ -1,4 +1,4 @@
-"""Listing and creating companions."""
+"""These routes list, create and show companions."""
 
 import asyncio
 from dataclasses import replace
@@ -42,9 +42,8 @@ class Welcome(BaseModel):
 @router.get("/welcome", summary="Show what a first run can offer", **needs("read", "chat", "create", "admin"))
 async def show_welcome(daemon: TheDaemon, grant: Caller) -> Welcome:
     undecided = "admin" in grant.scopes and daemon.shared.model_queue.model.is_undecided
-    return Welcome(
-        personas=personas.READY, servers=await asyncio.to_thread(installed_servers) if undecided else []
-    )
+    servers = await asyncio.to_thread(installed_servers) if undecided else []
+    return Welcome(personas=personas.READY, servers=servers)
 
 
 @router.get("/companions", summary="List the companions", **needs("read", "chat"))

@@ -4,11 +4,14 @@ import socket
 from contextlib import suppress
 from typing import Any
 
-MOST_WITHOUT_TOKEN = 200
+MAX_WITHOUT_TOKEN = 200
 
 
 class Listener(socket.socket):
-    """It works on bare sockets, since a TLS connection that never shakes hands reaches no layer above."""
+    """A listening socket that drops the oldest connection without a token when there are too many.
+
+    It works on bare sockets, since a TLS connection that never finishes its handshake reaches no higher layer.
+    """
 
     def __init__(self, bound: socket.socket) -> None:
         super().__init__(fileno=bound.detach())
@@ -18,16 +21,16 @@ class Listener(socket.socket):
     def accept(self) -> tuple[socket.socket, Any]:
         if self._has_just_evicted:
             self._has_just_evicted = False
-            raise BlockingIOError  # The event loop gets a turn, to close that one and to read the new one.
+            raise BlockingIOError  # Let the event loop close the evicted one and read the new one.
         connection, address = super().accept()
         waiting = {peer: each for peer, each in self._without_token.items() if each.fileno() != -1}
         self._without_token = waiting | {address[:2]: connection}
-        if len(waiting) >= MOST_WITHOUT_TOKEN:
+        if len(waiting) >= MAX_WITHOUT_TOKEN:
             self._has_just_evicted = True
             with suppress(OSError):
                 self._without_token.pop(next(iter(waiting))).shutdown(socket.SHUT_RDWR)
         return connection, address
 
     def trust(self, peer: tuple[str, int]) -> None:
-        """That connection has shown a token."""
+        """Exempt a connection from the limit, because it has shown a token."""
         self._without_token.pop(peer, None)

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @contextmanager
 def watch_disconnect(request: Request, gone: asyncio.Event) -> Iterator[asyncio.Event]:
-    """Sets `gone` when the client hangs up. The request's body must have been read."""
+    """Set `gone` when the client disconnects. The request's body must have been read."""
 
     async def watch() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -1,4 +1,4 @@
-"""Freezing, looking into, checking and repairing a memory."""
+"""These routes freeze, inspect, check and repair a companion's memory."""
 
 from typing import Annotated
 
@@ -85,9 +85,8 @@ async def list_writes(
     steps: Annotated[bool, Query(description="Include the steps of each rollback and undo.")] = True,
 ) -> Page[write_log.Write]:
     start, _ = bounds_of(since, None, in_offset(companion.shared.clock(), utc_offset))
-    return paging.page(
-        await companion.vault.read(write_log.page, paging.after, paging.fetch, memory, start, steps)
-    )
+    rows = await companion.vault.read(write_log.page, paging.after, paging.fetch, memory, start, steps)
+    return paging.page(rows)
 
 
 @router.post("/rollback", summary="Preview a rollback, or carry it out", **needs("doctor"))
@@ -116,7 +115,7 @@ async def end_session(companion: TheCompanion, body: WhichChat | None = None) ->
 
 @router.post("/check", summary="Check the vault and the set-up, and repair if asked", **needs("doctor"))
 async def check_all(companion_id: TheId, daemon: TheDaemon, body: CheckOptions | None = None) -> Checkup:
-    return await check(daemon.shared, daemon.registry, companion_id, bool(body and body.repair))
+    return await check(daemon.shared, daemon.registry, companion_id, body.repair if body else False)
 
 
 @router.post("/check-facts", summary="Check that each quote is in its turn", **needs("doctor"))

@@ -1,4 +1,4 @@
-"""Deleting for good. Without `confirm`, each of these only previews."""
+"""These routes erase things for good. Without `confirm`, each of them only gives a preview."""
 
 from fastapi import APIRouter
 from pydantic import Field

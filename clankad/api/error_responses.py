@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problem documents. They never repeat what was sent."""
+"""Turns errors into RFC 9457 problem documents, which never repeat what was sent."""
 
 import logging
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class AppFault(BaseModel):
 
 
 class AppProblem(BaseModel):
-    """A problem, as OpenAI's clients expect it."""
+    """An error in the form that OpenAI's clients expect."""
 
     error: AppFault
 
@@ -50,7 +50,7 @@ class Invalid(BadInput):
     plain: str
 
 
-def _for_a_form(error: dict[str, Any]) -> str:
+def _message_for_form(error: dict[str, Any]) -> str:
     limits = error.get("ctx", {})
     if error["type"] in ("missing", "string_too_short"):
         return "Something is blank. Fill it in."
@@ -63,7 +63,9 @@ def _for_a_form(error: dict[str, Any]) -> str:
 
 
 def invalid(errors: Sequence[Any]) -> BadInput:
-    def one(error: dict[str, Any]) -> str:
+    """Turn Pydantic's validation errors into one error, which repeats none of the values."""
+
+    def describe(error: dict[str, Any]) -> str:
         if error["type"] == "json_invalid":
             return "That is not valid JSON"
         if isinstance(error.get("input"), bytes):
@@ -72,9 +74,9 @@ def invalid(errors: Sequence[Any]) -> BadInput:
         field = ".".join(map(str, error["loc"][1:] or error["loc"]))
         return f"{ascii(field)[1:-1][:60] or 'body'}: {error['msg'].removeprefix('Value error, ')[:120]}"
 
-    found = Invalid("; ".join(map(one, errors[:5])) + ".")
-    found.plain = _for_a_form(errors[0])[:200]
-    return found
+    bad_input = Invalid("; ".join(map(describe, errors[:5])) + ".")
+    bad_input.plain = _message_for_form(errors[0])[:200]
+    return bad_input
 
 
 def problem(error: Exception) -> Problem:

@@ -1,14 +1,14 @@
-"""For a host that calls its own model."""
+"""These routes serve a host: a program that calls its own model, and uses Clanka only for memory."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
 from clankad.api.chat import ChatMessage
-from clankad.api.common_models import LARGEST_ID, Body, Page, WhichChat
+from clankad.api.common_models import Body, Page, PathId, WhichChat
 from clankad.conversation.exchange import prefix_of
 from clankad.conversation.host_exchanges import Begun
 from clankad.conversation.pipeline import Reply
@@ -66,12 +66,7 @@ async def begin_turn(companion: TheCompanion, daemon: TheDaemon, message: HostsM
 
 
 @router.post("/turns/{turn}/finish", summary="Store the reply to that message", **needs("chat"))
-async def finish_turn(
-    companion: TheCompanion,
-    daemon: TheDaemon,
-    turn: Annotated[int, Path(ge=1, le=LARGEST_ID)],
-    body: HostsReply,
-) -> Reply:
+async def finish_turn(companion: TheCompanion, daemon: TheDaemon, turn: PathId, body: HostsReply) -> Reply:
     return await daemon.hosted.finish(companion, turn, body.reply, body.stopped)
 
 

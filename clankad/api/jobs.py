@@ -1,3 +1,5 @@
+"""These routes list, start and retry a companion's background jobs."""
+
 from typing import Literal
 
 from fastapi import APIRouter

@@ -1,12 +1,12 @@
-"""Looking at, and adding to, what a companion remembers."""
+"""These routes list, add and edit a companion's memories."""
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Query
 from pydantic import Field, StringConstraints, model_validator
 
 from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.common_models import LARGEST_ID, Body, Bound, Confirmable, Page, Paging, UtcOffset
+from clankad.api.common_models import Body, Bound, Confirmable, Page, Paging, PathId, UtcOffset
 from clankad.clock import in_offset
 from clankad.errors import HistoryChanged
 from clankad.jobs import upgrade_requests
@@ -18,7 +18,6 @@ from clankad.text.typed_moments import bounds_of
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 OwnWords = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
-MemoryId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 
 
 class NewMemory(Body):
@@ -77,22 +76,22 @@ async def upgrade_memories(
 
 
 @router.get("/memories/{memory}", summary="Show a memory with its sources and its history", **needs("read"))
-async def show_memory(companion: TheCompanion, memory: MemoryId) -> corrections.Story:
+async def show_memory(companion: TheCompanion, memory: PathId) -> corrections.Story:
     return await companion.vault.read(corrections.story, memory)
 
 
 @router.patch("/memories/{memory}", summary="Reword a memory, or set its level", **needs("doctor"))
-async def edit_memory(companion: TheCompanion, memory: MemoryId, body: Edit) -> Remembered:
+async def edit_memory(companion: TheCompanion, memory: PathId, body: Edit) -> Remembered:
     return await corrections.edit(companion, memory, body.text, body.level)
 
 
 @router.post("/memories/{memory}/pin", summary="Make a memory seared", **needs("doctor"))
-async def pin_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
+async def pin_memory(companion: TheCompanion, memory: PathId) -> Memory:
     return await corrections.pin_memory(companion, memory)
 
 
 @router.post(
     "/memories/{memory}/retire", summary="Keep a memory and its sources out of recall", **needs("doctor")
 )
-async def retire_memory(companion: TheCompanion, memory: MemoryId) -> Memory:
+async def retire_memory(companion: TheCompanion, memory: PathId) -> Memory:
     return await corrections.retire(companion, memory)

@@ -1,4 +1,4 @@
-"""Refuses another Host (DNS rebinding), another Origin (somebody's web page), an oversized body and a crowd."""
+"""Refuses a foreign Host (DNS rebinding) or Origin (another web page), a large body and too many connections."""
 
 import ipaddress
 import re
@@ -21,13 +21,13 @@ from clankad.errors import Busy, Forbidden
 from clankad.settings import Settings
 
 _LIMIT = "x-body-limit"
-# For `needs`. An upload is read as a stream, so it has no limit.
+# Body limits, to pass to `needs`. An upload is read as a stream, so it has no limit.
 UPLOAD: dict[str, Any] = {_LIMIT: 0}
 LARGE: dict[str, Any] = {_LIMIT: MAX_BODY_WITH_PICTURES}
-FROM_NETWORK = "clanka.network"  # In the scope of a request to the second listener.
-LISTENER = "clanka.listener"  # Likewise.
-# At once, for each token, and for all who have none. So no crowd can keep the owner out.
-MOST_OPEN = {"http": 128, "websocket": 64}
+FROM_NETWORK = "clanka.network"  # A key in the ASGI scope, set if the request came to the [network] port.
+LISTENER = "clanka.listener"  # Another such key, which holds that port's `Listener`.
+# Open connections for each token, and for all callers without one together, so that none can lock the owner out.
+MAX_OPEN = {"http": 128, "websocket": 64}
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -52,7 +52,7 @@ def _host_refusal(host: str, scope: Scope, settings: Settings) -> str | None:
 class RequestGuard:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self.app = app
-        self._open = Counter[tuple[str, str | None]]()
+        self._open_counts = Counter[tuple[str, str | None]]()
         specs = (
             (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
         )
@@ -60,7 +60,7 @@ class RequestGuard:
             (compile_path(route.path or "")[0], spec[_LIMIT]) for route, spec in specs if _LIMIT in spec
         ]
 
-    def _limited(self, scope: Scope, headers: Headers) -> ASGIApp:
+    def _with_body_limit(self, scope: Scope, headers: Headers) -> ASGIApp:
         limit = next((limit for path, limit in self._limits if path.match(scope["path"])), MAX_BODY)
         if not limit:
             return self.app
@@ -68,24 +68,24 @@ class RequestGuard:
             return problem_response(HTTPException(413), scope["path"])
         return RequestBodyLimitMiddleware(self.app, max_body_size=limit)  # A body may not state its length.
 
-    def _behind(self, scope: Scope) -> ASGIApp:
+    def _app_for(self, scope: Scope) -> ASGIApp:
+        """Return what should answer this request: a refusal, or the app behind its body limit and CORS."""
         headers, settings = Headers(scope=scope), scope["app"].state.daemon.shared.config.current
         host = headers.get("host", "").lower()
-        own = f"{'https' if scope['scheme'] in ('https', 'wss') else 'http'}://{host}"
+        own_origin = f"{'https' if scope['scheme'] in ('https', 'wss') else 'http'}://{host}"
         if refusal := _host_refusal(host, scope, settings):
             return problem_response(Forbidden(refusal), scope["path"])
-        if (origin := headers.get("origin", own).lower()) == own:
-            return self._limited(scope, headers)
+        if (origin := headers.get("origin", own_origin).lower()) == own_origin:
+            return self._with_body_limit(scope, headers)
         if origin not in settings.server.origins:
-            return problem_response(
-                Forbidden("This Origin is refused. `origins` under [server] can allow a page."), scope["path"]
-            )
+            refusal = "This Origin is refused. `origins` under [server] can allow a page."
+            return problem_response(Forbidden(refusal), scope["path"])
         return CORSMiddleware(
-            self._limited(scope, headers), [origin], allow_methods=["*"], allow_headers=["*"]
+            self._with_body_limit(scope, headers), [origin], allow_methods=["*"], allow_headers=["*"]
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.setdefault("Cache-Control", "no-store")  # A browser's cache is on disk, in the clear.
@@ -97,12 +97,12 @@ class RequestGuard:
         grant = scope["app"].state.tokens.grant_of(token_of(HTTPConnection(scope)))
         if grant and scope.get("client"):
             scope.get(LISTENER, scope["app"].state.listener).trust(scope["client"])
-        kind = scope["type"], grant and grant.id
-        if self._open[kind] >= (most := MOST_OPEN[scope["type"]]):
-            busy = Busy(f"This caller has {most} such connections open already. Close some, and try again.")
-            return await problem_response(busy, scope["path"])(scope, receive, guarded)
-        self._open[kind] += 1
+        key = scope["type"], grant.id if grant else None
+        if self._open_counts[key] >= (limit := MAX_OPEN[scope["type"]]):
+            busy = Busy(f"This caller has {limit} such connections open already. Close some, and try again.")
+            return await problem_response(busy, scope["path"])(scope, receive, send_with_headers)
+        self._open_counts[key] += 1
         try:
-            await self._behind(scope)(scope, receive, guarded)
+            await self._app_for(scope)(scope, receive, send_with_headers)
         finally:
-            self._open[kind] -= 1
+            self._open_counts[key] -= 1

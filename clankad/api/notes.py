@@ -1,4 +1,4 @@
-"""A project's notes. These routes read and write the project's files, so they are for this machine alone."""
+"""These routes manage a project's notes. They read and write its files, so only this machine may call them."""
 
 import asyncio
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Each companion as a model of an OpenAI-compatible server."""
+"""Serves an OpenAI-compatible endpoint, on which each companion is a model."""
 
 import asyncio
 import json
@@ -25,14 +25,13 @@ from clankad.errors import ModelError
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 INCOGNITO = ":incognito"
-PLAIN = (
-    "clanka:plain"  # The model alone, for a program that makes companions and so has none to talk through.
-)
-_PASSED_ON = frozenset(
+# The model alone, for a program that makes companions and so has none to talk through.
+PLAIN = "clanka:plain"
+_FORWARDED_OPTIONS = frozenset(
     """top_p top_k top_a min_p typical_p frequency_penalty presence_penalty repetition_penalty repeat_penalty seed stop
     logit_bias tools tool_choice parallel_tool_calls response_format reasoning_effort""".split()
 )
-_running: set[asyncio.Task[Any]] = set()  # A reply is finished and stored even after its client has gone.
+_running_replies: set[asyncio.Task[Any]] = set()  # Each is finished and stored even if its client has gone.
 ChatId = Annotated[str, Header(max_length=190, description="The app's id for the chat.")]
 
 
@@ -68,20 +67,19 @@ class Completion(BaseModel):
     temperature: float | None = Field(None, ge=0, le=100)
     stream_options: dict[str, Any] | None = None
 
-    def call(self, kind: str, token: str | None, show: Callable[[str], None]) -> ModelCall:
+    def call(self, kind: str, doctor_token: str | None, show: Callable[[str], None]) -> ModelCall:
         messages = [
             dict(each)
             | {"tool_calls": [call.model_dump(exclude_none=True) for call in each.tool_calls or []]}
             for each in self.messages
         ]
         extra = (self.model_extra or {}).items()
+        options = {key: value for key, value in extra if key in _FORWARDED_OPTIONS and value is not None}
         return ModelCall(
-            app_request.read(messages, kind, bool(self.stream), token),
+            app_request.read(messages, kind, bool(self.stream), doctor_token),
             max(self.max_completion_tokens or self.max_tokens or 0, 0) or None,
             self.temperature,
-            app_request.gated(
-                {key: value for key, value in extra if key in _PASSED_ON and value is not None}, token
-            ),
+            app_request.gated(options, doctor_token),
             show if self.stream else lambda _: None,
         )
 
@@ -93,7 +91,7 @@ class AppChoice(BaseModel):
 
 
 class Completed(BaseModel):
-    """With `stream`, server-sent events of `chat.completion.chunk` come instead, and then `[DONE]`."""
+    """The whole reply. With `stream`, `chat.completion.chunk` events are sent instead, and then `[DONE]`."""
 
     id: str
     object: Literal["chat.completion"]
@@ -145,33 +143,36 @@ async def show_model(daemon: TheDaemon, grant: Caller, model: str) -> AppModel:
 
 
 def _message(relayed: Relayed) -> dict[str, Any]:
-    calls = {"tool_calls": relayed.tool_calls} if relayed.tool_calls else {}
-    return {"role": "assistant", "content": relayed.text or (None if calls else ""), **calls}
+    if relayed.tool_calls:
+        return {"role": "assistant", "content": relayed.text or None, "tool_calls": relayed.tool_calls}
+    return {"role": "assistant", "content": relayed.text or ""}
 
 
 def _finish_reason(relayed: Relayed) -> str:
-    return "tool_calls" if relayed.tool_calls else "stop" if relayed.finish == "stopped" else relayed.finish
+    if relayed.tool_calls:
+        return "tool_calls"
+    return "stop" if relayed.finish == "stopped" else relayed.finish
 
 
 def _usage(relayed: Relayed) -> dict[str, Any]:
-    """Only as the model's server counted it."""
-    if not relayed.usage or None in (counts := asdict(relayed.usage)).values():
+    """Return the `usage` field, or nothing unless the model's server gave all the counts."""
+    counts = asdict(relayed.usage) if relayed.usage else {}
+    if not counts or None in counts.values():
         return {}
     return {"usage": counts | {"total_tokens": sum(counts.values())}}
 
 
-async def _events(
-    head: dict[str, Any],
+async def _stream_events(
+    common: dict[str, Any],
     first: str | None,
     texts: asyncio.Queue[str | None],
     task: asyncio.Task[Relayed],
-    counted: bool,
+    include_usage: bool,
 ) -> AsyncIterator[str]:
     def event(delta: dict[str, Any], finish: str | None = None, **more: object) -> str:
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
-        return (
-            f"data: {json.dumps(head | {'object': 'chat.completion.chunk', 'choices': [choice]} | more)}\n\n"
-        )
+        chunk = common | {"object": "chat.completion.chunk", "choices": [choice]} | more
+        return f"data: {json.dumps(chunk)}\n\n"
 
     yield event({"role": "assistant", "content": ""})
     sent, text = "", first
@@ -188,11 +189,10 @@ async def _events(
     if relayed.text and not sent:
         yield event({"content": relayed.text})
     if relayed.tool_calls:
-        yield event(
-            {"tool_calls": [{"index": index, **call} for index, call in enumerate(relayed.tool_calls)]}
-        )
+        calls = [{"index": index, **call} for index, call in enumerate(relayed.tool_calls)]
+        yield event({"tool_calls": calls})
     yield event({}, _finish_reason(relayed), notices=relayed.notices)
-    if counted and (usage := _usage(relayed)):
+    if include_usage and (usage := _usage(relayed)):
         yield event({}, choices=[], **usage)
     yield "data: [DONE]\n\n"
 
@@ -205,8 +205,8 @@ def _start(
             return await work
 
     task = asyncio.create_task(watched())
-    _running.add(task)
-    task.add_done_callback(_running.discard)
+    _running_replies.add(task)
+    task.add_done_callback(_running_replies.discard)
     return task
 
 
@@ -231,33 +231,32 @@ async def complete_chat(
         str, Header(description="Any but normal, swipe, regenerate and continue leaves no trace.")
     ] = "",
 ) -> Response:
-    companion, texts = await _companion_for(body.model, daemon, grant), asyncio.Queue[str | None]()
-    token = companion.soul.config.doctor_token if companion else None
-    call = await asyncio.to_thread(body.call, x_clanka_type, token, texts.put_nowait)
+    companion = await _companion_for(body.model, daemon, grant)
+    texts = asyncio.Queue[str | None]()  # Each item is the whole reply so far. None ends it.
+    doctor_token = companion.soul.config.doctor_token if companion else None
+    call = await asyncio.to_thread(body.call, x_clanka_type, doctor_token, texts.put_nowait)
     if companion:
         chat = x_clanka_chat or x_openwebui_chat_id
-        named = f"app-{companion.safe(chat)}" if chat else None
-        work = Relay(companion, daemon.hosted, call, named, body.model.lower().endswith(INCOGNITO)).run()
+        chat_name = f"app-{companion.safe(chat)}" if chat else None
+        work = Relay(companion, daemon.hosted, call, chat_name, body.model.lower().endswith(INCOGNITO)).run()
     else:
         work = call.plainly(daemon.shared.model_queue, daemon.registry.safe)
     task = _start(work, call.stop, request)
     task.add_done_callback(lambda _: texts.put_nowait(None))
-    head = {
+    common = {
         "id": f"chatcmpl-{secrets.token_hex(12)}",
         "created": int(daemon.shared.clock().timestamp()),
         "model": body.model,
     }
-    # Until the first word, a failure can still have its own status.
+    # Until the first word, a failure can still have its own HTTP status.
     while (first := await texts.get()) == "":
         pass
     if first is None:
         relayed = task.result()
         if not body.stream:
             choice = {"index": 0, "message": _message(relayed), "finish_reason": _finish_reason(relayed)}
-            return JSONResponse(
-                head
-                | {"object": "chat.completion", "choices": [choice], "notices": relayed.notices}
-                | _usage(relayed)
-            )
-    counted = bool((body.stream_options or {}).get("include_usage"))
-    return StreamingResponse(_events(head, first, texts, task, counted), media_type="text/event-stream")
+            completion = {"object": "chat.completion", "choices": [choice], "notices": relayed.notices}
+            return JSONResponse(common | completion | _usage(relayed))
+    include_usage = bool((body.stream_options or {}).get("include_usage"))
+    events = _stream_events(common, first, texts, task, include_usage)
+    return StreamingResponse(events, media_type="text/event-stream")

@@ -28,16 +28,13 @@ _MEANINGS = {
 
 
 def codes_of(status: int) -> list[str]:
-    kinds = [
-        each
-        for each in vars(errors).values()
-        if isinstance(each, type) and issubclass(each, errors.ClankaError)
-    ]
+    classes = [each for each in vars(errors).values() if isinstance(each, type)]
+    kinds = [each for each in classes if issubclass(each, errors.ClankaError)]
     return list(dict.fromkeys(each.code for each in kinds if each.status == status))
 
 
 def _statuses(method: str, path: str, operation: Json) -> set[int]:
-    """Those that the route declares, and those that follow from its shape."""
+    """Return a route's error statuses: those that it declares, and those that follow from its shape."""
     found = {int(status) for status in operation["responses"] if int(status) >= 400} | {403, 422, 429, 500}
     if "security" in operation:
         found |= {401, 503}
@@ -53,7 +50,7 @@ def _statuses(method: str, path: str, operation: Json) -> set[int]:
     return found
 
 
-def _answer(status: int, for_apps: bool) -> Json:
+def _error_response(status: int, for_apps: bool) -> Json:
     media, schema = ("application/json", AppProblem) if for_apps else (MEDIA_TYPE, Problem)
     return {
         "description": f"{_MEANINGS[status]} Codes: {', '.join(codes_of(status))}.",
@@ -63,7 +60,7 @@ def _answer(status: int, for_apps: bool) -> Json:
 
 def openapi() -> Json:
     spec = build().openapi()
-    components, answers = spec["components"], {}
+    components, error_responses = spec["components"], {}
     for path, operations in spec["paths"].items():
         for_apps = path.startswith(OPENAI_ROUTES)
         for method, operation in operations.items():
@@ -71,22 +68,23 @@ def openapi() -> Json:
             responses = {status: each for status, each in operation["responses"].items() if int(status) < 400}
             for status in sorted(statuses):
                 sent = 400 if for_apps and status == 422 else status
-                answers[name := f"{'App' * for_apps}{sent}"] = _answer(status, for_apps)
+                name = f"App{sent}" if for_apps else str(sent)
+                error_responses[name] = _error_response(status, for_apps)
                 responses[str(sent)] = {"$ref": f"#/components/responses/{name}"}
             operation["responses"] = responses
     _, problems = models_json_schema(
         [(Problem, "serialization"), (AppProblem, "serialization")], ref_template=_SCHEMAS + "{model}"
     )
-    for fastapis_own in ("HTTPValidationError", "ValidationError"):
-        del components["schemas"][fastapis_own]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        del components["schemas"][unused]
     components["schemas"] |= problems["$defs"]
-    components["responses"] = dict(sorted(answers.items()))
+    components["responses"] = dict(sorted(error_responses.items()))
     components["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
     return spec
 
 
 def frames() -> Json:
-    """JSON Schema for the chat WebSocket."""
+    """Return the JSON Schema of the chat WebSocket's frames."""
     sides, definitions = TypeAdapter.json_schemas(
         [
             ("ClientFrame", "validation", chat_socket.CLIENT_FRAMES),

@@ -1,21 +1,19 @@
-"""The pictures that come with messages, and the companion's avatar."""
+"""These routes store and serve the pictures of messages, and the companion's avatar."""
 
 import asyncio
 import secrets
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.common_models import FILE
+from clankad.api.common_models import FILE, PathId
 from clankad.api.middleware import LARGE
-from clankad.api.turns import TurnId
 from clankad.errors import NotFound
 from clankad.memory import pictures, transcript
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["pictures"])
-MOST_UPLOADS = 8
+MAX_UPLOADS = 8
 
 
 class Jpeg(Response):
@@ -28,9 +26,6 @@ class Uploaded(BaseModel):
     )
 
 
-_JPEG: dict[str, Any] = {"response_class": Jpeg}
-
-
 @router.post(
     "/pictures",
     summary="Upload a picture for a message",
@@ -40,13 +35,13 @@ _JPEG: dict[str, Any] = {"response_class": Jpeg}
 async def upload_picture(companion: TheCompanion, request: Request) -> Uploaded:
     name, uploads = secrets.token_hex(16), companion.uploads
     uploads[name] = await asyncio.to_thread(pictures.prepared, await request.body())
-    for oldest in list(uploads)[:-MOST_UPLOADS]:
+    for oldest in list(uploads)[:-MAX_UPLOADS]:
         del uploads[oldest]
     return Uploaded(picture=name)
 
 
-@router.get("/turns/{turn}/picture", summary="Give a message's picture", **_JPEG, **needs("read"))
-async def show_picture(companion: TheCompanion, turn: TurnId) -> Jpeg:
+@router.get("/turns/{turn}/picture", summary="Give a message's picture", response_class=Jpeg, **needs("read"))
+async def show_picture(companion: TheCompanion, turn: PathId) -> Jpeg:
     jpeg = await companion.vault.read(
         lambda db: pictures.of_turn(db, transcript.require_turn(db, turn, muted_too=True).id)
     )
@@ -55,7 +50,7 @@ async def show_picture(companion: TheCompanion, turn: TurnId) -> Jpeg:
     return Jpeg(jpeg)
 
 
-@router.get("/avatar", summary="Give its avatar", **_JPEG, **needs("read"))
+@router.get("/avatar", summary="Give its avatar", response_class=Jpeg, **needs("read"))
 async def show_avatar(companion: TheCompanion) -> Jpeg:
     if not (jpeg := await companion.vault.read(pictures.avatar_of)):
         raise NotFound("This companion has no avatar.")

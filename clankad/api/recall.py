@@ -1,4 +1,4 @@
-"""Recall: trying it, and measuring and tuning it on the owner's own cases."""
+"""These routes run recall for a query, and score and tune it on the owner's own cases."""
 
 import asyncio
 from datetime import datetime
@@ -98,8 +98,10 @@ async def _hits(companion: Companion, body: RecallQuery) -> list[Hit]:
 @router.post(_RECALL, summary="Show what a message would bring to mind", **needs("read", "chat"))
 async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
     hits = await _hits(companion, body)
-    missed = [hit for hit in hits if hit.missed][: NEAR_MISSES * body.all]
-    return Page(items=[as_recalled(hit) for hit in [hit for hit in hits if not hit.missed] + missed])
+    listed = [hit for hit in hits if not hit.missed]
+    if body.all:
+        listed += [hit for hit in hits if hit.missed][:NEAR_MISSES]
+    return Page(items=[as_recalled(hit) for hit in listed])
 
 
 @router.post(f"{_RECALL}/why-empty", summary="Say why a message brings nothing to mind", **needs("read"))
@@ -127,7 +129,7 @@ async def show_cases(companion: TheCompanion) -> recall_cases.Casebook:
     return await asyncio.to_thread(recall_cases.read, companion)
 
 
-@router.post(f"{_RECALL}/cases", summary="Save a case, in the clear", **needs("write", fails=[WouldReplace]))
+@router.post(f"{_RECALL}/cases", summary="Save a case, unencrypted", **needs("write", fails=[WouldReplace]))
 async def save_case(
     companion: TheCompanion,
     case: Case,

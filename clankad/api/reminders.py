@@ -1,18 +1,17 @@
-"""Reminders."""
+"""These routes list, set, move and cancel reminders."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.common_models import LARGEST_ID, Body, Page, Paging, TimeZone
+from clankad.api.common_models import Body, Page, Paging, PathId, TimeZone
 from clankad.memory import reminders
 from clankad.memory.reminders import Reminder, Repeat
 from clankad.proactive import reminder_edits
 
 router = APIRouter(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
-ReminderId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 
 
 class _Timed(Body):
@@ -44,10 +43,10 @@ async def add_reminder(companion: TheCompanion, body: NewReminder) -> Reminder:
 
 
 @router.post("/{reminder}/move", summary="Move a reminder", **needs("write"))
-async def move_reminder(companion: TheCompanion, reminder: ReminderId, body: NewTime) -> Reminder:
+async def move_reminder(companion: TheCompanion, reminder: PathId, body: NewTime) -> Reminder:
     return await reminder_edits.move(companion, reminder, body.at, body.repeat, body.time_zone)
 
 
 @router.post("/{reminder}/cancel", summary="Cancel a reminder", **needs("write"))
-async def cancel_reminder(companion: TheCompanion, reminder: ReminderId) -> Reminder:
+async def cancel_reminder(companion: TheCompanion, reminder: PathId) -> Reminder:
     return await reminder_edits.cancel(companion, reminder)

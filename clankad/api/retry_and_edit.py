@@ -1,4 +1,4 @@
-"""Second tries and edits. `{turn}` is always the id of a message of the user's."""
+"""These routes retry, edit and take back an exchange. `{turn}` is always the id of a user's message."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,9 +10,9 @@ from sqlalchemy import Connection
 
 from clankad.api.auth import Needs, TheCompanion, needs
 from clankad.api.chat import Hint, MessageText
-from clankad.api.common_models import Body, Id
+from clankad.api.common_models import Body, Id, PathId
 from clankad.api.disconnects import watch_disconnect
-from clankad.api.turns import PastExchange, TurnId, as_exchange
+from clankad.api.turns import PastExchange, as_exchange
 from clankad.companion.companion import Companion
 from clankad.conversation import editing, past_exchanges, retrying
 from clankad.conversation.pipeline import Reply, chat_lock
@@ -22,7 +22,7 @@ from clankad.memory.transcript import Turn
 
 T = TypeVar("T")
 router = APIRouter(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
-# These answer with an exchange of the transcript.
+# A route that answers with an exchange of the transcript needs both scopes.
 _CHAT_AND_READ = needs("chat", security=[{"bearer": ["chat", "read"]}])
 _CHAT_AND_READ["dependencies"].insert(0, Depends(Needs("read")))
 
@@ -43,30 +43,31 @@ class TakenBack(BaseModel):
     write: int = Field(description="Its entry in the log, which `undo` takes.")
 
 
-async def _changed(
-    companion: Companion, turn: int, change: Callable[[Connection], T], *, shows: bool = False
+async def _apply_change(
+    companion: Companion, turn: int, change: Callable[[Connection], T], *, unhides: bool = False
 ) -> T:
-    """After any reply that is under way in its chat. With `shows`, recall must learn of a turn that was hidden."""
+    """Change an exchange once any running reply in its chat is done. With `unhides`, recall reloads its turns."""
     message = await companion.vault.read(editing.message_in_chat, turn)
     async with chat_lock(companion, message.conversation):
-        return await companion.repair(change, lambda _: shows)
+        return await companion.repair(change, lambda _: unhides)
 
 
-async def _exchange(companion: Companion, message: Turn, notices: list[str]) -> ChangedExchange:
+async def _read_exchange(companion: Companion, message: Turn, notices: list[str]) -> ChangedExchange:
     [past] = await companion.vault.read(past_exchanges.of_messages, [message])
     return ChangedExchange(**dict(as_exchange(past)), notices=notices)
 
 
 @router.post("/regenerate", summary="Ask again for the newest reply", **needs("chat", fails=[ModelError]))
 async def regenerate(
-    request: Request, companion: TheCompanion, turn: TurnId, body: Hint | None = None
+    request: Request, companion: TheCompanion, turn: PathId, body: Hint | None = None
 ) -> Reply:
+    hint = body.hint if body else None
     with watch_disconnect(request, asyncio.Event()) as gone:
-        return await retrying.regenerate(companion, turn, (body and body.hint) or "", stop=gone)
+        return await retrying.regenerate(companion, turn, hint or "", stop=gone)
 
 
 @router.post("/continue", summary="Have the newest reply go on", **needs("chat", fails=[ModelError]))
-async def continue_reply(request: Request, companion: TheCompanion, turn: TurnId) -> Reply:
+async def continue_reply(request: Request, companion: TheCompanion, turn: PathId) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
         return await retrying.regenerate(companion, turn, stop=gone, continuing=True)
 
@@ -74,31 +75,34 @@ async def continue_reply(request: Request, companion: TheCompanion, turn: TurnId
 @router.post(
     "/edit", summary="Replace a message, and get the reply to it", **needs("chat", fails=[ModelError])
 )
-async def edit_message(request: Request, companion: TheCompanion, turn: TurnId, body: MessageText) -> Reply:
+async def edit_message(request: Request, companion: TheCompanion, turn: PathId, body: MessageText) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
         return await retrying.edit(companion, turn, body.said(), stop=gone)
 
 
 @router.post("/choose", summary="Choose one of a message's replies", **_CHAT_AND_READ)
-async def choose_reply(companion: TheCompanion, turn: TurnId, body: Choice) -> ChangedExchange:
-    message = await _changed(
-        companion, turn, lambda db: editing.choose(db, turn, body.reply, companion.shared.clock()), shows=True
+async def choose_reply(companion: TheCompanion, turn: PathId, body: Choice) -> ChangedExchange:
+    clock = companion.shared.clock
+    message = await _apply_change(
+        companion, turn, lambda db: editing.choose(db, turn, body.reply, clock()), unhides=True
     )
-    return await _exchange(companion, message, [])
+    return await _read_exchange(companion, message, [])
 
 
 @router.post("/edit-reply", summary="Reword the reply to a message", **_CHAT_AND_READ)
-async def edit_reply(companion: TheCompanion, turn: TurnId, body: EditedReply) -> ChangedExchange:
+async def edit_reply(companion: TheCompanion, turn: PathId, body: EditedReply) -> ChangedExchange:
     text, name = await asyncio.to_thread(companion.safe, body.text), companion.soul.config.name
-    message, notices = await _changed(
+    message, notices = await _apply_change(
         companion, turn, lambda db: editing.edit_reply(db, turn, text, name, companion.shared.clock())
     )
-    return await _exchange(companion, message, notices)
+    return await _read_exchange(companion, message, notices)
 
 
 @router.post(
     "/take-back", summary="Take back a message, its reply and what was kept of them", **needs("chat")
 )
-async def take_back(companion: TheCompanion, turn: TurnId) -> TakenBack:
-    entry = await _changed(companion, turn, lambda db: editing.take_back(db, turn, companion.shared.clock()))
+async def take_back(companion: TheCompanion, turn: PathId) -> TakenBack:
+    entry = await _apply_change(
+        companion, turn, lambda db: editing.take_back(db, turn, companion.shared.clock())
+    )
     return TakenBack(write=entry)

@@ -1,4 +1,4 @@
-"""Puts the routes together."""
+"""Builds the FastAPI app from all the routes."""
 
 from fastapi import FastAPI
 from starlette.types import Lifespan

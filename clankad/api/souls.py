@@ -1,4 +1,4 @@
-"""Writing a soul, and settling a change to one."""
+"""These routes check, draft and edit souls, and settle what happens after a persona has changed."""
 
 import asyncio
 from typing import Annotated
@@ -62,9 +62,8 @@ async def show_guide() -> Guide:
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
 async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_drafting.Drafted:
-    return await unless_disconnected(
-        request, soul_drafting.draft(daemon.shared, daemon.registry, body.name, body.brief)
-    )
+    work = soul_drafting.draft(daemon.shared, daemon.registry, body.name, body.brief)
+    return await unless_disconnected(request, work)
 
 
 @router.post(
@@ -73,9 +72,8 @@ async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_d
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
 async def sketch_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_drafting.Sketch:
-    return await unless_disconnected(
-        request, soul_drafting.sketch(daemon.shared, daemon.registry, body.name, body.brief)
-    )
+    work = soul_drafting.sketch(daemon.shared, daemon.registry, body.name, body.brief)
+    return await unless_disconnected(request, work)
 
 
 @router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))

@@ -1,4 +1,4 @@
-"""The daemon itself: its health, its model and its tokens."""
+"""These routes manage the daemon itself: its health, its model and its tokens."""
 
 import os
 from typing import Annotated
@@ -119,9 +119,8 @@ async def list_tokens(tokens: TheTokens) -> Page[Grant]:
     **needs("admin", fails=[NotFound, Conflict]),
 )
 async def issue_token(daemon: TheDaemon, tokens: TheTokens, body: NewToken) -> IssuedToken:
-    return tokens.issue(
-        body.scopes, None if body.companion is None else daemon.registry.find(body.companion), body.name
-    )
+    companion_id = None if body.companion is None else daemon.registry.find(body.companion)
+    return tokens.issue(body.scopes, companion_id, body.name)
 
 
 @router.delete("/tokens/{id}", summary="Revoke a token", status_code=204, **needs("admin"))

@@ -1,4 +1,4 @@
-"""Bearer tokens: the owner's, which may do anything, and narrower ones that are stored hashed."""
+"""Issues and checks bearer tokens: the owner's, which may do anything, and narrower ones that are stored hashed."""
 
 import hashlib
 import hmac
@@ -23,9 +23,9 @@ LINK_LASTS, SESSION_LASTS = timedelta(minutes=10), timedelta(days=90)
 class Grant:
     id: str
     scopes: list[Scope]
-    companion: str | None  # None is every companion.
+    companion: str | None  # None means every companion.
     name: str | None
-    expires: datetime | None  # Only a browser's does.
+    expires: datetime | None  # Only a browser's token expires.
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,8 @@ class _Issued(Record):
 
 
 def _new_token() -> str:
-    return (
-        f"clk_{secrets.token_hex(32)}"  # The prefix lets redaction recognise one that is pasted into a chat.
-    )
+    # The prefix lets redaction recognise a token that is pasted into a chat.
+    return f"clk_{secrets.token_hex(32)}"
 
 
 def _hash(token: str) -> str:
@@ -52,18 +51,18 @@ class Tokens:
         self._clock = clock
         if not (home.owner_token.exists() and home.owner_token.read_text().strip()):
             write_private(home.owner_token, _new_token() + "\n")
-        self._owner = _hash(home.owner_token.read_text().strip())
+        self._owner_hash = _hash(home.owner_token.read_text().strip())
         self._path = home.keys / "tokens.json"
         self._grants = _Issued.read(self._path).by_hash
-        self._links: dict[str, datetime] = {}  # When each lapses, by its hash.
+        self._links: dict[str, datetime] = {}  # When each sign-in link expires, by the hash of its code.
 
     def grant_of(self, token: str) -> Grant | None:
-        if secrets.compare_digest(_hash(token), self._owner):
+        if secrets.compare_digest(_hash(token), self._owner_hash):
             return Grant("owner", list(get_args(Scope)), None, None, None)
         grant = self._grants.get(_hash(token))
-        return grant if grant and self._holds(grant) else None
+        return grant if grant and self._is_unexpired(grant) else None
 
-    def _holds(self, grant: Grant) -> bool:
+    def _is_unexpired(self, grant: Grant) -> bool:
         return grant.expires is None or grant.expires > self._clock()
 
     def _save(self, grants: dict[str, Grant]) -> None:
@@ -71,7 +70,7 @@ class Tokens:
         self._grants = grants
 
     def listed(self) -> list[Grant]:
-        return list(filter(self._holds, self._grants.values()))
+        return list(filter(self._is_unexpired, self._grants.values()))
 
     def issue(
         self, scopes: list[Scope], companion: str | None, name: str | None, expires: datetime | None = None
@@ -81,13 +80,12 @@ class Tokens:
         return IssuedToken(**vars(grant), token=token)
 
     def new_link(self) -> tuple[str, datetime]:
-        """Its code, and when it lapses."""
+        """Return the code of a new sign-in link, and when it expires."""
         now = self._clock()
-        code, lapses = secrets.token_urlsafe(24), now + LINK_LASTS
-        self._links = {digest: end for digest, end in self._links.items() if end > now} | {
-            _hash(code): lapses
-        }
-        return code, lapses
+        code, expires = secrets.token_urlsafe(24), now + LINK_LASTS
+        self._links = {digest: end for digest, end in self._links.items() if end > now}
+        self._links[_hash(code)] = expires
+        return code, expires
 
     def spend_link(self, code: str) -> IssuedToken:
         now = self._clock()
@@ -99,13 +97,12 @@ class Tokens:
 
     @property
     def draft_key(self) -> str:
-        """One for every browser, so that a draft outlasts signing in again."""
-        return hmac.new(self._owner.encode(), b"drafts", "sha256").hexdigest()
+        """The key that browsers encrypt drafts with. They all share it, so that a draft survives signing in again."""
+        return hmac.new(self._owner_hash.encode(), b"drafts", "sha256").hexdigest()
 
     def revoke_all_for(self, companion_id: str) -> None:
-        self._save(
-            {digest: grant for digest, grant in self._grants.items() if grant.companion != companion_id}
-        )
+        kept = {digest: grant for digest, grant in self._grants.items() if grant.companion != companion_id}
+        self._save(kept)
 
     def revoke(self, grant_id: str) -> None:
         kept = {digest: grant for digest, grant in self._grants.items() if grant.id != grant_id}

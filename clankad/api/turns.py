@@ -1,13 +1,13 @@
-"""Reading the transcript, and what lay behind each reply."""
+"""These routes read the transcript, and show what was recalled for each reply."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from clankad.api.auth import TheCompanion, needs
-from clankad.api.common_models import LARGEST_ID, Order, Page, Paging
+from clankad.api.common_models import LARGEST_ID, Order, Page, Paging, PathId
 from clankad.api.recall import Recalled, as_recalled
 from clankad.conversation import past_exchanges
 from clankad.memory import chats, transcript
@@ -18,9 +18,8 @@ from clankad.memory.tree import Alternative
 from clankad.recall import shown_log
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["transcript"])
-TurnId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 AnyChatName = Annotated[str | None, Query(max_length=300, description="Any name of the chat.")]
-Reach = Annotated[int, Query(ge=0, le=500)]
+TurnCount = Annotated[int, Query(ge=0, le=500)]
 
 
 class Why(BaseModel):
@@ -70,15 +69,15 @@ async def list_turns(
     order: Order = "oldest",
 ) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
-        only = chats.require(db, conversation).id if conversation else None
-        return transcript.page(db, only, paging.after, paging.fetch, order == "newest")
+        conversation_id = chats.require(db, conversation).id if conversation else None
+        return transcript.page(db, conversation_id, paging.after, paging.fetch, order == "newest")
 
     return paging.page(await companion.vault.read(read))
 
 
 @router.get("/turns/{turn}/around", summary="Show a turn of any store in its conversation", **needs("read"))
 async def list_around(
-    companion: TheCompanion, turn: TurnId, earlier: Reach = 10, later: Reach = 10
+    companion: TheCompanion, turn: PathId, earlier: TurnCount = 10, later: TurnCount = 10
 ) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
         middle = transcript.require_turn(db, turn, muted_too=True)
@@ -91,7 +90,7 @@ async def list_around(
 @router.get(
     "/turns/{turn}/recalled", summary="Show what was recalled for a message or its reply", **needs("read")
 )
-async def explain_turn(companion: TheCompanion, turn: TurnId) -> Why:
+async def explain_turn(companion: TheCompanion, turn: PathId) -> Why:
     shown = await companion.vault.read(shown_log.behind, turn)
     return Why(standing=shown.standing, recalled=list(map(as_recalled, shown.recalled)))
 
@@ -113,11 +112,9 @@ async def list_exchanges(
     ] = 0,
 ) -> Page[PastExchange]:
     def read(db: Connection) -> list[past_exchanges.Past]:
-        after = (
-            past_exchanges.after_for(db, conversation, at, later)
-            if at and paging.after is None
-            else paging.after
-        )
+        after = paging.after
+        if at and after is None:
+            after = past_exchanges.after_for(db, conversation, at, later)
         return past_exchanges.page(db, conversation, after, paging.fetch)
 
     return paging.page(await companion.vault.read(read), as_exchange)

@@ -1,4 +1,4 @@
-"""Serves the web page's files. They hold no data, so they are open."""
+"""Serves the web page's files. They hold no data, so they need no token."""
 
 import asyncio
 import base64

@@ -1,1 +1,1 @@
-"""A soul and its vault, opened together."""
+"""Opens and manages companions. A companion is a soul and its vault."""

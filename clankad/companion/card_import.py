@@ -1,4 +1,4 @@
-"""A companion from a character card, and more lore for one that exists."""
+"""Creates a companion from a character card, and adds lore to an existing one."""
 
 import asyncio
 from contextlib import suppress
@@ -24,10 +24,7 @@ class LoreAdded:
 
 
 def _notices(character: Character) -> list[str]:
-    left_out = {
-        "macros": character.unfilled,
-        f"keys {UNUSABLE}, and": character.bad_keys,
-    }
+    left_out = {"macros": character.unfilled, f"keys {UNUSABLE}, and": character.bad_keys}
     return [
         f"These {what} were left out: {', '.join(each[:40] for each in found[:20])}."
         for what, found in left_out.items()
@@ -48,10 +45,8 @@ async def from_card(registry: Registry, data: bytes, name: str | None, user: str
         raise BadInput(
             "This is no V1, V2 or V3 card with a character in it. `clanka soul lore` adds World Info to a companion."
         )
-    created, notices = (
-        await registry.create(name, character.persona, lore=character.lore.as_toml()),
-        _notices(character),
-    )
+    created = await registry.create(name, character.persona, lore=character.lore.as_toml())
+    notices = _notices(character)
     with suppress(BadInput):  # A card need not have a picture.
         jpeg = await asyncio.to_thread(
             lambda: pictures.prepared(card_files.picture_in(data), pictures.AVATAR_SIDE)
@@ -69,7 +64,7 @@ async def from_card(registry: Registry, data: bytes, name: str | None, user: str
 
 
 def add_lore(companion: Companion, data: bytes, user: str) -> LoreAdded:
-    """After what is there, so that the owner's edits and comments stay. It blocks."""
+    """Append a file's lore to the companion's, so that the owner's edits and comments stay. It blocks."""
     path, character = companion.place.lore, character_cards.read(data, companion.soul.config.name, user)
     if not character.lore.entry:
         raise BadInput("This file has no lore that is switched on.")

@@ -1,4 +1,4 @@
-"""One companion, open."""
+"""Defines an open companion, and the resources that all companions share."""
 
 import asyncio
 import secrets
@@ -40,7 +40,7 @@ T = TypeVar("T")
 
 @dataclass
 class SharedResources:
-    """What all companions of one daemon have in common."""
+    """The settings, model, embedder and wake-up events that all companions of one daemon share."""
 
     home: Home
     config: Config
@@ -65,7 +65,7 @@ class SharedResources:
 
     @property
     def extractor(self) -> Extractor | None:
-        """None while the model has yet to take its trial."""
+        """The extractor in use, or None while the model has yet to take its trial."""
         chosen = self.config.current.memory.extractor
         return self.trials.of(self.model_queue.model) if chosen == "auto" else chosen
 
@@ -73,10 +73,12 @@ class SharedResources:
         self._embedder: Embedder = Embedder(self.home, self.config.current.embedder, self.unembedded.set)
 
     async def announce_downloads(self) -> list[str]:
+        """Start the embedder's download if it is needed, and return notices about any downloads."""
         backend = self.model_queue.model.backend
         return await self.embedder.fetch() + ([backend.announcement] if isinstance(backend, Builtin) else [])
 
     def wake(self) -> None:
+        """Tell every background loop to look for work."""
         self.work.set()
         self.unembedded.set()
         self.upkeep.set()
@@ -92,18 +94,18 @@ class Companion:
         self.lore_file = lore
         self.place = VaultPaths(shared.home, self.id)
         self.vault = vault
-        self.copying = asyncio.Lock()
-        self.opening = secrets.token_hex(8)  # Tells it from the same companion before a restart or a restore.
-        self.imports = 0  # Under way.
+        self.copying = asyncio.Lock()  # See `whole_file`.
+        self.opening = secrets.token_hex(8)  # It differs after a restart or a restore.
+        self.imports = 0  # How many are running.
         self.backup_error: str | None = None
         self.unrecorded = UnrecordedRequests()
         self.vectors = Vectors(vault)
         self.evaluating = asyncio.Lock()
-        self.editing = asyncio.Lock()  # Its saved cases.
+        self.editing = asyncio.Lock()  # Held while the saved recall cases are edited.
         self._recent: Recent = deque(maxlen=16)
         self.uploads: dict[str, bytes] = {}  # Pictures that no message has used yet, oldest first.
         self.webhook_error: str | None = None
-        self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # By chat.
+        self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # A lock for each chat.
 
     @property
     def soul(self) -> Soul:
@@ -111,80 +113,78 @@ class Companion:
 
     @property
     def problems(self) -> list[str]:
-        """With the files that its owner edits."""
+        """The errors in the files that the owner edits: the soul and the lore."""
         return self.soul_file.problems + self.lore_file.problems + self.lore_file.current.problems
 
     def safe(self, text: str) -> str:
+        """Return the text with credentials and the doctor token redacted."""
         return clean_text(text, self.soul.config.doctor_token).text
 
     @asynccontextmanager
     async def whole_file(self) -> AsyncIterator[None]:
-        """For work on its backups, or on all of its database. Its key and its files stay as they are meanwhile."""
+        """Keep the key and the files as they are, during work on the backups or on the whole database."""
         async with self.copying:
             if self.vault.closed:
                 raise VaultError(f"{self.vault.path} was closed. Try again.")
             yield
 
     async def set_frozen(self, frozen: bool) -> None:
-        """Every write checks this in its own transaction, so it also stops work that is under way."""
+        """Freeze or unfreeze. Every write checks this in its own transaction, so running work stops too."""
         await self.vault.write(vault_state.set_frozen, frozen, Stamp("owner", self.shared.clock()))
         self.shared.wake()
 
     async def repair(
         self, write: Callable[[Connection], T], moves_turns: Callable[[T], bool] = lambda _: False
     ) -> T:
-        """A write that may pull the ground from under a job, or from under what recall holds in memory."""
+        """Run a write that may invalidate a job or recall's caches: cancel background work, write, then reload.
+
+        `moves_turns` says from the write's result whether the vectors of turns need reloading too.
+        """
         try:
             with self.shared.model_queue.held():
                 async with self.vectors.changing_rows() as stale:
                     result = await self.vault.write(write)
-                    self.shared.upkeep.set()  # A scrub need not wait for the shelves.
-                    stale += [self.vectors.memories, *[self.vectors.turns] * moves_turns(result)]
+                    self.shared.upkeep.set()  # A scrub need not wait for the vectors to reload.
+                    stale.append(self.vectors.memories)
+                    if moves_turns(result):
+                        stale.append(self.vectors.turns)
                 self._recent.clear()
                 return result
         finally:
             self.shared.wake()
 
     def nearness(self, one: str, other: str) -> float | None:
-        """In meaning, from 0 to 1; None without an embedder. It blocks."""
+        """Return how close two texts are in meaning, from 0 to 1, or None without an embedder. It blocks."""
         encoder = self.shared.embedder.encoder
         return encoder.nearness(self.safe(one), self.safe(other)) if encoder else None
 
-    async def search(self, look: Callable[[Connection, Search], T], now: datetime | None = None) -> T:
+    async def search(self, run: Callable[[Connection, Search], T], now: datetime | None = None) -> T:
+        """Call `run` in a read transaction, with a `Search` of this companion."""
         encoder = await self.shared.embedder.load()
         if encoder:
             await self.vectors.open(encoder)
         settings, moment = self.shared.config.current.recall, now or self.shared.clock()
-        return await self.vault.read(
-            lambda db: look(
-                db,
-                Search(
-                    db,
-                    self.vectors,
-                    encoder,
-                    settings,
-                    moment,
-                    self.safe,
-                    self._recent,
-                    self.soul.config.name,
-                ),
-            )
-        )
+
+        def read(db: Connection) -> T:
+            name = self.soul.config.name
+            return run(db, Search(db, self.vectors, encoder, settings, moment, self.safe, self._recent, name))
+
+        return await self.vault.read(read)
 
     async def recall(
         self, query: str, limit: int | None, now: datetime, settings: RecallSettings
     ) -> list[Hit]:
-        """What the query would bring up in a new conversation, and what just missed. It changes nothing."""
+        """Return what the query would recall in a new conversation, and the near misses. It changes nothing."""
         return await self.search(
             lambda _, search: selection.recall(search.under(settings), [query], limit or settings.limit), now
         )
 
     async def embed_new(self) -> bool:
-        """Give one batch of new text its vectors. Returns whether there was any."""
+        """Embed one batch of new text, and return whether there was any."""
         if self.imports:  # Keywords first: they are a hundred times as fast, and need the same cores.
             return False
         encoder = await self.shared.embedder.load()
         try:
             return encoder is not None and await self.vectors.fill(encoder, self.safe)
-        except ModelUnavailable:  # The embedder's state shows it, and the next look tries again.
+        except ModelUnavailable:  # The embedder's state shows it, and the next poll tries again.
             return False

@@ -1,4 +1,4 @@
-"""The cases that an owner saves for one companion: a plain file, which `clanka eval` reads too."""
+"""Reads and edits a companion's saved recall test cases, in a plain file that `clanka eval` reads too."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -28,15 +28,15 @@ def read(companion: Companion) -> Casebook:
 
 
 def _replace(companion: Companion, query: str, case: Case | None) -> Casebook:
-    """The owner's comments and other cases stay."""
+    """Replace the cases that have this query, or with None remove them. The owner's comments and other cases stay."""
     book = read(companion)
     document = tomlkit.parse(book.text)
     tables = document.setdefault("case", tomlkit.aot())
-    places = [place for place, each in enumerate(book.cases) if each.query == query]
-    if not (case or places):
+    indexes = [index for index, each in enumerate(book.cases) if each.query == query]
+    if not (case or indexes):
         raise NotFound("No saved case has that query.")
-    for place in reversed(places):
-        del tables[place]
+    for index in reversed(indexes):
+        del tables[index]
     if case:
         tables.append(case.model_dump(exclude_defaults=True))
     if len(tables) > MAX_CASES:
@@ -45,12 +45,12 @@ def _replace(companion: Companion, query: str, case: Case | None) -> Casebook:
     return read(companion)
 
 
-def _add_to(companion: Companion, book: Casebook, place: int, more: Case) -> Casebook:
-    """Words that the two disagree on go where the newer has them."""
-    saved, document = book.cases[place], tomlkit.parse(book.text)
-    table = document.setdefault("case", tomlkit.aot())[place]
-    expect = [text for text in saved.expect if text not in more.reject] + more.expect
-    reject = [text for text in saved.reject if text not in more.expect] + more.reject
+def _add_to(companion: Companion, book: Casebook, index: int, newer: Case) -> Casebook:
+    """Merge a case into a saved one. Where the two disagree about a text, the newer wins."""
+    saved, document = book.cases[index], tomlkit.parse(book.text)
+    table = document.setdefault("case", tomlkit.aot())[index]
+    expect = [text for text in saved.expect if text not in newer.reject] + newer.expect
+    reject = [text for text in saved.reject if text not in newer.expect] + newer.reject
     for key, texts in (("expect", expect), ("reject", reject)):
         if texts or key in table:
             table[key] = list(dict.fromkeys(texts))
@@ -58,27 +58,27 @@ def _add_to(companion: Companion, book: Casebook, place: int, more: Case) -> Cas
     return read(companion)
 
 
-def _in_words(case: Case) -> str:
+def _describe(case: Case) -> str:
     sides = (("It should bring up", case.expect), ("It should not bring up", case.reject))
     return " ".join(f"{lead} “{'”, “'.join(texts)}”." for lead, texts in sides if texts)
 
 
 def save(companion: Companion, case: Case, if_saved: IfSaved = "replace") -> Casebook:
-    """`if_saved` decides what becomes of a case with the same query."""
-    safe = Case(
+    """Save a case. `if_saved` decides what happens if one with the same query is saved already."""
+    redacted = Case(
         query=companion.safe(case.query),
         expect=list(map(companion.safe, case.expect)),
         reject=list(map(companion.safe, case.reject)),
         store=case.store,
     )
     book = read(companion)
-    places = [place for place, each in enumerate(book.cases) if each.query == safe.query]
-    if places and if_saved == "refuse":
-        saved = " ".join(_in_words(book.cases[place]) for place in places)
+    indexes = [index for index, each in enumerate(book.cases) if each.query == redacted.query]
+    if indexes and if_saved == "refuse":
+        saved = " ".join(_describe(book.cases[index]) for index in indexes)
         raise WouldReplace(f"This message has a case already. {saved}")
-    if places and if_saved == "add":
-        return _add_to(companion, book, places[0], safe)
-    return _replace(companion, safe.query, safe)
+    if indexes and if_saved == "add":
+        return _add_to(companion, book, indexes[0], redacted)
+    return _replace(companion, redacted.query, redacted)
 
 
 def remove(companion: Companion, query: str) -> Casebook:

@@ -1,4 +1,4 @@
-"""Runs the owner's cases one at a time, so that chat keeps its readers."""
+"""Scores and tunes recall on the owner's cases. They run one at a time, so that chat keeps its database readers."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -16,7 +16,7 @@ from clankad.settings import Config, RecallSettings
 Abandoned = Callable[[], Awaitable[bool]]
 
 
-async def _handicap(companion: Companion) -> list[str]:
+async def _embedding_problems(companion: Companion) -> list[str]:
     embedder = companion.shared.embedder
     await embedder.load()
     if embedder.state.state not in ("ready", "off"):
@@ -28,38 +28,39 @@ async def _handicap(companion: Companion) -> list[str]:
 async def _run(
     companion: Companion, cases: list[Case], trials: list[dict[str, Any]], abandoned: Abandoned
 ) -> list[list[CaseOutcome]]:
-    """For each trial, the outcome of each case."""
-    tried, found = [evaluation.changed(companion.shared.config.current.recall, each) for each in trials], []
+    """Return the outcome of each case under each trial, where a trial is a set of changes to the settings."""
+    tried = [evaluation.changed(companion.shared.config.current.recall, each) for each in trials]
+    by_case = []
     async with companion.evaluating:
         for case in cases:
             if await abandoned():
                 raise Conflict("The request was abandoned.")
-            found.append(await companion.search(partial(evaluation.outcomes, case=case, tried=tried)))
-    return [list(each) for each in zip(*found, strict=True)]
+            by_case.append(await companion.search(partial(evaluation.outcomes, case=case, tried=tried)))
+    return [list(each) for each in zip(*by_case, strict=True)]
 
 
 async def evaluate(
     companion: Companion, cases: list[Case], changes: dict[str, Any], abandoned: Abandoned
 ) -> Scores:
     [outcomes] = await _run(companion, cases, [changes], abandoned)
-    return replace(evaluation.scores_of(outcomes), notices=await _handicap(companion))
+    return replace(evaluation.scores_of(outcomes), notices=await _embedding_problems(companion))
 
 
 async def tune(companion: Companion, cases: list[Case], abandoned: Abandoned) -> Tuned:
-    async def require_whole() -> None:
-        for handicap in await _handicap(companion):
-            raise Conflict(f"{handicap} Settings tuned now would not suit, so try again later.")
+    async def require_embeddings() -> None:
+        if problems := await _embedding_problems(companion):
+            raise Conflict(f"{problems[0]} Settings tuned now would not suit, so try again later.")
 
     trials = evaluation.trials_for(companion.shared.config.current.recall, cases)
-    await require_whole()
+    await require_embeddings()
     results = await _run(companion, cases, trials, abandoned)
-    await require_whole()
+    await require_embeddings()
     return evaluation.tuned(trials, results)
 
 
 def save_settings(config: Config, changes: dict[str, Any]) -> RecallSettings:
-    """Only what differs is written, so that the other keys go on following their defaults."""
-    was = config.current.recall.model_dump()
-    will = evaluation.changed(config.current.recall, changes).model_dump()
-    config.update("recall", **{key: value for key, value in will.items() if value != was[key]})
+    """Write changes to [recall]. Only what differs is written, so that the other keys keep following their defaults."""
+    old = config.current.recall.model_dump()
+    new = evaluation.changed(config.current.recall, changes).model_dump()
+    config.update("recall", **{key: value for key, value in new.items() if value != old[key]})
     return config.current.recall

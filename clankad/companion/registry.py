@@ -1,4 +1,4 @@
-"""The companions of one home: listing, creating and opening them."""
+"""Lists, creates and opens the companions of one home folder."""
 
 import asyncio
 import secrets
@@ -51,15 +51,15 @@ class Registry:
         self._shared = shared
         self._home = shared.home
         self._souls: dict[str, Watched[Soul]] = {}
-        self._opening: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._creating = asyncio.Lock()
+        self._open_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._naming_lock = asyncio.Lock()
 
     def _soul(self, companion_id: str) -> Watched[Soul]:
         if companion_id not in self._souls:
             self._souls[companion_id] = Watched(self.place(companion_id).soul, load_soul)
         return self._souls[companion_id]
 
-    def _listed(self, companion_id: str) -> ListedCompanion:
+    def _describe(self, companion_id: str) -> ListedCompanion:
         path = str(self.place(companion_id).soul)
         try:
             soul = self._soul(companion_id)
@@ -70,15 +70,15 @@ class Registry:
         )
 
     def ids(self) -> list[str]:
-        # A database whose soul has gone is listed too, so that it can't pass for no companion at all.
+        # A database whose soul has gone is listed too, so that the companion doesn't just vanish.
         files = [*self._home.souls.glob("*.md"), *self._home.data.glob("*.db")]
         return sorted({file.stem for file in files if not file.name.startswith(".")})
 
     def listed(self) -> list[ListedCompanion]:
-        return [self._listed(companion_id) for companion_id in self.ids()]
+        return [self._describe(companion_id) for companion_id in self.ids()]
 
     def gate(self) -> Gate:
-        """For text that belongs to no one companion."""
+        """Return an intake gate that redacts every companion's doctor token, for text that belongs to none of them."""
         tokens = []
         for companion_id in self.ids():
             with suppress(BadFile):
@@ -88,11 +88,11 @@ class Registry:
     def safe(self, text: str) -> str:
         return self.gate()(text).text
 
-    def find(self, wanted: str) -> str:
-        """The id for an id or a name."""
-        if wanted in self.opened or wanted in self.ids():
-            return wanted
-        named = [each.id for each in self.listed() if each.name.casefold() == wanted.casefold()]
+    def find(self, id_or_name: str) -> str:
+        """Return the id of the companion that has this id or name."""
+        if id_or_name in self.opened or id_or_name in self.ids():
+            return id_or_name
+        named = [each.id for each in self.listed() if each.name.casefold() == id_or_name.casefold()]
         if len(named) > 1:
             raise Conflict(f"Several companions have that name. Use an id: {', '.join(named)}.")
         if not named:
@@ -102,12 +102,12 @@ class Registry:
     def place(self, companion_id: str) -> VaultPaths:
         return VaultPaths(self._home, companion_id)
 
-    async def key(self, place: VaultPaths) -> str:
-        """Only while it is closed, since this completes a rotation that was interrupted."""
+    async def key(self, paths: VaultPaths) -> str:
+        """Load a vault's key. Call it only while the vault is closed, since it completes an interrupted rotation."""
 
         def load() -> str:
-            rotation.finish(place)
-            return place.key()
+            rotation.finish(paths)
+            return paths.key()
 
         try:
             async with asyncio.timeout(KEYCHAIN_SECONDS):
@@ -116,21 +116,21 @@ class Registry:
             raise VaultError("The keychain did not answer. Unlock it and try again.") from None
 
     async def _open(self, companion_id: str) -> Companion:
-        soul, place, shared = self._soul(companion_id), self.place(companion_id), self._shared
-        key = await self.key(place)
+        soul, paths, shared = self._soul(companion_id), self.place(companion_id), self._shared
+        key = await self.key(paths)
 
         def back_up() -> None:
-            backups.take(place, key, "migration", shared.clock(), shared.config.current.backup.keep)
+            backups.take(paths, key, "migration", shared.clock(), shared.config.current.backup.keep)
 
-        lore = await asyncio.to_thread(Watched, place.lore, load_lore)
-        return Companion(shared, soul, lore, await asyncio.to_thread(Vault, place.database, key, back_up))
+        lore = await asyncio.to_thread(Watched, paths.lore, load_lore)
+        return Companion(shared, soul, lore, await asyncio.to_thread(Vault, paths.database, key, back_up))
 
-    async def get(self, wanted: str) -> Companion:
-        """A failure is not remembered, so the next request tries again."""
-        async with self._opening[self.find(wanted)]:
-            companion_id = self.find(wanted)  # It may have been removed meanwhile.
-            path, known = self.place(companion_id).database, self.opened.get(companion_id)
-            if known and not known.vault.in_place:
+    async def get(self, id_or_name: str) -> Companion:
+        """Return a companion, opening it if need be. A failure is not remembered, so the next request tries again."""
+        async with self._open_locks[self.find(id_or_name)]:
+            companion_id = self.find(id_or_name)  # It may have been removed meanwhile.
+            path, cached = self.place(companion_id).database, self.opened.get(companion_id)
+            if cached and not cached.vault.in_place:
                 # Going on would write to a file that nobody can find again.
                 await asyncio.to_thread(self.opened.pop(companion_id).vault.close)
             if not path.exists():
@@ -149,10 +149,10 @@ class Registry:
         return next((lock for lock in locks if lock.locked()), None)
 
     @asynccontextmanager
-    async def _idle(self, companion_id: str) -> AsyncIterator[None]:
-        """Keeps new requests out, from a moment when no reply or backup is under way. Until then they pass."""
+    async def _when_idle(self, companion_id: str) -> AsyncIterator[None]:
+        """Wait until no reply or backup is running, then keep new requests out. Until then they are let in."""
         while True:
-            async with self._opening[companion_id]:
+            async with self._open_locks[companion_id]:
                 if not (busy := self._busy_lock(companion_id)):
                     yield
                     return
@@ -162,12 +162,12 @@ class Registry:
 
     @asynccontextmanager
     async def closed(self, companion_id: str) -> AsyncIterator[VaultPaths]:
-        """For work on its files. Replies under way are finished first, and new requests wait."""
-        async with self._idle(companion_id):
+        """Keep a companion closed during work on its files. Running replies finish first, and new requests wait."""
+        async with self._when_idle(companion_id):
             if companion := self.opened.get(companion_id):
-                async with AsyncExitStack() as held:
+                async with AsyncExitStack() as locks:
                     for lock in (*companion.talking.values(), companion.copying):
-                        await held.enter_async_context(lock)
+                        await locks.enter_async_context(lock)
                     del self.opened[companion_id]
                     with self._shared.model_queue.held():
                         await asyncio.to_thread(companion.vault.close)
@@ -190,14 +190,14 @@ class Registry:
         self.require_free(name, instead_of)
         companion_id = new_id(name)
         soul = compose(companion_id, name, adopted, trusted=trusted)
-        key, place = secrets.token_hex(32), self.place(companion_id)
+        key, paths = secrets.token_hex(32), self.place(companion_id)
         # The key first: a database must never exist without it.
-        notices = place.keep_key(key, self._shared.config.current.keys.store)
-        Vault.create(place.database, key)
+        notices = paths.keep_key(key, self._shared.config.current.keys.store)
+        Vault.create(paths.database, key)
         if lore:
-            write_private(place.lore, lore)
-        write_private(place.soul, soul)
-        return Created(companion_id, name, str(place.soul), place.record().key_store, [*notices, RECOVERY])
+            write_private(paths.lore, lore)
+        write_private(paths.soul, soul)
+        return Created(companion_id, name, str(paths.soul), paths.record().key_store, [*notices, RECOVERY])
 
     async def create(
         self,
@@ -208,18 +208,20 @@ class Registry:
         *,
         trusted: bool = True,
     ) -> Created:
-        async with self._creating:
+        async with self._naming_lock:
             return await asyncio.to_thread(self._create, name, adopted, instead_of, lore, trusted)
 
     async def rewrite(self, companion_id: str, text: str, revision: str) -> editing.SoulFile:
+        """Replace a companion's soul.md, if the file is still at this revision."""
+
         def write() -> editing.SoulFile:
             path = self.place(companion_id).soul
             name = editing.checked(path, text).config.name
-            if name != self._listed(companion_id).name:
+            if name != self._describe(companion_id).name:
                 self.require_free(name, companion_id)
             return editing.write(path, text, revision)
 
-        async with self._creating:
+        async with self._naming_lock:
             return await asyncio.to_thread(write)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""How a companion is doing."""
+"""Gathers a companion's current state: its mood, jobs, counts and problems."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -44,15 +44,16 @@ async def state_of(companion: Companion) -> CompanionState:
 
     def read(db: Connection) -> CompanionState:
         pending, failed = job_queue.counts(db)
-        feeling = mood.current(db)
+        current_mood = mood.current(db)
+        errors = [each for each in (companion.backup_error, companion.webhook_error) if each]
         return CompanionState(
             id=companion.id,
             name=soul.config.name,
             soul=str(companion.soul_file.path),
             frozen=vault_state.is_frozen(db),
             archived=vault_state.is_archived(db),
-            mood=feeling,
-            feels=feeling.in_words or "even",
+            mood=current_mood,
+            feels=current_mood.in_words or "even",
             persona_changed=vault_state.persona_changed(db, soul.persona),
             pending_jobs=pending,
             failed_jobs=failed,
@@ -65,9 +66,7 @@ async def state_of(companion: Companion) -> CompanionState:
             last_backup=next((each.at for each in backups.listed(companion.place)), None),
             unread=sum(unprompted.unread_by_chat(db).values()),
             avatar=pictures.avatar_revision(db),
-            problems=problems
-            + companion.shared.config.problems
-            + list(filter(None, [companion.backup_error, companion.webhook_error])),
+            problems=problems + companion.shared.config.problems + errors,
             unrecorded=unrecorded,
         )
 

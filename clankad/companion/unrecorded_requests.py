@@ -1,4 +1,4 @@
-"""The requests of chat apps that were answered but not stored. Only the daemon's memory holds this."""
+"""Counts the requests of chat apps that were answered but not stored. The counts are kept only in memory."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class UnrecordedRequests:
         return list(self._by_reason.values())
 
     def add_incognito(self, message: str) -> None:
-        """The user chose that, so it is not listed."""
+        """Remember that a message was incognito. The user chose that, so it is not listed."""
         self._incognito.append(hash(message))
 
     def was_incognito(self, message: str) -> bool:

@@ -1,1 +1,1 @@
-"""Background work: the durable queue's worker, and when it looks."""
+"""Runs background work: the jobs queued in each vault, and the schedule that looks for them."""

@@ -1,4 +1,4 @@
-"""The queue as its owner sees and nudges it."""
+"""Lists the queued jobs for the owner, and runs or retries them on request."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,37 +31,30 @@ class Queued:
     jobs: int
 
 
-def _described(db: Connection, job: Job) -> ListedJob:
-    left = consolidate.left(db) if job.kind == "consolidate" else None
-    if job.kind in ("reread", "reinterpret"):
+def _describe(db: Connection, job: Job) -> ListedJob:
+    progress, left = job.progress or {}, None
+    if job.kind == "consolidate":
+        left = consolidate.left(db)
+    elif job.kind in ("reread", "reinterpret"):
         left = reread.left(db, job)
     elif job.kind == "learn":
-        left = learn_from_import.messages_left(db, (job.progress or {})["batch"])
+        left = learn_from_import.messages_left(db, progress["batch"])
     elif job.kind == "upgrade":
-        left = upgrade.messages_left(db, job.progress or {})
-    done = None if left is None else (job.progress or {}).get("done", 0)
-    talk = chats.conversation(db, job.conversation_id).key if job.conversation_id else None
-    return ListedJob(
-        job.id,
-        job.kind,
-        talk,
-        done,
-        left,
-        job.attempts,
-        job.error,
-        job.retry_at,
-        job.kind in job_queue.REPAIRS,
-    )
+        left = upgrade.messages_left(db, progress)
+    done = None if left is None else progress.get("done", 0)
+    key = chats.conversation(db, job.conversation_id).key if job.conversation_id else None
+    is_repair = job.kind in job_queue.REPAIRS
+    return ListedJob(job.id, job.kind, key, done, left, job.attempts, job.error, job.retry_at, is_repair)
 
 
 def page(db: Connection, after: int | None, limit: int) -> list[ListedJob]:
-    return [_described(db, job) for job in job_queue.page(db, after, limit)]
+    return [_describe(db, job) for job in job_queue.page(db, after, limit)]
 
 
 async def consolidate_now(worker: Worker, companion: Companion) -> Queued:
     job_id = await companion.vault.write(nightly.begin, companion.shared.clock())
     worker.hurry()
-    return Queued(int(job_id is not None))
+    return Queued(0 if job_id is None else 1)
 
 
 async def retry(worker: Worker, companion: Companion) -> Queued:

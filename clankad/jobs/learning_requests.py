@@ -1,4 +1,4 @@
-"""The owner's requests to learn from imported batches, to pause that, and to take it back."""
+"""Handles the owner's requests to learn from imported batches, to pause that, and to take it back."""
 
 from dataclasses import dataclass, replace
 
@@ -17,8 +17,8 @@ from clankad.reversal.plan import Changes, Reversal, TargetState
 @dataclass(frozen=True)
 class Lesson:
     batches: list[int]
-    messages: int  # The user's, that it has not gone through yet.
-    calls: int  # To the model, not counting retries and the night's tidying.
+    messages: int  # The user's messages that have not been read yet.
+    calls: int  # Model calls, not counting retries and the nightly consolidation.
     confirm: str
     done: bool = False
 
@@ -35,50 +35,47 @@ class Unlearnt(Changes):
     write: int | None = None  # Its entry in the log, which `undo` takes.
 
 
-def _chosen(db: Connection, ids: list[int] | None) -> list[int]:
+def _batch_ids(db: Connection, ids: list[int] | None) -> list[int]:
     for batch in ids or []:
         stores.require_batch(db, batch)
     return sorted(set(ids or stores.batch_ids(db)))
 
 
-def _lesson(db: Connection, ids: list[int]) -> Lesson:
-    chosen = _chosen(db, ids)
-    messages, calls = (
-        sum(count(db, batch) for batch in chosen)
-        for count in (learn_from_import.messages_left, learn_from_import.calls_left)
-    )
-    # Not of the counts, which fall while one of the batches is being learnt already.
+def _preview(db: Connection, ids: list[int]) -> Lesson:
+    chosen = _batch_ids(db, ids)
+    messages = sum(learn_from_import.messages_left(db, batch) for batch in chosen)
+    calls = sum(learn_from_import.calls_left(db, batch) for batch in chosen)
+    # The code leaves out the counts, which fall if one of the batches is being learnt already.
     return Lesson(chosen, messages, calls, confirm_codes.code_for("learn", chosen))
 
 
 async def start(worker: Worker, companion: Companion, ids: list[int], confirm: str | None) -> Lesson:
-    shown = await companion.vault.read(_lesson, ids)
+    """Start learning from batches. Without `confirm`, only preview it."""
+    preview = await companion.vault.read(_preview, ids)
     if confirm is None:
-        return shown
-    confirm_codes.require(confirm, shown.confirm)
+        return preview
+    confirm_codes.require(confirm, preview.confirm)
 
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db)
-        for batch in _chosen(db, ids):
+        for batch in _batch_ids(db, ids):
             learning_progress.run(db, batch)
 
     await companion.vault.write(write)
     worker.hurry()
-    return replace(shown, done=True)
+    return replace(preview, done=True)
 
 
 async def switch(worker: Worker, companion: Companion, ids: list[int] | None, *, on: bool) -> Switched:
-    """Pause, or resume. Without ids, every batch that can be."""
+    """Pause or resume learning. Without ids, do so for every batch that can be."""
 
     def write(db: Connection) -> Switched:
         vault_state.require_unfrozen(db, repair=not on)
-        chosen = [
-            batch
-            for batch in _chosen(db, ids)
-            if learning_progress.of(db, batch) == ("paused" if on else "running")
-        ]
+        state = "paused" if on else "running"
+        change = learning_progress.run if on else learning_progress.pause
+        chosen = [batch for batch in _batch_ids(db, ids) if learning_progress.of(db, batch) == state]
         for batch in chosen:
-            (learning_progress.run if on else learning_progress.pause)(db, batch)
+            change(db, batch)
         return Switched(chosen)
 
     with companion.shared.model_queue.held():
@@ -88,22 +85,22 @@ async def switch(worker: Worker, companion: Companion, ids: list[int] | None, *,
 
 
 async def take_back(companion: Companion, ids: list[int], confirm: str | None) -> Unlearnt:
-    """The entries stay, and can be learnt from again."""
+    """Reverse what was learnt from batches, or preview that. Their entries stay, and can be learnt from again."""
 
     def plan(db: Connection) -> tuple[Reversal, Unlearnt]:
-        chosen = _chosen(db, ids)
+        chosen = _batch_ids(db, ids)
         reversal = Reversal(db, TargetState(memories=dict(unlearning.without_batches(db, chosen))))
-        # Of the batches alone: what it learns from them while the owner reads the preview is to go too.
-        return reversal, Unlearnt(
-            **vars(reversal.shown), confirm=confirm_codes.code_for("unlearn", companion.id, chosen)
-        )
+        # The code covers only the batches: what is learnt while the owner reads the preview must go too.
+        code = confirm_codes.code_for("unlearn", companion.id, chosen)
+        return reversal, Unlearnt(**vars(reversal.shown), confirm=code)
 
     if confirm is None:
         return (await companion.vault.read(plan))[1]
 
     def write(db: Connection) -> Unlearnt:
-        (reversal, shown), by = plan(db), Stamp("doctor", companion.shared.clock(), repair=True)
-        confirm_codes.require(confirm, shown.confirm)
+        reversal, preview = plan(db)
+        by = Stamp("doctor", companion.shared.clock(), repair=True)
+        confirm_codes.require(confirm, preview.confirm)
         for batch in ids:
             learning_progress.pause(db, batch)
         places = [(batch, learning_progress.place_of(db, batch)) for batch in ids]
@@ -111,6 +108,6 @@ async def take_back(companion: Companion, ids: list[int], confirm: str | None) -
         reversal.carry_out(Writer(db, replace(by, part_of=entry)))
         for batch in ids:
             learning_progress.move(db, batch, None)
-        return replace(shown, done=True, write=entry)
+        return replace(preview, done=True, write=entry)
 
     return await companion.repair(write)

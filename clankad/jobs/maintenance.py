@@ -1,4 +1,4 @@
-"""The background work that needs no model: scrubbing after an erasure, and the scheduled backup."""
+"""Does the background work that needs no model: scrubbing after an erasure, and the scheduled backup."""
 
 import logging
 from datetime import datetime, timedelta
@@ -12,14 +12,14 @@ from clankad.memory import job_queue, turn_queries
 from clankad.vault import backups
 
 log = logging.getLogger(__name__)
-LONGEST_WAIT = 60  # Seconds, between tries.
+MAX_RETRY_SECONDS = 60
 
 
 class Upkeep:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self._shared = shared
-        self._roster = registry
-        self._next_backup: dict[str, datetime] = {}  # After one that failed.
+        self._registry = registry
+        self._retry_backup_at: dict[str, datetime] = {}
 
     async def _scrub(self, companion: Companion) -> None:
         job = await companion.vault.read(scrub.waiting)
@@ -29,17 +29,15 @@ class Upkeep:
             await scrub.scrub(companion)
         except Exception as error:
             log.warning("the scrub of %s failed", companion.id, exc_info=True)
-            wait = min(
-                self._shared.config.current.jobs.retry_seconds * 2 ** min(job.attempts, 20), LONGEST_WAIT
-            )
-            retry_at = self._shared.clock() + timedelta(seconds=wait)
+            wait = self._shared.config.current.jobs.retry_seconds * 2 ** min(job.attempts, 20)
+            retry_at = self._shared.clock() + timedelta(seconds=min(wait, MAX_RETRY_SECONDS))
             await companion.vault.write(job_queue.fail, job, explain(error), retry_at, all_wait=False)
 
     def _is_backup_due(self, companion: Companion, now: datetime) -> bool:
         every = timedelta(hours=self._shared.config.current.backup.every_hours)
-        if not every or now < self._next_backup.get(companion.id, now):
+        if not every or now < self._retry_backup_at.get(companion.id, now):
             return False
-        # Either way, so that a clock that was once set far ahead doesn't stop them.
+        # With `abs`, a backup dated by a clock that was set far ahead doesn't stop later ones.
         return all(
             abs(now - each.at) >= every
             for each in backups.listed(companion.place)
@@ -56,13 +54,13 @@ class Upkeep:
             await take_backup(companion)
         except (VaultError, OSError) as error:
             companion.backup_error = f"The last backup failed, and will be tried again. {explain(error)}"
-            self._next_backup[companion.id] = now + timedelta(minutes=10)
+            self._retry_backup_at[companion.id] = now + timedelta(minutes=10)
 
     async def run(self) -> None:
         while True:
             await self._shared.upkeep.wait()
             self._shared.upkeep.clear()
-            for companion in list(self._roster.opened.values()):
+            for companion in list(self._registry.opened.values()):
                 try:
                     await self._scrub(companion)
                     await self._back_up(companion)

@@ -1,4 +1,4 @@
-"""When a companion's memories are consolidated: once a night, or as soon after as the daemon runs."""
+"""Decides when a companion's memories are consolidated: once a night, or as soon after as the daemon runs."""
 
 from datetime import datetime, timedelta
 
@@ -12,14 +12,14 @@ def is_due(db: Connection, hour: int, now: datetime) -> bool:
     last, night = vault_state.consolidated_at(db), now.replace(hour=hour, minute=0, second=0, microsecond=0)
     if night > now:
         night -= timedelta(days=1)
-    # One that is still to come was noted before the clock was set back.
+    # A last run in the future means that the clock has been set back since.
     return (
         last is not None and vault_state.is_writable(db) and (last < night or last > now + timedelta(hours=1))
     )
 
 
 def begin(db: Connection, now: datetime) -> int | None:
-    """The job's id. With nothing new there is none, and the night costs no model call."""
+    """Queue the consolidation and return the job's id. With nothing new there is no job, and so no model call."""
     vault_state.require_unfrozen(db)
     vault_state.note_night(db, now)
     return job_queue.add(db, "consolidate") if consolidate.left(db) else None

@@ -1,4 +1,4 @@
-"""Where notebooks meet the rest of the daemon: the embedder, and a companion's cards and archive."""
+"""Connects notebooks to the rest of the daemon: the embedder, and a companion's cards and archive."""
 
 import asyncio
 import logging
@@ -22,10 +22,10 @@ from clankad.notebook.open_notebooks import Library
 from clankad.recall.embedder import detached
 
 log = logging.getLogger(__name__)
-AT_WORK = ("projects", "ways")
-TRANSCRIPT_LAGS = 2.0  # Seconds by which the host's file may be behind its last hook.
-GIVES_WAY = 0.3  # Seconds for which embedding waits, when a chat or a hook is being answered.
-ABANDONED = timedelta(hours=12)
+WORK_CARDS = ("projects", "ways")
+TRANSCRIPT_LAG_SECONDS = 2.0  # How far the host's file may be behind its last hook.
+YIELD_SECONDS = 0.3  # How long embedding waits while a chat or a hook is being answered.
+ABANDONED = timedelta(hours=12)  # A session that is silent for this long counts as ended.
 
 
 async def _chunks(path: Path) -> AsyncIterator[bytes]:
@@ -36,18 +36,18 @@ async def _chunks(path: Path) -> AsyncIterator[bytes]:
 
 class Notebooks:
     def __init__(self, shared: SharedResources, registry: Registry, worker: Worker) -> None:
-        self._shared, self._roster, self._worker = shared, registry, worker
+        self._shared, self._registry, self._worker = shared, registry, worker
         self._library = Library(
             shared.home, shared.config, shared.clock, registry.gate, lambda: shared.embedder.encoder
         )
         self._tasks: dict[object, asyncio.Task[None]] = {}
-        self._sweeping = asyncio.Lock()
-        self._answering = 0
+        self._import_lock = asyncio.Lock()
+        self._events_in_progress = 0
 
     def open(self, project: Path, folder: str | None) -> Notebook:
         return self._library.open(project, folder)
 
-    def _begin(self, key: object, work: Coroutine[None, None, None]) -> None:
+    def _start_once(self, key: object, work: Coroutine[None, None, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:
             del self._tasks[key]
             if not task.cancelled() and task.exception():
@@ -67,30 +67,33 @@ class Notebooks:
     async def _embed(self, notebook: Notebook) -> None:
         await self._shared.embedder.load()
         await asyncio.to_thread(notebook.matcher, 0)
-        while await detached(notebook.embed_some):  # noqa: ASYNC110
-            await asyncio.sleep(0 if self._shared.model_queue.free and not self._answering else GIVES_WAY)
+        while await detached(notebook.embed_some):
+            is_idle = self._shared.model_queue.free and not self._events_in_progress
+            await asyncio.sleep(0 if is_idle else YIELD_SECONDS)
 
     async def wake_embedder(self, notebook: Notebook) -> list[str]:
-        """For a caller who can be told of a download, or that recall is by keyword for now."""
+        """Start embedding a notebook. Return notices of a download, or that recall is by keyword for now."""
         embedder = self._shared.embedder
         notices = await embedder.fetch()
-        self._begin(notebook, self._embed(notebook))
-        return notices or [embedder.state.detail] * (embedder.state.state not in ("ready", "off"))
+        self._start_once(notebook, self._embed(notebook))
+        if notices or embedder.state.state in ("ready", "off"):
+            return notices
+        return [embedder.state.detail]
 
     async def cards(self, companion: str | None) -> list[str]:
         if companion is None:
             return []
-        lines = await (await self._roster.get(companion)).vault.read(cards.standing)
-        return [each.text for each in lines if each.card in AT_WORK]
+        lines = await (await self._registry.get(companion)).vault.read(cards.standing)
+        return [each.text for each in lines if each.card in WORK_CARDS]
 
-    async def _sweep_one(self, notebook: Notebook, session: Session) -> None:
+    async def _import_session(self, notebook: Notebook, session: Session) -> None:
         def learn(db: Connection, batch: int) -> None:
             vault_state.require_unfrozen(db)
             learning_progress.run(db, batch)
 
-        path, error, again = Path(session.unswept or ""), None, False
+        path, error, should_retry = Path(session.unswept or ""), None, False
         try:
-            companion = await self._roster.get(session.companion or "")
+            companion = await self._registry.get(session.companion or "")
             report = await import_upload(companion, Upload(_chunks(path), path.name, None, None, None, False))
             for batch in report.batches:
                 await companion.vault.write(learn, batch)
@@ -98,40 +101,42 @@ class Notebooks:
         except OSError as failure:
             error = f"{path}: {failure.strerror}."
         except ClankaError as failure:
-            error, again = str(failure), True
+            error, should_retry = str(failure), True
 
         def record() -> None:
-            with journal.entry(notebook, session.id) as now:
-                now.sweep_error = error
-                now.unswept = now.unswept if again or now.last != session.last else None
+            with journal.entry(notebook, session.id) as saved:
+                saved.sweep_error = error
+                if not should_retry and saved.last == session.last:
+                    saved.unswept = None
 
         await asyncio.to_thread(record)
 
-    async def _sweep(self, notebook: Notebook) -> None:
-        """Those that have ended, and those whose end never came. One that failed is tried again."""
-        await asyncio.sleep(TRANSCRIPT_LAGS)
-        async with self._sweeping:
+    async def _import_sessions(self, notebook: Notebook) -> None:
+        """Import the transcripts of ended and abandoned sessions. An import that failed is tried again."""
+        await asyncio.sleep(TRANSCRIPT_LAG_SECONDS)
+        async with self._import_lock:
             for session in await asyncio.to_thread(journal.sessions, notebook, journal.RECENT):
                 if session.unswept and (session.ended or self._shared.clock() - session.last > ABANDONED):
-                    await self._sweep_one(notebook, session)
+                    await self._import_session(notebook, session)
 
     async def handle(self, notebook: Notebook, event: SessionEvent) -> Told:
-        lines, notices = [], []
+        """Record an event of a coding session, and return what the agent should be told."""
+        card_lines, notices = [], []
         if event.kind in ("start", "compacted"):
             try:
-                lines = await self.cards(event.companion)
+                card_lines = await self.cards(event.companion)
             except ClankaError as error:
                 notices.append(f"The companion's cards are left out. {error}")
             notices += await asyncio.to_thread(journal.sweep_errors, notebook)
         elif event.kind == "prompt":
             await self._shared.embedder.load()
-        self._answering += 1
+        self._events_in_progress += 1
         try:
-            told = await asyncio.to_thread(events.handle, notebook, event, lines)
+            answer = await asyncio.to_thread(events.handle, notebook, event, card_lines)
         finally:
-            self._answering -= 1
+            self._events_in_progress -= 1
         if event.kind in ("start", "compacted") or notebook.unembedded:
-            self._begin(notebook, self._embed(notebook))
+            self._start_once(notebook, self._embed(notebook))
         if event.companion and event.kind in ("start", "end"):
-            self._begin(object(), self._sweep(notebook))
-        return Told(told.context, " ".join(filter(None, [told.notice, *notices])))
+            self._start_once(object(), self._import_sessions(notebook))
+        return Told(answer.context, " ".join(filter(None, [answer.notice, *notices])))

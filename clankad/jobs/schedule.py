@@ -1,4 +1,4 @@
-"""When to look for work. The work itself is in the vaults, so a missed look loses nothing."""
+"""Polls the companions for work that is due. The jobs are stored in the vaults, so a missed poll loses nothing."""
 
 import asyncio
 import logging
@@ -21,54 +21,50 @@ REOPEN_SECONDS = 300  # Each try at a locked keychain may put a prompt on the sc
 class Schedule:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self._shared = shared
-        self._roster = registry
+        self._registry = registry
         self._failed_at: dict[str, float] = {}
-        self._looked_at = shared.clock()
+        self._polled_at = shared.clock()
 
     async def run(self) -> None:
-        """It sleeps by the monotonic clock, which nobody can set back."""
+        """Poll for ever. The pause is timed by the monotonic clock, which nobody can set back."""
         while True:
             try:
-                await self._look()
+                await self._poll()
             except Exception:
                 log.exception("the look for work failed")
             await asyncio.sleep(self._shared.config.current.jobs.poll_seconds)
 
-    async def _end_quiet(self, companion: Companion) -> None:
+    async def _end_quiet_conversations(self, companion: Companion) -> None:
         now, minutes = self._shared.clock(), self._shared.config.current.sleep.quiet_minutes
 
         def quiet(db: Connection) -> list[Conversation]:
-            return [
-                talk for talk in ending.quiet_ones(db, now, minutes) if talk.chat not in companion.talking
-            ]
+            found = ending.quiet_ones(db, now, minutes)
+            return [each for each in found if each.chat not in companion.talking]
 
         def leave(db: Connection) -> None:
-            for talk in quiet(db):
-                ending.leave(db, talk, now)
+            for conversation in quiet(db):
+                ending.leave(db, conversation, now)
 
         if await companion.vault.read(quiet):
             await companion.vault.write(leave)
 
-    async def _see_to_night(self, companion: Companion) -> None:
-        now = self._shared.clock()
-        if await companion.vault.read(
-            nightly.is_due, self._shared.config.current.sleep.consolidate_hour, now
-        ):
+    async def _consolidate_if_due(self, companion: Companion) -> None:
+        now, hour = self._shared.clock(), self._shared.config.current.sleep.consolidate_hour
+        if await companion.vault.read(nightly.is_due, hour, now):
             await companion.vault.write(nightly.begin, now)
 
-    async def _look(self) -> None:
-        before, self._looked_at = self._looked_at, self._shared.clock()
-        for companion_id in self._roster.ids():
-            waiting = time.monotonic() - self._failed_at.get(companion_id, float("-inf")) < REOPEN_SECONDS
-            if companion_id in self._roster.opened or not waiting:
+    async def _poll(self) -> None:
+        before, self._polled_at = self._polled_at, self._shared.clock()
+        for companion_id in self._registry.ids():
+            just_failed = time.monotonic() - self._failed_at.get(companion_id, float("-inf")) < REOPEN_SECONDS
+            if companion_id in self._registry.opened or not just_failed:
                 try:
-                    companion = await self._roster.get(companion_id)
-                    if (
-                        self._looked_at < before
-                    ):  # The clock was set back, so a failed job would wait too long.
+                    companion = await self._registry.get(companion_id)
+                    # If the clock was set back, a failed job would wait too long.
+                    if self._polled_at < before:
                         await companion.vault.write(job_queue.retry_now)
-                    await self._end_quiet(companion)
-                    await self._see_to_night(companion)
+                    await self._end_quiet_conversations(companion)
+                    await self._consolidate_if_due(companion)
                 except (ClankaError, OSError) as error:
                     self._failed_at[companion_id] = time.monotonic()
                     log.warning("%s can't be opened: %s", companion_id, type(error).__name__)

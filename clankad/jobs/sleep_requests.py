@@ -1,4 +1,4 @@
-"""Ending a conversation or a dream on request, and waiting a while for what comes of it."""
+"""Ends a conversation or a dream on request, and waits a while for the result."""
 
 import asyncio
 from contextlib import suppress
@@ -15,7 +15,7 @@ from clankad.memory import chats, job_queue, memories, vault_state, write_log
 from clankad.memory.memories import Memory
 from clankad.memory.write_log import Stamp
 
-LONGEST_WAIT = 300
+MAX_WAIT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -24,44 +24,46 @@ class Slept:
     episode: Memory | None
     pending: bool
     woke: bool  # It was a dream that ended.
-    summary: str | None  # The night in one line, once it is done.
+    summary: str | None  # One line on what the sleep did, once it is done.
     detail: str
 
 
-async def _next_step(worker: Worker) -> None:
+async def _wait_for_step(worker: Worker) -> None:
     with suppress(TimeoutError):  # A repair may drop the job, and then no step comes.
         async with asyncio.timeout(1):
             await worker.stepped.wait()
 
 
-async def put_to_sleep(worker: Worker, companion: Companion, conversation: str | None, wait: bool) -> Slept:
-    async with chat_lock(companion, conversation):
-        ended = await companion.vault.write(ending.end_chat, conversation, companion.shared.clock())
+async def put_to_sleep(worker: Worker, companion: Companion, chat: str | None, wait: bool) -> Slept:
+    async with chat_lock(companion, chat):
+        ended = await companion.vault.write(ending.end_chat, chat, companion.shared.clock())
     if ended is None:
         return Slept(None, None, False, False, None, ending.NONE_OPEN)
-    talk, job_id = ended
-    worker.awaited.add((companion.id, talk.id))
+    conversation, job_id = ended
+    worker.awaited.add((companion.id, conversation.id))
     companion.shared.wake()
     try:
         with suppress(TimeoutError):
-            async with asyncio.timeout(LONGEST_WAIT if wait else 0), worker.stepped:
+            async with asyncio.timeout(MAX_WAIT_SECONDS if wait else 0), worker.stepped:
                 while (job := await companion.vault.read(job_queue.get, job_id)) and not job.error:
-                    await _next_step(worker)
+                    await _wait_for_step(worker)
                     await companion.vault.read(vault_state.require_unfrozen)
     finally:
-        worker.awaited.discard((companion.id, talk.id))
-    return await companion.vault.read(_outcome, talk.id, job_id)
+        worker.awaited.discard((companion.id, conversation.id))
+    return await companion.vault.read(_outcome, conversation.id, job_id)
 
 
 def _outcome(db: Connection, conversation_id: int, job_id: int) -> Slept:
-    talk, job = chats.conversation(db, conversation_id), job_queue.get(db, job_id)
-    episode = memories.episode_of(db, talk.id)
-    detail = "The dream is over." if talk.dream else "The conversation has ended."
+    conversation, job = chats.conversation(db, conversation_id), job_queue.get(db, job_id)
+    episode = memories.episode_of(db, conversation.id)
+    detail = "The dream is over." if conversation.dream else "The conversation has ended."
     if job:
-        what = "Its waking" if talk.dream else "The rest of its sleep" if episode else "Its episode"
+        what = "The rest of its sleep" if episode else "Its episode"
+        if conversation.dream:
+            what = "Its waking"
         how = f"will be tried again. {job.error}" if job.error else "goes on in the background."
         detail = f"{detail[:-1]} and is safe. {what} {how}"
-    return Slept(talk.key, episode, job is not None, talk.dream, talk.summary, detail)
+    return Slept(conversation.key, episode, job is not None, conversation.dream, conversation.summary, detail)
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,9 @@ class DreamLeft:
     dream: str | None  # The conversation that was a dream, if there was one.
 
 
-async def quit_dream(companion: Companion, conversation: str | None) -> DreamLeft:
-    async with chat_lock(companion, conversation):
-        left = await companion.vault.write(ending.quit_dream, conversation, companion.shared.clock())
+async def quit_dream(companion: Companion, chat: str | None) -> DreamLeft:
+    async with chat_lock(companion, chat):
+        left = await companion.vault.write(ending.quit_dream, chat, companion.shared.clock())
     return DreamLeft(left.key if left else None)
 
 
@@ -80,20 +82,18 @@ class Ended:
     conversation: str
 
 
-async def end_unslept(companion: Companion, conversation: str | None) -> Ended:
+async def end_unslept(companion: Companion, chat: str | None) -> Ended:
     def end(db: Connection) -> Ended:
         vault_state.require_unfrozen(db, repair=True)
-        if not (talk := chats.find_open(db, conversation)):
+        if not (conversation := chats.find_open(db, chat)):
             others = ", ".join(each.key for each in chats.open_conversations(db))
-            raise NotFound(
-                f"That chat has no open conversation. Open are: {others}."
-                if others
-                else "No conversation is open."
-            )
+            if others:
+                raise NotFound(f"That chat has no open conversation. Open are: {others}.")
+            raise NotFound("No conversation is open.")
         now = companion.shared.clock()
-        chats.note(db, talk.id, ended_at=now)
-        write_log.record(db, Stamp("owner", now), "end", after={"conversation": talk.id})
-        return Ended(talk.key)
+        chats.note(db, conversation.id, ended_at=now)
+        write_log.record(db, Stamp("owner", now), "end", after={"conversation": conversation.id})
+        return Ended(conversation.key)
 
-    async with chat_lock(companion, conversation):
+    async with chat_lock(companion, chat):
         return await companion.vault.write(end)

@@ -1,4 +1,4 @@
-"""The owner's request to have the past read again. Without `confirm` it is a preview."""
+"""Handles the owner's request to read past messages again with today's extractor."""
 
 from dataclasses import dataclass, replace
 
@@ -15,8 +15,8 @@ from clankad.mind import learn_from_import, upgrade
 
 @dataclass(frozen=True)
 class Upgrade:
-    messages: int  # The user's.
-    calls: int  # To the model, not counting retries and comparisons with older memories.
+    messages: int  # The user's messages that it would read.
+    calls: int  # Model calls, not counting retries and comparisons with older memories.
     confirm: str
     done: bool = False
     write: int | None = None  # Its entry in the log. Undoing that takes all of it back.
@@ -30,28 +30,27 @@ def _plan(db: Connection, companion: Companion) -> tuple[dict[str, int], Upgrade
         raise Conflict(upgrade.TOO_WEAK)
     progress = {"until": turn_queries.newest_id(db)}
     calls = learn_from_import.calls_for(db, upgrade.to_read(db, progress))
-    # Not of the counts, which grow while the owner talks.
-    return progress, Upgrade(
-        upgrade.messages_left(db, progress), calls, confirm_codes.code_for("upgrade", companion.id)
-    )
+    # The code leaves out the counts, which grow while the owner chats.
+    code = confirm_codes.code_for("upgrade", companion.id)
+    return progress, Upgrade(upgrade.messages_left(db, progress), calls, code)
 
 
 async def start(worker: Worker, companion: Companion, confirm: str | None) -> Upgrade:
-    progress, shown = await companion.vault.read(_plan, companion)
+    """Queue the upgrade. Without `confirm`, only preview it."""
+    progress, preview = await companion.vault.read(_plan, companion)
     if confirm is None:
-        return shown
-    confirm_codes.require(confirm, shown.confirm)
+        return preview
+    confirm_codes.require(confirm, preview.confirm)
 
     def write(db: Connection) -> int | None:
         vault_state.require_unfrozen(db)
-        if not shown.messages or job_queue.of_kind(db, "upgrade"):
+        if not preview.messages or job_queue.of_kind(db, "upgrade"):
             return None
-        entry = write_log.record(
-            db, Stamp("owner", companion.shared.clock()), "upgrade", after={"messages": shown.messages}
-        )
+        by = Stamp("owner", companion.shared.clock())
+        entry = write_log.record(db, by, "upgrade", after={"messages": preview.messages})
         job_queue.insert_job(db, "upgrade", progress=progress | {"entry": entry})
         return entry
 
     entry = await companion.vault.write(write)
     worker.hurry()
-    return replace(shown, done=True, write=entry)
+    return replace(preview, done=True, write=entry)

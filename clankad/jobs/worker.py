@@ -36,7 +36,7 @@ STEPS = {
     "caption": caption,
     "remind": remind,
 }
-# These are asked of the persona alone. The dreamer, for one, doesn't know that it dreams.
+# These get the persona but no transcript. In a dream, for one, the companion doesn't know that it is dreaming.
 WITHOUT_TRANSCRIPT = ("wake", "rewrite", "caption")
 # The longest wait between tries, in seconds: for a server to come back, and for a model that keeps failing.
 OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
@@ -44,28 +44,28 @@ OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 
 class Worker:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
-        self.stepped = asyncio.Condition()
+        self.stepped = asyncio.Condition()  # Notified after each step of a job.
         self.awaited: set[tuple[str, int]] = set()  # Conversations whose sleep somebody is waiting for.
         self._shared = shared
-        self._roster = registry
-        self._tried_with = WeakKeyDictionary[Companion, object]()
+        self._registry = registry
+        self._last_model = WeakKeyDictionary[Companion, object]()
 
     def hurry(self) -> None:
-        """Somebody has asked for background work, so it need not wait for a pause."""
+        """Start background work without waiting for a pause in chat, because somebody has asked for it."""
         self._shared.model_queue.end_pause()
         self._shared.wake()
 
-    async def _next(self, companion: Companion) -> Job | None:
+    async def _next_job(self, companion: Companion) -> Job | None:
         model_queue = self._shared.model_queue
         frozen, archived = await companion.vault.read(
             lambda db: (vault_state.is_frozen(db), vault_state.is_archived(db))
         )
         if archived:
             return None
-        # A restart, a restore or another model: worth a new try.
-        if self._tried_with.get(companion) is not model_queue.model and not frozen:
+        # After a restart, a restore or a change of model, failed jobs are worth a new try.
+        if self._last_model.get(companion) is not model_queue.model and not frozen:
             await companion.vault.write(job_queue.retry_now)
-            self._tried_with[companion] = model_queue.model
+            self._last_model[companion] = model_queue.model
         for job in await companion.vault.read(job_queue.due, self._shared.clock()):
             if job.kind not in STEPS or (frozen and job.kind not in job_queue.REPAIRS):
                 continue
@@ -76,13 +76,12 @@ class Worker:
                 return job
         return None
 
-    async def _step(self, companion: Companion, job: Job) -> None:
+    async def _run_step(self, companion: Companion, job: Job) -> None:
         try:
             if self._shared.extractor is None:
                 await extractor_trial.run(self._shared)
-            prefix = await prefix_of(
-                companion, None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id, "job"
-            )
+            conversation_id = None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id
+            prefix = await prefix_of(companion, conversation_id, "job")
             await STEPS[job.kind](companion, job, prefix)
         except Frozen:
             return
@@ -90,19 +89,17 @@ class Worker:
             log.warning("%s job %d of %s failed", job.kind, job.id, companion.id, exc_info=True)
             outage = isinstance(error, ModelUnavailable)
             wait = self._shared.config.current.jobs.retry_seconds * 3 ** min(job.attempts, 20)
-            retry_at = self._shared.clock() + timedelta(
-                seconds=min(wait, OUTAGE_WAIT if outage else FAILURE_WAIT)
-            )
+            longest = OUTAGE_WAIT if outage else FAILURE_WAIT
+            retry_at = self._shared.clock() + timedelta(seconds=min(wait, longest))
             await companion.vault.write(job_queue.fail, job, explain(error), retry_at, all_wait=outage)
 
-    async def _serve(self, companion: Companion) -> None:
+    async def _run_next_job(self, companion: Companion) -> None:
         model_queue = self._shared.model_queue
-        job = await self._next(companion)
+        job = await self._next_job(companion)
         if job is None or model_queue.background or not model_queue.free:
             return
-        await model_queue.in_background(
-            self._step(companion, job)
-        )  # If a message cancels it, the job is still queued.
+        # If a message cancels the step, the job is still queued.
+        await model_queue.in_background(self._run_step(companion, job))
         self._shared.wake()
         async with self.stepped:
             self.stepped.notify_all()
@@ -112,22 +109,22 @@ class Worker:
             await self._shared.work.wait()
             self._shared.work.clear()
             await self._shared.model_queue.tidy()
-            for companion in list(self._roster.opened.values()):
+            for companion in list(self._registry.opened.values()):
                 try:
-                    await self._serve(companion)
+                    await self._run_next_job(companion)
                 except VaultError:
                     log.warning("the jobs of %s can't be read or written", companion.id)
 
     async def embed(self) -> None:
+        """Embed new text for ever, whenever no reply is being written."""
         while True:
             await self._shared.unembedded.wait()
             self._shared.unembedded.clear()
-            if (
-                not self._shared.model_queue.free
-            ):  # The reply needs the cores, or the server. Its end wakes this.
+            # A reply needs the cores, or the server. This loop is woken again when the reply ends.
+            if not self._shared.model_queue.free:
                 continue
             await self._shared.embedder.mend()
-            for companion in list(self._roster.opened.values()):
+            for companion in list(self._registry.opened.values()):
                 try:
                     if await companion.embed_new():
                         self._shared.unembedded.set()

@@ -1,1 +1,1 @@
-"""The companion writing first: reminders, its own initiative, and how the user is told."""
+"""Lets the companion write first, for a reminder or by its own initiative, and notifies the user."""

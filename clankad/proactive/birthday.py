@@ -15,7 +15,7 @@ from clankad.recall.search import best_first, current_among
 from clankad.text.dates import MONTHS, with_dates
 from clankad.text.templates import fill
 
-MOST_CANDIDATES, LEAST_RELEVANCE = 5, 0.2
+MAX_CANDIDATES, MIN_RELEVANCE = 5, 0.2
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,9 @@ class Birthday:
     memory: Memory
 
     def falls_on(self, moment: datetime) -> bool:
-        """In other years, 29 February is kept on the 28th."""
-        return (moment.month, moment.day) == (
-            self.month,
-            min(self.day, monthrange(moment.year, self.month)[1]),
-        )
+        """Return whether the birthday is on that day. Outside leap years, 29 February falls on the 28th."""
+        days_in_month = monthrange(moment.year, self.month)[1]
+        return moment.month == self.month and moment.day == min(self.day, days_in_month)
 
 
 class Answer(BaseModel):
@@ -40,35 +38,27 @@ class Answer(BaseModel):
 
 async def candidates(companion: Companion) -> list[Memory]:
     hits = await companion.search(lambda _, search: search.memories({"birthday": 1, "born on": 1}, 20))
-    found = current_among(best_first(hits), LEAST_RELEVANCE)
-    return [each for each in found if each.kind in BELIEF_KINDS and each.subject != "companion"][
-        :MOST_CANDIDATES
-    ]
+    found = current_among(best_first(hits), MIN_RELEVANCE)
+    beliefs = [each for each in found if each.kind in BELIEF_KINDS and each.subject != "companion"]
+    return beliefs[:MAX_CANDIDATES]
 
 
 async def read_from(companion: Companion, memories: list[Memory]) -> Birthday | None:
+    """Ask the model for the birthday. The day that it gives must be a number in the memory that it cites."""
     if not memories:
         return None
-    texts, prefix = (
-        [with_dates(each.text, each.dates) for each in memories],
-        await prefix_of(companion, None, "job"),
-    )
+    texts = [with_dates(each.text, each.dates) for each in memories]
+    prefix = await prefix_of(companion, None, "job")
     notes = " ".join(f"({number}) {text}" for number, text in enumerate(texts, 1))
     question = companion.safe(fill(__package__, "prompts/birthday.md", notes=notes))
-    wanted = {"note": one_of(range(len(texts) + 1)), "month": one_of(MONTHS), "date": one_of(range(1, 32))}
+    fields = {"note": one_of(range(len(texts) + 1)), "month": one_of(MONTHS), "date": one_of(range(1, 32))}
     answer = await companion.shared.model_queue.model.fill(
-        Answer, model_of("birthday", wanted), prefix.asking(question), prefix.answer_tokens
+        Answer, model_of("birthday", fields), prefix.asking(question), prefix.answer_tokens
     )
     month = answer.month.strip().lower()
     if not (1 <= answer.note <= len(texts) and month in MONTHS):
         return None
-    figures = {
-        part.lstrip("-0")
-        for each in names_and_numbers.numbers(texts[answer.note - 1])
-        for part in each.split(".")
-    }
-    return (
-        Birthday(MONTHS.index(month) + 1, answer.date, memories[answer.note - 1])
-        if str(answer.date) in figures
-        else None
-    )
+    numbers = names_and_numbers.numbers(texts[answer.note - 1])
+    if str(answer.date) not in {part.lstrip("-0") for each in numbers for part in each.split(".")}:
+        return None
+    return Birthday(MONTHS.index(month) + 1, answer.date, memories[answer.note - 1])

@@ -13,8 +13,8 @@ from clankad.companion.companion import Companion
 from clankad.memory.transcript import Turn
 
 log = logging.getLogger(__name__)
-SECONDS = 10
-WITHOUT_WORDS = "You have a new message."
+TIMEOUT_SECONDS = 10
+GENERIC_MESSAGE = "You have a new message."
 # The words go through the environment, so that they are never part of a command.
 _APPLESCRIPT = """use framework "Foundation"
 use scripting additions
@@ -32,7 +32,7 @@ _COMMANDS = {
 }
 
 
-def _on_dbus(title: str, body: str) -> None:
+def _notify_by_dbus(title: str, body: str) -> None:
     from jeepney import DBusAddress, new_method_call
     from jeepney.io.blocking import open_dbus_connection
 
@@ -43,48 +43,46 @@ def _on_dbus(title: str, body: str) -> None:
         DBusAddress(f"/{name.replace('.', '/')}", name, name), "Notify", "susssasa{sv}i", values
     )
     with open_dbus_connection() as bus:
-        bus.send_and_get_reply(call, timeout=SECONDS)
+        bus.send_and_get_reply(call, timeout=TIMEOUT_SECONDS)
 
 
-def _on_the_desktop(title: str, body: str) -> None:
-    """A server has no desktop. The unread mark is there either way."""
+def _notify_desktop(title: str, body: str) -> None:
+    """Show a desktop notification if possible. A server has no desktop, but the chat is still marked unread."""
     try:
         if command := _COMMANDS.get(sys.platform):
-            given = os.environ | {"CLANKA_TITLE": title, "CLANKA_BODY": body}
-            subprocess.run(command, env=given, capture_output=True, timeout=SECONDS, check=True)
+            env = os.environ | {"CLANKA_TITLE": title, "CLANKA_BODY": body}
+            subprocess.run(command, env=env, capture_output=True, timeout=TIMEOUT_SECONDS, check=True)
         elif os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
-            _on_dbus(title, body)
+            _notify_by_dbus(title, body)
     except (OSError, ValueError, RuntimeError, subprocess.SubprocessError) as error:
         log.warning("no desktop notification was shown: %s", type(error).__name__)
 
 
-async def _by_webhook(companion: Companion, url: str, body: dict[str, object]) -> None:
-    """The address may hold a secret, so no message repeats it."""
+async def _call_webhook(companion: Companion, url: str, body: dict[str, object]) -> None:
+    """Post to the webhook and record any failure. The URL may hold a secret, so no message repeats it."""
     try:
         async with (
-            asyncio.timeout(SECONDS),
+            asyncio.timeout(TIMEOUT_SECONDS),
             httpx.AsyncClient() as http,
-            http.stream("POST", url, json=body) as sent,
+            http.stream("POST", url, json=body) as response,
         ):
-            fault = None if sent.is_success else f"answered {sent.status_code}"
+            fault = None if response.is_success else f"answered {response.status_code}"
     except (httpx.HTTPError, TimeoutError):
         fault = "could not be reached"
     companion.webhook_error = (
-        fault and f"The webhook {fault}, so a notification was lost. Check it under [notifications]."
+        f"The webhook {fault}, so a notification was lost. Check it under [notifications]." if fault else None
     )
 
 
 async def announce(companion: Companion, turn: Turn) -> None:
     settings, title = companion.shared.config.current.notifications, companion.soul.config.name
-    message, listeners = (
-        turn.text if settings.show_words else WITHOUT_WORDS,
-        companion.shared.listeners[companion.id],
-    )
+    message = turn.text if settings.show_words else GENERIC_MESSAGE
+    listeners = companion.shared.listeners[companion.id]
     for listener in listeners:
         listener(turn)
-    async with asyncio.TaskGroup() as ways:
+    async with asyncio.TaskGroup() as tasks:
         if settings.desktop and not listeners:
-            ways.create_task(asyncio.to_thread(_on_the_desktop, title, message))
+            tasks.create_task(asyncio.to_thread(_notify_desktop, title, message))
         if settings.webhook:
             body = {"title": title, "message": message, "companion": companion.id, "turn": turn.id}
-            ways.create_task(_by_webhook(companion, settings.webhook, body))
+            tasks.create_task(_call_webhook(companion, settings.webhook, body))

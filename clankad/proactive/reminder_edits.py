@@ -1,4 +1,4 @@
-"""What the owner does to reminders, and what follows when one is over."""
+"""Adds, moves and cancels reminders for the owner, and closes a reminder's threads when it is over."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -18,18 +18,17 @@ from clankad.time_zones import zone_for, zone_named
 
 
 def close_threads(db: Connection, reminder: Reminder, by: Stamp) -> None:
-    """What was kept of the request itself is settled once the reminder is over."""
+    """If a reminder is over, resolve the threads that were kept from the request for it."""
     if reminders.one(db, reminder.id) is None:
         for thread in memory_queries.threads_of_reminder(db, reminder.id):
             Writer(db, by).end(thread, "resolved", by.at)
 
 
 def users_clock(db: Connection, companion: Companion) -> tuple[str, datetime]:
-    """The user's time zone, and the time there."""
+    """Return the user's time zone, and the time there."""
     now = companion.shared.clock()
-    zone = zone_for(
-        now, companion.shared.config.current.reminders.time_zone, vault_state.time_zone(db), is_users=False
-    )
+    configured = companion.shared.config.current.reminders.time_zone
+    zone = zone_for(now, configured, vault_state.time_zone(db), on_users_clock=False)
     return zone, now.astimezone(zone_named(zone))
 
 
@@ -54,7 +53,7 @@ async def add(companion: Companion, text: str, at: str, repeat: Repeat | None, z
 async def move(
     companion: Companion, reminder_id: int, at: str, repeat: Repeat | Literal["once"] | None, zone: str | None
 ) -> Reminder:
-    """Without `repeat`, it repeats as before."""
+    """Move a reminder to another time. Without `repeat`, it repeats as before."""
 
     def write(db: Connection) -> Reminder:
         reminder, by = reminders.require(db, reminder_id), Stamp("owner", companion.shared.clock())
@@ -67,7 +66,8 @@ async def move(
 async def cancel(companion: Companion, reminder_id: int) -> Reminder:
     def write(db: Connection) -> Reminder:
         reminder, by = reminders.require(db, reminder_id), Stamp("owner", companion.shared.clock())
-        close_threads(db, reminder, replace(by, part_of=reminders.cancel(db, reminder, by)))
+        entry = reminders.cancel(db, reminder, by)
+        close_threads(db, reminder, replace(by, part_of=entry))
         return reminder
 
     return await companion.vault.write(write)

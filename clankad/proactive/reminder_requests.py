@@ -1,4 +1,4 @@
-"""The job that turns "remind me at five" into a reminder. The model reads the words, and code works out the time."""
+"""Turns "remind me at five" into a reminder. The model reads the words, and code works out the time."""
 
 import re
 from contextlib import suppress
@@ -26,7 +26,7 @@ from clankad.text.templates import fill
 from clankad.text.words import one_line, words
 from clankad.time_zones import zone_for, zone_named
 
-MOST_IN_A_MESSAGE, SAID_TOKENS = 3, 400
+MAX_PER_MESSAGE, EXCERPT_TOKENS = 3, 400
 _REPEATS: dict[str, Repeat] = {each: each for each in get_args(Repeat)}
 _DATE = f"the [0-9][0-9]?(st|nd|rd|th)|[0-9][0-9]? ({'|'.join(MONTHS).title()})"
 _SPAN = "in [0-9][0-9]?[0-9]? (minutes|hours|days|weeks|months)"
@@ -48,7 +48,7 @@ class Requests(BaseModel):
     reminders: list[Requested] = []
 
 
-def _wanted(sentences: int) -> type[BaseModel]:
+def _answer_schema(sentences: int) -> type[BaseModel]:
     fields: dict[str, Any] = {
         "from": one_of(range(1, sentences + 1)),
         "when": Annotated[str, Field(max_length=80)],
@@ -56,42 +56,47 @@ def _wanted(sentences: int) -> type[BaseModel]:
         "repeat": one_of(("once", *_REPEATS)),
         "what": Annotated[str, Field(max_length=200)],
     }
-    return model_of("reminders", {"reminders": list_of(model_of("reminder", fields), MOST_IN_A_MESSAGE)})
+    return model_of("reminders", {"reminders": list_of(model_of("reminder", fields), MAX_PER_MESSAGE)})
 
 
-def _rests_on(asked: Requested, clean: str) -> bool:
-    """Its words for the time are in the message, or else its subject is. A figure in them is in the message too."""
-    said, figures = set(words(clean)), set(re.findall(r"\d+", clean))
-    is_copied = any(words(each) and said.issuperset(words(each)) for each in (asked.when, asked.what))
-    own = set(re.findall(r"\d+", asked.when))
-    return (own <= figures and bool(own or is_copied)) if figures else is_copied
+def _is_supported(request: Requested, message: str) -> bool:
+    """Check a request against the message: by the digits of its time if both have digits, else by its words."""
+    in_message, in_time = set(re.findall(r"\d+", message)), set(re.findall(r"\d+", request.when))
+    if in_message and in_time:
+        return in_time <= in_message
+    message_words = set(words(message))
+    return any(words(each) and message_words.issuperset(words(each)) for each in (request.when, request.what))
 
 
-def _schedule(asked: Requested, said: datetime, zone: str) -> Schedule:
-    """Raises BadInput for a time that can't be worked out."""
-    english, now = asked.in_english.strip(), said.astimezone(zone_named(zone))
+def _schedule(request: Requested, said_at: datetime, zone: str) -> Schedule:
+    """Work out when a request is due. Raise BadInput if its time makes no sense."""
+    english, now = request.in_english.strip(), said_at.astimezone(zone_named(zone))
     first = time_to_come(_EVERY.sub("", english) or ("at 9" if english else ""), now)
-    return Schedule(first.astimezone(now.tzinfo), zone, _REPEATS.get(asked.repeat.strip().lower()))
+    return Schedule(first.astimezone(now.tzinfo), zone, _REPEATS.get(request.repeat.strip().lower()))
 
 
-def _keep(writer: Writer, asked: Requested, excerpt: Excerpt, zone: str) -> bool:
-    """Its words are the user's own, unless the model's have no name or number that was not said."""
-    said, clean = excerpt.message.at, " ".join(each.text for each in excerpt.before + excerpt.said)
-    if said is None or not 1 <= asked.sentence <= len(excerpt.said) or not _rests_on(asked, clean):
+def _add_reminder(writer: Writer, request: Requested, excerpt: Excerpt, zone: str) -> bool:
+    """Store a requested reminder, and return whether it passed the checks.
+
+    The model's wording is used unless it has a name or a number that was not said. Then the user's sentence is.
+    """
+    said_at, message = excerpt.message.at, " ".join(each.text for each in excerpt.before + excerpt.said)
+    in_range = 1 <= request.sentence <= len(excerpt.said)
+    if said_at is None or not in_range or not _is_supported(request, message):
         return False
-    sentence = excerpt.said[asked.sentence - 1]
-    text = (
-        asked.what if asked.what and not names_and_numbers.unsaid(asked.what, clean, said) else sentence.text
-    )
+    sentence = excerpt.said[request.sentence - 1]
+    text = request.what
+    if not text or names_and_numbers.unsaid(text, message, said_at):
+        text = sentence.text
     with suppress(BadInput):
-        schedule = _schedule(asked, said, zone)
-        reminders.add(writer.db, one_line(text), schedule, said, writer.by, sentence.cited("statement"))
+        schedule = _schedule(request, said_at, zone)
+        reminders.add(writer.db, one_line(text), schedule, said_at, writer.by, sentence.cited("statement"))
         return True
     return False
 
 
 def _question(excerpt: Excerpt) -> str:
-    """It has neither the day nor the time, which a small model would copy."""
+    """Build the prompt. It leaves out the current day and time, which a small model would copy."""
     before = " ".join(one_line(each.text) for each in excerpt.before)
     return fill(
         __package__,
@@ -102,27 +107,32 @@ def _question(excerpt: Excerpt) -> str:
 
 
 async def remind(companion: Companion, job: Job, prefix: Prefix) -> None:
+    """Run a `remind` job, which sets the reminders that one message asks for."""
+
     def read(db: Connection) -> Excerpt | None:
         if (message := transcript.one(db, job.turn_id)) is None:
             return None
-        found = of_exchange(db, message, SAID_TOKENS, (job.progress or {}).get("sentences", 0))
+        found = of_exchange(db, message, EXCERPT_TOKENS, (job.progress or {}).get("sentences", 0))
         # Another reply to the same message must not set its reminders again.
         return None if reminders.were_asked_in(db, message.id, [each.text for each in found.said]) else found
 
     excerpt = await companion.vault.read(read)
-    if not (excerpt and excerpt.said and (said := excerpt.message.at)):
+    if not (excerpt and excerpt.said and (said_at := excerpt.message.at)):
         await companion.vault.write(job_queue.advance, job, None)
         return
-    answer = await ask(companion, job, prefix, _question(excerpt), Requests, _wanted(len(excerpt.said)))
-    requested = {each.model_dump_json(): each for each in answer.reminders[:MOST_IN_A_MESSAGE]}.values()
+    schema = _answer_schema(len(excerpt.said))
+    answer = await ask(companion, job, prefix, _question(excerpt), Requests, schema)
+    requested = {each.model_dump_json(): each for each in answer.reminders[:MAX_PER_MESSAGE]}.values()
     shared = companion.shared
 
     def write(db: Connection) -> None:
         writer = Writer(db, Stamp("reflection", shared.clock(), job.turn_id))
-        zone = zone_for(said, shared.config.current.reminders.time_zone, vault_state.time_zone(db))
-        for asked in requested if job_queue.advance(db, job, None) else ():
-            asked.what = companion.safe(asked.what).strip()
-            if not _keep(writer, asked, excerpt, zone):
+        zone = zone_for(said_at, shared.config.current.reminders.time_zone, vault_state.time_zone(db))
+        if not job_queue.advance(db, job, None):
+            return
+        for request in requested:
+            request.what = companion.safe(request.what).strip()
+            if not _add_reminder(writer, request, excerpt, zone):
                 writer.refuse({"kind": "reminder"}, reminders.NO_TIME)
 
     await companion.vault.write(write)

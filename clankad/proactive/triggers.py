@@ -1,4 +1,4 @@
-"""When the companion has a reason to write first: a reminder, or by its own initiative."""
+"""Decides whether the companion has a reason to write first: a reminder, a birthday, a thread or a silence."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -17,16 +17,16 @@ from clankad.text.dates import spoken
 from clankad.text.templates import phrase
 
 LATE_AFTER = timedelta(minutes=5)
-LATEST_BIRTHDAY_WISH, LATEST_FOLLOW_UP = 2, timedelta(days=7)
-LEAST_SILENCE = timedelta(days=2)  # At full initiative. It is twice as long at half.
+MAX_BIRTHDAY_DAYS_LATE, FOLLOW_UP_WITHIN = 2, timedelta(days=7)
+MIN_SILENCE = timedelta(days=2)  # At full initiative. It is twice as long at half.
 
 
 @dataclass(frozen=True)
 class Reason:
     occasion: Occasion
     chat: str
-    why: str  # For the model.
-    meant_for: str | None = None  # If it is late.
+    why: str  # The reason, as the model is told it.
+    meant_for: str | None = None  # When it was due, if it is late.
     reminder: Reminder | None = None
     sources: list[Hit] = field(default_factory=list)
 
@@ -36,7 +36,7 @@ def worded(name: str, /, **values: object) -> str:
 
 
 def _chat_of(db: Connection, message: Turn | None) -> str:
-    """A chat app can't be written to, so what follows from its chats goes to the default one."""
+    """Return the chat to write in. A chat app can't be written to, so the default chat takes its place."""
     if message is None or chats.is_of_an_app(db, message.conversation_id):
         return chats.DEFAULT_CHAT
     return message.chat or chats.DEFAULT_CHAT
@@ -58,41 +58,40 @@ def is_quiet_hour(settings: InitiativeSettings, now: datetime) -> bool:
 
 
 def message_to_follow(db: Connection) -> Turn | None:
-    """The user's last message, unless they are in a conversation or have left the companion's own unanswered."""
+    """Return the user's last message, or None if a conversation is open or the companion has followed it up."""
     last = unprompted.last_message(db)
     if last is None or chats.open_conversations(db):
         return None
     return None if unprompted.took_initiative_after(db, last.id) else last
 
 
-def _shown(memory: Memory) -> list[Hit]:
+def _as_sources(memory: Memory) -> list[Hit]:
     return [Hit(memory, 0, {"initiative": 1})]
 
 
 def _birthday_wish(db: Connection, birthday: Birthday, last: Turn, now: datetime) -> Reason | None:
-    """It is made once, and is not made late if the two have talked since the day began."""
-    recent = (now - timedelta(days=each) for each in range(LATEST_BIRTHDAY_WISH + 1))
+    """Return a reason to send birthday wishes, once. None are sent late if the two have talked since the day began."""
+    recent = (now - timedelta(days=each) for each in range(MAX_BIRTHDAY_DAYS_LATE + 1))
     if not (day := next((each for each in recent if birthday.falls_on(each)), None)):
         return None
     start = day.replace(hour=0, minute=0, second=0, microsecond=0)
-    made = unprompted.wished_happy_birthday_since(db, start)
-    if made or (day != now and last.at and last.at >= start):
+    has_wished = unprompted.wished_happy_birthday_since(db, start)
+    if has_wished or (day != now and last.at and last.at >= start):
         return None
     missed = None if day == now else spoken(day).partition(",")[0]
     why = worded("birthday_missed", day=missed) if missed else worded("birthday")
-    return Reason("birthday", _chat_of(db, last), why, missed, sources=_shown(birthday.memory))
+    return Reason("birthday", _chat_of(db, last), why, missed, sources=_as_sources(birthday.memory))
 
 
 def of_its_own(db: Connection, initiative: float, birthday: Birthday | None, now: datetime) -> Reason | None:
-    """`now` is on the user's clock."""
+    """Return a reason to write by the companion's own initiative, if it has one. `now` is on the user's clock."""
     if not (last := message_to_follow(db)) or last.at is None:
         return None
-    if birthday and (intent := _birthday_wish(db, birthday, last, now)):
-        return intent
-    if thread := prompt_cues.thread_come_due(db, now, since=now - LATEST_FOLLOW_UP):
-        return Reason(
-            "thread", _chat_of(db, last), worded("thread", line=line(thread)), sources=_shown(thread)
-        )
-    if (silence := now - last.at) * initiative >= LEAST_SILENCE:
+    if birthday and (wish := _birthday_wish(db, birthday, last, now)):
+        return wish
+    if thread := prompt_cues.thread_come_due(db, now, since=now - FOLLOW_UP_WITHIN):
+        why = worded("thread", line=line(thread))
+        return Reason("thread", _chat_of(db, last), why, sources=_as_sources(thread))
+    if (silence := now - last.at) * initiative >= MIN_SILENCE:
         return Reason("silence", _chat_of(db, last), worded("silence", days=silence.days))
     return None

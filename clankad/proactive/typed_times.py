@@ -1,4 +1,4 @@
-"""A time still to come, as the owner or a model writes it for a reminder. What could mean two things is refused."""
+"""Parses a reminder's time, as the owner or a model writes it. Anything ambiguous is refused."""
 
 import re
 from contextlib import suppress
@@ -23,34 +23,33 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)[./-](\d\d?)(?:[./-]\d{2,4})?")
 _DAYS_AHEAD = {"": 0, "today": 0, "tomorrow": 1}
 
 
-def _split(text: str) -> tuple[str, time | None]:
-    """The day, and the time at the end. A number is an hour only with "at", minutes, am or pm."""
+def _split_day_and_time(text: str) -> tuple[str, time | None]:
+    """Split off the time at the end. A number is an hour only with "at", minutes, am or pm."""
     match = _CLOCK.search(text)
     if not match or not any(match.group(1, 2, 4, 5)) or (text.startswith("in ") and not match[1]):
         return text, None
     _, word, hour, minute, half = match.groups()
     hours = {"noon": 12, "midnight": 0}[word] if word else int(hour)
     if half in ("am", "pm") and hours <= 12:
-        hours = hours % 12 + 12 * (half == "pm")
+        hours = hours % 12 + (12 if half == "pm" else 0)
     return text[: match.start()].strip(" ,"), time(hours, int(minute or 0))
 
 
-def _after(spans: str, clock: time | None, now: datetime) -> datetime:
+def _after_spans(spans: str, clock: time | None, now: datetime) -> datetime:
     if _SPAN.sub("", spans) or not spans:
         raise ValueError
     at = now
     for amount, unit in _SPAN.findall(spans):
         [count] = [1.0] if amount in ("a ", "an ") else map(float, numbers(amount))
         name = _UNITS.get(unit[:2]) or _UNITS[unit[0]]
-        start = (
-            at.astimezone(UTC) if name in ("minutes", "hours") else at
-        )  # These pass whatever the clocks do.
+        # Minutes and hours are elapsed time, whatever daylight saving does to the clock.
+        start = at.astimezone(UTC) if name in ("minutes", "hours") else at
         at = (start + relativedelta(**{name: count})).astimezone(now.tzinfo)  # type: ignore[arg-type]
     return datetime.combine(at, clock, now.tzinfo) if clock else at
 
 
-def _candidates(day: str, today: datetime) -> list[datetime]:
-    """The days that it may mean, the nearest first."""
+def _possible_days(day: str, today: datetime) -> list[datetime]:
+    """Return the days that the text may mean, the nearest first."""
     if day in _DAYS_AHEAD:
         return [today + timedelta(days=_DAYS_AHEAD[day] + each) for each in range(1 if day else 2)]
     if named := [number for number, name in enumerate(WEEKDAYS) if len(day) >= 3 and name.startswith(day)]:
@@ -70,21 +69,22 @@ def _candidates(day: str, today: datetime) -> list[datetime]:
     return [datetime.combine(each, today.timetz()) for each in days if each.time() == today.time()]
 
 
-def _read(text: str, now: datetime) -> datetime:
+def _parse(text: str, now: datetime) -> datetime:
     with suppress(ValueError):
         if re.match(r"\d{4}-\d\d-\d\d[t ]\d\d:", text):
             at = datetime.fromisoformat(text.upper())
             return at if at.tzinfo else at.replace(tzinfo=now.tzinfo)
-    day, clock = _split(text)
+    day, clock = _split_day_and_time(text)
     if day.startswith("in "):
-        return _after(day.removeprefix("in "), clock, now)
-    days = _candidates(day.removeprefix("on "), datetime.combine(now, clock or MORNING, now.tzinfo))
+        return _after_spans(day.removeprefix("in "), clock, now)
+    days = _possible_days(day.removeprefix("on "), datetime.combine(now, clock or MORNING, now.tzinfo))
     return next((each for each in days if each > now), days[0])
 
 
 def time_to_come(text: str, now: datetime) -> datetime:
-    """A time of day, a weekday or a date without a year is the next one."""
+    """Parse a time, or raise BadInput. A time of day, a weekday or a date without a year means the next one."""
+    typed = " ".join(text.lower().split())
     with suppress(ValueError, OverflowError, LookupError):
-        if (typed := " ".join(text.lower().split())) and 1970 < (at := _read(typed, now)).year <= LAST_YEAR:
+        if typed and 1970 < (at := _parse(typed, now)).year <= LAST_YEAR:
             return at
     raise BadInput(NOT_A_TIME)

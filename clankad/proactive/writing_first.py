@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
@@ -25,49 +26,48 @@ from clankad.recall import shown_log
 from clankad.text.dates import spoken
 from clankad.text.words import terms
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 MESSAGE_TOKENS = 120
-REMINDER_WAITS = 60  # Seconds, for the model's own wording.
-LOOKS_EVERY, RETRY_AFTER = 20, 300  # In looks of the schedule, for its own initiative.
+REMINDER_WAIT_SECONDS = 60  # How long a reminder waits for the model to word it.
+POLLS_BETWEEN_TRIES, POLLS_AFTER_FAILURE = 20, 300  # For the companion's own initiative.
+_WriteFirst = Callable[[Companion], Awaitable[Turn | None]]
 
 
 @dataclass
-class _Known:
-    """What is kept of a companion between looks."""
+class _InitiativeState:
+    """What is remembered about a companion between polls."""
 
-    looks_to_skip: int = 0
-    candidates: tuple[
-        tuple[int, int], ...
-    ] = ()  # The memories that were read for a birthday, and their wording.
+    polls_to_skip: int = 0
+    candidates: tuple[tuple[int, int], ...] = ()  # The id and text hash of each memory read for a birthday.
     birthday: Birthday | None = None
 
 
-async def _composed(companion: Companion, reason: Reason) -> str:
-    """A reminder with an invented name, number or date is refused, since the user may act on it."""
+async def _compose(companion: Companion, reason: Reason) -> str:
+    """Have the model write the message. Refuse a reminder with an invented detail, since the user may act on it."""
     shared = companion.shared
-    talk, (_, now) = await companion.vault.read(
+    conversation, (_, now) = await companion.vault.read(
         lambda db: (chats.find_open(db, reason.chat), reminder_edits.users_clock(db, companion))
     )
-    awake = talk.id if talk and not talk.dream else None
-    prefix = await prefix_of(companion, awake, "chat", cards=True)
+    conversation_id = conversation.id if conversation and not conversation.dream else None
+    prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
     messages = prefix.asking(companion.safe(worded("ask", now=spoken(now), why=reason.why)))
-    shared.model_queue.cached = (companion.id, awake) if awake else None
+    shared.model_queue.cached = (companion.id, conversation_id) if conversation_id else None
     request = Request(messages, MESSAGE_TOKENS, shared.model_queue.model.settings.temperature)
     text = companion.safe((await shared.model_queue.model.answer(request, lambda _: None)).text).strip()
-    if reason.reminder and names_and_numbers.unsaid(
-        text, " ".join(each["content"] for each in messages) + " today tonight", now
-    ):
-        raise ModelError("The model's message had a name, a number or a date that nobody had said.")
+    if reason.reminder:
+        prompt = " ".join(each["content"] for each in messages)
+        if names_and_numbers.unsaid(text, f"{prompt} today tonight", now):
+            raise ModelError("The model's message had a name, a number or a date that nobody had said.")
     return text
 
 
-async def _own_wording(companion: Companion, reason: Reason, text: str) -> str | None:
-    """None if the model is down or slow. The plain words are added if its own leave the subject out."""
+async def _word_reminder(companion: Companion, reason: Reason, text: str) -> str | None:
+    """Return the model's wording, or None if it is down or slow. If it omits the subject, the plain text is added."""
     with suppress(ModelError, Conflict, TimeoutError):
-        async with asyncio.timeout(REMINDER_WAITS):
-            own = await _composed(companion, reason)
-        is_on_it = set(terms(text)).intersection(terms(own))
-        return own if is_on_it else f"{own}\n\n{worded('plain_reminder', text=text)}"
+        async with asyncio.timeout(REMINDER_WAIT_SECONDS):
+            composed = await _compose(companion, reason)
+        mentions_subject = set(terms(text)).intersection(terms(composed))
+        return composed if mentions_subject else f"{composed}\n\n{worded('plain_reminder', text=text)}"
     return None
 
 
@@ -79,15 +79,18 @@ def _may_take_initiative(db: Connection, companion: Companion) -> bool:
 
 
 def _store(db: Connection, companion: Companion, reason: Reason, text: str, last_write: int) -> Turn | None:
-    """With the record that its reason is dealt with, so that no kill can lose it or double it."""
-    reminder, (_, now) = reason.reminder, reminder_edits.users_clock(db, companion)
+    """Store the message, unless its reason has gone meanwhile.
+
+    The reason is marked as dealt with in the same transaction, so that a crash neither loses nor repeats the message.
+    """
+    reminder = reason.reminder
+    _, now = reminder_edits.users_clock(db, companion)
     if reminder:
-        still_holds = reminders.one(db, reminder.id) == reminder and not write_log.taken_back_since(
-            db, last_write
-        )
+        is_unchanged = reminders.one(db, reminder.id) == reminder
+        is_current = is_unchanged and not write_log.taken_back_since(db, last_write)
     else:
-        still_holds = write_log.newest(db) == last_write and _may_take_initiative(db, companion)
-    if not still_holds:
+        is_current = write_log.newest(db) == last_write and _may_take_initiative(db, companion)
+    if not is_current:
         return None
     if reason.meant_for:
         text += "\n\n" + worded("late", when=reason.meant_for)
@@ -97,83 +100,79 @@ def _store(db: Connection, companion: Companion, reason: Reason, text: str, last
         prompt_cues.add(db, turn.id, Cue("due", reason.sources[0].item.id))
     if reminder:
         by = Stamp("reminder", now, turn.id)
-        reminder_edits.close_threads(
-            db, reminder, replace(by, part_of=reminders.mark_given(db, reminder, by))
-        )
+        entry = reminders.mark_given(db, reminder, by)
+        reminder_edits.close_threads(db, reminder, replace(by, part_of=entry))
     return turn
 
 
 class WritingFirst:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
-        self._shared, self._roster = shared, registry
-        self._known = WeakKeyDictionary[Companion, _Known]()
+        self._shared, self._registry = shared, registry
+        self._states = WeakKeyDictionary[Companion, _InitiativeState]()
 
     async def _remind(self, companion: Companion) -> Turn | None:
         def due(db: Connection) -> tuple[Reason | None, int]:
-            return triggers.reminder_due(db, self._shared.clock()) if vault_state.is_writable(
-                db
-            ) else None, write_log.newest(db)
+            reason = triggers.reminder_due(db, self._shared.clock()) if vault_state.is_writable(db) else None
+            return reason, write_log.newest(db)
 
-        (reason, last_write), model_queue = await companion.vault.read(due), self._shared.model_queue
+        reason, last_write = await companion.vault.read(due)
         if not (reason and (reminder := reason.reminder)):
             return None
-        # Chat goes first: a reply under way is waited for a while, and a new message cancels the wording.
-        if not model_queue.free and (self._shared.clock() - reminder.at).total_seconds() < REMINDER_WAITS:
+        # Chat goes first: wait a while for a running reply, and let a new message cancel the wording.
+        model_queue, composed = self._shared.model_queue, None
+        if model_queue.free:
+            composed = await model_queue.in_background(_word_reminder(companion, reason, reminder.text))
+        elif (self._shared.clock() - reminder.at).total_seconds() < REMINDER_WAIT_SECONDS:
             return None
-        own = (
-            await model_queue.in_background(_own_wording(companion, reason, reminder.text))
-            if model_queue.free
-            else None
-        )
-        text = own or worded("plain_reminder", text=reminder.text)
+        text = composed or worded("plain_reminder", text=reminder.text)
         return await companion.vault.write(_store, companion, reason, text, last_write)
 
-    async def _take_initiative(self, companion: Companion, known: _Known) -> Turn | None:
+    async def _take_initiative(self, companion: Companion, state: _InitiativeState) -> Turn | None:
         def look(db: Connection) -> tuple[Reason | None, int]:
             _, now = reminder_edits.users_clock(db, companion)
-            return triggers.of_its_own(
-                db, companion.soul.config.initiative, known.birthday, now
-            ), write_log.newest(db)
+            reason = triggers.of_its_own(db, companion.soul.config.initiative, state.birthday, now)
+            return reason, write_log.newest(db)
 
         if not await companion.vault.read(_may_take_initiative, companion):
             return None
         found = await birthday.candidates(companion)
-        if (candidates := tuple((each.id, hash(each.text)) for each in found)) != known.candidates:
-            known.birthday, known.candidates = await birthday.read_from(companion, found), candidates
+        candidates = tuple((each.id, hash(each.text)) for each in found)
+        if candidates != state.candidates:
+            state.birthday, state.candidates = await birthday.read_from(companion, found), candidates
         reason, last_write = await companion.vault.read(look)
         if reason is None:
             return None
-        text = await _composed(companion, reason)
+        text = await _compose(companion, reason)
         return await companion.vault.write(_store, companion, reason, text, last_write)
 
-    async def _in_the_background(self, companion: Companion) -> Turn | None:
-        """Its own initiative gives way to chat and to every job."""
-        known, model_queue = self._known.setdefault(companion, _Known()), self._shared.model_queue
-        known.looks_to_skip -= 1
-        if known.looks_to_skip > 0 or model_queue.background or not (model_queue.free and model_queue.paused):
+    async def _take_initiative_if_idle(self, companion: Companion) -> Turn | None:
+        """Try to take the initiative now and then, but only when neither chat nor a job needs the model."""
+        state, model_queue = self._states.setdefault(companion, _InitiativeState()), self._shared.model_queue
+        state.polls_to_skip -= 1
+        if state.polls_to_skip > 0 or model_queue.background or not (model_queue.free and model_queue.paused):
             return None
-        known.looks_to_skip = RETRY_AFTER
-        turn = await model_queue.in_background(self._take_initiative(companion, known))
-        known.looks_to_skip = LOOKS_EVERY
+        state.polls_to_skip = POLLS_AFTER_FAILURE
+        turn = await model_queue.in_background(self._take_initiative(companion, state))
+        state.polls_to_skip = POLLS_BETWEEN_TRIES
         return turn
 
-    async def _look(self, companion: Companion, *, for_reminders: bool) -> None:
+    async def _try_writing(self, companion: Companion, write: _WriteFirst) -> None:
         try:
-            if turn := await (self._remind if for_reminders else self._in_the_background)(companion):
+            if turn := await write(companion):
                 self._shared.wake()
                 await notifications.announce(companion, turn)
         except ClankaError as error:
-            logger.warning("%s could not write first: %s", companion.id, type(error).__name__)
+            log.warning("%s could not write first: %s", companion.id, type(error).__name__)
 
     async def give_reminders(self) -> None:
         while True:
             await asyncio.sleep(self._shared.config.current.jobs.poll_seconds)
-            for companion in list(self._roster.opened.values()):
-                await self._look(companion, for_reminders=True)
+            for companion in list(self._registry.opened.values()):
+                await self._try_writing(companion, self._remind)
 
     async def take_initiative(self) -> None:
         while True:
             await asyncio.sleep(self._shared.config.current.jobs.poll_seconds)
-            for companion in list(self._roster.opened.values()):
+            for companion in list(self._registry.opened.values()):
                 if companion.soul.config.initiative:
-                    await self._look(companion, for_reminders=False)
+                    await self._try_writing(companion, self._take_initiative_if_idle)
