@@ -1,1 +1,1 @@
-"""History from elsewhere, in named stores."""
+"""Imports chat history from other apps into the named stores of the archive, and exports it again."""

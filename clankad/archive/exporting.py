@@ -1,4 +1,4 @@
-"""An export, a page at a time. Its cursor says which snapshot it is of, so the daemon keeps nothing between pages."""
+"""Exports a companion's data in pages. The cursor names its snapshot, so the daemon keeps nothing between pages."""
 
 import base64
 from collections.abc import Iterator
@@ -18,18 +18,8 @@ from clankad.memory.export_records import START, Place, Record
 
 What = Literal["archive", "history", "beliefs"]
 PAGE_CHARACTERS = 4_000_000
-# Later turns are simply left out, so talking on doesn't disturb an export. These alter the ones that are in it.
-_CHANGING_TURNS = (
-    "erase",
-    "mute",
-    "unmute",
-    "retract",
-    "unretract",
-    "branch",
-    "unbranch",
-    "unmeant",
-    "relabel",
-)
+# The log actions that alter turns in an export. Later turns are simply left out, so chatting doesn't disturb one.
+_CHANGING_TURNS = "erase mute unmute retract unretract branch unbranch unmeant relabel".split()
 
 
 @dataclass(frozen=True)
@@ -40,23 +30,22 @@ class Wanted:
 
 
 class _Cursor(BaseModel):
-    opening: str  # Of the vault: a restore changes everything, and logs nothing.
+    opening: str  # Identifies this opening of the vault, since a restore changes everything and logs nothing.
     turn: int = Field(ge=0, lt=2**63)
     write: int = Field(ge=0, lt=2**63)
     place: Place = START
     counts: dict[str, int]
 
 
-def _resumed(db: Connection, companion: Companion, wanted: Wanted, after: str) -> _Cursor:
+def _parse_cursor(db: Connection, companion: Companion, options: Wanted, after: str) -> _Cursor:
     try:
         cursor = _Cursor.model_validate_json(base64.urlsafe_b64decode(after))
-        if max(map(abs, cursor.place)) >= 2**62 or ("messages" in cursor.counts) == (
-            wanted.what == "beliefs"
-        ):
+        is_for_beliefs = "messages" not in cursor.counts
+        if max(map(abs, cursor.place)) >= 2**62 or is_for_beliefs != (options.what == "beliefs"):
             raise ValueError
     except ValueError:
         raise BadInput("`after` must be the `next` of this export's last page.") from None
-    if wanted.what == "beliefs":
+    if options.what == "beliefs":
         has_changed = log_queries.any_after(db, cursor.write, ["erase"], or_to_a_memory=True)
     else:
         has_changed = log_queries.any_after(db, cursor.write, _CHANGING_TURNS)
@@ -66,60 +55,52 @@ def _resumed(db: Connection, companion: Companion, wanted: Wanted, after: str) -
 
 
 def _records(
-    db: Connection, wanted: Wanted, cursor: _Cursor, after: Place, limit: int
+    db: Connection, options: Wanted, cursor: _Cursor, after: Place, limit: int
 ) -> Iterator[tuple[Place, Record]]:
-    if wanted.what == "beliefs":
+    if options.what == "beliefs":
         return export_records.beliefs(db, after, limit)
-    return export_records.messages(
-        db, "conversations" if wanted.what == "history" else wanted.store, cursor.turn, after, limit
-    )
+    store = "conversations" if options.what == "history" else options.store
+    return export_records.messages(db, store, cursor.turn, after, limit)
+
+
+def _header(db: Connection, companion: Companion, what: What) -> Record:
+    header = {"type": "header", "version": VERSION, "companion": companion.soul.config.name, "what": what}
+    # So that after an import, a renamed store is still the one that its format goes into.
+    renamed = {each.name: each.format for each in stores.listed(db) if each.format not in (None, each.name)}
+    if renamed and what == "archive":
+        header["formats"] = renamed
+    return header | {"exported_at": companion.shared.clock().isoformat()}
 
 
 def page(
-    db: Connection, companion: Companion, wanted: Wanted, after: str | None, limit: int
+    db: Connection, companion: Companion, options: Wanted, after: str | None, limit: int
 ) -> tuple[list[Record], str | None]:
-    """The first begins with a header, and only the last ends with the counts."""
-    if wanted.store and wanted.what != "archive":
+    """Return a page and the next cursor. The first page starts with a header, and only the last ends with counts."""
+    if options.store and options.what != "archive":
         raise BadInput("A store can be named only for an export of the archive.")
-    found, before, size, more = list[Record](), None, 0, False
+    found, previous, size, has_more = list[Record](), None, 0, False
     if after:
-        cursor = _resumed(db, companion, wanted, after)
-        again = next(_records(db, wanted, cursor, (*cursor.place[:2], cursor.place[2] - 1), 1), None)
-        before = again and again[1]
+        cursor = _parse_cursor(db, companion, options, after)
+        last_sent = next(_records(db, options, cursor, (*cursor.place[:2], cursor.place[2] - 1), 1), None)
+        previous = last_sent[1] if last_sent else None
     else:
-        counts = dict.fromkeys(("cards", "beliefs") if wanted.what == "beliefs" else ("messages",), 0)
+        counts = dict.fromkeys(("cards", "beliefs") if options.what == "beliefs" else ("messages",), 0)
         newest = turn_queries.newest_id(db)
         cursor = _Cursor(opening=companion.opening, turn=newest, write=write_log.newest(db), counts=counts)
-        about = {"companion": companion.soul.config.name, "what": wanted.what}
-        # So that a store which was renamed is still the one that its format goes into.
-        renamed = {
-            each.name: each.format for each in stores.listed(db) if each.format not in (None, each.name)
-        }
-        found.append(
-            {
-                "type": "header",
-                "version": VERSION,
-                **about,
-                **({"formats": renamed} if renamed and wanted.what == "archive" else {}),
-                "exported_at": companion.shared.clock().isoformat(),
-            }
-        )
-    for number, (place, record) in enumerate(
-        islice(_records(db, wanted, cursor, cursor.place, limit + 1), limit + 1)
-    ):
-        if more := number == limit or size > PAGE_CHARACTERS:
+        found.append(_header(db, companion, options.what))
+    records = islice(_records(db, options, cursor, cursor.place, limit + 1), limit + 1)
+    for number, (place, record) in enumerate(records):
+        if number == limit or size > PAGE_CHARACTERS:
+            has_more = True
             break
         found.append(record)
-        cursor.place, size, kind = (
-            place,
-            size + len(record.get("text", "")) + len(record.get("picture", "")),
-            f"{record.get('type', 'message')}s",
-        )
+        cursor.place = place
+        size += len(record.get("text", "")) + len(record.get("picture", ""))
+        kind = f"{record.get('type', 'message')}s"
         cursor.counts[kind] = cursor.counts.get(kind, 0) + 1
-    found += [{"type": "counts", **cursor.counts}] * (not more)
-    if wanted.as_markdown:
-        found = [
-            {"markdown": markdown_export.written(*pair)}
-            for pair in zip(found, [before, *found], strict=False)
-        ]
-    return found, base64.urlsafe_b64encode(cursor.model_dump_json().encode()).decode() if more else None
+    if not has_more:
+        found.append({"type": "counts", **cursor.counts})
+    if options.as_markdown:
+        with_previous = zip(found, [previous, *found], strict=False)
+        found = [{"markdown": markdown_export.written(*pair)} for pair in with_previous]
+    return found, base64.urlsafe_b64encode(cursor.model_dump_json().encode()).decode() if has_more else None

@@ -1,4 +1,4 @@
-"""From what the readers give to entries that have passed the gate, with an account of the rest."""
+"""Redacts the messages that the readers give, turns them into entries to store, and reports what was left out."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from clankad.memory.imported_turns import Entry, identities
 from clankad.memory.transcript import Role
 from clankad.memory.turn_features import features_of
 
-NAMED, LONGEST_LABEL, MOST_SPEAKERS = 50, 300, 20
+MOST_BROKEN_LISTED, LONGEST_LABEL, MOST_SPEAKERS = 50, 300, 20
 READ_AS_A_NOTE = (
     "A file with no speakers in it was read as a note, all in your own words. "
     "If it is a chat, delete this import, and start each message with a name and a colon."
@@ -33,7 +33,7 @@ class ImportReport:
     imported: int = 0
     skipped: int = 0
     skipped_because: dict[str, int] = field(default_factory=dict)
-    stores: dict[str, int] = field(default_factory=dict)  # How many went into each.
+    stores: dict[str, int] = field(default_factory=dict)  # How many messages went into each store.
     batches: list[int] = field(default_factory=list)  # All that hold messages of this upload, old ones too.
     broken: list[Broken] = field(default_factory=list)
     files_ignored: int = 0
@@ -41,7 +41,7 @@ class ImportReport:
     notices: list[str] = field(default_factory=list)
     replaced: int = 0  # Entries of earlier imports that this version of their conversation no longer has.
     speakers: list[Speaker] = field(default_factory=list)  # Who is who, in files that give only names.
-    undecided: list[str] = field(default_factory=list)  # Stores of which the owner has yet to say `own`.
+    undecided: list[str] = field(default_factory=list)  # Stores for which the owner has not set `own` yet.
 
     def skip(self, reason: str, count: int = 1) -> None:
         if count:
@@ -52,13 +52,13 @@ class ImportReport:
 class ImportIntake:
     def __init__(self, report: ImportReport, token: str | None, store: str | None, me: str | None) -> None:
         self._report, self._token, self._store, self._me = report, token, store, me
-        # The same few names and titles come with every message.
+        # Cached, since the same few names and titles come with every message.
         self._label = lru_cache(256)(lambda text: text and clean_text(text, token).text[:LONGEST_LABEL])
         self._speakers: dict[str, Speaker] = {}
         self._formats: set[str] = set()
         self._counts: Counter[int] = Counter()
 
-    def _count(self, *what: object) -> int:
+    def _increment(self, *what: object) -> int:
         self._counts[key := hash(what)] += 1
         return self._counts[key]
 
@@ -71,6 +71,7 @@ class ImportIntake:
         return role
 
     def conclude(self) -> None:
+        """Add the speakers, and any notices about who is who, to the report."""
         if self._me and self._formats == {"notes"}:
             self._report.notices.append(READ_AS_A_NOTE)
         self._report.speakers = list(self._speakers.values())[:MOST_SPEAKERS]
@@ -79,31 +80,29 @@ class ImportIntake:
             self._report.notices.append(f"No speaker has your name. There are: {names}.")
 
     def _entries(self, message: Message) -> Iterator[Entry]:
-        label, admitted, store = (
-            self._label,
-            clean_text(message.text, self._token),
-            self._store or message.store,
-        )
+        label, store = self._label, self._store or message.store
+        cleaned = clean_text(message.text, self._token)
         self._formats.add(message.format)
-        self._report.redacted += bool(admitted.redacted)
-        # In other formats a message can be deleted from the middle; and a broken line may be mended.
+        if cleaned.redacted:
+            self._report.redacted += 1
+        # Positions may shift: other apps delete from the middle of a chat, and a broken line may be fixed later.
         shifts = message.format != "imported" or bool(self._report.broken)
-        store_format = message.store_format or next(
-            (x for x in get_args(Format) if x == (store or message.format)), None
-        )
-        for start in range(0, len(admitted.text), MAX_MESSAGE):
-            text = admitted.text[start : start + MAX_MESSAGE]
-            source_id = message.id and label(message.id) + f"+{start}" * bool(start)
-            position = self._count(store, message.conversation)
-            saying = 0 if source_id else self._count(store, message.conversation, text)
+        store_name = store or message.format
+        store_format = message.store_format or (store_name if store_name in get_args(Format) else None)
+        for start in range(0, len(cleaned.text), MAX_MESSAGE):
+            text = cleaned.text[start : start + MAX_MESSAGE]
+            suffix = f"+{start}" if start else ""
+            source_id = label(message.id) + suffix if message.id else message.id
+            position = self._increment(store, message.conversation)
+            occurrence = 0 if source_id else self._increment(store, message.conversation, text)
             yield Entry(
                 format=message.format,
-                store=label(store or message.format),
+                store=label(store_name),
                 store_format=None if self._store else store_format,
                 conversation=label(message.conversation),
                 opens=position == 1,
                 branches=label(message.branches),
-                identities=identities(source_id, text, position, saying, shifts=shifts),
+                identities=identities(source_id, text, position, occurrence, shifts=shifts),
                 parent=None if start else label(message.parent),
                 source_id=source_id,
                 role=self._role(message),
@@ -121,6 +120,7 @@ class ImportIntake:
             )
 
     def take(self, item: Item) -> list[Entry]:
+        """Return a message's entries, several if it is long. Any other item only goes into the report."""
         report = self._report
         match item:
             case Message() if item.text.strip():
@@ -131,10 +131,9 @@ class ImportIntake:
                 report.skip(item.reason, item.count)
             case Broken():
                 report.skip("broken")
-                named = replace(
-                    item, conversation=self._label(item.conversation), file=self._label(item.file)
-                )
-                report.broken += [named][: NAMED - len(report.broken)]
+                if len(report.broken) < MOST_BROKEN_LISTED:
+                    conversation, file = self._label(item.conversation), self._label(item.file)
+                    report.broken.append(replace(item, conversation=conversation, file=file))
             case Unrecognised():
                 report.files_ignored += 1
             case Remark() if item.text not in report.notices:

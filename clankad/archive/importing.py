@@ -1,4 +1,4 @@
-"""Brings an upload into the archive in short steps, so that chat gets in between."""
+"""Imports an upload into the archive in short steps, so that chat can run between them."""
 
 import asyncio
 from collections import Counter
@@ -20,8 +20,8 @@ from clankad.memory.write_log import Stamp
 from clankad.recall.embedder import detached
 from clankad.text.words import counted
 
-AT_ONCE, CHARACTERS_AT_ONCE = 400, 200_000
-GIVES_WAY, LOOKS_EVERY = 0.5, 0.005  # Seconds, before each step, to a reply that is under way.
+ENTRIES_PER_STEP, CHARACTERS_PER_STEP = 400, 200_000
+LONGEST_WAIT, POLL_INTERVAL = 0.5, 0.005  # Seconds. Each step first waits for any reply that is running.
 OLDER_VERSION = (
     "An earlier import has a version of their conversation that goes on later. "
     "If this file is the right one, delete that conversation and import it again."
@@ -40,76 +40,76 @@ class Upload:
     name: str
     store: str | None
     batch: int | None
-    me: str | None
+    me: str | None  # The user's name, for files that give only the names of speakers.
     dry_run: bool
-    own: bool | None = None
+    own: bool | None = None  # Whether the replies count as this companion's own past.
 
 
-def _blocking(upload: AsyncIterable[bytes], loop: asyncio.AbstractEventLoop) -> Iterator[bytes]:
-    """For the readers' thread. Reading only as fast as they do holds the sender back, and so keeps memory flat."""
+def _blocking_chunks(upload: AsyncIterable[bytes], loop: asyncio.AbstractEventLoop) -> Iterator[bytes]:
+    """Give the chunks to the readers' thread on demand, which holds the sender back and keeps memory use flat."""
     chunks = aiter(upload)
 
-    async def following() -> bytes | None:
+    async def next_chunk() -> bytes | None:
         return await anext(chunks, None)
 
-    return iter(lambda: asyncio.run_coroutine_threadsafe(following(), loop).result(), None)
+    return iter(lambda: asyncio.run_coroutine_threadsafe(next_chunk(), loop).result(), None)
 
 
 class _Import:
     def __init__(self, companion: Companion, upload: Upload) -> None:
         self.report = ImportReport(None if upload.dry_run else upload.batch)
         self._companion, self._upload = companion, upload
-        self._admitting = ImportIntake(
-            self.report, companion.soul.config.doctor_token, upload.store, upload.me
-        )
+        self._intake = ImportIntake(self.report, companion.soul.config.doctor_token, upload.store, upload.me)
         self._items: Items = format_detection.read(
-            _blocking(upload.chunks, asyncio.get_running_loop()),
+            _blocking_chunks(upload.chunks, asyncio.get_running_loop()),
             upload.name,
             People(upload.me, companion.soul.config.name, (upload.store or "").casefold() == "notes"),
         )
-        self._recognised, self._over = False, False
+        self._recognised, self._finished = False, False
         self._cause = UNRECOGNISED
         self._progress = imported_turns.Progress()
 
-    def _read(self) -> list[Entry]:
-        found, size = list[Entry](), 0
+    def _read_step(self) -> list[Entry]:
+        entries, size = list[Entry](), 0
         try:
             for item in self._items:
-                self._recognised |= not isinstance(item, Unrecognised)
-                if isinstance(item, Unrecognised) and item.cause:
+                if not isinstance(item, Unrecognised):
+                    self._recognised = True
+                elif item.cause:
                     self._cause = item.cause
-                found += (new := self._admitting.take(item))
+                new = self._intake.take(item)
+                entries += new
                 size += sum(len(each.text) for each in new)
-                if len(found) >= AT_ONCE or size >= CHARACTERS_AT_ONCE:
-                    return found
+                if len(entries) >= ENTRIES_PER_STEP or size >= CHARACTERS_PER_STEP:
+                    return entries
         except (BadFile, TooLarge) as error:
             if not self.report.imported:
                 raise
-            self._admitting.take(Broken(str(error)))  # Some is stored by now, and the report must say so.
-        self._admitting.conclude()
-        self._over = True
-        return found
+            self._intake.take(Broken(str(error)))  # Some is stored by now, and the report must say so.
+        self._intake.conclude()
+        self._finished = True
+        return entries
 
-    async def _give_way(self) -> None:
-        for _ in range(round(GIVES_WAY / LOOKS_EVERY)):
+    async def _wait_for_chat(self) -> None:
+        for _ in range(round(LONGEST_WAIT / POLL_INTERVAL)):
             if self._companion.shared.model_queue.free:
                 return
-            await asyncio.sleep(LOOKS_EVERY)
+            await asyncio.sleep(POLL_INTERVAL)
 
-    async def _write(self, found: list[Entry]) -> Outcome:
+    async def _write(self, entries: list[Entry]) -> Outcome:
         vault, report = self._companion.vault, self.report
         if self._upload.dry_run:
-            return await vault.read(imported_turns.would_add, found, self._progress)
+            return await vault.read(imported_turns.would_add, entries, self._progress)
         stamp = Stamp("owner", self._companion.shared.clock())
-        if report.batch is None and self._companion.imports == 1:  # Another may not have added a turn yet.
+        if report.batch is None and self._companion.imports == 1:  # Another import's batch may be empty.
             await vault.write(batch_contents.drop_of_empty_batches)
         report.batch = report.batch or await vault.write(stores.open_batch, stamp)
         return await vault.write(
-            imported_turns.add, report.batch, found, self._progress, stamp, is_last=self._over
+            imported_turns.add, report.batch, entries, self._progress, stamp, is_last=self._finished
         )
 
     def _conclude(self, db: Connection, with_replies: set[str]) -> None:
-        """Notes the file's name, and whose past it is."""
+        """Record the file's name, and whether the stores with replies count as the companion's own past."""
         upload, report = self._upload, self.report
         if report.batch and report.batches:
             batch_contents.add_file(db, report.batch, self._companion.safe(upload.name)[-LONGEST_LABEL:])
@@ -129,19 +129,20 @@ class _Import:
     async def run(self) -> None:
         report, vault, with_replies = self.report, self._companion.vault, set[str]()
         outdated = 0
-        while not self._over:
-            await self._give_way()
-            found = await detached(self._read)
+        while not self._finished:
+            await self._wait_for_chat()
+            entries = await detached(self._read_step)
             if report.files_ignored and not self._recognised:
                 raise UnknownFormat(self._cause)
-            await self._give_way()
-            outcome = await self._write(found)
-            report.imported += (added := outcome.added.total())
+            await self._wait_for_chat()
+            outcome = await self._write(entries)
+            added = outcome.added.total()
+            report.imported += added
             report.stores = dict(Counter(report.stores) + outcome.added)
             report.batches = sorted({*report.batches, *outcome.batches})
             report.skip("forgotten", outcome.forgotten)
             report.skip("here already, but undone", outcome.undone)
-            report.skip("duplicate", len(found) - added - outcome.forgotten - outcome.undone)
+            report.skip("duplicate", len(entries) - added - outcome.forgotten - outcome.undone)
             report.replaced += outcome.replaced
             outdated += outcome.outdated
             with_replies |= outcome.with_replies
@@ -151,7 +152,7 @@ class _Import:
 
 
 async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
-    """What is committed stays if the upload breaks off; sending it again adds only the rest."""
+    """Import an upload. If it breaks off, what is committed stays, and sending it again adds only the rest."""
     shared, vault = companion.shared, companion.vault
     if upload.store and (store := await vault.read(stores.find, upload.store)) and store.id == OWN_STORE:
         raise BadInput("That store is the companion's own transcript. Import into one of another name.")

@@ -1,4 +1,4 @@
-"""JSON too large to hold: a line at a time, or an array's objects one at a time, going on past a damaged one."""
+"""Reads JSON that is too large for memory, one line or one object at a time, and continues after a damaged one."""
 
 import json
 import re
@@ -18,15 +18,14 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def is_undecoded(text: str) -> bool:
-    """Whether it was read from bytes that are not UTF-8."""
+    """Return whether the text was read from bytes that are not UTF-8."""
     return not text.isascii() and _UNDECODED.search(text) is not None
 
 
 def object_in(line: str) -> Json | None:
     try:
-        found = json.loads(
-            line.lstrip("\ufeff").rstrip(", \n")
-        )  # Files that were joined have one in the middle too.
+        # Concatenated files have a byte order mark in the middle too.
+        found = json.loads(line.lstrip("\ufeff").rstrip(", \n"))
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) else None
@@ -44,87 +43,87 @@ def lines(file: TextIO) -> Iterator[tuple[int, Json | Broken]]:
 
 
 class Objects:
-    """The objects of an array, or objects that simply follow each other."""
+    """Iterates over the objects of an array, or over objects that simply follow each other."""
 
-    def __init__(self, file: TextIO, wanted: Callable[[Json], bool]) -> None:
-        self._file, self._wanted = file, wanted
-        self._text, self._at = file.read(READ), 0
+    def __init__(self, file: TextIO, is_wanted: Callable[[Json], bool]) -> None:
+        self._file, self._is_wanted = file, is_wanted
+        self._text, self._position = file.read(READ), 0
         array = _ARRAY.match(self._text)
-        self._open, self._at = bool(array), array.end() if array else 0
+        self._in_array, self._position = bool(array), array.end() if array else 0
         self._wrapped = bool(array and "{" in array[0])
         # An export writes every conversation with the same key first, which is how the next is found after damage.
-        first = _FIRST_KEY.search(self._text, self._at)
-        self._opening = re.compile(rf"\{{\s*{first[1]}\s*:") if first and array else None
+        first = _FIRST_KEY.search(self._text, self._position)
+        self._object_start = re.compile(rf"\{{\s*{first[1]}\s*:") if first and array else None
 
-    def _more(self) -> bool:
-        more = self._file.read(min(max(READ, len(self._text) - self._at), LONGEST // 8))
-        self._text, self._at = self._text[self._at :] + more, 0
+    def _read_more(self) -> bool:
+        more = self._file.read(min(max(READ, len(self._text) - self._position), LONGEST // 8))
+        self._text, self._position = self._text[self._position :] + more, 0
         return bool(more)
 
-    def _value(self) -> object:
-        """Or a `Broken`, in which case nothing has been passed over."""
+    def _decode_next(self) -> object:
+        """Return the next value and move past it, or return a `Broken` without moving."""
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
+                value, end = _DECODER.raw_decode(self._text, self._position)
             except RecursionError:
                 return Broken("it is nested too deeply")
             except ValueError as error:
                 place, cause = getattr(error, "pos", 0), getattr(error, "msg", "")
                 if place < len(self._text) - 10 and not cause.startswith("Unterminated"):
                     return Broken("not valid JSON")
-                if len(self._text) - self._at > LONGEST:
+                if len(self._text) - self._position > LONGEST:
                     return Broken(f"it is over {LONGEST:,} characters")
-                if not self._more():
+                if not self._read_more():
                     return Broken("the file is cut short")
             else:
-                size = end - self._at
-                if isinstance(value, int | float) and end > len(self._text) - 3 and self._more():
+                size = end - self._position
+                if isinstance(value, int | float) and end > len(self._text) - 3 and self._read_more():
                     continue  # The number may go on.
-                if is_undecoded(self._text[self._at : self._at + size]):
+                if is_undecoded(self._text[self._position : self._position + size]):
                     return Broken(NOT_UTF8)
-                self._at += size
+                self._position += size
                 return value
 
-    def _after_damage(self) -> Json | None:
-        while self._opening:
-            if match := self._opening.search(self._text, self._at + 1):
-                self._at = match.start()
-                value = self._value()
-                if isinstance(value, dict) and self._wanted(value):
+    def _skip_damage(self) -> Json | None:
+        while self._object_start:
+            if match := self._object_start.search(self._text, self._position + 1):
+                self._position = match.start()
+                value = self._decode_next()
+                if isinstance(value, dict) and self._is_wanted(value):
                     return value
                 if isinstance(value, Broken) and value.reason == NOT_UTF8:
-                    return {}  # It is whole, so it is to be named in its turn.
+                    return {}  # It is complete, so stop here and let the caller report it.
             else:
-                self._at = max(self._at, len(self._text) - 200)
-                if not self._more():
+                self._position = max(self._position, len(self._text) - 200)
+                if not self._read_more():
                     break
         return None
 
     def _next_character(self) -> str:
         while True:
-            self._at = _BETWEEN.match(self._text, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
+            self._position = _BETWEEN.match(self._text, self._position).end()  # type: ignore[union-attr]
+            if self._position < len(self._text) or not self._read_more():
+                return self._text[self._position : self._position + 1]
 
     def __iter__(self) -> Iterator[Json | Broken]:
         while character := self._next_character():
             if character == "]":
-                self._at += 1
-                if self._wrapped or not (character := self._next_character()):
+                self._position += 1
+                if self._wrapped or not self._next_character():
                     return
                 yield Broken("there is more after the end of the array")
-                self._open = character == "["  # Two files were joined.
-                self._at += self._open
+                self._in_array = self._text[self._position] == "["  # Two files were joined.
+                self._position += 1 if self._in_array else 0
                 continue
-            title = _TITLE.search(self._text, self._at, self._at + 2000)
-            value = self._value()
+            title = _TITLE.search(self._text, self._position, self._position + 2000)
+            value = self._decode_next()
             if isinstance(value, Broken):
                 yield Broken(value.reason, conversation=title[1] if title else None)
-                if (value := self._after_damage()) is None:
+                if (value := self._skip_damage()) is None:
                     return
-            if isinstance(value, dict):
-                yield from [value] * bool(value)
-            else:
+            if not isinstance(value, dict):
                 yield Broken("not a JSON object")
-        if self._open:
+            elif value:
+                yield value
+        if self._in_array:
             yield Broken("the file is cut short")

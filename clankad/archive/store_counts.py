@@ -7,7 +7,7 @@ from clankad.memory.archive_inventory import ListedStore, count_store
 
 
 async def count_stores(companion: Companion) -> list[ListedStore]:
-    """Each in a read of its own, so that a damaged page costs only its store's count."""
+    """Count each store in a separate read, so that a damaged page loses only that store's count."""
     found = []
     for store in await companion.vault.read(stores.listed):
         try:

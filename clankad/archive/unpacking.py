@@ -1,4 +1,4 @@
-"""The files in an upload, as it arrives. Nothing is held whole, or written to disk."""
+"""Streams the files out of an upload, which may be a zip. Nothing is held whole in memory or written to disk."""
 
 import zlib
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from stream_unzip import (
 from clankad.errors import BadFile, TooLarge
 
 Chunks = Iterator[bytes]
-LARGEST_UPLOAD, LARGEST_UNPACKED, MOST_FILES, DEEPEST = 20_000_000_000, 40_000_000_000, 200_000, 3
-MOST_PACKED, FREELY_UNPACKED = 500, 64_000_000  # An export packs about tenfold.
+LARGEST_UPLOAD, LARGEST_UNPACKED, MOST_FILES, DEEPEST_NESTING = 20_000_000_000, 40_000_000_000, 200_000, 3
+LARGEST_RATIO, RATIO_APPLIES_FROM = 500, 64_000_000  # A real export compresses about tenfold.
 
 
 def require_small_enough(size: int) -> None:
@@ -26,42 +26,36 @@ def require_small_enough(size: int) -> None:
 
 
 def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
-    """At least that much of the start, if there is so much, and all of it again."""
+    """Return at least the first `size` bytes, if there are that many, and the whole stream from its start."""
     head = bytearray()
     while len(head) < size and (chunk := next(chunks, None)) is not None:
         head += chunk
     return bytes(head), chain([bytes(head)], chunks)
 
 
-def _is_litter(name: str) -> bool:
+def _is_ignored(name: str) -> bool:
     path = PurePosixPath(name)
-    return (
-        name.endswith("/")
-        or path.name.startswith("._")
-        or not {"__MACOSX", ".git", ".trash"}.isdisjoint(path.parts)
-    )
+    in_ignored_folder = any(part in ("__MACOSX", ".git", ".trash") for part in path.parts)
+    return name.endswith("/") or path.name.startswith("._") or in_ignored_folder
 
 
 class Unpacking:
     def __init__(self) -> None:
         self._sent = self._unpacked = self._files = 0
 
-    def _counting(self, chunks: Chunks) -> Chunks:
+    def _limit_upload(self, chunks: Chunks) -> Chunks:
         for chunk in chunks:
             self._sent += len(chunk)
             require_small_enough(self._sent)
             yield chunk
 
-    def _grow(self, size: int) -> None:
-        self._unpacked += size
-        if self._unpacked > min(LARGEST_UNPACKED, max(FREELY_UNPACKED, MOST_PACKED * self._sent)):
-            raise TooLarge(
-                f"A zip may unpack to at most {MOST_PACKED} times its size, and {LARGEST_UNPACKED:,} bytes."
-            )
-
-    def _member(self, chunks: Chunks) -> Chunks:
+    def _limit_unpacked(self, chunks: Chunks) -> Chunks:
         for chunk in chunks:
-            self._grow(len(chunk))
+            self._unpacked += len(chunk)
+            if self._unpacked > min(LARGEST_UNPACKED, max(RATIO_APPLIES_FROM, LARGEST_RATIO * self._sent)):
+                raise TooLarge(
+                    f"A zip may unpack to at most {LARGEST_RATIO} times its size, and {LARGEST_UNPACKED:,} bytes."
+                )
             yield chunk
 
     def _files_in(self, chunks: Chunks, name: str, depth: int) -> Iterator[tuple[str, Chunks, bool]]:
@@ -69,14 +63,13 @@ class Unpacking:
         if depth == 0 and head.startswith(b"PK\x05\x06"):
             raise BadFile("This zip is empty. Download it again.")
         # An office document is a zip too, but not of files to import.
-        if not head.startswith(b"PK\x03\x04") or name.lower().endswith(
-            (".docx", ".xlsx", ".pptx", ".odt", ".epub")
-        ):
+        is_document = name.lower().endswith((".docx", ".xlsx", ".pptx", ".odt", ".epub"))
+        if is_document or not head.startswith(b"PK\x03\x04"):
             yield name, chunks, depth > 0
             return
-        if depth == DEEPEST:
+        if depth == DEEPEST_NESTING:
             raise TooLarge(
-                f"Zips may be nested at most {DEEPEST} deep. Unpack this one, and import what is in it."
+                f"Zips may be nested at most {DEEPEST_NESTING} deep. Unpack this one, and import what is in it."
             )
         for packed_name, size, packed in stream_unzip(chunks):
             self._files += 1
@@ -84,18 +77,16 @@ class Unpacking:
                 raise TooLarge(
                     f"A zip may hold at most {MOST_FILES:,} files, and {LARGEST_UNPACKED:,} bytes."
                 )
-            inner, member = (
-                packed_name.decode(errors="replace").replace("\\", "/"),
-                self._member(iter(packed)),
-            )
-            if not _is_litter(inner):
+            inner = packed_name.decode(errors="replace").replace("\\", "/")
+            member = self._limit_unpacked(iter(packed))
+            if not _is_ignored(inner):
                 yield from self._files_in(member, inner, depth + 1)
-            for _ in member:  # The next can be reached only through this one.
+            for _ in member:  # The next file can be reached only by reading this one to its end.
                 pass
 
     def files(self, chunks: Chunks, name: str) -> Iterator[tuple[str, Chunks, bool]]:
-        """Each one's name and bytes, and whether it was in a zip."""
-        return self._files_in(self._counting(chunks), name, 0)
+        """Yield each file's name and bytes, and whether it was in a zip."""
+        return self._files_in(self._limit_upload(chunks), name, 0)
 
 
 ZIP_FAULTS = (UnzipError, zlib.error)

@@ -1,1 +1,1 @@
-"""Project notebooks: Markdown notes for coding agents. The files are the truth, and all else is derived."""
+"""Keeps project notebooks: Markdown notes for coding agents. The files are the record, and all else is derived."""

@@ -1,4 +1,4 @@
-"""Notes as an agent reads them: statements, since a host distrusts commands in added context."""
+"""Formats notes for a coding agent. They are worded as statements, as a host distrusts commands in added context."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from clankad.notebook.note import Note
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import one_line
 
-ROOM = 9000  # Past 10,000 characters, Claude Code shows the agent only the start.
+MOST_CHARACTERS = 9000  # Past 10,000 characters, Claude Code shows the agent only the start.
 
 
 def short(text: str, most: int) -> str:
@@ -22,30 +22,31 @@ def short(text: str, most: int) -> str:
 
 def line(note: Note, most: int = 600) -> str:
     about = ", ".join(str(each) for each in (note.type, note.updated or note.created, note.id) if each)
-    return f"- {short(note.title, 200)} ({about})" + f": {short(note.text, most)}" * bool(note.text and most)
+    head = f"- {short(note.title, 200)} ({about})"
+    return f"{head}: {short(note.text, most)}" if note.text and most else head
 
 
-def part(heading: str, lines: Iterable[str], room: int = ROOM) -> str:
-    """Whole lines, and a count of those that don't fit."""
-    kept, every = [], list(lines)
-    for each in every:
-        if (room := room - len(each) - 1) < 0:
+def part(heading: str, lines: Iterable[str], room: int = MOST_CHARACTERS) -> str:
+    """Return a heading, the whole lines that fit in `room` and a count of the rest. Without lines, return nothing."""
+    kept, all_lines = list[str](), list(lines)
+    for each in all_lines:
+        room -= len(each) + 1
+        if room < 0:
+            kept.append(f"- And {len(all_lines) - len(kept):,} more.")
             break
         kept.append(each)
-    more = [f"- And {len(every) - len(kept):,} more."] * (len(kept) < len(every))
-    return "\n".join([heading, *kept, *more]) if every else ""
+    return "\n".join([heading, *kept]) if all_lines else ""
 
 
 def together(*parts: str) -> str:
     text = "\n\n".join(filter(None, parts))
     # The host counts in UTF-16.
-    return text.encode("utf-16-le")[: 2 * ROOM].decode("utf-16-le", errors="ignore")
+    return text.encode("utf-16-le")[: 2 * MOST_CHARACTERS].decode("utf-16-le", errors="ignore")
 
 
 def of_advice(advice: Advice) -> str:
-    regrets, decisions = (
-        [each for each in advice.warnings if each.type == kind] for kind in ("regret", "decision")
-    )
+    regrets = [each for each in advice.warnings if each.type == "regret"]
+    decisions = [each for each in advice.warnings if each.type == "decision"]
     return together(
         part("Warning: this resembles an approach that was rejected before.", map(line, regrets)),
         part("Warning: this may go against a decision that stands.", map(line, decisions)),
@@ -55,32 +56,29 @@ def of_advice(advice: Advice) -> str:
 
 
 def briefing(notebook: Notebook, cards: list[str], in_flight: Session | None = None) -> str:
-    """What a session starts with. INDEX.md is brought up to date too, since a pull may have come first."""
+    """Return the text that a session starts with. Update INDEX.md too, since a pull may have changed the notes."""
     index, notes = notebook.write_index(), notebook.notes()
 
-    def of(kind: str) -> list[Note]:
+    def of_type(kind: str) -> list[Note]:
         return [each for each in notes if each.type == kind]
 
-    statuses = [each for each in of("status") if not (in_flight and each.id.endswith(LAST_SESSION))]
+    statuses = [each for each in of_type("status") if not (in_flight and each.id.endswith(LAST_SESSION))]
     plans = [
         replace(each, text=re.sub(r"(?m)^.{0,8}\[[xX]\].*", "", each.text))
         for each in journal.open_plans(notes)
     ]
-    todos = [*(line(each, 350) for each in plans), *(line(each, 100) for each in of("todo"))]
-    everywhere = [each for each in notes if each.book == "global" and each.type != "preference"]
-    drawn = notebook.place.folder / MAP
+    todos = [*(line(each, 350) for each in plans), *(line(each, 100) for each in of_type("todo"))]
+    global_notes = [each for each in notes if each.book == "global" and each.type != "preference"]
+    card_lines = [f"- {short(each, 300)}" for each in cards]
+    map_path = notebook.place.folder / MAP
     return together(
         part("In flight before the context was compacted:", str(in_flight or "").splitlines(), 1500),
         part("Status:", (line(each, 1100) for each in statuses), 2400),
         part("Open plans and todos:", todos, 1400),
-        part("The user's preferences:", (line(each, 150) for each in of("preference")), 700),
+        part("The user's preferences:", (line(each, 150) for each in of_type("preference")), 700),
         index.strip() if any(each.book == "project" for each in notes) else "",
-        f"The map of the code is {drawn}." * drawn.is_file(),
-        part("Lessons for all projects:", (line(each, 0) for each in everywhere), 600),
-        part(
-            "What the user's companion knows of their work:",
-            (f"- {short(each, 300)}" for each in cards),
-            1000,
-        ),
+        f"The map of the code is {map_path}." if map_path.is_file() else "",
+        part("Lessons for all projects:", (line(each, 0) for each in global_notes), 600),
+        part("What the user's companion knows of their work:", card_lines, 1000),
         part("Notes that can't be read:", (f"- {each}" for each in notebook.problems), 500),
     )

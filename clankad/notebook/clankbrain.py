@@ -1,4 +1,4 @@
-"""A clankbrain project's files, as notes. Its layouts disagree, so columns are found by their headings."""
+"""Imports the files of clankbrain, another notes tool. Its layouts vary, so columns are found by their headings."""
 
 import re
 from collections import Counter
@@ -28,7 +28,7 @@ _FILES: dict[str, tuple[NoteType, tuple[str, ...]]] = {
     "velocity.md": ("velocity", ("task", "project")),
     "guard-patterns.md": ("guard", ("check",)),
 }
-_OURS = {
+_RENAMED_LABELS = {
     "root cause": "cause",
     "fix applied": "fix",
     "why rejected": "why",
@@ -40,6 +40,7 @@ _PLAIN_SCAN = re.compile(
     r"(?:grep(?: for)? )?(`[^`]+`(?:(?:,| or) `[^`]+`)*)( \(case-insensitive\))?(?: in [^`]*)?\.?",
     re.IGNORECASE,
 )
+_GLOB = re.compile(r"[\w./-]*\*(?:\{[^{}]*\}|[\w./*-])*|(?<!\S)\.\w+")
 _LANGUAGES = {"js": "*.{js,jsx,mjs}", "ts": "*.{ts,tsx}", "python": "*.py", "java": "*.java", "go": "*.go"}
 
 
@@ -52,66 +53,65 @@ class NotesImported:
 
 
 def _globs(prose: str) -> str:
-    within, *outside = re.split(r"(?i)\bexclud\w+|\bexcept\b", prose.replace("`", ""), maxsplit=1)
-    wanted, unwanted = (
-        re.findall(r"[\w./-]*\*(?:\{[^{}]*\}|[\w./*-])*|(?<!\S)\.\w+", each)
-        for each in (within, "".join(outside))
-    )
-    wanted = wanted or [_LANGUAGES[word] for word in re.findall(r"\w+", within.lower()) if word in _LANGUAGES]
-    unwanted += ["*test*"] * bool(re.search(r"(?i)\btests?\b(?!\.)", "".join(outside)))
+    included, *excluded = re.split(r"(?i)\bexclud\w+|\bexcept\b", prose.replace("`", ""), maxsplit=1)
+    wanted, unwanted = _GLOB.findall(included), _GLOB.findall("".join(excluded))
+    if not wanted:
+        wanted = [_LANGUAGES[word] for word in re.findall(r"\w+", included.lower()) if word in _LANGUAGES]
+    if re.search(r"(?i)\btests?\b(?!\.)", "".join(excluded)):
+        unwanted.append("*test*")
     return ", ".join([*wanted, *(f"!{each}" for each in unwanted)])
 
 
 def _as_guard(record: Record) -> Record:
-    """A scan that goes on "…and verify that" needs a reader: run as a pattern, it would fail sound code."""
+    """Give a guard a pattern if its scan is a plain search. One with "…and verify that" would fail sound code."""
     if not (scan := _PLAIN_SCAN.fullmatch(record.get("how to scan", ""))):
         return {"applies to" if label == "files" else label: value for label, value in record.items()}
-    pattern = "(?i)" * bool(scan[2]) + "|".join(re.findall("`([^`]+)`", scan[1]))
+    pattern = ("(?i)" if scan[2] else "") + "|".join(re.findall("`([^`]+)`", scan[1]))
     files = record.get("files", "")
     return record | {"pattern": f"`{pattern}`", "files": _globs(files), "applies to": files}
 
 
-def _as_score(record: Record, place: int) -> Draft | None:
+def _as_score(record: Record, row: int) -> Draft | None:
     if (needed := record.get("correction needed", "")[:1].lower()) not in ("y", "n"):
         return None  # The table that sums the others up.
-    rest = {
-        label: value for label, value in record.items() if label not in ("skill", "date", "correction needed")
-    }
+    used = ("skill", "date", "correction needed")
+    rest = {label: value for label, value in record.items() if label not in used}
     rest["why"] = rest.pop("what failed", "")
-    at = f"{day_of(record.get('date', '')) or '0000'} row {place:05}"
+    at = f"{day_of(record.get('date', '')) or '0000'} row {row:05}"
     return skill_scores.draft(record["skill"][:100], "corrected" if needed == "y" else "clean", at, rest)
 
 
-def _draft(record: Record, place: int, kind: NoteType, titles: tuple[str, ...]) -> Draft | None:
+def _draft(record: Record, row: int, kind: NoteType, titles: tuple[str, ...]) -> Draft | None:
     heading = re.fullmatch(r"(?:\[([^\]]*)\]\s*[-–—:]?\s*)?(.*)", record.pop("heading", ""))
     assert heading
     when = heading[1] or record.get("date", "")
-    named = next((label for label in titles if label in record), "")
-    title = heading[2] or record.get(named, "")
+    title_label = next((label for label in titles if label in record), "")
+    title = heading[2] or record.get(title_label, "")
     if not title or any(each.strip("_* ").lower().startswith("(example)") for each in (when, title)):
         return None
     day = day_of(when)
     if kind == "score":
-        return (draft := _as_score(record, place)) and replace(draft, created=day)
+        draft = _as_score(record, row)
+        return replace(draft, created=day) if draft else None
     tags = []
     if kind == "guard":
         title, tags, record = record.get("check", title), [title[:60]], _as_guard(record)
-    whole = short(title, LONGEST_TITLE)
-    record["date"] = when * (not day and any(map(str.isdigit, when)))  # One that can be read in two ways.
+    short_title = short(title, LONGEST_TITLE)
+    # A date that can be read in two ways is kept as text.
+    record["date"] = when if not day and any(map(str.isdigit, when)) else ""
     lines = [
-        f"{_OURS.get(label, label).capitalize()}: {value}"
+        f"{_RENAMED_LABELS.get(label, label).capitalize()}: {value}"
         for label, value in record.items()
-        if value not in ("", whole)
+        if value not in ("", short_title)
     ]
-    return Draft(whole, kind, tags, "\n".join(lines)[:LONGEST_TEXT], day)
+    return Draft(short_title, kind, tags, "\n".join(lines)[:LONGEST_TEXT], day)
 
 
 def bring_in(notebook: Notebook, source: Path) -> NotesImported:
-    """From a project's root, a folder that holds the files, or one file."""
-    paths = [source / folder / each for folder in _FOLDERS for each in note_names(source / folder)] or [
-        source
-    ]
-    if not (paths := sorted(each for each in paths if each.name.lower() in _FILES)):
+    """Import from a project's root, from a folder that holds the files, or from one file."""
+    paths = [source / folder / each for folder in _FOLDERS for each in note_names(source / folder)]
+    paths = sorted(each for each in paths or [source] if each.name.lower() in _FILES)
+    if not paths:
         raise UnknownFormat(f"{source} has none of clankbrain's files: {', '.join(_FILES)}.")
     drafts, notices = list[Draft](), []
     for path in paths:
@@ -121,11 +121,11 @@ def bring_in(notebook: Notebook, source: Path) -> NotesImported:
             notices.append(f"{path} is skipped: {error}.")
             continue
         kind, titles = _FILES[path.name.lower()]
-        odd = sum(not each.keys() & {"heading", *titles} for each in found)
-        notices += [f"{path}: {counted(odd, 'row')} had nothing under {' or '.join(titles)}."] * bool(odd)
-        drafts += filter(None, (_draft(each, place, kind, titles) for place, each in enumerate(found)))
+        if untitled := sum(1 for each in found if each.keys().isdisjoint({"heading", *titles})):
+            notices.append(f"{path}: {counted(untitled, 'row')} had nothing under {' or '.join(titles)}.")
+        drafts += filter(None, (_draft(each, row, kind, titles) for row, each in enumerate(found)))
     added = notebook.add(drafts)
-    if idle := [each.tags[0] for each in added if each.type == "guard" and "\nPattern: " not in each.text]:
-        notices.append(f"These guards need judgement, so they remind and are not run: {', '.join(idle)}.")
+    if manual := [each.tags[0] for each in added if each.type == "guard" and "\nPattern: " not in each.text]:
+        notices.append(f"These guards need judgement, so they remind and are not run: {', '.join(manual)}.")
     counts: dict[str, int] = dict(Counter(each.type for each in added))
     return NotesImported(counts, len(drafts) - len(added), list(map(str, paths)), notices)

@@ -1,4 +1,4 @@
-"""The project's own files, and the names in them."""
+"""Lists and reads the project's own files, and finds the symbols in them."""
 
 import os
 import re
@@ -20,8 +20,9 @@ SOURCE = frozenset(
     .swift .ts .tsx .vue .zig""".split()
 )
 PROSE = frozenset((".md", ".markdown", ".rst", ".txt"))
-_NOT_OURS = frozenset("__pycache__ build dist node_modules target vendor venv".split())  # Without git to ask.
-_NAME = re.compile(r"[A-Za-z_]\w{3,}")
+# These folders are skipped when there is no git to ask.
+_IGNORED_FOLDERS = frozenset("__pycache__ build dist node_modules target vendor venv".split())
+_SYMBOL = re.compile(r"[A-Za-z_]\w{3,}")
 _DEFINITION = re.compile(
     r"^(?:(?:export|default|public|pub|abstract|final|async|data) ){0,3}"
     r"(?:def|class|function|func|fn|struct|interface|enum|trait|type|module|fun) ([A-Za-z]\w*)"
@@ -35,33 +36,35 @@ def suffix(name: str) -> str:
 
 
 def definitions(text: str) -> list[str]:
-    """Its public, top-level names."""
+    """Return the public, top-level names that a source file defines."""
     return list(dict.fromkeys(one or other for one, other in _DEFINITION.findall(text)))
 
 
 class Codebase:
-    """Files are named from the project's root, with forward slashes."""
+    """Reads a project's files, which are named from its root with forward slashes."""
 
     def __init__(self, place: NotebookPaths) -> None:
         self._root, self._notebook = place.project, place.folder
-        self._names: dict[str, tuple[Mark, frozenset[str]]] = {}
+        self._symbols: dict[str, tuple[Mark, frozenset[str]]] = {}
 
     def _walk(self) -> Iterator[str]:
-        for folder, below, names in os.walk(self._root):
-            below[:] = [each for each in below if each[0] != "." and each not in _NOT_OURS]
+        for folder, subfolders, names in os.walk(self._root):
+            subfolders[:] = [each for each in subfolders if each[0] != "." and each not in _IGNORED_FOLDERS]
             yield from (Path(folder, name).relative_to(self._root).as_posix() for name in names)
 
-    def _listed(self) -> Iterator[str]:
+    def _list_files(self) -> Iterator[str]:
         if not ((self._root / ".git").exists() and shutil.which("git")):
             return self._walk()
         command = "git -c core.fsmonitor=false ls-files -z --cached --others --exclude-standard".split()
-        done = subprocess.run(command, cwd=self._root, env=environment(), capture_output=True)
-        return self._walk() if done.returncode else map(os.fsdecode, filter(None, done.stdout.split(b"\0")))
+        result = subprocess.run(command, cwd=self._root, env=environment(), capture_output=True)
+        if result.returncode:
+            return self._walk()
+        return map(os.fsdecode, filter(None, result.stdout.split(b"\0")))
 
     def files(self) -> list[str]:
-        """What git would keep, less the notebook."""
+        """Return the files that git would keep, except those of the notebook."""
         found, notes = set[str](), f"{os.path.relpath(self._notebook, self._root)}/"
-        for name in self._listed():
+        for name in self._list_files():
             if name.isprintable() and not name.startswith(notes) and os.path.lexists(f"{self._root}/{name}"):
                 found.add(name)
             if len(found) > MOST_FILES:
@@ -71,13 +74,14 @@ class Codebase:
         return sorted(found)
 
     def name_of(self, path: str) -> str | None:
-        """None for what is outside the project, or in its notebook."""
-        whole = (self._root / path).resolve()
-        ours = whole.is_relative_to(self._root) and not whole.is_relative_to(self._notebook.resolve())
-        return whole.relative_to(self._root).as_posix() if ours else None
+        """Return a path relative to the root, or None if it is outside the project or in its notebook."""
+        resolved = (self._root / path).resolve()
+        if not resolved.is_relative_to(self._root) or resolved.is_relative_to(self._notebook.resolve()):
+            return None
+        return resolved.relative_to(self._root).as_posix()
 
     def text_of(self, name: str) -> str:
-        """Empty for what is large, binary, unreadable or a link to the outside."""
+        """Return a file's text, which is empty if it is large, binary, unreadable or a link out of the project."""
         path = self._root / name
         try:
             if not (self.name_of(name) and path.is_file() and path.stat().st_size <= LARGEST_SOURCE):
@@ -87,16 +91,16 @@ class Codebase:
             return ""
         return "" if "\0" in text else text
 
-    def lacks(self, names: set[str], files: list[str], deadline: float) -> set[str]:
-        """Those that no file but prose holds. If time runs out there are none, and the next call gets further."""
+    def lacks(self, symbols: set[str], files: list[str], deadline: float) -> set[str]:
+        """Return the symbols that no code file has. Past the deadline, return none: the next call gets further."""
         for name in (each for each in files if suffix(each) not in PROSE):
-            if not names or time.monotonic() > deadline:
+            if not symbols or time.monotonic() > deadline:
                 return set()
             try:
-                mark = mark_of(os.lstat(f"{self._root}/{name}"))
+                stamp = mark_of(os.lstat(f"{self._root}/{name}"))
             except OSError:
                 continue
-            if name not in self._names or self._names[name][0] != mark:
-                self._names[name] = mark, frozenset(map(sys.intern, _NAME.findall(self.text_of(name))))
-            names = names - self._names[name][1]
-        return names
+            if name not in self._symbols or self._symbols[name][0] != stamp:
+                self._symbols[name] = stamp, frozenset(map(sys.intern, _SYMBOL.findall(self.text_of(name))))
+            symbols = symbols - self._symbols[name][1]
+        return symbols

@@ -1,4 +1,4 @@
-"""What happens in a coding session, and what the agent and its user are told of it."""
+"""Records each event of a coding session, and works out what to tell the agent and its user about it."""
 
 import re
 import time
@@ -15,9 +15,9 @@ from clankad.notebook.agent_text import part, short
 from clankad.notebook.journal import Session, joined
 from clankad.notebook.notebook import Notebook
 
-SECONDS = 1.0  # For guards, and again for drift.
+TIME_LIMIT = 1.0  # Seconds for the guards, and again for drift.
 MOST_DRIFT = 5
-_CORRECTS = re.compile(
+_CORRECTION = re.compile(
     r"\W*(?:no[,.!]|nope\b|wrong\b|(?:undo|revert) (?:that|this|it)\b|that(?:['’]s| is) (?:not|wrong)\b"
     r"|i (?:said|told you)\b|you (?:forgot|missed|broke)\b|(?:it )?still (?:fails|broken|doesn))",
     re.IGNORECASE,
@@ -48,66 +48,68 @@ class Told:
     notice: str = ""  # For its user.
 
 
-def _news(session: Session, keys: list[str]) -> list[str]:
+def _not_yet_shown(session: Session, keys: list[str]) -> list[str]:
     return [each for each in keys if each not in session.in_view]
 
 
-def _advised(notebook: Notebook, event: SessionEvent, text: str) -> Told:
+def _on_prompt_or_tool_failure(notebook: Notebook, event: SessionEvent, text: str) -> Told:
     if event.kind == "prompt":
         notebook.expect(text)
         found = advice.advise(notebook.matcher(), text, journal.read(notebook, event.session).in_view)
-        near = unused_text.parts_near(notebook, text)
+        sections = unused_text.parts_near(notebook, text)
     else:
-        found, near = Advice([], advice.known_fixes(notebook.notes("error"), text), []), []
-    warned, fixed, bearing = (
-        [note.id for note in each] for each in (found.warnings, found.fixes, found.notes)
-    )
+        found, sections = Advice([], advice.known_fixes(notebook.notes("error"), text), []), []
+    warned = [note.id for note in found.warnings]
+    fixed = [note.id for note in found.fixes]
+    relevant = [note.id for note in found.notes]
     with journal.entry(notebook, event.session) as session:
         if event.kind == "prompt":
             session.prompts += 1
-            session.corrections += session.prompts > 1 and bool(_CORRECTS.match(text))
-            session.first_asked, session.last_asked = (
-                session.first_asked or short(text, 200),
-                short(text, 200),
-            )
+            if session.prompts > 1 and _CORRECTION.match(text):
+                session.corrections += 1
+            session.last_asked = short(text, 200)
+            session.first_asked = session.first_asked or session.last_asked
         else:
             session.failures += 1
         _touch(notebook, session, event)
-        session.mattered = joined(session.mattered, [*warned, *fixed, *bearing, *near])
+        session.mattered = joined(session.mattered, [*warned, *fixed, *relevant, *sections])
         if not event.unheard:
             session.warned, session.fixed = joined(session.warned, warned), joined(session.fixed, fixed)
-            session.in_view = joined(session.in_view, [*warned, *fixed, *bearing])
+            session.in_view = joined(session.in_view, [*warned, *fixed, *relevant])
     return Told(agent_text.of_advice(found))
 
 
-def _edited(notebook: Notebook, event: SessionEvent) -> Told:
-    if not (name := event.file and notebook.codebase.name_of(event.file)):
+def _on_edit(notebook: Notebook, event: SessionEvent) -> Told:
+    name = notebook.codebase.name_of(event.file) if event.file else None
+    if not name:
         return Told()
-    guarded = guards.run(notebook, [name], time.monotonic() + SECONDS)
+    guarded = guards.run(notebook, [name], time.monotonic() + TIME_LIMIT)
     try:
-        drifted = list(map(str, code_drift.find(notebook, [name], time.monotonic() + SECONDS)))
+        drifted = list(map(str, code_drift.find(notebook, [name], time.monotonic() + TIME_LIMIT)))
     except TooLarge as error:
         drifted = [f"Drift is not checked. {error}"]
     with journal.entry(notebook, event.session) as session:
         _touch(notebook, session, event)
         session.edited = joined(session.edited, [name])
-        broken = list(dict.fromkeys(each.guard for each in guarded.violations))
-        session.violations += len(_news(session, caught := [f"{each} {name}" for each in broken]))
-        session.mattered = joined(session.mattered, broken)
-        unrun, drifted = _news(session, guarded.broken)[:MOST_DRIFT], _news(session, drifted)[:MOST_DRIFT]
-        session.in_view = joined(session.in_view, [] if event.unheard else [*unrun, *drifted, *caught])
-    places = (f"- {name}:{each.line} breaks {each.guard}: {each.text}" for each in guarded.violations)
+        violated = list(dict.fromkeys(each.guard for each in guarded.violations))
+        caught = [f"{each} {name}" for each in violated]
+        session.violations += len(_not_yet_shown(session, caught))
+        session.mattered = joined(session.mattered, violated)
+        unchecked = _not_yet_shown(session, guarded.broken)[:MOST_DRIFT]
+        drifted = _not_yet_shown(session, drifted)[:MOST_DRIFT]
+        session.in_view = joined(session.in_view, [] if event.unheard else [*unchecked, *drifted, *caught])
+    locations = (f"- {name}:{each.line} breaks {each.guard}: {each.text}" for each in guarded.violations)
     return Told(
         agent_text.together(
-            part("The edited file breaks guards of this project.", places, 3000),
-            part("Those guards:", (agent_text.line(notebook.find(each), 400) for each in broken), 3000),
-            part("These guards were not checked.", (f"- {each}" for each in unrun)),
+            part("The edited file breaks guards of this project.", locations, 3000),
+            part("Those guards:", (agent_text.line(notebook.find(each), 400) for each in violated), 3000),
+            part("These guards were not checked.", (f"- {each}" for each in unchecked)),
             part("The notes and the code have drifted apart.", (f"- {each}" for each in drifted)),
         )
     )
 
 
-def _paused(notebook: Notebook, event: SessionEvent, text: str) -> Told:
+def _on_pause(notebook: Notebook, event: SessionEvent, text: str) -> Told:
     with journal.entry(notebook, event.session) as session:
         _touch(notebook, session, event)
         if event.kind == "stop" and text:
@@ -121,19 +123,21 @@ def _paused(notebook: Notebook, event: SessionEvent, text: str) -> Told:
         journal.write_status(notebook, session, pending)
         # A stop comes after every reply, so it reminds once, and only when work has been done.
         due = event.kind != "stop" or (not session.reminded and bool(session.edited))
-        said = pending if due else []
-        session.reminded |= bool(said) and not event.unheard
-    return Told(notice=" ".join(said))
+        reminders = pending if due else []
+        if reminders and not event.unheard:
+            session.reminded = True
+    return Told(notice=" ".join(reminders))
 
 
-def _started(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
+def _on_start(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
     with journal.entry(notebook, event.session) as session:
         session.in_view = []
         # Nothing that is said before a compaction is shown, so its reminder comes after it.
-        said = journal.reminders(notebook, session) if event.kind == "compacted" else []
-        session.reminded |= bool(said) and not event.unheard
+        reminders = journal.reminders(notebook, session) if event.kind == "compacted" else []
+        if reminders and not event.unheard:
+            session.reminded = True
     briefing = agent_text.briefing(notebook, cards, session if event.kind == "compacted" else None)
-    return Told(briefing, " ".join(said))
+    return Told(briefing, " ".join(reminders))
 
 
 def _touch(notebook: Notebook, session: Session, event: SessionEvent) -> None:
@@ -146,9 +150,9 @@ def handle(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
     text = notebook.around.gate()(event.text).text
     match event.kind:
         case "start" | "compacted":
-            return _started(notebook, event, cards)
+            return _on_start(notebook, event, cards)
         case "prompt" | "tool_failure":
-            return _advised(notebook, event, text)
+            return _on_prompt_or_tool_failure(notebook, event, text)
         case "edit":
-            return _edited(notebook, event)
-    return _paused(notebook, event, text)
+            return _on_edit(notebook, event)
+    return _on_pause(notebook, event, text)

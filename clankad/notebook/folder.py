@@ -1,4 +1,4 @@
-"""A folder of notes, read anew wherever a file has changed."""
+"""Reads and writes one folder of notes. Parsed notes are cached, and a file is read again when it changes."""
 
 import os
 import stat
@@ -17,18 +17,18 @@ from clanka_common.atomic_files import replace_file
 from clanka_common.notebook_paths import INDEX, NOTES
 from clankad.errors import BadFile, Conflict
 from clankad.intake.gate import Gate
-from clankad.notebook import note as files
+from clankad.notebook import note as note_file
 from clankad.notebook.note import LARGEST_FILE, Book, Draft, Note
 from clankad.notebook.redacting import admit_text
 
 Mark = tuple[int, int, int]
-LOCK_WAITS, LOCK_LASTS = 35, 30  # Seconds.
-# A lock lapses by its age, since that is how Ankora's do.
+LOCK_TIMEOUT, LOCK_LIFETIME = 35, 30  # Seconds.
+# A lock expires by its age, as Ankora's locks do.
 warnings.filterwarnings("ignore", category=SoftFileLockLifetimeWarning)
 
 
 def mark_of(status: os.stat_result) -> Mark:
-    """The change time, since a checkout or a copy may set the other back."""
+    """Return a value that changes when the file does. It uses ctime, as a checkout or a copy may set mtime back."""
     return status.st_ctime_ns, status.st_size, status.st_ino
 
 
@@ -51,25 +51,25 @@ def note_names(folder: Path) -> list[str]:
     return [each for each in names if each.endswith((".md", ".MD")) and each[0] != "."]
 
 
-def _marks_in(folder: Path) -> dict[str, Mark]:
-    marks, start = {}, f"{folder}{os.sep}"
+def _stamps_in(folder: Path) -> dict[str, Mark]:
+    stamps, start = {}, f"{folder}{os.sep}"
     for name in note_names(folder):
         try:
-            marks[name] = mark_of(os.lstat(start + name))
+            stamps[name] = mark_of(os.lstat(start + name))
         except FileNotFoundError:
             continue
-    return marks
+    return stamps
 
 
 class Folder:
     def __init__(self, path: Path, book: Book, gate: Callable[[], Gate], private: Path) -> None:
-        """`private` is a folder outside any repository."""
+        """Keep the list of removed notes in `private`, a folder outside any repository."""
         self._removals = private / f"removed-{book}.txt"
         self.path, self.book, self.files = path, book, path / NOTES
         self.problems: list[str] = []
         self._gate = gate
-        self._marks: dict[str, Mark] = {}
-        self._found: dict[str, Note | str] = {}  # By file name: the note, or what is wrong with it.
+        self._stamps: dict[str, Mark] = {}
+        self._parsed: dict[str, Note | str] = {}  # By file name: the note, or what is wrong with it.
         self._notes: list[Note] = []
         self._reading, self._writing = threading.Lock(), threading.Lock()
 
@@ -81,34 +81,33 @@ class Folder:
         try:
             if not name.isprintable():
                 raise BadFile("its name is not printable")
-            note = files.parse(content_of(path), self.id_of(path), self.book, str(path))
+            note = note_file.parse(content_of(path), self.id_of(path), self.book, str(path))
         except BadFile as error:
             return f"{str(path)!r} is skipped: {error}."
-        # A hand edit has passed no gate yet.
+        # The file may have been edited by hand, so it is redacted again.
         tags = [gate(tag).text for tag in note.tags]
-        return replace(
-            note, title=gate(note.title).text, text=admit_text(gate, note.type, note.text).text, tags=tags
-        )
+        text = admit_text(gate, note.type, note.text).text
+        return replace(note, title=gate(note.title).text, text=text, tags=tags)
 
     def notes(self) -> list[Note]:
-        """Newest first. It is the same list for as long as nothing has changed."""
+        """Return the notes, newest first. The same list is returned for as long as nothing has changed."""
         with self._reading:
-            if (marks := _marks_in(self.files)) != self._marks:
+            if (stamps := _stamps_in(self.files)) != self._stamps:
                 gate = self._gate()
-                self._found = {
-                    name: self._found[name] if self._marks.get(name) == mark else self._read(name, gate)
-                    for name, mark in marks.items()
+                self._parsed = {
+                    name: self._parsed[name] if self._stamps.get(name) == stamp else self._read(name, gate)
+                    for name, stamp in stamps.items()
                 }
-                self._marks, found = marks, self._found.values()
-                self._notes = files.newest_first([each for each in found if isinstance(each, Note)])
+                self._stamps, found = stamps, self._parsed.values()
+                self._notes = note_file.newest_first([each for each in found if isinstance(each, Note)])
                 self.problems = sorted(each for each in found if isinstance(each, str))
             return self._notes
 
     def unreadable(self) -> list[Path]:
-        return [self.files / name for name, found in self._found.items() if isinstance(found, str)]
+        return [self.files / name for name, found in self._parsed.items() if isinstance(found, str)]
 
     def changed_at(self, note: Note) -> float:
-        return self._marks.get(note.path.rpartition(os.sep)[2], (0, 0, 0))[0] / 1e9
+        return self._stamps.get(note.path.rpartition(os.sep)[2], (0, 0, 0))[0] / 1e9
 
     def make(self) -> None:
         new = not self.path.exists()
@@ -118,45 +117,47 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Against other threads, other daemons and Ankora."""
+        """Lock the folder against other threads, other daemons and Ankora."""
         with self._writing:
             self.make()
+            lock = SoftFileLock(self.path / ".lock", timeout=LOCK_TIMEOUT, lifetime=LOCK_LIFETIME)
             try:
-                held = SoftFileLock(self.path / ".lock", timeout=LOCK_WAITS, lifetime=LOCK_LASTS).acquire()
+                held = lock.acquire()
             except Timeout:
                 raise Conflict(f"Another program holds {self.path / '.lock'}. Try again.") from None
             with held:
                 yield
 
     def free_path(self, title: str) -> Path:
-        name = files.slug(title)
-        paths = (self.files / f"{name}{f'-{number}' * (number > 1)}.md" for number in count(1))
+        name = note_file.slug(title)
+        paths = (self.files / (f"{name}-{number}.md" if number > 1 else f"{name}.md") for number in count(1))
         return next(path for path in paths if not os.path.lexists(path))
 
     def write(self, path: Path, draft: Draft, today: date, more: Mapping[str, str] | None = None) -> None:
-        self.put(path, files.render(path.stem, draft, today, more or {}))
+        self.put(path, note_file.render(path.stem, draft, today, more or {}))
 
     def put(self, path: Path, content: str) -> None:
         replace_file(path, content)
         if path.name in (removed := self.removed()):
-            self._note_removed(removed - {path.name})
+            self._save_removed(removed - {path.name})
 
-    def _note_removed(self, names: set[str]) -> None:
+    def _save_removed(self, names: set[str]) -> None:
         self._removals.parent.mkdir(parents=True, exist_ok=True)
         replace_file(self._removals, "\n".join(sorted(names)))
 
     def remove(self, path: Path) -> None:
-        self._note_removed({*self.removed(), path.name})
+        self._save_removed({*self.removed(), path.name})
         path.unlink(missing_ok=True)
 
     def removed(self) -> set[str]:
-        """The files that were removed on purpose, which is what a sync passes on."""
-        return (
-            set(self._removals.read_text(encoding="utf-8").split("\n")) if self._removals.exists() else set()
-        )
+        """Return the names of the files that were removed on purpose. A sync passes on only these removals."""
+        if not self._removals.exists():
+            return set()
+        return set(self._removals.read_text(encoding="utf-8").split("\n"))
 
     def at(self, path: Path) -> Note:
         self.notes()
-        if isinstance(found := self._found.get(path.name, f"{path} has just been removed."), str):
+        found = self._parsed.get(path.name, f"{path} has just been removed.")
+        if isinstance(found, str):
             raise BadFile(found)
         return found

@@ -1,4 +1,4 @@
-"""Guards: notes whose pattern must not be found in the project's files. They may come from anyone."""
+"""Runs guards, which are notes with a pattern that the project's files must not match. The patterns are untrusted."""
 
 import math
 import re
@@ -19,10 +19,10 @@ from clankad.notebook.note import Note
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import one_line
 
-LONGEST_PATTERN, MOST_REPEATS, SECONDS_A_FILE, MOST_A_FILE = 500, 100_000, 0.25, 20
+LONGEST_PATTERN, MOST_REPEATS, SECONDS_PER_FILE, MOST_PER_FILE = 500, 100_000, 0.25, 20
 MOST_PATTERNS = 5
-ALLOWED = "clanka: allow"
-_GLOBS = glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.DOTGLOB | glob.FORCEUNIX
+ALLOW_MARKER = "clanka: allow"
+_GLOB_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.DOTGLOB | glob.FORCEUNIX
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class Guarded:
     notices: list[str]
 
 
-def _bare(value: str) -> str:
+def _strip_backticks(value: str) -> str:
     return quoted[2].strip() if (quoted := re.fullmatch(r"(`+)(.+?)\1", value)) else value
 
 
 @lru_cache(1000)
 def _compiled(pattern: str) -> regex.Pattern[str]:
-    # A counted repeat is unrolled as it is compiled, where no timeout reaches. (?x) lets it be spread out.
+    # A counted repeat is unrolled as it is compiled, which has no timeout. With (?x) it may contain spaces.
     counts = re.findall(r"\{(\d+)", re.sub(r"\s", "", pattern))
     if len(pattern) > LONGEST_PATTERN or math.prod(max(int(each), 1) for each in counts) > MOST_REPEATS:
         raise BadInput(f"its pattern is over {LONGEST_PATTERN} characters, or repeats too often")
@@ -64,71 +64,77 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
 
 @lru_cache(1000)
 def _globs(value: str) -> tuple[list[regex.Pattern[str]], list[regex.Pattern[str]]]:
-    """Those that include, and those that exclude. A folder's name takes in what is below it."""
-    found: tuple[list[regex.Pattern[str]], list[regex.Pattern[str]]] = [], []
+    """Compile a `Files:` line into globs that include and globs that exclude. A folder covers all that is in it."""
+    include, exclude = list[regex.Pattern[str]](), list[regex.Pattern[str]]()
     for each in re.findall(r"(?:\{[^{}]*\}|[^,;\s`])+", value[:LONGEST_PATTERN]):
         name = each.removeprefix("!").removeprefix("./").strip("/")
         try:
-            patterns = glob.translate([name, f"{name}/**"], flags=_GLOBS, limit=100)[0]
+            patterns = glob.translate([name, f"{name}/**"], flags=_GLOB_FLAGS, limit=100)[0]
         except PatternLimitException:
             raise BadInput("its files are too many patterns") from None
-        found[each.startswith("!")].extend(map(regex.compile, patterns))
-    return found
+        (exclude if each.startswith("!") else include).extend(map(regex.compile, patterns))
+    return include, exclude
 
 
 class Guard:
     def __init__(self, note: Note) -> None:
         self.note = note
-        self.patterns = [_compiled(_bare(each)) for each in note.labelled("pattern")[: MOST_PATTERNS + 1]]
+        lines = note.labelled("pattern")[: MOST_PATTERNS + 1]
+        self.patterns = [_compiled(_strip_backticks(each)) for each in lines]
         if len(self.patterns) > MOST_PATTERNS:
             raise BadInput(f"it has over {MOST_PATTERNS} patterns")
-        self._within, self._outside = _globs(note.said("files"))
+        self._include, self._exclude = _globs(note.said("files"))
 
     def covers(self, name: str) -> bool:
-        within, outside = (
-            any(each.match(name, timeout=SECONDS_A_FILE) for each in globs)
-            for globs in (self._within, self._outside)
-        )
-        return not outside and (within if self._within else suffix(name) not in PROSE)
+        included = any(each.match(name, timeout=SECONDS_PER_FILE) for each in self._include)
+        excluded = any(each.match(name, timeout=SECONDS_PER_FILE) for each in self._exclude)
+        return not excluded and (included if self._include else suffix(name) not in PROSE)
 
     def broken_at(self, text: str) -> Iterator[int]:
-        """Lines, counted from 0."""
+        """Yield the line of each match, counted from 0."""
         for pattern in self.patterns:
-            matches = pattern.finditer(text, concurrent=True, timeout=SECONDS_A_FILE)
+            matches = pattern.finditer(text, concurrent=True, timeout=SECONDS_PER_FILE)
             for match in islice(matches, 1000):  # A `\s*` may begin on the empty lines above.
                 yield text.count("\n", 0, match.end() - len(match[0].lstrip() or match[0]))
 
 
 def flaws(note: Note) -> list[str]:
-    """What its author should know at once."""
+    """Return what a guard's author should be told at once: that it can't be run, or that it has no pattern."""
     try:
-        idle = note.type == "guard" and not Guard(note).patterns
+        lacks_pattern = note.type == "guard" and not Guard(note).patterns
     except BadInput as error:
         return [f"The guard {note.id} can't be run: {error}."]
-    return [f"The guard {note.id} has no `Pattern:` line, so it only reminds."] * idle
+    return [f"The guard {note.id} has no `Pattern:` line, so it only reminds."] if lacks_pattern else []
 
 
 def _violations(notebook: Notebook, guard: Guard, name: str, text: str) -> list[Violation]:
-    if not (places := sorted(set(guard.broken_at(text)))):
+    if not (line_indexes := sorted(set(guard.broken_at(text)))):
         return []
     lines, gate = text.split("\n"), notebook.around.gate()
     return [
         Violation(guard.note.id, guard.note.title, name, at + 1, one_line(gate(lines[at][:2000]).text)[:160])
-        for at in islice((at for at in places if ALLOWED not in lines[at]), MOST_A_FILE)
+        for at in islice((at for at in line_indexes if ALLOW_MARKER not in lines[at]), MOST_PER_FILE)
     ]
 
 
-def run(notebook: Notebook, names: list[str], deadline: float = math.inf) -> Guarded:
-    guards, found, broken, notices = [], [], [], []
+def _load_guards(notebook: Notebook) -> tuple[list[Guard], list[str], list[str]]:
+    """Return the guards that can run, errors for those that can't, and notices of those with no pattern."""
+    guards, broken, notices = [], [], []
     for note in notebook.notes("guard"):
         try:
             guard = Guard(note)
         except BadInput:
             broken += flaws(note)
         else:
-            guards += [guard] * bool(guard.patterns)
+            if guard.patterns:
+                guards.append(guard)
             notices += flaws(note)
-    count, used = len(guards), set[str]()
+    return guards, broken, notices
+
+
+def run(notebook: Notebook, names: list[str], deadline: float = math.inf) -> Guarded:
+    guards, broken, notices = _load_guards(notebook)
+    count, used, found = len(guards), set[str](), []
     for name in names:
         text = notebook.codebase.text_of(name) if guards else ""
         for guard in list(guards) if text else ():
@@ -147,7 +153,7 @@ def run(notebook: Notebook, names: list[str], deadline: float = math.inf) -> Gua
     return Guarded(not (found or broken), count, len(names), found, broken, notices + notebook.problems)
 
 
-def _names_a_guard(path: Path) -> bool:
+def _mentions_guard(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -155,21 +161,18 @@ def _names_a_guard(path: Path) -> bool:
 
 
 def check(notebook: Notebook, paths: list[str]) -> Guarded:
-    """Files or folders. Without any, the whole project."""
+    """Run the guards on these files and folders, or on the whole project if there are none."""
     codebase = notebook.codebase
-    every, names = codebase.files(), []
+    all_files, names = codebase.files(), []
     for path in paths or ["."]:
-        if not ((name := codebase.name_of(path)) and (whole := notebook.place.project / name).exists()):
+        name = codebase.name_of(path)
+        if not name or not (notebook.place.project / name).exists():
             raise NotFound(f"{path} is no file or folder of this project.")
-        names += (
-            [name]
-            if whole.is_file()
-            else [each for each in every if name == "." or each.startswith(f"{name}/")]
-        )
+        if (notebook.place.project / name).is_file():
+            names.append(name)
+        else:
+            names += [each for each in all_files if name == "." or each.startswith(f"{name}/")]
     found = run(notebook, list(dict.fromkeys(names)))
-    lost = [
-        f"{each.name} may be a guard, and can't be read."
-        for each in notebook.project.unreadable()
-        if _names_a_guard(each)
-    ]
-    return replace(found, ok=found.ok and not lost, broken=found.broken + lost)
+    suspects = filter(_mentions_guard, notebook.project.unreadable())
+    unreadable = [f"{each.name} may be a guard, and can't be read." for each in suspects]
+    return replace(found, ok=found.ok and not unreadable, broken=found.broken + unreadable)

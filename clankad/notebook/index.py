@@ -1,4 +1,4 @@
-"""INDEX.md: the titles that matter most, within a budget however many notes there are."""
+"""Renders INDEX.md, which lists the titles that matter most and stays within a budget of characters."""
 
 from collections import Counter
 from itertools import chain, zip_longest
@@ -10,7 +10,8 @@ _TAGS_ROOM = 200
 
 
 def _line(note: Note) -> str:
-    return f"- **{note.title}** [{note.type}]" + f" — {', '.join(note.tags[:4])}" * bool(note.tags) + "\n"
+    tags = f" — {', '.join(note.tags[:4])}" if note.tags else ""
+    return f"- **{note.title}** [{note.type}]{tags}\n"
 
 
 def _head(count: int) -> str:
@@ -18,9 +19,9 @@ def _head(count: int) -> str:
 
 
 def listed(notes: list[Note], budget: int) -> list[Note]:
-    """Each type takes its turn at the room, newest first."""
-    types = [[note for note in notes if note.type == kind] for kind in (*KNOWLEDGE, "plan", "todo")]
-    ordered = list(filter(None, chain(*zip_longest(*types))))
+    """Choose the notes that fit the budget, taking one of each type in turn, newest first."""
+    by_type = [[note for note in notes if note.type == kind] for kind in (*KNOWLEDGE, "plan", "todo")]
+    ordered = list(filter(None, chain(*zip_longest(*by_type))))
     room = budget - len(_head(len(notes)))
     if sum(len(_line(note)) for note in ordered) <= room:
         return ordered
@@ -33,11 +34,11 @@ def listed(notes: list[Note], budget: int) -> list[Note]:
 
 
 def page(notes: list[Note], budget: int) -> str:
-    shown = listed(notes, budget)
-    text = _head(len(notes)) + "".join(map(_line, shown))
-    if left := len(notes) - len(shown):
-        seen = {note.id for note in shown}
-        tags = Counter(tag for note in notes if note.id not in seen for tag in note.tags)
-        about = f", on {', '.join(tag[:14] for tag, _ in tags.most_common(10))}" * bool(tags)
+    included = listed(notes, budget)
+    text = _head(len(notes)) + "".join(map(_line, included))
+    if left := len(notes) - len(included):
+        included_ids = {note.id for note in included}
+        tags = Counter(tag for note in notes if note.id not in included_ids for tag in note.tags)
+        about = f", on {', '.join(tag[:14] for tag, _ in tags.most_common(10))}" if tags else ""
         text += f"\nAnd {left:,} more{about}.\n"
     return text[:budget]

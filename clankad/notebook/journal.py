@@ -1,4 +1,4 @@
-"""A coding session's record. It lives in its journal entry, so it outlasts the daemon."""
+"""Keeps each coding session's record in a journal note, so that it survives a restart of the daemon."""
 
 import hashlib
 import re
@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from clanka_common.notebook_paths import LAST_SESSION
 from clankad.errors import BadFile
-from clankad.notebook import note as files
+from clankad.notebook import note as note_file
 from clankad.notebook.folder import content_of
 from clankad.notebook.note import KNOWLEDGE, Draft, Note
 from clankad.notebook.notebook import Notebook
@@ -33,12 +33,12 @@ class Session(BaseModel):
     first_asked: str = ""
     last_asked: str = ""
     last_reply: str = ""
-    ended: str = ""  # How.
+    ended: str = ""  # The reason for ending.
     reminded: bool = False
     edited: list[str] = []
     warned: list[str] = []
     fixed: list[str] = []
-    mattered: list[str] = []  # Notes and parts of instruction files that the work came near.
+    mattered: list[str] = []  # Notes and sections of instruction files that were relevant to the work.
     in_view: list[str] = []  # What the agent has been told since its context was last emptied.
     companion: str | None = None
     unswept: str | None = None  # The transcript that is still to go to the companion.
@@ -47,8 +47,8 @@ class Session(BaseModel):
     def __str__(self) -> str:
         lines = {
             "First asked": self.first_asked,
-            "Last asked": self.last_asked * (self.prompts > 1),
-            "Edited": ", ".join(self.edited[-15:]) + " and more" * (len(self.edited) > 15),
+            "Last asked": self.last_asked if self.prompts > 1 else "",
+            "Edited": ", ".join(self.edited[-15:]) + (" and more" if len(self.edited) > 15 else ""),
             "Last reply": self.last_reply,
             "Warned of": ", ".join(self.warned[-5:]),
             "Known fixes": ", ".join(self.fixed[-5:]),
@@ -58,24 +58,24 @@ class Session(BaseModel):
 
 
 def joined(some: list[str], more: list[str]) -> list[str]:
-    """Each once, the latest last."""
+    """Append `more` to `some`, moving repeated items to the end, and keep the latest `MOST_LISTED`."""
     return [*(each for each in some if each not in more), *dict.fromkeys(more)][-MOST_LISTED:]
 
 
 def _read(path: Path) -> Session | None:
     with suppress(BadFile, ValidationError):  # An entry that somebody wrote by hand has no record.
-        return Session.model_validate_json(files.split(content_of(path))[0].get("record", ""))
+        return Session.model_validate_json(note_file.split(content_of(path))[0].get("record", ""))
     return None
 
 
 def sessions(notebook: Notebook, most: int | None = None) -> list[Session]:
-    """The latest, oldest first."""
+    """Return the `most` latest sessions, oldest first."""
     entries = [each for each in notebook.personal.notes() if each.type == "journal"][:most]
     return sorted(filter(None, (_read(Path(each.path)) for each in entries)), key=lambda each: each.began)
 
 
 def sweep_errors(notebook: Notebook) -> list[str]:
-    """One that is given up on is shown until another session has begun."""
+    """Return why transcripts failed to reach the companion. One that won't be retried shows until the next session."""
     recent = sessions(notebook, RECENT)
     failed = [each for each in recent if each.sweep_error and (each.unswept or each is recent[-1])]
     return [
@@ -85,7 +85,7 @@ def sweep_errors(notebook: Notebook) -> list[str]:
 
 
 def _saved_since(notebook: Notebook, session: Session) -> bool:
-    """By the files' times, so that a note written by hand or by another tool counts."""
+    """Return whether a note was saved in the session. File times decide, so notes by hand or other tools count."""
     age = (notebook.around.clock() - session.began).total_seconds()
     return notebook.written_since(time.time() - age, *KNOWLEDGE)
 
@@ -101,15 +101,14 @@ def read(notebook: Notebook, session_id: str) -> Session:
 
 @contextmanager
 def entry(notebook: Notebook, session_id: str) -> Iterator[Session]:
-    """Changes to it are written. A session in which nothing has happened leaves no entry."""
+    """Yield a session's record under the lock, and save any changes. A session with no prompt or edit isn't saved."""
     with notebook.personal.locked():
         session = read(notebook, session_id)
         before = session.model_dump_json()
         yield session
         if (record := session.model_dump_json()) != before and (session.prompts or session.edited):
-            draft = Draft(
-                f"Session of {_when(session.began)}", "journal", [], str(session), session.began.date()
-            )
+            title = f"Session of {_when(session.began)}"
+            draft = Draft(title, "journal", [], str(session), session.began.date())
             notebook.personal.write(_path(notebook, session_id), draft, notebook.today, {"record": record})
 
 
@@ -118,28 +117,29 @@ def _when(moment: datetime) -> str:
 
 
 def open_plans(notes: list[Note]) -> list[Note]:
-    """A plan is done once it has ticks and no empty box."""
+    """Return the unfinished plans. A plan is finished once it has ticks and no empty box."""
     plans = (each for each in notes if each.type == "plan")
     return [each for each in plans if "[ ]" in each.text or not re.search(r"\[[xX]\]", each.text)]
 
 
 def reminders(notebook: Notebook, session: Session) -> list[str]:
     eventful = session.corrections or session.failures or len(session.edited) >= EDITS_WORTH_A_LESSON
-    unsaved = eventful and not _saved_since(notebook, session)
     counts = {
         "edited file": len(session.edited),
         "correction": session.corrections,
         "failure": session.failures,
     }
     what = ", ".join(counted(count, name) for name, count in counts.items() if count)
-    plans = "; ".join(each.title for each in open_plans(notebook.notes())[:5])
-    return [f"No lesson is saved yet, after {what}. /clanka-learn saves them."] * bool(unsaved) + [
-        f"Open plans: {plans}."
-    ] * bool(plans)
+    found = []
+    if eventful and not _saved_since(notebook, session):
+        found.append(f"No lesson is saved yet, after {what}. /clanka-learn saves them.")
+    if plans := "; ".join(each.title for each in open_plans(notebook.notes())[:5]):
+        found.append(f"Open plans: {plans}.")
+    return found
 
 
 def write_status(notebook: Notebook, session: Session, pending: list[str]) -> None:
-    """Beside any status of the user's own, and under the journal's lock."""
+    """Write where the session stopped, apart from any status of the user's own. Call it under the journal's lock."""
     if session.prompts or session.edited:
         text = "\n".join([str(session), *(f"- {each}" for each in pending)])
         draft = Draft(f"Where the session of {_when(session.began)} stopped", "status", [], text)

@@ -1,4 +1,4 @@
-"""One note, and its file: Ankora's front matter, then Markdown."""
+"""Parses and renders a note's file, which is front matter in the format of the Ankora tool, and then Markdown."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ NoteType = Literal[
 Book = Literal["project", "personal", "global"]
 PERSONAL = ("velocity", "preference", "journal", "score", "status")
 CAN_WARN = ("regret", "decision")
-RECORDS = ("journal", "score", "status")  # Of how the work went. They are read by date, not by topic.
+RECORDS = ("journal", "score", "status")  # They log how work went, and are read by date, not by topic.
 KNOWLEDGE = ("regret", "decision", "gotcha", "flow", "lesson", "fact", "insight", "error", "guard", "note")
 LONGEST_TITLE, LONGEST_TEXT, MOST_TAGS, LARGEST_FILE = 200, 20_000, 20, 200_000
 _LONGEST_TAGS = 8000  # Room for all of them, with every character escaped.
@@ -54,7 +54,7 @@ class Note:
     path: str
 
     def labelled(self, *labels: str) -> list[str]:
-        """The values of its lines such as `Fix: …` or `- **Fix**: …`."""
+        """Return the values of the lines with one of these labels, such as `Fix: …` or `- **Fix**: …`."""
         found = _LABELLED.findall(self.text)
         return [value.strip() for label, value in found if label.strip().lower() in labels and value.strip()]
 
@@ -69,13 +69,13 @@ def newest_first(notes: list[Note]) -> list[Note]:
 def slug(title: str) -> str:
     name = re.sub(r"[^a-z0-9]+", "-", fold(title)).strip("-")
     if len(name) > 60 or not name or re.search(r"[^\W_a-z0-9]", fold(title)):
-        # What is lost would give two notes one name on two machines, which a sync takes for a conflict.
+        # Without a hash, two titles could get one name on two machines, which a sync would take for a conflict.
         return f"{name[:52].strip('-') or 'note'}-{hashlib.sha256(title.encode()).hexdigest()[:7]}"
     return f"_{name}" if _DEVICE.fullmatch(name) else name
 
 
 def day_of(text: str) -> date | None:
-    """None unless it is a whole date that can be read in only one way."""
+    """Parse a date. Return None if it is incomplete or can be read in more than one way."""
     with suppress(ValueError):
         return date.fromisoformat(text[:10])
     with suppress(ValueError, ArithmeticError):
@@ -88,7 +88,7 @@ def day_of(text: str) -> date | None:
     return None
 
 
-def _plain(value: str) -> str:
+def _unquote(value: str) -> str:
     value = value.strip()
     with suppress(ValueError):
         if value.startswith('"'):
@@ -97,9 +97,9 @@ def _plain(value: str) -> str:
     return value[1:-1].replace("''", "'") if len(value) > 1 and value[0] == value[-1] == "'" else value
 
 
-def _tags(value: str) -> list[str]:
+def _parse_tags(value: str) -> list[str]:
     items = re.findall(r'"(?:[^"\\]|\\.)*"|[^,;\s\[\]][^,;\[\]]*', value[:_LONGEST_TAGS])
-    return [tag for item in items if (tag := _plain(item).lstrip("# "))]
+    return [tag for item in items if (tag := _unquote(item).lstrip("# "))]
 
 
 def has_conflict(text: str) -> bool:
@@ -107,46 +107,36 @@ def has_conflict(text: str) -> bool:
 
 
 def split(content: str) -> tuple[dict[str, str], str]:
-    """The front matter's values as they are written, and the text."""
+    """Split a file into its front matter, with the values as they are written, and its text."""
     if not (match := _FRONT.match(content)):
         raise BadFile("it must begin with front matter between two --- lines")
     if has_conflict(content):
         raise BadFile("it has a merge conflict")
     front: dict[str, str] = {}
-    last = None
+    last_key = None
     for line in match[1].split("\n"):
         key, colon, value = line.partition(":")
-        if last is not None and line.lstrip().startswith("- "):  # A list as YAML editors write it.
-            front[last] += f",{line.lstrip()[2:]}"
+        if last_key is not None and line.lstrip().startswith("- "):  # A list as YAML editors write it.
+            front[last_key] += f",{line.lstrip()[2:]}"
         elif colon:
-            front[last := key.strip().lower()] = value.strip()
+            last_key = key.strip().lower()
+            front[last_key] = value.strip()
     return front, content[match.end() :].strip()
 
 
 def parse(content: str, note_id: str, book: Book, path: str) -> Note:
     front, text = split(content)
-    title, kind = _plain(front.get("title", "")), _plain(front.get("type", "")).lower() or "note"
+    title, kind = _unquote(front.get("title", "")), _unquote(front.get("type", "")).lower() or "note"
     if not title:
         raise BadFile("it has no title")
-    if kind not in get_args(NoteType) and (meant := get_close_matches(kind[:40], get_args(NoteType), 1, 0.8)):
-        raise BadFile(f"its type should perhaps be {meant[0]}")
-    odd = [kind[:40]] * (
-        kind not in get_args(NoteType)
-    )  # Another tool's, or a later Clanka's. It stays as a tag.
-    created, updated = (day_of(_plain(front.get(key, ""))) for key in ("created", "updated"))
-    tags, successor = _tags(front.get("tags", "")), _plain(front.get("superseded_by", "")) or None
-    return Note(
-        note_id,
-        title,
-        cast(NoteType, "note" if odd else kind),
-        tags + odd,
-        text,
-        created,
-        updated,
-        successor,
-        book,
-        path,
-    )
+    if kind not in get_args(NoteType) and (close := get_close_matches(kind[:40], get_args(NoteType), 1, 0.8)):
+        raise BadFile(f"its type should perhaps be {close[0]}")
+    created, updated = (day_of(_unquote(front.get(key, ""))) for key in ("created", "updated"))
+    tags, successor = _parse_tags(front.get("tags", "")), _unquote(front.get("superseded_by", "")) or None
+    if kind not in get_args(NoteType):  # A type from another tool or a later Clanka is kept as a tag.
+        tags.append(kind[:40])
+        kind = "note"
+    return Note(note_id, title, cast(NoteType, kind), tags, text, created, updated, successor, book, path)
 
 
 def render(name: str, draft: Draft, today: date, more: Mapping[str, Any]) -> str:
@@ -163,7 +153,7 @@ def render(name: str, draft: Draft, today: date, more: Mapping[str, Any]) -> str
 
 
 def superseded(content: str, by: str) -> str:
-    """Every other line stays as its author left it."""
+    """Return a file's content with `superseded_by` set. Every other line stays as its author left it."""
     match = _FRONT.match(content)
     assert match
     front = re.sub(r"(?im)^superseded_by[ \t]*:.*\n(?:[ \t]*- .*\n)*", "", match[1])

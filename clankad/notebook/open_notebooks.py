@@ -1,4 +1,4 @@
-"""The notebooks that are in use."""
+"""Opens notebooks, and keeps the most recently used ones open."""
 
 from collections.abc import Callable
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""A notebook as its owner looks it over."""
+"""Shows a notebook's state and notes to its owner, and rebuilds its index on request."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -36,29 +36,22 @@ def of(notebook: Notebook) -> NotebookState:
         for each in notebook.project.notes()
         if each.type in PERSONAL
     ]
-    return NotebookState(
-        str(notebook.place.project),
-        {each.book: str(each.path) for each in notebook.folders},
-        dict(Counter(each.type for each in notes)),
-        notebook.matcher(0).unembedded,
-        max((each.last for each in sessions), default=None),
-        notebook.problems
-        + misplaced
-        + remote_sync.conflicts(notebook)
-        + guards.run(notebook, []).broken
-        + journal.sweep_errors(notebook),
-    )
+    counts: dict[str, int] = dict(Counter(each.type for each in notes))
+    unembedded = notebook.matcher(0).unembedded
+    problems = notebook.problems + misplaced + remote_sync.conflicts(notebook)
+    problems += guards.run(notebook, []).broken + journal.sweep_errors(notebook)
+    folders: dict[str, str] = {each.book: str(each.path) for each in notebook.folders}
+    last_session = max((each.last for each in sessions), default=None)
+    return NotebookState(str(notebook.place.project), folders, counts, unembedded, last_session, problems)
 
 
 def listed(notebook: Notebook, kind: str | None, tag: str | None, history: bool) -> list[Note]:
-    return newest_first(
-        [
-            note
-            for note in notebook.notes(history=history)
-            if (note.type == kind if kind else history or note.type not in RECORDS)
-            and (tag is None or fold(tag) in map(fold, note.tags))
-        ]
-    )
+    notes = notebook.notes(history=history)
+    if kind:
+        notes = [note for note in notes if note.type == kind]
+    elif not history:
+        notes = [note for note in notes if note.type not in RECORDS]
+    return newest_first([note for note in notes if tag is None or fold(tag) in map(fold, note.tags)])
 
 
 def rebuild(notebook: Notebook, notices: list[str]) -> Indexed:

@@ -1,4 +1,4 @@
-"""A note's text through the gate."""
+"""Redacts secrets from a note's text."""
 
 import re
 
@@ -9,9 +9,14 @@ _LITERAL = re.compile(r"([\w-]{20,})")
 
 
 def admit_text(gate: Gate, kind: str, text: str) -> CleanText:
-    """A guard against secrets has a pattern that looks like one. There, only a whole key is redacted."""
+    """Redact a note's text. A guard's pattern may itself look like a secret, so only whole keys are redacted in it."""
+    if kind != "guard":
+        return joined([gate(text)])
     parts = []
-    for place, part in enumerate(_PATTERN_LINE.split(text) if kind == "guard" else [text]):
-        pieces = _LITERAL.split(part) if place % 2 else ["", part]
-        parts += [gate(each) if at % 2 else CleanText(each, []) for at, each in enumerate(pieces)]
+    for index, part in enumerate(_PATTERN_LINE.split(text)):
+        if index % 2 == 0:  # `split` puts what the pattern matched at the odd indexes.
+            parts.append(gate(part))
+        else:
+            pieces = enumerate(_LITERAL.split(part))
+            parts += [gate(piece) if at % 2 else CleanText(piece, []) for at, piece in pieces]
     return joined(parts)

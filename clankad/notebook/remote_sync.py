@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -12,15 +12,15 @@ from pydantic import TypeAdapter
 from clanka_common.atomic_files import replace_file
 from clanka_common.notebook_paths import LAST_SESSION, agreed_in
 from clankad.errors import BadFile, Conflict
-from clankad.notebook import note as files
+from clankad.notebook import note as note_file
 from clankad.notebook.folder import Folder, content_of, note_names
 from clankad.notebook.notebook import Notebook
 from clankad.notebook.redacting import admit_text
 
 Channel = Literal["sync", "team"]
 Step = Literal["look", "take", "give"]  # Each does what the one before does, too.
-FOR_THE_TEAM = ("error", "decision", "regret", "guard", "flow", "gotcha")
-# For each file, what both sides have held, the latest last.
+TEAM_TYPES = ("error", "decision", "regret", "guard", "flow", "gotcha")
+# For each file, the digests of the versions that both sides have had, the latest last.
 _AGREED = TypeAdapter(dict[str, list[str | None]])
 VERSIONS_KNOWN, _COPY = 20, "-conflict-"
 
@@ -38,10 +38,11 @@ def _digest(content: str | None) -> str | None:
 
 
 def _type_of(content: str) -> str:
-    return files.parse(content, "", "project", "").type
+    return note_file.parse(content, "", "project", "").type
 
 
 def conflicts(notebook: Notebook) -> list[str]:
+    """Return a notice for each copy that a conflict has left in the notebook."""
     return [
         f"{each.id} is another version of {each.id.partition(_COPY)[0]}. Merge them, then `clanka notes rm` it."
         for each in notebook.notes()
@@ -52,86 +53,94 @@ def conflicts(notebook: Notebook) -> list[str]:
 class _Exchange:
     def __init__(self, notebook: Notebook, channel: Channel, step: Step) -> None:
         self.mirror = notebook.place.mirror(notebook.around.home, channel)
-        if not (record := agreed_in(self.mirror)).parent.is_dir():
+        record = agreed_in(self.mirror)
+        if not record.parent.is_dir():
             raise Conflict(f"That is not set up. `clanka notes {channel} setup REMOTE` does it.")
         self.agreed = _AGREED.validate_json(record.read_bytes()) if record.exists() else {}
-        self.done = Exchanged()
+        self.result = Exchanged()
         self._team, self._step, self._gate = channel == "team", step, notebook.around.gate()
 
-    def _may_travel(self, content: str) -> bool:
-        return _type_of(content) in FOR_THE_TEAM or not self._team
+    def _may_share(self, content: str) -> bool:
+        return _type_of(content) in TEAM_TYPES or not self._team
 
-    def _give(self, path: Path, there: Path, content: str | None, label: str) -> None:
+    def _send(self, path: Path, remote: Path, content: str | None, label: str) -> None:
         if content is not None:
-            if not self._may_travel(content):
+            if not self._may_share(content):
                 return
             if admit_text(self._gate, _type_of(content), content).redacted:
-                self.done.notices.append(f"{path} is held back: it has a secret in it.")
+                self.result.notices.append(f"{path} is held back: it has a secret in it.")
                 return
-        self.done.outgoing.append(label + " (removed)" * (content is None))
+        self.result.outgoing.append(f"{label} (removed)" if content is None else label)
         if self._step == "give":
-            there.parent.mkdir(parents=True, exist_ok=True)
-            there.unlink() if content is None else replace_file(there, content)
+            remote.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                remote.unlink()
+            else:
+                replace_file(remote, content)
 
-    def _take(self, folder: Folder, path: Path, content: str | None) -> None:
-        self.done.incoming.append(folder.id_of(path) + " (removed)" * (content is None))
+    def _receive(self, folder: Folder, path: Path, content: str | None) -> None:
+        label = folder.id_of(path)
+        self.result.incoming.append(f"{label} (removed)" if content is None else label)
         if self._step != "look":
-            folder.remove(path) if content is None else folder.put(path, content)
+            if content is None:
+                folder.remove(path)
+            else:
+                folder.put(path, content)
 
-    def _keep_both(self, folder: Folder, path: Path, there: Path, ours: str) -> None:
+    def _keep_both(self, folder: Folder, path: Path, remote: Path, ours: str) -> None:
         name = f"{path.stem.partition(_COPY)[0][:100]}{_COPY}{str(_digest(ours))[:8]}"
-        label = folder.id_of(copy := path.with_stem(name))
-        self.done.conflicts.append(label)
+        copy = path.with_stem(name)
+        label = folder.id_of(copy)
+        self.result.conflicts.append(label)
         if self._step != "look":
             folder.put(copy, ours)
-        self._give(copy, there.with_stem(name), ours, label)
+        self._send(copy, remote.with_stem(name), ours, label)
 
-    def _one(self, folder: Folder, there: Path, removed: set[str]) -> None:
-        path, key = folder.files / there.name, there.relative_to(self.mirror).as_posix()
-        ours, theirs = (content_of(each) if each.exists() else None for each in (path, there))
-        if theirs is not None and not self._may_travel(theirs):
+    def _sync_file(self, folder: Folder, remote: Path, removed: set[str]) -> None:
+        path, key = folder.files / remote.name, remote.relative_to(self.mirror).as_posix()
+        ours, theirs = (content_of(each) if each.exists() else None for each in (path, remote))
+        if theirs is not None and not self._may_share(theirs):
             raise BadFile("its type is not one for a team")
-        held, label = self.agreed.get(key, [None]), folder.id_of(path)
-        # Git changes these files too. One that is missing, as on another branch, comes back.
-        changed_here = path.name in removed if ours is None else _digest(ours) not in held
-        changed_there = _digest(theirs) != held[-1]
+        versions, label = self.agreed.get(key, [None]), folder.id_of(path)
+        # Git changes these files too, so one that is only missing, as on another branch, is restored.
+        changed_here = path.name in removed if ours is None else _digest(ours) not in versions
+        changed_there = _digest(theirs) != versions[-1]
         if ours != theirs:
             if changed_here and (not changed_there or theirs is None):
-                return self._give(path, there, ours, label)
+                self._send(path, remote, ours, label)
+                return
             if ours is not None and changed_here:
-                self._keep_both(folder, path, there, ours)
+                self._keep_both(folder, path, remote, ours)
             elif ours is not None and not changed_there:
-                return self.done.notices.append(
+                self.result.notices.append(
                     f"{path} is an earlier version, so it is not sent. Edit it to send it."
                 )
-            self._take(folder, path, theirs)
+                return
+            self._receive(folder, path, theirs)
         if changed_there:
-            self.agreed[key] = [*held, _digest(theirs)][-VERSIONS_KNOWN:]
-        return None
+            self.agreed[key] = [*versions, _digest(theirs)][-VERSIONS_KNOWN:]
 
-    def run(self, folder: Folder, there: Path) -> None:
-        names, removed = {*note_names(folder.files), *note_names(there)}, folder.removed()
+    def run(self, folder: Folder, remote: Path) -> None:
+        names, removed = {*note_names(folder.files), *note_names(remote)}, folder.removed()
         # Each machine's hooks rewrite the last session's status, so that would always be in conflict.
         for name in sorted(names - {f"{LAST_SESSION}.md"}):
             try:
-                self._one(folder, there / name, removed)
+                self._sync_file(folder, remote / name, removed)
             except BadFile as error:
-                self.done.notices.append(f"{name!r} is skipped: {error}.")
+                self.result.notices.append(f"{name!r} is skipped: {error}.")
 
 
 def exchange(notebook: Notebook, channel: Channel, name: str, step: Step) -> Exchanged:
-    """`name` is the project's folder in the remote."""
+    """Compare the notes with the clone, and copy as `step` allows. `name` is the project's folder in the remote."""
     work = _Exchange(notebook, channel, step)
-    shelves = {notebook.project: f"projects/{name}"}
+    remote_folders = {notebook.project: f"projects/{name}"}
     if channel == "sync":
-        shelves |= {notebook.personal: f"personal/{name}", notebook.around.everywhere: "global"}
-    for folder, cache in shelves.items():
-        with ExitStack() as held:
-            if step != "look":
-                held.enter_context(folder.locked())
-            work.run(folder, work.mirror / cache)
+        remote_folders |= {notebook.personal: f"personal/{name}", notebook.around.everywhere: "global"}
+    for folder, remote_folder in remote_folders.items():
+        with nullcontext() if step == "look" else folder.locked():
+            work.run(folder, work.mirror / remote_folder)
     if step != "look":
         replace_file(agreed_in(work.mirror), [_AGREED.dump_json(work.agreed)])
         notebook.write_index()
-    work.done.notices += conflicts(notebook)
-    return work.done
+    work.result.notices += conflicts(notebook)
+    return work.result

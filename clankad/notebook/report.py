@@ -1,4 +1,4 @@
-"""Whether the notebook is compounding: is more being reused, and less being corrected?"""
+"""Reports whether the notebook is paying off: whether later sessions reuse more and need fewer corrections."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -26,7 +26,7 @@ class Month:
 
 @dataclass(frozen=True)
 class HalfOfSessions:
-    """Of the sessions. Both are means for one session."""
+    """The averages per session over the earlier or the later half of the sessions."""
 
     helped: float  # Known fixes and broken guards. A warning may have been needless.
     corrections: float
@@ -41,7 +41,7 @@ class Compounding:
     months: list[Month]
 
 
-def _half(sessions: list[Session]) -> HalfOfSessions:
+def _averages(sessions: list[Session]) -> HalfOfSessions:
     helped = sum(len(each.fixed) + each.violations for each in sessions)
     corrections = sum(each.corrections for each in sessions)
     return HalfOfSessions(round(helped / len(sessions), 2), round(corrections / len(sessions), 2))
@@ -49,24 +49,21 @@ def _half(sessions: list[Session]) -> HalfOfSessions:
 
 def _months(notebook: Notebook, sessions: list[Session]) -> list[Month]:
     saved = [f"{each.created:%Y-%m}" for each in notebook.notes(*KNOWLEDGE, history=True) if each.created]
-    scored = [
-        (f"{each.created:%Y-%m}", skill_scores.outcome_of(each))
-        for each in notebook.notes("score")
-        if each.created
-    ]
+    scores = notebook.notes("score")
+    scored = [(f"{each.created:%Y-%m}", skill_scores.outcome_of(each)) for each in scores if each.created]
     found = []
     for month in sorted({*saved, *dict(scored), *(f"{each.began:%Y-%m}" for each in sessions)})[-MONTHS:]:
-        held = [each for each in sessions if f"{each.began:%Y-%m}" == month]
+        in_month = [each for each in sessions if f"{each.began:%Y-%m}" == month]
         corrected = scored.count((month, "corrected"))
         found.append(
             Month(
                 month,
-                sessions=len(held),
+                sessions=len(in_month),
                 notes=saved.count(month),
-                warnings=sum(len(each.warned) for each in held),
-                fixes=sum(len(each.fixed) for each in held),
-                violations=sum(each.violations for each in held),
-                corrections=sum(each.corrections for each in held),
+                warnings=sum(len(each.warned) for each in in_month),
+                fixes=sum(len(each.fixed) for each in in_month),
+                violations=sum(each.violations for each in in_month),
+                corrections=sum(each.corrections for each in in_month),
                 skill_uses=corrected + scored.count((month, "clean")),
                 skills_corrected=corrected,
             )
@@ -79,7 +76,7 @@ def of(notebook: Notebook) -> Compounding:
     count, months = len(sessions), _months(notebook, sessions)
     if count < LEAST_SESSIONS:
         return Compounding("too early", count, None, None, months)
-    earlier, later = _half(sessions[: count // 2]), _half(sessions[count // 2 :])
+    earlier, later = _averages(sessions[: count // 2]), _averages(sessions[count // 2 :])
     if later.corrections > earlier.corrections:
         return Compounding("slipping", count, earlier, later, months)
     better = later.helped > earlier.helped or later.corrections < earlier.corrections

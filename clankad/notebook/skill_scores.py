@@ -1,4 +1,4 @@
-"""How each skill has done: whether what it produced needed correcting."""
+"""Records and sums up how each skill has done: whether what it produced needed correcting."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from clankad.notebook.notebook import Notebook
 from clankad.text.words import one_line
 
 SkillOutcome = Literal["clean", "corrected", "patched"]
-WORTH_A_PATCH = 2
+CORRECTIONS_FOR_PATCH = 2
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Failing:
 
 @dataclass(frozen=True)
 class SkillRecord:
-    """Since the skill was last patched."""
+    """How a skill has done since it was last patched."""
 
     skill: str
     uses: int
@@ -53,15 +53,15 @@ def _record(skill: str, scores: list[Note]) -> SkillRecord:
     steps = [Failing(step, len(each), list(filter(None, each))[-5:]) for step, each in reasons.items()]
     corrected = sum(each.times for each in steps)
     steps.sort(key=lambda each: -each.times)
-    return SkillRecord(
-        skill, len(scores), corrected, steps, any(each.times >= WORTH_A_PATCH for each in steps)
-    )
+    needs_patch = any(each.times >= CORRECTIONS_FOR_PATCH for each in steps)
+    return SkillRecord(skill, len(scores), corrected, steps, needs_patch)
 
 
 def records(notebook: Notebook) -> list[SkillRecord]:
-    """The most corrected first."""
-    since: dict[str, list[Note]] = defaultdict(list)
+    """Return each skill's record, the most corrected first."""
+    since_patch: dict[str, list[Note]] = defaultdict(list)
     for note in sorted(notebook.notes("score"), key=lambda each: each.said("at")):
         if skill := note.said("skill").lower():
-            since[skill] = [] if outcome_of(note) == "patched" else [*since[skill], note]
-    return sorted((_record(*each) for each in since.items()), key=lambda each: (-each.corrected, each.skill))
+            since_patch[skill] = [] if outcome_of(note) == "patched" else [*since_patch[skill], note]
+    found = [_record(skill, scores) for skill, scores in since_patch.items()]
+    return sorted(found, key=lambda each: (-each.corrected, each.skill))

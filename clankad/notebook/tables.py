@@ -1,4 +1,4 @@
-"""Records in a Markdown file, kept as rows of tables or as sections of labelled lines."""
+"""Reads records from a Markdown file, where they are rows of tables or sections of labelled lines."""
 
 import re
 from collections.abc import Iterator
@@ -16,10 +16,12 @@ def _label(text: str) -> str:
 
 
 def _cells(line: str, wanted: int = 0) -> list[str]:
-    """A bar in backticks is taken as text, unless that leaves cells short: a backtick may have no partner."""
+    """Split a row into cells. A bar in backticks counts as text, unless that gives fewer cells than `wanted`."""
     line = line.strip().removeprefix("|").removesuffix("|") + "|"
-    found = [_CELL.findall(line), _ANY_CELL.findall(line)]
-    cells = [each.strip().replace("\\|", "|") for each in found[len(found[0]) < wanted]]
+    found = _CELL.findall(line)
+    if len(found) < wanted:  # A backtick may have no partner, so split at every bar.
+        found = _ANY_CELL.findall(line)
+    cells = [each.strip().replace("\\|", "|") for each in found]
     return [*cells[: wanted - 1], " | ".join(cells[wanted - 1 :])] if 0 < wanted < len(cells) else cells
 
 
@@ -41,10 +43,12 @@ def _sections(lines: list[str]) -> Iterator[Record]:
     label = None
     for line in [*lines, "## "]:
         if heading := re.match(r"#{2,3} (.*)", line):
-            yield from [record] * (len(record) > 1)
+            if len(record) > 1:
+                yield record
             record, label = {"heading": heading[1].strip()}, None
         elif record and (match := _LABELLED.fullmatch(line)):
-            record[label := _label(match[1] or match[3])] = (match[2] or match[4] or "").strip()
+            label = _label(match[1] or match[3])
+            record[label] = (match[2] or match[4] or "").strip()
         elif line.strip() == "---":
             label = None
         elif label:
@@ -52,9 +56,7 @@ def _sections(lines: list[str]) -> Iterator[Record]:
 
 
 def records(text: str) -> list[Record]:
-    lines = re.sub(
-        r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL
-    ).splitlines()  # Comments hold made-up rows.
-    lines = [line[:5000] for line in lines]
+    text = re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL)  # Comments hold made-up rows.
+    lines = [line[:5000] for line in text.splitlines()]
     found = [*_rows(lines), *_sections(lines)]
     return [{label: value.strip() for label, value in each.items() if value.strip(" \n-—")} for each in found]

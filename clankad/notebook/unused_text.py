@@ -1,4 +1,4 @@
-"""Text that every session loads, and that the work never comes near."""
+"""Finds text that every session loads but that has not been relevant to any recent one."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ class Unused:
     idle: list[Idle] | None  # None while the sessions are too few to tell.
 
 
-def _parts(notebook: Notebook) -> dict[str, str]:
+def _instruction_sections(notebook: Notebook) -> dict[str, str]:
     root, gate, found = notebook.place.project, notebook.around.gate(), dict[str, str]()
     for path in (path for pattern in _INSTRUCTIONS for path in sorted(root.glob(pattern))):
         name = path.relative_to(root).as_posix()
@@ -36,11 +36,11 @@ def _parts(notebook: Notebook) -> dict[str, str]:
 
 
 def parts_near(notebook: Notebook, text: str) -> list[str]:
-    """Those that share some of their own words with it."""
-    parts = {name: telling(section) for name, section in _parts(notebook).items()}
-    spread = Counter(term for each in parts.values() for term in each)
-    said = {term for term in telling(text[:10_000]) if spread[term] <= 2} if parts else set()
-    return [name for name, each in parts.items() if len(each & said) >= SHARED_WORDS]
+    """Return the names of the sections of instruction files that share distinctive words with the text."""
+    parts = {name: telling(section) for name, section in _instruction_sections(notebook).items()}
+    frequency = Counter(term for each in parts.values() for term in each)
+    distinctive = {term for term in telling(text[:10_000]) if frequency[term] <= 2} if parts else set()
+    return [name for name, each in parts.items() if len(each & distinctive) >= SHARED_WORDS]
 
 
 def find(notebook: Notebook) -> Unused:
@@ -48,8 +48,9 @@ def find(notebook: Notebook) -> Unused:
     if len(sessions) < LEAST_SESSIONS:
         return Unused(len(sessions), None)
     listed = index.listed(notebook.indexed(), notebook.around.config.current.notes.index_budget)
-    since = sessions[-LEAST_SESSIONS].began.date()  # A newer note has not had its chance.
-    loaded = {each.id: each.title for each in listed if (each.created or since) <= since} | _parts(notebook)
+    since = sessions[-LEAST_SESSIONS].began.date()  # A newer note has had too few sessions to be used.
+    loaded = {each.id: each.title for each in listed if (each.created or since) <= since}
+    loaded |= _instruction_sections(notebook)
     mattered = {name for session in sessions for name in session.mattered}
     idle = [Idle(name, len(text)) for name, text in loaded.items() if name not in mattered]
     return Unused(len(sessions), sorted(idle, key=lambda each: -each.characters))

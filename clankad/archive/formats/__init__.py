@@ -1,1 +1,1 @@
-"""One reader for each format. They block, and know nothing of the vault."""
+"""Holds one reader for each import format. The readers block, and know nothing of the vault."""

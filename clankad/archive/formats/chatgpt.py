@@ -1,4 +1,4 @@
-"""A conversation of ChatGPT's export: a tree, of which one branch is live."""
+"""Reads a conversation from ChatGPT's export: a tree of messages, of which one branch is live."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _LINKS = ("url", "link", "link_title", "video")
 
 
 def _visible_words(mark: re.Match[str]) -> str:
-    """An entity shows its name, and a link its label. Citations and widgets show no words of the sentence."""
+    """Return the words that a mark shows: an entity's name, a link's label, and none for a citation or a widget."""
     kind, _, arguments = (mark[1] or "").partition("\ue202")
     first = arguments.partition("\ue202")[0]
     if kind.endswith("entity"):
@@ -52,9 +52,9 @@ class _Message(Lenient):
     )
 
     @property
-    def is_talk(self) -> bool:
-        shown = self.recipient in (None, "all") and not self.hidden
-        return shown and self.role in ("user", "assistant") and self.kind in ("text", "multimodal_text")
+    def is_chat(self) -> bool:
+        is_visible = self.recipient in (None, "all") and not self.hidden
+        return is_visible and self.role in ("user", "assistant") and self.kind in ("text", "multimodal_text")
 
     @property
     def text(self) -> str:
@@ -77,45 +77,43 @@ class _Conversation(Lenient):
     mapping: dict[str, _Node]
 
 
-def recognises(found: Json) -> bool:
-    return "mapping" in found or "current_node" in found
+def recognises(record: Json) -> bool:
+    return "mapping" in record or "current_node" in record
 
 
-def read(found: Json) -> Items:
-    talk = _Conversation.model_validate(found)
-    said = {key: node.message for key, node in talk.mapping.items() if node.message}
-    if talk.is_do_not_remember:
-        yield Skipped("marked not to be remembered", len(said))
+def read(record: Json) -> Items:
+    chat = _Conversation.model_validate(record)
+    messages = {key: node.message for key, node in chat.mapping.items() if node.message}
+    if chat.is_do_not_remember:
+        yield Skipped("marked not to be remembered", len(messages))
         return
-    parents = {key: node.parent for key, node in talk.mapping.items()}
-    times: dict[str, object] = {
-        key: node.message and node.message.create_time for key, node in talk.mapping.items()
-    }
-    path = path_to(
-        talk.current_node if talk.current_node in parents else newest_leaf(parents, times), parents
-    )
+    parents = {key: node.parent for key, node in chat.mapping.items()}
+    times: dict[str, object] = dict.fromkeys(parents)
+    times |= {key: message.create_time for key, message in messages.items()}
+    leaf = chat.current_node if chat.current_node in parents else newest_leaf(parents, times)
+    path = path_to(leaf, parents)
     if path and parents[path[0]] in parents:
-        yield Broken("its messages form a loop", conversation=whole(talk.title) or whole(talk.id) or None)
+        yield Broken("its messages form a loop", conversation=whole(chat.title) or whole(chat.id) or None)
         return
-    live = [key for key in path if key in said]
-    yield Skipped(OTHER_BRANCH, len(said) - len(live))
-    project = (
-        talk.gizmo_id if (talk.gizmo_id or "").startswith("g-p-") else None
-    )  # Any other is a custom GPT.
+    live = [key for key in path if key in messages]
+    yield Skipped(OTHER_BRANCH, len(messages) - len(live))
+    # An id without this prefix is that of a custom GPT.
+    project = chat.gizmo_id if (chat.gizmo_id or "").startswith("g-p-") else None
     for key in live:
-        if not (message := said[key]).is_talk:
+        if not (message := messages[key]).is_chat:
             yield Skipped(MACHINERY)
             continue
-        (at, remarks), by_user = dated(message.create_time), message.role == "user"
+        by_user = message.role == "user"
+        at, remarks = dated(message.create_time)
         yield from remarks
         yield Message(
             "chatgpt",
-            whole(talk.id or f"{whole(talk.title)} {found.get('create_time')}"),
+            whole(chat.id or f"{whole(chat.title)} {record.get('create_time')}"),
             "user" if by_user else "assistant",
             message.text,
             id=whole(message.id or key),
             speaker=None if by_user else "ChatGPT",
             at=at,
-            title=whole(talk.title) or None,
+            title=whole(chat.title) or None,
             project=whole(project) or None,
         )

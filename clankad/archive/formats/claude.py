@@ -1,4 +1,4 @@
-"""A conversation of Claude's export: a list, in newer exports with its abandoned branches."""
+"""Reads a conversation from Claude's export: a list of messages, which in newer exports has abandoned branches too."""
 
 import re
 from typing import Annotated, Any
@@ -28,7 +28,7 @@ _PLACEHOLDER = re.compile(
 
 
 def _is_pasted(attachment: Json) -> bool:
-    """Claude turns a long paste into an attachment, with no name or with one that it makes up."""
+    """Return whether an attachment is a long paste, to which Claude gives no name or a made-up one."""
     return re.fullmatch(r"(?:paste(?:-\d+)?\.txt)?", whole(attachment.get("file_name"))) is not None
 
 
@@ -43,17 +43,14 @@ class _Message(Lenient):
 
     @property
     def files(self) -> list[Json]:
-        return (
-            [each for each in self.attachments if isinstance(each, dict)]
-            if isinstance(self.attachments, list)
-            else []
-        )
+        attachments = self.attachments if isinstance(self.attachments, list) else []
+        return [each for each in attachments if isinstance(each, dict)]
 
     @property
-    def words(self) -> str:
-        """`text` is all blocks run together, so it stands in for them only where none is of another kind."""
+    def full_text(self) -> str:
         blocks = self.content if isinstance(self.content, list) else []
         is_all_text = all(isinstance(each, dict) and each.get("type") == "text" for each in blocks)
+        # `text` is all blocks run together, so it can replace them only if every block is text.
         typed = text_of(self.content).strip() or (whole(self.text) if is_all_text else "")
         pasted = [whole(each.get("extracted_content")) for each in self.files if _is_pasted(each)]
         return "\n\n".join(filter(None, (*pasted, _PLACEHOLDER.sub("", typed).strip())))
@@ -69,41 +66,42 @@ class _Conversation(Lenient):
     chat_messages: list[_Message]
 
 
-def recognises(found: Json) -> bool:
-    return "chat_messages" in found
+def recognises(record: Json) -> bool:
+    return "chat_messages" in record
 
 
-def _live(talk: _Conversation) -> list[_Message]:
-    by_id = {each.uuid: each for each in talk.chat_messages if each.uuid}
+def _live_branch(conversation: _Conversation) -> list[_Message]:
+    by_id = {each.uuid: each for each in conversation.chat_messages if each.uuid}
     parents = {key: each.parent_message_uuid for key, each in by_id.items()}
     if not any(parent in by_id for parent in parents.values()):
-        return talk.chat_messages
-    leaf = talk.current_leaf_message_uuid
+        return conversation.chat_messages
+    leaf = conversation.current_leaf_message_uuid
     if leaf not in by_id:
         leaf = newest_leaf(parents, {key: each.created_at for key, each in by_id.items()})
     return [by_id[key] for key in path_to(leaf, parents)]
 
 
-def read(found: Json) -> Items:
-    talk = _Conversation.model_validate(found)
-    live = _live(talk)
-    yield Skipped(OTHER_BRANCH, len(talk.chat_messages) - len(live))
+def read(record: Json) -> Items:
+    conversation = _Conversation.model_validate(record)
+    live = _live_branch(conversation)
+    yield Skipped(OTHER_BRANCH, len(conversation.chat_messages) - len(live))
     for message in live:
         if message.sender not in ("human", "user", "assistant"):
             yield Skipped(MACHINERY)
             continue
-        (at, remarks), by_user = dated(message.created_at), message.sender != "assistant"
+        by_user = message.sender != "assistant"
+        at, remarks = dated(message.created_at)
         yield from remarks
-        if attached := sum(not _is_pasted(each) for each in message.files):
-            yield Skipped("attached files", attached)
+        if attached := [each for each in message.files if not _is_pasted(each)]:
+            yield Skipped("attached files", len(attached))
         yield Message(
             "claude",
-            whole(talk.uuid),
+            whole(conversation.uuid),
             "user" if by_user else "assistant",
-            message.words,
+            message.full_text,
             id=whole(message.uuid) or None,
             speaker=None if by_user else "Claude",
             at=at,
-            title=whole(talk.name) or None,
-            project=whole(talk.project) or None,
+            title=whole(conversation.name) or None,
+            project=whole(conversation.project) or None,
         )

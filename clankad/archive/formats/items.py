@@ -1,4 +1,4 @@
-"""What a reader gives: messages, and word of whatever it left out."""
+"""Defines what the readers yield (messages, and reports of what was left out) and the parsing that they share."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -38,8 +38,8 @@ class Message:
     stopped: bool = False
     unmeant: Unmeant | None = None
     picture: bytes | None = None
-    store_format: str | None = None  # Of the store that it was exported from.
-    branches: str | None = None  # How the keys start of the conversations that may have a copy of it.
+    store_format: str | None = None  # The format of the store that it was exported from.
+    branches: str | None = None  # The key prefix of the conversations that may hold a copy of it.
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ Lines = Iterable[tuple[int | None, Json | Broken]]  # Each with its number, if i
 UNDATED = Remark("Some times could not be read, so those messages are undated.")
 
 
-def _local(value: object, parse: Any) -> datetime | Remark | None:
-    """These formats keep no offset of the speaker's. This machine's is the best guess."""
+def _to_local_time(value: object, parse: Any) -> datetime | Remark | None:
+    """Parse a time into this machine's zone, the best guess, as these formats don't keep the speaker's offset."""
     if not value:
         return None
     try:
@@ -84,12 +84,16 @@ def _local(value: object, parse: Any) -> datetime | Remark | None:
     return moment.astimezone() if moment.year in YEARS else UNDATED
 
 
-Time = Annotated[datetime | None, WrapValidator(_local)]  # Or `UNDATED`, which `dated` sees to.
+# A `Time` field may also hold `UNDATED`, so read it with `dated`.
+Time = Annotated[datetime | None, WrapValidator(_to_local_time)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def dated(time: object) -> tuple[datetime | None, list[Remark]]:
-    return time if isinstance(time, datetime) else None, [UNDATED] * (time is UNDATED)
+    """Split the value of a `Time` field into its datetime and, if it was unreadable, a remark that says so."""
+    if isinstance(time, datetime):
+        return time, []
+    return None, [UNDATED] if time is UNDATED else []
 
 
 class Lenient(BaseModel):
@@ -101,7 +105,7 @@ def why(error: ValidationError) -> str:
 
 
 def text_of(blocks: object) -> str:
-    """Anthropic's content: a string, or blocks of which only the text is talk."""
+    """Return the text of Anthropic's `content`, which is a string or a list of blocks of several types."""
     if not isinstance(blocks, list):
         return whole(blocks)
     return "\n\n".join(
@@ -110,7 +114,7 @@ def text_of(blocks: object) -> str:
 
 
 def path_to(leaf: str | None, parents: dict[str, str | None]) -> list[str]:
-    """From the root. A loop ends it."""
+    """Return the ids from the root of a tree to `leaf`. If the parents form a loop, the path stops there."""
     path: dict[str, None] = {}
     while leaf is not None and leaf in parents and leaf not in path:
         path[leaf] = None
@@ -119,7 +123,7 @@ def path_to(leaf: str | None, parents: dict[str, str | None]) -> list[str]:
 
 
 def newest_leaf(parents: dict[str, str | None], times: dict[str, object]) -> str | None:
-    """Among equals, the last in the file."""
-    inner = set(parents.values())
-    leaves = [each for each in reversed(parents) if each not in inner] or list(reversed(parents))
+    """Return the leaf with the latest time. Of several with the same time, the last in the file wins."""
+    with_children = set(parents.values())
+    leaves = [each for each in reversed(parents) if each not in with_children] or list(reversed(parents))
     return max(leaves, key=lambda each: at.timestamp() if (at := dated(times[each])[0]) else 0, default=None)

@@ -1,4 +1,4 @@
-"""Clanka JSON Lines."""
+"""Reads Clanka JSON Lines, the format of Clanka's own exports."""
 
 from datetime import datetime
 from typing import Annotated, Literal, get_args
@@ -34,7 +34,7 @@ Label = Annotated[Annotated[str, Field(max_length=400)] | None, _BlankIsNone]
 
 
 def _jpeg_data(value: object) -> str | None:
-    """Another program's `picture`, such as a link, is passed over."""
+    """Return the base64 of a JPEG data URL, or None for another program's `picture`, such as a link."""
     is_ours = isinstance(value, str) and value.startswith(_JPEG_URL)
     return str(value).removeprefix(_JPEG_URL) if is_ours else None
 
@@ -68,9 +68,18 @@ def _message(found: Json, line: int | None, formats: Json) -> Message | Broken:
         return Broken(why(error), line)
     if record.at and record.at.year not in YEARS:
         return Broken(f"at: must be between the years {YEARS[0]} and {YEARS[-1]}", line)
-    record.at = record.at.astimezone() if record.at and not record.at.tzinfo else record.at
-    its = formats.get(record.store or "")
-    return Message("imported", **vars(record), store_format=its if its in get_args(Format) else None)
+    if record.at and not record.at.tzinfo:
+        record.at = record.at.astimezone()
+    original = formats.get(record.store or "")
+    store_format = original if original in get_args(Format) else None
+    return Message("imported", **vars(record), store_format=store_format)
+
+
+def _require_importable(header: Json) -> None:
+    if isinstance(version := header.get("version"), int) and version > VERSION:
+        raise BadFile("This export was written by a newer Clanka. Upgrade Clanka to import it.")
+    if header.get("what") == "beliefs":
+        raise BadFile(NOT_MESSAGES)
 
 
 def read(lines: Lines, _name: str) -> Items:
@@ -84,12 +93,9 @@ def read(lines: Lines, _name: str) -> Items:
             count += 1
             yield _message(found, number, formats)
         elif kind == "header":
-            if isinstance(version := found.get("version"), int) and version > VERSION:
-                raise BadFile("This export was written by a newer Clanka. Upgrade Clanka to import it.")
-            if found.get("what") == "beliefs":
-                raise BadFile(NOT_MESSAGES)
+            _require_importable(found)
             formats = found["formats"] if isinstance(found.get("formats"), dict) else {}
-            unclosed, count = "exported_at" in found, 0  # A file that someone else wrote need not close.
+            unclosed, count = "exported_at" in found, 0  # Only our own exports must end with counts.
         elif kind == "counts":
             if unclosed and found.get("messages", 0) != count:
                 yield Broken(f"the export has {count} messages, which is not what it counts", number)

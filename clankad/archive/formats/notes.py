@@ -1,4 +1,4 @@
-"""A note in Markdown or plain text, in pieces small enough to be found and quoted."""
+"""Reads a note in Markdown or plain text, and splits it into pieces small enough to be found and quoted."""
 
 import re
 import tomllib
@@ -19,20 +19,19 @@ _FIELD = re.compile(r"^([\w -]+?) ?[:=](.*)", re.MULTILINE)
 _HEADING = re.compile(r"\s*# +(.+)")
 _DAY = re.compile(r"(?<!\d)(?:19|20)\d\d[-_.]\d\d[-_.]\d\d(?!\d)")
 # What note apps call the time of writing, best first, without spaces, hyphens and underscores.
-_WRITTEN = (
+_DATE_KEYS = (
     "date created createdat datecreated createddate creationdate createdtime createdon creationtime".split()
 )
 
 
 def _front_matter(fence: str, text: str) -> dict[str, str]:
-    """Empty if what stands between two rules is prose."""
+    """Parse YAML or TOML front matter. Return no fields if the text between the two fences is prose."""
     try:
         # The base loader makes every value a string, and builds no object.
         found = tomllib.loads(text) if fence == "+++" else YAML(typ="base", pure=True).load(text)
     except (YAMLError, ValueError, TypeError, RecursionError, AssertionError):
-        found = (
-            dict(_FIELD.findall(text)) if _FIELD.match(text) else {}
-        )  # Typed by hand, as in `title: A: B`.
+        # It may have been typed by hand, as in `title: A: B`.
+        found = dict(_FIELD.findall(text)) if _FIELD.match(text) else {}
     return {
         re.sub(r"[\W_]", "", str(key)).lower(): "" if isinstance(value, list | dict) else whole(str(value))
         for key, value in (found.items() if isinstance(found, dict) else ())
@@ -40,9 +39,8 @@ def _front_matter(fence: str, text: str) -> dict[str, str]:
 
 
 def without_front_matter(text: str) -> str:
-    return (
-        text[front.end() :] if (front := _FRONT.match(text)) and _front_matter(front[1], front[2]) else text
-    )
+    front = _FRONT.match(text)
+    return text[front.end() :] if front and _front_matter(front[1], front[2]) else text
 
 
 def read(text: str, name: str) -> Items:
@@ -51,17 +49,16 @@ def read(text: str, name: str) -> Items:
     body = text[front.end() :] if front and fields else text
     heading = _HEADING.match(body)
     title = one_line(fields.get("title", "")) or (heading[1].strip() if heading else path.stem) or "note"
-    # When the file was last saved is not when it was written.
+    # The file's own time is not used, since it says when the note was last saved, not when it was written.
     day = match[0].replace("_", "-") if (match := _DAY.search(f"{path.stem} {title}")) else ""
-    given = next(filter(None, map(fields.get, _WRITTEN)), day)
+    given = next(filter(None, map(fields.get, _DATE_KEYS)), day)
     at = written_dates.moment(given, written_dates.is_day_first([given, *fields.values()])) if given else None
     if given and at is None:
         yield UNDATED
-    # Not by its folder, so that a note is the same whether it comes alone or with the rest.
+    # The key leaves out the folder, so that a note is the same whether it comes alone or with the rest.
     key = title if path.stem in ("", title) else f"{path.stem}: {title}"
     project = fields.get("project", "").strip() or path.parent.name or None
-    paragraphs = [
-        piece for part in re.split(r"\n[ \t]*\n", body.strip()) for piece in pieces(part, PIECE_TOKENS)
-    ]
-    for part in batches(paragraphs, PIECE_TOKENS, estimate) or [[]]:
+    paragraphs = re.split(r"\n[ \t]*\n", body.strip())
+    chunks = [piece for paragraph in paragraphs for piece in pieces(paragraph, PIECE_TOKENS)]
+    for part in batches(chunks, PIECE_TOKENS, estimate) or [[]]:
         yield Message("notes", key, "user", "\n\n".join(part), at=at, title=title, project=project)

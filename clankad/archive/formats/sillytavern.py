@@ -1,4 +1,4 @@
-"""A SillyTavern chat: perhaps a header, then one message a line, with no ids."""
+"""Reads a SillyTavern chat: an optional header, then one message per line, with no ids."""
 
 import re
 from collections.abc import Iterable
@@ -46,9 +46,9 @@ class _Line(Lenient):
 
     @property
     def is_notice(self) -> bool:
-        """`is_system` also marks talk that is only hidden from the model, as a summariser hides all older talk."""
-        is_the_apps = self.name in (None, "", "System", "SillyTavern System") or self.kind or self.is_small
-        return bool(self.is_system and is_the_apps)
+        """Whether the app wrote it. `is_system` also marks chat hidden from the model, as by a summariser."""
+        is_from_app = self.name in (None, "", "System", "SillyTavern System") or self.kind or self.is_small
+        return bool(self.is_system and is_from_app)
 
     @field_validator("send_date", mode="before")
     @classmethod
@@ -62,25 +62,26 @@ class _Line(Lenient):
         return given
 
 
-def recognises(found: Json) -> bool:
-    return any(key in found for key in ("mes", "chat_metadata", "character_name"))
+def recognises(record: Json) -> bool:
+    return any(key in record for key in ("mes", "chat_metadata", "character_name"))
 
 
-def _lines(lines: Lines) -> Iterable[_Line | _Header | Broken]:
-    for number, found in lines:
-        if isinstance(found, Broken):
-            yield found
+def _parse_lines(lines: Lines) -> Iterable[_Line | _Header | Broken]:
+    for number, record in lines:
+        if isinstance(record, Broken):
+            yield record
             continue
         try:
-            yield (_Line if "mes" in found or not recognises(found) else _Header).model_validate(found)
+            is_header = recognises(record) and "mes" not in record
+            yield (_Header if is_header else _Line).model_validate(record)
         except ValidationError as error:
             yield Broken(why(error), number)
 
 
 def read(lines: Lines, name: str) -> Items:
-    rest, title = iter(_lines(lines)), PurePosixPath(name).stem or None
+    rest, title = iter(_parse_lines(lines)), PurePosixPath(name).stem or None
     opening = list(islice(rest, 20))
-    # A chat can be renamed, so it is known by who spoke first and when.
+    # A chat can be renamed, so it is identified by who spoke first and when.
     firsts = [(each.name, dated(each.send_date)[0]) for each in opening if isinstance(each, _Line)][:2]
     marks = [f"{whole(who)} {at.timestamp():.0f}" for who, at in firsts if at]
     key = " ".join(marks) or title or "chat"

@@ -1,4 +1,4 @@
-"""A chat that was saved as lines of `Name: text`, or as a table. Only names say who is who."""
+"""Reads a chat that was saved as lines of `Name: text` or as a table, where only the names say who is who."""
 
 import csv
 import io
@@ -31,39 +31,26 @@ _OTHER_STYLES = [
 ]
 # The labels that apps write in place of a name.
 _ROLES: dict[str, Role] = dict.fromkeys(("user", "human", "you", "me", "you said"), "user")
-_ROLES |= dict.fromkeys(
-    ("assistant", "ai", "bot", "chatbot", "model", "rep", "char", "character"), "assistant"
-)
+_ROLES |= dict.fromkeys("assistant ai bot chatbot model rep char character".split(), "assistant")
 _ROLES["system"] = "other"
-_COLUMNS = {  # By what it holds, the names of a column, best first.
-    "text": ("text", "message", "content", "body", "msg", "mes", "messagetext"),
-    "speaker": (
-        "speaker",
-        "sendername",
-        "sender",
-        "from",
-        "author",
-        "name",
-        "username",
-        "who",
-        "character",
-        "user",
-    ),
-    "role": ("role",),
-    "date": ("timestamp", "datetime", "createdat", "sentat", "senddate", "at", "date"),
-    "time": ("time",),
-    "conversation": ("conversation", "conversationid", "chat", "chatid", "thread", "session", "sessionid"),
+_COLUMNS = {  # The headings that each kind of column may have, best first.
+    "text": "text message content body msg mes messagetext".split(),
+    "speaker": "speaker sendername sender from author name username who character user".split(),
+    "role": ["role"],
+    "date": "timestamp datetime createdat sentat senddate at date".split(),
+    "time": ["time"],
+    "conversation": "conversation conversationid chat chatid thread session sessionid".split(),
 }
 
 
 def is_called(speaker: str, name: str | None) -> bool:
-    """A first name will do."""
+    """Return whether `name` is the speaker's whole name or its first words, such as a first name."""
     return bool(name and f"{speaker} ".casefold().startswith(f"{name.strip()} ".casefold()))
 
 
 @dataclass(frozen=True)
 class People:
-    """What is known of the speakers before a file is read."""
+    """Holds the names of the user and the companion, as far as they are known before a file is read."""
 
     me: str | None = None
     companion: str | None = None
@@ -79,7 +66,7 @@ class People:
 
 
 @dataclass(frozen=True)
-class Said:
+class _Turn:
     speaker: str
     text: str
     at: str = ""
@@ -87,28 +74,26 @@ class Said:
     conversation: str = ""
 
 
-def _roles(said: list[Said], people: People) -> dict[str, Role]:
-    """Of two speakers, one known is enough."""
-    found = {each.speaker: _ROLES.get(each.role.casefold()) or people.role_of(each.speaker) for each in said}
-    if me := next((name for name in (people.me, "me") if any(is_called(each, name) for each in found)), None):
+def _assign_roles(turns: list[_Turn], people: People) -> dict[str, Role]:
+    """Give each speaker a role. If there are two speakers, knowing the role of one decides the other's."""
+    roles = {each.speaker: _ROLES.get(each.role.casefold()) or people.role_of(each.speaker) for each in turns}
+    if me := next((name for name in (people.me, "me") if any(is_called(each, name) for each in roles)), None):
         # There is one user, whatever the file calls the others.
-        found = {
-            each: "user" if is_called(each, me) else None if role == "user" else role
-            for each, role in found.items()
-        }
-    talking = {speaker: role for speaker, role in found.items() if speaker and role != "other"}
+        roles = {speaker: None if role == "user" else role for speaker, role in roles.items()}
+        roles |= {speaker: "user" for speaker in roles if is_called(speaker, me)}
+    talking = {speaker: role for speaker, role in roles.items() if speaker and role != "other"}
     if len(talking) == 2 and list(talking.values()).count(None) == 1:
-        rest: Role = "assistant" if "user" in talking.values() else "user"
-        found |= {speaker: role or rest for speaker, role in talking.items()}
-    return {speaker: role or "other" for speaker, role in found.items()}
+        other_role: Role = "assistant" if "user" in talking.values() else "user"
+        roles |= {speaker: role or other_role for speaker, role in talking.items()}
+    return {speaker: role or "other" for speaker, role in roles.items()}
 
 
-def _messages(said: list[Said], title: str | None, people: People) -> Items:
-    roles, day_first = _roles(said, people), written_dates.is_day_first(each.at for each in said)
-    # Files are renamed and grow. How a chat began stays the same, and these sums tell no word of it.
-    shape = [(each.speaker, each.at, len(each.text), sum(map(ord, each.text)) % 251) for each in said[:3]]
+def _messages(turns: list[_Turn], title: str | None, people: People) -> Items:
+    roles, day_first = _assign_roles(turns, people), written_dates.is_day_first(each.at for each in turns)
+    # Files are renamed and grow, so the key comes from how the chat began. These sums reveal none of its words.
+    shape = [(each.speaker, each.at, len(each.text), sum(map(ord, each.text)) % 251) for each in turns[:3]]
     key = f"chat-{zlib.crc32(ascii(shape).encode()):08x}"
-    for each in said:
+    for each in turns:
         at = written_dates.moment(each.at, day_first) if each.at else None
         if each.at and not at:
             yield UNDATED
@@ -128,16 +113,17 @@ def _time_in(match: re.Match[str]) -> str:
     return next(filter(None, map(match.groupdict().get, ("at", "bare_at", "later_at"))), "")
 
 
-def _starts(lines: list[str], style: re.Pattern[str], people: People) -> dict[int, re.Match[str] | None]:
-    """By line, where a message starts. None is a notice of the app's, which has a time and no speaker."""
+def _find_starts(lines: list[str], style: re.Pattern[str], people: People) -> dict[int, re.Match[str] | None]:
+    """Map each line that starts a message to its match, or to None for an app's notice (a time, but no speaker)."""
     matches, in_code = dict[int, re.Match[str]](), False
-    for place, line in enumerate(lines):
+    for index, line in enumerate(lines):
         if not in_code and (match := style.match(line)):
-            matches[place] = match
-        in_code ^= line.count("```") % 2 == 1
-    timed = {place: match for place, match in matches.items() if _time_in(match)}
+            matches[index] = match
+        if line.count("```") % 2 == 1:
+            in_code = not in_code
+    timed = {index: match for index, match in matches.items() if _time_in(match)}
     if 2 * len(timed) > len(matches):
-        notices = {place: None for place, line in enumerate(lines) if _STAMPED.match(line)}
+        notices = {index: None for index, line in enumerate(lines) if _STAMPED.match(line)}
         return dict(sorted((notices | timed).items()))
     # A label that comes once is part of a message, unless there is only one other.
     counts = Counter(match["name"] for match in matches.values())
@@ -147,29 +133,30 @@ def _starts(lines: list[str], style: re.Pattern[str], people: People) -> dict[in
         speakers = set(counts)
     elif known and len(speakers) > MOST_SPEAKERS:
         speakers = known | {each for each, _ in counts.most_common(2)}
-    return {place: match for place, match in matches.items() if match["name"] in speakers}
+    return {index: match for index, match in matches.items() if match["name"] in speakers}
 
 
 def _is_transcript(
     lines: list[str], starts: dict[int, re.Match[str] | None], people: People, *, looks_like_a_note: bool
 ) -> bool:
-    """Notes have labels and headings too, so the fewer speakers are known, the plainer the rest must be."""
+    """Tell a chat from a note, which has labels too. The fewer speakers are known, the stricter the test."""
     speakers = {match["name"] for match in starts.values() if match}
     if not 2 <= len(speakers) <= MOST_SPEAKERS:
         return False
-    roles, above = set(map(people.role_of, speakers)), sum(map(bool, lines[: min(starts)]))
+    roles = set(map(people.role_of, speakers))
+    above = sum(1 for line in lines[: min(starts)] if line)
     if any(map(people.has_named, speakers)) or roles >= {"user", "assistant"}:
         return above <= LINES_ABOVE
     if looks_like_a_note or above > 1:
         return False
-    return roles != {None} or 4 * len(starts) >= sum(map(bool, lines))
+    return roles != {None} or 4 * len(starts) >= sum(1 for line in lines if line)
 
 
 def from_text(text: str, name: str, people: People) -> Items | None:
-    """None if it is no transcript."""
+    """Read text as a transcript, or return None if it isn't one."""
     lines, path = [line.lstrip("\u200e").rstrip() for line in text.split("\n")], PurePosixPath(name)
     for style in (_LABELLED, *_OTHER_STYLES):
-        starts = _starts(lines, style, people)
+        starts = _find_starts(lines, style, people)
         like_a_note = style is not _LABELLED or path.suffix.lower() in (".md", ".markdown")
         if _is_transcript(lines, starts, people, looks_like_a_note=like_a_note):
             break
@@ -177,71 +164,60 @@ def from_text(text: str, name: str, people: People) -> Items | None:
         return None
     above = "\n".join(lines[: min(starts)]).strip()
     is_title = "\n" not in above and len(above) <= LONGEST_TITLE and not _LABELLED.match(above)
-    said = [] if is_title else [Said("", above)]  # Nothing says whose words these are.
+    turns = [] if is_title else [_Turn("", above)]  # Nothing says whose words these are.
     for start, end in pairwise([*starts, len(lines)]):
         if match := starts[start]:
-            said.append(
-                Said(
-                    match["name"],
-                    "\n".join([match["text"], *lines[start + 1 : end]]).strip(),
-                    _time_in(match),
-                )
-            )
+            body = "\n".join([match["text"], *lines[start + 1 : end]]).strip()
+            turns.append(_Turn(match["name"], body, _time_in(match)))
         else:
-            said.append(Said("", "\n".join(lines[start:end]).strip()))
-    return _messages(said, (above.strip("# ") if is_title else "") or path.stem or None, people)
+            turns.append(_Turn("", "\n".join(lines[start:end]).strip()))
+    return _messages(turns, (above.strip("# ") if is_title else "") or path.stem or None, people)
 
 
-def _columns(header: list[str]) -> dict[str, int] | None:
+def _find_columns(header: list[str]) -> dict[str, int] | None:
     names = [re.sub(r"[\W_]", "", each).lower() for each in header]
-    found = {
-        what: names.index(best)
-        for what, spellings in _COLUMNS.items()
-        if (best := next((each for each in spellings if each in names), None))
-    }
+    found = {}
+    for what, spellings in _COLUMNS.items():
+        if present := [each for each in spellings if each in names]:
+            found[what] = names.index(present[0])
     return found if "text" in found and ("speaker" in found or "role" in found) else None
 
 
-def _rows(text: str, separator: str, above: int, name: str, people: People) -> Items:
-    reader = csv.reader(
-        io.StringIO(text.split("\n", above + 1)[above + 1]),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,
-    )
-    header, said = next(csv.reader([text.split("\n")[above]], delimiter=separator)), []
-    columns = _columns(header) or {}
+def _read_rows(text: str, separator: str, header_line: int, name: str, people: People) -> Items:
+    body = io.StringIO(text.split("\n", header_line + 1)[header_line + 1])
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    header, turns = next(csv.reader([text.split("\n")[header_line]], delimiter=separator)), []
+    columns = _find_columns(header) or {}
     while True:
-        line = above + reader.line_num + 2
+        line = header_line + reader.line_num + 2
         try:
             row = next(reader)
         except StopIteration:
             break
         except csv.Error:
             yield Broken(
-                f"a quotation mark is out of place, so nothing is read up to line {above + reader.line_num + 1}",
+                f"a quotation mark is out of place, so nothing is read up to line {header_line + reader.line_num + 1}",
                 line,
             )
             continue
         if columns["text"] == len(header) - 1:  # A message whose commas were not quoted.
             row[len(header) - 1 :] = [f"{separator} ".join(row[len(header) - 1 :])]
-        cells = {what: row[place].strip() for what, place in columns.items() if place < len(row)}
+        cells = {what: row[index].strip() for what, index in columns.items() if index < len(row)}
         speaker = cells.get("speaker") or cells.get("role")
         if speaker and "text" in cells and not any(row[len(header) :]):
             at = f"{cells.get('date', '')} {cells.get('time', '')}".strip()
-            said.append(
-                Said(speaker, cells["text"], at, cells.get("role", ""), cells.get("conversation", ""))
-            )
+            role, conversation = cells.get("role", ""), cells.get("conversation", "")
+            turns.append(_Turn(speaker, cells["text"], at, role, conversation))
         elif any(map(str.strip, row)):
             yield Broken("it names no speaker, or its cells don't match the header", line)
-    yield from _messages(said, PurePosixPath(name).stem or None, people)
+    yield from _messages(turns, PurePosixPath(name).stem or None, people)
 
 
 def from_table(text: str, name: str, people: People) -> Items | None:
-    """None if no line near the top names a column for the speaker and one for the message."""
+    """Read a table, or return None if no line near the top names a speaker column and a message column."""
     csv.field_size_limit(LONGEST_CELL)
-    for above, line in enumerate(islice(io.StringIO(text), LINES_ABOVE)):
+    for header_line, line in enumerate(islice(io.StringIO(text), LINES_ABOVE)):
         for separator in ",;\t|":
-            if _columns(next(csv.reader([line[:2000]], delimiter=separator, skipinitialspace=True), [])):
-                return _rows(f"{text}\n", separator, above, name, people)
+            if _find_columns(next(csv.reader([line[:2000]], delimiter=separator, skipinitialspace=True), [])):
+                return _read_rows(f"{text}\n", separator, header_line, name, people)
     return None

@@ -1,4 +1,4 @@
-"""Dates as people and their apps write them. One that could mean two days stays unknown."""
+"""Parses dates as people and their apps write them. A date that could mean two days stays unknown."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _DEFAULTS = datetime(2001, 1, 1), datetime(2002, 3, 2)  # noqa: DTZ001 - two, to
 
 
 def is_day_first(dates: Iterable[str]) -> bool | None:
-    """One 23/01 settles it for a whole file. Nobody puts the month first between dots."""
+    """Return whether a file's dates put the day first, or None if unclear. One 23/01 or dotted date says they do."""
     found = [(int(m[1]), m[2], int(m[3])) for each in dates if (m := _NUMBERS.match(each))]
     day_first = any(first > 12 or mark == "." for first, mark, _ in found)
     month_first = any(second > 12 for *_, second in found)
@@ -23,6 +23,7 @@ def is_day_first(dates: Iterable[str]) -> bool | None:
 
 
 def moment(given: str, day_first: bool | None = None) -> datetime | None:
+    """Parse a date or time. Return None if it is unreadable, incomplete or ambiguous."""
     given = given.strip()[:100]
     orders = (False, True) if day_first is None else (day_first, day_first)
     with suppress(ValueError, ArithmeticError):
