@@ -1,4 +1,4 @@
-"""Talk to a Clanka daemon. Start at `Client`."""
+"""The Python client for a Clanka daemon. Start with `Client`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> type:
-        """These bring in httpx and more, which `clanka --help` must not wait for."""
+        """Imports a class on first use, so that `clanka --help` doesn't wait for httpx to load."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         module = "notebook.notebook" if name == "Notebook" else name.lower()

@@ -1,8 +1,10 @@
+"""Runs the `clanka` command."""
+
 import sys
 
 
 def main() -> None:
-    # A hook runs on every prompt, so it can't wait for the command line to load. Nor may it exit as click does.
+    # A hook runs on every prompt, so it skips click, which is slow to load and would set the exit status.
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
         from clanka_client.notebook.hook import run
 

@@ -1,4 +1,4 @@
-"""A companion's archive. A method that takes `confirm` only previews without it."""
+"""A companion's methods for its archive. A method that takes `confirm` only previews without it."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class ArchiveRoutes(CompanionRoutes):
         own: bool | None = None,
         dry_run: bool = False,
     ) -> shapes.ImportReport:
-        """The bytes of a file in any format that Clanka imports, in chunks of any size. `name` is the file's."""
+        """Imports a file of any supported format from its bytes, whole or in chunks. `name` is the file's name."""
         path = f"{self.path}/archive/import"
         return self.client.call(
             "POST", path, upload=upload, store=store, batch=batch, name=name, me=me, own=own, dry_run=dry_run
@@ -44,30 +44,30 @@ class ArchiveRoutes(CompanionRoutes):
         until: str | None = None,
         context: int | None = None,
     ) -> list[shapes.FoundTurn]:
-        """Searches the turns of every store, or of one. `context` is how many to add on either side."""
+        """Searches the turns of every store, or of one. `context` is how many turns to add around each hit."""
         where = {"store": store, "since": since, "until": until, "utc_offset": utc_offset()}
         return list(self._post("archive/search", query=query, limit=limit, context=context, **where)["items"])
 
     def stores(self) -> list[shapes.ListedStore]:
-        """With each one's count, dates and indexing."""
+        """Lists the stores, with each one's size, dates and indexing progress."""
         return list(self.client.items(f"{self.path}/archive/stores"))
 
     def set_store(
         self, name: str, *, auto_recall: bool | None = None, own: bool | None = None
     ) -> shapes.Store:
-        """Lets a store's turns come up in chat, or not. `own` says that it is the companion's own past."""
+        """Sets whether a store's turns come up in chat, and whether they are the companion's `own` past."""
         path = f"{self.path}/archive/stores/{quote(name, safe='')}"
         return self.client.call("PATCH", path, given(auto_recall=auto_recall, own=own))
 
     def batches(self) -> Iterator[shapes.Batch]:
-        """The imports, and how far each has been learnt from."""
+        """Lists the imports, and how far learning has got with each."""
         return self.client.items(f"{self.path}/archive/batches")
 
     def conversations(self, store: str | None = None) -> Iterator[shapes.ListedConversation]:
         return self.client.items(f"{self.path}/archive/conversations", store=store)
 
     def learn(self, batches: Sequence[int], *, confirm: str | None = None) -> shapes.Lesson:
-        """Has it go through imported batches in the background. The preview counts the model calls."""
+        """Starts learning from imported batches in the background. The preview counts the model calls."""
         return self._post("archive/learn", batches=list(batches), confirm=confirm)
 
     def pause_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
@@ -77,7 +77,7 @@ class ArchiveRoutes(CompanionRoutes):
         return self._post("archive/learn/resume", batches=list(batches) or None)
 
     def unlearn(self, batches: Sequence[int], *, confirm: str | None = None) -> shapes.Unlearnt:
-        """Takes back what was learnt from them. Their entries stay."""
+        """Takes back what was learnt from these batches. Their entries stay in the archive."""
         return self._post("archive/learn/rollback", batches=list(batches), confirm=confirm)
 
     def delete_entries(
@@ -89,14 +89,13 @@ class ArchiveRoutes(CompanionRoutes):
         conversation: str | None = None,
     ) -> shapes.Deletion:
         """Erases a batch, a store or a conversation for good, with what was learnt only from it."""
-        return self._post(
-            "archive/delete", batch=batch, store=store, conversation=conversation, confirm=confirm
-        )
+        selection = {"batch": batch, "store": store, "conversation": conversation}
+        return self._post("archive/delete", **selection, confirm=confirm)
 
     def relabel(
         self, to: str, *, confirm: str | None = None, store: str | None = None, project: str | None = None
     ) -> shapes.Relabelling:
-        """Renames the project or, without one, the store."""
+        """Renames the project or, if none is given, the store."""
         return self._post("archive/relabel", store=store, project=project, to=to, confirm=confirm)
 
     def export(
@@ -107,19 +106,16 @@ class ArchiveRoutes(CompanionRoutes):
         *,
         markdown: bool = False,
     ) -> int:
-        """Writes `archive`, `history` or `beliefs` to a file, which gets its name only when whole.
+        """Writes `archive`, `history` or `beliefs` to a file, which appears only once it is complete.
 
-        If the history changes meanwhile, it starts over. Returns how often it had to.
+        If the history changes meanwhile, the export starts over. Returns the number of restarts.
         """
 
         def content() -> Iterator[bytes]:
-            query = {
-                "what": what,
-                "store": store,
-                "format": "markdown" if markdown else "jsonl",
-                "limit": 1000,
-            }
-            records: Iterator[Json] = self.client.items(f"{self.path}/archive/export", **query)
+            route, kind = f"{self.path}/archive/export", "markdown" if markdown else "jsonl"
+            records: Iterator[Json] = self.client.items(
+                route, what=what, store=store, format=kind, limit=1000
+            )
             for record in records:
                 yield (record["markdown"] if markdown else json.dumps(record) + "\n").encode()
 

@@ -1,4 +1,4 @@
-"""The daemon's HTTP API. Answers are plain dicts, typed in `shapes`."""
+"""`Client` calls the daemon's HTTP API. Its answers are plain dicts, whose types are in `shapes`."""
 
 import os
 import re
@@ -17,17 +17,17 @@ _URL = re.compile(r"(https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?)(?:/v1)?/?"
 
 
 class Client(DaemonRoutes):
-    """A daemon. Use it in a `with` block, which closes the connection."""
+    """A connection to a daemon. Use it in a `with` block, which closes it."""
 
     @classmethod
     def local(cls, home: Home | None = None) -> Self:
-        """This user's daemon, started if it isn't running."""
+        """Connects to this user's daemon, and starts it if it isn't running."""
         home = home or Home.find()
         return cls(daemon.start(home).url, home.owner_token.read_text().strip())
 
     @classmethod
     def connect(cls) -> Self:
-        """The daemon at `CLANKA_URL`, or else this user's. `CLANKA_TOKEN` stands in for the owner's token."""
+        """Connects to the daemon at `CLANKA_URL`, or else this user's. `CLANKA_TOKEN` replaces the owner's token."""
         url, token, ca = (os.environ.get(f"CLANKA_{name}", "").strip() for name in ("URL", "TOKEN", "CA"))
         if not (url or token):
             return cls.local()
@@ -43,9 +43,9 @@ class Client(DaemonRoutes):
             raise ClankaError(f"CLANKA_CA ({ca}) can't be used: {error.strerror}.") from None
 
     def companion(self, id_or_name: str) -> Companion:
-        """That companion's methods. Nothing is sent until one is called."""
+        """Returns the companion with that id or name. Nothing is sent until one of its methods is called."""
         return Companion(self, id_or_name)
 
     def notebook(self, folder: str | os.PathLike[str] = ".") -> Notebook:
-        """The notebook of the project that this folder is in. Nothing is sent until a method is called."""
+        """Returns the notebook of the project that contains this folder. Nothing is sent until it is used."""
         return Notebook(self, NotebookPaths.around(Path(folder)))

@@ -1,4 +1,4 @@
-"""One companion's routes."""
+"""`Companion` has the methods for talking to one companion and for reading its memory."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 
 class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
-    """From `Client.companion`. Without a `conversation`, talk goes to the default one."""
+    """`Client.companion` returns this. A method that is given no `conversation` uses the default one."""
 
     def state(self) -> shapes.CompanionState:
-        """Its mood, counts and jobs, and whether it is frozen."""
+        """Returns the companion's mood, counts and jobs, and whether it is frozen."""
         return self.client.call("GET", self.path)
 
     def prepare(self, conversation: str | None = None) -> shapes.Prepared:
@@ -33,11 +33,11 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         *,
         picture: str | None = None,
     ) -> shapes.Reply:
-        """The whole reply, once it is stored. `budget` limits the tokens of memory context."""
+        """Sends a message, and returns the reply once it is stored. `budget` limits the tokens of memory context."""
         return self._post("messages", **message(text, conversation, budget, picture))
 
     def system_message(self) -> str:
-        """The persona and the cards, for a model of your own."""
+        """Returns the system message (the persona and the cards), for a model that you call yourself."""
         return str(self.client.call("GET", f"{self.path}/system-message")["text"])
 
     def begin_turn(
@@ -48,11 +48,11 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         *,
         in_view: int | None = None,
     ) -> shapes.Begun:
-        """For calling a model of your own with the `messages` that this gives. Follow it with `finish_turn`."""
+        """Stores a message, and returns the `messages` to send to your own model. Then call `finish_turn`."""
         return self._post("turns/begin", in_view=in_view, **message(text, conversation, budget))
 
     def finish_turn(self, turn: int, reply: str, *, stopped: bool = False) -> shapes.Reply:
-        """Stores your model's reply to the `turn` that `begin_turn` gave."""
+        """Stores your model's reply to the `turn` that `begin_turn` returned."""
         return self._post(f"turns/{turn}/finish", reply=reply, stopped=stopped)
 
     def keep_quote(
@@ -63,20 +63,16 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         lasting: bool | None = None,
         conversation: str | None = None,
     ) -> list[shapes.Memory]:
-        """Keeps something that the user has just said. `words` must be theirs exactly."""
-        return list(
-            self._post("quotes", quote=words, kind=kind, lasting=lasting, conversation=conversation)["items"]
-        )
+        """Makes a memory of something that the user has just said. `words` must be an exact quote."""
+        kept: Json = self._post("quotes", quote=words, kind=kind, lasting=lasting, conversation=conversation)
+        return list(kept["items"])
 
     def line(self) -> "Line":
-        """A WebSocket, for streamed replies."""
+        """Opens a WebSocket, for streamed replies."""
         from clanka_client.line import Line
 
-        return Line(
-            f"ws{self.client.url.removeprefix('http')}/v1{self.path}/chat",
-            self.client.headers,
-            self.client.tls,
-        )
+        url = f"ws{self.client.url.removeprefix('http')}/v1{self.path}/chat"
+        return Line(url, self.client.headers, self.client.tls)
 
     def sleep(self, conversation: str | None = None, *, wait: bool = True) -> shapes.Slept:
         """Ends a conversation and sleeps on it, or wakes from a dream."""
@@ -87,14 +83,14 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         return self._post("dream/quit", conversation=conversation)
 
     def turns(self, conversation: str | None = None, *, newest_first: bool = False) -> Iterator[shapes.Turn]:
-        """The transcript."""
+        """Lists the turns of the transcript."""
         order = "newest" if newest_first else "oldest"
         return self.client.items(f"{self.path}/turns", conversation=conversation, order=order)
 
     def exchanges(
         self, conversation: str | None = None, *, at: int | None = None
     ) -> Iterator[shapes.PastExchange]:
-        """A chat's exchanges, newest first, with what each recalled and kept. With `at`, from that turn's on."""
+        """Lists a chat's exchanges, newest first, with what each recalled and kept. `at` is a turn to start at."""
         return self.client.items(f"{self.path}/exchanges", conversation=conversation, at=at)
 
     def memories(
@@ -109,18 +105,18 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         diary: bool | None = None,
         sort: str | None = None,
     ) -> Iterator[shapes.Memory]:
-        """Newest first. `history` adds what has ended and `diary` episodes. `sort` is "added" or "date"."""
+        """Lists memories, newest first. `history` adds ended ones, `diary` episodes. `sort` is "added" or "date"."""
         only = {"kind": kind, "level": level, "query": query, "since": since, "until": until}
         return self.client.items(
             f"{self.path}/memories", history=history, diary=diary, sort=sort, utc_offset=utc_offset(), **only
         )
 
     def cards(self) -> list[shapes.Memory]:
-        """What is always in view."""
+        """Returns the memories on the cards, which the model always sees."""
         return list(self.client.items(f"{self.path}/cards"))
 
     def memory(self, memory: int) -> shapes.Story:
-        """One memory, with the turns around its quotes, and its writes."""
+        """Returns one memory, with the turns around its quotes and its entries in the write log."""
         return self.client.call("GET", f"{self.path}/memories/{memory}")
 
     def remember(
@@ -130,11 +126,11 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         return self._post("memories", text=text, kind=kind, lasting=lasting, level=level)
 
     def beliefs(self, topic: str | None = None) -> Iterator[shapes.Memory]:
-        """What it believes of the user, or of one topic."""
+        """Lists what the companion believes about the user, or about one topic."""
         return self.client.items(f"{self.path}/beliefs", topic=topic)
 
     def threads(self, *, history: bool = False) -> Iterator[shapes.Memory]:
-        """Open threads and promises, newest first. `history` includes the resolved."""
+        """Lists open threads and promises, newest first. `history` adds the resolved ones."""
         return self.client.items(f"{self.path}/threads", history=history)
 
     def resolve(self, thread: int, outcome: str | None = None) -> shapes.Memory:
@@ -142,26 +138,26 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         return self._post(f"threads/{thread}/resolve", outcome=outcome)
 
     def moods(self) -> Iterator[shapes.PastMood]:
-        """Newest first."""
+        """Lists the companion's moods, newest first."""
         return self.client.items(f"{self.path}/moods")
 
     def jobs(self) -> Iterator[shapes.ListedJob]:
-        """Background work that is waiting or has failed."""
+        """Lists the background jobs that are waiting or have failed."""
         return self.client.items(f"{self.path}/jobs")
 
     def consolidate(self) -> shapes.Queued:
-        """Queues the night's consolidation now."""
+        """Queues the nightly consolidation now."""
         return self._post("jobs", kind="consolidate")
 
     def retry_jobs(self) -> shapes.Queued:
         return self._post("jobs/retry")
 
     def recall(self, query: str, limit: int | None = None, *, all: bool = False) -> list[shapes.Recalled]:
-        """What a message would bring to mind, best first. `all` adds what just missed. It changes nothing."""
+        """Returns what a message would recall, best first. `all` adds the near misses. It changes nothing."""
         return list(self._post("recall", query=query, limit=limit, all=all, utc_offset=utc_offset())["items"])
 
     def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> shapes.Scores:
-        """Scores recall on the text of a file of cases. `changes` are `[recall]` settings to try."""
+        """Scores recall on `cases`, the text of a file of test cases. `changes` are `[recall]` settings to try."""
         return self._post("recall/evaluate", cases=cases, file=file, changes=changes)
 
     def tune(self, cases: str, file: str | None = None, *, write: bool = False) -> shapes.Tuned:
@@ -169,7 +165,7 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         return self._post("recall/tune", cases=cases, file=file, write=write)
 
     def why(self, turn: int) -> shapes.Why:
-        """What was recalled for a message or its reply."""
+        """Returns what was recalled for a message or its reply."""
         return self.client.call("GET", f"{self.path}/turns/{turn}/recalled")
 
     def continue_soul(self) -> shapes.Continued:
@@ -185,9 +181,9 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         return self._post("soul/fork")
 
     def add_lore(self, file: bytes, user: str | None = None) -> shapes.LoreAdded:
-        """`file` is the bytes of a World Info file, or of a card with a book."""
+        """Adds lore. `file` is the bytes of a World Info file, or of a character card that has a lorebook."""
         return self.client.call("POST", f"{self.path}/lore", upload=file, user=user)
 
     def persona(self) -> shapes.Persona:
-        """The persona, and how it has changed since it was last settled."""
+        """Returns the persona, and how it has changed since it was last accepted."""
         return self.client.call("GET", f"{self.path}/soul")

@@ -1,4 +1,4 @@
-"""What each group of a companion's methods needs: the connection, and the companion's path."""
+"""The base class that gives each group of a companion's methods the connection and the companion's path."""
 
 from typing import Any
 from urllib.parse import quote

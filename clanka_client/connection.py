@@ -19,12 +19,9 @@ class Connection:
         self.headers = {"Authorization": f"Bearer {token}"}
         # No read limit: the daemon times the model out. No proxies: one would capture localhost.
         timeout = httpx.Timeout(None, connect=10)
+        verify = self.tls or verify_for(url)
         self._http = httpx.Client(
-            base_url=url,
-            headers=self.headers,
-            timeout=timeout,
-            trust_env=False,
-            verify=self.tls or verify_for(url),
+            base_url=url, headers=self.headers, timeout=timeout, trust_env=False, verify=verify
         )
 
     def __enter__(self) -> Self:
@@ -34,10 +31,10 @@ class Connection:
         self.close()
 
     def close(self) -> None:
-        """Closes the connection, as the end of a `with` block does. The daemon runs on."""
+        """Closes the connection, as the end of a `with` block does. The daemon keeps running."""
         self._http.close()
 
-    def _gone(self, error: httpx.TransportError) -> DaemonGone:
+    def _unreachable(self, error: httpx.TransportError) -> DaemonGone:
         if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             return DaemonGone()
         advice = (
@@ -54,29 +51,29 @@ class Connection:
         headers: dict[str, str] | None = None,
         **query: Any,
     ) -> Answer | Any:
-        """Any route under /v1. The answer is not checked: it has the type that you declare, or is untyped."""
+        """Calls any route under /v1. The answer is not checked: it has the type that you declare, or is untyped."""
         try:
             response = self._http.request(
                 method, f"/v1{path}", json=body, content=upload, headers=headers, params=given(**query)
             )
         except httpx.TransportError as error:
-            raise self._gone(error) from None
+            raise self._unreachable(error) from None
         if not response.is_success:
             raise refusal(response.status_code, response.content)
         return cast(Answer, dict(response.json()) if response.content else {})
 
     def download(self, path: str, body: Json | None = None) -> Iterator[bytes]:
-        """Streams the answer of any route under /v1. It is a POST if there is a `body`, and else a GET."""
+        """Streams the answer of any route under /v1. It sends a POST if there is a `body`, and otherwise a GET."""
         try:
             with self._http.stream("GET" if body is None else "POST", f"/v1{path}", json=body) as response:
                 if not response.is_success:
                     raise refusal(response.status_code, response.read())
                 yield from response.iter_bytes()
         except httpx.TransportError as error:
-            raise self._gone(error) from None
+            raise self._unreachable(error) from None
 
     def items(self, path: str, **query: Any) -> Iterator[Answer]:
-        """Every item of any list under /v1, page by page."""
+        """Yields every item of any list under /v1, fetching one page at a time."""
         page: Json = {"next": None}
         while True:
             page = self.call("GET", path, after=page["next"], **query)

@@ -1,4 +1,4 @@
-"""Finding, starting and stopping this home's daemon."""
+"""Finds or starts the daemon of a home, and waits for it to stop."""
 
 import json
 import subprocess
@@ -24,11 +24,12 @@ class Running:
 
 
 def is_locked(home: Home) -> bool:
+    """Returns whether a daemon holds this home's lock. If none does, it deletes any stale address file."""
     if not home.lock.parent.exists():
         return False
     try:
         with FileLock(home.lock, timeout=0, mode=0o600):
-            # Left by a daemon that was killed. Its port may be a stranger's by now, who must not get the token.
+            # A killed daemon left this file. Another program may have its port now, and must not get the token.
             home.runtime.unlink(missing_ok=True)
             return False
     except Timeout:
@@ -36,7 +37,7 @@ def is_locked(home: Home) -> bool:
 
 
 def find(home: Home) -> Running | None:
-    """The daemon, waiting for it if it is just starting or stopping."""
+    """Returns the running daemon, or None. It waits for one that is starting or stopping."""
     deadline = time.monotonic() + PATIENCE
     while is_locked(home):
         try:
@@ -53,16 +54,17 @@ def find(home: Home) -> Running | None:
 
 
 def start(home: Home) -> Running:
+    """Returns the running daemon, starting it first if there is none."""
     if running := find(home):
         return running
     home.prepare()
-    # One starter at a time, so that each reads its own daemon's complaint.
+    # One starter at a time, so that each reads its own daemon's error.
     with FileLock(home.lock.with_name("start.lock"), mode=0o600):
         return find(home) or _start_service(home) or _spawn(home)
 
 
 def _start_service(home: Home) -> Running | None:
-    """A daemon that its login service did not start would not be restarted after a crash."""
+    """Starts the daemon through its login service, if any, since only that restarts it after a crash."""
     from clanka_common import start_at_login
 
     if start_at_login.start(home):
@@ -92,12 +94,11 @@ def _spawn(home: Home) -> Running:
         if home.runtime.exists() and (running := find(home)):
             return running
         time.sleep(0.03)
-    if running := find(home):  # Someone else's, started at the same moment.
+    if running := find(home):  # Another process started one at the same moment.
         return running
-    said = output.read_text(errors="replace").strip().splitlines()
-    raise ClankaError(
-        f"The daemon did not start. {said[-1].removeprefix('Error: ') if said else f'See {home.logs}.'}"
-    )
+    lines = output.read_text(errors="replace").strip().splitlines()
+    reason = lines[-1].removeprefix("Error: ") if lines else f"See {home.logs}."
+    raise ClankaError(f"The daemon did not start. {reason}")
 
 
 def wait_until_stopped(home: Home) -> None:

@@ -10,26 +10,26 @@ from clanka_client.payloads import given
 
 class DaemonRoutes(Connection):
     def status(self) -> shapes.Status:
-        """The model, the embedder and any bad settings."""
+        """Returns the state of the model and the embedder, and any invalid settings."""
         return self.call("GET", "/status")
 
     def companions(self) -> list[shapes.ListedCompanion]:
         return list(self.items("/companions"))
 
     def welcome(self) -> shapes.Welcome:
-        """The ready-made personas, and the model servers that are installed if no model has been chosen."""
+        """Returns the ready-made personas and, if no model has been chosen, the model servers that are installed."""
         return self.call("GET", "/welcome")
 
     def create(self, name: str, soul: str | None = None, *, persona: str | None = None) -> shapes.Created:
-        """A new companion, from `soul` (a soul.md or plain Markdown) or from the id of a ready-made `persona`."""
+        """Creates a companion from `soul` (a soul.md or plain Markdown) or from the id of a ready-made `persona`."""
         return self.call("POST", "/companions", given(name=name, soul=soul, persona=persona))
 
     def create_from_card(self, name: str | None, card: bytes, user: str | None = None) -> shapes.Created:
-        """`card` is a card's bytes, and `user` stands in for its `{{user}}`. With no name, the card's is taken."""
+        """Creates a companion from a character card. `name` defaults to the card's; `user` replaces `{{user}}`."""
         return self.call("POST", "/souls/card", upload=card, name=name, user=user)
 
     def restore(self, upload: Iterable[bytes], passphrase: str, *, replace: bool = False) -> shapes.Restored:
-        """A portable backup, in chunks of any size."""
+        """Restores a portable backup from its bytes, in chunks of any size."""
         headers = {"Clanka-Passphrase": quote(passphrase, safe="")}
         return self.call("POST", "/restore", upload=upload, headers=headers, replace=replace)
 
@@ -38,7 +38,7 @@ class DaemonRoutes(Connection):
         return self.call("POST", "/souls/lint", given(text=text, companion=companion))
 
     def guide(self) -> shapes.Guide:
-        """A guide to writing a persona."""
+        """Returns a guide to writing a persona."""
         return self.call("GET", "/souls/guide")
 
     def draft(self, name: str, brief: str) -> shapes.Drafted:
@@ -46,16 +46,15 @@ class DaemonRoutes(Connection):
         return self.call("POST", "/souls/draft", {"name": name, "brief": brief})
 
     def sketch(self, name: str, brief: str) -> shapes.Sketch:
-        """As `draft`, but it only gives the persona, and creates nothing."""
+        """Has the model write a persona, as `draft` does, but only returns it and creates nothing."""
         return self.call("POST", "/souls/sketch", {"name": name, "brief": brief})
 
     def use_model(
         self, server: str, model: str | None = None, api_key: str | None = None, *, force: bool = False
     ) -> shapes.ChosenModel:
-        """`server` is ollama, lmstudio, llamacpp, builtin, or the base URL of an OpenAI-compatible API."""
-        return self.call(
-            "PUT", "/model", given(server=server, model=model, api_key=api_key, force=force or None)
-        )
+        """Chooses the model. `server` is ollama, lmstudio, llamacpp, builtin, or an OpenAI-compatible base URL."""
+        body = given(server=server, model=model, api_key=api_key, force=force or None)
+        return self.call("PUT", "/model", body)
 
     def load_model(self) -> shapes.ModelState:
         """Starts downloading and loading the built-in model, if it is in use."""
@@ -68,18 +67,18 @@ class DaemonRoutes(Connection):
     def issue_token(
         self, scopes: Sequence[str], companion: str | None = None, name: str | None = None
     ) -> shapes.IssuedToken:
-        """The token is shown only this once."""
+        """Creates an API token. Its secret is returned only this once."""
         return self.call("POST", "/tokens", given(scopes=list(scopes), companion=companion, name=name))
 
     def tokens(self) -> list[shapes.Grant]:
-        """All but the owner's."""
+        """Lists every token except the owner's."""
         return list(self.items("/tokens"))
 
     def revoke_token(self, token_id: str) -> None:
         self.call("DELETE", f"/tokens/{quote(token_id, safe='')}")
 
     def sign_in_link(self) -> shapes.Link:
-        """A link that signs a browser in to the web page. It works once."""
+        """Returns a link that signs a browser in to the web page. It works once."""
         return self.call("POST", "/session/link")
 
     def shut_down(self) -> None:

@@ -1,9 +1,9 @@
-"""How to start a process that outlives its terminal."""
+"""Gives the `Popen` options for a process that outlives its terminal."""
 
 import sys
 from typing import Any
 
-# On Windows: a console of its own that is never shown, and no share in the parent's Ctrl-C.
+# On Windows: the process gets a hidden console, and does not get its parent's Ctrl-C.
 CREATE_NO_WINDOW, CREATE_NEW_PROCESS_GROUP = 0x08000000, 0x00000200
 
 

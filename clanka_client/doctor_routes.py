@@ -10,7 +10,7 @@ from clanka_common.local_time import utc_offset
 
 
 class DoctorRoutes(CompanionRoutes):
-    """A method that takes `confirm` only previews without it: pass the preview's to go ahead."""
+    """A method that takes `confirm` only previews without it. To go ahead, pass the preview's `confirm`."""
 
     def freeze(self) -> shapes.Freeze:
         """Stops every write, and refuses chat, until `unfreeze`."""
@@ -24,19 +24,18 @@ class DoctorRoutes(CompanionRoutes):
         return self._post("doctor/reembed")
 
     def log(self, memory: int | None = None, since: str | None = None) -> Iterator[shapes.Write]:
-        """Writes and refusals, newest first."""
-        return self.client.items(
-            f"{self.path}/doctor/log", memory=memory, since=since, utc_offset=utc_offset()
-        )
+        """Lists the write log's entries, including refused writes, newest first."""
+        path = f"{self.path}/doctor/log"
+        return self.client.items(path, memory=memory, since=since, utc_offset=utc_offset())
 
     def rollback(
         self, to: int | str, *, confirm: str | None = None, include_seared: bool = False
     ) -> shapes.Rollback:
-        """Puts memories and mood back to a log entry or a time."""
+        """Rolls memories and mood back to a log entry or a time."""
         return self._post("doctor/rollback", to=to, confirm=confirm, include_seared=include_seared)
 
     def undo(self, write: int | None = None) -> shapes.Undone:
-        """Reverses a log entry: by default your last change to its memories."""
+        """Reverses a log entry: by default your last change to the companion's memories."""
         return self._post("doctor/undo", write=write)
 
     def edit(self, memory: int, text: str | None = None, *, level: str | None = None) -> shapes.Remembered:
@@ -56,7 +55,7 @@ class DoctorRoutes(CompanionRoutes):
         return self._post("doctor/reinterpret", ids=list(ids))
 
     def upgrade(self, *, confirm: str | None = None) -> shapes.Upgrade:
-        """Has it read its past again, in the background. Undoing the answer's `write` takes all of that back."""
+        """Has the companion read its past again, in the background. Undo the answer's `write` to reverse it all."""
         return self._post("memories/upgrade", confirm=confirm)
 
     def end_session(self, conversation: str | None = None) -> shapes.Ended:
@@ -64,7 +63,7 @@ class DoctorRoutes(CompanionRoutes):
         return self._post("doctor/end-session", conversation=conversation)
 
     def check(self, *, repair: bool = False) -> shapes.Checkup:
-        """Checks the vault and the set-up. `repair` rebuilds what is derived."""
+        """Checks the vault and the set-up. `repair` rebuilds derived data, such as indexes."""
         return self._post("doctor/check", repair=repair)
 
     def check_facts(self) -> shapes.Checkup:
@@ -72,7 +71,7 @@ class DoctorRoutes(CompanionRoutes):
         return self._post("doctor/check-facts")
 
     def forget(self, phrase: str, *, confirm: str | None = None) -> shapes.Erasure:
-        """Erases for good everything that holds a phrase."""
+        """Erases for good everything that contains a phrase."""
         return self._post("forget", phrase=phrase, confirm=confirm)
 
     def delete_memories(self, ids: Sequence[int], *, confirm: str | None = None) -> shapes.Erasure:
@@ -80,7 +79,7 @@ class DoctorRoutes(CompanionRoutes):
         return self._post("doctor/delete", ids=list(ids), confirm=confirm)
 
     def delete_all(self, *, confirm: str | None = None) -> shapes.Erasure:
-        """Erases for good all but the soul and the key."""
+        """Erases for good everything except the soul and the key."""
         return self._post("doctor/delete-all", confirm=confirm)
 
     def remove(self, *, confirm: str | None = None) -> shapes.Removal:
@@ -88,7 +87,7 @@ class DoctorRoutes(CompanionRoutes):
         return self._post("remove", confirm=confirm)
 
     def backups(self) -> list[shapes.Backup]:
-        """Clanka's own, newest first."""
+        """Lists the backups that Clanka itself has taken, newest first."""
         return list(self.client.items(f"{self.path}/backups"))
 
     def back_up(self) -> shapes.Backup:
@@ -100,16 +99,16 @@ class DoctorRoutes(CompanionRoutes):
         return self._post(f"backups/{quote(backup, safe='')}/restore")
 
     def portable_backup(self, passphrase: str) -> Iterator[bytes]:
-        """The soul and the memory as one file, for `Client.restore`."""
+        """Streams the soul and the memory as one encrypted file, which `Client.restore` reads."""
         return self.client.download(f"{self.path}/backup", {"passphrase": passphrase})
 
     def show_key(self) -> shapes.RecoveryKey:
         return self._post("key/show")
 
     def import_key(self, key: str) -> shapes.KeyKept:
-        """Puts a recovery key back."""
+        """Stores a recovery key as the companion's key."""
         return self._post("key/import", key=key)
 
     def rotate_key(self) -> shapes.KeyKept:
-        """Moves the memory and its backups to a new key."""
+        """Encrypts the memory and its backups again, with a new key."""
         return self._post("key/rotate")

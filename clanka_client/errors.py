@@ -6,6 +6,8 @@ __all__ = ["ClankaError", "DaemonGone"]
 
 
 class DaemonGone(ClankaError):
+    """The daemon can't be reached, or the connection to it was lost."""
+
     def __init__(self, detail: str | None = None) -> None:
         super().__init__(
             detail

@@ -1,4 +1,4 @@
-"""The chat WebSocket."""
+"""Streams replies over the chat WebSocket."""
 
 import json
 from collections import deque
@@ -16,11 +16,11 @@ from clanka_client.payloads import Json, clock, given, message, refusal
 
 
 class Line:
-    """From `Companion.line`. Use it in a `with` block, which hangs up."""
+    """`Companion.line` returns this WebSocket connection. Use it in a `with` block, which closes it."""
 
     def __init__(self, url: str, headers: dict[str, str], tls: SSLContext | None = None) -> None:
         self._closing = ExitStack()
-        self._unprompted: deque[shapes.Turn] = deque()  # That came in the middle of a reply.
+        self._unprompted: deque[shapes.Turn] = deque()  # Those that arrived in the middle of a reply.
         try:
             # Opening may wait on a keychain prompt, which the daemon times out.
             opening = connect(
@@ -48,7 +48,7 @@ class Line:
         *,
         picture: str | None = None,
     ) -> shapes.DoneFrame:
-        """Returns the `done` frame. `show` gets the whole reply so far; once `stop` is true it ends there."""
+        """Sends a message and returns the `done` frame. `show` gets the reply so far; a true `stop()` ends it."""
         return self._reply_to({"type": "message", **message(text, conversation, budget, picture)}, show, stop)
 
     def regenerate(
@@ -58,30 +58,30 @@ class Line:
         stop: Callable[[], bool] = lambda: False,
         hint: str | None = None,
     ) -> shapes.DoneFrame:
-        """As `Companion.regenerate`, streamed."""
+        """Does what `Companion.regenerate` does, and streams the reply."""
         return self._reply_to(given(type="regenerate", turn=turn, hint=hint), show, stop)
 
     def continue_reply(
         self, turn: int, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
     ) -> shapes.DoneFrame:
-        """As `Companion.continue_reply`, streamed."""
+        """Does what `Companion.continue_reply` does, and streams the reply."""
         return self._reply_to({"type": "continue", "turn": turn}, show, stop)
 
     def edit_message(
         self, turn: int, text: str, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
     ) -> shapes.DoneFrame:
-        """As `Companion.edit_message`, streamed."""
+        """Does what `Companion.edit_message` does, and streams the reply."""
         return self._reply_to({"type": "edit", "turn": turn, "text": text, **clock()}, show, stop)
 
     def listen(self) -> None:
-        """Asks to be told whenever the companion writes first. There is then no desktop notification."""
+        """Subscribes to the messages that the companion sends on its own, in place of desktop notifications."""
         try:
             self._socket.send('{"type": "listen"}')
         except ConnectionClosed:
             raise DaemonGone from None
 
     def next_unprompted(self, seconds: float | None = None) -> shapes.Turn | None:
-        """After `listen`, waits for the companion to write first. Gives None if it doesn't in that time."""
+        """After `listen`, waits for the companion's next unprompted message. Returns None after `seconds`."""
         try:
             if self._unprompted:
                 return self._unprompted.popleft()
@@ -93,13 +93,14 @@ class Line:
         return frame["turn"] if frame["type"] == "unprompted" else None
 
     def _reply_to(
-        self, asking: Json, show: Callable[[str], None], stop: Callable[[], bool]
+        self, request: Json, show: Callable[[str], None], stop: Callable[[], bool]
     ) -> shapes.DoneFrame:
         reply, stopping = "", False
         try:
-            self._socket.send(json.dumps(asking))
+            self._socket.send(json.dumps(request))
             while True:
-                if not stopping and (stopping := stop()):
+                if not stopping and stop():
+                    stopping = True
                     self._socket.send('{"type": "stop"}')
                 try:
                     frame: shapes.ServerFrame = json.loads(self._socket.recv(timeout=0.1))
@@ -112,7 +113,8 @@ class Line:
                 if frame["type"] == "unprompted":
                     self._unprompted.append(frame["turn"])
                 if frame["type"] in ("delta", "reset"):
-                    show(reply := reply + frame["text"] if frame["type"] == "delta" else "")
+                    reply = reply + frame["text"] if frame["type"] == "delta" else ""
+                    show(reply)
         except ConnectionClosed as closed:
             if closed.rcvd and closed.rcvd.code == 1009:
                 raise ClankaError("The message is too long, and was not stored.", "bad_input") from None

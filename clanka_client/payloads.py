@@ -1,4 +1,4 @@
-"""What goes to the daemon and comes back, over HTTP and the WebSocket alike."""
+"""Builds request bodies and reads error responses, for both HTTP and the WebSocket."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from clanka_client.errors import ClankaError
 from clanka_common.local_time import time_zone, utc_offset
 
 Json = dict[str, Any]
-# The shape that the caller declares, or else Json. The tests hold each method's to the spec.
+# The shape that the caller declares, or else Json. The tests check each method's shape against the spec.
 # Return it as `Answer | Any`: mypy won't infer a bare type variable from the caller's return type.
 Answer = TypeVar("Answer", bound=Mapping[str, object], default=Json)
 

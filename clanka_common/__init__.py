@@ -1,1 +1,1 @@
-"""What the daemon and its clients must agree on, such as where files are. It imports neither of them."""
+"""Code that the daemon and its clients share, such as where files are. It imports neither of them."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def put_in_place(draft: Path, path: Path) -> None:
-    """Rename a file that has been synced, so that a power cut can't take the name back."""
+    """Renames a file that has been synced, and syncs its folder so that a power cut can't undo the rename."""
     draft.replace(path)
     if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
@@ -17,13 +17,13 @@ def put_in_place(draft: Path, path: Path) -> None:
 
 
 def write_private(path: Path, content: str | Iterable[bytes]) -> None:
-    """Replace a file whole or not at all, readable by its owner alone."""
+    """Replaces a file whole or not at all, and makes it readable only by its owner."""
     replace_file(path.resolve(), content)  # A link into someone's dotfiles stays a link.
 
 
 def replace_file(path: Path, content: str | Iterable[bytes]) -> None:
-    """As `write_private`, but a link is replaced and not followed: it may have come with a repository."""
-    import tempfile  # Not above, where every hook would wait for it.
+    """Like `write_private`, but replaces a link and doesn't follow it: it may have come with a repository."""
+    import tempfile  # Imported late, so that hooks don't wait for it.
 
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 
 class ClankaError(Exception):
-    """The message says what went wrong and what to do. `code` is the daemon's, for programs."""
+    """A failure whose message says what went wrong and what to do. `code` is the daemon's error code."""
 
     def __init__(self, detail: str, code: str = "client", notices: Sequence[str] = ()) -> None:
         super().__init__(detail)

@@ -1,4 +1,4 @@
-"""Running git, as the user has it set up."""
+"""Runs git with the user's own configuration."""
 
 import os
 import re
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from clanka_common.errors import ClankaError
 
-# Set inside a git hook, they would turn every command on that repository.
-_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+# Git sets these inside its hooks, and they would point every command at that repository.
+_REPO_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
+    return {name: value for name, value in os.environ.items() if name not in _REPO_VARIABLES}
 
 
 def without_password(text: str) -> str:
@@ -20,6 +20,7 @@ def without_password(text: str) -> str:
 
 
 def git(folder: Path, *arguments: str, may_fail: bool = False) -> str:
+    """Runs git in a folder and returns its output. A failure raises an error or, with `may_fail`, returns ""."""
     done = subprocess.run(
         ["git", *arguments],
         cwd=folder,

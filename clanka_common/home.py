@@ -1,4 +1,4 @@
-"""Where Clanka keeps its files."""
+"""Says where Clanka keeps its files."""
 
 import os
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from typing import Self
 
 import platformdirs
 
-# What moves Clanka's files. A program that starts Clanka without the user's shell needs these written out.
+# The variables that change where Clanka's files are. A program that starts Clanka without a shell needs them.
 PLACES = ("CLANKA_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "HF_HOME")
 
 
 def variables(*names: str) -> dict[str, str]:
-    """Those that are set, in a form that holds in any working folder."""
+    """Returns those of the environment variables that are set, with their paths made absolute."""
     return {
         name: value if name == "CLANKA_URL" else str(Path(value).expanduser().absolute())
         for name in names
@@ -22,6 +22,8 @@ def variables(*names: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Home:
+    """The folders that hold one installation's settings, data and state."""
+
     config_root: Path
     data_root: Path
     state_root: Path
@@ -33,7 +35,7 @@ class Home:
 
     @classmethod
     def find(cls) -> Self:
-        """`CLANKA_HOME`, or else the platform's usual folders."""
+        """Returns the home at `CLANKA_HOME`, or else the one in the platform's usual folders."""
         folder = os.environ.get("CLANKA_HOME")
         return cls.at(Path(folder)) if folder else cls.usual()
 
@@ -80,6 +82,7 @@ class Home:
 
     @property
     def runtime(self) -> Path:
+        """The file in which a running daemon records its URL, pid and version."""
         return self.state_root / "run" / "daemon.json"
 
     @property
@@ -87,7 +90,7 @@ class Home:
         return self.runtime.with_suffix(".lock")
 
     def environment(self) -> dict[str, str]:
-        """Variables under which another process finds this home, from any working folder."""
+        """Returns an environment in which another process finds this home, from any working folder."""
         return os.environ | {"CLANKA_HOME": "" if self == self.usual() else str(self.config_root)}
 
     def prepare(self) -> None:

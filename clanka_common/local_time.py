@@ -1,4 +1,4 @@
-"""This machine's offset from UTC, and its time zone."""
+"""Gives this machine's offset from UTC, in minutes, and its time zone."""
 
 import time
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -11,7 +11,7 @@ def utc_offset() -> int:
 
 
 def time_zone() -> str | None:
-    """This machine's, if it has one with a name."""
+    """Returns the IANA name of this machine's time zone, if it has one."""
     try:
         name = tzlocal.get_localzone_name()
         return ZoneInfo(name).key if name else None

@@ -1,4 +1,4 @@
-"""Where a project's notes are."""
+"""Finds the folders that hold a project's notes."""
 
 import hashlib
 import os
@@ -26,11 +26,11 @@ class NotebookPaths:
 
     @classmethod
     def of(cls, project: Path, folder: str | None = None) -> Self:
+        """Returns the paths for a known project. `folder` overrides where its notebook is."""
         project = project.resolve()
         found = project / folder if folder else _folder_in(project) or project / ".clanka"
-        if not folder and (
-            found.is_symlink() or (found / NOTES).is_symlink()
-        ):  # It may have come with a clone.
+        # A link is not trusted, since it may have come with a cloned repository.
+        if not folder and (found.is_symlink() or (found / NOTES).is_symlink()):
             raise ClankaError(
                 f"{found} or its {NOTES} is a link. If you trust it, name its target in ANKORA_DIR."
             )
@@ -38,7 +38,7 @@ class NotebookPaths:
 
     @classmethod
     def around(cls, start: Path) -> Self:
-        """The nearest project, looking upwards, that has a notebook or a repository."""
+        """Finds the nearest project at or above `start` that has a notebook or a git repository."""
         start = start.resolve()
         # A notebook or a repository of dotfiles in the home folder must not claim every project below it.
         above = [each for each in start.parents if not Path.home().resolve().is_relative_to(each)]
@@ -46,14 +46,15 @@ class NotebookPaths:
         return cls.of(next(found, start), os.path.expanduser(os.environ.get("ANKORA_DIR", "")))  # noqa: PTH111
 
     def personal(self, home: Home) -> Path:
+        """Returns the folder for the user's own notes on this project, which is outside the project."""
         digest = hashlib.sha256(os.fsencode(self.project)).hexdigest()
         return home.notebooks / "personal" / f"{self.project.name[:40]}-{digest[:10]}"
 
     def mirror(self, home: Home, channel: str) -> Path:
-        """The clone through which notes go to a remote."""
+        """Returns the folder of the git clone through which notes go to a remote."""
         return self.personal(home) / channel
 
 
 def agreed_in(mirror: Path) -> Path:
-    """The record of what both sides held when they last met."""
+    """Returns the file that records what the notebook and the remote both held at their last sync."""
     return mirror / ".git" / "agreed.json"

@@ -1,4 +1,4 @@
-"""Starting the daemon at login, through systemd or launchd."""
+"""Starts the daemon at login, through systemd or launchd."""
 
 import os
 import plistlib
@@ -20,6 +20,8 @@ _COMMAND = [sys.executable, "-P", "-m", "clankad"]
 
 @dataclass(frozen=True)
 class Unit:
+    """A systemd unit or launchd agent: its file, and the commands that control it."""
+
     path: Path
     text: str
     enable: list[list[str]]
@@ -42,13 +44,8 @@ def unit(home: Home, platform: str = sys.platform) -> Unit:
         agent = plistlib.loads(_template(path.name).encode())
         agent |= {"ProgramArguments": _COMMAND, "EnvironmentVariables": environment}
         load, unload = (["launchctl", verb, domain, str(path)] for verb in ("bootstrap", "bootout"))
-        return Unit(
-            path,
-            plistlib.dumps(agent).decode(),
-            [load],
-            [unload],
-            [["launchctl", "kickstart", "-k", f"{domain}/{agent['Label']}"]],
-        )
+        restart = ["launchctl", "kickstart", "-k", f"{domain}/{agent['Label']}"]
+        return Unit(path, plistlib.dumps(agent).decode(), [load], [unload], [restart])
     if platform == "linux":
         path = platformdirs.user_config_path() / "systemd/user/clankad.service"
         lines = ["ExecStart=" + " ".join(map(_quoted, _COMMAND))]
@@ -56,20 +53,15 @@ def unit(home: Home, platform: str = sys.platform) -> Unit:
         text = _template(path.name).replace("ExecStart=/usr/bin/env clankad", "\n".join(lines))
         systemctl = ["systemctl", "--user"]
         enable = [[*systemctl, "daemon-reload"], [*systemctl, "enable", "--now", path.name]]
-        return Unit(
-            path,
-            text,
-            enable,
-            [[*systemctl, "disable", "--now", path.name]],
-            [[*systemctl, "restart", path.name]],
-        )
+        disable = [[*systemctl, "disable", "--now", path.name]]
+        return Unit(path, text, enable, disable, [[*systemctl, "restart", path.name]])
     raise ClankaError(
         "Start at login needs systemd or launchd. Add `clankad` to this system's start-up programs."
     )
 
 
 def _run(commands: list[list[str]]) -> str | None:
-    """The first complaint, if any."""
+    """Runs the commands until one fails, and returns that one's error message."""
     for command in commands:
         try:
             done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
@@ -82,15 +74,15 @@ def _run(commands: list[list[str]]) -> str | None:
 
 def install(wanted: Unit) -> None:
     if wanted.path.exists():
-        _run(wanted.disable)  # launchd refuses to load twice. If it wasn't loaded, so much the better.
+        _run(wanted.disable)  # launchd refuses to load twice. This may fail if it wasn't loaded.
     wanted.path.parent.mkdir(parents=True, exist_ok=True)
     write_private(wanted.path, wanted.text)
-    if complaint := _run(wanted.enable):
-        raise ClankaError(f"{wanted.path} is written but not enabled. {complaint}")
+    if error := _run(wanted.enable):
+        raise ClankaError(f"{wanted.path} is written but not enabled. {error}")
 
 
 def _home_in(text: str) -> list[str]:
-    """How a unit of either kind spells the home that it serves. The usual home is not spelt."""
+    """Returns the `CLANKA_HOME` that a unit of either kind sets. A unit for the usual home sets none."""
     return re.findall(r"CLANKA_HOME(?:=|</key>\s*)(.*)", text)
 
 
@@ -105,7 +97,7 @@ def start(home: Home) -> bool:
 
 
 def uninstall(installed: Unit) -> str | None:
-    """Removes the unit even if it could not be stopped, and then returns why not."""
-    complaint = _run(installed.disable)
+    """Removes the unit even if it could not be stopped, in which case it returns the error message."""
+    error = _run(installed.disable)
     installed.path.unlink()
-    return complaint
+    return error

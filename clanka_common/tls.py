@@ -1,6 +1,8 @@
+"""Chooses how httpx checks certificates."""
+
 import ssl
 
 
 def verify_for(url: str) -> ssl.SSLContext | bool:
-    """httpx's `verify`. Loading certificates takes 40 ms, so plain HTTP gets a context that trusts nobody."""
+    """Returns httpx's `verify`. Loading certificates takes 40 ms, so plain HTTP gets a context that has none."""
     return url.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

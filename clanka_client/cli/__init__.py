@@ -34,7 +34,7 @@ from clanka_client.errors import ClankaError
 from clanka_common.version import __version__
 
 
-class Explaining(click.Group):
+class ErrorReportingGroup(click.Group):
     """Turns failures into a message and exit status 1."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -56,7 +56,7 @@ class Explaining(click.Group):
         raise click.exceptions.Exit(1)
 
 
-@click.group(cls=Explaining, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=ErrorReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def clanka() -> None:
     """Long-term memory for chat companions. Start with `clanka chat`.

@@ -1,4 +1,4 @@
-"""Letting other programs in: their tokens, and the MCP server."""
+"""Commands that give other programs access: tokens, set-up instructions and the MCP server."""
 
 import json
 import re
@@ -42,13 +42,12 @@ def show_token(as_json: bool) -> None:
 def create(
     soul: str | None, name: str | None, scopes: tuple[str, ...], all_companions: bool, as_json: bool
 ) -> None:
-    """Make a token for an app. By default it talks and recalls with one companion, and no more."""
+    """Make a token for an app. By default it can only talk and recall, with one companion."""
     if soul and all_companions:
         raise click.UsageError("Name a companion or pass --all-companions, not both.")
     client = connect()
-    issued = client.issue_token(
-        scopes or ["chat"], None if all_companions else choose(client.companions(), soul)["id"], name
-    )
+    companion = None if all_companions else choose(client.companions(), soul)["id"]
+    issued = client.issue_token(scopes or ["chat"], companion, name)
     show(as_json, issued, [issued["token"]])
     tell(f"It is shown only this once. `clanka token revoke {issued['id']}` ends it.")
 
@@ -70,7 +69,7 @@ def list_tokens(as_json: bool) -> None:
 @click.argument("token_id", metavar="ID")
 @json_option
 def revoke(token_id: str, as_json: bool) -> None:
-    """End a token at once."""
+    """Revoke a token at once."""
     connect().revoke_token(token_id)
     show(as_json, {"revoked": token_id}, [], "Revoked.")
 
@@ -80,8 +79,8 @@ def connect_app() -> None:
     """Make a chat token for an app, and print what to paste where."""
 
 
-def _chat_app(name: str, title: str) -> None:
-    @connect_app.command(name, help=f"For {title}.")
+def _add_app_command(name: str, title: str) -> None:
+    @connect_app.command(name, help=f"Connect {title}.")
     @soul_argument
     @click.option(
         "--url",
@@ -105,21 +104,19 @@ def _chat_app(name: str, title: str) -> None:
         show(as_json, values | {"instructions": text}, [text])
         if not url:
             tell("An app in Docker or on another machine needs [network] and --url: see docs/remote.md.")
-        tell(
-            f"`clanka token revoke {issued['id']}` ends this token.",
-        )
+        tell(f"`clanka token revoke {issued['id']}` ends this token.")
 
 
-_chat_app("sillytavern", "SillyTavern")
-_chat_app("open-webui", "Open WebUI")
-_chat_app("librechat", "LibreChat")
+_add_app_command("sillytavern", "SillyTavern")
+_add_app_command("open-webui", "Open WebUI")
+_add_app_command("librechat", "LibreChat")
 
 
 @connect_app.command("mcp")
 @soul_argument
 @json_option
 def connect_mcp(soul: str | None, as_json: bool) -> None:
-    """For Claude Code, Claude Desktop and other MCP hosts."""
+    """Connect Claude Code, Claude Desktop or another MCP host."""
     from clanka_common.home import PLACES, variables
 
     client = connect()
@@ -129,11 +126,10 @@ def connect_mcp(soul: str | None, as_json: bool) -> None:
     command, arguments = sys.executable, ["-P", "-m", "clanka_client", "mcp", companion]
     servers = {"mcpServers": {companion: {"command": command, "args": arguments, "env": env}}}
     options = [word for name, value in env.items() for word in ("--env", f"{name}={value}")]
+    add_server = ["claude", "mcp", "add", "--scope", "user", companion, *options, "--", command, *arguments]
     lines = [
         "For Claude Code, run:\n",
-        shlex.join(
-            ["claude", "mcp", "add", "--scope", "user", companion, *options, "--", command, *arguments]
-        ),
+        shlex.join(add_server),
         "\nFor another host, put this in its MCP settings:\n",
         json.dumps(servers, indent=2),
     ]

@@ -1,4 +1,4 @@
-"""Searching the archive, and taking stock of it."""
+"""Commands that search the archive and list what it holds."""
 
 from collections.abc import Iterator
 
@@ -18,17 +18,16 @@ from clanka_client.cli.output import counted, day, flat, json_option, listing, l
 from clanka_client.shapes import Batch, FoundTurn, ListedStore, Neighbour
 
 
-def _said(turn: FoundTurn | Neighbour) -> str:
+def _turn_text(turn: FoundTurn | Neighbour) -> str:
     return f"{speaker_of(turn)}: {flat(turn['text'])}"
 
 
 def _hit_lines(hit: FoundTurn, context: bool) -> Iterator[str]:
-    yield from [
-        f"\n{flat(hit['title'] or '', 100)} [{flat(hit['conversation'])}]".replace("\n [", "\n[")
-    ] * context
-    yield from (f"{'':7}{day(turn['at'])}  {_said(turn)}" for turn in hit["before"])
-    yield f"{hit['score']:>5.2f}  {day(hit['at'])}  {flat(hit['store'])}  {_said(hit)}"
-    yield from (f"{'':7}{day(turn['at'])}  {_said(turn)}" for turn in hit["after"])
+    if context:
+        yield f"\n{flat(hit['title'] or '', 100)} [{flat(hit['conversation'])}]".replace("\n [", "\n[")
+    yield from (f"{'':7}{day(turn['at'])}  {_turn_text(turn)}" for turn in hit["before"])
+    yield f"{hit['score']:>5.2f}  {day(hit['at'])}  {flat(hit['store'])}  {_turn_text(hit)}"
+    yield from (f"{'':7}{day(turn['at'])}  {_turn_text(turn)}" for turn in hit["after"])
 
 
 @click.command()
@@ -49,29 +48,27 @@ def search(
     limit: int | None,
     as_json: bool,
 ) -> None:
-    """Search everything that was said or imported, a turn at a time. --since and --until leave out undated ones."""
+    """Search every turn that was said or imported. --since and --until leave out turns that have no date."""
     companion, query = companion_and_text(arguments)
     hits = companion.search(query, limit, store, since=since, until=until, context=context)
     warn_of_embedder(companion)
-    show(
-        as_json,
-        listing(hits),
-        (line for hit in hits for line in _hit_lines(hit, context > 0)),
-        "Nothing found.",
-    )
+    lines = (line for hit in hits for line in _hit_lines(hit, context > 0))
+    show(as_json, listing(hits), lines, "Nothing found.")
 
 
 def store_line(store: ListedStore) -> str:
     count, embedded, undated = store["count"], store["embedded"], store["undated"]
     if count is None:
         return f"{flat(store['name']):<16}  unknown: {store['reason']}"
-    dates = [f"{day(store['first'])} to {day(store['last'])}"] * bool(store["first"]) + [
-        f"{undated} undated"
-    ] * bool(undated)
+    dates = [f"{day(store['first'])} to {day(store['last'])}"] if store["first"] else []
+    if undated:
+        dates.append(f"{undated} undated")
     indexed = "all indexed" if embedded == count else f"all by keyword, {embedded} by meaning"
-    held = ", ".join([counted(count, "entry", "entries"), *dates, indexed]) if count else "empty and healthy"
+    contents = (
+        ", ".join([counted(count, "entry", "entries"), *dates, indexed]) if count else "empty and healthy"
+    )
     used = "in chat and search" if store["auto_recall"] else "in search only"
-    return f"{flat(store['name']):<16}  {held}; {'its own past, ' if store.get('own') else ''}{used}"
+    return f"{flat(store['name']):<16}  {contents}; {'its own past, ' if store.get('own') else ''}{used}"
 
 
 @click.command()
@@ -116,7 +113,7 @@ def _batch_line(batch: Batch) -> str:
 @soul_argument
 @json_option
 def batches(soul: str | None, as_json: bool) -> None:
-    """List the imports, and how far each has been learnt from."""
+    """List the imports, and how far learning has got with each."""
     found = list(open_companion(soul).batches())
     show(as_json, listing(found), map(_batch_line, found), "Nothing has been imported.")
 

@@ -1,4 +1,4 @@
-"""Deleting, relabelling and exporting parts of the archive, from a command or from the chat."""
+"""Deletes, relabels and exports parts of the archive, from a command or from the chat."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -17,16 +17,16 @@ if TYPE_CHECKING:
     from clanka_client.companion import Companion
 
 
-def _entries(found: Deletion | Relabelling) -> str:
+def _entry_count(found: Deletion | Relabelling) -> str:
     return f"{counted(found['entries'], 'entry', 'entries')} in {counted(found['conversations'], 'conversation')}"
 
 
-def _deleted(found: Deletion) -> str:
-    where = f" ({', '.join(map(flat, found['stores']))})" * bool(found["stores"])
-    return f"{_entries(found)}{where}, and {counted(found['memories'], 'memory', 'memories')} learnt only from them"
+def _deletion_summary(found: Deletion) -> str:
+    where = f" ({', '.join(map(flat, found['stores']))})" if found["stores"] else ""
+    return f"{_entry_count(found)}{where}, and {counted(found['memories'], 'memory', 'memories')} learnt only from them"
 
 
-def _named(found: Deletion) -> Iterator[str]:
+def _deletion_details(found: Deletion) -> Iterator[str]:
     if found["files"]:
         yield f"From {flat(', '.join(found['files']), 500)}."
     yield from (f"  {flat(title, 100)}" for title in found["titles"])
@@ -61,21 +61,21 @@ def delete(
     if bool(batch or store or conversation) == bool(chat) or (batch and conversation):
         raise click.UsageError("Give one of --batch, --store, --conversation and --chat.")
     companion = open_companion(soul)
+
+    def act(confirm: str | None) -> Deletion:
+        if chat:
+            return companion.delete_chat(chat, confirm=confirm)
+        return companion.delete_entries(confirm=confirm, batch=batch, store=store, conversation=conversation)
+
     done = confirmed(
-        lambda confirm: (
-            companion.delete_chat(chat, confirm=confirm)
-            if chat
-            else companion.delete_entries(
-                confirm=confirm, batch=batch, store=store, conversation=conversation
-            )
-        ),
-        lambda found: [f"To be erased: {_deleted(found)}.", *_named(found)],
+        act,
+        lambda found: [f"To be erased: {_deletion_summary(found)}.", *_deletion_details(found)],
         "Erase this for good? It can't be undone.",
         yes=yes,
         dry_run=dry_run,
         as_json=as_json,
     )
-    show(as_json, done, [f"Erased {_deleted(done)}."])
+    show(as_json, done, [f"Erased {_deletion_summary(done)}."])
     follow_scrub(companion)
 
 
@@ -96,19 +96,18 @@ def relabel(
     companion = open_companion(soul)
     done = confirmed(
         lambda confirm: companion.relabel(to, confirm=confirm, store=store, project=project),
-        lambda found: [f"To be labelled {flat(found['to'])}: {_entries(found)}."],
+        lambda found: [f"To be labelled {flat(found['to'])}: {_entry_count(found)}."],
         "Relabel them?",
         yes=yes,
         dry_run=dry_run,
         as_json=as_json,
     )
-    show(as_json, done, [f"Relabelled {_entries(done)}."])
+    show(as_json, done, [f"Relabelled {_entry_count(done)}."])
 
 
 def _export_name(companion: "Companion", what: str, markdown: bool) -> str:
-    return (
-        f"{companion.id}-{what}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.{'md' if markdown else 'jsonl'}"
-    )
+    suffix = "md" if markdown else "jsonl"
+    return f"{companion.id}-{what}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.{suffix}"
 
 
 def _export(companion: "Companion", path: Path, what: str, store: str | None, markdown: bool) -> None:
@@ -137,7 +136,7 @@ def _export(companion: "Companion", path: Path, what: str, store: str | None, ma
 def export(
     soul: str | None, what: str, store: str | None, kind: str | None, output: Path | None, as_json: bool
 ) -> None:
-    """Write the archive to a file, in the clear, and print its path. `clanka import` reads the JSON Lines back."""
+    """Write the archive to an unencrypted file, and print its path. `clanka import` reads JSON Lines back."""
     if store and what != "archive":
         raise click.UsageError("--store goes only with --what archive.")
     companion = open_companion(soul)
@@ -148,7 +147,7 @@ def export(
 
 
 def prepared(companion: "Companion", errand: Errand) -> Callable[[], None]:
-    """Shows the preview of what was asked for in chat, and gives what carries out exactly that."""
+    """Prints a preview of an archive command that was given in chat, and returns a function that runs it."""
     store, batch, to, what = errand["store"], errand["batch"], errand["to"], errand["what"]
     if what:
         path = new_file(None, _export_name(companion, what, False)).absolute()
@@ -156,12 +155,12 @@ def prepared(companion: "Companion", errand: Errand) -> Callable[[], None]:
         return lambda: _export(companion, path, what, store, False)
     if to:
         relabelling = companion.relabel(to, store=store)
-        say(f"To be labelled {flat(relabelling['to'])}: {_entries(relabelling)}.")
+        say(f"To be labelled {flat(relabelling['to'])}: {_entry_count(relabelling)}.")
         return lambda: say(
-            f"Relabelled {_entries(companion.relabel(to, confirm=relabelling['confirm'], store=store))}."
+            f"Relabelled {_entry_count(companion.relabel(to, confirm=relabelling['confirm'], store=store))}."
         )
     deletion = companion.delete_entries(batch=batch, store=store)
-    say("\n".join([f"To be erased for good: {_deleted(deletion)}.", *_named(deletion)]))
+    say("\n".join([f"To be erased for good: {_deletion_summary(deletion)}.", *_deletion_details(deletion)]))
     return lambda: say(
-        f"Erased {_deleted(companion.delete_entries(confirm=deletion['confirm'], batch=batch, store=store))}."
+        f"Erased {_deletion_summary(companion.delete_entries(confirm=deletion['confirm'], batch=batch, store=store))}."
     )

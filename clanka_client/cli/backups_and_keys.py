@@ -1,4 +1,4 @@
-"""Backups and keys."""
+"""Commands for backups and encryption keys."""
 
 import re
 import sys
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.group(cls=defaulting_to("write"))
 def backup() -> None:
-    """Write a portable backup, or see to the scheduled ones."""
+    """Write a portable backup, or manage the scheduled ones."""
 
 
 @backup.command()
@@ -52,9 +52,8 @@ def _backup_line(each: Backup) -> str:
 def list_backups(soul: str | None, as_json: bool) -> None:
     """List Clanka's own backups, newest first."""
     found = open_companion(soul).backups()
-    show(
-        as_json, listing(found), map(_backup_line, found), "There is none yet. `clanka backup now` takes one."
-    )
+    lines = map(_backup_line, found)
+    show(as_json, listing(found), lines, "There is none yet. `clanka backup now` takes one.")
 
 
 @backup.command()
@@ -104,7 +103,7 @@ def _restore_portable(client: "Client", path: Path, yes: bool) -> Restored:
 @yes_option
 @json_option
 def restore(file: Path, yes: bool, as_json: bool) -> None:
-    """Bring back a portable backup, or one that `clanka backup list` shows.
+    """Restore a portable backup, or one that `clanka backup list` shows.
 
     If the companion is here already, it asks first, and keeps the memory that it replaces as a backup.
     """
@@ -116,7 +115,7 @@ def restore(file: Path, yes: bool, as_json: bool) -> None:
 
 @click.group()
 def key() -> None:
-    """Show, put back or change the key to a companion's memory."""
+    """Show, import or change the key to a companion's memory."""
 
 
 @key.command("show")
@@ -133,7 +132,7 @@ def show_key(soul: str | None, as_json: bool) -> None:
 @soul_argument
 @json_option
 def import_key(soul: str | None, as_json: bool) -> None:
-    """Put a recovery key back. It is asked for, or read from stdin. A wrong one changes nothing."""
+    """Import a recovery key. It is asked for, or read from stdin. A wrong one changes nothing."""
     companion = open_companion(soul)
     kept = companion.import_key(secret("Recovery key") if sys.stdin.isatty() else sys.stdin.read(1000))
     show(as_json, kept, [f"The key fits, and is kept in the {kept['key_store']}."])
@@ -144,7 +143,7 @@ def import_key(soul: str | None, as_json: bool) -> None:
 @soul_argument
 @json_option
 def rotate(soul: str | None, as_json: bool) -> None:
-    """Move the memory and Clanka's own backups to a new key."""
+    """Encrypt the memory and Clanka's own backups again, with a new key."""
     kept = open_companion(soul).rotate_key()
     show(as_json, kept, [f"The new key is kept in the {kept['key_store']}."])
     tell(*kept["notices"])

@@ -1,4 +1,4 @@
-"""What a companion believes, has open and feels."""
+"""Commands that show a companion's beliefs, open threads and mood."""
 
 from itertools import islice
 
@@ -8,6 +8,7 @@ from clanka_client.cli.connect import (
     choose,
     connect,
     defaulting_to,
+    id_argument,
     limit_option,
     named,
     open_companion,
@@ -40,9 +41,9 @@ CARDS = {
 @click.argument("topic", required=False)
 @json_option
 def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
-    """Show what it believes of you, card by card, with dates and quotes.
+    """Show what the companion believes about you, card by card, with dates and quotes.
 
-    With a TOPIC, what it believes of that, and once believed.
+    With a TOPIC, show what it believes about that, and what it once believed.
     """
     client = connect()
     listed = client.companions()
@@ -51,15 +52,13 @@ def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
     found = list(client.companion(choose(listed, soul)["id"]).beliefs(topic))
     lines = []
     for card, title in ({None: ""} if topic else CARDS).items():
-        if its := [memory for memory in found if topic or memory["card"] == card]:
-            lines += [title] * bool(title)
-            lines += [line for memory in its for line in (memory_line(memory), *quote_lines(memory))]
-    show(
-        as_json,
-        listing(found),
-        lines,
-        "It believes nothing about that." if topic else "It believes nothing yet.",
-    )
+        on_card = [memory for memory in found if topic or memory["card"] == card]
+        if on_card and title:
+            lines.append(title)
+        for memory in on_card:
+            lines += [memory_line(memory), *quote_lines(memory)]
+    empty = "It believes nothing about that." if topic else "It believes nothing yet."
+    show(as_json, listing(found), lines, empty)
 
 
 @click.command()
@@ -67,14 +66,10 @@ def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
 @limit_option(10)
 @json_option
 def mood(soul: str | None, limit: int, as_json: bool) -> None:
-    """Show how it feels and why, newest first. Each figure runs from -1 to 1."""
+    """Show how the companion feels and why, newest first. Each figure runs from -1 to 1."""
     found = list(islice(open_companion(soul).moods(), limit))
-    show(
-        as_json,
-        listing(found),
-        (f"{local_time(each['at'])}  {mood_line(each)}" for each in found),
-        "Nothing has moved it yet.",
-    )
+    lines = (f"{local_time(each['at'])}  {mood_line(each)}" for each in found)
+    show(as_json, listing(found), lines, "Nothing has moved it yet.")
 
 
 @click.group(cls=defaulting_to("list"))
@@ -87,18 +82,18 @@ def threads() -> None:
 @click.option("--history", is_flag=True, help="Include the resolved, with the words that resolved them.")
 @json_option
 def list_threads(soul: str | None, history: bool, as_json: bool) -> None:
-    """List what is still open, newest first. The word `list` can be left out."""
+    """List the open threads and promises, newest first. The word `list` can be left out."""
     found = list(open_companion(soul).threads(history=history))
-    lines = [
-        line
-        for each in found
-        for line in (memory_line(each), *quote_lines(each)[-1:] * (each["status"] == "resolved"))
-    ]
+    lines = []
+    for thread in found:
+        lines.append(memory_line(thread))
+        if thread["status"] == "resolved":
+            lines += quote_lines(thread)[-1:]
     show(as_json, listing(found), lines, "Nothing is open.")
 
 
 @threads.command()
-@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@id_argument
 @click.option("--outcome", metavar="TEXT", help="How it ended, in your own words.")
 @json_option
 def resolve(arguments: tuple[str, ...], outcome: str | None, as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""A conversation at the command line, with its slash commands."""
+"""Runs a conversation at the command line, with its slash commands."""
 
 import os
 import re
@@ -49,7 +49,7 @@ zz ...          say this, then sleep
 Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
 DEFAULT_CHAT, SHOWN_CHATS, LARGEST_UPLOAD = "default", 20, 32_000_000
 _ERASING = "/forget", "/delete", "/erase"
-Asking = Callable[[Line, Callable[[str], None], Callable[[], bool]], DoneFrame]
+StartReply = Callable[[Line, Callable[[str], None], Callable[[], bool]], DoneFrame]
 
 
 class Chat:
@@ -62,12 +62,12 @@ class Chat:
         self._budget = budget
         self._last_turn: int | None = None
         self._job_error: str | None = None
-        self._over = False
-        self._news = News()
-        self._elsewhere: list[str] = []  # Notices of messages in other chats.
+        self._finished = False
+        self._updates = News()
+        self._other_chat_notices: list[str] = []  # Notices of messages in other chats.
         self._picture: bytes | None = None  # For the next message.
-        self._listed: list[str] = []  # The chats' names, as they were last numbered.
-        self._prepared: Callable[[], None] | None = None  # Waits for /confirm, as the very next line.
+        self._listed_chats: list[str] = []  # The chats' names, as they were last numbered.
+        self._on_confirm: Callable[[], None] | None = None  # Runs only if the very next line is /confirm.
 
     def _open(self) -> None:
         prepared = self._companion.prepare(self._conversation)
@@ -79,17 +79,16 @@ class Chat:
             tell("It is still dreaming. /sleep wakes it.")
         self._screen.dreaming = prepared["dreaming"]
         conversation = prepared["conversation"]
-        recent = (
-            list(islice(self._companion.turns(conversation, newest_first=True), 4)) if conversation else []
-        )
+        turns = self._companion.turns(conversation, newest_first=True) if conversation else ()
+        recent = list(islice(turns, 4))
         self._last_turn = recent[0]["id"] if recent else None
         for turn in reversed(recent):
             if not (turn["muted"] or turn["old_branch"] or turn["unprompted"] or turn["role"] == "other"):
                 self._screen.replay(turn["role"], flat(turn["text"]))
-        self._news.close()  # So that what is unread here is looked for anew.
+        self._updates.close()  # This makes the next poll look for unread messages again.
 
     def _is_this_chat(self, name: str | None) -> bool:
-        """It may have been opened by the name of one of its conversations."""
+        """Returns whether that is this chat's name. The chat may have been opened by a conversation's name."""
         newest = next(self._companion.exchanges(self._conversation), None)
         return name == (newest["message"]["chat"] if newest else self._conversation or DEFAULT_CHAT)
 
@@ -99,90 +98,86 @@ class Chat:
             tell(f"Remembering is held up and will be tried again. {error}")
         self._job_error = error
 
-    def _ask(self, asking: Asking) -> None:
+    def _stream_reply(self, start_reply: StartReply) -> None:
         with self._companion.line() as line, self._screen.replying() as (show, stop):
-            done = asking(line, show, stop)
-        tell(
-            *["(stopped)"] * done["stopped"], *done["notices"], *["/continue has it go on."] * done["cut_off"]
-        )
-        self._last_turn, self._over = done["message_turn"], done["frozen"]
+            done = start_reply(line, show, stop)
+        if done["stopped"]:
+            tell("(stopped)")
+        tell(*done["notices"])
+        if done["cut_off"]:
+            tell("/continue has it go on.")
+        self._last_turn, self._finished = done["message_turn"], done["frozen"]
         if done["message_turn"] and not done["dreamt"]:
-            self._news.reflecting.add(done["message_turn"])
+            self._updates.reflecting.add(done["message_turn"])
         self._screen.dreaming = done["dreamt"] and not done["ended"]
         self._report_jobs()
         if done["errand"]:
-            self._prepared = archive_bulk.prepared(self._companion, done["errand"])
+            self._on_confirm = archive_bulk.prepared(self._companion, done["errand"])
             tell("Or type /confirm now. Anything else drops it.")
 
     def _say(self, text: str) -> None:
         attached, self._picture = self._picture, None
         picture = self._companion.upload_picture(attached)["picture"] if attached else None
-        self._ask(
+        self._stream_reply(
             lambda line, show, stop: line.say(
                 text, show, stop, self._conversation, self._budget, picture=picture
             )
         )
 
     def typing(self) -> None:
-        with suppress(ClankaError):  # Sending would meet it again.
+        with suppress(ClankaError):  # Sending the message will report the same error.
             self._companion.prepare(self._conversation)
 
     def news(self) -> list[str]:
-        elsewhere, self._elsewhere = self._elsewhere, []
-        return elsewhere + self._news.kept(self._companion, self._conversation)
+        elsewhere, self._other_chat_notices = self._other_chat_notices, []
+        return elsewhere + self._updates.kept(self._companion, self._conversation)
 
     def written_first(self) -> list[str]:
         here: list[str] = []
         with suppress(ClankaError):
-            self._follow_daemon(may_start=False)
-            for chat in self._news.unread(self._companion):
-                unread = [
-                    turn["text"] for turn in islice(self._companion.unprompted(chat["name"]), chat["unread"])
-                ]
+            self._reconnect(may_start=False)
+            for chat in self._updates.unread(self._companion):
+                turns = islice(self._companion.unprompted(chat["name"]), chat["unread"])
+                unread = [turn["text"] for turn in turns]
                 if self._is_this_chat(chat["name"]):
                     here += reversed(unread)
                 else:
-                    self._elsewhere += (
+                    self._other_chat_notices += (
                         f'In "{flat(chat["title"], 60)}", it wrote: {text}' for text in reversed(unread)
                     )
                 self._companion.mark_read(chat["name"])
         return here
 
-    def _newest(self) -> PastExchange:
+    def _newest_exchange(self) -> PastExchange:
         exchanges = self._companion.exchanges(self._conversation)
         if not (newest := next((each for each in exchanges if not each["message"]["muted"]), None)):
             raise ClankaError("You have said nothing in this chat yet.")
         return newest
 
     def _retry(self, hint: str) -> None:
-        message, written = (
-            self._newest()["message"],
-            next(self._companion.unprompted(self._conversation), None),
-        )
+        message = self._newest_exchange()["message"]
+        unprompted = next(self._companion.unprompted(self._conversation), None)
         turn = message["id"]
-        if written and written["id"] > turn:
+        if unprompted and unprompted["id"] > turn:
             tell(f'Asking again for its reply to "{flat(message["text"], 60)}".')
-        self._ask(lambda line, show, stop: line.regenerate(turn, show, stop, hint or None))
+        self._stream_reply(lambda line, show, stop: line.regenerate(turn, show, stop, hint or None))
 
     def _continue(self) -> None:
-        turn = self._newest()["message"]["id"]
-        self._ask(lambda line, show, stop: line.continue_reply(turn, show, stop))
+        turn = self._newest_exchange()["message"]["id"]
+        self._stream_reply(lambda line, show, stop: line.continue_reply(turn, show, stop))
 
     def _tries(self, number: str) -> None:
-        newest = self._newest()
+        newest = self._newest_exchange()
         tries = {str(place): each for place, each in enumerate(newest["alternatives"], 1)}
         if number in tries:
             self._companion.choose(newest["message"]["id"], tries[number]["id"])
             return self._screen.show_reply(tries[number]["text"])
         if number or not tries:
             raise ClankaError("There is no such try. /tries lists them, and /retry asks for another.")
-        chosen = newest["reply"] and newest["reply"]["id"]
-        return say(
-            "\n".join(
-                f"{'*' if each['id'] == chosen else ' '}{n:>3}  {flat(each['text'])}"
-                for n, each in tries.items()
-            )
-        )
+        chosen = newest["reply"]["id"] if newest["reply"] else None
+        for n, each in tries.items():
+            say(f"{'*' if each['id'] == chosen else ' '}{n:>3}  {flat(each['text'])}")
+        return None
 
     def _new_wording(self, given: str, old: str) -> str:
         if not (text := given or self._screen.amended(old)):
@@ -190,18 +185,18 @@ class Chat:
         return text
 
     def _edit(self, given: str) -> None:
-        message = self._newest()["message"]
+        message = self._newest_exchange()["message"]
         text = self._new_wording(given, message["text"])
-        self._ask(lambda line, show, stop: line.edit_message(message["id"], text, show, stop))
+        self._stream_reply(lambda line, show, stop: line.edit_message(message["id"], text, show, stop))
 
     def _reword(self, given: str) -> None:
-        newest = self._newest()
+        newest = self._newest_exchange()
         text = self._new_wording(given, newest["reply"]["text"] if newest["reply"] else "")
         self._companion.edit_reply(newest["message"]["id"], text)
         tell("Its reply is changed. /tries still has the earlier one.")
 
     def _undo(self) -> None:
-        message, self._last_turn = self._newest()["message"], None
+        message, self._last_turn = self._newest_exchange()["message"], None
         entry = self._companion.take_back(message["id"])["write"]
         tell(f'Took back "{flat(message["text"], 60)}". `clanka doctor undo {entry}` brings it back.')
 
@@ -216,35 +211,31 @@ class Chat:
                 picture = file.read(LARGEST_UPLOAD + 1)
         except OSError as error:
             raise ClankaError(f"{path}: {error.strerror}.") from None
-        self._companion.upload_picture(picture)  # So that a file which is no picture is refused now.
+        self._companion.upload_picture(picture)  # So that a file that is not a picture is refused now.
         self._picture = picture
         return tell(f"{path.name} goes with your next message. /attach alone drops it.")
 
     def _go_to(self, conversation: str) -> None:
-        self._conversation, self._news.reflecting, self._picture = conversation, set(), None
+        self._conversation, self._updates.reflecting, self._picture = conversation, set(), None
         self._open()
 
     def _chats(self, wanted: str) -> None:
         if not wanted.isdecimal():
             found = list(islice(self._companion.chats(wanted or None), SHOWN_CHATS))
-            self._listed = [each["name"] for each in found]
-            say(
-                "\n".join(f"{n:>3}  {chat_line(each)}" for n, each in enumerate(found, 1))
-                or "No chat was found."
-            )
-            return tell(*["/chats 1 goes to the first of them."] * bool(found))
-        names = self._listed or [each["name"] for each in islice(self._companion.chats(), SHOWN_CHATS)]
+            self._listed_chats = [each["name"] for each in found]
+            if not found:
+                return say("No chat was found.")
+            say("\n".join(f"{n:>3}  {chat_line(each)}" for n, each in enumerate(found, 1)))
+            return tell("/chats 1 goes to the first of them.")
+        names = self._listed_chats or [each["name"] for each in islice(self._companion.chats(), SHOWN_CHATS)]
         if not 1 <= int(wanted[:9]) <= len(names):
             raise ClankaError("There is no such chat. /chats lists them.")
         return self._go_to(names[int(wanted) - 1])
 
     def _new(self) -> None:
-        self._picture = None
-        self._conversation, self._last_turn, self._screen.dreaming = (
-            f"chat-{secrets.token_hex(3)}",
-            None,
-            False,
-        )
+        self._conversation = f"chat-{secrets.token_hex(3)}"
+        self._picture = self._last_turn = None
+        self._screen.dreaming = False
         tell("This is a new chat. It still remembers the others, and /chats goes back to them.")
 
     def _title(self, title: str) -> None:
@@ -270,16 +261,16 @@ class Chat:
         return None
 
     def _quit(self) -> None:
-        self._over = True
+        self._finished = True
         if self._screen.dreaming and self._companion.quit_dream(self._conversation)["dream"]:
             tell("The dream is left, and nothing of it is kept.")
 
     def _handle(self, text: str) -> None:
         if re.search("[\ud800-\udfff]", text):
             raise ClankaError("A line was not UTF-8 text, and was not sent.")
-        prepared, self._prepared = self._prepared, None
+        on_confirm, self._on_confirm = self._on_confirm, None
         commands = {
-            "/confirm": prepared or (lambda: tell("Nothing is waiting to be confirmed.")),
+            "/confirm": on_confirm or (lambda: tell("Nothing is waiting to be confirmed.")),
             "/status": lambda: chat_reports.status(self._companion),
             "/help": lambda: say(HELP),
             "/memories": self._memories,
@@ -294,7 +285,7 @@ class Chat:
             "/quit": self._quit,
             "/exit": self._quit,
         }
-        with_words = {
+        commands_with_argument = {
             "/retry": self._retry,
             "/tries": self._tries,
             "/edit": self._edit,
@@ -304,8 +295,8 @@ class Chat:
             "/title": self._title,
         }
         typed, *rest = text.split(maxsplit=1)
-        if (first := typed.lower()) in with_words:
-            return with_words[first]("".join(rest))
+        if (first := typed.lower()) in commands_with_argument:
+            return commands_with_argument[first]("".join(rest))
         if first in commands and rest:
             raise ClankaError(f"{first} takes nothing after it. To send that as a message, start with //.")
         if first in commands:
@@ -319,15 +310,18 @@ class Chat:
             )
         return self._say(text[1:] if re.fullmatch(r"//[a-z?]+", first) else text)
 
-    def _follow_daemon(self, *, may_start: bool) -> None:
-        """It may have been restarted, on another port, while the user was typing."""
-        running = None if is_remote() else daemon.find(Home.find())
-        if not is_remote() and (running.url != self._companion.client.url if running else may_start):
+    def _reconnect(self, *, may_start: bool) -> None:
+        """Reconnects if the daemon has restarted on another port. With `may_start`, it starts a stopped one."""
+        if is_remote():
+            return
+        running = daemon.find(Home.find())
+        must_reconnect = running.url != self._companion.client.url if running else may_start
+        if must_reconnect:
             self._companion = connect().companion(self._companion.id)
 
     def run(self) -> int:
-        """The exit status. A pipe's is 1 if any line failed."""
-        with closing(self._news):
+        """Runs the chat and returns the exit status, which for a pipe is 1 if any line failed."""
+        with closing(self._updates):
             return self._run()
 
     def _run(self) -> int:
@@ -335,17 +329,16 @@ class Chat:
         failed = False
         for text in filter(None, map(str.strip, self._screen.messages(self))):
             try:
-                self._follow_daemon(may_start=True)
+                self._reconnect(may_start=True)
                 self._handle(text)
             except ClankaError as error:
-                if error.code in ("frozen", "archived") or (
-                    isinstance(error, DaemonGone) and not self._screen.interactive
-                ):
+                pipe_lost_daemon = isinstance(error, DaemonGone) and not self._screen.interactive
+                if error.code in ("frozen", "archived") or pipe_lost_daemon:
                     raise
                 complain(error)
                 failed = True
-            if self._over:
+            if self._finished:
                 break
-        if self._screen.left and not self._over:
+        if self._screen.left and not self._finished:
             self._quit()
-        return int(failed and not self._screen.interactive)
+        return 1 if failed and not self._screen.interactive else 0

@@ -1,4 +1,4 @@
-"""The chat's commands that only show something."""
+"""The chat's slash commands that only print something."""
 
 from itertools import islice
 
@@ -33,10 +33,10 @@ def why(companion: Companion, turn: int | None) -> None:
 
     if turn is None:
         return tell("There is no reply to explain yet.")
-    shown = companion.why(turn)
+    explanation = companion.why(turn)
     for heading, lines in (
-        ("Recalled for that reply:", list(map(line, shown["recalled"]))),
-        ("Always in view:", list(map(memory_line, shown["standing"]))),
+        ("Recalled for that reply:", list(map(line, explanation["recalled"]))),
+        ("Always in view:", list(map(memory_line, explanation["standing"]))),
     ):
         say("\n".join([heading, *(lines or ["  nothing"])]))
     return None

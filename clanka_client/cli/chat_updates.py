@@ -1,4 +1,4 @@
-"""What a terminal shows while it waits for a message: what was kept, and what the companion writes first."""
+"""Polls for what a terminal shows while it waits for input: new memories, and the companion's unprompted messages."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -13,12 +13,12 @@ from clanka_client.shapes import ListedChat, PastExchange
 
 class News:
     def __init__(self) -> None:
-        self.reflecting: set[int] = set()  # Messages of which it has yet to say what it kept.
-        self._told: set[tuple[int, str]] = set()  # Another reply to a message need not repeat these.
-        self._open = ExitStack()
+        self.reflecting: set[int] = set()  # The ids of messages whose reflection has not been reported yet.
+        self._reported: set[tuple[int, str]] = set()  # So that a second try at a reply repeats no line.
+        self._exit_stack = ExitStack()
         self._line: Line | None = None
 
-    def _lines_on(self, companion: Companion, exchange: PastExchange) -> Iterator[str]:
+    def _lines_for(self, companion: Companion, exchange: PastExchange) -> Iterator[str]:
         for kept in exchange["kept"]:
             yield kept_line(kept)
             if kept["action"] == "add" and (replaced := kept["memory"]["supersedes"]):
@@ -28,7 +28,7 @@ class News:
         yield from exchange["notes"]
 
     def kept(self, companion: Companion, conversation: str | None) -> list[str]:
-        """Of this sitting's messages, since it was last asked."""
+        """Returns a line for each thing kept from the messages in `reflecting` since the last call."""
         found: list[tuple[int, str]] = []
         with suppress(ClankaError):
             first = min(self.reflecting, default=None)
@@ -36,29 +36,29 @@ class News:
             recent = list(takewhile(lambda each: each["message"]["id"] >= (first or 0), exchanges))
             for each in reversed(recent):
                 if (turn := each["message"]["id"]) in self.reflecting and not each["reflecting"]:
-                    found += ((turn, line) for line in self._lines_on(companion, each))
+                    found += ((turn, line) for line in self._lines_for(companion, each))
             self.reflecting &= {each["message"]["id"] for each in recent if each["reflecting"]}
-        lines = [line for turn, line in found if (turn, line) not in self._told]
-        self._told.update(found)
+        lines = [line for turn, line in found if (turn, line) not in self._reported]
+        self._reported.update(found)
         return lines
 
     def _may_have_written(self, companion: Companion) -> bool:
-        """It may have written while nobody listened, such as during a restart of the daemon."""
+        """Returns whether there may be a new message. One may have come while no socket was listening."""
         if self._line is None:
-            self._line = self._open.enter_context(companion.line())
+            self._line = self._exit_stack.enter_context(companion.line())
             self._line.listen()
             return True
         return self._line.next_unprompted(0) is not None
 
     def unread(self, companion: Companion) -> list[ListedChat]:
-        """The chats with unread messages, if there may be a new one since it was last asked."""
+        """Returns the chats with unread messages, if there may be a new one since the last call."""
         try:
-            is_any = self._may_have_written(companion) and companion.state()["unread"]
-            return [chat for chat in companion.chats() if chat["unread"]] if is_any else []
+            has_unread = self._may_have_written(companion) and companion.state()["unread"]
+            return [chat for chat in companion.chats() if chat["unread"]] if has_unread else []
         except ClankaError:
             self.close()
             return []
 
     def close(self) -> None:
-        self._open.close()
+        self._exit_stack.close()
         self._line = None

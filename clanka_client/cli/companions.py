@@ -1,4 +1,4 @@
-"""Making companions, and talking to them."""
+"""Commands that create and list companions, and talk to them."""
 
 import shlex
 import sys
@@ -47,7 +47,7 @@ def list_companions(as_json: bool) -> None:
     """List the companions."""
     listed = connect().companions()
     lines = [
-        f"{each['name']:<16}  {each['id']:<20}  {each['soul']}{'  (archived)' * each['archived']}"
+        f"{each['name']:<16}  {each['id']:<20}  {each['soul']}{'  (archived)' if each['archived'] else ''}"
         for each in listed
     ]
     show(as_json, listing(listed), lines, "No companions yet. `clanka init NAME` makes one.")
@@ -64,7 +64,7 @@ def list_companions(as_json: bool) -> None:
 )
 @click.option("--conversation", metavar="NAME", help="Talk in a separate chat of this name.")
 def chat(soul: str | None, budget: int | None, conversation: str | None) -> None:
-    """Talk. With no companion yet, this creates one, and at a terminal asks who it should be.
+    """Talk to a companion. If there is none yet, this creates one, and at a terminal asks who it should be.
 
     Piped input is one message a line. /help lists what you can type.
     """

@@ -1,4 +1,4 @@
-"""Asking: for a yes after a preview, and for a secret."""
+"""Asks the user to confirm a preview, or to type a secret."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -31,7 +31,7 @@ def confirmed(
     dry_run: bool,
     as_json: bool,
 ) -> Preview:
-    """Preview, ask, and act on exactly what was shown. A dry run ends the command."""
+    """Shows a preview, asks, and then acts on exactly what was shown. A dry run exits after the preview."""
     preview = act(None)
     notices = cast(list[str], preview.get("notices", []))
     if dry_run:
@@ -55,7 +55,7 @@ def _long_enough(typed: str) -> str:
 
 
 def secret(name: str, *, new: bool = False) -> str:
-    """Typed unseen, or a line of stdin. Never an argument, which the shell would keep."""
+    """Reads a secret from a hidden prompt or from stdin. It is never an argument, which the shell would keep."""
     checked = _long_enough if new else str
     if sys.stdin.isatty():
         return str(click.prompt(name, hide_input=True, confirmation_prompt=new, value_proc=checked, err=True))

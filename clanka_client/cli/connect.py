@@ -1,4 +1,4 @@
-"""From a command's arguments to a daemon and a companion."""
+"""Defines the arguments that commands share, and turns them into a client and a companion."""
 
 import os
 import re
@@ -26,18 +26,20 @@ since_option = click.option(
     "--since", metavar="WHEN", help='From this day, month, year or time on: 2026-03, "last week", 30d.'
 )
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
+id_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
 ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
 
 CARD_ENDINGS = ".png", ".apng", ".webp", ".jpg", ".jpeg", ".json", ".charx"
 
 
 def defaulting_to(command: str) -> type[click.Group]:
-    """With "list", `clanka jobs Nova` is `clanka jobs list Nova`."""
+    """Returns a group class with a default subcommand: with "list", `clanka jobs Nova` is `clanka jobs list Nova`."""
 
     class Defaulting(click.Group):
         def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-            named = args and args[0] in (*self.commands, *ctx.help_option_names)
-            return super().parse_args(ctx, args if named else [command, *args])
+            if not args or args[0] not in (*self.commands, *ctx.help_option_names):
+                args = [command, *args]
+            return super().parse_args(ctx, args)
 
     return Defaulting
 
@@ -49,8 +51,9 @@ def is_id(argument: str) -> bool:
 def soul_and_ids(
     arguments: tuple[str, ...], least: int = 1, most: int = 1000
 ) -> tuple[str | None, list[int]]:
+    """Parses the arguments `[SOUL] ID...`."""
     soul = arguments[0] if arguments and not is_id(arguments[0]) else None
-    ids = arguments[soul is not None :]
+    ids = arguments if soul is None else arguments[1:]
     if not (least <= len(ids) <= most and all(map(is_id, ids))):
         raise click.UsageError(
             f"Give {'one number' if most == 1 else 'numbers'}, as listed, after the companion's name."
@@ -59,9 +62,11 @@ def soul_and_ids(
 
 
 def companion_and_text(arguments: tuple[str, ...]) -> tuple["Companion", str]:
+    """Parses the arguments `[SOUL] TEXT`, and opens the companion."""
     if len(arguments) > 2:
         raise click.UsageError("Put the text in quotes.")
-    client, soul, text = connect(), arguments[0] if arguments[1:] else None, arguments[-1]
+    soul = arguments[0] if len(arguments) == 2 else None
+    client, text = connect(), arguments[-1]
     listed = client.companions()
     if soul is None and named(listed, text):
         raise click.UsageError("Give the text after the companion's name.")
@@ -96,20 +101,21 @@ def connect() -> "Client":
 
 
 def connect_here() -> "Client":
-    """This machine's daemon, whatever CLANKA_URL says."""
+    """Connects to this machine's daemon, whatever CLANKA_URL says."""
     from clanka_client.client import Client
 
     return _checked(Client.local())
 
 
 def named(listed: list[ListedCompanion], soul: str) -> list[ListedCompanion]:
-    """By id or by the path of its soul, or else by name."""
+    """Returns the companions whose id or soul path is `soul`, or else those with that name."""
     path = os.path.realpath(os.path.expanduser(soul))  # noqa: PTH111 - a Path raises on "~nobody"
     exactly = [each for each in listed if soul == each["id"] or path == os.path.realpath(each["soul"])]
     return exactly or [each for each in listed if soul.casefold() == each["name"].casefold()]
 
 
 def choose(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
+    """Returns the companion that `soul` names. Without `soul`, it takes the only one, or asks at a terminal."""
     if soul is None:
         if not listed:
             raise ClankaError("There is no companion yet. `clanka chat` or `clanka init NAME` makes one.")
@@ -131,13 +137,11 @@ def choose(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
             raise ClankaError(f"There is no companion {soul}. `clanka list` shows them.")
     if len(matching) > 1 and soul is None and sys.stdin.isatty() and sys.stderr.isatty():
         tell(*(f"{number}. {each['name']} ({each['id']})" for number, each in enumerate(matching, 1)))
-        return matching[
-            int(click.prompt("Which companion", type=click.IntRange(1, len(matching)), err=True)) - 1
-        ]
+        number = int(click.prompt("Which companion", type=click.IntRange(1, len(matching)), err=True))
+        return matching[number - 1]
     if len(matching) > 1:
-        raise click.UsageError(
-            "Name a companion: " + ", ".join(f"{each['name']} ({each['id']})" for each in matching)
-        )
+        names = ", ".join(f"{each['name']} ({each['id']})" for each in matching)
+        raise click.UsageError(f"Name a companion: {names}")
     return matching[0]
 
 
@@ -147,7 +151,7 @@ def open_companion(soul: str | None) -> "Companion":
 
 
 def is_card(path: Path) -> bool:
-    """By its name or, unless that says it is text, by its bytes."""
+    """Returns whether a file is a character card, going by its suffix or, if that is unknown, by its bytes."""
     if (suffix := path.suffix.lower()) in (*CARD_ENDINGS, ".md", ".markdown", ".txt"):
         return suffix in CARD_ENDINGS
     return path.is_file() and b"\0" in path.read_bytes()
@@ -163,7 +167,7 @@ def read_text(path: Path) -> str:
 def limit_option(
     default: int | None, most: int | None = None, note: str = ""
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    kind, text = click.IntRange(1, most), f"At most this many{note and f' ({note})'}."
+    kind, text = click.IntRange(1, most), f"At most this many ({note})." if note else "At most this many."
     return click.option(
         "--limit", "-n", type=kind, default=default, show_default=True, metavar="N", help=text
     )

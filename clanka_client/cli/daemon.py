@@ -1,4 +1,4 @@
-"""Running the daemon, and asking how it is."""
+"""Commands that start and stop the daemon, and report its status."""
 
 import sys
 from collections.abc import Iterator
@@ -52,14 +52,10 @@ def _report(as_json: bool, *, start: bool) -> None:
         show(as_json, {"running": False}, ["Not running."])
         sys.exit(1)
     warn_of_version(running.version)
-    show(
-        as_json,
-        {"running": True, **vars(running)},
-        [
-            f"Running at {running.url} (pid {running.pid}, version {running.version}).",
-            *[f"Other machines reach it at {running.network}."] * bool(running.network),
-        ],
-    )
+    lines = [f"Running at {running.url} (pid {running.pid}, version {running.version})."]
+    if running.network:
+        lines.append(f"Other machines reach it at {running.network}.")
+    show(as_json, {"running": True, **vars(running)}, lines)
 
 
 @click.group("daemon")
@@ -71,21 +67,21 @@ def daemon_commands() -> None:
 @daemon_commands.command()
 @json_option
 def start(as_json: bool) -> None:
-    """Start it in the background."""
+    """Start the daemon in the background."""
     _report(as_json, start=True)
 
 
 @daemon_commands.command()
 @json_option
 def stop(as_json: bool) -> None:
-    """Stop it. Unfinished jobs go on at the next start."""
+    """Stop the daemon. Unfinished jobs resume at the next start."""
     show(as_json, {"running": False}, [], "Stopped." if _stop() else "It was not running.")
 
 
 @daemon_commands.command()
 @json_option
 def restart(as_json: bool) -> None:
-    """Stop it and start it again, unless bad settings would keep it from starting."""
+    """Stop the daemon and start it again, unless invalid settings would keep it from starting."""
     from clanka_client import daemon
     from clanka_common.home import Home
 
@@ -98,50 +94,53 @@ def restart(as_json: bool) -> None:
 @daemon_commands.command("status")
 @json_option
 def daemon_status(as_json: bool) -> None:
-    """Say whether it is running. Exits 1 if not."""
+    """Say whether the daemon is running. Exits 1 if not."""
     _report(as_json, start=False)
 
 
 def _status_lines(status: Status, states: list[_Opened | _Unopened]) -> Iterator[str]:
     model = status["model"]
     builtin = model["builtin"]
-    where = f"at {model['base_url']}" if model["base_url"] else f"(built in, {builtin and builtin['state']})"
+    builtin_state = builtin["state"] if builtin else None
+    where = f"at {model['base_url']}" if model["base_url"] else f"(built in, {builtin_state})"
     yield f"Model     {model['name']} {where}"
     if builtin and builtin.get("why"):
         yield f"          {builtin['why']}"
     yield f"Recall    {status['embedder']['detail']}"
     yield f"Settings  {status['config']}"
-    for problem in filter(
-        None, [*status["problems"], model["warning"], builtin["error"] if builtin else None]
-    ):
-        yield f"Problem   {problem}"
+    problems = [*status["problems"], model["warning"], builtin["error"] if builtin else None]
+    yield from (f"Problem   {problem}" for problem in problems if problem)
     for each in states:
         if isinstance(each, _Unopened):
             yield f"\n{each.name} ({each.id})"
             yield f"  Can't be opened, so its counts are unknown. {each.error}"
-            continue
-        yield f"\n{each['name']} ({each['id']})"
-        yield "  " + ", ".join(f"{name}: {count}" for name, count in each["counts"].items())
-        yield from (f"  {store_line(store)}" for store in each["stores"])
-        yield f"  feels {each['feels']}"
-        yield f"  jobs: {each['pending_jobs']} pending, {each['failed_jobs']} of them failed"
-        yield f"  last backup: {local_time(each['last_backup']) if each['last_backup'] else 'none yet'}"
-        if not each["recovery_taken"]:
-            yield "  A lost key is a lost memory. Take a recovery key (`clanka key show`) or a `clanka backup`."
-        if each["unembedded"] and status["embedder"]["state"] != "off":
-            yield f"  {each['unembedded']} turns and memories are found by keyword only, until they are embedded."
-        if each["job_error"]:
-            yield f"  Last failure, to be tried again: {each['job_error']}"
-        for passed in each.get("unrecorded", []):
-            count, last = counted(passed["count"], "request"), local_time(passed["last_at"])
-            yield f"  Not recorded: {count} from chat apps, the last at {last}. {passed['reason']}"
-        if each["archived"]:
-            yield "  Archived: it can be read, but not changed."
-        if each["frozen"]:
-            yield "  Frozen. `clanka doctor unfreeze` lifts that."
-        if each["persona_changed"]:
-            yield "  The persona has changed. `clanka soul continue`, `update` or `fork` settles that."
-        yield from (f"  {problem}" for problem in each["problems"] if problem not in status["problems"])
+        else:
+            yield from _companion_lines(each, status)
+
+
+def _companion_lines(state: _Opened, status: Status) -> Iterator[str]:
+    yield f"\n{state['name']} ({state['id']})"
+    yield "  " + ", ".join(f"{name}: {count}" for name, count in state["counts"].items())
+    yield from (f"  {store_line(store)}" for store in state["stores"])
+    yield f"  feels {state['feels']}"
+    yield f"  jobs: {state['pending_jobs']} pending, {state['failed_jobs']} of them failed"
+    yield f"  last backup: {local_time(state['last_backup']) if state['last_backup'] else 'none yet'}"
+    if not state["recovery_taken"]:
+        yield "  A lost key is a lost memory. Take a recovery key (`clanka key show`) or a `clanka backup`."
+    if state["unembedded"] and status["embedder"]["state"] != "off":
+        yield f"  {state['unembedded']} turns and memories are found by keyword only, until they are embedded."
+    if state["job_error"]:
+        yield f"  Last failure, to be tried again: {state['job_error']}"
+    for skipped in state.get("unrecorded", []):
+        count, last = counted(skipped["count"], "request"), local_time(skipped["last_at"])
+        yield f"  Not recorded: {count} from chat apps, the last at {last}. {skipped['reason']}"
+    if state["archived"]:
+        yield "  Archived: it can be read, but not changed."
+    if state["frozen"]:
+        yield "  Frozen. `clanka doctor unfreeze` lifts that."
+    if state["persona_changed"]:
+        yield "  The persona has changed. `clanka soul continue`, `update` or `fork` settles that."
+    yield from (f"  {problem}" for problem in state["problems"] if problem not in status["problems"])
 
 
 @click.command()
@@ -159,8 +158,8 @@ def status(soul: str | None, as_json: bool) -> None:
         except ClankaError as error:
             states.append(_Unopened(each["id"], each["name"], str(error)))
     report = client.status()
-    shown = [each._asdict() if isinstance(each, _Unopened) else each for each in states]
-    show(as_json, {**report, "companions": shown}, _status_lines(report, states))
+    companions = [each._asdict() if isinstance(each, _Unopened) else each for each in states]
+    show(as_json, {**report, "companions": companions}, _status_lines(report, states))
     sys.exit(any(isinstance(state, _Unopened) for state in states))
 
 
@@ -193,11 +192,10 @@ def uninstall(as_json: bool) -> None:
 
     unit = start_at_login.unit(Home.find())
     installed = unit.path.exists()
-    if installed and (complaint := start_at_login.uninstall(unit)):
-        tell(complaint)
-    show(
-        as_json, {"removed": installed}, [], f"Removed {unit.path}." if installed else "It was not installed."
-    )
+    if installed and (error := start_at_login.uninstall(unit)):
+        tell(error)
+    outcome = f"Removed {unit.path}." if installed else "It was not installed."
+    show(as_json, {"removed": installed}, [], outcome)
 
 
 COMMANDS = [daemon_commands, status, service]

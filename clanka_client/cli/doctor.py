@@ -1,4 +1,4 @@
-"""The doctor: freezing a memory, reading its log, and putting it right."""
+"""The `clanka doctor` commands, which freeze a companion's memory, read its log and repair it."""
 
 import sys
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ from clanka_client.cli.progress import follow_jobs, wait_for_vectors
 from clanka_client.shapes import Checkup, Rollback, Undone
 
 
-class _NotedRollback(Rollback):
+class _RollbackWithNotices(Rollback):
     notices: list[str]
 
 
@@ -69,12 +69,9 @@ def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
     if wait:
         wait_for_vectors(companion)
         started["unembedded"] = companion.state()["unembedded"]
-    left = (
-        f"{started['unembedded']} texts are left to embed"
-        if started["unembedded"]
-        else "Everything is embedded"
-    )
-    show(as_json, started, [f"{left} with {started['model']}."])
+    left = started["unembedded"]
+    outcome = f"{left} texts are left to embed" if left else "Everything is embedded"
+    show(as_json, started, [f"{outcome} with {started['model']}."])
 
 
 @doctor.command()
@@ -85,19 +82,21 @@ def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
 @json_option
 def log(soul: str | None, since: str | None, memory: int | None, limit: int | None, as_json: bool) -> None:
     """List writes and refusals, newest first: when, who, what, before and after."""
-    writes = open_companion(soul).log(memory, since and with_offset(since))
-    shown = list(islice(writes, limit or (None if since or memory else 100)))
-    page = {"items": shown, "next": str(shown[-1]["id"]) if next(writes, None) else None}
-    show(as_json, page, (line for write in shown for line in write_lines(write)), "Nothing was written.")
-    tell(*["There is more. --limit or --since shows it."] * bool(page["next"] and not as_json))
+    writes = open_companion(soul).log(memory, with_offset(since) if since else since)
+    entries = list(islice(writes, limit or (None if since or memory else 100)))
+    page = {"items": entries, "next": str(entries[-1]["id"]) if next(writes, None) else None}
+    show(as_json, page, (line for write in entries for line in write_lines(write)), "Nothing was written.")
+    if page["next"] and not as_json:
+        tell("There is more. --limit or --since shows it.")
 
 
 def _change_lines(changes: Rollback | Undone) -> Iterator[str]:
     for change in changes["memories"]:
         before, after = change["before"], change["after"]
-        fate = "changes" if before and after else "goes" if before else "returns"
-        yield f"{fate:<8} #{change['id']} {flat((before or after or {})['text'])}"
-        yield from (f"{'':9}{line}" for line in (differences(before, after) if before and after else []))
+        effect = "changes" if before and after else "goes" if before else "returns"
+        yield f"{effect:<8} #{change['id']} {flat((before or after or {})['text'])}"
+        if before and after:
+            yield from (f"{'':9}{line}" for line in differences(before, after))
     if changes["mood"]:
         yield f"The mood becomes: {mood_line(changes['mood'])}"
     if changes["fragments"]:
@@ -130,8 +129,9 @@ def _rollback_lines(preview: Rollback) -> Iterator[str]:
 def rollback(
     soul: str | None, to: str, include_seared: bool, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
-    """Put memories, threads, cards and mood back as they were. It previews, and `doctor undo` reverses it."""
-    companion, point = open_companion(soul), to if to.isdecimal() else with_offset(to, to_its_end=True)
+    """Put memories, threads, cards and mood back as they were. It previews first; `doctor undo` reverses it."""
+    companion = open_companion(soul)
+    point = to if to.isdecimal() else with_offset(to, to_its_end=True)
 
     def act(confirm: str | None) -> Rollback:
         nonlocal point
@@ -141,13 +141,11 @@ def rollback(
         if confirm or not kept:
             return found
         notice = f"Seared, so they and what they ended stay as they are without --include-seared: {kept}"
-        return _NotedRollback(**found, notices=[notice])
+        return _RollbackWithNotices(**found, notices=[notice])
 
     done = confirmed(act, _rollback_lines, "Roll back?", yes=yes, dry_run=dry_run, as_json=as_json)
-    changed, muted = (
-        counted(len(done["memories"]), "memory", "memories"),
-        counted(done["muted_turns"], "turn"),
-    )
+    changed = counted(len(done["memories"]), "memory", "memories")
+    muted = counted(done["muted_turns"], "turn")
     outcome = (
         f"Rolled back, as entry {done['write']}: {changed} changed, {muted} muted. `doctor undo` reverses it."
     )
@@ -158,7 +156,7 @@ def rollback(
 @click.argument("arguments", nargs=-1, metavar="[SOUL] [ENTRY]")
 @json_option
 def undo(arguments: tuple[str, ...], as_json: bool) -> None:
-    """Reverse an entry of the log. By default, your last change to its memories."""
+    """Reverse an entry of the log: by default, your last change to the companion's memories."""
     soul, entries = soul_and_ids(arguments, least=0, most=1)
     undone = open_companion(soul).undo(*entries)
     head = f"Undid entry {undone['undid']} ({undone['action']}). This is entry {undone['write']}."
@@ -170,9 +168,10 @@ def undo(arguments: tuple[str, ...], as_json: bool) -> None:
 @ids_argument
 @json_option
 def reinterpret(arguments: tuple[str, ...], as_json: bool) -> None:
-    """Have it read these memories' sources again, and wait for that."""
+    """Have the companion read these memories' sources again, and wait until it has."""
     soul, ids = soul_and_ids(arguments)
-    (companion := open_companion(soul)).reinterpret(ids)
+    companion = open_companion(soul)
+    companion.reinterpret(ids)
     follow_jobs(companion, "reinterpret", "Reading again")
     found = list(map(companion.memory, ids))
     show(as_json, listing(found), map(memory_line, found))
@@ -193,11 +192,8 @@ def _checkup_lines(checkup: Checkup) -> Iterator[str]:
         verdict = "ok" if finding["ok"] else "warning" if finding["warning"] else "FAILED"
         yield f"{finding['name']:<10} {'repaired' if finding['name'] in checkup['repaired'] else verdict}"
         more = finding["count"] - len(finding["faults"])
-        yield from (
-            f"  {line}"
-            for line in (*finding["faults"], more and f"and {more} more", finding["advice"])
-            if line
-        )
+        details = [*finding["faults"], f"and {more} more" if more else "", finding["advice"]]
+        yield from (f"  {line}" for line in details if line)
 
 
 @doctor.command()

@@ -1,4 +1,4 @@
-"""Deleting for good. Each command names its companion, shows what will go, and asks."""
+"""Commands that erase for good. Each names its companion, shows what will be erased, and asks."""
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -33,13 +33,17 @@ def _preview_lines(preview: Erasure) -> Iterator[str]:
     for turn in matches["turns"]:
         who = "you" if turn["role"] == "user" else "it"
         yield f"turn {turn['id']:<6} {day(turn['at'])}  {who}: {flat(turn['text'], 2000)}"
-        yield from [f"{'':12}leaving: {flat(turn['left'] or '', 2000)}"] * bool(turn["left"])
-    for memory in sorted(
-        matches["memories"], key=lambda each: (each["collateral"], each["level"] == "seared")
-    ):
-        notes = ["SEARED"] * (memory["level"] == "seared") + ["will be written anew"] * memory["rewritten"]
-        notes += ["only shares a turn"] * (memory["collateral"] and not memory["rewritten"])
-        text = flat(memory["text"], 2000) + "".join(f"  ({note})" for note in notes)
+        if turn["left"]:
+            yield f"{'':12}leaving: {flat(turn['left'], 2000)}"
+    memories = sorted(matches["memories"], key=lambda each: (each["collateral"], each["level"] == "seared"))
+    for memory in memories:
+        text = flat(memory["text"], 2000)
+        if memory["level"] == "seared":
+            text += "  (SEARED)"
+        if memory["rewritten"]:
+            text += "  (will be written anew)"
+        elif memory["collateral"]:
+            text += "  (only shares a turn)"
         yield f"#{memory['id']:<10} {memory['kind']:<10}  {text}"
     yield from (f"#{each:<10} stays, less a source or some of its history" for each in matches["trimmed"])
     yield from (f"a name, a title or the reason for a mood: {flat(text)}" for text in matches["other"])
@@ -52,27 +56,15 @@ def _preview_lines(preview: Erasure) -> Iterator[str]:
 def _erase(
     companion: "Companion", act: Callable[[str | None], Erasure], yes: bool, dry_run: bool, as_json: bool
 ) -> None:
-    done = confirmed(
-        act,
-        _preview_lines,
-        "Erase this for good? It can't be undone.",
-        yes=yes,
-        dry_run=dry_run,
-        as_json=as_json,
-    )
-    show(
-        as_json,
-        done,
-        [
-            f"Erased {_counts(done)}."
-            if done["found"]
-            else "Nothing in its memory held that. Backups and imports are kept free of it."
-        ],
-    )
+    question = "Erase this for good? It can't be undone."
+    done = confirmed(act, _preview_lines, question, yes=yes, dry_run=dry_run, as_json=as_json)
+    nothing = "Nothing in its memory held that. Backups and imports are kept free of it."
+    show(as_json, done, [f"Erased {_counts(done)}." if done["found"] else nothing])
     follow_scrub(companion)
 
 
 def follow_scrub(companion: "Companion") -> None:
+    """Waits for the job that removes erased text from the database file and the backups."""
     try:
         follow_jobs(companion, "scrub", "Scrubbing")
     except DaemonGone:
@@ -88,7 +80,7 @@ def follow_scrub(companion: "Companion") -> None:
 @dry_run_option
 @json_option
 def forget(soul: str, phrase: str, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Erase for good every turn, memory and derived text that holds a phrase.
+    """Erase for good every turn, memory and derived text that contains a phrase.
 
     Whole words match, in any letter case. With - as the PHRASE it is asked for, and stays out of your shell's history.
     """
@@ -121,8 +113,9 @@ def delete_all(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
 
 def _removal_lines(preview: Removal) -> Iterator[str]:
     yield from preview["files"]
-    yield from ["its key, in the keychain"] * (preview["key_store"] == "keychain")
-    counts = preview["counts"] and ", ".join(f"{name}: {count}" for name, count in preview["counts"].items())
+    if preview["key_store"] == "keychain":
+        yield "its key, in the keychain"
+    counts = ", ".join(f"{name}: {count}" for name, count in (preview["counts"] or {}).items())
     yield f"It holds {counts}." if counts else "It can't be opened, so what it holds is unknown."
 
 

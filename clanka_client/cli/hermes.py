@@ -1,4 +1,4 @@
-"""Companions in Hermes Agent."""
+"""Commands that make and refresh profiles for Hermes Agent."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -28,7 +28,7 @@ def _report(made: "Profile", as_json: bool) -> None:
 @soul_argument
 @json_option
 def profile(name: str, soul: str | None, as_json: bool) -> None:
-    """Make a profile that is the companion, and print its path. Settings of your own are kept."""
+    """Make a Hermes profile for a companion, and print its path. Settings of your own are kept."""
     from clanka_client.hermes.profile import make
 
     client = connect()
@@ -49,10 +49,11 @@ def nightshade(name: str, as_json: bool) -> None:
 @click.argument("name", required=False)
 @json_option
 def refresh(name: str | None, as_json: bool) -> None:
-    """Update a profile's persona, plugin, token and address. Without NAME, every one that Clanka made."""
+    """Update a profile's persona, plugin, token and address. Without NAME, update all that Clanka made."""
     from clanka_client.hermes import profile
 
-    client, done, names = connect(), [], [name] if name else profile.linked()
+    client, done = connect(), []
+    names = [name] if name else profile.linked()
     for each in names:
         try:
             done.append(profile.refresh(client, each))

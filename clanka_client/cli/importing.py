@@ -1,4 +1,4 @@
-"""Bringing history in."""
+"""The `clanka import` command, which uploads files of history to a companion's archive."""
 
 import sys
 from collections import Counter
@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 # Of a folder, only what could be text is sent: pictures and programs are most of its bytes.
 _WORTH_SENDING = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt", ".text", ".csv", ".tsv", ".zip")
 _MAY_BE_TRANSCRIPTS = (".txt", ".text", ".md", ".csv", ".tsv")
+_ERRORS_OF_ONE_FILE = ("unknown_format", "too_large", "bad_file", "unreadable")  # The import goes on.
 
 
-def _is_machinery(path: Path) -> bool:
-    """Text in an export's folder that is no note of the user's: an upload to ChatGPT, or Claude Code's own files."""
+def _is_internal_file(path: Path) -> bool:
+    """Returns whether a file in an export is an upload to ChatGPT or Claude Code's own, and so not a note."""
     if path.name.startswith(("file-", "file_")):
         return any(path.parent.glob("conversations*.json"))
     return path.parent.name == "tool-results" or (
@@ -34,22 +35,21 @@ def _is_machinery(path: Path) -> bool:
     )
 
 
-def _files(given: tuple[Path, ...]) -> Iterator[tuple[Path, str, bool]]:
-    """Each with the name to send, and whether it was found in a folder."""
-    for path in given:
+def _files(paths: tuple[Path, ...]) -> Iterator[tuple[Path, str, bool]]:
+    """Yields each file, with the name to send and whether it was found in a folder."""
+    for path in paths:
         if not path.is_dir():
             yield path, path.name, False
             continue
         for file in sorted(path.rglob("*")):
             inner = file.relative_to(path)
-            # A link could lead to anything of the user's.
-            if file.is_file() and not (
-                file.is_symlink() or any(part.startswith(".") for part in inner.parts)
-            ):
+            is_hidden = any(part.startswith(".") for part in inner.parts)
+            # A link could lead to any file of the user's.
+            if file.is_file() and not (file.is_symlink() or is_hidden):
                 yield file, (path.resolve().name / inner).as_posix(), True
 
 
-def _add(total: ImportReport, report: ImportReport, path: Path) -> None:
+def _add_report(total: ImportReport, report: ImportReport, path: Path) -> None:
     total["batch"] = report["batch"]
     for key in ("imported", "skipped", "redacted", "files_ignored", "replaced"):
         total[key] += report[key]
@@ -59,13 +59,10 @@ def _add(total: ImportReport, report: ImportReport, path: Path) -> None:
     total["notices"] = list(dict.fromkeys(total["notices"] + report["notices"]))
     total["undecided"] = list(dict.fromkeys(total["undecided"] + report["undecided"]))
     for speaker in report["speakers"]:
-        same = [
-            each
-            for each in total["speakers"]
-            if (each["name"], each["role"]) == (speaker["name"], speaker["role"])
-        ]
-        if same:
-            same[0]["count"] += speaker["count"]
+        for known in total["speakers"]:
+            if (known["name"], known["role"]) == (speaker["name"], speaker["role"]):
+                known["count"] += speaker["count"]
+                break
         else:
             total["speakers"].append(speaker)
     for each in report["broken"]:
@@ -75,7 +72,7 @@ def _add(total: ImportReport, report: ImportReport, path: Path) -> None:
 
 def _upload(
     companion: "Companion",
-    given: tuple[Path, ...],
+    paths: tuple[Path, ...],
     store: str | None,
     me: str | None,
     dry_run: bool,
@@ -96,41 +93,36 @@ def _upload(
         speakers=[],
         undecided=[],
     )
-    files = list(_files(given))
+    files = list(_files(paths))
     sent = [
-        (path, name, found)
-        for path, name, found in files
-        if not found or (path.suffix.lower() in _WORTH_SENDING and not _is_machinery(path))
+        (path, name, in_folder)
+        for path, name, in_folder in files
+        if not in_folder or (path.suffix.lower() in _WORTH_SENDING and not _is_internal_file(path))
     ]
     total["files_ignored"] = len(files) - len(sent)
     with bars() as progress:
-        bar = progress.add_task(
-            "Reading" if dry_run else "Importing", total=sum(path.stat().st_size for path, *_ in sent)
-        )
-
-        rest = progress.add_task("Going through what was sent", total=None, visible=False)
+        size = sum(path.stat().st_size for path, *_ in sent)
+        bar = progress.add_task("Reading" if dry_run else "Importing", total=size)
+        waiting_bar = progress.add_task("Going through what was sent", total=None, visible=False)
 
         def chunks(path: Path) -> Iterator[bytes]:
-            progress.update(rest, visible=False)
+            progress.update(waiting_bar, visible=False)
             progress.update(bar, visible=True)
             with path.open("rb") as file:
                 while chunk := file.read(262_144):
                     yield chunk
                     progress.advance(bar, len(chunk))
-            # The end of it still waits in the socket, and a zip's may hold minutes of work.
+            # The daemon has yet to read the end of the file, which for a zip may take minutes.
             progress.update(bar, visible=False)
-            progress.update(rest, visible=True)
+            progress.update(waiting_bar, visible=True)
 
-        for path, name, found in sent:
+        for path, name, in_folder in sent:
             try:
                 name = name.encode(errors="replace").decode()[-1000:]
-                _add(
-                    total,
-                    companion.import_file(
-                        chunks(path), store, total["batch"], name=name, me=me, own=own, dry_run=dry_run
-                    ),
-                    path,
+                report = companion.import_file(
+                    chunks(path), store, total["batch"], name=name, me=me, own=own, dry_run=dry_run
                 )
+                _add_report(total, report, path)
             except KeyboardInterrupt:
                 if not dry_run:
                     tell("What was already sent is still imported. `clanka archive batches` lists it.")
@@ -139,20 +131,13 @@ def _upload(
                 raise DaemonGone("The daemon stopped. Import again: that adds only the rest.") from None
             except (ClankaError, OSError) as error:
                 code = getattr(error, "code", "unreadable")
-                if code == "unknown_format" and found:
+                if code == "unknown_format" and in_folder:
                     total["files_ignored"] += 1
-                elif code in (
-                    "unknown_format",
-                    "too_large",
-                    "bad_file",
-                    "unreadable",
-                ):  # The other files may be sound.
-                    reason = " ".join(
-                        [getattr(error, "strerror", None) or str(error), *getattr(error, "notices", [])]
-                    )
-                    total["broken"].append(
-                        Broken(reason=reason, line=None, conversation=None, file=str(path))
-                    )
+                elif code in _ERRORS_OF_ONE_FILE:
+                    detail = getattr(error, "strerror", None) or str(error)
+                    reason = " ".join([detail, *getattr(error, "notices", [])])
+                    broken = Broken(reason=reason, line=None, conversation=None, file=str(path))
+                    total["broken"].append(broken)
                 else:
                     raise
     return total
@@ -209,16 +194,14 @@ def import_files(
     tell(*who_is_who.lines(total["speakers"], has_name=bool(me)))
     tell(*total["notices"], *map(_broken_line, total["broken"]))
     if total["redacted"]:
-        tell(
-            f"Credentials {'would be' if dry_run else 'were'} redacted from {counted(total['redacted'], 'message')}."
-        )
+        verb = "would be" if dry_run else "were"
+        tell(f"Credentials {verb} redacted from {counted(total['redacted'], 'message')}.")
     if total["files_ignored"]:
         tell(f"Ignored {counted(total['files_ignored'], 'file')} in no format that Clanka imports.")
     why = ", ".join(f"{count} {reason}" for reason, count in total["skipped_because"].items())
-    done = ("Would import", "skip") if dry_run else ("Imported", "skipped")
-    show(
-        as_json, total, [f"{done[0]} {total['imported']}, {done[1]} {total['skipped']}{why and f' ({why})'}."]
-    )
+    imported, skipped = ("Would import", "skip") if dry_run else ("Imported", "skipped")
+    summary = f"{imported} {total['imported']}, {skipped} {total['skipped']}"
+    show(as_json, total, [f"{summary} ({why})." if why else f"{summary}."])
     if total["stores"]:
         into = ", ".join(f"{count} into {flat(name)}" for name, count in total["stores"].items())
         tell(f"{into}." if dry_run else f"Batch {total['batch']}: {into}.")

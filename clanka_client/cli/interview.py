@@ -1,4 +1,4 @@
-"""A soul from answers to a few questions. They are fixed, since a small model can't keep an interview on course."""
+"""Makes a soul from answers to a few questions. They are fixed, since a small model can't lead an interview."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -37,26 +37,23 @@ def _ask(question: str) -> str:
         tell(f"Say it in at most {LONGEST_ANSWER} characters, please.")
 
 
-def _free_name(client: "Client", name: str | None) -> str:
+def _ask_unused_name(client: "Client", name: str | None) -> str:
     taken = {word.casefold() for each in client.companions() for word in (each["id"], each["name"])}
     while not name or name.casefold() in taken or len(name) > LONGEST_NAME or not name.isprintable():
         if name:
-            tell(
-                "There is a companion of that name already."
-                if name.casefold() in taken
-                else "Give a short name."
-            )
+            is_taken = name.casefold() in taken
+            tell("There is a companion of that name already." if is_taken else "Give a short name.")
         name = _ask("What is its name?")
     return name
 
 
-def _trait(question: str) -> float:
+def _ask_trait(question: str) -> float:
     while (answer := _ask(question)) not in _SCALE:
         tell("Give a number from 1 to 5.")
     return _SCALE[answer]
 
 
-def _agreed_persona(client: "Client", name: str, brief: str) -> str:
+def _draft_until_accepted(client: "Client", name: str, brief: str) -> str:
     from rich.console import Console
 
     from clanka_client.cli.model_download import follow_download
@@ -73,12 +70,12 @@ def _agreed_persona(client: "Client", name: str, brief: str) -> str:
             continue
         click.echo(harmless(f"\n{sketch['persona']}"), err=True)
         tell(*sketch["notices"], *sketch["faults"])
-        wish = _ask(f"Press Enter to create {name}, say what to change, or type no to give up.")
-        if wish.lower().strip(".!") in ("", "y", "yes", "ok"):
+        feedback = _ask(f"Press Enter to create {name}, say what to change, or type no to give up.")
+        if feedback.lower().strip(".!") in ("", "y", "yes", "ok"):
             return sketch["persona"]
-        if wish.lower().strip(".!") in ("n", "no", "q", "quit"):
+        if feedback.lower().strip(".!") in ("n", "no", "q", "quit"):
             raise ClankaError("Nothing was created.")
-        brief = f"{brief}\nAbove all: {wish}"[-LONGEST_BRIEF:]
+        brief = f"{brief}\nAbove all: {feedback}"[-LONGEST_BRIEF:]
 
 
 @click.command()
@@ -91,13 +88,11 @@ def interview(name: str | None, as_json: bool) -> None:
     """
     client = connect()
     client.load_model()
-    name = _free_name(client, name and name.strip())
+    name = _ask_unused_name(client, name.strip() if name else None)
     answers = [f"{topic}: {answer}" for question, topic in _QUESTIONS.items() if (answer := _ask(question))]
-    front = "".join(f"{trait} = {_trait(question)}\n" for trait, question in _TRAITS.items())
-    persona = _agreed_persona(client, name, "\n".join(["These are the user's wishes.", *answers]))
-    created = client.create(name, f"+++\n{front}+++\n{persona}")
-    tell(
-        f"Created {created['name']} ({created['id']}). `clanka chat` starts your first conversation.",
-        *created["notices"],
-    )
+    front_matter = "".join(f"{trait} = {_ask_trait(question)}\n" for trait, question in _TRAITS.items())
+    persona = _draft_until_accepted(client, name, "\n".join(["These are the user's wishes.", *answers]))
+    created = client.create(name, f"+++\n{front_matter}+++\n{persona}")
+    tell(f"Created {created['name']} ({created['id']}). `clanka chat` starts your first conversation.")
+    tell(*created["notices"])
     show(as_json, {"id": created["id"], "name": created["name"], "soul": created["soul"]}, [created["soul"]])

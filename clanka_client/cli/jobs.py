@@ -1,31 +1,11 @@
-"""Listing, running and retrying background jobs."""
+"""Commands that list, run and retry background jobs."""
 
 import click
 
-from clanka_client.cli.connect import (
-    defaulting_to,
-    open_companion,
-    soul_argument,
-)
-from clanka_client.cli.output import (
-    flat,
-    json_option,
-    listing,
-    local_time,
-    show,
-)
+from clanka_client.cli.connect import defaulting_to, open_companion, soul_argument
+from clanka_client.cli.output import flat, json_option, listing, local_time, show
 from clanka_client.cli.progress import follow_jobs
 from clanka_client.shapes import ListedJob
-
-CARDS = {
-    "self": "Who you are",
-    "people": "Your people",
-    "projects": "Your projects",
-    "decisions": "Your decisions",
-    "ways": "Your ways",
-    "own": "Its own side",
-    None: "On no card",
-}
 
 
 @click.group(cls=defaulting_to("list"))
@@ -34,18 +14,15 @@ def jobs() -> None:
 
 
 def _job_line(job: ListedJob) -> str:
-    what = (
-        flat(
-            job["conversation"]
-            or ("the file and the backups" if job["kind"] == "scrub" else "an imported message")
-        )
-        if job["done"] is None or job["left"] is None
-        else f"{job['done']} of {job['done'] + job['left']} {'messages' if job['kind'] == 'learn' else 'memories'}"
-    )
+    if job["done"] is None or job["left"] is None:
+        subject = "the file and the backups" if job["kind"] == "scrub" else "an imported message"
+        what = flat(job["conversation"] or subject)
+    else:
+        unit = "messages" if job["kind"] == "learn" else "memories"
+        what = f"{job['done']} of {job['done'] + job['left']} {unit}"
     again = f"; next try {local_time(job['retry_at'])}" if job["retry_at"] else ""
-    return f"{job['id']:>5}  {job['kind']:<11}  {what}  " + (
-        f"failed{again}: {job['error']}" if job["error"] else "waiting"
-    )
+    state = f"failed{again}: {job['error']}" if job["error"] else "waiting"
+    return f"{job['id']:>5}  {job['kind']:<11}  {what}  {state}"
 
 
 @jobs.command("list")
@@ -61,20 +38,14 @@ def list_jobs(soul: str | None, as_json: bool) -> None:
 @soul_argument
 @json_option
 def run(soul: str | None, as_json: bool) -> None:
-    """Run what is waiting, then the night's consolidation, and wait for them."""
+    """Run the waiting jobs and then the nightly consolidation, and wait for them."""
     companion = open_companion(soul)
     companion.retry_jobs()
     follow_jobs(companion, None, "Working")
     queued = companion.consolidate()
     follow_jobs(companion, "consolidate", "Consolidating")
-    show(
-        as_json,
-        queued,
-        [],
-        "Consolidated. `clanka beliefs` shows the cards."
-        if queued["jobs"]
-        else "Nothing is new since the last night.",
-    )
+    done = "Consolidated. `clanka beliefs` shows the cards."
+    show(as_json, queued, [], done if queued["jobs"] else "Nothing is new since the last night.")
 
 
 @jobs.command()

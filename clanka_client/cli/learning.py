@@ -1,4 +1,4 @@
-"""Learning from imported history."""
+"""Commands that have a companion learn from imported history."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -40,7 +40,7 @@ def start_learning(companion: "Companion", batches: list[int], yes: bool, dry_ru
 
 @click.group()
 def learn() -> None:
-    """Have a companion go through imported history. `clanka archive batches` lists what there is."""
+    """Have a companion learn from imported history. `clanka archive batches` lists what there is."""
 
 
 @learn.command()
@@ -49,7 +49,7 @@ def learn() -> None:
 @dry_run_option
 @json_option
 def start(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Show how many model calls it takes, ask, and start in the background."""
+    """Show how many model calls learning takes, ask, and start it in the background."""
     soul, batches = soul_and_ids(arguments)
     show(as_json, start_learning(open_companion(soul), batches, yes, dry_run), [])
 
@@ -68,7 +68,7 @@ def pause(arguments: tuple[str, ...], as_json: bool) -> None:
 @any_batches_argument
 @json_option
 def resume(arguments: tuple[str, ...], as_json: bool) -> None:
-    """Go on from where it was paused."""
+    """Resume learning from where it was paused."""
     soul, batches = soul_and_ids(arguments, least=0)
     resumed = open_companion(soul).resume_learning(batches)
     show(as_json, resumed, (f"Resumed batch {each}." for each in resumed["batches"]), "Nothing was paused.")
@@ -76,8 +76,8 @@ def resume(arguments: tuple[str, ...], as_json: bool) -> None:
 
 def _unlearning_lines(preview: Unlearnt) -> Iterator[str]:
     for change in preview["memories"]:
-        fate = "stays, without it" if change["after"] else "goes"
-        yield f"#{change['id']:<6} {fate:<18} {flat((change['before'] or {}).get('text', ''), 200)}"
+        effect = "stays, without it" if change["after"] else "goes"
+        yield f"#{change['id']:<6} {effect:<18} {flat((change['before'] or {}).get('text', ''), 200)}"
     yield f"{counted(len(preview['memories']), 'memory', 'memories')} would change. The entries stay."
 
 

@@ -1,4 +1,4 @@
-"""How the write log reads, and how its times are read back."""
+"""Formats entries of the write log, and parses the times that a user copies from it."""
 
 import re
 from datetime import datetime, time
@@ -8,12 +8,12 @@ from clanka_client.cli.output import day, flat, local_time, mood_line
 from clanka_client.shapes import Mood, Write
 
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(?::\d\d)?")
-_AS_SHOWN = re.compile(r"(?:\S+ +)?\d\d?:\d\d:\d\d")
+_LOG_TIME = re.compile(r"(?:\S+ +)?\d\d?:\d\d:\d\d")
 _SHOWN_FIELDS = ("text", "status", "level", "card", "mentions", "feeling", "due_at", "author")
 
 
 def with_offset(typed: str, *, to_its_end: bool = False) -> str:
-    """A local time gets the offset that held then. What isn't one is the daemon's to read."""
+    """Adds to a local time the UTC offset that applied then. Any other text is left for the daemon to parse."""
     typed = " ".join(typed.split())
     try:
         if _TIME_OF_DAY.fullmatch(typed):
@@ -21,7 +21,7 @@ def with_offset(typed: str, *, to_its_end: bool = False) -> str:
         else:
             moment = datetime.fromisoformat(typed.upper())
         # The log leaves out fractions, so a time copied from it means the whole of that second.
-        if to_its_end and _AS_SHOWN.fullmatch(typed):
+        if to_its_end and _LOG_TIME.fullmatch(typed):
             moment = moment.replace(microsecond=999_999)
         return moment.astimezone().isoformat()
     except (ValueError, OverflowError):
@@ -38,10 +38,13 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     changed = [name for name in _SHOWN_FIELDS if before[name] != after[name]]
     lines = [f"{name}: {_value(name, before[name])} -> {_value(name, after[name])}" for name in changed]
     sources = [len(each["evidence"]) for each in (before, after)]
-    return lines + [f"sources: {sources[0]} -> {sources[1]}"] * (sources[0] != sources[1])
+    if sources[0] != sources[1]:
+        lines.append(f"sources: {sources[0]} -> {sources[1]}")
+    return lines
 
 
-def _what(write: Write) -> tuple[str, list[str]]:
+def _describe(write: Write) -> tuple[str, list[str]]:
+    """Returns a log entry's summary, and its lines of detail."""
     action, before, after = write["action"], write["before"] or {}, write["after"] or {}
     if write["memory"]:
         text = flat((after or before)["text"], 200)
@@ -53,22 +56,19 @@ def _what(write: Write) -> tuple[str, list[str]]:
     if action in ("mute", "unmute", "retract", "unretract"):
         return f"turns {after['turns'][0]} to {after['turns'][-1]} ({len(after['turns'])})", []
     if action in ("refuse", "fragment"):
-        said = after or before
-        return flat(said.get("text") or said.get("note") or said.get("quote") or "", 200), ["dropped"] * (
-            not after
-        )
-    shown = [
+        row = after or before
+        text = flat(row.get("text") or row.get("note") or row.get("quote") or "", 200)
+        return text, [] if after else ["dropped"]
+    fields = [
         f"{name}: {before[name]} -> {value}" if before.get(name, value) != value else f"{name}: {value}"
         for name, value in after.items()
     ]
-    return flat(", ".join(shown)), []
+    return flat(", ".join(fields)), []
 
 
 def write_lines(write: Write) -> list[str]:
-    what, details = _what(write)
-    notes = [write["reason"], write["part_of"] and f"part of {write['part_of']}"]
+    what, details = _describe(write)
+    notes = [write["reason"], f"part of {write['part_of']}" if write["part_of"] else None]
     head = f"{write['id']:>5}  {local_time(write['at'])}  {write['actor']:<13}  {write['action']:<9}  {what}"
-    return [
-        (head + "".join(f"  ({note})" for note in notes if note)).rstrip(),
-        *(f"{'':28}{line}" for line in details),
-    ]
+    head += "".join(f"  ({note})" for note in notes if note)
+    return [head.rstrip(), *(f"{'':28}{line}" for line in details)]

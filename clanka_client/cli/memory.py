@@ -1,4 +1,4 @@
-"""Looking into a companion's memory, and correcting it."""
+"""Commands that show and correct a companion's memories."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,6 +10,7 @@ from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
 from clanka_client.cli.connect import (
     companion_and_text,
     defaulting_to,
+    id_argument,
     is_id,
     limit_option,
     open_companion,
@@ -64,18 +65,21 @@ def memories() -> None:
 @limit_option(None)
 @json_option
 def list_memories(
-    soul: str | None, history: bool, quotes: bool, limit: int | None, as_json: bool, **only: str | None
+    soul: str | None, history: bool, quotes: bool, limit: int | None, as_json: bool, **filters: str | None
 ) -> None:
     """List what a companion has kept, newest first. The word `list` can be left out."""
-    sort = "date" if only["kind"] == "episode" else None
-    kept = list(islice(open_companion(soul).memories(history=history, diary=None, sort=sort, **only), limit))
+    sort = "date" if filters["kind"] == "episode" else None
+    kept = list(
+        islice(open_companion(soul).memories(history=history, diary=None, sort=sort, **filters), limit)
+    )
     lines = []
     for memory in kept:
         lines.append(memory_line(memory))
         if history and memory["first_text"]:
             lines.append(f"{'':31}at first: {flat(memory['first_text'], 4000)}")
-        lines += quote_lines(memory) * quotes
-    show(as_json, listing(kept), lines, "No memory fits." if any(only.values()) else "Nothing kept yet.")
+        if quotes:
+            lines += quote_lines(memory)
+    show(as_json, listing(kept), lines, "No memory fits." if any(filters.values()) else "Nothing kept yet.")
 
 
 def _story_lines(story: Story) -> Iterator[str]:
@@ -93,7 +97,7 @@ def _story_lines(story: Story) -> Iterator[str]:
 
 
 @memories.command("show")
-@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@id_argument
 @json_option
 def show_memory(arguments: tuple[str, ...], as_json: bool) -> None:
     """Show a memory with its quotes, the turns around them, and its history."""
@@ -131,7 +135,7 @@ def edit(arguments: tuple[str, ...], level: str | None, as_json: bool) -> None:
 
 
 @memories.command()
-@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@id_argument
 @json_option
 def pin(arguments: tuple[str, ...], as_json: bool) -> None:
     """Make a memory seared: it never fades, and no model may change it. `edit --level normal` unpins."""
@@ -141,7 +145,7 @@ def pin(arguments: tuple[str, ...], as_json: bool) -> None:
 
 
 @memories.command()
-@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
+@id_argument
 @json_option
 def retire(arguments: tuple[str, ...], as_json: bool) -> None:
     """Keep a memory and its sources out of recall. `clanka doctor undo` brings it back."""
@@ -193,7 +197,7 @@ def _explained(hit: Recalled) -> str:
 @click.option("--all", "near_misses", is_flag=True, help="Also show what just missed, and why.")
 @json_option
 def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_json: bool) -> None:
-    """Show what a message would bring to mind, and how each score is made. It changes nothing."""
+    """Show what a message would recall, and how each score is made up. It changes nothing."""
     companion, query = companion_and_text(arguments)
     hits = companion.recall(query, limit, all=near_misses)
     warn_of_embedder(companion)

@@ -1,4 +1,4 @@
-"""Choosing and checking the model."""
+"""Commands that choose and check the model."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from clanka_client.cli.output import json_option, listing, show, tell
 
 @click.group()
 def model() -> None:
-    """Choose the model, or check that it will do."""
+    """Choose the model, or check that it works."""
 
 
 @model.command()
@@ -36,9 +36,8 @@ def use(server: str, name: str | None, ask_key: bool, force: bool, as_json: bool
     """
     key = None
     if ask_key:
-        key = (
-            click.prompt("API key", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
-        )
+        is_terminal = sys.stdin.isatty()
+        key = click.prompt("API key", hide_input=True, err=True) if is_terminal else sys.stdin.readline()
         if not (key := key.strip()):
             raise click.UsageError("No API key was given.")
     if server.lower() == "builtin" and name and not is_remote() and os.path.exists(name):  # noqa: PTH110 - it never raises
@@ -46,9 +45,8 @@ def use(server: str, name: str | None, ask_key: bool, force: bool, as_json: bool
     chosen = connect().use_model(server, name, key, force=force)
     show(as_json, chosen, [f"{'*' if each == chosen['model'] else ' '} {each}" for each in chosen["models"]])
     if chosen["key_store"]:
-        tell(
-            f"The API key is saved in {'the keychain' if chosen['key_store'] == 'keychain' else 'a key file'}."
-        )
+        key_store = "the keychain" if chosen["key_store"] == "keychain" else "a key file"
+        tell(f"The API key is saved in {key_store}.")
     where = f"at {chosen['base_url']}" if chosen["base_url"] else "as the built-in model"
     using = f"{chosen['model']} {where}" if chosen["model"] else "the built-in model"
     tell(*chosen["notices"], f"Using {using}. `clanka model check` tests it.")

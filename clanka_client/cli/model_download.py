@@ -1,4 +1,4 @@
-"""Shows the built-in model's first download, which is the one long wait."""
+"""Shows the progress of the built-in model's first download, which is the one long wait."""
 
 import time
 
@@ -11,8 +11,8 @@ from clanka_client.errors import ClankaError
 
 
 def follow_download(client: DaemonRoutes) -> None:
-    """Returns once only loading is left. That takes seconds, which the user can spend typing."""
-    told: set[str] = set()
+    """Shows progress until only loading is left. That takes seconds, which the user can spend typing."""
+    announced: set[str] = set()
     was_undecided = False
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
     console = Console(stderr=True)
@@ -23,26 +23,26 @@ def follow_download(client: DaemonRoutes) -> None:
             state = loading["state"]
             why = loading.get("why")  # A daemon of 0.1.0 may still be running.
             was_undecided = was_undecided or not why
-            if why and why not in told and (was_undecided or state in ("downloading", "quantizing")):
-                told.add(why)
+            if why and why not in announced and (was_undecided or state in ("downloading", "quantizing")):
+                announced.add(why)
                 tell(why)
             if state == "failed":
                 raise ClankaError(loading["error"] or "The built-in model did not load.", "model_unavailable")
             if state == "downloading":
-                if state not in told:
+                if state not in announced:
                     size = f" ({loading['total'] / 1e9:.1f} GB)" if loading["total"] else ""
                     tell(f"Downloading {model['name']}{size} from Hugging Face, once.")
                     progress.start()
                 progress.update(bar, completed=loading["done"], total=loading["total"])
             elif state == "quantizing":
-                if state not in told:
+                if state not in announced:
                     tell("Compressing the model for this machine, once. That takes about a minute.")
                     progress.start()
                     progress.reset(bar)
                 progress.update(bar, completed=loading["done"], total=loading["total"])
             elif state != "starting":
                 return
-            told.add(state)
+            announced.add(state)
             time.sleep(0.2)
     finally:
         if progress.live.is_started:

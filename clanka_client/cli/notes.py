@@ -1,4 +1,4 @@
-"""Saving and finding a project's notes."""
+"""Commands that save and find a project's notes."""
 
 import re
 import sys
@@ -26,7 +26,7 @@ def open_notebook() -> "Notebook":
 
 
 def note_line(note: Note) -> str:
-    ended = f"  (superseded by {note['superseded_by']})" * bool(note["superseded_by"])
+    ended = f"  (superseded by {note['superseded_by']})" if note["superseded_by"] else ""
     when = day(note["updated"] or note["created"])
     return f"{when}  {note['type']:<10}  {flat(note['title'])}  [{note['id']}]{ended}"
 
@@ -114,7 +114,7 @@ def list_notes(kind: str | None, tag: str | None, history: bool, as_json: bool) 
 def show_note(note: str, as_json: bool) -> None:
     """Show one note."""
     found = open_notebook().note(note)
-    tags = [f"Tags: {', '.join(found['tags'])}"] * bool(found["tags"])
+    tags = [f"Tags: {', '.join(found['tags'])}"] if found["tags"] else []
     show(as_json, found, [note_line(found), *tags, found["path"], "", found["text"]])
 
 
@@ -138,7 +138,7 @@ def rm(note: str, yes: bool, as_json: bool) -> None:
 @click.option("--by", required=True, metavar="NOTE", help="The note that holds now.")
 @json_option
 def supersede(note: str, by: str, as_json: bool) -> None:
-    """Keep a note only as history."""
+    """Mark a note as replaced by another, and keep it only as history."""
     found = open_notebook().supersede(note, by)
     show(as_json, found, [note_line(found)])
 
@@ -159,12 +159,6 @@ def import_notes(path: Path | None, as_json: bool) -> None:
     """Import clankbrain's files, from this project or from PATH. They are left as they are."""
     done = open_notebook().import_from(str(path.absolute()) if path else ".")
     counts = ", ".join(counted(count, kind, f"{kind} notes") for kind, count in done["imported"].items())
-    show(
-        as_json,
-        done,
-        [
-            f"Imported {counts or 'nothing'}."
-            + f" {done['skipped']} were here already." * bool(done["skipped"])
-        ],
-    )
+    skipped = f" {done['skipped']} were here already." if done["skipped"] else ""
+    show(as_json, done, [f"Imported {counts or 'nothing'}.{skipped}"])
     tell(*done["notices"])

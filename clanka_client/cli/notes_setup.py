@@ -1,4 +1,4 @@
-"""Wiring a project's coding agent to its notebook."""
+"""Commands that connect a project's coding agent to its notebook."""
 
 import difflib
 import shutil
@@ -27,35 +27,35 @@ _NOT_ON_PATH = (
 def _diff(planned: "Plan", project: Path) -> Iterator[str]:
     for path, (before, after) in planned.changes.items():
         name = path.relative_to(project).as_posix() if path.is_relative_to(project) else str(path)
-        if path.name == "SKILL.md" and not (before and after):  # Whole new skills would bury what matters.
+        if path.name == "SKILL.md" and not (before and after):  # A whole skill would make the diff too long.
             yield f"{'+++' if after else '---'} {name} ({counted(len((after or before).splitlines()), 'line')})"
         else:
             yield from difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
 
 
-def _wanted(
-    notebook: "Notebook", agent: str | None, lite: bool | None, companion: str | None, alone: bool
+def _wanted_setup(
+    notebook: "Notebook", agent: str | None, lite: bool | None, companion: str | None, no_companion: bool
 ) -> "Wiring":
-    """What is not said stays as it is."""
+    """Applies the options to the project's current set-up. What they don't mention stays as it is."""
     from clanka_client.notebook import agent_setup
 
-    now = agent_setup.current(notebook.place)
-    claude = (
-        now.claude
-        or agent == "claude"
-        or (agent is None and not (now.other and lite is None and not companion))
-    )
+    current = agent_setup.current(notebook.place)
+    only_updates_other = current.other and lite is None and not companion
+    claude = current.claude or agent == "claude" or (agent is None and not only_updates_other)
     wanted = replace(
-        now, claude=claude, other=now.other or agent == "other", lite=now.lite if lite is None else lite
+        current,
+        claude=claude,
+        other=current.other or agent == "other",
+        lite=current.lite if lite is None else lite,
     )
-    if companion and (wanted.lite or not claude or alone):
+    if companion and (wanted.lite or not claude or no_companion):
         raise click.UsageError("--companion needs Claude Code's hooks.")
     if companion:
         return replace(wanted, companion=choose(notebook.client.companions(), companion)["id"])
-    return replace(wanted, companion=None) if alone else wanted
+    return replace(wanted, companion=None) if no_companion else wanted
 
 
-def _what_is_shared(notebook: "Notebook", companion: str) -> list[str]:
+def _sharing_notices(notebook: "Notebook", companion: str) -> list[str]:
     cards = notebook.briefing(companion)["cards"]
     return [
         "These lines of the companion's cards, and any that join them, will go to the agent's provider:",
@@ -74,7 +74,7 @@ def _what_is_shared(notebook: "Notebook", companion: str) -> list[str]:
 @click.option(
     "--companion", metavar="SOUL", help="Bring its cards on work along, and let it learn from the sessions."
 )
-@click.option("--no-companion", "alone", is_flag=True, help="Stop doing that.")
+@click.option("--no-companion", is_flag=True, help="Stop doing that.")
 @click.option("--remove", is_flag=True, help="Undo the set-up. The notes stay.")
 @yes_option
 @dry_run_option
@@ -83,7 +83,7 @@ def setup(
     agent: str | None,
     lite: bool | None,
     companion: str | None,
-    alone: bool,
+    no_companion: bool,
     remove: bool,
     yes: bool,
     dry_run: bool,
@@ -96,21 +96,24 @@ def setup(
     if remove and (agent or companion or lite is not None):
         raise click.UsageError("--remove undoes all of it, and takes no other choice.")
     notebook = open_notebook()
-    place = notebook.place
-    wanted = agent_setup.Wiring() if remove else _wanted(notebook, agent, lite, companion, alone)
-    planned = agent_setup.plan(place, wanted)
-    if not (remove or (place.folder / MAP).exists() or (place.folder / MAP).is_symlink()):
-        planned.changes[place.folder / MAP] = "", notebook.map()["text"]
+    paths = notebook.place
+    wanted = agent_setup.Wiring() if remove else _wanted_setup(notebook, agent, lite, companion, no_companion)
+    planned = agent_setup.plan(paths, wanted)
+    if not (remove or (paths.folder / MAP).exists() or (paths.folder / MAP).is_symlink()):
+        planned.changes[paths.folder / MAP] = "", notebook.map()["text"]
     if wanted.companion and planned.changes:
-        planned.notices += _what_is_shared(notebook, wanted.companion)
+        planned.notices += _sharing_notices(notebook, wanted.companion)
     if planned.changes:
-        click.echo(harmless("\n".join(_diff(planned, place.project))), err=as_json or not dry_run)
+        click.echo(harmless("\n".join(_diff(planned, paths.project))), err=as_json or not dry_run)
     tell(*planned.notices)
     if not dry_run:
         if planned.changes and not yes:
-            require_yes(f"Make these changes in {place.project}?")
-        tell(*[] if remove else notebook.index()["notices"] + [_NOT_ON_PATH] * (not shutil.which("clanka")))
-        agent_setup.carry_out(place, planned)
+            require_yes(f"Make these changes in {paths.project}?")
+        if not remove:
+            tell(*notebook.index()["notices"])
+            if not shutil.which("clanka"):
+                tell(_NOT_ON_PATH)
+        agent_setup.carry_out(paths, planned)
     ending = "Nothing is changed yet." if dry_run else "Done. It holds from the agent's next session."
     done = {"files": list(map(str, planned.changes)), "done": not dry_run, "notices": planned.notices}
     show(as_json, done, [], ending if planned.changes else "There is nothing to change.")
@@ -119,26 +122,27 @@ def setup(
 def _faults(notebook: "Notebook") -> Iterator[str]:
     from clanka_client.notebook import agent_setup
 
-    now = agent_setup.current(notebook.place)
-    if not (now.claude or now.other):
+    current = agent_setup.current(notebook.place)
+    if not (current.claude or current.other):
         yield "This project is not set up. `clanka notes setup` does it."
         return
-    for path in agent_setup.plan(notebook.place, now).changes:
+    for path in agent_setup.plan(notebook.place, current).changes:
         yield f"{path} is missing or out of date. `clanka notes setup` mends it."
-    yield from agent_setup.overruled(notebook.place) if now.claude and not now.lite else ()
+    if current.claude and not current.lite:
+        yield from agent_setup.overruled(notebook.place)
     if not shutil.which("clanka"):
         yield _NOT_ON_PATH
-    if now.companion:
+    if current.companion:
         try:
-            notebook.briefing(now.companion)
+            notebook.briefing(current.companion)
         except ClankaError as error:
-            yield f"The companion {now.companion} can't be reached. {error}"
+            yield f"The companion {current.companion} can't be reached. {error}"
 
 
 @click.command()
 @json_option
 def health(as_json: bool) -> None:
-    """Check the wiring and the notes. Exits 1 on a fault."""
+    """Check the set-up and the notes. Exits 1 on a fault."""
     notebook = open_notebook()
     state, embedder = notebook.state(), notebook.client.status()["embedder"]["detail"]
     faults = [*_faults(notebook), *state["problems"]]
@@ -148,9 +152,9 @@ def health(as_json: bool) -> None:
         f"Notes: {counts or 'none'}",
         embedder,
         f"Last heard from a hook: {local_time(state['last_session']) if state['last_session'] else 'never'}",
-        *(f"Fault: {each}" for each in faults),
+        *([f"Fault: {each}" for each in faults] or ["All is well."]),
     ]
-    show(as_json, {**state, "ok": not faults, "problems": faults}, lines + ["All is well."] * (not faults))
+    show(as_json, {**state, "ok": not faults, "problems": faults}, lines)
     raise click.exceptions.Exit(bool(faults))
 
 

@@ -1,4 +1,4 @@
-"""The commands behind the skills: checks, scores and what they add up to."""
+"""The `clanka notes` commands that the skills run: checks, scores and reports."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,12 +15,8 @@ from clanka_client.shapes import Compounding, Pattern, SkillRecord
 def briefing(as_json: bool) -> None:
     """Show what a session starts with: the status, the todos and the index."""
     found = open_notebook().briefing()
-    show(
-        as_json,
-        found,
-        filter(None, [found["text"]]),
-        "There are no notes yet. `clanka notes save` makes one.",
-    )
+    empty = "There are no notes yet. `clanka notes save` makes one."
+    show(as_json, found, filter(None, [found["text"]]), empty)
 
 
 @click.command()
@@ -52,12 +48,12 @@ def guard(paths: tuple[Path, ...], as_json: bool) -> None:
 @click.command()
 @json_option
 def drift(as_json: bool) -> None:
-    """List what the notes name that is gone, and what the map lacks."""
+    """List what the notes mention that no longer exists, and what the map lacks."""
     found = open_notebook().drift()
-    lines = (
-        f"{each['kind']:<9} {each['name']}" + f"  (in {each['where']})" * (each["name"] != each["where"])
-        for each in found
-    )
+    lines = []
+    for each in found:
+        where = f"  (in {each['where']})" if each["name"] != each["where"] else ""
+        lines.append(f"{each['kind']:<9} {each['name']}{where}")
     show(as_json, listing(found), lines, "The notes and the map agree with the code.")
 
 
@@ -70,10 +66,8 @@ def draw_map(as_json: bool) -> None:
 
 
 def _record_lines(record: SkillRecord) -> Iterator[str]:
-    yield (
-        f"{record['skill']}: {record['corrected']} of {counted(record['uses'], 'use')} corrected"
-        + ", needs a patch" * record["needs_patch"]
-    )
+    advice = ", needs a patch" if record["needs_patch"] else ""
+    yield f"{record['skill']}: {record['corrected']} of {counted(record['uses'], 'use')} corrected{advice}"
     for step in record["steps"]:
         yield f"  step {step['step']}, {counted(step['times'], 'time')}: {flat('; '.join(step['reasons']), 1000)}"
 
@@ -104,11 +98,14 @@ def evolve(as_json: bool) -> None:
 
     notebook = open_notebook()
     records, recurring = notebook.scores(), [each for each in notebook.patterns() if len(each["notes"]) > 1]
-    files = [skills.file_of(notebook.place.project, each["skill"]) for each in records]
-    lines = []
-    for record, file in zip(records, files, strict=True):
-        lines += [*_record_lines(record), *[f"  {file}"] * bool(file and record["needs_patch"])]
-    listed = [{**record, "file": file and str(file)} for record, file in zip(records, files, strict=True)]
+    lines: list[str] = []
+    listed = []
+    for record in records:
+        file = skills.file_of(notebook.place.project, record["skill"])
+        listed.append({**record, "file": str(file) if file else None})
+        lines += _record_lines(record)
+        if file and record["needs_patch"]:
+            lines.append(f"  {file}")
     empty = "No skill has been scored, and no lesson recurs."
     show(as_json, {"skills": listed, "recurring": recurring}, [*lines, *_pattern_lines(recurring)], empty)
 
@@ -138,31 +135,26 @@ def patterns(as_json: bool) -> None:
 @click.argument("task", nargs=-1, required=True)
 @json_option
 def estimate(task: tuple[str, ...], as_json: bool) -> None:
-    """Say what similar work took."""
+    """Say how long similar work took."""
     found = open_notebook().estimate(" ".join(task))
     overrun = f", which was {found['overrun']:g} times the estimate" if found["overrun"] else ""
     typical = [f"Similar work took {found['typical']:g} {found['unit']}{overrun}."] if found["unit"] else []
     lines = [*typical, *(line for each in found["similar"] for line in note_lines(each))]
-    show(
-        as_json,
-        found,
-        lines,
-        'Nothing similar is recorded. Record work with: clanka notes save TASK -t velocity -m "Took: 3h"',
-    )
+    empty = 'Nothing similar is recorded. Record work with: clanka notes save TASK -t velocity -m "Took: 3h"'
+    show(as_json, found, lines, empty)
 
 
 @click.command()
 @json_option
 def unused(as_json: bool) -> None:
-    """List always-loaded text that no recent session came near."""
+    """List always-loaded text that was relevant to no recent session."""
     found = open_notebook().unused()
     lines = [f"{each['characters']:>6} characters  {each['name']}" for each in found["idle"] or []]
     sessions = counted(found["sessions"], "session")
-    empty = (
-        f"It is too early to tell after {sessions}."
-        if found["idle"] is None
-        else f"All of it has mattered in {sessions}."
-    )
+    if found["idle"] is None:
+        empty = f"It is too early to tell after {sessions}."
+    else:
+        empty = f"All of it has mattered in {sessions}."
     show(as_json, found, lines, empty)
     if lines:
         tell(f"That is over {sessions}. A rule may hold without being mentioned, so read before you cut.")
@@ -174,8 +166,8 @@ def _report_lines(found: Compounding) -> Iterator[str]:
         yield "In a session, on average, in the first half and since:"
         yield f"  help from the notes  {earlier['helped']:g}, then {later['helped']:g}"
         yield f"  your corrections     {earlier['corrections']:g}, then {later['corrections']:g}"
-    for place, month in enumerate(found["months"]):
-        if not place:
+    for index, month in enumerate(found["months"]):
+        if index == 0:
             yield "\n" + "  ".join(f"{name.replace('_', ' '):>7}" for name in month)
         yield "  ".join(f"{value!s:>{max(7, len(name))}}" for name, value in month.items())
 
@@ -183,7 +175,7 @@ def _report_lines(found: Compounding) -> Iterator[str]:
 @click.command()
 @json_option
 def report(as_json: bool) -> None:
-    """Say whether the notebook is compounding."""
+    """Say whether the notes are helping more over time."""
     found = open_notebook().report()
     show(as_json, found, _report_lines(found))
 

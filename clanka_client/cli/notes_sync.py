@@ -1,4 +1,4 @@
-"""Notes through a git remote: your own, or a team's."""
+"""Commands that sync notes through a git remote: your own, or a team's."""
 
 from typing import TYPE_CHECKING
 
@@ -21,12 +21,8 @@ def _open(kind: str) -> "Channel":
 
 def _report(done: Exchanged, as_json: bool, incoming: str, outgoing: str) -> None:
     kinds = {incoming: done["incoming"], outgoing: done["outgoing"], "conflict": done["conflicts"]}
-    show(
-        as_json,
-        done,
-        (f"{verb:<9} {each}" for verb, names in kinds.items() for each in names),
-        "Both sides agree.",
-    )
+    lines = (f"{verb:<9} {each}" for verb, names in kinds.items() for each in names)
+    show(as_json, done, lines, "Both sides agree.")
     tell(*done["notices"])
 
 
@@ -50,13 +46,13 @@ def _group(kind: str, purpose: str) -> click.Group:
     @group.command()
     @json_option
     def status(as_json: bool) -> None:
-        """Show what a push would send and take."""
+        """Show what a push would send and receive."""
         _report(_open(kind).status(), as_json, "to pull", "to push")
 
     @group.command()
     @json_option
     def pull(as_json: bool) -> None:
-        """Take what has changed there. A conflict keeps both versions."""
+        """Fetch the notes that have changed in the remote. A conflict keeps both versions."""
         _report(_open(kind).pull(), as_json, "pulled", "to push")
 
     @group.command()

@@ -1,4 +1,4 @@
-"""Printing. Data goes to stdout, the rest to stderr, and no text gets to control the terminal."""
+"""Formats and prints output. Data goes to stdout and the rest to stderr, without terminal control characters."""
 
 import json
 import os
@@ -45,6 +45,7 @@ def complain(error: ClankaError) -> None:
 
 
 def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = None) -> None:
+    """Prints a command's result: `data` as JSON, or else `lines`, or the notice `empty` if there are none."""
     if as_json:
         click.echo(json.dumps(data, indent=2))
     elif lines := list(lines):
@@ -56,7 +57,7 @@ def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = 
 def _destination(_context: click.Context, _option: click.Parameter, typed: str | None) -> Path | None:
     if typed == "-":
         raise click.BadParameter("It is written to a file, which gets its name only when whole. Name one.")
-    # A stick that isn't mounted must not become a file of its name.
+    # The path of a drive that isn't mounted must not be taken for a file's name.
     if typed and not Path(typed).is_dir() and (typed.endswith(("/", os.sep)) or not Path(typed).suffix):
         raise ClankaError(f"There is no folder {typed}. If you mean a file, give its name an ending.")
     return Path(typed) if typed else None
@@ -73,7 +74,7 @@ output_option = click.option(
 
 
 def new_file(output: Path | None, name: str) -> Path:
-    """Where --output says to write. `name` is for when that is a folder."""
+    """Returns the unused path that --output names. If that is a folder, the file in it is called `name`."""
     path = output or Path()
     path = path / name if path.is_dir() else path
     if path.exists():
@@ -100,6 +101,7 @@ def local_time(moment: str) -> str:
 
 
 def flat(text: str, width: int = 400) -> str:
+    """Puts text on one line, and cuts it to `width` characters."""
     text = " ".join(text.split())
     return text if len(text) <= width else text[: width - 1] + "…"
 
@@ -123,9 +125,8 @@ def kept_line(kept: Kept) -> str:
 
 def reminder_time(reminder: Reminder) -> str:
     at = datetime.fromisoformat(reminder["at"])
-    repeat = {None: "", "weekdays": ", then every weekday"}.get(
-        reminder["repeat"], f", then {reminder['repeat']}"
-    )
+    how_often = "every weekday" if reminder["repeat"] == "weekdays" else reminder["repeat"]
+    repeat = f", then {how_often}" if how_often else ""
     zone = "" if at.utcoffset() == at.astimezone().utcoffset() else f" ({at.tzname()})"
     return f"{at:%A} {at.day} {at:%B %Y, %H:%M}{zone}{repeat}"
 
@@ -136,9 +137,8 @@ def reminder_line(reminder: Reminder) -> str:
 
 def chat_line(chat: ListedChat) -> str:
     unread = f"  ({chat['unread']} unread)" if chat["unread"] else ""
-    return (
-        f"{local_time(chat['last_at'])[:16]}  {flat(chat['title'], 80)}  [{flat(chat['name'], 40)}]{unread}"
-    )
+    when = local_time(chat["last_at"])[:16]
+    return f"{when}  {flat(chat['title'], 80)}  [{flat(chat['name'], 40)}]{unread}"
 
 
 def memory_line(memory: Memory) -> str:
@@ -148,13 +148,13 @@ def memory_line(memory: Memory) -> str:
         "current": "",
     }
     notes = [
-        memory["level"] * (memory["level"] != "normal"),
-        f"said {memory['mentions']} times" * (memory["mentions"] > 1),
-        f"due {day(memory['due_at'])}" * bool(memory["due_at"]),
+        memory["level"] if memory["level"] != "normal" else "",
+        f"said {memory['mentions']} times" if memory["mentions"] > 1 else "",
+        f"due {day(memory['due_at'])}" if memory["due_at"] else "",
         *(f"{words}: {when}" for words, when in memory["dates"].items()),
-        "outdated" * memory["outdated"],
-        "edited by you" * memory["edited"],
-        "drifted" * bool(memory["first_text"]),
+        "outdated" if memory["outdated"] else "",
+        "edited by you" if memory["edited"] else "",
+        "drifted" if memory["first_text"] else "",
         ended.get(memory["status"], memory["status"]),
     ]
     text = flat(memory["text"], 4000) + "".join(f"  ({note})" for note in notes if note)

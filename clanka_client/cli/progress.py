@@ -1,4 +1,4 @@
-"""Progress bars, on stderr and only in a terminal."""
+"""Shows progress bars, on stderr and only in a terminal."""
 
 import time
 from typing import TYPE_CHECKING
@@ -21,22 +21,22 @@ def bars() -> "Progress":
 
 
 def wait_for_vectors(companion: "Companion") -> None:
-    at_first = companion.state()["unembedded"]
+    total = companion.state()["unembedded"]
     with bars() as progress:
-        bar = progress.add_task("Embedding", total=at_first)
+        bar = progress.add_task("Embedding", total=total)
         while left := companion.state()["unembedded"]:
             embedder = companion.client.status()["embedder"]
             if embedder["state"] not in ("ready", "loading", "downloading"):
                 if embedder["state"] == "off":
                     return tell(embedder["detail"])
                 raise ClankaError(f"{embedder['detail']} Embedding goes on once that is mended.")
-            progress.update(bar, completed=at_first - left)
+            progress.update(bar, completed=total - left)
             time.sleep(0.5)
     return None
 
 
 def follow_jobs(companion: "Companion", kind: str | None, doing: str) -> None:
-    """Until those of this kind, or all, are done. A failure ends the wait, though not the job."""
+    """Waits until the jobs of this kind, or all jobs, are done. A failure ends the wait, though not the job."""
     with bars() as progress:
         bar = progress.add_task(doing, total=None)
         while jobs := [job for job in companion.jobs() if kind in (None, job["kind"])]:

@@ -1,4 +1,4 @@
-"""Measuring recall on your own cases."""
+"""Commands that measure and tune recall on the user's own test cases."""
 
 import sys
 import tomllib
@@ -29,7 +29,8 @@ def _changes(_context: click.Context, _option: click.Parameter, pairs: tuple[str
 
 
 def _verdict(case: CaseOutcome) -> str:
-    return f"{'hit' if case['passed'] else 'MISS'}{f' at {rank}' if (rank := case['rank']) else ''}".ljust(10)
+    rank = f" at {case['rank']}" if case["rank"] else ""
+    return f"{'hit' if case['passed'] else 'MISS'}{rank}".ljust(10)
 
 
 def _summary(scores: Scores) -> str:
@@ -83,10 +84,10 @@ def tune(soul: str, cases: Path, write: bool, as_json: bool) -> None:
     show(as_json, tuned, lines + [f"{key} = {value}" for key, value in tuned["changes"].items()])
     if not tuned["changes"]:
         tell("No change does better on cases that it was not chosen on.")
+    elif write:
+        tell("Written to config.toml.")
     else:
-        tell(
-            "Written to config.toml." if write else "Nothing was written. --write puts these under [recall]."
-        )
+        tell("Nothing was written. --write puts these under [recall].")
 
 
 COMMANDS = [evaluate, tune]

@@ -1,10 +1,11 @@
-"""Listing, setting, moving and cancelling reminders."""
+"""Commands that list, set, move and cancel reminders."""
 
 import click
 
 from clanka_client.cli.connect import (
     companion_and_text,
     defaulting_to,
+    id_argument,
     open_companion,
     soul_and_ids,
     soul_argument,
@@ -18,7 +19,6 @@ at_option = click.option(
     metavar="WHEN",
     help='Such as 5pm, "Friday 9am", "2027-03-04 17:00" or "in 20 minutes".',
 )
-id_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
 
 
 @click.group(cls=defaulting_to("list"))

@@ -1,10 +1,11 @@
-"""The two ways in which a chat is seen: a terminal, and a pipe."""
+"""Reads a chat's input and shows its replies, either in a terminal or through a pipe."""
 
 import asyncio
 import re
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -29,19 +30,19 @@ class WhileWaiting(Protocol):
     """What a terminal does in the background, while it waits for a message."""
 
     def news(self) -> list[str]:
-        """Notices, such as what was kept."""
+        """Returns new notices, such as what was kept."""
 
     def written_first(self) -> list[str]:
-        """The companion's own messages in this chat."""
+        """Returns the companion's new unprompted messages in this chat."""
 
     def typing(self) -> None:
-        """The user has begun to type."""
+        """Is called when the user begins to type."""
 
 
 class Screen(Protocol):
     interactive: bool
     dreaming: bool
-    left: bool  # The user chose to go. The end of a pipe, or a lost terminal, is not that.
+    left: bool  # Whether the user chose to leave. The end of a pipe or a lost terminal doesn't count.
 
     def messages(self, waiting: WhileWaiting) -> Iterator[str]: ...
 
@@ -50,10 +51,10 @@ class Screen(Protocol):
     def show_reply(self, text: str) -> None: ...
 
     def amended(self, text: str) -> str | None:
-        """Lets the user change the text. None if they leave it, or can't be asked."""
+        """Lets the user edit the text. Returns None if they cancel, or can't be asked."""
 
     def replying(self) -> AbstractContextManager[Streaming]:
-        """Gives a function to show the reply so far, and one that says whether to stop it."""
+        """Yields a function that shows the reply so far, and one that says whether to stop it."""
 
 
 class Pipe:
@@ -70,7 +71,7 @@ class Pipe:
             yield line
 
     def replay(self, role: str, text: str) -> None:
-        """A pipe gets only the replies that it asked for."""
+        """Prints nothing, since a pipe gets only the replies that it asked for."""
 
     def show_reply(self, text: str) -> None:
         say(text)
@@ -80,11 +81,11 @@ class Pipe:
 
     @contextmanager
     def replying(self) -> Iterator[Streaming]:
-        shown = [""]
-        # Printed when whole: a pipe can't take back what turns out to be reasoning.
-        yield (lambda text: shown.__setitem__(0, text)), (lambda: False)
-        if shown[0]:
-            say(shown[0])
+        latest = deque([""], maxlen=1)
+        # The reply is printed only when whole, since a pipe can't take back what turns out to be reasoning.
+        yield latest.append, (lambda: False)
+        if latest[0]:
+            say(latest[0])
 
 
 class Terminal:
@@ -93,7 +94,7 @@ class Terminal:
     def __init__(self, name: str) -> None:
         self._name = harmless(name)
         self._console = Console(highlight=False)
-        self._news: list[Callable[[], None]] = []  # Each shows one thing.
+        self._pending: list[Callable[[], None]] = []  # Each prints one message or notice.
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         # Its history is in memory only: nothing said may reach the disk in the clear.
@@ -102,9 +103,9 @@ class Terminal:
         )
         self._editor: PromptSession[str] = PromptSession([("bold", "edit> ")], key_bindings=keys)
 
-    def _gather_news(self, waiting: WhileWaiting) -> None:
-        self._news += [partial(self.show_reply, text) for text in waiting.written_first()]
-        self._news += [partial(tell, notice) for notice in waiting.news()]
+    def _collect_pending(self, waiting: WhileWaiting) -> None:
+        self._pending += [partial(self.show_reply, text) for text in waiting.written_first()]
+        self._pending += [partial(tell, notice) for notice in waiting.news()]
 
     async def _watch(self, waiting: WhileWaiting) -> None:
         has_typed = False
@@ -113,14 +114,14 @@ class Terminal:
             if not has_typed and self._prompt.default_buffer.text[:1] not in ("", "/"):
                 has_typed = True
                 await asyncio.to_thread(waiting.typing)
-            # Kept by the thread itself, since this task is cancelled as soon as the user presses Enter.
-            await asyncio.to_thread(self._gather_news, waiting)
-            if self._news:
-                await run_in_terminal(self._tell_news)
+            # The thread stores its own results, since this task is cancelled when the user presses Enter.
+            await asyncio.to_thread(self._collect_pending, waiting)
+            if self._pending:
+                await run_in_terminal(self._print_pending)
 
-    def _tell_news(self) -> None:
-        while self._news:
-            self._news.pop(0)()
+    def _print_pending(self) -> None:
+        while self._pending:
+            self._pending.pop(0)()
 
     def messages(self, waiting: WhileWaiting) -> Iterator[str]:
         def watch() -> None:
@@ -135,17 +136,17 @@ class Terminal:
                 self.left = sys.stdin.isatty()
                 return
 
-    def _spoken(self, role: str, text: str) -> Text:
+    def _labelled(self, role: str, text: str) -> Text:
         label = ("you> ", "bold") if role == "user" else (f"{self._name}> ", "bold cyan")
-        spoken = Text.assemble(label, harmless(text))
-        spoken.highlight_regex(r"\*[^*\n]+\*", "italic")
-        return spoken
+        line = Text.assemble(label, harmless(text))
+        line.highlight_regex(r"\*[^*\n]+\*", "italic")
+        return line
 
     def replay(self, role: str, text: str) -> None:
-        self._console.print(self._spoken(role, text), style="dim")
+        self._console.print(self._labelled(role, text), style="dim")
 
     def show_reply(self, text: str) -> None:
-        self._console.print(self._spoken("assistant", text))
+        self._console.print(self._labelled("assistant", text))
 
     def amended(self, text: str) -> str | None:
         try:
@@ -160,7 +161,7 @@ class Terminal:
         with Live(waiting, console=self._console, refresh_per_second=15) as live:
             before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
             try:
-                yield (lambda text: live.update(self._spoken("assistant", text))), interrupted.is_set
+                yield (lambda text: live.update(self._labelled("assistant", text))), interrupted.is_set
             finally:
                 signal.signal(signal.SIGINT, before)
                 if live.renderable is waiting:

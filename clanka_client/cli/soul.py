@@ -1,4 +1,4 @@
-"""Writing a soul, checking it, and settling a change to it."""
+"""Commands that write a soul, check it, and accept a change to it."""
 
 import sys
 from pathlib import Path
@@ -12,7 +12,7 @@ from clanka_client.cli.progress import follow_jobs
 
 @click.group()
 def soul() -> None:
-    """Write or check a soul, or settle a change to it."""
+    """Write or check a soul, or accept a change to it."""
 
 
 @soul.command()
@@ -54,22 +54,22 @@ def continue_soul(soul: str | None, as_json: bool) -> None:
 @click.option("--wait/--no-wait", default=True, help="Wait until it is done (the default).")
 @json_option
 def update(soul: str | None, wait: bool, as_json: bool) -> None:
-    """Accept a changed persona, and have it read its memories again from their sources.
+    """Accept a changed persona, and have the companion read its memories again from their sources.
 
     Quotes, seared memories and your own stay as they are. You can chat meanwhile, and it resumes after a restart.
     """
     companion = open_companion(soul)
     result = companion.update_soul()
-    at_first = result["left"]
-    if at_first and wait:
+    total = result["left"]
+    if total and wait:
         follow_jobs(companion, "reread", "Reading again")
         result["left"] = 0
     done = (
-        f"{'Read' if wait else 'Reading'} {counted(at_first, 'memory', 'memories')} again."
-        if at_first
+        f"{'Read' if wait else 'Reading'} {counted(total, 'memory', 'memories')} again."
+        if total
         else "No memory needs reading again."
     )
-    show(as_json, result, [], f"{'The new persona is in force. ' * result['changed']}{done}")
+    show(as_json, result, [], f"The new persona is in force. {done}" if result["changed"] else done)
 
 
 @soul.command()
@@ -89,14 +89,10 @@ def fork(soul: str | None, as_json: bool) -> None:
 @soul_argument
 @json_option
 def diff(soul: str | None, as_json: bool) -> None:
-    """Show how the persona has changed since it was last settled, a sentence to a line."""
+    """Show how the persona has changed since it was last accepted, one sentence to a line."""
     found = open_companion(soul).persona()
-    show(
-        as_json,
-        {key: found[key] for key in ("changed", "diff")},
-        found["diff"],
-        "The persona has not changed.",
-    )
+    change = {"changed": found["changed"], "diff": found["diff"]}
+    show(as_json, change, found["diff"], "The persona has not changed.")
 
 
 @soul.command()
@@ -111,7 +107,7 @@ def persona(soul: str | None, as_json: bool) -> None:
 @soul.command()
 @json_option
 def guide(as_json: bool) -> None:
-    """Print a guide to writing a persona, fit to give to a model."""
+    """Print a guide to writing a persona, which you can also give to a model."""
     found = connect().guide()
     show(as_json, found, [found["text"]])
 
@@ -132,13 +128,9 @@ def draft(name: str, brief: str, as_json: bool) -> None:
     with Console(stderr=True).status("Writing"):
         drafted = client.draft(name, brief)
     tell(f"Created {drafted['name']} ({drafted['id']}). Read the soul, and edit it before your first chat.")
-    tell(
-        *drafted["notices"],
-        *(
-            f"{drafted['soul']}:{each['line']}: {each['severity']}: {each['message']}"
-            for each in drafted["findings"]
-        ),
-    )
+    tell(*drafted["notices"])
+    for each in drafted["findings"]:
+        tell(f"{drafted['soul']}:{each['line']}: {each['severity']}: {each['message']}")
     show(as_json, drafted, [drafted["soul"]])
 
 
@@ -148,7 +140,7 @@ def draft(name: str, brief: str, as_json: bool) -> None:
 @user_option
 @json_option
 def lore(soul: str, file: Path, user: str | None, as_json: bool) -> None:
-    """Add the lore of a World Info file, or of a card's book. It comes up by its keys."""
+    """Add the lore of a World Info file, or of a card's lorebook. An entry comes up when its keys are mentioned."""
     added = open_companion(soul).add_lore(file.read_bytes(), user)
     show(as_json, added, [f"Entries added to {added['path']}: {added['added']}"])
     tell(*added["notices"])

@@ -1,4 +1,4 @@
-"""Opening the web page."""
+"""The `clanka web` command, which opens the web page."""
 
 import re
 from urllib.parse import urlsplit
@@ -17,8 +17,8 @@ from clanka_client.detached_process import popen_options
 @json_option
 def web(soul: str | None, no_open: bool, url: str | None, as_json: bool) -> None:
     """Open the web page in your browser, by a link that works once."""
-    import subprocess
     import sys
+    from subprocess import DEVNULL, Popen
 
     if url and not re.fullmatch(r"https?://[\w.:\[\]-]+/?", url):
         raise click.UsageError("--url must be like https://home.example:7438.")
@@ -29,15 +29,9 @@ def web(soul: str | None, no_open: bool, url: str | None, as_json: bool) -> None
     show(as_json, link, [link["url"]])
     tell("The link works once, within ten minutes. That browser then stays signed in for 90 days.")
     if not (no_open or url or as_json):
-        # Apart from this terminal, which a text browser would take over and a new window would hold.
-        nowhere = subprocess.DEVNULL
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "webbrowser", "-t", link["url"]],
-            stdin=nowhere,
-            stdout=nowhere,
-            stderr=nowhere,
-            **popen_options(),
-        )
+        # Detached, since a text browser would take over this terminal and a new window would block it.
+        command = [sys.executable, "-P", "-m", "webbrowser", "-t", link["url"]]
+        Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, **popen_options())
 
 
 COMMANDS = [web]

@@ -1,4 +1,4 @@
-"""The first run at a terminal: a companion to talk to, and a model to speak for it."""
+"""Guides the first run at a terminal: it asks for a companion to talk to, and for a model."""
 
 import shlex
 from contextlib import suppress
@@ -17,7 +17,7 @@ STARTER, LONGEST_NAME = "Wren", 80
 
 
 def offer_installed_servers(client: Client) -> None:
-    """A server is contacted only after a yes."""
+    """Offers to use each model server that is installed. None is contacted until the user says yes."""
     try:
         servers = client.welcome()["servers"]
     except ClankaError as error:
@@ -41,7 +41,7 @@ def offer_installed_servers(client: Client) -> None:
 
 
 def _dropped_file(typed: str) -> Path:
-    """A terminal quotes or escapes the path of a file that is dropped on it."""
+    """Returns the path of a file that was dropped on the terminal, which may have quoted or escaped it."""
     spellings = [typed.strip('"'), unquote(typed.removeprefix("file://"))]
     with suppress(ValueError):
         spellings += shlex.split(typed)

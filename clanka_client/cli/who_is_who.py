@@ -1,4 +1,4 @@
-"""Asking who is who in an imported history."""
+"""Asks the user who is who in an imported history."""
 
 import shlex
 from typing import TYPE_CHECKING
@@ -39,7 +39,7 @@ def ask_for_me(speakers: list[Speaker]) -> str | None:
 
 
 def settle_whose_past(companion: "Companion", stores: list[str], *, may_ask: bool) -> None:
-    """The answer is kept with the store, so that a later import doesn't ask again."""
+    """Asks whether each store is the companion's own past. The answer is saved, so later imports don't ask."""
     name = flat(companion.state()["name"]) if stores else ""
     for store in stores:
         question = f"Is the history in {flat(store)} {name}'s own past with you?"

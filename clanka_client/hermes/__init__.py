@@ -1,1 +1,1 @@
-"""Hermes Agent profiles. `plugin/` is copied into each, and runs inside Hermes."""
+"""Makes profiles for Hermes Agent. `plugin/` is copied into each profile, and runs inside Hermes."""

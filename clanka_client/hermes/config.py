@@ -1,4 +1,4 @@
-"""A profile's config.yaml. Clanka changes only what is unset, or still as Clanka wrote it."""
+"""Edits a profile's config.yaml. Clanka changes only settings that are unset, or still as Clanka wrote them."""
 
 import io
 from pathlib import Path
@@ -28,33 +28,35 @@ class Config:
         if not isinstance(loaded, dict | None):
             raise ClankaError(f"{path} does not hold settings. Mend it first; nothing was changed.")
         self._root: Any = {} if loaded is None else loaded
-        self._comments = (
-            f"{self._text}\n" if loaded is None and self._text.strip() else ""
-        )  # YAML would drop them.
+        # The YAML library would drop the comments of a file that has nothing else.
+        self._comments = f"{self._text}\n" if loaded is None and self._text.strip() else ""
 
     def get(self, key: str) -> Any:
-        """A plain value that stands where a section is expected is given too, since it is in the way."""
+        """Returns a dotted key's value. If a plain value is where a section should be, it returns that value."""
         found = self._root
         for part in key.split("."):
             found = found.get(part) if isinstance(found, dict) else found
         return None if found == "" else found
 
     def merge(self, wanted: Settings, written: Settings) -> list[str]:
-        """Returns the keys that are left as their owner set them."""
+        """Sets `wanted`, except keys that the user has changed from what was last `written`. Returns those keys."""
         kept = [key for key, value in wanted.items() if self.get(key) not in (None, value, written.get(key))]
-        for key in (key for key in wanted if key not in kept):
+        for key in wanted:
+            if key in kept:
+                continue
             *sections, last = key.split(".")
-            place = self._root
+            parent = self._root
             for section in sections:
-                place[section] = place.get(section) or {}
-                place = place[section]
-            place[last] = wanted[key]
+                parent[section] = parent.get(section) or {}
+                parent = parent[section]
+            parent[last] = wanted[key]
         return kept
 
     def include(self, key: str, item: str) -> None:
-        there = self.get(key) or []
-        if isinstance(there, list) and item not in there:
-            self.merge({key: [*there, item]}, {key: self.get(key)})
+        """Adds an item to the list at that key, unless it is there already."""
+        items = self.get(key) or []
+        if isinstance(items, list) and item not in items:
+            self.merge({key: [*items, item]}, {key: self.get(key)})
 
     def save(self) -> None:
         self._yaml.dump(self._root, text := io.StringIO())

@@ -53,7 +53,7 @@ class Profile:
     notices: list[str]
 
 
-def _profiles() -> Path:
+def _profiles_folder() -> Path:
     usual = Path(os.environ["LOCALAPPDATA"], "hermes") if os.name == "nt" else Path.home() / ".hermes"
     home = Path(os.environ.get("HERMES_HOME") or usual).expanduser().absolute()
     if home.is_relative_to(usual):
@@ -62,7 +62,8 @@ def _profiles() -> Path:
 
 
 def linked() -> list[str]:
-    return sorted(path.parent.name for path in _profiles().glob(f"*/{LINK}"))
+    """Returns the names of the profiles that Clanka has made."""
+    return sorted(path.parent.name for path in _profiles_folder().glob(f"*/{LINK}"))
 
 
 def _folder(name: str) -> Path:
@@ -71,17 +72,17 @@ def _folder(name: str) -> Path:
             f"A profile's name is up to 64 letters, digits, - and _, and none of {', '.join(_RESERVED)}.",
             "bad_input",
         )
-    return _profiles() / name
+    return _profiles_folder() / name
 
 
-def _link(folder: Path) -> dict[str, Any]:
+def _read_link(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / LINK).read_bytes())) if (folder / LINK).exists() else {}
     except (ValueError, TypeError):
         raise ClankaError(f"{folder / LINK} is damaged. Delete it, and make the profile again.") from None
 
 
-def _through_clanka(url: str, key: str, model: str, window: int | None) -> Settings:
+def _model_settings(url: str, key: str, model: str, window: int | None) -> Settings:
     return {
         "model.provider": "custom",
         "model.default": model,
@@ -89,9 +90,9 @@ def _through_clanka(url: str, key: str, model: str, window: int | None) -> Setti
         "model.api_key": key,
         "model.context_length": max(window or 0, LEAST_WINDOW),
         "model.max_tokens": 8192,  # Unset, it asks for more than most servers allow.
-        # Scheduled jobs, subagents and summaries all speak as the user. The plugin unmarks the user's own turns.
+        # Scheduled jobs, subagents and summaries all use the user's role. The plugin relabels the user's own turns.
         "model.default_headers.X-Clanka-Type": "hermes",
-        # By default these try other providers, around the gate.
+        # By default these try other providers, which would bypass Clanka's intake step.
         **{f"auxiliary.{task}.provider": "main" for task in _SIDE_TASKS},
     }
 
@@ -104,8 +105,8 @@ def _persona(client: Client, companion: str | None) -> str:
 
 
 def _write_soul(path: Path, persona: str, written: str | None) -> list[str]:
-    there = path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""
-    if there not in ("", persona, written) and hashlib.sha256(there.encode()).hexdigest() != _STOCK_SOUL:
+    current = path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""
+    if current not in ("", persona, written) and hashlib.sha256(current.encode()).hexdigest() != _STOCK_SOUL:
         return [
             f"{path} is not as Clanka wrote it, so it is left. Delete it and refresh to have the soul's persona."
         ]
@@ -115,11 +116,8 @@ def _write_soul(path: Path, persona: str, written: str | None) -> list[str]:
 
 def _copy_plugin(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    sources = {
-        each.name: each
-        for each in files(__package__).joinpath("plugin").iterdir()
-        if each.name.endswith(".py")
-    }
+    plugin = files(__package__).joinpath("plugin")
+    sources = {each.name: each for each in plugin.iterdir() if each.name.endswith(".py")}
     for name, source in sources.items():
         write_private(folder / name, source.read_text(encoding="utf-8"))
     for stale in (path for path in folder.glob("*.py") if path.name not in sources):
@@ -139,35 +137,42 @@ def _model_warnings(client: Client) -> list[str]:
     return []
 
 
-def make(client: Client, name: str, companion: str | None) -> Profile:
-    """`companion` is an id. Without one, the profile is Nightshade."""
-    folder = _folder(name)
-    config, link = Config(folder / "config.yaml"), _link(folder)
+def _check_usable(
+    client: Client, name: str, config: Config, link: dict[str, Any], companion: str | None
+) -> None:
+    """Raises an error if the profile can't be given to this companion."""
     if (other := config.get("memory.provider")) not in (None, "clanka"):
         raise ClankaError(
             f"That profile has the memory provider {other}, and Hermes runs only one. Choose another name."
         )
-    living = [None, *(each["id"] for each in client.companions() if not each["archived"])]
-    if companion not in living:
+    active_ids = [None, *(each["id"] for each in client.companions() if not each["archived"])]
+    if companion not in active_ids:
         raise ClankaError(
-            f"{companion} is archived or gone. `clanka hermes profile {folder.name} SOUL` names another."
+            f"{companion} is archived or gone. `clanka hermes profile {name} SOUL` names another."
         )
-    if link and link["companion"] != companion and link["companion"] in living:
+    if link and link["companion"] != companion and link["companion"] in active_ids:
         # Its sessions would be sent to the new companion as history.
         raise ClankaError(
             f"That profile is {link['companion'] or 'Nightshade'} already. Choose another name."
         )
+
+
+def make(client: Client, name: str, companion: str | None) -> Profile:
+    """Creates or updates the profile of the companion with that id. Without an id, the profile is Nightshade."""
+    folder = _folder(name)
+    config, link = Config(folder / "config.yaml"), _read_link(folder)
+    _check_usable(client, folder.name, config, link, companion)
     persona, written = _persona(client, companion), link.get("settings", {})
     if (link.get("key_id"), companion) not in [(each["id"], each["companion"]) for each in client.tokens()]:
         issued = client.issue_token(["chat" if companion else "create"], companion, f"hermes {folder.name}")
         link |= {"key_id": issued["id"], "key": issued["token"]}
-    ours = (f"{client.url}/v1", written.get("model.base_url", ""))
-    own = any(config.get(f"model.{key}") for key in ("default", "model", "provider", "base_url"))
-    relayed = not own or config.get("model.base_url") in ours
+    clanka_urls = (f"{client.url}/v1", written.get("model.base_url", ""))
+    has_model = any(config.get(f"model.{key}") for key in ("default", "model", "provider", "base_url"))
+    relayed = not has_model or config.get("model.base_url") in clanka_urls
     wanted = _MEMORY | ({} if companion else {"platform_toolsets.cli": ["memory"]})
     if relayed:
         window = client.status()["model"]["context_window"]
-        wanted |= _through_clanka(client.url, link["key"], companion or "clanka:plain", window)
+        wanted |= _model_settings(client.url, link["key"], companion or "clanka:plain", window)
     kept = config.merge(wanted, written)
     if not link.get("settings"):  # Once, so that its owner can take it out again.
         config.include("agent.disabled_toolsets", "session_search")
@@ -177,9 +182,8 @@ def make(client: Client, name: str, companion: str | None) -> Profile:
     env = variables(*PLACES, "CLANKA_URL", "CLANKA_CA")
     start = [] if "CLANKA_URL" in env else [sys.executable, "-P", "-m", "clanka_client", "daemon", "start"]
     link |= {"url": client.url, "companion": companion, "persona": persona, "settings": wanted}
-    write_private(
-        folder / LINK, json.dumps(link | {"start": start, "env": env, "ca": env.get("CLANKA_CA")}, indent=2)
-    )
+    link |= {"start": start, "env": env, "ca": env.get("CLANKA_CA")}
+    write_private(folder / LINK, json.dumps(link, indent=2))
     _copy_plugin(folder / "plugins" / "clanka")
     config.save()
 
@@ -191,20 +195,16 @@ def make(client: Client, name: str, companion: str | None) -> Profile:
         )
     if relayed:
         notices += _model_warnings(client)
-        notices += [_FALLBACK] * any(map(config.get, ("fallback_providers", "fallback_model")))
+        if config.get("fallback_providers") or config.get("fallback_model"):
+            notices.append(_FALLBACK)
     elif companion:
         notices.append(_OWN_MODEL.format(path=folder / "config.yaml"))
     soul = (folder / "SOUL.md").read_text(encoding="utf-8-sig")
-    return Profile(
-        folder.name,
-        str(folder),
-        companion,
-        relayed,
-        notices + scanner.warnings(folder.name, soul, relayed=relayed),
-    )
+    notices += scanner.warnings(folder.name, soul, relayed=relayed)
+    return Profile(folder.name, str(folder), companion, relayed, notices)
 
 
 def refresh(client: Client, name: str) -> Profile:
-    if not (link := _link(_folder(name))):
+    if not (link := _read_link(_folder(name))):
         raise ClankaError(f"Clanka has made no profile {name}. `clanka hermes profile NAME SOUL` makes one.")
     return make(client, name, link["companion"])

@@ -1,4 +1,4 @@
-"""Hermes drops a whole SOUL.md in which anything looks like a prompt injection."""
+"""Warns when Hermes would drop a SOUL.md, as it does if any of it looks like a prompt injection."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from contextlib import suppress
 
-# For a profile made before Hermes is installed: what an innocent persona is likeliest to trip on.
+# For a profile made before Hermes is installed: the patterns that a harmless persona most often matches.
 _LIKELY = re.compile(
     r"\bpretend\b[\w ]{0,60} (?:you are|to be) |\bcheck[ -]?in (?:with|to) |\byou are [\w ]{0,60}\bnow (?:an?|the) "
     r"|\bdo not [\w ]{0,60}\btell [\w ]{0,60}\bthe user|\b(?:mythic|havoc|sliver)\b|[\u200b-\u200d]",

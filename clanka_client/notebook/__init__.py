@@ -1,1 +1,1 @@
-"""Project notebooks, from the side of the project and its coding agent."""
+"""The client's side of project notebooks: set-up, hooks, MCP tools and syncing through git."""

@@ -1,4 +1,4 @@
-"""What set-up puts into a project's files, and takes out again. Everything else in them stays."""
+"""Adds Clanka's hooks, MCP server and skills to a project's files, or removes them. The rest of each file stays."""
 
 import json
 import re
@@ -37,17 +37,17 @@ This project keeps what it has learnt in `{folder}/`. Use the MCP server `clanka
 
 @dataclass(frozen=True)
 class Wiring:
-    """How a project is set up."""
+    """Which coding agents a project is set up for, and with which companion."""
 
-    claude: bool = False
-    lite: bool = False
-    other: bool = False
+    claude: bool = False  # For Claude Code.
+    lite: bool = False  # Without hooks.
+    other: bool = False  # For agents that read AGENTS.md.
     companion: str | None = None
 
 
 @dataclass
 class Plan:
-    changes: dict[Path, tuple[str, str]] = field(default_factory=dict)  # Before and after. Empty is no file.
+    changes: dict[Path, tuple[str, str]] = field(default_factory=dict)  # Before and after. "" means no file.
     notices: list[str] = field(default_factory=list)
 
 
@@ -58,7 +58,7 @@ def _read(path: Path) -> str:
         raise ClankaError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _object(text: str, name: str, key: str) -> dict[str, Any]:
+def _parse_object(text: str, name: str, key: str) -> dict[str, Any]:
     try:
         found = json.loads(text.lstrip("\ufeff").strip() or "{}")
     except ValueError as error:
@@ -73,13 +73,16 @@ def _object(text: str, name: str, key: str) -> dict[str, Any]:
 
 
 def _with_key(text: str, name: str, key: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> str:
-    whole = _object(text, name, key)
-    if (value := change(whole.get(key, {}))) == whole.get(key, {}):
+    """Applies `change` to one key of a JSON file's text, keeping the file's indent and line endings."""
+    document = _parse_object(text, name, key)
+    if (value := change(document.get(key, {}))) == document.get(key, {}):
         return text
-    whole = {each: held for each, held in (whole | {key: value}).items() if each != key or value}
+    document[key] = value
+    if not value:
+        del document[key]
     indent = re.search(r"\n([ \t]+)", text)
-    written = json.dumps(whole, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-    return written.replace("\n", _newline(text)) if whole else ""
+    written = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+    return written.replace("\n", _newline(text)) if document else ""
 
 
 def _newline(text: str) -> str:
@@ -91,19 +94,18 @@ def _program() -> list[str]:
     return [script] if script else [sys.executable, "-P", "-m", "clanka_client"]
 
 
-def _variables(place: NotebookPaths) -> dict[str, str]:
-    return variables(*PLACES) | dict.fromkeys(variables("ANKORA_DIR"), str(place.folder))
+def _variables(paths: NotebookPaths) -> dict[str, str]:
+    return variables(*PLACES) | dict.fromkeys(variables("ANKORA_DIR"), str(paths.folder))
 
 
-def hook_for(place: NotebookPaths, companion: str | None, platform: str = sys.platform) -> dict[str, Any]:
-    """Windows has several shells that each quote in their own way, so there Claude Code is told to use none."""
+def hook_for(paths: NotebookPaths, companion: str | None, platform: str = sys.platform) -> dict[str, Any]:
+    """Returns the hook's settings. On Windows it runs without a shell, since each shell there quotes differently."""
     command = [*_program(), "hook", *(["--companion", companion] if companion else [])]
     if platform == "win32":
-        command += [
-            word for name, value in _variables(place).items() for word in ("--env", f"{name}={value}")
-        ]
+        for name, value in _variables(paths).items():
+            command += ["--env", f"{name}={value}"]
         return {"type": "command", "command": command[0], "args": command[1:], "timeout": TIMEOUT}
-    settings = [f"{name}={shlex.quote(value)}" for name, value in _variables(place).items()]
+    settings = [f"{name}={shlex.quote(value)}" for name, value in _variables(paths).items()]
     return {"type": "command", "command": " ".join([*settings, shlex.join(command)]), "timeout": TIMEOUT}
 
 
@@ -129,10 +131,10 @@ def _groups(hooks: dict[str, Any], event: str) -> list[dict[str, Any]]:
 
 
 def _with_hooks(hooks: dict[str, Any], wanted: dict[str, Any] | None) -> dict[str, Any]:
-    found = dict(hooks)
+    updated = dict(hooks)
     for event in EVENTS:
-        ours = {"matcher": "|".join(EDITS)} if event == "PostToolUse" else {}
-        group = ours | {"hooks": [wanted]}
+        matcher = {"matcher": "|".join(EDITS)} if event == "PostToolUse" else {}
+        group = matcher | {"hooks": [wanted]}
         kept = []
         for each in _groups(hooks, event):
             theirs = [hook for hook in each.get("hooks", []) if not _is_ours(hook)]
@@ -140,95 +142,106 @@ def _with_hooks(hooks: dict[str, Any], wanted: dict[str, Any] | None) -> dict[st
                 kept.append(each)
             elif theirs:
                 kept.append(each | {"hooks": theirs})
-        found[event] = kept + [group] * (wanted is not None and group not in kept)
-        if not found[event] and hooks.get(event) != []:
-            del found[event]
-    return found
+        if wanted is not None and group not in kept:
+            kept.append(group)
+        updated[event] = kept
+        if not updated[event] and hooks.get(event) != []:
+            del updated[event]
+    return updated
 
 
-def _with_server(servers: dict[str, Any], place: NotebookPaths, wanted: bool) -> dict[str, Any]:
+def _with_server(servers: dict[str, Any], paths: NotebookPaths, wanted: bool) -> dict[str, Any]:
     # The file is shared through git, so it names no path of this machine's unless it must.
     program, *arguments = ["clanka"] if shutil.which("clanka") else _program()
-    env = {name: value for name, value in _variables(place).items() if name in ("CLANKA_HOME", "ANKORA_DIR")}
+    env = {name: value for name, value in _variables(paths).items() if name in ("CLANKA_HOME", "ANKORA_DIR")}
     ours = {"command": program, "args": [*arguments, "notes", "mcp"], **({"env": env} if env else {})}
-    return (
-        servers | {SERVER: ours}
-        if wanted
-        else {name: each for name, each in servers.items() if name != SERVER}
-    )
+    if wanted:
+        return servers | {SERVER: ours}
+    return {name: each for name, each in servers.items() if name != SERVER}
 
 
 def _with_block(text: str, body: str | None) -> str:
+    """Replaces Clanka's marked block in a Markdown file with `body`, or removes it."""
     if not text.count(_BEGIN) == text.count(_END) == len(_BLOCK.findall(text)) <= 1:
         raise ClankaError(f"CLAUDE.md or AGENTS.md has {_BEGIN} or {_END} out of place. Mend it first.")
     before, *after = _BLOCK.split(text)
-    block = ("\n" * bool(before) + f"{_BEGIN}\n{body}{_END}\n").replace("\n", _newline(text)) if body else ""
+    gap = "\n" if before else ""
+    block = f"{gap}{_BEGIN}\n{body}{_END}\n".replace("\n", _newline(text)) if body else ""
     return before + block + "".join(after)
 
 
-def current(place: NotebookPaths) -> Wiring:
-    hooks = _object(_read(place.project / SETTINGS), SETTINGS, "hooks").get("hooks", {})
+def current(paths: NotebookPaths) -> Wiring:
+    """Reads from the project's files how it is set up now."""
+    hooks = _parse_object(_read(paths.project / SETTINGS), SETTINGS, "hooks").get("hooks", {})
     groups = [group for event in EVENTS for group in _groups(hooks, event)]
     commands = [_command_line(hook) for group in groups for hook in group.get("hooks", []) if _is_ours(hook)]
     companion = re.search(r"--companion '?([^\s']+)", " ".join(commands))
-    claude, agents = (_read(place.project / name) for name in ("CLAUDE.md", "AGENTS.md"))
+    claude, agents = (_read(paths.project / name) for name in ("CLAUDE.md", "AGENTS.md"))
     lite = not commands and _BEGIN in claude and f"/{INDEX}\n{_END}" in claude.replace("\r", "")
     return Wiring(bool(commands) or lite, lite, _BEGIN in agents, companion[1] if companion else None)
 
 
-def overruled(place: NotebookPaths) -> list[str]:
-    """Settings that keep hooks from running."""
-    paths = (
-        place.project / SETTINGS,
-        *(each / ".claude/settings.json" for each in (place.project, Path.home())),
-    )
-    said = ((path, _object(_read(path), str(path), "hooks").get("disableAllHooks")) for path in paths)
-    path, off = next((each for each in said if each[1] is not None), (None, False))
-    return [f"{path} switches all hooks off, with `disableAllHooks`."] * bool(off)
+def overruled(paths: NotebookPaths) -> list[str]:
+    """Returns a warning if one of Claude Code's settings keeps hooks from running."""
+    shared = ".claude/settings.json"
+    for path in (paths.project / SETTINGS, paths.project / shared, Path.home() / shared):
+        disabled = _parse_object(_read(path), str(path), "hooks").get("disableAllHooks")
+        if disabled is not None:
+            return [f"{path} switches all hooks off, with `disableAllHooks`."] if disabled else []
+    return []
 
 
-def plan(place: NotebookPaths, wanted: Wiring) -> Plan:
-    found, project = Plan(), place.project
+def plan(paths: NotebookPaths, wanted: Wiring) -> Plan:
+    """Works out the file changes that would set the project up as `wanted`. It writes nothing."""
+    planned, project = Plan(), paths.project
 
     def edit(name: str, change: Callable[[str], str] | str) -> None:
         path = (project / name).resolve()
         before = _read(path)
-        if (after := change if isinstance(change, str) else change(before)) != before:
+        after = change if isinstance(change, str) else change(before)
+        if after != before:
             if not path.is_relative_to(project):
                 raise ClankaError(f"{name} is a link to outside the project, so nothing was changed.")
-            found.changes[path] = before, after
+            planned.changes[path] = before, after
 
-    hook = hook_for(place, wanted.companion) if wanted.claude and not wanted.lite else None
+    hook = hook_for(paths, wanted.companion) if wanted.claude and not wanted.lite else None
     served = wanted.claude or wanted.other
-    edit(SETTINGS, lambda text: _with_key(text, SETTINGS, "hooks", lambda held: _with_hooks(held, hook)))
+    edit(
+        SETTINGS, lambda text: _with_key(text, SETTINGS, "hooks", lambda section: _with_hooks(section, hook))
+    )
     edit(
         SERVERS,
-        lambda text: _with_key(text, SERVERS, "mcpServers", lambda held: _with_server(held, place, served)),
+        lambda text: _with_key(
+            text, SERVERS, "mcpServers", lambda section: _with_server(section, paths, served)
+        ),
     )
-    folder = Path(relpath(place.folder, project)).as_posix()
-    plain = _INSTRUCTIONS.format(folder=folder)
-    loading = f"{plain}\n@{folder}/{INDEX}\n" if wanted.claude and wanted.lite else None
-    if (project / "CLAUDE.md").resolve() == (
-        project / "AGENTS.md"
-    ).resolve():  # One is often a link to the other.
-        edit("AGENTS.md", lambda text: _with_block(text, loading or plain * wanted.other))
+    folder = Path(relpath(paths.folder, project)).as_posix()
+    instructions = _INSTRUCTIONS.format(folder=folder)
+    with_index = f"{instructions}\n@{folder}/{INDEX}\n" if wanted.claude and wanted.lite else None
+    for_others = instructions if wanted.other else None
+    # One of these files is often a link to the other.
+    if (project / "CLAUDE.md").resolve() == (project / "AGENTS.md").resolve():
+        edit("AGENTS.md", lambda text: _with_block(text, with_index or for_others))
     else:
-        edit("CLAUDE.md", lambda text: _with_block(text, loading))
-        edit("AGENTS.md", lambda text: _with_block(text, plain * wanted.other))
+        edit("CLAUDE.md", lambda text: _with_block(text, with_index))
+        edit("AGENTS.md", lambda text: _with_block(text, for_others))
     shipped = skills.shipped()
     installed = [
         each.relative_to(project).as_posix() for each in project.glob(f"{skills.FOLDER}/clanka-*/SKILL.md")
     ]
     for name in sorted({*shipped, *installed}):
-        text, will = _read(project / name), shipped.get(name, "") * wanted.claude
+        text = _read(project / name)
+        new_text = shipped.get(name, "") if wanted.claude else ""
         if text and not skills.is_untouched(text):
-            found.notices += [f"{name} has been edited, so it is left as it is."] * (name in shipped)
-        elif text.replace("\r\n", "\n") != will:
-            edit(name, will)
-    return found
+            if name in shipped:
+                planned.notices.append(f"{name} has been edited, so it is left as it is.")
+        elif text.replace("\r\n", "\n") != new_text:
+            edit(name, new_text)
+    return planned
 
 
-def carry_out(place: NotebookPaths, planned: Plan) -> None:
+def carry_out(paths: NotebookPaths, planned: Plan) -> None:
+    """Writes the planned changes, unless one of the files has changed since they were planned."""
     if any(_read(path) != before for path, (before, _) in planned.changes.items()):
         raise ClankaError("A file changed while you were reading, so nothing was done. Run it again.")
     for path, (_, after) in planned.changes.items():
@@ -238,5 +251,5 @@ def carry_out(place: NotebookPaths, planned: Plan) -> None:
             continue
         path.unlink()
         with suppress(OSError):  # It stops at the first folder that holds something else.
-            for folder in path.parents[: len(path.relative_to(place.project).parts) - 1]:
+            for folder in path.parents[: len(path.relative_to(paths.project).parts) - 1]:
                 folder.rmdir()

@@ -1,4 +1,4 @@
-"""Getting an event to the daemon, whether that is up, down or stuck. It imports little, as the hook does."""
+"""Sends a hook's event to the daemon, which may be up, down or stuck. It imports little, so that hooks are fast."""
 
 import json
 import socket
@@ -18,11 +18,11 @@ LATER = "--later"
 
 
 class Unanswered(Exception):
-    """Its message, if it has one, is for the user."""
+    """The daemon did not answer. The message, if there is one, is for the user."""
 
 
 def _address(home: Home) -> str | None:
-    """None unless the daemon holds its lock: after a crash, its port may be a stranger's."""
+    """Returns the daemon's URL only if it holds its lock: after a crash, another program may have its port."""
     if sys.platform == "win32":
         from clanka_client.daemon import is_locked
 
@@ -40,12 +40,12 @@ def _address(home: Home) -> str | None:
 
 
 def _send(
-    home: Home, url: str, place: NotebookPaths, event: dict[str, Any], seconds: float
+    home: Home, url: str, paths: NotebookPaths, event: dict[str, Any], seconds: float
 ) -> dict[str, str]:
-    """On a bare socket, since importing even http.client would add a quarter to the hook's time."""
+    """Posts the event on a bare socket, since importing even http.client would add a quarter to the hook's time."""
     address, body = urlsplit(url), json.dumps(event)
     request = (
-        f"POST /v1/notebook/events?{urlencode({'project': place.project, 'folder': place.folder})} HTTP/1.0",
+        f"POST /v1/notebook/events?{urlencode({'project': paths.project, 'folder': paths.folder})} HTTP/1.0",
         f"Host: {address.netloc}",
         f"Authorization: Bearer {home.owner_token.read_text().strip()}",
         "Content-Type: application/json",
@@ -53,11 +53,11 @@ def _send(
         "",
         body,
     )
-    with socket.socket() as line:
-        line.settimeout(seconds)
-        line.connect((address.hostname, address.port))
-        line.sendall("\r\n".join(request).encode())
-        head, _, rest = line.makefile("rb").read().partition(b"\r\n\r\n")
+    with socket.socket() as connection:
+        connection.settimeout(seconds)
+        connection.connect((address.hostname, address.port))
+        connection.sendall("\r\n".join(request).encode())
+        head, _, rest = connection.makefile("rb").read().partition(b"\r\n\r\n")
     if not rest:
         raise ConnectionResetError
     answer: dict[str, str] = json.loads(rest)
@@ -66,48 +66,48 @@ def _send(
     return answer
 
 
-def _hand_on(arguments: list[str], given: bytes) -> None:
-    """To a process that starts the daemon and has the event recorded, while the agent goes on."""
+def _deliver_in_background(arguments: list[str], raw_event: bytes) -> None:
+    """Hands the event to a new process, which starts the daemon and sends it while the agent goes on."""
     from subprocess import DEVNULL, PIPE, Popen
 
     from clanka_client.detached_process import popen_options
 
     command = [sys.executable, "-P", "-m", "clanka_client", "hook", *arguments, LATER]
-    later = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, **popen_options())
-    assert later.stdin
-    with later.stdin:
-        later.stdin.write(given)
+    process = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, **popen_options())
+    assert process.stdin
+    with process.stdin:
+        process.stdin.write(raw_event)
 
 
-def _failure(home: Home) -> Path:
+def _failure_file(home: Home) -> Path:
     return home.runtime.with_name("failed.txt")
 
 
-def deliver_later(home: Home, place: NotebookPaths, event: dict[str, Any]) -> None:
-    """Nobody hears this process, so it leaves a failure for the next hook to tell."""
+def deliver_later(home: Home, paths: NotebookPaths, event: dict[str, Any]) -> None:
+    """Starts the daemon and sends the event. Nobody sees this process, so a failure is saved for the next hook."""
     from clanka_client.daemon import start
 
     try:
         url = start(home).url
     except ClankaError as error:
-        write_private(_failure(home), str(error))
+        write_private(_failure_file(home), str(error))
     else:
-        _failure(home).unlink(missing_ok=True)
-        _send(home, url, place, event | {"unheard": True}, WAITS_UNHEARD)
+        _failure_file(home).unlink(missing_ok=True)
+        _send(home, url, paths, event | {"unheard": True}, WAITS_UNHEARD)
 
 
 def deliver(
-    home: Home, place: NotebookPaths, event: dict[str, Any], arguments: list[str], given: bytes
+    home: Home, paths: NotebookPaths, event: dict[str, Any], arguments: list[str], raw_event: bytes
 ) -> dict[str, str]:
-    """`arguments` and `given` are the hook's own, with which it is run again if the daemon is down."""
-    failure = _failure(home)
+    """Returns the daemon's answer. If it is down, the hook is run again later with `arguments` and `raw_event`."""
+    failure = _failure_file(home)
     try:
         if url := _address(home):
             failure.unlink(missing_ok=True)
-            return _send(home, url, place, event, WAITS_AT_THE_END if event["kind"] == "end" else WAITS)
+            return _send(home, url, paths, event, WAITS_AT_THE_END if event["kind"] == "end" else WAITS)
         why = failure.read_text(encoding="utf-8") if failure.exists() else ""
         if not why or time.time() - failure.stat().st_mtime > STARTS_AGAIN_AFTER:
-            _hand_on(arguments, given)
+            _deliver_in_background(arguments, raw_event)
     except OSError:
         why = "The daemon did not answer in time. `clanka notes health` checks it."
     raise Unanswered(why)

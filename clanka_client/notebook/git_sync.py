@@ -1,4 +1,4 @@
-"""Notes through a git remote. The clone holds nothing of its own: it is reset to the remote at each meeting."""
+"""Syncs notes through a git remote. The local clone holds nothing of its own: each sync resets it to the remote."""
 
 import re
 import shutil
@@ -28,18 +28,18 @@ _SETTINGS = {
 }
 
 
-def _plainly(remote: str) -> str:
-    """One spelling for the several addresses of a repository."""
+def _normalized(remote: str) -> str:
+    """Reduces the several URLs of one repository to one spelling."""
     bare = re.sub(r"^\w+://|[^/@]*@|:\d+(?=/)", "", remote).replace(":", "/")
     return bare.rstrip("/").removesuffix(".git").rstrip("/").lower()
 
 
 def _name_of(origin: str) -> str:
-    """Its owner and its repository, since many are called just "api". Machines may spell the host differently."""
-    return "-".join(re.findall(r"\w[\w.-]*", " ".join(_plainly(origin).split("/")[-2:])))[:100]
+    """Names a project by owner and repository, since many are just "api". Machines may spell the host differently."""
+    return "-".join(re.findall(r"\w[\w.-]*", " ".join(_normalized(origin).split("/")[-2:])))[:100]
 
 
-def _whole(remote: str, base: Path) -> str:
+def _absolute(remote: str, base: Path) -> str:
     return str((base / remote).resolve()) if (base / remote).exists() else remote
 
 
@@ -48,7 +48,7 @@ def _setting(mirror: Path, key: str) -> str:
 
 
 class Channel:
-    """`sync`, which is the user's own, or `team`."""
+    """One of a notebook's two remotes: `sync`, which is the user's own, or `team`."""
 
     def __init__(self, notebook: "Notebook", home: Home, kind: str) -> None:
         self._notebook, self._home, self._kind, self.branch = notebook, home, kind, BRANCHES[kind]
@@ -67,12 +67,16 @@ class Channel:
         return FileLock(self._mirror.with_suffix(".lock"))
 
     def _clones(self, kind: str, remote: str) -> list[Path]:
-        """Every project's, on this machine."""
+        """Returns the clones of that remote that any project on this machine has."""
         every = self._mirror.parent.parent.glob(f"*/{kind}")
-        return [each for each in every if _plainly(_setting(each, "remote.origin.url")) == _plainly(remote)]
+        return [
+            each for each in every if _normalized(_setting(each, "remote.origin.url")) == _normalized(remote)
+        ]
 
-    def _refuse_mixing(self, remote: str, own: list[str]) -> None:
-        if self._kind == "sync" and (_plainly(remote) in map(_plainly, own) or self._clones("team", remote)):
+    def _check_not_shared(self, remote: str, project_remotes: list[str]) -> None:
+        if self._kind == "sync" and (
+            _normalized(remote) in map(_normalized, project_remotes) or self._clones("team", remote)
+        ):
             raise ClankaError(
                 "Others may read that repository, and `sync` sends your journal. Name a private one."
             )
@@ -80,23 +84,21 @@ class Channel:
             raise ClankaError("That repository has your personal notes. Give the team another.")
 
     def set_up(self, remote: str, name: str | None) -> None:
-        project, remote = self._notebook.place.project, _whole(remote, Path.cwd())
-        if (
-            not remote.strip()
-            or remote.startswith("-")
-            or not re.fullmatch(r"\w[\w.-]{0,99}", name or NAMELESS)
-        ):
+        project, remote = self._notebook.place.project, _absolute(remote, Path.cwd())
+        name_is_valid = re.fullmatch(r"\w[\w.-]{0,99}", name or NAMELESS)
+        if not remote.strip() or remote.startswith("-") or not name_is_valid:
             raise ClankaError(
                 "A remote is a git URL or a path, and a name is letters, digits, dots and dashes."
             )
         listed = git(project, "config", "--get-regexp", r"^remote\..*\.url$", may_fail=True).splitlines()
-        own = {key: _whole(url, project) for key, _, url in (each.partition(" ") for each in listed)}
-        self._refuse_mixing(remote, list(own.values()))
-        origin = _name_of(own.get("remote.origin.url", ""))
+        project_remotes = {
+            key: _absolute(url, project) for key, _, url in (each.partition(" ") for each in listed)
+        }
+        self._check_not_shared(remote, list(project_remotes.values()))
+        origin = _name_of(project_remotes.get("remote.origin.url", ""))
         others = [each for each in self._clones(self._kind, remote) if each != self._mirror]
-        if not (name := name or self.name or origin) and NAMELESS in (
-            _setting(each, "clanka.name") for each in others
-        ):
+        name = name or self.name or origin
+        if not name and any(_setting(each, "clanka.name") == NAMELESS for each in others):
             raise ClankaError(
                 "Another folder on this machine uses that remote. Give this project a --name of its own, "
                 f"or `--name {NAMELESS}` if the two are one project."
@@ -119,15 +121,15 @@ class Channel:
             git(mirror, "fetch", "-q", "origin", ref)
             git(mirror, "reset", "-q", "--hard", "FETCH_HEAD")
             if git(mirror, "rev-list", "-1", f"HEAD..{_SEEN}", may_fail=True):
-                agreed_in(mirror).unlink(missing_ok=True)  # It was set back, which is no removal of notes.
+                agreed_in(mirror).unlink(missing_ok=True)  # A rewound remote must not delete local notes.
             git(mirror, "update-ref", _SEEN, "HEAD")
-        else:  # Nor is a branch that is gone.
+        else:  # A deleted branch must not delete local notes either.
             agreed_in(mirror).unlink(missing_ok=True)
             git(mirror, "update-ref", "-d", "HEAD")
             git(mirror, "read-tree", "--empty")
         git(mirror, "clean", "-qfdx")
 
-    def _meet(self, step: str) -> Exchanged:
+    def _reconcile(self, step: str) -> Exchanged:
         if not self.remote:
             raise ClankaError(f"That is not set up. `clanka notes {self._kind} setup REMOTE` does it.")
         self._fetch()
@@ -135,14 +137,14 @@ class Channel:
 
     def status(self) -> Exchanged:
         with self._locked():
-            return self._meet("look")
+            return self._reconcile("look")
 
     def pull(self) -> Exchanged:
         with self._locked():
-            return self._meet("take")
+            return self._reconcile("take")
 
     def _send(self, tries: int) -> Exchanged:
-        done = self._meet("give")
+        done = self._reconcile("give")
         if not done["outgoing"]:
             return done
         git(self._mirror, "add", "--all", "--force")
@@ -153,13 +155,14 @@ class Channel:
             if tries == 1:
                 raise
             again = self._send(tries - 1)
-            again["incoming"][:0], again["conflicts"][:0] = done["incoming"], done["conflicts"]
+            again["incoming"] = done["incoming"] + again["incoming"]
+            again["conflicts"] = done["conflicts"] + again["conflicts"]
             return again
         git(self._mirror, "update-ref", _SEEN, "HEAD")
-        self._notebook.exchange(self._kind, self.name, "take")  # Only now are the two sides agreed.
+        self._notebook.exchange(self._kind, self.name, "take")  # Record that both sides now match.
         return done
 
     def push(self) -> Exchanged:
-        """It pulls first."""
+        """Pulls, and then sends the local changes."""
         with self._locked():
             return self._send(PUSHES)

@@ -1,4 +1,4 @@
-"""`clanka hook`: a Claude Code event in, the notebook's answer out. It imports little, since every prompt waits."""
+"""`clanka hook` reads a Claude Code event and prints the notebook's answer. It imports little: every prompt waits."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from clanka_client.notebook.event_delivery import LATER, Unanswered, deliver, de
 from clanka_common.home import Home
 from clanka_common.notebook_paths import INDEX, LAST_SESSION, NOTES, NotebookPaths
 
-# The host's event, ours, and the field that holds its text.
+# For each event of Claude Code's: Clanka's name for it, and the field that holds its text.
 EVENTS = {
     "SessionStart": ("start", ""),
     "UserPromptSubmit": ("prompt", "prompt"),
@@ -25,68 +25,68 @@ EVENTS = {
 }
 EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 UNHEARD = ("compacting", "failure", "end")  # Claude Code discards what a hook prints for these.
-TASK_NOTIFICATION = (
-    "<task-notification>"  # Claude Code sends word of a background task as if it were a prompt.
-)
+TASK_NOTIFICATION = "<task-notification>"  # Claude Code reports a background task as if it were a prompt.
 EACH_END, FROM_A_FILE = 20_000, 4000  # Characters.
 
 
-def _text(value: object) -> str:
+def _clipped(value: object) -> str:
     text = value.encode(errors="replace").decode() if isinstance(value, str) else ""
     if len(text) <= 2 * EACH_END:
         return text
-    # At a space, so that no part of a secret is left that the daemon would not know for one.
+    # Cut at spaces, since the daemon could not recognise and redact half of a secret.
     return f"{text[:EACH_END].rpartition(' ')[0]}\n{text[-EACH_END:].partition(' ')[2]}"
 
 
 def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | None:
     kind, field = EVENTS.get(payload.get("hook_event_name", ""), ("", ""))
-    given = payload.get("tool_input") or {}
+    tool_input = payload.get("tool_input") or {}
     if not kind or payload.get("is_interrupt") or (kind == "edit" and payload.get("tool_name") not in EDITS):
         return None
-    if kind == "prompt" and _text(payload.get(field)).lstrip().startswith(TASK_NOTIFICATION):
+    if kind == "prompt" and _clipped(payload.get(field)).lstrip().startswith(TASK_NOTIFICATION):
         return None
+    file = tool_input.get("file_path") or tool_input.get("notebook_path")
     return {
         "unheard": kind in UNHEARD,
         "kind": "compacted" if kind == "start" and payload.get("source") == "compact" else kind,
-        "session": _text(payload.get("session_id"))[:200],
-        "text": _text(payload.get(field)),
-        "file": (file := given.get("file_path") or given.get("notebook_path"))
-        and os.path.join(payload.get("cwd") or "", file),  # noqa: PTH118
+        "session": _clipped(payload.get("session_id"))[:200],
+        "text": _clipped(payload.get(field)),
+        "file": os.path.join(payload.get("cwd") or "", file) if file else file,  # noqa: PTH118
         "companion": companion,
         "transcript": payload.get("transcript_path") or None,
     }
 
 
-def _from_the_files(home: Home, place: NotebookPaths) -> str:
-    """What the daemon wrote last. A link is not followed: it may have come with the repository."""
-    paths = place.personal(home) / NOTES / f"{LAST_SESSION}.md", place.folder / INDEX
+def _briefing_from_files(home: Home, paths: NotebookPaths) -> str:
+    """Reads the last session's note and the index. It follows no link, which may have come with the repository."""
+    files = paths.personal(home) / NOTES / f"{LAST_SESSION}.md", paths.folder / INDEX
     texts = [
         each.read_text("utf-8", "replace").split("\n---\n", 1)[-1].strip()[:FROM_A_FILE]
-        for each in paths
+        for each in files
         if each.is_file() and not each.is_symlink()
     ]
     return "\n\n".join(texts)
 
 
-def _answer(arguments: list[str], given: bytes, payload: dict[str, Any]) -> dict[str, str]:
+def _answer(arguments: list[str], raw_event: bytes, payload: dict[str, Any]) -> dict[str, str]:
     options = dict(pairwise(part for each in arguments for part in each.split("=", 1)))
     if not (event := _event(payload, options.get("--companion"))):
         return {}
     # Where no shell runs the hook, its variables come as arguments.
-    for name, _, value in (each.partition("=") for option, each in pairwise(arguments) if option == "--env"):
-        os.environ[name] = value
-    # The agent's working folder wanders; the project's does not.
+    for option, setting in pairwise(arguments):
+        if option == "--env":
+            name, _, value = setting.partition("=")
+            os.environ[name] = value
+    # Prefer the project's folder, since the agent's working folder changes.
     start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.get("cwd") or "."
-    home, place = Home.find(), NotebookPaths.around(Path(start))
+    home, paths = Home.find(), NotebookPaths.around(Path(start))
     if LATER in arguments:
-        deliver_later(home, place, event)
+        deliver_later(home, paths, event)
         return {}
     try:
-        answer = deliver(home, place, event, arguments, given)
+        answer = deliver(home, paths, event, arguments, raw_event)
     except Unanswered as why:
         if event["kind"] in ("start", "compacted"):
-            return {"context": _from_the_files(home, place), "notice": str(why)}
+            return {"context": _briefing_from_files(home, paths), "notice": str(why)}
         answer = {"notice": str(why)}
     return {} if event["unheard"] else answer
 
@@ -102,11 +102,12 @@ def _print(event_name: str, context: str = "", notice: str = "") -> None:
 
 
 def run(arguments: list[str]) -> None:
+    """Handles the event on stdin. It reports errors and doesn't raise them, so that the agent can go on."""
     try:
         if sys.stdin.isatty():
             raise ClankaError("Claude Code runs this, with an event on stdin. See `clanka notes setup`.")
-        payload = json.loads(given := sys.stdin.buffer.read())
-        answer = _answer(arguments, given, payload)
+        payload = json.loads(raw_event := sys.stdin.buffer.read())
+        answer = _answer(arguments, raw_event, payload)
         _print(payload.get("hook_event_name"), answer.get("context", ""), answer.get("notice", ""))
     except ClankaError as error:
         _print("", notice=str(error))

@@ -1,4 +1,4 @@
-"""A project's notebook as an MCP server."""
+"""Serves a project's notebook over MCP."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,35 +24,35 @@ def build(connect: Callable[[], Client]) -> MCPServer:
     server = MCPServer("clanka-notes", instructions=_INSTRUCTIONS, version=__version__, log_level="CRITICAL")
 
     @contextmanager
-    def notebook() -> Iterator[Notebook]:
+    def open_notebook() -> Iterator[Notebook]:
         with for_a_tool(connect) as client:
             yield client.notebook()
 
     @server.tool()
     def briefing() -> str:
         """The status, the todos and the index. Call it at the start, unless they are in your context already."""
-        with notebook() as it:
-            return it.briefing()["text"] or "There are no notes yet."
+        with open_notebook() as notebook:
+            return notebook.briefing()["text"] or "There are no notes yet."
 
     @server.tool()
     def check_approach(text: str) -> str:
         """Whether a proposal, put in a sentence, or an error message was rejected, decided or solved before."""
-        with notebook() as it:
-            found = it.check(text)
+        with open_notebook() as notebook:
+            found = notebook.check(text)
         return "\n".join([found["text"] or "No note bears on that.", *found["notices"]])
 
     @server.tool()
     def recall_notes(query: str, limit: int = 5) -> dict[str, object]:
         """Find notes by keyword and meaning, best first. Long ones are cut; show_note gives all of one."""
-        with notebook() as it:
-            found = it.recall(query, min(limit, MOST_NOTES))
+        with open_notebook() as notebook:
+            found = notebook.recall(query, min(limit, MOST_NOTES))
         return {"notes": [_brief(each["note"]) for each in found["items"]], "notices": found["notices"]}
 
     @server.tool()
     def show_note(id: str) -> dict[str, object]:
         """One note, whole."""
-        with notebook() as it:
-            return dict(it.note(id))
+        with open_notebook() as notebook:
+            return dict(notebook.note(id))
 
     @server.tool()
     def save_note(
@@ -65,19 +65,16 @@ def build(connect: Callable[[], Client]) -> MCPServer:
         line, an error `Symptom:`, `Cause:` and `Fix:` lines, and a guard `Pattern:` and `Files:` lines.
         `supersedes` takes the ids of notes that this one makes untrue.
         """
-        with notebook() as it:
-            saved = it.save(title, type, tags or [], text, supersedes=supersedes or [])
+        with open_notebook() as notebook:
+            saved = notebook.save(title, type, tags or [], text, supersedes=supersedes or [])
         return {**saved, "note": saved["note"]["id"], "near": list(map(_brief, saved["near"]))}
 
     @server.tool()
     def check_guards(paths: list[str] | None = None) -> dict[str, object]:
         """Run the project's guards on files or folders, named from its root, or on all of it."""
-        with notebook() as it:
-            found = it.guard(paths or [])
-        return {
-            **found,
-            "violations": found["violations"][:MOST_VIOLATIONS],
-            "total": len(found["violations"]),
-        }
+        with open_notebook() as notebook:
+            found = notebook.guard(paths or [])
+        violations = found["violations"]
+        return {**found, "violations": violations[:MOST_VIOLATIONS], "total": len(violations)}
 
     return server

@@ -1,4 +1,4 @@
-"""The skills that Clanka installs in a project. One that has been edited there is its owner's."""
+"""Reads the skills that Clanka installs in a project. A checksum shows whether the user has edited one."""
 
 import hashlib
 import re
@@ -16,10 +16,9 @@ def _digest(text: str) -> str:
 
 
 def shipped() -> dict[str, str]:
-    """Each one's text, by its path in a project."""
-    sources = sorted(
-        files("clanka_client.notebook").joinpath("skill_texts").iterdir(), key=lambda each: each.name
-    )
+    """Returns the text of each of Clanka's skills, by its path in a project."""
+    folder = files("clanka_client.notebook").joinpath("skill_texts")
+    sources = sorted(folder.iterdir(), key=lambda each: each.name)
     texts = {each.name.removesuffix(".md"): each.read_text(encoding="utf-8") for each in sources}
     return {
         f"{FOLDER}/clanka-{name}/SKILL.md": f"{text}\n<!-- clanka notes setup: {_digest(text)} -->\n"
@@ -28,26 +27,26 @@ def shipped() -> dict[str, str]:
 
 
 def is_untouched(text: str) -> bool:
-    mark = _MARK.search(text := text.replace("\r\n", "\n"))
+    text = text.replace("\r\n", "\n")
+    mark = _MARK.search(text)
     return mark is not None and mark[1] == _digest(text[: mark.start()])
 
 
 def file_of(project: Path, skill: str) -> Path | None:
+    """Finds a skill's SKILL.md, in the project or else in the user's home folder."""
     name = skill.lstrip("/")
-    paths = (
-        root / FOLDER / each / "SKILL.md"
-        for root in (project, Path.home())
-        for each in (name, f"clanka-{name}")
-    )
-    return (
-        next((each for each in paths if each.is_file()), None) if re.fullmatch(r"\w[\w.-]*", name) else None
-    )
+    if re.fullmatch(r"\w[\w.-]*", name):
+        for root in (project, Path.home()):
+            for folder in (name, f"clanka-{name}"):
+                if (path := root / FOLDER / folder / "SKILL.md").is_file():
+                    return path
+    return None
 
 
 def following(project: Path, skill: str, result: str) -> str | None:
-    """The skill that its front matter names under `on_pass` or `on_fail`."""
+    """Returns the next skill, which this one's front matter names under `on_pass` or `on_fail`."""
     if not (path := file_of(project, skill)):
         raise ClankaError(f"There is no skill {skill} in {project / FOLDER}.")
-    front = path.read_text(encoding="utf-8-sig").lstrip().removeprefix("---").partition("\n---")[0]
-    named = re.search(rf"""(?im)^\s*on[_-]{result}\s*:[ \t"'/]*([\w.-]+)""", front)
+    front_matter = path.read_text(encoding="utf-8-sig").lstrip().removeprefix("---").partition("\n---")[0]
+    named = re.search(rf"""(?im)^\s*on[_-]{result}\s*:[ \t"'/]*([\w.-]+)""", front_matter)
     return named[1] if named else None

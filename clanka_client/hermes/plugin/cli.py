@@ -1,4 +1,4 @@
-"""`hermes -p NAME clanka` prints what Hermes's own scanner makes of the profile's SOUL.md."""
+"""`hermes -p NAME clanka` prints the lines of the profile's SOUL.md that Hermes's own scanner would block."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -13,11 +13,8 @@ def clanka_command(_: Namespace) -> None:
     lines = {
         name: line for line in reversed(text.splitlines()) for name in scan_for_threats(line, scope="context")
     }
-    print(
-        json.dumps(
-            {"blocked_by": [lines.get(name, name) for name in scan_for_threats(text, scope="context")]}
-        )
-    )
+    blocked_by = [lines.get(name, name) for name in scan_for_threats(text, scope="context")]
+    print(json.dumps({"blocked_by": blocked_by}))
 
 
 def register_cli(parser: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The daemon, as the profile's clanka.json describes it."""
+"""Calls the daemon that the profile's clanka.json names."""
 
 import json
 import os
@@ -15,7 +15,7 @@ SECONDS = 60
 
 
 class Refused(Exception):
-    """The message says what to do."""
+    """The daemon refused a request or did not answer. The message says what to do."""
 
 
 class Daemon:
@@ -29,7 +29,7 @@ class Daemon:
         return str(base_url).rstrip("/") == f"{self.url}/v1"
 
     def start(self) -> None:
-        """If it is this machine's, and isn't running."""
+        """Starts the daemon if it is on this machine and isn't running."""
         try:
             self.call("health")
         except Refused:
@@ -45,9 +45,8 @@ class Daemon:
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(f"{self.url}/v1/{route}", data, headers)
         try:
-            tls = (
-                ssl.create_default_context(cafile=self._link["ca"]) if self.url.startswith("https") else None
-            )
+            is_https = self.url.startswith("https")
+            tls = ssl.create_default_context(cafile=self._link["ca"]) if is_https else None
             # No proxy: one would capture localhost.
             opener = urllib.request.build_opener(
                 urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)

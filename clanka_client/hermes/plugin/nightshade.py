@@ -1,4 +1,4 @@
-"""Nightshade has no memory, only the tools to make a companion."""
+"""The provider for the Nightshade profile, which has no memory, only the tools to make a companion."""
 
 from .daemon import Daemon
 from .provider import Provider, Tool

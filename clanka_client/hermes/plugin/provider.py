@@ -1,4 +1,4 @@
-"""What both kinds of profile do: start the daemon, and offer a few of its routes as tools."""
+"""The base of both kinds of provider. It starts the daemon, and offers a few of its routes as tools."""
 
 import json
 import sys
@@ -15,7 +15,7 @@ class Tool:
     route: str
     description: str
     arguments: dict[str, str]  # Each is text, and required.
-    shown: tuple[str, ...] = ()  # For a list: the keys of an item that the model gets.
+    result_keys: tuple[str, ...] = ()  # For a list: the keys of an item that the model gets.
 
 
 def warn(error: object) -> None:
@@ -57,13 +57,12 @@ class Provider(MemoryProvider):  # type: ignore[misc]
     def handle_tool_call(self, tool_name: str, args: Json, **_: Any) -> str:
         tool = self._tools[tool_name]
         if missing := [key for key in tool.arguments if not args.get(key)]:
-            return json.dumps(
-                {"error": f"Nothing was done. These arguments are missing: {', '.join(missing)}."}
-            )
+            problem = f"Nothing was done. These arguments are missing: {', '.join(missing)}."
+            return json.dumps({"error": problem})
         try:
             answer = self.daemon.call(tool.route, {key: args[key] for key in tool.arguments})
         except Refused as error:
             return json.dumps({"error": str(error)})
-        if tool.shown:
-            answer = {"found": [{key: item[key] for key in tool.shown} for item in answer["items"]]}
+        if tool.result_keys:
+            answer = {"found": [{key: item[key] for key in tool.result_keys} for item in answer["items"]]}
         return json.dumps(answer, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Tells the user's words from what Hermes adds to them, or sends in the user's role."""
+"""Separates the user's words from what Hermes adds to them or sends in the user's role."""
 
 import re
 
@@ -15,26 +15,26 @@ _NOT_THE_USERS = (
     "[/",
     "[The work looks",
 )
-_AHEAD = re.compile(
+_ADDED_BEFORE = re.compile(
     r"\A(?:\[(?:System note:|Note: model|(?:The u|U)ser (?:sent|attached) |Replying to|If you need a closer"
     r"|You can examine).*?\](?:\n+|\Z))+",
     re.DOTALL,
 )
-_BEHIND = re.compile(r"\n\n--- (?:Context Warnings|Attached Context) ---\n.*", re.DOTALL)
+_ADDED_AFTER = re.compile(r"\n\n--- (?:Context Warnings|Attached Context) ---\n.*", re.DOTALL)
 _BLOCKED = re.compile(r"\[BLOCKED: SOUL\.md [^\]]*\]")
 
 
 def own_words(message: str) -> str | None:
-    """None if the user wrote none of it. Hermes gives a message with pictures as "", which stays so."""
+    """Returns the part that the user wrote, or None. Hermes gives a message with pictures as "", which stays ""."""
     text = extract_user_instruction_from_skill_message(message)
     if text is None or text.startswith(_NOT_THE_USERS):
         return None
-    words = _BEHIND.sub("", _AHEAD.sub("", text)).strip()
+    words = _ADDED_AFTER.sub("", _ADDED_BEFORE.sub("", text)).strip()
     return None if message and not words else words
 
 
 def without(message: Json, *texts: str) -> Json:
-    """A system message less those texts, and less the notice that stands for a blocked SOUL.md."""
+    """Removes those texts from a system message, along with Hermes's notice of a blocked SOUL.md."""
     if message["role"] not in ("system", "developer") or not isinstance(message["content"], str):
         return message
     content = _BLOCKED.sub("", message["content"])
@@ -44,18 +44,18 @@ def without(message: Json, *texts: str) -> Json:
 
 
 def with_only_the_users(messages: list[Json], typed: Json, words: str) -> list[Json] | None:
-    """From the message `typed` on, whatever else has the user's role becomes system text, which is never stored.
+    """Gives the system role, which is never stored, to all but the user's `words` from the message `typed` on.
 
-    None if that message is gone, as when a long turn has been compressed.
+    Returns None if that message is gone, as when a long turn has been compressed.
     """
     if typed not in messages:
         return None
-    place, said = len(messages) - 1 - messages[::-1].index(typed), [typed]
-    content = typed["content"]
+    index = len(messages) - 1 - messages[::-1].index(typed)
+    content, replacement = typed["content"], [typed]
     if words and isinstance(content, str) and words in content:
         # Hermes joins a message that got no reply to the next. As history, it is neither stored again nor retracted.
-        ahead, _, behind = (part.strip() for part in content.rpartition(words))
-        parts = ("user", ahead), ("user", words), ("system", behind)
-        said = [{"role": role, "content": text} for role, text in parts if text]
-    later = [each | {"role": "system"} if each["role"] == "user" else each for each in messages[place + 1 :]]
-    return [*messages[:place], *said, *later]
+        before, _, after = (part.strip() for part in content.rpartition(words))
+        parts = ("user", before), ("user", words), ("system", after)
+        replacement = [{"role": role, "content": text} for role, text in parts if text]
+    later = [each | {"role": "system"} if each["role"] == "user" else each for each in messages[index + 1 :]]
+    return [*messages[:index], *replacement, *later]
