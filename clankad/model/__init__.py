@@ -1,1 +1,1 @@
-"""The chat model: any OpenAI-compatible endpoint, or the built-in one."""
+"""Talks to chat and embedding models, at an OpenAI-compatible endpoint or on this machine."""

@@ -1,4 +1,4 @@
-"""The model's API key. A saved key goes only to the endpoint that it was saved for."""
+"""Saves and loads a model's API key. A saved key is sent only to the endpoint that it was saved for."""
 
 import hashlib
 import os
@@ -15,23 +15,24 @@ _INDEX = "models.json"
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _SavedKey:
     store: keys.Store
     mark: str
 
 
 class _Index(Record):
-    by_url: dict[str, _Kept] = Field(default_factory=dict)
+    by_url: dict[str, _SavedKey] = Field(default_factory=dict)
 
 
-def _name(base_url: str) -> str:
+def _key_name(base_url: str) -> str:
     return "model-" + hashlib.sha256(base_url.encode()).hexdigest()[:12]
 
 
 def save(home: Home, base_url: str, key: str, wanted: keys.Store) -> keys.Store:
-    index = _Index.read(path := home.keys / _INDEX)
-    store = keys.save(home, _name(base_url), key, wanted)
-    index.by_url[base_url] = _Kept(store, keys.mark_of(home))
+    path = home.keys / _INDEX
+    index = _Index.read(path)
+    store = keys.save(home, _key_name(base_url), key, wanted)
+    index.by_url[base_url] = _SavedKey(store, keys.mark_of(home))
     index.write(path)
     return store
 
@@ -39,5 +40,6 @@ def save(home: Home, base_url: str, key: str, wanted: keys.Store) -> keys.Store:
 def load(home: Home, settings: ModelSettings | EmbedderSettings) -> str | None:
     if settings.api_key_env and (key := os.environ.get(settings.api_key_env, "").strip()):
         return key
-    kept = _Index.read(home.keys / _INDEX).by_url.get(url := settings.base_url or "")
-    return keys.load(home, _name(url), kept.store, kept.mark) if kept else None
+    url = settings.base_url or ""
+    saved = _Index.read(home.keys / _INDEX).by_url.get(url)
+    return keys.load(home, _key_name(url), saved.store, saved.mark) if saved else None

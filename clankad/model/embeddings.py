@@ -1,4 +1,4 @@
-"""An OpenAI-compatible embeddings endpoint. Calls block."""
+"""Gets embeddings from an OpenAI-compatible endpoint. Its calls block."""
 
 from itertools import islice
 
@@ -14,11 +14,11 @@ from clankad.settings import EmbedderSettings
 from clankad.text.tokens import clip
 
 MAX_TOKENS = 256
-AT_ONCE = 32
-CHUNK_BYTES, MOST_CHUNKS = 65_536, 256  # A longer answer is cut off, and so refused.
-PATIENT_SECONDS = 60
-_ABOUT_THE_INPUT = (400, 413, 422, 500)  # llama.cpp answers 500 to a text that is too long.
-_HARMLESS = "hello"
+BATCH_SIZE = 32
+CHUNK_BYTES, MAX_CHUNKS = 65_536, 256  # A longer answer is cut off, and so refused.
+BACKGROUND_TIMEOUT = 60
+_BAD_INPUT_STATUSES = (400, 413, 422, 500)  # llama.cpp answers 500 to a text that is too long.
+_PROBE_TEXT = "hello"
 
 
 class _Item(BaseModel):
@@ -30,8 +30,8 @@ class _Answer(BaseModel):
     data: list[_Item]
 
 
-class _Refused(ModelUnavailable):
-    """Another text might be accepted."""
+class _InputRefused(ModelUnavailable):
+    """The server refused this input, and might accept another."""
 
 
 class EmbeddingsEndpoint:
@@ -46,27 +46,24 @@ class EmbeddingsEndpoint:
             verify=verify_for(self._url),
         )
 
-    def _ask(self, texts: list[str], seconds: float) -> NDArray[np.float32]:
+    def _request(self, texts: list[str], seconds: float) -> NDArray[np.float32]:
         body = {"model": self._settings.model, "input": [clip(text, MAX_TOKENS) or "…" for text in texts]}
         try:
             with self._http.stream("POST", self._url, json=body, timeout=seconds) as response:
                 chunks = response.iter_bytes(CHUNK_BYTES) if response.is_success else iter(())
-                content = b"".join(islice(chunks, MOST_CHUNKS))
+                content = b"".join(islice(chunks, MAX_CHUNKS))
         except httpx.TimeoutException:
             raise ModelUnavailable(f"{self._url} did not answer within {seconds:g} s.") from None
         except httpx.HTTPError:
             raise ModelUnavailable(f"Can't reach {self._url}. Is its server running?") from None
         if not response.is_success:
-            # Not the server's own words: they may repeat the text or the key.
+            # The server's own message is left out, since it may repeat the text or the key.
             setting = "api_key_env" if response.status_code in (401, 403) else "model` and `base_url"
-            advice = (
-                "Its own log will say why."
-                if response.is_server_error
-                else f"Check `{setting}` under [embedder]."
-            )
-            raise (_Refused if response.status_code in _ABOUT_THE_INPUT else ModelUnavailable)(
-                f"{self._url} answered {response.status_code}. {advice}"
-            )
+            advice = f"Check `{setting}` under [embedder]."
+            if response.is_server_error:
+                advice = "Its own log will say why."
+            error_type = _InputRefused if response.status_code in _BAD_INPUT_STATUSES else ModelUnavailable
+            raise error_type(f"{self._url} answered {response.status_code}. {advice}")
         try:
             items = sorted(_Answer.model_validate_json(content).data, key=lambda item: item.index)
         except ValidationError:
@@ -77,19 +74,18 @@ class EmbeddingsEndpoint:
 
     def embed(self, texts: list[str], *, urgent: bool = False) -> NDArray[np.float32]:
         if urgent:
-            return self._ask(texts, self._settings.timeout)
-        if len(texts) > AT_ONCE:
-            return np.concatenate(
-                [self.embed(texts[start : start + AT_ONCE]) for start in range(0, len(texts), AT_ONCE)]
-            )
+            return self._request(texts, self._settings.timeout)
+        if len(texts) > BATCH_SIZE:
+            batches = [texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE)]
+            return np.concatenate([self.embed(batch) for batch in batches])
         try:
-            return self._ask(texts, PATIENT_SECONDS)
-        except _Refused:
+            return self._request(texts, BACKGROUND_TIMEOUT)
+        except _InputRefused:
             # One text that the server won't take must not hold up the rest. If it takes none, this raises.
-            blank = np.zeros_like(self._ask([_HARMLESS], PATIENT_SECONDS))
+            blank = np.zeros_like(self._request([_PROBE_TEXT], BACKGROUND_TIMEOUT))
             if len(texts) > 1:
                 return np.concatenate([self.embed([text]) for text in texts])
         try:
-            return self._ask(texts, PATIENT_SECONDS)  # It may have been a passing fault.
-        except _Refused:
+            return self._request(texts, BACKGROUND_TIMEOUT)  # It may have been a temporary fault.
+        except _InputRefused:
             return blank

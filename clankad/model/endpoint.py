@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server, with bounded retries. A request is sent again without what it refuses."""
+"""Calls an OpenAI-compatible server, with bounded retries. A request is sent again without any option it refuses."""
 
 import asyncio
 import ipaddress
@@ -18,8 +18,8 @@ from clankad.model.request_body import Dialect, Refused
 from clankad.model.servers import CANNOT_SEE, SERVERS, is_same_model
 from clankad.settings import ModelSettings
 
-LONGEST_WAIT = 10.0
-ASKING_TIMEOUT = 5.0
+MAX_RETRY_WAIT = 10.0
+METADATA_TIMEOUT = 5.0
 
 
 def is_local(base_url: str) -> bool:
@@ -39,7 +39,7 @@ class Endpoint:
         socket: str | None = None,
         title: str | None = None,
     ) -> None:
-        """`socket` is a Unix socket that stands in for the URL's host. `title` names the model in errors."""
+        """`socket` is a Unix socket to use in place of the URL's host. `title` names the model in errors."""
         self.name = settings.model or ""
         self.url = settings.base_url or ""
         self.local = is_local(self.url)
@@ -63,21 +63,20 @@ class Endpoint:
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     async def _attempt(self, body: dict[str, Any]) -> AsyncGenerator[Chunk, None]:
-        call = self._http.build_request(
+        request = self._http.build_request(
             "POST", f"{self.url}/chat/completions", json=body, headers=await self._headers()
         )
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._settings.timeout
         async with asyncio.timeout_at(deadline):
-            response = await self._http.send(call, stream=True)
+            response = await self._http.send(request, stream=True)
         async with aclosing(response):
             if not response.is_success or re.search("json|html", response.headers.get("content-type", "")):
                 async with asyncio.timeout_at(deadline):
                     text = await response_limits.text_of(response)
                 if not response.is_success:
-                    raise response_parsing.Refusal(
-                        response.status_code, text, response_parsing.retry_after(response.headers)
-                    )
+                    retry_after = response_parsing.retry_after(response.headers)
+                    raise response_parsing.Refusal(response.status_code, text, retry_after)
                 yield response_parsing.read_document(text)
                 return
             lines = response_limits.lines_of(response)
@@ -87,7 +86,7 @@ class Endpoint:
                 if line is None:
                     return
                 if chunk := response_parsing.read_line(line):
-                    # A server can send comments and empty frames for ever.
+                    # Only progress extends the deadline: a server can send comments and empty frames for ever.
                     if chunk.has_content or chunk.is_reading:
                         deadline = loop.time() + self._settings.timeout
                     yield chunk
@@ -110,18 +109,18 @@ class Endpoint:
                 if (suspect := self.dialect.suspect(request, body, refusal)) and suspect not in suspected:
                     suspected.add(suspect)
                     continue
-                error, passing, wait = await self._explain(refusal), refusal.passing, refusal.retry_after
+                error, retryable, wait = await self._error_for(refusal), refusal.passing, refusal.retry_after
             except httpx.HTTPError as broken:
-                error, passing, wait = self._unreachable(broken), True, None
+                error, retryable, wait = self._unreachable(broken), True, None
             except TimeoutError:
                 raise ModelUnavailable(
                     f"The {self._title} timed out: it sent nothing for {self._settings.timeout:g} s. "
                     "If it is only slow, raise `timeout` under [model]."
                 ) from None
             failures += 1
-            if started or not passing or failures > self._settings.retries:
+            if started or not retryable or failures > self._settings.retries:
                 raise error
-            await asyncio.sleep(min(0.25 * 2**failures if wait is None else wait, LONGEST_WAIT))
+            await asyncio.sleep(min(0.25 * 2**failures if wait is None else wait, MAX_RETRY_WAIT))
 
     def _unreachable(self, error: Exception) -> ModelUnavailable:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
@@ -131,7 +130,7 @@ class Endpoint:
             )
         return ModelUnavailable(f"The connection to the {self._title} broke off. Try again.")
 
-    async def _explain(self, refusal: response_parsing.Refusal) -> ModelError:
+    async def _error_for(self, refusal: response_parsing.Refusal) -> ModelError:
         if key := await self._api_key():
             refusal.body = refusal.body.replace(key, "[redacted API key]")
         advice = {
@@ -140,54 +139,50 @@ class Endpoint:
             404: "Check base_url and the model's name with `clanka model use`.",
         }.get(refusal.status, "Try again; `clanka model check` tests the server.")
         what = "failed" if refusal.status == 200 else f"answered {refusal.status}"
-        said = f"The {self._title} {what}: {refusal.message.rstrip('.')}."
-        if refusal.status in (400, 404, 415, 422, 500) and re.search(
-            CANNOT_SEE, refusal.message, re.IGNORECASE
-        ):
-            return RequestRefused(said, of_picture=True)
+        message = f"The {self._title} {what}: {refusal.message.rstrip('.')}."
+        is_about_picture = re.search(CANNOT_SEE, refusal.message, re.IGNORECASE)
+        if refusal.status in (400, 404, 415, 422, 500) and is_about_picture:
+            return RequestRefused(message, of_picture=True)
         if refusal.status in (200, 400, 403, 413, 422, 500):
-            return RequestRefused(f"{said} {advice}", of_picture=False)
-        return ModelUnavailable(f"{said} {advice}")
+            return RequestRefused(f"{message} {advice}", of_picture=False)
+        return ModelUnavailable(f"{message} {advice}")
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        """To a route of the server's own, outside /v1."""
+        """Posts to one of the server's own routes, outside /v1, and returns its JSON."""
         url = self.url.removesuffix("/v1") + path
-        return await self._json("POST", url, json=body, timeout=self._settings.timeout)
+        return await self._request_json("POST", url, json=body, timeout=self._settings.timeout)
 
-    async def _listing(self, url: str) -> dict[str, Any]:
-        return await self._json("GET", url, timeout=ASKING_TIMEOUT)
+    async def _get_metadata(self, url: str, headers: dict[str, str] | None = None) -> dict[str, Any]:
+        return await self._request_json("GET", url, headers, timeout=METADATA_TIMEOUT)
 
-    async def _answer_to(self, method: str, url: str, headers: dict[str, str], **options: Any) -> str:
-        async with self._http.stream(method, url, headers=headers, **options) as response:
-            text = await response_limits.text_of(response)
-        if not response.is_success:
-            raise response_parsing.Refusal(response.status_code, text)
-        return text
-
-    async def _json(
+    async def _request_json(
         self, method: str, url: str, headers: dict[str, str] | None = None, **options: Any
     ) -> dict[str, Any]:
         try:
             async with asyncio.timeout(self._settings.timeout):
-                text = await self._answer_to(method, url, headers or await self._headers(), **options)
+                headers = headers or await self._headers()
+                async with self._http.stream(method, url, headers=headers, **options) as response:
+                    text = await response_limits.text_of(response)
+            if not response.is_success:
+                raise response_parsing.Refusal(response.status_code, text)
             return dict(json.loads(text))
         except (httpx.HTTPError, TimeoutError) as error:
             raise self._unreachable(error) from None
         except response_parsing.Refusal as refusal:
-            raise await self._explain(refusal) from None
+            raise await self._error_for(refusal) from None
         except (ValueError, TypeError, RecursionError):
             raise ModelError(f"{url} did not answer in JSON. Does base_url end in /v1?") from None
 
     async def _listed_models(self) -> dict[str, Any]:
         url = f"{self.url}/models"
         try:
-            return await self._listing(url)
+            return await self._get_metadata(url)
         except ModelError:
             if key := await self._api_key():
-                for wanted in (server.listing_headers for server in SERVERS if server.listing_headers):
-                    headers = {name: value.format(key=key) for name, value in wanted.items()}
+                for templates in (server.listing_headers for server in SERVERS if server.listing_headers):
+                    headers = {name: value.format(key=key) for name, value in templates.items()}
                     with suppress(ModelError):
-                        return await self._json("GET", url, headers, timeout=ASKING_TIMEOUT)
+                        return await self._get_metadata(url, headers)
             raise
 
     async def models(self) -> list[str]:
@@ -200,8 +195,8 @@ class Endpoint:
     async def window(self) -> int | None:
         root = self.url.removesuffix("/v1")
         paths = [server.window_path for server in SERVERS if server.window_path and self.local]
-        asked = self._listed_models(), *(self._listing(root + path) for path in paths)
-        answers = await asyncio.gather(*asked, return_exceptions=True)
+        lookups = self._listed_models(), *(self._get_metadata(root + path) for path in paths)
+        answers = await asyncio.gather(*lookups, return_exceptions=True)
         for answer in answers:
             if isinstance(answer, dict) and (size := _window_in(answer, self.name)):
                 return size

@@ -1,4 +1,4 @@
-"""Models by hub id or folder. The hub is contacted only when one isn't here yet."""
+"""Finds or downloads a model by its Hugging Face id or folder. The hub is contacted only for one that isn't here."""
 
 import errno
 import io
@@ -36,7 +36,7 @@ def files(model: str) -> list[str]:
 
 
 def find(model: str, patterns: list[str], complete: Callable[[Path], bool]) -> Path | None:
-    """The model's folder, if all of it is on this machine."""
+    """Returns the model's folder, if all of it is on this machine."""
     if is_folder(model):
         folder = Path(model).expanduser()
         if not (folder.is_absolute() and complete(folder)):
@@ -51,31 +51,26 @@ def find(model: str, patterns: list[str], complete: Callable[[Path], bool]) -> P
     return folder if complete(folder) else None
 
 
-def download(model: str, patterns: list[str], complete: Callable[[Path], bool], progress: Progress) -> Path:
-    from huggingface_hub import snapshot_download
+def silent_bar(on_update: Callable[[], None] = lambda: None) -> Any:
+    """Returns a progress bar class for the hub's library, which calls `on_update` and prints nothing."""
     from tqdm import tqdm
-
-    total = done = 0
 
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
-            options.update(file=io.StringIO(), disable=False, mininterval=0.25)
+            options.update(file=io.StringIO(), disable=False)
             super().__init__(*args, **options)
 
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
-            nonlocal done
-            if self.unit == "B" and total:
-                done = max(done, min(int(self.n), total))
-                progress(done, total)
+            on_update()
 
-    options: dict[str, Any] = {"allow_patterns": patterns, "tqdm_class": Bar}
+    return Bar
+
+
+def download(model: str, patterns: list[str], complete: Callable[[Path], bool]) -> Path:
+    from huggingface_hub import snapshot_download
+
     with explained(model):
-        wanted = snapshot_download(model, dry_run=True, **options)
-        total = sum(
-            file.file_size or 0 for file in wanted if not isinstance(file, str) and file.will_download
-        )
-        progress(0, total)
-        folder = Path(str(snapshot_download(model, **options)))
+        folder = Path(str(snapshot_download(model, allow_patterns=patterns, tqdm_class=silent_bar())))
     if not complete(folder):
         raise ModelUnavailable(f"{model} does not have the files that Clanka needs: {', '.join(patterns)}.")
     return folder

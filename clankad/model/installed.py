@@ -1,4 +1,4 @@
-"""Which model servers are installed on this machine. Only files are looked at: none of them is contacted."""
+"""Finds the model servers that are installed on this machine. It looks only at files, and contacts none of them."""
 
 import shutil
 from dataclasses import dataclass

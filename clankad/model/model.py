@@ -1,4 +1,4 @@
-"""The configured model as the rest of Clanka sees it: a reply or a checked object, or else an error."""
+"""Asks the configured chat model for a reply or a validated object, and raises an error if it gives neither."""
 
 import asyncio
 import re
@@ -23,12 +23,12 @@ from clankad.text.tokens import PER_MESSAGE, estimate
 # Local servers cut a long prompt silently, so assume little. Hosted ones say when it is too long.
 LOCAL_WINDOW, HOSTED_WINDOW = 4096, 32_768
 CHARACTERS_PER_TOKEN_AT_MOST = 5.5
-FIRST_LOOK_SECONDS = 0.25
-REASONING_TOKENS = 8192  # Added to the limit once a model has spent all of it without a word.
-LONGEST_ANSWER = 2_000_000  # Characters, whatever the limit.
-# Showing a reply takes time in its length, so a long one is shown only when it has grown by this share.
-SHOWN_EVERY = 1 / 200
-_REASONER = re.compile(r"\br1\b|qwq|thinking", re.IGNORECASE)
+HOLD_BACK_SECONDS = 0.25
+REASONING_TOKENS = 8192  # Added to the token limit once a model has spent all of it on reasoning.
+MAX_ANSWER_LENGTH = 2_000_000  # Characters, whatever the limit.
+# Showing a reply takes time in proportion to its length, so it is shown again only when it has grown by this share.
+SHOW_AFTER_GROWTH = 1 / 200
+_REASONING_MODEL = re.compile(r"\br1\b|qwq|thinking", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,22 +51,22 @@ class ModelState:
 
 
 class Model:
-    """Lives as long as its settings do, and keeps what it has learnt about the server until then."""
+    """The configured chat model. It remembers what it learns about the server, until the settings change."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
         self.settings = settings.model
         self.backend: Backend = (
             Endpoint(settings.model, self._api_key) if settings.model.base_url else Builtin(home, settings)
         )
-        self.trial_results: dict[str, bool] = {}  # So that a trial which a message interrupts can go on.
+        self.trial_results: dict[str, bool] = {}  # By case, so that an interrupted trial can resume.
         self._warning: str | None = None
         self._home = home
         self._key: str | None = None
         self._window = settings.model.context_window
         self._asked_window = False
-        self._answered = False
+        self._has_answered = False
         self._reasoning_tokens = 0
-        self._template_opens = _REASONER.search(self.backend.name) is not None
+        self._template_opens = _REASONING_MODEL.search(self.backend.name) is not None
 
     async def _api_key(self) -> str | None:
         self._key = self._key or await asyncio.to_thread(api_key.load, self._home, self.settings)
@@ -76,7 +76,7 @@ class Model:
         if self._window is None and not self._asked_window:
             self._window = await self.backend.window()
             # Ollama and LM Studio know only once the model is loaded, so ask again after its first answer.
-            self._asked_window = self._answered
+            self._asked_window = self._has_answered
         hosted = isinstance(self.backend, Endpoint) and not self.backend.local
         return self._window or (HOSTED_WINDOW if hosted else LOCAL_WINDOW)
 
@@ -87,11 +87,11 @@ class Model:
 
     @property
     def is_undecided(self) -> bool:
-        """Neither the user nor Clanka has chosen a model yet, so nothing has been downloaded."""
+        """Whether neither the user nor Clanka has chosen a model yet, so that nothing has been downloaded."""
         return isinstance(self.backend, Builtin) and not self.backend.is_chosen
 
     def load(self) -> None:
-        """Start loading the built-in model, if it is in use."""
+        """Starts loading the built-in model, if it is in use."""
         if isinstance(self.backend, Builtin):
             self.backend.start()
 
@@ -109,70 +109,68 @@ class Model:
 
     @property
     def has_cache_for_jobs(self) -> bool:
-        """Whether it caches the prompt of background jobs apart from the chat's."""
+        """Whether the model caches the prompt of background jobs separately from the chat's."""
         return isinstance(self.backend, Builtin) and self.backend.slots > 1
 
     def expect_persona(self, companion_id: str, text: str, *, for_jobs: bool) -> None:
-        """Says how a companion's system message starts, so that the built-in model can save its reading of that."""
+        """Tells the built-in model how a companion's system message starts, so that it can cache that on disk."""
         if isinstance(self.backend, Builtin):
             self.backend.personas[companion_id, JOB_SLOT if for_jobs else CHAT_SLOT] = text
 
     async def complete(self, request: Request, show: Callable[[str], None] = lambda _: None) -> Answer:
-        """`show` gets the whole reply so far. It may shrink, when some of it proves to be reasoning."""
+        """Streams one request. `show` gets the whole reply so far, which shrinks if some proves to be reasoning."""
         prompt = "".join(message["content"] for message in request.messages)
-        thinking = Thinking(prompt, template_opens=self._template_opens)
+        reply_filter = Thinking(prompt, template_opens=self._template_opens)
         reasoning, finish, usage, calls = "", None, None, list[dict[str, Any]]()
-        # Reasoning that is only closed reads as a reply until it ends. Give an unknown model a moment.
-        holding = not self._answered and isinstance(self.backend, Endpoint)
+        # Reasoning with no opening tag looks like a reply until it ends, so hold back a new model's first words.
+        holding = not self._has_answered and isinstance(self.backend, Endpoint)
         timer: asyncio.TimerHandle | None = None
-        size, unshown, longest = 0, 0, min(LONGEST_ANSWER, 100_000 + 20 * request.max_tokens)
+        size, unshown, longest = 0, 0, min(MAX_ANSWER_LENGTH, 100_000 + 20 * request.max_tokens)
 
         def release() -> None:
             nonlocal holding, unshown
             holding, unshown = False, 0
-            show(thinking.reply(None))
+            show(reply_filter.reply(None))
 
         try:
             async with aclosing(self.backend.stream(request)) as chunks:
                 async for chunk in chunks:
-                    thinking.raw += chunk.text
+                    reply_filter.raw += chunk.text
                     reasoning += chunk.reasoning
                     calls += chunk.tool_calls
                     finish, usage = chunk.finish or finish, chunk.usage or usage
                     size, unshown = size + chunk.size, unshown + len(chunk.text)
                     if size > longest:
                         raise ModelError("The model ran far past its limit without stopping. Try again.")
-                    if not holding and unshown > SHOWN_EVERY * len(thinking.raw):
+                    if not holding and unshown > SHOW_AFTER_GROWTH * len(reply_filter.raw):
                         release()
                     elif holding and chunk.text and not timer:
-                        timer = asyncio.get_running_loop().call_later(FIRST_LOOK_SECONDS, release)
+                        timer = asyncio.get_running_loop().call_later(HOLD_BACK_SECONDS, release)
         except WindowExceeded as error:
-            assumed = await self.window()
-            if error.window and error.window < assumed:
-                self._window = error.window
-            elif request.fitted:
-                self._window = max(1024, assumed * 2 // 3)
+            await self._shrink_window(request, error)
             raise
         finally:
             if timer:
                 timer.cancel()
         if finish is None:
             raise ModelError("The model's reply broke off before it was finished. Try again.")
-        answer = Answer(
-            thinking.reply(finish),
-            finish,
-            reasoning,
-            self._truncation(prompt, usage.prompt_tokens if usage else None),
-            response_parsing.joined_calls(calls),
-            usage,
-        )
-        self._answered = True
-        if not request.schema and (finish == "stop" or thinking.only_closed):
-            self._template_opens = thinking.only_closed
+        text = reply_filter.reply(finish)
+        warnings = self._truncation_warnings(prompt, usage.prompt_tokens if usage else None)
+        answer = Answer(text, finish, reasoning, warnings, response_parsing.joined_calls(calls), usage)
+        self._has_answered = True
+        if not request.schema and (finish == "stop" or reply_filter.only_closed):
+            self._template_opens = reply_filter.only_closed
         show(answer.text)
         return answer
 
-    def _truncation(self, prompt: str, reported: int | None) -> list[str]:
+    async def _shrink_window(self, request: Request, error: WindowExceeded) -> None:
+        assumed = await self.window()
+        if error.window and error.window < assumed:
+            self._window = error.window
+        elif request.fitted:
+            self._window = max(1024, assumed * 2 // 3)
+
+    def _truncation_warnings(self, prompt: str, reported: int | None) -> list[str]:
         if not reported or len(prompt) < 4000 or reported >= len(prompt) / CHARACTERS_PER_TOKEN_AT_MOST:
             return []
         self._warning = (
@@ -181,8 +179,8 @@ class Model:
         )
         return [self._warning]
 
-    def _limit_for(self, request: Request) -> int:
-        """The prompt left room for `max_tokens`. The owner's limit is given instead, as far as the window allows."""
+    def _token_limit(self, request: Request) -> int:
+        """Returns the owner's token limit, as far as the window allows, and at least the request's `max_tokens`."""
         if request.has_apps_limit:
             return request.max_tokens
         wanted = self.settings.max_reply_tokens + self._reasoning_tokens
@@ -193,13 +191,13 @@ class Model:
 
     async def _with_room_to_reason(self, request: Request, show: Callable[[str], None]) -> Answer:
         """Sets the request's limit, and asks again with a larger one if reasoning used all of it."""
-        limit = self._limit_for(request)
+        limit = self._token_limit(request)
         answer = await self.complete(replace(request, max_tokens=limit), show)
         if answer.finish != "length" or answer.text or answer.tool_calls:
             return answer
         if "max_reply_tokens" not in self.settings.model_fields_set:
             self._reasoning_tokens = REASONING_TOKENS
-        if self._limit_for(request) > limit:
+        if self._token_limit(request) > limit:
             return await self._with_room_to_reason(request, show)
         if request.has_apps_limit:
             advice = "Raise the length of a reply in the app."
@@ -213,7 +211,7 @@ class Model:
         return await self.answer(Request(messages, max_tokens, self.settings.temperature), show)
 
     async def answer(self, request: Request, show: Callable[[str], None]) -> Answer:
-        """An empty one is an error."""
+        """Completes a request, with more tokens if reasoning needs them. Raises an error if the answer is empty."""
         answer = await self._with_room_to_reason(request, show)
         if answer.text or answer.tool_calls:
             return answer
@@ -227,7 +225,8 @@ class Model:
         max_tokens: int,
         attempt: int = 0,
     ) -> Shape:
-        # Cool at first; warmer on a retry, or it would fail in the same way again.
+        """Asks for JSON that follows the schema of `wanted`, and returns it parsed as `shape`."""
+        # A retry gets a higher temperature, or it would fail in the same way again.
         request = Request(messages, max_tokens, 0.7 if attempt else 0.1, schema_of(wanted))
         answer = await self._with_room_to_reason(request, lambda _: None)
         if not answer.text and "{" not in answer.reasoning and self.backend.allow_more_reasoning(request):

@@ -1,4 +1,4 @@
-"""Who has the model. Chat goes before background work, and keeps the server's prompt cache."""
+"""Shares the model between chat and background work. Chat goes first, and keeps the server's prompt cache."""
 
 import asyncio
 import time
@@ -22,32 +22,34 @@ class ModelQueue:
         self._config = config
         self._holders = 0
         self._last_chat = float("-inf")
-        self._made_from: object = None
+        self._model_settings: object = None
         self._model: Model | None = None
         self._retired: list[Model] = []
 
     @property
     def model(self) -> Model:
         settings = self._config.current
-        if self._model is None or self._made_from != (settings.model, settings.builtin):
+        if self._model is None or self._model_settings != (settings.model, settings.builtin):
             if self._model:
                 self._retired.append(self._model)
             if self.reading_ahead:
                 self.reading_ahead.cancel()
-            self._model, self._made_from = Model(self._home, settings), (settings.model, settings.builtin)
+            self._model = Model(self._home, settings)
+            self._model_settings = (settings.model, settings.builtin)
         return self._model
 
     def renew(self) -> None:
-        self._made_from = None
+        """Makes the next use of `model` build a new one, even if the settings are the same."""
+        self._model_settings = None
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Background work stops, and takes its step again afterwards."""
+        """Reserves the model for the caller. Background work is cancelled, and repeats its step afterwards."""
         self._holders += 1
         if self.background:
             self.background.cancel()
         if self.reading_ahead and self.reading_ahead is not asyncio.current_task():
-            self.reading_ahead.cancel()  # The server keeps what it has read so far.
+            self.reading_ahead.cancel()  # The server keeps what it has cached so far.
         try:
             yield
         finally:
@@ -62,7 +64,7 @@ class ModelQueue:
                 self._last_chat = time.monotonic()
 
     async def in_background(self, work: Coroutine[None, None, T]) -> T | None:
-        """None if a message or a repair has cancelled it. It cancels any other background work."""
+        """Runs `work` in place of any other background work. Returns None if a message or a repair cancelled it."""
         if self.background:
             self.background.cancel()
         task = self.background = asyncio.create_task(work)
@@ -87,7 +89,7 @@ class ModelQueue:
         self._last_chat = float("-inf")
 
     async def tidy(self) -> None:
-        """Close models whose settings have changed, once nothing can be using them."""
+        """Closes models whose settings have changed, once nothing can be using them."""
         while self._retired and self.free and not self.background:
             await self._retired.pop().backend.close()
 

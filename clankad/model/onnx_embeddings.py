@@ -1,4 +1,4 @@
-"""An embedding model in ONNX form, by hub id or folder. Calls block."""
+"""Finds, downloads and runs an ONNX embedding model, named by hub id or folder. Its calls block."""
 
 import json
 from collections.abc import Iterator
@@ -17,24 +17,24 @@ USUAL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.
 TOKENIZER, POOLING = "tokenizer.json", "1_Pooling/config.json"
 
 
-def _choices(settings: EmbedderSettings) -> list[str]:
+def _graph_names(settings: EmbedderSettings) -> list[str]:
     return [settings.file] if settings.file else list(USUAL_FILES)
 
 
 def _graph_in(folder: Path, settings: EmbedderSettings) -> Path | None:
-    found = (folder / name for name in _choices(settings) if (folder / name).is_file())
+    found = (folder / name for name in _graph_names(settings) if (folder / name).is_file())
     return next(found, None) if (folder / TOKENIZER).is_file() else None
 
 
-def _lacking(settings: EmbedderSettings) -> ModelUnavailable:
+def _missing_files_error(settings: EmbedderSettings) -> ModelUnavailable:
     return ModelUnavailable(
-        f"{settings.model} must have {TOKENIZER} and {' or '.join(_choices(settings))}. "
+        f"{settings.model} must have {TOKENIZER} and {' or '.join(_graph_names(settings))}. "
         "Name another model, or its ONNX file as `file` under [embedder]."
     )
 
 
 def find(settings: EmbedderSettings) -> Path | None:
-    """The model's folder, if it is on this machine."""
+    """Returns the model's folder, if it is on this machine."""
     if not hub.is_folder(settings.model):
         return hub.find(settings.model, [TOKENIZER], lambda folder: bool(_graph_in(folder, settings)))
     folder = Path(settings.model).expanduser()
@@ -44,24 +44,20 @@ def find(settings: EmbedderSettings) -> Path | None:
 
 
 def download(settings: EmbedderSettings) -> Path:
-    """Only the one graph: a repository often has ten of them."""
+    """Downloads the tokenizer and just one ONNX graph, since a repository often has ten of them."""
     listed = hub.files(settings.model)
-    graph = next((name for name in _choices(settings) if name in listed), None)
+    graph = next((name for name in _graph_names(settings) if name in listed), None)
     if graph is None or TOKENIZER not in listed:
-        raise _lacking(settings)
+        raise _missing_files_error(settings)
     wanted = [f"{graph}*", TOKENIZER, POOLING]  # A large graph keeps its weights in a file beside it.
-    return hub.download(settings.model, wanted, lambda folder: (folder / graph).exists(), lambda *_: None)
+    return hub.download(settings.model, wanted, lambda folder: (folder / graph).exists())
 
 
 def _pooling_in(folder: Path) -> str:
-    stated = json.loads((folder / POOLING).read_bytes()) if (folder / POOLING).exists() else {}
-    return (
-        "cls"
-        if stated.get("pooling_mode_cls_token")
-        else "last"
-        if stated.get("pooling_mode_lasttoken")
-        else "mean"
-    )
+    config = json.loads((folder / POOLING).read_bytes()) if (folder / POOLING).exists() else {}
+    if config.get("pooling_mode_cls_token"):
+        return "cls"
+    return "last" if config.get("pooling_mode_lasttoken") else "mean"
 
 
 class OnnxModel:
@@ -70,12 +66,12 @@ class OnnxModel:
         from tokenizers import Tokenizer, Truncation
 
         if not (graph := _graph_in(folder, settings)):
-            raise _lacking(settings)
+            raise _missing_files_error(settings)
         self._name = settings.model
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The chat model may need the other cores.
         options.enable_cpu_mem_arena = False
-        with self._explained():
+        with self._translating_errors():
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
             self._pooling = settings.pooling or _pooling_in(folder)
@@ -86,13 +82,13 @@ class OnnxModel:
         self.version = f"{graph.stat().st_size} {self._pooling}"
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # noqa: BLE001 - onnxruntime's errors have no base class of their own
             raise ModelUnavailable(f"The embedder {self._name} does not run: {str(error)[:200]}") from None
 
-    def _one(self, text: str) -> NDArray[np.float32]:
+    def _embed_one(self, text: str) -> NDArray[np.float32]:
         encoded = self._tokenizer.encode(text[: MAX_TOKENS * 8], padding=None, truncation=self._truncation)
         ids = np.array([encoded.ids], dtype=np.int64)
         feed = {
@@ -101,13 +97,13 @@ class OnnxModel:
             "token_type_ids": np.zeros_like(ids),
             "position_ids": np.arange(ids.size, dtype=np.int64)[None],
         }
-        found = self._session.run(
-            [self._output], {name: feed[name] for name in feed if name in self._inputs}
-        )[0][0]
-        if found.ndim == 2:  # One vector a token.
-            found = found.mean(axis=0) if self._pooling == "mean" else found[-(self._pooling == "last")]
-        return np.asarray(found, np.float32)
+        inputs = {name: feed[name] for name in feed if name in self._inputs}
+        output = self._session.run([self._output], inputs)[0][0]
+        if output.ndim == 2:  # It has one vector for each token.
+            token = -1 if self._pooling == "last" else 0
+            output = output.mean(axis=0) if self._pooling == "mean" else output[token]
+        return np.asarray(output, np.float32)
 
     def embed(self, texts: list[str], *, urgent: bool = False) -> NDArray[np.float32]:
-        with self._explained():
-            return np.stack([self._one(text) for text in texts])
+        with self._translating_errors():
+            return np.stack([self._embed_one(text) for text in texts])

@@ -21,31 +21,31 @@ TAGS = {
 }
 _PAIR_OF = {tag: pair for pair in TAGS.items() for tag in pair}
 _ANY_TAG = re.compile("|".join(map(re.escape, _PAIR_OF)))
-_HALVES = {tag[:length] for tag in _PAIR_OF for length in range(1, len(tag) + 1)}
-_LONGEST = max(map(len, _PAIR_OF))
+_TAG_PREFIXES = {tag[:length] for tag in _PAIR_OF for length in range(1, len(tag) + 1)}
+_LONGEST_TAG = max(map(len, _PAIR_OF))
 
 
-def _without_half_a_tag(text: str) -> str:
-    starts = range(max(0, len(text) - _LONGEST), len(text))
-    return next((text[:start] for start in starts if text[start:] in _HALVES), text)
+def _without_partial_tag(text: str) -> str:
+    starts = range(max(0, len(text) - _LONGEST_TAG), len(text))
+    return next((text[:start] for start in starts if text[start:] in _TAG_PREFIXES), text)
 
 
 class Thinking:
-    """`prompt` tells a tag from a word that the user brought up.
+    """Holds a model's output in `raw`, and gives the reply in it. A tag that occurs in `prompt` may be plain text.
 
-    `template_opens` is whether the chat template itself opens the block, so that only its end is seen.
+    `template_opens` is whether the chat template itself opens the reasoning, so that only the closing tag is seen.
     """
 
     def __init__(self, prompt: str, *, template_opens: bool) -> None:
-        self._words = set(_ANY_TAG.findall(prompt))
+        self._tags_in_prompt = set(_ANY_TAG.findall(prompt))
         self._template_opens = template_opens
         self.raw = ""
 
     def _tags(self) -> tuple[str, str]:
-        """A model uses one pair: the one that it starts with, or else the first that is no word of the user's."""
+        """Returns the pair of tags in use: the one that starts the output, or else the first not in the prompt."""
         text = self.raw.lstrip()
         for found in _ANY_TAG.finditer(text):
-            if found.start() == 0 or found[0] not in self._words:
+            if found.start() == 0 or found[0] not in self._tags_in_prompt:
                 return _PAIR_OF[found[0]]
         return _PAIR_OF["<think>"]
 
@@ -53,22 +53,22 @@ class Thinking:
     def only_closed(self) -> bool:
         opening, closing = self._tags()
         before, closed, _ = self.raw.partition(closing)
-        # Reasoning that the template opened may itself speak of the tag.
+        # Reasoning that the template opened may itself mention the tag.
         opened = before.lstrip().startswith(opening) if self._template_opens else opening in before
-        return bool(closed) and not opened and (self._template_opens or closing not in self._words)
+        return bool(closed) and not opened and (self._template_opens or closing not in self._tags_in_prompt)
 
     def reply(self, finish: str | None) -> str:
-        """The reply so far; `finish` is None while more may come."""
+        """Returns the reply so far, without reasoning. `finish` is None while more may come."""
         (opening, closing), text = self._tags(), self.raw.lstrip()
         if self.only_closed or (text.startswith(opening) and closing in text):
             text = text.partition(closing)[2]
         elif text.startswith(opening):
-            if not (finish == "stop" and opening in self._words):
+            if not (finish == "stop" and opening in self._tags_in_prompt):
                 return ""
         elif self._template_opens and finish != "stop":
             return ""
         # Other tags may be part of a story, so they are reasoning only at the start.
-        if opening == "<think>" and opening not in self._words:
+        if opening == "<think>" and opening not in self._tags_in_prompt:
             text = re.sub(f"{re.escape(opening)}.*?(?:{re.escape(closing)}|$)", "", text, flags=re.DOTALL)
-        text = text if finish else _without_half_a_tag(text)
+        text = text if finish else _without_partial_tag(text)
         return rejoined(text).strip()

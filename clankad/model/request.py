@@ -1,4 +1,4 @@
-"""What every kind of model is asked, and what it gives back."""
+"""Defines the request that every model backend takes, and the chunks that it streams back."""
 
 import base64
 from collections.abc import AsyncGenerator, Sequence
@@ -23,7 +23,7 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
     in_full: list[dict[str, Any]] | None = None
     tools: Sequence[dict[str, Any]] = ()  # Clanka's own. They are left out for a server that refuses them.
-    fitted: bool = True  # To the window. An overflow of an app's own history says nothing of its size.
+    fitted: bool = True  # Clanka cut it to fit the window. An app's own overflow says nothing of that size.
     has_apps_limit: bool = False  # An app chose `max_tokens`, so it is not raised.
 
 
@@ -39,7 +39,7 @@ class Chunk:
     reasoning: str = ""
     finish: str | None = None
     usage: Usage | None = None
-    tool_calls: Sequence[dict[str, Any]] = ()  # Pieces of them.
+    tool_calls: Sequence[dict[str, Any]] = ()  # Fragments, which `joined_calls` assembles.
     is_reading: bool = False  # The model has read another part of the prompt.
 
     @property
@@ -49,7 +49,7 @@ class Chunk:
 
     @property
     def size(self) -> int:
-        """About how many characters it takes to keep."""
+        """Roughly how much memory the chunk takes, in characters."""
         return len(self.text) + len(self.reasoning) + sum(len(str(call)) // 4 for call in self.tool_calls)
 
 
@@ -60,10 +60,10 @@ class Backend(Protocol):
     def stream(self, request: Request) -> AsyncGenerator[Chunk, None]: ...
 
     async def window(self) -> int | None:
-        """The context window in tokens, where the model will say."""
+        """Returns the context window in tokens, if the model reports it."""
 
     def allow_more_reasoning(self, request: Request) -> bool:
-        """From now on. Returns False if the model is not held back from it."""
+        """Lets the model reason more from now on. Returns False if its reasoning was not being limited."""
 
     async def close(self) -> None: ...
 
@@ -73,22 +73,19 @@ def data_url(jpeg: bytes) -> str:
 
 
 def with_picture(request: Request, jpeg: bytes) -> Request:
-    """In the last message, so that the server's cache holds for the others."""
+    """Adds a picture to the last message, so that the server's cache of the earlier ones stays valid."""
     *earlier, last = map(dict, request.messages)
-    parts = [
-        {"type": "text", "text": last["content"]},
-        {"type": "image_url", "image_url": {"url": data_url(jpeg)}},
-    ]
+    picture = {"type": "image_url", "image_url": {"url": data_url(jpeg)}}
+    parts = [{"type": "text", "text": last["content"]}, picture]
     return replace(request, in_full=[*earlier, last | {"content": parts}])
 
 
 def alternating(messages: list[Message]) -> list[Message]:
-    """Joins neighbours of one role, which strict chat templates refuse."""
+    """Merges consecutive messages of the same role, which strict chat templates refuse."""
     joined: list[Message] = []
     for message in messages:
         if joined and joined[-1]["role"] == message["role"]:
-            message = Message(
-                role=message["role"], content=f"{joined.pop()['content']}\n\n{message['content']}"
-            )
+            content = f"{joined.pop()['content']}\n\n{message['content']}"
+            message = Message(role=message["role"], content=content)
         joined.append(message)
     return joined

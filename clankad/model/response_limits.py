@@ -6,13 +6,14 @@ import httpx
 
 from clankad.errors import ModelError
 
-LONGEST_ERROR, LONGEST_DOCUMENT = 64_000, 16_000_000  # Characters.
+MAX_ERROR_LENGTH, LONGEST_DOCUMENT = 64_000, 16_000_000  # Characters.
 TOO_LONG = "The model server sent far more than any answer needs. Check base_url."
 
 
 async def text_of(response: httpx.Response) -> str:
-    """An error is cut short, since its start tells the cause."""
-    limit, size, parts = LONGEST_DOCUMENT if response.is_success else LONGEST_ERROR, 0, []
+    """Returns the body. One that is too long is refused, or cut short if it is an error, whose start has the cause."""
+    limit = LONGEST_DOCUMENT if response.is_success else MAX_ERROR_LENGTH
+    size, parts = 0, []
     async for part in response.aiter_text():
         parts.append(part)
         if (size := size + len(part)) > limit:
@@ -23,7 +24,7 @@ async def text_of(response: httpx.Response) -> str:
 
 
 async def lines_of(response: httpx.Response) -> AsyncIterator[str]:
-    """Not `aiter_lines`, which has no limit, and also splits at U+2028 inside a JSON string."""
+    """Yields the body's lines. httpx's `aiter_lines` has no limit, and also splits at U+2028 inside a JSON string."""
     pending, size = list[str](), 0
     async for part in response.aiter_text():
         *ends, rest = part.split("\n")

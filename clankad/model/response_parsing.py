@@ -1,4 +1,4 @@
-"""Reads what OpenAI-compatible servers send, in all their dialects."""
+"""Parses the responses of OpenAI-compatible servers, allowing for the ways in which they differ."""
 
 import json
 import re
@@ -52,13 +52,13 @@ class _Frame(BaseModel):
 
 
 def _unwrapped(document: object) -> object:
-    """Gemini puts an error in an array."""
+    """Returns the first item of an array, since Gemini puts an error in one. Anything else is returned as it is."""
     return document[0] if isinstance(document, list) and document else document
 
 
 @dataclass
 class Refusal(Exception):
-    """A server's complaint. The status is 200 when it came inside a stream."""
+    """An error that a server answered with. The status is 200 when it came inside a stream."""
 
     status: int
     body: str
@@ -67,24 +67,26 @@ class Refusal(Exception):
     @property
     def _error(self) -> object:
         try:
-            found = _unwrapped(json.loads(self.body))
+            error = _unwrapped(json.loads(self.body))
         except (ValueError, RecursionError):
             return self.body
         for key in ("error", "detail"):
-            if isinstance(found, dict) and found.get(key):
-                found = found[key]
-        return found
+            if isinstance(error, dict) and error.get(key):
+                error = error[key]
+        return error
 
     @property
     def message(self) -> str:
-        found = self._error
-        found = found.get("message") or found if isinstance(found, dict) else found
-        return one_line(str(found))[:300].encode(errors="ignore").decode() or "no reason given"
+        error = self._error
+        if isinstance(error, dict):
+            error = error.get("message") or error
+        return one_line(str(error))[:300].encode(errors="ignore").decode() or "no reason given"
 
     @property
     def parameter(self) -> str:
-        """The option at fault, where the server says."""
-        return str(found.get("param") or "") if isinstance(found := self._error, dict) else ""
+        """The name of the option at fault, or "" if the server doesn't give it."""
+        error = self._error
+        return str(error.get("param") or "") if isinstance(error, dict) else ""
 
     @property
     def overflowed(self) -> bool:
@@ -95,13 +97,9 @@ class Refusal(Exception):
         return int(match[1]) if (match := _WINDOW.search(self.body)) else None
 
     @property
-    def by_template(self) -> bool:
-        return _TEMPLATE.search(self.body) is not None
-
-    @property
     def passing(self) -> bool:
         busy = self.status in (200, 408, 409, 429) or self.status >= 500
-        return busy and not self.by_template and "insufficient_quota" not in self.body
+        return busy and not _TEMPLATE.search(self.body) and "insufficient_quota" not in self.body
 
 
 def retry_after(headers: httpx.Headers) -> float | None:
@@ -117,11 +115,11 @@ def retry_after(headers: httpx.Headers) -> float | None:
 
 
 def rejoined(text: str) -> str:
-    """JSON can split an emoji's surrogate pair over two chunks. A half that stays alone is dropped."""
+    """Rejoins surrogate pairs, which a stream can split over two chunks, and drops any half that is left alone."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
 
 
-def _piece(call: _Call) -> dict[str, Any]:
+def _call_piece(call: _Call) -> dict[str, Any]:
     function = call.function or _Function()
     given = function.arguments  # Some servers send the object, not its JSON.
     arguments = json.dumps(given) if isinstance(given, dict) else given
@@ -129,39 +127,39 @@ def _piece(call: _Call) -> dict[str, Any]:
     return piece | call.model_dump(include={"index", "extra_content"}, exclude_none=True)
 
 
-def _parts(content: object, kind: str) -> str:
-    """Mistral's reasoning models send a list of `text` and `thinking` parts, the latter with a list inside."""
+def _content_text(content: object, kind: str) -> str:
+    """Joins the content of one kind. Mistral sends a list of `text` and `thinking` parts, the latter nested."""
     if not isinstance(content, list):
         return content if isinstance(content, str) and kind == "text" else ""
-    return "".join(_parts(part.get(kind), "text") for part in content if isinstance(part, dict))
+    return "".join(_content_text(part.get(kind), "text") for part in content if isinstance(part, dict))
 
 
 def read_document(text: str) -> Chunk:
-    """One frame of a stream, or the whole answer of a server that won't stream."""
-    rubbish = ModelError("The model server sent something that is not a chat completion. Check base_url.")
+    """Parses one frame of a stream, or the whole answer of a server that won't stream."""
+    malformed = ModelError("The model server sent something that is not a chat completion. Check base_url.")
     try:
         document = _unwrapped(json.loads(text))
     except (ValueError, RecursionError):
-        raise rubbish from None
+        raise malformed from None
     if isinstance(document, dict) and (document.get("error") or document.get("object") == "error"):
         raise Refusal(200, text)
     try:
         frame = _Frame.model_validate(document)
     except ValidationError:
-        raise rubbish from None
+        raise malformed from None
     choice = frame.choices[0] if frame.choices else _Choice()
     delta = choice.delta or choice.message or _Delta()
     if not isinstance(delta.content, str | list | None):
-        raise rubbish
+        raise malformed
     if choice.finish_reason == "error":
         raise Refusal(200, "the reply ended in an error")
     return Chunk(
-        text=_parts(delta.content, "text") or delta.refusal or "",
-        reasoning=delta.reasoning_content or delta.reasoning or _parts(delta.content, "thinking"),
-        finish=choice.finish_reason and rejoined(choice.finish_reason),
+        text=_content_text(delta.content, "text") or delta.refusal or "",
+        reasoning=delta.reasoning_content or delta.reasoning or _content_text(delta.content, "thinking"),
+        finish=None if choice.finish_reason is None else rejoined(choice.finish_reason),
         usage=frame.usage,
         is_reading=frame.prompt_progress is not None,
-        tool_calls=[_piece(call) for call in delta.tool_calls or ()],
+        tool_calls=[_call_piece(call) for call in delta.tool_calls or ()],
     )
 
 
@@ -173,8 +171,8 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _starts_another(piece: dict[str, Any], call: dict[str, Any]) -> bool:
-    """Gemini gives parallel calls the same index, and a whole answer has no indexes."""
+def _starts_new_call(piece: dict[str, Any], call: dict[str, Any]) -> bool:
+    """Whether a piece begins a new call. Gemini gives parallel calls one index, and a whole answer has none."""
     if not (piece["function"]["name"] and call["function"]["name"]):
         return False
     has_other_id = piece["id"] not in ("", call["id"])
@@ -182,11 +180,11 @@ def _starts_another(piece: dict[str, Any], call: dict[str, Any]) -> bool:
 
 
 def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A stream sends each call in pieces."""
+    """Assembles whole tool calls from the pieces that a stream sends."""
     calls, by_index = list[dict[str, Any]](), dict[object, dict[str, Any]]()
     for piece in pieces:
         call = by_index.get(piece.get("index"))
-        if call is None or _starts_another(piece, call):
+        if call is None or _starts_new_call(piece, call):
             call = {"id": f"call_{len(calls)}", "type": "function", "function": {"name": "", "arguments": ""}}
             calls.append(call)
             by_index[piece.get("index")] = call
@@ -199,6 +197,7 @@ def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def read_line(line: str) -> Chunk | None:
+    """Parses one line of server-sent events. Returns None if it has no data."""
     field, _, value = line.partition(":")
     if field == "error":
         raise Refusal(200, value)

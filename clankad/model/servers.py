@@ -1,7 +1,7 @@
-"""What is known of each model server.
+"""Lists the known model servers and their quirks.
 
-A server can't be told by its address, since any may stand behind a proxy. So every row is tried with every server,
-and the title only says where that behaviour is known from.
+A server can't be identified by its address, since any may be behind a proxy. So every quirk is tried with every
+server, and the title only says where that quirk is known from.
 """
 
 import re
@@ -15,10 +15,10 @@ class Server:
     url: str = ""
     command: str = ""  # This on the PATH, or the folder in the user's home, shows that it is installed.
     folder: str = ""
-    window_path: str = ""  # Where it tells the context window, if its list of models doesn't.
-    optional_in_names: str = ""  # A pattern for what a model's name may have or lack, and mean the same.
-    listing_headers: dict[str, str] = field(default_factory=dict)  # What its list of models wants.
-    objections: dict[str, str] = field(default_factory=dict)  # How it refuses an option without naming it.
+    window_path: str = ""  # The route that reports the context window, if its list of models doesn't.
+    optional_in_names: str = ""  # A pattern for the parts of a model's name that can be left out.
+    listing_headers: dict[str, str] = field(default_factory=dict)  # Headers that its list of models needs.
+    objections: dict[str, str] = field(default_factory=dict)  # Patterns for refusals that name no option.
 
 
 SERVERS = [
@@ -74,5 +74,5 @@ def is_same_model(one: str, other: str) -> bool:
     return _OPTIONAL.sub("", one) == _OPTIONAL.sub("", other)
 
 
-# How servers word a refusal of a picture. Those that know only text object to a message with parts.
+# How servers word a refusal of a picture. A text-only server objects that the message's content is not a string.
 CANNOT_SEE = r"\bimage|\bvision\b|multi.?modal|content.{0,40}\bstring\b"

@@ -1,4 +1,4 @@
-"""Choosing a model."""
+"""Checks the user's choice of a server and a model, and saves it in the settings."""
 
 import asyncio
 import os
@@ -34,34 +34,32 @@ def _endpoint_settings(server: str, api_key_env: str | None) -> ModelSettings:
         raise BadInput(
             f"The server {reasons(error)[0][1]}. These names work too: {', '.join(URLS)}, builtin."
         ) from None
-    bare = settings.base_url and settings.base_url.count("/") == 2
-    return settings.model_copy(update={"base_url": f"{settings.base_url}/v1"}) if bare else settings
+    lacks_path = settings.base_url and settings.base_url.count("/") == 2
+    return settings.model_copy(update={"base_url": f"{settings.base_url}/v1"}) if lacks_path else settings
 
 
-def _is_there(path: str) -> bool:
+def _exists(path: str) -> bool:
     return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 - these never raise
 
 
 async def use(
     home: Home, config: Config, server: str, name: str | None, key: str | None, *, unlisted: bool = False
 ) -> ChosenModel:
-    """Write [model]. With no name, the model in use stays if the server has it; else its first chat model."""
+    """Writes [model]. With no name, keeps the model in use if the server has it, or takes its first chat model."""
     if server.lower() == "builtin":
         config.update("model", base_url=None, model=None, api_key_env=None, context_window=None)
         config.update("builtin", model=name)
         if not name:
             await asyncio.to_thread(choice.save, home, choice.Choice())  # The next load picks afresh.
-        missing = name and hub.is_folder(name) and not await asyncio.to_thread(_is_there, name)
-        return ChosenModel(
-            None, name, [], None, [f"Saved, but there is nothing at {name}."] if missing else []
-        )
+        missing = name and hub.is_folder(name) and not await asyncio.to_thread(_exists, name)
+        notices = [f"Saved, but there is nothing at {name}."] if missing else []
+        return ChosenModel(None, name, [], None, notices)
     before = config.current.model
     settings = _endpoint_settings(server, before.api_key_env)
     url = settings.base_url or ""
-    if moved := url != before.base_url:  # The old server's key must not go to a new one.
-        settings = settings.model_copy(
-            update={"api_key_env": None if before.base_url else before.api_key_env}
-        )
+    is_new_server = url != before.base_url
+    if is_new_server and before.base_url:  # The old server's key must not go to a new one.
+        settings = settings.model_copy(update={"api_key_env": None})
 
     async def current_key() -> str | None:
         return key or await asyncio.to_thread(api_key.load, home, settings)
@@ -80,11 +78,12 @@ async def use(
             f"{url} lists no model {name}. It has: {', '.join(models[:50])}. "
             "If the name is right, add --force to use it all the same."
         )
-    is_kept = before.model and any(is_same_model(before.model, each) for each in models)
-    chatty = [model for model in models if "embed" not in model.lower()]
-    if not (name := name or (before.model if is_kept else next(iter(chatty), None))):
+    has_previous = before.model and any(is_same_model(before.model, each) for each in models)
+    chat_models = [model for model in models if "embed" not in model.lower()]
+    name = name or (before.model if has_previous else next(iter(chat_models), None))
+    if not name:
         raise BadInput(f"{url} lists no chat model. Load one there, or name it with --model.")
     store = await asyncio.to_thread(api_key.save, home, url, key, config.current.keys.store) if key else None
-    window = None if moved or name != before.model else before.context_window
+    window = None if is_new_server or name != before.model else before.context_window
     config.update("model", base_url=url, model=name, api_key_env=settings.api_key_env, context_window=window)
     return ChosenModel(url, name, models, store, notices)

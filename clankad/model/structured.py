@@ -1,4 +1,4 @@
-"""Structured output: the schema that a model is held to, and the JSON object in its answer, however it is wrapped."""
+"""Builds the JSON schema that a model must follow, and finds the JSON object in its answer, however it is wrapped."""
 
 import json
 import re
@@ -14,7 +14,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def one_of(choices: Iterable[object]) -> Any:
-    """The type of a field that holds one of these values."""
+    """Returns the type of a field that holds one of these values."""
     return Literal.__getitem__(tuple(dict.fromkeys(choices)))
 
 
@@ -23,31 +23,31 @@ def list_of(item: Any, most: int, least: int | None = None) -> Any:
 
 
 def model_of(title: str, fields: dict[str, Any]) -> type[BaseModel]:
-    """A model with these keys and types. A key may be any text."""
+    """Creates a Pydantic model with these keys and types. A key may be any text."""
     named: dict[str, Any] = {
-        f"field{place}": (kind, Field(alias=key)) for place, (key, kind) in enumerate(fields.items())
+        f"field{index}": (kind, Field(alias=key)) for index, (key, kind) in enumerate(fields.items())
     }
     return create_model(title, **named)
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    """As strict modes and small grammars want it: no references, every key required, and no other allowed."""
+    """Returns a schema for strict modes and small grammars: no references, every key required, no other allowed."""
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 
     def strict(node: dict[str, Any]) -> dict[str, Any]:
         node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
-        found = {key: value for key, value in node.items() if key not in ("title", "description", "default")}
-        if "const" in found:
-            found["enum"] = [found.pop("const")]
-        if "items" in found:
-            found["items"] = strict(found["items"])
-        if "anyOf" in found:
-            found["anyOf"] = list(map(strict, found["anyOf"]))
-        if "properties" in found:
-            fields = {key: strict(value) for key, value in found["properties"].items()}
-            found |= {"properties": fields, "required": list(fields), "additionalProperties": False}
-        return found
+        result = {key: value for key, value in node.items() if key not in ("title", "description", "default")}
+        if "const" in result:
+            result["enum"] = [result.pop("const")]
+        if "items" in result:
+            result["items"] = strict(result["items"])
+        if "anyOf" in result:
+            result["anyOf"] = list(map(strict, result["anyOf"]))
+        if "properties" in result:
+            fields = {key: strict(value) for key, value in result["properties"].items()}
+            result |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+        return result
 
     return {"title": schema["title"].lower(), **strict(schema)}
 

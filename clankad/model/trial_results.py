@@ -1,4 +1,4 @@
-"""Which extractor each model earned in its trial. It is kept on disk, since a trial takes a small machine minutes."""
+"""Stores which extractor each model qualified for in its trial, since a trial takes a small machine minutes."""
 
 import asyncio
 from contextlib import suppress

@@ -1,1 +1,1 @@
-"""Finding what bears on a message."""
+"""Finds the memories and turns that are relevant to a message."""

@@ -1,4 +1,4 @@
-"""Reads a cases file: `[[case]]` tables of a query and what it should, or should not, bring up."""
+"""Reads a cases file, whose `[[case]]` tables each give a query and what it should or should not recall."""
 
 import re
 from typing import Annotated
@@ -30,7 +30,7 @@ class Case(BaseModel):
         return self._where
 
     @model_validator(mode="after")
-    def _can_fail(self) -> "Case":
+    def _require_expectation(self) -> "Case":
         if not (self.expect or self.reject):
             raise ValueError("a case needs `expect` or `reject`")
         return self
@@ -46,12 +46,11 @@ def read_cases(text: str, file: str, *, may_be_empty: bool = False) -> list[Case
     listed = tables.get("case")
     if tables.keys() != {"case"} or not isinstance(listed, list) or not 0 < len(listed) <= MAX_CASES:
         raise BadInput(f"{file}:1: It must hold 1 to {MAX_CASES} [[case]] tables and nothing else.")
-    starts = [
-        number for number, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*case\s*\]\]", line)
-    ]
+    lines = text.split("\n")
+    starts = [number for number, line in enumerate(lines, 1) if re.match(r"\s*\[\[\s*case\s*\]\]", line)]
     cases = []
-    for place, table in enumerate(listed):
-        where = f"{file}:{starts[place] if place < len(starts) else 1}"
+    for index, table in enumerate(listed):
+        where = f"{file}:{starts[index] if index < len(starts) else 1}"
         try:
             cases.append(Case.model_validate(table))
             cases[-1]._where = where

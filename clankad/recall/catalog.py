@@ -1,4 +1,4 @@
-"""What ranking needs to know about every row, held in arrays, so that a search never reads the rows."""
+"""Holds what ranking needs to know about every row in arrays, so that a search never reads the rows."""
 
 import threading
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from clankad.memory.keywords import KeywordIndex
 Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
-NONE = -1  # As an index into an array with one value more, it gives that value.
-MOST_GAPS, WIDE_GAP = 8, 2000
+NONE = -1  # The index for "no such row". In an array padded with one more value, it gives that value.
+MAX_GAPS, WIDE_GAP = 8, 2000
 _COLUMNS = {
     "id": np.int64,
     "parent": np.int64,
@@ -39,34 +39,33 @@ _MEMORIES = """SELECT id, 0, 0, 0, NULL, valid_from, subject != 'companion', 1, 
 
 @dataclass(frozen=True)
 class Rows:
-    """In order of id. It never changes, so threads can share it."""
+    """A snapshot of the catalog's rows, in order of id. It never changes, so threads can share it."""
 
     columns: dict[str, NDArray[np.generic]]
     speakers: dict[str, int]
-    after: Places  # The place of the turn after each, or NONE.
-    among: Places | None = None  # If these are only some of the catalog's, their places there.
+    after: Places  # The index of the turn after each, or NONE.
+    among: Places | None = None  # If these are a subset of the catalog's rows, their indexes there.
 
     def only(self, wanted: Mask) -> "Rows":
-        """Whole conversations of them."""
+        """Returns the subset of rows in `wanted`, which must consist of whole conversations."""
         among = np.flatnonzero(wanted)
 
-        def moved(places: Places) -> Places:
+        def reindexed(places: Places) -> Places:
             return np.where(places == NONE, NONE, np.searchsorted(among, places))
 
         columns = {name: column[among] for name, column in self.columns.items()}
-        return Rows(
-            columns | {"before": moved(self.before[among])}, self.speakers, moved(self.after[among]), among
-        )
+        columns["before"] = reindexed(self.before[among])
+        return Rows(columns, self.speakers, reindexed(self.after[among]), among)
 
     @cached_property
     def spans(self) -> list[tuple[int, int]] | None:
-        """A few ranges of ids that hold them all, without the widest gaps."""
+        """A few ranges of ids that cover a subset's rows and skip its widest gaps. None for the whole catalog."""
         if self.among is None:
             return None
-        gaps = np.diff(ids := self["id"])
-        cuts = np.sort([place for place in np.argsort(gaps)[-MOST_GAPS:] if gaps[place] > WIDE_GAP]).astype(
-            np.intp
-        )
+        ids = self["id"]
+        gaps = np.diff(ids)
+        widest = np.argsort(gaps)[-MAX_GAPS:]
+        cuts = np.sort(widest[gaps[widest] > WIDE_GAP])
         return list(zip(ids[[0, *(cuts + 1)]].tolist(), ids[[*cuts, -1]].tolist(), strict=True))
 
     @property
@@ -80,7 +79,7 @@ class Rows:
         return self.columns[name]
 
     def places(self, ids: NDArray[np.int64]) -> Places:
-        """The length of the arrays for an id that isn't here."""
+        """Returns the index of each id, or the number of rows for an id that isn't here."""
         if not len(self):
             return np.zeros(len(ids), np.intp)
         found = np.searchsorted(self["id"], ids)
@@ -92,8 +91,8 @@ class Catalog:
         self.index = index
         self._sql = sql
         self._lock = threading.Lock()
-        self._room = {name: np.empty(0, kind) for name, kind in (_COLUMNS | {"before": np.intp}).items()}
-        self._rows = Rows(self._room, {}, np.empty(0, np.intp))
+        self._arrays = {name: np.empty(0, kind) for name, kind in (_COLUMNS | {"before": np.intp}).items()}
+        self._rows = Rows(self._arrays, {}, np.empty(0, np.intp))
 
     @classmethod
     def of_turns(cls) -> "Catalog":
@@ -107,31 +106,29 @@ class Catalog:
         return Catalog(self._sql, self.index)
 
     def _append(self, new: dict[str, NDArray[np.generic]], speakers: dict[str, int]) -> None:
-        """Into spare room, which no earlier `Rows` can see, so that a new turn doesn't copy a million old ones."""
+        """Adds rows in spare capacity that no earlier `Rows` sees, so that a new turn doesn't copy a million others."""
         old, size = len(self._rows), len(self._rows) + len(new["id"])
-        if size > len(self._room["id"]):
-            self._room = {
-                name: np.resize(column[:old], size + size // 4) for name, column in self._room.items()
-            }
+        if size > len(self._arrays["id"]):
+            capacity = size + size // 4
+            self._arrays = {name: np.resize(column[:old], capacity) for name, column in self._arrays.items()}
         for name, column in new.items():
-            self._room[name][old:size] = column
+            self._arrays[name][old:size] = column
         after = np.concatenate([self._rows.after, np.full(size - old, NONE, np.intp)])
-        rows = Rows({name: column[:size] for name, column in self._room.items()}, speakers, after)
+        rows = Rows({name: column[:size] for name, column in self._arrays.items()}, speakers, after)
         parents = rows.places(rows["parent"][old:])
         rows.before[old:] = np.where(parents < size, parents, NONE)
         after[parents[parents < size]] = np.arange(old, size)[parents < size]
         self._rows = rows
 
     def current(self, db: Connection) -> Rows:
-        """Reads only what has been added since the last call."""
+        """Returns all the rows, reading only those that were added since the last call."""
         with self._lock:
             last = int(self._rows["id"][-1]) if len(self._rows) else 0
             for chunk in db.exec_driver_sql(self._sql, (last,)).partitions(20_000):
                 speakers = dict(self._rows.speakers)
                 values = dict(zip(_COLUMNS, zip(*chunk, strict=True), strict=True))
-                values["speaker"] = tuple(
-                    speakers.setdefault(name or "", len(speakers)) for name in values["speaker"]
-                )
+                codes = [speakers.setdefault(name or "", len(speakers)) for name in values["speaker"]]
+                values["speaker"] = tuple(codes)
                 self._append(
                     {name: np.array(values[name], kind) for name, kind in _COLUMNS.items()}, speakers
                 )

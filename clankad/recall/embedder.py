@@ -1,4 +1,4 @@
-"""Brings up the configured embedding model. Recall works without it, by keyword."""
+"""Downloads and loads the configured embedding model. Without it, recall works by keyword."""
 
 import asyncio
 import threading
@@ -28,18 +28,18 @@ class EmbedderState:
 
 
 async def detached(work: Callable[[], T]) -> T:
-    """Not in an executor's thread: a stalled download or server must not keep the daemon from stopping."""
-    made: Future[T] = Future()
-    made.set_running_or_notify_cancel()
+    """Runs `work` in a daemon thread. In an executor, a stalled download or server would keep Clanka from stopping."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            made.set_result(work())
+            future.set_result(work())
         except Exception as error:  # noqa: BLE001 - raised again in the caller
-            made.set_exception(error)
+            future.set_exception(error)
 
     threading.Thread(target=run, name="embedder", daemon=True).start()
-    return await asyncio.wrap_future(made)
+    return await asyncio.wrap_future(future)
 
 
 class Embedder:
@@ -58,71 +58,71 @@ class Embedder:
 
     @property
     def name(self) -> str:
-        """What its vectors are stored under. Until it has loaded, only the start of that is known."""
+        """The name that its vectors are stored under. Until it has loaded, only the start of that is known."""
         return self.encoder.name if self.encoder else identity(self.settings)
 
     @property
     def state(self) -> EmbedderState:
-        name, without = self.settings.model, "Recall is by keyword only"
+        name, keyword_only = self.settings.model, "Recall is by keyword only"
         error = self.encoder.problem if self.encoder else self._error
         if not self.settings.enabled:
-            return EmbedderState(name, "off", f"{without}: the embedder is switched off.")
+            return EmbedderState(name, "off", f"{keyword_only}: the embedder is switched off.")
         if self._downloading and not self._downloading.done():
-            return EmbedderState(name, "downloading", f"{without} until the embedder has downloaded.")
+            return EmbedderState(name, "downloading", f"{keyword_only} until the embedder has downloaded.")
         if error:
-            return EmbedderState(name, "failed", f"{without}. {error}")
+            return EmbedderState(name, "failed", f"{keyword_only}. {error}")
         if self.encoder:
             return EmbedderState(name, "ready", "Recall is by keyword and meaning.")
         if self._loading and not self._loading.done():
-            return EmbedderState(name, "loading", f"{without} until the embedder has loaded.")
-        return EmbedderState(name, "not_loaded", f"{without} until a chat downloads the embedder.")
+            return EmbedderState(name, "loading", f"{keyword_only} until the embedder has loaded.")
+        return EmbedderState(name, "not_loaded", f"{keyword_only} until a chat downloads the embedder.")
 
-    def _make(self, download: bool) -> Encoder | None:
+    def _make_encoder(self, download: bool) -> Encoder | None:
         settings = self.settings
         if settings.base_url:
             return Encoder(settings, EmbeddingsEndpoint(settings, api_key.load(self._home, settings)))
         folder = onnx_embeddings.find(settings) or (onnx_embeddings.download(settings) if download else None)
         return Encoder(settings, onnx_embeddings.OnnxModel(settings, folder)) if folder else None
 
-    async def _bring_up(self, download: bool) -> None:
+    async def _load_encoder(self, download: bool) -> None:
         try:
-            self.encoder = await detached(lambda: self._make(download))
+            self.encoder = await detached(lambda: self._make_encoder(download))
         except ClankaError as error:
             self._error, self._failed_at = str(error), time.monotonic()
         if self.encoder:
             self._on_ready()
 
     async def load(self) -> Encoder | None:
-        """The encoder, if it needs no download. Only the first moments of loading are waited for."""
+        """Returns the encoder, unless it needs a download. Waits only during the first seconds of loading."""
         if self.settings.enabled and not self.encoder:
             if not self._loading:
-                patience = self.settings.timeout if self.settings.base_url else LOAD_SECONDS
-                self._wait_until = time.monotonic() + patience
-                self._loading = asyncio.create_task(self._bring_up(download=False))
+                seconds = self.settings.timeout if self.settings.base_url else LOAD_SECONDS
+                self._wait_until = time.monotonic() + seconds
+                self._loading = asyncio.create_task(self._load_encoder(download=False))
             await asyncio.wait([self._loading], timeout=max(0, self._wait_until - time.monotonic()))
         return self.encoder
 
     async def mend(self) -> None:
-        """Try a failed server again. For the background: no reply waits for it."""
+        """Tries a failed server again. It is called in the background, so no reply waits for it."""
         if self.encoder and self.encoder.problem:
             await detached(self.encoder.try_again)
         elif self.settings.base_url and self.state.state == "failed":
-            await self._bring_up(download=False)
+            await self._load_encoder(download=False)
 
     async def fetch(self) -> list[str]:
-        """Start the download if one is needed, and return its announcement."""
+        """Starts the download if one is needed, and returns the notice that announces it."""
         name = self.settings.model
         if await self.load() or self.settings.base_url or hub.is_folder(name):
             return []
-        tried = time.monotonic() - self._failed_at < DOWNLOAD_AGAIN_SECONDS
-        if tried or self.state.state not in ("not_loaded", "failed"):
+        failed_recently = time.monotonic() - self._failed_at < DOWNLOAD_AGAIN_SECONDS
+        if failed_recently or self.state.state not in ("not_loaded", "failed"):
             return []
-        self._downloading = asyncio.create_task(self._bring_up(download=True))
-        size = " (24 MB)" * (name == DEFAULT_EMBEDDER)
+        self._downloading = asyncio.create_task(self._load_encoder(download=True))
+        size = " (24 MB)" if name == DEFAULT_EMBEDDER else ""
         return [f"Downloading the embedding model {name}{size} from Hugging Face, for recall by meaning."]
 
     async def wait(self) -> list[str]:
-        """Until it has loaded or failed, however long that takes."""
+        """Waits until the model has loaded or failed, however long that takes, and returns any download notice."""
         await self.load()
         if self._loading:
             await asyncio.wait([self._loading])

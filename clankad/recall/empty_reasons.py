@@ -1,4 +1,4 @@
-"""Why a message brings nothing to mind."""
+"""Explains why recall found nothing for a message."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,41 +12,41 @@ from clankad.recall.search import Hit
 from clankad.text.words import telling
 
 Cause = Literal["small_talk", "retired", "corrected", "undone", "left_out", "no_match"]
-LEAST_SHARE = 0.5  # Of the message's words, that a memory must hold to be named as the cause.
+MIN_SHARE = 0.5  # The share of the message's terms that a memory must contain to be named as the cause.
 _BY_STATUS: dict[str, Cause] = {"retired": "retired", "withdrawn": "corrected", "undone": "undone"}
 
 
 @dataclass(frozen=True)
 class WhyEmpty:
-    cause: Cause | None  # None if something does come to mind.
+    cause: Cause | None  # None if something was recalled.
     memory: int | None = None  # The one that was retired, corrected or undone.
 
 
-def _set_aside(db: Connection, asked: set[str]) -> list[tuple[int, WhyEmpty]]:
-    """The memories that recall passes over, each with how many of the words it holds."""
-    held = Counter(row for term in asked for row in keywords.MEMORIES.having(db, term).tolist())
-    enough = [row for row, count in held.items() if count >= LEAST_SHARE * len(asked)]
+def _excluded(db: Connection, terms: set[str]) -> list[tuple[int, WhyEmpty]]:
+    """Finds matching memories that were retired, corrected or undone, each with its count of matching terms."""
+    counts = Counter(row for term in terms for row in keywords.MEMORIES.having(db, term).tolist())
+    enough = [row for row, count in counts.items() if count >= MIN_SHARE * len(terms)]
     found = memory_queries.with_status(db, enough, _BY_STATUS)
-    return [(held[memory.id], WhyEmpty(_BY_STATUS[memory.status], memory.id)) for memory in found]
+    return [(counts[memory.id], WhyEmpty(_BY_STATUS[memory.status], memory.id)) for memory in found]
 
 
-def _edited(db: Connection, asked: set[str]) -> list[tuple[int, WhyEmpty]]:
-    """Likewise, the memories whose sources hold more of the words than their new wording does."""
+def _edited(db: Connection, terms: set[str]) -> list[tuple[int, WhyEmpty]]:
+    """Finds edited memories whose quotes match more terms than their new wording does, each with that count."""
     found = []
     for memory in memory_queries.edited_by_owner(db):
-        held = max((len(asked & telling(source.quote)) for source in memory.evidence), default=0)
-        if held >= LEAST_SHARE * len(asked) and held > len(asked & telling(memory.text)):
-            found.append((held, WhyEmpty("corrected", memory.id)))
+        count = max((len(terms & telling(source.quote)) for source in memory.evidence), default=0)
+        if count >= MIN_SHARE * len(terms) and count > len(terms & telling(memory.text)):
+            found.append((count, WhyEmpty("corrected", memory.id)))
     return found
 
 
 def why_empty(db: Connection, query: str, name: str, hits: list[Hit]) -> WhyEmpty:
-    """`name` is the companion's. What is out of recall is matched by keyword only."""
+    """Returns the likeliest cause. `name` is the companion's. Excluded memories are matched by keyword only."""
     if any(not hit.missed for hit in hits):
         return WhyEmpty(None)
     if is_idle(query, name):
         return WhyEmpty("small_talk")
-    asked = set(sorted(telling(query[:MAX_CHARACTERS]) - telling(name))[:MAX_TERMS])
-    if found := _set_aside(db, asked) + _edited(db, asked):
+    terms = set(sorted(telling(query[:MAX_CHARACTERS]) - telling(name))[:MAX_TERMS])
+    if found := _excluded(db, terms) + _edited(db, terms):
         return max(found, key=lambda each: (each[0], each[1].memory))[1]
     return WhyEmpty("left_out" if hits else "no_match")

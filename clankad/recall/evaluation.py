@@ -1,4 +1,4 @@
-"""Scores recall on the owner's cases, and searches for settings that do better. Calls block."""
+"""Scores recall on the owner's cases, and searches for settings that do better. Its calls block."""
 
 import random
 from dataclasses import dataclass, field
@@ -55,8 +55,8 @@ def changed(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings
     values = settings.model_dump()
     for key, value in changes.items():
         outer, _, inner = key.removeprefix("recall.").partition(".")
-        nested = values.get(outer)
-        values[outer] = (nested if isinstance(nested, dict) else {}) | {inner: value} if inner else value
+        nested = values[outer] if isinstance(values.get(outer), dict) else {}
+        values[outer] = nested | {inner: value} if inner else value
     try:
         return RecallSettings.model_validate(values)
     except ValidationError as error:
@@ -73,7 +73,8 @@ def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
     def ranks(wanted: str) -> list[int]:
         return [rank for rank, hit in enumerate(hits, 1) if wanted.casefold() in hit.item.text.casefold()]
 
-    missing, unwanted = [text for text in case.expect if not ranks(text)], list(filter(ranks, case.reject))
+    missing = [text for text in case.expect if not ranks(text)]
+    unwanted = [text for text in case.reject if ranks(text)]
     rank = min((rank for text in case.expect for rank in ranks(text)), default=None)
     reciprocal = (1 / rank if rank else 0) if case.expect else None
     return CaseOutcome(case.query, not (missing or unwanted), rank, reciprocal, missing, unwanted)
@@ -81,9 +82,8 @@ def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
 
 def scores_of(outcomes: list[CaseOutcome]) -> Scores:
     ranked = [outcome.reciprocal_rank for outcome in outcomes if outcome.reciprocal_rank is not None]
-    return Scores(
-        mean(float(outcome.passed) for outcome in outcomes), mean(ranked) if ranked else None, outcomes
-    )
+    hit_rate = mean(1.0 if outcome.passed else 0.0 for outcome in outcomes)
+    return Scores(hit_rate, mean(ranked) if ranked else None, outcomes)
 
 
 def outcomes(db: Connection, search: Search, case: Case, tried: list[RecallSettings]) -> list[CaseOutcome]:
@@ -100,26 +100,25 @@ def _merit(scores: Scores) -> tuple[float, float]:
 def trials_for(settings: RecallSettings, cases: list[Case]) -> list[dict[str, float]]:
     if len(cases) < FOLDS:
         raise BadInput(f"Tuning needs at least {FOLDS} cases, so that some can be held out.")
-    chance, now = random.Random(0), settings.model_dump()
+    rng, in_use = random.Random(0), settings.model_dump()
     # Fewest changes first, since a tie goes to the earlier.
     trials: list[dict[str, float]] = [{}]
-    trials += [{key: value} for key, values in CHOICES.items() for value in values if value != now[key]]
+    trials += [{key: value} for key, values in CHOICES.items() for value in values if value != in_use[key]]
     while len(trials) < TRIALS:
-        trials.append({key: chance.choice(CHOICES[key]) for key in chance.sample(list(CHOICES), 3)})
+        trials.append({key: rng.choice(CHOICES[key]) for key in rng.sample(list(CHOICES), 3)})
     return trials
 
 
 def tuned(trials: list[dict[str, float]], results: list[list[CaseOutcome]]) -> Tuned:
-    """Proposes a change only if it also wins on cases that it was not chosen on."""
-    places = range(len(results[0]))
+    """Cross-validates the trials, and proposes a change only if it also wins on cases that it was not chosen on."""
+    indexes = range(len(results[0]))
 
-    def best(fold: int | None) -> int:
-        kept = [place for place in places if place % FOLDS != fold]
-        return max(
-            range(len(trials)), key=lambda trial: _merit(scores_of([results[trial][place] for place in kept]))
-        )
+    def best_trial(fold: int | None) -> int:
+        training = [index for index in indexes if index % FOLDS != fold]
+        merits = [_merit(scores_of([result[index] for index in training])) for result in results]
+        return merits.index(max(merits))
 
-    winners = [best(fold) for fold in range(FOLDS)]
-    held_out = scores_of([results[winners[place % FOLDS]][place] for place in places])
+    winners = [best_trial(fold) for fold in range(FOLDS)]
+    held_out = scores_of([results[winners[index % FOLDS]][index] for index in indexes])
     current = scores_of(results[0])
-    return Tuned(current, held_out, trials[best(None)] if _merit(held_out) > _merit(current) else {})
+    return Tuned(current, held_out, trials[best_trial(None)] if _merit(held_out) > _merit(current) else {})

@@ -1,4 +1,4 @@
-"""A search of the archive that its owner makes, with what was said around each result."""
+"""Searches the archive for its owner, and returns each result with the turns around it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -28,7 +28,7 @@ class FoundTurn(Neighbour):
     title: str | None
     project: str | None
     batch: int | None
-    chat: str | None  # In which it can be opened.
+    chat: str | None  # The chat in which it can be opened.
     relevance: float
     score: float
     factors: dict[str, float]
@@ -51,9 +51,8 @@ def find(
     context: int,
 ) -> list[FoundTurn]:
     found = []
-    for hit in search_archive(
-        search, query, limit, Within(stores.require(db, store).id if store else None, *period)
-    ):
+    within = Within(stores.require(db, store).id if store else None, *period)
+    for hit in search_archive(search, query, limit, within):
         if isinstance(turn := hit.item, Turn):
             before, after = transcript.beside(db, turn, context, context) if context else ([], [])
             found.append(

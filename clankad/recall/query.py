@@ -1,4 +1,4 @@
-"""Reads a query: what it is about, whose words it asks for, and when."""
+"""Parses a query into its topic, the speaker whose words it asks for, and a period of time."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _PERSONAL = frozenset("my our what where when who which why how mum mom dad moth
 _PLEASANTRY = re.compile(
     r"\b(?:(?:love|miss(?:ed)?) you|to (?:bed|sleep)|sleep well|like a plan|bored)\b", re.IGNORECASE
 )
-_TALKING = frozenset(terms("say said tell told talk mention discuss happen chat"))
+_SPEECH_TERMS = frozenset(terms("say said tell told talk mention discuss happen chat"))
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Query:
     terms: list[str]
     period: Period | None
     voice: Mask | None  # The rows spoken by the one person that it asks about.
-    only_a_time: bool  # Then its terms are those of the date, if it is one that a text could mention.
+    only_a_time: bool  # It asks only about a time. Its terms are then the date's, unless that is relative.
 
     @property
     def asks_when(self) -> bool:
@@ -41,55 +41,61 @@ class Query:
 
 
 def _named_speakers(text: str, rows: Rows, allowed: Mask) -> dict[str, Mask]:
-    said, found = f" {' '.join(words(_ADDRESS.sub(' ', text)))} ", dict[str, Mask]()
+    """Returns the speakers that the text names, each with a mask of their rows."""
+    padded = f" {' '.join(words(_ADDRESS.sub(' ', text)))} "
+    found: dict[str, Mask] = {}
     for speaker, code in rows.speakers.items():
-        spelt = words(speaker)
-        for name in (" ".join(spelt), *spelt[:1]):
-            if name and name not in STOP_WORDS | {"owner", "user"} and f" {name} " in said:
-                if (theirs := allowed & (rows["speaker"] == code)).any():
-                    found[name] = theirs | found.get(name, False)
+        name_words = words(speaker)
+        for name in (" ".join(name_words), *name_words[:1]):
+            if name and name not in STOP_WORDS | {"owner", "user"} and f" {name} " in padded:
+                if (their_rows := allowed & (rows["speaker"] == code)).any():
+                    found[name] = their_rows | found.get(name, False)
                 break
     return found
 
 
 def _by_pronoun(text: str, rows: Rows) -> Mask | None:
-    said = set(words(_POLITE.sub("", text)))
-    mine, yours = bool(said & {"i", "my", "me", "mine"}), bool(said & {"you", "your", "yours"})
+    text_words = set(words(_POLITE.sub("", text)))
+    mine = bool(text_words & {"i", "my", "me", "mine"})
+    yours = bool(text_words & {"you", "your", "yours"})
     return None if mine == yours else rows["by_user"] == mine
+
+
+def _first_person(name: re.Match[str]) -> str:
+    return "my" if name[1] else "I"
 
 
 def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: bool, speaker: bool) -> Query:
     text = text[:MAX_CHARACTERS]
     period = period_in(text, now) if time else None
-    about = text.replace(period.phrase, " ") if period else text
+    topic = text.replace(period.phrase, " ") if period else text
     voice = None
     if speaker:
         named = _named_speakers(text, rows, allowed)
-        voice = (
-            _by_pronoun(text, rows) if not named else next(iter(named.values())) if len(named) == 1 else None
-        )
-        for name, theirs in named.items():
+        if not named:
+            voice = _by_pronoun(text, rows)
+        elif len(named) == 1:
+            [voice] = named.values()
+        for name, their_rows in named.items():
             # People don't say their own name, so in their conversations it finds only the other's greetings.
-            present = np.isin(rows["conversation"], rows["conversation"][theirs], kind="table")
+            present = np.isin(rows["conversation"], rows["conversation"][their_rows], kind="table")
             pattern = re.compile(rf"\b{re.escape(name)}(['’]s)?\b", re.IGNORECASE)
-            if 2 * (present & allowed).sum() >= allowed.sum() and terms(pattern.sub("", about)):
-                text, about = (
-                    pattern.sub(lambda match: "my" if match[1] else "I", each) for each in (text, about)
-                )
-    only_a_time = period is not None and _TALKING.issuperset(terms(about))
+            if 2 * (present & allowed).sum() >= allowed.sum() and terms(pattern.sub("", topic)):
+                text, topic = pattern.sub(_first_person, text), pattern.sub(_first_person, topic)
+    only_a_time = period is not None and _SPEECH_TERMS.issuperset(terms(topic))
     if period and only_a_time:
-        about = "" if RELATIVE.search(period.phrase) else period.phrase
-    return Query(text, list(dict.fromkeys(terms(about)))[:MAX_TERMS], period, voice, only_a_time)
+        topic = "" if RELATIVE.search(period.phrase) else period.phrase
+    return Query(text, list(dict.fromkeys(terms(topic)))[:MAX_TERMS], period, voice, only_a_time)
 
 
 def is_slight(message: str) -> bool:
-    """A few words that ask nothing in particular and name nobody close."""
-    said = words(message[:200])
-    return len(said) <= FEW_WORDS and _PERSONAL.isdisjoint(said)
+    """Whether a message is only a few words, which ask nothing in particular and name nobody close."""
+    text_words = words(message[:200])
+    return len(text_words) <= FEW_WORDS and _PERSONAL.isdisjoint(text_words)
 
 
 def is_idle(message: str, name: str) -> bool:
-    """Small talk, with the companion's name or without. "How is my back?" has only such words, and is not."""
+    """Whether a message is small talk, ignoring the companion's name. A question like "How is my back?" is not."""
     bare = re.sub(rf"(?i)\b{re.escape(name)}\b", " ", message[:MAX_CHARACTERS])
     if is_question(bare) and not _ABOUT_US.isdisjoint(words(bare)) and terms(bare):
         return False

@@ -1,4 +1,4 @@
-"""One ranking for memories and turns, on the catalog's arrays alone. Calls block."""
+"""Ranks memories or turns for one query, using only the catalog's arrays. Its calls block."""
 
 import math
 from collections.abc import Callable
@@ -16,10 +16,10 @@ from clankad.recall.query import Query, read_query
 from clankad.recall.vector_cache import VectorCache
 from clankad.settings import RecallSettings
 
-ONLY_BY_NEIGHBOURS = 0.6  # So that the turn with the word comes before the turns around it.
-NAMES_THE_TIME = 0.9  # Of the words of a date, in a text that mentions it.
-BY_TIME_ALONE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
-_SCANS = ThreadPoolExecutor(4, "scan")
+NEIGHBOUR_ONLY_FACTOR = 0.6  # So that the turn with the word comes before the turns around it.
+MIN_DATE_MATCH = 0.9  # The share of a date's words that a text needs to count as mentioning it.
+TIME_ONLY_RELEVANCE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
+_SCAN_POOL = ThreadPoolExecutor(4, "scan")
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ class Ranked:
 
 
 def _best(scores: Scores, most: int) -> Places:
-    """Best first, and the newest first among equals."""
+    """Returns the indexes of the highest scores, best first, and the newest first among equals."""
     least = np.partition(scores, -most)[-most] if len(scores) > most else 0
     top = np.flatnonzero(scores >= least if least > 0 else scores > 0)[::-1]
     return top[np.argsort(-scores[top], kind="stable")][:most]
 
 
 def _best_distinct(rows: Rows, scores: Scores, most: int) -> Places:
-    """However often one text was said, its copies come only after the other matches."""
+    """Returns the indexes of the highest scores, with all repeats of a text placed after the other matches."""
     wanted = 50 * most
     while True:
         top = _best(scores, wanted)
@@ -80,26 +80,27 @@ class Ranking:
         if not allowed.any():
             return []
         query = read_query(text, self.now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
-        # Embedding and scanning let go of the interpreter, so they overlap with the keywords.
-        scanning = _SCANS.submit(self.meaning_of, query.text if self._on("meaning") else "", cache, rows)
-        wanted, weight = query.terms if self._on("keywords") else [], self.settings.fts_weight
-        found = [rows.places(cache.catalog.index.having(self.db, term, rows.spans)) for term in wanted]
-        live = np.append(rows["live"], False)  # What is retracted or dreamt lends nothing to its neighbours.
-        keyword, around = signals.keywords(rows, [places[live[places]] for places in found])
+        # Embedding and scanning release the GIL, so they overlap with the keyword search.
+        scanning = _SCAN_POOL.submit(self.meaning_of, query.text if self._on("meaning") else "", cache, rows)
+        terms = query.terms if self._on("keywords") else []
+        weight = self.settings.fts_weight
+        found = [rows.places(cache.catalog.index.having(self.db, term, rows.spans)) for term in terms]
+        live = np.append(rows["live"], False)  # A retracted or dreamt turn adds nothing to its neighbours.
+        keyword, around = signals.keywords(rows, [indexes[live[indexes]] for indexes in found])
         meaning = scanning.result() * rows["live"]
         relevance = direct = signals.blend(keyword, meaning, weight)
         if of_turns and self._on("neighbours"):
             relevance = signals.among_neighbours(rows, signals.blend(around, meaning, weight))
-            relevance[direct == 0] *= ONLY_BY_NEIGHBOURS
+            relevance[direct == 0] *= NEIGHBOUR_ONLY_FACTOR
         if query.period and query.only_a_time:
-            said_then = np.float32(BY_TIME_ALONE) * (signals.in_period(rows, query.period) == 1)
-            relevance = direct = np.maximum(said_then, keyword * (keyword >= NAMES_THE_TIME))
+            by_time = np.float32(TIME_ONLY_RELEVANCE) * (signals.in_period(rows, query.period) == 1)
+            relevance = direct = np.maximum(by_time, keyword * (keyword >= MIN_DATE_MATCH))
         factors = self._factors(query, rows, of_turns)
         scores = math.prod(factors.values(), start=relevance * allowed)
         top = _best_distinct(rows, scores, most) if of_turns and self._on("repeat") else _best(scores, most)
         before = rows.before[top]
-        asked = (before != NONE) & (rows["asks"][before] >= ENDS_ASKING)
-        answers = rows["by_user"][top] & asked & (direct[before] >= self.settings.min_relevance)
+        follows_question = (before != NONE) & (rows["asks"][before] >= ENDS_ASKING)
+        answers = rows["by_user"][top] & follows_question & (direct[before] >= self.settings.min_relevance)
         borrowed = (direct[top] < self.settings.min_relevance) & (relevance[top] > direct[top]) & ~answers
         parts = {
             "keywords": keyword[top],
@@ -108,15 +109,11 @@ class Ranking:
         }
         return [
             Ranked(
-                int(rows["id"][place]),
-                float(relevance[place]),
-                {name: float(values[place]) for name, values in factors.items()},
-                {
-                    name: float(values[number])
-                    for name, values in parts.items()
-                    if not math.isnan(values[number])
-                },
+                int(rows["id"][index]),
+                float(relevance[index]),
+                {name: float(values[index]) for name, values in factors.items()},
+                {name: float(part[number]) for name, part in parts.items() if not math.isnan(part[number])},
                 bool(borrowed[number]),
             )
-            for number, place in enumerate(top.tolist())
+            for number, index in enumerate(top.tolist())
         ]

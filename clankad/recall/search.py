@@ -1,4 +1,4 @@
-"""The memories or turns that match one query, or the last few messages. Calls block."""
+"""Searches for the memories or turns that match one query, or the last few messages. Its calls block."""
 
 import hashlib
 import math
@@ -25,7 +25,7 @@ from clankad.recall.vector_cache import VectorCache
 from clankad.recall.vectors import Vectors
 from clankad.settings import RecallSettings
 
-Weighted = Mapping[str, float]  # Queries, and what each counts for.
+Weighted = Mapping[str, float]  # Each query's weight.
 # The turns that the last few messages matched. A message is a query again on the next turn.
 Recent = deque[tuple[object, list[Ranked]]]
 
@@ -37,8 +37,8 @@ class Hit:
     factors: dict[str, float]
     parts: dict[str, float] = field(default_factory=dict)
     borrowed: bool = False
-    missed: str | None = None
-    changed_on: datetime | None = None  # When something that a turn or a diary tells stopped being true.
+    missed: str | None = None  # The reason why it is not shown, if it isn't.
+    changed_on: datetime | None = None  # When something that a turn or a diary says stopped being true.
 
     @property
     def score(self) -> float:
@@ -55,7 +55,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Within:
-    """Where and when to search. An undated turn is in no period."""
+    """The stores and the period to search. An undated turn is in no period."""
 
     store: int | None = None
     since: datetime | None = None
@@ -63,12 +63,12 @@ class Within:
     but: tuple[int, ...] = ()  # Stores to leave out.
 
     def holds(self, at: datetime | None) -> bool:
-        return not (
-            (self.since and not (at and at >= self.since)) or (self.until and not (at and at < self.until))
-        )
+        if at is None:
+            return not (self.since or self.until)
+        return (not self.since or at >= self.since) and (not self.until or at < self.until)
 
 
-EVERYWHERE = Within()
+UNFILTERED = Within()
 
 
 def best_first(hits: Iterable[Hit]) -> list[Hit]:
@@ -76,7 +76,7 @@ def best_first(hits: Iterable[Hit]) -> list[Hit]:
 
 
 def current_among(hits: Iterable[Hit], least: float) -> list[Memory]:
-    """The memories that are this relevant and still hold, episodes aside. Each once, in the order given."""
+    """Returns the current memories with at least this relevance, except episodes, once each and in the order given."""
     found = {hit.item.id: hit.item for hit in hits if hit.relevance >= least and isinstance(hit.item, Memory)}
     return [memory for memory in found.values() if memory.kind != "episode" and memory.status == "current"]
 
@@ -93,7 +93,7 @@ def _merged(queries: Weighted, rank: Callable[[str], list[Ranked]], most: int) -
     return dict(list(best.items())[: most + most // 2])
 
 
-def _live_but(rows: Rows, ids: Collection[int]) -> Mask:
+def _live_except(rows: Rows, ids: Collection[int]) -> Mask:
     allowed = np.append(rows["live"], False)
     allowed[rows.places(np.fromiter(ids, np.int64))] = False
     return allowed[:-1]
@@ -115,16 +115,16 @@ class Search:
         recent: Recent,
         name: str,
     ) -> None:
-        """`safe` is the gate, which a query passes on its way to the embedder. `name` is the companion's."""
+        """`safe` redacts a query before it goes to the embedder. `name` is the companion's."""
         self.settings, self.name = settings, name
-        self._db, self._now, self._recent, self._safe = db, now, recent, safe
-        # Before the snapshot begins, which must not be older than they are.
+        self._db, self._now, self._recent, self._redact = db, now, recent, safe
+        # Take the caches before the database snapshot begins, since it must not be older than they are.
         self._memories, self._turns = vectors.memories, vectors.turns
         self._encoder = encoder if encoder and vectors.encoded_by is encoder else None
         self._vector_of = cache(lambda text: encoder.query(safe(text)) if encoder else None)
 
     def under(self, settings: RecallSettings) -> "Search":
-        """The same search with other settings, and no query embedded twice."""
+        """Returns a copy with other settings. It shares the query vectors, so that no query is embedded twice."""
         other = copy(self)
         other.settings = settings
         return other
@@ -135,10 +135,10 @@ class Search:
         return np.full(len(rows), np.nan, np.float32)
 
     def is_chatty(self, text: str) -> bool:
-        vector = (
-            self._vector_of(text) if self._encoder and "meaning" not in self.settings.signals_off else None
-        )
-        return self._encoder is not None and vector is not None and self._encoder.is_chatty(vector)
+        if not self._encoder or "meaning" in self.settings.signals_off:
+            return False
+        vector = self._vector_of(text)
+        return vector is not None and self._encoder.is_chatty(vector)
 
     @property
     def _ranking(self) -> Ranking:
@@ -147,18 +147,19 @@ class Search:
     def memories(self, queries: Weighted, most: int) -> list[Hit]:
         vectors = self._memories
         rows = vectors.catalog.current(self._db)
-        allowed = _live_but(rows, memories.never_recalled(self._db))
-        best = _merged(
-            queries,
-            lambda text: self._ranking.rank(text, vectors, rows, allowed, most, of_turns=False),
-            most,
-        )
+        allowed = _live_except(rows, memories.never_recalled(self._db))
+
+        def rank(text: str) -> list[Ranked]:
+            return self._ranking.rank(text, vectors, rows, allowed, most, of_turns=False)
+
+        best = _merged(queries, rank, most)
         valence = mood.current(self._db).valence
         hits = []
         for memory in memories.by_id(self._db, best).values():
-            own = signals.of_memory(memory, self._now, valence, self.settings)
-            on = {name: value for name, value in own.items() if name not in self.settings.signals_off}
-            hits.append(_hit(memory, best[memory.id], **on))
+            factors = signals.of_memory(memory, self._now, valence, self.settings)
+            off = self.settings.signals_off
+            enabled = {name: value for name, value in factors.items() if name not in off}
+            hits.append(_hit(memory, best[memory.id], **enabled))
         return hits
 
     def turns(
@@ -167,16 +168,16 @@ class Search:
         most: int,
         store_ids: list[int] | None,
         skip: Collection[int] = (),
-        within: Within = EVERYWHERE,
+        within: Within = UNFILTERED,
     ) -> list[Hit]:
-        """With None for the stores, all of them."""
+        """Returns the turns that match best in these stores, or in all stores if `store_ids` is None."""
         vectors = self._turns
         rows = vectors.catalog.current(self._db)
         if store_ids is not None:
             wanted = np.isin(rows["store"], np.array(store_ids, np.int64), kind="table")
-            # Or a large import would slow every reply, and sway which words are rare.
+            # Drop the other rows, or a large import would slow every reply and change which words are rare.
             rows = rows if wanted.all() else rows.only(wanted)
-        allowed = _live_but(rows, skip)
+        allowed = _live_except(rows, skip)
         if within.since:
             allowed &= rows["at"] >= within.since.timestamp()
         if within.until:
@@ -184,11 +185,11 @@ class Search:
 
         def rank(text: str) -> list[Ranked]:
             key = hashlib.blake2b(text.encode()).digest(), most, store_ids, within, self.settings
-            known = [found for asked, found in reversed(self._recent.copy()) if asked == key]
-            if known and queries[text] < 1:
-                return [each for each in known[0] if each.id not in skip]
+            cached = [found for earlier_key, found in reversed(self._recent.copy()) if earlier_key == key]
+            if cached and queries[text] < 1:
+                return [each for each in cached[0] if each.id not in skip]
             found = self._ranking.rank(text, vectors, rows, allowed, most, of_turns=True)
-            if skip:  # Only a chat has turns in view, and a next turn.
+            if skip:  # Only a chat skips turns, and only a chat will repeat this query on its next turn.
                 self._recent.append((key, found))
             return found
 
@@ -201,7 +202,7 @@ class Search:
         ]
 
     def still_true(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
-        """The hits without what is outdated in them, each with whether it has lost any words."""
+        """Returns the hits without their outdated words, each with whether any were cut."""
         outdated, notes = Outdated(self._db, [hit.item for hit in hits]), chats.owners_notes(self._db)
         found = []
         for hit in hits:
@@ -214,8 +215,10 @@ class Search:
         return found
 
     def nearness(self, one: str, other: str) -> float:
-        """In meaning, from 0 to 1. Without an embedder it is 0."""
-        return (self._encoder.nearness(self._safe(one), self._safe(other)) if self._encoder else None) or 0
+        """Returns how similar two texts are in meaning, from 0 to 1. Without an embedder it is 0."""
+        if not self._encoder:
+            return 0
+        return self._encoder.nearness(self._redact(one), self._redact(other)) or 0
 
     def stores_always_searched(self) -> list[int]:
         return stores.always_recalled(self._db)

@@ -1,4 +1,4 @@
-"""From ranked hits to the few that are shown, with the reason why each of the others is not."""
+"""Selects the few hits that the model is shown, and gives the reason why each of the others is left out."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -9,56 +9,57 @@ from clankad.recall.query import is_idle, is_slight
 from clankad.recall.search import Hit, Search, Within, best_first
 from clankad.text.words import SMALL_TALK, is_small_talk, telling, terms_of, words
 
-SPARE = 30  # Candidates beyond the limit, since some will be repeats.
-EARLIER_MESSAGE = 0.7
+EXTRA_CANDIDATES = 30  # Candidates to fetch beyond the limit, since some will be repeats.
+EARLIER_MESSAGE_WEIGHT = 0.7
 SHARE_OF_BEST = 0.6
-SAME_WORDS = 0.85
-REPEAT = 0.3
-CLEAR_MEANING = 0.5
-COMPANIONS_OWN = 0.8
+REPEAT_SHARE = 0.85
+REPEAT_FACTOR = 0.3
+CLEAR_SIMILARITY = 0.5
+COMPANION_FACTOR = 0.8
 
 
 class _Repeats:
-    """Tells whether a text is one of those before it, less a word or two. Any word of its own makes it another."""
+    """Detects a text that repeats an earlier one, less a word or two. Any new word makes it a different text."""
 
     def __init__(self) -> None:
-        self._seen: dict[int, list[list[str]]] = {}
+        self._seen: dict[int, list[list[str]]] = {}  # The terms of each text, by its number of negations.
 
     def __call__(self, text: str) -> bool:
-        said = words(text[:2000])
-        mine = terms_of([word for word in said if word not in SMALL_TALK]) or said
-        earlier = self._seen.setdefault(sum(word in ("not", "no", "never") for word in said), [])
+        text_words = words(text[:2000])
+        terms = terms_of([word for word in text_words if word not in SMALL_TALK]) or text_words
+        negations = [word for word in text_words if word in ("not", "no", "never")]
+        earlier = self._seen.setdefault(len(negations), [])
         for other in earlier:
             rest = iter(other)
-            if len(mine) >= SAME_WORDS * len(other) and all(term in rest for term in mine):
+            if len(terms) >= REPEAT_SHARE * len(other) and all(term in rest for term in terms):
                 return True
-        earlier.append(mine)
+        earlier.append(terms)
         return False
 
 
 def search_archive(
     search: Search, query: str, limit: int, within: Within, skip: Collection[int] = ()
 ) -> list[Hit]:
-    """The best turns, however weak. Repeats sink but stay, since each was really said."""
+    """Returns the best turns, however weak. Repeats rank lower but are kept, since each was really said."""
     # Someone searching may well be after a question that they once asked.
     off = [*search.settings.signals_off, "question"]
     search = search.under(search.settings.model_copy(update={"signals_off": off}))
     found, repeats, distinct, stores = [], _Repeats(), 0, search.stores_in(within)
-    for hit in best_first(search.turns({query: 1}, limit + SPARE, stores, skip, within)):
+    for hit in best_first(search.turns({query: 1}, limit + EXTRA_CANDIDATES, stores, skip, within)):
         if distinct == limit:
             break
         repeated = "repeat" not in off and repeats(hit.item.text)
-        found.append(replace(hit, factors=hit.factors | {"repeat": REPEAT if repeated else 1}))
-        distinct += not repeated
+        found.append(replace(hit, factors=hit.factors | {"repeat": REPEAT_FACTOR if repeated else 1}))
+        if not repeated:
+            distinct += 1
     return best_first(found)[:limit]
 
 
 def beliefs_on(search: Search, topic: str, limit: int) -> list[Memory]:
-    hits = best_first(search.memories({topic: 1}, limit + SPARE))
+    hits = best_first(search.memories({topic: 1}, limit + EXTRA_CANDIDATES))
     found = [hit.item for hit in hits if hit.relevance >= search.settings.min_relevance]
-    return [item for item in found if isinstance(item, Memory) and item.kind not in ("episode", *OWN_KINDS)][
-        :limit
-    ]
+    excluded = ("episode", *OWN_KINDS)
+    return [item for item in found if isinstance(item, Memory) and item.kind not in excluded][:limit]
 
 
 def _is_the_companions(item: Memory | Turn) -> bool:
@@ -67,8 +68,8 @@ def _is_the_companions(item: Memory | Turn) -> bool:
 
 def _candidates(search: Search, queries: list[str], most: int, seen: Collection[int]) -> list[Hit]:
     weighted = {
-        query: EARLIER_MESSAGE ** (len(queries) - place)
-        for place, query in enumerate(queries, 1)
+        query: EARLIER_MESSAGE_WEIGHT ** (len(queries) - position)
+        for position, query in enumerate(queries, 1)
         if not is_idle(query, search.name)
     }
     if queries[-1] not in weighted:
@@ -77,24 +78,23 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
     for hit in turns:
         # What the companion once said may have been made up; what the user said is the record.
         if _is_the_companions(hit.item):
-            hit.factors["companion"] = COMPANIONS_OWN
+            hit.factors["companion"] = COMPANION_FACTOR
 
-    def bears_on_it(rest: str) -> bool:
-        """A turn was ranked whole, so what is left of it must bear on the message by itself."""
-        return (
-            bool(telling(rest) & telling(queries[-1])) or search.nearness(rest, queries[-1]) >= CLEAR_MEANING
-        )
+    def is_still_relevant(rest: str) -> bool:
+        """Whether what is left of a cut turn matches the message by itself, since the turn was ranked whole."""
+        shares_terms = bool(telling(rest) & telling(queries[-1]))
+        return shares_terms or search.nearness(rest, queries[-1]) >= CLEAR_SIMILARITY
 
     found = search.still_true(search.memories(weighted, most) + turns)
-    return best_first(hit for hit, was_cut in found if not was_cut or bears_on_it(hit.item.text))
+    return best_first(hit for hit, was_cut in found if not was_cut or is_still_relevant(hit.item.text))
 
 
-def _too_slight_for(hit: Hit, chatty: bool) -> bool:
-    """A few words are somewhat like a great many turns, and small talk is very like all earlier small talk."""
+def _is_weak_match(hit: Hit, like_small_talk: bool) -> bool:
+    """Whether a hit is too weak for a short message, which resembles many turns, as small talk resembles all other."""
     by_keyword = hit.parts.get("keywords", 0) > 0
     if isinstance(hit.item, Memory):
-        return chatty and not by_keyword
-    return chatty or not (by_keyword or hit.parts.get("meaning", 1) >= CLEAR_MEANING)
+        return like_small_talk and not by_keyword
+    return like_small_talk or not (by_keyword or hit.parts.get("meaning", 1) >= CLEAR_SIMILARITY)
 
 
 def recall(
@@ -104,27 +104,26 @@ def recall(
     seen: Collection[int] = (),
     in_view: Callable[[Memory], bool] = lambda _: False,
 ) -> list[Hit]:
-    """Every candidate, best first; those not to be shown have `missed` set. The newest query comes last.
+    """Returns every candidate, best first; those not to be shown have `missed` set. The newest query comes last.
 
-    `seen` are the turns, and `in_view` the memories, that the model has before it anyway.
+    `seen` are the turns, and `in_view` tests for the memories, that are already in the model's prompt.
     """
     settings, repeats = search.settings, _Repeats()
-    hits = _candidates(search, queries, limit + SPARE // 2, seen)
+    hits = _candidates(search, queries, limit + EXTRA_CANDIDATES // 2, seen)
     strong = [
         hit.item
         for hit in hits
         if hit.relevance >= settings.min_relevance and hit.score >= settings.min_score
     ]
     facts = [item for item in strong if isinstance(item, Memory) and item.kind != "episode"]
-    told = {(source.turn, source.quote) for fact in facts for source in fact.evidence}
-    said = {turn for turn, _ in told} | {
-        item.id for item in strong if isinstance(item, Turn) and item.role == "user"
-    }
+    quoted = {(source.turn, source.quote) for fact in facts for source in fact.evidence}
+    covered_turns = {turn for turn, _ in quoted}
+    covered_turns |= {item.id for item in strong if isinstance(item, Turn) and item.role == "user"}
     chosen: list[Hit] = []
-    slight = bool(hits) and is_slight(queries[-1])
-    chatty = slight and search.is_chatty(queries[-1])
+    is_short = bool(hits) and is_slight(queries[-1])
+    like_small_talk = is_short and search.is_chatty(queries[-1])
 
-    def miss(hit: Hit) -> str | None:
+    def reason_to_skip(hit: Hit) -> str | None:
         item = hit.item
         # The companion's echo of the query must not push out what the user really said.
         best = next((each.score for each in chosen if not _is_the_companions(each.item)), 0)
@@ -135,14 +134,14 @@ def recall(
             "relevance under min_relevance": lambda: hit.relevance < settings.min_relevance,
             "score under min_score": lambda: hit.score < settings.min_score,
             "only its neighbours match": lambda: hit.borrowed,
-            "the message is too slight for it": lambda: slight and _too_slight_for(hit, chatty),
+            "the message is too slight for it": lambda: is_short and _is_weak_match(hit, like_small_talk),
             "already in view": lambda: isinstance(item, Memory) and in_view(item),
-            "a memory tells it": lambda: isinstance(item, Turn) and (item.id, item.text) in told,
-            # A diary may misremember, so it gives way to the words that it is about.
+            "a memory tells it": lambda: isinstance(item, Turn) and (item.id, item.text) in quoted,
+            # A diary may misremember, so the turns that it is about are shown instead.
             "what was said tells it": lambda: (
                 isinstance(item, Memory)
                 and item.kind == "episode"
-                and any(source.turn in said for source in item.evidence)
+                and any(source.turn in covered_turns for source in item.evidence)
             ),
             "far behind the best": lambda: hit.score < SHARE_OF_BEST * best,
             "over seared_limit": lambda: len(seared) > settings.seared_limit,
@@ -154,7 +153,7 @@ def recall(
 
     judged = []
     for hit in hits:
-        judged.append(replace(hit, missed=miss(hit)))
+        judged.append(replace(hit, missed=reason_to_skip(hit)))
         if not judged[-1].missed:
             chosen.append(hit)
     return judged

@@ -1,4 +1,4 @@
-"""The signals that rank a row. Keywords, meaning and neighbours make its relevance; the rest are factors on that."""
+"""Computes the signals that rank a row. Keywords, meaning and neighbours make its relevance; the rest multiply it."""
 
 import math
 from datetime import datetime
@@ -13,86 +13,87 @@ from clankad.settings import RecallSettings
 from clankad.text.periods import Period
 
 DAY = 86_400
-ABSENT_WORD = 0.3
+ABSENT_WORD_RARITY = 0.3
 RARE_WORDS_ENOUGH = 3  # Past this, a longer message doesn't dilute a match as much.
 # What a word in one turn is worth to the turn after it, the one after that, and the one before.
-WORD_CARRIES = 0.8, 0.6, 0.5
-NEXT_TURN, ITS_QUESTION, BEST_OF_CONVERSATION = 0.1, 0.1, 0.45
+NEIGHBOUR_WEIGHTS = 0.8, 0.6, 0.5
+REPLY_WEIGHT, QUESTION_WEIGHT, CONVERSATION_WEIGHT = 0.1, 0.1, 0.45
 FULL_LENGTH = 40
 SAYS_WHEN = 1.15
 
 
 def _padded(values: NDArray, filler: float) -> NDArray:  # type: ignore[type-arg]
-    """With one more value, for the place that means "no such row"."""
+    """Appends one value, which is what the index for "no such row" then gives."""
     return np.append(values, values.dtype.type(filler))
 
 
 def rarity_of(count: int, size: int) -> float:
-    """1 for a word found once, falling towards 0 for one found everywhere."""
-    return math.log1p((size + 1) / count) / math.log1p(size + 1) if count else ABSENT_WORD
+    """Returns 1 for a word that is found once, falling towards 0 for one that is found everywhere."""
+    return math.log1p((size + 1) / count) / math.log1p(size + 1) if count else ABSENT_WORD_RARITY
 
 
 def full_match(total: float) -> np.float32:
-    """How much of a query's total rarity counts as all of it."""
+    """Returns how much of a query's total rarity a row needs to count as a full match."""
     return np.float32(min(total, math.sqrt(RARE_WORDS_ENOUGH * total)) or 1)
 
 
 def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
-    """The share of the query's words in each row, by rarity: in the row alone, and counting its neighbours."""
+    """Returns each row's share of the query's words, weighted by rarity: alone, and counting its neighbours."""
     size = len(rows)
     alone, around = np.zeros(size + 1, np.float32), np.zeros(size + 1, np.float32)
     before, after = _padded(rows.before, NONE), _padded(rows.after, NONE)
     total = 0.0
-    for places in found:
-        rarity = rarity_of(len(places), size)
+    for indexes in found:
+        rarity = rarity_of(len(indexes), size)
         total += rarity
-        alone[places] += rarity
+        alone[indexes] += rarity
         counted = np.zeros(size + 1, np.bool_)
-        reach = (places, after[places], after[after[places]], before[places])
-        for reached, worth in zip(reach, (1, *WORD_CARRIES), strict=True):
-            around[reached[~counted[reached]]] += worth * rarity
-            counted[reached] = True
+        groups = (indexes, after[indexes], after[after[indexes]], before[indexes])
+        for group, weight in zip(groups, (1, *NEIGHBOUR_WEIGHTS), strict=True):
+            around[group[~counted[group]]] += weight * rarity
+            counted[group] = True
     enough = full_match(total)
     return np.minimum(alone[:size] / enough, 1), np.minimum(around[:size] / enough, 1)
 
 
 def blend(keyword: Scores, meaning: Scores, weight: float) -> Scores:
-    """Meaning is NaN where a row has no vector yet; there the keywords stand alone."""
+    """Mixes the two scores by weight. Where a row has no vector yet, meaning is NaN and only keywords count."""
     return np.where(np.isnan(meaning), keyword, weight * keyword + (1 - weight) * meaning)
 
 
 def among_neighbours(rows: Rows, own: Scores) -> Scores:
-    """A turn that draws a matching reply, answers a matching question or stands in a matching conversation."""
+    """Raises the score of a turn whose reply, preceding question or conversation also matches."""
     best = np.zeros(rows["conversation"].max() + 1, np.float32)
     np.maximum.at(best, rows["conversation"], own)
-    joined = own + NEXT_TURN * _padded(own, 0)[rows.after] + BEST_OF_CONVERSATION * best[rows["conversation"]]
-    joined += ITS_QUESTION * _padded(own * (rows["asks"] > 0), 0)[rows.before]
-    return np.asarray(np.minimum(joined / (1 + NEXT_TURN + BEST_OF_CONVERSATION), 1) * (own > 0))
+    total_score = own + REPLY_WEIGHT * _padded(own, 0)[rows.after]
+    total_score += CONVERSATION_WEIGHT * best[rows["conversation"]]
+    total_score += QUESTION_WEIGHT * _padded(own * (rows["asks"] > 0), 0)[rows.before]
+    return np.asarray(np.minimum(total_score / (1 + REPLY_WEIGHT + CONVERSATION_WEIGHT), 1) * (own > 0))
 
 
 def in_period(rows: Rows, period: Period) -> Scores:
-    """1 inside it, falling off slowly after it: people tell of things some days later."""
+    """Returns 1 for rows in the period, and falls off slowly after it, since people tell of things days later."""
     early, late = period.start.timestamp() - rows["at"], rows["at"] - period.end.timestamp()
     away = np.maximum(np.maximum(early / (2 * DAY), late / (10 * DAY)), 0).astype(np.float32)
     return np.asarray(np.nan_to_num(np.exp(-np.minimum(away, 30))), np.float32)
 
 
-def _by_count(counts: NDArray[np.int32], power: float) -> Scores:
-    worth = (np.arange(1, FULL_LENGTH + 1, dtype=np.float32) / FULL_LENGTH) ** np.float32(power)
-    return np.asarray(worth.take(counts, mode="clip"), np.float32)
+def _count_factor(counts: NDArray[np.int32], power: float) -> Scores:
+    factors = (np.arange(1, FULL_LENGTH + 1, dtype=np.float32) / FULL_LENGTH) ** np.float32(power)
+    return np.asarray(factors.take(counts, mode="clip"), np.float32)
 
 
 def of_turns(rows: Rows) -> dict[str, Scores]:
-    """The factors that hold whatever the query."""
+    """Returns the factors of each turn that don't depend on the query."""
     return {
-        "length": _by_count(rows["length"], 0.07),
-        "telling": _by_count(rows["telling"], 0.03),
-        # An earlier asking of the same question matches best and tells nothing.
+        "length": _count_factor(rows["length"], 0.07),
+        "telling": _count_factor(rows["telling"], 0.03),
+        # A turn that asked the same question before matches best, but has no answer in it.
         "question": 1 - np.float32(0.7) * (rows["asks"] == ONLY_ASKS),
     }
 
 
-def _age(memory: Memory, now: datetime, settings: RecallSettings) -> float:
+def _age_factor(memory: Memory, now: datetime, settings: RecallSettings) -> float:
     if memory.level == "seared" or (memory.lasting and memory.level != "faint") or memory.valid_from is None:
         return 1.0
     days = max(0.0, (now - memory.valid_from).total_seconds() / DAY)
@@ -104,7 +105,7 @@ def _age(memory: Memory, now: datetime, settings: RecallSettings) -> float:
 def of_memory(memory: Memory, now: datetime, valence: float, settings: RecallSettings) -> dict[str, float]:
     return {
         "level": getattr(settings.level_weights, memory.level),
-        "age": _age(memory, now, settings),
+        "age": _age_factor(memory, now, settings),
         "mood": 1 + settings.mood_weight * valence * (memory.feeling or 0),
         "thread": settings.thread_boost if memory.is_open else 1,
         "history": 1 if memory.status == "current" else 0.7,

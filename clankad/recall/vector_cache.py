@@ -1,4 +1,4 @@
-"""One table's vectors in memory, each at the place that its row has in the catalog."""
+"""Holds one table's vectors in memory, each at the index that its row has in the catalog."""
 
 import threading
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ BLOCK = 8192
 class _Block:
     vectors: Vector
     stored: Mask
-    readable: Mask
+    readable: Mask  # False for a vector of zeros, which means that the model can't read the text.
 
 
 class VectorCache:
-    """In blocks, so that growing never copies them all."""
+    """Stores the vectors in blocks, so that growing never copies them all."""
 
     def __init__(self, rows: Table, stored: Table, catalog: Catalog) -> None:
         self.rows, self.stored, self.catalog = rows, stored, catalog
@@ -33,16 +33,16 @@ class VectorCache:
         return VectorCache(self.rows, self.stored, self.catalog.empty())
 
     def put(self, places: Places, vectors: Vector) -> None:
-        numbers, within = np.divmod(places, BLOCK)
+        numbers, offsets = np.divmod(places, BLOCK)
         with self._lock:
             for number in np.unique(numbers).tolist():
                 if number not in self._blocks:
                     empty = np.zeros((BLOCK, vectors.shape[1]), np.int8)
                     self._blocks[number] = _Block(empty, np.zeros(BLOCK, np.bool_), np.zeros(BLOCK, np.bool_))
-                block, mine = self._blocks[number], numbers == number
-                block.vectors[within[mine]] = vectors[mine]
-                block.stored[within[mine]] = True
-                block.readable[within[mine]] = vectors[mine].any(axis=1)
+                block, in_block = self._blocks[number], numbers == number
+                block.vectors[offsets[in_block]] = vectors[in_block]
+                block.stored[offsets[in_block]] = True
+                block.readable[offsets[in_block]] = vectors[in_block].any(axis=1)
 
     def load(self, db: Connection) -> None:
         with self._lock:
@@ -50,19 +50,18 @@ class VectorCache:
         rows = self.catalog.current(db)
         for found in db.execute(select(self.stored)).partitions(BLOCK):
             ids, vectors = zip(*found, strict=True)
-            self.put(
-                rows.places(np.array(ids)), np.frombuffer(b"".join(vectors), np.int8).reshape(len(ids), -1)
-            )
+            matrix = np.frombuffer(b"".join(vectors), np.int8).reshape(len(ids), -1)
+            self.put(rows.places(np.array(ids)), matrix)
 
     def drop(self, db: Connection, ids: list[int]) -> None:
         places = self.catalog.current(db).places(np.array(ids, np.int64))
         with self._lock:
-            for number, within in (divmod(place, BLOCK) for place in places.tolist()):
+            for number, offset in (divmod(place, BLOCK) for place in places.tolist()):
                 if number in self._blocks:
-                    self._blocks[number].stored[within] = False
+                    self._blocks[number].stored[offset] = False
 
     def _spans(self, size: int) -> list[tuple[_Block, slice, int]]:
-        """Each block, where it lies among `size` rows, and how many of them it has."""
+        """Returns each block with its slice of `size` rows, and how many of those rows it holds."""
         with self._lock:
             starts = [(block, number * BLOCK) for number, block in self._blocks.items()]
         return [
@@ -72,7 +71,7 @@ class VectorCache:
         ]
 
     def missing(self, db: Connection, most: int) -> tuple[Places, list[int], list[str]]:
-        """The newest rows without a vector, so that today's talk never waits behind a large import."""
+        """Returns the newest rows without a vector, so that today's chat never waits behind a large import."""
         rows = self.catalog.current(db)
         stored = np.zeros(len(rows), np.bool_)
         for block, span, used in self._spans(len(rows)):
@@ -82,20 +81,21 @@ class VectorCache:
         ids = [row.id for row in found]
         return rows.places(np.array(ids, np.int64)), ids, [row.text for row in found]
 
-    def _scan_some(self, query: Vector, among: Places) -> Scores:
-        cosines: NDArray[np.float32] = np.full(len(among), np.nan, np.float32)
-        for block, span, _ in self._spans(int(among[-1]) + 1):
-            first, end = np.searchsorted(among, (span.start, span.stop))
+    def _scan_subset(self, query: Vector, subset: Places) -> Scores:
+        cosines: NDArray[np.float32] = np.full(len(subset), np.nan, np.float32)
+        for block, span, _ in self._spans(int(subset[-1]) + 1):
+            first, end = np.searchsorted(subset, (span.start, span.stop))
             if first < end and block.vectors.shape[1] == len(query):
-                within = among[first:end] - span.start
-                distances = np.asarray(numkong.cdist(query[None], block.vectors[within], metric="angular"))[0]
-                np.subtract(1, distances, out=cosines[first:end], where=block.readable[within])
+                offsets = subset[first:end] - span.start
+                vectors = block.vectors[offsets]
+                distances = np.asarray(numkong.cdist(query[None], vectors, metric="angular"))[0]
+                np.subtract(1, distances, out=cosines[first:end], where=block.readable[offsets])
         return cosines
 
     def scan(self, query: Vector, rows: Rows) -> Scores:
-        """Each row's cosine with the query; NaN where it has no vector."""
+        """Returns each row's cosine similarity to the query, or NaN where the row has no vector."""
         if rows.among is not None:
-            return self._scan_some(query, rows.among)
+            return self._scan_subset(query, rows.among)
         size = len(rows)
         cosines: NDArray[np.float32] = np.full(size, np.nan, np.float32)
         for block, span, used in self._spans(size):

@@ -1,4 +1,4 @@
-"""The vectors of one vault: stored in it, and filled in behind the text."""
+"""Keeps one vault's vectors up to date. Rows are embedded in the background, after their text is stored."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -21,8 +21,8 @@ def _made_by(db: Connection, encoder: Encoder) -> bool:
     return encoder.made(*db.execute(select(state.c.embedder, state.c.embedder_sample)).one())
 
 
-def _claim(db: Connection, encoder: Encoder) -> None:
-    """Vectors of two models can't be compared, even at the same size."""
+def _reset_for(db: Connection, encoder: Encoder) -> None:
+    """Deletes all vectors and records the new encoder. Two models' vectors can't be compared, even at one size."""
     db.execute(delete(turn_vectors))
     db.execute(delete(memory_vectors))
     db.execute(update(state).values(embedder=encoder.name, embedder_sample=encoder.sample))
@@ -39,37 +39,37 @@ class Vectors:
         self.turns = VectorCache(turns, turn_vectors, Catalog.of_turns())
         self.encoded_by: Encoder | None = None
         self._vault = vault
-        self._changing = asyncio.Lock()
-        self._openings = 0
+        self._lock = asyncio.Lock()
+        self._generation = 0  # Rises when the caches change, so that `fill` discards an older batch.
 
     async def _load(self, encoder: Encoder) -> None:
-        self._openings += 1
+        self._generation += 1
         for cache in (self.memories, self.turns):
             await self._vault.read(cache.load)
         self.encoded_by = encoder
 
     async def open(self, encoder: Encoder) -> bool:
-        """Load the stored vectors, if they are this encoder's. It writes nothing."""
+        """Loads the stored vectors if this encoder made them, and returns whether it did. It writes nothing."""
         if self.encoded_by is not encoder and await self._vault.read(_made_by, encoder):
-            async with self._changing:
+            async with self._lock:
                 if self.encoded_by is not encoder and await self._vault.read(_made_by, encoder):
                     self.encoded_by = None
                     await self._load(encoder)
         return self.encoded_by is encoder
 
     async def start_afresh(self, encoder: Encoder) -> None:
-        async with self._changing:
+        async with self._lock:
             self.encoded_by = None
-            await self._vault.write(_claim, encoder)
+            await self._vault.write(_reset_for, encoder)
             await self._load(encoder)
 
     async def fill(self, encoder: Encoder, safe: Callable[[str], str]) -> bool:
-        """Embed one batch of what lacks a vector. Returns whether there was any."""
+        """Embeds one batch of rows that lack a vector. Returns whether there were any."""
         if not await self.open(encoder):
             if await self._vault.read(is_frozen):
                 return False
             await self.start_afresh(encoder)
-        opening = self._openings
+        generation = self._generation
         for cache in (self.memories, self.turns):
             places, ids, texts = await self._vault.read(cache.missing, BATCH)
             if ids:
@@ -77,29 +77,30 @@ class Vectors:
         else:
             return False
         vectors = await detached(lambda: encoder.encode_all(list(map(safe, texts))))
-        async with self._changing:
-            if opening == self._openings:
+        async with self._lock:
+            if generation == self._generation:
                 await self._vault.write(_save, cache.stored, ids, vectors)
                 cache.put(places, vectors)
         return True
 
     @asynccontextmanager
     async def changing_rows(self) -> AsyncIterator[list[VectorCache]]:
-        """Around a write that alters or deletes rows. The shelves that it puts in the list are read afresh."""
+        """Wraps a write that alters or deletes rows, then reloads the caches that the caller adds to the list."""
         stale: list[VectorCache] = []
-        async with self._changing:
+        async with self._lock:
             yield stale
             for cache in stale:
                 fresh = cache.empty()
                 if self.encoded_by:  # Searches go on meanwhile, on the old one.
                     await self._vault.read(fresh.load)
-                self.memories, self.turns = (
-                    fresh if each is cache else each for each in (self.memories, self.turns)
-                )
-            self._openings += 1  # A batch under way may hold the old words.
+                if cache is self.memories:
+                    self.memories = fresh
+                elif cache is self.turns:
+                    self.turns = fresh
+            self._generation += 1  # A batch under way may hold the old words.
 
     async def drop_stale(self, memory_ids: list[int]) -> None:
-        """After a rewording, which deletes the stored vector, so that these are embedded again."""
-        async with self._changing:
-            self._openings += 1  # A batch under way may hold the old words.
+        """Drops the cached vectors of reworded memories, whose stored ones are gone, so they are embedded again."""
+        async with self._lock:
+            self._generation += 1  # A batch under way may hold the old words.
             await self._vault.read(self.memories.drop, memory_ids)

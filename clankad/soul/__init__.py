@@ -1,1 +1,1 @@
-"""soul.md: reading, checking and writing it."""
+"""Reads, checks and writes a companion's soul.md and lore, and imports character cards."""

@@ -18,19 +18,19 @@ from PIL import ExifTags, Image
 from clankad.errors import BadInput
 from clankad.text.words import without_halves
 
-LARGEST_JSON, LARGEST_ICON = 10_000_000, 32_000_000
-_DAMAGE = (
+MAX_JSON_BYTES, MAX_ICON_BYTES = 10_000_000, 32_000_000
+_READ_ERRORS = (
     ValueError, KeyError, IndexError, RuntimeError, OSError, EOFError, SyntaxError, png.Error, struct.error,
     zipfile.BadZipFile, zlib.error, lzma.LZMAError,
 )  # fmt: skip
 _NO_CARD = "This picture has no character card in it. Some sites strip that; download the JSON."
-_TOO_LARGE = f"A card's text is at most {LARGEST_JSON:,} bytes."
+_TOO_LARGE = f"A card's text is at most {MAX_JSON_BYTES:,} bytes."
 _JPEG = b"\xff\xd8\xff"
 
 
 def _inflated(data: bytes) -> bytes:
     inflating = zlib.decompressobj()
-    text = inflating.decompress(data, 2 * LARGEST_JSON)
+    text = inflating.decompress(data, 2 * MAX_JSON_BYTES)
     if inflating.unconsumed_tail:
         raise BadInput(_TOO_LARGE)
     return text
@@ -45,7 +45,7 @@ def _in_png(data: bytes) -> bytes:
     kind, text = chunks.get(b"ccv3") or chunks.get(b"chara") or (b"", b"")
     if kind == b"zTXt":
         return _inflated(text[1:])
-    if kind == b"iTXt":  # Whether it is packed and how, then its language and a translated keyword.
+    if kind == b"iTXt":  # It starts with a compression flag and method, a language and a translated keyword.
         content = text[2:].split(b"\0", 2)[2]
         return _inflated(content) if text[0] else content
     return text
@@ -60,7 +60,7 @@ def _webp_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _in_webp(data: bytes) -> bytes:
-    """TavernAI keeps the card in the EXIF comment, after eight bytes that name its encoding."""
+    """Returns the EXIF comment, where TavernAI keeps the card after eight bytes that name its encoding."""
     exif = Image.Exif()
     exif.load(dict(_webp_chunks(data)).get(b"EXIF", b""))
     tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
@@ -70,7 +70,7 @@ def _in_webp(data: bytes) -> bytes:
 
 
 def _decoded(text: bytes) -> bytes:
-    """A picture holds the JSON in base64, as a list of byte values, or as it is."""
+    """Decodes the JSON from a picture, which holds it in base64, as a list of byte values, or as it is."""
     if not text.strip():
         raise BadInput(_NO_CARD)
     if text.lstrip().startswith(b"{"):
@@ -79,9 +79,9 @@ def _decoded(text: bytes) -> bytes:
 
 
 def _json_in(data: bytes) -> bytes:
-    if zipfile.is_zipfile(file := io.BytesIO(data)):  # It may stand behind a picture.
+    if zipfile.is_zipfile(file := io.BytesIO(data)):  # The zip may be appended to a picture.
         with zipfile.ZipFile(file) as archive, archive.open("card.json") as card:
-            return card.read(LARGEST_JSON + 1)
+            return card.read(MAX_JSON_BYTES + 1)
     if data.startswith(png.signature):
         return _decoded(_in_png(data))
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
@@ -93,10 +93,10 @@ def _json_in(data: bytes) -> bytes:
 
 def document_in(data: bytes) -> dict[str, Any]:
     try:
-        if len(text := _json_in(data)) > LARGEST_JSON:
+        if len(text := _json_in(data)) > MAX_JSON_BYTES:
             raise BadInput(_TOO_LARGE)
         document = without_halves(json.loads(text))
-    except _DAMAGE:
+    except _READ_ERRORS:
         document = None
     if not isinstance(document, dict):
         raise BadInput(
@@ -106,10 +106,10 @@ def document_in(data: bytes) -> dict[str, Any]:
 
 
 def picture_in(data: bytes) -> bytes:
-    """The main icon of a CHARX. Any other card with a picture is that picture."""
-    with suppress(*_DAMAGE, TypeError, AttributeError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+    """Returns the main icon of a CHARX. Any other card is returned whole, since it may itself be a picture."""
+    with suppress(*_READ_ERRORS, TypeError, AttributeError), zipfile.ZipFile(io.BytesIO(data)) as archive:
         icons = [each for each in document_in(data)["assets"] if each.get("type") == "icon"]
         main = max(icons, key=lambda each: each.get("name") == "main")
         with archive.open(main["uri"].partition("://")[2]) as icon:
-            return icon.read(LARGEST_ICON)
+            return icon.read(MAX_ICON_BYTES)
     return data

@@ -21,7 +21,7 @@ from clankad.soul.lore import Entry, Lore
 from clankad.soul.lore_keys import Keys
 from clankad.soul.macros import Macros
 
-_NEEDS = {0: "any", 1: "not all", 2: "none", 3: "all"}
+_SELECTIVE_LOGIC = {0: "any", 1: "not all", 2: "none", 3: "all"}
 _PATTERN_SIGNS = re.compile(r"[\\^$|*?\[(]|\w\+\w|\{\d")
 
 
@@ -29,11 +29,9 @@ class _Lenient(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
-        return (
-            {key: value for key, value in given.items() if value is not None}
-            if isinstance(given, dict)
-            else given
-        )
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None}
 
 
 class _BookEntry(_Lenient):
@@ -55,13 +53,11 @@ class _BookEntry(_Lenient):
     @field_validator("keys", "also", mode="before")
     @classmethod
     def _as_texts(cls, given: Any) -> Any:
-        """Some editors write a year as a number, or all keys as one text."""
+        """Turns the keys into a list of strings. Some editors write a year as a number, or all keys as one text."""
         keys = [each.strip() for each in given.split(",")] if isinstance(given, str) else given
-        return (
-            [str(each) if isinstance(each, int) else each for each in keys]
-            if isinstance(keys, list)
-            else keys
-        )
+        if not isinstance(keys, list):
+            return keys
+        return [str(each) if isinstance(each, int) else each for each in keys]
 
 
 class _Book(_Lenient):
@@ -93,11 +89,11 @@ class Character:
     lore: Lore
     unfilled: list[str]  # Macros that mean nothing here, and were left out.
     bad_keys: list[str]
-    names: list[str]  # Its own, on the card.
+    names: list[str]  # The character's nickname and name, as the card gives them.
 
 
 def _key(entry: _BookEntry, key: str, macros: Macros) -> str:
-    """SillyTavern sets `use_regex` on every entry, so a key that is only words is still matched as words."""
+    """Converts a key to Clanka's form. SillyTavern sets `use_regex` on every entry, so plain words stay words."""
     if key.startswith("/"):
         return key
     key = macros.filled(key)
@@ -109,13 +105,11 @@ def _key(entry: _BookEntry, key: str, macros: Macros) -> str:
 def _entry(given: _BookEntry, macros: Macros) -> Entry | None:
     decorators = re.findall(r"(?m)^@@(\w+)", given.content)
     text = macros.filled(re.sub(r"(?m)^@@.*\n?", "", given.content))
-    is_off = (
-        given.disable or not given.enabled or ("dont_activate" in decorators and "activate" not in decorators)
-    )
+    is_deactivated = "dont_activate" in decorators and "activate" not in decorators
     always = given.constant or "activate" in decorators
-    if is_off or not text or not (given.keys or always):
+    if given.disable or not given.enabled or is_deactivated or not text or not (given.keys or always):
         return None
-    # Where it is not said, a card's second keys don't count, and SillyTavern's own do.
+    # Without `selective`, secondary keys count in SillyTavern's own format, but not in a card's.
     is_sillytaverns = given.logic is not None or given.keysecondary is not None
     selective = is_sillytaverns if given.selective is None else given.selective
     return Entry.model_validate(
@@ -124,13 +118,13 @@ def _entry(given: _BookEntry, macros: Macros) -> Entry | None:
             "text": text,
             "always": always,
             "also": [_key(given, key, macros) for key in given.also if selective],
-            "needs": _NEEDS.get(given.logic or 0, "any"),
+            "needs": _SELECTIVE_LOGIC.get(given.logic or 0, "any"),
         }
     )
 
 
 def _lore(book: _Book, macros: Macros) -> tuple[Lore, list[str]]:
-    """With the keys that had to be left out."""
+    """Converts a card's book to lore, and also returns the keys that had to be left out."""
     ordered = sorted(book.entries, key=lambda each: -each.order)
     entries = [entry for each in ordered if (entry := _entry(each, macros))]
     bad = Keys(key for each in entries for key in (*each.keys, *each.also)).unusable
@@ -142,7 +136,7 @@ def _lore(book: _Book, macros: Macros) -> tuple[Lore, list[str]]:
 
 
 def read(data: bytes, name: str, user: str) -> Character:
-    """The persona is empty for a World Info file."""
+    """Reads a character card, or a World Info file, whose persona is empty."""
     document = document_in(data)
     try:
         card = _Card.model_validate({"character_book": document} if "entries" in document else document)
@@ -159,7 +153,6 @@ def read(data: bytes, name: str, user: str) -> Character:
         "Always": f"{card.note}\n\n{card.post_history_instructions}",
     }
     written = [f"## {title}\n\n{text}" for title, given in sections.items() if (text := macros.filled(given))]
-    persona = "\n\n".join([f"You are {name}."] * bool(written) + written)
-    return Character(
-        persona, lore, sorted(macros.unknown), bad_keys, list(filter(None, (card.nickname, card.name)))
-    )
+    persona = "\n\n".join([f"You are {name}.", *written]) if written else ""
+    names = [each for each in (card.nickname, card.name) if each]
+    return Character(persona, lore, sorted(macros.unknown), bad_keys, names)

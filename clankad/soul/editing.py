@@ -1,4 +1,4 @@
-"""A soul.md as text, for an editor that can't reach the file."""
+"""Reads and saves a soul.md as text, for an editor that can't reach the file."""
 
 import hashlib
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Advice on a soul, beyond whether it can be read."""
+"""Checks a soul for errors, and warns about leftover placeholders, missing values and excess length."""
 
 import re
 from dataclasses import dataclass
@@ -23,29 +23,27 @@ class Lint:
     tokens: int
 
 
-def _advice(reading: ParsedSoul, tokens: int) -> list[Finding]:
-    body = reading.body
+def _advice(parsed: ParsedSoul, tokens: int) -> list[Finding]:
+    body = parsed.body
     start = line_at(body, len(body) - len(body.lstrip()))
     notes = [
         (line_at(body, match.start()), f"Leftover placeholder: {match[0]}")
         for match in _PLACEHOLDER.finditer(body)
     ]
-    if not _VALUES.search(reading.persona):
+    if not _VALUES.search(parsed.persona):
         notes.append((start, 'No values. Add a "## Values" section with what it won\'t give up.'))
     if tokens > LONG_PERSONA:
-        notes.append(
-            (start, f"The persona is long: over {LONG_PERSONA} tokens crowds a small model's window.")
-        )
-    token = reading.config.doctor_token if reading.config else None
+        message = f"The persona is long: over {LONG_PERSONA} tokens crowds a small model's window."
+        notes.append((start, message))
+    token = parsed.config.doctor_token if parsed.config else None
     if token and (match := re.search(re.escape(token), body, re.IGNORECASE)):
-        notes.append(
-            (line_at(body, match.start()), "The doctor token is in the persona; it will be cut out.")
-        )
+        message = "The doctor token is in the persona; it will be cut out."
+        notes.append((line_at(body, match.start()), message))
     return [Finding("warning", line, message) for line, message in notes]
 
 
 def lint(text: str, companion_id: str | None = None) -> Lint:
-    reading = read(text, companion_id)
-    tokens = estimate(reading.persona)
-    findings = reading.findings + (_advice(reading, tokens) if reading.persona else [])
+    parsed = read(text, companion_id)
+    tokens = estimate(parsed.persona)
+    findings = parsed.findings + (_advice(parsed, tokens) if parsed.persona else [])
     return Lint(sorted(findings, key=lambda finding: finding.line), tokens)

@@ -1,4 +1,4 @@
-"""A companion's lore: notes on its world, in a file beside its soul, that come up by their keys."""
+"""Reads a companion's lore: notes on its world, in a file beside its soul, that are shown when their keys occur."""
 
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +24,7 @@ class Entry(BaseModel):
     text: str = Field(min_length=1)
     always: bool = False
     also: list[str] = []
-    needs: Literal["any", "all", "none", "not all"] = "any"  # Of those in `also`.
+    needs: Literal["any", "all", "none", "not all"] = "any"  # How many of the keys in `also` must occur too.
 
 
 class Lore(BaseModel):
@@ -44,23 +44,19 @@ class Lore(BaseModel):
     def as_toml(self) -> str:
         return tomlkit.dumps(self.model_dump(exclude_defaults=True))
 
-    def brought_up_by(self, said: str) -> list[str]:
+    def brought_up_by(self, text: str) -> list[str]:
         if not self.entry:
             return []
-        found = self.keys.finder(said)
+        occurs = self.keys.finder(text)
 
-        def allowed(entry: Entry) -> bool:
-            also = list(map(found, entry.also))
-            return (
-                not also
-                or {"any": any(also), "all": all(also), "none": not any(also), "not all": not all(also)}[
-                    entry.needs
-                ]
-            )
+        def matches(entry: Entry) -> bool:
+            if not any(map(occurs, entry.keys)):
+                return False
+            also = list(map(occurs, entry.also))
+            is_met = {"any": any(also), "all": all(also), "none": not any(also), "not all": not all(also)}
+            return not also or is_met[entry.needs]
 
-        return [
-            each.text for each in self.entry if each.always or (any(map(found, each.keys)) and allowed(each))
-        ]
+        return [entry.text for entry in self.entry if entry.always or matches(entry)]
 
 
 def load_lore(path: Path) -> Lore:
@@ -69,6 +65,5 @@ def load_lore(path: Path) -> Lore:
     except NotToml as error:
         raise BadFile(f"{path}: {error}.") from None
     except ValidationError as error:
-        raise BadFile(
-            f"{path}: " + "; ".join(f"{key}: {why}" for key, why in reasons(error)[:5]) + "."
-        ) from None
+        problems = "; ".join(f"{key}: {why}" for key, why in reasons(error)[:5])
+        raise BadFile(f"{path}: {problems}.") from None

@@ -14,27 +14,28 @@ _FALSE = ("", "0", "false", "off")
 
 
 def _first_choice(choices: str) -> str:
-    """After two colons, choices are parted by two colons. After one, by commas that are not escaped."""
+    """Returns the first choice. They are separated by `::` after two colons, and by unescaped commas after one."""
     if choices.startswith(":"):
         return choices[1:].split("::")[0].strip()
     return re.split(r"(?<!\\),", choices)[0].replace("\\,", ",").strip()
 
 
 class Macros:
-    """`fields` are the card's own texts, which a condition may ask about."""
+    """Expands the macros of one card. `fields` are the card's own texts, which a condition may test."""
 
     def __init__(self, name: str, user: str, fields: dict[str, str]) -> None:
         self.unknown: set[str] = set()
         self._known = {"char": name, "bot": name, "user": user, "original": "", "newline": "\n", "trim": ""}
         self._fields = fields
 
-    def _holds(self, condition: str) -> bool:
+    def _is_true(self, condition: str) -> bool:
         name = condition.strip().lower().removeprefix("!").strip()
         # A variable belongs to a chat in another app, so here it is unset.
         value = "" if name.startswith((".", "$")) else (self._known | self._fields).get(name, name)
-        return (value.strip().lower() not in _FALSE) != condition.strip().startswith("!")
+        is_set = value.strip().lower() not in _FALSE
+        return not is_set if condition.strip().startswith("!") else is_set
 
-    def _value(self, match: re.Match[str]) -> str:
+    def _expand(self, match: re.Match[str]) -> str:
         kind, _, rest = (match[1] or match[2]).strip().partition(":")
         kind = kind.lower()
         if kind in self._known:
@@ -42,7 +43,7 @@ class Macros:
         if kind in ("random", "pick"):
             return _first_choice(rest)
         if kind.startswith("if ") and rest.startswith(":"):
-            return rest[1:] if self._holds(kind[3:]) else ""
+            return rest[1:] if self._is_true(kind[3:]) else ""
         if _BRANCH.fullmatch(match[0]):
             return match[0]
         if not kind.startswith(("//", "comment", "hidden_key")):
@@ -56,7 +57,7 @@ class Macros:
                 kept.append(text[start : match.start()])
             start = match.end()
             if match["condition"] is not None:
-                open_conditions.append(self._holds(match["condition"]))
+                open_conditions.append(self._is_true(match["condition"]))
             elif open_conditions and match["other"]:
                 open_conditions[-1] = not open_conditions[-1]
             elif open_conditions:
@@ -66,7 +67,7 @@ class Macros:
     def filled(self, text: str) -> str:
         if self._known["user"] == NO_NAME:  # Nobody is greeted with "Evening, the user."
             text = _ADDRESSING_THE_USER.sub("", text)
-        for _ in range(3):  # One may hold another.
-            text = _MACRO.sub(self._value, text)
+        for _ in range(3):  # Macros may be nested.
+            text = _MACRO.sub(self._expand, text)
         text = re.sub(r"(?im)^[^\S\n]*+(?:<START>|\+\+\+)[^\S\n]*$", "", self._chosen_branches(text))
         return re.sub("<!--+", "<!-", text).strip()  # In a soul, that would open a comment.

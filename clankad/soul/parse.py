@@ -16,7 +16,7 @@ from clankad.watched_files import read_text
 MAX_CHARACTERS = 200_000
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 Share = Annotated[float, Field(ge=0, le=1)]
-_FRONT = re.compile(r"\A\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -36,7 +36,7 @@ class SoulConfig(BaseModel):
     time_sense: bool = True
     recall_window: int = Field(2, ge=1, le=5)
     pushback_window: int = Field(20, ge=1, le=1000)
-    archived: bool = False  # For listing. The vault has the flag that counts.
+    archived: bool = False  # Only for listing. The vault's own flag is the one that is enforced.
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ def line_at(text: str, position: int) -> int:
 
 
 def split(text: str) -> tuple[str | None, str]:
-    """The front matter, if any, and the rest. Blank lines above stand in for the opening fence."""
-    if not (match := _FRONT.match(text)):
+    """Returns the front matter, if any, and the rest. Leading blank lines keep the former's line numbers right."""
+    if not (match := _FRONT_MATTER.match(text)):
         return None, text
     return "\n" * (line_at(text, match.start(1)) - 1) + match[1], text[match.end() :]
 
@@ -84,7 +84,7 @@ def _line_of_key(toml: str, key: str) -> int:
     return line_at(toml, match.start()) if match else 1
 
 
-def _read_front(toml: str, findings: list[Finding]) -> SoulConfig | None:
+def _read_front_matter(toml: str, findings: list[Finding]) -> SoulConfig | None:
     try:
         table = table_of(toml)
     except NotToml as error:
@@ -100,9 +100,8 @@ def _read_front(toml: str, findings: list[Finding]) -> SoulConfig | None:
     try:
         soul_config = SoulConfig.model_validate(table)
     except ValidationError as error:
-        findings += [
-            Finding("error", _line_of_key(toml, key), f"{key}: {why}.") for key, why in reasons(error)
-        ]
+        for key, why in reasons(error):
+            findings.append(Finding("error", _line_of_key(toml, key), f"{key}: {why}."))
         return None
     if soul_config.tired_at > soul_config.sleep_at:
         findings.append(Finding("warning", _line_of_key(toml, "tired_at"), "tired_at is above sleep_at."))
@@ -110,16 +109,16 @@ def _read_front(toml: str, findings: list[Finding]) -> SoulConfig | None:
 
 
 def read(text: str, companion_id: str | None = None) -> ParsedSoul:
+    """Parses a soul, and returns its errors as findings. `parse` raises them instead."""
     if len(text) > MAX_CHARACTERS:
-        return ParsedSoul(
-            None, "", [Finding("error", 1, f"A soul is at most {MAX_CHARACTERS:,} characters.")]
-        )
+        message = f"A soul is at most {MAX_CHARACTERS:,} characters."
+        return ParsedSoul(None, "", [Finding("error", 1, message)])
     toml, rest = split(plain_newlines(text))
     if toml is None:
         message = "A soul starts with front matter: TOML between two +++ lines."
         return ParsedSoul(None, "", [Finding("error", 1, message)])
     findings: list[Finding] = []
-    soul_config = _read_front(toml, findings)
+    soul_config = _read_front_matter(toml, findings)
     if soul_config and companion_id and soul_config.id != companion_id:
         message = f'id: must stay "{companion_id}", which ties this soul to its memory.'
         findings.append(Finding("error", _line_of_key(toml, "id"), message))
@@ -138,13 +137,11 @@ def read(text: str, companion_id: str | None = None) -> ParsedSoul:
 
 
 def parse(text: str, where: object, companion_id: str) -> Soul:
-    reading = read(text, companion_id)
-    errors = [
-        f"{where}:{found.line}: {found.message}" for found in reading.findings if found.severity == "error"
-    ]
-    if errors or reading.config is None:
-        raise BadFile(" ".join(errors))
-    return Soul(reading.config, reading.persona)
+    parsed = read(text, companion_id)
+    errors = [finding for finding in parsed.findings if finding.severity == "error"]
+    if errors or parsed.config is None:
+        raise BadFile(" ".join(f"{where}:{error.line}: {error.message}" for error in errors))
+    return Soul(parsed.config, parsed.persona)
 
 
 def load_soul(path: Path) -> Soul:

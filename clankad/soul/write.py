@@ -16,7 +16,7 @@ _SOURCE = "the file"
 
 
 def new_id(name: str) -> str:
-    # The random part keeps a backup from being taken for a namesake's.
+    # The random part keeps a backup from being taken for that of another companion with the same name.
     slug = re.sub(r"[^a-z0-9]+", "-", fold(name))[:24].strip("-") or "soul"
     return f"{slug}-{secrets.token_hex(3)}"
 
@@ -26,18 +26,18 @@ def guide() -> str:
 
 
 def archived(text: str, name: str, persona: str) -> str:
-    """The soul as it was before its persona changed, under a name that frees its own."""
+    """Returns the text of a soul with its earlier persona, marked as archived and renamed to free its old name."""
     soul_config = tomlkit.parse((split(plain_newlines(text))[0] or "").lstrip("\n"))
     soul_config["name"], soul_config["archived"] = name, True
-    return _joined(soul_config, persona)
+    return _soul_text(soul_config, persona)
 
 
-def _joined(soul_config: tomlkit.TOMLDocument, body: str) -> str:
+def _soul_text(soul_config: tomlkit.TOMLDocument, body: str) -> str:
     return f"+++\n{tomlkit.dumps(soul_config).strip()}\n+++\n\n{body.strip()}\n"
 
 
 def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool = True) -> str:
-    """A doctor token is cut out of whatever is said, so only the owner may choose one."""
+    """Returns a new soul's text. A doctor token is cut from all that is said, so only a trusted file may set one."""
     if adopted is None:
         toml, body = None, personas.text_of("friend", name)
     else:
@@ -56,7 +56,7 @@ def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool 
         for trait, field in SoulConfig.model_fields.items():
             soul_config.setdefault(trait, field.default)
     soul_config.pop("archived", None)
-    text = _joined(soul_config, body)
+    text = _soul_text(soul_config, body)
     try:
         parse(text, _SOURCE, companion_id)
     except BadFile as error:

@@ -1,1 +1,1 @@
-"""The model that runs on this machine when no server is configured."""
+"""Downloads and runs a model on this machine when no server is configured."""

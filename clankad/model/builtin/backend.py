@@ -1,4 +1,4 @@
-"""The model that serves when none is configured: a child process, loaded on demand and unloaded when idle."""
+"""Runs the built-in model in a child process, which is started on demand and stopped when idle."""
 
 import asyncio
 import stat
@@ -21,7 +21,7 @@ from clankad.model.request import Chunk, Message, Request
 from clankad.settings import Settings
 
 WINDOW = 4096  # Unless the settings say otherwise. A CPU takes minutes to read more than this afresh.
-MISTRALRS_MEMORY_SHARE, MISTRALRS_LEAST_GROWTH = 0.4, 1.1
+MISTRALRS_MEMORY_SHARE, MISTRALRS_MIN_GROWTH = 0.4, 1.1
 # The server notices that a request was dropped when it next writes, so it is asked to write while it reads.
 OPTIONS = {"return_progress": True}
 CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05}
@@ -41,35 +41,34 @@ class BuiltinState:
     why: str | None = None  # Which model Clanka picked, why, and how to change it.
 
 
-def _plain(text: str) -> str:
-    """A user who types the template's own markers must not be able to end their turn with them."""
+def _escape(text: str) -> str:
+    """Breaks up the chat template's markers, so that a user who types one can't end their turn with it."""
     return text.replace("<|", "< |")
 
 
 class Builtin:
     def __init__(self, home: Home, settings: Settings) -> None:
-        # By companion and slot, the start of its system message, which holds nothing that was said.
+        # The start of each system message, by companion and slot. It holds nothing that was said in a chat.
         self.personas: dict[tuple[str, int], str] = {}
         self._home = home
         self._settings = settings.builtin
         self._server_settings = settings.model.model_copy(update={"model": "builtin", "retries": 0})
-        self._choice = (
-            choice.Choice(model=settings.builtin.model) if settings.builtin.model else choice.saved(home)
-        )
+        named = settings.builtin.model
+        self._choice = choice.Choice(model=named) if named else choice.saved(home)
         self._state = BuiltinState("unloaded")
         self._window = settings.model.context_window or WINDOW
         self._child = ChildProcess()
         self._server: Endpoint | None = None
-        self._saved: SavedPersonas | None = None  # None with mistralrs.
-        self._load: asyncio.Task[None] | None = None
-        self._idle: asyncio.TimerHandle | None = None
+        self._saved_personas: SavedPersonas | None = None  # None with mistralrs.
+        self._load_task: asyncio.Task[None] | None = None
+        self._idle_timer: asyncio.TimerHandle | None = None
         self._busy = asyncio.Lock()
         self._picked = asyncio.Event()
-        self._first_size = 0
+        self._initial_memory = 0
 
     @property
     def name(self) -> str:
-        """Until one is picked, the one that most machines get."""
+        """The chosen model's name or, until one is picked, that of the model that most machines get."""
         return self._choice.model or BEST.name
 
     @property
@@ -78,7 +77,7 @@ class Builtin:
 
     @property
     def slots(self) -> int:
-        """A model that only picks quotes has no guide to cache, and is picked where memory is short."""
+        """How many prompts to cache. A model that only picks quotes has no guide to cache, and memory is short."""
         known = KNOWN.get(self.name)
         return 1 if known and known.extractor == "quotes" else 2
 
@@ -92,10 +91,9 @@ class Builtin:
 
     @property
     def announcement(self) -> str:
-        fetched = (
-            f"{self.name} if it isn't here yet" if self._choice.model else "a model that suits this machine"
-        )
-        return f"The first message fetches {fetched}."
+        if self._choice.model:
+            return f"The first message fetches {self.name} if it isn't here yet."
+        return "The first message fetches a model that suits this machine."
 
     async def window(self) -> int:
         return self._window
@@ -104,12 +102,12 @@ class Builtin:
         return False
 
     def start(self) -> asyncio.Task[None]:
-        """Begin loading, unless that is done or under way."""
+        """Starts loading, unless that is done or under way, and returns the task that does it."""
         died = self._state.state == "ready" and not self._child.is_running
-        if self._load is None or died or self._state.state == "failed":
+        if self._load_task is None or died or self._state.state == "failed":
             self._state = BuiltinState("starting")
-            self._load = asyncio.create_task(self._bring_up())
-        return self._load
+            self._load_task = asyncio.create_task(self._load_model())
+        return self._load_task
 
     async def wait_for_pick(self) -> None:
         """Starts loading, and returns once it is known which model that is, or that it has failed."""
@@ -119,7 +117,7 @@ class Builtin:
         finally:
             picked.cancel()
 
-    def _show(self, **state: Any) -> None:
+    def _set_state(self, **state: Any) -> None:
         self._state = BuiltinState(**state)
 
     async def _pick(self) -> None:
@@ -127,7 +125,7 @@ class Builtin:
         speed = await self._child.run(
             "speed",
             "tokens_per_second",
-            self._show,
+            self._set_state,
             access=self._child.new_access(),
             enough=choice.LEAST_TOKENS_PER_SECOND,
         )
@@ -138,7 +136,7 @@ class Builtin:
         self._picked.set()
 
     async def _serve(self, weights: Path) -> None:
-        self._show(state="loading")
+        self._set_state(state="loading")
         file = await asyncio.to_thread(weights.stat)
         known, access = KNOWN.get(self.name), self._child.new_access()
         is_gguf = stat.S_ISREG(file.st_mode)
@@ -147,7 +145,7 @@ class Builtin:
         url = await self._child.run(
             "llama_server" if is_gguf else "mistral_server",
             "url",
-            self._show,
+            self._set_state,
             path=str(weights),
             access=access,
             window=self._window,
@@ -163,65 +161,64 @@ class Builtin:
         base_url = f"{'http://localhost' if socket else url}/v1"
         settings = self._server_settings.model_copy(update={"base_url": base_url})
         self._server = Endpoint(settings, key, socket=socket, title="built-in model")
-        self._saved = SavedPersonas(self._home, self._server, weights) if is_gguf else None
+        self._saved_personas = SavedPersonas(self._home, self._server, weights) if is_gguf else None
         self._window = min(self._window, await self._server.window() or self._window)
 
-    async def _bring_up(self) -> None:
+    async def _load_model(self) -> None:
         try:
-            await self._end_server()
+            await self._stop_server()
             if not self.is_chosen:
                 await self._pick()
             # The smallest model has no quality to spare.
             quantize = self._settings.quantize or ("Q8_0" if self.name == TINY.name else "Q4K")
             weights = await self._child.run(
-                "weights", "weights", self._show, model=self.name, quantize=quantize
+                "weights", "weights", self._set_state, model=self.name, quantize=quantize
             )
             await self._serve(Path(weights))
         except (ModelUnavailable, OSError) as error:
             self._child.kill()
-            self._show(state="failed", error=f"The built-in model did not load. {error}")
+            self._set_state(state="failed", error=f"The built-in model did not load. {error}")
         else:
-            self._show(state="ready")
-            self._rest()
+            self._set_state(state="ready")
+            self._reset_idle_timer()
 
-    def _rest(self) -> None:
-        if self._idle:
-            self._idle.cancel()
-        self._idle = asyncio.get_running_loop().call_later(
-            self._settings.idle_minutes * 60, self._unload_if_idle
-        )
+    def _reset_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        seconds = self._settings.idle_minutes * 60
+        self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._unload_if_idle)
 
     def _unload_if_idle(self) -> None:
         if self._state.state == "ready" and not self._busy.locked():
             self._unload()
 
     def _unload(self) -> None:
-        if self._load:
-            self._load.cancel()
+        if self._load_task:
+            self._load_task.cancel()
         self._child.kill()
-        self._load, self._state = None, BuiltinState("unloaded")
+        self._load_task, self._state = None, BuiltinState("unloaded")
 
     def _restart_mistralrs_if_grown(self) -> None:
-        """It never lets go of a cached prompt, and would in the end take all the memory."""
-        stated, size = self._settings.memory_gb, self._child.memory()
-        limit = stated * 1e9 if stated else MISTRALRS_MEMORY_SHARE * psutil.virtual_memory().total
-        self._first_size = self._first_size or size
-        if size > max(limit, MISTRALRS_LEAST_GROWTH * self._first_size):
+        """Restarts mistralrs if it has grown too large. It never frees a cached prompt, so it would fill the memory."""
+        limit_gb, size = self._settings.memory_gb, self._child.memory()
+        limit = limit_gb * 1e9 if limit_gb else MISTRALRS_MEMORY_SHARE * psutil.virtual_memory().total
+        self._initial_memory = self._initial_memory or size
+        if size > max(limit, MISTRALRS_MIN_GROWTH * self._initial_memory):
             self._unload()
             self.start()
 
     async def _load_persona(self, saved: SavedPersonas, request: Request) -> int:
-        """Returns the slot that the request is for."""
+        """Loads the saved persona that the request starts with, if any, and returns the slot to use."""
         for (companion_id, slot), text in reversed(list(self.personas.items())):
             if request.messages[0]["content"].startswith(text):
-                await saved.load(companion_id, slot, _plain(text))
+                await saved.load(companion_id, slot, _escape(text))
                 return slot
         slot = JOB_SLOT if request.schema and self.slots > 1 else CHAT_SLOT
         saved.unload(slot)
         return slot
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        messages = [Message(role=each["role"], content=_plain(each["content"])) for each in request.messages]
+        messages = [Message(role=each["role"], content=_escape(each["content"])) for each in request.messages]
         options = OPTIONS if request.schema else CHAT_OPTIONS
         sent = replace(request, messages=messages, options=options, in_full=None, tools=())
         async with self._busy:
@@ -229,13 +226,13 @@ class Builtin:
             if self._state.state != "ready" or not self._server:
                 raise ModelUnavailable(self._state.error or "The built-in model was unloaded. Try again.")
             try:
-                if self._saved:
-                    slot = await self._load_persona(self._saved, request)
+                if self._saved_personas:
+                    slot = await self._load_persona(self._saved_personas, request)
                     sent = replace(sent, options=options | {"id_slot": slot})
                 async with aclosing(self._server.stream(sent)) as chunks:
                     async for chunk in chunks:
                         yield chunk
-            except ModelUnavailable:  # It has ended, or it hangs.
+            except ModelUnavailable:  # The child process has ended, or it hangs.
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._child.wait(), 1)
                 ended = not self._child.is_running
@@ -244,11 +241,11 @@ class Builtin:
                     raise self._child.ended() from None
                 raise
             finally:
-                self._rest()
-            if not self._saved:
+                self._reset_idle_timer()
+            if not self._saved_personas:
                 self._restart_mistralrs_if_grown()
 
-    async def _end_server(self) -> None:
+    async def _stop_server(self) -> None:
         self._child.kill()
         await self._child.wait()
         if self._server:
@@ -256,4 +253,4 @@ class Builtin:
 
     async def close(self) -> None:
         self._unload()
-        await self._end_server()
+        await self._stop_server()

@@ -1,4 +1,4 @@
-"""The models that Clanka chooses among by itself, and what it knows of each."""
+"""Lists the built-in models that Clanka picks from, and what it knows of each."""
 
 from dataclasses import dataclass
 from typing import Literal

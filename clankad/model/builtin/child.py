@@ -1,4 +1,4 @@
-"""How a child process talks to the daemon: one line of JSON comes in, and a line goes out for each event."""
+"""Connects a child process to the daemon: one line of JSON comes in, and one goes out for each event."""
 
 import errno
 import json
@@ -12,7 +12,7 @@ from clankad.errors import ClankaError
 
 
 class Access(TypedDict):
-    """How the daemon alone reaches a child's server."""
+    """The key and socket that let only the daemon reach a child's server."""
 
     key: str
     socket: str | None  # In a private folder. Windows has a loopback port instead.
@@ -29,7 +29,7 @@ def _end_with_the_daemon() -> None:
 
 
 def run(work: Callable[..., None]) -> NoReturn:
-    """The arguments come by stdin, where other users of the machine can't read them."""
+    """Calls `work` and exits. Its arguments come by stdin, where other users of the machine can't read them."""
     arguments = json.loads(sys.stdin.readline())
     threading.Thread(target=_end_with_the_daemon, daemon=True).start()
     try:
@@ -39,8 +39,8 @@ def run(work: Callable[..., None]) -> NoReturn:
     except (ValueError, LookupError, OSError, ImportError, RuntimeError) as error:
         reason = str(error).strip().partition("\n")[0][:400]  # A backtrace may follow.
         is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        advice = (
-            "Make room on the disk, and try again" if is_full else "Choose another with `clanka model use`"
-        )
+        advice = "Choose another with `clanka model use`"
+        if is_full:
+            advice = "Make room on the disk, and try again"
         report(error=f"{reason.rstrip('.')}. {advice}.")
     os._exit(0)

@@ -1,4 +1,4 @@
-"""Which built-in model a home uses when its settings name none. Once picked, it stays until the user asks again."""
+"""Picks the built-in model when the settings name none. The choice is saved, and kept until the user asks again."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +12,9 @@ from clankad.errors import ModelUnavailable
 from clankad.model.builtin.catalog import BEST, FALLBACK, TINY
 from clankad.settings import Settings
 
-LEAST_TOKENS_PER_SECOND = 4.0  # Five is wanted, and the measure can be a fifth too low.
-FIRST_RELEASE_NEEDED = 14e9  # Of memory in all, for the larger of its two models.
-WITHOUT_MEMORY = (
+LEAST_TOKENS_PER_SECOND = 4.0  # The aim is five, but the measurement can be a fifth too low.
+FIRST_RELEASE_MEMORY = 14e9  # The total memory at which 0.1.0 chose the larger of its two models.
+LOW_MEMORY_ADVICE = (
     "Close other programs and try again. Or take a much weaker model with "
     f"`clanka model use builtin --model {TINY.name}`, or one on another machine with `clanka model use URL`."
 )
@@ -40,12 +40,12 @@ def save(home: Home, choice: Choice) -> None:
 
 
 def keep_earlier_default(home: Home, settings: Settings) -> None:
-    """At each start. Only a home from 0.1.0 has companions and no file, and it keeps the model that it had."""
+    """Runs at each start. A home from 0.1.0 (it has companions but no saved choice) keeps the model that it had."""
     if _file(home).exists():
         return
     if any(home.data.glob("*.db")) and not settings.model.base_url:
-        had = FALLBACK if psutil.virtual_memory().total >= FIRST_RELEASE_NEEDED else TINY
-        save(home, Choice(model=had.name, reason="it is the one that you were using"))
+        previous = FALLBACK if psutil.virtual_memory().total >= FIRST_RELEASE_MEMORY else TINY
+        save(home, Choice(model=previous.name, reason="it is the one that you were using"))
     else:
         save(home, Choice())
 
@@ -55,12 +55,12 @@ def free_memory() -> float:
 
 
 def pick(free: float, tokens_per_second: float) -> Choice:
-    """The speed is that at which this machine would run the best model."""
+    """Picks a model, given the free memory and the speed at which this machine would run the best one."""
     memory = f"{free / 1e9:.1f} GB of memory are free"
     speed = f"about {tokens_per_second:.1f} tokens a second"
     if free < FALLBACK.memory:
         raise ModelUnavailable(
-            f"It needs {FALLBACK.memory / 1e9:.1f} GB, and only {memory}. {WITHOUT_MEMORY}"
+            f"It needs {FALLBACK.memory / 1e9:.1f} GB, and only {memory}. {LOW_MEMORY_ADVICE}"
         )
     if free < BEST.memory:
         reason = f"only {memory}, and the larger one needs {BEST.memory / 1e9:.1f}"
@@ -71,8 +71,8 @@ def pick(free: float, tokens_per_second: float) -> Choice:
 
 
 def require_memory(needed: int) -> None:
-    """Lenient, since a system can move idle programs out of the way."""
+    """Raises an error if memory is short. Free swap counts, since the system can swap out idle programs."""
     if (free := free_memory()) + psutil.swap_memory().free < needed:
         raise ModelUnavailable(
-            f"It needs over {needed / 1e9:.1f} GB, and only {free / 1e9:.1f} GB of memory are free. {WITHOUT_MEMORY}"
+            f"It needs over {needed / 1e9:.1f} GB, and only {free / 1e9:.1f} GB of memory are free. {LOW_MEMORY_ADVICE}"
         )

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
 PRECISIONS = {"none": Precision.F16, "Q8_0": Precision.Q8_0, "Q4K": Precision.Q4_0}
 STORED_AS = {"BF16": Precision.BF16, "F16": Precision.F16, "F32": Precision.F32}
-# llama.cpp knows by name each way of splitting text into words. These are the first steps of those ways.
-WORD_SPLITTERS = {
+# llama.cpp knows each pre-tokenizer by name. They are recognised here by their first step in tokenizer.json.
+PRE_TOKENIZERS = {
     "smollm": {"type": "Digits", "individual_digits": True},
     "llama-bpe": {
         "type": "Split",
@@ -28,26 +28,26 @@ WORD_SPLITTERS = {
         "invert": False,
     },
 }
-ROWS_AT_ONCE = 64  # Few enough to stay in the processor's cache, which makes it several times as fast.
+BATCH_ROWS = 64  # Few enough to stay in the processor's cache, which makes it several times as fast.
 
 
-def _read(folder: Path, name: str) -> dict[str, Any]:
+def _read_json(folder: Path, name: str) -> dict[str, Any]:
     return dict(json.loads((folder / name).read_bytes()))
 
 
-def _word_splitter(tokenizer: dict[str, Any]) -> str | None:
+def _pre_tokenizer(tokenizer: dict[str, Any]) -> str | None:
     steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers") or [None]
-    return next((name for name, first in WORD_SPLITTERS.items() if first == steps[0]), None)
+    return next((name for name, first in PRE_TOKENIZERS.items() if first == steps[0]), None)
 
 
 def can_convert(folder: Path) -> bool:
-    """Judged by config.json and tokenizer.json, so that it is known before the weights are downloaded."""
-    config = _read(folder, "config.json")
+    """Whether the model can be converted. It needs only config.json and tokenizer.json, not the weights."""
+    config = _read_json(folder, "config.json")
     return (
         config.get("model_type") in ARCHITECTURES
         and "rope_theta" in config
         and not (config.get("rope_scaling") or config.get("quantization_config"))
-        and _word_splitter(_read(folder, "tokenizer.json")) is not None
+        and _pre_tokenizer(_read_json(folder, "tokenizer.json")) is not None
     )
 
 
@@ -70,7 +70,7 @@ def describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
-    tokenizer = _read(folder, "tokenizer.json")
+    tokenizer = _read_json(folder, "tokenizer.json")
     tokens = [(f"[PAD{number}]", gguf.TokenType.UNUSED) for number in range(size)]
     for text, number in tokenizer["model"]["vocab"].items():
         tokens[number] = text, gguf.TokenType.NORMAL
@@ -78,7 +78,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
         tokens[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(_word_splitter(tokenizer) or "default")
+    writer.add_tokenizer_pre(_pre_tokenizer(tokenizer) or "default")
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])
     special = gguf.SpecialVocab(folder, load_merges=True, n_vocab=size)
@@ -91,27 +91,27 @@ def _precision(name: str, shape: tuple[int, ...], wanted: Precision) -> Precisio
         return Precision.F32
     if shape[-1] % gguf.GGML_QUANT_SIZES[wanted][0]:
         return Precision.F16
-    # The tables of tokens suffer most from rounding.
-    chooses_tokens = name in ("token_embd.weight", "output.weight")
-    return Precision.Q8_0 if chooses_tokens and wanted == Precision.Q4_0 else wanted
+    # The token embedding and output tables suffer most from rounding.
+    is_token_table = name in ("token_embd.weight", "output.weight")
+    return Precision.Q8_0 if is_token_table and wanted == Precision.Q4_0 else wanted
 
 
 def _rows(tensor: LocalTensor) -> Iterator[NDArray[np.float32]]:
-    """Read and not mapped: a mapped file counts as this process's memory."""
-    place = tensor.data_range
-    row_bytes = place.size // tensor.shape[0] if len(tensor.shape) > 1 else place.size
-    with place.filename.open("rb") as file:
-        file.seek(place.offset)
-        for start in range(0, place.size, row_bytes * ROWS_AT_ONCE):
-            raw = np.frombuffer(file.read(min(row_bytes * ROWS_AT_ONCE, place.size - start)), np.uint8)
+    """Yields a tensor's rows in batches. They are read, since a mapped file counts as this process's memory."""
+    span = tensor.data_range
+    row_bytes = span.size // tensor.shape[0] if len(tensor.shape) > 1 else span.size
+    with span.filename.open("rb") as file:
+        file.seek(span.offset)
+        for start in range(0, span.size, row_bytes * BATCH_ROWS):
+            raw = np.frombuffer(file.read(min(row_bytes * BATCH_ROWS, span.size - start)), np.uint8)
             yield gguf.dequantize(raw.reshape(-1, row_bytes), STORED_AS[tensor.dtype])
 
 
 def _converted(name: str, tensor: LocalTensor, precision: Precision, config: dict[str, Any]) -> NDArray[Any]:
-    rows = np.concatenate([gguf.quantize(some, precision) for some in _rows(tensor)])
+    rows = np.concatenate([gguf.quantize(batch, precision) for batch in _rows(tensor)])
     if ".attn_q." not in name and ".attn_k." not in name:
         return rows
-    # Positions rotate a head's rows in pairs: neighbours in llama.cpp, one from each half in safetensors.
+    # RoPE rotates a head's rows in pairs: neighbours in llama.cpp, one from each half in safetensors.
     heads = config["num_attention_heads"]
     if ".attn_k." in name:
         heads = config.get("num_key_value_heads", heads)
@@ -119,13 +119,13 @@ def _converted(name: str, tensor: LocalTensor, precision: Precision, config: dic
 
 
 def converted_size(weights_size: int, quantize: str) -> int:
-    """A little more than the GGUF file will take, for weights that are stored in 16 bits."""
+    """Returns a slight overestimate of the GGUF file's size, for weights that are stored in 16 bits."""
     block, block_bytes = gguf.GGML_QUANT_SIZES[PRECISIONS[quantize]]
     return int(weights_size / 2 * block_bytes / block * 1.1)
 
 
 def convert(folder: Path, target: Path, quantize: str, progress: Callable[[int, int], None]) -> None:
-    config = _read(folder, "config.json")
+    config = _read_json(folder, "config.json")
     architecture = ARCHITECTURES[config["model_type"]]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     tensors = {

@@ -1,18 +1,15 @@
-"""Downloads a model's files from the hub. A download that is cut off goes on where it stopped."""
+"""Downloads a model's files from the hub. An interrupted download resumes where it stopped."""
 
 import hashlib
-import io
 import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import RepoFile, get_session, hf_hub_url, list_repo_tree
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
-from tqdm import tqdm
 
 from clankad.errors import ModelUnavailable
 from clankad.model import hub
@@ -30,7 +27,7 @@ class RemoteFile:
 
 
 def listed(repository: str) -> dict[str, RemoteFile]:
-    """By name. Empty if the hub has no such repository, or won't show it."""
+    """Returns a repository's files by name, or none if the hub has no such repository or won't show it."""
     with hub.explained(repository):
         # With no network this fails at once, where the listing would go on trying for half a minute.
         get_session().head(hf_hub_url(repository, "config.json"), timeout=15)
@@ -61,13 +58,13 @@ def place_of(file: RemoteFile, folder: Path) -> Path:
     return folder / Path(file.name).name
 
 
-def _partial(file: RemoteFile, folder: Path) -> Path:
-    """Named by its version, so that the start of an old file never gets the end of a new one."""
+def _partial_path(file: RemoteFile, folder: Path) -> Path:
+    """Returns the path of an unfinished download. It includes the version, so that two versions are never spliced."""
     return folder / f"{Path(file.name).name}.{Path(file.version).name[:12]}.part"
 
 
-def _bytes_here(file: RemoteFile, folder: Path) -> int:
-    found = (path for path in (place_of(file, folder), _partial(file, folder)) if path.exists())
+def _downloaded_bytes(file: RemoteFile, folder: Path) -> int:
+    found = (path for path in (place_of(file, folder), _partial_path(file, folder)) if path.exists())
     return next((path.stat().st_size for path in found), 0)
 
 
@@ -77,25 +74,17 @@ def _is_intact(file: RemoteFile, path: Path) -> bool:
 
 
 def fetch(files: list[RemoteFile], folder: Path, progress: hub.Progress, extra_space: int = 0) -> None:
-    """`extra_space` is what will be needed beside the files."""
+    """Downloads and verifies the files. `extra_space` is the disk space that will be needed beside them."""
     total = sum(file.size for file in files)
 
     def done() -> int:
-        return sum(_bytes_here(file, folder) for file in files)
-
-    class Bar(tqdm):  # type: ignore[type-arg]
-        def __init__(self, *args: Any, **options: Any) -> None:
-            options.update(file=io.StringIO(), disable=False)
-            super().__init__(*args, **options)
-
-        def display(self, msg: str | None = None, pos: int | None = None) -> None:
-            progress(done(), total)
+        return sum(_downloaded_bytes(file, folder) for file in files)
 
     require_space(folder, total - done() + extra_space)
     for file in files:
         if place_of(file, folder).exists():
             continue
-        partial = _partial(file, folder)
+        partial = _partial_path(file, folder)
         with hub.explained(file.repository), partial.open("ab") as target:
             http_get(
                 hf_hub_url(file.repository, file.name),
@@ -103,7 +92,7 @@ def fetch(files: list[RemoteFile], folder: Path, progress: hub.Progress, extra_s
                 resume_size=target.tell(),
                 expected_size=file.size,
                 headers=build_hf_headers(),
-                tqdm_class=Bar,
+                tqdm_class=hub.silent_bar(lambda: progress(done(), total)),
             )
             target.flush()
             os.fsync(target.fileno())

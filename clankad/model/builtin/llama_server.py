@@ -1,4 +1,4 @@
-"""A child process that serves a GGUF file with llama.cpp, to the daemon alone."""
+"""Serves a GGUF file with llama.cpp, in a child process that only the daemon can reach."""
 
 import threading
 from typing import Any
@@ -33,7 +33,7 @@ def parameters(path: str, access: child.Access, window: int, slots: int = 1) -> 
     if not has_gpu():
         # In such small batches a processor reads a long prompt faster without it.
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        params.fit_params = False  # It would load the model once more, to share it out among GPUs.
+        params.fit_params = False  # It would load the model once more, to divide it among GPUs.
         # The weights are rearranged for the processor, so a mapped file would be held twice.
         params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     if hasattr(psutil.Process, "cpu_affinity"):  # More threads than cores would wait on each other.

@@ -27,7 +27,7 @@ def require_installed() -> None:
 
 
 def prepare(source: Path, target: Path, quantize: str) -> Path:
-    """The folder to serve."""
+    """Quantizes the model into `target`, if that is asked for, and returns the folder to serve."""
     require_installed()
     if quantize == "none":
         return source
@@ -48,25 +48,22 @@ def _events(runner: Any, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
         name: body[name] for name in ("max_tokens", "temperature", "top_p") if name in body
     }
     options["repetition_penalty"] = body.get("repeat_penalty")
-    if wanted := body.get("response_format"):
-        options |= {"grammar": json.dumps(wanted["json_schema"]["schema"]), "grammar_type": "json_schema"}
+    if shape := body.get("response_format"):
+        options |= {"grammar": json.dumps(shape["json_schema"]["schema"]), "grammar_type": "json_schema"}
     try:
         request = ChatCompletionRequest(
             body["messages"], "default", stream=True, enable_thinking=False, **options
         )
         for chunk in runner.send_chat_completion_request(request):
             choice = chunk.choices[0]
-            yield {
-                "choices": [
-                    {"delta": {"content": choice.delta.content}, "finish_reason": choice.finish_reason}
-                ]
-            }
+            delta = {"content": choice.delta.content}
+            yield {"choices": [{"delta": delta, "finish_reason": choice.finish_reason}]}
     except ValueError as error:
         yield {"error": {"message": str(error).strip().partition("\n")[0]}}  # A backtrace may follow.
 
 
 def serve(path: str, access: child.Access, **_: object) -> None:
-    """Just enough of OpenAI's protocol for the daemon, on a loopback port."""
+    """Serves just enough of OpenAI's protocol for the daemon, on a loopback port."""
     require_installed()
     from mistralrs import Runner, Which
 

@@ -1,4 +1,4 @@
-"""What a model's name asks for, and which of a repository's GGUF files that is."""
+"""Parses a model's name on the hub, and picks the GGUF files of a repository that it refers to."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 
 @dataclass(frozen=True)
 class HubName:
-    """`owner/name`, `owner/name:Q5_K_M` or `owner/name/file.gguf`."""
+    """A model's name on the hub: `owner/name`, `owner/name:Q5_K_M` or `owner/name/file.gguf`."""
 
     repository: str
     label: str | None
@@ -29,13 +29,13 @@ class HubName:
 
     @property
     def gguf_repository(self) -> str:
-        """Where the same makers publish GGUF files."""
+        """The repository in which the model's makers publish its GGUF files."""
         known = KNOWN.get(self.repository)
-        return (known and known.gguf_repository) or f"{self.repository}-GGUF"
+        return known.gguf_repository if known and known.gguf_repository else f"{self.repository}-GGUF"
 
 
 def gguf_models(names: Iterable[str]) -> list[list[str]]:
-    """Each model's files in order, since a large one comes in parts. An `mmproj` file only reads pictures."""
+    """Groups GGUF files by model, since a large one comes in parts. Skips `mmproj` files, which only read pictures."""
     models: dict[str, list[str]] = {}
     for name in sorted(names):
         if name.lower().endswith(".gguf") and "mmproj" not in name.lower():
@@ -44,7 +44,7 @@ def gguf_models(names: Iterable[str]) -> list[list[str]]:
 
 
 def labelled(models: list[list[str]], labels: Iterable[str]) -> list[str]:
-    """The files of the model with the earliest of these labels, or none."""
+    """Returns the files of the model that has the earliest of these labels, or an empty list."""
     for label in labels:
         whole_word = re.compile(rf"(?<![a-z0-9]){re.escape(label)}(?![a-z0-9])", re.IGNORECASE)
         if found := [files for files in models if whole_word.search(files[0])]:

@@ -1,4 +1,4 @@
-"""The daemon's side of a child process. `child` is the other side."""
+"""Starts and stops the built-in model's child processes, and reads their events. `child` is the other side."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from clankad.model.builtin.child import Access
 
 
 class ChildProcess:
-    """Runs one module of this package at a time."""
+    """Runs one module of this package at a time in a child process."""
 
     def __init__(self) -> None:
         self._process: Process | None = None

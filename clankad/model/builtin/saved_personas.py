@@ -1,4 +1,4 @@
-"""What llama.cpp has computed from each persona, kept on disk so that a later start needn't read it again.
+"""Saves llama.cpp's prompt cache for each persona on disk, so that a later start needn't compute it again.
 
 Only the start of the system message is ever saved. It has the persona and Clanka's instructions, and nothing said.
 """
@@ -15,7 +15,7 @@ from clankad.vault.paths import VaultPaths
 
 
 class SavedPersonas:
-    """Lasts as long as one server does. Nothing else may use the server during a call."""
+    """Tracks which persona each slot of one server holds. Nothing else may use the server during a call."""
 
     def __init__(self, home: Home, server: Endpoint, weights: Path) -> None:
         self._home, self._server = home, server
@@ -23,11 +23,11 @@ class SavedPersonas:
         self._loaded: dict[int, str] = {}  # By slot.
 
     def unload(self, slot: int) -> None:
-        """The slot is about to read some other prompt."""
+        """Notes that the slot is about to hold some other prompt."""
         self._loaded.pop(slot, None)
 
     async def load(self, companion_id: str, slot: int, text: str) -> None:
-        """Leaves the slot having read `text`. If that fails, the request that follows only takes longer."""
+        """Puts `text` in the slot's cache, from disk if possible. On failure the next request only takes longer."""
         if text == self._loaded.get(slot):
             return
         self.unload(slot)
@@ -38,20 +38,18 @@ class SavedPersonas:
             digest = hashlib.sha256(f"{self._weights} {before}{found}".encode()).hexdigest()[:16]
             file = self._home.saved_personas / f"{companion_id}-{digest}.{slot}.bin"
             if found and not await self._restore(slot, file):
-                await self._read(slot, before + found)
+                prefill = {"prompt": before + found, "n_predict": 0, "id_slot": slot}
+                await self._server.post("/completion", prefill)
                 await self._save(slot, file, companion_id)
         self._loaded[slot] = text
 
     async def _restore(self, slot: int, file: Path) -> bool:
-        # A restore that fails empties the slot, which would lose a reading that a message had interrupted.
+        # A restore that fails empties the slot, which would lose the work of a load that a message interrupted.
         if await asyncio.to_thread(file.exists):
             with suppress(ModelError):  # Cut short, or written by another version of llama.cpp.
                 await self._server.post(f"/slots/{slot}?action=restore", {"filename": file.name})
                 return True
         return False
-
-    async def _read(self, slot: int, prompt: str) -> None:
-        await self._server.post("/completion", {"prompt": prompt, "n_predict": 0, "id_slot": slot})
 
     async def _save(self, slot: int, file: Path, companion_id: str) -> None:
         for outdated in VaultPaths(self._home, companion_id).saved_personas():
@@ -63,7 +61,7 @@ class SavedPersonas:
         try:
             await asyncio.shield(saving)
         finally:
-            # Even when cancelled: a message that overtook the order to save would be saved too.
+            # Wait even when cancelled: a message that reached the server before the save would be saved too.
             while not saving.done():
                 with suppress(asyncio.CancelledError):
                     await asyncio.wait([saving])

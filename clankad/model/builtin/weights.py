@@ -1,4 +1,4 @@
-"""A child process that turns a model's name into weights on this machine. It ends then, to give its memory back."""
+"""Finds, downloads or converts a model's weights, in a child process that then exits to give its memory back."""
 
 import hashlib
 import json
@@ -27,25 +27,25 @@ def _report(state: str, done: int, total: int) -> None:
 
 def _has_safetensors(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
-    weights = (
-        json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    )
+    weights = ["model.safetensors"]
+    if index.exists():
+        weights = list(json.loads(index.read_bytes())["weight_map"].values())
     return all((folder / name).exists() for name in {"config.json", "tokenizer.json", *weights})
 
 
-def _choose(where: str, models: list[list[str]], label: str | None, quantize: str) -> list[str]:
+def _choose(location: str, models: list[list[str]], label: str | None, quantize: str) -> list[str]:
     if chosen := labelled(models, [label] if label else LABELS[quantize]):
         return chosen
     if len(models) == 1 and not label:
         return models[0]
     names = ", ".join(files[0] for files in models[:30])
     raise ModelUnavailable(
-        f"{where} has no {label or quantize} file. Name one of these as {where}/FILE: {names}."
+        f"{location} has no {label or quantize} file. Name one of these as {location}/FILE: {names}."
     )
 
 
 def _from_safetensors(source: Path, folder: Path, quantize: str) -> Path:
-    """A GGUF file; or, for a kind of model that can't be converted, a folder for mistralrs."""
+    """Converts safetensors to a GGUF file or, if this kind of model can't be converted, to a folder for mistralrs."""
     from clankad.model.builtin import convert, download, mistral_server
 
     if not convert.can_convert(source):
@@ -67,14 +67,13 @@ def _download(name: HubName, folder: Path, quantize: str) -> Path:
     from clankad.model.builtin import convert, download, mistral_server
 
     files = download.listed(name.repository)
-    has_safetensors = {"config.json", "tokenizer.json"} <= files.keys() and any(
-        fnmatch(each, WEIGHTS_FILES) for each in files
-    )
+    has_settings = {"config.json", "tokenizer.json"} <= files.keys()
+    has_safetensors = has_settings and any(fnmatch(each, WEIGHTS_FILES) for each in files)
     published = files if gguf_models(files) else download.listed(name.gguf_repository)
     models = gguf_models(published)
     if models and (name.label or not has_safetensors or labelled(models, LABELS[quantize])):
-        where = published[models[0][0]].repository
-        chosen = [published[each] for each in _choose(where, models, name.label, quantize)]
+        location = published[models[0][0]].repository
+        chosen = [published[each] for each in _choose(location, models, name.label, quantize)]
         download.fetch(chosen, folder, partial(_report, "downloading"))
         return download.place_of(chosen[0], folder)
     if name.label or not has_safetensors:
@@ -84,9 +83,9 @@ def _download(name: HubName, folder: Path, quantize: str) -> Path:
         )
     source = folder / "safetensors"
     source.mkdir(exist_ok=True)
-    on_top = [file for file in files.values() if "/" not in file.name]
-    settings = [file for file in on_top if any(fnmatch(file.name, each) for each in SETTINGS_FILES)]
-    weights = [file for file in on_top if fnmatch(file.name, WEIGHTS_FILES)]
+    top_level = [file for file in files.values() if "/" not in file.name]
+    settings = [file for file in top_level if any(fnmatch(file.name, each) for each in SETTINGS_FILES)]
+    weights = [file for file in top_level if fnmatch(file.name, WEIGHTS_FILES)]
     download.fetch(settings, source, lambda *_: None)
     if not convert.can_convert(source):
         mistral_server.require_installed()  # Before the long download.
@@ -96,7 +95,7 @@ def _download(name: HubName, folder: Path, quantize: str) -> Path:
 
 
 def _local_gguf(path: Path, quantize: str) -> Path | None:
-    """None for a folder of safetensors."""
+    """Returns the GGUF file at or in `path`, or None if it is a folder of safetensors."""
     if path.is_absolute() and path.is_file():
         with path.open("rb") as file:
             if file.read(4) == b"GGUF":
@@ -112,23 +111,18 @@ def _local_gguf(path: Path, quantize: str) -> Path | None:
 
 
 def _downloaded_before(model: str, folder: Path) -> Path | None:
-    """Safetensors that can be used: from a conversion that was cut off, or in Hugging Face's own cache."""
+    """Finds usable safetensors, left by an interrupted conversion or in Hugging Face's own cache."""
     from clankad.model.builtin import convert, mistral_server
 
-    own = folder / "safetensors"
-    found = (
-        own if _has_safetensors(own) else hub.find(model, [*SETTINGS_FILES, WEIGHTS_FILES], _has_safetensors)
-    )
+    own, patterns = folder / "safetensors", [*SETTINGS_FILES, WEIGHTS_FILES]
+    found = own if _has_safetensors(own) else hub.find(model, patterns, _has_safetensors)
     return found if found and (convert.can_convert(found) or mistral_server.is_installed()) else None
 
 
 def _cache_folder(model: str, quantize: str, source: Path | None) -> Path:
-    """Safetensors that the user replaces get a new folder."""
-    stamps = (
-        [(each.name, each.stat().st_mtime_ns) for each in sorted(source.glob(WEIGHTS_FILES))]
-        if source
-        else []
-    )
+    """Returns the folder for the model's weights. Safetensors that the user replaces get a new folder."""
+    files = sorted(source.glob(WEIGHTS_FILES)) if source else []
+    stamps = [(file.name, file.stat().st_mtime_ns) for file in files]
     digest = hashlib.sha256(repr((model, quantize, stamps)).encode()).hexdigest()[:12]
     return cached_assets_path("clanka", "models") / f"{Path(model.partition(':')[0]).name}-{digest}"
 
@@ -139,18 +133,17 @@ def find_or_make(model: str, quantize: str) -> Path:
         return file
     folder = _cache_folder(model, quantize, source)
     folder.mkdir(exist_ok=True)
-    record = folder / "ready"  # Written last, with the path of the weights.
+    ready_file = folder / "ready"  # Written last, with the path of the weights.
     with FileLock(folder / "lock"):  # Several homes may share the cache.
-        if record.exists() and (folder / record.read_text("utf-8")).exists():
-            weights = folder / record.read_text("utf-8")
+        if ready_file.exists() and (folder / ready_file.read_text("utf-8")).exists():
+            weights = folder / ready_file.read_text("utf-8")
         else:
             source = source or _downloaded_before(model, folder)
-            weights = (
-                _from_safetensors(source, folder, quantize)
-                if source
-                else _download(HubName.of(model), folder, quantize)
-            )
-            write_private(record, os.path.relpath(weights, folder))
+            if source:
+                weights = _from_safetensors(source, folder, quantize)
+            else:
+                weights = _download(HubName.of(model), folder, quantize)
+            write_private(ready_file, os.path.relpath(weights, folder))
         if weights.name != "safetensors":  # Unless mistralrs runs them as they are.
             shutil.rmtree(folder / "safetensors", ignore_errors=True)
     return weights

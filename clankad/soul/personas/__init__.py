@@ -1,4 +1,4 @@
-"""The ready-made personas that a new companion can start from."""
+"""Lists the ready-made personas that a new companion can start from."""
 
 from dataclasses import dataclass
 from typing import Literal
