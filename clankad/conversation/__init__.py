@@ -1,1 +1,1 @@
-"""The one pipeline that every message goes through."""
+"""This package is the one pipeline that every message goes through."""

@@ -1,4 +1,4 @@
-"""A deletion, a relabelling or an export that is asked for in chat. It is only prepared here, never carried out."""
+"""Recognises a request in chat to delete, relabel or export. The command is only prepared here, never carried out."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ _ASKED = re.compile(rf"{OPENING}(?:{_DELETE}|rename|relabel|export) ", re.IGNORE
 
 @dataclass(frozen=True)
 class Errand:
-    """The fields are those of the route that carries it out."""
+    """A change to the archive that a message asked for. The fields are those of the route that carries it out."""
 
     action: Literal["delete", "relabel", "export"]
     store: str | None = None
@@ -35,26 +35,27 @@ class Errand:
         return f"Nothing has been done yet. That takes `{shlex.join(['clanka', *verb, companion_id, *options])}`."
 
 
-def is_beyond_it(message: str) -> bool:
-    """Such a request in words that name nothing that can be prepared."""
+def is_beyond_it(text: str) -> bool:
+    """Tell whether the text asks for such a change at all, even in words that no command can be prepared from."""
     about = r"\b(?:archives?|imports?|stores?|batch|conversations?|projects?|notes|history)\b"
-    return len(message) <= 300 and bool(_ASKED.match(message) and re.search(about, message, re.IGNORECASE))
+    return len(text) <= 300 and bool(_ASKED.match(text) and re.search(about, text, re.IGNORECASE))
 
 
-def errand_in(db: Connection, message: str) -> Errand | None:
-    if len(message) > 300 or not _ASKED.match(message):
+def errand_in(db: Connection, text: str) -> Errand | None:
+    """Return the command that the text asks for, if it is worded in a known way."""
+    if len(text) > 300 or not _ASKED.match(text):
         return None
 
     def says(pattern: str) -> re.Match[str] | None:
-        return re.fullmatch(f"{OPENING}{pattern}{_END}", message.strip(), re.IGNORECASE)
+        return re.fullmatch(f"{OPENING}{pattern}{_END}", text.strip(), re.IGNORECASE)
 
     for store in (each for each in stores.listed(db) if each.id != OWN_STORE):
-        it = rf"{_THE} (?:store )?{spelling(store.name, store.format)}(?: {_KIND})?"
-        if says(f"{_DELETE} {it}"):
+        target = rf"{_THE} (?:store )?{spelling(store.name, store.format)}(?: {_KIND})?"
+        if says(f"{_DELETE} {target}"):
             return Errand("delete", store.name)
-        if says(f"export {it}"):
+        if says(f"export {target}"):
             return Errand("export", store.name, what="archive")
-        if match := says(rf"""(?:rename|relabel) {it} (?:to|as) ["“']?(.{{1,{LONGEST_NAME}}}?)["”']?"""):
+        if match := says(rf"""(?:rename|relabel) {target} (?:to|as) ["“']?(.{{1,{LONGEST_NAME}}}?)["”']?"""):
             return Errand("relabel", store.name, to=match[1])
     if says(f"{_DELETE} {_THE} (?:last|latest|newest) (?:import|batch)"):
         batch = stores.newest_batch(db)
@@ -64,6 +65,7 @@ def errand_in(db: Connection, message: str) -> Errand | None:
         "history": rf"{_THE} (?:chat )?(?:history|conversations|chats|transcript)",
         "archive": rf"everything|{_THE} (?:archive|data)",
     }
-    return next(
-        (Errand("export", what=what) for what, words in exports.items() if says(f"export (?:{words})")), None
-    )
+    for what, words in exports.items():
+        if says(f"export (?:{words})"):
+            return Errand("export", what=what)
+    return None

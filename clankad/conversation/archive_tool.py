@@ -1,4 +1,4 @@
-"""The archive as a tool, for a model that can call one."""
+"""Offers the archive search as a tool, to a model that can call one."""
 
 import json
 from dataclasses import replace
@@ -49,7 +49,10 @@ class _Arguments(BaseModel):
 
 
 def may_offer(model: Model, intent: SearchIntent | None) -> bool:
-    """A template puts tools at the top of the prompt, where a reflection has none. That costs one slot its cache."""
+    """Tell whether to offer the tool.
+
+    A template puts tools at the top of the prompt, where a reflection has none. That costs a one-slot server its cache.
+    """
     if not isinstance(model.backend, Endpoint) or model.settings.tools == "never":
         return False
     return bool(intent and not intent.passing) or model.settings.tools == "always" or not model.backend.local
@@ -59,30 +62,31 @@ def answer(
     db: Connection,
     search: Search,
     call: dict[str, Any],
-    asked: SearchIntent | None,
+    user_intent: SearchIntent | None,
     now: datetime,
-    turn: int,
+    turn_id: int,
     room: int,
 ) -> ArchiveResults:
-    """The store and the time that the user named hold, whatever the model asks for."""
+    """Run one tool call. A store or a time that the user named overrides what the model asks for."""
     if call["function"]["name"] != SEARCH["function"]["name"]:
         return ArchiveResults("There is no such tool.")
     try:
-        given = _Arguments.model_validate(json.loads(call["function"]["arguments"]))
-        since, until = bounds_of(given.since, given.until, now)
+        arguments = _Arguments.model_validate(json.loads(call["function"]["arguments"]))
+        since, until = bounds_of(arguments.since, arguments.until, now)
     except (ValueError, ValidationError, RecursionError, BadInput):
         return ArchiveResults('Nothing was searched. Give JSON with a "query", and any date as YYYY-MM-DD.')
-    store = stores.find(db, given.store) if given.store else None
+    store = stores.find(db, arguments.store) if arguments.store else None
     intent = SearchIntent(
-        given.query[:LONGEST],
+        arguments.query[:LONGEST],
         Within(store.id if store else None, since, until),
-        store.name if store else (given.store or "")[:80] or None,
+        store.name if store else (arguments.store or "")[:80] or None,
         True,
     )
-    if asked and asked.store:
-        intent = replace(intent, store=asked.store, within=replace(intent.within, store=asked.within.store))
-    if asked and asked.is_timed:
-        intent = intent.during(asked.within)
-    if asked and not asked.passing:
-        intent = replace(intent, within=replace(intent.within, but=asked.within.but))
-    return search_for_reply(db, search, intent, now, [turn], room)
+    if user_intent and user_intent.store:
+        within = replace(intent.within, store=user_intent.within.store)
+        intent = replace(intent, store=user_intent.store, within=within)
+    if user_intent and user_intent.is_timed:
+        intent = intent.during(user_intent.within)
+    if user_intent and not user_intent.passing:
+        intent = replace(intent, within=replace(intent.within, but=user_intent.within.but))
+    return search_for_reply(db, search, intent, now, [turn_id], room)

@@ -1,4 +1,4 @@
-"""The job that has the model describe a picture, so that it can be searched for and recalled."""
+"""Has the model describe a picture, in a background job, so that it can be searched for and recalled."""
 
 from sqlalchemy import Connection
 
@@ -16,7 +16,7 @@ CAPTION_TOKENS = 150
 
 
 async def caption(companion: Companion, job: Job, _: Prefix) -> None:
-    """The model sees only the picture. If it can't, the message has already been told so, and there is no caption."""
+    """Caption a picture, which is all that the model sees. If it can't see, the user has been told already."""
     model, text = companion.shared.model_queue.model, ""
     message = await companion.vault.read(transcript.one, job.turn_id)
     jpeg = await companion.vault.read(pictures.of_turn, message.id) if message else None
@@ -31,9 +31,9 @@ async def caption(companion: Companion, job: Job, _: Prefix) -> None:
 
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db)
-        shown = transcript.one(db, job.turn_id)
+        stored = transcript.one(db, job.turn_id)
         is_forgotten = tombstones.Forgotten(db, tombstones.listed(db)).holds(text)
-        if job_queue.advance(db, job, None) and shown and text and not is_forgotten:
-            pictures.add_caption(db, shown, text)
+        if job_queue.advance(db, job, None) and stored and text and not is_forgotten:
+            pictures.add_caption(db, stored, text)
 
     await companion.vault.write(write)

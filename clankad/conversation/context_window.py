@@ -1,4 +1,4 @@
-"""How one conversation divides the model's window.
+"""Divides the model's context window between the parts of one conversation's prompt.
 
 The system message and the transcript stay the same, byte for byte, from one request to the next.
 """
@@ -28,8 +28,9 @@ STANDING_SHARE = 0.6
 
 
 class Context:
-    """Its methods block. Without a conversation it is the persona, with the `standing` lines if any are given.
+    """The fixed part of a conversation's prompt, and the token budgets for the rest. Its methods block.
 
+    Without a conversation it holds only the persona, and the `standing` lines if any are given.
     With `guided`, room is left for the guide to taking notes. With `guide_in_system`, the system message has it.
     """
 
@@ -39,21 +40,22 @@ class Context:
         soul: Soul,
         settings: Settings,
         window: int,
-        talk: Conversation | None,
+        conversation: Conversation | None,
         standing: Sequence[system_prompt.Standing] = (),
         *,
         guided: bool = False,
         guide_in_system: bool = False,
     ) -> None:
         self.config = soul.config
-        self._db, self._settings, self._talk, self._window = db, settings, talk, window
+        self._db, self._settings, self._conversation, self._window = db, settings, conversation, window
         self._measured: dict[int, tuple[str, int]] = {}
         self._reserve = min(window // 4, max(settings.model.max_reply_tokens, 4096))
-        budget = min(talk.budget if talk and talk.budget is not None else settings.recall.budget, window // 4)
-        known = system_prompt.fitting(
-            talk.standing or [] if talk else list(standing), int(budget * STANDING_SHARE)
-        )
-        dream = bool(talk and talk.dream)
+        wanted = conversation.budget if conversation else None
+        budget = min(settings.recall.budget if wanted is None else wanted, window // 4)
+        if conversation:
+            standing = conversation.standing or []
+        known = system_prompt.fitting(list(standing), int(budget * STANDING_SHARE))
+        dream = bool(conversation and conversation.dream)
         cards = system_prompt.laid_out(known, dream=dream)
         self.standing = [] if dream else [memory_id for memory_id, *_ in known]
         self.budget = budget - estimate(cards)  # What is left of it for each message.
@@ -63,9 +65,8 @@ class Context:
         self.guide = extractor.guide() if guided and not dream and left >= LEAST_ROOM_FOR_NOTES else ""
         self.lacks_room_for_notes = guided and not (dream or self.guide)
         self._persona = f"{persona}\n\n{self.guide}" if self.guide and guide_in_system else persona
-        system = system_prompt.system_message(
-            self._persona, soul.config.name, cards, talk.away if talk else None, dream=dream
-        )
+        away = conversation.away if conversation else None
+        system = system_prompt.system_message(self._persona, soul.config.name, cards, away, dream=dream)
         self.system = Message(role="system", content=self.safe(system))
         taken = estimate(self.system["content"]) + (0 if guide_in_system else estimate(self.guide))
         self.free = window - self._reserve - taken - PER_MESSAGE
@@ -85,21 +86,23 @@ class Context:
 
     @property
     def fixed_start(self) -> str:
-        """How the system message starts, outside a dream. It holds nothing that was said."""
+        """Return how the system message starts, outside a dream. That part holds nothing that was said."""
         return self.safe(system_prompt.system_message(self._persona, self.config.name))
 
     def message(self, turn: Turn) -> Message:
-        return Message(role="assistant" if turn.role == "assistant" else "user", content=self._shown(turn)[0])
+        text, _ = self._text_and_size(turn)
+        return Message(role="assistant" if turn.role == "assistant" else "user", content=text)
 
     def cost(self, turn: Turn) -> int:
-        return self._shown(turn)[1] + PER_MESSAGE
+        return self._text_and_size(turn)[1] + PER_MESSAGE
 
-    def _shown(self, turn: Turn) -> tuple[str, int]:
+    def _text_and_size(self, turn: Turn) -> tuple[str, int]:
         if turn.id not in self._measured:
             token = self.config.doctor_token
             text = self.safe(turn.text) if token and token.lower() in turn.text.lower() else turn.text or "…"
             if (size := estimate(text)) > self.longest:
-                size = estimate(text := clip(text, self.longest))
+                text = clip(text, self.longest)
+                size = estimate(text)
             self._measured[turn.id] = text, size
         return self._measured[turn.id]
 
@@ -107,7 +110,9 @@ class Context:
         return min(max(self._settings.model.max_reply_tokens, wanted), self._reserve)
 
     def history(self) -> list[Turn]:
-        turns = transcript.turns_of(self._db, self._talk.id, self._talk.first_in_view) if self._talk else []
+        if not self._conversation:
+            return []
+        turns = transcript.turns_of(self._db, self._conversation.id, self._conversation.first_in_view)
         captions = {each.parent_id: each.text for each in turns if each.is_caption}
         path = [
             replace(each, text=f"{each.text}\n(With a picture: {captions[each.id]})")
@@ -117,12 +122,12 @@ class Context:
             if not (each.old_branch or each.is_caption)
         ]
         # A reply follows its message, even if it was written after a later one.
-        path.sort(key=lambda turn: (turn.role == "assistant" and turn.parent_id) or turn.id)
+        path.sort(key=lambda turn: turn.parent_id if turn.role == "assistant" and turn.parent_id else turn.id)
         # The first message may have been erased, and a strict template wants the user to begin.
         return list(dropwhile(lambda turn: turn.role != "user", path))
 
     def fit(self, turns: list[Turn], needed: int) -> list[Turn]:
-        """Old turns go in large steps, since each step costs the server its cache."""
+        """Drop the oldest turns until `needed` tokens are free, in large steps, since each costs the cache."""
         room = self.free - max(self._tail, needed)
         costs = list(map(self.cost, turns))
         total, start = sum(costs), 0
@@ -137,14 +142,8 @@ class Context:
     def prefix(self) -> Prefix:
         history = self.history()
         view = self.fit(history, 0)
-        dropped = len(view) < len(history) or bool(self._talk and self._talk.first_in_view)
+        dropped = len(view) < len(history) or bool(self._conversation and self._conversation.first_in_view)
         cut = any(estimate(turn.text) > self.longest for turn in view)
         messages = [self.system, *map(self.message, view)]
-        return Prefix(
-            messages,
-            not (dropped or cut),
-            self._tail,
-            self.free - PER_MESSAGE,
-            answer_tokens(self._window),
-            self.guide,
-        )
+        whole, room_alone = not (dropped or cut), self.free - PER_MESSAGE
+        return Prefix(messages, whole, self._tail, room_alone, answer_tokens(self._window), self.guide)

@@ -23,17 +23,15 @@ def _notice(write: Write) -> str:
 
 
 def confirmations(db: Connection, message: Turn) -> list[str]:
-    earlier = [
-        each for each in transcript.last_awake(db, LOOKS_BACK) if each.role == "user" and each.id < message.id
-    ]
-    if not earlier:
+    """Return a notice for each correction that a reflection has made since the user's previous message."""
+    recent = transcript.last_awake(db, LOOKS_BACK)
+    earlier = [each for each in recent if each.role == "user" and each.id < message.id]
+    if not (earlier and (since := earlier[0].at)):
         return []
-    since = earlier[0].at
     return [
         _notice(write)
         for write in log_queries.of_turns(db, [each.id for each in earlier])
         if write.actor == "reflection"
         and (write.action in (*_DONE, "mute") or write.reason == UNCLEAR)
-        and since
         and write.at >= since
     ]

@@ -1,4 +1,4 @@
-"""A dream while it lasts: how it may begin, its echoes, and what ends it."""
+"""Holds the rules of a dream in progress: when it may begin, what it echoes, and what ends it."""
 
 import re
 from datetime import datetime, timedelta
@@ -27,11 +27,13 @@ _NOT_SENT = "The message was not stored."
 LAPSED = f"The dream timed out, and it is awake. {_NOT_SENT} Send it again to say it awake."
 
 
-def require_possible(clean: CleanMessage, talk: Conversation | None, last: Conversation | None) -> None:
-    """Refused, not passed on: what was meant for a dream must not become something said awake."""
-    if talk and talk.dream:
+def require_possible(
+    clean: CleanMessage, conversation: Conversation | None, last: Conversation | None
+) -> None:
+    """Refuse a dream marker that can't apply, since what was meant for a dream must not be stored as said awake."""
+    if conversation and conversation.dream:
         return
-    if clean.dream and talk:
+    if clean.dream and conversation:
         raise NotDreaming(
             f"It is awake. ~~ starts a dream only as the first message after /sleep. {_NOT_SENT}"
         )
@@ -43,7 +45,7 @@ def require_possible(clean: CleanMessage, talk: Conversation | None, last: Conve
 
 
 def goes_on_unawares(db: Connection, last: Conversation | None, text: str, now: datetime) -> bool:
-    """Whether this may be the next line of a dream that has timed out. That is so only once."""
+    """Tell whether the text may be meant for a dream that has timed out. This is true only once for each dream."""
     if not (last and last.lapsed and last.last_at):
         return False
     chats.note(db, last.id, lapsed=False)
@@ -51,10 +53,9 @@ def goes_on_unawares(db: Connection, last: Conversation | None, text: str, now: 
 
 
 def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
-    left = memory_queries.newest_fragments(db, FRAGMENTS_THAT_RETURN)
-    return chats.start(
-        db, chat, now, dream=True, standing=[(number, "", f'"{text}"') for number, text in left]
-    )
+    fragments = memory_queries.newest_fragments(db, FRAGMENTS_THAT_RETURN)
+    standing = [(memory_id, "", f'"{text}"') for memory_id, text in fragments]
+    return chats.start(db, chat, now, dream=True, standing=standing)
 
 
 def _was_the_users(item: Memory | Turn) -> bool:
@@ -72,35 +73,28 @@ def _sources(item: Memory | Turn) -> set[int]:
 
 
 def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
-    """What the message brings to mind, however faintly, or else what marked it most. Nothing twice in a dream."""
-    earlier = [
-        each for each in transcript.turns_of(db, turn.conversation_id) if each.role == "user" and each != turn
-    ]
-    shown = [hit.item for each in earlier for hit in shown_log.shown_for(db, each.id).recalled]
-    used = {turn_id for item in shown for turn_id in _sources(item)}
-    kept = memory_list.page(db, memory_list.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
-    kept.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
-    others: list[Memory | Turn] = [*kept, *transcript.last_awake(db, LOOKS_BACK)]
-    matching = [
-        hit
-        for hit in recall(search, [turn.text], search.settings.limit)
-        if 2 * hit.relevance >= search.settings.min_relevance
-    ]
-    for hit in (*matching, *(hit for hit, _ in search.still_true([Hit(item, 0, {}) for item in others]))):
+    """Pick the memory or turn to echo: even a faint match, or else the strongest memory. None is used twice."""
+    turns = transcript.turns_of(db, turn.conversation_id)
+    earlier = [each for each in turns if each.role == "user" and each != turn]
+    echoed = [hit.item for each in earlier for hit in shown_log.shown_for(db, each.id).recalled]
+    used = {turn_id for item in echoed for turn_id in _sources(item)}
+    beliefs = memory_list.page(db, memory_list.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
+    beliefs.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
+    others: list[Memory | Turn] = [*beliefs, *transcript.last_awake(db, LOOKS_BACK)]
+    recalled = recall(search, [turn.text], search.settings.limit)
+    matching = [hit for hit in recalled if 2 * hit.relevance >= search.settings.min_relevance]
+    fallbacks = [hit for hit, _ in search.still_true([Hit(item, 0, {}) for item in others])]
+    for hit in (*matching, *fallbacks):
         if _was_the_users(hit.item) and used.isdisjoint(_sources(hit.item)):
             return hit
     return None
 
 
 def unbearable(db: Connection, conversation_id: int, reply: str) -> str | None:
-    """The user's words that it says it can't bear, if the user did write them in this dream."""
+    """Return the words that the reply says it can't bear, if the user did write them in this dream."""
     written = [spelt(turn.text) for turn in transcript.turns_of(db, conversation_id) if turn.role == "user"]
-    quotes = (match[1] for match in _UNBEARABLE.finditer(reply))
-    return next(
-        (
-            quote
-            for quote in quotes
-            if not is_small_talk(quote) and any(spelt(quote) in text for text in written)
-        ),
-        None,
-    )
+    for match in _UNBEARABLE.finditer(reply):
+        quote = match[1]
+        if not is_small_talk(quote) and any(spelt(quote) in text for text in written):
+            return quote
+    return None

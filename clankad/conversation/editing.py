@@ -1,4 +1,4 @@
-"""Changing a chat without the model: choosing or editing a reply, taking back, and making way for an edit."""
+"""Changes a chat without the model: chooses or edits a reply, takes a message back, or prepares for its edit."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,7 +23,7 @@ class Edit:
 
 
 def message_in_chat(db: Connection, turn_id: int) -> Turn:
-    """A message of the user's that can still be changed."""
+    """Return that message of the user's, or raise if it can't be changed."""
     message = transcript.require_turn(db, turn_id)
     if message.role != "user":
         raise BadInput("That is a turn of the companion's. Name a message of yours.")
@@ -49,15 +49,14 @@ def _changeable(db: Connection, turn_id: int) -> Turn:
 
 
 def make_way(db: Connection, turn_id: int, now: datetime) -> Edit:
-    """The newest message goes, with all that came of it. An earlier one stays remembered, on an old branch."""
+    """Clear a message for its edit. The newest is retracted; an earlier one stays remembered, on an old branch."""
     message = _changeable(db, turn_id)
-    if (talk := chats.find_open(db, message.conversation)) and talk.dream and not message.dreamt:
+    conversation = chats.find_open(db, message.conversation)
+    if conversation and conversation.dream and not message.dreamt:
         raise Conflict("It is dreaming. Wake it before you edit what was said awake.")
-    change, picture = (
-        Change(db, Stamp("owner", now), "edit-message", message),
-        pictures.of_turn(db, message.id),
-    )
-    caption = described.text if (described := transcript.caption_of(db, message)) else None
+    change = Change(db, Stamp("owner", now), "edit-message", message)
+    picture = pictures.of_turn(db, message.id)
+    caption = caption_turn.text if (caption_turn := transcript.caption_of(db, message)) else None
     if is_newest(db, message):
         change.switch(hide=[message.id])
         return Edit(change.entry, picture, caption, [])
@@ -80,14 +79,12 @@ def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:
 def edit_reply(
     db: Connection, turn_id: int, text: str, speaker: str, now: datetime
 ) -> tuple[Turn, list[str]]:
-    """The earlier wording stays as an alternative. Any later exchanges become an old branch."""
+    """Replace a reply. The earlier wording stays as an alternative, and later exchanges become an old branch."""
     message = _changeable(db, turn_id)
     if (old := transcript.reply_to(db, message)) and old.text == text:
         return message, []
-    change, later = (
-        Change(db, Stamp("owner", now), "edit-reply", message),
-        tree.exchanges_from(db, message, itself=False),
-    )
+    change = Change(db, Stamp("owner", now), "edit-reply", message)
+    later = tree.exchanges_from(db, message, itself=False)
     change.switch(hide=tree.live_replies(db, turn_id))
     change.branch_off(later)
     reply = transcript.add_turn(db, message.conversation_id, "assistant", speaker, text, now, answers=turn_id)
@@ -97,7 +94,7 @@ def edit_reply(
 
 
 def take_back(db: Connection, turn_id: int, now: datetime) -> int:
-    """Returns its entry in the log."""
+    """Retract a message and all that came of it, and return the id of the log entry."""
     message = _changeable(db, turn_id)
     change = Change(db, Stamp("owner", now), "take-back", message)
     change.switch(hide=[message.id])

@@ -1,4 +1,4 @@
-"""Ending a conversation. The episode is left to a job, so a model that is down loses nothing."""
+"""Ends a conversation. Its episode is left to a job, so that nothing is lost if the model is down."""
 
 from datetime import datetime, timedelta
 
@@ -11,7 +11,7 @@ NONE_OPEN = "There is no open conversation to sleep on."
 
 
 def end(db: Connection, conversation: Conversation, now: datetime) -> int:
-    """Sleep on it, or wake from it. Returns the id of that job."""
+    """End the conversation, queue the job that sleeps on it or wakes from it, and return that job's id."""
     vault_state.require_unfrozen(db)
     chats.note(db, conversation.id, ended_at=now)
     if not conversation.dream:
@@ -20,22 +20,22 @@ def end(db: Connection, conversation: Conversation, now: datetime) -> int:
 
 
 def end_chat(db: Connection, chat: str | None, now: datetime) -> tuple[Conversation, int] | None:
-    """The chat's open conversation and its job, if it had one."""
+    """End the chat's open conversation, if it has one, and return it with the id of its job."""
     vault_state.require_unfrozen(db)
-    talk = chats.find_open(db, chat)
-    return (talk, end(db, talk, now)) if talk else None
+    conversation = chats.find_open(db, chat)
+    return (conversation, end(db, conversation, now)) if conversation else None
 
 
 def quit_dream(db: Connection, chat: str | None, now: datetime) -> Conversation | None:
-    talk = chats.find_open(db, chat)
-    if not (talk and talk.dream):
+    conversation = chats.find_open(db, chat)
+    if not (conversation and conversation.dream):
         return None
-    leave(db, talk, now, lapsed=False)
-    return talk
+    leave(db, conversation, now, lapsed=False)
+    return conversation
 
 
 def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: bool = True) -> None:
-    """A conversation that is left is slept on. A dream that is left keeps nothing."""
+    """End a conversation that the user has left. A waking one is slept on, and a dream keeps nothing."""
     if conversation.dream:
         vault_state.require_unfrozen(db)
         chats.note(db, conversation.id, ended_at=now, lapsed=lapsed)
@@ -44,7 +44,7 @@ def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: 
 
 
 def gone_quiet(conversation: Conversation, now: datetime, minutes: float) -> bool:
-    """Either way, since the clock may have been set back."""
+    """Tell whether the last turn is that far from now, in either direction, since the clock may be set back."""
     return conversation.last_at is not None and abs(now - conversation.last_at) >= timedelta(minutes=minutes)
 
 

@@ -1,4 +1,4 @@
-"""The two halves of an exchange: `begin` before the model, and `finish` after it."""
+"""Holds the two halves of an exchange: `begin` runs before the model, and `finish` after it."""
 
 import asyncio
 from collections.abc import Callable
@@ -47,6 +47,8 @@ Purpose = Literal["chat", "host", "job"]  # Whom a prompt is for: a reply, anoth
 
 @dataclass(frozen=True)
 class IncomingMessage:
+    """A user's message as the client sent it, before the intake gate."""
+
     text: str
     conversation: str | None = None
     budget: int | None = None
@@ -61,10 +63,12 @@ class IncomingMessage:
 
 @dataclass(frozen=True)
 class Exchange:
+    """A stored message with its prompt, waiting for the reply."""
+
     turn: Turn
     clean: gate.CleanMessage
     prompt: Prompt
-    last_write: int  # When it began.
+    last_write: int  # The log's newest entry when the exchange began.
     retry: Retry = NO_RETRY
     change: int | None = None  # The log's entry for the reply that this one replaces.
 
@@ -91,44 +95,52 @@ def _start(db: Connection, companion: Companion, chat: str | None, now: datetime
     return chats.start(db, chat, now, standing=system_prompt.standing_now(db), away=away)
 
 
-def _sent_again(db: Connection, talk: Conversation, said: IncomingMessage, text: str) -> Turn | None:
-    """A message that is sent again because it got no reply was said only once."""
-    last = transcript.newest_message(db, talk.chat)
-    if last is None or said.picture or said.replaces or (last.conversation_id, last.text) != (talk.id, text):
+def _sent_again(
+    db: Connection, conversation: Conversation, incoming: IncomingMessage, text: str
+) -> Turn | None:
+    """Return the stored message that this one repeats, if it got no reply, so that it is stored only once."""
+    last = transcript.newest_message(db, conversation.chat)
+    if last is None or incoming.picture or incoming.replaces:
         return None
-    return None if last.id in said.being_answered or tree.live_replies(db, last.id) else last
+    if last.conversation_id != conversation.id or last.text != text:
+        return None
+    return None if last.id in incoming.being_answered or tree.live_replies(db, last.id) else last
 
 
 def _store(
-    db: Connection, companion: Companion, said: IncomingMessage, clean: gate.CleanMessage, now: datetime
+    db: Connection, companion: Companion, incoming: IncomingMessage, clean: gate.CleanMessage, now: datetime
 ) -> tuple[Turn | None, list[str]]:
+    """Store the message, and return its turn and any notices. There is no turn if its dream has timed out."""
     require_ready(db, companion)
-    if said.conversation and companion.safe(said.conversation) != said.conversation:
+    if incoming.conversation and companion.safe(incoming.conversation) != incoming.conversation:
         raise BadInput("That chat's name looks like a credential, and would be stored. Choose another.")
     vault_state.first_persona(db, companion.soul.persona, now)
-    vault_state.note_time_zone(db, said.time_zone)
-    edit = editing.make_way(db, said.replaces, now) if said.replaces else None
-    talk, notices = chats.find_open(db, said.conversation), []
+    vault_state.note_time_zone(db, incoming.time_zone)
+    edit = editing.make_way(db, incoming.replaces, now) if incoming.replaces else None
+    conversation, notices = chats.find_open(db, incoming.conversation), []
     # After a laptop wakes, a message can arrive before the schedule has noticed the quiet spell.
-    if talk and ending.gone_quiet(talk, now, companion.shared.config.current.sleep.quiet_minutes):
-        ending.leave(db, talk, now)
-        talk = None
-    last = talk or chats.last_of_chat(db, said.conversation)
-    dreaming.require_possible(clean, talk, last)
+    quiet_minutes = companion.shared.config.current.sleep.quiet_minutes
+    if conversation and ending.gone_quiet(conversation, now, quiet_minutes):
+        ending.leave(db, conversation, now)
+        conversation = None
+    last = conversation or chats.last_of_chat(db, incoming.conversation)
+    dreaming.require_possible(clean, conversation, last)
     if not edit and dreaming.goes_on_unawares(db, last, clean.text, now):
         return None, []
-    if talk is None and clean.dream:
-        talk, notices = dreaming.begin(db, said.conversation, now), ["It is dreaming. /sleep wakes it."]
-    elif talk is None:
-        talk = _start(db, companion, said.conversation, now)
-        notices = ["The dream is over, and it hears this awake."] * bool(last and last.dream)
-    again = _sent_again(db, talk, said, clean.text)
-    turn = (
-        replace(again, at=now) if again else transcript.add_turn(db, talk.id, "user", None, clean.text, now)
-    )
-    chats.note(db, talk.id, budget=said.budget, tail=said.tail and said.tail | {"turn": turn.id})
-    unprompted.mark_read(db, said.conversation)
-    if picture := said.picture or (edit and edit.picture):
+    if conversation is None and clean.dream:
+        conversation = dreaming.begin(db, incoming.conversation, now)
+        notices = ["It is dreaming. /sleep wakes it."]
+    elif conversation is None:
+        conversation = _start(db, companion, incoming.conversation, now)
+        notices = ["The dream is over, and it hears this awake."] if last and last.dream else []
+    if again := _sent_again(db, conversation, incoming, clean.text):
+        turn = replace(again, at=now)
+    else:
+        turn = transcript.add_turn(db, conversation.id, "user", None, clean.text, now)
+    tail = incoming.tail | {"turn": turn.id} if incoming.tail else None
+    chats.note(db, conversation.id, budget=incoming.budget, tail=tail)
+    unprompted.mark_read(db, incoming.conversation)
+    if picture := incoming.picture or (edit.picture if edit else None):
         turn = pictures.attach(db, turn, picture, edit.caption if edit else None)
     if edit:
         log_added(db, edit.entry, turn)
@@ -145,12 +157,17 @@ async def _context_maker(
     soul, settings, window = companion.soul, shared.config.current, await model.window()
     guided = purpose != "host" and shared.extractor == "claims"
     # A job then has a cache of its own, which holds the guide. Otherwise it extends the chat's prompt.
-    apart = purpose == "job" and model.has_cache_for_jobs
+    has_own_cache = purpose == "job" and model.has_cache_for_jobs
 
-    def make(db: Connection, talk: Conversation | None, standing: list[system_prompt.Standing]) -> Context:
-        context = Context(db, soul, settings, window, talk, standing, guided=guided, guide_in_system=apart)
+    def make(
+        db: Connection, conversation: Conversation | None, standing: list[system_prompt.Standing]
+    ) -> Context:
+        context = Context(
+            db, soul, settings, window, conversation, standing, guided=guided, guide_in_system=has_own_cache
+        )
         if purpose != "host" and model.state.builtin:
-            model.expect_persona(companion.id, context.fixed_start, for_jobs=apart and bool(context.guide))
+            for_jobs = has_own_cache and bool(context.guide)
+            model.expect_persona(companion.id, context.fixed_start, for_jobs=for_jobs)
         return context
 
     return make
@@ -166,64 +183,64 @@ async def prompted(
     own_request: bool = False,
     retry: Retry = NO_RETRY,
 ) -> Exchange:
-    """With `own_request` the daemon sends the prompt as it is, so that a reflection can extend it."""
+    """Build a stored message's prompt. With `own_request` it is sent as it is, so a reflection can extend it."""
     shared = companion.shared
     shared.model_queue.cached = (companion.id, turn.conversation_id) if own_request else None
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
     context_of = await _context_maker(companion, "chat" if own_request else "host")
 
-    def look(db: Connection, search: Search) -> Prompt:
-        talk = chats.conversation(db, turn.conversation_id)
+    def build_prompt(db: Connection, search: Search) -> Prompt:
+        conversation = chats.conversation(db, turn.conversation_id)
         request = ReplyRequest(turn, clean, turn.at or shared.clock(), in_view, retry)
-        return build(db, search, context_of(db, talk, []), talk, request, companion.lore_file.current)
+        context = context_of(db, conversation, [])
+        return build(db, search, context, conversation, request, companion.lore_file.current)
 
-    return Exchange(turn, clean, await companion.search(look, turn.at), last_write, retry)
+    return Exchange(turn, clean, await companion.search(build_prompt, turn.at), last_write, retry)
 
 
-async def froze(companion: Companion, said: IncomingMessage) -> bool:
-    if is_token := gate.is_doctor_token(said.text, companion.soul.config.doctor_token):
+async def froze(companion: Companion, incoming: IncomingMessage) -> bool:
+    """Freeze the memory if the message is the doctor token, and tell whether it was."""
+    if is_token := gate.is_doctor_token(incoming.text, companion.soul.config.doctor_token):
         await companion.set_frozen(True)
     return is_token
 
 
-async def begin(companion: Companion, said: IncomingMessage, *, own_request: bool = False) -> Exchange:
+async def begin(companion: Companion, incoming: IncomingMessage, *, own_request: bool = False) -> Exchange:
     """Pass the message through the gate, commit it, and build its prompt."""
-    if await froze(companion, said):
+    if await froze(companion, incoming):
         raise Frozen(FROZEN)
-    clean = await asyncio.to_thread(gate.clean_message, said.text, companion.soul.config.doctor_token)
-    now = in_offset(companion.shared.clock(), said.utc_offset)
-    write = companion.repair if said.replaces else companion.vault.write
+    clean = await asyncio.to_thread(gate.clean_message, incoming.text, companion.soul.config.doctor_token)
+    now = in_offset(companion.shared.clock(), incoming.utc_offset)
+    write = companion.repair if incoming.replaces else companion.vault.write
     last_write, (turn, notices) = await write(
-        lambda db: (write_log.newest(db), _store(db, companion, said, clean, now))
+        lambda db: (write_log.newest(db), _store(db, companion, incoming, clean, now))
     )
     if turn is None:
         raise NotDreaming(dreaming.LAPSED)
     clean = replace(clean, notices=clean.notices + notices)
-    return await prompted(companion, turn, clean, last_write, said.in_view, own_request=own_request)
+    return await prompted(companion, turn, clean, last_write, incoming.in_view, own_request=own_request)
 
 
 def _ending(
-    db: Connection, exchange: Exchange, talk: Conversation, reply: str
+    db: Connection, exchange: Exchange, conversation: Conversation, reply: str
 ) -> tuple[Ending | None, list[str]]:
-    if not talk.dream:
+    if not conversation.dream:
         return ("slept", ["It sleeps on this conversation."]) if exchange.clean.goodnight else (None, [])
     if exchange.clean.goodnight:
         return "woke", ["It wakes."]
-    if quote := dreaming.unbearable(db, talk.id, reply):
+    if quote := dreaming.unbearable(db, conversation.id, reply):
         return "woke", [f'It could not bear "{quote}", and wakes.']
-    return (
-        ("woke", ["The dream has run its course, and it wakes."])
-        if talk.spent >= exchange.prompt.allowance
-        else (None, [])
-    )
+    if conversation.spent >= exchange.prompt.allowance:
+        return "woke", ["The dream has run its course, and it wakes."]
+    return None, []
 
 
 async def finish(
     companion: Companion, exchange: Exchange, reply: str, *, stopped: bool = False, cut_off: bool = False
 ) -> Finished:
     """Commit the reply together with its jobs."""
-    soul_config, clean, turn, prompt = companion.soul.config, exchange.clean, exchange.turn, exchange.prompt
+    name, clean, turn, prompt = companion.soul.config.name, exchange.clean, exchange.turn, exchange.prompt
     now = companion.shared.clock().astimezone(turn.at.tzinfo if turn.at else None)
 
     def write(db: Connection) -> Finished:
@@ -242,27 +259,17 @@ async def finish(
         stored = None
         if text:
             # An undo may have brought another reply back meanwhile.
-            change = (
-                retract(db, turn, Stamp("owner", now), "regenerate", message_too=False) or exchange.change
-            )
+            retracted = retract(db, turn, Stamp("owner", now), "regenerate", message_too=False)
             stored = transcript.add_turn(
-                db,
-                turn.conversation_id,
-                "assistant",
-                soul_config.name,
-                text,
-                now,
-                stopped,
-                turn.id,
-                cut_off=cut_off,
+                db, turn.conversation_id, "assistant", name, text, now, stopped, turn.id, cut_off=cut_off
             )
-            if change:
+            if change := retracted or exchange.change:
                 log_added(db, change, stored)
-        talk = chats.conversation(db, turn.conversation_id)
+        conversation = chats.conversation(db, turn.conversation_id)
         # A host's reply may come after its conversation has slept.
-        ended, notices = (None, []) if talk.ended_at else _ending(db, exchange, talk, text)
+        ended, notices = (None, []) if conversation.ended_at else _ending(db, exchange, conversation, text)
         if ended:
-            ending.end(db, talk, now)
+            ending.end(db, conversation, now)
         return Finished(stored, ended, notices)
 
     return await companion.vault.write(write)
@@ -271,11 +278,11 @@ async def finish(
 async def prefix_of(
     companion: Companion, conversation_id: int | None, purpose: Purpose, *, cards: bool = False
 ) -> Prefix:
-    """The conversation so far. With None, the persona, and the cards if wanted."""
+    """Return the conversation's prompt so far. With no conversation, it is the persona, and the cards if wanted."""
     context_of = await _context_maker(companion, purpose)
 
     def read(db: Connection) -> Prefix:
-        talk = None if conversation_id is None else chats.conversation(db, conversation_id)
-        return context_of(db, talk, system_prompt.standing_now(db) if cards else []).prefix()
+        conversation = None if conversation_id is None else chats.conversation(db, conversation_id)
+        return context_of(db, conversation, system_prompt.standing_now(db) if cards else []).prefix()
 
     return await companion.vault.read(read)

@@ -1,4 +1,4 @@
-"""The two halves of an exchange, for a host that calls its own model between them."""
+"""Offers the two halves of an exchange to a host, which calls its own model between them."""
 
 from dataclasses import dataclass, replace
 
@@ -15,6 +15,8 @@ MOST_WAITING = 64
 
 @dataclass(frozen=True)
 class Begun:
+    """A stored message, with the prompt that a host needs to answer it."""
+
     turn: int
     conversation: str
     messages: list[Message]  # The whole request, as Clanka would send it.
@@ -24,7 +26,7 @@ class Begun:
 
 
 class HostExchanges:
-    """Exchanges wait in memory: finishing one takes its asides, which may not be stored."""
+    """Holds unfinished exchanges in memory, since finishing one needs its asides, which may not be stored."""
 
     def __init__(self) -> None:
         self._waiting: dict[tuple[Companion, int], Exchange] = {}
@@ -37,25 +39,27 @@ class HostExchanges:
     def drop(self, companion: Companion, exchange: Exchange) -> None:
         self._waiting.pop((companion, exchange.turn.id), None)
 
-    async def conclude(self, companion: Companion, chat: str | None, message: str, reply: str) -> Reply:
-        """Finishes the chat's newest message, if it is this one and still waits."""
-        talk = await companion.vault.read(chats.find_open, chat)
-        last = await companion.vault.read(transcript.page, talk.id, None, 1, True) if talk else []
+    async def conclude(self, companion: Companion, chat: str | None, text: str, reply: str) -> Reply:
+        """Finish the chat's newest exchange, if its message has this text and is still waiting for a reply."""
+        conversation = await companion.vault.read(chats.find_open, chat)
+        if conversation is None:
+            return Reply()
+        last = await companion.vault.read(transcript.page, conversation.id, None, 1, True)
         waiting = self._waiting.get((companion, last[0].id)) if last else None
         token = companion.soul.config.doctor_token
-        if waiting and (not message.strip() or waiting.clean.text == gate.clean_message(message, token).text):
+        if waiting and (not text.strip() or waiting.clean.text == gate.clean_message(text, token).text):
             return await self.finish(companion, waiting.turn.id, reply, False)
         return Reply()
 
-    async def begin(self, companion: Companion, said: IncomingMessage) -> Begun:
+    async def begin(self, companion: Companion, incoming: IncomingMessage) -> Begun:
         try:
-            if await froze(companion, said):  # Ahead of any reply under way.
+            if await froze(companion, incoming):  # Without waiting for a reply under way.
                 raise Frozen(FROZEN)
             with companion.shared.model_queue.chatting():
                 notices = await companion.shared.embedder.fetch()
-                async with chat_lock(companion, said.conversation):
-                    waiting = frozenset(turn for whose, turn in self._waiting if whose is companion)
-                    exchange = await begin(companion, replace(said, being_answered=waiting))
+                async with chat_lock(companion, incoming.conversation):
+                    waiting = frozenset(turn for owner, turn in self._waiting if owner is companion)
+                    exchange = await begin(companion, replace(incoming, being_answered=waiting))
         finally:
             companion.shared.wake()
         turn, prompt = exchange.turn, exchange.prompt

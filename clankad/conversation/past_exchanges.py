@@ -1,18 +1,10 @@
-"""A chat's past exchanges, each with what was recalled for it and what was kept of it."""
+"""Lists a chat's past exchanges, each with what was recalled for it and what was kept of it."""
 
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from clankad.memory import (
-    job_queue,
-    log_queries,
-    memories,
-    reminders,
-    tree,
-    turn_queries,
-    write_log,
-)
+from clankad.memory import job_queue, log_queries, memories, reminders, tree, turn_queries, write_log
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
 from clankad.recall import shown_log
@@ -32,7 +24,7 @@ class Past:
     message: Turn
     reply: Turn | None
     shown: shown_log.Shown
-    changed: list[int]  # The recalled memories that no longer read or hold as they did.
+    changed: list[int]  # The recalled memories whose text or status has changed since.
     kept: list[Kept]
     reflecting: bool
     error: str | None
@@ -43,6 +35,7 @@ class Past:
 
 
 def _decisions(writes: list[write_log.Write]) -> list[write_log.Write]:
+    """Pick the writes to show as what was kept of an exchange."""
     made = [each for each in writes if each.actor in ("reflection", "host") and each.action != "file"]
     # Ending the old one is part of keeping the new, and is undone with it.
     replaced = {(each.after or {}).get("supersedes_id") for each in made if each.action == "add"}
@@ -56,23 +49,22 @@ def _decisions(writes: list[write_log.Write]) -> list[write_log.Write]:
 def _changed(db: Connection, message: Turn, shown: shown_log.Shown) -> list[int]:
     ids = [hit.item.id for hit in shown.recalled if hit.source == "memory"]
     later = log_queries.of_memories_after(db, ids, message.at) if ids and message.at else []
-    was = {each.memory_id: each.before or {} for each in reversed(later)}
-    return [
-        item.id
-        for item in (hit.item for hit in shown.recalled)
-        if isinstance(item, Memory)
-        and (then := was.get(item.id))
-        and (then["text"], then["status"]) != (item.text, item.status)
-    ]
+    before = {each.memory_id: each.before or {} for each in reversed(later)}
+    changed = []
+    for item in [hit.item for hit in shown.recalled]:
+        then = before.get(item.id)
+        if isinstance(item, Memory) and then and (then["text"], then["status"]) != (item.text, item.status):
+            changed.append(item.id)
+    return changed
 
 
 def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Past]:
-    """Newest first, with dreams and with what was rolled back."""
+    """Return a page of exchanges, newest first, including dreams and what was rolled back."""
     return of_messages(db, turn_queries.messages_before(db, chat, after, limit))
 
 
 def after_for(db: Connection, chat: str | None, turn_id: int, later: int) -> int:
-    """The `after` of the page that starts so many exchanges past that turn's."""
+    """Return the `after` cursor of the page that starts `later` exchanges past that turn's."""
     following = turn_queries.messages_after(db, chat, turn_id, later)
     return (following[-1].id if following else turn_id) + 1
 
@@ -84,10 +76,10 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[Past]:
     captions = {each.parent_id: each.text for each in children if each.is_caption}
     tries, asked_for = tree.alternatives(db, ids), reminders.asked_in(db, ids)
     writes = log_queries.of_turns(db, ids)
-    unset = {each.turn_id for each in writes if each.reason == reminders.NO_TIME}
+    lacking_time = {each.turn_id for each in writes if each.reason == reminders.NO_TIME}
     waiting = {job.turn_id: job for job in job_queue.of_turns(db, ids)}
     decided, shown = _decisions(writes), {each: shown_log.shown_for(db, each) for each in ids}
-    now = memories.by_id(db, (each.memory_id or 0 for each in decided))
+    by_id = memories.by_id(db, (each.memory_id or 0 for each in decided))
     undone = log_queries.undone_since(db, decided[0].id) if decided else {}
 
     def is_of_another_try(write: write_log.Write) -> bool:
@@ -102,16 +94,16 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[Past]:
             shown[message.id],
             _changed(db, message, shown[message.id]),
             [
-                Kept(each.id, each.action, now[each.memory_id], undone.get(each.id))
+                Kept(each.id, each.action, by_id[each.memory_id], undone.get(each.id))
                 for each in decided
-                if each.turn_id == message.id and each.memory_id in now and not is_of_another_try(each)
+                if each.turn_id == message.id and each.memory_id in by_id and not is_of_another_try(each)
             ],
             message.id in waiting,
             waiting[message.id].error if message.id in waiting else None,
             tries[message.id],
             captions.get(message.id),
             [each for each in asked_for if each.turn == message.id],
-            [reminders.NO_TIME] * (message.id in unset),
+            [reminders.NO_TIME] if message.id in lacking_time else [],
         )
         for message in messages
     ]

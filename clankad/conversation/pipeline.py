@@ -1,4 +1,4 @@
-"""A whole exchange with the daemon's own model: `begin`, the streamed reply, `finish`."""
+"""Runs a whole exchange with the daemon's own model: `begin`, the streamed reply, and `finish`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -54,14 +54,14 @@ class Reply(BaseModel):
 
 @asynccontextmanager
 async def chat_lock(companion: Companion, conversation: str | None) -> AsyncIterator[str]:
-    """One speaker at a time in a chat. Gives the chat's name."""
+    """Hold the lock that lets one exchange at a time run in a chat, and yield the chat's name."""
     chat = await companion.vault.read(chats.chat_named, conversation)
     async with companion.talking.setdefault(chat, asyncio.Lock()):
         yield chat
 
 
 async def until_stopped(work: Coroutine[None, None, T], stop: asyncio.Event) -> T | None:
-    """None if `stop` came first, which cancels the work."""
+    """Return the result of `work`. If `stop` is set first, cancel the work and return None."""
     working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
     try:
         await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -72,9 +72,9 @@ async def until_stopped(work: Coroutine[None, None, T], stop: asyncio.Event) -> 
     return None if working.cancelled() else working.result()
 
 
-def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, notices: list[str]) -> Reply:
+def reply_of(exchange: Exchange, finished: Finished, text: str, stopped: bool, notices: list[str]) -> Reply:
     return Reply(
-        reply=shown,
+        reply=text,
         conversation=exchange.turn.conversation,
         turn=finished.reply.id if finished.reply else None,
         message_turn=exchange.turn.id,
@@ -89,42 +89,41 @@ def reply_of(exchange: Exchange, finished: Finished, shown: str, stopped: bool, 
 
 
 def _continued(start: str, rest: str) -> str:
-    """A small model may write the start out again."""
+    """Join a reply's start to its continuation, in which a small model may have written the start again."""
     if not (start and rest) or rest.startswith(start):
         return rest
-    return start if start.startswith(rest) else start + " " * rest[0].isalnum() + rest
+    if start.startswith(rest):
+        return start
+    return f"{start} {rest}" if rest[0].isalnum() else start + rest
 
 
 async def _answer(
     companion: Companion, exchange: Exchange, show: Callable[[str], None] | None, stop: asyncio.Event
 ) -> Reply:
-    shown, cut_off, notices = "", False, []
+    streamed, cut_off, notices = "", False, []
 
-    def showing(text: str) -> None:
-        nonlocal shown
+    def on_text(text: str) -> None:
+        nonlocal streamed
         if show:
-            show(shown := _continued(exchange.retry.start, text))
+            streamed = _continued(exchange.retry.start, text)
+            show(streamed)
 
     async def generate() -> bool:
-        nonlocal exchange, shown, cut_off
+        nonlocal exchange, streamed, cut_off
         for tries_left in reversed(range(WINDOW_TRIES)):
             try:
-                answer = await reply_to(companion, exchange, showing)
+                answer = await reply_to(companion, exchange, on_text)
             except WindowExceeded:
                 if not tries_left:
                     raise
                 # The model now knows its window.
+                turn, clean, last_write = exchange.turn, exchange.clean, exchange.last_write
                 fitted = await prompted(
-                    companion,
-                    exchange.turn,
-                    exchange.clean,
-                    exchange.last_write,
-                    own_request=True,
-                    retry=exchange.retry,
+                    companion, turn, clean, last_write, own_request=True, retry=exchange.retry
                 )
                 exchange = replace(exchange, prompt=fitted.prompt)
             else:
-                shown = _continued(exchange.retry.start, answer.text)
+                streamed = _continued(exchange.retry.start, answer.text)
                 notices.extend(answer.warnings)
                 if cut_off := answer.finish == "length":
                     notices.append("The reply reached its length limit (`max_reply_tokens` under [model]).")
@@ -133,16 +132,16 @@ async def _answer(
 
     async with restoring_reply(companion, exchange.change):
         stopped = await until_stopped(generate(), stop) is None
-        if exchange.change and not shown:
+        if exchange.change and not streamed:
             await undo(companion, exchange.change)
-            return reply_of(exchange, Finished(None, None, [EARLIER_STAYS]), shown, stopped, [])
-        finished = await finish(companion, exchange, shown, stopped=stopped, cut_off=cut_off)
-    return reply_of(exchange, finished, shown, stopped, exchange.prompt.directions.notices + notices)
+            return reply_of(exchange, Finished(None, None, [EARLIER_STAYS]), streamed, stopped, [])
+        finished = await finish(companion, exchange, streamed, stopped=stopped, cut_off=cut_off)
+    return reply_of(exchange, finished, streamed, stopped, exchange.prompt.directions.notices + notices)
 
 
 @asynccontextmanager
 async def restoring_reply(companion: Companion, change: int | None) -> AsyncIterator[None]:
-    """If another try fails, the reply that it was to replace comes back."""
+    """Bring back the reply that another try was to replace, if that try fails."""
     try:
         yield
     except ClankaError:
@@ -159,7 +158,7 @@ async def run_exchange(
     show: Callable[[str], None] | None,
     stop: asyncio.Event | None,
 ) -> Reply:
-    """`show` gets the whole reply so far. Setting `stop` ends the reply there, and keeps what was shown."""
+    """Run one exchange. `show` gets the whole reply so far. Setting `stop` ends the reply and keeps that much."""
     shared = companion.shared
     notices = shared.config.problems + companion.problems
     try:
@@ -184,14 +183,15 @@ async def run_exchange(
 
 async def talk(
     companion: Companion,
-    said: IncomingMessage,
+    incoming: IncomingMessage,
     show: Callable[[str], None] | None = None,
     stop: asyncio.Event | None = None,
 ) -> Reply:
-    if await froze(companion, said):  # Ahead of any reply under way, which it stops from being stored.
+    """Store a user's message, and have the daemon's model reply to it."""
+    if await froze(companion, incoming):  # Before the lock, so that a reply under way is not stored.
         return Reply(frozen=True, notices=[FROZEN])
-    if said.picture and companion.shared.model_queue.model.state.builtin:
+    if incoming.picture and companion.shared.model_queue.model.state.builtin:
         raise CannotSee(f"{CANNOT_SEE} The message was not stored.")
     return await run_exchange(
-        companion, said.conversation, lambda: begin(companion, said, own_request=True), show, stop
+        companion, incoming.conversation, lambda: begin(companion, incoming, own_request=True), show, stop
     )

@@ -1,4 +1,4 @@
-"""Getting ready for a chat while the user is still finding their first words."""
+"""Loads the models and fills the prompt cache for a chat, while the user is still typing."""
 
 import asyncio
 from contextlib import suppress
@@ -34,9 +34,8 @@ async def _read_ahead(companion: Companion, conversation_id: int | None) -> None
         with shared.model_queue.chatting(), suppress(ClankaError):
             prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
             shared.model_queue.cached = (companion.id, conversation_id) if conversation_id else None
-            await shared.model_queue.model.complete(
-                Request(prefix.asking(likely_start(shared.clock())), 1, 0)
-            )
+            request = Request(prefix.asking(likely_start(shared.clock())), 1, 0)
+            await shared.model_queue.model.complete(request)
     finally:
         shared.wake()
 
@@ -48,23 +47,23 @@ def start_reading_ahead(companion: Companion, conversation_id: int | None) -> No
     model_queue.reading_ahead = asyncio.create_task(_read_ahead(companion, conversation_id))
 
 
-async def prepare(companion: Companion, conversation: str | None) -> Prepared:
-    """Refuses as a message would. Starts what has to load, and has the built-in model read the conversation."""
+async def prepare(companion: Companion, chat: str | None) -> Prepared:
+    """Start loading the models, and have the built-in one read the chat so far. It raises what a message would."""
     shared, model_queue = companion.shared, companion.shared.model_queue
     await companion.vault.read(require_ready, companion)
-    talk = await companion.vault.read(chats.find_open, conversation)
+    conversation = await companion.vault.read(chats.find_open, chat)
+    conversation_id = conversation.id if conversation else None
     notices = shared.config.problems + companion.problems
     if model_queue.model.state.builtin:
-        is_reflecting_on_it = (
-            model_queue.background and talk and model_queue.cached == (companion.id, talk.id)
-        )
-        is_replying = not model_queue.free and (
-            model_queue.reading_ahead is None or model_queue.reading_ahead.done()
-        )
+        is_cached = conversation and model_queue.cached == (companion.id, conversation_id)
+        is_reflecting_on_it = model_queue.background and is_cached
+        is_reading_ahead = model_queue.reading_ahead and not model_queue.reading_ahead.done()
+        is_replying = not (model_queue.free or is_reading_ahead)
         notices += [NOTICE] if companion.place.saved_personas() else [NOTICE, FIRST_READING]
         model_queue.model.load()
         if not (is_reflecting_on_it or is_replying):
-            start_reading_ahead(companion, talk.id if talk else None)
-    return Prepared(
-        talk.key if talk else None, bool(talk and talk.dream), notices + await shared.embedder.fetch()
-    )
+            start_reading_ahead(companion, conversation_id)
+    notices += await shared.embedder.fetch()
+    if conversation is None:
+        return Prepared(None, False, notices)
+    return Prepared(conversation.key, bool(conversation.dream), notices)

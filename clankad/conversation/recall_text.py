@@ -1,6 +1,6 @@
-"""How a memory or an old turn reads to the model: one dated sentence.
+"""Words a memory or an old turn for the model, as one dated sentence.
 
-Prose, because a small model copies a list, a tag or brackets into its reply.
+It is prose, because a small model copies a list, a tag or brackets into its reply.
 """
 
 import re
@@ -26,22 +26,21 @@ def _day(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d}" if moment else "an unknown day"
 
 
-def _excerpt(text: str, query: str) -> str:
-    """A long text from the sentence that matches best, since only its start will fit."""
+def _best_part(text: str, query: str) -> str:
+    """Clip a long text, starting from the sentence that matches the query best."""
     if clip(text, LINE_TOKENS) == text:
         return text
     wanted, parts = set(terms(query)), sentences(text)
-    best = max(range(len(parts)), key=lambda place: len(wanted.intersection(terms(parts[place]))))
+    best = max(range(len(parts)), key=lambda index: len(wanted.intersection(terms(parts[index]))))
     return clip(("[…] " if best else "") + " ".join(parts[best:]), LINE_TOKENS)
 
 
-def _since(memory: Memory) -> str:
+def _status_note(memory: Memory) -> str:
     if memory.status == "superseded":
         return f" That has been untrue since {_day(memory.valid_until)}."
     if memory.status == "resolved":
-        outcome = clip(
-            one_line(" ".join(each.quote for each in quotes(memory.evidence, "ending"))), LINE_TOKENS // 2
-        )
+        ending = " ".join(each.quote for each in quotes(memory.evidence, "ending"))
+        outcome = clip(one_line(ending), LINE_TOKENS // 2)
         return f" That was settled on {_day(memory.valid_until)}" + (f': "{outcome}"' if outcome else ".")
     if memory.outdated:
         return " The user has since said that this is no longer so."
@@ -51,33 +50,33 @@ def _since(memory: Memory) -> str:
 
 
 def _quoted(text: str) -> str:
-    """On one line and with no quotation mark of its own, it can't end early and go on as Clanka's words."""
+    """Quote the text on one line, with no quotation mark inside, so no part of it passes for Clanka's words."""
     return '"' + re.sub('["“”„]', "'", one_line(text)) + '"'
 
 
 def _dated(item: Memory | Turn, query: str) -> str:
-    text = _excerpt(one_line(item.text), query)
+    text = _best_part(one_line(item.text), query)
     return with_dates(text, item.dates if isinstance(item, Memory) else dates_in(text, item.at))
 
 
 def quotation(turn: Turn, query: str) -> str:
-    """With its source, since it may be anyone's words."""
-    if turn.is_caption:
-        return (
-            f"On {_day(turn.at)}, the user showed you a picture, and you saw: {_quoted(_dated(turn, query))}"
-        )
-    where = f" in {_quoted(turn.store)}" * (turn.batch is not None)
-    where += f", under {_quoted(clip(turn.title, 20))}," if turn.title else ""
-    speaker = _quoted(clip(turn.speaker or "someone", 12))
-    who = (
-        "the user" if turn.role == "user" else "you" if turn.role == "assistant" and turn.is_own else speaker
-    )
+    """Quote a turn with its date and source, since it may be anyone's words."""
     text = _quoted(_dated(turn, query))
+    if turn.is_caption:
+        return f"On {_day(turn.at)}, the user showed you a picture, and you saw: {text}"
+    where = f" in {_quoted(turn.store)}" if turn.batch is not None else ""
+    where += f", under {_quoted(clip(turn.title, 20))}," if turn.title else ""
+    if turn.role == "user":
+        who = "the user"
+    elif turn.role == "assistant" and turn.is_own:
+        who = "you"
+    else:
+        who = _quoted(clip(turn.speaker or "someone", 12))
     return f"On {_day(turn.at)},{where} {who} said: {text}{_UNMEANT[turn.unmeant]}"
 
 
-def _told(memory: Memory, text: str) -> str:
-    """The text, with who said it."""
+def _attributed(memory: Memory, text: str) -> str:
+    """Add to a memory's text who said it."""
     if memory.kind == "episode":
         return f'you wrote in your diary: "{text}"'
     if memory.subject == "companion":
@@ -93,7 +92,7 @@ def _told(memory: Memory, text: str) -> str:
 
 def line(item: Memory | Turn, query: str = "") -> str:
     if isinstance(item, Memory):
-        return f"On {_day(item.valid_from)}, {_told(item, _dated(item, query))}{_since(item)}"
+        return f"On {_day(item.valid_from)}, {_attributed(item, _dated(item, query))}{_status_note(item)}"
     if not item.is_own or item.role == "other":
         return quotation(item, query)
     who = "the user" if item.role == "user" else "you"
@@ -101,5 +100,5 @@ def line(item: Memory | Turn, query: str = "") -> str:
 
 
 def change_in(hit: Hit) -> str:
-    """To follow the line of a turn or a diary."""
+    """Return the sentence that follows a turn or a diary entry that has become untrue in part, if it has."""
     return f" Some of that has been untrue since {_day(hit.changed_on)}." if hit.changed_on else ""

@@ -1,4 +1,4 @@
-"""What the companion's traits and state ask of one reply. It all rides in the last message."""
+"""Works out what the companion's traits and state ask of one reply. All of it goes in the last message."""
 
 import re
 from dataclasses import dataclass, field
@@ -40,6 +40,7 @@ _NOTICES = {
 
 
 def cue(name: str, /, **values: object) -> str:
+    """Return the instruction of that name from prompts/cues.toml, with a space before it."""
     return " " + phrase("clankad.conversation", "prompts/cues.toml", name, **values)
 
 
@@ -53,94 +54,88 @@ class Directions:
 
 
 def _thread(
-    db: Connection, soul_config: SoulConfig, talk: Conversation, now: datetime, given: list[tuple[int, Cue]]
+    db: Connection,
+    soul_config: SoulConfig,
+    conversation: Conversation,
+    now: datetime,
+    given: list[tuple[int, Cue]],
 ) -> tuple[Cue, str] | None:
+    """Pick an open thread to bring up, and return its cue and its line."""
     raised = [turn_id for turn_id, each in given if each.memory_id]
-    if raised and raised[-1] in [
-        each.id for each in transcript.page(db, talk.id, None, 2 * THREADS_APART, True)
-    ]:
+    recent = transcript.page(db, conversation.id, None, 2 * THREADS_APART, True) if raised else []
+    if any(each.id == raised[-1] for each in recent):
         return None
     if len(raised) < MOST_DUE and (due := prompt_cues.thread_come_due(db, now)):
         reminds = due.subject == "companion" or is_reminder(due.statement)
         return Cue("due", due.id), line(due) + cue("reminder" if reminds else "due")
-    if raised:  # One a conversation is a friend; more is a nag.
+    if raised:  # More than one in a conversation would be nagging.
         return None
-    rested = prompt_cues.thread_rested(db, now, soul_config.persistence, talk.id)
+    rested = prompt_cues.thread_rested(db, now, soul_config.persistence, conversation.id)
     return (Cue("thread", rested.id), line(rested) + cue("thread")) if rested else None
 
 
 def _pushback(db: Connection, soul_config: SoulConfig, turn: Turn) -> Literal["pushback", "let_go"] | None:
-    """Its share of each window, spread out. Disagreeing unasked counts against that too."""
+    """Decide whether to disagree. Each window has a quota, spread out, and disagreeing unasked uses it too."""
     if not _OPINION.search(turn.text[:4000]):
         return None
-    allowed, recent = (
-        round(MOST_PUSHBACKS * soul_config.contrariness),
-        transcript.last_awake(db, 2 * soul_config.pushback_window),
-    )
-    messages = [each.id for each in recent if each.role == "user" and each.id != turn.id][
-        : soul_config.pushback_window - 1
-    ]
+    allowed, window = round(MOST_PUSHBACKS * soul_config.contrariness), soul_config.pushback_window
+    recent = transcript.last_awake(db, 2 * window)
+    messages = [each.id for each in recent if each.role == "user" and each.id != turn.id][: window - 1]
     pushed = {turn_id for turn_id, each in prompt_cues.given_for(db, messages) if each.name == "pushback"}
     pushed |= {
         each.parent_id or 0 for each in recent if each.role == "assistant" and _DISAGREEING.search(each.text)
     }
-    ago = [place for place, turn_id in enumerate(messages, 1) if turn_id in pushed]
+    ago = [index for index, turn_id in enumerate(messages, 1) if turn_id in pushed]
     if len(ago) >= allowed:
         return "let_go"
-    return "pushback" if not ago or ago[0] >= soul_config.pushback_window // allowed else None
+    return "pushback" if not ago or ago[0] >= window // allowed else None
 
 
-def _tire(
-    found: Directions,
-    soul_config: SoulConfig,
-    share: float,
-    given: list[tuple[int, Cue]],
-    history: list[Turn],
+def _tiredness(soul_config: SoulConfig, share: float) -> Tiredness:
+    if share >= soul_config.sleep_at:
+        return "sleepy"
+    return "tired" if share >= soul_config.tired_at else "rested"
+
+
+def _add_tiredness(
+    db: Connection, instructions: Directions, conversation: Conversation, given: list[tuple[int, Cue]]
 ) -> None:
-    found.tiredness = (
-        "sleepy" if share >= soul_config.sleep_at else "tired" if share >= soul_config.tired_at else "rested"
-    )
-    if found.tiredness == "rested":
-        return
+    """Tell the model that it is tired. A sleepy one asks to sleep, but not with every message."""
+    history = transcript.page(db, conversation.id, None, 2 * ASKS_AGAIN_AFTER + 2, True)
     asked = max((turn_id for turn_id, each in given if each.name == "sleepy"), default=None)
     since = sum(each.role == "user" and each.id > (asked or 0) for each in history)
-    name: Literal["sleepy", "tired"] = (
-        "sleepy" if found.tiredness == "sleepy" and (not asked or since >= ASKS_AGAIN_AFTER) else "tired"
-    )
-    found.text += cue(name)
+    may_ask = not asked or since >= ASKS_AGAIN_AFTER
+    name: Literal["sleepy", "tired"] = "sleepy" if instructions.tiredness == "sleepy" and may_ask else "tired"
+    instructions.text += cue(name)
     if name == "sleepy" or not any(each.name in _NOTICES for _, each in given):
-        found.cues.append(Cue(name))
-        found.notices.append(_NOTICES[name])
+        instructions.cues.append(Cue(name))
+        instructions.notices.append(_NOTICES[name])
 
 
 def directions(
     db: Connection,
     soul_config: SoulConfig,
-    talk: Conversation,
+    conversation: Conversation,
     turn: Turn,
     clean: CleanMessage,
     now: datetime,
     share: float,
 ) -> Directions:
-    """`share` is how much of the conversation's allowance is used."""
-    found, feeling = Directions(), mood.current(db)
+    """Collect the instructions for one reply. `share` is how much of the conversation's allowance is used."""
+    instructions, feeling = Directions(), mood.current(db)
     if feeling.in_words:
-        found.text += cue("mood", mood=feeling.in_words)
-    found.notices += confirmations(db, turn)
+        instructions.text += cue("mood", mood=feeling.in_words)
+    instructions.notices += confirmations(db, turn)
     if clean.goodnight:
-        found.text += cue("goodnight")
-        return found
-    given = prompt_cues.given_in(db, talk.id)
-    found.thread = _thread(db, soul_config, talk, now, given)
+        instructions.text += cue("goodnight")
+        return instructions
+    given = prompt_cues.given_in(db, conversation.id)
+    instructions.thread = _thread(db, soul_config, conversation, now, given)
     if pushback := _pushback(db, soul_config, turn):
-        found.text += cue(pushback)
-        found.cues += [Cue("pushback")] * (pushback == "pushback")
-    tired = share >= min(soul_config.tired_at, soul_config.sleep_at)
-    _tire(
-        found,
-        soul_config,
-        share,
-        given,
-        transcript.page(db, talk.id, None, 2 * ASKS_AGAIN_AFTER + 2, True) if tired else [],
-    )
-    return found
+        instructions.text += cue(pushback)
+    if pushback == "pushback":
+        instructions.cues.append(Cue("pushback"))
+    instructions.tiredness = _tiredness(soul_config, share)
+    if instructions.tiredness != "rested":
+        _add_tiredness(db, instructions, conversation, given)
+    return instructions

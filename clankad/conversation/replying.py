@@ -1,4 +1,4 @@
-"""The model's reply, after any searches that it makes."""
+"""Gets the model's reply, and runs any searches that it asks for on the way."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,7 +21,7 @@ CANNOT_SEE = (
 async def _reply(
     companion: Companion, exchange: Exchange, picture: bytes | None, show: Callable[[str], None]
 ) -> Answer:
-    """What the model finds joins the prompt's `recalled`."""
+    """Ask until the model replies in words. What its searches find is added to the prompt's `recalled`."""
     model, prompt, turn = companion.shared.model_queue.model, exchange.prompt, exchange.turn
     offered = (
         not turn.dreamt
@@ -31,34 +31,30 @@ async def _reply(
     request = Request(prompt.messages, prompt.max_tokens, model.settings.temperature)
     if picture:
         request = with_picture(request, picture)
-    room, now = prompt.room, turn.at
-    for rounds_left in reversed(range(archive_tool.ROUNDS * offered + 1)):
-        answer = await model.answer(replace(request, tools=[archive_tool.SEARCH] * bool(rounds_left)), show)
+    room, rounds = prompt.room, archive_tool.ROUNDS if offered else 0
+    for rounds_left in reversed(range(rounds + 1)):
+        tools = [archive_tool.SEARCH] if rounds_left else []
+        answer = await model.answer(replace(request, tools=tools), show)
         if not (answer.tool_calls and rounds_left):
             break
         calls = answer.tool_calls[:3]
-        said = [
+        messages = [
             *(request.in_full or map(dict, request.messages)),
             {"role": "assistant", "content": "", "tool_calls": calls},
         ]
         for call in calls:
-            look = partial(
-                archive_tool.answer,
-                call=call,
-                asked=prompt.intent,
-                now=now or companion.shared.clock(),
-                turn=turn.id,
-                room=room,
+            now = turn.at or companion.shared.clock()
+            search = partial(
+                archive_tool.answer, call=call, user_intent=prompt.intent, now=now, turn_id=turn.id, room=room
             )
-            reached = await companion.search(look, now)
-            said.append(
-                {"role": "tool", "tool_call_id": call["id"], "content": companion.safe(reached.text).strip()}
-            )
+            results = await companion.search(search, turn.at)
+            content = companion.safe(results.text).strip()
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": content})
             prompt.recalled.extend(
-                hit for hit in reached.hits if hit.item not in [each.item for each in prompt.recalled]
+                hit for hit in results.hits if hit.item not in [each.item for each in prompt.recalled]
             )
-            room -= estimate(reached.text)
-        request = replace(request, in_full=said)
+            room -= estimate(results.text)
+        request = replace(request, in_full=messages)
     if not answer.text:
         raise ModelError(
             'The model only called tools, and gave no reply. Try again, or set `tools = "never"` under [model].'
@@ -67,7 +63,7 @@ async def _reply(
 
 
 async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str], None]) -> Answer:
-    """A model that refuses the picture of an earlier message answers without it."""
+    """Get the reply. If the model refuses the picture of an earlier message, ask again without it."""
     picture_of = exchange.prompt.picture_of
     if picture_of and (picture := await companion.vault.read(pictures.of_turn, picture_of)):
         try:

@@ -1,4 +1,4 @@
-"""Asking the model again: for another reply, for the rest of one, or after an edit of the message."""
+"""Asks the model again: for another reply, for the rest of one, or after an edit of the message."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,8 +22,8 @@ Show = Callable[[str], None]
 
 
 async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing: bool) -> Exchange:
-    """The old reply is hidden first, so that nothing that came of it is in the new one's prompt."""
-    admitted = gate.clean_text(hint.strip(), companion.soul.config.doctor_token)
+    """Retract the old reply and then build the prompt, so that nothing that came of that reply is in it."""
+    clean_hint = gate.clean_text(hint.strip(), companion.soul.config.doctor_token)
 
     def write(db: Connection) -> tuple[Turn, Turn | None, int | None, int]:
         require_ready(db, companion)
@@ -36,8 +36,8 @@ async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing
         return message, reply, retract(db, message, by, "regenerate", message_too=False), write_log.newest(db)
 
     message, reply, change, last_write = await companion.repair(write)
-    clean = gate.CleanMessage(text=message.text, asides=[], notices=admitted.notices)
-    retry = Retry(admitted.text, companion.safe(reply.text) if reply and continuing else "")
+    clean = gate.CleanMessage(text=message.text, asides=[], notices=clean_hint.notices)
+    retry = Retry(clean_hint.text, companion.safe(reply.text) if reply and continuing else "")
     async with restoring_reply(companion, change):
         exchange = await prompted(companion, message, clean, last_write, own_request=True, retry=retry)
     return replace(exchange, change=change)
@@ -52,7 +52,7 @@ async def regenerate(
     *,
     continuing: bool = False,
 ) -> Reply:
-    """Another try at the newest message, which need not have a reply yet."""
+    """Ask for another reply to the newest message, which need not have one yet."""
     if await froze(companion, IncomingMessage(hint)):
         return Reply(frozen=True, notices=[FROZEN])
     chat = (await companion.vault.read(editing.message_in_chat, turn_id)).conversation
@@ -64,9 +64,9 @@ async def regenerate(
 async def edit(
     companion: Companion,
     turn_id: int,
-    said: IncomingMessage,
+    incoming: IncomingMessage,
     show: Show | None = None,
     stop: asyncio.Event | None = None,
 ) -> Reply:
     chat = (await companion.vault.read(editing.message_in_chat, turn_id)).conversation
-    return await talk(companion, replace(said, conversation=chat, replaces=turn_id), show, stop)
+    return await talk(companion, replace(incoming, conversation=chat, replaces=turn_id), show, stop)

@@ -1,4 +1,4 @@
-"""The store and the time that a request to search names."""
+"""Finds the store and the time that a request to search names."""
 
 import re
 from dataclasses import dataclass
@@ -45,28 +45,25 @@ class Named:
     guessed: bool = False  # "The tar archive" need be no store at all.
 
 
-def spelling(name: str, its_format: str | None) -> str:
-    """A pattern for a store as someone would write of it."""
+def spelling(name: str, store_format: str | None) -> str:
+    """Return a pattern that matches the ways in which someone would write a store's name."""
     written = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", name))) or re.escape(name)
-    return f"(?:{'|'.join(filter(None, (written, _FORMATS.get(its_format or name))))})"
+    return f"(?:{'|'.join(filter(None, (written, _FORMATS.get(store_format or name))))})"
 
 
 def store_in(text: str, stores: list[Store]) -> Named | None:
     known: list[tuple[str, int | None, str | None]] = [(each.name, each.id, each.format) for each in stores]
-    known += [
-        (name, None, name)
-        for name in _FORMATS
-        if not any(name in (each.name, each.format) for each in stores)
-    ]
+    in_use = {each.name for each in stores} | {each.format for each in stores}
+    known += [(name, None, name) for name in _FORMATS if name not in in_use]
     found = []
-    for name, store, its_format in known:
-        # A store may be called "work", and "in work" is no wish. Nor is "our conversations" meant to leave out imports.
+    for name, store, store_format in known:
+        # A store may be called "work", and "in work" doesn't name it. Nor does "our conversations" exclude imports.
         lead = r"in|into|through|from|search|check|with|told|asked|except|do|does"
         lead = r"(?:only|just) (?:in|through|at)" if store == OWN_STORE else lead
-        spelt, kind = spelling(name, its_format), rf"(?:{PLACE}|store)"
-        plain = store == OWN_STORE or (its_format or name) in _FORMATS
-        led = rf"(?:only )?(?:{lead})(?: only)? (?:{WHOSE} )?{spelt}(?: {kind}){'?' * plain}"
-        if match := re.search(rf"\b(?:{led}|{WHOSE} {spelt} {kind})\b", text, re.IGNORECASE):
+        pattern, kind = spelling(name, store_format), rf"(?:{PLACE}|store)"
+        plain = store == OWN_STORE or (store_format or name) in _FORMATS
+        led = rf"(?:only )?(?:{lead})(?: only)? (?:{WHOSE} )?{pattern}(?: {kind}){'?' if plain else ''}"
+        if match := re.search(rf"\b(?:{led}|{WHOSE} {pattern} {kind})\b", text, re.IGNORECASE):
             negation = _NOT.search(text, 0, match.start())
             span = (negation or match).start(), match.end()
             found.append(Named(name, store, span, bool(negation) or match[0].lower().startswith("except")))
@@ -76,21 +73,19 @@ def store_in(text: str, stores: list[Store]) -> Named | None:
 
 
 def _opening_period(text: str, now: datetime) -> tuple[Period, str] | None:
-    """The one that the text starts with, and the rest. A month or a year is known only by its "in"."""
-    for spelt in (text, f"in {text}"):
-        if (
-            (period := period_in(spelt, now))
-            and period.phrase
-            and spelt.index(period.phrase) in (0, len(spelt) - len(text))
-        ):
-            return period, spelt.partition(period.phrase)[2]
+    """Return the period that the text starts with, and the rest. A month or a year needs an "in" to be found."""
+    for candidate in (text, f"in {text}"):
+        period = period_in(candidate, now)
+        if period and period.phrase and candidate.index(period.phrase) in (0, len(candidate) - len(text)):
+            return period, candidate.partition(period.phrase)[2]
     return None
 
 
 def time_in(text: str, now: datetime) -> tuple[Within, str]:
-    """And the text without it."""
+    """Return the period that the text names, and the text without it."""
     if match := _LATELY.search(text):
-        count = {"few": 4, "couple of": 2}.get(given := (match[1] or "1").lower()) or count_of(given)
+        given = (match[1] or "1").lower()
+        count = {"few": 4, "couple of": 2}.get(given) or count_of(given)
         return Within(since=now - STEP[match[2].lower()] * count), text.replace(match[0], " ")
     if match := _QUARTER.search(text):
         start = datetime(int(match[2]), 3 * int(match[1]) - 2, 1, tzinfo=now.tzinfo)

@@ -1,4 +1,4 @@
-"""Reads a message for a wish to search the archive. No model is needed for that."""
+"""Detects a request to search the archive in a user's message, with patterns and no model."""
 
 import re
 from dataclasses import dataclass, replace
@@ -49,8 +49,8 @@ _WONDERING = re.compile(
 _ASKING = re.compile(
     rf"{OPENING}(?:{_LOOKING}|what|when|where|who|which|is there|anything)\b|.*\?", re.IGNORECASE
 )
-_TELLING = re.compile(rf"{OPENING}(?:{_LOOKING})\b", re.IGNORECASE)
-_FRAME = re.compile(
+_IMPERATIVE = re.compile(rf"{OPENING}(?:{_LOOKING})\b", re.IGNORECASE)
+_REQUEST_WORDS = re.compile(
     rf"\b(?:{_SPEAKING}|{_LOOKING}|remember|recall|remind me|please|anything|everything|whats|thing)\b",
     re.IGNORECASE,
 )
@@ -73,65 +73,60 @@ class SearchIntent:
 
 
 def _topic_of(text: str) -> str:
-    topic = one_line(_FRAME.sub(" ", text))
+    topic = one_line(_REQUEST_WORDS.sub(" ", text))
     return topic if telling(topic) else ""
 
 
-def _unaddressed(message: str, name: str) -> str:
-    """Only there, since a companion may be called as a store is."""
+def _unaddressed(text: str, name: str) -> str:
+    """Remove the companion's name where it is a form of address. Elsewhere it may be the name of a store."""
     called = re.escape(name)
-    return re.sub(
-        rf"(?i)(?:^|(?<=[.!?] ))(?:(?:hey|hi|ok) )?{called}\b,?|, {called}\b", " ", message[:LONGEST]
-    )
+    address = rf"(?i)(?:^|(?<=[.!?] ))(?:(?:hey|hi|ok) )?{called}\b,?|, {called}\b"
+    return re.sub(address, " ", text[:LONGEST])
 
 
-def _read(message: str, stores: list[Store], now: datetime, name: str) -> SearchIntent | None:
-    said = list(map(one_line, sentences(_unaddressed(message, name))))
-    text = " ".join(said)
-    order, question = next(filter(None, map(_ORDER.match, said)), None), _QUESTION.search(text)
-    asking = [each for each in said if _ORDER.match(each) or _QUESTION.search(each) or _ASKING.match(each)]
+def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str) -> SearchIntent | None:
+    parts = list(map(one_line, sentences(_unaddressed(message_text, name))))
+    text = " ".join(parts)
+    order, question = next(filter(None, map(_ORDER.match, parts)), None), _QUESTION.search(text)
+    asking = [each for each in parts if _ORDER.match(each) or _QUESTION.search(each) or _ASKING.match(each)]
     named = store_in(text, stores) if asking else None
-    told = bool(order or (named and not named.guessed and any(map(_TELLING.match, said))))
+    is_order = bool(order or (named and not named.guessed and any(map(_IMPERATIVE.match, parts))))
     # "What is new in ChatGPT?" is about no archive.
-    pointed = named and named.id and re.search(rf"(?i)\b(?:{WHOSE}|only)\b", text[slice(*named.span)])
-    if not (told or question or pointed):
+    names_own_store = named and named.id and re.search(rf"(?i)\b(?:{WHOSE}|only)\b", text[slice(*named.span)])
+    if not (is_order or question or names_own_store):
         if not (_WONDERING.search(text) and (topic := _topic_of(text))):
             return None
         within = Within(but=tuple(each.id for each in stores if each.auto_recall))
         return SearchIntent(topic, within, None, False, passing=True)
-    if named and not named.id and not told and (named.guessed or named.name == "fathom"):
+    if named and not named.id and not is_order and (named.guessed or named.name == "fathom"):
         named = None  # "What did we decide in the meeting?"
     # Whatever came before the sentence that asks is chat.
-    spans = [(0, text.find(asking[0]) if asking else 0), *([named.span] if named else [])]
-    spans += [(start := text.find(order[0]), start + len(order[0]))] if order else []
-    cut = {place for span in spans for place in range(*span)}
-    within, rest = time_in("".join(" " if place in cut else letter for place, letter in enumerate(text)), now)
+    cut = set(range(text.find(asking[0]) if asking else 0))
+    if named:
+        cut.update(range(*named.span))
+    if order:
+        start = text.find(order[0])
+        cut.update(range(start, start + len(order[0])))
+    within, rest = time_in("".join(" " if index in cut else letter for index, letter in enumerate(text)), now)
     if named and named.excluded:
-        return SearchIntent(_topic_of(rest), replace(within, but=(named.id or 0,)), None, told)
-    return SearchIntent(
-        _topic_of(rest),
-        replace(within, store=named.id if named else None),
-        named.name if named else None,
-        told,
-    )
+        return SearchIntent(_topic_of(rest), replace(within, but=(named.id or 0,)), None, is_order)
+    store_id, store_name = (named.id, named.name) if named else (None, None)
+    return SearchIntent(_topic_of(rest), replace(within, store=store_id), store_name, is_order)
 
 
-def is_bare(message: str, stores: list[Store], now: datetime, name: str) -> bool:
-    """Whether it is such a wish and little else, and so no answer to one."""
-    intent = _read(message, stores, now, name) if len(words(message[:LONGEST])) < 40 else None
-    return bool(intent and not intent.passing and (len(sentences(message)) == 1 or not intent.topic))
+def is_bare(text: str, stores: list[Store], now: datetime, name: str) -> bool:
+    """Tell whether the text is a request to search and little else, and so is useless as a result."""
+    intent = _intent_of(text, stores, now, name) if len(words(text[:LONGEST])) < 40 else None
+    return bool(intent and not intent.passing and (len(sentences(text)) == 1 or not intent.topic))
 
 
 def _following_on(
     newest: str, before: SearchIntent, last: SearchIntent | None, now: datetime
 ) -> SearchIntent | None:
-    """A message that is a wish only after the one before."""
+    """Read a message that is a request to search only as a follow-up to the one before."""
     within, rest = time_in(newest[:LONGEST], now)
-    topic, is_timed, asks = (
-        _topic_of(rest),
-        bool(within.since or within.until),
-        _ASKING.match(newest[:LONGEST]),
-    )
+    topic, is_timed = _topic_of(rest), bool(within.since or within.until)
+    asks = _ASKING.match(newest[:LONGEST])
     if is_timed and asks and not topic and not before.passing:
         return before.during(within)  # "And in March?"
     if last and last.order and not (last.topic or last.is_timed) and topic and (asks or not before.topic):
@@ -139,17 +134,15 @@ def _following_on(
     return None
 
 
-def search_intent_in(
-    messages: list[str], stores: list[Store], now: datetime, name: str
-) -> SearchIntent | None:
-    """Of the last of the user's messages. "Search your memory" is about the ones before, or else the one after."""
-    *earlier, newest = messages
-    intent, before = (
-        _read(newest, stores, now, name),
-        search_intent_in(earlier[-2:], stores, now, name) if earlier else None,
-    )
+def search_intent_in(texts: list[str], stores: list[Store], now: datetime, name: str) -> SearchIntent | None:
+    """Return the search that the last text asks for. "Search your memory" takes its topic from its neighbours."""
+    *earlier, newest = texts
+    intent = _intent_of(newest, stores, now, name)
+    before = search_intent_in(earlier[-2:], stores, now, name) if earlier else None
     if intent is None:
-        return before and _following_on(newest, before, _read(earlier[-1], stores, now, name), now)
+        if before is None:
+            return None
+        return _following_on(newest, before, _intent_of(earlier[-1], stores, now, name), now)
     if intent.topic or (intent.is_timed and not (intent.order and before)):
         return intent
     if not intent.order:

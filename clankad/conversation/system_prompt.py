@@ -1,4 +1,4 @@
-"""The system message. It is fixed when a conversation starts, so that the server's cache holds."""
+"""Builds the system message. It is fixed when a conversation starts, so that the server's cache stays valid."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -13,32 +13,29 @@ from clankad.text.tokens import estimate
 Standing = tuple[int, str, str]  # An id, its card's title, and its line.
 _KNOWN, _HALF_KNOWN = "\n\nWhat you know about the user:", "\n\nThese have happened to you before:"
 _UNFILED = "Also"
-_SPELLS = (
-    ("year", 365 * 86_400),
-    ("month", 30 * 86_400),
-    ("week", 7 * 86_400),
-    ("day", 86_400),
-    ("hour", 3600),
-)
+_DAY = 86_400
+_UNITS = (("year", 365 * _DAY), ("month", 30 * _DAY), ("week", 7 * _DAY), ("day", _DAY), ("hour", 3600))
 
 
 def standing_now(db: Connection) -> list[Standing]:
+    """Return the memories that a conversation which starts now would have in its system message."""
     return [
         (each.id, cards.TITLES[each.card] if each.card else "", line(each)) for each in cards.standing(db)
     ]
 
 
 def away_until(db: Connection, now: datetime) -> float | None:
+    """Return how many seconds have passed since the last waking turn."""
     last = transcript.last_awake(db, 1)
     return (now - last[0].at).total_seconds() if last and last[0].at else None
 
 
 def within(lines: Iterable[str], tokens: int) -> list[int]:
-    """The places of the lines that fit, earlier ones first."""
+    """Return the indexes of the lines that fit in so many tokens, preferring earlier ones."""
     taken = []
-    for place, text in enumerate(lines):
+    for index, text in enumerate(lines):
         if (cost := estimate(f"\n{text}")) <= tokens:
-            taken.append(place)
+            taken.append(index)
             tokens -= cost
     return taken
 
@@ -46,19 +43,21 @@ def within(lines: Iterable[str], tokens: int) -> list[int]:
 def fitting(known: list[Standing], tokens: int) -> list[Standing]:
     titles = {title for _, title, _ in known}
     headings = _KNOWN + "".join(f"\n{title or _UNFILED}:" for title in titles if any(titles))
-    return [known[place] for place in within((text for *_, text in known), tokens - estimate(headings))]
+    return [known[index] for index in within((text for *_, text in known), tokens - estimate(headings))]
 
 
 def laid_out(known: list[Standing], *, dream: bool) -> str:
-    lines, carded = [_HALF_KNOWN if dream else _KNOWN], any(title for _, title, _ in known)
+    lines, has_titles = [_HALF_KNOWN if dream else _KNOWN], any(title for _, title, _ in known)
     for title in (*cards.TITLES.values(), ""):
-        if its := [text for _, each, text in known if each == title]:
-            lines += [*[f"{title or _UNFILED}:"] * carded, *its]
+        on_card = [text for _, each, text in known if each == title]
+        if on_card and has_titles:
+            lines.append(f"{title or _UNFILED}:")
+        lines += on_card
     return "\n".join(lines) if known else ""
 
 
 def _absence(seconds: float) -> str:
-    for unit, length in _SPELLS:
+    for unit, length in _UNITS:
         if seconds >= 2 * length:
             return f"\n\nBefore this conversation the user had been away for about {round(seconds / length)} {unit}s."
     return ""
@@ -67,15 +66,8 @@ def _absence(seconds: float) -> str:
 def system_message(
     persona: str, name: str, standing: str = "", away: float | None = None, *, dream: bool = False
 ) -> str:
+    values = {"persona": persona, "name": name}
     if dream:
-        return fill(
-            "clankad.conversation", "prompts/dream.md", persona=persona, name=name, fragments=standing
-        )
-    return fill(
-        "clankad.conversation",
-        "prompts/system.md",
-        persona=persona,
-        name=name,
-        standing=standing,
-        away=_absence(away or 0),
-    )
+        return fill("clankad.conversation", "prompts/dream.md", **values, fragments=standing)
+    absence = _absence(away or 0)
+    return fill("clankad.conversation", "prompts/system.md", **values, standing=standing, away=absence)

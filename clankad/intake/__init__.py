@@ -1,1 +1,1 @@
-"""The gate that all text passes before it is stored or sent to a model."""
+"""This package is the gate that all text passes before it is stored or sent to a model."""

@@ -1,4 +1,4 @@
-"""The one step between outside text and storage or a model."""
+"""Cleans text from outside. It is the one step between that text and storage or a model."""
 
 import re
 from collections.abc import Callable
@@ -17,11 +17,9 @@ class CleanText:
 
     @property
     def notices(self) -> list[str]:
-        return (
-            [f"Redacted before anything was stored or sent: {', '.join(self.redacted)}."]
-            if self.redacted
-            else []
-        )
+        if not self.redacted:
+            return []
+        return [f"Redacted before anything was stored or sent: {', '.join(self.redacted)}."]
 
 
 Gate = Callable[[str], CleanText]
@@ -29,13 +27,15 @@ Gate = Callable[[str], CleanText]
 
 @dataclass(frozen=True, kw_only=True)
 class CleanMessage(markers.Opening):
+    """A user's message after the gate: redacted, and with its markers and asides taken out of the text."""
+
     text: str
     asides: list[str]
     notices: list[str]
 
 
 def clean_text(text: str, *doctor_tokens: str | None) -> CleanText:
-    """Any text, from anywhere, without credentials or the doctor token."""
+    """Redact credentials and the doctor token from any text, wherever it comes from."""
     found = list(secrets.find(text))
     for doctor_token in filter(None, doctor_tokens):
         matches = re.finditer(r"\s+".join(map(re.escape, doctor_token.split())), text, re.IGNORECASE)
@@ -56,28 +56,27 @@ def joined(parts: list[CleanText]) -> CleanText:
     return CleanText("".join(part.text for part in parts), list(kinds))
 
 
-def is_doctor_token(message: str, doctor_token: str | None) -> bool:
+def is_doctor_token(incoming_text: str, doctor_token: str | None) -> bool:
     def bare(text: str) -> list[str]:
         return text.strip().rstrip(".!").casefold().split()  # A phone adds the full stop by itself.
 
-    return doctor_token is not None and bare(message) == bare(doctor_token)
+    return doctor_token is not None and bare(incoming_text) == bare(doctor_token)
 
 
-def clean_message(message: str, doctor_token: str | None) -> CleanMessage:
-    """A user's chat message: the only text in which markers count."""
+def clean_message(incoming_text: str, doctor_token: str | None) -> CleanMessage:
+    """Clean a user's chat message, which is the only text in which markers count."""
     # Markers come out first: a secret next to `||` must not swallow it, nor an aside split a secret.
-    text, asides = markers.take_asides(message)
+    text, asides = markers.take_asides(incoming_text)
     text, opening = markers.take_opening(text)
     if not (text or asides) and opening == markers.Opening():
         raise BadInput("The message is empty.")
-    aloud, *quiet = parts = [clean_text(part, doctor_token) for part in (text, *asides)]
+    clean, *clean_asides = parts = [clean_text(part, doctor_token) for part in (text, *asides)]
     notices = joined(parts).notices
-    if text.count(markers.UNHEARD) > message.count(markers.UNHEARD):
+    if text.count(markers.UNHEARD) > incoming_text.count(markers.UNHEARD):
         notices.append(
             "What stood between || and || was taken as an aside and is not stored. Put code in backticks."
         )
     if markers.has_unclosed_aside(text):
         notices.append("A || has no partner, so the words beside it were heard and are stored.")
-    return CleanMessage(
-        **vars(opening), text=aloud.text, asides=[aside.text for aside in quiet], notices=notices
-    )
+    asides = [aside.text for aside in clean_asides]
+    return CleanMessage(**vars(opening), text=clean.text, asides=asides, notices=notices)

@@ -1,4 +1,4 @@
-"""The marks that a user can put in a chat message, outside code spans."""
+"""Parses the markers that a user can put in a chat message, outside code spans."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ MAX_PARAGRAPHS = 20
 UNHEARD = "[…]"
 # Not from inside a word: some keyboards type a backtick for an apostrophe.
 _CODE = re.compile(r"```.*?```|(?<!\w)(?:``[^`\n][^\n]{0,2000}?``|`[^`\n]+`)", re.DOTALL)
-# Snug pairs go first, so that a stray `a || b`, beside an aside or in it, can't pair up and expose it.
+# Pairs that touch the text go first, so that a stray `a || b`, beside an aside or in it, can't pair up and expose it.
 _SNUG = re.compile(r"(?<!\w)\|\|(?!\s)(?:(?!\|\|).|(?<=\s)\|\|(?=\s))+?(?<!\s)\|\|(?!\w)", re.DOTALL)
 _LOOSE = re.compile(r"\|\|(?:(?!\|\|).)+?\|\|", re.DOTALL)
 _UNCLOSED = re.compile(r"(?<!\S)\|\|\S|\S\|\|(?!\S)")
@@ -28,7 +28,7 @@ def _masked(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _aside_spans(masked: str) -> list[tuple[int, int, str]]:
-    """Each with the gap that it leaves. Where the marks can pair in two ways, what either hides is hidden."""
+    """Return each aside's start, end and placeholder. If the marks can pair in two ways, both spans are hidden."""
     # A loose pair may be two operators, so its gap shows: what is left must not read as a sentence that was said.
     gaps = {match.span(): UNHEARD for match in _LOOSE.finditer(_masked(_SNUG, masked))}
     if masked.count("||") % 2 == 0:
@@ -44,18 +44,18 @@ def _aside_spans(masked: str) -> list[tuple[int, int, str]]:
 
 
 def take_asides(text: str) -> tuple[str, list[str]]:
-    """What was said aloud, and what was said out of earshot."""
+    """Return the text without its asides, and the asides."""
     asides: list[str] = []
-    heard, position = "", 0
+    kept, position = "", 0
     for start, end, gap in _aside_spans(_masked(_CODE, text)):
-        heard += text[position:start] + gap
+        kept += text[position:start] + gap
         asides.append(text[start + 2 : end - 2].strip())
-        position = end + (heard.endswith(" ") and text.startswith(" ", end))
-    return (heard + text[position:]).strip(), [aside for aside in asides if aside]
+        position = end + 1 if kept.endswith(" ") and text.startswith(" ", end) else end
+    return (kept + text[position:]).strip(), [aside for aside in asides if aside]
 
 
-def has_unclosed_aside(heard: str) -> bool:
-    return _UNCLOSED.search(_CODE.sub("`", heard)) is not None
+def has_unclosed_aside(text: str) -> bool:
+    return _UNCLOSED.search(_CODE.sub("`", text)) is not None
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Opening:
 
 
 def take_opening(text: str) -> tuple[str, Opening]:
-    """The markers at the start of a message, in any order."""
+    """Return the text without the markers at its start, which may come in any order, and those markers."""
     found: dict[str, str] = {}
     while (match := _OPENING.match(text)) and match.lastgroup and match.lastgroup not in found:
         found[match.lastgroup], text = match[match.lastgroup], text[match.end() :]
@@ -83,15 +83,15 @@ def _spelling(word: str) -> str:
     return " ".join(words(word))
 
 
-def scrub(reply: str, asides: list[str], heard: str) -> str:
-    """The reply without what it took from the asides: their telling words, and any three in a row."""
+def scrub(reply: str, asides: list[str], message_text: str) -> str:
+    """Remove from the reply what it took from the asides: their distinctive words, and any three words in a row."""
     if not asides:
         return reply
     aside_words = [WORD.findall(aside) for aside in asides]
     private = {
         term for found in aside_words for word in found if not is_small_talk(word) for term in terms(word)
     }
-    private -= set(terms(heard))
+    private -= set(terms(message_text))
     matches = list(WORD.finditer(reply))
     spellings = [_spelling(match[0]) for match in matches]
     hidden = {index for index, match in enumerate(matches) if private.intersection(terms(match[0]))}
@@ -99,7 +99,7 @@ def scrub(reply: str, asides: list[str], heard: str) -> str:
         size = min(3, len(found))
         echoes = set(_runs([_spelling(word) for word in found], size))
         for start, run in enumerate(_runs(spellings, size)):
-            if run in echoes and (size > 1 or run[0] not in words(heard)):
+            if run in echoes and (size > 1 or run[0] not in words(message_text)):
                 hidden.update(range(start, start + size))
     kept, position = "", 0
     for hide, group in groupby(range(len(matches)), key=hidden.__contains__):

@@ -69,7 +69,7 @@ def _is_password(value: str, link: str) -> bool:
 
 
 def _is_string_of_words(value: str, _link: str) -> bool:
-    """Words that make no sentence, like "blue moon rising"."""
+    """Tell whether the value is words that make no sentence, like "blue moon rising"."""
     parts = value.lower().split()
     connected = (STOP_WORDS | SMALL_TALK).intersection(parts) or "[redacted" in value
     return len(parts) > 1 and not connected and 2 * len(_SPOKEN_OF.intersection(parts)) < len(parts)
@@ -167,7 +167,7 @@ _VARIABLE = re.compile(r"\$\{?[A-Z]+(?:_[A-Z]+)+\}?")  # It says where the secre
 
 
 def find(text: str) -> Iterator[Secret]:
-    """Every secret; they may overlap."""
+    """Yield every secret in the text. They may overlap."""
     folded = text.replace("İ", "i").replace("ı", "i").casefold()  # As `re` ignores case.
     signatures = {link.end() for link in _PICTURE_LINK.finditer(text)} if "?token=" in folded else set()
     present = set(filter(folded.__contains__, _MARKS))

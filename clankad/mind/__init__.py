@@ -1,1 +1,1 @@
-"""What a companion does with what it heard. The model proposes; code decides."""
+"""This package turns what was said into memories. The model proposes, and code decides."""

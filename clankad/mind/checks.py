@@ -1,4 +1,4 @@
-"""What code can prove of a claim: who said its words, and that it has no name, number or date that nobody said."""
+"""Checks what code can prove of a claim: who said its words, and that it invents no name, number or date."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,14 +20,14 @@ SAME_TOPIC = 0.5
 SHORT_ANSWER = 5  # Words.
 NEAR_FUTURE = timedelta(days=90)
 # By the extractor's word for it: the kind that is stored, and whether it is always in view.
-_USERS: dict[str, tuple[Kind, bool]] = {
+_USER_KINDS: dict[str, tuple[Kind, bool]] = {
     "fact": ("fact", True),
     "event": ("fact", False),
     "preference": ("preference", True),
     "plan": ("thread", False),
     "promise": ("promise", False),
 }
-_OWN: dict[str, tuple[Kind, bool]] = {
+_COMPANION_KINDS: dict[str, tuple[Kind, bool]] = {
     "self": ("self", False),
     "promise": ("promise", False),
     "nickname": ("shared", True),
@@ -36,50 +36,50 @@ _OWN: dict[str, tuple[Kind, bool]] = {
 
 
 class Refused(Exception):
-    """Its message is the reason, for the write log."""
+    """A claim failed a check. The message is the reason, for the write log."""
 
 
 def kind_named(word: str, speaker: Sentence) -> tuple[Kind, bool]:
-    kinds = _OWN if speaker.turn.role == "assistant" else _USERS
+    """Map the extractor's word for a claim's kind to the stored kind, and whether the memory is lasting."""
+    kinds = _COMPANION_KINDS if speaker.turn.role == "assistant" else _USER_KINDS
     if (found := kinds.get(word.strip().lower())) is None:
         raise Refused("That speaker's words can't be kept as that kind of memory.")
     return found
 
 
+def _joined(sentences: Iterable[Sentence]) -> str:
+    return " ".join(each.text for each in sentences)
+
+
 def _alike(one: str, other: str) -> bool:
-    """One term, a compound of it like "bee" and "beekeep", or the same with another ending."""
+    """Tell whether two terms are equal, differ in their ending, or are like "bee" and "beekeep"."""
     short, long = sorted((one, other), key=len)
     return short == long or (len(short) >= 3 and long.startswith(short[:5]))
 
 
-def shared(note: Iterable[str], text: str) -> set[str]:
-    """The terms of a note that a text has too."""
-    theirs = set(topic(text))
-    return {term for term in note if any(_alike(term, other) for other in theirs)}
+def shared(terms: Iterable[str], text: str) -> set[str]:
+    """Return those of the terms that the text has too."""
+    text_terms = set(topic(text))
+    return {term for term in terms if any(_alike(term, other) for other in text_terms)}
 
 
 def most_like(text: str, among: Sequence[Sentence]) -> Sentence | None:
-    """The first of the sentences that share most words with the text."""
+    """Return the first of the sentences that share most terms with the text."""
     return max(among, key=lambda each: len(shared(topic(text), each.text)), default=None)
 
 
-def _due(quote: str, said: datetime | None, kind: Kind) -> datetime | None:
-    due = due_in(quote, said, planned=kind in OPEN_KINDS)
-    if due and said and is_reminder(quote):
-        return max(due.replace(hour=0, minute=0, second=0), said + timedelta(hours=1))
+def _due(quote: str, said_at: datetime | None, kind: Kind) -> datetime | None:
+    due = due_in(quote, said_at, planned=kind in OPEN_KINDS)
+    if due and said_at and is_reminder(quote):
+        return max(due.replace(hour=0, minute=0, second=0), said_at + timedelta(hours=1))
     return due
 
 
 def draft_of(
-    text: str,
-    form: Form,
-    kind: Kind,
-    lasting: bool,
-    statement: Sequence[Sentence],
-    context: Sequence[Evidence],
+    text: str, form: Form, kind: Kind, lasting: bool, statement: Sequence[Sentence], context: list[Evidence]
 ) -> Draft:
     turn = statement[0].turn
-    due, dates = _due(" ".join(each.text for each in statement), turn.at, kind), dates_in(text, turn.at)
+    due, dates = _due(_joined(statement), turn.at, kind), dates_in(text, turn.at)
     if kind == "fact" and due and turn.at and turn.at.date() < due.date() <= (turn.at + NEAR_FUTURE).date():
         kind = "thread"  # Whatever the model calls it, it will be over one day.
     return Draft(
@@ -96,26 +96,27 @@ def draft_of(
     )
 
 
-def _leans_on(excerpt: Excerpt, sentence: Sentence) -> Sentence | None:
-    """The question that a few words answer, or the user's sentence before one that opens with a pronoun."""
-    said = words(sentence.text)
-    if excerpt.question and sentence == excerpt.said[0] and len(said) <= SHORT_ANSWER:
+def _antecedent(excerpt: Excerpt, sentence: Sentence) -> Sentence | None:
+    """Return the question that a short sentence answers, or the user's sentence that its pronoun refers to."""
+    sentence_words = words(sentence.text)
+    if excerpt.question and sentence == excerpt.said[0] and len(sentence_words) <= SHORT_ANSWER:
         return excerpt.question
     before = [*excerpt.before, *takewhile(lambda each: each != sentence, excerpt.said)]
-    theirs = [each for each in before if each.turn.role == "user"]
-    return theirs[-1] if theirs and said[0] in OTHERS else None
+    from_user = [each for each in before if each.turn.role == "user"]
+    return from_user[-1] if from_user and sentence_words[0] in OTHERS else None
 
 
 def as_said(excerpt: Excerpt, sentence: Sentence, kind: Kind = "fact", lasting: bool | None = None) -> Draft:
-    """With no model's wording in it. Unless told, what is about the user or their people lasts."""
-    context = [each for each in [_leans_on(excerpt, sentence)] if each]
-    text = " ".join(each.text for each in (*context, sentence))
+    """Make a draft that quotes the sentence verbatim. By default it is lasting if about the user or their people."""
+    antecedent = _antecedent(excerpt, sentence)
+    context = [antecedent] if antecedent else []
+    text = _joined([*context, sentence])
     lasts = subject_of(sentence.text) != "other" if lasting is None else lasting
     return draft_of(text, "quote", kind, lasts, [sentence], [each.cited("context") for each in context])
 
 
 def _supplying(wanted: set[str], among: Iterable[Sentence]) -> list[Sentence]:
-    """Each sentence that has some of these terms which no sentence before it had."""
+    """Return each sentence that has some of these terms which no sentence before it had."""
     found, left = [], set(wanted)
     for sentence in among:
         if given := shared(left, sentence.text):
@@ -143,15 +144,15 @@ class Checker:
         return sorted(_supplying(terms, [cited, *new]), key=new.index) or [cited]
 
     def _context(self, unstated: set[str], own: bool) -> list[Sentence]:
-        """The question that it answers first; then the user's words before the companion's, the latest first."""
+        """Find context for the terms: in the question, then the user's words, then the companion's, latest first."""
         shown = [*self.excerpt.before, *(self.excerpt.said if own else [])]
         shown.reverse()
         shown.sort(key=lambda each: (each != self.excerpt.question, each.turn.role != "user"))
         return _supplying(unstated, shown)
 
-    def _sources_of_details(self, note: str, heard: list[Sentence]) -> list[Evidence]:
-        """Where else its names and numbers were said: further back, or of someone whom the exchange mentions."""
-        message, text = self.excerpt.message, " ".join(each.text for each in heard)
+    def _sources_of_details(self, note: str, sentences: list[Sentence]) -> list[Evidence]:
+        """Cite older turns or known memories for the note's other names and numbers, or refuse the note."""
+        message, text = self.excerpt.message, _joined(sentences)
         offers = [(each.text, [each.cited("context")]) for each in reversed(self.excerpt.earlier)]
         for memory in self.known:
             if self.verdicts.get(memory.id) in CHANGES or shared(topic(memory.text), text):
@@ -166,52 +167,44 @@ class Checker:
             raise Refused(f"Nobody said: {', '.join(sorted(missing))}.")
         return found
 
-    def _refuse_copies(self, terms: set[str], stated: set[str], heard: set[str], own: bool) -> None:
-        """Of a note that owes more to something else in the prompt than to its speaker."""
+    def _refuse_copies(self, terms: set[str], stated: set[str], supported: set[str], own: bool) -> None:
+        """Refuse a note that takes more from something else in the prompt than from its speaker."""
         for example in self.examples:
-            copied = terms.intersection(topic(example)) - heard
+            copied = terms.intersection(topic(example)) - supported
             if len(copied) > len(stated) or (copied and terms == set(topic(example))):
                 raise Refused("The note is copied from an example in the prompt.")
-        if not own and len(shared(terms - heard, " ".join(each.text for each in self.excerpt.replied))) > len(
-            stated
-        ):
+        if not own and len(shared(terms - supported, _joined(self.excerpt.replied))) > len(stated):
             raise Refused("The note comes from the companion's reply, not from the user.")
-        for memory in (each for each in self.known if self.verdicts.get(each.id) == "still true"):
-            if shared(terms, memory.text) > stated:
+        for memory in self.known:
+            if self.verdicts.get(memory.id) == "still true" and shared(terms, memory.text) > stated:
                 raise Refused("The note only repeats a memory that was shown.")
 
-    def _rests_on(self, note: str, terms: set[str], statement: list[Sentence]) -> bool:
-        """Of a note with no word of its statement: it answers a question, ends a memory, or means the same."""
+    def _is_supported(self, note: str, terms: set[str], statement: list[Sentence]) -> bool:
+        """Tell whether a note with no word of its statement answers a question, ends a memory or means the same."""
         question = self.excerpt.question
         ended = " ".join(each.text for each in self.known if self.verdicts.get(each.id) in CHANGES)
         return bool(
             (question and statement[0].turn.role == "user" and shared(terms, question.text))
             or shared(terms, ended)
-            or (self.nearness(note, " ".join(each.text for each in statement)) or 0) >= SAME_TOPIC
+            or (self.nearness(note, _joined(statement)) or 0) >= SAME_TOPIC
         )
 
     def check(self, note: str, cited: Sentence, kind: Kind, lasting: bool) -> Draft:
         note, own = one_line(note), cited.turn.role == "assistant"
         if not words(note):
             raise Refused("The note is empty.")
-        note = names_and_numbers.without_added_currency(
-            note, " ".join(each.text for each in (*self.excerpt.before, cited))
-        )
-        needs_self = (kind == "self" and names_and_numbers.is_english(note)) or (
-            own and words(note)[0] == "you"
-        )
+        note = names_and_numbers.without_added_currency(note, _joined([*self.excerpt.before, cited]))
+        is_self_note = kind == "self" and names_and_numbers.is_english(note)
+        needs_self = is_self_note or (own and words(note)[0] == "you")
         if needs_self and (SELF | OWN).isdisjoint(words(note)):
             raise Refused("The note is not about the companion.")
         terms = set(topic(note))
         statement = self._statement(terms, cited)
-        stated = shared(terms, " ".join(each.text for each in statement))
+        stated = shared(terms, _joined(statement))
         context = self._context(terms - stated, own)
         further = self._sources_of_details(note, [*statement, *context])
-        self._refuse_copies(
-            terms, stated, stated | shared(terms, " ".join(each.text for each in context)), own
-        )
-        if not (stated or self._rests_on(note, terms, statement)):
+        self._refuse_copies(terms, stated, stated | shared(terms, _joined(context)), own)
+        if not (stated or self._is_supported(note, terms, statement)):
             raise Refused("The note is about something other than its quote.")
-        return draft_of(
-            note, "note", kind, lasting, statement, [*(each.cited("context") for each in context), *further]
-        )
+        evidence = [each.cited("context") for each in context] + further
+        return draft_of(note, "note", kind, lasting, statement, evidence)

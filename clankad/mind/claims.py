@@ -1,4 +1,4 @@
-"""What the extractor answers. The schemas that a model is held to are made from these classes."""
+"""Defines the extractor's answer, and builds the schemas that the model is held to."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -24,7 +24,7 @@ Note = Annotated[str, Field(max_length=LONGEST_NOTE)]
 
 
 class Claim(BaseModel):
-    """As it is read back. A server may ignore the schema, so the checks judge what it holds."""
+    """One proposed memory, as parsed. A server may ignore the schema, so the checks judge what it holds."""
 
     note: str
     sentence: int = Field(0, alias="from")
@@ -65,16 +65,17 @@ class Answer(BaseModel):
 
 
 def as_choice(text: str) -> str:
-    """Strict schemas refuse double quotes in a key or an enum."""
+    """Make text fit to be a key or an enum value, in which strict schemas refuse double quotes."""
     return one_line(text.replace('"', "'").replace("\\", " "))
 
 
 def key_of(memory: Memory) -> str:
-    """A model judges a memory under its text, not its number. A small one errs less with the words just before it."""
+    """Return the key that a model judges a memory under: its text, as a small one errs more with a number."""
     return as_choice(clip(memory.text, KEY_TOKENS))
 
 
 def verdicts_on(known: Sequence[Memory]) -> type[BaseModel]:
+    """Build the schema that asks for a verdict on each of the memories."""
     return model_of("old", {key_of(memory): Verdict for memory in known})
 
 
@@ -82,37 +83,24 @@ def by_memory(old: dict[str, str], known: Sequence[Memory]) -> dict[int, str]:
     return {each.id: old[key_of(each)].strip().lower() for each in known if key_of(each) in old}
 
 
-def _of_user(title: str, tone: Any, said: int, least: int | None, **more: Any) -> type[BaseModel]:
-    claim = model_of(f"{title}_fact", {"note": Note, "from": one_of(range(1, said + 1)), "kind": UserKind})
-    return model_of(
-        title,
-        {
-            "tone": tone,
-            "language": Annotated[str, Field(max_length=20)],
-            **more,
-            "facts": list_of(claim, MOST_FACTS, least),
-        },
-    )
+def _user_schema(title: str, tone: Any, count: int, least: int | None, **more: Any) -> type[BaseModel]:
+    claim = model_of(f"{title}_fact", {"note": Note, "from": one_of(range(1, count + 1)), "kind": UserKind})
+    language, facts = Annotated[str, Field(max_length=20)], list_of(claim, MOST_FACTS, least)
+    return model_of(title, {"tone": tone, "language": language, **more, "facts": facts})
 
 
 def answer_to(excerpt: Excerpt) -> type[BaseModel]:
-    """The shape of `Answer`, narrowed to the sentences and memories of this excerpt."""
-    said = len(excerpt.said) or 1
+    """Build the schema of `Answer`, narrowed to the sentences and memories of this excerpt."""
+    count = len(excerpt.said) or 1
     # Left free to write nothing, a small model often does. So sincere words get a note, which it may call passing.
-    user = _of_user("sincere", Literal["sincere"], said, 1) | _of_user(
-        "other",
-        NotSincere,
-        said,
-        None,
-        sentences=model_of(
-            "sentences", {str(number): Literal["not real", "real"] for number in range(1, said + 1)}
-        ),
-    )
-    fields: dict[str, Any] = {"user": user}
+    sincere = _user_schema("sincere", Literal["sincere"], count, 1)
+    marks = {str(number): Literal["not real", "real"] for number in range(1, count + 1)}
+    other = _user_schema("other", NotSincere, count, None, sentences=model_of("sentences", marks))
+    fields: dict[str, Any] = {"user": sincere | other}
     if excerpt.replied:
         notes = list_of(model_of("own", {"note": Note, "kind": OwnKind}), MOST_OWN, 1)
-        told = model_of("told", {"about_myself": Literal["yes"], "notes": notes})
-        fields["my_reply"] = model_of("nothing", {"about_myself": Literal["no"]}) | told
+        with_notes = model_of("told", {"about_myself": Literal["yes"], "notes": notes})
+        fields["my_reply"] = model_of("nothing", {"about_myself": Literal["no"]}) | with_notes
     if excerpt.known:
         fields["old"] = verdicts_on(excerpt.known)
     return model_of("claims", fields | {"request": Request, "weight": Level, "mood": one_of(FEELINGS)})

@@ -1,4 +1,4 @@
-"""The night's tidying. It looks only at what is new, and at the few older memories nearest to each."""
+"""Files new memories on cards each night, and compares each with the few older memories nearest to it."""
 
 import re
 
@@ -6,8 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import cards, job_queue, memory_queries
-from clankad.memory import memories as stored
+from clankad.memory import cards, job_queue, memories, memory_queries
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import BELIEF_KINDS, LEVELS, OWN_KINDS, Card, Memory
 from clankad.memory.write_log import Stamp
@@ -39,18 +38,19 @@ def left(db: Connection) -> int:
 def _batch(
     db: Connection, search: Search, job: Job, size: int, compare: bool
 ) -> list[tuple[Memory, list[Memory]]]:
+    """Return the next unfiled memories, each with the older ones to compare it with."""
     # After a failure it takes them one at a time, in turn, so that one that the model chokes on holds up no other.
     new = memory_queries.unfiled(db, limit=job.attempts + 1 if job.attempts else size)
     found = []
-    for memory in [new[job.attempts % len(new)]] if new and job.attempts else new:
+    if new and job.attempts:
+        new = [new[job.attempts % len(new)]]
+    for memory in new:
         near = related(search, {memory.text: 1}, {memory.id}, MOST_NEIGHBOURS) if compare else []
         # Each pair is judged once, and the companion's words never judge the user's.
-        comparable = [
-            each for each in near if (each.subject == "companion") == (memory.subject == "companion")
-        ]
-        found.append(
-            (memory, [each for each in comparable if each.id < memory.id and each.said_in != memory.said_in])
-        )
+        is_own = memory.subject == "companion"
+        comparable = [each for each in near if (each.subject == "companion") == is_own]
+        older = [each for each in comparable if each.id < memory.id and each.said_in != memory.said_in]
+        found.append((memory, older))
     return found
 
 
@@ -60,13 +60,11 @@ def _instruction(batch: list[tuple[Memory, list[Memory]]]) -> str:
         + (f" Old: {' '.join(map(claims.key_of, near))}" if near else "")
         for memory, near in batch
     ]
-    old = instruction("consolidate_old")
-    return instruction(
-        "consolidate", newer="\n".join(lines), old=f" {old}" if any(near for _, near in batch) else ""
-    )
+    old = f" {instruction('consolidate_old')}" if any(near for _, near in batch) else ""
+    return instruction("consolidate", newer="\n".join(lines), old=old)
 
 
-def _wanted(near: list[Memory]) -> type[BaseModel]:
+def _schema(near: list[Memory]) -> type[BaseModel]:
     card = {"card": one_of([*USERS_CARDS, "none"])}
     return model_of("filing", card | {"old": claims.verdicts_on(near)} if near else card)
 
@@ -89,32 +87,28 @@ def _card_for(memory: Memory, proposed: str) -> Card | None:
 
 
 def _make_room(writer: Writer, card: Card) -> None:
-    """A full card drops its slightest line, which stays a memory. The first things learnt outlast later ones."""
+    """Take the least important memory off a full card. The first things learnt outlast later ones."""
     lines = cards.lines_of(writer.db, card)
     if len(lines) > cards.LINES[card]:
         first = lines[: len(lines) // 2] if card in ("self", "people") else []
 
         def weight(memory: Memory) -> tuple[bool, bool, int, int]:
-            return (
-                _is_vital(memory),
-                memory in first,
-                LEVELS.index(memory.level) + min(memory.mentions, 3),
-                memory.id,
-            )
+            strength = LEVELS.index(memory.level) + min(memory.mentions, 3)
+            return _is_vital(memory), memory in first, strength, memory.id
 
         writer.file(min(lines, key=weight), None)
 
 
 def _file(writer: Writer, memory_id: int, filing: Filing, near: list[Memory]) -> None:
     for other_id, verdict in claims.by_memory(filing.old, near).items():
-        memory, other = stored.current(writer.db, memory_id), stored.current(writer.db, other_id)
+        memory, other = memories.current(writer.db, memory_id), memories.current(writer.db, other_id)
         if not (memory and other) or other.id == memory.id:
             continue
         if verdict == "said again" and reconcile.may_repeat(other, memory):
             memory_id = reconcile.unite(writer, memory, other)
         elif verdict in CHANGES and memory.subject != "companion":
             reconcile.settle(writer, memory, other, "no longer true")
-    if memory := stored.current(writer.db, memory_id):
+    if memory := memories.current(writer.db, memory_id):
         card = memory.card or _card_for(memory, filing.card)
         writer.file(memory, card)
         if card:
@@ -122,11 +116,11 @@ def _file(writer: Writer, memory_id: int, filing: Filing, near: list[Memory]) ->
 
 
 async def consolidate(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job: a few new memories."""
+    """Run one step of the job, which files a few new memories."""
     size = max(1, min(PER_CALL, prefix.room_alone // TOKENS_EACH - 1, prefix.answer_tokens // TOKENS_EACH))
     batch = await companion.search(lambda db, search: _batch(db, search, job, size, bool(prefix.guide)))
-    wanted = {memory.id: _wanted(near) for memory, near in batch}
-    filings = await ask_of_each(companion, job, prefix, _instruction(batch), Filing, wanted) if batch else {}
+    schemas = {memory.id: _schema(near) for memory, near in batch}
+    filings = await ask_of_each(companion, job, prefix, _instruction(batch), Filing, schemas) if batch else {}
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("consolidation", companion.shared.clock()))

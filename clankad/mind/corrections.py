@@ -1,4 +1,4 @@
-"""The owner's corrections of single memories. They are repairs, so they work while the memory is frozen."""
+"""Applies the owner's corrections to single memories. They are repairs, so they work while the memory is frozen."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -66,57 +66,56 @@ async def _correct(companion: Companion, memory_id: int, change: Callable[[Write
     return await companion.repair(write)
 
 
-def _dates_after_edit(memory: Memory, said: str, now: datetime) -> Snapshot:
-    """Words for a day that the edit leaves alone still mean that day. New ones are counted from now."""
+def _dates_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:
+    """Work out an edited memory's dates. Unchanged words keep their day, and new ones count from now."""
     before = memory.valid_from or now
     # A memory of format 1 has the day in its text, in brackets.
-    unbracketed = {
-        each: when for each, when in dates_in(said, now).items() if f"{each} [" not in said.lower()
-    }
+    dates = dates_in(text, now)
+    unbracketed = {each: when for each, when in dates.items() if f"{each} [" not in text.lower()}
     wanted: Snapshot = {"dates": {each: memory.dates.get(each, when) for each, when in unbracketed.items()}}
-    same_day = due_in(said, before, planned=True) == due_in(memory.text, before, planned=True)
-    if memory.is_open and not same_day and (due := due_in(said, now, planned=True)):
+    same_day = due_in(text, before, planned=True) == due_in(memory.text, before, planned=True)
+    if memory.is_open and not same_day and (due := due_in(text, now, planned=True)):
         wanted["due_at"] = due.astimezone(UTC).isoformat()
     return wanted
 
 
-def _reworded(writer: Writer, memory: Memory, said: str) -> Snapshot:
-    """The owner's words are stored as a turn and become its statement. Those that it rested on were wrong."""
-    now, was = writer.by.at, snapshots.of(writer.db, memory.id)
-    note = transcript.add_owners_note(writer.db, said, now, repair=True)
-    subject = memory.subject if memory.subject == "companion" else subject_of(said)
-    cited = was["evidence"] if memory.kind == "episode" else remaining_quotes.corrected(was)
+def _reworded(writer: Writer, memory: Memory, text: str) -> Snapshot:
+    """Store the owner's words as a turn, and make them the memory's statement in place of the wrong ones."""
+    now, before = writer.by.at, snapshots.of(writer.db, memory.id)
+    note = transcript.add_owners_note(writer.db, text, now, repair=True)
+    subject = memory.subject if memory.subject == "companion" else subject_of(text)
+    cited = before["evidence"] if memory.kind == "episode" else remaining_quotes.corrected(before)
     earlier = [each for each in cited if each["role"] != "context"]  # The owner's words need none.
-    return was | {
-        "text": one_line(said),
+    return before | {
+        "text": one_line(text),
         "form": "quote",
         "first_text": None,
         "author": "owner",
         "edited": True,
         "subject": memory.subject if subject == "other" else subject,
-        "evidence": [{"turn": note.id, "quote": said, "role": "statement"}, *earlier],
-        **_dates_after_edit(memory, said, now),
+        "evidence": [{"turn": note.id, "quote": text, "role": "statement"}, *earlier],
+        **_dates_after_edit(memory, text, now),
     }
 
 
 def _retire_with_it(writer: Writer, others: list[Memory]) -> None:
-    """As steps of the write just made, so that one undo reverses them all."""
+    """Retire the others as part of the write just made, so that one undo reverses them all."""
     steps = Writer(writer.db, replace(writer.by, part_of=write_log.newest(writer.db)))
     for other in others:
         steps.retire(other)
 
 
 async def edit(companion: Companion, memory_id: int, text: str | None, level: Level | None) -> Remembered:
-    said = clean_text(text or "", companion.soul.config.doctor_token)
+    clean = clean_text(text or "", companion.soul.config.doctor_token)
 
     def change(writer: Writer, memory: Memory) -> None:
-        wanted = _reworded(writer, memory, said.text) if text else snapshots.of(writer.db, memory_id)
+        wanted = _reworded(writer, memory, clean.text) if text else snapshots.of(writer.db, memory_id)
         others = remaining_quotes.retelling(writer.db, snapshots.of(writer.db, memory_id), wanted["text"])
         writer.put("edit", wanted | {"level": level or memory.level})
         _retire_with_it(writer, others)
-        said.notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
+        clean.notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
 
-    return Remembered(**vars(await _correct(companion, memory_id, change)), notices=said.notices)
+    return Remembered(**vars(await _correct(companion, memory_id, change)), notices=clean.notices)
 
 
 async def pin_memory(companion: Companion, memory_id: int) -> Memory:
@@ -140,16 +139,19 @@ async def retire(companion: Companion, memory_id: int) -> Memory:
     return await _correct(companion, memory_id, change)
 
 
+def _why_protected(memory: Memory) -> str | None:
+    if memory.status != "current":
+        return f"is {memory.status}"
+    if memory.author == "owner":
+        return "is in your own words"
+    return "is seared" if memory.level == "seared" else None
+
+
 def queue_reinterpreting(db: Connection, memory_ids: list[int]) -> None:
     vault_state.require_unfrozen(db, repair=True)
     for memory in (_existing(db, each) for each in memory_ids):
-        hindrances = {
-            f"is {memory.status}": memory.status != "current",
-            "is in your own words": memory.author == "owner",
-            "is seared": memory.level == "seared",
-        }
-        if hindrance := next((name for name, applies in hindrances.items() if applies), None):
+        if reason := _why_protected(memory):
             raise Conflict(
-                f"Memory {memory.id} {hindrance}, so no model may change it. `clanka memories edit` can."
+                f"Memory {memory.id} {reason}, so no model may change it. `clanka memories edit` can."
             )
     job_queue.insert_job(db, "reinterpret", progress={"ids": memory_ids})

@@ -25,7 +25,7 @@ INSTRUCTION_TOKENS = 150
 LINE_TOKENS = 150
 MOST_SENTENCES = 8
 TRIES = 6  # A model that invents every time is given up on, and the page left blank.
-_WANTED = model_of("episode", {"diary": Annotated[str, Field(max_length=450)]})
+_SCHEMA = model_of("episode", {"diary": Annotated[str, Field(max_length=450)]})
 
 
 class Night(BaseModel):
@@ -40,8 +40,8 @@ def _lines(turns: list[Turn]) -> list[str]:
     ]
 
 
-def _checked(diary: str, heard: str, attempts: int) -> tuple[list[str], list[str]]:
-    """The sentences to keep, and those with a name, number or date that nobody said."""
+def _checked(diary: str, source_text: str, attempts: int) -> tuple[list[str], list[str]]:
+    """Split the diary into the sentences to keep, and those with a name, number or date that nobody said."""
     written = sentences(diary)
     if len(written) > 1 and written[-1][-1].isalnum():
         written.pop()  # Cut off by the length limit.
@@ -49,7 +49,7 @@ def _checked(diary: str, heard: str, attempts: int) -> tuple[list[str], list[str
         raise ModelError("The model's diary entry repeated itself.")
     if not any(len(word) > 1 for word in words(diary)):
         raise ModelError("The model's diary entry was empty.")
-    invented = [sentence for sentence in written if names_and_numbers.unsaid(sentence, heard)]
+    invented = [sentence for sentence in written if names_and_numbers.unsaid(sentence, source_text)]
     kept = [sentence for sentence in dict.fromkeys(written) if sentence not in invented]
     if not kept and attempts < TRIES:
         raise ModelError("The model's diary entry was all names or numbers that nobody said.")
@@ -57,17 +57,16 @@ def _checked(diary: str, heard: str, attempts: int) -> tuple[list[str], list[str
 
 
 def draft(db: Connection, turns: list[Turn], text: str, felt: float | None) -> Draft:
-    """It may draw on any turn, so it cites them all by their opening words, and the corrections that it knew of."""
+    """Draft the episode. It may use any turn, so it cites the start of each, and the corrections it knew of."""
     sources = [Evidence(turn.id, pieces(sentences(turn.text)[0], 30)[0]) for turn in turns if turn.text]
     sources += Outdated(db, turns).taken_back_in({turn.id for turn in turns})
-    return Draft(
-        "episode", text, "companion", False, turns[-1].at, turns[-1].conversation_id, sources, feeling=felt
-    )
+    last = turns[-1]
+    return Draft("episode", text, "companion", False, last.at, last.conversation_id, sources, feeling=felt)
 
 
 @dataclass(frozen=True)
 class Page:
-    """The diary so far."""
+    """The diary as far as it has been written."""
 
     progress: dict[str, Any]
     invented: list[str]
@@ -93,22 +92,20 @@ async def next_page(
     *,
     alone: bool = False,
 ) -> Page:
-    """As much of the conversation as fits one call. With `alone`, the prefix doesn't hold it."""
+    """Write up as much of the conversation as fits one call. `alone` means that the prefix doesn't hold it."""
     progress = so_far or {"lines": 0, "entries": []}
     turns = await companion.vault.read(corrected, turns)
     left = _lines(turns)[progress["lines"] :]
     in_parts = alone or bool(so_far) or not prefix.whole
     room = prefix.room_alone - INSTRUCTION_TOKENS
     part = batches(left, room, lambda line: estimate(line) + 1)[0] if in_parts and left else left
-    told = "Here is one part of it:\n" + "\n".join(part) + "\n" if in_parts else ""
-    night = await ask(
-        companion, job, prefix, instruction("sleep", transcript=told), Night, _WANTED, alone=in_parts
-    )
-    heard = [prefix.messages[0]["content"].replace(prefix.guide, ""), "today tonight"]
+    transcript = "Here is one part of it:\n" + "\n".join(part) + "\n" if in_parts else ""
+    question = instruction("sleep", transcript=transcript)
+    answer = await ask(companion, job, prefix, question, Night, _SCHEMA, alone=in_parts)
+    sources = [prefix.messages[0]["content"].replace(prefix.guide, ""), "today tonight"]
     for turn in turns:
-        heard += [turn.text, *dates_in(turn.text, turn.at).values(), spoken(turn.at) if turn.at else ""]
-    kept, invented = _checked(companion.safe(night.diary), "\n".join(heard), job.attempts)
+        sources += [turn.text, *dates_in(turn.text, turn.at).values(), spoken(turn.at) if turn.at else ""]
+    kept, invented = _checked(companion.safe(answer.diary), "\n".join(sources), job.attempts)
     entries = [*progress["entries"], " ".join(kept)]
-    return Page(
-        {"lines": progress["lines"] + len(part), "entries": entries}, invented, len(part) == len(left)
-    )
+    done = progress["lines"] + len(part)
+    return Page({"lines": done, "entries": entries}, invented, finished=len(part) == len(left))

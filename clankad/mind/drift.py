@@ -1,4 +1,4 @@
-"""A memory that comes up is told a little more vaguely afterwards. It can lose details, and never gain any."""
+"""Retells a recalled memory a little more vaguely, during sleep. It can lose details, and never gain any."""
 
 import re
 from itertools import takewhile
@@ -9,8 +9,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError
-from clankad.memory import memories as stored
-from clankad.memory import memory_queries
+from clankad.memory import memories, memory_queries
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Writer
@@ -29,10 +28,12 @@ A_NIGHT = {"faint": 0.5, "normal": 0.35, "vivid": 0.15, "seared": 0.0}
 AT_MOST = 0.5
 _VAGUE_WORDS = "somewhere someone sometime somehow thing kind sort place vaguely remember recall mentioned"
 _VAGUE = frozenset(terms(_VAGUE_WORDS))
-_PLACING = "in|at|on|near|during|with"
-_NOUN_PHRASE = re.compile(rf"\b(?:an?|the|some|his|her|{_PLACING}) (?!user\b)(?=([\w -]+))", re.IGNORECASE)
+_PREPOSITIONS = "in|at|on|near|during|with"
+_NOUN_PHRASE = re.compile(
+    rf"\b(?:an?|the|some|his|her|{_PREPOSITIONS}) (?!user\b)(?=([\w -]+))", re.IGNORECASE
+)
 _CLOSING_PHRASE = re.compile(
-    rf"(?<!\bis)(?<!\bwas)(?<!\bare) (?:{_PLACING}) ([\w -]+)(?=[.!]|$)", re.IGNORECASE
+    rf"(?<!\bis)(?<!\bwas)(?<!\bare) (?:{_PREPOSITIONS}) ([\w -]+)(?=[.!]|$)", re.IGNORECASE
 )
 _ESSENTIAL = frozenset(terms("former ex late fake false toy imaginary alleged possible old new quit stopped"))
 _QUALIFYING = frozenset(
@@ -52,7 +53,7 @@ def _qualifiers(text: str) -> list[str]:
 
 
 def _incidental(text: str) -> set[str]:
-    """Words that describe a thing, and a closing phrase of place or manner: all that can go and leave it true."""
+    """Return the terms that can go and leave the text true: describing words, and a closing place or manner."""
     found: list[str] = []
     for phrase in _NOUN_PHRASE.finditer(text):
         found += list(takewhile(lambda word: word not in STOP_WORDS, words(phrase[1])))[:-1]
@@ -61,7 +62,7 @@ def _incidental(text: str) -> set[str]:
 
 
 def _fixed(memory: Memory) -> set[str]:
-    """The details that may never go."""
+    """Return the details that may never go."""
     text = memory.text
     held = [*names_and_numbers.names(text), *RELATIONS.intersection(words(text))]
     held += [word for word in words(text) if names_and_numbers.numbers(word)]
@@ -74,16 +75,14 @@ def _fixed(memory: Memory) -> set[str]:
 def _may_drift(memory: Memory) -> bool:
     if memory.author == "owner" or memory.is_open or memory.card or estimate(memory.text) > LONGEST:
         return False
-    of_themselves = memory.subject == "user" or any(
-        not SELF.isdisjoint(words(source.quote)) for source in memory.evidence
-    )
     if memory.kind == "episode":
         return True
-    return memory.form == "note" and not (of_themselves or memory.subject == "companion")
+    is_first_person = any(SELF.intersection(words(source.quote)) for source in memory.evidence)
+    return memory.form == "note" and memory.subject not in ("user", "companion") and not is_first_person
 
 
 def plan(db: Connection, conversation_id: int, drift: float) -> list[tuple[int, int]]:
-    """The memories that came up and can blur, each with the number of details that it may lose tonight."""
+    """Return the ids of the recalled memories that can drift, each with how many details it may lose tonight."""
     planned = []
     for memory in filter(_may_drift, memory_queries.recalled_in(db, conversation_id)):
         nights = memory_queries.count_conversations_recalling(db, memory.id)
@@ -95,51 +94,51 @@ def plan(db: Connection, conversation_id: int, drift: float) -> list[tuple[int, 
 
 
 async def propose(companion: Companion, job: Job, prefix: Prefix, planned: dict[int, int]) -> dict[int, str]:
-    found = await companion.vault.read(stored.by_id, planned)
+    found = await companion.vault.read(memories.by_id, planned)
     if not found:
         return {}
     lines = "\n".join(
         f"{label(each.id)} (leave out at most {planned[each.id]} details): {one_line(each.text)}"
         for each in found.values()
     )
-    wanted = {each.id: Annotated[str, Field(max_length=len(each.text) + 30)] for each in found.values()}
-    tellings = await ask_of_each(companion, job, prefix, instruction("drift", memories=lines), str, wanted)
-    if any(not words(text) or is_looping(text) for text in tellings.values()):
+    schemas = {each.id: Annotated[str, Field(max_length=len(each.text) + 30)] for each in found.values()}
+    retellings = await ask_of_each(companion, job, prefix, instruction("drift", memories=lines), str, schemas)
+    if any(not words(text) or is_looping(text) for text in retellings.values()):
         raise ModelError("The model's retelling of a memory was empty, or repeated itself.")
-    return {memory_id: companion.safe(one_line(text)) for memory_id, text in tellings.items()}
+    return {memory_id: companion.safe(one_line(text)) for memory_id, text in retellings.items()}
 
 
-def _fault(memory: Memory, telling: str, may_lose: int) -> str | None:
-    old, new = memory.text, telling
+def _fault(memory: Memory, retelling: str, may_lose: int) -> str | None:
+    """Return why the retelling is refused, or None if it is acceptable."""
+    old, new = memory.text, retelling
     before, after = _details(old), _details(new)
-    # Small words count too: "from Ann" is not "for Ann".
+    # Small words count too: "from Ann" is not "for Ann". `in` consumes the iterator, which checks the order.
     rest, vague = iter(words(in_first_person(old))), words(f"a an the some something or other {_VAGUE_WORDS}")
-    faults = {
-        "It adds something, or changes the order.": not all(
-            word in rest for word in words(in_first_person(new)) if word not in vague
-        ),
-        "It loses a name, a number, a date, or something else that must stay.": not _fixed(memory)
-        & set(before)
-        <= set(after),
-        "It loses too much.": len(before) - len(after) > may_lose,
-        "It changes what is denied or doubted.": _qualifiers(old) != _qualifiers(new),
-        "It changes who it is about.": memory.kind != "episode"
-        and (subject_of(new) != subject_of(old) or bool((SELF | OWN).intersection(words(new)))),
-        "It passes new words off as a quote.": not set(_QUOTED.findall(telling))
-        <= set(_QUOTED.findall(memory.text)),
-    }
-    return next((fault for fault, found in faults.items() if found), None)
+    if not all(word in rest for word in words(in_first_person(new)) if word not in vague):
+        return "It adds something, or changes the order."
+    if _fixed(memory).intersection(before).difference(after):
+        return "It loses a name, a number, a date, or something else that must stay."
+    if len(before) - len(after) > may_lose:
+        return "It loses too much."
+    if _qualifiers(old) != _qualifiers(new):
+        return "It changes what is denied or doubted."
+    has_other_subject = subject_of(new) != subject_of(old) or (SELF | OWN).intersection(words(new))
+    if memory.kind != "episode" and has_other_subject:
+        return "It changes who it is about."
+    if set(_QUOTED.findall(new)) - set(_QUOTED.findall(old)):
+        return "It passes new words off as a quote."
+    return None
 
 
-def apply(writer: Writer, tellings: dict[int, str], planned: dict[int, int]) -> int:
-    """Returns how many drifted."""
+def apply(writer: Writer, retellings: dict[int, str], planned: dict[int, int]) -> int:
+    """Store the retellings that pass the checks, and return how many memories drifted."""
     drifted = 0
-    for memory in filter(_may_drift, stored.by_id(writer.db, tellings).values()):
-        telling = tellings[memory.id]
-        if _details(telling) == _details(memory.text):
+    for memory in filter(_may_drift, memories.by_id(writer.db, retellings).values()):
+        retelling = retellings[memory.id]
+        if _details(retelling) == _details(memory.text):
             continue
-        if fault := _fault(memory, telling, planned[memory.id]):
-            writer.refuse({"id": memory.id, "text": telling, "change": "drift"}, fault)
+        if fault := _fault(memory, retelling, planned[memory.id]):
+            writer.refuse({"id": memory.id, "text": retelling, "change": "drift"}, fault)
         else:
-            drifted += writer.drift(memory, telling)
+            drifted += writer.drift(memory, retelling)
     return drifted

@@ -1,4 +1,4 @@
-"""What the extractor is shown of one exchange: its sentences, those before it, and the memories that it may affect."""
+"""Builds what the extractor is shown of an exchange: its sentences, earlier ones, and the memories it may affect."""
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -32,7 +32,7 @@ class Sentence:
 
 @dataclass(frozen=True)
 class Excerpt:
-    """As much of an exchange as fits one call."""
+    """The sentences of as much of an exchange as fits one call to the model."""
 
     message: Turn
     said: list[Sentence]  # The user's.
@@ -43,35 +43,34 @@ class Excerpt:
 
     @property
     def before(self) -> list[Sentence]:
-        """The earlier sentences that are shown: the end of the last exchange."""
+        """Return the earlier sentences that are shown, which are the end of the last exchange."""
         turns = list(dict.fromkeys(each.turn.id for each in self.earlier))[-2:]
-        return _fitting([each for each in reversed(self.earlier) if each.turn.id in turns], BEFORE_TOKENS)[
-            ::-1
-        ]
+        newest_first = [each for each in reversed(self.earlier) if each.turn.id in turns]
+        return _fitting(newest_first, BEFORE_TOKENS)[::-1]
 
     @property
     def question(self) -> Sentence | None:
-        """What the companion had just asked."""
+        """Return the question that the companion had just asked, if any."""
         last = self.earlier[-1].turn if self.earlier else None
-        asked = [each for each in self.before if each.turn == last and is_question(each.text)]
-        return asked[-1] if asked and last and last.role == "assistant" else None
+        questions = [each for each in self.before if each.turn == last and is_question(each.text)]
+        return questions[-1] if questions and last and last.role == "assistant" else None
 
     @property
     def is_worth_a_call(self) -> bool:
-        """Even a bare "yes" is, after a question."""
-        if not (self.said or self.replied):
-            return False
+        """Tell whether there may be anything to note. After a question, even a bare "yes" counts."""
         new = [*self.said, *self.replied]
+        if not new:
+            return False
         return bool(self.question or self.known) or not all(is_small_talk(each.text) for each in new)
 
 
-def _fitting(found: list[Sentence], tokens: int) -> list[Sentence]:
-    return batches(found, tokens, lambda each: estimate(each.text) + 4)[0] if found else []
+def _fitting(candidates: list[Sentence], tokens: int) -> list[Sentence]:
+    return batches(candidates, tokens, lambda each: estimate(each.text) + 4)[0] if candidates else []
 
 
 @lru_cache(2 * LOOKS_BACK)  # A long message is read in many calls, and each needs all of its sentences.
 def sentences_of(turn: Turn) -> list[Sentence]:
-    """Each is a stretch of the stored text, so that a quote of it is exact."""
+    """Split a turn into sentences. Each is a substring of the stored text, so that a quote of it is exact."""
     found = (
         piece.strip()
         for stretch in turn.text.split(UNHEARD)
@@ -82,49 +81,51 @@ def sentences_of(turn: Turn) -> list[Sentence]:
 
 
 def of_message(db: Connection, message: Turn) -> Excerpt:
-    """All of a message and the turns before it, without what the user has taken back."""
+    """Make an excerpt of a whole message and the turns before it, without what the user has taken back."""
     *past, message = outdated.corrected(db, [*transcript.beside(db, message, LOOKS_BACK, 0)[0], message])
     earlier = [each for turn in past for each in sentences_of(replace(turn, text=turn.text[-2000:]))]
     return Excerpt(message, sentences_of(message), earlier=earlier)
 
 
 def of_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Excerpt:
-    """As much as fits, after `done` sentences that have been read already. The reply comes with the last of them."""
+    """Make an excerpt of what fits `room`, after the `done` sentences already read. The last one has the reply."""
     whole = of_message(db, message)
-    said = _fitting(whole.said[done : done + MOST_SENTENCES], room)
+    part = _fitting(whole.said[done : done + MOST_SENTENCES], room)
     earlier = whole.earlier + whole.said[max(0, done - 3 * MOST_SENTENCES) : done]
-    if done + len(said) < len(whole.said):
-        return Excerpt(whole.message, said, earlier=earlier, rest=done + len(said))
+    if done + len(part) < len(whole.said):
+        return Excerpt(whole.message, part, earlier=earlier, rest=done + len(part))
     # What another assistant said is not this companion's to keep.
     reply = transcript.reply_to(db, message) if message.is_own else None
     replied = sentences_of(outdated.corrected(db, [reply])[0]) if reply else []
-    return Excerpt(whole.message, said, _fitting(replied, REPLY_TOKENS), earlier)
+    return Excerpt(whole.message, part, _fitting(replied, REPLY_TOKENS), earlier)
 
 
-def related(search: Search, queries: dict[str, float], but: set[int], most: int) -> list[Memory]:
-    """The current memories nearest to some texts. Every note speaks of "the user", so that is no likeness."""
+def related(search: Search, queries: dict[str, float], excluded: set[int], most: int) -> list[Memory]:
+    """Return the current memories nearest to some texts, ignoring "the user", which every note mentions."""
     hits = search.memories({in_first_person(text): weight for text, weight in queries.items()}, 4 * most)
-    return [each for each in current_among(best_first(hits), RELATED) if each.id not in but][:most]
+    return [each for each in current_among(best_first(hits), RELATED) if each.id not in excluded][:most]
 
 
 def in_mind(db: Connection, search: Search, excerpt: Excerpt, most: int = MOST_KNOWN) -> list[Memory]:
-    """The memories that a message may bear on: those just kept, just raised, like its words, or just recalled."""
+    """Return the memories that a message may affect: those just kept, raised or recalled, and similar ones."""
     message = excerpt.message
     last = [each.turn for each in excerpt.before if each.turn != message]
-    asked = [each.id for each in last if each.role == "user"]
-    raised = [cue.memory_id for _, cue in prompt_cues.given_for(db, [message.id, *asked]) if cue.memory_id]
+    message_ids = [each.id for each in last if each.role == "user"]
+    cues = prompt_cues.given_for(db, [message.id, *message_ids])
+    raised = [cue.memory_id for _, cue in cues if cue.memory_id]
     queries = {each.text: 0.7 if each.turn != message else 1 for each in (*excerpt.before, *excerpt.said)}
     found = [
         *(each for turn in {turn.id for turn in last} for each in memories.citing(db, turn)),
         *memories.by_id(db, raised).values(),
         *related(search, queries, set(), most),
-        *(hit.item for each in asked for hit in shown_log.shown_for(db, each).recalled),
+        *(hit.item for each in message_ids for hit in shown_log.shown_for(db, each).recalled),
     ]
     unique = {
         each.id: each
         for each in found
         if isinstance(each, Memory)
-        and (each.status, each.kind != "episode") == ("current", True)
+        and each.status == "current"
+        and each.kind != "episode"
         and each.said_in != {message.id}
     }
     return list(unique.values())[:most]

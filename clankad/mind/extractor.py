@@ -1,4 +1,4 @@
-"""The one call that reads an exchange, and the checks on its answer. A model too weak for it only picks quotes."""
+"""Words the question that has a model take notes on an exchange, and checks its answer."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,11 +8,12 @@ from itertools import groupby
 
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Draft
-from clankad.mind import claims, levels_and_moods, names_and_numbers
+from clankad.mind import claims, levels_and_moods
 from clankad.mind.checks import Checker, Nearness, Refused, as_said, kind_named, most_like
 from clankad.mind.claims import Answer, Claim
 from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.model_questions import instruction
+from clankad.mind.names_and_numbers import is_english
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
 
@@ -41,7 +42,7 @@ class Extracted:
 
 
 def guide() -> str:
-    """How to take notes. No chat is sent it: a small model would reply in its format."""
+    """Return the guide to taking notes. No chat request has it, since a small model would reply in its format."""
     return instruction("guide")
 
 
@@ -50,36 +51,35 @@ def _example_notes() -> list[str]:
     return re.findall(r'"note":"([^"]+)"', guide())
 
 
-def _spoken(said: Sequence[Sentence], first: int | None) -> list[str]:
-    """A line for each turn, with its sentences numbered from `first`."""
+def _transcript_lines(sentences: Sequence[Sentence], first: int | None) -> list[str]:
+    """Return a line for each turn, with its sentences numbered from `first`."""
     numbered = [
         (each.turn, one_line(each.text) if first is None else f"({number}) {one_line(each.text)}")
-        for number, each in enumerate(said, first or 0)
+        for number, each in enumerate(sentences, first or 0)
     ]
     speakers = {"user": "User", "assistant": "You", "other": "Someone else"}
     return [
-        f"{speakers[turn.role]}: {' '.join(text for _, text in its)}"
-        for turn, its in groupby(numbered, lambda each: each[0])
+        f"{speakers[turn.role]}: {' '.join(text for _, text in group)}"
+        for turn, group in groupby(numbered, lambda each: each[0])
     ]
 
 
 def question_on(excerpt: Excerpt) -> str:
-    """A small model notes whatever stands last, so that is the user's words.
+    """Word the question. The user's words come last, since a small model takes notes on what it read last.
 
     It copies any memory that is listed here, so those are only in the schema,
     where it meets them after it has written its notes.
     """
     reply = " ".join(one_line(each.text) for each in excerpt.replied)
-    lines = [
-        *([f"Your reply: {reply}"] if reply else []),
-        *([f"Before: {' '.join(_spoken(excerpt.before, None))}"] if excerpt.before else []),
-        *_spoken(excerpt.said, 1),
-    ]
+    lines = [f"Your reply: {reply}"] if reply else []
+    if excerpt.before:
+        lines.append(f"Before: {' '.join(_transcript_lines(excerpt.before, None))}")
+    lines += _transcript_lines(excerpt.said, 1)
     return instruction("claims", excerpt="\n".join(lines))
 
 
 def _cited(claim: Claim, excerpt: Excerpt, own: bool) -> Sentence:
-    """The user's sentences are chosen by number. Of the reply, it is the one most like the note."""
+    """Return the sentence that a claim cites: the user's by number, or the reply's that is most like the note."""
     if own and (sentence := most_like(claim.note, excerpt.replied)):
         return sentence
     if own or not 1 <= claim.sentence <= len(excerpt.said):
@@ -95,7 +95,7 @@ def checked(
     nearness: Nearness,
     safe: Callable[[str], str],
 ) -> Extracted:
-    """`known` are the memories from which a note may take a name. This may wait for the embedder."""
+    """Turn claims into drafts or refusals. Notes may take names from `known`. This may wait for the embedder."""
     tone, verdicts = answer.user.tone.strip().lower(), claims.by_memory(answer.old, excerpt.known)
     if tone in claims.FICTION:  # A story may have a real fact beside it, but it ends none.
         verdicts = dict.fromkeys(verdicts, "still true")
@@ -103,7 +103,7 @@ def checked(
     marks = {each: answer.user.sentences.get(str(n), "").lower() for n, each in enumerate(excerpt.said, 1)}
     unreal = {each.cited("statement") for each, mark in marks.items() if mark == "not real"}
     request = answer.request.strip().lower()
-    found = Extracted([], [], verdicts, tone, request, answer.mood, "real" in marks.values())
+    extracted = Extracted([], [], verdicts, tone, request, answer.mood, "real" in marks.values())
     proposed = [
         *((claim, False) for claim in answer.user.facts[: 2 * claims.MOST_FACTS]),
         *((claim, True) for claim in answer.my_reply.notes[: 2 * claims.MOST_OWN] if tone != "role-play"),
@@ -116,11 +116,7 @@ def checked(
         try:
             cited = _cited(claim, excerpt, own)
             kind, lasting = kind_named(claim.kind, cited)
-            if (
-                foreign
-                and names_and_numbers.is_english(note)
-                and not names_and_numbers.is_english(cited.text)
-            ):
+            if foreign and is_english(note) and not is_english(cited.text):
                 # A translation can't be checked against its words, so the words themselves are kept.
                 draft = as_said(excerpt, cited, kind, lasting)
             else:
@@ -128,8 +124,9 @@ def checked(
             if unreal.intersection(draft.evidence):
                 raise Refused("The note comes from words that were not meant as real.")
         except Refused as refusal:
-            found.refused.append(({"kind": clip(safe(claim.kind), 20), "note": note}, str(refusal)))
+            extracted.refused.append(({"kind": clip(safe(claim.kind), 20), "note": note}, str(refusal)))
         else:
             level = "normal" if own else levels_and_moods.level_named(answer.weight)
-            found.drafts.append(replace(draft, level=level, feeling=levels_and_moods.valence_of(answer.mood)))
-    return found
+            feeling = levels_and_moods.valence_of(answer.mood)
+            extracted.drafts.append(replace(draft, level=level, feeling=feeling))
+    return extracted

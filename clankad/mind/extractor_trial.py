@@ -1,4 +1,4 @@
-"""A short trial of whether a model can be trusted to write notes, or should only pick quotes."""
+"""Tests whether a model can be trusted to write notes, or should only pick quotes."""
 
 import tomllib
 from dataclasses import replace
@@ -32,18 +32,20 @@ def cases() -> list[Case]:
 
 
 def _excerpt(case: Case) -> Excerpt:
-    def turn(place: int, text: str) -> list[Sentence]:
-        role: Role = "assistant" if place % 2 else "user"
-        return sentences_of(replace(_TURN, id=place + 1, role=role, text=text))
+    def turn(index: int, text: str) -> list[Sentence]:
+        role: Role = "assistant" if index % 2 else "user"
+        return sentences_of(replace(_TURN, id=index + 1, role=role, text=text))
 
-    *earlier, said, replied = (turn(place, text) for place, text in enumerate(case.talk))
-    return Excerpt(said[0].turn, said, replied, [each for its in earlier for each in its])
+    *earlier, message, reply = (turn(index, text) for index, text in enumerate(case.talk))
+    return Excerpt(message[0].turn, message, reply, [each for sentences in earlier for each in sentences])
 
 
 async def _prefix(model: Model, case: Case, guide: str) -> Prefix:
     system = f"{SYSTEM['content']}\n\n{guide}" if guide and model.has_cache_for_jobs else SYSTEM["content"]
-    talk = [Message(role="assistant" if n % 2 else "user", content=text) for n, text in enumerate(case.talk)]
-    messages = [Message(role="system", content=system), *talk]
+    history = [
+        Message(role="assistant" if n % 2 else "user", content=text) for n, text in enumerate(case.talk)
+    ]
+    messages = [Message(role="system", content=system), *history]
     return Prefix(messages, True, 0, 0, answer_tokens(await model.window()), guide)
 
 
@@ -54,9 +56,9 @@ async def take_notes(model: Model, case: Case) -> claims.Answer:
 
 
 async def pick_quotes(model: Model, case: Case) -> quote_fallback.Picked:
-    question, wanted = quote_fallback.question_on(_excerpt(case).said)
+    question, schema = quote_fallback.question_on(_excerpt(case).said)
     prefix = await _prefix(model, case, "")
-    return await model.fill(quote_fallback.Picked, wanted, prefix.asking(question), prefix.answer_tokens)
+    return await model.fill(quote_fallback.Picked, schema, prefix.asking(question), prefix.answer_tokens)
 
 
 async def _passes(model: Model, case: Case) -> bool:
@@ -66,14 +68,14 @@ async def _passes(model: Model, case: Case) -> bool:
         raise
     except ModelError:
         return False
-    found = extractor.checked(answer, _excerpt(case), [], "", lambda *_: None, str)
-    kept = [each.text.lower() for each in found.of_user]
-    wanted = all(any(all(word in text for word in note) for text in kept) for note in case.notes)
-    return wanted and len(kept) <= 2 * len(case.notes)
+    extracted = extractor.checked(answer, _excerpt(case), [], "", lambda *_: None, str)
+    kept = [each.text.lower() for each in extracted.of_user]
+    has_all = all(any(all(word in text for word in note) for text in kept) for note in case.notes)
+    return has_all and len(kept) <= 2 * len(case.notes)
 
 
 async def run(shared: SharedResources) -> dict[str, bool]:
-    """Whether the model passed each case that it was given. The verdict is saved.
+    """Run the trial, save the verdict, and return whether the model passed each case that it was given.
 
     It goes on from where a message interrupted it, and stops as soon as the model has failed.
     """

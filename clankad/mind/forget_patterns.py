@@ -1,4 +1,4 @@
-"""The fallback's reading of "forget that", for a model too weak to tell. It knows only English."""
+"""Recognises "forget that" by English patterns, for a model that is too weak to recognise it."""
 
 import re
 
@@ -22,10 +22,10 @@ def asks_to_forget(sentence: str) -> re.Match[str] | None:
     return _ASKS.search(sentence[:2000])
 
 
-def meant_by(message: str, known: list[Memory]) -> list[Memory] | None:
-    """None if it asks for no such thing. `known` begin with what has just come up."""
-    asks = next(filter(None, map(asks_to_forget, sentences(message[:2000]))), None)
+def meant_by(text: str, known: list[Memory]) -> list[Memory] | None:
+    """Return the memories that the text asks to forget, or None if it doesn't ask. `known` has the latest first."""
+    asks = next(filter(None, map(asks_to_forget, sentences(text[:2000]))), None)
     if asks and (named := telling(asks["what"]) - _FILLER):
         # Every word must fit: "allergic to cats" is not "allergic to peanuts".
         return [each for each in known if named.issubset(topic(each.text))]
-    return known[:1] if asks and _MEANT.search(message[:2000]) else None
+    return known[:1] if asks and _MEANT.search(text[:2000]) else None

@@ -1,4 +1,4 @@
-"""A host's model asks to keep something. It is held to the same checks as the companion's own."""
+"""Keeps what a host's model asks to remember, after the same checks as for the companion's own model."""
 
 import asyncio
 from dataclasses import dataclass
@@ -24,25 +24,25 @@ class Quote:
     lasting: bool
 
 
-def _newest(db: Connection, conversation: str | None) -> Excerpt | None:
-    """Only the newest message, since a later one may have taken an earlier one back."""
-    talk = chats.find_open(db, conversation)
-    turns = transcript.turns_of(db, talk.id) if talk and not talk.dream else []
+def _newest(db: Connection, chat: str | None) -> Excerpt | None:
+    """Make an excerpt of the newest message only, since a later one may have taken an earlier one back."""
+    conversation = chats.find_open(db, chat)
+    turns = transcript.turns_of(db, conversation.id) if conversation and not conversation.dream else []
     message = next((turn for turn in reversed(turns) if turn.role == "user"), None)
     return of_message(db, message) if message else None
 
 
 def _drafts(companion: Companion, excerpt: Excerpt | None, quote: Quote) -> list[Draft]:
-    if not (excerpt and (found := quote_fallback.holding(companion.safe(quote.words), excerpt.said))):
+    if not (excerpt and (sentences := quote_fallback.holding(companion.safe(quote.words), excerpt.said))):
         raise Refused("The quote is not something that the user said in the newest message.")
     if not quote.note.strip():
-        return [as_said(excerpt, each, quote.kind, quote.lasting) for each in found]
+        return [as_said(excerpt, each, quote.kind, quote.lasting) for each in sentences]
     checker = Checker(excerpt, companion.soul.config.name, companion.nearness)
-    return [checker.check(companion.safe(quote.note), found[0], quote.kind, quote.lasting)]
+    return [checker.check(companion.safe(quote.note), sentences[0], quote.kind, quote.lasting)]
 
 
-async def keep_quoted(companion: Companion, quote: Quote, conversation: str | None) -> list[Memory]:
-    excerpt, drafts, refusal = await companion.vault.read(_newest, conversation), [], None
+async def keep_quoted(companion: Companion, quote: Quote, chat: str | None) -> list[Memory]:
+    excerpt, drafts, refusal = await companion.vault.read(_newest, chat), [], None
     try:
         drafts = await asyncio.to_thread(_drafts, companion, excerpt, quote)  # It may wait for the embedder.
     except Refused as error:
@@ -53,7 +53,7 @@ async def keep_quoted(companion: Companion, quote: Quote, conversation: str | No
         if refusal:
             # Without its words, which were never said here: the host may have had them from an aside.
             writer.refuse({"kind": "quoted"}, "A host's quote was not grounded in the newest message.")
-        elif _newest(db, conversation) != excerpt:
+        elif _newest(db, chat) != excerpt:
             raise BadInput("Not kept. The conversation has changed meanwhile.")
         return [reconcile.keep(writer, draft) for draft in drafts]
 

@@ -1,4 +1,4 @@
-"""Going through an imported history. This job only hands each message in turn to the usual reflection."""
+"""Learns from an imported history, by queueing the usual reflection for each of its messages in turn."""
 
 import math
 
@@ -25,7 +25,7 @@ def messages_left(db: Connection, batch: int) -> int:
 
 
 def calls_for(db: Connection, messages: ColumnElement[bool]) -> int:
-    """Filler costs none. Past `COUNTED` messages, it is worked out from an even sample."""
+    """Estimate the model calls that the messages need. Filler needs none. Past `COUNTED`, an even sample is used."""
     ids = turn_queries.ids_where(db, messages)
     sample = transcript.turns_by_id(db, ids[:: math.ceil(len(ids) / COUNTED) or 1]).values()
     return round(sum(_calls_on(db, turn) for turn in sample) * len(ids) / (len(sample) or 1))
@@ -36,27 +36,26 @@ def calls_left(db: Connection, batch: int) -> int:
 
 
 def _next(db: Connection, batch: int) -> tuple[list[Turn], bool]:
-    """The messages to pass, and whether the last of them needs the model."""
-    failing = [
-        job for job in job_queue.where(db, learning_progress.reflections_on(batch)) if job.error is not None
-    ]
+    """Return the messages to move past, and whether the last of them needs the model."""
+    reflections = job_queue.where(db, learning_progress.reflections_on(batch))
+    failing = [job for job in reflections if job.error is not None]
     if len(failing) >= MOST_FAILING:
         raise ModelError(f"Learning waits for {len(failing)} messages that failed. {failing[-1].error}")
-    found = learning_progress.next_turns(db, batch, AT_ONCE)
-    place = next((place for place, turn in enumerate(found, 1) if _calls_on(db, turn)), None)
-    return found[:place], place is not None
+    turns = learning_progress.next_turns(db, batch, AT_ONCE)
+    count = next((count for count, turn in enumerate(turns, 1) if _calls_on(db, turn)), None)
+    return turns[:count], count is not None
 
 
 async def learn(companion: Companion, job: Job, _: Prefix) -> None:
     progress = job.progress or {}
-    passed, telling = await companion.vault.read(_next, progress["batch"])
+    passed, needs_model = await companion.vault.read(_next, progress["batch"])
 
     def commit(db: Connection) -> None:
         vault_state.require_unfrozen(db)
         done = progress.get("done", 0) + len(passed)
         if job_queue.advance(db, job, progress | {"done": done} if passed else None) and passed:
             learning_progress.move(db, progress["batch"], passed[-1])
-            if telling:  # Without a conversation, so that it is asked of the persona alone.
+            if needs_model:  # Without a conversation, so that it is asked of the persona alone.
                 job_queue.insert_job(db, "reflect", turn_id=passed[-1].id)
 
     await companion.vault.write(commit)

@@ -1,4 +1,4 @@
-"""What code allows of the levels and the moods that a model proposes."""
+"""Validates and applies the memory levels and the moods that a model proposes."""
 
 from datetime import timedelta
 
@@ -17,7 +17,7 @@ WHY_TOKENS = 40
 
 
 def named(word: str) -> str:
-    """Any other word moves nothing."""
+    """Return the feeling that the word names. Any other word is "neutral", which changes nothing."""
     return word.strip().lower() if word.strip().lower() in FEELINGS else "neutral"
 
 
@@ -30,12 +30,12 @@ def level_named(word: str) -> Level:
 
 
 def can_be_seared(memory: Draft | Memory) -> bool:
-    """A seared memory never ends, so a plan or a promise can't be one."""
+    """Tell whether its kind allows searing. A seared memory never ends, so a plan or a promise can't be one."""
     return memory.kind in BELIEF_KINDS
 
 
 def allowed_level(db: Connection, draft: Draft) -> Level:
-    """Seared is for good, so it takes a strong feeling, and is rare however often a model asks."""
+    """Return the level that a draft may have. Seared is permanent, so it needs a strong feeling and is rationed."""
     if draft.level != "seared":
         return draft.level
     if not (can_be_seared(draft) and abs(draft.feeling or 0) >= STRONG and draft.said):
@@ -44,7 +44,7 @@ def allowed_level(db: Connection, draft: Draft) -> Level:
 
 
 def move(writer: Writer, word: str, why: str) -> None:
-    """`why` is a quote, so that it can't be made up, and so that a correction reaches it."""
+    """Move the mood towards a feeling. `why` is a quote, so it can't be made up and a correction reaches it."""
     if (feeling := named(word)) != "neutral":
         writer.set_mood(mood.current(writer.db).towards(feeling, pieces(why, WHY_TOKENS)[0].strip()))
 

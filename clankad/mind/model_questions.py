@@ -1,4 +1,4 @@
-"""Putting a private question to the companion, in its own persona."""
+"""Asks the model a background question, in the companion's persona, and parses its answer."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -28,23 +28,22 @@ async def ask(
     prefix: Prefix,
     text: str,
     shape: type[Shape],
-    wanted: type[BaseModel],
+    schema: type[BaseModel],
     *,
     alone: bool = False,
 ) -> Shape:
-    """The model is held to the schema of `wanted`. Its answer is read as `shape`, which forgives more."""
+    """Ask a question. The model is held to `schema`, and its answer is parsed as `shape`, which is more lenient."""
     messages = prefix.asking(companion.safe(text), alone=alone)
-    return await companion.shared.model_queue.model.fill(
-        shape, wanted, messages, prefix.answer_tokens, job.attempts
-    )
+    model = companion.shared.model_queue.model
+    return await model.fill(shape, schema, messages, prefix.answer_tokens, job.attempts)
 
 
 async def ask_of_each(
-    companion: Companion, job: Job, prefix: Prefix, text: str, shape: type[T], wanted: Mapping[int, Any]
+    companion: Companion, job: Job, prefix: Prefix, text: str, shape: type[T], schemas: Mapping[int, Any]
 ) -> dict[int, T]:
-    """An answer for each memory, by key: given a list, a small model skips some and repeats others."""
-    fields: dict[str, Any] = {label(each): (shape, ...) for each in wanted}
+    """Ask for one answer per memory, by key, since in a list a small model skips some and repeats others."""
+    fields: dict[str, Any] = {label(each): (shape, ...) for each in schemas}
     answers: type[BaseModel] = create_model("Answers", **fields)
-    held_to = model_of(job.kind, {label(each): kind for each, kind in wanted.items()})
-    answer = await ask(companion, job, prefix, text, answers, held_to, alone=True)
-    return {each: getattr(answer, label(each)) for each in wanted}
+    schema = model_of(job.kind, {label(each): kind for each, kind in schemas.items()})
+    answer = await ask(companion, job, prefix, text, answers, schema, alone=True)
+    return {each: getattr(answer, label(each)) for each in schemas}

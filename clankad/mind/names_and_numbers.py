@@ -1,4 +1,4 @@
-"""The names, numbers and dates in a text: the part of a model's writing that code can check against what was said."""
+"""Finds the names, numbers and dates in a text, which are what code can check against what was said."""
 
 from datetime import datetime
 
@@ -24,7 +24,7 @@ _CALENDAR = frozenset(WEEKDAYS + MONTHS) - {"may", "march"}  # Those two count o
 
 
 def numbers(text: str) -> set[str]:
-    """Its figures with their signs and currencies. An English number word counts as its figure."""
+    """Return the text's figures, with their signs and currencies. An English number word counts as its figure."""
     found = {_THOUSANDS.sub("", figure).replace(",", ".") for figure in _FIGURE.findall(text)}
     values = [_VALUES.get(word) for word in words(text)]
     for before, value in zip([None, *values], values, strict=False):
@@ -35,9 +35,9 @@ def numbers(text: str) -> set[str]:
     return found
 
 
-def without_added_currency(text: str, heard: str) -> str:
-    """Small models put a dollar sign before any sum. Without it the note is as it was said."""
-    return text if _CURRENCY.search(heard) else _CURRENCY.sub("", text)
+def without_added_currency(text: str, source: str) -> str:
+    """Remove currency signs if the source has none, since small models put a dollar sign before any sum."""
+    return text if _CURRENCY.search(source) else _CURRENCY.sub("", text)
 
 
 def is_english(text: str) -> bool:
@@ -45,38 +45,38 @@ def is_english(text: str) -> bool:
 
 
 def names(text: str) -> set[str]:
-    """Its capitalised words, weekdays and months.
+    """Return the text's capitalised words, weekdays and months.
 
     Any sentence opens with a capital. Only in English can an ordinary first word be told from a name.
     """
     found = {word.removesuffix("s") for word in words(text)} & _CALENDAR
     english = is_english(text)
     for sentence in sentences(text):
-        for place, written in enumerate(WORD.findall(sentence)):
+        for index, written in enumerate(WORD.findall(sentence)):
             word = "".join(words(written)[:1])
             ordinary = (
                 not english or len(word) < 3 or word in _NOT_A_NAME or regex.search(r"...(ly|ing|ed)$", word)
             )
-            if written[0].isupper() and topic(word) and not (place == 0 and ordinary):
+            if written[0].isupper() and topic(word) and not (index == 0 and ordinary):
                 found.add(word)
     return found
 
 
-def _is_said(name: str, said: set[str]) -> bool:
-    """In the singular or the plural. A weekday or a month may be cut short."""
-    if name in WEEKDAYS + MONTHS and any(len(word) >= 3 and name.startswith(word) for word in said):
+def _is_said(name: str, source_words: set[str]) -> bool:
+    """Tell whether the name is among the words, singular or plural. A weekday or a month may be abbreviated."""
+    if name in WEEKDAYS + MONTHS and any(len(word) >= 3 and name.startswith(word) for word in source_words):
         return True
-    return not said.isdisjoint({name, f"{name}s", f"{name}e", f"{name}n", name.removesuffix("s")})
+    return not source_words.isdisjoint({name, f"{name}s", f"{name}e", f"{name}n", name.removesuffix("s")})
 
 
-def unsaid(text: str, heard: str, at: datetime | None = None) -> set[str]:
-    """The names, numbers and dates of the text that are not in what was heard, nor follow from when it was."""
-    days = " ".join(dates_in(heard, at).values())
-    said = set(words(f"{heard} {days}"))
+def unsaid(text: str, source: str, at: datetime | None = None) -> set[str]:
+    """Return the text's names, numbers and dates that are not in the source, and don't follow from its date."""
+    days = " ".join(dates_in(source, at).values())
+    source_words = set(words(f"{source} {days}"))
     relative = {match[0].lower() for match in RELATIVE.finditer(text)}
     meant = dates_in(text, at)
     return (
-        {name for name in names(text) if not _is_said(name, said)}
-        | numbers(_ONE.sub("", text)) - numbers(f"{heard} {days}")
-        | {each for each in relative if each not in heard.lower() and meant.get(each, "?") not in days}
+        {name for name in names(text) if not _is_said(name, source_words)}
+        | numbers(_ONE.sub("", text)) - numbers(f"{source} {days}")
+        | {each for each in relative if each not in source.lower() and meant.get(each, "?") not in days}
     )

@@ -1,4 +1,4 @@
-"""What the owner decides for a companion, in place of its model."""
+"""Adds a memory or resolves a thread on the owner's word, with no model."""
 
 from dataclasses import dataclass
 
@@ -26,55 +26,51 @@ class Remembered(Memory):
 async def remember(
     companion: Companion, text: str, kind: Kind, lasting: bool | None, level: Level
 ) -> Remembered:
-    """The owner's words are stored as a turn, so this memory has a source like any other."""
+    """Add a memory. The owner's words are stored as a turn, so that it has a source like any other."""
     soul, now = companion.soul, companion.shared.clock()
-    said = clean_text(text, soul.config.doctor_token)
-    subject, dates = subject_of(said.text), dates_in(said.text, now)
+    clean = clean_text(text, soul.config.doctor_token)
+    subject, dates = subject_of(clean.text), dates_in(clean.text, now)
     if lasting is None:
-        lasting = (
-            subject != "other" and kind in ("fact", "preference") and not (dates or due_in(said.text, now))
-        )
+        is_personal = subject != "other" and kind in ("fact", "preference")
+        lasting = is_personal and not (dates or due_in(clean.text, now))
 
     def write(db: Connection) -> Memory:
         vault_state.first_persona(db, soul.persona, now)
-        turn = transcript.add_owners_note(db, said.text, now)
-        source = [Evidence(turn.id, said.text)]
+        turn = transcript.add_owners_note(db, clean.text, now)
         draft = Draft(
-            kind,
-            one_line(said.text),
-            subject,
-            lasting,
-            now,
-            turn.conversation_id,
-            source,
-            level,
-            None,
-            due_in(said.text, now, planned=True) if kind in OPEN_KINDS else None,
-            "quote",
-            dates,
+            kind=kind,
+            text=one_line(clean.text),
+            subject=subject,
+            lasting=lasting,
+            said=now,
+            conversation_id=turn.conversation_id,
+            evidence=[Evidence(turn.id, clean.text)],
+            level=level,
+            due_at=due_in(clean.text, now, planned=True) if kind in OPEN_KINDS else None,
+            form="quote",
+            dates=dates,
         )
         # Only an exact repeat is merged: the owner gets what they typed.
         return reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft)
 
     memory = await companion.vault.write(write)
-    if not companion.shared.embedder.settings.base_url:  # A server may be slow; then it follows behind.
+    if not companion.shared.embedder.settings.base_url:  # A server may be slow, so it embeds later.
         await companion.embed_new()
     companion.shared.wake()
-    return Remembered(**vars(memory), notices=said.notices)
+    return Remembered(**vars(memory), notices=clean.notices)
 
 
 async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> Memory:
-    """The owner's words on how it ended are stored as a turn, and cited."""
-    now, said = companion.shared.clock(), companion.safe(outcome or "").strip()
+    """Resolve a thread. The owner's words on how it ended are stored as a turn, and cited."""
+    now, text = companion.shared.clock(), companion.safe(outcome or "").strip()
 
     def write(db: Connection) -> Memory:
         thread = memories.one(db, thread_id)
         if thread is None or not thread.is_open:
             raise NotFound(f"There is no open thread {thread_id}. `clanka threads` lists them.")
-        turn = transcript.add_owners_note(db, said, now).id if said else None
-        Writer(db, Stamp("owner", now, turn)).end(
-            thread, "resolved", now, [Evidence(turn, said)] if turn else []
-        )
+        turn_id = transcript.add_owners_note(db, text, now).id if text else None
+        evidence = [Evidence(turn_id, text)] if turn_id else []
+        Writer(db, Stamp("owner", now, turn_id)).end(thread, "resolved", now, evidence)
         return memories.require(db, thread_id)
 
     return await companion.vault.write(write)

@@ -1,4 +1,4 @@
-"""Settling a changed persona: continue, update or fork."""
+"""Settles a changed persona in one of three ways: continue, update or fork."""
 
 import asyncio
 import difflib
@@ -45,20 +45,17 @@ def _readable(companion: Companion) -> Soul:
 
 
 def _lines(persona: str) -> list[str]:
-    """A sentence to a line, however the file is wrapped."""
+    """Split a persona into one sentence a line, however the file is wrapped."""
     blocks = re.split(r"(?m)^(#.*)$|\n(?=[-*] )|\n\n", persona)
     return [sentence for block in blocks if block for sentence in sentences(one_line(block))]
 
 
 async def show(companion: Companion) -> Persona:
-    now, settled = _readable(companion).persona, await companion.vault.read(vault_state.persona)
-    if settled is None or same_persona(settled.text, now):
-        return Persona(now, False, [])
-    return Persona(
-        now,
-        True,
-        list(difflib.unified_diff(_lines(settled.text), _lines(now), "settled", "now", n=1, lineterm="")),
-    )
+    current, settled = _readable(companion).persona, await companion.vault.read(vault_state.persona)
+    if settled is None or same_persona(settled.text, current):
+        return Persona(current, False, [])
+    diff = difflib.unified_diff(_lines(settled.text), _lines(current), "settled", "now", n=1, lineterm="")
+    return Persona(current, True, list(diff))
 
 
 async def carry_on(companion: Companion) -> bool:
@@ -80,7 +77,7 @@ async def update(companion: Companion) -> Updating:
 
 
 async def fork(registry: Registry, companion: Companion) -> Forked:
-    """The new companion first: whatever is interrupted, the edited soul is not lost."""
+    """Create a blank companion from the edited soul, then archive the old one, so an interruption loses no edit."""
     soul, path, now = _readable(companion), companion.soul_file.path, companion.shared.clock()
     await companion.vault.read(vault_state.require_unfrozen)
     settled = await companion.vault.read(vault_state.persona)
@@ -94,17 +91,15 @@ async def fork(registry: Registry, companion: Companion) -> Forked:
     def archive(db: Connection) -> int:
         vault_state.require_unfrozen(db)
         vault_state.set_archived(db, True, Stamp("owner", now))
-        for talk in chats.open_conversations(db):
-            chats.note(db, talk.id, ended_at=now)
+        for conversation in chats.open_conversations(db):
+            chats.note(db, conversation.id, ended_at=now)
         return job_queue.drop(db)
 
     dropped = await companion.vault.write(archive)
-    await asyncio.to_thread(
-        write_private,
-        path,
-        archived(text, f"{soul.config.name[:50]} (until {now:%Y-%m-%d %H:%M})", settled.text),
-    )
-    notices = [
-        f"The old companion had {counted(dropped, 'job')} left, now dropped. Its transcript is whole."
-    ] * bool(dropped)
-    return Forked(**vars(replace(created, notices=created.notices + notices)), archived=companion.id)
+    old_name = f"{soul.config.name[:50]} (until {now:%Y-%m-%d %H:%M})"
+    await asyncio.to_thread(write_private, path, archived(text, old_name, settled.text))
+    if dropped:
+        jobs = counted(dropped, "job")
+        notice = f"The old companion had {jobs} left, now dropped. Its transcript is whole."
+        created = replace(created, notices=[*created.notices, notice])
+    return Forked(**vars(created), archived=companion.id)

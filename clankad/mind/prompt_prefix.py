@@ -1,3 +1,5 @@
+"""Describes the cached start of a prompt, to which a background job appends its question."""
+
 from dataclasses import dataclass
 
 from clankad.model.request import Message, alternating
@@ -20,9 +22,10 @@ class Prefix:
     guide: str  # The guide to taking notes, if there is room for it. Without it the model only picks quotes.
 
     def with_guide(self, question: str) -> str:
-        """Puts the guide ahead of the question, unless the system message has it."""
+        """Put the guide ahead of the question, unless the system message has it."""
         ahead = f"{self.guide}\n\n{fill('clankad.mind', 'prompts/after_guide.md')}\n\n"
         return question if self.guide in self.messages[0]["content"] else ahead + question
 
     def asking(self, text: str, *, alone: bool = False) -> list[Message]:
+        """Return the messages with the question appended. With `alone`, only the system message precedes it."""
         return alternating([*self.messages[: 1 if alone else None], Message(role="user", content=text)])

@@ -1,4 +1,4 @@
-"""The fallback for a model too weak to write notes: it picks sentences, and they are kept word for word."""
+"""Has a model that is too weak to write notes pick sentences, which are kept word for word."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ class Picked(BaseModel):
 
 
 def candidates(excerpt: Excerpt) -> list[Sentence]:
-    """Such a model picks nearly all that it is offered, so it is not offered filler or questions."""
+    """Return the sentences to offer, without filler or questions, since such a model picks nearly all of them."""
     return [
         each
         for each in excerpt.said
@@ -38,7 +38,7 @@ def question_on(offered: list[Sentence]) -> tuple[str, type[BaseModel]]:
 
 
 def holding(quote: str, among: list[Sentence]) -> list[Sentence]:
-    """The sentence that has the quote word for word, or else those that a longer quote runs through."""
+    """Return the sentence that has the quote word for word, or else those that a longer quote spans."""
     wanted = spelt(quote)
     within = sorted((each for each in among if wanted in spelt(each.text)), key=lambda each: len(each.text))
     spanned = [each for each in among if spelt(each.text) in wanted in spelt(each.turn.text)]
@@ -46,12 +46,11 @@ def holding(quote: str, among: list[Sentence]) -> list[Sentence]:
 
 
 def checked(answer: Picked, excerpt: Excerpt) -> Extracted:
-    found, offered = Extracted(mood=answer.mood), candidates(excerpt)
+    extracted, offered = Extracted(mood=answer.mood), candidates(excerpt)
     for quote in dict.fromkeys(answer.quotes[: 2 * MOST_FACTS]):
         if not (sentences := holding(quote, offered)):
-            found.refused.append(
-                ({"kind": "quote"}, "The quote is not something that the user said in this exchange.")
-            )
+            reason = "The quote is not something that the user said in this exchange."
+            extracted.refused.append(({"kind": "quote"}, reason))
         felt = levels_and_moods.valence_of(answer.mood)
-        found.drafts.extend(replace(as_said(excerpt, each), feeling=felt) for each in sentences)
-    return found
+        extracted.drafts.extend(replace(as_said(excerpt, each), feeling=felt) for each in sentences)
+    return extracted

@@ -19,30 +19,30 @@ SLIP_WITHIN = timedelta(days=1)
 
 
 def _wording(text: str) -> list[str]:
-    """The same for "I keep bees" and "The user keeps bees."."""
+    """Normalise a text, so that "I keep bees" and "The user keeps bees." are equal."""
     return [word.removesuffix("s") for word in words(in_first_person(text))]
 
 
 def may_repeat(old: Memory, new: Draft | Memory) -> bool:
-    """Whatever a model says, words with another name, number or day are no repeat."""
-    if (old.subject == "companion") != (new.subject == "companion") or names_and_numbers.unsaid(
-        new.text, old.text, new.said
-    ):
+    """Tell whether `new` can be a repeat. With another name, number or day it can't, whatever a model says."""
+    if (old.subject == "companion") != (new.subject == "companion"):
+        return False
+    if names_and_numbers.unsaid(new.text, old.text, new.said):
         return False
     other_day = any(old.dates.get(phrase, when) != when for phrase, when in new.dates.items())
     return not other_day and not (old.due_at and new.due_at and old.due_at != new.due_at)
 
 
 def _says_the_same(old: Memory, new: Draft) -> bool:
-    """In the very same words, which needs no model to tell."""
+    """Tell whether the draft repeats the memory in the very same words, which needs no model."""
     # Said again after it ended, it is true once more. Undated words may be of any age, so they bring nothing back.
     if old.status != "current" and not (old.valid_until and (new.said is None or new.said < old.valid_until)):
         return False
-    said = old.statement if old.form == "wrapped" else old.text
-    return _wording(said) == _wording(new.text) and may_repeat(old, new)
+    text = old.statement if old.form == "wrapped" else old.text
+    return _wording(text) == _wording(new.text) and may_repeat(old, new)
 
 
-def _twin_of(db: Connection, draft: Draft) -> Memory | None:
+def _duplicate_of(db: Connection, draft: Draft) -> Memory | None:
     near = memories.by_id(db, keywords.MEMORIES.best(db, topic(draft.text), NEIGHBOURS)).values()
     kept = (each for each in near if each.kind != "episode" and each.status != "undone")
     return next((each for each in kept if _says_the_same(each, draft)), None)
@@ -51,8 +51,8 @@ def _twin_of(db: Connection, draft: Draft) -> Memory | None:
 def keep(
     writer: Writer, draft: Draft, repeats: Memory | None = None, supersedes: Memory | None = None
 ) -> Memory:
-    """Adds it, or gives the memory that it repeats one more source."""
-    old = repeats if repeats and may_repeat(repeats, draft) else _twin_of(writer.db, draft)
+    """Add the draft as a memory, or add its sources to the memory that it repeats."""
+    old = repeats if repeats and may_repeat(repeats, draft) else _duplicate_of(writer.db, draft)
     if old is None:
         # What ends a lasting fact that can't itself be changed must be as much in view.
         outlasts = bool(supersedes and supersedes.lasting and supersedes.level == "seared")
@@ -63,7 +63,7 @@ def keep(
 
 
 def status_after(old: Memory, verdict: str, new: Draft | Memory | None, at: datetime | None) -> Status:
-    """A thread that is put off to another day is superseded. A seared memory can be withdrawn only as a fresh slip."""
+    """Return a memory's new status. A postponed thread is superseded; a seared one is withdrawn only if fresh."""
     fresh = bool(at and old.said and at - old.said < SLIP_WITHIN)
     if verdict == "was a mistake" and (old.level != "seared" or fresh):
         return "withdrawn"
@@ -75,12 +75,12 @@ def end(
     old: Memory,
     verdict: str,
     new: Memory | None,
-    words: Sequence[Evidence],
+    evidence: Sequence[Evidence],
     at: datetime | None,
 ) -> None:
-    """Ends a memory by some later words, and by the memory that was made of them, if any."""
+    """End a memory because of some later words, and link it to the memory that was made of them, if any."""
     status = status_after(old, verdict, new, at)
-    endings = [] if new and status != "resolved" else words
+    endings = [] if new and status != "resolved" else evidence
     writer.end(old, status, None if status == "withdrawn" else at, endings, by=new.id if new else None)
     if status == "withdrawn" and new is None:  # It was a joke, so what it had ended is true again.
         for earlier in memories.ended_by(writer.db, old.id):
@@ -88,25 +88,20 @@ def end(
 
 
 def settle(writer: Writer, one: Memory, other: Memory, verdict: str) -> None:
-    """Two that the model says can't both hold. What was said last stands, however late the other was learnt."""
+    """End one of two memories that conflict. The one said last stays, however late the other was learnt."""
     old, new = sorted((one, other), key=lambda each: last_said(writer.db, each.evidence))
     began_before = bool(new.said and old.said and new.said < old.said)
     at = datetime.fromtimestamp(last_said(writer.db, new.evidence)[0], UTC) if began_before else new.said
-    end(
-        writer, old, verdict if old is other else "no longer true", new, quotes(new.evidence, "statement"), at
-    )
+    verdict = verdict if old is other else "no longer true"
+    end(writer, old, verdict, new, quotes(new.evidence, "statement"), at)
 
 
 def unite(writer: Writer, one: Memory, other: Memory) -> int:
-    """Two memories of one thing. The earlier takes the sources of both, unless the later may not be changed."""
+    """Merge two memories of one thing into the earlier, or into a protected one. Return the id that remains."""
 
     def rank(each: Memory) -> tuple[bool, bool, float, int]:
-        return (
-            each.level != "seared",
-            each.author != "owner",
-            each.said.timestamp() if each.said else 0,
-            each.id,
-        )
+        said_at = each.said.timestamp() if each.said else 0
+        return each.level != "seared", each.author != "owner", said_at, each.id
 
     kept, absorbed = sorted((one, other), key=rank)
     if not writer.end(absorbed, "merged", None):

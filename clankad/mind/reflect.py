@@ -1,4 +1,4 @@
-"""After a reply, the companion decides what to keep, what has changed, and how it feels."""
+"""Reflects on an exchange after the reply: decides what to keep, what has changed, and how the companion feels."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from clankad.memory import job_queue, memories, prompt_cues, transcript
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import quotes
 from clankad.memory.prompt_cues import Cue
-from clankad.memory.write_log import Stamp
+from clankad.memory.write_log import Actor, Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import levels_and_moods, store_claims
 from clankad.mind.checks import most_like
@@ -22,8 +22,8 @@ from clankad.text.due_dates import is_reminder
 UNCLEAR = "It is not clear which memory you mean, so none is retired. `clanka memories retire` names one."
 
 
-def _forget(writer: Writer, excerpt: Excerpt, found: Extracted, request: ForgetRequest) -> Extracted:
-    """Returns what else the message gives. What is to go must not live on as history, or in a note on the request."""
+def _forget(writer: Writer, excerpt: Excerpt, extracted: Extracted, request: ForgetRequest) -> Extracted:
+    """Retire what is to be forgotten, so it isn't kept as history. Return the rest, less notes on the request."""
     asking = most_like(" ".join(each.text for each in request.memories), excerpt.said)
     assert asking
     for memory in memories.by_id(writer.db, (each.id for each in request.memories)).values():
@@ -33,34 +33,33 @@ def _forget(writer: Writer, excerpt: Excerpt, found: Extracted, request: ForgetR
         writer.mute({each.turn.id for each in excerpt.before})
     elif not request.memories:
         writer.refuse({"kind": "forget"}, UNCLEAR)
-    drafts = [each for each in found.drafts if asking.cited("statement") not in each.evidence]
-    return replace(found, drafts=drafts, mood="neutral")
+    drafts = [each for each in extracted.drafts if asking.cited("statement") not in each.evidence]
+    return replace(extracted, drafts=drafts, mood="neutral")
 
 
-def mark_fiction(writer: Writer, excerpt: Excerpt, found: Extracted) -> None:
-    """So that a message which is all role-play says so when it is recalled, and no other does."""
+def mark_fiction(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
+    """Mark a message that is all role-play, so that recall says so, and unmark one that is not."""
     whole = excerpt.rest is None and all(each.turn != excerpt.message for each in excerpt.earlier)
-    if whole and found.tone == "role-play" and found.is_all_fiction:
+    if whole and extracted.tone == "role-play" and extracted.is_all_fiction:
         writer.mark_unmeant(excerpt.message.id, "game")
-    elif found.of_user and excerpt.message.unmeant == "game":
+    elif extracted.of_user and excerpt.message.unmeant == "game":
         writer.mark_unmeant(excerpt.message.id, None)
 
 
-def _react(writer: Writer, excerpt: Excerpt, found: Extracted) -> None:
-    """What only words said just now can do."""
-    if found.request == "search":
+def _react(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
+    """Queue a requested search and move the mood, which only words said just now can do."""
+    if extracted.request == "search":
         prompt_cues.add(writer.db, excerpt.message.id, Cue("search"))
     if excerpt.said:
-        cause = (
-            quotes(found.of_user[0].evidence, "statement")[0].quote
-            if found.of_user
-            else max((each.text for each in excerpt.said), key=len)
-        )
-        levels_and_moods.move(writer, found.mood, cause)
+        if extracted.of_user:
+            cause = quotes(extracted.of_user[0].evidence, "statement")[0].quote
+        else:
+            cause = max((each.text for each in excerpt.said), key=len)
+        levels_and_moods.move(writer, extracted.mood, cause)
 
 
 async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job: as much of the exchange as fits one call."""
+    """Run one step of the job, on as much of the exchange as fits one call."""
     message = await companion.vault.read(transcript.one, job.turn_id)
     if message is None or message.dreamt:
         await companion.vault.write(job_queue.advance, job, None)
@@ -68,21 +67,21 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     reader, imported = Reader(companion, job, prefix), bool(message.batch)
     done = (job.progress or {}).get("sentences", 0)
     excerpt = await reader.excerpt(message, done)
-    found = await reader.read(excerpt)
-    request = None if imported or done or not excerpt.said else await reader.forget_request(excerpt, found)
+    extracted = await reader.read(excerpt)
+    may_forget = excerpt.said and not (imported or done)
+    request = await reader.forget_request(excerpt, extracted) if may_forget else None
 
     def write(db: Connection) -> None:
-        writer = Writer(
-            db, Stamp("learning" if imported else "reflection", companion.shared.clock(), message.id)
-        )
+        actor: Actor = "learning" if imported else "reflection"
+        writer = Writer(db, Stamp(actor, companion.shared.clock(), message.id))
         if not job_queue.advance(db, job, {"sentences": excerpt.rest} if excerpt.rest else None):
             return
-        rest = _forget(writer, excerpt, found, request) if request else found
+        rest = _forget(writer, excerpt, extracted, request) if request else extracted
         store_claims.keep_all(writer, excerpt, rest)
-        mark_fiction(writer, excerpt, found)
+        mark_fiction(writer, excerpt, extracted)
         # A small model seldom names that request, but it notes its own promise. The job's question decides.
-        promised = any(each.kind == "promise" for each in found.drafts)
-        if not imported and (promised or found.request == "remind" or is_reminder(message.text)):
+        promised = any(each.kind == "promise" for each in extracted.drafts)
+        if not imported and (promised or extracted.request == "remind" or is_reminder(message.text)):
             job_queue.insert_job(db, "remind", message.conversation_id, message.id, {"sentences": done})
         if not (imported or done):
             _react(writer, excerpt, rest)

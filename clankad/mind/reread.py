@@ -1,4 +1,4 @@
-"""For `soul update` and `doctor reinterpret`: the companion reads memories' sources again, as who it is now."""
+"""Reads the sources of memories again with the present persona, for `soul update` and `doctor reinterpret`."""
 
 from dataclasses import replace
 from itertools import takewhile
@@ -7,8 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import job_queue, memory_queries, transcript, vault_state
-from clankad.memory import memories as stored
+from clankad.memory import job_queue, memories, memory_queries, transcript, vault_state
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.write_log import Stamp
@@ -24,68 +23,60 @@ def left(db: Connection, job: Job | None = None) -> int:
 
 
 def _next(db: Connection, job: Job) -> Memory | None:
-    """After a failure another goes first, so that no one memory holds up the rest."""
+    """Pick the next memory. After a failure another goes first, so that no one memory holds up the rest."""
     progress, skip = job.progress or {}, job.attempts % (left(db, job) or 1)
     return memory_queries.next_to_reread(db, progress.get("ids"), progress.get("episode"), skip)
 
 
 def _excerpt_behind(db: Connection, memory: Memory) -> Excerpt | None:
-    """The sentences that it came from, in their conversation."""
-    statement = stored.quotes(memory.evidence, "statement")
+    """Make an excerpt of the sentences that the memory came from, in their conversation."""
+    statement = memories.quotes(memory.evidence, "statement")
     turn = transcript.one(db, statement[0].turn)
     message = transcript.one(db, turn.parent_id) if turn and turn.role == "assistant" else turn
     if not (turn and message):
         return None
     whole = of_message(db, message)
-    its = [
+    cited = [
         each
         for each in sentences_of(turn)
         if any(source.quote in each.text or each.text in source.quote for source in statement)
     ]
     if turn.role == "assistant":
-        return replace(whole, said=whole.said[:MOST_SENTENCES], replied=its)
-    return replace(
-        whole, said=its, earlier=[*whole.earlier, *takewhile(lambda each: each not in its, whole.said)]
-    )
+        return replace(whole, said=whole.said[:MOST_SENTENCES], replied=cited)
+    earlier = [*whole.earlier, *takewhile(lambda each: each not in cited, whole.said)]
+    return replace(whole, said=cited, earlier=earlier)
 
 
 async def _read_again(reader: Reader, memory: Memory) -> Draft | None:
-    """None if the model makes nothing of its words now, or only picks quotes."""
+    """Return a new draft of the memory, or None if the model makes nothing of its words or only picks quotes."""
     excerpt = await reader.companion.vault.read(_excerpt_behind, memory)
     if not (excerpt and reader.prefix.guide):
         return None
     drafts = (await reader.read(excerpt, compare=False)).drafts
-    siblings = await reader.companion.vault.read(
-        stored.citing, stored.quotes(memory.evidence, "statement")[0].turn
-    )
-    draft = next(
-        (
-            drafts[place]
-            for place, its in store_claims.paired(siblings, drafts).items()
-            if its.id == memory.id
-        ),
-        None,
-    )
-    return draft and replace(draft, level=min(draft.level, LEVELS[-2], key=LEVELS.index))
+    turn_id = memories.quotes(memory.evidence, "statement")[0].turn
+    siblings = await reader.companion.vault.read(memories.citing, turn_id)
+    for index, sibling in store_claims.paired(siblings, drafts).items():
+        if sibling.id == memory.id:
+            return replace(drafts[index], level=min(drafts[index].level, LEVELS[-2], key=LEVELS.index))
+    return None
 
 
 async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job: one memory. Each names the persona that read it last, so the job resumes anywhere."""
+    """Run one step of the job, on one memory. Each records which persona read it, so the job resumes anywhere."""
     memory, persona = await companion.vault.read(lambda db: (_next(db, job), vault_state.persona(db)))
     progress: dict[str, Any] = job.progress or {}
-    page, draft, said = None, None, []
+    page, draft, turns = None, None, []
     if memory and memory.kind == "episode":
         found = await companion.vault.read(transcript.turns_by_id, memory.said_in)
         resumed = progress.get("page") if progress.get("episode") == memory.id else None
-        said = [found[each] for each in sorted(found)]
-        page = await diary.next_page(companion, job, prefix, said, resumed, alone=True)
+        turns = [found[each] for each in sorted(found)]
+        page = await diary.next_page(companion, job, prefix, turns, resumed, alone=True)
     elif memory:
         draft = await _read_again(Reader(companion, job, prefix), memory)
 
     def commit(db: Connection) -> None:
-        writer = Writer(
-            db, Stamp("rereading", companion.shared.clock(), repair=job.kind in job_queue.REPAIRS)
-        )
+        is_repair = job.kind in job_queue.REPAIRS
+        writer = Writer(db, Stamp("rereading", companion.shared.clock(), repair=is_repair))
         if vault_state.persona(db) != persona or not job_queue.is_as_it_was(db, job):
             return
         if memory and page:
@@ -93,8 +84,8 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
             if not page.finished:
                 job_queue.advance(db, job, progress | {"episode": memory.id, "page": page.progress})
                 return
-            rewritten = diary.draft(db, said, page.text, memory.feeling) if page.text and said else None
-            writer.reread(memory, rewritten and replace(rewritten, level=memory.level))
+            rewritten = diary.draft(db, turns, page.text, memory.feeling) if page.text and turns else None
+            writer.reread(memory, replace(rewritten, level=memory.level) if rewritten else None)
         elif memory:
             writer.reread(memory, draft)
         later: dict[str, Any] = {"done": progress.get("done", 0) + 1}

@@ -1,4 +1,4 @@
-"""Sleep on a conversation that has ended: the mood and stale threads, its episode, and then drift."""
+"""Sleeps on a conversation that has ended: settles the mood, raises stale threads, writes the episode, and drifts."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -7,8 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import chats, job_queue, memory_queries, mood, transcript
-from clankad.memory import memories as stored
+from clankad.memory import chats, job_queue, memories, memory_queries, mood, transcript
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import LEVELS
 from clankad.memory.write_log import Stamp
@@ -18,30 +17,30 @@ from clankad.mind.prompt_prefix import Prefix
 from clankad.text.words import counted
 
 
-def _go_on(db: Connection, job: Job, progress: dict[str, Any]) -> None:
-    """The night ends when nothing is left to drift."""
+def _advance(db: Connection, job: Job, progress: dict[str, Any]) -> None:
+    """Save the job's progress. When nothing is left to drift, end the job and write the night's summary."""
     assert job.conversation_id
     job_queue.advance(db, job, progress if progress["to_drift"] else None)
     if not progress["to_drift"]:
         kept = memory_queries.kept_from(db, job.conversation_id)
-        parts = [
-            f"kept {counted(len(kept), 'memory', 'memories')}",
-            *[f"{counted(progress['rose'], 'open thread')} grew more pressing"] * bool(progress["rose"]),
-            *[f"{counted(progress['drifted'], 'memory', 'memories')} drifted"] * bool(progress["drifted"]),
-            f"feels {progress['mood'] or 'even'}",
-        ]
+        parts = [f"kept {counted(len(kept), 'memory', 'memories')}"]
+        if progress["rose"]:
+            parts.append(f"{counted(progress['rose'], 'open thread')} grew more pressing")
+        if progress["drifted"]:
+            parts.append(f"{counted(progress['drifted'], 'memory', 'memories')} drifted")
+        parts.append(f"feels {progress['mood'] or 'even'}")
         summary = f"Slept on {counted(progress['messages'], 'message')}: {'; '.join(parts)}."
         chats.note(db, job.conversation_id, summary=summary)
 
 
 def _raise_stale(writer: Writer, now: datetime, days: float) -> int:
-    """Each open thread rises a level for each such spell since it was opened, or came due. Never to seared."""
+    """Raise each open thread a level for every `days` since it was opened or came due, but never to seared."""
     stale = memory_queries.stale_threads(writer.db, now - timedelta(days=days))
     return sum(writer.raise_to(thread, LEVELS[LEVELS.index(thread.level) + 1]) for thread in stale)
 
 
 def _settle(db: Connection, companion: Companion, job: Job) -> None:
-    """What needs no model comes first, so that a model that is down doesn't hold it up."""
+    """Settle the mood and the threads. This needs no model, so it comes first, in case the model is down."""
     shared = companion.shared
     writer = Writer(db, Stamp("sleep", shared.clock()))
     if job_queue.is_as_it_was(db, job):
@@ -50,7 +49,7 @@ def _settle(db: Connection, companion: Companion, job: Job) -> None:
         job_queue.advance(db, job, {"felt": felt, "mood": settled.in_words, "rose": rose, "page": None})
 
 
-async def _write_up(
+async def _write_episode(
     companion: Companion, job: Job, prefix: Prefix, conversation_id: int, progress: dict[str, Any]
 ) -> None:
     turns = await companion.vault.read(transcript.turns_of, conversation_id)
@@ -66,41 +65,42 @@ async def _write_up(
             if not page.finished:
                 job_queue.advance(db, job, progress | {"page": page.progress})
                 return
-            if page.text and not stored.episode_of(db, conversation_id):  # An undo may have brought it back.
+            # An undo may have brought the episode back.
+            if page.text and not memories.episode_of(db, conversation_id):
                 writer.add(diary.draft(db, turns, page.text, progress["felt"]))
         to_drift = drift.plan(db, conversation_id, companion.soul.config.drift)
-        _go_on(db, job, progress | {"page": None, "messages": messages, "to_drift": to_drift, "drifted": 0})
+        _advance(db, job, progress | {"page": None, "messages": messages, "to_drift": to_drift, "drifted": 0})
 
     await companion.vault.write(commit)
 
 
 async def _drift(companion: Companion, job: Job, prefix: Prefix, progress: dict[str, Any]) -> None:
     now_drifting, later = dict(progress["to_drift"][: drift.PER_CALL]), progress["to_drift"][drift.PER_CALL :]
-    tellings = await drift.propose(companion, job, prefix, now_drifting)
+    retellings = await drift.propose(companion, job, prefix, now_drifting)
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("sleep", companion.shared.clock()))
         if job_queue.is_as_it_was(db, job):
-            drifted = progress["drifted"] + drift.apply(writer, tellings, now_drifting)
-            _go_on(db, job, progress | {"to_drift": later, "drifted": drifted})
+            drifted = progress["drifted"] + drift.apply(writer, retellings, now_drifting)
+            _advance(db, job, progress | {"to_drift": later, "drifted": drifted})
 
     await companion.vault.write(commit)
-    await companion.vectors.drop_stale(list(tellings))
+    await companion.vectors.drop_stale(list(retellings))
 
 
 async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job, with at most one call to the model."""
+    """Run one step of the job, with at most one call to the model."""
     assert job.conversation_id
     if job.progress is None:
         await companion.vault.write(_settle, companion, job)
     elif "to_drift" in job.progress:
         await _drift(companion, job, prefix, job.progress)
     else:
-        await _write_up(companion, job, prefix, job.conversation_id, job.progress)
+        await _write_episode(companion, job, prefix, job.conversation_id, job.progress)
 
 
 async def rewrite(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of writing a conversation's episode anew, from the turns that an erasure has left of it."""
+    """Run one step of writing a conversation's episode anew, from the turns that an erasure has left of it."""
     assert job.conversation_id
     turns = await companion.vault.read(transcript.turns_of, job.conversation_id)
     progress, page = job.progress or {}, None
@@ -112,9 +112,8 @@ async def rewrite(companion: Companion, job: Job, prefix: Prefix) -> None:
         unfinished = progress | {"page": page.progress} if page and not page.finished else None
         if job_queue.advance(db, job, unfinished) and page:
             page.log_refusals(writer)
-            if page.finished and page.text and not stored.episode_of(db, turns[0].conversation_id):
-                writer.add(
-                    replace(diary.draft(db, turns, page.text, progress["felt"]), level=progress["level"])
-                )
+            if page.finished and page.text and not memories.episode_of(db, turns[0].conversation_id):
+                draft = diary.draft(db, turns, page.text, progress["felt"])
+                writer.add(replace(draft, level=progress["level"]))
 
     await companion.vault.write(commit)

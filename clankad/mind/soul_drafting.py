@@ -1,4 +1,4 @@
-"""The model writes a soul from a brief."""
+"""Has the model write a soul from a brief."""
 
 import re
 from dataclasses import dataclass, replace
@@ -35,13 +35,13 @@ class Drafted(Created):
 
 
 def _persona(answer: str) -> str:
-    """Without a fence, front matter of the model's own, or a remark ahead of the first heading."""
+    """Strip from the answer a code fence, the model's own front matter, and any remark before the first heading."""
     body = split(match[1] if (match := _FENCED.search(answer)) else answer)[1].strip()
     return re.sub(r"\A[^\n#]*:\s*\n(?=#)", "", body)
 
 
 def _faults(persona: str, finish: str) -> tuple[list[str], bool]:
-    """What to send back, and whether the draft could be used in spite of it."""
+    """Return the faults to send back to the model, and whether the draft is usable in spite of them."""
     if finish == "length" or is_looping(persona):
         return ["It ran on too long. Keep it short, and say each thing once."], False
     if len(words(persona)) < FEWEST_WORDS:
@@ -51,12 +51,11 @@ def _faults(persona: str, finish: str) -> tuple[list[str], bool]:
 
 
 async def sketch(shared: SharedResources, registry: Registry, name: str, brief: str) -> Sketch:
+    """Have the model write and revise a persona, and return its best try. Nothing is created."""
     registry.require_free(name)
-    admitted = clean_text(brief, None)
-    first = Message(
-        role="user",
-        content=instruction("draft", guide=guide(), name=clean_text(name, None).text, brief=admitted.text),
-    )
+    clean = clean_text(brief, None)
+    question = instruction("draft", guide=guide(), name=clean_text(name, None).text, brief=clean.text)
+    first = Message(role="user", content=question)
     messages, drafts, rounds = [first], list[tuple[list[str], str]](), 0
     with shared.model_queue.chatting():
         shared.model_queue.cached = None
@@ -65,29 +64,24 @@ async def sketch(shared: SharedResources, registry: Registry, name: str, brief: 
             answer = await shared.model_queue.model.reply(messages, MOST_TOKENS, lambda _: None)
             persona = clean_text(_persona(answer.text), None).text
             faults, usable = _faults(persona, answer.finish)
-            drafts += [(faults, persona)] * usable
+            if usable:
+                drafts.append((faults, persona))
             if not faults:
                 break
             again = instruction("redraft", faults="\n".join(f"- {fault}" for fault in faults))
-            messages = [
-                first,
-                Message(role="assistant", content=persona or "…"),
-                Message(role="user", content=again),
-            ]
+            last_try = Message(role="assistant", content=persona or "…")
+            messages = [first, last_try, Message(role="user", content=again)]
     if not drafts:
         raise ModelError(
             f"The model wrote no usable soul in {ROUNDS} tries, so nothing was created. Try a larger model."
         )
     faults, persona = min(reversed(drafts), key=lambda each: len(each[0]))
-    return Sketch(persona, rounds, faults, admitted.notices)
+    return Sketch(persona, rounds, faults, clean.notices)
 
 
 async def draft(shared: SharedResources, registry: Registry, name: str, brief: str) -> Drafted:
     best = await sketch(shared, registry, name, brief)
     created = await registry.create(name, best.persona)
     findings = lint(read_text(Path(created.soul))).findings
-    return Drafted(
-        **vars(replace(created, notices=best.notices + created.notices)),
-        rounds=best.rounds,
-        findings=findings,
-    )
+    created = replace(created, notices=best.notices + created.notices)
+    return Drafted(**vars(created), rounds=best.rounds, findings=findings)

@@ -27,22 +27,22 @@ def same_sentence(memory: Memory, draft: Draft) -> bool:
 
 
 def paired(existing: list[Memory], drafts: list[Draft]) -> dict[int, Memory]:
-    """By a draft's place, the memory that was already made of the same words. Each goes to the draft most like it."""
+    """Map each draft's index to the memory already made of the same words. Each goes to the draft most like it."""
     pairs = [
-        (-len(shared(topic(draft.text), memory.text)), place, memory.id, memory)
+        (-len(shared(topic(draft.text), memory.text)), index, memory.id, memory)
         for memory in existing
-        for place, draft in enumerate(drafts)
+        for index, draft in enumerate(drafts)
         if memory.kind != "episode" and same_sentence(memory, draft)
     ]
-    found: dict[int, Memory] = {}
-    for _, place, _, memory in sorted(pairs, key=lambda pair: pair[:3]):
-        if place not in found and memory not in found.values():
-            found[place] = memory
-    return found
+    by_draft: dict[int, Memory] = {}
+    for _, index, _, memory in sorted(pairs, key=lambda pair: pair[:3]):
+        if index not in by_draft and memory not in by_draft.values():
+            by_draft[index] = memory
+    return by_draft
 
 
 def _in_hindsight(draft: Draft, now: datetime) -> Draft:
-    """Nobody wants to be asked how an exam of two years ago went. Nor may a later word be unable to change it."""
+    """Adjust a draft of old words: a plan long past is not to be asked about, and nothing is seared for good."""
     when = draft.due_at or draft.said
     if draft.kind in OPEN_KINDS and (when is None or now - when > LONG_OVER):
         draft = replace(draft, kind="self" if draft.subject == "companion" else "fact", due_at=None)
@@ -50,20 +50,19 @@ def _in_hindsight(draft: Draft, now: datetime) -> Draft:
 
 
 def _cause(old: Memory, verdict: str, drafts: list[Draft]) -> Draft | None:
-    """The note that a verdict comes from: the one most like the memory, or the only one if the memory has ended."""
-    likest = max(drafts, key=lambda each: len(shared(topic(each.text), old.text)), default=None)
-    if likest and (shared(topic(likest.text), old.text) or (verdict, len(drafts)) == ("no longer true", 1)):
-        return likest
+    """Return the draft behind a verdict: the one most like the memory, or the only one if the memory has ended."""
+    closest = max(drafts, key=lambda each: len(shared(topic(each.text), old.text)), default=None)
+    if closest and (shared(topic(closest.text), old.text) or (verdict, len(drafts)) == ("no longer true", 1)):
+        return closest
     return None
 
 
 def _keep_draft(writer: Writer, draft: Draft, affected: list[tuple[Memory, str]]) -> Memory:
     live = writer.by.actor in ("reflection", "host")
-    draft = (
-        replace(draft, level=levels_and_moods.allowed_level(writer.db, draft))
-        if live
-        else _in_hindsight(draft, writer.by.at)
-    )
+    if live:
+        draft = replace(draft, level=levels_and_moods.allowed_level(writer.db, draft))
+    else:
+        draft = _in_hindsight(draft, writer.by.at)
     superseded = [
         old
         for old, verdict in affected
@@ -74,46 +73,44 @@ def _keep_draft(writer: Writer, draft: Draft, affected: list[tuple[Memory, str]]
     ]
     repeats = next((old for old, verdict in affected if verdict == "said again"), None)
     # Only this link can show that a seared memory is outdated.
-    return reconcile.keep(
-        writer, draft, repeats, max(superseded, key=lambda old: old.level == "seared", default=None)
-    )
+    supersedes = max(superseded, key=lambda old: old.level == "seared", default=None)
+    return reconcile.keep(writer, draft, repeats, supersedes)
 
 
 def _end_without_a_note(
-    writer: Writer, excerpt: Excerpt, found: Extracted, old: Memory, verdict: str
+    writer: Writer, excerpt: Excerpt, extracted: Extracted, old: Memory, verdict: str
 ) -> None:
-    """For "really well!", "just kidding" and "that's wrong". An answer that was all invention ends nothing."""
-    speakers = [*excerpt.said, *(excerpt.replied if old.subject == "companion" and old.is_open else [])]
-    sentence = most_like(old.text, speakers)
-    if sentence is None or (found.refused and not found.of_user):
+    """End a memory on words like "really well!" or "just kidding". An answer that was all invented ends nothing."""
+    sentences = [*excerpt.said, *(excerpt.replied if old.subject == "companion" and old.is_open else [])]
+    sentence = most_like(old.text, sentences)
+    if sentence is None or (extracted.refused and not extracted.of_user):
         return
     if old.kind in OWN_KINDS and verdict != "was a mistake":
         return  # It can't change its own story by telling another.
-    words = [sentence.cited("statement")]
-    if last_said(writer.db, old.evidence) < last_said(writer.db, words):
-        reconcile.end(writer, old, verdict, None, words, sentence.turn.at)
+    evidence = [sentence.cited("statement")]
+    if last_said(writer.db, old.evidence) < last_said(writer.db, evidence):
+        reconcile.end(writer, old, verdict, None, evidence, sentence.turn.at)
 
 
-def keep_all(writer: Writer, excerpt: Excerpt, found: Extracted) -> dict[int, Draft]:
-    """Returns, by memory, the drafts whose words had a memory already. Those are not kept twice."""
-    for proposed, reason in found.refused:
+def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int, Draft]:
+    """Store all that was extracted. Drafts whose words had a memory already are returned, by its id, instead."""
+    for proposed, reason in extracted.refused:
         writer.refuse(proposed, reason)
     turns = {each.turn.id for each in (*excerpt.said, *excerpt.replied)}
-    already = paired([each for turn in turns for each in memories.citing(writer.db, turn)], found.drafts)
-    judged = memories.by_id(
-        writer.db, [key for key, verdict in found.verdicts.items() if verdict != "still true"]
-    )
+    already = paired([each for turn in turns for each in memories.citing(writer.db, turn)], extracted.drafts)
+    verdicts = extracted.verdicts
+    judged = memories.by_id(writer.db, [key for key, verdict in verdicts.items() if verdict != "still true"])
     # Only the user's words can change what is known.
-    causes = {key: _cause(old, found.verdicts[key], found.of_user) for key, old in judged.items()}
-    for place, draft in enumerate(found.drafts):
-        its = [key for key, cause in causes.items() if cause is draft]
-        affected = [(old, found.verdicts[key]) for key in its if (old := memories.current(writer.db, key))]
-        kept = already.get(place) or _keep_draft(writer, draft, affected)
-        for key in its:
-            old, verdict = memories.current(writer.db, key), found.verdicts[key]
+    causes = {key: _cause(old, verdicts[key], extracted.of_user) for key, old in judged.items()}
+    for index, draft in enumerate(extracted.drafts):
+        affected_ids = [key for key, cause in causes.items() if cause is draft]
+        affected = [(old, verdicts[key]) for key in affected_ids if (old := memories.current(writer.db, key))]
+        kept = already.get(index) or _keep_draft(writer, draft, affected)
+        for key in affected_ids:
+            old, verdict = memories.current(writer.db, key), verdicts[key]
             if old and kept.status in HELD and verdict in CHANGES and key not in (kept.id, kept.supersedes):
                 reconcile.settle(writer, memories.require(writer.db, kept.id), old, verdict)
-    for key in (key for key, cause in causes.items() if cause is None):
-        if (old := memories.current(writer.db, key)) and found.verdicts[key] in CHANGES:
-            _end_without_a_note(writer, excerpt, found, old, found.verdicts[key])
-    return {memory.id: found.drafts[place] for place, memory in already.items()}
+    for key, cause in causes.items():
+        if cause is None and (old := memories.current(writer.db, key)) and verdicts[key] in CHANGES:
+            _end_without_a_note(writer, excerpt, extracted, old, verdicts[key])
+    return {memory.id: extracted.drafts[index] for index, memory in already.items()}

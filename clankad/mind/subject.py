@@ -1,4 +1,4 @@
-"""Whom an English sentence is about. It labels a memory, and decides nothing of what is kept."""
+"""Works out whom an English sentence is about. That only labels a memory, and never decides what is kept."""
 
 import re
 from itertools import takewhile
@@ -22,11 +22,11 @@ def in_first_person(text: str) -> str:
 
 
 def subject_of(sentence: str) -> str:
-    """One of "user", a relation such as "sister", and "other"."""
-    said = words(in_first_person(sentence))
-    for place, word in enumerate(said):
+    """Return "user", a relation such as "sister", or "other"."""
+    tokens = words(in_first_person(sentence))
+    for index, word in enumerate(tokens):
         if word in OWN:
-            owned = takewhile(lambda following: following not in STOP_WORDS, said[place + 1 : place + 4])
+            owned = takewhile(lambda following: following not in STOP_WORDS, tokens[index + 1 : index + 4])
             return next((noun for noun in owned if noun in RELATIONS), "user")
         if word in SELF:
             return "user"

@@ -23,7 +23,7 @@ TOO_WEAK = "This model only picks quotes, so reading again would gain nothing. S
 
 
 def to_read(db: Connection, progress: dict[str, Any]) -> ColumnElement[bool]:
-    """The user's messages that are left: those of its own chats, and those of an import that it has learnt from."""
+    """Select the user's messages that are left, from its own chats and from imports that it has learnt from."""
     return turn_queries.learnt_from(db, progress.get("after", 0), progress["until"])
 
 
@@ -31,35 +31,30 @@ def messages_left(db: Connection, progress: dict[str, Any]) -> int:
     return turn_queries.count_where(db, to_read(db, progress))
 
 
-def _write(writer: Writer, excerpt: Excerpt, found: Extracted) -> list[int]:
-    """Returns the memories that it has reworded. One that the new reading misses stays, unless it was fiction."""
+def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> list[int]:
+    """Store the new reading and return the reworded ids. A memory that it misses stays, unless it was fiction."""
     reworded = []
-    for memory_id, draft in store_claims.keep_all(writer, excerpt, found).items():
+    for memory_id, draft in store_claims.keep_all(writer, excerpt, extracted).items():
         memory = memories.require(writer.db, memory_id)
-        first_said = draft.evidence[0].turn in {
-            each.turn for each in memories.quotes(memory.evidence, "statement")
-        }
+        statement_turns = {each.turn for each in memories.quotes(memory.evidence, "statement")}
+        first_said = draft.evidence[0].turn in statement_turns
         if first_said and memory.text != draft.text and not writer.forbids(memory, "reread"):
             writer.reread(memory, replace(draft, level=memory.level, feeling=memory.feeling))
             reworded.append(memory_id)
-    if found.is_all_fiction:
+    if extracted.is_all_fiction:
         for memory in memories.citing(writer.db, excerpt.message.id):
-            only_here = memory.said_in == {excerpt.message.id} and any(
-                memory.statement in each.text for each in excerpt.said
-            )
-            if (
-                only_here
-                and memory.status == "current"
-                and memory.form != "note"
-                and not writer.forbids(memory, "withdraw")
-            ):
+            if memory.said_in != {excerpt.message.id}:
+                continue
+            in_excerpt = any(memory.statement in each.text for each in excerpt.said)
+            is_current_quote = memory.status == "current" and memory.form != "note"
+            if in_excerpt and is_current_quote and not writer.forbids(memory, "withdraw"):
                 writer.end(memory, "withdrawn", None)
-    mark_fiction(writer, excerpt, found)
+    mark_fiction(writer, excerpt, extracted)
     return reworded
 
 
 async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """One step of the job: one message, or as much of it as fits one call."""
+    """Run one step of the job, on one message or as much of it as fits one call."""
     if not prefix.guide:
         raise ModelError(TOO_WEAK)
     progress, reader = job.progress or {}, Reader(companion, job, prefix)
@@ -69,19 +64,19 @@ async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
         return
     excerpt = await reader.excerpt(message, progress.get("sentences", 0))
     try:
-        found = await reader.read(excerpt)
+        extracted = await reader.read(excerpt)
     except ModelError as error:
         if isinstance(error, ModelUnavailable) or job.attempts + 1 < TRIES:
             raise
-        found = Extracted(refused=[({"kind": "message"}, "The model could not read this message again.")])
-    if found.request == "forget":  # It was seen to at the time, and a note on it would name what was to go.
-        found = Extracted()
+        extracted = Extracted(refused=[({"kind": "message"}, "The model could not read this message again.")])
+    if extracted.request == "forget":  # That was done at the time, and a note on it would name the thing.
+        extracted = Extracted()
     later = {"sentences": excerpt.rest}
     if excerpt.rest is None:
         later = {"sentences": 0, "after": message.id, "done": progress.get("done", 0) + 1}
 
     def write(db: Connection) -> list[int]:
         writer = Writer(db, Stamp("upgrade", companion.shared.clock(), message.id, part_of=progress["entry"]))
-        return _write(writer, excerpt, found) if job_queue.advance(db, job, progress | later) else []
+        return _write(writer, excerpt, extracted) if job_queue.advance(db, job, progress | later) else []
 
     await companion.vectors.drop_stale(await companion.vault.write(write))

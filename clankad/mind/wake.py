@@ -1,4 +1,6 @@
-"""Waking from a dream. It leaves a mood, a few fragments, and at most one seared memory of something said awake."""
+"""Wakes from a dream, which leaves a mood, a few fragments, and at most one seared memory of something said awake."""
+
+import math
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -23,6 +25,7 @@ from clankad.text.words import counted, is_small_talk, sentences, spelt
 FRAGMENTS, MOMENTS, ECHOES = 3, 10, 4
 MOMENT_TOKENS = 40
 WHY = "Something that it can't place."  # The reason is shown awake, so it holds nothing of the dream.
+_ASK_SEARED = '; "seared" is the number of the real thing that you will now never forget, or 0'
 
 
 class Waking(BaseModel):
@@ -32,7 +35,7 @@ class Waking(BaseModel):
 
 
 def _moments(turns: list[Turn]) -> list[Evidence]:
-    """Spread evenly over what happened to it."""
+    """Pick sentences of the user's, spread evenly over the dream."""
     found = [
         Evidence(turn.id, pieces(sentence, MOMENT_TOKENS)[0].strip())
         for turn in turns
@@ -40,26 +43,19 @@ def _moments(turns: list[Turn]) -> list[Evidence]:
         for sentence in sentences(turn.text)
         if not is_small_talk(sentence)
     ]
-    return found[:: -(-len(found) // MOMENTS) or 1]
+    return found[:: math.ceil(len(found) / MOMENTS) or 1]
 
 
 def _echoes(db: Connection, turns: list[Turn]) -> list[Memory]:
-    """Only memories can be seared. Words of which nothing was kept may have been a joke or a game."""
-    shown = [
-        hit.item for turn in turns if turn.role == "user" for hit in shown_log.shown_for(db, turn.id).recalled
-    ]
-    behind = [
-        each
-        for item in shown
-        for each in ([item] if isinstance(item, Memory) else memories.citing(db, item.id))
-    ]
-    return list(
-        {
-            each.id: each
-            for each in behind
-            if each.status == "current" and levels_and_moods.can_be_seared(each)
-        }.values()
-    )[-ECHOES:]
+    """Return the memories behind the echoes. A turn of which nothing was kept may be a joke, so is never seared."""
+    messages = [turn for turn in turns if turn.role == "user"]
+    echoed = [hit.item for turn in messages for hit in shown_log.shown_for(db, turn.id).recalled]
+    found: dict[int, Memory] = {}
+    for item in echoed:
+        for memory in [item] if isinstance(item, Memory) else memories.citing(db, item.id):
+            if memory.status == "current" and levels_and_moods.can_be_seared(memory):
+                found[memory.id] = memory
+    return list(found.values())[-ECHOES:]
 
 
 def _sear(writer: Writer, echo: Memory) -> bool:
@@ -73,28 +69,23 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
     moments, echoes = _moments(turns), await companion.vault.read(_echoes, turns)
     answer = Waking(fragments=[])
     if moments or echoes:
-        listed = "".join(
-            f"{number}. {clip(echo.text, MOMENT_TOKENS)}\n" for number, echo in enumerate(echoes, 1)
-        )
+        listed = "".join(f"{n}. {clip(echo.text, MOMENT_TOKENS)}\n" for n, echo in enumerate(echoes, 1))
+        offered = [as_choice(each.quote) for each in moments]
         text = instruction(
             "wake",
-            moments="\n".join(as_choice(each.quote) for each in moments),
-            echoes=listed and f"These were real:\n{listed}",
+            moments="\n".join(offered),
+            echoes=f"These were real:\n{listed}" if echoes else "",
             feelings=levels_and_moods.WORDS,
-            seared='; "seared" is the number of the real thing that you will now never forget, or 0'
-            * bool(echoes),
+            seared=_ASK_SEARED if echoes else "",
         )
-        choices = one_of([as_choice(each.quote) for each in moments] or [""])
-        wanted = {
-            "fragments": list_of(choices, min(FRAGMENTS, len(moments))),
-            "mood": one_of(FEELINGS),
-            **({"seared": one_of(range(len(echoes) + 1))} if echoes else {}),
-        }
-        answer = await ask(companion, job, prefix, text, Waking, model_of("waking", wanted), alone=True)
+        picks = list_of(one_of(offered or [""]), min(FRAGMENTS, len(moments)))
+        fields = {"fragments": picks, "mood": one_of(FEELINGS)}
+        if echoes:
+            fields["seared"] = one_of(range(len(echoes) + 1))
+        answer = await ask(companion, job, prefix, text, Waking, model_of("waking", fields), alone=True)
     chosen = [spelt(fragment) for fragment in answer.fragments if spelt(fragment).strip()]
-    fragments = [each for each in moments if any(fragment in spelt(each.quote) for fragment in chosen)][
-        :FRAGMENTS
-    ]
+    matching = [each for each in moments if any(fragment in spelt(each.quote) for fragment in chosen)]
+    fragments = matching[:FRAGMENTS]
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("waking", companion.shared.clock(), turns[-1].id if turns else None))
@@ -104,9 +95,8 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
             writer.keep_fragment(fragment)
         levels_and_moods.move(writer, answer.mood, WHY)
         seared = any(_sear(writer, echo) for number, echo in enumerate(echoes, 1) if number == answer.seared)
-        kept = counted(len(fragments), "fragment") + " and one seared memory" * seared
-        chats.note(
-            db, conversation_id, summary=f"Woke feeling {levels_and_moods.named(answer.mood)}, with {kept}."
-        )
+        kept = counted(len(fragments), "fragment") + (" and one seared memory" if seared else "")
+        summary = f"Woke feeling {levels_and_moods.named(answer.mood)}, with {kept}."
+        chats.note(db, conversation_id, summary=summary)
 
     await companion.vault.write(commit)

@@ -1,1 +1,1 @@
-"""Words, sentences, dates and sizes of text."""
+"""This package splits text into words and sentences, reads dates in it, and measures its size."""

@@ -42,6 +42,7 @@ _FUTURE = re.compile(r"\bwill\b|['’]ll\b|\b(?:am|is|are|I['’]m|we['’]re) \
 
 
 def count_of(word: str) -> int:
+    """Return the number that a figure or a number word means. Any other word, such as "a", means 1."""
     return int(word) if word.isdigit() else NUMBERS.index(word) if word in NUMBERS else 1
 
 
@@ -86,14 +87,16 @@ def _resolve(match: re.Match[str], today: date) -> str | None:
     return _named(today, _STEPS[part["step"]], part["name"])
 
 
-def dates_in(text: str, said: datetime | None) -> dict[str, str]:
-    """The day, month or year that each relative date in the text means, by the speaker's own calendar."""
-    found = {match[0].lower(): _resolve(match, said.date()) for match in RELATIVE.finditer(text) if said}
+def dates_in(text: str, said_at: datetime | None) -> dict[str, str]:
+    """Map each relative date in the text to the day, month or year that it means, by the speaker's calendar."""
+    if said_at is None:
+        return {}
+    found = {match[0].lower(): _resolve(match, said_at.date()) for match in RELATIVE.finditer(text)}
     return {phrase: when for phrase, when in found.items() if when}
 
 
 def with_dates(text: str, dates: dict[str, str]) -> str:
-    """For a model to read: each of those dates in brackets after its words."""
+    """Put each of those dates in brackets after its words, for a model to read."""
 
     def dated(match: re.Match[str]) -> str:
         when = dates.get(match[0].lower())

@@ -1,4 +1,4 @@
-"""The stretch of the past that a query names: "last month", "three weeks ago", "in March 2024"."""
+"""Finds the past period that a query names, such as "last month", "three weeks ago" or "in March 2024"."""
 
 import re
 from dataclasses import dataclass
@@ -74,32 +74,27 @@ def _relative(match: re.Match[str], now: datetime) -> Period | None:
         return _around(now - STEP[part["back_unit"]] * count_of(part["back"]), part["back_unit"], match[0])
     if part.get("step") not in ("last", "this"):
         return None
-    name, last = part["name"], part["step"] == "last"
+    name, back = part["name"], 1 if part["step"] == "last" else 0
     if name in WEEKDAYS:
-        return _around(
-            now + relativedelta(days=-last, weekday=weekday(WEEKDAYS.index(name), -1)), "day", match[0]
-        )
+        day = now + relativedelta(days=-back, weekday=weekday(WEEKDAYS.index(name), -1))
+        return _around(day, "day", match[0])
     if name in MONTHS:
         month = MONTHS.index(name) + 1
-        return _around(
-            now + relativedelta(years=-(last and month >= now.month), month=month), "month", match[0]
-        )
-    return _around(now - STEP[name] * last, name, match[0])
+        years = -back if month >= now.month else 0
+        return _around(now + relativedelta(years=years, month=month), "month", match[0])
+    return _around(now - STEP[name] * back, name, match[0])
 
 
 def _recent_day(match: re.Match[str], now: datetime) -> Period:
     if match["day"]:
-        return _around(
-            now + relativedelta(days=-1, weekday=weekday(WEEKDAYS.index(match["day"].lower()), -1)),
-            "day",
-            match[0],
-        )
+        latest = weekday(WEEKDAYS.index(match["day"].lower()), -1)
+        return _around(now + relativedelta(days=-1, weekday=latest), "day", match[0])
     sunday = _around(now + relativedelta(days=-1, weekday=SU(-1)), "day", match[0])
     return Period(sunday.start - STEP["day"], sunday.end, match[0])
 
 
 def period_in(query: str, now: datetime) -> Period | None:
-    """By `now`'s calendar. Nothing was said in the future, so a date there is only words."""
+    """Return the period named, by `now`'s calendar. A future one is ignored, since nothing was said then."""
     found = None
     if match := _ABSOLUTE.search(query):
         found = _absolute(match, now)

@@ -1,4 +1,4 @@
-"""How a phrase is found in a text: as whole words, whatever their case, accents and the marks between them."""
+"""Matches a phrase in a text as whole words, whatever their case, their accents and the marks between them."""
 
 from itertools import groupby
 
@@ -6,7 +6,7 @@ import regex
 
 from clankad.text.words import UNSPACED, fold
 
-# Letters and digits part, so that a word is found in "word123". Without word spaces, each character stands alone.
+# Letters and digits are split, so that a word is found in "word123". In unspaced scripts each character is a token.
 _TOKEN = regex.compile(
     rf"[{UNSPACED}]|\p{{N}}+|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+(?:(?<=n)['’]t\b)?", regex.V1
 )
@@ -17,29 +17,31 @@ def tokens(text: str) -> list[str]:
 
 
 def readings(text: str) -> list[list[str]]:
-    """Its words; and again with each run of numbers as one, since "12,000" is "12000"."""
-    said = tokens(text)
-    if not any(map(str.isdigit, said)):
-        return [said]
-    joined = [
-        word for digits, run in groupby(said, str.isdigit) for word in (["".join(run)] if digits else run)
-    ]
-    return [said, *[joined] * (joined != said)]
+    """Return the text's tokens, and a second list with runs of numbers joined, since "12,000" is "12000"."""
+    plain = tokens(text)
+    if not any(map(str.isdigit, plain)):
+        return [plain]
+    joined: list[str] = []
+    for is_number, run in groupby(plain, str.isdigit):
+        parts = list(run)
+        joined += ["".join(parts)] if is_number else parts
+    return [plain] if joined == plain else [plain, joined]
 
 
 def _plurals(word: str) -> list[str]:
     if len(word) < 3 or not word.isalpha():
         return []
     ending = "es" if word.endswith(("s", "x", "z", "ch", "sh")) else "s"
-    return [word + ending, *[f"{word[:-1]}ies"] * word.endswith("y")]
+    return [word + ending, f"{word[:-1]}ies"] if word.endswith("y") else [word + ending]
 
 
 def forms(phrase: str) -> list[list[str]]:
+    """Return each reading of the phrase, with its last word in the singular and the plural."""
     return [[*start, form] for *start, last in readings(phrase) for form in (last, *_plurals(last))]
 
 
 def hint(phrase: str) -> str:
-    """What any folded text that holds one of its forms must contain."""
+    """Return a substring that any folded text with one of the phrase's forms must contain."""
     return max(
         (word[0] if word.isdigit() else word.removesuffix("'t").removesuffix("y") for word in tokens(phrase)),
         key=len,

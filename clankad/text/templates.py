@@ -1,3 +1,5 @@
+"""Loads the prompt templates that ship in a package, and fills them in."""
+
 import tomllib
 from functools import cache
 from importlib.resources import files
@@ -15,10 +17,10 @@ def _phrases(package: str, name: str) -> dict[str, str]:
 
 
 def fill(package: str, name: str, /, **values: object) -> str:
-    """A Markdown file of the package, with its `$names` filled in."""
+    """Return a Markdown file of the package, with its `$names` filled in."""
     return Template(_text(package, name)).substitute(values)
 
 
 def phrase(package: str, name: str, key: str, /, **values: object) -> str:
-    """The same, for one entry of a TOML file."""
+    """Return one entry of a TOML file of the package, with its `$names` filled in."""
     return Template(_phrases(package, name)[key]).substitute(values)

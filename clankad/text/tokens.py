@@ -1,4 +1,4 @@
-"""Token estimates, without the model's tokenizer. They lean high, so that a budget holds."""
+"""Estimates token counts without the model's tokenizer. The estimates are high, so that a budget is never exceeded."""
 
 import math
 import re
@@ -13,9 +13,9 @@ CUT = " […]"
 
 
 def estimate(text: str) -> int:
-    """English letters cost about a quarter of a token; digits, marks and other scripts a whole one."""
-    dear = len(_CHEAP.sub("", text))
-    return dear + math.ceil((len(text) - dear) / 4)
+    """Count an English letter as a quarter of a token, and a digit, a mark or another script's as a whole one."""
+    costly = len(_CHEAP.sub("", text))
+    return costly + math.ceil((len(text) - costly) / 4)
 
 
 def _fitting_length(text: str, tokens: int) -> int:
@@ -30,7 +30,7 @@ def clip(text: str, tokens: int) -> str:
 
 
 def pieces(text: str, tokens: int) -> list[str]:
-    """All of the text, in pieces of at most this size, cut between words where there are any."""
+    """Split the text into pieces of at most so many tokens, between words where there are any."""
     found = []
     while text:
         end = max(1, _fitting_length(text, tokens))
@@ -42,6 +42,7 @@ def pieces(text: str, tokens: int) -> list[str]:
 
 
 def batches(items: Iterable[T], tokens: int, cost: Callable[[T], int]) -> list[list[T]]:
+    """Group the items, in order, into lists that cost at most `tokens`. A larger item gets a list of its own."""
     found: list[list[T]] = []
     room = 0
     for item in items:

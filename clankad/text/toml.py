@@ -1,4 +1,4 @@
-"""TOML, with one error for every way in which it can't be read."""
+"""Parses TOML, and raises one error for every way in which that can fail."""
 
 import tomllib
 from typing import Any

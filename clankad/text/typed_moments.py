@@ -1,4 +1,4 @@
-"""A time as the owner types it to the doctor."""
+"""Parses a time or a period as the owner types it."""
 
 import re
 from contextlib import suppress
@@ -14,32 +14,32 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 
 
 def moment_of(text: str, now: datetime) -> datetime:
-    """ISO 8601, a time of today, or so long ago. A time without an offset is in that of `now`."""
-    try:
-        if ago := _AGO.fullmatch(text := text.strip()):
+    """Parse ISO 8601, a time of today, or an age such as "2d". A time with no offset takes that of `now`."""
+    text = text.strip()
+    with suppress(ValueError, OverflowError):
+        if ago := _AGO.fullmatch(text):
             return now - timedelta(**{_UNITS[ago[2].lower()]: float(ago[1])})
         if re.fullmatch(r"\d\d?:\d\d(?::\d\d)?", text):
-            return datetime.combine(
-                now, time.fromisoformat(text.zfill(len(text) + (text[1] == ":"))), now.tzinfo
-            )
+            padded = f"0{text}" if text[1] == ":" else text
+            return datetime.combine(now, time.fromisoformat(padded), now.tzinfo)
         if re.match(r"\d{4}-\d\d-\d\d", text):
             moment = isoparse(text.upper())
-            moment.timestamp()
+            moment.timestamp()  # This raises for a date that is out of range.
             return moment if moment.tzinfo else moment.replace(tzinfo=now.tzinfo)
-    except (ValueError, OverflowError):
-        pass
     raise BadInput('That is not a time. Give one like "2026-03-04 21:05:00", or how long ago: 45m, 6h, 2d.')
 
 
 def _bound_of(text: str, now: datetime, *, end: bool) -> datetime:
-    """One end of a period. A day, a month or a year counts whole, so its end is the start of the next."""
+    """Parse one end of a period. A day, a month or a year counts whole, so its end is the start of the next."""
     text = text.strip()
     if match := re.fullmatch(r"((?:19|2\d)\d\d)(?:[-/.](\d\d?))?(?:[-/.](\d\d?))?", text):
         with suppress(ValueError):
             start = datetime(int(match[1]), int(match[2] or 1), int(match[3] or 1), tzinfo=now.tzinfo)
-            return start + STEP["day" if match[3] else "month" if match[2] else "year"] * end
-    for spelt in (text, f"in {text}"):
-        if (period := period_in(spelt, now)) and period.phrase.lower() in (spelt.lower(), text.lower()):
+            unit = "day" if match[3] else "month" if match[2] else "year"
+            return start + STEP[unit] if end else start
+    for candidate in (text, f"in {text}"):
+        period = period_in(candidate, now)
+        if period and period.phrase.lower() in (candidate.lower(), text.lower()):
             return period.end if end else period.start
     try:
         return moment_of(text, now)

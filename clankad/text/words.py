@@ -1,4 +1,4 @@
-"""How text divides into sentences, words and search terms."""
+"""Splits text into sentences, words and search terms."""
 
 import json
 import re
@@ -53,7 +53,7 @@ _HAN = regex.compile(r"\p{Han}")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0670]")  # Hebrew and Arabic vowels too.
 _PLAIN = str.maketrans({"’": "'", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _REPEATS = regex.compile(r"(.{1,2}?)\1{2,}")
-_WHOLE = {
+_CONTRACTIONS = {
     "can't": ["can", "not"],
     "cannot": ["can", "not"],
     "won't": ["will", "not"],
@@ -82,7 +82,7 @@ _stemmer_lock = threading.Lock()
 
 
 def fold(text: str) -> str:
-    """Without letter case or accents."""
+    """Remove letter case and accents."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
@@ -91,8 +91,8 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=30_000)
 def _spell_out(word: str) -> list[str]:
-    if word in _WHOLE:
-        return _WHOLE[word]
+    if word in _CONTRACTIONS:
+        return _CONTRACTIONS[word]
     if "'" in word:
         for ending, meaning in _ENDINGS.items():
             if word.endswith(ending):
@@ -101,10 +101,10 @@ def _spell_out(word: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """Folded words, with contractions spelt out."""
+    """Return the text's folded words, with contractions spelt out."""
     folded = fold(text)
     found = (_ASCII_WORD if folded.isascii() else WORD).findall(folded)
-    if "'" not in folded and _WHOLE.keys().isdisjoint(found):
+    if "'" not in folded and _CONTRACTIONS.keys().isdisjoint(found):
         return found
     return list(chain.from_iterable(map(_spell_out, found)))
 
@@ -124,12 +124,12 @@ def _terms_of(word: str) -> tuple[str, ...]:
         return (_stemmer.stemWord(_IRREGULAR.get(word, word)),)
 
 
-def terms_of(said: list[str]) -> list[str]:
-    return list(chain.from_iterable(map(_terms_of, said)))
+def terms_of(folded_words: list[str]) -> list[str]:
+    return list(chain.from_iterable(map(_terms_of, folded_words)))
 
 
 def terms(text: str) -> list[str]:
-    """What keyword search indexes and looks for."""
+    """Return the stems that keyword search indexes and looks for."""
     return terms_of(words(text))
 
 
@@ -140,28 +140,28 @@ _THE_USER = frozenset(
 
 
 def topic(text: str) -> list[str]:
-    """Its terms, less the word for the user."""
+    """Return the text's terms, without any word for "user"."""
     return [term for term in terms(text) if term not in _THE_USER]
 
 
 def is_small_talk(text: str) -> bool:
-    def idle(word: str) -> bool:
+    def is_filler(word: str) -> bool:
         spellings = {word, _REPEATS.sub(r"\1", word), _REPEATS.sub(r"\1\1", word)}  # "heyyy", "hahaha"
         if word.rstrip(word[-1:]) + word[-1:] in SMALL_TALK:  # "hmm", "okk"; but "bee" is not "be".
             return True
         return any(spelling in STOP_WORDS or spelling in SMALL_TALK for spelling in spellings)
 
-    # Lazily: the first telling word settles it.
-    return all(idle(word) for match in WORD.finditer(text) for word in words(match[0]))
+    # A generator, so that it stops at the first word that has a topic.
+    return all(is_filler(word) for match in WORD.finditer(text) for word in words(match[0]))
 
 
 def telling(text: str) -> set[str]:
-    """Its terms, less those of small talk."""
+    """Return the text's terms, without those of small talk."""
     return {term for word in set(words(text)) if not is_small_talk(word) for term in _terms_of(word)}
 
 
 def sentences(text: str) -> list[str]:
-    """Each is a stretch of the text, unchanged."""
+    """Split the text into sentences, each of which is an unchanged substring of it."""
     ends = [
         match.end()
         for match in _SENTENCE_END.finditer(text)
@@ -172,11 +172,11 @@ def sentences(text: str) -> list[str]:
     ]
 
 
-def is_question(sentence: str, its_words: list[str] | None = None) -> bool:
-    """Its words, if they are at hand, save time."""
+def is_question(sentence: str, known_words: list[str] | None = None) -> bool:
+    """Tell whether the sentence is a question. Passing its words, if they are at hand, saves time."""
     if sentence.rstrip("\"'”’)*! ").endswith(("?", "？")):
         return True
-    if its_words is not None and _OPENS_ASKING.isdisjoint(its_words[:1]):
+    if known_words is not None and _OPENS_ASKING.isdisjoint(known_words[:1]):
         return False
     # People often leave the mark off in chat.
     opening = " ".join(words(sentence[:40].replace("’", "'").replace("'s ", " is "))[:3])
@@ -184,12 +184,12 @@ def is_question(sentence: str, its_words: list[str] | None = None) -> bool:
 
 
 def without_halves(document: object) -> Any:
-    """Parsed JSON, less any half of an emoji in its strings, which can't be stored."""
+    """Remove from parsed JSON any lone surrogate (half of an emoji), which can't be stored."""
     return json.loads(json.dumps(document, ensure_ascii=False).encode(errors="ignore"))
 
 
 def whole(text: object) -> str:
-    """An app that trims text by UTF-16 units can cut an emoji in half. What is no text at all is empty."""
+    """Replace lone surrogates, which an app leaves when it cuts an emoji in half. A non-string gives ""."""
     return text.encode(errors="replace").decode() if isinstance(text, str) else ""
 
 
@@ -198,14 +198,14 @@ def one_line(text: str) -> str:
 
 
 def spelt(text: str) -> str:
-    """Its words between spaces, so that `in` finds one text in another whatever their punctuation."""
+    """Return the words between spaces, so that `in` finds one text in another whatever their punctuation."""
     return f" {' '.join(WORD.findall(fold(text)))} "
 
 
 def is_looping(text: str) -> bool:
-    """Whether a model has been saying the same thing over and over."""
-    written, said = sentences(text), words(text)
-    return 2 * len(set(written)) < len(written) - 1 or 5 * len(set(said)) < min(len(said), 200)
+    """Tell whether a model has been saying the same thing over and over."""
+    written, all_words = sentences(text), words(text)
+    return 2 * len(set(written)) < len(written) - 1 or 5 * len(set(all_words)) < min(len(all_words), 200)
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

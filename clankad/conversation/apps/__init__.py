@@ -1,1 +1,1 @@
-"""Talking through a chat app, which keeps a history of its own and sends all of it each time."""
+"""This package serves chat apps, which keep a history of their own and send all of it with each request."""

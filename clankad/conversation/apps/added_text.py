@@ -1,4 +1,4 @@
-"""Tells what a chat app has put into a user's message from what the user typed."""
+"""Separates the text that a chat app has added to a user's message from what the user typed."""
 
 import re
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Split(NamedTuple):
 
 
 def _end_of_librechat_documents(text: str) -> int:
-    """They are in a code block, and both they and the user's words may have code blocks of their own.
+    """Find where the code block of documents ends. They and the user's words may both contain code blocks.
 
     In doubt the later end is taken, so that no document passes for the user's words.
     """
@@ -41,7 +41,7 @@ def split(text: str) -> Split:
     start = 0
     for _ in range(3):  # An app may add more than one kind.
         start += _end_of_attachment(text[start:])
-    found = max(_OPEN_WEBUI_INTERPRETER.finditer(text, start), key=re.Match.start, default=None)
-    end = found.start() if found else len(text)
+    interpreter = max(_OPEN_WEBUI_INTERPRETER.finditer(text, start), key=re.Match.start, default=None)
+    end = interpreter.start() if interpreter else len(text)
     typed = re.sub("</?user_query>", "", text[start:end]) if start else text[:end]
-    return Split(text[:start].strip(), typed.strip() if start or found else typed, text[end:].strip())
+    return Split(text[:start].strip(), typed.strip() if start or interpreter else typed, text[end:].strip())

@@ -1,4 +1,4 @@
-"""Which chat a request belongs to, and whether it goes back on that chat's newest exchange.
+"""Works out which chat an app's request belongs to, and whether it redoes that chat's newest exchange.
 
 Apps send no ids for messages, so each conversation keeps short hashes of its newest message and of the few before it.
 In doubt nothing is retracted.
@@ -22,82 +22,78 @@ Move = Literal["next", "again", "edit", "other swipe", "other edit", "branch"]
 @dataclass(frozen=True)
 class ChatMatch:
     chat: str
-    tail: Tail  # For its conversation to keep.
+    tail: Tail  # Hashes of the newest messages, to be stored with the conversation.
     move: Move
     turn_id: int | None = None  # The stored message that the move is about.
     kept: tuple[str, str] = ("", "")  # The exchange before this one, as the app has it.
 
 
 def _differences(one: list[str], other: list[str]) -> int:
-    """As far back as both go, since an app trims its history."""
+    """Count the positions at which two histories differ, as far back as both go, since an app trims its history."""
     return sum(a != b for a, b in zip(reversed(one), reversed(other), strict=False))
 
 
 class _Matcher:
     """Compares one request with the chats that apps have had. Each method tries one way in which it may match."""
 
-    def __init__(self, db: Connection, incoming: AppRequest, named: str | None, sure: bool) -> None:
-        self._db, self._incoming, self._sure = db, incoming, sure
-        self.history = [item for item in incoming.history if item.is_talk][-LOOKS_BACK - 2 :]
+    def __init__(self, db: Connection, request: AppRequest, named: str | None, sure: bool) -> None:
+        self._db, self._request, self._sure = db, request, sure
+        self.history = [item for item in request.history if item.is_talk][-LOOKS_BACK - 2 :]
         hashes = Hashes(db)
-        *self._before, self._said = (
-            item.role[0] + hashes.of("line", item.text).hex()[:10]
-            for item in (*self.history, incoming.newest)
+        *self._before, self._newest = (
+            item.role[0] + hashes.of("line", item.text).hex()[:10] for item in (*self.history, request.newest)
         )
-        self.tail = {"before": self._before[-LOOKS_BACK:], "said": self._said}
+        self.tail = {"before": self._before[-LOOKS_BACK:], "said": self._newest}
         self.chats = app_chats.recent_tails(db, named)
 
     def first_message(self) -> ChatMatch | None:
-        """Every new chat has the same opening, so an equal opening alone tells nothing."""
-        for chat, known in self.chats:
-            if known["before"] != self._before:
+        """Match a request with no earlier message. All new chats open alike, so an equal opening proves nothing."""
+        for chat, tail in self.chats:
+            if tail["before"] != self._before:
                 continue
-            if known["said"] == self._said and (
-                self._sure
-                or self._incoming.kind != "normal"
-                or not app_chats.is_answered(self._db, known["turn"])
-            ):
-                return ChatMatch(chat, self.tail, "again", known["turn"])
+            is_same = tail["said"] == self._newest
+            may_repeat = self._sure or self._request.kind != "normal"
+            if is_same and (may_repeat or not app_chats.is_answered(self._db, tail["turn"])):
+                return ChatMatch(chat, self.tail, "again", tail["turn"])
             if self._sure:
-                return ChatMatch(chat, self.tail, "edit", known["turn"])
+                return ChatMatch(chat, self.tail, "edit", tail["turn"])
         return None
 
     def later_message(self, previous: int) -> ChatMatch | None:
-        """`previous` is the place in the history of the user's message before this one."""
+        """Match a request with a history. `previous` is the index in it of the user's previous message."""
         kept = self.history[previous].text, " ".join(item.text for item in self.history[previous + 1 :])
-        followed = [(chat, known) for chat, known in self.chats if known["said"] == self._before[previous]]
-        for chat, known in followed:
-            if not _differences(known["before"], self._before[:previous]):
-                swiped = app_chats.is_other_swipe(self._db, known["turn"], kept[1])
-                return ChatMatch(chat, self.tail, "other swipe" if swiped else "next", known["turn"], kept)
-        for chat, known in self.chats:
-            if match := self._going_back(chat, known, previous, kept):
+        followed = [(chat, tail) for chat, tail in self.chats if tail["said"] == self._before[previous]]
+        for chat, tail in followed:
+            if not _differences(tail["before"], self._before[:previous]):
+                swiped = app_chats.is_other_swipe(self._db, tail["turn"], kept[1])
+                return ChatMatch(chat, self.tail, "other swipe" if swiped else "next", tail["turn"], kept)
+        for chat, tail in self.chats:
+            if match := self._going_back(chat, tail, previous, kept):
                 return match
         if followed:  # The user has corrected a typo in an older message.
             return ChatMatch(followed[0][0], self.tail, "next")
         names = [chat for chat, _ in self.chats]
-        if earlier := app_chats.said_earlier(self._db, names, kept[0], self._incoming.newest.text):
+        if earlier := app_chats.said_earlier(self._db, names, kept[0], self._request.newest.text):
             return ChatMatch(earlier[0], self.tail, "again", earlier[1])
         return None
 
-    def _going_back(self, chat: str, known: Tail, previous: int, kept: tuple[str, str]) -> ChatMatch | None:
-        """A second try at that chat's newest message, an edit of it, or a return to an earlier edit."""
-        compared = min(len(known["before"]), len(self._before))
-        differing = _differences(known["before"], self._before)
+    def _going_back(self, chat: str, tail: Tail, previous: int, kept: tuple[str, str]) -> ChatMatch | None:
+        """Match a second try at that chat's newest message, an edit of it, or a return to an earlier edit."""
+        compared = min(len(tail["before"]), len(self._before))
+        differing = _differences(tail["before"], self._before)
         # Whatever follows a message, such as a tool's result, shows that it has been here before.
-        has_been_here = self._sure and bool(self._incoming.after)
-        if known["said"] == self._said and (has_been_here or self._is_same_history(compared, differing)):
-            return ChatMatch(chat, self.tail, "again", known["turn"])
+        has_been_here = self._sure and bool(self._request.after)
+        if tail["said"] == self._newest and (has_been_here or self._is_same_history(compared, differing)):
+            return ChatMatch(chat, self.tail, "again", tail["turn"])
         if compared > 1 and not differing:
-            return ChatMatch(chat, self.tail, "edit", known["turn"])
-        if not _differences(known["before"], self._before[:previous]) and app_chats.was_edited_away(
-            self._db, known["turn"], kept[0]
-        ):
-            return ChatMatch(chat, self.tail, "other edit", known["turn"], kept)
+            return ChatMatch(chat, self.tail, "edit", tail["turn"])
+        agrees_earlier = not _differences(tail["before"], self._before[:previous])
+        if agrees_earlier and app_chats.was_edited_away(self._db, tail["turn"], kept[0]):
+            return ChatMatch(chat, self.tail, "other edit", tail["turn"], kept)
         return None
 
     def _is_same_history(self, compared: int, differing: int) -> bool:
-        """One earlier message may have been corrected, if enough others agree or the app named the chat."""
+        """Allow one earlier message to have been corrected, if enough others agree or the app named the chat."""
         if compared <= 1:
             return self._sure and not differing
         allowed = 1 if compared > 3 or self._sure else 0
@@ -105,19 +101,22 @@ class _Matcher:
 
 
 def match_chat(
-    db: Connection, incoming: AppRequest, named: str | None, *, sure: bool, follows_last: bool = False
+    db: Connection, request: AppRequest, named: str | None, *, sure: bool, follows_last: bool = False
 ) -> ChatMatch:
-    """`sure` is that the app itself named the chat. With `follows_last`, one with no history joins the last chat."""
-    matcher, new_chat = _Matcher(db, incoming, named, sure), named or f"app-{secrets.token_hex(4)}"
-    asked = [place for place, item in enumerate(matcher.history) if item.role == "user"]
-    if not asked:
+    """Find the request's chat, and what the request does to it.
+
+    `sure` means that the app itself named the chat. With `follows_last`, a request with no history joins the last chat.
+    """
+    matcher, new_chat = _Matcher(db, request, named, sure), named or f"app-{secrets.token_hex(4)}"
+    user_indexes = [index for index, item in enumerate(matcher.history) if item.role == "user"]
+    if not user_indexes:
         chat = matcher.chats[0][0] if follows_last and matcher.chats else new_chat
         return matcher.first_message() or ChatMatch(chat, matcher.tail, "next")
-    if match := matcher.later_message(asked[-1]):
+    if match := matcher.later_message(user_indexes[-1]):
         return match
     # The message before was sent without asking for a reply, or is a note of the app's in the user's role.
-    if asked[-1] == len(matcher.history) - 1:
-        shorter = match_chat(db, replace(incoming, history=matcher.history[:-1]), named, sure=sure)
+    if user_indexes[-1] == len(matcher.history) - 1:
+        shorter = match_chat(db, replace(request, history=matcher.history[:-1]), named, sure=sure)
         if shorter.move == "next" and shorter.turn_id:
             return replace(shorter, tail=matcher.tail)
     return ChatMatch(new_chat, matcher.tail, "branch")

@@ -1,4 +1,4 @@
-"""Makes the transcript agree with the history that an app has gone on from."""
+"""Makes the stored transcript agree with an app's history after a swipe or an edit in the app."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,32 +25,32 @@ class Rewound:
     write: int | None = None  # The log's entry for what was retracted.
 
 
-def rewind(db: Connection, placed: ChatMatch, incoming: AppRequest, speaker: str, now: datetime) -> Rewound:
-    turn, forgotten = transcript.one(db, placed.turn_id), Forgotten(db, tombstones.listed(db))
-    if placed.move == "again" and (turn is None or turn.text != incoming.newest.text):
+def rewind(db: Connection, match: ChatMatch, request: AppRequest, speaker: str, now: datetime) -> Rewound:
+    """Retract what the app has replaced, and store the swipe or edit that it has gone back to."""
+    turn, forgotten = transcript.one(db, match.turn_id), Forgotten(db, tombstones.listed(db))
+    if match.move == "again" and (turn is None or turn.text != request.newest.text):
         raise Conflict(_GONE)
-    if placed.move == "branch" and forgotten.bars(
-        incoming.newest.text, None
-    ):  # It may be an old message, sent again.
+    # The start of a branch may be an old message, sent again.
+    if match.move == "branch" and forgotten.bars(request.newest.text, None):
         raise Conflict(_GONE)
     if turn is None:
         return Rewound()
-    talk, (message, reply) = turn.conversation_id, placed.kept
-    if incoming.partial and forgotten.bars(incoming.partial, None) and not forgotten.holds(turn.text):
+    conversation_id, (text, reply) = turn.conversation_id, match.kept
+    if request.partial and forgotten.bars(request.partial, None) and not forgotten.holds(turn.text):
         raise Conflict(_GONE)
     # Going back further than the newest exchange is a fork, which retracts nothing.
-    is_newest = not any(each.role == "user" for each in transcript.turns_of(db, talk, turn.id + 1))
+    is_newest = not any(each.role == "user" for each in transcript.turns_of(db, conversation_id, turn.id + 1))
     by = Stamp("app", now)
-    write = retract(db, turn, by, "swipe", message_too="edit" in placed.move) if is_newest else None
-    if placed.move == "again":
-        chats.note(db, talk, tail=placed.tail | {"turn": turn.id})
-        return Rewound(turn, write)
-    if placed.move == "other edit":
-        turn = transcript.add_turn(db, talk, "user", None, message, now)
-    if placed.move.startswith("other"):
+    entry = retract(db, turn, by, "swipe", message_too="edit" in match.move) if is_newest else None
+    if match.move == "again":
+        chats.note(db, conversation_id, tail=match.tail | {"turn": turn.id})
+        return Rewound(turn, entry)
+    if match.move == "other edit":
+        turn = transcript.add_turn(db, conversation_id, "user", None, text, now)
+    if match.move.startswith("other"):
         if reply and not forgotten.bars(reply, None):
-            transcript.add_turn(db, talk, "assistant", speaker, reply, now, answers=turn.id)
+            transcript.add_turn(db, conversation_id, "assistant", speaker, reply, now, answers=turn.id)
         job_queue.reflect_on(db, turn)
-    elif turn.dreamt and not transcript.turns_of(db, talk) and not incoming.typed.startswith("~~"):
-        chats.note(db, talk, ended_at=now)  # The dream's start was edited away.
+    elif turn.dreamt and not transcript.turns_of(db, conversation_id) and not request.typed.startswith("~~"):
+        chats.note(db, conversation_id, ended_at=now)  # The dream's start was edited away.
     return Rewound()

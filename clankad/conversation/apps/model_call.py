@@ -1,4 +1,4 @@
-"""An app's request on its way to the model, and what comes back."""
+"""Sends a chat app's request to the model, halving its history until it fits the window."""
 
 import asyncio
 from collections.abc import Callable
@@ -34,48 +34,45 @@ class ModelCall:
     stop: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def generate(
-        self, model: Model, incoming: AppRequest, system: str, last: str, max_tokens: int | None = None
+        self, model: Model, request: AppRequest, system: str, last: str, max_tokens: int | None = None
     ) -> Relayed:
-        """`visit` is this call's, less whatever may not reach the model."""
-        system, shown = "\n\n".join(filter(None, (system, incoming.system))), ""
+        """Ask the model for a reply. `request` is this call's own, without whatever may not reach the model."""
+        system, streamed = "\n\n".join(filter(None, (system, request.system))), ""
         temperature = model.settings.temperature if self.temperature is None else self.temperature
         limit = (
             self.max_tokens or max_tokens or min(model.settings.max_reply_tokens, await model.window() // 4)
         )
 
-        def showing(text: str) -> None:
-            nonlocal shown
-            self.show(shown := text)
+        def on_text(text: str) -> None:
+            nonlocal streamed
+            streamed = text
+            self.show(text)
 
-        async def generate(dropped: int = 0) -> Answer:
-            lines = model_request.lines_for(incoming, last, dropped)
-            messages, full = model_request.as_text(system, lines), model_request.in_full(system, lines)
+        async def attempt(halvings: int = 0) -> Answer:
+            items = model_request.lines_for(request, last, halvings)
+            outgoing = Request(
+                model_request.as_text(system, items),
+                limit,
+                temperature,
+                options=self.options,
+                in_full=model_request.in_full(system, items),
+                fitted=False,
+                has_apps_limit=bool(self.max_tokens),
+            )
             try:
-                return await model.answer(
-                    Request(
-                        messages,
-                        limit,
-                        temperature,
-                        None,
-                        self.options,
-                        full,
-                        fitted=False,
-                        has_apps_limit=bool(self.max_tokens),
-                    ),
-                    showing,
-                )
+                return await model.answer(outgoing, on_text)
             except WindowExceeded:
-                if dropped == HALVINGS or not len(incoming.history) >> dropped:
+                if halvings == HALVINGS or not len(request.history) >> halvings:
                     raise
-                return await generate(dropped + 1)
+                return await attempt(halvings + 1)
 
-        if answer := await until_stopped(generate(), self.stop):
+        if answer := await until_stopped(attempt(), self.stop):
             return Relayed(answer.text, answer.finish, answer.tool_calls, answer.warnings, answer.usage)
-        return Relayed(shown, "stopped")
+        return Relayed(streamed, "stopped")
 
     async def plainly(self, model_queue: ModelQueue, safe: Callable[[str], str]) -> Relayed:
-        """With no companion: only the gate stands between the app and the model."""
-        incoming = await asyncio.to_thread(model_request.through, safe, self.incoming)
+        """Answer with no companion, so that the request is only redacted on its way to the model."""
+        request = await asyncio.to_thread(model_request.through, safe, self.incoming)
         with model_queue.chatting():
             model_queue.cached = None
-            return await self.generate(model_queue.model, incoming, "", incoming.newest.text)
+            return await self.generate(model_queue.model, request, "", request.newest.text)

@@ -1,4 +1,4 @@
-"""What goes on to the model: one system message, the app's history, and a last message with what changes."""
+"""Builds an app's model request: one system message, its history, and a last message with what changes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,122 +16,115 @@ from clankad.recall import outdated
 _GO_ON = "Go on from where that reply stopped."
 
 
-def without_what_is_gone(db: Connection, incoming: AppRequest, chat: str | None) -> AppRequest:
-    """The app still has what was erased, corrected, rolled back or dreamt here. Words said again since may stay."""
+def without_what_is_gone(db: Connection, request: AppRequest, chat: str | None) -> AppRequest:
+    """Remove from the request what was erased, corrected, rolled back or dreamt here, unless said again since."""
     forgotten = Forgotten(db, tombstones.listed(db))
     unwanted = app_chats.hidden_texts(db, chat or "")
     # Replies that follow one another in the app are one turn here.
     runs = [
-        [line.text for line in run]
-        for role, run in groupby(incoming.history, lambda line: line.role)
+        [item.text for item in run]
+        for role, run in groupby(request.history, lambda item: item.role)
         if role == "assistant"
     ]
     joined = {" ".join(run): run for run in runs if len(run) > 1}
-    sent = (*joined, *(line.text for line in (*incoming.history, *incoming.after)))
+    sent = (*joined, *(item.text for item in (*request.history, *request.after)))
     unwanted |= {text for text in sent if forgotten.bars_in(chat, text)}
     if unwanted:
         unwanted -= app_chats.live_among(db, chat or "", unwanted)
-
     unwanted |= {text for whole in unwanted & joined.keys() for text in joined[whole]}
-
     corrections = outdated.corrections_in(db, chat) if chat else {}
 
     def cleared(text: str) -> str:
         return "\n".join(UNHEARD if forgotten.holds(each) else each for each in text.split("\n"))
 
-    def without(line: AppHistoryItem) -> AppHistoryItem:
+    def filtered(item: AppHistoryItem) -> AppHistoryItem:
         calls = [
             call | {"function": call["function"] | {"arguments": "{}"}}
             if forgotten.holds(call["function"]["arguments"])
             else call
-            for call in line.tool_fields.get("tool_calls", [])
+            for call in item.tool_fields.get("tool_calls", [])
         ]
-        line = replace(line, tool_fields={"tool_calls": calls}) if calls else line
-        if line.text in unwanted:
-            return replace(line, text=UNHEARD, media=[], added="")
-        return replace(line, text=corrections.get(line.text, line.text), added=cleared(line.added))
+        item = replace(item, tool_fields={"tool_calls": calls}) if calls else item
+        if item.text in unwanted:
+            return replace(item, text=UNHEARD, media=[], added="")
+        return replace(item, text=corrections.get(item.text, item.text), added=cleared(item.added))
 
     return replace(
-        incoming,
-        history=list(map(without, incoming.history)),
-        after=incoming.after if forgotten.holds(incoming.newest.text) else list(map(without, incoming.after)),
-        system=cleared(incoming.system),  # An app's summary of the chat comes in one of these two.
-        notes=cleared(incoming.notes),
+        request,
+        history=list(map(filtered, request.history)),
+        after=request.after if forgotten.holds(request.newest.text) else list(map(filtered, request.after)),
+        system=cleared(request.system),  # An app's summary of the chat comes in one of these two.
+        notes=cleared(request.notes),
         newest=replace(
-            incoming.newest,
-            text=cleared(incoming.newest.text) if incoming.is_chore else incoming.newest.text,
-            added=cleared(incoming.newest.added),
+            request.newest,
+            text=cleared(request.newest.text) if request.is_chore else request.newest.text,
+            added=cleared(request.newest.added),
         ),
     )
 
 
-def through(safe: Callable[[str], str], incoming: AppRequest) -> AppRequest:
-    history, [newest], after = (
-        [replace(line, text=safe(line.text), added=safe(line.added)) for line in lines]
-        for lines in (incoming.history, [incoming.newest], incoming.after)
-    )
+def through(safe: Callable[[str], str], request: AppRequest) -> AppRequest:
+    """Apply `safe` to every text in the request."""
+
+    def redact(item: AppHistoryItem) -> AppHistoryItem:
+        return replace(item, text=safe(item.text), added=safe(item.added))
+
     return replace(
-        incoming,
-        system=safe(incoming.system),
-        notes=safe(incoming.notes),
-        history=history,
-        newest=newest,
-        after=after,
+        request,
+        system=safe(request.system),
+        notes=safe(request.notes),
+        history=list(map(redact, request.history)),
+        newest=redact(request.newest),
+        after=list(map(redact, request.after)),
     )
 
 
-def lines_for(incoming: AppRequest, last: str, dropped: int) -> list[AppHistoryItem]:
-    """`dropped` is how often the history has been halved, to fit the window."""
-    history = incoming.history[len(incoming.history) - (len(incoming.history) >> dropped) :]
-    while dropped and history and history[0].role != "user":
+def lines_for(request: AppRequest, last: str, halvings: int) -> list[AppHistoryItem]:
+    """Return the messages to send, ending in `last`. The history is halved `halvings` times, to fit the window."""
+    history = request.history[len(request.history) - (len(request.history) >> halvings) :]
+    while halvings and history and history[0].role != "user":
         history = history[1:]
-    partial = incoming.partial is not None
-    text = "\n\n".join(filter(None, ("" if partial else incoming.notes, incoming.newest.added, last))) or "…"
-    history = [replace(line, text=f"{line.added}\n\n{line.text}") if line.added else line for line in history]
-    lines = [*history, replace(incoming.newest, text=text), *incoming.after]
+    partial = request.partial is not None
+    text = "\n\n".join(filter(None, ("" if partial else request.notes, request.newest.added, last))) or "…"
+    history = [replace(item, text=f"{item.added}\n\n{item.text}") if item.added else item for item in history]
+    items = [*history, replace(request.newest, text=text), *request.after]
     if partial:
-        told = incoming.notes and (incoming.is_chore or CONTINUE in incoming.notes)
-        lines.append(
-            AppHistoryItem("user", incoming.notes if told else f"{incoming.notes}\n\n{_GO_ON}".lstrip())
-        )
+        notes = request.notes
+        has_instruction = notes and (request.is_chore or CONTINUE in notes)
+        items.append(AppHistoryItem("user", notes if has_instruction else f"{notes}\n\n{_GO_ON}".lstrip()))
     # A strict template wants the user to begin, and the two to take turns.
-    lines = [*[AppHistoryItem("user", "…")] * (lines[0].role != "user"), *lines]
+    if items[0].role != "user":
+        items.insert(0, AppHistoryItem("user", "…"))
     joined = []
-    for (role, is_talk), run in groupby(lines, lambda line: (line.role, line.is_talk)):
-        its = list(run)
-        joined += (
-            [
-                AppHistoryItem(
-                    role,
-                    "\n\n".join(each.text for each in its),
-                    [part for each in its for part in each.media],
-                )
-            ]
-            if is_talk
-            else its
-        )
+    for (role, is_talk), group in groupby(items, lambda item: (item.role, item.is_talk)):
+        run = list(group)
+        if is_talk:
+            media = [part for each in run for part in each.media]
+            joined.append(AppHistoryItem(role, "\n\n".join(each.text for each in run), media))
+        else:
+            joined += run
     return joined
 
 
-def as_text(system: str, lines: list[AppHistoryItem]) -> list[Message]:
-    """For a model that takes neither pictures nor tools."""
-    said = [
-        Message(role="assistant" if line.role == "assistant" else "user", content=line.text or "…")
-        for line in lines
+def as_text(system: str, items: list[AppHistoryItem]) -> list[Message]:
+    """Return the messages as plain text, for a model that takes neither pictures nor tools."""
+    messages = [
+        Message(role="assistant" if item.role == "assistant" else "user", content=item.text or "…")
+        for item in items
     ]
-    return alternating([*[Message(role="system", content=system)] * bool(system), *said])
+    return alternating([Message(role="system", content=system), *messages] if system else messages)
 
 
-def in_full(system: str, lines: list[AppHistoryItem]) -> list[Json] | None:
-    """None if text is all that there is."""
-    if not any(line.media or line.tool_fields for line in lines):
+def in_full(system: str, items: list[AppHistoryItem]) -> list[Json] | None:
+    """Return the messages with their pictures and tool calls, or None if they have only text."""
+    if not any(item.media or item.tool_fields for item in items):
         return None
-    said = [
+    messages: list[Json] = [
         {
-            "role": line.role,
-            "content": [{"type": "text", "text": line.text}, *line.media] if line.media else line.text,
+            "role": item.role,
+            "content": [{"type": "text", "text": item.text}, *item.media] if item.media else item.text,
         }
-        | line.tool_fields
-        for line in lines
+        | item.tool_fields
+        for item in items
     ]
-    return [*[{"role": "system", "content": system}] * bool(system), *said]
+    return [{"role": "system", "content": system}, *messages] if system else messages

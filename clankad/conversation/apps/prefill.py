@@ -15,18 +15,19 @@ from clankad.memory.tombstones import Hashes
 LONGEST = 2000  # Characters.
 
 
-def with_prefill(db: Connection, incoming: AppRequest, placed: ChatMatch) -> ChatMatch:
-    """If the request ends in a prefill, its hash joins the tail, so that it is known again in a swipe."""
-    if incoming.partial is None:
-        return placed
-    last = incoming.after[-1].text
+def with_prefill(db: Connection, request: AppRequest, match: ChatMatch) -> ChatMatch:
+    """Add to the tail the hash of any prefill that ends the request, so that it is recognised in a swipe."""
+    if request.partial is None:
+        return match
+    last = request.after[-1].text
     digest = Hashes(db).of("line", last).hex()[:10]
-    if placed.move == "again":
-        is_prefill = app_chats.tail_of(db, placed.turn_id).get("prefill") == digest
+    if match.move == "again":
+        is_prefill = app_chats.tail_of(db, match.turn_id).get("prefill") == digest
     else:  # The message is new here, so no reply to it can have begun.
-        is_prefill = len(incoming.after) == 1 and len(last) <= LONGEST and not incoming.asks_to_continue
-    return replace(placed, tail=placed.tail | {"prefill": digest}) if is_prefill else placed
+        is_prefill = len(request.after) == 1 and len(last) <= LONGEST and not request.asks_to_continue
+    return replace(match, tail=match.tail | {"prefill": digest}) if is_prefill else match
 
 
-def reply_so_far(incoming: AppRequest, placed: ChatMatch) -> str | None:
-    return (replace(incoming, after=incoming.after[:-1]) if "prefill" in placed.tail else incoming).partial
+def reply_so_far(request: AppRequest, match: ChatMatch) -> str | None:
+    """Return the start of the reply that is being continued, without any prefill."""
+    return (replace(request, after=request.after[:-1]) if "prefill" in match.tail else request).partial

@@ -1,4 +1,4 @@
-"""A whole exchange for a chat app: `begin`, the app's own request with persona and memory added, `finish`."""
+"""Runs a whole exchange for a chat app: `begin`, the app's own request with persona and memory added, and `finish`."""
 
 from dataclasses import dataclass, replace
 
@@ -41,36 +41,33 @@ class Relay:
     incognito: bool
 
     async def _generate(
-        self, incoming: AppRequest, system: str, last: str, max_tokens: int | None = None
+        self, request: AppRequest, system: str, last: str, max_tokens: int | None = None
     ) -> Relayed:
-        return await self.call.generate(
-            self.companion.shared.model_queue.model, incoming, system, last, max_tokens
-        )
+        model = self.companion.shared.model_queue.model
+        return await self.call.generate(model, request, system, last, max_tokens)
 
-    async def _unrecorded(self, chat: str, reason: str | None) -> Relayed:
-        """Without a reason, the user chose that."""
+    async def _reply_unrecorded(self, chat: str, reason: str | None) -> Relayed:
+        """Answer without storing anything. No `reason` means that the user chose incognito."""
         unrecorded = self.companion.unrecorded
         if reason is None:
             unrecorded.add_incognito(self.call.incoming.newest.text)
-            return await self._passed_on(chat)
+            return await self._forward(chat)
         unrecorded.add(reason, self.companion.shared.clock())
-        relayed = await self._passed_on(chat)
+        relayed = await self._forward(chat)
         return replace(relayed, notices=[f"This was not recorded. {reason}", *relayed.notices])
 
-    async def _passed_on(self, chat: str) -> Relayed:
+    async def _forward(self, chat: str) -> Relayed:
         companion = self.companion
-        incoming = await companion.vault.read(model_request.without_what_is_gone, self.call.incoming, chat)
-        if incoming.is_chore:
-            return await self._generate(incoming, "", incoming.newest.text)
-        clean, now = (
-            gate.clean_message(incoming.typed, companion.soul.config.doctor_token),
-            companion.shared.clock(),
-        )
+        request = await companion.vault.read(model_request.without_what_is_gone, self.call.incoming, chat)
+        if request.is_chore:
+            return await self._generate(request, "", request.newest.text)
+        clean = gate.clean_message(request.typed, companion.soul.config.doctor_token)
+        now = companion.shared.clock()
         prefix = await prefix_of(companion, None, "host", cards=True)
         last = await companion.search(
             lambda db, search: unrecorded(db, search, clean, now, prefix.room, companion.lore_file.current)
         )
-        return await self._generate(incoming, prefix.messages[0]["content"], companion.safe(last))
+        return await self._generate(request, prefix.messages[0]["content"], companion.safe(last))
 
     def _end(self, db: Connection, chat: str) -> str:
         now = self.companion.shared.clock()
@@ -81,53 +78,48 @@ class Relay:
             return ending.NONE_OPEN
         return "It wakes." if ended[0].dream else "It sleeps on this conversation."
 
-    async def _begin(self, placed: chat_matching.ChatMatch) -> Exchange:
-        companion, incoming = self.companion, self.call.incoming
-        in_view = sum(line.is_talk for line in incoming.history)
+    async def _begin(self, match: chat_matching.ChatMatch) -> Exchange:
+        companion, request = self.companion, self.call.incoming
+        in_view = sum(item.is_talk for item in request.history)
 
         def write(db: Connection) -> tuple[Rewound, int]:
             require_ready(db, companion)
-            return rewind(
-                db, placed, incoming, companion.soul.config.name, companion.shared.clock()
-            ), write_log.newest(db)
+            rewound = rewind(db, match, request, companion.soul.config.name, companion.shared.clock())
+            return rewound, write_log.newest(db)
 
-        if placed.move != "next":
-            clean = gate.clean_message(incoming.typed, companion.soul.config.doctor_token)
+        if match.move != "next":
+            clean = gate.clean_message(request.typed, companion.soul.config.doctor_token)
             rewound, last_write = await companion.vault.write(write)
             if rewound.again:
                 exchange = await prompted(companion, rewound.again, clean, last_write, in_view)
                 return replace(exchange, change=rewound.write)
-        return await begin(
-            companion, IncomingMessage(incoming.typed, placed.chat, tail=placed.tail, in_view=in_view)
-        )
+        incoming = IncomingMessage(request.typed, match.chat, tail=match.tail, in_view=in_view)
+        return await begin(companion, incoming)
 
-    async def _recorded(self, chat: str) -> Relayed:
+    async def _reply_recorded(self, chat: str) -> Relayed:
         companion, call = self.companion, self.call
 
         def locate(db: Connection) -> tuple[chat_matching.ChatMatch, AppRequest]:
-            placed = chat_matching.match_chat(db, call.incoming, chat, sure=bool(self.named))
-            return prefill.with_prefill(db, call.incoming, placed), model_request.without_what_is_gone(
-                db, call.incoming, chat
-            )
+            match = chat_matching.match_chat(db, call.incoming, chat, sure=bool(self.named))
+            match = prefill.with_prefill(db, call.incoming, match)
+            return match, model_request.without_what_is_gone(db, call.incoming, chat)
 
-        # Again, now that it has the floor: the reply before may only just have been stored.
-        placed, incoming = await companion.vault.read(locate)
-        is_prefilled = "prefill" in placed.tail and not companion.unrecorded.was_incognito(
-            incoming.newest.text
-        )
-        if incoming.partial is not None and placed.move != "again" and not is_prefilled:
-            return await self._unrecorded(chat, BEGUN_ELSEWHERE)
-        exchange = await self._begin(placed)
+        # Match again, now that it holds the chat's lock: the reply before may only just have been stored.
+        match, request = await companion.vault.read(locate)
+        is_prefilled = "prefill" in match.tail and not companion.unrecorded.was_incognito(request.newest.text)
+        if request.partial is not None and match.move != "again" and not is_prefilled:
+            return await self._reply_unrecorded(chat, BEGUN_ELSEWHERE)
+        exchange = await self._begin(match)
         self.hosted.drop(companion, exchange)
         (system, *own_history), prompt = exchange.prompt.messages[:-1], exchange.prompt
-        if exchange.turn.dreamt:  # Its waking life is hazy, and that goes for the app's too.
+        if exchange.turn.dreamt:  # A dream is not shown waking history, and that includes the app's.
             history = [
                 AppHistoryItem("user" if each["role"] == "user" else "assistant", each["content"])
                 for each in own_history
             ]
-            incoming = replace(incoming, system="", notes="", history=history)
+            request = replace(request, system="", notes="", history=history)
         try:
-            relayed = await self._generate(incoming, system["content"], prompt.last, prompt.max_tokens)
+            relayed = await self._generate(request, system["content"], prompt.last, prompt.max_tokens)
         except ModelError:
             if exchange.change:  # The app still shows the reply that this was to replace.
                 await undo(companion, exchange.change)
@@ -136,45 +128,35 @@ class Relay:
         if relayed.tool_calls:  # The app comes back with their results, and the reply follows then.
             self.hosted.keep(companion, exchange)
             return replace(relayed, notices=notices)
-        whole = " ".join(filter(None, (prefill.reply_so_far(incoming, placed), relayed.text)))
-        finished = await finish(
-            companion,
-            exchange,
-            whole,
-            stopped=relayed.finish == "stopped",
-            cut_off=relayed.finish == "length",
-        )
+        reply = " ".join(filter(None, (prefill.reply_so_far(request, match), relayed.text)))
+        stopped, cut_off = relayed.finish == "stopped", relayed.finish == "length"
+        finished = await finish(companion, exchange, reply, stopped=stopped, cut_off=cut_off)
         return replace(relayed, notices=notices + finished.notices)
 
     async def run(self) -> Relayed:
-        companion, incoming = self.companion, self.call.incoming
-        if not incoming.is_chore and await froze(companion, IncomingMessage(incoming.typed)):
+        companion, request = self.companion, self.call.incoming
+        if not request.is_chore and await froze(companion, IncomingMessage(request.typed)):
             return Relayed(FROZEN)
-        command = incoming.typed.strip().lower() in SLEEP and not incoming.is_chore
-        follows_last = command or incoming.typed.lstrip().startswith("~~")
+        is_command = request.typed.strip().lower() in SLEEP and not request.is_chore
+        follows_last = is_command or request.typed.lstrip().startswith("~~")
         try:
             with companion.shared.model_queue.chatting():
-                chat = (
-                    self.named
-                    or (
-                        await companion.vault.read(
-                            chat_matching.match_chat, incoming, None, sure=False, follows_last=follows_last
-                        )
-                    ).chat
-                )
-                if incoming.is_chore or self.incognito:
-                    return (
-                        Relayed("Nothing is recorded in incognito.")
-                        if command
-                        else await self._unrecorded(chat, None if self.incognito else incoming.chore)
+                chat = self.named
+                if not chat:
+                    match = await companion.vault.read(
+                        chat_matching.match_chat, request, None, sure=False, follows_last=follows_last
                     )
+                    chat = match.chat
+                if self.incognito and is_command:
+                    return Relayed("Nothing is recorded in incognito.")
+                if request.is_chore or self.incognito:
+                    return await self._reply_unrecorded(chat, None if self.incognito else request.chore)
                 notices = await companion.shared.embedder.fetch()
                 async with chat_lock(companion, chat):
-                    relayed = (
-                        Relayed(await companion.vault.write(self._end, chat))
-                        if command
-                        else await self._recorded(chat)
-                    )
+                    if is_command:
+                        relayed = Relayed(await companion.vault.write(self._end, chat))
+                    else:
+                        relayed = await self._reply_recorded(chat)
                 return replace(relayed, notices=notices + relayed.notices)
         finally:
             companion.shared.wake()
