@@ -1,1 +1,1 @@
-"""The owner's repairs."""
+"""Carries out the owner's repairs: checks, erasure, backups, key changes and renames."""

@@ -1,4 +1,4 @@
-"""Taking a backup: one of Clanka's own, or a portable one, which also holds the soul and needs only a passphrase."""
+"""Takes a backup: one of Clanka's own, or a portable one, which also holds the soul and needs only a passphrase."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -29,30 +29,31 @@ async def take_backup(companion: Companion) -> Backup:
 
 
 def _pack(companion: Companion, passphrase: str) -> BinaryIO:
-    """Open, so that a backup or a scrub that drops the drafts meanwhile can't take it away."""
-    place, secret = companion.place, connection.passphrase(passphrase)
-    texts = {name: read_text(path) for name, path in place.texts.items() if path.exists() or name == "soul"}
-    draft = backups.draft(place)
+    """Write a portable backup and return it open, so that a backup or a scrub that deletes drafts can't remove it."""
+    paths, secret = companion.place, connection.passphrase(passphrase)
+    texts = {name: read_text(path) for name, path in paths.texts.items() if path.exists() or name == "soul"}
+    draft = backups.draft(paths)
     table = "CREATE TABLE portable (name TEXT PRIMARY KEY, content TEXT NOT NULL)"
-    connection.copy(place.database, connection.raw(companion.vault.key), draft, secret, table)
+    connection.copy(paths.database, connection.raw(companion.vault.key), draft, secret, table)
     with connection.explained(draft), closing(connection.connect(draft, secret, "journal_mode=DELETE")) as db:
-        db.executemany("INSERT INTO portable VALUES (?, ?)", [("id", place.id), *texts.items()])
+        db.executemany("INSERT INTO portable VALUES (?, ?)", [("id", paths.id), *texts.items()])
     return draft.open("rb")
 
 
-async def _sending(companion: Companion, file: BinaryIO) -> AsyncIterator[bytes]:
+async def _stream(companion: Companion, file: BinaryIO) -> AsyncIterator[bytes]:
     try:
         while chunk := await asyncio.to_thread(file.read, CHUNK):
             yield chunk
     finally:
         file.close()
         connection.discard(Path(file.name))
-    with suppress(VaultError):  # Closed meanwhile, so the reminder stays.
+    with suppress(VaultError):  # If the vault was closed meanwhile, the owner is still told to make a backup.
         async with companion.whole_file():
             await asyncio.to_thread(companion.place.note, recovery_taken=True)
 
 
 async def portable(companion: Companion, passphrase: str) -> AsyncIterator[bytes]:
+    """Return a portable backup, encrypted with the passphrase, as a stream of bytes."""
     async with companion.whole_file():
         await scrub.clean_file(companion.vault)  # No erasure can reach this copy later.
-        return _sending(companion, await asyncio.to_thread(_pack, companion, passphrase))
+        return _stream(companion, await asyncio.to_thread(_pack, companion, passphrase))

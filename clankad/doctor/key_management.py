@@ -1,4 +1,4 @@
-"""A companion's key: showing it, putting it back, changing it, and removing it with all that it opens."""
+"""Shows, imports and rotates a companion's key, and removes a companion together with its key."""
 
 import asyncio
 import re
@@ -30,7 +30,7 @@ class KeyKept:
 @dataclass(frozen=True)
 class Removal:
     id: str
-    counts: Counts | None  # Unknown, if it can't be opened.
+    counts: Counts | None  # None if the vault can't be opened.
     files: list[str]
     key_store: keys.Store
     confirm: str
@@ -44,22 +44,22 @@ async def show_key(companion: Companion) -> RecoveryKey:
         return RecoveryKey(companion.vault.key.lower())
 
 
-def _require_fits(place: VaultPaths, key: str) -> None:
-    """Its database, or where that is gone or past reading, a backup."""
-    for path in backups.with_database(place):
+def _require_key_opens(paths: VaultPaths, key: str) -> None:
+    """Raise unless the key opens the database or, if that is missing or unreadable, one of the backups."""
+    for path in backups.with_database(paths):
         try:
             return connection.require_opens(path, connection.raw(key))
         except WrongKey:
-            if path == place.database and _has_working_key(place):
+            if path == paths.database and _has_working_key(paths):
                 break
         except Unreadable:
             continue
-    raise BadInput(f"That key does not open {place.database}. Nothing was changed.")
+    raise BadInput(f"That key does not open {paths.database}. Nothing was changed.")
 
 
-def _has_working_key(place: VaultPaths) -> bool:
+def _has_working_key(paths: VaultPaths) -> bool:
     with suppress(ClankaError):
-        connection.require_opens(place.database, connection.raw(place.key()))
+        connection.require_opens(paths.database, connection.raw(paths.key()))
         return True
     return False
 
@@ -69,53 +69,47 @@ async def import_key(shared: SharedResources, registry: Registry, companion_id: 
     if not re.fullmatch(r"[0-9a-f]{64}", key):
         raise BadInput("A recovery key is 64 of the characters 0-9 and a-f, as `clanka key show` printed it.")
 
-    def keep(place: VaultPaths) -> KeyKept:
+    def check_and_save(paths: VaultPaths) -> KeyKept:
         with suppress(ClankaError):
-            rotation.finish(place)
-        _require_fits(place, key)
-        notices = place.keep_key(key, shared.config.current.keys.store, recovery_taken=True, rotating=False)
-        return KeyKept(place.record().key_store, notices)
+            rotation.finish(paths)
+        _require_key_opens(paths, key)
+        notices = paths.keep_key(key, shared.config.current.keys.store, recovery_taken=True, rotating=False)
+        return KeyKept(paths.record().key_store, notices)
 
-    async with registry.closed(companion_id) as place:
-        return await asyncio.to_thread(keep, place)
+    async with registry.closed(companion_id) as paths:
+        return await asyncio.to_thread(check_and_save, paths)
 
 
 async def rotate_key(registry: Registry, companion: Companion) -> KeyKept:
-    async with registry.closed(companion.id) as place:
-        await asyncio.to_thread(rotation.rotate, place)
-        notice = (
-            "The old recovery key opens only copies made before now. `clanka key show` prints the new one."
-        )
-        return KeyKept(place.record().key_store, [notice])
+    async with registry.closed(companion.id) as paths:
+        await asyncio.to_thread(rotation.rotate, paths)
+        key_store = paths.record().key_store
+    notice = "The old recovery key opens only copies made before now. `clanka key show` prints the new one."
+    return KeyKept(key_store, [notice])
 
 
-def _remove(place: VaultPaths) -> None:
-    """The key first, which makes all the rest unreadable. The soul last, so that it can be run again."""
-    store = place.record().key_store
-    for name in (place.next_key, place.id):
-        keys.delete(place.home, name, store)
+def _remove(paths: VaultPaths) -> None:
+    """Delete the key first, which makes the rest unreadable, and the soul last, so that this can be run again."""
+    store = paths.record().key_store
+    for name in (paths.next_key, paths.id):
+        keys.delete(paths.home, name, store)
     with suppress(FileNotFoundError):
-        shutil.rmtree(place.backups)
-    for path in place.files():
+        shutil.rmtree(paths.backups)
+    for path in paths.files():
         path.unlink(missing_ok=True)
 
 
 async def remove(registry: Registry, companion_id: str, confirm: str | None) -> Removal:
-    """Without `confirm` it only previews."""
-    place, found = registry.place(companion_id), None
+    """Remove a companion and all its files. Without `confirm`, only preview that."""
+    paths, totals = registry.place(companion_id), None
     with suppress(ClankaError):
-        found = await (await registry.get(companion_id)).vault.read(counts)
-    files = [str(path) for path in place.files() if not path.name.endswith(("-wal", "-shm"))]
-    shown = Removal(
-        companion_id,
-        found,
-        files,
-        place.record().key_store,
-        confirm_codes.code_for("remove", companion_id, found),
-    )
+        totals = await (await registry.get(companion_id)).vault.read(counts)
+    files = [str(path) for path in paths.files() if not path.name.endswith(("-wal", "-shm"))]
+    code = confirm_codes.code_for("remove", companion_id, totals)
+    preview = Removal(companion_id, totals, files, paths.record().key_store, code)
     if confirm is None:
-        return shown
-    confirm_codes.require(confirm, shown.confirm)
+        return preview
+    confirm_codes.require(confirm, preview.confirm)
     async with registry.closed(companion_id):
-        await asyncio.to_thread(_remove, place)
-    return replace(shown, done=True)
+        await asyncio.to_thread(_remove, paths)
+    return replace(preview, done=True)

@@ -1,3 +1,5 @@
+"""Computes a companion's vectors again with the embedding model that is configured now."""
+
 from dataclasses import dataclass
 
 from clankad.companion.companion import Companion
@@ -13,7 +15,7 @@ class Reembedding:
 
 
 async def reembed(companion: Companion) -> Reembedding:
-    """The old vectors go only once the model is known to work."""
+    """Start embedding everything again. The old vectors are deleted only once the model is known to work."""
     shared = companion.shared
     shared.renew_embedder()
     embedder = shared.embedder

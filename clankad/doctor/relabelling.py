@@ -1,4 +1,4 @@
-"""The owner's request to rename a store or a project. Without `confirm` it is a preview."""
+"""Handles the owner's request to rename a store or a project. Without `confirm`, it only previews."""
 
 from dataclasses import dataclass, replace
 
@@ -24,7 +24,7 @@ class Relabelling:
 async def relabel(
     companion: Companion, store: str | None, project: str | None, to: str, confirm: str | None
 ) -> Relabelling:
-    """With a project, that is relabelled, within the store if one is named."""
+    """Rename the project, within the store if one is named. Without a project, rename the store."""
     to = companion.safe(to)
 
     def work(db: Connection) -> Relabelling:
@@ -36,22 +36,21 @@ async def relabel(
             if not found:
                 raise BadInput("Name a store or a project.")
             labels.require_free_name(db, found, to)
-        entries, talks = labels.count_labelled(db, found, project)
+        entries, conversation_count = labels.count_labelled(db, found, project)
         if project and not entries:
             raise NotFound(
                 "No conversation has that project. `clanka archive conversations` shows each one's."
             )
-        shown = Relabelling(
-            entries, talks, to, confirm_codes.code_for("relabel", companion.id, found, project, to, entries)
-        )
+        code = confirm_codes.code_for("relabel", companion.id, found, project, to, entries)
+        preview = Relabelling(entries, conversation_count, to, code)
         if confirm is None:
-            return shown
-        confirm_codes.require(confirm, shown.confirm)
+            return preview
+        confirm_codes.require(confirm, preview.confirm)
         by = Stamp("owner", companion.shared.clock(), repair=True)
         if project:
             labels.rename_project(db, found, project, to, by)
         elif found:
             labels.rename_store(db, found, to, by)
-        return replace(shown, done=True)
+        return replace(preview, done=True)
 
     return await (companion.vault.read if confirm is None else companion.vault.write)(work)

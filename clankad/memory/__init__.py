@@ -1,1 +1,1 @@
-"""The transcript, the memories drawn from it, and the log of every write."""
+"""Stores the transcript, the memories derived from it, and the log of every write."""

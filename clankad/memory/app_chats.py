@@ -1,4 +1,4 @@
-"""What is stored of the chats that come through chat apps, for telling which one a request belongs to."""
+"""Queries the chats that come through chat apps, to tell which chat a request belongs to."""
 
 from collections.abc import Collection
 from typing import Any
@@ -13,6 +13,7 @@ Tail = dict[str, Any]
 
 
 def recent_tails(db: Connection, named: str | None) -> list[tuple[str, Tail]]:
+    """Return each recent app chat with its latest tail, newest first, or only the chat that is `named`."""
     of_apps = conversations.c.tail.is_not(None)
     last_of_each = select(func.max(conversations.c.id)).where(of_apps).group_by(conversations.c.chat)
     query = select(conversations.c.chat, conversations.c.tail).where(
@@ -22,7 +23,7 @@ def recent_tails(db: Connection, named: str | None) -> list[tuple[str, Tail]]:
 
 
 def is_other_swipe(db: Connection, turn_id: int, kept: str) -> bool:
-    """The app may have seen only the start of a reply, or reasoning ahead of it."""
+    """Whether `kept` matches only retracted replies. An app may have only a reply's start, or reasoning before it."""
     replies = db.execute(
         select(turns.c.text, turns.c.status).where(turns.c.parent_id == turn_id, turns.c.role == "assistant")
     ).all()
@@ -32,9 +33,10 @@ def is_other_swipe(db: Connection, turn_id: int, kept: str) -> bool:
 
 
 def was_edited_away(db: Connection, turn_id: int, text: str) -> bool:
-    its = select(turns.c.conversation_id).where(turns.c.id == turn_id).scalar_subquery()
+    """Whether that turn's conversation has a retracted message of the user's with this text."""
+    conversation = select(turns.c.conversation_id).where(turns.c.id == turn_id).scalar_subquery()
     earlier = select(turns.c.id).where(
-        turns.c.conversation_id == its,
+        turns.c.conversation_id == conversation,
         turns.c.status == "retracted",
         turns.c.role == "user",
         turns.c.text == text,
@@ -47,7 +49,7 @@ def is_answered(db: Connection, turn_id: int) -> bool:
 
 
 def said_earlier(db: Connection, chats: list[str], previous: str, text: str) -> tuple[str, int] | None:
-    """The chat and the turn, if these two messages followed each other in a conversation that is still open."""
+    """Return the chat and the turn's id, if these two messages followed each other in an open conversation."""
     asked, reply = turns.alias(), turns.alias()
     found = (
         select(conversations.c.chat, turns.c.id)
@@ -61,7 +63,7 @@ def said_earlier(db: Connection, chats: list[str], previous: str, text: str) -> 
 
 
 def tail_of(db: Connection, turn_id: int | None) -> Tail:
-    """The tail of the conversation that holds that turn."""
+    """Return the tail of the conversation that holds that turn."""
     return db.scalar(select(conversations.c.tail).join(turns).where(turns.c.id == turn_id)) or {}
 
 
@@ -70,11 +72,11 @@ _IS_HIDDEN = turns.c.muted | conversations.c.dream
 
 
 def hidden_texts(db: Connection, chat: str) -> set[str]:
-    """The texts of that chat's turns that were rolled back or dreamt."""
+    """Return the texts of that chat's turns that were rolled back or dreamt."""
     return set(db.scalars(_TEXTS.where(conversations.c.chat == chat, _IS_HIDDEN)))
 
 
 def live_among(db: Connection, chat: str, texts: Collection[str]) -> set[str]:
-    """Those of the texts that a live turn of that chat has."""
+    """Return those of the texts that a live turn of that chat has."""
     is_live = ~_IS_HIDDEN & (turns.c.status == "live")
     return set(db.scalars(_TEXTS.where(conversations.c.chat == chat, is_live, among(turns.c.text, texts))))

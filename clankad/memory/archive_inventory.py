@@ -1,4 +1,4 @@
-"""What the archive holds, by store, by batch and by conversation."""
+"""Lists what the archive holds, by store, by batch and by conversation."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +22,7 @@ class ListedStore(Store):
     undated: int | None = None
     first: datetime | None = None
     last: datetime | None = None
-    reason: str | None = None  # Why it is unknown.
+    reason: str | None = None  # Why the state is unknown.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Batch:
     count: int
     undone: bool  # Its entries are kept, but never found.
     learning: Learning
-    learning_error: str | None  # Why it is held up, while it is running.
+    learning_error: str | None  # Why learning is stalled, while it is running.
     files: list[str]
 
 
@@ -51,11 +51,11 @@ class ListedConversation:
 
 
 def _local(moment: datetime | None) -> datetime | None:
-    return moment and moment.astimezone()
+    return moment.astimezone() if moment else None
 
 
 def count_store(db: Connection, store: Store, embedder: str) -> ListedStore:
-    # Spelt so that the inventory's index alone answers.
+    # Written so that the index `turns_inventory` covers the query.
     live = turns.c.store_id == store.id, turns.c.status == "live", turns.c.muted == false()
     count, dated, first, last = db.execute(
         select(func.count(), func.count(turns.c.at), func.min(turns.c.at), func.max(turns.c.at)).where(*live)
@@ -63,71 +63,49 @@ def count_store(db: Connection, store: Store, embedder: str) -> ListedStore:
     with_vector = select(func.count()).where(*live, turns.c.id.in_(select(turn_vectors.c.id)))
     embedded = db.execute(with_vector).scalar_one() if are_of(db, embedder) else 0
     state: Literal["filled", "empty"] = "filled" if count else "empty"
-    return ListedStore(
-        store.id,
-        store.name,
-        store.auto_recall,
-        store.format,
-        store.own,
-        state,
-        count,
-        embedded,
-        count - dated,
-        _local(first),
-        _local(last),
-    )
+    settings = store.id, store.name, store.auto_recall, store.format, store.own
+    return ListedStore(*settings, state, count, embedded, count - dated, _local(first), _local(last))
+
+
+def _describe_batch(db: Connection, batch: int, at: datetime) -> Batch:
+    by_store = select(stores_table.c.name, func.count()).join(turns).where(turns.c.batch_id == batch)
+    counts = dict(db.execute(by_store.group_by(stores_table.c.id)).all())
+    any_turn = select(turns.c.id).where(turns.c.batch_id == batch).limit(1)
+    is_searchable = db.scalar(any_turn.where(~turns.c.muted, ~batch_contents.is_shared()))
+    undone = not is_searchable and db.scalar(any_turn.where(turns.c.muted)) is not None
+    learning, error = learning_progress.of(db, batch), learning_progress.error_of(db, batch)
+    files = batch_contents.files_of(db, [batch])
+    return Batch(batch, at, list(counts), sum(counts.values()), undone, learning, error, files)
 
 
 def page_of_batches(db: Connection, after: int | None, limit: int) -> list[Batch]:
-    """One that added nothing is left out."""
+    """Return a page of the batches, without those that added nothing."""
     filled = select(turns.c.id).where(turns.c.batch_id == batches.c.id).exists()
-    found = []
-    for row in db.execute(
-        select(batches).where(batches.c.id > (after or 0), filled).order_by(batches.c.id).limit(limit)
-    ):
-        by_store = select(stores_table.c.name, func.count()).join(turns).where(turns.c.batch_id == row.id)
-        counts = dict(db.execute(by_store.group_by(stores_table.c.id)).all())
-        its = select(turns.c.id).where(turns.c.batch_id == row.id).limit(1)
-        is_found = db.scalar(its.where(~turns.c.muted, ~batch_contents.is_shared()))
-        undone = not is_found and db.scalar(its.where(turns.c.muted)) is not None
-        found.append(
-            Batch(
-                row.id,
-                row.at,
-                list(counts),
-                sum(counts.values()),
-                undone,
-                learning_progress.of(db, row.id),
-                learning_progress.error_of(db, row.id),
-                batch_contents.files_of(db, [row.id]),
-            )
-        )
-    return found
+    query = select(batches).where(batches.c.id > (after or 0), filled).order_by(batches.c.id).limit(limit)
+    return [_describe_batch(db, row.id, row.at) for row in db.execute(query)]
 
 
 def _start_of(conversation: ColumnElement[int] | int) -> ColumnElement[float]:
-    """The time of its first dated turn, or 0."""
-    its = turns.alias()
-    first = select(its.c.sorts_at).where(its.c.conversation_id == conversation, its.c.sorts_at + 0 > 0)
-    return func.coalesce(first.order_by(its.c.id).limit(1).scalar_subquery(), 0)
+    """Select the time of the conversation's first dated turn, or 0."""
+    turn = turns.alias()
+    first = select(turn.c.sorts_at).where(turn.c.conversation_id == conversation, turn.c.sorts_at + 0 > 0)
+    return func.coalesce(first.order_by(turn.c.id).limit(1).scalar_subquery(), 0)
 
 
 def page_of_talks(
     db: Connection, store: str | None, after: int | None, limit: int, newest_first: bool
 ) -> list[ListedConversation]:
-    """By when each began. Undated ones count as the oldest."""
+    """Return a page of the conversations, ordered by when each began. Undated ones count as the oldest."""
     order = _start_of(conversations.c.id), conversations.c.id
-    page = select(conversations.c.id).where(
-        select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
-    )
+    has_turns = select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
+    page = select(conversations.c.id).where(has_turns)
     if after is not None:
         last = tuple_(_start_of(after), literal(after))
         page = page.where(tuple_(*order) < last if newest_first else tuple_(*order) > last)
     if store:
         page = page.where(conversations.c.store_id == stores.require(db, store).id)
-    ids = db.scalars(
-        page.order_by(*(each.desc() if newest_first else each for each in order)).limit(limit)
-    ).all()
+    page = page.order_by(*(each.desc() if newest_first else each for each in order))
+    ids = db.scalars(page.limit(limit)).all()
     first_turn = func.min(turns.c.id).filter(turns.c.status != "retracted")
     query = (
         select(conversations.c.id, stores_table.c.name, *conversations.c["key", "title", "project"])
@@ -135,9 +113,7 @@ def page_of_talks(
         .join_from(conversations, stores_table)
         .join(turns, turns.c.conversation_id == conversations.c.id)
     )
-    rows = {
-        row[0]: row
-        for row in db.execute(query.where(among(conversations.c.id, ids)).group_by(conversations.c.id))
-    }
+    query = query.where(among(conversations.c.id, ids)).group_by(conversations.c.id)
+    rows = {row[0]: row for row in db.execute(query)}
     found = (rows[each] for each in ids)
     return [ListedConversation(*row[:7], _local(row[7]), _local(row[8])) for row in found]  # type: ignore[call-arg]

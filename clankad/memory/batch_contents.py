@@ -1,4 +1,4 @@
-"""What an import held besides the turns that it added: the names of its files, and turns that were here already."""
+"""Records what an import held besides the turns that it added: its file names, and turns that were already stored."""
 
 from collections.abc import Collection
 
@@ -19,40 +19,41 @@ def add_file(db: Connection, batch: int, name: str) -> None:
 
 
 def files_of(db: Connection, batches: Collection[int]) -> list[str]:
-    its = select(batch_files.c.name).where(among(batch_files.c.batch_id, batches))
-    return list(dict.fromkeys(db.scalars(its.order_by(batch_files.c.id))))
+    names = select(batch_files.c.name).where(among(batch_files.c.batch_id, batches))
+    return list(dict.fromkeys(db.scalars(names.order_by(batch_files.c.id))))
 
 
 def _has_live_turns(batch: ColumnElement[int]) -> ColumnElement[bool]:
-    """It added something, and has not been undone. The same file sent twice is one import, and not two."""
+    """Select whether the batch added something and is not undone. A file sent twice thus counts as one import."""
     own = turns.alias()
     return select(own.c.id).where(own.c.batch_id == batch, ~own.c.muted).exists()
 
 
-def _other_holders(going: Collection[BatchInStore]) -> Select[int]:
-    is_going = tuple_(shared_turns.c.batch_id, turns.c.store_id).in_(going)
-    holders = select(shared_turns.c.batch_id).where(shared_turns.c.turn_id == turns.c.id, ~is_going)
+def _other_holders(deleting: Collection[BatchInStore]) -> Select[int]:
+    is_deleted = tuple_(shared_turns.c.batch_id, turns.c.store_id).in_(deleting)
+    holders = select(shared_turns.c.batch_id).where(shared_turns.c.turn_id == turns.c.id, ~is_deleted)
     return holders.where(
         shared_turns.c.batch_id != turns.c.batch_id, _has_live_turns(shared_turns.c.batch_id)
     ).correlate(turns)
 
 
-def is_shared(going: Collection[BatchInStore] = ()) -> ColumnElement[bool]:
-    """Whether a turn is held by another import too, apart from those that are going."""
-    return _other_holders(going).exists()
+def is_shared(deleting: Collection[BatchInStore] = ()) -> ColumnElement[bool]:
+    """Select whether another import holds a turn too, not counting the imports that are being deleted."""
+    return _other_holders(deleting).exists()
 
 
 def sharers(db: Connection, store: int | None = None) -> set[BatchInStore]:
+    """Return each batch that held turns which were already stored, paired with the store of those turns."""
     found = select(shared_turns.c.batch_id, turns.c.store_id).join_from(shared_turns, turns).distinct()
-    return {(batch, its) for batch, its in db.execute(found) if store in (None, its)}
+    return {(batch, store_id) for batch, store_id in db.execute(found) if store in (None, store_id)}
 
 
-def hand_over(db: Connection, which: ColumnElement[bool], going: Collection[BatchInStore]) -> None:
-    """The turns that another import holds too become that one's."""
-    heir = _other_holders(going).order_by(shared_turns.c.batch_id).limit(1).scalar_subquery()
-    db.execute(update(turns).where(which, is_shared(going)).values(batch_id=heir))
+def hand_over(db: Connection, which: ColumnElement[bool], deleting: Collection[BatchInStore]) -> None:
+    """Move each selected turn that another import holds too into that import's batch."""
+    new_batch = _other_holders(deleting).order_by(shared_turns.c.batch_id).limit(1).scalar_subquery()
+    db.execute(update(turns).where(which, is_shared(deleting)).values(batch_id=new_batch))
     store = select(turns.c.store_id).where(turns.c.id == shared_turns.c.turn_id).scalar_subquery()
-    db.execute(delete(shared_turns).where(tuple_(shared_turns.c.batch_id, store).in_(going)))
+    db.execute(delete(shared_turns).where(tuple_(shared_turns.c.batch_id, store).in_(deleting)))
 
 
 def drop(db: Connection, batch: int) -> None:
@@ -67,7 +68,9 @@ def drop_of_empty_batches(db: Connection) -> None:
 
 
 def drop_file_names(db: Connection, conversations: Collection[int]) -> None:
-    """Any of its imports' files may have been named after a conversation that is erased."""
-    its = select(turns.c.id, turns.c.batch_id).where(among(turns.c.conversation_id, conversations)).subquery()
-    sharing = select(shared_turns.c.batch_id).where(shared_turns.c.turn_id.in_(select(its.c.id)))
-    db.execute(delete(batch_files).where(batch_files.c.batch_id.in_(sharing.union(select(its.c.batch_id)))))
+    """Delete the file names of those conversations' imports, as a file may be named after an erased conversation."""
+    in_conversations = among(turns.c.conversation_id, conversations)
+    erased = select(turns.c.id, turns.c.batch_id).where(in_conversations).subquery()
+    sharing = select(shared_turns.c.batch_id).where(shared_turns.c.turn_id.in_(select(erased.c.id)))
+    batches = sharing.union(select(erased.c.batch_id))
+    db.execute(delete(batch_files).where(batch_files.c.batch_id.in_(batches)))

@@ -1,4 +1,4 @@
-"""What is always in view. A line of a card is a memory, so it has evidence and ends when the memory does."""
+"""Chooses the memories that are always in the prompt. Each line of a card is a memory, and ends when that does."""
 
 from collections.abc import Collection, Iterable
 from itertools import chain, zip_longest
@@ -30,13 +30,11 @@ _unfiled = (
     .where(memories.c.lasting == true(), memories.c.filed == false(), is_current)
     .limit(UNFILED)
 )
-_LONGEST_KNOWN = _unfiled.where(memories.c.subject == "user").order_by(
-    memories.c.mentions.desc(), memories.c.id
-)
+_MOST_SAID = _unfiled.where(memories.c.subject == "user").order_by(memories.c.mentions.desc(), memories.c.id)
 _NEWEST = _unfiled.order_by(memories.c.id.desc())
 
 
-def _in_turn(columns: Iterable[Iterable[int]]) -> list[int]:
+def _interleave(columns: Iterable[Iterable[int]]) -> list[int]:
     return list(dict.fromkeys(filter(None, chain(*zip_longest(*columns)))))
 
 
@@ -45,9 +43,10 @@ def lines_of(db: Connection, card: Card) -> list[Memory]:
 
 
 def standing(db: Connection, but: Collection[int] = ()) -> list[Memory]:
-    """The cards' lines, and the lasting facts that no night has filed yet. Each card gets its turn at the room."""
+    """Return the cards' lines and the lasting facts that are not filed yet, interleaved so that each card gets room."""
     lines = db.execute(_LINES).all()
-    unfiled = _in_turn(db.scalars(query).all() for query in (_LONGEST_KNOWN, _NEWEST))[:UNFILED]
-    ids = _in_turn([*([line.id for line in lines if line.card == card] for card in TITLES), unfiled])
+    unfiled = _interleave(db.scalars(query).all() for query in (_MOST_SAID, _NEWEST))[:UNFILED]
+    by_card = [[line.id for line in lines if line.card == card] for card in TITLES]
+    ids = _interleave([*by_card, unfiled])
     found = stored.by_id(db, set(ids).difference(but))
     return [found[memory_id] for memory_id in ids if memory_id in found]

@@ -1,4 +1,4 @@
-"""A companion's chats, with their titles."""
+"""Lists and renames a companion's chats."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,9 +18,9 @@ UNTITLED = "Untitled chat"
 @dataclass(frozen=True)
 class ListedChat:
     name: str
-    title: str  # The owner's, or else how the chat starts.
+    title: str  # The title that the owner gave it, or else the start of its first message.
     last_at: datetime
-    unread: int  # Messages that the companion wrote first.
+    unread: int  # How many of the companion's unprompted messages are unread.
 
 
 def _opening(text: str | None) -> str:
@@ -29,32 +29,31 @@ def _opening(text: str | None) -> str:
 
 
 def listed(db: Connection, query: str = "", only: str | None = None) -> list[ListedChat]:
-    """The latest first. `query` is looked for in their titles."""
-    its = conversations.alias()
+    """Return the chats whose titles contain `query`, the most recent first."""
+    of_chat = conversations.alias()
     opening = (
         select(func.substr(turns.c.text, 1, 4 * LONGEST_OPENING))
-        .join_from(its, turns)
-        .where(its.c.chat == conversations.c.chat, transcript.is_live, ~turns.c.old_branch)
-        .order_by(its.c.id, turns.c.id)
+        .join_from(of_chat, turns)
+        .where(of_chat.c.chat == conversations.c.chat, transcript.is_live, ~turns.c.old_branch)
+        .order_by(of_chat.c.id, turns.c.id)
         .limit(1)
         .scalar_subquery()
     )
     has_turns = select(turns.c.id).where(turns.c.conversation_id == conversations.c.id)
     last_at = func.max(conversations.c.last_at)
+    wanted = conversations.c.chat == only if only else conversations.c.chat.is_not(None)
     found = (
         select(conversations.c.chat, func.max(conversations.c.title), opening, last_at)
-        .where(
-            conversations.c.chat == only if only else conversations.c.chat.is_not(None), has_turns.exists()
-        )
+        .where(wanted, has_turns.exists())
         .group_by(conversations.c.chat)
         .order_by(last_at.desc())
     )
     unread = unprompted.unread_by_chat(db)
-    every = (
+    all_chats = (
         ListedChat(name, title or _opening(text), at, unread.get(name, 0))
         for name, title, text, at in db.execute(found)
     )
-    return [each for each in every if fold(query) in fold(each.title)]
+    return [each for each in all_chats if fold(query) in fold(each.title)]
 
 
 def require(db: Connection, name: str | None) -> ListedChat:
@@ -64,17 +63,16 @@ def require(db: Connection, name: str | None) -> ListedChat:
 
 
 def rename(db: Connection, name: str | None, title: str) -> ListedChat:
-    """Without a title, it is known by how it starts again."""
+    """Set a chat's title. With an empty title, the start of its first message is shown again."""
     vault_state.require_unfrozen(db)
     chat = require(db, name).name
-    db.execute(
-        update(conversations).where(conversations.c.chat == chat).values(title=one_line(title) or None)
-    )
+    new_title = one_line(title) or None
+    db.execute(update(conversations).where(conversations.c.chat == chat).values(title=new_title))
     return require(db, chat)
 
 
 def first_since(db: Connection, name: str | None, since: datetime) -> Turn:
-    """The first message from then on, or the last one if there is none."""
+    """Return the user's first message from that time on, or their last message if there is none."""
     found = transcript.messages_of_chat(db, name, turns.c.at >= since, limit=1, oldest_first=True)
     if not (found := found or transcript.messages_of_chat(db, name, limit=1)):
         raise NotFound("That chat has no message of yours yet.")

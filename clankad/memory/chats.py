@@ -1,4 +1,4 @@
-"""Chats, and the conversations that each has had."""
+"""Stores chats, and the conversations that each has had."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,14 +6,7 @@ from datetime import datetime
 from itertools import count
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from clankad.errors import NotFound
 from clankad.vault.schema import conversations, jobs
@@ -21,7 +14,7 @@ from clankad.vault.schema import conversations, jobs
 OWN_STORE = 1  # "conversations", which every vault starts with.
 DEFAULT_CHAT = "default"
 _OWNER_KEY = "(owner)"
-# Spelt as the partial index is, so that SQLite uses it.
+# Written as the partial index is, so that SQLite uses it.
 _is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None)
 
 
@@ -68,20 +61,20 @@ def require(db: Connection, key: str) -> Conversation:
 
 
 def chat_named(db: Connection, name: str | None) -> str:
+    """Return the chat that a chat's name or a conversation's key refers to, or the default chat."""
     known = by_key(db, name) if name else None
     return (known.chat if known else None) or name or DEFAULT_CHAT
 
 
 def find_open(db: Connection, name: str | None) -> Conversation | None:
-    """`name` is a chat's, or the key of any conversation that the chat has had."""
+    """Return a chat's open conversation. `name` is the chat's name, or the key of any of its conversations."""
     found = _conversations(db, _is_open & (conversations.c.chat == chat_named(db, name)))
     return found[0] if found else None
 
 
 def is_of_an_app(db: Connection, conversation_id: int) -> bool:
-    return bool(
-        db.scalar(select(conversations.c.tail.is_not(None)).where(conversations.c.id == conversation_id))
-    )
+    has_tail = select(conversations.c.tail.is_not(None)).where(conversations.c.id == conversation_id)
+    return bool(db.scalar(has_tail))
 
 
 def open_conversations(db: Connection) -> list[Conversation]:
@@ -108,7 +101,7 @@ def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Con
 
 
 def owners_notes(db: Connection) -> Conversation | None:
-    """Where the words of memories that the owner types are kept."""
+    """Return the conversation that holds the source turns of the memories that the owner types."""
     return by_key(db, _OWNER_KEY)
 
 
@@ -117,12 +110,12 @@ def start_owners_notes(db: Connection) -> Conversation:
 
 
 def strike(db: Connection, ids: Collection[int], *, dreams: bool = False) -> None:
-    """Take memories, or the fragments of dreams, out of the system messages that are still in use."""
+    """Remove memories, or dream fragments, from the system messages that are still in use."""
     in_use = _is_open | conversations.c.id.in_(select(jobs.c.conversation_id))
-    for talk in _conversations(db, in_use & (conversations.c.dream == dreams)):
-        kept = [line for line in talk.standing or [] if line[0] not in ids]
-        if len(kept) < len(talk.standing or []):
-            note(db, talk.id, standing=kept)
+    for each in _conversations(db, in_use & (conversations.c.dream == dreams)):
+        kept = [line for line in each.standing or [] if line[0] not in ids]
+        if len(kept) < len(each.standing or []):
+            note(db, each.id, standing=kept)
 
 
 def note(db: Connection, conversation_id: int, **values: Any) -> None:

@@ -1,4 +1,4 @@
-"""How much a vault holds."""
+"""Counts what a vault holds."""
 
 from dataclasses import dataclass
 

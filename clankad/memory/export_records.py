@@ -1,4 +1,4 @@
-"""The records of an export, in order. Each query goes on from a place, so that no read outlives a page."""
+"""Builds the records of an export, in order. Each query resumes from a position, so no read outlives a page."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -33,27 +33,29 @@ _SOURCES = (
     .join_from(turns, conversations)
     .join(stores_table, stores_table.c.id == turns.c.store_id)
 )
-_OF_BELIEF = """id kind level feeling text form dates first_text subject lasting status mentions supersedes
+_BELIEF_FIELDS = """id kind level feeling text form dates first_text subject lasting status mentions supersedes
     author edited card""".split()
 
 
 def _id_of(turn_id: int | None, at: datetime | None, batch: int | None, source_id: str | None) -> str | None:
-    """An import that came without ids stays so, or it would not be known again. Every vault has a turn 1."""
+    """Return a turn's export id. An imported one keeps its own, even None, so that a re-import recognises it.
+
+    Any other id includes the time, because every vault has a turn 1.
+    """
     return source_id if batch or at is None else f"{turn_id}-{round(at.timestamp() * 1000):x}"
 
 
 def _message(row: Any, store: str) -> Record:
-    optional = {
-        name: getattr(row, name) for name in ("muted", "stopped", "unmeant", "old_branch", "unprompted")
-    }
-    optional["picture"] = row.jpeg and data_url(row.jpeg)
+    flags = "muted", "stopped", "unmeant", "old_branch", "unprompted"
+    optional = {name: getattr(row, name) for name in flags}
+    optional["picture"] = data_url(row.jpeg) if row.jpeg else None
     return {
         "conversation": row.key,
         "id": _id_of(row.id, row.at, row.batch_id, row.source_id),
         "role": row.role,
         "speaker": row.speaker,
         "text": row.text,
-        "at": row.at and in_offset(row.at, row.utc_offset).isoformat(),
+        "at": in_offset(row.at, row.utc_offset).isoformat() if row.at else None,
         "store": store,
         "title": row.title,
         "project": row.project,
@@ -65,49 +67,42 @@ def _message(row: Any, store: str) -> Record:
 def messages(
     db: Connection, store: str | None, newest: int, after: Place, limit: int
 ) -> Iterator[tuple[Place, Record]]:
-    """Store by store, each oldest first, as far as the turn `newest`."""
-    for its in [stores.require(db, store)] if store else stores.listed(db):
-        if its.id >= after[0]:
-            ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(
-                *(after if its.id == after[0] else START)[1:]
-            )
-            query = _MESSAGES.where(turns.c.store_id == its.id, ahead, turns.c.id + 0 <= newest)
+    """Yield the messages store by store, oldest first in each, up to the turn with the id `newest`."""
+    for each in [stores.require(db, store)] if store else stores.listed(db):
+        if each.id >= after[0]:
+            position = after if each.id == after[0] else START
+            ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(*position[1:])
+            query = _MESSAGES.where(turns.c.store_id == each.id, ahead, turns.c.id + 0 <= newest)
             with db.execute(query.limit(limit)) as rows:
-                yield from (((its.id, row.sorts_at, row.id), _message(row, its.name)) for row in rows)
+                yield from (((each.id, row.sorts_at, row.id), _message(row, each.name)) for row in rows)
 
 
 def _source(row: Any, quote: str) -> Record:
-    """It names the message as the archive's export does."""
-    its_id = _id_of(row.id, row.at, row.batch_id, row.source_id)
-    return {"store": row.name, "conversation": row.key, "id": its_id, "quote": quote}
+    """Return a quote's record, which names its message as the archive's export does."""
+    message_id = _id_of(row.id, row.at, row.batch_id, row.source_id)
+    return {"store": row.name, "conversation": row.key, "id": message_id, "quote": quote}
 
 
 def _belief(memory: Memory, cited: dict[int, Any]) -> Record:
-    moments = {
-        name: (at := getattr(memory, name)) and at.isoformat()
-        for name in ("valid_from", "valid_until", "due_at")
-    }
-    sources = [_source(cited[each.turn], each.quote) for each in memory.evidence]
-    return {
-        "type": "belief",
-        **{name: getattr(memory, name) for name in _OF_BELIEF},
-        **moments,
-        "evidence": sources,
-    }
+    record: Record = {"type": "belief"} | {name: getattr(memory, name) for name in _BELIEF_FIELDS}
+    for name in ("valid_from", "valid_until", "due_at"):
+        at = getattr(memory, name)
+        record[name] = at.isoformat() if at else None
+    return record | {"evidence": [_source(cited[each.turn], each.quote) for each in memory.evidence]}
 
 
 def beliefs(db: Connection, after: Place, limit: int) -> Iterator[tuple[Place, Record]]:
-    """The cards, then every memory by when it was said. What was rolled back was never concluded."""
+    """Yield the cards, then every memory in the order in which it was said, except those that were rolled back."""
     for number, (card, title) in enumerate(cards.TITLES.items(), 1):
-        if (place := (0, 0.0, number)) > after and (lines := cards.lines_of(db, card)):
+        place = (0, 0.0, number)
+        if place > after and (lines := cards.lines_of(db, card)):
             yield (
                 place,
                 {"type": "card", "card": card, "title": title, "lines": [each.text for each in lines]},
             )
     dated = db.execute(select(memories_table.c.valid_from, memories_table.c.id).where(memories.exists))
-    places = sorted(
-        place for at, memory in dated if (place := (1, at.timestamp() if at else 0.0, memory)) > after
-    )[:limit]
+    every_place = ((1, at.timestamp() if at else 0.0, memory_id) for at, memory_id in dated)
+    places = sorted(place for place in every_place if place > after)[:limit]
     found = memories.by_id(db, [place[2] for place in places])
     ids = (source.turn for memory in found.values() for source in memory.evidence)
     cited = {row.id: row for row in db.execute(_SOURCES.where(among(turns.c.id, ids)))}

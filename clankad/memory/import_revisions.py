@@ -1,4 +1,4 @@
-"""A conversation that is imported again may have changed. The turns that its newer version lacks are retracted."""
+"""Handles a conversation that is imported again with changes, by retracting the turns that its newer version lacks."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,12 +11,12 @@ from clankad.memory.writer import Writer
 from clankad.text.words import words
 from clankad.vault.schema import among, conversations, turns, writes
 
-SHARED_WORDS = 0.5  # Of an old note's words, for a note of the same name to be an edit of it.
+SHARED_WORDS = 0.5  # A same-named note is an edit if it has more than this share of the old one's words.
 
 
 @dataclass
 class Version:
-    """One conversation as one file has it."""
+    """The version of one conversation that one imported file holds."""
 
     format: str
     title: str | None
@@ -37,35 +37,35 @@ class Revised(NamedTuple):
 
 
 def import_entry(db: Connection, batch: int) -> int | None:
-    """In the log. A revision is part of it, so that undoing the import reverses that too."""
-    its = writes.c.action == "import", writes.c.after["batch"].as_integer() == batch
-    entry: int | None = db.scalar(select(writes.c.id).where(*its).order_by(writes.c.id.desc()).limit(1))
+    """Return the id of the import's log entry. A revision is part of it, so undoing the import reverses that too."""
+    wanted = writes.c.action == "import", writes.c.after["batch"].as_integer() == batch
+    entry: int | None = db.scalar(select(writes.c.id).where(*wanted).order_by(writes.c.id.desc()).limit(1))
     return entry
 
 
 def _of_the_same_note(version: Version, rows: list[Any], lacking: list[Any]) -> list[Any]:
-    """Those that came in with a part that it still has, or that have mostly its words."""
-    its = [row for row in rows if row.id in version.known or row.id in version.added]
-    batches, its_words = {row.batch_id for row in its}, {word for row in its for word in words(row.text)}
+    """Return the lacking turns that were imported with a part that the note still has, or mostly share its words."""
+    present = [row for row in rows if row.id in version.known or row.id in version.added]
+    batches = {row.batch_id for row in present}
+    note_words = {word for row in present for word in words(row.text)}
 
     def is_alike(text: str) -> bool:
-        return len(its_words.intersection(words(text))) > SHARED_WORDS * len(set(words(text)))
+        return len(note_words.intersection(words(text))) > SHARED_WORDS * len(set(words(text)))
 
     return [row for row in lacking if row.batch_id in batches or is_alike(row.text)]
 
 
 def _lacking(version: Version, title: str | None, rows: list[Any], batch: int) -> list[Any] | None:
-    """The live turns that the file no longer has. None if it may be another conversation with the same key."""
-    # One that has lost erased words may have lost its identity too, so no file can be said to lack it.
+    """Return the live turns that the file no longer has, or None if it may be another conversation with that key."""
+    # A turn that had words erased may have lost its identity too, so it never counts as lacking.
     present = version.known | version.added
     found = [row for row in rows if row.status == "live" and row.id not in present and row.identity]
     if version.format in ("chatgpt", "claude"):  # These give each conversation an id.
         return found
     if version.format == "claude-code":  # A session may go on in another file.
         return found if rows[0].id in version.known else None
-    found = [
-        row for row in found if row.batch_id != batch
-    ]  # A namesake in the same import is no older version.
+    # A conversation of the same name in the same import is not an older version.
+    found = [row for row in found if row.batch_id != batch]
     if version.title is None or version.title != title:
         return None
     if version.format == "notes":
@@ -75,17 +75,18 @@ def _lacking(version: Version, title: str | None, rows: list[Any], batch: int) -
 
 def unlearn(db: Connection, turn_ids: list[int], by: Stamp) -> None:
     if turn_ids:
-        for will in unlearning.without(db, among(turns.c.id, turn_ids)).values():
-            Writer(db, by).put("revert", will)
+        for snapshot in unlearning.without(db, among(turns.c.id, turn_ids)).values():
+            Writer(db, by).put("revert", snapshot)
 
 
 def revise(db: Connection, conversation: int, version: Version, batch: int, by: Stamp) -> Revised:
-    its = turns.c.conversation_id == conversation, turns.c.batch_id + 0 > 0
+    """Retract the turns that a newer version lacks or, if the file proves to be older, those that it has added."""
+    imported = turns.c.conversation_id == conversation, turns.c.batch_id + 0 > 0
     columns = turns.c["id", "batch_id", "at", "text", "status", "identity"]
-    rows = list(db.execute(select(*columns).where(*its).order_by(turns.c.id)))
+    rows = list(db.execute(select(*columns).where(*imported).order_by(turns.c.id)))
     this = conversations.c.id == conversation
     lacking = _lacking(version, db.scalar(select(conversations.c.title).where(this)), rows, batch)
-    # A chat that adds nothing may be an older copy. A note has no such order, so its latest import stands.
+    # A chat that adds nothing may be an older copy. A note has no such order, so its latest import wins.
     if lacking is None or (lacking and not version.added and version.format != "notes"):
         return Revised()
     writer = Writer(db, by)
@@ -96,21 +97,21 @@ def revise(db: Connection, conversation: int, version: Version, batch: int, by: 
         return Revised(outdated=len(outdated))
     if version.title:
         db.execute(update(conversations).where(this).values(title=version.title))
-    unlearn(db, gone := [row.id for row in lacking], by)
+    gone = [row.id for row in lacking]
+    unlearn(db, gone, by)
     writer.retract(gone)
     writer.retract(version.known, retracted=False)  # The user may have gone back to an earlier version.
     return Revised(replaced=len(gone))
 
 
 def restore_replaced(db: Connection, batch: int, by: Stamp) -> None:
-    """Brings back the turns that a deleted batch had replaced, unless a later one has a part in their conversation."""
+    """Restore the turns that a deleted batch had replaced, unless a later batch added to their conversation."""
     later = turns.alias()
     has_later = select(later.c.id).where(
         later.c.conversation_id == turns.c.conversation_id, later.c.batch_id + 0 > batch
     )
     if entry := import_entry(db, batch):
         for write in write_log.where(db, writes.c.part_of == entry, writes.c.action == "retract"):
-            replaced = select(turns.c.id).where(
-                among(turns.c.id, (write.after or {})["turns"]), ~has_later.exists()
-            )
+            retracted = (write.after or {})["turns"]
+            replaced = select(turns.c.id).where(among(turns.c.id, retracted), ~has_later.exists())
             Writer(db, replace(by, repair=True)).retract(db.scalars(replaced).all(), retracted=False)

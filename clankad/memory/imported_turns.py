@@ -1,6 +1,6 @@
-"""Writing imported messages into their stores, each only once.
+"""Writes imported messages into their stores, each only once.
 
-Plain SQL: at a million rows, building a statement for each would be most of the time.
+It uses plain SQL, because at a million rows, building a statement for each would take most of the time.
 """
 
 import hashlib
@@ -38,14 +38,18 @@ _ADD = """INSERT INTO turns (id, conversation_id, parent_id, store_id, batch_id,
 _SHARE = "INSERT OR IGNORE INTO shared_turns (batch_id, turn_id) VALUES (?, ?)"
 
 
+def _seconds(at: datetime | None) -> float | None:
+    return at.timestamp() if at else None
+
+
 def _identity(what: str) -> bytes:
     return hashlib.blake2b(what.encode(), digest_size=12).digest()
 
 
 def identities(source_id: str | None, text: str, position: int, saying: int, *, shifts: bool) -> list[bytes]:
-    """Any of them makes a message a duplicate. The first is the one to store.
+    """Return the hashes that identify a message. Any of them makes it a duplicate, and the first is the one to store.
 
-    `saying` is 1 the first time that its conversation has this text, and so on. That outlasts a change of position.
+    `saying` is 1 the first time that its conversation has this text, and so on, which survives a change of position.
     """
     if source_id:
         return [_identity(f"id {source_id}")]
@@ -55,13 +59,13 @@ def identities(source_id: str | None, text: str, position: int, saying: int, *, 
 
 @dataclass(frozen=True)
 class Entry:
-    """An imported message that has passed the gate."""
+    """An imported message that has passed intake."""
 
     format: str
     store: str
     store_format: str | None  # If the owner did not name the store: the format whose store it is.
     conversation: str
-    branches: str | None  # How the keys start of the conversations that may have a copy of it.
+    branches: str | None  # The key prefix of the conversations that may have a copy of it.
     opens: bool  # It is the first of its conversation in the file.
     identities: list[bytes]
     parent: str | None
@@ -82,13 +86,11 @@ class Entry:
 
 @dataclass
 class Progress:
-    """What one upload keeps from one step to the next."""
+    """The state that one upload carries from one step to the next."""
 
-    would_add: set[int] = field(default_factory=set)  # In a dry run, it stands in for the rows.
-    versions: dict[int, Version] = field(
-        default_factory=dict
-    )  # By conversation, until its end has been read.
-    entry: int | None = None  # The import's, in the log.
+    would_add: set[int] = field(default_factory=set)  # In a dry run, hashes of the rows that would be added.
+    versions: dict[int, Version] = field(default_factory=dict)  # By conversation, until its end is read.
+    entry: int | None = None  # The id of the import's log entry.
 
 
 @dataclass
@@ -99,9 +101,7 @@ class Outcome:
     replaced: int = 0
     outdated: int = 0
     batches: set[int] = field(default_factory=set)  # Those that hold any of the entries.
-    with_replies: set[str] = field(
-        default_factory=set
-    )  # The stores of entries that a companion may have said.
+    with_replies: set[str] = field(default_factory=set)  # Stores with entries that a companion may have said.
 
 
 class _Stored(NamedTuple):
@@ -124,7 +124,9 @@ class _Conversation:
     sorts_at: float = 0
 
 
-class _Adding:
+class _Adder:
+    """Adds entries to a batch. Without a batch it is a dry run, which only counts them."""
+
     def __init__(self, db: Connection, batch: int | None, progress: Progress) -> None:
         self._db, self._batch, self._progress = db, batch, progress
         self._sql, self._forgotten = db.exec_driver_sql, Forgotten(db, tombstones.listed(db))
@@ -136,73 +138,73 @@ class _Adding:
         self.last_conversation: int | None = None
         self.outcome = Outcome()
 
-    def _store(self, name: str, format: str | None) -> tuple[int | None, str]:
+    def _find_or_add_store(self, name: str, format: str | None) -> tuple[int | None, str]:
         name = self._forgotten.label(name) or name
         renamed = (each for each in stores.listed(self._db) if format and each.format == format)
         known = stores.find(self._db, name) or next(renamed, None)
         if known:
             return known.id, known.name
-        return self._batch and stores.add(self._db, name, format), name
+        store_id = stores.add(self._db, name, format) if self._batch else None
+        return store_id, name
 
-    def _place(
+    def _locate(
         self, store: int | None, key: str, entries: list[Entry]
     ) -> tuple[int | None, str, list[Entry]]:
-        """The conversation, its key, and the entries that may be new to it."""
+        """Return the id and the key of the entries' conversation, and the entries that may be new to it."""
         found = self._sql(_CONVERSATION, (store, key)).first()
-        said_here = (
-            set(map(tuple, self._sql(_SAID_HERE, (found.id,)))) if found and store == OWN_STORE else set()
-        )
-        if found and (said_here or found.chat):
-            # An export of this transcript, or another's with the same name.
-            others = [
-                each for each in entries if (each.at and each.at.timestamp(), each.text) not in said_here
-            ]
-            return self._place(store, f"{key} (imported)", others)
+        if not found:
+            return None, key, entries
+        said_here = set(map(tuple, self._sql(_SAID_HERE, (found.id,)))) if store == OWN_STORE else set()
+        if said_here or found.chat:
+            # The file is an export of this transcript, or of another one with the same name.
+            others = [each for each in entries if (_seconds(each.at), each.text) not in said_here]
+            return self._locate(store, f"{key} (imported)", others)
         first = entries[0] if entries else None
-        # A note's namesake in another project is another note.
-        if found and first and first.format == "notes" and first.project not in (None, found.project):
-            apart = "/".join(
-                self._forgotten.label(each) or "" for each in (first.project, first.conversation)
-            )
-            is_it = first.opens and self._known(found.id, first.identities)
-            if (
-                key != apart
-                and not is_it
-                and (first.opens or self._sql(_CONVERSATION, (store, apart)).first())
-            ):
-                return self._place(store, apart, entries)
-        return found.id if found else None, key, entries
+        # A note of the same name in another project is another note.
+        if first and first.format == "notes" and first.project not in (None, found.project):
+            parts = first.project, first.conversation
+            own_key = "/".join(self._forgotten.label(part) or "" for part in parts)
+            if first.opens:
+                is_another = not self._known(found.id, first.identities)
+            else:
+                is_another = self._sql(_CONVERSATION, (store, own_key)).first() is not None
+            if is_another and key != own_key:
+                return self._locate(store, own_key, entries)
+        return found.id, key, entries
 
-    def _known(self, talk: int | None, wanted: list[bytes]) -> dict[bytes, _Stored]:
-        rows = self._sql(_KNOWN.format(",".join("?" * len(wanted))), (talk, *wanted)).all() if talk else []
+    def _known(self, conversation_id: int | None, wanted: list[bytes]) -> dict[bytes, _Stored]:
+        if not conversation_id:
+            return {}
+        rows = self._sql(_KNOWN.format(",".join("?" * len(wanted))), (conversation_id, *wanted)).all()
         return {identity: _Stored(*rest) for identity, *rest in rows}
 
-    def _stored_as(self, talk: _Conversation, entry: Entry) -> _Stored | bytes:
-        """The turn that is this entry already, or else the identity to store it under."""
-        same = next((talk.known[each] for each in entry.identities if each in talk.known), None)
+    def _stored_as(self, conv: _Conversation, entry: Entry) -> _Stored | bytes:
+        """Return the turn that this entry duplicates, or else the identity to store it under."""
+        same = next((conv.known[each] for each in entry.identities if each in conv.known), None)
         if same is None or same.text == entry.text or not entry.source_id or entry.format == JSON_LINES:
             return same or entry.identities[0]
         self._flush()
-        wordings = [_Stored(*row) for row in self._sql(_WORDINGS, (talk.id, entry.source_id))]
-        is_known = (each for each in wordings if each.text == entry.text)
-        return next(is_known, _identity(f"id {entry.source_id} after {max([same, *wordings]).id}"))
+        wordings = [_Stored(*row) for row in self._sql(_WORDINGS, (conv.id, entry.source_id))]
+        same_text = (each for each in wordings if each.text == entry.text)
+        return next(same_text, _identity(f"id {entry.source_id} after {max([same, *wordings]).id}"))
 
-    def _copy_in_another_branch(self, talk: _Conversation, entry: Entry) -> _Stored | None:
+    def _copy_in_another_branch(self, conv: _Conversation, entry: Entry) -> _Stored | None:
         if entry.branches is None or entry.at is None:
             return None
-        wanted = talk.store, entry.at.timestamp(), entry.text, entry.source_id, talk.id, entry.branches
+        wanted = conv.store, entry.at.timestamp(), entry.text, entry.source_id, conv.id, entry.branches
         return _Stored(*row) if (row := self._sql(_COPIED, wanted).first()) else None
 
-    def _version(self, talk: _Conversation, entry: Entry) -> Version:
+    def _version(self, conv: _Conversation, entry: Entry) -> Version:
         version = Version(entry.format, self._forgotten.label(entry.title))
-        if talk.id and self._batch and entry.format != JSON_LINES:
-            version = self._progress.versions.setdefault(talk.id, version)
+        if conv.id and self._batch and entry.format != JSON_LINES:
+            version = self._progress.versions.setdefault(conv.id, version)
         version.latest = max(version.latest, entry.at.timestamp() if entry.at else 0)
         return version
 
     def _note_duplicate(self, entry: Entry, same: _Stored) -> None:
         self.outcome.batches.add(same.batch)
-        self.outcome.undone += same.muted and not entry.muted
+        if same.muted and not entry.muted:
+            self.outcome.undone += 1
         if self._batch and same.batch != self._batch:
             self._shared.append((self._batch, same.id))
         # It was imported without the user's name, or with a wrong one.
@@ -211,76 +213,73 @@ class _Adding:
             self._sql("UPDATE turns SET role = ? WHERE id = ?", (entry.role, same.id))
             self.with_new_role.append(same.id)
 
-    def _insert(self, talk: _Conversation, entry: Entry, identity: bytes, batch: int) -> None:
+    def _insert(self, conv: _Conversation, entry: Entry, identity: bytes, batch: int) -> None:
         label = self._forgotten.label
-        if talk.id is None:
-            values = talk.store, talk.key, label(entry.title), label(entry.project)
-            talk.id = self._sql(_NEW_CONVERSATION, values).lastrowid
-            self._version(talk, entry).is_new = True
+        if conv.id is None:
+            values = conv.store, conv.key, label(entry.title), label(entry.project)
+            conv.id = self._sql(_NEW_CONVERSATION, values).lastrowid
+            self._version(conv, entry).is_new = True
         at, offset = (entry.at.timestamp(), offset_of(entry.at)) if entry.at else (None, None)
-        if parent := entry.parent and talk.known.get(_identity(f"id {entry.parent}")):
-            talk.previous, talk.sorts_at = parent.id, max(talk.sorts_at, parent.sorts_at)
-        elif entry.opens and entry.format != JSON_LINES and at is not None and at <= talk.sorts_at:
-            talk.previous, talk.sorts_at = None, 0  # The start of a conversation whose end came first.
-        self._last_id, talk.sorts_at = self._last_id + 1, max(talk.sorts_at, at or 0)
-        links = talk.id, talk.previous, talk.store, batch, talk.sorts_at
+        if entry.parent and (parent := conv.known.get(_identity(f"id {entry.parent}"))):
+            conv.previous, conv.sorts_at = parent.id, max(conv.sorts_at, parent.sorts_at)
+        elif entry.opens and entry.format != JSON_LINES and at is not None and at <= conv.sorts_at:
+            conv.previous, conv.sorts_at = None, 0  # The start of a conversation whose end came first.
+        self._last_id += 1
+        turn_id = self._last_id
+        conv.sorts_at = max(conv.sorts_at, at or 0)
+        links = conv.id, conv.previous, conv.store, batch, conv.sorts_at
         who = label(entry.source_id), identity, entry.role, label(entry.speaker)
         marks = entry.status, entry.muted, entry.stopped, entry.unmeant
-        self._rows.append(
-            (self._last_id, *links, *who, entry.text, at, offset, *marks, *entry.shape.columns.values())
-        )
-        self._terms[self._last_id] = entry.shape.terms
+        features = entry.shape.columns.values()
+        self._rows.append((turn_id, *links, *who, entry.text, at, offset, *marks, *features))
+        self._terms[turn_id] = entry.shape.terms
         if entry.picture and not self._forgotten.bars_picture(pictures.digest_of(entry.picture)):
             self._flush()
-            pictures.store(self._db, self._last_id, entry.picture)
-        talk.previous = self._last_id
-        talk.known[identity] = _Stored(
-            self._last_id, batch, talk.sorts_at, entry.muted, entry.role, entry.text
-        )
-        self._version(talk, entry).added.add(self._last_id)
+            pictures.store(self._db, turn_id, entry.picture)
+        conv.previous = turn_id
+        conv.known[identity] = _Stored(turn_id, batch, conv.sorts_at, entry.muted, entry.role, entry.text)
+        self._version(conv, entry).added.add(turn_id)
         self.outcome.batches.add(batch)
 
-    def _add(self, talk: _Conversation, store_name: str, entry: Entry) -> None:
+    def _add_entry(self, conv: _Conversation, store_name: str, entry: Entry) -> None:
         if self._forgotten.bars(entry.text, entry.at):
             self.outcome.forgotten += 1  # What is left of it is still part of the conversation.
-            self._version(talk, entry).known.update(
-                talk.known[x].id for x in entry.identities if x in talk.known
-            )
+            stored = [conv.known[each].id for each in entry.identities if each in conv.known]
+            self._version(conv, entry).known.update(stored)
             return
         if entry.role == "assistant" and entry.format != "claude-code":
             self.outcome.with_replies.add(store_name)
-        found = self._stored_as(talk, entry)
+        found = self._stored_as(conv, entry)
         if isinstance(found, _Stored):
             self._note_duplicate(entry, found)
-            version = self._version(talk, entry)
+            version = self._version(conv, entry)
             version.known.add(found.id)
             version.has_retracted |= found.status == "retracted"
             if entry.format != JSON_LINES:  # What follows it in this file follows it here.
-                talk.previous, talk.sorts_at = found.id, found.sorts_at
-        elif copy := self._copy_in_another_branch(talk, entry):
+                conv.previous, conv.sorts_at = found.id, found.sorts_at
+        elif copy := self._copy_in_another_branch(conv, entry):
             self._note_duplicate(entry, copy)
         elif self._batch:
-            self._insert(talk, entry, found, self._batch)
+            self._insert(conv, entry, found, self._batch)
             self.outcome.added[store_name] += 1
         else:
-            is_copyable = entry.branches is not None and entry.at
-            mark = hash((store_name, found, (entry.branches, entry.at) if is_copyable else talk.key))
-            self.outcome.added[store_name] += mark not in self._progress.would_add
+            is_copyable = entry.branches is not None and entry.at is not None
+            mark = hash((store_name, found, (entry.branches, entry.at) if is_copyable else conv.key))
+            self.outcome.added[store_name] += 0 if mark in self._progress.would_add else 1
             self._progress.would_add.add(mark)
 
-    def _conversation(self, store: int | None, store_name: str, entries: list[Entry]) -> None:
+    def _add_conversation(self, store: int | None, store_name: str, entries: list[Entry]) -> None:
         if entries[0].branches is not None:
             self._flush()
-        talk_id, key, entries = self._place(
-            store, self._forgotten.label(entries[0].conversation) or "", entries
-        )
+        key = self._forgotten.label(entries[0].conversation) or ""
+        conversation_id, key, entries = self._locate(store, key, entries)
         wanted = [_identity(f"id {each.parent}") for each in entries if each.parent]
         wanted += [identity for each in entries for identity in each.identities]
-        last = (talk_id and self._sql(_LAST, (talk_id,)).first()) or ()
-        talk = _Conversation(store, key, talk_id, self._known(talk_id, wanted), *last)
+        last = self._sql(_LAST, (conversation_id,)).first() if conversation_id else None
+        conv = _Conversation(store, key, conversation_id, self._known(conversation_id, wanted), *(last or ()))
         for entry in entries:
-            self._add(talk, store_name, entry)
-        self.last_conversation = talk.id
+            self._add_entry(conv, store_name, entry)
+        self.last_conversation = conv.id
 
     def _flush(self) -> None:
         if self._rows:
@@ -291,15 +290,15 @@ class _Adding:
         self._rows, self._terms, self._shared = [], {}, []
 
     def add(self, entries: list[Entry]) -> Outcome:
-        found: dict[tuple[str, str | None], tuple[int | None, str]] = {}
-        talks: dict[tuple[int | None, str, str, str | None], list[Entry]] = defaultdict(list)
+        stores_by_name: dict[tuple[str, str | None], tuple[int | None, str]] = {}
+        groups: dict[tuple[int | None, str, str, str | None], list[Entry]] = defaultdict(list)
         for entry in entries:
-            if (named := (entry.store, entry.store_format)) not in found:
-                found[named] = self._store(*named)
+            if (named := (entry.store, entry.store_format)) not in stores_by_name:
+                stores_by_name[named] = self._find_or_add_store(*named)
             project = entry.project if entry.format == "notes" else None
-            talks[*found[named], entry.conversation, project].append(entry)
-        for (store, name, *_), its in talks.items():
-            self._conversation(store, name, its)
+            groups[*stores_by_name[named], entry.conversation, project].append(entry)
+        for (store, name, *_), group in groups.items():
+            self._add_conversation(store, name, group)
         self._flush()
         return self.outcome
 
@@ -309,21 +308,21 @@ def add(
 ) -> Outcome:
     vault_state.require_unfrozen(db)
     stores.require_batch(db, batch)
-    adding = _Adding(db, batch, progress)
-    outcome = adding.add(entries)
+    adder = _Adder(db, batch, progress)
+    outcome = adder.add(entries)
     progress.entry = progress.entry or import_revisions.import_entry(db, batch)
     by = replace(by, part_of=progress.entry, repair=True)
-    import_revisions.unlearn(db, adding.with_new_role, by)
+    import_revisions.unlearn(db, adder.with_new_role, by)
     # A file has each conversation in one piece, so only the last may still go on.
-    for talk in [each for each in progress.versions if is_last or each != adding.last_conversation]:
-        version = progress.versions.pop(talk)
+    for conversation_id in [each for each in progress.versions if is_last or each != adder.last_conversation]:
+        version = progress.versions.pop(conversation_id)
         if version.may_revise:
-            revised = import_revisions.revise(db, talk, version, batch, by)
+            revised = import_revisions.revise(db, conversation_id, version, batch, by)
             outcome.replaced += revised.replaced
             outcome.outdated += revised.outdated
     return outcome
 
 
 def would_add(db: Connection, entries: list[Entry], progress: Progress) -> Outcome:
-    """It writes nothing."""
-    return _Adding(db, None, progress).add(entries)
+    """Return what `add` would do, without writing anything."""
+    return _Adder(db, None, progress).add(entries)

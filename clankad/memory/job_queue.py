@@ -1,4 +1,4 @@
-"""The durable queue. A job is a row until the transaction that carries out its last step."""
+"""Keeps the durable job queue. A job is a row until the transaction that carries out its last step."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,7 +13,7 @@ JobKind = Literal[
     "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade",
     "caption", "remind",
 ]  # fmt: skip
-REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # They go on while the memory is frozen.
+REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # These run even while memory is frozen.
 _NEEDS_MODEL = jobs.c.kind != "scrub"
 
 
@@ -30,7 +30,7 @@ class Job:
 
 
 def queue_reflections(db: Connection, conversation_id: int) -> None:
-    """One for each of the user's turns without one, answered or not."""
+    """Queue a reflection for each of the user's turns that has had none, whether or not it was answered."""
     done = chats.conversation(db, conversation_id).queued_to
     for turn in transcript.turns_of(db, conversation_id, done + 1):
         if turn.role == "user":
@@ -39,13 +39,13 @@ def queue_reflections(db: Connection, conversation_id: int) -> None:
 
 
 def start_over(db: Connection, kind: JobKind, message: transcript.Turn) -> None:
-    """A new job on that message, in place of any that is waiting."""
+    """Queue a job on that message, replacing any job of that kind that is waiting for it."""
     drop(db, jobs.c.kind == kind, jobs.c.turn_id == message.id)
     insert_job(db, kind, message.conversation_id, message.id)
 
 
 def reflect_on(db: Connection, message: transcript.Turn) -> None:
-    """Even if it has had a reflection, since it has another reply now."""
+    """Queue a reflection on a message even if it has had one, since it has another reply now."""
     if message.dreamt:
         return
     if message.id <= chats.conversation(db, message.conversation_id).queued_to:
@@ -54,7 +54,7 @@ def reflect_on(db: Connection, message: transcript.Turn) -> None:
 
 
 def add(db: Connection, kind: JobKind, conversation_id: int | None = None) -> int:
-    """Unless the same is waiting already. Returns its id."""
+    """Queue a job unless the same one is waiting already, and return its id."""
     waiting = select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.conversation_id == conversation_id)
     return int(db.scalar(waiting) or insert_job(db, kind, conversation_id=conversation_id))
 
@@ -75,12 +75,12 @@ def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Job]:
 
 
 def drop(db: Connection, *conditions: ColumnElement[bool]) -> int:
-    """A scrub is never dropped."""
+    """Delete the matching jobs, but never a scrub, and return how many."""
     return db.execute(delete(jobs).where(_NEEDS_MODEL, *conditions)).rowcount
 
 
 def start_pages_again(db: Connection) -> None:
-    """A diary that is half written may draw on turns that have been taken back since."""
+    """Restart each half-written diary, as it may use turns that have been taken back since."""
     for job in where(db, jobs.c.progress["page"].as_string().is_not(None)):
         advance(db, job, (job.progress or {}) | {"page": None})
 
@@ -96,7 +96,7 @@ def get(db: Connection, job_id: int) -> Job | None:
 
 
 def due(db: Connection, now: datetime) -> list[Job]:
-    """Oldest first, but long ones and failed ones come behind the rest, so that they starve nothing."""
+    """Return the jobs that are ready, oldest first. Long and failed ones come last, so that they starve nothing."""
     ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
     order = (
         jobs.c.attempts,
@@ -109,7 +109,7 @@ def due(db: Connection, now: datetime) -> list[Job]:
 
 
 def counts(db: Connection) -> tuple[int, int]:
-    """How many are waiting, and how many of those have failed."""
+    """Return how many jobs are waiting, and how many of those have failed."""
     pending, failed = db.execute(select(func.count(), func.count(jobs.c.error)).select_from(jobs)).one()
     return pending, failed
 
@@ -121,13 +121,13 @@ def last_error(db: Connection) -> str | None:
 
 
 def is_as_it_was(db: Connection, job: Job) -> bool:
-    """False means that this step was done already, and must not be again."""
+    """Whether the stored job is unchanged. If not, this step was done already and must not be repeated."""
     stored = get(db, job.id)
     return stored is not None and stored.progress == job.progress
 
 
 def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
-    """Finish a step, or with None the job. Returns whether it was still to do."""
+    """Finish a step or, with None as `progress`, the whole job. Return False if the step was done already."""
     if not is_as_it_was(db, job):
         return False
     moved = update(jobs).values(progress=progress, attempts=0, error=None, retry_at=None)
@@ -136,6 +136,7 @@ def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
 
 
 def fail(db: Connection, job: Job, error: str, retry_at: datetime, *, all_wait: bool) -> None:
+    """Record a failure. With `all_wait`, every job that needs the model waits until `retry_at` too."""
     if all_wait:
         sooner = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at < retry_at)
         db.execute(update(jobs).where(sooner, _NEEDS_MODEL).values(error=error, retry_at=retry_at))
@@ -144,7 +145,7 @@ def fail(db: Connection, job: Job, error: str, retry_at: datetime, *, all_wait: 
 
 
 def retry_now(db: Connection, *, forgive: bool = False) -> int:
-    """With `forgive` the errors go too, so that one that shows afterwards is known to be new."""
+    """Make the failed jobs due now. `forgive` clears their errors, so that a later error is known to be new."""
     waiting = update(jobs).where(jobs.c.error.is_not(None)).values(retry_at=None)
     return db.execute(waiting.values(error=None) if forgive else waiting).rowcount
 

@@ -1,4 +1,4 @@
-"""The keyword indexes. They hold terms, not text, and are written in the transaction of their row."""
+"""Maintains the keyword indexes. They hold terms, not text, and are written in the transaction of their row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,49 +12,50 @@ from sqlalchemy import Connection
 class KeywordIndex:
     table: str
 
-    def add(self, db: Connection, row_id: int, found: list[str]) -> None:
-        self.add_all(db, {row_id: found})
+    def add(self, db: Connection, row_id: int, terms: list[str]) -> None:
+        self.add_all(db, {row_id: terms})
 
-    def add_all(self, db: Connection, found: dict[int, list[str]]) -> None:
-        rows = [(row_id, " ".join(terms)) for row_id, terms in found.items()]
+    def add_all(self, db: Connection, terms_by_row: dict[int, list[str]]) -> None:
+        rows = [(row_id, " ".join(terms)) for row_id, terms in terms_by_row.items()]
         db.exec_driver_sql(f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", rows)
 
     def remove(self, db: Connection, row_id: int) -> None:
         db.exec_driver_sql(f"DELETE FROM {self.table} WHERE rowid = ?", (row_id,))
 
-    def replace(self, db: Connection, row_id: int, found: list[str]) -> None:
+    def replace(self, db: Connection, row_id: int, terms: list[str]) -> None:
         self.remove(db, row_id)
-        self.add(db, row_id, found)
+        self.add(db, row_id, terms)
 
     def clear(self, db: Connection) -> None:
         db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('delete-all')")
 
     def compact(self, db: Connection) -> None:
-        """Until this, the terms of a removed row are only marked as gone."""
+        """Drop the terms of removed rows, which until now were only marked as deleted."""
         db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
 
     def having(
         self, db: Connection, term: str, spans: list[tuple[int, int]] | None = None
     ) -> NDArray[np.int64]:
-        """With `spans`, only within those ranges of ids."""
-        # As one value: a common word is in tens of thousands of rows.
+        """Return the ids of the rows that have the term. With `spans`, search only those ranges of ids."""
+        # Fetched as one value, because a common word is in tens of thousands of rows.
         sql = f"SELECT group_concat(rowid) FROM {self.table} WHERE {self.table} MATCH ?"
-        sql += " AND rowid BETWEEN ? AND ?" * bool(spans)
+        if spans:
+            sql += " AND rowid BETWEEN ? AND ?"
         ranges: Sequence[tuple[int, ...]] = spans or [()]
         found = (db.exec_driver_sql(sql, (f'"{term}"', *each)).scalar_one() for each in ranges)
         return np.fromstring(",".join(filter(None, found)), np.int64, sep=",")
 
-    def with_all(self, db: Connection, wanted: list[str]) -> list[int]:
-        """The last may be only begun."""
-        query = " ".join(f'"{term}"' for term in wanted) + "*"
+    def with_all(self, db: Connection, terms: list[str]) -> list[int]:
+        """Return the ids of the rows that have all the terms. The last term matches as a prefix."""
+        query = " ".join(f'"{term}"' for term in terms) + "*"
         sql = f"SELECT rowid FROM {self.table} WHERE {self.table} MATCH ?"
-        return list(db.exec_driver_sql(sql, (query,)).scalars()) if wanted else []
+        return list(db.exec_driver_sql(sql, (query,)).scalars()) if terms else []
 
-    def best(self, db: Connection, wanted: list[str], limit: int) -> list[int]:
+    def best(self, db: Connection, terms: list[str], limit: int) -> list[int]:
         # Terms hold only letters and digits; quoted, none can be read as an operator.
-        query = " OR ".join(f'"{term}"' for term in wanted)
+        query = " OR ".join(f'"{term}"' for term in terms)
         sql = f"SELECT rowid FROM {self.table} WHERE {self.table} MATCH ? ORDER BY rank LIMIT ?"
-        return list(db.exec_driver_sql(sql, (query, limit)).scalars()) if wanted else []
+        return list(db.exec_driver_sql(sql, (query, limit)).scalars()) if terms else []
 
 
 TURNS = KeywordIndex("turn_terms")

@@ -12,18 +12,15 @@ from clankad.vault.schema import stores as stores_table
 
 def rename_store(db: Connection, store: stores.Store, to: str, by: Stamp) -> None:
     db.execute(update(stores_table).where(stores_table.c.id == store.id).values(name=to))
-    write_log.record(
-        db, by, "relabel", before={"id": store.id, "name": store.name}, after={"id": store.id, "name": to}
-    )
+    before = {"id": store.id, "name": store.name}
+    write_log.record(db, by, "relabel", before=before, after=before | {"name": to})
 
 
-def _rename_project(db: Connection, which: ColumnElement[bool], project: str, to: str, by: Stamp) -> bool:
+def _rename_project(db: Connection, which: ColumnElement[bool], project: str, to: str, by: Stamp) -> None:
     changing = update(conversations).where(which, conversations.c.project == project).values(project=to)
     if changed := sorted(db.scalars(changing.returning(conversations.c.id))):
-        write_log.record(
-            db, by, "relabel", before={"project": project, "conversations": changed}, after={"project": to}
-        )
-    return bool(changed)
+        before = {"project": project, "conversations": changed}
+        write_log.record(db, by, "relabel", before=before, after={"project": to})
 
 
 def require_free_name(db: Connection, store: stores.Store, to: str) -> None:
@@ -37,9 +34,8 @@ def require_free_name(db: Connection, store: stores.Store, to: str) -> None:
 def reverse(db: Connection, write: Write, by: Stamp) -> None:
     before, after = write.before or {}, write.after or {}
     if "project" in before:
-        _rename_project(
-            db, among(conversations.c.id, before["conversations"]), after["project"], before["project"], by
-        )
+        renamed = among(conversations.c.id, before["conversations"])
+        _rename_project(db, renamed, after["project"], before["project"], by)
     elif (store := stores.find(db, after["name"])) and store.id == after["id"]:
         require_free_name(db, store, before["name"])
         rename_store(db, store, before["name"], by)
@@ -50,12 +46,12 @@ def _in_store(store: stores.Store | None) -> ColumnElement[bool]:
 
 
 def rename_project(db: Connection, store: stores.Store | None, project: str, to: str, by: Stamp) -> None:
-    """Renames the project within that store, or in all of them."""
+    """Rename the project within that store, or in all of them."""
     _rename_project(db, _in_store(store), project, to, by)
 
 
 def count_labelled(db: Connection, store: stores.Store | None, project: str | None) -> tuple[int, int]:
-    """How many turns, and how many conversations, are in that store and that project."""
+    """Count the turns and the conversations that are in that store and that project."""
     query = select(func.count(), func.count(conversations.c.id.distinct())).join_from(conversations, turns)
     if project:
         query = query.where(conversations.c.project == project)

@@ -1,6 +1,6 @@
-"""How far the companion has gone through an imported batch."""
+"""Tracks how far the companion has got in learning from an imported batch."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, and_, select, tuple_, update
@@ -21,12 +21,13 @@ def reflections_on(batch: int) -> ColumnElement[bool]:
 
 
 def place_of(db: Connection, batch: int) -> list[float] | None:
-    place: list[float] | None = db.scalar(select(batches.c.learnt_to).where(batches.c.id == batch))
-    return place
+    """Return the `sorts_at` and the id of the last turn learnt from, or None if learning has not begun."""
+    position: list[float] | None = db.scalar(select(batches.c.learnt_to).where(batches.c.id == batch))
+    return position
 
 
 def left_in(db: Connection, batch: int) -> ColumnElement[bool]:
-    """The user's messages that it has yet to come to."""
+    """Select the user's messages in that batch that have not been learnt from yet."""
     ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(*(place_of(db, batch) or (-1, 0)))
     return (turns.c.batch_id == batch) & ahead & (turns.c.role == "user") & transcript.is_live
 
@@ -35,40 +36,40 @@ def next_turns(db: Connection, batch: int, limit: int) -> list[Turn]:
     return transcript.live(db, left_in(db, batch), by=(turns.c.sorts_at, turns.c.id), limit=limit)
 
 
+def _set_position(db: Connection, batch: int, position: Sequence[float | None] | None) -> None:
+    db.execute(update(batches).where(batches.c.id == batch).values(learnt_to=position))
+
+
 def move(db: Connection, batch: int, past: Turn | None) -> None:
-    """With None, back to the start."""
-    place = past and [db.scalar(select(turns.c.sorts_at).where(turns.c.id == past.id)), past.id]
-    db.execute(update(batches).where(batches.c.id == batch).values(learnt_to=place))
+    """Move the batch's position past that turn or, with None, back to the start."""
+    position = [db.scalar(select(turns.c.sorts_at).where(turns.c.id == past.id)), past.id] if past else None
+    _set_position(db, batch, position)
 
 
-def put_back(db: Connection, places: list[tuple[int, list[float] | None]]) -> None:
-    """Unless it has begun on a batch again since."""
-    for batch, place in places:
+def put_back(db: Connection, positions: list[tuple[int, list[float] | None]]) -> None:
+    """Restore each batch's position, unless learning from it has begun again since."""
+    for batch, position in positions:
         if place_of(db, batch) is None:
-            db.execute(update(batches).where(batches.c.id == batch).values(learnt_to=place))
+            _set_position(db, batch, position)
 
 
 def run(db: Connection, batch: int) -> None:
     if next_turns(db, batch, 1) and not job_queue.where(db, job_of(batch)):
-        db.execute(
-            update(batches).where(batches.c.id == batch).values(learnt_to=place_of(db, batch) or [-1, 0])
-        )
+        _set_position(db, batch, place_of(db, batch) or [-1, 0])
         job_queue.insert_job(db, "learn", progress={"batch": batch})
 
 
 def pause(db: Connection, batch: int, again: Collection[int] = ()) -> None:
-    """It goes back to any message that is still waiting for the model, or is among those to go through `again`."""
+    """Stop learning, and move back to the first message that is still waiting for the model or is in `again`."""
     wanted = among(turns.c.id, [*again, *filter(None, db.scalars(select(jobs.c.turn_id)))])
     waiting = select(turns.c.sorts_at, turns.c.id).where(wanted, turns.c.batch_id + 0 == batch)
     if first := db.execute(waiting.order_by(turns.c.sorts_at, turns.c.id).limit(1)).first():
-        db.execute(
-            update(batches).where(batches.c.id == batch).values(learnt_to=[first.sorts_at, first.id - 1])
-        )
+        _set_position(db, batch, [first.sorts_at, first.id - 1])
     job_queue.drop(db, job_of(batch) | reflections_on(batch))
 
 
 def rewind(db: Connection, since_write: int) -> None:
-    """After a rollback, what was learnt since then is still to be learnt, and waits to be resumed."""
+    """After a rollback, pause each batch at the first message whose learning was undone, so that it can be resumed."""
     learnt = select(turns.c.id, turns.c.batch_id).join(writes, writes.c.turn_id == turns.c.id)
     found = dict(db.execute(learnt.where(writes.c.id > since_write, writes.c.actor == "learning")).all())
     for batch in {batch for batch in found.values() if place_of(db, batch)}:
@@ -78,7 +79,9 @@ def rewind(db: Connection, since_write: int) -> None:
 def of(db: Connection, batch: int) -> Learning:
     if job_queue.where(db, job_of(batch) | reflections_on(batch)):
         return "running"
-    return "not begun" if place_of(db, batch) is None else "paused" if next_turns(db, batch, 1) else "done"
+    if place_of(db, batch) is None:
+        return "not begun"
+    return "paused" if next_turns(db, batch, 1) else "done"
 
 
 def error_of(db: Connection, batch: int) -> str | None:

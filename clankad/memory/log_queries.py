@@ -1,4 +1,4 @@
-"""The particular entries of the write log that the chat, a memory's history and an export ask for."""
+"""Finds the entries of the write log that the chat, a memory's history and an export need."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -18,7 +18,7 @@ def of_memories_after(db: Connection, memory_ids: list[int], moment: datetime) -
 
 
 def of_turns(db: Connection, turn_ids: list[int]) -> list[Write]:
-    """The writes that came of those messages."""
+    """Return the writes that came from those messages."""
     return where(db, writes.c.turn_id.in_(turn_ids))
 
 
@@ -33,7 +33,7 @@ def any_after(
 
 
 def undone_since(db: Connection, since: int) -> dict[int, int]:
-    """For each write that stands undone, the entry that undid it."""
+    """Map the id of each write that is still undone to the id of the entry that undid it."""
     undid = writes.c.after["write"].as_integer()
     found: dict[int, int] = {}
     undos = select(undid, func.max(writes.c.id)).where(writes.c.id > since, writes.c.action == "undo")

@@ -1,4 +1,4 @@
-"""Reading memories. `writer` is the only way to change one."""
+"""Reads memories. `writer` is the only way to change one."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -61,10 +61,10 @@ class Memory:
     author: Literal["companion", "owner"]
     edited: bool
     evidence: list[Evidence]
-    first_text: str | None  # Its wording before it drifted.
+    first_text: str | None  # The wording before it drifted.
     due_at: datetime | None
     card: Card | None
-    outdated: bool  # Seared, so still current, though a later memory ends it.
+    outdated: bool  # A later memory replaces it, but it is seared and so still current.
 
     @property
     def is_open(self) -> bool:
@@ -76,12 +76,12 @@ class Memory:
 
     @property
     def statement(self) -> str:
-        """The words that first said it."""
+        """The quoted words in which the memory was first stated."""
         return " ".join(each.quote for each in quotes(self.evidence, "statement"))
 
     @property
     def said_in(self) -> set[int]:
-        """The turns that say it."""
+        """The ids of the turns that state or repeat it."""
         return {each.turn for each in quotes(self.evidence, *TELLING_ROLES)}
 
 
@@ -96,16 +96,16 @@ _SOURCES = (
     .where(evidence.c.memory_id.in_(_IDS))
     .order_by(evidence.c.id)
 )
-_ENDED_BY = select(memories.c.id).where(
+_SUCCESSORS = select(memories.c.id).where(
     memories.c.supersedes_id == bindparam("id"), memories.c.status.not_in(("withdrawn", "retired", "undone"))
 )
-_MOMENTS = ("valid_from", "valid_until", "due_at")
-_AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c and name not in _MOMENTS]
+_TIMES = ("valid_from", "valid_until", "due_at")
+_AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c and name not in _TIMES]
 
 
 def _fields(row: RowMapping) -> dict[str, Any]:
-    moments = {name: row[name] and in_offset(row[name], row["utc_offset"]) for name in _MOMENTS}
-    return {name: row[name] for name in _AS_STORED} | moments
+    times = {name: in_offset(row[name], row["utc_offset"]) if row[name] else None for name in _TIMES}
+    return {name: row[name] for name in _AS_STORED} | times
 
 
 def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
@@ -116,7 +116,7 @@ def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
     return [
         Memory(
             **_fields(row),
-            outdated=row["level"] == "seared" and db.scalar(_ENDED_BY, {"id": row["id"]}) is not None,
+            outdated=row["level"] == "seared" and db.scalar(_SUCCESSORS, {"id": row["id"]}) is not None,
             supersedes=row["supersedes_id"],
             evidence=sources[row["id"]],
         )
@@ -134,7 +134,7 @@ def one(db: Connection, memory_id: int | None) -> Memory | None:
 
 
 def current(db: Connection, memory_id: int) -> Memory | None:
-    """None if it has ended or is gone."""
+    """Return the memory, or None if it has ended or was erased."""
     found = one(db, memory_id)
     return found if found and found.status == "current" else None
 
@@ -161,10 +161,8 @@ def where(
 
 
 def episode_of(db: Connection, conversation_id: int) -> Memory | None:
-    return next(
-        iter(where(db, memories.c.conversation_id == conversation_id, memories.c.kind == "episode", exists)),
-        None,
-    )
+    found = where(db, memories.c.conversation_id == conversation_id, memories.c.kind == "episode", exists)
+    return found[0] if found else None
 
 
 def never_recalled(db: Connection) -> list[int]:
@@ -172,16 +170,13 @@ def never_recalled(db: Connection) -> list[int]:
 
 
 def ended_by(db: Connection, memory_id: int) -> list[Memory]:
-    """The memories that this one has superseded, settled or corrected."""
+    """Return the memories that this one has superseded, resolved or corrected."""
     replaced = select(memories.c.supersedes_id).where(memories.c.id == memory_id).correlate(None)
     superseded = (memories.c.id == replaced.scalar_subquery()) & (memories.c.status == "superseded")
-    others = memories.c.status.in_(("superseded", "resolved", "withdrawn")) & (
-        memories.c.ended_by == memory_id
-    )
-    return where(db, superseded | others)
+    has_ended = memories.c.status.in_(("superseded", "resolved", "withdrawn"))
+    return where(db, superseded | (has_ended & (memories.c.ended_by == memory_id)))
 
 
 def citing(db: Connection, turn_id: int) -> list[Memory]:
-    return where(
-        db, exists, memories.c.id.in_(select(evidence.c.memory_id).where(evidence.c.turn_id == turn_id))
-    )
+    ids = select(evidence.c.memory_id).where(evidence.c.turn_id == turn_id)
+    return where(db, exists, memories.c.id.in_(ids))

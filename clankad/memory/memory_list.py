@@ -1,4 +1,4 @@
-"""Memories as their owner leafs through them: filtered, newest first, and with their line of descent."""
+"""Lists memories for their owner: filtered, newest first, and with what each replaced or was replaced by."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -24,10 +24,10 @@ class Filter:
     query: str = ""
 
 
-def _holds(db: Connection, query: str) -> ColumnElement[bool]:
-    """Every word in any form, or the very letters, which finds a stop word or half a word too."""
-    spelt = func.instr(func.lower(memories.c.text), func.lower(query)) > 0
-    return or_(spelt, among(memories.c.id, keywords.MEMORIES.with_all(db, terms(query))))
+def _matches_query(db: Connection, query: str) -> ColumnElement[bool]:
+    """Match every word in any form, or else the exact letters, which finds a stop word or half a word too."""
+    literally = func.instr(func.lower(memories.c.text), func.lower(query)) > 0
+    return or_(literally, among(memories.c.id, keywords.MEMORIES.with_all(db, terms(query))))
 
 
 def _conditions(db: Connection, wanted: Filter) -> list[ColumnElement[bool]]:
@@ -39,12 +39,12 @@ def _conditions(db: Connection, wanted: Filter) -> list[ColumnElement[bool]]:
     if wanted.until:
         conditions.append(memories.c.valid_from < wanted.until)
     if query := wanted.query.strip():
-        conditions.append(_holds(db, query))
+        conditions.append(_matches_query(db, query))
     return conditions
 
 
 def page(db: Connection, wanted: Filter, after: int | None, limit: int) -> list[Memory]:
-    """The last added first."""
+    """Return a page of the matching memories, the last added first."""
     conditions = _conditions(db, wanted)
     if after is not None:
         conditions.append(memories.c.id < after)
@@ -52,7 +52,7 @@ def page(db: Connection, wanted: Filter, after: int | None, limit: int) -> list[
 
 
 def page_by_date(db: Connection, wanted: Filter, after: int | None, limit: int) -> list[Memory]:
-    """The latest `valid_from` first, and the undated last. A diary entry that is written anew keeps its place."""
+    """Return a page by `valid_from`, latest first and undated last, so that a rewritten diary keeps its position."""
     moment = func.coalesce(memories.c.valid_from, float("-inf"), type_=Float)
     conditions = _conditions(db, wanted)
     if after is not None:
@@ -67,22 +67,20 @@ def page_by_date(db: Connection, wanted: Filter, after: int | None, limit: int) 
 
 
 def earlier(db: Connection, memory: Memory) -> list[Memory]:
-    """What it replaced, and what that replaced. Oldest first."""
+    """Return what the memory replaced, what that replaced, and so on, oldest first."""
     found = {memory.id: memory}
     while (before := stored.one(db, memory.supersedes)) and before.id not in found:
         found[before.id] = memory = before
-    return list(found.values())[:0:-1]
+    return list(reversed(found.values()))[:-1]
 
 
 def later(db: Connection, memory: Memory) -> list[Memory]:
-    """What replaced it, and what replaced that. Oldest first."""
-    found, last = {memory.id: memory}, [memory]
-    while last := stored.where(
-        db,
-        stored.exists,
-        memories.c.supersedes_id.in_(ids := [each.id for each in last])
-        | memories.c.id.in_(select(memories.c.ended_by).where(memories.c.id.in_(ids)).correlate(None)),
-        memories.c.id.not_in(found),
-    ):
-        found |= {each.id: each for each in last}
+    """Return what replaced the memory, what replaced that, and so on, oldest first."""
+    found, ids = {memory.id: memory}, [memory.id]
+    while ids:
+        enders = select(memories.c.ended_by).where(memories.c.id.in_(ids)).correlate(None)
+        replaces = memories.c.supersedes_id.in_(ids) | memories.c.id.in_(enders)
+        newer = stored.where(db, stored.exists, replaces, memories.c.id.not_in(found))
+        found |= {each.id: each for each in newer}
+        ids = [each.id for each in newer]
     return list(found.values())[1:]

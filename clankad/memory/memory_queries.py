@@ -1,4 +1,4 @@
-"""The particular sets of memories that recall and the background jobs ask for."""
+"""Finds the sets of memories that recall and the background jobs need."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
@@ -23,10 +23,9 @@ def edited_by_owner(db: Connection) -> list[Memory]:
 
 
 def kept_from(db: Connection, conversation_id: int) -> list[Memory]:
-    """The memories of one conversation, without its diary entry."""
-    return stored.where(
-        db, memories.c.conversation_id == conversation_id, memories.c.kind != "episode", stored.exists
-    )
+    """Return the memories of one conversation, without its diary entry."""
+    in_conversation = memories.c.conversation_id == conversation_id
+    return stored.where(db, in_conversation, memories.c.kind != "episode", stored.exists)
 
 
 def count_unfiled(db: Connection) -> int:
@@ -34,12 +33,12 @@ def count_unfiled(db: Connection) -> int:
 
 
 def unfiled(db: Connection, limit: int) -> list[Memory]:
-    """The memories that no night's consolidation has looked at yet."""
+    """Return the memories that nightly consolidation has not looked at yet."""
     return stored.where(db, *_UNFILED, limit=limit)
 
 
 def stale_threads(db: Connection, cutoff: datetime) -> list[Memory]:
-    """The open threads below vivid that were opened, came due and last rose before the cutoff."""
+    """Return the open threads below vivid that were opened, came due and last rose in level before the cutoff."""
     return stored.where(
         db,
         prompt_cues.is_open,
@@ -50,9 +49,8 @@ def stale_threads(db: Connection, cutoff: datetime) -> list[Memory]:
 
 
 def any_seared_since(db: Connection, since: datetime) -> bool:
-    return bool(
-        stored.where(db, memories.c.level == "seared", stored.exists, memories.c.valid_from > since, limit=1)
-    )
+    is_seared = memories.c.level == "seared"
+    return bool(stored.where(db, is_seared, stored.exists, memories.c.valid_from > since, limit=1))
 
 
 _RECALLED = (
@@ -61,7 +59,7 @@ _RECALLED = (
 
 
 def recalled_in(db: Connection, conversation_id: int) -> list[Memory]:
-    """The memories that a message of that conversation brought up. Those on the cards don't count."""
+    """Return the memories recalled for any message of that conversation. Those on the cards don't count."""
     ids = set(db.scalars(_RECALLED.where(turns.c.conversation_id == conversation_id))) - {None}
     return list(stored.by_id(db, ids).values())
 
@@ -73,44 +71,40 @@ def count_conversations_recalling(db: Connection, memory_id: int) -> int:
 
 def _to_reread(db: Connection, ids: list[int] | None) -> list[ColumnElement[bool]]:
     persona = vault_state.persona(db)
-    wanted = (
-        memories.c.persona_id != (persona.id if persona else None)
-        if ids is None
-        else among(memories.c.id, ids)
-    )
+    persona_id = persona.id if persona else None
+    wanted = memories.c.persona_id != persona_id if ids is None else among(memories.c.id, ids)
     return [wanted, stored.is_current, memories.c.level != "seared", memories.c.author == "companion"]
 
 
 def count_to_reread(db: Connection, ids: list[int] | None) -> int:
-    """Of those memories or, without `ids`, of all that were written under an earlier persona."""
+    """Count the memories to reread, among `ids` or else among all that were written under an earlier persona."""
     return db.execute(select(func.count()).where(*_to_reread(db, ids))).scalar_one()
 
 
 def next_to_reread(db: Connection, ids: list[int] | None, begun: int | None, skip: int) -> Memory | None:
-    """The memory that was `begun`, if it is still to do, and otherwise the first after `skip` others."""
+    """Return the memory that was `begun`, if it is still to do, and otherwise the first after `skip` others."""
     found = stored.where(db, *_to_reread(db, ids), memories.c.id == begun)
     found = found or stored.where(db, *_to_reread(db, ids), limit=1, skip=skip)
     return found[0] if found else None
 
 
 def last_said(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
-    """A time and a turn. An import comes late but may be old, and an undated one is older than all else."""
+    """Return the time and the id of the newest source turn. An import counts by its own date, or as oldest if none."""
     # Rewording a memory doesn't make it news, so the owner's edit doesn't count.
     edited = any(each.role == "corrected" for each in sources)
-    told = (each.turn for each in quotes(sources, "corrected" if edited else "statement", "repeat"))
+    turn_ids = (each.turn for each in quotes(sources, "corrected" if edited else "statement", "repeat"))
     at = case((turns.c.batch_id.is_(None), turns.c.sorts_at), else_=func.coalesce(turns.c.at.cast(Float), 0))
-    cited = db.execute(select(at, turns.c.id).where(among(turns.c.id, told)))
+    cited = db.execute(select(at, turns.c.id).where(among(turns.c.id, turn_ids)))
     return max(((seconds, turn) for seconds, turn in cited), default=(0, 0))
 
 
 def threads_of_reminder(db: Connection, reminder_id: int) -> list[Memory]:
-    """The open threads that were kept of the request for that reminder."""
+    """Return the open threads that were made from the request for that reminder."""
     behind = memories.c.id.in_(reminders.memories_behind(reminder_rows.c.id == reminder_id))
     return stored.where(db, prompt_cues.is_open, behind)
 
 
 def newest_fragments(db: Connection, limit: int) -> list[tuple[int, str]]:
-    """The id and the text of what dreams have left behind."""
-    return list(
-        db.execute(select(fragments.c.id, fragments.c.text).order_by(fragments.c.id.desc()).limit(limit))
-    )
+    """Return the id and the text of the newest dream fragments."""
+    newest = select(fragments.c.id, fragments.c.text).order_by(fragments.c.id.desc())
+    return list(db.execute(newest.limit(limit)))

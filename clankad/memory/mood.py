@@ -1,4 +1,4 @@
-"""How the companion feels. The model names a feeling, and code moves the mood one bounded step towards it."""
+"""Tracks how the companion feels. The model names a feeling, and code moves the mood one bounded step towards it."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -44,20 +44,24 @@ class Mood:
             return round(now + max(-most, min(most, wanted - now)), 3)
 
         valence, energy, warmth = FEELINGS[feeling]
-        # Fondness is worn down by hurt, not by a dull exchange.
-        fonder = step(self.warmth, warmth, WARMTH_STEP) if warmth < 0 or warmth > self.warmth else self.warmth
-        return Mood(step(self.valence, valence, STEP), step(self.energy, energy, STEP), fonder, why)
+        # Only a negative warmth lowers it, so that a dull exchange doesn't.
+        warmer = step(self.warmth, warmth, WARMTH_STEP) if warmth < 0 or warmth > self.warmth else self.warmth
+        return Mood(step(self.valence, valence, STEP), step(self.energy, energy, STEP), warmer, why)
 
     def settled(self) -> "Mood":
+        """Return the mood after a sleep, which moves it towards neutral."""
         valence, energy = round(self.valence * AFTER_SLEEP, 3), round(self.energy * AFTER_SLEEP, 3)
         lingers = max(abs(valence), abs(energy)) >= NOTICEABLE
         return Mood(valence, energy, round(self.warmth * WARMTH_AFTER_SLEEP, 3), self.why if lingers else "")
 
     @property
     def in_words(self) -> str:
-        """Empty while it is even."""
-        values = ((getattr(self, name), words) for name, words in _WORDS.items())
-        return " and ".join(words[value > 0] for value, words in values if abs(value) >= NOTICEABLE)
+        """A description of the mood, which is empty while the mood is near neutral."""
+        words = []
+        for name, (low, high) in _WORDS.items():
+            if abs(value := getattr(self, name)) >= NOTICEABLE:
+                words.append(high if value > 0 else low)
+        return " and ".join(words)
 
 
 @dataclass(frozen=True)
@@ -87,21 +91,22 @@ def current(db: Connection) -> Mood:
 
 
 def cause(db: Connection, now: datetime) -> int | None:
-    """The turn that gave the mood its reason, until that lapses."""
-    last = select(*moods.c["turn_id", "why", "at"]).where(moods.c.turn_id > 0).order_by(moods.c.id.desc())
-    felt = db.execute(last.limit(1)).first()
-    holds = felt and felt.why and felt.why == current(db).why and now - felt.at < CAUSE_LASTS
-    return felt.turn_id if felt and holds else None
+    """Return the id of the turn that gave the mood its reason, until that expires."""
+    query = select(*moods.c["turn_id", "why", "at"]).where(moods.c.turn_id > 0).order_by(moods.c.id.desc())
+    last = db.execute(query.limit(1)).first()
+    if last is None or not last.why:
+        return None
+    return last.turn_id if last.why == current(db).why and now - last.at < CAUSE_LASTS else None
 
 
 def page(db: Connection, after: int | None, limit: int) -> list[PastMood]:
-    """Newest first."""
+    """Return a page of past moods, newest first."""
     query = select(moods).order_by(moods.c.id.desc()).limit(limit)
     return [PastMood(*row) for row in db.execute(query if after is None else query.where(moods.c.id < after))]
 
 
 def daily(db: Connection, now: datetime, days: int) -> list[DaysMood]:
-    """In the offset of `now`. A day on which it didn't move is left out, and so is what was taken back."""
+    """Return each day's mean mood, in the offset of `now`. Days with no change and undone moods are left out."""
     day = func.date(writes.c.at, "unixepoch", f"{offset_of(now)} minutes", type_=Date)
     figures = (writes.c.after[name].as_float() for name in ("valence", "energy", "warmth"))
     means = (func.round(func.avg(each), 3) for each in figures)

@@ -1,4 +1,4 @@
-"""Which moods in the write log count as felt: not those that a repair set, nor those that one took back."""
+"""Works out which logged moods were really felt, leaving out those that a repair set or took back."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ Counts = dict[int, bool]  # By a mood's entry in the log, whether it counts.
 
 
 def _last_kept(db: Connection, rollback: Write) -> int:
-    """The last entry that a rollback left standing. The log has only its time."""
+    """Return the id of the last entry that a rollback kept. The log has only the time that it rolled back to."""
     to = datetime.fromisoformat((rollback.after or {})["to"])
     later = select(func.min(writes.c.id)).where(writes.c.at > to, writes.c.id < rollback.id)
     # One reflection's entries share a time, so the mood that the rollback left tells on which side its mood fell.
@@ -26,7 +26,7 @@ def _last_kept(db: Connection, rollback: Write) -> int:
 
 
 def _swiped(db: Connection) -> dict[int, Counts]:
-    """For each swipe, the moods of the exchange that it abandoned."""
+    """Return, for each swipe, the moods of the exchange that it abandoned."""
     swipe = writes.alias()
     pairs = select(swipe.c.id, writes.c.id).where(
         swipe.c.action.in_(write_log.CHAT_CHANGES),
@@ -41,18 +41,18 @@ def _swiped(db: Connection) -> dict[int, Counts]:
 
 
 def _rolled_back(db: Connection, rollback: Write, before: dict[int, Counts]) -> Counts:
-    """Earlier repairs are taken back too, and the oldest of them has the last word."""
+    """Return what a rollback changes. It takes back earlier repairs too, and the oldest of those wins."""
     last = _last_kept(db, rollback)
-    wanted: Counts = {}
+    changes: Counts = {}
     for repair_id in reversed(before):
         if repair_id > last:
-            wanted |= before[repair_id]
+            changes |= before[repair_id]
     felt = select(writes.c.id).where(_FELT, writes.c.id > last, writes.c.id < rollback.id)
-    return wanted | dict.fromkeys(db.scalars(felt), False)
+    return changes | dict.fromkeys(db.scalars(felt), False)
 
 
 def _undone(db: Connection, undo: Write, before: dict[int, Counts]) -> Counts:
-    """An undo names a repair, a mood that a repair set, or a mood that was felt."""
+    """Return what an undo changes. It names a repair, a mood that a repair set, or a mood that was felt."""
     named = (undo.after or {})["write"]
     mood = db.execute(select(writes.c.part_of).where(writes.c.id == named, writes.c.action == "mood")).first()
     if mood is None:
@@ -61,19 +61,19 @@ def _undone(db: Connection, undo: Write, before: dict[int, Counts]) -> Counts:
 
 
 def counted(db: Connection) -> ColumnElement[bool]:
-    """A condition on `writes`, found by replaying the rollbacks, undos and swipes in order."""
+    """Select the `writes` of the moods that count, found by replaying the rollbacks, undos and swipes in order."""
     swiped = _swiped(db)
     now: Counts = {}
     before: dict[int, Counts] = {}  # By repair: what it changed, as it was until then.
     for repair in write_log.where(db, writes.c.action.in_(("rollback", "undo")) | among(writes.c.id, swiped)):
         if repair.action == "rollback":
-            wanted = _rolled_back(db, repair, before)
+            changes = _rolled_back(db, repair, before)
         elif repair.action == "undo":
-            wanted = _undone(db, repair, before)
+            changes = _undone(db, repair, before)
         else:
-            wanted = swiped[repair.id]
+            changes = swiped[repair.id]
         before[repair.id] = {
-            key: not counts for key, counts in wanted.items() if counts != now.get(key, True)
+            key: not counts for key, counts in changes.items() if counts != now.get(key, True)
         }
-        now |= wanted
+        now |= changes
     return _FELT & ~among(writes.c.id, (key for key, counts in now.items() if not counts))

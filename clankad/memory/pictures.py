@@ -1,4 +1,4 @@
-"""The pictures that come with messages, and the companion's avatar. Each is stored as a JPEG."""
+"""Stores the pictures that come with messages, and the companion's avatar, each as a JPEG."""
 
 import hashlib
 import io
@@ -17,7 +17,7 @@ CAPTION_SPEAKER = "Picture"
 
 
 def prepared(data: bytes, longest_side: int = LONGEST_SIDE) -> bytes:
-    """Upright, no larger than models read, and without metadata such as where it was taken. It blocks."""
+    """Return an upright JPEG, no larger than models read, without metadata such as its location. This blocks."""
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
             image.draft("RGB", (longest_side, longest_side))  # A JPEG can be read at a smaller size.
@@ -53,6 +53,7 @@ def add_caption(db: Connection, message: Turn, text: str) -> None:
 
 
 def attach(db: Connection, message: Turn, jpeg: bytes, caption: str | None) -> Turn:
+    """Store a message's picture with its caption, or queue a job to write one. Return the updated message."""
     store(db, message.id, jpeg)
     if caption:
         add_caption(db, message, caption)
@@ -67,7 +68,7 @@ def of_turn(db: Connection, turn_id: int) -> bytes | None:
 
 
 def avatar_revision(db: Connection) -> int | None:
-    """It differs for each avatar that the companion has had."""
+    """Return a number that differs for each avatar that the companion has had."""
     revision: int | None = db.scalar(select(avatar.c.id))
     return revision
 

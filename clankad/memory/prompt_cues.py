@@ -1,4 +1,4 @@
-"""What the model has been asked to do, and which open thread it should bring up next."""
+"""Records the instructions that the model was given, and picks the open thread that it should bring up next."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -52,7 +52,7 @@ _last_raised = (
 
 
 def thread_come_due(db: Connection, now: datetime, since: datetime | None = None) -> Memory | None:
-    """The weightiest of those whose date has passed, and that haven't been asked about since."""
+    """Return the most important thread whose date has passed and that has not been brought up since."""
     unasked = _last_raised.is_(None) | (_last_raised < memories.c.due_at)
     recent = [memories.c.due_at >= since] if since else []
     due = stored.where(db, _may_be_raised, memories.c.due_at <= now, unasked, *recent, limit=50)
@@ -60,7 +60,7 @@ def thread_come_due(db: Connection, now: datetime, since: datetime | None = None
 
 
 def thread_rested(db: Connection, now: datetime, persistence: float, conversation_id: int) -> Memory | None:
-    """The undated one that has waited longest, if that is long enough."""
+    """Return the undated thread that has waited longest to be brought up, if it has waited long enough."""
     since = func.coalesce(_last_raised, memories.c.valid_from)
     query = select(memories.c.id).where(
         _may_be_raised,

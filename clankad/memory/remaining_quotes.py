@@ -1,4 +1,4 @@
-"""What is left of a memory when some of its quotes are erased, taken back or corrected."""
+"""Works out what is left of a memory when some of its quotes are erased, taken back or corrected."""
 
 from typing import Any
 
@@ -17,63 +17,64 @@ Quote = dict[str, Any]
 
 
 def _reworded_from_a_repeat(db: Connection, memory: Snapshot) -> Snapshot | None:
-    """In the words of the repeat that is most like it, and from that day. A bare "yes" can't stand for it."""
+    """Return the memory in the words and with the date of its most similar repeat. A bare "yes" is not enough."""
 
-    def shared(quote: Quote) -> int:
+    def shared_terms(quote: Quote) -> int:
         return len(set(terms(quote["quote"])).intersection(terms(memory["text"])))
 
-    again = max((each for each in memory["evidence"] if each["role"] == "repeat"), key=shared, default=None)
-    if again is None or not shared(again):
+    repeats = [each for each in memory["evidence"] if each["role"] == "repeat"]
+    repeat = max(repeats, key=shared_terms, default=None)
+    if repeat is None or not shared_terms(repeat):
         return None
-    turn = db.execute(select(turns).where(turns.c.id == again["turn"])).one()
-    said = turn.at and in_offset(turn.at, turn.utc_offset)
-    others = [each for each in memory["evidence"] if each is not again and each["role"] not in WORDING_ROLES]
+    turn = db.execute(select(turns).where(turns.c.id == repeat["turn"])).one()
+    said_at = in_offset(turn.at, turn.utc_offset) if turn.at else None
+    others = [each for each in memory["evidence"] if each is not repeat and each["role"] not in WORDING_ROLES]
     return memory | {
-        "text": one_line(again["quote"]),
+        "text": one_line(repeat["quote"]),
         "form": "quote",
-        "dates": dates_in(again["quote"], said),
+        "dates": dates_in(repeat["quote"], said_at),
         "first_text": None,
         "author": "owner" if turn.speaker == OWNER else "companion",
         "edited": False,
-        "evidence": [again | {"role": "statement"}, *others],
+        "evidence": [repeat | {"role": "statement"}, *others],
         "conversation_id": turn.conversation_id,
-        **snapshots.said_at(said),
+        **snapshots.said_at(said_at),
     }
 
 
 def with_only(db: Connection, memory: Snapshot, kept: list[Quote]) -> Snapshot | None:
-    """The memory resting on these quotes alone, or None if it can't.
+    """Return the memory with only the `kept` quotes, or None if they can't support it.
 
-    A note may retell its statement and its context in any words, so its wording goes with any one of them.
+    A note may retell its statement and its context in any words, so losing any one of them loses its wording.
     """
     lost = [each for each in memory["evidence"] if each not in kept]
-    untold = {each["turn"] for each in lost if each["role"] in TELLING_ROLES}
-    left = memory | {"evidence": kept, "mentions": max(1, memory["mentions"] - len(untold))}
+    lost_mentions = {each["turn"] for each in lost if each["role"] in TELLING_ROLES}
+    left = memory | {"evidence": kept, "mentions": max(1, memory["mentions"] - len(lost_mentions))}
     if any(each["role"] in WORDING_ROLES for each in lost):
         return _reworded_from_a_repeat(db, left)
     return left
 
 
 def corrected(memory: Snapshot) -> list[Quote]:
-    """Its quotes, once the owner has said that what they tell is wrong. Its context may well be true."""
+    """Return a memory's quotes with its statements and repeats marked as wrong. Its context may well be true."""
     return [
         each | {"role": "corrected"} if each["role"] in TELLING_ROLES else each for each in memory["evidence"]
     ]
 
 
-def retelling(db: Connection, was: Snapshot, now: str = "") -> list[Memory]:
-    """The other notes from a memory's words that tell what it has just lost: all of it, or what `now` leaves out."""
-    lost = set(topic(was["text"])).difference(topic(now))
-    told = {(each["turn"], each["quote"]) for each in was["evidence"] if each["role"] in TELLING_ROLES}
-    if not lost or was["kind"] == "episode":
+def retelling(db: Connection, memory: Snapshot, now: str = "") -> list[Memory]:
+    """Return the other notes from the same quotes that say what a memory has lost: all of it, or what `now` omits."""
+    lost = set(topic(memory["text"])).difference(topic(now))
+    sources = {(each["turn"], each["quote"]) for each in memory["evidence"] if each["role"] in TELLING_ROLES}
+    if not lost or memory["kind"] == "episode":
         return []
-    found = {each.id: each for turn, _ in told for each in memories.citing(db, turn)}
+    found = {each.id: each for turn, _ in sources for each in memories.citing(db, turn)}
     return [
         other
         for other in found.values()
-        if other.id != was["id"]
+        if other.id != memory["id"]
         and (other.status, other.author) == ("current", "companion")
         and other.kind != "episode"
         and lost.issubset(topic(other.text))
-        and any((each.turn, each.quote) in told for each in other.evidence)
+        and any((each.turn, each.quote) in sources for each in other.evidence)
     ]

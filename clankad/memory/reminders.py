@@ -1,4 +1,4 @@
-"""Reminders: what to say, when, and how often. One that a message asked for lasts only while that message is live."""
+"""Stores reminders and their schedules. One that a message asked for lasts only while that message is live."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -45,18 +45,16 @@ class Reminder:
 
 @dataclass(frozen=True)
 class Schedule:
-    first: datetime  # In the zone.
+    first: datetime  # In `time_zone`.
     time_zone: str
     repeat: Repeat | None = None
 
     def next_after(self, now: datetime) -> datetime | None:
-        """Repeats keep their time on the user's clock, and the 31st is the last day of a shorter month."""
+        """Return the next due time. Repeats keep their local time, and the 31st is a shorter month's last day."""
         for steps in count() if self.repeat else [0]:
-            at = (
-                resolve_imaginary(self.first + _STEP[self.repeat] * steps)
-                if self.repeat and steps
-                else self.first
-            )
+            at = self.first
+            if self.repeat and steps:
+                at = resolve_imaginary(self.first + _STEP[self.repeat] * steps)
             if at.timestamp() > now.timestamp() and not (self.repeat == "weekdays" and at.weekday() > 4):
                 return at
         return None
@@ -71,7 +69,7 @@ def _where(db: Connection, *conditions: ColumnElement[bool], limit: int | None =
 
 
 def waiting(db: Connection) -> list[Reminder]:
-    """The soonest first."""
+    """Return the reminders that are still to be given, the soonest first."""
     return _where(db)
 
 
@@ -80,9 +78,9 @@ def asked_in(db: Connection, message_ids: Collection[int]) -> list[Reminder]:
 
 
 def were_asked_in(db: Connection, message_id: int, sentences: Collection[str]) -> bool:
-    """Even if they are over by now."""
-    its = select(reminders.c.id).where(reminders.c.turn_id == message_id, among(reminders.c.quote, sentences))
-    return db.scalar(its.limit(1)) is not None
+    """Whether one of those sentences of the message asked for a reminder, even one that is over by now."""
+    ids = select(reminders.c.id).where(reminders.c.turn_id == message_id, among(reminders.c.quote, sentences))
+    return db.scalar(ids.limit(1)) is not None
 
 
 def words_that_asked(db: Connection, reminder_id: int) -> str | None:
@@ -105,29 +103,30 @@ def require(db: Connection, reminder_id: int) -> Reminder:
 
 
 def memories_behind(*which: ColumnElement[bool]) -> Select[int]:
-    """The memories made of the sentence that asked for one of those reminders, or of the reply to it."""
+    """Select the memories made from the sentence that asked for one of those reminders, or from the reply to it."""
     replies = select(turns.c.id).where(turns.c.parent_id == reminders.c.turn_id, turns.c.role == "assistant")
     asking = (evidence.c.turn_id == reminders.c.turn_id) & (evidence.c.quote == reminders.c.quote)
-    told = asking | evidence.c.turn_id.in_(replies.correlate(reminders))
-    return select(evidence.c.memory_id).select_from(reminders).join(evidence, told).where(*which)
+    cited = asking | evidence.c.turn_id.in_(replies.correlate(reminders))
+    return select(evidence.c.memory_id).select_from(reminders).join(evidence, cited).where(*which)
 
 
-def _logged(db: Connection, reminder_id: int) -> dict[str, Any] | None:
-    """Without its words, so that the log has nothing to erase."""
+def _snapshot(db: Connection, reminder_id: int) -> dict[str, Any] | None:
+    """Return a reminder as the log holds it: without its text, so that the log has nothing to erase."""
     row = db.execute(select(*reminders.c[_SCHEDULE]).where(reminders.c.id == reminder_id)).first()
-    return {"reminder": reminder_id, **row._mapping, "at": row.at and row.at.isoformat()} if row else None
+    if row is None:
+        return None
+    return {"reminder": reminder_id, **row._mapping, "at": row.at.isoformat() if row.at else None}
 
 
 def _change(db: Connection, reminder_id: int, by: Stamp, reason: str, **values: Any) -> int | None:
-    """Returns its entry in the log."""
+    """Update a reminder and return the id of the log entry, or None if nothing changed."""
     vault_state.require_unfrozen(db, repair=by.repair)
-    before = _logged(db, reminder_id)
+    before = _snapshot(db, reminder_id)
     db.execute(update(reminders).where(reminders.c.id == reminder_id).values(values))
-    if (after := _logged(db, reminder_id)) == before:
+    if (after := _snapshot(db, reminder_id)) == before:
         return None
-    return write_log.record(
-        db, by, "reminder", before=before, after=after, reason=f"Reminder {reminder_id} {reason}."
-    )
+    reason = f"Reminder {reminder_id} {reason}."
+    return write_log.record(db, by, "reminder", before=before, after=after, reason=reason)
 
 
 def _columns(schedule: Schedule, since: datetime) -> dict[str, Any]:
@@ -140,7 +139,7 @@ def _columns(schedule: Schedule, since: datetime) -> dict[str, Any]:
 def add(
     db: Connection, text: str, schedule: Schedule, since: datetime, by: Stamp, asked: Evidence | None = None
 ) -> Reminder:
-    """It is first due after `since`, which is when it was asked for."""
+    """Add a reminder. It is first due after `since`, which is when it was asked for."""
     if db.execute(select(func.count()).where(_is_waiting)).scalar_one() >= MOST_WAITING:
         raise BadInput(f"A companion holds at most {MOST_WAITING:,} reminders. Cancel some first.")
     values = _columns(schedule, since)
@@ -161,7 +160,7 @@ def cancel(db: Connection, reminder: Reminder, by: Stamp) -> int | None:
 
 
 def mark_given(db: Connection, reminder: Reminder, by: Stamp) -> int | None:
-    """Repeats that were missed are skipped."""
+    """Move a reminder on to its next repeat, skipping any that were missed, or end it."""
     row = db.execute(select(reminders).where(reminders.c.id == reminder.id)).one()
     first = datetime.fromisoformat(row.first_at).replace(tzinfo=zone_named(row.time_zone))
     following = Schedule(first, row.time_zone, row.repeat).next_after(by.at) if row.repeat else None
@@ -170,13 +169,8 @@ def mark_given(db: Connection, reminder: Reminder, by: Stamp) -> int | None:
 
 def reverse(db: Connection, write: Write, by: Stamp) -> None:
     if before := write.before:
-        if _logged(db, before["reminder"]) not in (write.after, before, None):
+        if _snapshot(db, before["reminder"]) not in (write.after, before, None):
             raise Conflict("That reminder has been given or changed since. Move or cancel it instead.")
-        at = before["at"] and datetime.fromisoformat(before["at"])
-        _change(
-            db,
-            before["reminder"],
-            by,
-            "was put back",
-            **{name: before[name] for name in _SCHEDULE} | {"at": at},
-        )
+        values = {name: before[name] for name in _SCHEDULE}
+        values["at"] = datetime.fromisoformat(before["at"]) if before["at"] else None
+        _change(db, before["reminder"], by, "was put back", **values)

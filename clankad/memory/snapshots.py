@@ -1,4 +1,4 @@
-"""A memory as the write log holds it: the whole row and its evidence, so that the log alone can bring it back."""
+"""Reads and writes snapshots. Each is a memory's whole row and evidence, so that the log alone can restore it."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -14,35 +14,32 @@ from clankad.text.words import terms
 from clankad.vault.schema import Moment, evidence, memories, memory_vectors
 
 Snapshot = dict[str, Any]
-_MOMENTS = {column.name for column in memories.c if isinstance(column.type, Moment)}
+_TIMES = {column.name for column in memories.c if isinstance(column.type, Moment)}
 
 
 def of(db: Connection, memory_id: int) -> Snapshot:
     row = db.execute(select(memories).where(memories.c.id == memory_id)).one()._asdict()
-    sources = select(evidence.c.turn_id.label("turn"), *evidence.c["quote", "role"]).where(
-        evidence.c.memory_id == memory_id
-    )
-    return {
-        name: value.isoformat() if name in _MOMENTS and value else value for name, value in row.items()
-    } | {"evidence": [each._asdict() for each in db.execute(sources.order_by(evidence.c.id))]}
+    fields = {name: value.isoformat() if name in _TIMES and value else value for name, value in row.items()}
+    columns = select(evidence.c.turn_id.label("turn"), *evidence.c["quote", "role"])
+    sources = db.execute(columns.where(evidence.c.memory_id == memory_id).order_by(evidence.c.id))
+    return fields | {"evidence": [source._asdict() for source in sources]}
 
 
 def undone(snapshot: Snapshot) -> Snapshot:
-    """As if it had never been written. The row stays, so that this can be undone in turn."""
+    """Return the snapshot as if the memory had never been written. The row stays, so that this can be undone too."""
     return snapshot | {"status": "undone", "valid_until": None, "card": None}
 
 
 def current_again(snapshot: Snapshot) -> Snapshot:
-    """As if nothing had ended it."""
+    """Return the snapshot as if nothing had ended the memory."""
     quotes = [each for each in snapshot["evidence"] if each["role"] != "ending"]
     return snapshot | {"status": "current", "valid_until": None, "ended_by": None, "evidence": quotes}
 
 
 def said_at(moment: datetime | None) -> Snapshot:
-    return {
-        "valid_from": moment and moment.astimezone(UTC).isoformat(),
-        "utc_offset": moment and offset_of(moment),
-    }
+    if moment is None:
+        return {"valid_from": None, "utc_offset": None}
+    return {"valid_from": moment.astimezone(UTC).isoformat(), "utc_offset": offset_of(moment)}
 
 
 def existing(snapshot: Snapshot | None) -> Snapshot | None:
@@ -56,17 +53,16 @@ def index(db: Connection, memory_id: int, text: str) -> None:
 
 def cite(db: Connection, memory_id: int, sources: Iterable[Evidence]) -> None:
     for each in sources:
-        db.execute(
-            insert(evidence).values(memory_id=memory_id, turn_id=each.turn, quote=each.quote, role=each.role)
-        )
+        values = {"turn_id": each.turn, "quote": each.quote, "role": each.role}
+        db.execute(insert(evidence).values(memory_id=memory_id, **values))
 
 
 def put(db: Connection, snapshot: Snapshot) -> None:
-    """Whoever calls this answers for the log."""
+    """Write the snapshot to the memory's rows. The caller must log the change."""
     memory_id = snapshot["id"]
     reworded = db.scalar(select(memories.c.text).where(memories.c.id == memory_id)) != snapshot["text"]
     row = {
-        name: datetime.fromisoformat(value) if name in _MOMENTS and value else value
+        name: datetime.fromisoformat(value) if name in _TIMES and value else value
         for name, value in snapshot.items()
         if name != "evidence"
     }

@@ -1,4 +1,4 @@
-"""Which embedder made the stored vectors, and how many rows still lack one."""
+"""Tells which embedder made the stored vectors, and how many rows still lack one."""
 
 from sqlalchemy import Connection, Table, func, select
 
@@ -10,7 +10,7 @@ def are_of(db: Connection, embedder: str) -> bool:
 
 
 def unembedded(db: Connection, embedder: str) -> int:
-    """How many rows have no vector of this embedder's yet."""
+    """Count the rows that have no vector from this embedder yet."""
 
     def count(*tables: Table) -> int:
         return sum(db.execute(select(func.count()).select_from(table)).scalar_one() for table in tables)

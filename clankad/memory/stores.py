@@ -1,14 +1,8 @@
-"""The named stores that turns belong to, and the batches that they came in."""
+"""Keeps the named stores that turns belong to, and the batches that they were imported in."""
 
 from dataclasses import asdict, dataclass, replace
 
-from sqlalchemy import (
-    Connection,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, func, insert, select, update
 
 from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import vault_state, write_log
@@ -24,7 +18,7 @@ class Store:
     id: int
     name: str
     auto_recall: bool
-    format: str | None  # Imports of it come here by default, whatever this is called now.
+    format: str | None  # Imports in this format come here by default, even after a rename.
     own: bool | None  # Its imports are this companion's own past. None until the owner has said.
 
 
@@ -43,12 +37,12 @@ def require(db: Connection, name: str) -> Store:
 
 
 def require_usable_name(name: str) -> None:
-    if name.strip() in (".", ".."):  # In an address, either would be read as a step along the path.
+    if name.strip() in (".", ".."):  # In a URL, either would be read as a relative path.
         raise BadInput("A store can't be named with dots alone. Choose another name.")
 
 
 def add(db: Connection, name: str, format: str | None) -> int:
-    """A new store waits until it is searched: it has no `auto_recall`."""
+    """Add a store and return its id. It starts without `auto_recall`, so it is searched only on request."""
     require_usable_name(name)
     if len(listed(db)) >= MOST_STORES:
         raise Conflict(f"A companion has at most {MOST_STORES} stores. Name one to import into.")
@@ -59,9 +53,8 @@ def add(db: Connection, name: str, format: str | None) -> int:
 def put(db: Connection, store: Store, by: write_log.Stamp) -> Store:
     vault_state.require_unfrozen(db, repair=by.repair)
     if store != (before := require(db, store.name)):
-        db.execute(
-            update(stores).where(stores.c.id == store.id).values(auto_recall=store.auto_recall, own=store.own)
-        )
+        settings = {"auto_recall": store.auto_recall, "own": store.own}
+        db.execute(update(stores).where(stores.c.id == store.id).values(settings))
         write_log.record(db, by, "store", before=asdict(before), after=asdict(store))
     return store
 
@@ -69,14 +62,11 @@ def put(db: Connection, store: Store, by: write_log.Stamp) -> Store:
 def change(
     db: Connection, name: str, by: write_log.Stamp, auto_recall: bool | None = None, own: bool | None = None
 ) -> Store:
-    """None leaves a setting as it is. A companion's own past comes up in chat, unless that is switched off."""
+    """Change the settings that are not None. Setting `own` turns `auto_recall` on, unless that is given too."""
     store = require(db, name)
     if own is not None:
-        store = replace(
-            store,
-            own=own,
-            auto_recall=own or (store.auto_recall and (not store.own or store.id == OWN_STORE)),
-        )
+        keeps_recall = store.auto_recall and (not store.own or store.id == OWN_STORE)
+        store = replace(store, own=own, auto_recall=own or keeps_recall)
     return put(db, store if auto_recall is None else replace(store, auto_recall=auto_recall), by)
 
 
@@ -99,17 +89,15 @@ def ids(db: Connection) -> list[int]:
 
 
 def always_recalled(db: Connection) -> list[int]:
-    """The ids of the stores that every recall searches."""
+    """Return the ids of the stores that every recall searches."""
     return list(db.scalars(select(stores.c.id).where(stores.c.auto_recall)))
 
 
 def any_only_searched_on_request(db: Connection) -> bool:
     """Whether a store that recall leaves out holds a conversation."""
     left_out = select(stores.c.id).where(~stores.c.auto_recall)
-    return (
-        db.scalar(select(conversations.c.id).where(conversations.c.store_id.in_(left_out)).limit(1))
-        is not None
-    )
+    held = select(conversations.c.id).where(conversations.c.store_id.in_(left_out))
+    return db.scalar(held.limit(1)) is not None
 
 
 def batch_ids(db: Connection) -> list[int]:
@@ -117,6 +105,6 @@ def batch_ids(db: Connection) -> list[int]:
 
 
 def newest_batch(db: Connection) -> int | None:
-    """The last import that added a turn."""
+    """Return the id of the last import that added a turn."""
     newest: int | None = db.scalar(select(func.max(turns.c.batch_id)))
     return newest

@@ -1,6 +1,6 @@
-"""What has been erased, as keyed hashes: enough to know it again, without holding its words.
+"""Records what has been erased as keyed hashes, which are enough to recognise it without holding its words.
 
-A hash can never be worked out again, so what goes into one, `text.phrases` included, is part of the stored format.
+A hash can never be recomputed, so what goes into one, `text.phrases` included, is part of the stored format.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ from clankad.text.words import fold
 from clankad.vault.schema import state, tombstones
 
 Spans = list[tuple[int, int]]
-# Characters. A shorter text, like "Yes, on Friday", is known again only with its time or its chat.
+# Characters. A shorter text, like "Yes, on Friday", is recognised only together with its time or its chat.
 SHORT = 40
 
 
@@ -27,10 +27,8 @@ class Tombstone:
     kind: Literal["phrase", "turn", "short", "memory", "unwanted", "part", "picture", "all"]
     digest: bytes
     erasure: str  # Random, and the same in every copy of the vault that has been through that erasure.
-    words: int | None = None  # Of a phrase.
-    lead: int | None = (
-        None  # One byte of the hash of its first word, which spares hashing every run of words.
-    )
+    words: int | None = None  # A phrase's number of words.
+    lead: int | None = None  # One byte of its first word's hash, which saves hashing every run of words.
     spans: Spans | None = None  # What was cut out of a turn. None is all of it.
 
 
@@ -40,7 +38,7 @@ def listed(db: Connection) -> list[Tombstone]:
 
 
 def missing_from(db: Connection, stones: Iterable[Tombstone]) -> list[Tombstone]:
-    """Those of the erasures that this copy of the vault has not been through."""
+    """Return the tombstones of the erasures that this copy of the vault has not been through."""
     been_through = set(db.scalars(select(tombstones.c.erasure)))
     return [stone for stone in stones if stone.erasure not in been_through]
 
@@ -51,7 +49,7 @@ def add(db: Connection, stones: Sequence[Tombstone]) -> None:
 
 
 class Hashes:
-    """Their key is kept in the vault, so they outlast a change of the vault's own key."""
+    """Computes the keyed hashes. Their key is kept in the vault, so they survive a rotation of the vault's own key."""
 
     def __init__(self, db: Connection) -> None:
         self._key = db.execute(select(state.c.hash_key)).scalar_one()
@@ -61,15 +59,15 @@ class Hashes:
         return hashlib.blake2b(" ".join(map(str, parts)).encode(), key=self._key, digest_size=16).digest()
 
     def of_turn(self, text: str, at: datetime | None) -> bytes:
-        return self.of("turn", text, at and at.timestamp() if len(text) < SHORT else None)
+        return self.of("turn", text, at.timestamp() if at and len(text) < SHORT else None)
 
     def of_short(self, text: str, chat: str) -> bytes:
-        """An app sends its history without times."""
+        """Hash a short text with its chat, because an app sends its history without times."""
         return self.of("short", len(chat), chat, text)
 
-    def of_memory(self, memory_id: int, said: datetime | None) -> bytes:
-        # Not by its text, which drifts, nor by its id alone, which is given out again after a restore.
-        return self.of("memory", memory_id, said and said.timestamp())
+    def of_memory(self, memory_id: int, said_at: datetime | None) -> bytes:
+        # Not by its text, which drifts, nor by its id alone, which is reused after a restore.
+        return self.of("memory", memory_id, said_at.timestamp() if said_at else None)
 
     def of_picture(self, digest: bytes) -> bytes:
         return self.of("picture", digest.hex())
@@ -82,7 +80,7 @@ class Hashes:
 
 
 class Forgotten:
-    """Knows erased words again. Given the phrases themselves too, it passes over most texts sooner."""
+    """Recognises erased words. If it is given the phrases themselves too, it rules out most texts faster."""
 
     def __init__(self, db: Connection, stones: Sequence[Tombstone], phrases: Sequence[str] = ()) -> None:
         self.hashes, self.stones = Hashes(db), stones
@@ -96,14 +94,20 @@ class Forgotten:
                 self._lengths[stone.lead].add(stone.words)
 
     def may_hold(self, text: str) -> bool:
-        return any(map(fold(text).__contains__, self._hints)) if self._hints else bool(self._phrases)
+        """A quick test that is False only if the text can't contain an erased phrase."""
+        if not self._hints:
+            return bool(self._phrases)
+        folded = fold(text)
+        return any(each in folded for each in self._hints)
 
     def holds(self, text: str | None) -> bool:
-        """Whether an erased phrase is in it."""
+        """Whether the text contains an erased phrase."""
+        if not text or not self.may_hold(text):
+            return False
         return any(
-            self.hashes.of(*said[start : start + length]) in self._phrases
-            for said in (readings(text) if text and self.may_hold(text) else [])
-            for start, word in enumerate(said)
+            self.hashes.of(*words[start : start + length]) in self._phrases
+            for words in readings(text)
+            for start, word in enumerate(words)
             for length in self._lengths.get(self.hashes.lead(word), ())
         )
 
@@ -112,7 +116,7 @@ class Forgotten:
         return self.holds(text) or (bool(self._turns) and self.hashes.of_turn(text, at) in self._turns)
 
     def bars_in(self, chat: str | None, text: str) -> bool:
-        """The same, for the history that an app sends of this chat."""
+        """Whether a message in the history that an app sends for this chat would bring erased words back."""
         return self.bars(text, None) or (
             bool(self._turns) and self.hashes.of_short(text, chat or "") in self._turns
         )
@@ -121,5 +125,5 @@ class Forgotten:
         return self.hashes.of_picture(digest) in self._pictures
 
     def label(self, name: str | None) -> str | None:
-        """A name or a title, or a stand-in that is the same each time."""
+        """Return a name or a title as it is or, if it holds an erased phrase, a placeholder that is always the same."""
         return f"~{self.hashes.of('label', name).hex()[:8]}" if self.holds(name) else name

@@ -1,4 +1,4 @@
-"""The turns: the record that everything else is derived from."""
+"""Stores and reads the turns, which are the record that everything else is derived from."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ Role = Literal["user", "assistant", "other"]  # The last is somebody else, in a 
 Unmeant = Literal["joke", "slip", "game"]
 Occasion = Literal["reminder", "thread", "birthday", "silence"]
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
-_PRIVATE = Field(exclude=True)  # Left out of answers.
+_PRIVATE = Field(exclude=True)  # Left out of the API's answers.
 is_live = (turns.c.status == "live") & ~turns.c.muted
 # An export's transcript can be imported into the own store. The `+` keeps SQLite off the batches' index.
 not_imported = literal_column("+turns.batch_id").is_(None)
@@ -44,7 +44,7 @@ class Turn:
     conversation_id: Annotated[int, _PRIVATE]
     conversation: str
     store: str
-    batch: int | None  # Of an imported turn.
+    batch: int | None  # None unless it was imported.
     title: str | None
     project: str | None
     source_id: str | None
@@ -68,7 +68,7 @@ class Turn:
 
     @property
     def is_caption(self) -> bool:
-        """It is the model's description of the picture in its parent, and nobody's words."""
+        """Whether it is the model's description of the picture in its parent turn, and so nobody's words."""
         return self.role == "other" and self.batch is None
 
     @property
@@ -80,12 +80,12 @@ class Turn:
 _AT = list(Turn.__dataclass_fields__).index("at")
 
 
-def _turns(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
+def _load(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
     found = []
     for row in db.execute(query, values):
         fields = list(row)
         offset = fields.pop()
-        fields[_AT] = fields[_AT] and in_offset(fields[_AT], offset)
+        fields[_AT] = in_offset(fields[_AT], offset) if fields[_AT] else None
         found.append(Turn(*fields))
     return found
 
@@ -118,77 +118,74 @@ _by_id = _live_turns.where(turns.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def turns_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Turn]:
-    return {turn.id: turn for turn in _turns(db, _by_id, ids=list(ids))}
+    return {turn.id: turn for turn in _load(db, _by_id, ids=list(ids))}
 
 
 def one(db: Connection, turn_id: int | None) -> Turn | None:
-    """Live or dreamt."""
-    return next(iter(_turns(db, _live_or_dreamt.where(turns.c.id == turn_id))), None)
+    """Return the turn with that id, if it is live or dreamt."""
+    return next(iter(_load(db, _live_or_dreamt.where(turns.c.id == turn_id))), None)
 
 
 def require_turn(db: Connection, turn_id: int, *, muted_too: bool = False) -> Turn:
-    if not (found := _turns(db, (_listed if muted_too else _live_or_dreamt).where(turns.c.id == turn_id))):
+    if not (found := _load(db, (_listed if muted_too else _live_or_dreamt).where(turns.c.id == turn_id))):
         raise NotFound("There is no such turn. GET .../turns lists them.")
     return found[0]
 
 
 def last_awake(db: Connection, limit: int) -> list[Turn]:
-    """The end of the companion's waking talk, in any chat, newest first."""
+    """Return the latest turns of any chat outside a dream, newest first."""
     not_typed_note = turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user")
     chatted = _live_turns.where(said_here, not_typed_note, ~_is_caption, turns.c.unprompted.is_(None))
-    return _turns(db, chatted.order_by(turns.c.id.desc()).limit(limit))
+    return _load(db, chatted.order_by(turns.c.id.desc()).limit(limit))
 
 
 def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]:
-    mine = (turns.c.conversation_id == conversation_id) & (turns.c.id >= first)
-    return _turns(db, _live_or_dreamt.where(mine).order_by(turns.c.id))
+    wanted = (turns.c.conversation_id == conversation_id) & (turns.c.id >= first)
+    return _load(db, _live_or_dreamt.where(wanted).order_by(turns.c.id))
 
 
 def beside(
     db: Connection, turn: Turn, before: int, after: int, *, muted_too: bool = False
 ) -> tuple[list[Turn], list[Turn]]:
-    """Up to so many turns of its conversation on either side, oldest first."""
-    its = (_listed if muted_too else _live_turns).where(turns.c.conversation_id == turn.conversation_id)
-    its = its.where(~_is_caption) if turn.old_branch else its.where(~_is_caption, ~turns.c.old_branch)
-    # The start of an imported one may have come in after its end.
+    """Return up to `before` and `after` turns on either side of a turn in its conversation, oldest first."""
+    query = (_listed if muted_too else _live_turns).where(turns.c.conversation_id == turn.conversation_id)
+    query = query.where(~_is_caption) if turn.old_branch else query.where(~_is_caption, ~turns.c.old_branch)
+    # The start of an imported conversation may have been imported after its end.
     order = [turns.c.sorts_at, turns.c.id] if turn.batch else [turns.c.id]
-    place, its_place = tuple_(*order), tuple_(*db.execute(select(*order).where(turns.c.id == turn.id)).one())
-    return (
-        _turns(db, its.where(place < its_place).order_by(*(each.desc() for each in order)).limit(before))[
-            ::-1
-        ],
-        _turns(db, its.where(place > its_place).order_by(*order).limit(after)),
-    )
+    position = tuple_(*db.execute(select(*order).where(turns.c.id == turn.id)).one())
+    earlier = query.where(tuple_(*order) < position).order_by(*(each.desc() for each in order))
+    later = query.where(tuple_(*order) > position).order_by(*order)
+    return _load(db, earlier.limit(before))[::-1], _load(db, later.limit(after))
 
 
 def live(db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], limit: int) -> list[Turn]:
-    return _turns(db, _live_turns.where(*conditions).order_by(*by).limit(limit))
+    return _load(db, _live_turns.where(*conditions).order_by(*by).limit(limit))
 
 
 def listed(
     db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], limit: int | None = None
 ) -> list[Turn]:
-    """Muted and dreamt turns too."""
-    return _turns(db, _listed.where(*conditions).order_by(*by).limit(limit))
+    """Return the matching turns, including muted and dreamt ones."""
+    return _load(db, _listed.where(*conditions).order_by(*by).limit(limit))
 
 
 def reply_to(db: Connection, turn: Turn) -> Turn | None:
-    replies = _turns(db, _live_or_dreamt.where(turns.c.parent_id == turn.id, turns.c.role == "assistant"))
+    replies = _load(db, _live_or_dreamt.where(turns.c.parent_id == turn.id, turns.c.role == "assistant"))
     return replies[-1] if replies else None
 
 
 def caption_of(db: Connection, message: Turn) -> Turn | None:
-    return next(iter(_turns(db, _live_or_dreamt.where(turns.c.parent_id == message.id, _is_caption))), None)
+    return next(iter(_load(db, _live_or_dreamt.where(turns.c.parent_id == message.id, _is_caption))), None)
 
 
 def messages_of_chat(
     db: Connection, chat: str | None, *conditions: ColumnElement[bool], limit: int, oldest_first: bool = False
 ) -> list[Turn]:
-    """The user's, on the chat's live path. Muted and dreamt ones too."""
-    its = conversations.c.chat == chats.chat_named(db, chat), turns.c.role == "user", ~turns.c.old_branch
+    """Return the user's messages on the chat's live path, including muted and dreamt ones."""
+    in_chat = conversations.c.chat == chats.chat_named(db, chat), turns.c.role == "user", ~turns.c.old_branch
     # A chat's conversations follow one another, and this order is that of the indexes.
     order = [each if oldest_first else each.desc() for each in (conversations.c.id, turns.c.id)]
-    return listed(db, *its, *conditions, by=order, limit=limit)
+    return listed(db, *in_chat, *conditions, by=order, limit=limit)
 
 
 def newest_message(db: Connection, chat: str | None) -> Turn | None:
@@ -196,7 +193,7 @@ def newest_message(db: Connection, chat: str | None) -> Turn | None:
 
 
 def around(db: Connection, ids: list[int]) -> list[Turn]:
-    """Those turns, muted or not, with the one before and the one after each."""
+    """Return those turns, muted or not, with the one before and the one after each."""
     before = select(turns.c.parent_id).where(among(turns.c.id, ids))
     near = select(turns.c.id).where(among(turns.c.id, ids) | among(turns.c.parent_id, ids)).union(before)
     return listed(db, turns.c.id.in_(near), by=[turns.c.id])
@@ -205,20 +202,19 @@ def around(db: Connection, ids: list[int]) -> list[Turn]:
 def page(
     db: Connection, conversation_id: int | None, after: int | None, limit: int, newest_first: bool
 ) -> list[Turn]:
-    """Muted turns too."""
+    """Return a page of one conversation or of the companion's own store, including muted turns."""
     query = _listed.order_by(turns.c.id.desc() if newest_first else turns.c.id).limit(limit)
     own = (turns.c.store_id == OWN_STORE) & (turns.c.status == "live")
     query = query.where(own if conversation_id is None else turns.c.conversation_id == conversation_id)
     if after is not None:
         query = query.where(turns.c.id < after if newest_first else turns.c.id > after)
-    return _turns(db, query)
+    return _load(db, query)
 
 
 def _latest_so_far() -> ColumnElement[float]:
-    """Of all that was said here, so that a turn sorts after every earlier one even if the clock was set back."""
-    return (
-        select(turns.c.sorts_at).where(said_here).order_by(turns.c.sorts_at.desc()).limit(1).scalar_subquery()
-    )
+    """Select the latest `sorts_at` of any chat, so that a new turn sorts last even if the clock was set back."""
+    latest_first = select(turns.c.sorts_at).where(said_here).order_by(turns.c.sorts_at.desc())
+    return latest_first.limit(1).scalar_subquery()
 
 
 def add_turn(
@@ -236,11 +232,9 @@ def add_turn(
     unprompted: Occasion | None = None,
 ) -> Turn:
     vault_state.require_unfrozen(db, repair=repair)
-    talk, last = (
-        chats.conversation(db, conversation_id),
-        page(db, conversation_id, None, 1, newest_first=True),
-    )
-    shape = features_of(text)
+    conversation = chats.conversation(db, conversation_id)
+    last = page(db, conversation_id, None, 1, newest_first=True)
+    features = features_of(text)
     added = insert(turns).values(
         conversation_id=conversation_id,
         parent_id=answers or (last[0].id if last and not unprompted else None),
@@ -251,17 +245,17 @@ def add_turn(
         at=at,
         utc_offset=offset_of(at),
         sorts_at=func.max(at.timestamp(), func.coalesce(_latest_so_far(), 0)),
-        status="dreamt" if talk.dream else "live",
+        status="dreamt" if conversation.dream else "live",
         stopped=stopped,
         cut_off=cut_off,
         unprompted=unprompted,
         unread=bool(unprompted),
-        **shape.columns,
+        **features.columns,
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
-    keywords.TURNS.add(db, turn_id, shape.terms)
-    chats.note(db, conversation_id, last_at=at, spent=talk.spent + estimate(text) + PER_MESSAGE)
-    return _turns(db, _turns_of_any_status.where(turns.c.id == turn_id))[0]
+    keywords.TURNS.add(db, turn_id, features.terms)
+    chats.note(db, conversation_id, last_at=at, spent=conversation.spent + estimate(text) + PER_MESSAGE)
+    return _load(db, _turns_of_any_status.where(turns.c.id == turn_id))[0]
 
 
 def add_owners_note(db: Connection, text: str, at: datetime, *, repair: bool = False) -> Turn:

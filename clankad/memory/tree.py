@@ -1,4 +1,4 @@
-"""A chat's turns as a tree. Each try at a reply is a child of its message, and at most one of them is live."""
+"""Treats a chat's turns as a tree. Each try at a reply is a child of its message, and at most one of them is live."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ class Alternative:
 
 
 def alternatives(db: Connection, message_ids: Collection[int]) -> dict[int, list[Alternative]]:
-    """By message, every try at its reply, oldest first. A try that was rolled back is no longer on offer."""
+    """Return every try at each message's reply, oldest first. A try that was rolled back is left out."""
     tries = select(*turns.c["parent_id", "id", "text"]).where(
         among(turns.c.parent_id, message_ids),
         turns.c.role == "assistant",
-        ~turns.c.muted | (turns.c.status != "retracted"),
+        ~turns.c.muted | _is_shown,
     )
     found: dict[int, list[Alternative]] = {each: [] for each in message_ids}
     for message_id, *alternative in db.execute(tries.order_by(turns.c.id)):
@@ -33,8 +33,8 @@ def alternatives(db: Connection, message_ids: Collection[int]) -> dict[int, list
 
 
 def live_replies(db: Connection, message_id: int) -> list[int]:
-    its = select(turns.c.id).where(turns.c.parent_id == message_id, turns.c.role == "assistant")
-    return list(db.scalars(its.where(turns.c.status != "retracted")))
+    replies = select(turns.c.id).where(turns.c.parent_id == message_id, turns.c.role == "assistant")
+    return list(db.scalars(replies.where(_is_shown)))
 
 
 def is_retracted(db: Connection, turn_id: int) -> bool:
@@ -42,60 +42,51 @@ def is_retracted(db: Connection, turn_id: int) -> bool:
 
 
 def displaced(db: Connection, hiding: Collection[int], showing: Collection[int]) -> list[int]:
-    """What must be hidden too: whatever came of a hidden message, and the rivals of a reply that is shown."""
+    """Return the turns that must be hidden too: whatever came from a hidden message, and a shown reply's rivals."""
     if not (hiding or showing):
         return []
     messages = select(turns.c.id).where(among(turns.c.id, hiding), turns.c.role == "user")
     answered = select(turns.c.parent_id).where(among(turns.c.id, showing), turns.c.role == "assistant")
     found = select(turns.c.id).where(
         transcript.not_imported,
-        turns.c.status != "retracted",
+        _is_shown,
         (turns.c.parent_id.in_(messages) & (turns.c.role != "user"))
         | (turns.c.parent_id.in_(answered) & (turns.c.role == "assistant")),
     )
-    made_of_them = select(evidence.c.memory_id).where(
+    derived_memories = select(evidence.c.memory_id).where(
         among(evidence.c.turn_id, hiding), evidence.c.role == "statement"
     )
     sourced = select(recalls.c.for_turn_id).where(
-        among(recalls.c.turn_id, hiding) | recalls.c.memory_id.in_(made_of_them)
+        among(recalls.c.turn_id, hiding) | recalls.c.memory_id.in_(derived_memories)
     )
-    written_first = select(turns.c.id).where(
-        turns.c.id.in_(sourced), turns.c.unprompted.is_not(None), _is_shown
-    )
-    return sorted({*db.scalars(found), *db.scalars(written_first)}.difference(hiding))
+    unprompted = select(turns.c.id).where(turns.c.id.in_(sourced), turns.c.unprompted.is_not(None), _is_shown)
+    return sorted({*db.scalars(found), *db.scalars(unprompted)}.difference(hiding))
 
 
 def outgrown(db: Connection, rejoining: Collection[int]) -> list[int]:
-    """What was said on the new branch, once an old one is its chat's live path again."""
-    last = (
-        transcript.listed(
-            db, among(turns.c.id, rejoining), turns.c.role == "user", by=[turns.c.id.desc()], limit=1
-        )
-        if rejoining
-        else []
-    )
+    """Return the turns of the newer branch, which leave the live path when those of an old branch rejoin it."""
+    if not rejoining:
+        return []
+    messages = among(turns.c.id, rejoining), turns.c.role == "user"
+    last = transcript.listed(db, *messages, by=[turns.c.id.desc()], limit=1)
     return exchanges_from(db, last[0], itself=False) if last else []
 
 
 def exchanges_from(db: Connection, message: Turn, *, itself: bool) -> list[int]:
-    """The turns of its chat's live path from that message on. What the companion wrote first stays in the chat."""
+    """Return the turns of the chat's live path from that message on. Unprompted turns are left out, and so stay."""
     in_chat = select(conversations.c.id).where(conversations.c.chat == message.chat)
-    later = select(turns.c.id).where(
-        turns.c.conversation_id.in_(in_chat),
-        turns.c.role == "user",
-        turns.c.id > message.id - itself,
-        _is_shown,
-    )
-    messages = list(db.scalars(later.where(~turns.c.old_branch)))
+    is_later = turns.c.id >= message.id if itself else turns.c.id > message.id
+    later = select(turns.c.id).where(turns.c.conversation_id.in_(in_chat), turns.c.role == "user", is_later)
+    messages = list(db.scalars(later.where(_is_shown, ~turns.c.old_branch)))
     # Other tries go too, so that an undo which brings one back puts it beside its message.
-    theirs = select(turns.c.id).where(among(turns.c.parent_id, messages), turns.c.role != "user")
-    return [*messages, *db.scalars(theirs)]
+    replies = select(turns.c.id).where(among(turns.c.parent_id, messages), turns.c.role != "user")
+    return [*messages, *db.scalars(replies)]
 
 
 def recount(db: Connection, moved: Collection[int]) -> None:
-    """After those turns have left or joined the live path: how long their conversations are, and what is in view."""
-    theirs = select(turns.c.conversation_id).where(among(turns.c.id, moved), transcript.not_imported)
-    for conversation_id in db.scalars(theirs.distinct()).all():
+    """Recompute the token count and the first turn in view of each conversation whose live path those turns changed."""
+    affected = select(turns.c.conversation_id).where(among(turns.c.id, moved), transcript.not_imported)
+    for conversation_id in db.scalars(affected.distinct()).all():
         path = [each for each in transcript.turns_of(db, conversation_id) if not each.old_branch]
         first = chats.conversation(db, conversation_id).first_in_view
         chats.note(

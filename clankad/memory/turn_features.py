@@ -1,4 +1,4 @@
-"""What ranking wants to know about a turn's text. It is worked out once, and stored with the turn."""
+"""Computes the features of a turn's text that ranking uses. They are computed once, and stored with the turn."""
 
 import re
 import zlib
@@ -13,16 +13,16 @@ _NEWS = re.compile(
     r"\W*(?:(?:can|would) you believe|(?:did|have) I (?:tell|told|mention\w*)|did you know|guess wh)",
     re.IGNORECASE,
 )
-_OF_TIME = frozenset("ago last next this today tonight tomorrow yesterday night".split())
+_TIME_WORDS = frozenset("ago last next this today tonight tomorrow yesterday night".split())
 
 
 @dataclass(frozen=True)
 class TurnFeatures:
     terms: list[str]
-    telling: int  # How many of them are in statements about the speaker.
+    telling: int  # How many of the terms are in statements about the speaker.
     asks: int  # 0, ENDS_ASKING or ONLY_ASKS.
     dated: bool  # It says when something happened.
-    wording: int  # The same for texts of the same words.
+    wording: int  # A checksum that is the same for texts of the same words.
 
     @property
     def columns(self) -> dict[str, int]:
@@ -36,17 +36,20 @@ class TurnFeatures:
 
 
 def features_of(text: str) -> TurnFeatures:
-    said: list[str] = []
-    found: list[str] = []
+    all_words: list[str] = []
+    all_terms: list[str] = []
     telling, asking, dated = 0, [], False
     for sentence in sentences(text):
-        its_words = words(sentence)
-        its_terms = terms_of(its_words)
-        asking.append(is_question(sentence, its_words) and not _NEWS.match(sentence))
-        if not (asking[-1] or _FIRST_PERSON.isdisjoint(its_words)):
-            telling += len(its_terms)
-        dated = dated or (not _OF_TIME.isdisjoint(its_words) and RELATIVE.search(sentence) is not None)
-        said += its_words
-        found += its_terms
-    asks = 0 if not (asking and asking[-1]) else ONLY_ASKS if all(asking) else ENDS_ASKING
-    return TurnFeatures(found, telling, asks, dated, zlib.crc32(" ".join(said).encode()))
+        sentence_words = words(sentence)
+        sentence_terms = terms_of(sentence_words)
+        asking.append(is_question(sentence, sentence_words) and not _NEWS.match(sentence))
+        if not (asking[-1] or _FIRST_PERSON.isdisjoint(sentence_words)):
+            telling += len(sentence_terms)
+        if not dated and not _TIME_WORDS.isdisjoint(sentence_words):
+            dated = RELATIVE.search(sentence) is not None
+        all_words += sentence_words
+        all_terms += sentence_terms
+    asks = 0
+    if asking and asking[-1]:
+        asks = ONLY_ASKS if all(asking) else ENDS_ASKING
+    return TurnFeatures(all_terms, telling, asks, dated, zlib.crc32(" ".join(all_words).encode()))

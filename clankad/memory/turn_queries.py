@@ -1,4 +1,4 @@
-"""The particular sets of turns that the jobs and the prompt ask for."""
+"""Finds the sets of turns that the jobs and the prompt need."""
 
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from clankad.vault.schema import among, batches, turns
 
 
 def newest_id(db: Connection) -> int:
-    """0 if there is no turn."""
+    """Return the id of the newest turn, or 0 if there is none."""
     return db.scalar(select(func.max(turns.c.id))) or 0
 
 
@@ -27,7 +27,7 @@ def first_where(db: Connection, which: ColumnElement[bool]) -> Turn | None:
 
 
 def learnt_from(db: Connection, after: int, until: int) -> ColumnElement[bool]:
-    """Selects the user's messages in that range of ids: those of its chats, and the imported ones that it has read."""
+    """Select the user's messages in that range of ids that were said in a chat, or imported and learnt from."""
     begun = db.scalars(select(batches.c.id).where(batches.c.learnt_to.is_not(None))).all()
     learnt = ((turns.c.batch_id == batch) & ~learning_progress.left_in(db, batch) for batch in begun)
     chatted = transcript.said_here & turns.c.speaker.is_distinct_from(transcript.OWNER)
@@ -38,19 +38,18 @@ def learnt_from(db: Connection, after: int, until: int) -> ColumnElement[bool]:
 def most_personal(
     db: Connection, store_ids: list[int], since: datetime | None, until: datetime | None, limit: int
 ) -> list[Turn]:
-    """The turns of that time in which people told most about themselves."""
+    """Return the turns of that period in which people said most about themselves."""
     conditions = [among(turns.c.store_id, store_ids), turns.c.muted == false(), turns.c.role != "assistant"]
     if since:
         conditions.append(turns.c.at >= since)
     if until:
         conditions.append(turns.c.at < until)
-    return transcript.live(
-        db, *conditions, by=(turns.c.telling.desc(), turns.c.term_count.desc()), limit=limit
-    )
+    order = turns.c.telling.desc(), turns.c.term_count.desc()
+    return transcript.live(db, *conditions, by=order, limit=limit)
 
 
 def messages_before(db: Connection, chat: str | None, turn_id: int | None, limit: int) -> list[Turn]:
-    """The user's messages in a chat, newest first. Without a `turn_id`, from its end."""
+    """Return the user's messages in a chat before that turn, or else from the chat's end, newest first."""
     earlier = [] if turn_id is None else [turns.c.id < turn_id]
     return transcript.messages_of_chat(db, chat, *earlier, limit=limit)
 

@@ -1,4 +1,4 @@
-"""The turns that the companion wrote first, and which of them the user has yet to read or answer."""
+"""Stores the turns that the companion wrote unprompted, and tracks which the user has yet to read or answer."""
 
 from collections import Counter
 from datetime import datetime
@@ -9,20 +9,20 @@ from clankad.memory import chats, transcript
 from clankad.memory.transcript import Occasion, Turn
 from clankad.vault.schema import conversations, turns
 
-MOST_UNANSWERED = 3  # That one prompt is told of.
+MOST_UNANSWERED = 3  # How many unanswered turns one prompt includes.
 
 
 def newest(db: Connection, *conditions: ColumnElement[bool], limit: int) -> list[Turn]:
-    # Spelt as the partial index is, so that SQLite uses it.
-    its = select(turns.c.id).where(turns.c.unprompted.is_not(None), turns.c.status == "live", *conditions)
-    ids = db.scalars(its.order_by(turns.c.id.desc()).limit(limit)).all()
+    # Written as the partial index is, so that SQLite uses it.
+    query = select(turns.c.id).where(turns.c.unprompted.is_not(None), turns.c.status == "live", *conditions)
+    ids = db.scalars(query.order_by(turns.c.id.desc()).limit(limit)).all()
     return transcript.listed(db, turns.c.id.in_(ids), by=[turns.c.id.desc()]) if ids else []
 
 
 def _is_in(db: Connection, chat: str | None) -> ColumnElement[bool]:
-    """Adding 0 keeps SQLite on the small partial indexes."""
-    its = select(conversations.c.id).where(conversations.c.chat == chats.chat_named(db, chat))
-    return (turns.c.conversation_id + 0).in_(its)
+    """Select the turns of that chat. Adding 0 keeps SQLite on the small partial indexes."""
+    ids = select(conversations.c.id).where(conversations.c.chat == chats.chat_named(db, chat))
+    return (turns.c.conversation_id + 0).in_(ids)
 
 
 def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Turn]:
@@ -31,14 +31,14 @@ def page(db: Connection, chat: str | None, after: int | None, limit: int) -> lis
 
 
 def last_message(db: Connection, before: int | None = None) -> Turn | None:
-    """The user's, in any chat."""
+    """Return the user's latest message in any chat."""
     earlier = [] if before is None else [turns.c.id < before]
     chatted = transcript.said_here, turns.c.role == "user", turns.c.speaker.is_(None)
     return next(iter(transcript.live(db, *chatted, *earlier, by=[turns.c.id.desc()], limit=1)), None)
 
 
 def unanswered(db: Connection, message: Turn) -> list[Turn]:
-    """What it wrote since the user's previous message anywhere, or in this chat since their previous one here."""
+    """Return the unprompted turns since the user's previous message anywhere, or in this chat since their last here."""
     waiting = newest(db, turns.c.id < message.id, ~turns.c.muted, limit=MOST_UNANSWERED)
     if not waiting:
         return []
@@ -53,7 +53,7 @@ def unanswered(db: Connection, message: Turn) -> list[Turn]:
 
 
 def add(db: Connection, chat: str, occasion: Occasion, speaker: str, text: str, now: datetime) -> Turn:
-    """It joins the chat's last waking conversation. Only the user starts a conversation that is slept on."""
+    """Add a turn to the chat's last waking conversation. Only the user starts a conversation that is slept on."""
     awake = select(func.max(conversations.c.id)).where(conversations.c.chat == chat, ~conversations.c.dream)
     conversation_id = db.scalar(awake) or chats.start(db, chat, now, ended_at=now, summary="").id
     return transcript.add_turn(db, conversation_id, "assistant", speaker, text, now, unprompted=occasion)
@@ -69,7 +69,7 @@ def mark_read(db: Connection, chat: str | None) -> None:
 
 
 def took_initiative_after(db: Connection, turn_id: int) -> bool:
-    """Whether it has written of its own accord since that turn. A reminder doesn't count."""
+    """Whether the companion has written unprompted since that turn. A reminder doesn't count."""
     return bool(newest(db, turns.c.unprompted != "reminder", turns.c.id > turn_id, limit=1))
 
 

@@ -1,4 +1,4 @@
-"""What holds for a whole vault: the freeze, and the persona that memories are written under."""
+"""Keeps the state of a whole vault, such as the freeze and the persona that memories are written under."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -32,6 +32,7 @@ def is_writable(db: Connection) -> bool:
 
 
 def require_unfrozen(db: Connection, *, repair: bool = False) -> None:
+    """Raise if the vault is archived, or if it is frozen and this write is not a repair."""
     frozen, archived = db.execute(_LOCKS).one()
     if archived:
         raise Archived("This companion was archived by `clanka soul fork`. It can be read, but not changed.")
@@ -44,13 +45,8 @@ def require_unfrozen(db: Connection, *, repair: bool = False) -> None:
 def set_frozen(db: Connection, frozen: bool, by: write_log.Stamp) -> None:
     if frozen != is_frozen(db):
         db.execute(update(state).values(frozen=frozen))
-        write_log.record(
-            db,
-            by,
-            "freeze" if frozen else "unfreeze",
-            before={"frozen": not frozen},
-            after={"frozen": frozen},
-        )
+        action = "freeze" if frozen else "unfreeze"
+        write_log.record(db, by, action, before={"frozen": not frozen}, after={"frozen": frozen})
 
 
 def set_archived(db: Connection, archived: bool, by: write_log.Stamp) -> None:
@@ -59,11 +55,9 @@ def set_archived(db: Connection, archived: bool, by: write_log.Stamp) -> None:
 
 
 def consolidated_at(db: Connection) -> datetime | None:
-    """When a night was last seen to; before the first, when the companion began."""
-    last: datetime | None = db.scalar(select(state.c.consolidated_at)) or db.scalar(
-        select(func.min(personas.c.at))
-    )
-    return last
+    """Return when nightly consolidation last ran or, before its first run, when the companion began."""
+    last: datetime | None = db.scalar(select(state.c.consolidated_at))
+    return last or db.scalar(select(func.min(personas.c.at)))
 
 
 def note_night(db: Connection, now: datetime) -> None:
@@ -86,28 +80,27 @@ def persona(db: Connection) -> Persona | None:
 
 
 def persona_changed(db: Connection, text: str) -> bool:
-    """A persona is settled with the first turn; until then the soul can be edited freely."""
-    settled = persona(db)
-    return settled is not None and not same_persona(settled.text, text)
+    """Whether the text differs from the stored persona. Before the first turn there is none, so any edit is fine."""
+    stored = persona(db)
+    return stored is not None and not same_persona(stored.text, text)
 
 
 def _add_persona(db: Connection, text: str, now: datetime) -> Persona:
-    return Persona(
-        db.execute(insert(personas).values(text=text, at=now).returning(personas.c.id)).scalar_one(), text
-    )
+    added = insert(personas).values(text=text, at=now).returning(personas.c.id)
+    return Persona(db.execute(added).scalar_one(), text)
 
 
 def first_persona(db: Connection, text: str, now: datetime) -> Persona:
-    """The settled persona, which this text becomes if there is none yet."""
+    """Return the stored persona, first storing this text as the persona if there is none yet."""
     return persona(db) or _add_persona(db, text, now)
 
 
 def continue_as(db: Connection, text: str, by: write_log.Stamp) -> bool:
-    """Keep every memory as it is under a new persona. Returns whether it was new."""
-    settled = persona(db)
-    if not settled or same_persona(settled.text, text):
+    """Adopt a new persona and keep every memory as it is. Return whether the persona was new."""
+    stored = persona(db)
+    if not stored or same_persona(stored.text, text):
         return False
     require_unfrozen(db, repair=by.repair)
     added = _add_persona(db, text, by.at)
-    write_log.record(db, by, "continue", before={"persona": settled.id}, after={"persona": added.id})
+    write_log.record(db, by, "continue", before={"persona": stored.id}, after={"persona": added.id})
     return True

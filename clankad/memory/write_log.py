@@ -1,4 +1,4 @@
-"""The write log: when, who, what, before and after."""
+"""Records and reads the write log, which holds each write's time, actor, action, before and after."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,10 +34,12 @@ Stored = Annotated[
 
 @dataclass(frozen=True)
 class Stamp:
+    """Who makes a write, when and why. It is copied into the write's log entry."""
+
     actor: Actor
     at: datetime
     turn_id: int | None = None  # The turn that this write came from.
-    repair: bool = False  # The freeze lets it through.
+    repair: bool = False  # It is allowed even while the memory is frozen.
     part_of: int | None = None  # The rollback or undo that it is a step of.
 
 
@@ -71,10 +73,9 @@ def record(
 
 
 def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Write]:
-    """Oldest first."""
-    return [
-        Write(**row._mapping) for row in db.execute(select(writes).where(*conditions).order_by(writes.c.id))
-    ]
+    """Return the matching entries, oldest first."""
+    rows = db.execute(select(writes).where(*conditions).order_by(writes.c.id))
+    return [Write(**row._mapping) for row in rows]
 
 
 def page(
@@ -85,7 +86,7 @@ def page(
     since: datetime | None = None,
     steps: bool = True,
 ) -> list[Write]:
-    """Newest first."""
+    """Return a page of entries, newest first. Without `steps`, those that are part of another are left out."""
     query = select(writes).order_by(writes.c.id.desc()).limit(limit)
     if memory_id is not None:
         query = query.where(writes.c.memory_id == memory_id)
@@ -103,6 +104,6 @@ def newest(db: Connection) -> int:
 
 
 def taken_back_since(db: Connection, write_id: int) -> bool:
-    """Whether a rollback or an erasure has come after it."""
+    """Whether a rollback or an erasure has come after that entry."""
     later = select(writes.c.id).where(writes.c.id > write_id, writes.c.action.in_(("rollback", "erase")))
     return db.scalar(later.limit(1)) is not None

@@ -1,4 +1,4 @@
-"""The one path by which a memory or the mood changes: it checks the freeze and logs before and after."""
+"""Provides the one path by which a memory or the mood changes. It checks the freeze and logs before and after."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -66,7 +66,7 @@ class Writer:
         return require(self.db, memory_id)
 
     def forbids(self, memory: Memory, action: str) -> str | None:
-        """Why this actor may not do that to the memory."""
+        """Return why this actor may not do that to the memory, or None if it may."""
         if self.by.actor == "upgrade" and (memory.author == "owner" or memory.level == "seared"):
             return "An upgrade leaves the owner's own and seared memories as they are."
         # Filing changes nothing of a memory. Withdrawing and retiring are at the user's request, who is told.
@@ -79,7 +79,7 @@ class Writer:
         return None
 
     def _change(self, action: str, memory_id: int, sources: Sequence[Evidence] = (), **values: Any) -> bool:
-        """Adds the sources and sets the values. False if this actor may not."""
+        """Add the sources, set the values and log that. If this actor may not, log a refusal and return False."""
         before = snapshots.of(self.db, memory_id)
         if reason := self.forbids(self._get(memory_id), action):
             self.refuse({"id": memory_id, "text": before["text"], "change": action}, reason)
@@ -93,7 +93,7 @@ class Writer:
         return True
 
     def put(self, action: str, wanted: Snapshot) -> None:
-        """A repair: make a memory exactly so. What it was leaves the open conversations at once."""
+        """Make a memory match the snapshot, as a repair. Its old text is removed from open conversations at once."""
         assert self.by.repair
         before = snapshots.of(self.db, wanted["id"])
         if wanted != before:
@@ -109,9 +109,8 @@ class Writer:
 
     def add(self, draft: Draft, supersedes: Memory | None = None) -> Memory:
         if supersedes and not self.end(supersedes, "superseded", draft.said):
-            self.file(
-                supersedes, None
-            )  # It stays as it is, but off the cards, and the link shows it outdated.
+            # The old memory stays as it is, but off the cards, and the link shows that it is outdated.
+            self.file(supersedes, None)
         persona = vault_state.persona(self.db)
         added = insert(memories).values(
             kind=draft.kind,
@@ -125,9 +124,9 @@ class Writer:
             due_at=draft.due_at,
             filed=draft.kind == "episode",
             valid_from=draft.said,
-            utc_offset=draft.said and offset_of(draft.said),
-            supersedes_id=supersedes and supersedes.id,
-            persona_id=persona and persona.id,
+            utc_offset=offset_of(draft.said) if draft.said else None,
+            supersedes_id=supersedes.id if supersedes else None,
+            persona_id=persona.id if persona else None,
             conversation_id=draft.conversation_id,
             author="owner" if self.by.actor == "owner" else "companion",
         )
@@ -147,19 +146,18 @@ class Writer:
         by: int | None = None,
     ) -> bool:
         endings = [replace(each, role="ending") for each in sources]
-        return self._change(
-            _ENDING[status], memory.id, endings, status=status, valid_until=until, ended_by=by
-        )
+        action = _ENDING[status]
+        return self._change(action, memory.id, endings, status=status, valid_until=until, ended_by=by)
 
     def restore(self, memory: Memory) -> None:
         self._change("restore", memory.id, status="current", valid_until=None, ended_by=None, filed=False)
 
     def merge(self, memory: Memory, again: Draft | Memory) -> Memory:
-        """The same thing said again: one more source, not one more memory."""
+        """Record that the same thing was said again, as one more source and not one more memory."""
         memory = self._get(memory.id)
         cited = {source.turn for source in memory.evidence}
-        told = quotes(again.evidence, *TELLING_ROLES)
-        if new := [replace(source, role="repeat") for source in told if source.turn not in cited]:
+        statements = quotes(again.evidence, *TELLING_ROLES)
+        if new := [replace(source, role="repeat") for source in statements if source.turn not in cited]:
             self._change(
                 "merge",
                 memory.id,
@@ -174,7 +172,7 @@ class Writer:
         return self._get(memory.id)
 
     def raise_to(self, memory: Memory, level: Level) -> bool:
-        """A level never goes down."""
+        """Raise a memory's level, and return whether it rose. A level never goes down."""
         higher = LEVELS.index(level) > LEVELS.index(self._get(memory.id).level)
         return higher and self._change("raise", memory.id, level=level, rose_at=self.by.at)
 
@@ -182,14 +180,13 @@ class Writer:
         return self._change("drift", memory.id, text=text, first_text=memory.first_text or memory.text)
 
     def reread(self, memory: Memory, reading: Draft | None) -> None:
-        """It takes the words of a new reading of its sources. With None, it goes back to its first wording."""
+        """Reword a memory from a new reading of its sources or, with None, go back to its first wording."""
         persona = vault_state.persona(self.db)
-        values: dict[str, Any] = {"persona_id": persona and persona.id, "first_text": None}
+        values: dict[str, Any] = {"persona_id": persona.id if persona else None, "first_text": None}
         values["text"] = memory.first_text or memory.text
         if reading:
-            values |= {
-                name: getattr(reading, name) for name in ("text", "form", "dates", "subject", "feeling")
-            }
+            for name in ("text", "form", "dates", "subject", "feeling"):
+                values[name] = getattr(reading, name)
             if reading.lasting and not memory.lasting:  # It may now deserve a place on a card.
                 values |= {"lasting": True, "filed": False}
             values["level"] = max(self._get(memory.id).level, reading.level, key=LEVELS.index)
@@ -197,6 +194,7 @@ class Writer:
         self._change("reread", memory.id, new, **values)
 
     def file(self, memory: Memory, card: Card | None) -> None:
+        """Mark a memory as seen by consolidation, and put it on that card or on none."""
         self._change("file", memory.id, card=card, filed=True)
 
     def mark_unmeant(self, turn_id: int, how: Unmeant | None) -> None:
@@ -212,35 +210,25 @@ class Writer:
                 reason=f"Turn {turn_id} is taken {f'for a {how}' if how else 'as meant'}.",
             )
 
+    def _set_on_turns(self, action: str, turn_ids: Collection[int], column: str, value: object) -> None:
+        """Set a column on those turns, and log the ones that changed."""
+        changing = update(turns).where(among(turns.c.id, turn_ids), turns.c[column] != value)
+        if changed := sorted(self.db.scalars(changing.values({column: value}).returning(turns.c.id))):
+            write_log.record(self.db, self.by, action, after={"turns": changed})
+
     def mute(self, turn_ids: Collection[int], muted: bool = True) -> None:
-        """A muted turn stays in the transcript, but is not recalled, reflected on or shown to the model."""
-        changing = (
-            update(turns).where(among(turns.c.id, turn_ids), turns.c.muted != muted).values(muted=muted)
-        )
-        if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
-            write_log.record(self.db, self.by, "mute" if muted else "unmute", after={"turns": changed})
+        """Mute turns. They stay in the transcript, but are not recalled, reflected on or shown to the model."""
+        self._set_on_turns("mute" if muted else "unmute", turn_ids, "muted", muted)
 
     def retract(self, turn_ids: Collection[int], retracted: bool = True) -> None:
-        """A retracted turn is not even listed."""
-        in_dream = (
-            select(conversations.c.dream)
-            .where(conversations.c.id == turns.c.conversation_id)
-            .scalar_subquery()
-        )
-        status = "retracted" if retracted else case((in_dream, "dreamt"), else_="live")
-        changing = (
-            update(turns).where(among(turns.c.id, turn_ids), turns.c.status != status).values(status=status)
-        )
-        if changed := sorted(self.db.scalars(changing.returning(turns.c.id))):
-            write_log.record(
-                self.db, self.by, "retract" if retracted else "unretract", after={"turns": changed}
-            )
+        """Retract turns. Unlike muted ones, they are not even listed."""
+        in_dream = select(conversations.c.dream).where(conversations.c.id == turns.c.conversation_id)
+        status = "retracted" if retracted else case((in_dream.scalar_subquery(), "dreamt"), else_="live")
+        self._set_on_turns("retract" if retracted else "unretract", turn_ids, "status", status)
 
     def branch_off(self, turn_ids: Collection[int], old: bool = True) -> None:
-        """A turn of an old branch is recalled, but is no longer part of its chat."""
-        changing = update(turns).where(among(turns.c.id, turn_ids), turns.c.old_branch != old)
-        if changed := sorted(self.db.scalars(changing.values(old_branch=old).returning(turns.c.id))):
-            write_log.record(self.db, self.by, "branch" if old else "unbranch", after={"turns": changed})
+        """Move turns to an old branch. They are still recalled, but are no longer part of their chat."""
+        self._set_on_turns("branch" if old else "unbranch", turn_ids, "old_branch", old)
 
     def set_mood(self, new: Mood) -> None:
         old = mood.current(self.db)
@@ -249,21 +237,17 @@ class Writer:
 
     def keep_fragment(self, source: Evidence, fragment_id: int | None = None) -> None:
         added = insert(fragments).values(id=fragment_id, turn_id=source.turn, text=source.quote)
-        kept = {
-            "id": self.db.scalar(added.returning(fragments.c.id)),
-            "turn": source.turn,
-            "text": source.quote,
-        }
+        added_id = self.db.scalar(added.returning(fragments.c.id))
+        kept = {"id": added_id, "turn": source.turn, "text": source.quote}
         write_log.record(self.db, self.by, "fragment", after=kept)
 
     def drop_fragment(self, fragment_id: int) -> None:
-        row = self.db.execute(
-            delete(fragments).where(fragments.c.id == fragment_id).returning(fragments)
-        ).one()
-        write_log.record(
-            self.db, self.by, "fragment", before={"id": row.id, "turn": row.turn_id, "text": row.text}
-        )
+        deleting = delete(fragments).where(fragments.c.id == fragment_id)
+        row = self.db.execute(deleting.returning(fragments)).one()
+        before = {"id": row.id, "turn": row.turn_id, "text": row.text}
+        write_log.record(self.db, self.by, "fragment", before=before)
         chats.strike(self.db, [fragment_id], dreams=True)
 
     def refuse(self, proposed: dict[str, Any], reason: str) -> None:
+        """Log a proposed change that was not made, and why."""
         write_log.record(self.db, self.by, "refuse", after=proposed, reason=reason)

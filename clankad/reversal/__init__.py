@@ -1,1 +1,1 @@
-"""Reversing logged writes. `plan` works out what changes; `undo`, `rollback` and `retraction` choose the writes."""
+"""Reverses logged writes. `plan` works out what changes; `undo`, `rollback` and `retraction` choose the writes."""

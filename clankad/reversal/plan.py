@@ -1,4 +1,4 @@
-"""What reversing some writes comes to. Rollback and undo differ only in how they choose the writes."""
+"""Works out and applies the effect of reversing some writes. Rollback and undo differ only in which they choose."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,12 +24,12 @@ from clankad.memory.write_log import Write
 from clankad.memory.writer import Writer
 from clankad.vault.schema import among, fragments, turns
 
-_FILING = ("filed", "card")  # A night changes these by itself, which must not stand in an undo's way.
+_FILING = ("filed", "card")  # Nightly consolidation changes these by itself, which must not block an undo.
 
 
 @dataclass
 class TargetState:
-    """By id, how each thing should be. None is not there at all."""
+    """The state that each thing should end up in, by id. None means that it should not exist."""
 
     memories: dict[int, Snapshot | None] = field(default_factory=dict)
     mood: Mood | None = None
@@ -40,7 +40,7 @@ class TargetState:
     old_branch: dict[int, bool] = field(default_factory=dict)
 
     def take_back(self, write: Write) -> None:
-        """Give them newest first."""
+        """Aim for the state before that write. Pass the writes newest first."""
         before, after = write.before or {}, write.after or {}
         if write.memory_id:
             self.memories[write.memory_id] = write.before
@@ -75,35 +75,34 @@ class Changes:
 
 
 class Reversal:
-    """The difference between what is wanted and what is."""
+    """The difference between a target state and the present one. It is false if there is none."""
 
-    def __init__(self, db: Connection, wanted: TargetState) -> None:
-        now = {memory_id: snapshots.of(db, memory_id) for memory_id in sorted(wanted.memories)}
-        pairs = ((was, wanted.memories[memory_id] or snapshots.undone(was)) for memory_id, was in now.items())
+    def __init__(self, db: Connection, target: TargetState) -> None:
+        now = {memory_id: snapshots.of(db, memory_id) for memory_id in sorted(target.memories)}
+        pairs = ((old, target.memories[memory_id] or snapshots.undone(old)) for memory_id, old in now.items())
         self.memories = [
-            (was, will) for was, will in pairs if snapshots.existing(was) != snapshots.existing(will)
+            (old, new) for old, new in pairs if snapshots.existing(old) != snapshots.existing(new)
         ]
-        self.mood = wanted.mood if wanted.mood != mood.current(db) else None
-        there = set(db.scalars(select(fragments.c.id).where(among(fragments.c.id, wanted.fragments))))
-        self.fragments = {key: will for key, will in wanted.fragments.items() if (key in there) != bool(will)}
-        marked = select(*turns.c["id", "muted", "unmeant", "status", "old_branch"]).where(
-            among(turns.c.id, {*wanted.muted, *wanted.unmeant, *wanted.retracted, *wanted.old_branch})
+        self.mood = target.mood if target.mood != mood.current(db) else None
+        stored = set(db.scalars(select(fragments.c.id).where(among(fragments.c.id, target.fragments))))
+        self.fragments = {key: new for key, new in target.fragments.items() if (key in stored) != bool(new)}
+        query = select(*turns.c["id", "muted", "unmeant", "status", "old_branch"]).where(
+            among(turns.c.id, {*target.muted, *target.unmeant, *target.retracted, *target.old_branch})
         )
-        rows = db.execute(marked.order_by(turns.c.id)).all()
+        rows = db.execute(query.order_by(turns.c.id)).all()
         self.unmeant = {
-            row.id: wanted.unmeant[row.id]
+            row.id: target.unmeant[row.id]
             for row in rows
-            if wanted.unmeant.get(row.id, row.unmeant) != row.unmeant
+            if target.unmeant.get(row.id, row.unmeant) != row.unmeant
         }
-        self.mute = [row.id for row in rows if wanted.muted.get(row.id) and not row.muted]
-        self.unmute = [row.id for row in rows if row.muted and not wanted.muted.get(row.id, True)]
-        self.retract = [row.id for row in rows if wanted.retracted.get(row.id) and row.status != "retracted"]
-        self.unretract = [
-            row.id for row in rows if row.status == "retracted" and not wanted.retracted.get(row.id, True)
-        ]
+        self.mute = [row.id for row in rows if target.muted.get(row.id) and not row.muted]
+        self.unmute = [row.id for row in rows if row.muted and not target.muted.get(row.id, True)]
+        self.retract = [row.id for row in rows if target.retracted.get(row.id) and row.status != "retracted"]
+        retracted = [row.id for row in rows if row.status == "retracted"]
+        self.unretract = [turn_id for turn_id in retracted if not target.retracted.get(turn_id, True)]
         self.retract += tree.displaced(db, self.retract, self.unretract)
-        self.branch = [row.id for row in rows if wanted.old_branch.get(row.id) and not row.old_branch]
-        self.unbranch = [row.id for row in rows if row.old_branch and not wanted.old_branch.get(row.id, True)]
+        self.branch = [row.id for row in rows if target.old_branch.get(row.id) and not row.old_branch]
+        self.unbranch = [row.id for row in rows if row.old_branch and not target.old_branch.get(row.id, True)]
         self.branch += sorted(set(tree.outgrown(db, self.unbranch)).difference(self.branch, self.retract))
 
     def __bool__(self) -> bool:
@@ -112,20 +111,16 @@ class Reversal:
     @property
     def shown(self) -> Changes:
         changes = [
-            MemoryChange(was["id"], snapshots.existing(was), snapshots.existing(will))
-            for was, will in self.memories
+            MemoryChange(old["id"], snapshots.existing(old), snapshots.existing(new))
+            for old, new in self.memories
         ]
-        return Changes(
-            changes,
-            self.mood,
-            len(self.fragments),
-            len({*self.mute, *self.retract}),
-            len({*self.unmute, *self.unretract} - set(self.mute)),
-        )
+        hidden = {*self.mute, *self.retract}
+        restored = {*self.unmute, *self.unretract} - set(self.mute)
+        return Changes(changes, self.mood, len(self.fragments), len(hidden), len(restored))
 
     def carry_out(self, writer: Writer) -> None:
-        for _, will in self.memories:
-            writer.put("revert", will)
+        for _, new in self.memories:
+            writer.put("revert", new)
         if self.mood:
             writer.set_mood(self.mood)
         for fragment_id, fragment in self.fragments.items():
@@ -144,8 +139,8 @@ class Reversal:
         tree.recount(writer.db, [*self.retract, *self.unretract, *self.branch, *self.unbranch])
 
 
-def _without(write: Write, now: Snapshot) -> Snapshot | None:
-    """The memory as it is, less this write. None if a later one has changed the same thing."""
+def _memory_without(write: Write, now: Snapshot) -> Snapshot | None:
+    """Return the memory as it would be without that write, or None if a later write changed the same field."""
     before, after = write.before, write.after
     if write.action == "add" or (before and not snapshots.existing(before)):
         return snapshots.undone(now)
@@ -160,52 +155,52 @@ def _without(write: Write, now: Snapshot) -> Snapshot | None:
 
 
 def wanted_without(db: Connection, steps: list[Write]) -> tuple[TargetState, list[str]]:
-    """How things would be without those writes, and why some of them must stay."""
-    wanted, later = TargetState(), []
+    """Return the state without those writes, and a notice for each write that can't be reversed."""
+    target, notices = TargetState(), []
     for write in reversed(steps):
         after = write.after or {}
         if write.memory_id:
-            if will := _without(
-                write, wanted.memories.get(write.memory_id) or snapshots.of(db, write.memory_id)
-            ):
-                wanted.memories[write.memory_id] = will
+            now = target.memories.get(write.memory_id) or snapshots.of(db, write.memory_id)
+            if reverted := _memory_without(write, now):
+                target.memories[write.memory_id] = reverted
             elif write.before and write.after:
-                later.append(
+                notices.append(
                     f"Memory {write.memory_id} has changed again since, so it stays. Undo the later write first."
                 )
             else:
-                later.append(f"What memory {write.memory_id} was then has been erased, so it stays as it is.")
+                notices.append(
+                    f"What memory {write.memory_id} was then has been erased, so it stays as it is."
+                )
         elif write.action == "mood" and mood.current(db) not in (Mood(**after), Mood(**write.before or {})):
-            later.append("The mood has moved since, so it stays as it is.")
+            notices.append("The mood has moved since, so it stays as it is.")
         else:
-            wanted.take_back(write)
+            target.take_back(write)
         if write.action == "import":
-            its_alone = (turns.c.batch_id == after["batch"]) & ~batch_contents.is_shared()
-            wanted.muted = dict.fromkeys(db.scalars(select(turns.c.id).where(its_alone)), True)
-            wanted.memories |= unlearning.without(db, its_alone)
-        # What it ended holds again, unless something later has ended it in turn.
+            only_in_batch = (turns.c.batch_id == after["batch"]) & ~batch_contents.is_shared()
+            target.muted = dict.fromkeys(db.scalars(select(turns.c.id).where(only_in_batch)), True)
+            target.memories |= unlearning.without(db, only_in_batch)
+        # The memories that an added one ended are current again, unless it has been superseded itself.
         if (
             write.action == "add"
             and write.memory_id
             and snapshots.of(db, write.memory_id)["status"] != "superseded"
         ):
             for ended in memories.ended_by(db, write.memory_id):
-                was = wanted.memories.get(ended.id) or snapshots.of(db, ended.id)
-                wanted.memories[ended.id] = snapshots.current_again(was)
-    return wanted, later
+                snapshot = target.memories.get(ended.id) or snapshots.of(db, ended.id)
+                target.memories[ended.id] = snapshots.current_again(snapshot)
+    return target, notices
 
 
 def reverse(writer: Writer, write: Write) -> None:
-    """As far as no later write stands in the way."""
+    """Reverse one write, as far as later writes allow."""
     Reversal(writer.db, wanted_without(writer.db, [write])[0]).carry_out(writer)
 
 
 def requeue(db: Connection, dropped: list[dict[str, Any]]) -> None:
-    """The jobs that a rollback dropped, where there is still something for them to do."""
+    """Queue the jobs that a rollback dropped again, if they still have something to do."""
     for job in dropped:
         waiting = [(each.kind, each.conversation_id, each.turn_id) for each in job_queue.where(db)]
         unslept = chats.conversation(db, job["conversation_id"]).summary is None
-        if tuple(job.values()) not in waiting and (
-            transcript.one(db, job["turn_id"]) if job["turn_id"] else unslept
-        ):
+        has_work = transcript.one(db, job["turn_id"]) is not None if job["turn_id"] else unslept
+        if has_work and tuple(job.values()) not in waiting:
             job_queue.insert_job(db, **job)

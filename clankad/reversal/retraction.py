@@ -1,4 +1,4 @@
-"""Changes which turns of an exchange are live, as one entry of the log. What came only from the others is undone."""
+"""Changes which turns of an exchange are live, as one log entry, and undoes what came only from the hidden ones."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,8 +13,8 @@ from clankad.reversal.plan import reverse
 from clankad.vault.schema import among, jobs, turns, writes
 
 
-def _came_of(write: Write, hidden: Collection[int]) -> bool:
-    """The mood came of the exchange as a whole. What the user said still stands under another reply."""
+def _came_from(write: Write, hidden: Collection[int]) -> bool:
+    """Whether a write came from the hidden turns. A mood came from the whole exchange; the user's words stay valid."""
     if write.memory_id is None:
         return write.action == "mood" or write.turn_id in hidden
     cited = (write.after or {}).get("evidence", [])
@@ -30,40 +30,37 @@ def _write_diary_again(writer: Writer, conversation_id: int, since: int) -> None
     diary = memories.episode_of(writer.db, conversation_id)
     if diary and _any_changed(writer.db, [diary.id], since):
         writer.put("revert", snapshots.undone(snapshots.of(writer.db, diary.id)))
-        felt = {"felt": diary.feeling, "level": diary.level}
-        job_queue.insert_job(writer.db, "rewrite", conversation_id, progress=felt)
+        progress = {"felt": diary.feeling, "level": diary.level}
+        job_queue.insert_job(writer.db, "rewrite", conversation_id, progress=progress)
 
 
 def unlearn(writer: Writer, hidden: Collection[int], since: int = 0) -> None:
-    """Undo what was kept of those turns, and what they did to the mood and to older memories.
+    """Undo the memories made from those turns, and what the turns did to the mood and to older memories.
 
-    An undo names its entry's last step as `since`, because it puts back everything up to there by itself.
+    An undo passes its entry's last step as `since`, because it restores everything up to there by itself.
     """
     db = writer.db
-    rows = db.execute(
-        select(*turns.c["id", "role", "parent_id", "conversation_id"]).where(among(turns.c.id, hidden))
-    )
-    message_of = {row: row.id if row.role == "user" else row.parent_id for row in rows}
-    of_exchanges = among(writes.c.turn_id, filter(None, message_of.values())) & (writes.c.id > since)
-    for write in reversed(
-        write_log.where(db, of_exchanges, writes.c.actor.in_(("reflection", "host", "upgrade")))
-    ):
-        if _came_of(write, hidden):
+    query = select(*turns.c["id", "role", "parent_id", "conversation_id"]).where(among(turns.c.id, hidden))
+    rows = db.execute(query).all()
+    message_ids = list(filter(None, (row.id if row.role == "user" else row.parent_id for row in rows)))
+    of_exchanges = among(writes.c.turn_id, message_ids) & (writes.c.id > since)
+    by_model = writes.c.actor.in_(("reflection", "host", "upgrade"))
+    for write in reversed(write_log.where(db, of_exchanges, by_model)):
+        if _came_from(write, hidden):
             reverse(writer, write)
-    for conversation_id in {row.conversation_id for row in message_of}:
+    for conversation_id in {row.conversation_id for row in rows}:
         _write_diary_again(writer, conversation_id, since)
-    left = unlearning.without(db, among(turns.c.id, hidden))
-    for will in left.values() if _any_changed(db, left, since) else ():
-        writer.put("revert", will)
-    for job in job_queue.where(
-        db, jobs.c.kind == "reflect", among(jobs.c.turn_id, filter(None, message_of.values()))
-    ):
+    reverted = unlearning.without(db, among(turns.c.id, hidden))
+    if _any_changed(db, reverted, since):
+        for snapshot in reverted.values():
+            writer.put("revert", snapshot)
+    for job in job_queue.where(db, jobs.c.kind == "reflect", among(jobs.c.turn_id, message_ids)):
         job_queue.advance(db, job, {})  # One that is half done starts again.
     job_queue.start_pages_again(db)
 
 
 class Change:
-    """Its steps are logged under one entry, which an undo reverses."""
+    """A change to one exchange. Its steps are logged under one entry, which an undo reverses."""
 
     def __init__(self, db: Connection, by: Stamp, action: ChatChange, message: Turn) -> None:
         by = replace(by, repair=True)
@@ -77,7 +74,7 @@ class Change:
         self._writer.retract(hidden)
         self._writer.retract(show, retracted=False)
         tree.recount(db, [*hidden, *show])
-        # Another reply may be asked for the same things, such as to bring up an open thread.
+        # The next reply may be given the same cues, such as to bring up an open thread.
         if not show:
             prompt_cues.record(db, self._message.id, [])
 
@@ -87,16 +84,16 @@ class Change:
 
 
 def log_added(db: Connection, entry: int, turn: Turn) -> None:
-    """Makes a new turn a step of that change, so that undoing the change hides it."""
+    """Log a new turn as a step of that change, so that undoing the change hides it."""
     [change] = write_log.where(db, writes.c.id == entry)
-    write_log.record(
-        db, Stamp(change.actor, turn.at or change.at, part_of=entry), "unretract", after={"turns": [turn.id]}
-    )
+    by = Stamp(change.actor, turn.at or change.at, part_of=entry)
+    write_log.record(db, by, "unretract", after={"turns": [turn.id]})
 
 
 def retract(db: Connection, message: Turn, by: Stamp, action: ChatChange, *, message_too: bool) -> int | None:
-    """Hides the message's reply, or the whole exchange. Returns the entry in the log, if there was anything to hide."""
-    if not (hidden := [message.id] if message_too else tree.live_replies(db, message.id)):
+    """Hide the message's reply, or the whole exchange. Return the log entry, or None if there was nothing to hide."""
+    hidden = [message.id] if message_too else tree.live_replies(db, message.id)
+    if not hidden:
         return None
     change = Change(db, by, action, message)
     change.switch(hide=hidden)

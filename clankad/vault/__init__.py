@@ -1,1 +1,1 @@
-"""The encrypted database and its key."""
+"""Stores each companion's encrypted database, its key and its backups."""

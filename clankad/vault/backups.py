@@ -1,4 +1,4 @@
-"""Clanka's own backups of one companion: whole copies under its key. Every call here blocks."""
+"""Manages Clanka's own backups of one companion, which are full copies under its key. Every call here blocks."""
 
 import re
 import secrets
@@ -26,53 +26,53 @@ class Backup:
     size: int
 
 
-def listed(place: VaultPaths) -> list[Backup]:
-    """Newest first."""
+def listed(paths: VaultPaths) -> list[Backup]:
+    """Return the backups, newest first."""
     found = []
-    for path in place.backups.glob("*.db"):
+    for path in paths.backups.glob("*.db"):
         with suppress(FileNotFoundError):  # Rotated out just now.
             if match := _NAME.fullmatch(path.name):
-                found.append(
-                    Backup(path.name, datetime.fromisoformat(match[1]), match[2], path, path.stat().st_size)
-                )
+                taken_at = datetime.fromisoformat(match[1])
+                found.append(Backup(path.name, taken_at, match[2], path, path.stat().st_size))
     return sorted(found, key=lambda each: (each.at, len(each.name), each.name), reverse=True)
 
 
-def named(place: VaultPaths, name: str) -> Backup:
-    if not (found := [each for each in listed(place) if each.name == name]):
+def named(paths: VaultPaths, name: str) -> Backup:
+    if not (found := [each for each in listed(paths) if each.name == name]):
         raise NotFound("It has no backup of that name. `clanka backup list` shows them.")
     return found[0]
 
 
-def draft(place: VaultPaths) -> Path:
-    """A name for a copy that is not whole yet, or is on its way out."""
-    place.backups.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return place.backups / f"{secrets.token_hex(4)}.draft"
+def draft(paths: VaultPaths) -> Path:
+    """Return a temporary path for a copy that is still being written, or is being sent to a client."""
+    paths.backups.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return paths.backups / f"{secrets.token_hex(4)}.draft"
 
 
-def with_database(place: VaultPaths) -> list[Path]:
-    """The database, if it is there, and then each backup."""
-    return [*[place.database] * place.database.exists(), *(each.path for each in listed(place))]
+def with_database(paths: VaultPaths) -> list[Path]:
+    """Return the path of the database, if it exists, and then that of each backup."""
+    database = [paths.database] if paths.database.exists() else []
+    return database + [backup.path for backup in listed(paths)]
 
 
-def drop_drafts(place: VaultPaths) -> None:
-    for path in place.backups.glob("*.draft*"):
+def drop_drafts(paths: VaultPaths) -> None:
+    for path in paths.backups.glob("*.draft*"):
         path.unlink(missing_ok=True)
 
 
-def free_name(place: VaultPaths, reason: Reason, now: datetime) -> Path:
+def free_name(paths: VaultPaths, reason: Reason, now: datetime) -> Path:
     stem = f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{reason}"
-    taken = len(list(place.backups.glob(f"{stem}*.db")))
-    return place.backups / (f"{stem}-{taken + 1}.db" if taken else f"{stem}.db")
+    taken = len(list(paths.backups.glob(f"{stem}*.db")))
+    return paths.backups / (f"{stem}-{taken + 1}.db" if taken else f"{stem}.db")
 
 
-def take(place: VaultPaths, key: str, reason: Reason, now: datetime, keep: int) -> Backup:
-    """Older ones, taken for the same reason, go only once this one is whole."""
-    secret, unfinished = connection.raw(key), draft(place)
-    connection.copy(place.database, secret, unfinished, secret)
-    target = free_name(place, reason, now)
+def take(paths: VaultPaths, key: str, reason: Reason, now: datetime, keep: int) -> Backup:
+    """Take a backup. Older ones with the same reason, beyond `keep`, are deleted only once it is complete."""
+    secret, unfinished = connection.raw(key), draft(paths)
+    connection.copy(paths.database, secret, unfinished, secret)
+    target = free_name(paths, reason, now)
     put_in_place(unfinished, target)
-    others = [each for each in listed(place) if each.reason == reason and each.path != target]
+    others = [each for each in listed(paths) if each.reason == reason and each.path != target]
     for old in others[keep - 1 :]:
         connection.discard(old.path)
-    return named(place, target.name)
+    return named(paths, target.name)

@@ -1,4 +1,4 @@
-"""Opening a SQLCipher file, copying one, and saying why that failed. Every call here blocks."""
+"""Opens and copies SQLCipher files, and turns their errors into Clanka's. Every call here blocks."""
 
 import json
 import unicodedata
@@ -14,7 +14,7 @@ from sqlcipher3 import dbapi2
 
 from clankad.errors import Unreadable, VaultError, WrongKey
 
-Secret = NewType("Secret", str)  # As `PRAGMA key` takes it.
+Secret = NewType("Secret", str)  # A key or a passphrase, quoted for `PRAGMA key`.
 PAGE, _JOURNAL_HEADER, _FRAME_HEADER = 4096, 32, 24
 _ADVICE = {
     "full": "Free some space on its disk.",
@@ -30,7 +30,7 @@ def raw(key: str) -> Secret:
 
 
 def passphrase(text: str) -> Secret:
-    # Two keyboards may spell one accent in two ways.
+    # Normalised, because two keyboards may encode one accent in two ways.
     return Secret("'" + unicodedata.normalize("NFC", text).replace("'", "''") + "'")
 
 
@@ -52,7 +52,7 @@ def connect(path: Path, secret: Secret, *pragmas: str, mode: str = "rw") -> Any:
 
 def engine(path: Path, secret: Secret, begin: str, *pragmas: str) -> Engine:
     # The file URL picks a thread-safe pool. The key is set in the creator, where no log sees it.
-    made = create_engine(
+    created = create_engine(
         URL.create("sqlite", database=str(path)),
         module=dbapi2,
         creator=partial(connect, path, secret, *pragmas),
@@ -60,8 +60,8 @@ def engine(path: Path, secret: Secret, begin: str, *pragmas: str) -> Engine:
         json_serializer=partial(json.dumps, ensure_ascii=False),
         pool_use_lifo=True,  # The connection used last has the warm page cache.
     )
-    event.listen(made, "begin", lambda db: db.exec_driver_sql(begin))
-    return made
+    event.listen(created, "begin", lambda db: db.exec_driver_sql(begin))
+    return created
 
 
 def _damaged(path: Path) -> Unreadable:
@@ -72,15 +72,16 @@ def _damaged(path: Path) -> Unreadable:
 
 
 def _pages_in(journal: Path) -> set[int]:
-    """Each frame starts with its page's number, in the clear."""
+    """Return the numbers of the pages in a write-ahead log. Each frame starts with one, unencrypted."""
     with journal.open("rb") as file:
         file.seek(_JOURNAL_HEADER)
         return {int.from_bytes(frame[:4]) for frame in iter(partial(file.read, _FRAME_HEADER + PAGE), b"")}
 
 
 def require_whole(path: Path, secret: Secret) -> None:
-    """Comes before any connection that can write, since closing that merges the journal and deletes it."""
-    journal, (pages, rest) = path.with_name(f"{path.name}-wal"), divmod(path.stat().st_size, PAGE)
+    """Raise if the file is cut short. Call it before any writer connects, as closing one deletes the merged journal."""
+    journal = path.with_name(f"{path.name}-wal")
+    pages, rest = divmod(path.stat().st_size, PAGE)
     if not (journal.exists() and journal.stat().st_size):
         if rest:  # SQLite misses a cut within the last page, and would write on.
             raise _damaged(path)
@@ -89,15 +90,16 @@ def require_whole(path: Path, secret: Secret) -> None:
         raise _damaged(path)
     with explained(path), closing(connect(path, secret, mode="ro")) as db:
         db.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        [(wanted,)] = db.execute("PRAGMA page_count")
+        [(page_count,)] = db.execute("PRAGMA page_count")
         # A page that is free need be in neither file, so only the full check can tell.
-        is_doubtful = not _pages_in(journal).issuperset(range(pages + 1, wanted + 1))
+        is_doubtful = not _pages_in(journal).issuperset(range(pages + 1, page_count + 1))
         if is_doubtful and db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
             raise _damaged(path)
 
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
+    """Translate SQLite's errors about that file into a `VaultError` that says what to do."""
     try:
         yield
     except (DBAPIError, dbapi2.Error) as error:
@@ -111,9 +113,8 @@ def explained(path: Path) -> Iterator[None]:
             ) from None
         if "malformed" in str(cause) or "vtable constructor failed" in str(cause):
             raise _damaged(path) from None
-        advice = next(
-            (text for sign, text in _ADVICE.items() if sign in str(cause)), "Run `clanka doctor check`."
-        )
+        matching = (text for keyword, text in _ADVICE.items() if keyword in str(cause))
+        advice = next(matching, "Run `clanka doctor check`.")
         raise VaultError(f"{path}: {cause}. Nothing was changed. {advice}") from None
 
 
@@ -125,13 +126,13 @@ def require_opens(path: Path, secret: Secret) -> None:
 
 
 def discard(path: Path) -> None:
-    """A database and its journals."""
+    """Delete a database and its journals."""
     for ending in ("-wal", "-shm", "-journal", ""):
         path.with_name(path.name + ending).unlink(missing_ok=True)
 
 
 def copy(source: Path, secret: Secret, target: Path, new_secret: Secret, *then: str) -> None:
-    """One snapshot, synced. Each page is authenticated, so damage is never copied. `then` is SQL for the copy."""
+    """Copy a snapshot, run the SQL in `then` on it and sync it. Pages are authenticated, so damage is never copied."""
     require_opens(source, secret)
     discard(target)
     target.touch(mode=0o600)

@@ -1,4 +1,4 @@
-"""One SQLCipher file: a single writer thread and read-only readers, all off the event loop."""
+"""Gives access to one SQLCipher file through a writer thread and read-only readers, all off the event loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -19,7 +19,7 @@ READERS = 3
 
 
 class Vault:
-    """Opening one blocks, so do it in a thread. Without `before_migrating`, an older format is refused."""
+    """An open database. Opening blocks, so use a thread. Without `before_migrating`, an older format is refused."""
 
     def __init__(self, path: Path, key: str, before_migrating: Callable[[], object] | None = None) -> None:
         self.path = path
@@ -39,8 +39,8 @@ class Vault:
             path, raw(key), "BEGIN IMMEDIATE", "foreign_keys=ON", "synchronous=FULL", "cache_size=-16000"
         )
         self._reader = engine(path, raw(key), "BEGIN", "query_only=ON", "cache_size=-32000")
-        self._writing = ThreadPoolExecutor(1, "vault-writer")
-        self._reading = ThreadPoolExecutor(READERS, "vault-reader")
+        self._write_pool = ThreadPoolExecutor(1, "vault-writer")
+        self._read_pool = ThreadPoolExecutor(READERS, "vault-reader")
 
     @staticmethod
     def create(path: Path, key: str) -> None:
@@ -59,33 +59,33 @@ class Vault:
         """Whether the file at the path is still the one that was opened."""
         return self.path.exists() and self.path.stat().st_ino == self._inode
 
-    async def _on(self, threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    async def _in_thread(self, threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         try:
             running = threads.submit(explained(self.path)(work))
         except RuntimeError:
             raise VaultError(f"{self.path} was closed. Try again.") from None
         return await asyncio.wrap_future(running)
 
-    async def _run(self, threads: ThreadPoolExecutor, on: Engine, work: Callable[[Connection], T]) -> T:
+    async def _transact(self, threads: ThreadPoolExecutor, on: Engine, work: Callable[[Connection], T]) -> T:
         def transact() -> T:
             with on.begin() as db:
                 return work(db)
 
-        return await self._on(threads, transact)
+        return await self._in_thread(threads, transact)
 
     async def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
         """Run `work` on one snapshot."""
-        return await self._run(self._reading, self._reader, lambda db: work(db, *args, **kw))
+        return await self._transact(self._read_pool, self._reader, lambda db: work(db, *args, **kw))
 
     async def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
         """Run `work` as one transaction, which is on disk when this returns."""
-        return await self._run(self._writing, self._writer, lambda db: work(db, *args, **kw))
+        return await self._transact(self._write_pool, self._writer, lambda db: work(db, *args, **kw))
 
     async def inspect(self, work: Callable[[Connection], T]) -> T:
-        """As `read`, but from the disk and not from a cache, and with temporary tables allowed."""
+        """Run `work` as `read` does, but from the disk and not from a cache, and with temporary tables allowed."""
         fresh = engine(self.path, raw(self.key), "BEGIN")
         try:
-            return await self._run(self._reading, fresh, work)
+            return await self._transact(self._read_pool, fresh, work)
         finally:
             await asyncio.to_thread(fresh.dispose)
 
@@ -94,14 +94,14 @@ class Vault:
             with closing(connect(self.path, raw(self.key), "synchronous=FULL", *pragmas)) as db:
                 return list(db.execute(sql))
 
-        return await self._on(self._writing, run)
+        return await self._in_thread(self._write_pool, run)
 
     async def bad_pages(self) -> list[str]:
-        """It reads the file directly, so no checkpoint may be under way."""
+        """Return the faults that SQLCipher finds. It reads the file directly, so no checkpoint may be running."""
         return [fault for (fault,) in await self._between_writes("PRAGMA cipher_integrity_check")]
 
     async def rewrite(self) -> None:
-        """`secure_delete` misses the copies that a row leaves behind when a page is split. This drops them."""
+        """Rewrite the file, to drop the copies of rows that page splits leave behind and `secure_delete` misses."""
         await self._between_writes("VACUUM", "temp_store=FILE")  # SQLCipher encrypts that file too.
 
     async def empty_journal(self) -> None:
@@ -113,7 +113,7 @@ class Vault:
 
     def close(self) -> None:
         self.closed = True
-        self._reading.shutdown()
-        self._writing.shutdown()
+        self._read_pool.shutdown()
+        self._write_pool.shutdown()
         self._reader.dispose()
         self._writer.dispose()

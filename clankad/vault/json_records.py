@@ -1,4 +1,4 @@
-"""The small JSON files beside the keys."""
+"""Reads and writes the small, versioned JSON files that are stored beside the keys."""
 
 from pathlib import Path
 from typing import Literal, Self

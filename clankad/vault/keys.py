@@ -1,4 +1,4 @@
-"""Secrets kept in the OS keychain or, failing that, in an owner-only file. Every call here may block."""
+"""Keeps secrets in the OS keychain or, failing that, in an owner-only file. Every call here may block."""
 
 import hashlib
 import re
@@ -18,13 +18,13 @@ from clankad.errors import KeyMissing, VaultError
 Store = Literal["keychain", "file"]
 SERVICE = "clanka"
 _LOCKED = "The keychain is locked. Unlock it and try again."
-_PUT_BACK = "`clanka key import` puts it back from the recovery key."
-_one_at_a_time = threading.Lock()
+_RECOVER = "`clanka key import` puts it back from the recovery key."
+_backend_lock = threading.Lock()
 
 
 def _keychain() -> keyring.backend.KeyringBackend:
     # keyring remembers finding no keychain, but one may have started since: we can be first up at login.
-    with _one_at_a_time:
+    with _backend_lock:
         with suppress(KeyError):  # Nothing remembered yet.
             keyring.backend.get_all_keyring.reset()
         keyring.core.init_backend()
@@ -36,7 +36,7 @@ def key_file(home: Home, name: str) -> Path:
 
 
 def mark_of(home: Home) -> str:
-    """Ends the name of each keychain entry. All of a user's homes share the keychain, and may hold one companion."""
+    """Return the suffix of this home's keychain entries. Several homes share one keychain and may share a companion."""
     return hashlib.sha256(bytes(home.keys.resolve())).hexdigest()[:8]
 
 
@@ -45,11 +45,11 @@ def _entry(name: str, mark: str) -> str:
 
 
 def save_in_keychain(home: Home, name: str, secret: str) -> bool:
-    """False if there is none that works."""
+    """Save the secret in the keychain. Return False if there is no working keychain."""
     try:
         keychain, entry = _keychain(), _entry(name, mark_of(home))
         keychain.set_password(SERVICE, entry, secret)
-        return keychain.get_password(SERVICE, entry) == secret  # Some backends drop writes without a word.
+        return keychain.get_password(SERVICE, entry) == secret  # Some backends drop writes silently.
     except (NoKeyringError, InitError):
         return False
     except KeyringLocked:
@@ -61,7 +61,7 @@ def save_in_keychain(home: Home, name: str, secret: str) -> bool:
 
 
 def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
-    """Returns where the secret went."""
+    """Save the secret in the wanted store, or else in a file, and return which was used."""
     if wanted == "keychain" and save_in_keychain(home, name, secret):
         return "keychain"
     write_private(key_file(home, name), secret + "\n")
@@ -69,14 +69,14 @@ def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
 
 
 def load(home: Home, name: str, store: Store, mark: str) -> str:
-    """`mark` is that of the home when the secret was saved. It may have moved since."""
+    """Return a secret. `mark` is the home's suffix from when the secret was saved, as the home may have moved."""
     if store == "file":
         path = key_file(home, name)
         try:
             return path.read_text(encoding="utf-8-sig", errors="replace").strip()
         except OSError as error:
             raise (KeyMissing if isinstance(error, FileNotFoundError) else VaultError)(
-                f"The key file {path} can't be read ({error.strerror}). {_PUT_BACK}"
+                f"The key file {path} can't be read ({error.strerror}). {_RECOVER}"
             ) from None
     try:
         secret = _keychain().get_password(SERVICE, _entry(name, mark))
@@ -88,7 +88,7 @@ def load(home: Home, name: str, store: Store, mark: str) -> str:
             "Log in to your desktop, or run `clanka daemon restart` from it, and try again."
         ) from None
     if secret is None:
-        raise KeyMissing(f"The keychain has no entry '{_entry(name, mark)}' under '{SERVICE}'. {_PUT_BACK}")
+        raise KeyMissing(f"The keychain has no entry '{_entry(name, mark)}' under '{SERVICE}'. {_RECOVER}")
     return secret
 
 
@@ -105,5 +105,5 @@ def delete(home: Home, name: str, store: Store) -> None:
 def load_database_key(home: Home, name: str, store: Store, mark: str) -> str:
     key = load(home, name, store, mark)
     if not re.fullmatch(r"[0-9a-fA-F]{64}", key):
-        raise KeyMissing(f"The key for {name} (in its {store}) is not 64 hex digits. {_PUT_BACK}")
+        raise KeyMissing(f"The key for {name} (in its {store}) is not 64 hex digits. {_RECOVER}")
     return key

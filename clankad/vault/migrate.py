@@ -1,4 +1,4 @@
-"""Brings a database to today's format, after a backup. A newer one is left untouched."""
+"""Migrates a database to the current format, after a backup. A database in a newer format is left untouched."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -24,13 +24,13 @@ def upgrade(engine: Engine) -> None:
 
 def bring_up_to_date(engine: Engine, path: Path, back_up: Callable[[], object] | None) -> None:
     with engine.connect() as db:
-        found = MigrationContext.configure(db).get_current_revision()
+        revision = MigrationContext.configure(db).get_current_revision()
     scripts = ScriptDirectory(str(MIGRATIONS))
-    if found == scripts.get_current_head():
+    if revision == scripts.get_current_head():
         return
-    if found is None:
+    if revision is None:
         raise Unreadable(f"{path} is empty or is not a Clanka database. Restore it from a backup.")
-    if found not in {script.revision for script in scripts.walk_revisions()}:
+    if revision not in {script.revision for script in scripts.walk_revisions()}:
         raise TooNew(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
     if back_up is None:
         raise TooOld(f"{path} is in an older format.")

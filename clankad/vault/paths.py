@@ -1,4 +1,4 @@
-"""Where one companion's files are, and its key. Every call here may block."""
+"""Locates one companion's files, and loads and saves its key. Every call here may block."""
 
 import glob
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from clankad.vault import keys
 
 class KeyRecord(BaseModel):
     key_store: keys.Store
-    mark: str  # Of the home that saved the key.
+    mark: str  # The keychain suffix of the home that saved the key.
     recovery_taken: bool = False  # The key has been shown, or a portable backup made.
     rotating: bool = False
 
@@ -38,7 +38,7 @@ class VaultPaths:
 
     @property
     def texts(self) -> dict[str, Path]:
-        """The files that its owner edits, the soul last."""
+        """The files that the companion's owner edits, by name, with the soul last."""
         return {"lore": self.lore, "cases": self.cases, "soul": self.soul}
 
     @property
@@ -50,7 +50,7 @@ class VaultPaths:
         return self.home.backups / self.id
 
     def saved_personas(self) -> list[Path]:
-        """What the built-in model has computed from the persona. Each is named ID-DIGEST."""
+        """Return the files that the built-in model has computed from the persona. Each is named ID-DIGEST."""
         return sorted(
             path for path in self.home.saved_personas.glob("*") if path.name.rsplit("-", 1)[0] == self.id
         )
@@ -69,17 +69,17 @@ class VaultPaths:
         return f"{self.id}.next"
 
     def files(self) -> list[Path]:
-        """All that there are, the soul last."""
+        """Return all of the companion's files that exist, the soul last."""
         found = [*sorted(self.backups.glob("*")), *sorted(self.home.data.glob(f"{glob.escape(self.id)}.*"))]
         last = [self.key_file, keys.key_file(self.home, self.next_key), *self.texts.values()]
-        # By its whole stem: "nova.2.db" is not a file of "nova".
+        # Compare the whole stem: "nova.2.db" is not a file of "nova".
         mine = [path for path in found if path.parent == self.backups or path.stem == self.id]
         return mine + self.saved_personas() + [path for path in last if path.exists()]
 
     def record(self) -> KeyRecord:
         try:
             return KeyRecord.model_validate_json(self.record_file.read_bytes())
-        except (OSError, ValidationError):  # Copied by hand without it, say.
+        except (OSError, ValidationError):  # For example, the database was copied by hand without it.
             return KeyRecord(
                 key_store="file" if self.key_file.exists() else "keychain", mark=keys.mark_of(self.home)
             )
@@ -103,16 +103,16 @@ class VaultPaths:
         return key
 
     def _make_own_entry(self, key: str) -> None:
-        """A copied home must not depend on the original's entry. If that fails, it is tried at the next opening."""
+        """Give a copied home a keychain entry that is not the original's. A failure is retried at the next opening."""
         if keys.save_in_keychain(self.home, self.id, key):
             self.note(mark=keys.mark_of(self.home))
 
     def keep_key(self, key: str, wanted: keys.Store, **changes: object) -> list[str]:
-        """Returns what its owner should know."""
+        """Save the key, update the key record with `changes`, and return notices for the owner."""
         store = keys.save(self.home, self.id, key, wanted)
         self.note(key_store=store, mark=keys.mark_of(self.home), **changes)
         if store == "keychain":
             self.key_file.unlink(missing_ok=True)
-        return [f"No keychain could be reached, so the key is in a key file: {self.key_file}"] * (
-            store != wanted
-        )
+        if store == wanted:
+            return []
+        return [f"No keychain could be reached, so the key is in a key file: {self.key_file}"]

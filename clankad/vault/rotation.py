@@ -1,6 +1,6 @@
-"""Changing the key of a closed vault and its backups, so that an interruption leaves all old or all new.
+"""Changes the key of a closed vault and its backups, so that an interruption leaves all old or all new.
 
-Each file is copied under the new key. Then one write, of the key record, decides; what follows can be redone.
+Each file is copied under the new key. Then one write to the key record commits the change, and the rest can be redone.
 """
 
 import secrets
@@ -12,47 +12,48 @@ from clankad.errors import Conflict, Unreadable, VaultError
 from clankad.vault import backups, connection, keys
 from clankad.vault.paths import VaultPaths
 
-_COPY = ".rekeyed"
+_SUFFIX = ".rekeyed"
 
 
-def _copies(place: VaultPaths) -> list[Path]:
-    of_database = place.database.with_suffix(_COPY)
-    return [*place.backups.glob(f"*{_COPY}"), *[of_database] * of_database.exists()]
+def _rekeyed_copies(paths: VaultPaths) -> list[Path]:
+    database = paths.database.with_suffix(_SUFFIX)
+    copies = list(paths.backups.glob(f"*{_SUFFIX}"))
+    return [*copies, database] if database.exists() else copies
 
 
-def finish(place: VaultPaths) -> None:
-    """Carry a rotation through if it was decided, and otherwise drop what is left of it."""
-    record = place.record()
+def finish(paths: VaultPaths) -> None:
+    """Complete a rotation that was committed, or delete the leftovers of one that was not."""
+    record = paths.record()
     if not record.rotating:
-        for path in _copies(place):
+        for path in _rekeyed_copies(paths):
             connection.discard(path)
         return
-    key = keys.load_database_key(place.home, place.next_key, record.key_store, record.mark)
-    for path in _copies(place):
+    key = keys.load_database_key(paths.home, paths.next_key, record.key_store, record.mark)
+    for path in _rekeyed_copies(paths):
         put_in_place(path, path.with_suffix(".db"))
-    place.keep_key(key, record.key_store, rotating=False, recovery_taken=False)
-    keys.delete(place.home, place.next_key, record.key_store)
+    paths.keep_key(key, record.key_store, rotating=False, recovery_taken=False)
+    keys.delete(paths.home, paths.next_key, record.key_store)
 
 
 def _copy(path: Path, old: str, new: str) -> None:
-    connection.copy(path, connection.raw(old), path.with_suffix(_COPY), connection.raw(new))
+    connection.copy(path, connection.raw(old), path.with_suffix(_SUFFIX), connection.raw(new))
     if path.with_name(f"{path.name}-wal").exists():  # The last connection to close removes it.
         raise Conflict(f"Another program has {path} open. Nothing was changed. Close it, and try again.")
 
 
-def rotate(place: VaultPaths) -> None:
-    finish(place)
-    old, new, store = place.key(), secrets.token_hex(32), place.record().key_store
+def rotate(paths: VaultPaths) -> None:
+    finish(paths)
+    old, new, store = paths.key(), secrets.token_hex(32), paths.record().key_store
     try:
-        _copy(place.database, old, new)
-        for backup in backups.listed(place):
+        _copy(paths.database, old, new)
+        for backup in backups.listed(paths):
             with suppress(Unreadable):  # No key opens it as it is.
                 _copy(backup.path, old, new)
-        if keys.save(place.home, place.next_key, new, store) != store:
-            keys.delete(place.home, place.next_key, "file")
+        if keys.save(paths.home, paths.next_key, new, store) != store:
+            keys.delete(paths.home, paths.next_key, "file")
             raise VaultError(
                 "The keychain did not take the new key. Nothing was changed. Unlock it, and try again."
             )
-        place.note(rotating=True, mark=keys.mark_of(place.home))
+        paths.note(rotating=True, mark=keys.mark_of(paths.home))
     finally:
-        finish(place)
+        finish(paths)

@@ -1,4 +1,4 @@
-"""The tables as the code uses them. A change here needs a migration; a test compares the two."""
+"""Defines the tables as the code uses them. A change here needs a migration; a test compares the two."""
 
 import json
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ from sqlalchemy.schema import SchemaItem
 
 
 class Moment(TypeDecorator[datetime]):
-    """Seconds since 1970, UTC."""
+    """A column that stores a datetime as seconds since 1970, UTC."""
 
     impl = Float
     cache_ok = True
@@ -41,12 +41,12 @@ class Moment(TypeDecorator[datetime]):
 
 
 metadata = MetaData()
-# Spelt once, so that a query matches its partial index.
+# Written once, so that a query's text matches its partial index.
 SET_ASIDE = text("status IN ('merged', 'withdrawn', 'retired', 'undone')")
 
 
 def among(column: ColumnElement[Any], values: Iterable[int | str]) -> ColumnElement[bool]:
-    """IN, for more values than a statement can have parameters."""
+    """Build an SQL IN condition that takes more values than a statement can have parameters."""
     return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
 
 
@@ -67,7 +67,7 @@ state = _table(
     Column("embedder_sample", LargeBinary),
     Column("consolidated_at", Moment),
     Column("hash_key", LargeBinary, nullable=False),
-    Column("time_zone", Text),  # The user's, as a client last named it.
+    Column("time_zone", Text),  # The user's time zone, as a client last reported it.
 )
 avatar = _table(
     "avatar",
@@ -82,35 +82,32 @@ stores = _table(
     "stores",
     Column("name", Text, nullable=False, unique=True),
     Column("auto_recall", Boolean, nullable=False),
-    Column("format", Text),  # Imports of it go here by default, even after a renaming.
+    Column("format", Text),  # Imports in this format go here by default, even after a rename.
     Column("own", Boolean),  # Its imports are this companion's own past. Null until the owner has said.
 )
 batches = _table(
     "batches",
     Column("at", Moment, nullable=False),
-    Column("learnt_to", JSON(none_as_null=True)),  # The `sorts_at` and the id of the last turn gone through.
+    Column("learnt_to", JSON(none_as_null=True)),  # The `sorts_at` and the id of the last turn learnt from.
 )
 conversations = _table(
     "conversations",
     _link("store_id", "stores", nullable=False),
     Column("key", Text, nullable=False),
-    Column(
-        "chat", Text, index=True
-    ),  # A chat has one open conversation at a time; an import belongs to none.
+    Column("chat", Text, index=True),  # A chat has one open conversation at a time. Null for an import.
     Column("title", Text),
     Column("project", Text),
     Column("last_at", Moment),
     Column("ended_at", Moment),
     Column("dream", Boolean, nullable=False, server_default="0"),
     Column("spent", Integer, nullable=False, server_default="0"),  # Estimated tokens, of all its turns.
-    Column(
-        "lapsed", Boolean, nullable=False, server_default="0"
-    ),  # A dream that timed out, unknown to the user.
-    Column("summary", Text),  # Of the sleep that ended it.
-    # What keeps the prompt's prefix the same from one request to the next.
+    # Marks a dream that timed out without the user knowing.
+    Column("lapsed", Boolean, nullable=False, server_default="0"),
+    Column("summary", Text),  # Written by the sleep that ended it.
+    # The memories in the system message, stored so that the prompt's prefix is the same in every request.
     Column("standing", JSON),
-    Column("tail", JSON(none_as_null=True)),  # Of a chat app: hashes of its last few messages.
-    Column("away", Float),  # Seconds since the talk before it.
+    Column("tail", JSON(none_as_null=True)),  # For a chat app, hashes of its last few messages.
+    Column("away", Float),  # Seconds since the previous conversation.
     Column("budget", Integer),
     Column("first_in_view", Integer, nullable=False, server_default="0"),
     Column("queued_to", Integer, nullable=False, server_default="0"),  # The last turn given a reflection.
@@ -127,13 +124,13 @@ turns = _table(
     _link("store_id", "stores", nullable=False),
     Column("batch_id", Integer, ForeignKey("batches.id")),
     Column("source_id", Text),
-    Column("identity", LargeBinary),  # Of an imported turn: what makes a second import of it a duplicate.
+    Column("identity", LargeBinary),  # The hash by which an imported turn is recognised as a duplicate.
     Column("role", Text, nullable=False),
     Column("speaker", Text),
     Column("text", Text, nullable=False),
     Column("at", Moment),
     Column("utc_offset", Integer),
-    # The latest time so far in its imported conversation, or of all said here, or 0. Sorting by it reorders neither.
+    # The latest time so far in its imported conversation or in all live chats, or 0. Sorting by it keeps their order.
     Column("sorts_at", Float, nullable=False),
     Column("status", Text, nullable=False, server_default="live"),
     Column("stopped", Boolean, nullable=False, server_default="0"),
@@ -177,7 +174,7 @@ reminders = _table(
     Column("time_zone", Text, nullable=False),
     Column("repeat", Text),
     _link("turn_id", "turns"),  # The message that asked for it.
-    Column("quote", Text),  # The sentence that did.
+    Column("quote", Text),  # The sentence that asked for it.
 )
 # A turn belongs to the batch that added it. These are the later batches that had it too.
 shared_turns = Table(
@@ -210,7 +207,7 @@ memories = _table(
     _link("conversation_id", "conversations"),
     Column("author", Text, nullable=False),
     Column("edited", Boolean, nullable=False, server_default="0"),  # By the owner.
-    Column("first_text", Text),  # Before it began to drift.
+    Column("first_text", Text),  # The wording before it began to drift.
     Column("due_at", Moment),
     Column("rose_at", Moment),  # When being left open last raised its level.
     Column("card", Text),
@@ -242,14 +239,14 @@ recalls = _table(
     Column("relevance", Float),
     Column("factors", JSON),
 )
-# What the model was asked to do with one message, so that it isn't asked too often.
+# The instructions that the model was given with one message, so that none is repeated too often.
 cues = _table(
     "cues",
     _link("for_turn_id", "turns", nullable=False),
     Column("cue", Text, nullable=False),
     _link("memory_id", "memories"),
 )
-# What is left of dreams. They are not memories, so nothing awake can come upon them.
+# Quotes kept from dreams. They are not memories, so recall outside a dream can never find them.
 fragments = _table(
     "fragments",
     _link("turn_id", "turns", nullable=False),
@@ -297,11 +294,11 @@ tombstones = _table(
 )
 
 
-def _vectors(name: str, of: str) -> Table:
+def _vectors(name: str, parent: str) -> Table:
     return Table(
         name,
         metadata,
-        Column("id", Integer, ForeignKey(f"{of}.id"), primary_key=True),
+        Column("id", Integer, ForeignKey(f"{parent}.id"), primary_key=True),
         Column("vector", LargeBinary, nullable=False),
         Index(f"{name}_id", "id"),  # So that counting them doesn't read them.
     )

@@ -1,1 +1,1 @@
-"""`doctor check`: `soundness` looks inside the vault, and `surroundings` at what it depends on."""
+"""Implements `doctor check`. `integrity` checks the inside of the vault, and `environment` what it depends on."""

@@ -1,4 +1,4 @@
-"""Whether what a companion depends on is in order. Each check gives its faults."""
+"""Checks what a companion depends on: its key, file modes, model and login service. Each check returns its faults."""
 
 import os
 import stat
@@ -13,62 +13,62 @@ from clankad.model.endpoint import Endpoint
 from clankad.vault.paths import VaultPaths
 
 
-def key(place: VaultPaths, in_use: str | None) -> list[str]:
-    """An open vault works on from memory, so a key that has gone would show only at the next start."""
+def key(paths: VaultPaths, in_use: str | None) -> list[str]:
+    """Check the stored key. An open vault has its key in memory, so a lost one would show only at the next start."""
     try:
-        stored = place.key()
+        stored = paths.key()
     except VaultError as error:
-        found = str(error)
+        fault = str(error)
     else:
         if in_use in (None, stored):
             return []
-        found = f"The key in the {place.record().key_store} is not the one that opens the database."
-    return [
-        found + " Run `clanka key show` before the daemon stops, and then `clanka key import`." * bool(in_use)
-    ]
+        fault = f"The key in the {paths.record().key_store} is not the one that opens the database."
+    if in_use:
+        fault += " Run `clanka key show` before the daemon stops, and then `clanka key import`."
+    return [fault]
 
 
-def _private(place: VaultPaths) -> list[Path]:
-    home = place.home
-    folders = home.souls, home.data, home.keys, home.backups, place.backups, home.logs, home.runtime.parent
-    return [
-        path for path in (*folders, home.owner_token, *place.files()) if path.exists() and os.name == "posix"
-    ]
+def _private_paths(paths: VaultPaths) -> list[Path]:
+    home = paths.home
+    folders = home.souls, home.data, home.keys, home.backups, paths.backups, home.logs, home.runtime.parent
+    candidates = *folders, home.owner_token, *paths.files()
+    return [path for path in candidates if path.exists() and os.name == "posix"]
 
 
-def modes(place: VaultPaths) -> list[str]:
-    found = {path: stat.S_IMODE(path.stat().st_mode) for path in _private(place)}
+def modes(paths: VaultPaths) -> list[str]:
+    found = {path: stat.S_IMODE(path.stat().st_mode) for path in _private_paths(paths)}
     faults = [
         f"{path} is open to other users (mode {mode:o})." for path, mode in found.items() if mode & 0o077
     ]
-    written = (place.home.data, place.database, place.home.backups)
+    written = (paths.home.data, paths.database, paths.home.backups)
     return faults + [
         f"{path} is not writable." for path in written if path.exists() and not os.access(path, os.W_OK)
     ]
 
 
-def close_modes(place: VaultPaths) -> None:
-    for path in _private(place):
+def close_modes(paths: VaultPaths) -> None:
+    for path in _private_paths(paths):
         path.chmod(0o700 if path.is_dir() else 0o600)
 
 
 async def model(shared: SharedResources) -> list[str]:
-    """Without a call to it, which `clanka model check` makes."""
+    """Check that the model is available, without calling it as `clanka model check` does."""
     in_use = shared.model_queue.model
     if not isinstance(in_use.backend, Endpoint):
-        return [loading.error] if (loading := in_use.state.builtin) and loading.error else []
+        builtin = in_use.state.builtin
+        return [builtin.error] if builtin and builtin.error else []
     try:
         served = await in_use.backend.models()
     except ModelError as error:
         return [str(error)]
     name = in_use.backend.name
-    return [f"The server does not list the model {name}."] * bool(
-        served and not {name, f"{name}:latest"} & set(served)
-    )
+    if served and name not in served and f"{name}:latest" not in served:
+        return [f"The server does not list the model {name}."]
+    return []
 
 
 def service(home: Home) -> list[str]:
-    """Having none is no fault: any command starts the daemon."""
+    """Check that the login service starts this installation. Having none is fine: any command starts the daemon."""
     try:
         unit = start_at_login.unit(home)
     except ClientError:

@@ -1,4 +1,4 @@
-"""Runs the checks, even on a companion that can't be opened."""
+"""Runs the checks and reports their results, even for a companion that can't be opened."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from clankad.memory.write_log import Stamp
 
 SHOWN = 20
 _REPAIR, _RESTORE = "`clanka doctor check --repair` mends this.", "`clanka restore` brings back a backup."
-_INSIDE: dict[str, tuple[Callable[[Connection], list[str]], str]] = {
+_VAULT_CHECKS: dict[str, tuple[Callable[[Connection], list[str]], str]] = {
     "structure": (integrity.structure, f"Try --repair; failing that, {_RESTORE}"),
     "facts": (integrity.facts, "Try --repair; failing that, retire or delete the memory."),
     "indexes": (integrity.indexes, _REPAIR),
@@ -39,58 +39,58 @@ class Checkup:
     repaired: list[str]
 
 
-def _finding(
-    name: str, faults: list[str], advice: str | None = None, *, warning: bool = False
-) -> CheckResult:
-    return CheckResult(
-        name, not faults, warning and bool(faults), len(faults), faults[:SHOWN], advice if faults else None
-    )
+def _result(name: str, faults: list[str], advice: str | None = None, warning: bool = False) -> CheckResult:
+    if not faults:
+        return CheckResult(name, ok=True, warning=False, count=0, faults=[], advice=None)
+    return CheckResult(name, False, warning, len(faults), faults[:SHOWN], advice)
 
 
-async def _inside(companion: Companion, name: str) -> CheckResult:
-    check, advice = _INSIDE[name]
+async def _check_vault(companion: Companion, name: str) -> CheckResult:
+    check, advice = _VAULT_CHECKS[name]
     try:
-        return _finding(name, await companion.vault.inspect(check), advice)
+        return _result(name, await companion.vault.inspect(check), advice)
     except VaultError as error:
-        return _finding(name, [str(error)])
+        return _result(name, [str(error)])
 
 
 async def check_facts(companion: Companion) -> Checkup:
-    finding = await _inside(companion, "facts")
-    return Checkup(finding.ok, [finding], [])
+    result = await _check_vault(companion, "facts")
+    return Checkup(result.ok, [result], [])
 
 
-async def _findings(shared: SharedResources, registry: Registry, companion_id: str) -> list[CheckResult]:
-    place, key = registry.place(companion_id), None
+async def _run_checks(shared: SharedResources, registry: Registry, companion_id: str) -> list[CheckResult]:
+    paths, key = registry.place(companion_id), None
     try:
         companion = await registry.get(companion_id)
         async with companion.whole_file():
-            key, found = companion.vault.key, [_finding("pages", await companion.vault.bad_pages(), _RESTORE)]
-            found += [await _inside(companion, name) for name in _INSIDE]
-        found.append(_finding("backup", list(filter(None, [companion.backup_error])), warning=True))
+            results = [_result("pages", await companion.vault.bad_pages(), _RESTORE)]
+            key = companion.vault.key
+            results += [await _check_vault(companion, name) for name in _VAULT_CHECKS]
+        backup_faults = [companion.backup_error] if companion.backup_error else []
+        results.append(_result("backup", backup_faults, warning=True))
     except ClankaError as error:
-        found = [_finding("opening", [str(error)], "Nothing inside it could be checked.")]
+        results = [_result("opening", [str(error)], "Nothing inside it could be checked.")]
     return [
-        *found,
-        _finding("key", await asyncio.to_thread(environment.key, place, key)),
-        _finding("modes", await asyncio.to_thread(environment.modes, place), _REPAIR),
-        _finding("model", await environment.model(shared), "`clanka model check` tests it.", warning=True),
-        _finding("service", await asyncio.to_thread(environment.service, shared.home), warning=True),
+        *results,
+        _result("key", await asyncio.to_thread(environment.key, paths, key)),
+        _result("modes", await asyncio.to_thread(environment.modes, paths), _REPAIR),
+        _result("model", await environment.model(shared), "`clanka model check` tests it.", warning=True),
+        _result("service", await asyncio.to_thread(environment.service, shared.home), warning=True),
     ]
 
 
 async def check(shared: SharedResources, registry: Registry, companion_id: str, repair: bool) -> Checkup:
-    found = await _findings(shared, registry, companion_id)
-    failed = [each.name for each in found if not (each.ok or each.warning)]
+    results = await _run_checks(shared, registry, companion_id)
+    failed = [each.name for each in results if not (each.ok or each.warning)]
     if not (repair and failed):
-        return Checkup(not failed, found, [])
+        return Checkup(not failed, results, [])
     await asyncio.to_thread(environment.close_modes, registry.place(companion_id))
-    if _INSIDE.keys() & failed and "pages" not in failed:  # Writing to a damaged file can make it worse.
+    # Writing to a file with damaged pages can make it worse.
+    if _VAULT_CHECKS.keys() & failed and "pages" not in failed:
         companion = await registry.get(companion_id)
         await companion.repair(
             lambda db: integrity.rebuild(db, Stamp("doctor", shared.clock())), lambda _: True
         )
     after = await check(shared, registry, companion_id, repair=False)
-    return Checkup(
-        after.ok, after.items, [each.name for each in after.items if each.ok and each.name in failed]
-    )
+    repaired = [each.name for each in after.items if each.ok and each.name in failed]
+    return Checkup(after.ok, after.items, repaired)

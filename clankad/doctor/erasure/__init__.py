@@ -1,1 +1,1 @@
-"""Deleting for good: `sought` finds the words, `plan` all that came of them, `carry_out` and `scrub` remove it."""
+"""Erases for good. `targets` finds the words, `plan` all that came from them; `delete_rows` and `scrub` remove it."""

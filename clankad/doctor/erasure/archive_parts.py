@@ -26,23 +26,23 @@ from clankad.vault.schema import among, batches, conversations, jobs, memories, 
 
 @dataclass(frozen=True)
 class ArchiveParts:
-    shares: list[tuple[int, int]]  # A batch and a store: what the one put into the other.
+    shares: list[tuple[int, int]]  # Each is a batch and a store: the turns that the batch put in that store.
     talks: list[int]
 
     @property
     def added(self) -> ColumnElement[bool]:
-        """The turns that its batches added."""
-        by_store = {store: [batch for batch, its in self.shares if its == store] for _, store in self.shares}
-        shared = (
-            (turns.c.store_id == store) & among(turns.c.batch_id, its) for store, its in by_store.items()
-        )
-        return or_(false(), *shared)
+        """A condition that selects the turns that its batches added."""
+        by_store: dict[int, list[int]] = {}
+        for batch, store in self.shares:
+            by_store.setdefault(store, []).append(batch)
+        each = ((turns.c.store_id == store) & among(turns.c.batch_id, ids) for store, ids in by_store.items())
+        return or_(false(), *each)
 
     @property
     def turns(self) -> ColumnElement[bool]:
-        """Those that go. One that another import holds too stays."""
+        """A condition that selects the turns to erase. A turn that another import holds too is kept."""
         of_batches = self.added & ~batch_contents.is_shared(self.shares) if self.shares else false()
-        return of_batches | among(turns.c.conversation_id, self.talks) if self.talks else of_batches
+        return (of_batches | among(turns.c.conversation_id, self.talks)) if self.talks else of_batches
 
 
 def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, int]]:
@@ -50,47 +50,37 @@ def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, in
     return sorted((batch, store) for batch, store in db.execute(found))
 
 
-def _marked(db: Connection, parts: ArchiveParts) -> dict[bytes, tuple[int, int] | int]:
-    """Not by ids alone, which are given out again after a restore."""
+def _by_digest(db: Connection, parts: ArchiveParts) -> dict[bytes, tuple[int, int] | int]:
+    """Return the parts by their hashes. A hash covers more than the id, since ids are reused after a restore."""
     hashes, times = Hashes(db), dict(db.execute(select(batches.c.id, batches.c.at)).all())
-    keys = db.execute(
-        select(conversations.c.id, conversations.c.key).where(among(conversations.c.id, parts.talks))
-    )
-    return {hashes.of("share", *share, times[share[0]].timestamp()): share for share in parts.shares} | {
-        hashes.of("conversation", *row): row.id for row in keys
-    }
+    keys = db.execute(select(*conversations.c["id", "key"]).where(among(conversations.c.id, parts.talks)))
+    shares = {hashes.of("share", *share, times[share[0]].timestamp()): share for share in parts.shares}
+    return shares | {hashes.of("conversation", *row): row.id for row in keys}
 
 
 def tombstones_for(db: Connection, parts: ArchiveParts, erasure: str) -> list[Tombstone]:
-    return [Tombstone("part", digest, erasure) for digest in _marked(db, parts)]
+    return [Tombstone("part", digest, erasure) for digest in _by_digest(db, parts)]
 
 
 def named_by(db: Connection, stones: Sequence[Tombstone]) -> ArchiveParts:
-    """In a backup."""
-    wanted, everything = (
-        {stone.digest for stone in stones},
-        ArchiveParts(
-            sorted({*shares_of(db), *batch_contents.sharers(db)}),
-            list(db.scalars(select(conversations.c.id))),
-        ),
-    )
-    found = [part for digest, part in _marked(db, everything).items() if digest in wanted]
-    return ArchiveParts(
-        [each for each in found if isinstance(each, tuple)], [each for each in found if isinstance(each, int)]
-    )
+    """Find the parts of a backup that those tombstones name."""
+    digests = {stone.digest for stone in stones}
+    all_shares = sorted({*shares_of(db), *batch_contents.sharers(db)})
+    everything = ArchiveParts(all_shares, list(db.scalars(select(conversations.c.id))))
+    found = [part for digest, part in _by_digest(db, everything).items() if digest in digests]
+    shares = [part for part in found if isinstance(part, tuple)]
+    return ArchiveParts(shares, [part for part in found if isinstance(part, int)])
 
 
-def _drop_emptied(db: Connection, talks: list[int], parts: ArchiveParts, by: Stamp) -> None:
-    empty = (
-        among(conversations.c.id, talks)
-        & ~select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
-    )
+def _drop_emptied(db: Connection, conversation_ids: list[int], parts: ArchiveParts, by: Stamp) -> None:
+    """Delete or blank the conversations, project renames, batches and stores that the erasure has left empty."""
+    has_turns = select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
+    empty = among(conversations.c.id, conversation_ids) & ~has_turns
     job_queue.drop(db, jobs.c.conversation_id.in_(select(conversations.c.id).where(empty)))
-    # The log may still point to one, so that keeps its row, with nothing in it.
+    # A conversation that the log may still point to keeps its row, with nothing in it.
     logged = select(writes.c.after["conversation_id"].as_integer()).where(writes.c.memory_id.is_not(None))
-    pointed_to = conversations.c.id.in_(
-        logged.union(select(memories.c.conversation_id))
-    ) | conversations.c.chat.is_not(None)
+    referenced = logged.union(select(memories.c.conversation_id))
+    pointed_to = conversations.c.id.in_(referenced) | conversations.c.chat.is_not(None)
     blank = dict.fromkeys(("chat", "title", "project", "standing", "tail"), null())
     db.execute(
         update(conversations)
@@ -123,13 +113,13 @@ def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: 
     if parts.shares:
         batch_contents.hand_over(db, parts.added, parts.shares)
     batch_contents.drop_file_names(db, parts.talks)
-    for memory_id, will in unlearning.without(db, parts.turns).items():
+    for memory_id, target in unlearning.without(db, parts.turns).items():
         before = snapshots.of(db, memory_id)
-        snapshots.put(db, will)
-        write_log.record(
-            db, by, "revert", memory_id=memory_id, before=before, after=snapshots.of(db, memory_id)
-        )
-    talks = [*parts.talks, *db.scalars(select(turns.c.conversation_id).where(parts.turns).distinct())]
+        snapshots.put(db, target)
+        after = snapshots.of(db, memory_id)
+        write_log.record(db, by, "revert", memory_id=memory_id, before=before, after=after)
+    affected = select(turns.c.conversation_id).where(parts.turns).distinct()
+    conversation_ids = [*parts.talks, *db.scalars(affected)]
     gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns)))
     delete_rows.erase(db, draw_up(db, Targets(Forgotten(db, []), gone, wholesale=True)), stones, by)
-    _drop_emptied(db, talks, parts, by)
+    _drop_emptied(db, conversation_ids, parts, by)

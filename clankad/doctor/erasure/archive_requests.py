@@ -1,4 +1,4 @@
-"""The owner's request to delete a batch, a store, a conversation or a chat. Without `confirm` it is a preview."""
+"""Handles a request to delete a batch, a store, a conversation or a chat. Without `confirm`, it only previews."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class Deletion:
     conversations: int
     stores: list[str]
     memories: int  # Learnt only from those entries, diaries included.
-    files: list[str]  # The names of those that were imported.
+    files: list[str]  # The names of the imported files.
     titles: list[str]  # Of the first few conversations.
     kept: int  # Entries that stay, since another import holds them too.
     notices: list[str]
@@ -42,8 +42,8 @@ class Deletion:
     done: bool = False
 
 
-def _talk(db: Connection, key: str, store: int | None) -> int:
-    within = [conversations.c.store_id == store] * (store is not None)
+def _find_conversation(db: Connection, key: str, store: int | None) -> int:
+    within = [] if store is None else [conversations.c.store_id == store]
     for column in (conversations.c.key, conversations.c.title):
         found = db.scalars(select(conversations.c.id).where(column == key, *within).limit(2)).all()
         if len(found) > 1:
@@ -55,15 +55,15 @@ def _talk(db: Connection, key: str, store: int | None) -> int:
     raise NotFound("There is no such conversation. `clanka archive conversations` lists them.")
 
 
-def _parts(db: Connection, which: Which) -> ArchiveParts:
+def _find_parts(db: Connection, which: Which) -> ArchiveParts:
     if which.chat:
         if which.batch or which.store or which.conversation:
             raise BadInput("A chat is deleted by itself, without a batch, a store or a conversation.")
-        its = select(conversations.c.id).where(conversations.c.chat == chat_list.require(db, which.chat).name)
-        return ArchiveParts([], list(db.scalars(its)))
+        in_chat = conversations.c.chat == chat_list.require(db, which.chat).name
+        return ArchiveParts([], list(db.scalars(select(conversations.c.id).where(in_chat))))
     store = stores.require(db, which.store).id if which.store else None
     if which.conversation and not which.batch:
-        return ArchiveParts([], [_talk(db, which.conversation, store)])
+        return ArchiveParts([], [_find_conversation(db, which.conversation, store)])
     if which.conversation or not (which.batch or store):
         raise BadInput("Name a batch, a store or a conversation. A store may go with either of the others.")
     if which.batch:
@@ -72,57 +72,54 @@ def _parts(db: Connection, which: Which) -> ArchiveParts:
         raise BadInput(
             "That is its own transcript. Name one conversation, or use `clanka doctor delete-all`."
         )
-    conditions = [
-        column == value
-        for column, value in ((turns.c.batch_id, which.batch), (turns.c.store_id, store))
-        if value
-    ]
+    conditions = [turns.c.batch_id == which.batch] if which.batch else []
+    if store:
+        conditions.append(turns.c.store_id == store)
     # An import that only shared turns of this store must not keep them.
     sharers = {each for each in batch_contents.sharers(db, store) if which.batch in (None, each[0])}
     return ArchiveParts(sorted({*archive_parts.shares_of(db, *conditions), *sharers}), [])
 
 
-def _preview(db: Connection, companion: Companion, found: ArchiveParts) -> Deletion:
+def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Deletion:
     vault_state.require_unfrozen(db, repair=True)
     counts = select(func.count(), func.count(turns.c.conversation_id.distinct()), func.max(turns.c.id))
-    entries, talks, newest = db.execute(counts.where(found.turns)).one()
-    held_in = db.scalars(select(turns.c.store_id).where(found.turns).distinct()).all()
-    names = list(db.scalars(select(stores_table.c.name).where(among(stores_table.c.id, held_in))))
-    lost = sum(not snapshots.existing(each) for each in unlearning.without(db, found.turns).values())
-    its = conversations.c.id.in_(select(turns.c.conversation_id).where(found.turns))
-    titles = select(conversations.c.title).where(its, conversations.c.title.is_not(None))
-    kept = (
-        db.execute(select(func.count()).where(found.added, ~found.turns)).scalar_one() if found.shares else 0
-    )
+    entries, conversation_count, newest = db.execute(counts.where(parts.turns)).one()
+    store_ids = db.scalars(select(turns.c.store_id).where(parts.turns).distinct()).all()
+    names = list(db.scalars(select(stores_table.c.name).where(among(stores_table.c.id, store_ids))))
+    lost = [each for each in unlearning.without(db, parts.turns).values() if not snapshots.existing(each)]
+    affected = conversations.c.id.in_(select(turns.c.conversation_id).where(parts.turns))
+    titles = select(conversations.c.title).where(affected, conversations.c.title.is_not(None))
+    count_kept = select(func.count()).where(parts.added, ~parts.turns)
+    kept = db.execute(count_kept).scalar_one() if parts.shares else 0
     notices = ["Its own backups lose them too. Its replies that quoted them elsewhere stay.", OUT_OF_REACH]
     return Deletion(
         entries,
-        talks,
+        conversation_count,
         names,
-        lost,
-        batch_contents.files_of(db, [batch for batch, _ in found.shares]),
+        len(lost),
+        batch_contents.files_of(db, [batch for batch, _ in parts.shares]),
         list(dict.fromkeys(db.scalars(titles.order_by(conversations.c.id).limit(TITLES_SHOWN)))),
         kept,
         notices,
-        confirm_codes.code_for("parts", companion.id, found, entries, newest),
+        confirm_codes.code_for("parts", companion.id, parts, entries, newest),
     )
 
 
 async def delete(companion: Companion, which: Which, confirm: str | None) -> Deletion:
     if confirm is None:
-        return await companion.vault.read(lambda db: _preview(db, companion, _parts(db, which)))
+        return await companion.vault.read(lambda db: _preview(db, companion, _find_parts(db, which)))
 
     def write(db: Connection) -> Deletion:
-        shown = _preview(db, companion, found := _parts(db, which))
-        confirm_codes.require(confirm, shown.confirm)
+        parts = _find_parts(db, which)
+        preview = _preview(db, companion, parts)
+        confirm_codes.require(confirm, preview.confirm)
         store = stores.require(db, which.store).id if which.store else None
-        if shown.entries or shown.kept:
-            stones = archive_parts.tombstones_for(db, found, secrets.token_hex(8))
-            archive_parts.erase(db, found, stones, Stamp("owner", companion.shared.clock()))
+        if preview.entries or preview.kept:
+            stones = archive_parts.tombstones_for(db, parts, secrets.token_hex(8))
+            archive_parts.erase(db, parts, stones, Stamp("owner", companion.shared.clock()))
         if store and not which.conversation:
             archive_parts.drop_store_if_empty(db, store)
-        return shown
+        return preview
 
-    return replace(
-        await carried_out(companion, write, lambda done: bool(done.entries or done.kept)), done=True
-    )
+    deletion = await carried_out(companion, write, lambda done: bool(done.entries or done.kept))
+    return replace(deletion, done=True)

@@ -1,4 +1,4 @@
-"""Removes rows, in one transaction. Their traces in the file, and in backups, are left to the scrub that it queues."""
+"""Deletes an erasure's rows in one transaction, and queues the scrub of their traces in the file and in backups."""
 
 from collections.abc import Sequence
 
@@ -26,71 +26,73 @@ from clankad.vault.schema import (
     writes,
 )
 
-_OUTLASTS_ALL = (schema.state, schema.avatar, schema.tombstones, stores)
+_KEPT_BY_ERASE_ALL = (schema.state, schema.avatar, schema.tombstones, stores)
 
 
 def blank(db: Connection, *which: ColumnElement[bool]) -> None:
-    """An entry keeps its number and its time, so that it is still a point to roll back to."""
+    """Empty those log entries. Each keeps its id and its time, so that it is still a point to roll back to."""
     nothing = dict.fromkeys(("memory_id", "turn_id", "before", "after", "reason"))
     db.execute(update(writes).where(*which).values(action="erased", **nothing))
 
 
-def _memories(db: Connection, plan: Plan) -> None:
+def _erase_memories(db: Connection, plan: Plan) -> None:
     for memory_id in plan.trimmed:
-        left = plan.left_of(db, snapshots.of(db, memory_id))
-        assert left
-        snapshots.put(db, left)
+        remainder = plan.left_of(db, snapshots.of(db, memory_id))
+        assert remainder
+        snapshots.put(db, remainder)
     for write in write_log.where(db, among(writes.c.memory_id, plan.trimmed)):
         before, after = plan.left_of(db, write.before), plan.left_of(db, write.after)
-        this = writes.c.id == write.id
+        this_entry = writes.c.id == write.id
         if before or after:
-            db.execute(update(writes).where(this).values(before=before, after=after))
+            db.execute(update(writes).where(this_entry).values(before=before, after=after))
         else:
-            blank(db, this)
+            blank(db, this_entry)
     blank(db, among(writes.c.memory_id, plan.erased))
-    for column in (
-        evidence.c.memory_id,
-        recalls.c.memory_id,
-        cues.c.memory_id,
-        schema.memory_vectors.c.id,
-        memories.c.id,
-    ):
+    links = evidence.c.memory_id, recalls.c.memory_id, cues.c.memory_id, schema.memory_vectors.c.id
+    for column in (*links, memories.c.id):
         db.execute(delete(column.table).where(among(column, plan.erased)))
     for memory_id in plan.erased:
         keywords.MEMORIES.remove(db, memory_id)
 
 
-def _turns(db: Connection, plan: Plan) -> None:
+def _erase_turns(db: Connection, plan: Plan) -> None:
     changed = plan.targets.turns
-    gone = [turn_id for turn_id, left in changed.items() if left is None]
-    for turn_id, left in changed.items():
+    gone = [turn_id for turn_id, remainder in changed.items() if remainder is None]
+    for turn_id, remainder in changed.items():
         keywords.TURNS.remove(db, turn_id)
-        if left is not None:
-            shape = features_of(left)
-            db.execute(update(turns).where(turns.c.id == turn_id).values(text=left, **shape.columns))
-            keywords.TURNS.add(db, turn_id, shape.terms)
+        if remainder is not None:
+            features = features_of(remainder)
+            db.execute(update(turns).where(turns.c.id == turn_id).values(text=remainder, **features.columns))
+            keywords.TURNS.add(db, turn_id, features.terms)
     db.execute(delete(schema.turn_vectors).where(among(schema.turn_vectors.c.id, changed)))
     # Without an id of its own, an imported turn is known by a plain hash of its text.
-    db.execute(
-        update(turns).where(among(turns.c.id, changed), turns.c.source_id.is_(None)).values(identity=None)
-    )
+    hashed_by_text = among(turns.c.id, changed), turns.c.source_id.is_(None)
+    db.execute(update(turns).where(*hashed_by_text).values(identity=None))
     db.execute(update(jobs).where(among(jobs.c.turn_id, changed)).values(progress=None))
     for column in (turns.c.parent_id, moods.c.turn_id):
         db.execute(update(column.table).where(among(column, gone)).values({column.name: None}))
-    links = (
-        jobs.c.turn_id,
-        recalls.c.for_turn_id,
-        recalls.c.turn_id,
-        cues.c.for_turn_id,
-        schema.shared_turns.c.turn_id,
-    )
-    for column in (*links, turns.c.id):
+    links = jobs.c.turn_id, recalls.c.for_turn_id, recalls.c.turn_id, cues.c.for_turn_id
+    for column in (*links, schema.shared_turns.c.turn_id, turns.c.id):
         db.execute(delete(column.table).where(among(column, gone)))
 
 
-def _copies(db: Connection, plan: Plan) -> None:
-    """Wherever else words are repeated."""
+def _replace_labels(db: Connection, plan: Plan) -> None:
+    """Replace each name or title that holds an erased phrase with a placeholder, in the rows and in the log."""
     forgotten = plan.targets.forgotten
+    for table, name, value in plan.labels:
+        # An import must find its placeholder again. A chat's must differ each time, since its name can be reused.
+        label, unique = forgotten.label(value), f"{forgotten.label(value)}-{write_log.newest(db)}"
+        renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
+        db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
+    for write in write_log.where(db, writes.c.action.in_(("store", "relabel"))):
+        sides = {"before": write.before, "after": write.after}
+        for values in filter(None, sides.values()):
+            values |= {name: forgotten.label(values[name]) for name in ("name", "project") if name in values}
+        db.execute(update(writes).where(writes.c.id == write.id).values(sides))
+
+
+def _erase_copies(db: Connection, plan: Plan) -> None:
+    """Erase the words from every place other than the turns and the memories."""
     db.execute(delete(schema.reminders).where(among(schema.reminders.c.id, plan.reminders)))
     db.execute(delete(schema.pictures).where(among(schema.pictures.c.turn_id, plan.pictures)))
     db.execute(delete(fragments).where(among(fragments.c.id, plan.fragments)))
@@ -98,68 +100,47 @@ def _copies(db: Connection, plan: Plan) -> None:
     blank(db, writes.c.action == "fragment", among(fragment, plan.fragments))
     blank(db, among(writes.c.id, plan.refusals))
     db.execute(update(moods).where(among(moods.c.why, plan.reasons)).values(why=""))
-    for side in (writes.c.before, writes.c.after) if plan.reasons else ():
-        blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})
-        db.execute(blanked.where(writes.c.action == "mood", among(side["why"].as_string(), plan.reasons)))
-    for table, name, value in plan.labels:
-        # An import must find its stand-in again. A chat's must differ each time, since its name can be used again.
-        label, unique = forgotten.label(value), f"{forgotten.label(value)}-{write_log.newest(db)}"
-        renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
-        db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
-    for write in write_log.where(db, writes.c.action.in_(("store", "relabel"))):
-        renamed = {
-            side: values
-            and values
-            | {name: forgotten.label(values[name]) for name in ("name", "project") if name in values}
-            for side, values in (("before", write.before), ("after", write.after))
-        }
-        db.execute(update(writes).where(writes.c.id == write.id).values(renamed))
+    if plan.reasons:
+        for side in (writes.c.before, writes.c.after):
+            blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})
+            db.execute(blanked.where(writes.c.action == "mood", among(side["why"].as_string(), plan.reasons)))
+    _replace_labels(db, plan)
     db.execute(update(schema.personas).where(among(schema.personas.c.id, plan.personas)).values(text=""))
-    db.execute(
-        update(conversations)
-        .where(conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None))
-        .values(standing=null())
-    )
+    ended = conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None)
+    db.execute(update(conversations).where(*ended).values(standing=null()))
     chats.strike(db, {*plan.erased, *plan.trimmed})
     chats.strike(db, plan.fragments, dreams=True)
     job_queue.start_pages_again(db)
-    for job in job_queue.where(db, jobs.c.error.is_not(None)):  # A server's complaint may quote the prompt.
-        if forgotten.holds(job.error):
+    for job in job_queue.where(db, jobs.c.error.is_not(None)):  # A server's error may quote the prompt.
+        if plan.targets.forgotten.holds(job.error):
             db.execute(update(jobs).where(jobs.c.id == job.id).values(error=None, retry_at=None))
 
 
 def diaries_to_rewrite(db: Connection, plan: Plan) -> list[snapshots.Snapshot]:
-    """Not one that was itself to be deleted."""
-    diaries = [
-        each for each in plan.erased.values() if each["kind"] == "episode" and each["status"] == "current"
-    ]
-    return [
-        each
-        for each in diaries
-        if each["id"] not in plan.targets.unwanted and not vault_state.is_archived(db)
-    ]
+    """Return the erased diary entries that are to be written again, which excludes those that the owner named."""
+    if vault_state.is_archived(db):
+        return []
+    unnamed = [each for each in plan.erased.values() if each["id"] not in plan.targets.unwanted]
+    return [each for each in unnamed if each["kind"] == "episode" and each["status"] == "current"]
 
 
-def _conclude(db: Connection, stones: Sequence[Tombstone], by: Stamp, counts: dict[str, int]) -> None:
+def _finish(db: Connection, stones: Sequence[Tombstone], by: Stamp, counts: dict[str, int]) -> None:
+    """Store the tombstones, log the erasure and queue its scrub."""
     tombstones.add(db, stones)
     entry = write_log.record(db, by, "erase", after=dict(counts))
-    # One that is under way starts again, since the job is no longer as it was.
+    # A scrub that is running starts again, since its job row has been replaced.
     db.execute(delete(jobs).where(jobs.c.kind == "scrub"))
     job_queue.insert_job(db, "scrub", progress={"erasure": entry, "next": "file"})
 
 
 def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) -> None:
-    _copies(db, plan)
-    _memories(db, plan)
-    _turns(db, plan)
+    _erase_copies(db, plan)
+    _erase_memories(db, plan)
+    _erase_turns(db, plan)
     for diary in diaries_to_rewrite(db, plan):
-        job_queue.insert_job(
-            db,
-            "rewrite",
-            conversation_id=diary["conversation_id"],
-            progress={"felt": diary["feeling"], "level": diary["level"]},
-        )
-    _conclude(db, stones, by, {"turns": len(plan.targets.turns), "memories": len(plan.erased)})
+        progress = {"felt": diary["feeling"], "level": diary["level"]}
+        job_queue.insert_job(db, "rewrite", diary["conversation_id"], progress=progress)
+    _finish(db, stones, by, {"turns": len(plan.targets.turns), "memories": len(plan.erased)})
 
 
 def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
@@ -168,10 +149,10 @@ def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
         for table in (turns, memories)
     }
     for table in reversed(schema.metadata.sorted_tables):
-        if table not in _OUTLASTS_ALL:
+        if table not in _KEPT_BY_ERASE_ALL:
             db.execute(delete(table))
     db.execute(delete(stores).where(stores.c.id > NOTES_STORE))
     db.execute(update(stores).where(stores.c.id == NOTES_STORE).values(name="notes"))
     for index in (keywords.TURNS, keywords.MEMORIES):
         index.clear(db)
-    _conclude(db, [Tombstone("all", b"", erasure)], by, counts)
+    _finish(db, [Tombstone("all", b"", erasure)], by, counts)

@@ -1,4 +1,4 @@
-"""Everything that holds the sought words, or was made from them."""
+"""Plans an erasure by finding everything that holds the target words or was made from them."""
 
 from dataclasses import dataclass, field
 
@@ -44,53 +44,47 @@ _LABELS = (
 @dataclass
 class Plan:
     targets: Targets
-    said: dict[int, str] = field(default_factory=dict)  # The sought turns, as they still are.
+    said: dict[int, str] = field(default_factory=dict)  # The target turns' texts, before the erasure.
     erased: dict[int, Snapshot] = field(default_factory=dict)
     trimmed: list[int] = field(default_factory=list)  # Memories that lose a source, or some history.
     fragments: list[int] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)  # Of moods.
+    reasons: list[str] = field(default_factory=list)  # The reasons given for moods.
     refusals: list[int] = field(default_factory=list)
     labels: list[tuple[Table, str, str]] = field(default_factory=list)  # A table, a column and a value in it.
     personas: list[int] = field(default_factory=list)
-    reminders: dict[int, str] = field(default_factory=dict)  # With their texts.
-    pictures: dict[int, bytes] = field(default_factory=dict)  # Their digests, by their messages.
+    reminders: dict[int, str] = field(default_factory=dict)  # Their texts, by id.
+    pictures: dict[int, bytes] = field(default_factory=dict)  # Their digests, by message id.
 
     def still_said(self, turn_id: int, quote: str) -> bool:
+        """Whether the quote will still be in that turn after the erasure."""
         return turn_id not in self.targets.turns or quote in (self.targets.turns[turn_id] or "\0")
 
     def left_of(self, db: Connection, memory: Snapshot | None) -> Snapshot | None:
-        """What may stay of a memory, as it is or as it once was."""
+        """Return what may remain of a current or a past snapshot of a memory, or None if nothing may."""
         if memory is None or memory["id"] in self.targets.memories or memory["id"] in self.erased:
             return None
         if self.is_in(memory["text"], memory["form"]) or self.is_in(memory["first_text"], memory["form"]):
             return None
-        if memory["kind"] == "episode" and any(
-            each["turn"] in self.targets.turns for each in memory["evidence"]
-        ):
-            return None  # It may retell any part of them, quoted or not.
+        cites_target = any(each["turn"] in self.targets.turns for each in memory["evidence"])
+        if memory["kind"] == "episode" and cites_target:
+            return None  # A diary may retell any part of its turns, quoted or not.
         kept = [each for each in memory["evidence"] if self.still_said(each["turn"], each["quote"])]
         ended = None if memory["supersedes_id"] in self.erased else memory["supersedes_id"]
         return remaining_quotes.with_only(db, memory | {"supersedes_id": ended}, kept)
 
     def is_in(self, text: str | None, form: str) -> bool:
-        """Whether a memory's text holds a sought phrase. A wrapper is nobody's words, so there the quotes decide."""
+        """Whether a memory's text holds a target phrase. Nobody said a wrapper's words, so there the quotes decide."""
         return form != "wrapped" and self.targets.forgotten.holds(text)
 
 
-def _touched(db: Connection, plan: Plan) -> list[int]:
-    """The memories that cite the turns or hold the phrases, or ever did."""
+def _affected_memories(db: Connection, plan: Plan) -> list[int]:
+    """Return the ids of the memories that cite the target turns or hold the phrases, or ever did."""
     targets = plan.targets
     cited = func.json_each(writes.c.after, "$.evidence").table_valued("value", joins_implicitly=True)
     of_memories = writes.c.memory_id.is_not(None)
-    citing = (
-        select(evidence.c.memory_id)
-        .where(among(evidence.c.turn_id, targets.turns))
-        .union(
-            select(writes.c.memory_id).where(
-                of_memories, among(func.json_extract(cited.c.value, "$.turn"), targets.turns)
-            )
-        )
-    )
+    cited_turn = func.json_extract(cited.c.value, "$.turn")
+    once_citing = select(writes.c.memory_id).where(of_memories, among(cited_turn, targets.turns))
+    citing = select(evidence.c.memory_id).where(among(evidence.c.turn_id, targets.turns)).union(once_citing)
     logged = select(writes.c.memory_id, *(writes.c.after[name].as_string() for name in ("text", "form")))
     texts = select(*memories.c["id", "text", "form"]).union(logged.where(of_memories))
     holding = (memory_id for memory_id, text, form in db.execute(texts) if plan.is_in(text, form))
@@ -98,25 +92,27 @@ def _touched(db: Connection, plan: Plan) -> list[int]:
 
 
 def _find_memories(db: Connection, plan: Plan) -> None:
-    touched = {memory_id: snapshots.of(db, memory_id) for memory_id in _touched(db, plan)}
+    touched = {memory_id: snapshots.of(db, memory_id) for memory_id in _affected_memories(db, plan)}
     plan.erased = {memory_id: now for memory_id, now in touched.items() if plan.left_of(db, now) is None}
     successors = db.scalars(select(memories.c.id).where(among(memories.c.supersedes_id, plan.erased)))
     plan.trimmed = sorted({*touched, *successors} - plan.erased.keys())
 
 
+def _erased_terms(plan: Plan) -> set[str]:
+    """Return the terms that the target turns lose, apart from those of small talk."""
+    lost: set[str] = set()
+    for turn_id, text in plan.said.items():
+        lost |= telling(text) - telling(plan.targets.turns[turn_id] or "")
+    return lost
+
+
 def _find_refusals(db: Connection, plan: Plan) -> None:
-    """A refused proposal can be in any words, so one telling word in common is enough."""
-    targets = plan.targets
-    gone = {
-        term
-        for turn_id, text in plan.said.items()
-        for term in telling(text) - telling(targets.turns[turn_id] or "")
-    }
+    """Find the refused proposals to erase. They can be in any words, so one erased term in common is enough."""
+    targets, gone = plan.targets, _erased_terms(plan)
     gone |= telling(" ".join(memory["text"] for memory in plan.erased.values())) - _FRAMING
     for write in write_log.where(db, writes.c.action == "refuse"):
-        text = " ".join(
-            value for name, value in (write.after or {}).items() if name in ("quote", "note", "text")
-        )
+        proposal = write.after or {}
+        text = " ".join(value for name, value in proposal.items() if name in ("quote", "note", "text"))
         if (
             write.turn_id in targets.turns
             or targets.forgotten.holds(f"{text} {write.reason}")
@@ -126,38 +122,35 @@ def _find_refusals(db: Connection, plan: Plan) -> None:
 
 
 def _find_pictures(db: Connection, plan: Plan) -> None:
-    """A picture, its copies and their captions go together, and all go with its message."""
-    targets, forgotten = plan.targets.turns, plan.targets.forgotten
+    """Find the pictures to erase. A picture, its copies and their captions go together, and with its message."""
+    targeted, forgotten = plan.targets.turns, plan.targets.forgotten
     is_caption = (turns.c.role == "other") & (turns.c.speaker == CAPTION_SPEAKER)  # An imported one too.
     captions = select(turns.c.id, turns.c.parent_id).join(pictures, pictures.c.turn_id == turns.c.parent_id)
     caption_of = {message: caption for caption, message in db.execute(captions.where(is_caption))}
     digests = dict(db.execute(select(pictures.c.turn_id, pictures.c.digest)).all())
-    named = {each for each in digests if targets.get(each, "") is None or caption_of.get(each) in targets}
-    # A deleted chat takes its own pictures only, since it is not their content that is sought.
+    named = {each for each in digests if targeted.get(each, "") is None or caption_of.get(each) in targeted}
+    # A deleted chat takes its own pictures only, since their content is not the target.
     unwanted = set() if plan.targets.wholesale else {digests[each] for each in named}
     for message, digest in digests.items():
         if message in named or digest in unwanted or forgotten.bars_picture(digest):
             plan.pictures[message] = digest
-            targets |= {caption_of[message]: None} if message in caption_of else {}
+            if message in caption_of:
+                targeted[caption_of[message]] = None
 
 
-def _find_written_first(db: Connection, plan: Plan) -> bool:
-    """A message that the companion wrote first is made of its sources alone, in any words."""
+def _find_unprompted(db: Connection, plan: Plan) -> bool:
+    """Add the unprompted messages whose sources are erased, as they only reword those. Return whether any were."""
     sourced = among(recalls.c.turn_id, plan.targets.turns) | among(recalls.c.memory_id, plan.erased)
-    written = select(turns.c.id).where(turns.c.unprompted.is_not(None))
-    found = db.scalars(select(recalls.c.for_turn_id).where(sourced, recalls.c.for_turn_id.in_(written))).all()
+    unprompted = select(turns.c.id).where(turns.c.unprompted.is_not(None))
+    query = select(recalls.c.for_turn_id).where(sourced, recalls.c.for_turn_id.in_(unprompted))
+    found = db.scalars(query).all()
     plan.targets.turns |= dict.fromkeys(found)
     return bool(found)
 
 
 def _find_reminders(db: Connection, plan: Plan) -> None:
-    """Its text may have taken words from what was said just before the message that asked for it."""
-    targets = plan.targets
-    gone = {
-        term
-        for turn, text in plan.said.items()
-        for term in telling(text) - telling(targets.turns[turn] or "")
-    }
+    """Find the reminders to erase. One may have taken words from the turns just before the request for it."""
+    targets, gone = plan.targets, _erased_terms(plan)
     for row in db.execute(select(reminders)):
         borrowed = telling(row.text) - telling(row.quote or row.text)
         if row.turn_id in targets.turns or targets.forgotten.holds(row.text) or borrowed & gone:
@@ -170,8 +163,8 @@ def _find_reminders(db: Connection, plan: Plan) -> None:
 
 def _read_turns(db: Connection, plan: Plan) -> None:
     if not plan.targets.wholesale:
-        said = select(turns.c.id, turns.c.text).where(among(turns.c.id, plan.targets.turns))
-        plan.said = dict(db.execute(said).all())
+        texts = select(turns.c.id, turns.c.text).where(among(turns.c.id, plan.targets.turns))
+        plan.said = dict(db.execute(texts).all())
 
 
 def draw_up(db: Connection, targets: Targets) -> Plan:
@@ -180,24 +173,22 @@ def draw_up(db: Connection, targets: Targets) -> Plan:
     _read_turns(db, plan)
     _find_reminders(db, plan)
     _find_memories(db, plan)
-    if _find_written_first(db, plan):
+    if _find_unprompted(db, plan):
         _find_memories(db, plan)  # A note or a diary may cite those.
     _read_turns(db, plan)
     _find_refusals(db, plan)
-    dreamt = [write.after for write in write_log.where(db, writes.c.action == "fragment") if write.after]
-    plan.fragments = sorted(
-        {each["id"] for each in dreamt if not plan.still_said(each["turn"], each["text"])}
-    )
-    felt = db.execute(select(moods.c.why, moods.c.turn_id).where(moods.c.why != ""))
+    fragments = [write.after for write in write_log.where(db, writes.c.action == "fragment") if write.after]
+    unsourced = {each["id"] for each in fragments if not plan.still_said(each["turn"], each["text"])}
+    plan.fragments = sorted(unsourced)
+    reasons = db.execute(select(moods.c.why, moods.c.turn_id).where(moods.c.why != ""))
     plan.reasons = sorted(
-        {why for why, turn_id in felt if turn_id in targets.turns or holds(why.removeprefix(_OLD_WRAPPER))}
+        {why for why, turn_id in reasons if turn_id in targets.turns or holds(why.removeprefix(_OLD_WRAPPER))}
     )
     for table, names, which in _LABELS:
         for name in names:
             values = db.scalars(select(table.c[name]).where(which, table.c[name].is_not(None)).distinct())
             plan.labels += [(table, name, value) for value in values if holds(value)]
-    settled = vault_state.persona(db)
-    plan.personas = [
-        row.id for row in db.execute(select(personas)) if holds(row.text) and settled and row.id != settled.id
-    ]
+    if current_persona := vault_state.persona(db):
+        rows = db.execute(select(personas))
+        plan.personas = [row.id for row in rows if holds(row.text) and row.id != current_persona.id]
     return plan

@@ -1,4 +1,4 @@
-"""The owner's requests to erase. Each is a preview, until it comes again with that preview's `confirm`."""
+"""Handles the owner's requests to erase. Each only previews, until it is repeated with that preview's `confirm`."""
 
 import secrets
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class ErasedMemory:
     kind: str
     text: str
     level: str
-    collateral: bool  # It was not asked for, but rests on a turn that goes.
+    collateral: bool  # It was not asked for, but cites a turn that is erased.
     rewritten: bool  # A diary, which is written anew from the turns that stay.
 
 
@@ -53,10 +53,10 @@ class ErasedMemory:
 class Matches:
     turns: list[ErasedTurn] = field(default_factory=list)
     memories: list[ErasedMemory] = field(default_factory=list)
-    trimmed: list[int] = field(default_factory=list)  # Memories that stay, less a source or some history.
+    trimmed: list[int] = field(default_factory=list)  # Memories that stay, but lose a source or some history.
     other: list[str] = field(default_factory=list)  # Reasons for moods, names and titles.
     reminders: list[str] = field(default_factory=list)
-    pictures: list[int] = field(default_factory=list)  # By their messages.
+    pictures: list[int] = field(default_factory=list)  # The ids of their messages.
 
 
 @dataclass(frozen=True)
@@ -67,82 +67,60 @@ class Erasure:
     fragments: int
     log_entries: int
     backups: int
-    found: bool  # In the memory itself. Backups are scrubbed, and imports barred, either way.
+    found: bool  # Whether the vault had a match. Backups are scrubbed, and imports blocked, either way.
     matches: Matches | None  # Only in a preview.
     notices: list[str]
     confirm: str
     done: bool = False
 
 
-def _of_backups(count: int, fate: str) -> list[str]:
-    return [
-        f"Clanka's own {counted(count, 'backup')} will be {fate} by a job that `clanka jobs` shows."
-    ] * bool(count)
+def _backup_notices(count: int, fate: str) -> list[str]:
+    notice = f"Clanka's own {counted(count, 'backup')} will be {fate} by a job that `clanka jobs` shows."
+    return [notice] if count else []
 
 
-def _of_cases(companion: Companion) -> list[str]:
+def _case_notices(companion: Companion) -> list[str]:
     cases = companion.place.cases
-    return [f"The saved cases are not erased, and may quote it: {cases}."] * cases.exists()
+    return [f"The saved cases are not erased, and may quote it: {cases}."] if cases.exists() else []
 
 
 def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, copies: int) -> list[str]:
-    settled, longer = vault_state.persona(db), plan.targets.longer_words
-    in_soul = any(
-        map(plan.targets.forgotten.holds, (companion.soul.persona, settled.text if settled else None))
-    )
-    return [
-        *[f"These only contain the phrase, and stay: {', '.join(longer)}."] * bool(longer),
-        *["The persona has it too. Edit the soul, settle that, and forget the phrase again."] * in_soul,
-        *_of_cases(companion),
-        *["Where you said it in other words, it stays. `clanka forget` takes a phrase."] * (not by_phrase),
-        *_of_backups(copies, "scrubbed, or deleted if damaged,"),
-        OUT_OF_REACH,
-    ]
+    persona, holds = vault_state.persona(db), plan.targets.forgotten.holds
+    notices = []
+    if longer := plan.targets.longer_words:
+        notices.append(f"These only contain the phrase, and stay: {', '.join(longer)}.")
+    if holds(companion.soul.persona) or (persona and holds(persona.text)):
+        notices.append("The persona has it too. Edit the soul, settle that, and forget the phrase again.")
+    notices += _case_notices(companion)
+    if not by_phrase:
+        notices.append("Where you said it in other words, it stays. `clanka forget` takes a phrase.")
+    return [*notices, *_backup_notices(copies, "scrubbed, or deleted if damaged,"), OUT_OF_REACH]
+
+
+def _matches(db: Connection, plan: Plan) -> Matches:
+    erased_turns = []
+    query = select(*turns.c["id", "role", "at", "utc_offset", "text"]).where(among(turns.c.id, plan.said))
+    for row in db.execute(query.order_by(turns.c.id)):
+        at = in_offset(row.at, row.utc_offset) if row.at else None
+        erased_turns.append(ErasedTurn(row.id, row.role, at, row.text, plan.targets.turns[row.id]))
+    erased_memories = []
+    rewritten = {each["id"] for each in delete_rows.diaries_to_rewrite(db, plan)}
+    for memory in plan.erased.values():
+        is_target = memory["id"] in plan.targets.memories or plan.is_in(memory["text"], memory["form"])
+        fields = memory["id"], memory["kind"], memory["text"], memory["level"]
+        erased_memories.append(ErasedMemory(*fields, not is_target, memory["id"] in rewritten))
+    labels = dict.fromkeys(value for *_, value in plan.labels)
+    other = [*plan.reasons, *labels, *("(an earlier persona)" for _ in plan.personas)]
+    reminders = list(plan.reminders.values())
+    return Matches(erased_turns, erased_memories, plan.trimmed, other, reminders, list(plan.pictures))
 
 
 def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) -> Erasure:
-    said = db.execute(
-        select(*turns.c["id", "role", "at", "utc_offset", "text"])
-        .where(among(turns.c.id, plan.said))
-        .order_by(turns.c.id)
-    )
-    rewritten = {each["id"] for each in delete_rows.diaries_to_rewrite(db, plan)}
-    matches = Matches(
-        [
-            ErasedTurn(
-                row.id,
-                row.role,
-                row.at and in_offset(row.at, row.utc_offset),
-                row.text,
-                plan.targets.turns[row.id],
-            )
-            for row in said
-        ],
-        [
-            ErasedMemory(
-                each["id"],
-                each["kind"],
-                each["text"],
-                each["level"],
-                not (each["id"] in plan.targets.memories or plan.is_in(each["text"], each["form"])),
-                each["id"] in rewritten,
-            )
-            for each in plan.erased.values()
-        ],
-        plan.trimmed,
-        [
-            *plan.reasons,
-            *dict.fromkeys(value for *_, value in plan.labels),
-            *["(an earlier persona)"] * len(plan.personas),
-        ],
-        list(plan.reminders.values()),
-        list(plan.pictures),
-    )
-    episodes, copies = (
-        sum(each.kind == "episode" for each in matches.memories),
-        len(backups.listed(companion.place)),
-    )
+    matches = _matches(db, plan)
+    episodes = len([each for each in matches.memories if each.kind == "episode"])
+    copies = len(backups.listed(companion.place))
     logged = db.execute(select(func.count()).where(among(writes.c.memory_id, plan.erased))).scalar_one()
+    digests = [stone.digest for stone in plan.targets.forgotten.stones]
     return Erasure(
         turns=len(matches.turns),
         memories=len(matches.memories) - episodes,
@@ -153,65 +131,57 @@ def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) 
         found=any(vars(matches).values()) or bool(plan.refusals),
         matches=matches,
         notices=_notices(db, companion, plan, by_phrase, copies),
-        confirm=confirm_codes.code_for(
-            "erase", companion.id, [each.digest for each in plan.targets.forgotten.stones], matches
-        ),
+        confirm=confirm_codes.code_for("erase", companion.id, digests, matches),
     )
+
+
+def _tombstones(db: Connection, plan: Plan, erasure: str) -> list[Tombstone]:
+    found, hashes = plan.targets, plan.targets.forgotten.hashes
+    stones = [*found.forgotten.stones, *found.cuts]
+    named = select(memories.c.id, memories.c.valid_from).where(among(memories.c.id, found.memories))
+    for row in db.execute(named):
+        digest = hashes.of_memory(*row)
+        stones.append(Tombstone("unwanted" if row.id in found.unwanted else "memory", digest, erasure))
+    stones += [Tombstone("picture", hashes.of_picture(each), erasure) for each in plan.pictures.values()]
+    return stones
 
 
 async def carried_out(
     companion: Companion, write: Callable[[Connection], T], moves_turns: Callable[[T], bool]
 ) -> T:
-    """An erasure's transaction, and as much of its scrub as needs no waiting."""
+    """Run an erasure's transaction, and then as much of its scrub as needs no waiting."""
     done = await companion.repair(write, moves_turns)
     companion.uploads.clear()
     if encoder := companion.shared.embedder.encoder:
         encoder.forget_queries()
-    with suppress(VaultError):  # The job meets it again, and shows it.
+    with suppress(VaultError):  # The scrub job will hit the same error, and report it.
         await scrub.clean_file(companion.vault)
     companion.shared.wake()
     return done
 
 
-async def _confirmed(companion: Companion, write: Callable[[Connection], Erasure]) -> Erasure:
-    return replace(
-        await carried_out(companion, write, lambda erased: bool(erased.turns)), matches=None, done=True
-    )
+async def _run_confirmed(companion: Companion, write: Callable[[Connection], Erasure]) -> Erasure:
+    erasure = await carried_out(companion, write, lambda erased: bool(erased.turns))
+    return replace(erasure, matches=None, done=True)
 
 
 async def _erase(
-    companion: Companion, seek: Callable[[Connection, str], Targets], by_phrase: bool, confirm: str | None
+    companion: Companion, find: Callable[[Connection, str], Targets], by_phrase: bool, confirm: str | None
 ) -> Erasure:
     erasure = secrets.token_hex(8)
     if confirm is None:
         return await companion.vault.read(
-            lambda db: _preview(db, companion, draw_up(db, seek(db, erasure)), by_phrase)
+            lambda db: _preview(db, companion, draw_up(db, find(db, erasure)), by_phrase)
         )
 
     def write(db: Connection) -> Erasure:
-        plan = draw_up(db, seek(db, erasure))
-        shown, found = _preview(db, companion, plan, by_phrase), plan.targets
-        confirm_codes.require(confirm, shown.confirm)
-        said = db.execute(
-            select(memories.c.id, memories.c.valid_from).where(among(memories.c.id, found.memories))
-        )
-        named = [
-            Tombstone(
-                "unwanted" if row.id in found.unwanted else "memory",
-                found.forgotten.hashes.of_memory(*row),
-                erasure,
-            )
-            for row in said
-        ]
-        stones = [*found.forgotten.stones, *found.cuts, *named]
-        stones += [
-            Tombstone("picture", found.forgotten.hashes.of_picture(x), erasure)
-            for x in plan.pictures.values()
-        ]
-        delete_rows.erase(db, plan, stones, Stamp("owner", companion.shared.clock()))
-        return shown
+        plan = draw_up(db, find(db, erasure))
+        preview = _preview(db, companion, plan, by_phrase)
+        confirm_codes.require(confirm, preview.confirm)
+        delete_rows.erase(db, plan, _tombstones(db, plan, erasure), Stamp("owner", companion.shared.clock()))
+        return preview
 
-    return await _confirmed(companion, write)
+    return await _run_confirmed(companion, write)
 
 
 async def forget(companion: Companion, phrase: str, confirm: str | None) -> Erasure:
@@ -224,7 +194,7 @@ async def delete(companion: Companion, memory_ids: list[int], confirm: str | Non
     )
 
 
-def _everything(db: Connection, companion: Companion) -> Erasure:
+def _preview_all(db: Connection, companion: Companion) -> Erasure:
     episode, copies = memories.c.kind == "episode", len(backups.listed(companion.place))
     rows = (
         select(turns.c.id),
@@ -233,29 +203,26 @@ def _everything(db: Connection, companion: Companion) -> Erasure:
         select(fragments.c.id),
         select(writes.c.id),
     )
-    found = [
-        db.execute(select(func.count(), func.max(each.c.id))).one()
-        for each in (query.subquery() for query in rows)
-    ]
-    said, kept, episodes, dreamt, logged = (count for count, _ in found)
+    found = [db.execute(select(func.count(), func.max(query.subquery().c.id))).one() for query in rows]
+    turn_count, memory_count, episodes, dreamt, logged = (count for count, _ in found)
     notices = [
         "Imports, moods and reminders go too. The soul, the avatar and the key stay.",
-        *_of_cases(companion),
-        *_of_backups(copies, "deleted"),
+        *_case_notices(companion),
+        *_backup_notices(copies, "deleted"),
         OUT_OF_REACH,
     ]
-    confirm = confirm_codes.code_for("all", companion.id, found[:-1])
-    return Erasure(said, kept, episodes, dreamt, logged, copies, True, Matches(), notices, confirm)
+    code = confirm_codes.code_for("all", companion.id, found[:-1])
+    return Erasure(turn_count, memory_count, episodes, dreamt, logged, copies, True, Matches(), notices, code)
 
 
 async def delete_all(companion: Companion, confirm: str | None) -> Erasure:
     if confirm is None:
-        return await companion.vault.read(_everything, companion)
+        return await companion.vault.read(_preview_all, companion)
 
     def write(db: Connection) -> Erasure:
-        shown = _everything(db, companion)
-        confirm_codes.require(confirm, shown.confirm)
+        preview = _preview_all(db, companion)
+        confirm_codes.require(confirm, preview.confirm)
         delete_rows.erase_all(db, secrets.token_hex(8), Stamp("owner", companion.shared.clock()))
-        return shown
+        return preview
 
-    return await _confirmed(companion, write)
+    return await _run_confirmed(companion, write)

@@ -1,4 +1,4 @@
-"""The job after an erasure: rewrite the file, empty its journal, and take each backup through the same erasure."""
+"""Runs the job that follows an erasure: it rewrites the file, empties its journal and erases from each backup."""
 
 import asyncio
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def _compact(db: Connection) -> None:
 
 
 async def clean_file(vault: Vault) -> None:
-    """As far as the backups. Each step is recorded, so that waiting for a reader doesn't rewrite the file again."""
+    """Run the scrub's steps before the backups. Each is recorded, so waiting for a reader repeats no rewrite."""
     async with vault.cleaning:
         while (job := await vault.read(waiting)) and job.progress and job.progress["next"] != "backups":
             if job.progress["next"] == "file":
@@ -42,14 +42,14 @@ async def clean_file(vault: Vault) -> None:
 
 
 async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> None:
-    """Take a copy of a vault through the erasures that it has missed."""
+    """Apply to a copy of a vault the erasures that it has missed."""
 
     def erase(db: Connection) -> None:
         missed, by = tombstones.missing_from(db, stones), Stamp("doctor", now)
-        if of_parts := [stone for stone in missed if stone.kind == "part"]:
-            archive_parts.erase(db, archive_parts.named_by(db, of_parts), of_parts, by)
-        if of_words := [stone for stone in missed if stone.kind != "part"]:
-            delete_rows.erase(db, plan.draw_up(db, targets.by_tombstones(db, of_words)), of_words, by)
+        if part_stones := [stone for stone in missed if stone.kind == "part"]:
+            archive_parts.erase(db, archive_parts.named_by(db, part_stones), part_stones, by)
+        if word_stones := [stone for stone in missed if stone.kind != "part"]:
+            delete_rows.erase(db, plan.draw_up(db, targets.by_tombstones(db, word_stones)), word_stones, by)
 
     await vault.write(erase)
     await clean_file(vault)
@@ -58,7 +58,7 @@ async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> 
 
 
 async def _scrub_backup(path: Path, key: str, stones: list[Tombstone], now: datetime) -> bool:
-    """Whether it can stay. One that can't be opened can't be scrubbed; one in an older format is migrated first."""
+    """Scrub a backup, migrating it if needed. Return False if it must be deleted, as an unreadable one must."""
     try:
         vault = await asyncio.to_thread(Vault, path, key, lambda: None)
         try:

@@ -1,9 +1,10 @@
-"""What an erasure is after: from a phrase, from some memories, or from the tombstones of earlier erasures."""
+"""Finds what an erasure targets, starting from a phrase, some memories, or the tombstones of earlier erasures."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from sqlalchemy import Connection, select
 
@@ -23,25 +24,23 @@ Retellings = list[tuple[int, set[str]]]
 
 @dataclass
 class Targets:
-    forgotten: Forgotten  # The phrases that may stand nowhere.
-    turns: dict[int, str | None] = field(default_factory=dict)  # What is left of each.
+    forgotten: Forgotten  # The phrases that must not remain anywhere.
+    turns: dict[int, str | None] = field(default_factory=dict)  # The text that is left of each, if any.
     memories: set[int] = field(default_factory=set)
-    unwanted: set[int] = field(
-        default_factory=set
-    )  # Those that were named. Such a diary is not written anew.
+    unwanted: set[int] = field(default_factory=set)  # Memories that the owner named. None is rewritten.
     cuts: list[Tombstone] = field(default_factory=list)  # For the turns that no phrase would find again.
     longer_words: list[str] = field(default_factory=list)  # They only contain the phrase, and stay.
-    wholesale: bool = (
-        False  # Whole conversations go, however long, and it is not their words that are sought.
-    )
+    wholesale: bool = False  # Whole conversations go, however long. Their words are not searched for.
 
 
 def _cut(text: str, spans: Spans | None) -> str | None:
+    """Return the text with a marker in place of each span, or None if no word is left. No spans means all of it."""
     if spans is None:
         return None
     kept, position = "", 0
     for start, end in sorted(spans):
-        kept += text[position:start] + UNHEARD * (start >= position)
+        if start >= position:  # Overlapping spans share one marker.
+            kept += text[position:start] + UNHEARD
         position = max(position, end)
     return kept + text[position:] if tokens(kept + text[position:]) else None
 
@@ -61,12 +60,12 @@ def by_phrase(db: Connection, phrase: str, erasure: str) -> Targets:
 
 
 def _quotes(db: Connection, memory: Memory) -> list[tuple[int, str]]:
-    """All that it has ever quoted as its own. Its context tells something else, which stays."""
+    """Return every quote that a memory has ever had, except its context, which is about something else and stays."""
     history = [write.after for write in write_log.where(db, writes.c.memory_id == memory.id) if write.after]
     cited = [*memory.evidence, *(Evidence(**each) for past in history for each in past["evidence"])]
     found = {(each.turn, each.quote) for each in cited if each.role != "context"}
-    theirs = select(turns.c.id).where(among(turns.c.id, (turn for turn, _ in found)), turns.c.role == "user")
-    spoken = set(db.scalars(theirs))
+    by_user = select(turns.c.id).where(among(turns.c.id, (turn for turn, _ in found)), turns.c.role == "user")
+    spoken = set(db.scalars(by_user))
     return [(turn, quote) for turn, quote in sorted(found) if turn in spoken or memory.subject == "companion"]
 
 
@@ -80,7 +79,7 @@ def _is_private(db: Connection, term: str, targets: Targets, first: int) -> bool
 
 
 def _retellings(db: Connection) -> Retellings:
-    """The terms of every wording that a model has given a diary or a note."""
+    """Return the terms of every wording that a model has given a diary or a note, with the memory's id."""
     written = select(writes.c.memory_id, writes.c.after["text"].as_string()).where(
         writes.c.after["form"].as_string() == "note", writes.c.memory_id.is_not(None)
     )
@@ -90,85 +89,76 @@ def _retellings(db: Connection) -> Retellings:
 def _echoes(
     db: Connection, targets: Targets, memory_id: int, quotes: list[tuple[int, str]], retellings: Retellings
 ) -> list[int]:
-    """The replies that took those words up: at once, or later, with the memory before them.
+    """Return the replies that repeated the quotes' words, at once or later when the memory was in the prompt.
 
-    So may a diary or a note have done, without citing them. Those are added to what is sought.
+    A diary or a note may have repeated them too, without citing them. Those are added to `targets`.
     """
-    sources, said = {turn for turn, _ in quotes}, telling(" ".join(quote for _, quote in quotes))
-    said = {term for term in said if not re.fullmatch("[a-z]", term)}  # A stray letter echoes nothing.
-    private = {term for term in said if _is_private(db, term, targets, min(sources))}
-    shown = select(recalls.c.for_turn_id).where(
+    sources, quoted = {turn for turn, _ in quotes}, telling(" ".join(quote for _, quote in quotes))
+    quoted = {term for term in quoted if not re.fullmatch("[a-z]", term)}  # A stray letter echoes nothing.
+    private = {term for term in quoted if _is_private(db, term, targets, min(sources))}
+    recalled_for = select(recalls.c.for_turn_id).where(
         (recalls.c.memory_id == memory_id) | among(recalls.c.turn_id, sources)
     )
-    in_view = select(turns.c.conversation_id).where(among(turns.c.id, sources) | turns.c.id.in_(shown))
+    in_view = select(turns.c.conversation_id).where(among(turns.c.id, sources) | turns.c.id.in_(recalled_for))
     replies = select(*turns.c["id", "parent_id", "text"]).where(
         turns.c.role == "assistant", turns.c.id > min(sources), turns.c.conversation_id.in_(in_view)
     )
-    targets.memories |= {other for other, its in retellings if other > memory_id and private & its}
+    targets.memories |= {other for other, wording in retellings if other > memory_id and private & wording}
     return [
         reply.id
         for reply in db.execute(replies)
-        if (said if reply.parent_id in sources else private).intersection(terms(reply.text))
+        if (quoted if reply.parent_id in sources else private).intersection(terms(reply.text))
     ]
 
 
 def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targets:
-    """Their quotes are cut out of the transcript. A diary has no words there of its own."""
+    """Target those memories, and cut their quotes out of the transcript. A diary has no words of its own there."""
     chosen, hashes = [stored.require(db, each) for each in memory_ids], Hashes(db)
-    of_each = {
-        memory.id: its for memory in chosen if memory.kind != "episode" and (its := _quotes(db, memory))
-    }
-    quotes = [each for its in of_each.values() for each in its]
-    # Words that say enough to be known anywhere go from everywhere.
+    found = {memory.id: _quotes(db, memory) for memory in chosen if memory.kind != "episode"}
+    quotes_by_memory = {memory_id: quotes for memory_id, quotes in found.items() if quotes}
+    quotes = list(chain.from_iterable(quotes_by_memory.values()))
+    # A quote that is distinctive enough is erased wherever it occurs.
     phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and telling(quote)})
     stones = [stone for phrase in phrases for stone in hashes.of_phrase(phrase, erasure)]
-    targets, quoted = (
-        Targets(Forgotten(db, stones, phrases), memories=set(memory_ids), unwanted=set(memory_ids)),
-        defaultdict(list),
-    )
+    targets = Targets(Forgotten(db, stones, phrases), memories=set(memory_ids), unwanted=set(memory_ids))
+    quoted = defaultdict(list)
     for turn_id, quote in quotes:
         quoted[turn_id].append(quote)
 
     def cut(turn_id: int, whole: bool) -> None:
-        its = select(turns.c.text, turns.c.at, conversations.c.chat).join(conversations)
-        text, at, chat = db.execute(its.where(turns.c.id == turn_id)).one()
-        cutting = (re.escape(each.rstrip(".!")) + r"[.!]*" for each in (*quoted[turn_id], *phrases))
+        query = select(turns.c.text, turns.c.at, conversations.c.chat).join(conversations)
+        text, at, chat = db.execute(query.where(turns.c.id == turn_id)).one()
+        patterns = (re.escape(each.rstrip(".!")) + r"[.!]*" for each in (*quoted[turn_id], *phrases))
         spans = [
             match.span()
-            for pattern in cutting
+            for pattern in patterns
             for match in re.finditer(rf"(?<![a-z\d]){pattern}", text, re.IGNORECASE)
         ]
         left = None if whole else _cut(text, spans or None)
         targets.turns[turn_id] = left = None if targets.forgotten.holds(left) else left
-        targets.cuts.append(
-            Tombstone("turn", hashes.of_turn(text, at), erasure, spans=spans if left else None)
-        )
+        digest = hashes.of_turn(text, at)
+        targets.cuts.append(Tombstone("turn", digest, erasure, spans=spans if left else None))
         if chat and len(text) < SHORT:
             targets.cuts.append(Tombstone("short", hashes.of_short(text, chat), erasure))
 
-    holding = [
-        row.id
-        for row in db.exec_driver_sql("SELECT id, text FROM turns")
-        if targets.forgotten.holds(row.text)
-    ]
+    every_turn = db.exec_driver_sql("SELECT id, text FROM turns")
+    holding = [row.id for row in every_turn if targets.forgotten.holds(row.text)]
     for turn_id in sorted({*quoted, *holding}):
         cut(turn_id, whole=False)
-    retellings = _retellings(db) if of_each else []
-    # Each by itself, or its words would be sought in replies from before they were said. The oldest first, since
-    # a word that two share is private only once the echoes of the first have gone.
-    for memory_id in sorted(of_each, key=lambda each: of_each[each]):
-        for turn_id in _echoes(db, targets, memory_id, of_each[memory_id], retellings):
+    retellings = _retellings(db) if quotes_by_memory else []
+    # One memory at a time, or its words would be searched for in replies from before they were said. Oldest first,
+    # since a word that two memories share is private only once the echoes of the first have been cut.
+    for memory_id in sorted(quotes_by_memory, key=lambda each: quotes_by_memory[each]):
+        for turn_id in _echoes(db, targets, memory_id, quotes_by_memory[memory_id], retellings):
             cut(turn_id, whole=True)
     return targets
 
 
 def by_tombstones(db: Connection, stones: Sequence[Tombstone]) -> Targets:
-    """In a backup, of the erasures since it was taken."""
+    """Find, in a backup, the targets of the erasures that were made after it was taken."""
     targets = Targets(Forgotten(db, stones))
-    hashes, cuts = (
-        targets.forgotten.hashes,
-        {stone.digest: stone.spans for stone in stones if stone.kind == "turn"},
-    )
+    hashes = targets.forgotten.hashes
+    cuts = {stone.digest: stone.spans for stone in stones if stone.kind == "turn"}
     for turn_id, text, at in db.execute(select(turns.c.id, turns.c.text, turns.c.at)):
         left = text
         for _ in cuts:  # One turn may have been cut several times.
@@ -181,5 +171,6 @@ def by_tombstones(db: Connection, stones: Sequence[Tombstone]) -> Targets:
     for memory_id, at in db.execute(select(memories.c.id, memories.c.valid_from)):
         if kind := kinds.get(hashes.of_memory(memory_id, at)):
             targets.memories.add(memory_id)
-            targets.unwanted |= {memory_id} if kind == "unwanted" else set()
+            if kind == "unwanted":
+                targets.unwanted.add(memory_id)
     return targets
