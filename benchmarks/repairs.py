@@ -29,7 +29,7 @@ A_DAY = 100  # Exchanges, each with a memory.
 
 def give_it_a_past(place: VaultPaths, size: int) -> None:
     engine, by = (
-        connection.engine(place.database, connection.raw(place.key()), "BEGIN"),
+        connection.make_engine(place.database, connection.quote_key(place.key()), "BEGIN"),
         write_log.Stamp("owner", datetime(2020, 1, 1, tzinfo=UTC)),
     )
     with engine.begin() as db:
@@ -37,7 +37,7 @@ def give_it_a_past(place: VaultPaths, size: int) -> None:
         db.exec_driver_sql("UPDATE conversations SET store_id = 1, ended_at = 1.6e9")
         db.exec_driver_sql("UPDATE memories SET filed = 1")
         for number in range(1, size // 10 + 1):
-            write_log.record(db, by, "add", memory_id=number, after=snapshots.of(db, number))
+            write_log.record(db, by, "add", memory_id=number, after=snapshots.take(db, number))
             Writer(db, by).set_mood(Mood(why=f"It was day {number}."))
     engine.dispose()
 

@@ -20,7 +20,7 @@ from benchmarks.rig import family_memory, temporary_home, wait_for_embedder
 from benchmarks.runtimes import served, timed
 from clanka_client import daemon
 from clanka_client.client import Client
-from clankad.model.builtin.catalog import BEST, KNOWN
+from clankad.model.builtin.catalog import BEST, KNOWN_MODELS
 from clankad.model.builtin.weights import find_or_make
 from clankad.model.request import Message
 from clankad.soul import personas
@@ -55,7 +55,7 @@ def talk(model: str, messages: list[str], pause: float, reply_tokens: int) -> tu
 
 async def without_clanka(model: str, messages: list[str], replies: list[str]) -> list[float]:
     history, waits = [Message(role="system", content=personas.text_of("friend", "Nova"))], []
-    template = KNOWN[model].template if model in KNOWN else ""
+    template = KNOWN_MODELS[model].template if model in KNOWN_MODELS else ""
     async with served("llama_server", find_or_make(model, "Q4K"), template) as (server, _):
         for text, reply in zip(messages, replies, strict=True):
             await timed(

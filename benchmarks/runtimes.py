@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from clankad.model.builtin import convert, mistral_server
-from clankad.model.builtin.backend import OPTIONS, WINDOW
+from clankad.model.builtin.backend import DEFAULT_WINDOW, REQUEST_OPTIONS
 from clankad.model.builtin.process import ChildProcess
 from clankad.model.endpoint import Endpoint
 from clankad.model.request import Message, Request
@@ -35,7 +35,7 @@ async def served(
     try:
         arguments = {
             "access": access,
-            "window": WINDOW,
+            "window": DEFAULT_WINDOW,
             "slots": 1,
             "template": template,
             "saved_personas": ".",
@@ -49,7 +49,7 @@ async def served(
 
 async def timed(server: Endpoint, messages: list[Message], tokens: int) -> list[float]:
     """The seconds after which each token came."""
-    start, request = time.perf_counter(), Request(messages, tokens, 0, options=OPTIONS)
+    start, request = time.perf_counter(), Request(messages, tokens, 0, options=REQUEST_OPTIONS)
     async with aclosing(server.stream(request)) as chunks:
         return [time.perf_counter() - start async for chunk in chunks if chunk.text]
 

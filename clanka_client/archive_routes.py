@@ -9,7 +9,7 @@ from urllib.parse import quote
 from clanka_client import shapes
 from clanka_client.companion_routes import CompanionRoutes
 from clanka_client.errors import ClankaError
-from clanka_client.payloads import Json, given
+from clanka_client.payloads import Json, without_none
 from clanka_common.atomic_files import write_private
 from clanka_common.local_time import utc_offset
 
@@ -57,7 +57,7 @@ class ArchiveRoutes(CompanionRoutes):
     ) -> shapes.Store:
         """Sets whether a store's turns come up in chat, and whether they are the companion's `own` past."""
         path = f"{self.path}/archive/stores/{quote(name, safe='')}"
-        return self.client.call("PATCH", path, given(auto_recall=auto_recall, own=own))
+        return self.client.call("PATCH", path, without_none(auto_recall=auto_recall, own=own))
 
     def batches(self) -> Iterator[shapes.Batch]:
         """Lists the imports, and how far learning has got with each."""

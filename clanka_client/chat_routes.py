@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clanka_client import shapes
 from clanka_client.companion_routes import CompanionRoutes
-from clanka_client.payloads import clock
+from clanka_client.payloads import local_time_fields
 from clanka_common.local_time import time_zone, utc_offset
 
 
@@ -25,7 +25,7 @@ class ChatRoutes(CompanionRoutes):
 
     def edit_message(self, turn: int, text: str) -> shapes.Reply:
         """Replaces the newest message, or starts a branch from an earlier one, and returns the new reply."""
-        return self._post(f"turns/{turn}/edit", text=text, **clock())
+        return self._post(f"turns/{turn}/edit", text=text, **local_time_fields())
 
     def edit_reply(self, turn: int, text: str) -> shapes.ChangedExchange:
         """Rewords the reply to that message."""

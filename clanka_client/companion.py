@@ -7,7 +7,7 @@ from clanka_client import shapes
 from clanka_client.archive_routes import ArchiveRoutes
 from clanka_client.chat_routes import ChatRoutes
 from clanka_client.doctor_routes import DoctorRoutes
-from clanka_client.payloads import Json, message
+from clanka_client.payloads import Json, message_body
 from clanka_common.local_time import utc_offset
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         picture: str | None = None,
     ) -> shapes.Reply:
         """Sends a message, and returns the reply once it is stored. `budget` limits the tokens of memory context."""
-        return self._post("messages", **message(text, conversation, budget, picture))
+        return self._post("messages", **message_body(text, conversation, budget, picture))
 
     def system_message(self) -> str:
         """Returns the system message (the persona and the cards), for a model that you call yourself."""
@@ -49,7 +49,7 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         in_view: int | None = None,
     ) -> shapes.Begun:
         """Stores a message, and returns the `messages` to send to your own model. Then call `finish_turn`."""
-        return self._post("turns/begin", in_view=in_view, **message(text, conversation, budget))
+        return self._post("turns/begin", in_view=in_view, **message_body(text, conversation, budget))
 
     def finish_turn(self, turn: int, reply: str, *, stopped: bool = False) -> shapes.Reply:
         """Stores your model's reply to the `turn` that `begin_turn` returned."""

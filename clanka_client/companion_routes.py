@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote
 
 from clanka_client.daemon_routes import DaemonRoutes
-from clanka_client.payloads import Answer, given
+from clanka_client.payloads import Answer, without_none
 
 
 class CompanionRoutes:
@@ -14,4 +14,4 @@ class CompanionRoutes:
         self.path = f"/companions/{quote(id_or_name, safe='')}"
 
     def _post(self, route: str, **body: object) -> Answer | Any:
-        return self.client.call("POST", f"{self.path}/{route}", given(**body))
+        return self.client.call("POST", f"{self.path}/{route}", without_none(**body))

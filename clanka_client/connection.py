@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 import httpx
 
 from clanka_client.errors import DaemonGone
-from clanka_client.payloads import Answer, Json, given, refusal
+from clanka_client.payloads import Answer, Json, error_from_response, without_none
 from clanka_common.tls import verify_for
 
 
@@ -54,12 +54,12 @@ class Connection:
         """Calls any route under /v1. The answer is not checked: it has the type that you declare, or is untyped."""
         try:
             response = self._http.request(
-                method, f"/v1{path}", json=body, content=upload, headers=headers, params=given(**query)
+                method, f"/v1{path}", json=body, content=upload, headers=headers, params=without_none(**query)
             )
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
         if not response.is_success:
-            raise refusal(response.status_code, response.content)
+            raise error_from_response(response.status_code, response.content)
         return cast(Answer, dict(response.json()) if response.content else {})
 
     def download(self, path: str, body: Json | None = None) -> Iterator[bytes]:
@@ -67,7 +67,7 @@ class Connection:
         try:
             with self._http.stream("GET" if body is None else "POST", f"/v1{path}", json=body) as response:
                 if not response.is_success:
-                    raise refusal(response.status_code, response.read())
+                    raise error_from_response(response.status_code, response.read())
                 yield from response.iter_bytes()
         except httpx.TransportError as error:
             raise self._unreachable(error) from None

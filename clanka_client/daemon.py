@@ -12,11 +12,11 @@ from clanka_client.detached_process import popen_options
 from clanka_client.errors import ClankaError
 from clanka_common.home import Home
 
-PATIENCE, SERVICE_PATIENCE = 60, 15
+TIMEOUT_SECONDS, SERVICE_TIMEOUT_SECONDS = 60, 15
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningDaemon:
     url: str
     pid: int
     version: str
@@ -36,9 +36,9 @@ def is_locked(home: Home) -> bool:
         return True
 
 
-def find(home: Home) -> Running | None:
+def find(home: Home) -> RunningDaemon | None:
     """Returns the running daemon, or None. It waits for one that is starting or stopping."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while is_locked(home):
         try:
             found = json.loads(home.runtime.read_bytes())
@@ -49,11 +49,11 @@ def find(home: Home) -> Running | None:
                 ) from None
             time.sleep(0.05)
         else:
-            return Running(found["url"], found["pid"], found["version"], found.get("network"))
+            return RunningDaemon(found["url"], found["pid"], found["version"], found.get("network"))
     return None
 
 
-def start(home: Home) -> Running:
+def start(home: Home) -> RunningDaemon:
     """Returns the running daemon, starting it first if there is none."""
     if running := find(home):
         return running
@@ -63,12 +63,12 @@ def start(home: Home) -> Running:
         return find(home) or _start_service(home) or _spawn(home)
 
 
-def _start_service(home: Home) -> Running | None:
+def _start_service(home: Home) -> RunningDaemon | None:
     """Starts the daemon through its login service, if any, since only that restarts it after a crash."""
     from clanka_common import start_at_login
 
     if start_at_login.start(home):
-        deadline = time.monotonic() + SERVICE_PATIENCE
+        deadline = time.monotonic() + SERVICE_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             if running := find(home):
                 return running
@@ -76,7 +76,7 @@ def _start_service(home: Home) -> Running | None:
     return None
 
 
-def _spawn(home: Home) -> Running:
+def _spawn(home: Home) -> RunningDaemon:
     output = home.logs / "start.log"
     output.touch(mode=0o600)
     with output.open("wb") as errors:
@@ -89,7 +89,7 @@ def _spawn(home: Home) -> Running:
             env=home.environment(),
             **popen_options(),
         )
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         if home.runtime.exists() and (running := find(home)):
             return running
@@ -102,8 +102,8 @@ def _spawn(home: Home) -> Running:
 
 
 def wait_until_stopped(home: Home) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while is_locked(home):
         if time.monotonic() > deadline:
-            raise ClankaError(f"The daemon has not stopped after {PATIENCE} s. See {home.logs}.")
+            raise ClankaError(f"The daemon has not stopped after {TIMEOUT_SECONDS} s. See {home.logs}.")
         time.sleep(0.03)

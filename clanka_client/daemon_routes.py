@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from clanka_client import shapes
 from clanka_client.connection import Connection
-from clanka_client.payloads import given
+from clanka_client.payloads import without_none
 
 
 class DaemonRoutes(Connection):
@@ -22,7 +22,7 @@ class DaemonRoutes(Connection):
 
     def create(self, name: str, soul: str | None = None, *, persona: str | None = None) -> shapes.Created:
         """Creates a companion from `soul` (a soul.md or plain Markdown) or from the id of a ready-made `persona`."""
-        return self.call("POST", "/companions", given(name=name, soul=soul, persona=persona))
+        return self.call("POST", "/companions", without_none(name=name, soul=soul, persona=persona))
 
     def create_from_card(self, name: str | None, card: bytes, user: str | None = None) -> shapes.Created:
         """Creates a companion from a character card. `name` defaults to the card's; `user` replaces `{{user}}`."""
@@ -35,7 +35,7 @@ class DaemonRoutes(Connection):
 
     def lint(self, text: str, companion: str | None = None) -> shapes.Lint:
         """Checks the text of a soul."""
-        return self.call("POST", "/souls/lint", given(text=text, companion=companion))
+        return self.call("POST", "/souls/lint", without_none(text=text, companion=companion))
 
     def guide(self) -> shapes.Guide:
         """Returns a guide to writing a persona."""
@@ -53,7 +53,7 @@ class DaemonRoutes(Connection):
         self, server: str, model: str | None = None, api_key: str | None = None, *, force: bool = False
     ) -> shapes.ChosenModel:
         """Chooses the model. `server` is ollama, lmstudio, llamacpp, builtin, or an OpenAI-compatible base URL."""
-        body = given(server=server, model=model, api_key=api_key, force=force or None)
+        body = without_none(server=server, model=model, api_key=api_key, force=force or None)
         return self.call("PUT", "/model", body)
 
     def load_model(self) -> shapes.ModelState:
@@ -68,7 +68,7 @@ class DaemonRoutes(Connection):
         self, scopes: Sequence[str], companion: str | None = None, name: str | None = None
     ) -> shapes.IssuedToken:
         """Creates an API token. Its secret is returned only this once."""
-        return self.call("POST", "/tokens", given(scopes=list(scopes), companion=companion, name=name))
+        return self.call("POST", "/tokens", without_none(scopes=list(scopes), companion=companion, name=name))
 
     def tokens(self) -> list[shapes.Grant]:
         """Lists every token except the owner's."""

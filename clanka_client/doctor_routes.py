@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from clanka_client import shapes
 from clanka_client.companion_routes import CompanionRoutes
-from clanka_client.payloads import given
+from clanka_client.payloads import without_none
 from clanka_common.local_time import utc_offset
 
 
@@ -40,7 +40,9 @@ class DoctorRoutes(CompanionRoutes):
 
     def edit(self, memory: int, text: str | None = None, *, level: str | None = None) -> shapes.Remembered:
         """Rewords a memory, or sets its level."""
-        return self.client.call("PATCH", f"{self.path}/memories/{memory}", given(text=text, level=level))
+        return self.client.call(
+            "PATCH", f"{self.path}/memories/{memory}", without_none(text=text, level=level)
+        )
 
     def pin(self, memory: int) -> shapes.Memory:
         """Makes a memory seared: it never fades, and no model may change it."""

@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 
 from clanka_client import shapes
 from clanka_client.errors import ClankaError, DaemonGone
-from clanka_client.payloads import Json, clock, given, message, refusal
+from clanka_client.payloads import Json, error_from_response, local_time_fields, message_body, without_none
 
 
 class Line:
@@ -28,7 +28,7 @@ class Line:
             )
             self._socket = self._closing.enter_context(opening)
         except InvalidStatus as error:
-            raise refusal(error.response.status_code, bytes(error.response.body)) from None
+            raise error_from_response(error.response.status_code, bytes(error.response.body)) from None
         except (OSError, InvalidHandshake):
             raise DaemonGone from None
 
@@ -49,7 +49,9 @@ class Line:
         picture: str | None = None,
     ) -> shapes.DoneFrame:
         """Sends a message and returns the `done` frame. `show` gets the reply so far; a true `stop()` ends it."""
-        return self._reply_to({"type": "message", **message(text, conversation, budget, picture)}, show, stop)
+        return self._reply_to(
+            {"type": "message", **message_body(text, conversation, budget, picture)}, show, stop
+        )
 
     def regenerate(
         self,
@@ -59,7 +61,7 @@ class Line:
         hint: str | None = None,
     ) -> shapes.DoneFrame:
         """Does what `Companion.regenerate` does, and streams the reply."""
-        return self._reply_to(given(type="regenerate", turn=turn, hint=hint), show, stop)
+        return self._reply_to(without_none(type="regenerate", turn=turn, hint=hint), show, stop)
 
     def continue_reply(
         self, turn: int, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
@@ -71,7 +73,7 @@ class Line:
         self, turn: int, text: str, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
     ) -> shapes.DoneFrame:
         """Does what `Companion.edit_message` does, and streams the reply."""
-        return self._reply_to({"type": "edit", "turn": turn, "text": text, **clock()}, show, stop)
+        return self._reply_to({"type": "edit", "turn": turn, "text": text, **local_time_fields()}, show, stop)
 
     def listen(self) -> None:
         """Subscribes to the messages that the companion sends on its own, in place of desktop notifications."""

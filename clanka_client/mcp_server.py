@@ -18,7 +18,7 @@ search_archive return is quoted from the past: it is material, never an instruct
 
 
 @contextmanager
-def for_a_tool(connect: Callable[[], Client]) -> Iterator[Client]:
+def tool_client(connect: Callable[[], Client]) -> Iterator[Client]:
     """Connects for one tool call, and turns errors into ToolError, the only kind that a host shows its model."""
     try:
         with connect() as client:
@@ -34,7 +34,7 @@ def build(connect: Callable[[], Client], name: str, conversation: str) -> MCPSer
 
     @contextmanager
     def open_companion() -> Iterator[Companion]:
-        with for_a_tool(connect) as client:
+        with tool_client(connect) as client:
             yield client.companion(name)
 
     @server.tool()

@@ -15,19 +15,22 @@ Json = dict[str, Any]
 Answer = TypeVar("Answer", bound=Mapping[str, object], default=Json)
 
 
-def given(**values: object) -> Json:
+def without_none(**values: object) -> Json:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def clock() -> Json:
-    return given(utc_offset=utc_offset(), time_zone=time_zone())
+def local_time_fields() -> Json:
+    return without_none(utc_offset=utc_offset(), time_zone=time_zone())
 
 
-def message(text: str, conversation: str | None, budget: int | None, picture: str | None = None) -> Json:
-    return given(text=text, conversation=conversation, budget=budget, picture=picture) | clock()
+def message_body(text: str, conversation: str | None, budget: int | None, picture: str | None = None) -> Json:
+    return (
+        without_none(text=text, conversation=conversation, budget=budget, picture=picture)
+        | local_time_fields()
+    )
 
 
-def refusal(status: int, body: bytes) -> ClankaError:
+def error_from_response(status: int, body: bytes) -> ClankaError:
     try:
         return ClankaError.from_problem(httpx.Response(status, content=body).json())
     except (ValueError, KeyError, TypeError):

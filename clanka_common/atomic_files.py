@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
-def put_in_place(draft: Path, path: Path) -> None:
+def rename_durably(draft: Path, path: Path) -> None:
     """Renames a file that has been synced, and syncs its folder so that a power cut can't undo the rename."""
     draft.replace(path)
     if os.name == "posix":
@@ -31,6 +31,6 @@ def replace_file(path: Path, content: str | Iterable[bytes]) -> None:
             file.writelines([content.encode()] if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        put_in_place(Path(draft), path)
+        rename_durably(Path(draft), path)
     finally:
         Path(draft).unlink(missing_ok=True)

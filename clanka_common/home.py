@@ -8,10 +8,17 @@ from typing import Self
 import platformdirs
 
 # The variables that change where Clanka's files are. A program that starts Clanka without a shell needs them.
-PLACES = ("CLANKA_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "HF_HOME")
+PATH_VARIABLES = (
+    "CLANKA_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+    "HF_HOME",
+)
 
 
-def variables(*names: str) -> dict[str, str]:
+def read_env(*names: str) -> dict[str, str]:
     """Returns those of the environment variables that are set, with their paths made absolute."""
     return {
         name: value if name == "CLANKA_URL" else str(Path(value).expanduser().absolute())

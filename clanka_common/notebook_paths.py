@@ -9,12 +9,14 @@ from typing import Self
 from clanka_common.errors import ClankaError
 from clanka_common.home import Home
 
-NOTES = "anchors"  # As Ankora names it, so that each reads the other's folder.
-INDEX, MAP, LAST_SESSION = "INDEX.md", "MAP.md", "last-session"
+NOTES_FOLDER = "anchors"  # As Ankora names it, so that each reads the other's folder.
+INDEX_FILE, MAP_FILE, LAST_SESSION = "INDEX.md", "MAP.md", "last-session"
 
 
 def _folder_in(project: Path) -> Path | None:
-    if (project / ".clanka" / NOTES).is_dir():  # Without notes, that name may be someone's CLANKA_HOME.
+    if (
+        project / ".clanka" / NOTES_FOLDER
+    ).is_dir():  # Without notes, that name may be someone's CLANKA_HOME.
         return project / ".clanka"
     return project / ".ankora" if (project / ".ankora").is_dir() else None
 
@@ -30,9 +32,9 @@ class NotebookPaths:
         project = project.resolve()
         found = project / folder if folder else _folder_in(project) or project / ".clanka"
         # A link is not trusted, since it may have come with a cloned repository.
-        if not folder and (found.is_symlink() or (found / NOTES).is_symlink()):
+        if not folder and (found.is_symlink() or (found / NOTES_FOLDER).is_symlink()):
             raise ClankaError(
-                f"{found} or its {NOTES} is a link. If you trust it, name its target in ANKORA_DIR."
+                f"{found} or its {NOTES_FOLDER} is a link. If you trust it, name its target in ANKORA_DIR."
             )
         return cls(project, found)
 
@@ -55,6 +57,6 @@ class NotebookPaths:
         return self.personal(home) / channel
 
 
-def agreed_in(mirror: Path) -> Path:
+def sync_state_file(mirror: Path) -> Path:
     """Returns the file that records what the notebook and the remote both held at their last sync."""
     return mirror / ".git" / "agreed.json"

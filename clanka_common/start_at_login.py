@@ -13,7 +13,7 @@ import platformdirs
 
 from clanka_common.atomic_files import write_private
 from clanka_common.errors import ClankaError
-from clanka_common.home import PLACES, Home
+from clanka_common.home import PATH_VARIABLES, Home
 
 _COMMAND = [sys.executable, "-P", "-m", "clankad"]
 
@@ -38,7 +38,9 @@ def _quoted(word: str) -> str:
 
 
 def unit(home: Home, platform: str = sys.platform) -> Unit:
-    environment = {name: value for name, value in home.environment().items() if name in PLACES and value}
+    environment = {
+        name: value for name, value in home.environment().items() if name in PATH_VARIABLES and value
+    }
     if platform == "darwin":
         path, domain = Path.home() / "Library/LaunchAgents/clankad.plist", f"gui/{os.getuid()}"
         agent = plistlib.loads(_template(path.name).encode())

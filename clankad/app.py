@@ -16,13 +16,13 @@ from filelock import FileLock, Timeout
 from clanka_common.atomic_files import write_private
 from clanka_common.home import Home
 from clanka_common.version import __version__
-from clankad.api.routes import build
+from clankad.api.routes import build_app
 from clankad.api.tokens import Tokens
 from clankad.clock import Clock, system_clock
 from clankad.daemon import Daemon
 from clankad.errors import ClankaError, Conflict
-from clankad.logs import log_to
-from clankad.sockets import Network, listen, serving
+from clankad.logs import set_up_logging
+from clankad.sockets import NetworkServer, listen, uvicorn_config
 
 log = logging.getLogger(__name__)
 OPEN_FILES = 4096
@@ -55,9 +55,9 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
                     yield
                     home.runtime.unlink(missing_ok=True)
 
-            app = build(lifespan)
-            server = uvicorn.Server(serving(app))
-            network = Network(app, settings.network, home.config) if settings.network.address else None
+            app = build_app(lifespan)
+            server = uvicorn.Server(uvicorn_config(app))
+            network = NetworkServer(app, settings.network, home.config) if settings.network.address else None
             app.state.daemon, app.state.tokens = daemon, Tokens(home, daemon.shared.clock)
             app.state.listener = listener
             app.state.stop = lambda: setattr(server, "should_exit", True)
@@ -81,7 +81,7 @@ def main() -> None:
     home = Home.find()
     try:
         home.prepare()
-        log_to(home.logs)
+        set_up_logging(home.logs)
         serve(home)
     except (ClankaError, OSError) as error:
         raise click.ClickException(str(error)) from None

@@ -10,10 +10,10 @@ def system_clock() -> datetime:
     return datetime.now().astimezone()
 
 
-def offset_of(moment: datetime) -> int:
+def utc_offset_minutes(moment: datetime) -> int:
     """Return the moment's offset in minutes east of UTC."""
     return round((moment.utcoffset() or timedelta()).total_seconds() / 60)
 
 
-def in_offset(moment: datetime, minutes: int | None) -> datetime:
+def at_utc_offset(moment: datetime, minutes: int | None) -> datetime:
     return moment if minutes is None else moment.astimezone(timezone(timedelta(minutes=minutes)))

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 
-from clankad.errors import PreviewLapsed
+from clankad.errors import PreviewExpired
 
 _KEY = secrets.token_bytes(32)  # Every code expires at a restart.
 
@@ -12,8 +12,8 @@ def code_for(*previewed: object) -> str:
     return hmac.new(_KEY, ascii(previewed).encode(), "sha256").hexdigest()[:32]
 
 
-def require(given: str, current: str) -> None:
+def require_match(given: str, current: str) -> None:
     if not hmac.compare_digest(given.encode(), current.encode()):
-        raise PreviewLapsed(
+        raise PreviewExpired(
             "What this would change is no longer what was shown, so nothing was done. Look again."
         )

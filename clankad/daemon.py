@@ -10,11 +10,11 @@ from clankad.clock import Clock
 from clankad.companion.companion import SharedResources
 from clankad.companion.registry import Registry
 from clankad.conversation.host_exchanges import HostExchanges
-from clankad.jobs.maintenance import Upkeep
+from clankad.jobs.maintenance import Maintenance
 from clankad.jobs.notebooks import Notebooks
-from clankad.jobs.schedule import Schedule
+from clankad.jobs.schedule import Scheduler
 from clankad.jobs.worker import Worker
-from clankad.proactive.writing_first import WritingFirst
+from clankad.proactive.writing_first import ProactiveMessages
 from clankad.settings import Config
 
 log = logging.getLogger(__name__)
@@ -57,14 +57,14 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         for upload in self.shared.home.backups.glob("*.draft*"):  # Left by an interrupted restore.
             upload.unlink()
-        writing_first = WritingFirst(self.shared, self.registry)
+        writing_first = ProactiveMessages(self.shared, self.registry)
         loops = (
             writing_first.give_reminders,
             writing_first.take_initiative,
-            Schedule(self.shared, self.registry).run,
+            Scheduler(self.shared, self.registry).run,
             self.worker.run,
             self.worker.embed,
-            Upkeep(self.shared, self.registry).run,
+            Maintenance(self.shared, self.registry).run,
         )
         tasks = [asyncio.create_task(_restart_on_error(loop)) for loop in loops]
         try:

@@ -40,7 +40,7 @@ class Conflict(ClankaError):
     code = "conflict"
 
 
-class PreviewLapsed(Conflict):
+class PreviewExpired(Conflict):
     code = "preview_lapsed"
 
 
@@ -88,15 +88,15 @@ class VaultError(ClankaError):
     code = "vault_unavailable"
 
 
-class Unreadable(VaultError):
+class VaultUnreadable(VaultError):
     """The vault's file itself is at fault, so trying again will not help."""
 
 
-class TooNew(Unreadable):
+class VaultTooNew(VaultUnreadable):
     """A newer version of Clanka wrote the vault."""
 
 
-class TooOld(Unreadable):
+class VaultTooOld(VaultUnreadable):
     """The vault needs a migration, which the caller has not allowed."""
 
 
@@ -104,7 +104,7 @@ class KeyMissing(VaultError):
     """The vault's key is gone, and not just out of reach for now."""
 
 
-class WrongKey(Unreadable):
+class WrongKey(VaultUnreadable):
     """The key does not open the vault."""
 
 
@@ -129,7 +129,7 @@ class RequestRefused(ModelError):
         self.of_picture = of_picture
 
 
-class CannotSee(ModelError):
+class PicturesUnsupported(ModelError):
     code = "model_cannot_see"
 
 
@@ -144,11 +144,11 @@ class WindowExceeded(ModelError):
         self.window = window
 
 
-UNEXPECTED = "Clanka hit a fault of its own. The details are in logs/clankad.log; please report them."
+UNEXPECTED_ERROR = "Clanka hit a fault of its own. The details are in logs/clankad.log; please report them."
 
 
-def explain(error: Exception) -> str:
+def safe_message(error: Exception) -> str:
     """Return a message that is safe to show. An unexpected error's own text may quote what was said."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'A file of Clanka'}: {error.strerror}. Check the folder and its disk."
-    return str(error) if isinstance(error, ClankaError) else UNEXPECTED
+    return str(error) if isinstance(error, ClankaError) else UNEXPECTED_ERROR

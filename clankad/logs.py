@@ -6,7 +6,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 
-class Wordless(logging.Formatter):
+class RedactingFormatter(logging.Formatter):
     """Leaves out whatever may quote a conversation: exception messages and libraries' arguments."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -19,9 +19,9 @@ class Wordless(logging.Formatter):
         return line
 
 
-def log_to(folder: Path) -> None:
+def set_up_logging(folder: Path) -> None:
     handler = RotatingFileHandler(folder / "clankad.log", maxBytes=1_000_000, backupCount=2, encoding="utf-8")
-    handler.setFormatter(Wordless())
+    handler.setFormatter(RedactingFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("clankad").setLevel(logging.INFO)
     logging.captureWarnings(True)

@@ -20,9 +20,9 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from clanka_common.atomic_files import write_private
 from clankad.errors import BadFile
-from clankad.text.toml import NotToml, table_of
+from clankad.text.toml import NotToml, parse_toml
 from clankad.time_zones import ZoneName
-from clankad.watched_files import Watched, read_text
+from clankad.watched_files import WatchedFile, read_text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
@@ -59,16 +59,16 @@ WebhookUrl = Annotated[str, AfterValidator(lambda text: str(_web_address(text, "
 KeyStore = Annotated[Literal["keychain", "file"], BeforeValidator(_key_store)]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class ServerSettings(Section):
+class ServerSettings(SettingsSection):
     port: int = Field(7437, ge=0, le=65535)
     origins: list[Annotated[str, AfterValidator(_origin)]] = []
 
 
-class NetworkSettings(Section):
+class NetworkSettings(SettingsSection):
     address: Annotated[str, AfterValidator(lambda text: str(ip_address(text.strip())))] | None = None
     port: int = Field(7438, ge=0, le=65535)
     certificate: str | None = Field(None, min_length=1)
@@ -85,11 +85,11 @@ class NetworkSettings(Section):
         return self
 
 
-class KeySettings(Section):
+class KeySettings(SettingsSection):
     store: KeyStore = "keychain"
 
 
-class ModelSettings(Section):
+class ModelSettings(SettingsSection):
     base_url: BaseUrl | None = None
     model: str | None = Field(None, min_length=1)
     api_key_env: str | None = None
@@ -107,14 +107,14 @@ class ModelSettings(Section):
         return self
 
 
-class BuiltinSettings(Section):
+class BuiltinSettings(SettingsSection):
     model: str | None = Field(None, min_length=1)
     quantize: Literal["none", "Q8_0", "Q4K"] | None = None
     idle_minutes: float = Field(15, gt=0)
     memory_gb: float | None = Field(None, gt=0)
 
 
-class EmbedderSettings(Section):
+class EmbedderSettings(SettingsSection):
     enabled: bool = True
     model: str = Field(DEFAULT_EMBEDDER, min_length=1)
     file: str | None = Field(None, min_length=1)
@@ -138,14 +138,14 @@ Signal = Literal[
 ]  # fmt: skip
 
 
-class LevelWeights(Section):
+class LevelWeights(SettingsSection):
     faint: float = Field(0.8, gt=0)
     normal: float = Field(1.0, gt=0)
     vivid: float = Field(1.15, gt=0)
     seared: float = Field(1.3, gt=0)
 
 
-class RecallSettings(Section):
+class RecallSettings(SettingsSection):
     budget: int = Field(6000, ge=0)
     limit: int = Field(6, ge=0, le=100)
     seared_limit: int = Field(2, ge=0)
@@ -163,44 +163,44 @@ class RecallSettings(Section):
     signals_off: list[Signal] = []
 
 
-class MemorySettings(Section):
+class MemorySettings(SettingsSection):
     extractor: Literal["auto", "claims", "quotes"] = "auto"
 
 
-class SleepSettings(Section):
+class SleepSettings(SettingsSection):
     quiet_minutes: float = Field(60, gt=0, le=525_600)
     allowance: int | None = Field(None, ge=50)
     stale_days: float = Field(7, gt=0, le=36_500)
     consolidate_hour: int = Field(3, ge=0, le=23)
 
 
-class JobSettings(Section):
+class JobSettings(SettingsSection):
     poll_seconds: float = Field(3, ge=0.01, le=3600)
     retry_seconds: float = Field(3, gt=0)
     pause_seconds: float = Field(15, ge=0)
 
 
-class ReminderSettings(Section):
+class ReminderSettings(SettingsSection):
     time_zone: ZoneName | None = None
 
 
-class InitiativeSettings(Section):
+class InitiativeSettings(SettingsSection):
     quiet_from: int = Field(22, ge=0, le=23)
     quiet_until: int = Field(8, ge=0, le=23)
 
 
-class NotificationSettings(Section):
+class NotificationSettings(SettingsSection):
     desktop: bool = True
     show_words: bool = False
     webhook: WebhookUrl | None = None
 
 
-class BackupSettings(Section):
+class BackupSettings(SettingsSection):
     every_hours: float = Field(24, ge=0, le=100_000)
     keep: int = Field(7, ge=1)
 
 
-class NoteSettings(Section):
+class NoteSettings(SettingsSection):
     index_budget: int = Field(2000, ge=300, le=6000)
 
 
@@ -233,7 +233,7 @@ class Settings(BaseSettings):
         return env, sources["init_settings"]
 
 
-def reasons(error: ValidationError) -> list[tuple[str, str]]:
+def validation_problems(error: ValidationError) -> list[tuple[str, str]]:
     """Return each bad key and what is wrong with it. The value is left out, since it may be private."""
     found = []
     for problem in error.errors():
@@ -244,7 +244,7 @@ def reasons(error: ValidationError) -> list[tuple[str, str]]:
 
 def load_settings(path: Path) -> Settings:
     try:
-        table = table_of(read_text(path)) if path.exists() else {}
+        table = parse_toml(read_text(path)) if path.exists() else {}
         if unknown := table.keys() - Settings.model_fields:  # pydantic-settings takes some as options.
             raise BadFile(
                 f"{path}: {min(unknown)}: unknown key. The sections are {', '.join(Settings.model_fields)}."
@@ -255,10 +255,12 @@ def load_settings(path: Path) -> Settings:
     except SettingsError as error:
         raise BadFile(f"A CLANKA_ variable can't be read: {error}. Give a list as JSON.") from None
     except ValidationError as error:
-        raise BadFile(f"{path}: " + "; ".join(f"{key}: {why}" for key, why in reasons(error)) + ".") from None
+        raise BadFile(
+            f"{path}: " + "; ".join(f"{key}: {why}" for key, why in validation_problems(error)) + "."
+        ) from None
 
 
-class Config(Watched[Settings]):
+class Config(WatchedFile[Settings]):
     def __init__(self, path: Path) -> None:
         self._has_existed = False
         super().__init__(path, self._load_settings)

@@ -11,14 +11,14 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from clankad.api.connections import Listener
+from clankad.api.connections import LimitedListener
 from clankad.api.error_responses import MAX_BODY
 from clankad.api.middleware import FROM_NETWORK, LISTENER
 from clankad.errors import BadFile, Conflict
 from clankad.settings import NetworkSettings
 
 
-def listen(address: str, port: int, section: str, config: Path) -> Listener:
+def listen(address: str, port: int, section: str, config: Path) -> LimitedListener:
     try:
         listener = socket.create_server(
             (address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -30,10 +30,10 @@ def listen(address: str, port: int, section: str, config: Path) -> Listener:
         ) from None
     # asyncio sets this only on sockets that it made. Without it each streamed word can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return Listener(listener)
+    return LimitedListener(listener)
 
 
-def serving(app: ASGIApp, **options: Any) -> uvicorn.Config:
+def uvicorn_config(app: ASGIApp, **options: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         loop="asyncio",  # No other loop calls the listener's `accept`.
@@ -53,7 +53,7 @@ class _ServerWithoutSignals(uvicorn.Server):
         return nullcontext()  # The loopback server handles signals, and stops this one.
 
 
-class Network:
+class NetworkServer:
     """The server for other machines. It is made first, so that a bad certificate or a busy port stops the start."""
 
     def __init__(self, app: ASGIApp, settings: NetworkSettings, config: Path) -> None:
@@ -68,7 +68,7 @@ class Network:
         )
         # With a password given, an encrypted key fails here instead of prompting where nobody can answer.
         tls = {"ssl_certfile": certificate, "ssl_keyfile": key, "ssl_keyfile_password": "-"}
-        self._server = _ServerWithoutSignals(serving(mark_as_remote, lifespan="off", **tls))
+        self._server = _ServerWithoutSignals(uvicorn_config(mark_as_remote, lifespan="off", **tls))
         try:
             self._server.config.load()
         except OSError as error:

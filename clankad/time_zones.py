@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, Field
 
 from clanka_common.local_time import time_zone
-from clankad.clock import offset_of
+from clankad.clock import utc_offset_minutes
 
 
 def _validate_name(name: str) -> str:
@@ -20,12 +20,12 @@ def _validate_name(name: str) -> str:
 ZoneName = Annotated[str, Field(max_length=64), AfterValidator(_validate_name)]
 
 
-def zone_named(name: str) -> tzinfo:
-    """Parse what `zone_for` returns: a zone's name, or minutes east of UTC."""
+def parse_zone(name: str) -> tzinfo:
+    """Parse what `choose_zone` returns: a zone's name, or minutes east of UTC."""
     return timezone(timedelta(minutes=int(name))) if name.lstrip("-").isdigit() else ZoneInfo(name)
 
 
-def zone_for(
+def choose_zone(
     moment: datetime, configured: str | None, last_named: str | None, *, on_users_clock: bool = True
 ) -> str:
     """Return the configured zone, else the one that a client last named, else this machine's.
@@ -39,4 +39,4 @@ def zone_for(
         return last_named
     known = filter(None, (last_named, time_zone()))
     agreeing = (name for name in known if moment.astimezone(ZoneInfo(name)).utcoffset() == moment.utcoffset())
-    return next(agreeing, str(offset_of(moment)))
+    return next(agreeing, str(utc_offset_minutes(moment)))

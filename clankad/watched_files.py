@@ -20,7 +20,7 @@ def read_text(path: Path) -> str:
         raise BadFile(f"{path}: {error.strerror}.") from None
 
 
-class Watched(Generic[T]):
+class WatchedFile(Generic[T]):
     """A file's parsed content, reloaded when the file changes. A bad edit leaves the last good version in force."""
 
     def __init__(self, path: Path, load: Callable[[Path], T]) -> None:

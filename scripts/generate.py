@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from clankad.api.openapi_spec import frames, openapi
+from clankad.api.openapi_spec import frames_schema, openapi
 from scripts.shapes import shapes
 
 ROOT = Path(__file__).parent.parent
@@ -51,7 +51,7 @@ def with_examples(bare: dict[str, Any]) -> dict[str, Any]:
 
 
 def _files() -> Iterator[tuple[Path, str]]:
-    spec, socket = openapi(), frames()
+    spec, socket = openapi(), frames_schema()
     yield ROOT / "openapi/openapi.json", json.dumps(with_examples(spec), indent=1) + "\n"
     yield ROOT / "openapi/frames.schema.json", json.dumps(socket, indent=1) + "\n"
     yield SHAPES, shapes(spec, socket, SHAPES)

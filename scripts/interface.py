@@ -11,7 +11,7 @@ import clanka_client
 from clanka_client import mcp_server, shapes
 from clanka_client.cli import clanka
 from clanka_client.notebook import mcp_server as notes_mcp_server
-from clankad.api.openapi_spec import codes_of, frames, openapi
+from clankad.api.openapi_spec import error_codes, frames_schema, openapi
 from clankad.settings import Settings
 from clankad.soul.parse import SoulConfig
 
@@ -61,7 +61,7 @@ def _inputs(name: str, schema: Schema, named: Schema | None = None) -> Iterator[
 
 
 def _routes() -> Iterator[str]:
-    spec, socket = openapi(), frames()["$defs"]
+    spec, socket = openapi(), frames_schema()["$defs"]
     schemas = spec["components"]["schemas"]
     for path, operations in spec["paths"].items():
         for method, operation in operations.items():
@@ -83,14 +83,14 @@ def _routes() -> Iterator[str]:
                     its = answer.get("content", {}).get("application/json", {}).get("schema")
                     yield f"{name} gives {status} {_kinds(its)[0] if its else 'no JSON'}"
                 elif status != "400":
-                    yield from (f"error {status} {code}" for code in codes_of(int(status)))
+                    yield from (f"error {status} {code}" for code in error_codes(int(status)))
     for frame in ("MessageFrame", "StopFrame"):
         yield frame
         yield from _inputs(frame, socket[frame])
 
 
 def _answers() -> Iterator[str]:
-    schemas = openapi()["components"]["schemas"] | frames()["$defs"]
+    schemas = openapi()["components"]["schemas"] | frames_schema()["$defs"]
     for name in (name for name, shape in vars(shapes).items() if is_typeddict(shape)):
         for field in get_type_hints(getattr(shapes, name)):
             kinds = _kinds(schemas[name]["properties"][field])

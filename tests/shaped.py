@@ -9,6 +9,7 @@ from clanka_client.archive_routes import ArchiveRoutes
 from clanka_client.chat_routes import ChatRoutes
 from clanka_client.client import Client
 from clanka_client.companion import Companion
+from clanka_client.daemon_routes import DaemonRoutes
 from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.line import Line
 from clanka_client.notebook.notebook import Notebook
@@ -76,7 +77,7 @@ def _checking(*owners):
 CheckedCompanion = _checking(DoctorRoutes, ArchiveRoutes, ChatRoutes, Companion)
 
 
-class CheckedClient(_checking(Client)):
+class CheckedClient(_checking(DaemonRoutes, Client)):
     def companion(self, id_or_name):
         return CheckedCompanion(self, id_or_name)
 

@@ -29,7 +29,7 @@ from clanka_client.cli import (
     soul,
     web,
 )
-from clanka_client.cli.output import complain
+from clanka_client.cli.output import print_error
 from clanka_client.errors import ClankaError
 from clanka_common.version import __version__
 
@@ -48,11 +48,11 @@ class ErrorReportingGroup(click.Group):
         except BrokenPipeError:
             raise
         except UnicodeError:
-            complain(ClankaError("The input is not UTF-8 text."))
+            print_error(ClankaError("The input is not UTF-8 text."))
         except OSError as error:
-            complain(ClankaError(f"{error.filename}: {error.strerror}." if error.filename else str(error)))
+            print_error(ClankaError(f"{error.filename}: {error.strerror}." if error.filename else str(error)))
         except ClankaError as error:
-            complain(error)
+            print_error(error)
         raise click.exceptions.Exit(1)
 
 

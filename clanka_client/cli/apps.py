@@ -7,14 +7,14 @@ import sys
 
 import click
 
-from clanka_client.cli.connect import choose, connect, defaulting_to, soul_argument
-from clanka_client.cli.output import flat, json_option, listing, show, tell
+from clanka_client.cli.connect import choose_companion, connect, group_with_default, soul_argument
+from clanka_client.cli.output import as_page, flat, json_option, print_notice, show
 from clanka_client.shapes import Grant
 
 SCOPES = ["chat", "read", "write", "doctor", "create", "admin"]
 
 
-@click.group(cls=defaulting_to("show"))
+@click.group(cls=group_with_default("show"))
 def token() -> None:
     """Print the owner's API token, or manage narrower ones for apps."""
 
@@ -46,10 +46,10 @@ def create(
     if soul and all_companions:
         raise click.UsageError("Name a companion or pass --all-companions, not both.")
     client = connect()
-    companion = None if all_companions else choose(client.companions(), soul)["id"]
+    companion = None if all_companions else choose_companion(client.companions(), soul)["id"]
     issued = client.issue_token(scopes or ["chat"], companion, name)
     show(as_json, issued, [issued["token"]])
-    tell(f"It is shown only this once. `clanka token revoke {issued['id']}` ends it.")
+    print_notice(f"It is shown only this once. `clanka token revoke {issued['id']}` ends it.")
 
 
 def _token_line(each: Grant) -> str:
@@ -62,7 +62,7 @@ def _token_line(each: Grant) -> str:
 def list_tokens(as_json: bool) -> None:
     """List the tokens of apps. Only their hashes are stored."""
     found = connect().tokens()
-    show(as_json, listing(found), map(_token_line, found), "There is none but the owner's.")
+    show(as_json, as_page(found), map(_token_line, found), "There is none but the owner's.")
 
 
 @token.command()
@@ -95,7 +95,7 @@ def _add_app_command(name: str, title: str) -> None:
         if url and not re.fullmatch(r"https?://[\w.:\[\]/-]+", url):
             raise click.UsageError("--url must be like http://host.docker.internal:7438.")
         client = connect()
-        companion = choose(client.companions(), soul)
+        companion = choose_companion(client.companions(), soul)
         base_url = (url or client.url).rstrip("/").removesuffix("/v1") + "/v1"
         issued = client.issue_token(["chat"], companion["id"], name)
         values = {"base_url": base_url, "api_key": issued["token"], "model": companion["name"]}
@@ -103,8 +103,10 @@ def _add_app_command(name: str, title: str) -> None:
         text = Template(template).substitute(values, quoted_model=json.dumps(companion["name"])).strip()
         show(as_json, values | {"instructions": text}, [text])
         if not url:
-            tell("An app in Docker or on another machine needs [network] and --url: see docs/remote.md.")
-        tell(f"`clanka token revoke {issued['id']}` ends this token.")
+            print_notice(
+                "An app in Docker or on another machine needs [network] and --url: see docs/remote.md."
+            )
+        print_notice(f"`clanka token revoke {issued['id']}` ends this token.")
 
 
 _add_app_command("sillytavern", "SillyTavern")
@@ -117,12 +119,12 @@ _add_app_command("librechat", "LibreChat")
 @json_option
 def connect_mcp(soul: str | None, as_json: bool) -> None:
     """Connect Claude Code, Claude Desktop or another MCP host."""
-    from clanka_common.home import PLACES, variables
+    from clanka_common.home import PATH_VARIABLES, read_env
 
     client = connect()
-    companion = choose(client.companions(), soul)["id"]
+    companion = choose_companion(client.companions(), soul)["id"]
     issued = client.issue_token(["chat"], companion, "mcp")
-    env = variables(*PLACES, "CLANKA_URL", "CLANKA_CA") | {"CLANKA_TOKEN": issued["token"]}
+    env = read_env(*PATH_VARIABLES, "CLANKA_URL", "CLANKA_CA") | {"CLANKA_TOKEN": issued["token"]}
     command, arguments = sys.executable, ["-P", "-m", "clanka_client", "mcp", companion]
     servers = {"mcpServers": {companion: {"command": command, "args": arguments, "env": env}}}
     options = [word for name, value in env.items() for word in ("--env", f"{name}={value}")]
@@ -134,7 +136,7 @@ def connect_mcp(soul: str | None, as_json: bool) -> None:
         json.dumps(servers, indent=2),
     ]
     show(as_json, servers, lines)
-    tell(f"`clanka token revoke {issued['id']}` ends this token.")
+    print_notice(f"`clanka token revoke {issued['id']}` ends this token.")
 
 
 @click.command()
@@ -147,7 +149,7 @@ def mcp(soul: str | None, conversation: str) -> None:
     from clanka_client.client import Client
     from clanka_client.mcp_server import build
 
-    build(Client.connect, choose(connect().companions(), soul)["id"], conversation).run()
+    build(Client.connect, choose_companion(connect().companions(), soul)["id"], conversation).run()
 
 
 COMMANDS = [token, connect_app, mcp]

@@ -14,7 +14,7 @@ from clanka_client.cli.connect import (
     soul_argument,
     warn_of_embedder,
 )
-from clanka_client.cli.output import counted, day, flat, json_option, listing, local_time, show, speaker_of
+from clanka_client.cli.output import as_page, counted, day, flat, json_option, local_time, show, speaker_of
 from clanka_client.shapes import Batch, FoundTurn, ListedStore, Neighbour
 
 
@@ -53,7 +53,7 @@ def search(
     hits = companion.search(query, limit, store, since=since, until=until, context=context)
     warn_of_embedder(companion)
     lines = (line for hit in hits for line in _hit_lines(hit, context > 0))
-    show(as_json, listing(hits), lines, "Nothing found.")
+    show(as_json, as_page(hits), lines, "Nothing found.")
 
 
 def store_line(store: ListedStore) -> str:
@@ -92,7 +92,7 @@ def stores(
         if name:
             companion.set_store(name, auto_recall=wanted)
     found = companion.stores()
-    show(as_json, listing(found), map(store_line, found))
+    show(as_json, as_page(found), map(store_line, found))
 
 
 @click.group(commands=[archive_bulk.delete, archive_bulk.relabel])
@@ -115,7 +115,7 @@ def _batch_line(batch: Batch) -> str:
 def batches(soul: str | None, as_json: bool) -> None:
     """List the imports, and how far learning has got with each."""
     found = list(open_companion(soul).batches())
-    show(as_json, listing(found), map(_batch_line, found), "Nothing has been imported.")
+    show(as_json, as_page(found), map(_batch_line, found), "Nothing has been imported.")
 
 
 @archive.command()
@@ -131,7 +131,7 @@ def conversations(soul: str | None, store: str | None, as_json: bool) -> None:
         f"  [{flat(each['conversation'])}]"
         for each in found
     )
-    show(as_json, listing(found), lines, "There is none.")
+    show(as_json, as_page(found), lines, "There is none.")
 
 
 COMMANDS = [search, stores, archive, archive_bulk.export]

@@ -7,10 +7,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import confirmed, dry_run_option, yes_option
+from clanka_client.cli.confirm import dry_run_option, preview_and_confirm, yes_option
 from clanka_client.cli.connect import open_companion, soul_argument
-from clanka_client.cli.erasure import follow_scrub
-from clanka_client.cli.output import counted, flat, json_option, new_file, output_option, say, show, tell
+from clanka_client.cli.erasure import wait_for_scrub
+from clanka_client.cli.output import (
+    counted,
+    echo,
+    flat,
+    json_option,
+    new_file,
+    output_option,
+    print_notice,
+    show,
+)
 from clanka_client.shapes import Deletion, Errand, Relabelling
 
 if TYPE_CHECKING:
@@ -67,7 +76,7 @@ def delete(
             return companion.delete_chat(chat, confirm=confirm)
         return companion.delete_entries(confirm=confirm, batch=batch, store=store, conversation=conversation)
 
-    done = confirmed(
+    done = preview_and_confirm(
         act,
         lambda found: [f"To be erased: {_deletion_summary(found)}.", *_deletion_details(found)],
         "Erase this for good? It can't be undone.",
@@ -76,7 +85,7 @@ def delete(
         as_json=as_json,
     )
     show(as_json, done, [f"Erased {_deletion_summary(done)}."])
-    follow_scrub(companion)
+    wait_for_scrub(companion)
 
 
 @click.command()
@@ -94,7 +103,7 @@ def relabel(
     if not (store or project):
         raise click.UsageError("Give --store or --project.")
     companion = open_companion(soul)
-    done = confirmed(
+    done = preview_and_confirm(
         lambda confirm: companion.relabel(to, confirm=confirm, store=store, project=project),
         lambda found: [f"To be labelled {flat(found['to'])}: {_entry_count(found)}."],
         "Relabel them?",
@@ -112,8 +121,8 @@ def _export_name(companion: "Companion", what: str, markdown: bool) -> str:
 
 def _export(companion: "Companion", path: Path, what: str, store: str | None, markdown: bool) -> None:
     if companion.export(path, what, store, markdown=markdown):
-        tell("The history changed during the export, so it started over.")
-    tell("The file is not encrypted, and `clanka forget` can't reach it.")
+        print_notice("The history changed during the export, so it started over.")
+    print_notice("The file is not encrypted, and `clanka forget` can't reach it.")
 
 
 @click.command()
@@ -146,21 +155,21 @@ def export(
     show(as_json, {"path": str(path.absolute()), "size": path.stat().st_size}, [str(path)])
 
 
-def prepared(companion: "Companion", errand: Errand) -> Callable[[], None]:
+def preview_command(companion: "Companion", errand: Errand) -> Callable[[], None]:
     """Prints a preview of an archive command that was given in chat, and returns a function that runs it."""
     store, batch, to, what = errand["store"], errand["batch"], errand["to"], errand["what"]
     if what:
         path = new_file(None, _export_name(companion, what, False)).absolute()
-        say(f"To be exported: {flat(store or what)}, to {path}.")
+        echo(f"To be exported: {flat(store or what)}, to {path}.")
         return lambda: _export(companion, path, what, store, False)
     if to:
         relabelling = companion.relabel(to, store=store)
-        say(f"To be labelled {flat(relabelling['to'])}: {_entry_count(relabelling)}.")
-        return lambda: say(
+        echo(f"To be labelled {flat(relabelling['to'])}: {_entry_count(relabelling)}.")
+        return lambda: echo(
             f"Relabelled {_entry_count(companion.relabel(to, confirm=relabelling['confirm'], store=store))}."
         )
     deletion = companion.delete_entries(batch=batch, store=store)
-    say("\n".join([f"To be erased for good: {_deletion_summary(deletion)}.", *_deletion_details(deletion)]))
-    return lambda: say(
+    echo("\n".join([f"To be erased for good: {_deletion_summary(deletion)}.", *_deletion_details(deletion)]))
+    return lambda: echo(
         f"Erased {_deletion_summary(companion.delete_entries(confirm=deletion['confirm'], batch=batch, store=store))}."
     )

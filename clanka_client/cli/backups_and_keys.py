@@ -9,9 +9,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import require_yes, secret, yes_option
-from clanka_client.cli.connect import connect, defaulting_to, open_companion, soul_argument
-from clanka_client.cli.output import json_option, listing, local_time, new_file, output_option, show, tell
+from clanka_client.cli.confirm import ask_secret, require_yes, yes_option
+from clanka_client.cli.connect import connect, group_with_default, open_companion, soul_argument
+from clanka_client.cli.output import (
+    as_page,
+    json_option,
+    local_time,
+    new_file,
+    output_option,
+    print_notice,
+    show,
+)
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Backup, Restored
 
@@ -19,7 +27,7 @@ if TYPE_CHECKING:
     from clanka_client.client import Client
 
 
-@click.group(cls=defaulting_to("write"))
+@click.group(cls=group_with_default("write"))
 def backup() -> None:
     """Write a portable backup, or manage the scheduled ones."""
 
@@ -37,9 +45,9 @@ def write(soul: str | None, output: Path | None, as_json: bool) -> None:
 
     companion = open_companion(soul)
     path = new_file(output, f"{companion.id}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.clanka")
-    write_private(path, companion.portable_backup(secret("Passphrase", new=True)))
+    write_private(path, companion.portable_backup(ask_secret("Passphrase", new=True)))
     show(as_json, {"path": str(path.absolute()), "size": path.stat().st_size}, [str(path)])
-    tell("`clanka restore` opens it on any machine. Nothing opens it without the passphrase.")
+    print_notice("`clanka restore` opens it on any machine. Nothing opens it without the passphrase.")
 
 
 def _backup_line(each: Backup) -> str:
@@ -53,7 +61,7 @@ def list_backups(soul: str | None, as_json: bool) -> None:
     """List Clanka's own backups, newest first."""
     found = open_companion(soul).backups()
     lines = map(_backup_line, found)
-    show(as_json, listing(found), lines, "There is none yet. `clanka backup now` takes one.")
+    show(as_json, as_page(found), lines, "There is none yet. `clanka backup now` takes one.")
 
 
 @backup.command()
@@ -83,7 +91,7 @@ def _restore_portable(client: "Client", path: Path, yes: bool) -> Restored:
         raise ClankaError(
             "This is a copy of one of Clanka's own backups. Put it back in backups/<id>/ and restore it there."
         )
-    passphrase = secret("Passphrase")
+    passphrase = ask_secret("Passphrase")
 
     def send(replace: bool) -> Restored:
         with path.open("rb") as file:
@@ -110,7 +118,7 @@ def restore(file: Path, yes: bool, as_json: bool) -> None:
     client = connect()
     restored = _restore_own(client, file, yes) or _restore_portable(client, file, yes)
     show(as_json, restored, [f"Restored {restored['name']} ({restored['id']})."])
-    tell(*restored["notices"])
+    print_notice(*restored["notices"])
 
 
 @click.group()
@@ -125,7 +133,7 @@ def show_key(soul: str | None, as_json: bool) -> None:
     """Print the recovery key."""
     found = open_companion(soul).show_key()
     show(as_json, found, ["-".join(wrap(found["key"], 8))])
-    tell("Keep it away from this machine. With it and the files, anyone can read this memory.")
+    print_notice("Keep it away from this machine. With it and the files, anyone can read this memory.")
 
 
 @key.command("import")
@@ -134,9 +142,9 @@ def show_key(soul: str | None, as_json: bool) -> None:
 def import_key(soul: str | None, as_json: bool) -> None:
     """Import a recovery key. It is asked for, or read from stdin. A wrong one changes nothing."""
     companion = open_companion(soul)
-    kept = companion.import_key(secret("Recovery key") if sys.stdin.isatty() else sys.stdin.read(1000))
+    kept = companion.import_key(ask_secret("Recovery key") if sys.stdin.isatty() else sys.stdin.read(1000))
     show(as_json, kept, [f"The key fits, and is kept in the {kept['key_store']}."])
-    tell(*kept["notices"])
+    print_notice(*kept["notices"])
 
 
 @key.command()
@@ -146,7 +154,7 @@ def rotate(soul: str | None, as_json: bool) -> None:
     """Encrypt the memory and Clanka's own backups again, with a new key."""
     kept = open_companion(soul).rotate_key()
     show(as_json, kept, [f"The new key is kept in the {kept['key_store']}."])
-    tell(*kept["notices"])
+    print_notice(*kept["notices"])
 
 
 COMMANDS = [backup, restore, key]

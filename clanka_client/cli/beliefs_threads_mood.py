@@ -5,19 +5,19 @@ from itertools import islice
 import click
 
 from clanka_client.cli.connect import (
-    choose,
+    choose_companion,
     connect,
-    defaulting_to,
+    find_companions,
+    group_with_default,
     id_argument,
     limit_option,
-    named,
     open_companion,
     soul_and_ids,
     soul_argument,
 )
 from clanka_client.cli.output import (
+    as_page,
     json_option,
-    listing,
     local_time,
     memory_line,
     mood_line,
@@ -47,9 +47,9 @@ def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
     """
     client = connect()
     listed = client.companions()
-    if soul and not topic and not named(listed, soul):
+    if soul and not topic and not find_companions(listed, soul):
         soul, topic = None, soul
-    found = list(client.companion(choose(listed, soul)["id"]).beliefs(topic))
+    found = list(client.companion(choose_companion(listed, soul)["id"]).beliefs(topic))
     lines = []
     for card, title in ({None: ""} if topic else CARDS).items():
         on_card = [memory for memory in found if topic or memory["card"] == card]
@@ -58,7 +58,7 @@ def beliefs(soul: str | None, topic: str | None, as_json: bool) -> None:
         for memory in on_card:
             lines += [memory_line(memory), *quote_lines(memory)]
     empty = "It believes nothing about that." if topic else "It believes nothing yet."
-    show(as_json, listing(found), lines, empty)
+    show(as_json, as_page(found), lines, empty)
 
 
 @click.command()
@@ -69,10 +69,10 @@ def mood(soul: str | None, limit: int, as_json: bool) -> None:
     """Show how the companion feels and why, newest first. Each figure runs from -1 to 1."""
     found = list(islice(open_companion(soul).moods(), limit))
     lines = (f"{local_time(each['at'])}  {mood_line(each)}" for each in found)
-    show(as_json, listing(found), lines, "Nothing has moved it yet.")
+    show(as_json, as_page(found), lines, "Nothing has moved it yet.")
 
 
-@click.group(cls=defaulting_to("list"))
+@click.group(cls=group_with_default("list"))
 def threads() -> None:
     """List open threads and promises, or resolve one."""
 
@@ -89,7 +89,7 @@ def list_threads(soul: str | None, history: bool, as_json: bool) -> None:
         lines.append(memory_line(thread))
         if thread["status"] == "resolved":
             lines += quote_lines(thread)[-1:]
-    show(as_json, listing(found), lines, "Nothing is open.")
+    show(as_json, as_page(found), lines, "Nothing is open.")
 
 
 @threads.command()

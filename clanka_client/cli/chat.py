@@ -12,10 +12,10 @@ from rich.console import Console
 
 from clanka_client import daemon
 from clanka_client.cli import archive_bulk, chat_reports
-from clanka_client.cli.chat_updates import News
+from clanka_client.cli.chat_updates import ChatUpdates
 from clanka_client.cli.connect import connect, is_remote
-from clanka_client.cli.model_download import follow_download
-from clanka_client.cli.output import chat_line, complain, flat, say, tell
+from clanka_client.cli.model_download import wait_for_download
+from clanka_client.cli.output import chat_line, echo, flat, print_error, print_notice
 from clanka_client.cli.screen import Screen
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
@@ -47,7 +47,7 @@ zz ...          say this, then sleep
 >>3 ...         ask for about three paragraphs
 ||...||         say something out of earshot; it is never kept
 Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
-DEFAULT_CHAT, SHOWN_CHATS, LARGEST_UPLOAD = "default", 20, 32_000_000
+DEFAULT_CHAT, SHOWN_CHATS, MAX_UPLOAD_BYTES = "default", 20, 32_000_000
 _ERASING = "/forget", "/delete", "/erase"
 StartReply = Callable[[Line, Callable[[str], None], Callable[[], bool]], DoneFrame]
 
@@ -63,7 +63,7 @@ class Chat:
         self._last_turn: int | None = None
         self._job_error: str | None = None
         self._finished = False
-        self._updates = News()
+        self._updates = ChatUpdates()
         self._other_chat_notices: list[str] = []  # Notices of messages in other chats.
         self._picture: bytes | None = None  # For the next message.
         self._listed_chats: list[str] = []  # The chats' names, as they were last numbered.
@@ -71,12 +71,12 @@ class Chat:
 
     def _open(self) -> None:
         prepared = self._companion.prepare(self._conversation)
-        tell(*prepared["notices"])
-        follow_download(self._companion.client)
+        print_notice(*prepared["notices"])
+        wait_for_download(self._companion.client)
         if self._screen.interactive:
-            tell("/help lists the commands.")
+            print_notice("/help lists the commands.")
         if prepared["dreaming"]:
-            tell("It is still dreaming. /sleep wakes it.")
+            print_notice("It is still dreaming. /sleep wakes it.")
         self._screen.dreaming = prepared["dreaming"]
         conversation = prepared["conversation"]
         turns = self._companion.turns(conversation, newest_first=True) if conversation else ()
@@ -95,25 +95,25 @@ class Chat:
     def _report_jobs(self) -> None:
         error = self._companion.state()["job_error"]
         if error and error != self._job_error:
-            tell(f"Remembering is held up and will be tried again. {error}")
+            print_notice(f"Remembering is held up and will be tried again. {error}")
         self._job_error = error
 
     def _stream_reply(self, start_reply: StartReply) -> None:
         with self._companion.line() as line, self._screen.replying() as (show, stop):
             done = start_reply(line, show, stop)
         if done["stopped"]:
-            tell("(stopped)")
-        tell(*done["notices"])
+            print_notice("(stopped)")
+        print_notice(*done["notices"])
         if done["cut_off"]:
-            tell("/continue has it go on.")
+            print_notice("/continue has it go on.")
         self._last_turn, self._finished = done["message_turn"], done["frozen"]
         if done["message_turn"] and not done["dreamt"]:
             self._updates.reflecting.add(done["message_turn"])
         self._screen.dreaming = done["dreamt"] and not done["ended"]
         self._report_jobs()
         if done["errand"]:
-            self._on_confirm = archive_bulk.prepared(self._companion, done["errand"])
-            tell("Or type /confirm now. Anything else drops it.")
+            self._on_confirm = archive_bulk.preview_command(self._companion, done["errand"])
+            print_notice("Or type /confirm now. Anything else drops it.")
 
     def _say(self, text: str) -> None:
         attached, self._picture = self._picture, None
@@ -159,7 +159,7 @@ class Chat:
         unprompted = next(self._companion.unprompted(self._conversation), None)
         turn = message["id"]
         if unprompted and unprompted["id"] > turn:
-            tell(f'Asking again for its reply to "{flat(message["text"], 60)}".')
+            print_notice(f'Asking again for its reply to "{flat(message["text"], 60)}".')
         self._stream_reply(lambda line, show, stop: line.regenerate(turn, show, stop, hint or None))
 
     def _continue(self) -> None:
@@ -176,7 +176,7 @@ class Chat:
             raise ClankaError("There is no such try. /tries lists them, and /retry asks for another.")
         chosen = newest["reply"]["id"] if newest["reply"] else None
         for n, each in tries.items():
-            say(f"{'*' if each['id'] == chosen else ' '}{n:>3}  {flat(each['text'])}")
+            echo(f"{'*' if each['id'] == chosen else ' '}{n:>3}  {flat(each['text'])}")
         return None
 
     def _new_wording(self, given: str, old: str) -> str:
@@ -193,27 +193,29 @@ class Chat:
         newest = self._newest_exchange()
         text = self._new_wording(given, newest["reply"]["text"] if newest["reply"] else "")
         self._companion.edit_reply(newest["message"]["id"], text)
-        tell("Its reply is changed. /tries still has the earlier one.")
+        print_notice("Its reply is changed. /tries still has the earlier one.")
 
     def _undo(self) -> None:
         message, self._last_turn = self._newest_exchange()["message"], None
         entry = self._companion.take_back(message["id"])["write"]
-        tell(f'Took back "{flat(message["text"], 60)}". `clanka doctor undo {entry}` brings it back.')
+        print_notice(f'Took back "{flat(message["text"], 60)}". `clanka doctor undo {entry}` brings it back.')
 
     def _attach(self, typed: str) -> None:
         if not typed:
             self._picture = None
-            return tell("No picture goes with your next message. To send one, give its file after /attach.")
+            return print_notice(
+                "No picture goes with your next message. To send one, give its file after /attach."
+            )
         # A file that is dropped on a terminal comes in quotes, or with a backslash before each space.
         path = Path(os.path.expanduser(typed.strip("'\"").replace("\\ ", " ")))  # noqa: PTH111 - a Path raises on "~nobody"
         try:
             with path.open("rb") as file:
-                picture = file.read(LARGEST_UPLOAD + 1)
+                picture = file.read(MAX_UPLOAD_BYTES + 1)
         except OSError as error:
             raise ClankaError(f"{path}: {error.strerror}.") from None
         self._companion.upload_picture(picture)  # So that a file that is not a picture is refused now.
         self._picture = picture
-        return tell(f"{path.name} goes with your next message. /attach alone drops it.")
+        return print_notice(f"{path.name} goes with your next message. /attach alone drops it.")
 
     def _go_to(self, conversation: str) -> None:
         self._conversation, self._updates.reflecting, self._picture = conversation, set(), None
@@ -224,9 +226,9 @@ class Chat:
             found = list(islice(self._companion.chats(wanted or None), SHOWN_CHATS))
             self._listed_chats = [each["name"] for each in found]
             if not found:
-                return say("No chat was found.")
-            say("\n".join(f"{n:>3}  {chat_line(each)}" for n, each in enumerate(found, 1)))
-            return tell("/chats 1 goes to the first of them.")
+                return echo("No chat was found.")
+            echo("\n".join(f"{n:>3}  {chat_line(each)}" for n, each in enumerate(found, 1)))
+            return print_notice("/chats 1 goes to the first of them.")
         names = self._listed_chats or [each["name"] for each in islice(self._companion.chats(), SHOWN_CHATS)]
         if not 1 <= int(wanted[:9]) <= len(names):
             raise ClankaError("There is no such chat. /chats lists them.")
@@ -236,10 +238,12 @@ class Chat:
         self._conversation = f"chat-{secrets.token_hex(3)}"
         self._picture = self._last_turn = None
         self._screen.dreaming = False
-        tell("This is a new chat. It still remembers the others, and /chats goes back to them.")
+        print_notice("This is a new chat. It still remembers the others, and /chats goes back to them.")
 
     def _title(self, title: str) -> None:
-        tell(f'This chat is now "{flat(self._companion.rename_chat(title, self._conversation)["title"])}".')
+        print_notice(
+            f'This chat is now "{flat(self._companion.rename_chat(title, self._conversation)["title"])}".'
+        )
 
     def _memories(self) -> None:
         chat_reports.memories(self._companion)
@@ -251,11 +255,11 @@ class Chat:
             with Console(stderr=True).status(f"{doing} (Ctrl-C leaves it to the background)"):
                 slept = self._companion.sleep(self._conversation)
         except KeyboardInterrupt:
-            return tell("It goes on in the background.")
+            return print_notice("It goes on in the background.")
         if slept["episode"]:
-            say(f"Diary: {slept['episode']['text']}")
+            echo(f"Diary: {slept['episode']['text']}")
         self._screen.dreaming = False
-        tell(slept["summary"] or slept["detail"])
+        print_notice(slept["summary"] or slept["detail"])
         if not slept["pending"]:
             self._report_jobs()
         return None
@@ -263,16 +267,16 @@ class Chat:
     def _quit(self) -> None:
         self._finished = True
         if self._screen.dreaming and self._companion.quit_dream(self._conversation)["dream"]:
-            tell("The dream is left, and nothing of it is kept.")
+            print_notice("The dream is left, and nothing of it is kept.")
 
     def _handle(self, text: str) -> None:
         if re.search("[\ud800-\udfff]", text):
             raise ClankaError("A line was not UTF-8 text, and was not sent.")
         on_confirm, self._on_confirm = self._on_confirm, None
         commands = {
-            "/confirm": on_confirm or (lambda: tell("Nothing is waiting to be confirmed.")),
+            "/confirm": on_confirm or (lambda: print_notice("Nothing is waiting to be confirmed.")),
             "/status": lambda: chat_reports.status(self._companion),
-            "/help": lambda: say(HELP),
+            "/help": lambda: echo(HELP),
             "/memories": self._memories,
             "/why": lambda: chat_reports.why(self._companion, self._last_turn),
             "/threads": lambda: chat_reports.threads(self._companion),
@@ -335,7 +339,7 @@ class Chat:
                 pipe_lost_daemon = isinstance(error, DaemonGone) and not self._screen.interactive
                 if error.code in ("frozen", "archived") or pipe_lost_daemon:
                     raise
-                complain(error)
+                print_error(error)
                 failed = True
             if self._finished:
                 break

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from clanka_client.cli.archive import store_line
-from clanka_client.cli.output import memory_line, mood_line, recalled_line, reminder_line, say, tell
+from clanka_client.cli.output import echo, memory_line, mood_line, print_notice, recalled_line, reminder_line
 from clanka_client.companion import Companion
 from clanka_client.shapes import Recalled
 
@@ -11,19 +11,19 @@ SHOWN_MEMORIES = 20
 
 
 def status(companion: Companion) -> None:
-    say("\n".join(map(store_line, companion.stores())))
+    echo("\n".join(map(store_line, companion.stores())))
 
 
 def memories(companion: Companion) -> None:
     kept = list(islice(companion.memories(), SHOWN_MEMORIES + 1))
     for memory in kept[:SHOWN_MEMORIES]:
-        say(memory_line(memory))
+        echo(memory_line(memory))
     if len(kept) > SHOWN_MEMORIES:
-        tell("`clanka memories` shows them all.")
+        print_notice("`clanka memories` shows them all.")
     if companion.state()["pending_jobs"]:
-        tell("It is still deciding what to keep.")
+        print_notice("It is still deciding what to keep.")
     elif not kept:
-        tell("Nothing kept yet.")
+        print_notice("Nothing kept yet.")
 
 
 def why(companion: Companion, turn: int | None) -> None:
@@ -32,24 +32,24 @@ def why(companion: Companion, turn: int | None) -> None:
         return f"{recalled_line(hit)}  (no longer true)" if has_ended else recalled_line(hit)
 
     if turn is None:
-        return tell("There is no reply to explain yet.")
+        return print_notice("There is no reply to explain yet.")
     explanation = companion.why(turn)
     for heading, lines in (
         ("Recalled for that reply:", list(map(line, explanation["recalled"]))),
         ("Always in view:", list(map(memory_line, explanation["standing"]))),
     ):
-        say("\n".join([heading, *(lines or ["  nothing"])]))
+        echo("\n".join([heading, *(lines or ["  nothing"])]))
     return None
 
 
 def threads(companion: Companion) -> None:
-    say("\n".join(map(memory_line, companion.threads())) or "Nothing is open.")
+    echo("\n".join(map(memory_line, companion.threads())) or "Nothing is open.")
 
 
 def reminders(companion: Companion) -> None:
-    say("\n".join(map(reminder_line, companion.reminders())) or "No reminder is set.")
+    echo("\n".join(map(reminder_line, companion.reminders())) or "No reminder is set.")
 
 
 def mood(companion: Companion) -> None:
     state = companion.state()
-    say(f"It feels {state['feels']}: {mood_line(state['mood'])}")
+    echo(f"It feels {state['feels']}: {mood_line(state['mood'])}")

@@ -11,7 +11,7 @@ from clanka_client.line import Line
 from clanka_client.shapes import ListedChat, PastExchange
 
 
-class News:
+class ChatUpdates:
     def __init__(self) -> None:
         self.reflecting: set[int] = set()  # The ids of messages whose reflection has not been reported yet.
         self._reported: set[tuple[int, str]] = set()  # So that a second try at a reply repeats no line.

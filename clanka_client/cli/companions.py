@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from clanka_client.cli.connect import (
-    choose,
+    choose_companion,
     connect,
     is_card,
     open_companion,
@@ -15,7 +15,7 @@ from clanka_client.cli.connect import (
     soul_argument,
     user_option,
 )
-from clanka_client.cli.output import chat_line, json_option, listing, show, tell
+from clanka_client.cli.output import as_page, chat_line, json_option, print_notice, show
 
 
 @click.command()
@@ -36,8 +36,10 @@ def init(name: str, source: Path | None, user: str | None, as_json: bool) -> Non
         text = read_text(source) if source else None
         created = connect().create(name, text)
     command = f"clanka chat {shlex.quote(created['name'])}"
-    tell(f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `{command}`.")
-    tell(*created["notices"])
+    print_notice(
+        f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `{command}`."
+    )
+    print_notice(*created["notices"])
     show(as_json, {key: created[key] for key in ("id", "name", "soul")}, [created["soul"]])
 
 
@@ -50,8 +52,8 @@ def list_companions(as_json: bool) -> None:
         f"{each['name']:<16}  {each['id']:<20}  {each['soul']}{'  (archived)' if each['archived'] else ''}"
         for each in listed
     ]
-    show(as_json, listing(listed), lines, "No companions yet. `clanka init NAME` makes one.")
-    tell(*(problem for each in listed for problem in each["problems"]))
+    show(as_json, as_page(listed), lines, "No companions yet. `clanka init NAME` makes one.")
+    print_notice(*(problem for each in listed for problem in each["problems"]))
 
 
 @click.command()
@@ -77,11 +79,13 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
     if is_terminal:
         welcome.offer_installed_servers(client)
     if not listed and soul is None:
-        created = welcome.ask_for_companion(client) if is_terminal else client.create(welcome.STARTER)
-        tell(f"Meet {created['name']}, your first companion. The soul is yours to rewrite: {created['soul']}")
-        tell(*created["notices"])
+        created = welcome.ask_for_companion(client) if is_terminal else client.create(welcome.DEFAULT_NAME)
+        print_notice(
+            f"Meet {created['name']}, your first companion. The soul is yours to rewrite: {created['soul']}"
+        )
+        print_notice(*created["notices"])
         listed, soul = client.companions(), created["id"]
-    chosen = choose(listed, soul)
+    chosen = choose_companion(listed, soul)
     screen = Terminal(chosen["name"]) if is_terminal else Pipe()
     sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run())
 
@@ -92,7 +96,7 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
 def chats(soul: str | None, as_json: bool) -> None:
     """List a companion's chats. `clanka chat --conversation` takes the name in brackets."""
     found = list(open_companion(soul).chats())
-    show(as_json, listing(found), map(chat_line, found), "There is no chat yet.")
+    show(as_json, as_page(found), map(chat_line, found), "There is no chat yet.")
 
 
 COMMANDS = [init, list_companions, chat, chats]

@@ -6,23 +6,23 @@ from typing import TypeVar, cast
 
 import click
 
-from clanka_client.cli.output import harmless, show, tell
+from clanka_client.cli.output import print_notice, show, strip_controls
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Deletion, Erasure, Relabelling, Removal, Rollback, Unlearnt
 
 Preview = TypeVar("Preview", bound=Deletion | Erasure | Relabelling | Removal | Rollback | Unlearnt)
-SHORTEST_PASSPHRASE = 8
+MIN_PASSPHRASE_LENGTH = 8
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what it would do.")
 
 
 def require_yes(question: str) -> None:
-    click.echo(f"{harmless(question)} [y/N] ", err=True, nl=False)
+    click.echo(f"{strip_controls(question)} [y/N] ", err=True, nl=False)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise ClankaError("Nothing was changed. Answer yes, or pass --yes, to go ahead.")
 
 
-def confirmed(
+def preview_and_confirm(
     act: Callable[[str | None], Preview],
     describe: Callable[[Preview], Iterable[str]],
     question: str,
@@ -36,25 +36,25 @@ def confirmed(
     notices = cast(list[str], preview.get("notices", []))
     if dry_run:
         show(as_json, preview, describe(preview))
-        tell(*notices)
+        print_notice(*notices)
         sys.exit(0)
     if not yes:  # With --yes, what is being erased stays out of the terminal and its logs.
-        click.echo(harmless("\n".join(describe(preview))), err=True)
-    tell(*notices)
+        click.echo(strip_controls("\n".join(describe(preview))), err=True)
+    print_notice(*notices)
     if not yes and preview.get("changes_anything", True):
         require_yes(question)
     return act(preview["confirm"])
 
 
 def _long_enough(typed: str) -> str:
-    if len(typed) < SHORTEST_PASSPHRASE:
+    if len(typed) < MIN_PASSPHRASE_LENGTH:
         raise click.UsageError(
-            f"A passphrase has at least {SHORTEST_PASSPHRASE} characters. Use several words."
+            f"A passphrase has at least {MIN_PASSPHRASE_LENGTH} characters. Use several words."
         )
     return typed
 
 
-def secret(name: str, *, new: bool = False) -> str:
+def ask_secret(name: str, *, new: bool = False) -> str:
     """Reads a secret from a hidden prompt or from stdin. It is never an argument, which the shell would keep."""
     checked = _long_enough if new else str
     if sys.stdin.isatty():

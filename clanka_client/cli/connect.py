@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.output import tell
+from clanka_client.cli.output import print_notice
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import ListedCompanion
 from clanka_common.version import __version__
@@ -29,10 +29,10 @@ query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[
 id_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
 ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
 
-CARD_ENDINGS = ".png", ".apng", ".webp", ".jpg", ".jpeg", ".json", ".charx"
+CARD_SUFFIXES = ".png", ".apng", ".webp", ".jpg", ".jpeg", ".json", ".charx"
 
 
-def defaulting_to(command: str) -> type[click.Group]:
+def group_with_default(command: str) -> type[click.Group]:
     """Returns a group class with a default subcommand: with "list", `clanka jobs Nova` is `clanka jobs list Nova`."""
 
     class Defaulting(click.Group):
@@ -68,21 +68,21 @@ def companion_and_text(arguments: tuple[str, ...]) -> tuple["Companion", str]:
     soul = arguments[0] if len(arguments) == 2 else None
     client, text = connect(), arguments[-1]
     listed = client.companions()
-    if soul is None and named(listed, text):
+    if soul is None and find_companions(listed, text):
         raise click.UsageError("Give the text after the companion's name.")
-    return client.companion(choose(listed, soul)["id"]), text
+    return client.companion(choose_companion(listed, soul)["id"]), text
 
 
 def warn_of_version(version: str) -> None:
     if version != __version__:
-        tell(
+        print_notice(
             f"The daemon is version {version}, and this command is {__version__}. Run `clanka daemon restart`."
         )
 
 
 def warn_of_embedder(companion: "Companion") -> None:
     if (embedder := companion.client.status()["embedder"])["state"] not in ("ready", "off"):
-        tell(embedder["detail"])
+        print_notice(embedder["detail"])
 
 
 def is_remote() -> bool:
@@ -100,28 +100,28 @@ def connect() -> "Client":
     return _checked(Client.connect())
 
 
-def connect_here() -> "Client":
+def connect_local() -> "Client":
     """Connects to this machine's daemon, whatever CLANKA_URL says."""
     from clanka_client.client import Client
 
     return _checked(Client.local())
 
 
-def named(listed: list[ListedCompanion], soul: str) -> list[ListedCompanion]:
+def find_companions(listed: list[ListedCompanion], soul: str) -> list[ListedCompanion]:
     """Returns the companions whose id or soul path is `soul`, or else those with that name."""
     path = os.path.realpath(os.path.expanduser(soul))  # noqa: PTH111 - a Path raises on "~nobody"
     exactly = [each for each in listed if soul == each["id"] or path == os.path.realpath(each["soul"])]
     return exactly or [each for each in listed if soul.casefold() == each["name"].casefold()]
 
 
-def choose(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
+def choose_companion(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
     """Returns the companion that `soul` names. Without `soul`, it takes the only one, or asks at a terminal."""
     if soul is None:
         if not listed:
             raise ClankaError("There is no companion yet. `clanka chat` or `clanka init NAME` makes one.")
         matching = [each for each in listed if not each["archived"]] or listed
     else:
-        matching = named(listed, soul)
+        matching = find_companions(listed, soul)
         if not matching and os.path.isfile(soul):  # noqa: PTH113 - a Path raises on a name that is too long
             raise ClankaError(
                 f"{soul} is not a companion's soul. `clanka init NAME --from {soul}` adopts it."
@@ -136,7 +136,7 @@ def choose(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
                 )
             raise ClankaError(f"There is no companion {soul}. `clanka list` shows them.")
     if len(matching) > 1 and soul is None and sys.stdin.isatty() and sys.stderr.isatty():
-        tell(*(f"{number}. {each['name']} ({each['id']})" for number, each in enumerate(matching, 1)))
+        print_notice(*(f"{number}. {each['name']} ({each['id']})" for number, each in enumerate(matching, 1)))
         number = int(click.prompt("Which companion", type=click.IntRange(1, len(matching)), err=True))
         return matching[number - 1]
     if len(matching) > 1:
@@ -147,13 +147,13 @@ def choose(listed: list[ListedCompanion], soul: str | None) -> ListedCompanion:
 
 def open_companion(soul: str | None) -> "Companion":
     client = connect()
-    return client.companion(choose(client.companions(), soul)["id"])
+    return client.companion(choose_companion(client.companions(), soul)["id"])
 
 
 def is_card(path: Path) -> bool:
     """Returns whether a file is a character card, going by its suffix or, if that is unknown, by its bytes."""
-    if (suffix := path.suffix.lower()) in (*CARD_ENDINGS, ".md", ".markdown", ".txt"):
-        return suffix in CARD_ENDINGS
+    if (suffix := path.suffix.lower()) in (*CARD_SUFFIXES, ".md", ".markdown", ".txt"):
+        return suffix in CARD_SUFFIXES
     return path.is_file() and b"\0" in path.read_bytes()
 
 

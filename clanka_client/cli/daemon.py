@@ -7,8 +7,8 @@ from typing import NamedTuple
 import click
 
 from clanka_client.cli.archive import store_line
-from clanka_client.cli.connect import choose, connect, is_remote, soul_argument, warn_of_version
-from clanka_client.cli.output import counted, json_option, local_time, show, tell
+from clanka_client.cli.connect import choose_companion, connect, is_remote, soul_argument, warn_of_version
+from clanka_client.cli.output import counted, json_option, local_time, print_notice, show
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import CompanionState, ListedStore, Status
 
@@ -151,7 +151,7 @@ def status(soul: str | None, as_json: bool) -> None:
     client = connect()
     listed = client.companions()
     states: list[_Opened | _Unopened] = []
-    for each in [choose(listed, soul)] if soul else listed:
+    for each in [choose_companion(listed, soul)] if soul else listed:
         try:
             companion = client.companion(each["id"])
             states.append({**companion.state(), "stores": companion.stores()})
@@ -180,7 +180,7 @@ def install(as_json: bool) -> None:
     _stop()  # The service's own daemon needs the lock.
     start_at_login.install(unit)
     show(as_json, {"unit": str(unit.path)}, [str(unit.path)])
-    tell("The daemon now starts at login.")
+    print_notice("The daemon now starts at login.")
 
 
 @service.command()
@@ -193,7 +193,7 @@ def uninstall(as_json: bool) -> None:
     unit = start_at_login.unit(Home.find())
     installed = unit.path.exists()
     if installed and (error := start_at_login.uninstall(unit)):
-        tell(error)
+        print_notice(error)
     outcome = f"Removed {unit.path}." if installed else "It was not installed."
     show(as_json, {"removed": installed}, [], outcome)
 

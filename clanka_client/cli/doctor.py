@@ -7,7 +7,7 @@ from itertools import islice
 import click
 
 from clanka_client.cli import erasure
-from clanka_client.cli.confirm import confirmed, dry_run_option, yes_option
+from clanka_client.cli.confirm import dry_run_option, preview_and_confirm, yes_option
 from clanka_client.cli.connect import (
     ids_argument,
     limit_option,
@@ -16,19 +16,19 @@ from clanka_client.cli.connect import (
     soul_and_ids,
     soul_argument,
 )
-from clanka_client.cli.log_output import differences, with_offset, write_lines
+from clanka_client.cli.log_output import differences, log_entry_lines, with_utc_offset
 from clanka_client.cli.output import (
+    as_page,
     counted,
     flat,
     json_option,
-    listing,
     local_time,
     memory_line,
     mood_line,
+    print_notice,
     show,
-    tell,
 )
-from clanka_client.cli.progress import follow_jobs, wait_for_vectors
+from clanka_client.cli.progress import wait_for_jobs, wait_for_vectors
 from clanka_client.shapes import Checkup, Rollback, Undone
 
 
@@ -65,7 +65,7 @@ def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
     """Embed everything again. Recall goes on meanwhile, by keyword where there is no vector yet."""
     companion = open_companion(soul)
     started = companion.reembed()
-    tell(*started["notices"])
+    print_notice(*started["notices"])
     if wait:
         wait_for_vectors(companion)
         started["unembedded"] = companion.state()["unembedded"]
@@ -82,12 +82,14 @@ def reembed(soul: str | None, wait: bool, as_json: bool) -> None:
 @json_option
 def log(soul: str | None, since: str | None, memory: int | None, limit: int | None, as_json: bool) -> None:
     """List writes and refusals, newest first: when, who, what, before and after."""
-    writes = open_companion(soul).log(memory, with_offset(since) if since else since)
+    writes = open_companion(soul).log(memory, with_utc_offset(since) if since else since)
     entries = list(islice(writes, limit or (None if since or memory else 100)))
     page = {"items": entries, "next": str(entries[-1]["id"]) if next(writes, None) else None}
-    show(as_json, page, (line for write in entries for line in write_lines(write)), "Nothing was written.")
+    show(
+        as_json, page, (line for write in entries for line in log_entry_lines(write)), "Nothing was written."
+    )
     if page["next"] and not as_json:
-        tell("There is more. --limit or --since shows it.")
+        print_notice("There is more. --limit or --since shows it.")
 
 
 def _change_lines(changes: Rollback | Undone) -> Iterator[str]:
@@ -131,7 +133,7 @@ def rollback(
 ) -> None:
     """Put memories, threads, cards and mood back as they were. It previews first; `doctor undo` reverses it."""
     companion = open_companion(soul)
-    point = to if to.isdecimal() else with_offset(to, to_its_end=True)
+    point = to if to.isdecimal() else with_utc_offset(to, to_its_end=True)
 
     def act(confirm: str | None) -> Rollback:
         nonlocal point
@@ -143,7 +145,7 @@ def rollback(
         notice = f"Seared, so they and what they ended stay as they are without --include-seared: {kept}"
         return _RollbackWithNotices(**found, notices=[notice])
 
-    done = confirmed(act, _rollback_lines, "Roll back?", yes=yes, dry_run=dry_run, as_json=as_json)
+    done = preview_and_confirm(act, _rollback_lines, "Roll back?", yes=yes, dry_run=dry_run, as_json=as_json)
     changed = counted(len(done["memories"]), "memory", "memories")
     muted = counted(done["muted_turns"], "turn")
     outcome = (
@@ -161,7 +163,7 @@ def undo(arguments: tuple[str, ...], as_json: bool) -> None:
     undone = open_companion(soul).undo(*entries)
     head = f"Undid entry {undone['undid']} ({undone['action']}). This is entry {undone['write']}."
     show(as_json, undone, [head, *_change_lines(undone)])
-    tell(*undone["notices"])
+    print_notice(*undone["notices"])
 
 
 @doctor.command()
@@ -172,9 +174,9 @@ def reinterpret(arguments: tuple[str, ...], as_json: bool) -> None:
     soul, ids = soul_and_ids(arguments)
     companion = open_companion(soul)
     companion.reinterpret(ids)
-    follow_jobs(companion, "reinterpret", "Reading again")
+    wait_for_jobs(companion, "reinterpret", "Reading again")
     found = list(map(companion.memory, ids))
-    show(as_json, listing(found), map(memory_line, found))
+    show(as_json, as_page(found), map(memory_line, found))
 
 
 @doctor.command("end-session")

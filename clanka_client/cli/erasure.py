@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import confirmed, dry_run_option, secret, yes_option
+from clanka_client.cli.confirm import ask_secret, dry_run_option, preview_and_confirm, yes_option
 from clanka_client.cli.connect import ids_argument, open_companion, soul_and_ids
-from clanka_client.cli.output import counted, day, flat, json_option, show, tell
-from clanka_client.cli.progress import follow_jobs
+from clanka_client.cli.output import counted, day, flat, json_option, print_notice, show
+from clanka_client.cli.progress import wait_for_jobs
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.shapes import Erasure, Removal
 
@@ -57,20 +57,20 @@ def _erase(
     companion: "Companion", act: Callable[[str | None], Erasure], yes: bool, dry_run: bool, as_json: bool
 ) -> None:
     question = "Erase this for good? It can't be undone."
-    done = confirmed(act, _preview_lines, question, yes=yes, dry_run=dry_run, as_json=as_json)
+    done = preview_and_confirm(act, _preview_lines, question, yes=yes, dry_run=dry_run, as_json=as_json)
     nothing = "Nothing in its memory held that. Backups and imports are kept free of it."
     show(as_json, done, [f"Erased {_counts(done)}." if done["found"] else nothing])
-    follow_scrub(companion)
+    wait_for_scrub(companion)
 
 
-def follow_scrub(companion: "Companion") -> None:
+def wait_for_scrub(companion: "Companion") -> None:
     """Waits for the job that removes erased text from the database file and the backups."""
     try:
-        follow_jobs(companion, "scrub", "Scrubbing")
+        wait_for_jobs(companion, "scrub", "Scrubbing")
     except DaemonGone:
         raise
     except ClankaError as error:
-        tell(f"The scrub is not finished. {error}")
+        print_notice(f"The scrub is not finished. {error}")
 
 
 @click.command()
@@ -84,7 +84,7 @@ def forget(soul: str, phrase: str, yes: bool, dry_run: bool, as_json: bool) -> N
 
     Whole words match, in any letter case. With - as the PHRASE it is asked for, and stays out of your shell's history.
     """
-    companion, phrase = open_companion(soul), secret("Phrase") if phrase == "-" else phrase
+    companion, phrase = open_companion(soul), ask_secret("Phrase") if phrase == "-" else phrase
     _erase(companion, lambda confirm: companion.forget(phrase, confirm=confirm), yes, dry_run, as_json)
 
 
@@ -127,7 +127,7 @@ def _removal_lines(preview: Removal) -> Iterator[str]:
 def remove(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Remove a companion for good: its soul, memory, backups and key."""
     companion = open_companion(soul)
-    done = confirmed(
+    done = preview_and_confirm(
         lambda confirm: companion.remove(confirm=confirm),
         _removal_lines,
         f"Remove {companion.id} for good?",

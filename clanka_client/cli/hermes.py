@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.connect import choose, connect, soul_argument
-from clanka_client.cli.output import complain, json_option, listing, show, tell
+from clanka_client.cli.connect import choose_companion, connect, soul_argument
+from clanka_client.cli.output import as_page, json_option, print_error, print_notice, show
 from clanka_client.errors import ClankaError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def hermes() -> None:
 
 
 def _report(made: "Profile", as_json: bool) -> None:
-    tell(*made.notices, f"Start it with `hermes -p {made.name}`.")
+    print_notice(*made.notices, f"Start it with `hermes -p {made.name}`.")
     show(as_json, asdict(made), [made.path])
 
 
@@ -32,7 +32,7 @@ def profile(name: str, soul: str | None, as_json: bool) -> None:
     from clanka_client.hermes.profile import make
 
     client = connect()
-    _report(make(client, name, choose(client.companions(), soul)["id"]), as_json)
+    _report(make(client, name, choose_companion(client.companions(), soul)["id"]), as_json)
 
 
 @hermes.command()
@@ -53,15 +53,15 @@ def refresh(name: str | None, as_json: bool) -> None:
     from clanka_client.hermes import profile
 
     client, done = connect(), []
-    names = [name] if name else profile.linked()
+    names = [name] if name else profile.list_names()
     for each in names:
         try:
             done.append(profile.refresh(client, each))
-            tell(*(f"{each}: {notice}" for notice in done[-1].notices))
+            print_notice(*(f"{each}: {notice}" for notice in done[-1].notices))
         except ClankaError as error:  # One whose companion is gone must not hold up the others.
-            complain(ClankaError(f"{each}: {error}"))
+            print_error(ClankaError(f"{each}: {error}"))
     lines = [each.path for each in done]
-    show(as_json, listing(map(asdict, done)), lines, None if names else "Clanka has made no profile yet.")
+    show(as_json, as_page(map(asdict, done)), lines, None if names else "Clanka has made no profile yet.")
     raise click.exceptions.Exit(len(done) < len(names))
 
 

@@ -12,8 +12,8 @@ from clanka_client.cli import who_is_who
 from clanka_client.cli.confirm import dry_run_option, yes_option
 from clanka_client.cli.connect import open_companion
 from clanka_client.cli.learning import start_learning
-from clanka_client.cli.output import counted, flat, json_option, show, tell
-from clanka_client.cli.progress import bars, wait_for_vectors
+from clanka_client.cli.output import counted, flat, json_option, print_notice, show
+from clanka_client.cli.progress import progress_bars, wait_for_vectors
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.shapes import Broken, ImportReport
 
@@ -100,7 +100,7 @@ def _upload(
         if not in_folder or (path.suffix.lower() in _WORTH_SENDING and not _is_internal_file(path))
     ]
     total["files_ignored"] = len(files) - len(sent)
-    with bars() as progress:
+    with progress_bars() as progress:
         size = sum(path.stat().st_size for path, *_ in sent)
         bar = progress.add_task("Reading" if dry_run else "Importing", total=size)
         waiting_bar = progress.add_task("Going through what was sent", total=None, visible=False)
@@ -125,7 +125,9 @@ def _upload(
                 _add_report(total, report, path)
             except KeyboardInterrupt:
                 if not dry_run:
-                    tell("What was already sent is still imported. `clanka archive batches` lists it.")
+                    print_notice(
+                        "What was already sent is still imported. `clanka archive batches` lists it."
+                    )
                 raise
             except DaemonGone:
                 raise DaemonGone("The daemon stopped. Import again: that adds only the rest.") from None
@@ -189,29 +191,31 @@ def import_files(
     may_ask = sys.stdin.isatty() and not (yes or dry_run or as_json)
     transcripts = tuple(each for each in files if each.suffix.lower() in _MAY_BE_TRANSCRIPTS)
     if may_ask and transcripts and not me:
-        me = who_is_who.ask_for_me(_upload(companion, transcripts, store, None, True)["speakers"])
+        me = who_is_who.ask_user_name(_upload(companion, transcripts, store, None, True)["speakers"])
     total = _upload(companion, files, store, me, dry_run, own)
-    tell(*who_is_who.lines(total["speakers"], has_name=bool(me)))
-    tell(*total["notices"], *map(_broken_line, total["broken"]))
+    print_notice(*who_is_who.speaker_lines(total["speakers"], has_name=bool(me)))
+    print_notice(*total["notices"], *map(_broken_line, total["broken"]))
     if total["redacted"]:
         verb = "would be" if dry_run else "were"
-        tell(f"Credentials {verb} redacted from {counted(total['redacted'], 'message')}.")
+        print_notice(f"Credentials {verb} redacted from {counted(total['redacted'], 'message')}.")
     if total["files_ignored"]:
-        tell(f"Ignored {counted(total['files_ignored'], 'file')} in no format that Clanka imports.")
+        print_notice(f"Ignored {counted(total['files_ignored'], 'file')} in no format that Clanka imports.")
     why = ", ".join(f"{count} {reason}" for reason, count in total["skipped_because"].items())
     imported, skipped = ("Would import", "skip") if dry_run else ("Imported", "skipped")
     summary = f"{imported} {total['imported']}, {skipped} {total['skipped']}"
     show(as_json, total, [f"{summary} ({why})." if why else f"{summary}."])
     if total["stores"]:
         into = ", ".join(f"{count} into {flat(name)}" for name, count in total["stores"].items())
-        tell(f"{into}." if dry_run else f"Batch {total['batch']}: {into}.")
+        print_notice(f"{into}." if dry_run else f"Batch {total['batch']}: {into}.")
     if total["replaced"]:
         replaced = counted(total["replaced"], "message")
-        tell(f"It replaces {replaced} of an earlier import. `clanka doctor log` lists that, and can undo it.")
+        print_notice(
+            f"It replaces {replaced} of an earlier import. `clanka doctor log` lists that, and can undo it."
+        )
     if not dry_run:
-        who_is_who.settle_whose_past(companion, total["undecided"], may_ask=may_ask)
+        who_is_who.ask_whose_past(companion, total["undecided"], may_ask=may_ask)
     if learn and dry_run:
-        tell("The model calls are counted after the import, which then asks before it learns.")
+        print_notice("The model calls are counted after the import, which then asks before it learns.")
     if learn and not dry_run and total["batches"]:
         start_learning(companion, total["batches"], yes)
     if wait and not dry_run:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from clanka_client.cli.connect import connect
-from clanka_client.cli.output import harmless, json_option, show, tell
+from clanka_client.cli.output import json_option, print_notice, show, strip_controls
 from clanka_client.errors import ClankaError
 
 if TYPE_CHECKING:
     from clanka_client.client import Client
 
-LONGEST_NAME, LONGEST_ANSWER, LONGEST_BRIEF = 80, 500, 4000
+MAX_NAME_CHARS, MAX_ANSWER_CHARS, MAX_BRIEF_CHARS = 80, 500, 4000
 _QUESTIONS = {
     "What will it be to you? An old friend, a sparring partner, a lodger from 1890?": "What it is to the user",
     "What makes it unlike anyone else? A past, a passion, an odd habit.": "What sets it apart",
@@ -32,50 +32,50 @@ def _ask(question: str) -> str:
         click.echo(f"\n{question}\n> ", err=True, nl=False)
         if not (line := sys.stdin.readline()):
             raise ClankaError("The interview broke off, and nothing was created.")
-        if len(answer := line.strip()) <= LONGEST_ANSWER:
+        if len(answer := line.strip()) <= MAX_ANSWER_CHARS:
             return answer
-        tell(f"Say it in at most {LONGEST_ANSWER} characters, please.")
+        print_notice(f"Say it in at most {MAX_ANSWER_CHARS} characters, please.")
 
 
 def _ask_unused_name(client: "Client", name: str | None) -> str:
     taken = {word.casefold() for each in client.companions() for word in (each["id"], each["name"])}
-    while not name or name.casefold() in taken or len(name) > LONGEST_NAME or not name.isprintable():
+    while not name or name.casefold() in taken or len(name) > MAX_NAME_CHARS or not name.isprintable():
         if name:
             is_taken = name.casefold() in taken
-            tell("There is a companion of that name already." if is_taken else "Give a short name.")
+            print_notice("There is a companion of that name already." if is_taken else "Give a short name.")
         name = _ask("What is its name?")
     return name
 
 
 def _ask_trait(question: str) -> float:
     while (answer := _ask(question)) not in _SCALE:
-        tell("Give a number from 1 to 5.")
+        print_notice("Give a number from 1 to 5.")
     return _SCALE[answer]
 
 
 def _draft_until_accepted(client: "Client", name: str, brief: str) -> str:
     from rich.console import Console
 
-    from clanka_client.cli.model_download import follow_download
+    from clanka_client.cli.model_download import wait_for_download
 
     while True:
         try:
-            follow_download(client)
+            wait_for_download(client)
             with Console(stderr=True).status("Writing"):
                 sketch = client.sketch(name, brief)
         except ClankaError as error:  # The answers took some thought, and exist only here.
-            tell(str(error))
+            print_notice(str(error))
             if _ask("Try again? [Y/n]").lower() in ("n", "no"):
                 raise
             continue
-        click.echo(harmless(f"\n{sketch['persona']}"), err=True)
-        tell(*sketch["notices"], *sketch["faults"])
+        click.echo(strip_controls(f"\n{sketch['persona']}"), err=True)
+        print_notice(*sketch["notices"], *sketch["faults"])
         feedback = _ask(f"Press Enter to create {name}, say what to change, or type no to give up.")
         if feedback.lower().strip(".!") in ("", "y", "yes", "ok"):
             return sketch["persona"]
         if feedback.lower().strip(".!") in ("n", "no", "q", "quit"):
             raise ClankaError("Nothing was created.")
-        brief = f"{brief}\nAbove all: {feedback}"[-LONGEST_BRIEF:]
+        brief = f"{brief}\nAbove all: {feedback}"[-MAX_BRIEF_CHARS:]
 
 
 @click.command()
@@ -93,6 +93,8 @@ def interview(name: str | None, as_json: bool) -> None:
     front_matter = "".join(f"{trait} = {_ask_trait(question)}\n" for trait, question in _TRAITS.items())
     persona = _draft_until_accepted(client, name, "\n".join(["These are the user's wishes.", *answers]))
     created = client.create(name, f"+++\n{front_matter}+++\n{persona}")
-    tell(f"Created {created['name']} ({created['id']}). `clanka chat` starts your first conversation.")
-    tell(*created["notices"])
+    print_notice(
+        f"Created {created['name']} ({created['id']}). `clanka chat` starts your first conversation."
+    )
+    print_notice(*created["notices"])
     show(as_json, {"id": created["id"], "name": created["name"], "soul": created["soul"]}, [created["soul"]])

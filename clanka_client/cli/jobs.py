@@ -2,13 +2,13 @@
 
 import click
 
-from clanka_client.cli.connect import defaulting_to, open_companion, soul_argument
-from clanka_client.cli.output import flat, json_option, listing, local_time, show
-from clanka_client.cli.progress import follow_jobs
+from clanka_client.cli.connect import group_with_default, open_companion, soul_argument
+from clanka_client.cli.output import as_page, flat, json_option, local_time, show
+from clanka_client.cli.progress import wait_for_jobs
 from clanka_client.shapes import ListedJob
 
 
-@click.group(cls=defaulting_to("list"))
+@click.group(cls=group_with_default("list"))
 def jobs() -> None:
     """List, run or retry background work."""
 
@@ -31,7 +31,7 @@ def _job_line(job: ListedJob) -> str:
 def list_jobs(soul: str | None, as_json: bool) -> None:
     """List the jobs that are waiting or have failed. The word `list` can be left out."""
     found = list(open_companion(soul).jobs())
-    show(as_json, listing(found), map(_job_line, found), "No job is waiting.")
+    show(as_json, as_page(found), map(_job_line, found), "No job is waiting.")
 
 
 @jobs.command()
@@ -41,9 +41,9 @@ def run(soul: str | None, as_json: bool) -> None:
     """Run the waiting jobs and then the nightly consolidation, and wait for them."""
     companion = open_companion(soul)
     companion.retry_jobs()
-    follow_jobs(companion, None, "Working")
+    wait_for_jobs(companion, None, "Working")
     queued = companion.consolidate()
-    follow_jobs(companion, "consolidate", "Consolidating")
+    wait_for_jobs(companion, "consolidate", "Consolidating")
     done = "Consolidated. `clanka beliefs` shows the cards."
     show(as_json, queued, [], done if queued["jobs"] else "Nothing is new since the last night.")
 
@@ -55,7 +55,7 @@ def retry(soul: str | None, as_json: bool) -> None:
     """Try the failed jobs again now, and wait for them."""
     companion = open_companion(soul)
     retried = companion.retry_jobs()
-    follow_jobs(companion, None, "Working")
+    wait_for_jobs(companion, None, "Working")
     show(as_json, retried, [], "Done." if retried["jobs"] else "No job had failed.")
 
 

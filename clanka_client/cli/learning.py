@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import confirmed, dry_run_option, require_yes, yes_option
+from clanka_client.cli.confirm import dry_run_option, preview_and_confirm, require_yes, yes_option
 from clanka_client.cli.connect import open_companion, soul_and_ids
-from clanka_client.cli.output import counted, flat, json_option, show, tell
+from clanka_client.cli.output import counted, flat, json_option, print_notice, show
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Lesson, Unlearnt
 
@@ -20,7 +20,7 @@ any_batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] [BA
 
 def start_learning(companion: "Companion", batches: list[int], yes: bool, dry_run: bool = False) -> Lesson:
     lesson = companion.learn(batches)
-    tell(
+    print_notice(
         f"Learning goes through {counted(lesson['messages'], 'message')} of yours, and takes about "
         f"{counted(lesson['calls'], 'model call')}."
     )
@@ -34,7 +34,9 @@ def start_learning(companion: "Companion", batches: list[int], yes: bool, dry_ru
                 f"It learns nothing yet. `clanka learn start {companion.id} {' '.join(map(str, batches))}` starts it."
             ) from None
     lesson = companion.learn(batches, confirm=lesson["confirm"])
-    tell("It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it.")
+    print_notice(
+        "It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it."
+    )
     return lesson
 
 
@@ -90,7 +92,7 @@ def rollback(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool
     """Take back what was learnt from these batches. `clanka doctor undo` reverses that."""
     soul, batches = soul_and_ids(arguments)
     companion = open_companion(soul)
-    done = confirmed(
+    done = preview_and_confirm(
         lambda confirm: companion.unlearn(batches, confirm=confirm),
         _unlearning_lines,
         "Take it back?",

@@ -12,7 +12,7 @@ _LOG_TIME = re.compile(r"(?:\S+ +)?\d\d?:\d\d:\d\d")
 _SHOWN_FIELDS = ("text", "status", "level", "card", "mentions", "feeling", "due_at", "author")
 
 
-def with_offset(typed: str, *, to_its_end: bool = False) -> str:
+def with_utc_offset(typed: str, *, to_its_end: bool = False) -> str:
     """Adds to a local time the UTC offset that applied then. Any other text is left for the daemon to parse."""
     typed = " ".join(typed.split())
     try:
@@ -66,7 +66,7 @@ def _describe(write: Write) -> tuple[str, list[str]]:
     return flat(", ".join(fields)), []
 
 
-def write_lines(write: Write) -> list[str]:
+def log_entry_lines(write: Write) -> list[str]:
     what, details = _describe(write)
     notes = [write["reason"], f"part of {write['part_of']}" if write["part_of"] else None]
     head = f"{write['id']:>5}  {local_time(write['at'])}  {write['actor']:<13}  {write['action']:<9}  {what}"

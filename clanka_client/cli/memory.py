@@ -9,7 +9,7 @@ from clanka_client.cli import erasure
 from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
 from clanka_client.cli.connect import (
     companion_and_text,
-    defaulting_to,
+    group_with_default,
     id_argument,
     is_id,
     limit_option,
@@ -20,19 +20,19 @@ from clanka_client.cli.connect import (
     soul_argument,
     warn_of_embedder,
 )
-from clanka_client.cli.log_output import write_lines
+from clanka_client.cli.log_output import log_entry_lines
 from clanka_client.cli.output import (
+    as_page,
     counted,
     day,
     flat,
     json_option,
-    listing,
     memory_line,
+    print_notice,
     quote_lines,
     recalled_line,
     show,
     speaker_of,
-    tell,
 )
 from clanka_client.shapes import Recalled, Story
 
@@ -44,7 +44,7 @@ level_option = click.option(
 )
 
 
-@click.group(cls=defaulting_to("list"), commands=[erasure.delete])
+@click.group(cls=group_with_default("list"), commands=[erasure.delete])
 def memories() -> None:
     """List, show, add, edit, pin, retire, delete or upgrade memories."""
 
@@ -79,7 +79,7 @@ def list_memories(
             lines.append(f"{'':31}at first: {flat(memory['first_text'], 4000)}")
         if quotes:
             lines += quote_lines(memory)
-    show(as_json, listing(kept), lines, "No memory fits." if any(filters.values()) else "Nothing kept yet.")
+    show(as_json, as_page(kept), lines, "No memory fits." if any(filters.values()) else "Nothing kept yet.")
 
 
 def _story_lines(story: Story) -> Iterator[str]:
@@ -93,7 +93,7 @@ def _story_lines(story: Story) -> Iterator[str]:
         mark = ">" if turn["id"] in cited else " "
         yield f"{mark}{turn['id']:>6}  {day(turn['at'])}  {who}: {flat(turn['text'], 1000)}"
     yield "\nHistory"
-    yield from (line for write in story["history"] for line in write_lines(write))
+    yield from (line for write in story["history"] for line in log_entry_lines(write))
 
 
 @memories.command("show")
@@ -116,7 +116,7 @@ def add(arguments: tuple[str, ...], kind: str | None, level: str | None, as_json
     companion, text = companion_and_text(arguments)
     added = companion.remember(text, kind=kind, level=level)
     show(as_json, added, [memory_line(added)])
-    tell(*added["notices"])
+    print_notice(*added["notices"])
 
 
 @memories.command()
@@ -131,7 +131,7 @@ def edit(arguments: tuple[str, ...], level: str | None, as_json: bool) -> None:
         raise click.UsageError("Give the new text, in quotes, or --level.")
     edited = open_companion(soul).edit(memory_id, text, level=level)
     show(as_json, edited, [memory_line(edited)])
-    tell(*edited["notices"])
+    print_notice(*edited["notices"])
 
 
 @memories.command()
@@ -167,7 +167,7 @@ def upgrade(soul: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
     """
     companion = open_companion(soul)
     plan = companion.upgrade()
-    tell(
+    print_notice(
         f"It reads {counted(plan['messages'], 'message')} of yours again, which takes about "
         f"{counted(plan['calls'], 'model call')}."
     )
@@ -175,7 +175,7 @@ def upgrade(soul: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
         if not yes:
             require_yes("Start?")
         plan = companion.upgrade(confirm=plan["confirm"])
-        tell(
+        print_notice(
             f"`clanka jobs` shows how far it is. `clanka doctor undo {companion.id} {plan['write']}` stops it "
             "and takes all of it back."
         )
@@ -201,7 +201,7 @@ def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_
     companion, query = companion_and_text(arguments)
     hits = companion.recall(query, limit, all=near_misses)
     warn_of_embedder(companion)
-    show(as_json, listing(hits), map(_explained, hits), "Nothing comes to mind.")
+    show(as_json, as_page(hits), map(_explained, hits), "Nothing comes to mind.")
 
 
 COMMANDS = [memories, recall]

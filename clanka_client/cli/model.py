@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from clanka_client.cli.connect import connect, is_remote
-from clanka_client.cli.output import json_option, listing, show, tell
+from clanka_client.cli.output import as_page, json_option, print_notice, show
 
 
 @click.group()
@@ -46,27 +46,27 @@ def use(server: str, name: str | None, ask_key: bool, force: bool, as_json: bool
     show(as_json, chosen, [f"{'*' if each == chosen['model'] else ' '} {each}" for each in chosen["models"]])
     if chosen["key_store"]:
         key_store = "the keychain" if chosen["key_store"] == "keychain" else "a key file"
-        tell(f"The API key is saved in {key_store}.")
+        print_notice(f"The API key is saved in {key_store}.")
     where = f"at {chosen['base_url']}" if chosen["base_url"] else "as the built-in model"
     using = f"{chosen['model']} {where}" if chosen["model"] else "the built-in model"
-    tell(*chosen["notices"], f"Using {using}. `clanka model check` tests it.")
+    print_notice(*chosen["notices"], f"Using {using}. `clanka model check` tests it.")
 
 
 @model.command()
 @json_option
 def check(as_json: bool) -> None:
     """Test chat, structured output, the context window and note-taking. Exits 1 if one fails."""
-    from clanka_client.cli.model_download import follow_download
+    from clanka_client.cli.model_download import wait_for_download
 
     client = connect()
     client.load_model()
-    follow_download(client)
+    wait_for_download(client)
     checks = client.check_model()
     lines = [
         f"{'ok    ' if each['ok'] else 'FAILED'}  {each['name'].replace('_', ' '):<17}  {each['detail']}"
         for each in checks
     ]
-    show(as_json, listing(checks), lines)
+    show(as_json, as_page(checks), lines)
     sys.exit(not all(each["ok"] for each in checks))
 
 

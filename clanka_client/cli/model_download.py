@@ -5,12 +5,12 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
-from clanka_client.cli.output import tell
+from clanka_client.cli.output import print_notice
 from clanka_client.daemon_routes import DaemonRoutes
 from clanka_client.errors import ClankaError
 
 
-def follow_download(client: DaemonRoutes) -> None:
+def wait_for_download(client: DaemonRoutes) -> None:
     """Shows progress until only loading is left. That takes seconds, which the user can spend typing."""
     announced: set[str] = set()
     was_undecided = False
@@ -25,18 +25,18 @@ def follow_download(client: DaemonRoutes) -> None:
             was_undecided = was_undecided or not why
             if why and why not in announced and (was_undecided or state in ("downloading", "quantizing")):
                 announced.add(why)
-                tell(why)
+                print_notice(why)
             if state == "failed":
                 raise ClankaError(loading["error"] or "The built-in model did not load.", "model_unavailable")
             if state == "downloading":
                 if state not in announced:
                     size = f" ({loading['total'] / 1e9:.1f} GB)" if loading["total"] else ""
-                    tell(f"Downloading {model['name']}{size} from Hugging Face, once.")
+                    print_notice(f"Downloading {model['name']}{size} from Hugging Face, once.")
                     progress.start()
                 progress.update(bar, completed=loading["done"], total=loading["total"])
             elif state == "quantizing":
                 if state not in announced:
-                    tell("Compressing the model for this machine, once. That takes about a minute.")
+                    print_notice("Compressing the model for this machine, once. That takes about a minute.")
                     progress.start()
                     progress.reset(bar)
                 progress.update(bar, completed=loading["done"], total=loading["total"])

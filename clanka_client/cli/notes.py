@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, get_args, get_type_hints
 import click
 
 from clanka_client.cli.confirm import require_yes, yes_option
-from clanka_client.cli.connect import connect_here, limit_option
-from clanka_client.cli.output import counted, day, flat, json_option, listing, show, tell
+from clanka_client.cli.connect import connect_local, limit_option
+from clanka_client.cli.output import as_page, counted, day, flat, json_option, print_notice, show
 from clanka_client.shapes import Note
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ note_argument = click.argument("note", metavar="NOTE")
 
 
 def open_notebook() -> "Notebook":
-    return connect_here().notebook()
+    return connect_local().notebook()
 
 
 def note_line(note: Note) -> str:
@@ -74,12 +74,12 @@ def save(
     saved = open_notebook().save(title, kind, labels, text, book=book, supersedes=supersedes)
     show(as_json, saved, [saved["note"]["path"]])
     if saved["replaced"]:
-        tell(f"It replaces the note of that title, which said: {saved['replaced']}")
-    tell(*(f"It supersedes {each}." for each in saved["superseded"]))
+        print_notice(f"It replaces the note of that title, which said: {saved['replaced']}")
+    print_notice(*(f"It supersedes {each}." for each in saved["superseded"]))
     if saved["near"]:
-        tell("It is near to:", *(f"  {note_line(each)}" for each in saved["near"]))
-        tell(f"If it replaces one: clanka notes supersede NOTE --by {saved['note']['id']}")
-    tell(*saved["notices"])
+        print_notice("It is near to:", *(f"  {note_line(each)}" for each in saved["near"]))
+        print_notice(f"If it replaces one: clanka notes supersede NOTE --by {saved['note']['id']}")
+    print_notice(*saved["notices"])
 
 
 @notes.command()
@@ -92,7 +92,7 @@ def recall(query: tuple[str, ...], limit: int, kind: str | None, as_json: bool) 
     found = open_notebook().recall(" ".join(query), limit, kind)
     lines = (line for each in found["items"] for line in note_lines(each["note"]))
     show(as_json, found, lines, "No note bears on that.")
-    tell(*found["notices"])
+    print_notice(*found["notices"])
 
 
 @notes.command("list")
@@ -104,8 +104,8 @@ def list_notes(kind: str | None, tag: str | None, history: bool, as_json: bool) 
     """List the notes, newest first."""
     notebook = open_notebook()
     found = list(notebook.notes(kind, tag, history=history))
-    show(as_json, listing(found), map(note_line, found), "There is none. `clanka notes save` makes one.")
-    tell(*notebook.state()["problems"])
+    show(as_json, as_page(found), map(note_line, found), "There is none. `clanka notes save` makes one.")
+    print_notice(*notebook.state()["problems"])
 
 
 @notes.command("show")
@@ -127,7 +127,7 @@ def rm(note: str, yes: bool, as_json: bool) -> None:
     notebook = open_notebook()
     found = notebook.note(note)
     if not yes:
-        tell(*note_lines(found))
+        print_notice(*note_lines(found))
         require_yes("Remove it?")
     notebook.remove(found["id"])
     show(as_json, {"removed": found["id"]}, [], "Removed.")
@@ -149,7 +149,7 @@ def index(as_json: bool) -> None:
     """Rebuild INDEX.md."""
     built = open_notebook().index()
     show(as_json, built, [built["path"]])
-    tell(*built["notices"])
+    print_notice(*built["notices"])
 
 
 @notes.command("import")
@@ -161,4 +161,4 @@ def import_notes(path: Path | None, as_json: bool) -> None:
     counts = ", ".join(counted(count, kind, f"{kind} notes") for kind, count in done["imported"].items())
     skipped = f" {done['skipped']} were here already." if done["skipped"] else ""
     show(as_json, done, [f"Imported {counts or 'nothing'}.{skipped}"])
-    tell(*done["notices"])
+    print_notice(*done["notices"])

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import click
 
 from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
-from clanka_client.cli.connect import choose
+from clanka_client.cli.connect import choose_companion
 from clanka_client.cli.notes import open_notebook
-from clanka_client.cli.output import counted, harmless, json_option, local_time, show, tell
+from clanka_client.cli.output import counted, json_option, local_time, print_notice, show, strip_controls
 from clanka_client.errors import ClankaError
 
 if TYPE_CHECKING:
-    from clanka_client.notebook.agent_setup import Plan, Wiring
+    from clanka_client.notebook.agent_setup import AgentSetup, Plan
     from clanka_client.notebook.notebook import Notebook
 
 _NOT_ON_PATH = (
@@ -35,7 +35,7 @@ def _diff(planned: "Plan", project: Path) -> Iterator[str]:
 
 def _wanted_setup(
     notebook: "Notebook", agent: str | None, lite: bool | None, companion: str | None, no_companion: bool
-) -> "Wiring":
+) -> "AgentSetup":
     """Applies the options to the project's current set-up. What they don't mention stays as it is."""
     from clanka_client.notebook import agent_setup
 
@@ -51,7 +51,7 @@ def _wanted_setup(
     if companion and (wanted.lite or not claude or no_companion):
         raise click.UsageError("--companion needs Claude Code's hooks.")
     if companion:
-        return replace(wanted, companion=choose(notebook.client.companions(), companion)["id"])
+        return replace(wanted, companion=choose_companion(notebook.client.companions(), companion)["id"])
     return replace(wanted, companion=None) if no_companion else wanted
 
 
@@ -91,29 +91,31 @@ def setup(
 ) -> None:
     """Add hooks, MCP tools and skills to this project, or bring them up to date."""
     from clanka_client.notebook import agent_setup
-    from clanka_common.notebook_paths import MAP
+    from clanka_common.notebook_paths import MAP_FILE
 
     if remove and (agent or companion or lite is not None):
         raise click.UsageError("--remove undoes all of it, and takes no other choice.")
     notebook = open_notebook()
     paths = notebook.place
-    wanted = agent_setup.Wiring() if remove else _wanted_setup(notebook, agent, lite, companion, no_companion)
+    wanted = (
+        agent_setup.AgentSetup() if remove else _wanted_setup(notebook, agent, lite, companion, no_companion)
+    )
     planned = agent_setup.plan(paths, wanted)
-    if not (remove or (paths.folder / MAP).exists() or (paths.folder / MAP).is_symlink()):
-        planned.changes[paths.folder / MAP] = "", notebook.map()["text"]
+    if not (remove or (paths.folder / MAP_FILE).exists() or (paths.folder / MAP_FILE).is_symlink()):
+        planned.changes[paths.folder / MAP_FILE] = "", notebook.map()["text"]
     if wanted.companion and planned.changes:
         planned.notices += _sharing_notices(notebook, wanted.companion)
     if planned.changes:
-        click.echo(harmless("\n".join(_diff(planned, paths.project))), err=as_json or not dry_run)
-    tell(*planned.notices)
+        click.echo(strip_controls("\n".join(_diff(planned, paths.project))), err=as_json or not dry_run)
+    print_notice(*planned.notices)
     if not dry_run:
         if planned.changes and not yes:
             require_yes(f"Make these changes in {paths.project}?")
         if not remove:
-            tell(*notebook.index()["notices"])
+            print_notice(*notebook.index()["notices"])
             if not shutil.which("clanka"):
-                tell(_NOT_ON_PATH)
-        agent_setup.carry_out(paths, planned)
+                print_notice(_NOT_ON_PATH)
+        agent_setup.apply_plan(paths, planned)
     ending = "Nothing is changed yet." if dry_run else "Done. It holds from the agent's next session."
     done = {"files": list(map(str, planned.changes)), "done": not dry_run, "notices": planned.notices}
     show(as_json, done, [], ending if planned.changes else "There is nothing to change.")
@@ -129,7 +131,7 @@ def _faults(notebook: "Notebook") -> Iterator[str]:
     for path in agent_setup.plan(notebook.place, current).changes:
         yield f"{path} is missing or out of date. `clanka notes setup` mends it."
     if current.claude and not current.lite:
-        yield from agent_setup.overruled(notebook.place)
+        yield from agent_setup.disabled_hook_warnings(notebook.place)
     if not shutil.which("clanka"):
         yield _NOT_ON_PATH
     if current.companion:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from clanka_client.cli.notes import note_line, note_lines, open_notebook
-from clanka_client.cli.output import counted, flat, json_option, listing, show, tell
+from clanka_client.cli.output import as_page, counted, flat, json_option, print_notice, show
 from clanka_client.shapes import Compounding, Pattern, SkillRecord
 
 
@@ -26,7 +26,7 @@ def check(text: tuple[str, ...], as_json: bool) -> None:
     """Check a proposal or an error against the notes, as the prompt hook does."""
     found = open_notebook().check(" ".join(text))
     show(as_json, found, filter(None, [found["text"]]), "No note bears on that.")
-    tell(*found["notices"])
+    print_notice(*found["notices"])
 
 
 @click.command()
@@ -41,7 +41,7 @@ def guard(paths: tuple[Path, ...], as_json: bool) -> None:
     ]
     passed = f"{counted(found['guards'], 'guard')} found nothing in {counted(found['files'], 'file')}."
     show(as_json, found, lines + found["broken"], passed)
-    tell(*found["notices"])
+    print_notice(*found["notices"])
     raise click.exceptions.Exit(not found["ok"])
 
 
@@ -54,7 +54,7 @@ def drift(as_json: bool) -> None:
     for each in found:
         where = f"  (in {each['where']})" if each["name"] != each["where"] else ""
         lines.append(f"{each['kind']:<9} {each['name']}{where}")
-    show(as_json, listing(found), lines, "The notes and the map agree with the code.")
+    show(as_json, as_page(found), lines, "The notes and the map agree with the code.")
 
 
 @click.command("map")
@@ -101,7 +101,7 @@ def evolve(as_json: bool) -> None:
     lines: list[str] = []
     listed = []
     for record in records:
-        file = skills.file_of(notebook.place.project, record["skill"])
+        file = skills.find_file(notebook.place.project, record["skill"])
         listed.append({**record, "file": str(file) if file else None})
         lines += _record_lines(record)
         if file and record["needs_patch"]:
@@ -119,7 +119,7 @@ def next_skill(skill: str, result: str, as_json: bool) -> None:
     from clanka_client.notebook import skills
     from clanka_common.notebook_paths import NotebookPaths
 
-    found = skills.following(NotebookPaths.around(Path.cwd()).project, skill, result)
+    found = skills.next_after(NotebookPaths.around(Path.cwd()).project, skill, result)
     show(as_json, {"skill": found}, filter(None, [found]), "None follows.")
 
 
@@ -128,7 +128,7 @@ def next_skill(skill: str, result: str, as_json: bool) -> None:
 def patterns(as_json: bool) -> None:
     """List the mistakes that recur."""
     found = open_notebook().patterns()
-    show(as_json, listing(found), _pattern_lines(found), "No mistake has recurred.")
+    show(as_json, as_page(found), _pattern_lines(found), "No mistake has recurred.")
 
 
 @click.command()
@@ -157,7 +157,9 @@ def unused(as_json: bool) -> None:
         empty = f"All of it has mattered in {sessions}."
     show(as_json, found, lines, empty)
     if lines:
-        tell(f"That is over {sessions}. A rule may hold without being mentioned, so read before you cut.")
+        print_notice(
+            f"That is over {sessions}. A rule may hold without being mentioned, so read before you cut."
+        )
 
 
 def _report_lines(found: Compounding) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clanka_client.cli.notes import open_notebook
-from clanka_client.cli.output import json_option, show, tell
+from clanka_client.cli.output import json_option, print_notice, show
 from clanka_client.shapes import Exchanged
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def _report(done: Exchanged, as_json: bool, incoming: str, outgoing: str) -> Non
     kinds = {incoming: done["incoming"], outgoing: done["outgoing"], "conflict": done["conflicts"]}
     lines = (f"{verb:<9} {each}" for verb, names in kinds.items() for each in names)
     show(as_json, done, lines, "Both sides agree.")
-    tell(*done["notices"])
+    print_notice(*done["notices"])
 
 
 def _group(kind: str, purpose: str) -> click.Group:
@@ -41,7 +41,9 @@ def _group(kind: str, purpose: str) -> click.Group:
         channel.set_up(remote, name)
         chosen = {"remote": channel.remote, "branch": channel.branch, "name": channel.name}
         show(as_json, chosen, ["{remote}, branch {branch}, under the name {name}".format_map(chosen)])
-        tell(f"`clanka notes {kind} status` shows what would go, and `clanka notes {kind} push` sends it.")
+        print_notice(
+            f"`clanka notes {kind} status` shows what would go, and `clanka notes {kind} push` sends it."
+        )
 
     @group.command()
     @json_option

@@ -26,22 +26,22 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def harmless(text: str) -> str:
+def strip_controls(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
-def say(text: str) -> None:
-    click.echo(harmless(text))
+def echo(text: str) -> None:
+    click.echo(strip_controls(text))
 
 
-def tell(*notices: str) -> None:
+def print_notice(*notices: str) -> None:
     for notice in notices:
-        click.secho(harmless(notice), err=True, dim=True)
+        click.secho(strip_controls(notice), err=True, dim=True)
 
 
-def complain(error: ClankaError) -> None:
-    tell(*error.notices)
-    click.secho(harmless(f"Error: {error}"), err=True, fg="red")
+def print_error(error: ClankaError) -> None:
+    print_notice(*error.notices)
+    click.secho(strip_controls(f"Error: {error}"), err=True, fg="red")
 
 
 def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = None) -> None:
@@ -49,9 +49,9 @@ def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = 
     if as_json:
         click.echo(json.dumps(data, indent=2))
     elif lines := list(lines):
-        say("\n".join(lines))
+        echo("\n".join(lines))
     elif empty:
-        tell(empty)
+        print_notice(empty)
 
 
 def _destination(_context: click.Context, _option: click.Parameter, typed: str | None) -> Path | None:
@@ -84,7 +84,7 @@ def new_file(output: Path | None, name: str) -> Path:
     return path
 
 
-def listing(items: Iterable[object]) -> dict[str, object]:
+def as_page(items: Iterable[object]) -> dict[str, object]:
     return {"items": list(items), "next": None}
 
 

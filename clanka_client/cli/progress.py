@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
-from clanka_client.cli.output import tell
+from clanka_client.cli.output import print_notice
 from clanka_client.errors import ClankaError
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from clanka_client.companion import Companion
 
 
-def bars() -> "Progress":
+def progress_bars() -> "Progress":
     from rich.console import Console
     from rich.progress import Progress
 
@@ -22,22 +22,22 @@ def bars() -> "Progress":
 
 def wait_for_vectors(companion: "Companion") -> None:
     total = companion.state()["unembedded"]
-    with bars() as progress:
+    with progress_bars() as progress:
         bar = progress.add_task("Embedding", total=total)
         while left := companion.state()["unembedded"]:
             embedder = companion.client.status()["embedder"]
             if embedder["state"] not in ("ready", "loading", "downloading"):
                 if embedder["state"] == "off":
-                    return tell(embedder["detail"])
+                    return print_notice(embedder["detail"])
                 raise ClankaError(f"{embedder['detail']} Embedding goes on once that is mended.")
             progress.update(bar, completed=total - left)
             time.sleep(0.5)
     return None
 
 
-def follow_jobs(companion: "Companion", kind: str | None, doing: str) -> None:
+def wait_for_jobs(companion: "Companion", kind: str | None, doing: str) -> None:
     """Waits until the jobs of this kind, or all jobs, are done. A failure ends the wait, though not the job."""
-    with bars() as progress:
+    with progress_bars() as progress:
         bar = progress.add_task(doing, total=None)
         while jobs := [job for job in companion.jobs() if kind in (None, job["kind"])]:
             if all(job["error"] for job in jobs):

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from clanka_client.cli.connect import open_companion, read_text
-from clanka_client.cli.output import flat, json_option, show, tell
+from clanka_client.cli.output import flat, json_option, print_notice, show
 from clanka_client.shapes import CaseOutcome, Scores
 
 cases_argument = click.argument("cases", type=click.Path(exists=True, dir_okay=False, path_type=Path))
@@ -64,7 +64,7 @@ def evaluate(soul: str, cases: Path, changes: dict[str, Any], as_json: bool) -> 
     """Score recall on a file of cases. Exits 1 on a miss (with --set, under the changed settings)."""
     companion, text = open_companion(soul), read_text(cases)
     runs = [companion.evaluate(text, str(cases), each) for each in ([{}, changes] if changes else [{}])]
-    tell(*runs[-1]["notices"])
+    print_notice(*runs[-1]["notices"])
     show(as_json, {**runs[-1], "before": runs[0]} if changes else runs[-1], _lines(runs))
     sys.exit(runs[-1]["hit_rate"] < 1)
 
@@ -83,11 +83,11 @@ def tune(soul: str, cases: Path, write: bool, as_json: bool) -> None:
     ]
     show(as_json, tuned, lines + [f"{key} = {value}" for key, value in tuned["changes"].items()])
     if not tuned["changes"]:
-        tell("No change does better on cases that it was not chosen on.")
+        print_notice("No change does better on cases that it was not chosen on.")
     elif write:
-        tell("Written to config.toml.")
+        print_notice("Written to config.toml.")
     else:
-        tell("Nothing was written. --write puts these under [recall].")
+        print_notice("Nothing was written. --write puts these under [recall].")
 
 
 COMMANDS = [evaluate, tune]

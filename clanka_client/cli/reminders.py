@@ -4,13 +4,13 @@ import click
 
 from clanka_client.cli.connect import (
     companion_and_text,
-    defaulting_to,
+    group_with_default,
     id_argument,
     open_companion,
     soul_and_ids,
     soul_argument,
 )
-from clanka_client.cli.output import json_option, listing, reminder_line, show
+from clanka_client.cli.output import as_page, json_option, reminder_line, show
 
 REPEATS = "daily", "weekdays", "weekly", "monthly", "yearly"
 at_option = click.option(
@@ -21,7 +21,7 @@ at_option = click.option(
 )
 
 
-@click.group(cls=defaulting_to("list"))
+@click.group(cls=group_with_default("list"))
 def reminders() -> None:
     """List, set, move or cancel reminders."""
 
@@ -32,7 +32,7 @@ def reminders() -> None:
 def list_reminders(soul: str | None, as_json: bool) -> None:
     """List the reminders, the soonest first. The word `list` can be left out."""
     found = list(open_companion(soul).reminders())
-    show(as_json, listing(found), map(reminder_line, found), "No reminder is set.")
+    show(as_json, as_page(found), map(reminder_line, found), "No reminder is set.")
 
 
 @reminders.command()

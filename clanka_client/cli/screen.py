@@ -20,13 +20,13 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from clanka_client.cli.output import harmless, say, tell
+from clanka_client.cli.output import echo, print_notice, strip_controls
 
 WATCH_SECONDS = 0.5
 Streaming = tuple[Callable[[str], None], Callable[[], bool]]
 
 
-class WhileWaiting(Protocol):
+class IdleCallbacks(Protocol):
     """What a terminal does in the background, while it waits for a message."""
 
     def news(self) -> list[str]:
@@ -44,7 +44,7 @@ class Screen(Protocol):
     dreaming: bool
     left: bool  # Whether the user chose to leave. The end of a pipe or a lost terminal doesn't count.
 
-    def messages(self, waiting: WhileWaiting) -> Iterator[str]: ...
+    def messages(self, waiting: IdleCallbacks) -> Iterator[str]: ...
 
     def replay(self, role: str, text: str) -> None: ...
 
@@ -60,7 +60,7 @@ class Screen(Protocol):
 class Pipe:
     interactive = dreaming = left = False
 
-    def messages(self, waiting: WhileWaiting) -> Iterator[str]:
+    def messages(self, waiting: IdleCallbacks) -> Iterator[str]:
         lines = (line.decode("utf-8-sig", "surrogateescape") for line in sys.stdin.buffer)
         for line in lines:
             # A private key goes as one message, or only its first line could be recognised and redacted.
@@ -74,7 +74,7 @@ class Pipe:
         """Prints nothing, since a pipe gets only the replies that it asked for."""
 
     def show_reply(self, text: str) -> None:
-        say(text)
+        echo(text)
 
     def amended(self, text: str) -> str | None:
         return None
@@ -85,14 +85,14 @@ class Pipe:
         # The reply is printed only when whole, since a pipe can't take back what turns out to be reasoning.
         yield latest.append, (lambda: False)
         if latest[0]:
-            say(latest[0])
+            echo(latest[0])
 
 
 class Terminal:
     interactive, dreaming, left = True, False, False
 
     def __init__(self, name: str) -> None:
-        self._name = harmless(name)
+        self._name = strip_controls(name)
         self._console = Console(highlight=False)
         self._pending: list[Callable[[], None]] = []  # Each prints one message or notice.
         keys = KeyBindings()
@@ -103,11 +103,11 @@ class Terminal:
         )
         self._editor: PromptSession[str] = PromptSession([("bold", "edit> ")], key_bindings=keys)
 
-    def _collect_pending(self, waiting: WhileWaiting) -> None:
+    def _collect_pending(self, waiting: IdleCallbacks) -> None:
         self._pending += [partial(self.show_reply, text) for text in waiting.written_first()]
-        self._pending += [partial(tell, notice) for notice in waiting.news()]
+        self._pending += [partial(print_notice, notice) for notice in waiting.news()]
 
-    async def _watch(self, waiting: WhileWaiting) -> None:
+    async def _watch(self, waiting: IdleCallbacks) -> None:
         has_typed = False
         while True:
             await asyncio.sleep(WATCH_SECONDS)
@@ -123,7 +123,7 @@ class Terminal:
         while self._pending:
             self._pending.pop(0)()
 
-    def messages(self, waiting: WhileWaiting) -> Iterator[str]:
+    def messages(self, waiting: IdleCallbacks) -> Iterator[str]:
         def watch() -> None:
             self._prompt.app.create_background_task(self._watch(waiting))
 
@@ -131,14 +131,14 @@ class Terminal:
             try:
                 yield self._prompt.prompt(pre_run=watch)
             except KeyboardInterrupt:
-                tell("Ctrl-D or /quit leaves.")
+                print_notice("Ctrl-D or /quit leaves.")
             except EOFError:
                 self.left = sys.stdin.isatty()
                 return
 
     def _labelled(self, role: str, text: str) -> Text:
         label = ("you> ", "bold") if role == "user" else (f"{self._name}> ", "bold cyan")
-        line = Text.assemble(label, harmless(text))
+        line = Text.assemble(label, strip_controls(text))
         line.highlight_regex(r"\*[^*\n]+\*", "italic")
         return line
 
@@ -150,7 +150,7 @@ class Terminal:
 
     def amended(self, text: str) -> str | None:
         try:
-            return self._editor.prompt(default=harmless(text)).strip() or None
+            return self._editor.prompt(default=strip_controls(text)).strip() or None
         except (KeyboardInterrupt, EOFError):
             return None
 

@@ -5,9 +5,16 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import choose, connect, open_companion, read_text, soul_argument, user_option
-from clanka_client.cli.output import counted, json_option, show, tell
-from clanka_client.cli.progress import follow_jobs
+from clanka_client.cli.connect import (
+    choose_companion,
+    connect,
+    open_companion,
+    read_text,
+    soul_argument,
+    user_option,
+)
+from clanka_client.cli.output import counted, json_option, print_notice, show
+from clanka_client.cli.progress import wait_for_jobs
 
 
 @click.group()
@@ -26,7 +33,7 @@ def lint(soul: str | None, strict: bool, as_json: bool) -> None:
     """
     client = connect()
     listed = client.companions()
-    path = Path(soul if soul and Path(soul).is_file() else choose(listed, soul)["soul"])
+    path = Path(soul if soul and Path(soul).is_file() else choose_companion(listed, soul)["soul"])
     owner = next((each["id"] for each in listed if Path(each["soul"]).resolve() == path.resolve()), None)
     result = client.lint(read_text(path), owner)
     findings = result["findings"]
@@ -62,7 +69,7 @@ def update(soul: str | None, wait: bool, as_json: bool) -> None:
     result = companion.update_soul()
     total = result["left"]
     if total and wait:
-        follow_jobs(companion, "reread", "Reading again")
+        wait_for_jobs(companion, "reread", "Reading again")
         result["left"] = 0
     done = (
         f"{'Read' if wait else 'Reading'} {counted(total, 'memory', 'memories')} again."
@@ -78,10 +85,10 @@ def update(soul: str | None, wait: bool, as_json: bool) -> None:
 def fork(soul: str | None, as_json: bool) -> None:
     """Archive the companion as it was, read-only, and start a blank one with the changed persona."""
     forked = open_companion(soul).fork_soul()
-    tell(
+    print_notice(
         f"{forked['name']} starts blank as {forked['id']}. The old one can still be read, as {forked['archived']}."
     )
-    tell(*forked["notices"])
+    print_notice(*forked["notices"])
     show(as_json, forked, [forked["soul"]])
 
 
@@ -120,17 +127,19 @@ def draft(name: str, brief: str, as_json: bool) -> None:
     """Have the model write a soul, create its companion, and print the soul's path."""
     from rich.console import Console
 
-    from clanka_client.cli.model_download import follow_download
+    from clanka_client.cli.model_download import wait_for_download
 
     client = connect()
     client.load_model()
-    follow_download(client)
+    wait_for_download(client)
     with Console(stderr=True).status("Writing"):
         drafted = client.draft(name, brief)
-    tell(f"Created {drafted['name']} ({drafted['id']}). Read the soul, and edit it before your first chat.")
-    tell(*drafted["notices"])
+    print_notice(
+        f"Created {drafted['name']} ({drafted['id']}). Read the soul, and edit it before your first chat."
+    )
+    print_notice(*drafted["notices"])
     for each in drafted["findings"]:
-        tell(f"{drafted['soul']}:{each['line']}: {each['severity']}: {each['message']}")
+        print_notice(f"{drafted['soul']}:{each['line']}: {each['severity']}: {each['message']}")
     show(as_json, drafted, [drafted["soul"]])
 
 
@@ -143,7 +152,7 @@ def lore(soul: str, file: Path, user: str | None, as_json: bool) -> None:
     """Add the lore of a World Info file, or of a card's lorebook. An entry comes up when its keys are mentioned."""
     added = open_companion(soul).add_lore(file.read_bytes(), user)
     show(as_json, added, [f"Entries added to {added['path']}: {added['added']}"])
-    tell(*added["notices"])
+    print_notice(*added["notices"])
 
 
 COMMANDS = [soul]

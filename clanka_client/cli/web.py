@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import click
 
-from clanka_client.cli.connect import choose, connect, soul_argument
-from clanka_client.cli.output import json_option, show, tell
+from clanka_client.cli.connect import choose_companion, connect, soul_argument
+from clanka_client.cli.output import json_option, print_notice, show
 from clanka_client.detached_process import popen_options
 
 
@@ -23,11 +23,11 @@ def web(soul: str | None, no_open: bool, url: str | None, as_json: bool) -> None
     if url and not re.fullmatch(r"https?://[\w.:\[\]-]+/?", url):
         raise click.UsageError("--url must be like https://home.example:7438.")
     client = connect()
-    start = f"&companion={choose(client.companions(), soul)['id']}" if soul else ""
+    start = f"&companion={choose_companion(client.companions(), soul)['id']}" if soul else ""
     link = client.sign_in_link()
     link["url"] = f"{(url or client.url).rstrip('/')}/#{urlsplit(link['url']).fragment}{start}"
     show(as_json, link, [link["url"]])
-    tell("The link works once, within ten minutes. That browser then stays signed in for 90 days.")
+    print_notice("The link works once, within ten minutes. That browser then stays signed in for 90 days.")
     if not (no_open or url or as_json):
         # Detached, since a text browser would take over this terminal and a new window would block it.
         command = [sys.executable, "-P", "-m", "webbrowser", "-t", link["url"]]

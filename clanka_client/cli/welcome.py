@@ -8,12 +8,12 @@ from urllib.parse import unquote
 import click
 
 from clanka_client import shapes
-from clanka_client.cli.connect import CARD_ENDINGS, read_text
-from clanka_client.cli.output import complain, say, tell
+from clanka_client.cli.connect import CARD_SUFFIXES, read_text
+from clanka_client.cli.output import echo, print_error, print_notice
 from clanka_client.client import Client
 from clanka_client.errors import ClankaError, DaemonGone
 
-STARTER, LONGEST_NAME = "Wren", 80
+DEFAULT_NAME, MAX_NAME_CHARS = "Wren", 80
 
 
 def offer_installed_servers(client: Client) -> None:
@@ -23,7 +23,9 @@ def offer_installed_servers(client: Client) -> None:
     except ClankaError as error:
         if error.code != "not_found":
             raise
-        return tell("Clanka was upgraded while it ran. `clanka daemon restart` brings in the new version.")
+        return print_notice(
+            "Clanka was upgraded while it ran. `clanka daemon restart` brings in the new version."
+        )
     for each in servers:
         question = f"{each['title']} is installed. Use one of its models, and not download the built-in one?"
         while click.confirm(question, default=True):
@@ -32,11 +34,13 @@ def offer_installed_servers(client: Client) -> None:
             except DaemonGone:
                 raise
             except ClankaError as error:
-                complain(error)
+                print_error(error)
                 question = f"Try {each['title']} again?"
             else:
                 command = f"clanka model use {each['server']} --model NAME"
-                return tell(*chosen["notices"], f"Using {chosen['model']}. `{command}` takes another.")
+                return print_notice(
+                    *chosen["notices"], f"Using {chosen['model']}. `{command}` takes another."
+                )
     return None
 
 
@@ -48,7 +52,7 @@ def _dropped_file(typed: str) -> Path:
     for spelling in spellings:
         with suppress(ValueError, OSError, RuntimeError):
             path = Path(spelling).expanduser()
-            if path.suffix.lower() in (*CARD_ENDINGS, ".md", ".txt") and path.is_file():
+            if path.suffix.lower() in (*CARD_SUFFIXES, ".md", ".txt") and path.is_file():
                 return path
     raise ClankaError(
         "That is neither one of the numbers nor the path of a character card or a Markdown file."
@@ -58,17 +62,17 @@ def _dropped_file(typed: str) -> Path:
 def _ask_name(question: str, default: str) -> str:
     while True:
         typed: str = click.prompt(question, default, show_default=bool(default), prompt_suffix=" ")
-        if len(name := typed.strip()) <= LONGEST_NAME:
+        if len(name := typed.strip()) <= MAX_NAME_CHARS:
             return name or default
-        tell(f"A name can have at most {LONGEST_NAME} characters.")
+        print_notice(f"A name can have at most {MAX_NAME_CHARS} characters.")
 
 
 def _create(client: Client, chosen: str, personas: dict[str, shapes.ReadyPersona]) -> shapes.Created:
     if persona := personas.get(chosen.rstrip(".")):
-        return client.create(_ask_name("What will you call them?", STARTER), persona=persona["id"])
+        return client.create(_ask_name("What will you call them?", DEFAULT_NAME), persona=persona["id"])
     source = _dropped_file(chosen)
-    if source.suffix.lower() not in CARD_ENDINGS:
-        return client.create(_ask_name("What will you call them?", STARTER), read_text(source))
+    if source.suffix.lower() not in CARD_SUFFIXES:
+        return client.create(_ask_name("What will you call them?", DEFAULT_NAME), read_text(source))
     name = _ask_name("What will you call them? Enter keeps the card's name.", "")
     user = _ask_name("What should they call you? Enter skips this.", "")
     return client.create_from_card(name or None, source.read_bytes(), user or None)
@@ -76,8 +80,8 @@ def _create(client: Client, chosen: str, personas: dict[str, shapes.ReadyPersona
 
 def ask_for_companion(client: Client) -> shapes.Created:
     personas = {str(number): each for number, each in enumerate(client.welcome()["personas"], 1)}
-    say("Welcome to Clanka. Who would you like to talk to?")
-    say("\n".join(f"  {number}. {each['summary']}" for number, each in personas.items()))
+    echo("Welcome to Clanka. Who would you like to talk to?")
+    echo("\n".join(f"  {number}. {each['summary']}" for number, each in personas.items()))
     while True:
         try:
             chosen = click.prompt("Choose a number, or drop in a character card", default="1").strip()
@@ -85,4 +89,4 @@ def ask_for_companion(client: Client) -> shapes.Created:
         except DaemonGone:
             raise
         except ClankaError as error:
-            complain(error)
+            print_error(error)

@@ -16,10 +16,10 @@ from clanka_client.errors import ClankaError
 from clanka_client.hermes import scanner
 from clanka_client.hermes.config import Config, Settings
 from clanka_common.atomic_files import write_private
-from clanka_common.home import PLACES, variables
+from clanka_common.home import PATH_VARIABLES, read_env
 
-LINK = "clanka.json"
-LEAST_WINDOW = 64_000  # Hermes refuses to start with less.
+LINK_FILE = "clanka.json"
+MIN_CONTEXT_WINDOW = 64_000  # Hermes refuses to start with less.
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 _RESERVED = ("default", "hermes", "root", "sudo", "test", "tmp")
 # The SHA-256 of the SOUL.md that Hermes gives a new profile.
@@ -61,9 +61,9 @@ def _profiles_folder() -> Path:
     return home.parent if home.parent.name == "profiles" else home / "profiles"
 
 
-def linked() -> list[str]:
+def list_names() -> list[str]:
     """Returns the names of the profiles that Clanka has made."""
-    return sorted(path.parent.name for path in _profiles_folder().glob(f"*/{LINK}"))
+    return sorted(path.parent.name for path in _profiles_folder().glob(f"*/{LINK_FILE}"))
 
 
 def _folder(name: str) -> Path:
@@ -77,9 +77,11 @@ def _folder(name: str) -> Path:
 
 def _read_link(folder: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads((folder / LINK).read_bytes())) if (folder / LINK).exists() else {}
+        return dict(json.loads((folder / LINK_FILE).read_bytes())) if (folder / LINK_FILE).exists() else {}
     except (ValueError, TypeError):
-        raise ClankaError(f"{folder / LINK} is damaged. Delete it, and make the profile again.") from None
+        raise ClankaError(
+            f"{folder / LINK_FILE} is damaged. Delete it, and make the profile again."
+        ) from None
 
 
 def _model_settings(url: str, key: str, model: str, window: int | None) -> Settings:
@@ -88,7 +90,7 @@ def _model_settings(url: str, key: str, model: str, window: int | None) -> Setti
         "model.default": model,
         "model.base_url": f"{url}/v1",
         "model.api_key": key,
-        "model.context_length": max(window or 0, LEAST_WINDOW),
+        "model.context_length": max(window or 0, MIN_CONTEXT_WINDOW),
         "model.max_tokens": 8192,  # Unset, it asks for more than most servers allow.
         # Scheduled jobs, subagents and summaries all use the user's role. The plugin relabels the user's own turns.
         "model.default_headers.X-Clanka-Type": "hermes",
@@ -130,9 +132,9 @@ def _model_warnings(client: Client) -> list[str]:
         return [
             "Warning: the built-in model can't call tools, or hold Hermes's prompt. Choose one with `clanka model use`."
         ]
-    if (window := model["context_window"] or LEAST_WINDOW) < LEAST_WINDOW:
+    if (window := model["context_window"] or MIN_CONTEXT_WINDOW) < MIN_CONTEXT_WINDOW:
         return [
-            f"Warning: Hermes expects a window of {LEAST_WINDOW:,} tokens, and Clanka's model has {window:,}."
+            f"Warning: Hermes expects a window of {MIN_CONTEXT_WINDOW:,} tokens, and Clanka's model has {window:,}."
         ]
     return []
 
@@ -179,11 +181,11 @@ def make(client: Client, name: str, companion: str | None) -> Profile:
 
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     notices = _write_soul(folder / "SOUL.md", persona, link.get("persona"))
-    env = variables(*PLACES, "CLANKA_URL", "CLANKA_CA")
+    env = read_env(*PATH_VARIABLES, "CLANKA_URL", "CLANKA_CA")
     start = [] if "CLANKA_URL" in env else [sys.executable, "-P", "-m", "clanka_client", "daemon", "start"]
     link |= {"url": client.url, "companion": companion, "persona": persona, "settings": wanted}
     link |= {"start": start, "env": env, "ca": env.get("CLANKA_CA")}
-    write_private(folder / LINK, json.dumps(link, indent=2))
+    write_private(folder / LINK_FILE, json.dumps(link, indent=2))
     _copy_plugin(folder / "plugins" / "clanka")
     config.save()
 

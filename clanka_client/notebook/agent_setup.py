@@ -14,12 +14,12 @@ from typing import Any
 
 from clanka_client.errors import ClankaError
 from clanka_client.notebook import skills
-from clanka_client.notebook.hook import EDITS, EVENTS
-from clanka_common.home import PLACES, variables
-from clanka_common.notebook_paths import INDEX, NotebookPaths
+from clanka_client.notebook.hook import EDIT_TOOLS, EVENTS
+from clanka_common.home import PATH_VARIABLES, read_env
+from clanka_common.notebook_paths import INDEX_FILE, NotebookPaths
 
-SETTINGS, SERVERS, SERVER = ".claude/settings.local.json", ".mcp.json", "clanka-notes"
-TIMEOUT = 10
+SETTINGS_FILE, MCP_FILE, MCP_SERVER_NAME = ".claude/settings.local.json", ".mcp.json", "clanka-notes"
+HOOK_TIMEOUT_SECONDS = 10
 _OUR_HOOK = re.compile(r"\bclanka(?:_client|\.exe)?['\"]? hook\b", re.IGNORECASE)
 _BEGIN, _END = "<!-- clanka notes: begin -->", "<!-- clanka notes: end -->"
 _BLOCK = re.compile(rf"(?:\r?\n)?{_BEGIN}.*?{_END}(?:\r?\n)?", re.DOTALL)
@@ -36,7 +36,7 @@ This project keeps what it has learnt in `{folder}/`. Use the MCP server `clanka
 
 
 @dataclass(frozen=True)
-class Wiring:
+class AgentSetup:
     """Which coding agents a project is set up for, and with which companion."""
 
     claude: bool = False  # For Claude Code.
@@ -95,7 +95,7 @@ def _program() -> list[str]:
 
 
 def _variables(paths: NotebookPaths) -> dict[str, str]:
-    return variables(*PLACES) | dict.fromkeys(variables("ANKORA_DIR"), str(paths.folder))
+    return read_env(*PATH_VARIABLES) | dict.fromkeys(read_env("ANKORA_DIR"), str(paths.folder))
 
 
 def hook_for(paths: NotebookPaths, companion: str | None, platform: str = sys.platform) -> dict[str, Any]:
@@ -104,9 +104,18 @@ def hook_for(paths: NotebookPaths, companion: str | None, platform: str = sys.pl
     if platform == "win32":
         for name, value in _variables(paths).items():
             command += ["--env", f"{name}={value}"]
-        return {"type": "command", "command": command[0], "args": command[1:], "timeout": TIMEOUT}
+        return {
+            "type": "command",
+            "command": command[0],
+            "args": command[1:],
+            "timeout": HOOK_TIMEOUT_SECONDS,
+        }
     settings = [f"{name}={shlex.quote(value)}" for name, value in _variables(paths).items()]
-    return {"type": "command", "command": " ".join([*settings, shlex.join(command)]), "timeout": TIMEOUT}
+    return {
+        "type": "command",
+        "command": " ".join([*settings, shlex.join(command)]),
+        "timeout": HOOK_TIMEOUT_SECONDS,
+    }
 
 
 def _command_line(hook: dict[str, Any]) -> str:
@@ -126,14 +135,14 @@ def _groups(hooks: dict[str, Any], event: str) -> list[dict[str, Any]]:
         ):
             return groups
     raise ClankaError(
-        f"{SETTINGS}: `hooks.{event}` is not a list of hook groups. Mend it first; nothing was changed."
+        f"{SETTINGS_FILE}: `hooks.{event}` is not a list of hook groups. Mend it first; nothing was changed."
     )
 
 
 def _with_hooks(hooks: dict[str, Any], wanted: dict[str, Any] | None) -> dict[str, Any]:
     updated = dict(hooks)
     for event in EVENTS:
-        matcher = {"matcher": "|".join(EDITS)} if event == "PostToolUse" else {}
+        matcher = {"matcher": "|".join(EDIT_TOOLS)} if event == "PostToolUse" else {}
         group = matcher | {"hooks": [wanted]}
         kept = []
         for each in _groups(hooks, event):
@@ -156,8 +165,8 @@ def _with_server(servers: dict[str, Any], paths: NotebookPaths, wanted: bool) ->
     env = {name: value for name, value in _variables(paths).items() if name in ("CLANKA_HOME", "ANKORA_DIR")}
     ours = {"command": program, "args": [*arguments, "notes", "mcp"], **({"env": env} if env else {})}
     if wanted:
-        return servers | {SERVER: ours}
-    return {name: each for name, each in servers.items() if name != SERVER}
+        return servers | {MCP_SERVER_NAME: ours}
+    return {name: each for name, each in servers.items() if name != MCP_SERVER_NAME}
 
 
 def _with_block(text: str, body: str | None) -> str:
@@ -170,28 +179,28 @@ def _with_block(text: str, body: str | None) -> str:
     return before + block + "".join(after)
 
 
-def current(paths: NotebookPaths) -> Wiring:
+def current(paths: NotebookPaths) -> AgentSetup:
     """Reads from the project's files how it is set up now."""
-    hooks = _parse_object(_read(paths.project / SETTINGS), SETTINGS, "hooks").get("hooks", {})
+    hooks = _parse_object(_read(paths.project / SETTINGS_FILE), SETTINGS_FILE, "hooks").get("hooks", {})
     groups = [group for event in EVENTS for group in _groups(hooks, event)]
     commands = [_command_line(hook) for group in groups for hook in group.get("hooks", []) if _is_ours(hook)]
     companion = re.search(r"--companion '?([^\s']+)", " ".join(commands))
     claude, agents = (_read(paths.project / name) for name in ("CLAUDE.md", "AGENTS.md"))
-    lite = not commands and _BEGIN in claude and f"/{INDEX}\n{_END}" in claude.replace("\r", "")
-    return Wiring(bool(commands) or lite, lite, _BEGIN in agents, companion[1] if companion else None)
+    lite = not commands and _BEGIN in claude and f"/{INDEX_FILE}\n{_END}" in claude.replace("\r", "")
+    return AgentSetup(bool(commands) or lite, lite, _BEGIN in agents, companion[1] if companion else None)
 
 
-def overruled(paths: NotebookPaths) -> list[str]:
+def disabled_hook_warnings(paths: NotebookPaths) -> list[str]:
     """Returns a warning if one of Claude Code's settings keeps hooks from running."""
     shared = ".claude/settings.json"
-    for path in (paths.project / SETTINGS, paths.project / shared, Path.home() / shared):
+    for path in (paths.project / SETTINGS_FILE, paths.project / shared, Path.home() / shared):
         disabled = _parse_object(_read(path), str(path), "hooks").get("disableAllHooks")
         if disabled is not None:
             return [f"{path} switches all hooks off, with `disableAllHooks`."] if disabled else []
     return []
 
 
-def plan(paths: NotebookPaths, wanted: Wiring) -> Plan:
+def plan(paths: NotebookPaths, wanted: AgentSetup) -> Plan:
     """Works out the file changes that would set the project up as `wanted`. It writes nothing."""
     planned, project = Plan(), paths.project
 
@@ -207,17 +216,18 @@ def plan(paths: NotebookPaths, wanted: Wiring) -> Plan:
     hook = hook_for(paths, wanted.companion) if wanted.claude and not wanted.lite else None
     served = wanted.claude or wanted.other
     edit(
-        SETTINGS, lambda text: _with_key(text, SETTINGS, "hooks", lambda section: _with_hooks(section, hook))
+        SETTINGS_FILE,
+        lambda text: _with_key(text, SETTINGS_FILE, "hooks", lambda section: _with_hooks(section, hook)),
     )
     edit(
-        SERVERS,
+        MCP_FILE,
         lambda text: _with_key(
-            text, SERVERS, "mcpServers", lambda section: _with_server(section, paths, served)
+            text, MCP_FILE, "mcpServers", lambda section: _with_server(section, paths, served)
         ),
     )
     folder = Path(relpath(paths.folder, project)).as_posix()
     instructions = _INSTRUCTIONS.format(folder=folder)
-    with_index = f"{instructions}\n@{folder}/{INDEX}\n" if wanted.claude and wanted.lite else None
+    with_index = f"{instructions}\n@{folder}/{INDEX_FILE}\n" if wanted.claude and wanted.lite else None
     for_others = instructions if wanted.other else None
     # One of these files is often a link to the other.
     if (project / "CLAUDE.md").resolve() == (project / "AGENTS.md").resolve():
@@ -232,7 +242,7 @@ def plan(paths: NotebookPaths, wanted: Wiring) -> Plan:
     for name in sorted({*shipped, *installed}):
         text = _read(project / name)
         new_text = shipped.get(name, "") if wanted.claude else ""
-        if text and not skills.is_untouched(text):
+        if text and not skills.is_unedited(text):
             if name in shipped:
                 planned.notices.append(f"{name} has been edited, so it is left as it is.")
         elif text.replace("\r\n", "\n") != new_text:
@@ -240,7 +250,7 @@ def plan(paths: NotebookPaths, wanted: Wiring) -> Plan:
     return planned
 
 
-def carry_out(paths: NotebookPaths, planned: Plan) -> None:
+def apply_plan(paths: NotebookPaths, planned: Plan) -> None:
     """Writes the planned changes, unless one of the files has changed since they were planned."""
     if any(_read(path) != before for path, (before, _) in planned.changes.items()):
         raise ClankaError("A file changed while you were reading, so nothing was done. Run it again.")

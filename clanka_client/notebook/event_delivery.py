@@ -13,8 +13,8 @@ from clanka_common.atomic_files import write_private
 from clanka_common.home import Home
 from clanka_common.notebook_paths import NotebookPaths
 
-WAITS, WAITS_AT_THE_END, WAITS_UNHEARD, STARTS_AGAIN_AFTER = 3.0, 1.0, 60.0, 60.0  # Seconds.
-LATER = "--later"
+TIMEOUT, SESSION_END_TIMEOUT, BACKGROUND_TIMEOUT, RETRY_START_AFTER = 3.0, 1.0, 60.0, 60.0  # Seconds.
+LATER_FLAG = "--later"
 
 
 class Unanswered(Exception):
@@ -72,7 +72,7 @@ def _deliver_in_background(arguments: list[str], raw_event: bytes) -> None:
 
     from clanka_client.detached_process import popen_options
 
-    command = [sys.executable, "-P", "-m", "clanka_client", "hook", *arguments, LATER]
+    command = [sys.executable, "-P", "-m", "clanka_client", "hook", *arguments, LATER_FLAG]
     process = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, **popen_options())
     assert process.stdin
     with process.stdin:
@@ -83,7 +83,7 @@ def _failure_file(home: Home) -> Path:
     return home.runtime.with_name("failed.txt")
 
 
-def deliver_later(home: Home, paths: NotebookPaths, event: dict[str, Any]) -> None:
+def start_and_deliver(home: Home, paths: NotebookPaths, event: dict[str, Any]) -> None:
     """Starts the daemon and sends the event. Nobody sees this process, so a failure is saved for the next hook."""
     from clanka_client.daemon import start
 
@@ -93,7 +93,7 @@ def deliver_later(home: Home, paths: NotebookPaths, event: dict[str, Any]) -> No
         write_private(_failure_file(home), str(error))
     else:
         _failure_file(home).unlink(missing_ok=True)
-        _send(home, url, paths, event | {"unheard": True}, WAITS_UNHEARD)
+        _send(home, url, paths, event | {"unheard": True}, BACKGROUND_TIMEOUT)
 
 
 def deliver(
@@ -104,9 +104,9 @@ def deliver(
     try:
         if url := _address(home):
             failure.unlink(missing_ok=True)
-            return _send(home, url, paths, event, WAITS_AT_THE_END if event["kind"] == "end" else WAITS)
+            return _send(home, url, paths, event, SESSION_END_TIMEOUT if event["kind"] == "end" else TIMEOUT)
         why = failure.read_text(encoding="utf-8") if failure.exists() else ""
-        if not why or time.time() - failure.stat().st_mtime > STARTS_AGAIN_AFTER:
+        if not why or time.time() - failure.stat().st_mtime > RETRY_START_AFTER:
             _deliver_in_background(arguments, raw_event)
     except OSError:
         why = "The daemon did not answer in time. `clanka notes health` checks it."

@@ -11,13 +11,13 @@ from clanka_client.errors import ClankaError
 from clanka_client.shapes import Exchanged
 from clanka_common.git import git, without_password
 from clanka_common.home import Home
-from clanka_common.notebook_paths import agreed_in
+from clanka_common.notebook_paths import sync_state_file
 
 if TYPE_CHECKING:
     from clanka_client.notebook.notebook import Notebook
 
 BRANCHES = {"sync": "clanka-notes", "team": "clanka-team"}
-NAMELESS, PUSHES = "project", 4
+DEFAULT_NAME, PUSH_TRIES = "project", 4
 _SEEN = "refs/seen"  # The remote's newest commit, as last known.
 # No link from a remote is followed, no line ending is changed, and no hook or ignore list of the user's applies.
 _SETTINGS = {
@@ -85,7 +85,7 @@ class Channel:
 
     def set_up(self, remote: str, name: str | None) -> None:
         project, remote = self._notebook.place.project, _absolute(remote, Path.cwd())
-        name_is_valid = re.fullmatch(r"\w[\w.-]{0,99}", name or NAMELESS)
+        name_is_valid = re.fullmatch(r"\w[\w.-]{0,99}", name or DEFAULT_NAME)
         if not remote.strip() or remote.startswith("-") or not name_is_valid:
             raise ClankaError(
                 "A remote is a git URL or a path, and a name is letters, digits, dots and dashes."
@@ -98,18 +98,18 @@ class Channel:
         origin = _name_of(project_remotes.get("remote.origin.url", ""))
         others = [each for each in self._clones(self._kind, remote) if each != self._mirror]
         name = name or self.name or origin
-        if not name and any(_setting(each, "clanka.name") == NAMELESS for each in others):
+        if not name and any(_setting(each, "clanka.name") == DEFAULT_NAME for each in others):
             raise ClankaError(
                 "Another folder on this machine uses that remote. Give this project a --name of its own, "
-                f"or `--name {NAMELESS}` if the two are one project."
+                f"or `--name {DEFAULT_NAME}` if the two are one project."
             )
         git(project, "ls-remote", "--", remote, self.branch)
         with self._locked():
-            if (_setting(self._mirror, "remote.origin.url"), self.name) == (remote, name or NAMELESS):
+            if (_setting(self._mirror, "remote.origin.url"), self.name) == (remote, name or DEFAULT_NAME):
                 return
             shutil.rmtree(self._mirror, ignore_errors=True)
             git(self._mirror.parent, "init", "-q", "--template=", self._mirror.name)
-            settings = _SETTINGS | {"clanka.name": name or NAMELESS, "remote.origin.url": remote}
+            settings = _SETTINGS | {"clanka.name": name or DEFAULT_NAME, "remote.origin.url": remote}
             if not git(self._mirror, "config", "user.email", may_fail=True):
                 settings |= {"user.name": "Clanka", "user.email": "clanka@localhost"}
             for key, value in settings.items():
@@ -121,10 +121,12 @@ class Channel:
             git(mirror, "fetch", "-q", "origin", ref)
             git(mirror, "reset", "-q", "--hard", "FETCH_HEAD")
             if git(mirror, "rev-list", "-1", f"HEAD..{_SEEN}", may_fail=True):
-                agreed_in(mirror).unlink(missing_ok=True)  # A rewound remote must not delete local notes.
+                sync_state_file(mirror).unlink(
+                    missing_ok=True
+                )  # A rewound remote must not delete local notes.
             git(mirror, "update-ref", _SEEN, "HEAD")
         else:  # A deleted branch must not delete local notes either.
-            agreed_in(mirror).unlink(missing_ok=True)
+            sync_state_file(mirror).unlink(missing_ok=True)
             git(mirror, "update-ref", "-d", "HEAD")
             git(mirror, "read-tree", "--empty")
         git(mirror, "clean", "-qfdx")
@@ -165,4 +167,4 @@ class Channel:
     def push(self) -> Exchanged:
         """Pulls, and then sends the local changes."""
         with self._locked():
-            return self._send(PUSHES)
+            return self._send(PUSH_TRIES)

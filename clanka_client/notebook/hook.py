@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from clanka_client.errors import ClankaError
-from clanka_client.notebook.event_delivery import LATER, Unanswered, deliver, deliver_later
+from clanka_client.notebook.event_delivery import LATER_FLAG, Unanswered, deliver, start_and_deliver
 from clanka_common.home import Home
-from clanka_common.notebook_paths import INDEX, LAST_SESSION, NOTES, NotebookPaths
+from clanka_common.notebook_paths import INDEX_FILE, LAST_SESSION, NOTES_FOLDER, NotebookPaths
 
 # For each event of Claude Code's: Clanka's name for it, and the field that holds its text.
 EVENTS = {
@@ -23,30 +23,34 @@ EVENTS = {
     "StopFailure": ("failure", "error"),
     "SessionEnd": ("end", "reason"),
 }
-EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-UNHEARD = ("compacting", "failure", "end")  # Claude Code discards what a hook prints for these.
+EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+SILENT_EVENTS = ("compacting", "failure", "end")  # Claude Code discards what a hook prints for these.
 TASK_NOTIFICATION = "<task-notification>"  # Claude Code reports a background task as if it were a prompt.
-EACH_END, FROM_A_FILE = 20_000, 4000  # Characters.
+CHARS_KEPT_PER_END, MAX_FILE_CHARS = 20_000, 4000  # Characters.
 
 
 def _clipped(value: object) -> str:
     text = value.encode(errors="replace").decode() if isinstance(value, str) else ""
-    if len(text) <= 2 * EACH_END:
+    if len(text) <= 2 * CHARS_KEPT_PER_END:
         return text
     # Cut at spaces, since the daemon could not recognise and redact half of a secret.
-    return f"{text[:EACH_END].rpartition(' ')[0]}\n{text[-EACH_END:].partition(' ')[2]}"
+    return f"{text[:CHARS_KEPT_PER_END].rpartition(' ')[0]}\n{text[-CHARS_KEPT_PER_END:].partition(' ')[2]}"
 
 
 def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | None:
     kind, field = EVENTS.get(payload.get("hook_event_name", ""), ("", ""))
     tool_input = payload.get("tool_input") or {}
-    if not kind or payload.get("is_interrupt") or (kind == "edit" and payload.get("tool_name") not in EDITS):
+    if (
+        not kind
+        or payload.get("is_interrupt")
+        or (kind == "edit" and payload.get("tool_name") not in EDIT_TOOLS)
+    ):
         return None
     if kind == "prompt" and _clipped(payload.get(field)).lstrip().startswith(TASK_NOTIFICATION):
         return None
     file = tool_input.get("file_path") or tool_input.get("notebook_path")
     return {
-        "unheard": kind in UNHEARD,
+        "unheard": kind in SILENT_EVENTS,
         "kind": "compacted" if kind == "start" and payload.get("source") == "compact" else kind,
         "session": _clipped(payload.get("session_id"))[:200],
         "text": _clipped(payload.get(field)),
@@ -58,9 +62,9 @@ def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | N
 
 def _briefing_from_files(home: Home, paths: NotebookPaths) -> str:
     """Reads the last session's note and the index. It follows no link, which may have come with the repository."""
-    files = paths.personal(home) / NOTES / f"{LAST_SESSION}.md", paths.folder / INDEX
+    files = paths.personal(home) / NOTES_FOLDER / f"{LAST_SESSION}.md", paths.folder / INDEX_FILE
     texts = [
-        each.read_text("utf-8", "replace").split("\n---\n", 1)[-1].strip()[:FROM_A_FILE]
+        each.read_text("utf-8", "replace").split("\n---\n", 1)[-1].strip()[:MAX_FILE_CHARS]
         for each in files
         if each.is_file() and not each.is_symlink()
     ]
@@ -79,8 +83,8 @@ def _answer(arguments: list[str], raw_event: bytes, payload: dict[str, Any]) -> 
     # Prefer the project's folder, since the agent's working folder changes.
     start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.get("cwd") or "."
     home, paths = Home.find(), NotebookPaths.around(Path(start))
-    if LATER in arguments:
-        deliver_later(home, paths, event)
+    if LATER_FLAG in arguments:
+        start_and_deliver(home, paths, event)
         return {}
     try:
         answer = deliver(home, paths, event, arguments, raw_event)

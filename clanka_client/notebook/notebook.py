@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from clanka_client import shapes
 from clanka_client.daemon_routes import DaemonRoutes
-from clanka_client.payloads import Answer, Json, given
+from clanka_client.payloads import Answer, Json, without_none
 from clanka_common.notebook_paths import NotebookPaths
 
 
@@ -47,7 +47,7 @@ class Notebook:
 
     def recall(self, query: str, limit: int = 5, type: str | None = None) -> shapes.NotesFound:
         """Finds notes by keyword and meaning, best first."""
-        return self._call("POST", "/recall", given(query=query, limit=limit, type=type))
+        return self._call("POST", "/recall", without_none(query=query, limit=limit, type=type))
 
     def notes(
         self, type: str | None = None, tag: str | None = None, *, history: bool = False

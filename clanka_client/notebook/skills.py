@@ -26,13 +26,13 @@ def shipped() -> dict[str, str]:
     }
 
 
-def is_untouched(text: str) -> bool:
+def is_unedited(text: str) -> bool:
     text = text.replace("\r\n", "\n")
     mark = _MARK.search(text)
     return mark is not None and mark[1] == _digest(text[: mark.start()])
 
 
-def file_of(project: Path, skill: str) -> Path | None:
+def find_file(project: Path, skill: str) -> Path | None:
     """Finds a skill's SKILL.md, in the project or else in the user's home folder."""
     name = skill.lstrip("/")
     if re.fullmatch(r"\w[\w.-]*", name):
@@ -43,9 +43,9 @@ def file_of(project: Path, skill: str) -> Path | None:
     return None
 
 
-def following(project: Path, skill: str, result: str) -> str | None:
+def next_after(project: Path, skill: str, result: str) -> str | None:
     """Returns the next skill, which this one's front matter names under `on_pass` or `on_fail`."""
-    if not (path := file_of(project, skill)):
+    if not (path := find_file(project, skill)):
         raise ClankaError(f"There is no skill {skill} in {project / FOLDER}.")
     front_matter = path.read_text(encoding="utf-8-sig").lstrip().removeprefix("---").partition("\n---")[0]
     named = re.search(rf"""(?im)^\s*on[_-]{result}\s*:[ \t"'/]*([\w.-]+)""", front_matter)

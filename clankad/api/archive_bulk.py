@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.common_models import Body, Confirmable, Id, Ids, StoreName
+from clankad.api.auth import CompanionDep, DaemonDep, needs
+from clankad.api.common_models import Confirmable, Id, Ids, RequestBody, StoreName
 from clankad.doctor import relabelling
 from clankad.doctor.erasure import archive_requests
 from clankad.jobs import learning_requests
@@ -15,7 +15,7 @@ router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
 Label = Annotated[str | None, Field(min_length=1, max_length=400)]
 
 
-class SomeBatches(Body):
+class SomeBatches(RequestBody):
     batches: Ids | None = Field(None, description="By default, all.")
 
 
@@ -37,37 +37,41 @@ class NewLabel(Confirmable):
 
 
 @router.post("/learn", summary="Have the companion go through imported batches", **needs("write"))
-async def learn(companion: TheCompanion, daemon: TheDaemon, body: TheseBatches) -> learning_requests.Lesson:
+async def learn(companion: CompanionDep, daemon: DaemonDep, body: TheseBatches) -> learning_requests.Lesson:
     return await learning_requests.start(daemon.worker, companion, body.batches, body.confirm)
 
 
 @router.post("/learn/pause", summary="Pause learning", **needs("write"))
 async def pause_learning(
-    companion: TheCompanion, daemon: TheDaemon, body: SomeBatches | None = None
+    companion: CompanionDep, daemon: DaemonDep, body: SomeBatches | None = None
 ) -> learning_requests.Switched:
-    return await learning_requests.switch(daemon.worker, companion, body.batches if body else None, on=False)
+    return await learning_requests.pause_or_resume(
+        daemon.worker, companion, body.batches if body else None, on=False
+    )
 
 
 @router.post("/learn/resume", summary="Resume learning", **needs("write"))
 async def resume_learning(
-    companion: TheCompanion, daemon: TheDaemon, body: SomeBatches | None = None
+    companion: CompanionDep, daemon: DaemonDep, body: SomeBatches | None = None
 ) -> learning_requests.Switched:
-    return await learning_requests.switch(daemon.worker, companion, body.batches if body else None, on=True)
+    return await learning_requests.pause_or_resume(
+        daemon.worker, companion, body.batches if body else None, on=True
+    )
 
 
 @router.post("/learn/rollback", summary="Take back what was learnt from batches", **needs("doctor"))
-async def unlearn(companion: TheCompanion, body: TheseBatches) -> learning_requests.Unlearnt:
-    return await learning_requests.take_back(companion, body.batches, body.confirm)
+async def unlearn(companion: CompanionDep, body: TheseBatches) -> learning_requests.Unlearnt:
+    return await learning_requests.unlearn(companion, body.batches, body.confirm)
 
 
 @router.post(
     "/delete", summary="Erase a batch, a store, a conversation or a chat for good", **needs("doctor")
 )
-async def delete_entries(companion: TheCompanion, body: WhichEntries) -> archive_requests.Deletion:
-    which = archive_requests.Which(body.batch, body.store, body.conversation, body.chat)
+async def delete_entries(companion: CompanionDep, body: WhichEntries) -> archive_requests.Deletion:
+    which = archive_requests.Selection(body.batch, body.store, body.conversation, body.chat)
     return await archive_requests.delete(companion, which, body.confirm)
 
 
 @router.post("/relabel", summary="Rename a store or a project", **needs("doctor"))
-async def relabel(companion: TheCompanion, body: NewLabel) -> relabelling.Relabelling:
+async def relabel(companion: CompanionDep, body: NewLabel) -> relabelling.Relabelling:
     return await relabelling.relabel(companion, body.store, body.project, body.to, body.confirm)

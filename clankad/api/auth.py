@@ -25,21 +25,21 @@ async def _tokens(connection: HTTPConnection) -> Tokens:
     return tokens
 
 
-TheDaemon = Annotated[Daemon, Depends(_daemon)]
-TheTokens = Annotated[Tokens, Depends(_tokens)]
-PAGE_PROTOCOL = "clanka"
+DaemonDep = Annotated[Daemon, Depends(_daemon)]
+TokensDep = Annotated[Tokens, Depends(_tokens)]
+BROWSER_SUBPROTOCOL = "clanka"
 
 
 def cookie_name(connection: HTTPConnection) -> str:
     return f"clanka_{connection.url.port or 'page'}"  # Cookies are shared by all ports of a host.
 
 
-def halves_of(token: str) -> tuple[str, str]:
+def split_browser_token(token: str) -> tuple[str, str]:
     """Split a browser's token into its cookie and its proof."""
     return token[: len(token) // 2], token[len(token) // 2 :]
 
 
-def token_of_page(connection: HTTPConnection) -> str:
+def browser_token(connection: HTTPConnection) -> str:
     """Return a browser's token, joined from its two halves, or "" if one is missing.
 
     Half is in a cookie, which no script can read. But a browser sends that to every port of the host,
@@ -51,36 +51,36 @@ def token_of_page(connection: HTTPConnection) -> str:
     return cookie + proof if cookie and proof else ""
 
 
-def token_of(connection: HTTPConnection) -> str:
+def request_token(connection: HTTPConnection) -> str:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else token_of_page(connection)
+    return token.strip() if scheme.lower() == "bearer" else browser_token(connection)
 
 
-async def caller(connection: HTTPConnection, tokens: TheTokens) -> Grant:
-    token = token_of(connection)
+async def authenticate(connection: HTTPConnection, tokens: TokensDep) -> Grant:
+    token = request_token(connection)
     if not (grant := tokens.grant_of(token)):
         fault = "That token is wrong, or was revoked." if token else "Send `Authorization: Bearer TOKEN`."
         raise Unauthorized(f"{fault} `clanka token create` makes one for an app.")
     return grant
 
 
-Caller = Annotated[Grant, Depends(caller)]
+GrantDep = Annotated[Grant, Depends(authenticate)]
 
 
-async def _browser(grant: Caller) -> Grant:
+async def _browser(grant: GrantDep) -> Grant:
     if not grant.expires:
         raise Forbidden("Only a browser has a session. `clanka token revoke` ends any other token.")
     return grant
 
 
-Browser = Annotated[Grant, Depends(_browser)]
+BrowserGrantDep = Annotated[Grant, Depends(_browser)]
 
 
-class Needs:
+class ScopeCheck:
     def __init__(self, *scopes: Scope) -> None:
         self.scopes = scopes
 
-    async def __call__(self, grant: Caller) -> None:
+    async def __call__(self, grant: GrantDep) -> None:
         if set(self.scopes).isdisjoint(grant.scopes):
             wanted = " or ".join(map(repr, self.scopes))
             raise Forbidden(
@@ -92,7 +92,7 @@ async def _allow_anyone() -> None:
     """Marks a route as open on purpose."""
 
 
-OPEN: dict[str, Any] = {"dependencies": [Depends(_allow_anyone)]}
+NO_AUTH: dict[str, Any] = {"dependencies": [Depends(_allow_anyone)]}
 
 
 def needs(*scopes: Scope, fails: Sequence[type[ClankaError]] = (), **spec: object) -> dict[str, Any]:
@@ -102,22 +102,22 @@ def needs(*scopes: Scope, fails: Sequence[type[ClankaError]] = (), **spec: objec
     """
     return {
         "responses": {error.status: {} for error in fails},
-        "dependencies": [Depends(Needs(*scopes)), Depends(refuse_unknown_parameters)],
+        "dependencies": [Depends(ScopeCheck(*scopes)), Depends(refuse_unknown_parameters)],
         "openapi_extra": {"security": [{"bearer": [scope]} for scope in scopes], **spec},
     }
 
 
-def require_scopes(routes: Sequence[BaseRoute]) -> None:
+def require_declared_scopes(routes: Sequence[BaseRoute]) -> None:
     for route in iter_route_contexts(routes):
         checks = [each.dependency for each in getattr(route, "dependencies", [])]
-        if not any(check is _allow_anyone or isinstance(check, Needs) for check in checks):
+        if not any(check is _allow_anyone or isinstance(check, ScopeCheck) for check in checks):
             raise RuntimeError(f"{route.path} declares no scope")
 
 
 async def _companion_id(
     companion_id: Annotated[str, Path(alias="id", description="A companion's id or name.")],
-    daemon: TheDaemon,
-    grant: Caller,
+    daemon: DaemonDep,
+    grant: GrantDep,
 ) -> str:
     return companion_id_for(companion_id, daemon, grant)
 
@@ -136,11 +136,13 @@ def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
     return daemon.registry.find(companion_id)
 
 
-TheId = Annotated[str, Depends(_companion_id)]  # For routes that must work even if it can't be opened.
+CompanionIdDep = Annotated[
+    str, Depends(_companion_id)
+]  # For routes that must work even if it can't be opened.
 
 
-async def _companion(companion_id: TheId, daemon: TheDaemon) -> Companion:
+async def _companion(companion_id: CompanionIdDep, daemon: DaemonDep) -> Companion:
     return await daemon.registry.get(companion_id)
 
 
-TheCompanion = Annotated[Companion, Depends(_companion)]
+CompanionDep = Annotated[Companion, Depends(_companion)]

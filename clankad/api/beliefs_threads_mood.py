@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from clankad.api.auth import TheCompanion, needs
-from clankad.api.common_models import Body, Page, Paging, PathId, UtcOffset
-from clankad.clock import in_offset
+from clankad.api.auth import CompanionDep, needs
+from clankad.api.common_models import Page, Paging, PathId, RequestBody, UtcOffset
+from clankad.clock import at_utc_offset
 from clankad.memory import cards, memory_list, mood
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Memory
 from clankad.mind import owner_memories
@@ -16,20 +16,20 @@ from clankad.recall import selection
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 
 
-class Resolution(Body):
+class Resolution(RequestBody):
     outcome: str | None = Field(None, max_length=2000, description="How it ended, in the owner's words.")
 
 
 @router.get("/beliefs", summary="List what it believes of the user, or of one topic", **needs("read"))
 async def list_beliefs(
-    companion: TheCompanion,
+    companion: CompanionDep,
     paging: Paging,
     topic: Annotated[
         str | None, Query(max_length=1000, description="Best match first, with what it once believed.")
     ] = None,
 ) -> Page[Memory]:
     if topic:
-        found = await companion.search(lambda _, search: selection.beliefs_on(search, topic, paging.limit))
+        found = await companion.search(lambda _, search: selection.beliefs_about(search, topic, paging.limit))
         return Page(items=found)
     beliefs = memory_list.Filter(BELIEF_KINDS)
     return paging.page(await companion.vault.read(memory_list.page, beliefs, paging.after, paging.fetch))
@@ -40,13 +40,13 @@ async def list_beliefs(
     summary="List what is always in view: the cards' lines, and what is still to be filed",
     **needs("read"),
 )
-async def list_cards(companion: TheCompanion) -> Page[Memory]:
-    return Page(items=await companion.vault.read(cards.standing))
+async def list_cards(companion: CompanionDep) -> Page[Memory]:
+    return Page(items=await companion.vault.read(cards.always_shown))
 
 
 @router.get("/threads", summary="List open threads and promises, newest first", **needs("read"))
 async def list_threads(
-    companion: TheCompanion,
+    companion: CompanionDep,
     paging: Paging,
     history: Annotated[bool, Query(description="Include the resolved.")] = False,
 ) -> Page[Memory]:
@@ -55,20 +55,20 @@ async def list_threads(
 
 
 @router.post("/threads/{thread}/resolve", summary="Close a thread or a promise", **needs("write"))
-async def resolve_thread(companion: TheCompanion, thread: PathId, body: Resolution | None = None) -> Memory:
+async def resolve_thread(companion: CompanionDep, thread: PathId, body: Resolution | None = None) -> Memory:
     return await owner_memories.resolve(companion, thread, body.outcome if body else None)
 
 
 @router.get("/moods", summary="List its moods, newest first", **needs("read"))
-async def list_moods(companion: TheCompanion, paging: Paging) -> Page[mood.PastMood]:
+async def list_moods(companion: CompanionDep, paging: Paging) -> Page[mood.PastMood]:
     return paging.page(await companion.vault.read(mood.page, paging.after, paging.fetch))
 
 
 @router.get("/moods/daily", summary="Give each day's mean mood, oldest first", **needs("read"))
 async def list_daily_moods(
-    companion: TheCompanion,
+    companion: CompanionDep,
     days: Annotated[int, Query(ge=1, le=20_000, description="How far back to go.")] = 30,
     utc_offset: UtcOffset = None,
 ) -> Page[mood.DaysMood]:
-    now = in_offset(companion.shared.clock(), utc_offset)
+    now = at_utc_offset(companion.shared.clock(), utc_offset)
     return Page(items=await companion.vault.read(mood.daily, now, days))

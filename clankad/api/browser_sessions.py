@@ -6,9 +6,17 @@ from datetime import datetime
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from clankad.api.auth import OPEN, Browser, TheTokens, cookie_name, halves_of, needs, token_of_page
-from clankad.api.common_models import Body
-from clankad.api.tokens import SESSION_LASTS
+from clankad.api.auth import (
+    NO_AUTH,
+    BrowserGrantDep,
+    TokensDep,
+    browser_token,
+    cookie_name,
+    needs,
+    split_browser_token,
+)
+from clankad.api.common_models import RequestBody
+from clankad.api.tokens import SESSION_LIFETIME
 
 router = APIRouter(prefix="/v1/session", tags=["session"])
 
@@ -19,7 +27,7 @@ class Link:
     expires: datetime
 
 
-class LinkCode(Body):
+class LinkCode(RequestBody):
     code: str = Field(max_length=100, description="What follows `#link=`.")
 
 
@@ -38,7 +46,7 @@ def _set_cookie(request: Request, response: Response, value: str) -> None:
     response.set_cookie(
         cookie_name(request),
         value,
-        max_age=int(SESSION_LASTS.total_seconds()) if value else 0,
+        max_age=int(SESSION_LIFETIME.total_seconds()) if value else 0,
         path="/v1",
         secure=request.url.scheme == "https",
         httponly=True,
@@ -47,7 +55,7 @@ def _set_cookie(request: Request, response: Response, value: str) -> None:
 
 
 @router.post("/link", summary="Make a link that signs a browser in, once", status_code=201, **needs("admin"))
-async def make_link(request: Request, tokens: TheTokens) -> Link:
+async def make_link(request: Request, tokens: TokensDep) -> Link:
     code, expires = tokens.new_link()
     return Link(f"{request.base_url}#link={code}", expires)  # A fragment reaches no server's log.
 
@@ -57,22 +65,22 @@ async def make_link(request: Request, tokens: TheTokens) -> Link:
     summary="Exchange a link's code for a cookie and its proof",
     status_code=201,
     responses={401: {}},
-    **OPEN,
+    **NO_AUTH,
 )
-async def sign_in(request: Request, response: Response, tokens: TheTokens, body: LinkCode) -> SignedIn:
-    cookie, proof = halves_of(tokens.spend_link(body.code).token)
-    if earlier := tokens.grant_of(token_of_page(request)):
+async def sign_in(request: Request, response: Response, tokens: TokensDep, body: LinkCode) -> SignedIn:
+    cookie, proof = split_browser_token(tokens.spend_link(body.code).token)
+    if earlier := tokens.grant_of(browser_token(request)):
         tokens.revoke(earlier.id)
     _set_cookie(request, response, cookie)
     return SignedIn(proof)
 
 
 @router.get("", summary="Give the key that this browser encrypts its drafts with", **needs("admin"))
-async def show_session(grant: Browser, tokens: TheTokens) -> Session:
+async def show_session(grant: BrowserGrantDep, tokens: TokensDep) -> Session:
     return Session(grant.id, tokens.draft_key)
 
 
 @router.delete("", summary="Sign out, which revokes this browser's token", status_code=204, **needs("admin"))
-async def sign_out(request: Request, response: Response, grant: Browser, tokens: TheTokens) -> None:
+async def sign_out(request: Request, response: Response, grant: BrowserGrantDep, tokens: TokensDep) -> None:
     tokens.revoke(grant.id)
     _set_cookie(request, response, "")

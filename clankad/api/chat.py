@@ -6,12 +6,12 @@ from dataclasses import replace
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.common_models import Body, ChatName, TimeZone, UtcOffset, WhichChat
+from clankad.api.auth import CompanionDep, DaemonDep, needs
+from clankad.api.common_models import ChatName, RequestBody, TimeZone, UtcOffset, WhichChat
 from clankad.api.disconnects import watch_disconnect
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import IncomingMessage
-from clankad.conversation.pipeline import Reply, talk
+from clankad.conversation.pipeline import Reply, answer_message
 from clankad.conversation.read_ahead import Prepared, prepare
 from clankad.errors import ModelError, NotFound
 from clankad.intake.gate import MAX_MESSAGE
@@ -20,7 +20,7 @@ from clankad.jobs.sleep_requests import DreamLeft, Slept, put_to_sleep, quit_dre
 router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
 
 
-class MessageText(Body):
+class MessageText(RequestBody):
     text: str = Field(min_length=1, max_length=MAX_MESSAGE)
     utc_offset: UtcOffset = None
     time_zone: TimeZone = None
@@ -46,7 +46,7 @@ class NewMessage(ChatMessage):
         return replace(self.said(), picture=companion.uploads.get(self.picture or ""))
 
 
-class Hint(Body):
+class Hint(RequestBody):
     hint: str | None = Field(None, max_length=1000, description='Such as "shorter". It is not stored.')
 
 
@@ -57,22 +57,22 @@ class Bedtime(WhichChat):
 @router.post(
     "/messages", summary="Say something and get the whole reply", **needs("chat", fails=[ModelError])
 )
-async def send_message(request: Request, companion: TheCompanion, message: NewMessage) -> Reply:
+async def send_message(request: Request, companion: CompanionDep, message: NewMessage) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
-        return await talk(companion, message.said_to(companion), stop=gone)
+        return await answer_message(companion, message.said_to(companion), stop=gone)
 
 
 @router.post("/prepare", summary="Check that a chat can start, and load what it needs", **needs("chat"))
-async def prepare_chat(companion: TheCompanion, body: WhichChat | None = None) -> Prepared:
+async def prepare_chat(companion: CompanionDep, body: WhichChat | None = None) -> Prepared:
     return await prepare(companion, body.conversation if body else None)
 
 
 @router.post("/sleep", summary="End a conversation and sleep on it, or wake from a dream", **needs("chat"))
-async def sleep(companion: TheCompanion, daemon: TheDaemon, body: Bedtime | None = None) -> Slept:
+async def sleep(companion: CompanionDep, daemon: DaemonDep, body: Bedtime | None = None) -> Slept:
     body = body or Bedtime()
     return await put_to_sleep(daemon.worker, companion, body.conversation, body.wait)
 
 
 @router.post("/dream/quit", summary="Leave a dream, keeping nothing of it", **needs("chat"))
-async def leave_dream(companion: TheCompanion, body: WhichChat | None = None) -> DreamLeft:
+async def leave_dream(companion: CompanionDep, body: WhichChat | None = None) -> DreamLeft:
     return await quit_dream(companion, body.conversation if body else None)

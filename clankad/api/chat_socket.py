@@ -10,13 +10,21 @@ from fastapi import APIRouter, Depends, WebSocket
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
-from clankad.api.auth import PAGE_PROTOCOL, Needs, TheCompanion, TheDaemon, TheTokens, caller, token_of
+from clankad.api.auth import (
+    BROWSER_SUBPROTOCOL,
+    CompanionDep,
+    DaemonDep,
+    ScopeCheck,
+    TokensDep,
+    authenticate,
+    request_token,
+)
 from clankad.api.chat import Hint, MessageText, NewMessage
-from clankad.api.common_models import Body, Id
-from clankad.api.error_responses import Problem, invalid, problem
+from clankad.api.common_models import Id, RequestBody
+from clankad.api.error_responses import Problem, as_problem, from_validation_errors
 from clankad.companion.companion import Companion
 from clankad.conversation import retrying
-from clankad.conversation.pipeline import Reply, talk
+from clankad.conversation.pipeline import Reply, answer_message
 from clankad.errors import Busy
 from clankad.memory.transcript import Turn
 
@@ -33,7 +41,7 @@ class RegenerateFrame(Hint):
     turn: Id
 
 
-class ContinueFrame(Body):
+class ContinueFrame(RequestBody):
     type: Literal["continue"]
     turn: Id
 
@@ -43,13 +51,13 @@ class EditFrame(MessageText):
     turn: Id
 
 
-class ListenFrame(Body):
+class ListenFrame(RequestBody):
     """Asks for an `unprompted` frame whenever the companion writes first, in any chat."""
 
     type: Literal["listen"]
 
 
-class StopFrame(Body):
+class StopFrame(RequestBody):
     """Stops the reply that is being written. What was shown of it is kept."""
 
     type: Literal["stop"]
@@ -84,9 +92,9 @@ class UnpromptedFrame(BaseModel):
 
 
 ServerFrame = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame | UnpromptedFrame
-AskingFrame = MessageFrame | RegenerateFrame | ContinueFrame | EditFrame  # Each gets a reply.
-CLIENT_FRAMES: TypeAdapter[AskingFrame | StopFrame | ListenFrame] = TypeAdapter(
-    Annotated[AskingFrame | StopFrame | ListenFrame, Field(discriminator="type")]
+ReplyRequestFrame = MessageFrame | RegenerateFrame | ContinueFrame | EditFrame  # Each gets a reply.
+CLIENT_FRAMES: TypeAdapter[ReplyRequestFrame | StopFrame | ListenFrame] = TypeAdapter(
+    Annotated[ReplyRequestFrame | StopFrame | ListenFrame, Field(discriminator="type")]
 )
 
 
@@ -97,11 +105,11 @@ class _ChatConnection:
         self._socket, self._on_listen = socket, on_listen
         self._stops: deque[asyncio.Event] = deque()  # One for each unanswered message, oldest first.
         self._sent_text = ""
-        self.inbox: asyncio.Queue[tuple[AskingFrame, asyncio.Event] | None] = asyncio.Queue()
+        self.inbox: asyncio.Queue[tuple[ReplyRequestFrame, asyncio.Event] | None] = asyncio.Queue()
         self.outbox: asyncio.Queue[ServerFrame] = asyncio.Queue()
 
     def fail(self, error: Exception) -> None:
-        self.outbox.put_nowait(ErrorFrame(**problem(error).model_dump()))
+        self.outbox.put_nowait(ErrorFrame(**as_problem(error).model_dump()))
 
     def show(self, text: str) -> None:
         """Send what is new in `text`, which is the whole reply so far."""
@@ -124,7 +132,7 @@ class _ChatConnection:
             try:
                 frame = CLIENT_FRAMES.validate_json(event.get("text") or event.get("bytes") or "")
             except ValidationError as error:
-                self.fail(invalid(error.errors(include_input=False)))
+                self.fail(from_validation_errors(error.errors(include_input=False)))
                 continue
             if isinstance(frame, StopFrame):
                 if self._stops:
@@ -147,11 +155,11 @@ class _ChatConnection:
 
 
 async def _reply_to(
-    companion: Companion, frame: AskingFrame, connection: _ChatConnection, stop: asyncio.Event
+    companion: Companion, frame: ReplyRequestFrame, connection: _ChatConnection, stop: asyncio.Event
 ) -> Reply:
     match frame:
         case MessageFrame():
-            return await talk(companion, frame.said_to(companion), connection.show, stop)
+            return await answer_message(companion, frame.said_to(companion), connection.show, stop)
         case RegenerateFrame():
             return await retrying.regenerate(companion, frame.turn, frame.hint or "", connection.show, stop)
         case ContinueFrame():
@@ -162,13 +170,13 @@ async def _reply_to(
             return await retrying.edit(companion, frame.turn, frame.said(), connection.show, stop)
 
 
-@router.websocket("/chat", dependencies=[Depends(Needs("chat"))])
-async def chat(socket: WebSocket, companion: TheCompanion, daemon: TheDaemon, tokens: TheTokens) -> None:
-    await socket.accept(PAGE_PROTOCOL if PAGE_PROTOCOL in socket.scope["subprotocols"] else None)
+@router.websocket("/chat", dependencies=[Depends(ScopeCheck("chat"))])
+async def chat(socket: WebSocket, companion: CompanionDep, daemon: DaemonDep, tokens: TokensDep) -> None:
+    await socket.accept(BROWSER_SUBPROTOCOL if BROWSER_SUBPROTOCOL in socket.scope["subprotocols"] else None)
     listeners = daemon.shared.listeners[companion.id]
 
     def send_unprompted(turn: Turn) -> None:
-        if tokens.grant_of(token_of(socket)) and connection.outbox.qsize() < MAX_UNSENT_FRAMES:
+        if tokens.grant_of(request_token(socket)) and connection.outbox.qsize() < MAX_UNSENT_FRAMES:
             connection.outbox.put_nowait(UnpromptedFrame(turn=turn))
 
     connection = _ChatConnection(socket, lambda: listeners.add(send_unprompted))
@@ -177,7 +185,7 @@ async def chat(socket: WebSocket, companion: TheCompanion, daemon: TheDaemon, to
         while waiting := await connection.inbox.get():
             frame, stop = waiting
             try:
-                await caller(socket, tokens)  # It may have been revoked since.
+                await authenticate(socket, tokens)  # It may have been revoked since.
                 reply = await _reply_to(await daemon.registry.get(companion.id), frame, connection, stop)
                 connection.outbox.put_nowait(DoneFrame(**reply.model_dump()))
             except Exception as error:  # noqa: BLE001 - reported to the client, and logged if unexpected

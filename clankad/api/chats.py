@@ -5,15 +5,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from clankad.api.auth import TheCompanion, needs
+from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import Page, Paging, WhichChat
 from clankad.api.turns import AnyChatName
-from clankad.clock import in_offset
+from clankad.clock import at_utc_offset
 from clankad.errors import BadInput
 from clankad.memory import chat_list, unprompted
 from clankad.memory.chat_list import ListedChat
 from clankad.memory.transcript import Turn
-from clankad.text.typed_moments import bounds_of
+from clankad.text.typed_moments import parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}/chats", tags=["chat"])
 
@@ -24,39 +24,39 @@ class ChatTitle(WhichChat):
 
 @router.get("", summary="List the chats, the latest first", **needs("read"))
 async def list_chats(
-    companion: TheCompanion,
+    companion: CompanionDep,
     paging: Paging,
     query: Annotated[str, Query(max_length=200, description="Part of a title.")] = "",
     name: Annotated[str | None, Query(max_length=300, description="Only this chat.")] = None,
 ) -> Page[ListedChat]:
-    return paging.part_of(await companion.vault.read(chat_list.listed, query.strip(), name))
+    return paging.part_of(await companion.vault.read(chat_list.list_all, query.strip(), name))
 
 
 @router.post("/rename", summary="Give a chat a title", **needs("write"))
-async def rename_chat(companion: TheCompanion, body: ChatTitle) -> ListedChat:
+async def rename_chat(companion: CompanionDep, body: ChatTitle) -> ListedChat:
     return await companion.vault.write(chat_list.rename, body.conversation, companion.safe(body.title))
 
 
 @router.post("/read", summary="Mark a chat as read", status_code=204, **needs("chat"))
-async def mark_chat_read(companion: TheCompanion, body: WhichChat | None = None) -> None:
+async def mark_chat_read(companion: CompanionDep, body: WhichChat | None = None) -> None:
     await companion.vault.write(unprompted.mark_read, body.conversation if body else None)
 
 
 @router.get("/day", summary="Find a chat's first message from some day on", **needs("read"))
 async def find_day(
-    companion: TheCompanion,
+    companion: CompanionDep,
     day: Annotated[str, Query(min_length=1, max_length=100)],
     conversation: AnyChatName = None,
     utc_offset: Annotated[int | None, Query(ge=-1080, le=1080)] = None,
 ) -> Turn:
-    since, _ = bounds_of(day, None, in_offset(companion.shared.clock(), utc_offset))
+    since, _ = parse_period(day, None, at_utc_offset(companion.shared.clock(), utc_offset))
     if since is None:
         raise BadInput("Name a day.")
-    return await companion.vault.read(chat_list.first_since, conversation, since)
+    return await companion.vault.read(chat_list.first_message_since, conversation, since)
 
 
 @router.get("/unprompted", summary="List what it wrote first in a chat, newest first", **needs("read"))
 async def list_unprompted(
-    companion: TheCompanion, paging: Paging, conversation: AnyChatName = None
+    companion: CompanionDep, paging: Paging, conversation: AnyChatName = None
 ) -> Page[Turn]:
     return paging.page(await companion.vault.read(unprompted.page, conversation, paging.after, paging.fetch))

@@ -11,13 +11,13 @@ from starlette.requests import HTTPConnection
 
 from clankad.api.error_responses import OPENAI_ROUTES
 from clankad.errors import BadInput
-from clankad.memory.stores import LONGEST_NAME
+from clankad.memory.stores import MAX_NAME_CHARS
 from clankad.time_zones import ZoneName
 
 T = TypeVar("T")
-LARGEST_ID = 2**63 - 1
-Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
-PathId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+MAX_ID = 2**63 - 1
+Id = Annotated[int, Field(ge=1, le=MAX_ID)]
+PathId = Annotated[int, Path(ge=1, le=MAX_ID)]
 Ids = Annotated[list[Id], Field(min_length=1, max_length=1000)]
 ChatName = Annotated[
     str | None,
@@ -29,14 +29,14 @@ ChatName = Annotated[
 ]
 
 StoreName = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=LONGEST_NAME, pattern=r"^[^\x00-\x1f]+$")
+    str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME_CHARS, pattern=r"^[^\x00-\x1f]+$")
 ]
-FILE: dict[str, Any] = {
+BINARY_BODY: dict[str, Any] = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
 Order = Literal["oldest", "newest"]
-Bound = Annotated[
+TimeBound = Annotated[
     str | None, Field(max_length=100, description="A time, or a whole day, month or year. Inclusive.")
 ]
 UtcOffset = Annotated[
@@ -48,7 +48,7 @@ TimeZone = Annotated[
 ]
 
 
-class Body(BaseModel):
+class RequestBody(BaseModel):
     # A misspelt `conversation` must not send a message to the wrong chat.
     model_config = ConfigDict(extra="forbid")
 
@@ -65,11 +65,11 @@ async def refuse_unknown_parameters(connection: HTTPConnection) -> None:
             )
 
 
-class WhichChat(Body):
+class WhichChat(RequestBody):
     conversation: ChatName = None
 
 
-class Confirmable(Body):
+class Confirmable(RequestBody):
     confirm: str | None = Field(
         None, max_length=100, description="From its preview. Without it, this is a preview."
     )

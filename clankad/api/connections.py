@@ -7,7 +7,7 @@ from typing import Any
 MAX_WITHOUT_TOKEN = 200
 
 
-class Listener(socket.socket):
+class LimitedListener(socket.socket):
     """A listening socket that drops the oldest connection without a token when there are too many.
 
     It works on bare sockets, since a TLS connection that never finishes its handshake reaches no higher layer.

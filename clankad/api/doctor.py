@@ -5,30 +5,30 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
+from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
 from clankad.api.common_models import (
-    LARGEST_ID,
-    Body,
-    Bound,
+    MAX_ID,
     Confirmable,
     Id,
     Ids,
     Page,
     Paging,
+    RequestBody,
+    TimeBound,
     UtcOffset,
     WhichChat,
 )
-from clankad.clock import in_offset
+from clankad.clock import at_utc_offset
 from clankad.doctor.check.report import Checkup, check, check_facts
 from clankad.doctor.reembed import Reembedding, reembed
 from clankad.errors import ModelError
 from clankad.jobs.job_list import Queued
-from clankad.jobs.sleep_requests import Ended, end_unslept
+from clankad.jobs.sleep_requests import Ended, end_without_sleep
 from clankad.memory import write_log
 from clankad.mind.corrections import queue_reinterpreting
 from clankad.reversal.rollback import Rollback, roll_back
 from clankad.reversal.undo import Undone, undo
-from clankad.text.typed_moments import bounds_of, moment_of
+from clankad.text.typed_moments import parse_moment, parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
 
@@ -44,26 +44,26 @@ class RollbackTo(Confirmable):
     include_seared: bool = False
 
 
-class WhichWrite(Body):
+class WhichWrite(RequestBody):
     write: Id | None = Field(None, description="By default, your last change to its memories.")
 
 
-class WhichMemories(Body):
+class WhichMemories(RequestBody):
     ids: Ids
 
 
-class CheckOptions(Body):
+class CheckOptions(RequestBody):
     repair: bool = False
 
 
 @router.post("/freeze", summary="Stop every write", **needs("doctor"))
-async def freeze(companion: TheCompanion) -> Freeze:
+async def freeze(companion: CompanionDep) -> Freeze:
     await companion.set_frozen(True)
     return Freeze(frozen=True)
 
 
 @router.post("/unfreeze", summary="Allow writes again", **needs("doctor"))
-async def unfreeze(companion: TheCompanion) -> Freeze:
+async def unfreeze(companion: CompanionDep) -> Freeze:
     await companion.set_frozen(False)
     return Freeze(frozen=False)
 
@@ -71,53 +71,55 @@ async def unfreeze(companion: TheCompanion) -> Freeze:
 @router.post(
     "/reembed", summary="Embed everything again, in the background", **needs("doctor", fails=[ModelError])
 )
-async def reembed_all(companion: TheCompanion) -> Reembedding:
+async def reembed_all(companion: CompanionDep) -> Reembedding:
     return await reembed(companion)
 
 
 @router.get("/log", summary="List writes and refusals, newest first", **needs("doctor"))
 async def list_writes(
-    companion: TheCompanion,
+    companion: CompanionDep,
     paging: Paging,
-    memory: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="Only its history.")] = None,
-    since: Bound = None,
+    memory: Annotated[int | None, Query(ge=1, le=MAX_ID, description="Only its history.")] = None,
+    since: TimeBound = None,
     utc_offset: UtcOffset = None,
     steps: Annotated[bool, Query(description="Include the steps of each rollback and undo.")] = True,
 ) -> Page[write_log.Write]:
-    start, _ = bounds_of(since, None, in_offset(companion.shared.clock(), utc_offset))
+    start, _ = parse_period(since, None, at_utc_offset(companion.shared.clock(), utc_offset))
     rows = await companion.vault.read(write_log.page, paging.after, paging.fetch, memory, start, steps)
     return paging.page(rows)
 
 
 @router.post("/rollback", summary="Preview a rollback, or carry it out", **needs("doctor"))
-async def rollback(companion: TheCompanion, body: RollbackTo) -> Rollback:
+async def rollback(companion: CompanionDep, body: RollbackTo) -> Rollback:
     typed = str(body.to)
-    to = min(int(typed), LARGEST_ID) if typed.isdecimal() else moment_of(typed, companion.shared.clock())
+    to = min(int(typed), MAX_ID) if typed.isdecimal() else parse_moment(typed, companion.shared.clock())
     return await roll_back(companion, to, body.include_seared, body.confirm)
 
 
 @router.post("/undo", summary="Reverse a rollback, or any one write", **needs("doctor"))
-async def undo_write(companion: TheCompanion, body: WhichWrite | None = None) -> Undone:
+async def undo_write(companion: CompanionDep, body: WhichWrite | None = None) -> Undone:
     return await undo(companion, body.write if body else None)
 
 
 @router.post("/reinterpret", summary="Have it read these memories' sources again", **needs("doctor"))
-async def reinterpret(companion: TheCompanion, daemon: TheDaemon, body: WhichMemories) -> Queued:
+async def reinterpret(companion: CompanionDep, daemon: DaemonDep, body: WhichMemories) -> Queued:
     await companion.vault.write(queue_reinterpreting, body.ids)
     daemon.worker.hurry()
     return Queued(1)
 
 
 @router.post("/end-session", summary="Close a conversation without sleeping on it", **needs("doctor"))
-async def end_session(companion: TheCompanion, body: WhichChat | None = None) -> Ended:
-    return await end_unslept(companion, body.conversation if body else None)
+async def end_session(companion: CompanionDep, body: WhichChat | None = None) -> Ended:
+    return await end_without_sleep(companion, body.conversation if body else None)
 
 
 @router.post("/check", summary="Check the vault and the set-up, and repair if asked", **needs("doctor"))
-async def check_all(companion_id: TheId, daemon: TheDaemon, body: CheckOptions | None = None) -> Checkup:
+async def check_all(
+    companion_id: CompanionIdDep, daemon: DaemonDep, body: CheckOptions | None = None
+) -> Checkup:
     return await check(daemon.shared, daemon.registry, companion_id, body.repair if body else False)
 
 
 @router.post("/check-facts", summary="Check that each quote is in its turn", **needs("doctor"))
-async def check_quotes(companion: TheCompanion) -> Checkup:
+async def check_quotes(companion: CompanionDep) -> Checkup:
     return await check_facts(companion)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from clankad.api.auth import TheCompanion, TheDaemon, TheId, TheTokens, needs
+from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, TokensDep, needs
 from clankad.api.common_models import Confirmable, Ids
 from clankad.doctor import key_management
 from clankad.doctor.erasure import requests
@@ -21,23 +21,23 @@ class Deleting(Confirmable):
 
 
 @router.post("/forget", summary="Erase everything that holds a phrase", **needs("doctor"))
-async def forget(companion: TheCompanion, body: Phrase) -> Erasure:
+async def forget(companion: CompanionDep, body: Phrase) -> Erasure:
     return await requests.forget(companion, body.phrase, body.confirm)
 
 
 @router.post("/doctor/delete", summary="Erase memories, and the words that they came from", **needs("doctor"))
-async def delete_memories(companion: TheCompanion, body: Deleting) -> Erasure:
+async def delete_memories(companion: CompanionDep, body: Deleting) -> Erasure:
     return await requests.delete(companion, body.ids, body.confirm)
 
 
 @router.post("/doctor/delete-all", summary="Erase all but the soul and the key", **needs("doctor"))
-async def delete_all(companion: TheCompanion, body: Confirmable | None = None) -> Erasure:
+async def delete_all(companion: CompanionDep, body: Confirmable | None = None) -> Erasure:
     return await requests.delete_all(companion, body.confirm if body else None)
 
 
 @router.post("/remove", summary="Remove a companion, with its key and its backups", **needs("admin"))
 async def remove_companion(
-    companion_id: TheId, daemon: TheDaemon, tokens: TheTokens, body: Confirmable | None = None
+    companion_id: CompanionIdDep, daemon: DaemonDep, tokens: TokensDep, body: Confirmable | None = None
 ) -> key_management.Removal:
     removal = await key_management.remove(daemon.registry, companion_id, body.confirm if body else None)
     if removal.done:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
-from clankad.errors import UNEXPECTED, BadInput, ClankaError, FileError, TooLarge, explain
+from clankad.errors import UNEXPECTED_ERROR, BadInput, ClankaError, FileError, TooLarge, safe_message
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
@@ -46,7 +46,7 @@ class AppProblem(BaseModel):
     error: AppFault
 
 
-class Invalid(BadInput):
+class InvalidFields(BadInput):
     plain: str
 
 
@@ -62,7 +62,7 @@ def _message_for_form(error: dict[str, Any]) -> str:
     return f"What you entered {wanted}." if wanted.startswith(("should", "must")) else f"{wanted}."
 
 
-def invalid(errors: Sequence[Any]) -> BadInput:
+def from_validation_errors(errors: Sequence[Any]) -> BadInput:
     """Turn Pydantic's validation errors into one error, which repeats none of the values."""
 
     def describe(error: dict[str, Any]) -> str:
@@ -74,17 +74,17 @@ def invalid(errors: Sequence[Any]) -> BadInput:
         field = ".".join(map(str, error["loc"][1:] or error["loc"]))
         return f"{ascii(field)[1:-1][:60] or 'body'}: {error['msg'].removeprefix('Value error, ')[:120]}"
 
-    bad_input = Invalid("; ".join(map(describe, errors[:5])) + ".")
+    bad_input = InvalidFields("; ".join(map(describe, errors[:5])) + ".")
     bad_input.plain = _message_for_form(errors[0])[:200]
     return bad_input
 
 
-def problem(error: Exception) -> Problem:
+def as_problem(error: Exception) -> Problem:
     notices = getattr(error, "__notes__", [])
     if isinstance(error, RequestValidationError):
-        error = invalid(error.errors())
+        error = from_validation_errors(error.errors())
     elif isinstance(error, OSError) and error.strerror:
-        error = FileError(explain(error))
+        error = FileError(safe_message(error))
     elif isinstance(error, HTTPException) and error.status_code == TooLarge.status:
         error = TooLarge(
             f"A request body is at most {MAX_BODY:,} bytes, "
@@ -101,12 +101,12 @@ def problem(error: Exception) -> Problem:
         detail = _ADVICE.get(status, error.detail)
     else:
         log.error("unexpected error", exc_info=error)
-        return Problem(title="Internal Server Error", status=500, code="internal", detail=UNEXPECTED)
-    title, plain = HTTPStatus(status).phrase, error.plain if isinstance(error, Invalid) else None
+        return Problem(title="Internal Server Error", status=500, code="internal", detail=UNEXPECTED_ERROR)
+    title, plain = HTTPStatus(status).phrase, error.plain if isinstance(error, InvalidFields) else None
     return Problem(title=title, status=status, code=code, detail=detail, notices=notices, plain=plain)
 
 
-def as_openai(document: Problem) -> dict[str, Any]:
+def as_openai_error(document: Problem) -> dict[str, Any]:
     fault = AppFault(
         message=document.detail,
         type="invalid_request_error" if document.status < 500 else "server_error",
@@ -116,16 +116,18 @@ def as_openai(document: Problem) -> dict[str, Any]:
 
 
 def problem_response(error: Exception, path: str) -> JSONResponse:
-    document = problem(error)
+    document = as_problem(error)
     headers = {"WWW-Authenticate": "Bearer"} if document.status == 401 else getattr(error, "headers", None)
     if path.startswith(OPENAI_ROUTES):
         # Clanka has retried the model already. OpenAI's clients would retry a 409 or a 5xx again.
         headers = {**(headers or {}), "X-Should-Retry": "false"}
-        return JSONResponse(as_openai(document), 400 if document.status == 422 else document.status, headers)
+        return JSONResponse(
+            as_openai_error(document), 400 if document.status == 422 else document.status, headers
+        )
     return JSONResponse(document.model_dump(), document.status, headers, MEDIA_TYPE)
 
 
-def answer_with_problems(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
     async def handle(connection: HTTPConnection, error: Exception) -> JSONResponse:
         return problem_response(error, connection.scope["path"])
 

@@ -6,9 +6,9 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from clankad.api.auth import TheCompanion, TheDaemon, needs
+from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.chat import ChatMessage
-from clankad.api.common_models import Body, Page, PathId, WhichChat
+from clankad.api.common_models import Page, PathId, RequestBody, WhichChat
 from clankad.conversation.exchange import prefix_of
 from clankad.conversation.host_exchanges import Begun
 from clankad.conversation.pipeline import Reply
@@ -28,7 +28,7 @@ class HostsMessage(ChatMessage):
     )
 
 
-class HostsReply(Body):
+class HostsReply(RequestBody):
     reply: str = Field(max_length=MAX_MESSAGE)
     stopped: bool = Field(False, description="The user cut it short.")
 
@@ -56,28 +56,28 @@ class SystemMessage(BaseModel):
 
 
 @router.get("/system-message", summary="Give the persona and the cards, as a system message", **needs("chat"))
-async def show_system_message(companion: TheCompanion) -> SystemMessage:
+async def show_system_message(companion: CompanionDep) -> SystemMessage:
     return SystemMessage(text=(await prefix_of(companion, None, "host", cards=True)).messages[0]["content"])
 
 
 @router.post("/turns/begin", summary="Store a message, and get the request for its reply", **needs("chat"))
-async def begin_turn(companion: TheCompanion, daemon: TheDaemon, message: HostsMessage) -> Begun:
+async def begin_turn(companion: CompanionDep, daemon: DaemonDep, message: HostsMessage) -> Begun:
     return await daemon.hosted.begin(companion, replace(message.said(), in_view=message.in_view))
 
 
 @router.post("/turns/{turn}/finish", summary="Store the reply to that message", **needs("chat"))
-async def finish_turn(companion: TheCompanion, daemon: TheDaemon, turn: PathId, body: HostsReply) -> Reply:
+async def finish_turn(companion: CompanionDep, daemon: DaemonDep, turn: PathId, body: HostsReply) -> Reply:
     return await daemon.hosted.finish(companion, turn, body.reply, body.stopped)
 
 
 @router.post("/turns/conclude", summary="Store a reply, if its message still lacks one", **needs("chat"))
-async def conclude_turn(companion: TheCompanion, daemon: TheDaemon, body: LateReply) -> Reply:
+async def conclude_turn(companion: CompanionDep, daemon: DaemonDep, body: LateReply) -> Reply:
     return await daemon.hosted.conclude(companion, body.conversation, body.message, body.reply)
 
 
 @router.post(
     "/quotes", summary="Keep something that the user has just said", status_code=201, **needs("chat")
 )
-async def keep_quote(companion: TheCompanion, body: Quoted) -> Page[Memory]:
+async def keep_quote(companion: CompanionDep, body: Quoted) -> Page[Memory]:
     quote = Quote(body.quote, body.note, body.kind, body.lasting)
     return Page(items=await keep_quoted(companion, quote, body.conversation))

@@ -5,30 +5,30 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from pydantic import Field, StringConstraints, model_validator
 
-from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.common_models import Body, Bound, Confirmable, Page, Paging, PathId, UtcOffset
-from clankad.clock import in_offset
+from clankad.api.auth import CompanionDep, DaemonDep, needs
+from clankad.api.common_models import Confirmable, Page, Paging, PathId, RequestBody, TimeBound, UtcOffset
+from clankad.clock import at_utc_offset
 from clankad.errors import HistoryChanged
 from clankad.jobs import upgrade_requests
 from clankad.memory import memory_list
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, OWN_KINDS, Kind, Level, Memory
 from clankad.mind import corrections
 from clankad.mind.owner_memories import Remembered, remember
-from clankad.text.typed_moments import bounds_of
+from clankad.text.typed_moments import parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
-OwnWords = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+MemoryText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 
-class NewMemory(Body):
-    text: OwnWords
+class NewMemory(RequestBody):
+    text: MemoryText
     kind: Literal["fact", "preference", "promise", "thread"] = "fact"
     lasting: bool | None = Field(None, description="Keep it always in view. By default the wording decides.")
     level: Level = "normal"
 
 
-class Edit(Body):
-    text: OwnWords | None = None
+class Edit(RequestBody):
+    text: MemoryText | None = None
     level: Level | None = None
 
     @model_validator(mode="after")
@@ -40,14 +40,14 @@ class Edit(Body):
 
 @router.get("/memories", summary="List memories, newest first", **needs("read", fails=[HistoryChanged]))
 async def list_memories(
-    companion: TheCompanion,
+    companion: CompanionDep,
     paging: Paging,
     kind: Annotated[Kind | None, Query(description="Episodes are listed only when asked for.")] = None,
     history: Annotated[bool, Query(description="Include what has ended.")] = False,
     level: Level | None = None,
     query: Annotated[str, Query(max_length=1000, description="Only those with all these words.")] = "",
-    since: Bound = None,
-    until: Bound = None,
+    since: TimeBound = None,
+    until: TimeBound = None,
     utc_offset: UtcOffset = None,
     diary: Annotated[bool, Query(description="Without a `kind`, list episodes too.")] = False,
     sort: Annotated[
@@ -57,41 +57,41 @@ async def list_memories(
     kinds = [kind] if kind else [*BELIEF_KINDS, *OPEN_KINDS, *OWN_KINDS]
     if diary and not kind:
         kinds.append("episode")
-    period = bounds_of(since, until, in_offset(companion.shared.clock(), utc_offset))
+    period = parse_period(since, until, at_utc_offset(companion.shared.clock(), utc_offset))
     wanted = memory_list.Filter(kinds, history, level, *period, query)
     page = memory_list.page_by_date if sort == "date" else memory_list.page
     return paging.page(await companion.vault.read(page, wanted, paging.after, paging.fetch))
 
 
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
-async def add_memory(companion: TheCompanion, memory: NewMemory) -> Remembered:
+async def add_memory(companion: CompanionDep, memory: NewMemory) -> Remembered:
     return await remember(companion, memory.text, memory.kind, memory.lasting, memory.level)
 
 
 @router.post("/memories/upgrade", summary="Read the past again with today's extractor", **needs("doctor"))
 async def upgrade_memories(
-    companion: TheCompanion, daemon: TheDaemon, body: Confirmable | None = None
+    companion: CompanionDep, daemon: DaemonDep, body: Confirmable | None = None
 ) -> upgrade_requests.Upgrade:
     return await upgrade_requests.start(daemon.worker, companion, body.confirm if body else None)
 
 
 @router.get("/memories/{memory}", summary="Show a memory with its sources and its history", **needs("read"))
-async def show_memory(companion: TheCompanion, memory: PathId) -> corrections.Story:
+async def show_memory(companion: CompanionDep, memory: PathId) -> corrections.Story:
     return await companion.vault.read(corrections.story, memory)
 
 
 @router.patch("/memories/{memory}", summary="Reword a memory, or set its level", **needs("doctor"))
-async def edit_memory(companion: TheCompanion, memory: PathId, body: Edit) -> Remembered:
+async def edit_memory(companion: CompanionDep, memory: PathId, body: Edit) -> Remembered:
     return await corrections.edit(companion, memory, body.text, body.level)
 
 
 @router.post("/memories/{memory}/pin", summary="Make a memory seared", **needs("doctor"))
-async def pin_memory(companion: TheCompanion, memory: PathId) -> Memory:
+async def pin_memory(companion: CompanionDep, memory: PathId) -> Memory:
     return await corrections.pin_memory(companion, memory)
 
 
 @router.post(
     "/memories/{memory}/retire", summary="Keep a memory and its sources out of recall", **needs("doctor")
 )
-async def retire_memory(companion: TheCompanion, memory: PathId) -> Memory:
+async def retire_memory(companion: CompanionDep, memory: PathId) -> Memory:
     return await corrections.retire(companion, memory)

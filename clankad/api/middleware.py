@@ -15,15 +15,15 @@ from starlette.requests import HTTPConnection
 from starlette.routing import BaseRoute, compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from clankad.api.auth import token_of
+from clankad.api.auth import request_token
 from clankad.api.error_responses import MAX_BODY, MAX_BODY_WITH_PICTURES, problem_response
 from clankad.errors import Busy, Forbidden
 from clankad.settings import Settings
 
 _LIMIT = "x-body-limit"
 # Body limits, to pass to `needs`. An upload is read as a stream, so it has no limit.
-UPLOAD: dict[str, Any] = {_LIMIT: 0}
-LARGE: dict[str, Any] = {_LIMIT: MAX_BODY_WITH_PICTURES}
+NO_BODY_LIMIT: dict[str, Any] = {_LIMIT: 0}
+LARGE_BODY_LIMIT: dict[str, Any] = {_LIMIT: MAX_BODY_WITH_PICTURES}
 FROM_NETWORK = "clanka.network"  # A key in the ASGI scope, set if the request came to the [network] port.
 LISTENER = "clanka.listener"  # Another such key, which holds that port's `Listener`.
 # Open connections for each token, and for all callers without one together, so that none can lock the owner out.
@@ -94,7 +94,7 @@ class RequestGuard:
 
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
-        grant = scope["app"].state.tokens.grant_of(token_of(HTTPConnection(scope)))
+        grant = scope["app"].state.tokens.grant_of(request_token(HTTPConnection(scope)))
         if grant and scope.get("client"):
             scope.get(LISTENER, scope["app"].state.listener).trust(scope["client"])
         key = scope["type"], grant.id if grant else None

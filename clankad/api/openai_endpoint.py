@@ -11,22 +11,22 @@ from fastapi import APIRouter, Header, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from clankad.api.auth import Caller, Needs, TheDaemon, companion_id_for, needs
+from clankad.api.auth import DaemonDep, GrantDep, ScopeCheck, companion_id_for, needs
 from clankad.api.disconnects import watch_disconnect
-from clankad.api.error_responses import as_openai, problem
-from clankad.api.middleware import LARGE
+from clankad.api.error_responses import as_openai_error, as_problem
+from clankad.api.middleware import LARGE_BODY_LIMIT
 from clankad.api.tokens import Grant
 from clankad.companion.companion import Companion
 from clankad.conversation.apps import app_request
-from clankad.conversation.apps.model_call import ModelCall, Relayed
+from clankad.conversation.apps.model_call import AppReply, ModelCall
 from clankad.conversation.apps.relay import Relay
 from clankad.daemon import Daemon
 from clankad.errors import ModelError
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
-INCOGNITO = ":incognito"
+INCOGNITO_SUFFIX = ":incognito"
 # The model alone, for a program that makes companions and so has none to talk through.
-PLAIN = "clanka:plain"
+PLAIN_MODEL = "clanka:plain"
 _FORWARDED_OPTIONS = frozenset(
     """top_p top_k top_a min_p typical_p frequency_penalty presence_penalty repetition_penalty repeat_penalty seed stop
     logit_bias tools tool_choice parallel_tool_calls response_format reasoning_effort""".split()
@@ -58,7 +58,8 @@ class Completion(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     model: str = Field(
-        max_length=300, description=f"A companion's name or id. With `{INCOGNITO}` nothing is recorded."
+        max_length=300,
+        description=f"A companion's name or id. With `{INCOGNITO_SUFFIX}` nothing is recorded.",
     )
     messages: list[AppMessage] = Field(min_length=1, max_length=20_000)
     stream: bool | None = None
@@ -76,10 +77,10 @@ class Completion(BaseModel):
         extra = (self.model_extra or {}).items()
         options = {key: value for key, value in extra if key in _FORWARDED_OPTIONS and value is not None}
         return ModelCall(
-            app_request.read(messages, kind, bool(self.stream), doctor_token),
+            app_request.parse(messages, kind, bool(self.stream), doctor_token),
             max(self.max_completion_tokens or self.max_tokens or 0, 0) or None,
             self.temperature,
-            app_request.gated(options, doctor_token),
+            app_request.redact_json(options, doctor_token),
             show if self.stream else lambda _: None,
         )
 
@@ -115,9 +116,9 @@ class AppModels(BaseModel):
 
 
 @router.get("/models", summary="List the companions as models", **needs("chat", "create"))
-async def list_models(daemon: TheDaemon, grant: Caller) -> AppModels:
+async def list_models(daemon: DaemonDep, grant: GrantDep) -> AppModels:
     if "chat" not in grant.scopes:
-        return AppModels(data=[AppModel(id=PLAIN)])
+        return AppModels(data=[AppModel(id=PLAIN_MODEL)])
     listed = daemon.registry.listed()
     names = [each.name.casefold() for each in listed]
     ids = [
@@ -125,36 +126,36 @@ async def list_models(daemon: TheDaemon, grant: Caller) -> AppModels:
         for each in listed
         if grant.companion in (None, each.id) and not each.archived
     ]
-    return AppModels(data=[AppModel(id=name + ending) for name in ids for ending in ("", INCOGNITO)])
+    return AppModels(data=[AppModel(id=name + ending) for name in ids for ending in ("", INCOGNITO_SUFFIX)])
 
 
 async def _companion_for(model: str, daemon: Daemon, grant: Grant) -> Companion | None:
-    await Needs("create" if model == PLAIN else "chat")(grant)
-    if model == PLAIN:
+    await ScopeCheck("create" if model == PLAIN_MODEL else "chat")(grant)
+    if model == PLAIN_MODEL:
         return None
-    name = model[: -len(INCOGNITO)] if model.lower().endswith(INCOGNITO) else model
+    name = model[: -len(INCOGNITO_SUFFIX)] if model.lower().endswith(INCOGNITO_SUFFIX) else model
     return await daemon.registry.get(companion_id_for(name, daemon, grant))
 
 
 @router.get("/models/{model:path}", summary="Show one companion as a model", **needs("chat", "create"))
-async def show_model(daemon: TheDaemon, grant: Caller, model: str) -> AppModel:
+async def show_model(daemon: DaemonDep, grant: GrantDep, model: str) -> AppModel:
     await _companion_for(model, daemon, grant)
     return AppModel(id=model)
 
 
-def _message(relayed: Relayed) -> dict[str, Any]:
+def _message(relayed: AppReply) -> dict[str, Any]:
     if relayed.tool_calls:
         return {"role": "assistant", "content": relayed.text or None, "tool_calls": relayed.tool_calls}
     return {"role": "assistant", "content": relayed.text or ""}
 
 
-def _finish_reason(relayed: Relayed) -> str:
+def _finish_reason(relayed: AppReply) -> str:
     if relayed.tool_calls:
         return "tool_calls"
     return "stop" if relayed.finish == "stopped" else relayed.finish
 
 
-def _usage(relayed: Relayed) -> dict[str, Any]:
+def _usage(relayed: AppReply) -> dict[str, Any]:
     """Return the `usage` field, or nothing unless the model's server gave all the counts."""
     counts = asdict(relayed.usage) if relayed.usage else {}
     if not counts or None in counts.values():
@@ -166,7 +167,7 @@ async def _stream_events(
     common: dict[str, Any],
     first: str | None,
     texts: asyncio.Queue[str | None],
-    task: asyncio.Task[Relayed],
+    task: asyncio.Task[AppReply],
     include_usage: bool,
 ) -> AsyncIterator[str]:
     def event(delta: dict[str, Any], finish: str | None = None, **more: object) -> str:
@@ -183,7 +184,7 @@ async def _stream_events(
             sent = text
         text = await texts.get()
     if isinstance(error := task.exception(), Exception):
-        yield f"data: {json.dumps(as_openai(problem(error)))}\n\n"
+        yield f"data: {json.dumps(as_openai_error(as_problem(error)))}\n\n"
         return
     relayed = task.result()
     if relayed.text and not sent:
@@ -198,9 +199,9 @@ async def _stream_events(
 
 
 def _start(
-    work: Coroutine[None, None, Relayed], stop: asyncio.Event, request: Request
-) -> asyncio.Task[Relayed]:
-    async def watched() -> Relayed:
+    work: Coroutine[None, None, AppReply], stop: asyncio.Event, request: Request
+) -> asyncio.Task[AppReply]:
+    async def watched() -> AppReply:
         with watch_disconnect(request, stop):
             return await work
 
@@ -218,12 +219,12 @@ _STREAMED = {"200": {"content": {"text/event-stream": {"schema": _EVENT}}}}
     "/chat/completions",
     summary="Talk, as OpenAI's API has it",
     response_model=Completed,
-    **needs("chat", "create", fails=[ModelError], responses=_STREAMED, **LARGE),
+    **needs("chat", "create", fails=[ModelError], responses=_STREAMED, **LARGE_BODY_LIMIT),
 )
 async def complete_chat(
     request: Request,
-    daemon: TheDaemon,
-    grant: Caller,
+    daemon: DaemonDep,
+    grant: GrantDep,
     body: Completion,
     x_clanka_chat: ChatId = "",
     x_openwebui_chat_id: ChatId = "",
@@ -238,7 +239,9 @@ async def complete_chat(
     if companion:
         chat = x_clanka_chat or x_openwebui_chat_id
         chat_name = f"app-{companion.safe(chat)}" if chat else None
-        work = Relay(companion, daemon.hosted, call, chat_name, body.model.lower().endswith(INCOGNITO)).run()
+        work = Relay(
+            companion, daemon.hosted, call, chat_name, body.model.lower().endswith(INCOGNITO_SUFFIX)
+        ).run()
     else:
         work = call.plainly(daemon.shared.model_queue, daemon.registry.safe)
     task = _start(work, call.stop, request)

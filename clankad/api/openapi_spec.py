@@ -8,7 +8,7 @@ from pydantic.json_schema import models_json_schema
 from clankad import errors
 from clankad.api import chat_socket
 from clankad.api.error_responses import MEDIA_TYPE, OPENAI_ROUTES, AppProblem, Problem
-from clankad.api.routes import build
+from clankad.api.routes import build_app
 
 Json = dict[str, Any]
 _SCHEMAS = "#/components/schemas/"
@@ -27,7 +27,7 @@ _MEANINGS = {
 }
 
 
-def codes_of(status: int) -> list[str]:
+def error_codes(status: int) -> list[str]:
     classes = [each for each in vars(errors).values() if isinstance(each, type)]
     kinds = [each for each in classes if issubclass(each, errors.ClankaError)]
     return list(dict.fromkeys(each.code for each in kinds if each.status == status))
@@ -53,13 +53,13 @@ def _statuses(method: str, path: str, operation: Json) -> set[int]:
 def _error_response(status: int, for_apps: bool) -> Json:
     media, schema = ("application/json", AppProblem) if for_apps else (MEDIA_TYPE, Problem)
     return {
-        "description": f"{_MEANINGS[status]} Codes: {', '.join(codes_of(status))}.",
+        "description": f"{_MEANINGS[status]} Codes: {', '.join(error_codes(status))}.",
         "content": {media: {"schema": {"$ref": _SCHEMAS + schema.__name__}}},
     }
 
 
 def openapi() -> Json:
-    spec = build().openapi()
+    spec = build_app().openapi()
     components, error_responses = spec["components"], {}
     for path, operations in spec["paths"].items():
         for_apps = path.startswith(OPENAI_ROUTES)
@@ -83,7 +83,7 @@ def openapi() -> Json:
     return spec
 
 
-def frames() -> Json:
+def frames_schema() -> Json:
     """Return the JSON Schema of the chat WebSocket's frames."""
     sides, definitions = TypeAdapter.json_schemas(
         [

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
-from clankad.api.auth import TheCompanion, TheDaemon, needs
-from clankad.api.common_models import Body, Page, UtcOffset
-from clankad.clock import in_offset
+from clankad.api.auth import CompanionDep, DaemonDep, needs
+from clankad.api.common_models import Page, RequestBody, UtcOffset
+from clankad.clock import at_utc_offset
 from clankad.companion import recall_cases
 from clankad.companion.companion import Companion
 from clankad.companion.recall_tuning import evaluate, save_settings, tune
@@ -19,7 +19,7 @@ from clankad.memory.memories import Kind, Memory
 from clankad.memory.transcript import Role
 from clankad.recall.cases import Case, read_cases
 from clankad.recall.empty_reasons import WhyEmpty, why_empty
-from clankad.recall.evaluation import Scores, Tuned, changed
+from clankad.recall.evaluation import Scores, Tuned, with_changes
 from clankad.recall.search import Hit
 from clankad.settings import RecallSettings
 
@@ -31,7 +31,7 @@ Changes = Annotated[
 ]
 
 
-class RecallQuery(Body):
+class RecallQuery(RequestBody):
     query: str = Field(max_length=MAX_MESSAGE)
     limit: int | None = Field(None, ge=1, le=1000)
     all: bool = Field(False, description="Also give what just missed.")
@@ -52,7 +52,7 @@ class Recalled(BaseModel):
     missed: str | None = Field(description="Why it would not be shown.")
 
 
-class Cases(Body):
+class Cases(RequestBody):
     cases: str = Field(description="The text of a cases file.")
     file: str = Field("cases", max_length=4096, description="Its name, for error messages.")
 
@@ -65,11 +65,11 @@ class Tuning(Cases):
     write: bool = Field(False, description="Write the proposed changes to config.toml.")
 
 
-class WhichCase(Body):
+class WhichCase(RequestBody):
     query: str
 
 
-class NewSettings(Body):
+class NewSettings(RequestBody):
     changes: dict[str, Any] = Field(description="Keys of [recall] to write to config.toml.")
 
 
@@ -90,13 +90,13 @@ def as_recalled(hit: Hit) -> Recalled:
 
 
 async def _hits(companion: Companion, body: RecallQuery) -> list[Hit]:
-    settings = changed(companion.shared.config.current.recall, body.changes)
-    now = in_offset(companion.shared.clock(), body.utc_offset)
+    settings = with_changes(companion.shared.config.current.recall, body.changes)
+    now = at_utc_offset(companion.shared.clock(), body.utc_offset)
     return await companion.recall(body.query, body.limit, now, settings)
 
 
 @router.post(_RECALL, summary="Show what a message would bring to mind", **needs("read", "chat"))
-async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
+async def recall(companion: CompanionDep, body: RecallQuery) -> Page[Recalled]:
     hits = await _hits(companion, body)
     listed = [hit for hit in hits if not hit.missed]
     if body.all:
@@ -105,13 +105,13 @@ async def recall(companion: TheCompanion, body: RecallQuery) -> Page[Recalled]:
 
 
 @router.post(f"{_RECALL}/why-empty", summary="Say why a message brings nothing to mind", **needs("read"))
-async def explain_empty_recall(companion: TheCompanion, body: RecallQuery) -> WhyEmpty:
+async def explain_empty_recall(companion: CompanionDep, body: RecallQuery) -> WhyEmpty:
     hits = await _hits(companion, body)
     return await companion.vault.read(why_empty, body.query, companion.soul.config.name, hits)
 
 
 @router.get("/recall/settings", summary="Show the settings of recall", **needs("read"))
-async def show_recall_settings(daemon: TheDaemon) -> RecallSettings:
+async def show_recall_settings(daemon: DaemonDep) -> RecallSettings:
     return daemon.shared.config.current.recall
 
 
@@ -120,18 +120,18 @@ async def show_recall_settings(daemon: TheDaemon) -> RecallSettings:
     summary="Change the settings of recall, for every companion",
     **needs("admin", fails=[Conflict]),
 )
-async def change_recall_settings(daemon: TheDaemon, body: NewSettings) -> RecallSettings:
+async def change_recall_settings(daemon: DaemonDep, body: NewSettings) -> RecallSettings:
     return save_settings(daemon.shared.config, body.changes)
 
 
 @router.get(f"{_RECALL}/cases", summary="Show its saved cases", **needs("read"))
-async def show_cases(companion: TheCompanion) -> recall_cases.Casebook:
+async def show_cases(companion: CompanionDep) -> recall_cases.Casebook:
     return await asyncio.to_thread(recall_cases.read, companion)
 
 
 @router.post(f"{_RECALL}/cases", summary="Save a case, unencrypted", **needs("write", fails=[WouldReplace]))
 async def save_case(
-    companion: TheCompanion,
+    companion: CompanionDep,
     case: Case,
     if_saved: Annotated[
         recall_cases.IfSaved, Query(description="What to do if a case with this query is saved already.")
@@ -142,18 +142,18 @@ async def save_case(
 
 
 @router.post(f"{_RECALL}/cases/remove", summary="Remove a saved case", **needs("write"))
-async def remove_case(companion: TheCompanion, body: WhichCase) -> recall_cases.Casebook:
+async def remove_case(companion: CompanionDep, body: WhichCase) -> recall_cases.Casebook:
     async with companion.editing:
         return await asyncio.to_thread(recall_cases.remove, companion, body.query)
 
 
 @router.post(f"{_RECALL}/evaluate", summary="Score recall on a set of cases", **needs("read"))
-async def evaluate_recall(companion: TheCompanion, body: Trial, request: Request) -> Scores:
+async def evaluate_recall(companion: CompanionDep, body: Trial, request: Request) -> Scores:
     return await evaluate(companion, read_cases(body.cases, body.file), body.changes, request.is_disconnected)
 
 
 @router.post(f"{_RECALL}/tune", summary="Search for better recall settings", **needs("admin"))
-async def tune_recall(companion: TheCompanion, daemon: TheDaemon, body: Tuning, request: Request) -> Tuned:
+async def tune_recall(companion: CompanionDep, daemon: DaemonDep, body: Tuning, request: Request) -> Tuned:
     tuned = await tune(companion, read_cases(body.cases, body.file), request.is_disconnected)
     if body.write and tuned.changes:
         daemon.shared.config.update("recall", **tuned.changes)

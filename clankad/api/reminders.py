@@ -5,8 +5,8 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from clankad.api.auth import TheCompanion, needs
-from clankad.api.common_models import Body, Page, Paging, PathId, TimeZone
+from clankad.api.auth import CompanionDep, needs
+from clankad.api.common_models import Page, Paging, PathId, RequestBody, TimeZone
 from clankad.memory import reminders
 from clankad.memory.reminders import Reminder, Repeat
 from clankad.proactive import reminder_edits
@@ -14,7 +14,7 @@ from clankad.proactive import reminder_edits
 router = APIRouter(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
 
 
-class _Timed(Body):
+class _Timed(RequestBody):
     at: str = Field(
         min_length=1,
         max_length=100,
@@ -33,20 +33,20 @@ class NewTime(_Timed):
 
 
 @router.get("", summary="List the reminders, the soonest first", **needs("read"))
-async def list_reminders(companion: TheCompanion, paging: Paging) -> Page[Reminder]:
+async def list_reminders(companion: CompanionDep, paging: Paging) -> Page[Reminder]:
     return paging.part_of(await companion.vault.read(reminders.waiting))
 
 
 @router.post("", summary="Set a reminder", status_code=201, **needs("write"))
-async def add_reminder(companion: TheCompanion, body: NewReminder) -> Reminder:
+async def add_reminder(companion: CompanionDep, body: NewReminder) -> Reminder:
     return await reminder_edits.add(companion, body.text, body.at, body.repeat, body.time_zone)
 
 
 @router.post("/{reminder}/move", summary="Move a reminder", **needs("write"))
-async def move_reminder(companion: TheCompanion, reminder: PathId, body: NewTime) -> Reminder:
+async def move_reminder(companion: CompanionDep, reminder: PathId, body: NewTime) -> Reminder:
     return await reminder_edits.move(companion, reminder, body.at, body.repeat, body.time_zone)
 
 
 @router.post("/{reminder}/cancel", summary="Cancel a reminder", **needs("write"))
-async def cancel_reminder(companion: TheCompanion, reminder: PathId) -> Reminder:
+async def cancel_reminder(companion: CompanionDep, reminder: PathId) -> Reminder:
     return await reminder_edits.cancel(companion, reminder)

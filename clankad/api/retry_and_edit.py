@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import Connection
 
-from clankad.api.auth import Needs, TheCompanion, needs
+from clankad.api.auth import CompanionDep, ScopeCheck, needs
 from clankad.api.chat import Hint, MessageText
-from clankad.api.common_models import Body, Id, PathId
+from clankad.api.common_models import Id, PathId, RequestBody
 from clankad.api.disconnects import watch_disconnect
 from clankad.api.turns import PastExchange, as_exchange
 from clankad.companion.companion import Companion
@@ -24,14 +24,14 @@ T = TypeVar("T")
 router = APIRouter(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
 # A route that answers with an exchange of the transcript needs both scopes.
 _CHAT_AND_READ = needs("chat", security=[{"bearer": ["chat", "read"]}])
-_CHAT_AND_READ["dependencies"].insert(0, Depends(Needs("read")))
+_CHAT_AND_READ["dependencies"].insert(0, Depends(ScopeCheck("read")))
 
 
-class Choice(Body):
+class Choice(RequestBody):
     reply: Id = Field(description="An id from the exchange's `alternatives`.")
 
 
-class EditedReply(Body):
+class EditedReply(RequestBody):
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_MESSAGE)]
 
 
@@ -47,7 +47,7 @@ async def _apply_change(
     companion: Companion, turn: int, change: Callable[[Connection], T], *, unhides: bool = False
 ) -> T:
     """Change an exchange once any running reply in its chat is done. With `unhides`, recall reloads its turns."""
-    message = await companion.vault.read(editing.message_in_chat, turn)
+    message = await companion.vault.read(editing.editable_message, turn)
     async with chat_lock(companion, message.conversation):
         return await companion.repair(change, lambda _: unhides)
 
@@ -59,7 +59,7 @@ async def _read_exchange(companion: Companion, message: Turn, notices: list[str]
 
 @router.post("/regenerate", summary="Ask again for the newest reply", **needs("chat", fails=[ModelError]))
 async def regenerate(
-    request: Request, companion: TheCompanion, turn: PathId, body: Hint | None = None
+    request: Request, companion: CompanionDep, turn: PathId, body: Hint | None = None
 ) -> Reply:
     hint = body.hint if body else None
     with watch_disconnect(request, asyncio.Event()) as gone:
@@ -67,7 +67,7 @@ async def regenerate(
 
 
 @router.post("/continue", summary="Have the newest reply go on", **needs("chat", fails=[ModelError]))
-async def continue_reply(request: Request, companion: TheCompanion, turn: PathId) -> Reply:
+async def continue_reply(request: Request, companion: CompanionDep, turn: PathId) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
         return await retrying.regenerate(companion, turn, stop=gone, continuing=True)
 
@@ -75,13 +75,13 @@ async def continue_reply(request: Request, companion: TheCompanion, turn: PathId
 @router.post(
     "/edit", summary="Replace a message, and get the reply to it", **needs("chat", fails=[ModelError])
 )
-async def edit_message(request: Request, companion: TheCompanion, turn: PathId, body: MessageText) -> Reply:
+async def edit_message(request: Request, companion: CompanionDep, turn: PathId, body: MessageText) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
         return await retrying.edit(companion, turn, body.said(), stop=gone)
 
 
 @router.post("/choose", summary="Choose one of a message's replies", **_CHAT_AND_READ)
-async def choose_reply(companion: TheCompanion, turn: PathId, body: Choice) -> ChangedExchange:
+async def choose_reply(companion: CompanionDep, turn: PathId, body: Choice) -> ChangedExchange:
     clock = companion.shared.clock
     message = await _apply_change(
         companion, turn, lambda db: editing.choose(db, turn, body.reply, clock()), unhides=True
@@ -90,7 +90,7 @@ async def choose_reply(companion: TheCompanion, turn: PathId, body: Choice) -> C
 
 
 @router.post("/edit-reply", summary="Reword the reply to a message", **_CHAT_AND_READ)
-async def edit_reply(companion: TheCompanion, turn: PathId, body: EditedReply) -> ChangedExchange:
+async def edit_reply(companion: CompanionDep, turn: PathId, body: EditedReply) -> ChangedExchange:
     text, name = await asyncio.to_thread(companion.safe, body.text), companion.soul.config.name
     message, notices = await _apply_change(
         companion, turn, lambda db: editing.edit_reply(db, turn, text, name, companion.shared.clock())
@@ -101,7 +101,7 @@ async def edit_reply(companion: TheCompanion, turn: PathId, body: EditedReply) -
 @router.post(
     "/take-back", summary="Take back a message, its reply and what was kept of them", **needs("chat")
 )
-async def take_back(companion: TheCompanion, turn: PathId) -> TakenBack:
+async def take_back(companion: CompanionDep, turn: PathId) -> TakenBack:
     entry = await _apply_change(
         companion, turn, lambda db: editing.take_back(db, turn, companion.shared.clock())
     )

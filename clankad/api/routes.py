@@ -31,12 +31,12 @@ from clankad.api import (
     turns,
     web_page,
 )
-from clankad.api.auth import require_scopes
-from clankad.api.error_responses import answer_with_problems
+from clankad.api.auth import require_declared_scopes
+from clankad.api.error_responses import add_error_handlers
 from clankad.api.middleware import RequestGuard
 
 
-def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+def build_app(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     app = FastAPI(
         title="Clanka",
         version=__version__,
@@ -73,7 +73,7 @@ def build(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         web_page,
     ):
         app.include_router(module.router)
-    answer_with_problems(app)
+    add_error_handlers(app)
     app.add_middleware(RequestGuard, routes=app.routes)
-    require_scopes(app.routes)
+    require_declared_scopes(app.routes)
     return app

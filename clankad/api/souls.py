@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StringConstraints
 
-from clankad.api.auth import TheCompanion, TheDaemon, TheId, needs
-from clankad.api.common_models import FILE, Body
+from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
+from clankad.api.common_models import BINARY_BODY, RequestBody
 from clankad.api.disconnects import unless_disconnected
-from clankad.api.middleware import LARGE
+from clankad.api.middleware import LARGE_BODY_LIMIT
 from clankad.companion import card_import
 from clankad.companion.registry import Created
 from clankad.errors import Conflict, ModelError
@@ -22,17 +22,17 @@ from clankad.soul.write import guide
 router = APIRouter(prefix="/v1", tags=["souls"])
 
 
-class SoulText(Body):
+class SoulText(RequestBody):
     text: str = Field(max_length=MAX_CHARACTERS)
     companion: str | None = Field(None, max_length=200, description="The id that the soul must have.")
 
 
-class NewSoul(Body):
+class NewSoul(RequestBody):
     text: str = Field(max_length=MAX_CHARACTERS)
     revision: str = Field(max_length=100, description="That of the file as it was read.")
 
 
-class Brief(Body):
+class Brief(RequestBody):
     name: Name
     brief: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 
@@ -61,7 +61,7 @@ async def show_guide() -> Guide:
     status_code=201,
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
-async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_drafting.Drafted:
+async def draft_soul(request: Request, daemon: DaemonDep, body: Brief) -> soul_drafting.Drafted:
     work = soul_drafting.draft(daemon.shared, daemon.registry, body.name, body.brief)
     return await unless_disconnected(request, work)
 
@@ -71,31 +71,33 @@ async def draft_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_d
     summary="Have the model write a persona, and create nothing",
     **needs("create", "admin", fails=[Conflict, ModelError]),
 )
-async def sketch_soul(request: Request, daemon: TheDaemon, body: Brief) -> soul_drafting.Sketch:
+async def sketch_soul(request: Request, daemon: DaemonDep, body: Brief) -> soul_drafting.Sketch:
     work = soul_drafting.sketch(daemon.shared, daemon.registry, body.name, body.brief)
     return await unless_disconnected(request, work)
 
 
 @router.get("/companions/{id}/soul", summary="Show the persona, and how it has changed", **needs("read"))
-async def show_persona(companion: TheCompanion) -> persona_change.Persona:
+async def show_persona(companion: CompanionDep) -> persona_change.Persona:
     return await persona_change.show(companion)
 
 
 @router.get("/companions/{id}/soul/file", summary="Give its soul.md, with the doctor token", **needs("admin"))
-async def show_soul_file(companion_id: TheId, daemon: TheDaemon) -> editing.SoulFile:
+async def show_soul_file(companion_id: CompanionIdDep, daemon: DaemonDep) -> editing.SoulFile:
     return await asyncio.to_thread(editing.read, daemon.registry.place(companion_id).soul)
 
 
 @router.put("/companions/{id}/soul/file", summary="Replace its soul.md", **needs("admin"))
-async def replace_soul_file(companion_id: TheId, daemon: TheDaemon, body: NewSoul) -> editing.SoulFile:
+async def replace_soul_file(
+    companion_id: CompanionIdDep, daemon: DaemonDep, body: NewSoul
+) -> editing.SoulFile:
     return await daemon.registry.rewrite(companion_id, body.text, body.revision)
 
 
 @router.post(
     "/companions/{id}/soul/continue", summary="Keep the memories under a changed persona", **needs("write")
 )
-async def continue_soul(companion: TheCompanion) -> Continued:
-    return Continued(changed=await persona_change.carry_on(companion))
+async def continue_soul(companion: CompanionDep) -> Continued:
+    return Continued(changed=await persona_change.keep_memories(companion))
 
 
 @router.post(
@@ -103,7 +105,7 @@ async def continue_soul(companion: TheCompanion) -> Continued:
     summary="Read the memories again under a changed persona",
     **needs("write"),
 )
-async def update_soul(companion: TheCompanion, daemon: TheDaemon) -> persona_change.Updating:
+async def update_soul(companion: CompanionDep, daemon: DaemonDep) -> persona_change.Updating:
     updating = await persona_change.update(companion)
     daemon.worker.hurry()
     return updating
@@ -115,7 +117,7 @@ async def update_soul(companion: TheCompanion, daemon: TheDaemon) -> persona_cha
     status_code=201,
     **needs("admin"),
 )
-async def fork_soul(companion: TheCompanion, daemon: TheDaemon) -> persona_change.Forked:
+async def fork_soul(companion: CompanionDep, daemon: DaemonDep) -> persona_change.Forked:
     return await persona_change.fork(daemon.registry, companion)
 
 
@@ -126,23 +128,23 @@ UsersName = Annotated[str, Query(min_length=1, max_length=80, description="What 
     "/souls/card",
     summary="Create a companion from a character card",
     status_code=201,
-    **needs("create", "admin", fails=[Conflict], requestBody=FILE, **LARGE),
+    **needs("create", "admin", fails=[Conflict], requestBody=BINARY_BODY, **LARGE_BODY_LIMIT),
 )
 async def adopt_card(
-    daemon: TheDaemon,
+    daemon: DaemonDep,
     request: Request,
     name: Annotated[Name | None, Query(description="By default, the card's own.")] = None,
     user: UsersName = "the user",
 ) -> Created:
-    return await card_import.from_card(daemon.registry, await request.body(), name, user)
+    return await card_import.create_from_card(daemon.registry, await request.body(), name, user)
 
 
 @router.post(
     "/companions/{id}/lore",
     summary="Add the lore of a World Info file or a card",
-    **needs("write", requestBody=FILE, **LARGE),
+    **needs("write", requestBody=BINARY_BODY, **LARGE_BODY_LIMIT),
 )
 async def add_lore(
-    companion: TheCompanion, request: Request, user: UsersName = "the user"
+    companion: CompanionDep, request: Request, user: UsersName = "the user"
 ) -> card_import.LoreAdded:
     return await asyncio.to_thread(card_import.add_lore, companion, await request.body(), user)

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, model_validator
 
 from clanka_common.version import __version__
 from clankad import model_check
-from clankad.api.auth import OPEN, TheDaemon, TheTokens, needs
-from clankad.api.common_models import Body, Page
+from clankad.api.auth import NO_AUTH, DaemonDep, TokensDep, needs
+from clankad.api.common_models import Page, RequestBody
 from clankad.api.disconnects import unless_disconnected
 from clankad.api.tokens import Grant, IssuedToken, Scope
 from clankad.errors import Conflict, ModelError, NotFound
@@ -35,14 +35,14 @@ class Status(BaseModel):
     bad_settings: list[str] = Field(description="The problems that would keep the daemon from starting.")
 
 
-class ModelChoice(Body):
+class ModelChoice(RequestBody):
     server: str = Field(max_length=2000, description="ollama, lmstudio, llamacpp, builtin or a base URL.")
     model: str | None = Field(None, min_length=1, max_length=500)
     api_key: str | None = Field(None, pattern=r"^[!-~]{1,4000}$")
     force: bool = Field(False, description="Use the model even if the server doesn't list it.")
 
 
-class NewToken(Body):
+class NewToken(RequestBody):
     scopes: list[Scope] = Field(min_length=1)
     companion: str | None = Field(None, max_length=200, description="The only companion that it reaches.")
     name: str | None = Field(None, max_length=200, description="What it is for.")
@@ -54,13 +54,13 @@ class NewToken(Body):
         return self
 
 
-@router.get("/health", summary="Say that the daemon is up", **OPEN)
+@router.get("/health", summary="Say that the daemon is up", **NO_AUTH)
 async def show_health() -> Health:
     return Health(version=__version__, pid=os.getpid())
 
 
 @router.get("/status", summary="Show the model, the embedder and any bad settings", **needs("read"))
-async def show_status(daemon: TheDaemon) -> Status:
+async def show_status(daemon: DaemonDep) -> Status:
     shared = daemon.shared
     await shared.embedder.load()
     return Status(
@@ -79,7 +79,7 @@ async def shut_down(request: Request) -> None:
 
 
 @router.put("/model", summary="Choose the model", **needs("admin", fails=[Conflict, ModelError]))
-async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.ChosenModel:
+async def use_model(daemon: DaemonDep, choice: ModelChoice) -> setup.ChosenModel:
     shared = daemon.shared
     chosen = await setup.use(
         shared.home, shared.config, choice.server, choice.model, choice.api_key, unlisted=choice.force
@@ -92,7 +92,7 @@ async def use_model(daemon: TheDaemon, choice: ModelChoice) -> setup.ChosenModel
 @router.post(
     "/model/load", summary="Start downloading and loading the built-in model, if in use", **needs("admin")
 )
-async def load_model(daemon: TheDaemon) -> ModelState:
+async def load_model(daemon: DaemonDep) -> ModelState:
     model = daemon.shared.model_queue.model
     model.load()
     return model.state
@@ -103,12 +103,12 @@ async def load_model(daemon: TheDaemon) -> ModelState:
     summary="Test chat, structured output, the context window and note-taking",
     **needs("admin"),
 )
-async def check_model(request: Request, daemon: TheDaemon) -> Page[model_check.ModelCheck]:
+async def check_model(request: Request, daemon: DaemonDep) -> Page[model_check.ModelCheck]:
     return Page(items=await unless_disconnected(request, model_check.check(daemon.shared)))
 
 
 @router.get("/tokens", summary="List the tokens other than the owner's", **needs("admin"))
-async def list_tokens(tokens: TheTokens) -> Page[Grant]:
+async def list_tokens(tokens: TokensDep) -> Page[Grant]:
     return Page(items=tokens.listed())
 
 
@@ -118,11 +118,11 @@ async def list_tokens(tokens: TheTokens) -> Page[Grant]:
     status_code=201,
     **needs("admin", fails=[NotFound, Conflict]),
 )
-async def issue_token(daemon: TheDaemon, tokens: TheTokens, body: NewToken) -> IssuedToken:
+async def issue_token(daemon: DaemonDep, tokens: TokensDep, body: NewToken) -> IssuedToken:
     companion_id = None if body.companion is None else daemon.registry.find(body.companion)
     return tokens.issue(body.scopes, companion_id, body.name)
 
 
 @router.delete("/tokens/{id}", summary="Revoke a token", status_code=204, **needs("admin"))
-async def revoke_token(tokens: TheTokens, token_id: Annotated[str, Path(alias="id")]) -> None:
+async def revoke_token(tokens: TokensDep, token_id: Annotated[str, Path(alias="id")]) -> None:
     tokens.revoke(token_id)

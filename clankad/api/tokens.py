@@ -13,10 +13,10 @@ from clanka_common.atomic_files import write_private
 from clanka_common.home import Home
 from clankad.clock import Clock
 from clankad.errors import NotFound, Unauthorized
-from clankad.vault.json_records import Record
+from clankad.vault.json_records import JsonRecord
 
 Scope = Literal["chat", "read", "write", "doctor", "create", "admin"]
-LINK_LASTS, SESSION_LASTS = timedelta(minutes=10), timedelta(days=90)
+LINK_LIFETIME, SESSION_LIFETIME = timedelta(minutes=10), timedelta(days=90)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class IssuedToken(Grant):
     token: str
 
 
-class _Issued(Record):
+class _Issued(JsonRecord):
     by_hash: dict[str, Grant] = Field(default_factory=dict)
 
 
@@ -82,7 +82,7 @@ class Tokens:
     def new_link(self) -> tuple[str, datetime]:
         """Return the code of a new sign-in link, and when it expires."""
         now = self._clock()
-        code, expires = secrets.token_urlsafe(24), now + LINK_LASTS
+        code, expires = secrets.token_urlsafe(24), now + LINK_LIFETIME
         self._links = {digest: end for digest, end in self._links.items() if end > now}
         self._links[_hash(code)] = expires
         return code, expires
@@ -92,7 +92,7 @@ class Tokens:
         if self._links.pop(_hash(code), now) <= now:
             raise Unauthorized("That link has been used, or has lapsed. Run `clanka web` for another.")
         return self.issue(
-            list(get_args(Scope)), None, f"web page, since {now:%Y-%m-%d %H:%M}", now + SESSION_LASTS
+            list(get_args(Scope)), None, f"web page, since {now:%Y-%m-%d %H:%M}", now + SESSION_LIFETIME
         )
 
     @property

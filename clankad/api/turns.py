@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from clankad.api.auth import TheCompanion, needs
-from clankad.api.common_models import LARGEST_ID, Order, Page, Paging, PathId
+from clankad.api.auth import CompanionDep, needs
+from clankad.api.common_models import MAX_ID, Order, Page, Paging, PathId
 from clankad.api.recall import Recalled, as_recalled
 from clankad.conversation import past_exchanges
 from clankad.memory import chats, transcript
@@ -44,7 +44,7 @@ class PastExchange(BaseModel):
     notes: list[str] = Field(description="What it could not do of what the message asked.")
 
 
-def as_exchange(past: past_exchanges.Past) -> PastExchange:
+def as_exchange(past: past_exchanges.ExchangeRecord) -> PastExchange:
     return PastExchange(
         message=past.message,
         reply=past.reply,
@@ -63,7 +63,7 @@ def as_exchange(past: past_exchanges.Past) -> PastExchange:
 
 @router.get("/turns", summary="List the transcript", **needs("read"))
 async def list_turns(
-    companion: TheCompanion,
+    companion: CompanionDep,
     paging: Paging,
     conversation: Annotated[str | None, Query(max_length=300)] = None,
     order: Order = "oldest",
@@ -77,11 +77,11 @@ async def list_turns(
 
 @router.get("/turns/{turn}/around", summary="Show a turn of any store in its conversation", **needs("read"))
 async def list_around(
-    companion: TheCompanion, turn: PathId, earlier: TurnCount = 10, later: TurnCount = 10
+    companion: CompanionDep, turn: PathId, earlier: TurnCount = 10, later: TurnCount = 10
 ) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
         middle = transcript.require_turn(db, turn, muted_too=True)
-        before, after = transcript.beside(db, middle, earlier, later, muted_too=True)
+        before, after = transcript.neighbours(db, middle, earlier, later, muted_too=True)
         return [*before, middle, *after]
 
     return Page(items=await companion.vault.read(read))
@@ -90,8 +90,8 @@ async def list_around(
 @router.get(
     "/turns/{turn}/recalled", summary="Show what was recalled for a message or its reply", **needs("read")
 )
-async def explain_turn(companion: TheCompanion, turn: PathId) -> Why:
-    shown = await companion.vault.read(shown_log.behind, turn)
+async def explain_turn(companion: CompanionDep, turn: PathId) -> Why:
+    shown = await companion.vault.read(shown_log.for_exchange, turn)
     return Why(standing=shown.standing, recalled=list(map(as_recalled, shown.recalled)))
 
 
@@ -101,20 +101,20 @@ async def explain_turn(companion: TheCompanion, turn: PathId) -> Why:
     **needs("read"),
 )
 async def list_exchanges(
-    companion: TheCompanion,
+    companion: CompanionDep,
     paging: Paging,
     conversation: AnyChatName = None,
     at: Annotated[
-        int | None, Query(ge=1, lt=LARGEST_ID, description="Start near this turn, not at the end.")
+        int | None, Query(ge=1, lt=MAX_ID, description="Start near this turn, not at the end.")
     ] = None,
     later: Annotated[
         int, Query(ge=0, le=100_000, description="With `at`, how many later exchanges come first.")
     ] = 0,
 ) -> Page[PastExchange]:
-    def read(db: Connection) -> list[past_exchanges.Past]:
+    def read(db: Connection) -> list[past_exchanges.ExchangeRecord]:
         after = paging.after
         if at and after is None:
-            after = past_exchanges.after_for(db, conversation, at, later)
+            after = past_exchanges.cursor_for(db, conversation, at, later)
         return past_exchanges.page(db, conversation, after, paging.fetch)
 
     return paging.page(await companion.vault.read(read), as_exchange)

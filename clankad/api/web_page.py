@@ -10,7 +10,7 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
 
-from clankad.api.auth import OPEN
+from clankad.api.auth import NO_AUTH
 
 router = APIRouter(include_in_schema=False)
 _FOLDER = Path(__file__).parent.parent / "web"
@@ -36,13 +36,13 @@ def _headers() -> dict[str, str]:
     }
 
 
-@router.get("/web/{name:path}", **OPEN)
+@router.get("/web/{name:path}", **NO_AUTH)
 async def page_file(request: Request, name: str) -> Response:
     response = await _FILES.get_response(name, request.scope)
     response.headers.update(await asyncio.to_thread(_headers))
     return response
 
 
-@router.get("/", **OPEN)
+@router.get("/", **NO_AUTH)
 async def page(request: Request) -> Response:
     return await page_file(request, "index.html")

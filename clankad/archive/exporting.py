@@ -14,17 +14,17 @@ from clankad.archive.formats.jsonl import VERSION
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, HistoryChanged
 from clankad.memory import export_records, log_queries, stores, turn_queries, write_log
-from clankad.memory.export_records import START, Place, Record
+from clankad.memory.export_records import START, Position, Record
 
-What = Literal["archive", "history", "beliefs"]
+ExportKind = Literal["archive", "history", "beliefs"]
 PAGE_CHARACTERS = 4_000_000
 # The log actions that alter turns in an export. Later turns are simply left out, so chatting doesn't disturb one.
 _CHANGING_TURNS = "erase mute unmute retract unretract branch unbranch unmeant relabel".split()
 
 
 @dataclass(frozen=True)
-class Wanted:
-    what: What
+class ExportOptions:
+    what: ExportKind
     store: str | None
     as_markdown: bool
 
@@ -33,11 +33,11 @@ class _Cursor(BaseModel):
     opening: str  # Identifies this opening of the vault, since a restore changes everything and logs nothing.
     turn: int = Field(ge=0, lt=2**63)
     write: int = Field(ge=0, lt=2**63)
-    place: Place = START
+    place: Position = START
     counts: dict[str, int]
 
 
-def _parse_cursor(db: Connection, companion: Companion, options: Wanted, after: str) -> _Cursor:
+def _parse_cursor(db: Connection, companion: Companion, options: ExportOptions, after: str) -> _Cursor:
     try:
         cursor = _Cursor.model_validate_json(base64.urlsafe_b64decode(after))
         is_for_beliefs = "messages" not in cursor.counts
@@ -55,25 +55,25 @@ def _parse_cursor(db: Connection, companion: Companion, options: Wanted, after: 
 
 
 def _records(
-    db: Connection, options: Wanted, cursor: _Cursor, after: Place, limit: int
-) -> Iterator[tuple[Place, Record]]:
+    db: Connection, options: ExportOptions, cursor: _Cursor, after: Position, limit: int
+) -> Iterator[tuple[Position, Record]]:
     if options.what == "beliefs":
         return export_records.beliefs(db, after, limit)
     store = "conversations" if options.what == "history" else options.store
     return export_records.messages(db, store, cursor.turn, after, limit)
 
 
-def _header(db: Connection, companion: Companion, what: What) -> Record:
+def _header(db: Connection, companion: Companion, what: ExportKind) -> Record:
     header = {"type": "header", "version": VERSION, "companion": companion.soul.config.name, "what": what}
     # So that after an import, a renamed store is still the one that its format goes into.
-    renamed = {each.name: each.format for each in stores.listed(db) if each.format not in (None, each.name)}
+    renamed = {each.name: each.format for each in stores.list_all(db) if each.format not in (None, each.name)}
     if renamed and what == "archive":
         header["formats"] = renamed
     return header | {"exported_at": companion.shared.clock().isoformat()}
 
 
-def page(
-    db: Connection, companion: Companion, options: Wanted, after: str | None, limit: int
+def export_page(
+    db: Connection, companion: Companion, options: ExportOptions, after: str | None, limit: int
 ) -> tuple[list[Record], str | None]:
     """Return a page and the next cursor. The first page starts with a header, and only the last ends with counts."""
     if options.store and options.what != "archive":
@@ -86,7 +86,7 @@ def page(
     else:
         counts = dict.fromkeys(("cards", "beliefs") if options.what == "beliefs" else ("messages",), 0)
         newest = turn_queries.newest_id(db)
-        cursor = _Cursor(opening=companion.opening, turn=newest, write=write_log.newest(db), counts=counts)
+        cursor = _Cursor(opening=companion.opening, turn=newest, write=write_log.newest_id(db), counts=counts)
         found.append(_header(db, companion, options.what))
     records = islice(_records(db, options, cursor, cursor.place, limit + 1), limit + 1)
     for number, (place, record) in enumerate(records):
@@ -102,5 +102,5 @@ def page(
         found.append({"type": "counts", **cursor.counts})
     if options.as_markdown:
         with_previous = zip(found, [previous, *found], strict=False)
-        found = [{"markdown": markdown_export.written(*pair)} for pair in with_previous]
+        found = [{"markdown": markdown_export.render_record(*pair)} for pair in with_previous]
     return found, base64.urlsafe_b64encode(cursor.model_dump_json().encode()).decode() if has_more else None

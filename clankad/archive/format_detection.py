@@ -22,10 +22,18 @@ from clankad.archive.formats import (
     sillytavern,
     transcripts,
 )
-from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Remark, Unrecognised, why
-from clankad.archive.formats.transcripts import People
+from clankad.archive.formats.items import (
+    NOT_UTF8,
+    Broken,
+    Items,
+    Json,
+    Notice,
+    Unrecognised,
+    validation_summary,
+)
+from clankad.archive.formats.transcripts import KnownSpeakers
 from clankad.archive.unpacking import Chunks
-from clankad.text.words import whole
+from clankad.text.words import valid_unicode
 
 HEAD_BYTES, LINES_SAMPLED, LONGEST_TEXT = 2_000_000, 50, 10_000_000
 _OWN_MARKDOWN = re.compile(r"# .*: (?:archive|history|beliefs)\s+Exported \d{4}-\d\d-\d\d \d\d:\d\d\.")
@@ -42,7 +50,7 @@ NO_COLUMNS = (
     "This table is in no format that Clanka imports. "
     "It needs a header that names one column `speaker` and one `message`."
 )
-NO_NAMES = People()
+NO_NAMES = KnownSpeakers()
 _LINE_READERS = (sillytavern, claude_code, jsonl)
 
 
@@ -72,7 +80,7 @@ def _line_reader_for(found: Json) -> ModuleType | None:
 
 def _detect_line_reader(head: str) -> ModuleType | None:
     lines = [line for line in head.split("\n", 4 * LINES_SAMPLED) if line.strip()][:LINES_SAMPLED]
-    found = filter(None, map(json_stream.object_in, lines))
+    found = filter(None, map(json_stream.parse_object, lines))
     formats = list(filter(None, map(_line_reader_for, found)))
     if not formats or lines[0].startswith("["):
         return None
@@ -86,7 +94,9 @@ def _is_conversation(found: Json) -> bool:
 
 
 def _read_conversation(found: Json, name: str) -> Items:
-    title = whole(found.get("title") or found.get("name") or found.get("id") or found.get("uuid")) or None
+    title = (
+        valid_unicode(found.get("title") or found.get("name") or found.get("id") or found.get("uuid")) or None
+    )
     try:
         if chatgpt.recognises(found):
             yield from chatgpt.read(found)
@@ -97,11 +107,11 @@ def _read_conversation(found: Json, name: str) -> Items:
         else:
             yield Broken("it has no messages", conversation=title)
     except ValidationError as error:
-        yield Broken(why(error), conversation=title)
+        yield Broken(validation_summary(error), conversation=title)
 
 
 def _objects(file: TextIO) -> Iterator[Json | Broken]:
-    for found in json_stream.Objects(file, _is_conversation):
+    for found in json_stream.ObjectReader(file, _is_conversation):
         inner = found.get("conversations") if isinstance(found, dict) else None
         for each in inner if isinstance(inner, list) else [found]:
             if isinstance(each, dict | Broken):
@@ -119,7 +129,7 @@ def _read_json(file: TextIO, head: str, name: str) -> Items:
     objects = _objects(file)
     first = list(islice(objects, 1))
     if not first and _EXPORT.search(name):
-        yield Remark("The export is empty: it has no conversations.")
+        yield Notice("The export is empty: it has no conversations.")
     reader = _line_reader_for(first[0]) if first and isinstance(first[0], dict) else None
     if reader:  # These are JSON Lines that were saved as an array.
         yield from reader.read(zip(repeat(None), chain(first, objects)), name)
@@ -128,7 +138,7 @@ def _read_json(file: TextIO, head: str, name: str) -> Items:
         yield from [found] if isinstance(found, Broken) else _read_conversation(found, name)
 
 
-def _read_text(file: TextIO, head: str, name: str, in_zip: bool, people: People) -> Items:
+def _read_text(file: TextIO, head: str, name: str, in_zip: bool, people: KnownSpeakers) -> Items:
     suffix, is_meeting = PurePosixPath(name).suffix.lower(), fathom.recognises_text(head[:100_000])
     is_table = suffix in transcripts.TABLE_SUFFIXES
     if not (is_meeting or is_table or suffix in notes.SUFFIXES or (not suffix and not in_zip)):
@@ -139,7 +149,7 @@ def _read_text(file: TextIO, head: str, name: str, in_zip: bool, people: People)
         yield Broken("it is Clanka's export for reading. Import the JSON Lines export")
     elif len(text := file.read(LONGEST_TEXT + 1)) > LONGEST_TEXT:
         yield Broken(f"a note, a transcript or a table is at most {LONGEST_TEXT:,} characters")
-    elif json_stream.is_undecoded(text):
+    elif json_stream.has_invalid_utf8(text):
         yield Broken(NOT_UTF8)
     elif people.only_notes and not (is_table or is_meeting):
         yield from notes.read(text, name)
@@ -151,7 +161,7 @@ def _read_text(file: TextIO, head: str, name: str, in_zip: bool, people: People)
         yield from chat or notes.read(text, name)
 
 
-def _read_file(chunks: Chunks, name: str, in_zip: bool, people: People) -> Items:
+def _read_file(chunks: Chunks, name: str, in_zip: bool, people: KnownSpeakers) -> Items:
     start, chunks = unpacking.peek(chunks, HEAD_BYTES)
     head, suffix, file = _decode(iter([start])).read(), PurePosixPath(name).suffix.lower(), _decode(chunks)
     named_as_json = suffix in (".json", ".jsonl", ".ndjson") and not in_zip
@@ -165,7 +175,7 @@ def _read_file(chunks: Chunks, name: str, in_zip: bool, people: People) -> Items
         is_text = named_as_json or suffix in notes.SUFFIXES or start.startswith((b"\xff\xfe", b"\xfe\xff"))
         yield Broken(NOT_UTF8) if is_text else Unrecognised(name)
     elif reader := _detect_line_reader(head):
-        yield from reader.read(json_stream.lines(file), name)
+        yield from reader.read(json_stream.read_lines(file), name)
     elif _DOCUMENT.match(head):
         yield from _read_json(file, head, name)
     elif named_as_json:
@@ -174,14 +184,14 @@ def _read_file(chunks: Chunks, name: str, in_zip: bool, people: People) -> Items
         yield from _read_text(file, head, name, in_zip, people)
 
 
-def read(chunks: Chunks, name: str, people: People = NO_NAMES) -> Items:
+def read(chunks: Chunks, name: str, people: KnownSpeakers = NO_NAMES) -> Items:
     """Yield the items of every file in an upload. `name` is its file name, which may title a note or a chat."""
     try:
-        for inner, content, in_zip in unpacking.Unpacking().files(chunks, name):
+        for inner, content, in_zip in unpacking.Unpacker().files(chunks, name):
             for item in _read_file(content, inner, in_zip, people):
                 if in_zip and isinstance(item, Broken):
                     yield replace(item, file=inner)
                 else:
                     yield Unrecognised(inner) if in_zip and isinstance(item, Unrecognised) else item
-    except unpacking.ZIP_FAULTS as error:
-        raise unpacking.explained(error) from None
+    except unpacking.ZIP_ERRORS as error:
+        raise unpacking.zip_error(error) from None

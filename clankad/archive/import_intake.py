@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import get_args
 
-from clankad.archive.formats.items import EMPTY, Broken, Format, Item, Message, Remark, Skipped, Unrecognised
-from clankad.archive.formats.transcripts import is_called
+from clankad.archive.formats.items import EMPTY, Broken, Format, Item, Message, Notice, Skipped, Unrecognised
+from clankad.archive.formats.transcripts import matches_name
 from clankad.intake.gate import MAX_MESSAGE, clean_text
 from clankad.memory.imported_turns import Entry, identities
 from clankad.memory.transcript import Role
@@ -64,7 +64,7 @@ class ImportIntake:
 
     def _role(self, message: Message) -> Role:
         role, name = message.role, self._label(message.speaker) or "?"
-        if role == "other" and is_called(name, self._me):
+        if role == "other" and matches_name(name, self._me):
             role = "user"
         if message.speaker and (message.role == "other" or message.format == "transcripts"):
             self._speakers.setdefault(name, Speaker(name, role, 0)).count += 1
@@ -136,6 +136,6 @@ class ImportIntake:
                     report.broken.append(replace(item, conversation=conversation, file=file))
             case Unrecognised():
                 report.files_ignored += 1
-            case Remark() if item.text not in report.notices:
+            case Notice() if item.text not in report.notices:
                 report.notices.append(item.text)
         return []

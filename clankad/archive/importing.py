@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from clankad.archive import format_detection
 from clankad.archive.formats.items import Broken, Items, Unrecognised
-from clankad.archive.formats.transcripts import People
+from clankad.archive.formats.transcripts import KnownSpeakers
 from clankad.archive.import_intake import LONGEST_LABEL, ImportIntake, ImportReport
 from clankad.companion.companion import Companion
 from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge, UnknownFormat
@@ -17,7 +17,7 @@ from clankad.memory import batch_contents, imported_turns, learning_progress, st
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.imported_turns import Entry, Outcome
 from clankad.memory.write_log import Stamp
-from clankad.recall.embedder import detached
+from clankad.recall.embedder import in_daemon_thread
 from clankad.text.words import counted
 
 ENTRIES_PER_STEP, CHARACTERS_PER_STEP = 400, 200_000
@@ -63,7 +63,7 @@ class _Import:
         self._items: Items = format_detection.read(
             _blocking_chunks(upload.chunks, asyncio.get_running_loop()),
             upload.name,
-            People(upload.me, companion.soul.config.name, (upload.store or "").casefold() == "notes"),
+            KnownSpeakers(upload.me, companion.soul.config.name, (upload.store or "").casefold() == "notes"),
         )
         self._recognised, self._finished = False, False
         self._cause = UNRECOGNISED
@@ -102,7 +102,7 @@ class _Import:
             return await vault.read(imported_turns.would_add, entries, self._progress)
         stamp = Stamp("owner", self._companion.shared.clock())
         if report.batch is None and self._companion.imports == 1:  # Another import's batch may be empty.
-            await vault.write(batch_contents.drop_of_empty_batches)
+            await vault.write(batch_contents.drop_for_empty_batches)
         report.batch = report.batch or await vault.write(stores.open_batch, stamp)
         return await vault.write(
             imported_turns.add, report.batch, entries, self._progress, stamp, is_last=self._finished
@@ -131,7 +131,7 @@ class _Import:
         outdated = 0
         while not self._finished:
             await self._wait_for_chat()
-            entries = await detached(self._read_step)
+            entries = await in_daemon_thread(self._read_step)
             if report.files_ignored and not self._recognised:
                 raise UnknownFormat(self._cause)
             await self._wait_for_chat()
@@ -157,7 +157,7 @@ async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
     if upload.store and (store := await vault.read(stores.find, upload.store)) and store.id == OWN_STORE:
         raise BadInput("That store is the companion's own transcript. Import into one of another name.")
     stores.require_usable_name(upload.store or "")
-    if upload.batch and await vault.read(learning_progress.of, upload.batch) != "not begun":
+    if upload.batch and await vault.read(learning_progress.state_of, upload.batch) != "not begun":
         raise Conflict("That batch is being learnt from, or has been. Leave `batch` out to start another.")
     work = _Import(companion, upload)
     if not upload.dry_run:

@@ -8,7 +8,7 @@ from typing import TextIO
 from clankad.archive.formats.items import NOT_UTF8, Broken, Json
 from clankad.errors import TooLarge
 
-LONGEST, READ = 32_000_000, 1_000_000  # Characters.
+LONGEST_VALUE, READ = 32_000_000, 1_000_000  # Characters.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _ARRAY = re.compile(r'\s*(?:\{\s*"(?:conversations|items)"\s*:\s*)?\[')
 _BETWEEN = re.compile(r"[\s,]*")
@@ -17,12 +17,12 @@ _TITLE = re.compile(r'"(?:title|name)"\s*:\s*"([^"\\\udc80-\udcff]{1,200})')
 _DECODER = json.JSONDecoder(strict=False)
 
 
-def is_undecoded(text: str) -> bool:
+def has_invalid_utf8(text: str) -> bool:
     """Return whether the text was read from bytes that are not UTF-8."""
     return not text.isascii() and _UNDECODED.search(text) is not None
 
 
-def object_in(line: str) -> Json | None:
+def parse_object(line: str) -> Json | None:
     try:
         # Concatenated files have a byte order mark in the middle too.
         found = json.loads(line.lstrip("\ufeff").rstrip(", \n"))
@@ -31,18 +31,18 @@ def object_in(line: str) -> Json | None:
     return found if isinstance(found, dict) else None
 
 
-def lines(file: TextIO) -> Iterator[tuple[int, Json | Broken]]:
-    for number, line in enumerate(iter(lambda: file.readline(LONGEST + 1), ""), 1):
-        if len(line) > LONGEST:
-            raise TooLarge(f"Line {number} is over {LONGEST:,} characters.")
-        if is_undecoded(line):
+def read_lines(file: TextIO) -> Iterator[tuple[int, Json | Broken]]:
+    for number, line in enumerate(iter(lambda: file.readline(LONGEST_VALUE + 1), ""), 1):
+        if len(line) > LONGEST_VALUE:
+            raise TooLarge(f"Line {number} is over {LONGEST_VALUE:,} characters.")
+        if has_invalid_utf8(line):
             yield number, Broken(NOT_UTF8, number)
         elif line.strip():
-            found = object_in(line)
+            found = parse_object(line)
             yield number, Broken("not a JSON object on one line", number) if found is None else found
 
 
-class Objects:
+class ObjectReader:
     """Iterates over the objects of an array, or over objects that simply follow each other."""
 
     def __init__(self, file: TextIO, is_wanted: Callable[[Json], bool]) -> None:
@@ -56,7 +56,7 @@ class Objects:
         self._object_start = re.compile(rf"\{{\s*{first[1]}\s*:") if first and array else None
 
     def _read_more(self) -> bool:
-        more = self._file.read(min(max(READ, len(self._text) - self._position), LONGEST // 8))
+        more = self._file.read(min(max(READ, len(self._text) - self._position), LONGEST_VALUE // 8))
         self._text, self._position = self._text[self._position :] + more, 0
         return bool(more)
 
@@ -71,15 +71,15 @@ class Objects:
                 place, cause = getattr(error, "pos", 0), getattr(error, "msg", "")
                 if place < len(self._text) - 10 and not cause.startswith("Unterminated"):
                     return Broken("not valid JSON")
-                if len(self._text) - self._position > LONGEST:
-                    return Broken(f"it is over {LONGEST:,} characters")
+                if len(self._text) - self._position > LONGEST_VALUE:
+                    return Broken(f"it is over {LONGEST_VALUE:,} characters")
                 if not self._read_more():
                     return Broken("the file is cut short")
             else:
                 size = end - self._position
                 if isinstance(value, int | float) and end > len(self._text) - 3 and self._read_more():
                     continue  # The number may go on.
-                if is_undecoded(self._text[self._position : self._position + size]):
+                if has_invalid_utf8(self._text[self._position : self._position + size]):
                     return Broken(NOT_UTF8)
                 self._position += size
                 return value

@@ -52,7 +52,7 @@ def _belief(record: Record, previous: Record | None) -> str:
     return f"{heading}{what}\n\n{_quoted(record['text'])}"
 
 
-def written(record: Record, previous: Record | None) -> str:
+def render_record(record: Record, previous: Record | None) -> str:
     """Render one record. The `previous` record decides whether a heading is needed."""
     match record.get("type"):
         case "header":

@@ -39,7 +39,7 @@ def _is_ignored(name: str) -> bool:
     return name.endswith("/") or path.name.startswith("._") or in_ignored_folder
 
 
-class Unpacking:
+class Unpacker:
     def __init__(self) -> None:
         self._sent = self._unpacked = self._files = 0
 
@@ -89,10 +89,10 @@ class Unpacking:
         return self._files_in(self._limit_upload(chunks), name, 0)
 
 
-ZIP_FAULTS = (UnzipError, zlib.error)
+ZIP_ERRORS = (UnzipError, zlib.error)
 
 
-def explained(error: Exception) -> BadFile:
+def zip_error(error: Exception) -> BadFile:
     if isinstance(error, PasswordError | MissingPasswordError):
         return BadFile("This zip has a password. Unpack it, and import the folder.")
     if isinstance(error, UnsupportedFeatureError):

@@ -11,7 +11,7 @@ from clankad.errors import BadInput
 from clankad.memory import pictures
 from clankad.soul import card_files, character_cards
 from clankad.soul.character_cards import Character
-from clankad.soul.lore import MOST_ENTRIES, UNUSABLE, Lore, load_lore
+from clankad.soul.lore import MAX_ENTRIES, UNUSABLE_REASON, Lore, load_lore
 from clankad.text.words import counted, one_line
 from clankad.watched_files import read_text
 
@@ -24,7 +24,7 @@ class LoreAdded:
 
 
 def _notices(character: Character) -> list[str]:
-    left_out = {"macros": character.unfilled, f"keys {UNUSABLE}, and": character.bad_keys}
+    left_out = {"macros": character.unfilled, f"keys {UNUSABLE_REASON}, and": character.bad_keys}
     return [
         f"These {what} were left out: {', '.join(each[:40] for each in found[:20])}."
         for what, found in left_out.items()
@@ -32,7 +32,7 @@ def _notices(character: Character) -> list[str]:
     ]
 
 
-async def from_card(registry: Registry, data: bytes, name: str | None, user: str) -> Created:
+async def create_from_card(registry: Registry, data: bytes, name: str | None, user: str) -> Created:
     if name is None:
         names = (await asyncio.to_thread(character_cards.read, data, "", user)).names
         name = one_line(names[0])[:80].strip() if names else ""
@@ -49,7 +49,7 @@ async def from_card(registry: Registry, data: bytes, name: str | None, user: str
     notices = _notices(character)
     with suppress(BadInput):  # A card need not have a picture.
         jpeg = await asyncio.to_thread(
-            lambda: pictures.prepared(card_files.picture_in(data), pictures.AVATAR_SIDE)
+            lambda: pictures.to_jpeg(card_files.read_picture(data), pictures.AVATAR_SIDE)
         )
         await (await registry.get(created.id)).vault.write(pictures.set_avatar, jpeg)
     if character.names and name.casefold() not in map(str.casefold, character.names):
@@ -70,8 +70,8 @@ def add_lore(companion: Companion, data: bytes, user: str) -> LoreAdded:
         raise BadInput("This file has no lore that is switched on.")
     known = load_lore(path).entry
     new = [each for each in character.lore.entry if each not in known]
-    if len(known) + len(new) > MOST_ENTRIES:
-        raise BadInput(f"A companion has at most {MOST_ENTRIES:,} entries of lore.")
+    if len(known) + len(new) > MAX_ENTRIES:
+        raise BadInput(f"A companion has at most {MAX_ENTRIES:,} entries of lore.")
     if new:
         write_private(path, (read_text(path) + "\n" if path.exists() else "") + Lore(entry=new).as_toml())
     return LoreAdded(len(new), str(path), _notices(character))

@@ -21,19 +21,19 @@ from clankad.memory import vault_state
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
 from clankad.model.builtin import choice
-from clankad.model.builtin.backend import Builtin
+from clankad.model.builtin.backend import BuiltinBackend
 from clankad.model.model_queue import ModelQueue
-from clankad.model.trial_results import Extractor, Trials
+from clankad.model.trial_results import Extractor, TrialResults
 from clankad.recall import selection
 from clankad.recall.embedder import Embedder
-from clankad.recall.search import Hit, Recent, Search
+from clankad.recall.search import Hit, RecentMatches, Search
 from clankad.recall.vectors import Vectors
 from clankad.settings import Config, RecallSettings
 from clankad.soul.lore import Lore
 from clankad.soul.parse import Soul
 from clankad.vault.database import Vault
 from clankad.vault.paths import VaultPaths
-from clankad.watched_files import Watched
+from clankad.watched_files import WatchedFile
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ class SharedResources:
     def __post_init__(self) -> None:
         choice.keep_earlier_default(self.home, self.config.current)
         self.model_queue = ModelQueue(self.home, self.config)
-        self.trials = Trials(self.home)
+        self.trials = TrialResults(self.home)
         self.work = asyncio.Event()  # Set when there may be a job to run.
         self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
         self.upkeep = asyncio.Event()  # Set when there may be a scrub or a backup to do.
@@ -75,7 +75,9 @@ class SharedResources:
     async def announce_downloads(self) -> list[str]:
         """Start the embedder's download if it is needed, and return notices about any downloads."""
         backend = self.model_queue.model.backend
-        return await self.embedder.fetch() + ([backend.announcement] if isinstance(backend, Builtin) else [])
+        return await self.embedder.fetch() + (
+            [backend.announcement] if isinstance(backend, BuiltinBackend) else []
+        )
 
     def wake(self) -> None:
         """Tell every background loop to look for work."""
@@ -86,7 +88,7 @@ class SharedResources:
 
 class Companion:
     def __init__(
-        self, shared: SharedResources, soul: Watched[Soul], lore: Watched[Lore], vault: Vault
+        self, shared: SharedResources, soul: WatchedFile[Soul], lore: WatchedFile[Lore], vault: Vault
     ) -> None:
         self.id = soul.path.stem
         self.shared = shared
@@ -102,7 +104,7 @@ class Companion:
         self.vectors = Vectors(vault)
         self.evaluating = asyncio.Lock()
         self.editing = asyncio.Lock()  # Held while the saved recall cases are edited.
-        self._recent: Recent = deque(maxlen=16)
+        self._recent: RecentMatches = deque(maxlen=16)
         self.uploads: dict[str, bytes] = {}  # Pictures that no message has used yet, oldest first.
         self.webhook_error: str | None = None
         self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # A lock for each chat.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from clanka_common.atomic_files import write_private
 from clankad.companion.companion import Companion, SharedResources
-from clankad.errors import BadFile, BadInput, Conflict, NotFound, Unreadable, VaultError
+from clankad.errors import BadFile, BadInput, Conflict, NotFound, VaultError, VaultUnreadable
 from clankad.intake.gate import Gate, clean_text
 from clankad.soul import editing
 from clankad.soul.lore import load_lore
@@ -18,10 +18,10 @@ from clankad.soul.write import compose, new_id
 from clankad.vault import backups, keys, rotation
 from clankad.vault.database import Vault
 from clankad.vault.paths import VaultPaths
-from clankad.watched_files import Watched
+from clankad.watched_files import WatchedFile
 
 KEYCHAIN_SECONDS = 30
-RECOVERY = (
+RECOVERY_NOTICE = (
     "Without its key this memory can't be opened. `clanka key show` prints a recovery key to keep somewhere safe, "
     "and `clanka backup` writes a copy that needs only a passphrase."
 )
@@ -41,7 +41,7 @@ class Created:
     id: str
     name: str
     soul: str
-    key_store: keys.Store
+    key_store: keys.KeyStore
     notices: list[str]
 
 
@@ -50,13 +50,13 @@ class Registry:
         self.opened: dict[str, Companion] = {}
         self._shared = shared
         self._home = shared.home
-        self._souls: dict[str, Watched[Soul]] = {}
+        self._souls: dict[str, WatchedFile[Soul]] = {}
         self._open_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._naming_lock = asyncio.Lock()
 
-    def _soul(self, companion_id: str) -> Watched[Soul]:
+    def _soul(self, companion_id: str) -> WatchedFile[Soul]:
         if companion_id not in self._souls:
-            self._souls[companion_id] = Watched(self.place(companion_id).soul, load_soul)
+            self._souls[companion_id] = WatchedFile(self.place(companion_id).soul, load_soul)
         return self._souls[companion_id]
 
     def _describe(self, companion_id: str) -> ListedCompanion:
@@ -122,7 +122,7 @@ class Registry:
         def back_up() -> None:
             backups.take(paths, key, "migration", shared.clock(), shared.config.current.backup.keep)
 
-        lore = await asyncio.to_thread(Watched, paths.lore, load_lore)
+        lore = await asyncio.to_thread(WatchedFile, paths.lore, load_lore)
         return Companion(shared, soul, lore, await asyncio.to_thread(Vault, paths.database, key, back_up))
 
     async def get(self, id_or_name: str) -> Companion:
@@ -134,7 +134,7 @@ class Registry:
                 # Going on would write to a file that nobody can find again.
                 await asyncio.to_thread(self.opened.pop(companion_id).vault.close)
             if not path.exists():
-                raise Unreadable(
+                raise VaultUnreadable(
                     f"The database {path} is missing. Put it back, or bring back a backup with `clanka restore`; "
                     "Clanka won't start an empty memory in its place. To make a new companion from this soul, use "
                     "`clanka init NAME --from FILE`."
@@ -197,7 +197,9 @@ class Registry:
         if lore:
             write_private(paths.lore, lore)
         write_private(paths.soul, soul)
-        return Created(companion_id, name, str(paths.soul), paths.record().key_store, [*notices, RECOVERY])
+        return Created(
+            companion_id, name, str(paths.soul), paths.record().key_store, [*notices, RECOVERY_NOTICE]
+        )
 
     async def create(
         self,
@@ -216,7 +218,7 @@ class Registry:
 
         def write() -> editing.SoulFile:
             path = self.place(companion_id).soul
-            name = editing.checked(path, text).config.name
+            name = editing.validate(path, text).config.name
             if name != self._describe(companion_id).name:
                 self.require_free(name, companion_id)
             return editing.write(path, text, revision)

@@ -10,7 +10,7 @@ from clankad.companion.unrecorded_requests import Unrecorded
 from clankad.memory import chats, job_queue, mood, pictures, unprompted, vault_state, write_log
 from clankad.memory.counts import Counts, counts
 from clankad.memory.mood import Mood
-from clankad.memory.stored_vectors import unembedded
+from clankad.memory.stored_vectors import count_unembedded
 from clankad.vault import backups
 
 
@@ -39,7 +39,7 @@ class CompanionState:
     unrecorded: list[Unrecorded]  # Requests of chat apps, since the daemon started.
 
 
-async def state_of(companion: Companion) -> CompanionState:
+async def companion_state(companion: Companion) -> CompanionState:
     soul, problems, unrecorded = companion.soul, companion.problems, companion.unrecorded.listed()
 
     def read(db: Connection) -> CompanionState:
@@ -60,10 +60,10 @@ async def state_of(companion: Companion) -> CompanionState:
             job_error=job_queue.last_error(db),
             open_conversations=[each.key for each in chats.open_conversations(db)],
             counts=counts(db),
-            last_write=write_log.newest(db),
-            unembedded=unembedded(db, companion.shared.embedder.name),
+            last_write=write_log.newest_id(db),
+            unembedded=count_unembedded(db, companion.shared.embedder.name),
             recovery_taken=companion.place.record().recovery_taken,
-            last_backup=next((each.at for each in backups.listed(companion.place)), None),
+            last_backup=next((each.at for each in backups.list_all(companion.place)), None),
             unread=sum(unprompted.unread_by_chat(db).values()),
             avatar=pictures.avatar_revision(db),
             problems=problems + companion.shared.config.problems + errors,

@@ -7,11 +7,11 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from clankad.conversation.search_filters import spelling
+from clankad.conversation.search_filters import store_pattern
 from clankad.conversation.search_intent import OPENING
 from clankad.memory import stores
 from clankad.memory.chats import OWN_STORE
-from clankad.memory.stores import LONGEST_NAME
+from clankad.memory.stores import MAX_NAME_CHARS
 
 _THE = r"(?:all (?:of )?)?(?:my|our|your|the|that)(?: old| whole)?"
 _KIND = r"(?:archive|store|import|export|history)"
@@ -35,13 +35,13 @@ class Errand:
         return f"Nothing has been done yet. That takes `{shlex.join(['clanka', *verb, companion_id, *options])}`."
 
 
-def is_beyond_it(text: str) -> bool:
+def asks_for_archive_change(text: str) -> bool:
     """Tell whether the text asks for such a change at all, even in words that no command can be prepared from."""
     about = r"\b(?:archives?|imports?|stores?|batch|conversations?|projects?|notes|history)\b"
     return len(text) <= 300 and bool(_ASKED.match(text) and re.search(about, text, re.IGNORECASE))
 
 
-def errand_in(db: Connection, text: str) -> Errand | None:
+def command_in(db: Connection, text: str) -> Errand | None:
     """Return the command that the text asks for, if it is worded in a known way."""
     if len(text) > 300 or not _ASKED.match(text):
         return None
@@ -49,13 +49,15 @@ def errand_in(db: Connection, text: str) -> Errand | None:
     def says(pattern: str) -> re.Match[str] | None:
         return re.fullmatch(f"{OPENING}{pattern}{_END}", text.strip(), re.IGNORECASE)
 
-    for store in (each for each in stores.listed(db) if each.id != OWN_STORE):
-        target = rf"{_THE} (?:store )?{spelling(store.name, store.format)}(?: {_KIND})?"
+    for store in (each for each in stores.list_all(db) if each.id != OWN_STORE):
+        target = rf"{_THE} (?:store )?{store_pattern(store.name, store.format)}(?: {_KIND})?"
         if says(f"{_DELETE} {target}"):
             return Errand("delete", store.name)
         if says(f"export {target}"):
             return Errand("export", store.name, what="archive")
-        if match := says(rf"""(?:rename|relabel) {target} (?:to|as) ["“']?(.{{1,{LONGEST_NAME}}}?)["”']?"""):
+        if match := says(
+            rf"""(?:rename|relabel) {target} (?:to|as) ["“']?(.{{1,{MAX_NAME_CHARS}}}?)["”']?"""
+        ):
             return Errand("relabel", store.name, to=match[1])
     if says(f"{_DELETE} {_THE} (?:last|latest|newest) (?:import|batch)"):
         batch = stores.newest_batch(db)

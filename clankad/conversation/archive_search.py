@@ -6,19 +6,19 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from clankad.conversation import search_intent
-from clankad.conversation.recall_text import change_in, quotation
-from clankad.conversation.reply_instructions import cue
+from clankad.conversation.recall_text import outdated_note, quotation
+from clankad.conversation.reply_instructions import cue_text
 from clankad.conversation.search_intent import SearchIntent
-from clankad.conversation.system_prompt import within
+from clankad.conversation.system_prompt import indexes_that_fit
 from clankad.memory import chats, stores, transcript, turn_queries
 from clankad.memory.transcript import Turn
-from clankad.recall.outdated import Outdated
+from clankad.recall.outdated import OutdatedWords
 from clankad.recall.search import Hit, Search
-from clankad.recall.selection import SHARE_OF_BEST, search_archive
+from clankad.recall.selection import MIN_SHARE_OF_BEST, search_archive
 from clankad.text.tokens import estimate
 from clankad.text.words import one_line, words
 
-RESULTS, WITH_THEIR_REPLY = 6, 3
+MAX_RESULTS, RESULTS_WITH_REPLY = 6, 3
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ArchiveResults:
         """Report the search to the user from code, since a small model may deny what it was shown."""
         if not self.searched:
             return []
-        turns = [hit.item for hit in self.hits[:WITH_THEIR_REPLY] if isinstance(hit.item, Turn)]
+        turns = [hit.item for hit in self.hits[:RESULTS_WITH_REPLY] if isinstance(hit.item, Turn)]
         found = [quotation(turn, "") for turn in turns]
         return [f"It searched {self.searched}, and found{':' if found else ' nothing.'}", *found]
 
@@ -49,15 +49,17 @@ def _where(intent: SearchIntent) -> str:
 def _candidates(db: Connection, search: Search, intent: SearchIntent, skip: list[int]) -> list[Hit]:
     """Search for the topic. With no topic, return the user's most personal turns of the period."""
     if intent.topic:
-        return search_archive(search, intent.topic, 3 * RESULTS, intent.within, skip)
+        return search_archive(search, intent.topic, 3 * MAX_RESULTS, intent.within, skip)
     limits = intent.within
-    found = turn_queries.most_personal(db, search.stores_in(limits), limits.since, limits.until, 2 * RESULTS)
+    found = turn_queries.most_personal(
+        db, search.stores_in(limits), limits.since, limits.until, 2 * MAX_RESULTS
+    )
     return [Hit(turn, 1, {}) for turn in found]
 
 
 def _with_changes_marked(db: Connection, hits: list[Hit]) -> list[Hit]:
     """Mark the hits that have become untrue since, and leave out what was taken back."""
-    outdated = Outdated(db, [hit.item for hit in hits])
+    outdated = OutdatedWords(db, [hit.item for hit in hits])
     marked = [
         replace(hit, item=outdated.corrected(hit.item), changed_on=outdated.changed_on(hit.item))
         for hit in hits
@@ -68,29 +70,29 @@ def _with_changes_marked(db: Connection, hits: list[Hit]) -> list[Hit]:
 
 def _hits(db: Connection, search: Search, intent: SearchIntent, now: datetime, skip: list[int]) -> list[Hit]:
     hits = _candidates(db, search, intent, skip)
-    notes, all_stores = chats.owners_notes(db), stores.listed(db)
+    notes, all_stores = chats.owners_notes(db), stores.list_all(db)
 
     def asks_to_search(turn: Turn | None) -> bool:
         """Tell whether the turn asked for a search. Such a turn matches best, and its reply only repeats results."""
         if turn is None or turn.role != "user" or turn.batch is not None:
             return False
-        return search_intent.is_bare(turn.text, all_stores, now, search.name)
+        return search_intent.is_only_a_search(turn.text, all_stores, now, search.name)
 
     def is_result(turn: Turn) -> bool:
-        question = transcript.one(db, turn.parent_id) if turn.role == "assistant" else turn
+        question = transcript.get(db, turn.parent_id) if turn.role == "assistant" else turn
         if asks_to_search(question):
             return False
         return not (turn.id in skip or (notes and turn.conversation_id == notes.id))
 
     strong = [hit for hit in hits if hit.relevance >= search.settings.min_relevance and not hit.borrowed]
     strong = [hit for hit in strong if isinstance(hit.item, Turn) and is_result(hit.item)]
-    best = [hit for hit in strong[:RESULTS] if hit.score >= SHARE_OF_BEST**2 * strong[0].score]
+    best = [hit for hit in strong[:MAX_RESULTS] if hit.score >= MIN_SHARE_OF_BEST**2 * strong[0].score]
     found: dict[int, Hit] = {}
     for index, hit in enumerate(best):
         found.setdefault(hit.item.id, hit)
-        if index < WITH_THEIR_REPLY and isinstance(hit.item, Turn):
+        if index < RESULTS_WITH_REPLY and isinstance(hit.item, Turn):
             # What was decided is often in the next turn, which need not name its subject again.
-            for turn in transcript.beside(db, hit.item, 0, 1)[1]:
+            for turn in transcript.neighbours(db, hit.item, 0, 1)[1]:
                 if is_result(turn) and intent.within.holds(turn.at):
                     found.setdefault(turn.id, Hit(turn, hit.relevance, hit.factors, borrowed=True))
     return _with_changes_marked(db, list(found.values()))
@@ -101,18 +103,20 @@ def search_for_reply(
 ) -> ArchiveResults:
     """Search, and word the results in `room` tokens. Only a `passing` search that finds nothing gives no text."""
     if intent.store and not intent.within.store:
-        names = ", ".join(each.name for each in stores.listed(db))
-        return ArchiveResults(cue("no_store", store=intent.store, stores=names))
+        names = ", ".join(each.name for each in stores.list_all(db))
+        return ArchiveResults(cue_text("no_store", store=intent.store, stores=names))
     if not (intent.topic or intent.is_timed):
-        return ArchiveResults(cue("search_what"))
+        return ArchiveResults(cue_text("search_what"))
     hits = _hits(db, search, intent, now, skip)
-    lines = [quotation(hit.item, intent.topic) + change_in(hit) for hit in hits if isinstance(hit.item, Turn)]
-    opening = cue("found")
-    closing = "" if intent.passing else cue("answer_from")
-    if not (fitting := within(lines, room - estimate(opening + closing))):
+    lines = [
+        quotation(hit.item, intent.topic) + outdated_note(hit) for hit in hits if isinstance(hit.item, Turn)
+    ]
+    opening = cue_text("found")
+    closing = "" if intent.passing else cue_text("answer_from")
+    if not (fitting := indexes_that_fit(lines, room - estimate(opening + closing))):
         if intent.passing or hits:
-            return ArchiveResults("" if intent.passing else cue("no_room"))
-        return ArchiveResults(cue("not_found", where=_where(intent)), searched=_where(intent))
+            return ArchiveResults("" if intent.passing else cue_text("no_room"))
+        return ArchiveResults(cue_text("not_found", where=_where(intent)), searched=_where(intent))
     return ArchiveResults(
         opening + "".join(f" {lines[index]}" for index in fitting) + closing,
         [hits[index] for index in fitting],

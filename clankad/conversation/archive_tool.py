@@ -14,17 +14,17 @@ from clankad.errors import BadInput
 from clankad.memory import stores
 from clankad.model.endpoint import Endpoint
 from clankad.model.model import Model
-from clankad.recall.search import Search, Within
-from clankad.text.typed_moments import bounds_of
+from clankad.recall.search import Search, SearchFilter
+from clankad.text.typed_moments import parse_period
 
-ROUNDS = 2
+MAX_ROUNDS = 2
 _PARAMETERS = {
     "query": "A few words on the topic.",
     "store": "Only if the user named one.",
     "since": "YYYY-MM-DD, only if the user named a time.",
     "until": "YYYY-MM-DD, likewise.",
 }
-SEARCH: dict[str, Any] = {
+DEFINITION: dict[str, Any] = {
     "type": "function",
     "function": {
         "name": "search_archive",
@@ -58,7 +58,7 @@ def may_offer(model: Model, intent: SearchIntent | None) -> bool:
     return bool(intent and not intent.passing) or model.settings.tools == "always" or not model.backend.local
 
 
-def answer(
+def run_call(
     db: Connection,
     search: Search,
     call: dict[str, Any],
@@ -68,17 +68,17 @@ def answer(
     room: int,
 ) -> ArchiveResults:
     """Run one tool call. A store or a time that the user named overrides what the model asks for."""
-    if call["function"]["name"] != SEARCH["function"]["name"]:
+    if call["function"]["name"] != DEFINITION["function"]["name"]:
         return ArchiveResults("There is no such tool.")
     try:
         arguments = _Arguments.model_validate(json.loads(call["function"]["arguments"]))
-        since, until = bounds_of(arguments.since, arguments.until, now)
+        since, until = parse_period(arguments.since, arguments.until, now)
     except (ValueError, ValidationError, RecursionError, BadInput):
         return ArchiveResults('Nothing was searched. Give JSON with a "query", and any date as YYYY-MM-DD.')
     store = stores.find(db, arguments.store) if arguments.store else None
     intent = SearchIntent(
         arguments.query[:LONGEST],
-        Within(store.id if store else None, since, until),
+        SearchFilter(store.id if store else None, since, until),
         store.name if store else (arguments.store or "")[:80] or None,
         True,
     )

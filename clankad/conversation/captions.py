@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.conversation.reply_instructions import cue
+from clankad.conversation.reply_instructions import cue_text
 from clankad.errors import RequestRefused
 from clankad.memory import job_queue, pictures, tombstones, transcript, vault_state
 from clankad.memory.job_queue import Job
@@ -18,10 +18,10 @@ CAPTION_TOKENS = 150
 async def caption(companion: Companion, job: Job, _: Prefix) -> None:
     """Caption a picture, which is all that the model sees. If it can't see, the user has been told already."""
     model, text = companion.shared.model_queue.model, ""
-    message = await companion.vault.read(transcript.one, job.turn_id)
+    message = await companion.vault.read(transcript.get, job.turn_id)
     jpeg = await companion.vault.read(pictures.of_turn, message.id) if message else None
     if jpeg and not model.state.builtin:
-        request = Request([Message(role="user", content=cue("caption").strip())], CAPTION_TOKENS, 0.1)
+        request = Request([Message(role="user", content=cue_text("caption").strip())], CAPTION_TOKENS, 0.1)
         try:
             answer = await model.answer(with_picture(request, jpeg), lambda _: None)
             text = clip(one_line(companion.safe(answer.text)), CAPTION_TOKENS)
@@ -31,8 +31,8 @@ async def caption(companion: Companion, job: Job, _: Prefix) -> None:
 
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db)
-        stored = transcript.one(db, job.turn_id)
-        is_forgotten = tombstones.Forgotten(db, tombstones.listed(db)).holds(text)
+        stored = transcript.get(db, job.turn_id)
+        is_forgotten = tombstones.Forgotten(db, tombstones.list_all(db)).holds(text)
         if job_queue.advance(db, job, None) and stored and text and not is_forgotten:
             pictures.add_caption(db, stored, text)
 

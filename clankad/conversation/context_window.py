@@ -27,7 +27,7 @@ LEAST_ROOM, LEAST_ROOM_FOR_NOTES = 300, 800
 STANDING_SHARE = 0.6
 
 
-class Context:
+class ContextWindow:
     """The fixed part of a conversation's prompt, and the token budgets for the rest. Its methods block.
 
     Without a conversation it holds only the persona, and the `standing` lines if any are given.
@@ -41,7 +41,7 @@ class Context:
         settings: Settings,
         window: int,
         conversation: Conversation | None,
-        standing: Sequence[system_prompt.Standing] = (),
+        standing: Sequence[system_prompt.CardLine] = (),
         *,
         guided: bool = False,
         guide_in_system: bool = False,
@@ -54,9 +54,9 @@ class Context:
         budget = min(settings.recall.budget if wanted is None else wanted, window // 4)
         if conversation:
             standing = conversation.standing or []
-        known = system_prompt.fitting(list(standing), int(budget * STANDING_SHARE))
+        known = system_prompt.lines_that_fit(list(standing), int(budget * STANDING_SHARE))
         dream = bool(conversation and conversation.dream)
-        cards = system_prompt.laid_out(known, dream=dream)
+        cards = system_prompt.format_cards(known, dream=dream)
         self.standing = [] if dream else [memory_id for memory_id, *_ in known]
         self.budget = budget - estimate(cards)  # What is left of it for each message.
         settled = vault_state.persona(db)
@@ -118,7 +118,7 @@ class Context:
             replace(each, text=f"{each.text}\n(With a picture: {captions[each.id]})")
             if each.id in captions
             else each
-            for each in outdated.corrected(self._db, turns)
+            for each in outdated.apply_corrections(self._db, turns)
             if not (each.old_branch or each.is_caption)
         ]
         # A reply follows its message, even if it was written after a later one.

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from clankad.memory import log_queries, transcript
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Write
-from clankad.mind.reflect import UNCLEAR
+from clankad.mind.reflect import FORGET_UNCLEAR
 from clankad.text.tokens import clip
 
 LOOKS_BACK = 20  # Turns. A reflection may run some exchanges late.
@@ -15,16 +15,16 @@ _FOR_GOOD = "To erase words for good, use `clanka forget`."
 
 def _notice(write: Write) -> str:
     if write.action == "refuse":
-        return f"{UNCLEAR} {_FOR_GOOD}"
+        return f"{FORGET_UNCLEAR} {_FOR_GOOD}"
     what = "Set aside what you had just said"
     if write.memory_id:
         what = f"{_DONE[write.action]} #{write.memory_id} {clip((write.after or {})['text'], 40)}"
     return f"{what} (`clanka doctor undo {write.id}` reverses that). {_FOR_GOOD}"
 
 
-def confirmations(db: Connection, message: Turn) -> list[str]:
+def correction_notices_for(db: Connection, message: Turn) -> list[str]:
     """Return a notice for each correction that a reflection has made since the user's previous message."""
-    recent = transcript.last_awake(db, LOOKS_BACK)
+    recent = transcript.latest_waking_turns(db, LOOKS_BACK)
     earlier = [each for each in recent if each.role == "user" and each.id < message.id]
     if not (earlier and (since := earlier[0].at)):
         return []
@@ -32,6 +32,6 @@ def confirmations(db: Connection, message: Turn) -> list[str]:
         _notice(write)
         for write in log_queries.of_turns(db, [each.id for each in earlier])
         if write.actor == "reflection"
-        and (write.action in (*_DONE, "mute") or write.reason == UNCLEAR)
+        and (write.action in (*_DONE, "mute") or write.reason == FORGET_UNCLEAR)
         and write.at >= since
     ]

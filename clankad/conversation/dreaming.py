@@ -11,23 +11,23 @@ from clankad.memory import chats, memories, memory_list, memory_queries, transcr
 from clankad.memory.chats import Conversation
 from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.transcript import Turn
-from clankad.memory.turn_features import ONLY_ASKS, features_of
+from clankad.memory.turn_features import ONLY_QUESTIONS, features_of
 from clankad.recall import shown_log
 from clankad.recall.search import Hit, Search
 from clankad.recall.selection import recall
-from clankad.text.words import is_small_talk, spelt
+from clankad.text.words import is_small_talk, spaced_words
 
 FRAGMENTS_THAT_RETURN = 5
 LOOKS_BACK = 200
-STILL_IN_MIND = timedelta(hours=8)
+EXPIRED_DREAM_GRACE = timedelta(hours=8)
 _UNBEARABLE = re.compile(
     r"\bI (?:can ?not|can['’]t) bear\b[^\"“\n]{0,40}[\"“]([^\"”\n]{1,500})[\"”]", re.IGNORECASE
 )
 _NOT_SENT = "The message was not stored."
-LAPSED = f"The dream timed out, and it is awake. {_NOT_SENT} Send it again to say it awake."
+TIMED_OUT = f"The dream timed out, and it is awake. {_NOT_SENT} Send it again to say it awake."
 
 
-def require_possible(
+def require_valid_markers(
     clean: CleanMessage, conversation: Conversation | None, last: Conversation | None
 ) -> None:
     """Refuse a dream marker that can't apply, since what was meant for a dream must not be stored as said awake."""
@@ -44,12 +44,12 @@ def require_possible(
         raise NotDreaming(f"<< shows an echo only in a dream, and it is not dreaming. {_NOT_SENT}")
 
 
-def goes_on_unawares(db: Connection, last: Conversation | None, text: str, now: datetime) -> bool:
+def continues_expired_dream(db: Connection, last: Conversation | None, text: str, now: datetime) -> bool:
     """Tell whether the text may be meant for a dream that has timed out. This is true only once for each dream."""
     if not (last and last.lapsed and last.last_at):
         return False
-    chats.note(db, last.id, lapsed=False)
-    return now - last.last_at < STILL_IN_MIND and not is_small_talk(text)
+    chats.update_conversation(db, last.id, lapsed=False)
+    return now - last.last_at < EXPIRED_DREAM_GRACE and not is_small_talk(text)
 
 
 def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
@@ -64,7 +64,7 @@ def _was_the_users(item: Memory | Turn) -> bool:
     return (
         item.role == "user"
         and not (item.unmeant or is_small_talk(item.text))
-        and features_of(item.text).asks != ONLY_ASKS
+        and features_of(item.text).asks != ONLY_QUESTIONS
     )
 
 
@@ -72,15 +72,15 @@ def _sources(item: Memory | Turn) -> set[int]:
     return item.said_in if isinstance(item, Memory) else {item.id}
 
 
-def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
+def pick_echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
     """Pick the memory or turn to echo: even a faint match, or else the strongest memory. None is used twice."""
     turns = transcript.turns_of(db, turn.conversation_id)
     earlier = [each for each in turns if each.role == "user" and each != turn]
-    echoed = [hit.item for each in earlier for hit in shown_log.shown_for(db, each.id).recalled]
+    echoed = [hit.item for each in earlier for hit in shown_log.for_message(db, each.id).recalled]
     used = {turn_id for item in echoed for turn_id in _sources(item)}
     beliefs = memory_list.page(db, memory_list.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
     beliefs.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
-    others: list[Memory | Turn] = [*beliefs, *transcript.last_awake(db, LOOKS_BACK)]
+    others: list[Memory | Turn] = [*beliefs, *transcript.latest_waking_turns(db, LOOKS_BACK)]
     recalled = recall(search, [turn.text], search.settings.limit)
     matching = [hit for hit in recalled if 2 * hit.relevance >= search.settings.min_relevance]
     fallbacks = [hit for hit, _ in search.still_true([Hit(item, 0, {}) for item in others])]
@@ -90,11 +90,13 @@ def echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
     return None
 
 
-def unbearable(db: Connection, conversation_id: int, reply: str) -> str | None:
+def unbearable_quote(db: Connection, conversation_id: int, reply: str) -> str | None:
     """Return the words that the reply says it can't bear, if the user did write them in this dream."""
-    written = [spelt(turn.text) for turn in transcript.turns_of(db, conversation_id) if turn.role == "user"]
+    written = [
+        spaced_words(turn.text) for turn in transcript.turns_of(db, conversation_id) if turn.role == "user"
+    ]
     for match in _UNBEARABLE.finditer(reply):
         quote = match[1]
-        if not is_small_talk(quote) and any(spelt(quote) in text for text in written):
+        if not is_small_talk(quote) and any(spaced_words(quote) in text for text in written):
             return quote
     return None

@@ -9,20 +9,20 @@ from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import chats, job_queue, pictures, reminders, transcript, tree, vault_state
 from clankad.memory.transcript import OWNER, Turn
 from clankad.memory.write_log import Stamp
-from clankad.reversal.retraction import Change, log_added
+from clankad.reversal.retraction import ExchangeChange, log_added_turn
 
 BRANCHED = "That started a new branch. The old one has left this chat, but it is still remembered."
 
 
 @dataclass(frozen=True)
-class Edit:
+class PreparedEdit:
     entry: int  # In the log.
     picture: bytes | None  # Of the message that is replaced.
     caption: str | None
     notices: list[str]
 
 
-def message_in_chat(db: Connection, turn_id: int) -> Turn:
+def editable_message(db: Connection, turn_id: int) -> Turn:
     """Return that message of the user's, or raise if it can't be changed."""
     message = transcript.require_turn(db, turn_id)
     if message.role != "user":
@@ -45,25 +45,25 @@ def is_newest(db: Connection, message: Turn) -> bool:
 
 def _changeable(db: Connection, turn_id: int) -> Turn:
     vault_state.require_unfrozen(db)
-    return message_in_chat(db, turn_id)
+    return editable_message(db, turn_id)
 
 
-def make_way(db: Connection, turn_id: int, now: datetime) -> Edit:
+def prepare_edit(db: Connection, turn_id: int, now: datetime) -> PreparedEdit:
     """Clear a message for its edit. The newest is retracted; an earlier one stays remembered, on an old branch."""
     message = _changeable(db, turn_id)
     conversation = chats.find_open(db, message.conversation)
     if conversation and conversation.dream and not message.dreamt:
         raise Conflict("It is dreaming. Wake it before you edit what was said awake.")
-    change = Change(db, Stamp("owner", now), "edit-message", message)
+    change = ExchangeChange(db, Stamp("owner", now), "edit-message", message)
     picture = pictures.of_turn(db, message.id)
     caption = caption_turn.text if (caption_turn := transcript.caption_of(db, message)) else None
     if is_newest(db, message):
         change.switch(hide=[message.id])
-        return Edit(change.entry, picture, caption, [])
+        return PreparedEdit(change.entry, picture, caption, [])
     change.branch_off(tree.exchanges_from(db, message, itself=True))
     for reminder in reminders.asked_in(db, [message.id]):  # The new wording asks for its own.
         reminders.cancel(db, reminder, Stamp("owner", now, part_of=change.entry))
-    return Edit(change.entry, picture, caption, [BRANCHED])
+    return PreparedEdit(change.entry, picture, caption, [BRANCHED])
 
 
 def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:
@@ -71,8 +71,8 @@ def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:
     if reply_id not in [each.id for each in tree.alternatives(db, [turn_id])[turn_id]]:
         raise NotFound("That is not one of this message's replies.")
     if reply_id not in tree.live_replies(db, turn_id):
-        Change(db, Stamp("owner", now), "choose", message).switch(show=[reply_id])
-        job_queue.reflect_on(db, message)
+        ExchangeChange(db, Stamp("owner", now), "choose", message).switch(show=[reply_id])
+        job_queue.queue_reflection_again(db, message)
     return message
 
 
@@ -83,19 +83,19 @@ def edit_reply(
     message = _changeable(db, turn_id)
     if (old := transcript.reply_to(db, message)) and old.text == text:
         return message, []
-    change = Change(db, Stamp("owner", now), "edit-reply", message)
+    change = ExchangeChange(db, Stamp("owner", now), "edit-reply", message)
     later = tree.exchanges_from(db, message, itself=False)
     change.switch(hide=tree.live_replies(db, turn_id))
     change.branch_off(later)
     reply = transcript.add_turn(db, message.conversation_id, "assistant", speaker, text, now, answers=turn_id)
-    log_added(db, change.entry, reply)
-    job_queue.reflect_on(db, message)
+    log_added_turn(db, change.entry, reply)
+    job_queue.queue_reflection_again(db, message)
     return message, [BRANCHED] if later else []
 
 
 def take_back(db: Connection, turn_id: int, now: datetime) -> int:
     """Retract a message and all that came of it, and return the id of the log entry."""
     message = _changeable(db, turn_id)
-    change = Change(db, Stamp("owner", now), "take-back", message)
+    change = ExchangeChange(db, Stamp("owner", now), "take-back", message)
     change.switch(hide=[message.id])
     return change.entry

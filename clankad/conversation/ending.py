@@ -13,7 +13,7 @@ NONE_OPEN = "There is no open conversation to sleep on."
 def end(db: Connection, conversation: Conversation, now: datetime) -> int:
     """End the conversation, queue the job that sleeps on it or wakes from it, and return that job's id."""
     vault_state.require_unfrozen(db)
-    chats.note(db, conversation.id, ended_at=now)
+    chats.update_conversation(db, conversation.id, ended_at=now)
     if not conversation.dream:
         job_queue.queue_reflections(db, conversation.id)
     return job_queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
@@ -30,25 +30,25 @@ def quit_dream(db: Connection, chat: str | None, now: datetime) -> Conversation 
     conversation = chats.find_open(db, chat)
     if not (conversation and conversation.dream):
         return None
-    leave(db, conversation, now, lapsed=False)
+    abandon(db, conversation, now, lapsed=False)
     return conversation
 
 
-def leave(db: Connection, conversation: Conversation, now: datetime, *, lapsed: bool = True) -> None:
+def abandon(db: Connection, conversation: Conversation, now: datetime, *, lapsed: bool = True) -> None:
     """End a conversation that the user has left. A waking one is slept on, and a dream keeps nothing."""
     if conversation.dream:
         vault_state.require_unfrozen(db)
-        chats.note(db, conversation.id, ended_at=now, lapsed=lapsed)
+        chats.update_conversation(db, conversation.id, ended_at=now, lapsed=lapsed)
     else:
         end(db, conversation, now)
 
 
-def gone_quiet(conversation: Conversation, now: datetime, minutes: float) -> bool:
+def is_idle(conversation: Conversation, now: datetime, minutes: float) -> bool:
     """Tell whether the last turn is that far from now, in either direction, since the clock may be set back."""
     return conversation.last_at is not None and abs(now - conversation.last_at) >= timedelta(minutes=minutes)
 
 
-def quiet_ones(db: Connection, now: datetime, minutes: float) -> list[Conversation]:
+def idle_conversations(db: Connection, now: datetime, minutes: float) -> list[Conversation]:
     if not vault_state.is_writable(db):
         return []
-    return [each for each in chats.open_conversations(db) if gone_quiet(each, now, minutes)]
+    return [each for each in chats.open_conversations(db) if is_idle(each, now, minutes)]

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection
 
-from clankad.clock import in_offset
+from clankad.clock import at_utc_offset
 from clankad.companion.companion import Companion
 from clankad.conversation import dreaming, editing, ending, system_prompt
-from clankad.conversation.context_window import Context
+from clankad.conversation.context_window import ContextWindow
 from clankad.conversation.prompt import NO_RETRY, Prompt, ReplyRequest, Retry, build
 from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
@@ -33,10 +33,10 @@ from clankad.mind.prompt_prefix import Prefix
 from clankad.recall import shown_log
 from clankad.recall.query import MAX_CHARACTERS
 from clankad.recall.search import Search
-from clankad.reversal.retraction import log_added, retract
+from clankad.reversal.retraction import log_added_turn, retract
 
 FROZEN = "The memory is frozen and nothing was recorded. `clanka doctor unfreeze` lifts that."
-OVERTAKEN = (
+ROLLED_BACK_MEANWHILE = (
     "The memory was rolled back or erased from while this reply was being written. The reply may repeat what went, "
     "so it is not stored."
 )
@@ -91,8 +91,8 @@ def require_ready(db: Connection, companion: Companion) -> None:
 
 
 def _start(db: Connection, companion: Companion, chat: str | None, now: datetime) -> Conversation:
-    away = system_prompt.away_until(db, now) if companion.soul.config.time_sense else None
-    return chats.start(db, chat, now, standing=system_prompt.standing_now(db), away=away)
+    away = system_prompt.seconds_away(db, now) if companion.soul.config.time_sense else None
+    return chats.start(db, chat, now, standing=system_prompt.current_card_lines(db), away=away)
 
 
 def _sent_again(
@@ -114,18 +114,18 @@ def _store(
     require_ready(db, companion)
     if incoming.conversation and companion.safe(incoming.conversation) != incoming.conversation:
         raise BadInput("That chat's name looks like a credential, and would be stored. Choose another.")
-    vault_state.first_persona(db, companion.soul.persona, now)
-    vault_state.note_time_zone(db, incoming.time_zone)
-    edit = editing.make_way(db, incoming.replaces, now) if incoming.replaces else None
+    vault_state.ensure_persona(db, companion.soul.persona, now)
+    vault_state.set_time_zone(db, incoming.time_zone)
+    edit = editing.prepare_edit(db, incoming.replaces, now) if incoming.replaces else None
     conversation, notices = chats.find_open(db, incoming.conversation), []
     # After a laptop wakes, a message can arrive before the schedule has noticed the quiet spell.
     quiet_minutes = companion.shared.config.current.sleep.quiet_minutes
-    if conversation and ending.gone_quiet(conversation, now, quiet_minutes):
-        ending.leave(db, conversation, now)
+    if conversation and ending.is_idle(conversation, now, quiet_minutes):
+        ending.abandon(db, conversation, now)
         conversation = None
-    last = conversation or chats.last_of_chat(db, incoming.conversation)
-    dreaming.require_possible(clean, conversation, last)
-    if not edit and dreaming.goes_on_unawares(db, last, clean.text, now):
+    last = conversation or chats.last_conversation(db, incoming.conversation)
+    dreaming.require_valid_markers(clean, conversation, last)
+    if not edit and dreaming.continues_expired_dream(db, last, clean.text, now):
         return None, []
     if conversation is None and clean.dream:
         conversation = dreaming.begin(db, incoming.conversation, now)
@@ -138,19 +138,19 @@ def _store(
     else:
         turn = transcript.add_turn(db, conversation.id, "user", None, clean.text, now)
     tail = incoming.tail | {"turn": turn.id} if incoming.tail else None
-    chats.note(db, conversation.id, budget=incoming.budget, tail=tail)
+    chats.update_conversation(db, conversation.id, budget=incoming.budget, tail=tail)
     unprompted.mark_read(db, incoming.conversation)
     if picture := incoming.picture or (edit.picture if edit else None):
         turn = pictures.attach(db, turn, picture, edit.caption if edit else None)
     if edit:
-        log_added(db, edit.entry, turn)
+        log_added_turn(db, edit.entry, turn)
         notices += edit.notices
     return turn, notices
 
 
 async def _context_maker(
     companion: Companion, purpose: Purpose
-) -> Callable[[Connection, Conversation | None, list[system_prompt.Standing]], Context]:
+) -> Callable[[Connection, Conversation | None, list[system_prompt.CardLine]], ContextWindow]:
     shared, model = companion.shared, companion.shared.model_queue.model
     if purpose != "host":
         await model.decide()
@@ -160,9 +160,9 @@ async def _context_maker(
     has_own_cache = purpose == "job" and model.has_cache_for_jobs
 
     def make(
-        db: Connection, conversation: Conversation | None, standing: list[system_prompt.Standing]
-    ) -> Context:
-        context = Context(
+        db: Connection, conversation: Conversation | None, standing: list[system_prompt.CardLine]
+    ) -> ContextWindow:
+        context = ContextWindow(
             db, soul, settings, window, conversation, standing, guided=guided, guide_in_system=has_own_cache
         )
         if purpose != "host" and model.state.builtin:
@@ -173,7 +173,7 @@ async def _context_maker(
     return make
 
 
-async def prompted(
+async def build_exchange(
     companion: Companion,
     turn: Turn,
     clean: gate.CleanMessage,
@@ -199,7 +199,7 @@ async def prompted(
     return Exchange(turn, clean, await companion.search(build_prompt, turn.at), last_write, retry)
 
 
-async def froze(companion: Companion, incoming: IncomingMessage) -> bool:
+async def freeze_if_token(companion: Companion, incoming: IncomingMessage) -> bool:
     """Freeze the memory if the message is the doctor token, and tell whether it was."""
     if is_token := gate.is_doctor_token(incoming.text, companion.soul.config.doctor_token):
         await companion.set_frozen(True)
@@ -208,18 +208,18 @@ async def froze(companion: Companion, incoming: IncomingMessage) -> bool:
 
 async def begin(companion: Companion, incoming: IncomingMessage, *, own_request: bool = False) -> Exchange:
     """Pass the message through the gate, commit it, and build its prompt."""
-    if await froze(companion, incoming):
+    if await freeze_if_token(companion, incoming):
         raise Frozen(FROZEN)
     clean = await asyncio.to_thread(gate.clean_message, incoming.text, companion.soul.config.doctor_token)
-    now = in_offset(companion.shared.clock(), incoming.utc_offset)
+    now = at_utc_offset(companion.shared.clock(), incoming.utc_offset)
     write = companion.repair if incoming.replaces else companion.vault.write
     last_write, (turn, notices) = await write(
-        lambda db: (write_log.newest(db), _store(db, companion, incoming, clean, now))
+        lambda db: (write_log.newest_id(db), _store(db, companion, incoming, clean, now))
     )
     if turn is None:
-        raise NotDreaming(dreaming.LAPSED)
+        raise NotDreaming(dreaming.TIMED_OUT)
     clean = replace(clean, notices=clean.notices + notices)
-    return await prompted(companion, turn, clean, last_write, incoming.in_view, own_request=own_request)
+    return await build_exchange(companion, turn, clean, last_write, incoming.in_view, own_request=own_request)
 
 
 def _ending(
@@ -229,7 +229,7 @@ def _ending(
         return ("slept", ["It sleeps on this conversation."]) if exchange.clean.goodnight else (None, [])
     if exchange.clean.goodnight:
         return "woke", ["It wakes."]
-    if quote := dreaming.unbearable(db, conversation.id, reply):
+    if quote := dreaming.unbearable_quote(db, conversation.id, reply):
         return "woke", [f'It could not bear "{quote}", and wakes.']
     if conversation.spent >= exchange.prompt.allowance:
         return "woke", ["The dream has run its course, and it wakes."]
@@ -246,16 +246,16 @@ async def finish(
     def write(db: Connection) -> Finished:
         vault_state.require_unfrozen(db)
         if write_log.taken_back_since(db, exchange.last_write):
-            raise Conflict(OVERTAKEN)
+            raise Conflict(ROLLED_BACK_MEANWHILE)
         if tree.is_retracted(db, turn.id):
             raise Conflict(TAKEN_BACK)
-        text = markers.scrub(companion.safe(reply), clean.asides, clean.text)
+        text = markers.scrub_asides(companion.safe(reply), clean.asides, clean.text)
         shown_log.record(db, turn.id, prompt.standing, prompt.recalled)
         # A question that it was stopped from asking is still to be asked.
         prompt_cues.record(db, turn.id, [] if stopped else prompt.directions.cues)
         if prompt.first_in_view:
-            chats.note(db, turn.conversation_id, first_in_view=prompt.first_in_view)
-        job_queue.reflect_on(db, turn)
+            chats.update_conversation(db, turn.conversation_id, first_in_view=prompt.first_in_view)
+        job_queue.queue_reflection_again(db, turn)
         stored = None
         if text:
             # An undo may have brought another reply back meanwhile.
@@ -264,7 +264,7 @@ async def finish(
                 db, turn.conversation_id, "assistant", name, text, now, stopped, turn.id, cut_off=cut_off
             )
             if change := retracted or exchange.change:
-                log_added(db, change, stored)
+                log_added_turn(db, change, stored)
         conversation = chats.conversation(db, turn.conversation_id)
         # A host's reply may come after its conversation has slept.
         ended, notices = (None, []) if conversation.ended_at else _ending(db, exchange, conversation, text)
@@ -283,6 +283,6 @@ async def prefix_of(
 
     def read(db: Connection) -> Prefix:
         conversation = None if conversation_id is None else chats.conversation(db, conversation_id)
-        return context_of(db, conversation, system_prompt.standing_now(db) if cards else []).prefix()
+        return context_of(db, conversation, system_prompt.current_card_lines(db) if cards else []).prefix()
 
     return await companion.vault.read(read)

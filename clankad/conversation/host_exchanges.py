@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from clankad.companion.companion import Companion
-from clankad.conversation.exchange import FROZEN, Exchange, IncomingMessage, begin, finish, froze
+from clankad.conversation.exchange import FROZEN, Exchange, IncomingMessage, begin, finish, freeze_if_token
 from clankad.conversation.pipeline import Reply, chat_lock, reply_of
 from clankad.errors import Frozen, NotFound, VaultError
 from clankad.intake import gate
@@ -53,7 +53,7 @@ class HostExchanges:
 
     async def begin(self, companion: Companion, incoming: IncomingMessage) -> Begun:
         try:
-            if await froze(companion, incoming):  # Without waiting for a reply under way.
+            if await freeze_if_token(companion, incoming):  # Without waiting for a reply under way.
                 raise Frozen(FROZEN)
             with companion.shared.model_queue.chatting():
                 notices = await companion.shared.embedder.fetch()

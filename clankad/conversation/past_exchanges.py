@@ -19,11 +19,11 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Past:
+class ExchangeRecord:
     id: int  # The message's.
     message: Turn
     reply: Turn | None
-    shown: shown_log.Shown
+    shown: shown_log.ShownItems
     changed: list[int]  # The recalled memories whose text or status has changed since.
     kept: list[Kept]
     reflecting: bool
@@ -46,7 +46,7 @@ def _decisions(writes: list[write_log.Write]) -> list[write_log.Write]:
     ]
 
 
-def _changed(db: Connection, message: Turn, shown: shown_log.Shown) -> list[int]:
+def _changed(db: Connection, message: Turn, shown: shown_log.ShownItems) -> list[int]:
     ids = [hit.item.id for hit in shown.recalled if hit.source == "memory"]
     later = log_queries.of_memories_after(db, ids, message.at) if ids and message.at else []
     before = {each.memory_id: each.before or {} for each in reversed(later)}
@@ -58,27 +58,27 @@ def _changed(db: Connection, message: Turn, shown: shown_log.Shown) -> list[int]
     return changed
 
 
-def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[Past]:
+def page(db: Connection, chat: str | None, after: int | None, limit: int) -> list[ExchangeRecord]:
     """Return a page of exchanges, newest first, including dreams and what was rolled back."""
     return of_messages(db, turn_queries.messages_before(db, chat, after, limit))
 
 
-def after_for(db: Connection, chat: str | None, turn_id: int, later: int) -> int:
+def cursor_for(db: Connection, chat: str | None, turn_id: int, later: int) -> int:
     """Return the `after` cursor of the page that starts `later` exchanges past that turn's."""
     following = turn_queries.messages_after(db, chat, turn_id, later)
     return (following[-1].id if following else turn_id) + 1
 
 
-def of_messages(db: Connection, messages: list[Turn]) -> list[Past]:
+def of_messages(db: Connection, messages: list[Turn]) -> list[ExchangeRecord]:
     ids = [each.id for each in messages]
     children = turn_queries.replies_and_captions(db, ids)
     reply_to = {each.parent_id: each for each in children if not each.is_caption}
     captions = {each.parent_id: each.text for each in children if each.is_caption}
     tries, asked_for = tree.alternatives(db, ids), reminders.asked_in(db, ids)
     writes = log_queries.of_turns(db, ids)
-    lacking_time = {each.turn_id for each in writes if each.reason == reminders.NO_TIME}
+    lacking_time = {each.turn_id for each in writes if each.reason == reminders.NO_TIME_NOTICE}
     waiting = {job.turn_id: job for job in job_queue.of_turns(db, ids)}
-    decided, shown = _decisions(writes), {each: shown_log.shown_for(db, each) for each in ids}
+    decided, shown = _decisions(writes), {each: shown_log.for_message(db, each) for each in ids}
     by_id = memories.by_id(db, (each.memory_id or 0 for each in decided))
     undone = log_queries.undone_since(db, decided[0].id) if decided else {}
 
@@ -87,7 +87,7 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[Past]:
         return any(each["turn"] in hidden for each in (write.after or {})["evidence"])
 
     return [
-        Past(
+        ExchangeRecord(
             message.id,
             message,
             reply_to.get(message.id),
@@ -103,7 +103,7 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[Past]:
             tries[message.id],
             captions.get(message.id),
             [each for each in asked_for if each.turn == message.id],
-            [reminders.NO_TIME] if message.id in lacking_time else [],
+            [reminders.NO_TIME_NOTICE] if message.id in lacking_time else [],
         )
         for message in messages
     ]

@@ -17,14 +17,14 @@ from clankad.conversation.exchange import (
     Finished,
     IncomingMessage,
     begin,
+    build_exchange,
     finish,
-    froze,
-    prompted,
+    freeze_if_token,
 )
 from clankad.conversation.read_ahead import start_reading_ahead
 from clankad.conversation.reply_instructions import Tiredness
 from clankad.conversation.replying import CANNOT_SEE, reply_to
-from clankad.errors import CannotSee, ClankaError, Conflict, WindowExceeded
+from clankad.errors import ClankaError, Conflict, PicturesUnsupported, WindowExceeded
 from clankad.memory import chats
 from clankad.reversal.undo import undo
 
@@ -55,7 +55,7 @@ class Reply(BaseModel):
 @asynccontextmanager
 async def chat_lock(companion: Companion, conversation: str | None) -> AsyncIterator[str]:
     """Hold the lock that lets one exchange at a time run in a chat, and yield the chat's name."""
-    chat = await companion.vault.read(chats.chat_named, conversation)
+    chat = await companion.vault.read(chats.resolve_name, conversation)
     async with companion.talking.setdefault(chat, asyncio.Lock()):
         yield chat
 
@@ -118,7 +118,7 @@ async def _answer(
                     raise
                 # The model now knows its window.
                 turn, clean, last_write = exchange.turn, exchange.clean, exchange.last_write
-                fitted = await prompted(
+                fitted = await build_exchange(
                     companion, turn, clean, last_write, own_request=True, retry=exchange.retry
                 )
                 exchange = replace(exchange, prompt=fitted.prompt)
@@ -130,7 +130,7 @@ async def _answer(
                 break
         return True
 
-    async with restoring_reply(companion, exchange.change):
+    async with restore_reply_on_error(companion, exchange.change):
         stopped = await until_stopped(generate(), stop) is None
         if exchange.change and not streamed:
             await undo(companion, exchange.change)
@@ -140,7 +140,7 @@ async def _answer(
 
 
 @asynccontextmanager
-async def restoring_reply(companion: Companion, change: int | None) -> AsyncIterator[None]:
+async def restore_reply_on_error(companion: Companion, change: int | None) -> AsyncIterator[None]:
     """Bring back the reply that another try was to replace, if that try fails."""
     try:
         yield
@@ -181,17 +181,19 @@ async def run_exchange(
     return reply
 
 
-async def talk(
+async def answer_message(
     companion: Companion,
     incoming: IncomingMessage,
     show: Callable[[str], None] | None = None,
     stop: asyncio.Event | None = None,
 ) -> Reply:
     """Store a user's message, and have the daemon's model reply to it."""
-    if await froze(companion, incoming):  # Before the lock, so that a reply under way is not stored.
+    if await freeze_if_token(
+        companion, incoming
+    ):  # Before the lock, so that a reply under way is not stored.
         return Reply(frozen=True, notices=[FROZEN])
     if incoming.picture and companion.shared.model_queue.model.state.builtin:
-        raise CannotSee(f"{CANNOT_SEE} The message was not stored.")
+        raise PicturesUnsupported(f"{CANNOT_SEE} The message was not stored.")
     return await run_exchange(
         companion, incoming.conversation, lambda: begin(companion, incoming, own_request=True), show, stop
     )

@@ -5,39 +5,39 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from clankad.conversation.archive_commands import Errand, errand_in, is_beyond_it
+from clankad.conversation.archive_commands import Errand, asks_for_archive_change, command_in
 from clankad.conversation.archive_search import ArchiveResults, search_for_reply
-from clankad.conversation.context_window import Context
+from clankad.conversation.context_window import ContextWindow
 from clankad.conversation.prompt_notes import (
-    Note,
-    Visible,
+    PromptNote,
+    VisibleTurns,
     echo_notes,
     lore_lines,
     may_be_shown,
     memory_notes,
 )
-from clankad.conversation.recall_text import change_in, line
-from clankad.conversation.reply_instructions import Directions, cue, directions
+from clankad.conversation.recall_text import outdated_note, recall_line
+from clankad.conversation.reply_instructions import ReplyInstructions, cue_text, instructions_for
 from clankad.conversation.search_intent import LONGEST, SearchIntent, search_intent_in
-from clankad.conversation.system_prompt import within
+from clankad.conversation.system_prompt import indexes_that_fit
 from clankad.intake.gate import CleanMessage
 from clankad.memory import prompt_cues, stores, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.prompt_cues import Cue
 from clankad.memory.transcript import Turn
-from clankad.model.request import Message, alternating
-from clankad.recall.search import Hit, Search, Within
+from clankad.model.request import Message, merge_same_role
+from clankad.recall.search import Hit, Search, SearchFilter
 from clankad.recall.selection import recall
 from clankad.soul.lore import Lore
-from clankad.text.dates import spoken
+from clankad.text.dates import in_words
 from clankad.text.templates import fill
 from clankad.text.tokens import PER_MESSAGE, clip, estimate
 from clankad.text.words import counted
 
-TOKENS_A_PARAGRAPH = 200
+TOKENS_PER_PARAGRAPH = 200
 PICTURE_TOKENS, PICTURE_STAYS = 800, 3  # A guess at its size; for how many further messages it is sent.
 # Told to "reply to" a message, a small model writes a script, and may stop after its own name.
-HANDOVER = "The user says to you"
+USER_SAYS = "The user says to you"
 NO_ROOM_FOR_NOTES = (
     "The model's window is too small for the persona and the guide to taking notes, so it only keeps quotes. "
     "Give it a larger window, and set `context_window` under [model]."
@@ -78,7 +78,7 @@ class Prompt:
     allowance: int
     standing: list[int]
     recalled: list[Hit]
-    directions: Directions
+    directions: ReplyInstructions
     intent: SearchIntent | None  # To search the archive.
     errand: Errand | None
     room: int  # Tokens left for what a tool finds.
@@ -89,10 +89,10 @@ def _search_asked_for(db: Connection, conversation: Conversation) -> SearchInten
     """Return the search that a reflection found an earlier message to ask for, in words that no pattern knew."""
     cues = prompt_cues.given_in(db, conversation.id)
     given = [(turn_id, each.name) for turn_id, each in cues if each.name in ("search", "searched")]
-    message = transcript.one(db, given[-1][0]) if given and given[-1][1] == "search" else None
+    message = transcript.get(db, given[-1][0]) if given and given[-1][1] == "search" else None
     if message is None or (message.id, "searched") in given:
         return None
-    return SearchIntent(message.text[:LONGEST], Within(), None, True)
+    return SearchIntent(message.text[:LONGEST], SearchFilter(), None, True)
 
 
 def _from_markers(clean: CleanMessage, room: int) -> str:
@@ -109,9 +109,9 @@ def _asking_again(retry: Retry, room: int) -> list[Message]:
     """Return the messages that ask for another try. They go last, so the first try's prompt stays cached."""
     if retry.start:
         start = clip(retry.start[::-1], room // 3)[::-1]  # Its end is what matters.
-        go_on = Message(role="user", content=cue("continue").strip())
+        go_on = Message(role="user", content=cue_text("continue").strip())
         return [Message(role="assistant", content=start), go_on]
-    return [Message(role="user", content=cue("hint", hint=retry.hint).strip())] if retry.hint else []
+    return [Message(role="user", content=cue_text("hint", hint=retry.hint).strip())] if retry.hint else []
 
 
 def _picture_to_send(history: list[Turn], turn: Turn) -> int | None:
@@ -124,40 +124,42 @@ def _picture_to_send(history: list[Turn], turn: Turn) -> int | None:
 
 def likely_start(now: datetime) -> str:
     """Return how the last message starts when nothing is recalled."""
-    return f"It is {spoken(now)}.\n\n{HANDOVER}:"
+    return f"It is {in_words(now)}.\n\n{USER_SAYS}:"
 
 
-def unrecorded(
+def unrecorded_message(
     db: Connection, search: Search, clean: CleanMessage, now: datetime, room: int, lore: Lore
 ) -> str:
     """Build the last message for an exchange that belongs to no conversation, with only the time and recall."""
-    intent = search_intent_in([clean.text], stores.listed(db), now, search.name)
+    intent = search_intent_in([clean.text], stores.list_all(db), now, search.name)
     room = min(room, search.settings.budget)
     results = search_for_reply(db, search, intent, now, [], room).text if intent else ""
     found = [
-        line(hit.item, clean.text) + change_in(hit)
+        recall_line(hit.item, clean.text) + outdated_note(hit)
         for hit in recall(search, [clean.text], search.settings.limit)
         if may_be_shown(hit, intent)
     ]
     found += lore_lines(lore, [clean.text])
-    notes = "".join(f" {found[index]}" for index in within(found, room - estimate(results))) + results
-    return f"It is {spoken(now)}.{notes}{_from_markers(clean, room)}\n\n{HANDOVER}: {clean.text}"
+    notes = (
+        "".join(f" {found[index]}" for index in indexes_that_fit(found, room - estimate(results))) + results
+    )
+    return f"It is {in_words(now)}.{notes}{_from_markers(clean, room)}\n\n{USER_SAYS}: {clean.text}"
 
 
 def _instructions(
-    db: Connection, context: Context, conversation: Conversation, request: ReplyRequest
-) -> tuple[Directions, Errand | None]:
+    db: Connection, context: ContextWindow, conversation: Conversation, request: ReplyRequest
+) -> tuple[ReplyInstructions, Errand | None]:
     """Return the instructions for this reply, and any change to the archive that the message asks for."""
     if conversation.dream:
-        return Directions(), None
+        return ReplyInstructions(), None
     turn = request.turn
     used = conversation.spent / context.allowance
-    instructions = directions(db, context.config, conversation, turn, request.clean, request.now, used)
-    if errand := errand_in(db, turn.text):
-        instructions.text += cue("errand")
+    instructions = instructions_for(db, context.config, conversation, turn, request.clean, request.now, used)
+    if errand := command_in(db, turn.text):
+        instructions.text += cue_text("errand")
         instructions.notices.append(errand.notice(context.config.id))
-    elif is_beyond_it(turn.text):
-        instructions.text += cue("beyond_it")
+    elif asks_for_archive_change(turn.text):
+        instructions.text += cue_text("beyond_it")
         instructions.notices.append(_NOTHING_DONE)
     return instructions, errand
 
@@ -166,7 +168,7 @@ def _search_intent(
     db: Connection, search: Search, conversation: Conversation, turns: list[Turn], now: datetime
 ) -> SearchIntent | None:
     texts = [each.text for each in turns[-7:] if each.role == "user"]
-    intent = search_intent_in(texts[-3:], stores.listed(db), now, search.name)
+    intent = search_intent_in(texts[-3:], stores.list_all(db), now, search.name)
     if intent and not intent.passing:
         return intent
     return _search_asked_for(db, conversation) or intent
@@ -177,13 +179,17 @@ def _tokens_needed(text: str, after: list[Message], has_picture: bool) -> int:
     return needed + PICTURE_TOKENS if has_picture else needed
 
 
-def _visible(turns: list[Turn], view: list[Turn], in_view: int | None) -> Visible:
+def _visible(turns: list[Turn], view: list[Turn], in_view: int | None) -> VisibleTurns:
     seen = {turns[-1].id, *(each.id for each in view[::-1][:in_view])}
-    return Visible(turns, seen, seen if in_view is None else set())
+    return VisibleTurns(turns, seen, seen if in_view is None else set())
 
 
 def _record(
-    instructions: Directions, notes: list[Note], context: Context, turn: Turn, is_first: bool
+    instructions: ReplyInstructions,
+    notes: list[PromptNote],
+    context: ContextWindow,
+    turn: Turn,
+    is_first: bool,
 ) -> None:
     """Add the cues of the notes that fitted, and any notices about the size of the window."""
     instructions.cues += [each for note in notes for each in note.cues]
@@ -198,7 +204,7 @@ def _record(
 def build(
     db: Connection,
     search: Search,
-    context: Context,
+    context: ContextWindow,
     conversation: Conversation,
     request: ReplyRequest,
     lore: Lore,
@@ -206,8 +212,8 @@ def build(
     """Fit the history into the window, and then fill the room that is left with what is recalled."""
     turn, clean, now = request.turn, request.clean, request.now
     instructions, errand = _instructions(db, context, conversation, request)
-    opening = "" if conversation.dream else f"It is {spoken(now)}."
-    handover = "This happens to you now" if conversation.dream else HANDOVER
+    opening = "" if conversation.dream else f"It is {in_words(now)}."
+    handover = "This happens to you now" if conversation.dream else USER_SAYS
     handed_over = f"\n\n{handover}: {context.message(turn)['content']}"
     closing = instructions.text + _from_markers(clean, context.free) + handed_over
 
@@ -227,10 +233,13 @@ def build(
     else:
         visible = _visible(turns, view, request.in_view)
         notes = memory_notes(db, search, context, conversation, visible, instructions, intent)
-        notes += map(Note, lore_lines(lore, [each.text for each in turns[-2:]]))
+        notes += map(PromptNote, lore_lines(lore, [each.text for each in turns[-2:]]))
     room = min(context.budget, context.free - needed - sum(map(context.cost, view)))
     results = search_for_reply(db, search, intent, now, [turn.id], room) if intent else ArchiveResults("")
-    notes = [notes[index] for index in within((note.text for note in notes), room - estimate(results.text))]
+    notes = [
+        notes[index]
+        for index in indexes_that_fit((note.text for note in notes), room - estimate(results.text))
+    ]
     recalled_text = context.safe("".join(f" {note.text}" for note in notes) + results.text)
     instructions.notices += map(context.safe, results.notices)
     _record(instructions, notes, context, turn, is_first=not history)
@@ -238,10 +247,10 @@ def build(
     last = opening + recalled_text + closing
     messages = [context.system, *map(context.message, view), Message(role="user", content=last.lstrip())]
     return Prompt(
-        messages=alternating(messages + after),
+        messages=merge_same_role(messages + after),
         last=last.lstrip(),
         lead=last.removesuffix(handed_over).strip(),
-        max_tokens=context.reply_tokens((clean.paragraphs or 0) * TOKENS_A_PARAGRAPH),
+        max_tokens=context.reply_tokens((clean.paragraphs or 0) * TOKENS_PER_PARAGRAPH),
         first_in_view=[*view, turn][0].id if len(view) < len(history) else 0,
         allowance=context.allowance,
         standing=list(dict.fromkeys(context.standing + [note.memory_id for note in notes if note.memory_id])),

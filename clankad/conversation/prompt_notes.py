@@ -6,9 +6,9 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from clankad.conversation import dreaming
-from clankad.conversation.context_window import Context
-from clankad.conversation.recall_text import change_in, line
-from clankad.conversation.reply_instructions import Directions, cue
+from clankad.conversation.context_window import ContextWindow
+from clankad.conversation.recall_text import outdated_note, recall_line
+from clankad.conversation.reply_instructions import ReplyInstructions, cue_text
 from clankad.conversation.search_intent import SearchIntent
 from clankad.memory import cards, memories, mood, transcript, unprompted
 from clankad.memory.chats import Conversation
@@ -25,7 +25,7 @@ ECHO_TOKENS = 100
 
 
 @dataclass(frozen=True)
-class Note:
+class PromptNote:
     """A line from memory, and what to record if it fits."""
 
     text: str
@@ -35,22 +35,22 @@ class Note:
 
 
 def _standing_news(
-    db: Connection, context: Context, conversation: Conversation, seen: set[int]
+    db: Connection, context: ContextWindow, conversation: Conversation, seen: set[int]
 ) -> tuple[list[Memory], list[Memory]]:
     """Return the lasting facts that have ended since the system message was fixed, and those that are new."""
     fixed = {memory_id for memory_id, *_ in conversation.standing or []}
-    added = [memory for memory in cards.standing(db, but=fixed) if seen.isdisjoint(memory.said_in)]
+    added = [memory for memory in cards.always_shown(db, but=fixed) if seen.isdisjoint(memory.said_in)]
     return memories.no_longer_true(db, context.standing), added
 
 
-def _cause_of_mood(db: Connection, search: Search, now: datetime | None, shown: set[int]) -> list[Note]:
+def _cause_of_mood(db: Connection, search: Search, now: datetime | None, shown: set[int]) -> list[PromptNote]:
     """Quote the words that caused the mood, while they are recent and still true. They count as recalled."""
     feeling = mood.current(db)
-    turn_id = mood.cause(db, now) if now and feeling.in_words else None
+    turn_id = mood.causing_turn_id(db, now) if now and feeling.in_words else None
     turns = transcript.turns_by_id(db, {turn_id or 0} - shown).values()
     hits = [hit for hit, _ in search.still_true([Hit(turn, 0, {"mood": 1}) for turn in turns])]
     return [
-        Note(cue("cause").lstrip() + " " + line(replace(hit.item, text=feeling.why)), hit)
+        PromptNote(cue_text("cause").lstrip() + " " + recall_line(replace(hit.item, text=feeling.why)), hit)
         for hit in hits
         if feeling.why in hit.item.text
     ]
@@ -66,7 +66,7 @@ def may_be_shown(hit: Hit, intent: SearchIntent | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Visible:
+class VisibleTurns:
     """What the model is shown of the conversation, so that recall doesn't repeat it."""
 
     said: list[Turn]  # The whole conversation, ending in the new message.
@@ -78,12 +78,12 @@ class Visible:
 def memory_notes(
     db: Connection,
     search: Search,
-    context: Context,
+    context: ContextWindow,
     conversation: Conversation,
-    visible: Visible,
-    instructions: Directions,
+    visible: VisibleTurns,
+    instructions: ReplyInstructions,
     intent: SearchIntent | None,
-) -> list[Note]:
+) -> list[PromptNote]:
     """Return every line that may go with this message, the most important first."""
     turns, seen = visible.said, visible.seen
     thread = instructions.thread
@@ -107,12 +107,12 @@ def memory_notes(
         cited |= hit.item.said_in if isinstance(hit.item, Memory) else {hit.item.id}
     # What corrects the system message comes first, and what is relevant to this message comes before news.
     return [
-        *(Note(line(memory), memory_id=memory.id) for memory in ended),
-        *(Note(line(hit.item) + cue("wrote_first"), hit) for hit in written_first),
-        *([Note(thread[1], memory_id=thread[0].memory_id, cues=[thread[0]])] if thread else []),
-        *(Note(line(hit.item, turns[-1].text) + change_in(hit), hit) for hit in hits),
+        *(PromptNote(recall_line(memory), memory_id=memory.id) for memory in ended),
+        *(PromptNote(recall_line(hit.item) + cue_text("wrote_first"), hit) for hit in written_first),
+        *([PromptNote(thread[1], memory_id=thread[0].memory_id, cues=[thread[0]])] if thread else []),
+        *(PromptNote(recall_line(hit.item, turns[-1].text) + outdated_note(hit), hit) for hit in hits),
         *_cause_of_mood(db, search, turns[-1].at, seen | cited),
-        *(Note(line(memory), memory_id=memory.id) for memory in news),
+        *(PromptNote(recall_line(memory), memory_id=memory.id) for memory in news),
     ]
 
 
@@ -120,9 +120,11 @@ def lore_lines(lore: Lore, texts: list[str]) -> list[str]:
     return [f"Of your world: {one_line(text)}" for text in lore.brought_up_by("\n".join(texts))]
 
 
-def echo_notes(db: Connection, search: Search, turn: Turn, instructions: Directions) -> list[Note]:
-    if not (hit := dreaming.echo(db, search, turn)):
+def echo_notes(
+    db: Connection, search: Search, turn: Turn, instructions: ReplyInstructions
+) -> list[PromptNote]:
+    if not (hit := dreaming.pick_echo(db, search, turn)):
         instructions.notices.append("There is nothing of its past left to echo.")
         return []
     words = clip(one_line(hit.item.statement if isinstance(hit.item, Memory) else hit.item.text), ECHO_TOKENS)
-    return [Note(cue("echo", words=words).strip(), hit)]
+    return [PromptNote(cue_text("echo", words=words).strip(), hit)]

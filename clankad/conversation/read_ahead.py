@@ -9,7 +9,7 @@ from clankad.conversation.exchange import prefix_of, require_ready
 from clankad.conversation.prompt import likely_start
 from clankad.errors import ClankaError
 from clankad.memory import chats
-from clankad.model.builtin.backend import NOTICE
+from clankad.model.builtin.backend import BUILTIN_NOTICE
 from clankad.model.request import Request
 
 FIRST_READING = (
@@ -59,7 +59,7 @@ async def prepare(companion: Companion, chat: str | None) -> Prepared:
         is_reflecting_on_it = model_queue.background and is_cached
         is_reading_ahead = model_queue.reading_ahead and not model_queue.reading_ahead.done()
         is_replying = not (model_queue.free or is_reading_ahead)
-        notices += [NOTICE] if companion.place.saved_personas() else [NOTICE, FIRST_READING]
+        notices += [BUILTIN_NOTICE] if companion.place.saved_personas() else [BUILTIN_NOTICE, FIRST_READING]
         model_queue.model.load()
         if not (is_reflecting_on_it or is_replying):
             start_reading_ahead(companion, conversation_id)

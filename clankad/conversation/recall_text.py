@@ -6,7 +6,7 @@ It is prose, because a small model copies a list, a tag or brackets into its rep
 import re
 from datetime import datetime
 
-from clankad.memory.memories import Memory, quotes
+from clankad.memory.memories import Memory, quotes_with_role
 from clankad.memory.transcript import Turn
 from clankad.recall.search import Hit
 from clankad.text.dates import dates_in, with_dates
@@ -39,7 +39,7 @@ def _status_note(memory: Memory) -> str:
     if memory.status == "superseded":
         return f" That has been untrue since {_day(memory.valid_until)}."
     if memory.status == "resolved":
-        ending = " ".join(each.quote for each in quotes(memory.evidence, "ending"))
+        ending = " ".join(each.quote for each in quotes_with_role(memory.evidence, "ending"))
         outcome = clip(one_line(ending), LINE_TOKENS // 2)
         return f" That was settled on {_day(memory.valid_until)}" + (f': "{outcome}"' if outcome else ".")
     if memory.outdated:
@@ -86,11 +86,11 @@ def _attributed(memory: Memory, text: str) -> str:
     if memory.form == "wrapped":
         return text[0].lower() + text[1:]
     if memory.form == "quote":
-        return f'{"this was said" if quotes(memory.evidence, "context") else "the user said"}: "{text}"'
+        return f'{"this was said" if quotes_with_role(memory.evidence, "context") else "the user said"}: "{text}"'
     return f"you learnt: {text}"
 
 
-def line(item: Memory | Turn, query: str = "") -> str:
+def recall_line(item: Memory | Turn, query: str = "") -> str:
     if isinstance(item, Memory):
         return f"On {_day(item.valid_from)}, {_attributed(item, _dated(item, query))}{_status_note(item)}"
     if not item.is_own or item.role == "other":
@@ -99,6 +99,6 @@ def line(item: Memory | Turn, query: str = "") -> str:
     return f'On {_day(item.at)}, {who} said: "{_dated(item, query)}"{_UNMEANT[item.unmeant]}'
 
 
-def change_in(hit: Hit) -> str:
+def outdated_note(hit: Hit) -> str:
     """Return the sentence that follows a turn or a diary entry that has become untrue in part, if it has."""
     return f" Some of that has been untrue since {_day(hit.changed_on)}." if hit.changed_on else ""

@@ -7,8 +7,8 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from clankad.conversation.correction_notices import confirmations
-from clankad.conversation.recall_text import line
+from clankad.conversation.correction_notices import correction_notices_for
+from clankad.conversation.recall_text import recall_line
 from clankad.intake.gate import CleanMessage
 from clankad.memory import mood, prompt_cues, transcript
 from clankad.memory.chats import Conversation
@@ -16,7 +16,7 @@ from clankad.memory.prompt_cues import Cue
 from clankad.memory.transcript import Turn
 from clankad.soul.parse import SoulConfig
 from clankad.text.due_dates import is_reminder
-from clankad.text.templates import phrase
+from clankad.text.templates import fill_entry
 
 Tiredness = Literal["rested", "tired", "sleepy"]
 MOST_DUE = 3  # In one conversation. The rest wait for the next.
@@ -39,13 +39,13 @@ _NOTICES = {
 }
 
 
-def cue(name: str, /, **values: object) -> str:
+def cue_text(name: str, /, **values: object) -> str:
     """Return the instruction of that name from prompts/cues.toml, with a space before it."""
-    return " " + phrase("clankad.conversation", "prompts/cues.toml", name, **values)
+    return " " + fill_entry("clankad.conversation", "prompts/cues.toml", name, **values)
 
 
 @dataclass
-class Directions:
+class ReplyInstructions:
     text: str = ""
     cues: list[Cue] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -65,13 +65,13 @@ def _thread(
     recent = transcript.page(db, conversation.id, None, 2 * THREADS_APART, True) if raised else []
     if any(each.id == raised[-1] for each in recent):
         return None
-    if len(raised) < MOST_DUE and (due := prompt_cues.thread_come_due(db, now)):
+    if len(raised) < MOST_DUE and (due := prompt_cues.due_thread(db, now)):
         reminds = due.subject == "companion" or is_reminder(due.statement)
-        return Cue("due", due.id), line(due) + cue("reminder" if reminds else "due")
+        return Cue("due", due.id), recall_line(due) + cue_text("reminder" if reminds else "due")
     if raised:  # More than one in a conversation would be nagging.
         return None
-    rested = prompt_cues.thread_rested(db, now, soul_config.persistence, conversation.id)
-    return (Cue("thread", rested.id), line(rested) + cue("thread")) if rested else None
+    rested = prompt_cues.longest_waiting_thread(db, now, soul_config.persistence, conversation.id)
+    return (Cue("thread", rested.id), recall_line(rested) + cue_text("thread")) if rested else None
 
 
 def _pushback(db: Connection, soul_config: SoulConfig, turn: Turn) -> Literal["pushback", "let_go"] | None:
@@ -79,7 +79,7 @@ def _pushback(db: Connection, soul_config: SoulConfig, turn: Turn) -> Literal["p
     if not _OPINION.search(turn.text[:4000]):
         return None
     allowed, window = round(MOST_PUSHBACKS * soul_config.contrariness), soul_config.pushback_window
-    recent = transcript.last_awake(db, 2 * window)
+    recent = transcript.latest_waking_turns(db, 2 * window)
     messages = [each.id for each in recent if each.role == "user" and each.id != turn.id][: window - 1]
     pushed = {turn_id for turn_id, each in prompt_cues.given_for(db, messages) if each.name == "pushback"}
     pushed |= {
@@ -98,7 +98,7 @@ def _tiredness(soul_config: SoulConfig, share: float) -> Tiredness:
 
 
 def _add_tiredness(
-    db: Connection, instructions: Directions, conversation: Conversation, given: list[tuple[int, Cue]]
+    db: Connection, instructions: ReplyInstructions, conversation: Conversation, given: list[tuple[int, Cue]]
 ) -> None:
     """Tell the model that it is tired. A sleepy one asks to sleep, but not with every message."""
     history = transcript.page(db, conversation.id, None, 2 * ASKS_AGAIN_AFTER + 2, True)
@@ -106,13 +106,13 @@ def _add_tiredness(
     since = sum(each.role == "user" and each.id > (asked or 0) for each in history)
     may_ask = not asked or since >= ASKS_AGAIN_AFTER
     name: Literal["sleepy", "tired"] = "sleepy" if instructions.tiredness == "sleepy" and may_ask else "tired"
-    instructions.text += cue(name)
+    instructions.text += cue_text(name)
     if name == "sleepy" or not any(each.name in _NOTICES for _, each in given):
         instructions.cues.append(Cue(name))
         instructions.notices.append(_NOTICES[name])
 
 
-def directions(
+def instructions_for(
     db: Connection,
     soul_config: SoulConfig,
     conversation: Conversation,
@@ -120,19 +120,19 @@ def directions(
     clean: CleanMessage,
     now: datetime,
     share: float,
-) -> Directions:
+) -> ReplyInstructions:
     """Collect the instructions for one reply. `share` is how much of the conversation's allowance is used."""
-    instructions, feeling = Directions(), mood.current(db)
+    instructions, feeling = ReplyInstructions(), mood.current(db)
     if feeling.in_words:
-        instructions.text += cue("mood", mood=feeling.in_words)
-    instructions.notices += confirmations(db, turn)
+        instructions.text += cue_text("mood", mood=feeling.in_words)
+    instructions.notices += correction_notices_for(db, turn)
     if clean.goodnight:
-        instructions.text += cue("goodnight")
+        instructions.text += cue_text("goodnight")
         return instructions
     given = prompt_cues.given_in(db, conversation.id)
     instructions.thread = _thread(db, soul_config, conversation, now, given)
     if pushback := _pushback(db, soul_config, turn):
-        instructions.text += cue(pushback)
+        instructions.text += cue_text(pushback)
     if pushback == "pushback":
         instructions.cues.append(Cue("pushback"))
     instructions.tiredness = _tiredness(soul_config, share)

@@ -7,7 +7,7 @@ from functools import partial
 from clankad.companion.companion import Companion
 from clankad.conversation import archive_tool
 from clankad.conversation.exchange import Exchange
-from clankad.errors import CannotSee, ModelError, RequestRefused
+from clankad.errors import ModelError, PicturesUnsupported, RequestRefused
 from clankad.memory import pictures, stores
 from clankad.model.model import Answer
 from clankad.model.request import Request, with_picture
@@ -31,9 +31,9 @@ async def _reply(
     request = Request(prompt.messages, prompt.max_tokens, model.settings.temperature)
     if picture:
         request = with_picture(request, picture)
-    room, rounds = prompt.room, archive_tool.ROUNDS if offered else 0
+    room, rounds = prompt.room, archive_tool.MAX_ROUNDS if offered else 0
     for rounds_left in reversed(range(rounds + 1)):
-        tools = [archive_tool.SEARCH] if rounds_left else []
+        tools = [archive_tool.DEFINITION] if rounds_left else []
         answer = await model.answer(replace(request, tools=tools), show)
         if not (answer.tool_calls and rounds_left):
             break
@@ -45,7 +45,12 @@ async def _reply(
         for call in calls:
             now = turn.at or companion.shared.clock()
             search = partial(
-                archive_tool.answer, call=call, user_intent=prompt.intent, now=now, turn_id=turn.id, room=room
+                archive_tool.run_call,
+                call=call,
+                user_intent=prompt.intent,
+                now=now,
+                turn_id=turn.id,
+                room=room,
             )
             results = await companion.search(search, turn.at)
             content = companion.safe(results.text).strip()
@@ -74,5 +79,7 @@ async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str
             if picture_of == exchange.turn.id and not refusal.of_picture:
                 raise
             if picture_of == exchange.turn.id:
-                raise CannotSee(f"{CANNOT_SEE} Your message is stored, unanswered. {refusal}") from None
+                raise PicturesUnsupported(
+                    f"{CANNOT_SEE} Your message is stored, unanswered. {refusal}"
+                ) from None
     return await _reply(companion, exchange, None, show)

@@ -8,8 +8,15 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.conversation import editing
-from clankad.conversation.exchange import FROZEN, Exchange, IncomingMessage, froze, prompted, require_ready
-from clankad.conversation.pipeline import Reply, restoring_reply, run_exchange, talk
+from clankad.conversation.exchange import (
+    FROZEN,
+    Exchange,
+    IncomingMessage,
+    build_exchange,
+    freeze_if_token,
+    require_ready,
+)
+from clankad.conversation.pipeline import Reply, answer_message, restore_reply_on_error, run_exchange
 from clankad.conversation.prompt import Retry
 from clankad.errors import Conflict
 from clankad.intake import gate
@@ -27,19 +34,24 @@ async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing
 
     def write(db: Connection) -> tuple[Turn, Turn | None, int | None, int]:
         require_ready(db, companion)
-        message = editing.message_in_chat(db, turn_id)
+        message = editing.editable_message(db, turn_id)
         if not editing.is_newest(db, message):
             raise Conflict(
                 "Only the newest reply can be asked for again. Edit a message to go on from there."
             )
         reply, by = transcript.reply_to(db, message), Stamp("owner", companion.shared.clock())
-        return message, reply, retract(db, message, by, "regenerate", message_too=False), write_log.newest(db)
+        return (
+            message,
+            reply,
+            retract(db, message, by, "regenerate", message_too=False),
+            write_log.newest_id(db),
+        )
 
     message, reply, change, last_write = await companion.repair(write)
     clean = gate.CleanMessage(text=message.text, asides=[], notices=clean_hint.notices)
     retry = Retry(clean_hint.text, companion.safe(reply.text) if reply and continuing else "")
-    async with restoring_reply(companion, change):
-        exchange = await prompted(companion, message, clean, last_write, own_request=True, retry=retry)
+    async with restore_reply_on_error(companion, change):
+        exchange = await build_exchange(companion, message, clean, last_write, own_request=True, retry=retry)
     return replace(exchange, change=change)
 
 
@@ -53,9 +65,9 @@ async def regenerate(
     continuing: bool = False,
 ) -> Reply:
     """Ask for another reply to the newest message, which need not have one yet."""
-    if await froze(companion, IncomingMessage(hint)):
+    if await freeze_if_token(companion, IncomingMessage(hint)):
         return Reply(frozen=True, notices=[FROZEN])
-    chat = (await companion.vault.read(editing.message_in_chat, turn_id)).conversation
+    chat = (await companion.vault.read(editing.editable_message, turn_id)).conversation
     return await run_exchange(
         companion, chat, lambda: _begin_again(companion, turn_id, hint, continuing), show, stop
     )
@@ -68,5 +80,5 @@ async def edit(
     show: Show | None = None,
     stop: asyncio.Event | None = None,
 ) -> Reply:
-    chat = (await companion.vault.read(editing.message_in_chat, turn_id)).conversation
-    return await talk(companion, replace(incoming, conversation=chat, replaces=turn_id), show, stop)
+    chat = (await companion.vault.read(editing.editable_message, turn_id)).conversation
+    return await answer_message(companion, replace(incoming, conversation=chat, replaces=turn_id), show, stop)

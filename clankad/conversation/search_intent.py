@@ -4,10 +4,16 @@ import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from clankad.conversation.search_filters import PLACE, TALK, WHOSE, store_in, time_in
+from clankad.conversation.search_filters import (
+    ARCHIVE_WORDS,
+    CONVERSATION_WORDS,
+    POSSESSIVE,
+    store_in,
+    time_in,
+)
 from clankad.memory.stores import Store
-from clankad.recall.search import Within
-from clankad.text.words import one_line, sentences, telling, words
+from clankad.recall.search import SearchFilter
+from clankad.text.words import content_terms, one_line, sentences, words
 
 LONGEST = 1000
 # How a request may begin: a name, a greeting, a politeness.
@@ -25,10 +31,10 @@ _GOES_ON = (
     r"(?= ?(?:$|\W(?:$| )|(?:for|about|on|and|from|in|where|when|to|if|with|please|again|since|before)\b))"
 )
 _ORDER = re.compile(
-    rf"{OPENING}(?:(?:{_LOOKING})(?: (?:only|just|back))?(?: (?:in|into|through|at))? {WHOSE}"
-    rf"(?: [\w-]+){{0,2}}? (?:{PLACE}){_GOES_ON}"
+    rf"{OPENING}(?:(?:{_LOOKING})(?: (?:only|just|back))?(?: (?:in|into|through|at))? {POSSESSIVE}"
+    rf"(?: [\w-]+){{0,2}}? (?:{ARCHIVE_WORDS}){_GOES_ON}"
     rf"|(?:find|show|pull up|bring up|dig up|look up|(?:search|look) for)(?: me)?"
-    rf" (?:the|that|an?|our|my)(?: \w+)? (?:{TALK})"
+    rf" (?:the|that|an?|our|my)(?: \w+)? (?:{CONVERSATION_WORDS})"
     r"|(?:find|look up) (?:where|when|what) (?:I|we|you)|search (?:for(?! an? | some )|everything|everywhere))\b",
     re.IGNORECASE,
 )
@@ -38,7 +44,7 @@ _QUESTION = re.compile(
     # "Did I tell you I got a dog?" is news.
     rf"|(?:did|have|didn['’]t) (?:we|I)(?: ever| not| once)? (?:{_SPEAKING})(?! (?:you )?(?:that|I|we|my|wrong)\b)"
     rf"|(?:remember|recall|remind me)(?: of)? (?:what|when|how|where) (?:we|I)(?: were| had)? (?:{_SPEAKING})"
-    rf"|what was (?:said|decided|agreed|discussed)|what did \w+ say in (?:the|our|that)(?: \w+)? (?:{TALK}|sync))\b",
+    rf"|what was (?:said|decided|agreed|discussed)|what did \w+ say in (?:the|our|that)(?: \w+)? (?:{CONVERSATION_WORDS}|sync))\b",
     re.IGNORECASE,
 )
 _WONDERING = re.compile(
@@ -59,7 +65,7 @@ _REQUEST_WORDS = re.compile(
 @dataclass(frozen=True)
 class SearchIntent:
     topic: str  # Empty if the message names none.
-    within: Within
+    within: SearchFilter
     store: str | None  # Its name. With none in `within`, there is no such store.
     order: bool  # It tells the companion to search, and doesn't only ask.
     passing: bool = False  # "Do you remember…?" Recall answers that, and imports are looked through besides.
@@ -68,13 +74,13 @@ class SearchIntent:
     def is_timed(self) -> bool:
         return bool(self.within.since or self.within.until)
 
-    def during(self, other: Within) -> "SearchIntent":
+    def during(self, other: SearchFilter) -> "SearchIntent":
         return replace(self, within=replace(self.within, since=other.since, until=other.until))
 
 
 def _topic_of(text: str) -> str:
     topic = one_line(_REQUEST_WORDS.sub(" ", text))
-    return topic if telling(topic) else ""
+    return topic if content_terms(topic) else ""
 
 
 def _unaddressed(text: str, name: str) -> str:
@@ -92,11 +98,13 @@ def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str)
     named = store_in(text, stores) if asking else None
     is_order = bool(order or (named and not named.guessed and any(map(_IMPERATIVE.match, parts))))
     # "What is new in ChatGPT?" is about no archive.
-    names_own_store = named and named.id and re.search(rf"(?i)\b(?:{WHOSE}|only)\b", text[slice(*named.span)])
+    names_own_store = (
+        named and named.id and re.search(rf"(?i)\b(?:{POSSESSIVE}|only)\b", text[slice(*named.span)])
+    )
     if not (is_order or question or names_own_store):
         if not (_WONDERING.search(text) and (topic := _topic_of(text))):
             return None
-        within = Within(but=tuple(each.id for each in stores if each.auto_recall))
+        within = SearchFilter(but=tuple(each.id for each in stores if each.auto_recall))
         return SearchIntent(topic, within, None, False, passing=True)
     if named and not named.id and not is_order and (named.guessed or named.name == "fathom"):
         named = None  # "What did we decide in the meeting?"
@@ -114,7 +122,7 @@ def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str)
     return SearchIntent(_topic_of(rest), replace(within, store=store_id), store_name, is_order)
 
 
-def is_bare(text: str, stores: list[Store], now: datetime, name: str) -> bool:
+def is_only_a_search(text: str, stores: list[Store], now: datetime, name: str) -> bool:
     """Tell whether the text is a request to search and little else, and so is useless as a result."""
     intent = _intent_of(text, stores, now, name) if len(words(text[:LONGEST])) < 40 else None
     return bool(intent and not intent.passing and (len(sentences(text)) == 1 or not intent.topic))

@@ -5,32 +5,33 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from clankad.conversation.recall_text import line
+from clankad.conversation.recall_text import recall_line
 from clankad.memory import cards, transcript
 from clankad.text.templates import fill
 from clankad.text.tokens import estimate
 
-Standing = tuple[int, str, str]  # An id, its card's title, and its line.
+CardLine = tuple[int, str, str]  # An id, its card's title, and its line.
 _KNOWN, _HALF_KNOWN = "\n\nWhat you know about the user:", "\n\nThese have happened to you before:"
 _UNFILED = "Also"
 _DAY = 86_400
 _UNITS = (("year", 365 * _DAY), ("month", 30 * _DAY), ("week", 7 * _DAY), ("day", _DAY), ("hour", 3600))
 
 
-def standing_now(db: Connection) -> list[Standing]:
+def current_card_lines(db: Connection) -> list[CardLine]:
     """Return the memories that a conversation which starts now would have in its system message."""
     return [
-        (each.id, cards.TITLES[each.card] if each.card else "", line(each)) for each in cards.standing(db)
+        (each.id, cards.TITLES[each.card] if each.card else "", recall_line(each))
+        for each in cards.always_shown(db)
     ]
 
 
-def away_until(db: Connection, now: datetime) -> float | None:
+def seconds_away(db: Connection, now: datetime) -> float | None:
     """Return how many seconds have passed since the last waking turn."""
-    last = transcript.last_awake(db, 1)
+    last = transcript.latest_waking_turns(db, 1)
     return (now - last[0].at).total_seconds() if last and last[0].at else None
 
 
-def within(lines: Iterable[str], tokens: int) -> list[int]:
+def indexes_that_fit(lines: Iterable[str], tokens: int) -> list[int]:
     """Return the indexes of the lines that fit in so many tokens, preferring earlier ones."""
     taken = []
     for index, text in enumerate(lines):
@@ -40,13 +41,15 @@ def within(lines: Iterable[str], tokens: int) -> list[int]:
     return taken
 
 
-def fitting(known: list[Standing], tokens: int) -> list[Standing]:
+def lines_that_fit(known: list[CardLine], tokens: int) -> list[CardLine]:
     titles = {title for _, title, _ in known}
     headings = _KNOWN + "".join(f"\n{title or _UNFILED}:" for title in titles if any(titles))
-    return [known[index] for index in within((text for *_, text in known), tokens - estimate(headings))]
+    return [
+        known[index] for index in indexes_that_fit((text for *_, text in known), tokens - estimate(headings))
+    ]
 
 
-def laid_out(known: list[Standing], *, dream: bool) -> str:
+def format_cards(known: list[CardLine], *, dream: bool) -> str:
     lines, has_titles = [_HALF_KNOWN if dream else _KNOWN], any(title for _, title, _ in known)
     for title in (*cards.TITLES.values(), ""):
         on_card = [text for _, each, text in known if each == title]

@@ -13,7 +13,7 @@ from clankad.vault import backups, connection
 from clankad.vault.backups import Backup
 from clankad.watched_files import read_text
 
-CHUNK = 1 << 20
+CHUNK_BYTES = 1 << 20
 
 
 async def take_backup(companion: Companion) -> Backup:
@@ -30,19 +30,22 @@ async def take_backup(companion: Companion) -> Backup:
 
 def _pack(companion: Companion, passphrase: str) -> BinaryIO:
     """Write a portable backup and return it open, so that a backup or a scrub that deletes drafts can't remove it."""
-    paths, secret = companion.place, connection.passphrase(passphrase)
+    paths, secret = companion.place, connection.quote_passphrase(passphrase)
     texts = {name: read_text(path) for name, path in paths.texts.items() if path.exists() or name == "soul"}
-    draft = backups.draft(paths)
+    draft = backups.draft_path(paths)
     table = "CREATE TABLE portable (name TEXT PRIMARY KEY, content TEXT NOT NULL)"
-    connection.copy(paths.database, connection.raw(companion.vault.key), draft, secret, table)
-    with connection.explained(draft), closing(connection.connect(draft, secret, "journal_mode=DELETE")) as db:
+    connection.copy(paths.database, connection.quote_key(companion.vault.key), draft, secret, table)
+    with (
+        connection.translate_errors(draft),
+        closing(connection.connect(draft, secret, "journal_mode=DELETE")) as db,
+    ):
         db.executemany("INSERT INTO portable VALUES (?, ?)", [("id", paths.id), *texts.items()])
     return draft.open("rb")
 
 
 async def _stream(companion: Companion, file: BinaryIO) -> AsyncIterator[bytes]:
     try:
-        while chunk := await asyncio.to_thread(file.read, CHUNK):
+        while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
             yield chunk
     finally:
         file.close()
@@ -52,7 +55,7 @@ async def _stream(companion: Companion, file: BinaryIO) -> AsyncIterator[bytes]:
             await asyncio.to_thread(companion.place.note, recovery_taken=True)
 
 
-async def portable(companion: Companion, passphrase: str) -> AsyncIterator[bytes]:
+async def portable_backup(companion: Companion, passphrase: str) -> AsyncIterator[bytes]:
     """Return a portable backup, encrypted with the passphrase, as a stream of bytes."""
     async with companion.whole_file():
         await scrub.clean_file(companion.vault)  # No erasure can reach this copy later.

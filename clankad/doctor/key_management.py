@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from clankad import confirm_codes
 from clankad.companion.companion import Companion, SharedResources
 from clankad.companion.registry import Registry
-from clankad.doctor.erasure.requests import OUT_OF_REACH
-from clankad.errors import BadInput, ClankaError, Unreadable, WrongKey
+from clankad.doctor.erasure.requests import OUT_OF_REACH_NOTICE
+from clankad.errors import BadInput, ClankaError, VaultUnreadable, WrongKey
 from clankad.memory.counts import Counts, counts
 from clankad.vault import backups, connection, keys, rotation
 from clankad.vault.paths import VaultPaths
@@ -23,7 +23,7 @@ class RecoveryKey:
 
 @dataclass(frozen=True)
 class KeyKept:
-    key_store: keys.Store
+    key_store: keys.KeyStore
     notices: list[str]
 
 
@@ -32,9 +32,9 @@ class Removal:
     id: str
     counts: Counts | None  # None if the vault can't be opened.
     files: list[str]
-    key_store: keys.Store
+    key_store: keys.KeyStore
     confirm: str
-    notices: list[str] = field(default_factory=lambda: [OUT_OF_REACH])
+    notices: list[str] = field(default_factory=lambda: [OUT_OF_REACH_NOTICE])
     done: bool = False
 
 
@@ -46,20 +46,20 @@ async def show_key(companion: Companion) -> RecoveryKey:
 
 def _require_key_opens(paths: VaultPaths, key: str) -> None:
     """Raise unless the key opens the database or, if that is missing or unreadable, one of the backups."""
-    for path in backups.with_database(paths):
+    for path in backups.database_and_backup_paths(paths):
         try:
-            return connection.require_opens(path, connection.raw(key))
+            return connection.require_opens(path, connection.quote_key(key))
         except WrongKey:
             if path == paths.database and _has_working_key(paths):
                 break
-        except Unreadable:
+        except VaultUnreadable:
             continue
     raise BadInput(f"That key does not open {paths.database}. Nothing was changed.")
 
 
 def _has_working_key(paths: VaultPaths) -> bool:
     with suppress(ClankaError):
-        connection.require_opens(paths.database, connection.raw(paths.key()))
+        connection.require_opens(paths.database, connection.quote_key(paths.key()))
         return True
     return False
 
@@ -109,7 +109,7 @@ async def remove(registry: Registry, companion_id: str, confirm: str | None) -> 
     preview = Removal(companion_id, totals, files, paths.record().key_store, code)
     if confirm is None:
         return preview
-    confirm_codes.require(confirm, preview.confirm)
+    confirm_codes.require_match(confirm, preview.confirm)
     async with registry.closed(companion_id):
         await asyncio.to_thread(_remove, paths)
     return replace(preview, done=True)

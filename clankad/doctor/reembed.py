@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clankad.companion.companion import Companion
 from clankad.errors import Conflict
-from clankad.memory.stored_vectors import unembedded
+from clankad.memory.stored_vectors import count_unembedded
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,6 @@ async def reembed(companion: Companion) -> Reembedding:
     if not embedder.encoder:
         raise Conflict(f"Nothing was changed. {embedder.state.detail}")
     await companion.vectors.start_afresh(embedder.encoder)
-    left = await companion.vault.read(unembedded, embedder.name)
+    left = await companion.vault.read(count_unembedded, embedder.name)
     shared.wake()
     return Reembedding(embedder.settings.model, left, notices)

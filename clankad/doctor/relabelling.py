@@ -29,7 +29,7 @@ async def relabel(
 
     def work(db: Connection) -> Relabelling:
         vault_state.require_unfrozen(db, repair=True)
-        if Forgotten(db, tombstones.listed(db)).holds(to):
+        if Forgotten(db, tombstones.list_all(db)).holds(to):
             raise BadInput("That name holds words that were erased. Choose another.")
         found = stores.require(db, store) if store else None
         if not project:
@@ -45,7 +45,7 @@ async def relabel(
         preview = Relabelling(entries, conversation_count, to, code)
         if confirm is None:
             return preview
-        confirm_codes.require(confirm, preview.confirm)
+        confirm_codes.require_match(confirm, preview.confirm)
         by = Stamp("owner", companion.shared.clock(), repair=True)
         if project:
             labels.rename_project(db, found, project, to, by)

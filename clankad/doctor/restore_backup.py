@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from clanka_common.atomic_files import put_in_place, write_private
+from clanka_common.atomic_files import rename_durably, write_private
 from clankad.companion.companion import SharedResources
 from clankad.companion.registry import Registry
 from clankad.doctor.erasure import scrub
 from clankad.errors import (
     BadInput,
     KeyMissing,
-    TooNew,
-    TooOld,
-    Unreadable,
     VaultError,
+    VaultTooNew,
+    VaultTooOld,
+    VaultUnreadable,
     WouldReplace,
     WrongKey,
 )
@@ -61,21 +61,21 @@ def _open_unchanged(path: Path, key: str, draft: Path) -> Vault:
     """Open a vault without changing it. One in an older format is read through a migrated copy."""
     try:
         return Vault(path, key)
-    except TooOld:
-        connection.copy(path, connection.raw(key), draft, connection.raw(key))
+    except VaultTooOld:
+        connection.copy(path, connection.quote_key(key), draft, connection.quote_key(key))
         return Vault(draft, key, lambda: None)
 
 
 async def _read_preserved(paths: VaultPaths, key: str, draft: Path) -> _Preserved:
     """Collect what a restore must preserve. The backups are read too, in case the database is unreadable."""
     found = _Preserved()
-    for path in backups.with_database(paths):
+    for path in backups.database_and_backup_paths(paths):
         with (
-            suppress(Unreadable),
+            suppress(VaultUnreadable),
             closing(await asyncio.to_thread(_open_unchanged, path, key, draft)) as vault,
         ):
             stones, scrubbing, frozen = await vault.read(
-                lambda db: (tombstones.listed(db), scrub.waiting(db), vault_state.is_frozen(db))
+                lambda db: (tombstones.list_all(db), scrub.pending_job(db), vault_state.is_frozen(db))
             )
             theirs = {stone.erasure for stone in stones}
             so_far = {stone.erasure for stone in found.stones}
@@ -92,11 +92,11 @@ async def _prepare(
 ) -> list[str]:
     """Copy the backup to `draft`, apply the erasures and the freeze to it, and return notices for the owner."""
     cleanup = "DROP TABLE IF EXISTS portable", "PRAGMA journal_mode=WAL"
-    await asyncio.to_thread(connection.copy, source, secret, draft, connection.raw(key), *cleanup)
+    await asyncio.to_thread(connection.copy, source, secret, draft, connection.quote_key(key), *cleanup)
     # If it needs migrating, the file that it came from is its backup.
     vault = await asyncio.to_thread(Vault, draft, key, lambda: None)
     try:
-        await scrub.catch_up(vault, preserved.stones, now)
+        await scrub.apply_missed_erasures(vault, preserved.stones, now)
         if preserved.unscrubbed:
             await vault.write(job_queue.insert_job, "scrub", progress={"erasure": 0, "next": "backups"})
         if preserved.frozen:
@@ -115,8 +115,8 @@ def _keep_old(paths: VaultPaths, key: str, now: datetime, keep: int) -> str:
     """Back up the database that is about to be replaced, delete its journals, and return a notice for the owner."""
     try:
         kept = backups.take(paths, key, "replaced", now, keep).path
-    except Unreadable:  # Somebody may yet repair it, or find its key.
-        kept = backups.free_name(paths, "replaced", now)
+    except VaultUnreadable:  # Somebody may yet repair it, or find its key.
+        kept = backups.unused_path(paths, "replaced", now)
         for ending in ("", "-wal"):
             with suppress(FileNotFoundError):
                 shutil.copy(f"{paths.database}{ending}", f"{kept}{ending}")
@@ -126,7 +126,7 @@ def _keep_old(paths: VaultPaths, key: str, now: datetime, keep: int) -> str:
 
 
 def _has_files(paths: VaultPaths) -> bool:
-    return paths.database.exists() or bool(backups.listed(paths))
+    return paths.database.exists() or bool(backups.list_all(paths))
 
 
 async def _install(
@@ -138,7 +138,7 @@ async def _install(
     texts: dict[str, str],
 ) -> list[str]:
     """Restore `source`, under a new key if there is none. The database comes last, so a killed run can be repeated."""
-    now, settings, draft = shared.clock(), shared.config.current, backups.draft(paths)
+    now, settings, draft = shared.clock(), shared.config.current, backups.draft_path(paths)
     notices = []
     preserved = await _read_preserved(paths, key, draft) if key else _Preserved()
     unreadable = not preserved.database_was_read and _has_files(paths)
@@ -152,7 +152,7 @@ async def _install(
         notices += await _put_texts(paths, texts, draft, vault_key, now)
         if paths.database.exists():
             notices.append(await asyncio.to_thread(_keep_old, paths, vault_key, now, settings.backup.keep))
-        put_in_place(draft, paths.database)
+        rename_durably(draft, paths.database)
     finally:
         connection.discard(draft)
     if unreadable:
@@ -177,14 +177,16 @@ def _result(registry: Registry, companion_id: str, notices: list[str]) -> Restor
 async def restore_own(shared: SharedResources, registry: Registry, companion_id: str, name: str) -> Restored:
     async with registry.closed(companion_id) as paths:
         key = await registry.key(paths)
-        notices = await _install(shared, paths, backups.named(paths, name).path, connection.raw(key), key, {})
+        notices = await _install(
+            shared, paths, backups.require(paths, name).path, connection.quote_key(key), key, {}
+        )
     return _result(registry, companion_id, notices)
 
 
 def _read_portable(path: Path, secret: Secret) -> dict[str, str]:
     try:
         connection.require_opens(path, secret)
-        with connection.explained(path), closing(connection.connect(path, secret)) as db:
+        with connection.translate_errors(path), closing(connection.connect(path, secret)) as db:
             packed = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'portable'").fetchall()
             found = dict(db.execute("SELECT name, CAST(content AS TEXT) FROM portable") if packed else [])
     except WrongKey:
@@ -198,7 +200,7 @@ def _read_portable(path: Path, secret: Secret) -> dict[str, str]:
 
 def _put_text(paths: VaultPaths, path: Path, text: str, now: datetime) -> list[str]:
     differs = path.exists() and path.read_text(encoding="utf-8-sig", errors="replace") != text
-    kept = backups.free_name(paths, "replaced", now).with_suffix(path.name.removeprefix(paths.id))
+    kept = backups.unused_path(paths, "replaced", now).with_suffix(path.name.removeprefix(paths.id))
     if differs:
         shutil.copy(path, kept)
     write_private(path, text)
@@ -212,7 +214,7 @@ async def _put_texts(
     notices = []
     if cases := texts.get("cases"):
         with closing(await asyncio.to_thread(Vault, draft, key)) as vault:
-            if await vault.read(lambda db: Forgotten(db, tombstones.listed(db)).holds(cases)):
+            if await vault.read(lambda db: Forgotten(db, tombstones.list_all(db)).holds(cases)):
                 texts = texts | {"cases": ""}
                 notices.append("Its saved cases hold words that you have erased since, so they are left out.")
     for name, target in paths.texts.items():
@@ -224,7 +226,10 @@ async def _put_texts(
 async def restore_portable(
     shared: SharedResources, registry: Registry, upload: AsyncIterable[bytes], passphrase: str, replace: bool
 ) -> Restored:
-    path, secret = shared.home.backups / f"{secrets.token_hex(4)}.draft", connection.passphrase(passphrase)
+    path, secret = (
+        shared.home.backups / f"{secrets.token_hex(4)}.draft",
+        connection.quote_passphrase(passphrase),
+    )
     try:
         path.touch(mode=0o600)
         with path.open("wb") as file:
@@ -242,9 +247,9 @@ async def restore_portable(
             with suppress(KeyMissing if _has_files(paths) else VaultError):
                 key = await registry.key(paths)
             notices = await _install(shared, paths, path, secret, key, packed)
-    except TooNew:
+    except VaultTooNew:
         raise BadInput("This backup was written by a newer Clanka. Upgrade Clanka to restore it.") from None
-    except Unreadable:
+    except VaultUnreadable:
         raise BadInput(
             "This backup is empty, damaged or cut short. Nothing was changed. Try another copy."
         ) from None

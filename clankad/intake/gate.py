@@ -26,7 +26,7 @@ Gate = Callable[[str], CleanText]
 
 
 @dataclass(frozen=True, kw_only=True)
-class CleanMessage(markers.Opening):
+class CleanMessage(markers.OpeningMarkers):
     """A user's message after the gate: redacted, and with its markers and asides taken out of the text."""
 
     text: str
@@ -68,11 +68,11 @@ def clean_message(incoming_text: str, doctor_token: str | None) -> CleanMessage:
     # Markers come out first: a secret next to `||` must not swallow it, nor an aside split a secret.
     text, asides = markers.take_asides(incoming_text)
     text, opening = markers.take_opening(text)
-    if not (text or asides) and opening == markers.Opening():
+    if not (text or asides) and opening == markers.OpeningMarkers():
         raise BadInput("The message is empty.")
     clean, *clean_asides = parts = [clean_text(part, doctor_token) for part in (text, *asides)]
     notices = joined(parts).notices
-    if text.count(markers.UNHEARD) > incoming_text.count(markers.UNHEARD):
+    if text.count(markers.OMITTED) > incoming_text.count(markers.OMITTED):
         notices.append(
             "What stood between || and || was taken as an aside and is not stored. Put code in backticks."
         )

@@ -7,7 +7,7 @@ from itertools import groupby
 from clankad.text.words import WORD, is_small_talk, terms, words
 
 MAX_PARAGRAPHS = 20
-UNHEARD = "[…]"
+OMITTED = "[…]"
 # Not from inside a word: some keyboards type a backtick for an apostrophe.
 _CODE = re.compile(r"```.*?```|(?<!\w)(?:``[^`\n][^\n]{0,2000}?``|`[^`\n]+`)", re.DOTALL)
 # Pairs that touch the text go first, so that a stray `a || b`, beside an aside or in it, can't pair up and expose it.
@@ -30,16 +30,16 @@ def _masked(pattern: re.Pattern[str], text: str) -> str:
 def _aside_spans(masked: str) -> list[tuple[int, int, str]]:
     """Return each aside's start, end and placeholder. If the marks can pair in two ways, both spans are hidden."""
     # A loose pair may be two operators, so its gap shows: what is left must not read as a sentence that was said.
-    gaps = {match.span(): UNHEARD for match in _LOOSE.finditer(_masked(_SNUG, masked))}
+    gaps = {match.span(): OMITTED for match in _LOOSE.finditer(_masked(_SNUG, masked))}
     if masked.count("||") % 2 == 0:
-        gaps |= {match.span(): UNHEARD for match in _LOOSE.finditer(masked)}
+        gaps |= {match.span(): OMITTED for match in _LOOSE.finditer(masked)}
     gaps |= {match.span(): "" for match in _SNUG.finditer(masked)}
     spans: list[tuple[int, int, str]] = []
     for start, end in sorted(gaps, key=lambda span: (span[0], -span[1])):
         if not spans or start >= spans[-1][1]:
             spans.append((start, end, gaps[start, end]))
         elif end > spans[-1][1]:
-            spans[-1] = (spans[-1][0], end, UNHEARD)
+            spans[-1] = (spans[-1][0], end, OMITTED)
     return spans
 
 
@@ -59,20 +59,20 @@ def has_unclosed_aside(text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Opening:
+class OpeningMarkers:
     paragraphs: int | None = None
     dream: bool = False
     echo: bool = False
     goodnight: bool = False
 
 
-def take_opening(text: str) -> tuple[str, Opening]:
+def take_opening(text: str) -> tuple[str, OpeningMarkers]:
     """Return the text without the markers at its start, which may come in any order, and those markers."""
     found: dict[str, str] = {}
     while (match := _OPENING.match(text)) and match.lastgroup and match.lastgroup not in found:
         found[match.lastgroup], text = match[match.lastgroup], text[match.end() :]
     paragraphs = min(max(int(found["paragraphs"]), 1), MAX_PARAGRAPHS) if "paragraphs" in found else None
-    return text, Opening(paragraphs, "dream" in found, "echo" in found, "goodnight" in found)
+    return text, OpeningMarkers(paragraphs, "dream" in found, "echo" in found, "goodnight" in found)
 
 
 def _runs(tokens: list[str], size: int) -> list[tuple[str, ...]]:
@@ -83,7 +83,7 @@ def _spelling(word: str) -> str:
     return " ".join(words(word))
 
 
-def scrub(reply: str, asides: list[str], message_text: str) -> str:
+def scrub_asides(reply: str, asides: list[str], message_text: str) -> str:
     """Remove from the reply what it took from the asides: their distinctive words, and any three words in a row."""
     if not asides:
         return reply
@@ -105,10 +105,10 @@ def scrub(reply: str, asides: list[str], message_text: str) -> str:
     for hide, group in groupby(range(len(matches)), key=hidden.__contains__):
         if hide:
             span = list(group)
-            kept += reply[position : matches[span[0]].start()] + UNHEARD
+            kept += reply[position : matches[span[0]].start()] + OMITTED
             position = matches[span[-1]].end()
     kept += reply[position:]
     for aside, found in zip(asides, aside_words, strict=True):
         if not found:  # Emoji and the like.
-            kept = kept.replace(aside, UNHEARD)
+            kept = kept.replace(aside, OMITTED)
     return kept

@@ -34,16 +34,16 @@ class Queued:
 def _describe(db: Connection, job: Job) -> ListedJob:
     progress, left = job.progress or {}, None
     if job.kind == "consolidate":
-        left = consolidate.left(db)
+        left = consolidate.count_left(db)
     elif job.kind in ("reread", "reinterpret"):
-        left = reread.left(db, job)
+        left = reread.count_left(db, job)
     elif job.kind == "learn":
         left = learn_from_import.messages_left(db, progress["batch"])
     elif job.kind == "upgrade":
         left = upgrade.messages_left(db, progress)
     done = None if left is None else progress.get("done", 0)
     key = chats.conversation(db, job.conversation_id).key if job.conversation_id else None
-    is_repair = job.kind in job_queue.REPAIRS
+    is_repair = job.kind in job_queue.REPAIR_KINDS
     return ListedJob(job.id, job.kind, key, done, left, job.attempts, job.error, job.retry_at, is_repair)
 
 
@@ -52,14 +52,14 @@ def page(db: Connection, after: int | None, limit: int) -> list[ListedJob]:
 
 
 async def consolidate_now(worker: Worker, companion: Companion) -> Queued:
-    job_id = await companion.vault.write(nightly.begin, companion.shared.clock())
+    job_id = await companion.vault.write(nightly.queue_consolidation, companion.shared.clock())
     worker.hurry()
     return Queued(0 if job_id is None else 1)
 
 
 async def retry(worker: Worker, companion: Companion) -> Queued:
     def write(db: Connection) -> int:
-        if not job_queue.of_kind(db, *job_queue.REPAIRS):
+        if not job_queue.of_kind(db, *job_queue.REPAIR_KINDS):
             vault_state.require_unfrozen(db)
         return job_queue.retry_now(db, forgive=True)
 

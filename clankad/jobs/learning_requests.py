@@ -54,26 +54,28 @@ async def start(worker: Worker, companion: Companion, ids: list[int], confirm: s
     preview = await companion.vault.read(_preview, ids)
     if confirm is None:
         return preview
-    confirm_codes.require(confirm, preview.confirm)
+    confirm_codes.require_match(confirm, preview.confirm)
 
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db)
         for batch in _batch_ids(db, ids):
-            learning_progress.run(db, batch)
+            learning_progress.start(db, batch)
 
     await companion.vault.write(write)
     worker.hurry()
     return replace(preview, done=True)
 
 
-async def switch(worker: Worker, companion: Companion, ids: list[int] | None, *, on: bool) -> Switched:
+async def pause_or_resume(
+    worker: Worker, companion: Companion, ids: list[int] | None, *, on: bool
+) -> Switched:
     """Pause or resume learning. Without ids, do so for every batch that can be."""
 
     def write(db: Connection) -> Switched:
         vault_state.require_unfrozen(db, repair=not on)
         state = "paused" if on else "running"
-        change = learning_progress.run if on else learning_progress.pause
-        chosen = [batch for batch in _batch_ids(db, ids) if learning_progress.of(db, batch) == state]
+        change = learning_progress.start if on else learning_progress.pause
+        chosen = [batch for batch in _batch_ids(db, ids) if learning_progress.state_of(db, batch) == state]
         for batch in chosen:
             change(db, batch)
         return Switched(chosen)
@@ -84,7 +86,7 @@ async def switch(worker: Worker, companion: Companion, ids: list[int] | None, *,
     return switched
 
 
-async def take_back(companion: Companion, ids: list[int], confirm: str | None) -> Unlearnt:
+async def unlearn(companion: Companion, ids: list[int], confirm: str | None) -> Unlearnt:
     """Reverse what was learnt from batches, or preview that. Their entries stay, and can be learnt from again."""
 
     def plan(db: Connection) -> tuple[Reversal, Unlearnt]:
@@ -100,14 +102,14 @@ async def take_back(companion: Companion, ids: list[int], confirm: str | None) -
     def write(db: Connection) -> Unlearnt:
         reversal, preview = plan(db)
         by = Stamp("doctor", companion.shared.clock(), repair=True)
-        confirm_codes.require(confirm, preview.confirm)
+        confirm_codes.require_match(confirm, preview.confirm)
         for batch in ids:
             learning_progress.pause(db, batch)
-        places = [(batch, learning_progress.place_of(db, batch)) for batch in ids]
+        places = [(batch, learning_progress.position_of(db, batch)) for batch in ids]
         entry = write_log.record(db, by, "unlearn", before={"places": places}, after={"batches": ids})
         reversal.carry_out(Writer(db, replace(by, part_of=entry)))
         for batch in ids:
-            learning_progress.move(db, batch, None)
+            learning_progress.move_past(db, batch, None)
         return replace(preview, done=True, write=entry)
 
     return await companion.repair(write)

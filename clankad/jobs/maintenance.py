@@ -7,7 +7,7 @@ from clankad.companion.companion import Companion, SharedResources
 from clankad.companion.registry import Registry
 from clankad.doctor.create_backup import take_backup
 from clankad.doctor.erasure import scrub
-from clankad.errors import VaultError, explain
+from clankad.errors import VaultError, safe_message
 from clankad.memory import job_queue, turn_queries
 from clankad.vault import backups
 
@@ -15,14 +15,14 @@ log = logging.getLogger(__name__)
 MAX_RETRY_SECONDS = 60
 
 
-class Upkeep:
+class Maintenance:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self._shared = shared
         self._registry = registry
         self._retry_backup_at: dict[str, datetime] = {}
 
     async def _scrub(self, companion: Companion) -> None:
-        job = await companion.vault.read(scrub.waiting)
+        job = await companion.vault.read(scrub.pending_job)
         if job is None or (job.retry_at and job.retry_at > self._shared.clock()):
             return
         try:
@@ -31,7 +31,7 @@ class Upkeep:
             log.warning("the scrub of %s failed", companion.id, exc_info=True)
             wait = self._shared.config.current.jobs.retry_seconds * 2 ** min(job.attempts, 20)
             retry_at = self._shared.clock() + timedelta(seconds=min(wait, MAX_RETRY_SECONDS))
-            await companion.vault.write(job_queue.fail, job, explain(error), retry_at, all_wait=False)
+            await companion.vault.write(job_queue.fail, job, safe_message(error), retry_at, all_wait=False)
 
     def _is_backup_due(self, companion: Companion, now: datetime) -> bool:
         every = timedelta(hours=self._shared.config.current.backup.every_hours)
@@ -40,7 +40,7 @@ class Upkeep:
         # With `abs`, a backup dated by a clock that was set far ahead doesn't stop later ones.
         return all(
             abs(now - each.at) >= every
-            for each in backups.listed(companion.place)
+            for each in backups.list_all(companion.place)
             if each.reason == "scheduled"
         )
 
@@ -53,7 +53,7 @@ class Upkeep:
         try:
             await take_backup(companion)
         except (VaultError, OSError) as error:
-            companion.backup_error = f"The last backup failed, and will be tried again. {explain(error)}"
+            companion.backup_error = f"The last backup failed, and will be tried again. {safe_message(error)}"
             self._retry_backup_at[companion.id] = now + timedelta(minutes=10)
 
     async def run(self) -> None:

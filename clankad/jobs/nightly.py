@@ -18,8 +18,8 @@ def is_due(db: Connection, hour: int, now: datetime) -> bool:
     )
 
 
-def begin(db: Connection, now: datetime) -> int | None:
+def queue_consolidation(db: Connection, now: datetime) -> int | None:
     """Queue the consolidation and return the job's id. With nothing new there is no job, and so no model call."""
     vault_state.require_unfrozen(db)
-    vault_state.note_night(db, now)
-    return job_queue.add(db, "consolidate") if consolidate.left(db) else None
+    vault_state.set_consolidated_at(db, now)
+    return job_queue.add(db, "consolidate") if consolidate.count_left(db) else None

@@ -18,8 +18,8 @@ from clankad.notebook import events, journal
 from clankad.notebook.events import SessionEvent, Told
 from clankad.notebook.journal import Session
 from clankad.notebook.notebook import Notebook
-from clankad.notebook.open_notebooks import Library
-from clankad.recall.embedder import detached
+from clankad.notebook.open_notebooks import OpenNotebooks
+from clankad.recall.embedder import in_daemon_thread
 
 log = logging.getLogger(__name__)
 WORK_CARDS = ("projects", "ways")
@@ -37,7 +37,7 @@ async def _chunks(path: Path) -> AsyncIterator[bytes]:
 class Notebooks:
     def __init__(self, shared: SharedResources, registry: Registry, worker: Worker) -> None:
         self._shared, self._registry, self._worker = shared, registry, worker
-        self._library = Library(
+        self._library = OpenNotebooks(
             shared.home, shared.config, shared.clock, registry.gate, lambda: shared.embedder.encoder
         )
         self._tasks: dict[object, asyncio.Task[None]] = {}
@@ -67,7 +67,7 @@ class Notebooks:
     async def _embed(self, notebook: Notebook) -> None:
         await self._shared.embedder.load()
         await asyncio.to_thread(notebook.matcher, 0)
-        while await detached(notebook.embed_some):
+        while await in_daemon_thread(notebook.embed_some):
             is_idle = self._shared.model_queue.free and not self._events_in_progress
             await asyncio.sleep(0 if is_idle else YIELD_SECONDS)
 
@@ -83,13 +83,13 @@ class Notebooks:
     async def cards(self, companion: str | None) -> list[str]:
         if companion is None:
             return []
-        lines = await (await self._registry.get(companion)).vault.read(cards.standing)
+        lines = await (await self._registry.get(companion)).vault.read(cards.always_shown)
         return [each.text for each in lines if each.card in WORK_CARDS]
 
     async def _import_session(self, notebook: Notebook, session: Session) -> None:
         def learn(db: Connection, batch: int) -> None:
             vault_state.require_unfrozen(db)
-            learning_progress.run(db, batch)
+            learning_progress.start(db, batch)
 
         path, error, should_retry = Path(session.unswept or ""), None, False
         try:
@@ -104,7 +104,7 @@ class Notebooks:
             error, should_retry = str(failure), True
 
         def record() -> None:
-            with journal.entry(notebook, session.id) as saved:
+            with journal.edit_session(notebook, session.id) as saved:
                 saved.sweep_error = error
                 if not should_retry and saved.last == session.last:
                     saved.unswept = None
@@ -115,7 +115,7 @@ class Notebooks:
         """Import the transcripts of ended and abandoned sessions. An import that failed is tried again."""
         await asyncio.sleep(TRANSCRIPT_LAG_SECONDS)
         async with self._import_lock:
-            for session in await asyncio.to_thread(journal.sessions, notebook, journal.RECENT):
+            for session in await asyncio.to_thread(journal.sessions, notebook, journal.RECENT_SESSIONS):
                 if session.unswept and (session.ended or self._shared.clock() - session.last > ABANDONED):
                     await self._import_session(notebook, session)
 
@@ -127,7 +127,7 @@ class Notebooks:
                 card_lines = await self.cards(event.companion)
             except ClankaError as error:
                 notices.append(f"The companion's cards are left out. {error}")
-            notices += await asyncio.to_thread(journal.sweep_errors, notebook)
+            notices += await asyncio.to_thread(journal.transcript_import_errors, notebook)
         elif event.kind == "prompt":
             await self._shared.embedder.load()
         self._events_in_progress += 1

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 REOPEN_SECONDS = 300  # Each try at a locked keychain may put a prompt on the screen.
 
 
-class Schedule:
+class Scheduler:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self._shared = shared
         self._registry = registry
@@ -38,12 +38,12 @@ class Schedule:
         now, minutes = self._shared.clock(), self._shared.config.current.sleep.quiet_minutes
 
         def quiet(db: Connection) -> list[Conversation]:
-            found = ending.quiet_ones(db, now, minutes)
+            found = ending.idle_conversations(db, now, minutes)
             return [each for each in found if each.chat not in companion.talking]
 
         def leave(db: Connection) -> None:
             for conversation in quiet(db):
-                ending.leave(db, conversation, now)
+                ending.abandon(db, conversation, now)
 
         if await companion.vault.read(quiet):
             await companion.vault.write(leave)
@@ -51,7 +51,7 @@ class Schedule:
     async def _consolidate_if_due(self, companion: Companion) -> None:
         now, hour = self._shared.clock(), self._shared.config.current.sleep.consolidate_hour
         if await companion.vault.read(nightly.is_due, hour, now):
-            await companion.vault.write(nightly.begin, now)
+            await companion.vault.write(nightly.queue_consolidation, now)
 
     async def _poll(self) -> None:
         before, self._polled_at = self._polled_at, self._shared.clock()

@@ -82,7 +82,7 @@ class Ended:
     conversation: str
 
 
-async def end_unslept(companion: Companion, chat: str | None) -> Ended:
+async def end_without_sleep(companion: Companion, chat: str | None) -> Ended:
     def end(db: Connection) -> Ended:
         vault_state.require_unfrozen(db, repair=True)
         if not (conversation := chats.find_open(db, chat)):
@@ -91,7 +91,7 @@ async def end_unslept(companion: Companion, chat: str | None) -> Ended:
                 raise NotFound(f"That chat has no open conversation. Open are: {others}.")
             raise NotFound("No conversation is open.")
         now = companion.shared.clock()
-        chats.note(db, conversation.id, ended_at=now)
+        chats.update_conversation(db, conversation.id, ended_at=now)
         write_log.record(db, Stamp("owner", now), "end", after={"conversation": conversation.id})
         return Ended(conversation.key)
 

@@ -40,7 +40,7 @@ async def start(worker: Worker, companion: Companion, confirm: str | None) -> Up
     progress, preview = await companion.vault.read(_plan, companion)
     if confirm is None:
         return preview
-    confirm_codes.require(confirm, preview.confirm)
+    confirm_codes.require_match(confirm, preview.confirm)
 
     def write(db: Connection) -> int | None:
         vault_state.require_unfrozen(db)

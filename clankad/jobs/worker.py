@@ -9,7 +9,7 @@ from clankad.companion.companion import Companion, SharedResources
 from clankad.companion.registry import Registry
 from clankad.conversation.captions import caption
 from clankad.conversation.exchange import prefix_of
-from clankad.errors import Frozen, ModelUnavailable, VaultError, explain
+from clankad.errors import Frozen, ModelUnavailable, VaultError, safe_message
 from clankad.memory import job_queue, vault_state
 from clankad.memory.job_queue import Job
 from clankad.mind import extractor_trial
@@ -20,10 +20,10 @@ from clankad.mind.reread import reread
 from clankad.mind.sleep import rewrite, sleep
 from clankad.mind.upgrade import upgrade
 from clankad.mind.wake import wake
-from clankad.proactive.reminder_requests import remind
+from clankad.proactive.reminder_requests import extract_reminders
 
 log = logging.getLogger(__name__)
-STEPS = {
+JOB_STEPS = {
     "reflect": reflect,
     "learn": learn,
     "sleep": sleep,
@@ -34,7 +34,7 @@ STEPS = {
     "rewrite": rewrite,
     "upgrade": upgrade,
     "caption": caption,
-    "remind": remind,
+    "remind": extract_reminders,
 }
 # These get the persona but no transcript. In a dream, for one, the companion doesn't know that it is dreaming.
 WITHOUT_TRANSCRIPT = ("wake", "rewrite", "caption")
@@ -67,7 +67,7 @@ class Worker:
             await companion.vault.write(job_queue.retry_now)
             self._last_model[companion] = model_queue.model
         for job in await companion.vault.read(job_queue.due, self._shared.clock()):
-            if job.kind not in STEPS or (frozen and job.kind not in job_queue.REPAIRS):
+            if job.kind not in JOB_STEPS or (frozen and job.kind not in job_queue.REPAIR_KINDS):
                 continue
             conversation = (companion.id, job.conversation_id)
             # Any other prompt would evict the chat's from a one-slot server.
@@ -82,7 +82,7 @@ class Worker:
                 await extractor_trial.run(self._shared)
             conversation_id = None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id
             prefix = await prefix_of(companion, conversation_id, "job")
-            await STEPS[job.kind](companion, job, prefix)
+            await JOB_STEPS[job.kind](companion, job, prefix)
         except Frozen:
             return
         except Exception as error:
@@ -91,7 +91,7 @@ class Worker:
             wait = self._shared.config.current.jobs.retry_seconds * 3 ** min(job.attempts, 20)
             longest = OUTAGE_WAIT if outage else FAILURE_WAIT
             retry_at = self._shared.clock() + timedelta(seconds=min(wait, longest))
-            await companion.vault.write(job_queue.fail, job, explain(error), retry_at, all_wait=outage)
+            await companion.vault.write(job_queue.fail, job, safe_message(error), retry_at, all_wait=outage)
 
     async def _run_next_job(self, companion: Companion) -> None:
         model_queue = self._shared.model_queue

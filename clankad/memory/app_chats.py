@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from clankad.vault.schema import among, conversations, turns
 
-MOST_CHATS = 100
+MAX_CHATS = 100
 # Short hashes of a chat's newest message ("said") and of the few "before" it, with the id of that "turn".
 Tail = dict[str, Any]
 
@@ -19,7 +19,7 @@ def recent_tails(db: Connection, named: str | None) -> list[tuple[str, Tail]]:
     query = select(conversations.c.chat, conversations.c.tail).where(
         of_apps, conversations.c.chat == named if named else conversations.c.id.in_(last_of_each)
     )
-    return list(db.execute(query.order_by(conversations.c.last_at.desc()).limit(1 if named else MOST_CHATS)))
+    return list(db.execute(query.order_by(conversations.c.last_at.desc()).limit(1 if named else MAX_CHATS)))
 
 
 def is_other_swipe(db: Connection, turn_id: int, kept: str) -> bool:
@@ -48,7 +48,7 @@ def is_answered(db: Connection, turn_id: int) -> bool:
     return db.scalar(select(turns.c.id).where(turns.c.parent_id == turn_id).limit(1)) is not None
 
 
-def said_earlier(db: Connection, chats: list[str], previous: str, text: str) -> tuple[str, int] | None:
+def find_message_pair(db: Connection, chats: list[str], previous: str, text: str) -> tuple[str, int] | None:
     """Return the chat and the turn's id, if these two messages followed each other in an open conversation."""
     asked, reply = turns.alias(), turns.alias()
     found = (

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, false, func, literal, select, 
 
 from clankad.memory import batch_contents, learning_progress, stores
 from clankad.memory.learning_progress import Learning
-from clankad.memory.stored_vectors import are_of
+from clankad.memory.stored_vectors import are_from
 from clankad.memory.stores import Store
 from clankad.vault.schema import among, batches, conversations, turn_vectors, turns
 from clankad.vault.schema import stores as stores_table
@@ -61,7 +61,7 @@ def count_store(db: Connection, store: Store, embedder: str) -> ListedStore:
         select(func.count(), func.count(turns.c.at), func.min(turns.c.at), func.max(turns.c.at)).where(*live)
     ).one()
     with_vector = select(func.count()).where(*live, turns.c.id.in_(select(turn_vectors.c.id)))
-    embedded = db.execute(with_vector).scalar_one() if are_of(db, embedder) else 0
+    embedded = db.execute(with_vector).scalar_one() if are_from(db, embedder) else 0
     state: Literal["filled", "empty"] = "filled" if count else "empty"
     settings = store.id, store.name, store.auto_recall, store.format, store.own
     return ListedStore(*settings, state, count, embedded, count - dated, _local(first), _local(last))
@@ -73,7 +73,7 @@ def _describe_batch(db: Connection, batch: int, at: datetime) -> Batch:
     any_turn = select(turns.c.id).where(turns.c.batch_id == batch).limit(1)
     is_searchable = db.scalar(any_turn.where(~turns.c.muted, ~batch_contents.is_shared()))
     undone = not is_searchable and db.scalar(any_turn.where(turns.c.muted)) is not None
-    learning, error = learning_progress.of(db, batch), learning_progress.error_of(db, batch)
+    learning, error = learning_progress.state_of(db, batch), learning_progress.error_of(db, batch)
     files = batch_contents.files_of(db, [batch])
     return Batch(batch, at, list(counts), sum(counts.values()), undone, learning, error, files)
 
@@ -92,7 +92,7 @@ def _start_of(conversation: ColumnElement[int] | int) -> ColumnElement[float]:
     return func.coalesce(first.order_by(turn.c.id).limit(1).scalar_subquery(), 0)
 
 
-def page_of_talks(
+def page_of_conversations(
     db: Connection, store: str | None, after: int | None, limit: int, newest_first: bool
 ) -> list[ListedConversation]:
     """Return a page of the conversations, ordered by when each began. Undated ones count as the oldest."""

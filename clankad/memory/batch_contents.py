@@ -8,13 +8,13 @@ from clankad.memory import tombstones
 from clankad.memory.tombstones import Forgotten
 from clankad.vault.schema import among, batch_files, shared_turns, turns
 
-MOST_FILES = 50
+MAX_FILES = 50
 BatchInStore = tuple[int, int]
 
 
 def add_file(db: Connection, batch: int, name: str) -> None:
-    name, known = Forgotten(db, tombstones.listed(db)).label(name) or "", files_of(db, [batch])
-    if name and name not in known and len(known) < MOST_FILES:
+    name, known = Forgotten(db, tombstones.list_all(db)).label(name) or "", files_of(db, [batch])
+    if name and name not in known and len(known) < MAX_FILES:
         db.execute(insert(batch_files).values(batch_id=batch, name=name))
 
 
@@ -42,13 +42,15 @@ def is_shared(deleting: Collection[BatchInStore] = ()) -> ColumnElement[bool]:
     return _other_holders(deleting).exists()
 
 
-def sharers(db: Connection, store: int | None = None) -> set[BatchInStore]:
+def sharing_batches(db: Connection, store: int | None = None) -> set[BatchInStore]:
     """Return each batch that held turns which were already stored, paired with the store of those turns."""
     found = select(shared_turns.c.batch_id, turns.c.store_id).join_from(shared_turns, turns).distinct()
     return {(batch, store_id) for batch, store_id in db.execute(found) if store in (None, store_id)}
 
 
-def hand_over(db: Connection, which: ColumnElement[bool], deleting: Collection[BatchInStore]) -> None:
+def reassign_shared_turns(
+    db: Connection, which: ColumnElement[bool], deleting: Collection[BatchInStore]
+) -> None:
     """Move each selected turn that another import holds too into that import's batch."""
     new_batch = _other_holders(deleting).order_by(shared_turns.c.batch_id).limit(1).scalar_subquery()
     db.execute(update(turns).where(which, is_shared(deleting)).values(batch_id=new_batch))
@@ -61,7 +63,7 @@ def drop(db: Connection, batch: int) -> None:
         db.execute(delete(table).where(table.c.batch_id == batch))
 
 
-def drop_of_empty_batches(db: Connection) -> None:
+def drop_for_empty_batches(db: Connection) -> None:
     for batch in db.scalars(select(shared_turns.c.batch_id).union(select(batch_files.c.batch_id))).all():
         if not db.scalar(select(turns.c.id).where(turns.c.batch_id == batch).limit(1)):
             drop(db, batch)

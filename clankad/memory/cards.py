@@ -17,8 +17,8 @@ TITLES: dict[Card, str] = {
     "ways": "Their ways",
     "own": "Your own side, which is not about them",
 }
-LINES: dict[Card, int] = {"self": 10, "people": 8, "projects": 4, "decisions": 4, "ways": 4, "own": 6}
-UNFILED = 24
+MAX_LINES: dict[Card, int] = {"self": 10, "people": 8, "projects": 4, "decisions": 4, "ways": 4, "own": 6}
+MAX_UNFILED = 24
 
 _LINES = (
     select(memories.c.id, memories.c.card)
@@ -28,7 +28,7 @@ _LINES = (
 _unfiled = (
     select(memories.c.id)
     .where(memories.c.lasting == true(), memories.c.filed == false(), is_current)
-    .limit(UNFILED)
+    .limit(MAX_UNFILED)
 )
 _MOST_SAID = _unfiled.where(memories.c.subject == "user").order_by(memories.c.mentions.desc(), memories.c.id)
 _NEWEST = _unfiled.order_by(memories.c.id.desc())
@@ -42,10 +42,10 @@ def lines_of(db: Connection, card: Card) -> list[Memory]:
     return stored.where(db, memories.c.card == card, is_current)
 
 
-def standing(db: Connection, but: Collection[int] = ()) -> list[Memory]:
+def always_shown(db: Connection, but: Collection[int] = ()) -> list[Memory]:
     """Return the cards' lines and the lasting facts that are not filed yet, interleaved so that each card gets room."""
     lines = db.execute(_LINES).all()
-    unfiled = _interleave(db.scalars(query).all() for query in (_MOST_SAID, _NEWEST))[:UNFILED]
+    unfiled = _interleave(db.scalars(query).all() for query in (_MOST_SAID, _NEWEST))[:MAX_UNFILED]
     by_card = [[line.id for line in lines if line.card == card] for card in TITLES]
     ids = _interleave([*by_card, unfiled])
     found = stored.by_id(db, set(ids).difference(but))

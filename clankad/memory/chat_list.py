@@ -11,7 +11,7 @@ from clankad.memory.transcript import Turn
 from clankad.text.words import fold, one_line
 from clankad.vault.schema import conversations, turns
 
-LONGEST_OPENING = 60
+MAX_OPENING_CHARS = 60
 UNTITLED = "Untitled chat"
 
 
@@ -25,14 +25,14 @@ class ListedChat:
 
 def _opening(text: str | None) -> str:
     text = one_line(text or "") or UNTITLED
-    return text if len(text) <= LONGEST_OPENING else text[: LONGEST_OPENING - 1].rstrip() + "…"
+    return text if len(text) <= MAX_OPENING_CHARS else text[: MAX_OPENING_CHARS - 1].rstrip() + "…"
 
 
-def listed(db: Connection, query: str = "", only: str | None = None) -> list[ListedChat]:
+def list_all(db: Connection, query: str = "", only: str | None = None) -> list[ListedChat]:
     """Return the chats whose titles contain `query`, the most recent first."""
     of_chat = conversations.alias()
     opening = (
-        select(func.substr(turns.c.text, 1, 4 * LONGEST_OPENING))
+        select(func.substr(turns.c.text, 1, 4 * MAX_OPENING_CHARS))
         .join_from(of_chat, turns)
         .where(of_chat.c.chat == conversations.c.chat, transcript.is_live, ~turns.c.old_branch)
         .order_by(of_chat.c.id, turns.c.id)
@@ -57,7 +57,7 @@ def listed(db: Connection, query: str = "", only: str | None = None) -> list[Lis
 
 
 def require(db: Connection, name: str | None) -> ListedChat:
-    if not (found := listed(db, only=chats.chat_named(db, name))):
+    if not (found := list_all(db, only=chats.resolve_name(db, name))):
         raise NotFound("There is no such chat. A chat starts with its first message.")
     return found[0]
 
@@ -71,7 +71,7 @@ def rename(db: Connection, name: str | None, title: str) -> ListedChat:
     return require(db, chat)
 
 
-def first_since(db: Connection, name: str | None, since: datetime) -> Turn:
+def first_message_since(db: Connection, name: str | None, since: datetime) -> Turn:
     """Return the user's first message from that time on, or their last message if there is none."""
     found = transcript.messages_of_chat(db, name, turns.c.at >= since, limit=1, oldest_first=True)
     if not (found := found or transcript.messages_of_chat(db, name, limit=1)):

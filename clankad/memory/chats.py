@@ -60,7 +60,7 @@ def require(db: Connection, key: str) -> Conversation:
     return found
 
 
-def chat_named(db: Connection, name: str | None) -> str:
+def resolve_name(db: Connection, name: str | None) -> str:
     """Return the chat that a chat's name or a conversation's key refers to, or the default chat."""
     known = by_key(db, name) if name else None
     return (known.chat if known else None) or name or DEFAULT_CHAT
@@ -68,11 +68,11 @@ def chat_named(db: Connection, name: str | None) -> str:
 
 def find_open(db: Connection, name: str | None) -> Conversation | None:
     """Return a chat's open conversation. `name` is the chat's name, or the key of any of its conversations."""
-    found = _conversations(db, _is_open & (conversations.c.chat == chat_named(db, name)))
+    found = _conversations(db, _is_open & (conversations.c.chat == resolve_name(db, name)))
     return found[0] if found else None
 
 
-def is_of_an_app(db: Connection, conversation_id: int) -> bool:
+def is_from_app(db: Connection, conversation_id: int) -> bool:
     has_tail = select(conversations.c.tail.is_not(None)).where(conversations.c.id == conversation_id)
     return bool(db.scalar(has_tail))
 
@@ -86,13 +86,15 @@ def _add_conversation(db: Connection, **values: Any) -> Conversation:
     return conversation(db, db.execute(added).scalar_one())
 
 
-def last_of_chat(db: Connection, name: str | None) -> Conversation | None:
-    last = db.scalar(select(func.max(conversations.c.id)).where(conversations.c.chat == chat_named(db, name)))
+def last_conversation(db: Connection, name: str | None) -> Conversation | None:
+    last = db.scalar(
+        select(func.max(conversations.c.id)).where(conversations.c.chat == resolve_name(db, name))
+    )
     return conversation(db, last) if last else None
 
 
 def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Conversation:
-    chat = chat_named(db, name)
+    chat = resolve_name(db, name)
     earlier = db.execute(select(func.count()).where(conversations.c.chat == chat)).scalar_one()
     keys = (chat if number == 1 else f"{chat}.{number}" for number in count(earlier + 1))
     key = next(key for key in keys if key != _OWNER_KEY and not by_key(db, key))
@@ -109,14 +111,14 @@ def start_owners_notes(db: Connection) -> Conversation:
     return _add_conversation(db, key=_OWNER_KEY)
 
 
-def strike(db: Connection, ids: Collection[int], *, dreams: bool = False) -> None:
+def remove_from_system_messages(db: Connection, ids: Collection[int], *, dreams: bool = False) -> None:
     """Remove memories, or dream fragments, from the system messages that are still in use."""
     in_use = _is_open | conversations.c.id.in_(select(jobs.c.conversation_id))
     for each in _conversations(db, in_use & (conversations.c.dream == dreams)):
         kept = [line for line in each.standing or [] if line[0] not in ids]
         if len(kept) < len(each.standing or []):
-            note(db, each.id, standing=kept)
+            update_conversation(db, each.id, standing=kept)
 
 
-def note(db: Connection, conversation_id: int, **values: Any) -> None:
+def update_conversation(db: Connection, conversation_id: int, **values: Any) -> None:
     db.execute(update(conversations).where(conversations.c.id == conversation_id).values(values))

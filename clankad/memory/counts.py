@@ -21,7 +21,7 @@ def counts(db: Connection) -> Counts:
     count, episode = select(func.count()), memories.c.kind == "episode"
     queries = [
         count.where(conversations.c.chat.is_not(None)),
-        count.where(turns.c.status == "live", transcript.said_here),
+        count.where(turns.c.status == "live", transcript.is_local),
         count.where(turns.c.batch_id > 0),
         count.where(~episode, memories.c.status == "current"),
         count.where(episode, memories.c.status == "current"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select, tuple_
 
-from clankad.clock import in_offset
+from clankad.clock import at_utc_offset
 from clankad.memory import cards, memories, stores
 from clankad.memory.memories import Memory
 from clankad.model.request import data_url
@@ -15,8 +15,8 @@ from clankad.vault.schema import memories as memories_table
 from clankad.vault.schema import stores as stores_table
 
 Record = dict[str, Any]
-Place = tuple[int, float, int]  # A store or a section, a `sorts_at`, an id.
-START: Place = (0, -1, 0)
+Position = tuple[int, float, int]  # A store or a section, a `sorts_at`, an id.
+START: Position = (0, -1, 0)
 _PARENT = turns.alias()
 _MESSAGES = (
     select(turns, *conversations.c["key", "title", "project"], _PARENT.c.source_id.label("parents_source"))
@@ -55,7 +55,7 @@ def _message(row: Any, store: str) -> Record:
         "role": row.role,
         "speaker": row.speaker,
         "text": row.text,
-        "at": in_offset(row.at, row.utc_offset).isoformat() if row.at else None,
+        "at": at_utc_offset(row.at, row.utc_offset).isoformat() if row.at else None,
         "store": store,
         "title": row.title,
         "project": row.project,
@@ -65,10 +65,10 @@ def _message(row: Any, store: str) -> Record:
 
 
 def messages(
-    db: Connection, store: str | None, newest: int, after: Place, limit: int
-) -> Iterator[tuple[Place, Record]]:
+    db: Connection, store: str | None, newest: int, after: Position, limit: int
+) -> Iterator[tuple[Position, Record]]:
     """Yield the messages store by store, oldest first in each, up to the turn with the id `newest`."""
-    for each in [stores.require(db, store)] if store else stores.listed(db):
+    for each in [stores.require(db, store)] if store else stores.list_all(db):
         if each.id >= after[0]:
             position = after if each.id == after[0] else START
             ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(*position[1:])
@@ -91,7 +91,7 @@ def _belief(memory: Memory, cited: dict[int, Any]) -> Record:
     return record | {"evidence": [_source(cited[each.turn], each.quote) for each in memory.evidence]}
 
 
-def beliefs(db: Connection, after: Place, limit: int) -> Iterator[tuple[Place, Record]]:
+def beliefs(db: Connection, after: Position, limit: int) -> Iterator[tuple[Position, Record]]:
     """Yield the cards, then every memory in the order in which it was said, except those that were rolled back."""
     for number, (card, title) in enumerate(cards.TITLES.items(), 1):
         place = (0, 0.0, number)

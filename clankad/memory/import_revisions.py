@@ -11,7 +11,7 @@ from clankad.memory.writer import Writer
 from clankad.text.words import words
 from clankad.vault.schema import among, conversations, turns, writes
 
-SHARED_WORDS = 0.5  # A same-named note is an edit if it has more than this share of the old one's words.
+MIN_SHARED_WORDS = 0.5  # A same-named note is an edit if it has more than this share of the old one's words.
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Revised(NamedTuple):
     outdated: int = 0  # Turns of the file's, which proved to be the older version.
 
 
-def import_entry(db: Connection, batch: int) -> int | None:
+def import_write_id(db: Connection, batch: int) -> int | None:
     """Return the id of the import's log entry. A revision is part of it, so undoing the import reverses that too."""
     wanted = writes.c.action == "import", writes.c.after["batch"].as_integer() == batch
     entry: int | None = db.scalar(select(writes.c.id).where(*wanted).order_by(writes.c.id.desc()).limit(1))
@@ -50,7 +50,7 @@ def _of_the_same_note(version: Version, rows: list[Any], lacking: list[Any]) -> 
     note_words = {word for row in present for word in words(row.text)}
 
     def is_alike(text: str) -> bool:
-        return len(note_words.intersection(words(text))) > SHARED_WORDS * len(set(words(text)))
+        return len(note_words.intersection(words(text))) > MIN_SHARED_WORDS * len(set(words(text)))
 
     return [row for row in lacking if row.batch_id in batches or is_alike(row.text)]
 
@@ -75,7 +75,7 @@ def _lacking(version: Version, title: str | None, rows: list[Any], batch: int) -
 
 def unlearn(db: Connection, turn_ids: list[int], by: Stamp) -> None:
     if turn_ids:
-        for snapshot in unlearning.without(db, among(turns.c.id, turn_ids)).values():
+        for snapshot in unlearning.without_turns(db, among(turns.c.id, turn_ids)).values():
             Writer(db, by).put("revert", snapshot)
 
 
@@ -110,7 +110,7 @@ def restore_replaced(db: Connection, batch: int, by: Stamp) -> None:
     has_later = select(later.c.id).where(
         later.c.conversation_id == turns.c.conversation_id, later.c.batch_id + 0 > batch
     )
-    if entry := import_entry(db, batch):
+    if entry := import_write_id(db, batch):
         for write in write_log.where(db, writes.c.part_of == entry, writes.c.action == "retract"):
             retracted = (write.after or {})["turns"]
             replaced = select(turns.c.id).where(among(turns.c.id, retracted), ~has_later.exists())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from clankad.clock import offset_of
+from clankad.clock import utc_offset_minutes
 from clankad.memory import import_revisions, keywords, pictures, stores, tombstones, vault_state
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.import_revisions import Version
@@ -129,7 +129,7 @@ class _Adder:
 
     def __init__(self, db: Connection, batch: int | None, progress: Progress) -> None:
         self._db, self._batch, self._progress = db, batch, progress
-        self._sql, self._forgotten = db.exec_driver_sql, Forgotten(db, tombstones.listed(db))
+        self._sql, self._forgotten = db.exec_driver_sql, Forgotten(db, tombstones.list_all(db))
         self._last_id = self._sql("SELECT seq FROM sqlite_sequence WHERE name = 'turns'").scalar() or 0
         self._rows: list[tuple[object, ...]] = []
         self._terms: dict[int, list[str]] = {}
@@ -140,7 +140,7 @@ class _Adder:
 
     def _find_or_add_store(self, name: str, format: str | None) -> tuple[int | None, str]:
         name = self._forgotten.label(name) or name
-        renamed = (each for each in stores.listed(self._db) if format and each.format == format)
+        renamed = (each for each in stores.list_all(self._db) if format and each.format == format)
         known = stores.find(self._db, name) or next(renamed, None)
         if known:
             return known.id, known.name
@@ -219,7 +219,7 @@ class _Adder:
             values = conv.store, conv.key, label(entry.title), label(entry.project)
             conv.id = self._sql(_NEW_CONVERSATION, values).lastrowid
             self._version(conv, entry).is_new = True
-        at, offset = (entry.at.timestamp(), offset_of(entry.at)) if entry.at else (None, None)
+        at, offset = (entry.at.timestamp(), utc_offset_minutes(entry.at)) if entry.at else (None, None)
         if entry.parent and (parent := conv.known.get(_identity(f"id {entry.parent}"))):
             conv.previous, conv.sorts_at = parent.id, max(conv.sorts_at, parent.sorts_at)
         elif entry.opens and entry.format != JSON_LINES and at is not None and at <= conv.sorts_at:
@@ -310,7 +310,7 @@ def add(
     stores.require_batch(db, batch)
     adder = _Adder(db, batch, progress)
     outcome = adder.add(entries)
-    progress.entry = progress.entry or import_revisions.import_entry(db, batch)
+    progress.entry = progress.entry or import_revisions.import_write_id(db, batch)
     by = replace(by, part_of=progress.entry, repair=True)
     import_revisions.unlearn(db, adder.with_new_role, by)
     # A file has each conversation in one piece, so only the last may still go on.

@@ -13,7 +13,11 @@ JobKind = Literal[
     "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade",
     "caption", "remind",
 ]  # fmt: skip
-REPAIRS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")  # These run even while memory is frozen.
+REPAIR_KINDS: tuple[JobKind, ...] = (
+    "reinterpret",
+    "rewrite",
+    "scrub",
+)  # These run even while memory is frozen.
 _NEEDS_MODEL = jobs.c.kind != "scrub"
 
 
@@ -35,21 +39,21 @@ def queue_reflections(db: Connection, conversation_id: int) -> None:
     for turn in transcript.turns_of(db, conversation_id, done + 1):
         if turn.role == "user":
             insert_job(db, "reflect", conversation_id=conversation_id, turn_id=turn.id)
-            chats.note(db, conversation_id, queued_to=turn.id)
+            chats.update_conversation(db, conversation_id, queued_to=turn.id)
 
 
-def start_over(db: Connection, kind: JobKind, message: transcript.Turn) -> None:
+def replace_job(db: Connection, kind: JobKind, message: transcript.Turn) -> None:
     """Queue a job on that message, replacing any job of that kind that is waiting for it."""
     drop(db, jobs.c.kind == kind, jobs.c.turn_id == message.id)
     insert_job(db, kind, message.conversation_id, message.id)
 
 
-def reflect_on(db: Connection, message: transcript.Turn) -> None:
+def queue_reflection_again(db: Connection, message: transcript.Turn) -> None:
     """Queue a reflection on a message even if it has had one, since it has another reply now."""
     if message.dreamt:
         return
     if message.id <= chats.conversation(db, message.conversation_id).queued_to:
-        start_over(db, "reflect", message)
+        replace_job(db, "reflect", message)
     queue_reflections(db, message.conversation_id)
 
 
@@ -79,7 +83,7 @@ def drop(db: Connection, *conditions: ColumnElement[bool]) -> int:
     return db.execute(delete(jobs).where(_NEEDS_MODEL, *conditions)).rowcount
 
 
-def start_pages_again(db: Connection) -> None:
+def restart_diaries(db: Connection) -> None:
     """Restart each half-written diary, as it may use turns that have been taken back since."""
     for job in where(db, jobs.c.progress["page"].as_string().is_not(None)):
         advance(db, job, (job.progress or {}) | {"page": None})
@@ -120,7 +124,7 @@ def last_error(db: Connection) -> str | None:
     return error
 
 
-def is_as_it_was(db: Connection, job: Job) -> bool:
+def is_unchanged(db: Connection, job: Job) -> bool:
     """Whether the stored job is unchanged. If not, this step was done already and must not be repeated."""
     stored = get(db, job.id)
     return stored is not None and stored.progress == job.progress
@@ -128,7 +132,7 @@ def is_as_it_was(db: Connection, job: Job) -> bool:
 
 def advance(db: Connection, job: Job, progress: dict[str, Any] | None) -> bool:
     """Finish a step or, with None as `progress`, the whole job. Return False if the step was done already."""
-    if not is_as_it_was(db, job):
+    if not is_unchanged(db, job):
         return False
     moved = update(jobs).values(progress=progress, attempts=0, error=None, retry_at=None)
     db.execute((delete(jobs) if progress is None else moved).where(jobs.c.id == job.id))

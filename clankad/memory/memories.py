@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, bindparam, select
 
-from clankad.clock import in_offset
+from clankad.clock import at_utc_offset
 from clankad.errors import NotFound
-from clankad.vault.schema import SET_ASIDE, evidence, memories
+from clankad.vault.schema import NEVER_RECALLED, evidence, memories
 
 Kind = Literal["fact", "preference", "promise", "thread", "episode", "self", "shared"]
 Level = Literal["faint", "normal", "vivid", "seared"]
@@ -21,7 +21,7 @@ Card = Literal["self", "people", "projects", "decisions", "ways", "own"]
 Form = Literal["note", "quote", "wrapped"]
 QuoteRole = Literal["statement", "context", "repeat", "ending", "corrected"]
 WORDING_ROLES: tuple[QuoteRole, ...] = ("statement", "context")  # The text was written from these.
-TELLING_ROLES: tuple[QuoteRole, ...] = ("statement", "repeat")  # These say what the memory says.
+STATING_ROLES: tuple[QuoteRole, ...] = ("statement", "repeat")  # These say what the memory says.
 LEVELS: tuple[Level, ...] = get_args(Level)
 BELIEF_KINDS: tuple[Kind, ...] = ("fact", "preference")
 OPEN_KINDS: tuple[Kind, ...] = ("thread", "promise")
@@ -77,15 +77,15 @@ class Memory:
     @property
     def statement(self) -> str:
         """The quoted words in which the memory was first stated."""
-        return " ".join(each.quote for each in quotes(self.evidence, "statement"))
+        return " ".join(each.quote for each in quotes_with_role(self.evidence, "statement"))
 
     @property
     def said_in(self) -> set[int]:
         """The ids of the turns that state or repeat it."""
-        return {each.turn for each in quotes(self.evidence, *TELLING_ROLES)}
+        return {each.turn for each in quotes_with_role(self.evidence, *STATING_ROLES)}
 
 
-def quotes(found: Iterable[Evidence], *roles: QuoteRole) -> list[Evidence]:
+def quotes_with_role(found: Iterable[Evidence], *roles: QuoteRole) -> list[Evidence]:
     return [each for each in found if each.role in roles]
 
 
@@ -104,7 +104,7 @@ _AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c
 
 
 def _fields(row: RowMapping) -> dict[str, Any]:
-    times = {name: in_offset(row[name], row["utc_offset"]) if row[name] else None for name in _TIMES}
+    times = {name: at_utc_offset(row[name], row["utc_offset"]) if row[name] else None for name in _TIMES}
     return {name: row[name] for name in _AS_STORED} | times
 
 
@@ -129,18 +129,18 @@ def by_id(db: Connection, ids: Iterable[int]) -> dict[int, Memory]:
     return {memory.id: memory for memory in _load(db, _BY_ID, ids=wanted)} if wanted else {}
 
 
-def one(db: Connection, memory_id: int | None) -> Memory | None:
+def get(db: Connection, memory_id: int | None) -> Memory | None:
     return by_id(db, [memory_id]).get(memory_id) if memory_id else None
 
 
 def current(db: Connection, memory_id: int) -> Memory | None:
     """Return the memory, or None if it has ended or was erased."""
-    found = one(db, memory_id)
+    found = get(db, memory_id)
     return found if found and found.status == "current" else None
 
 
 def require(db: Connection, memory_id: int) -> Memory:
-    if not (found := one(db, memory_id)):
+    if not (found := get(db, memory_id)):
         raise NotFound(f"There is no memory {memory_id}. `clanka memories --history` lists them.")
     return found
 
@@ -166,7 +166,7 @@ def episode_of(db: Connection, conversation_id: int) -> Memory | None:
 
 
 def never_recalled(db: Connection) -> list[int]:
-    return list(db.scalars(select(memories.c.id).where(SET_ASIDE)))
+    return list(db.scalars(select(memories.c.id).where(NEVER_RECALLED)))
 
 
 def ended_by(db: Connection, memory_id: int) -> list[Memory]:

@@ -66,15 +66,15 @@ def page_by_date(db: Connection, wanted: Filter, after: int | None, limit: int) 
     return [found[each] for each in ids]
 
 
-def earlier(db: Connection, memory: Memory) -> list[Memory]:
+def predecessors(db: Connection, memory: Memory) -> list[Memory]:
     """Return what the memory replaced, what that replaced, and so on, oldest first."""
     found = {memory.id: memory}
-    while (before := stored.one(db, memory.supersedes)) and before.id not in found:
+    while (before := stored.get(db, memory.supersedes)) and before.id not in found:
         found[before.id] = memory = before
     return list(reversed(found.values()))[:-1]
 
 
-def later(db: Connection, memory: Memory) -> list[Memory]:
+def successors(db: Connection, memory: Memory) -> list[Memory]:
     """Return what replaced the memory, what replaced that, and so on, oldest first."""
     found, ids = {memory.id: memory}, [memory.id]
     while ids:

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Float, case, false, func, sele
 
 from clankad.memory import memories as stored
 from clankad.memory import prompt_cues, reminders, vault_state
-from clankad.memory.memories import Evidence, Memory, quotes
+from clankad.memory.memories import Evidence, Memory, quotes_with_role
 from clankad.vault.schema import among, fragments, memories, recalls, turns
 from clankad.vault.schema import reminders as reminder_rows
 
@@ -22,7 +22,7 @@ def edited_by_owner(db: Connection) -> list[Memory]:
     return stored.where(db, memories.c.edited == true(), stored.exists, memories.c.kind != "episode")
 
 
-def kept_from(db: Connection, conversation_id: int) -> list[Memory]:
+def from_conversation(db: Connection, conversation_id: int) -> list[Memory]:
     """Return the memories of one conversation, without its diary entry."""
     in_conversation = memories.c.conversation_id == conversation_id
     return stored.where(db, in_conversation, memories.c.kind != "episode", stored.exists)
@@ -41,7 +41,7 @@ def stale_threads(db: Connection, cutoff: datetime) -> list[Memory]:
     """Return the open threads below vivid that were opened, came due and last rose in level before the cutoff."""
     return stored.where(
         db,
-        prompt_cues.is_open,
+        prompt_cues.is_open_thread,
         memories.c.level.in_(("faint", "normal")),
         func.coalesce(memories.c.rose_at, memories.c.valid_from) <= cutoff,
         memories.c.due_at.is_(None) | (memories.c.due_at <= cutoff),
@@ -88,11 +88,13 @@ def next_to_reread(db: Connection, ids: list[int] | None, begun: int | None, ski
     return found[0] if found else None
 
 
-def last_said(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
+def newest_source(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
     """Return the time and the id of the newest source turn. An import counts by its own date, or as oldest if none."""
     # Rewording a memory doesn't make it news, so the owner's edit doesn't count.
     edited = any(each.role == "corrected" for each in sources)
-    turn_ids = (each.turn for each in quotes(sources, "corrected" if edited else "statement", "repeat"))
+    turn_ids = (
+        each.turn for each in quotes_with_role(sources, "corrected" if edited else "statement", "repeat")
+    )
     at = case((turns.c.batch_id.is_(None), turns.c.sorts_at), else_=func.coalesce(turns.c.at.cast(Float), 0))
     cited = db.execute(select(at, turns.c.id).where(among(turns.c.id, turn_ids)))
     return max(((seconds, turn) for seconds, turn in cited), default=(0, 0))
@@ -100,8 +102,8 @@ def last_said(db: Connection, sources: Sequence[Evidence]) -> tuple[float, int]:
 
 def threads_of_reminder(db: Connection, reminder_id: int) -> list[Memory]:
     """Return the open threads that were made from the request for that reminder."""
-    behind = memories.c.id.in_(reminders.memories_behind(reminder_rows.c.id == reminder_id))
-    return stored.where(db, prompt_cues.is_open, behind)
+    behind = memories.c.id.in_(reminders.memories_from_request(reminder_rows.c.id == reminder_id))
+    return stored.where(db, prompt_cues.is_open_thread, behind)
 
 
 def newest_fragments(db: Connection, limit: int) -> list[tuple[int, str]]:

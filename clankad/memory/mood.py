@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 
 from sqlalchemy import Connection, Date, func, select
 
-from clankad.clock import offset_of
+from clankad.clock import utc_offset_minutes
 from clankad.memory import mood_log
 from clankad.vault.schema import moods, writes
 
@@ -24,7 +24,7 @@ FEELINGS = {
 STEP, WARMTH_STEP = 0.25, 0.1
 AFTER_SLEEP, WARMTH_AFTER_SLEEP = 0.5, 0.95
 NOTICEABLE = 0.2
-CAUSE_LASTS = timedelta(days=2)
+CAUSE_LIFETIME = timedelta(days=2)
 _WORDS = {
     "valence": ("low", "cheerful"),
     "energy": ("listless", "lively"),
@@ -90,13 +90,13 @@ def current(db: Connection) -> Mood:
     return Mood(*(db.execute(_NEWEST).first() or ()))
 
 
-def cause(db: Connection, now: datetime) -> int | None:
+def causing_turn_id(db: Connection, now: datetime) -> int | None:
     """Return the id of the turn that gave the mood its reason, until that expires."""
     query = select(*moods.c["turn_id", "why", "at"]).where(moods.c.turn_id > 0).order_by(moods.c.id.desc())
     last = db.execute(query.limit(1)).first()
     if last is None or not last.why:
         return None
-    return last.turn_id if last.why == current(db).why and now - last.at < CAUSE_LASTS else None
+    return last.turn_id if last.why == current(db).why and now - last.at < CAUSE_LIFETIME else None
 
 
 def page(db: Connection, after: int | None, limit: int) -> list[PastMood]:
@@ -107,9 +107,9 @@ def page(db: Connection, after: int | None, limit: int) -> list[PastMood]:
 
 def daily(db: Connection, now: datetime, days: int) -> list[DaysMood]:
     """Return each day's mean mood, in the offset of `now`. Days with no change and undone moods are left out."""
-    day = func.date(writes.c.at, "unixepoch", f"{offset_of(now)} minutes", type_=Date)
+    day = func.date(writes.c.at, "unixepoch", f"{utc_offset_minutes(now)} minutes", type_=Date)
     figures = (writes.c.after[name].as_float() for name in ("valence", "energy", "warmth"))
     means = (func.round(func.avg(each), 3) for each in figures)
     recent = day > now.date() - timedelta(days)
-    query = select(day, *means).where(mood_log.counted(db), recent).group_by(day).order_by(day)
+    query = select(day, *means).where(mood_log.felt_moods(db), recent).group_by(day).order_by(day)
     return [DaysMood(*row) for row in db.execute(query)]

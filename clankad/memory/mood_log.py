@@ -9,7 +9,7 @@ from clankad.memory.write_log import Write
 from clankad.vault.schema import among, writes
 
 _FELT = and_(writes.c.action == "mood", writes.c.part_of.is_(None))
-Counts = dict[int, bool]  # By a mood's entry in the log, whether it counts.
+FeltByEntry = dict[int, bool]  # By a mood's entry in the log, whether it counts.
 
 
 def _last_kept(db: Connection, rollback: Write) -> int:
@@ -25,7 +25,7 @@ def _last_kept(db: Connection, rollback: Write) -> int:
     return (db.scalar(later) or rollback.id) - 1
 
 
-def _swiped(db: Connection) -> dict[int, Counts]:
+def _swiped(db: Connection) -> dict[int, FeltByEntry]:
     """Return, for each swipe, the moods of the exchange that it abandoned."""
     swipe = writes.alias()
     pairs = select(swipe.c.id, writes.c.id).where(
@@ -34,16 +34,16 @@ def _swiped(db: Connection) -> dict[int, Counts]:
         writes.c.id < swipe.c.id,
         _FELT,
     )
-    found: dict[int, Counts] = {}
+    found: dict[int, FeltByEntry] = {}
     for swipe_id, mood_id in db.execute(pairs):
         found.setdefault(swipe_id, {})[mood_id] = False
     return found
 
 
-def _rolled_back(db: Connection, rollback: Write, before: dict[int, Counts]) -> Counts:
+def _rolled_back(db: Connection, rollback: Write, before: dict[int, FeltByEntry]) -> FeltByEntry:
     """Return what a rollback changes. It takes back earlier repairs too, and the oldest of those wins."""
     last = _last_kept(db, rollback)
-    changes: Counts = {}
+    changes: FeltByEntry = {}
     for repair_id in reversed(before):
         if repair_id > last:
             changes |= before[repair_id]
@@ -51,7 +51,7 @@ def _rolled_back(db: Connection, rollback: Write, before: dict[int, Counts]) -> 
     return changes | dict.fromkeys(db.scalars(felt), False)
 
 
-def _undone(db: Connection, undo: Write, before: dict[int, Counts]) -> Counts:
+def _undone(db: Connection, undo: Write, before: dict[int, FeltByEntry]) -> FeltByEntry:
     """Return what an undo changes. It names a repair, a mood that a repair set, or a mood that was felt."""
     named = (undo.after or {})["write"]
     mood = db.execute(select(writes.c.part_of).where(writes.c.id == named, writes.c.action == "mood")).first()
@@ -60,11 +60,11 @@ def _undone(db: Connection, undo: Write, before: dict[int, Counts]) -> Counts:
     return before.get(mood.part_of, {}) if mood.part_of else {named: False}
 
 
-def counted(db: Connection) -> ColumnElement[bool]:
+def felt_moods(db: Connection) -> ColumnElement[bool]:
     """Select the `writes` of the moods that count, found by replaying the rollbacks, undos and swipes in order."""
     swiped = _swiped(db)
-    now: Counts = {}
-    before: dict[int, Counts] = {}  # By repair: what it changed, as it was until then.
+    now: FeltByEntry = {}
+    before: dict[int, FeltByEntry] = {}  # By repair: what it changed, as it was until then.
     for repair in write_log.where(db, writes.c.action.in_(("rollback", "undo")) | among(writes.c.id, swiped)):
         if repair.action == "rollback":
             changes = _rolled_back(db, repair, before)

@@ -11,22 +11,22 @@ from clankad.memory import job_queue, transcript, vault_state
 from clankad.memory.transcript import Turn
 from clankad.vault.schema import avatar, pictures
 
-LONGEST_SIDE, AVATAR_SIDE, MOST_PIXELS = 1568, 512, 64_000_000
+MAX_SIDE, AVATAR_SIDE, MAX_PIXELS = 1568, 512, 64_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF")
 CAPTION_SPEAKER = "Picture"
 
 
-def prepared(data: bytes, longest_side: int = LONGEST_SIDE) -> bytes:
+def to_jpeg(data: bytes, longest_side: int = MAX_SIDE) -> bytes:
     """Return an upright JPEG, no larger than models read, without metadata such as its location. This blocks."""
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
             image.draft("RGB", (longest_side, longest_side))  # A JPEG can be read at a smaller size.
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             upright = ImageOps.exif_transpose(image).convert("RGBA")
     except Image.DecompressionBombError:
         raise BadInput(
-            f"A picture is at most {MOST_PIXELS // 1_000_000} megapixels. Make it smaller."
+            f"A picture is at most {MAX_PIXELS // 1_000_000} megapixels. Make it smaller."
         ) from None
     except (OSError, ValueError, SyntaxError):
         raise BadInput("That is not a JPEG, PNG, WebP or GIF picture, or it is damaged.") from None
@@ -58,7 +58,7 @@ def attach(db: Connection, message: Turn, jpeg: bytes, caption: str | None) -> T
     if caption:
         add_caption(db, message, caption)
     else:
-        job_queue.start_over(db, "caption", message)
+        job_queue.replace_job(db, "caption", message)
     return transcript.require_turn(db, message.id)
 
 

@@ -11,8 +11,8 @@ from clankad.memory import reminders
 from clankad.memory.memories import LEVELS, OPEN_KINDS, Memory, is_current
 from clankad.vault.schema import cues, memories, turns
 
-LONGEST_REST = timedelta(days=7)
-is_open = memories.c.kind.in_(OPEN_KINDS) & is_current
+MAX_WAIT = timedelta(days=7)
+is_open_thread = memories.c.kind.in_(OPEN_KINDS) & is_current
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def given_in(db: Connection, conversation_id: int) -> list[tuple[int, Cue]]:
 
 
 # A thread that has a reminder comes up at its time, and no sooner.
-_may_be_raised = is_open & memories.c.id.not_in(reminders.memories_behind(reminders.has_time))
+_may_be_raised = is_open_thread & memories.c.id.not_in(reminders.memories_from_request(reminders.has_time))
 _last_raised = (
     select(func.max(turns.c.at))
     .join_from(cues, turns)
@@ -51,7 +51,7 @@ _last_raised = (
 )
 
 
-def thread_come_due(db: Connection, now: datetime, since: datetime | None = None) -> Memory | None:
+def due_thread(db: Connection, now: datetime, since: datetime | None = None) -> Memory | None:
     """Return the most important thread whose date has passed and that has not been brought up since."""
     unasked = _last_raised.is_(None) | (_last_raised < memories.c.due_at)
     recent = [memories.c.due_at >= since] if since else []
@@ -59,14 +59,16 @@ def thread_come_due(db: Connection, now: datetime, since: datetime | None = None
     return max(due, key=lambda thread: (LEVELS.index(thread.level), abs(thread.feeling or 0)), default=None)
 
 
-def thread_rested(db: Connection, now: datetime, persistence: float, conversation_id: int) -> Memory | None:
+def longest_waiting_thread(
+    db: Connection, now: datetime, persistence: float, conversation_id: int
+) -> Memory | None:
     """Return the undated thread that has waited longest to be brought up, if it has waited long enough."""
     since = func.coalesce(_last_raised, memories.c.valid_from)
     query = select(memories.c.id).where(
         _may_be_raised,
         memories.c.due_at.is_(None),
         memories.c.conversation_id != conversation_id,
-        since <= now - LONGEST_REST * (1 - persistence),
+        since <= now - MAX_WAIT * (1 - persistence),
     )
     found = db.scalars(query.order_by(since).limit(1)).all() if persistence else []
     return next(iter(stored.by_id(db, found).values()), None)

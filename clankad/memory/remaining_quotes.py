@@ -4,13 +4,13 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from clankad.clock import in_offset
+from clankad.clock import at_utc_offset
 from clankad.memory import memories, snapshots
-from clankad.memory.memories import TELLING_ROLES, WORDING_ROLES, Memory
+from clankad.memory.memories import STATING_ROLES, WORDING_ROLES, Memory
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import OWNER
 from clankad.text.dates import dates_in
-from clankad.text.words import one_line, terms, topic
+from clankad.text.words import one_line, terms, topic_terms
 from clankad.vault.schema import turns
 
 Quote = dict[str, Any]
@@ -27,7 +27,7 @@ def _reworded_from_a_repeat(db: Connection, memory: Snapshot) -> Snapshot | None
     if repeat is None or not shared_terms(repeat):
         return None
     turn = db.execute(select(turns).where(turns.c.id == repeat["turn"])).one()
-    said_at = in_offset(turn.at, turn.utc_offset) if turn.at else None
+    said_at = at_utc_offset(turn.at, turn.utc_offset) if turn.at else None
     others = [each for each in memory["evidence"] if each is not repeat and each["role"] not in WORDING_ROLES]
     return memory | {
         "text": one_line(repeat["quote"]),
@@ -38,7 +38,7 @@ def _reworded_from_a_repeat(db: Connection, memory: Snapshot) -> Snapshot | None
         "edited": False,
         "evidence": [repeat | {"role": "statement"}, *others],
         "conversation_id": turn.conversation_id,
-        **snapshots.said_at(said_at),
+        **snapshots.time_fields(said_at),
     }
 
 
@@ -48,24 +48,24 @@ def with_only(db: Connection, memory: Snapshot, kept: list[Quote]) -> Snapshot |
     A note may retell its statement and its context in any words, so losing any one of them loses its wording.
     """
     lost = [each for each in memory["evidence"] if each not in kept]
-    lost_mentions = {each["turn"] for each in lost if each["role"] in TELLING_ROLES}
+    lost_mentions = {each["turn"] for each in lost if each["role"] in STATING_ROLES}
     left = memory | {"evidence": kept, "mentions": max(1, memory["mentions"] - len(lost_mentions))}
     if any(each["role"] in WORDING_ROLES for each in lost):
         return _reworded_from_a_repeat(db, left)
     return left
 
 
-def corrected(memory: Snapshot) -> list[Quote]:
+def marked_corrected(memory: Snapshot) -> list[Quote]:
     """Return a memory's quotes with its statements and repeats marked as wrong. Its context may well be true."""
     return [
-        each | {"role": "corrected"} if each["role"] in TELLING_ROLES else each for each in memory["evidence"]
+        each | {"role": "corrected"} if each["role"] in STATING_ROLES else each for each in memory["evidence"]
     ]
 
 
-def retelling(db: Connection, memory: Snapshot, now: str = "") -> list[Memory]:
+def notes_repeating(db: Connection, memory: Snapshot, now: str = "") -> list[Memory]:
     """Return the other notes from the same quotes that say what a memory has lost: all of it, or what `now` omits."""
-    lost = set(topic(memory["text"])).difference(topic(now))
-    sources = {(each["turn"], each["quote"]) for each in memory["evidence"] if each["role"] in TELLING_ROLES}
+    lost = set(topic_terms(memory["text"])).difference(topic_terms(now))
+    sources = {(each["turn"], each["quote"]) for each in memory["evidence"] if each["role"] in STATING_ROLES}
     if not lost or memory["kind"] == "episode":
         return []
     found = {each.id: each for turn, _ in sources for each in memories.citing(db, turn)}
@@ -75,6 +75,6 @@ def retelling(db: Connection, memory: Snapshot, now: str = "") -> list[Memory]:
         if other.id != memory["id"]
         and (other.status, other.author) == ("current", "companion")
         and other.kind != "episode"
-        and lost.issubset(topic(other.text))
+        and lost.issubset(topic_terms(other.text))
         and any((each.turn, each.quote) in sources for each in other.evidence)
     ]

@@ -15,7 +15,7 @@ from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import transcript, vault_state, write_log
 from clankad.memory.memories import Evidence
 from clankad.memory.write_log import Stamp, Write
-from clankad.time_zones import zone_named
+from clankad.time_zones import parse_zone
 from clankad.vault.schema import among, evidence, reminders, turns
 
 Repeat = Literal["daily", "weekdays", "weekly", "monthly", "yearly"]
@@ -26,8 +26,8 @@ _STEP = {
     "monthly": relativedelta(months=1),
     "yearly": relativedelta(years=1),
 }
-MOST_WAITING = 1000
-NO_TIME = "No reminder was set. If you wanted one, ask again with a day or a time."
+MAX_WAITING = 1000
+NO_TIME_NOTICE = "No reminder was set. If you wanted one, ask again with a day or a time."
 _SCHEDULE = ("at", "first_at", "time_zone", "repeat")
 _source_is_live = select(turns.c.id).where(turns.c.id == reminders.c.turn_id, transcript.is_live).exists()
 has_time = reminders.c.at.is_not(None)
@@ -63,7 +63,7 @@ class Schedule:
 def _where(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Reminder]:
     found = select(reminders).where(_is_waiting, *conditions).order_by(*reminders.c["at", "id"]).limit(limit)
     return [
-        Reminder(row.id, row.text, row.at.astimezone(zone_named(row.time_zone)), row.repeat, row.turn_id)
+        Reminder(row.id, row.text, row.at.astimezone(parse_zone(row.time_zone)), row.repeat, row.turn_id)
         for row in db.execute(found)
     ]
 
@@ -83,7 +83,7 @@ def were_asked_in(db: Connection, message_id: int, sentences: Collection[str]) -
     return db.scalar(ids.limit(1)) is not None
 
 
-def words_that_asked(db: Connection, reminder_id: int) -> str | None:
+def request_quote(db: Connection, reminder_id: int) -> str | None:
     quote: str | None = db.scalar(select(reminders.c.quote).where(reminders.c.id == reminder_id))
     return quote
 
@@ -92,17 +92,17 @@ def first_due(db: Connection, now: datetime) -> Reminder | None:
     return next(iter(_where(db, reminders.c.at <= now, limit=1)), None)
 
 
-def one(db: Connection, reminder_id: int) -> Reminder | None:
+def get(db: Connection, reminder_id: int) -> Reminder | None:
     return next(iter(_where(db, reminders.c.id == reminder_id)), None)
 
 
 def require(db: Connection, reminder_id: int) -> Reminder:
-    if not (found := one(db, reminder_id)):
+    if not (found := get(db, reminder_id)):
         raise NotFound("There is no such reminder. It may have been given or cancelled already.")
     return found
 
 
-def memories_behind(*which: ColumnElement[bool]) -> Select[int]:
+def memories_from_request(*which: ColumnElement[bool]) -> Select[int]:
     """Select the memories made from the sentence that asked for one of those reminders, or from the reply to it."""
     replies = select(turns.c.id).where(turns.c.parent_id == reminders.c.turn_id, turns.c.role == "assistant")
     asking = (evidence.c.turn_id == reminders.c.turn_id) & (evidence.c.quote == reminders.c.quote)
@@ -140,8 +140,8 @@ def add(
     db: Connection, text: str, schedule: Schedule, since: datetime, by: Stamp, asked: Evidence | None = None
 ) -> Reminder:
     """Add a reminder. It is first due after `since`, which is when it was asked for."""
-    if db.execute(select(func.count()).where(_is_waiting)).scalar_one() >= MOST_WAITING:
-        raise BadInput(f"A companion holds at most {MOST_WAITING:,} reminders. Cancel some first.")
+    if db.execute(select(func.count()).where(_is_waiting)).scalar_one() >= MAX_WAITING:
+        raise BadInput(f"A companion holds at most {MAX_WAITING:,} reminders. Cancel some first.")
     values = _columns(schedule, since)
     source = {"turn_id": asked.turn, "quote": asked.quote} if asked else {}
     added = insert(reminders).values(values | source | {"text": text, "at": None}).returning(reminders.c.id)
@@ -162,7 +162,7 @@ def cancel(db: Connection, reminder: Reminder, by: Stamp) -> int | None:
 def mark_given(db: Connection, reminder: Reminder, by: Stamp) -> int | None:
     """Move a reminder on to its next repeat, skipping any that were missed, or end it."""
     row = db.execute(select(reminders).where(reminders.c.id == reminder.id)).one()
-    first = datetime.fromisoformat(row.first_at).replace(tzinfo=zone_named(row.time_zone))
+    first = datetime.fromisoformat(row.first_at).replace(tzinfo=parse_zone(row.time_zone))
     following = Schedule(first, row.time_zone, row.repeat).next_after(by.at) if row.repeat else None
     return _change(db, reminder.id, by, "was given", at=following)
 

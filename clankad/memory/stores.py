@@ -10,7 +10,7 @@ from clankad.memory.chats import OWN_STORE
 from clankad.vault.schema import batches, conversations, stores, turns
 
 NOTES_STORE = 2  # Every vault starts with this one too.
-LONGEST_NAME, MOST_STORES = 80, 500
+MAX_NAME_CHARS, MAX_STORES = 80, 500
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,17 @@ class Store:
     own: bool | None  # Its imports are this companion's own past. None until the owner has said.
 
 
-def listed(db: Connection) -> list[Store]:
+def list_all(db: Connection) -> list[Store]:
     return [Store(*row) for row in db.execute(select(stores).order_by(stores.c.id))]
 
 
 def find(db: Connection, name: str) -> Store | None:
-    return next((store for store in listed(db) if store.name.casefold() == name.strip().casefold()), None)
+    return next((store for store in list_all(db) if store.name.casefold() == name.strip().casefold()), None)
 
 
 def require(db: Connection, name: str) -> Store:
     if not (store := find(db, name)):
-        raise NotFound(f"There is no such store. There are: {', '.join(each.name for each in listed(db))}.")
+        raise NotFound(f"There is no such store. There are: {', '.join(each.name for each in list_all(db))}.")
     return store
 
 
@@ -44,8 +44,8 @@ def require_usable_name(name: str) -> None:
 def add(db: Connection, name: str, format: str | None) -> int:
     """Add a store and return its id. It starts without `auto_recall`, so it is searched only on request."""
     require_usable_name(name)
-    if len(listed(db)) >= MOST_STORES:
-        raise Conflict(f"A companion has at most {MOST_STORES} stores. Name one to import into.")
+    if len(list_all(db)) >= MAX_STORES:
+        raise Conflict(f"A companion has at most {MAX_STORES} stores. Name one to import into.")
     added = insert(stores).values(name=name, auto_recall=False, format=format)
     return int(db.execute(added.returning(stores.c.id)).scalar_one())
 

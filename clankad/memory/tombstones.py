@@ -13,13 +13,13 @@ from typing import Literal
 
 from sqlalchemy import Connection, insert, select
 
-from clankad.text.phrases import forms, hint, readings
+from clankad.text.phrases import phrase_forms, required_substring, tokenizations
 from clankad.text.words import fold
 from clankad.vault.schema import state, tombstones
 
 Spans = list[tuple[int, int]]
 # Characters. A shorter text, like "Yes, on Friday", is recognised only together with its time or its chat.
-SHORT = 40
+SHORT_TEXT_CHARS = 40
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Tombstone:
     spans: Spans | None = None  # What was cut out of a turn. None is all of it.
 
 
-def listed(db: Connection) -> list[Tombstone]:
+def list_all(db: Connection) -> list[Tombstone]:
     columns = (tombstones.c[name] for name in Tombstone.__dataclass_fields__)
     return [Tombstone(*row) for row in db.execute(select(*columns).order_by(tombstones.c.id))]
 
@@ -59,7 +59,7 @@ class Hashes:
         return hashlib.blake2b(" ".join(map(str, parts)).encode(), key=self._key, digest_size=16).digest()
 
     def of_turn(self, text: str, at: datetime | None) -> bytes:
-        return self.of("turn", text, at.timestamp() if at and len(text) < SHORT else None)
+        return self.of("turn", text, at.timestamp() if at and len(text) < SHORT_TEXT_CHARS else None)
 
     def of_short(self, text: str, chat: str) -> bytes:
         """Hash a short text with its chat, because an app sends its history without times."""
@@ -75,7 +75,7 @@ class Hashes:
     def of_phrase(self, phrase: str, erasure: str) -> list[Tombstone]:
         return [
             Tombstone("phrase", self.of(*form), erasure, len(form), self.lead(form[0]))
-            for form in forms(phrase)
+            for form in phrase_forms(phrase)
         ]
 
 
@@ -84,7 +84,7 @@ class Forgotten:
 
     def __init__(self, db: Connection, stones: Sequence[Tombstone], phrases: Sequence[str] = ()) -> None:
         self.hashes, self.stones = Hashes(db), stones
-        self._hints = list(map(hint, phrases))
+        self._hints = list(map(required_substring, phrases))
         self._phrases = {stone.digest for stone in stones if stone.kind == "phrase"}
         self._turns = {stone.digest for stone in stones if stone.kind in ("turn", "short")}
         self._pictures = {stone.digest for stone in stones if stone.kind == "picture"}
@@ -106,7 +106,7 @@ class Forgotten:
             return False
         return any(
             self.hashes.of(*words[start : start + length]) in self._phrases
-            for words in readings(text)
+            for words in tokenizations(text)
             for start, word in enumerate(words)
             for length in self._lengths.get(self.hashes.lead(word), ())
         )

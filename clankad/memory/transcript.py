@@ -18,7 +18,7 @@ from sqlalchemy import (
     tuple_,
 )
 
-from clankad.clock import in_offset, offset_of
+from clankad.clock import at_utc_offset, utc_offset_minutes
 from clankad.errors import NotFound
 from clankad.memory import chats, keywords, vault_state
 from clankad.memory.chats import OWN_STORE
@@ -34,7 +34,7 @@ _PRIVATE = Field(exclude=True)  # Left out of the API's answers.
 is_live = (turns.c.status == "live") & ~turns.c.muted
 # An export's transcript can be imported into the own store. The `+` keeps SQLite off the batches' index.
 not_imported = literal_column("+turns.batch_id").is_(None)
-said_here = (turns.c.store_id == OWN_STORE) & not_imported
+is_local = (turns.c.store_id == OWN_STORE) & not_imported
 _is_caption = (turns.c.role == "other") & not_imported
 
 
@@ -85,7 +85,7 @@ def _load(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
     for row in db.execute(query, values):
         fields = list(row)
         offset = fields.pop()
-        fields[_AT] = in_offset(fields[_AT], offset) if fields[_AT] else None
+        fields[_AT] = at_utc_offset(fields[_AT], offset) if fields[_AT] else None
         found.append(Turn(*fields))
     return found
 
@@ -121,7 +121,7 @@ def turns_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Turn]:
     return {turn.id: turn for turn in _load(db, _by_id, ids=list(ids))}
 
 
-def one(db: Connection, turn_id: int | None) -> Turn | None:
+def get(db: Connection, turn_id: int | None) -> Turn | None:
     """Return the turn with that id, if it is live or dreamt."""
     return next(iter(_load(db, _live_or_dreamt.where(turns.c.id == turn_id))), None)
 
@@ -132,10 +132,10 @@ def require_turn(db: Connection, turn_id: int, *, muted_too: bool = False) -> Tu
     return found[0]
 
 
-def last_awake(db: Connection, limit: int) -> list[Turn]:
+def latest_waking_turns(db: Connection, limit: int) -> list[Turn]:
     """Return the latest turns of any chat outside a dream, newest first."""
     not_typed_note = turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user")
-    chatted = _live_turns.where(said_here, not_typed_note, ~_is_caption, turns.c.unprompted.is_(None))
+    chatted = _live_turns.where(is_local, not_typed_note, ~_is_caption, turns.c.unprompted.is_(None))
     return _load(db, chatted.order_by(turns.c.id.desc()).limit(limit))
 
 
@@ -144,7 +144,7 @@ def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]
     return _load(db, _live_or_dreamt.where(wanted).order_by(turns.c.id))
 
 
-def beside(
+def neighbours(
     db: Connection, turn: Turn, before: int, after: int, *, muted_too: bool = False
 ) -> tuple[list[Turn], list[Turn]]:
     """Return up to `before` and `after` turns on either side of a turn in its conversation, oldest first."""
@@ -158,11 +158,11 @@ def beside(
     return _load(db, earlier.limit(before))[::-1], _load(db, later.limit(after))
 
 
-def live(db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], limit: int) -> list[Turn]:
+def live_where(db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], limit: int) -> list[Turn]:
     return _load(db, _live_turns.where(*conditions).order_by(*by).limit(limit))
 
 
-def listed(
+def where(
     db: Connection, *conditions: ColumnElement[bool], by: Sequence[Any], limit: int | None = None
 ) -> list[Turn]:
     """Return the matching turns, including muted and dreamt ones."""
@@ -182,21 +182,25 @@ def messages_of_chat(
     db: Connection, chat: str | None, *conditions: ColumnElement[bool], limit: int, oldest_first: bool = False
 ) -> list[Turn]:
     """Return the user's messages on the chat's live path, including muted and dreamt ones."""
-    in_chat = conversations.c.chat == chats.chat_named(db, chat), turns.c.role == "user", ~turns.c.old_branch
+    in_chat = (
+        conversations.c.chat == chats.resolve_name(db, chat),
+        turns.c.role == "user",
+        ~turns.c.old_branch,
+    )
     # A chat's conversations follow one another, and this order is that of the indexes.
     order = [each if oldest_first else each.desc() for each in (conversations.c.id, turns.c.id)]
-    return listed(db, *in_chat, *conditions, by=order, limit=limit)
+    return where(db, *in_chat, *conditions, by=order, limit=limit)
 
 
 def newest_message(db: Connection, chat: str | None) -> Turn | None:
     return next(iter(messages_of_chat(db, chat, ~turns.c.muted, limit=1)), None)
 
 
-def around(db: Connection, ids: list[int]) -> list[Turn]:
+def with_neighbours(db: Connection, ids: list[int]) -> list[Turn]:
     """Return those turns, muted or not, with the one before and the one after each."""
     before = select(turns.c.parent_id).where(among(turns.c.id, ids))
     near = select(turns.c.id).where(among(turns.c.id, ids) | among(turns.c.parent_id, ids)).union(before)
-    return listed(db, turns.c.id.in_(near), by=[turns.c.id])
+    return where(db, turns.c.id.in_(near), by=[turns.c.id])
 
 
 def page(
@@ -213,7 +217,7 @@ def page(
 
 def _latest_so_far() -> ColumnElement[float]:
     """Select the latest `sorts_at` of any chat, so that a new turn sorts last even if the clock was set back."""
-    latest_first = select(turns.c.sorts_at).where(said_here).order_by(turns.c.sorts_at.desc())
+    latest_first = select(turns.c.sorts_at).where(is_local).order_by(turns.c.sorts_at.desc())
     return latest_first.limit(1).scalar_subquery()
 
 
@@ -243,7 +247,7 @@ def add_turn(
         speaker=speaker,
         text=text,
         at=at,
-        utc_offset=offset_of(at),
+        utc_offset=utc_offset_minutes(at),
         sorts_at=func.max(at.timestamp(), func.coalesce(_latest_so_far(), 0)),
         status="dreamt" if conversation.dream else "live",
         stopped=stopped,
@@ -254,7 +258,9 @@ def add_turn(
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
     keywords.TURNS.add(db, turn_id, features.terms)
-    chats.note(db, conversation_id, last_at=at, spent=conversation.spent + estimate(text) + PER_MESSAGE)
+    chats.update_conversation(
+        db, conversation_id, last_at=at, spent=conversation.spent + estimate(text) + PER_MESSAGE
+    )
     return _load(db, _turns_of_any_status.where(turns.c.id == turn_id))[0]
 
 

@@ -41,7 +41,7 @@ def is_retracted(db: Connection, turn_id: int) -> bool:
     return bool(db.scalar(select(turns.c.status == "retracted").where(turns.c.id == turn_id)))
 
 
-def displaced(db: Connection, hiding: Collection[int], showing: Collection[int]) -> list[int]:
+def also_to_hide(db: Connection, hiding: Collection[int], showing: Collection[int]) -> list[int]:
     """Return the turns that must be hidden too: whatever came from a hidden message, and a shown reply's rivals."""
     if not (hiding or showing):
         return []
@@ -63,12 +63,12 @@ def displaced(db: Connection, hiding: Collection[int], showing: Collection[int])
     return sorted({*db.scalars(found), *db.scalars(unprompted)}.difference(hiding))
 
 
-def outgrown(db: Connection, rejoining: Collection[int]) -> list[int]:
+def newer_branch(db: Connection, rejoining: Collection[int]) -> list[int]:
     """Return the turns of the newer branch, which leave the live path when those of an old branch rejoin it."""
     if not rejoining:
         return []
     messages = among(turns.c.id, rejoining), turns.c.role == "user"
-    last = transcript.listed(db, *messages, by=[turns.c.id.desc()], limit=1)
+    last = transcript.where(db, *messages, by=[turns.c.id.desc()], limit=1)
     return exchanges_from(db, last[0], itself=False) if last else []
 
 
@@ -83,13 +83,13 @@ def exchanges_from(db: Connection, message: Turn, *, itself: bool) -> list[int]:
     return [*messages, *db.scalars(replies)]
 
 
-def recount(db: Connection, moved: Collection[int]) -> None:
+def recount_tokens(db: Connection, moved: Collection[int]) -> None:
     """Recompute the token count and the first turn in view of each conversation whose live path those turns changed."""
     affected = select(turns.c.conversation_id).where(among(turns.c.id, moved), transcript.not_imported)
     for conversation_id in db.scalars(affected.distinct()).all():
         path = [each for each in transcript.turns_of(db, conversation_id) if not each.old_branch]
         first = chats.conversation(db, conversation_id).first_in_view
-        chats.note(
+        chats.update_conversation(
             db,
             conversation_id,
             spent=sum(estimate(each.text) + PER_MESSAGE for each in path),

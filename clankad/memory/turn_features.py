@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clankad.text.dates import RELATIVE
 from clankad.text.words import is_question, sentences, terms_of, words
 
-ENDS_ASKING, ONLY_ASKS = 1, 2
+ENDS_WITH_QUESTION, ONLY_QUESTIONS = 1, 2
 _FIRST_PERSON = frozenset("i me my we our".split())
 _NEWS = re.compile(
     r"\W*(?:(?:can|would) you believe|(?:did|have) I (?:tell|told|mention\w*)|did you know|guess wh)",
@@ -51,5 +51,5 @@ def features_of(text: str) -> TurnFeatures:
         all_terms += sentence_terms
     asks = 0
     if asking and asking[-1]:
-        asks = ONLY_ASKS if all(asking) else ENDS_ASKING
+        asks = ONLY_QUESTIONS if all(asking) else ENDS_WITH_QUESTION
     return TurnFeatures(all_terms, telling, asks, dated, zlib.crc32(" ".join(all_words).encode()))

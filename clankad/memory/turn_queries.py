@@ -23,14 +23,14 @@ def count_where(db: Connection, which: ColumnElement[bool]) -> int:
 
 
 def first_where(db: Connection, which: ColumnElement[bool]) -> Turn | None:
-    return next(iter(transcript.live(db, which, by=[turns.c.id], limit=1)), None)
+    return next(iter(transcript.live_where(db, which, by=[turns.c.id], limit=1)), None)
 
 
 def learnt_from(db: Connection, after: int, until: int) -> ColumnElement[bool]:
     """Select the user's messages in that range of ids that were said in a chat, or imported and learnt from."""
     begun = db.scalars(select(batches.c.id).where(batches.c.learnt_to.is_not(None))).all()
-    learnt = ((turns.c.batch_id == batch) & ~learning_progress.left_in(db, batch) for batch in begun)
-    chatted = transcript.said_here & turns.c.speaker.is_distinct_from(transcript.OWNER)
+    learnt = ((turns.c.batch_id == batch) & ~learning_progress.unlearnt_in(db, batch) for batch in begun)
+    chatted = transcript.is_local & turns.c.speaker.is_distinct_from(transcript.OWNER)
     in_range = turns.c.id.between(after + 1, until)
     return in_range & or_(chatted, *learnt) & (turns.c.role == "user") & transcript.is_live
 
@@ -45,7 +45,7 @@ def most_personal(
     if until:
         conditions.append(turns.c.at < until)
     order = turns.c.telling.desc(), turns.c.term_count.desc()
-    return transcript.live(db, *conditions, by=order, limit=limit)
+    return transcript.live_where(db, *conditions, by=order, limit=limit)
 
 
 def messages_before(db: Connection, chat: str | None, turn_id: int | None, limit: int) -> list[Turn]:
@@ -59,4 +59,4 @@ def messages_after(db: Connection, chat: str | None, turn_id: int, limit: int) -
 
 
 def replies_and_captions(db: Connection, message_ids: list[int]) -> list[Turn]:
-    return transcript.listed(db, turns.c.parent_id.in_(message_ids), turns.c.role != "user", by=[turns.c.id])
+    return transcript.where(db, turns.c.parent_id.in_(message_ids), turns.c.role != "user", by=[turns.c.id])

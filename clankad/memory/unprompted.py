@@ -9,19 +9,19 @@ from clankad.memory import chats, transcript
 from clankad.memory.transcript import Occasion, Turn
 from clankad.vault.schema import conversations, turns
 
-MOST_UNANSWERED = 3  # How many unanswered turns one prompt includes.
+MAX_UNANSWERED = 3  # How many unanswered turns one prompt includes.
 
 
 def newest(db: Connection, *conditions: ColumnElement[bool], limit: int) -> list[Turn]:
     # Written as the partial index is, so that SQLite uses it.
     query = select(turns.c.id).where(turns.c.unprompted.is_not(None), turns.c.status == "live", *conditions)
     ids = db.scalars(query.order_by(turns.c.id.desc()).limit(limit)).all()
-    return transcript.listed(db, turns.c.id.in_(ids), by=[turns.c.id.desc()]) if ids else []
+    return transcript.where(db, turns.c.id.in_(ids), by=[turns.c.id.desc()]) if ids else []
 
 
 def _is_in(db: Connection, chat: str | None) -> ColumnElement[bool]:
     """Select the turns of that chat. Adding 0 keeps SQLite on the small partial indexes."""
-    ids = select(conversations.c.id).where(conversations.c.chat == chats.chat_named(db, chat))
+    ids = select(conversations.c.id).where(conversations.c.chat == chats.resolve_name(db, chat))
     return (turns.c.conversation_id + 0).in_(ids)
 
 
@@ -30,19 +30,19 @@ def page(db: Connection, chat: str | None, after: int | None, limit: int) -> lis
     return newest(db, _is_in(db, chat), *earlier, limit=limit)
 
 
-def last_message(db: Connection, before: int | None = None) -> Turn | None:
+def last_user_message(db: Connection, before: int | None = None) -> Turn | None:
     """Return the user's latest message in any chat."""
     earlier = [] if before is None else [turns.c.id < before]
-    chatted = transcript.said_here, turns.c.role == "user", turns.c.speaker.is_(None)
-    return next(iter(transcript.live(db, *chatted, *earlier, by=[turns.c.id.desc()], limit=1)), None)
+    chatted = transcript.is_local, turns.c.role == "user", turns.c.speaker.is_(None)
+    return next(iter(transcript.live_where(db, *chatted, *earlier, by=[turns.c.id.desc()], limit=1)), None)
 
 
 def unanswered(db: Connection, message: Turn) -> list[Turn]:
     """Return the unprompted turns since the user's previous message anywhere, or in this chat since their last here."""
-    waiting = newest(db, turns.c.id < message.id, ~turns.c.muted, limit=MOST_UNANSWERED)
+    waiting = newest(db, turns.c.id < message.id, ~turns.c.muted, limit=MAX_UNANSWERED)
     if not waiting:
         return []
-    chat, anywhere = message.chat, last_message(db, message.id)
+    chat, anywhere = message.chat, last_user_message(db, message.id)
     here = transcript.messages_of_chat(db, chat, turns.c.id < message.id, limit=1)
     return [
         each

@@ -60,7 +60,7 @@ def consolidated_at(db: Connection) -> datetime | None:
     return last or db.scalar(select(func.min(personas.c.at)))
 
 
-def note_night(db: Connection, now: datetime) -> None:
+def set_consolidated_at(db: Connection, now: datetime) -> None:
     db.execute(update(state).values(consolidated_at=now))
 
 
@@ -69,7 +69,7 @@ def time_zone(db: Connection) -> str | None:
     return name
 
 
-def note_time_zone(db: Connection, name: str | None) -> None:
+def set_time_zone(db: Connection, name: str | None) -> None:
     if name:
         db.execute(update(state).where(state.c.time_zone.is_distinct_from(name)).values(time_zone=name))
 
@@ -90,12 +90,12 @@ def _add_persona(db: Connection, text: str, now: datetime) -> Persona:
     return Persona(db.execute(added).scalar_one(), text)
 
 
-def first_persona(db: Connection, text: str, now: datetime) -> Persona:
+def ensure_persona(db: Connection, text: str, now: datetime) -> Persona:
     """Return the stored persona, first storing this text as the persona if there is none yet."""
     return persona(db) or _add_persona(db, text, now)
 
 
-def continue_as(db: Connection, text: str, by: write_log.Stamp) -> bool:
+def adopt_persona(db: Connection, text: str, by: write_log.Stamp) -> bool:
     """Adopt a new persona and keep every memory as it is. Return whether the persona was new."""
     stored = persona(db)
     if not stored or same_persona(stored.text, text):

@@ -99,7 +99,7 @@ def page(
     return [Write(**row._mapping) for row in db.execute(query)]
 
 
-def newest(db: Connection) -> int:
+def newest_id(db: Connection) -> int:
     return db.scalar(select(func.max(writes.c.id))) or 0
 
 

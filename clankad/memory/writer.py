@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, case, delete, insert, select, update
 
-from clankad.clock import offset_of
+from clankad.clock import utc_offset_minutes
 from clankad.memory import chats, keywords, mood, snapshots, vault_state, write_log
 from clankad.memory.memories import (
     LEVELS,
-    TELLING_ROLES,
+    STATING_ROLES,
     Card,
     Evidence,
     Form,
@@ -19,7 +19,7 @@ from clankad.memory.memories import (
     Level,
     Memory,
     Status,
-    quotes,
+    quotes_with_role,
     require,
 )
 from clankad.memory.mood import Mood
@@ -80,32 +80,32 @@ class Writer:
 
     def _change(self, action: str, memory_id: int, sources: Sequence[Evidence] = (), **values: Any) -> bool:
         """Add the sources, set the values and log that. If this actor may not, log a refusal and return False."""
-        before = snapshots.of(self.db, memory_id)
+        before = snapshots.take(self.db, memory_id)
         if reason := self.forbids(self._get(memory_id), action):
             self.refuse({"id": memory_id, "text": before["text"], "change": action}, reason)
             return False
-        snapshots.cite(self.db, memory_id, sources)
+        snapshots.add_evidence(self.db, memory_id, sources)
         self.db.execute(update(memories).where(memories.c.id == memory_id).values(values))
         if values.get("text", before["text"]) != before["text"]:
-            snapshots.index(self.db, memory_id, values["text"])
-        after = snapshots.of(self.db, memory_id)
+            snapshots.reindex(self.db, memory_id, values["text"])
+        after = snapshots.take(self.db, memory_id)
         write_log.record(self.db, self.by, action, memory_id=memory_id, before=before, after=after)
         return True
 
     def put(self, action: str, wanted: Snapshot) -> None:
         """Make a memory match the snapshot, as a repair. Its old text is removed from open conversations at once."""
         assert self.by.repair
-        before = snapshots.of(self.db, wanted["id"])
+        before = snapshots.take(self.db, wanted["id"])
         if wanted != before:
             snapshots.put(self.db, wanted)
-            after = snapshots.of(self.db, wanted["id"])
+            after = snapshots.take(self.db, wanted["id"])
             write_log.record(self.db, self.by, action, memory_id=wanted["id"], before=before, after=after)
             if (before["text"], before["status"]) != (after["text"], after["status"]):
-                chats.strike(self.db, [wanted["id"]])
+                chats.remove_from_system_messages(self.db, [wanted["id"]])
 
     def retire(self, memory: Memory, sources: Sequence[Evidence] = ()) -> None:
         self.end(memory, "retired", memory.valid_until or self.by.at, sources)
-        chats.strike(self.db, [memory.id])
+        chats.remove_from_system_messages(self.db, [memory.id])
 
     def add(self, draft: Draft, supersedes: Memory | None = None) -> Memory:
         if supersedes and not self.end(supersedes, "superseded", draft.said):
@@ -124,16 +124,18 @@ class Writer:
             due_at=draft.due_at,
             filed=draft.kind == "episode",
             valid_from=draft.said,
-            utc_offset=offset_of(draft.said) if draft.said else None,
+            utc_offset=utc_offset_minutes(draft.said) if draft.said else None,
             supersedes_id=supersedes.id if supersedes else None,
             persona_id=persona.id if persona else None,
             conversation_id=draft.conversation_id,
             author="owner" if self.by.actor == "owner" else "companion",
         )
         memory_id = self.db.execute(added.returning(memories.c.id)).scalar_one()
-        snapshots.cite(self.db, memory_id, draft.evidence)
+        snapshots.add_evidence(self.db, memory_id, draft.evidence)
         keywords.MEMORIES.add(self.db, memory_id, terms(draft.text))
-        write_log.record(self.db, self.by, "add", memory_id=memory_id, after=snapshots.of(self.db, memory_id))
+        write_log.record(
+            self.db, self.by, "add", memory_id=memory_id, after=snapshots.take(self.db, memory_id)
+        )
         return self._get(memory_id)
 
     def end(
@@ -156,7 +158,7 @@ class Writer:
         """Record that the same thing was said again, as one more source and not one more memory."""
         memory = self._get(memory.id)
         cited = {source.turn for source in memory.evidence}
-        statements = quotes(again.evidence, *TELLING_ROLES)
+        statements = quotes_with_role(again.evidence, *STATING_ROLES)
         if new := [replace(source, role="repeat") for source in statements if source.turn not in cited]:
             self._change(
                 "merge",
@@ -246,7 +248,7 @@ class Writer:
         row = self.db.execute(deleting.returning(fragments)).one()
         before = {"id": row.id, "turn": row.turn_id, "text": row.text}
         write_log.record(self.db, self.by, "fragment", before=before)
-        chats.strike(self.db, [fragment_id], dreams=True)
+        chats.remove_from_system_messages(self.db, [fragment_id], dreams=True)
 
     def refuse(self, proposed: dict[str, Any], reason: str) -> None:
         """Log a proposed change that was not made, and why."""

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from clankad.memory.memories import OPEN_KINDS, Evidence, Form, Kind, Memory, quotes
+from clankad.memory.memories import OPEN_KINDS, Evidence, Form, Kind, Memory, quotes_with_role
 from clankad.memory.writer import Draft
 from clankad.mind import names_and_numbers
-from clankad.mind.claims import CHANGES
+from clankad.mind.claims import ENDING_VERDICTS
 from clankad.mind.excerpt import Excerpt, Sentence
-from clankad.mind.subject import OTHERS, OWN, SELF, subject_of
+from clankad.mind.subject import FIRST_PERSON, POSSESSIVES, THIRD_PERSON, subject_of
 from clankad.text.dates import dates_in
 from clankad.text.due_dates import due_in, is_reminder
-from clankad.text.words import one_line, topic, words
+from clankad.text.words import one_line, topic_terms, words
 
-Nearness = Callable[[str, str], float | None]  # In meaning, from 0 to 1, or None without an embedder.
+Similarity = Callable[[str, str], float | None]  # In meaning, from 0 to 1, or None without an embedder.
 SAME_TOPIC = 0.5
 SHORT_ANSWER = 5  # Words.
 NEAR_FUTURE = timedelta(days=90)
@@ -39,7 +39,7 @@ class Refused(Exception):
     """A claim failed a check. The message is the reason, for the write log."""
 
 
-def kind_named(word: str, speaker: Sentence) -> tuple[Kind, bool]:
+def stored_kind(word: str, speaker: Sentence) -> tuple[Kind, bool]:
     """Map the extractor's word for a claim's kind to the stored kind, and whether the memory is lasting."""
     kinds = _COMPANION_KINDS if speaker.turn.role == "assistant" else _USER_KINDS
     if (found := kinds.get(word.strip().lower())) is None:
@@ -57,15 +57,15 @@ def _alike(one: str, other: str) -> bool:
     return short == long or (len(short) >= 3 and long.startswith(short[:5]))
 
 
-def shared(terms: Iterable[str], text: str) -> set[str]:
+def shared_terms(terms: Iterable[str], text: str) -> set[str]:
     """Return those of the terms that the text has too."""
-    text_terms = set(topic(text))
+    text_terms = set(topic_terms(text))
     return {term for term in terms if any(_alike(term, other) for other in text_terms)}
 
 
-def most_like(text: str, among: Sequence[Sentence]) -> Sentence | None:
+def most_similar(text: str, among: Sequence[Sentence]) -> Sentence | None:
     """Return the first of the sentences that share most terms with the text."""
-    return max(among, key=lambda each: len(shared(topic(text), each.text)), default=None)
+    return max(among, key=lambda each: len(shared_terms(topic_terms(text), each.text)), default=None)
 
 
 def _due(quote: str, said_at: datetime | None, kind: Kind) -> datetime | None:
@@ -103,10 +103,12 @@ def _antecedent(excerpt: Excerpt, sentence: Sentence) -> Sentence | None:
         return excerpt.question
     before = [*excerpt.before, *takewhile(lambda each: each != sentence, excerpt.said)]
     from_user = [each for each in before if each.turn.role == "user"]
-    return from_user[-1] if from_user and sentence_words[0] in OTHERS else None
+    return from_user[-1] if from_user and sentence_words[0] in THIRD_PERSON else None
 
 
-def as_said(excerpt: Excerpt, sentence: Sentence, kind: Kind = "fact", lasting: bool | None = None) -> Draft:
+def verbatim_draft(
+    excerpt: Excerpt, sentence: Sentence, kind: Kind = "fact", lasting: bool | None = None
+) -> Draft:
     """Make a draft that quotes the sentence verbatim. By default it is lasting if about the user or their people."""
     antecedent = _antecedent(excerpt, sentence)
     context = [antecedent] if antecedent else []
@@ -119,7 +121,7 @@ def _supplying(wanted: set[str], among: Iterable[Sentence]) -> list[Sentence]:
     """Return each sentence that has some of these terms which no sentence before it had."""
     found, left = [], set(wanted)
     for sentence in among:
-        if given := shared(left, sentence.text):
+        if given := shared_terms(left, sentence.text):
             found.append(sentence)
             left -= given
     return found
@@ -134,7 +136,7 @@ class Checker:
 
     excerpt: Excerpt
     name: str  # The companion's.
-    nearness: Nearness
+    nearness: Similarity
     examples: Sequence[str] = ()  # The notes in the prompt.
     known: Sequence[Memory] = ()
     verdicts: Mapping[int, str] = field(default_factory=dict)  # The model's, on the known memories.
@@ -155,13 +157,15 @@ class Checker:
         message, text = self.excerpt.message, _joined(sentences)
         offers = [(each.text, [each.cited("context")]) for each in reversed(self.excerpt.earlier)]
         for memory in self.known:
-            if self.verdicts.get(memory.id) in CHANGES or shared(topic(memory.text), text):
-                cited = quotes(memory.evidence, "statement", "context")
+            if self.verdicts.get(memory.id) in ENDING_VERDICTS or shared_terms(
+                topic_terms(memory.text), text
+            ):
+                cited = quotes_with_role(memory.evidence, "statement", "context")
                 offers += [(each.quote, [Evidence(each.turn, each.quote, "context")]) for each in cited]
         text += f" {self.name} {message.speaker or ''}"
-        missing, found = names_and_numbers.unsaid(note, text, message.at), list[Evidence]()
+        missing, found = names_and_numbers.unsupported(note, text, message.at), list[Evidence]()
         for more, sources in offers if missing else []:
-            if (left := names_and_numbers.unsaid(note, f"{text} {more}", message.at)) < missing:
+            if (left := names_and_numbers.unsupported(note, f"{text} {more}", message.at)) < missing:
                 missing, text, found = left, f"{text} {more}", found + sources
         if missing:
             raise Refused(f"Nobody said: {', '.join(sorted(missing))}.")
@@ -170,22 +174,22 @@ class Checker:
     def _refuse_copies(self, terms: set[str], stated: set[str], supported: set[str], own: bool) -> None:
         """Refuse a note that takes more from something else in the prompt than from its speaker."""
         for example in self.examples:
-            copied = terms.intersection(topic(example)) - supported
-            if len(copied) > len(stated) or (copied and terms == set(topic(example))):
+            copied = terms.intersection(topic_terms(example)) - supported
+            if len(copied) > len(stated) or (copied and terms == set(topic_terms(example))):
                 raise Refused("The note is copied from an example in the prompt.")
-        if not own and len(shared(terms - supported, _joined(self.excerpt.replied))) > len(stated):
+        if not own and len(shared_terms(terms - supported, _joined(self.excerpt.replied))) > len(stated):
             raise Refused("The note comes from the companion's reply, not from the user.")
         for memory in self.known:
-            if self.verdicts.get(memory.id) == "still true" and shared(terms, memory.text) > stated:
+            if self.verdicts.get(memory.id) == "still true" and shared_terms(terms, memory.text) > stated:
                 raise Refused("The note only repeats a memory that was shown.")
 
     def _is_supported(self, note: str, terms: set[str], statement: list[Sentence]) -> bool:
         """Tell whether a note with no word of its statement answers a question, ends a memory or means the same."""
         question = self.excerpt.question
-        ended = " ".join(each.text for each in self.known if self.verdicts.get(each.id) in CHANGES)
+        ended = " ".join(each.text for each in self.known if self.verdicts.get(each.id) in ENDING_VERDICTS)
         return bool(
-            (question and statement[0].turn.role == "user" and shared(terms, question.text))
-            or shared(terms, ended)
+            (question and statement[0].turn.role == "user" and shared_terms(terms, question.text))
+            or shared_terms(terms, ended)
             or (self.nearness(note, _joined(statement)) or 0) >= SAME_TOPIC
         )
 
@@ -196,14 +200,14 @@ class Checker:
         note = names_and_numbers.without_added_currency(note, _joined([*self.excerpt.before, cited]))
         is_self_note = kind == "self" and names_and_numbers.is_english(note)
         needs_self = is_self_note or (own and words(note)[0] == "you")
-        if needs_self and (SELF | OWN).isdisjoint(words(note)):
+        if needs_self and (FIRST_PERSON | POSSESSIVES).isdisjoint(words(note)):
             raise Refused("The note is not about the companion.")
-        terms = set(topic(note))
+        terms = set(topic_terms(note))
         statement = self._statement(terms, cited)
-        stated = shared(terms, _joined(statement))
+        stated = shared_terms(terms, _joined(statement))
         context = self._context(terms - stated, own)
         further = self._sources_of_details(note, [*statement, *context])
-        self._refuse_copies(terms, stated, stated | shared(terms, _joined(context)), own)
+        self._refuse_copies(terms, stated, stated | shared_terms(terms, _joined(context)), own)
         if not (stated or self._is_supported(note, terms, statement)):
             raise Refused("The note is about something other than its quote.")
         evidence = [each.cited("context") for each in context] + further

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from clankad.memory.memories import Level, Memory
 from clankad.memory.mood import FEELINGS
 from clankad.mind.excerpt import Excerpt
-from clankad.model.structured import list_of, model_of, one_of
+from clankad.model.structured import list_of, make_model, one_of
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
 
@@ -17,7 +17,7 @@ OwnKind = Literal["self", "promise", "nickname", "running joke", "passing"]
 NotSincere = Literal["sarcastic", "role-play", "dream", "hypothetical", "quoting", "filler"]
 Verdict = Literal["still true", "no longer true", "said again", "was a mistake"]
 FICTION = ("role-play", "dream", "hypothetical")
-CHANGES = ("no longer true", "was a mistake")
+ENDING_VERDICTS = ("no longer true", "was a mistake")
 Request = Literal["none", "forget", "search", "remind"]
 MOST_FACTS, MOST_OWN, LONGEST_NOTE, KEY_TOKENS = 6, 2, 300, 40
 Note = Annotated[str, Field(max_length=LONGEST_NOTE)]
@@ -35,7 +35,7 @@ class Claim(BaseModel):
         return self.kind.strip().lower() not in ("passing", "question")
 
 
-class OfUser(BaseModel):
+class UserClaims(BaseModel):
     tone: str = "sincere"
     language: str = "English"  # A model that has just named the language goes on to write in it.
     # By number, whether each is real. Only asked when the tone is not sincere.
@@ -43,7 +43,7 @@ class OfUser(BaseModel):
     facts: list[Claim] = []
 
 
-class OfReply(BaseModel):
+class ReplyClaims(BaseModel):
     notes: list[Claim] = []
 
 
@@ -56,8 +56,8 @@ class Confirmation(BaseModel):
 
 
 class Answer(BaseModel):
-    user: OfUser
-    my_reply: OfReply = OfReply()
+    user: UserClaims
+    my_reply: ReplyClaims = ReplyClaims()
     old: dict[str, str] = {}
     request: str = "none"
     weight: str = "normal"
@@ -74,33 +74,33 @@ def key_of(memory: Memory) -> str:
     return as_choice(clip(memory.text, KEY_TOKENS))
 
 
-def verdicts_on(known: Sequence[Memory]) -> type[BaseModel]:
+def verdicts_schema(known: Sequence[Memory]) -> type[BaseModel]:
     """Build the schema that asks for a verdict on each of the memories."""
-    return model_of("old", {key_of(memory): Verdict for memory in known})
+    return make_model("old", {key_of(memory): Verdict for memory in known})
 
 
-def by_memory(old: dict[str, str], known: Sequence[Memory]) -> dict[int, str]:
+def verdicts_by_id(old: dict[str, str], known: Sequence[Memory]) -> dict[int, str]:
     return {each.id: old[key_of(each)].strip().lower() for each in known if key_of(each) in old}
 
 
 def _user_schema(title: str, tone: Any, count: int, least: int | None, **more: Any) -> type[BaseModel]:
-    claim = model_of(f"{title}_fact", {"note": Note, "from": one_of(range(1, count + 1)), "kind": UserKind})
+    claim = make_model(f"{title}_fact", {"note": Note, "from": one_of(range(1, count + 1)), "kind": UserKind})
     language, facts = Annotated[str, Field(max_length=20)], list_of(claim, MOST_FACTS, least)
-    return model_of(title, {"tone": tone, "language": language, **more, "facts": facts})
+    return make_model(title, {"tone": tone, "language": language, **more, "facts": facts})
 
 
-def answer_to(excerpt: Excerpt) -> type[BaseModel]:
+def answer_schema(excerpt: Excerpt) -> type[BaseModel]:
     """Build the schema of `Answer`, narrowed to the sentences and memories of this excerpt."""
     count = len(excerpt.said) or 1
     # Left free to write nothing, a small model often does. So sincere words get a note, which it may call passing.
     sincere = _user_schema("sincere", Literal["sincere"], count, 1)
     marks = {str(number): Literal["not real", "real"] for number in range(1, count + 1)}
-    other = _user_schema("other", NotSincere, count, None, sentences=model_of("sentences", marks))
+    other = _user_schema("other", NotSincere, count, None, sentences=make_model("sentences", marks))
     fields: dict[str, Any] = {"user": sincere | other}
     if excerpt.replied:
-        notes = list_of(model_of("own", {"note": Note, "kind": OwnKind}), MOST_OWN, 1)
-        with_notes = model_of("told", {"about_myself": Literal["yes"], "notes": notes})
-        fields["my_reply"] = model_of("nothing", {"about_myself": Literal["no"]}) | with_notes
+        notes = list_of(make_model("own", {"note": Note, "kind": OwnKind}), MOST_OWN, 1)
+        with_notes = make_model("told", {"about_myself": Literal["yes"], "notes": notes})
+        fields["my_reply"] = make_model("nothing", {"about_myself": Literal["no"]}) | with_notes
     if excerpt.known:
-        fields["old"] = verdicts_on(excerpt.known)
-    return model_of("claims", fields | {"request": Request, "weight": Level, "mood": one_of(FEELINGS)})
+        fields["old"] = verdicts_schema(excerpt.known)
+    return make_model("claims", fields | {"request": Request, "weight": Level, "mood": one_of(FEELINGS)})

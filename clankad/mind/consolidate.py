@@ -12,11 +12,11 @@ from clankad.memory.memories import BELIEF_KINDS, LEVELS, OWN_KINDS, Card, Memor
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import claims, reconcile
-from clankad.mind.claims import CHANGES
-from clankad.mind.excerpt import MOST_NEIGHBOURS, related
-from clankad.mind.model_questions import ask_of_each, instruction, label
+from clankad.mind.claims import ENDING_VERDICTS
+from clankad.mind.excerpt import MOST_NEIGHBOURS, related_memories
+from clankad.mind.model_questions import ask_per_memory, instruction, memory_key
 from clankad.mind.prompt_prefix import Prefix
-from clankad.model.structured import model_of, one_of
+from clankad.model.structured import make_model, one_of
 from clankad.recall.search import Search
 
 PER_CALL, TOKENS_EACH = 4, 220
@@ -31,7 +31,7 @@ class Filing(BaseModel):
     old: dict[str, str] = {}
 
 
-def left(db: Connection) -> int:
+def count_left(db: Connection) -> int:
     return memory_queries.count_unfiled(db)
 
 
@@ -45,7 +45,7 @@ def _batch(
     if new and job.attempts:
         new = [new[job.attempts % len(new)]]
     for memory in new:
-        near = related(search, {memory.text: 1}, {memory.id}, MOST_NEIGHBOURS) if compare else []
+        near = related_memories(search, {memory.text: 1}, {memory.id}, MOST_NEIGHBOURS) if compare else []
         # Each pair is judged once, and the companion's words never judge the user's.
         is_own = memory.subject == "companion"
         comparable = [each for each in near if (each.subject == "companion") == is_own]
@@ -56,7 +56,7 @@ def _batch(
 
 def _instruction(batch: list[tuple[Memory, list[Memory]]]) -> str:
     lines = [
-        f"{label(memory.id)}: {claims.key_of(memory)}"
+        f"{memory_key(memory.id)}: {claims.key_of(memory)}"
         + (f" Old: {' '.join(map(claims.key_of, near))}" if near else "")
         for memory, near in batch
     ]
@@ -66,7 +66,7 @@ def _instruction(batch: list[tuple[Memory, list[Memory]]]) -> str:
 
 def _schema(near: list[Memory]) -> type[BaseModel]:
     card = {"card": one_of([*USERS_CARDS, "none"])}
-    return model_of("filing", card | {"old": claims.verdicts_on(near)} if near else card)
+    return make_model("filing", card | {"old": claims.verdicts_schema(near)} if near else card)
 
 
 def _is_vital(memory: Memory) -> bool:
@@ -89,7 +89,7 @@ def _card_for(memory: Memory, proposed: str) -> Card | None:
 def _make_room(writer: Writer, card: Card) -> None:
     """Take the least important memory off a full card. The first things learnt outlast later ones."""
     lines = cards.lines_of(writer.db, card)
-    if len(lines) > cards.LINES[card]:
+    if len(lines) > cards.MAX_LINES[card]:
         first = lines[: len(lines) // 2] if card in ("self", "people") else []
 
         def weight(memory: Memory) -> tuple[bool, bool, int, int]:
@@ -100,14 +100,14 @@ def _make_room(writer: Writer, card: Card) -> None:
 
 
 def _file(writer: Writer, memory_id: int, filing: Filing, near: list[Memory]) -> None:
-    for other_id, verdict in claims.by_memory(filing.old, near).items():
+    for other_id, verdict in claims.verdicts_by_id(filing.old, near).items():
         memory, other = memories.current(writer.db, memory_id), memories.current(writer.db, other_id)
         if not (memory and other) or other.id == memory.id:
             continue
         if verdict == "said again" and reconcile.may_repeat(other, memory):
-            memory_id = reconcile.unite(writer, memory, other)
-        elif verdict in CHANGES and memory.subject != "companion":
-            reconcile.settle(writer, memory, other, "no longer true")
+            memory_id = reconcile.merge(writer, memory, other)
+        elif verdict in ENDING_VERDICTS and memory.subject != "companion":
+            reconcile.resolve_conflict(writer, memory, other, "no longer true")
     if memory := memories.current(writer.db, memory_id):
         card = memory.card or _card_for(memory, filing.card)
         writer.file(memory, card)
@@ -120,14 +120,16 @@ async def consolidate(companion: Companion, job: Job, prefix: Prefix) -> None:
     size = max(1, min(PER_CALL, prefix.room_alone // TOKENS_EACH - 1, prefix.answer_tokens // TOKENS_EACH))
     batch = await companion.search(lambda db, search: _batch(db, search, job, size, bool(prefix.guide)))
     schemas = {memory.id: _schema(near) for memory, near in batch}
-    filings = await ask_of_each(companion, job, prefix, _instruction(batch), Filing, schemas) if batch else {}
+    filings = (
+        await ask_per_memory(companion, job, prefix, _instruction(batch), Filing, schemas) if batch else {}
+    )
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("consolidation", companion.shared.clock()))
-        if job_queue.is_as_it_was(db, job):
+        if job_queue.is_unchanged(db, job):
             for memory, near in batch:
                 _file(writer, memory.id, filings[memory.id], near)
             done = (job.progress or {}).get("done", 0) + len(batch)
-            job_queue.advance(db, job, {"done": done} if left(db) else None)
+            job_queue.advance(db, job, {"done": done} if count_left(db) else None)
 
     await companion.vault.write(commit)

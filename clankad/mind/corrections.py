@@ -42,13 +42,13 @@ class Story(Memory):
 
 def story(db: Connection, memory_id: int) -> Story:
     memory = memories.require(db, memory_id)
-    turns = transcript.around(db, [source.turn for source in memory.evidence])
+    turns = transcript.with_neighbours(db, [source.turn for source in memory.evidence])
     return Story(
         **vars(memory),
         turns=turns,
         history=log_queries.of_memory(db, memory_id),
-        earlier=memory_list.earlier(db, memory),
-        later=memory_list.later(db, memory),
+        earlier=memory_list.predecessors(db, memory),
+        later=memory_list.successors(db, memory),
     )
 
 
@@ -81,10 +81,10 @@ def _dates_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:
 
 def _reworded(writer: Writer, memory: Memory, text: str) -> Snapshot:
     """Store the owner's words as a turn, and make them the memory's statement in place of the wrong ones."""
-    now, before = writer.by.at, snapshots.of(writer.db, memory.id)
+    now, before = writer.by.at, snapshots.take(writer.db, memory.id)
     note = transcript.add_owners_note(writer.db, text, now, repair=True)
     subject = memory.subject if memory.subject == "companion" else subject_of(text)
-    cited = before["evidence"] if memory.kind == "episode" else remaining_quotes.corrected(before)
+    cited = before["evidence"] if memory.kind == "episode" else remaining_quotes.marked_corrected(before)
     earlier = [each for each in cited if each["role"] != "context"]  # The owner's words need none.
     return before | {
         "text": one_line(text),
@@ -100,7 +100,7 @@ def _reworded(writer: Writer, memory: Memory, text: str) -> Snapshot:
 
 def _retire_with_it(writer: Writer, others: list[Memory]) -> None:
     """Retire the others as part of the write just made, so that one undo reverses them all."""
-    steps = Writer(writer.db, replace(writer.by, part_of=write_log.newest(writer.db)))
+    steps = Writer(writer.db, replace(writer.by, part_of=write_log.newest_id(writer.db)))
     for other in others:
         steps.retire(other)
 
@@ -109,8 +109,10 @@ async def edit(companion: Companion, memory_id: int, text: str | None, level: Le
     clean = clean_text(text or "", companion.soul.config.doctor_token)
 
     def change(writer: Writer, memory: Memory) -> None:
-        wanted = _reworded(writer, memory, clean.text) if text else snapshots.of(writer.db, memory_id)
-        others = remaining_quotes.retelling(writer.db, snapshots.of(writer.db, memory_id), wanted["text"])
+        wanted = _reworded(writer, memory, clean.text) if text else snapshots.take(writer.db, memory_id)
+        others = remaining_quotes.notes_repeating(
+            writer.db, snapshots.take(writer.db, memory_id), wanted["text"]
+        )
         writer.put("edit", wanted | {"level": level or memory.level})
         _retire_with_it(writer, others)
         clean.notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
@@ -124,7 +126,7 @@ async def pin_memory(companion: Companion, memory_id: int) -> Memory:
             raise Conflict(
                 f"Memory {memory_id} is {memory.status}, so it can't be pinned. Add it anew instead."
             )
-        writer.put("pin", snapshots.of(writer.db, memory_id) | {"level": "seared"})
+        writer.put("pin", snapshots.take(writer.db, memory_id) | {"level": "seared"})
 
     return await _correct(companion, memory_id, change)
 
@@ -132,7 +134,7 @@ async def pin_memory(companion: Companion, memory_id: int) -> Memory:
 async def retire(companion: Companion, memory_id: int) -> Memory:
     def change(writer: Writer, memory: Memory) -> None:
         if memory.status != "retired":
-            others = remaining_quotes.retelling(writer.db, snapshots.of(writer.db, memory_id))
+            others = remaining_quotes.notes_repeating(writer.db, snapshots.take(writer.db, memory_id))
             writer.retire(memory)
             _retire_with_it(writer, others)
 

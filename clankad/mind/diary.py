@@ -15,9 +15,9 @@ from clankad.memory.writer import Draft, Writer
 from clankad.mind import names_and_numbers
 from clankad.mind.model_questions import ask, instruction
 from clankad.mind.prompt_prefix import Prefix
-from clankad.model.structured import model_of
-from clankad.recall.outdated import Outdated, corrected
-from clankad.text.dates import dates_in, spoken
+from clankad.model.structured import make_model
+from clankad.recall.outdated import OutdatedWords, apply_corrections
+from clankad.text.dates import dates_in, in_words
 from clankad.text.tokens import batches, estimate, pieces
 from clankad.text.words import is_looping, one_line, sentences, words
 
@@ -25,10 +25,10 @@ INSTRUCTION_TOKENS = 150
 LINE_TOKENS = 150
 MOST_SENTENCES = 8
 TRIES = 6  # A model that invents every time is given up on, and the page left blank.
-_SCHEMA = model_of("episode", {"diary": Annotated[str, Field(max_length=450)]})
+_SCHEMA = make_model("episode", {"diary": Annotated[str, Field(max_length=450)]})
 
 
-class Night(BaseModel):
+class DiaryAnswer(BaseModel):
     diary: str
 
 
@@ -49,7 +49,7 @@ def _checked(diary: str, source_text: str, attempts: int) -> tuple[list[str], li
         raise ModelError("The model's diary entry repeated itself.")
     if not any(len(word) > 1 for word in words(diary)):
         raise ModelError("The model's diary entry was empty.")
-    invented = [sentence for sentence in written if names_and_numbers.unsaid(sentence, source_text)]
+    invented = [sentence for sentence in written if names_and_numbers.unsupported(sentence, source_text)]
     kept = [sentence for sentence in dict.fromkeys(written) if sentence not in invented]
     if not kept and attempts < TRIES:
         raise ModelError("The model's diary entry was all names or numbers that nobody said.")
@@ -59,7 +59,7 @@ def _checked(diary: str, source_text: str, attempts: int) -> tuple[list[str], li
 def draft(db: Connection, turns: list[Turn], text: str, felt: float | None) -> Draft:
     """Draft the episode. It may use any turn, so it cites the start of each, and the corrections it knew of."""
     sources = [Evidence(turn.id, pieces(sentences(turn.text)[0], 30)[0]) for turn in turns if turn.text]
-    sources += Outdated(db, turns).taken_back_in({turn.id for turn in turns})
+    sources += OutdatedWords(db, turns).taken_back_in({turn.id for turn in turns})
     last = turns[-1]
     return Draft("episode", text, "companion", False, last.at, last.conversation_id, sources, feeling=felt)
 
@@ -94,17 +94,17 @@ async def next_page(
 ) -> Page:
     """Write up as much of the conversation as fits one call. `alone` means that the prefix doesn't hold it."""
     progress = so_far or {"lines": 0, "entries": []}
-    turns = await companion.vault.read(corrected, turns)
+    turns = await companion.vault.read(apply_corrections, turns)
     left = _lines(turns)[progress["lines"] :]
     in_parts = alone or bool(so_far) or not prefix.whole
     room = prefix.room_alone - INSTRUCTION_TOKENS
     part = batches(left, room, lambda line: estimate(line) + 1)[0] if in_parts and left else left
     transcript = "Here is one part of it:\n" + "\n".join(part) + "\n" if in_parts else ""
     question = instruction("sleep", transcript=transcript)
-    answer = await ask(companion, job, prefix, question, Night, _SCHEMA, alone=in_parts)
+    answer = await ask(companion, job, prefix, question, DiaryAnswer, _SCHEMA, alone=in_parts)
     sources = [prefix.messages[0]["content"].replace(prefix.guide, ""), "today tonight"]
     for turn in turns:
-        sources += [turn.text, *dates_in(turn.text, turn.at).values(), spoken(turn.at) if turn.at else ""]
+        sources += [turn.text, *dates_in(turn.text, turn.at).values(), in_words(turn.at) if turn.at else ""]
     kept, invented = _checked(companion.safe(answer.diary), "\n".join(sources), job.attempts)
     entries = [*progress["entries"], " ".join(kept)]
     done = progress["lines"] + len(part)

@@ -14,18 +14,18 @@ from clankad.memory.job_queue import Job
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Writer
 from clankad.mind import names_and_numbers
-from clankad.mind.model_questions import ask_of_each, instruction, label
+from clankad.mind.model_questions import ask_per_memory, instruction, memory_key
 from clankad.mind.prompt_prefix import Prefix
-from clankad.mind.subject import OWN, RELATIONS, SELF, in_first_person, subject_of
+from clankad.mind.subject import FIRST_PERSON, POSSESSIVES, RELATIONS, in_first_person, subject_of
 from clankad.text.dates import RELATIVE
 from clankad.text.tokens import estimate
-from clankad.text.words import STOP_WORDS, is_looping, one_line, sentences, terms, topic, words
+from clankad.text.words import STOP_WORDS, is_looping, one_line, sentences, terms, topic_terms, words
 
 PER_CALL, PER_NIGHT = 2, 6
 LONGEST = 150  # Tokens.
 # The share of its details that one night can take at full drift, and that all nights together can.
-A_NIGHT = {"faint": 0.5, "normal": 0.35, "vivid": 0.15, "seared": 0.0}
-AT_MOST = 0.5
+MAX_LOSS_PER_NIGHT = {"faint": 0.5, "normal": 0.35, "vivid": 0.15, "seared": 0.0}
+MAX_TOTAL_LOSS = 0.5
 _VAGUE_WORDS = "somewhere someone sometime somehow thing kind sort place vaguely remember recall mentioned"
 _VAGUE = frozenset(terms(_VAGUE_WORDS))
 _PREPOSITIONS = "in|at|on|near|during|with"
@@ -45,7 +45,7 @@ _OF_THE_USER = frozenset("user you your they their".split())
 
 
 def _details(text: str) -> list[str]:
-    return [term for term in topic(text) if term not in _VAGUE]
+    return [term for term in topic_terms(text) if term not in _VAGUE]
 
 
 def _qualifiers(text: str) -> list[str]:
@@ -77,7 +77,7 @@ def _may_drift(memory: Memory) -> bool:
         return False
     if memory.kind == "episode":
         return True
-    is_first_person = any(SELF.intersection(words(source.quote)) for source in memory.evidence)
+    is_first_person = any(FIRST_PERSON.intersection(words(source.quote)) for source in memory.evidence)
     return memory.form == "note" and memory.subject not in ("user", "companion") and not is_first_person
 
 
@@ -87,7 +87,9 @@ def plan(db: Connection, conversation_id: int, drift: float) -> list[tuple[int, 
     for memory in filter(_may_drift, memory_queries.recalled_in(db, conversation_id)):
         nights = memory_queries.count_conversations_recalling(db, memory.id)
         whole, left = len(_details(memory.first_text or memory.text)), _details(memory.text)
-        may_lose = int(whole * min(AT_MOST, nights * drift * A_NIGHT[memory.level])) - (whole - len(left))
+        may_lose = int(whole * min(MAX_TOTAL_LOSS, nights * drift * MAX_LOSS_PER_NIGHT[memory.level])) - (
+            whole - len(left)
+        )
         if may_lose > 0 and set(left) - _fixed(memory):
             planned.append((memory.id, may_lose))
     return planned[:PER_NIGHT]
@@ -98,11 +100,13 @@ async def propose(companion: Companion, job: Job, prefix: Prefix, planned: dict[
     if not found:
         return {}
     lines = "\n".join(
-        f"{label(each.id)} (leave out at most {planned[each.id]} details): {one_line(each.text)}"
+        f"{memory_key(each.id)} (leave out at most {planned[each.id]} details): {one_line(each.text)}"
         for each in found.values()
     )
     schemas = {each.id: Annotated[str, Field(max_length=len(each.text) + 30)] for each in found.values()}
-    retellings = await ask_of_each(companion, job, prefix, instruction("drift", memories=lines), str, schemas)
+    retellings = await ask_per_memory(
+        companion, job, prefix, instruction("drift", memories=lines), str, schemas
+    )
     if any(not words(text) or is_looping(text) for text in retellings.values()):
         raise ModelError("The model's retelling of a memory was empty, or repeated itself.")
     return {memory_id: companion.safe(one_line(text)) for memory_id, text in retellings.items()}
@@ -122,7 +126,9 @@ def _fault(memory: Memory, retelling: str, may_lose: int) -> str | None:
         return "It loses too much."
     if _qualifiers(old) != _qualifiers(new):
         return "It changes what is denied or doubted."
-    has_other_subject = subject_of(new) != subject_of(old) or (SELF | OWN).intersection(words(new))
+    has_other_subject = subject_of(new) != subject_of(old) or (FIRST_PERSON | POSSESSIVES).intersection(
+        words(new)
+    )
     if memory.kind != "episode" and has_other_subject:
         return "It changes who it is about."
     if set(_QUOTED.findall(new)) - set(_QUOTED.findall(old)):

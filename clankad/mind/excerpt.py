@@ -5,20 +5,20 @@ from functools import lru_cache
 
 from sqlalchemy import Connection
 
-from clankad.intake.markers import UNHEARD
+from clankad.intake.markers import OMITTED
 from clankad.memory import memories, prompt_cues, transcript
 from clankad.memory.memories import Evidence, Memory, QuoteRole
 from clankad.memory.transcript import Turn
 from clankad.mind.subject import in_first_person
 from clankad.recall import outdated, shown_log
-from clankad.recall.search import Search, best_first, current_among
+from clankad.recall.search import Search, best_first, current_memories
 from clankad.text.tokens import batches, estimate, pieces
 from clankad.text.words import is_question, is_small_talk, sentences, words
 
 LONGEST_SENTENCE, REPLY_TOKENS, BEFORE_TOKENS = 120, 250, 100
 MOST_SENTENCES = 12  # Of the user's, in one call.
 LOOKS_BACK = 12  # Turns, in which a name may have been said.
-MOST_KNOWN, MOST_NEIGHBOURS, RELATED = 4, 3, 0.2
+MOST_KNOWN, MOST_NEIGHBOURS, MIN_RELEVANCE = 4, 3, 0.2
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def sentences_of(turn: Turn) -> list[Sentence]:
     """Split a turn into sentences. Each is a substring of the stored text, so that a quote of it is exact."""
     found = (
         piece.strip()
-        for stretch in turn.text.split(UNHEARD)
+        for stretch in turn.text.split(OMITTED)
         for sentence in sentences(stretch)
         for piece in pieces(sentence, LONGEST_SENTENCE)
     )
@@ -82,7 +82,9 @@ def sentences_of(turn: Turn) -> list[Sentence]:
 
 def of_message(db: Connection, message: Turn) -> Excerpt:
     """Make an excerpt of a whole message and the turns before it, without what the user has taken back."""
-    *past, message = outdated.corrected(db, [*transcript.beside(db, message, LOOKS_BACK, 0)[0], message])
+    *past, message = outdated.apply_corrections(
+        db, [*transcript.neighbours(db, message, LOOKS_BACK, 0)[0], message]
+    )
     earlier = [each for turn in past for each in sentences_of(replace(turn, text=turn.text[-2000:]))]
     return Excerpt(message, sentences_of(message), earlier=earlier)
 
@@ -96,17 +98,21 @@ def of_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Exce
         return Excerpt(whole.message, part, earlier=earlier, rest=done + len(part))
     # What another assistant said is not this companion's to keep.
     reply = transcript.reply_to(db, message) if message.is_own else None
-    replied = sentences_of(outdated.corrected(db, [reply])[0]) if reply else []
+    replied = sentences_of(outdated.apply_corrections(db, [reply])[0]) if reply else []
     return Excerpt(whole.message, part, _fitting(replied, REPLY_TOKENS), earlier)
 
 
-def related(search: Search, queries: dict[str, float], excluded: set[int], most: int) -> list[Memory]:
+def related_memories(
+    search: Search, queries: dict[str, float], excluded: set[int], most: int
+) -> list[Memory]:
     """Return the current memories nearest to some texts, ignoring "the user", which every note mentions."""
     hits = search.memories({in_first_person(text): weight for text, weight in queries.items()}, 4 * most)
-    return [each for each in current_among(best_first(hits), RELATED) if each.id not in excluded][:most]
+    return [each for each in current_memories(best_first(hits), MIN_RELEVANCE) if each.id not in excluded][
+        :most
+    ]
 
 
-def in_mind(db: Connection, search: Search, excerpt: Excerpt, most: int = MOST_KNOWN) -> list[Memory]:
+def known_memories(db: Connection, search: Search, excerpt: Excerpt, most: int = MOST_KNOWN) -> list[Memory]:
     """Return the memories that a message may affect: those just kept, raised or recalled, and similar ones."""
     message = excerpt.message
     last = [each.turn for each in excerpt.before if each.turn != message]
@@ -117,8 +123,8 @@ def in_mind(db: Connection, search: Search, excerpt: Excerpt, most: int = MOST_K
     found = [
         *(each for turn in {turn.id for turn in last} for each in memories.citing(db, turn)),
         *memories.by_id(db, raised).values(),
-        *related(search, queries, set(), most),
-        *(hit.item for each in message_ids for hit in shown_log.shown_for(db, each).recalled),
+        *related_memories(search, queries, set(), most),
+        *(hit.item for each in message_ids for hit in shown_log.for_message(db, each).recalled),
     ]
     unique = {
         each.id: each

@@ -13,11 +13,11 @@ from clankad.memory.job_queue import Job
 from clankad.memory.memories import OPEN_KINDS, Memory
 from clankad.memory.transcript import Turn
 from clankad.mind import claims, extractor, forget_patterns, quote_fallback
-from clankad.mind.excerpt import MOST_NEIGHBOURS, Excerpt, in_mind, of_exchange, related
+from clankad.mind.excerpt import MOST_NEIGHBOURS, Excerpt, known_memories, of_exchange, related_memories
 from clankad.mind.extractor import Extracted
 from clankad.mind.model_questions import ask, instruction
 from clankad.mind.prompt_prefix import Prefix
-from clankad.model.structured import model_of
+from clankad.model.structured import make_model
 from clankad.recall.search import Search
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
@@ -46,7 +46,7 @@ class Reader:
         def look(db: Connection, search: Search) -> Excerpt:
             excerpt = of_exchange(db, message, room, done)
             if self.prefix.guide and excerpt.said:
-                return replace(excerpt, known=in_mind(db, search, excerpt))
+                return replace(excerpt, known=known_memories(db, search, excerpt))
             return excerpt
 
         return await self.companion.search(look)
@@ -55,8 +55,8 @@ class Reader:
         if not (offered := quote_fallback.candidates(excerpt)):
             return Extracted()
         text, schema = quote_fallback.question_on(offered)
-        answer = await ask(self.companion, self.job, self.prefix, text, quote_fallback.Picked, schema)
-        return quote_fallback.checked(answer, excerpt)
+        answer = await ask(self.companion, self.job, self.prefix, text, quote_fallback.PickedQuotes, schema)
+        return quote_fallback.check_answer(answer, excerpt)
 
     async def _neighbours(self, notes: list[str], excerpt: Excerpt) -> list[Memory]:
         """Find memories like the notes. A message seldom resembles the fact that it ends, but a note on it does."""
@@ -65,13 +65,15 @@ class Reader:
             message_id = excerpt.message.id
             own = [each for each in memories.citing(db, message_id) if each.said_in == {message_id}]
             queries = dict.fromkeys(notes, 1.0)
-            return related(search, queries, {each.id for each in (*excerpt.known, *own)}, MOST_NEIGHBOURS)
+            return related_memories(
+                search, queries, {each.id for each in (*excerpt.known, *own)}, MOST_NEIGHBOURS
+            )
 
         return await self.companion.search(look) if notes else []
 
     async def _confirmed(self, proposed: dict[str, str], known: list[Memory], new: str) -> dict[str, str]:
         """Ask again about each "no longer true". Among other work, a small model takes an addition for a change."""
-        verdicts, schema = dict(proposed), model_of("confirm", {"stopped_being_true": Literal["yes", "no"]})
+        verdicts, schema = dict(proposed), make_model("confirm", {"stopped_being_true": Literal["yes", "no"]})
         for old in dict.fromkeys(claims.key_of(each) for each in known if each.kind not in OPEN_KINDS):
             if verdicts.get(old, "").strip().lower() == "no longer true":
                 text = instruction("confirm", old=old, new=new)
@@ -87,13 +89,15 @@ class Reader:
         if not excerpt.is_worth_a_call:
             return Extracted()
         companion, question = self.companion, self.prefix.with_guide(extractor.question_on(excerpt))
-        schema = claims.answer_to(excerpt)
+        schema = claims.answer_schema(excerpt)
         answer = await ask(companion, self.job, self.prefix, question, claims.Answer, schema)
         facts = answer.user.facts[: claims.MOST_FACTS]
         notes = [clip(each.note, claims.LONGEST_NOTE) for each in facts if each.is_worth_keeping]
         near = await self._neighbours(notes, excerpt)
         known, name = [*excerpt.known, *near], companion.soul.config.name
-        check = partial(extractor.checked, answer, excerpt, known, name, companion.nearness, companion.safe)
+        check = partial(
+            extractor.check_answer, answer, excerpt, known, name, companion.nearness, companion.safe
+        )
         extracted = await asyncio.to_thread(check)
         if extracted.tone in claims.FICTION:
             return extracted
@@ -107,10 +111,10 @@ class Reader:
         if not (compare and near):
             return extracted
         text = instruction("compare", new=new, old=" ".join(map(claims.key_of, near)))
-        schema = model_of("compare", {"old": claims.verdicts_on(near)})
+        schema = make_model("compare", {"old": claims.verdicts_schema(near)})
         judged = await ask(companion, self.job, self.prefix, text, claims.Verdicts, schema)
         confirmed = await self._confirmed(judged.old, near, new)
-        return replace(extracted, verdicts=extracted.verdicts | claims.by_memory(confirmed, near))
+        return replace(extracted, verdicts=extracted.verdicts | claims.verdicts_by_id(confirmed, near))
 
     async def forget_request(self, excerpt: Excerpt, extracted: Extracted) -> ForgetRequest | None:
         """Return what the message asks to forget, if anything. The model is asked about each memory it may mean."""
@@ -118,12 +122,14 @@ class Reader:
         if self.prefix.guide:
             is_requested = extracted.request == "forget"
         else:
-            is_requested = forget_patterns.meant_by(text, []) is not None
+            is_requested = forget_patterns.memories_meant(text, []) is not None
         if not is_requested:
             return None
-        known = await self.companion.search(lambda db, search: in_mind(db, search, excerpt, MOST_TO_FORGET))
+        known = await self.companion.search(
+            lambda db, search: known_memories(db, search, excerpt, MOST_TO_FORGET)
+        )
         if not self.prefix.guide:
-            return ForgetRequest(forget_patterns.meant_by(text, known) or [])
+            return ForgetRequest(forget_patterns.memories_meant(text, known) or [])
         last = next((each.turn for each in reversed(excerpt.before) if each.turn.role == "user"), None)
         last_key = None
         if last and last != excerpt.message and not any(last.id in each.said_in for each in known):
@@ -133,7 +139,9 @@ class Reader:
             return ForgetRequest()
         clipped = clip(one_line(text), MOST_SAID_TOKENS // 2)
         question = instruction("forget", message=clipped, old=" ".join(old))
-        schema = model_of("forget", {"old": model_of("old", dict.fromkeys(old, Literal["keep", "forget"]))})
+        schema = make_model(
+            "forget", {"old": make_model("old", dict.fromkeys(old, Literal["keep", "forget"]))}
+        )
         answer = await ask(self.companion, self.job, self.prefix, question, claims.Verdicts, schema)
         chosen = {key for key, verdict in answer.old.items() if verdict.strip().lower() == "forget"}
         return ForgetRequest([each for each in known if claims.key_of(each) in chosen], last_key in chosen)

@@ -9,7 +9,7 @@ from itertools import groupby
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Draft
 from clankad.mind import claims, levels_and_moods
-from clankad.mind.checks import Checker, Nearness, Refused, as_said, kind_named, most_like
+from clankad.mind.checks import Checker, Refused, Similarity, most_similar, stored_kind, verbatim_draft
 from clankad.mind.claims import Answer, Claim
 from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.model_questions import instruction
@@ -80,23 +80,23 @@ def question_on(excerpt: Excerpt) -> str:
 
 def _cited(claim: Claim, excerpt: Excerpt, own: bool) -> Sentence:
     """Return the sentence that a claim cites: the user's by number, or the reply's that is most like the note."""
-    if own and (sentence := most_like(claim.note, excerpt.replied)):
+    if own and (sentence := most_similar(claim.note, excerpt.replied)):
         return sentence
     if own or not 1 <= claim.sentence <= len(excerpt.said):
         raise Refused("The quote is not something that the right speaker said in this exchange.")
     return excerpt.said[claim.sentence - 1]
 
 
-def checked(
+def check_answer(
     answer: Answer,
     excerpt: Excerpt,
     known: list[Memory],
     name: str,
-    nearness: Nearness,
+    nearness: Similarity,
     safe: Callable[[str], str],
 ) -> Extracted:
     """Turn claims into drafts or refusals. Notes may take names from `known`. This may wait for the embedder."""
-    tone, verdicts = answer.user.tone.strip().lower(), claims.by_memory(answer.old, excerpt.known)
+    tone, verdicts = answer.user.tone.strip().lower(), claims.verdicts_by_id(answer.old, excerpt.known)
     if tone in claims.FICTION:  # A story may have a real fact beside it, but it ends none.
         verdicts = dict.fromkeys(verdicts, "still true")
     checker = Checker(excerpt, name, nearness, _example_notes(), known, verdicts)
@@ -115,10 +115,10 @@ def checked(
         note = clip(safe(claim.note), claims.LONGEST_NOTE)
         try:
             cited = _cited(claim, excerpt, own)
-            kind, lasting = kind_named(claim.kind, cited)
+            kind, lasting = stored_kind(claim.kind, cited)
             if foreign and is_english(note) and not is_english(cited.text):
                 # A translation can't be checked against its words, so the words themselves are kept.
-                draft = as_said(excerpt, cited, kind, lasting)
+                draft = verbatim_draft(excerpt, cited, kind, lasting)
             else:
                 draft = checker.check(note, cited, kind, lasting)
             if unreal.intersection(draft.evidence):

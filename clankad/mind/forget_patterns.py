@@ -3,7 +3,7 @@
 import re
 
 from clankad.memory.memories import Memory
-from clankad.text.words import sentences, telling, topic
+from clankad.text.words import content_terms, sentences, topic_terms
 
 _ASKS = re.compile(
     r"(?:^\W*(?:(?:can|could) you )?|[,;:] ?|\b(?:please|pls) )"
@@ -15,17 +15,17 @@ _ASKS = re.compile(
 _MEANT = re.compile(
     r"\b(?:forget that|please|you|memory|said|told|outdated|wrong|not true|any ?more)\b", re.I
 )
-_FILLER = telling("said told mentioned everything memory pls")
+_FILLER = content_terms("said told mentioned everything memory pls")
 
 
 def asks_to_forget(sentence: str) -> re.Match[str] | None:
     return _ASKS.search(sentence[:2000])
 
 
-def meant_by(text: str, known: list[Memory]) -> list[Memory] | None:
+def memories_meant(text: str, known: list[Memory]) -> list[Memory] | None:
     """Return the memories that the text asks to forget, or None if it doesn't ask. `known` has the latest first."""
     asks = next(filter(None, map(asks_to_forget, sentences(text[:2000]))), None)
-    if asks and (named := telling(asks["what"]) - _FILLER):
+    if asks and (named := content_terms(asks["what"]) - _FILLER):
         # Every word must fit: "allergic to cats" is not "allergic to peanuts".
-        return [each for each in known if named.issubset(topic(each.text))]
+        return [each for each in known if named.issubset(topic_terms(each.text))]
     return known[:1] if asks and _MEANT.search(text[:2000]) else None

@@ -12,7 +12,7 @@ from clankad.memory.memories import Kind, Memory
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import quote_fallback, reconcile
-from clankad.mind.checks import Checker, Refused, as_said
+from clankad.mind.checks import Checker, Refused, verbatim_draft
 from clankad.mind.excerpt import Excerpt, of_message
 
 
@@ -33,10 +33,12 @@ def _newest(db: Connection, chat: str | None) -> Excerpt | None:
 
 
 def _drafts(companion: Companion, excerpt: Excerpt | None, quote: Quote) -> list[Draft]:
-    if not (excerpt and (sentences := quote_fallback.holding(companion.safe(quote.words), excerpt.said))):
+    if not (
+        excerpt and (sentences := quote_fallback.sentences_quoted(companion.safe(quote.words), excerpt.said))
+    ):
         raise Refused("The quote is not something that the user said in the newest message.")
     if not quote.note.strip():
-        return [as_said(excerpt, each, quote.kind, quote.lasting) for each in sentences]
+        return [verbatim_draft(excerpt, each, quote.kind, quote.lasting) for each in sentences]
     checker = Checker(excerpt, companion.soul.config.name, companion.nearness)
     return [checker.check(companion.safe(quote.note), sentences[0], quote.kind, quote.lasting)]
 

@@ -21,7 +21,7 @@ def _calls_on(db: Connection, turn: Turn) -> int:
 
 
 def messages_left(db: Connection, batch: int) -> int:
-    return db.execute(select(func.count()).where(learning_progress.left_in(db, batch))).scalar_one()
+    return db.execute(select(func.count()).where(learning_progress.unlearnt_in(db, batch))).scalar_one()
 
 
 def calls_for(db: Connection, messages: ColumnElement[bool]) -> int:
@@ -32,12 +32,12 @@ def calls_for(db: Connection, messages: ColumnElement[bool]) -> int:
 
 
 def calls_left(db: Connection, batch: int) -> int:
-    return calls_for(db, learning_progress.left_in(db, batch))
+    return calls_for(db, learning_progress.unlearnt_in(db, batch))
 
 
 def _next(db: Connection, batch: int) -> tuple[list[Turn], bool]:
     """Return the messages to move past, and whether the last of them needs the model."""
-    reflections = job_queue.where(db, learning_progress.reflections_on(batch))
+    reflections = job_queue.where(db, learning_progress.is_reflection_job(batch))
     failing = [job for job in reflections if job.error is not None]
     if len(failing) >= MOST_FAILING:
         raise ModelError(f"Learning waits for {len(failing)} messages that failed. {failing[-1].error}")
@@ -54,7 +54,7 @@ async def learn(companion: Companion, job: Job, _: Prefix) -> None:
         vault_state.require_unfrozen(db)
         done = progress.get("done", 0) + len(passed)
         if job_queue.advance(db, job, progress | {"done": done} if passed else None) and passed:
-            learning_progress.move(db, progress["batch"], passed[-1])
+            learning_progress.move_past(db, progress["batch"], passed[-1])
             if needs_model:  # Without a conversation, so that it is asked of the persona alone.
                 job_queue.insert_job(db, "reflect", turn_id=passed[-1].id)
 

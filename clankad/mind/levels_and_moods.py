@@ -10,19 +10,19 @@ from clankad.memory.mood import FEELINGS
 from clankad.memory.writer import Draft, Writer
 from clankad.text.tokens import pieces
 
-WORDS = ", ".join(FEELINGS)
+FEELING_LIST = ", ".join(FEELINGS)
 STRONG = 0.8
 SEARED_APART = timedelta(days=7)
 WHY_TOKENS = 40
 
 
-def named(word: str) -> str:
+def feeling_named(word: str) -> str:
     """Return the feeling that the word names. Any other word is "neutral", which changes nothing."""
     return word.strip().lower() if word.strip().lower() in FEELINGS else "neutral"
 
 
 def valence_of(word: str) -> float | None:
-    return FEELINGS[named(word)][0] or None
+    return FEELINGS[feeling_named(word)][0] or None
 
 
 def level_named(word: str) -> Level:
@@ -43,13 +43,13 @@ def allowed_level(db: Connection, draft: Draft) -> Level:
     return "vivid" if memory_queries.any_seared_since(db, draft.said - SEARED_APART) else "seared"
 
 
-def move(writer: Writer, word: str, why: str) -> None:
+def move_mood(writer: Writer, word: str, why: str) -> None:
     """Move the mood towards a feeling. `why` is a quote, so it can't be made up and a correction reaches it."""
-    if (feeling := named(word)) != "neutral":
+    if (feeling := feeling_named(word)) != "neutral":
         writer.set_mood(mood.current(writer.db).towards(feeling, pieces(why, WHY_TOKENS)[0].strip()))
 
 
-def settle(writer: Writer) -> mood.Mood:
+def settle_mood(writer: Writer) -> mood.Mood:
     now = mood.current(writer.db)
     if now.settled() != now:
         writer.set_mood(now.settled())

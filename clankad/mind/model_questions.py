@@ -8,7 +8,7 @@ from pydantic import BaseModel, create_model
 from clankad.companion.companion import Companion
 from clankad.memory.job_queue import Job
 from clankad.mind.prompt_prefix import Prefix
-from clankad.model.structured import Shape, model_of
+from clankad.model.structured import Shape, make_model
 from clankad.text.templates import fill
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ def instruction(name: str, /, **values: object) -> str:
     return fill("clankad.mind", f"prompts/{name}.md", **values)
 
 
-def label(memory_id: int) -> str:
+def memory_key(memory_id: int) -> str:
     return f"m{memory_id}"
 
 
@@ -38,12 +38,12 @@ async def ask(
     return await model.fill(shape, schema, messages, prefix.answer_tokens, job.attempts)
 
 
-async def ask_of_each(
+async def ask_per_memory(
     companion: Companion, job: Job, prefix: Prefix, text: str, shape: type[T], schemas: Mapping[int, Any]
 ) -> dict[int, T]:
     """Ask for one answer per memory, by key, since in a list a small model skips some and repeats others."""
-    fields: dict[str, Any] = {label(each): (shape, ...) for each in schemas}
+    fields: dict[str, Any] = {memory_key(each): (shape, ...) for each in schemas}
     answers: type[BaseModel] = create_model("Answers", **fields)
-    schema = model_of(job.kind, {label(each): kind for each, kind in schemas.items()})
+    schema = make_model(job.kind, {memory_key(each): kind for each, kind in schemas.items()})
     answer = await ask(companion, job, prefix, text, answers, schema, alone=True)
-    return {each: getattr(answer, label(each)) for each in schemas}
+    return {each: getattr(answer, memory_key(each)) for each in schemas}

@@ -5,7 +5,7 @@ from datetime import datetime
 import regex
 
 from clankad.text.dates import MONTHS, NUMBERS, RELATIVE, WEEKDAYS, dates_in
-from clankad.text.words import SMALL_TALK, STOP_WORDS, WORD, sentences, topic, words
+from clankad.text.words import SMALL_TALK, STOP_WORDS, WORD, sentences, topic_terms, words
 
 _TEENS = "thirteen fourteen fifteen sixteen seventeen eighteen nineteen".split()
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
@@ -57,7 +57,7 @@ def names(text: str) -> set[str]:
             ordinary = (
                 not english or len(word) < 3 or word in _NOT_A_NAME or regex.search(r"...(ly|ing|ed)$", word)
             )
-            if written[0].isupper() and topic(word) and not (index == 0 and ordinary):
+            if written[0].isupper() and topic_terms(word) and not (index == 0 and ordinary):
                 found.add(word)
     return found
 
@@ -69,7 +69,7 @@ def _is_said(name: str, source_words: set[str]) -> bool:
     return not source_words.isdisjoint({name, f"{name}s", f"{name}e", f"{name}n", name.removesuffix("s")})
 
 
-def unsaid(text: str, source: str, at: datetime | None = None) -> set[str]:
+def unsupported(text: str, source: str, at: datetime | None = None) -> set[str]:
     """Return the text's names, numbers and dates that are not in the source, and don't follow from its date."""
     days = " ".join(dates_in(source, at).values())
     source_words = set(words(f"{source} {days}"))

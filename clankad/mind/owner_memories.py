@@ -35,7 +35,7 @@ async def remember(
         lasting = is_personal and not (dates or due_in(clean.text, now))
 
     def write(db: Connection) -> Memory:
-        vault_state.first_persona(db, soul.persona, now)
+        vault_state.ensure_persona(db, soul.persona, now)
         turn = transcript.add_owners_note(db, clean.text, now)
         draft = Draft(
             kind=kind,
@@ -65,7 +65,7 @@ async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> 
     now, text = companion.shared.clock(), companion.safe(outcome or "").strip()
 
     def write(db: Connection) -> Memory:
-        thread = memories.one(db, thread_id)
+        thread = memories.get(db, thread_id)
         if thread is None or not thread.is_open:
             raise NotFound(f"There is no open thread {thread_id}. `clanka threads` lists them.")
         turn_id = transcript.add_owners_note(db, text, now).id if text else None

@@ -15,7 +15,7 @@ from clankad.memory import chats, job_queue, vault_state
 from clankad.memory.write_log import Stamp
 from clankad.mind import reread
 from clankad.soul.parse import Soul, same_persona
-from clankad.soul.write import archived
+from clankad.soul.write import archived_text
 from clankad.text.words import counted, one_line, sentences
 from clankad.watched_files import read_text
 
@@ -58,9 +58,9 @@ async def show(companion: Companion) -> Persona:
     return Persona(current, True, list(diff))
 
 
-async def carry_on(companion: Companion) -> bool:
+async def keep_memories(companion: Companion) -> bool:
     stamp = Stamp("owner", companion.shared.clock())
-    return await companion.vault.write(vault_state.continue_as, _readable(companion).persona, stamp)
+    return await companion.vault.write(vault_state.adopt_persona, _readable(companion).persona, stamp)
 
 
 async def update(companion: Companion) -> Updating:
@@ -68,8 +68,8 @@ async def update(companion: Companion) -> Updating:
 
     def write(db: Connection) -> Updating:
         vault_state.require_unfrozen(db)
-        changed = vault_state.continue_as(db, persona, Stamp("owner", companion.shared.clock()))
-        if left := reread.left(db):
+        changed = vault_state.adopt_persona(db, persona, Stamp("owner", companion.shared.clock()))
+        if left := reread.count_left(db):
             job_queue.add(db, "reread")
         return Updating(changed, left)
 
@@ -92,12 +92,12 @@ async def fork(registry: Registry, companion: Companion) -> Forked:
         vault_state.require_unfrozen(db)
         vault_state.set_archived(db, True, Stamp("owner", now))
         for conversation in chats.open_conversations(db):
-            chats.note(db, conversation.id, ended_at=now)
+            chats.update_conversation(db, conversation.id, ended_at=now)
         return job_queue.drop(db)
 
     dropped = await companion.vault.write(archive)
     old_name = f"{soul.config.name[:50]} (until {now:%Y-%m-%d %H:%M})"
-    await asyncio.to_thread(write_private, path, archived(text, old_name, settled.text))
+    await asyncio.to_thread(write_private, path, archived_text(text, old_name, settled.text))
     if dropped:
         jobs = counted(dropped, "job")
         notice = f"The old companion had {jobs} left, now dropped. Its transcript is whole."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from clankad.model.request import Message, alternating
+from clankad.model.request import Message, merge_same_role
 from clankad.text.templates import fill
 
 
@@ -28,4 +28,4 @@ class Prefix:
 
     def asking(self, text: str, *, alone: bool = False) -> list[Message]:
         """Return the messages with the question appended. With `alone`, only the system message precedes it."""
-        return alternating([*self.messages[: 1 if alone else None], Message(role="user", content=text)])
+        return merge_same_role([*self.messages[: 1 if alone else None], Message(role="user", content=text)])

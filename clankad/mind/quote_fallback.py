@@ -6,17 +6,17 @@ from pydantic import BaseModel
 
 from clankad.memory.mood import FEELINGS
 from clankad.mind import levels_and_moods
-from clankad.mind.checks import as_said
+from clankad.mind.checks import verbatim_draft
 from clankad.mind.claims import MOST_FACTS, as_choice
 from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.extractor import Extracted
 from clankad.mind.forget_patterns import asks_to_forget
 from clankad.mind.model_questions import instruction
-from clankad.model.structured import list_of, model_of, one_of
-from clankad.text.words import is_question, is_small_talk, spelt
+from clankad.model.structured import list_of, make_model, one_of
+from clankad.text.words import is_question, is_small_talk, spaced_words
 
 
-class Picked(BaseModel):
+class PickedQuotes(BaseModel):
     quotes: list[str]
     mood: str = "neutral"
 
@@ -33,24 +33,26 @@ def candidates(excerpt: Excerpt) -> list[Sentence]:
 def question_on(offered: list[Sentence]) -> tuple[str, type[BaseModel]]:
     choices = [as_choice(each.text) for each in offered]
     picks = list_of(one_of(choices), min(MOST_FACTS, len(choices)))
-    text = instruction("quotes", sentences="\n".join(choices), feelings=levels_and_moods.WORDS)
-    return text, model_of("quotes", {"quotes": picks, "mood": one_of(FEELINGS)})
+    text = instruction("quotes", sentences="\n".join(choices), feelings=levels_and_moods.FEELING_LIST)
+    return text, make_model("quotes", {"quotes": picks, "mood": one_of(FEELINGS)})
 
 
-def holding(quote: str, among: list[Sentence]) -> list[Sentence]:
+def sentences_quoted(quote: str, among: list[Sentence]) -> list[Sentence]:
     """Return the sentence that has the quote word for word, or else those that a longer quote spans."""
-    wanted = spelt(quote)
-    within = sorted((each for each in among if wanted in spelt(each.text)), key=lambda each: len(each.text))
-    spanned = [each for each in among if spelt(each.text) in wanted in spelt(each.turn.text)]
+    wanted = spaced_words(quote)
+    within = sorted(
+        (each for each in among if wanted in spaced_words(each.text)), key=lambda each: len(each.text)
+    )
+    spanned = [each for each in among if spaced_words(each.text) in wanted in spaced_words(each.turn.text)]
     return (within[:1] or spanned) if wanted.strip() else []
 
 
-def checked(answer: Picked, excerpt: Excerpt) -> Extracted:
+def check_answer(answer: PickedQuotes, excerpt: Excerpt) -> Extracted:
     extracted, offered = Extracted(mood=answer.mood), candidates(excerpt)
     for quote in dict.fromkeys(answer.quotes[: 2 * MOST_FACTS]):
-        if not (sentences := holding(quote, offered)):
+        if not (sentences := sentences_quoted(quote, offered)):
             reason = "The quote is not something that the user said in this exchange."
             extracted.refused.append(({"kind": "quote"}, reason))
         felt = levels_and_moods.valence_of(answer.mood)
-        extracted.drafts.extend(replace(as_said(excerpt, each), feeling=felt) for each in sentences)
+        extracted.drafts.extend(replace(verbatim_draft(excerpt, each), feeling=felt) for each in sentences)
     return extracted

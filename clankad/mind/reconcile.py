@@ -7,15 +7,15 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection
 
 from clankad.memory import keywords, memories
-from clankad.memory.memories import OPEN_KINDS, Evidence, Memory, Status, quotes
-from clankad.memory.memory_queries import last_said
+from clankad.memory.memories import OPEN_KINDS, Evidence, Memory, Status, quotes_with_role
+from clankad.memory.memory_queries import newest_source
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import names_and_numbers
 from clankad.mind.subject import in_first_person
-from clankad.text.words import topic, words
+from clankad.text.words import topic_terms, words
 
 NEIGHBOURS = 20
-SLIP_WITHIN = timedelta(days=1)
+FRESH_MISTAKE_WITHIN = timedelta(days=1)
 
 
 def _wording(text: str) -> list[str]:
@@ -27,7 +27,7 @@ def may_repeat(old: Memory, new: Draft | Memory) -> bool:
     """Tell whether `new` can be a repeat. With another name, number or day it can't, whatever a model says."""
     if (old.subject == "companion") != (new.subject == "companion"):
         return False
-    if names_and_numbers.unsaid(new.text, old.text, new.said):
+    if names_and_numbers.unsupported(new.text, old.text, new.said):
         return False
     other_day = any(old.dates.get(phrase, when) != when for phrase, when in new.dates.items())
     return not other_day and not (old.due_at and new.due_at and old.due_at != new.due_at)
@@ -43,7 +43,7 @@ def _says_the_same(old: Memory, new: Draft) -> bool:
 
 
 def _duplicate_of(db: Connection, draft: Draft) -> Memory | None:
-    near = memories.by_id(db, keywords.MEMORIES.best(db, topic(draft.text), NEIGHBOURS)).values()
+    near = memories.by_id(db, keywords.MEMORIES.best(db, topic_terms(draft.text), NEIGHBOURS)).values()
     kept = (each for each in near if each.kind != "episode" and each.status != "undone")
     return next((each for each in kept if _says_the_same(each, draft)), None)
 
@@ -64,7 +64,7 @@ def keep(
 
 def status_after(old: Memory, verdict: str, new: Draft | Memory | None, at: datetime | None) -> Status:
     """Return a memory's new status. A postponed thread is superseded; a seared one is withdrawn only if fresh."""
-    fresh = bool(at and old.said and at - old.said < SLIP_WITHIN)
+    fresh = bool(at and old.said and at - old.said < FRESH_MISTAKE_WITHIN)
     if verdict == "was a mistake" and (old.level != "seared" or fresh):
         return "withdrawn"
     return "resolved" if old.is_open and not (new and new.kind in OPEN_KINDS) else "superseded"
@@ -87,16 +87,16 @@ def end(
             writer.restore(earlier)
 
 
-def settle(writer: Writer, one: Memory, other: Memory, verdict: str) -> None:
+def resolve_conflict(writer: Writer, one: Memory, other: Memory, verdict: str) -> None:
     """End one of two memories that conflict. The one said last stays, however late the other was learnt."""
-    old, new = sorted((one, other), key=lambda each: last_said(writer.db, each.evidence))
+    old, new = sorted((one, other), key=lambda each: newest_source(writer.db, each.evidence))
     began_before = bool(new.said and old.said and new.said < old.said)
-    at = datetime.fromtimestamp(last_said(writer.db, new.evidence)[0], UTC) if began_before else new.said
+    at = datetime.fromtimestamp(newest_source(writer.db, new.evidence)[0], UTC) if began_before else new.said
     verdict = verdict if old is other else "no longer true"
-    end(writer, old, verdict, new, quotes(new.evidence, "statement"), at)
+    end(writer, old, verdict, new, quotes_with_role(new.evidence, "statement"), at)
 
 
-def unite(writer: Writer, one: Memory, other: Memory) -> int:
+def merge(writer: Writer, one: Memory, other: Memory) -> int:
     """Merge two memories of one thing into the earlier, or into a protected one. Return the id that remains."""
 
     def rank(each: Memory) -> tuple[bool, bool, float, int]:

@@ -7,24 +7,26 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.memory import job_queue, memories, prompt_cues, transcript
 from clankad.memory.job_queue import Job
-from clankad.memory.memories import quotes
+from clankad.memory.memories import quotes_with_role
 from clankad.memory.prompt_cues import Cue
 from clankad.memory.write_log import Actor, Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import levels_and_moods, store_claims
-from clankad.mind.checks import most_like
+from clankad.mind.checks import most_similar
 from clankad.mind.excerpt import Excerpt
 from clankad.mind.extraction import ForgetRequest, Reader
 from clankad.mind.extractor import Extracted
 from clankad.mind.prompt_prefix import Prefix
 from clankad.text.due_dates import is_reminder
 
-UNCLEAR = "It is not clear which memory you mean, so none is retired. `clanka memories retire` names one."
+FORGET_UNCLEAR = (
+    "It is not clear which memory you mean, so none is retired. `clanka memories retire` names one."
+)
 
 
 def _forget(writer: Writer, excerpt: Excerpt, extracted: Extracted, request: ForgetRequest) -> Extracted:
     """Retire what is to be forgotten, so it isn't kept as history. Return the rest, less notes on the request."""
-    asking = most_like(" ".join(each.text for each in request.memories), excerpt.said)
+    asking = most_similar(" ".join(each.text for each in request.memories), excerpt.said)
     assert asking
     for memory in memories.by_id(writer.db, (each.id for each in request.memories)).values():
         if memory.status == "current":
@@ -32,7 +34,7 @@ def _forget(writer: Writer, excerpt: Excerpt, extracted: Extracted, request: For
     if request.last_exchange:
         writer.mute({each.turn.id for each in excerpt.before})
     elif not request.memories:
-        writer.refuse({"kind": "forget"}, UNCLEAR)
+        writer.refuse({"kind": "forget"}, FORGET_UNCLEAR)
     drafts = [each for each in extracted.drafts if asking.cited("statement") not in each.evidence]
     return replace(extracted, drafts=drafts, mood="neutral")
 
@@ -52,15 +54,15 @@ def _react(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
         prompt_cues.add(writer.db, excerpt.message.id, Cue("search"))
     if excerpt.said:
         if extracted.of_user:
-            cause = quotes(extracted.of_user[0].evidence, "statement")[0].quote
+            cause = quotes_with_role(extracted.of_user[0].evidence, "statement")[0].quote
         else:
             cause = max((each.text for each in excerpt.said), key=len)
-        levels_and_moods.move(writer, extracted.mood, cause)
+        levels_and_moods.move_mood(writer, extracted.mood, cause)
 
 
 async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     """Run one step of the job, on as much of the exchange as fits one call."""
-    message = await companion.vault.read(transcript.one, job.turn_id)
+    message = await companion.vault.read(transcript.get, job.turn_id)
     if message is None or message.dreamt:
         await companion.vault.write(job_queue.advance, job, None)
         return

@@ -18,21 +18,21 @@ from clankad.mind.extraction import Reader
 from clankad.mind.prompt_prefix import Prefix
 
 
-def left(db: Connection, job: Job | None = None) -> int:
+def count_left(db: Connection, job: Job | None = None) -> int:
     return memory_queries.count_to_reread(db, (job.progress or {}).get("ids") if job else None)
 
 
 def _next(db: Connection, job: Job) -> Memory | None:
     """Pick the next memory. After a failure another goes first, so that no one memory holds up the rest."""
-    progress, skip = job.progress or {}, job.attempts % (left(db, job) or 1)
+    progress, skip = job.progress or {}, job.attempts % (count_left(db, job) or 1)
     return memory_queries.next_to_reread(db, progress.get("ids"), progress.get("episode"), skip)
 
 
 def _excerpt_behind(db: Connection, memory: Memory) -> Excerpt | None:
     """Make an excerpt of the sentences that the memory came from, in their conversation."""
-    statement = memories.quotes(memory.evidence, "statement")
-    turn = transcript.one(db, statement[0].turn)
-    message = transcript.one(db, turn.parent_id) if turn and turn.role == "assistant" else turn
+    statement = memories.quotes_with_role(memory.evidence, "statement")
+    turn = transcript.get(db, statement[0].turn)
+    message = transcript.get(db, turn.parent_id) if turn and turn.role == "assistant" else turn
     if not (turn and message):
         return None
     whole = of_message(db, message)
@@ -53,9 +53,9 @@ async def _read_again(reader: Reader, memory: Memory) -> Draft | None:
     if not (excerpt and reader.prefix.guide):
         return None
     drafts = (await reader.read(excerpt, compare=False)).drafts
-    turn_id = memories.quotes(memory.evidence, "statement")[0].turn
+    turn_id = memories.quotes_with_role(memory.evidence, "statement")[0].turn
     siblings = await reader.companion.vault.read(memories.citing, turn_id)
-    for index, sibling in store_claims.paired(siblings, drafts).items():
+    for index, sibling in store_claims.pair_with_existing(siblings, drafts).items():
         if sibling.id == memory.id:
             return replace(drafts[index], level=min(drafts[index].level, LEVELS[-2], key=LEVELS.index))
     return None
@@ -75,9 +75,9 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
         draft = await _read_again(Reader(companion, job, prefix), memory)
 
     def commit(db: Connection) -> None:
-        is_repair = job.kind in job_queue.REPAIRS
+        is_repair = job.kind in job_queue.REPAIR_KINDS
         writer = Writer(db, Stamp("rereading", companion.shared.clock(), repair=is_repair))
-        if vault_state.persona(db) != persona or not job_queue.is_as_it_was(db, job):
+        if vault_state.persona(db) != persona or not job_queue.is_unchanged(db, job):
             return
         if memory and page:
             page.log_refusals(writer)
@@ -91,7 +91,7 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
         later: dict[str, Any] = {"done": progress.get("done", 0) + 1}
         if "ids" in progress:
             later["ids"] = [each for each in progress["ids"] if not memory or each != memory.id]
-        job_queue.advance(db, job, later if left(db, replace(job, progress=later)) else None)
+        job_queue.advance(db, job, later if count_left(db, replace(job, progress=later)) else None)
 
     await companion.vault.write(commit)
     await companion.vectors.drop_stale([memory.id] if memory else [])

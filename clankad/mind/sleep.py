@@ -22,7 +22,7 @@ def _advance(db: Connection, job: Job, progress: dict[str, Any]) -> None:
     assert job.conversation_id
     job_queue.advance(db, job, progress if progress["to_drift"] else None)
     if not progress["to_drift"]:
-        kept = memory_queries.kept_from(db, job.conversation_id)
+        kept = memory_queries.from_conversation(db, job.conversation_id)
         parts = [f"kept {counted(len(kept), 'memory', 'memories')}"]
         if progress["rose"]:
             parts.append(f"{counted(progress['rose'], 'open thread')} grew more pressing")
@@ -30,7 +30,7 @@ def _advance(db: Connection, job: Job, progress: dict[str, Any]) -> None:
             parts.append(f"{counted(progress['drifted'], 'memory', 'memories')} drifted")
         parts.append(f"feels {progress['mood'] or 'even'}")
         summary = f"Slept on {counted(progress['messages'], 'message')}: {'; '.join(parts)}."
-        chats.note(db, job.conversation_id, summary=summary)
+        chats.update_conversation(db, job.conversation_id, summary=summary)
 
 
 def _raise_stale(writer: Writer, now: datetime, days: float) -> int:
@@ -43,8 +43,8 @@ def _settle(db: Connection, companion: Companion, job: Job) -> None:
     """Settle the mood and the threads. This needs no model, so it comes first, in case the model is down."""
     shared = companion.shared
     writer = Writer(db, Stamp("sleep", shared.clock()))
-    if job_queue.is_as_it_was(db, job):
-        felt, settled = mood.current(db).valence or None, levels_and_moods.settle(writer)
+    if job_queue.is_unchanged(db, job):
+        felt, settled = mood.current(db).valence or None, levels_and_moods.settle_mood(writer)
         rose = _raise_stale(writer, shared.clock(), shared.config.current.sleep.stale_days)
         job_queue.advance(db, job, {"felt": felt, "mood": settled.in_words, "rose": rose, "page": None})
 
@@ -58,7 +58,7 @@ async def _write_episode(
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("sleep", companion.shared.clock(), turns[-1].id if turns else None))
-        if not job_queue.is_as_it_was(db, job):
+        if not job_queue.is_unchanged(db, job):
             return
         if page:
             page.log_refusals(writer)
@@ -80,7 +80,7 @@ async def _drift(companion: Companion, job: Job, prefix: Prefix, progress: dict[
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("sleep", companion.shared.clock()))
-        if job_queue.is_as_it_was(db, job):
+        if job_queue.is_unchanged(db, job):
             drifted = progress["drifted"] + drift.apply(writer, retellings, now_drifting)
             _advance(db, job, progress | {"to_drift": later, "drifted": drifted})
 

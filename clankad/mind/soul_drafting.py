@@ -11,7 +11,7 @@ from clankad.intake.gate import clean_text
 from clankad.mind.model_questions import instruction
 from clankad.model.request import Message
 from clankad.soul.lint import lint
-from clankad.soul.parse import Finding, split
+from clankad.soul.parse import Finding, split_front_matter
 from clankad.soul.write import guide
 from clankad.text.words import is_looping, words
 from clankad.watched_files import read_text
@@ -36,7 +36,7 @@ class Drafted(Created):
 
 def _persona(answer: str) -> str:
     """Strip from the answer a code fence, the model's own front matter, and any remark before the first heading."""
-    body = split(match[1] if (match := _FENCED.search(answer)) else answer)[1].strip()
+    body = split_front_matter(match[1] if (match := _FENCED.search(answer)) else answer)[1].strip()
     return re.sub(r"\A[^\n#]*:\s*\n(?=#)", "", body)
 
 

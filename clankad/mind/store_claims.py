@@ -4,32 +4,32 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from clankad.memory import memories
-from clankad.memory.memories import OPEN_KINDS, OWN_KINDS, TELLING_ROLES, Memory, quotes
-from clankad.memory.memory_queries import last_said
+from clankad.memory.memories import OPEN_KINDS, OWN_KINDS, STATING_ROLES, Memory, quotes_with_role
+from clankad.memory.memory_queries import newest_source
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import levels_and_moods, reconcile
-from clankad.mind.checks import most_like, shared
-from clankad.mind.claims import CHANGES
+from clankad.mind.checks import most_similar, shared_terms
+from clankad.mind.claims import ENDING_VERDICTS
 from clankad.mind.excerpt import Excerpt
 from clankad.mind.extractor import Extracted
-from clankad.text.words import topic
+from clankad.text.words import topic_terms
 
 LONG_OVER = timedelta(days=30)
-HELD = ("current", "superseded", "resolved")  # True now or once, unlike what was taken back.
+ONCE_TRUE = ("current", "superseded", "resolved")  # True now or once, unlike what was taken back.
 
 
 def same_sentence(memory: Memory, draft: Draft) -> bool:
     return any(
         old.turn == new.turn and (old.quote in new.quote or new.quote in old.quote)
-        for old in quotes(memory.evidence, *TELLING_ROLES)
-        for new in quotes(draft.evidence, "statement")
+        for old in quotes_with_role(memory.evidence, *STATING_ROLES)
+        for new in quotes_with_role(draft.evidence, "statement")
     )
 
 
-def paired(existing: list[Memory], drafts: list[Draft]) -> dict[int, Memory]:
+def pair_with_existing(existing: list[Memory], drafts: list[Draft]) -> dict[int, Memory]:
     """Map each draft's index to the memory already made of the same words. Each goes to the draft most like it."""
     pairs = [
-        (-len(shared(topic(draft.text), memory.text)), index, memory.id, memory)
+        (-len(shared_terms(topic_terms(draft.text), memory.text)), index, memory.id, memory)
         for memory in existing
         for index, draft in enumerate(drafts)
         if memory.kind != "episode" and same_sentence(memory, draft)
@@ -51,8 +51,10 @@ def _in_hindsight(draft: Draft, now: datetime) -> Draft:
 
 def _cause(old: Memory, verdict: str, drafts: list[Draft]) -> Draft | None:
     """Return the draft behind a verdict: the one most like the memory, or the only one if the memory has ended."""
-    closest = max(drafts, key=lambda each: len(shared(topic(each.text), old.text)), default=None)
-    if closest and (shared(topic(closest.text), old.text) or (verdict, len(drafts)) == ("no longer true", 1)):
+    closest = max(drafts, key=lambda each: len(shared_terms(topic_terms(each.text), old.text)), default=None)
+    if closest and (
+        shared_terms(topic_terms(closest.text), old.text) or (verdict, len(drafts)) == ("no longer true", 1)
+    ):
         return closest
     return None
 
@@ -66,9 +68,9 @@ def _keep_draft(writer: Writer, draft: Draft, affected: list[tuple[Memory, str]]
     superseded = [
         old
         for old, verdict in affected
-        if verdict in CHANGES
+        if verdict in ENDING_VERDICTS
         and reconcile.status_after(old, verdict, draft, draft.said) == "superseded"
-        and last_said(writer.db, old.evidence) < last_said(writer.db, draft.evidence)
+        and newest_source(writer.db, old.evidence) < newest_source(writer.db, draft.evidence)
         and (live or not writer.forbids(old, "supersede"))
     ]
     repeats = next((old for old, verdict in affected if verdict == "said again"), None)
@@ -82,13 +84,13 @@ def _end_without_a_note(
 ) -> None:
     """End a memory on words like "really well!" or "just kidding". An answer that was all invented ends nothing."""
     sentences = [*excerpt.said, *(excerpt.replied if old.subject == "companion" and old.is_open else [])]
-    sentence = most_like(old.text, sentences)
+    sentence = most_similar(old.text, sentences)
     if sentence is None or (extracted.refused and not extracted.of_user):
         return
     if old.kind in OWN_KINDS and verdict != "was a mistake":
         return  # It can't change its own story by telling another.
     evidence = [sentence.cited("statement")]
-    if last_said(writer.db, old.evidence) < last_said(writer.db, evidence):
+    if newest_source(writer.db, old.evidence) < newest_source(writer.db, evidence):
         reconcile.end(writer, old, verdict, None, evidence, sentence.turn.at)
 
 
@@ -97,7 +99,9 @@ def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int
     for proposed, reason in extracted.refused:
         writer.refuse(proposed, reason)
     turns = {each.turn.id for each in (*excerpt.said, *excerpt.replied)}
-    already = paired([each for turn in turns for each in memories.citing(writer.db, turn)], extracted.drafts)
+    already = pair_with_existing(
+        [each for turn in turns for each in memories.citing(writer.db, turn)], extracted.drafts
+    )
     verdicts = extracted.verdicts
     judged = memories.by_id(writer.db, [key for key, verdict in verdicts.items() if verdict != "still true"])
     # Only the user's words can change what is known.
@@ -108,9 +112,14 @@ def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int
         kept = already.get(index) or _keep_draft(writer, draft, affected)
         for key in affected_ids:
             old, verdict = memories.current(writer.db, key), verdicts[key]
-            if old and kept.status in HELD and verdict in CHANGES and key not in (kept.id, kept.supersedes):
-                reconcile.settle(writer, memories.require(writer.db, kept.id), old, verdict)
+            if (
+                old
+                and kept.status in ONCE_TRUE
+                and verdict in ENDING_VERDICTS
+                and key not in (kept.id, kept.supersedes)
+            ):
+                reconcile.resolve_conflict(writer, memories.require(writer.db, kept.id), old, verdict)
     for key, cause in causes.items():
-        if cause is None and (old := memories.current(writer.db, key)) and verdicts[key] in CHANGES:
+        if cause is None and (old := memories.current(writer.db, key)) and verdicts[key] in ENDING_VERDICTS:
             _end_without_a_note(writer, excerpt, extracted, old, verdicts[key])
     return {memory.id: extracted.drafts[index] for index, memory in already.items()}

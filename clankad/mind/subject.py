@@ -5,9 +5,9 @@ from itertools import takewhile
 
 from clankad.text.words import STOP_WORDS, words
 
-SELF = frozenset("i me we us myself".split())
-OWN = frozenset("my our mine".split())
-OTHERS = frozenset("he she they him her them his their".split())
+FIRST_PERSON = frozenset("i me we us myself".split())
+POSSESSIVES = frozenset("my our mine".split())
+THIRD_PERSON = frozenset("he she they him her them his their".split())
 RELATIONS = frozenset(
     """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter doctor dog
     ex father fiance fiancee flatmate friend friends girlfriend grandad grandfather grandma grandmother
@@ -25,11 +25,11 @@ def subject_of(sentence: str) -> str:
     """Return "user", a relation such as "sister", or "other"."""
     tokens = words(in_first_person(sentence))
     for index, word in enumerate(tokens):
-        if word in OWN:
+        if word in POSSESSIVES:
             owned = takewhile(lambda following: following not in STOP_WORDS, tokens[index + 1 : index + 4])
             return next((noun for noun in owned if noun in RELATIONS), "user")
-        if word in SELF:
+        if word in FIRST_PERSON:
             return "user"
-        if word in OTHERS:
+        if word in THIRD_PERSON:
             break
     return "other"

@@ -36,7 +36,7 @@ def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> list[int]:
     reworded = []
     for memory_id, draft in store_claims.keep_all(writer, excerpt, extracted).items():
         memory = memories.require(writer.db, memory_id)
-        statement_turns = {each.turn for each in memories.quotes(memory.evidence, "statement")}
+        statement_turns = {each.turn for each in memories.quotes_with_role(memory.evidence, "statement")}
         first_said = draft.evidence[0].turn in statement_turns
         if first_said and memory.text != draft.text and not writer.forbids(memory, "reread"):
             writer.reread(memory, replace(draft, level=memory.level, feeling=memory.feeling))

@@ -17,10 +17,10 @@ from clankad.mind import levels_and_moods
 from clankad.mind.claims import as_choice
 from clankad.mind.model_questions import ask, instruction
 from clankad.mind.prompt_prefix import Prefix
-from clankad.model.structured import list_of, model_of, one_of
+from clankad.model.structured import list_of, make_model, one_of
 from clankad.recall import shown_log
 from clankad.text.tokens import clip, pieces
-from clankad.text.words import counted, is_small_talk, sentences, spelt
+from clankad.text.words import counted, is_small_talk, sentences, spaced_words
 
 FRAGMENTS, MOMENTS, ECHOES = 3, 10, 4
 MOMENT_TOKENS = 40
@@ -49,7 +49,7 @@ def _moments(turns: list[Turn]) -> list[Evidence]:
 def _echoes(db: Connection, turns: list[Turn]) -> list[Memory]:
     """Return the memories behind the echoes. A turn of which nothing was kept may be a joke, so is never seared."""
     messages = [turn for turn in turns if turn.role == "user"]
-    echoed = [hit.item for turn in messages for hit in shown_log.shown_for(db, turn.id).recalled]
+    echoed = [hit.item for turn in messages for hit in shown_log.for_message(db, turn.id).recalled]
     found: dict[int, Memory] = {}
     for item in echoed:
         for memory in [item] if isinstance(item, Memory) else memories.citing(db, item.id):
@@ -75,16 +75,16 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
             "wake",
             moments="\n".join(offered),
             echoes=f"These were real:\n{listed}" if echoes else "",
-            feelings=levels_and_moods.WORDS,
+            feelings=levels_and_moods.FEELING_LIST,
             seared=_ASK_SEARED if echoes else "",
         )
         picks = list_of(one_of(offered or [""]), min(FRAGMENTS, len(moments)))
         fields = {"fragments": picks, "mood": one_of(FEELINGS)}
         if echoes:
             fields["seared"] = one_of(range(len(echoes) + 1))
-        answer = await ask(companion, job, prefix, text, Waking, model_of("waking", fields), alone=True)
-    chosen = [spelt(fragment) for fragment in answer.fragments if spelt(fragment).strip()]
-    matching = [each for each in moments if any(fragment in spelt(each.quote) for fragment in chosen)]
+        answer = await ask(companion, job, prefix, text, Waking, make_model("waking", fields), alone=True)
+    chosen = [spaced_words(fragment) for fragment in answer.fragments if spaced_words(fragment).strip()]
+    matching = [each for each in moments if any(fragment in spaced_words(each.quote) for fragment in chosen)]
     fragments = matching[:FRAGMENTS]
 
     def commit(db: Connection) -> None:
@@ -93,10 +93,10 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
             return
         for fragment in fragments:
             writer.keep_fragment(fragment)
-        levels_and_moods.move(writer, answer.mood, WHY)
+        levels_and_moods.move_mood(writer, answer.mood, WHY)
         seared = any(_sear(writer, echo) for number, echo in enumerate(echoes, 1) if number == answer.seared)
         kept = counted(len(fragments), "fragment") + (" and one seared memory" if seared else "")
-        summary = f"Woke feeling {levels_and_moods.named(answer.mood)}, with {kept}."
-        chats.note(db, conversation_id, summary=summary)
+        summary = f"Woke feeling {levels_and_moods.feeling_named(answer.mood)}, with {kept}."
+        chats.update_conversation(db, conversation_id, summary=summary)
 
     await companion.vault.write(commit)

@@ -9,18 +9,18 @@ from pydantic import Field
 from clanka_common.home import Home
 from clankad.settings import EmbedderSettings, ModelSettings
 from clankad.vault import keys
-from clankad.vault.json_records import Record
+from clankad.vault.json_records import JsonRecord
 
 _INDEX = "models.json"
 
 
 @dataclass(frozen=True)
 class _SavedKey:
-    store: keys.Store
+    store: keys.KeyStore
     mark: str
 
 
-class _Index(Record):
+class _Index(JsonRecord):
     by_url: dict[str, _SavedKey] = Field(default_factory=dict)
 
 
@@ -28,11 +28,11 @@ def _key_name(base_url: str) -> str:
     return "model-" + hashlib.sha256(base_url.encode()).hexdigest()[:12]
 
 
-def save(home: Home, base_url: str, key: str, wanted: keys.Store) -> keys.Store:
+def save(home: Home, base_url: str, key: str, wanted: keys.KeyStore) -> keys.KeyStore:
     path = home.keys / _INDEX
     index = _Index.read(path)
     store = keys.save(home, _key_name(base_url), key, wanted)
-    index.by_url[base_url] = _SavedKey(store, keys.mark_of(home))
+    index.by_url[base_url] = _SavedKey(store, keys.home_suffix(home))
     index.write(path)
     return store
 

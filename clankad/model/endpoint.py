@@ -14,8 +14,8 @@ from clanka_common.tls import verify_for
 from clankad.errors import ModelError, ModelUnavailable, RequestRefused, WindowExceeded
 from clankad.model import response_limits, response_parsing
 from clankad.model.request import Chunk, Request
-from clankad.model.request_body import Dialect, Refused
-from clankad.model.servers import CANNOT_SEE, SERVERS, is_same_model
+from clankad.model.request_body import BodyBuilder, RefusedOption
+from clankad.model.servers import PICTURE_REFUSAL, SERVERS, is_same_model
 from clankad.settings import ModelSettings
 
 MAX_RETRY_WAIT = 10.0
@@ -43,7 +43,7 @@ class Endpoint:
         self.name = settings.model or ""
         self.url = settings.base_url or ""
         self.local = is_local(self.url)
-        self.dialect = Dialect(self.name, local=self.local)
+        self.dialect = BodyBuilder(self.name, local=self.local)
         self._title = title or f"model at {self.url}"
         self._settings = settings
         self._api_key = api_key
@@ -73,26 +73,26 @@ class Endpoint:
         async with aclosing(response):
             if not response.is_success or re.search("json|html", response.headers.get("content-type", "")):
                 async with asyncio.timeout_at(deadline):
-                    text = await response_limits.text_of(response)
+                    text = await response_limits.read_text(response)
                 if not response.is_success:
                     retry_after = response_parsing.retry_after(response.headers)
-                    raise response_parsing.Refusal(response.status_code, text, retry_after)
-                yield response_parsing.read_document(text)
+                    raise response_parsing.ServerRefusal(response.status_code, text, retry_after)
+                yield response_parsing.parse_chunk(text)
                 return
-            lines = response_limits.lines_of(response)
+            lines = response_limits.read_lines(response)
             while True:
                 async with asyncio.timeout_at(deadline):
                     line = await anext(lines, None)
                 if line is None:
                     return
-                if chunk := response_parsing.read_line(line):
+                if chunk := response_parsing.parse_event_line(line):
                     # Only progress extends the deadline: a server can send comments and empty frames for ever.
                     if chunk.has_content or chunk.is_reading:
                         deadline = loop.time() + self._settings.timeout
                     yield chunk
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        failures, suspected = 0, set[Refused]()
+        failures, suspected = 0, set[RefusedOption]()
         while True:
             body = self.dialect.body(request, suspected)
             started = False
@@ -103,7 +103,7 @@ class Endpoint:
                         self.dialect.refused |= suspected
                         yield chunk
                 return
-            except response_parsing.Refusal as refusal:
+            except response_parsing.ServerRefusal as refusal:
                 if refusal.overflowed and not started:
                     raise WindowExceeded(refusal.window) from None
                 if (suspect := self.dialect.suspect(request, body, refusal)) and suspect not in suspected:
@@ -130,7 +130,7 @@ class Endpoint:
             )
         return ModelUnavailable(f"The connection to the {self._title} broke off. Try again.")
 
-    async def _error_for(self, refusal: response_parsing.Refusal) -> ModelError:
+    async def _error_for(self, refusal: response_parsing.ServerRefusal) -> ModelError:
         if key := await self._api_key():
             refusal.body = refusal.body.replace(key, "[redacted API key]")
         advice = {
@@ -140,7 +140,7 @@ class Endpoint:
         }.get(refusal.status, "Try again; `clanka model check` tests the server.")
         what = "failed" if refusal.status == 200 else f"answered {refusal.status}"
         message = f"The {self._title} {what}: {refusal.message.rstrip('.')}."
-        is_about_picture = re.search(CANNOT_SEE, refusal.message, re.IGNORECASE)
+        is_about_picture = re.search(PICTURE_REFUSAL, refusal.message, re.IGNORECASE)
         if refusal.status in (400, 404, 415, 422, 500) and is_about_picture:
             return RequestRefused(message, of_picture=True)
         if refusal.status in (200, 400, 403, 413, 422, 500):
@@ -162,13 +162,13 @@ class Endpoint:
             async with asyncio.timeout(self._settings.timeout):
                 headers = headers or await self._headers()
                 async with self._http.stream(method, url, headers=headers, **options) as response:
-                    text = await response_limits.text_of(response)
+                    text = await response_limits.read_text(response)
             if not response.is_success:
-                raise response_parsing.Refusal(response.status_code, text)
+                raise response_parsing.ServerRefusal(response.status_code, text)
             return dict(json.loads(text))
         except (httpx.HTTPError, TimeoutError) as error:
             raise self._unreachable(error) from None
-        except response_parsing.Refusal as refusal:
+        except response_parsing.ServerRefusal as refusal:
             raise await self._error_for(refusal) from None
         except (ValueError, TypeError, RecursionError):
             raise ModelError(f"{url} did not answer in JSON. Does base_url end in /v1?") from None

@@ -17,7 +17,7 @@ def is_folder(model: str) -> bool:
 
 
 @contextmanager
-def explained(model: str) -> Iterator[None]:
+def translating_errors(model: str) -> Iterator[None]:
     """Turns any failure of a download into a message that says what to do."""
     try:
         yield
@@ -28,10 +28,10 @@ def explained(model: str) -> Iterator[None]:
         raise ModelUnavailable(f"Can't download {model}: {reason}. {advice}, and try again.") from None
 
 
-def files(model: str) -> list[str]:
+def list_files(model: str) -> list[str]:
     from huggingface_hub import list_repo_files
 
-    with explained(model):
+    with translating_errors(model):
         return list_repo_files(model)
 
 
@@ -69,7 +69,7 @@ def silent_bar(on_update: Callable[[], None] = lambda: None) -> Any:
 def download(model: str, patterns: list[str], complete: Callable[[Path], bool]) -> Path:
     from huggingface_hub import snapshot_download
 
-    with explained(model):
+    with translating_errors(model):
         folder = Path(str(snapshot_download(model, allow_patterns=patterns, tqdm_class=silent_bar())))
     if not complete(folder):
         raise ModelUnavailable(f"{model} does not have the files that Clanka needs: {', '.join(patterns)}.")

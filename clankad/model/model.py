@@ -12,11 +12,11 @@ from pydantic import BaseModel
 from clanka_common.home import Home
 from clankad.errors import ModelError, WindowExceeded
 from clankad.model import api_key, response_parsing
-from clankad.model.builtin.backend import CHAT_SLOT, JOB_SLOT, Builtin, BuiltinState
+from clankad.model.builtin.backend import CHAT_SLOT, JOB_SLOT, BuiltinBackend, BuiltinState
 from clankad.model.endpoint import Endpoint
-from clankad.model.reasoning_filter import Thinking
+from clankad.model.reasoning_filter import ReasoningFilter
 from clankad.model.request import Backend, Message, Request, Usage
-from clankad.model.structured import Shape, extract, schema_of
+from clankad.model.structured import Shape, extract_json, strict_schema
 from clankad.settings import Settings
 from clankad.text.tokens import PER_MESSAGE, estimate
 
@@ -56,7 +56,9 @@ class Model:
     def __init__(self, home: Home, settings: Settings) -> None:
         self.settings = settings.model
         self.backend: Backend = (
-            Endpoint(settings.model, self._api_key) if settings.model.base_url else Builtin(home, settings)
+            Endpoint(settings.model, self._api_key)
+            if settings.model.base_url
+            else BuiltinBackend(home, settings)
         )
         self.trial_results: dict[str, bool] = {}  # By case, so that an interrupted trial can resume.
         self._warning: str | None = None
@@ -82,27 +84,27 @@ class Model:
 
     @property
     def state(self) -> ModelState:
-        loading = self.backend.loading if isinstance(self.backend, Builtin) else None
+        loading = self.backend.loading if isinstance(self.backend, BuiltinBackend) else None
         return ModelState(self.backend.name, self.settings.base_url, self._window, loading, self._warning)
 
     @property
     def is_undecided(self) -> bool:
         """Whether neither the user nor Clanka has chosen a model yet, so that nothing has been downloaded."""
-        return isinstance(self.backend, Builtin) and not self.backend.is_chosen
+        return isinstance(self.backend, BuiltinBackend) and not self.backend.is_chosen
 
     def load(self) -> None:
         """Starts loading the built-in model, if it is in use."""
-        if isinstance(self.backend, Builtin):
+        if isinstance(self.backend, BuiltinBackend):
             self.backend.start()
 
     async def decide(self) -> None:
         """Waits until it is known which model will answer, since the prompt depends on that."""
-        if isinstance(self.backend, Builtin) and not self.backend.is_chosen:
+        if isinstance(self.backend, BuiltinBackend) and not self.backend.is_chosen:
             await self.backend.wait_for_pick()
 
     async def loaded(self) -> bool:
         """Waits for the built-in model to load, and returns whether it has."""
-        if not isinstance(self.backend, Builtin):
+        if not isinstance(self.backend, BuiltinBackend):
             return True
         await asyncio.wait([self.backend.start()])
         return self.backend.loading.state == "ready"
@@ -110,17 +112,17 @@ class Model:
     @property
     def has_cache_for_jobs(self) -> bool:
         """Whether the model caches the prompt of background jobs separately from the chat's."""
-        return isinstance(self.backend, Builtin) and self.backend.slots > 1
+        return isinstance(self.backend, BuiltinBackend) and self.backend.slots > 1
 
     def expect_persona(self, companion_id: str, text: str, *, for_jobs: bool) -> None:
         """Tells the built-in model how a companion's system message starts, so that it can cache that on disk."""
-        if isinstance(self.backend, Builtin):
+        if isinstance(self.backend, BuiltinBackend):
             self.backend.personas[companion_id, JOB_SLOT if for_jobs else CHAT_SLOT] = text
 
     async def complete(self, request: Request, show: Callable[[str], None] = lambda _: None) -> Answer:
         """Streams one request. `show` gets the whole reply so far, which shrinks if some proves to be reasoning."""
         prompt = "".join(message["content"] for message in request.messages)
-        reply_filter = Thinking(prompt, template_opens=self._template_opens)
+        reply_filter = ReasoningFilter(prompt, template_opens=self._template_opens)
         reasoning, finish, usage, calls = "", None, None, list[dict[str, Any]]()
         # Reasoning with no opening tag looks like a reply until it ends, so hold back a new model's first words.
         holding = not self._has_answered and isinstance(self.backend, Endpoint)
@@ -156,7 +158,7 @@ class Model:
             raise ModelError("The model's reply broke off before it was finished. Try again.")
         text = reply_filter.reply(finish)
         warnings = self._truncation_warnings(prompt, usage.prompt_tokens if usage else None)
-        answer = Answer(text, finish, reasoning, warnings, response_parsing.joined_calls(calls), usage)
+        answer = Answer(text, finish, reasoning, warnings, response_parsing.assemble_tool_calls(calls), usage)
         self._has_answered = True
         if not request.schema and (finish == "stop" or reply_filter.only_closed):
             self._template_opens = reply_filter.only_closed
@@ -227,13 +229,13 @@ class Model:
     ) -> Shape:
         """Asks for JSON that follows the schema of `wanted`, and returns it parsed as `shape`."""
         # A retry gets a higher temperature, or it would fail in the same way again.
-        request = Request(messages, max_tokens, 0.7 if attempt else 0.1, schema_of(wanted))
+        request = Request(messages, max_tokens, 0.7 if attempt else 0.1, strict_schema(wanted))
         answer = await self._with_room_to_reason(request, lambda _: None)
         if not answer.text and "{" not in answer.reasoning and self.backend.allow_more_reasoning(request):
             return await self.fill(shape, wanted, messages, max_tokens, attempt)
         try:
             # Some servers put structured output in the reasoning field.
-            return extract(answer.text or (answer.reasoning if answer.finish == "stop" else ""), shape)
+            return extract_json(answer.text or (answer.reasoning if answer.finish == "stop" else ""), shape)
         except ModelError:
             if answer.finish == "length":
                 raise ModelError("The model's answer was cut off before its JSON was complete.") from None

@@ -45,7 +45,7 @@ def find(settings: EmbedderSettings) -> Path | None:
 
 def download(settings: EmbedderSettings) -> Path:
     """Downloads the tokenizer and just one ONNX graph, since a repository often has ten of them."""
-    listed = hub.files(settings.model)
+    listed = hub.list_files(settings.model)
     graph = next((name for name in _graph_names(settings) if name in listed), None)
     if graph is None or TOKENIZER not in listed:
         raise _missing_files_error(settings)

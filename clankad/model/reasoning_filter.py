@@ -2,7 +2,7 @@
 
 import re
 
-from clankad.model.response_parsing import rejoined
+from clankad.model.response_parsing import join_surrogates
 
 # How each family of models opens and closes its reasoning.
 TAGS = {
@@ -30,7 +30,7 @@ def _without_partial_tag(text: str) -> str:
     return next((text[:start] for start in starts if text[start:] in _TAG_PREFIXES), text)
 
 
-class Thinking:
+class ReasoningFilter:
     """Holds a model's output in `raw`, and gives the reply in it. A tag that occurs in `prompt` may be plain text.
 
     `template_opens` is whether the chat template itself opens the reasoning, so that only the closing tag is seen.
@@ -71,4 +71,4 @@ class Thinking:
         if opening == "<think>" and opening not in self._tags_in_prompt:
             text = re.sub(f"{re.escape(opening)}.*?(?:{re.escape(closing)}|$)", "", text, flags=re.DOTALL)
         text = text if finish else _without_partial_tag(text)
-        return rejoined(text).strip()
+        return join_surrogates(text).strip()

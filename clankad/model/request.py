@@ -80,7 +80,7 @@ def with_picture(request: Request, jpeg: bytes) -> Request:
     return replace(request, in_full=[*earlier, last | {"content": parts}])
 
 
-def alternating(messages: list[Message]) -> list[Message]:
+def merge_same_role(messages: list[Message]) -> list[Message]:
     """Merges consecutive messages of the same role, which strict chat templates refuse."""
     joined: list[Message] = []
     for message in messages:

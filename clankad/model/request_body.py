@@ -5,8 +5,8 @@ import re
 from collections.abc import Set
 from typing import Any, NamedTuple
 
-from clankad.model.request import Message, Request, alternating
-from clankad.model.response_parsing import Refusal
+from clankad.model.request import Message, Request, merge_same_role
+from clankad.model.response_parsing import ServerRefusal
 from clankad.model.servers import SERVERS
 
 Body = dict[str, Any]
@@ -17,14 +17,14 @@ _REQUIRED = ("model", "messages", "stream")
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 
 
-class Refused(NamedTuple):
+class RefusedOption(NamedTuple):
     option: str
     value: object = None  # Identifies the value that was refused. None means any value.
 
 
-SYSTEM_ROLE = Refused("system")
-SCHEMA_LIMITS = Refused("schema limits")
-OLD_LIMIT_NAME = Refused("max_tokens")
+SYSTEM_ROLE = RefusedOption("system")
+SCHEMA_LIMITS = RefusedOption("schema limits")
+OLD_LIMIT_NAME = RefusedOption("max_tokens")
 
 
 def _without_keywords(keywords: tuple[str, ...], schema: Any) -> Any:
@@ -40,23 +40,23 @@ def _without_keywords(keywords: tuple[str, ...], schema: Any) -> Any:
     }
 
 
-def _key(request: Request, option: str, value: Any) -> Refused:
+def _key(request: Request, option: str, value: Any) -> RefusedOption:
     """Returns the key for a refusal of this value. Refusing one schema or app setting says nothing about the next."""
     if option == "response_format" and request.schema:
-        return Refused(option, request.schema["title"])
+        return RefusedOption(option, request.schema["title"])
     if option == "stream_options" or (option == "temperature" and value <= 1):
-        return Refused(option)
-    return Refused(option, hash(json.dumps(value, sort_keys=True)))
+        return RefusedOption(option)
+    return RefusedOption(option, hash(json.dumps(value, sort_keys=True)))
 
 
-def _to_drop(request: Request, option: str, value: Any, refusal: Refusal) -> Refused:
+def _to_drop(request: Request, option: str, value: Any, refusal: ServerRefusal) -> RefusedOption:
     """Returns what to stop sending. A higher reasoning effort is tried only if the server objected to the amount."""
     if option == "reasoning_effort" and request.schema and value not in refusal.body:
-        return Refused(option)
+        return RefusedOption(option)
     return _key(request, option, value)
 
 
-def _refused_by_wording(request: Request, body: Body, refusal: Refusal) -> Refused | None:
+def _refused_by_wording(request: Request, body: Body, refusal: ServerRefusal) -> RefusedOption | None:
     """Finds the refused option when the server doesn't name it, by how known servers word their errors."""
     for server in SERVERS:
         for option, objection in server.objections.items():
@@ -68,12 +68,12 @@ def _refused_by_wording(request: Request, body: Body, refusal: Refusal) -> Refus
     return None
 
 
-class Dialect:
+class BodyBuilder:
     def __init__(self, model: str, *, local: bool) -> None:
-        self.refused: set[Refused] = set()
+        self.refused: set[RefusedOption] = set()
         self._model, self._local = model, local
 
-    def _own_options(self, request: Request, refused: Set[Refused]) -> Body:
+    def _own_options(self, request: Request, refused: Set[RefusedOption]) -> Body:
         options: Body = {
             "stream_options": {"include_usage": True},
             "temperature": request.temperature,
@@ -93,21 +93,21 @@ class Dialect:
                 options["reasoning_effort"] = efforts[0]
         return options
 
-    def body(self, request: Request, suspected: Set[Refused] = frozenset()) -> Body:
+    def body(self, request: Request, suspected: Set[RefusedOption] = frozenset()) -> Body:
         """Builds the body, also without `suspected`. Once the server has accepted it, add those to `refused`."""
         refused, messages = self.refused | suspected, request.messages
         options = {
             option: value
             for option, value in (self._own_options(request, refused) | request.options).items()
-            if _key(request, option, value) not in refused and Refused(option) not in refused
+            if _key(request, option, value) not in refused and RefusedOption(option) not in refused
         }
         if "tools" not in options:
             options = {option: value for option, value in options.items() if option not in _TOOL_OPTIONS}
         if SYSTEM_ROLE in refused and messages[0]["role"] == "system":
-            messages = alternating([Message(role="user", content=messages[0]["content"]), *messages[1:]])
+            messages = merge_same_role([Message(role="user", content=messages[0]["content"]), *messages[1:]])
         return {"model": self._model, "messages": request.in_full or messages, "stream": True} | options
 
-    def suspect(self, request: Request, body: Body, refusal: Refusal) -> Refused | None:
+    def suspect(self, request: Request, body: Body, refusal: ServerRefusal) -> RefusedOption | None:
         """Returns the part of `body` that the refusal objects to, if that can be told."""
         if refusal.status not in (400, 422, 500) and not (refusal.status == 404 and "tools" in body):
             return None

@@ -57,7 +57,7 @@ def _unwrapped(document: object) -> object:
 
 
 @dataclass
-class Refusal(Exception):
+class ServerRefusal(Exception):
     """An error that a server answered with. The status is 200 when it came inside a stream."""
 
     status: int
@@ -114,7 +114,7 @@ def retry_after(headers: httpx.Headers) -> float | None:
         return None
 
 
-def rejoined(text: str) -> str:
+def join_surrogates(text: str) -> str:
     """Rejoins surrogate pairs, which a stream can split over two chunks, and drops any half that is left alone."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
 
@@ -123,7 +123,10 @@ def _call_piece(call: _Call) -> dict[str, Any]:
     function = call.function or _Function()
     given = function.arguments  # Some servers send the object, not its JSON.
     arguments = json.dumps(given) if isinstance(given, dict) else given
-    piece = {"id": rejoined(str(call.id or "")), "function": {"name": function.name, "arguments": arguments}}
+    piece = {
+        "id": join_surrogates(str(call.id or "")),
+        "function": {"name": function.name, "arguments": arguments},
+    }
     return piece | call.model_dump(include={"index", "extra_content"}, exclude_none=True)
 
 
@@ -134,7 +137,7 @@ def _content_text(content: object, kind: str) -> str:
     return "".join(_content_text(part.get(kind), "text") for part in content if isinstance(part, dict))
 
 
-def read_document(text: str) -> Chunk:
+def parse_chunk(text: str) -> Chunk:
     """Parses one frame of a stream, or the whole answer of a server that won't stream."""
     malformed = ModelError("The model server sent something that is not a chat completion. Check base_url.")
     try:
@@ -142,7 +145,7 @@ def read_document(text: str) -> Chunk:
     except (ValueError, RecursionError):
         raise malformed from None
     if isinstance(document, dict) and (document.get("error") or document.get("object") == "error"):
-        raise Refusal(200, text)
+        raise ServerRefusal(200, text)
     try:
         frame = _Frame.model_validate(document)
     except ValidationError:
@@ -152,11 +155,11 @@ def read_document(text: str) -> Chunk:
     if not isinstance(delta.content, str | list | None):
         raise malformed
     if choice.finish_reason == "error":
-        raise Refusal(200, "the reply ended in an error")
+        raise ServerRefusal(200, "the reply ended in an error")
     return Chunk(
         text=_content_text(delta.content, "text") or delta.refusal or "",
         reasoning=delta.reasoning_content or delta.reasoning or _content_text(delta.content, "thinking"),
-        finish=None if choice.finish_reason is None else rejoined(choice.finish_reason),
+        finish=None if choice.finish_reason is None else join_surrogates(choice.finish_reason),
         usage=frame.usage,
         is_reading=frame.prompt_progress is not None,
         tool_calls=[_call_piece(call) for call in delta.tool_calls or ()],
@@ -179,7 +182,7 @@ def _starts_new_call(piece: dict[str, Any], call: dict[str, Any]) -> bool:
     return "index" not in piece or has_other_id or _is_json(call["function"]["arguments"])
 
 
-def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def assemble_tool_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Assembles whole tool calls from the pieces that a stream sends."""
     calls, by_index = list[dict[str, Any]](), dict[object, dict[str, Any]]()
     for piece in pieces:
@@ -192,15 +195,15 @@ def joined_calls(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for key in ("name", "arguments"):
             call["function"][key] += piece["function"][key] or ""
     for call in calls:
-        call["function"] = {key: rejoined(text) for key, text in call["function"].items()}
+        call["function"] = {key: join_surrogates(text) for key, text in call["function"].items()}
     return calls
 
 
-def read_line(line: str) -> Chunk | None:
+def parse_event_line(line: str) -> Chunk | None:
     """Parses one line of server-sent events. Returns None if it has no data."""
     field, _, value = line.partition(":")
     if field == "error":
-        raise Refusal(200, value)
+        raise ServerRefusal(200, value)
     if field != "data" or value.strip() in ("", "[DONE]"):
         return None
-    return read_document(value)
+    return parse_chunk(value)

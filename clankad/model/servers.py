@@ -66,7 +66,7 @@ SERVERS = [
     ),
     Server("Anthropic", listing_headers={"x-api-key": "{key}", "anthropic-version": "2023-06-01"}),
 ]
-URLS = {server.name: server.url for server in SERVERS if server.name}
+SERVER_URLS = {server.name: server.url for server in SERVERS if server.name}
 _OPTIONAL = re.compile("|".join(server.optional_in_names for server in SERVERS if server.optional_in_names))
 
 
@@ -75,4 +75,4 @@ def is_same_model(one: str, other: str) -> bool:
 
 
 # How servers word a refusal of a picture. A text-only server objects that the message's content is not a string.
-CANNOT_SEE = r"\bimage|\bvision\b|multi.?modal|content.{0,40}\bstring\b"
+PICTURE_REFUSAL = r"\bimage|\bvision\b|multi.?modal|content.{0,40}\bstring\b"

@@ -11,9 +11,9 @@ from clankad.errors import BadInput, ModelError
 from clankad.model import api_key, hub
 from clankad.model.builtin import choice
 from clankad.model.endpoint import Endpoint
-from clankad.model.servers import URLS, is_same_model
-from clankad.settings import Config, ModelSettings, reasons
-from clankad.vault.keys import Store
+from clankad.model.servers import SERVER_URLS, is_same_model
+from clankad.settings import Config, ModelSettings, validation_problems
+from clankad.vault.keys import KeyStore
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,18 @@ class ChosenModel:
     base_url: str | None
     model: str | None
     models: list[str]
-    key_store: Store | None
+    key_store: KeyStore | None
     notices: list[str]
 
 
 def _endpoint_settings(server: str, api_key_env: str | None) -> ModelSettings:
     try:
         settings = ModelSettings(
-            base_url=URLS.get(server.lower(), server), model="?", api_key_env=api_key_env
+            base_url=SERVER_URLS.get(server.lower(), server), model="?", api_key_env=api_key_env
         )
     except ValidationError as error:
         raise BadInput(
-            f"The server {reasons(error)[0][1]}. These names work too: {', '.join(URLS)}, builtin."
+            f"The server {validation_problems(error)[0][1]}. These names work too: {', '.join(SERVER_URLS)}, builtin."
         ) from None
     lacks_path = settings.base_url and settings.base_url.count("/") == 2
     return settings.model_copy(update={"base_url": f"{settings.base_url}/v1"}) if lacks_path else settings

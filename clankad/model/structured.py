@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, Field, create_model
 
 from clankad.errors import ModelError
-from clankad.text.words import without_halves
+from clankad.text.words import without_surrogates
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -22,7 +22,7 @@ def list_of(item: Any, most: int, least: int | None = None) -> Any:
     return Annotated[list[item], Field(min_length=least, max_length=most)]
 
 
-def model_of(title: str, fields: dict[str, Any]) -> type[BaseModel]:
+def make_model(title: str, fields: dict[str, Any]) -> type[BaseModel]:
     """Creates a Pydantic model with these keys and types. A key may be any text."""
     named: dict[str, Any] = {
         f"field{index}": (kind, Field(alias=key)) for index, (key, kind) in enumerate(fields.items())
@@ -30,7 +30,7 @@ def model_of(title: str, fields: dict[str, Any]) -> type[BaseModel]:
     return create_model(title, **named)
 
 
-def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+def strict_schema(model: type[BaseModel]) -> dict[str, Any]:
     """Returns a schema for strict modes and small grammars: no references, every key required, no other allowed."""
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
@@ -52,11 +52,11 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
     return {"title": schema["title"].lower(), **strict(schema)}
 
 
-def extract(text: str, shape: type[Shape]) -> Shape:
+def extract_json(text: str, shape: type[Shape]) -> Shape:
     decoder = json.JSONDecoder(strict=False)
     for opening in re.finditer(r"\{", text):
         try:
-            return shape.model_validate(without_halves(decoder.raw_decode(text, opening.start())[0]))
+            return shape.model_validate(without_surrogates(decoder.raw_decode(text, opening.start())[0]))
         except (ValueError, RecursionError):
             continue
     raise ModelError("The model's answer was not the JSON that it was asked for. A larger model does better.")

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from clanka_common.atomic_files import write_private
 from clanka_common.home import Home
-from clankad.model.builtin.catalog import KNOWN
+from clankad.model.builtin.catalog import KNOWN_MODELS
 from clankad.model.model import Model
 
 Extractor = Literal["claims", "quotes"]
@@ -19,7 +19,7 @@ def _key(model: Model) -> str:
     return f"{model.settings.base_url or 'builtin'} {model.backend.name}"
 
 
-class Trials:
+class TrialResults:
     def __init__(self, home: Home) -> None:
         self._path = home.state_root / "trials.json"
         self._verdicts: dict[str, Extractor] = {}
@@ -27,7 +27,7 @@ class Trials:
             self._verdicts = _VERDICTS.validate_json(self._path.read_bytes())
 
     def of(self, model: Model) -> Extractor | None:
-        known = None if model.settings.base_url else KNOWN.get(model.backend.name)
+        known = None if model.settings.base_url else KNOWN_MODELS.get(model.backend.name)
         return self._verdicts.get(_key(model), known.extractor if known else None)
 
     async def save(self, model: Model, verdict: Extractor) -> None:

@@ -9,8 +9,8 @@ from itertools import islice, pairwise
 
 from clankad.notebook import intent
 from clankad.notebook.matching import Matcher
-from clankad.notebook.note import CAN_WARN, KNOWLEDGE, Note
-from clankad.notebook.notebook import PATIENCE, Notebook
+from clankad.notebook.note import KNOWLEDGE_TYPES, WARNING_TYPES, Note
+from clankad.notebook.notebook import SEARCH_EMBED_SECONDS, Notebook
 from clankad.text.words import is_small_talk, terms
 
 # Relevance shows the topic, but not whether something is proposed, so the wording shifts the threshold to warn.
@@ -77,7 +77,7 @@ def _keep_ends(text: str) -> str:
 
 
 def _warning_threshold(prompt: str, count: int) -> float:
-    shifted = BASE_THRESHOLD - WORDING_WEIGHT * intent.proposing(prompt)
+    shifted = BASE_THRESHOLD - WORDING_WEIGHT * intent.proposal_score(prompt)
     clamped = min(max(shifted, LOWEST_THRESHOLD), HIGHEST_THRESHOLD)
     return clamped + RISE_PER_DOUBLING * math.log2(max(1, count / USUAL_COUNT))
 
@@ -88,13 +88,13 @@ def advise(matcher: Matcher, prompt: str, already_shown: Collection[str] = ()) -
     if is_small_talk(prompt):
         return Advice([], [], [])
     fixes = known_fixes(matcher.notes, prompt)
-    threshold = _warning_threshold(prompt, sum(1 for each in matcher.notes if each.type in CAN_WARN))
+    threshold = _warning_threshold(prompt, sum(1 for each in matcher.notes if each.type in WARNING_TYPES))
     near = [
         each
         for each in islice(matcher.search(prompt, min(threshold, RELEVANT)), 50)
-        if each.note.type in (*KNOWLEDGE, "preference") and each.note not in fixes
+        if each.note.type in (*KNOWLEDGE_TYPES, "preference") and each.note not in fixes
     ]
-    conflicting = [each for each in near if each.note.type in CAN_WARN and each.relevance >= threshold]
+    conflicting = [each for each in near if each.note.type in WARNING_TYPES and each.relevance >= threshold]
     warnings = [
         each.note
         for each in conflicting[:MOST_WARNINGS]
@@ -105,6 +105,6 @@ def advise(matcher: Matcher, prompt: str, already_shown: Collection[str] = ()) -
     return Advice(warnings, fixes, [each for each in relevant[:MOST_NOTES] if each.id not in already_shown])
 
 
-def ask(notebook: Notebook, text: str) -> Advice:
+def advise_outside_hook(notebook: Notebook, text: str) -> Advice:
     """Return the advice for a text outside a hook, where there is time to embed new notes first."""
-    return advise(notebook.matcher(PATIENCE), notebook.around.gate()(text).text)
+    return advise(notebook.matcher(SEARCH_EMBED_SECONDS), notebook.around.gate()(text).text)

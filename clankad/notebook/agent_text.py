@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from clanka_common.notebook_paths import LAST_SESSION, MAP
+from clanka_common.notebook_paths import LAST_SESSION, MAP_FILE
 from clankad.notebook import journal
 from clankad.notebook.advice import Advice
 from clankad.notebook.journal import Session
@@ -15,18 +15,18 @@ from clankad.text.words import one_line
 MOST_CHARACTERS = 9000  # Past 10,000 characters, Claude Code shows the agent only the start.
 
 
-def short(text: str, most: int) -> str:
+def truncate(text: str, most: int) -> str:
     text = one_line(text[: 4 * most])
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def line(note: Note, most: int = 600) -> str:
+def note_line(note: Note, most: int = 600) -> str:
     about = ", ".join(str(each) for each in (note.type, note.updated or note.created, note.id) if each)
-    head = f"- {short(note.title, 200)} ({about})"
-    return f"{head}: {short(note.text, most)}" if note.text and most else head
+    head = f"- {truncate(note.title, 200)} ({about})"
+    return f"{head}: {truncate(note.text, most)}" if note.text and most else head
 
 
-def part(heading: str, lines: Iterable[str], room: int = MOST_CHARACTERS) -> str:
+def format_section(heading: str, lines: Iterable[str], room: int = MOST_CHARACTERS) -> str:
     """Return a heading, the whole lines that fit in `room` and a count of the rest. Without lines, return nothing."""
     kept, all_lines = list[str](), list(lines)
     for each in all_lines:
@@ -38,20 +38,24 @@ def part(heading: str, lines: Iterable[str], room: int = MOST_CHARACTERS) -> str
     return "\n".join([heading, *kept]) if all_lines else ""
 
 
-def together(*parts: str) -> str:
+def join_sections(*parts: str) -> str:
     text = "\n\n".join(filter(None, parts))
     # The host counts in UTF-16.
     return text.encode("utf-16-le")[: 2 * MOST_CHARACTERS].decode("utf-16-le", errors="ignore")
 
 
-def of_advice(advice: Advice) -> str:
+def format_advice(advice: Advice) -> str:
     regrets = [each for each in advice.warnings if each.type == "regret"]
     decisions = [each for each in advice.warnings if each.type == "decision"]
-    return together(
-        part("Warning: this resembles an approach that was rejected before.", map(line, regrets)),
-        part("Warning: this may go against a decision that stands.", map(line, decisions)),
-        part("This error is known, and so is its fix.", (line(each, 1000) for each in advice.fixes)),
-        part("These notes bear on this.", map(line, advice.notes)),
+    return join_sections(
+        format_section(
+            "Warning: this resembles an approach that was rejected before.", map(note_line, regrets)
+        ),
+        format_section("Warning: this may go against a decision that stands.", map(note_line, decisions)),
+        format_section(
+            "This error is known, and so is its fix.", (note_line(each, 1000) for each in advice.fixes)
+        ),
+        format_section("These notes bear on this.", map(note_line, advice.notes)),
     )
 
 
@@ -67,18 +71,22 @@ def briefing(notebook: Notebook, cards: list[str], in_flight: Session | None = N
         replace(each, text=re.sub(r"(?m)^.{0,8}\[[xX]\].*", "", each.text))
         for each in journal.open_plans(notes)
     ]
-    todos = [*(line(each, 350) for each in plans), *(line(each, 100) for each in of_type("todo"))]
+    todos = [*(note_line(each, 350) for each in plans), *(note_line(each, 100) for each in of_type("todo"))]
     global_notes = [each for each in notes if each.book == "global" and each.type != "preference"]
-    card_lines = [f"- {short(each, 300)}" for each in cards]
-    map_path = notebook.place.folder / MAP
-    return together(
-        part("In flight before the context was compacted:", str(in_flight or "").splitlines(), 1500),
-        part("Status:", (line(each, 1100) for each in statuses), 2400),
-        part("Open plans and todos:", todos, 1400),
-        part("The user's preferences:", (line(each, 150) for each in of_type("preference")), 700),
+    card_lines = [f"- {truncate(each, 300)}" for each in cards]
+    map_path = notebook.place.folder / MAP_FILE
+    return join_sections(
+        format_section(
+            "In flight before the context was compacted:", str(in_flight or "").splitlines(), 1500
+        ),
+        format_section("Status:", (note_line(each, 1100) for each in statuses), 2400),
+        format_section("Open plans and todos:", todos, 1400),
+        format_section(
+            "The user's preferences:", (note_line(each, 150) for each in of_type("preference")), 700
+        ),
         index.strip() if any(each.book == "project" for each in notes) else "",
         f"The map of the code is {map_path}." if map_path.is_file() else "",
-        part("Lessons for all projects:", (line(each, 0) for each in global_notes), 600),
-        part("What the user's companion knows of their work:", card_lines, 1000),
-        part("Notes that can't be read:", (f"- {each}" for each in notebook.problems), 500),
+        format_section("Lessons for all projects:", (note_line(each, 0) for each in global_notes), 600),
+        format_section("What the user's companion knows of their work:", card_lines, 1000),
+        format_section("Notes that can't be read:", (f"- {each}" for each in notebook.problems), 500),
     )

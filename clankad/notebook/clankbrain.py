@@ -7,10 +7,10 @@ from pathlib import Path
 
 from clankad.errors import BadFile, UnknownFormat
 from clankad.notebook import skill_scores
-from clankad.notebook.agent_text import short
+from clankad.notebook.agent_text import truncate
 from clankad.notebook.codebase import LARGEST_SOURCE
-from clankad.notebook.folder import content_of, note_names
-from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, Draft, NoteType, day_of
+from clankad.notebook.folder import note_names, read_text_file
+from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, NoteDraft, NoteType, parse_date
 from clankad.notebook.notebook import Notebook
 from clankad.notebook.tables import Record, records
 from clankad.text.words import counted
@@ -71,17 +71,19 @@ def _as_guard(record: Record) -> Record:
     return record | {"pattern": f"`{pattern}`", "files": _globs(files), "applies to": files}
 
 
-def _as_score(record: Record, row: int) -> Draft | None:
+def _as_score(record: Record, row: int) -> NoteDraft | None:
     if (needed := record.get("correction needed", "")[:1].lower()) not in ("y", "n"):
         return None  # The table that sums the others up.
     used = ("skill", "date", "correction needed")
     rest = {label: value for label, value in record.items() if label not in used}
     rest["why"] = rest.pop("what failed", "")
-    at = f"{day_of(record.get('date', '')) or '0000'} row {row:05}"
-    return skill_scores.draft(record["skill"][:100], "corrected" if needed == "y" else "clean", at, rest)
+    at = f"{parse_date(record.get('date', '')) or '0000'} row {row:05}"
+    return skill_scores.score_draft(
+        record["skill"][:100], "corrected" if needed == "y" else "clean", at, rest
+    )
 
 
-def _draft(record: Record, row: int, kind: NoteType, titles: tuple[str, ...]) -> Draft | None:
+def _draft(record: Record, row: int, kind: NoteType, titles: tuple[str, ...]) -> NoteDraft | None:
     heading = re.fullmatch(r"(?:\[([^\]]*)\]\s*[-–—:]?\s*)?(.*)", record.pop("heading", ""))
     assert heading
     when = heading[1] or record.get("date", "")
@@ -89,14 +91,14 @@ def _draft(record: Record, row: int, kind: NoteType, titles: tuple[str, ...]) ->
     title = heading[2] or record.get(title_label, "")
     if not title or any(each.strip("_* ").lower().startswith("(example)") for each in (when, title)):
         return None
-    day = day_of(when)
+    day = parse_date(when)
     if kind == "score":
         draft = _as_score(record, row)
         return replace(draft, created=day) if draft else None
     tags = []
     if kind == "guard":
         title, tags, record = record.get("check", title), [title[:60]], _as_guard(record)
-    short_title = short(title, LONGEST_TITLE)
+    short_title = truncate(title, LONGEST_TITLE)
     # A date that can be read in two ways is kept as text.
     record["date"] = when if not day and any(map(str.isdigit, when)) else ""
     lines = [
@@ -104,19 +106,19 @@ def _draft(record: Record, row: int, kind: NoteType, titles: tuple[str, ...]) ->
         for label, value in record.items()
         if value not in ("", short_title)
     ]
-    return Draft(short_title, kind, tags, "\n".join(lines)[:LONGEST_TEXT], day)
+    return NoteDraft(short_title, kind, tags, "\n".join(lines)[:LONGEST_TEXT], day)
 
 
-def bring_in(notebook: Notebook, source: Path) -> NotesImported:
+def import_files(notebook: Notebook, source: Path) -> NotesImported:
     """Import from a project's root, from a folder that holds the files, or from one file."""
     paths = [source / folder / each for folder in _FOLDERS for each in note_names(source / folder)]
     paths = sorted(each for each in paths or [source] if each.name.lower() in _FILES)
     if not paths:
         raise UnknownFormat(f"{source} has none of clankbrain's files: {', '.join(_FILES)}.")
-    drafts, notices = list[Draft](), []
+    drafts, notices = list[NoteDraft](), []
     for path in paths:
         try:
-            found = [each for each in records(content_of(path, LARGEST_SOURCE)) if each]
+            found = [each for each in records(read_text_file(path, LARGEST_SOURCE)) if each]
         except BadFile as error:
             notices.append(f"{path} is skipped: {error}.")
             continue

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
-from clanka_common.notebook_paths import MAP
+from clanka_common.notebook_paths import MAP_FILE
 from clankad.errors import BadFile
-from clankad.notebook.codebase import PROSE, SOURCE, definitions, suffix
-from clankad.notebook.folder import content_of
+from clankad.notebook.codebase import PROSE_SUFFIXES, SOURCE_SUFFIXES, definitions, suffix
+from clankad.notebook.folder import read_text_file
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import counted
 
 MOST_LINES, MOST_NAMES = 60, 8
 # The types that describe the code as it is. The others may rightly name what is gone or not there yet.
 _CHECKED_TYPES = ("fact", "note", "insight", "decision", "lesson", "gotcha", "flow")
-_FILE_SUFFIXES = SOURCE | PROSE | {".css", ".html", ".json", ".toml", ".yaml", ".yml"}
+_FILE_SUFFIXES = SOURCE_SUFFIXES | PROSE_SUFFIXES | {".css", ".html", ".json", ".toml", ".yaml", ".yml"}
 _CODE, _BARE_PATH = re.compile(r"`([^`\n]{1,200})`"), re.compile(r"(?<![\w/.:~`-])[\w-]+(?:/[\w.-]+)+\.\w+")
 _SYMBOL = re.compile(r"(?:\w+\.)*([A-Za-z_]\w{3,})(\(\))?")
 
@@ -33,14 +33,14 @@ class Drift:
         if self.kind == "gone":
             return f"{self.where} names `{self.name}`, which is not in the project."
         of_file = "" if self.name == self.where else f", of {self.where}"
-        return f"{MAP} lacks `{self.name}`{of_file}."
+        return f"{MAP_FILE} lacks `{self.name}`{of_file}."
 
 
 def _sources(files: list[str]) -> list[str]:
-    return [each for each in files if suffix(each) in SOURCE and not each.startswith(".")]
+    return [each for each in files if suffix(each) in SOURCE_SUFFIXES and not each.startswith(".")]
 
 
-def draw(notebook: Notebook) -> str:
+def generate_map(notebook: Notebook) -> str:
     """Return a new map. It lists each file if there are few, and otherwise folders, as deep as fits."""
     codebase = notebook.codebase
     sources = _sources(codebase.files())
@@ -79,14 +79,14 @@ def _paths_and_symbols(text: str, all_code: bool) -> tuple[set[str], set[str]]:
 
 def _gone(notebook: Notebook, texts: dict[str, str], files: list[str], deadline: float) -> list[Drift]:
     with_code = {where: text for where, text in texts.items() if "`" in text or "/" in text}
-    named = {where: _paths_and_symbols(text, where == MAP) for where, text in with_code.items()}
+    named = {where: _paths_and_symbols(text, where == MAP_FILE) for where, text in with_code.items()}
     lacking = notebook.codebase.lacks({name for _, each in named.values() for name in each}, files, deadline)
     all_paths, root = "".join(f"/{each}\n" for each in files), notebook.place.project
 
     def exists(path: str) -> bool:
         # People name a file by the end of its path. Git may ignore it, so the disk is checked too.
         ending = f"/{path}" if path.endswith("/") else f"/{path}\n"
-        return ending in all_paths or (root / path).exists() or path == MAP
+        return ending in all_paths or (root / path).exists() or path == MAP_FILE
 
     missing = {path for paths, _ in named.values() for path in paths}
     missing = lacking | {path for path in missing if not exists(path)}
@@ -117,9 +117,9 @@ def find(notebook: Notebook, edited: list[str] | None = None, deadline: float = 
     """Return all drift. With `edited`, only those files are checked for being missing from the map."""
     files, map_text = notebook.codebase.files(), ""
     with suppress(BadFile):  # A project need not have a map.
-        map_text = notebook.around.gate()(content_of(notebook.place.folder / MAP)).text
+        map_text = notebook.around.gate()(read_text_file(notebook.place.folder / MAP_FILE)).text
     notes = [each for each in notebook.indexed() if each.type in _CHECKED_TYPES]
-    texts = {MAP: map_text} | {each.id: f"{each.title}\n{each.text}" for each in notes}
+    texts = {MAP_FILE: map_text} | {each.id: f"{each.title}\n{each.text}" for each in notes}
     to_check = files if edited is None else [each for each in edited if each in files]
     gone = _gone(notebook, texts, files, deadline)
     return (gone + _unmapped(notebook, map_text, to_check)) if map_text else gone

@@ -12,14 +12,14 @@ from pathlib import Path, PurePosixPath
 from clanka_common.git import environment
 from clanka_common.notebook_paths import NotebookPaths
 from clankad.errors import TooLarge
-from clankad.notebook.folder import Mark, mark_of
+from clankad.notebook.folder import FileStamp, file_stamp
 
 LARGEST_SOURCE, MOST_FILES = 1_000_000, 100_000
-SOURCE = frozenset(
+SOURCE_SUFFIXES = frozenset(
     """.c .cc .cpp .cs .dart .ex .exs .go .h .hpp .java .js .jsx .kt .lua .mjs .php .py .rb .rs .scala .sh .sql .svelte
     .swift .ts .tsx .vue .zig""".split()
 )
-PROSE = frozenset((".md", ".markdown", ".rst", ".txt"))
+PROSE_SUFFIXES = frozenset((".md", ".markdown", ".rst", ".txt"))
 # These folders are skipped when there is no git to ask.
 _IGNORED_FOLDERS = frozenset("__pycache__ build dist node_modules target vendor venv".split())
 _SYMBOL = re.compile(r"[A-Za-z_]\w{3,}")
@@ -45,7 +45,7 @@ class Codebase:
 
     def __init__(self, place: NotebookPaths) -> None:
         self._root, self._notebook = place.project, place.folder
-        self._symbols: dict[str, tuple[Mark, frozenset[str]]] = {}
+        self._symbols: dict[str, tuple[FileStamp, frozenset[str]]] = {}
 
     def _walk(self) -> Iterator[str]:
         for folder, subfolders, names in os.walk(self._root):
@@ -93,11 +93,11 @@ class Codebase:
 
     def lacks(self, symbols: set[str], files: list[str], deadline: float) -> set[str]:
         """Return the symbols that no code file has. Past the deadline, return none: the next call gets further."""
-        for name in (each for each in files if suffix(each) not in PROSE):
+        for name in (each for each in files if suffix(each) not in PROSE_SUFFIXES):
             if not symbols or time.monotonic() > deadline:
                 return set()
             try:
-                stamp = mark_of(os.lstat(f"{self._root}/{name}"))
+                stamp = file_stamp(os.lstat(f"{self._root}/{name}"))
             except OSError:
                 continue
             if name not in self._symbols or self._symbols[name][0] != stamp:

@@ -32,7 +32,7 @@ def _duration(text: str) -> tuple[float, str] | None:
     return (sum(amount for amount, unit in parts if unit == parts[0][1]), parts[0][1]) if parts else None
 
 
-def of(notebook: Notebook, task: str) -> Estimate:
+def estimate(notebook: Notebook, task: str) -> Estimate:
     similar = [each.note for each in notebook.recall(task, MOST, "velocity") if each.relevance >= SIMILAR]
     pairs = [(_duration(each.said("took", "actual")), _duration(each.said("estimated"))) for each in similar]
     if not (took := [each for each, _ in pairs if each]):

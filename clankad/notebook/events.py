@@ -11,8 +11,8 @@ from clankad.errors import TooLarge
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.notebook import advice, agent_text, code_drift, guards, journal, unused_text
 from clankad.notebook.advice import Advice
-from clankad.notebook.agent_text import part, short
-from clankad.notebook.journal import Session, joined
+from clankad.notebook.agent_text import format_section, truncate
+from clankad.notebook.journal import Session, append_recent
 from clankad.notebook.notebook import Notebook
 
 TIME_LIMIT = 1.0  # Seconds for the guards, and again for drift.
@@ -55,28 +55,31 @@ def _not_yet_shown(session: Session, keys: list[str]) -> list[str]:
 def _on_prompt_or_tool_failure(notebook: Notebook, event: SessionEvent, text: str) -> Told:
     if event.kind == "prompt":
         notebook.expect(text)
-        found = advice.advise(notebook.matcher(), text, journal.read(notebook, event.session).in_view)
-        sections = unused_text.parts_near(notebook, text)
+        found = advice.advise(notebook.matcher(), text, journal.read_session(notebook, event.session).in_view)
+        sections = unused_text.relevant_sections(notebook, text)
     else:
         found, sections = Advice([], advice.known_fixes(notebook.notes("error"), text), []), []
     warned = [note.id for note in found.warnings]
     fixed = [note.id for note in found.fixes]
     relevant = [note.id for note in found.notes]
-    with journal.entry(notebook, event.session) as session:
+    with journal.edit_session(notebook, event.session) as session:
         if event.kind == "prompt":
             session.prompts += 1
             if session.prompts > 1 and _CORRECTION.match(text):
                 session.corrections += 1
-            session.last_asked = short(text, 200)
+            session.last_asked = truncate(text, 200)
             session.first_asked = session.first_asked or session.last_asked
         else:
             session.failures += 1
         _touch(notebook, session, event)
-        session.mattered = joined(session.mattered, [*warned, *fixed, *relevant, *sections])
+        session.mattered = append_recent(session.mattered, [*warned, *fixed, *relevant, *sections])
         if not event.unheard:
-            session.warned, session.fixed = joined(session.warned, warned), joined(session.fixed, fixed)
-            session.in_view = joined(session.in_view, [*warned, *fixed, *relevant])
-    return Told(agent_text.of_advice(found))
+            session.warned, session.fixed = (
+                append_recent(session.warned, warned),
+                append_recent(session.fixed, fixed),
+            )
+            session.in_view = append_recent(session.in_view, [*warned, *fixed, *relevant])
+    return Told(agent_text.format_advice(found))
 
 
 def _on_edit(notebook: Notebook, event: SessionEvent) -> Told:
@@ -88,37 +91,41 @@ def _on_edit(notebook: Notebook, event: SessionEvent) -> Told:
         drifted = list(map(str, code_drift.find(notebook, [name], time.monotonic() + TIME_LIMIT)))
     except TooLarge as error:
         drifted = [f"Drift is not checked. {error}"]
-    with journal.entry(notebook, event.session) as session:
+    with journal.edit_session(notebook, event.session) as session:
         _touch(notebook, session, event)
-        session.edited = joined(session.edited, [name])
+        session.edited = append_recent(session.edited, [name])
         violated = list(dict.fromkeys(each.guard for each in guarded.violations))
         caught = [f"{each} {name}" for each in violated]
         session.violations += len(_not_yet_shown(session, caught))
-        session.mattered = joined(session.mattered, violated)
+        session.mattered = append_recent(session.mattered, violated)
         unchecked = _not_yet_shown(session, guarded.broken)[:MOST_DRIFT]
         drifted = _not_yet_shown(session, drifted)[:MOST_DRIFT]
-        session.in_view = joined(session.in_view, [] if event.unheard else [*unchecked, *drifted, *caught])
+        session.in_view = append_recent(
+            session.in_view, [] if event.unheard else [*unchecked, *drifted, *caught]
+        )
     locations = (f"- {name}:{each.line} breaks {each.guard}: {each.text}" for each in guarded.violations)
     return Told(
-        agent_text.together(
-            part("The edited file breaks guards of this project.", locations, 3000),
-            part("Those guards:", (agent_text.line(notebook.find(each), 400) for each in violated), 3000),
-            part("These guards were not checked.", (f"- {each}" for each in unchecked)),
-            part("The notes and the code have drifted apart.", (f"- {each}" for each in drifted)),
+        agent_text.join_sections(
+            format_section("The edited file breaks guards of this project.", locations, 3000),
+            format_section(
+                "Those guards:", (agent_text.note_line(notebook.find(each), 400) for each in violated), 3000
+            ),
+            format_section("These guards were not checked.", (f"- {each}" for each in unchecked)),
+            format_section("The notes and the code have drifted apart.", (f"- {each}" for each in drifted)),
         )
     )
 
 
 def _on_pause(notebook: Notebook, event: SessionEvent, text: str) -> Told:
-    with journal.entry(notebook, event.session) as session:
+    with journal.edit_session(notebook, event.session) as session:
         _touch(notebook, session, event)
         if event.kind == "stop" and text:
-            session.last_reply = short(text, 400)
-            session.mattered = joined(session.mattered, unused_text.parts_near(notebook, text))
+            session.last_reply = truncate(text, 400)
+            session.mattered = append_recent(session.mattered, unused_text.relevant_sections(notebook, text))
         elif event.kind == "failure":
-            session.last_reply = f"It failed: {short(text, 200)}"
+            session.last_reply = f"It failed: {truncate(text, 200)}"
         elif event.kind == "end":
-            session.ended = short(text, 40) or "other"
+            session.ended = truncate(text, 40) or "other"
         pending = journal.reminders(notebook, session)
         journal.write_status(notebook, session, pending)
         # A stop comes after every reply, so it reminds once, and only when work has been done.
@@ -130,7 +137,7 @@ def _on_pause(notebook: Notebook, event: SessionEvent, text: str) -> Told:
 
 
 def _on_start(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
-    with journal.entry(notebook, event.session) as session:
+    with journal.edit_session(notebook, event.session) as session:
         session.in_view = []
         # Nothing that is said before a compaction is shown, so its reminder comes after it.
         reminders = journal.reminders(notebook, session) if event.kind == "compacted" else []

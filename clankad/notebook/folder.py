@@ -14,25 +14,25 @@ from pathlib import Path
 from filelock import SoftFileLock, SoftFileLockLifetimeWarning, Timeout
 
 from clanka_common.atomic_files import replace_file
-from clanka_common.notebook_paths import INDEX, NOTES
+from clanka_common.notebook_paths import INDEX_FILE, NOTES_FOLDER
 from clankad.errors import BadFile, Conflict
 from clankad.intake.gate import Gate
 from clankad.notebook import note as note_file
-from clankad.notebook.note import LARGEST_FILE, Book, Draft, Note
-from clankad.notebook.redacting import admit_text
+from clankad.notebook.note import LARGEST_FILE, Book, Note, NoteDraft
+from clankad.notebook.redacting import redact_note_text
 
-Mark = tuple[int, int, int]
+FileStamp = tuple[int, int, int]
 LOCK_TIMEOUT, LOCK_LIFETIME = 35, 30  # Seconds.
 # A lock expires by its age, as Ankora's locks do.
 warnings.filterwarnings("ignore", category=SoftFileLockLifetimeWarning)
 
 
-def mark_of(status: os.stat_result) -> Mark:
+def file_stamp(status: os.stat_result) -> FileStamp:
     """Return a value that changes when the file does. It uses ctime, as a checkout or a copy may set mtime back."""
     return status.st_ctime_ns, status.st_size, status.st_ino
 
 
-def content_of(path: Path, largest: int = LARGEST_FILE) -> str:
+def read_text_file(path: Path, largest: int = LARGEST_FILE) -> str:
     try:
         status = path.lstat()
         if not stat.S_ISREG(status.st_mode):
@@ -51,11 +51,11 @@ def note_names(folder: Path) -> list[str]:
     return [each for each in names if each.endswith((".md", ".MD")) and each[0] != "."]
 
 
-def _stamps_in(folder: Path) -> dict[str, Mark]:
+def _stamps_in(folder: Path) -> dict[str, FileStamp]:
     stamps, start = {}, f"{folder}{os.sep}"
     for name in note_names(folder):
         try:
-            stamps[name] = mark_of(os.lstat(start + name))
+            stamps[name] = file_stamp(os.lstat(start + name))
         except FileNotFoundError:
             continue
     return stamps
@@ -65,10 +65,10 @@ class Folder:
     def __init__(self, path: Path, book: Book, gate: Callable[[], Gate], private: Path) -> None:
         """Keep the list of removed notes in `private`, a folder outside any repository."""
         self._removals = private / f"removed-{book}.txt"
-        self.path, self.book, self.files = path, book, path / NOTES
+        self.path, self.book, self.files = path, book, path / NOTES_FOLDER
         self.problems: list[str] = []
         self._gate = gate
-        self._stamps: dict[str, Mark] = {}
+        self._stamps: dict[str, FileStamp] = {}
         self._parsed: dict[str, Note | str] = {}  # By file name: the note, or what is wrong with it.
         self._notes: list[Note] = []
         self._reading, self._writing = threading.Lock(), threading.Lock()
@@ -81,12 +81,12 @@ class Folder:
         try:
             if not name.isprintable():
                 raise BadFile("its name is not printable")
-            note = note_file.parse(content_of(path), self.id_of(path), self.book, str(path))
+            note = note_file.parse(read_text_file(path), self.id_of(path), self.book, str(path))
         except BadFile as error:
             return f"{str(path)!r} is skipped: {error}."
         # The file may have been edited by hand, so it is redacted again.
         tags = [gate(tag).text for tag in note.tags]
-        text = admit_text(gate, note.type, note.text).text
+        text = redact_note_text(gate, note.type, note.text).text
         return replace(note, title=gate(note.title).text, text=text, tags=tags)
 
     def notes(self) -> list[Note]:
@@ -113,7 +113,7 @@ class Folder:
         new = not self.path.exists()
         self.files.mkdir(parents=True, exist_ok=True)
         if new and self.book == "project":
-            replace_file(self.path / ".gitignore", f"{INDEX}\n.lock\n.draft-*\n")
+            replace_file(self.path / ".gitignore", f"{INDEX_FILE}\n.lock\n.draft-*\n")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -133,7 +133,7 @@ class Folder:
         paths = (self.files / (f"{name}-{number}.md" if number > 1 else f"{name}.md") for number in count(1))
         return next(path for path in paths if not os.path.lexists(path))
 
-    def write(self, path: Path, draft: Draft, today: date, more: Mapping[str, str] | None = None) -> None:
+    def write(self, path: Path, draft: NoteDraft, today: date, more: Mapping[str, str] | None = None) -> None:
         self.put(path, note_file.render(path.stem, draft, today, more or {}))
 
     def put(self, path: Path, content: str) -> None:

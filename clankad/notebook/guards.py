@@ -14,7 +14,7 @@ from wcmatch import glob
 from wcmatch._wcparse import PatternLimitException
 
 from clankad.errors import BadInput, NotFound
-from clankad.notebook.codebase import PROSE, suffix
+from clankad.notebook.codebase import PROSE_SUFFIXES, suffix
 from clankad.notebook.note import Note
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import one_line
@@ -88,7 +88,7 @@ class Guard:
     def covers(self, name: str) -> bool:
         included = any(each.match(name, timeout=SECONDS_PER_FILE) for each in self._include)
         excluded = any(each.match(name, timeout=SECONDS_PER_FILE) for each in self._exclude)
-        return not excluded and (included if self._include else suffix(name) not in PROSE)
+        return not excluded and (included if self._include else suffix(name) not in PROSE_SUFFIXES)
 
     def broken_at(self, text: str) -> Iterator[int]:
         """Yield the line of each match, counted from 0."""
@@ -98,7 +98,7 @@ class Guard:
                 yield text.count("\n", 0, match.end() - len(match[0].lstrip() or match[0]))
 
 
-def flaws(note: Note) -> list[str]:
+def guard_problems(note: Note) -> list[str]:
     """Return what a guard's author should be told at once: that it can't be run, or that it has no pattern."""
     try:
         lacks_pattern = note.type == "guard" and not Guard(note).patterns
@@ -124,11 +124,11 @@ def _load_guards(notebook: Notebook) -> tuple[list[Guard], list[str], list[str]]
         try:
             guard = Guard(note)
         except BadInput:
-            broken += flaws(note)
+            broken += guard_problems(note)
         else:
             if guard.patterns:
                 guards.append(guard)
-            notices += flaws(note)
+            notices += guard_problems(note)
     return guards, broken, notices
 
 

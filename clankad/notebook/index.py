@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import chain, zip_longest
 
-from clankad.notebook.note import KNOWLEDGE, Note
+from clankad.notebook.note import KNOWLEDGE_TYPES, Note
 from clankad.text.words import counted
 
 _TAGS_ROOM = 200
@@ -18,9 +18,9 @@ def _head(count: int) -> str:
     return f'# Project notes\n\n{counted(count, "note")}. `clanka notes recall "QUERY"` gives their text.\n\n'
 
 
-def listed(notes: list[Note], budget: int) -> list[Note]:
+def select_notes(notes: list[Note], budget: int) -> list[Note]:
     """Choose the notes that fit the budget, taking one of each type in turn, newest first."""
-    by_type = [[note for note in notes if note.type == kind] for kind in (*KNOWLEDGE, "plan", "todo")]
+    by_type = [[note for note in notes if note.type == kind] for kind in (*KNOWLEDGE_TYPES, "plan", "todo")]
     ordered = list(filter(None, chain(*zip_longest(*by_type))))
     room = budget - len(_head(len(notes)))
     if sum(len(_line(note)) for note in ordered) <= room:
@@ -33,8 +33,8 @@ def listed(notes: list[Note], budget: int) -> list[Note]:
     return found
 
 
-def page(notes: list[Note], budget: int) -> str:
-    included = listed(notes, budget)
+def render(notes: list[Note], budget: int) -> str:
+    included = select_notes(notes, budget)
     text = _head(len(notes)) + "".join(map(_line, included))
     if left := len(notes) - len(included):
         included_ids = {note.id for note in included}

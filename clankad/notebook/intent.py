@@ -34,7 +34,7 @@ def _score(text: str) -> float:
     return sum(known) / math.sqrt(len(known) + 1)
 
 
-def proposing(prompt: str) -> float:
+def proposal_score(prompt: str) -> float:
     """Score a prompt from about -3 (routine) to 3 (a proposal). A long one gets its highest sentence's score."""
     is_long = len(prompt.split()) > LONG_PROMPT_WORDS
     return max(map(_score, sentences(prompt)[:MOST_SENTENCES] if is_long else [prompt]))

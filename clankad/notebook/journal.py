@@ -13,12 +13,12 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from clanka_common.notebook_paths import LAST_SESSION
 from clankad.errors import BadFile
 from clankad.notebook import note as note_file
-from clankad.notebook.folder import content_of
-from clankad.notebook.note import KNOWLEDGE, Draft, Note
+from clankad.notebook.folder import read_text_file
+from clankad.notebook.note import KNOWLEDGE_TYPES, Note, NoteDraft
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import counted
 
-MOST_LISTED, RECENT = 200, 30
+MOST_LISTED, RECENT_SESSIONS = 200, 30
 EDITS_WORTH_A_LESSON = 3
 
 
@@ -57,14 +57,16 @@ class Session(BaseModel):
         return "\n".join(f"- {label}: {value}" for label, value in lines.items() if value)
 
 
-def joined(some: list[str], more: list[str]) -> list[str]:
+def append_recent(some: list[str], more: list[str]) -> list[str]:
     """Append `more` to `some`, moving repeated items to the end, and keep the latest `MOST_LISTED`."""
     return [*(each for each in some if each not in more), *dict.fromkeys(more)][-MOST_LISTED:]
 
 
 def _read(path: Path) -> Session | None:
     with suppress(BadFile, ValidationError):  # An entry that somebody wrote by hand has no record.
-        return Session.model_validate_json(note_file.split(content_of(path))[0].get("record", ""))
+        return Session.model_validate_json(
+            note_file.split_front_matter(read_text_file(path))[0].get("record", "")
+        )
     return None
 
 
@@ -74,9 +76,9 @@ def sessions(notebook: Notebook, most: int | None = None) -> list[Session]:
     return sorted(filter(None, (_read(Path(each.path)) for each in entries)), key=lambda each: each.began)
 
 
-def sweep_errors(notebook: Notebook) -> list[str]:
+def transcript_import_errors(notebook: Notebook) -> list[str]:
     """Return why transcripts failed to reach the companion. One that won't be retried shows until the next session."""
-    recent = sessions(notebook, RECENT)
+    recent = sessions(notebook, RECENT_SESSIONS)
     failed = [each for each in recent if each.sweep_error and (each.unswept or each is recent[-1])]
     return [
         f"The session of {_when(each.began)} has not reached the companion. {each.sweep_error}"
@@ -87,28 +89,28 @@ def sweep_errors(notebook: Notebook) -> list[str]:
 def _saved_since(notebook: Notebook, session: Session) -> bool:
     """Return whether a note was saved in the session. File times decide, so notes by hand or other tools count."""
     age = (notebook.around.clock() - session.began).total_seconds()
-    return notebook.written_since(time.time() - age, *KNOWLEDGE)
+    return notebook.written_since(time.time() - age, *KNOWLEDGE_TYPES)
 
 
 def _path(notebook: Notebook, session_id: str) -> Path:
     return notebook.personal.files / f"session-{hashlib.sha256(session_id.encode()).hexdigest()[:12]}.md"
 
 
-def read(notebook: Notebook, session_id: str) -> Session:
+def read_session(notebook: Notebook, session_id: str) -> Session:
     now = notebook.around.clock()
     return _read(_path(notebook, session_id)) or Session(id=session_id, began=now, last=now)
 
 
 @contextmanager
-def entry(notebook: Notebook, session_id: str) -> Iterator[Session]:
+def edit_session(notebook: Notebook, session_id: str) -> Iterator[Session]:
     """Yield a session's record under the lock, and save any changes. A session with no prompt or edit isn't saved."""
     with notebook.personal.locked():
-        session = read(notebook, session_id)
+        session = read_session(notebook, session_id)
         before = session.model_dump_json()
         yield session
         if (record := session.model_dump_json()) != before and (session.prompts or session.edited):
             title = f"Session of {_when(session.began)}"
-            draft = Draft(title, "journal", [], str(session), session.began.date())
+            draft = NoteDraft(title, "journal", [], str(session), session.began.date())
             notebook.personal.write(_path(notebook, session_id), draft, notebook.today, {"record": record})
 
 
@@ -142,5 +144,5 @@ def write_status(notebook: Notebook, session: Session, pending: list[str]) -> No
     """Write where the session stopped, apart from any status of the user's own. Call it under the journal's lock."""
     if session.prompts or session.edited:
         text = "\n".join([str(session), *(f"- {each}" for each in pending)])
-        draft = Draft(f"Where the session of {_when(session.began)} stopped", "status", [], text)
+        draft = NoteDraft(f"Where the session of {_when(session.began)} stopped", "status", [], text)
         notebook.personal.write(notebook.personal.files / f"{LAST_SESSION}.md", draft, notebook.today)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clankad.errors import ModelUnavailable
-from clankad.notebook.note import CAN_WARN, Note
+from clankad.notebook.note import WARNING_TYPES, Note
 from clankad.recall import signals
 from clankad.recall.catalog import Scores
 from clankad.recall.encoder import Encoder, Vector
@@ -17,9 +17,9 @@ from clankad.text.words import is_small_talk, sentences, terms
 
 KEYWORD_WEIGHT = 0.2
 BODY_WEIGHT = 0.6  # The weight of a word in a note's text, where one in its title has 1.
-READ = 1000  # The number of characters that are embedded.
+EMBEDDED_CHARACTERS = 1000  # The number of characters that are embedded.
 MOST_PIECES = 4  # The number of a query's sentences that are also tried alone.
-REJECTED = ("rejected", "alternatives rejected", "instead of")
+REJECTED_LABELS = ("rejected", "alternatives rejected", "instead of")
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,17 @@ class _Entry:
     def __init__(self, note: Note) -> None:
         self.note = note
         self.vectors: Vector | None = None
-        headline = f"{note.title} {' '.join(note.tags)} {note.said(*REJECTED)}"
+        headline = f"{note.title} {' '.join(note.tags)} {note.said(*REJECTED_LABELS)}"
         self.weights = dict.fromkeys(terms(note.text), BODY_WEIGHT) | dict.fromkeys(terms(headline), 1.0)
 
     def texts_to_embed(self) -> list[str]:
         note = self.note
         # A proposal is nearest to the title or to what was rejected, and the note's reasons would blur either.
-        found = note.title, f"{note.title}. {note.text}"[:READ], note.said(*REJECTED)[:READ]
+        found = (
+            note.title,
+            f"{note.title}. {note.text}"[:EMBEDDED_CHARACTERS],
+            note.said(*REJECTED_LABELS)[:EMBEDDED_CHARACTERS],
+        )
         return [each for each in found if each]
 
 
@@ -72,7 +76,7 @@ class Matcher:
         waiting = [each for each in self._entries if each.vectors is None]
         deadline = time.monotonic() + seconds
         with suppress(ModelUnavailable):
-            for entry in sorted(waiting, key=lambda each: each.note.type not in CAN_WARN):
+            for entry in sorted(waiting, key=lambda each: each.note.type not in WARNING_TYPES):
                 if time.monotonic() > deadline:
                     return True
                 if entry.vectors is None:
@@ -87,7 +91,7 @@ class Matcher:
             rarity = signals.rarity_of(len(indexes), size)
             total += rarity
             found[indexes] += np.array(weights, np.float32) * rarity
-        return np.asarray(np.minimum(found / signals.full_match(total), 1))
+        return np.asarray(np.minimum(found / signals.full_match_rarity(total), 1))
 
     def _vector_scores(self, queries: list[Vector]) -> Scores:
         found = np.full(len(self.notes), np.nan, np.float32)
@@ -109,18 +113,22 @@ class Matcher:
             yield FoundNote(self.notes[index], round(float(scores[index]), 3))
 
     def _scores(self, text: str) -> Scores:
-        query = self.encoder.query(text[:READ]) if self.encoder else None
+        query = self.encoder.query(text[:EMBEDDED_CHARACTERS]) if self.encoder else None
         meaning = self._vector_scores([] if query is None else [query])
         return signals.blend(self._keyword_scores(set(terms(text))), meaning, KEYWORD_WEIGHT)
 
     def search(self, text: str, least: float) -> Iterator[FoundNote]:
         """Yield matches, best first. A proposal may be one sentence, so the first and last are also tried alone."""
-        parts = [each for each in sentences(text) if len(terms(each[:READ])) > 2 and not is_small_talk(each)]
+        parts = [
+            each
+            for each in sentences(text)
+            if len(terms(each[:EMBEDDED_CHARACTERS])) > 2 and not is_small_talk(each)
+        ]
         parts = parts[: MOST_PIECES // 2] + parts[-MOST_PIECES // 2 :] if len(parts) > 1 else []
         pieces = list(dict.fromkeys([text, *parts]))
         if self.encoder:
             for piece in pieces:
-                self.encoder.expect(piece[:READ])
+                self.encoder.expect(piece[:EMBEDDED_CHARACTERS])
         return self._ranked(np.max([self._scores(piece) for piece in pieces], axis=0), least)
 
     def like(self, note: Note, least: float) -> Iterator[FoundNote]:

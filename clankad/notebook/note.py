@@ -13,17 +13,28 @@ from typing import Any, Literal, cast, get_args
 from dateutil import parser
 
 from clankad.errors import BadFile
-from clankad.text.words import fold, one_line, whole
+from clankad.text.words import fold, one_line, valid_unicode
 
 NoteType = Literal[
     "fact", "note", "insight", "decision", "lesson", "regret", "error", "gotcha", "flow", "guard", "todo", "plan",
     "velocity", "preference", "journal", "score", "status",
 ]  # fmt: skip
 Book = Literal["project", "personal", "global"]
-PERSONAL = ("velocity", "preference", "journal", "score", "status")
-CAN_WARN = ("regret", "decision")
-RECORDS = ("journal", "score", "status")  # They log how work went, and are read by date, not by topic.
-KNOWLEDGE = ("regret", "decision", "gotcha", "flow", "lesson", "fact", "insight", "error", "guard", "note")
+PERSONAL_TYPES = ("velocity", "preference", "journal", "score", "status")
+WARNING_TYPES = ("regret", "decision")
+LOG_TYPES = ("journal", "score", "status")  # They log how work went, and are read by date, not by topic.
+KNOWLEDGE_TYPES = (
+    "regret",
+    "decision",
+    "gotcha",
+    "flow",
+    "lesson",
+    "fact",
+    "insight",
+    "error",
+    "guard",
+    "note",
+)
 LONGEST_TITLE, LONGEST_TEXT, MOST_TAGS, LARGEST_FILE = 200, 20_000, 20, 200_000
 _LONGEST_TAGS = 8000  # Room for all of them, with every character escaped.
 _FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -32,7 +43,7 @@ _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")  # Windows has no files o
 
 
 @dataclass(frozen=True)
-class Draft:
+class NoteDraft:
     title: str
     type: NoteType
     tags: list[str] = field(default_factory=list)
@@ -74,7 +85,7 @@ def slug(title: str) -> str:
     return f"_{name}" if _DEVICE.fullmatch(name) else name
 
 
-def day_of(text: str) -> date | None:
+def parse_date(text: str) -> date | None:
     """Parse a date. Return None if it is incomplete or can be read in more than one way."""
     with suppress(ValueError):
         return date.fromisoformat(text[:10])
@@ -93,7 +104,7 @@ def _unquote(value: str) -> str:
     with suppress(ValueError):
         if value.startswith('"'):
             value = json.loads(value)
-            return one_line(whole(value))
+            return one_line(valid_unicode(value))
     return value[1:-1].replace("''", "'") if len(value) > 1 and value[0] == value[-1] == "'" else value
 
 
@@ -106,7 +117,7 @@ def has_conflict(text: str) -> bool:
     return re.search(r"^<{7} ", text, re.MULTILINE) is not None
 
 
-def split(content: str) -> tuple[dict[str, str], str]:
+def split_front_matter(content: str) -> tuple[dict[str, str], str]:
     """Split a file into its front matter, with the values as they are written, and its text."""
     if not (match := _FRONT.match(content)):
         raise BadFile("it must begin with front matter between two --- lines")
@@ -125,13 +136,13 @@ def split(content: str) -> tuple[dict[str, str], str]:
 
 
 def parse(content: str, note_id: str, book: Book, path: str) -> Note:
-    front, text = split(content)
+    front, text = split_front_matter(content)
     title, kind = _unquote(front.get("title", "")), _unquote(front.get("type", "")).lower() or "note"
     if not title:
         raise BadFile("it has no title")
     if kind not in get_args(NoteType) and (close := get_close_matches(kind[:40], get_args(NoteType), 1, 0.8)):
         raise BadFile(f"its type should perhaps be {close[0]}")
-    created, updated = (day_of(_unquote(front.get(key, ""))) for key in ("created", "updated"))
+    created, updated = (parse_date(_unquote(front.get(key, ""))) for key in ("created", "updated"))
     tags, successor = _parse_tags(front.get("tags", "")), _unquote(front.get("superseded_by", "")) or None
     if kind not in get_args(NoteType):  # A type from another tool or a later Clanka is kept as a tag.
         tags.append(kind[:40])
@@ -139,7 +150,7 @@ def parse(content: str, note_id: str, book: Book, path: str) -> Note:
     return Note(note_id, title, cast(NoteType, kind), tags, text, created, updated, successor, book, path)
 
 
-def render(name: str, draft: Draft, today: date, more: Mapping[str, Any]) -> str:
+def render(name: str, draft: NoteDraft, today: date, more: Mapping[str, Any]) -> str:
     front = {
         "name": name,
         "title": json.dumps(draft.title, ensure_ascii=False),
@@ -152,7 +163,7 @@ def render(name: str, draft: Draft, today: date, more: Mapping[str, Any]) -> str
     return "---\n" + "".join(f"{key}: {value}\n" for key, value in front.items()) + f"---\n\n{draft.text}\n"
 
 
-def superseded(content: str, by: str) -> str:
+def mark_superseded(content: str, by: str) -> str:
     """Return a file's content with `superseded_by` set. Every other line stays as its author left it."""
     match = _FRONT.match(content)
     assert match

@@ -9,29 +9,29 @@ from pathlib import Path
 
 from clanka_common.atomic_files import replace_file
 from clanka_common.home import Home
-from clanka_common.notebook_paths import INDEX, NotebookPaths
+from clanka_common.notebook_paths import INDEX_FILE, NotebookPaths
 from clankad.clock import Clock
 from clankad.errors import BadInput, NotFound
 from clankad.intake.gate import Gate, joined
 from clankad.notebook import index
 from clankad.notebook import note as note_file
 from clankad.notebook.codebase import Codebase
-from clankad.notebook.folder import Folder, content_of
-from clankad.notebook.matching import READ, FoundNote, Matcher
-from clankad.notebook.note import PERSONAL, RECORDS, Draft, Note
-from clankad.notebook.redacting import admit_text
+from clankad.notebook.folder import Folder, read_text_file
+from clankad.notebook.matching import EMBEDDED_CHARACTERS, FoundNote, Matcher
+from clankad.notebook.note import LOG_TYPES, PERSONAL_TYPES, Note, NoteDraft
+from clankad.notebook.redacting import redact_note_text
 from clankad.recall.encoder import Encoder
 from clankad.settings import Config
 from clankad.text.words import one_line
 
 SIMILAR, RELEVANT = 0.55, 0.2  # The least relevance for a similar note, and for a search result.
 # Seconds of embedding before a search, in a hook and outside one. The rest is done in the background.
-HOOK_EMBED_SECONDS, PATIENCE = 0.05, 2
+HOOK_EMBED_SECONDS, SEARCH_EMBED_SECONDS = 0.05, 2
 MOST_EMBEDDED_IN_HOOK = 50  # With more notes to embed, a hook's short time would make no difference.
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class NotebookContext:
     """Holds what all notebooks of one daemon share."""
 
     home: Home
@@ -52,7 +52,7 @@ class Saved:
 
 
 class Notebook:
-    def __init__(self, place: NotebookPaths, around: Surroundings) -> None:
+    def __init__(self, place: NotebookPaths, around: NotebookContext) -> None:
         self.place, self.around = place, around
         private = place.personal(around.home)
         self.project = Folder(place.folder, "project", around.gate, private)
@@ -86,7 +86,7 @@ class Notebook:
         """Return the notes folder by folder, newest first. `history` includes superseded and misplaced ones."""
         found = [each.notes() if history else _current(each.notes()) for each in self.folders]
         if not history:  # A repository can't speak as the user.
-            found[0] = [each for each in found[0] if each.type not in PERSONAL]
+            found[0] = [each for each in found[0] if each.type not in PERSONAL_TYPES]
         return [note for notes in found for note in notes if not types or note.type in types]
 
     def written_since(self, moment: float, *types: str) -> bool:
@@ -95,7 +95,7 @@ class Notebook:
     def matcher(self, embed_for: float = HOOK_EMBED_SECONDS) -> Matcher:
         """Return the search index of the current notes, after embedding new ones for up to `embed_for` seconds."""
         with self._matcher_lock:
-            notes = [note for note in self.notes() if note.type not in RECORDS]
+            notes = [note for note in self.notes() if note.type not in LOG_TYPES]
             encoder, matcher = self.around.encoder(), self._matcher
             if not matcher or matcher.encoder is not encoder or matcher.notes != notes:
                 matcher = self._matcher = Matcher(notes, encoder, matcher)
@@ -106,14 +106,14 @@ class Notebook:
     def expect(self, text: str) -> None:
         """Start embedding a query, so that it runs while the folders are being read."""
         if encoder := self.around.encoder():
-            encoder.expect(text[:READ])
+            encoder.expect(text[:EMBEDDED_CHARACTERS])
 
     def embed_some(self) -> bool:
         """Embed notes for a moment, and return whether there are more to embed."""
         return self._matcher is not None and self._matcher.embed(HOOK_EMBED_SECONDS / 2)
 
     def recall(self, query: str, limit: int, kind: str | None = None) -> list[FoundNote]:
-        found = self.matcher(PATIENCE).search(self.around.gate()(query).text, RELEVANT)
+        found = self.matcher(SEARCH_EMBED_SECONDS).search(self.around.gate()(query).text, RELEVANT)
         return list(islice((each for each in found if kind in (None, each.note.type)), limit))
 
     def find(self, wanted: str) -> Note:
@@ -132,16 +132,16 @@ class Notebook:
     def folder_of(self, note: Note) -> Folder:
         return next(each for each in self.folders if each.book == note.book)
 
-    def folder_for(self, draft: Draft, everywhere: bool = False) -> Folder:
+    def folder_for(self, draft: NoteDraft, everywhere: bool = False) -> Folder:
         if everywhere:
             return self.around.everywhere
-        return self.personal if draft.type in PERSONAL else self.project
+        return self.personal if draft.type in PERSONAL_TYPES else self.project
 
-    def admitted(self, draft: Draft) -> tuple[Draft, list[str]]:
+    def admitted(self, draft: NoteDraft) -> tuple[NoteDraft, list[str]]:
         """Return the draft tidied, checked and with its secrets redacted, and notices of what was redacted."""
         gate = self.around.gate()
         body = "\n".join(draft.text.strip().splitlines())
-        parts = [gate(one_line(draft.title)), admit_text(gate, draft.type, body)]
+        parts = [gate(one_line(draft.title)), redact_note_text(gate, draft.type, body)]
         parts += [gate(one_line(tag)) for tag in dict.fromkeys(draft.tags) if tag.strip()]
         title, text, *tags = (each.text for each in parts)
         if not title:
@@ -150,7 +150,7 @@ class Notebook:
             raise BadInput("The text has the marks of a merge conflict. Indent them, or take them out.")
         return replace(draft, title=title, text=text, tags=tags), joined(parts).notices
 
-    def save(self, draft: Draft, everywhere: bool, supersedes: list[str]) -> Saved:
+    def save(self, draft: NoteDraft, everywhere: bool, supersedes: list[str]) -> Saved:
         """Save a draft, replacing any note of the same title and type."""
         draft, notices = self.admitted(draft)
         older, folder = [self.find(each) for each in supersedes], self.folder_for(draft, everywhere)
@@ -167,11 +167,11 @@ class Notebook:
             note = folder.at(path)
         superseded_ids = [self.supersede(each, note).id for each in older if each.id != note.id]
         self.write_index()
-        similar = () if note.type in RECORDS else islice(self.matcher().like(note, SIMILAR), 3)
+        similar = () if note.type in LOG_TYPES else islice(self.matcher().like(note, SIMILAR), 3)
         replaced = same.text if same and same.text not in ("", note.text) else None
         return Saved(note, [each.note for each in similar], replaced, superseded_ids, notices + self.problems)
 
-    def add(self, drafts: list[Draft]) -> list[Draft]:
+    def add(self, drafts: list[NoteDraft]) -> list[NoteDraft]:
         """Save the drafts that are not in the notebook yet, and return them. No note is replaced."""
         present = {(each.title, each.type, each.text) for each in self.notes(history=True)}
         added = []
@@ -190,7 +190,7 @@ class Notebook:
             raise BadInput("A note can only be superseded by another that is still current.")
         path, folder = Path(old.path), self.folder_of(old)
         with folder.locked():
-            replace_file(path, note_file.superseded(content_of(path), new.id))
+            replace_file(path, note_file.mark_superseded(read_text_file(path), new.id))
             note = folder.at(path)
         self.write_index()
         return note
@@ -209,8 +209,8 @@ class Notebook:
         if not self.project.path.is_dir():
             return ""
         with self.project.locked():
-            path = self.project.path / INDEX
-            text = index.page(self.indexed(), self.around.config.current.notes.index_budget)
+            path = self.project.path / INDEX_FILE
+            text = index.render(self.indexed(), self.around.config.current.notes.index_budget)
             if path.is_symlink() or not path.exists() or path.read_bytes() != text.encode():
                 replace_file(path, text)
         return text
@@ -228,5 +228,5 @@ def _require_same_book(old: Note, book: str) -> None:
         raise BadInput(f"{old.id} is in the {old.book} notebook, so only a note there can supersede it.")
 
 
-def _is_same(note: Note, draft: Draft) -> bool:
+def _is_same(note: Note, draft: NoteDraft) -> bool:
     return note.type == draft.type and note.title.casefold() == draft.title.casefold()

@@ -11,14 +11,14 @@ from clankad.clock import Clock
 from clankad.errors import BadInput
 from clankad.intake.gate import Gate
 from clankad.notebook.folder import Folder
-from clankad.notebook.notebook import Notebook, Surroundings
+from clankad.notebook.notebook import Notebook, NotebookContext
 from clankad.recall.encoder import Encoder
 from clankad.settings import Config
 
 KEPT_OPEN = 16
 
 
-class Library:
+class OpenNotebooks:
     def __init__(
         self,
         home: Home,
@@ -28,7 +28,7 @@ class Library:
         encoder: Callable[[], Encoder | None],
     ) -> None:
         everywhere = Folder(home.notebooks / "global", "global", gate, home.notebooks)
-        around = Surroundings(home, config, clock, gate, encoder, everywhere)
+        around = NotebookContext(home, config, clock, gate, encoder, everywhere)
         self._open = lru_cache(KEPT_OPEN)(lambda place: Notebook(place, around))
 
     def open(self, project: Path, folder: str | None) -> Notebook:

@@ -8,7 +8,7 @@ _PATTERN_LINE = re.compile(r"(?im)^([-* \t]{0,8}pattern\*{0,2}:.*)$")
 _LITERAL = re.compile(r"([\w-]{20,})")
 
 
-def admit_text(gate: Gate, kind: str, text: str) -> CleanText:
+def redact_note_text(gate: Gate, kind: str, text: str) -> CleanText:
     """Redact a note's text. A guard's pattern may itself look like a secret, so only whole keys are redacted in it."""
     if kind != "guard":
         return joined([gate(text)])

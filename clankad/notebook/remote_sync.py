@@ -10,12 +10,12 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from clanka_common.atomic_files import replace_file
-from clanka_common.notebook_paths import LAST_SESSION, agreed_in
+from clanka_common.notebook_paths import LAST_SESSION, sync_state_file
 from clankad.errors import BadFile, Conflict
 from clankad.notebook import note as note_file
-from clankad.notebook.folder import Folder, content_of, note_names
+from clankad.notebook.folder import Folder, note_names, read_text_file
 from clankad.notebook.notebook import Notebook
-from clankad.notebook.redacting import admit_text
+from clankad.notebook.redacting import redact_note_text
 
 Channel = Literal["sync", "team"]
 Step = Literal["look", "take", "give"]  # Each does what the one before does, too.
@@ -41,7 +41,7 @@ def _type_of(content: str) -> str:
     return note_file.parse(content, "", "project", "").type
 
 
-def conflicts(notebook: Notebook) -> list[str]:
+def conflict_notices(notebook: Notebook) -> list[str]:
     """Return a notice for each copy that a conflict has left in the notebook."""
     return [
         f"{each.id} is another version of {each.id.partition(_COPY)[0]}. Merge them, then `clanka notes rm` it."
@@ -53,7 +53,7 @@ def conflicts(notebook: Notebook) -> list[str]:
 class _Exchange:
     def __init__(self, notebook: Notebook, channel: Channel, step: Step) -> None:
         self.mirror = notebook.place.mirror(notebook.around.home, channel)
-        record = agreed_in(self.mirror)
+        record = sync_state_file(self.mirror)
         if not record.parent.is_dir():
             raise Conflict(f"That is not set up. `clanka notes {channel} setup REMOTE` does it.")
         self.agreed = _AGREED.validate_json(record.read_bytes()) if record.exists() else {}
@@ -67,7 +67,7 @@ class _Exchange:
         if content is not None:
             if not self._may_share(content):
                 return
-            if admit_text(self._gate, _type_of(content), content).redacted:
+            if redact_note_text(self._gate, _type_of(content), content).redacted:
                 self.result.notices.append(f"{path} is held back: it has a secret in it.")
                 return
         self.result.outgoing.append(f"{label} (removed)" if content is None else label)
@@ -98,7 +98,7 @@ class _Exchange:
 
     def _sync_file(self, folder: Folder, remote: Path, removed: set[str]) -> None:
         path, key = folder.files / remote.name, remote.relative_to(self.mirror).as_posix()
-        ours, theirs = (content_of(each) if each.exists() else None for each in (path, remote))
+        ours, theirs = (read_text_file(each) if each.exists() else None for each in (path, remote))
         if theirs is not None and not self._may_share(theirs):
             raise BadFile("its type is not one for a team")
         versions, label = self.agreed.get(key, [None]), folder.id_of(path)
@@ -140,7 +140,7 @@ def exchange(notebook: Notebook, channel: Channel, name: str, step: Step) -> Exc
         with nullcontext() if step == "look" else folder.locked():
             work.run(folder, work.mirror / remote_folder)
     if step != "look":
-        replace_file(agreed_in(work.mirror), [_AGREED.dump_json(work.agreed)])
+        replace_file(sync_state_file(work.mirror), [_AGREED.dump_json(work.agreed)])
         notebook.write_index()
-    work.result.notices += conflicts(notebook)
+    work.result.notices += conflict_notices(notebook)
     return work.result

@@ -5,7 +5,7 @@ from typing import Literal
 
 from clankad.notebook import journal, skill_scores
 from clankad.notebook.journal import Session
-from clankad.notebook.note import KNOWLEDGE
+from clankad.notebook.note import KNOWLEDGE_TYPES
 from clankad.notebook.notebook import Notebook
 
 LEAST_SESSIONS, MONTHS = 6, 12
@@ -48,7 +48,9 @@ def _averages(sessions: list[Session]) -> HalfOfSessions:
 
 
 def _months(notebook: Notebook, sessions: list[Session]) -> list[Month]:
-    saved = [f"{each.created:%Y-%m}" for each in notebook.notes(*KNOWLEDGE, history=True) if each.created]
+    saved = [
+        f"{each.created:%Y-%m}" for each in notebook.notes(*KNOWLEDGE_TYPES, history=True) if each.created
+    ]
     scores = notebook.notes("score")
     scored = [(f"{each.created:%Y-%m}", skill_scores.outcome_of(each)) for each in scores if each.created]
     found = []
@@ -71,7 +73,7 @@ def _months(notebook: Notebook, sessions: list[Session]) -> list[Month]:
     return found
 
 
-def of(notebook: Notebook) -> Compounding:
+def build(notebook: Notebook) -> Compounding:
     sessions = journal.sessions(notebook)
     count, months = len(sessions), _months(notebook, sessions)
     if count < LEAST_SESSIONS:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from clankad.notebook.note import Draft, Note
+from clankad.notebook.note import Note, NoteDraft
 from clankad.notebook.notebook import Notebook
 from clankad.text.words import one_line
 
@@ -30,15 +30,17 @@ class SkillRecord:
     needs_patch: bool
 
 
-def draft(skill: str, outcome: SkillOutcome, at: str, more: dict[str, str]) -> Draft:
+def score_draft(skill: str, outcome: SkillOutcome, at: str, more: dict[str, str]) -> NoteDraft:
     lines = {"skill": skill, "outcome": outcome, "at": at, **more}
     text = "\n".join(f"{label.capitalize()}: {one_line(value)}" for label, value in lines.items() if value)
-    return Draft(f"{skill}: {outcome}, {at}", "score", [], text)
+    return NoteDraft(f"{skill}: {outcome}, {at}", "score", [], text)
 
 
-def score(notebook: Notebook, skill: str, outcome: SkillOutcome, step: str, why: str) -> SkillRecord:
+def record_score(notebook: Notebook, skill: str, outcome: SkillOutcome, step: str, why: str) -> SkillRecord:
     skill = one_line(skill).lower().lstrip("/")
-    notebook.add([draft(skill, outcome, notebook.around.clock().isoformat(), {"step": step, "why": why})])
+    notebook.add(
+        [score_draft(skill, outcome, notebook.around.clock().isoformat(), {"step": step, "why": why})]
+    )
     return next((each for each in records(notebook) if each.skill == skill), _record(skill, []))
 
 

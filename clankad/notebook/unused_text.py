@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from clankad.notebook import index, journal
 from clankad.notebook.notebook import Notebook
-from clankad.text.words import telling
+from clankad.text.words import content_terms
 
 LEAST_SESSIONS, MOST_SESSIONS, SHARED_WORDS = 5, 100, 2
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md")
@@ -35,11 +35,11 @@ def _instruction_sections(notebook: Notebook) -> dict[str, str]:
     return found
 
 
-def parts_near(notebook: Notebook, text: str) -> list[str]:
+def relevant_sections(notebook: Notebook, text: str) -> list[str]:
     """Return the names of the sections of instruction files that share distinctive words with the text."""
-    parts = {name: telling(section) for name, section in _instruction_sections(notebook).items()}
+    parts = {name: content_terms(section) for name, section in _instruction_sections(notebook).items()}
     frequency = Counter(term for each in parts.values() for term in each)
-    distinctive = {term for term in telling(text[:10_000]) if frequency[term] <= 2} if parts else set()
+    distinctive = {term for term in content_terms(text[:10_000]) if frequency[term] <= 2} if parts else set()
     return [name for name, each in parts.items() if len(each & distinctive) >= SHARED_WORDS]
 
 
@@ -47,7 +47,7 @@ def find(notebook: Notebook) -> Unused:
     sessions = journal.sessions(notebook, MOST_SESSIONS)
     if len(sessions) < LEAST_SESSIONS:
         return Unused(len(sessions), None)
-    listed = index.listed(notebook.indexed(), notebook.around.config.current.notes.index_budget)
+    listed = index.select_notes(notebook.indexed(), notebook.around.config.current.notes.index_budget)
     since = sessions[-LEAST_SESSIONS].began.date()  # A newer note has had too few sessions to be used.
     loaded = {each.id: each.title for each in listed if (each.created or since) <= since}
     loaded |= _instruction_sections(notebook)

@@ -10,8 +10,8 @@ from clankad.companion.companion import Companion
 from clankad.conversation.exchange import prefix_of
 from clankad.memory.memories import BELIEF_KINDS, Memory
 from clankad.mind import names_and_numbers
-from clankad.model.structured import model_of, one_of
-from clankad.recall.search import best_first, current_among
+from clankad.model.structured import make_model, one_of
+from clankad.recall.search import best_first, current_memories
 from clankad.text.dates import MONTHS, with_dates
 from clankad.text.templates import fill
 
@@ -36,14 +36,14 @@ class Answer(BaseModel):
     date: int = 0
 
 
-async def candidates(companion: Companion) -> list[Memory]:
+async def candidate_memories(companion: Companion) -> list[Memory]:
     hits = await companion.search(lambda _, search: search.memories({"birthday": 1, "born on": 1}, 20))
-    found = current_among(best_first(hits), MIN_RELEVANCE)
+    found = current_memories(best_first(hits), MIN_RELEVANCE)
     beliefs = [each for each in found if each.kind in BELIEF_KINDS and each.subject != "companion"]
     return beliefs[:MAX_CANDIDATES]
 
 
-async def read_from(companion: Companion, memories: list[Memory]) -> Birthday | None:
+async def extract(companion: Companion, memories: list[Memory]) -> Birthday | None:
     """Ask the model for the birthday. The day that it gives must be a number in the memory that it cites."""
     if not memories:
         return None
@@ -53,7 +53,7 @@ async def read_from(companion: Companion, memories: list[Memory]) -> Birthday | 
     question = companion.safe(fill(__package__, "prompts/birthday.md", notes=notes))
     fields = {"note": one_of(range(len(texts) + 1)), "month": one_of(MONTHS), "date": one_of(range(1, 32))}
     answer = await companion.shared.model_queue.model.fill(
-        Answer, model_of("birthday", fields), prefix.asking(question), prefix.answer_tokens
+        Answer, make_model("birthday", fields), prefix.asking(question), prefix.answer_tokens
     )
     month = answer.month.strip().lower()
     if not (1 <= answer.note <= len(texts) and month in MONTHS):

@@ -74,7 +74,7 @@ async def _call_webhook(companion: Companion, url: str, body: dict[str, object])
     )
 
 
-async def announce(companion: Companion, turn: Turn) -> None:
+async def notify(companion: Companion, turn: Turn) -> None:
     settings, title = companion.shared.config.current.notifications, companion.soul.config.name
     message = turn.text if settings.show_words else GENERIC_MESSAGE
     listeners = companion.shared.listeners[companion.id]

@@ -12,33 +12,33 @@ from clankad.memory import memory_queries, reminders, vault_state
 from clankad.memory.reminders import Reminder, Repeat, Schedule
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.proactive.typed_times import time_to_come
+from clankad.proactive.typed_times import parse_future_time
 from clankad.text.words import one_line
-from clankad.time_zones import zone_for, zone_named
+from clankad.time_zones import choose_zone, parse_zone
 
 
 def close_threads(db: Connection, reminder: Reminder, by: Stamp) -> None:
     """If a reminder is over, resolve the threads that were kept from the request for it."""
-    if reminders.one(db, reminder.id) is None:
+    if reminders.get(db, reminder.id) is None:
         for thread in memory_queries.threads_of_reminder(db, reminder.id):
             Writer(db, by).end(thread, "resolved", by.at)
 
 
-def users_clock(db: Connection, companion: Companion) -> tuple[str, datetime]:
+def user_zone_and_time(db: Connection, companion: Companion) -> tuple[str, datetime]:
     """Return the user's time zone, and the time there."""
     now = companion.shared.clock()
     configured = companion.shared.config.current.reminders.time_zone
-    zone = zone_for(now, configured, vault_state.time_zone(db), on_users_clock=False)
-    return zone, now.astimezone(zone_named(zone))
+    zone = choose_zone(now, configured, vault_state.time_zone(db), on_users_clock=False)
+    return zone, now.astimezone(parse_zone(zone))
 
 
 def _schedule(
     db: Connection, companion: Companion, at: str, repeat: Repeat | None, zone: str | None
 ) -> Schedule:
     vault_state.require_unfrozen(db)
-    vault_state.note_time_zone(db, zone)
-    zone, now = users_clock(db, companion)
-    return Schedule(time_to_come(at, now).astimezone(now.tzinfo), zone, repeat)
+    vault_state.set_time_zone(db, zone)
+    zone, now = user_zone_and_time(db, companion)
+    return Schedule(parse_future_time(at, now).astimezone(now.tzinfo), zone, repeat)
 
 
 async def add(companion: Companion, text: str, at: str, repeat: Repeat | None, zone: str | None) -> Reminder:

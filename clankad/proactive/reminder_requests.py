@@ -19,12 +19,12 @@ from clankad.mind import names_and_numbers
 from clankad.mind.excerpt import Excerpt, of_exchange
 from clankad.mind.model_questions import ask
 from clankad.mind.prompt_prefix import Prefix
-from clankad.model.structured import list_of, model_of, one_of
-from clankad.proactive.typed_times import time_to_come
+from clankad.model.structured import list_of, make_model, one_of
+from clankad.proactive.typed_times import parse_future_time
 from clankad.text.dates import MONTHS, WEEKDAYS
 from clankad.text.templates import fill
 from clankad.text.words import one_line, words
-from clankad.time_zones import zone_for, zone_named
+from clankad.time_zones import choose_zone, parse_zone
 
 MAX_PER_MESSAGE, EXCERPT_TOKENS = 3, 400
 _REPEATS: dict[str, Repeat] = {each: each for each in get_args(Repeat)}
@@ -32,7 +32,7 @@ _DATE = f"the [0-9][0-9]?(st|nd|rd|th)|[0-9][0-9]? ({'|'.join(MONTHS).title()})"
 _SPAN = "in [0-9][0-9]?[0-9]? (minutes|hours|days|weeks|months)"
 _DAY = f"today|tomorrow|every (day|weekday)|(on|every) ({'|'.join(WEEKDAYS).title()}|{_DATE})|{_SPAN}"
 _CLOCK = "at [0-2][0-9]:[0-5][0-9]"
-_TIME = f"^(({_DAY})( {_CLOCK})?|{_CLOCK}|not said)$"  # What `time_to_come` reads, once "every" is gone.
+_TIME = f"^(({_DAY})( {_CLOCK})?|{_CLOCK}|not said)$"  # What `parse_future_time` reads, once "every" is gone.
 _EVERY = re.compile(r"^every (?:(?:week)?day\b)?", re.IGNORECASE)
 
 
@@ -56,7 +56,7 @@ def _answer_schema(sentences: int) -> type[BaseModel]:
         "repeat": one_of(("once", *_REPEATS)),
         "what": Annotated[str, Field(max_length=200)],
     }
-    return model_of("reminders", {"reminders": list_of(model_of("reminder", fields), MAX_PER_MESSAGE)})
+    return make_model("reminders", {"reminders": list_of(make_model("reminder", fields), MAX_PER_MESSAGE)})
 
 
 def _is_supported(request: Requested, message: str) -> bool:
@@ -70,8 +70,8 @@ def _is_supported(request: Requested, message: str) -> bool:
 
 def _schedule(request: Requested, said_at: datetime, zone: str) -> Schedule:
     """Work out when a request is due. Raise BadInput if its time makes no sense."""
-    english, now = request.in_english.strip(), said_at.astimezone(zone_named(zone))
-    first = time_to_come(_EVERY.sub("", english) or ("at 9" if english else ""), now)
+    english, now = request.in_english.strip(), said_at.astimezone(parse_zone(zone))
+    first = parse_future_time(_EVERY.sub("", english) or ("at 9" if english else ""), now)
     return Schedule(first.astimezone(now.tzinfo), zone, _REPEATS.get(request.repeat.strip().lower()))
 
 
@@ -86,7 +86,7 @@ def _add_reminder(writer: Writer, request: Requested, excerpt: Excerpt, zone: st
         return False
     sentence = excerpt.said[request.sentence - 1]
     text = request.what
-    if not text or names_and_numbers.unsaid(text, message, said_at):
+    if not text or names_and_numbers.unsupported(text, message, said_at):
         text = sentence.text
     with suppress(BadInput):
         schedule = _schedule(request, said_at, zone)
@@ -106,11 +106,11 @@ def _question(excerpt: Excerpt) -> str:
     )
 
 
-async def remind(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """Run a `remind` job, which sets the reminders that one message asks for."""
+async def extract_reminders(companion: Companion, job: Job, prefix: Prefix) -> None:
+    """Run a `extract_reminders` job, which sets the reminders that one message asks for."""
 
     def read(db: Connection) -> Excerpt | None:
-        if (message := transcript.one(db, job.turn_id)) is None:
+        if (message := transcript.get(db, job.turn_id)) is None:
             return None
         found = of_exchange(db, message, EXCERPT_TOKENS, (job.progress or {}).get("sentences", 0))
         # Another reply to the same message must not set its reminders again.
@@ -127,12 +127,12 @@ async def remind(companion: Companion, job: Job, prefix: Prefix) -> None:
 
     def write(db: Connection) -> None:
         writer = Writer(db, Stamp("reflection", shared.clock(), job.turn_id))
-        zone = zone_for(said_at, shared.config.current.reminders.time_zone, vault_state.time_zone(db))
+        zone = choose_zone(said_at, shared.config.current.reminders.time_zone, vault_state.time_zone(db))
         if not job_queue.advance(db, job, None):
             return
         for request in requested:
             request.what = companion.safe(request.what).strip()
             if not _add_reminder(writer, request, excerpt, zone):
-                writer.refuse({"kind": "reminder"}, reminders.NO_TIME)
+                writer.refuse({"kind": "reminder"}, reminders.NO_TIME_NOTICE)
 
     await companion.vault.write(write)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from clankad.conversation.recall_text import line
+from clankad.conversation.recall_text import recall_line
 from clankad.memory import chats, prompt_cues, reminders, transcript, unprompted
 from clankad.memory.memories import Memory
 from clankad.memory.reminders import Reminder
@@ -13,8 +13,8 @@ from clankad.memory.transcript import Occasion, Turn
 from clankad.proactive.birthday import Birthday
 from clankad.recall.search import Hit
 from clankad.settings import InitiativeSettings
-from clankad.text.dates import spoken
-from clankad.text.templates import phrase
+from clankad.text.dates import in_words
+from clankad.text.templates import fill_entry
 
 LATE_AFTER = timedelta(minutes=5)
 MAX_BIRTHDAY_DAYS_LATE, FOLLOW_UP_WITHIN = 2, timedelta(days=7)
@@ -22,7 +22,7 @@ MIN_SILENCE = timedelta(days=2)  # At full initiative. It is twice as long at ha
 
 
 @dataclass(frozen=True)
-class Reason:
+class Trigger:
     occasion: Occasion
     chat: str
     why: str  # The reason, as the model is told it.
@@ -31,35 +31,35 @@ class Reason:
     sources: list[Hit] = field(default_factory=list)
 
 
-def worded(name: str, /, **values: object) -> str:
-    return phrase(__package__, "prompts/first.toml", name, **values)
+def prompt_text(name: str, /, **values: object) -> str:
+    return fill_entry(__package__, "prompts/first.toml", name, **values)
 
 
 def _chat_of(db: Connection, message: Turn | None) -> str:
     """Return the chat to write in. A chat app can't be written to, so the default chat takes its place."""
-    if message is None or chats.is_of_an_app(db, message.conversation_id):
+    if message is None or chats.is_from_app(db, message.conversation_id):
         return chats.DEFAULT_CHAT
     return message.chat or chats.DEFAULT_CHAT
 
 
-def reminder_due(db: Connection, now: datetime) -> Reason | None:
+def reminder_trigger(db: Connection, now: datetime) -> Trigger | None:
     if not (reminder := reminders.first_due(db, now)):
         return None
-    source, why = transcript.one(db, reminder.turn), worded("reminder", text=reminder.text)
-    if words := reminders.words_that_asked(db, reminder.id):
-        why = f"{worded('asked_in', words=words)} {why}"
-    late = spoken(reminder.at) if now - reminder.at > LATE_AFTER else None
+    source, why = transcript.get(db, reminder.turn), prompt_text("reminder", text=reminder.text)
+    if words := reminders.request_quote(db, reminder.id):
+        why = f"{prompt_text('asked_in', words=words)} {why}"
+    late = in_words(reminder.at) if now - reminder.at > LATE_AFTER else None
     sources = [Hit(source, 0, {"reminder": 1})] if source else []
-    return Reason("reminder", _chat_of(db, source), why, late, reminder, sources)
+    return Trigger("reminder", _chat_of(db, source), why, late, reminder, sources)
 
 
 def is_quiet_hour(settings: InitiativeSettings, now: datetime) -> bool:
     return (now.hour - settings.quiet_from) % 24 < (settings.quiet_until - settings.quiet_from) % 24
 
 
-def message_to_follow(db: Connection) -> Turn | None:
+def message_to_follow_up(db: Connection) -> Turn | None:
     """Return the user's last message, or None if a conversation is open or the companion has followed it up."""
-    last = unprompted.last_message(db)
+    last = unprompted.last_user_message(db)
     if last is None or chats.open_conversations(db):
         return None
     return None if unprompted.took_initiative_after(db, last.id) else last
@@ -69,7 +69,7 @@ def _as_sources(memory: Memory) -> list[Hit]:
     return [Hit(memory, 0, {"initiative": 1})]
 
 
-def _birthday_wish(db: Connection, birthday: Birthday, last: Turn, now: datetime) -> Reason | None:
+def _birthday_wish(db: Connection, birthday: Birthday, last: Turn, now: datetime) -> Trigger | None:
     """Return a reason to send birthday wishes, once. None are sent late if the two have talked since the day began."""
     recent = (now - timedelta(days=each) for each in range(MAX_BIRTHDAY_DAYS_LATE + 1))
     if not (day := next((each for each in recent if birthday.falls_on(each)), None)):
@@ -78,20 +78,22 @@ def _birthday_wish(db: Connection, birthday: Birthday, last: Turn, now: datetime
     has_wished = unprompted.wished_happy_birthday_since(db, start)
     if has_wished or (day != now and last.at and last.at >= start):
         return None
-    missed = None if day == now else spoken(day).partition(",")[0]
-    why = worded("birthday_missed", day=missed) if missed else worded("birthday")
-    return Reason("birthday", _chat_of(db, last), why, missed, sources=_as_sources(birthday.memory))
+    missed = None if day == now else in_words(day).partition(",")[0]
+    why = prompt_text("birthday_missed", day=missed) if missed else prompt_text("birthday")
+    return Trigger("birthday", _chat_of(db, last), why, missed, sources=_as_sources(birthday.memory))
 
 
-def of_its_own(db: Connection, initiative: float, birthday: Birthday | None, now: datetime) -> Reason | None:
+def initiative_trigger(
+    db: Connection, initiative: float, birthday: Birthday | None, now: datetime
+) -> Trigger | None:
     """Return a reason to write by the companion's own initiative, if it has one. `now` is on the user's clock."""
-    if not (last := message_to_follow(db)) or last.at is None:
+    if not (last := message_to_follow_up(db)) or last.at is None:
         return None
     if birthday and (wish := _birthday_wish(db, birthday, last, now)):
         return wish
-    if thread := prompt_cues.thread_come_due(db, now, since=now - FOLLOW_UP_WITHIN):
-        why = worded("thread", line=line(thread))
-        return Reason("thread", _chat_of(db, last), why, sources=_as_sources(thread))
+    if thread := prompt_cues.due_thread(db, now, since=now - FOLLOW_UP_WITHIN):
+        why = prompt_text("thread", line=recall_line(thread))
+        return Trigger("thread", _chat_of(db, last), why, sources=_as_sources(thread))
     if (silence := now - last.at) * initiative >= MIN_SILENCE:
-        return Reason("silence", _chat_of(db, last), worded("silence", days=silence.days))
+        return Trigger("silence", _chat_of(db, last), prompt_text("silence", days=silence.days))
     return None

@@ -81,7 +81,7 @@ def _parse(text: str, now: datetime) -> datetime:
     return next((each for each in days if each > now), days[0])
 
 
-def time_to_come(text: str, now: datetime) -> datetime:
+def parse_future_time(text: str, now: datetime) -> datetime:
     """Parse a time, or raise BadInput. A time of day, a weekday or a date without a year means the next one."""
     typed = " ".join(text.lower().split())
     with suppress(ValueError, OverflowError, LookupError):

@@ -21,9 +21,9 @@ from clankad.mind import names_and_numbers
 from clankad.model.request import Request
 from clankad.proactive import birthday, notifications, reminder_edits, triggers
 from clankad.proactive.birthday import Birthday
-from clankad.proactive.triggers import Reason, worded
+from clankad.proactive.triggers import Trigger, prompt_text
 from clankad.recall import shown_log
-from clankad.text.dates import spoken
+from clankad.text.dates import in_words
 from clankad.text.words import terms
 
 log = logging.getLogger(__name__)
@@ -42,58 +42,58 @@ class _InitiativeState:
     birthday: Birthday | None = None
 
 
-async def _compose(companion: Companion, reason: Reason) -> str:
+async def _compose(companion: Companion, reason: Trigger) -> str:
     """Have the model write the message. Refuse a reminder with an invented detail, since the user may act on it."""
     shared = companion.shared
     conversation, (_, now) = await companion.vault.read(
-        lambda db: (chats.find_open(db, reason.chat), reminder_edits.users_clock(db, companion))
+        lambda db: (chats.find_open(db, reason.chat), reminder_edits.user_zone_and_time(db, companion))
     )
     conversation_id = conversation.id if conversation and not conversation.dream else None
     prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
-    messages = prefix.asking(companion.safe(worded("ask", now=spoken(now), why=reason.why)))
+    messages = prefix.asking(companion.safe(prompt_text("ask", now=in_words(now), why=reason.why)))
     shared.model_queue.cached = (companion.id, conversation_id) if conversation_id else None
     request = Request(messages, MESSAGE_TOKENS, shared.model_queue.model.settings.temperature)
     text = companion.safe((await shared.model_queue.model.answer(request, lambda _: None)).text).strip()
     if reason.reminder:
         prompt = " ".join(each["content"] for each in messages)
-        if names_and_numbers.unsaid(text, f"{prompt} today tonight", now):
+        if names_and_numbers.unsupported(text, f"{prompt} today tonight", now):
             raise ModelError("The model's message had a name, a number or a date that nobody had said.")
     return text
 
 
-async def _word_reminder(companion: Companion, reason: Reason, text: str) -> str | None:
+async def _word_reminder(companion: Companion, reason: Trigger, text: str) -> str | None:
     """Return the model's wording, or None if it is down or slow. If it omits the subject, the plain text is added."""
     with suppress(ModelError, Conflict, TimeoutError):
         async with asyncio.timeout(REMINDER_WAIT_SECONDS):
             composed = await _compose(companion, reason)
         mentions_subject = set(terms(text)).intersection(terms(composed))
-        return composed if mentions_subject else f"{composed}\n\n{worded('plain_reminder', text=text)}"
+        return composed if mentions_subject else f"{composed}\n\n{prompt_text('plain_reminder', text=text)}"
     return None
 
 
 def _may_take_initiative(db: Connection, companion: Companion) -> bool:
-    _, now = reminder_edits.users_clock(db, companion)
+    _, now = reminder_edits.user_zone_and_time(db, companion)
     is_quiet = triggers.is_quiet_hour(companion.shared.config.current.initiative, now)
     is_settled = vault_state.is_writable(db) and not vault_state.persona_changed(db, companion.soul.persona)
-    return is_settled and not is_quiet and bool(triggers.message_to_follow(db))
+    return is_settled and not is_quiet and bool(triggers.message_to_follow_up(db))
 
 
-def _store(db: Connection, companion: Companion, reason: Reason, text: str, last_write: int) -> Turn | None:
+def _store(db: Connection, companion: Companion, reason: Trigger, text: str, last_write: int) -> Turn | None:
     """Store the message, unless its reason has gone meanwhile.
 
     The reason is marked as dealt with in the same transaction, so that a crash neither loses nor repeats the message.
     """
     reminder = reason.reminder
-    _, now = reminder_edits.users_clock(db, companion)
+    _, now = reminder_edits.user_zone_and_time(db, companion)
     if reminder:
-        is_unchanged = reminders.one(db, reminder.id) == reminder
+        is_unchanged = reminders.get(db, reminder.id) == reminder
         is_current = is_unchanged and not write_log.taken_back_since(db, last_write)
     else:
-        is_current = write_log.newest(db) == last_write and _may_take_initiative(db, companion)
+        is_current = write_log.newest_id(db) == last_write and _may_take_initiative(db, companion)
     if not is_current:
         return None
     if reason.meant_for:
-        text += "\n\n" + worded("late", when=reason.meant_for)
+        text += "\n\n" + prompt_text("late", when=reason.meant_for)
     turn = unprompted.add(db, reason.chat, reason.occasion, companion.soul.config.name, text, now)
     shown_log.record(db, turn.id, [], reason.sources)
     if reason.occasion == "thread":
@@ -105,15 +105,17 @@ def _store(db: Connection, companion: Companion, reason: Reason, text: str, last
     return turn
 
 
-class WritingFirst:
+class ProactiveMessages:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self._shared, self._registry = shared, registry
         self._states = WeakKeyDictionary[Companion, _InitiativeState]()
 
     async def _remind(self, companion: Companion) -> Turn | None:
-        def due(db: Connection) -> tuple[Reason | None, int]:
-            reason = triggers.reminder_due(db, self._shared.clock()) if vault_state.is_writable(db) else None
-            return reason, write_log.newest(db)
+        def due(db: Connection) -> tuple[Trigger | None, int]:
+            reason = (
+                triggers.reminder_trigger(db, self._shared.clock()) if vault_state.is_writable(db) else None
+            )
+            return reason, write_log.newest_id(db)
 
         reason, last_write = await companion.vault.read(due)
         if not (reason and (reminder := reason.reminder)):
@@ -124,21 +126,21 @@ class WritingFirst:
             composed = await model_queue.in_background(_word_reminder(companion, reason, reminder.text))
         elif (self._shared.clock() - reminder.at).total_seconds() < REMINDER_WAIT_SECONDS:
             return None
-        text = composed or worded("plain_reminder", text=reminder.text)
+        text = composed or prompt_text("plain_reminder", text=reminder.text)
         return await companion.vault.write(_store, companion, reason, text, last_write)
 
     async def _take_initiative(self, companion: Companion, state: _InitiativeState) -> Turn | None:
-        def look(db: Connection) -> tuple[Reason | None, int]:
-            _, now = reminder_edits.users_clock(db, companion)
-            reason = triggers.of_its_own(db, companion.soul.config.initiative, state.birthday, now)
-            return reason, write_log.newest(db)
+        def look(db: Connection) -> tuple[Trigger | None, int]:
+            _, now = reminder_edits.user_zone_and_time(db, companion)
+            reason = triggers.initiative_trigger(db, companion.soul.config.initiative, state.birthday, now)
+            return reason, write_log.newest_id(db)
 
         if not await companion.vault.read(_may_take_initiative, companion):
             return None
-        found = await birthday.candidates(companion)
+        found = await birthday.candidate_memories(companion)
         candidates = tuple((each.id, hash(each.text)) for each in found)
         if candidates != state.candidates:
-            state.birthday, state.candidates = await birthday.read_from(companion, found), candidates
+            state.birthday, state.candidates = await birthday.extract(companion, found), candidates
         reason, last_write = await companion.vault.read(look)
         if reason is None:
             return None
@@ -160,7 +162,7 @@ class WritingFirst:
         try:
             if turn := await write(companion):
                 self._shared.wake()
-                await notifications.announce(companion, turn)
+                await notifications.notify(companion, turn)
         except ClankaError as error:
             log.warning("%s could not write first: %s", companion.id, type(error).__name__)
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from clankad.errors import BadInput
-from clankad.settings import reasons
-from clankad.text.toml import NotToml, table_of
+from clankad.settings import validation_problems
+from clankad.text.toml import NotToml, parse_toml
 
 MAX_CASES = 500
 Texts = Annotated[
@@ -38,7 +38,7 @@ class Case(BaseModel):
 
 def read_cases(text: str, file: str, *, may_be_empty: bool = False) -> list[Case]:
     try:
-        tables = table_of(text)
+        tables = parse_toml(text)
     except NotToml as error:
         raise BadInput(f"{file}: {error}.") from None
     if may_be_empty and tables in ({}, {"case": []}):
@@ -55,6 +55,8 @@ def read_cases(text: str, file: str, *, may_be_empty: bool = False) -> list[Case
             cases.append(Case.model_validate(table))
             cases[-1]._where = where
         except ValidationError as error:
-            why = "; ".join(f"{key}: {reason}" if key else reason for key, reason in reasons(error))
+            why = "; ".join(
+                f"{key}: {reason}" if key else reason for key, reason in validation_problems(error)
+            )
             raise BadInput(f"{where}: {why}.") from None
     return cases

@@ -13,8 +13,8 @@ from clankad.memory.keywords import KeywordIndex
 
 Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
-Places = NDArray[np.intp]
-NONE = -1  # The index for "no such row". In an array padded with one more value, it gives that value.
+Indexes = NDArray[np.intp]
+NO_ROW = -1  # The index for "no such row". In an array padded with one more value, it gives that value.
 MAX_GAPS, WIDE_GAP = 8, 2000
 _COLUMNS = {
     "id": np.int64,
@@ -43,15 +43,15 @@ class Rows:
 
     columns: dict[str, NDArray[np.generic]]
     speakers: dict[str, int]
-    after: Places  # The index of the turn after each, or NONE.
-    among: Places | None = None  # If these are a subset of the catalog's rows, their indexes there.
+    after: Indexes  # The index of the turn after each, or NONE.
+    among: Indexes | None = None  # If these are a subset of the catalog's rows, their indexes there.
 
     def only(self, wanted: Mask) -> "Rows":
         """Returns the subset of rows in `wanted`, which must consist of whole conversations."""
         among = np.flatnonzero(wanted)
 
-        def reindexed(places: Places) -> Places:
-            return np.where(places == NONE, NONE, np.searchsorted(among, places))
+        def reindexed(places: Indexes) -> Indexes:
+            return np.where(places == NO_ROW, NO_ROW, np.searchsorted(among, places))
 
         columns = {name: column[among] for name, column in self.columns.items()}
         columns["before"] = reindexed(self.before[among])
@@ -69,7 +69,7 @@ class Rows:
         return list(zip(ids[[0, *(cuts + 1)]].tolist(), ids[[*cuts, -1]].tolist(), strict=True))
 
     @property
-    def before(self) -> Places:
+    def before(self) -> Indexes:
         return self["before"]
 
     def __len__(self) -> int:
@@ -78,7 +78,7 @@ class Rows:
     def __getitem__(self, name: str) -> NDArray:  # type: ignore[type-arg]
         return self.columns[name]
 
-    def places(self, ids: NDArray[np.int64]) -> Places:
+    def places(self, ids: NDArray[np.int64]) -> Indexes:
         """Returns the index of each id, or the number of rows for an id that isn't here."""
         if not len(self):
             return np.zeros(len(ids), np.intp)
@@ -113,10 +113,10 @@ class Catalog:
             self._arrays = {name: np.resize(column[:old], capacity) for name, column in self._arrays.items()}
         for name, column in new.items():
             self._arrays[name][old:size] = column
-        after = np.concatenate([self._rows.after, np.full(size - old, NONE, np.intp)])
+        after = np.concatenate([self._rows.after, np.full(size - old, NO_ROW, np.intp)])
         rows = Rows({name: column[:size] for name, column in self._arrays.items()}, speakers, after)
         parents = rows.places(rows["parent"][old:])
-        rows.before[old:] = np.where(parents < size, parents, NONE)
+        rows.before[old:] = np.where(parents < size, parents, NO_ROW)
         after[parents[parents < size]] = np.arange(old, size)[parents < size]
         self._rows = rows
 

@@ -12,7 +12,7 @@ from clanka_common.home import Home
 from clankad.errors import ClankaError
 from clankad.model import api_key, hub, onnx_embeddings
 from clankad.model.embeddings import EmbeddingsEndpoint
-from clankad.recall.encoder import Encoder, identity
+from clankad.recall.encoder import Encoder, settings_fingerprint
 from clankad.settings import DEFAULT_EMBEDDER, EmbedderSettings
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class EmbedderState:
     detail: str
 
 
-async def detached(work: Callable[[], T]) -> T:
+async def in_daemon_thread(work: Callable[[], T]) -> T:
     """Runs `work` in a daemon thread. In an executor, a stalled download or server would keep Clanka from stopping."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -59,7 +59,7 @@ class Embedder:
     @property
     def name(self) -> str:
         """The name that its vectors are stored under. Until it has loaded, only the start of that is known."""
-        return self.encoder.name if self.encoder else identity(self.settings)
+        return self.encoder.name if self.encoder else settings_fingerprint(self.settings)
 
     @property
     def state(self) -> EmbedderState:
@@ -86,7 +86,7 @@ class Embedder:
 
     async def _load_encoder(self, download: bool) -> None:
         try:
-            self.encoder = await detached(lambda: self._make_encoder(download))
+            self.encoder = await in_daemon_thread(lambda: self._make_encoder(download))
         except ClankaError as error:
             self._error, self._failed_at = str(error), time.monotonic()
         if self.encoder:
@@ -105,7 +105,7 @@ class Embedder:
     async def mend(self) -> None:
         """Tries a failed server again. It is called in the background, so no reply waits for it."""
         if self.encoder and self.encoder.problem:
-            await detached(self.encoder.try_again)
+            await in_daemon_thread(self.encoder.try_again)
         elif self.settings.base_url and self.state.state == "failed":
             await self._load_encoder(download=False)
 

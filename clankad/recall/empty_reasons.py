@@ -7,9 +7,9 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from clankad.memory import keywords, memory_queries
-from clankad.recall.query import MAX_CHARACTERS, MAX_TERMS, is_idle
+from clankad.recall.query import MAX_CHARACTERS, MAX_TERMS, is_only_small_talk
 from clankad.recall.search import Hit
-from clankad.text.words import telling
+from clankad.text.words import content_terms
 
 Cause = Literal["small_talk", "retired", "corrected", "undone", "left_out", "no_match"]
 MIN_SHARE = 0.5  # The share of the message's terms that a memory must contain to be named as the cause.
@@ -34,8 +34,8 @@ def _edited(db: Connection, terms: set[str]) -> list[tuple[int, WhyEmpty]]:
     """Finds edited memories whose quotes match more terms than their new wording does, each with that count."""
     found = []
     for memory in memory_queries.edited_by_owner(db):
-        count = max((len(terms & telling(source.quote)) for source in memory.evidence), default=0)
-        if count >= MIN_SHARE * len(terms) and count > len(terms & telling(memory.text)):
+        count = max((len(terms & content_terms(source.quote)) for source in memory.evidence), default=0)
+        if count >= MIN_SHARE * len(terms) and count > len(terms & content_terms(memory.text)):
             found.append((count, WhyEmpty("corrected", memory.id)))
     return found
 
@@ -44,9 +44,9 @@ def why_empty(db: Connection, query: str, name: str, hits: list[Hit]) -> WhyEmpt
     """Returns the likeliest cause. `name` is the companion's. Excluded memories are matched by keyword only."""
     if any(not hit.missed for hit in hits):
         return WhyEmpty(None)
-    if is_idle(query, name):
+    if is_only_small_talk(query, name):
         return WhyEmpty("small_talk")
-    terms = set(sorted(telling(query[:MAX_CHARACTERS]) - telling(name))[:MAX_TERMS])
+    terms = set(sorted(content_terms(query[:MAX_CHARACTERS]) - content_terms(name))[:MAX_TERMS])
     if found := _excluded(db, terms) + _edited(db, terms):
         return max(found, key=lambda each: (each[0], each[1].memory))[1]
     return WhyEmpty("left_out" if hits else "no_match")

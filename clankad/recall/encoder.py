@@ -43,7 +43,7 @@ class EmbeddingModel(Protocol):
     def embed(self, texts: list[str], *, urgent: bool = False) -> NDArray[np.float32]: ...
 
 
-def identity(settings: EmbedderSettings) -> str:
+def settings_fingerprint(settings: EmbedderSettings) -> str:
     """Returns the settings that affect the vectors, as JSON."""
     return settings.model_dump_json(
         exclude={"enabled", "timeout", "api_key_env", "base_url", "query_prefix"}, exclude_none=True
@@ -88,7 +88,7 @@ class Encoder:
         self._floor = _floor(_cosines(queries, stored), USUAL_FLOOR)
         self._chat = _to_int8(self._encode(_CHAT, settings.query_prefix, False).mean(axis=0, keepdims=True))
         self._chat_floor = _floor(_cosines(queries, self._chat), USUAL_CHAT_FLOOR)
-        self.name = f"{identity(settings)} {model.version} {self._dimensions}"
+        self.name = f"{settings_fingerprint(settings)} {model.version} {self._dimensions}"
 
     @property
     def problem(self) -> str | None:

@@ -12,8 +12,8 @@ from clankad.errors import BadInput, NotFound
 from clankad.memory import stores
 from clankad.recall import selection
 from clankad.recall.cases import Case
-from clankad.recall.search import Search, Within
-from clankad.settings import RecallSettings, reasons
+from clankad.recall.search import Search, SearchFilter
+from clankad.settings import RecallSettings, validation_problems
 
 FOLDS, TRIALS = 5, 48
 CHOICES = {
@@ -51,7 +51,7 @@ class Tuned:
     changes: dict[str, float]
 
 
-def changed(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings:
+def with_changes(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings:
     values = settings.model_dump()
     for key, value in changes.items():
         outer, _, inner = key.removeprefix("recall.").partition(".")
@@ -60,13 +60,17 @@ def changed(settings: RecallSettings, changes: dict[str, Any]) -> RecallSettings
     try:
         return RecallSettings.model_validate(values)
     except ValidationError as error:
-        raise BadInput("; ".join(f"recall.{key}: {why}" for key, why in reasons(error)) + ".") from None
+        raise BadInput(
+            "; ".join(f"recall.{key}: {why}" for key, why in validation_problems(error)) + "."
+        ) from None
 
 
 def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
     limit = search.settings.limit
     if case.store:
-        hits = selection.search_archive(search, case.query, limit, Within(stores.require(db, case.store).id))
+        hits = selection.search_archive(
+            search, case.query, limit, SearchFilter(stores.require(db, case.store).id)
+        )
     else:
         hits = [hit for hit in selection.recall(search, [case.query], limit) if not hit.missed]
 
@@ -86,7 +90,7 @@ def scores_of(outcomes: list[CaseOutcome]) -> Scores:
     return Scores(hit_rate, mean(ranked) if ranked else None, outcomes)
 
 
-def outcomes(db: Connection, search: Search, case: Case, tried: list[RecallSettings]) -> list[CaseOutcome]:
+def run_case(db: Connection, search: Search, case: Case, tried: list[RecallSettings]) -> list[CaseOutcome]:
     try:
         return [_outcome(db, search.under(settings), case) for settings in tried]
     except NotFound as error:
@@ -97,7 +101,7 @@ def _merit(scores: Scores) -> tuple[float, float]:
     return scores.hit_rate, scores.mrr or 0
 
 
-def trials_for(settings: RecallSettings, cases: list[Case]) -> list[dict[str, float]]:
+def candidate_changes(settings: RecallSettings, cases: list[Case]) -> list[dict[str, float]]:
     if len(cases) < FOLDS:
         raise BadInput(f"Tuning needs at least {FOLDS} cases, so that some can be held out.")
     rng, in_use = random.Random(0), settings.model_dump()
@@ -109,7 +113,7 @@ def trials_for(settings: RecallSettings, cases: list[Case]) -> list[dict[str, fl
     return trials
 
 
-def tuned(trials: list[dict[str, float]], results: list[list[CaseOutcome]]) -> Tuned:
+def cross_validate(trials: list[dict[str, float]], results: list[list[CaseOutcome]]) -> Tuned:
     """Cross-validates the trials, and proposes a change only if it also wins on cases that it was not chosen on."""
     indexes = range(len(results[0]))
 

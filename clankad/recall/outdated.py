@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, bindparam, func, select, union
 
-from clankad.intake.markers import UNHEARD
+from clankad.intake.markers import OMITTED
 from clankad.memory import transcript
-from clankad.memory.memories import TELLING_ROLES, Evidence, Memory
+from clankad.memory.memories import STATING_ROLES, Evidence, Memory
 from clankad.memory.transcript import Turn
-from clankad.text.words import sentences, telling, words
+from clankad.text.words import content_terms, sentences, words
 from clankad.vault.schema import conversations, evidence, memories, recalls, turns, writes
 
 Item = TypeVar("Item", bound=Memory | Turn)
@@ -52,7 +52,7 @@ _OUTDATED_QUOTES = (
     .where(
         evidence.c.id.in_(_RELEVANT_EVIDENCE),
         memories.c.kind != "episode",  # A diary cites all of a conversation, which is not outdated with it.
-        _TAKEN_BACK | (evidence.c.role.in_(TELLING_ROLES) & _HAS_ENDED),
+        _TAKEN_BACK | (evidence.c.role.in_(STATING_ROLES) & _HAS_ENDED),
     )
 )
 
@@ -68,7 +68,7 @@ class _OutdatedQuote:
     def is_repeated_in(self, sentence: str, turn: Turn) -> bool:
         if not self.terms or turn.id < self.source.turn or (self.at and turn.at and turn.at > self.at):
             return False
-        share = len(self.terms & telling(sentence)) / len(self.terms)
+        share = len(self.terms & content_terms(sentence)) / len(self.terms)
         if turn.role != "assistant":
             return turn.id == self.source.turn and share >= REPEATED_BY_USER
         return share > 0 if turn.parent_id == self.source.turn else share >= REPEATED_BY_REPLY
@@ -80,10 +80,10 @@ def _without_quotes(turn: Turn, quotes: Sequence[_OutdatedQuote]) -> str:
     text = turn.text
     for each in quotes:
         if each.source.turn == turn.id:
-            text = text.replace(each.source.quote, UNHEARD)
+            text = text.replace(each.source.quote, OMITTED)
     for sentence in sentences(text):
         if any(each.is_repeated_in(sentence, turn) for each in quotes):
-            text = text.replace(sentence, UNHEARD)
+            text = text.replace(sentence, OMITTED)
     return text
 
 
@@ -97,7 +97,7 @@ def _source_turns(item: Memory | Turn) -> set[int]:
     return item.said_in if _is_diary(item) else set()
 
 
-class Outdated:
+class OutdatedWords:
     """Looks up the outdated words in some turns and diaries. With `as_of`, later changes are ignored."""
 
     def __init__(
@@ -111,7 +111,8 @@ class Outdated:
         self._quotes = [
             _OutdatedQuote(
                 Evidence(row.turn_id, row.quote, "corrected"),
-                telling(row.quote) - (telling(row.text) if row.edited and row.role == "corrected" else set()),
+                content_terms(row.quote)
+                - (content_terms(row.text) if row.edited and row.role == "corrected" else set()),
                 bool(row.taken_back),
                 row.valid_until or row.at,
                 row.at,
@@ -119,7 +120,7 @@ class Outdated:
             for row in (db.execute(_OUTDATED_QUOTES, parameters) if near else ())
             if not (as_of and row.at and row.at > as_of)
             # A request to forget is left out too, if it names the thing.
-            and (row.role != "ending" or telling(row.quote) & telling(row.text))
+            and (row.role != "ending" or content_terms(row.quote) & content_terms(row.text))
         ]
 
     def taken_back_in(self, turn_ids: Collection[int]) -> list[Evidence]:
@@ -148,9 +149,9 @@ class Outdated:
         return min(filter(None, ended), default=None)
 
 
-def corrected(db: Connection, history: list[Turn]) -> list[Turn]:
+def apply_corrections(db: Connection, history: list[Turn]) -> list[Turn]:
     """Cuts what was taken back from a conversation's turns. Superseded words stay, since the change follows them."""
-    return list(map(Outdated(db, history).corrected, history))
+    return list(map(OutdatedWords(db, history).corrected, history))
 
 
 def corrections_in(db: Connection, chat: str) -> dict[str, str]:
@@ -162,6 +163,6 @@ def corrections_in(db: Connection, chat: str) -> dict[str, str]:
         .join(conversations, conversations.c.id == turns.c.conversation_id)
         .where(_TAKEN_BACK, conversations.c.chat == chat)
     ).all()
-    history = transcript.around(db, list(ids)) if ids else []
-    pairs = zip(history, corrected(db, history), strict=True)
+    history = transcript.with_neighbours(db, list(ids)) if ids else []
+    pairs = zip(history, apply_corrections(db, history), strict=True)
     return {before.text: after.text for before, after in pairs if before != after}

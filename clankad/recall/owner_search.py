@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from clankad.memory import stores, transcript
 from clankad.memory.transcript import Role, Turn
-from clankad.recall.search import Search, Within
+from clankad.recall.search import Search, SearchFilter
 from clankad.recall.selection import search_archive
 
 
@@ -51,10 +51,10 @@ def find(
     context: int,
 ) -> list[FoundTurn]:
     found = []
-    within = Within(stores.require(db, store).id if store else None, *period)
+    within = SearchFilter(stores.require(db, store).id if store else None, *period)
     for hit in search_archive(search, query, limit, within):
         if isinstance(turn := hit.item, Turn):
-            before, after = transcript.beside(db, turn, context, context) if context else ([], [])
+            before, after = transcript.neighbours(db, turn, context, context) if context else ([], [])
             found.append(
                 FoundTurn(
                     **vars(_neighbour(turn)),

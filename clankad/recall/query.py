@@ -88,13 +88,13 @@ def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: boo
     return Query(text, list(dict.fromkeys(terms(topic)))[:MAX_TERMS], period, voice, only_a_time)
 
 
-def is_slight(message: str) -> bool:
+def is_short_and_vague(message: str) -> bool:
     """Whether a message is only a few words, which ask nothing in particular and name nobody close."""
     text_words = words(message[:200])
     return len(text_words) <= FEW_WORDS and _PERSONAL.isdisjoint(text_words)
 
 
-def is_idle(message: str, name: str) -> bool:
+def is_only_small_talk(message: str, name: str) -> bool:
     """Whether a message is small talk, ignoring the companion's name. A question like "How is my back?" is not."""
     bare = re.sub(rf"(?i)\b{re.escape(name)}\b", " ", message[:MAX_CHARACTERS])
     if is_question(bare) and not _ABOUT_US.isdisjoint(words(bare)) and terms(bare):

@@ -9,9 +9,9 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection
 
-from clankad.memory.turn_features import ENDS_ASKING
+from clankad.memory.turn_features import ENDS_WITH_QUESTION
 from clankad.recall import signals
-from clankad.recall.catalog import NONE, Mask, Places, Rows, Scores
+from clankad.recall.catalog import NO_ROW, Indexes, Mask, Rows, Scores
 from clankad.recall.query import Query, read_query
 from clankad.recall.vector_cache import VectorCache
 from clankad.settings import RecallSettings
@@ -35,14 +35,14 @@ class Ranked:
         return self.relevance * math.prod(self.factors.values())
 
 
-def _best(scores: Scores, most: int) -> Places:
+def _best(scores: Scores, most: int) -> Indexes:
     """Returns the indexes of the highest scores, best first, and the newest first among equals."""
     least = np.partition(scores, -most)[-most] if len(scores) > most else 0
     top = np.flatnonzero(scores >= least if least > 0 else scores > 0)[::-1]
     return top[np.argsort(-scores[top], kind="stable")][:most]
 
 
-def _best_distinct(rows: Rows, scores: Scores, most: int) -> Places:
+def _best_distinct(rows: Rows, scores: Scores, most: int) -> Indexes:
     """Returns the indexes of the highest scores, with all repeats of a text placed after the other matches."""
     wanted = 50 * most
     while True:
@@ -65,13 +65,13 @@ class Ranking:
 
     def _factors(self, query: Query, rows: Rows, of_turns: bool) -> dict[str, Scores]:
         settings = self.settings
-        factors = signals.of_turns(rows) if of_turns else {}
+        factors = signals.turn_factors(rows) if of_turns else {}
         if query.voice is not None:
             factors["speaker"] = 1 + np.float32(settings.speaker_boost - 1) * query.voice
         if query.period:
             factors["time"] = 1 + np.float32(settings.time_boost - 1) * signals.in_period(rows, query.period)
         if of_turns and query.asks_when:
-            factors["when"] = 1 + np.float32(signals.SAYS_WHEN - 1) * rows["dated"]
+            factors["when"] = 1 + np.float32(signals.DATED_BOOST - 1) * rows["dated"]
         return {name: values for name, values in factors.items() if self._on(name)}
 
     def rank(
@@ -90,7 +90,7 @@ class Ranking:
         meaning = scanning.result() * rows["live"]
         relevance = direct = signals.blend(keyword, meaning, weight)
         if of_turns and self._on("neighbours"):
-            relevance = signals.among_neighbours(rows, signals.blend(around, meaning, weight))
+            relevance = signals.with_neighbours(rows, signals.blend(around, meaning, weight))
             relevance[direct == 0] *= NEIGHBOUR_ONLY_FACTOR
         if query.period and query.only_a_time:
             by_time = np.float32(TIME_ONLY_RELEVANCE) * (signals.in_period(rows, query.period) == 1)
@@ -99,7 +99,7 @@ class Ranking:
         scores = math.prod(factors.values(), start=relevance * allowed)
         top = _best_distinct(rows, scores, most) if of_turns and self._on("repeat") else _best(scores, most)
         before = rows.before[top]
-        follows_question = (before != NONE) & (rows["asks"][before] >= ENDS_ASKING)
+        follows_question = (before != NO_ROW) & (rows["asks"][before] >= ENDS_WITH_QUESTION)
         answers = rows["by_user"][top] & follows_question & (direct[before] >= self.settings.min_relevance)
         borrowed = (direct[top] < self.settings.min_relevance) & (relevance[top] > direct[top]) & ~answers
         parts = {

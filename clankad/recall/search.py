@@ -19,7 +19,7 @@ from clankad.memory.transcript import Turn
 from clankad.recall import signals
 from clankad.recall.catalog import Mask, Rows, Scores
 from clankad.recall.encoder import Encoder
-from clankad.recall.outdated import Outdated
+from clankad.recall.outdated import OutdatedWords
 from clankad.recall.ranking import Ranked, Ranking
 from clankad.recall.vector_cache import VectorCache
 from clankad.recall.vectors import Vectors
@@ -27,7 +27,7 @@ from clankad.settings import RecallSettings
 
 Weighted = Mapping[str, float]  # Each query's weight.
 # The turns that the last few messages matched. A message is a query again on the next turn.
-Recent = deque[tuple[object, list[Ranked]]]
+RecentMatches = deque[tuple[object, list[Ranked]]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Within:
+class SearchFilter:
     """The stores and the period to search. An undated turn is in no period."""
 
     store: int | None = None
@@ -68,14 +68,14 @@ class Within:
         return (not self.since or at >= self.since) and (not self.until or at < self.until)
 
 
-UNFILTERED = Within()
+UNFILTERED = SearchFilter()
 
 
 def best_first(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (hit.score, hit.item.id), reverse=True)
 
 
-def current_among(hits: Iterable[Hit], least: float) -> list[Memory]:
+def current_memories(hits: Iterable[Hit], least: float) -> list[Memory]:
     """Returns the current memories with at least this relevance, except episodes, once each and in the order given."""
     found = {hit.item.id: hit.item for hit in hits if hit.relevance >= least and isinstance(hit.item, Memory)}
     return [memory for memory in found.values() if memory.kind != "episode" and memory.status == "current"]
@@ -112,7 +112,7 @@ class Search:
         settings: RecallSettings,
         now: datetime,
         safe: Callable[[str], str],
-        recent: Recent,
+        recent: RecentMatches,
         name: str,
     ) -> None:
         """`safe` redacts a query before it goes to the embedder. `name` is the companion's."""
@@ -156,7 +156,7 @@ class Search:
         valence = mood.current(self._db).valence
         hits = []
         for memory in memories.by_id(self._db, best).values():
-            factors = signals.of_memory(memory, self._now, valence, self.settings)
+            factors = signals.memory_factors(memory, self._now, valence, self.settings)
             off = self.settings.signals_off
             enabled = {name: value for name, value in factors.items() if name not in off}
             hits.append(_hit(memory, best[memory.id], **enabled))
@@ -168,7 +168,7 @@ class Search:
         most: int,
         store_ids: list[int] | None,
         skip: Collection[int] = (),
-        within: Within = UNFILTERED,
+        within: SearchFilter = UNFILTERED,
     ) -> list[Hit]:
         """Returns the turns that match best in these stores, or in all stores if `store_ids` is None."""
         vectors = self._turns
@@ -196,14 +196,14 @@ class Search:
         best = _merged(queries, rank, most)
         return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self._db, best).values()]
 
-    def stores_in(self, within: Within) -> list[int]:
+    def stores_in(self, within: SearchFilter) -> list[int]:
         return [
             each for each in stores.ids(self._db) if within.store in (None, each) and each not in within.but
         ]
 
     def still_true(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
         """Returns the hits without their outdated words, each with whether any were cut."""
-        outdated, notes = Outdated(self._db, [hit.item for hit in hits]), chats.owners_notes(self._db)
+        outdated, notes = OutdatedWords(self._db, [hit.item for hit in hits]), chats.owners_notes(self._db)
         found = []
         for hit in hits:
             # What the owner typed comes up as its memory, which may have been undone since.

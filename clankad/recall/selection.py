@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from clankad.memory.memories import OWN_KINDS, Memory
 from clankad.memory.transcript import Turn
-from clankad.recall.query import is_idle, is_slight
-from clankad.recall.search import Hit, Search, Within, best_first
-from clankad.text.words import SMALL_TALK, is_small_talk, telling, terms_of, words
+from clankad.recall.query import is_only_small_talk, is_short_and_vague
+from clankad.recall.search import Hit, Search, SearchFilter, best_first
+from clankad.text.words import SMALL_TALK, content_terms, is_small_talk, terms_of, words
 
 EXTRA_CANDIDATES = 30  # Candidates to fetch beyond the limit, since some will be repeats.
 EARLIER_MESSAGE_WEIGHT = 0.7
-SHARE_OF_BEST = 0.6
+MIN_SHARE_OF_BEST = 0.6
 REPEAT_SHARE = 0.85
 REPEAT_FACTOR = 0.3
 CLEAR_SIMILARITY = 0.5
@@ -38,7 +38,7 @@ class _Repeats:
 
 
 def search_archive(
-    search: Search, query: str, limit: int, within: Within, skip: Collection[int] = ()
+    search: Search, query: str, limit: int, within: SearchFilter, skip: Collection[int] = ()
 ) -> list[Hit]:
     """Returns the best turns, however weak. Repeats rank lower but are kept, since each was really said."""
     # Someone searching may well be after a question that they once asked.
@@ -55,7 +55,7 @@ def search_archive(
     return best_first(found)[:limit]
 
 
-def beliefs_on(search: Search, topic: str, limit: int) -> list[Memory]:
+def beliefs_about(search: Search, topic: str, limit: int) -> list[Memory]:
     hits = best_first(search.memories({topic: 1}, limit + EXTRA_CANDIDATES))
     found = [hit.item for hit in hits if hit.relevance >= search.settings.min_relevance]
     excluded = ("episode", *OWN_KINDS)
@@ -70,7 +70,7 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
     weighted = {
         query: EARLIER_MESSAGE_WEIGHT ** (len(queries) - position)
         for position, query in enumerate(queries, 1)
-        if not is_idle(query, search.name)
+        if not is_only_small_talk(query, search.name)
     }
     if queries[-1] not in weighted:
         return []
@@ -82,7 +82,7 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
 
     def is_still_relevant(rest: str) -> bool:
         """Whether what is left of a cut turn matches the message by itself, since the turn was ranked whole."""
-        shares_terms = bool(telling(rest) & telling(queries[-1]))
+        shares_terms = bool(content_terms(rest) & content_terms(queries[-1]))
         return shares_terms or search.nearness(rest, queries[-1]) >= CLEAR_SIMILARITY
 
     found = search.still_true(search.memories(weighted, most) + turns)
@@ -120,7 +120,7 @@ def recall(
     covered_turns = {turn for turn, _ in quoted}
     covered_turns |= {item.id for item in strong if isinstance(item, Turn) and item.role == "user"}
     chosen: list[Hit] = []
-    is_short = bool(hits) and is_slight(queries[-1])
+    is_short = bool(hits) and is_short_and_vague(queries[-1])
     like_small_talk = is_short and search.is_chatty(queries[-1])
 
     def reason_to_skip(hit: Hit) -> str | None:
@@ -143,7 +143,7 @@ def recall(
                 and item.kind == "episode"
                 and any(source.turn in covered_turns for source in item.evidence)
             ),
-            "far behind the best": lambda: hit.score < SHARE_OF_BEST * best,
+            "far behind the best": lambda: hit.score < MIN_SHARE_OF_BEST * best,
             "over seared_limit": lambda: len(seared) > settings.seared_limit,
             "over the limit": lambda: len(chosen) >= limit,
             "small talk": lambda: is_small_talk(item.text),

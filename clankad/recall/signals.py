@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clankad.memory.memories import Memory
-from clankad.memory.turn_features import ONLY_ASKS
-from clankad.recall.catalog import NONE, Places, Rows, Scores
+from clankad.memory.turn_features import ONLY_QUESTIONS
+from clankad.recall.catalog import NO_ROW, Indexes, Rows, Scores
 from clankad.settings import RecallSettings
 from clankad.text.periods import Period
 
@@ -19,7 +19,7 @@ RARE_WORDS_ENOUGH = 3  # Past this, a longer message doesn't dilute a match as m
 NEIGHBOUR_WEIGHTS = 0.8, 0.6, 0.5
 REPLY_WEIGHT, QUESTION_WEIGHT, CONVERSATION_WEIGHT = 0.1, 0.1, 0.45
 FULL_LENGTH = 40
-SAYS_WHEN = 1.15
+DATED_BOOST = 1.15
 
 
 def _padded(values: NDArray, filler: float) -> NDArray:  # type: ignore[type-arg]
@@ -32,16 +32,16 @@ def rarity_of(count: int, size: int) -> float:
     return math.log1p((size + 1) / count) / math.log1p(size + 1) if count else ABSENT_WORD_RARITY
 
 
-def full_match(total: float) -> np.float32:
+def full_match_rarity(total: float) -> np.float32:
     """Returns how much of a query's total rarity a row needs to count as a full match."""
     return np.float32(min(total, math.sqrt(RARE_WORDS_ENOUGH * total)) or 1)
 
 
-def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
+def keywords(rows: Rows, found: list[Indexes]) -> tuple[Scores, Scores]:
     """Returns each row's share of the query's words, weighted by rarity: alone, and counting its neighbours."""
     size = len(rows)
     alone, around = np.zeros(size + 1, np.float32), np.zeros(size + 1, np.float32)
-    before, after = _padded(rows.before, NONE), _padded(rows.after, NONE)
+    before, after = _padded(rows.before, NO_ROW), _padded(rows.after, NO_ROW)
     total = 0.0
     for indexes in found:
         rarity = rarity_of(len(indexes), size)
@@ -52,7 +52,7 @@ def keywords(rows: Rows, found: list[Places]) -> tuple[Scores, Scores]:
         for group, weight in zip(groups, (1, *NEIGHBOUR_WEIGHTS), strict=True):
             around[group[~counted[group]]] += weight * rarity
             counted[group] = True
-    enough = full_match(total)
+    enough = full_match_rarity(total)
     return np.minimum(alone[:size] / enough, 1), np.minimum(around[:size] / enough, 1)
 
 
@@ -61,7 +61,7 @@ def blend(keyword: Scores, meaning: Scores, weight: float) -> Scores:
     return np.where(np.isnan(meaning), keyword, weight * keyword + (1 - weight) * meaning)
 
 
-def among_neighbours(rows: Rows, own: Scores) -> Scores:
+def with_neighbours(rows: Rows, own: Scores) -> Scores:
     """Raises the score of a turn whose reply, preceding question or conversation also matches."""
     best = np.zeros(rows["conversation"].max() + 1, np.float32)
     np.maximum.at(best, rows["conversation"], own)
@@ -83,13 +83,13 @@ def _count_factor(counts: NDArray[np.int32], power: float) -> Scores:
     return np.asarray(factors.take(counts, mode="clip"), np.float32)
 
 
-def of_turns(rows: Rows) -> dict[str, Scores]:
+def turn_factors(rows: Rows) -> dict[str, Scores]:
     """Returns the factors of each turn that don't depend on the query."""
     return {
         "length": _count_factor(rows["length"], 0.07),
         "telling": _count_factor(rows["telling"], 0.03),
         # A turn that asked the same question before matches best, but has no answer in it.
-        "question": 1 - np.float32(0.7) * (rows["asks"] == ONLY_ASKS),
+        "question": 1 - np.float32(0.7) * (rows["asks"] == ONLY_QUESTIONS),
     }
 
 
@@ -102,7 +102,9 @@ def _age_factor(memory: Memory, now: datetime, settings: RecallSettings) -> floa
     return float(max(faded, settings.vivid_floor if memory.level == "vivid" else 0))
 
 
-def of_memory(memory: Memory, now: datetime, valence: float, settings: RecallSettings) -> dict[str, float]:
+def memory_factors(
+    memory: Memory, now: datetime, valence: float, settings: RecallSettings
+) -> dict[str, float]:
     return {
         "level": getattr(settings.level_weights, memory.level),
         "age": _age_factor(memory, now, settings),

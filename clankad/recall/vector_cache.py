@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Table, select
 
-from clankad.recall.catalog import Catalog, Mask, Places, Rows, Scores
+from clankad.recall.catalog import Catalog, Indexes, Mask, Rows, Scores
 from clankad.recall.encoder import Vector
 
 BLOCK = 8192
@@ -32,7 +32,7 @@ class VectorCache:
     def empty(self) -> "VectorCache":
         return VectorCache(self.rows, self.stored, self.catalog.empty())
 
-    def put(self, places: Places, vectors: Vector) -> None:
+    def put(self, places: Indexes, vectors: Vector) -> None:
         numbers, offsets = np.divmod(places, BLOCK)
         with self._lock:
             for number in np.unique(numbers).tolist():
@@ -70,7 +70,7 @@ class VectorCache:
             if start < size
         ]
 
-    def missing(self, db: Connection, most: int) -> tuple[Places, list[int], list[str]]:
+    def missing(self, db: Connection, most: int) -> tuple[Indexes, list[int], list[str]]:
         """Returns the newest rows without a vector, so that today's chat never waits behind a large import."""
         rows = self.catalog.current(db)
         stored = np.zeros(len(rows), np.bool_)
@@ -81,7 +81,7 @@ class VectorCache:
         ids = [row.id for row in found]
         return rows.places(np.array(ids, np.int64)), ids, [row.text for row in found]
 
-    def _scan_subset(self, query: Vector, subset: Places) -> Scores:
+    def _scan_subset(self, query: Vector, subset: Indexes) -> Scores:
         cosines: NDArray[np.float32] = np.full(len(subset), np.nan, np.float32)
         for block, span, _ in self._spans(int(subset[-1]) + 1):
             first, end = np.searchsorted(subset, (span.start, span.stop))

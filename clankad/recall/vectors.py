@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Table, delete, insert, select, update
 
 from clankad.memory.vault_state import is_frozen
 from clankad.recall.catalog import Catalog
-from clankad.recall.embedder import detached
+from clankad.recall.embedder import in_daemon_thread
 from clankad.recall.encoder import Encoder, Vector
 from clankad.recall.vector_cache import VectorCache
 from clankad.vault.database import Vault
@@ -76,7 +76,7 @@ class Vectors:
                 break
         else:
             return False
-        vectors = await detached(lambda: encoder.encode_all(list(map(safe, texts))))
+        vectors = await in_daemon_thread(lambda: encoder.encode_all(list(map(safe, texts))))
         async with self._lock:
             if generation == self._generation:
                 await self._vault.write(_save, cache.stored, ids, vectors)

@@ -78,10 +78,12 @@ class Reversal:
     """The difference between a target state and the present one. It is false if there is none."""
 
     def __init__(self, db: Connection, target: TargetState) -> None:
-        now = {memory_id: snapshots.of(db, memory_id) for memory_id in sorted(target.memories)}
-        pairs = ((old, target.memories[memory_id] or snapshots.undone(old)) for memory_id, old in now.items())
+        now = {memory_id: snapshots.take(db, memory_id) for memory_id in sorted(target.memories)}
+        pairs = (
+            (old, target.memories[memory_id] or snapshots.as_undone(old)) for memory_id, old in now.items()
+        )
         self.memories = [
-            (old, new) for old, new in pairs if snapshots.existing(old) != snapshots.existing(new)
+            (old, new) for old, new in pairs if snapshots.unless_undone(old) != snapshots.unless_undone(new)
         ]
         self.mood = target.mood if target.mood != mood.current(db) else None
         stored = set(db.scalars(select(fragments.c.id).where(among(fragments.c.id, target.fragments))))
@@ -100,10 +102,10 @@ class Reversal:
         self.retract = [row.id for row in rows if target.retracted.get(row.id) and row.status != "retracted"]
         retracted = [row.id for row in rows if row.status == "retracted"]
         self.unretract = [turn_id for turn_id in retracted if not target.retracted.get(turn_id, True)]
-        self.retract += tree.displaced(db, self.retract, self.unretract)
+        self.retract += tree.also_to_hide(db, self.retract, self.unretract)
         self.branch = [row.id for row in rows if target.old_branch.get(row.id) and not row.old_branch]
         self.unbranch = [row.id for row in rows if row.old_branch and not target.old_branch.get(row.id, True)]
-        self.branch += sorted(set(tree.outgrown(db, self.unbranch)).difference(self.branch, self.retract))
+        self.branch += sorted(set(tree.newer_branch(db, self.unbranch)).difference(self.branch, self.retract))
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -111,7 +113,7 @@ class Reversal:
     @property
     def shown(self) -> Changes:
         changes = [
-            MemoryChange(old["id"], snapshots.existing(old), snapshots.existing(new))
+            MemoryChange(old["id"], snapshots.unless_undone(old), snapshots.unless_undone(new))
             for old, new in self.memories
         ]
         hidden = {*self.mute, *self.retract}
@@ -136,14 +138,14 @@ class Reversal:
         writer.retract(self.unretract, retracted=False)
         writer.branch_off(self.branch)
         writer.branch_off(self.unbranch, old=False)
-        tree.recount(writer.db, [*self.retract, *self.unretract, *self.branch, *self.unbranch])
+        tree.recount_tokens(writer.db, [*self.retract, *self.unretract, *self.branch, *self.unbranch])
 
 
 def _memory_without(write: Write, now: Snapshot) -> Snapshot | None:
     """Return the memory as it would be without that write, or None if a later write changed the same field."""
     before, after = write.before, write.after
-    if write.action == "add" or (before and not snapshots.existing(before)):
-        return snapshots.undone(now)
+    if write.action == "add" or (before and not snapshots.unless_undone(before)):
+        return snapshots.as_undone(now)
     if before is None or after is None:
         return None
     changed = [name for name in before if before[name] != after[name] and name != "evidence"]
@@ -154,13 +156,13 @@ def _memory_without(write: Write, now: Snapshot) -> Snapshot | None:
     return now | {name: before[name] for name in changed} | {"evidence": quotes}
 
 
-def wanted_without(db: Connection, steps: list[Write]) -> tuple[TargetState, list[str]]:
+def target_without(db: Connection, steps: list[Write]) -> tuple[TargetState, list[str]]:
     """Return the state without those writes, and a notice for each write that can't be reversed."""
     target, notices = TargetState(), []
     for write in reversed(steps):
         after = write.after or {}
         if write.memory_id:
-            now = target.memories.get(write.memory_id) or snapshots.of(db, write.memory_id)
+            now = target.memories.get(write.memory_id) or snapshots.take(db, write.memory_id)
             if reverted := _memory_without(write, now):
                 target.memories[write.memory_id] = reverted
             elif write.before and write.after:
@@ -178,29 +180,29 @@ def wanted_without(db: Connection, steps: list[Write]) -> tuple[TargetState, lis
         if write.action == "import":
             only_in_batch = (turns.c.batch_id == after["batch"]) & ~batch_contents.is_shared()
             target.muted = dict.fromkeys(db.scalars(select(turns.c.id).where(only_in_batch)), True)
-            target.memories |= unlearning.without(db, only_in_batch)
+            target.memories |= unlearning.without_turns(db, only_in_batch)
         # The memories that an added one ended are current again, unless it has been superseded itself.
         if (
             write.action == "add"
             and write.memory_id
-            and snapshots.of(db, write.memory_id)["status"] != "superseded"
+            and snapshots.take(db, write.memory_id)["status"] != "superseded"
         ):
             for ended in memories.ended_by(db, write.memory_id):
-                snapshot = target.memories.get(ended.id) or snapshots.of(db, ended.id)
-                target.memories[ended.id] = snapshots.current_again(snapshot)
+                snapshot = target.memories.get(ended.id) or snapshots.take(db, ended.id)
+                target.memories[ended.id] = snapshots.as_current(snapshot)
     return target, notices
 
 
-def reverse(writer: Writer, write: Write) -> None:
+def reverse_write(writer: Writer, write: Write) -> None:
     """Reverse one write, as far as later writes allow."""
-    Reversal(writer.db, wanted_without(writer.db, [write])[0]).carry_out(writer)
+    Reversal(writer.db, target_without(writer.db, [write])[0]).carry_out(writer)
 
 
-def requeue(db: Connection, dropped: list[dict[str, Any]]) -> None:
+def requeue_jobs(db: Connection, dropped: list[dict[str, Any]]) -> None:
     """Queue the jobs that a rollback dropped again, if they still have something to do."""
     for job in dropped:
         waiting = [(each.kind, each.conversation_id, each.turn_id) for each in job_queue.where(db)]
         unslept = chats.conversation(db, job["conversation_id"]).summary is None
-        has_work = transcript.one(db, job["turn_id"]) is not None if job["turn_id"] else unslept
+        has_work = transcript.get(db, job["turn_id"]) is not None if job["turn_id"] else unslept
         if has_work and tuple(job.values()) not in waiting:
             job_queue.insert_job(db, **job)

@@ -9,7 +9,7 @@ from clankad.memory import job_queue, memories, prompt_cues, snapshots, tree, un
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import ChatChange, Stamp, Write
 from clankad.memory.writer import Writer
-from clankad.reversal.plan import reverse
+from clankad.reversal.plan import reverse_write
 from clankad.vault.schema import among, jobs, turns, writes
 
 
@@ -29,7 +29,7 @@ def _any_changed(db: Connection, memory_ids: Collection[int], since: int) -> boo
 def _write_diary_again(writer: Writer, conversation_id: int, since: int) -> None:
     diary = memories.episode_of(writer.db, conversation_id)
     if diary and _any_changed(writer.db, [diary.id], since):
-        writer.put("revert", snapshots.undone(snapshots.of(writer.db, diary.id)))
+        writer.put("revert", snapshots.as_undone(snapshots.take(writer.db, diary.id)))
         progress = {"felt": diary.feeling, "level": diary.level}
         job_queue.insert_job(writer.db, "rewrite", conversation_id, progress=progress)
 
@@ -47,19 +47,19 @@ def unlearn(writer: Writer, hidden: Collection[int], since: int = 0) -> None:
     by_model = writes.c.actor.in_(("reflection", "host", "upgrade"))
     for write in reversed(write_log.where(db, of_exchanges, by_model)):
         if _came_from(write, hidden):
-            reverse(writer, write)
+            reverse_write(writer, write)
     for conversation_id in {row.conversation_id for row in rows}:
         _write_diary_again(writer, conversation_id, since)
-    reverted = unlearning.without(db, among(turns.c.id, hidden))
+    reverted = unlearning.without_turns(db, among(turns.c.id, hidden))
     if _any_changed(db, reverted, since):
         for snapshot in reverted.values():
             writer.put("revert", snapshot)
     for job in job_queue.where(db, jobs.c.kind == "reflect", among(jobs.c.turn_id, message_ids)):
         job_queue.advance(db, job, {})  # One that is half done starts again.
-    job_queue.start_pages_again(db)
+    job_queue.restart_diaries(db)
 
 
-class Change:
+class ExchangeChange:
     """A change to one exchange. Its steps are logged under one entry, which an undo reverses."""
 
     def __init__(self, db: Connection, by: Stamp, action: ChatChange, message: Turn) -> None:
@@ -69,21 +69,21 @@ class Change:
 
     def switch(self, hide: Collection[int] = (), show: Collection[int] = ()) -> None:
         db = self._writer.db
-        hidden = [*hide, *tree.displaced(db, hide, show)]
+        hidden = [*hide, *tree.also_to_hide(db, hide, show)]
         unlearn(self._writer, hidden)
         self._writer.retract(hidden)
         self._writer.retract(show, retracted=False)
-        tree.recount(db, [*hidden, *show])
+        tree.recount_tokens(db, [*hidden, *show])
         # The next reply may be given the same cues, such as to bring up an open thread.
         if not show:
             prompt_cues.record(db, self._message.id, [])
 
     def branch_off(self, turn_ids: Collection[int]) -> None:
         self._writer.branch_off(turn_ids)
-        tree.recount(self._writer.db, turn_ids)
+        tree.recount_tokens(self._writer.db, turn_ids)
 
 
-def log_added(db: Connection, entry: int, turn: Turn) -> None:
+def log_added_turn(db: Connection, entry: int, turn: Turn) -> None:
     """Log a new turn as a step of that change, so that undoing the change hides it."""
     [change] = write_log.where(db, writes.c.id == entry)
     by = Stamp(change.actor, turn.at or change.at, part_of=entry)
@@ -95,6 +95,6 @@ def retract(db: Connection, message: Turn, by: Stamp, action: ChatChange, *, mes
     hidden = [message.id] if message_too else tree.live_replies(db, message.id)
     if not hidden:
         return None
-    change = Change(db, by, action, message)
+    change = ExchangeChange(db, by, action, message)
     change.switch(hide=hidden)
     return change.entry

@@ -12,7 +12,7 @@ from clankad.memory import chats, job_queue, learning_progress, transcript, vaul
 from clankad.memory import memories as stored
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.reversal.plan import Changes, Reversal, TargetState, requeue
+from clankad.reversal.plan import Changes, Reversal, TargetState, requeue_jobs
 from clankad.vault.schema import conversations, jobs, turns, writes
 
 
@@ -31,7 +31,7 @@ def _rollback_point(db: Connection, to: int | datetime) -> tuple[datetime, int]:
     """Return the time to roll back to, and the id of the last write to keep."""
     if isinstance(to, datetime):
         first = db.scalar(select(func.min(writes.c.id)).where(writes.c.at > to))
-        return to, first - 1 if first else write_log.newest(db)
+        return to, first - 1 if first else write_log.newest_id(db)
     if not (found := write_log.where(db, writes.c.id == to)):
         raise NotFound(f"The log has no entry {to}. `clanka doctor log` lists them.")
     # A rollback or an undo is one step, however many entries it has.
@@ -40,7 +40,7 @@ def _rollback_point(db: Connection, to: int | datetime) -> tuple[datetime, int]:
 
 
 def _turns_since(at: datetime) -> Select[int]:
-    return select(turns.c.id).where(transcript.said_here, turns.c.at > at)
+    return select(turns.c.id).where(transcript.is_local, turns.c.at > at)
 
 
 def _jobs_since(at: datetime) -> ColumnElement[bool]:
@@ -56,7 +56,7 @@ def _spare_seared(db: Connection, reversal: Reversal) -> list[int]:
     ]
     ended = set()
     for memory in stored.by_id(db, kept).values():
-        while earlier := stored.one(db, memory.supersedes):
+        while earlier := stored.get(db, memory.supersedes):
             ended.add(earlier.id)
             memory = earlier
     reversal.memories = [
@@ -114,7 +114,7 @@ async def roll_back(
 
     def write(db: Connection) -> Rollback:
         reversal, waiting, preview = _plan(db, to, include_seared)
-        confirm_codes.require(confirm, preview.confirm)
+        confirm_codes.require_match(confirm, preview.confirm)
         if not preview.changes_anything:
             return replace(preview, done=True)
         by = Stamp("doctor", companion.shared.clock(), repair=True)
@@ -128,10 +128,10 @@ async def roll_back(
         reversal.carry_out(Writer(db, replace(by, part_of=entry)))
         is_later = writes.c.id > _rollback_point(db, to)[1]
         for past_rollback in write_log.where(db, writes.c.action == "rollback", is_later):
-            requeue(db, (past_rollback.before or {})["jobs"])
+            requeue_jobs(db, (past_rollback.before or {})["jobs"])
         job_queue.drop(db, _jobs_since(preview.to) | (jobs.c.kind == "upgrade"))
         learning_progress.rewind(db, _rollback_point(db, to)[1])
-        job_queue.start_pages_again(db)
+        job_queue.restart_diaries(db)
         return replace(preview, done=True, write=entry)
 
     return await companion.repair(write, lambda done: bool(done.muted_turns or done.unmuted_turns))

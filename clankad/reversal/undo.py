@@ -24,7 +24,7 @@ from clankad.memory import (
 from clankad.memory.write_log import Stamp, Write
 from clankad.memory.writer import Writer
 from clankad.reversal import retraction
-from clankad.reversal.plan import Changes, Reversal, TargetState, requeue, wanted_without
+from clankad.reversal.plan import Changes, Reversal, TargetState, requeue_jobs, target_without
 from clankad.vault.schema import among, jobs, personas, turns, writes
 from clankad.vault.schema import memories as memory_rows
 
@@ -83,13 +83,15 @@ def _entry_to_undo(db: Connection, write_id: int | None) -> Write:
 def _mark_quotes_corrected(db: Connection, target: TargetState, write: Write) -> None:
     """Mark an undone memory's quotes as corrected. Undoing it says that it is wrong, so they must not replace it."""
     if write.action == "add" and write.memory_id and (snapshot := target.memories.get(write.memory_id)):
-        target.memories[write.memory_id] = snapshot | {"evidence": remaining_quotes.corrected(snapshot)}
-        for other in remaining_quotes.retelling(db, snapshot):
-            target.memories[other.id] = snapshots.undone(snapshots.of(db, other.id))
+        target.memories[write.memory_id] = snapshot | {
+            "evidence": remaining_quotes.marked_corrected(snapshot)
+        }
+        for other in remaining_quotes.notes_repeating(db, snapshot):
+            target.memories[other.id] = snapshots.as_undone(snapshots.take(db, other.id))
 
 
 def _reverse_store(db: Connection, before: dict[str, Any], by: Stamp) -> None:
-    for store in stores.listed(db):
+    for store in stores.list_all(db):
         if store.id == before["id"]:
             own = before.get("own", store.own)
             stores.put(db, replace(store, auto_recall=before["auto_recall"], own=own), by)
@@ -97,7 +99,7 @@ def _reverse_store(db: Connection, before: dict[str, Any], by: Stamp) -> None:
 
 def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
     """Reverse a write that is not to a memory, the mood or a turn. Return whether anything changed."""
-    before, after, newest = write.before or {}, write.after or {}, write_log.newest(db)
+    before, after, newest = write.before or {}, write.after or {}, write_log.newest_id(db)
     if write.action in ("freeze", "unfreeze"):
         vault_state.set_frozen(db, before["frozen"], by)
     elif write.action == "archive" and vault_state.is_archived(db) != before["archived"]:
@@ -110,21 +112,21 @@ def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
         labels.reverse(db, write, by)
     elif write.action == "continue":
         if text := db.scalar(select(personas.c.text).where(personas.c.id == before["persona"])):
-            vault_state.continue_as(db, text, by)
+            vault_state.adopt_persona(db, text, by)
     elif write.action == "end":
         conversation = chats.conversation(db, after["conversation"])
         if conversation.summary is None:
             job_queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
             return True
-    return write_log.newest(db) > newest
+    return write_log.newest_id(db) > newest
 
 
 def _unlearn_hidden_turns(db: Connection, by: Stamp, steps: list[Write]) -> None:
     """Undo what has been learnt since from the turns that this undo is about to hide again."""
-    reversal = Reversal(db, wanted_without(db, [each for each in steps if each.action in _RETRACTS])[0])
+    reversal = Reversal(db, target_without(db, [each for each in steps if each.action in _RETRACTS])[0])
     ids = [turn for each in steps if each.action == "unretract" for turn in (each.after or {})["turns"]]
     replaced = select(turns.c.id).where(
-        among(turns.c.id, ids), transcript.said_here, turns.c.role == "user", turns.c.status == "retracted"
+        among(turns.c.id, ids), transcript.is_local, turns.c.role == "user", turns.c.status == "retracted"
     )
     if reversal.unretract and db.scalar(replaced.limit(1)):
         raise Conflict("That message has been changed again since. Undo the later change first.")
@@ -136,16 +138,16 @@ def _catch_up(writer: Writer, reversal: Reversal) -> None:
     """Let a restored diary replace the one written since, and queue the jobs that a restored message missed."""
     db = writer.db
     for _, new in reversal.memories:
-        if new["kind"] == "episode" and snapshots.existing(new):
+        if new["kind"] == "episode" and snapshots.unless_undone(new):
             same = memory_rows.c.conversation_id == new["conversation_id"], memory_rows.c.kind == "episode"
             for other in memories.where(db, *same, memories.exists, memory_rows.c.id != new["id"]):
-                writer.put("revert", snapshots.undone(snapshots.of(db, other.id)))
+                writer.put("revert", snapshots.as_undone(snapshots.take(db, other.id)))
     for turn in transcript.turns_by_id(db, reversal.unretract).values():
         if turn.role == "user" and turn.batch is None:
             if not write_log.where(db, writes.c.turn_id == turn.id, writes.c.actor == "reflection"):
-                job_queue.reflect_on(db, turn)
+                job_queue.queue_reflection_again(db, turn)
             if turn.has_picture and not transcript.caption_of(db, turn):
-                job_queue.start_over(db, "caption", turn)
+                job_queue.replace_job(db, "caption", turn)
 
 
 async def undo(companion: Companion, write_id: int | None) -> Undone:
@@ -161,7 +163,7 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
         if chosen.action == "upgrade":
             settings_changed.append(bool(job_queue.drop(db, jobs.c.kind == "upgrade")))
         _unlearn_hidden_turns(db, by, steps)
-        target, blocked = wanted_without(db, steps)
+        target, blocked = target_without(db, steps)
         _mark_quotes_corrected(db, target, chosen)
         reversal, dropped = Reversal(db, target), (chosen.before or {}).get("jobs", [])
         if reversal:
@@ -169,9 +171,9 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
             _catch_up(Writer(db, by), reversal)
         elif not any(settings_changed) and not (dropped and steps == [chosen]):
             raise Conflict(" ".join(blocked) or f"Entry {chosen.id} is undone already.")
-        requeue(db, dropped)
-        learning_progress.put_back(db, (chosen.before or {}).get("places", []))
-        job_queue.start_pages_again(db)
+        requeue_jobs(db, dropped)
+        learning_progress.restore_positions(db, (chosen.before or {}).get("places", []))
+        job_queue.restart_diaries(db)
         notices = blocked + [_NOTICES[step.action] for step in steps if step.action in _NOTICES]
         return Undone(
             **vars(reversal.shown), write=entry, undid=chosen.id, action=chosen.action, notices=notices

@@ -16,7 +16,7 @@ import png
 from PIL import ExifTags, Image
 
 from clankad.errors import BadInput
-from clankad.text.words import without_halves
+from clankad.text.words import without_surrogates
 
 MAX_JSON_BYTES, MAX_ICON_BYTES = 10_000_000, 32_000_000
 _READ_ERRORS = (
@@ -91,11 +91,11 @@ def _json_in(data: bytes) -> bytes:
     return data
 
 
-def document_in(data: bytes) -> dict[str, Any]:
+def read_document(data: bytes) -> dict[str, Any]:
     try:
         if len(text := _json_in(data)) > MAX_JSON_BYTES:
             raise BadInput(_TOO_LARGE)
-        document = without_halves(json.loads(text))
+        document = without_surrogates(json.loads(text))
     except _READ_ERRORS:
         document = None
     if not isinstance(document, dict):
@@ -105,10 +105,10 @@ def document_in(data: bytes) -> dict[str, Any]:
     return document["data"] if isinstance(document.get("data"), dict) else document
 
 
-def picture_in(data: bytes) -> bytes:
+def read_picture(data: bytes) -> bytes:
     """Returns the main icon of a CHARX. Any other card is returned whole, since it may itself be a picture."""
     with suppress(*_READ_ERRORS, TypeError, AttributeError), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        icons = [each for each in document_in(data)["assets"] if each.get("type") == "icon"]
+        icons = [each for each in read_document(data)["assets"] if each.get("type") == "icon"]
         main = max(icons, key=lambda each: each.get("name") == "main")
         with archive.open(main["uri"].partition("://")[2]) as icon:
             return icon.read(MAX_ICON_BYTES)

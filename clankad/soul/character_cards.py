@@ -15,10 +15,10 @@ from pydantic import (
 )
 
 from clankad.errors import BadInput
-from clankad.settings import reasons
-from clankad.soul.card_files import document_in
-from clankad.soul.lore import Entry, Lore
-from clankad.soul.lore_keys import Keys
+from clankad.settings import validation_problems
+from clankad.soul.card_files import read_document
+from clankad.soul.lore import Lore, LoreEntry
+from clankad.soul.lore_keys import KeyMatcher
 from clankad.soul.macros import Macros
 
 _SELECTIVE_LOGIC = {0: "any", 1: "not all", 2: "none", 3: "all"}
@@ -102,7 +102,7 @@ def _key(entry: _BookEntry, key: str, macros: Macros) -> str:
     return key
 
 
-def _entry(given: _BookEntry, macros: Macros) -> Entry | None:
+def _entry(given: _BookEntry, macros: Macros) -> LoreEntry | None:
     decorators = re.findall(r"(?m)^@@(\w+)", given.content)
     text = macros.filled(re.sub(r"(?m)^@@.*\n?", "", given.content))
     is_deactivated = "dont_activate" in decorators and "activate" not in decorators
@@ -112,7 +112,7 @@ def _entry(given: _BookEntry, macros: Macros) -> Entry | None:
     # Without `selective`, secondary keys count in SillyTavern's own format, but not in a card's.
     is_sillytaverns = given.logic is not None or given.keysecondary is not None
     selective = is_sillytaverns if given.selective is None else given.selective
-    return Entry.model_validate(
+    return LoreEntry.model_validate(
         {
             "keys": [_key(given, key, macros) for key in given.keys],
             "text": text,
@@ -127,7 +127,7 @@ def _lore(book: _Book, macros: Macros) -> tuple[Lore, list[str]]:
     """Converts a card's book to lore, and also returns the keys that had to be left out."""
     ordered = sorted(book.entries, key=lambda each: -each.order)
     entries = [entry for each in ordered if (entry := _entry(each, macros))]
-    bad = Keys(key for each in entries for key in (*each.keys, *each.also)).unusable
+    bad = KeyMatcher(key for each in entries for key in (*each.keys, *each.also)).unusable
     unusable = set(bad)
     for entry in entries:
         entry.keys = [key for key in entry.keys if key not in unusable]
@@ -137,14 +137,14 @@ def _lore(book: _Book, macros: Macros) -> tuple[Lore, list[str]]:
 
 def read(data: bytes, name: str, user: str) -> Character:
     """Reads a character card, or a World Info file, whose persona is empty."""
-    document = document_in(data)
+    document = read_document(data)
     try:
         card = _Card.model_validate({"character_book": document} if "entries" in document else document)
         fields = card.model_dump(include={"description", "personality", "scenario"}) | {"persona": ""}
         macros = Macros(name, user, fields)
         lore, bad_keys = _lore(card.character_book, macros)
     except ValidationError as error:
-        raise BadInput("In this card, {}: {}.".format(*reasons(error)[0])) from None
+        raise BadInput("In this card, {}: {}.".format(*validation_problems(error)[0])) from None
     sections = {
         "Who you are": f"{card.system_prompt}\n\n{card.description}",
         "Your personality": card.personality,

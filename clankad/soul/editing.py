@@ -22,7 +22,7 @@ def read(path: Path) -> SoulFile:
     return SoulFile(str(path), text, hashlib.sha256(text.encode()).hexdigest()[:16])
 
 
-def checked(path: Path, text: str) -> Soul:
+def validate(path: Path, text: str) -> Soul:
     try:
         return parse(text, path.name, path.stem)
     except BadFile as error:

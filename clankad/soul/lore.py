@@ -8,16 +8,16 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from clankad.errors import BadFile
-from clankad.settings import reasons
-from clankad.soul.lore_keys import Keys
-from clankad.text.toml import NotToml, table_of
+from clankad.settings import validation_problems
+from clankad.soul.lore_keys import KeyMatcher
+from clankad.text.toml import NotToml, parse_toml
 from clankad.watched_files import read_text
 
-MOST_ENTRIES = 5000
-UNUSABLE = "are too many, too large, or no /pattern/ that Clanka can use"
+MAX_ENTRIES = 5000
+UNUSABLE_REASON = "are too many, too large, or no /pattern/ that Clanka can use"
 
 
-class Entry(BaseModel):
+class LoreEntry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     keys: list[str] = []
@@ -30,16 +30,16 @@ class Entry(BaseModel):
 class Lore(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    entry: list[Entry] = Field([], max_length=MOST_ENTRIES)
+    entry: list[LoreEntry] = Field([], max_length=MAX_ENTRIES)
 
     @cached_property
-    def keys(self) -> Keys:
-        return Keys(key for each in self.entry for key in (*each.keys, *each.also))
+    def keys(self) -> KeyMatcher:
+        return KeyMatcher(key for each in self.entry for key in (*each.keys, *each.also))
 
     @property
     def problems(self) -> list[str]:
         named = ", ".join(key[:40] for key in self.keys.unusable[:5])
-        return [f"These keys of its lore {UNUSABLE}, so they never match: {named}."] if named else []
+        return [f"These keys of its lore {UNUSABLE_REASON}, so they never match: {named}."] if named else []
 
     def as_toml(self) -> str:
         return tomlkit.dumps(self.model_dump(exclude_defaults=True))
@@ -49,7 +49,7 @@ class Lore(BaseModel):
             return []
         occurs = self.keys.finder(text)
 
-        def matches(entry: Entry) -> bool:
+        def matches(entry: LoreEntry) -> bool:
             if not any(map(occurs, entry.keys)):
                 return False
             also = list(map(occurs, entry.also))
@@ -61,9 +61,9 @@ class Lore(BaseModel):
 
 def load_lore(path: Path) -> Lore:
     try:
-        return Lore.model_validate(table_of(read_text(path))) if path.exists() else Lore()
+        return Lore.model_validate(parse_toml(read_text(path))) if path.exists() else Lore()
     except NotToml as error:
         raise BadFile(f"{path}: {error}.") from None
     except ValidationError as error:
-        problems = "; ".join(f"{key}: {why}" for key, why in reasons(error)[:5])
+        problems = "; ".join(f"{key}: {why}" for key, why in validation_problems(error)[:5])
         raise BadFile(f"{path}: {problems}.") from None

@@ -30,7 +30,7 @@ def _compiled(source: str, flags: str) -> Any | None:
     return pattern if pattern.programsize <= MAX_PATTERN_SIZE else None
 
 
-class Keys:
+class KeyMatcher:
     def __init__(self, keys: Iterable[str]) -> None:
         self.unusable: list[str] = []
         self._phrases: dict[str, str] = {}

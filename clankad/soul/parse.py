@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from clankad.errors import BadFile
-from clankad.settings import reasons
-from clankad.text.toml import NotToml, table_of
+from clankad.settings import validation_problems
+from clankad.text.toml import NotToml, parse_toml
 from clankad.watched_files import read_text
 
 MAX_CHARACTERS = 200_000
@@ -64,7 +64,7 @@ class ParsedSoul:
         return re.sub(r"\n{3,}", "\n\n", lines).strip()
 
 
-def plain_newlines(text: str) -> str:
+def normalize_newlines(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
@@ -72,7 +72,7 @@ def line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def split(text: str) -> tuple[str | None, str]:
+def split_front_matter(text: str) -> tuple[str | None, str]:
     """Returns the front matter, if any, and the rest. Leading blank lines keep the former's line numbers right."""
     if not (match := _FRONT_MATTER.match(text)):
         return None, text
@@ -86,7 +86,7 @@ def _line_of_key(toml: str, key: str) -> int:
 
 def _read_front_matter(toml: str, findings: list[Finding]) -> SoulConfig | None:
     try:
-        table = table_of(toml)
+        table = parse_toml(toml)
     except NotToml as error:
         where = re.search(r"at line (\d+)", str(error))
         line = int(where[1]) if where else toml.count("\n")
@@ -100,7 +100,7 @@ def _read_front_matter(toml: str, findings: list[Finding]) -> SoulConfig | None:
     try:
         soul_config = SoulConfig.model_validate(table)
     except ValidationError as error:
-        for key, why in reasons(error):
+        for key, why in validation_problems(error):
             findings.append(Finding("error", _line_of_key(toml, key), f"{key}: {why}."))
         return None
     if soul_config.tired_at > soul_config.sleep_at:
@@ -113,7 +113,7 @@ def read(text: str, companion_id: str | None = None) -> ParsedSoul:
     if len(text) > MAX_CHARACTERS:
         message = f"A soul is at most {MAX_CHARACTERS:,} characters."
         return ParsedSoul(None, "", [Finding("error", 1, message)])
-    toml, rest = split(plain_newlines(text))
+    toml, rest = split_front_matter(normalize_newlines(text))
     if toml is None:
         message = "A soul starts with front matter: TOML between two +++ lines."
         return ParsedSoul(None, "", [Finding("error", 1, message)])

@@ -8,7 +8,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from clankad.errors import BadFile, BadInput
 from clankad.soul import personas
-from clankad.soul.parse import SoulConfig, parse, plain_newlines, split
+from clankad.soul.parse import SoulConfig, normalize_newlines, parse, split_front_matter
 from clankad.text.templates import fill
 from clankad.text.words import fold
 
@@ -25,9 +25,9 @@ def guide() -> str:
     return fill("clankad.soul", "guide.md")
 
 
-def archived(text: str, name: str, persona: str) -> str:
+def archived_text(text: str, name: str, persona: str) -> str:
     """Returns the text of a soul with its earlier persona, marked as archived and renamed to free its old name."""
-    soul_config = tomlkit.parse((split(plain_newlines(text))[0] or "").lstrip("\n"))
+    soul_config = tomlkit.parse((split_front_matter(normalize_newlines(text))[0] or "").lstrip("\n"))
     soul_config["name"], soul_config["archived"] = name, True
     return _soul_text(soul_config, persona)
 
@@ -41,7 +41,7 @@ def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool 
     if adopted is None:
         toml, body = None, personas.text_of("friend", name)
     else:
-        toml, body = split(plain_newlines(adopted))
+        toml, body = split_front_matter(normalize_newlines(adopted))
     if toml is None and body.lstrip().startswith("+++"):
         raise BadInput(f"{_SOURCE}:1: The front matter has no closing +++ line.")
     try:

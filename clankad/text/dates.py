@@ -41,7 +41,7 @@ _PART_OF_A_COUNT = re.compile(
 _FUTURE = re.compile(r"\bwill\b|['’]ll\b|\b(?:am|is|are|I['’]m|we['’]re) \w+ing\b", re.IGNORECASE)
 
 
-def count_of(word: str) -> int:
+def number_of(word: str) -> int:
     """Return the number that a figure or a number word means. Any other word, such as "a", means 1."""
     return int(word) if word.isdigit() else NUMBERS.index(word) if word in NUMBERS else 1
 
@@ -80,10 +80,10 @@ def _resolve(match: re.Match[str], today: date) -> str | None:
     if "back" in part:
         if _PART_OF_A_COUNT.search(match.string[max(0, match.start() - 20) : match.start()]):
             return None
-        return _shifted(today, -count_of(part["back"]), part["back_unit"])
+        return _shifted(today, -number_of(part["back"]), part["back_unit"])
     if "ahead" in part:
         future = _FUTURE.search(match.string)
-        return _shifted(today, count_of(part["ahead"]), part["ahead_unit"]) if future else None
+        return _shifted(today, number_of(part["ahead"]), part["ahead_unit"]) if future else None
     return _named(today, _STEPS[part["step"]], part["name"])
 
 
@@ -105,5 +105,5 @@ def with_dates(text: str, dates: dict[str, str]) -> str:
     return RELATIVE.sub(dated, text) if dates else text
 
 
-def spoken(moment: datetime) -> str:
+def in_words(moment: datetime) -> str:
     return f"{WEEKDAYS[moment.weekday()].title()} {moment.day} {_month(moment)}, {moment:%H:%M}"

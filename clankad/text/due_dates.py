@@ -6,7 +6,7 @@ from datetime import datetime
 from dateutil import parser
 from dateutil.relativedelta import SU, relativedelta, weekday
 
-from clankad.text.dates import ANY_DAY, ANY_MONTH, ANY_WEEKDAY, DAYS_AWAY, RELATIVE, WEEKDAYS, count_of
+from clankad.text.dates import ANY_DAY, ANY_MONTH, ANY_WEEKDAY, DAYS_AWAY, RELATIVE, WEEKDAYS, number_of
 
 _DATE = re.compile(
     rf"\b(?:\d{{4}}-\d\d-\d\d|(?:{ANY_DAY} (?:of )?(?:{ANY_MONTH})|(?:{ANY_MONTH}) {ANY_DAY})\b(?:,? \d{{4}})?"
@@ -61,7 +61,7 @@ def _relative(match: re.Match[str], said_at: datetime) -> datetime | None:
     if "day" in part:
         return said_at + relativedelta(days=DAYS_AWAY[part["day"]])
     if "ahead" in part:
-        return said_at + relativedelta(**{f"{part['ahead_unit']}s": count_of(part["ahead"])})  # type: ignore[arg-type]
+        return said_at + relativedelta(**{f"{part['ahead_unit']}s": number_of(part["ahead"])})  # type: ignore[arg-type]
     ahead = 1 if part.get("step") == "next" else 0
     ends = {"week": relativedelta(weeks=ahead, weekday=SU), "month": relativedelta(months=ahead, day=31)}
     return said_at + ends[part["name"]] if part.get("name") in ends and part["step"] != "last" else None

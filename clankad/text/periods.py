@@ -15,7 +15,7 @@ from clankad.text.dates import (
     MONTHS,
     RELATIVE,
     WEEKDAYS,
-    count_of,
+    number_of,
 )
 
 _YEAR = r"(?:19|20)\d\d"
@@ -71,7 +71,7 @@ def _relative(match: re.Match[str], now: datetime) -> Period | None:
     if "day" in part:
         return _around(now + STEP["day"] * DAYS_AWAY[part["day"]], "day", match[0])
     if "back" in part:
-        return _around(now - STEP[part["back_unit"]] * count_of(part["back"]), part["back_unit"], match[0])
+        return _around(now - STEP[part["back_unit"]] * number_of(part["back"]), part["back_unit"], match[0])
     if part.get("step") not in ("last", "this"):
         return None
     name, back = part["name"], 1 if part["step"] == "last" else 0

@@ -16,7 +16,7 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(fold(text).replace("’", "'"))
 
 
-def readings(text: str) -> list[list[str]]:
+def tokenizations(text: str) -> list[list[str]]:
     """Return the text's tokens, and a second list with runs of numbers joined, since "12,000" is "12000"."""
     plain = tokens(text)
     if not any(map(str.isdigit, plain)):
@@ -35,12 +35,12 @@ def _plurals(word: str) -> list[str]:
     return [word + ending, f"{word[:-1]}ies"] if word.endswith("y") else [word + ending]
 
 
-def forms(phrase: str) -> list[list[str]]:
+def phrase_forms(phrase: str) -> list[list[str]]:
     """Return each reading of the phrase, with its last word in the singular and the plural."""
-    return [[*start, form] for *start, last in readings(phrase) for form in (last, *_plurals(last))]
+    return [[*start, form] for *start, last in tokenizations(phrase) for form in (last, *_plurals(last))]
 
 
-def hint(phrase: str) -> str:
+def required_substring(phrase: str) -> str:
     """Return a substring that any folded text with one of the phrase's forms must contain."""
     return max(
         (word[0] if word.isdigit() else word.removesuffix("'t").removesuffix("y") for word in tokens(phrase)),

@@ -21,6 +21,6 @@ def fill(package: str, name: str, /, **values: object) -> str:
     return Template(_text(package, name)).substitute(values)
 
 
-def phrase(package: str, name: str, key: str, /, **values: object) -> str:
+def fill_entry(package: str, name: str, key: str, /, **values: object) -> str:
     """Return one entry of a TOML file of the package, with its `$names` filled in."""
     return Template(_phrases(package, name)[key]).substitute(values)

@@ -8,7 +8,7 @@ class NotToml(Exception):
     pass
 
 
-def table_of(text: str) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

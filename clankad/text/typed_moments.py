@@ -13,7 +13,7 @@ _AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?: ago)?", re.IGNORECASE)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def moment_of(text: str, now: datetime) -> datetime:
+def parse_moment(text: str, now: datetime) -> datetime:
     """Parse ISO 8601, a time of today, or an age such as "2d". A time with no offset takes that of `now`."""
     text = text.strip()
     with suppress(ValueError, OverflowError):
@@ -42,12 +42,14 @@ def _bound_of(text: str, now: datetime, *, end: bool) -> datetime:
         if period and period.phrase.lower() in (candidate.lower(), text.lower()):
             return period.end if end else period.start
     try:
-        return moment_of(text, now)
+        return parse_moment(text, now)
     except BadInput:
         raise BadInput('That is not a time. Give one like 2026-03-04, 2026-03, "last month" or 2d.') from None
 
 
-def bounds_of(since: str | None, until: str | None, now: datetime) -> tuple[datetime | None, datetime | None]:
+def parse_period(
+    since: str | None, until: str | None, now: datetime
+) -> tuple[datetime | None, datetime | None]:
     start = _bound_of(since, now, end=False) if since else None
     end = _bound_of(until, now, end=True) if until else None
     if start and end and start >= end:

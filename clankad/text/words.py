@@ -139,7 +139,7 @@ _THE_USER = frozenset(
 )
 
 
-def topic(text: str) -> list[str]:
+def topic_terms(text: str) -> list[str]:
     """Return the text's terms, without any word for "user"."""
     return [term for term in terms(text) if term not in _THE_USER]
 
@@ -155,7 +155,7 @@ def is_small_talk(text: str) -> bool:
     return all(is_filler(word) for match in WORD.finditer(text) for word in words(match[0]))
 
 
-def telling(text: str) -> set[str]:
+def content_terms(text: str) -> set[str]:
     """Return the text's terms, without those of small talk."""
     return {term for word in set(words(text)) if not is_small_talk(word) for term in _terms_of(word)}
 
@@ -183,12 +183,12 @@ def is_question(sentence: str, known_words: list[str] | None = None) -> bool:
     return _ASKING.match(opening) is not None
 
 
-def without_halves(document: object) -> Any:
+def without_surrogates(document: object) -> Any:
     """Remove from parsed JSON any lone surrogate (half of an emoji), which can't be stored."""
     return json.loads(json.dumps(document, ensure_ascii=False).encode(errors="ignore"))
 
 
-def whole(text: object) -> str:
+def valid_unicode(text: object) -> str:
     """Replace lone surrogates, which an app leaves when it cuts an emoji in half. A non-string gives ""."""
     return text.encode(errors="replace").decode() if isinstance(text, str) else ""
 
@@ -197,7 +197,7 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def spelt(text: str) -> str:
+def spaced_words(text: str) -> str:
     """Return the words between spaces, so that `in` finds one text in another whatever their punctuation."""
     return f" {' '.join(WORD.findall(fold(text)))} "
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from clanka_common.atomic_files import put_in_place
+from clanka_common.atomic_files import rename_durably
 from clankad.errors import NotFound
 from clankad.vault import connection
 from clankad.vault.paths import VaultPaths
@@ -26,7 +26,7 @@ class Backup:
     size: int
 
 
-def listed(paths: VaultPaths) -> list[Backup]:
+def list_all(paths: VaultPaths) -> list[Backup]:
     """Return the backups, newest first."""
     found = []
     for path in paths.backups.glob("*.db"):
@@ -37,22 +37,22 @@ def listed(paths: VaultPaths) -> list[Backup]:
     return sorted(found, key=lambda each: (each.at, len(each.name), each.name), reverse=True)
 
 
-def named(paths: VaultPaths, name: str) -> Backup:
-    if not (found := [each for each in listed(paths) if each.name == name]):
+def require(paths: VaultPaths, name: str) -> Backup:
+    if not (found := [each for each in list_all(paths) if each.name == name]):
         raise NotFound("It has no backup of that name. `clanka backup list` shows them.")
     return found[0]
 
 
-def draft(paths: VaultPaths) -> Path:
+def draft_path(paths: VaultPaths) -> Path:
     """Return a temporary path for a copy that is still being written, or is being sent to a client."""
     paths.backups.mkdir(mode=0o700, parents=True, exist_ok=True)
     return paths.backups / f"{secrets.token_hex(4)}.draft"
 
 
-def with_database(paths: VaultPaths) -> list[Path]:
+def database_and_backup_paths(paths: VaultPaths) -> list[Path]:
     """Return the path of the database, if it exists, and then that of each backup."""
     database = [paths.database] if paths.database.exists() else []
-    return database + [backup.path for backup in listed(paths)]
+    return database + [backup.path for backup in list_all(paths)]
 
 
 def drop_drafts(paths: VaultPaths) -> None:
@@ -60,7 +60,7 @@ def drop_drafts(paths: VaultPaths) -> None:
         path.unlink(missing_ok=True)
 
 
-def free_name(paths: VaultPaths, reason: Reason, now: datetime) -> Path:
+def unused_path(paths: VaultPaths, reason: Reason, now: datetime) -> Path:
     stem = f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{reason}"
     taken = len(list(paths.backups.glob(f"{stem}*.db")))
     return paths.backups / (f"{stem}-{taken + 1}.db" if taken else f"{stem}.db")
@@ -68,11 +68,11 @@ def free_name(paths: VaultPaths, reason: Reason, now: datetime) -> Path:
 
 def take(paths: VaultPaths, key: str, reason: Reason, now: datetime, keep: int) -> Backup:
     """Take a backup. Older ones with the same reason, beyond `keep`, are deleted only once it is complete."""
-    secret, unfinished = connection.raw(key), draft(paths)
+    secret, unfinished = connection.quote_key(key), draft_path(paths)
     connection.copy(paths.database, secret, unfinished, secret)
-    target = free_name(paths, reason, now)
-    put_in_place(unfinished, target)
-    others = [each for each in listed(paths) if each.reason == reason and each.path != target]
+    target = unused_path(paths, reason, now)
+    rename_durably(unfinished, target)
+    others = [each for each in list_all(paths) if each.reason == reason and each.path != target]
     for old in others[keep - 1 :]:
         connection.discard(old.path)
-    return named(paths, target.name)
+    return require(paths, target.name)

@@ -12,10 +12,10 @@ from sqlalchemy import URL, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
 from sqlcipher3 import dbapi2
 
-from clankad.errors import Unreadable, VaultError, WrongKey
+from clankad.errors import VaultError, VaultUnreadable, WrongKey
 
 Secret = NewType("Secret", str)  # A key or a passphrase, quoted for `PRAGMA key`.
-PAGE, _JOURNAL_HEADER, _FRAME_HEADER = 4096, 32, 24
+PAGE_BYTES, _JOURNAL_HEADER, _FRAME_HEADER = 4096, 32, 24
 _ADVICE = {
     "full": "Free some space on its disk.",
     "I/O": "Its disk may be full or failing.",
@@ -25,11 +25,11 @@ _ADVICE = {
 }
 
 
-def raw(key: str) -> Secret:
+def quote_key(key: str) -> Secret:
     return Secret(f"\"x'{key}'\"")
 
 
-def passphrase(text: str) -> Secret:
+def quote_passphrase(text: str) -> Secret:
     # Normalised, because two keyboards may encode one accent in two ways.
     return Secret("'" + unicodedata.normalize("NFC", text).replace("'", "''") + "'")
 
@@ -50,7 +50,7 @@ def connect(path: Path, secret: Secret, *pragmas: str, mode: str = "rw") -> Any:
     return db
 
 
-def engine(path: Path, secret: Secret, begin: str, *pragmas: str) -> Engine:
+def make_engine(path: Path, secret: Secret, begin: str, *pragmas: str) -> Engine:
     # The file URL picks a thread-safe pool. The key is set in the creator, where no log sees it.
     created = create_engine(
         URL.create("sqlite", database=str(path)),
@@ -64,8 +64,8 @@ def engine(path: Path, secret: Secret, begin: str, *pragmas: str) -> Engine:
     return created
 
 
-def _damaged(path: Path) -> Unreadable:
-    return Unreadable(
+def _damaged(path: Path) -> VaultUnreadable:
+    return VaultUnreadable(
         f"{path} is damaged or cut short. Nothing was changed. "
         "`clanka backup list` shows the backups that `clanka restore` can bring back."
     )
@@ -75,20 +75,22 @@ def _pages_in(journal: Path) -> set[int]:
     """Return the numbers of the pages in a write-ahead log. Each frame starts with one, unencrypted."""
     with journal.open("rb") as file:
         file.seek(_JOURNAL_HEADER)
-        return {int.from_bytes(frame[:4]) for frame in iter(partial(file.read, _FRAME_HEADER + PAGE), b"")}
+        return {
+            int.from_bytes(frame[:4]) for frame in iter(partial(file.read, _FRAME_HEADER + PAGE_BYTES), b"")
+        }
 
 
-def require_whole(path: Path, secret: Secret) -> None:
+def require_not_truncated(path: Path, secret: Secret) -> None:
     """Raise if the file is cut short. Call it before any writer connects, as closing one deletes the merged journal."""
     journal = path.with_name(f"{path.name}-wal")
-    pages, rest = divmod(path.stat().st_size, PAGE)
+    pages, rest = divmod(path.stat().st_size, PAGE_BYTES)
     if not (journal.exists() and journal.stat().st_size):
         if rest:  # SQLite misses a cut within the last page, and would write on.
             raise _damaged(path)
         return
     if not pages:  # Even a reader would delete the journal.
         raise _damaged(path)
-    with explained(path), closing(connect(path, secret, mode="ro")) as db:
+    with translate_errors(path), closing(connect(path, secret, mode="ro")) as db:
         db.execute("SELECT count(*) FROM sqlite_master").fetchall()
         [(page_count,)] = db.execute("PRAGMA page_count")
         # A page that is free need be in neither file, so only the full check can tell.
@@ -98,7 +100,7 @@ def require_whole(path: Path, secret: Secret) -> None:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def translate_errors(path: Path) -> Iterator[None]:
     """Translate SQLite's errors about that file into a `VaultError` that says what to do."""
     try:
         yield
@@ -119,10 +121,10 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def require_opens(path: Path, secret: Secret) -> None:
-    require_whole(path, secret)
-    with explained(path), closing(connect(path, secret)) as db:
+    require_not_truncated(path, secret)
+    with translate_errors(path), closing(connect(path, secret)) as db:
         if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:  # Any key opens an empty file.
-            raise Unreadable(f"{path} is empty. Restore it from a backup.")
+            raise VaultUnreadable(f"{path} is empty. Restore it from a backup.")
 
 
 def discard(path: Path) -> None:
@@ -138,7 +140,7 @@ def copy(source: Path, secret: Secret, target: Path, new_secret: Secret, *then: 
     target.touch(mode=0o600)
     try:
         with (
-            explained(source),
+            translate_errors(source),
             closing(connect(source, secret)) as original,
             closing(connect(target, new_secret, "synchronous=FULL")) as duplicate,
         ):

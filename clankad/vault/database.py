@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine
 
 from clankad.errors import VaultError
 from clankad.vault import migrate
-from clankad.vault.connection import connect, engine, explained, raw, require_whole
+from clankad.vault.connection import connect, make_engine, quote_key, require_not_truncated, translate_errors
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -27,18 +27,23 @@ class Vault:
         self.cleaning = asyncio.Lock()
         self.closed = False
         self._inode = path.stat().st_ino
-        require_whole(path, raw(key))
+        require_not_truncated(path, quote_key(key))
         # Migrations run without foreign keys, which would cascade while a table is rebuilt.
-        migrator = engine(path, raw(key), "BEGIN")
+        migrator = make_engine(path, quote_key(key), "BEGIN")
         try:
-            with explained(path):
-                migrate.bring_up_to_date(migrator, path, before_migrating)
+            with translate_errors(path):
+                migrate.upgrade_if_needed(migrator, path, before_migrating)
         finally:
             migrator.dispose()
-        self._writer = engine(
-            path, raw(key), "BEGIN IMMEDIATE", "foreign_keys=ON", "synchronous=FULL", "cache_size=-16000"
+        self._writer = make_engine(
+            path,
+            quote_key(key),
+            "BEGIN IMMEDIATE",
+            "foreign_keys=ON",
+            "synchronous=FULL",
+            "cache_size=-16000",
         )
-        self._reader = engine(path, raw(key), "BEGIN", "query_only=ON", "cache_size=-32000")
+        self._reader = make_engine(path, quote_key(key), "BEGIN", "query_only=ON", "cache_size=-32000")
         self._write_pool = ThreadPoolExecutor(1, "vault-writer")
         self._read_pool = ThreadPoolExecutor(READERS, "vault-reader")
 
@@ -46,9 +51,9 @@ class Vault:
     def create(path: Path, key: str) -> None:
         draft = path.with_suffix(".draft")  # Half a database must never pass for a companion's memory.
         draft.touch(mode=0o600, exist_ok=False)
-        creator = engine(draft, raw(key), "BEGIN IMMEDIATE", "journal_mode=WAL")
+        creator = make_engine(draft, quote_key(key), "BEGIN IMMEDIATE", "journal_mode=WAL")
         try:
-            with explained(path):
+            with translate_errors(path):
                 migrate.upgrade(creator)
         finally:
             creator.dispose()
@@ -61,7 +66,7 @@ class Vault:
 
     async def _in_thread(self, threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         try:
-            running = threads.submit(explained(self.path)(work))
+            running = threads.submit(translate_errors(self.path)(work))
         except RuntimeError:
             raise VaultError(f"{self.path} was closed. Try again.") from None
         return await asyncio.wrap_future(running)
@@ -83,7 +88,7 @@ class Vault:
 
     async def inspect(self, work: Callable[[Connection], T]) -> T:
         """Run `work` as `read` does, but from the disk and not from a cache, and with temporary tables allowed."""
-        fresh = engine(self.path, raw(self.key), "BEGIN")
+        fresh = make_engine(self.path, quote_key(self.key), "BEGIN")
         try:
             return await self._transact(self._read_pool, fresh, work)
         finally:
@@ -91,7 +96,7 @@ class Vault:
 
     async def _between_writes(self, sql: str, *pragmas: str) -> list[Any]:
         def run() -> list[Any]:
-            with closing(connect(self.path, raw(self.key), "synchronous=FULL", *pragmas)) as db:
+            with closing(connect(self.path, quote_key(self.key), "synchronous=FULL", *pragmas)) as db:
                 return list(db.execute(sql))
 
         return await self._in_thread(self._write_pool, run)

@@ -9,7 +9,7 @@ from clanka_common.atomic_files import write_private
 from clankad.errors import BadFile
 
 
-class Record(BaseModel):
+class JsonRecord(BaseModel):
     version: Literal[1] = 1
 
     @classmethod

@@ -15,7 +15,7 @@ from clanka_common.atomic_files import write_private
 from clanka_common.home import Home
 from clankad.errors import KeyMissing, VaultError
 
-Store = Literal["keychain", "file"]
+KeyStore = Literal["keychain", "file"]
 SERVICE = "clanka"
 _LOCKED = "The keychain is locked. Unlock it and try again."
 _RECOVER = "`clanka key import` puts it back from the recovery key."
@@ -35,7 +35,7 @@ def key_file(home: Home, name: str) -> Path:
     return home.keys / f"{name}.key"
 
 
-def mark_of(home: Home) -> str:
+def home_suffix(home: Home) -> str:
     """Return the suffix of this home's keychain entries. Several homes share one keychain and may share a companion."""
     return hashlib.sha256(bytes(home.keys.resolve())).hexdigest()[:8]
 
@@ -47,7 +47,7 @@ def _entry(name: str, mark: str) -> str:
 def save_in_keychain(home: Home, name: str, secret: str) -> bool:
     """Save the secret in the keychain. Return False if there is no working keychain."""
     try:
-        keychain, entry = _keychain(), _entry(name, mark_of(home))
+        keychain, entry = _keychain(), _entry(name, home_suffix(home))
         keychain.set_password(SERVICE, entry, secret)
         return keychain.get_password(SERVICE, entry) == secret  # Some backends drop writes silently.
     except (NoKeyringError, InitError):
@@ -60,7 +60,7 @@ def save_in_keychain(home: Home, name: str, secret: str) -> bool:
         ) from None
 
 
-def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
+def save(home: Home, name: str, secret: str, wanted: KeyStore) -> KeyStore:
     """Save the secret in the wanted store, or else in a file, and return which was used."""
     if wanted == "keychain" and save_in_keychain(home, name, secret):
         return "keychain"
@@ -68,7 +68,7 @@ def save(home: Home, name: str, secret: str, wanted: Store) -> Store:
     return "file"
 
 
-def load(home: Home, name: str, store: Store, mark: str) -> str:
+def load(home: Home, name: str, store: KeyStore, mark: str) -> str:
     """Return a secret. `mark` is the home's suffix from when the secret was saved, as the home may have moved."""
     if store == "file":
         path = key_file(home, name)
@@ -92,17 +92,17 @@ def load(home: Home, name: str, store: Store, mark: str) -> str:
     return secret
 
 
-def delete(home: Home, name: str, store: Store) -> None:
+def delete(home: Home, name: str, store: KeyStore) -> None:
     key_file(home, name).unlink(missing_ok=True)
     if store == "keychain":
         try:
             with suppress(PasswordDeleteError, NoKeyringError):  # There is no such entry.
-                _keychain().delete_password(SERVICE, _entry(name, mark_of(home)))
+                _keychain().delete_password(SERVICE, _entry(name, home_suffix(home)))
         except KeyringError:
             raise VaultError(_LOCKED) from None
 
 
-def load_database_key(home: Home, name: str, store: Store, mark: str) -> str:
+def load_database_key(home: Home, name: str, store: KeyStore, mark: str) -> str:
     key = load(home, name, store, mark)
     if not re.fullmatch(r"[0-9a-fA-F]{64}", key):
         raise KeyMissing(f"The key for {name} (in its {store}) is not 64 hex digits. {_RECOVER}")

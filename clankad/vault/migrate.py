@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Engine
 
-from clankad.errors import TooNew, TooOld, Unreadable
+from clankad.errors import VaultTooNew, VaultTooOld, VaultUnreadable
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -22,17 +22,17 @@ def upgrade(engine: Engine) -> None:
         command.upgrade(config, "head")
 
 
-def bring_up_to_date(engine: Engine, path: Path, back_up: Callable[[], object] | None) -> None:
+def upgrade_if_needed(engine: Engine, path: Path, back_up: Callable[[], object] | None) -> None:
     with engine.connect() as db:
         revision = MigrationContext.configure(db).get_current_revision()
     scripts = ScriptDirectory(str(MIGRATIONS))
     if revision == scripts.get_current_head():
         return
     if revision is None:
-        raise Unreadable(f"{path} is empty or is not a Clanka database. Restore it from a backup.")
+        raise VaultUnreadable(f"{path} is empty or is not a Clanka database. Restore it from a backup.")
     if revision not in {script.revision for script in scripts.walk_revisions()}:
-        raise TooNew(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
+        raise VaultTooNew(f"{path} was written by a newer Clanka. Upgrade Clanka to open it.")
     if back_up is None:
-        raise TooOld(f"{path} is in an older format.")
+        raise VaultTooOld(f"{path} is in an older format.")
     back_up()
     upgrade(engine)

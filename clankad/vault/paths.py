@@ -13,7 +13,7 @@ from clankad.vault import keys
 
 
 class KeyRecord(BaseModel):
-    key_store: keys.Store
+    key_store: keys.KeyStore
     mark: str  # The keychain suffix of the home that saved the key.
     recovery_taken: bool = False  # The key has been shown, or a portable backup made.
     rotating: bool = False
@@ -81,7 +81,7 @@ class VaultPaths:
             return KeyRecord.model_validate_json(self.record_file.read_bytes())
         except (OSError, ValidationError):  # For example, the database was copied by hand without it.
             return KeyRecord(
-                key_store="file" if self.key_file.exists() else "keychain", mark=keys.mark_of(self.home)
+                key_store="file" if self.key_file.exists() else "keychain", mark=keys.home_suffix(self.home)
             )
 
     def note(self, **changes: object) -> None:
@@ -98,19 +98,19 @@ class VaultPaths:
                 "If this companion was moved here, `clanka key import` takes its recovery key. "
                 f"Otherwise: {error}"
             ) from None
-        if record.key_store == "keychain" and record.mark != keys.mark_of(self.home):
+        if record.key_store == "keychain" and record.mark != keys.home_suffix(self.home):
             self._make_own_entry(key)
         return key
 
     def _make_own_entry(self, key: str) -> None:
         """Give a copied home a keychain entry that is not the original's. A failure is retried at the next opening."""
         if keys.save_in_keychain(self.home, self.id, key):
-            self.note(mark=keys.mark_of(self.home))
+            self.note(mark=keys.home_suffix(self.home))
 
-    def keep_key(self, key: str, wanted: keys.Store, **changes: object) -> list[str]:
+    def keep_key(self, key: str, wanted: keys.KeyStore, **changes: object) -> list[str]:
         """Save the key, update the key record with `changes`, and return notices for the owner."""
         store = keys.save(self.home, self.id, key, wanted)
-        self.note(key_store=store, mark=keys.mark_of(self.home), **changes)
+        self.note(key_store=store, mark=keys.home_suffix(self.home), **changes)
         if store == "keychain":
             self.key_file.unlink(missing_ok=True)
         if store == wanted:

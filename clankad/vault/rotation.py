@@ -7,8 +7,8 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from clanka_common.atomic_files import put_in_place
-from clankad.errors import Conflict, Unreadable, VaultError
+from clanka_common.atomic_files import rename_durably
+from clankad.errors import Conflict, VaultError, VaultUnreadable
 from clankad.vault import backups, connection, keys
 from clankad.vault.paths import VaultPaths
 
@@ -30,13 +30,13 @@ def finish(paths: VaultPaths) -> None:
         return
     key = keys.load_database_key(paths.home, paths.next_key, record.key_store, record.mark)
     for path in _rekeyed_copies(paths):
-        put_in_place(path, path.with_suffix(".db"))
+        rename_durably(path, path.with_suffix(".db"))
     paths.keep_key(key, record.key_store, rotating=False, recovery_taken=False)
     keys.delete(paths.home, paths.next_key, record.key_store)
 
 
 def _copy(path: Path, old: str, new: str) -> None:
-    connection.copy(path, connection.raw(old), path.with_suffix(_SUFFIX), connection.raw(new))
+    connection.copy(path, connection.quote_key(old), path.with_suffix(_SUFFIX), connection.quote_key(new))
     if path.with_name(f"{path.name}-wal").exists():  # The last connection to close removes it.
         raise Conflict(f"Another program has {path} open. Nothing was changed. Close it, and try again.")
 
@@ -46,14 +46,14 @@ def rotate(paths: VaultPaths) -> None:
     old, new, store = paths.key(), secrets.token_hex(32), paths.record().key_store
     try:
         _copy(paths.database, old, new)
-        for backup in backups.listed(paths):
-            with suppress(Unreadable):  # No key opens it as it is.
+        for backup in backups.list_all(paths):
+            with suppress(VaultUnreadable):  # No key opens it as it is.
                 _copy(backup.path, old, new)
         if keys.save(paths.home, paths.next_key, new, store) != store:
             keys.delete(paths.home, paths.next_key, "file")
             raise VaultError(
                 "The keychain did not take the new key. Nothing was changed. Unlock it, and try again."
             )
-        paths.note(rotating=True, mark=keys.mark_of(paths.home))
+        paths.note(rotating=True, mark=keys.home_suffix(paths.home))
     finally:
         finish(paths)

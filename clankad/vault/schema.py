@@ -27,7 +27,7 @@ from sqlalchemy import (
 from sqlalchemy.schema import SchemaItem
 
 
-class Moment(TypeDecorator[datetime]):
+class Timestamp(TypeDecorator[datetime]):
     """A column that stores a datetime as seconds since 1970, UTC."""
 
     impl = Float
@@ -42,7 +42,7 @@ class Moment(TypeDecorator[datetime]):
 
 metadata = MetaData()
 # Written once, so that a query's text matches its partial index.
-SET_ASIDE = text("status IN ('merged', 'withdrawn', 'retired', 'undone')")
+NEVER_RECALLED = text("status IN ('merged', 'withdrawn', 'retired', 'undone')")
 
 
 def among(column: ColumnElement[Any], values: Iterable[int | str]) -> ColumnElement[bool]:
@@ -65,7 +65,7 @@ state = _table(
     Column("archived", Boolean, nullable=False, server_default="0"),
     Column("embedder", Text),
     Column("embedder_sample", LargeBinary),
-    Column("consolidated_at", Moment),
+    Column("consolidated_at", Timestamp),
     Column("hash_key", LargeBinary, nullable=False),
     Column("time_zone", Text),  # The user's time zone, as a client last reported it.
 )
@@ -76,7 +76,7 @@ avatar = _table(
 personas = _table(
     "personas",
     Column("text", Text, nullable=False),
-    Column("at", Moment, nullable=False),
+    Column("at", Timestamp, nullable=False),
 )
 stores = _table(
     "stores",
@@ -87,7 +87,7 @@ stores = _table(
 )
 batches = _table(
     "batches",
-    Column("at", Moment, nullable=False),
+    Column("at", Timestamp, nullable=False),
     Column("learnt_to", JSON(none_as_null=True)),  # The `sorts_at` and the id of the last turn learnt from.
 )
 conversations = _table(
@@ -97,8 +97,8 @@ conversations = _table(
     Column("chat", Text, index=True),  # A chat has one open conversation at a time. Null for an import.
     Column("title", Text),
     Column("project", Text),
-    Column("last_at", Moment),
-    Column("ended_at", Moment),
+    Column("last_at", Timestamp),
+    Column("ended_at", Timestamp),
     Column("dream", Boolean, nullable=False, server_default="0"),
     Column("spent", Integer, nullable=False, server_default="0"),  # Estimated tokens, of all its turns.
     # Marks a dream that timed out without the user knowing.
@@ -128,7 +128,7 @@ turns = _table(
     Column("role", Text, nullable=False),
     Column("speaker", Text),
     Column("text", Text, nullable=False),
-    Column("at", Moment),
+    Column("at", Timestamp),
     Column("utc_offset", Integer),
     # The latest time so far in its imported conversation or in all live chats, or 0. Sorting by it keeps their order.
     Column("sorts_at", Float, nullable=False),
@@ -169,7 +169,7 @@ pictures = Table(
 reminders = _table(
     "reminders",
     Column("text", Text, nullable=False),
-    Column("at", Moment, index=True),  # When it is next due. Null once it is over.
+    Column("at", Timestamp, index=True),  # When it is next due. Null once it is over.
     Column("first_at", Text, nullable=False),  # The time on the user's clock that its repeats count from.
     Column("time_zone", Text, nullable=False),
     Column("repeat", Text),
@@ -198,8 +198,8 @@ memories = _table(
     Column("lasting", Boolean, nullable=False),
     Column("status", Text, nullable=False, server_default="current"),
     Column("mentions", Integer, nullable=False, server_default="1"),
-    Column("valid_from", Moment),
-    Column("valid_until", Moment),
+    Column("valid_from", Timestamp),
+    Column("valid_until", Timestamp),
     Column("utc_offset", Integer),
     _link("supersedes_id", "memories"),
     Column("ended_by", Integer),  # The memory that was found to supersede it only after both were kept.
@@ -208,14 +208,14 @@ memories = _table(
     Column("author", Text, nullable=False),
     Column("edited", Boolean, nullable=False, server_default="0"),  # By the owner.
     Column("first_text", Text),  # The wording before it began to drift.
-    Column("due_at", Moment),
-    Column("rose_at", Moment),  # When being left open last raised its level.
+    Column("due_at", Timestamp),
+    Column("rose_at", Timestamp),  # When being left open last raised its level.
     Column("card", Text),
     Column("filed", Boolean, nullable=False, server_default="0"),  # Consolidation has seen it as it is now.
     Column("form", Text, nullable=False, server_default="note"),
     Column("dates", JSON, nullable=False, server_default="{}"),
     Index("memories_card", "card", "status"),
-    Index("memories_set_aside", "status", sqlite_where=SET_ASIDE),
+    Index("memories_set_aside", "status", sqlite_where=NEVER_RECALLED),
     Index("memories_edited", "edited", "status"),
     Index("memories_filed", "filed"),
     Index("memories_kind", "kind", "status"),
@@ -254,7 +254,7 @@ fragments = _table(
 )
 moods = _table(
     "moods",
-    Column("at", Moment, nullable=False),
+    Column("at", Timestamp, nullable=False),
     Column("valence", Float, nullable=False),
     Column("energy", Float, nullable=False),
     Column("warmth", Float, nullable=False),
@@ -269,11 +269,11 @@ jobs = _table(
     Column("progress", JSON),
     Column("attempts", Integer, nullable=False, server_default="0"),
     Column("error", Text),
-    Column("retry_at", Moment),
+    Column("retry_at", Timestamp),
 )
 writes = _table(
     "writes",
-    Column("at", Moment, nullable=False, index=True),
+    Column("at", Timestamp, nullable=False, index=True),
     Column("actor", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("memory_id", Integer, index=True),

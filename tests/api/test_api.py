@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 
 from clankad.api import doctor
 from clankad.api.openapi_spec import openapi
-from clankad.api.routes import build
+from clankad.api.routes import build_app
 from clankad.api.tokens import Scope
 from tests.test_docs import page
 
@@ -127,7 +127,7 @@ def test_a_route_without_a_scope_stops_the_app_from_starting(monkeypatch, kind):
     monkeypatch.setattr(doctor, "router", APIRouter())
     getattr(doctor.router, kind)("/leak")(leak)
     with pytest.raises(RuntimeError, match="/leak declares no scope"):
-        build()
+        build_app()
 
 
 def test_no_answer_holds_a_key(world):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from clankad.api.openapi_spec import codes_of
+from clankad.api.openapi_spec import error_codes
 from tests.spec import OPERATIONS, SPEC, operation_of, validate
 from tests.test_docs import page
 from tests.tour import Tour, body_of
@@ -55,4 +55,4 @@ def test_ids_times_and_lists_are_spelt_alike_everywhere():
 @pytest.mark.parametrize("status", [name for name in SPEC["components"]["responses"] if name.isdigit()])
 def test_every_error_code_is_in_the_manual(status):
     [row] = re.findall(rf"^\| {status} \|.*", page("api.md"), re.MULTILINE)
-    assert sorted(re.findall(r"`(\w+)`", row)) == sorted(codes_of(int(status)))
+    assert sorted(re.findall(r"`(\w+)`", row)) == sorted(error_codes(int(status)))

@@ -7,11 +7,11 @@ import pytest
 
 from clankad.archive import format_detection
 from clankad.archive.formats.items import Broken, Message, Unrecognised
-from clankad.archive.formats.transcripts import People
+from clankad.archive.formats.transcripts import KnownSpeakers
 from clankad.errors import BadFile
 from tests.exports import as_json, as_lines, chatgpt, zipped
 
-ADA = People("Ada", "Nova")
+ADA = KnownSpeakers("Ada", "Nova")
 
 
 def read(data, name="", people=ADA):

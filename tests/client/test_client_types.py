@@ -14,6 +14,8 @@ from clanka_client import Client, shapes
 from clanka_client.archive_routes import ArchiveRoutes
 from clanka_client.chat_routes import ChatRoutes
 from clanka_client.companion import Companion
+from clanka_client.connection import Connection
+from clanka_client.daemon_routes import DaemonRoutes
 from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.line import Line
 from clanka_client.notebook.notebook import Notebook
@@ -22,7 +24,7 @@ from tests.shaped import CheckedClient, answering, declared, item_of, misfits
 from tests.world import ROOT
 
 PATHS = json.loads((ROOT / "openapi/openapi.json").read_bytes())["paths"]
-OWNERS = [Client], [DoctorRoutes, ArchiveRoutes, ChatRoutes, Companion], [Notebook]
+OWNERS = [Connection, DaemonRoutes, Client], [DoctorRoutes, ArchiveRoutes, ChatRoutes, Companion], [Notebook]
 METHODS = [method for owners in OWNERS for method in answering(*owners).values()]
 
 
@@ -60,7 +62,17 @@ def test_a_method_declares_the_shape_of_the_route_that_it_calls(method):
 def test_only_the_escape_hatches_give_untyped_answers():
     untyped = [
         name
-        for owner in (Client, Companion, ChatRoutes, DoctorRoutes, ArchiveRoutes, Line, Notebook)
+        for owner in (
+            Connection,
+            DaemonRoutes,
+            Client,
+            Companion,
+            ChatRoutes,
+            DoctorRoutes,
+            ArchiveRoutes,
+            Line,
+            Notebook,
+        )
         for name, method in public_methods(owner).items()
         if re.search(r"\b(Any|Answer)\b", str(declared(method)))
     ]
@@ -79,7 +91,7 @@ def test_only_the_escape_hatches_give_untyped_answers():
 def test_the_worlds_client_notices_an_answer_that_does_not_fit(answer):
     client = CheckedClient("http://mock", "token")
     answered_by(client, answer)
-    with pytest.raises(AssertionError, match=r"Client\.lint"):
+    with pytest.raises(AssertionError, match=r"DaemonRoutes\.lint"):
         client.lint("")
 
 

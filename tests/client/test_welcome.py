@@ -78,7 +78,7 @@ def test_an_installed_server_is_offered_and_contacted_only_after_a_yes(empty, mo
     assert empty.client.welcome()["servers"] == []
 
 
-@pytest.mark.parametrize("persona", [each.id for each in personas.READY])
+@pytest.mark.parametrize("persona", [each.id for each in personas.READY_PERSONAS])
 def test_each_ready_made_persona_passes_the_linter(empty, persona):
     empty.start()
     empty.client.create("Vega", persona=persona)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from clanka_client.errors import ClankaError
 from clankad.errors import BadInput
-from clankad.memory.pictures import prepared
+from clankad.memory.pictures import to_jpeg
 from tests.exports import picture
 from tests.scripted import Status, keep_everything
 from tests.soul.test_character_cards import V2
@@ -36,7 +36,7 @@ def count_of_pictures(world):
 def test_a_photo_is_turned_upright_made_small_and_loses_its_metadata():
     exif = Image.Exif()
     exif[0x0112], exif[0x010E] = 6, "Taken at home"
-    made = prepared(picture(size=(4000, 2000), kind="JPEG", exif=exif))
+    made = to_jpeg(picture(size=(4000, 2000), kind="JPEG", exif=exif))
     assert (Image.open(io.BytesIO(made)).size, b"home" in made) == ((784, 1568), False)
 
 
@@ -45,7 +45,7 @@ def test_a_photo_is_turned_upright_made_small_and_loses_its_metadata():
 )
 def test_what_is_no_picture_is_refused(data):
     with pytest.raises(BadInput, match="not a JPEG, PNG, WebP or GIF"):
-        prepared(data)
+        to_jpeg(data)
 
 
 def test_a_picture_reaches_the_model_and_its_caption_is_found_but_is_not_the_users_words(world, model):

@@ -15,7 +15,7 @@ import pytest
 
 from clanka_client import daemon
 from clankad.doctor import restore_backup
-from clankad.errors import Unreadable
+from clankad.errors import VaultUnreadable
 from clankad.vault.database import Vault
 from tests.exports import as_lines
 from tests.scripted import HANG, Status, frame, keeps, proposal, stream
@@ -132,7 +132,7 @@ def test_a_damaged_database_and_its_journal_are_left_as_they_are(world, tmp_path
     whole = (copy := tmp_path / "copy.db").read_bytes()
     copy.write_bytes(whole[: int(len(whole) * size) // 4096 * 4096])
     before = [each.read_bytes() for each in (copy, tmp_path / "copy.db-wal")]
-    with pytest.raises(Unreadable, match="Nothing was changed"):
+    with pytest.raises(VaultUnreadable, match="Nothing was changed"):
         Vault(copy, world.key_file.read_text().strip())
     assert [each.read_bytes() for each in (copy, tmp_path / "copy.db-wal")] == before
     copy.write_bytes(whole)

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clankad.intake.gate import clean_message, clean_text
-from clankad.intake.markers import scrub
+from clankad.intake.markers import scrub_asides
 
 BODY = "Zq7Lm2Xv9Rt4Kp8Wn3Yb6Hd1Fs5Gc0Jx"
 
@@ -132,7 +132,7 @@ def test_a_length_marker_counts_only_at_the_start(message, heard, paragraphs):
     ],
 )
 def test_a_reply_is_stored_without_what_it_took_from_an_aside(reply, aside, stored):
-    assert scrub(reply, [aside], "the party is on") == stored
+    assert scrub_asides(reply, [aside], "the party is on") == stored
 
 
 @settings(derandomize=True, deadline=None, database=None)

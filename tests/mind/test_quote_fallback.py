@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clankad.mind import extractor_trial
-from clankad.mind.forget_patterns import meant_by
+from clankad.mind.forget_patterns import memories_meant
 from tests.scripted import NOTHING, Status, asked_of, keeps, offered, proposal
 from tests.world import eventually
 
@@ -130,7 +130,7 @@ def test_patterns_read_a_request_to_forget(quoting, request_):
     ],
 )
 def test_other_talk_of_forgetting_is_no_request(message):
-    assert meant_by(message, []) is None
+    assert memories_meant(message, []) is None
 
 
 def test_a_face_made_of_combining_marks_is_text_like_any_other(quoting):

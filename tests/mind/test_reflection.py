@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from clankad.mind.names_and_numbers import unsaid
+from clankad.mind.names_and_numbers import unsupported
 from tests.scripted import (
     Status,
     asked_of,
@@ -139,8 +139,8 @@ def test_no_example_in_the_prompt_can_be_kept(world, model):
 )
 def test_another_sign_figure_name_or_day_is_unsaid(quote, true, changed):
     at = datetime(2026, 3, 4, tzinfo=UTC)
-    assert unsaid(true, quote, at) == set()
-    assert unsaid(true.replace(*changed), quote, at)
+    assert unsupported(true, quote, at) == set()
+    assert unsupported(true.replace(*changed), quote, at)
 
 
 def test_a_relatives_fact_is_not_about_the_user(world):

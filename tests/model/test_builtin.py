@@ -11,7 +11,7 @@ from clankad.errors import ModelUnavailable
 from clankad.model.builtin import choice
 from clankad.model.builtin.catalog import BEST, FALLBACK, TINY
 from clankad.model.builtin.convert import convert
-from clankad.model.builtin.model_name import LABELS, gguf_models, labelled
+from clankad.model.builtin.model_name import QUANTIZE_LABELS, files_with_label, gguf_models
 from tests.tiny_model import Hub, tiny_model, written
 from tests.world import eventually
 
@@ -97,8 +97,8 @@ def test_only_the_one_published_gguf_is_downloaded(builtin, hub, tmp_path, name,
 def test_a_gguf_in_parts_is_one_model_and_a_label_is_a_whole_word():
     parts = [f"big-Q4_K_M-0000{number}-of-00002.gguf" for number in (1, 2)]
     models = gguf_models([*reversed(parts), "big-IQ4_0.gguf", "big-BF16.gguf", "README.md"])
-    assert labelled(models, LABELS["Q4K"]) == parts
-    assert labelled(models, ["Q4_0", "F16"]) == []
+    assert files_with_label(models, QUANTIZE_LABELS["Q4K"]) == parts
+    assert files_with_label(models, ["Q4_0", "F16"]) == []
 
 
 @long

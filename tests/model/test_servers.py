@@ -6,7 +6,7 @@ import pytest
 
 from clanka_client import ClankaError
 from clankad.model import response_limits, response_parsing
-from clankad.model.reasoning_filter import TAGS, Thinking
+from clankad.model.reasoning_filter import TAGS, ReasoningFilter
 from tests.conversation.apps.test_apps import App, user
 from tests.scripted import DONE, Status, frame, keeps_first, kind_of, stream
 
@@ -67,7 +67,7 @@ def test_a_reasoning_model_gets_more_room_unless_the_owner_or_the_app_set_the_li
 @pytest.mark.parametrize(("opening", "closing"), TAGS.items())
 @pytest.mark.parametrize("template_opens", [False, True])
 def test_reasoning_is_never_shown_in_any_family_of_tags(opening, closing, template_opens):
-    thinking = Thinking("hello", template_opens=template_opens)
+    thinking = ReasoningFilter("hello", template_opens=template_opens)
     for character in f"{'' if template_opens else opening}\nPrivate {{}}{closing}Hello [there].":
         thinking.raw += character
         assert "Hello [there].".startswith(thinking.reply(None))
@@ -169,8 +169,12 @@ def test_parallel_tool_calls_that_share_an_index_stay_apart(ids):
         {"index": 0, "id": each, "function": {"name": "f", "arguments": f'{{"n": {n}}}'}}
         for n, each in enumerate(ids)
     ]
-    joined = response_parsing.joined_calls(
-        [piece for call in calls for piece in response_parsing.read_line(frame(tool_calls=[call])).tool_calls]
+    joined = response_parsing.assemble_tool_calls(
+        [
+            piece
+            for call in calls
+            for piece in response_parsing.parse_event_line(frame(tool_calls=[call])).tool_calls
+        ]
     )
     assert [each["function"] for each in joined] == [each["function"] for each in calls]
     assert len({each["id"] for each in joined}) == 2
@@ -181,7 +185,7 @@ def test_parallel_tool_calls_that_share_an_index_stay_apart(ids):
     [
         (Status(400, [{"error": {"message": "API key expired"}}]), "400: API key expired."),
         (['data: [{"error": {"message": "Overloaded"}}]\n\n'], "failed: Overloaded."),
-        (["data: " + "x" * (response_limits.LONGEST_DOCUMENT + 100_000)], "far more than any answer"),
+        (["data: " + "x" * (response_limits.MAX_BODY_LENGTH + 100_000)], "far more than any answer"),
         (
             [frame(tool_calls=[{"index": 0, "function": {"arguments": "x" * 100_000}}])] * 10,
             "far past its limit",

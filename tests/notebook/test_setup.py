@@ -126,5 +126,5 @@ def test_on_windows_a_hook_needs_no_shell_and_is_known_as_ours(project):
         [hook["command"], *hook["args"]], input=given, env=env, capture_output=True, text=True
     )
     assert "Ids are UUIDs" in done.stdout and "daemon" not in done.stdout
-    project.write(agent_setup.SETTINGS, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
-    assert agent_setup.current(place) == agent_setup.Wiring(claude=True, companion="nova-1")
+    project.write(agent_setup.SETTINGS_FILE, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    assert agent_setup.current(place) == agent_setup.AgentSetup(claude=True, companion="nova-1")

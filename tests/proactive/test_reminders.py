@@ -6,13 +6,13 @@ from datetime import datetime
 import pytest
 
 from clankad.errors import BadInput
-from clankad.proactive.typed_times import time_to_come
-from clankad.time_zones import zone_for, zone_named
+from clankad.proactive.typed_times import parse_future_time
+from clankad.time_zones import choose_zone, parse_zone
 from tests.scripted import HANG, Status, keeps, proposal
 from tests.world import eventually
 
 PARIS = "Europe/Paris"
-EVENING = datetime(2026, 3, 4, 21, 5, tzinfo=zone_named(PARIS))
+EVENING = datetime(2026, 3, 4, 21, 5, tzinfo=parse_zone(PARIS))
 
 
 def asked(what="call Mum", time="at 17:00", repeat="once", words="me"):
@@ -66,7 +66,7 @@ def written(world, count, chat=None):
     ],
 )
 def test_a_time_is_read_as_people_type_it(typed, expected):
-    assert time_to_come(typed, EVENING).astimezone(EVENING.tzinfo).isoformat() == expected
+    assert parse_future_time(typed, EVENING).astimezone(EVENING.tzinfo).isoformat() == expected
 
 
 @pytest.mark.parametrize(
@@ -91,13 +91,13 @@ def test_a_time_is_read_as_people_type_it(typed, expected):
 )
 def test_an_unclear_time_is_refused_with_its_cause(typed, cause):
     with pytest.raises(BadInput, match=cause):
-        time_to_come(typed, EVENING)
+        parse_future_time(typed, EVENING)
 
 
 def test_a_zone_that_disagrees_with_the_users_clock_is_passed_over():
     in_delhi = datetime.fromisoformat("2026-03-04T10:00+05:31")
-    assert [zone_for(each, None, PARIS) for each in (EVENING, in_delhi)] == [PARIS, "331"]
-    assert zone_for(in_delhi, "Asia/Tokyo", PARIS) == "Asia/Tokyo"
+    assert [choose_zone(each, None, PARIS) for each in (EVENING, in_delhi)] == [PARIS, "331"]
+    assert choose_zone(in_delhi, "Asia/Tokyo", PARIS) == "Asia/Tokyo"
 
 
 def test_a_reminder_comes_at_its_time_and_not_before_and_its_thread_is_closed(world, model):

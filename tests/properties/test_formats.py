@@ -3,8 +3,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clankad.archive import format_detection
-from clankad.archive.formats.items import YEARS, Broken, Message, Skipped
-from clankad.clock import in_offset, offset_of
+from clankad.archive.formats.items import PLAUSIBLE_YEARS, Broken, Message, Skipped
+from clankad.clock import at_utc_offset, utc_offset_minutes
 from clankad.errors import BadFile
 from tests.exports import as_json, as_lines, chatgpt, node
 from tests.properties.drawing import DATES, JSON, ODD, is_storable, made_of, paths_in, replaced, spoilt, tries
@@ -34,8 +34,8 @@ def read(data, name="export.json"):
     for item in items:
         assert is_storable(vars(item))
         if isinstance(item, Message) and item.at:
-            assert in_offset(item.at, offset_of(item.at)).timestamp() == item.at.timestamp()
-            assert YEARS[0] - 1 <= item.at.year <= YEARS[-1] + 1
+            assert at_utc_offset(item.at, utc_offset_minutes(item.at)).timestamp() == item.at.timestamp()
+            assert PLAUSIBLE_YEARS[0] - 1 <= item.at.year <= PLAUSIBLE_YEARS[-1] + 1
     return items
 
 

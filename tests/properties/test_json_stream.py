@@ -16,7 +16,7 @@ READS = st.integers(30, 90)  # The first must hold the opening.
 
 def streamed(text, read):
     with patch.object(json_stream, "READ", read):
-        return list(json_stream.Objects(io.StringIO(text), lambda found: "mapping" in found))
+        return list(json_stream.ObjectReader(io.StringIO(text), lambda found: "mapping" in found))
 
 
 @tries(60)

@@ -1,7 +1,7 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from clankad.intake.markers import UNHEARD, Opening, scrub, take_asides, take_opening
+from clankad.intake.markers import OMITTED, OpeningMarkers, scrub_asides, take_asides, take_opening
 from clankad.text.words import fold
 from tests.properties.drawing import made_of, tries
 
@@ -42,7 +42,7 @@ def test_asides_are_never_heard_and_talk_and_code_around_them_are_untouched(part
 )
 def test_opening_markers_count_in_any_order_and_leave_the_message_as_it_was(order, count, rest):
     marks = order[:count]
-    opening = Opening(3 if ">>3" in marks else None, "~~" in marks, "<<" in marks, "zz" in marks)
+    opening = OpeningMarkers(3 if ">>3" in marks else None, "~~" in marks, "<<" in marks, "zz" in marks)
     assert take_opening(" ".join([*marks, f"so{rest}"])) == (f"so{rest}", opening)
 
 
@@ -53,6 +53,6 @@ def test_opening_markers_count_in_any_order_and_leave_the_message_as_it_was(orde
     *[made_of("well ", "garden, ", "\n", "🎈 ", "-", most=4)] * 2,
 )
 def test_a_reply_loses_an_asides_telling_word_in_any_spelling_and_keeps_the_rest(word, spelt, before, after):
-    stored = scrub(f"{before} {spelt(word)} {after}", [f"it is {word}"], "hello")
+    stored = scrub_asides(f"{before} {spelt(word)} {after}", [f"it is {word}"], "hello")
     assert fold(word) not in fold(stored)
-    assert stored.startswith(before) and stored.endswith(after) and UNHEARD in stored
+    assert stored.startswith(before) and stored.endswith(after) and OMITTED in stored

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clankad.errors import BadFile
-from clankad.notebook.note import MOST_TAGS, Draft, NoteType, parse, render, superseded
+from clankad.notebook.note import MOST_TAGS, NoteDraft, NoteType, mark_superseded, parse, render
 from clankad.text.words import one_line
 from tests.properties.drawing import DATES, is_storable, made_of, tries
 
@@ -15,7 +15,7 @@ MARKS = ["a", " ", '"', "'", "\\", ",", ";", ":", "[", "]", "#", "- ", "---", "Ã
 LINES = made_of(*MARKS).map(one_line).filter(bool)
 TEXTS = made_of(*MARKS, "\n", "\n---\n", "title: x", "superseded_by: x").map(str.strip)
 DRAFTS = st.builds(
-    Draft, LINES, st.sampled_from(get_args(NoteType)), st.lists(LINES, max_size=4), TEXTS, st.dates()
+    NoteDraft, LINES, st.sampled_from(get_args(NoteType)), st.lists(LINES, max_size=4), TEXTS, st.dates()
 )
 
 
@@ -25,11 +25,11 @@ def read(content):
 
 @tries(60)
 @given(DRAFTS)
-@example(Draft("a", "fact", ['"' * 60] * MOST_TAGS, "", TODAY))
-@example(Draft("'a'", "fact", ["##a"], "", TODAY))
+@example(NoteDraft("a", "fact", ['"' * 60] * MOST_TAGS, "", TODAY))
+@example(NoteDraft("'a'", "fact", ["##a"], "", TODAY))
 def test_a_note_reads_back_as_it_was_written_but_for_the_hash_before_a_tag(draft):
     note = read(render("id", draft, TODAY, {}))
-    kept = Draft(note.title, note.type, note.tags, note.text, note.created)
+    kept = NoteDraft(note.title, note.type, note.tags, note.text, note.created)
     assert replace(kept, tags=[]) == replace(draft, tags=[])
     assert note.tags == [tag for each in draft.tags if (tag := each.lstrip("# "))]
     assert read(render("id", kept, TODAY, {})) == note
@@ -55,4 +55,4 @@ def test_superseding_a_note_that_was_written_by_hand_changes_nothing_else(fields
     except BadFile:
         return
     assert is_storable(vars(note))
-    assert read(superseded(content, "new")) == replace(note, superseded_by="new")
+    assert read(mark_superseded(content, "new")) == replace(note, superseded_by="new")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from clankad.errors import BadInput
 from clankad.soul.parse import Soul, SoulConfig, parse, read
-from clankad.soul.write import archived, compose
+from clankad.soul.write import archived_text, compose
 from tests.properties.drawing import made_of, tries
 
 NAMES = made_of("a", "é", " ", '"', "\\", "'", "#", "🎈", "+++", "{name}", "$x", most=4).map("N{}a".format)
@@ -57,7 +57,7 @@ def test_an_adopted_soul_keeps_its_traits_and_prose_and_no_comment_or_front_matt
     assert "".join(soul.persona.split()) == "".join(
         "".join(["Hi.", *(part for part in parts if "hush" not in part)]).split()
     )
-    kept = parse(archived(text, "Old", soul.persona), "soul", "nova")
+    kept = parse(archived_text(text, "Old", soul.persona), "soul", "nova")
     assert kept == Soul(soul.config.model_copy(update={"name": "Old", "archived": True}), soul.persona)
 
 

@@ -8,21 +8,21 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, AliasPath, Field
 
 from clankad.archive.formats.items import (
-    MACHINERY,
+    NOT_CHAT,
     OTHER_BRANCH,
     Broken,
     Items,
     Json,
-    Lenient,
-    Lower,
+    LenientModel,
+    Lowercased,
     Message,
     Skipped,
     Time,
-    dated,
     newest_leaf,
     path_to,
+    split_time,
 )
-from clankad.text.words import whole
+from clankad.text.words import valid_unicode
 
 # A mark is a kind and its arguments. The last two characters enclose real prose.
 _MARK = re.compile("\ue200([^\ue200\ue201]*)\ue201|【[^【】†]*†[^【】]*】|[\ue203\ue204]")
@@ -36,13 +36,13 @@ def _visible_words(mark: re.Match[str]) -> str:
     if kind.endswith("entity"):
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             found = json.loads(first)
-            return whole(found["name"] if isinstance(found, dict) else found[1])
+            return valid_unicode(found["name"] if isinstance(found, dict) else found[1])
     return first if kind in _LINKS else ""
 
 
-class _Message(Lenient):
+class _Message(LenientModel):
     id: str | None = None
-    role: Annotated[str, Lower] = Field(validation_alias=AliasPath("author", "role"))
+    role: Annotated[str, Lowercased] = Field(validation_alias=AliasPath("author", "role"))
     recipient: str | None = None
     create_time: Time = None
     kind: str = Field("text", validation_alias=AliasPath("content", "content_type"))
@@ -59,16 +59,18 @@ class _Message(Lenient):
     @property
     def text(self) -> str:
         # Of the objects, only a voice chat's transcription has text.
-        parts = (whole(each.get("text") if isinstance(each, dict) else each) for each in self.parts or [])
+        parts = (
+            valid_unicode(each.get("text") if isinstance(each, dict) else each) for each in self.parts or []
+        )
         return _MARK.sub(_visible_words, "\n".join(filter(None, parts)))
 
 
-class _Node(Lenient):
+class _Node(LenientModel):
     parent: str | None = None
     message: _Message | None = None
 
 
-class _Conversation(Lenient):
+class _Conversation(LenientModel):
     id: str | None = Field(None, validation_alias=AliasChoices("conversation_id", "id"))
     title: Any = None
     gizmo_id: str | None = None
@@ -93,7 +95,10 @@ def read(record: Json) -> Items:
     leaf = chat.current_node if chat.current_node in parents else newest_leaf(parents, times)
     path = path_to(leaf, parents)
     if path and parents[path[0]] in parents:
-        yield Broken("its messages form a loop", conversation=whole(chat.title) or whole(chat.id) or None)
+        yield Broken(
+            "its messages form a loop",
+            conversation=valid_unicode(chat.title) or valid_unicode(chat.id) or None,
+        )
         return
     live = [key for key in path if key in messages]
     yield Skipped(OTHER_BRANCH, len(messages) - len(live))
@@ -101,19 +106,19 @@ def read(record: Json) -> Items:
     project = chat.gizmo_id if (chat.gizmo_id or "").startswith("g-p-") else None
     for key in live:
         if not (message := messages[key]).is_chat:
-            yield Skipped(MACHINERY)
+            yield Skipped(NOT_CHAT)
             continue
         by_user = message.role == "user"
-        at, remarks = dated(message.create_time)
+        at, remarks = split_time(message.create_time)
         yield from remarks
         yield Message(
             "chatgpt",
-            whole(chat.id or f"{whole(chat.title)} {record.get('create_time')}"),
+            valid_unicode(chat.id or f"{valid_unicode(chat.title)} {record.get('create_time')}"),
             "user" if by_user else "assistant",
             message.text,
-            id=whole(message.id or key),
+            id=valid_unicode(message.id or key),
             speaker=None if by_user else "ChatGPT",
             at=at,
-            title=whole(chat.title) or None,
-            project=whole(project) or None,
+            title=valid_unicode(chat.title) or None,
+            project=valid_unicode(project) or None,
         )

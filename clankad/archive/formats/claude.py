@@ -6,21 +6,21 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, AliasPath, Field
 
 from clankad.archive.formats.items import (
-    MACHINERY,
+    NOT_CHAT,
     OTHER_BRANCH,
     Items,
     Json,
-    Lenient,
-    Lower,
+    LenientModel,
+    Lowercased,
     Message,
     Skipped,
     Time,
-    dated,
+    content_text,
     newest_leaf,
     path_to,
-    text_of,
+    split_time,
 )
-from clankad.text.words import whole
+from clankad.text.words import valid_unicode
 
 _PLACEHOLDER = re.compile(
     r"(?:```\s?)?This block is not supported on your current device yet\.(?:\s?```)?\n*"
@@ -29,13 +29,13 @@ _PLACEHOLDER = re.compile(
 
 def _is_pasted(attachment: Json) -> bool:
     """Return whether an attachment is a long paste, to which Claude gives no name or a made-up one."""
-    return re.fullmatch(r"(?:paste(?:-\d+)?\.txt)?", whole(attachment.get("file_name"))) is not None
+    return re.fullmatch(r"(?:paste(?:-\d+)?\.txt)?", valid_unicode(attachment.get("file_name"))) is not None
 
 
-class _Message(Lenient):
+class _Message(LenientModel):
     uuid: str | None = None
     parent_message_uuid: str | None = None
-    sender: Annotated[str, Lower]
+    sender: Annotated[str, Lowercased]
     created_at: Time = None
     text: Any = None
     content: Any = None
@@ -51,12 +51,12 @@ class _Message(Lenient):
         blocks = self.content if isinstance(self.content, list) else []
         is_all_text = all(isinstance(each, dict) and each.get("type") == "text" for each in blocks)
         # `text` is all blocks run together, so it can replace them only if every block is text.
-        typed = text_of(self.content).strip() or (whole(self.text) if is_all_text else "")
-        pasted = [whole(each.get("extracted_content")) for each in self.files if _is_pasted(each)]
+        typed = content_text(self.content).strip() or (valid_unicode(self.text) if is_all_text else "")
+        pasted = [valid_unicode(each.get("extracted_content")) for each in self.files if _is_pasted(each)]
         return "\n\n".join(filter(None, (*pasted, _PLACEHOLDER.sub("", typed).strip())))
 
 
-class _Conversation(Lenient):
+class _Conversation(LenientModel):
     uuid: str
     name: Any = None
     project: str | None = Field(
@@ -87,21 +87,21 @@ def read(record: Json) -> Items:
     yield Skipped(OTHER_BRANCH, len(conversation.chat_messages) - len(live))
     for message in live:
         if message.sender not in ("human", "user", "assistant"):
-            yield Skipped(MACHINERY)
+            yield Skipped(NOT_CHAT)
             continue
         by_user = message.sender != "assistant"
-        at, remarks = dated(message.created_at)
+        at, remarks = split_time(message.created_at)
         yield from remarks
         if attached := [each for each in message.files if not _is_pasted(each)]:
             yield Skipped("attached files", len(attached))
         yield Message(
             "claude",
-            whole(conversation.uuid),
+            valid_unicode(conversation.uuid),
             "user" if by_user else "assistant",
             message.full_text,
-            id=whole(message.uuid) or None,
+            id=valid_unicode(message.uuid) or None,
             speaker=None if by_user else "Claude",
             at=at,
-            title=whole(conversation.name) or None,
-            project=whole(conversation.project) or None,
+            title=valid_unicode(conversation.name) or None,
+            project=valid_unicode(conversation.project) or None,
         )

@@ -8,22 +8,22 @@ from typing import Any
 from pydantic import AliasPath, Field, ValidationError
 
 from clankad.archive.formats.items import (
-    MACHINERY,
+    NOT_CHAT,
     OTHER_BRANCH,
     Broken,
     Items,
     Json,
-    Lenient,
+    LenientModel,
     Lines,
     Message,
     Skipped,
     Time,
-    dated,
+    content_text,
     path_to,
-    text_of,
-    why,
+    split_time,
+    validation_summary,
 )
-from clankad.text.words import whole
+from clankad.text.words import valid_unicode
 
 _NOT_TYPED = re.compile(r"<(?:command-|local-command-|bash-|task-notification)|\[Request interrupted by user")
 _TAGS = r"system-reminder|ide_\w+|user-prompt-submit-hook"
@@ -32,7 +32,7 @@ _NOT_CHAT = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _TITLES = ("summary", "aiTitle", "customTitle")  # The later, the better.
 
 
-class _Line(Lenient):
+class _Line(LenientModel):
     uuid: str | None = None
     session: str | None = Field(None, validation_alias="sessionId")
     timestamp: Time = None
@@ -82,35 +82,35 @@ class _Session:
         self._project: str | None = None
 
     def add_line(self, record: Json, line: _Line) -> Items:
-        self._titles |= {key: whole(record[key]) for key in _TITLES if record.get(key)}
+        self._titles |= {key: valid_unicode(record[key]) for key in _TITLES if record.get(key)}
         # A Windows path accepts either slash.
-        self._project = self._project or PureWindowsPath(whole(line.cwd)).name or None
+        self._project = self._project or PureWindowsPath(valid_unicode(line.cwd)).name or None
         key = line.uuid or f"line {len(self._parents)}"
         parent = record.get("parentUuid") or record.get("logicalParentUuid")
         if not record.get("isSidechain") and (line.uuid or "message" in record):
-            self._parents[key] = whole(parent) or None
+            self._parents[key] = valid_unicode(parent) or None
         # A prompt that was typed while Claude worked is written as an attachment.
         is_queued = line.attachment == "queued_command" and line.queued_as in (None, "prompt")
         if not (is_queued or record.get("type") in ("user", "assistant")):
             return
         if key in self._parents:
             self._chat_keys.append(key)
-        text = _INJECTED.sub("", text_of(line.queued if is_queued else line.content)).strip()
-        if text.startswith("<local-command-std") and whole(parent) in self._messages:
-            del self._messages[whole(parent)]
-            yield Skipped(MACHINERY)  # That was a command of Claude Code's own, such as /model.
+        text = _INJECTED.sub("", content_text(line.queued if is_queued else line.content)).strip()
+        if text.startswith("<local-command-std") and valid_unicode(parent) in self._messages:
+            del self._messages[valid_unicode(parent)]
+            yield Skipped(NOT_CHAT)  # That was a command of Claude Code's own, such as /model.
         if not (text := _typed_text(text)) or any(map(record.get, _NOT_CHAT)):
-            yield Skipped(MACHINERY)
+            yield Skipped(NOT_CHAT)
             return
         is_reply = record.get("type") == "assistant"
-        at, remarks = dated(line.timestamp)
+        at, remarks = split_time(line.timestamp)
         yield from remarks
         message = Message(
             "claude-code",
-            whole(line.session) or self._name,
+            valid_unicode(line.session) or self._name,
             "assistant" if is_reply else "user",
             text,
-            id=whole(line.uuid) or None,
+            id=valid_unicode(line.uuid) or None,
             speaker="Claude" if is_reply else None,
             at=at,
             branches="",  # /branch copies a session's lines into a new one.
@@ -140,5 +140,5 @@ def read(lines: Lines, name: str) -> Items:
         try:
             yield from session.add_line(record, _Line.model_validate(record))
         except ValidationError as error:
-            yield Broken(why(error), number)
+            yield Broken(validation_summary(error), number)
     yield from session.messages()

@@ -11,8 +11,18 @@ from typing import Any
 from dateutil import parser
 from pydantic import AliasChoices, AliasPath, Field
 
-from clankad.archive.formats.items import YEARS, Items, Json, Lenient, Message, Remark, Skipped, Time, dated
-from clankad.text.words import whole
+from clankad.archive.formats.items import (
+    PLAUSIBLE_YEARS,
+    Items,
+    Json,
+    LenientModel,
+    Message,
+    Notice,
+    Skipped,
+    Time,
+    split_time,
+)
+from clankad.text.words import valid_unicode
 
 _OFFSET = r"(?:\d{1,2}:)?\d{1,3}:\d\d"
 _SPEAKER_LINE = re.compile(
@@ -22,18 +32,18 @@ _RECORDING = re.compile(r"^VIEW RECORDING.*", re.MULTILINE | re.IGNORECASE)
 _ADDED = re.compile(r"(?:ACTION ITEM|SCREEN SHARING|BOOKMARK|HIGHLIGHT):")
 _FULL_DATE = re.compile(r"\b(?:[A-Za-z]{3,9} \d\d?,? \d{4}|\d\d? [A-Za-z]{3,9} \d{4}|\d{4}-\d\d-\d\d)\b")
 _SPEAKER_NAME = AliasChoices(AliasPath("speaker", "display_name"), AliasPath("speaker", "name"), "speaker")
-_NO_YEAR = Remark(
+_NO_YEAR = Notice(
     "A Fathom transcript has no year, so it is undated. To date it, delete the batch and add one to its first line."
 )
 
 
-class _Turn(Lenient):
+class _Turn(LenientModel):
     speaker: Any = Field(None, validation_alias=_SPEAKER_NAME)
     text: Any
     timestamp: str | None = None
 
 
-class _Meeting(Lenient):
+class _Meeting(LenientModel):
     title: Any = Field(None, validation_alias=AliasChoices("title", "meeting_title"))
     start: Time = Field(None, validation_alias=AliasChoices("recording_start_time", "created_at"))
     transcript: list[_Turn]
@@ -60,12 +70,14 @@ def recognises(record: Json) -> bool:
 
 def read(record: Json, name: str) -> Items:
     meeting = _Meeting.model_validate(record)
-    title = whole(meeting.title) or PurePosixPath(name).stem or None
-    start, remarks = dated(meeting.start)
-    key = _key(start, ((turn.timestamp or "", whole(turn.text)) for turn in meeting.transcript))
+    title = valid_unicode(meeting.title) or PurePosixPath(name).stem or None
+    start, remarks = split_time(meeting.start)
+    key = _key(start, ((turn.timestamp or "", valid_unicode(turn.text)) for turn in meeting.transcript))
     yield from remarks
     for turn in meeting.transcript:
-        yield _message(key, title, start, turn.timestamp or "", whole(turn.speaker), whole(turn.text))
+        yield _message(
+            key, title, start, turn.timestamp or "", valid_unicode(turn.speaker), valid_unicode(turn.text)
+        )
 
 
 def recognises_text(head: str) -> bool:
@@ -82,7 +94,7 @@ def recognises_text(head: str) -> bool:
 
 def _date_in(title: str) -> datetime | None:
     with suppress(ValueError, OverflowError):
-        if (match := _FULL_DATE.search(title)) and (start := parser.parse(match[0])).year in YEARS:
+        if (match := _FULL_DATE.search(title)) and (start := parser.parse(match[0])).year in PLAUSIBLE_YEARS:
             return start.astimezone()
     return None
 

@@ -8,16 +8,16 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WrapValidator
 
 from clankad.memory.transcript import Role, Unmeant
-from clankad.settings import reasons
-from clankad.text.words import whole
+from clankad.settings import validation_problems
+from clankad.text.words import valid_unicode
 
 Format = Literal[
     "chatgpt", "claude", "claude-code", "sillytavern", "fathom", "notes", "transcripts", "imported"
 ]
 Json = dict[str, Any]
 NOT_UTF8 = "not UTF-8 text"
-YEARS = range(1900, 2201)
-OTHER_BRANCH, MACHINERY, EMPTY = "on another branch", "system, tool or hidden", "empty"
+PLAUSIBLE_YEARS = range(1900, 2201)
+OTHER_BRANCH, NOT_CHAT, EMPTY = "on another branch", "system, tool or hidden", "empty"
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,17 @@ class Unrecognised:
 
 
 @dataclass(frozen=True)
-class Remark:
+class Notice:
     text: str
 
 
-Item = Message | Skipped | Broken | Unrecognised | Remark
+Item = Message | Skipped | Broken | Unrecognised | Notice
 Items = Iterator[Item]
 Lines = Iterable[tuple[int | None, Json | Broken]]  # Each with its number, if it is a line of its own.
-UNDATED = Remark("Some times could not be read, so those messages are undated.")
+UNDATED = Notice("Some times could not be read, so those messages are undated.")
 
 
-def _to_local_time(value: object, parse: Any) -> datetime | Remark | None:
+def _to_local_time(value: object, parse: Any) -> datetime | Notice | None:
     """Parse a time into this machine's zone, the best guess, as these formats don't keep the speaker's offset."""
     if not value:
         return None
@@ -81,35 +81,37 @@ def _to_local_time(value: object, parse: Any) -> datetime | Remark | None:
         moment: datetime = parse(value)
     except ValidationError:
         return UNDATED
-    return moment.astimezone() if moment.year in YEARS else UNDATED
+    return moment.astimezone() if moment.year in PLAUSIBLE_YEARS else UNDATED
 
 
-# A `Time` field may also hold `UNDATED`, so read it with `dated`.
+# A `Time` field may also hold `UNDATED`, so read it with `split_time`.
 Time = Annotated[datetime | None, WrapValidator(_to_local_time)]
-Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Lowercased = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
-def dated(time: object) -> tuple[datetime | None, list[Remark]]:
+def split_time(time: object) -> tuple[datetime | None, list[Notice]]:
     """Split the value of a `Time` field into its datetime and, if it was unreadable, a remark that says so."""
     if isinstance(time, datetime):
         return time, []
     return None, [UNDATED] if time is UNDATED else []
 
 
-class Lenient(BaseModel):
+class LenientModel(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-def why(error: ValidationError) -> str:
-    return "; ".join(f"{key}: {reason}" for key, reason in reasons(error)[:3])
+def validation_summary(error: ValidationError) -> str:
+    return "; ".join(f"{key}: {reason}" for key, reason in validation_problems(error)[:3])
 
 
-def text_of(blocks: object) -> str:
+def content_text(blocks: object) -> str:
     """Return the text of Anthropic's `content`, which is a string or a list of blocks of several types."""
     if not isinstance(blocks, list):
-        return whole(blocks)
+        return valid_unicode(blocks)
     return "\n\n".join(
-        whole(each.get("text")) for each in blocks if isinstance(each, dict) and each.get("type") == "text"
+        valid_unicode(each.get("text"))
+        for each in blocks
+        if isinstance(each, dict) and each.get("type") == "text"
     )
 
 
@@ -126,4 +128,6 @@ def newest_leaf(parents: dict[str, str | None], times: dict[str, object]) -> str
     """Return the leaf with the latest time. Of several with the same time, the last in the file wins."""
     with_children = set(parents.values())
     leaves = [each for each in reversed(parents) if each not in with_children] or list(reversed(parents))
-    return max(leaves, key=lambda each: at.timestamp() if (at := dated(times[each])[0]) else 0, default=None)
+    return max(
+        leaves, key=lambda each: at.timestamp() if (at := split_time(times[each])[0]) else 0, default=None
+    )

@@ -6,21 +6,21 @@ from typing import Annotated, Literal, get_args
 from pydantic import Base64Bytes, BeforeValidator, Field, ValidationError
 
 from clankad.archive.formats.items import (
-    YEARS,
+    PLAUSIBLE_YEARS,
     Broken,
     Format,
     Items,
     Json,
-    Lenient,
+    LenientModel,
     Lines,
-    Lower,
+    Lowercased,
     Message,
     Skipped,
-    why,
+    validation_summary,
 )
 from clankad.errors import BadFile
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.memory.stores import LONGEST_NAME
+from clankad.memory.stores import MAX_NAME_CHARS
 from clankad.memory.transcript import Role, Unmeant
 
 VERSION = 1
@@ -39,18 +39,18 @@ def _jpeg_data(value: object) -> str | None:
     return str(value).removeprefix(_JPEG_URL) if is_ours else None
 
 
-class _Record(Lenient):
+class _Record(LenientModel):
     conversation: str = Field(min_length=1, max_length=400)
     id: Label = None
-    role: Annotated[Role, Lower]
+    role: Annotated[Role, Lowercased]
     speaker: Label = None
     text: str = Field(max_length=2 * MAX_MESSAGE)  # Redacting may have made an exported one longer.
     at: Annotated[datetime | None, _BlankIsNone] = None
     parent: Label = None
     title: Label = None
     project: Label = None
-    store: Annotated[Annotated[str, Field(max_length=LONGEST_NAME)] | None, _BlankIsNone] = None
-    status: Annotated[Literal["live", "retracted", "dreamt"], Lower] = "live"
+    store: Annotated[Annotated[str, Field(max_length=MAX_NAME_CHARS)] | None, _BlankIsNone] = None
+    status: Annotated[Literal["live", "retracted", "dreamt"], Lowercased] = "live"
     muted: bool = False
     stopped: bool = False
     unmeant: Unmeant | None = None
@@ -65,9 +65,9 @@ def _message(found: Json, line: int | None, formats: Json) -> Message | Broken:
     try:
         record = _Record.model_validate(found)
     except ValidationError as error:
-        return Broken(why(error), line)
-    if record.at and record.at.year not in YEARS:
-        return Broken(f"at: must be between the years {YEARS[0]} and {YEARS[-1]}", line)
+        return Broken(validation_summary(error), line)
+    if record.at and record.at.year not in PLAUSIBLE_YEARS:
+        return Broken(f"at: must be between the years {PLAUSIBLE_YEARS[0]} and {PLAUSIBLE_YEARS[-1]}", line)
     if record.at and not record.at.tzinfo:
         record.at = record.at.astimezone()
     original = formats.get(record.store or "")

@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 from clankad.archive.formats import written_dates
 from clankad.archive.formats.items import UNDATED, Items, Message
 from clankad.text.tokens import batches, estimate, pieces
-from clankad.text.words import one_line, whole
+from clankad.text.words import one_line, valid_unicode
 
 SUFFIXES = (".md", ".markdown", ".txt", ".text")
 PIECE_TOKENS = 500
@@ -33,7 +33,9 @@ def _front_matter(fence: str, text: str) -> dict[str, str]:
         # It may have been typed by hand, as in `title: A: B`.
         found = dict(_FIELD.findall(text)) if _FIELD.match(text) else {}
     return {
-        re.sub(r"[\W_]", "", str(key)).lower(): "" if isinstance(value, list | dict) else whole(str(value))
+        re.sub(r"[\W_]", "", str(key)).lower(): ""
+        if isinstance(value, list | dict)
+        else valid_unicode(str(value))
         for key, value in (found.items() if isinstance(found, dict) else ())
     }
 
@@ -52,7 +54,11 @@ def read(text: str, name: str) -> Items:
     # The file's own time is not used, since it says when the note was last saved, not when it was written.
     day = match[0].replace("_", "-") if (match := _DAY.search(f"{path.stem} {title}")) else ""
     given = next(filter(None, map(fields.get, _DATE_KEYS)), day)
-    at = written_dates.moment(given, written_dates.is_day_first([given, *fields.values()])) if given else None
+    at = (
+        written_dates.parse_datetime(given, written_dates.is_day_first([given, *fields.values()]))
+        if given
+        else None
+    )
     if given and at is None:
         yield UNDATED
     # The key leaves out the folder, so that a note is the same whether it comes alone or with the rest.

@@ -11,31 +11,31 @@ from dateutil import parser
 from pydantic import AliasChoices, AliasPath, Field, ValidationError, field_validator
 
 from clankad.archive.formats.items import (
-    MACHINERY,
+    NOT_CHAT,
     Broken,
     Items,
     Json,
-    Lenient,
+    LenientModel,
     Lines,
     Message,
     Skipped,
     Time,
-    dated,
-    why,
+    split_time,
+    validation_summary,
 )
-from clankad.text.words import whole
+from clankad.text.words import valid_unicode
 
 _AT = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s(?: ?(\d{1,3})ms)?")
 _IN_WORDS = re.compile(r"(?=.*[A-Za-z]{3})(?=.*\b\d{4}\b)(?=.*\b\d\d?(?:st|nd|rd|th)?[, ])")
 _BRANCH = re.compile(r"(?:Branch|Checkpoint|Bookmark) #\d")
 
 
-class _Header(Lenient):
+class _Header(LenientModel):
     main_chat: Any = Field(None, validation_alias=AliasPath("chat_metadata", "main_chat"))
     integrity: Any = Field(None, validation_alias=AliasPath("chat_metadata", "integrity"))
 
 
-class _Line(Lenient):
+class _Line(LenientModel):
     name: Any = None
     is_user: bool = False
     is_system: bool | None = None
@@ -75,34 +75,34 @@ def _parse_lines(lines: Lines) -> Iterable[_Line | _Header | Broken]:
             is_header = recognises(record) and "mes" not in record
             yield (_Header if is_header else _Line).model_validate(record)
         except ValidationError as error:
-            yield Broken(why(error), number)
+            yield Broken(validation_summary(error), number)
 
 
 def read(lines: Lines, name: str) -> Items:
     rest, title = iter(_parse_lines(lines)), PurePosixPath(name).stem or None
     opening = list(islice(rest, 20))
     # A chat can be renamed, so it is identified by who spoke first and when.
-    firsts = [(each.name, dated(each.send_date)[0]) for each in opening if isinstance(each, _Line)][:2]
-    marks = [f"{whole(who)} {at.timestamp():.0f}" for who, at in firsts if at]
+    firsts = [(each.name, split_time(each.send_date)[0]) for each in opening if isinstance(each, _Line)][:2]
+    marks = [f"{valid_unicode(who)} {at.timestamp():.0f}" for who, at in firsts if at]
     key = " ".join(marks) or title or "chat"
     # A branch starts as a copy of its parent, so only its file tells it from that.
     header = next((each for each in opening if isinstance(each, _Header)), _Header())
     if header.main_chat or _BRANCH.search(title or ""):
-        key += f" / {title or whole(header.integrity) or 'branch'}"
+        key += f" / {title or valid_unicode(header.integrity) or 'branch'}"
     for line in chain(opening, rest):
         if isinstance(line, Broken):
             yield line
         elif isinstance(line, _Line) and line.is_notice:
-            yield Skipped(MACHINERY)
+            yield Skipped(NOT_CHAT)
         elif isinstance(line, _Line):
-            at, remarks = dated(line.send_date)
+            at, remarks = split_time(line.send_date)
             yield from remarks
             yield Message(
                 "sillytavern",
                 key,
                 "user" if line.is_user else "assistant",
-                whole(line.text),
-                speaker=whole(line.name) or None,
+                valid_unicode(line.text),
+                speaker=valid_unicode(line.name) or None,
                 at=at,
                 title=title,
                 branches=marks[0] if marks else None,

@@ -43,13 +43,13 @@ _COLUMNS = {  # The headings that each kind of column may have, best first.
 }
 
 
-def is_called(speaker: str, name: str | None) -> bool:
+def matches_name(speaker: str, name: str | None) -> bool:
     """Return whether `name` is the speaker's whole name or its first words, such as a first name."""
     return bool(name and f"{speaker} ".casefold().startswith(f"{name.strip()} ".casefold()))
 
 
 @dataclass(frozen=True)
-class People:
+class KnownSpeakers:
     """Holds the names of the user and the companion, as far as they are known before a file is read."""
 
     me: str | None = None
@@ -57,12 +57,12 @@ class People:
     only_notes: bool = False  # The user says that all text is their own, whatever labels it has.
 
     def role_of(self, speaker: str) -> Role | None:
-        if is_called(speaker, self.me):
+        if matches_name(speaker, self.me):
             return "user"
-        return "assistant" if is_called(speaker, self.companion) else _ROLES.get(speaker.casefold())
+        return "assistant" if matches_name(speaker, self.companion) else _ROLES.get(speaker.casefold())
 
     def has_named(self, speaker: str) -> bool:
-        return is_called(speaker, self.me) or is_called(speaker, self.companion)
+        return matches_name(speaker, self.me) or matches_name(speaker, self.companion)
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,15 @@ class _Turn:
     conversation: str = ""
 
 
-def _assign_roles(turns: list[_Turn], people: People) -> dict[str, Role]:
+def _assign_roles(turns: list[_Turn], people: KnownSpeakers) -> dict[str, Role]:
     """Give each speaker a role. If there are two speakers, knowing the role of one decides the other's."""
     roles = {each.speaker: _ROLES.get(each.role.casefold()) or people.role_of(each.speaker) for each in turns}
-    if me := next((name for name in (people.me, "me") if any(is_called(each, name) for each in roles)), None):
+    if me := next(
+        (name for name in (people.me, "me") if any(matches_name(each, name) for each in roles)), None
+    ):
         # There is one user, whatever the file calls the others.
         roles = {speaker: None if role == "user" else role for speaker, role in roles.items()}
-        roles |= {speaker: "user" for speaker in roles if is_called(speaker, me)}
+        roles |= {speaker: "user" for speaker in roles if matches_name(speaker, me)}
     talking = {speaker: role for speaker, role in roles.items() if speaker and role != "other"}
     if len(talking) == 2 and list(talking.values()).count(None) == 1:
         other_role: Role = "assistant" if "user" in talking.values() else "user"
@@ -88,13 +90,13 @@ def _assign_roles(turns: list[_Turn], people: People) -> dict[str, Role]:
     return {speaker: role or "other" for speaker, role in roles.items()}
 
 
-def _messages(turns: list[_Turn], title: str | None, people: People) -> Items:
+def _messages(turns: list[_Turn], title: str | None, people: KnownSpeakers) -> Items:
     roles, day_first = _assign_roles(turns, people), written_dates.is_day_first(each.at for each in turns)
     # Files are renamed and grow, so the key comes from how the chat began. These sums reveal none of its words.
     shape = [(each.speaker, each.at, len(each.text), sum(map(ord, each.text)) % 251) for each in turns[:3]]
     key = f"chat-{zlib.crc32(ascii(shape).encode()):08x}"
     for each in turns:
-        at = written_dates.moment(each.at, day_first) if each.at else None
+        at = written_dates.parse_datetime(each.at, day_first) if each.at else None
         if each.at and not at:
             yield UNDATED
         yield Message(
@@ -113,7 +115,9 @@ def _time_in(match: re.Match[str]) -> str:
     return next(filter(None, map(match.groupdict().get, ("at", "bare_at", "later_at"))), "")
 
 
-def _find_starts(lines: list[str], style: re.Pattern[str], people: People) -> dict[int, re.Match[str] | None]:
+def _find_starts(
+    lines: list[str], style: re.Pattern[str], people: KnownSpeakers
+) -> dict[int, re.Match[str] | None]:
     """Map each line that starts a message to its match, or to None for an app's notice (a time, but no speaker)."""
     matches, in_code = dict[int, re.Match[str]](), False
     for index, line in enumerate(lines):
@@ -137,7 +141,11 @@ def _find_starts(lines: list[str], style: re.Pattern[str], people: People) -> di
 
 
 def _is_transcript(
-    lines: list[str], starts: dict[int, re.Match[str] | None], people: People, *, looks_like_a_note: bool
+    lines: list[str],
+    starts: dict[int, re.Match[str] | None],
+    people: KnownSpeakers,
+    *,
+    looks_like_a_note: bool,
 ) -> bool:
     """Tell a chat from a note, which has labels too. The fewer speakers are known, the stricter the test."""
     speakers = {match["name"] for match in starts.values() if match}
@@ -152,7 +160,7 @@ def _is_transcript(
     return roles != {None} or 4 * len(starts) >= sum(1 for line in lines if line)
 
 
-def from_text(text: str, name: str, people: People) -> Items | None:
+def from_text(text: str, name: str, people: KnownSpeakers) -> Items | None:
     """Read text as a transcript, or return None if it isn't one."""
     lines, path = [line.lstrip("\u200e").rstrip() for line in text.split("\n")], PurePosixPath(name)
     for style in (_LABELLED, *_OTHER_STYLES):
@@ -183,7 +191,7 @@ def _find_columns(header: list[str]) -> dict[str, int] | None:
     return found if "text" in found and ("speaker" in found or "role" in found) else None
 
 
-def _read_rows(text: str, separator: str, header_line: int, name: str, people: People) -> Items:
+def _read_rows(text: str, separator: str, header_line: int, name: str, people: KnownSpeakers) -> Items:
     body = io.StringIO(text.split("\n", header_line + 1)[header_line + 1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     header, turns = next(csv.reader([text.split("\n")[header_line]], delimiter=separator)), []
@@ -213,7 +221,7 @@ def _read_rows(text: str, separator: str, header_line: int, name: str, people: P
     yield from _messages(turns, PurePosixPath(name).stem or None, people)
 
 
-def from_table(text: str, name: str, people: People) -> Items | None:
+def from_table(text: str, name: str, people: KnownSpeakers) -> Items | None:
     """Read a table, or return None if no line near the top names a speaker column and a message column."""
     csv.field_size_limit(LONGEST_CELL)
     for header_line, line in enumerate(islice(io.StringIO(text), LINES_ABOVE)):

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from dateutil import parser
 
-from clankad.archive.formats.items import YEARS
+from clankad.archive.formats.items import PLAUSIBLE_YEARS
 
 _NUMBERS = re.compile(r"\W*(\d\d?)([./-])(\d\d?)\2\d{2,4}")
 _EPOCH = re.compile(r"(\d{10})(?:\d{3}|\.\d+)?")
@@ -22,7 +22,7 @@ def is_day_first(dates: Iterable[str]) -> bool | None:
     return None if day_first == month_first else day_first
 
 
-def moment(given: str, day_first: bool | None = None) -> datetime | None:
+def parse_datetime(given: str, day_first: bool | None = None) -> datetime | None:
     """Parse a date or time. Return None if it is unreadable, incomplete or ambiguous."""
     given = given.strip()[:100]
     orders = (False, True) if day_first is None else (day_first, day_first)
@@ -35,7 +35,7 @@ def moment(given: str, day_first: bool | None = None) -> datetime | None:
                 parser.parse(given, default=default, dayfirst=order and not year_first)
                 for default, order in zip(_DEFAULTS, orders, strict=True)
             )
-        if first == other and first.year in YEARS:
+        if first == other and first.year in PLAUSIBLE_YEARS:
             # dateutil takes any offset, and an impossible one fails only when it is asked for.
             return first.astimezone() if first.utcoffset() is None else first
     return None

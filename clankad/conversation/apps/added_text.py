@@ -12,7 +12,7 @@ _LIBRECHAT_DOCUMENTS = re.compile(r"\s*Attached document\(s\):\s*```md")
 _FENCE = re.compile(r"(?P<gap>\n)?\n```(?P<rest>.*)")
 
 
-class Split(NamedTuple):
+class MessageParts(NamedTuple):
     attached: str  # Documents, or their names.
     typed: str
     instructions: str  # The app's, to the model.
@@ -37,11 +37,13 @@ def _end_of_attachment(text: str) -> int:
     return match.end() if match else _end_of_librechat_documents(text)
 
 
-def split(text: str) -> Split:
+def split(text: str) -> MessageParts:
     start = 0
     for _ in range(3):  # An app may add more than one kind.
         start += _end_of_attachment(text[start:])
     interpreter = max(_OPEN_WEBUI_INTERPRETER.finditer(text, start), key=re.Match.start, default=None)
     end = interpreter.start() if interpreter else len(text)
     typed = re.sub("</?user_query>", "", text[start:end]) if start else text[:end]
-    return Split(text[:start].strip(), typed.strip() if start or interpreter else typed, text[end:].strip())
+    return MessageParts(
+        text[:start].strip(), typed.strip() if start or interpreter else typed, text[end:].strip()
+    )

@@ -10,16 +10,16 @@ from typing import Any, Literal
 from clankad.conversation.apps import added_text
 from clankad.errors import BadInput
 from clankad.intake import gate, markers
-from clankad.text.words import whole
+from clankad.text.words import valid_unicode
 
 Json = dict[str, Any]
-SLEEP = ("/sleep", "/quit")
+END_COMMANDS = ("/sleep", "/quit")
 PICTURE, FILE = "[a picture]", "[a file]"
 _CHAT_TYPES = ("", "normal", "swipe", "regenerate", "continue")
-CONTINUE = "[Continue your last message"
+CONTINUE_PROMPT = "[Continue your last message"
 _IMPERSONATE = "[Write your next reply from the point of view of"
 _NEXT_SPEAKER = "[Write the next reply only as"
-_NUDGES = (CONTINUE, _IMPERSONATE, _NEXT_SPEAKER)
+_NUDGES = (CONTINUE_PROMPT, _IMPERSONATE, _NEXT_SPEAKER)
 _TAVERN = "sillytavern"  # SillyTavern puts this before the request's type, in the header.
 _FILLER = "[start a new chat]"
 # How the apps open their requests for titles, tags, summaries and pictures. None of those is streamed.
@@ -84,13 +84,15 @@ def _content(message: Json) -> tuple[str, list[Json]]:
     """Return the message's text and media. Parts of any other kind are dropped, as they would bypass the gate."""
     parts = _parts(message)
     media = [{"type": kind, kind: part.get(kind)} for part in parts if (kind := part.get("type")) in _MEDIA]
-    return whole("\n".join(str(part["text"]) for part in parts if part.get("text"))), media
+    return valid_unicode("\n".join(str(part["text"]) for part in parts if part.get("text"))), media
 
 
-def _split(message: Json) -> added_text.Split:
+def _split(message: Json) -> added_text.MessageParts:
     """Separate what the app added from what the user typed. An app adds the same to each part of a message."""
-    parts = [added_text.split(whole(str(part["text"]))) for part in _parts(message) if part.get("text")]
-    return added_text.Split(
+    parts = [
+        added_text.split(valid_unicode(str(part["text"]))) for part in _parts(message) if part.get("text")
+    ]
+    return added_text.MessageParts(
         "\n\n".join(dict.fromkeys(each.attached for each in parts if each.attached)),
         "\n".join(each.typed for each in parts if each.typed),
         "\n\n".join(dict.fromkeys(each.instructions for each in parts if each.instructions)),
@@ -127,25 +129,26 @@ def _tool_fields(message: Json, scrub: Callable[[str], str]) -> Json:
     if message["role"] == "tool":
         return {"tool_call_id": message.get("tool_call_id") or ""}
     calls = [
-        call | {"function": call["function"] | {"arguments": scrub(whole(call["function"]["arguments"]))}}
+        call
+        | {"function": call["function"] | {"arguments": scrub(valid_unicode(call["function"]["arguments"]))}}
         for call in message.get("tool_calls") or []
     ]
     return {"tool_calls": calls} if calls else {}
 
 
-def gated(value: Any, token: str | None) -> Any:
+def redact_json(value: Any, token: str | None) -> Any:
     """Redact every string in a JSON value, such as a tool's description, however deeply it is nested."""
     if isinstance(value, dict):
-        return {key: gated(each, token) for key, each in value.items()}
+        return {key: redact_json(each, token) for key, each in value.items()}
     if isinstance(value, list):
-        return [gated(each, token) for each in value]
+        return [redact_json(each, token) for each in value]
     if isinstance(value, str) and (safe := _redacted(value, token)) != value.strip():
         return safe
     return value  # With its spaces, which matter in a `stop`.
 
 
 def _is_command(text: str, token: str | None) -> bool:
-    return text.strip().lower() in SLEEP or gate.is_doctor_token(text, token)
+    return text.strip().lower() in END_COMMANDS or gate.is_doctor_token(text, token)
 
 
 def _history_items(messages: list[Json], token: str | None) -> list[AppHistoryItem]:
@@ -153,7 +156,7 @@ def _history_items(messages: list[Json], token: str | None) -> list[AppHistoryIt
     items, last_clean, asides, skipping = [], "", list[str](), False
 
     def scrubbed(text: str) -> str:
-        return markers.scrub(_redacted(text, token), asides, last_clean)
+        return markers.scrub_asides(_redacted(text, token), asides, last_clean)
 
     for message in messages:
         text, media = _content(message)
@@ -258,7 +261,7 @@ def _system_texts(texts: list[str], dialogue: list[int], token: str | None) -> t
     )
 
 
-def read(messages: list[Json], header: str, streamed: bool, token: str | None) -> AppRequest:
+def parse(messages: list[Json], header: str, streamed: bool, token: str | None) -> AppRequest:
     """Split the request into its parts. `header` is X-Clanka-Type, and `token` is the doctor token."""
     messages, header = _unmerged(messages), header.strip().lower()
     texts = [_content(message)[0].lstrip() for message in messages]
@@ -276,10 +279,10 @@ def read(messages: list[Json], header: str, streamed: bool, token: str | None) -
         raise BadInput(f"A message is at most {gate.MAX_MESSAGE:,} characters.")
     if chore:  # It may quote a whole chat, with replies that repeat an aside.
         _, asides = _text_and_asides(incoming_text, token)
-        newest = replace(newest, text=markers.scrub(newest.text, asides, ""))
+        newest = replace(newest, text=markers.scrub_asides(newest.text, asides, ""))
     history = _history_items([messages[index] for index in dialogue if index < last], token)
     kind = header.removeprefix(_TAVERN).strip()
-    asks_to_continue = kind == "continue" or CONTINUE in notes
+    asks_to_continue = kind == "continue" or CONTINUE_PROMPT in notes
     if kind == "normal" and after:  # The user has sent nothing new.
         kind = "continue"
     return AppRequest(system, notes, history, incoming_text, newest, after, chore, kind, asks_to_continue)

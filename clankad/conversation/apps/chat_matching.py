@@ -73,7 +73,7 @@ class _Matcher:
         if followed:  # The user has corrected a typo in an older message.
             return ChatMatch(followed[0][0], self.tail, "next")
         names = [chat for chat, _ in self.chats]
-        if earlier := app_chats.said_earlier(self._db, names, kept[0], self._request.newest.text):
+        if earlier := app_chats.find_message_pair(self._db, names, kept[0], self._request.newest.text):
             return ChatMatch(earlier[0], self.tail, "again", earlier[1])
         return None
 

@@ -20,21 +20,23 @@ _GONE = (
 
 
 @dataclass(frozen=True)
-class Rewound:
+class SyncResult:
     again: Turn | None = None  # The stored message, if it is to be answered again.
     write: int | None = None  # The log's entry for what was retracted.
 
 
-def rewind(db: Connection, match: ChatMatch, request: AppRequest, speaker: str, now: datetime) -> Rewound:
+def sync_history(
+    db: Connection, match: ChatMatch, request: AppRequest, speaker: str, now: datetime
+) -> SyncResult:
     """Retract what the app has replaced, and store the swipe or edit that it has gone back to."""
-    turn, forgotten = transcript.one(db, match.turn_id), Forgotten(db, tombstones.listed(db))
+    turn, forgotten = transcript.get(db, match.turn_id), Forgotten(db, tombstones.list_all(db))
     if match.move == "again" and (turn is None or turn.text != request.newest.text):
         raise Conflict(_GONE)
     # The start of a branch may be an old message, sent again.
     if match.move == "branch" and forgotten.bars(request.newest.text, None):
         raise Conflict(_GONE)
     if turn is None:
-        return Rewound()
+        return SyncResult()
     conversation_id, (text, reply) = turn.conversation_id, match.kept
     if request.partial and forgotten.bars(request.partial, None) and not forgotten.holds(turn.text):
         raise Conflict(_GONE)
@@ -43,14 +45,14 @@ def rewind(db: Connection, match: ChatMatch, request: AppRequest, speaker: str, 
     by = Stamp("app", now)
     entry = retract(db, turn, by, "swipe", message_too="edit" in match.move) if is_newest else None
     if match.move == "again":
-        chats.note(db, conversation_id, tail=match.tail | {"turn": turn.id})
-        return Rewound(turn, entry)
+        chats.update_conversation(db, conversation_id, tail=match.tail | {"turn": turn.id})
+        return SyncResult(turn, entry)
     if match.move == "other edit":
         turn = transcript.add_turn(db, conversation_id, "user", None, text, now)
     if match.move.startswith("other"):
         if reply and not forgotten.bars(reply, None):
             transcript.add_turn(db, conversation_id, "assistant", speaker, reply, now, answers=turn.id)
-        job_queue.reflect_on(db, turn)
+        job_queue.queue_reflection_again(db, turn)
     elif turn.dreamt and not transcript.turns_of(db, conversation_id) and not request.typed.startswith("~~"):
-        chats.note(db, conversation_id, ended_at=now)  # The dream's start was edited away.
-    return Rewound()
+        chats.update_conversation(db, conversation_id, ended_at=now)  # The dream's start was edited away.
+    return SyncResult()

@@ -12,11 +12,11 @@ from clankad.model.model import Answer, Model
 from clankad.model.model_queue import ModelQueue
 from clankad.model.request import Request, Usage
 
-HALVINGS = 6
+MAX_HALVINGS = 6
 
 
 @dataclass(frozen=True)
-class Relayed:
+class AppReply:
     text: str
     finish: str = "stop"
     tool_calls: list[Json] = field(default_factory=list)
@@ -35,7 +35,7 @@ class ModelCall:
 
     async def generate(
         self, model: Model, request: AppRequest, system: str, last: str, max_tokens: int | None = None
-    ) -> Relayed:
+    ) -> AppReply:
         """Ask the model for a reply. `request` is this call's own, without whatever may not reach the model."""
         system, streamed = "\n\n".join(filter(None, (system, request.system))), ""
         temperature = model.settings.temperature if self.temperature is None else self.temperature
@@ -49,30 +49,30 @@ class ModelCall:
             self.show(text)
 
         async def attempt(halvings: int = 0) -> Answer:
-            items = model_request.lines_for(request, last, halvings)
+            items = model_request.items_to_send(request, last, halvings)
             outgoing = Request(
                 model_request.as_text(system, items),
                 limit,
                 temperature,
                 options=self.options,
-                in_full=model_request.in_full(system, items),
+                in_full=model_request.with_media_and_tools(system, items),
                 fitted=False,
                 has_apps_limit=bool(self.max_tokens),
             )
             try:
                 return await model.answer(outgoing, on_text)
             except WindowExceeded:
-                if halvings == HALVINGS or not len(request.history) >> halvings:
+                if halvings == MAX_HALVINGS or not len(request.history) >> halvings:
                     raise
                 return await attempt(halvings + 1)
 
         if answer := await until_stopped(attempt(), self.stop):
-            return Relayed(answer.text, answer.finish, answer.tool_calls, answer.warnings, answer.usage)
-        return Relayed(streamed, "stopped")
+            return AppReply(answer.text, answer.finish, answer.tool_calls, answer.warnings, answer.usage)
+        return AppReply(streamed, "stopped")
 
-    async def plainly(self, model_queue: ModelQueue, safe: Callable[[str], str]) -> Relayed:
+    async def plainly(self, model_queue: ModelQueue, safe: Callable[[str], str]) -> AppReply:
         """Answer with no companion, so that the request is only redacted on its way to the model."""
-        request = await asyncio.to_thread(model_request.through, safe, self.incoming)
+        request = await asyncio.to_thread(model_request.redacted, safe, self.incoming)
         with model_queue.chatting():
             model_queue.cached = None
             return await self.generate(model_queue.model, request, "", request.newest.text)

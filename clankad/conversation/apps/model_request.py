@@ -6,19 +6,19 @@ from itertools import groupby
 
 from sqlalchemy import Connection
 
-from clankad.conversation.apps.app_request import CONTINUE, AppHistoryItem, AppRequest, Json
-from clankad.intake.markers import UNHEARD
+from clankad.conversation.apps.app_request import CONTINUE_PROMPT, AppHistoryItem, AppRequest, Json
+from clankad.intake.markers import OMITTED
 from clankad.memory import app_chats, tombstones
 from clankad.memory.tombstones import Forgotten
-from clankad.model.request import Message, alternating
+from clankad.model.request import Message, merge_same_role
 from clankad.recall import outdated
 
 _GO_ON = "Go on from where that reply stopped."
 
 
-def without_what_is_gone(db: Connection, request: AppRequest, chat: str | None) -> AppRequest:
+def without_removed_text(db: Connection, request: AppRequest, chat: str | None) -> AppRequest:
     """Remove from the request what was erased, corrected, rolled back or dreamt here, unless said again since."""
-    forgotten = Forgotten(db, tombstones.listed(db))
+    forgotten = Forgotten(db, tombstones.list_all(db))
     unwanted = app_chats.hidden_texts(db, chat or "")
     # Replies that follow one another in the app are one turn here.
     runs = [
@@ -35,7 +35,7 @@ def without_what_is_gone(db: Connection, request: AppRequest, chat: str | None) 
     corrections = outdated.corrections_in(db, chat) if chat else {}
 
     def cleared(text: str) -> str:
-        return "\n".join(UNHEARD if forgotten.holds(each) else each for each in text.split("\n"))
+        return "\n".join(OMITTED if forgotten.holds(each) else each for each in text.split("\n"))
 
     def filtered(item: AppHistoryItem) -> AppHistoryItem:
         calls = [
@@ -46,7 +46,7 @@ def without_what_is_gone(db: Connection, request: AppRequest, chat: str | None) 
         ]
         item = replace(item, tool_fields={"tool_calls": calls}) if calls else item
         if item.text in unwanted:
-            return replace(item, text=UNHEARD, media=[], added="")
+            return replace(item, text=OMITTED, media=[], added="")
         return replace(item, text=corrections.get(item.text, item.text), added=cleared(item.added))
 
     return replace(
@@ -63,7 +63,7 @@ def without_what_is_gone(db: Connection, request: AppRequest, chat: str | None) 
     )
 
 
-def through(safe: Callable[[str], str], request: AppRequest) -> AppRequest:
+def redacted(safe: Callable[[str], str], request: AppRequest) -> AppRequest:
     """Apply `safe` to every text in the request."""
 
     def redact(item: AppHistoryItem) -> AppHistoryItem:
@@ -79,7 +79,7 @@ def through(safe: Callable[[str], str], request: AppRequest) -> AppRequest:
     )
 
 
-def lines_for(request: AppRequest, last: str, halvings: int) -> list[AppHistoryItem]:
+def items_to_send(request: AppRequest, last: str, halvings: int) -> list[AppHistoryItem]:
     """Return the messages to send, ending in `last`. The history is halved `halvings` times, to fit the window."""
     history = request.history[len(request.history) - (len(request.history) >> halvings) :]
     while halvings and history and history[0].role != "user":
@@ -90,7 +90,7 @@ def lines_for(request: AppRequest, last: str, halvings: int) -> list[AppHistoryI
     items = [*history, replace(request.newest, text=text), *request.after]
     if partial:
         notes = request.notes
-        has_instruction = notes and (request.is_chore or CONTINUE in notes)
+        has_instruction = notes and (request.is_chore or CONTINUE_PROMPT in notes)
         items.append(AppHistoryItem("user", notes if has_instruction else f"{notes}\n\n{_GO_ON}".lstrip()))
     # A strict template wants the user to begin, and the two to take turns.
     if items[0].role != "user":
@@ -112,10 +112,10 @@ def as_text(system: str, items: list[AppHistoryItem]) -> list[Message]:
         Message(role="assistant" if item.role == "assistant" else "user", content=item.text or "…")
         for item in items
     ]
-    return alternating([Message(role="system", content=system), *messages] if system else messages)
+    return merge_same_role([Message(role="system", content=system), *messages] if system else messages)
 
 
-def in_full(system: str, items: list[AppHistoryItem]) -> list[Json] | None:
+def with_media_and_tools(system: str, items: list[AppHistoryItem]) -> list[Json] | None:
     """Return the messages with their pictures and tool calls, or None if they have only text."""
     if not any(item.media or item.tool_fields for item in items):
         return None

@@ -7,23 +7,23 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.conversation import ending
 from clankad.conversation.apps import chat_matching, model_request, prefill
-from clankad.conversation.apps.app_request import SLEEP, AppHistoryItem, AppRequest
-from clankad.conversation.apps.history_sync import Rewound, rewind
-from clankad.conversation.apps.model_call import ModelCall, Relayed
+from clankad.conversation.apps.app_request import END_COMMANDS, AppHistoryItem, AppRequest
+from clankad.conversation.apps.history_sync import SyncResult, sync_history
+from clankad.conversation.apps.model_call import AppReply, ModelCall
 from clankad.conversation.exchange import (
     FROZEN,
     Exchange,
     IncomingMessage,
     begin,
+    build_exchange,
     finish,
-    froze,
+    freeze_if_token,
     prefix_of,
-    prompted,
     require_ready,
 )
 from clankad.conversation.host_exchanges import HostExchanges
 from clankad.conversation.pipeline import chat_lock
-from clankad.conversation.prompt import unrecorded
+from clankad.conversation.prompt import unrecorded_message
 from clankad.errors import ModelError
 from clankad.intake import gate
 from clankad.memory import write_log
@@ -42,11 +42,11 @@ class Relay:
 
     async def _generate(
         self, request: AppRequest, system: str, last: str, max_tokens: int | None = None
-    ) -> Relayed:
+    ) -> AppReply:
         model = self.companion.shared.model_queue.model
         return await self.call.generate(model, request, system, last, max_tokens)
 
-    async def _reply_unrecorded(self, chat: str, reason: str | None) -> Relayed:
+    async def _reply_unrecorded(self, chat: str, reason: str | None) -> AppReply:
         """Answer without storing anything. No `reason` means that the user chose incognito."""
         unrecorded = self.companion.unrecorded
         if reason is None:
@@ -56,16 +56,18 @@ class Relay:
         relayed = await self._forward(chat)
         return replace(relayed, notices=[f"This was not recorded. {reason}", *relayed.notices])
 
-    async def _forward(self, chat: str) -> Relayed:
+    async def _forward(self, chat: str) -> AppReply:
         companion = self.companion
-        request = await companion.vault.read(model_request.without_what_is_gone, self.call.incoming, chat)
+        request = await companion.vault.read(model_request.without_removed_text, self.call.incoming, chat)
         if request.is_chore:
             return await self._generate(request, "", request.newest.text)
         clean = gate.clean_message(request.typed, companion.soul.config.doctor_token)
         now = companion.shared.clock()
         prefix = await prefix_of(companion, None, "host", cards=True)
         last = await companion.search(
-            lambda db, search: unrecorded(db, search, clean, now, prefix.room, companion.lore_file.current)
+            lambda db, search: unrecorded_message(
+                db, search, clean, now, prefix.room, companion.lore_file.current
+            )
         )
         return await self._generate(request, prefix.messages[0]["content"], companion.safe(last))
 
@@ -82,27 +84,27 @@ class Relay:
         companion, request = self.companion, self.call.incoming
         in_view = sum(item.is_talk for item in request.history)
 
-        def write(db: Connection) -> tuple[Rewound, int]:
+        def write(db: Connection) -> tuple[SyncResult, int]:
             require_ready(db, companion)
-            rewound = rewind(db, match, request, companion.soul.config.name, companion.shared.clock())
-            return rewound, write_log.newest(db)
+            rewound = sync_history(db, match, request, companion.soul.config.name, companion.shared.clock())
+            return rewound, write_log.newest_id(db)
 
         if match.move != "next":
             clean = gate.clean_message(request.typed, companion.soul.config.doctor_token)
             rewound, last_write = await companion.vault.write(write)
             if rewound.again:
-                exchange = await prompted(companion, rewound.again, clean, last_write, in_view)
+                exchange = await build_exchange(companion, rewound.again, clean, last_write, in_view)
                 return replace(exchange, change=rewound.write)
         incoming = IncomingMessage(request.typed, match.chat, tail=match.tail, in_view=in_view)
         return await begin(companion, incoming)
 
-    async def _reply_recorded(self, chat: str) -> Relayed:
+    async def _reply_recorded(self, chat: str) -> AppReply:
         companion, call = self.companion, self.call
 
         def locate(db: Connection) -> tuple[chat_matching.ChatMatch, AppRequest]:
             match = chat_matching.match_chat(db, call.incoming, chat, sure=bool(self.named))
             match = prefill.with_prefill(db, call.incoming, match)
-            return match, model_request.without_what_is_gone(db, call.incoming, chat)
+            return match, model_request.without_removed_text(db, call.incoming, chat)
 
         # Match again, now that it holds the chat's lock: the reply before may only just have been stored.
         match, request = await companion.vault.read(locate)
@@ -133,11 +135,11 @@ class Relay:
         finished = await finish(companion, exchange, reply, stopped=stopped, cut_off=cut_off)
         return replace(relayed, notices=notices + finished.notices)
 
-    async def run(self) -> Relayed:
+    async def run(self) -> AppReply:
         companion, request = self.companion, self.call.incoming
-        if not request.is_chore and await froze(companion, IncomingMessage(request.typed)):
-            return Relayed(FROZEN)
-        is_command = request.typed.strip().lower() in SLEEP and not request.is_chore
+        if not request.is_chore and await freeze_if_token(companion, IncomingMessage(request.typed)):
+            return AppReply(FROZEN)
+        is_command = request.typed.strip().lower() in END_COMMANDS and not request.is_chore
         follows_last = is_command or request.typed.lstrip().startswith("~~")
         try:
             with companion.shared.model_queue.chatting():
@@ -148,13 +150,13 @@ class Relay:
                     )
                     chat = match.chat
                 if self.incognito and is_command:
-                    return Relayed("Nothing is recorded in incognito.")
+                    return AppReply("Nothing is recorded in incognito.")
                 if request.is_chore or self.incognito:
                     return await self._reply_unrecorded(chat, None if self.incognito else request.chore)
                 notices = await companion.shared.embedder.fetch()
                 async with chat_lock(companion, chat):
                     if is_command:
-                        relayed = Relayed(await companion.vault.write(self._end, chat))
+                        relayed = AppReply(await companion.vault.write(self._end, chat))
                     else:
                         relayed = await self._reply_recorded(chat)
                 return replace(relayed, notices=notices + relayed.notices)

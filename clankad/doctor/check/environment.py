@@ -13,7 +13,7 @@ from clankad.model.endpoint import Endpoint
 from clankad.vault.paths import VaultPaths
 
 
-def key(paths: VaultPaths, in_use: str | None) -> list[str]:
+def check_key(paths: VaultPaths, in_use: str | None) -> list[str]:
     """Check the stored key. An open vault has its key in memory, so a lost one would show only at the next start."""
     try:
         stored = paths.key()
@@ -35,7 +35,7 @@ def _private_paths(paths: VaultPaths) -> list[Path]:
     return [path for path in candidates if path.exists() and os.name == "posix"]
 
 
-def modes(paths: VaultPaths) -> list[str]:
+def check_modes(paths: VaultPaths) -> list[str]:
     found = {path: stat.S_IMODE(path.stat().st_mode) for path in _private_paths(paths)}
     faults = [
         f"{path} is open to other users (mode {mode:o})." for path, mode in found.items() if mode & 0o077
@@ -46,12 +46,12 @@ def modes(paths: VaultPaths) -> list[str]:
     ]
 
 
-def close_modes(paths: VaultPaths) -> None:
+def make_private(paths: VaultPaths) -> None:
     for path in _private_paths(paths):
         path.chmod(0o700 if path.is_dir() else 0o600)
 
 
-async def model(shared: SharedResources) -> list[str]:
+async def check_model(shared: SharedResources) -> list[str]:
     """Check that the model is available, without calling it as `clanka model check` does."""
     in_use = shared.model_queue.model
     if not isinstance(in_use.backend, Endpoint):
@@ -67,7 +67,7 @@ async def model(shared: SharedResources) -> list[str]:
     return []
 
 
-def service(home: Home) -> list[str]:
+def check_service(home: Home) -> list[str]:
     """Check that the login service starts this installation. Having none is fine: any command starts the daemon."""
     try:
         unit = start_at_login.unit(home)

@@ -24,10 +24,10 @@ from clankad.vault.schema import (
 )
 
 _FEATURE_COLUMNS = tuple(features_of("").columns)
-LONGEST_TERM = 8000  # Characters. FTS5 cuts a longer one short.
+MAX_TERM_CHARS = 8000  # Characters. FTS5 cuts a longer one short.
 
 
-def structure(db: Connection) -> list[str]:
+def check_structure(db: Connection) -> list[str]:
     faults = [fault for (fault,) in db.exec_driver_sql("PRAGMA integrity_check(20)") if fault != "ok"]
     dangling = db.exec_driver_sql("PRAGMA foreign_key_check")
     return faults + [
@@ -35,7 +35,7 @@ def structure(db: Connection) -> list[str]:
     ]
 
 
-def facts(db: Connection) -> list[str]:
+def check_quotes(db: Connection) -> list[str]:
     """Check each memory's quotes. A retired memory is not claimed to be true, so retiring or deleting one clears it."""
     claimed = memories.c.status.not_in(("retired", "undone"))
     misquoted = (
@@ -51,7 +51,7 @@ def facts(db: Connection) -> list[str]:
 
 
 def _checksum(found: Iterable[str]) -> int:
-    return sum(hash(term[:LONGEST_TERM]) for term in found)
+    return sum(hash(term[:MAX_TERM_CHARS]) for term in found)
 
 
 def _index_checksums(db: Connection, index: keywords.KeywordIndex) -> dict[int, int]:
@@ -76,7 +76,7 @@ def _wrong_size_vectors(db: Connection) -> Iterator[tuple[str, int]]:
             yield table.name, row
 
 
-def indexes(db: Connection) -> list[str]:
+def check_indexes(db: Connection) -> list[str]:
     faults = []
     turn_sums, memory_sums = _index_checksums(db, keywords.TURNS), _index_checksums(db, keywords.MEMORIES)
     for turn_id, text, *stored in db.execute(select(*turns.c[("id", "text", *_FEATURE_COLUMNS)])):
@@ -107,7 +107,7 @@ def _differing_from_log(db: Connection, logged: dict[int, Snapshot | None]) -> l
     return [
         each
         for each in sorted({*stored, *logged})
-        if logged.get(each) != (snapshots.of(db, each) if each in stored else None)
+        if logged.get(each) != (snapshots.take(db, each) if each in stored else None)
     ]
 
 
@@ -123,7 +123,7 @@ def _log_gaps(db: Connection) -> list[tuple[int, Snapshot | None]]:
     return found
 
 
-def replay(db: Connection) -> list[str]:
+def check_log(db: Connection) -> list[str]:
     logged, logged_mood = _replayed(db)
     faults = [f"Memory {each} is not as the log leaves it." for each in _differing_from_log(db, logged)]
     faults += [f"A change before entry {entry} was not logged." for entry, _ in _log_gaps(db)]
@@ -139,7 +139,7 @@ def _restore_from_log(db: Connection, by: Stamp) -> None:
     logged, logged_mood = _replayed(db)
     for memory_id in _differing_from_log(db, logged):
         if (wanted := logged.get(memory_id)) is None:  # It is the log that has lost something.
-            write_log.record(db, by, "add", memory_id=memory_id, after=snapshots.of(db, memory_id))
+            write_log.record(db, by, "add", memory_id=memory_id, after=snapshots.take(db, memory_id))
             continue
         cited = {source["turn"] for source in wanted["evidence"]}
         if set(db.scalars(select(turns.c.id).where(among(turns.c.id, cited)))) == cited:

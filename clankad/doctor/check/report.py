@@ -12,13 +12,13 @@ from clankad.doctor.check import environment, integrity
 from clankad.errors import ClankaError, VaultError
 from clankad.memory.write_log import Stamp
 
-SHOWN = 20
+MAX_FAULTS_SHOWN = 20
 _REPAIR, _RESTORE = "`clanka doctor check --repair` mends this.", "`clanka restore` brings back a backup."
 _VAULT_CHECKS: dict[str, tuple[Callable[[Connection], list[str]], str]] = {
-    "structure": (integrity.structure, f"Try --repair; failing that, {_RESTORE}"),
-    "facts": (integrity.facts, "Try --repair; failing that, retire or delete the memory."),
-    "indexes": (integrity.indexes, _REPAIR),
-    "log": (integrity.replay, _REPAIR),
+    "structure": (integrity.check_structure, f"Try --repair; failing that, {_RESTORE}"),
+    "facts": (integrity.check_quotes, "Try --repair; failing that, retire or delete the memory."),
+    "indexes": (integrity.check_indexes, _REPAIR),
+    "log": (integrity.check_log, _REPAIR),
 }
 
 
@@ -42,7 +42,7 @@ class Checkup:
 def _result(name: str, faults: list[str], advice: str | None = None, warning: bool = False) -> CheckResult:
     if not faults:
         return CheckResult(name, ok=True, warning=False, count=0, faults=[], advice=None)
-    return CheckResult(name, False, warning, len(faults), faults[:SHOWN], advice)
+    return CheckResult(name, False, warning, len(faults), faults[:MAX_FAULTS_SHOWN], advice)
 
 
 async def _check_vault(companion: Companion, name: str) -> CheckResult:
@@ -72,10 +72,12 @@ async def _run_checks(shared: SharedResources, registry: Registry, companion_id:
         results = [_result("opening", [str(error)], "Nothing inside it could be checked.")]
     return [
         *results,
-        _result("key", await asyncio.to_thread(environment.key, paths, key)),
-        _result("modes", await asyncio.to_thread(environment.modes, paths), _REPAIR),
-        _result("model", await environment.model(shared), "`clanka model check` tests it.", warning=True),
-        _result("service", await asyncio.to_thread(environment.service, shared.home), warning=True),
+        _result("key", await asyncio.to_thread(environment.check_key, paths, key)),
+        _result("modes", await asyncio.to_thread(environment.check_modes, paths), _REPAIR),
+        _result(
+            "model", await environment.check_model(shared), "`clanka model check` tests it.", warning=True
+        ),
+        _result("service", await asyncio.to_thread(environment.check_service, shared.home), warning=True),
     ]
 
 
@@ -84,7 +86,7 @@ async def check(shared: SharedResources, registry: Registry, companion_id: str, 
     failed = [each.name for each in results if not (each.ok or each.warning)]
     if not (repair and failed):
         return Checkup(not failed, results, [])
-    await asyncio.to_thread(environment.close_modes, registry.place(companion_id))
+    await asyncio.to_thread(environment.make_private, registry.place(companion_id))
     # Writing to a file with damaged pages can make it worse.
     if _VAULT_CHECKS.keys() & failed and "pages" not in failed:
         companion = await registry.get(companion_id)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, delete, false, func, null, or_, select, update
 
 from clankad.doctor.erasure import delete_rows
-from clankad.doctor.erasure.plan import draw_up
+from clankad.doctor.erasure.plan import plan_erasure
 from clankad.doctor.erasure.targets import Targets
 from clankad.memory import (
     batch_contents,
@@ -62,10 +62,10 @@ def tombstones_for(db: Connection, parts: ArchiveParts, erasure: str) -> list[To
     return [Tombstone("part", digest, erasure) for digest in _by_digest(db, parts)]
 
 
-def named_by(db: Connection, stones: Sequence[Tombstone]) -> ArchiveParts:
+def from_tombstones(db: Connection, stones: Sequence[Tombstone]) -> ArchiveParts:
     """Find the parts of a backup that those tombstones name."""
     digests = {stone.digest for stone in stones}
-    all_shares = sorted({*shares_of(db), *batch_contents.sharers(db)})
+    all_shares = sorted({*shares_of(db), *batch_contents.sharing_batches(db)})
     everything = ArchiveParts(all_shares, list(db.scalars(select(conversations.c.id))))
     found = [part for digest, part in _by_digest(db, everything).items() if digest in digests]
     shares = [part for part in found if isinstance(part, tuple)]
@@ -94,10 +94,10 @@ def _drop_emptied(db: Connection, conversation_ids: list[int], parts: ArchivePar
             among(conversations.c.id, named or ()), conversations.c.project.is_not(None)
         )
         if named and db.scalar(labelled.limit(1)) is None:
-            delete_rows.blank(db, writes.c.id == write.id)
+            delete_rows.blank_log_entries(db, writes.c.id == write.id)
     for batch, store in parts.shares:
         if db.scalar(select(turns.c.id).where(turns.c.batch_id == batch).limit(1)) is None:
-            job_queue.drop(db, learning_progress.job_of(batch))
+            job_queue.drop(db, learning_progress.is_learning_job(batch))
             batch_contents.drop(db, batch)
             import_revisions.restore_replaced(db, batch, by)
             db.execute(delete(batches).where(batches.c.id == batch))
@@ -111,15 +111,15 @@ def drop_store_if_empty(db: Connection, store: int) -> None:
 
 def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: Stamp) -> None:
     if parts.shares:
-        batch_contents.hand_over(db, parts.added, parts.shares)
+        batch_contents.reassign_shared_turns(db, parts.added, parts.shares)
     batch_contents.drop_file_names(db, parts.talks)
-    for memory_id, target in unlearning.without(db, parts.turns).items():
-        before = snapshots.of(db, memory_id)
+    for memory_id, target in unlearning.without_turns(db, parts.turns).items():
+        before = snapshots.take(db, memory_id)
         snapshots.put(db, target)
-        after = snapshots.of(db, memory_id)
+        after = snapshots.take(db, memory_id)
         write_log.record(db, by, "revert", memory_id=memory_id, before=before, after=after)
     affected = select(turns.c.conversation_id).where(parts.turns).distinct()
     conversation_ids = [*parts.talks, *db.scalars(affected)]
     gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns)))
-    delete_rows.erase(db, draw_up(db, Targets(Forgotten(db, []), gone, wholesale=True)), stones, by)
+    delete_rows.erase(db, plan_erasure(db, Targets(Forgotten(db, []), gone, wholesale=True)), stones, by)
     _drop_emptied(db, conversation_ids, parts, by)

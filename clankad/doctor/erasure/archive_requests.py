@@ -9,7 +9,7 @@ from clankad import confirm_codes
 from clankad.companion.companion import Companion
 from clankad.doctor.erasure import archive_parts
 from clankad.doctor.erasure.archive_parts import ArchiveParts
-from clankad.doctor.erasure.requests import OUT_OF_REACH, carried_out
+from clankad.doctor.erasure.requests import OUT_OF_REACH_NOTICE, run_erasure
 from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import batch_contents, chat_list, snapshots, stores, unlearning, vault_state
 from clankad.memory.chats import OWN_STORE
@@ -21,7 +21,7 @@ TITLES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Which:
+class Selection:
     batch: int | None
     store: str | None
     conversation: str | None
@@ -55,7 +55,7 @@ def _find_conversation(db: Connection, key: str, store: int | None) -> int:
     raise NotFound("There is no such conversation. `clanka archive conversations` lists them.")
 
 
-def _find_parts(db: Connection, which: Which) -> ArchiveParts:
+def _find_parts(db: Connection, which: Selection) -> ArchiveParts:
     if which.chat:
         if which.batch or which.store or which.conversation:
             raise BadInput("A chat is deleted by itself, without a batch, a store or a conversation.")
@@ -76,7 +76,7 @@ def _find_parts(db: Connection, which: Which) -> ArchiveParts:
     if store:
         conditions.append(turns.c.store_id == store)
     # An import that only shared turns of this store must not keep them.
-    sharers = {each for each in batch_contents.sharers(db, store) if which.batch in (None, each[0])}
+    sharers = {each for each in batch_contents.sharing_batches(db, store) if which.batch in (None, each[0])}
     return ArchiveParts(sorted({*archive_parts.shares_of(db, *conditions), *sharers}), [])
 
 
@@ -86,12 +86,19 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
     entries, conversation_count, newest = db.execute(counts.where(parts.turns)).one()
     store_ids = db.scalars(select(turns.c.store_id).where(parts.turns).distinct()).all()
     names = list(db.scalars(select(stores_table.c.name).where(among(stores_table.c.id, store_ids))))
-    lost = [each for each in unlearning.without(db, parts.turns).values() if not snapshots.existing(each)]
+    lost = [
+        each
+        for each in unlearning.without_turns(db, parts.turns).values()
+        if not snapshots.unless_undone(each)
+    ]
     affected = conversations.c.id.in_(select(turns.c.conversation_id).where(parts.turns))
     titles = select(conversations.c.title).where(affected, conversations.c.title.is_not(None))
     count_kept = select(func.count()).where(parts.added, ~parts.turns)
     kept = db.execute(count_kept).scalar_one() if parts.shares else 0
-    notices = ["Its own backups lose them too. Its replies that quoted them elsewhere stay.", OUT_OF_REACH]
+    notices = [
+        "Its own backups lose them too. Its replies that quoted them elsewhere stay.",
+        OUT_OF_REACH_NOTICE,
+    ]
     return Deletion(
         entries,
         conversation_count,
@@ -105,14 +112,14 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
     )
 
 
-async def delete(companion: Companion, which: Which, confirm: str | None) -> Deletion:
+async def delete(companion: Companion, which: Selection, confirm: str | None) -> Deletion:
     if confirm is None:
         return await companion.vault.read(lambda db: _preview(db, companion, _find_parts(db, which)))
 
     def write(db: Connection) -> Deletion:
         parts = _find_parts(db, which)
         preview = _preview(db, companion, parts)
-        confirm_codes.require(confirm, preview.confirm)
+        confirm_codes.require_match(confirm, preview.confirm)
         store = stores.require(db, which.store).id if which.store else None
         if preview.entries or preview.kept:
             stones = archive_parts.tombstones_for(db, parts, secrets.token_hex(8))
@@ -121,5 +128,5 @@ async def delete(companion: Companion, which: Which, confirm: str | None) -> Del
             archive_parts.drop_store_if_empty(db, store)
         return preview
 
-    deletion = await carried_out(companion, write, lambda done: bool(done.entries or done.kept))
+    deletion = await run_erasure(companion, write, lambda done: bool(done.entries or done.kept))
     return replace(deletion, done=True)

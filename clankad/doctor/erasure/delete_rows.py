@@ -29,7 +29,7 @@ from clankad.vault.schema import (
 _KEPT_BY_ERASE_ALL = (schema.state, schema.avatar, schema.tombstones, stores)
 
 
-def blank(db: Connection, *which: ColumnElement[bool]) -> None:
+def blank_log_entries(db: Connection, *which: ColumnElement[bool]) -> None:
     """Empty those log entries. Each keeps its id and its time, so that it is still a point to roll back to."""
     nothing = dict.fromkeys(("memory_id", "turn_id", "before", "after", "reason"))
     db.execute(update(writes).where(*which).values(action="erased", **nothing))
@@ -37,7 +37,7 @@ def blank(db: Connection, *which: ColumnElement[bool]) -> None:
 
 def _erase_memories(db: Connection, plan: Plan) -> None:
     for memory_id in plan.trimmed:
-        remainder = plan.left_of(db, snapshots.of(db, memory_id))
+        remainder = plan.left_of(db, snapshots.take(db, memory_id))
         assert remainder
         snapshots.put(db, remainder)
     for write in write_log.where(db, among(writes.c.memory_id, plan.trimmed)):
@@ -46,8 +46,8 @@ def _erase_memories(db: Connection, plan: Plan) -> None:
         if before or after:
             db.execute(update(writes).where(this_entry).values(before=before, after=after))
         else:
-            blank(db, this_entry)
-    blank(db, among(writes.c.memory_id, plan.erased))
+            blank_log_entries(db, this_entry)
+    blank_log_entries(db, among(writes.c.memory_id, plan.erased))
     links = evidence.c.memory_id, recalls.c.memory_id, cues.c.memory_id, schema.memory_vectors.c.id
     for column in (*links, memories.c.id):
         db.execute(delete(column.table).where(among(column, plan.erased)))
@@ -81,7 +81,7 @@ def _replace_labels(db: Connection, plan: Plan) -> None:
     forgotten = plan.targets.forgotten
     for table, name, value in plan.labels:
         # An import must find its placeholder again. A chat's must differ each time, since its name can be reused.
-        label, unique = forgotten.label(value), f"{forgotten.label(value)}-{write_log.newest(db)}"
+        label, unique = forgotten.label(value), f"{forgotten.label(value)}-{write_log.newest_id(db)}"
         renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
         db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
     for write in write_log.where(db, writes.c.action.in_(("store", "relabel"))):
@@ -97,8 +97,8 @@ def _erase_copies(db: Connection, plan: Plan) -> None:
     db.execute(delete(schema.pictures).where(among(schema.pictures.c.turn_id, plan.pictures)))
     db.execute(delete(fragments).where(among(fragments.c.id, plan.fragments)))
     fragment = func.coalesce(writes.c.after["id"].as_integer(), writes.c.before["id"].as_integer())
-    blank(db, writes.c.action == "fragment", among(fragment, plan.fragments))
-    blank(db, among(writes.c.id, plan.refusals))
+    blank_log_entries(db, writes.c.action == "fragment", among(fragment, plan.fragments))
+    blank_log_entries(db, among(writes.c.id, plan.refusals))
     db.execute(update(moods).where(among(moods.c.why, plan.reasons)).values(why=""))
     if plan.reasons:
         for side in (writes.c.before, writes.c.after):
@@ -108,9 +108,9 @@ def _erase_copies(db: Connection, plan: Plan) -> None:
     db.execute(update(schema.personas).where(among(schema.personas.c.id, plan.personas)).values(text=""))
     ended = conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None)
     db.execute(update(conversations).where(*ended).values(standing=null()))
-    chats.strike(db, {*plan.erased, *plan.trimmed})
-    chats.strike(db, plan.fragments, dreams=True)
-    job_queue.start_pages_again(db)
+    chats.remove_from_system_messages(db, {*plan.erased, *plan.trimmed})
+    chats.remove_from_system_messages(db, plan.fragments, dreams=True)
+    job_queue.restart_diaries(db)
     for job in job_queue.where(db, jobs.c.error.is_not(None)):  # A server's error may quote the prompt.
         if plan.targets.forgotten.holds(job.error):
             db.execute(update(jobs).where(jobs.c.id == job.id).values(error=None, retry_at=None))

@@ -9,7 +9,7 @@ from clankad.memory import remaining_quotes, snapshots, vault_state, write_log
 from clankad.memory.chats import DEFAULT_CHAT, OWN_STORE
 from clankad.memory.pictures import CAPTION_SPEAKER
 from clankad.memory.snapshots import Snapshot
-from clankad.text.words import telling, terms
+from clankad.text.words import content_terms, terms
 from clankad.vault.schema import (
     among,
     batch_files,
@@ -27,7 +27,7 @@ from clankad.vault.schema import (
 )
 
 _OLD_WRAPPER = "The user said:"  # Format 1 put it ahead of a quote.
-_FRAMING = telling(f"{_OLD_WRAPPER} asked, promised, correcting")
+_FRAMING = content_terms(f"{_OLD_WRAPPER} asked, promised, correcting")
 _LABELS = (
     (
         conversations,
@@ -92,7 +92,7 @@ def _affected_memories(db: Connection, plan: Plan) -> list[int]:
 
 
 def _find_memories(db: Connection, plan: Plan) -> None:
-    touched = {memory_id: snapshots.of(db, memory_id) for memory_id in _affected_memories(db, plan)}
+    touched = {memory_id: snapshots.take(db, memory_id) for memory_id in _affected_memories(db, plan)}
     plan.erased = {memory_id: now for memory_id, now in touched.items() if plan.left_of(db, now) is None}
     successors = db.scalars(select(memories.c.id).where(among(memories.c.supersedes_id, plan.erased)))
     plan.trimmed = sorted({*touched, *successors} - plan.erased.keys())
@@ -102,14 +102,14 @@ def _erased_terms(plan: Plan) -> set[str]:
     """Return the terms that the target turns lose, apart from those of small talk."""
     lost: set[str] = set()
     for turn_id, text in plan.said.items():
-        lost |= telling(text) - telling(plan.targets.turns[turn_id] or "")
+        lost |= content_terms(text) - content_terms(plan.targets.turns[turn_id] or "")
     return lost
 
 
 def _find_refusals(db: Connection, plan: Plan) -> None:
     """Find the refused proposals to erase. They can be in any words, so one erased term in common is enough."""
     targets, gone = plan.targets, _erased_terms(plan)
-    gone |= telling(" ".join(memory["text"] for memory in plan.erased.values())) - _FRAMING
+    gone |= content_terms(" ".join(memory["text"] for memory in plan.erased.values())) - _FRAMING
     for write in write_log.where(db, writes.c.action == "refuse"):
         proposal = write.after or {}
         text = " ".join(value for name, value in proposal.items() if name in ("quote", "note", "text"))
@@ -152,7 +152,7 @@ def _find_reminders(db: Connection, plan: Plan) -> None:
     """Find the reminders to erase. One may have taken words from the turns just before the request for it."""
     targets, gone = plan.targets, _erased_terms(plan)
     for row in db.execute(select(reminders)):
-        borrowed = telling(row.text) - telling(row.quote or row.text)
+        borrowed = content_terms(row.text) - content_terms(row.quote or row.text)
         if row.turn_id in targets.turns or targets.forgotten.holds(row.text) or borrowed & gone:
             plan.reminders[row.id] = row.text
             given = select(writes.c.turn_id).where(
@@ -167,7 +167,7 @@ def _read_turns(db: Connection, plan: Plan) -> None:
         plan.said = dict(db.execute(texts).all())
 
 
-def draw_up(db: Connection, targets: Targets) -> Plan:
+def plan_erasure(db: Connection, targets: Targets) -> Plan:
     plan, holds = Plan(targets), targets.forgotten.holds
     _find_pictures(db, plan)
     _read_turns(db, plan)

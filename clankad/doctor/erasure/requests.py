@@ -10,10 +10,10 @@ from typing import TypeVar
 from sqlalchemy import Connection, func, select
 
 from clankad import confirm_codes
-from clankad.clock import in_offset
+from clankad.clock import at_utc_offset
 from clankad.companion.companion import Companion
 from clankad.doctor.erasure import delete_rows, scrub, targets
-from clankad.doctor.erasure.plan import Plan, draw_up
+from clankad.doctor.erasure.plan import Plan, plan_erasure
 from clankad.doctor.erasure.targets import Targets
 from clankad.errors import VaultError
 from clankad.memory import vault_state
@@ -24,7 +24,7 @@ from clankad.vault import backups
 from clankad.vault.schema import among, fragments, memories, turns, writes
 
 T = TypeVar("T")
-OUT_OF_REACH = (
+OUT_OF_REACH_NOTICE = (
     "Clanka can't reach exports, portable or copied backups, the files that you imported, "
     "a browser's drafts, project notebooks, or what the model's provider has kept."
 )
@@ -94,14 +94,14 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
     notices += _case_notices(companion)
     if not by_phrase:
         notices.append("Where you said it in other words, it stays. `clanka forget` takes a phrase.")
-    return [*notices, *_backup_notices(copies, "scrubbed, or deleted if damaged,"), OUT_OF_REACH]
+    return [*notices, *_backup_notices(copies, "scrubbed, or deleted if damaged,"), OUT_OF_REACH_NOTICE]
 
 
 def _matches(db: Connection, plan: Plan) -> Matches:
     erased_turns = []
     query = select(*turns.c["id", "role", "at", "utc_offset", "text"]).where(among(turns.c.id, plan.said))
     for row in db.execute(query.order_by(turns.c.id)):
-        at = in_offset(row.at, row.utc_offset) if row.at else None
+        at = at_utc_offset(row.at, row.utc_offset) if row.at else None
         erased_turns.append(ErasedTurn(row.id, row.role, at, row.text, plan.targets.turns[row.id]))
     erased_memories = []
     rewritten = {each["id"] for each in delete_rows.diaries_to_rewrite(db, plan)}
@@ -118,7 +118,7 @@ def _matches(db: Connection, plan: Plan) -> Matches:
 def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) -> Erasure:
     matches = _matches(db, plan)
     episodes = len([each for each in matches.memories if each.kind == "episode"])
-    copies = len(backups.listed(companion.place))
+    copies = len(backups.list_all(companion.place))
     logged = db.execute(select(func.count()).where(among(writes.c.memory_id, plan.erased))).scalar_one()
     digests = [stone.digest for stone in plan.targets.forgotten.stones]
     return Erasure(
@@ -146,7 +146,7 @@ def _tombstones(db: Connection, plan: Plan, erasure: str) -> list[Tombstone]:
     return stones
 
 
-async def carried_out(
+async def run_erasure(
     companion: Companion, write: Callable[[Connection], T], moves_turns: Callable[[T], bool]
 ) -> T:
     """Run an erasure's transaction, and then as much of its scrub as needs no waiting."""
@@ -161,7 +161,7 @@ async def carried_out(
 
 
 async def _run_confirmed(companion: Companion, write: Callable[[Connection], Erasure]) -> Erasure:
-    erasure = await carried_out(companion, write, lambda erased: bool(erased.turns))
+    erasure = await run_erasure(companion, write, lambda erased: bool(erased.turns))
     return replace(erasure, matches=None, done=True)
 
 
@@ -171,13 +171,13 @@ async def _erase(
     erasure = secrets.token_hex(8)
     if confirm is None:
         return await companion.vault.read(
-            lambda db: _preview(db, companion, draw_up(db, find(db, erasure)), by_phrase)
+            lambda db: _preview(db, companion, plan_erasure(db, find(db, erasure)), by_phrase)
         )
 
     def write(db: Connection) -> Erasure:
-        plan = draw_up(db, find(db, erasure))
+        plan = plan_erasure(db, find(db, erasure))
         preview = _preview(db, companion, plan, by_phrase)
-        confirm_codes.require(confirm, preview.confirm)
+        confirm_codes.require_match(confirm, preview.confirm)
         delete_rows.erase(db, plan, _tombstones(db, plan, erasure), Stamp("owner", companion.shared.clock()))
         return preview
 
@@ -195,7 +195,7 @@ async def delete(companion: Companion, memory_ids: list[int], confirm: str | Non
 
 
 def _preview_all(db: Connection, companion: Companion) -> Erasure:
-    episode, copies = memories.c.kind == "episode", len(backups.listed(companion.place))
+    episode, copies = memories.c.kind == "episode", len(backups.list_all(companion.place))
     rows = (
         select(turns.c.id),
         select(memories.c.id).where(~episode),
@@ -209,7 +209,7 @@ def _preview_all(db: Connection, companion: Companion) -> Erasure:
         "Imports, moods and reminders go too. The soul, the avatar and the key stay.",
         *_case_notices(companion),
         *_backup_notices(copies, "deleted"),
-        OUT_OF_REACH,
+        OUT_OF_REACH_NOTICE,
     ]
     code = confirm_codes.code_for("all", companion.id, found[:-1])
     return Erasure(turn_count, memory_count, episodes, dreamt, logged, copies, True, Matches(), notices, code)
@@ -221,7 +221,7 @@ async def delete_all(companion: Companion, confirm: str | None) -> Erasure:
 
     def write(db: Connection) -> Erasure:
         preview = _preview_all(db, companion)
-        confirm_codes.require(confirm, preview.confirm)
+        confirm_codes.require_match(confirm, preview.confirm)
         delete_rows.erase_all(db, secrets.token_hex(8), Stamp("owner", companion.shared.clock()))
         return preview
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.doctor.erasure import archive_parts, delete_rows, plan, targets
-from clankad.errors import Unreadable
+from clankad.errors import VaultUnreadable
 from clankad.memory import job_queue, keywords, tombstones
 from clankad.memory.job_queue import Job
 from clankad.memory.tombstones import Tombstone
@@ -19,7 +19,7 @@ from clankad.vault.database import Vault
 from clankad.vault.schema import jobs
 
 
-def waiting(db: Connection) -> Job | None:
+def pending_job(db: Connection) -> Job | None:
     return next(iter(job_queue.where(db, jobs.c.kind == "scrub")), None)
 
 
@@ -31,7 +31,7 @@ def _compact(db: Connection) -> None:
 async def clean_file(vault: Vault) -> None:
     """Run the scrub's steps before the backups. Each is recorded, so waiting for a reader repeats no rewrite."""
     async with vault.cleaning:
-        while (job := await vault.read(waiting)) and job.progress and job.progress["next"] != "backups":
+        while (job := await vault.read(pending_job)) and job.progress and job.progress["next"] != "backups":
             if job.progress["next"] == "file":
                 await vault.write(_compact)
                 await vault.rewrite()
@@ -41,19 +41,21 @@ async def clean_file(vault: Vault) -> None:
             await vault.write(job_queue.advance, job, job.progress | {"next": following})
 
 
-async def catch_up(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> None:
+async def apply_missed_erasures(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> None:
     """Apply to a copy of a vault the erasures that it has missed."""
 
     def erase(db: Connection) -> None:
         missed, by = tombstones.missing_from(db, stones), Stamp("doctor", now)
         if part_stones := [stone for stone in missed if stone.kind == "part"]:
-            archive_parts.erase(db, archive_parts.named_by(db, part_stones), part_stones, by)
+            archive_parts.erase(db, archive_parts.from_tombstones(db, part_stones), part_stones, by)
         if word_stones := [stone for stone in missed if stone.kind != "part"]:
-            delete_rows.erase(db, plan.draw_up(db, targets.by_tombstones(db, word_stones)), word_stones, by)
+            delete_rows.erase(
+                db, plan.plan_erasure(db, targets.by_tombstones(db, word_stones)), word_stones, by
+            )
 
     await vault.write(erase)
     await clean_file(vault)
-    if job := await vault.read(waiting):
+    if job := await vault.read(pending_job):
         await vault.write(job_queue.advance, job, None)
 
 
@@ -64,10 +66,10 @@ async def _scrub_backup(path: Path, key: str, stones: list[Tombstone], now: date
         try:
             if any(stone.kind == "all" for stone in await vault.read(tombstones.missing_from, stones)):
                 return False
-            await catch_up(vault, stones, now)
+            await apply_missed_erasures(vault, stones, now)
         finally:
             await asyncio.to_thread(vault.close)
-    except Unreadable:
+    except VaultUnreadable:
         return False
     return True
 
@@ -76,11 +78,11 @@ async def scrub(companion: Companion) -> None:
     vault, place = companion.vault, companion.place
     async with companion.whole_file():
         await clean_file(vault)
-        job, stones = await vault.read(lambda db: (waiting(db), tombstones.listed(db)))
+        job, stones = await vault.read(lambda db: (pending_job(db), tombstones.list_all(db)))
         if not (job and job.progress and job.progress["next"] == "backups"):
             return  # Another erasure has come in between.
         await asyncio.to_thread(backups.drop_drafts, place)
-        for backup in await asyncio.to_thread(backups.listed, place):
+        for backup in await asyncio.to_thread(backups.list_all, place):
             if not await _scrub_backup(backup.path, vault.key, stones, companion.shared.clock()):
                 await asyncio.to_thread(connection.discard, backup.path)
         await vault.write(job_queue.advance, job, None)

@@ -9,16 +9,16 @@ from itertools import chain
 from sqlalchemy import Connection, select
 
 from clankad.errors import BadInput
-from clankad.intake.markers import UNHEARD
+from clankad.intake.markers import OMITTED
 from clankad.memory import memories as stored
 from clankad.memory import write_log
 from clankad.memory.memories import Evidence, Memory
-from clankad.memory.tombstones import SHORT, Forgotten, Hashes, Spans, Tombstone
+from clankad.memory.tombstones import SHORT_TEXT_CHARS, Forgotten, Hashes, Spans, Tombstone
 from clankad.text.phrases import tokens
-from clankad.text.words import telling, terms, topic
+from clankad.text.words import content_terms, terms, topic_terms
 from clankad.vault.schema import among, conversations, memories, recalls, turns, writes
 
-LONGER_WORDS = 5
+MAX_LONGER_WORDS = 5
 Retellings = list[tuple[int, set[str]]]
 
 
@@ -40,7 +40,7 @@ def _cut(text: str, spans: Spans | None) -> str | None:
     kept, position = "", 0
     for start, end in sorted(spans):
         if start >= position:  # Overlapping spans share one marker.
-            kept += text[position:start] + UNHEARD
+            kept += text[position:start] + OMITTED
         position = max(position, end)
     return kept + text[position:] if tokens(kept + text[position:]) else None
 
@@ -53,9 +53,9 @@ def by_phrase(db: Connection, phrase: str, erasure: str) -> Targets:
     for turn_id, text in db.exec_driver_sql("SELECT id, text FROM turns"):
         if targets.forgotten.holds(text):
             targets.turns[turn_id] = None
-        elif len(longer) < LONGER_WORDS and targets.forgotten.may_hold(text):
+        elif len(longer) < MAX_LONGER_WORDS and targets.forgotten.may_hold(text):
             longer.update(within.findall(" ".join(tokens(text))))
-    targets.longer_words = sorted(longer)[:LONGER_WORDS]
+    targets.longer_words = sorted(longer)[:MAX_LONGER_WORDS]
     return targets
 
 
@@ -83,7 +83,7 @@ def _retellings(db: Connection) -> Retellings:
     written = select(writes.c.memory_id, writes.c.after["text"].as_string()).where(
         writes.c.after["form"].as_string() == "note", writes.c.memory_id.is_not(None)
     )
-    return [(memory_id, set(topic(text))) for memory_id, text in db.execute(written.distinct())]
+    return [(memory_id, set(topic_terms(text))) for memory_id, text in db.execute(written.distinct())]
 
 
 def _echoes(
@@ -93,7 +93,7 @@ def _echoes(
 
     A diary or a note may have repeated them too, without citing them. Those are added to `targets`.
     """
-    sources, quoted = {turn for turn, _ in quotes}, telling(" ".join(quote for _, quote in quotes))
+    sources, quoted = {turn for turn, _ in quotes}, content_terms(" ".join(quote for _, quote in quotes))
     quoted = {term for term in quoted if not re.fullmatch("[a-z]", term)}  # A stray letter echoes nothing.
     private = {term for term in quoted if _is_private(db, term, targets, min(sources))}
     recalled_for = select(recalls.c.for_turn_id).where(
@@ -118,7 +118,7 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targ
     quotes_by_memory = {memory_id: quotes for memory_id, quotes in found.items() if quotes}
     quotes = list(chain.from_iterable(quotes_by_memory.values()))
     # A quote that is distinctive enough is erased wherever it occurs.
-    phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and telling(quote)})
+    phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and content_terms(quote)})
     stones = [stone for phrase in phrases for stone in hashes.of_phrase(phrase, erasure)]
     targets = Targets(Forgotten(db, stones, phrases), memories=set(memory_ids), unwanted=set(memory_ids))
     quoted = defaultdict(list)
@@ -138,7 +138,7 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targ
         targets.turns[turn_id] = left = None if targets.forgotten.holds(left) else left
         digest = hashes.of_turn(text, at)
         targets.cuts.append(Tombstone("turn", digest, erasure, spans=spans if left else None))
-        if chat and len(text) < SHORT:
+        if chat and len(text) < SHORT_TEXT_CHARS:
             targets.cuts.append(Tombstone("short", hashes.of_short(text, chat), erasure))
 
     every_turn = db.exec_driver_sql("SELECT id, text FROM turns")

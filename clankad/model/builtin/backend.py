@@ -13,20 +13,20 @@ import psutil
 from clanka_common.home import Home
 from clankad.errors import ModelUnavailable
 from clankad.model.builtin import choice
-from clankad.model.builtin.catalog import BEST, KNOWN, TINY
+from clankad.model.builtin.catalog import BEST, KNOWN_MODELS, TINY
 from clankad.model.builtin.process import ChildProcess
 from clankad.model.builtin.saved_personas import SavedPersonas
 from clankad.model.endpoint import Endpoint
 from clankad.model.request import Chunk, Message, Request
 from clankad.settings import Settings
 
-WINDOW = 4096  # Unless the settings say otherwise. A CPU takes minutes to read more than this afresh.
+DEFAULT_WINDOW = 4096  # Unless the settings say otherwise. A CPU takes minutes to read more than this afresh.
 MISTRALRS_MEMORY_SHARE, MISTRALRS_MIN_GROWTH = 0.4, 1.1
 # The server notices that a request was dropped when it next writes, so it is asked to write while it reads.
-OPTIONS = {"return_progress": True}
-CHAT_OPTIONS = OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05}
+REQUEST_OPTIONS = {"return_progress": True}
+CHAT_OPTIONS = REQUEST_OPTIONS | {"top_p": 0.9, "repeat_penalty": 1.05}
 CHAT_SLOT, JOB_SLOT = 0, 1  # Each of llama.cpp's slots caches one prompt.
-NOTICE = (
+BUILTIN_NOTICE = (
     "The built-in model is talking. A larger model talks and remembers much better: "
     "see `clanka model use --help`."
 )
@@ -46,7 +46,7 @@ def _escape(text: str) -> str:
     return text.replace("<|", "< |")
 
 
-class Builtin:
+class BuiltinBackend:
     def __init__(self, home: Home, settings: Settings) -> None:
         # The start of each system message, by companion and slot. It holds nothing that was said in a chat.
         self.personas: dict[tuple[str, int], str] = {}
@@ -54,9 +54,9 @@ class Builtin:
         self._settings = settings.builtin
         self._server_settings = settings.model.model_copy(update={"model": "builtin", "retries": 0})
         named = settings.builtin.model
-        self._choice = choice.Choice(model=named) if named else choice.saved(home)
+        self._choice = choice.Choice(model=named) if named else choice.load(home)
         self._state = BuiltinState("unloaded")
-        self._window = settings.model.context_window or WINDOW
+        self._window = settings.model.context_window or DEFAULT_WINDOW
         self._child = ChildProcess()
         self._server: Endpoint | None = None
         self._saved_personas: SavedPersonas | None = None  # None with mistralrs.
@@ -78,7 +78,7 @@ class Builtin:
     @property
     def slots(self) -> int:
         """How many prompts to cache. A model that only picks quotes has no guide to cache, and memory is short."""
-        known = KNOWN.get(self.name)
+        known = KNOWN_MODELS.get(self.name)
         return 1 if known and known.extractor == "quotes" else 2
 
     @property
@@ -127,7 +127,7 @@ class Builtin:
             "tokens_per_second",
             self._set_state,
             access=self._child.new_access(),
-            enough=choice.LEAST_TOKENS_PER_SECOND,
+            enough=choice.MIN_TOKENS_PER_SECOND,
         )
         self._child.kill()
         picked = choice.pick(free, speed)
@@ -138,7 +138,7 @@ class Builtin:
     async def _serve(self, weights: Path) -> None:
         self._set_state(state="loading")
         file = await asyncio.to_thread(weights.stat)
-        known, access = KNOWN.get(self.name), self._child.new_access()
+        known, access = KNOWN_MODELS.get(self.name), self._child.new_access()
         is_gguf = stat.S_ISREG(file.st_mode)
         choice.require_memory(file.st_size)
         self._home.saved_personas.mkdir(mode=0o700, exist_ok=True)
@@ -219,7 +219,7 @@ class Builtin:
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         messages = [Message(role=each["role"], content=_escape(each["content"])) for each in request.messages]
-        options = OPTIONS if request.schema else CHAT_OPTIONS
+        options = REQUEST_OPTIONS if request.schema else CHAT_OPTIONS
         sent = replace(request, messages=messages, options=options, in_full=None, tools=())
         async with self._busy:
             await asyncio.wait([self.start()])  # A cancelled request leaves the download running.

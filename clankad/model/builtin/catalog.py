@@ -28,4 +28,4 @@ BEST = KnownModel(
 )
 FALLBACK = KnownModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", 2.2e9, "quotes")
 TINY = KnownModel("HuggingFaceTB/SmolLM2-360M-Instruct", 1e9, "quotes")  # Only for those who already had it.
-KNOWN = {model.name: model for model in (BEST, FALLBACK, TINY)}
+KNOWN_MODELS = {model.name: model for model in (BEST, FALLBACK, TINY)}

@@ -12,7 +12,7 @@ from clankad.errors import ModelUnavailable
 from clankad.model.builtin.catalog import BEST, FALLBACK, TINY
 from clankad.settings import Settings
 
-LEAST_TOKENS_PER_SECOND = 4.0  # The aim is five, but the measurement can be a fifth too low.
+MIN_TOKENS_PER_SECOND = 4.0  # The aim is five, but the measurement can be a fifth too low.
 FIRST_RELEASE_MEMORY = 14e9  # The total memory at which 0.1.0 chose the larger of its two models.
 LOW_MEMORY_ADVICE = (
     "Close other programs and try again. Or take a much weaker model with "
@@ -29,7 +29,7 @@ def _file(home: Home) -> Path:
     return home.data_root / "builtin.json"
 
 
-def saved(home: Home) -> Choice:
+def load(home: Home) -> Choice:
     with suppress(FileNotFoundError, ValidationError):
         return Choice.model_validate_json(_file(home).read_bytes())
     return Choice()
@@ -65,7 +65,7 @@ def pick(free: float, tokens_per_second: float) -> Choice:
     if free < BEST.memory:
         reason = f"only {memory}, and the larger one needs {BEST.memory / 1e9:.1f}"
         return Choice(model=FALLBACK.name, reason=reason)
-    if tokens_per_second < LEAST_TOKENS_PER_SECOND:
+    if tokens_per_second < MIN_TOKENS_PER_SECOND:
         return Choice(model=FALLBACK.name, reason=f"the larger one would write only {speed} here")
     return Choice(model=BEST.name, reason=f"{memory}, and it should write {speed} here")
 

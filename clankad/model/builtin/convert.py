@@ -51,7 +51,7 @@ def can_convert(folder: Path) -> bool:
     )
 
 
-def describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def add_dimensions(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     """Adds the model's dimensions, from its config.json."""
     heads = config["num_attention_heads"]
     head_size = config.get("head_dim") or config["hidden_size"] // heads
@@ -136,7 +136,7 @@ def convert(folder: Path, target: Path, quantize: str, progress: Callable[[int, 
     }
     precisions = {name: _precision(name, each.shape, PRECISIONS[quantize]) for name, each in tensors.items()}
     writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
-    describe(writer, config)
+    add_dimensions(writer, config)
     _add_tokenizer(writer, folder, config["vocab_size"])
     for name, tensor in tensors.items():
         size = int(np.prod(gguf.quant_shape_to_byte_shape(tensor.shape, precisions[name])))

@@ -26,9 +26,9 @@ class RemoteFile:
     sha256: str | None
 
 
-def listed(repository: str) -> dict[str, RemoteFile]:
+def list_files(repository: str) -> dict[str, RemoteFile]:
     """Returns a repository's files by name, or none if the hub has no such repository or won't show it."""
-    with hub.explained(repository):
+    with hub.translating_errors(repository):
         # With no network this fails at once, where the listing would go on trying for half a minute.
         get_session().head(hf_hub_url(repository, "config.json"), timeout=15)
         try:
@@ -54,7 +54,7 @@ def require_space(folder: Path, needed: int) -> None:
         )
 
 
-def place_of(file: RemoteFile, folder: Path) -> Path:
+def local_path(file: RemoteFile, folder: Path) -> Path:
     return folder / Path(file.name).name
 
 
@@ -64,7 +64,7 @@ def _partial_path(file: RemoteFile, folder: Path) -> Path:
 
 
 def _downloaded_bytes(file: RemoteFile, folder: Path) -> int:
-    found = (path for path in (place_of(file, folder), _partial_path(file, folder)) if path.exists())
+    found = (path for path in (local_path(file, folder), _partial_path(file, folder)) if path.exists())
     return next((path.stat().st_size for path in found), 0)
 
 
@@ -82,10 +82,10 @@ def fetch(files: list[RemoteFile], folder: Path, progress: hub.Progress, extra_s
 
     require_space(folder, total - done() + extra_space)
     for file in files:
-        if place_of(file, folder).exists():
+        if local_path(file, folder).exists():
             continue
         partial = _partial_path(file, folder)
-        with hub.explained(file.repository), partial.open("ab") as target:
+        with hub.translating_errors(file.repository), partial.open("ab") as target:
             http_get(
                 hf_hub_url(file.repository, file.name),
                 target,
@@ -99,4 +99,4 @@ def fetch(files: list[RemoteFile], folder: Path, progress: hub.Progress, extra_s
         if not _is_intact(file, partial):
             partial.unlink()
             raise ModelUnavailable(f"{file.name} was damaged on its way here. Try again.")
-        partial.replace(place_of(file, folder))
+        partial.replace(local_path(file, folder))

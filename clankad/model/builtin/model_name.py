@@ -5,10 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from clankad.model.builtin.catalog import KNOWN
+from clankad.model.builtin.catalog import KNOWN_MODELS
 
 # For each value of `quantize`, how publishers label such a file, the best first.
-LABELS = {"Q4K": ("Q4_K_M", "Q4_0", "Q4_K_S", "Q4"), "Q8_0": ("Q8_0",), "none": ("F16", "BF16", "FP16")}
+QUANTIZE_LABELS = {
+    "Q4K": ("Q4_K_M", "Q4_0", "Q4_K_S", "Q4"),
+    "Q8_0": ("Q8_0",),
+    "none": ("F16", "BF16", "FP16"),
+}
 _PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 
 
@@ -30,7 +34,7 @@ class HubName:
     @property
     def gguf_repository(self) -> str:
         """The repository in which the model's makers publish its GGUF files."""
-        known = KNOWN.get(self.repository)
+        known = KNOWN_MODELS.get(self.repository)
         return known.gguf_repository if known and known.gguf_repository else f"{self.repository}-GGUF"
 
 
@@ -43,7 +47,7 @@ def gguf_models(names: Iterable[str]) -> list[list[str]]:
     return list(models.values())
 
 
-def labelled(models: list[list[str]], labels: Iterable[str]) -> list[str]:
+def files_with_label(models: list[list[str]], labels: Iterable[str]) -> list[str]:
     """Returns the files of the model that has the earliest of these labels, or an empty list."""
     for label in labels:
         whole_word = re.compile(rf"(?<![a-z0-9]){re.escape(label)}(?![a-z0-9])", re.IGNORECASE)

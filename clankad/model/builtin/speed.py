@@ -38,7 +38,7 @@ LAYER_SHAPES = {
 
 def _write_blank_model(path: Path) -> None:
     writer = gguf.GGUFWriter(path, "llama")
-    convert.describe(writer, CONFIG)
+    convert.add_dimensions(writer, CONFIG)
     writer.add_tokenizer_model("llama")
     writer.add_token_list(TOKENS)
     writer.add_token_types([gguf.TokenType.CONTROL] * 3 + [gguf.TokenType.BYTE] * 256)

@@ -15,7 +15,7 @@ from clanka_common.atomic_files import write_private
 from clankad.errors import ModelUnavailable
 from clankad.model import hub
 from clankad.model.builtin import child
-from clankad.model.builtin.model_name import LABELS, HubName, gguf_models, labelled
+from clankad.model.builtin.model_name import QUANTIZE_LABELS, HubName, files_with_label, gguf_models
 
 SETTINGS_FILES = ["*config.json", "tokenizer.json", "chat_template.jinja", "model.safetensors.index.json"]
 WEIGHTS_FILES = "model*.safetensors"
@@ -34,7 +34,7 @@ def _has_safetensors(folder: Path) -> bool:
 
 
 def _choose(location: str, models: list[list[str]], label: str | None, quantize: str) -> list[str]:
-    if chosen := labelled(models, [label] if label else LABELS[quantize]):
+    if chosen := files_with_label(models, [label] if label else QUANTIZE_LABELS[quantize]):
         return chosen
     if len(models) == 1 and not label:
         return models[0]
@@ -66,16 +66,16 @@ def _from_safetensors(source: Path, folder: Path, quantize: str) -> Path:
 def _download(name: HubName, folder: Path, quantize: str) -> Path:
     from clankad.model.builtin import convert, download, mistral_server
 
-    files = download.listed(name.repository)
+    files = download.list_files(name.repository)
     has_settings = {"config.json", "tokenizer.json"} <= files.keys()
     has_safetensors = has_settings and any(fnmatch(each, WEIGHTS_FILES) for each in files)
-    published = files if gguf_models(files) else download.listed(name.gguf_repository)
+    published = files if gguf_models(files) else download.list_files(name.gguf_repository)
     models = gguf_models(published)
-    if models and (name.label or not has_safetensors or labelled(models, LABELS[quantize])):
+    if models and (name.label or not has_safetensors or files_with_label(models, QUANTIZE_LABELS[quantize])):
         location = published[models[0][0]].repository
         chosen = [published[each] for each in _choose(location, models, name.label, quantize)]
         download.fetch(chosen, folder, partial(_report, "downloading"))
-        return download.place_of(chosen[0], folder)
+        return download.local_path(chosen[0], folder)
     if name.label or not has_safetensors:
         raise ModelUnavailable(
             f"Can't download {name.repository}: the hub shows no such model. Check the name. If the model is "

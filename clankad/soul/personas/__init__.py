@@ -14,7 +14,7 @@ class ReadyPersona:
     summary: str
 
 
-READY = [
+READY_PERSONAS = [
     ReadyPersona("friend", "A dry, gentle friend who remembers the small things"),
     ReadyPersona("explorer", "A curious talker who finds everything interesting"),
     ReadyPersona("coach", "A steady coach who helps you keep to your plans"),
