@@ -29,7 +29,7 @@ A_DAY = 100  # Exchanges, each with a memory.
 
 def give_it_a_past(place: VaultPaths, size: int) -> None:
     engine, by = (
-        connection.make_engine(place.database, connection.quote_key(place.key()), "BEGIN"),
+        connection.make_engine(place.database, connection.quote_key(place.load_key()), "BEGIN"),
         write_log.Stamp("owner", datetime(2020, 1, 1, tzinfo=UTC)),
     )
     with engine.begin() as db:

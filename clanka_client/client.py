@@ -48,4 +48,4 @@ class Client(DaemonRoutes):
 
     def notebook(self, folder: str | os.PathLike[str] = ".") -> Notebook:
         """Returns the notebook of the project that contains this folder. Nothing is sent until it is used."""
-        return Notebook(self, NotebookPaths.around(Path(folder)))
+        return Notebook(self, NotebookPaths.find(Path(folder)))

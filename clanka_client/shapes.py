@@ -185,7 +185,7 @@ class ErasedTurn(TypedDict):
 
 
 class Errand(TypedDict):
-    """The fields are those of the route that carries it out."""
+    """A change to the archive that a message asked for. The fields are those of the route that carries it out."""
 
     action: Literal["delete", "relabel", "export"]
     store: str | None
@@ -265,7 +265,7 @@ class Guide(TypedDict):
 
 
 class HalfOfSessions(TypedDict):
-    """Of the sessions. Both are means for one session."""
+    """The averages per session over the earlier or the later half of the sessions."""
 
     helped: float
     corrections: float
@@ -690,7 +690,7 @@ class Reply(TypedDict):
 
 
 class ResetFrame(TypedDict):
-    """Discard this reply's deltas so far: they turned out to be the model's reasoning."""
+    """Tells the client to discard this reply's deltas so far, which turned out to be the model's reasoning."""
 
     type: Literal["reset"]
 
@@ -749,7 +749,7 @@ class Sketch(TypedDict):
 
 
 class SkillRecord(TypedDict):
-    """Since the skill was last patched."""
+    """How a skill has done since it was last patched."""
 
     skill: str
     uses: int
@@ -877,7 +877,7 @@ class Unlearnt(TypedDict):
 
 
 class UnpromptedFrame(TypedDict):
-    """The companion has written first, and that is stored."""
+    """Delivers a message that the companion wrote first. It is stored already."""
 
     type: Literal["unprompted"]
     turn: Turn
@@ -975,6 +975,8 @@ class Advised(TypedDict):
 
 
 class Begun(TypedDict):
+    """A stored message, with the prompt that a host needs to answer it."""
+
     turn: int
     conversation: str
     messages: list[Message]
@@ -1016,7 +1018,7 @@ class Compounding(TypedDict):
 
 
 class DoneFrame(Reply):
-    """The reply and its reflection job are stored."""
+    """Ends a reply. It is sent once the reply and its reflection job are stored."""
 
     type: Literal["done"]
 

@@ -27,7 +27,7 @@ class NotebookPaths:
     folder: Path
 
     @classmethod
-    def of(cls, project: Path, folder: str | None = None) -> Self:
+    def for_project(cls, project: Path, folder: str | None = None) -> Self:
         """Returns the paths for a known project. `folder` overrides where its notebook is."""
         project = project.resolve()
         found = project / folder if folder else _folder_in(project) or project / ".clanka"
@@ -39,22 +39,22 @@ class NotebookPaths:
         return cls(project, found)
 
     @classmethod
-    def around(cls, start: Path) -> Self:
+    def find(cls, start: Path) -> Self:
         """Finds the nearest project at or above `start` that has a notebook or a git repository."""
         start = start.resolve()
         # A notebook or a repository of dotfiles in the home folder must not claim every project below it.
         above = [each for each in start.parents if not Path.home().resolve().is_relative_to(each)]
         found = (each for each in (start, *above) if _folder_in(each) or (each / ".git").exists())
-        return cls.of(next(found, start), os.path.expanduser(os.environ.get("ANKORA_DIR", "")))  # noqa: PTH111
+        return cls.for_project(next(found, start), os.path.expanduser(os.environ.get("ANKORA_DIR", "")))  # noqa: PTH111
 
-    def personal(self, home: Home) -> Path:
+    def personal_folder(self, home: Home) -> Path:
         """Returns the folder for the user's own notes on this project, which is outside the project."""
         digest = hashlib.sha256(os.fsencode(self.project)).hexdigest()
         return home.notebooks / "personal" / f"{self.project.name[:40]}-{digest[:10]}"
 
-    def mirror(self, home: Home, channel: str) -> Path:
+    def clone_folder(self, home: Home, channel: str) -> Path:
         """Returns the folder of the git clone through which notes go to a remote."""
-        return self.personal(home) / channel
+        return self.personal_folder(home) / channel
 
 
 def sync_state_file(mirror: Path) -> Path:

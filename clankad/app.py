@@ -40,7 +40,7 @@ def serve(home: Home, clock: Clock = system_clock) -> None:
     with lock:
         home.runtime.unlink(missing_ok=True)
         daemon = Daemon(home, clock)
-        settings = daemon.started_with
+        settings = daemon.startup_settings
         with listen("127.0.0.1", settings.server.port, "server", home.config) as listener:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 

@@ -35,14 +35,14 @@ class Daemon:
         self.registry = Registry(self.shared)
         self.worker = Worker(self.shared, self.registry)
         self.notebooks = Notebooks(self.shared, self.registry, self.worker)
-        self.hosted = HostExchanges()
-        self.started_with = self.shared.config.current
+        self.host_exchanges = HostExchanges()
+        self.startup_settings = self.shared.config.current
 
     @property
     def problems(self) -> list[str]:
         """The errors in config.toml, and the changed settings that need a restart."""
         config = self.shared.config
-        current, at_start = config.current, self.started_with
+        current, at_start = config.current, self.startup_settings
         changed = ["server.port"] if current.server.port != at_start.server.port else []
         changed += [
             f"network.{key}"
@@ -63,7 +63,7 @@ class Daemon:
             writing_first.take_initiative,
             Scheduler(self.shared, self.registry).run,
             self.worker.run,
-            self.worker.embed,
+            self.worker.run_embedding,
             Maintenance(self.shared, self.registry).run,
         )
         tasks = [asyncio.create_task(_restart_on_error(loop)) for loop in loops]

@@ -126,7 +126,7 @@ class RequestRefused(ModelError):
 
     def __init__(self, message: str, *, of_picture: bool) -> None:
         super().__init__(message)
-        self.of_picture = of_picture
+        self.because_of_picture = of_picture
 
 
 class PicturesUnsupported(ModelError):

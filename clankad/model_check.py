@@ -36,7 +36,9 @@ async def _check_structured_output(shared: SharedResources) -> ModelCheck:
         await extract(model, extractor_trial.cases()[0])
     except ModelError as error:
         return ModelCheck("structured_output", False, f"It will keep no memories. {error}")
-    by_prompt = isinstance(model.backend, Endpoint) and model.backend.dialect.has_refused("response_format")
+    by_prompt = isinstance(model.backend, Endpoint) and model.backend.body_builder.has_refused(
+        "response_format"
+    )
     how = "from the prompt alone; the server takes no schema" if by_prompt else "to a schema"
     return ModelCheck("structured_output", True, f"It writes JSON {how}.")
 

@@ -209,7 +209,7 @@ class Tour:
             self.project,
             "init",
             "-q",
-            self.world.client.notebook(self.project).place.mirror(self.world.home, "team"),
+            self.world.client.notebook(self.project).place.clone_folder(self.world.home, "team"),
         )
         self.post("/notebook/exchange", channel="team", name="shop", step="look")
 

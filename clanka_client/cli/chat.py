@@ -124,19 +124,19 @@ class Chat:
             )
         )
 
-    def typing(self) -> None:
+    def on_typing(self) -> None:
         with suppress(ClankaError):  # Sending the message will report the same error.
             self._companion.prepare(self._conversation)
 
-    def news(self) -> list[str]:
+    def new_notices(self) -> list[str]:
         elsewhere, self._other_chat_notices = self._other_chat_notices, []
-        return elsewhere + self._updates.kept(self._companion, self._conversation)
+        return elsewhere + self._updates.kept_lines(self._companion, self._conversation)
 
-    def written_first(self) -> list[str]:
+    def new_messages(self) -> list[str]:
         here: list[str] = []
         with suppress(ClankaError):
             self._reconnect(may_start=False)
-            for chat in self._updates.unread(self._companion):
+            for chat in self._updates.unread_chats(self._companion):
                 turns = islice(self._companion.unprompted(chat["name"]), chat["unread"])
                 unread = [turn["text"] for turn in turns]
                 if self._is_this_chat(chat["name"]):
@@ -180,7 +180,7 @@ class Chat:
         return None
 
     def _new_wording(self, given: str, old: str) -> str:
-        if not (text := given or self._screen.amended(old)):
+        if not (text := given or self._screen.edit_text(old)):
             raise ClankaError("Nothing was changed. You can also put the new wording after the command.")
         return text
 
@@ -343,6 +343,6 @@ class Chat:
                 failed = True
             if self._finished:
                 break
-        if self._screen.left and not self._finished:
+        if self._screen.user_left and not self._finished:
             self._quit()
         return 1 if failed and not self._screen.interactive else 0

@@ -27,7 +27,7 @@ class ChatUpdates:
             yield f"Reminder for {reminder_time(reminder)}: {flat(reminder['text'])}"
         yield from exchange["notes"]
 
-    def kept(self, companion: Companion, conversation: str | None) -> list[str]:
+    def kept_lines(self, companion: Companion, conversation: str | None) -> list[str]:
         """Returns a line for each thing kept from the messages in `reflecting` since the last call."""
         found: list[tuple[int, str]] = []
         with suppress(ClankaError):
@@ -50,7 +50,7 @@ class ChatUpdates:
             return True
         return self._line.next_unprompted(0) is not None
 
-    def unread(self, companion: Companion) -> list[ListedChat]:
+    def unread_chats(self, companion: Companion) -> list[ListedChat]:
         """Returns the chats with unread messages, if there may be a new one since the last call."""
         try:
             has_unread = self._may_have_written(companion) and companion.state()["unread"]

@@ -119,7 +119,7 @@ def next_skill(skill: str, result: str, as_json: bool) -> None:
     from clanka_client.notebook import skills
     from clanka_common.notebook_paths import NotebookPaths
 
-    found = skills.next_after(NotebookPaths.around(Path.cwd()).project, skill, result)
+    found = skills.next_after(NotebookPaths.find(Path.cwd()).project, skill, result)
     show(as_json, {"skill": found}, filter(None, [found]), "None follows.")
 
 

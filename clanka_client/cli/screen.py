@@ -29,20 +29,20 @@ Streaming = tuple[Callable[[str], None], Callable[[], bool]]
 class IdleCallbacks(Protocol):
     """What a terminal does in the background, while it waits for a message."""
 
-    def news(self) -> list[str]:
+    def new_notices(self) -> list[str]:
         """Returns new notices, such as what was kept."""
 
-    def written_first(self) -> list[str]:
+    def new_messages(self) -> list[str]:
         """Returns the companion's new unprompted messages in this chat."""
 
-    def typing(self) -> None:
+    def on_typing(self) -> None:
         """Is called when the user begins to type."""
 
 
 class Screen(Protocol):
     interactive: bool
     dreaming: bool
-    left: bool  # Whether the user chose to leave. The end of a pipe or a lost terminal doesn't count.
+    user_left: bool  # Whether the user chose to leave. The end of a pipe or a lost terminal doesn't count.
 
     def messages(self, waiting: IdleCallbacks) -> Iterator[str]: ...
 
@@ -50,7 +50,7 @@ class Screen(Protocol):
 
     def show_reply(self, text: str) -> None: ...
 
-    def amended(self, text: str) -> str | None:
+    def edit_text(self, text: str) -> str | None:
         """Lets the user edit the text. Returns None if they cancel, or can't be asked."""
 
     def replying(self) -> AbstractContextManager[Streaming]:
@@ -58,7 +58,7 @@ class Screen(Protocol):
 
 
 class Pipe:
-    interactive = dreaming = left = False
+    interactive = dreaming = user_left = False
 
     def messages(self, waiting: IdleCallbacks) -> Iterator[str]:
         lines = (line.decode("utf-8-sig", "surrogateescape") for line in sys.stdin.buffer)
@@ -76,7 +76,7 @@ class Pipe:
     def show_reply(self, text: str) -> None:
         echo(text)
 
-    def amended(self, text: str) -> str | None:
+    def edit_text(self, text: str) -> str | None:
         return None
 
     @contextmanager
@@ -104,8 +104,8 @@ class Terminal:
         self._editor: PromptSession[str] = PromptSession([("bold", "edit> ")], key_bindings=keys)
 
     def _collect_pending(self, waiting: IdleCallbacks) -> None:
-        self._pending += [partial(self.show_reply, text) for text in waiting.written_first()]
-        self._pending += [partial(print_notice, notice) for notice in waiting.news()]
+        self._pending += [partial(self.show_reply, text) for text in waiting.new_messages()]
+        self._pending += [partial(print_notice, notice) for notice in waiting.new_notices()]
 
     async def _watch(self, waiting: IdleCallbacks) -> None:
         has_typed = False
@@ -113,7 +113,7 @@ class Terminal:
             await asyncio.sleep(WATCH_SECONDS)
             if not has_typed and self._prompt.default_buffer.text[:1] not in ("", "/"):
                 has_typed = True
-                await asyncio.to_thread(waiting.typing)
+                await asyncio.to_thread(waiting.on_typing)
             # The thread stores its own results, since this task is cancelled when the user presses Enter.
             await asyncio.to_thread(self._collect_pending, waiting)
             if self._pending:
@@ -133,7 +133,7 @@ class Terminal:
             except KeyboardInterrupt:
                 print_notice("Ctrl-D or /quit leaves.")
             except EOFError:
-                self.left = sys.stdin.isatty()
+                self.user_left = sys.stdin.isatty()
                 return
 
     def _labelled(self, role: str, text: str) -> Text:
@@ -148,7 +148,7 @@ class Terminal:
     def show_reply(self, text: str) -> None:
         self._console.print(self._labelled("assistant", text))
 
-    def amended(self, text: str) -> str | None:
+    def edit_text(self, text: str) -> str | None:
         try:
             return self._editor.prompt(default=strip_controls(text)).strip() or None
         except (KeyboardInterrupt, EOFError):

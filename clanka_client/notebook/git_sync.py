@@ -52,7 +52,7 @@ class Channel:
 
     def __init__(self, notebook: "Notebook", home: Home, kind: str) -> None:
         self._notebook, self._home, self._kind, self.branch = notebook, home, kind, BRANCHES[kind]
-        self._mirror = notebook.place.mirror(home, kind)
+        self._mirror = notebook.place.clone_folder(home, kind)
 
     @property
     def remote(self) -> str:

@@ -62,7 +62,7 @@ def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | N
 
 def _briefing_from_files(home: Home, paths: NotebookPaths) -> str:
     """Reads the last session's note and the index. It follows no link, which may have come with the repository."""
-    files = paths.personal(home) / NOTES_FOLDER / f"{LAST_SESSION}.md", paths.folder / INDEX_FILE
+    files = paths.personal_folder(home) / NOTES_FOLDER / f"{LAST_SESSION}.md", paths.folder / INDEX_FILE
     texts = [
         each.read_text("utf-8", "replace").split("\n---\n", 1)[-1].strip()[:MAX_FILE_CHARS]
         for each in files
@@ -82,7 +82,7 @@ def _answer(arguments: list[str], raw_event: bytes, payload: dict[str, Any]) -> 
             os.environ[name] = value
     # Prefer the project's folder, since the agent's working folder changes.
     start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.get("cwd") or "."
-    home, paths = Home.find(), NotebookPaths.around(Path(start))
+    home, paths = Home.find(), NotebookPaths.find(Path(start))
     if LATER_FLAG in arguments:
         start_and_deliver(home, paths, event)
         return {}

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Query, Request
+from fastapi import Header, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, needs
@@ -18,6 +18,7 @@ from clankad.api.common_models import (
     UtcOffset,
 )
 from clankad.api.middleware import NO_BODY_LIMIT
+from clankad.api.router import new_router
 from clankad.archive import exporting, unpacking
 from clankad.archive.import_intake import ImportReport
 from clankad.archive.importing import Upload, import_upload
@@ -29,7 +30,7 @@ from clankad.memory.write_log import Stamp
 from clankad.recall import owner_search
 from clankad.text.typed_moments import parse_period
 
-router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
+router = new_router(prefix="/v1/companions/{id}/archive", tags=["archive"])
 _OWN_HELP = (
     "Whether this is the companion's own past. If so it comes up in chat, with the replies as its own."
 )
@@ -95,7 +96,7 @@ async def change_store(companion: CompanionDep, name: str, body: StoreChange) ->
 
 @router.get("/batches", summary="List the imports", **needs("read"))
 async def list_batches(companion: CompanionDep, paging: Paging) -> Page[archive_inventory.Batch]:
-    rows = await companion.vault.read(archive_inventory.page_of_batches, paging.after, paging.fetch)
+    rows = await companion.vault.read(archive_inventory.page_of_batches, paging.after, paging.fetch_limit)
     return paging.page(rows)
 
 
@@ -104,7 +105,7 @@ async def list_conversations(
     companion: CompanionDep, paging: Paging, store: StoreName | None = None, order: Order = "oldest"
 ) -> Page[archive_inventory.ListedConversation]:
     rows = await companion.vault.read(
-        archive_inventory.page_of_conversations, store, paging.after, paging.fetch, order == "newest"
+        archive_inventory.page_of_conversations, store, paging.after, paging.fetch_limit, order == "newest"
     )
     return paging.page(rows)
 

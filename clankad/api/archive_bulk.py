@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Confirmable, Id, Ids, RequestBody, StoreName
+from clankad.api.router import new_router
 from clankad.doctor import relabelling
 from clankad.doctor.erasure import archive_requests
 from clankad.jobs import learning_requests
 
-router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
+router = new_router(prefix="/v1/companions/{id}/archive", tags=["archive"])
 Label = Annotated[str | None, Field(min_length=1, max_length=400)]
 
 

@@ -126,14 +126,14 @@ def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
     """Return the id for a companion's id or name, if the token may reach that companion."""
     if grant.companion:
         try:
-            allowed = daemon.registry.find(companion_id) == grant.companion
+            allowed = daemon.registry.find_id(companion_id) == grant.companion
         except ClankaError:  # Which other companions exist is none of this token's business.
             allowed = False
         if not allowed:
             raise Forbidden(
                 f"This token reaches only the companion {grant.companion}. Use that, or its name."
             )
-    return daemon.registry.find(companion_id)
+    return daemon.registry.find_id(companion_id)
 
 
 CompanionIdDep = Annotated[

@@ -4,19 +4,20 @@ import asyncio
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import APIRouter, Header, Query, Request
+from fastapi import Header, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
 from clankad.api.common_models import BINARY_BODY, Page, RequestBody
 from clankad.api.middleware import NO_BODY_LIMIT
+from clankad.api.router import new_router
 from clankad.doctor import create_backup, key_management
 from clankad.doctor import restore_backup as restoring
 from clankad.errors import BadInput, Conflict
 from clankad.vault import backups
 
-router = APIRouter(prefix="/v1", tags=["backups and keys"])
+router = new_router(prefix="/v1", tags=["backups and keys"])
 
 
 class Passphrase(RequestBody):
@@ -29,7 +30,7 @@ class TypedKey(RequestBody):
 
 @router.get("/companions/{id}/backups", summary="List Clanka's own backups, newest first", **needs("doctor"))
 async def list_backups(companion_id: CompanionIdDep, daemon: DaemonDep) -> Page[backups.Backup]:
-    return Page(items=await asyncio.to_thread(backups.list_all, daemon.registry.place(companion_id)))
+    return Page(items=await asyncio.to_thread(backups.list_all, daemon.registry.paths(companion_id)))
 
 
 @router.post(

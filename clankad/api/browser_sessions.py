@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from clankad.api.auth import (
@@ -16,9 +16,10 @@ from clankad.api.auth import (
     split_browser_token,
 )
 from clankad.api.common_models import RequestBody
+from clankad.api.router import new_router
 from clankad.api.tokens import SESSION_LIFETIME
 
-router = APIRouter(prefix="/v1/session", tags=["session"])
+router = new_router(prefix="/v1/session", tags=["session"])
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ async def make_link(request: Request, tokens: TokensDep) -> Link:
     **NO_AUTH,
 )
 async def sign_in(request: Request, response: Response, tokens: TokensDep, body: LinkCode) -> SignedIn:
-    cookie, proof = split_browser_token(tokens.spend_link(body.code).token)
+    cookie, proof = split_browser_token(tokens.redeem_link(body.code).token)
     if earlier := tokens.grant_of(browser_token(request)):
         tokens.revoke(earlier.id)
     _set_cookie(request, response, cookie)

@@ -3,12 +3,13 @@
 import asyncio
 from dataclasses import replace
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import ChatName, RequestBody, TimeZone, UtcOffset, WhichChat
 from clankad.api.disconnects import watch_disconnect
+from clankad.api.router import new_router
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import IncomingMessage
 from clankad.conversation.pipeline import Reply, answer_message
@@ -17,7 +18,7 @@ from clankad.errors import ModelError, NotFound
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.jobs.sleep_requests import DreamLeft, Slept, put_to_sleep, quit_dream
 
-router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
+router = new_router(prefix="/v1/companions/{id}", tags=["chat"])
 
 
 class MessageText(RequestBody):
@@ -25,7 +26,7 @@ class MessageText(RequestBody):
     utc_offset: UtcOffset = None
     time_zone: TimeZone = None
 
-    def said(self) -> IncomingMessage:
+    def as_incoming(self) -> IncomingMessage:
         return IncomingMessage(self.text, utc_offset=self.utc_offset, time_zone=self.time_zone)
 
 
@@ -33,17 +34,17 @@ class ChatMessage(MessageText):
     conversation: ChatName = None
     budget: int | None = Field(None, ge=0, le=10_000_000, description="Estimated tokens of memory context.")
 
-    def said(self) -> IncomingMessage:
-        return replace(super().said(), conversation=self.conversation, budget=self.budget)
+    def as_incoming(self) -> IncomingMessage:
+        return replace(super().as_incoming(), conversation=self.conversation, budget=self.budget)
 
 
 class NewMessage(ChatMessage):
     picture: str | None = Field(None, max_length=100, description="From `POST .../pictures`.")
 
-    def said_to(self, companion: Companion) -> IncomingMessage:
-        if self.picture and self.picture not in companion.uploads:
+    def as_incoming_with_picture(self, companion: Companion) -> IncomingMessage:
+        if self.picture and self.picture not in companion.uploaded_pictures:
             raise NotFound("That picture is no longer held, so the message was not stored. Attach it again.")
-        return replace(self.said(), picture=companion.uploads.get(self.picture or ""))
+        return replace(self.as_incoming(), picture=companion.uploaded_pictures.get(self.picture or ""))
 
 
 class Hint(RequestBody):
@@ -59,7 +60,7 @@ class Bedtime(WhichChat):
 )
 async def send_message(request: Request, companion: CompanionDep, message: NewMessage) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
-        return await answer_message(companion, message.said_to(companion), stop=gone)
+        return await answer_message(companion, message.as_incoming_with_picture(companion), stop=gone)
 
 
 @router.post("/prepare", summary="Check that a chat can start, and load what it needs", **needs("chat"))

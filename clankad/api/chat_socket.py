@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, WebSocket
+from fastapi import Depends, WebSocket
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
@@ -22,13 +22,14 @@ from clankad.api.auth import (
 from clankad.api.chat import Hint, MessageText, NewMessage
 from clankad.api.common_models import Id, RequestBody
 from clankad.api.error_responses import Problem, as_problem, from_validation_errors
+from clankad.api.router import new_router
 from clankad.companion.companion import Companion
 from clankad.conversation import retrying
 from clankad.conversation.pipeline import Reply, answer_message
 from clankad.errors import Busy
 from clankad.memory.transcript import Turn
 
-router = APIRouter(prefix="/v1/companions/{id}")
+router = new_router(prefix="/v1/companions/{id}")
 MAX_WAITING_MESSAGES, MAX_UNSENT_FRAMES = 16, 2000
 
 
@@ -159,7 +160,9 @@ async def _reply_to(
 ) -> Reply:
     match frame:
         case MessageFrame():
-            return await answer_message(companion, frame.said_to(companion), connection.show, stop)
+            return await answer_message(
+                companion, frame.as_incoming_with_picture(companion), connection.show, stop
+            )
         case RegenerateFrame():
             return await retrying.regenerate(companion, frame.turn, frame.hint or "", connection.show, stop)
         case ContinueFrame():
@@ -167,7 +170,7 @@ async def _reply_to(
                 companion, frame.turn, "", connection.show, stop, continuing=True
             )
         case EditFrame():
-            return await retrying.edit(companion, frame.turn, frame.said(), connection.show, stop)
+            return await retrying.edit(companion, frame.turn, frame.as_incoming(), connection.show, stop)
 
 
 @router.websocket("/chat", dependencies=[Depends(ScopeCheck("chat"))])

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import Page, Paging, WhichChat
+from clankad.api.router import new_router
 from clankad.api.turns import AnyChatName
 from clankad.clock import at_utc_offset
 from clankad.errors import BadInput
@@ -15,7 +16,7 @@ from clankad.memory.chat_list import ListedChat
 from clankad.memory.transcript import Turn
 from clankad.text.typed_moments import parse_period
 
-router = APIRouter(prefix="/v1/companions/{id}/chats", tags=["chat"])
+router = new_router(prefix="/v1/companions/{id}/chats", tags=["chat"])
 
 
 class ChatTitle(WhichChat):
@@ -29,12 +30,12 @@ async def list_chats(
     query: Annotated[str, Query(max_length=200, description="Part of a title.")] = "",
     name: Annotated[str | None, Query(max_length=300, description="Only this chat.")] = None,
 ) -> Page[ListedChat]:
-    return paging.part_of(await companion.vault.read(chat_list.list_all, query.strip(), name))
+    return paging.page_of_list(await companion.vault.read(chat_list.list_all, query.strip(), name))
 
 
 @router.post("/rename", summary="Give a chat a title", **needs("write"))
 async def rename_chat(companion: CompanionDep, body: ChatTitle) -> ListedChat:
-    return await companion.vault.write(chat_list.rename, body.conversation, companion.safe(body.title))
+    return await companion.vault.write(chat_list.rename, body.conversation, companion.redact(body.title))
 
 
 @router.post("/read", summary="Mark a chat as read", status_code=204, **needs("chat"))
@@ -59,4 +60,6 @@ async def find_day(
 async def list_unprompted(
     companion: CompanionDep, paging: Paging, conversation: AnyChatName = None
 ) -> Page[Turn]:
-    return paging.page(await companion.vault.read(unprompted.page, conversation, paging.after, paging.fetch))
+    return paging.page(
+        await companion.vault.read(unprompted.page, conversation, paging.after, paging.fetch_limit)
+    )

@@ -93,16 +93,16 @@ class _Paging:
         return None if self.cursor is None else int(self.cursor)
 
     @property
-    def fetch(self) -> int:
+    def fetch_limit(self) -> int:
         """How many rows to read: one more than the page, which shows whether another page follows."""
         return self.limit + 1
 
     def page(self, rows: Sequence[Any], convert: Callable[[Any], T] = lambda row: row) -> Page[T]:
-        """Make a page from up to `fetch` rows. Its cursor is the id of its last row."""
+        """Make a page from up to `fetch_limit` rows. Its cursor is the id of its last row."""
         cursor = str(rows[-2].id) if len(rows) > self.limit else None
         return Page(items=[convert(row) for row in rows[: self.limit]], next=cursor)
 
-    def part_of(self, rows: list[T]) -> Page[T]:
+    def page_of_list(self, rows: list[T]) -> Page[T]:
         """Cut a page from a whole list, for rows that have no ids. Its cursor is an offset."""
         start = self.after or 0
         end = start + self.limit

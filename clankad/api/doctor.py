@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
@@ -18,6 +18,7 @@ from clankad.api.common_models import (
     UtcOffset,
     WhichChat,
 )
+from clankad.api.router import new_router
 from clankad.clock import at_utc_offset
 from clankad.doctor.check.report import Checkup, check, check_facts
 from clankad.doctor.reembed import Reembedding, reembed
@@ -30,7 +31,7 @@ from clankad.reversal.rollback import Rollback, roll_back
 from clankad.reversal.undo import Undone, undo
 from clankad.text.typed_moments import parse_moment, parse_period
 
-router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
+router = new_router(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
 
 
 class Freeze(BaseModel):
@@ -85,7 +86,7 @@ async def list_writes(
     steps: Annotated[bool, Query(description="Include the steps of each rollback and undo.")] = True,
 ) -> Page[write_log.Write]:
     start, _ = parse_period(since, None, at_utc_offset(companion.shared.clock(), utc_offset))
-    rows = await companion.vault.read(write_log.page, paging.after, paging.fetch, memory, start, steps)
+    rows = await companion.vault.read(write_log.page, paging.after, paging.fetch_limit, memory, start, steps)
     return paging.page(rows)
 
 
@@ -104,7 +105,7 @@ async def undo_write(companion: CompanionDep, body: WhichWrite | None = None) ->
 @router.post("/reinterpret", summary="Have it read these memories' sources again", **needs("doctor"))
 async def reinterpret(companion: CompanionDep, daemon: DaemonDep, body: WhichMemories) -> Queued:
     await companion.vault.write(queue_reinterpreting, body.ids)
-    daemon.worker.hurry()
+    daemon.worker.start_now()
     return Queued(1)
 
 

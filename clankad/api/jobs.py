@@ -2,14 +2,13 @@
 
 from typing import Literal
 
-from fastapi import APIRouter
-
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Page, Paging, RequestBody
+from clankad.api.router import new_router
 from clankad.jobs import job_list
 from clankad.jobs.job_list import ListedJob, Queued
 
-router = APIRouter(prefix="/v1/companions/{id}/jobs", tags=["jobs"])
+router = new_router(prefix="/v1/companions/{id}/jobs", tags=["jobs"])
 
 
 class NewJob(RequestBody):
@@ -18,7 +17,7 @@ class NewJob(RequestBody):
 
 @router.get("", summary="List the jobs that are waiting or have failed", **needs("read"))
 async def list_jobs(companion: CompanionDep, paging: Paging) -> Page[ListedJob]:
-    return paging.page(await companion.vault.read(job_list.page, paging.after, paging.fetch))
+    return paging.page(await companion.vault.read(job_list.page, paging.after, paging.fetch_limit))
 
 
 @router.post("", summary="Consolidate now, without waiting for the night", **needs("write"))

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import Field, StringConstraints, model_validator
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Confirmable, Page, Paging, PathId, RequestBody, TimeBound, UtcOffset
+from clankad.api.router import new_router
 from clankad.clock import at_utc_offset
 from clankad.errors import HistoryChanged
 from clankad.jobs import upgrade_requests
@@ -16,7 +17,7 @@ from clankad.mind import corrections
 from clankad.mind.owner_memories import Remembered, remember
 from clankad.text.typed_moments import parse_period
 
-router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
+router = new_router(prefix="/v1/companions/{id}", tags=["memory"])
 MemoryText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 
@@ -60,7 +61,7 @@ async def list_memories(
     period = parse_period(since, until, at_utc_offset(companion.shared.clock(), utc_offset))
     wanted = memory_list.Filter(kinds, history, level, *period, query)
     page = memory_list.page_by_date if sort == "date" else memory_list.page
-    return paging.page(await companion.vault.read(page, wanted, paging.after, paging.fetch))
+    return paging.page(await companion.vault.read(page, wanted, paging.after, paging.fetch_limit))
 
 
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))

@@ -25,7 +25,7 @@ _LIMIT = "x-body-limit"
 NO_BODY_LIMIT: dict[str, Any] = {_LIMIT: 0}
 LARGE_BODY_LIMIT: dict[str, Any] = {_LIMIT: MAX_BODY_WITH_PICTURES}
 FROM_NETWORK = "clanka.network"  # A key in the ASGI scope, set if the request came to the [network] port.
-LISTENER = "clanka.listener"  # Another such key, which holds that port's `Listener`.
+LISTENER = "clanka.listener"  # Another such key, which holds that port's `LimitedListener`.
 # Open connections for each token, and for all callers without one together, so that none can lock the owner out.
 MAX_OPEN = {"http": 128, "websocket": 64}
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")

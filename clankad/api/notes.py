@@ -4,12 +4,13 @@ import asyncio
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import Depends, Query, Request
 from pydantic import Field, StringConstraints
 
 from clankad.api.auth import DaemonDep, needs
 from clankad.api.common_models import Page, Paging, RequestBody
 from clankad.api.middleware import FROM_NETWORK
+from clankad.api.router import new_router
 from clankad.errors import Forbidden
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.notebook import clankbrain, guards, overview, remote_sync
@@ -17,7 +18,7 @@ from clankad.notebook.matching import FoundNote
 from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, MOST_TAGS, Note, NoteDraft, NoteType
 from clankad.notebook.notebook import Notebook, Saved
 
-router = APIRouter(prefix="/v1/notebook", tags=["notebook"])
+router = new_router(prefix="/v1/notebook", tags=["notebook"])
 NEEDS_ADMIN = needs("admin")
 PathText = Annotated[str, StringConstraints(max_length=4096, pattern=r"^[^\x00]+$")]
 Name = Annotated[str, StringConstraints(max_length=300)]
@@ -87,7 +88,7 @@ def list_notes(
     tag: Name | None = None,
     history: Annotated[bool, Query(description="Include what was superseded, and the journal.")] = False,
 ) -> Page[Note]:
-    return paging.part_of(overview.filter_notes(notebook, type, tag, history))
+    return paging.page_of_list(overview.filter_notes(notebook, type, tag, history))
 
 
 @router.post(
@@ -97,7 +98,7 @@ def list_notes(
     **NEEDS_ADMIN,
 )
 async def save_note(notebook: NotebookDep, daemon: DaemonDep, body: NewNote) -> Saved:
-    notices = await daemon.notebooks.wake_embedder(notebook)
+    notices = await daemon.notebooks.start_embedding(notebook)
     draft = NoteDraft(body.title, body.type, body.tags, body.text)
     saved = await asyncio.to_thread(notebook.save, draft, body.book == "global", body.supersedes)
     saved.notices.extend(notices + await asyncio.to_thread(guards.guard_problems, saved.note))
@@ -121,20 +122,20 @@ def supersede_note(notebook: NotebookDep, note: str, body: Successor) -> Note:
 
 @router.post("/recall", summary="Find notes by keyword and meaning", **NEEDS_ADMIN)
 async def recall_notes(notebook: NotebookDep, daemon: DaemonDep, body: NoteQuery) -> NotesFound:
-    notices = await daemon.notebooks.wake_embedder(notebook)
+    notices = await daemon.notebooks.start_embedding(notebook)
     found = await asyncio.to_thread(notebook.recall, body.query, body.limit, body.type)
-    return NotesFound(items=found, notices=notices + notebook.handicaps)
+    return NotesFound(items=found, notices=notices + notebook.search_notices)
 
 
 @router.post("/index", summary="Make the notebook if there is none, and rebuild INDEX.md", **NEEDS_ADMIN)
 async def rebuild_index(notebook: NotebookDep, daemon: DaemonDep) -> overview.Indexed:
-    notices = await daemon.notebooks.wake_embedder(notebook)
+    notices = await daemon.notebooks.start_embedding(notebook)
     return await asyncio.to_thread(overview.rebuild_index_file, notebook, notices)
 
 
 @router.post("/import", summary="Import a clankbrain project's files", **NEEDS_ADMIN)
 def import_notes(notebook: NotebookDep, body: NotesSource) -> clankbrain.NotesImported:
-    return clankbrain.import_files(notebook, notebook.place.project / body.path)
+    return clankbrain.import_files(notebook, notebook.paths.project / body.path)
 
 
 @router.post(

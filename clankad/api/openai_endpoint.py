@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Request
+from fastapi import Header, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,6 +15,7 @@ from clankad.api.auth import DaemonDep, GrantDep, ScopeCheck, companion_id_for, 
 from clankad.api.disconnects import watch_disconnect
 from clankad.api.error_responses import as_openai_error, as_problem
 from clankad.api.middleware import LARGE_BODY_LIMIT
+from clankad.api.router import new_router
 from clankad.api.tokens import Grant
 from clankad.companion.companion import Companion
 from clankad.conversation.apps import app_request
@@ -23,7 +24,7 @@ from clankad.conversation.apps.relay import Relay
 from clankad.daemon import Daemon
 from clankad.errors import ModelError
 
-router = APIRouter(prefix="/v1", tags=["OpenAI"])
+router = new_router(prefix="/v1", tags=["OpenAI"])
 INCOGNITO_SUFFIX = ":incognito"
 # The model alone, for a program that makes companions and so has none to talk through.
 PLAIN_MODEL = "clanka:plain"
@@ -68,7 +69,7 @@ class Completion(BaseModel):
     temperature: float | None = Field(None, ge=0, le=100)
     stream_options: dict[str, Any] | None = None
 
-    def call(self, kind: str, doctor_token: str | None, show: Callable[[str], None]) -> ModelCall:
+    def as_model_call(self, kind: str, doctor_token: str | None, show: Callable[[str], None]) -> ModelCall:
         messages = [
             dict(each)
             | {"tool_calls": [call.model_dump(exclude_none=True) for call in each.tool_calls or []]}
@@ -235,15 +236,15 @@ async def complete_chat(
     companion = await _companion_for(body.model, daemon, grant)
     texts = asyncio.Queue[str | None]()  # Each item is the whole reply so far. None ends it.
     doctor_token = companion.soul.config.doctor_token if companion else None
-    call = await asyncio.to_thread(body.call, x_clanka_type, doctor_token, texts.put_nowait)
+    call = await asyncio.to_thread(body.as_model_call, x_clanka_type, doctor_token, texts.put_nowait)
     if companion:
         chat = x_clanka_chat or x_openwebui_chat_id
-        chat_name = f"app-{companion.safe(chat)}" if chat else None
+        chat_name = f"app-{companion.redact(chat)}" if chat else None
         work = Relay(
-            companion, daemon.hosted, call, chat_name, body.model.lower().endswith(INCOGNITO_SUFFIX)
+            companion, daemon.host_exchanges, call, chat_name, body.model.lower().endswith(INCOGNITO_SUFFIX)
         ).run()
     else:
-        work = call.plainly(daemon.shared.model_queue, daemon.registry.safe)
+        work = call.without_companion(daemon.shared.model_queue, daemon.registry.redact)
     task = _start(work, call.stop, request)
     task.add_done_callback(lambda _: texts.put_nowait(None))
     common = {

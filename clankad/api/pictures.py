@@ -3,16 +3,17 @@
 import asyncio
 import secrets
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import BINARY_BODY, PathId
 from clankad.api.middleware import LARGE_BODY_LIMIT
+from clankad.api.router import new_router
 from clankad.errors import NotFound
 from clankad.memory import pictures, transcript
 
-router = APIRouter(prefix="/v1/companions/{id}", tags=["pictures"])
+router = new_router(prefix="/v1/companions/{id}", tags=["pictures"])
 MAX_UPLOADS = 8
 
 
@@ -33,7 +34,7 @@ class Uploaded(BaseModel):
     **needs("chat", requestBody=BINARY_BODY, **LARGE_BODY_LIMIT),
 )
 async def upload_picture(companion: CompanionDep, request: Request) -> Uploaded:
-    name, uploads = secrets.token_hex(16), companion.uploads
+    name, uploads = secrets.token_hex(16), companion.uploaded_pictures
     uploads[name] = await asyncio.to_thread(pictures.to_jpeg, await request.body())
     for oldest in list(uploads)[:-MAX_UPLOADS]:
         del uploads[oldest]

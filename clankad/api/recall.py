@@ -4,11 +4,12 @@ import asyncio
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Page, RequestBody, UtcOffset
+from clankad.api.router import new_router
 from clankad.clock import at_utc_offset
 from clankad.companion import recall_cases
 from clankad.companion.companion import Companion
@@ -23,7 +24,7 @@ from clankad.recall.evaluation import Scores, Tuned, with_changes
 from clankad.recall.search import Hit
 from clankad.settings import RecallSettings
 
-router = APIRouter(prefix="/v1", tags=["recall"])
+router = new_router(prefix="/v1", tags=["recall"])
 NEAR_MISSES = 10
 _RECALL = "/companions/{id}/recall"
 Changes = Annotated[
@@ -85,7 +86,7 @@ def as_recalled(hit: Hit) -> Recalled:
         score=hit.score,
         factors=hit.factors,
         parts=hit.parts,
-        missed=hit.missed,
+        missed=hit.skip_reason,
     )
 
 
@@ -98,9 +99,9 @@ async def _hits(companion: Companion, body: RecallQuery) -> list[Hit]:
 @router.post(_RECALL, summary="Show what a message would bring to mind", **needs("read", "chat"))
 async def recall(companion: CompanionDep, body: RecallQuery) -> Page[Recalled]:
     hits = await _hits(companion, body)
-    listed = [hit for hit in hits if not hit.missed]
+    listed = [hit for hit in hits if not hit.skip_reason]
     if body.all:
-        listed += [hit for hit in hits if hit.missed][:NEAR_MISSES]
+        listed += [hit for hit in hits if hit.skip_reason][:NEAR_MISSES]
     return Page(items=[as_recalled(hit) for hit in listed])
 
 
@@ -137,13 +138,13 @@ async def save_case(
         recall_cases.IfSaved, Query(description="What to do if a case with this query is saved already.")
     ] = "replace",
 ) -> recall_cases.Casebook:
-    async with companion.editing:
+    async with companion.cases_lock:
         return await asyncio.to_thread(recall_cases.save, companion, case, if_saved)
 
 
 @router.post(f"{_RECALL}/cases/remove", summary="Remove a saved case", **needs("write"))
 async def remove_case(companion: CompanionDep, body: WhichCase) -> recall_cases.Casebook:
-    async with companion.editing:
+    async with companion.cases_lock:
         return await asyncio.to_thread(recall_cases.remove, companion, body.query)
 
 

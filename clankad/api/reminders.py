@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import Page, Paging, PathId, RequestBody, TimeZone
+from clankad.api.router import new_router
 from clankad.memory import reminders
 from clankad.memory.reminders import Reminder, Repeat
 from clankad.proactive import reminder_edits
 
-router = APIRouter(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
+router = new_router(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
 
 
 class _Timed(RequestBody):
@@ -34,7 +34,7 @@ class NewTime(_Timed):
 
 @router.get("", summary="List the reminders, the soonest first", **needs("read"))
 async def list_reminders(companion: CompanionDep, paging: Paging) -> Page[Reminder]:
-    return paging.part_of(await companion.vault.read(reminders.waiting))
+    return paging.page_of_list(await companion.vault.read(reminders.waiting))
 
 
 @router.post("", summary="Set a reminder", status_code=201, **needs("write"))

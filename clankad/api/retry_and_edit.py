@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import Depends, Request
 from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import Connection
 
@@ -12,6 +12,7 @@ from clankad.api.auth import CompanionDep, ScopeCheck, needs
 from clankad.api.chat import Hint, MessageText
 from clankad.api.common_models import Id, PathId, RequestBody
 from clankad.api.disconnects import watch_disconnect
+from clankad.api.router import new_router
 from clankad.api.turns import PastExchange, as_exchange
 from clankad.companion.companion import Companion
 from clankad.conversation import editing, past_exchanges, retrying
@@ -21,7 +22,7 @@ from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.transcript import Turn
 
 T = TypeVar("T")
-router = APIRouter(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
+router = new_router(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
 # A route that answers with an exchange of the transcript needs both scopes.
 _CHAT_AND_READ = needs("chat", security=[{"bearer": ["chat", "read"]}])
 _CHAT_AND_READ["dependencies"].insert(0, Depends(ScopeCheck("read")))
@@ -49,7 +50,7 @@ async def _apply_change(
     """Change an exchange once any running reply in its chat is done. With `unhides`, recall reloads its turns."""
     message = await companion.vault.read(editing.editable_message, turn)
     async with chat_lock(companion, message.conversation):
-        return await companion.repair(change, lambda _: unhides)
+        return await companion.write_and_reload(change, lambda _: unhides)
 
 
 async def _read_exchange(companion: Companion, message: Turn, notices: list[str]) -> ChangedExchange:
@@ -77,7 +78,7 @@ async def continue_reply(request: Request, companion: CompanionDep, turn: PathId
 )
 async def edit_message(request: Request, companion: CompanionDep, turn: PathId, body: MessageText) -> Reply:
     with watch_disconnect(request, asyncio.Event()) as gone:
-        return await retrying.edit(companion, turn, body.said(), stop=gone)
+        return await retrying.edit(companion, turn, body.as_incoming(), stop=gone)
 
 
 @router.post("/choose", summary="Choose one of a message's replies", **_CHAT_AND_READ)
@@ -91,7 +92,7 @@ async def choose_reply(companion: CompanionDep, turn: PathId, body: Choice) -> C
 
 @router.post("/edit-reply", summary="Reword the reply to a message", **_CHAT_AND_READ)
 async def edit_reply(companion: CompanionDep, turn: PathId, body: EditedReply) -> ChangedExchange:
-    text, name = await asyncio.to_thread(companion.safe, body.text), companion.soul.config.name
+    text, name = await asyncio.to_thread(companion.redact, body.text), companion.soul.config.name
     message, notices = await _apply_change(
         companion, turn, lambda db: editing.edit_reply(db, turn, text, name, companion.shared.clock())
     )

@@ -43,7 +43,6 @@ def build_app(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         lifespan=lifespan,
         openapi_url=None,  # It is in openapi/.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        generate_unique_id_function=lambda route: route.name,
     )
     for module in (
         system,
@@ -72,7 +71,8 @@ def build_app(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         coding_agents,
         web_page,
     ):
-        app.include_router(module.router)
+        # `include_router` would analyse every route again, which adds half a second to each start.
+        app.router.routes += module.router.routes
     add_error_handlers(app)
     app.add_middleware(RequestGuard, routes=app.routes)
     require_declared_scopes(app.routes)

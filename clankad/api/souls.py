@@ -3,13 +3,14 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
 from clankad.api.common_models import BINARY_BODY, RequestBody
 from clankad.api.disconnects import unless_disconnected
 from clankad.api.middleware import LARGE_BODY_LIMIT
+from clankad.api.router import new_router
 from clankad.companion import card_import
 from clankad.companion.registry import Created
 from clankad.errors import Conflict, ModelError
@@ -19,7 +20,7 @@ from clankad.soul.lint import Lint, lint
 from clankad.soul.parse import MAX_CHARACTERS, Name
 from clankad.soul.write import guide
 
-router = APIRouter(prefix="/v1", tags=["souls"])
+router = new_router(prefix="/v1", tags=["souls"])
 
 
 class SoulText(RequestBody):
@@ -83,14 +84,14 @@ async def show_persona(companion: CompanionDep) -> persona_change.Persona:
 
 @router.get("/companions/{id}/soul/file", summary="Give its soul.md, with the doctor token", **needs("admin"))
 async def show_soul_file(companion_id: CompanionIdDep, daemon: DaemonDep) -> editing.SoulFile:
-    return await asyncio.to_thread(editing.read, daemon.registry.place(companion_id).soul)
+    return await asyncio.to_thread(editing.read, daemon.registry.paths(companion_id).soul)
 
 
 @router.put("/companions/{id}/soul/file", summary="Replace its soul.md", **needs("admin"))
 async def replace_soul_file(
     companion_id: CompanionIdDep, daemon: DaemonDep, body: NewSoul
 ) -> editing.SoulFile:
-    return await daemon.registry.rewrite(companion_id, body.text, body.revision)
+    return await daemon.registry.rewrite_soul(companion_id, body.text, body.revision)
 
 
 @router.post(
@@ -107,7 +108,7 @@ async def continue_soul(companion: CompanionDep) -> Continued:
 )
 async def update_soul(companion: CompanionDep, daemon: DaemonDep) -> persona_change.Updating:
     updating = await persona_change.update(companion)
-    daemon.worker.hurry()
+    daemon.worker.start_now()
     return updating
 
 

@@ -3,7 +3,7 @@
 import os
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request
+from fastapi import Path, Request
 from pydantic import BaseModel, Field, model_validator
 
 from clanka_common.version import __version__
@@ -11,13 +11,14 @@ from clankad import model_check
 from clankad.api.auth import NO_AUTH, DaemonDep, TokensDep, needs
 from clankad.api.common_models import Page, RequestBody
 from clankad.api.disconnects import unless_disconnected
+from clankad.api.router import new_router
 from clankad.api.tokens import Grant, IssuedToken, Scope
 from clankad.errors import Conflict, ModelError, NotFound
 from clankad.model import setup
 from clankad.model.model import ModelState
 from clankad.recall.embedder import EmbedderState
 
-router = APIRouter(prefix="/v1", tags=["daemon"])
+router = new_router(prefix="/v1", tags=["daemon"])
 
 
 class Health(BaseModel):
@@ -84,8 +85,8 @@ async def use_model(daemon: DaemonDep, choice: ModelChoice) -> setup.ChosenModel
     chosen = await setup.use(
         shared.home, shared.config, choice.server, choice.model, choice.api_key, unlisted=choice.force
     )
-    shared.model_queue.renew()
-    shared.wake()
+    shared.model_queue.reset_model()
+    shared.wake_workers()
     return chosen
 
 
@@ -94,7 +95,7 @@ async def use_model(daemon: DaemonDep, choice: ModelChoice) -> setup.ChosenModel
 )
 async def load_model(daemon: DaemonDep) -> ModelState:
     model = daemon.shared.model_queue.model
-    model.load()
+    model.start_loading()
     return model.state
 
 
@@ -119,7 +120,7 @@ async def list_tokens(tokens: TokensDep) -> Page[Grant]:
     **needs("admin", fails=[NotFound, Conflict]),
 )
 async def issue_token(daemon: DaemonDep, tokens: TokensDep, body: NewToken) -> IssuedToken:
-    companion_id = None if body.companion is None else daemon.registry.find(body.companion)
+    companion_id = None if body.companion is None else daemon.registry.find_id(body.companion)
     return tokens.issue(body.scopes, companion_id, body.name)
 
 

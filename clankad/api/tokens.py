@@ -87,7 +87,7 @@ class Tokens:
         self._links[_hash(code)] = expires
         return code, expires
 
-    def spend_link(self, code: str) -> IssuedToken:
+    def redeem_link(self, code: str) -> IssuedToken:
         now = self._clock()
         if self._links.pop(_hash(code), now) <= now:
             raise Unauthorized("That link has been used, or has lapsed. Run `clanka web` for another.")

@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import MAX_ID, Order, Page, Paging, PathId
 from clankad.api.recall import Recalled, as_recalled
+from clankad.api.router import new_router
 from clankad.conversation import past_exchanges
 from clankad.memory import chats, transcript
 from clankad.memory.memories import Memory
@@ -17,7 +18,7 @@ from clankad.memory.transcript import Turn
 from clankad.memory.tree import Alternative
 from clankad.recall import shown_log
 
-router = APIRouter(prefix="/v1/companions/{id}", tags=["transcript"])
+router = new_router(prefix="/v1/companions/{id}", tags=["transcript"])
 AnyChatName = Annotated[str | None, Query(max_length=300, description="Any name of the chat.")]
 TurnCount = Annotated[int, Query(ge=0, le=500)]
 
@@ -70,7 +71,7 @@ async def list_turns(
 ) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
         conversation_id = chats.require(db, conversation).id if conversation else None
-        return transcript.page(db, conversation_id, paging.after, paging.fetch, order == "newest")
+        return transcript.page(db, conversation_id, paging.after, paging.fetch_limit, order == "newest")
 
     return paging.page(await companion.vault.read(read))
 
@@ -115,6 +116,6 @@ async def list_exchanges(
         after = paging.after
         if at and after is None:
             after = past_exchanges.cursor_for(db, conversation, at, later)
-        return past_exchanges.page(db, conversation, after, paging.fetch)
+        return past_exchanges.page(db, conversation, after, paging.fetch_limit)
 
     return paging.page(await companion.vault.read(read), as_exchange)

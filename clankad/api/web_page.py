@@ -7,12 +7,13 @@ import re
 from functools import cache
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from starlette.staticfiles import StaticFiles
 
 from clankad.api.auth import NO_AUTH
+from clankad.api.router import new_router
 
-router = APIRouter(include_in_schema=False)
+router = new_router(include_in_schema=False)
 _FOLDER = Path(__file__).parent.parent / "web"
 _FILES = StaticFiles(directory=_FOLDER)
 

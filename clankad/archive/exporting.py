@@ -49,7 +49,7 @@ def _parse_cursor(db: Connection, companion: Companion, options: ExportOptions, 
         has_changed = log_queries.any_after(db, cursor.write, ["erase"], or_to_a_memory=True)
     else:
         has_changed = log_queries.any_after(db, cursor.write, _CHANGING_TURNS)
-    if cursor.opening != companion.opening or has_changed:
+    if cursor.opening != companion.instance_id or has_changed:
         raise HistoryChanged("The history changed while it was being exported. Start over.")
     return cursor
 
@@ -86,7 +86,9 @@ def export_page(
     else:
         counts = dict.fromkeys(("cards", "beliefs") if options.what == "beliefs" else ("messages",), 0)
         newest = turn_queries.newest_id(db)
-        cursor = _Cursor(opening=companion.opening, turn=newest, write=write_log.newest_id(db), counts=counts)
+        cursor = _Cursor(
+            opening=companion.instance_id, turn=newest, write=write_log.newest_id(db), counts=counts
+        )
         found.append(_header(db, companion, options.what))
     records = islice(_records(db, options, cursor, cursor.place, limit + 1), limit + 1)
     for number, (place, record) in enumerate(records):

@@ -70,7 +70,7 @@ class ImportIntake:
             self._speakers.setdefault(name, Speaker(name, role, 0)).count += 1
         return role
 
-    def conclude(self) -> None:
+    def finish_report(self) -> None:
         """Add the speakers, and any notices about who is who, to the report."""
         if self._me and self._formats == {"notes"}:
             self._report.notices.append(READ_AS_A_NOTE)
@@ -100,8 +100,8 @@ class ImportIntake:
                 store=label(store_name),
                 store_format=None if self._store else store_format,
                 conversation=label(message.conversation),
-                opens=position == 1,
-                branches=label(message.branches),
+                is_first=position == 1,
+                branch_prefix=label(message.branches),
                 identities=identities(source_id, text, position, occurrence, shifts=shifts),
                 parent=None if start else label(message.parent),
                 source_id=source_id,
@@ -115,11 +115,11 @@ class ImportIntake:
                 muted=message.muted,
                 stopped=message.stopped,
                 unmeant=message.unmeant,
-                shape=features_of(text),
+                features=features_of(text),
                 picture=None if start else message.picture,
             )
 
-    def take(self, item: Item) -> list[Entry]:
+    def entries_for(self, item: Item) -> list[Entry]:
         """Return a message's entries, several if it is long. Any other item only goes into the report."""
         report = self._report
         match item:

@@ -77,7 +77,7 @@ class _Import:
                     self._recognised = True
                 elif item.cause:
                     self._cause = item.cause
-                new = self._intake.take(item)
+                new = self._intake.entries_for(item)
                 entries += new
                 size += sum(len(each.text) for each in new)
                 if len(entries) >= ENTRIES_PER_STEP or size >= CHARACTERS_PER_STEP:
@@ -85,14 +85,14 @@ class _Import:
         except (BadFile, TooLarge) as error:
             if not self.report.imported:
                 raise
-            self._intake.take(Broken(str(error)))  # Some is stored by now, and the report must say so.
-        self._intake.conclude()
+            self._intake.entries_for(Broken(str(error)))  # Some is stored by now, and the report must say so.
+        self._intake.finish_report()
         self._finished = True
         return entries
 
     async def _wait_for_chat(self) -> None:
         for _ in range(round(LONGEST_WAIT / POLL_INTERVAL)):
-            if self._companion.shared.model_queue.free:
+            if self._companion.shared.model_queue.is_free:
                 return
             await asyncio.sleep(POLL_INTERVAL)
 
@@ -101,7 +101,9 @@ class _Import:
         if self._upload.dry_run:
             return await vault.read(imported_turns.would_add, entries, self._progress)
         stamp = Stamp("owner", self._companion.shared.clock())
-        if report.batch is None and self._companion.imports == 1:  # Another import's batch may be empty.
+        if (
+            report.batch is None and self._companion.running_imports == 1
+        ):  # Another import's batch may be empty.
             await vault.write(batch_contents.drop_for_empty_batches)
         report.batch = report.batch or await vault.write(stores.open_batch, stamp)
         return await vault.write(
@@ -112,7 +114,7 @@ class _Import:
         """Record the file's name, and whether the stores with replies count as the companion's own past."""
         upload, report = self._upload, self.report
         if report.batch and report.batches:
-            batch_contents.add_file(db, report.batch, self._companion.safe(upload.name)[-LONGEST_LABEL:])
+            batch_contents.add_file(db, report.batch, self._companion.redact(upload.name)[-LONGEST_LABEL:])
         for name in sorted(with_replies):
             store = stores.find(db, name)
             if upload.own is None and (store is None or store.own is None):
@@ -162,8 +164,8 @@ async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
     work = _Import(companion, upload)
     if not upload.dry_run:
         await vault.read(vault_state.require_unfrozen)
-        work.report.notices += await shared.embedder.fetch()
-    companion.imports += 1
+        work.report.notices += await shared.embedder.start_download()
+    companion.running_imports += 1
     try:
         await work.run()
     except ClankaError as error:
@@ -173,6 +175,6 @@ async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
             )
         raise
     finally:
-        companion.imports -= 1
-        shared.wake()
+        companion.running_imports -= 1
+        shared.wake_workers()
     return work.report

@@ -24,7 +24,7 @@ class LoreAdded:
 
 
 def _notices(character: Character) -> list[str]:
-    left_out = {"macros": character.unfilled, f"keys {UNUSABLE_REASON}, and": character.bad_keys}
+    left_out = {"macros": character.unknown_macros, f"keys {UNUSABLE_REASON}, and": character.bad_keys}
     return [
         f"These {what} were left out: {', '.join(each[:40] for each in found[:20])}."
         for what, found in left_out.items()
@@ -58,14 +58,14 @@ async def create_from_card(registry: Registry, data: bytes, name: str | None, us
         )
     if count := len(character.lore.entry):
         notices.append(
-            f"Its book is now {counted(count, 'entry', 'entries')} of lore, in {registry.place(created.id).lore}"
+            f"Its book is now {counted(count, 'entry', 'entries')} of lore, in {registry.paths(created.id).lore}"
         )
     return replace(created, notices=notices + created.notices)
 
 
 def add_lore(companion: Companion, data: bytes, user: str) -> LoreAdded:
     """Append a file's lore to the companion's, so that the owner's edits and comments stay. It blocks."""
-    path, character = companion.place.lore, character_cards.read(data, companion.soul.config.name, user)
+    path, character = companion.paths.lore, character_cards.read(data, companion.soul.config.name, user)
     if not character.lore.entry:
         raise BadInput("This file has no lore that is switched on.")
     known = load_lore(path).entry

@@ -50,9 +50,9 @@ class SharedResources:
         choice.keep_earlier_default(self.home, self.config.current)
         self.model_queue = ModelQueue(self.home, self.config)
         self.trials = TrialResults(self.home)
-        self.work = asyncio.Event()  # Set when there may be a job to run.
-        self.unembedded = asyncio.Event()  # Set when there may be text without a vector.
-        self.upkeep = asyncio.Event()  # Set when there may be a scrub or a backup to do.
+        self.jobs_waiting = asyncio.Event()  # Set when there may be a job to run.
+        self.embedding_waiting = asyncio.Event()  # Set when there may be text without a vector.
+        self.maintenance_waiting = asyncio.Event()  # Set when there may be a scrub or a backup to do.
         # By companion, the open clients that asked to hear when it writes first.
         self.listeners: defaultdict[str, set[Callable[[Turn], None]]] = defaultdict(set)
         self.renew_embedder()
@@ -67,23 +67,25 @@ class SharedResources:
     def extractor(self) -> Extractor | None:
         """The extractor in use, or None while the model has yet to take its trial."""
         chosen = self.config.current.memory.extractor
-        return self.trials.of(self.model_queue.model) if chosen == "auto" else chosen
+        return self.trials.extractor_for(self.model_queue.model) if chosen == "auto" else chosen
 
     def renew_embedder(self) -> None:
-        self._embedder: Embedder = Embedder(self.home, self.config.current.embedder, self.unembedded.set)
+        self._embedder: Embedder = Embedder(
+            self.home, self.config.current.embedder, self.embedding_waiting.set
+        )
 
     async def announce_downloads(self) -> list[str]:
         """Start the embedder's download if it is needed, and return notices about any downloads."""
         backend = self.model_queue.model.backend
-        return await self.embedder.fetch() + (
-            [backend.announcement] if isinstance(backend, BuiltinBackend) else []
+        return await self.embedder.start_download() + (
+            [backend.download_notice] if isinstance(backend, BuiltinBackend) else []
         )
 
-    def wake(self) -> None:
+    def wake_workers(self) -> None:
         """Tell every background loop to look for work."""
-        self.work.set()
-        self.unembedded.set()
-        self.upkeep.set()
+        self.jobs_waiting.set()
+        self.embedding_waiting.set()
+        self.maintenance_waiting.set()
 
 
 class Companion:
@@ -94,20 +96,22 @@ class Companion:
         self.shared = shared
         self.soul_file = soul
         self.lore_file = lore
-        self.place = VaultPaths(shared.home, self.id)
+        self.paths = VaultPaths(shared.home, self.id)
         self.vault = vault
-        self.copying = asyncio.Lock()  # See `whole_file`.
-        self.opening = secrets.token_hex(8)  # It differs after a restart or a restore.
-        self.imports = 0  # How many are running.
+        self.files_lock = asyncio.Lock()  # See `lock_files`.
+        self.instance_id = secrets.token_hex(8)  # It differs after a restart or a restore.
+        self.running_imports = 0  # How many are running.
         self.backup_error: str | None = None
         self.unrecorded = UnrecordedRequests()
         self.vectors = Vectors(vault)
-        self.evaluating = asyncio.Lock()
-        self.editing = asyncio.Lock()  # Held while the saved recall cases are edited.
+        self.evaluation_lock = asyncio.Lock()
+        self.cases_lock = asyncio.Lock()  # Held while the saved recall cases are edited.
         self._recent: RecentMatches = deque(maxlen=16)
-        self.uploads: dict[str, bytes] = {}  # Pictures that no message has used yet, oldest first.
+        self.uploaded_pictures: dict[str, bytes] = {}  # Pictures that no message has used yet, oldest first.
         self.webhook_error: str | None = None
-        self.talking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # A lock for each chat.
+        self.chat_locks: WeakValueDictionary[str, asyncio.Lock] = (
+            WeakValueDictionary()
+        )  # A lock for each chat.
 
     @property
     def soul(self) -> Soul:
@@ -118,14 +122,14 @@ class Companion:
         """The errors in the files that the owner edits: the soul and the lore."""
         return self.soul_file.problems + self.lore_file.problems + self.lore_file.current.problems
 
-    def safe(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Return the text with credentials and the doctor token redacted."""
         return clean_text(text, self.soul.config.doctor_token).text
 
     @asynccontextmanager
-    async def whole_file(self) -> AsyncIterator[None]:
+    async def lock_files(self) -> AsyncIterator[None]:
         """Keep the key and the files as they are, during work on the backups or on the whole database."""
-        async with self.copying:
+        async with self.files_lock:
             if self.vault.closed:
                 raise VaultError(f"{self.vault.path} was closed. Try again.")
             yield
@@ -133,9 +137,9 @@ class Companion:
     async def set_frozen(self, frozen: bool) -> None:
         """Freeze or unfreeze. Every write checks this in its own transaction, so running work stops too."""
         await self.vault.write(vault_state.set_frozen, frozen, Stamp("owner", self.shared.clock()))
-        self.shared.wake()
+        self.shared.wake_workers()
 
-    async def repair(
+    async def write_and_reload(
         self, write: Callable[[Connection], T], moves_turns: Callable[[T], bool] = lambda _: False
     ) -> T:
         """Run a write that may invalidate a job or recall's caches: cancel background work, write, then reload.
@@ -143,22 +147,22 @@ class Companion:
         `moves_turns` says from the write's result whether the vectors of turns need reloading too.
         """
         try:
-            with self.shared.model_queue.held():
+            with self.shared.model_queue.reserved():
                 async with self.vectors.changing_rows() as stale:
                     result = await self.vault.write(write)
-                    self.shared.upkeep.set()  # A scrub need not wait for the vectors to reload.
+                    self.shared.maintenance_waiting.set()  # A scrub need not wait for the vectors to reload.
                     stale.append(self.vectors.memories)
                     if moves_turns(result):
                         stale.append(self.vectors.turns)
                 self._recent.clear()
                 return result
         finally:
-            self.shared.wake()
+            self.shared.wake_workers()
 
-    def nearness(self, one: str, other: str) -> float | None:
+    def similarity(self, one: str, other: str) -> float | None:
         """Return how close two texts are in meaning, from 0 to 1, or None without an embedder. It blocks."""
         encoder = self.shared.embedder.encoder
-        return encoder.nearness(self.safe(one), self.safe(other)) if encoder else None
+        return encoder.similarity(self.redact(one), self.redact(other)) if encoder else None
 
     async def search(self, run: Callable[[Connection, Search], T], now: datetime | None = None) -> T:
         """Call `run` in a read transaction, with a `Search` of this companion."""
@@ -169,7 +173,9 @@ class Companion:
 
         def read(db: Connection) -> T:
             name = self.soul.config.name
-            return run(db, Search(db, self.vectors, encoder, settings, moment, self.safe, self._recent, name))
+            return run(
+                db, Search(db, self.vectors, encoder, settings, moment, self.redact, self._recent, name)
+            )
 
         return await self.vault.read(read)
 
@@ -178,15 +184,18 @@ class Companion:
     ) -> list[Hit]:
         """Return what the query would recall in a new conversation, and the near misses. It changes nothing."""
         return await self.search(
-            lambda _, search: selection.recall(search.under(settings), [query], limit or settings.limit), now
+            lambda _, search: selection.recall(
+                search.with_settings(settings), [query], limit or settings.limit
+            ),
+            now,
         )
 
     async def embed_new(self) -> bool:
         """Embed one batch of new text, and return whether there was any."""
-        if self.imports:  # Keywords first: they are a hundred times as fast, and need the same cores.
+        if self.running_imports:  # Keywords first: they are a hundred times as fast, and need the same cores.
             return False
         encoder = await self.shared.embedder.load()
         try:
-            return encoder is not None and await self.vectors.fill(encoder, self.safe)
+            return encoder is not None and await self.vectors.embed_batch(encoder, self.redact)
         except ModelUnavailable:  # The embedder's state shows it, and the next poll tries again.
             return False

@@ -22,7 +22,7 @@ class Casebook:
 
 
 def read(companion: Companion) -> Casebook:
-    path = companion.place.cases
+    path = companion.paths.cases
     text = read_text(path) if path.exists() else ""
     return Casebook(str(path), text, read_cases(text, str(path), may_be_empty=True))
 
@@ -41,7 +41,7 @@ def _replace(companion: Companion, query: str, case: Case | None) -> Casebook:
         tables.append(case.model_dump(exclude_defaults=True))
     if len(tables) > MAX_CASES:
         raise BadInput(f"A file holds at most {MAX_CASES} cases. Remove one first.")
-    write_private(companion.place.cases, tomlkit.dumps(document))
+    write_private(companion.paths.cases, tomlkit.dumps(document))
     return read(companion)
 
 
@@ -54,7 +54,7 @@ def _add_to(companion: Companion, book: Casebook, index: int, newer: Case) -> Ca
     for key, texts in (("expect", expect), ("reject", reject)):
         if texts or key in table:
             table[key] = list(dict.fromkeys(texts))
-    write_private(companion.place.cases, tomlkit.dumps(document))
+    write_private(companion.paths.cases, tomlkit.dumps(document))
     return read(companion)
 
 
@@ -66,9 +66,9 @@ def _describe(case: Case) -> str:
 def save(companion: Companion, case: Case, if_saved: IfSaved = "replace") -> Casebook:
     """Save a case. `if_saved` decides what happens if one with the same query is saved already."""
     redacted = Case(
-        query=companion.safe(case.query),
-        expect=list(map(companion.safe, case.expect)),
-        reject=list(map(companion.safe, case.reject)),
+        query=companion.redact(case.query),
+        expect=list(map(companion.redact, case.expect)),
+        reject=list(map(companion.redact, case.reject)),
         store=case.store,
     )
     book = read(companion)

@@ -31,7 +31,7 @@ async def _run(
     """Return the outcome of each case under each trial, where a trial is a set of changes to the settings."""
     tried = [evaluation.with_changes(companion.shared.config.current.recall, each) for each in trials]
     by_case = []
-    async with companion.evaluating:
+    async with companion.evaluation_lock:
         for case in cases:
             if await abandoned():
                 raise Conflict("The request was abandoned.")

@@ -56,11 +56,11 @@ class Registry:
 
     def _soul(self, companion_id: str) -> WatchedFile[Soul]:
         if companion_id not in self._souls:
-            self._souls[companion_id] = WatchedFile(self.place(companion_id).soul, load_soul)
+            self._souls[companion_id] = WatchedFile(self.paths(companion_id).soul, load_soul)
         return self._souls[companion_id]
 
     def _describe(self, companion_id: str) -> ListedCompanion:
-        path = str(self.place(companion_id).soul)
+        path = str(self.paths(companion_id).soul)
         try:
             soul = self._soul(companion_id)
         except BadFile as error:
@@ -85,10 +85,10 @@ class Registry:
                 tokens.append(self._soul(companion_id).current.config.doctor_token)
         return lambda text: clean_text(text, *tokens)
 
-    def safe(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         return self.gate()(text).text
 
-    def find(self, id_or_name: str) -> str:
+    def find_id(self, id_or_name: str) -> str:
         """Return the id of the companion that has this id or name."""
         if id_or_name in self.opened or id_or_name in self.ids():
             return id_or_name
@@ -99,15 +99,15 @@ class Registry:
             raise NotFound("There is no companion with that id or name. `clanka list` shows them.")
         return named[0]
 
-    def place(self, companion_id: str) -> VaultPaths:
+    def paths(self, companion_id: str) -> VaultPaths:
         return VaultPaths(self._home, companion_id)
 
-    async def key(self, paths: VaultPaths) -> str:
+    async def load_key(self, paths: VaultPaths) -> str:
         """Load a vault's key. Call it only while the vault is closed, since it completes an interrupted rotation."""
 
         def load() -> str:
             rotation.finish(paths)
-            return paths.key()
+            return paths.load_key()
 
         try:
             async with asyncio.timeout(KEYCHAIN_SECONDS):
@@ -116,8 +116,8 @@ class Registry:
             raise VaultError("The keychain did not answer. Unlock it and try again.") from None
 
     async def _open(self, companion_id: str) -> Companion:
-        soul, paths, shared = self._soul(companion_id), self.place(companion_id), self._shared
-        key = await self.key(paths)
+        soul, paths, shared = self._soul(companion_id), self.paths(companion_id), self._shared
+        key = await self.load_key(paths)
 
         def back_up() -> None:
             backups.take(paths, key, "migration", shared.clock(), shared.config.current.backup.keep)
@@ -127,10 +127,10 @@ class Registry:
 
     async def get(self, id_or_name: str) -> Companion:
         """Return a companion, opening it if need be. A failure is not remembered, so the next request tries again."""
-        async with self._open_locks[self.find(id_or_name)]:
-            companion_id = self.find(id_or_name)  # It may have been removed meanwhile.
-            path, cached = self.place(companion_id).database, self.opened.get(companion_id)
-            if cached and not cached.vault.in_place:
+        async with self._open_locks[self.find_id(id_or_name)]:
+            companion_id = self.find_id(id_or_name)  # It may have been removed meanwhile.
+            path, cached = self.paths(companion_id).database, self.opened.get(companion_id)
+            if cached and not cached.vault.is_same_file:
                 # Going on would write to a file that nobody can find again.
                 await asyncio.to_thread(self.opened.pop(companion_id).vault.close)
             if not path.exists():
@@ -145,7 +145,7 @@ class Registry:
 
     def _busy_lock(self, companion_id: str) -> asyncio.Lock | None:
         companion = self.opened.get(companion_id)
-        locks = (*companion.talking.values(), companion.copying) if companion else ()
+        locks = (*companion.chat_locks.values(), companion.files_lock) if companion else ()
         return next((lock for lock in locks if lock.locked()), None)
 
     @asynccontextmanager
@@ -161,23 +161,23 @@ class Registry:
             await asyncio.sleep(0)  # A lock reads as free until the next in line has woken.
 
     @asynccontextmanager
-    async def closed(self, companion_id: str) -> AsyncIterator[VaultPaths]:
+    async def keep_closed(self, companion_id: str) -> AsyncIterator[VaultPaths]:
         """Keep a companion closed during work on its files. Running replies finish first, and new requests wait."""
         async with self._when_idle(companion_id):
             if companion := self.opened.get(companion_id):
                 async with AsyncExitStack() as locks:
-                    for lock in (*companion.talking.values(), companion.copying):
+                    for lock in (*companion.chat_locks.values(), companion.files_lock):
                         await locks.enter_async_context(lock)
                     del self.opened[companion_id]
-                    with self._shared.model_queue.held():
+                    with self._shared.model_queue.reserved():
                         await asyncio.to_thread(companion.vault.close)
             try:
-                yield self.place(companion_id)
+                yield self.paths(companion_id)
             finally:
                 self._souls.pop(companion_id, None)
-                self._shared.wake()
+                self._shared.wake_workers()
 
-    def require_free(self, name: str, instead_of: str | None = None) -> None:
+    def require_unused_name(self, name: str, instead_of: str | None = None) -> None:
         if not name.isprintable():
             raise BadInput("A name is one line of printable text.")
         for other in self.listed():
@@ -187,18 +187,18 @@ class Registry:
     def _create(
         self, name: str, adopted: str | None, instead_of: str | None, lore: str, trusted: bool
     ) -> Created:
-        self.require_free(name, instead_of)
+        self.require_unused_name(name, instead_of)
         companion_id = new_id(name)
         soul = compose(companion_id, name, adopted, trusted=trusted)
-        key, paths = secrets.token_hex(32), self.place(companion_id)
+        key, paths = secrets.token_hex(32), self.paths(companion_id)
         # The key first: a database must never exist without it.
-        notices = paths.keep_key(key, self._shared.config.current.keys.store)
+        notices = paths.save_key(key, self._shared.config.current.keys.store)
         Vault.create(paths.database, key)
         if lore:
             write_private(paths.lore, lore)
         write_private(paths.soul, soul)
         return Created(
-            companion_id, name, str(paths.soul), paths.record().key_store, [*notices, RECOVERY_NOTICE]
+            companion_id, name, str(paths.soul), paths.key_record().key_store, [*notices, RECOVERY_NOTICE]
         )
 
     async def create(
@@ -213,14 +213,14 @@ class Registry:
         async with self._naming_lock:
             return await asyncio.to_thread(self._create, name, adopted, instead_of, lore, trusted)
 
-    async def rewrite(self, companion_id: str, text: str, revision: str) -> editing.SoulFile:
+    async def rewrite_soul(self, companion_id: str, text: str, revision: str) -> editing.SoulFile:
         """Replace a companion's soul.md, if the file is still at this revision."""
 
         def write() -> editing.SoulFile:
-            path = self.place(companion_id).soul
+            path = self.paths(companion_id).soul
             name = editing.validate(path, text).config.name
             if name != self._describe(companion_id).name:
-                self.require_free(name, companion_id)
+                self.require_unused_name(name, companion_id)
             return editing.write(path, text, revision)
 
         async with self._naming_lock:

@@ -84,7 +84,9 @@ def _hits(db: Connection, search: Search, intent: SearchIntent, now: datetime, s
             return False
         return not (turn.id in skip or (notes and turn.conversation_id == notes.id))
 
-    strong = [hit for hit in hits if hit.relevance >= search.settings.min_relevance and not hit.borrowed]
+    strong = [
+        hit for hit in hits if hit.relevance >= search.settings.min_relevance and not hit.only_by_neighbours
+    ]
     strong = [hit for hit in strong if isinstance(hit.item, Turn) and is_result(hit.item)]
     best = [hit for hit in strong[:MAX_RESULTS] if hit.score >= MIN_SHARE_OF_BEST**2 * strong[0].score]
     found: dict[int, Hit] = {}
@@ -93,32 +95,32 @@ def _hits(db: Connection, search: Search, intent: SearchIntent, now: datetime, s
         if index < RESULTS_WITH_REPLY and isinstance(hit.item, Turn):
             # What was decided is often in the next turn, which need not name its subject again.
             for turn in transcript.neighbours(db, hit.item, 0, 1)[1]:
-                if is_result(turn) and intent.within.holds(turn.at):
-                    found.setdefault(turn.id, Hit(turn, hit.relevance, hit.factors, borrowed=True))
+                if is_result(turn) and intent.within.includes(turn.at):
+                    found.setdefault(turn.id, Hit(turn, hit.relevance, hit.factors, only_by_neighbours=True))
     return _with_changes_marked(db, list(found.values()))
 
 
 def search_for_reply(
     db: Connection, search: Search, intent: SearchIntent, now: datetime, skip: list[int], room: int
 ) -> ArchiveResults:
-    """Search, and word the results in `room` tokens. Only a `passing` search that finds nothing gives no text."""
+    """Search, and word the results in `room` tokens. Only a `is_casual` search that finds nothing gives no text."""
     if intent.store and not intent.within.store:
         names = ", ".join(each.name for each in stores.list_all(db))
         return ArchiveResults(cue_text("no_store", store=intent.store, stores=names))
-    if not (intent.topic or intent.is_timed):
+    if not (intent.topic or intent.has_period):
         return ArchiveResults(cue_text("search_what"))
     hits = _hits(db, search, intent, now, skip)
     lines = [
         quotation(hit.item, intent.topic) + outdated_note(hit) for hit in hits if isinstance(hit.item, Turn)
     ]
     opening = cue_text("found")
-    closing = "" if intent.passing else cue_text("answer_from")
+    closing = "" if intent.is_casual else cue_text("answer_from")
     if not (fitting := indexes_that_fit(lines, room - estimate(opening + closing))):
-        if intent.passing or hits:
-            return ArchiveResults("" if intent.passing else cue_text("no_room"))
+        if intent.is_casual or hits:
+            return ArchiveResults("" if intent.is_casual else cue_text("no_room"))
         return ArchiveResults(cue_text("not_found", where=_where(intent)), searched=_where(intent))
     return ArchiveResults(
         opening + "".join(f" {lines[index]}" for index in fitting) + closing,
         [hits[index] for index in fitting],
-        "" if intent.passing else _where(intent),
+        "" if intent.is_casual else _where(intent),
     )

@@ -55,7 +55,9 @@ def may_offer(model: Model, intent: SearchIntent | None) -> bool:
     """
     if not isinstance(model.backend, Endpoint) or model.settings.tools == "never":
         return False
-    return bool(intent and not intent.passing) or model.settings.tools == "always" or not model.backend.local
+    return (
+        bool(intent and not intent.is_casual) or model.settings.tools == "always" or not model.backend.local
+    )
 
 
 def run_call(
@@ -85,8 +87,10 @@ def run_call(
     if user_intent and user_intent.store:
         within = replace(intent.within, store=user_intent.within.store)
         intent = replace(intent, store=user_intent.store, within=within)
-    if user_intent and user_intent.is_timed:
-        intent = intent.during(user_intent.within)
-    if user_intent and not user_intent.passing:
-        intent = replace(intent, within=replace(intent.within, but=user_intent.within.but))
+    if user_intent and user_intent.has_period:
+        intent = intent.with_period(user_intent.within)
+    if user_intent and not user_intent.is_casual:
+        intent = replace(
+            intent, within=replace(intent.within, excluded_stores=user_intent.within.excluded_stores)
+        )
     return search_for_reply(db, search, intent, now, [turn_id], room)

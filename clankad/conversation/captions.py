@@ -24,15 +24,15 @@ async def caption(companion: Companion, job: Job, _: Prefix) -> None:
         request = Request([Message(role="user", content=cue_text("caption").strip())], CAPTION_TOKENS, 0.1)
         try:
             answer = await model.answer(with_picture(request, jpeg), lambda _: None)
-            text = clip(one_line(companion.safe(answer.text)), CAPTION_TOKENS)
+            text = clip(one_line(companion.redact(answer.text)), CAPTION_TOKENS)
         except RequestRefused as refusal:
-            if not refusal.of_picture:
+            if not refusal.because_of_picture:
                 raise
 
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db)
         stored = transcript.get(db, job.turn_id)
-        is_forgotten = tombstones.Forgotten(db, tombstones.list_all(db)).holds(text)
+        is_forgotten = tombstones.Forgotten(db, tombstones.list_all(db)).occurs_in(text)
         if job_queue.advance(db, job, None) and stored and text and not is_forgotten:
             pictures.add_caption(db, stored, text)
 

@@ -69,16 +69,16 @@ class ContextWindow:
         system = system_prompt.system_message(self._persona, soul.config.name, cards, away, dream=dream)
         self.system = Message(role="system", content=self.safe(system))
         taken = estimate(self.system["content"]) + (0 if guide_in_system else estimate(self.guide))
-        self.free = window - self._reserve - taken - PER_MESSAGE
-        if self.free < LEAST_ROOM:
+        self.free_tokens = window - self._reserve - taken - PER_MESSAGE
+        if self.free_tokens < LEAST_ROOM:
             raise Conflict(
                 f"The persona ({estimate(persona)} tokens) leaves no room to talk in a window of {window}. "
                 "Shorten it, or give the model a larger window and set `context_window` under [model]."
             )
-        self.longest = self.free * 3 // 5  # Of any one message.
+        self.max_message_tokens = self.free_tokens * 3 // 5  # Of any one message.
         # Kept free, so that turns and reflections share one view.
-        self._tail = min(window // 4, self.free // 2)
-        self.allowance = settings.sleep.allowance or self.free - self._tail
+        self._tail = min(window // 4, self.free_tokens // 2)
+        self.allowance = settings.sleep.allowance or self.free_tokens - self._tail
 
     def safe(self, text: str) -> str:
         # Stored text has passed the gate, but the persona hasn't, and the doctor token may be new.
@@ -100,8 +100,8 @@ class ContextWindow:
         if turn.id not in self._measured:
             token = self.config.doctor_token
             text = self.safe(turn.text) if token and token.lower() in turn.text.lower() else turn.text or "…"
-            if (size := estimate(text)) > self.longest:
-                text = clip(text, self.longest)
+            if (size := estimate(text)) > self.max_message_tokens:
+                text = clip(text, self.max_message_tokens)
                 size = estimate(text)
             self._measured[turn.id] = text, size
         return self._measured[turn.id]
@@ -128,7 +128,7 @@ class ContextWindow:
 
     def fit(self, turns: list[Turn], needed: int) -> list[Turn]:
         """Drop the oldest turns until `needed` tokens are free, in large steps, since each costs the cache."""
-        room = self.free - max(self._tail, needed)
+        room = self.free_tokens - max(self._tail, needed)
         costs = list(map(self.cost, turns))
         total, start = sum(costs), 0
         if total > room:
@@ -143,7 +143,7 @@ class ContextWindow:
         history = self.history()
         view = self.fit(history, 0)
         dropped = len(view) < len(history) or bool(self._conversation and self._conversation.first_in_view)
-        cut = any(estimate(turn.text) > self.longest for turn in view)
+        cut = any(estimate(turn.text) > self.max_message_tokens for turn in view)
         messages = [self.system, *map(self.message, view)]
-        whole, room_alone = not (dropped or cut), self.free - PER_MESSAGE
+        whole, room_alone = not (dropped or cut), self.free_tokens - PER_MESSAGE
         return Prefix(messages, whole, self._tail, room_alone, answer_tokens(self._window), self.guide)

@@ -69,7 +69,7 @@ def _was_the_users(item: Memory | Turn) -> bool:
 
 
 def _sources(item: Memory | Turn) -> set[int]:
-    return item.said_in if isinstance(item, Memory) else {item.id}
+    return item.stating_turn_ids if isinstance(item, Memory) else {item.id}
 
 
 def pick_echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
@@ -83,7 +83,7 @@ def pick_echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
     others: list[Memory | Turn] = [*beliefs, *transcript.latest_waking_turns(db, LOOKS_BACK)]
     recalled = recall(search, [turn.text], search.settings.limit)
     matching = [hit for hit in recalled if 2 * hit.relevance >= search.settings.min_relevance]
-    fallbacks = [hit for hit, _ in search.still_true([Hit(item, 0, {}) for item in others])]
+    fallbacks = [hit for hit, _ in search.without_outdated([Hit(item, 0, {}) for item in others])]
     for hit in (*matching, *fallbacks):
         if _was_the_users(hit.item) and used.isdisjoint(_sources(hit.item)):
             return hit

@@ -59,11 +59,11 @@ def prepare_edit(db: Connection, turn_id: int, now: datetime) -> PreparedEdit:
     caption = caption_turn.text if (caption_turn := transcript.caption_of(db, message)) else None
     if is_newest(db, message):
         change.switch(hide=[message.id])
-        return PreparedEdit(change.entry, picture, caption, [])
+        return PreparedEdit(change.write_id, picture, caption, [])
     change.branch_off(tree.exchanges_from(db, message, itself=True))
     for reminder in reminders.asked_in(db, [message.id]):  # The new wording asks for its own.
-        reminders.cancel(db, reminder, Stamp("owner", now, part_of=change.entry))
-    return PreparedEdit(change.entry, picture, caption, [BRANCHED])
+        reminders.cancel(db, reminder, Stamp("owner", now, part_of=change.write_id))
+    return PreparedEdit(change.write_id, picture, caption, [BRANCHED])
 
 
 def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:
@@ -88,7 +88,7 @@ def edit_reply(
     change.switch(hide=tree.live_replies(db, turn_id))
     change.branch_off(later)
     reply = transcript.add_turn(db, message.conversation_id, "assistant", speaker, text, now, answers=turn_id)
-    log_added_turn(db, change.entry, reply)
+    log_added_turn(db, change.write_id, reply)
     job_queue.queue_reflection_again(db, message)
     return message, [BRANCHED] if later else []
 
@@ -98,4 +98,4 @@ def take_back(db: Connection, turn_id: int, now: datetime) -> int:
     message = _changeable(db, turn_id)
     change = ExchangeChange(db, Stamp("owner", now), "take-back", message)
     change.switch(hide=[message.id])
-    return change.entry
+    return change.write_id

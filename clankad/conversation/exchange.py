@@ -56,7 +56,7 @@ class IncomingMessage:
     tail: dict[str, Any] | None = None  # From a chat app: how to know this place in its history again.
     in_view: int | None = None  # How many earlier messages a client with its own history shows the model.
     time_zone: str | None = None
-    picture: bytes | None = None  # As `pictures.prepared` gives it.
+    picture: bytes | None = None  # As `pictures.to_jpeg` gives it.
     replaces: int | None = None  # The message that this is an edit of.
     being_answered: frozenset[int] = frozenset()  # Messages that a host has yet to reply to.
 
@@ -112,7 +112,7 @@ def _store(
 ) -> tuple[Turn | None, list[str]]:
     """Store the message, and return its turn and any notices. There is no turn if its dream has timed out."""
     require_ready(db, companion)
-    if incoming.conversation and companion.safe(incoming.conversation) != incoming.conversation:
+    if incoming.conversation and companion.redact(incoming.conversation) != incoming.conversation:
         raise BadInput("That chat's name looks like a credential, and would be stored. Choose another.")
     vault_state.ensure_persona(db, companion.soul.persona, now)
     vault_state.set_time_zone(db, incoming.time_zone)
@@ -153,7 +153,7 @@ async def _context_maker(
 ) -> Callable[[Connection, Conversation | None, list[system_prompt.CardLine]], ContextWindow]:
     shared, model = companion.shared, companion.shared.model_queue.model
     if purpose != "host":
-        await model.decide()
+        await model.wait_until_chosen()
     soul, settings, window = companion.soul, shared.config.current, await model.window()
     guided = purpose != "host" and shared.extractor == "claims"
     # A job then has a cache of its own, which holds the guide. Otherwise it extends the chat's prompt.
@@ -167,7 +167,7 @@ async def _context_maker(
         )
         if purpose != "host" and model.state.builtin:
             for_jobs = has_own_cache and bool(context.guide)
-            model.expect_persona(companion.id, context.fixed_start, for_jobs=for_jobs)
+            model.register_persona(companion.id, context.fixed_start, for_jobs=for_jobs)
         return context
 
     return make
@@ -185,9 +185,9 @@ async def build_exchange(
 ) -> Exchange:
     """Build a stored message's prompt. With `own_request` it is sent as it is, so a reflection can extend it."""
     shared = companion.shared
-    shared.model_queue.cached = (companion.id, turn.conversation_id) if own_request else None
+    shared.model_queue.cached_conversation = (companion.id, turn.conversation_id) if own_request else None
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
-        encoder.expect(companion.safe(turn.text[:MAX_CHARACTERS]))  # While the history is read.
+        encoder.prefetch_query(companion.redact(turn.text[:MAX_CHARACTERS]))  # While the history is read.
     context_of = await _context_maker(companion, "chat" if own_request else "host")
 
     def build_prompt(db: Connection, search: Search) -> Prompt:
@@ -212,7 +212,7 @@ async def begin(companion: Companion, incoming: IncomingMessage, *, own_request:
         raise Frozen(FROZEN)
     clean = await asyncio.to_thread(gate.clean_message, incoming.text, companion.soul.config.doctor_token)
     now = at_utc_offset(companion.shared.clock(), incoming.utc_offset)
-    write = companion.repair if incoming.replaces else companion.vault.write
+    write = companion.write_and_reload if incoming.replaces else companion.vault.write
     last_write, (turn, notices) = await write(
         lambda db: (write_log.newest_id(db), _store(db, companion, incoming, clean, now))
     )
@@ -249,10 +249,10 @@ async def finish(
             raise Conflict(ROLLED_BACK_MEANWHILE)
         if tree.is_retracted(db, turn.id):
             raise Conflict(TAKEN_BACK)
-        text = markers.scrub_asides(companion.safe(reply), clean.asides, clean.text)
+        text = markers.scrub_asides(companion.redact(reply), clean.asides, clean.text)
         shown_log.record(db, turn.id, prompt.standing, prompt.recalled)
         # A question that it was stopped from asking is still to be asked.
-        prompt_cues.record(db, turn.id, [] if stopped else prompt.directions.cues)
+        prompt_cues.record(db, turn.id, [] if stopped else prompt.instructions.cues)
         if prompt.first_in_view:
             chats.update_conversation(db, turn.conversation_id, first_in_view=prompt.first_in_view)
         job_queue.queue_reflection_again(db, turn)

@@ -56,15 +56,15 @@ class HostExchanges:
             if await freeze_if_token(companion, incoming):  # Without waiting for a reply under way.
                 raise Frozen(FROZEN)
             with companion.shared.model_queue.chatting():
-                notices = await companion.shared.embedder.fetch()
+                notices = await companion.shared.embedder.start_download()
                 async with chat_lock(companion, incoming.conversation):
                     waiting = frozenset(turn for owner, turn in self._waiting if owner is companion)
                     exchange = await begin(companion, replace(incoming, being_answered=waiting))
         finally:
-            companion.shared.wake()
+            companion.shared.wake_workers()
         turn, prompt = exchange.turn, exchange.prompt
         self.keep(companion, exchange)
-        notices += exchange.clean.notices + prompt.directions.notices
+        notices += exchange.clean.notices + prompt.instructions.notices
         return Begun(turn.id, turn.conversation, prompt.messages, prompt.lead, prompt.max_tokens, notices)
 
     async def finish(self, companion: Companion, turn_id: int, reply: str, stopped: bool) -> Reply:
@@ -80,5 +80,5 @@ class HostExchanges:
             self._waiting[companion, turn_id] = exchange
             raise
         finally:
-            companion.shared.wake()
+            companion.shared.wake_workers()
         return reply_of(exchange, finished, reply, stopped, [])

@@ -56,7 +56,7 @@ class Reply(BaseModel):
 async def chat_lock(companion: Companion, conversation: str | None) -> AsyncIterator[str]:
     """Hold the lock that lets one exchange at a time run in a chat, and yield the chat's name."""
     chat = await companion.vault.read(chats.resolve_name, conversation)
-    async with companion.talking.setdefault(chat, asyncio.Lock()):
+    async with companion.chat_locks.setdefault(chat, asyncio.Lock()):
         yield chat
 
 
@@ -80,7 +80,7 @@ def reply_of(exchange: Exchange, finished: Finished, text: str, stopped: bool, n
         message_turn=exchange.turn.id,
         stopped=stopped,
         cut_off=bool(finished.reply and finished.reply.cut_off),
-        tiredness=exchange.prompt.directions.tiredness,
+        tiredness=exchange.prompt.instructions.tiredness,
         dreamt=exchange.turn.dreamt,
         ended=finished.ended,
         errand=exchange.prompt.errand,
@@ -136,7 +136,7 @@ async def _answer(
             await undo(companion, exchange.change)
             return reply_of(exchange, Finished(None, None, [EARLIER_STAYS]), streamed, stopped, [])
         finished = await finish(companion, exchange, streamed, stopped=stopped, cut_off=cut_off)
-    return reply_of(exchange, finished, streamed, stopped, exchange.prompt.directions.notices + notices)
+    return reply_of(exchange, finished, streamed, stopped, exchange.prompt.instructions.notices + notices)
 
 
 @asynccontextmanager
@@ -163,7 +163,7 @@ async def run_exchange(
     notices = shared.config.problems + companion.problems
     try:
         with shared.model_queue.chatting():
-            notices += await shared.embedder.fetch()
+            notices += await shared.embedder.start_download()
             async with chat_lock(companion, chat):
                 exchange = await start()
                 notices[:0] = exchange.clean.notices
@@ -176,7 +176,7 @@ async def run_exchange(
             error.add_note(notice)
         raise
     finally:
-        shared.wake()
+        shared.wake_workers()
     reply.notices[:0] = notices
     return reply
 

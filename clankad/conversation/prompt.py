@@ -71,14 +71,14 @@ class ReplyRequest:
 @dataclass(frozen=True)
 class Prompt:
     messages: list[Message]
-    last: str  # The last message, without any unanswered one that is joined to it.
+    last_message: str  # The last message, without any unanswered one that is joined to it.
     lead: str  # What comes in it ahead of the user's words.
     max_tokens: int
     first_in_view: int
     allowance: int
     standing: list[int]
     recalled: list[Hit]
-    directions: ReplyInstructions
+    instructions: ReplyInstructions
     intent: SearchIntent | None  # To search the archive.
     errand: Errand | None
     room: int  # Tokens left for what a tool finds.
@@ -169,7 +169,7 @@ def _search_intent(
 ) -> SearchIntent | None:
     texts = [each.text for each in turns[-7:] if each.role == "user"]
     intent = search_intent_in(texts[-3:], stores.list_all(db), now, search.name)
-    if intent and not intent.passing:
+    if intent and not intent.is_casual:
         return intent
     return _search_asked_for(db, conversation) or intent
 
@@ -197,7 +197,7 @@ def _record(
         instructions.notices += [note.text for note in notes]
     if context.lacks_room_for_notes and is_first:
         instructions.notices.append(NO_ROOM_FOR_NOTES)
-    if estimate(turn.text) > context.longest:
+    if estimate(turn.text) > context.max_message_tokens:
         instructions.notices.insert(0, _TOO_LONG)
 
 
@@ -215,17 +215,17 @@ def build(
     opening = "" if conversation.dream else f"It is {in_words(now)}."
     handover = "This happens to you now" if conversation.dream else USER_SAYS
     handed_over = f"\n\n{handover}: {context.message(turn)['content']}"
-    closing = instructions.text + _from_markers(clean, context.free) + handed_over
+    closing = instructions.text + _from_markers(clean, context.free_tokens) + handed_over
 
     history = [earlier for earlier in context.history() if earlier.id < turn.id]
     turns = [*history, turn]
-    picture_of, after = _picture_to_send(history, turn), _asking_again(request.retry, context.free)
+    picture_of, after = _picture_to_send(history, turn), _asking_again(request.retry, context.free_tokens)
     needed = _tokens_needed(opening + closing, after, bool(picture_of))
     intent = None if conversation.dream or errand else _search_intent(db, search, conversation, turns, now)
     room_for_results = 0
-    if intent and not intent.passing:
+    if intent and not intent.is_casual:
         instructions.cues.append(Cue("searched"))
-        room_for_results = min(context.budget, context.free // 3)
+        room_for_results = min(context.budget, context.free_tokens // 3)
     view = context.fit(history, needed + room_for_results)
 
     if conversation.dream:  # A dream has no time, no cards and no recall.
@@ -234,7 +234,7 @@ def build(
         visible = _visible(turns, view, request.in_view)
         notes = memory_notes(db, search, context, conversation, visible, instructions, intent)
         notes += map(PromptNote, lore_lines(lore, [each.text for each in turns[-2:]]))
-    room = min(context.budget, context.free - needed - sum(map(context.cost, view)))
+    room = min(context.budget, context.free_tokens - needed - sum(map(context.cost, view)))
     results = search_for_reply(db, search, intent, now, [turn.id], room) if intent else ArchiveResults("")
     notes = [
         notes[index]
@@ -248,14 +248,14 @@ def build(
     messages = [context.system, *map(context.message, view), Message(role="user", content=last.lstrip())]
     return Prompt(
         messages=merge_same_role(messages + after),
-        last=last.lstrip(),
+        last_message=last.lstrip(),
         lead=last.removesuffix(handed_over).strip(),
         max_tokens=context.reply_tokens((clean.paragraphs or 0) * TOKENS_PER_PARAGRAPH),
         first_in_view=[*view, turn][0].id if len(view) < len(history) else 0,
         allowance=context.allowance,
         standing=list(dict.fromkeys(context.standing + [note.memory_id for note in notes if note.memory_id])),
         recalled=[note.hit for note in notes if note.hit] + results.hits,
-        directions=instructions,
+        instructions=instructions,
         intent=intent,
         errand=errand,
         room=room - estimate(recalled_text),

@@ -39,7 +39,9 @@ def _standing_news(
 ) -> tuple[list[Memory], list[Memory]]:
     """Return the lasting facts that have ended since the system message was fixed, and those that are new."""
     fixed = {memory_id for memory_id, *_ in conversation.standing or []}
-    added = [memory for memory in cards.always_shown(db, but=fixed) if seen.isdisjoint(memory.said_in)]
+    added = [
+        memory for memory in cards.always_shown(db, but=fixed) if seen.isdisjoint(memory.stating_turn_ids)
+    ]
     return memories.no_longer_true(db, context.standing), added
 
 
@@ -48,7 +50,7 @@ def _cause_of_mood(db: Connection, search: Search, now: datetime | None, shown: 
     feeling = mood.current(db)
     turn_id = mood.causing_turn_id(db, now) if now and feeling.in_words else None
     turns = transcript.turns_by_id(db, {turn_id or 0} - shown).values()
-    hits = [hit for hit, _ in search.still_true([Hit(turn, 0, {"mood": 1}) for turn in turns])]
+    hits = [hit for hit, _ in search.without_outdated([Hit(turn, 0, {"mood": 1}) for turn in turns])]
     return [
         PromptNote(cue_text("cause").lstrip() + " " + recall_line(replace(hit.item, text=feeling.why)), hit)
         for hit in hits
@@ -58,18 +60,18 @@ def _cause_of_mood(db: Connection, search: Search, now: datetime | None, shown: 
 
 def may_be_shown(hit: Hit, intent: SearchIntent | None) -> bool:
     """Tell whether a hit may be shown beside a search, which brings its own turns and may name a store or time."""
-    if hit.missed:
+    if hit.skip_reason:
         return False
-    if not intent or intent.passing:
+    if not intent or intent.is_casual:
         return True
-    return hit.source == "memory" and not intent.store and intent.within.holds(hit.at)
+    return hit.source == "memory" and not intent.store and intent.within.includes(hit.at)
 
 
 @dataclass(frozen=True)
 class VisibleTurns:
     """What the model is shown of the conversation, so that recall doesn't repeat it."""
 
-    said: list[Turn]  # The whole conversation, ending in the new message.
+    turns: list[Turn]  # The whole conversation, ending in the new message.
     seen: set[int]  # The turns that are in the request.
     # The same, unless an app sends its own history, which lacks what the companion wrote first.
     on_screen: set[int]
@@ -85,13 +87,13 @@ def memory_notes(
     intent: SearchIntent | None,
 ) -> list[PromptNote]:
     """Return every line that may go with this message, the most important first."""
-    turns, seen = visible.said, visible.seen
+    turns, seen = visible.turns, visible.seen
     thread = instructions.thread
     ended, news = _standing_news(db, context, conversation, seen)
     shown = {*context.standing, *(memory.id for memory in news), thread[0].memory_id if thread else None}
 
     def in_view(item: Memory) -> bool:
-        return item.id in shown or (item.status == "current" and seen.issuperset(item.said_in))
+        return item.id in shown or (item.status == "current" and seen.issuperset(item.stating_turn_ids))
 
     queries = [each.text for each in turns if each.role == "user"][-context.config.recall_window :]
     recalled = recall(search, queries, search.settings.limit, seen, in_view)
@@ -104,7 +106,7 @@ def memory_notes(
     hits = [hit for hit in hits if hit.item not in [each.item for each in written_first]]
     cited: set[int] = set()
     for hit in hits:
-        cited |= hit.item.said_in if isinstance(hit.item, Memory) else {hit.item.id}
+        cited |= hit.item.stating_turn_ids if isinstance(hit.item, Memory) else {hit.item.id}
     # What corrects the system message comes first, and what is relevant to this message comes before news.
     return [
         *(PromptNote(recall_line(memory), memory_id=memory.id) for memory in ended),
@@ -117,7 +119,7 @@ def memory_notes(
 
 
 def lore_lines(lore: Lore, texts: list[str]) -> list[str]:
-    return [f"Of your world: {one_line(text)}" for text in lore.brought_up_by("\n".join(texts))]
+    return [f"Of your world: {one_line(text)}" for text in lore.matching_texts("\n".join(texts))]
 
 
 def echo_notes(

@@ -27,24 +27,26 @@ class Prepared:
 
 async def _read_ahead(companion: Companion, conversation_id: int | None) -> None:
     shared = companion.shared
-    if not await shared.model_queue.model.loaded():
+    if not await shared.model_queue.model.wait_until_loaded():
         return
     try:
         # The first message would meet any failure here again, and report it.
         with shared.model_queue.chatting(), suppress(ClankaError):
             prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
-            shared.model_queue.cached = (companion.id, conversation_id) if conversation_id else None
-            request = Request(prefix.asking(likely_start(shared.clock())), 1, 0)
+            shared.model_queue.cached_conversation = (
+                (companion.id, conversation_id) if conversation_id else None
+            )
+            request = Request(prefix.with_question(likely_start(shared.clock())), 1, 0)
             await shared.model_queue.model.complete(request)
     finally:
-        shared.wake()
+        shared.wake_workers()
 
 
 def start_reading_ahead(companion: Companion, conversation_id: int | None) -> None:
     model_queue = companion.shared.model_queue
-    if model_queue.reading_ahead:
-        model_queue.reading_ahead.cancel()
-    model_queue.reading_ahead = asyncio.create_task(_read_ahead(companion, conversation_id))
+    if model_queue.read_ahead_task:
+        model_queue.read_ahead_task.cancel()
+    model_queue.read_ahead_task = asyncio.create_task(_read_ahead(companion, conversation_id))
 
 
 async def prepare(companion: Companion, chat: str | None) -> Prepared:
@@ -55,15 +57,15 @@ async def prepare(companion: Companion, chat: str | None) -> Prepared:
     conversation_id = conversation.id if conversation else None
     notices = shared.config.problems + companion.problems
     if model_queue.model.state.builtin:
-        is_cached = conversation and model_queue.cached == (companion.id, conversation_id)
-        is_reflecting_on_it = model_queue.background and is_cached
-        is_reading_ahead = model_queue.reading_ahead and not model_queue.reading_ahead.done()
-        is_replying = not (model_queue.free or is_reading_ahead)
-        notices += [BUILTIN_NOTICE] if companion.place.saved_personas() else [BUILTIN_NOTICE, FIRST_READING]
-        model_queue.model.load()
+        is_cached = conversation and model_queue.cached_conversation == (companion.id, conversation_id)
+        is_reflecting_on_it = model_queue.background_task and is_cached
+        is_reading_ahead = model_queue.read_ahead_task and not model_queue.read_ahead_task.done()
+        is_replying = not (model_queue.is_free or is_reading_ahead)
+        notices += [BUILTIN_NOTICE] if companion.paths.saved_personas() else [BUILTIN_NOTICE, FIRST_READING]
+        model_queue.model.start_loading()
         if not (is_reflecting_on_it or is_replying):
             start_reading_ahead(companion, conversation_id)
-    notices += await shared.embedder.fetch()
+    notices += await shared.embedder.start_download()
     if conversation is None:
         return Prepared(None, False, notices)
     return Prepared(conversation.key, bool(conversation.dream), notices)

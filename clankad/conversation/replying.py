@@ -39,7 +39,7 @@ async def _reply(
             break
         calls = answer.tool_calls[:3]
         messages = [
-            *(request.in_full or map(dict, request.messages)),
+            *(request.full_messages or map(dict, request.messages)),
             {"role": "assistant", "content": "", "tool_calls": calls},
         ]
         for call in calls:
@@ -53,13 +53,13 @@ async def _reply(
                 room=room,
             )
             results = await companion.search(search, turn.at)
-            content = companion.safe(results.text).strip()
+            content = companion.redact(results.text).strip()
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": content})
             prompt.recalled.extend(
                 hit for hit in results.hits if hit.item not in [each.item for each in prompt.recalled]
             )
             room -= estimate(results.text)
-        request = replace(request, in_full=messages)
+        request = replace(request, full_messages=messages)
     if not answer.text:
         raise ModelError(
             'The model only called tools, and gave no reply. Try again, or set `tools = "never"` under [model].'
@@ -76,7 +76,7 @@ async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str
                 raise RequestRefused("The built-in model reads only text.", of_picture=True)
             return await _reply(companion, exchange, picture, show)
         except RequestRefused as refusal:
-            if picture_of == exchange.turn.id and not refusal.of_picture:
+            if picture_of == exchange.turn.id and not refusal.because_of_picture:
                 raise
             if picture_of == exchange.turn.id:
                 raise PicturesUnsupported(

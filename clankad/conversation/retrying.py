@@ -47,9 +47,9 @@ async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing
             write_log.newest_id(db),
         )
 
-    message, reply, change, last_write = await companion.repair(write)
+    message, reply, change, last_write = await companion.write_and_reload(write)
     clean = gate.CleanMessage(text=message.text, asides=[], notices=clean_hint.notices)
-    retry = Retry(clean_hint.text, companion.safe(reply.text) if reply and continuing else "")
+    retry = Retry(clean_hint.text, companion.redact(reply.text) if reply and continuing else "")
     async with restore_reply_on_error(companion, change):
         exchange = await build_exchange(companion, message, clean, last_write, own_request=True, retry=retry)
     return replace(exchange, change=change)

@@ -44,7 +44,8 @@ _QUESTION = re.compile(
     # "Did I tell you I got a dog?" is news.
     rf"|(?:did|have|didn['’]t) (?:we|I)(?: ever| not| once)? (?:{_SPEAKING})(?! (?:you )?(?:that|I|we|my|wrong)\b)"
     rf"|(?:remember|recall|remind me)(?: of)? (?:what|when|how|where) (?:we|I)(?: were| had)? (?:{_SPEAKING})"
-    rf"|what was (?:said|decided|agreed|discussed)|what did \w+ say in (?:the|our|that)(?: \w+)? (?:{CONVERSATION_WORDS}|sync))\b",
+    r"|what was (?:said|decided|agreed|discussed)"
+    rf"|what did \w+ say in (?:the|our|that)(?: \w+)? (?:{CONVERSATION_WORDS}|sync))\b",
     re.IGNORECASE,
 )
 _WONDERING = re.compile(
@@ -67,14 +68,16 @@ class SearchIntent:
     topic: str  # Empty if the message names none.
     within: SearchFilter
     store: str | None  # Its name. With none in `within`, there is no such store.
-    order: bool  # It tells the companion to search, and doesn't only ask.
-    passing: bool = False  # "Do you remember…?" Recall answers that, and imports are looked through besides.
+    is_order: bool  # It tells the companion to search, and doesn't only ask.
+    is_casual: bool = (
+        False  # "Do you remember…?" Recall answers that, and imports are looked through besides.
+    )
 
     @property
-    def is_timed(self) -> bool:
+    def has_period(self) -> bool:
         return bool(self.within.since or self.within.until)
 
-    def during(self, other: SearchFilter) -> "SearchIntent":
+    def with_period(self, other: SearchFilter) -> "SearchIntent":
         return replace(self, within=replace(self.within, since=other.since, until=other.until))
 
 
@@ -104,8 +107,8 @@ def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str)
     if not (is_order or question or names_own_store):
         if not (_WONDERING.search(text) and (topic := _topic_of(text))):
             return None
-        within = SearchFilter(but=tuple(each.id for each in stores if each.auto_recall))
-        return SearchIntent(topic, within, None, False, passing=True)
+        within = SearchFilter(excluded_stores=tuple(each.id for each in stores if each.auto_recall))
+        return SearchIntent(topic, within, None, False, is_casual=True)
     if named and not named.id and not is_order and (named.guessed or named.name == "fathom"):
         named = None  # "What did we decide in the meeting?"
     # Whatever came before the sentence that asks is chat.
@@ -117,7 +120,9 @@ def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str)
         cut.update(range(start, start + len(order[0])))
     within, rest = time_in("".join(" " if index in cut else letter for index, letter in enumerate(text)), now)
     if named and named.excluded:
-        return SearchIntent(_topic_of(rest), replace(within, but=(named.id or 0,)), None, is_order)
+        return SearchIntent(
+            _topic_of(rest), replace(within, excluded_stores=(named.id or 0,)), None, is_order
+        )
     store_id, store_name = (named.id, named.name) if named else (None, None)
     return SearchIntent(_topic_of(rest), replace(within, store=store_id), store_name, is_order)
 
@@ -125,7 +130,7 @@ def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str)
 def is_only_a_search(text: str, stores: list[Store], now: datetime, name: str) -> bool:
     """Tell whether the text is a request to search and little else, and so is useless as a result."""
     intent = _intent_of(text, stores, now, name) if len(words(text[:LONGEST])) < 40 else None
-    return bool(intent and not intent.passing and (len(sentences(text)) == 1 or not intent.topic))
+    return bool(intent and not intent.is_casual and (len(sentences(text)) == 1 or not intent.topic))
 
 
 def _following_on(
@@ -135,10 +140,16 @@ def _following_on(
     within, rest = time_in(newest[:LONGEST], now)
     topic, is_timed = _topic_of(rest), bool(within.since or within.until)
     asks = _ASKING.match(newest[:LONGEST])
-    if is_timed and asks and not topic and not before.passing:
-        return before.during(within)  # "And in March?"
-    if last and last.order and not (last.topic or last.is_timed) and topic and (asks or not before.topic):
-        return replace(last, topic=topic).during(within)
+    if is_timed and asks and not topic and not before.is_casual:
+        return before.with_period(within)  # "And in March?"
+    if (
+        last
+        and last.is_order
+        and not (last.topic or last.has_period)
+        and topic
+        and (asks or not before.topic)
+    ):
+        return replace(last, topic=topic).with_period(within)
     return None
 
 
@@ -151,10 +162,10 @@ def search_intent_in(texts: list[str], stores: list[Store], now: datetime, name:
         if before is None:
             return None
         return _following_on(newest, before, _intent_of(earlier[-1], stores, now, name), now)
-    if intent.topic or (intent.is_timed and not (intent.order and before)):
+    if intent.topic or (intent.has_period and not (intent.is_order and before)):
         return intent
-    if not intent.order:
+    if not intent.is_order:
         return None  # "What did you say?"
     within, rest = time_in(earlier[-1][:LONGEST] if earlier else "", now)
     within, topic = (before.within, before.topic) if before else (within, _topic_of(rest))
-    return replace(intent if intent.is_timed else intent.during(within), topic=topic)
+    return replace(intent if intent.has_period else intent.with_period(within), topic=topic)

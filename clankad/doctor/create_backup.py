@@ -18,11 +18,11 @@ CHUNK_BYTES = 1 << 20
 
 async def take_backup(companion: Companion) -> Backup:
     shared = companion.shared
-    async with companion.whole_file():
-        await asyncio.to_thread(backups.drop_drafts, companion.place)
+    async with companion.lock_files():
+        await asyncio.to_thread(backups.drop_drafts, companion.paths)
         keep = shared.config.current.backup.keep
         taken = await asyncio.to_thread(
-            backups.take, companion.place, companion.vault.key, "scheduled", shared.clock(), keep
+            backups.take, companion.paths, companion.vault.key, "scheduled", shared.clock(), keep
         )
     companion.backup_error = None
     return taken
@@ -30,8 +30,12 @@ async def take_backup(companion: Companion) -> Backup:
 
 def _pack(companion: Companion, passphrase: str) -> BinaryIO:
     """Write a portable backup and return it open, so that a backup or a scrub that deletes drafts can't remove it."""
-    paths, secret = companion.place, connection.quote_passphrase(passphrase)
-    texts = {name: read_text(path) for name, path in paths.texts.items() if path.exists() or name == "soul"}
+    paths, secret = companion.paths, connection.quote_passphrase(passphrase)
+    texts = {
+        name: read_text(path)
+        for name, path in paths.editable_files.items()
+        if path.exists() or name == "soul"
+    }
     draft = backups.draft_path(paths)
     table = "CREATE TABLE portable (name TEXT PRIMARY KEY, content TEXT NOT NULL)"
     connection.copy(paths.database, connection.quote_key(companion.vault.key), draft, secret, table)
@@ -51,12 +55,12 @@ async def _stream(companion: Companion, file: BinaryIO) -> AsyncIterator[bytes]:
         file.close()
         connection.discard(Path(file.name))
     with suppress(VaultError):  # If the vault was closed meanwhile, the owner is still told to make a backup.
-        async with companion.whole_file():
-            await asyncio.to_thread(companion.place.note, recovery_taken=True)
+        async with companion.lock_files():
+            await asyncio.to_thread(companion.paths.update_key_record, recovery_taken=True)
 
 
 async def portable_backup(companion: Companion, passphrase: str) -> AsyncIterator[bytes]:
     """Return a portable backup, encrypted with the passphrase, as a stream of bytes."""
-    async with companion.whole_file():
+    async with companion.lock_files():
         await scrub.clean_file(companion.vault)  # No erasure can reach this copy later.
         return _stream(companion, await asyncio.to_thread(_pack, companion, passphrase))

@@ -39,8 +39,8 @@ class Removal:
 
 
 async def show_key(companion: Companion) -> RecoveryKey:
-    async with companion.whole_file():
-        await asyncio.to_thread(companion.place.note, recovery_taken=True)
+    async with companion.lock_files():
+        await asyncio.to_thread(companion.paths.update_key_record, recovery_taken=True)
         return RecoveryKey(companion.vault.key.lower())
 
 
@@ -59,7 +59,7 @@ def _require_key_opens(paths: VaultPaths, key: str) -> None:
 
 def _has_working_key(paths: VaultPaths) -> bool:
     with suppress(ClankaError):
-        connection.require_opens(paths.database, connection.quote_key(paths.key()))
+        connection.require_opens(paths.database, connection.quote_key(paths.load_key()))
         return True
     return False
 
@@ -73,25 +73,25 @@ async def import_key(shared: SharedResources, registry: Registry, companion_id: 
         with suppress(ClankaError):
             rotation.finish(paths)
         _require_key_opens(paths, key)
-        notices = paths.keep_key(key, shared.config.current.keys.store, recovery_taken=True, rotating=False)
-        return KeyKept(paths.record().key_store, notices)
+        notices = paths.save_key(key, shared.config.current.keys.store, recovery_taken=True, rotating=False)
+        return KeyKept(paths.key_record().key_store, notices)
 
-    async with registry.closed(companion_id) as paths:
+    async with registry.keep_closed(companion_id) as paths:
         return await asyncio.to_thread(check_and_save, paths)
 
 
 async def rotate_key(registry: Registry, companion: Companion) -> KeyKept:
-    async with registry.closed(companion.id) as paths:
+    async with registry.keep_closed(companion.id) as paths:
         await asyncio.to_thread(rotation.rotate, paths)
-        key_store = paths.record().key_store
+        key_store = paths.key_record().key_store
     notice = "The old recovery key opens only copies made before now. `clanka key show` prints the new one."
     return KeyKept(key_store, [notice])
 
 
 def _remove(paths: VaultPaths) -> None:
     """Delete the key first, which makes the rest unreadable, and the soul last, so that this can be run again."""
-    store = paths.record().key_store
-    for name in (paths.next_key, paths.id):
+    store = paths.key_record().key_store
+    for name in (paths.next_key_name, paths.id):
         keys.delete(paths.home, name, store)
     with suppress(FileNotFoundError):
         shutil.rmtree(paths.backups)
@@ -101,15 +101,15 @@ def _remove(paths: VaultPaths) -> None:
 
 async def remove(registry: Registry, companion_id: str, confirm: str | None) -> Removal:
     """Remove a companion and all its files. Without `confirm`, only preview that."""
-    paths, totals = registry.place(companion_id), None
+    paths, totals = registry.paths(companion_id), None
     with suppress(ClankaError):
         totals = await (await registry.get(companion_id)).vault.read(counts)
     files = [str(path) for path in paths.files() if not path.name.endswith(("-wal", "-shm"))]
     code = confirm_codes.code_for("remove", companion_id, totals)
-    preview = Removal(companion_id, totals, files, paths.record().key_store, code)
+    preview = Removal(companion_id, totals, files, paths.key_record().key_store, code)
     if confirm is None:
         return preview
     confirm_codes.require_match(confirm, preview.confirm)
-    async with registry.closed(companion_id):
+    async with registry.keep_closed(companion_id):
         await asyncio.to_thread(_remove, paths)
     return replace(preview, done=True)

@@ -25,11 +25,11 @@ async def relabel(
     companion: Companion, store: str | None, project: str | None, to: str, confirm: str | None
 ) -> Relabelling:
     """Rename the project, within the store if one is named. Without a project, rename the store."""
-    to = companion.safe(to)
+    to = companion.redact(to)
 
     def work(db: Connection) -> Relabelling:
         vault_state.require_unfrozen(db, repair=True)
-        if Forgotten(db, tombstones.list_all(db)).holds(to):
+        if Forgotten(db, tombstones.list_all(db)).occurs_in(to):
             raise BadInput("That name holds words that were erased. Choose another.")
         found = stores.require(db, store) if store else None
         if not project:

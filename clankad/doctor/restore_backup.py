@@ -147,7 +147,7 @@ async def _install(
         backup_notices = await _prepare(source, secret, draft, vault_key, preserved, now)
         if key is None:
             notices += await asyncio.to_thread(
-                paths.keep_key, vault_key, settings.keys.store, recovery_taken=True, rotating=False
+                paths.save_key, vault_key, settings.keys.store, recovery_taken=True, rotating=False
             )
         notices += await _put_texts(paths, texts, draft, vault_key, now)
         if paths.database.exists():
@@ -175,8 +175,8 @@ def _result(registry: Registry, companion_id: str, notices: list[str]) -> Restor
 
 
 async def restore_own(shared: SharedResources, registry: Registry, companion_id: str, name: str) -> Restored:
-    async with registry.closed(companion_id) as paths:
-        key = await registry.key(paths)
+    async with registry.keep_closed(companion_id) as paths:
+        key = await registry.load_key(paths)
         notices = await _install(
             shared, paths, backups.require(paths, name).path, connection.quote_key(key), key, {}
         )
@@ -214,10 +214,10 @@ async def _put_texts(
     notices = []
     if cases := texts.get("cases"):
         with closing(await asyncio.to_thread(Vault, draft, key)) as vault:
-            if await vault.read(lambda db: Forgotten(db, tombstones.list_all(db)).holds(cases)):
+            if await vault.read(lambda db: Forgotten(db, tombstones.list_all(db)).occurs_in(cases)):
                 texts = texts | {"cases": ""}
                 notices.append("Its saved cases hold words that you have erased since, so they are left out.")
-    for name, target in paths.texts.items():
+    for name, target in paths.editable_files.items():
         if text := texts.get(name):
             notices += await asyncio.to_thread(_put_text, paths, target, text, now)
     return notices
@@ -237,7 +237,7 @@ async def restore_portable(
                 await asyncio.to_thread(file.write, chunk)
         packed = await asyncio.to_thread(_read_portable, path, secret)
         companion_id = packed["id"]
-        async with registry.closed(companion_id) as paths:
+        async with registry.keep_closed(companion_id) as paths:
             if paths.database.exists() and not replace:
                 raise WouldReplace(
                     f"That companion, {companion_id}, is here already. Restoring would replace its memory."
@@ -245,7 +245,7 @@ async def restore_portable(
             key = None
             # A keychain that is only locked still has the key to the files that are here.
             with suppress(KeyMissing if _has_files(paths) else VaultError):
-                key = await registry.key(paths)
+                key = await registry.load_key(paths)
             notices = await _install(shared, paths, path, secret, key, packed)
     except VaultTooNew:
         raise BadInput("This backup was written by a newer Clanka. Upgrade Clanka to restore it.") from None

@@ -53,7 +53,7 @@ def page(db: Connection, after: int | None, limit: int) -> list[ListedJob]:
 
 async def consolidate_now(worker: Worker, companion: Companion) -> Queued:
     job_id = await companion.vault.write(nightly.queue_consolidation, companion.shared.clock())
-    worker.hurry()
+    worker.start_now()
     return Queued(0 if job_id is None else 1)
 
 
@@ -64,5 +64,5 @@ async def retry(worker: Worker, companion: Companion) -> Queued:
         return job_queue.retry_now(db, forgive=True)
 
     retried = await companion.vault.write(write)
-    worker.hurry()
+    worker.start_now()
     return Queued(retried)

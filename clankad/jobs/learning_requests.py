@@ -62,7 +62,7 @@ async def start(worker: Worker, companion: Companion, ids: list[int], confirm: s
             learning_progress.start(db, batch)
 
     await companion.vault.write(write)
-    worker.hurry()
+    worker.start_now()
     return replace(preview, done=True)
 
 
@@ -80,9 +80,9 @@ async def pause_or_resume(
             change(db, batch)
         return Switched(chosen)
 
-    with companion.shared.model_queue.held():
+    with companion.shared.model_queue.reserved():
         switched = await companion.vault.write(write)
-    worker.hurry()
+    worker.start_now()
     return switched
 
 
@@ -94,7 +94,7 @@ async def unlearn(companion: Companion, ids: list[int], confirm: str | None) -> 
         reversal = Reversal(db, TargetState(memories=dict(unlearning.without_batches(db, chosen))))
         # The code covers only the batches: what is learnt while the owner reads the preview must go too.
         code = confirm_codes.code_for("unlearn", companion.id, chosen)
-        return reversal, Unlearnt(**vars(reversal.shown), confirm=code)
+        return reversal, Unlearnt(**vars(reversal.changes), confirm=code)
 
     if confirm is None:
         return (await companion.vault.read(plan))[1]
@@ -107,9 +107,9 @@ async def unlearn(companion: Companion, ids: list[int], confirm: str | None) -> 
             learning_progress.pause(db, batch)
         places = [(batch, learning_progress.position_of(db, batch)) for batch in ids]
         entry = write_log.record(db, by, "unlearn", before={"places": places}, after={"batches": ids})
-        reversal.carry_out(Writer(db, replace(by, part_of=entry)))
+        reversal.apply(Writer(db, replace(by, part_of=entry)))
         for batch in ids:
             learning_progress.move_past(db, batch, None)
         return replace(preview, done=True, write=entry)
 
-    return await companion.repair(write)
+    return await companion.write_and_reload(write)

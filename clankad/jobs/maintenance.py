@@ -40,13 +40,13 @@ class Maintenance:
         # With `abs`, a backup dated by a clock that was set far ahead doesn't stop later ones.
         return all(
             abs(now - each.at) >= every
-            for each in backups.list_all(companion.place)
+            for each in backups.list_all(companion.paths)
             if each.reason == "scheduled"
         )
 
     async def _back_up(self, companion: Companion) -> None:
         now, vault = self._shared.clock(), companion.vault
-        if not (self._shared.model_queue.free and self._is_backup_due(companion, now)):
+        if not (self._shared.model_queue.is_free and self._is_backup_due(companion, now)):
             return
         if not await vault.read(turn_queries.newest_id):
             return
@@ -58,8 +58,8 @@ class Maintenance:
 
     async def run(self) -> None:
         while True:
-            await self._shared.upkeep.wait()
-            self._shared.upkeep.clear()
+            await self._shared.maintenance_waiting.wait()
+            self._shared.maintenance_waiting.clear()
             for companion in list(self._registry.opened.values()):
                 try:
                     await self._scrub(companion)

@@ -68,13 +68,13 @@ class Notebooks:
         await self._shared.embedder.load()
         await asyncio.to_thread(notebook.matcher, 0)
         while await in_daemon_thread(notebook.embed_some):
-            is_idle = self._shared.model_queue.free and not self._events_in_progress
+            is_idle = self._shared.model_queue.is_free and not self._events_in_progress
             await asyncio.sleep(0 if is_idle else YIELD_SECONDS)
 
-    async def wake_embedder(self, notebook: Notebook) -> list[str]:
+    async def start_embedding(self, notebook: Notebook) -> list[str]:
         """Start embedding a notebook. Return notices of a download, or that recall is by keyword for now."""
         embedder = self._shared.embedder
-        notices = await embedder.fetch()
+        notices = await embedder.start_download()
         self._start_once(notebook, self._embed(notebook))
         if notices or embedder.state.state in ("ready", "off"):
             return notices
@@ -97,7 +97,7 @@ class Notebooks:
             report = await import_upload(companion, Upload(_chunks(path), path.name, None, None, None, False))
             for batch in report.batches:
                 await companion.vault.write(learn, batch)
-            self._worker.hurry()
+            self._worker.start_now()
         except OSError as failure:
             error = f"{path}: {failure.strerror}."
         except ClankaError as failure:
@@ -119,7 +119,7 @@ class Notebooks:
                 if session.unswept and (session.ended or self._shared.clock() - session.last > ABANDONED):
                     await self._import_session(notebook, session)
 
-    async def handle(self, notebook: Notebook, event: SessionEvent) -> Told:
+    async def handle_event(self, notebook: Notebook, event: SessionEvent) -> Told:
         """Record an event of a coding session, and return what the agent should be told."""
         card_lines, notices = [], []
         if event.kind in ("start", "compacted"):

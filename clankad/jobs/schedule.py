@@ -39,7 +39,7 @@ class Scheduler:
 
         def quiet(db: Connection) -> list[Conversation]:
             found = ending.idle_conversations(db, now, minutes)
-            return [each for each in found if each.chat not in companion.talking]
+            return [each for each in found if each.chat not in companion.chat_locks]
 
         def leave(db: Connection) -> None:
             for conversation in quiet(db):
@@ -68,4 +68,4 @@ class Scheduler:
                 except (ClankaError, OSError) as error:
                     self._failed_at[companion_id] = time.monotonic()
                     log.warning("%s can't be opened: %s", companion_id, type(error).__name__)
-        self._shared.wake()
+        self._shared.wake_workers()

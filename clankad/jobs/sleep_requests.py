@@ -31,7 +31,7 @@ class Slept:
 async def _wait_for_step(worker: Worker) -> None:
     with suppress(TimeoutError):  # A repair may drop the job, and then no step comes.
         async with asyncio.timeout(1):
-            await worker.stepped.wait()
+            await worker.step_finished.wait()
 
 
 async def put_to_sleep(worker: Worker, companion: Companion, chat: str | None, wait: bool) -> Slept:
@@ -40,16 +40,16 @@ async def put_to_sleep(worker: Worker, companion: Companion, chat: str | None, w
     if ended is None:
         return Slept(None, None, False, False, None, ending.NONE_OPEN)
     conversation, job_id = ended
-    worker.awaited.add((companion.id, conversation.id))
-    companion.shared.wake()
+    worker.awaited_conversations.add((companion.id, conversation.id))
+    companion.shared.wake_workers()
     try:
         with suppress(TimeoutError):
-            async with asyncio.timeout(MAX_WAIT_SECONDS if wait else 0), worker.stepped:
+            async with asyncio.timeout(MAX_WAIT_SECONDS if wait else 0), worker.step_finished:
                 while (job := await companion.vault.read(job_queue.get, job_id)) and not job.error:
                     await _wait_for_step(worker)
                     await companion.vault.read(vault_state.require_unfrozen)
     finally:
-        worker.awaited.discard((companion.id, conversation.id))
+        worker.awaited_conversations.discard((companion.id, conversation.id))
     return await companion.vault.read(_outcome, conversation.id, job_id)
 
 

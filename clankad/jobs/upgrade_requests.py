@@ -52,5 +52,5 @@ async def start(worker: Worker, companion: Companion, confirm: str | None) -> Up
         return entry
 
     entry = await companion.vault.write(write)
-    worker.hurry()
+    worker.start_now()
     return replace(preview, done=True, write=entry)

@@ -44,16 +44,18 @@ OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 
 class Worker:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
-        self.stepped = asyncio.Condition()  # Notified after each step of a job.
-        self.awaited: set[tuple[str, int]] = set()  # Conversations whose sleep somebody is waiting for.
+        self.step_finished = asyncio.Condition()  # Notified after each step of a job.
+        self.awaited_conversations: set[tuple[str, int]] = (
+            set()
+        )  # Conversations whose sleep somebody is waiting for.
         self._shared = shared
         self._registry = registry
         self._last_model = WeakKeyDictionary[Companion, object]()
 
-    def hurry(self) -> None:
+    def start_now(self) -> None:
         """Start background work without waiting for a pause in chat, because somebody has asked for it."""
-        self._shared.model_queue.end_pause()
-        self._shared.wake()
+        self._shared.model_queue.mark_chat_idle()
+        self._shared.wake_workers()
 
     async def _next_job(self, companion: Companion) -> Job | None:
         model_queue = self._shared.model_queue
@@ -71,8 +73,14 @@ class Worker:
                 continue
             conversation = (companion.id, job.conversation_id)
             # Any other prompt would evict the chat's from a one-slot server.
-            extends_chat = conversation == model_queue.cached and self._shared.extractor is not None
-            if (extends_chat and job.kind != "caption") or conversation in self.awaited or model_queue.paused:
+            extends_chat = (
+                conversation == model_queue.cached_conversation and self._shared.extractor is not None
+            )
+            if (
+                (extends_chat and job.kind != "caption")
+                or conversation in self.awaited_conversations
+                or model_queue.is_chat_idle
+            ):
                 return job
         return None
 
@@ -96,37 +104,37 @@ class Worker:
     async def _run_next_job(self, companion: Companion) -> None:
         model_queue = self._shared.model_queue
         job = await self._next_job(companion)
-        if job is None or model_queue.background or not model_queue.free:
+        if job is None or model_queue.background_task or not model_queue.is_free:
             return
         # If a message cancels the step, the job is still queued.
         await model_queue.in_background(self._run_step(companion, job))
-        self._shared.wake()
-        async with self.stepped:
-            self.stepped.notify_all()
+        self._shared.wake_workers()
+        async with self.step_finished:
+            self.step_finished.notify_all()
 
     async def run(self) -> None:
         while True:
-            await self._shared.work.wait()
-            self._shared.work.clear()
-            await self._shared.model_queue.tidy()
+            await self._shared.jobs_waiting.wait()
+            self._shared.jobs_waiting.clear()
+            await self._shared.model_queue.close_retired()
             for companion in list(self._registry.opened.values()):
                 try:
                     await self._run_next_job(companion)
                 except VaultError:
                     log.warning("the jobs of %s can't be read or written", companion.id)
 
-    async def embed(self) -> None:
+    async def run_embedding(self) -> None:
         """Embed new text for ever, whenever no reply is being written."""
         while True:
-            await self._shared.unembedded.wait()
-            self._shared.unembedded.clear()
+            await self._shared.embedding_waiting.wait()
+            self._shared.embedding_waiting.clear()
             # A reply needs the cores, or the server. This loop is woken again when the reply ends.
-            if not self._shared.model_queue.free:
+            if not self._shared.model_queue.is_free:
                 continue
-            await self._shared.embedder.mend()
+            await self._shared.embedder.retry_if_failed()
             for companion in list(self._registry.opened.values()):
                 try:
                     if await companion.embed_new():
-                        self._shared.unembedded.set()
+                        self._shared.embedding_waiting.set()
                 except VaultError:
                     log.warning("the vectors of %s can't be read or written", companion.id)

@@ -13,7 +13,7 @@ BatchInStore = tuple[int, int]
 
 
 def add_file(db: Connection, batch: int, name: str) -> None:
-    name, known = Forgotten(db, tombstones.list_all(db)).label(name) or "", files_of(db, [batch])
+    name, known = Forgotten(db, tombstones.list_all(db)).safe_label(name) or "", files_of(db, [batch])
     if name and name not in known and len(known) < MAX_FILES:
         db.execute(insert(batch_files).values(batch_id=batch, name=name))
 

@@ -65,8 +65,8 @@ class Entry:
     store: str
     store_format: str | None  # If the owner did not name the store: the format whose store it is.
     conversation: str
-    branches: str | None  # The key prefix of the conversations that may have a copy of it.
-    opens: bool  # It is the first of its conversation in the file.
+    branch_prefix: str | None  # The key prefix of the conversations that may have a copy of it.
+    is_first: bool  # It is the first of its conversation in the file.
     identities: list[bytes]
     parent: str | None
     source_id: str | None
@@ -80,7 +80,7 @@ class Entry:
     muted: bool
     stopped: bool
     unmeant: Unmeant | None
-    shape: TurnFeatures
+    features: TurnFeatures
     picture: bytes | None = None
 
 
@@ -90,7 +90,7 @@ class Progress:
 
     would_add: set[int] = field(default_factory=set)  # In a dry run, hashes of the rows that would be added.
     versions: dict[int, Version] = field(default_factory=dict)  # By conversation, until its end is read.
-    entry: int | None = None  # The id of the import's log entry.
+    write_id: int | None = None  # The id of the import's log entry.
 
 
 @dataclass
@@ -139,7 +139,7 @@ class _Adder:
         self.outcome = Outcome()
 
     def _find_or_add_store(self, name: str, format: str | None) -> tuple[int | None, str]:
-        name = self._forgotten.label(name) or name
+        name = self._forgotten.safe_label(name) or name
         renamed = (each for each in stores.list_all(self._db) if format and each.format == format)
         known = stores.find(self._db, name) or next(renamed, None)
         if known:
@@ -163,8 +163,8 @@ class _Adder:
         # A note of the same name in another project is another note.
         if first and first.format == "notes" and first.project not in (None, found.project):
             parts = first.project, first.conversation
-            own_key = "/".join(self._forgotten.label(part) or "" for part in parts)
-            if first.opens:
+            own_key = "/".join(self._forgotten.safe_label(part) or "" for part in parts)
+            if first.is_first:
                 is_another = not self._known(found.id, first.identities)
             else:
                 is_another = self._sql(_CONVERSATION, (store, own_key)).first() is not None
@@ -189,13 +189,13 @@ class _Adder:
         return next(same_text, _identity(f"id {entry.source_id} after {max([same, *wordings]).id}"))
 
     def _copy_in_another_branch(self, conv: _Conversation, entry: Entry) -> _Stored | None:
-        if entry.branches is None or entry.at is None:
+        if entry.branch_prefix is None or entry.at is None:
             return None
-        wanted = conv.store, entry.at.timestamp(), entry.text, entry.source_id, conv.id, entry.branches
+        wanted = conv.store, entry.at.timestamp(), entry.text, entry.source_id, conv.id, entry.branch_prefix
         return _Stored(*row) if (row := self._sql(_COPIED, wanted).first()) else None
 
     def _version(self, conv: _Conversation, entry: Entry) -> Version:
-        version = Version(entry.format, self._forgotten.label(entry.title))
+        version = Version(entry.format, self._forgotten.safe_label(entry.title))
         if conv.id and self._batch and entry.format != JSON_LINES:
             version = self._progress.versions.setdefault(conv.id, version)
         version.latest = max(version.latest, entry.at.timestamp() if entry.at else 0)
@@ -214,7 +214,7 @@ class _Adder:
             self.with_new_role.append(same.id)
 
     def _insert(self, conv: _Conversation, entry: Entry, identity: bytes, batch: int) -> None:
-        label = self._forgotten.label
+        label = self._forgotten.safe_label
         if conv.id is None:
             values = conv.store, conv.key, label(entry.title), label(entry.project)
             conv.id = self._sql(_NEW_CONVERSATION, values).lastrowid
@@ -222,7 +222,7 @@ class _Adder:
         at, offset = (entry.at.timestamp(), utc_offset_minutes(entry.at)) if entry.at else (None, None)
         if entry.parent and (parent := conv.known.get(_identity(f"id {entry.parent}"))):
             conv.previous, conv.sorts_at = parent.id, max(conv.sorts_at, parent.sorts_at)
-        elif entry.opens and entry.format != JSON_LINES and at is not None and at <= conv.sorts_at:
+        elif entry.is_first and entry.format != JSON_LINES and at is not None and at <= conv.sorts_at:
             conv.previous, conv.sorts_at = None, 0  # The start of a conversation whose end came first.
         self._last_id += 1
         turn_id = self._last_id
@@ -230,10 +230,10 @@ class _Adder:
         links = conv.id, conv.previous, conv.store, batch, conv.sorts_at
         who = label(entry.source_id), identity, entry.role, label(entry.speaker)
         marks = entry.status, entry.muted, entry.stopped, entry.unmeant
-        features = entry.shape.columns.values()
+        features = entry.features.columns.values()
         self._rows.append((turn_id, *links, *who, entry.text, at, offset, *marks, *features))
-        self._terms[turn_id] = entry.shape.terms
-        if entry.picture and not self._forgotten.bars_picture(pictures.digest_of(entry.picture)):
+        self._terms[turn_id] = entry.features.terms
+        if entry.picture and not self._forgotten.blocks_picture(pictures.digest_of(entry.picture)):
             self._flush()
             pictures.store(self._db, turn_id, entry.picture)
         conv.previous = turn_id
@@ -242,7 +242,7 @@ class _Adder:
         self.outcome.batches.add(batch)
 
     def _add_entry(self, conv: _Conversation, store_name: str, entry: Entry) -> None:
-        if self._forgotten.bars(entry.text, entry.at):
+        if self._forgotten.blocks(entry.text, entry.at):
             self.outcome.forgotten += 1  # What is left of it is still part of the conversation.
             stored = [conv.known[each].id for each in entry.identities if each in conv.known]
             self._version(conv, entry).known.update(stored)
@@ -263,15 +263,15 @@ class _Adder:
             self._insert(conv, entry, found, self._batch)
             self.outcome.added[store_name] += 1
         else:
-            is_copyable = entry.branches is not None and entry.at is not None
-            mark = hash((store_name, found, (entry.branches, entry.at) if is_copyable else conv.key))
+            is_copyable = entry.branch_prefix is not None and entry.at is not None
+            mark = hash((store_name, found, (entry.branch_prefix, entry.at) if is_copyable else conv.key))
             self.outcome.added[store_name] += 0 if mark in self._progress.would_add else 1
             self._progress.would_add.add(mark)
 
     def _add_conversation(self, store: int | None, store_name: str, entries: list[Entry]) -> None:
-        if entries[0].branches is not None:
+        if entries[0].branch_prefix is not None:
             self._flush()
-        key = self._forgotten.label(entries[0].conversation) or ""
+        key = self._forgotten.safe_label(entries[0].conversation) or ""
         conversation_id, key, entries = self._locate(store, key, entries)
         wanted = [_identity(f"id {each.parent}") for each in entries if each.parent]
         wanted += [identity for each in entries for identity in each.identities]
@@ -310,8 +310,8 @@ def add(
     stores.require_batch(db, batch)
     adder = _Adder(db, batch, progress)
     outcome = adder.add(entries)
-    progress.entry = progress.entry or import_revisions.import_write_id(db, batch)
-    by = replace(by, part_of=progress.entry, repair=True)
+    progress.write_id = progress.write_id or import_revisions.import_write_id(db, batch)
+    by = replace(by, part_of=progress.write_id, repair=True)
     import_revisions.unlearn(db, adder.with_new_role, by)
     # A file has each conversation in one piece, so only the last may still go on.
     for conversation_id in [each for each in progress.versions if is_last or each != adder.last_conversation]:

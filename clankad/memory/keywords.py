@@ -33,7 +33,7 @@ class KeywordIndex:
         """Drop the terms of removed rows, which until now were only marked as deleted."""
         db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
 
-    def having(
+    def ids_with_term(
         self, db: Connection, term: str, spans: list[tuple[int, int]] | None = None
     ) -> NDArray[np.int64]:
         """Return the ids of the rows that have the term. With `spans`, search only those ranges of ids."""
@@ -45,13 +45,13 @@ class KeywordIndex:
         found = (db.exec_driver_sql(sql, (f'"{term}"', *each)).scalar_one() for each in ranges)
         return np.fromstring(",".join(filter(None, found)), np.int64, sep=",")
 
-    def with_all(self, db: Connection, terms: list[str]) -> list[int]:
+    def ids_with_all(self, db: Connection, terms: list[str]) -> list[int]:
         """Return the ids of the rows that have all the terms. The last term matches as a prefix."""
         query = " ".join(f'"{term}"' for term in terms) + "*"
         sql = f"SELECT rowid FROM {self.table} WHERE {self.table} MATCH ?"
         return list(db.exec_driver_sql(sql, (query,)).scalars()) if terms else []
 
-    def best(self, db: Connection, terms: list[str], limit: int) -> list[int]:
+    def best_matches(self, db: Connection, terms: list[str], limit: int) -> list[int]:
         # Terms hold only letters and digits; quoted, none can be read as an operator.
         query = " OR ".join(f'"{term}"' for term in terms)
         sql = f"SELECT rowid FROM {self.table} WHERE {self.table} MATCH ? ORDER BY rank LIMIT ?"

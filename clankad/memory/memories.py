@@ -71,7 +71,7 @@ class Memory:
         return self.kind in OPEN_KINDS and self.status == "current"
 
     @property
-    def said(self) -> datetime | None:
+    def said_at(self) -> datetime | None:
         return self.valid_from
 
     @property
@@ -80,7 +80,7 @@ class Memory:
         return " ".join(each.quote for each in quotes_with_role(self.evidence, "statement"))
 
     @property
-    def said_in(self) -> set[int]:
+    def stating_turn_ids(self) -> set[int]:
         """The ids of the turns that state or repeat it."""
         return {each.turn for each in quotes_with_role(self.evidence, *STATING_ROLES)}
 

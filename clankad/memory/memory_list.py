@@ -27,7 +27,7 @@ class Filter:
 def _matches_query(db: Connection, query: str) -> ColumnElement[bool]:
     """Match every word in any form, or else the exact letters, which finds a stop word or half a word too."""
     literally = func.instr(func.lower(memories.c.text), func.lower(query)) > 0
-    return or_(literally, among(memories.c.id, keywords.MEMORIES.with_all(db, terms(query))))
+    return or_(literally, among(memories.c.id, keywords.MEMORIES.ids_with_all(db, terms(query))))
 
 
 def _conditions(db: Connection, wanted: Filter) -> list[ColumnElement[bool]]:

@@ -48,7 +48,7 @@ class Mood:
         warmer = step(self.warmth, warmth, WARMTH_STEP) if warmth < 0 or warmth > self.warmth else self.warmth
         return Mood(step(self.valence, valence, STEP), step(self.energy, energy, STEP), warmer, why)
 
-    def settled(self) -> "Mood":
+    def after_sleep(self) -> "Mood":
         """Return the mood after a sleep, which moves it towards neutral."""
         valence, energy = round(self.valence * AFTER_SLEEP, 3), round(self.energy * AFTER_SLEEP, 3)
         lingers = max(abs(valence), abs(energy)) >= NOTICEABLE

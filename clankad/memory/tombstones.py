@@ -93,16 +93,16 @@ class Forgotten:
             if stone.words:
                 self._lengths[stone.lead].add(stone.words)
 
-    def may_hold(self, text: str) -> bool:
+    def may_occur_in(self, text: str) -> bool:
         """A quick test that is False only if the text can't contain an erased phrase."""
         if not self._hints:
             return bool(self._phrases)
         folded = fold(text)
         return any(each in folded for each in self._hints)
 
-    def holds(self, text: str | None) -> bool:
+    def occurs_in(self, text: str | None) -> bool:
         """Whether the text contains an erased phrase."""
-        if not text or not self.may_hold(text):
+        if not text or not self.may_occur_in(text):
             return False
         return any(
             self.hashes.of(*words[start : start + length]) in self._phrases
@@ -111,19 +111,19 @@ class Forgotten:
             for length in self._lengths.get(self.hashes.lead(word), ())
         )
 
-    def bars(self, text: str, at: datetime | None) -> bool:
+    def blocks(self, text: str, at: datetime | None) -> bool:
         """Whether a message that is brought in from elsewhere would bring erased words back."""
-        return self.holds(text) or (bool(self._turns) and self.hashes.of_turn(text, at) in self._turns)
+        return self.occurs_in(text) or (bool(self._turns) and self.hashes.of_turn(text, at) in self._turns)
 
-    def bars_in(self, chat: str | None, text: str) -> bool:
+    def blocks_in_chat(self, chat: str | None, text: str) -> bool:
         """Whether a message in the history that an app sends for this chat would bring erased words back."""
-        return self.bars(text, None) or (
+        return self.blocks(text, None) or (
             bool(self._turns) and self.hashes.of_short(text, chat or "") in self._turns
         )
 
-    def bars_picture(self, digest: bytes) -> bool:
+    def blocks_picture(self, digest: bytes) -> bool:
         return self.hashes.of_picture(digest) in self._pictures
 
-    def label(self, name: str | None) -> str | None:
+    def safe_label(self, name: str | None) -> str | None:
         """Return a name or a title as it is or, if it holds an erased phrase, a placeholder that is always the same."""
-        return f"~{self.hashes.of('label', name).hex()[:8]}" if self.holds(name) else name
+        return f"~{self.hashes.of('label', name).hex()[:8]}" if self.occurs_in(name) else name

@@ -46,7 +46,7 @@ class Draft:
     text: str
     subject: str
     lasting: bool
-    said: datetime | None
+    said_at: datetime | None
     conversation_id: int
     evidence: list[Evidence]
     level: Level = "normal"
@@ -65,7 +65,7 @@ class Writer:
     def _get(self, memory_id: int) -> Memory:
         return require(self.db, memory_id)
 
-    def forbids(self, memory: Memory, action: str) -> str | None:
+    def refusal_reason(self, memory: Memory, action: str) -> str | None:
         """Return why this actor may not do that to the memory, or None if it may."""
         if self.by.actor == "upgrade" and (memory.author == "owner" or memory.level == "seared"):
             return "An upgrade leaves the owner's own and seared memories as they are."
@@ -81,8 +81,8 @@ class Writer:
     def _change(self, action: str, memory_id: int, sources: Sequence[Evidence] = (), **values: Any) -> bool:
         """Add the sources, set the values and log that. If this actor may not, log a refusal and return False."""
         before = snapshots.take(self.db, memory_id)
-        if reason := self.forbids(self._get(memory_id), action):
-            self.refuse({"id": memory_id, "text": before["text"], "change": action}, reason)
+        if reason := self.refusal_reason(self._get(memory_id), action):
+            self.log_refusal({"id": memory_id, "text": before["text"], "change": action}, reason)
             return False
         snapshots.add_evidence(self.db, memory_id, sources)
         self.db.execute(update(memories).where(memories.c.id == memory_id).values(values))
@@ -108,7 +108,7 @@ class Writer:
         chats.remove_from_system_messages(self.db, [memory.id])
 
     def add(self, draft: Draft, supersedes: Memory | None = None) -> Memory:
-        if supersedes and not self.end(supersedes, "superseded", draft.said):
+        if supersedes and not self.end(supersedes, "superseded", draft.said_at):
             # The old memory stays as it is, but off the cards, and the link shows that it is outdated.
             self.file(supersedes, None)
         persona = vault_state.persona(self.db)
@@ -123,8 +123,8 @@ class Writer:
             feeling=draft.feeling,
             due_at=draft.due_at,
             filed=draft.kind == "episode",
-            valid_from=draft.said,
-            utc_offset=utc_offset_minutes(draft.said) if draft.said else None,
+            valid_from=draft.said_at,
+            utc_offset=utc_offset_minutes(draft.said_at) if draft.said_at else None,
             supersedes_id=supersedes.id if supersedes else None,
             persona_id=persona.id if persona else None,
             conversation_id=draft.conversation_id,
@@ -173,7 +173,7 @@ class Writer:
             )
         return self._get(memory.id)
 
-    def raise_to(self, memory: Memory, level: Level) -> bool:
+    def raise_level(self, memory: Memory, level: Level) -> bool:
         """Raise a memory's level, and return whether it rose. A level never goes down."""
         higher = LEVELS.index(level) > LEVELS.index(self._get(memory.id).level)
         return higher and self._change("raise", memory.id, level=level, rose_at=self.by.at)
@@ -237,7 +237,7 @@ class Writer:
         self.db.execute(insert(moods).values(at=self.by.at, turn_id=self.by.turn_id, **asdict(new)))
         write_log.record(self.db, self.by, "mood", before=asdict(old), after=asdict(new))
 
-    def keep_fragment(self, source: Evidence, fragment_id: int | None = None) -> None:
+    def add_fragment(self, source: Evidence, fragment_id: int | None = None) -> None:
         added = insert(fragments).values(id=fragment_id, turn_id=source.turn, text=source.quote)
         added_id = self.db.scalar(added.returning(fragments.c.id))
         kept = {"id": added_id, "turn": source.turn, "text": source.quote}
@@ -250,6 +250,6 @@ class Writer:
         write_log.record(self.db, self.by, "fragment", before=before)
         chats.remove_from_system_messages(self.db, [fragment_id], dreams=True)
 
-    def refuse(self, proposed: dict[str, Any], reason: str) -> None:
+    def log_refusal(self, proposed: dict[str, Any], reason: str) -> None:
         """Log a proposed change that was not made, and why."""
         write_log.record(self.db, self.by, "refuse", after=proposed, reason=reason)

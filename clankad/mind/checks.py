@@ -89,19 +89,19 @@ def draft_of(
         dates=dates,
         subject="companion" if turn.role == "assistant" else subject_of(text),
         lasting=lasting and kind not in OPEN_KINDS and not dates,
-        said=turn.at,
+        said_at=turn.at,
         due_at=due if kind in OPEN_KINDS else None,
         conversation_id=turn.conversation_id,
-        evidence=[*(each.cited("statement") for each in statement), *dict.fromkeys(context)],
+        evidence=[*(each.as_evidence("statement") for each in statement), *dict.fromkeys(context)],
     )
 
 
 def _antecedent(excerpt: Excerpt, sentence: Sentence) -> Sentence | None:
     """Return the question that a short sentence answers, or the user's sentence that its pronoun refers to."""
     sentence_words = words(sentence.text)
-    if excerpt.question and sentence == excerpt.said[0] and len(sentence_words) <= SHORT_ANSWER:
+    if excerpt.question and sentence == excerpt.sentences[0] and len(sentence_words) <= SHORT_ANSWER:
         return excerpt.question
-    before = [*excerpt.before, *takewhile(lambda each: each != sentence, excerpt.said)]
+    before = [*excerpt.before, *takewhile(lambda each: each != sentence, excerpt.sentences)]
     from_user = [each for each in before if each.turn.role == "user"]
     return from_user[-1] if from_user and sentence_words[0] in THIRD_PERSON else None
 
@@ -114,7 +114,7 @@ def verbatim_draft(
     context = [antecedent] if antecedent else []
     text = _joined([*context, sentence])
     lasts = subject_of(sentence.text) != "other" if lasting is None else lasting
-    return draft_of(text, "quote", kind, lasts, [sentence], [each.cited("context") for each in context])
+    return draft_of(text, "quote", kind, lasts, [sentence], [each.as_evidence("context") for each in context])
 
 
 def _supplying(wanted: set[str], among: Iterable[Sentence]) -> list[Sentence]:
@@ -142,12 +142,12 @@ class Checker:
     verdicts: Mapping[int, str] = field(default_factory=dict)  # The model's, on the known memories.
 
     def _statement(self, terms: set[str], cited: Sentence) -> list[Sentence]:
-        new = self.excerpt.replied if cited.turn.role == "assistant" else self.excerpt.said
+        new = self.excerpt.reply_sentences if cited.turn.role == "assistant" else self.excerpt.sentences
         return sorted(_supplying(terms, [cited, *new]), key=new.index) or [cited]
 
     def _context(self, unstated: set[str], own: bool) -> list[Sentence]:
         """Find context for the terms: in the question, then the user's words, then the companion's, latest first."""
-        shown = [*self.excerpt.before, *(self.excerpt.said if own else [])]
+        shown = [*self.excerpt.before, *(self.excerpt.sentences if own else [])]
         shown.reverse()
         shown.sort(key=lambda each: (each != self.excerpt.question, each.turn.role != "user"))
         return _supplying(unstated, shown)
@@ -155,7 +155,7 @@ class Checker:
     def _sources_of_details(self, note: str, sentences: list[Sentence]) -> list[Evidence]:
         """Cite older turns or known memories for the note's other names and numbers, or refuse the note."""
         message, text = self.excerpt.message, _joined(sentences)
-        offers = [(each.text, [each.cited("context")]) for each in reversed(self.excerpt.earlier)]
+        offers = [(each.text, [each.as_evidence("context")]) for each in reversed(self.excerpt.earlier)]
         for memory in self.known:
             if self.verdicts.get(memory.id) in ENDING_VERDICTS or shared_terms(
                 topic_terms(memory.text), text
@@ -177,7 +177,9 @@ class Checker:
             copied = terms.intersection(topic_terms(example)) - supported
             if len(copied) > len(stated) or (copied and terms == set(topic_terms(example))):
                 raise Refused("The note is copied from an example in the prompt.")
-        if not own and len(shared_terms(terms - supported, _joined(self.excerpt.replied))) > len(stated):
+        if not own and len(shared_terms(terms - supported, _joined(self.excerpt.reply_sentences))) > len(
+            stated
+        ):
             raise Refused("The note comes from the companion's reply, not from the user.")
         for memory in self.known:
             if self.verdicts.get(memory.id) == "still true" and shared_terms(terms, memory.text) > stated:
@@ -210,5 +212,5 @@ class Checker:
         self._refuse_copies(terms, stated, stated | shared_terms(terms, _joined(context)), own)
         if not (stated or self._is_supported(note, terms, statement)):
             raise Refused("The note is about something other than its quote.")
-        evidence = [each.cited("context") for each in context] + further
+        evidence = [each.as_evidence("context") for each in context] + further
         return draft_of(note, "note", kind, lasting, statement, evidence)

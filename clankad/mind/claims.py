@@ -91,13 +91,13 @@ def _user_schema(title: str, tone: Any, count: int, least: int | None, **more: A
 
 def answer_schema(excerpt: Excerpt) -> type[BaseModel]:
     """Build the schema of `Answer`, narrowed to the sentences and memories of this excerpt."""
-    count = len(excerpt.said) or 1
+    count = len(excerpt.sentences) or 1
     # Left free to write nothing, a small model often does. So sincere words get a note, which it may call passing.
     sincere = _user_schema("sincere", Literal["sincere"], count, 1)
     marks = {str(number): Literal["not real", "real"] for number in range(1, count + 1)}
     other = _user_schema("other", NotSincere, count, None, sentences=make_model("sentences", marks))
     fields: dict[str, Any] = {"user": sincere | other}
-    if excerpt.replied:
+    if excerpt.reply_sentences:
         notes = list_of(make_model("own", {"note": Note, "kind": OwnKind}), MOST_OWN, 1)
         with_notes = make_model("told", {"about_myself": Literal["yes"], "notes": notes})
         fields["my_reply"] = make_model("nothing", {"about_myself": Literal["no"]}) | with_notes

@@ -78,7 +78,7 @@ class Page:
 
     def log_refusals(self, writer: Writer) -> None:
         for sentence in self.invented:
-            writer.refuse(
+            writer.log_refusal(
                 {"kind": "episode", "note": sentence}, "It has a name, number or date that nobody said."
             )
 
@@ -96,7 +96,7 @@ async def next_page(
     progress = so_far or {"lines": 0, "entries": []}
     turns = await companion.vault.read(apply_corrections, turns)
     left = _lines(turns)[progress["lines"] :]
-    in_parts = alone or bool(so_far) or not prefix.whole
+    in_parts = alone or bool(so_far) or not prefix.is_complete
     room = prefix.room_alone - INSTRUCTION_TOKENS
     part = batches(left, room, lambda line: estimate(line) + 1)[0] if in_parts and left else left
     transcript = "Here is one part of it:\n" + "\n".join(part) + "\n" if in_parts else ""
@@ -105,7 +105,7 @@ async def next_page(
     sources = [prefix.messages[0]["content"].replace(prefix.guide, ""), "today tonight"]
     for turn in turns:
         sources += [turn.text, *dates_in(turn.text, turn.at).values(), in_words(turn.at) if turn.at else ""]
-    kept, invented = _checked(companion.safe(answer.diary), "\n".join(sources), job.attempts)
+    kept, invented = _checked(companion.redact(answer.diary), "\n".join(sources), job.attempts)
     entries = [*progress["entries"], " ".join(kept)]
     done = progress["lines"] + len(part)
     return Page({"lines": done, "entries": entries}, invented, finished=len(part) == len(left))

@@ -109,7 +109,7 @@ async def propose(companion: Companion, job: Job, prefix: Prefix, planned: dict[
     )
     if any(not words(text) or is_looping(text) for text in retellings.values()):
         raise ModelError("The model's retelling of a memory was empty, or repeated itself.")
-    return {memory_id: companion.safe(one_line(text)) for memory_id, text in retellings.items()}
+    return {memory_id: companion.redact(one_line(text)) for memory_id, text in retellings.items()}
 
 
 def _fault(memory: Memory, retelling: str, may_lose: int) -> str | None:
@@ -144,7 +144,7 @@ def apply(writer: Writer, retellings: dict[int, str], planned: dict[int, int]) -
         if _details(retelling) == _details(memory.text):
             continue
         if fault := _fault(memory, retelling, planned[memory.id]):
-            writer.refuse({"id": memory.id, "text": retelling, "change": "drift"}, fault)
+            writer.log_refusal({"id": memory.id, "text": retelling, "change": "drift"}, fault)
         else:
             drifted += writer.drift(memory, retelling)
     return drifted

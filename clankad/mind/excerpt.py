@@ -26,7 +26,7 @@ class Sentence:
     turn: Turn
     text: str
 
-    def cited(self, role: QuoteRole) -> Evidence:
+    def as_evidence(self, role: QuoteRole) -> Evidence:
         return Evidence(self.turn.id, self.text, role)
 
 
@@ -35,11 +35,11 @@ class Excerpt:
     """The sentences of as much of an exchange as fits one call to the model."""
 
     message: Turn
-    said: list[Sentence]  # The user's.
-    replied: list[Sentence] = field(default_factory=list)
+    sentences: list[Sentence]  # The user's.
+    reply_sentences: list[Sentence] = field(default_factory=list)
     earlier: list[Sentence] = field(default_factory=list)  # Oldest first.
     known: list[Memory] = field(default_factory=list)
-    rest: int | None = None  # Where the next call goes on, in a long message.
+    resume_at: int | None = None  # Where the next call goes on, in a long message.
 
     @property
     def before(self) -> list[Sentence]:
@@ -58,7 +58,7 @@ class Excerpt:
     @property
     def is_worth_a_call(self) -> bool:
         """Tell whether there may be anything to note. After a question, even a bare "yes" counts."""
-        new = [*self.said, *self.replied]
+        new = [*self.sentences, *self.reply_sentences]
         if not new:
             return False
         return bool(self.question or self.known) or not all(is_small_talk(each.text) for each in new)
@@ -92,10 +92,10 @@ def of_message(db: Connection, message: Turn) -> Excerpt:
 def of_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Excerpt:
     """Make an excerpt of what fits `room`, after the `done` sentences already read. The last one has the reply."""
     whole = of_message(db, message)
-    part = _fitting(whole.said[done : done + MOST_SENTENCES], room)
-    earlier = whole.earlier + whole.said[max(0, done - 3 * MOST_SENTENCES) : done]
-    if done + len(part) < len(whole.said):
-        return Excerpt(whole.message, part, earlier=earlier, rest=done + len(part))
+    part = _fitting(whole.sentences[done : done + MOST_SENTENCES], room)
+    earlier = whole.earlier + whole.sentences[max(0, done - 3 * MOST_SENTENCES) : done]
+    if done + len(part) < len(whole.sentences):
+        return Excerpt(whole.message, part, earlier=earlier, resume_at=done + len(part))
     # What another assistant said is not this companion's to keep.
     reply = transcript.reply_to(db, message) if message.is_own else None
     replied = sentences_of(outdated.apply_corrections(db, [reply])[0]) if reply else []
@@ -119,7 +119,9 @@ def known_memories(db: Connection, search: Search, excerpt: Excerpt, most: int =
     message_ids = [each.id for each in last if each.role == "user"]
     cues = prompt_cues.given_for(db, [message.id, *message_ids])
     raised = [cue.memory_id for _, cue in cues if cue.memory_id]
-    queries = {each.text: 0.7 if each.turn != message else 1 for each in (*excerpt.before, *excerpt.said)}
+    queries = {
+        each.text: 0.7 if each.turn != message else 1 for each in (*excerpt.before, *excerpt.sentences)
+    }
     found = [
         *(each for turn in {turn.id for turn in last} for each in memories.citing(db, turn)),
         *memories.by_id(db, raised).values(),
@@ -132,6 +134,6 @@ def known_memories(db: Connection, search: Search, excerpt: Excerpt, most: int =
         if isinstance(each, Memory)
         and each.status == "current"
         and each.kind != "episode"
-        and each.said_in != {message.id}
+        and each.stating_turn_ids != {message.id}
     }
     return list(unique.values())[:most]

@@ -45,7 +45,7 @@ class Reader:
 
         def look(db: Connection, search: Search) -> Excerpt:
             excerpt = of_exchange(db, message, room, done)
-            if self.prefix.guide and excerpt.said:
+            if self.prefix.guide and excerpt.sentences:
                 return replace(excerpt, known=known_memories(db, search, excerpt))
             return excerpt
 
@@ -63,7 +63,7 @@ class Reader:
 
         def look(db: Connection, search: Search) -> list[Memory]:
             message_id = excerpt.message.id
-            own = [each for each in memories.citing(db, message_id) if each.said_in == {message_id}]
+            own = [each for each in memories.citing(db, message_id) if each.stating_turn_ids == {message_id}]
             queries = dict.fromkeys(notes, 1.0)
             return related_memories(
                 search, queries, {each.id for each in (*excerpt.known, *own)}, MOST_NEIGHBOURS
@@ -96,18 +96,18 @@ class Reader:
         near = await self._neighbours(notes, excerpt)
         known, name = [*excerpt.known, *near], companion.soul.config.name
         check = partial(
-            extractor.check_answer, answer, excerpt, known, name, companion.nearness, companion.safe
+            extractor.check_answer, answer, excerpt, known, name, companion.similarity, companion.redact
         )
         extracted = await asyncio.to_thread(check)
         if extracted.tone in claims.FICTION:
             return extracted
-        new = " ".join(each.text for each in extracted.of_user or excerpt.said)
+        new = " ".join(each.text for each in extracted.user_drafts or excerpt.sentences)
         if (confirmed := await self._confirmed(answer.old, excerpt.known, new)) != answer.old:
             answer.old = confirmed  # A note may have passed only for the ending that it brought.
             extracted = await asyncio.to_thread(check)
         # A server that takes no schema has not shown the model the known memories either.
         unjudged = [each for each in excerpt.known if each.id not in extracted.verdicts]
-        near = unjudged + near if extracted.of_user else unjudged
+        near = unjudged + near if extracted.user_drafts else unjudged
         if not (compare and near):
             return extracted
         text = instruction("compare", new=new, old=" ".join(map(claims.key_of, near)))
@@ -132,7 +132,7 @@ class Reader:
             return ForgetRequest(forget_patterns.memories_meant(text, known) or [])
         last = next((each.turn for each in reversed(excerpt.before) if each.turn.role == "user"), None)
         last_key = None
-        if last and last != excerpt.message and not any(last.id in each.said_in for each in known):
+        if last and last != excerpt.message and not any(last.id in each.stating_turn_ids for each in known):
             last_key = claims.as_choice(clip(last.text, claims.KEY_TOKENS))
         old = list(dict.fromkeys(filter(None, (*map(claims.key_of, known), last_key))))
         if not old:

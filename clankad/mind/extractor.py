@@ -33,12 +33,12 @@ class Extracted:
     has_real_sentence: bool = False  # In a message that is otherwise not sincere.
 
     @property
-    def of_user(self) -> list[Draft]:
+    def user_drafts(self) -> list[Draft]:
         return [each for each in self.drafts if each.subject != "companion"]
 
     @property
     def is_all_fiction(self) -> bool:
-        return self.tone in claims.FICTION and not (self.of_user or self.has_real_sentence)
+        return self.tone in claims.FICTION and not (self.user_drafts or self.has_real_sentence)
 
 
 def guide() -> str:
@@ -70,21 +70,21 @@ def question_on(excerpt: Excerpt) -> str:
     It copies any memory that is listed here, so those are only in the schema,
     where it meets them after it has written its notes.
     """
-    reply = " ".join(one_line(each.text) for each in excerpt.replied)
+    reply = " ".join(one_line(each.text) for each in excerpt.reply_sentences)
     lines = [f"Your reply: {reply}"] if reply else []
     if excerpt.before:
         lines.append(f"Before: {' '.join(_transcript_lines(excerpt.before, None))}")
-    lines += _transcript_lines(excerpt.said, 1)
+    lines += _transcript_lines(excerpt.sentences, 1)
     return instruction("claims", excerpt="\n".join(lines))
 
 
 def _cited(claim: Claim, excerpt: Excerpt, own: bool) -> Sentence:
     """Return the sentence that a claim cites: the user's by number, or the reply's that is most like the note."""
-    if own and (sentence := most_similar(claim.note, excerpt.replied)):
+    if own and (sentence := most_similar(claim.note, excerpt.reply_sentences)):
         return sentence
-    if own or not 1 <= claim.sentence <= len(excerpt.said):
+    if own or not 1 <= claim.sentence <= len(excerpt.sentences):
         raise Refused("The quote is not something that the right speaker said in this exchange.")
-    return excerpt.said[claim.sentence - 1]
+    return excerpt.sentences[claim.sentence - 1]
 
 
 def check_answer(
@@ -100,8 +100,10 @@ def check_answer(
     if tone in claims.FICTION:  # A story may have a real fact beside it, but it ends none.
         verdicts = dict.fromkeys(verdicts, "still true")
     checker = Checker(excerpt, name, nearness, _example_notes(), known, verdicts)
-    marks = {each: answer.user.sentences.get(str(n), "").lower() for n, each in enumerate(excerpt.said, 1)}
-    unreal = {each.cited("statement") for each, mark in marks.items() if mark == "not real"}
+    marks = {
+        each: answer.user.sentences.get(str(n), "").lower() for n, each in enumerate(excerpt.sentences, 1)
+    }
+    unreal = {each.as_evidence("statement") for each, mark in marks.items() if mark == "not real"}
     request = answer.request.strip().lower()
     extracted = Extracted([], [], verdicts, tone, request, answer.mood, "real" in marks.values())
     proposed = [

@@ -51,15 +51,17 @@ async def _prefix(model: Model, case: Case, guide: str) -> Prefix:
 
 async def take_notes(model: Model, case: Case) -> claims.Answer:
     excerpt, prefix = _excerpt(case), await _prefix(model, case, extractor.guide())
-    messages = prefix.asking(prefix.with_guide(extractor.question_on(excerpt)))
-    return await model.fill(claims.Answer, claims.answer_schema(excerpt), messages, prefix.answer_tokens)
+    messages = prefix.with_question(prefix.with_guide(extractor.question_on(excerpt)))
+    return await model.ask_structured(
+        claims.Answer, claims.answer_schema(excerpt), messages, prefix.answer_tokens
+    )
 
 
 async def pick_quotes(model: Model, case: Case) -> quote_fallback.PickedQuotes:
-    question, schema = quote_fallback.question_on(_excerpt(case).said)
+    question, schema = quote_fallback.question_on(_excerpt(case).sentences)
     prefix = await _prefix(model, case, "")
-    return await model.fill(
-        quote_fallback.PickedQuotes, schema, prefix.asking(question), prefix.answer_tokens
+    return await model.ask_structured(
+        quote_fallback.PickedQuotes, schema, prefix.with_question(question), prefix.answer_tokens
     )
 
 
@@ -71,7 +73,7 @@ async def _passes(model: Model, case: Case) -> bool:
     except ModelError:
         return False
     extracted = extractor.check_answer(answer, _excerpt(case), [], "", lambda *_: None, str)
-    kept = [each.text.lower() for each in extracted.of_user]
+    kept = [each.text.lower() for each in extracted.user_drafts]
     has_all = all(any(all(word in text for word in note) for text in kept) for note in case.notes)
     return has_all and len(kept) <= 2 * len(case.notes)
 

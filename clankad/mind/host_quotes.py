@@ -34,13 +34,14 @@ def _newest(db: Connection, chat: str | None) -> Excerpt | None:
 
 def _drafts(companion: Companion, excerpt: Excerpt | None, quote: Quote) -> list[Draft]:
     if not (
-        excerpt and (sentences := quote_fallback.sentences_quoted(companion.safe(quote.words), excerpt.said))
+        excerpt
+        and (sentences := quote_fallback.sentences_quoted(companion.redact(quote.words), excerpt.sentences))
     ):
         raise Refused("The quote is not something that the user said in the newest message.")
     if not quote.note.strip():
         return [verbatim_draft(excerpt, each, quote.kind, quote.lasting) for each in sentences]
-    checker = Checker(excerpt, companion.soul.config.name, companion.nearness)
-    return [checker.check(companion.safe(quote.note), sentences[0], quote.kind, quote.lasting)]
+    checker = Checker(excerpt, companion.soul.config.name, companion.similarity)
+    return [checker.check(companion.redact(quote.note), sentences[0], quote.kind, quote.lasting)]
 
 
 async def keep_quoted(companion: Companion, quote: Quote, chat: str | None) -> list[Memory]:
@@ -54,7 +55,7 @@ async def keep_quoted(companion: Companion, quote: Quote, chat: str | None) -> l
         writer = Writer(db, Stamp("host", companion.shared.clock(), excerpt.message.id if excerpt else None))
         if refusal:
             # Without its words, which were never said here: the host may have had them from an aside.
-            writer.refuse({"kind": "quoted"}, "A host's quote was not grounded in the newest message.")
+            writer.log_refusal({"kind": "quoted"}, "A host's quote was not grounded in the newest message.")
         elif _newest(db, chat) != excerpt:
             raise BadInput("Not kept. The conversation has changed meanwhile.")
         return [reconcile.keep(writer, draft) for draft in drafts]
@@ -62,5 +63,5 @@ async def keep_quoted(companion: Companion, quote: Quote, chat: str | None) -> l
     kept = await companion.vault.write(write)
     if refusal:
         raise BadInput(f"Not kept. {refusal}")
-    companion.shared.wake()
+    companion.shared.wake_workers()
     return kept

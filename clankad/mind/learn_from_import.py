@@ -17,7 +17,9 @@ AT_ONCE, MOST_FAILING, COUNTED = 50, 3, 500
 
 def _calls_on(db: Connection, turn: Turn) -> int:
     excerpt = of_message(db, turn)
-    return math.ceil(len(excerpt.said) / MOST_SENTENCES) if excerpt.is_worth_a_call or not turn.batch else 0
+    return (
+        math.ceil(len(excerpt.sentences) / MOST_SENTENCES) if excerpt.is_worth_a_call or not turn.batch else 0
+    )
 
 
 def messages_left(db: Connection, batch: int) -> int:

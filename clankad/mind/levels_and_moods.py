@@ -38,9 +38,9 @@ def allowed_level(db: Connection, draft: Draft) -> Level:
     """Return the level that a draft may have. Seared is permanent, so it needs a strong feeling and is rationed."""
     if draft.level != "seared":
         return draft.level
-    if not (can_be_seared(draft) and abs(draft.feeling or 0) >= STRONG and draft.said):
+    if not (can_be_seared(draft) and abs(draft.feeling or 0) >= STRONG and draft.said_at):
         return "vivid"
-    return "vivid" if memory_queries.any_seared_since(db, draft.said - SEARED_APART) else "seared"
+    return "vivid" if memory_queries.any_seared_since(db, draft.said_at - SEARED_APART) else "seared"
 
 
 def move_mood(writer: Writer, word: str, why: str) -> None:
@@ -51,6 +51,6 @@ def move_mood(writer: Writer, word: str, why: str) -> None:
 
 def settle_mood(writer: Writer) -> mood.Mood:
     now = mood.current(writer.db)
-    if now.settled() != now:
-        writer.set_mood(now.settled())
-    return now.settled()
+    if now.after_sleep() != now:
+        writer.set_mood(now.after_sleep())
+    return now.after_sleep()

@@ -33,9 +33,9 @@ async def ask(
     alone: bool = False,
 ) -> Shape:
     """Ask a question. The model is held to `schema`, and its answer is parsed as `shape`, which is more lenient."""
-    messages = prefix.asking(companion.safe(text), alone=alone)
+    messages = prefix.with_question(companion.redact(text), alone=alone)
     model = companion.shared.model_queue.model
-    return await model.fill(shape, schema, messages, prefix.answer_tokens, job.attempts)
+    return await model.ask_structured(shape, schema, messages, prefix.answer_tokens, job.attempts)
 
 
 async def ask_per_memory(

@@ -42,7 +42,7 @@ async def remember(
             text=one_line(clean.text),
             subject=subject,
             lasting=lasting,
-            said=now,
+            said_at=now,
             conversation_id=turn.conversation_id,
             evidence=[Evidence(turn.id, clean.text)],
             level=level,
@@ -56,13 +56,13 @@ async def remember(
     memory = await companion.vault.write(write)
     if not companion.shared.embedder.settings.base_url:  # A server may be slow, so it embeds later.
         await companion.embed_new()
-    companion.shared.wake()
+    companion.shared.wake_workers()
     return Remembered(**vars(memory), notices=clean.notices)
 
 
 async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> Memory:
     """Resolve a thread. The owner's words on how it ended are stored as a turn, and cited."""
-    now, text = companion.shared.clock(), companion.safe(outcome or "").strip()
+    now, text = companion.shared.clock(), companion.redact(outcome or "").strip()
 
     def write(db: Connection) -> Memory:
         thread = memories.get(db, thread_id)

@@ -15,7 +15,7 @@ class Prefix:
     """A conversation's prompt as the model has it cached, which a background job extends."""
 
     messages: list[Message]
-    whole: bool  # No turn has been dropped or cut.
+    is_complete: bool  # No turn has been dropped or cut.
     room: int  # Tokens free for what is added.
     room_alone: int  # The same, after the system message alone.
     answer_tokens: int
@@ -26,6 +26,6 @@ class Prefix:
         ahead = f"{self.guide}\n\n{fill('clankad.mind', 'prompts/after_guide.md')}\n\n"
         return question if self.guide in self.messages[0]["content"] else ahead + question
 
-    def asking(self, text: str, *, alone: bool = False) -> list[Message]:
+    def with_question(self, text: str, *, alone: bool = False) -> list[Message]:
         """Return the messages with the question appended. With `alone`, only the system message precedes it."""
         return merge_same_role([*self.messages[: 1 if alone else None], Message(role="user", content=text)])

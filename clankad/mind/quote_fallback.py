@@ -25,7 +25,7 @@ def candidates(excerpt: Excerpt) -> list[Sentence]:
     """Return the sentences to offer, without filler or questions, since such a model picks nearly all of them."""
     return [
         each
-        for each in excerpt.said
+        for each in excerpt.sentences
         if not (is_small_talk(each.text) or is_question(each.text) or asks_to_forget(each.text))
     ]
 

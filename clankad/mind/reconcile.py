@@ -27,7 +27,7 @@ def may_repeat(old: Memory, new: Draft | Memory) -> bool:
     """Tell whether `new` can be a repeat. With another name, number or day it can't, whatever a model says."""
     if (old.subject == "companion") != (new.subject == "companion"):
         return False
-    if names_and_numbers.unsupported(new.text, old.text, new.said):
+    if names_and_numbers.unsupported(new.text, old.text, new.said_at):
         return False
     other_day = any(old.dates.get(phrase, when) != when for phrase, when in new.dates.items())
     return not other_day and not (old.due_at and new.due_at and old.due_at != new.due_at)
@@ -36,14 +36,18 @@ def may_repeat(old: Memory, new: Draft | Memory) -> bool:
 def _says_the_same(old: Memory, new: Draft) -> bool:
     """Tell whether the draft repeats the memory in the very same words, which needs no model."""
     # Said again after it ended, it is true once more. Undated words may be of any age, so they bring nothing back.
-    if old.status != "current" and not (old.valid_until and (new.said is None or new.said < old.valid_until)):
+    if old.status != "current" and not (
+        old.valid_until and (new.said_at is None or new.said_at < old.valid_until)
+    ):
         return False
     text = old.statement if old.form == "wrapped" else old.text
     return _wording(text) == _wording(new.text) and may_repeat(old, new)
 
 
 def _duplicate_of(db: Connection, draft: Draft) -> Memory | None:
-    near = memories.by_id(db, keywords.MEMORIES.best(db, topic_terms(draft.text), NEIGHBOURS)).values()
+    near = memories.by_id(
+        db, keywords.MEMORIES.best_matches(db, topic_terms(draft.text), NEIGHBOURS)
+    ).values()
     kept = (each for each in near if each.kind != "episode" and each.status != "undone")
     return next((each for each in kept if _says_the_same(each, draft)), None)
 
@@ -57,14 +61,14 @@ def keep(
         # What ends a lasting fact that can't itself be changed must be as much in view.
         outlasts = bool(supersedes and supersedes.lasting and supersedes.level == "seared")
         return writer.add(replace(draft, lasting=draft.lasting or outlasts), supersedes)
-    if draft.subject == "companion" or writer.forbids(old, "merge"):
+    if draft.subject == "companion" or writer.refusal_reason(old, "merge"):
         return old  # The companion repeating itself is no new evidence.
     return writer.merge(old, draft)
 
 
 def status_after(old: Memory, verdict: str, new: Draft | Memory | None, at: datetime | None) -> Status:
     """Return a memory's new status. A postponed thread is superseded; a seared one is withdrawn only if fresh."""
-    fresh = bool(at and old.said and at - old.said < FRESH_MISTAKE_WITHIN)
+    fresh = bool(at and old.said_at and at - old.said_at < FRESH_MISTAKE_WITHIN)
     if verdict == "was a mistake" and (old.level != "seared" or fresh):
         return "withdrawn"
     return "resolved" if old.is_open and not (new and new.kind in OPEN_KINDS) else "superseded"
@@ -90,8 +94,12 @@ def end(
 def resolve_conflict(writer: Writer, one: Memory, other: Memory, verdict: str) -> None:
     """End one of two memories that conflict. The one said last stays, however late the other was learnt."""
     old, new = sorted((one, other), key=lambda each: newest_source(writer.db, each.evidence))
-    began_before = bool(new.said and old.said and new.said < old.said)
-    at = datetime.fromtimestamp(newest_source(writer.db, new.evidence)[0], UTC) if began_before else new.said
+    began_before = bool(new.said_at and old.said_at and new.said_at < old.said_at)
+    at = (
+        datetime.fromtimestamp(newest_source(writer.db, new.evidence)[0], UTC)
+        if began_before
+        else new.said_at
+    )
     verdict = verdict if old is other else "no longer true"
     end(writer, old, verdict, new, quotes_with_role(new.evidence, "statement"), at)
 
@@ -100,7 +108,7 @@ def merge(writer: Writer, one: Memory, other: Memory) -> int:
     """Merge two memories of one thing into the earlier, or into a protected one. Return the id that remains."""
 
     def rank(each: Memory) -> tuple[bool, bool, float, int]:
-        said_at = each.said.timestamp() if each.said else 0
+        said_at = each.said_at.timestamp() if each.said_at else 0
         return each.level != "seared", each.author != "owner", said_at, each.id
 
     kept, absorbed = sorted((one, other), key=rank)

@@ -26,25 +26,25 @@ FORGET_UNCLEAR = (
 
 def _forget(writer: Writer, excerpt: Excerpt, extracted: Extracted, request: ForgetRequest) -> Extracted:
     """Retire what is to be forgotten, so it isn't kept as history. Return the rest, less notes on the request."""
-    asking = most_similar(" ".join(each.text for each in request.memories), excerpt.said)
+    asking = most_similar(" ".join(each.text for each in request.memories), excerpt.sentences)
     assert asking
     for memory in memories.by_id(writer.db, (each.id for each in request.memories)).values():
         if memory.status == "current":
-            writer.retire(memory, [asking.cited("ending")])
+            writer.retire(memory, [asking.as_evidence("ending")])
     if request.last_exchange:
         writer.mute({each.turn.id for each in excerpt.before})
     elif not request.memories:
-        writer.refuse({"kind": "forget"}, FORGET_UNCLEAR)
-    drafts = [each for each in extracted.drafts if asking.cited("statement") not in each.evidence]
+        writer.log_refusal({"kind": "forget"}, FORGET_UNCLEAR)
+    drafts = [each for each in extracted.drafts if asking.as_evidence("statement") not in each.evidence]
     return replace(extracted, drafts=drafts, mood="neutral")
 
 
 def mark_fiction(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
     """Mark a message that is all role-play, so that recall says so, and unmark one that is not."""
-    whole = excerpt.rest is None and all(each.turn != excerpt.message for each in excerpt.earlier)
+    whole = excerpt.resume_at is None and all(each.turn != excerpt.message for each in excerpt.earlier)
     if whole and extracted.tone == "role-play" and extracted.is_all_fiction:
         writer.mark_unmeant(excerpt.message.id, "game")
-    elif extracted.of_user and excerpt.message.unmeant == "game":
+    elif extracted.user_drafts and excerpt.message.unmeant == "game":
         writer.mark_unmeant(excerpt.message.id, None)
 
 
@@ -52,11 +52,11 @@ def _react(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
     """Queue a requested search and move the mood, which only words said just now can do."""
     if extracted.request == "search":
         prompt_cues.add(writer.db, excerpt.message.id, Cue("search"))
-    if excerpt.said:
-        if extracted.of_user:
-            cause = quotes_with_role(extracted.of_user[0].evidence, "statement")[0].quote
+    if excerpt.sentences:
+        if extracted.user_drafts:
+            cause = quotes_with_role(extracted.user_drafts[0].evidence, "statement")[0].quote
         else:
-            cause = max((each.text for each in excerpt.said), key=len)
+            cause = max((each.text for each in excerpt.sentences), key=len)
         levels_and_moods.move_mood(writer, extracted.mood, cause)
 
 
@@ -70,13 +70,13 @@ async def reflect(companion: Companion, job: Job, prefix: Prefix) -> None:
     done = (job.progress or {}).get("sentences", 0)
     excerpt = await reader.excerpt(message, done)
     extracted = await reader.read(excerpt)
-    may_forget = excerpt.said and not (imported or done)
+    may_forget = excerpt.sentences and not (imported or done)
     request = await reader.forget_request(excerpt, extracted) if may_forget else None
 
     def write(db: Connection) -> None:
         actor: Actor = "learning" if imported else "reflection"
         writer = Writer(db, Stamp(actor, companion.shared.clock(), message.id))
-        if not job_queue.advance(db, job, {"sentences": excerpt.rest} if excerpt.rest else None):
+        if not job_queue.advance(db, job, {"sentences": excerpt.resume_at} if excerpt.resume_at else None):
             return
         rest = _forget(writer, excerpt, extracted, request) if request else extracted
         store_claims.keep_all(writer, excerpt, rest)

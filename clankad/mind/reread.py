@@ -42,9 +42,9 @@ def _excerpt_behind(db: Connection, memory: Memory) -> Excerpt | None:
         if any(source.quote in each.text or each.text in source.quote for source in statement)
     ]
     if turn.role == "assistant":
-        return replace(whole, said=whole.said[:MOST_SENTENCES], replied=cited)
-    earlier = [*whole.earlier, *takewhile(lambda each: each not in cited, whole.said)]
-    return replace(whole, said=cited, earlier=earlier)
+        return replace(whole, sentences=whole.sentences[:MOST_SENTENCES], reply_sentences=cited)
+    earlier = [*whole.earlier, *takewhile(lambda each: each not in cited, whole.sentences)]
+    return replace(whole, sentences=cited, earlier=earlier)
 
 
 async def _read_again(reader: Reader, memory: Memory) -> Draft | None:
@@ -67,7 +67,7 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
     progress: dict[str, Any] = job.progress or {}
     page, draft, turns = None, None, []
     if memory and memory.kind == "episode":
-        found = await companion.vault.read(transcript.turns_by_id, memory.said_in)
+        found = await companion.vault.read(transcript.turns_by_id, memory.stating_turn_ids)
         resumed = progress.get("page") if progress.get("episode") == memory.id else None
         turns = [found[each] for each in sorted(found)]
         page = await diary.next_page(companion, job, prefix, turns, resumed, alone=True)

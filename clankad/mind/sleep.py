@@ -36,7 +36,7 @@ def _advance(db: Connection, job: Job, progress: dict[str, Any]) -> None:
 def _raise_stale(writer: Writer, now: datetime, days: float) -> int:
     """Raise each open thread a level for every `days` since it was opened or came due, but never to seared."""
     stale = memory_queries.stale_threads(writer.db, now - timedelta(days=days))
-    return sum(writer.raise_to(thread, LEVELS[LEVELS.index(thread.level) + 1]) for thread in stale)
+    return sum(writer.raise_level(thread, LEVELS[LEVELS.index(thread.level) + 1]) for thread in stale)
 
 
 def _settle(db: Connection, companion: Companion, job: Job) -> None:

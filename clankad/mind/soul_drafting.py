@@ -52,13 +52,13 @@ def _faults(persona: str, finish: str) -> tuple[list[str], bool]:
 
 async def sketch(shared: SharedResources, registry: Registry, name: str, brief: str) -> Sketch:
     """Have the model write and revise a persona, and return its best try. Nothing is created."""
-    registry.require_free(name)
+    registry.require_unused_name(name)
     clean = clean_text(brief, None)
     question = instruction("draft", guide=guide(), name=clean_text(name, None).text, brief=clean.text)
     first = Message(role="user", content=question)
     messages, drafts, rounds = [first], list[tuple[list[str], str]](), 0
     with shared.model_queue.chatting():
-        shared.model_queue.cached = None
+        shared.model_queue.cached_conversation = None
         while rounds < ROUNDS:
             rounds += 1
             answer = await shared.model_queue.model.reply(messages, MOST_TOKENS, lambda _: None)

@@ -43,7 +43,7 @@ def pair_with_existing(existing: list[Memory], drafts: list[Draft]) -> dict[int,
 
 def _in_hindsight(draft: Draft, now: datetime) -> Draft:
     """Adjust a draft of old words: a plan long past is not to be asked about, and nothing is seared for good."""
-    when = draft.due_at or draft.said
+    when = draft.due_at or draft.said_at
     if draft.kind in OPEN_KINDS and (when is None or now - when > LONG_OVER):
         draft = replace(draft, kind="self" if draft.subject == "companion" else "fact", due_at=None)
     return replace(draft, level="vivid") if draft.level == "seared" else draft
@@ -69,9 +69,9 @@ def _keep_draft(writer: Writer, draft: Draft, affected: list[tuple[Memory, str]]
         old
         for old, verdict in affected
         if verdict in ENDING_VERDICTS
-        and reconcile.status_after(old, verdict, draft, draft.said) == "superseded"
+        and reconcile.status_after(old, verdict, draft, draft.said_at) == "superseded"
         and newest_source(writer.db, old.evidence) < newest_source(writer.db, draft.evidence)
-        and (live or not writer.forbids(old, "supersede"))
+        and (live or not writer.refusal_reason(old, "supersede"))
     ]
     repeats = next((old for old, verdict in affected if verdict == "said again"), None)
     # Only this link can show that a seared memory is outdated.
@@ -83,13 +83,16 @@ def _end_without_a_note(
     writer: Writer, excerpt: Excerpt, extracted: Extracted, old: Memory, verdict: str
 ) -> None:
     """End a memory on words like "really well!" or "just kidding". An answer that was all invented ends nothing."""
-    sentences = [*excerpt.said, *(excerpt.replied if old.subject == "companion" and old.is_open else [])]
+    sentences = [
+        *excerpt.sentences,
+        *(excerpt.reply_sentences if old.subject == "companion" and old.is_open else []),
+    ]
     sentence = most_similar(old.text, sentences)
-    if sentence is None or (extracted.refused and not extracted.of_user):
+    if sentence is None or (extracted.refused and not extracted.user_drafts):
         return
     if old.kind in OWN_KINDS and verdict != "was a mistake":
         return  # It can't change its own story by telling another.
-    evidence = [sentence.cited("statement")]
+    evidence = [sentence.as_evidence("statement")]
     if newest_source(writer.db, old.evidence) < newest_source(writer.db, evidence):
         reconcile.end(writer, old, verdict, None, evidence, sentence.turn.at)
 
@@ -97,15 +100,15 @@ def _end_without_a_note(
 def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int, Draft]:
     """Store all that was extracted. Drafts whose words had a memory already are returned, by its id, instead."""
     for proposed, reason in extracted.refused:
-        writer.refuse(proposed, reason)
-    turns = {each.turn.id for each in (*excerpt.said, *excerpt.replied)}
+        writer.log_refusal(proposed, reason)
+    turns = {each.turn.id for each in (*excerpt.sentences, *excerpt.reply_sentences)}
     already = pair_with_existing(
         [each for turn in turns for each in memories.citing(writer.db, turn)], extracted.drafts
     )
     verdicts = extracted.verdicts
     judged = memories.by_id(writer.db, [key for key, verdict in verdicts.items() if verdict != "still true"])
     # Only the user's words can change what is known.
-    causes = {key: _cause(old, verdicts[key], extracted.of_user) for key, old in judged.items()}
+    causes = {key: _cause(old, verdicts[key], extracted.user_drafts) for key, old in judged.items()}
     for index, draft in enumerate(extracted.drafts):
         affected_ids = [key for key, cause in causes.items() if cause is draft]
         affected = [(old, verdicts[key]) for key in affected_ids if (old := memories.current(writer.db, key))]

@@ -38,16 +38,16 @@ def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> list[int]:
         memory = memories.require(writer.db, memory_id)
         statement_turns = {each.turn for each in memories.quotes_with_role(memory.evidence, "statement")}
         first_said = draft.evidence[0].turn in statement_turns
-        if first_said and memory.text != draft.text and not writer.forbids(memory, "reread"):
+        if first_said and memory.text != draft.text and not writer.refusal_reason(memory, "reread"):
             writer.reread(memory, replace(draft, level=memory.level, feeling=memory.feeling))
             reworded.append(memory_id)
     if extracted.is_all_fiction:
         for memory in memories.citing(writer.db, excerpt.message.id):
-            if memory.said_in != {excerpt.message.id}:
+            if memory.stating_turn_ids != {excerpt.message.id}:
                 continue
-            in_excerpt = any(memory.statement in each.text for each in excerpt.said)
+            in_excerpt = any(memory.statement in each.text for each in excerpt.sentences)
             is_current_quote = memory.status == "current" and memory.form != "note"
-            if in_excerpt and is_current_quote and not writer.forbids(memory, "withdraw"):
+            if in_excerpt and is_current_quote and not writer.refusal_reason(memory, "withdraw"):
                 writer.end(memory, "withdrawn", None)
     mark_fiction(writer, excerpt, extracted)
     return reworded
@@ -71,8 +71,8 @@ async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
         extracted = Extracted(refused=[({"kind": "message"}, "The model could not read this message again.")])
     if extracted.request == "forget":  # That was done at the time, and a note on it would name the thing.
         extracted = Extracted()
-    later = {"sentences": excerpt.rest}
-    if excerpt.rest is None:
+    later = {"sentences": excerpt.resume_at}
+    if excerpt.resume_at is None:
         later = {"sentences": 0, "after": message.id, "done": progress.get("done", 0) + 1}
 
     def write(db: Connection) -> list[int]:

@@ -59,7 +59,7 @@ def _echoes(db: Connection, turns: list[Turn]) -> list[Memory]:
 
 
 def _sear(writer: Writer, echo: Memory) -> bool:
-    return memories.require(writer.db, echo.id).status == "current" and writer.raise_to(echo, "seared")
+    return memories.require(writer.db, echo.id).status == "current" and writer.raise_level(echo, "seared")
 
 
 async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
@@ -92,7 +92,7 @@ async def wake(companion: Companion, job: Job, prefix: Prefix) -> None:
         if not job_queue.advance(db, job, None):
             return
         for fragment in fragments:
-            writer.keep_fragment(fragment)
+            writer.add_fragment(fragment)
         levels_and_moods.move_mood(writer, answer.mood, WHY)
         seared = any(_sear(writer, echo) for number, echo in enumerate(echoes, 1) if number == answer.seared)
         kept = counted(len(fragments), "fragment") + (" and one seared memory" if seared else "")

@@ -43,7 +43,7 @@ class Endpoint:
         self.name = settings.model or ""
         self.url = settings.base_url or ""
         self.local = is_local(self.url)
-        self.dialect = BodyBuilder(self.name, local=self.local)
+        self.body_builder = BodyBuilder(self.name, local=self.local)
         self._title = title or f"model at {self.url}"
         self._settings = settings
         self._api_key = api_key
@@ -87,29 +87,35 @@ class Endpoint:
                     return
                 if chunk := response_parsing.parse_event_line(line):
                     # Only progress extends the deadline: a server can send comments and empty frames for ever.
-                    if chunk.has_content or chunk.is_reading:
+                    if chunk.has_content or chunk.is_prompt_progress:
                         deadline = loop.time() + self._settings.timeout
                     yield chunk
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         failures, suspected = 0, set[RefusedOption]()
         while True:
-            body = self.dialect.body(request, suspected)
+            body = self.body_builder.body(request, suspected)
             started = False
             try:
                 async with aclosing(self._attempt(body)) as chunks:
                     async for chunk in chunks:
                         started = started or bool(chunk.text or chunk.tool_calls)
-                        self.dialect.refused |= suspected
+                        self.body_builder.refused |= suspected
                         yield chunk
                 return
             except response_parsing.ServerRefusal as refusal:
-                if refusal.overflowed and not started:
+                if refusal.is_overflow and not started:
                     raise WindowExceeded(refusal.window) from None
-                if (suspect := self.dialect.suspect(request, body, refusal)) and suspect not in suspected:
+                if (
+                    suspect := self.body_builder.refused_option(request, body, refusal)
+                ) and suspect not in suspected:
                     suspected.add(suspect)
                     continue
-                error, retryable, wait = await self._error_for(refusal), refusal.passing, refusal.retry_after
+                error, retryable, wait = (
+                    await self._error_for(refusal),
+                    refusal.is_retryable,
+                    refusal.retry_after,
+                )
             except httpx.HTTPError as broken:
                 error, retryable, wait = self._unreachable(broken), True, None
             except TimeoutError:
@@ -190,7 +196,7 @@ class Endpoint:
         return [str(model["id"]) for model in listed if isinstance(model, dict) and "id" in model]
 
     def allow_more_reasoning(self, request: Request) -> bool:
-        return self.dialect.allow_more_reasoning(request)
+        return self.body_builder.allow_more_reasoning(request)
 
     async def window(self) -> int | None:
         root = self.url.removesuffix("/v1")

@@ -84,7 +84,7 @@ class Model:
 
     @property
     def state(self) -> ModelState:
-        loading = self.backend.loading if isinstance(self.backend, BuiltinBackend) else None
+        loading = self.backend.load_state if isinstance(self.backend, BuiltinBackend) else None
         return ModelState(self.backend.name, self.settings.base_url, self._window, loading, self._warning)
 
     @property
@@ -92,29 +92,29 @@ class Model:
         """Whether neither the user nor Clanka has chosen a model yet, so that nothing has been downloaded."""
         return isinstance(self.backend, BuiltinBackend) and not self.backend.is_chosen
 
-    def load(self) -> None:
+    def start_loading(self) -> None:
         """Starts loading the built-in model, if it is in use."""
         if isinstance(self.backend, BuiltinBackend):
             self.backend.start()
 
-    async def decide(self) -> None:
+    async def wait_until_chosen(self) -> None:
         """Waits until it is known which model will answer, since the prompt depends on that."""
         if isinstance(self.backend, BuiltinBackend) and not self.backend.is_chosen:
             await self.backend.wait_for_pick()
 
-    async def loaded(self) -> bool:
+    async def wait_until_loaded(self) -> bool:
         """Waits for the built-in model to load, and returns whether it has."""
         if not isinstance(self.backend, BuiltinBackend):
             return True
         await asyncio.wait([self.backend.start()])
-        return self.backend.loading.state == "ready"
+        return self.backend.load_state.state == "ready"
 
     @property
     def has_cache_for_jobs(self) -> bool:
         """Whether the model caches the prompt of background jobs separately from the chat's."""
         return isinstance(self.backend, BuiltinBackend) and self.backend.slots > 1
 
-    def expect_persona(self, companion_id: str, text: str, *, for_jobs: bool) -> None:
+    def register_persona(self, companion_id: str, text: str, *, for_jobs: bool) -> None:
         """Tells the built-in model how a companion's system message starts, so that it can cache that on disk."""
         if isinstance(self.backend, BuiltinBackend):
             self.backend.personas[companion_id, JOB_SLOT if for_jobs else CHAT_SLOT] = text
@@ -160,8 +160,8 @@ class Model:
         warnings = self._truncation_warnings(prompt, usage.prompt_tokens if usage else None)
         answer = Answer(text, finish, reasoning, warnings, response_parsing.assemble_tool_calls(calls), usage)
         self._has_answered = True
-        if not request.schema and (finish == "stop" or reply_filter.only_closed):
-            self._template_opens = reply_filter.only_closed
+        if not request.schema and (finish == "stop" or reply_filter.has_only_closing_tag):
+            self._template_opens = reply_filter.has_only_closing_tag
         show(answer.text)
         return answer
 
@@ -169,7 +169,7 @@ class Model:
         assumed = await self.window()
         if error.window and error.window < assumed:
             self._window = error.window
-        elif request.fitted:
+        elif request.is_fitted_to_window:
             self._window = max(1024, assumed * 2 // 3)
 
     def _truncation_warnings(self, prompt: str, reported: int | None) -> list[str]:
@@ -183,7 +183,7 @@ class Model:
 
     def _token_limit(self, request: Request) -> int:
         """Returns the owner's token limit, as far as the window allows, and at least the request's `max_tokens`."""
-        if request.has_apps_limit:
+        if request.has_app_limit:
             return request.max_tokens
         wanted = self.settings.max_reply_tokens + self._reasoning_tokens
         if self._window:
@@ -201,7 +201,7 @@ class Model:
             self._reasoning_tokens = REASONING_TOKENS
         if self._token_limit(request) > limit:
             return await self._with_room_to_reason(request, show)
-        if request.has_apps_limit:
+        if request.has_app_limit:
             advice = "Raise the length of a reply in the app."
         elif limit < self.settings.max_reply_tokens + self._reasoning_tokens:
             advice = "Its context window has no room for more. Give the server a larger one."
@@ -219,7 +219,7 @@ class Model:
             return answer
         raise ModelError("The model's reply was empty. Try again; `clanka model check` tests the server.")
 
-    async def fill(
+    async def ask_structured(
         self,
         shape: type[Shape],
         wanted: type[BaseModel],
@@ -232,7 +232,7 @@ class Model:
         request = Request(messages, max_tokens, 0.7 if attempt else 0.1, strict_schema(wanted))
         answer = await self._with_room_to_reason(request, lambda _: None)
         if not answer.text and "{" not in answer.reasoning and self.backend.allow_more_reasoning(request):
-            return await self.fill(shape, wanted, messages, max_tokens, attempt)
+            return await self.ask_structured(shape, wanted, messages, max_tokens, attempt)
         try:
             # Some servers put structured output in the reasoning field.
             return extract_json(answer.text or (answer.reasoning if answer.finish == "stop" else ""), shape)

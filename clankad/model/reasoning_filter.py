@@ -50,7 +50,7 @@ class ReasoningFilter:
         return _PAIR_OF["<think>"]
 
     @property
-    def only_closed(self) -> bool:
+    def has_only_closing_tag(self) -> bool:
         opening, closing = self._tags()
         before, closed, _ = self.raw.partition(closing)
         # Reasoning that the template opened may itself mention the tag.
@@ -60,7 +60,7 @@ class ReasoningFilter:
     def reply(self, finish: str | None) -> str:
         """Returns the reply so far, without reasoning. `finish` is None while more may come."""
         (opening, closing), text = self._tags(), self.raw.lstrip()
-        if self.only_closed or (text.startswith(opening) and closing in text):
+        if self.has_only_closing_tag or (text.startswith(opening) and closing in text):
             text = text.partition(closing)[2]
         elif text.startswith(opening):
             if not (finish == "stop" and opening in self._tags_in_prompt):

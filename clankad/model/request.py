@@ -21,10 +21,12 @@ class Request:
     schema: dict[str, Any] | None = None
     # From a chat app, and only for a server: its settings, and the messages with their pictures and tool calls.
     options: dict[str, Any] = field(default_factory=dict)
-    in_full: list[dict[str, Any]] | None = None
+    full_messages: list[dict[str, Any]] | None = None
     tools: Sequence[dict[str, Any]] = ()  # Clanka's own. They are left out for a server that refuses them.
-    fitted: bool = True  # Clanka cut it to fit the window. An app's own overflow says nothing of that size.
-    has_apps_limit: bool = False  # An app chose `max_tokens`, so it is not raised.
+    is_fitted_to_window: bool = (
+        True  # Clanka cut it to fit the window. An app's own overflow says nothing of that size.
+    )
+    has_app_limit: bool = False  # An app chose `max_tokens`, so it is not raised.
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Chunk:
     reasoning: str = ""
     finish: str | None = None
     usage: Usage | None = None
-    tool_calls: Sequence[dict[str, Any]] = ()  # Fragments, which `joined_calls` assembles.
-    is_reading: bool = False  # The model has read another part of the prompt.
+    tool_calls: Sequence[dict[str, Any]] = ()  # Fragments, which `assemble_tool_calls` assembles.
+    is_prompt_progress: bool = False  # The model has read another part of the prompt.
 
     @property
     def has_content(self) -> bool:
@@ -77,7 +79,7 @@ def with_picture(request: Request, jpeg: bytes) -> Request:
     *earlier, last = map(dict, request.messages)
     picture = {"type": "image_url", "image_url": {"url": data_url(jpeg)}}
     parts = [{"type": "text", "text": last["content"]}, picture]
-    return replace(request, in_full=[*earlier, last | {"content": parts}])
+    return replace(request, full_messages=[*earlier, last | {"content": parts}])
 
 
 def merge_same_role(messages: list[Message]) -> list[Message]:

@@ -59,7 +59,7 @@ def _to_drop(request: Request, option: str, value: Any, refusal: ServerRefusal) 
 def _refused_by_wording(request: Request, body: Body, refusal: ServerRefusal) -> RefusedOption | None:
     """Finds the refused option when the server doesn't name it, by how known servers word their errors."""
     for server in SERVERS:
-        for option, objection in server.objections.items():
+        for option, objection in server.refusal_patterns.items():
             if re.search(objection, refusal.body, re.IGNORECASE):
                 if option in body:
                     return _to_drop(request, option, body[option], refusal)
@@ -105,9 +105,9 @@ class BodyBuilder:
             options = {option: value for option, value in options.items() if option not in _TOOL_OPTIONS}
         if SYSTEM_ROLE in refused and messages[0]["role"] == "system":
             messages = merge_same_role([Message(role="user", content=messages[0]["content"]), *messages[1:]])
-        return {"model": self._model, "messages": request.in_full or messages, "stream": True} | options
+        return {"model": self._model, "messages": request.full_messages or messages, "stream": True} | options
 
-    def suspect(self, request: Request, body: Body, refusal: ServerRefusal) -> RefusedOption | None:
+    def refused_option(self, request: Request, body: Body, refusal: ServerRefusal) -> RefusedOption | None:
         """Returns the part of `body` that the refusal objects to, if that can be told."""
         if refusal.status not in (400, 422, 500) and not (refusal.status == 404 and "tools" in body):
             return None

@@ -89,7 +89,7 @@ class ServerRefusal(Exception):
         return str(error.get("param") or "") if isinstance(error, dict) else ""
 
     @property
-    def overflowed(self) -> bool:
+    def is_overflow(self) -> bool:
         return _OVERFLOW.search(self.body) is not None
 
     @property
@@ -97,7 +97,7 @@ class ServerRefusal(Exception):
         return int(match[1]) if (match := _WINDOW.search(self.body)) else None
 
     @property
-    def passing(self) -> bool:
+    def is_retryable(self) -> bool:
         busy = self.status in (200, 408, 409, 429) or self.status >= 500
         return busy and not _TEMPLATE.search(self.body) and "insufficient_quota" not in self.body
 
@@ -161,7 +161,7 @@ def parse_chunk(text: str) -> Chunk:
         reasoning=delta.reasoning_content or delta.reasoning or _content_text(delta.content, "thinking"),
         finish=None if choice.finish_reason is None else join_surrogates(choice.finish_reason),
         usage=frame.usage,
-        is_reading=frame.prompt_progress is not None,
+        is_prompt_progress=frame.prompt_progress is not None,
         tool_calls=[_call_piece(call) for call in delta.tool_calls or ()],
     )
 

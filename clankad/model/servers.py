@@ -18,7 +18,9 @@ class Server:
     window_path: str = ""  # The route that reports the context window, if its list of models doesn't.
     optional_in_names: str = ""  # A pattern for the parts of a model's name that can be left out.
     listing_headers: dict[str, str] = field(default_factory=dict)  # Headers that its list of models needs.
-    objections: dict[str, str] = field(default_factory=dict)  # Patterns for refusals that name no option.
+    refusal_patterns: dict[str, str] = field(
+        default_factory=dict
+    )  # Patterns for refusals that name no option.
 
 
 SERVERS = [
@@ -30,7 +32,7 @@ SERVERS = [
         folder=".ollama",
         window_path="/api/ps",
         optional_in_names=":latest$",
-        objections={"reasoning_effort": "think|reasoning"},
+        refusal_patterns={"reasoning_effort": "think|reasoning"},
     ),
     Server(
         "LM Studio",
@@ -45,7 +47,7 @@ SERVERS = [
         "llamacpp",
         "http://127.0.0.1:8080/v1",
         window_path="/props",
-        objections={
+        refusal_patterns={
             "response_format": "json.schema|grammar",
             "system": r"system (?:role|message|prompt)s? (?:\w+ )?(?:not|un)|not support\w* .{0,12}system"
             "|roles must alternate",
@@ -53,7 +55,7 @@ SERVERS = [
     ),
     Server(
         "vLLM",
-        objections={
+        refusal_patterns={
             "tools": r"auto-tool-choice|support\w* .{0,12}(?:tool|function)"
             r"|(?:tool|function).{0,30}(?:not |un)(?:supported|enabled)"
         },
@@ -62,7 +64,7 @@ SERVERS = [
     Server(
         "Gemini",
         optional_in_names="^models/",
-        objections={"frequency_penalty": "penalt", "presence_penalty": "penalt"},
+        refusal_patterns={"frequency_penalty": "penalt", "presence_penalty": "penalt"},
     ),
     Server("Anthropic", listing_headers={"x-api-key": "{key}", "anthropic-version": "2023-06-01"}),
 ]

@@ -26,7 +26,7 @@ class TrialResults:
         with suppress(FileNotFoundError, ValidationError):  # Then each model is tried again.
             self._verdicts = _VERDICTS.validate_json(self._path.read_bytes())
 
-    def of(self, model: Model) -> Extractor | None:
+    def extractor_for(self, model: Model) -> Extractor | None:
         known = None if model.settings.base_url else KNOWN_MODELS.get(model.backend.name)
         return self._verdicts.get(_key(model), known.extractor if known else None)
 

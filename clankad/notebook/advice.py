@@ -107,4 +107,4 @@ def advise(matcher: Matcher, prompt: str, already_shown: Collection[str] = ()) -
 
 def advise_outside_hook(notebook: Notebook, text: str) -> Advice:
     """Return the advice for a text outside a hook, where there is time to embed new notes first."""
-    return advise(notebook.matcher(SEARCH_EMBED_SECONDS), notebook.around.gate()(text).text)
+    return advise(notebook.matcher(SEARCH_EMBED_SECONDS), notebook.context.gate()(text).text)

@@ -74,7 +74,7 @@ def briefing(notebook: Notebook, cards: list[str], in_flight: Session | None = N
     todos = [*(note_line(each, 350) for each in plans), *(note_line(each, 100) for each in of_type("todo"))]
     global_notes = [each for each in notes if each.book == "global" and each.type != "preference"]
     card_lines = [f"- {truncate(each, 300)}" for each in cards]
-    map_path = notebook.place.folder / MAP_FILE
+    map_path = notebook.paths.folder / MAP_FILE
     return join_sections(
         format_section(
             "In flight before the context was compacted:", str(in_flight or "").splitlines(), 1500

@@ -126,7 +126,7 @@ def import_files(notebook: Notebook, source: Path) -> NotesImported:
         if untitled := sum(1 for each in found if each.keys().isdisjoint({"heading", *titles})):
             notices.append(f"{path}: {counted(untitled, 'row')} had nothing under {' or '.join(titles)}.")
         drafts += filter(None, (_draft(each, row, kind, titles) for row, each in enumerate(found)))
-    added = notebook.add(drafts)
+    added = notebook.add_missing(drafts)
     if manual := [each.tags[0] for each in added if each.type == "guard" and "\nPattern: " not in each.text]:
         notices.append(f"These guards need judgement, so they remind and are not run: {', '.join(manual)}.")
     counts: dict[str, int] = dict(Counter(each.type for each in added))

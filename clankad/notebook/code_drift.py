@@ -80,8 +80,10 @@ def _paths_and_symbols(text: str, all_code: bool) -> tuple[set[str], set[str]]:
 def _gone(notebook: Notebook, texts: dict[str, str], files: list[str], deadline: float) -> list[Drift]:
     with_code = {where: text for where, text in texts.items() if "`" in text or "/" in text}
     named = {where: _paths_and_symbols(text, where == MAP_FILE) for where, text in with_code.items()}
-    lacking = notebook.codebase.lacks({name for _, each in named.values() for name in each}, files, deadline)
-    all_paths, root = "".join(f"/{each}\n" for each in files), notebook.place.project
+    lacking = notebook.codebase.missing_symbols(
+        {name for _, each in named.values() for name in each}, files, deadline
+    )
+    all_paths, root = "".join(f"/{each}\n" for each in files), notebook.paths.project
 
     def exists(path: str) -> bool:
         # People name a file by the end of its path. Git may ignore it, so the disk is checked too.
@@ -117,8 +119,8 @@ def find(notebook: Notebook, edited: list[str] | None = None, deadline: float = 
     """Return all drift. With `edited`, only those files are checked for being missing from the map."""
     files, map_text = notebook.codebase.files(), ""
     with suppress(BadFile):  # A project need not have a map.
-        map_text = notebook.around.gate()(read_text_file(notebook.place.folder / MAP_FILE)).text
-    notes = [each for each in notebook.indexed() if each.type in _CHECKED_TYPES]
+        map_text = notebook.context.gate()(read_text_file(notebook.paths.folder / MAP_FILE)).text
+    notes = [each for each in notebook.project_notes() if each.type in _CHECKED_TYPES]
     texts = {MAP_FILE: map_text} | {each.id: f"{each.title}\n{each.text}" for each in notes}
     to_check = files if edited is None else [each for each in edited if each in files]
     gone = _gone(notebook, texts, files, deadline)

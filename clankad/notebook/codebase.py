@@ -73,7 +73,7 @@ class Codebase:
                 )
         return sorted(found)
 
-    def name_of(self, path: str) -> str | None:
+    def relative_name(self, path: str) -> str | None:
         """Return a path relative to the root, or None if it is outside the project or in its notebook."""
         resolved = (self._root / path).resolve()
         if not resolved.is_relative_to(self._root) or resolved.is_relative_to(self._notebook.resolve()):
@@ -84,14 +84,14 @@ class Codebase:
         """Return a file's text, which is empty if it is large, binary, unreadable or a link out of the project."""
         path = self._root / name
         try:
-            if not (self.name_of(name) and path.is_file() and path.stat().st_size <= LARGEST_SOURCE):
+            if not (self.relative_name(name) and path.is_file() and path.stat().st_size <= LARGEST_SOURCE):
                 return ""
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         except OSError:
             return ""
         return "" if "\0" in text else text
 
-    def lacks(self, symbols: set[str], files: list[str], deadline: float) -> set[str]:
+    def missing_symbols(self, symbols: set[str], files: list[str], deadline: float) -> set[str]:
         """Return the symbols that no code file has. Past the deadline, return none: the next call gets further."""
         for name in (each for each in files if suffix(each) not in PROSE_SUFFIXES):
             if not symbols or time.monotonic() > deadline:

@@ -34,7 +34,10 @@ def _duration(text: str) -> tuple[float, str] | None:
 
 def estimate(notebook: Notebook, task: str) -> Estimate:
     similar = [each.note for each in notebook.recall(task, MOST, "velocity") if each.relevance >= SIMILAR]
-    pairs = [(_duration(each.said("took", "actual")), _duration(each.said("estimated"))) for each in similar]
+    pairs = [
+        (_duration(each.labelled_text("took", "actual")), _duration(each.labelled_text("estimated")))
+        for each in similar
+    ]
     if not (took := [each for each, _ in pairs if each]):
         return Estimate(similar, None, None, None)
     unit = mode(each[1] for each in took)

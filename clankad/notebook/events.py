@@ -54,7 +54,7 @@ def _not_yet_shown(session: Session, keys: list[str]) -> list[str]:
 
 def _on_prompt_or_tool_failure(notebook: Notebook, event: SessionEvent, text: str) -> Told:
     if event.kind == "prompt":
-        notebook.expect(text)
+        notebook.prefetch_query(text)
         found = advice.advise(notebook.matcher(), text, journal.read_session(notebook, event.session).in_view)
         sections = unused_text.relevant_sections(notebook, text)
     else:
@@ -83,7 +83,7 @@ def _on_prompt_or_tool_failure(notebook: Notebook, event: SessionEvent, text: st
 
 
 def _on_edit(notebook: Notebook, event: SessionEvent) -> Told:
-    name = notebook.codebase.name_of(event.file) if event.file else None
+    name = notebook.codebase.relative_name(event.file) if event.file else None
     if not name:
         return Told()
     guarded = guards.run(notebook, [name], time.monotonic() + TIME_LIMIT)
@@ -148,13 +148,13 @@ def _on_start(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told
 
 
 def _touch(notebook: Notebook, session: Session, event: SessionEvent) -> None:
-    session.last, session.ended = notebook.around.clock(), ""
+    session.last, session.ended = notebook.context.clock(), ""
     if event.companion and event.transcript:
         session.companion, session.unswept = event.companion, event.transcript
 
 
 def handle(notebook: Notebook, event: SessionEvent, cards: list[str]) -> Told:
-    text = notebook.around.gate()(event.text).text
+    text = notebook.context.gate()(event.text).text
     match event.kind:
         case "start" | "compacted":
             return _on_start(notebook, event, cards)

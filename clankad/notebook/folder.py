@@ -65,7 +65,7 @@ class Folder:
     def __init__(self, path: Path, book: Book, gate: Callable[[], Gate], private: Path) -> None:
         """Keep the list of removed notes in `private`, a folder outside any repository."""
         self._removals = private / f"removed-{book}.txt"
-        self.path, self.book, self.files = path, book, path / NOTES_FOLDER
+        self.path, self.book, self.notes_dir = path, book, path / NOTES_FOLDER
         self.problems: list[str] = []
         self._gate = gate
         self._stamps: dict[str, FileStamp] = {}
@@ -77,7 +77,7 @@ class Folder:
         return path.stem if self.book == "project" else f"{self.book}:{path.stem}"
 
     def _read(self, name: str, gate: Gate) -> Note | str:
-        path = self.files / name
+        path = self.notes_dir / name
         try:
             if not name.isprintable():
                 raise BadFile("its name is not printable")
@@ -92,7 +92,7 @@ class Folder:
     def notes(self) -> list[Note]:
         """Return the notes, newest first. The same list is returned for as long as nothing has changed."""
         with self._reading:
-            if (stamps := _stamps_in(self.files)) != self._stamps:
+            if (stamps := _stamps_in(self.notes_dir)) != self._stamps:
                 gate = self._gate()
                 self._parsed = {
                     name: self._parsed[name] if self._stamps.get(name) == stamp else self._read(name, gate)
@@ -104,14 +104,14 @@ class Folder:
             return self._notes
 
     def unreadable(self) -> list[Path]:
-        return [self.files / name for name, found in self._parsed.items() if isinstance(found, str)]
+        return [self.notes_dir / name for name, found in self._parsed.items() if isinstance(found, str)]
 
     def changed_at(self, note: Note) -> float:
         return self._stamps.get(note.path.rpartition(os.sep)[2], (0, 0, 0))[0] / 1e9
 
-    def make(self) -> None:
+    def create(self) -> None:
         new = not self.path.exists()
-        self.files.mkdir(parents=True, exist_ok=True)
+        self.notes_dir.mkdir(parents=True, exist_ok=True)
         if new and self.book == "project":
             replace_file(self.path / ".gitignore", f"{INDEX_FILE}\n.lock\n.draft-*\n")
 
@@ -119,7 +119,7 @@ class Folder:
     def locked(self) -> Iterator[None]:
         """Lock the folder against other threads, other daemons and Ankora."""
         with self._writing:
-            self.make()
+            self.create()
             lock = SoftFileLock(self.path / ".lock", timeout=LOCK_TIMEOUT, lifetime=LOCK_LIFETIME)
             try:
                 held = lock.acquire()
@@ -130,15 +130,17 @@ class Folder:
 
     def free_path(self, title: str) -> Path:
         name = note_file.slug(title)
-        paths = (self.files / (f"{name}-{number}.md" if number > 1 else f"{name}.md") for number in count(1))
+        paths = (
+            self.notes_dir / (f"{name}-{number}.md" if number > 1 else f"{name}.md") for number in count(1)
+        )
         return next(path for path in paths if not os.path.lexists(path))
 
     def write(self, path: Path, draft: NoteDraft, today: date, more: Mapping[str, str] | None = None) -> None:
-        self.put(path, note_file.render(path.stem, draft, today, more or {}))
+        self.write_raw(path, note_file.render(path.stem, draft, today, more or {}))
 
-    def put(self, path: Path, content: str) -> None:
+    def write_raw(self, path: Path, content: str) -> None:
         replace_file(path, content)
-        if path.name in (removed := self.removed()):
+        if path.name in (removed := self.removed_names()):
             self._save_removed(removed - {path.name})
 
     def _save_removed(self, names: set[str]) -> None:
@@ -146,16 +148,16 @@ class Folder:
         replace_file(self._removals, "\n".join(sorted(names)))
 
     def remove(self, path: Path) -> None:
-        self._save_removed({*self.removed(), path.name})
+        self._save_removed({*self.removed_names(), path.name})
         path.unlink(missing_ok=True)
 
-    def removed(self) -> set[str]:
+    def removed_names(self) -> set[str]:
         """Return the names of the files that were removed on purpose. A sync passes on only these removals."""
         if not self._removals.exists():
             return set()
         return set(self._removals.read_text(encoding="utf-8").split("\n"))
 
-    def at(self, path: Path) -> Note:
+    def note_at(self, path: Path) -> Note:
         self.notes()
         found = self._parsed.get(path.name, f"{path} has just been removed.")
         if isinstance(found, str):

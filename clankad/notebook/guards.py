@@ -79,18 +79,18 @@ def _globs(value: str) -> tuple[list[regex.Pattern[str]], list[regex.Pattern[str
 class Guard:
     def __init__(self, note: Note) -> None:
         self.note = note
-        lines = note.labelled("pattern")[: MOST_PATTERNS + 1]
+        lines = note.labelled_values("pattern")[: MOST_PATTERNS + 1]
         self.patterns = [_compiled(_strip_backticks(each)) for each in lines]
         if len(self.patterns) > MOST_PATTERNS:
             raise BadInput(f"it has over {MOST_PATTERNS} patterns")
-        self._include, self._exclude = _globs(note.said("files"))
+        self._include, self._exclude = _globs(note.labelled_text("files"))
 
     def covers(self, name: str) -> bool:
         included = any(each.match(name, timeout=SECONDS_PER_FILE) for each in self._include)
         excluded = any(each.match(name, timeout=SECONDS_PER_FILE) for each in self._exclude)
         return not excluded and (included if self._include else suffix(name) not in PROSE_SUFFIXES)
 
-    def broken_at(self, text: str) -> Iterator[int]:
+    def matching_lines(self, text: str) -> Iterator[int]:
         """Yield the line of each match, counted from 0."""
         for pattern in self.patterns:
             matches = pattern.finditer(text, concurrent=True, timeout=SECONDS_PER_FILE)
@@ -108,9 +108,9 @@ def guard_problems(note: Note) -> list[str]:
 
 
 def _violations(notebook: Notebook, guard: Guard, name: str, text: str) -> list[Violation]:
-    if not (line_indexes := sorted(set(guard.broken_at(text)))):
+    if not (line_indexes := sorted(set(guard.matching_lines(text)))):
         return []
-    lines, gate = text.split("\n"), notebook.around.gate()
+    lines, gate = text.split("\n"), notebook.context.gate()
     return [
         Violation(guard.note.id, guard.note.title, name, at + 1, one_line(gate(lines[at][:2000]).text)[:160])
         for at in islice((at for at in line_indexes if ALLOW_MARKER not in lines[at]), MOST_PER_FILE)
@@ -165,10 +165,10 @@ def check(notebook: Notebook, paths: list[str]) -> Guarded:
     codebase = notebook.codebase
     all_files, names = codebase.files(), []
     for path in paths or ["."]:
-        name = codebase.name_of(path)
-        if not name or not (notebook.place.project / name).exists():
+        name = codebase.relative_name(path)
+        if not name or not (notebook.paths.project / name).exists():
             raise NotFound(f"{path} is no file or folder of this project.")
-        if (notebook.place.project / name).is_file():
+        if (notebook.paths.project / name).is_file():
             names.append(name)
         else:
             names += [each for each in all_files if name == "." or each.startswith(f"{name}/")]

@@ -88,16 +88,16 @@ def transcript_import_errors(notebook: Notebook) -> list[str]:
 
 def _saved_since(notebook: Notebook, session: Session) -> bool:
     """Return whether a note was saved in the session. File times decide, so notes by hand or other tools count."""
-    age = (notebook.around.clock() - session.began).total_seconds()
+    age = (notebook.context.clock() - session.began).total_seconds()
     return notebook.written_since(time.time() - age, *KNOWLEDGE_TYPES)
 
 
 def _path(notebook: Notebook, session_id: str) -> Path:
-    return notebook.personal.files / f"session-{hashlib.sha256(session_id.encode()).hexdigest()[:12]}.md"
+    return notebook.personal.notes_dir / f"session-{hashlib.sha256(session_id.encode()).hexdigest()[:12]}.md"
 
 
 def read_session(notebook: Notebook, session_id: str) -> Session:
-    now = notebook.around.clock()
+    now = notebook.context.clock()
     return _read(_path(notebook, session_id)) or Session(id=session_id, began=now, last=now)
 
 
@@ -145,4 +145,4 @@ def write_status(notebook: Notebook, session: Session, pending: list[str]) -> No
     if session.prompts or session.edited:
         text = "\n".join([str(session), *(f"- {each}" for each in pending)])
         draft = NoteDraft(f"Where the session of {_when(session.began)} stopped", "status", [], text)
-        notebook.personal.write(notebook.personal.files / f"{LAST_SESSION}.md", draft, notebook.today)
+        notebook.personal.write(notebook.personal.notes_dir / f"{LAST_SESSION}.md", draft, notebook.today)

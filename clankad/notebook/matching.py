@@ -32,7 +32,7 @@ class _Entry:
     def __init__(self, note: Note) -> None:
         self.note = note
         self.vectors: Vector | None = None
-        headline = f"{note.title} {' '.join(note.tags)} {note.said(*REJECTED_LABELS)}"
+        headline = f"{note.title} {' '.join(note.tags)} {note.labelled_text(*REJECTED_LABELS)}"
         self.weights = dict.fromkeys(terms(note.text), BODY_WEIGHT) | dict.fromkeys(terms(headline), 1.0)
 
     def texts_to_embed(self) -> list[str]:
@@ -41,7 +41,7 @@ class _Entry:
         found = (
             note.title,
             f"{note.title}. {note.text}"[:EMBEDDED_CHARACTERS],
-            note.said(*REJECTED_LABELS)[:EMBEDDED_CHARACTERS],
+            note.labelled_text(*REJECTED_LABELS)[:EMBEDDED_CHARACTERS],
         )
         return [each for each in found if each]
 
@@ -104,7 +104,7 @@ class Matcher:
             readable = rows.any(axis=1)
             self._stacked = len(embedded), owners[readable], rows[readable]
         _, owners, rows = self._stacked
-        np.fmax.at(found, owners, self.encoder.meaning((rows @ _normalise(np.stack(queries)).T).max(axis=1)))
+        np.fmax.at(found, owners, self.encoder.rescale((rows @ _normalise(np.stack(queries)).T).max(axis=1)))
         return found
 
     def _ranked(self, scores: Scores, least: float) -> Iterator[FoundNote]:
@@ -128,10 +128,10 @@ class Matcher:
         pieces = list(dict.fromkeys([text, *parts]))
         if self.encoder:
             for piece in pieces:
-                self.encoder.expect(piece[:EMBEDDED_CHARACTERS])
+                self.encoder.prefetch_query(piece[:EMBEDDED_CHARACTERS])
         return self._ranked(np.max([self._scores(piece) for piece in pieces], axis=0), least)
 
-    def like(self, note: Note, least: float) -> Iterator[FoundNote]:
+    def similar_to(self, note: Note, least: float) -> Iterator[FoundNote]:
         """Yield the other notes that are similar to this one, best first."""
         entry = next((each for each in self._entries if each.note is note), None) or _Entry(note)
         vectors = [] if entry.vectors is None else [each for each in entry.vectors if each.any()]

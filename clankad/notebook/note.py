@@ -64,13 +64,13 @@ class Note:
     book: Book
     path: str
 
-    def labelled(self, *labels: str) -> list[str]:
+    def labelled_values(self, *labels: str) -> list[str]:
         """Return the values of the lines with one of these labels, such as `Fix: …` or `- **Fix**: …`."""
         found = _LABELLED.findall(self.text)
         return [value.strip() for label, value in found if label.strip().lower() in labels and value.strip()]
 
-    def said(self, *labels: str) -> str:
-        return " ".join(self.labelled(*labels))
+    def labelled_text(self, *labels: str) -> str:
+        return " ".join(self.labelled_values(*labels))
 
 
 def newest_first(notes: list[Note]) -> list[Note]:

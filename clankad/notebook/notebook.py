@@ -39,7 +39,7 @@ class NotebookContext:
     clock: Clock
     gate: Callable[[], Gate]
     encoder: Callable[[], Encoder | None]
-    everywhere: Folder
+    global_folder: Folder
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,18 @@ class Saved:
 
 class Notebook:
     def __init__(self, place: NotebookPaths, around: NotebookContext) -> None:
-        self.place, self.around = place, around
-        private = place.personal(around.home)
+        self.paths, self.context = place, around
+        private = place.personal_folder(around.home)
         self.project = Folder(place.folder, "project", around.gate, private)
         self.personal = Folder(private, "personal", around.gate, private)
-        self.folders = self.project, self.personal, around.everywhere
+        self.folders = self.project, self.personal, around.global_folder
         self.codebase = Codebase(place)
         self._matcher: Matcher | None = None
         self._matcher_lock = threading.Lock()
 
     @property
     def today(self) -> date:
-        return self.around.clock().date()
+        return self.context.clock().date()
 
     @property
     def problems(self) -> list[str]:
@@ -76,7 +76,7 @@ class Notebook:
         return self._matcher.unembedded if self._matcher else 0
 
     @property
-    def handicaps(self) -> list[str]:
+    def search_notices(self) -> list[str]:
         """The reasons why a search may have missed a note."""
         if left := self.unembedded:
             return [*self.problems, f"{left:,} notes are not embedded yet, and are found by keyword only."]
@@ -96,24 +96,24 @@ class Notebook:
         """Return the search index of the current notes, after embedding new ones for up to `embed_for` seconds."""
         with self._matcher_lock:
             notes = [note for note in self.notes() if note.type not in LOG_TYPES]
-            encoder, matcher = self.around.encoder(), self._matcher
+            encoder, matcher = self.context.encoder(), self._matcher
             if not matcher or matcher.encoder is not encoder or matcher.notes != notes:
                 matcher = self._matcher = Matcher(notes, encoder, matcher)
         if embed_for > HOOK_EMBED_SECONDS or matcher.unembedded <= MOST_EMBEDDED_IN_HOOK:
             matcher.embed(embed_for)
         return matcher
 
-    def expect(self, text: str) -> None:
+    def prefetch_query(self, text: str) -> None:
         """Start embedding a query, so that it runs while the folders are being read."""
-        if encoder := self.around.encoder():
-            encoder.expect(text[:EMBEDDED_CHARACTERS])
+        if encoder := self.context.encoder():
+            encoder.prefetch_query(text[:EMBEDDED_CHARACTERS])
 
     def embed_some(self) -> bool:
         """Embed notes for a moment, and return whether there are more to embed."""
         return self._matcher is not None and self._matcher.embed(HOOK_EMBED_SECONDS / 2)
 
     def recall(self, query: str, limit: int, kind: str | None = None) -> list[FoundNote]:
-        found = self.matcher(SEARCH_EMBED_SECONDS).search(self.around.gate()(query).text, RELEVANT)
+        found = self.matcher(SEARCH_EMBED_SECONDS).search(self.context.gate()(query).text, RELEVANT)
         return list(islice((each for each in found if kind in (None, each.note.type)), limit))
 
     def find(self, wanted: str) -> Note:
@@ -134,12 +134,12 @@ class Notebook:
 
     def folder_for(self, draft: NoteDraft, everywhere: bool = False) -> Folder:
         if everywhere:
-            return self.around.everywhere
+            return self.context.global_folder
         return self.personal if draft.type in PERSONAL_TYPES else self.project
 
-    def admitted(self, draft: NoteDraft) -> tuple[NoteDraft, list[str]]:
+    def clean_draft(self, draft: NoteDraft) -> tuple[NoteDraft, list[str]]:
         """Return the draft tidied, checked and with its secrets redacted, and notices of what was redacted."""
-        gate = self.around.gate()
+        gate = self.context.gate()
         body = "\n".join(draft.text.strip().splitlines())
         parts = [gate(one_line(draft.title)), redact_note_text(gate, draft.type, body)]
         parts += [gate(one_line(tag)) for tag in dict.fromkeys(draft.tags) if tag.strip()]
@@ -152,7 +152,7 @@ class Notebook:
 
     def save(self, draft: NoteDraft, everywhere: bool, supersedes: list[str]) -> Saved:
         """Save a draft, replacing any note of the same title and type."""
-        draft, notices = self.admitted(draft)
+        draft, notices = self.clean_draft(draft)
         older, folder = [self.find(each) for each in supersedes], self.folder_for(draft, everywhere)
         for old in older:
             _require_same_book(old, folder.book)
@@ -164,18 +164,18 @@ class Notebook:
                 draft = replace(draft, created=same.created, tags=draft.tags or same.tags)
                 draft = replace(draft, text=draft.text or same.text)
             folder.write(path, draft, self.today)
-            note = folder.at(path)
+            note = folder.note_at(path)
         superseded_ids = [self.supersede(each, note).id for each in older if each.id != note.id]
         self.write_index()
-        similar = () if note.type in LOG_TYPES else islice(self.matcher().like(note, SIMILAR), 3)
+        similar = () if note.type in LOG_TYPES else islice(self.matcher().similar_to(note, SIMILAR), 3)
         replaced = same.text if same and same.text not in ("", note.text) else None
         return Saved(note, [each.note for each in similar], replaced, superseded_ids, notices + self.problems)
 
-    def add(self, drafts: list[NoteDraft]) -> list[NoteDraft]:
+    def add_missing(self, drafts: list[NoteDraft]) -> list[NoteDraft]:
         """Save the drafts that are not in the notebook yet, and return them. No note is replaced."""
         present = {(each.title, each.type, each.text) for each in self.notes(history=True)}
         added = []
-        for draft, _ in map(self.admitted, drafts):
+        for draft, _ in map(self.clean_draft, drafts):
             if (key := (draft.title, draft.type, draft.text)) not in present:
                 with (folder := self.folder_for(draft)).locked():
                     folder.write(folder.free_path(draft.title), draft, self.today)
@@ -191,7 +191,7 @@ class Notebook:
         path, folder = Path(old.path), self.folder_of(old)
         with folder.locked():
             replace_file(path, note_file.mark_superseded(read_text_file(path), new.id))
-            note = folder.at(path)
+            note = folder.note_at(path)
         self.write_index()
         return note
 
@@ -200,7 +200,7 @@ class Notebook:
             folder.remove(Path(note.path))
         self.write_index()
 
-    def indexed(self) -> list[Note]:
+    def project_notes(self) -> list[Note]:
         """Return the notes that INDEX.md is made from."""
         return [each for each in self.notes() if each.book == "project"]
 
@@ -210,7 +210,7 @@ class Notebook:
             return ""
         with self.project.locked():
             path = self.project.path / INDEX_FILE
-            text = index.render(self.indexed(), self.around.config.current.notes.index_budget)
+            text = index.render(self.project_notes(), self.context.config.current.notes.index_budget)
             if path.is_symlink() or not path.exists() or path.read_bytes() != text.encode():
                 replace_file(path, text)
         return text

@@ -35,6 +35,6 @@ class OpenNotebooks:
         if not (project.is_absolute() and project.is_dir()):
             raise BadInput("`project` must be the whole path of a folder on the daemon's machine.")
         try:
-            return self._open(NotebookPaths.of(project, folder))
+            return self._open(NotebookPaths.for_project(project, folder))
         except ClankaError as error:
             raise BadInput(str(error)) from None

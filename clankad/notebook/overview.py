@@ -32,7 +32,7 @@ class Indexed:
 def notebook_state(notebook: Notebook) -> NotebookState:
     notes, sessions = notebook.notes(), journal.sessions(notebook, journal.RECENT_SESSIONS)
     misplaced = [
-        f"{each.path} is personal, so it is not used in the project's folder. Move it to {notebook.personal.files}."
+        f"{each.path} is personal, so it is not used in the project's folder. Move it to {notebook.personal.notes_dir}."
         for each in notebook.project.notes()
         if each.type in PERSONAL_TYPES
     ]
@@ -42,7 +42,7 @@ def notebook_state(notebook: Notebook) -> NotebookState:
     problems += guards.run(notebook, []).broken + journal.transcript_import_errors(notebook)
     folders: dict[str, str] = {each.book: str(each.path) for each in notebook.folders}
     last_session = max((each.last for each in sessions), default=None)
-    return NotebookState(str(notebook.place.project), folders, counts, unembedded, last_session, problems)
+    return NotebookState(str(notebook.paths.project), folders, counts, unembedded, last_session, problems)
 
 
 def filter_notes(notebook: Notebook, kind: str | None, tag: str | None, history: bool) -> list[Note]:
@@ -55,7 +55,7 @@ def filter_notes(notebook: Notebook, kind: str | None, tag: str | None, history:
 
 
 def rebuild_index_file(notebook: Notebook, notices: list[str]) -> Indexed:
-    notebook.project.make()
+    notebook.project.create()
     text = notebook.write_index()
-    path = str(notebook.place.folder / INDEX_FILE)
-    return Indexed(path, len(notebook.indexed()), text, notices + notebook.problems)
+    path = str(notebook.paths.folder / INDEX_FILE)
+    return Indexed(path, len(notebook.project_notes()), text, notices + notebook.problems)

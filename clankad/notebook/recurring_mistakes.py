@@ -26,7 +26,7 @@ def find(notebook: Notebook) -> list[Pattern]:
     for seed in sorted(mistakes, key=lambda each: -times_met[each.id])[:MOST_SEEDS]:
         if seed.id in grouped:
             continue
-        similar = (each.note for each in matcher.like(seed, SIMILAR))
+        similar = (each.note for each in matcher.similar_to(seed, SIMILAR))
         unused = (each for each in similar if each.type in _MISTAKES and each.id not in grouped)
         notes = [seed, *islice(unused, 9)]
         ids = {each.id for each in notes}

@@ -52,13 +52,13 @@ def conflict_notices(notebook: Notebook) -> list[str]:
 
 class _Exchange:
     def __init__(self, notebook: Notebook, channel: Channel, step: Step) -> None:
-        self.mirror = notebook.place.mirror(notebook.around.home, channel)
+        self.mirror = notebook.paths.clone_folder(notebook.context.home, channel)
         record = sync_state_file(self.mirror)
         if not record.parent.is_dir():
             raise Conflict(f"That is not set up. `clanka notes {channel} setup REMOTE` does it.")
         self.agreed = _AGREED.validate_json(record.read_bytes()) if record.exists() else {}
         self.result = Exchanged()
-        self._team, self._step, self._gate = channel == "team", step, notebook.around.gate()
+        self._team, self._step, self._gate = channel == "team", step, notebook.context.gate()
 
     def _may_share(self, content: str) -> bool:
         return _type_of(content) in TEAM_TYPES or not self._team
@@ -85,7 +85,7 @@ class _Exchange:
             if content is None:
                 folder.remove(path)
             else:
-                folder.put(path, content)
+                folder.write_raw(path, content)
 
     def _keep_both(self, folder: Folder, path: Path, remote: Path, ours: str) -> None:
         name = f"{path.stem.partition(_COPY)[0][:100]}{_COPY}{str(_digest(ours))[:8]}"
@@ -93,11 +93,11 @@ class _Exchange:
         label = folder.id_of(copy)
         self.result.conflicts.append(label)
         if self._step != "look":
-            folder.put(copy, ours)
+            folder.write_raw(copy, ours)
         self._send(copy, remote.with_stem(name), ours, label)
 
     def _sync_file(self, folder: Folder, remote: Path, removed: set[str]) -> None:
-        path, key = folder.files / remote.name, remote.relative_to(self.mirror).as_posix()
+        path, key = folder.notes_dir / remote.name, remote.relative_to(self.mirror).as_posix()
         ours, theirs = (read_text_file(each) if each.exists() else None for each in (path, remote))
         if theirs is not None and not self._may_share(theirs):
             raise BadFile("its type is not one for a team")
@@ -121,7 +121,7 @@ class _Exchange:
             self.agreed[key] = [*versions, _digest(theirs)][-VERSIONS_KNOWN:]
 
     def run(self, folder: Folder, remote: Path) -> None:
-        names, removed = {*note_names(folder.files), *note_names(remote)}, folder.removed()
+        names, removed = {*note_names(folder.notes_dir), *note_names(remote)}, folder.removed_names()
         # Each machine's hooks rewrite the last session's status, so that would always be in conflict.
         for name in sorted(names - {f"{LAST_SESSION}.md"}):
             try:
@@ -135,7 +135,7 @@ def exchange(notebook: Notebook, channel: Channel, name: str, step: Step) -> Exc
     work = _Exchange(notebook, channel, step)
     remote_folders = {notebook.project: f"projects/{name}"}
     if channel == "sync":
-        remote_folders |= {notebook.personal: f"personal/{name}", notebook.around.everywhere: "global"}
+        remote_folders |= {notebook.personal: f"personal/{name}", notebook.context.global_folder: "global"}
     for folder, remote_folder in remote_folders.items():
         with nullcontext() if step == "look" else folder.locked():
             work.run(folder, work.mirror / remote_folder)

@@ -38,20 +38,22 @@ def score_draft(skill: str, outcome: SkillOutcome, at: str, more: dict[str, str]
 
 def record_score(notebook: Notebook, skill: str, outcome: SkillOutcome, step: str, why: str) -> SkillRecord:
     skill = one_line(skill).lower().lstrip("/")
-    notebook.add(
-        [score_draft(skill, outcome, notebook.around.clock().isoformat(), {"step": step, "why": why})]
+    notebook.add_missing(
+        [score_draft(skill, outcome, notebook.context.clock().isoformat(), {"step": step, "why": why})]
     )
     return next((each for each in records(notebook) if each.skill == skill), _record(skill, []))
 
 
 def outcome_of(note: Note) -> str:
-    return note.said("outcome").lower()
+    return note.labelled_text("outcome").lower()
 
 
 def _record(skill: str, scores: list[Note]) -> SkillRecord:
     reasons = defaultdict(list)
     for note in (each for each in scores if outcome_of(each) == "corrected"):
-        reasons[note.said("step").lower().removeprefix("step").strip() or "?"].append(note.said("why"))
+        reasons[note.labelled_text("step").lower().removeprefix("step").strip() or "?"].append(
+            note.labelled_text("why")
+        )
     steps = [Failing(step, len(each), list(filter(None, each))[-5:]) for step, each in reasons.items()]
     corrected = sum(each.times for each in steps)
     steps.sort(key=lambda each: -each.times)
@@ -62,8 +64,8 @@ def _record(skill: str, scores: list[Note]) -> SkillRecord:
 def records(notebook: Notebook) -> list[SkillRecord]:
     """Return each skill's record, the most corrected first."""
     since_patch: dict[str, list[Note]] = defaultdict(list)
-    for note in sorted(notebook.notes("score"), key=lambda each: each.said("at")):
-        if skill := note.said("skill").lower():
+    for note in sorted(notebook.notes("score"), key=lambda each: each.labelled_text("at")):
+        if skill := note.labelled_text("skill").lower():
             since_patch[skill] = [] if outcome_of(note) == "patched" else [*since_patch[skill], note]
     found = [_record(skill, scores) for skill, scores in since_patch.items()]
     return sorted(found, key=lambda each: (-each.corrected, each.skill))

@@ -25,7 +25,7 @@ class Unused:
 
 
 def _instruction_sections(notebook: Notebook) -> dict[str, str]:
-    root, gate, found = notebook.place.project, notebook.around.gate(), dict[str, str]()
+    root, gate, found = notebook.paths.project, notebook.context.gate(), dict[str, str]()
     for path in (path for pattern in _INSTRUCTIONS for path in sorted(root.glob(pattern))):
         name = path.relative_to(root).as_posix()
         for section in re.split(r"(?m)^(?=#{1,3} )", notebook.codebase.text_of(name)):
@@ -47,7 +47,7 @@ def find(notebook: Notebook) -> Unused:
     sessions = journal.sessions(notebook, MOST_SESSIONS)
     if len(sessions) < LEAST_SESSIONS:
         return Unused(len(sessions), None)
-    listed = index.select_notes(notebook.indexed(), notebook.around.config.current.notes.index_budget)
+    listed = index.select_notes(notebook.project_notes(), notebook.context.config.current.notes.index_budget)
     since = sessions[-LEAST_SESSIONS].began.date()  # A newer note has had too few sessions to be used.
     loaded = {each.id: each.title for each in listed if (each.created or since) <= since}
     loaded |= _instruction_sections(notebook)

@@ -50,10 +50,10 @@ async def extract(companion: Companion, memories: list[Memory]) -> Birthday | No
     texts = [with_dates(each.text, each.dates) for each in memories]
     prefix = await prefix_of(companion, None, "job")
     notes = " ".join(f"({number}) {text}" for number, text in enumerate(texts, 1))
-    question = companion.safe(fill(__package__, "prompts/birthday.md", notes=notes))
+    question = companion.redact(fill(__package__, "prompts/birthday.md", notes=notes))
     fields = {"note": one_of(range(len(texts) + 1)), "month": one_of(MONTHS), "date": one_of(range(1, 32))}
-    answer = await companion.shared.model_queue.model.fill(
-        Answer, make_model("birthday", fields), prefix.asking(question), prefix.answer_tokens
+    answer = await companion.shared.model_queue.model.ask_structured(
+        Answer, make_model("birthday", fields), prefix.with_question(question), prefix.answer_tokens
     )
     month = answer.month.strip().lower()
     if not (1 <= answer.note <= len(texts) and month in MONTHS):

@@ -42,7 +42,7 @@ def _schedule(
 
 
 async def add(companion: Companion, text: str, at: str, repeat: Repeat | None, zone: str | None) -> Reminder:
-    if not (text := one_line(companion.safe(text))):
+    if not (text := one_line(companion.redact(text))):
         raise BadInput("Say what to remind you of.")
     by = Stamp("owner", companion.shared.clock())
     return await companion.vault.write(

@@ -80,17 +80,19 @@ def _add_reminder(writer: Writer, request: Requested, excerpt: Excerpt, zone: st
 
     The model's wording is used unless it has a name or a number that was not said. Then the user's sentence is.
     """
-    said_at, message = excerpt.message.at, " ".join(each.text for each in excerpt.before + excerpt.said)
-    in_range = 1 <= request.sentence <= len(excerpt.said)
+    said_at, message = excerpt.message.at, " ".join(each.text for each in excerpt.before + excerpt.sentences)
+    in_range = 1 <= request.sentence <= len(excerpt.sentences)
     if said_at is None or not in_range or not _is_supported(request, message):
         return False
-    sentence = excerpt.said[request.sentence - 1]
+    sentence = excerpt.sentences[request.sentence - 1]
     text = request.what
     if not text or names_and_numbers.unsupported(text, message, said_at):
         text = sentence.text
     with suppress(BadInput):
         schedule = _schedule(request, said_at, zone)
-        reminders.add(writer.db, one_line(text), schedule, said_at, writer.by, sentence.cited("statement"))
+        reminders.add(
+            writer.db, one_line(text), schedule, said_at, writer.by, sentence.as_evidence("statement")
+        )
         return True
     return False
 
@@ -102,25 +104,31 @@ def _question(excerpt: Excerpt) -> str:
         __package__,
         "prompts/reminders.md",
         before=f"\nBefore: {before}" if before else "",
-        said=" ".join(f"({number}) {one_line(each.text)}" for number, each in enumerate(excerpt.said, 1)),
+        said=" ".join(
+            f"({number}) {one_line(each.text)}" for number, each in enumerate(excerpt.sentences, 1)
+        ),
     )
 
 
 async def extract_reminders(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """Run a `extract_reminders` job, which sets the reminders that one message asks for."""
+    """Run a `remind` job, which sets the reminders that one message asks for."""
 
     def read(db: Connection) -> Excerpt | None:
         if (message := transcript.get(db, job.turn_id)) is None:
             return None
         found = of_exchange(db, message, EXCERPT_TOKENS, (job.progress or {}).get("sentences", 0))
         # Another reply to the same message must not set its reminders again.
-        return None if reminders.were_asked_in(db, message.id, [each.text for each in found.said]) else found
+        return (
+            None
+            if reminders.were_asked_in(db, message.id, [each.text for each in found.sentences])
+            else found
+        )
 
     excerpt = await companion.vault.read(read)
-    if not (excerpt and excerpt.said and (said_at := excerpt.message.at)):
+    if not (excerpt and excerpt.sentences and (said_at := excerpt.message.at)):
         await companion.vault.write(job_queue.advance, job, None)
         return
-    schema = _answer_schema(len(excerpt.said))
+    schema = _answer_schema(len(excerpt.sentences))
     answer = await ask(companion, job, prefix, _question(excerpt), Requests, schema)
     requested = {each.model_dump_json(): each for each in answer.reminders[:MAX_PER_MESSAGE]}.values()
     shared = companion.shared
@@ -131,8 +139,8 @@ async def extract_reminders(companion: Companion, job: Job, prefix: Prefix) -> N
         if not job_queue.advance(db, job, None):
             return
         for request in requested:
-            request.what = companion.safe(request.what).strip()
+            request.what = companion.redact(request.what).strip()
             if not _add_reminder(writer, request, excerpt, zone):
-                writer.refuse({"kind": "reminder"}, reminders.NO_TIME_NOTICE)
+                writer.log_refusal({"kind": "reminder"}, reminders.NO_TIME_NOTICE)
 
     await companion.vault.write(write)

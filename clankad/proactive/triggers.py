@@ -26,7 +26,7 @@ class Trigger:
     occasion: Occasion
     chat: str
     why: str  # The reason, as the model is told it.
-    meant_for: str | None = None  # When it was due, if it is late.
+    was_due: str | None = None  # When it was due, if it is late.
     reminder: Reminder | None = None
     sources: list[Hit] = field(default_factory=list)
 

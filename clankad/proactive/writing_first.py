@@ -50,10 +50,10 @@ async def _compose(companion: Companion, reason: Trigger) -> str:
     )
     conversation_id = conversation.id if conversation and not conversation.dream else None
     prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
-    messages = prefix.asking(companion.safe(prompt_text("ask", now=in_words(now), why=reason.why)))
-    shared.model_queue.cached = (companion.id, conversation_id) if conversation_id else None
+    messages = prefix.with_question(companion.redact(prompt_text("ask", now=in_words(now), why=reason.why)))
+    shared.model_queue.cached_conversation = (companion.id, conversation_id) if conversation_id else None
     request = Request(messages, MESSAGE_TOKENS, shared.model_queue.model.settings.temperature)
-    text = companion.safe((await shared.model_queue.model.answer(request, lambda _: None)).text).strip()
+    text = companion.redact((await shared.model_queue.model.answer(request, lambda _: None)).text).strip()
     if reason.reminder:
         prompt = " ".join(each["content"] for each in messages)
         if names_and_numbers.unsupported(text, f"{prompt} today tonight", now):
@@ -92,8 +92,8 @@ def _store(db: Connection, companion: Companion, reason: Trigger, text: str, las
         is_current = write_log.newest_id(db) == last_write and _may_take_initiative(db, companion)
     if not is_current:
         return None
-    if reason.meant_for:
-        text += "\n\n" + prompt_text("late", when=reason.meant_for)
+    if reason.was_due:
+        text += "\n\n" + prompt_text("late", when=reason.was_due)
     turn = unprompted.add(db, reason.chat, reason.occasion, companion.soul.config.name, text, now)
     shown_log.record(db, turn.id, [], reason.sources)
     if reason.occasion == "thread":
@@ -122,7 +122,7 @@ class ProactiveMessages:
             return None
         # Chat goes first: wait a while for a running reply, and let a new message cancel the wording.
         model_queue, composed = self._shared.model_queue, None
-        if model_queue.free:
+        if model_queue.is_free:
             composed = await model_queue.in_background(_word_reminder(companion, reason, reminder.text))
         elif (self._shared.clock() - reminder.at).total_seconds() < REMINDER_WAIT_SECONDS:
             return None
@@ -151,7 +151,11 @@ class ProactiveMessages:
         """Try to take the initiative now and then, but only when neither chat nor a job needs the model."""
         state, model_queue = self._states.setdefault(companion, _InitiativeState()), self._shared.model_queue
         state.polls_to_skip -= 1
-        if state.polls_to_skip > 0 or model_queue.background or not (model_queue.free and model_queue.paused):
+        if (
+            state.polls_to_skip > 0
+            or model_queue.background_task
+            or not (model_queue.is_free and model_queue.is_chat_idle)
+        ):
             return None
         state.polls_to_skip = POLLS_AFTER_FAILURE
         turn = await model_queue.in_background(self._take_initiative(companion, state))
@@ -161,7 +165,7 @@ class ProactiveMessages:
     async def _try_writing(self, companion: Companion, write: _WriteFirst) -> None:
         try:
             if turn := await write(companion):
-                self._shared.wake()
+                self._shared.wake_workers()
                 await notifications.notify(companion, turn)
         except ClankaError as error:
             log.warning("%s could not write first: %s", companion.id, type(error).__name__)

@@ -44,9 +44,11 @@ class Rows:
     columns: dict[str, NDArray[np.generic]]
     speakers: dict[str, int]
     after: Indexes  # The index of the turn after each, or NONE.
-    among: Indexes | None = None  # If these are a subset of the catalog's rows, their indexes there.
+    catalog_indexes: Indexes | None = (
+        None  # If these are a subset of the catalog's rows, their indexes there.
+    )
 
-    def only(self, wanted: Mask) -> "Rows":
+    def subset(self, wanted: Mask) -> "Rows":
         """Returns the subset of rows in `wanted`, which must consist of whole conversations."""
         among = np.flatnonzero(wanted)
 
@@ -58,9 +60,9 @@ class Rows:
         return Rows(columns, self.speakers, reindexed(self.after[among]), among)
 
     @cached_property
-    def spans(self) -> list[tuple[int, int]] | None:
+    def id_ranges(self) -> list[tuple[int, int]] | None:
         """A few ranges of ids that cover a subset's rows and skip its widest gaps. None for the whole catalog."""
-        if self.among is None:
+        if self.catalog_indexes is None:
             return None
         ids = self["id"]
         gaps = np.diff(ids)
@@ -78,7 +80,7 @@ class Rows:
     def __getitem__(self, name: str) -> NDArray:  # type: ignore[type-arg]
         return self.columns[name]
 
-    def places(self, ids: NDArray[np.int64]) -> Indexes:
+    def indexes_of(self, ids: NDArray[np.int64]) -> Indexes:
         """Returns the index of each id, or the number of rows for an id that isn't here."""
         if not len(self):
             return np.zeros(len(ids), np.intp)
@@ -102,7 +104,7 @@ class Catalog:
     def of_memories(cls) -> "Catalog":
         return cls(_MEMORIES, keywords.MEMORIES)
 
-    def empty(self) -> "Catalog":
+    def empty_copy(self) -> "Catalog":
         return Catalog(self._sql, self.index)
 
     def _append(self, new: dict[str, NDArray[np.generic]], speakers: dict[str, int]) -> None:
@@ -115,7 +117,7 @@ class Catalog:
             self._arrays[name][old:size] = column
         after = np.concatenate([self._rows.after, np.full(size - old, NO_ROW, np.intp)])
         rows = Rows({name: column[:size] for name, column in self._arrays.items()}, speakers, after)
-        parents = rows.places(rows["parent"][old:])
+        parents = rows.indexes_of(rows["parent"][old:])
         rows.before[old:] = np.where(parents < size, parents, NO_ROW)
         after[parents[parents < size]] = np.arange(old, size)[parents < size]
         self._rows = rows

@@ -102,14 +102,14 @@ class Embedder:
             await asyncio.wait([self._loading], timeout=max(0, self._wait_until - time.monotonic()))
         return self.encoder
 
-    async def mend(self) -> None:
+    async def retry_if_failed(self) -> None:
         """Tries a failed server again. It is called in the background, so no reply waits for it."""
         if self.encoder and self.encoder.problem:
             await in_daemon_thread(self.encoder.try_again)
         elif self.settings.base_url and self.state.state == "failed":
             await self._load_encoder(download=False)
 
-    async def fetch(self) -> list[str]:
+    async def start_download(self) -> list[str]:
         """Starts the download if one is needed, and returns the notice that announces it."""
         name = self.settings.model
         if await self.load() or self.settings.base_url or hub.is_folder(name):
@@ -126,7 +126,7 @@ class Embedder:
         await self.load()
         if self._loading:
             await asyncio.wait([self._loading])
-        notices = await self.fetch()
+        notices = await self.start_download()
         if self._downloading:
             await asyncio.wait([self._downloading])
         return notices

@@ -24,7 +24,7 @@ class WhyEmpty:
 
 def _excluded(db: Connection, terms: set[str]) -> list[tuple[int, WhyEmpty]]:
     """Finds matching memories that were retired, corrected or undone, each with its count of matching terms."""
-    counts = Counter(row for term in terms for row in keywords.MEMORIES.having(db, term).tolist())
+    counts = Counter(row for term in terms for row in keywords.MEMORIES.ids_with_term(db, term).tolist())
     enough = [row for row, count in counts.items() if count >= MIN_SHARE * len(terms)]
     found = memory_queries.with_status(db, enough, _BY_STATUS)
     return [(counts[memory.id], WhyEmpty(_BY_STATUS[memory.status], memory.id)) for memory in found]
@@ -42,7 +42,7 @@ def _edited(db: Connection, terms: set[str]) -> list[tuple[int, WhyEmpty]]:
 
 def why_empty(db: Connection, query: str, name: str, hits: list[Hit]) -> WhyEmpty:
     """Returns the likeliest cause. `name` is the companion's. Excluded memories are matched by keyword only."""
-    if any(not hit.missed for hit in hits):
+    if any(not hit.skip_reason for hit in hits):
         return WhyEmpty(None)
     if is_only_small_talk(query, name):
         return WhyEmpty("small_talk")

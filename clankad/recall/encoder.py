@@ -94,7 +94,7 @@ class Encoder:
     def problem(self) -> str | None:
         return self._problems[False] or self._problems[True]
 
-    def made(self, name: str | None, sample: bytes | None) -> bool:
+    def is_source_of(self, name: str | None, sample: bytes | None) -> bool:
         """Whether this encoder made the vectors with this name and sample. A server may swap models under one name."""
         if name != self.name or sample is None:
             return False
@@ -134,7 +134,7 @@ class Encoder:
             for urgent in (False, True):  # The first gives it time to wake up.
                 self._encode([_UNRELATED[0]], "", urgent)
 
-    def expect(self, text: str) -> None:
+    def prefetch_query(self, text: str) -> None:
         """Starts embedding a query that is about to be made, without blocking."""
         if text.strip() and not self.problem:
             self._start_query(text)
@@ -152,16 +152,16 @@ class Encoder:
     def forget_queries(self) -> None:
         self._start_query.cache_clear()
 
-    def meaning(self, cosines: NDArray[np.float32]) -> NDArray[np.float32]:
+    def rescale(self, cosines: NDArray[np.float32]) -> NDArray[np.float32]:
         """Rescales cosines to similarities, from 0 for unrelated texts to 1."""
         return np.maximum((cosines - self._floor) / (1 - self._floor) if self._floor else cosines, 0)
 
-    def is_chatty(self, query: Vector) -> bool:
+    def is_like_small_talk(self, query: Vector) -> bool:
         """Whether the query is close in meaning to small talk in general."""
         nearness = (_cosines(query[None], self._chat)[0, 0] - self._chat_floor) / (1 - self._chat_floor)
         threshold = LIKE_SMALL_TALK if self._settings.model == DEFAULT_EMBEDDER else SURELY_SMALL_TALK
         return bool(nearness >= threshold)
 
-    def nearness(self, one: str, other: str) -> float | None:
+    def similarity(self, one: str, other: str) -> float | None:
         a, b = self.query(one), self.query(other)
-        return None if a is None or b is None else float(self.meaning(_cosines(a[None], b[None]))[0, 0])
+        return None if a is None or b is None else float(self.rescale(_cosines(a[None], b[None]))[0, 0])

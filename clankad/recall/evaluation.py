@@ -72,7 +72,7 @@ def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
             search, case.query, limit, SearchFilter(stores.require(db, case.store).id)
         )
     else:
-        hits = [hit for hit in selection.recall(search, [case.query], limit) if not hit.missed]
+        hits = [hit for hit in selection.recall(search, [case.query], limit) if not hit.skip_reason]
 
     def ranks(wanted: str) -> list[int]:
         return [rank for rank, hit in enumerate(hits, 1) if wanted.casefold() in hit.item.text.casefold()]
@@ -92,7 +92,7 @@ def scores_of(outcomes: list[CaseOutcome]) -> Scores:
 
 def run_case(db: Connection, search: Search, case: Case, tried: list[RecallSettings]) -> list[CaseOutcome]:
     try:
-        return [_outcome(db, search.under(settings), case) for settings in tried]
+        return [_outcome(db, search.with_settings(settings), case) for settings in tried]
     except NotFound as error:
         raise BadInput(f"{case.where}: store: {error}") from None
 

@@ -94,7 +94,7 @@ def _is_diary(item: Memory | Turn) -> bool:
 def _source_turns(item: Memory | Turn) -> set[int]:
     if isinstance(item, Turn):
         return {item.id}
-    return item.said_in if _is_diary(item) else set()
+    return item.stating_turn_ids if _is_diary(item) else set()
 
 
 class OutdatedWords:
@@ -130,7 +130,7 @@ class OutdatedWords:
         """Returns the turn with a gap where it said something that was undone, edited or retired."""
         return replace(turn, text=_without_quotes(turn, [each for each in self._quotes if each.taken_back]))
 
-    def still_true(self, item: Item) -> Item | None:
+    def without_outdated(self, item: Item) -> Item | None:
         """Returns the item without words that were taken back or superseded, or None if nothing of it is left.
 
         A diary may put a thing in any words, so it is left out whole unless it was written without those words.
@@ -139,7 +139,7 @@ class OutdatedWords:
             text = _without_quotes(item, self._quotes)
             return replace(item, text=text) if text == item.text or words(text) else None
         assert isinstance(item, Memory)
-        unknown = set(self.taken_back_in(item.said_in)).difference(item.evidence)
+        unknown = set(self.taken_back_in(item.stating_turn_ids)).difference(item.evidence)
         return None if _is_diary(item) and unknown else item
 
     def changed_on(self, item: Memory | Turn) -> datetime | None:

@@ -32,8 +32,8 @@ class Query:
     text: str  # To embed.
     terms: list[str]
     period: Period | None
-    voice: Mask | None  # The rows spoken by the one person that it asks about.
-    only_a_time: bool  # It asks only about a time. Its terms are then the date's, unless that is relative.
+    speaker_rows: Mask | None  # The rows spoken by the one person that it asks about.
+    is_time_only: bool  # It asks only about a time. Its terms are then the date's, unless that is relative.
 
     @property
     def asks_when(self) -> bool:

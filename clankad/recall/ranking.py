@@ -28,7 +28,7 @@ class Ranked:
     relevance: float
     factors: dict[str, float]
     parts: dict[str, float]  # What the relevance is made of.
-    borrowed: bool  # It matches only through its neighbours, and doesn't answer them.
+    only_by_neighbours: bool  # It matches only through its neighbours, and doesn't answer them.
 
     @property
     def score(self) -> float:
@@ -66,8 +66,8 @@ class Ranking:
     def _factors(self, query: Query, rows: Rows, of_turns: bool) -> dict[str, Scores]:
         settings = self.settings
         factors = signals.turn_factors(rows) if of_turns else {}
-        if query.voice is not None:
-            factors["speaker"] = 1 + np.float32(settings.speaker_boost - 1) * query.voice
+        if query.speaker_rows is not None:
+            factors["speaker"] = 1 + np.float32(settings.speaker_boost - 1) * query.speaker_rows
         if query.period:
             factors["time"] = 1 + np.float32(settings.time_boost - 1) * signals.in_period(rows, query.period)
         if of_turns and query.asks_when:
@@ -84,7 +84,10 @@ class Ranking:
         scanning = _SCAN_POOL.submit(self.meaning_of, query.text if self._on("meaning") else "", cache, rows)
         terms = query.terms if self._on("keywords") else []
         weight = self.settings.fts_weight
-        found = [rows.places(cache.catalog.index.having(self.db, term, rows.spans)) for term in terms]
+        found = [
+            rows.indexes_of(cache.catalog.index.ids_with_term(self.db, term, rows.id_ranges))
+            for term in terms
+        ]
         live = np.append(rows["live"], False)  # A retracted or dreamt turn adds nothing to its neighbours.
         keyword, around = signals.keywords(rows, [indexes[live[indexes]] for indexes in found])
         meaning = scanning.result() * rows["live"]
@@ -92,7 +95,7 @@ class Ranking:
         if of_turns and self._on("neighbours"):
             relevance = signals.with_neighbours(rows, signals.blend(around, meaning, weight))
             relevance[direct == 0] *= NEIGHBOUR_ONLY_FACTOR
-        if query.period and query.only_a_time:
+        if query.period and query.is_time_only:
             by_time = np.float32(TIME_ONLY_RELEVANCE) * (signals.in_period(rows, query.period) == 1)
             relevance = direct = np.maximum(by_time, keyword * (keyword >= MIN_DATE_MATCH))
         factors = self._factors(query, rows, of_turns)

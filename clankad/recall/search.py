@@ -36,8 +36,8 @@ class Hit:
     relevance: float
     factors: dict[str, float]
     parts: dict[str, float] = field(default_factory=dict)
-    borrowed: bool = False
-    missed: str | None = None  # The reason why it is not shown, if it isn't.
+    only_by_neighbours: bool = False
+    skip_reason: str | None = None  # The reason why it is not shown, if it isn't.
     changed_on: datetime | None = None  # When something that a turn or a diary says stopped being true.
 
     @property
@@ -60,9 +60,9 @@ class SearchFilter:
     store: int | None = None
     since: datetime | None = None
     until: datetime | None = None  # Just past the end.
-    but: tuple[int, ...] = ()  # Stores to leave out.
+    excluded_stores: tuple[int, ...] = ()  # Stores to leave out.
 
-    def holds(self, at: datetime | None) -> bool:
+    def includes(self, at: datetime | None) -> bool:
         if at is None:
             return not (self.since or self.until)
         return (not self.since or at >= self.since) and (not self.until or at < self.until)
@@ -95,12 +95,12 @@ def _merged(queries: Weighted, rank: Callable[[str], list[Ranked]], most: int) -
 
 def _live_except(rows: Rows, ids: Collection[int]) -> Mask:
     allowed = np.append(rows["live"], False)
-    allowed[rows.places(np.fromiter(ids, np.int64))] = False
+    allowed[rows.indexes_of(np.fromiter(ids, np.int64))] = False
     return allowed[:-1]
 
 
 def _hit(item: Memory | Turn, ranked: Ranked, **factors: float) -> Hit:
-    return Hit(item, ranked.relevance, ranked.factors | factors, ranked.parts, ranked.borrowed)
+    return Hit(item, ranked.relevance, ranked.factors | factors, ranked.parts, ranked.only_by_neighbours)
 
 
 class Search:
@@ -123,7 +123,7 @@ class Search:
         self._encoder = encoder if encoder and vectors.encoded_by is encoder else None
         self._vector_of = cache(lambda text: encoder.query(safe(text)) if encoder else None)
 
-    def under(self, settings: RecallSettings) -> "Search":
+    def with_settings(self, settings: RecallSettings) -> "Search":
         """Returns a copy with other settings. It shares the query vectors, so that no query is embedded twice."""
         other = copy(self)
         other.settings = settings
@@ -131,14 +131,14 @@ class Search:
 
     def _meaning(self, text: str, vectors: VectorCache, rows: Rows) -> Scores:
         if self._encoder and (vector := self._vector_of(text)) is not None:
-            return self._encoder.meaning(vectors.scan(vector, rows))
+            return self._encoder.rescale(vectors.scan(vector, rows))
         return np.full(len(rows), np.nan, np.float32)
 
-    def is_chatty(self, text: str) -> bool:
+    def is_like_small_talk(self, text: str) -> bool:
         if not self._encoder or "meaning" in self.settings.signals_off:
             return False
         vector = self._vector_of(text)
-        return vector is not None and self._encoder.is_chatty(vector)
+        return vector is not None and self._encoder.is_like_small_talk(vector)
 
     @property
     def _ranking(self) -> Ranking:
@@ -176,7 +176,7 @@ class Search:
         if store_ids is not None:
             wanted = np.isin(rows["store"], np.array(store_ids, np.int64), kind="table")
             # Drop the other rows, or a large import would slow every reply and change which words are rare.
-            rows = rows if wanted.all() else rows.only(wanted)
+            rows = rows if wanted.all() else rows.subset(wanted)
         allowed = _live_except(rows, skip)
         if within.since:
             allowed &= rows["at"] >= within.since.timestamp()
@@ -198,10 +198,12 @@ class Search:
 
     def stores_in(self, within: SearchFilter) -> list[int]:
         return [
-            each for each in stores.ids(self._db) if within.store in (None, each) and each not in within.but
+            each
+            for each in stores.ids(self._db)
+            if within.store in (None, each) and each not in within.excluded_stores
         ]
 
-    def still_true(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
+    def without_outdated(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
         """Returns the hits without their outdated words, each with whether any were cut."""
         outdated, notes = OutdatedWords(self._db, [hit.item for hit in hits]), chats.owners_notes(self._db)
         found = []
@@ -209,16 +211,16 @@ class Search:
             # What the owner typed comes up as its memory, which may have been undone since.
             if isinstance(hit.item, Turn) and notes and hit.item.conversation_id == notes.id:
                 continue
-            if item := outdated.still_true(hit.item):
+            if item := outdated.without_outdated(hit.item):
                 changed_on = outdated.changed_on(item) if isinstance(item, Memory) else None
                 found.append((replace(hit, item=item, changed_on=changed_on), item.text != hit.item.text))
         return found
 
-    def nearness(self, one: str, other: str) -> float:
+    def similarity(self, one: str, other: str) -> float:
         """Returns how similar two texts are in meaning, from 0 to 1. Without an embedder it is 0."""
         if not self._encoder:
             return 0
-        return self._encoder.nearness(self._redact(one), self._redact(other)) or 0
+        return self._encoder.similarity(self._redact(one), self._redact(other)) or 0
 
     def stores_always_searched(self) -> list[int]:
         return stores.always_recalled(self._db)

@@ -43,7 +43,7 @@ def search_archive(
     """Returns the best turns, however weak. Repeats rank lower but are kept, since each was really said."""
     # Someone searching may well be after a question that they once asked.
     off = [*search.settings.signals_off, "question"]
-    search = search.under(search.settings.model_copy(update={"signals_off": off}))
+    search = search.with_settings(search.settings.model_copy(update={"signals_off": off}))
     found, repeats, distinct, stores = [], _Repeats(), 0, search.stores_in(within)
     for hit in best_first(search.turns({query: 1}, limit + EXTRA_CANDIDATES, stores, skip, within)):
         if distinct == limit:
@@ -83,9 +83,9 @@ def _candidates(search: Search, queries: list[str], most: int, seen: Collection[
     def is_still_relevant(rest: str) -> bool:
         """Whether what is left of a cut turn matches the message by itself, since the turn was ranked whole."""
         shares_terms = bool(content_terms(rest) & content_terms(queries[-1]))
-        return shares_terms or search.nearness(rest, queries[-1]) >= CLEAR_SIMILARITY
+        return shares_terms or search.similarity(rest, queries[-1]) >= CLEAR_SIMILARITY
 
-    found = search.still_true(search.memories(weighted, most) + turns)
+    found = search.without_outdated(search.memories(weighted, most) + turns)
     return best_first(hit for hit, was_cut in found if not was_cut or is_still_relevant(hit.item.text))
 
 
@@ -104,7 +104,7 @@ def recall(
     seen: Collection[int] = (),
     in_view: Callable[[Memory], bool] = lambda _: False,
 ) -> list[Hit]:
-    """Returns every candidate, best first; those not to be shown have `missed` set. The newest query comes last.
+    """Returns every candidate, best first; those not to be shown have `skip_reason` set. The newest query comes last.
 
     `seen` are the turns, and `in_view` tests for the memories, that are already in the model's prompt.
     """
@@ -121,7 +121,7 @@ def recall(
     covered_turns |= {item.id for item in strong if isinstance(item, Turn) and item.role == "user"}
     chosen: list[Hit] = []
     is_short = bool(hits) and is_short_and_vague(queries[-1])
-    like_small_talk = is_short and search.is_chatty(queries[-1])
+    like_small_talk = is_short and search.is_like_small_talk(queries[-1])
 
     def reason_to_skip(hit: Hit) -> str | None:
         item = hit.item
@@ -133,7 +133,7 @@ def recall(
         reasons: dict[str, Callable[[], bool]] = {
             "relevance under min_relevance": lambda: hit.relevance < settings.min_relevance,
             "score under min_score": lambda: hit.score < settings.min_score,
-            "only its neighbours match": lambda: hit.borrowed,
+            "only its neighbours match": lambda: hit.only_by_neighbours,
             "the message is too slight for it": lambda: is_short and _is_weak_match(hit, like_small_talk),
             "already in view": lambda: isinstance(item, Memory) and in_view(item),
             "a memory tells it": lambda: isinstance(item, Turn) and (item.id, item.text) in quoted,
@@ -153,7 +153,7 @@ def recall(
 
     judged = []
     for hit in hits:
-        judged.append(replace(hit, missed=reason_to_skip(hit)))
-        if not judged[-1].missed:
+        judged.append(replace(hit, skip_reason=reason_to_skip(hit)))
+        if not judged[-1].skip_reason:
             chosen.append(hit)
     return judged

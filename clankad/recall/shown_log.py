@@ -35,7 +35,7 @@ def for_message(db: Connection, turn_id: int) -> ShownItems:
     shown_turns = transcript.turns_by_id(db, [row.turn_id for row in rows if row.turn_id])
     if shown_turns and (message := transcript.get(db, turn_id)):
         outdated = OutdatedWords(db, shown_turns.values(), as_of=message.at)
-        shown_turns = {key: outdated.still_true(turn) or turn for key, turn in shown_turns.items()}
+        shown_turns = {key: outdated.without_outdated(turn) or turn for key, turn in shown_turns.items()}
     items = [(row, shown_memories.get(row.memory_id) or shown_turns.get(row.turn_id)) for row in rows]
     return ShownItems(
         [item for row, item in items if row.standing and isinstance(item, Memory)],

@@ -25,12 +25,12 @@ class VectorCache:
     """Stores the vectors in blocks, so that growing never copies them all."""
 
     def __init__(self, rows: Table, stored: Table, catalog: Catalog) -> None:
-        self.rows, self.stored, self.catalog = rows, stored, catalog
+        self.row_table, self.vector_table, self.catalog = rows, stored, catalog
         self._blocks: dict[int, _Block] = {}
         self._lock = threading.Lock()
 
-    def empty(self) -> "VectorCache":
-        return VectorCache(self.rows, self.stored, self.catalog.empty())
+    def empty_copy(self) -> "VectorCache":
+        return VectorCache(self.row_table, self.vector_table, self.catalog.empty_copy())
 
     def put(self, places: Indexes, vectors: Vector) -> None:
         numbers, offsets = np.divmod(places, BLOCK)
@@ -48,13 +48,13 @@ class VectorCache:
         with self._lock:
             self._blocks = {}
         rows = self.catalog.current(db)
-        for found in db.execute(select(self.stored)).partitions(BLOCK):
+        for found in db.execute(select(self.vector_table)).partitions(BLOCK):
             ids, vectors = zip(*found, strict=True)
             matrix = np.frombuffer(b"".join(vectors), np.int8).reshape(len(ids), -1)
-            self.put(rows.places(np.array(ids)), matrix)
+            self.put(rows.indexes_of(np.array(ids)), matrix)
 
     def drop(self, db: Connection, ids: list[int]) -> None:
-        places = self.catalog.current(db).places(np.array(ids, np.int64))
+        places = self.catalog.current(db).indexes_of(np.array(ids, np.int64))
         with self._lock:
             for number, offset in (divmod(place, BLOCK) for place in places.tolist()):
                 if number in self._blocks:
@@ -77,9 +77,11 @@ class VectorCache:
         for block, span, used in self._spans(len(rows)):
             stored[span] = block.stored[:used]
         wanted = rows["id"][np.flatnonzero(~stored)[-most:]].tolist()
-        found = db.execute(select(self.rows.c.id, self.rows.c.text).where(self.rows.c.id.in_(wanted))).all()
+        found = db.execute(
+            select(self.row_table.c.id, self.row_table.c.text).where(self.row_table.c.id.in_(wanted))
+        ).all()
         ids = [row.id for row in found]
-        return rows.places(np.array(ids, np.int64)), ids, [row.text for row in found]
+        return rows.indexes_of(np.array(ids, np.int64)), ids, [row.text for row in found]
 
     def _scan_subset(self, query: Vector, subset: Indexes) -> Scores:
         cosines: NDArray[np.float32] = np.full(len(subset), np.nan, np.float32)
@@ -94,8 +96,8 @@ class VectorCache:
 
     def scan(self, query: Vector, rows: Rows) -> Scores:
         """Returns each row's cosine similarity to the query, or NaN where the row has no vector."""
-        if rows.among is not None:
-            return self._scan_subset(query, rows.among)
+        if rows.catalog_indexes is not None:
+            return self._scan_subset(query, rows.catalog_indexes)
         size = len(rows)
         cosines: NDArray[np.float32] = np.full(size, np.nan, np.float32)
         for block, span, used in self._spans(size):

@@ -18,7 +18,7 @@ BATCH = 16
 
 
 def _made_by(db: Connection, encoder: Encoder) -> bool:
-    return encoder.made(*db.execute(select(state.c.embedder, state.c.embedder_sample)).one())
+    return encoder.is_source_of(*db.execute(select(state.c.embedder, state.c.embedder_sample)).one())
 
 
 def _reset_for(db: Connection, encoder: Encoder) -> None:
@@ -40,7 +40,7 @@ class Vectors:
         self.encoded_by: Encoder | None = None
         self._vault = vault
         self._lock = asyncio.Lock()
-        self._generation = 0  # Rises when the caches change, so that `fill` discards an older batch.
+        self._generation = 0  # Rises when the caches change, so that `embed_batch` discards an older batch.
 
     async def _load(self, encoder: Encoder) -> None:
         self._generation += 1
@@ -57,18 +57,18 @@ class Vectors:
                     await self._load(encoder)
         return self.encoded_by is encoder
 
-    async def start_afresh(self, encoder: Encoder) -> None:
+    async def reset(self, encoder: Encoder) -> None:
         async with self._lock:
             self.encoded_by = None
             await self._vault.write(_reset_for, encoder)
             await self._load(encoder)
 
-    async def fill(self, encoder: Encoder, safe: Callable[[str], str]) -> bool:
+    async def embed_batch(self, encoder: Encoder, safe: Callable[[str], str]) -> bool:
         """Embeds one batch of rows that lack a vector. Returns whether there were any."""
         if not await self.open(encoder):
             if await self._vault.read(is_frozen):
                 return False
-            await self.start_afresh(encoder)
+            await self.reset(encoder)
         generation = self._generation
         for cache in (self.memories, self.turns):
             places, ids, texts = await self._vault.read(cache.missing, BATCH)
@@ -79,7 +79,7 @@ class Vectors:
         vectors = await in_daemon_thread(lambda: encoder.encode_all(list(map(safe, texts))))
         async with self._lock:
             if generation == self._generation:
-                await self._vault.write(_save, cache.stored, ids, vectors)
+                await self._vault.write(_save, cache.vector_table, ids, vectors)
                 cache.put(places, vectors)
         return True
 
@@ -90,7 +90,7 @@ class Vectors:
         async with self._lock:
             yield stale
             for cache in stale:
-                fresh = cache.empty()
+                fresh = cache.empty_copy()
                 if self.encoded_by:  # Searches go on meanwhile, on the old one.
                     await self._vault.read(fresh.load)
                 if cache is self.memories:

@@ -111,7 +111,7 @@ class Reversal:
         return any(vars(self).values())
 
     @property
-    def shown(self) -> Changes:
+    def changes(self) -> Changes:
         changes = [
             MemoryChange(old["id"], snapshots.unless_undone(old), snapshots.unless_undone(new))
             for old, new in self.memories
@@ -120,14 +120,14 @@ class Reversal:
         restored = {*self.unmute, *self.unretract} - set(self.mute)
         return Changes(changes, self.mood, len(self.fragments), len(hidden), len(restored))
 
-    def carry_out(self, writer: Writer) -> None:
+    def apply(self, writer: Writer) -> None:
         for _, new in self.memories:
             writer.put("revert", new)
         if self.mood:
             writer.set_mood(self.mood)
         for fragment_id, fragment in self.fragments.items():
             if fragment:
-                writer.keep_fragment(Evidence(fragment["turn"], fragment["text"]), fragment_id)
+                writer.add_fragment(Evidence(fragment["turn"], fragment["text"]), fragment_id)
             else:
                 writer.drop_fragment(fragment_id)
         for turn_id, how in self.unmeant.items():
@@ -195,7 +195,7 @@ def target_without(db: Connection, steps: list[Write]) -> tuple[TargetState, lis
 
 def reverse_write(writer: Writer, write: Write) -> None:
     """Reverse one write, as far as later writes allow."""
-    Reversal(writer.db, target_without(writer.db, [write])[0]).carry_out(writer)
+    Reversal(writer.db, target_without(writer.db, [write])[0]).apply(writer)
 
 
 def requeue_jobs(db: Connection, dropped: list[dict[str, Any]]) -> None:

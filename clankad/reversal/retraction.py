@@ -64,8 +64,8 @@ class ExchangeChange:
 
     def __init__(self, db: Connection, by: Stamp, action: ChatChange, message: Turn) -> None:
         by = replace(by, repair=True)
-        self.entry = write_log.record(db, by, action, after={"turn": message.id})
-        self._writer, self._message = Writer(db, replace(by, part_of=self.entry)), message
+        self.write_id = write_log.record(db, by, action, after={"turn": message.id})
+        self._writer, self._message = Writer(db, replace(by, part_of=self.write_id)), message
 
     def switch(self, hide: Collection[int] = (), show: Collection[int] = ()) -> None:
         db = self._writer.db
@@ -97,4 +97,4 @@ def retract(db: Connection, message: Turn, by: Stamp, action: ChatChange, *, mes
         return None
     change = ExchangeChange(db, by, action, message)
     change.switch(hide=hidden)
-    return change.entry
+    return change.write_id

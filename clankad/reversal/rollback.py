@@ -93,7 +93,7 @@ def _plan(
     kept = [] if include_seared else _spare_seared(db, reversal)
     confirm = confirm_codes.code_for("rollback", vars(reversal))
     preview = Rollback(
-        **vars(reversal.shown),
+        **vars(reversal.changes),
         to=at,
         seared_kept=kept,
         jobs=len(waiting),
@@ -125,7 +125,7 @@ async def roll_back(
         entry = write_log.record(
             db, by, "rollback", before={"jobs": dropped}, after={"to": preview.to.isoformat()}
         )
-        reversal.carry_out(Writer(db, replace(by, part_of=entry)))
+        reversal.apply(Writer(db, replace(by, part_of=entry)))
         is_later = writes.c.id > _rollback_point(db, to)[1]
         for past_rollback in write_log.where(db, writes.c.action == "rollback", is_later):
             requeue_jobs(db, (past_rollback.before or {})["jobs"])
@@ -134,4 +134,4 @@ async def roll_back(
         job_queue.restart_diaries(db)
         return replace(preview, done=True, write=entry)
 
-    return await companion.repair(write, lambda done: bool(done.muted_turns or done.unmuted_turns))
+    return await companion.write_and_reload(write, lambda done: bool(done.muted_turns or done.unmuted_turns))

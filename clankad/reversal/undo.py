@@ -167,7 +167,7 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
         _mark_quotes_corrected(db, target, chosen)
         reversal, dropped = Reversal(db, target), (chosen.before or {}).get("jobs", [])
         if reversal:
-            reversal.carry_out(Writer(db, by))
+            reversal.apply(Writer(db, by))
             _catch_up(Writer(db, by), reversal)
         elif not any(settings_changed) and not (dropped and steps == [chosen]):
             raise Conflict(" ".join(blocked) or f"Entry {chosen.id} is undone already.")
@@ -176,7 +176,7 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
         job_queue.restart_diaries(db)
         notices = blocked + [_NOTICES[step.action] for step in steps if step.action in _NOTICES]
         return Undone(
-            **vars(reversal.shown), write=entry, undid=chosen.id, action=chosen.action, notices=notices
+            **vars(reversal.changes), write=entry, undid=chosen.id, action=chosen.action, notices=notices
         )
 
-    return await companion.repair(write, lambda done: bool(done.muted_turns or done.unmuted_turns))
+    return await companion.write_and_reload(write, lambda done: bool(done.muted_turns or done.unmuted_turns))

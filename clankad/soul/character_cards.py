@@ -87,7 +87,7 @@ class _Card(_Lenient):
 class Character:
     persona: str
     lore: Lore
-    unfilled: list[str]  # Macros that mean nothing here, and were left out.
+    unknown_macros: list[str]  # Macros that mean nothing here, and were left out.
     bad_keys: list[str]
     names: list[str]  # The character's nickname and name, as the card gives them.
 
@@ -96,7 +96,7 @@ def _key(entry: _BookEntry, key: str, macros: Macros) -> str:
     """Converts a key to Clanka's form. SillyTavern sets `use_regex` on every entry, so plain words stay words."""
     if key.startswith("/"):
         return key
-    key = macros.filled(key)
+    key = macros.expand(key)
     if entry.use_regex and _PATTERN_SIGNS.search(key):
         return f"/{key}/" if entry.case_sensitive else f"/{key}/i"
     return key
@@ -104,7 +104,7 @@ def _key(entry: _BookEntry, key: str, macros: Macros) -> str:
 
 def _entry(given: _BookEntry, macros: Macros) -> LoreEntry | None:
     decorators = re.findall(r"(?m)^@@(\w+)", given.content)
-    text = macros.filled(re.sub(r"(?m)^@@.*\n?", "", given.content))
+    text = macros.expand(re.sub(r"(?m)^@@.*\n?", "", given.content))
     is_deactivated = "dont_activate" in decorators and "activate" not in decorators
     always = given.constant or "activate" in decorators
     if given.disable or not given.enabled or is_deactivated or not text or not (given.keys or always):
@@ -152,7 +152,7 @@ def read(data: bytes, name: str, user: str) -> Character:
         "How you talk, in made-up examples": f"{card.first_mes}\n\n{card.mes_example}",
         "Always": f"{card.note}\n\n{card.post_history_instructions}",
     }
-    written = [f"## {title}\n\n{text}" for title, given in sections.items() if (text := macros.filled(given))]
+    written = [f"## {title}\n\n{text}" for title, given in sections.items() if (text := macros.expand(given))]
     persona = "\n\n".join([f"You are {name}.", *written]) if written else ""
     names = [each for each in (card.nickname, card.name) if each]
     return Character(persona, lore, sorted(macros.unknown), bad_keys, names)

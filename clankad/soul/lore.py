@@ -44,10 +44,10 @@ class Lore(BaseModel):
     def as_toml(self) -> str:
         return tomlkit.dumps(self.model_dump(exclude_defaults=True))
 
-    def brought_up_by(self, text: str) -> list[str]:
+    def matching_texts(self, text: str) -> list[str]:
         if not self.entry:
             return []
-        occurs = self.keys.finder(text)
+        occurs = self.keys.matcher_for(text)
 
         def matches(entry: LoreEntry) -> bool:
             if not any(map(occurs, entry.keys)):

@@ -49,7 +49,7 @@ class KeyMatcher:
                 else:
                     self.unusable.append(key)
 
-    def finder(self, text: str) -> Callable[[str], bool]:
+    def matcher_for(self, text: str) -> Callable[[str], bool]:
         """Returns a function that tests whether a key occurs in the last part of `text`."""
         text, deadline = text[-SCANNED_LENGTH:], time.thread_time() + MAX_SECONDS
         words, encoded = f" {' '.join(tokens(text))} ", text.encode()

@@ -64,7 +64,7 @@ class Macros:
                 open_conditions.pop()
         return "".join(kept) + text[start:]
 
-    def filled(self, text: str) -> str:
+    def expand(self, text: str) -> str:
         if self._known["user"] == NO_NAME:  # Nobody is greeted with "Evening, the user."
             text = _ADDRESSING_THE_USER.sub("", text)
         for _ in range(3):  # Macros may be nested.

@@ -24,7 +24,7 @@ class Vault:
     def __init__(self, path: Path, key: str, before_migrating: Callable[[], object] | None = None) -> None:
         self.path = path
         self.key = key
-        self.cleaning = asyncio.Lock()
+        self.scrub_lock = asyncio.Lock()
         self.closed = False
         self._inode = path.stat().st_ino
         require_not_truncated(path, quote_key(key))
@@ -60,7 +60,7 @@ class Vault:
         draft.rename(path)
 
     @property
-    def in_place(self) -> bool:
+    def is_same_file(self) -> bool:
         """Whether the file at the path is still the one that was opened."""
         return self.path.exists() and self.path.stat().st_ino == self._inode
 
@@ -86,7 +86,7 @@ class Vault:
         """Run `work` as one transaction, which is on disk when this returns."""
         return await self._transact(self._write_pool, self._writer, lambda db: work(db, *args, **kw))
 
-    async def inspect(self, work: Callable[[Connection], T]) -> T:
+    async def read_uncached(self, work: Callable[[Connection], T]) -> T:
         """Run `work` as `read` does, but from the disk and not from a cache, and with temporary tables allowed."""
         fresh = make_engine(self.path, quote_key(self.key), "BEGIN")
         try:
@@ -105,7 +105,7 @@ class Vault:
         """Return the faults that SQLCipher finds. It reads the file directly, so no checkpoint may be running."""
         return [fault for (fault,) in await self._between_writes("PRAGMA cipher_integrity_check")]
 
-    async def rewrite(self) -> None:
+    async def vacuum(self) -> None:
         """Rewrite the file, to drop the copies of rows that page splits leave behind and `secure_delete` misses."""
         await self._between_writes("VACUUM", "temp_store=FILE")  # SQLCipher encrypts that file too.
 

@@ -37,7 +37,7 @@ class VaultPaths:
         return self.home.souls / f"{self.id}.cases.toml"
 
     @property
-    def texts(self) -> dict[str, Path]:
+    def editable_files(self) -> dict[str, Path]:
         """The files that the companion's owner edits, by name, with the soul last."""
         return {"lore": self.lore, "cases": self.cases, "soul": self.soul}
 
@@ -60,39 +60,39 @@ class VaultPaths:
         return keys.key_file(self.home, self.id)
 
     @property
-    def record_file(self) -> Path:
+    def key_record_file(self) -> Path:
         return self.database.with_suffix(".json")
 
     @property
-    def next_key(self) -> str:
+    def next_key_name(self) -> str:
         """The name that a new key is kept under during a rotation."""
         return f"{self.id}.next"
 
     def files(self) -> list[Path]:
         """Return all of the companion's files that exist, the soul last."""
         found = [*sorted(self.backups.glob("*")), *sorted(self.home.data.glob(f"{glob.escape(self.id)}.*"))]
-        last = [self.key_file, keys.key_file(self.home, self.next_key), *self.texts.values()]
+        last = [self.key_file, keys.key_file(self.home, self.next_key_name), *self.editable_files.values()]
         # Compare the whole stem: "nova.2.db" is not a file of "nova".
         mine = [path for path in found if path.parent == self.backups or path.stem == self.id]
         return mine + self.saved_personas() + [path for path in last if path.exists()]
 
-    def record(self) -> KeyRecord:
+    def key_record(self) -> KeyRecord:
         try:
-            return KeyRecord.model_validate_json(self.record_file.read_bytes())
+            return KeyRecord.model_validate_json(self.key_record_file.read_bytes())
         except (OSError, ValidationError):  # For example, the database was copied by hand without it.
             return KeyRecord(
                 key_store="file" if self.key_file.exists() else "keychain", mark=keys.home_suffix(self.home)
             )
 
-    def note(self, **changes: object) -> None:
-        write_private(self.record_file, self.record().model_copy(update=changes).model_dump_json())
+    def update_key_record(self, **changes: object) -> None:
+        write_private(self.key_record_file, self.key_record().model_copy(update=changes).model_dump_json())
 
-    def key(self) -> str:
-        record = self.record()
+    def load_key(self) -> str:
+        record = self.key_record()
         try:
             key = keys.load_database_key(self.home, self.id, record.key_store, record.mark)
         except VaultError as error:
-            if self.record_file.exists():
+            if self.key_record_file.exists():
                 raise
             raise type(error)(
                 "If this companion was moved here, `clanka key import` takes its recovery key. "
@@ -105,12 +105,12 @@ class VaultPaths:
     def _make_own_entry(self, key: str) -> None:
         """Give a copied home a keychain entry that is not the original's. A failure is retried at the next opening."""
         if keys.save_in_keychain(self.home, self.id, key):
-            self.note(mark=keys.home_suffix(self.home))
+            self.update_key_record(mark=keys.home_suffix(self.home))
 
-    def keep_key(self, key: str, wanted: keys.KeyStore, **changes: object) -> list[str]:
+    def save_key(self, key: str, wanted: keys.KeyStore, **changes: object) -> list[str]:
         """Save the key, update the key record with `changes`, and return notices for the owner."""
         store = keys.save(self.home, self.id, key, wanted)
-        self.note(key_store=store, mark=keys.home_suffix(self.home), **changes)
+        self.update_key_record(key_store=store, mark=keys.home_suffix(self.home), **changes)
         if store == "keychain":
             self.key_file.unlink(missing_ok=True)
         if store == wanted:

@@ -23,16 +23,16 @@ def _rekeyed_copies(paths: VaultPaths) -> list[Path]:
 
 def finish(paths: VaultPaths) -> None:
     """Complete a rotation that was committed, or delete the leftovers of one that was not."""
-    record = paths.record()
+    record = paths.key_record()
     if not record.rotating:
         for path in _rekeyed_copies(paths):
             connection.discard(path)
         return
-    key = keys.load_database_key(paths.home, paths.next_key, record.key_store, record.mark)
+    key = keys.load_database_key(paths.home, paths.next_key_name, record.key_store, record.mark)
     for path in _rekeyed_copies(paths):
         rename_durably(path, path.with_suffix(".db"))
-    paths.keep_key(key, record.key_store, rotating=False, recovery_taken=False)
-    keys.delete(paths.home, paths.next_key, record.key_store)
+    paths.save_key(key, record.key_store, rotating=False, recovery_taken=False)
+    keys.delete(paths.home, paths.next_key_name, record.key_store)
 
 
 def _copy(path: Path, old: str, new: str) -> None:
@@ -43,17 +43,17 @@ def _copy(path: Path, old: str, new: str) -> None:
 
 def rotate(paths: VaultPaths) -> None:
     finish(paths)
-    old, new, store = paths.key(), secrets.token_hex(32), paths.record().key_store
+    old, new, store = paths.load_key(), secrets.token_hex(32), paths.key_record().key_store
     try:
         _copy(paths.database, old, new)
         for backup in backups.list_all(paths):
             with suppress(VaultUnreadable):  # No key opens it as it is.
                 _copy(backup.path, old, new)
-        if keys.save(paths.home, paths.next_key, new, store) != store:
-            keys.delete(paths.home, paths.next_key, "file")
+        if keys.save(paths.home, paths.next_key_name, new, store) != store:
+            keys.delete(paths.home, paths.next_key_name, "file")
             raise VaultError(
                 "The keychain did not take the new key. Nothing was changed. Unlock it, and try again."
             )
-        paths.note(rotating=True, mark=keys.home_suffix(paths.home))
+        paths.update_key_record(rotating=True, mark=keys.home_suffix(paths.home))
     finally:
         finish(paths)

@@ -176,9 +176,9 @@ def test_a_patterns_size_and_a_books_patterns_are_limited():
     """In a process with little memory, since the fault that this guards against takes gigabytes."""
     keys = ["/(?:(?:a{1000}){1000}){1000}/", "/(?<=a)b/", *(f"/(a|aa)+b{n}$/" for n in range(1000))]
     script = (
-        "import json, resource, sys; from clankad.soul.lore_keys import Keys;"
-        "resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9)); keys = Keys(json.load(sys.stdin));"
-        "print(json.dumps([keys.unusable, keys.finder('a' * 3000 + 'b1')('/(a|aa)+b1$/')]))"
+        "import json, resource, sys; from clankad.soul.lore_keys import KeyMatcher;"
+        "resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9)); keys = KeyMatcher(json.load(sys.stdin));"
+        "print(json.dumps([keys.unusable, keys.matcher_for('a' * 3000 + 'b1')('/(a|aa)+b1$/')]))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], input=json.dumps(keys), capture_output=True, text=True

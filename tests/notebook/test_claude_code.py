@@ -63,7 +63,7 @@ def claude(project, anthropic, prompt, *options):
 def test_a_whole_session_with_a_compaction(project, anthropic, monkeypatch, platform):
     monkeypatch.setattr(agent_setup, "hook_for", partial(agent_setup.hook_for, platform=platform))
     project.save("Never cache prices in Redis", "regret", "Stale prices were charged.")
-    place, run = NotebookPaths.around(project.root), partial(claude, project, anthropic)
+    place, run = NotebookPaths.find(project.root), partial(claude, project, anthropic)
     agent_setup.apply_plan(place, agent_setup.plan(place, agent_setup.AgentSetup(claude=True)))
     anthropic.script += [
         ("Write", {"file_path": str(project.root / f"{name}.py"), "content": ""}) for name in "abc"

@@ -119,7 +119,7 @@ async def test_an_mcp_host_saves_checks_and_guards_by_what_set_up_wrote(project)
 
 def test_on_windows_a_hook_needs_no_shell_and_is_known_as_ours(project):
     project.save("Ids are UUIDs", "decision")
-    hook = agent_setup.hook_for(place := NotebookPaths.around(project.root), "nova-1", "win32")
+    hook = agent_setup.hook_for(place := NotebookPaths.find(project.root), "nova-1", "win32")
     env = {name: value for name, value in os.environ.items() if name != "CLANKA_HOME"}
     given = json.dumps(project.payload("SessionStart", source="startup"))
     done = subprocess.run(

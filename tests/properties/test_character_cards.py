@@ -30,7 +30,7 @@ def as_png(card):
 
 
 def assert_can_be_kept(character):
-    assert is_storable([character.persona, character.names, character.unfilled, character.bad_keys])
+    assert is_storable([character.persona, character.names, character.unknown_macros, character.bad_keys])
     assert Lore.model_validate(tomllib.loads(character.lore.as_toml().encode().decode())) == character.lore
 
 

@@ -195,7 +195,7 @@ def test_a_picture_is_a_card_whatever_its_name_and_one_without_a_card_says_so(wo
 )
 def test_a_macro_gives_one_of_its_branches(text, filled):
     character = read(json.dumps({"description": text, "personality": "Dry"}).encode(), "Tam", "Ada")
-    assert (character.persona.split("\n\n")[2], character.unfilled) == (filled, [])
+    assert (character.persona.split("\n\n")[2], character.unknown_macros) == (filled, [])
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ def test_a_macro_gives_one_of_its_branches(text, filled):
 )
 def test_a_version_3_book_is_read_as_specified(entry, said, comes_up):
     book = {"entries": [{"content": "It burnt."} | entry]}
-    assert read(json.dumps(book).encode(), "Tam", "Ada").lore.brought_up_by(said) == ["It burnt."] * comes_up
+    assert read(json.dumps(book).encode(), "Tam", "Ada").lore.matching_texts(said) == ["It burnt."] * comes_up
 
 
 def test_lore_with_a_pattern_that_can_no_longer_be_used_still_opens_and_says_so(world, model):

@@ -61,7 +61,7 @@ class KnownSpeakers:
             return "user"
         return "assistant" if matches_name(speaker, self.companion) else _ROLES.get(speaker.casefold())
 
-    def has_named(self, speaker: str) -> bool:
+    def is_known(self, speaker: str) -> bool:
         return matches_name(speaker, self.me) or matches_name(speaker, self.companion)
 
 
@@ -153,7 +153,7 @@ def _is_transcript(
         return False
     roles = set(map(people.role_of, speakers))
     above = sum(1 for line in lines[: min(starts)] if line)
-    if any(map(people.has_named, speakers)) or roles >= {"user", "assistant"}:
+    if any(map(people.is_known, speakers)) or roles >= {"user", "assistant"}:
         return above <= LINES_ABOVE
     if looks_like_a_note or above > 1:
         return False

@@ -14,7 +14,7 @@ _FENCE = re.compile(r"(?P<gap>\n)?\n```(?P<rest>.*)")
 
 class MessageParts(NamedTuple):
     attached: str  # Documents, or their names.
-    typed: str
+    incoming_text: str
     instructions: str  # The app's, to the model.
 
 

@@ -48,7 +48,7 @@ class AppHistoryItem:
     from_tools: bool = False  # It holds pictures from tools, which only the user's role can carry.
 
     @property
-    def is_talk(self) -> bool:
+    def is_dialogue(self) -> bool:
         return not (self.tool_fields or self.from_tools)
 
 
@@ -57,21 +57,21 @@ class AppRequest:
     system: str  # The app's own, from the top of its request.
     notes: str  # Its later system text, which moves from one request to the next.
     history: list[AppHistoryItem]
-    typed: str  # The newest message, as the user wrote it.
+    incoming_text: str  # The newest message, as the user wrote it.
     newest: AppHistoryItem
     after: list[AppHistoryItem]  # Tool calls and their results, or a reply to be continued.
-    chore: str | None  # Why it is taken for the app's own request, which is not recorded.
+    task_reason: str | None  # Why it is taken for the app's own request, which is not recorded.
     kind: str = ""  # The app's own word for this request, if it sends one.
     asks_to_continue: bool = False
 
     @property
-    def is_chore(self) -> bool:
-        return self.chore is not None
+    def is_app_task(self) -> bool:
+        return self.task_reason is not None
 
     @property
-    def partial(self) -> str | None:
+    def partial_reply(self) -> str | None:
         """Return the unfinished reply that ends the request, if any. Replies in a row are stored as one."""
-        replies = [item.text for item in takewhile(lambda item: item.is_talk, reversed(self.after))]
+        replies = [item.text for item in takewhile(lambda item: item.is_dialogue, reversed(self.after))]
         return " ".join(reversed(replies)) if replies else None
 
 
@@ -94,7 +94,7 @@ def _split(message: Json) -> added_text.MessageParts:
     ]
     return added_text.MessageParts(
         "\n\n".join(dict.fromkeys(each.attached for each in parts if each.attached)),
-        "\n".join(each.typed for each in parts if each.typed),
+        "\n".join(each.incoming_text for each in parts if each.incoming_text),
         "\n\n".join(dict.fromkeys(each.instructions for each in parts if each.instructions)),
     )
 

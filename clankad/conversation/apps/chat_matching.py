@@ -25,7 +25,7 @@ class ChatMatch:
     tail: Tail  # Hashes of the newest messages, to be stored with the conversation.
     move: Move
     turn_id: int | None = None  # The stored message that the move is about.
-    kept: tuple[str, str] = ("", "")  # The exchange before this one, as the app has it.
+    previous_exchange: tuple[str, str] = ("", "")  # The exchange before this one, as the app has it.
 
 
 def _differences(one: list[str], other: list[str]) -> int:
@@ -38,7 +38,7 @@ class _Matcher:
 
     def __init__(self, db: Connection, request: AppRequest, named: str | None, sure: bool) -> None:
         self._db, self._request, self._sure = db, request, sure
-        self.history = [item for item in request.history if item.is_talk][-LOOKS_BACK - 2 :]
+        self.history = [item for item in request.history if item.is_dialogue][-LOOKS_BACK - 2 :]
         hashes = Hashes(db)
         *self._before, self._newest = (
             item.role[0] + hashes.of("line", item.text).hex()[:10] for item in (*self.history, request.newest)

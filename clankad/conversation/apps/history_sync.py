@@ -21,7 +21,7 @@ _GONE = (
 
 @dataclass(frozen=True)
 class SyncResult:
-    again: Turn | None = None  # The stored message, if it is to be answered again.
+    message: Turn | None = None  # The stored message, if it is to be answered again.
     write: int | None = None  # The log's entry for what was retracted.
 
 
@@ -33,12 +33,16 @@ def sync_history(
     if match.move == "again" and (turn is None or turn.text != request.newest.text):
         raise Conflict(_GONE)
     # The start of a branch may be an old message, sent again.
-    if match.move == "branch" and forgotten.bars(request.newest.text, None):
+    if match.move == "branch" and forgotten.blocks(request.newest.text, None):
         raise Conflict(_GONE)
     if turn is None:
         return SyncResult()
-    conversation_id, (text, reply) = turn.conversation_id, match.kept
-    if request.partial and forgotten.bars(request.partial, None) and not forgotten.holds(turn.text):
+    conversation_id, (text, reply) = turn.conversation_id, match.previous_exchange
+    if (
+        request.partial_reply
+        and forgotten.blocks(request.partial_reply, None)
+        and not forgotten.occurs_in(turn.text)
+    ):
         raise Conflict(_GONE)
     # Going back further than the newest exchange is a fork, which retracts nothing.
     is_newest = not any(each.role == "user" for each in transcript.turns_of(db, conversation_id, turn.id + 1))
@@ -50,9 +54,13 @@ def sync_history(
     if match.move == "other edit":
         turn = transcript.add_turn(db, conversation_id, "user", None, text, now)
     if match.move.startswith("other"):
-        if reply and not forgotten.bars(reply, None):
+        if reply and not forgotten.blocks(reply, None):
             transcript.add_turn(db, conversation_id, "assistant", speaker, reply, now, answers=turn.id)
         job_queue.queue_reflection_again(db, turn)
-    elif turn.dreamt and not transcript.turns_of(db, conversation_id) and not request.typed.startswith("~~"):
+    elif (
+        turn.dreamt
+        and not transcript.turns_of(db, conversation_id)
+        and not request.incoming_text.startswith("~~")
+    ):
         chats.update_conversation(db, conversation_id, ended_at=now)  # The dream's start was edited away.
     return SyncResult()

@@ -26,7 +26,7 @@ class AppReply:
 
 @dataclass(frozen=True)
 class ModelCall:
-    incoming: AppRequest
+    request: AppRequest
     max_tokens: int | None
     temperature: float | None
     options: Json  # Sampling settings and tools, passed on as they are.
@@ -55,9 +55,9 @@ class ModelCall:
                 limit,
                 temperature,
                 options=self.options,
-                in_full=model_request.with_media_and_tools(system, items),
-                fitted=False,
-                has_apps_limit=bool(self.max_tokens),
+                full_messages=model_request.with_media_and_tools(system, items),
+                is_fitted_to_window=False,
+                has_app_limit=bool(self.max_tokens),
             )
             try:
                 return await model.answer(outgoing, on_text)
@@ -70,9 +70,9 @@ class ModelCall:
             return AppReply(answer.text, answer.finish, answer.tool_calls, answer.warnings, answer.usage)
         return AppReply(streamed, "stopped")
 
-    async def plainly(self, model_queue: ModelQueue, safe: Callable[[str], str]) -> AppReply:
+    async def without_companion(self, model_queue: ModelQueue, safe: Callable[[str], str]) -> AppReply:
         """Answer with no companion, so that the request is only redacted on its way to the model."""
-        request = await asyncio.to_thread(model_request.redacted, safe, self.incoming)
+        request = await asyncio.to_thread(model_request.redacted, safe, self.request)
         with model_queue.chatting():
-            model_queue.cached = None
+            model_queue.cached_conversation = None
             return await self.generate(model_queue.model, request, "", request.newest.text)

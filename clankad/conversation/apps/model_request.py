@@ -28,19 +28,19 @@ def without_removed_text(db: Connection, request: AppRequest, chat: str | None) 
     ]
     joined = {" ".join(run): run for run in runs if len(run) > 1}
     sent = (*joined, *(item.text for item in (*request.history, *request.after)))
-    unwanted |= {text for text in sent if forgotten.bars_in(chat, text)}
+    unwanted |= {text for text in sent if forgotten.blocks_in_chat(chat, text)}
     if unwanted:
         unwanted -= app_chats.live_among(db, chat or "", unwanted)
     unwanted |= {text for whole in unwanted & joined.keys() for text in joined[whole]}
     corrections = outdated.corrections_in(db, chat) if chat else {}
 
     def cleared(text: str) -> str:
-        return "\n".join(OMITTED if forgotten.holds(each) else each for each in text.split("\n"))
+        return "\n".join(OMITTED if forgotten.occurs_in(each) else each for each in text.split("\n"))
 
     def filtered(item: AppHistoryItem) -> AppHistoryItem:
         calls = [
             call | {"function": call["function"] | {"arguments": "{}"}}
-            if forgotten.holds(call["function"]["arguments"])
+            if forgotten.occurs_in(call["function"]["arguments"])
             else call
             for call in item.tool_fields.get("tool_calls", [])
         ]
@@ -52,12 +52,14 @@ def without_removed_text(db: Connection, request: AppRequest, chat: str | None) 
     return replace(
         request,
         history=list(map(filtered, request.history)),
-        after=request.after if forgotten.holds(request.newest.text) else list(map(filtered, request.after)),
+        after=request.after
+        if forgotten.occurs_in(request.newest.text)
+        else list(map(filtered, request.after)),
         system=cleared(request.system),  # An app's summary of the chat comes in one of these two.
         notes=cleared(request.notes),
         newest=replace(
             request.newest,
-            text=cleared(request.newest.text) if request.is_chore else request.newest.text,
+            text=cleared(request.newest.text) if request.is_app_task else request.newest.text,
             added=cleared(request.newest.added),
         ),
     )
@@ -84,19 +86,19 @@ def items_to_send(request: AppRequest, last: str, halvings: int) -> list[AppHist
     history = request.history[len(request.history) - (len(request.history) >> halvings) :]
     while halvings and history and history[0].role != "user":
         history = history[1:]
-    partial = request.partial is not None
+    partial = request.partial_reply is not None
     text = "\n\n".join(filter(None, ("" if partial else request.notes, request.newest.added, last))) or "…"
     history = [replace(item, text=f"{item.added}\n\n{item.text}") if item.added else item for item in history]
     items = [*history, replace(request.newest, text=text), *request.after]
     if partial:
         notes = request.notes
-        has_instruction = notes and (request.is_chore or CONTINUE_PROMPT in notes)
+        has_instruction = notes and (request.is_app_task or CONTINUE_PROMPT in notes)
         items.append(AppHistoryItem("user", notes if has_instruction else f"{notes}\n\n{_GO_ON}".lstrip()))
     # A strict template wants the user to begin, and the two to take turns.
     if items[0].role != "user":
         items.insert(0, AppHistoryItem("user", "…"))
     joined = []
-    for (role, is_talk), group in groupby(items, lambda item: (item.role, item.is_talk)):
+    for (role, is_talk), group in groupby(items, lambda item: (item.role, item.is_dialogue)):
         run = list(group)
         if is_talk:
             media = [part for each in run for part in each.media]

@@ -17,7 +17,7 @@ LONGEST = 2000  # Characters.
 
 def with_prefill(db: Connection, request: AppRequest, match: ChatMatch) -> ChatMatch:
     """Add to the tail the hash of any prefill that ends the request, so that it is recognised in a swipe."""
-    if request.partial is None:
+    if request.partial_reply is None:
         return match
     last = request.after[-1].text
     digest = Hashes(db).of("line", last).hex()[:10]
@@ -30,4 +30,4 @@ def with_prefill(db: Connection, request: AppRequest, match: ChatMatch) -> ChatM
 
 def reply_so_far(request: AppRequest, match: ChatMatch) -> str | None:
     """Return the start of the reply that is being continued, without any prefill."""
-    return (replace(request, after=request.after[:-1]) if "prefill" in match.tail else request).partial
+    return (replace(request, after=request.after[:-1]) if "prefill" in match.tail else request).partial_reply

@@ -37,7 +37,7 @@ class Relay:
     companion: Companion
     hosted: HostExchanges
     call: ModelCall
-    named: str | None  # The app's id for the chat, if it sends one.
+    chat_name: str | None  # The app's id for the chat, if it sends one.
     incognito: bool
 
     async def _generate(
@@ -50,7 +50,7 @@ class Relay:
         """Answer without storing anything. No `reason` means that the user chose incognito."""
         unrecorded = self.companion.unrecorded
         if reason is None:
-            unrecorded.add_incognito(self.call.incoming.newest.text)
+            unrecorded.add_incognito(self.call.request.newest.text)
             return await self._forward(chat)
         unrecorded.add(reason, self.companion.shared.clock())
         relayed = await self._forward(chat)
@@ -58,10 +58,10 @@ class Relay:
 
     async def _forward(self, chat: str) -> AppReply:
         companion = self.companion
-        request = await companion.vault.read(model_request.without_removed_text, self.call.incoming, chat)
-        if request.is_chore:
+        request = await companion.vault.read(model_request.without_removed_text, self.call.request, chat)
+        if request.is_app_task:
             return await self._generate(request, "", request.newest.text)
-        clean = gate.clean_message(request.typed, companion.soul.config.doctor_token)
+        clean = gate.clean_message(request.incoming_text, companion.soul.config.doctor_token)
         now = companion.shared.clock()
         prefix = await prefix_of(companion, None, "host", cards=True)
         last = await companion.search(
@@ -69,11 +69,11 @@ class Relay:
                 db, search, clean, now, prefix.room, companion.lore_file.current
             )
         )
-        return await self._generate(request, prefix.messages[0]["content"], companion.safe(last))
+        return await self._generate(request, prefix.messages[0]["content"], companion.redact(last))
 
     def _end(self, db: Connection, chat: str) -> str:
         now = self.companion.shared.clock()
-        if self.call.incoming.typed.strip().lower() == "/quit":
+        if self.call.request.incoming_text.strip().lower() == "/quit":
             left = ending.quit_dream(db, chat, now)
             return "The dream is left, and nothing of it is kept." if left else "It is not dreaming."
         if not (ended := ending.end_chat(db, chat, now)):
@@ -81,8 +81,8 @@ class Relay:
         return "It wakes." if ended[0].dream else "It sleeps on this conversation."
 
     async def _begin(self, match: chat_matching.ChatMatch) -> Exchange:
-        companion, request = self.companion, self.call.incoming
-        in_view = sum(item.is_talk for item in request.history)
+        companion, request = self.companion, self.call.request
+        in_view = sum(item.is_dialogue for item in request.history)
 
         def write(db: Connection) -> tuple[SyncResult, int]:
             require_ready(db, companion)
@@ -90,26 +90,26 @@ class Relay:
             return rewound, write_log.newest_id(db)
 
         if match.move != "next":
-            clean = gate.clean_message(request.typed, companion.soul.config.doctor_token)
+            clean = gate.clean_message(request.incoming_text, companion.soul.config.doctor_token)
             rewound, last_write = await companion.vault.write(write)
-            if rewound.again:
-                exchange = await build_exchange(companion, rewound.again, clean, last_write, in_view)
+            if rewound.message:
+                exchange = await build_exchange(companion, rewound.message, clean, last_write, in_view)
                 return replace(exchange, change=rewound.write)
-        incoming = IncomingMessage(request.typed, match.chat, tail=match.tail, in_view=in_view)
+        incoming = IncomingMessage(request.incoming_text, match.chat, tail=match.tail, in_view=in_view)
         return await begin(companion, incoming)
 
     async def _reply_recorded(self, chat: str) -> AppReply:
         companion, call = self.companion, self.call
 
         def locate(db: Connection) -> tuple[chat_matching.ChatMatch, AppRequest]:
-            match = chat_matching.match_chat(db, call.incoming, chat, sure=bool(self.named))
-            match = prefill.with_prefill(db, call.incoming, match)
-            return match, model_request.without_removed_text(db, call.incoming, chat)
+            match = chat_matching.match_chat(db, call.request, chat, sure=bool(self.chat_name))
+            match = prefill.with_prefill(db, call.request, match)
+            return match, model_request.without_removed_text(db, call.request, chat)
 
         # Match again, now that it holds the chat's lock: the reply before may only just have been stored.
         match, request = await companion.vault.read(locate)
         is_prefilled = "prefill" in match.tail and not companion.unrecorded.was_incognito(request.newest.text)
-        if request.partial is not None and match.move != "again" and not is_prefilled:
+        if request.partial_reply is not None and match.move != "again" and not is_prefilled:
             return await self._reply_unrecorded(chat, BEGUN_ELSEWHERE)
         exchange = await self._begin(match)
         self.hosted.drop(companion, exchange)
@@ -121,12 +121,12 @@ class Relay:
             ]
             request = replace(request, system="", notes="", history=history)
         try:
-            relayed = await self._generate(request, system["content"], prompt.last, prompt.max_tokens)
+            relayed = await self._generate(request, system["content"], prompt.last_message, prompt.max_tokens)
         except ModelError:
             if exchange.change:  # The app still shows the reply that this was to replace.
                 await undo(companion, exchange.change)
             raise
-        notices = exchange.clean.notices + prompt.directions.notices + relayed.notices
+        notices = exchange.clean.notices + prompt.instructions.notices + relayed.notices
         if relayed.tool_calls:  # The app comes back with their results, and the reply follows then.
             self.hosted.keep(companion, exchange)
             return replace(relayed, notices=notices)
@@ -136,14 +136,16 @@ class Relay:
         return replace(relayed, notices=notices + finished.notices)
 
     async def run(self) -> AppReply:
-        companion, request = self.companion, self.call.incoming
-        if not request.is_chore and await freeze_if_token(companion, IncomingMessage(request.typed)):
+        companion, request = self.companion, self.call.request
+        if not request.is_app_task and await freeze_if_token(
+            companion, IncomingMessage(request.incoming_text)
+        ):
             return AppReply(FROZEN)
-        is_command = request.typed.strip().lower() in END_COMMANDS and not request.is_chore
-        follows_last = is_command or request.typed.lstrip().startswith("~~")
+        is_command = request.incoming_text.strip().lower() in END_COMMANDS and not request.is_app_task
+        follows_last = is_command or request.incoming_text.lstrip().startswith("~~")
         try:
             with companion.shared.model_queue.chatting():
-                chat = self.named
+                chat = self.chat_name
                 if not chat:
                     match = await companion.vault.read(
                         chat_matching.match_chat, request, None, sure=False, follows_last=follows_last
@@ -151,9 +153,9 @@ class Relay:
                     chat = match.chat
                 if self.incognito and is_command:
                     return AppReply("Nothing is recorded in incognito.")
-                if request.is_chore or self.incognito:
-                    return await self._reply_unrecorded(chat, None if self.incognito else request.chore)
-                notices = await companion.shared.embedder.fetch()
+                if request.is_app_task or self.incognito:
+                    return await self._reply_unrecorded(chat, None if self.incognito else request.task_reason)
+                notices = await companion.shared.embedder.start_download()
                 async with chat_lock(companion, chat):
                     if is_command:
                         relayed = AppReply(await companion.vault.write(self._end, chat))
@@ -161,4 +163,4 @@ class Relay:
                         relayed = await self._reply_recorded(chat)
                 return replace(relayed, notices=notices + relayed.notices)
         finally:
-            companion.shared.wake()
+            companion.shared.wake_workers()

@@ -16,13 +16,13 @@ from clankad.vault.paths import VaultPaths
 def check_key(paths: VaultPaths, in_use: str | None) -> list[str]:
     """Check the stored key. An open vault has its key in memory, so a lost one would show only at the next start."""
     try:
-        stored = paths.key()
+        stored = paths.load_key()
     except VaultError as error:
         fault = str(error)
     else:
         if in_use in (None, stored):
             return []
-        fault = f"The key in the {paths.record().key_store} is not the one that opens the database."
+        fault = f"The key in the {paths.key_record().key_store} is not the one that opens the database."
     if in_use:
         fault += " Run `clanka key show` before the daemon stops, and then `clanka key import`."
     return [fault]

@@ -48,7 +48,7 @@ def _result(name: str, faults: list[str], advice: str | None = None, warning: bo
 async def _check_vault(companion: Companion, name: str) -> CheckResult:
     check, advice = _VAULT_CHECKS[name]
     try:
-        return _result(name, await companion.vault.inspect(check), advice)
+        return _result(name, await companion.vault.read_uncached(check), advice)
     except VaultError as error:
         return _result(name, [str(error)])
 
@@ -59,10 +59,10 @@ async def check_facts(companion: Companion) -> Checkup:
 
 
 async def _run_checks(shared: SharedResources, registry: Registry, companion_id: str) -> list[CheckResult]:
-    paths, key = registry.place(companion_id), None
+    paths, key = registry.paths(companion_id), None
     try:
         companion = await registry.get(companion_id)
-        async with companion.whole_file():
+        async with companion.lock_files():
             results = [_result("pages", await companion.vault.bad_pages(), _RESTORE)]
             key = companion.vault.key
             results += [await _check_vault(companion, name) for name in _VAULT_CHECKS]
@@ -86,11 +86,11 @@ async def check(shared: SharedResources, registry: Registry, companion_id: str, 
     failed = [each.name for each in results if not (each.ok or each.warning)]
     if not (repair and failed):
         return Checkup(not failed, results, [])
-    await asyncio.to_thread(environment.make_private, registry.place(companion_id))
+    await asyncio.to_thread(environment.make_private, registry.paths(companion_id))
     # Writing to a file with damaged pages can make it worse.
     if _VAULT_CHECKS.keys() & failed and "pages" not in failed:
         companion = await registry.get(companion_id)
-        await companion.repair(
+        await companion.write_and_reload(
             lambda db: integrity.rebuild(db, Stamp("doctor", shared.clock())), lambda _: True
         )
     after = await check(shared, registry, companion_id, repair=False)

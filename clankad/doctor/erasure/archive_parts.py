@@ -27,10 +27,10 @@ from clankad.vault.schema import among, batches, conversations, jobs, memories, 
 @dataclass(frozen=True)
 class ArchiveParts:
     shares: list[tuple[int, int]]  # Each is a batch and a store: the turns that the batch put in that store.
-    talks: list[int]
+    conversation_ids: list[int]
 
     @property
-    def added(self) -> ColumnElement[bool]:
+    def added_turns(self) -> ColumnElement[bool]:
         """A condition that selects the turns that its batches added."""
         by_store: dict[int, list[int]] = {}
         for batch, store in self.shares:
@@ -39,10 +39,14 @@ class ArchiveParts:
         return or_(false(), *each)
 
     @property
-    def turns(self) -> ColumnElement[bool]:
+    def turns_to_erase(self) -> ColumnElement[bool]:
         """A condition that selects the turns to erase. A turn that another import holds too is kept."""
-        of_batches = self.added & ~batch_contents.is_shared(self.shares) if self.shares else false()
-        return (of_batches | among(turns.c.conversation_id, self.talks)) if self.talks else of_batches
+        of_batches = self.added_turns & ~batch_contents.is_shared(self.shares) if self.shares else false()
+        return (
+            (of_batches | among(turns.c.conversation_id, self.conversation_ids))
+            if self.conversation_ids
+            else of_batches
+        )
 
 
 def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, int]]:
@@ -53,7 +57,9 @@ def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, in
 def _by_digest(db: Connection, parts: ArchiveParts) -> dict[bytes, tuple[int, int] | int]:
     """Return the parts by their hashes. A hash covers more than the id, since ids are reused after a restore."""
     hashes, times = Hashes(db), dict(db.execute(select(batches.c.id, batches.c.at)).all())
-    keys = db.execute(select(*conversations.c["id", "key"]).where(among(conversations.c.id, parts.talks)))
+    keys = db.execute(
+        select(*conversations.c["id", "key"]).where(among(conversations.c.id, parts.conversation_ids))
+    )
     shares = {hashes.of("share", *share, times[share[0]].timestamp()): share for share in parts.shares}
     return shares | {hashes.of("conversation", *row): row.id for row in keys}
 
@@ -111,15 +117,17 @@ def drop_store_if_empty(db: Connection, store: int) -> None:
 
 def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: Stamp) -> None:
     if parts.shares:
-        batch_contents.reassign_shared_turns(db, parts.added, parts.shares)
-    batch_contents.drop_file_names(db, parts.talks)
-    for memory_id, target in unlearning.without_turns(db, parts.turns).items():
+        batch_contents.reassign_shared_turns(db, parts.added_turns, parts.shares)
+    batch_contents.drop_file_names(db, parts.conversation_ids)
+    for memory_id, target in unlearning.without_turns(db, parts.turns_to_erase).items():
         before = snapshots.take(db, memory_id)
         snapshots.put(db, target)
         after = snapshots.take(db, memory_id)
         write_log.record(db, by, "revert", memory_id=memory_id, before=before, after=after)
-    affected = select(turns.c.conversation_id).where(parts.turns).distinct()
-    conversation_ids = [*parts.talks, *db.scalars(affected)]
-    gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns)))
-    delete_rows.erase(db, plan_erasure(db, Targets(Forgotten(db, []), gone, wholesale=True)), stones, by)
+    affected = select(turns.c.conversation_id).where(parts.turns_to_erase).distinct()
+    conversation_ids = [*parts.conversation_ids, *db.scalars(affected)]
+    gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns_to_erase)))
+    delete_rows.erase(
+        db, plan_erasure(db, Targets(Forgotten(db, []), gone, whole_conversations=True)), stones, by
+    )
     _drop_emptied(db, conversation_ids, parts, by)

@@ -83,17 +83,17 @@ def _find_parts(db: Connection, which: Selection) -> ArchiveParts:
 def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Deletion:
     vault_state.require_unfrozen(db, repair=True)
     counts = select(func.count(), func.count(turns.c.conversation_id.distinct()), func.max(turns.c.id))
-    entries, conversation_count, newest = db.execute(counts.where(parts.turns)).one()
-    store_ids = db.scalars(select(turns.c.store_id).where(parts.turns).distinct()).all()
+    entries, conversation_count, newest = db.execute(counts.where(parts.turns_to_erase)).one()
+    store_ids = db.scalars(select(turns.c.store_id).where(parts.turns_to_erase).distinct()).all()
     names = list(db.scalars(select(stores_table.c.name).where(among(stores_table.c.id, store_ids))))
     lost = [
         each
-        for each in unlearning.without_turns(db, parts.turns).values()
+        for each in unlearning.without_turns(db, parts.turns_to_erase).values()
         if not snapshots.unless_undone(each)
     ]
-    affected = conversations.c.id.in_(select(turns.c.conversation_id).where(parts.turns))
+    affected = conversations.c.id.in_(select(turns.c.conversation_id).where(parts.turns_to_erase))
     titles = select(conversations.c.title).where(affected, conversations.c.title.is_not(None))
-    count_kept = select(func.count()).where(parts.added, ~parts.turns)
+    count_kept = select(func.count()).where(parts.added_turns, ~parts.turns_to_erase)
     kept = db.execute(count_kept).scalar_one() if parts.shares else 0
     notices = [
         "Its own backups lose them too. Its replies that quoted them elsewhere stay.",

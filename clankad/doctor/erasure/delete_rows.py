@@ -37,11 +37,11 @@ def blank_log_entries(db: Connection, *which: ColumnElement[bool]) -> None:
 
 def _erase_memories(db: Connection, plan: Plan) -> None:
     for memory_id in plan.trimmed:
-        remainder = plan.left_of(db, snapshots.take(db, memory_id))
+        remainder = plan.remainder_of(db, snapshots.take(db, memory_id))
         assert remainder
         snapshots.put(db, remainder)
     for write in write_log.where(db, among(writes.c.memory_id, plan.trimmed)):
-        before, after = plan.left_of(db, write.before), plan.left_of(db, write.after)
+        before, after = plan.remainder_of(db, write.before), plan.remainder_of(db, write.after)
         this_entry = writes.c.id == write.id
         if before or after:
             db.execute(update(writes).where(this_entry).values(before=before, after=after))
@@ -81,13 +81,18 @@ def _replace_labels(db: Connection, plan: Plan) -> None:
     forgotten = plan.targets.forgotten
     for table, name, value in plan.labels:
         # An import must find its placeholder again. A chat's must differ each time, since its name can be reused.
-        label, unique = forgotten.label(value), f"{forgotten.label(value)}-{write_log.newest_id(db)}"
+        label, unique = (
+            forgotten.safe_label(value),
+            f"{forgotten.safe_label(value)}-{write_log.newest_id(db)}",
+        )
         renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
         db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
     for write in write_log.where(db, writes.c.action.in_(("store", "relabel"))):
         sides = {"before": write.before, "after": write.after}
         for values in filter(None, sides.values()):
-            values |= {name: forgotten.label(values[name]) for name in ("name", "project") if name in values}
+            values |= {
+                name: forgotten.safe_label(values[name]) for name in ("name", "project") if name in values
+            }
         db.execute(update(writes).where(writes.c.id == write.id).values(sides))
 
 
@@ -99,11 +104,13 @@ def _erase_copies(db: Connection, plan: Plan) -> None:
     fragment = func.coalesce(writes.c.after["id"].as_integer(), writes.c.before["id"].as_integer())
     blank_log_entries(db, writes.c.action == "fragment", among(fragment, plan.fragments))
     blank_log_entries(db, among(writes.c.id, plan.refusals))
-    db.execute(update(moods).where(among(moods.c.why, plan.reasons)).values(why=""))
-    if plan.reasons:
+    db.execute(update(moods).where(among(moods.c.why, plan.mood_reasons)).values(why=""))
+    if plan.mood_reasons:
         for side in (writes.c.before, writes.c.after):
             blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})
-            db.execute(blanked.where(writes.c.action == "mood", among(side["why"].as_string(), plan.reasons)))
+            db.execute(
+                blanked.where(writes.c.action == "mood", among(side["why"].as_string(), plan.mood_reasons))
+            )
     _replace_labels(db, plan)
     db.execute(update(schema.personas).where(among(schema.personas.c.id, plan.personas)).values(text=""))
     ended = conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None)
@@ -112,7 +119,7 @@ def _erase_copies(db: Connection, plan: Plan) -> None:
     chats.remove_from_system_messages(db, plan.fragments, dreams=True)
     job_queue.restart_diaries(db)
     for job in job_queue.where(db, jobs.c.error.is_not(None)):  # A server's error may quote the prompt.
-        if plan.targets.forgotten.holds(job.error):
+        if plan.targets.forgotten.occurs_in(job.error):
             db.execute(update(jobs).where(jobs.c.id == job.id).values(error=None, retry_at=None))
 
 
@@ -120,7 +127,7 @@ def diaries_to_rewrite(db: Connection, plan: Plan) -> list[snapshots.Snapshot]:
     """Return the erased diary entries that are to be written again, which excludes those that the owner named."""
     if vault_state.is_archived(db):
         return []
-    unnamed = [each for each in plan.erased.values() if each["id"] not in plan.targets.unwanted]
+    unnamed = [each for each in plan.erased.values() if each["id"] not in plan.targets.named_memories]
     return [each for each in unnamed if each["kind"] == "episode" and each["status"] == "current"]
 
 

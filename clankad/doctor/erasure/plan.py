@@ -44,37 +44,41 @@ _LABELS = (
 @dataclass
 class Plan:
     targets: Targets
-    said: dict[int, str] = field(default_factory=dict)  # The target turns' texts, before the erasure.
+    original_texts: dict[int, str] = field(
+        default_factory=dict
+    )  # The target turns' texts, before the erasure.
     erased: dict[int, Snapshot] = field(default_factory=dict)
     trimmed: list[int] = field(default_factory=list)  # Memories that lose a source, or some history.
     fragments: list[int] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)  # The reasons given for moods.
+    mood_reasons: list[str] = field(default_factory=list)  # The reasons given for moods.
     refusals: list[int] = field(default_factory=list)
     labels: list[tuple[Table, str, str]] = field(default_factory=list)  # A table, a column and a value in it.
     personas: list[int] = field(default_factory=list)
     reminders: dict[int, str] = field(default_factory=dict)  # Their texts, by id.
     pictures: dict[int, bytes] = field(default_factory=dict)  # Their digests, by message id.
 
-    def still_said(self, turn_id: int, quote: str) -> bool:
+    def quote_survives(self, turn_id: int, quote: str) -> bool:
         """Whether the quote will still be in that turn after the erasure."""
         return turn_id not in self.targets.turns or quote in (self.targets.turns[turn_id] or "\0")
 
-    def left_of(self, db: Connection, memory: Snapshot | None) -> Snapshot | None:
+    def remainder_of(self, db: Connection, memory: Snapshot | None) -> Snapshot | None:
         """Return what may remain of a current or a past snapshot of a memory, or None if nothing may."""
         if memory is None or memory["id"] in self.targets.memories or memory["id"] in self.erased:
             return None
-        if self.is_in(memory["text"], memory["form"]) or self.is_in(memory["first_text"], memory["form"]):
+        if self.contains_phrase(memory["text"], memory["form"]) or self.contains_phrase(
+            memory["first_text"], memory["form"]
+        ):
             return None
         cites_target = any(each["turn"] in self.targets.turns for each in memory["evidence"])
         if memory["kind"] == "episode" and cites_target:
             return None  # A diary may retell any part of its turns, quoted or not.
-        kept = [each for each in memory["evidence"] if self.still_said(each["turn"], each["quote"])]
+        kept = [each for each in memory["evidence"] if self.quote_survives(each["turn"], each["quote"])]
         ended = None if memory["supersedes_id"] in self.erased else memory["supersedes_id"]
         return remaining_quotes.with_only(db, memory | {"supersedes_id": ended}, kept)
 
-    def is_in(self, text: str | None, form: str) -> bool:
+    def contains_phrase(self, text: str | None, form: str) -> bool:
         """Whether a memory's text holds a target phrase. Nobody said a wrapper's words, so there the quotes decide."""
-        return form != "wrapped" and self.targets.forgotten.holds(text)
+        return form != "wrapped" and self.targets.forgotten.occurs_in(text)
 
 
 def _affected_memories(db: Connection, plan: Plan) -> list[int]:
@@ -87,13 +91,13 @@ def _affected_memories(db: Connection, plan: Plan) -> list[int]:
     citing = select(evidence.c.memory_id).where(among(evidence.c.turn_id, targets.turns)).union(once_citing)
     logged = select(writes.c.memory_id, *(writes.c.after[name].as_string() for name in ("text", "form")))
     texts = select(*memories.c["id", "text", "form"]).union(logged.where(of_memories))
-    holding = (memory_id for memory_id, text, form in db.execute(texts) if plan.is_in(text, form))
+    holding = (memory_id for memory_id, text, form in db.execute(texts) if plan.contains_phrase(text, form))
     return sorted({*targets.memories, *db.scalars(citing), *holding})
 
 
 def _find_memories(db: Connection, plan: Plan) -> None:
     touched = {memory_id: snapshots.take(db, memory_id) for memory_id in _affected_memories(db, plan)}
-    plan.erased = {memory_id: now for memory_id, now in touched.items() if plan.left_of(db, now) is None}
+    plan.erased = {memory_id: now for memory_id, now in touched.items() if plan.remainder_of(db, now) is None}
     successors = db.scalars(select(memories.c.id).where(among(memories.c.supersedes_id, plan.erased)))
     plan.trimmed = sorted({*touched, *successors} - plan.erased.keys())
 
@@ -101,7 +105,7 @@ def _find_memories(db: Connection, plan: Plan) -> None:
 def _erased_terms(plan: Plan) -> set[str]:
     """Return the terms that the target turns lose, apart from those of small talk."""
     lost: set[str] = set()
-    for turn_id, text in plan.said.items():
+    for turn_id, text in plan.original_texts.items():
         lost |= content_terms(text) - content_terms(plan.targets.turns[turn_id] or "")
     return lost
 
@@ -115,7 +119,7 @@ def _find_refusals(db: Connection, plan: Plan) -> None:
         text = " ".join(value for name, value in proposal.items() if name in ("quote", "note", "text"))
         if (
             write.turn_id in targets.turns
-            or targets.forgotten.holds(f"{text} {write.reason}")
+            or targets.forgotten.occurs_in(f"{text} {write.reason}")
             or gone.intersection(terms(text))
         ):
             plan.refusals.append(write.id)
@@ -130,9 +134,9 @@ def _find_pictures(db: Connection, plan: Plan) -> None:
     digests = dict(db.execute(select(pictures.c.turn_id, pictures.c.digest)).all())
     named = {each for each in digests if targeted.get(each, "") is None or caption_of.get(each) in targeted}
     # A deleted chat takes its own pictures only, since their content is not the target.
-    unwanted = set() if plan.targets.wholesale else {digests[each] for each in named}
+    unwanted = set() if plan.targets.whole_conversations else {digests[each] for each in named}
     for message, digest in digests.items():
-        if message in named or digest in unwanted or forgotten.bars_picture(digest):
+        if message in named or digest in unwanted or forgotten.blocks_picture(digest):
             plan.pictures[message] = digest
             if message in caption_of:
                 targeted[caption_of[message]] = None
@@ -153,7 +157,7 @@ def _find_reminders(db: Connection, plan: Plan) -> None:
     targets, gone = plan.targets, _erased_terms(plan)
     for row in db.execute(select(reminders)):
         borrowed = content_terms(row.text) - content_terms(row.quote or row.text)
-        if row.turn_id in targets.turns or targets.forgotten.holds(row.text) or borrowed & gone:
+        if row.turn_id in targets.turns or targets.forgotten.occurs_in(row.text) or borrowed & gone:
             plan.reminders[row.id] = row.text
             given = select(writes.c.turn_id).where(
                 writes.c.actor == "reminder", writes.c.after["reminder"].as_integer() == row.id
@@ -162,13 +166,13 @@ def _find_reminders(db: Connection, plan: Plan) -> None:
 
 
 def _read_turns(db: Connection, plan: Plan) -> None:
-    if not plan.targets.wholesale:
+    if not plan.targets.whole_conversations:
         texts = select(turns.c.id, turns.c.text).where(among(turns.c.id, plan.targets.turns))
-        plan.said = dict(db.execute(texts).all())
+        plan.original_texts = dict(db.execute(texts).all())
 
 
 def plan_erasure(db: Connection, targets: Targets) -> Plan:
-    plan, holds = Plan(targets), targets.forgotten.holds
+    plan, holds = Plan(targets), targets.forgotten.occurs_in
     _find_pictures(db, plan)
     _read_turns(db, plan)
     _find_reminders(db, plan)
@@ -178,10 +182,10 @@ def plan_erasure(db: Connection, targets: Targets) -> Plan:
     _read_turns(db, plan)
     _find_refusals(db, plan)
     fragments = [write.after for write in write_log.where(db, writes.c.action == "fragment") if write.after]
-    unsourced = {each["id"] for each in fragments if not plan.still_said(each["turn"], each["text"])}
+    unsourced = {each["id"] for each in fragments if not plan.quote_survives(each["turn"], each["text"])}
     plan.fragments = sorted(unsourced)
     reasons = db.execute(select(moods.c.why, moods.c.turn_id).where(moods.c.why != ""))
-    plan.reasons = sorted(
+    plan.mood_reasons = sorted(
         {why for why, turn_id in reasons if turn_id in targets.turns or holds(why.removeprefix(_OLD_WRAPPER))}
     )
     for table, names, which in _LABELS:

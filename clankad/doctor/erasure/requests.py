@@ -80,12 +80,12 @@ def _backup_notices(count: int, fate: str) -> list[str]:
 
 
 def _case_notices(companion: Companion) -> list[str]:
-    cases = companion.place.cases
+    cases = companion.paths.cases
     return [f"The saved cases are not erased, and may quote it: {cases}."] if cases.exists() else []
 
 
 def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, copies: int) -> list[str]:
-    persona, holds = vault_state.persona(db), plan.targets.forgotten.holds
+    persona, holds = vault_state.persona(db), plan.targets.forgotten.occurs_in
     notices = []
     if longer := plan.targets.longer_words:
         notices.append(f"These only contain the phrase, and stay: {', '.join(longer)}.")
@@ -99,18 +99,22 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
 
 def _matches(db: Connection, plan: Plan) -> Matches:
     erased_turns = []
-    query = select(*turns.c["id", "role", "at", "utc_offset", "text"]).where(among(turns.c.id, plan.said))
+    query = select(*turns.c["id", "role", "at", "utc_offset", "text"]).where(
+        among(turns.c.id, plan.original_texts)
+    )
     for row in db.execute(query.order_by(turns.c.id)):
         at = at_utc_offset(row.at, row.utc_offset) if row.at else None
         erased_turns.append(ErasedTurn(row.id, row.role, at, row.text, plan.targets.turns[row.id]))
     erased_memories = []
     rewritten = {each["id"] for each in delete_rows.diaries_to_rewrite(db, plan)}
     for memory in plan.erased.values():
-        is_target = memory["id"] in plan.targets.memories or plan.is_in(memory["text"], memory["form"])
+        is_target = memory["id"] in plan.targets.memories or plan.contains_phrase(
+            memory["text"], memory["form"]
+        )
         fields = memory["id"], memory["kind"], memory["text"], memory["level"]
         erased_memories.append(ErasedMemory(*fields, not is_target, memory["id"] in rewritten))
     labels = dict.fromkeys(value for *_, value in plan.labels)
-    other = [*plan.reasons, *labels, *("(an earlier persona)" for _ in plan.personas)]
+    other = [*plan.mood_reasons, *labels, *("(an earlier persona)" for _ in plan.personas)]
     reminders = list(plan.reminders.values())
     return Matches(erased_turns, erased_memories, plan.trimmed, other, reminders, list(plan.pictures))
 
@@ -118,7 +122,7 @@ def _matches(db: Connection, plan: Plan) -> Matches:
 def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) -> Erasure:
     matches = _matches(db, plan)
     episodes = len([each for each in matches.memories if each.kind == "episode"])
-    copies = len(backups.list_all(companion.place))
+    copies = len(backups.list_all(companion.paths))
     logged = db.execute(select(func.count()).where(among(writes.c.memory_id, plan.erased))).scalar_one()
     digests = [stone.digest for stone in plan.targets.forgotten.stones]
     return Erasure(
@@ -141,7 +145,7 @@ def _tombstones(db: Connection, plan: Plan, erasure: str) -> list[Tombstone]:
     named = select(memories.c.id, memories.c.valid_from).where(among(memories.c.id, found.memories))
     for row in db.execute(named):
         digest = hashes.of_memory(*row)
-        stones.append(Tombstone("unwanted" if row.id in found.unwanted else "memory", digest, erasure))
+        stones.append(Tombstone("unwanted" if row.id in found.named_memories else "memory", digest, erasure))
     stones += [Tombstone("picture", hashes.of_picture(each), erasure) for each in plan.pictures.values()]
     return stones
 
@@ -150,13 +154,13 @@ async def run_erasure(
     companion: Companion, write: Callable[[Connection], T], moves_turns: Callable[[T], bool]
 ) -> T:
     """Run an erasure's transaction, and then as much of its scrub as needs no waiting."""
-    done = await companion.repair(write, moves_turns)
-    companion.uploads.clear()
+    done = await companion.write_and_reload(write, moves_turns)
+    companion.uploaded_pictures.clear()
     if encoder := companion.shared.embedder.encoder:
         encoder.forget_queries()
     with suppress(VaultError):  # The scrub job will hit the same error, and report it.
         await scrub.clean_file(companion.vault)
-    companion.shared.wake()
+    companion.shared.wake_workers()
     return done
 
 
@@ -195,7 +199,7 @@ async def delete(companion: Companion, memory_ids: list[int], confirm: str | Non
 
 
 def _preview_all(db: Connection, companion: Companion) -> Erasure:
-    episode, copies = memories.c.kind == "episode", len(backups.list_all(companion.place))
+    episode, copies = memories.c.kind == "episode", len(backups.list_all(companion.paths))
     rows = (
         select(turns.c.id),
         select(memories.c.id).where(~episode),

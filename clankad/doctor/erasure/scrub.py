@@ -30,11 +30,11 @@ def _compact(db: Connection) -> None:
 
 async def clean_file(vault: Vault) -> None:
     """Run the scrub's steps before the backups. Each is recorded, so waiting for a reader repeats no rewrite."""
-    async with vault.cleaning:
+    async with vault.scrub_lock:
         while (job := await vault.read(pending_job)) and job.progress and job.progress["next"] != "backups":
             if job.progress["next"] == "file":
                 await vault.write(_compact)
-                await vault.rewrite()
+                await vault.vacuum()
             else:
                 await vault.empty_journal()
             following = "journal" if job.progress["next"] == "file" else "backups"
@@ -75,8 +75,8 @@ async def _scrub_backup(path: Path, key: str, stones: list[Tombstone], now: date
 
 
 async def scrub(companion: Companion) -> None:
-    vault, place = companion.vault, companion.place
-    async with companion.whole_file():
+    vault, place = companion.vault, companion.paths
+    async with companion.lock_files():
         await clean_file(vault)
         job, stones = await vault.read(lambda db: (pending_job(db), tombstones.list_all(db)))
         if not (job and job.progress and job.progress["next"] == "backups"):

@@ -27,10 +27,12 @@ class Targets:
     forgotten: Forgotten  # The phrases that must not remain anywhere.
     turns: dict[int, str | None] = field(default_factory=dict)  # The text that is left of each, if any.
     memories: set[int] = field(default_factory=set)
-    unwanted: set[int] = field(default_factory=set)  # Memories that the owner named. None is rewritten.
+    named_memories: set[int] = field(default_factory=set)  # Memories that the owner named. None is rewritten.
     cuts: list[Tombstone] = field(default_factory=list)  # For the turns that no phrase would find again.
     longer_words: list[str] = field(default_factory=list)  # They only contain the phrase, and stay.
-    wholesale: bool = False  # Whole conversations go, however long. Their words are not searched for.
+    whole_conversations: bool = (
+        False  # Whole conversations go, however long. Their words are not searched for.
+    )
 
 
 def _cut(text: str, spans: Spans | None) -> str | None:
@@ -51,9 +53,9 @@ def by_phrase(db: Connection, phrase: str, erasure: str) -> Targets:
     targets = Targets(Forgotten(db, Hashes(db).of_phrase(phrase, erasure), [phrase]))
     within, longer = re.compile(rf"(?<!\S)\S*{re.escape(wanted)}\S*"), set[str]()
     for turn_id, text in db.exec_driver_sql("SELECT id, text FROM turns"):
-        if targets.forgotten.holds(text):
+        if targets.forgotten.occurs_in(text):
             targets.turns[turn_id] = None
-        elif len(longer) < MAX_LONGER_WORDS and targets.forgotten.may_hold(text):
+        elif len(longer) < MAX_LONGER_WORDS and targets.forgotten.may_occur_in(text):
             longer.update(within.findall(" ".join(tokens(text))))
     targets.longer_words = sorted(longer)[:MAX_LONGER_WORDS]
     return targets
@@ -120,7 +122,9 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targ
     # A quote that is distinctive enough is erased wherever it occurs.
     phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and content_terms(quote)})
     stones = [stone for phrase in phrases for stone in hashes.of_phrase(phrase, erasure)]
-    targets = Targets(Forgotten(db, stones, phrases), memories=set(memory_ids), unwanted=set(memory_ids))
+    targets = Targets(
+        Forgotten(db, stones, phrases), memories=set(memory_ids), named_memories=set(memory_ids)
+    )
     quoted = defaultdict(list)
     for turn_id, quote in quotes:
         quoted[turn_id].append(quote)
@@ -135,14 +139,14 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targ
             for match in re.finditer(rf"(?<![a-z\d]){pattern}", text, re.IGNORECASE)
         ]
         left = None if whole else _cut(text, spans or None)
-        targets.turns[turn_id] = left = None if targets.forgotten.holds(left) else left
+        targets.turns[turn_id] = left = None if targets.forgotten.occurs_in(left) else left
         digest = hashes.of_turn(text, at)
         targets.cuts.append(Tombstone("turn", digest, erasure, spans=spans if left else None))
         if chat and len(text) < SHORT_TEXT_CHARS:
             targets.cuts.append(Tombstone("short", hashes.of_short(text, chat), erasure))
 
     every_turn = db.exec_driver_sql("SELECT id, text FROM turns")
-    holding = [row.id for row in every_turn if targets.forgotten.holds(row.text)]
+    holding = [row.id for row in every_turn if targets.forgotten.occurs_in(row.text)]
     for turn_id in sorted({*quoted, *holding}):
         cut(turn_id, whole=False)
     retellings = _retellings(db) if quotes_by_memory else []
@@ -165,12 +169,12 @@ def by_tombstones(db: Connection, stones: Sequence[Tombstone]) -> Targets:
             if left is None or (digest := hashes.of_turn(left, at)) not in cuts:
                 break
             left = _cut(left, cuts[digest])
-        if left is None or left != text or targets.forgotten.holds(text):
-            targets.turns[turn_id] = None if targets.forgotten.holds(left) else left
+        if left is None or left != text or targets.forgotten.occurs_in(text):
+            targets.turns[turn_id] = None if targets.forgotten.occurs_in(left) else left
     kinds = {stone.digest: stone.kind for stone in stones}
     for memory_id, at in db.execute(select(memories.c.id, memories.c.valid_from)):
         if kind := kinds.get(hashes.of_memory(memory_id, at)):
             targets.memories.add(memory_id)
             if kind == "unwanted":
-                targets.unwanted.add(memory_id)
+                targets.named_memories.add(memory_id)
     return targets

@@ -82,7 +82,7 @@ class BuiltinBackend:
         return 1 if known and known.extractor == "quotes" else 2
 
     @property
-    def loading(self) -> BuiltinState:
+    def load_state(self) -> BuiltinState:
         why = (
             f"Clanka picked {self.name}, because {self._choice.reason}. "
             "`clanka model use builtin` picks afresh, and with `--model NAME` takes the one that you name."
@@ -90,7 +90,7 @@ class BuiltinBackend:
         return replace(self._state, why=why if self._choice.reason else None)
 
     @property
-    def announcement(self) -> str:
+    def download_notice(self) -> str:
         if self._choice.model:
             return f"The first message fetches {self.name} if it isn't here yet."
         return "The first message fetches a model that suits this machine."
@@ -220,7 +220,7 @@ class BuiltinBackend:
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         messages = [Message(role=each["role"], content=_escape(each["content"])) for each in request.messages]
         options = REQUEST_OPTIONS if request.schema else CHAT_OPTIONS
-        sent = replace(request, messages=messages, options=options, in_full=None, tools=())
+        sent = replace(request, messages=messages, options=options, full_messages=None, tools=())
         async with self._busy:
             await asyncio.wait([self.start()])  # A cancelled request leaves the download running.
             if self._state.state != "ready" or not self._server:
@@ -238,7 +238,7 @@ class BuiltinBackend:
                 ended = not self._child.is_running
                 self._unload()
                 if ended:
-                    raise self._child.ended() from None
+                    raise self._child.exit_error() from None
                 raise
             finally:
                 self._reset_idle_timer()

@@ -24,7 +24,7 @@ class HubName:
     label: str | None
 
     @classmethod
-    def of(cls, model: str) -> Self:
+    def parse(cls, model: str) -> Self:
         if model.lower().endswith(".gguf") and model.count("/") >= 2:
             owner, name, file = model.split("/", 2)
             return cls(f"{owner}/{name}", file)

@@ -51,13 +51,13 @@ class ChildProcess:
             if event:
                 progress(**event)
         await process.wait()
-        raise self.ended()
+        raise self.exit_error()
 
     @property
     def is_running(self) -> bool:
         return self._process is not None and self._process.returncode is None
 
-    def ended(self) -> ModelUnavailable:
+    def exit_error(self) -> ModelUnavailable:
         return ModelUnavailable(
             "The built-in model's process ended, perhaps for lack of memory. Close other programs and try again, "
             "or choose a smaller model with `clanka model use`."

@@ -142,7 +142,7 @@ def find_or_make(model: str, quantize: str) -> Path:
             if source:
                 weights = _from_safetensors(source, folder, quantize)
             else:
-                weights = _download(HubName.of(model), folder, quantize)
+                weights = _download(HubName.parse(model), folder, quantize)
             write_private(ready_file, os.path.relpath(weights, folder))
         if weights.name != "safetensors":  # Unless mistralrs runs them as they are.
             shutil.rmtree(folder / "safetensors", ignore_errors=True)

@@ -50,7 +50,7 @@ def test_it_reaches_the_model_now_and_later_and_is_never_stored(world, model, co
 @pytest.mark.parametrize("document", ["Plain.", CODE, "```py\nCut short"])
 @pytest.mark.parametrize("typed", ["Why?", CODE, ""])
 def test_code_blocks_on_either_side_dont_move_the_end_of_a_document(document, typed):
-    assert added_text.split(UPLOAD.format(document) + typed).typed == typed
+    assert added_text.split(UPLOAD.format(document) + typed).incoming_text == typed
 
 
 def test_a_message_of_only_a_file_is_stored_as_that(world):
