@@ -230,7 +230,7 @@ class Chat:
             echo("\n".join(f"{n:>3}  {chat_line(each)}" for n, each in enumerate(found, 1)))
             return print_notice("/chats 1 goes to the first of them.")
         names = self._listed_chats or [each["name"] for each in islice(self._companion.chats(), SHOWN_CHATS)]
-        if not 1 <= int(wanted[:9]) <= len(names):
+        if len(wanted) > 9 or not 1 <= int(wanted) <= len(names):
             raise ClankaError("There is no such chat. /chats lists them.")
         return self._go_to(names[int(wanted) - 1])
 

@@ -107,6 +107,7 @@ def _retire_with_it(writer: Writer, others: list[Memory]) -> None:
 
 async def edit(companion: Companion, memory_id: int, text: str | None, level: Level | None) -> Remembered:
     clean = clean_text(text or "", companion.soul.config.doctor_token)
+    notices = list(clean.notices)
 
     def change(writer: Writer, memory: Memory) -> None:
         wanted = _reworded(writer, memory, clean.text) if text else snapshots.take(writer.db, memory_id)
@@ -115,9 +116,9 @@ async def edit(companion: Companion, memory_id: int, text: str | None, level: Le
         )
         writer.put("edit", wanted | {"level": level or memory.level})
         _retire_with_it(writer, others)
-        clean.notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
+        notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
 
-    return Remembered(**vars(await _correct(companion, memory_id, change)), notices=clean.notices)
+    return Remembered(**vars(await _correct(companion, memory_id, change)), notices=notices)
 
 
 async def pin_memory(companion: Companion, memory_id: int) -> Memory:

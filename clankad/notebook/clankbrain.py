@@ -74,13 +74,13 @@ def _as_guard(record: Record) -> Record:
 def _as_score(record: Record, row: int) -> NoteDraft | None:
     if (needed := record.get("correction needed", "")[:1].lower()) not in ("y", "n"):
         return None  # The table that sums the others up.
+    if not (skill := record.get("skill") or record.get("heading")):
+        return None
     used = ("skill", "date", "correction needed")
     rest = {label: value for label, value in record.items() if label not in used}
     rest["why"] = rest.pop("what failed", "")
     at = f"{parse_date(record.get('date', '')) or '0000'} row {row:05}"
-    return skill_scores.score_draft(
-        record["skill"][:100], "corrected" if needed == "y" else "clean", at, rest
-    )
+    return skill_scores.score_draft(skill[:100], "corrected" if needed == "y" else "clean", at, rest)
 
 
 def _draft(record: Record, row: int, kind: NoteType, titles: tuple[str, ...]) -> NoteDraft | None:

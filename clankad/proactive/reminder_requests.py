@@ -59,11 +59,15 @@ def _answer_schema(sentences: int) -> type[BaseModel]:
     return make_model("reminders", {"reminders": list_of(make_model("reminder", fields), MAX_PER_MESSAGE)})
 
 
+def _figures(text: str) -> set[int]:
+    return set(map(int, re.findall(r"\d{1,9}", text)))
+
+
 def _is_supported(request: Requested, message: str) -> bool:
     """Check a request against the message: by the digits of its time if both have digits, else by its words."""
-    in_message, in_time = set(re.findall(r"\d+", message)), set(re.findall(r"\d+", request.when))
-    if in_message and in_time:
-        return in_time <= in_message
+    in_message, in_time = _figures(message), _figures(request.when)
+    if in_message and in_time:  # A model may write "8" as "08:00", and "5pm" as "17:00".
+        return in_time <= {0, *in_message, *(hour + 12 for hour in in_message if hour < 12)}
     message_words = set(words(message))
     return any(words(each) and message_words.issuperset(words(each)) for each in (request.when, request.what))
 
@@ -129,7 +133,9 @@ async def extract_reminders(companion: Companion, job: Job, prefix: Prefix) -> N
         await companion.vault.write(job_queue.advance, job, None)
         return
     schema = _answer_schema(len(excerpt.sentences))
-    answer = await ask(companion, job, prefix, _question(excerpt), Requests, schema)
+    # A small model reads the time better without the chat. Leaving that out is free only if jobs have their own cache.
+    alone = companion.shared.model_queue.model.has_cache_for_jobs
+    answer = await ask(companion, job, prefix, _question(excerpt), Requests, schema, alone=alone)
     requested = {each.model_dump_json(): each for each in answer.reminders[:MAX_PER_MESSAGE]}.values()
     shared = companion.shared
 

@@ -62,8 +62,13 @@ def drop_drafts(paths: VaultPaths) -> None:
 
 def unused_path(paths: VaultPaths, reason: Reason, now: datetime) -> Path:
     stem = f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{reason}"
-    taken = len(list(paths.backups.glob(f"{stem}*.db")))
-    return paths.backups / (f"{stem}-{taken + 1}.db" if taken else f"{stem}.db")
+    # Not by their count, since an earlier one of the same second may have been deleted.
+    numbers = [
+        int(each.stem[len(stem) + 1 :] or 1)
+        for each in paths.backups.glob(f"{stem}*.db")
+        if _NAME.fullmatch(each.name)
+    ]
+    return paths.backups / (f"{stem}-{max(numbers) + 1}.db" if numbers else f"{stem}.db")
 
 
 def take(paths: VaultPaths, key: str, reason: Reason, now: datetime, keep: int) -> Backup:

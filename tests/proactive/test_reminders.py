@@ -289,3 +289,12 @@ def test_the_command_sets_moves_and_cancels_and_the_doctor_undoes(world):
     assert waiting(world) == []
     world.cli("doctor", "undo", "Nova")
     assert list(world.nova.reminders()) == [moved]
+
+
+@pytest.mark.parametrize(
+    "message", ["Remind me at 5pm to call Mum.", "Recuérdame a las 5 de la tarde: call Mum."]
+)
+def test_a_time_that_the_model_rewrote_on_the_24_hour_clock_is_still_the_users(world, message):
+    ask(world, message, asked("call Mum", "at 17:00", words="at 17:00"))
+    [(text, at)] = waiting(world)
+    assert (text, "17:00" in at) == ("call Mum", True)

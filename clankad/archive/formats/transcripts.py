@@ -194,7 +194,10 @@ def _find_columns(header: list[str]) -> dict[str, int] | None:
 def _read_rows(text: str, separator: str, header_line: int, name: str, people: KnownSpeakers) -> Items:
     body = io.StringIO(text.split("\n", header_line + 1)[header_line + 1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    header, turns = next(csv.reader([text.split("\n")[header_line]], delimiter=separator)), []
+    header, turns = (
+        next(csv.reader([text.split("\n")[header_line]], delimiter=separator, skipinitialspace=True)),
+        [],
+    )
     columns = _find_columns(header) or {}
     while True:
         line = header_line + reader.line_num + 2
