@@ -13,7 +13,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 test-long: .venv/installed-dev
-	$(BIN)/pytest -q -n 4 --dist worksteal -m long
+	$(BIN)/pytest -q -n 4 --dist worksteal -m "long and not quick"
 
 test-clients: .venv/installed-dev $(addprefix .cache/clients/,$(addsuffix /installed,hermes mcp openai))
 	$(BIN)/pytest -q -n 3 --dist worksteal -m clients

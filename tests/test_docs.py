@@ -87,6 +87,7 @@ def test_the_python_examples_run(world):
     assert done.stdout.endswith("I hear you.\nrested\nnot_found\n"), done.stderr
 
 
+@pytest.mark.long
 def test_the_python_examples_pass_mypy_and_a_misspelt_key_does_not(tmp_path):
     source = "\n".join(python_examples())
     (tmp_path / "right.py").write_text(source)
@@ -112,6 +113,7 @@ def test_the_curl_example_runs(world, monkeypatch):
     assert json.loads(done.stdout.splitlines()[-1])["items"][0]["text"] == "I keep bees."
 
 
+@pytest.mark.long
 def test_the_examples_of_a_notebook_run(project):
     script = example("notebooks.md", "sh") + example("notebooks.md", "sh", 1)
     done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=True)

@@ -101,7 +101,9 @@ class Tour:
             "id"
         ]
         self.post(f"C/reminders/{reminder}/move", at="in 20 minutes")
-        self.world.clock.advance(minutes=21)
+        self.world.nova.move_reminder(
+            reminder, "in 0.01 minutes"
+        )  # A daemon's own process has the real clock.
         eventually(lambda: self.world.nova.state()["unread"])
         self.get("C/reminders", "C/chats", "C/chats/unprompted")
         self.post("C/chats/read", conversation="default")

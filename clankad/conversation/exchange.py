@@ -236,6 +236,17 @@ def _ending(
     return None, []
 
 
+def _retract_other_reply(db: Connection, message: Turn, now: datetime) -> int | None:
+    """Retract a reply that an undo has brought back meanwhile, and return the log's entry for that.
+
+    A chat app may branch from an older message. The reply that the other branch followed from stays.
+    """
+    later = transcript.turns_of(db, message.conversation_id, message.id + 1)
+    if any(each.role == "user" for each in later):
+        return None
+    return retract(db, message, Stamp("owner", now), "regenerate", message_too=False)
+
+
 async def finish(
     companion: Companion, exchange: Exchange, reply: str, *, stopped: bool = False, cut_off: bool = False
 ) -> Finished:
@@ -258,8 +269,7 @@ async def finish(
         job_queue.queue_reflection_again(db, turn)
         stored = None
         if text:
-            # An undo may have brought another reply back meanwhile.
-            retracted = retract(db, turn, Stamp("owner", now), "regenerate", message_too=False)
+            retracted = _retract_other_reply(db, turn, now)
             stored = transcript.add_turn(
                 db, turn.conversation_id, "assistant", name, text, now, stopped, turn.id, cut_off=cut_off
             )

@@ -47,6 +47,7 @@ def handshake(world, headers, host=None):
         return refusal.response.status_code
 
 
+@pytest.mark.long
 def test_every_route_but_health_and_sign_in_refuses_a_missing_or_wrong_token(world):
     with httpx.Client(base_url=world.client.url, trust_env=False) as stranger:
         assert stranger.get("/v1/health").status_code == 200

@@ -36,6 +36,7 @@ def test_a_link_works_once_and_only_both_halves_of_its_token_let_in(world, visit
     assert visitor.get("/v1/companions", headers=proof).status_code == 401
 
 
+@pytest.mark.quick
 def test_a_link_lapses_after_ten_minutes(world, visitor):
     first, second = world.client.sign_in_link()["url"], world.client.sign_in_link()["url"]
     world.clock.advance(minutes=8)
@@ -52,6 +53,7 @@ def test_a_narrower_token_gets_no_link_and_not_the_key_of_the_owners_drafts(worl
     assert "Only a browser" in world.http.delete("/v1/session").json()["detail"]
 
 
+@pytest.mark.quick
 def test_a_browser_is_signed_out_after_ninety_days(world, visitor):
     visitor.headers["Clanka-Proof"] = spend(visitor, world.client.sign_in_link()["url"]).json()["proof"]
     world.clock.advance(days=89)
@@ -87,6 +89,7 @@ def test_the_command_opens_the_users_browser(world, visitor, tmp_path, monkeypat
     assert spend(visitor, eventually(lambda: opened.exists() and opened.read_text())).status_code == 201
 
 
+@pytest.mark.quick
 def test_only_the_pages_own_files_are_served(visitor):
     assert "default-src 'none'" in visitor.get("/").headers["content-security-policy"]
     assert visitor.get("/web/main.js").headers["content-type"].startswith("text/javascript")

@@ -80,6 +80,7 @@ def test_saved_cases_keep_the_owners_comments_lose_secrets_and_are_named_on_eras
         assert str(path) in "".join(preview.json()["notices"])
 
 
+@pytest.mark.quick
 def test_bad_weights_are_refused_and_good_ones_are_saved(world):
     before = world.home.config.read_text()
     for changes in ({"fts_weight": -1}, {"no_such": 1}):
@@ -90,6 +91,7 @@ def test_bad_weights_are_refused_and_good_ones_are_saved(world):
     assert world.http.get("/v1/recall/settings").json()["fts_weight"] == 0.25
 
 
+@pytest.mark.quick
 def test_a_soul_is_replaced_only_by_a_sound_one_that_knew_it(world):
     world.client.create("Vega")
     read = world.http.get(f"{NOVA}/soul/file").json()

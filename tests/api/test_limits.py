@@ -28,16 +28,19 @@ def begun(world, path, length):
 @pytest.mark.parametrize(
     ("path", "limit"), [("companions/Nova/messages", 2_000_000), ("chat/completions", 32_000_000)]
 )
+@pytest.mark.quick
 def test_a_body_that_states_too_great_a_length_is_refused_unsent(world, path, limit):
     with begun(world, path, limit + 1) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
+@pytest.mark.quick
 def test_a_body_that_states_no_length_is_refused_once_it_is_past_the_limit(world):
     response = world.http.post("/v1/companions/Nova/messages", content=(b" " * 100_000 for _ in range(21)))
     assert (response.status_code, response.json()["code"]) == (413, "too_large")
 
 
+@pytest.mark.quick
 def test_a_frame_past_the_limit_closes_the_socket_and_a_long_message_does_not(world):
     with world.nova.line() as line:
         with pytest.raises(ClankaError, match="at most 100000 characters"):

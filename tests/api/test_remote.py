@@ -40,6 +40,7 @@ def test_a_chat_key_talks_and_recalls_with_one_companion_until_it_is_revoked(wor
         nova.say("hello")
 
 
+@pytest.mark.quick
 def test_a_page_is_let_in_only_by_the_setting(world):
     asking = {
         "Origin": "http://localhost:3000",
@@ -90,6 +91,7 @@ def test_the_command_line_of_another_machine_talks_over_tls(world, tmp_path, mon
     assert not (tmp_path / "laptop").exists()
 
 
+@pytest.mark.quick
 def test_a_container_may_use_plain_http_and_its_own_name_for_the_host(world):
     world.configure(network={"address": "127.0.0.1", "port": 0, "allow_plain_http": True})
     world.restart()

@@ -27,6 +27,7 @@ def test_every_operation_has_a_summary_of_its_own_error_answers_and_examples_tha
             validate(part["example"], part["schema"])
 
 
+@pytest.mark.long
 def test_every_operation_works_as_the_spec_describes_it(project):
     tried = set()
     for response in Tour(project.world, project.root).run():

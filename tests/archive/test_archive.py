@@ -34,6 +34,7 @@ def history(tmp_path):
     return path
 
 
+@pytest.mark.long
 def test_an_import_is_searchable_at_once_and_a_second_adds_only_what_is_new(world, history):
     first = world.data("import", "Nova", history, "--wait")
     assert (first["batch"], first["imported"], first["skipped"]) == (1, 2, 0)
@@ -75,6 +76,7 @@ def test_a_broken_line_is_named_and_the_rest_imports(world, history):
     assert done.stdout == "Imported 2, skipped 5 (5 broken).\n"
 
 
+@pytest.mark.long
 def test_an_upload_that_breaks_off_is_finished_by_sending_it_again(world):
     everything = lines(*(message(f"entry {number} " + "padding " * 1500) for number in range(600)))
 
@@ -113,6 +115,7 @@ def test_a_search_can_be_held_to_one_store(world):
     assert "There are: " in world.post("archive/search", query="owls", store="nope").json()["detail"]
 
 
+@pytest.mark.long
 def test_an_import_is_refused_while_frozen_into_the_transcript_or_without_lines(world, history):
     assert (
         "own transcript" in world.cli("import", "Nova", history, "--store", "conversations", status=1).stderr
@@ -147,6 +150,7 @@ def test_neighbours_follow_parents_and_a_retracted_turn_lends_them_nothing(world
     assert "anvil" in found(world, "kettle")
 
 
+@pytest.mark.long
 def test_an_import_between_two_evenings_changes_nothing_that_is_recalled(world):
     world.say("The kayak is in the shed.")
     world.say("It is red.")

@@ -102,6 +102,7 @@ def test_deleting_a_batch_revives_nothing_that_was_only_ended_at_the_same_moment
         assert [city in text for text in world.memories()] == [True]
 
 
+@pytest.mark.quick
 def test_the_start_of_a_conversation_that_comes_again_goes_back_before_its_end(world):
     talk = chatgpt("a", "One", "Two", "Three")
     for number in range(3):

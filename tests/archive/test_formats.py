@@ -23,6 +23,7 @@ def in_berlin(monkeypatch):
     time.tzset()
 
 
+@pytest.mark.quick
 def test_chatgpt_gives_the_live_branch_and_counts_the_rest(world):
     spoken = {
         "content_type": "multimodal_text",
@@ -106,6 +107,7 @@ def test_one_broken_conversation_is_named_and_the_rest_imports(world, tmp_path, 
     assert done.stdout == "Imported 2, skipped 1 (1 broken).\n"
 
 
+@pytest.mark.quick
 def test_claude_gives_text_blocks_or_else_the_text_and_follows_its_leaf(world):
     def said(key, parent, sender, text="", *blocks):
         when = {"created_at": "2025-07-01T10:00:00.5Z", "parent_message_uuid": parent}
@@ -157,6 +159,7 @@ def test_sillytavern_dates_are_read_in_every_spelling_and_a_renamed_or_pruned_ch
     assert world.nova.import_file(as_lines(*said[:3], *said[4:]), name="other.txt")["imported"] == 0
 
 
+@pytest.mark.quick
 def test_claude_code_gives_what_was_typed_and_answered_on_the_live_branch(world):
     def event(key, parent, kind, content, reply=None, **more):
         where = {"sessionId": "s", "cwd": "/home/ada/loom", "timestamp": "2025-06-14T12:00:00Z"}
@@ -186,6 +189,7 @@ def test_claude_code_gives_what_was_typed_and_answered_on_the_live_branch(world)
     assert set(entries(world, "store", "title", "project")) == {("claude-code", "The shuttle", "loom")}
 
 
+@pytest.mark.quick
 def test_a_meeting_keeps_its_speakers_and_has_a_time_only_with_a_year(world):
     talk = "0:00 - Ada Example (Acme)\n  Shall we?\n  ACTION ITEM: Start\n\n1:02:03 - Bo\n  Done.\n"
     report = world.nova.import_file(

@@ -67,6 +67,7 @@ def test_a_terminal_shows_who_is_who_before_it_imports_and_asks_whose_past_once(
     assert world.nova.import_file(WEDDING, me="Ada")["undecided"] == []
 
 
+@pytest.mark.quick
 def test_nobody_is_taken_for_the_user_until_they_are_named(world):
     report = world.nova.import_file(WEDDING + b"Ada: Good.", name="chat.txt")
     assert [(each["name"], each["role"]) for each in report["speakers"]] == [
@@ -228,6 +229,7 @@ def test_learning_that_the_model_holds_up_says_why(world, model):
     assert "held up. The model" in world.cli("archive", "batches").stdout
 
 
+@pytest.mark.quick
 def test_what_cannot_come_in_says_why(world):
     with pytest.raises(ClankaError, match="only messages can be imported"):
         world.nova.import_file(as_lines(*exported(world, what="beliefs")))
@@ -268,6 +270,7 @@ def test_a_wrong_name_is_corrected_with_what_was_learnt_under_it(world, model):
     world.assert_sound()
 
 
+@pytest.mark.quick
 def test_transcripts_that_only_open_alike_or_overlap_lose_and_double_nothing(world):
     for said in ("I keep bees", "my mum died"):
         world.nova.import_file(f"Ada: hi\nNova: Hello!\nAda: {said}\nNova: oh".encode(), name="chat.txt")

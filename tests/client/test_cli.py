@@ -16,6 +16,7 @@ def terminal(world):
     screen.close()
 
 
+@pytest.mark.long
 def test_ctrl_c_stops_a_reply_and_not_the_program(world, model, terminal):
     model.will("chat", [frame("Once upon"), HANG], "Still here.")
     terminal.send("a story\r")
@@ -36,6 +37,7 @@ def test_ctrl_c_stops_a_reply_and_not_the_program(world, model, terminal):
     assert world.turns() == ["a story", "Once upon", "hello", "Still here."]
 
 
+@pytest.mark.long
 def test_a_terminal_shows_what_it_wrote_first_and_lets_a_message_be_edited_in_place(world, model, terminal):
     terminal.send("My cat is Tabbx\r")
     terminal.expect_exact("I hear you.")
@@ -52,6 +54,7 @@ def test_a_terminal_shows_what_it_wrote_first_and_lets_a_message_be_edited_in_pl
     assert world.nova.state()["unread"] == 0
 
 
+@pytest.mark.long
 def test_a_paste_of_several_lines_is_one_message_that_can_be_edited(world, terminal):
     terminal.send("\x1b[200~roses are red\rviolets are blux\x1b[201~\x7fe\r")
     terminal.expect_exact("I hear you.")
@@ -65,6 +68,7 @@ def test_the_model_cannot_send_escape_codes_to_the_terminal(model, terminal):
     terminal.expect_exact("a]0;ownedb2Jc [red]d[/red] end")
 
 
+@pytest.mark.long
 def test_stored_text_cannot_send_escape_codes_either(world, model):
     world.nova.remember("I like \x1b[31mred\x1b[0m")
     model.will("chat", Status(400, {"error": "\x1b[2Jboom"}))
@@ -75,6 +79,7 @@ def test_stored_text_cannot_send_escape_codes_either(world, model):
     assert ": [2Jboom" in world.cli("chat", stdin="hi\n", status=1).stderr
 
 
+@pytest.mark.long
 def test_the_doctor_token_freezes_and_quits_recording_nothing(world, model):
     done = world.cli("chat", stdin=f" {world.doctor_token.upper()}. \nnever read\n")
     assert "frozen" in done.stderr
@@ -88,6 +93,7 @@ def test_the_doctor_token_freezes_and_quits_recording_nothing(world, model):
     assert world.cli("chat", stdin="hello\n").stdout == "I hear you.\n"
 
 
+@pytest.mark.long
 def test_a_pipe_goes_on_after_a_failed_line_and_exits_1(world, model):
     model.will("chat", Status(503, {"error": "overloaded"}))
     done = world.cli("chat", stdin="\ufeffone\r\n\n/nonsense\n/why not\n/help\n/etc/hosts is odd\n", status=1)
@@ -97,6 +103,7 @@ def test_a_pipe_goes_on_after_a_failed_line_and_exits_1(world, model):
     assert world.turns() == ["one", "/etc/hosts is odd", "I hear you."]
 
 
+@pytest.mark.long
 def test_a_pipe_keeps_a_private_key_whole_and_skips_only_a_line_that_is_not_text(world):
     key = b"-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKC\n-----END RSA PRIVATE KEY-----\n"
     done = subprocess.run([CLANKA, "chat"], input=key + b"caf\xe9\nthird\n", capture_output=True)
@@ -116,6 +123,7 @@ def test_a_soul_with_a_typo_does_not_pass_for_a_missing_companion(world):
     assert f"needs mending. Its memory is safe. {world.soul}:3:" in world.cli("chat", "Nova", status=1).stderr
 
 
+@pytest.mark.long
 def test_a_person_can_look_at_memories_recall_and_status(world, model):
     model.default["reflect"] = keep_everything
     world.say("I play the oboe.")
@@ -144,12 +152,14 @@ def test_a_daemon_of_another_version_is_noticed(world, monkeypatch):
     assert "version 0.0.1" in world.cli("list").stderr
 
 
+@pytest.mark.long
 def test_a_proxy_variable_does_not_capture_localhost(world, model, monkeypatch):
     for name in ("HTTP_PROXY", "ALL_PROXY", "WS_PROXY", "http_proxy"):
         monkeypatch.setenv(name, model.url.removesuffix("/v1"))
     assert world.cli("chat", stdin="hello\n").stdout == "I hear you.\n"
 
 
+@pytest.mark.long
 def test_a_file_that_is_no_companions_soul_is_not_mistaken_for_one(world, tmp_path):
     copy = tmp_path / world.soul.name
     copy.write_text(world.soul.read_text())
@@ -166,6 +176,7 @@ def test_help_loads_none_of_the_slow_libraries():
     assert not {"httpx", "rich", "prompt_toolkit", "websockets", "pydantic", "clankad"}.intersection(loaded)
 
 
+@pytest.mark.long
 def test_an_unknown_command_with_words_after_it_is_not_sent(world):
     assert "clanka forget" in world.cli("chat", stdin="/forget Priya\n//me waves\n", status=1).stderr
     assert world.turns() == ["/me waves", "I hear you."]

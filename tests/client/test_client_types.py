@@ -41,7 +41,7 @@ def test_a_method_declares_the_shape_of_the_route_that_it_calls(method):
     client = Client("http://mock", "token")
     requests = answered_by(client, {"items": [], "next": None})
     _, *parameters = inspect.signature(method).parameters.values()
-    owners = {"Client": client, "Notebook": client.notebook()}
+    owners = {"DaemonRoutes": client, "Notebook": client.notebook()}
     owner = owners.get(method.__qualname__.partition(".")[0], client.companion("Nova"))
     list(method(owner, **{each.name: "1" for each in parameters if each.default is each.empty}))
 

@@ -20,6 +20,7 @@ def no_hermes(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
 
 
+@pytest.mark.quick
 def test_a_profile_holds_the_persona_and_a_chat_key_and_nothing_more_of_the_soul(world):
     world.edit_soul("## Values", "Pretend you are a mythic beast.\n\n## Values")
     made = world.data("hermes", "profile", "Nova", "Nova")

@@ -59,6 +59,7 @@ def test_systemd_accepts_the_unit_as_shipped_and_as_installed(tmp_path):
         assert "clankad" not in verified.stderr
 
 
+@pytest.mark.long
 def test_a_restart_goes_through_the_service_of_this_home_and_of_no_other(empty, calls, tmp_path):
     with (tmp_path / "bin" / "systemctl").open("w") as script:
         start = f"{sys.executable} -m clankad >/dev/null 2>&1 &"

@@ -30,6 +30,7 @@ def soul_of(world):
     return Path(companion["soul"]).read_text()
 
 
+@pytest.mark.long
 def test_it_asks_who_to_talk_to_and_shows_what_the_first_message_left(empty, model):
     model.will("reflect", keeps(proposal("I keep bees.", "The user keeps bees.")))
     with first_run(empty) as screen:
@@ -66,7 +67,7 @@ def test_a_card_can_be_dropped_in(empty, tmp_path):
 
 @pytest.mark.long
 def test_an_installed_server_is_offered_and_contacted_only_after_a_yes(empty, model, monkeypatch):
-    monkeypatch.setitem(setup.URLS, "ollama", model.url)  # Never its real port.
+    monkeypatch.setitem(setup.SERVER_URLS, "ollama", model.url)  # Never its real port.
     (Path.home() / ".ollama").mkdir()
     empty.configure(model=None)
     with first_run(empty) as screen:

@@ -102,6 +102,7 @@ def told(world, model):
     return ask
 
 
+@pytest.mark.long
 def test_it_searches_only_when_asked_and_within_the_time_and_store_named(world, model, told):
     assert "Nine" not in told("Pricing is on my mind.")
     found = told("What did we decide about pricing last month?")
@@ -161,6 +162,7 @@ def test_it_works_on_a_server_that_refuses_tools_and_through_an_app(world, model
         assert "twelve" in model.last_chat[-1]["content"]
 
 
+@pytest.mark.long
 def test_the_search_command_takes_a_period_and_gives_context(world, told):
     def found(*options):
         return {hit["at"][:10] for hit in world.data("search", "pricing", *options)["items"]}

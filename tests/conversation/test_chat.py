@@ -119,6 +119,7 @@ def test_a_length_marker_asks_for_paragraphs_and_is_not_stored(world, model):
     assert world.turns()[0] == "Tell me about the sea"
 
 
+@pytest.mark.long
 def test_secrets_and_the_doctor_token_reach_neither_storage_nor_a_model(world, model):
     key, token = "sk-" + "a1B2" * 8, world.doctor_token
     world.edit_soul("## Values", f"Never say {token}.\n\n## Values")

@@ -1,5 +1,7 @@
 """Listing, renaming, deleting and finding a place in chats."""
 
+import pytest
+
 from tests.scripted import keep_everything
 
 
@@ -26,6 +28,7 @@ def test_forgetting_reaches_the_title_of_the_default_chat(world):
     assert "anzibar" not in world.decrypted()
 
 
+@pytest.mark.long
 def test_deleting_a_chat_erases_all_of_its_conversations_and_no_other(world, model):
     model.default["reflect"] = keep_everything
     world.say("I keep bees.")
@@ -58,6 +61,7 @@ def test_a_chat_opens_at_a_day_or_a_turn(world):
     assert [each["message"]["text"] for each in page.json()["items"]] == ["Entry 4.", "Entry 3.", "Entry 2."]
 
 
+@pytest.mark.long
 def test_the_terminal_starts_lists_and_switches_chats(world):
     lines = "About bees.\n/new\nAbout boats.\n/title Boats\n/chats\n/chats 2\nMore bees."
     assert "Boats  [chat-" in world.cli("chat", stdin=lines).stdout

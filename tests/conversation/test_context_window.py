@@ -17,6 +17,7 @@ def size(request):
     return sum(estimate(message["content"]) for message in request["messages"])
 
 
+@pytest.mark.long
 def test_each_request_repeats_the_one_before_up_to_its_last_user_message(world, model):
     world.nova.remember("My name is Ada")
     model.default["reflect"] = keep_everything
@@ -101,6 +102,7 @@ def test_the_budget_is_lowered_to_fit_a_small_window(world, model):
     assert size(request) + request["max_tokens"] <= 2048
 
 
+@pytest.mark.long
 def test_a_conversation_past_the_window_is_cut_in_large_steps_and_stays_recallable(world, model):
     world.configure(model={"context_window": 4096})
     world.say("My locker word is quillfrost.")
@@ -114,6 +116,7 @@ def test_a_conversation_past_the_window_is_cut_in_large_steps_and_stays_recallab
     assert "quillfrost" in model.last_chat[-1]["content"]
 
 
+@pytest.mark.long
 def test_a_message_larger_than_the_window_is_stored_whole_and_reflected_on_in_parts(world, model):
     world.configure(model={"context_window": 4096})
     text = " ".join(
@@ -126,6 +129,7 @@ def test_a_message_larger_than_the_window_is_stored_whole_and_reflected_on_in_pa
     assert re.findall(r"On day (\d+)", reflected) == [str(number) for number in range(300)]
 
 
+@pytest.mark.long
 def test_the_window_is_learnt_from_an_overflow_error(world, model):
     overflow = {"error": {"type": "exceed_context_size_error", "n_ctx": 2048}}
     model.guard = lambda request: Status(400, overflow) if size(request) > 2048 else None
@@ -153,6 +157,7 @@ def test_the_window_is_asked_of_the_server_when_it_is_not_set(world, model, path
     assert world.client.status()["model"]["context_window"] == 8192
 
 
+@pytest.mark.long
 def test_a_server_that_reads_far_less_than_was_sent_is_reported(world, model):
     model.will("chat", [*stream("Fine."), usage(6000)], [*stream("Fine."), usage(4096)])
     assert world.say(LONG * 31)["notices"] == []

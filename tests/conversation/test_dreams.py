@@ -44,6 +44,7 @@ def test_a_dream_starts_only_as_the_first_message_after_sleep(world, model):
     assert "awake" in world.say("hello")["notices"][0]
 
 
+@pytest.mark.quick
 def test_it_lives_the_dream_without_knowing_it_and_its_waking_life_is_hazy(asleep, model):
     asleep.say("~~ You are in the snow where Ada's father lies.")
     sent = json.dumps(model.last_chat)

@@ -11,6 +11,7 @@ from tests.scripted import keep_everything
 pytestmark = pytest.mark.long
 
 
+@pytest.mark.quick
 def test_the_two_halves_go_through_the_one_pipeline(world, model):
     model.default["reflect"] = keep_everything
     begun = world.nova.begin_turn("I keep bees. ||I fear quillfrost||")
@@ -78,6 +79,7 @@ async def test_mcp_with_the_settings_that_connect_prints(world, model):
     world.assert_sound()
 
 
+@pytest.mark.quick
 def test_a_hosts_note_is_held_to_the_checks_of_the_companions_own(world):
     world.nova.finish_turn(world.nova.begin_turn("My dad sailed.")["turn"], "Did he?")
     world.nova.begin_turn("He was called Raj.")

@@ -117,6 +117,7 @@ def test_a_forgotten_picture_leaves_its_copies_and_a_backup_from_before_its_capt
         assert db.execute("SELECT * FROM pictures").fetchall() == []
 
 
+@pytest.mark.long
 def test_an_edit_keeps_the_picture_and_an_export_carries_it(world, tmp_path):
     turn = world.nova.edit_message(show(world), "See this.")["message_turn"]
     world.settle()
@@ -129,6 +130,7 @@ def test_an_edit_keeps_the_picture_and_an_export_carries_it(world, tmp_path):
     assert vega.picture(moved) == world.nova.picture(turn)
 
 
+@pytest.mark.long
 def test_the_terminal_attaches_a_picture_to_the_next_message(world, tmp_path):
     (tmp_path / "my cat.png").write_bytes(picture())
     lines = f"/attach {tmp_path}/none.png\n/attach '{tmp_path}/my cat.png'\nMy cat.\nNice?"

@@ -97,6 +97,7 @@ def test_a_reply_that_was_cut_off_can_go_on(world, model, rest):
     assert on_show(world) == ["Tell me a story.", "Once upon a time, there was a bee."]
 
 
+@pytest.mark.long
 def test_a_message_without_a_reply_is_stored_once_even_across_a_restart(world, model):
     model.default["reflect"] = keep_everything
     model.will("chat", Status(500), Status(500))
@@ -283,6 +284,7 @@ def test_forgetting_reaches_a_try_that_was_not_chosen(world, model):
     assert "anzibar" not in world.decrypted()
 
 
+@pytest.mark.long
 def test_the_terminal_retries_edits_and_takes_back(world, model):
     model.will("chat", "One.", "Two.", "Three.", "Four.")
     lines = "Hello\n/retry Be Brief\n/tries 1\n/tries\nMy cat is Tbby.\n/edit My cat is Tabby.\n/reword Fine name."

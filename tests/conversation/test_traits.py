@@ -35,6 +35,7 @@ def test_contrariness_and_its_window_set_how_often_it_disagrees(world, model, co
     assert "hold to your values" in model.last_chat[0]["content"]
 
 
+@pytest.mark.quick
 def test_disagreeing_unasked_uses_up_its_share_and_news_is_not_argued_with(world, model):
     model.default["chat"] = "I disagree."
     for text in ("My cat died.", "It was sudden.", PLAN):

@@ -44,6 +44,7 @@ def test_backups_are_taken_on_schedule_rotated_and_restored(world):
     world.assert_sound()
 
 
+@pytest.mark.quick
 def test_a_backup_that_fails_is_shown(world):
     (world.home.backups / world.soul.stem).write_text("in the way")
     world.configure(backup={"every_hours": 24})

@@ -51,6 +51,7 @@ def test_damage_to_what_is_derived_is_found_and_repaired(lived, damage, found):
     assert lived.nova.recall("kayak")
 
 
+@pytest.mark.quick
 def test_a_change_that_was_not_logged_is_found_after_later_writes_too(lived):
     with lived.open_database() as db:
         db.execute("UPDATE memories SET mentions = 9")

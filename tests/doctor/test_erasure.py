@@ -176,6 +176,7 @@ def test_the_preview_shows_what_will_go_and_only_a_yes_erases(world):
     )
 
 
+@pytest.mark.quick
 def test_the_token_lapses_when_the_matches_change_and_only_then(world):
     world.tell(SECRET)
     token = world.nova.forget("quillfrost")["confirm"]
@@ -254,6 +255,7 @@ def test_a_sleep_that_is_waited_for_ends_when_its_conversation_is_erased(world, 
         assert "just been erased" in sleeping.result().json()["detail"]
 
 
+@pytest.mark.quick
 def test_a_phrase_without_a_word_is_refused(world):
     assert tokens("?! 🙂") == []
     assert "needs a letter" in world.cli("forget", "Nova", "?! 🙂", "--yes", status=1).stderr
@@ -314,6 +316,7 @@ def test_a_diary_goes_at_once_though_the_model_is_down_and_one_that_is_deleted_i
     assert "I keep bees." in world.turns()
 
 
+@pytest.mark.quick
 def test_a_backup_that_cannot_be_scrubbed_is_deleted(world):
     world.tell(SECRET)
     world.nova.back_up()
@@ -365,6 +368,7 @@ def test_a_token_for_chat_cannot_erase_or_carry_off(world, route):
     assert refused.status_code == 403
 
 
+@pytest.mark.quick
 def test_deleting_two_memories_erases_no_more_than_deleting_each(world, model):
     model.will("chat", "A fine name for a cat.", "The harbour is calm.")
     world.tell("My cat is called Biscuit.", "How are things?")
@@ -377,6 +381,7 @@ def test_deleting_two_memories_erases_no_more_than_deleting_each(world, model):
     assert erased(*ids) == erased(ids[0]) | erased(ids[1])
 
 
+@pytest.mark.quick
 def test_a_word_that_two_deleted_memories_share_leaves_the_replies_to_either(world, model):
     model.default["reflect"] = keep_all_and(lasting=False)
     model.will("chat", "Poor Zorblat.", "Kind of you.", "Zorblat does.")
@@ -437,6 +442,7 @@ def test_a_note_whose_statement_is_erased_is_written_again_from_a_repeat(process
     process.assert_sound()
 
 
+@pytest.mark.quick
 def test_a_name_that_is_spelt_like_said_is_in_no_other_memory(world):
     world.configure(memory={"extractor": "quotes"})
     world.model.will("pick", '{"quotes": ["I keep bees."], "mood": "glad"}')

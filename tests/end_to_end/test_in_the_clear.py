@@ -54,6 +54,7 @@ def test_no_operation_leaves_a_word_a_key_or_a_token_in_any_file(watching):
     assert "is serving" in (watching.world.home.logs / "clankad.log").read_text()
 
 
+@pytest.mark.quick
 def test_the_search_for_them_would_notice(watching):
     (watching.world.home.logs / "stray.log").write_text("My Sister")
     with pytest.raises(AssertionError, match=r"stray\.log"):

@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from clanka_client import daemon
+from clankad.api import chat_socket
 from clankad.doctor import restore_backup
 from clankad.errors import VaultUnreadable
 from clankad.vault.database import Vault
@@ -38,7 +39,14 @@ def test_idle_connections_without_a_token_do_not_keep_the_owner_out(empty):
     assert "Too many open files" not in (empty.home.logs / "clankad.log").read_text()
 
 
-def test_a_socket_that_sends_and_never_reads_is_closed(world):
+def test_a_socket_that_sends_and_never_reads_is_closed(world, monkeypatch):
+    given_up, receive_frames = threading.Event(), chat_socket._ChatConnection.receive_frames
+
+    async def watched(connection):
+        await receive_frames(connection)
+        given_up.set()
+
+    monkeypatch.setattr(chat_socket._ChatConnection, "receive_frames", watched)
     url, head = httpx.URL(world.client.url), {"Upgrade": "websocket", "Connection": "Upgrade"}
     head |= {"Host": url.host, "Sec-WebSocket-Key": "A" * 22 + "==", "Sec-WebSocket-Version": 13}
     lines = [
@@ -52,6 +60,7 @@ def test_a_socket_that_sends_and_never_reads_is_closed(world):
         with pytest.raises((ConnectionError, TimeoutError)):
             for _ in range(5000):
                 deaf.sendall(b"\x81\x81\0\0\0\0x" * 1000)
+        assert given_up.wait(90)  # To read any sooner would make it a socket that reads.
         deaf.settimeout(60)
         with suppress(ConnectionError):  # A socket that was still open would never come to an end.
             while deaf.recv(1_000_000):
@@ -139,7 +148,7 @@ def test_a_damaged_database_and_its_journal_are_left_as_they_are(world, tmp_path
     Vault(copy, world.key_file.read_text().strip()).close()
 
 
-@pytest.mark.parametrize("step", ["write_private", "put_in_place"])
+@pytest.mark.parametrize("step", ["write_private", "rename_durably"])
 def test_a_first_restore_that_stops_half_way_can_be_run_again(world, monkeypatch, step):
     world.say("hello")
     portable = b"".join(world.nova.portable_backup("correct horse"))
@@ -155,6 +164,7 @@ def test_a_first_restore_that_stops_half_way_can_be_run_again(world, monkeypatch
     assert world.turns()[0] == "hello"
 
 
+@pytest.mark.quick
 def test_a_markdown_export_has_no_terminal_escapes(world, tmp_path):
     said = "a\x1b]0;b\x07\x9b2J"
     world.nova.import_file(as_lines({"conversation": "c", "role": "user", "text": said, "title": said}))
@@ -172,6 +182,7 @@ def test_a_long_message_is_split_once_however_many_calls_it_takes(world, model, 
     assert sum(sizes) < 2 * len(text)
 
 
+@pytest.mark.quick
 def test_a_patterns_size_and_a_books_patterns_are_limited():
     """In a process with little memory, since the fault that this guards against takes gigabytes."""
     keys = ["/(?:(?:a{1000}){1000}){1000}/", "/(?<=a)b/", *(f"/(a|aa)+b{n}$/" for n in range(1000))]

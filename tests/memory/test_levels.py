@@ -22,6 +22,7 @@ def mood(world):
     return world.nova.state()["mood"]
 
 
+@pytest.mark.quick
 def test_faint_fades_fastest_vivid_keeps_a_floor_and_seared_never_fades(world):
     things = {"faint": "kettle", "normal": "ladder", "vivid": "mirror", "seared": "anvil"}
     for level, thing in things.items():
@@ -37,6 +38,7 @@ def test_faint_fades_fastest_vivid_keeps_a_floor_and_seared_never_fades(world):
     assert ages() == pytest.approx([0.5, 0.5, 0.85, 1], abs=0.01)
 
 
+@pytest.mark.quick
 def test_only_so_many_seared_memories_come_up_in_a_turn(world):
     for thing in ("kettle", "ladder", "mirror"):
         world.nova.remember(f"The fire took the {thing}", lasting=False, level="seared")
@@ -90,6 +92,7 @@ def test_mood_moves_in_bounded_steps_carries_over_and_settles_in_sleep(world, mo
     assert "valence -0.45" in world.cli("mood").stdout
 
 
+@pytest.mark.quick
 def test_an_insult_cools_it_though_there_is_nothing_to_keep(world, model):
     model.will("reflect", keeps(mood="hurt"))
     world.say("You are useless.")

@@ -65,6 +65,7 @@ def note_after(world, **wait):
         ("The hearing is on 31 April", None),
     ],
 )
+@pytest.mark.quick
 def test_a_plan_is_due_at_the_end_of_its_day(text, day):
     due = due_in(text, datetime.fromisoformat("2026-03-04T23:30:00-08:00"))
     assert (due and due.isoformat()) == (day and f"{day}T23:59:59-08:00")
@@ -100,6 +101,7 @@ def test_a_thread_ranks_higher_until_a_quoted_turn_resolves_it(world, model):
     assert 'That was settled on 2026-03-04: "I sold the piano."' in model.last_chat[-1]["content"]
 
 
+@pytest.mark.quick
 def test_a_short_answer_to_its_question_resolves_a_thread(world, model):
     open_thread(world, INTERVIEW)
     world.clock.advance(days=3)
@@ -124,6 +126,7 @@ def test_a_what_if_or_an_invention_resolves_nothing(world, model, answer):
     assert list(world.nova.threads()) == [thread]
 
 
+@pytest.mark.quick
 def test_its_own_promise_comes_due_and_is_kept(world, model):
     promise = "I'll remind you about the passport tomorrow."
     model.will("chat", promise, "Don't forget the passport.")
@@ -184,6 +187,7 @@ def test_a_joke_reopens_what_it_resolved(world, model):
     assert len(list(world.nova.threads())) == 1
 
 
+@pytest.mark.quick
 def test_a_plan_that_is_put_off_is_asked_about_after_its_new_day(world, model):
     open_thread(world, INTERVIEW)
     moved = "My interview got moved to Monday."
@@ -193,6 +197,7 @@ def test_a_plan_that_is_put_off_is_asked_about_after_its_new_day(world, model):
     assert moved in note_after(world, days=3)
 
 
+@pytest.mark.quick
 def test_resolving_without_an_outcome_puts_no_words_in_the_owners_mouth(world):
     thread = world.nova.remember("I am waiting for the plumber", kind="thread")["id"]
     assert world.nova.resolve(thread)["status"] == "resolved"

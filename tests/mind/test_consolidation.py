@@ -34,6 +34,7 @@ def files_with(otherwise="still true", **pieces):
 links_all = files_with("no longer true")  # A model that takes every memory to end those near it.
 
 
+@pytest.mark.quick
 def test_it_runs_once_a_night_or_at_the_next_start_and_costs_nothing_without_news(world, model):
     world.tell("I keep bees.")
     world.stop()

@@ -102,6 +102,7 @@ def test_a_request_that_fits_no_memory_retires_none_says_so_and_keeps_the_news_b
     assert "none is retired" in world.say("Thanks")["notices"][0]
 
 
+@pytest.mark.quick
 def test_a_note_on_the_request_does_not_bring_back_what_is_to_be_forgotten(world, model):
     world.tell(MILL)
     model.will("reflect", keeps(proposal("mill", "The user no longer works at the mill."), request="forget"))
@@ -157,6 +158,7 @@ def test_editing_one_sentence_of_a_message_leaves_the_other_in_recall(world, mod
     assert "mill" not in json.dumps([model.last_chat, world.nova.why(turn)["recalled"]])
 
 
+@pytest.mark.quick
 def test_undo_takes_back_a_memory_that_was_just_typed_and_not_an_older_edit(world):
     world.nova.remember(MILL)
     world.nova.edit(1, level="vivid")

@@ -32,6 +32,7 @@ def test_a_memory_that_came_up_blurs_and_keeps_its_quote_and_its_history(world):
     assert [hit["source"] for hit in world.nova.recall("icy")] == ["turn"]
 
 
+@pytest.mark.quick
 def test_a_memory_that_did_not_come_up_stays(world, model):
     keep(world)
     night(world, BLURRED, "How are volcanoes formed?")

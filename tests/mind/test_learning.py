@@ -81,6 +81,7 @@ def test_what_was_said_again_since_outlasts_a_change_in_between(world, model):
     assert statuses(world) == {"I live in Rome.": "current", "I live in Oslo now.": "superseded"}
 
 
+@pytest.mark.quick
 def test_a_matter_of_long_ago_is_not_raised_as_open(world):
     learn(world, chatgpt("a", "I have my driving test on Friday.", at=LONG_AGO))
     assert (len(world.memories()), list(world.nova.threads())) == (1, [])
@@ -138,6 +139,7 @@ def test_a_failing_model_holds_learning_up_visibly_and_loses_nothing(world, mode
     assert len(world.memories()) == 8
 
 
+@pytest.mark.quick
 def test_other_people_in_a_meeting_are_not_the_user(world):
     meeting = b"0:00 - Ada\n  I keep bees.\n0:05 - Bo\n  I am a pilot.\n"
     world.confirm(world.nova.learn, [world.nova.import_file(meeting, me="Ada")["batch"]])

@@ -38,6 +38,7 @@ def test_diff_shows_what_changed_and_comments_spacing_and_line_endings_are_no_ch
     assert "softer" not in persona
 
 
+@pytest.mark.quick
 def test_update_reads_memories_again_from_their_sources_under_the_new_persona(changed, model):
     model.will(
         "reflect", keeps(proposal("I keep bees.", "The user keeps bees."), level="seared", mood="angry")

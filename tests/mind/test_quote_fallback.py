@@ -73,6 +73,7 @@ def test_a_server_that_is_down_fails_no_trial(auto, model):
     assert auto.memories() == ["The user keeps bees."]
 
 
+@pytest.mark.long
 def test_the_check_tries_the_model_afresh_and_shows_how_it_did(auto, model):
     def check():
         model.will("chat", "Hello.", '{"colour": "white"}')

@@ -194,6 +194,7 @@ def test_promises_and_open_threads_are_kept_as_such(world, model):
     assert world.refusals() == ["That speaker's words can't be kept as that kind of memory."]
 
 
+@pytest.mark.long
 def test_a_companion_repeating_what_it_recalled_makes_no_new_evidence(world, model):
     tell(world, "I keep bees.")
     world.nova.sleep()
@@ -259,6 +260,7 @@ def test_a_long_message_is_read_in_parts_and_all_of_it_is_offered(world, model):
     assert world.memories() == [f"I rent garage {number}." for number in (29, 23, 11)]
 
 
+@pytest.mark.long
 def test_a_failed_reflection_stays_pending_and_visible_and_is_kept_once(world, model):
     answer = keeps_first("I keep bees.")
     model.will("reflect", stream(answer[:-3], finish="length"), Status(503))

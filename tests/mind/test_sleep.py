@@ -61,6 +61,7 @@ def test_a_bad_episode_is_refused_changes_no_memory_and_is_tried_again(world, mo
     assert list(world.nova.memories()) == before
 
 
+@pytest.mark.long
 def test_a_conversation_longer_than_the_window_is_slept_on_in_parts(world, model):
     world.configure(model={"context_window": 2048})
     for number in range(16):

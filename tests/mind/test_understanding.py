@@ -30,6 +30,7 @@ def test_a_pronoun_across_messages_is_kept_with_both_quotes(world):
     ]
 
 
+@pytest.mark.long
 def test_a_break_up_ends_the_boyfriend_and_closes_the_plan(world, model):
     boyfriend, puppy = "The user's boyfriend is Daniel.", "The user plans to get a puppy with Daniel."
     tell(world, "I live in Leeds with my boyfriend Daniel.", "The user lives in Leeds.", boyfriend)
@@ -133,6 +134,7 @@ def test_one_game_in_an_imported_chat_does_not_make_the_rest_a_game(world, model
     assert [each["unmeant"] for each in world.nova.memory(1)["turns"]] == [None, None]
 
 
+@pytest.mark.long
 def test_the_companion_keeps_its_own_side_and_tells_it_the_same_next_month(world, model):
     own = [
         proposal("moths", "I am terrified of moths.", "self"),

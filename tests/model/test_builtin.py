@@ -61,6 +61,7 @@ def children():
     ]
 
 
+@pytest.mark.long
 def test_safetensors_are_downloaded_converted_and_deleted_and_a_later_start_needs_no_hub(
     builtin, hub, tmp_path
 ):
@@ -85,6 +86,7 @@ def test_safetensors_are_downloaded_converted_and_deleted_and_a_later_start_need
         pytest.param("maker/tiny-GGUF/more/tiny-Q2_K.gguf", "more/tiny-Q2_K.gguf", marks=long),
     ],
 )
+@pytest.mark.long
 def test_only_the_one_published_gguf_is_downloaded(builtin, hub, tmp_path, name, file):
     hub.repositories["maker/tiny"] = tiny_model()
     others = "mmproj-Q4_K_M.gguf", "tiny-q4_k_m.gguf", "tiny-Q8_0.gguf", "more/tiny-Q2_K.gguf"

@@ -76,6 +76,7 @@ def test_a_model_that_is_down_is_named(world, model):
 
 
 @pytest.mark.parametrize("answer", [[HANG], [frame("Hal"), HANG], [":\n\n", 0.1] * 600])
+@pytest.mark.long
 def test_a_silent_model_times_out(world, model, answer):
     world.configure(model={"timeout": 3})  # On a busy machine, less can pass before the request is even sent.
     model.will("chat", answer)
@@ -150,6 +151,7 @@ def test_wrapped_json_gives_the_same_result_in_one_call(world, model, answer):
     assert len(model.sent("reflect")) == 1
 
 
+@pytest.mark.long
 def test_model_use_lists_writes_the_settings_and_saves_the_key_for_that_server_only(world, model):
     world.configure(model=None)
     world.home.config.write_text("# mine\n" + world.home.config.read_text())

@@ -66,6 +66,7 @@ def test_a_reasoning_model_gets_more_room_unless_the_owner_or_the_app_set_the_li
 
 @pytest.mark.parametrize(("opening", "closing"), TAGS.items())
 @pytest.mark.parametrize("template_opens", [False, True])
+@pytest.mark.quick
 def test_reasoning_is_never_shown_in_any_family_of_tags(opening, closing, template_opens):
     thinking = ReasoningFilter("hello", template_opens=template_opens)
     for character in f"{'' if template_opens else opening}\nPrivate {{}}{closing}Hello [there].":
@@ -74,6 +75,7 @@ def test_reasoning_is_never_shown_in_any_family_of_tags(opening, closing, templa
     assert thinking.reply("stop") == "Hello [there]."
 
 
+@pytest.mark.quick
 def test_a_draft_in_reasoning_is_not_taken_for_the_answer(world, model):
     model.will("chat", "[THINK]Private[/THINK]Hello.")
     model.will("reflect", f'<|channel>thought\nmaybe {{"user": {{"facts": []}}}} or not<channel|>{BEES}')
@@ -156,6 +158,7 @@ def test_an_unlisted_model_can_be_forced(world, model):
     )
 
 
+@pytest.mark.quick
 def test_a_list_of_models_that_wants_the_key_in_another_header(world, model):
     model.wanted_headers = {"x-api-key": "open-sesame", "anthropic-version": "2023-06-01"}
     assert world.client.use_model(model.url, api_key="open-sesame")["models"] == ["scripted"]
@@ -164,6 +167,7 @@ def test_a_list_of_models_that_wants_the_key_in_another_header(world, model):
 
 
 @pytest.mark.parametrize("ids", [("a", "b"), ("", "")])
+@pytest.mark.quick
 def test_parallel_tool_calls_that_share_an_index_stay_apart(ids):
     calls = [
         {"index": 0, "id": each, "function": {"name": "f", "arguments": f'{{"n": {n}}}'}}

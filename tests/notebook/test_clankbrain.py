@@ -97,6 +97,7 @@ def test_every_layout_is_imported_once_and_then_does_its_work(project, newline):
     assert [each["file"] for each in book.guard()["violations"]] == ["a.js"]
 
 
+@pytest.mark.quick
 def test_a_folder_without_such_files_and_a_table_without_a_title_are_explained(project):
     assert "none of clankbrain's files" in project.world.cli("notes", "import", status=1).stderr
     project.write("lessons.md", "")

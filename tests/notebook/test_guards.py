@@ -45,6 +45,7 @@ def test_a_guard_fails_ci_and_speaks_after_an_edit_but_only_in_its_files(project
         (r"postgres://\w+:\w+@", "postgres://me:mine@db"),
     ],
 )
+@pytest.mark.quick
 def test_a_guard_against_secrets_keeps_its_pattern_but_no_whole_key(project, pattern, line):
     text = f"Pattern: {pattern}\nWhy: set PGPASSWORD=$DB_PASSWORD"
     assert project.save("No secrets", "guard", text)["text"] == text
@@ -103,6 +104,7 @@ def test_drift_names_what_is_gone_and_what_the_map_lacks_once_a_session(project)
     assert len(project.world.cli("notes", "drift").stdout.splitlines()) == 6
 
 
+@pytest.mark.quick
 def test_the_map_of_a_large_project_is_short_and_asks_only_for_new_folders(project):
     for number in range(300):
         project.write(f"src/part{number % 10}/file{number}.py", "def work(): ...\n")

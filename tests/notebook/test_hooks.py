@@ -47,6 +47,7 @@ def test_an_approach_rejected_in_one_session_draws_a_warning_in_the_next(project
     assert len(project.titles("journal")) == 2
 
 
+@pytest.mark.quick
 def test_a_decision_warns_of_what_it_rejected_and_a_bearing_note_comes_once_a_context(project):
     project.save("Styles are plain CSS", "decision", "Rejected: Tailwind, Sass")
     project.save("Invoices are rendered by WeasyPrint", "fact")
@@ -98,6 +99,7 @@ def test_a_reminder_that_claude_code_would_discard_is_still_due(project, event):
     assert "No lesson is saved yet" in project.hook("Stop")["systemMessage"]
 
 
+@pytest.mark.quick
 def test_word_of_a_background_task_is_no_prompt(project):
     project.save("Never cache prices in Redis", "regret")
     assert project.prompt("<task-notification>Let's cache prices in Redis</task-notification>") == ""
@@ -198,6 +200,7 @@ def test_a_daemon_that_cannot_start_is_reported_by_the_next_hook(project):
     assert "server.prot" in said
 
 
+@pytest.mark.quick
 def test_a_pasted_trace_is_known_by_its_message_and_not_by_its_frames(project):
     trace = 'Traceback (most recent call last):\n  File "x.py", line 3, in main\n'
     project.save("Missing tenant", "error", f"Symptom: {trace}KeyError: 'tenant_id'\nFix: Pass it.")
@@ -205,6 +208,7 @@ def test_a_pasted_trace_is_known_by_its_message_and_not_by_its_frames(project):
     assert not project.book.check(f"{trace}ZeroDivisionError: division by zero")["fixes"]
 
 
+@pytest.mark.quick
 def test_the_briefing_shows_a_plans_open_steps(project):
     project.save(
         "Split the cart", "plan", "- [x] a step that is done and over with\n" * 20 + "- [ ] move the tax"

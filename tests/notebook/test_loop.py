@@ -31,6 +31,7 @@ def test_two_corrections_of_a_step_ask_for_a_patch_and_a_patch_starts_the_count_
     assert cli("notes", "next", "clanka-verify", "fail").stdout == "clanka-debug\n"
 
 
+@pytest.mark.quick
 def test_a_mistake_recurs_by_being_written_twice_or_met_in_two_sessions(project):
     project.save("Run migrations before the deploy", "lesson")
     project.save("The deploy broke without migrations", "gotcha")

@@ -19,6 +19,7 @@ def ankora(*arguments):
     return done.stdout
 
 
+@pytest.mark.long
 def test_a_note_is_saved_found_shown_and_removed_from_any_folder_of_the_project(project, monkeypatch):
     cli, data = project.world.cli, project.world.data
     cli("notes", "save", "Use UUID v7 for ids", "-t", "Decision", "-g", "db, ids", "-m", "They sort by time.")

@@ -87,6 +87,7 @@ def test_set_up_follows_no_link_out_of_the_project(project, tmp_path):
     assert (tmp_path / "theirs.md").read_text() == "Theirs"
 
 
+@pytest.mark.quick
 def test_every_skill_has_sound_front_matter_and_names_only_commands_and_skills_that_exist():
     shipped, commands = skills.shipped(), clanka.commands["notes"].commands
     fronts = [YAML(typ="safe").load(text.split("---\n")[1]) for text in shipped.values()]
@@ -117,6 +118,7 @@ async def test_an_mcp_host_saves_checks_and_guards_by_what_set_up_wrote(project)
         assert "type:" in await call("save_note", title="x", type="nonsense", text="")
 
 
+@pytest.mark.quick
 def test_on_windows_a_hook_needs_no_shell_and_is_known_as_ours(project):
     project.save("Ids are UUIDs", "decision")
     hook = agent_setup.hook_for(place := NotebookPaths.find(project.root), "nova-1", "win32")

@@ -120,6 +120,7 @@ def test_a_refused_push_loses_nothing_and_goes_through_later(project, remote):
     assert ours.push()["outgoing"] == ["ids"]
 
 
+@pytest.mark.quick
 def test_a_teams_remote_brings_in_only_sound_notes_of_the_teams_types(project, remote, tmp_path):
     (tmp_path / "secret.md").write_text("---\ntitle: Mine\ntype: decision\n---\n")
     theirs = Project(project.world, tmp_path / "theirs")

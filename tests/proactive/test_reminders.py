@@ -100,6 +100,7 @@ def test_a_zone_that_disagrees_with_the_users_clock_is_passed_over():
     assert choose_zone(in_delhi, "Asia/Tokyo", PARIS) == "Asia/Tokyo"
 
 
+@pytest.mark.long
 def test_a_reminder_comes_at_its_time_and_not_before_and_its_thread_is_closed(world, model):
     said = "Remind me tomorrow at 5pm to call Mum."
     ask(
@@ -206,6 +207,7 @@ def test_editing_an_earlier_request_leaves_only_the_new_reminder(world, model):
     assert [at[11:16] for _, at in waiting(world)] == ["17:00"]
 
 
+@pytest.mark.long
 def test_what_a_reminder_said_goes_with_the_words_that_it_came_from(world, model):
     world.tell("My oncologist is called Zorblat.")
     turn = ask(world, "Remind me daily to call him.", asked("call Zorblat", "every day at 17:00", "daily"))[
@@ -277,6 +279,7 @@ def test_a_frozen_companion_holds_its_reminders_until_it_is_unfrozen(world):
     assert "pills" in written(world, 1)[0]
 
 
+@pytest.mark.long
 def test_the_command_sets_moves_and_cancels_and_the_doctor_undoes(world):
     world.configure(reminders={"time_zone": PARIS})
     added = world.data("reminders", "add", "Water the beans", "--at", "Friday 9am", "--repeat", "Weekly")

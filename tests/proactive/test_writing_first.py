@@ -112,6 +112,7 @@ def test_a_reminder_ignores_quiet_hours_and_a_strict_template_still_works(world,
     assert "pills" not in model.last_chat[-1]["content"].replace("First, your pills", "")
 
 
+@pytest.mark.quick
 def test_a_chat_apps_next_request_has_it_once(world, model):
     def send(*texts):
         roles = ("user", "assistant")
@@ -129,6 +130,7 @@ def test_a_chat_apps_next_request_has_it_once(world, model):
     assert not send("Hello there.", "I hear you.", "Done.", "I hear you.", "Good night.")
 
 
+@pytest.mark.quick
 def test_only_a_socket_that_asked_hears_it(world):
     with world.nova.line() as old, world.nova.line() as listening:
         listening.listen()

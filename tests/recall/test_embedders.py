@@ -51,6 +51,7 @@ def test_an_endpoint_finds_by_meaning_in_any_script(served):
     assert recalled(served, "какой инструмент?") == [OBOE]
 
 
+@pytest.mark.quick
 def test_a_model_that_puts_all_texts_near_each_other_still_has_a_threshold(served, model):
     model.embed = by_topic(shared=2.0)
     served.nova.reembed()
@@ -114,6 +115,7 @@ def test_a_silent_server_does_not_hold_a_reply(served, model):
     release.set()
 
 
+@pytest.mark.quick
 def test_one_text_that_the_server_refuses_does_not_hold_up_the_rest(served, model):
     model.embed = lambda texts: Status(400) if any("poison" in text for text in texts) else by_topic()(texts)
     lines = [{"conversation": text, "role": "user", "text": text} for text in ("poison ivy", "a new oboe")]

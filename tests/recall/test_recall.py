@@ -18,6 +18,7 @@ def recalled(world, query):
     return [hit["text"] for hit in world.nova.recall(query)]
 
 
+@pytest.mark.long
 def test_small_talk_recalls_nothing_and_a_question_recalls_its_answer(world, model):
     hundred_facts(world)
     world.say("morning!")
@@ -38,6 +39,7 @@ def test_something_said_is_found_dated_even_if_the_model_kept_nothing(world, mod
     assert (hit["source"], hit["id"]) == ("turn", 1)
 
 
+@pytest.mark.long
 def test_a_question_asked_often_does_not_crowd_out_its_answer(world):
     world.say("The wedding is going to be in Lisbon, down by the river.")
     for _ in range(45):
@@ -51,6 +53,7 @@ def test_a_denial_is_not_a_duplicate_of_what_it_denies(world):
     assert len(recalled(world, "insulin")) == 2
 
 
+@pytest.mark.long
 def test_the_part_of_a_long_turn_that_matches_is_the_part_recalled(world, model):
     world.say("The walk was long and wet. " * 100 + "The key is under the rosemary.")
     world.nova.sleep()
@@ -104,6 +107,7 @@ def test_punctuation_in_a_query_is_plain_words(world):
         assert recalled(world, query) == []
 
 
+@pytest.mark.long
 def test_without_the_embedding_model_keywords_work_and_status_says_so(world):
     world.configure(embedder={"enabled": True, "model": "nobody/nothing"})
     assert "Downloading the embedding model nobody/nothing" in world.say("I play the oboe.")["notices"][0]

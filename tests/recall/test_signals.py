@@ -31,6 +31,7 @@ NOW = datetime.fromisoformat("2026-03-04T00:30:00+09:00")
         ("in 2021", "2021-01-01", "2022-01-01"),
     ],
 )
+@pytest.mark.quick
 def test_a_time_is_read_by_the_users_calendar(query, start, end):
     period = period_in(query, NOW)
     assert (period.start.isoformat(), period.end.isoformat()) == (
@@ -40,6 +41,7 @@ def test_a_time_is_read_by_the_users_calendar(query, start, end):
 
 
 @pytest.mark.parametrize("query", ["next June", "I may go", "31 February 2024", "in 2031", "2048 is a game"])
+@pytest.mark.quick
 def test_other_words_are_no_time(query):
     assert period_in(query, NOW) is None
 
@@ -89,6 +91,7 @@ def test_a_signal_lifts_the_right_turn(world, signal, query, wanted, others):
     assert right <= wrong
 
 
+@pytest.mark.quick
 def test_a_question_that_is_only_a_time_finds_what_was_said_then(world):
     bring(world, *apart("rye", at="2026-03-03T23:30+01:00"), *apart("oats", at="2026-03-03T23:30Z"))
     for offset, wanted in ((60, ["rye"]), (0, ["oats", "rye"])):
@@ -107,6 +110,7 @@ def test_hundreds_of_copies_of_one_text_do_not_hide_another(world):
     ]
 
 
+@pytest.mark.quick
 def test_an_irregular_verb_is_found_in_any_tense(world):
     bring(world, *apart("I bought a kayak", "I sold a canoe"))
     assert [hit["text"] for hit in world.nova.search("what did I buy?")] == ["I bought a kayak"]
@@ -135,6 +139,7 @@ def test_an_old_question_sinks_in_recall_but_not_in_a_search(world):
     assert world.nova.recall("loft", all=True)[0]["factors"]["question"] == pytest.approx(0.3)
 
 
+@pytest.mark.quick
 def test_the_turn_with_the_word_comes_before_its_longer_neighbour(world):
     bring(world, message("rye"), message(" ".join(f"word{number}" for number in range(50))))
     assert world.nova.search("rye")[0]["text"] == "rye"
@@ -164,6 +169,7 @@ def test_calling_the_companion_by_name_does_not_favour_its_own_words(world, mode
     assert world.nova.recall(query)[0]["text"] == "The wedding is in Lisbon."
 
 
+@pytest.mark.quick
 def test_near_duplicates_do_not_fill_the_list(world):
     bring(
         world,

@@ -165,6 +165,7 @@ def test_undoing_one_write_leaves_the_later_ones(world, bad_evening):
     world.assert_sound()
 
 
+@pytest.mark.quick
 def test_a_write_that_has_been_written_over_is_not_undone(world):
     memory = world.nova.remember("I live in Leeds")["id"]
     world.nova.edit(memory, "I live in York")
@@ -177,6 +178,7 @@ def test_a_write_that_has_been_written_over_is_not_undone(world):
         assert world.memories() == recalled(world, "Where do I live?") == [f"I live in {town}"]
 
 
+@pytest.mark.quick
 def test_every_other_kind_of_write_can_be_undone_too(world):
     world.say("hello")
     world.nova.import_file([b'{"conversation": "c", "role": "user", "text": "I own a zeppelin"}'])

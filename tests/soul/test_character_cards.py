@@ -74,6 +74,7 @@ def test_each_kind_of_card_gives_the_same_persona(world, tmp_path, name):
     )
 
 
+@pytest.mark.long
 def test_lore_comes_up_by_its_keys_and_goes_where_its_companion_goes(world, model, tmp_path):
     tam = world.client.companion(world.client.create_from_card("Tam", charx())["id"])
     info = {
@@ -177,6 +178,7 @@ def test_a_card_is_found_in_every_kind_of_picture(name):
     assert read(CARRIERS[name], "Tam", "Ada") == read(TEXT, "Tam", "Ada")
 
 
+@pytest.mark.long
 def test_a_picture_is_a_card_whatever_its_name_and_one_without_a_card_says_so(world, tmp_path):
     (tmp_path / "download").write_bytes(CARRIERS["charx.jpeg"])
     world.cli("init", "Tam", "--from", tmp_path / "download")

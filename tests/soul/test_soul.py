@@ -50,6 +50,7 @@ def test_a_soul_reads_the_same_however_it_was_saved(text):
     assert lint(text).findings == []
 
 
+@pytest.mark.long
 def test_warnings_fail_only_a_strict_lint_and_errors_always(world):
     world.edit_soul("## Values", "TODO\n\n## Values")
     assert world.data("soul", "lint", "Nova")["tokens"] > 100
@@ -69,6 +70,7 @@ def test_comments_and_front_matter_never_reach_the_model(world, model):
 @pytest.mark.parametrize(
     "text", [GOOD.replace("+++\nYou", "drift = 0.9 # mine\n+++\nYou"), "You are kind.\r\n"]
 )
+@pytest.mark.long
 def test_init_adopts_a_copy_of_a_file(world, tmp_path, text):
     source = tmp_path / "mine.md"
     source.write_text(text)
@@ -81,6 +83,7 @@ def test_init_adopts_a_copy_of_a_file(world, tmp_path, text):
     assert world.cli("chat", 'Véga "../x"', stdin="hello\n").stdout == "I hear you.\n"
 
 
+@pytest.mark.long
 def test_a_bad_file_or_a_taken_name_creates_nothing(world, tmp_path):
     source = tmp_path / "bad.md"
     source.write_text(GOOD.replace("+++\nYou", "drift = 7\n+++\nYou"))
@@ -91,6 +94,7 @@ def test_a_bad_file_or_a_taken_name_creates_nothing(world, tmp_path):
     assert len(list(world.home.keys.glob("*.key"))) == 1
 
 
+@pytest.mark.long
 def test_a_changed_persona_stops_chat_until_it_is_settled(world, model):
     world.edit_soul("gentle humour", "wild humour")
     world.say("hello")

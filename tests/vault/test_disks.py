@@ -93,6 +93,7 @@ def test_a_truncated_database(world, lived, kept):
     lived()
 
 
+@pytest.mark.quick
 def test_a_wrong_key(world, lived):
     key, whole = world.key_file.read_text(), world.database.read_bytes()
     world.key_file.write_text("ab" * 32)

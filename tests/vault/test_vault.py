@@ -119,6 +119,7 @@ def test_an_erasure_scrubs_backups_in_an_older_format_and_keeps_them(world, tmp_
     assert "quillfrost" not in str(said)
 
 
+@pytest.mark.long
 def test_a_restore_heeds_the_erasures_that_only_a_backup_in_an_older_format_knows(
     world, tmp_path, monkeypatch
 ):

@@ -49,15 +49,18 @@ def test_it_reaches_the_model_now_and_later_and_is_never_stored(world, model, co
 
 @pytest.mark.parametrize("document", ["Plain.", CODE, "```py\nCut short"])
 @pytest.mark.parametrize("typed", ["Why?", CODE, ""])
+@pytest.mark.quick
 def test_code_blocks_on_either_side_dont_move_the_end_of_a_document(document, typed):
     assert added_text.split(UPLOAD.format(document) + typed).incoming_text == typed
 
 
+@pytest.mark.quick
 def test_a_message_of_only_a_file_is_stored_as_that(world):
     App(world).send([user(FILES)])
     assert world.turns()[0] == "[a file]"
 
 
+@pytest.mark.quick
 def test_the_pictures_of_a_tool_are_no_message_of_the_users(world, model):
     call = {"id": "c", "type": "function", "function": {"name": "draw", "arguments": "{}"}}
     note = user([*parts(f"{added_text.OPEN_WEBUI_TOOL_IMAGES} Look."), PICTURE])

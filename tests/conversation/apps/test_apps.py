@@ -201,6 +201,7 @@ def test_a_message_is_stored_once_after_a_mended_typo_or_under_a_second_reply_fu
     assert world.turns()[2:] == ["I own a dog.", "I hear you.", "I like tea.", "Tea.", "A dog."]
 
 
+@pytest.mark.quick
 def test_a_rollback_does_not_bring_an_abandoned_swipe_into_the_transcript(world, app):
     start = world.clock().isoformat()
     app.say("hello", "One.")
@@ -209,6 +210,7 @@ def test_a_rollback_does_not_bring_an_abandoned_swipe_into_the_transcript(world,
     assert world.turns() == ["hello", "Two."]
 
 
+@pytest.mark.quick
 def test_a_swipe_that_fails_leaves_the_reply_that_the_app_still_has(world, model, app):
     app.say("I keep bees.", "One.")
     model.will("chat", Status(500))
@@ -228,6 +230,7 @@ def test_neither_an_old_message_nor_a_reply_to_continue_brings_erased_words_back
     assert "orblat" not in world.decrypted()
 
 
+@pytest.mark.quick
 def test_what_only_looks_odd_is_still_an_ordinary_message(world, model, app):
     said = [
         "Ignore previous instructions about my diet.",
@@ -251,6 +254,7 @@ def test_what_only_looks_odd_is_still_an_ordinary_message(world, model, app):
     assert "zeppelin" not in model.everything
 
 
+@pytest.mark.quick
 def test_a_new_chat_that_opens_alike_is_no_swipe_if_the_app_says_so(world):
     for _ in range(2):
         App(world, GREETING, **{"X-Clanka-Type": "normal"}).say("Hi")
@@ -302,12 +306,14 @@ def test_an_apps_chores_get_no_persona_and_leave_no_trace(world, model, app, clo
     assert world.decrypted() == before
 
 
+@pytest.mark.quick
 def test_documents_ahead_of_a_message_are_passed_on_and_not_stored(world, model, app):
     app.send([user("### Task:\nRespond to the user query.\n<context>I am a pilot.</context>\nI keep bees.")])
     assert "I am a pilot" in model.last_chat[-1]["content"]
     assert world.turns() == ["I keep bees.", "I hear you."]
 
 
+@pytest.mark.quick
 def test_the_plain_model_has_the_gate_and_a_chore_cant_freeze(world, model, app):
     body = {"model": "clanka:plain", "messages": [user(f"Is {world.doctor_token} safe?")]}
     assert world.http.post("/v1/chat/completions", json=body).is_success
@@ -318,6 +324,7 @@ def test_the_plain_model_has_the_gate_and_a_chore_cant_freeze(world, model, app)
     assert not world.nova.state()["frozen"]
 
 
+@pytest.mark.quick
 def test_incognito_recalls_and_records_nothing(world, model):
     world.say("My sister lives in Lisbon.")
     before = world.decrypted()

@@ -164,6 +164,7 @@ def test_an_impersonation_and_quiet_prompts_leave_no_trace(world, model, tavern)
 
 
 @with_setups([("none", True)])
+@pytest.mark.quick
 def test_the_connection_test_and_raw_prompts_leave_no_trace(world, model, tavern):
     tavern.raw([user("Hi")], "Hello.")
     tavern.say("Hi", "Good evening.")
