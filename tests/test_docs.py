@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -119,6 +120,20 @@ def test_the_examples_of_a_notebook_run(project):
     done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=True)
     assert "may go against a decision" in done.stdout
     assert "1 guard found nothing" in done.stderr
+
+
+def test_the_example_of_a_test_passes(world, model):
+    defined = {}
+    exec(example("developing.md", "python"), defined)
+    defined["test_a_fact_is_kept"](world, model)
+    assert model.sent("reflect")
+
+
+def test_the_walk_through_a_message_names_functions_that_exist():
+    steps = re.findall(r"^\| \d+ \| `(\S+\.py)`, `([\w.]+)` \|", page("architecture.md"), re.MULTILINE)
+    assert len(steps) == 12
+    for file, name in steps:
+        assert callable(pkgutil.resolve_name(f"clankad.{file.removesuffix('.py').replace('/', '.')}:{name}"))
 
 
 def test_every_link_between_the_pages_leads_somewhere():
