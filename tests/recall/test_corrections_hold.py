@@ -142,3 +142,12 @@ def test_a_request_to_forget_does_not_give_the_words_back(world, model):
     world.say("Please forget that my sister lives in Lisbon.")
     world.say("Go on.")
     assert "Lisbon" not in json.dumps(model.last_chat)
+
+
+def test_an_edit_says_which_other_note_it_retired(world, model):
+    confide(world)
+    model.will("reflect", keeps(proposal("nurse", "The user's sister, who lives in Lisbon, is a nurse.")))
+    world.say("She is a nurse.")
+    first, second = sorted(each["id"] for each in world.nova.memories() if "Lisbon" in each["text"])
+    edited = world.nova.edit(first, "The user's sister lives in Porto.")
+    assert edited["notices"] == [f"Memory {second} had the old wording too, and is retired."]

@@ -1,7 +1,12 @@
 import re
 import shutil
 
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
 import pytest
+
+from clankad.vault import backups
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
@@ -165,3 +170,9 @@ async def test_readers_cannot_write(vault):
 async def test_a_commit_waits_for_the_disk(vault):
     """A killed process can't show this; only a power cut would."""
     assert await vault.write(lambda db: db.exec_driver_sql("PRAGMA synchronous").scalar()) == 2
+
+
+def test_a_backup_never_takes_the_name_of_another_from_the_same_second(tmp_path):
+    paths, now = SimpleNamespace(backups=tmp_path), datetime(2026, 3, 4, 20, 5, tzinfo=UTC)
+    (tmp_path / "20260304T200500Z-replaced-2.db").touch()  # The first has been deleted.
+    assert backups.unused_path(paths, "replaced", now).name == "20260304T200500Z-replaced-3.db"

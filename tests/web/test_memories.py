@@ -56,7 +56,7 @@ def test_a_memory_is_added_edited_pinned_retired_and_deleted(tab, world):
     tab.press("Add a memory")
     tab.field("In your own words").fill("My cat is Miso" + "!" * 2000)
     tab.confirm("Add")
-    expect(tab.dialog.get_by_role("alert")).to_contain_text("2000")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("2,000")
     tab.allow("422")
     tab.field("In your own words").fill("My cat is Miso")
     tab.field("Level").select_option("faint")
