@@ -89,7 +89,7 @@ class Pipe:
 
 
 class Terminal:
-    interactive, dreaming, left = True, False, False
+    interactive, dreaming, user_left = True, False, False
 
     def __init__(self, name: str) -> None:
         self._name = strip_controls(name)
