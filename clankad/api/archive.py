@@ -2,23 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import Header, Query, Request
+from fastapi import APIRouter, Header, Query, Request
 from pydantic import BaseModel, Field
 
+from clankad.api import common_models
 from clankad.api.auth import CompanionDep, needs
-from clankad.api.common_models import (
-    BINARY_BODY,
-    MAX_ID,
-    Order,
-    Page,
-    Paging,
-    RequestBody,
-    StoreName,
-    TimeBound,
-    UtcOffset,
-)
+from clankad.api.common_models import MAX_ID, Order, Page, Paging, RequestBody, StoreName
 from clankad.api.middleware import NO_BODY_LIMIT
-from clankad.api.router import new_router
 from clankad.archive import exporting, unpacking
 from clankad.archive.import_intake import ImportReport
 from clankad.archive.importing import Upload, import_upload
@@ -30,7 +20,7 @@ from clankad.memory.write_log import Stamp
 from clankad.recall import owner_search
 from clankad.text.typed_moments import parse_period
 
-router = new_router(prefix="/v1/companions/{id}/archive", tags=["archive"])
+router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
 _OWN_HELP = (
     "Whether this is the companion's own past. If so it comes up in chat, with the replies as its own."
 )
@@ -40,10 +30,10 @@ class ArchiveQuery(RequestBody):
     query: str = Field(max_length=MAX_MESSAGE)
     limit: int = Field(10, ge=1, le=200)
     store: StoreName | None = None
-    since: TimeBound = None
-    until: TimeBound = None
+    since: common_models.TimeBound = None
+    until: common_models.TimeBound = None
     context: int = Field(0, ge=0, le=20, description="How many turns to give on either side of each.")
-    utc_offset: UtcOffset = None
+    utc_offset: common_models.UtcOffset = None
 
 
 class StoreChange(RequestBody):
@@ -59,7 +49,7 @@ class ExportPage(BaseModel):
 @router.post(
     "/import",
     summary="Stream a file or a zip into the archive",
-    **needs("write", requestBody=BINARY_BODY, **NO_BODY_LIMIT),
+    **needs("write", requestBody=common_models.BINARY_BODY, **NO_BODY_LIMIT),
 )
 async def import_file(
     companion: CompanionDep,

@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
+from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Confirmable, Id, Ids, RequestBody, StoreName
-from clankad.api.router import new_router
 from clankad.doctor import relabelling
 from clankad.doctor.erasure import archive_requests
 from clankad.jobs import learning_requests
 
-router = new_router(prefix="/v1/companions/{id}/archive", tags=["archive"])
+router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
 Label = Annotated[str | None, Field(min_length=1, max_length=400)]
 
 
@@ -45,18 +45,16 @@ async def learn(companion: CompanionDep, daemon: DaemonDep, body: TheseBatches) 
 async def pause_learning(
     companion: CompanionDep, daemon: DaemonDep, body: SomeBatches | None = None
 ) -> learning_requests.Switched:
-    return await learning_requests.pause_or_resume(
-        daemon.worker, companion, body.batches if body else None, on=False
-    )
+    batches = body.batches if body else None
+    return await learning_requests.pause_or_resume(daemon.worker, companion, batches, on=False)
 
 
 @router.post("/learn/resume", summary="Resume learning", **needs("write"))
 async def resume_learning(
     companion: CompanionDep, daemon: DaemonDep, body: SomeBatches | None = None
 ) -> learning_requests.Switched:
-    return await learning_requests.pause_or_resume(
-        daemon.worker, companion, body.batches if body else None, on=True
-    )
+    batches = body.batches if body else None
+    return await learning_requests.pause_or_resume(daemon.worker, companion, batches, on=True)
 
 
 @router.post("/learn/rollback", summary="Take back what was learnt from batches", **needs("doctor"))

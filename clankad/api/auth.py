@@ -136,9 +136,8 @@ def companion_id_for(companion_id: str, daemon: Daemon, grant: Grant) -> str:
     return daemon.registry.find_id(companion_id)
 
 
-CompanionIdDep = Annotated[
-    str, Depends(_companion_id)
-]  # For routes that must work even if it can't be opened.
+# For routes that must work even if it can't be opened.
+CompanionIdDep = Annotated[str, Depends(_companion_id)]
 
 
 async def _companion(companion_id: CompanionIdDep, daemon: DaemonDep) -> Companion:

@@ -4,20 +4,19 @@ import asyncio
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import Header, Query, Request
+from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
 from clankad.api.common_models import BINARY_BODY, Page, RequestBody
 from clankad.api.middleware import NO_BODY_LIMIT
-from clankad.api.router import new_router
 from clankad.doctor import create_backup, key_management
 from clankad.doctor import restore_backup as restoring
 from clankad.errors import BadInput, Conflict
 from clankad.vault import backups
 
-router = new_router(prefix="/v1", tags=["backups and keys"])
+router = APIRouter(prefix="/v1", tags=["backups and keys"])
 
 
 class Passphrase(RequestBody):

@@ -2,19 +2,18 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import Page, Paging, PathId, RequestBody, UtcOffset
-from clankad.api.router import new_router
 from clankad.clock import at_utc_offset
 from clankad.memory import cards, memory_list, mood
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, Memory
 from clankad.mind import owner_memories
 from clankad.recall import selection
 
-router = new_router(prefix="/v1/companions/{id}", tags=["memory"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 
 
 class Resolution(RequestBody):
@@ -33,9 +32,8 @@ async def list_beliefs(
         found = await companion.search(lambda _, search: selection.beliefs_about(search, topic, paging.limit))
         return Page(items=found)
     beliefs = memory_list.Filter(BELIEF_KINDS)
-    return paging.page(
-        await companion.vault.read(memory_list.page, beliefs, paging.after, paging.fetch_limit)
-    )
+    rows = await companion.vault.read(memory_list.page, beliefs, paging.after, paging.fetch_limit)
+    return paging.page(rows)
 
 
 @router.get(
@@ -54,9 +52,8 @@ async def list_threads(
     history: Annotated[bool, Query(description="Include the resolved.")] = False,
 ) -> Page[Memory]:
     threads = memory_list.Filter(OPEN_KINDS, history)
-    return paging.page(
-        await companion.vault.read(memory_list.page, threads, paging.after, paging.fetch_limit)
-    )
+    rows = await companion.vault.read(memory_list.page, threads, paging.after, paging.fetch_limit)
+    return paging.page(rows)
 
 
 @router.post("/threads/{thread}/resolve", summary="Close a thread or a promise", **needs("write"))

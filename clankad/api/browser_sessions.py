@@ -3,23 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from clankad.api.auth import (
-    NO_AUTH,
-    BrowserGrantDep,
-    TokensDep,
-    browser_token,
-    cookie_name,
-    needs,
-    split_browser_token,
-)
+from clankad.api import auth
+from clankad.api.auth import NO_AUTH, BrowserGrantDep, TokensDep, needs
 from clankad.api.common_models import RequestBody
-from clankad.api.router import new_router
 from clankad.api.tokens import SESSION_LIFETIME
 
-router = new_router(prefix="/v1/session", tags=["session"])
+router = APIRouter(prefix="/v1/session", tags=["session"])
 
 
 @dataclass(frozen=True)
@@ -45,7 +37,7 @@ class Session:
 
 def _set_cookie(request: Request, response: Response, value: str) -> None:
     response.set_cookie(
-        cookie_name(request),
+        auth.cookie_name(request),
         value,
         max_age=int(SESSION_LIFETIME.total_seconds()) if value else 0,
         path="/v1",
@@ -69,8 +61,8 @@ async def make_link(request: Request, tokens: TokensDep) -> Link:
     **NO_AUTH,
 )
 async def sign_in(request: Request, response: Response, tokens: TokensDep, body: LinkCode) -> SignedIn:
-    cookie, proof = split_browser_token(tokens.redeem_link(body.code).token)
-    if earlier := tokens.grant_of(browser_token(request)):
+    cookie, proof = auth.split_browser_token(tokens.redeem_link(body.code).token)
+    if earlier := tokens.grant_of(auth.browser_token(request)):
         tokens.revoke(earlier.id)
     _set_cookie(request, response, cookie)
     return SignedIn(proof)

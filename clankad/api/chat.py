@@ -3,13 +3,12 @@
 import asyncio
 from dataclasses import replace
 
-from fastapi import Request
+from fastapi import APIRouter, Request
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import ChatName, RequestBody, TimeZone, UtcOffset, WhichChat
 from clankad.api.disconnects import watch_disconnect
-from clankad.api.router import new_router
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import IncomingMessage
 from clankad.conversation.pipeline import Reply, answer_message
@@ -18,7 +17,7 @@ from clankad.errors import ModelError, NotFound
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.jobs.sleep_requests import DreamLeft, Slept, put_to_sleep, quit_dream
 
-router = new_router(prefix="/v1/companions/{id}", tags=["chat"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["chat"])
 
 
 class MessageText(RequestBody):

@@ -6,30 +6,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from fastapi import Depends, WebSocket
+from fastapi import APIRouter, Depends, WebSocket
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
-from clankad.api.auth import (
-    BROWSER_SUBPROTOCOL,
-    CompanionDep,
-    DaemonDep,
-    ScopeCheck,
-    TokensDep,
-    authenticate,
-    request_token,
-)
+from clankad.api import auth
+from clankad.api.auth import BROWSER_SUBPROTOCOL, CompanionDep, DaemonDep, ScopeCheck, TokensDep
 from clankad.api.chat import Hint, MessageText, NewMessage
 from clankad.api.common_models import Id, RequestBody
 from clankad.api.error_responses import Problem, as_problem, from_validation_errors
-from clankad.api.router import new_router
 from clankad.companion.companion import Companion
 from clankad.conversation import retrying
 from clankad.conversation.pipeline import Reply, answer_message
 from clankad.errors import Busy
 from clankad.memory.transcript import Turn
 
-router = new_router(prefix="/v1/companions/{id}")
+router = APIRouter(prefix="/v1/companions/{id}")
 MAX_WAITING_MESSAGES, MAX_UNSENT_FRAMES = 16, 2000
 
 
@@ -160,9 +152,8 @@ async def _reply_to(
 ) -> Reply:
     match frame:
         case MessageFrame():
-            return await answer_message(
-                companion, frame.as_incoming_with_picture(companion), connection.show, stop
-            )
+            message = frame.as_incoming_with_picture(companion)
+            return await answer_message(companion, message, connection.show, stop)
         case RegenerateFrame():
             return await retrying.regenerate(companion, frame.turn, frame.hint or "", connection.show, stop)
         case ContinueFrame():
@@ -179,7 +170,7 @@ async def chat(socket: WebSocket, companion: CompanionDep, daemon: DaemonDep, to
     listeners = daemon.shared.listeners[companion.id]
 
     def send_unprompted(turn: Turn) -> None:
-        if tokens.grant_of(request_token(socket)) and connection.outbox.qsize() < MAX_UNSENT_FRAMES:
+        if tokens.grant_of(auth.request_token(socket)) and connection.outbox.qsize() < MAX_UNSENT_FRAMES:
             connection.outbox.put_nowait(UnpromptedFrame(turn=turn))
 
     connection = _ChatConnection(socket, lambda: listeners.add(send_unprompted))
@@ -188,7 +179,7 @@ async def chat(socket: WebSocket, companion: CompanionDep, daemon: DaemonDep, to
         while waiting := await connection.inbox.get():
             frame, stop = waiting
             try:
-                await authenticate(socket, tokens)  # It may have been revoked since.
+                await auth.authenticate(socket, tokens)  # It may have been revoked since.
                 reply = await _reply_to(await daemon.registry.get(companion.id), frame, connection, stop)
                 connection.outbox.put_nowait(DoneFrame(**reply.model_dump()))
             except Exception as error:  # noqa: BLE001 - reported to the client, and logged if unexpected

@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import Page, Paging, WhichChat
-from clankad.api.router import new_router
 from clankad.api.turns import AnyChatName
 from clankad.clock import at_utc_offset
 from clankad.errors import BadInput
@@ -16,7 +15,7 @@ from clankad.memory.chat_list import ListedChat
 from clankad.memory.transcript import Turn
 from clankad.text.typed_moments import parse_period
 
-router = new_router(prefix="/v1/companions/{id}/chats", tags=["chat"])
+router = APIRouter(prefix="/v1/companions/{id}/chats", tags=["chat"])
 
 
 class ChatTitle(WhichChat):
@@ -60,6 +59,5 @@ async def find_day(
 async def list_unprompted(
     companion: CompanionDep, paging: Paging, conversation: AnyChatName = None
 ) -> Page[Turn]:
-    return paging.page(
-        await companion.vault.read(unprompted.page, conversation, paging.after, paging.fetch_limit)
-    )
+    rows = await companion.vault.read(unprompted.page, conversation, paging.after, paging.fetch_limit)
+    return paging.page(rows)

@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import dataclass
 
+from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import DaemonDep
 from clankad.api.common_models import Page, RequestBody
 from clankad.api.notes import NEEDS_ADMIN, Name, NotebookDep, PathText
-from clankad.api.router import new_router
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.notebook import (
     advice,
@@ -24,7 +24,7 @@ from clankad.notebook import (
 from clankad.notebook.events import SessionEvent, Told
 from clankad.notebook.note import Note
 
-router = new_router(prefix="/v1/notebook", tags=["notebook"])
+router = APIRouter(prefix="/v1/notebook", tags=["notebook"])
 
 
 class Task(RequestBody):
@@ -77,9 +77,8 @@ async def show_briefing(notebook: NotebookDep, daemon: DaemonDep, companion: Nam
 async def check_text(notebook: NotebookDep, daemon: DaemonDep, body: Task) -> Advised:
     notices = await daemon.notebooks.start_embedding(notebook)
     found = await asyncio.to_thread(advice.advise_outside_hook, notebook, body.text)
-    return Advised(
-        **vars(found), text=agent_text.format_advice(found), notices=notices + notebook.search_notices
-    )
+    text = agent_text.format_advice(found)
+    return Advised(**vars(found), text=text, notices=notices + notebook.search_notices)
 
 
 @router.post("/guard", summary="Run the guards on the project's files", **NEEDS_ADMIN)

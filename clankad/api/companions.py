@@ -3,11 +3,11 @@
 import asyncio
 from dataclasses import replace
 
+from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
 from clankad.api.auth import CompanionDep, DaemonDep, GrantDep, needs
 from clankad.api.common_models import Page, RequestBody
-from clankad.api.router import new_router
 from clankad.companion.registry import Created, ListedCompanion
 from clankad.companion.status import CompanionState, companion_state
 from clankad.errors import Conflict
@@ -15,7 +15,7 @@ from clankad.model.installed import InstalledServer, installed_servers
 from clankad.soul import personas
 from clankad.soul.parse import MAX_CHARACTERS, Name
 
-router = new_router(prefix="/v1", tags=["companions"])
+router = APIRouter(prefix="/v1", tags=["companions"])
 
 
 class NewCompanion(RequestBody):

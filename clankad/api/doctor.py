@@ -2,23 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from clankad.api import common_models
 from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
-from clankad.api.common_models import (
-    MAX_ID,
-    Confirmable,
-    Id,
-    Ids,
-    Page,
-    Paging,
-    RequestBody,
-    TimeBound,
-    UtcOffset,
-    WhichChat,
-)
-from clankad.api.router import new_router
+from clankad.api.common_models import MAX_ID, Id, Ids, Page, Paging, RequestBody, WhichChat
 from clankad.clock import at_utc_offset
 from clankad.doctor.check.report import Checkup, check, check_facts
 from clankad.doctor.reembed import Reembedding, reembed
@@ -31,14 +20,14 @@ from clankad.reversal.rollback import Rollback, roll_back
 from clankad.reversal.undo import Undone, undo
 from clankad.text.typed_moments import parse_moment, parse_period
 
-router = new_router(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
+router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
 
 
 class Freeze(BaseModel):
     frozen: bool
 
 
-class RollbackTo(Confirmable):
+class RollbackTo(common_models.Confirmable):
     to: Id | Annotated[str, Field(max_length=100)] = Field(
         description="A log entry's id, or a time: ISO 8601, or how long ago (45m, 6h, 2d)."
     )
@@ -81,8 +70,8 @@ async def list_writes(
     companion: CompanionDep,
     paging: Paging,
     memory: Annotated[int | None, Query(ge=1, le=MAX_ID, description="Only its history.")] = None,
-    since: TimeBound = None,
-    utc_offset: UtcOffset = None,
+    since: common_models.TimeBound = None,
+    utc_offset: common_models.UtcOffset = None,
     steps: Annotated[bool, Query(description="Include the steps of each rollback and undo.")] = True,
 ) -> Page[write_log.Write]:
     start, _ = parse_period(since, None, at_utc_offset(companion.shared.clock(), utc_offset))

@@ -1,15 +1,15 @@
 """These routes erase things for good. Without `confirm`, each of them only gives a preview."""
 
+from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, TokensDep, needs
 from clankad.api.common_models import Confirmable, Ids
-from clankad.api.router import new_router
 from clankad.doctor import key_management
 from clankad.doctor.erasure import requests
 from clankad.doctor.erasure.requests import Erasure
 
-router = new_router(prefix="/v1/companions/{id}", tags=["erasing"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["erasing"])
 
 
 class Phrase(Confirmable):

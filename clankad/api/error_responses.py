@@ -121,9 +121,8 @@ def problem_response(error: Exception, path: str) -> JSONResponse:
     if path.startswith(OPENAI_ROUTES):
         # Clanka has retried the model already. OpenAI's clients would retry a 409 or a 5xx again.
         headers = {**(headers or {}), "X-Should-Retry": "false"}
-        return JSONResponse(
-            as_openai_error(document), 400 if document.status == 422 else document.status, headers
-        )
+        status = 400 if document.status == 422 else document.status
+        return JSONResponse(as_openai_error(document), status, headers)
     return JSONResponse(document.model_dump(), document.status, headers, MEDIA_TYPE)
 
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Literal
 
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.chat import ChatMessage
 from clankad.api.common_models import Page, PathId, RequestBody, WhichChat
-from clankad.api.router import new_router
 from clankad.conversation.exchange import prefix_of
 from clankad.conversation.host_exchanges import Begun
 from clankad.conversation.pipeline import Reply
@@ -16,7 +16,7 @@ from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.memories import Memory
 from clankad.mind.host_quotes import Quote, keep_quoted
 
-router = new_router(prefix="/v1/companions/{id}", tags=["hosts"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["hosts"])
 
 
 class HostsMessage(ChatMessage):
@@ -62,9 +62,8 @@ async def show_system_message(companion: CompanionDep) -> SystemMessage:
 
 @router.post("/turns/begin", summary="Store a message, and get the request for its reply", **needs("chat"))
 async def begin_turn(companion: CompanionDep, daemon: DaemonDep, message: HostsMessage) -> Begun:
-    return await daemon.host_exchanges.begin(
-        companion, replace(message.as_incoming(), in_view=message.in_view)
-    )
+    incoming = replace(message.as_incoming(), in_view=message.in_view)
+    return await daemon.host_exchanges.begin(companion, incoming)
 
 
 @router.post("/turns/{turn}/finish", summary="Store the reply to that message", **needs("chat"))

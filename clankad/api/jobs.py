@@ -2,13 +2,14 @@
 
 from typing import Literal
 
+from fastapi import APIRouter
+
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Page, Paging, RequestBody
-from clankad.api.router import new_router
 from clankad.jobs import job_list
 from clankad.jobs.job_list import ListedJob, Queued
 
-router = new_router(prefix="/v1/companions/{id}/jobs", tags=["jobs"])
+router = APIRouter(prefix="/v1/companions/{id}/jobs", tags=["jobs"])
 
 
 class NewJob(RequestBody):

@@ -2,12 +2,11 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import APIRouter, Query
 from pydantic import Field, StringConstraints, model_validator
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Confirmable, Page, Paging, PathId, RequestBody, TimeBound, UtcOffset
-from clankad.api.router import new_router
 from clankad.clock import at_utc_offset
 from clankad.errors import HistoryChanged
 from clankad.jobs import upgrade_requests
@@ -17,7 +16,7 @@ from clankad.mind import corrections
 from clankad.mind.owner_memories import Remembered, remember
 from clankad.text.typed_moments import parse_period
 
-router = new_router(prefix="/v1/companions/{id}", tags=["memory"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 MemoryText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 

@@ -53,12 +53,11 @@ class RequestGuard:
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self.app = app
         self._open_counts = Counter[tuple[str, str | None]]()
-        specs = (
-            (route, getattr(route, "openapi_extra", None) or {}) for route in iter_route_contexts(routes)
-        )
-        self._limits = [
-            (compile_path(route.path or "")[0], spec[_LIMIT]) for route, spec in specs if _LIMIT in spec
-        ]
+        self._limits = []
+        for route in iter_route_contexts(routes):
+            spec = getattr(route, "openapi_extra", None) or {}
+            if _LIMIT in spec:
+                self._limits.append((compile_path(route.path or "")[0], spec[_LIMIT]))
 
     def _with_body_limit(self, scope: Scope, headers: Headers) -> ASGIApp:
         limit = next((limit for path, limit in self._limits if path.match(scope["path"])), MAX_BODY)
@@ -80,9 +79,8 @@ class RequestGuard:
         if origin not in settings.server.origins:
             refusal = "This Origin is refused. `origins` under [server] can allow a page."
             return problem_response(Forbidden(refusal), scope["path"])
-        return CORSMiddleware(
-            self._with_body_limit(scope, headers), [origin], allow_methods=["*"], allow_headers=["*"]
-        )
+        app = self._with_body_limit(scope, headers)
+        return CORSMiddleware(app, [origin], allow_methods=["*"], allow_headers=["*"])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

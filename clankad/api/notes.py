@@ -4,13 +4,12 @@ import asyncio
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import Field, StringConstraints
 
 from clankad.api.auth import DaemonDep, needs
 from clankad.api.common_models import Page, Paging, RequestBody
 from clankad.api.middleware import FROM_NETWORK
-from clankad.api.router import new_router
 from clankad.errors import Forbidden
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.notebook import clankbrain, guards, overview, remote_sync
@@ -18,7 +17,7 @@ from clankad.notebook.matching import FoundNote
 from clankad.notebook.note import LONGEST_TEXT, LONGEST_TITLE, MOST_TAGS, Note, NoteDraft, NoteType
 from clankad.notebook.notebook import Notebook, Saved
 
-router = new_router(prefix="/v1/notebook", tags=["notebook"])
+router = APIRouter(prefix="/v1/notebook", tags=["notebook"])
 NEEDS_ADMIN = needs("admin")
 PathText = Annotated[str, StringConstraints(max_length=4096, pattern=r"^[^\x00]+$")]
 Name = Annotated[str, StringConstraints(max_length=300)]

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from fastapi import Header, Request
+from fastapi import APIRouter, Header, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,7 +15,6 @@ from clankad.api.auth import DaemonDep, GrantDep, ScopeCheck, companion_id_for, 
 from clankad.api.disconnects import watch_disconnect
 from clankad.api.error_responses import as_openai_error, as_problem
 from clankad.api.middleware import LARGE_BODY_LIMIT
-from clankad.api.router import new_router
 from clankad.api.tokens import Grant
 from clankad.companion.companion import Companion
 from clankad.conversation.apps import app_request
@@ -24,7 +23,7 @@ from clankad.conversation.apps.relay import Relay
 from clankad.daemon import Daemon
 from clankad.errors import ModelError
 
-router = new_router(prefix="/v1", tags=["OpenAI"])
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
 INCOGNITO_SUFFIX = ":incognito"
 # The model alone, for a program that makes companions and so has none to talk through.
 PLAIN_MODEL = "clanka:plain"
@@ -240,18 +239,14 @@ async def complete_chat(
     if companion:
         chat = x_clanka_chat or x_openwebui_chat_id
         chat_name = f"app-{companion.redact(chat)}" if chat else None
-        work = Relay(
-            companion, daemon.host_exchanges, call, chat_name, body.model.lower().endswith(INCOGNITO_SUFFIX)
-        ).run()
+        incognito = body.model.lower().endswith(INCOGNITO_SUFFIX)
+        work = Relay(companion, daemon.host_exchanges, call, chat_name, incognito).run()
     else:
         work = call.without_companion(daemon.shared.model_queue, daemon.registry.redact)
     task = _start(work, call.stop, request)
     task.add_done_callback(lambda _: texts.put_nowait(None))
-    common = {
-        "id": f"chatcmpl-{secrets.token_hex(12)}",
-        "created": int(daemon.shared.clock().timestamp()),
-        "model": body.model,
-    }
+    created = int(daemon.shared.clock().timestamp())
+    common = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": created, "model": body.model}
     # Until the first word, a failure can still have its own HTTP status.
     while (first := await texts.get()) == "":
         pass

@@ -3,17 +3,16 @@
 import asyncio
 import secrets
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import BINARY_BODY, PathId
 from clankad.api.middleware import LARGE_BODY_LIMIT
-from clankad.api.router import new_router
 from clankad.errors import NotFound
 from clankad.memory import pictures, transcript
 
-router = new_router(prefix="/v1/companions/{id}", tags=["pictures"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["pictures"])
 MAX_UPLOADS = 8
 
 

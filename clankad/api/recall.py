@@ -4,12 +4,11 @@ import asyncio
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import Query, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
 from clankad.api.common_models import Page, RequestBody, UtcOffset
-from clankad.api.router import new_router
 from clankad.clock import at_utc_offset
 from clankad.companion import recall_cases
 from clankad.companion.companion import Companion
@@ -24,7 +23,7 @@ from clankad.recall.evaluation import Scores, Tuned, with_changes
 from clankad.recall.search import Hit
 from clankad.settings import RecallSettings
 
-router = new_router(prefix="/v1", tags=["recall"])
+router = APIRouter(prefix="/v1", tags=["recall"])
 NEAR_MISSES = 10
 _RECALL = "/companions/{id}/recall"
 Changes = Annotated[

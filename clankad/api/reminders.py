@@ -2,16 +2,16 @@
 
 from typing import Literal
 
+from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import Page, Paging, PathId, RequestBody, TimeZone
-from clankad.api.router import new_router
 from clankad.memory import reminders
 from clankad.memory.reminders import Reminder, Repeat
 from clankad.proactive import reminder_edits
 
-router = new_router(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
+router = APIRouter(prefix="/v1/companions/{id}/reminders", tags=["reminders"])
 
 
 class _Timed(RequestBody):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import Connection
 
@@ -12,7 +12,6 @@ from clankad.api.auth import CompanionDep, ScopeCheck, needs
 from clankad.api.chat import Hint, MessageText
 from clankad.api.common_models import Id, PathId, RequestBody
 from clankad.api.disconnects import watch_disconnect
-from clankad.api.router import new_router
 from clankad.api.turns import PastExchange, as_exchange
 from clankad.companion.companion import Companion
 from clankad.conversation import editing, past_exchanges, retrying
@@ -22,7 +21,7 @@ from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.transcript import Turn
 
 T = TypeVar("T")
-router = new_router(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
+router = APIRouter(prefix="/v1/companions/{id}/turns/{turn}", tags=["chat"])
 # A route that answers with an exchange of the transcript needs both scopes.
 _CHAT_AND_READ = needs("chat", security=[{"bearer": ["chat", "read"]}])
 _CHAT_AND_READ["dependencies"].insert(0, Depends(ScopeCheck("read")))
@@ -103,7 +102,6 @@ async def edit_reply(companion: CompanionDep, turn: PathId, body: EditedReply) -
     "/take-back", summary="Take back a message, its reply and what was kept of them", **needs("chat")
 )
 async def take_back(companion: CompanionDep, turn: PathId) -> TakenBack:
-    entry = await _apply_change(
-        companion, turn, lambda db: editing.take_back(db, turn, companion.shared.clock())
-    )
+    clock = companion.shared.clock
+    entry = await _apply_change(companion, turn, lambda db: editing.take_back(db, turn, clock()))
     return TakenBack(write=entry)

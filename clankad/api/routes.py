@@ -1,6 +1,7 @@
 """Builds the FastAPI app from all the routes."""
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from starlette.types import Lifespan
 
 from clanka_common.version import __version__
@@ -73,6 +74,9 @@ def build_app(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     ):
         # `include_router` would analyse every route again, which adds half a second to each start.
         app.router.routes += module.router.routes
+    for route in app.routes:
+        if isinstance(route, APIRoute):
+            route.operation_id = route.name  # In the OpenAPI document, each has the name of its function.
     add_error_handlers(app)
     app.add_middleware(RequestGuard, routes=app.routes)
     require_declared_scopes(app.routes)

@@ -3,14 +3,13 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from clankad.api.auth import CompanionDep, CompanionIdDep, DaemonDep, needs
 from clankad.api.common_models import BINARY_BODY, RequestBody
 from clankad.api.disconnects import unless_disconnected
 from clankad.api.middleware import LARGE_BODY_LIMIT
-from clankad.api.router import new_router
 from clankad.companion import card_import
 from clankad.companion.registry import Created
 from clankad.errors import Conflict, ModelError
@@ -20,7 +19,7 @@ from clankad.soul.lint import Lint, lint
 from clankad.soul.parse import MAX_CHARACTERS, Name
 from clankad.soul.write import guide
 
-router = new_router(prefix="/v1", tags=["souls"])
+router = APIRouter(prefix="/v1", tags=["souls"])
 
 
 class SoulText(RequestBody):

@@ -3,7 +3,7 @@
 import os
 from typing import Annotated
 
-from fastapi import Path, Request
+from fastapi import APIRouter, Path, Request
 from pydantic import BaseModel, Field, model_validator
 
 from clanka_common.version import __version__
@@ -11,14 +11,13 @@ from clankad import model_check
 from clankad.api.auth import NO_AUTH, DaemonDep, TokensDep, needs
 from clankad.api.common_models import Page, RequestBody
 from clankad.api.disconnects import unless_disconnected
-from clankad.api.router import new_router
 from clankad.api.tokens import Grant, IssuedToken, Scope
 from clankad.errors import Conflict, ModelError, NotFound
 from clankad.model import setup
 from clankad.model.model import ModelState
 from clankad.recall.embedder import EmbedderState
 
-router = new_router(prefix="/v1", tags=["daemon"])
+router = APIRouter(prefix="/v1", tags=["daemon"])
 
 
 class Health(BaseModel):

@@ -91,9 +91,8 @@ class Tokens:
         now = self._clock()
         if self._links.pop(_hash(code), now) <= now:
             raise Unauthorized("That link has been used, or has lapsed. Run `clanka web` for another.")
-        return self.issue(
-            list(get_args(Scope)), None, f"web page, since {now:%Y-%m-%d %H:%M}", now + SESSION_LIFETIME
-        )
+        name = f"web page, since {now:%Y-%m-%d %H:%M}"
+        return self.issue(list(get_args(Scope)), None, name, now + SESSION_LIFETIME)
 
     @property
     def draft_key(self) -> str:

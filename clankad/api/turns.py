@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from clankad.api.auth import CompanionDep, needs
 from clankad.api.common_models import MAX_ID, Order, Page, Paging, PathId
 from clankad.api.recall import Recalled, as_recalled
-from clankad.api.router import new_router
 from clankad.conversation import past_exchanges
 from clankad.memory import chats, transcript
 from clankad.memory.memories import Memory
@@ -18,7 +17,7 @@ from clankad.memory.transcript import Turn
 from clankad.memory.tree import Alternative
 from clankad.recall import shown_log
 
-router = new_router(prefix="/v1/companions/{id}", tags=["transcript"])
+router = APIRouter(prefix="/v1/companions/{id}", tags=["transcript"])
 AnyChatName = Annotated[str | None, Query(max_length=300, description="Any name of the chat.")]
 TurnCount = Annotated[int, Query(ge=0, le=500)]
 
@@ -46,20 +45,8 @@ class PastExchange(BaseModel):
 
 
 def as_exchange(past: past_exchanges.ExchangeRecord) -> PastExchange:
-    return PastExchange(
-        message=past.message,
-        reply=past.reply,
-        recalled=list(map(as_recalled, past.shown.recalled)),
-        changed=past.changed,
-        standing_count=len(past.shown.standing),
-        kept=past.kept,
-        reflecting=past.reflecting,
-        error=past.error,
-        alternatives=past.alternatives,
-        caption=past.caption,
-        reminders=past.reminders,
-        notes=past.notes,
-    )
+    recalled = list(map(as_recalled, past.shown.recalled))
+    return PastExchange(**vars(past), recalled=recalled, standing_count=len(past.shown.standing))
 
 
 @router.get("/turns", summary="List the transcript", **needs("read"))

@@ -7,22 +7,20 @@ import re
 from functools import cache
 from pathlib import Path
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
 
 from clankad.api.auth import NO_AUTH
-from clankad.api.router import new_router
 
-router = new_router(include_in_schema=False)
+router = APIRouter(include_in_schema=False)
 _FOLDER = Path(__file__).parent.parent / "web"
 _FILES = StaticFiles(directory=_FOLDER)
 
 
 @cache
 def _headers() -> dict[str, str]:
-    [import_map] = re.findall(
-        rb'"importmap">(.*?)</script>', (_FOLDER / "index.html").read_bytes(), re.DOTALL
-    )
+    html = (_FOLDER / "index.html").read_bytes()
+    [import_map] = re.findall(rb'"importmap">(.*?)</script>', html, re.DOTALL)
     digest = base64.b64encode(hashlib.sha256(import_map.replace(b"\r", b"")).digest()).decode()
     return {
         "Content-Security-Policy": (

@@ -17,20 +17,13 @@ from clankad.archive.formats import (
     claude,
     claude_code,
     fathom,
+    items,
     jsonl,
     notes,
     sillytavern,
     transcripts,
 )
-from clankad.archive.formats.items import (
-    NOT_UTF8,
-    Broken,
-    Items,
-    Json,
-    Notice,
-    Unrecognised,
-    validation_summary,
-)
+from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Notice, Unrecognised
 from clankad.archive.formats.transcripts import KnownSpeakers
 from clankad.archive.unpacking import Chunks
 from clankad.text.words import valid_unicode
@@ -94,9 +87,8 @@ def _is_conversation(found: Json) -> bool:
 
 
 def _read_conversation(found: Json, name: str) -> Items:
-    title = (
-        valid_unicode(found.get("title") or found.get("name") or found.get("id") or found.get("uuid")) or None
-    )
+    label = found.get("title") or found.get("name") or found.get("id") or found.get("uuid")
+    title = valid_unicode(label) or None
     try:
         if chatgpt.recognises(found):
             yield from chatgpt.read(found)
@@ -107,7 +99,7 @@ def _read_conversation(found: Json, name: str) -> Items:
         else:
             yield Broken("it has no messages", conversation=title)
     except ValidationError as error:
-        yield Broken(validation_summary(error), conversation=title)
+        yield Broken(items.validation_summary(error), conversation=title)
 
 
 def _objects(file: TextIO) -> Iterator[Json | Broken]:

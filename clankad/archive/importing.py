@@ -101,9 +101,8 @@ class _Import:
         if self._upload.dry_run:
             return await vault.read(imported_turns.would_add, entries, self._progress)
         stamp = Stamp("owner", self._companion.shared.clock())
-        if (
-            report.batch is None and self._companion.running_imports == 1
-        ):  # Another import's batch may be empty.
+        # Another import's batch may be empty.
+        if report.batch is None and self._companion.running_imports == 1:
             await vault.write(batch_contents.drop_for_empty_batches)
         report.batch = report.batch or await vault.write(stores.open_batch, stamp)
         return await vault.write(
@@ -170,9 +169,8 @@ async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
         await work.run()
     except ClankaError as error:
         if work.report.imported and not upload.dry_run:
-            error.add_note(
-                f"{counted(work.report.imported, 'message')} came in before that, as batch {work.report.batch}."
-            )
+            imported = counted(work.report.imported, "message")
+            error.add_note(f"{imported} came in before that, as batch {work.report.batch}.")
         raise
     finally:
         companion.running_imports -= 1

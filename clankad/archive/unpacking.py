@@ -5,13 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import PurePosixPath
 
-from stream_unzip import (
-    MissingPasswordError,
-    PasswordError,
-    UnsupportedFeatureError,
-    UnzipError,
-    stream_unzip,
-)
+import stream_unzip
 
 from clankad.errors import BadFile, TooLarge
 
@@ -71,7 +65,7 @@ class Unpacker:
             raise TooLarge(
                 f"Zips may be nested at most {DEEPEST_NESTING} deep. Unpack this one, and import what is in it."
             )
-        for packed_name, size, packed in stream_unzip(chunks):
+        for packed_name, size, packed in stream_unzip.stream_unzip(chunks):
             self._files += 1
             if self._files > MOST_FILES or (size or 0) > LARGEST_UNPACKED:
                 raise TooLarge(
@@ -89,12 +83,12 @@ class Unpacker:
         return self._files_in(self._limit_upload(chunks), name, 0)
 
 
-ZIP_ERRORS = (UnzipError, zlib.error)
+ZIP_ERRORS = (stream_unzip.UnzipError, zlib.error)
 
 
 def zip_error(error: Exception) -> BadFile:
-    if isinstance(error, PasswordError | MissingPasswordError):
+    if isinstance(error, stream_unzip.PasswordError | stream_unzip.MissingPasswordError):
         return BadFile("This zip has a password. Unpack it, and import the folder.")
-    if isinstance(error, UnsupportedFeatureError):
+    if isinstance(error, stream_unzip.UnsupportedFeatureError):
         return BadFile("This zip can't be read as a stream. Unpack it, and import the folder.")
     return BadFile("This zip is damaged or cut short. Download it again; importing that adds only the rest.")

@@ -48,9 +48,8 @@ async def create_from_card(registry: Registry, data: bytes, name: str | None, us
     created = await registry.create(name, character.persona, lore=character.lore.as_toml())
     notices = _notices(character)
     with suppress(BadInput):  # A card need not have a picture.
-        jpeg = await asyncio.to_thread(
-            lambda: pictures.to_jpeg(card_files.read_picture(data), pictures.AVATAR_SIDE)
-        )
+        picture = await asyncio.to_thread(card_files.read_picture, data)
+        jpeg = await asyncio.to_thread(pictures.to_jpeg, picture, pictures.AVATAR_SIDE)
         await (await registry.get(created.id)).vault.write(pictures.set_avatar, jpeg)
     if character.names and name.casefold() not in map(str.casefold, character.names):
         notices.append(

@@ -77,9 +77,8 @@ class SharedResources:
     async def announce_downloads(self) -> list[str]:
         """Start the embedder's download if it is needed, and return notices about any downloads."""
         backend = self.model_queue.model.backend
-        return await self.embedder.start_download() + (
-            [backend.download_notice] if isinstance(backend, BuiltinBackend) else []
-        )
+        notices = await self.embedder.start_download()
+        return [*notices, backend.download_notice] if isinstance(backend, BuiltinBackend) else notices
 
     def wake_workers(self) -> None:
         """Tell every background loop to look for work."""
@@ -109,9 +108,7 @@ class Companion:
         self._recent: RecentMatches = deque(maxlen=16)
         self.uploaded_pictures: dict[str, bytes] = {}  # Pictures that no message has used yet, oldest first.
         self.webhook_error: str | None = None
-        self.chat_locks: WeakValueDictionary[str, asyncio.Lock] = (
-            WeakValueDictionary()
-        )  # A lock for each chat.
+        self.chat_locks = WeakValueDictionary[str, asyncio.Lock]()  # A lock for each chat.
 
     @property
     def soul(self) -> Soul:
@@ -173,9 +170,8 @@ class Companion:
 
         def read(db: Connection) -> T:
             name = self.soul.config.name
-            return run(
-                db, Search(db, self.vectors, encoder, settings, moment, self.redact, self._recent, name)
-            )
+            search = Search(db, self.vectors, encoder, settings, moment, self.redact, self._recent, name)
+            return run(db, search)
 
         return await self.vault.read(read)
 
@@ -183,11 +179,9 @@ class Companion:
         self, query: str, limit: int | None, now: datetime, settings: RecallSettings
     ) -> list[Hit]:
         """Return what the query would recall in a new conversation, and the near misses. It changes nothing."""
+        limit = limit or settings.limit
         return await self.search(
-            lambda _, search: selection.recall(
-                search.with_settings(settings), [query], limit or settings.limit
-            ),
-            now,
+            lambda _, search: selection.recall(search.with_settings(settings), [query], limit), now
         )
 
     async def embed_new(self) -> bool:

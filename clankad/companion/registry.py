@@ -65,9 +65,8 @@ class Registry:
             soul = self._soul(companion_id)
         except BadFile as error:
             return ListedCompanion(companion_id, companion_id, path, [str(error)])
-        return ListedCompanion(
-            companion_id, soul.current.config.name, path, soul.problems, soul.current.config.archived
-        )
+        config = soul.current.config
+        return ListedCompanion(companion_id, config.name, path, soul.problems, config.archived)
 
     def ids(self) -> list[str]:
         # A database whose soul has gone is listed too, so that the companion doesn't just vanish.
@@ -197,9 +196,8 @@ class Registry:
         if lore:
             write_private(paths.lore, lore)
         write_private(paths.soul, soul)
-        return Created(
-            companion_id, name, str(paths.soul), paths.key_record().key_store, [*notices, RECOVERY_NOTICE]
-        )
+        key_store = paths.key_record().key_store
+        return Created(companion_id, name, str(paths.soul), key_store, [*notices, RECOVERY_NOTICE])
 
     async def create(
         self,

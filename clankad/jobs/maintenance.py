@@ -37,12 +37,9 @@ class Maintenance:
         every = timedelta(hours=self._shared.config.current.backup.every_hours)
         if not every or now < self._retry_backup_at.get(companion.id, now):
             return False
+        scheduled = [each for each in backups.list_all(companion.paths) if each.reason == "scheduled"]
         # With `abs`, a backup dated by a clock that was set far ahead doesn't stop later ones.
-        return all(
-            abs(now - each.at) >= every
-            for each in backups.list_all(companion.paths)
-            if each.reason == "scheduled"
-        )
+        return all(abs(now - each.at) >= every for each in scheduled)
 
     async def _back_up(self, companion: Companion) -> None:
         now, vault = self._shared.clock(), companion.vault

@@ -1,27 +1,31 @@
-"""Connects notebooks to the rest of the daemon: the embedder, and a companion's cards and archive."""
+"""Opens notebooks, and connects them to the rest of the daemon: the embedder, and a companion's cards and archive."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Coroutine
 from datetime import timedelta
+from functools import lru_cache
 from pathlib import Path
 
 from sqlalchemy import Connection
 
+from clanka_common import errors as common_errors
+from clanka_common.notebook_paths import NotebookPaths
 from clankad.archive.importing import Upload, import_upload
 from clankad.companion.companion import SharedResources
 from clankad.companion.registry import Registry
-from clankad.errors import ClankaError
+from clankad.errors import BadInput, ClankaError
 from clankad.jobs.worker import Worker
 from clankad.memory import cards, learning_progress, vault_state
 from clankad.notebook import events, journal
 from clankad.notebook.events import SessionEvent, Told
+from clankad.notebook.folder import Folder
 from clankad.notebook.journal import Session
-from clankad.notebook.notebook import Notebook
-from clankad.notebook.open_notebooks import OpenNotebooks
+from clankad.notebook.notebook import Notebook, NotebookContext
 from clankad.recall.embedder import in_daemon_thread
 
 log = logging.getLogger(__name__)
+KEPT_OPEN = 16
 WORK_CARDS = ("projects", "ways")
 TRANSCRIPT_LAG_SECONDS = 2.0  # How far the host's file may be behind its last hook.
 YIELD_SECONDS = 0.3  # How long embedding waits while a chat or a hook is being answered.
@@ -37,15 +41,24 @@ async def _chunks(path: Path) -> AsyncIterator[bytes]:
 class Notebooks:
     def __init__(self, shared: SharedResources, registry: Registry, worker: Worker) -> None:
         self._shared, self._registry, self._worker = shared, registry, worker
-        self._library = OpenNotebooks(
-            shared.home, shared.config, shared.clock, registry.gate, lambda: shared.embedder.encoder
+        home = shared.home
+        everywhere = Folder(home.notebooks / "global", "global", registry.gate, home.notebooks)
+        context = NotebookContext(
+            home, shared.config, shared.clock, registry.gate, lambda: shared.embedder.encoder, everywhere
         )
+        self._open = lru_cache(KEPT_OPEN)(lambda place: Notebook(place, context))
         self._tasks: dict[object, asyncio.Task[None]] = {}
         self._import_lock = asyncio.Lock()
         self._events_in_progress = 0
 
     def open(self, project: Path, folder: str | None) -> Notebook:
-        return self._library.open(project, folder)
+        """Open a notebook. The most recently used ones are kept open."""
+        if not (project.is_absolute() and project.is_dir()):
+            raise BadInput("`project` must be the whole path of a folder on the daemon's machine.")
+        try:
+            return self._open(NotebookPaths.for_project(project, folder))
+        except common_errors.ClankaError as error:
+            raise BadInput(str(error)) from None
 
     def _start_once(self, key: object, work: Coroutine[None, None, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:

@@ -45,9 +45,8 @@ OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 class Worker:
     def __init__(self, shared: SharedResources, registry: Registry) -> None:
         self.step_finished = asyncio.Condition()  # Notified after each step of a job.
-        self.awaited_conversations: set[tuple[str, int]] = (
-            set()
-        )  # Conversations whose sleep somebody is waiting for.
+        # Conversations whose sleep somebody is waiting for.
+        self.awaited_conversations: set[tuple[str, int]] = set()
         self._shared = shared
         self._registry = registry
         self._last_model = WeakKeyDictionary[Companion, object]()
@@ -73,14 +72,9 @@ class Worker:
                 continue
             conversation = (companion.id, job.conversation_id)
             # Any other prompt would evict the chat's from a one-slot server.
-            extends_chat = (
-                conversation == model_queue.cached_conversation and self._shared.extractor is not None
-            )
-            if (
-                (extends_chat and job.kind != "caption")
-                or conversation in self.awaited_conversations
-                or model_queue.is_chat_idle
-            ):
+            is_cached = conversation == model_queue.cached_conversation
+            extends_chat = is_cached and self._shared.extractor is not None and job.kind != "caption"
+            if extends_chat or conversation in self.awaited_conversations or model_queue.is_chat_idle:
                 return job
         return None
 

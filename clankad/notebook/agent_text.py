@@ -45,16 +45,13 @@ def join_sections(*parts: str) -> str:
 
 
 def format_advice(advice: Advice) -> str:
-    regrets = [each for each in advice.warnings if each.type == "regret"]
-    decisions = [each for each in advice.warnings if each.type == "decision"]
+    regrets = [note_line(each) for each in advice.warnings if each.type == "regret"]
+    decisions = [note_line(each) for each in advice.warnings if each.type == "decision"]
+    fixes = [note_line(each, 1000) for each in advice.fixes]
     return join_sections(
-        format_section(
-            "Warning: this resembles an approach that was rejected before.", map(note_line, regrets)
-        ),
-        format_section("Warning: this may go against a decision that stands.", map(note_line, decisions)),
-        format_section(
-            "This error is known, and so is its fix.", (note_line(each, 1000) for each in advice.fixes)
-        ),
+        format_section("Warning: this resembles an approach that was rejected before.", regrets),
+        format_section("Warning: this may go against a decision that stands.", decisions),
+        format_section("This error is known, and so is its fix.", fixes),
         format_section("These notes bear on this.", map(note_line, advice.notes)),
     )
 
@@ -72,18 +69,16 @@ def briefing(notebook: Notebook, cards: list[str], in_flight: Session | None = N
         for each in journal.open_plans(notes)
     ]
     todos = [*(note_line(each, 350) for each in plans), *(note_line(each, 100) for each in of_type("todo"))]
+    in_flight_lines = str(in_flight or "").splitlines()
+    preferences = [note_line(each, 150) for each in of_type("preference")]
     global_notes = [each for each in notes if each.book == "global" and each.type != "preference"]
     card_lines = [f"- {truncate(each, 300)}" for each in cards]
     map_path = notebook.paths.folder / MAP_FILE
     return join_sections(
-        format_section(
-            "In flight before the context was compacted:", str(in_flight or "").splitlines(), 1500
-        ),
+        format_section("In flight before the context was compacted:", in_flight_lines, 1500),
         format_section("Status:", (note_line(each, 1100) for each in statuses), 2400),
         format_section("Open plans and todos:", todos, 1400),
-        format_section(
-            "The user's preferences:", (note_line(each, 150) for each in of_type("preference")), 700
-        ),
+        format_section("The user's preferences:", preferences, 700),
         index.strip() if any(each.book == "project" for each in notes) else "",
         f"The map of the code is {map_path}." if map_path.is_file() else "",
         format_section("Lessons for all projects:", (note_line(each, 0) for each in global_notes), 600),

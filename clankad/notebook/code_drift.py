@@ -72,17 +72,15 @@ def _paths_and_symbols(text: str, all_code: bool) -> tuple[set[str], set[str]]:
     paths = {each for each in paths if suffix(each) in _FILE_SUFFIXES or each.endswith("/")}
     symbols = filter(None, (_SYMBOL.fullmatch(each) for each in quoted if each not in paths))
     # In a note, a symbol counts only if it is plainly code: a call, or a name of several words.
-    return paths, {
-        each[1] for each in symbols if all_code or each[2] or re.search(r"\w_|[a-z][A-Z]", each[1])
-    }
+    names = {each[1] for each in symbols if all_code or each[2] or re.search(r"\w_|[a-z][A-Z]", each[1])}
+    return paths, names
 
 
 def _gone(notebook: Notebook, texts: dict[str, str], files: list[str], deadline: float) -> list[Drift]:
     with_code = {where: text for where, text in texts.items() if "`" in text or "/" in text}
     named = {where: _paths_and_symbols(text, where == MAP_FILE) for where, text in with_code.items()}
-    lacking = notebook.codebase.missing_symbols(
-        {name for _, each in named.values() for name in each}, files, deadline
-    )
+    all_symbols = {name for _, each in named.values() for name in each}
+    lacking = notebook.codebase.missing_symbols(all_symbols, files, deadline)
     all_paths, root = "".join(f"/{each}\n" for each in files), notebook.paths.project
 
     def exists(path: str) -> bool:

@@ -74,10 +74,8 @@ def _on_prompt_or_tool_failure(notebook: Notebook, event: SessionEvent, text: st
         _touch(notebook, session, event)
         session.mattered = append_recent(session.mattered, [*warned, *fixed, *relevant, *sections])
         if not event.unheard:
-            session.warned, session.fixed = (
-                append_recent(session.warned, warned),
-                append_recent(session.fixed, fixed),
-            )
+            session.warned = append_recent(session.warned, warned)
+            session.fixed = append_recent(session.fixed, fixed)
             session.in_view = append_recent(session.in_view, [*warned, *fixed, *relevant])
     return Told(agent_text.format_advice(found))
 
@@ -100,20 +98,17 @@ def _on_edit(notebook: Notebook, event: SessionEvent) -> Told:
         session.mattered = append_recent(session.mattered, violated)
         unchecked = _not_yet_shown(session, guarded.broken)[:MOST_DRIFT]
         drifted = _not_yet_shown(session, drifted)[:MOST_DRIFT]
-        session.in_view = append_recent(
-            session.in_view, [] if event.unheard else [*unchecked, *drifted, *caught]
-        )
+        shown = [] if event.unheard else [*unchecked, *drifted, *caught]
+        session.in_view = append_recent(session.in_view, shown)
     locations = (f"- {name}:{each.line} breaks {each.guard}: {each.text}" for each in guarded.violations)
-    return Told(
-        agent_text.join_sections(
-            format_section("The edited file breaks guards of this project.", locations, 3000),
-            format_section(
-                "Those guards:", (agent_text.note_line(notebook.find(each), 400) for each in violated), 3000
-            ),
-            format_section("These guards were not checked.", (f"- {each}" for each in unchecked)),
-            format_section("The notes and the code have drifted apart.", (f"- {each}" for each in drifted)),
-        )
+    guard_lines = (agent_text.note_line(notebook.find(each), 400) for each in violated)
+    context = agent_text.join_sections(
+        format_section("The edited file breaks guards of this project.", locations, 3000),
+        format_section("Those guards:", guard_lines, 3000),
+        format_section("These guards were not checked.", (f"- {each}" for each in unchecked)),
+        format_section("The notes and the code have drifted apart.", (f"- {each}" for each in drifted)),
     )
+    return Told(context)
 
 
 def _on_pause(notebook: Notebook, event: SessionEvent, text: str) -> Told:

@@ -64,9 +64,8 @@ def append_recent(some: list[str], more: list[str]) -> list[str]:
 
 def _read(path: Path) -> Session | None:
     with suppress(BadFile, ValidationError):  # An entry that somebody wrote by hand has no record.
-        return Session.model_validate_json(
-            note_file.split_front_matter(read_text_file(path))[0].get("record", "")
-        )
+        front, _ = note_file.split_front_matter(read_text_file(path))
+        return Session.model_validate_json(front.get("record", ""))
     return None
 
 

@@ -119,11 +119,8 @@ class Matcher:
 
     def search(self, text: str, least: float) -> Iterator[FoundNote]:
         """Yield matches, best first. A proposal may be one sentence, so the first and last are also tried alone."""
-        parts = [
-            each
-            for each in sentences(text)
-            if len(terms(each[:EMBEDDED_CHARACTERS])) > 2 and not is_small_talk(each)
-        ]
+        parts = [each for each in sentences(text) if len(terms(each[:EMBEDDED_CHARACTERS])) > 2]
+        parts = [each for each in parts if not is_small_talk(each)]
         parts = parts[: MOST_PIECES // 2] + parts[-MOST_PIECES // 2 :] if len(parts) > 1 else []
         pieces = list(dict.fromkeys([text, *parts]))
         if self.encoder:

@@ -23,18 +23,7 @@ Book = Literal["project", "personal", "global"]
 PERSONAL_TYPES = ("velocity", "preference", "journal", "score", "status")
 WARNING_TYPES = ("regret", "decision")
 LOG_TYPES = ("journal", "score", "status")  # They log how work went, and are read by date, not by topic.
-KNOWLEDGE_TYPES = (
-    "regret",
-    "decision",
-    "gotcha",
-    "flow",
-    "lesson",
-    "fact",
-    "insight",
-    "error",
-    "guard",
-    "note",
-)
+KNOWLEDGE_TYPES = tuple("regret decision gotcha flow lesson fact insight error guard note".split())
 LONGEST_TITLE, LONGEST_TEXT, MOST_TAGS, LARGEST_FILE = 200, 20_000, 20, 200_000
 _LONGEST_TAGS = 8000  # Room for all of them, with every character escaped.
 _FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)

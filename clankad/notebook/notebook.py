@@ -119,9 +119,8 @@ class Notebook:
     def find(self, wanted: str) -> Note:
         """Return the note with this id, or else with this title."""
         notes = self.notes(history=True)
-        found = [each for each in notes if each.id == wanted] or [
-            each for each in notes if each.title.casefold() == one_line(wanted).casefold()
-        ]
+        by_id = [each for each in notes if each.id == wanted]
+        found = by_id or [each for each in notes if each.title.casefold() == one_line(wanted).casefold()]
         if len(found) > 1:
             ids = ", ".join(each.id for each in found)
             raise BadInput(f"Several notes have that title. Use an id: {ids}.")

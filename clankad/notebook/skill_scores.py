@@ -38,9 +38,8 @@ def score_draft(skill: str, outcome: SkillOutcome, at: str, more: dict[str, str]
 
 def record_score(notebook: Notebook, skill: str, outcome: SkillOutcome, step: str, why: str) -> SkillRecord:
     skill = one_line(skill).lower().lstrip("/")
-    notebook.add_missing(
-        [score_draft(skill, outcome, notebook.context.clock().isoformat(), {"step": step, "why": why})]
-    )
+    at = notebook.context.clock().isoformat()
+    notebook.add_missing([score_draft(skill, outcome, at, {"step": step, "why": why})])
     return next((each for each in records(notebook) if each.skill == skill), _record(skill, []))
 
 
@@ -51,9 +50,8 @@ def outcome_of(note: Note) -> str:
 def _record(skill: str, scores: list[Note]) -> SkillRecord:
     reasons = defaultdict(list)
     for note in (each for each in scores if outcome_of(each) == "corrected"):
-        reasons[note.labelled_text("step").lower().removeprefix("step").strip() or "?"].append(
-            note.labelled_text("why")
-        )
+        step = note.labelled_text("step").lower().removeprefix("step").strip() or "?"
+        reasons[step].append(note.labelled_text("why"))
     steps = [Failing(step, len(each), list(filter(None, each))[-5:]) for step, each in reasons.items()]
     corrected = sum(each.times for each in steps)
     steps.sort(key=lambda each: -each.times)

@@ -7,21 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from clankad.archive.formats.items import (
-    NOT_CHAT,
-    OTHER_BRANCH,
-    Broken,
-    Items,
-    Json,
-    LenientModel,
-    Lowercased,
-    Message,
-    Skipped,
-    Time,
-    newest_leaf,
-    path_to,
-    split_time,
-)
+from clankad.archive.formats import items
+from clankad.archive.formats.items import Broken, Items, Json, Message, Skipped
 from clankad.text.words import valid_unicode
 
 # A mark is a kind and its arguments. The last two characters enclose real prose.
@@ -40,11 +27,11 @@ def _visible_words(mark: re.Match[str]) -> str:
     return first if kind in _LINKS else ""
 
 
-class _Message(LenientModel):
+class _Message(items.LenientModel):
     id: str | None = None
-    role: Annotated[str, Lowercased] = Field(validation_alias=AliasPath("author", "role"))
+    role: Annotated[str, items.Lowercased] = Field(validation_alias=AliasPath("author", "role"))
     recipient: str | None = None
-    create_time: Time = None
+    create_time: items.Time = None
     kind: str = Field("text", validation_alias=AliasPath("content", "content_type"))
     parts: list[Any] | None = Field(None, validation_alias=AliasPath("content", "parts"))
     hidden: bool | None = Field(
@@ -59,18 +46,16 @@ class _Message(LenientModel):
     @property
     def text(self) -> str:
         # Of the objects, only a voice chat's transcription has text.
-        parts = (
-            valid_unicode(each.get("text") if isinstance(each, dict) else each) for each in self.parts or []
-        )
-        return _MARK.sub(_visible_words, "\n".join(filter(None, parts)))
+        parts = (each.get("text") if isinstance(each, dict) else each for each in self.parts or [])
+        return _MARK.sub(_visible_words, "\n".join(filter(None, map(valid_unicode, parts))))
 
 
-class _Node(LenientModel):
+class _Node(items.LenientModel):
     parent: str | None = None
     message: _Message | None = None
 
 
-class _Conversation(LenientModel):
+class _Conversation(items.LenientModel):
     id: str | None = Field(None, validation_alias=AliasChoices("conversation_id", "id"))
     title: Any = None
     gizmo_id: str | None = None
@@ -92,24 +77,22 @@ def read(record: Json) -> Items:
     parents = {key: node.parent for key, node in chat.mapping.items()}
     times: dict[str, object] = dict.fromkeys(parents)
     times |= {key: message.create_time for key, message in messages.items()}
-    leaf = chat.current_node if chat.current_node in parents else newest_leaf(parents, times)
-    path = path_to(leaf, parents)
+    leaf = chat.current_node if chat.current_node in parents else items.newest_leaf(parents, times)
+    path = items.path_to(leaf, parents)
     if path and parents[path[0]] in parents:
-        yield Broken(
-            "its messages form a loop",
-            conversation=valid_unicode(chat.title) or valid_unicode(chat.id) or None,
-        )
+        title = valid_unicode(chat.title) or valid_unicode(chat.id) or None
+        yield Broken("its messages form a loop", conversation=title)
         return
     live = [key for key in path if key in messages]
-    yield Skipped(OTHER_BRANCH, len(messages) - len(live))
+    yield Skipped(items.OTHER_BRANCH, len(messages) - len(live))
     # An id without this prefix is that of a custom GPT.
     project = chat.gizmo_id if (chat.gizmo_id or "").startswith("g-p-") else None
     for key in live:
         if not (message := messages[key]).is_chat:
-            yield Skipped(NOT_CHAT)
+            yield Skipped(items.NOT_CHAT)
             continue
         by_user = message.role == "user"
-        at, remarks = split_time(message.create_time)
+        at, remarks = items.split_time(message.create_time)
         yield from remarks
         yield Message(
             "chatgpt",

@@ -5,21 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from clankad.archive.formats.items import (
-    NOT_CHAT,
-    OTHER_BRANCH,
-    Items,
-    Json,
-    LenientModel,
-    Lowercased,
-    Message,
-    Skipped,
-    Time,
-    content_text,
-    newest_leaf,
-    path_to,
-    split_time,
-)
+from clankad.archive.formats import items
+from clankad.archive.formats.items import Items, Json, Message, Skipped
 from clankad.text.words import valid_unicode
 
 _PLACEHOLDER = re.compile(
@@ -32,11 +19,11 @@ def _is_pasted(attachment: Json) -> bool:
     return re.fullmatch(r"(?:paste(?:-\d+)?\.txt)?", valid_unicode(attachment.get("file_name"))) is not None
 
 
-class _Message(LenientModel):
+class _Message(items.LenientModel):
     uuid: str | None = None
     parent_message_uuid: str | None = None
-    sender: Annotated[str, Lowercased]
-    created_at: Time = None
+    sender: Annotated[str, items.Lowercased]
+    created_at: items.Time = None
     text: Any = None
     content: Any = None
     attachments: Any = None
@@ -51,12 +38,12 @@ class _Message(LenientModel):
         blocks = self.content if isinstance(self.content, list) else []
         is_all_text = all(isinstance(each, dict) and each.get("type") == "text" for each in blocks)
         # `text` is all blocks run together, so it can replace them only if every block is text.
-        typed = content_text(self.content).strip() or (valid_unicode(self.text) if is_all_text else "")
+        typed = items.content_text(self.content).strip() or (valid_unicode(self.text) if is_all_text else "")
         pasted = [valid_unicode(each.get("extracted_content")) for each in self.files if _is_pasted(each)]
         return "\n\n".join(filter(None, (*pasted, _PLACEHOLDER.sub("", typed).strip())))
 
 
-class _Conversation(LenientModel):
+class _Conversation(items.LenientModel):
     uuid: str
     name: Any = None
     project: str | None = Field(
@@ -77,20 +64,20 @@ def _live_branch(conversation: _Conversation) -> list[_Message]:
         return conversation.chat_messages
     leaf = conversation.current_leaf_message_uuid
     if leaf not in by_id:
-        leaf = newest_leaf(parents, {key: each.created_at for key, each in by_id.items()})
-    return [by_id[key] for key in path_to(leaf, parents)]
+        leaf = items.newest_leaf(parents, {key: each.created_at for key, each in by_id.items()})
+    return [by_id[key] for key in items.path_to(leaf, parents)]
 
 
 def read(record: Json) -> Items:
     conversation = _Conversation.model_validate(record)
     live = _live_branch(conversation)
-    yield Skipped(OTHER_BRANCH, len(conversation.chat_messages) - len(live))
+    yield Skipped(items.OTHER_BRANCH, len(conversation.chat_messages) - len(live))
     for message in live:
         if message.sender not in ("human", "user", "assistant"):
-            yield Skipped(NOT_CHAT)
+            yield Skipped(items.NOT_CHAT)
             continue
         by_user = message.sender != "assistant"
-        at, remarks = split_time(message.created_at)
+        at, remarks = items.split_time(message.created_at)
         yield from remarks
         if attached := [each for each in message.files if not _is_pasted(each)]:
             yield Skipped("attached files", len(attached))

@@ -7,22 +7,8 @@ from typing import Any
 
 from pydantic import AliasPath, Field, ValidationError
 
-from clankad.archive.formats.items import (
-    NOT_CHAT,
-    OTHER_BRANCH,
-    Broken,
-    Items,
-    Json,
-    LenientModel,
-    Lines,
-    Message,
-    Skipped,
-    Time,
-    content_text,
-    path_to,
-    split_time,
-    validation_summary,
-)
+from clankad.archive.formats import items
+from clankad.archive.formats.items import Broken, Items, Json, Lines, Message, Skipped
 from clankad.text.words import valid_unicode
 
 _NOT_TYPED = re.compile(r"<(?:command-|local-command-|bash-|task-notification)|\[Request interrupted by user")
@@ -32,10 +18,10 @@ _NOT_CHAT = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _TITLES = ("summary", "aiTitle", "customTitle")  # The later, the better.
 
 
-class _Line(LenientModel):
+class _Line(items.LenientModel):
     uuid: str | None = None
     session: str | None = Field(None, validation_alias="sessionId")
-    timestamp: Time = None
+    timestamp: items.Time = None
     cwd: str | None = None
     reply: str | None = Field(None, validation_alias=AliasPath("message", "id"))
     content: Any = Field(None, validation_alias=AliasPath("message", "content"))
@@ -63,7 +49,7 @@ def _abandoned(parents: dict[str, str | None], chat_keys: list[str], prompts: se
     for key, parent in parents.items():
         roots[key] = roots.get(parent or "", key)
     leaves = {roots[key]: key for key in chat_keys}.values()
-    live = {key for leaf in leaves for key in path_to(leaf, parents)}
+    live = {key for leaf in leaves for key in items.path_to(leaf, parents)}
     # A rewind restarts at a prompt. A retried reply or a parallel tool call forks too, but abandons nothing.
     abandoned = set[str]()
     for key, parent in parents.items():
@@ -95,15 +81,15 @@ class _Session:
             return
         if key in self._parents:
             self._chat_keys.append(key)
-        text = _INJECTED.sub("", content_text(line.queued if is_queued else line.content)).strip()
+        text = _INJECTED.sub("", items.content_text(line.queued if is_queued else line.content)).strip()
         if text.startswith("<local-command-std") and valid_unicode(parent) in self._messages:
             del self._messages[valid_unicode(parent)]
-            yield Skipped(NOT_CHAT)  # That was a command of Claude Code's own, such as /model.
+            yield Skipped(items.NOT_CHAT)  # That was a command of Claude Code's own, such as /model.
         if not (text := _typed_text(text)) or any(map(record.get, _NOT_CHAT)):
-            yield Skipped(NOT_CHAT)
+            yield Skipped(items.NOT_CHAT)
             return
         is_reply = record.get("type") == "assistant"
-        at, remarks = split_time(line.timestamp)
+        at, remarks = items.split_time(line.timestamp)
         yield from remarks
         message = Message(
             "claude-code",
@@ -121,7 +107,7 @@ class _Session:
         prompts = {key for key, (_, message) in self._messages.items() if message.role == "user"}
         abandoned = _abandoned(self._parents, self._chat_keys, prompts)
         title = next((self._titles[key] for key in reversed(_TITLES) if key in self._titles), None)
-        yield Skipped(OTHER_BRANCH, len(abandoned & self._messages.keys()))
+        yield Skipped(items.OTHER_BRANCH, len(abandoned & self._messages.keys()))
         joined: dict[str, Message] = {}  # One reply may take several lines.
         for key, (reply, message) in self._messages.items():
             if key not in abandoned:
@@ -140,5 +126,5 @@ def read(lines: Lines, name: str) -> Items:
         try:
             yield from session.add_line(record, _Line.model_validate(record))
         except ValidationError as error:
-            yield Broken(validation_summary(error), number)
+            yield Broken(items.validation_summary(error), number)
     yield from session.messages()

@@ -11,17 +11,8 @@ from typing import Any
 from dateutil import parser
 from pydantic import AliasChoices, AliasPath, Field
 
-from clankad.archive.formats.items import (
-    PLAUSIBLE_YEARS,
-    Items,
-    Json,
-    LenientModel,
-    Message,
-    Notice,
-    Skipped,
-    Time,
-    split_time,
-)
+from clankad.archive.formats import items
+from clankad.archive.formats.items import PLAUSIBLE_YEARS, Items, Json, Message, Notice, Skipped
 from clankad.text.words import valid_unicode
 
 _OFFSET = r"(?:\d{1,2}:)?\d{1,3}:\d\d"
@@ -37,15 +28,15 @@ _NO_YEAR = Notice(
 )
 
 
-class _Turn(LenientModel):
+class _Turn(items.LenientModel):
     speaker: Any = Field(None, validation_alias=_SPEAKER_NAME)
     text: Any
     timestamp: str | None = None
 
 
-class _Meeting(LenientModel):
+class _Meeting(items.LenientModel):
     title: Any = Field(None, validation_alias=AliasChoices("title", "meeting_title"))
-    start: Time = Field(None, validation_alias=AliasChoices("recording_start_time", "created_at"))
+    start: items.Time = Field(None, validation_alias=AliasChoices("recording_start_time", "created_at"))
     transcript: list[_Turn]
 
 
@@ -71,13 +62,12 @@ def recognises(record: Json) -> bool:
 def read(record: Json, name: str) -> Items:
     meeting = _Meeting.model_validate(record)
     title = valid_unicode(meeting.title) or PurePosixPath(name).stem or None
-    start, remarks = split_time(meeting.start)
+    start, remarks = items.split_time(meeting.start)
     key = _key(start, ((turn.timestamp or "", valid_unicode(turn.text)) for turn in meeting.transcript))
     yield from remarks
     for turn in meeting.transcript:
-        yield _message(
-            key, title, start, turn.timestamp or "", valid_unicode(turn.speaker), valid_unicode(turn.text)
-        )
+        speaker, text = valid_unicode(turn.speaker), valid_unicode(turn.text)
+        yield _message(key, title, start, turn.timestamp or "", speaker, text)
 
 
 def recognises_text(head: str) -> bool:

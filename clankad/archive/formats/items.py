@@ -108,11 +108,8 @@ def content_text(blocks: object) -> str:
     """Return the text of Anthropic's `content`, which is a string or a list of blocks of several types."""
     if not isinstance(blocks, list):
         return valid_unicode(blocks)
-    return "\n\n".join(
-        valid_unicode(each.get("text"))
-        for each in blocks
-        if isinstance(each, dict) and each.get("type") == "text"
-    )
+    texts = [each.get("text") for each in blocks if isinstance(each, dict) and each.get("type") == "text"]
+    return "\n\n".join(map(valid_unicode, texts))
 
 
 def path_to(leaf: str | None, parents: dict[str, str | None]) -> list[str]:

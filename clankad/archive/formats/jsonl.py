@@ -5,19 +5,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Base64Bytes, BeforeValidator, Field, ValidationError
 
-from clankad.archive.formats.items import (
-    PLAUSIBLE_YEARS,
-    Broken,
-    Format,
-    Items,
-    Json,
-    LenientModel,
-    Lines,
-    Lowercased,
-    Message,
-    Skipped,
-    validation_summary,
-)
+from clankad.archive.formats import items
+from clankad.archive.formats.items import PLAUSIBLE_YEARS, Broken, Items, Json, Lines, Message, Skipped
 from clankad.errors import BadFile
 from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory.stores import MAX_NAME_CHARS
@@ -39,10 +28,10 @@ def _jpeg_data(value: object) -> str | None:
     return str(value).removeprefix(_JPEG_URL) if is_ours else None
 
 
-class _Record(LenientModel):
+class _Record(items.LenientModel):
     conversation: str = Field(min_length=1, max_length=400)
     id: Label = None
-    role: Annotated[Role, Lowercased]
+    role: Annotated[Role, items.Lowercased]
     speaker: Label = None
     text: str = Field(max_length=2 * MAX_MESSAGE)  # Redacting may have made an exported one longer.
     at: Annotated[datetime | None, _BlankIsNone] = None
@@ -50,7 +39,7 @@ class _Record(LenientModel):
     title: Label = None
     project: Label = None
     store: Annotated[Annotated[str, Field(max_length=MAX_NAME_CHARS)] | None, _BlankIsNone] = None
-    status: Annotated[Literal["live", "retracted", "dreamt"], Lowercased] = "live"
+    status: Annotated[Literal["live", "retracted", "dreamt"], items.Lowercased] = "live"
     muted: bool = False
     stopped: bool = False
     unmeant: Unmeant | None = None
@@ -65,13 +54,13 @@ def _message(found: Json, line: int | None, formats: Json) -> Message | Broken:
     try:
         record = _Record.model_validate(found)
     except ValidationError as error:
-        return Broken(validation_summary(error), line)
+        return Broken(items.validation_summary(error), line)
     if record.at and record.at.year not in PLAUSIBLE_YEARS:
         return Broken(f"at: must be between the years {PLAUSIBLE_YEARS[0]} and {PLAUSIBLE_YEARS[-1]}", line)
     if record.at and not record.at.tzinfo:
         record.at = record.at.astimezone()
     original = formats.get(record.store or "")
-    store_format = original if original in get_args(Format) else None
+    store_format = original if original in get_args(items.Format) else None
     return Message("imported", **vars(record), store_format=store_format)
 
 

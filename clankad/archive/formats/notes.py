@@ -54,11 +54,8 @@ def read(text: str, name: str) -> Items:
     # The file's own time is not used, since it says when the note was last saved, not when it was written.
     day = match[0].replace("_", "-") if (match := _DAY.search(f"{path.stem} {title}")) else ""
     given = next(filter(None, map(fields.get, _DATE_KEYS)), day)
-    at = (
-        written_dates.parse_datetime(given, written_dates.is_day_first([given, *fields.values()]))
-        if given
-        else None
-    )
+    day_first = written_dates.is_day_first([given, *fields.values()])
+    at = written_dates.parse_datetime(given, day_first) if given else None
     if given and at is None:
         yield UNDATED
     # The key leaves out the folder, so that a note is the same whether it comes alone or with the rest.

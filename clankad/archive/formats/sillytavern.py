@@ -10,19 +10,8 @@ from typing import Any
 from dateutil import parser
 from pydantic import AliasChoices, AliasPath, Field, ValidationError, field_validator
 
-from clankad.archive.formats.items import (
-    NOT_CHAT,
-    Broken,
-    Items,
-    Json,
-    LenientModel,
-    Lines,
-    Message,
-    Skipped,
-    Time,
-    split_time,
-    validation_summary,
-)
+from clankad.archive.formats import items
+from clankad.archive.formats.items import Broken, Items, Json, Lines, Message, Skipped, split_time
 from clankad.text.words import valid_unicode
 
 _AT = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s(?: ?(\d{1,3})ms)?")
@@ -30,16 +19,16 @@ _IN_WORDS = re.compile(r"(?=.*[A-Za-z]{3})(?=.*\b\d{4}\b)(?=.*\b\d\d?(?:st|nd|rd
 _BRANCH = re.compile(r"(?:Branch|Checkpoint|Bookmark) #\d")
 
 
-class _Header(LenientModel):
+class _Header(items.LenientModel):
     main_chat: Any = Field(None, validation_alias=AliasPath("chat_metadata", "main_chat"))
     integrity: Any = Field(None, validation_alias=AliasPath("chat_metadata", "integrity"))
 
 
-class _Line(LenientModel):
+class _Line(items.LenientModel):
     name: Any = None
     is_user: bool = False
     is_system: bool | None = None
-    send_date: Time = None
+    send_date: items.Time = None
     text: Any = Field(validation_alias=AliasChoices(AliasPath("mes", "message"), "mes"))
     kind: Any = Field(None, validation_alias=AliasPath("extra", "type"))
     is_small: Any = Field(None, validation_alias=AliasPath("extra", "isSmallSys"))
@@ -75,7 +64,7 @@ def _parse_lines(lines: Lines) -> Iterable[_Line | _Header | Broken]:
             is_header = recognises(record) and "mes" not in record
             yield (_Header if is_header else _Line).model_validate(record)
         except ValidationError as error:
-            yield Broken(validation_summary(error), number)
+            yield Broken(items.validation_summary(error), number)
 
 
 def read(lines: Lines, name: str) -> Items:
@@ -93,7 +82,7 @@ def read(lines: Lines, name: str) -> Items:
         if isinstance(line, Broken):
             yield line
         elif isinstance(line, _Line) and line.is_notice:
-            yield Skipped(NOT_CHAT)
+            yield Skipped(items.NOT_CHAT)
         elif isinstance(line, _Line):
             at, remarks = split_time(line.send_date)
             yield from remarks

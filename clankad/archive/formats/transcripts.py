@@ -77,9 +77,8 @@ class _Turn:
 def _assign_roles(turns: list[_Turn], people: KnownSpeakers) -> dict[str, Role]:
     """Give each speaker a role. If there are two speakers, knowing the role of one decides the other's."""
     roles = {each.speaker: _ROLES.get(each.role.casefold()) or people.role_of(each.speaker) for each in turns}
-    if me := next(
-        (name for name in (people.me, "me") if any(matches_name(each, name) for each in roles)), None
-    ):
+    me = next((name for name in (people.me, "me") if any(matches_name(each, name) for each in roles)), None)
+    if me:
         # There is one user, whatever the file calls the others.
         roles = {speaker: None if role == "user" else role for speaker, role in roles.items()}
         roles |= {speaker: "user" for speaker in roles if matches_name(speaker, me)}
@@ -194,10 +193,8 @@ def _find_columns(header: list[str]) -> dict[str, int] | None:
 def _read_rows(text: str, separator: str, header_line: int, name: str, people: KnownSpeakers) -> Items:
     body = io.StringIO(text.split("\n", header_line + 1)[header_line + 1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    header, turns = (
-        next(csv.reader([text.split("\n")[header_line]], delimiter=separator, skipinitialspace=True)),
-        [],
-    )
+    header = next(csv.reader([text.split("\n")[header_line]], delimiter=separator, skipinitialspace=True))
+    turns = []
     columns = _find_columns(header) or {}
     while True:
         line = header_line + reader.line_num + 2
@@ -206,10 +203,8 @@ def _read_rows(text: str, separator: str, header_line: int, name: str, people: K
         except StopIteration:
             break
         except csv.Error:
-            yield Broken(
-                f"a quotation mark is out of place, so nothing is read up to line {header_line + reader.line_num + 1}",
-                line,
-            )
+            last = header_line + reader.line_num + 1
+            yield Broken(f"a quotation mark is out of place, so nothing is read up to line {last}", line)
             continue
         if columns["text"] == len(header) - 1:  # A message whose commas were not quoted.
             row[len(header) - 1 :] = [f"{separator} ".join(row[len(header) - 1 :])]
