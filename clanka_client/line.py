@@ -14,6 +14,9 @@ from clanka_client import shapes
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.payloads import Json, error_from_response, local_time_fields, message_body, without_none
 
+ShowReply = Callable[[str], None]
+ShouldStop = Callable[[], bool]
+
 
 class Line:
     """`Companion.line` returns this WebSocket connection. Use it in a `with` block, which closes it."""
@@ -41,36 +44,31 @@ class Line:
     def say(
         self,
         text: str,
-        show: Callable[[str], None],
-        stop: Callable[[], bool] = lambda: False,
+        show: ShowReply,
+        stop: ShouldStop = lambda: False,
         conversation: str | None = None,
         budget: int | None = None,
         *,
         picture: str | None = None,
     ) -> shapes.DoneFrame:
         """Sends a message and returns the `done` frame. `show` gets the reply so far; a true `stop()` ends it."""
-        return self._reply_to(
-            {"type": "message", **message_body(text, conversation, budget, picture)}, show, stop
-        )
+        request = {"type": "message", **message_body(text, conversation, budget, picture)}
+        return self._reply_to(request, show, stop)
 
     def regenerate(
-        self,
-        turn: int,
-        show: Callable[[str], None],
-        stop: Callable[[], bool] = lambda: False,
-        hint: str | None = None,
+        self, turn: int, show: ShowReply, stop: ShouldStop = lambda: False, hint: str | None = None
     ) -> shapes.DoneFrame:
         """Does what `Companion.regenerate` does, and streams the reply."""
         return self._reply_to(without_none(type="regenerate", turn=turn, hint=hint), show, stop)
 
     def continue_reply(
-        self, turn: int, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
+        self, turn: int, show: ShowReply, stop: ShouldStop = lambda: False
     ) -> shapes.DoneFrame:
         """Does what `Companion.continue_reply` does, and streams the reply."""
         return self._reply_to({"type": "continue", "turn": turn}, show, stop)
 
     def edit_message(
-        self, turn: int, text: str, show: Callable[[str], None], stop: Callable[[], bool] = lambda: False
+        self, turn: int, text: str, show: ShowReply, stop: ShouldStop = lambda: False
     ) -> shapes.DoneFrame:
         """Does what `Companion.edit_message` does, and streams the reply."""
         return self._reply_to({"type": "edit", "turn": turn, "text": text, **local_time_fields()}, show, stop)
@@ -94,9 +92,7 @@ class Line:
             raise DaemonGone from None
         return frame["turn"] if frame["type"] == "unprompted" else None
 
-    def _reply_to(
-        self, request: Json, show: Callable[[str], None], stop: Callable[[], bool]
-    ) -> shapes.DoneFrame:
+    def _reply_to(self, request: Json, show: ShowReply, stop: ShouldStop) -> shapes.DoneFrame:
         reply, stopping = "", False
         try:
             self._socket.send(json.dumps(request))

@@ -24,10 +24,8 @@ def local_time_fields() -> Json:
 
 
 def message_body(text: str, conversation: str | None, budget: int | None, picture: str | None = None) -> Json:
-    return (
-        without_none(text=text, conversation=conversation, budget=budget, picture=picture)
-        | local_time_fields()
-    )
+    message = without_none(text=text, conversation=conversation, budget=budget, picture=picture)
+    return message | local_time_fields()
 
 
 def error_from_response(status: int, body: bytes) -> ClankaError:

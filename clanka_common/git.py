@@ -21,13 +21,9 @@ def without_password(text: str) -> str:
 
 def git(folder: Path, *arguments: str, may_fail: bool = False) -> str:
     """Runs git in a folder and returns its output. A failure raises an error or, with `may_fail`, returns ""."""
+    command = ["git", *arguments]
     done = subprocess.run(
-        ["git", *arguments],
-        cwd=folder,
-        env=environment(),
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
+        command, cwd=folder, env=environment(), capture_output=True, encoding="utf-8", errors="replace"
     )
     if done.returncode and not may_fail:
         raise ClankaError(f"git {arguments[0]} failed: {without_password(done.stderr.strip())}", "git")

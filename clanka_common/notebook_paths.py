@@ -14,9 +14,8 @@ INDEX_FILE, MAP_FILE, LAST_SESSION = "INDEX.md", "MAP.md", "last-session"
 
 
 def _folder_in(project: Path) -> Path | None:
-    if (
-        project / ".clanka" / NOTES_FOLDER
-    ).is_dir():  # Without notes, that name may be someone's CLANKA_HOME.
+    # Without notes, that name may be someone's CLANKA_HOME.
+    if (project / ".clanka" / NOTES_FOLDER).is_dir():
         return project / ".clanka"
     return project / ".ankora" if (project / ".ankora").is_dir() else None
 

@@ -7,8 +7,9 @@ import sys
 
 import click
 
-from clanka_client.cli.connect import choose_companion, connect, group_with_default, soul_argument
-from clanka_client.cli.output import as_page, flat, json_option, print_notice, show
+from clanka_client.cli.connect import choose_companion, connect
+from clanka_client.cli.options import group_with_default, soul_argument
+from clanka_client.cli.output import flat, json_option, print_notice, show, show_list
 from clanka_client.shapes import Grant
 
 SCOPES = ["chat", "read", "write", "doctor", "create", "admin"]
@@ -61,8 +62,7 @@ def _token_line(each: Grant) -> str:
 @json_option
 def list_tokens(as_json: bool) -> None:
     """List the tokens of apps. Only their hashes are stored."""
-    found = connect().tokens()
-    show(as_json, as_page(found), map(_token_line, found), "There is none but the owner's.")
+    show_list(as_json, connect().tokens(), _token_line, "There is none but the owner's.")
 
 
 @token.command()

@@ -5,17 +5,10 @@ from collections.abc import Iterator
 import click
 
 from clanka_client.cli import archive_bulk
-from clanka_client.cli.connect import (
-    companion_and_text,
-    limit_option,
-    open_companion,
-    period_options,
-    query_argument,
-    soul_argument,
-    warn_of_embedder,
-)
-from clanka_client.cli.output import as_page, counted, day, flat, json_option, local_time, show, speaker_of
-from clanka_client.shapes import Batch, FoundTurn, ListedStore, Neighbour
+from clanka_client.cli.connect import companion_and_text, open_companion, warn_of_embedder
+from clanka_client.cli.options import limit_option, period_options, query_argument, soul_argument
+from clanka_client.cli.output import counted, day, flat, json_option, local_time, show_list, speaker_of
+from clanka_client.shapes import Batch, FoundTurn, ListedConversation, ListedStore, Neighbour
 
 
 def _turn_text(turn: FoundTurn | Neighbour) -> str:
@@ -52,8 +45,7 @@ def search(
     companion, query = companion_and_text(arguments)
     hits = companion.search(query, limit, store, since=since, until=until, context=context)
     warn_of_embedder(companion)
-    lines = (line for hit in hits for line in _hit_lines(hit, context > 0))
-    show(as_json, as_page(hits), lines, "Nothing found.")
+    show_list(as_json, hits, lambda hit: "\n".join(_hit_lines(hit, context > 0)), "Nothing found.")
 
 
 def store_line(store: ListedStore) -> str:
@@ -64,9 +56,8 @@ def store_line(store: ListedStore) -> str:
     if undated:
         dates.append(f"{undated} undated")
     indexed = "all indexed" if embedded == count else f"all by keyword, {embedded} by meaning"
-    contents = (
-        ", ".join([counted(count, "entry", "entries"), *dates, indexed]) if count else "empty and healthy"
-    )
+    details = [counted(count, "entry", "entries"), *dates, indexed]
+    contents = ", ".join(details) if count else "empty and healthy"
     used = "in chat and search" if store["auto_recall"] else "in search only"
     return f"{flat(store['name']):<16}  {contents}; {'its own past, ' if store.get('own') else ''}{used}"
 
@@ -91,8 +82,7 @@ def stores(
     for name, wanted in ((on, True), (off, False)):
         if name:
             companion.set_store(name, auto_recall=wanted)
-    found = companion.stores()
-    show(as_json, as_page(found), map(store_line, found))
+    show_list(as_json, companion.stores(), store_line)
 
 
 @click.group(commands=[archive_bulk.delete, archive_bulk.relabel])
@@ -114,8 +104,12 @@ def _batch_line(batch: Batch) -> str:
 @json_option
 def batches(soul: str | None, as_json: bool) -> None:
     """List the imports, and how far learning has got with each."""
-    found = list(open_companion(soul).batches())
-    show(as_json, as_page(found), map(_batch_line, found), "Nothing has been imported.")
+    show_list(as_json, open_companion(soul).batches(), _batch_line, "Nothing has been imported.")
+
+
+def _conversation_line(each: ListedConversation) -> str:
+    name = flat(" / ".join(filter(None, (each["store"], each["project"], each["title"]))))
+    return f"{day(each['first'])}  {each['count']:>5}  {name}  [{flat(each['conversation'])}]"
 
 
 @archive.command()
@@ -124,14 +118,7 @@ def batches(soul: str | None, as_json: bool) -> None:
 @json_option
 def conversations(soul: str | None, store: str | None, as_json: bool) -> None:
     """List the conversations, with each one's id in brackets."""
-    found = list(open_companion(soul).conversations(store))
-    lines = (
-        f"{day(each['first'])}  {each['count']:>5}  "
-        f"{flat(' / '.join(filter(None, (each['store'], each['project'], each['title']))))}"
-        f"  [{flat(each['conversation'])}]"
-        for each in found
-    )
-    show(as_json, as_page(found), lines, "There is none.")
+    show_list(as_json, open_companion(soul).conversations(store), _conversation_line, "There is none.")
 
 
 COMMANDS = [search, stores, archive, archive_bulk.export]

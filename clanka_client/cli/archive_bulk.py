@@ -7,19 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import dry_run_option, preview_and_confirm, yes_option
-from clanka_client.cli.connect import open_companion, soul_argument
+from clanka_client.cli.confirm import preview_and_confirm
+from clanka_client.cli.connect import open_companion
 from clanka_client.cli.erasure import wait_for_scrub
-from clanka_client.cli.output import (
-    counted,
-    echo,
-    flat,
-    json_option,
-    new_file,
-    output_option,
-    print_notice,
-    show,
-)
+from clanka_client.cli.options import output_option, preview_options, soul_argument
+from clanka_client.cli.output import counted, echo, flat, json_option, new_file, print_notice, show
 from clanka_client.shapes import Deletion, Errand, Relabelling
 
 if TYPE_CHECKING:
@@ -35,7 +27,12 @@ def _deletion_summary(found: Deletion) -> str:
     return f"{_entry_count(found)}{where}, and {counted(found['memories'], 'memory', 'memories')} learnt only from them"
 
 
-def _deletion_details(found: Deletion) -> Iterator[str]:
+def _relabelling_lines(found: Relabelling) -> list[str]:
+    return [f"To be labelled {flat(found['to'])}: {_entry_count(found)}."]
+
+
+def _deletion_lines(found: Deletion, heading: str = "To be erased") -> Iterator[str]:
+    yield f"{heading}: {_deletion_summary(found)}."
     if found["files"]:
         yield f"From {flat(', '.join(found['files']), 500)}."
     yield from (f"  {flat(title, 100)}" for title in found["titles"])
@@ -53,9 +50,7 @@ def _deletion_details(found: Deletion) -> Iterator[str]:
 @click.option(
     "--chat", metavar="NAME", help="A whole chat, by the name that `clanka chats` shows in brackets."
 )
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def delete(
     soul: str,
     batch: int | None,
@@ -76,14 +71,8 @@ def delete(
             return companion.delete_chat(chat, confirm=confirm)
         return companion.delete_entries(confirm=confirm, batch=batch, store=store, conversation=conversation)
 
-    done = preview_and_confirm(
-        act,
-        lambda found: [f"To be erased: {_deletion_summary(found)}.", *_deletion_details(found)],
-        "Erase this for good? It can't be undone.",
-        yes=yes,
-        dry_run=dry_run,
-        as_json=as_json,
-    )
+    question = "Erase this for good? It can't be undone."
+    done = preview_and_confirm(act, _deletion_lines, question, yes, dry_run, as_json)
     show(as_json, done, [f"Erased {_deletion_summary(done)}."])
     wait_for_scrub(companion)
 
@@ -93,9 +82,7 @@ def delete(
 @click.option("--store", metavar="NAME", help="The store to rename or, with --project, to look in.")
 @click.option("--project", metavar="NAME", help="The project to rename.")
 @click.option("--to", required=True, metavar="NAME", help="Its new name.")
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def relabel(
     soul: str, store: str | None, project: str | None, to: str, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
@@ -103,14 +90,11 @@ def relabel(
     if not (store or project):
         raise click.UsageError("Give --store or --project.")
     companion = open_companion(soul)
-    done = preview_and_confirm(
-        lambda confirm: companion.relabel(to, confirm=confirm, store=store, project=project),
-        lambda found: [f"To be labelled {flat(found['to'])}: {_entry_count(found)}."],
-        "Relabel them?",
-        yes=yes,
-        dry_run=dry_run,
-        as_json=as_json,
-    )
+
+    def act(confirm: str | None) -> Relabelling:
+        return companion.relabel(to, confirm=confirm, store=store, project=project)
+
+    done = preview_and_confirm(act, _relabelling_lines, "Relabel them?", yes, dry_run, as_json)
     show(as_json, done, [f"Relabelled {_entry_count(done)}."])
 
 
@@ -164,12 +148,12 @@ def preview_command(companion: "Companion", errand: Errand) -> Callable[[], None
         return lambda: _export(companion, path, what, store, False)
     if to:
         relabelling = companion.relabel(to, store=store)
-        echo(f"To be labelled {flat(relabelling['to'])}: {_entry_count(relabelling)}.")
+        echo("\n".join(_relabelling_lines(relabelling)))
         return lambda: echo(
             f"Relabelled {_entry_count(companion.relabel(to, confirm=relabelling['confirm'], store=store))}."
         )
     deletion = companion.delete_entries(batch=batch, store=store)
-    echo("\n".join([f"To be erased for good: {_deletion_summary(deletion)}.", *_deletion_details(deletion)]))
+    echo("\n".join(_deletion_lines(deletion, "To be erased for good")))
     return lambda: echo(
         f"Erased {_deletion_summary(companion.delete_entries(confirm=deletion['confirm'], batch=batch, store=store))}."
     )

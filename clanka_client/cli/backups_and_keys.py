@@ -9,17 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import ask_secret, require_yes, yes_option
-from clanka_client.cli.connect import connect, group_with_default, open_companion, soul_argument
-from clanka_client.cli.output import (
-    as_page,
-    json_option,
-    local_time,
-    new_file,
-    output_option,
-    print_notice,
-    show,
-)
+from clanka_client.cli.confirm import ask_secret, require_yes
+from clanka_client.cli.connect import connect, open_companion
+from clanka_client.cli.options import group_with_default, output_option, soul_argument, yes_option
+from clanka_client.cli.output import json_option, local_time, new_file, print_notice, show, show_list
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Backup, Restored
 
@@ -60,8 +53,7 @@ def _backup_line(each: Backup) -> str:
 def list_backups(soul: str | None, as_json: bool) -> None:
     """List Clanka's own backups, newest first."""
     found = open_companion(soul).backups()
-    lines = map(_backup_line, found)
-    show(as_json, as_page(found), lines, "There is none yet. `clanka backup now` takes one.")
+    show_list(as_json, found, _backup_line, "There is none yet. `clanka backup now` takes one.")
 
 
 @backup.command()

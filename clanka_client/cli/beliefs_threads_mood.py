@@ -4,17 +4,8 @@ from itertools import islice
 
 import click
 
-from clanka_client.cli.connect import (
-    choose_companion,
-    connect,
-    find_companions,
-    group_with_default,
-    id_argument,
-    limit_option,
-    open_companion,
-    soul_and_ids,
-    soul_argument,
-)
+from clanka_client.cli.connect import choose_companion, connect, find_companions, open_companion, soul_and_ids
+from clanka_client.cli.options import group_with_default, id_argument, limit_option, soul_argument
 from clanka_client.cli.output import (
     as_page,
     json_option,

@@ -241,9 +241,8 @@ class Chat:
         print_notice("This is a new chat. It still remembers the others, and /chats goes back to them.")
 
     def _title(self, title: str) -> None:
-        print_notice(
-            f'This chat is now "{flat(self._companion.rename_chat(title, self._conversation)["title"])}".'
-        )
+        renamed = self._companion.rename_chat(title, self._conversation)
+        print_notice(f'This chat is now "{flat(renamed["title"])}".')
 
     def _memories(self) -> None:
         chat_reports.memories(self._companion)

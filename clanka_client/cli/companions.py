@@ -6,16 +6,9 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import (
-    choose_companion,
-    connect,
-    is_card,
-    open_companion,
-    read_text,
-    soul_argument,
-    user_option,
-)
-from clanka_client.cli.output import as_page, chat_line, json_option, print_notice, show
+from clanka_client.cli.connect import choose_companion, connect, is_card, open_companion, read_text
+from clanka_client.cli.options import soul_argument, user_option
+from clanka_client.cli.output import as_page, chat_line, json_option, print_notice, show, show_list
 
 
 @click.command()
@@ -35,11 +28,8 @@ def init(name: str, source: Path | None, user: str | None, as_json: bool) -> Non
     else:
         text = read_text(source) if source else None
         created = connect().create(name, text)
-    command = f"clanka chat {shlex.quote(created['name'])}"
-    print_notice(
-        f"Created {created['name']} ({created['id']}). Edit the soul if you like, then run `{command}`."
-    )
-    print_notice(*created["notices"])
+    advice = f"Edit the soul if you like, then run `clanka chat {shlex.quote(created['name'])}`."
+    print_notice(f"Created {created['name']} ({created['id']}). {advice}", *created["notices"])
     show(as_json, {key: created[key] for key in ("id", "name", "soul")}, [created["soul"]])
 
 
@@ -95,8 +85,7 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
 @json_option
 def chats(soul: str | None, as_json: bool) -> None:
     """List a companion's chats. `clanka chat --conversation` takes the name in brackets."""
-    found = list(open_companion(soul).chats())
-    show(as_json, as_page(found), map(chat_line, found), "There is no chat yet.")
+    show_list(as_json, open_companion(soul).chats(), chat_line, "There is no chat yet.")
 
 
 COMMANDS = [init, list_companions, chat, chats]

@@ -12,8 +12,6 @@ from clanka_client.shapes import Deletion, Erasure, Relabelling, Removal, Rollba
 
 Preview = TypeVar("Preview", bound=Deletion | Erasure | Relabelling | Removal | Rollback | Unlearnt)
 MIN_PASSPHRASE_LENGTH = 8
-yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
-dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what it would do.")
 
 
 def require_yes(question: str) -> None:
@@ -26,7 +24,6 @@ def preview_and_confirm(
     act: Callable[[str | None], Preview],
     describe: Callable[[Preview], Iterable[str]],
     question: str,
-    *,
     yes: bool,
     dry_run: bool,
     as_json: bool,

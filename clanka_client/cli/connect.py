@@ -1,9 +1,8 @@
-"""Defines the arguments that commands share, and turns them into a client and a companion."""
+"""Turns the arguments that commands share into a client and a companion."""
 
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,30 +17,8 @@ if TYPE_CHECKING:
     from clanka_client.client import Client
     from clanka_client.companion import Companion
 
-soul_argument = click.argument("soul", required=False)
-user_option = click.option(
-    "--user", metavar="NAME", help="Your name, for a card's {{user}} (default: the user)."
-)
-since_option = click.option(
-    "--since", metavar="WHEN", help='From this day, month, year or time on: 2026-03, "last week", 30d.'
-)
-query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
-id_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
-ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")
 
 CARD_SUFFIXES = ".png", ".apng", ".webp", ".jpg", ".jpeg", ".json", ".charx"
-
-
-def group_with_default(command: str) -> type[click.Group]:
-    """Returns a group class with a default subcommand: with "list", `clanka jobs Nova` is `clanka jobs list Nova`."""
-
-    class Defaulting(click.Group):
-        def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-            if not args or args[0] not in (*self.commands, *ctx.help_option_names):
-                args = [command, *args]
-            return super().parse_args(ctx, args)
-
-    return Defaulting
 
 
 def is_id(argument: str) -> bool:
@@ -89,22 +66,13 @@ def is_remote() -> bool:
     return bool(os.environ.get("CLANKA_URL", "").strip())
 
 
-def _checked(client: "Client") -> "Client":
+def connect(*, local: bool = False) -> "Client":
+    """Connects to the daemon. With `local`, that is this machine's, whatever CLANKA_URL says."""
+    from clanka_client.client import Client
+
+    client = Client.local() if local else Client.connect()
     warn_of_version(client.call("GET", "/health")["version"])
     return client
-
-
-def connect() -> "Client":
-    from clanka_client.client import Client
-
-    return _checked(Client.connect())
-
-
-def connect_local() -> "Client":
-    """Connects to this machine's daemon, whatever CLANKA_URL says."""
-    from clanka_client.client import Client
-
-    return _checked(Client.local())
 
 
 def find_companions(listed: list[ListedCompanion], soul: str) -> list[ListedCompanion]:
@@ -162,17 +130,3 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ClankaError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-
-
-def limit_option(
-    default: int | None, most: int | None = None, note: str = ""
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    kind, text = click.IntRange(1, most), f"At most this many ({note})." if note else "At most this many."
-    return click.option(
-        "--limit", "-n", type=kind, default=default, show_default=True, metavar="N", help=text
-    )
-
-
-def period_options(command: Callable[..., None]) -> Callable[..., None]:
-    until = click.option("--until", metavar="WHEN", help="Up to the end of this one.")
-    return since_option(until(command))

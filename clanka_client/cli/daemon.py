@@ -7,7 +7,8 @@ from typing import NamedTuple
 import click
 
 from clanka_client.cli.archive import store_line
-from clanka_client.cli.connect import choose_companion, connect, is_remote, soul_argument, warn_of_version
+from clanka_client.cli.connect import choose_companion, connect, is_remote, warn_of_version
+from clanka_client.cli.options import soul_argument
 from clanka_client.cli.output import counted, json_option, local_time, print_notice, show
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import CompanionState, ListedStore, Status

@@ -7,29 +7,13 @@ from itertools import islice
 import click
 
 from clanka_client.cli import erasure
-from clanka_client.cli.confirm import dry_run_option, preview_and_confirm, yes_option
-from clanka_client.cli.connect import (
-    ids_argument,
-    limit_option,
-    open_companion,
-    since_option,
-    soul_and_ids,
-    soul_argument,
-)
-from clanka_client.cli.log_output import differences, log_entry_lines, with_utc_offset
-from clanka_client.cli.output import (
-    as_page,
-    counted,
-    flat,
-    json_option,
-    local_time,
-    memory_line,
-    mood_line,
-    print_notice,
-    show,
-)
+from clanka_client.cli.confirm import preview_and_confirm
+from clanka_client.cli.connect import open_companion, soul_and_ids
+from clanka_client.cli.log_output import change_lines, log_entry_lines, rollback_lines, with_utc_offset
+from clanka_client.cli.options import ids_argument, limit_option, preview_options, since_option, soul_argument
+from clanka_client.cli.output import counted, json_option, memory_line, print_notice, show, show_list
 from clanka_client.cli.progress import wait_for_jobs, wait_for_vectors
-from clanka_client.shapes import Checkup, Rollback, Undone
+from clanka_client.shapes import Checkup, Rollback
 
 
 class _RollbackWithNotices(Rollback):
@@ -85,35 +69,10 @@ def log(soul: str | None, since: str | None, memory: int | None, limit: int | No
     writes = open_companion(soul).log(memory, with_utc_offset(since) if since else since)
     entries = list(islice(writes, limit or (None if since or memory else 100)))
     page = {"items": entries, "next": str(entries[-1]["id"]) if next(writes, None) else None}
-    show(
-        as_json, page, (line for write in entries for line in log_entry_lines(write)), "Nothing was written."
-    )
+    lines = (line for write in entries for line in log_entry_lines(write))
+    show(as_json, page, lines, "Nothing was written.")
     if page["next"] and not as_json:
         print_notice("There is more. --limit or --since shows it.")
-
-
-def _change_lines(changes: Rollback | Undone) -> Iterator[str]:
-    for change in changes["memories"]:
-        before, after = change["before"], change["after"]
-        effect = "changes" if before and after else "goes" if before else "returns"
-        yield f"{effect:<8} #{change['id']} {flat((before or after or {})['text'])}"
-        if before and after:
-            yield from (f"{'':9}{line}" for line in differences(before, after))
-    if changes["mood"]:
-        yield f"The mood becomes: {mood_line(changes['mood'])}"
-    if changes["fragments"]:
-        yield f"Dream fragments that go or return: {changes['fragments']}"
-    if changes["muted_turns"]:
-        yield f"Turns that stay in the transcript, but are no longer recalled: {changes['muted_turns']}"
-    if changes["unmuted_turns"]:
-        yield f"Turns that are recalled again: {changes['unmuted_turns']}"
-
-
-def _rollback_lines(preview: Rollback) -> Iterator[str]:
-    yield f"Back to {local_time(preview['to'])}:"
-    yield from _change_lines(preview)
-    if preview["jobs"]:
-        yield f"Waiting jobs that are dropped: {preview['jobs']}"
 
 
 @doctor.command()
@@ -125,9 +84,7 @@ def _rollback_lines(preview: Rollback) -> Iterator[str]:
     help="A log entry's number, a time as the log shows it, ISO 8601, or 45m, 6h, 2d.",
 )
 @click.option("--include-seared", is_flag=True, help="Roll seared memories back too.")
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def rollback(
     soul: str | None, to: str, include_seared: bool, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
@@ -145,7 +102,7 @@ def rollback(
         notice = f"Seared, so they and what they ended stay as they are without --include-seared: {kept}"
         return _RollbackWithNotices(**found, notices=[notice])
 
-    done = preview_and_confirm(act, _rollback_lines, "Roll back?", yes=yes, dry_run=dry_run, as_json=as_json)
+    done = preview_and_confirm(act, rollback_lines, "Roll back?", yes, dry_run, as_json)
     changed = counted(len(done["memories"]), "memory", "memories")
     muted = counted(done["muted_turns"], "turn")
     outcome = (
@@ -162,7 +119,7 @@ def undo(arguments: tuple[str, ...], as_json: bool) -> None:
     soul, entries = soul_and_ids(arguments, least=0, most=1)
     undone = open_companion(soul).undo(*entries)
     head = f"Undid entry {undone['undid']} ({undone['action']}). This is entry {undone['write']}."
-    show(as_json, undone, [head, *_change_lines(undone)])
+    show(as_json, undone, [head, *change_lines(undone)])
     print_notice(*undone["notices"])
 
 
@@ -175,8 +132,7 @@ def reinterpret(arguments: tuple[str, ...], as_json: bool) -> None:
     companion = open_companion(soul)
     companion.reinterpret(ids)
     wait_for_jobs(companion, "reinterpret", "Reading again")
-    found = list(map(companion.memory, ids))
-    show(as_json, as_page(found), map(memory_line, found))
+    show_list(as_json, map(companion.memory, ids), memory_line)
 
 
 @doctor.command("end-session")
@@ -217,6 +173,3 @@ def check_facts(soul: str | None, as_json: bool) -> None:
     checkup = open_companion(soul).check_facts()
     show(as_json, checkup, _checkup_lines(checkup))
     sys.exit(not checkup["ok"])
-
-
-COMMANDS = [doctor]

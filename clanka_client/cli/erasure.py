@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import ask_secret, dry_run_option, preview_and_confirm, yes_option
-from clanka_client.cli.connect import ids_argument, open_companion, soul_and_ids
-from clanka_client.cli.output import counted, day, flat, json_option, print_notice, show
+from clanka_client.cli.confirm import ask_secret, preview_and_confirm
+from clanka_client.cli.connect import open_companion, soul_and_ids
+from clanka_client.cli.options import ids_argument, preview_options
+from clanka_client.cli.output import counted, day, flat, print_notice, show
 from clanka_client.cli.progress import wait_for_jobs
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.shapes import Erasure, Removal
@@ -57,7 +58,7 @@ def _erase(
     companion: "Companion", act: Callable[[str | None], Erasure], yes: bool, dry_run: bool, as_json: bool
 ) -> None:
     question = "Erase this for good? It can't be undone."
-    done = preview_and_confirm(act, _preview_lines, question, yes=yes, dry_run=dry_run, as_json=as_json)
+    done = preview_and_confirm(act, _preview_lines, question, yes, dry_run, as_json)
     nothing = "Nothing in its memory held that. Backups and imports are kept free of it."
     show(as_json, done, [f"Erased {_counts(done)}." if done["found"] else nothing])
     wait_for_scrub(companion)
@@ -76,9 +77,7 @@ def wait_for_scrub(companion: "Companion") -> None:
 @click.command()
 @click.argument("soul")
 @click.argument("phrase")
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def forget(soul: str, phrase: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Erase for good every turn, memory and derived text that contains a phrase.
 
@@ -90,9 +89,7 @@ def forget(soul: str, phrase: str, yes: bool, dry_run: bool, as_json: bool) -> N
 
 @click.command()
 @ids_argument
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def delete(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
     """Erase memories for good, with the words that they came from and the replies that repeat them."""
     soul, ids = soul_and_ids(arguments)
@@ -102,9 +99,7 @@ def delete(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) 
 
 @click.command("delete-all")
 @click.argument("soul")
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def delete_all(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Erase for good every turn, memory, import and backup. The soul, the avatar and the key stay."""
     companion = open_companion(soul)
@@ -121,19 +116,13 @@ def _removal_lines(preview: Removal) -> Iterator[str]:
 
 @click.command()
 @click.argument("soul")
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def remove(soul: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Remove a companion for good: its soul, memory, backups and key."""
     companion = open_companion(soul)
+    question = f"Remove {companion.id} for good?"
     done = preview_and_confirm(
-        lambda confirm: companion.remove(confirm=confirm),
-        _removal_lines,
-        f"Remove {companion.id} for good?",
-        yes=yes,
-        dry_run=dry_run,
-        as_json=as_json,
+        lambda confirm: companion.remove(confirm=confirm), _removal_lines, question, yes, dry_run, as_json
     )
     show(as_json, done, [f"Removed {done['id']}."])
 

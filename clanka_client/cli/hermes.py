@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.connect import choose_companion, connect, soul_argument
+from clanka_client.cli.connect import choose_companion, connect
+from clanka_client.cli.options import soul_argument
 from clanka_client.cli.output import as_page, json_option, print_error, print_notice, show
 from clanka_client.errors import ClankaError
 
@@ -63,6 +64,3 @@ def refresh(name: str | None, as_json: bool) -> None:
     lines = [each.path for each in done]
     show(as_json, as_page(map(asdict, done)), lines, None if names else "Clanka has made no profile yet.")
     raise click.exceptions.Exit(len(done) < len(names))
-
-
-COMMANDS = [hermes]

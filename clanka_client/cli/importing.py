@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from clanka_client.cli import who_is_who
-from clanka_client.cli.confirm import dry_run_option, yes_option
 from clanka_client.cli.connect import open_companion
 from clanka_client.cli.learning import start_learning
-from clanka_client.cli.output import counted, flat, json_option, print_notice, show
+from clanka_client.cli.options import preview_options
+from clanka_client.cli.output import counted, flat, print_notice, show
 from clanka_client.cli.progress import progress_bars, wait_for_vectors
 from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.shapes import Broken, ImportReport
@@ -166,9 +166,7 @@ def _broken_line(each: Broken) -> str:
 )
 @click.option("--learn", is_flag=True, help="Then have the companion go through it, and keep what matters.")
 @click.option("--wait/--no-wait", help="Wait until it can be searched by meaning too.")
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def import_files(
     soul: str,
     files: tuple[Path, ...],
@@ -222,6 +220,3 @@ def import_files(
         wait_for_vectors(companion)
     nothing_known = total["files_ignored"] and not (total["imported"] or total["skipped"])
     sys.exit(bool(total["broken"] or nothing_known))
-
-
-COMMANDS = [import_files]

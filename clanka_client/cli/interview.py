@@ -93,8 +93,6 @@ def interview(name: str | None, as_json: bool) -> None:
     front_matter = "".join(f"{trait} = {_ask_trait(question)}\n" for trait, question in _TRAITS.items())
     persona = _draft_until_accepted(client, name, "\n".join(["These are the user's wishes.", *answers]))
     created = client.create(name, f"+++\n{front_matter}+++\n{persona}")
-    print_notice(
-        f"Created {created['name']} ({created['id']}). `clanka chat` starts your first conversation."
-    )
-    print_notice(*created["notices"])
+    advice = "`clanka chat` starts your first conversation."
+    print_notice(f"Created {created['name']} ({created['id']}). {advice}", *created["notices"])
     show(as_json, {"id": created["id"], "name": created["name"], "soul": created["soul"]}, [created["soul"]])

@@ -2,8 +2,9 @@
 
 import click
 
-from clanka_client.cli.connect import group_with_default, open_companion, soul_argument
-from clanka_client.cli.output import as_page, flat, json_option, local_time, show
+from clanka_client.cli.connect import open_companion
+from clanka_client.cli.options import group_with_default, soul_argument
+from clanka_client.cli.output import flat, json_option, local_time, show, show_list
 from clanka_client.cli.progress import wait_for_jobs
 from clanka_client.shapes import ListedJob
 
@@ -30,8 +31,7 @@ def _job_line(job: ListedJob) -> str:
 @json_option
 def list_jobs(soul: str | None, as_json: bool) -> None:
     """List the jobs that are waiting or have failed. The word `list` can be left out."""
-    found = list(open_companion(soul).jobs())
-    show(as_json, as_page(found), map(_job_line, found), "No job is waiting.")
+    show_list(as_json, open_companion(soul).jobs(), _job_line, "No job is waiting.")
 
 
 @jobs.command()
@@ -57,6 +57,3 @@ def retry(soul: str | None, as_json: bool) -> None:
     retried = companion.retry_jobs()
     wait_for_jobs(companion, None, "Working")
     show(as_json, retried, [], "Done." if retried["jobs"] else "No job had failed.")
-
-
-COMMANDS = [jobs]

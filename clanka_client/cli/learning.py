@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import dry_run_option, preview_and_confirm, require_yes, yes_option
+from clanka_client.cli.confirm import preview_and_confirm, require_yes
 from clanka_client.cli.connect import open_companion, soul_and_ids
+from clanka_client.cli.options import preview_options
 from clanka_client.cli.output import counted, flat, json_option, print_notice, show
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Lesson, Unlearnt
@@ -47,9 +48,7 @@ def learn() -> None:
 
 @learn.command()
 @batches_argument
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def start(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
     """Show how many model calls learning takes, ask, and start it in the background."""
     soul, batches = soul_and_ids(arguments)
@@ -85,22 +84,14 @@ def _unlearning_lines(preview: Unlearnt) -> Iterator[str]:
 
 @learn.command()
 @batches_argument
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def rollback(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
     """Take back what was learnt from these batches. `clanka doctor undo` reverses that."""
     soul, batches = soul_and_ids(arguments)
     companion = open_companion(soul)
-    done = preview_and_confirm(
-        lambda confirm: companion.unlearn(batches, confirm=confirm),
-        _unlearning_lines,
-        "Take it back?",
-        yes=yes,
-        dry_run=dry_run,
-        as_json=as_json,
-    )
+
+    def act(confirm: str | None) -> Unlearnt:
+        return companion.unlearn(batches, confirm=confirm)
+
+    done = preview_and_confirm(act, _unlearning_lines, "Take it back?", yes, dry_run, as_json)
     show(as_json, done, [f"Changed {counted(len(done['memories']), 'memory', 'memories')}."])
-
-
-COMMANDS = [learn]

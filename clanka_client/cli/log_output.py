@@ -1,11 +1,12 @@
-"""Formats entries of the write log, and parses the times that a user copies from it."""
+"""Formats entries of the write log and their reversal, and parses the times that a user copies from it."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any, cast
 
 from clanka_client.cli.output import day, flat, local_time, mood_line
-from clanka_client.shapes import Mood, Write
+from clanka_client.shapes import Mood, Rollback, Undone, Write
 
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(?::\d\d)?")
 _LOG_TIME = re.compile(r"(?:\S+ +)?\d\d?:\d\d:\d\d")
@@ -72,3 +73,27 @@ def log_entry_lines(write: Write) -> list[str]:
     head = f"{write['id']:>5}  {local_time(write['at'])}  {write['actor']:<13}  {write['action']:<9}  {what}"
     head += "".join(f"  ({note})" for note in notes if note)
     return [head.rstrip(), *(f"{'':28}{line}" for line in details)]
+
+
+def change_lines(changes: Rollback | Undone) -> Iterator[str]:
+    for change in changes["memories"]:
+        before, after = change["before"], change["after"]
+        effect = "changes" if before and after else "goes" if before else "returns"
+        yield f"{effect:<8} #{change['id']} {flat((before or after or {})['text'])}"
+        if before and after:
+            yield from (f"{'':9}{line}" for line in differences(before, after))
+    if changes["mood"]:
+        yield f"The mood becomes: {mood_line(changes['mood'])}"
+    if changes["fragments"]:
+        yield f"Dream fragments that go or return: {changes['fragments']}"
+    if changes["muted_turns"]:
+        yield f"Turns that stay in the transcript, but are no longer recalled: {changes['muted_turns']}"
+    if changes["unmuted_turns"]:
+        yield f"Turns that are recalled again: {changes['unmuted_turns']}"
+
+
+def rollback_lines(preview: Rollback) -> Iterator[str]:
+    yield f"Back to {local_time(preview['to'])}:"
+    yield from change_lines(preview)
+    if preview["jobs"]:
+        yield f"Waiting jobs that are dropped: {preview['jobs']}"

@@ -6,21 +6,24 @@ from itertools import islice
 import click
 
 from clanka_client.cli import erasure
-from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
+from clanka_client.cli.confirm import require_yes
 from clanka_client.cli.connect import (
     companion_and_text,
-    group_with_default,
-    id_argument,
     is_id,
-    limit_option,
     open_companion,
-    period_options,
-    query_argument,
     soul_and_ids,
-    soul_argument,
     warn_of_embedder,
 )
 from clanka_client.cli.log_output import log_entry_lines
+from clanka_client.cli.options import (
+    group_with_default,
+    id_argument,
+    limit_option,
+    period_options,
+    preview_options,
+    query_argument,
+    soul_argument,
+)
 from clanka_client.cli.output import (
     as_page,
     counted,
@@ -32,6 +35,7 @@ from clanka_client.cli.output import (
     quote_lines,
     recalled_line,
     show,
+    show_list,
     speaker_of,
 )
 from clanka_client.shapes import Recalled, Story
@@ -69,9 +73,8 @@ def list_memories(
 ) -> None:
     """List what a companion has kept, newest first. The word `list` can be left out."""
     sort = "date" if filters["kind"] == "episode" else None
-    kept = list(
-        islice(open_companion(soul).memories(history=history, diary=None, sort=sort, **filters), limit)
-    )
+    found = open_companion(soul).memories(history=history, diary=None, sort=sort, **filters)
+    kept = list(islice(found, limit))
     lines = []
     for memory in kept:
         lines.append(memory_line(memory))
@@ -156,9 +159,7 @@ def retire(arguments: tuple[str, ...], as_json: bool) -> None:
 
 @memories.command()
 @soul_argument
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def upgrade(soul: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Have the companion read its past again, to turn old quotes into notes and to find what it missed.
 
@@ -201,7 +202,7 @@ def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_
     companion, query = companion_and_text(arguments)
     hits = companion.recall(query, limit, all=near_misses)
     warn_of_embedder(companion)
-    show(as_json, as_page(hits), map(_explained, hits), "Nothing comes to mind.")
+    show_list(as_json, hits, _explained, "Nothing comes to mind.")
 
 
 COMMANDS = [memories, recall]

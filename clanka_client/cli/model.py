@@ -68,6 +68,3 @@ def check(as_json: bool) -> None:
     ]
     show(as_json, as_page(checks), lines)
     sys.exit(not all(each["ok"] for each in checks))
-
-
-COMMANDS = [model]

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, get_args, get_type_hints
 
 import click
 
-from clanka_client.cli.confirm import require_yes, yes_option
-from clanka_client.cli.connect import connect_local, limit_option
-from clanka_client.cli.output import as_page, counted, day, flat, json_option, print_notice, show
+from clanka_client.cli.confirm import require_yes
+from clanka_client.cli.connect import connect
+from clanka_client.cli.options import limit_option, yes_option
+from clanka_client.cli.output import counted, day, flat, json_option, print_notice, show, show_list
 from clanka_client.shapes import Note
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ note_argument = click.argument("note", metavar="NOTE")
 
 
 def open_notebook() -> "Notebook":
-    return connect_local().notebook()
+    return connect(local=True).notebook()
 
 
 def note_line(note: Note) -> str:
@@ -103,8 +104,8 @@ def recall(query: tuple[str, ...], limit: int, kind: str | None, as_json: bool) 
 def list_notes(kind: str | None, tag: str | None, history: bool, as_json: bool) -> None:
     """List the notes, newest first."""
     notebook = open_notebook()
-    found = list(notebook.notes(kind, tag, history=history))
-    show(as_json, as_page(found), map(note_line, found), "There is none. `clanka notes save` makes one.")
+    found = notebook.notes(kind, tag, history=history)
+    show_list(as_json, found, note_line, "There is none. `clanka notes save` makes one.")
     print_notice(*notebook.state()["problems"])
 
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.confirm import dry_run_option, require_yes, yes_option
+from clanka_client.cli.confirm import require_yes
 from clanka_client.cli.connect import choose_companion
 from clanka_client.cli.notes import open_notebook
+from clanka_client.cli.options import preview_options
 from clanka_client.cli.output import counted, json_option, local_time, print_notice, show, strip_controls
 from clanka_client.errors import ClankaError
 
@@ -42,12 +43,8 @@ def _wanted_setup(
     current = agent_setup.current(notebook.place)
     only_updates_other = current.other and lite is None and not companion
     claude = current.claude or agent == "claude" or (agent is None and not only_updates_other)
-    wanted = replace(
-        current,
-        claude=claude,
-        other=current.other or agent == "other",
-        lite=current.lite if lite is None else lite,
-    )
+    other = current.other or agent == "other"
+    wanted = replace(current, claude=claude, other=other, lite=current.lite if lite is None else lite)
     if companion and (wanted.lite or not claude or no_companion):
         raise click.UsageError("--companion needs Claude Code's hooks.")
     if companion:
@@ -76,9 +73,7 @@ def _sharing_notices(notebook: "Notebook", companion: str) -> list[str]:
 )
 @click.option("--no-companion", is_flag=True, help="Stop doing that.")
 @click.option("--remove", is_flag=True, help="Undo the set-up. The notes stay.")
-@yes_option
-@dry_run_option
-@json_option
+@preview_options
 def setup(
     agent: str | None,
     lite: bool | None,

@@ -1,27 +1,18 @@
 """Formats and prints output. Data goes to stdout and the rest to stderr, without terminal control characters."""
 
 import json
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
+from clanka_client import shapes
 from clanka_client.errors import ClankaError
-from clanka_client.shapes import (
-    FoundTurn,
-    Kept,
-    ListedChat,
-    Memory,
-    Mood,
-    Neighbour,
-    Recalled,
-    Reminder,
-    Turn,
-)
 
+Item = TypeVar("Item")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -54,23 +45,10 @@ def show(as_json: bool, data: object, lines: Iterable[str], empty: str | None = 
         print_notice(empty)
 
 
-def _destination(_context: click.Context, _option: click.Parameter, typed: str | None) -> Path | None:
-    if typed == "-":
-        raise click.BadParameter("It is written to a file, which gets its name only when whole. Name one.")
-    # The path of a drive that isn't mounted must not be taken for a file's name.
-    if typed and not Path(typed).is_dir() and (typed.endswith(("/", os.sep)) or not Path(typed).suffix):
-        raise ClankaError(f"There is no folder {typed}. If you mean a file, give its name an ending.")
-    return Path(typed) if typed else None
-
-
-output_option = click.option(
-    "--output",
-    "-o",
-    type=click.Path(),
-    callback=_destination,
-    metavar="PATH",
-    help="A new file, or a folder (default: here).",
-)
+def show_list(as_json: bool, items: Iterable[Item], line: Callable[[Item], str], empty: str = "") -> None:
+    """Does what `show` does, for a result that is a list with one line for each item."""
+    items = list(items)
+    show(as_json, as_page(items), map(line, items), empty)
 
 
 def new_file(output: Path | None, name: str) -> Path:
@@ -106,12 +84,12 @@ def flat(text: str, width: int = 400) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def speaker_of(turn: Turn | FoundTurn | Neighbour) -> str:
+def speaker_of(turn: shapes.Turn | shapes.FoundTurn | shapes.Neighbour) -> str:
     named = turn["speaker"] if (turn["role"], turn["speaker"]) != ("user", "owner") else None
     return flat(named or {"user": "you"}.get(turn["role"], turn["role"]))
 
 
-def kept_line(kept: Kept) -> str:
+def kept_line(kept: shapes.Kept) -> str:
     labels = {
         "add": "Kept",
         "merge": "Heard again",
@@ -123,7 +101,7 @@ def kept_line(kept: Kept) -> str:
     return f"{labels.get(kept['action'], 'Updated')}: {flat(kept['memory']['text'])}"
 
 
-def reminder_time(reminder: Reminder) -> str:
+def reminder_time(reminder: shapes.Reminder) -> str:
     at = datetime.fromisoformat(reminder["at"])
     how_often = "every weekday" if reminder["repeat"] == "weekdays" else reminder["repeat"]
     repeat = f", then {how_often}" if how_often else ""
@@ -131,17 +109,17 @@ def reminder_time(reminder: Reminder) -> str:
     return f"{at:%A} {at.day} {at:%B %Y, %H:%M}{zone}{repeat}"
 
 
-def reminder_line(reminder: Reminder) -> str:
+def reminder_line(reminder: shapes.Reminder) -> str:
     return f"{reminder['id']:>5}  {reminder_time(reminder)}  {flat(reminder['text'])}"
 
 
-def chat_line(chat: ListedChat) -> str:
+def chat_line(chat: shapes.ListedChat) -> str:
     unread = f"  ({chat['unread']} unread)" if chat["unread"] else ""
     when = local_time(chat["last_at"])[:16]
     return f"{when}  {flat(chat['title'], 80)}  [{flat(chat['name'], 40)}]{unread}"
 
 
-def memory_line(memory: Memory) -> str:
+def memory_line(memory: shapes.Memory) -> str:
     ended = {
         "superseded": f"until {day(memory['valid_until'])}",
         "resolved": f"resolved {day(memory['valid_until'])}",
@@ -161,7 +139,7 @@ def memory_line(memory: Memory) -> str:
     return f"{memory['id']:>5}  {day(memory['valid_from'])}  {memory['kind']:<10}  {text}"
 
 
-def quote_lines(memory: Memory) -> list[str]:
+def quote_lines(memory: shapes.Memory) -> list[str]:
     roles = {"context": "  (context)", "corrected": "  (corrected since)", "ending": "  (what ended it)"}
     return [
         f'{"":31}turn {each["turn"]}: "{flat(each["quote"])}"{roles.get(each["role"], "")}'
@@ -169,11 +147,11 @@ def quote_lines(memory: Memory) -> list[str]:
     ]
 
 
-def mood_line(mood: Mood) -> str:
+def mood_line(mood: shapes.Mood) -> str:
     figures = ", ".join(f"{name} {mood[name]:+.2f}" for name in ("valence", "energy", "warmth"))
     return f"{figures}  {flat(mood['why'])}".rstrip()
 
 
-def recalled_line(hit: Recalled) -> str:
+def recalled_line(hit: shapes.Recalled) -> str:
     kind = {"user": "you said", "assistant": "it said"}.get(hit["kind"], hit["kind"])
     return f"{hit['score']:>5.2f}  {day(hit['at'])}  {kind:<10}  {flat(hit['text'])}"

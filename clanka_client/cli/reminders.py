@@ -2,15 +2,9 @@
 
 import click
 
-from clanka_client.cli.connect import (
-    companion_and_text,
-    group_with_default,
-    id_argument,
-    open_companion,
-    soul_and_ids,
-    soul_argument,
-)
-from clanka_client.cli.output import as_page, json_option, reminder_line, show
+from clanka_client.cli.connect import companion_and_text, open_companion, soul_and_ids
+from clanka_client.cli.options import group_with_default, id_argument, soul_argument
+from clanka_client.cli.output import json_option, reminder_line, show, show_list
 
 REPEATS = "daily", "weekdays", "weekly", "monthly", "yearly"
 at_option = click.option(
@@ -31,8 +25,7 @@ def reminders() -> None:
 @json_option
 def list_reminders(soul: str | None, as_json: bool) -> None:
     """List the reminders, the soonest first. The word `list` can be left out."""
-    found = list(open_companion(soul).reminders())
-    show(as_json, as_page(found), map(reminder_line, found), "No reminder is set.")
+    show_list(as_json, open_companion(soul).reminders(), reminder_line, "No reminder is set.")
 
 
 @reminders.command()
@@ -71,6 +64,3 @@ def cancel(arguments: tuple[str, ...], as_json: bool) -> None:
     soul, [reminder] = soul_and_ids(arguments, most=1)
     cancelled = open_companion(soul).cancel_reminder(reminder)
     show(as_json, cancelled, [f"Cancelled: {cancelled['text']}"])
-
-
-COMMANDS = [reminders]

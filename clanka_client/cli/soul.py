@@ -5,14 +5,8 @@ from pathlib import Path
 
 import click
 
-from clanka_client.cli.connect import (
-    choose_companion,
-    connect,
-    open_companion,
-    read_text,
-    soul_argument,
-    user_option,
-)
+from clanka_client.cli.connect import choose_companion, connect, open_companion, read_text
+from clanka_client.cli.options import soul_argument, user_option
 from clanka_client.cli.output import counted, json_option, print_notice, show
 from clanka_client.cli.progress import wait_for_jobs
 
@@ -39,9 +33,8 @@ def lint(soul: str | None, strict: bool, as_json: bool) -> None:
     findings = result["findings"]
     ok = not any(strict or found["severity"] == "error" for found in findings)
     lines = [f"{path}:{found['line']}: {found['severity']}: {found['message']}" for found in findings]
-    lines.append(
-        f"{'' if findings else 'No problems. '}The persona costs about {result['tokens']} tokens per turn."
-    )
+    cost = f"The persona costs about {result['tokens']} tokens per turn."
+    lines.append(cost if findings else f"No problems. {cost}")
     show(as_json, {"ok": ok, **result}, lines)
     sys.exit(not ok)
 
@@ -71,11 +64,8 @@ def update(soul: str | None, wait: bool, as_json: bool) -> None:
     if total and wait:
         wait_for_jobs(companion, "reread", "Reading again")
         result["left"] = 0
-    done = (
-        f"{'Read' if wait else 'Reading'} {counted(total, 'memory', 'memories')} again."
-        if total
-        else "No memory needs reading again."
-    )
+    reading = f"{'Read' if wait else 'Reading'} {counted(total, 'memory', 'memories')} again."
+    done = reading if total else "No memory needs reading again."
     show(as_json, result, [], f"The new persona is in force. {done}" if result["changed"] else done)
 
 
@@ -134,10 +124,8 @@ def draft(name: str, brief: str, as_json: bool) -> None:
     wait_for_download(client)
     with Console(stderr=True).status("Writing"):
         drafted = client.draft(name, brief)
-    print_notice(
-        f"Created {drafted['name']} ({drafted['id']}). Read the soul, and edit it before your first chat."
-    )
-    print_notice(*drafted["notices"])
+    advice = "Read the soul, and edit it before your first chat."
+    print_notice(f"Created {drafted['name']} ({drafted['id']}). {advice}", *drafted["notices"])
     for each in drafted["findings"]:
         print_notice(f"{drafted['soul']}:{each['line']}: {each['severity']}: {each['message']}")
     show(as_json, drafted, [drafted["soul"]])
@@ -153,6 +141,3 @@ def lore(soul: str, file: Path, user: str | None, as_json: bool) -> None:
     added = open_companion(soul).add_lore(file.read_bytes(), user)
     show(as_json, added, [f"Entries added to {added['path']}: {added['added']}"])
     print_notice(*added["notices"])
-
-
-COMMANDS = [soul]

@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 
 import click
 
-from clanka_client.cli.connect import choose_companion, connect, soul_argument
+from clanka_client.cli.connect import choose_companion, connect
+from clanka_client.cli.options import soul_argument
 from clanka_client.cli.output import json_option, print_notice, show
 from clanka_client.detached_process import popen_options
 
@@ -32,6 +33,3 @@ def web(soul: str | None, no_open: bool, url: str | None, as_json: bool) -> None
         # Detached, since a text browser would take over this terminal and a new window would block it.
         command = [sys.executable, "-P", "-m", "webbrowser", "-t", link["url"]]
         Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, **popen_options())
-
-
-COMMANDS = [web]

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from os.path import relpath
 from pathlib import Path
 from typing import Any
@@ -104,18 +105,11 @@ def hook_for(paths: NotebookPaths, companion: str | None, platform: str = sys.pl
     if platform == "win32":
         for name, value in _variables(paths).items():
             command += ["--env", f"{name}={value}"]
-        return {
-            "type": "command",
-            "command": command[0],
-            "args": command[1:],
-            "timeout": HOOK_TIMEOUT_SECONDS,
-        }
+        program, *arguments = command
+        return {"type": "command", "command": program, "args": arguments, "timeout": HOOK_TIMEOUT_SECONDS}
     settings = [f"{name}={shlex.quote(value)}" for name, value in _variables(paths).items()]
-    return {
-        "type": "command",
-        "command": " ".join([*settings, shlex.join(command)]),
-        "timeout": HOOK_TIMEOUT_SECONDS,
-    }
+    shell_line = " ".join([*settings, shlex.join(command)])
+    return {"type": "command", "command": shell_line, "timeout": HOOK_TIMEOUT_SECONDS}
 
 
 def _command_line(hook: dict[str, Any]) -> str:
@@ -215,16 +209,10 @@ def plan(paths: NotebookPaths, wanted: AgentSetup) -> Plan:
 
     hook = hook_for(paths, wanted.companion) if wanted.claude and not wanted.lite else None
     served = wanted.claude or wanted.other
-    edit(
-        SETTINGS_FILE,
-        lambda text: _with_key(text, SETTINGS_FILE, "hooks", lambda section: _with_hooks(section, hook)),
-    )
-    edit(
-        MCP_FILE,
-        lambda text: _with_key(
-            text, MCP_FILE, "mcpServers", lambda section: _with_server(section, paths, served)
-        ),
-    )
+    with_hooks = partial(_with_hooks, wanted=hook)
+    with_server = partial(_with_server, paths=paths, wanted=served)
+    edit(SETTINGS_FILE, lambda text: _with_key(text, SETTINGS_FILE, "hooks", with_hooks))
+    edit(MCP_FILE, lambda text: _with_key(text, MCP_FILE, "mcpServers", with_server))
     folder = Path(relpath(paths.folder, project)).as_posix()
     instructions = _INSTRUCTIONS.format(folder=folder)
     with_index = f"{instructions}\n@{folder}/{INDEX_FILE}\n" if wanted.claude and wanted.lite else None

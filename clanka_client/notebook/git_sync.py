@@ -121,9 +121,8 @@ class Channel:
             git(mirror, "fetch", "-q", "origin", ref)
             git(mirror, "reset", "-q", "--hard", "FETCH_HEAD")
             if git(mirror, "rev-list", "-1", f"HEAD..{_SEEN}", may_fail=True):
-                sync_state_file(mirror).unlink(
-                    missing_ok=True
-                )  # A rewound remote must not delete local notes.
+                # A rewound remote must not delete local notes.
+                sync_state_file(mirror).unlink(missing_ok=True)
             git(mirror, "update-ref", _SEEN, "HEAD")
         else:  # A deleted branch must not delete local notes either.
             sync_state_file(mirror).unlink(missing_ok=True)

@@ -40,11 +40,8 @@ def _clipped(value: object) -> str:
 def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | None:
     kind, field = EVENTS.get(payload.get("hook_event_name", ""), ("", ""))
     tool_input = payload.get("tool_input") or {}
-    if (
-        not kind
-        or payload.get("is_interrupt")
-        or (kind == "edit" and payload.get("tool_name") not in EDIT_TOOLS)
-    ):
+    is_other_tool = kind == "edit" and payload.get("tool_name") not in EDIT_TOOLS
+    if not kind or payload.get("is_interrupt") or is_other_tool:
         return None
     if kind == "prompt" and _clipped(payload.get(field)).lstrip().startswith(TASK_NOTIFICATION):
         return None

@@ -17,9 +17,8 @@ MAX_NOTES, MAX_NOTE_CHARS, MAX_VIOLATIONS = 20, 2000, 50
 
 
 def _brief(note: Note) -> dict[str, object]:
-    return {key: note[key] for key in ("id", "type", "title", "updated")} | {
-        "text": note["text"][:MAX_NOTE_CHARS]
-    }
+    fields = {key: note[key] for key in ("id", "type", "title", "updated")}
+    return fields | {"text": note["text"][:MAX_NOTE_CHARS]}
 
 
 def build(connect: Callable[[], Client]) -> MCPServer:

@@ -9,9 +9,6 @@ _SOUL = "The whole soul: the front matter between +++ lines, then the persona."
 class SoulTools(Provider):
     def __init__(self, daemon: Daemon) -> None:
         lint = Tool("souls/lint", "Check a soul. No findings means that it is sound.", {"text": _SOUL})
-        create = Tool(
-            "companions",
-            "Create the companion, once the user has agreed to its soul.",
-            {"name": "Its name.", "soul": _SOUL},
-        )
+        description = "Create the companion, once the user has agreed to its soul."
+        create = Tool("companions", description, {"name": "Its name.", "soul": _SOUL})
         super().__init__(daemon, {"lint_soul": lint, "create_companion": create})

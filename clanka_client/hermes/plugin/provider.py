@@ -17,6 +17,11 @@ class Tool:
     arguments: dict[str, str]  # Each is text, and required.
     result_keys: tuple[str, ...] = ()  # For a list: the keys of an item that the model gets.
 
+    def schema(self, name: str) -> Json:
+        properties = {key: {"type": "string", "description": text} for key, text in self.arguments.items()}
+        parameters = {"type": "object", "properties": properties, "required": list(self.arguments)}
+        return {"name": name, "description": self.description, "parameters": parameters}
+
 
 def warn(error: object) -> None:
     # Hermes only logs a provider's errors, and a memory that is down must not look like one that is empty.
@@ -39,20 +44,7 @@ class Provider(MemoryProvider):  # type: ignore[misc]
             warn(error)
 
     def get_tool_schemas(self) -> list[Json]:
-        return [
-            {
-                "name": name,
-                "description": tool.description,
-                "parameters": {
-                    "type": "object",
-                    "properties": {
-                        key: {"type": "string", "description": text} for key, text in tool.arguments.items()
-                    },
-                    "required": list(tool.arguments),
-                },
-            }
-            for name, tool in self._tools.items()
-        ]
+        return [tool.schema(name) for name, tool in self._tools.items()]
 
     def handle_tool_call(self, tool_name: str, args: Json, **_: Any) -> str:
         tool = self._tools[tool_name]
