@@ -55,9 +55,8 @@ def command_in(db: Connection, text: str) -> Errand | None:
             return Errand("delete", store.name)
         if says(f"export {target}"):
             return Errand("export", store.name, what="archive")
-        if match := says(
-            rf"""(?:rename|relabel) {target} (?:to|as) ["“']?(.{{1,{MAX_NAME_CHARS}}}?)["”']?"""
-        ):
+        new_name = rf"""["“']?(.{{1,{MAX_NAME_CHARS}}}?)["”']?"""
+        if match := says(f"(?:rename|relabel) {target} (?:to|as) {new_name}"):
             return Errand("relabel", store.name, to=match[1])
     if says(f"{_DELETE} {_THE} (?:last|latest|newest) (?:import|batch)"):
         batch = stores.newest_batch(db)

@@ -50,10 +50,8 @@ def _candidates(db: Connection, search: Search, intent: SearchIntent, skip: list
     """Search for the topic. With no topic, return the user's most personal turns of the period."""
     if intent.topic:
         return search_archive(search, intent.topic, 3 * MAX_RESULTS, intent.within, skip)
-    limits = intent.within
-    found = turn_queries.most_personal(
-        db, search.stores_in(limits), limits.since, limits.until, 2 * MAX_RESULTS
-    )
+    within, most = intent.within, 2 * MAX_RESULTS
+    found = turn_queries.most_personal(db, search.stores_in(within), within.since, within.until, most)
     return [Hit(turn, 1, {}) for turn in found]
 
 
@@ -84,9 +82,8 @@ def _hits(db: Connection, search: Search, intent: SearchIntent, now: datetime, s
             return False
         return not (turn.id in skip or (notes and turn.conversation_id == notes.id))
 
-    strong = [
-        hit for hit in hits if hit.relevance >= search.settings.min_relevance and not hit.only_by_neighbours
-    ]
+    relevant = [hit for hit in hits if hit.relevance >= search.settings.min_relevance]
+    strong = [hit for hit in relevant if not hit.only_by_neighbours]
     strong = [hit for hit in strong if isinstance(hit.item, Turn) and is_result(hit.item)]
     best = [hit for hit in strong[:MAX_RESULTS] if hit.score >= MIN_SHARE_OF_BEST**2 * strong[0].score]
     found: dict[int, Hit] = {}

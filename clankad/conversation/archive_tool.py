@@ -55,9 +55,8 @@ def may_offer(model: Model, intent: SearchIntent | None) -> bool:
     """
     if not isinstance(model.backend, Endpoint) or model.settings.tools == "never":
         return False
-    return (
-        bool(intent and not intent.is_casual) or model.settings.tools == "always" or not model.backend.local
-    )
+    is_asked_to_search = bool(intent and not intent.is_casual)
+    return is_asked_to_search or model.settings.tools == "always" or not model.backend.local
 
 
 def run_call(
@@ -78,19 +77,15 @@ def run_call(
     except (ValueError, ValidationError, RecursionError, BadInput):
         return ArchiveResults('Nothing was searched. Give JSON with a "query", and any date as YYYY-MM-DD.')
     store = stores.find(db, arguments.store) if arguments.store else None
-    intent = SearchIntent(
-        arguments.query[:LONGEST],
-        SearchFilter(store.id if store else None, since, until),
-        store.name if store else (arguments.store or "")[:80] or None,
-        True,
-    )
+    store_name = store.name if store else (arguments.store or "")[:80] or None
+    within = SearchFilter(store.id if store else None, since, until)
+    intent = SearchIntent(arguments.query[:LONGEST], within, store_name, is_order=True)
     if user_intent and user_intent.store:
         within = replace(intent.within, store=user_intent.within.store)
         intent = replace(intent, store=user_intent.store, within=within)
     if user_intent and user_intent.has_period:
         intent = intent.with_period(user_intent.within)
     if user_intent and not user_intent.is_casual:
-        intent = replace(
-            intent, within=replace(intent.within, excluded_stores=user_intent.within.excluded_stores)
-        )
+        within = replace(intent.within, excluded_stores=user_intent.within.excluded_stores)
+        intent = replace(intent, within=within)
     return search_for_reply(db, search, intent, now, [turn_id], room)

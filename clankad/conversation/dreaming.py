@@ -61,11 +61,9 @@ def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
 def _was_the_users(item: Memory | Turn) -> bool:
     if isinstance(item, Memory):
         return item.subject != "companion" and item.status == "current"
-    return (
-        item.role == "user"
-        and not (item.unmeant or is_small_talk(item.text))
-        and features_of(item.text).asks != ONLY_QUESTIONS
-    )
+    if item.role != "user" or item.unmeant or is_small_talk(item.text):
+        return False
+    return features_of(item.text).asks != ONLY_QUESTIONS
 
 
 def _sources(item: Memory | Turn) -> set[int]:
@@ -92,9 +90,8 @@ def pick_echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
 
 def unbearable_quote(db: Connection, conversation_id: int, reply: str) -> str | None:
     """Return the words that the reply says it can't bear, if the user did write them in this dream."""
-    written = [
-        spaced_words(turn.text) for turn in transcript.turns_of(db, conversation_id) if turn.role == "user"
-    ]
+    turns = transcript.turns_of(db, conversation_id)
+    written = [spaced_words(turn.text) for turn in turns if turn.role == "user"]
     for match in _UNBEARABLE.finditer(reply):
         quote = match[1]
         if not is_small_talk(quote) and any(spaced_words(quote) in text for text in written):

@@ -15,19 +15,10 @@ from clankad.conversation.context_window import ContextWindow
 from clankad.conversation.prompt import NO_RETRY, Prompt, ReplyRequest, Retry, build
 from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
-from clankad.memory import (
-    chats,
-    job_queue,
-    pictures,
-    prompt_cues,
-    transcript,
-    tree,
-    unprompted,
-    vault_state,
-    write_log,
-)
+from clankad.memory import chats, job_queue, pictures, prompt_cues, transcript, tree, vault_state, write_log
 from clankad.memory.chats import Conversation
 from clankad.memory.transcript import Turn
+from clankad.memory.unprompted import mark_read
 from clankad.memory.write_log import Stamp
 from clankad.mind.prompt_prefix import Prefix
 from clankad.recall import shown_log
@@ -139,7 +130,7 @@ def _store(
         turn = transcript.add_turn(db, conversation.id, "user", None, clean.text, now)
     tail = incoming.tail | {"turn": turn.id} if incoming.tail else None
     chats.update_conversation(db, conversation.id, budget=incoming.budget, tail=tail)
-    unprompted.mark_read(db, incoming.conversation)
+    mark_read(db, incoming.conversation)
     if picture := incoming.picture or (edit.picture if edit else None):
         turn = pictures.attach(db, turn, picture, edit.caption if edit else None)
     if edit:

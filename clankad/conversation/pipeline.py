@@ -188,9 +188,8 @@ async def answer_message(
     stop: asyncio.Event | None = None,
 ) -> Reply:
     """Store a user's message, and have the daemon's model reply to it."""
-    if await freeze_if_token(
-        companion, incoming
-    ):  # Before the lock, so that a reply under way is not stored.
+    # Before the lock, so that a reply under way is not stored.
+    if await freeze_if_token(companion, incoming):
         return Reply(frozen=True, notices=[FROZEN])
     if incoming.picture and companion.shared.model_queue.model.state.builtin:
         raise PicturesUnsupported(f"{CANNOT_SEE} The message was not stored.")

@@ -5,17 +5,11 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from clankad.conversation import prompt_notes
 from clankad.conversation.archive_commands import Errand, asks_for_archive_change, command_in
 from clankad.conversation.archive_search import ArchiveResults, search_for_reply
 from clankad.conversation.context_window import ContextWindow
-from clankad.conversation.prompt_notes import (
-    PromptNote,
-    VisibleTurns,
-    echo_notes,
-    lore_lines,
-    may_be_shown,
-    memory_notes,
-)
+from clankad.conversation.prompt_notes import PromptNote, VisibleTurns
 from clankad.conversation.recall_text import outdated_note, recall_line
 from clankad.conversation.reply_instructions import ReplyInstructions, cue_text, instructions_for
 from clankad.conversation.search_intent import LONGEST, SearchIntent, search_intent_in
@@ -137,12 +131,11 @@ def unrecorded_message(
     found = [
         recall_line(hit.item, clean.text) + outdated_note(hit)
         for hit in recall(search, [clean.text], search.settings.limit)
-        if may_be_shown(hit, intent)
+        if prompt_notes.may_be_shown(hit, intent)
     ]
-    found += lore_lines(lore, [clean.text])
-    notes = (
-        "".join(f" {found[index]}" for index in indexes_that_fit(found, room - estimate(results))) + results
-    )
+    found += prompt_notes.lore_lines(lore, [clean.text])
+    fitting = indexes_that_fit(found, room - estimate(results))
+    notes = "".join(f" {found[index]}" for index in fitting) + results
     return f"It is {in_words(now)}.{notes}{_from_markers(clean, room)}\n\n{USER_SAYS}: {clean.text}"
 
 
@@ -229,17 +222,15 @@ def build(
     view = context.fit(history, needed + room_for_results)
 
     if conversation.dream:  # A dream has no time, no cards and no recall.
-        notes = echo_notes(db, search, turn, instructions) if clean.echo else []
+        notes = prompt_notes.echo_notes(db, search, turn, instructions) if clean.echo else []
     else:
         visible = _visible(turns, view, request.in_view)
-        notes = memory_notes(db, search, context, conversation, visible, instructions, intent)
-        notes += map(PromptNote, lore_lines(lore, [each.text for each in turns[-2:]]))
+        notes = prompt_notes.memory_notes(db, search, context, conversation, visible, instructions, intent)
+        notes += map(PromptNote, prompt_notes.lore_lines(lore, [each.text for each in turns[-2:]]))
     room = min(context.budget, context.free_tokens - needed - sum(map(context.cost, view)))
     results = search_for_reply(db, search, intent, now, [turn.id], room) if intent else ArchiveResults("")
-    notes = [
-        notes[index]
-        for index in indexes_that_fit((note.text for note in notes), room - estimate(results.text))
-    ]
+    fitting = indexes_that_fit((note.text for note in notes), room - estimate(results.text))
+    notes = [notes[index] for index in fitting]
     recalled_text = context.safe("".join(f" {note.text}" for note in notes) + results.text)
     instructions.notices += map(context.safe, results.notices)
     _record(instructions, notes, context, turn, is_first=not history)

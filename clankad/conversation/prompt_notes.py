@@ -39,9 +39,8 @@ def _standing_news(
 ) -> tuple[list[Memory], list[Memory]]:
     """Return the lasting facts that have ended since the system message was fixed, and those that are new."""
     fixed = {memory_id for memory_id, *_ in conversation.standing or []}
-    added = [
-        memory for memory in cards.always_shown(db, but=fixed) if seen.isdisjoint(memory.stating_turn_ids)
-    ]
+    others = cards.always_shown(db, but=fixed)
+    added = [memory for memory in others if seen.isdisjoint(memory.stating_turn_ids)]
     return memories.no_longer_true(db, context.standing), added
 
 
@@ -98,12 +97,9 @@ def memory_notes(
     queries = [each.text for each in turns if each.role == "user"][-context.config.recall_window :]
     recalled = recall(search, queries, search.settings.limit, seen, in_view)
     hits = [hit for hit in recalled if may_be_shown(hit, intent)]
-    written_first = [
-        Hit(each, 0, {"unanswered": 1})
-        for each in unprompted.unanswered(db, turns[-1])
-        if each.id not in visible.on_screen
-    ]
-    hits = [hit for hit in hits if hit.item not in [each.item for each in written_first]]
+    unanswered = [each for each in unprompted.unanswered(db, turns[-1]) if each.id not in visible.on_screen]
+    written_first = [Hit(each, 0, {"unanswered": 1}) for each in unanswered]
+    hits = [hit for hit in hits if hit.item not in unanswered]
     cited: set[int] = set()
     for hit in hits:
         cited |= hit.item.stating_turn_ids if isinstance(hit.item, Memory) else {hit.item.id}

@@ -26,18 +26,16 @@ class Prepared:
 
 
 async def _read_ahead(companion: Companion, conversation_id: int | None) -> None:
-    shared = companion.shared
-    if not await shared.model_queue.model.wait_until_loaded():
+    shared, model_queue = companion.shared, companion.shared.model_queue
+    if not await model_queue.model.wait_until_loaded():
         return
     try:
         # The first message would meet any failure here again, and report it.
-        with shared.model_queue.chatting(), suppress(ClankaError):
+        with model_queue.chatting(), suppress(ClankaError):
             prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
-            shared.model_queue.cached_conversation = (
-                (companion.id, conversation_id) if conversation_id else None
-            )
+            model_queue.cached_conversation = (companion.id, conversation_id) if conversation_id else None
             request = Request(prefix.with_question(likely_start(shared.clock())), 1, 0)
-            await shared.model_queue.model.complete(request)
+            await model_queue.model.complete(request)
     finally:
         shared.wake_workers()
 

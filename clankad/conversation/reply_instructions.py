@@ -82,9 +82,8 @@ def _pushback(db: Connection, soul_config: SoulConfig, turn: Turn) -> Literal["p
     recent = transcript.latest_waking_turns(db, 2 * window)
     messages = [each.id for each in recent if each.role == "user" and each.id != turn.id][: window - 1]
     pushed = {turn_id for turn_id, each in prompt_cues.given_for(db, messages) if each.name == "pushback"}
-    pushed |= {
-        each.parent_id or 0 for each in recent if each.role == "assistant" and _DISAGREEING.search(each.text)
-    }
+    replies = [each for each in recent if each.role == "assistant"]
+    pushed |= {each.parent_id or 0 for each in replies if _DISAGREEING.search(each.text)}
     ago = [index for index, turn_id in enumerate(messages, 1) if turn_id in pushed]
     if len(ago) >= allowed:
         return "let_go"

@@ -6,6 +6,7 @@ from functools import partial
 
 from clankad.companion.companion import Companion
 from clankad.conversation import archive_tool
+from clankad.conversation.archive_tool import run_call
 from clankad.conversation.exchange import Exchange
 from clankad.errors import ModelError, PicturesUnsupported, RequestRefused
 from clankad.memory import pictures, stores
@@ -38,19 +39,12 @@ async def _reply(
         if not (answer.tool_calls and rounds_left):
             break
         calls = answer.tool_calls[:3]
-        messages = [
-            *(request.full_messages or map(dict, request.messages)),
-            {"role": "assistant", "content": "", "tool_calls": calls},
-        ]
+        earlier = request.full_messages or map(dict, request.messages)
+        messages = [*earlier, {"role": "assistant", "content": "", "tool_calls": calls}]
         for call in calls:
             now = turn.at or companion.shared.clock()
             search = partial(
-                archive_tool.run_call,
-                call=call,
-                user_intent=prompt.intent,
-                now=now,
-                turn_id=turn.id,
-                room=room,
+                run_call, call=call, user_intent=prompt.intent, now=now, turn_id=turn.id, room=room
             )
             results = await companion.search(search, turn.at)
             content = companion.redact(results.text).strip()
@@ -79,7 +73,6 @@ async def reply_to(companion: Companion, exchange: Exchange, show: Callable[[str
             if picture_of == exchange.turn.id and not refusal.because_of_picture:
                 raise
             if picture_of == exchange.turn.id:
-                raise PicturesUnsupported(
-                    f"{CANNOT_SEE} Your message is stored, unanswered. {refusal}"
-                ) from None
+                message = f"{CANNOT_SEE} Your message is stored, unanswered. {refusal}"
+                raise PicturesUnsupported(message) from None
     return await _reply(companion, exchange, None, show)

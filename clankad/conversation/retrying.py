@@ -7,15 +7,8 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.conversation import editing
-from clankad.conversation.exchange import (
-    FROZEN,
-    Exchange,
-    IncomingMessage,
-    build_exchange,
-    freeze_if_token,
-    require_ready,
-)
+from clankad.conversation import editing, exchange
+from clankad.conversation.exchange import Exchange, IncomingMessage, build_exchange
 from clankad.conversation.pipeline import Reply, answer_message, restore_reply_on_error, run_exchange
 from clankad.conversation.prompt import Retry
 from clankad.errors import Conflict
@@ -33,26 +26,22 @@ async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing
     clean_hint = gate.clean_text(hint.strip(), companion.soul.config.doctor_token)
 
     def write(db: Connection) -> tuple[Turn, Turn | None, int | None, int]:
-        require_ready(db, companion)
+        exchange.require_ready(db, companion)
         message = editing.editable_message(db, turn_id)
         if not editing.is_newest(db, message):
             raise Conflict(
                 "Only the newest reply can be asked for again. Edit a message to go on from there."
             )
         reply, by = transcript.reply_to(db, message), Stamp("owner", companion.shared.clock())
-        return (
-            message,
-            reply,
-            retract(db, message, by, "regenerate", message_too=False),
-            write_log.newest_id(db),
-        )
+        change = retract(db, message, by, "regenerate", message_too=False)
+        return message, reply, change, write_log.newest_id(db)
 
     message, reply, change, last_write = await companion.write_and_reload(write)
     clean = gate.CleanMessage(text=message.text, asides=[], notices=clean_hint.notices)
     retry = Retry(clean_hint.text, companion.redact(reply.text) if reply and continuing else "")
     async with restore_reply_on_error(companion, change):
-        exchange = await build_exchange(companion, message, clean, last_write, own_request=True, retry=retry)
-    return replace(exchange, change=change)
+        again = await build_exchange(companion, message, clean, last_write, own_request=True, retry=retry)
+    return replace(again, change=change)
 
 
 async def regenerate(
@@ -65,8 +54,8 @@ async def regenerate(
     continuing: bool = False,
 ) -> Reply:
     """Ask for another reply to the newest message, which need not have one yet."""
-    if await freeze_if_token(companion, IncomingMessage(hint)):
-        return Reply(frozen=True, notices=[FROZEN])
+    if await exchange.freeze_if_token(companion, IncomingMessage(hint)):
+        return Reply(frozen=True, notices=[exchange.FROZEN])
     chat = (await companion.vault.read(editing.editable_message, turn_id)).conversation
     return await run_exchange(
         companion, chat, lambda: _begin_again(companion, turn_id, hint, continuing), show, stop

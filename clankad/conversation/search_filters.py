@@ -70,14 +70,12 @@ def store_in(text: str, stores: list[Store]) -> NamedStore | None:
         if match := re.search(rf"\b(?:{led}|{POSSESSIVE} {pattern} {kind})\b", text, re.IGNORECASE):
             negation = _NOT.search(text, 0, match.start())
             span = (negation or match).start(), match.end()
-            found.append(
-                NamedStore(name, store, span, bool(negation) or match[0].lower().startswith("except"))
-            )
+            excluded = bool(negation) or match[0].lower().startswith("except")
+            found.append(NamedStore(name, store, span, excluded))
     if found:  # "Claude Code" before "Claude".
         return max(found, key=lambda each: (each.span[1] - each.span[0], each.id is not None))
-    return (
-        NamedStore(match[1], None, match.span(), guessed=True) if (match := _ANY_STORE.search(text)) else None
-    )
+    match = _ANY_STORE.search(text)
+    return NamedStore(match[1], None, match.span(), guessed=True) if match else None
 
 
 def _opening_period(text: str, now: datetime) -> tuple[Period, str] | None:

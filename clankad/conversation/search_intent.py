@@ -4,13 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from clankad.conversation.search_filters import (
-    ARCHIVE_WORDS,
-    CONVERSATION_WORDS,
-    POSSESSIVE,
-    store_in,
-    time_in,
-)
+from clankad.conversation import search_filters
+from clankad.conversation.search_filters import ARCHIVE_WORDS, CONVERSATION_WORDS, POSSESSIVE
 from clankad.memory.stores import Store
 from clankad.recall.search import SearchFilter
 from clankad.text.words import content_terms, one_line, sentences, words
@@ -69,9 +64,8 @@ class SearchIntent:
     within: SearchFilter
     store: str | None  # Its name. With none in `within`, there is no such store.
     is_order: bool  # It tells the companion to search, and doesn't only ask.
-    is_casual: bool = (
-        False  # "Do you remember…?" Recall answers that, and imports are looked through besides.
-    )
+    # "Do you remember…?" Recall answers that, and imports are looked through besides.
+    is_casual: bool = False
 
     @property
     def has_period(self) -> bool:
@@ -98,7 +92,7 @@ def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str)
     text = " ".join(parts)
     order, question = next(filter(None, map(_ORDER.match, parts)), None), _QUESTION.search(text)
     asking = [each for each in parts if _ORDER.match(each) or _QUESTION.search(each) or _ASKING.match(each)]
-    named = store_in(text, stores) if asking else None
+    named = search_filters.store_in(text, stores) if asking else None
     is_order = bool(order or (named and not named.guessed and any(map(_IMPERATIVE.match, parts))))
     # "What is new in ChatGPT?" is about no archive.
     names_own_store = (
@@ -118,11 +112,11 @@ def _intent_of(message_text: str, stores: list[Store], now: datetime, name: str)
     if order:
         start = text.find(order[0])
         cut.update(range(start, start + len(order[0])))
-    within, rest = time_in("".join(" " if index in cut else letter for index, letter in enumerate(text)), now)
+    blanked = "".join(" " if index in cut else letter for index, letter in enumerate(text))
+    within, rest = search_filters.time_in(blanked, now)
     if named and named.excluded:
-        return SearchIntent(
-            _topic_of(rest), replace(within, excluded_stores=(named.id or 0,)), None, is_order
-        )
+        within = replace(within, excluded_stores=(named.id or 0,))
+        return SearchIntent(_topic_of(rest), within, None, is_order)
     store_id, store_name = (named.id, named.name) if named else (None, None)
     return SearchIntent(_topic_of(rest), replace(within, store=store_id), store_name, is_order)
 
@@ -137,18 +131,13 @@ def _following_on(
     newest: str, before: SearchIntent, last: SearchIntent | None, now: datetime
 ) -> SearchIntent | None:
     """Read a message that is a request to search only as a follow-up to the one before."""
-    within, rest = time_in(newest[:LONGEST], now)
+    within, rest = search_filters.time_in(newest[:LONGEST], now)
     topic, is_timed = _topic_of(rest), bool(within.since or within.until)
     asks = _ASKING.match(newest[:LONGEST])
     if is_timed and asks and not topic and not before.is_casual:
         return before.with_period(within)  # "And in March?"
-    if (
-        last
-        and last.is_order
-        and not (last.topic or last.has_period)
-        and topic
-        and (asks or not before.topic)
-    ):
+    was_bare_order = last and last.is_order and not (last.topic or last.has_period)
+    if last and was_bare_order and topic and (asks or not before.topic):
         return replace(last, topic=topic).with_period(within)
     return None
 
@@ -166,6 +155,6 @@ def search_intent_in(texts: list[str], stores: list[Store], now: datetime, name:
         return intent
     if not intent.is_order:
         return None  # "What did you say?"
-    within, rest = time_in(earlier[-1][:LONGEST] if earlier else "", now)
+    within, rest = search_filters.time_in(earlier[-1][:LONGEST] if earlier else "", now)
     within, topic = (before.within, before.topic) if before else (within, _topic_of(rest))
     return replace(intent if intent.has_period else intent.with_period(within), topic=topic)

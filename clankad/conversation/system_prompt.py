@@ -44,9 +44,8 @@ def indexes_that_fit(lines: Iterable[str], tokens: int) -> list[int]:
 def lines_that_fit(known: list[CardLine], tokens: int) -> list[CardLine]:
     titles = {title for _, title, _ in known}
     headings = _KNOWN + "".join(f"\n{title or _UNFILED}:" for title in titles if any(titles))
-    return [
-        known[index] for index in indexes_that_fit((text for *_, text in known), tokens - estimate(headings))
-    ]
+    fitting = indexes_that_fit((text for *_, text in known), tokens - estimate(headings))
+    return [known[index] for index in fitting]
 
 
 def format_cards(known: list[CardLine], *, dream: bool) -> str:

@@ -88,10 +88,8 @@ def scrub_asides(reply: str, asides: list[str], message_text: str) -> str:
     if not asides:
         return reply
     aside_words = [WORD.findall(aside) for aside in asides]
-    private = {
-        term for found in aside_words for word in found if not is_small_talk(word) for term in terms(word)
-    }
-    private -= set(terms(message_text))
+    distinctive = [word for found in aside_words for word in found if not is_small_talk(word)]
+    private = {term for word in distinctive for term in terms(word)} - set(terms(message_text))
     matches = list(WORD.finditer(reply))
     spellings = [_spelling(match[0]) for match in matches]
     hidden = {index for index, match in enumerate(matches) if private.intersection(terms(match[0]))}

@@ -157,9 +157,8 @@ class Checker:
         message, text = self.excerpt.message, _joined(sentences)
         offers = [(each.text, [each.as_evidence("context")]) for each in reversed(self.excerpt.earlier)]
         for memory in self.known:
-            if self.verdicts.get(memory.id) in ENDING_VERDICTS or shared_terms(
-                topic_terms(memory.text), text
-            ):
+            has_ended = self.verdicts.get(memory.id) in ENDING_VERDICTS
+            if has_ended or shared_terms(topic_terms(memory.text), text):
                 cited = quotes_with_role(memory.evidence, "statement", "context")
                 offers += [(each.quote, [Evidence(each.turn, each.quote, "context")]) for each in cited]
         text += f" {self.name} {message.speaker or ''}"
@@ -177,9 +176,8 @@ class Checker:
             copied = terms.intersection(topic_terms(example)) - supported
             if len(copied) > len(stated) or (copied and terms == set(topic_terms(example))):
                 raise Refused("The note is copied from an example in the prompt.")
-        if not own and len(shared_terms(terms - supported, _joined(self.excerpt.reply_sentences))) > len(
-            stated
-        ):
+        reply = _joined(self.excerpt.reply_sentences)
+        if not own and len(shared_terms(terms - supported, reply)) > len(stated):
             raise Refused("The note comes from the companion's reply, not from the user.")
         for memory in self.known:
             if self.verdicts.get(memory.id) == "still true" and shared_terms(terms, memory.text) > stated:

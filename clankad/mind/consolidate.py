@@ -49,12 +49,8 @@ def _batch(
         # Each pair is judged once, and the companion's words never judge the user's.
         is_own = memory.subject == "companion"
         comparable = [each for each in near if (each.subject == "companion") == is_own]
-        older = [
-            each
-            for each in comparable
-            if each.id < memory.id and each.stating_turn_ids != memory.stating_turn_ids
-        ]
-        found.append((memory, older))
+        older = [each for each in comparable if each.id < memory.id]
+        found.append((memory, [each for each in older if each.stating_turn_ids != memory.stating_turn_ids]))
     return found
 
 

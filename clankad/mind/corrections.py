@@ -9,20 +9,11 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.errors import Conflict
 from clankad.intake.gate import clean_text
-from clankad.memory import (
-    job_queue,
-    log_queries,
-    memories,
-    memory_list,
-    remaining_quotes,
-    snapshots,
-    transcript,
-    vault_state,
-    write_log,
-)
+from clankad.memory import job_queue, log_queries, memories, memory_list, snapshots, vault_state, write_log
 from clankad.memory.memories import Level, Memory
+from clankad.memory.remaining_quotes import marked_corrected, notes_repeating
 from clankad.memory.snapshots import Snapshot
-from clankad.memory.transcript import Turn
+from clankad.memory.transcript import Turn, add_owners_note, with_neighbours
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
 from clankad.mind.owner_memories import Remembered
@@ -42,14 +33,10 @@ class Story(Memory):
 
 def story(db: Connection, memory_id: int) -> Story:
     memory = memories.require(db, memory_id)
-    turns = transcript.with_neighbours(db, [source.turn for source in memory.evidence])
-    return Story(
-        **vars(memory),
-        turns=turns,
-        history=log_queries.of_memory(db, memory_id),
-        earlier=memory_list.predecessors(db, memory),
-        later=memory_list.successors(db, memory),
-    )
+    turns = with_neighbours(db, [source.turn for source in memory.evidence])
+    history = log_queries.of_memory(db, memory_id)
+    earlier, later = memory_list.predecessors(db, memory), memory_list.successors(db, memory)
+    return Story(**vars(memory), turns=turns, history=history, earlier=earlier, later=later)
 
 
 def _existing(db: Connection, memory_id: int) -> Memory:
@@ -82,9 +69,9 @@ def _dates_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:
 def _reworded(writer: Writer, memory: Memory, text: str) -> Snapshot:
     """Store the owner's words as a turn, and make them the memory's statement in place of the wrong ones."""
     now, before = writer.by.at, snapshots.take(writer.db, memory.id)
-    note = transcript.add_owners_note(writer.db, text, now, repair=True)
+    note = add_owners_note(writer.db, text, now, repair=True)
     subject = memory.subject if memory.subject == "companion" else subject_of(text)
-    cited = before["evidence"] if memory.kind == "episode" else remaining_quotes.marked_corrected(before)
+    cited = before["evidence"] if memory.kind == "episode" else marked_corrected(before)
     earlier = [each for each in cited if each["role"] != "context"]  # The owner's words need none.
     return before | {
         "text": one_line(text),
@@ -111,9 +98,7 @@ async def edit(companion: Companion, memory_id: int, text: str | None, level: Le
 
     def change(writer: Writer, memory: Memory) -> None:
         wanted = _reworded(writer, memory, clean.text) if text else snapshots.take(writer.db, memory_id)
-        others = remaining_quotes.notes_repeating(
-            writer.db, snapshots.take(writer.db, memory_id), wanted["text"]
-        )
+        others = notes_repeating(writer.db, snapshots.take(writer.db, memory_id), wanted["text"])
         writer.put("edit", wanted | {"level": level or memory.level})
         _retire_with_it(writer, others)
         notices.extend(f"Memory {each.id} had the old wording too, and is retired." for each in others)
@@ -135,7 +120,7 @@ async def pin_memory(companion: Companion, memory_id: int) -> Memory:
 async def retire(companion: Companion, memory_id: int) -> Memory:
     def change(writer: Writer, memory: Memory) -> None:
         if memory.status != "retired":
-            others = remaining_quotes.notes_repeating(writer.db, snapshots.take(writer.db, memory_id))
+            others = notes_repeating(writer.db, snapshots.take(writer.db, memory_id))
             writer.retire(memory)
             _retire_with_it(writer, others)
 

@@ -78,9 +78,8 @@ class Page:
 
     def log_refusals(self, writer: Writer) -> None:
         for sentence in self.invented:
-            writer.log_refusal(
-                {"kind": "episode", "note": sentence}, "It has a name, number or date that nobody said."
-            )
+            reason = "It has a name, number or date that nobody said."
+            writer.log_refusal({"kind": "episode", "note": sentence}, reason)
 
 
 async def next_page(

@@ -87,9 +87,8 @@ def plan(db: Connection, conversation_id: int, drift: float) -> list[tuple[int, 
     for memory in filter(_may_drift, memory_queries.recalled_in(db, conversation_id)):
         nights = memory_queries.count_conversations_recalling(db, memory.id)
         whole, left = len(_details(memory.first_text or memory.text)), _details(memory.text)
-        may_lose = int(whole * min(MAX_TOTAL_LOSS, nights * drift * MAX_LOSS_PER_NIGHT[memory.level])) - (
-            whole - len(left)
-        )
+        share = min(MAX_TOTAL_LOSS, nights * drift * MAX_LOSS_PER_NIGHT[memory.level])
+        may_lose = int(whole * share) - (whole - len(left))
         if may_lose > 0 and set(left) - _fixed(memory):
             planned.append((memory.id, may_lose))
     return planned[:PER_NIGHT]
@@ -104,9 +103,8 @@ async def propose(companion: Companion, job: Job, prefix: Prefix, planned: dict[
         for each in found.values()
     )
     schemas = {each.id: Annotated[str, Field(max_length=len(each.text) + 30)] for each in found.values()}
-    retellings = await ask_per_memory(
-        companion, job, prefix, instruction("drift", memories=lines), str, schemas
-    )
+    question = instruction("drift", memories=lines)
+    retellings = await ask_per_memory(companion, job, prefix, question, str, schemas)
     if any(not words(text) or is_looping(text) for text in retellings.values()):
         raise ModelError("The model's retelling of a memory was empty, or repeated itself.")
     return {memory_id: companion.redact(one_line(text)) for memory_id, text in retellings.items()}
@@ -126,10 +124,8 @@ def _fault(memory: Memory, retelling: str, may_lose: int) -> str | None:
         return "It loses too much."
     if _qualifiers(old) != _qualifiers(new):
         return "It changes what is denied or doubted."
-    has_other_subject = subject_of(new) != subject_of(old) or (FIRST_PERSON | POSSESSIVES).intersection(
-        words(new)
-    )
-    if memory.kind != "episode" and has_other_subject:
+    is_first_person = (FIRST_PERSON | POSSESSIVES).intersection(words(new))
+    if memory.kind != "episode" and (subject_of(new) != subject_of(old) or is_first_person):
         return "It changes who it is about."
     if set(_QUOTED.findall(new)) - set(_QUOTED.findall(old)):
         return "It passes new words off as a quote."

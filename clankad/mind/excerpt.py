@@ -82,9 +82,8 @@ def sentences_of(turn: Turn) -> list[Sentence]:
 
 def of_message(db: Connection, message: Turn) -> Excerpt:
     """Make an excerpt of a whole message and the turns before it, without what the user has taken back."""
-    *past, message = outdated.apply_corrections(
-        db, [*transcript.neighbours(db, message, LOOKS_BACK, 0)[0], message]
-    )
+    before = transcript.neighbours(db, message, LOOKS_BACK, 0)[0]
+    *past, message = outdated.apply_corrections(db, [*before, message])
     earlier = [each for turn in past for each in sentences_of(replace(turn, text=turn.text[-2000:]))]
     return Excerpt(message, sentences_of(message), earlier=earlier)
 
@@ -107,9 +106,8 @@ def related_memories(
 ) -> list[Memory]:
     """Return the current memories nearest to some texts, ignoring "the user", which every note mentions."""
     hits = search.memories({in_first_person(text): weight for text, weight in queries.items()}, 4 * most)
-    return [each for each in current_memories(best_first(hits), MIN_RELEVANCE) if each.id not in excluded][
-        :most
-    ]
+    nearest = current_memories(best_first(hits), MIN_RELEVANCE)
+    return [each for each in nearest if each.id not in excluded][:most]
 
 
 def known_memories(db: Connection, search: Search, excerpt: Excerpt, most: int = MOST_KNOWN) -> list[Memory]:
@@ -128,12 +126,7 @@ def known_memories(db: Connection, search: Search, excerpt: Excerpt, most: int =
         *related_memories(search, queries, set(), most),
         *(hit.item for each in message_ids for hit in shown_log.for_message(db, each).recalled),
     ]
-    unique = {
-        each.id: each
-        for each in found
-        if isinstance(each, Memory)
-        and each.status == "current"
-        and each.kind != "episode"
-        and each.stating_turn_ids != {message.id}
-    }
+    current = [each for each in found if isinstance(each, Memory) and each.status == "current"]
+    affected = [each for each in current if each.kind != "episode" and each.stating_turn_ids != {message.id}]
+    unique = {each.id: each for each in affected}
     return list(unique.values())[:most]

@@ -64,10 +64,8 @@ class Reader:
         def look(db: Connection, search: Search) -> list[Memory]:
             message_id = excerpt.message.id
             own = [each for each in memories.citing(db, message_id) if each.stating_turn_ids == {message_id}]
-            queries = dict.fromkeys(notes, 1.0)
-            return related_memories(
-                search, queries, {each.id for each in (*excerpt.known, *own)}, MOST_NEIGHBOURS
-            )
+            excluded = {each.id for each in (*excerpt.known, *own)}
+            return related_memories(search, dict.fromkeys(notes, 1.0), excluded, MOST_NEIGHBOURS)
 
         return await self.companion.search(look) if notes else []
 
@@ -139,9 +137,8 @@ class Reader:
             return ForgetRequest()
         clipped = clip(one_line(text), MOST_SAID_TOKENS // 2)
         question = instruction("forget", message=clipped, old=" ".join(old))
-        schema = make_model(
-            "forget", {"old": make_model("old", dict.fromkeys(old, Literal["keep", "forget"]))}
-        )
+        verdicts = make_model("old", dict.fromkeys(old, Literal["keep", "forget"]))
+        schema = make_model("forget", {"old": verdicts})
         answer = await ask(self.companion, self.job, self.prefix, question, claims.Verdicts, schema)
         chosen = {key for key, verdict in answer.old.items() if verdict.strip().lower() == "forget"}
         return ForgetRequest([each for each in known if claims.key_of(each) in chosen], last_key in chosen)

@@ -106,10 +106,9 @@ def check_answer(
     unreal = {each.as_evidence("statement") for each, mark in marks.items() if mark == "not real"}
     request = answer.request.strip().lower()
     extracted = Extracted([], [], verdicts, tone, request, answer.mood, "real" in marks.values())
-    proposed = [
-        *((claim, False) for claim in answer.user.facts[: 2 * claims.MOST_FACTS]),
-        *((claim, True) for claim in answer.my_reply.notes[: 2 * claims.MOST_OWN] if tone != "role-play"),
-    ]
+    proposed = [(claim, False) for claim in answer.user.facts[: 2 * claims.MOST_FACTS]]
+    if tone != "role-play":
+        proposed += [(claim, True) for claim in answer.my_reply.notes[: 2 * claims.MOST_OWN]]
     foreign = not answer.user.language.strip().lower().startswith("en")
     for claim, own in proposed:
         if not claim.is_worth_keeping:

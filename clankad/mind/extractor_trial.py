@@ -52,17 +52,15 @@ async def _prefix(model: Model, case: Case, guide: str) -> Prefix:
 async def take_notes(model: Model, case: Case) -> claims.Answer:
     excerpt, prefix = _excerpt(case), await _prefix(model, case, extractor.guide())
     messages = prefix.with_question(prefix.with_guide(extractor.question_on(excerpt)))
-    return await model.ask_structured(
-        claims.Answer, claims.answer_schema(excerpt), messages, prefix.answer_tokens
-    )
+    schema = claims.answer_schema(excerpt)
+    return await model.ask_structured(claims.Answer, schema, messages, prefix.answer_tokens)
 
 
 async def pick_quotes(model: Model, case: Case) -> quote_fallback.PickedQuotes:
     question, schema = quote_fallback.question_on(_excerpt(case).sentences)
     prefix = await _prefix(model, case, "")
-    return await model.ask_structured(
-        quote_fallback.PickedQuotes, schema, prefix.with_question(question), prefix.answer_tokens
-    )
+    messages = prefix.with_question(question)
+    return await model.ask_structured(quote_fallback.PickedQuotes, schema, messages, prefix.answer_tokens)
 
 
 async def _passes(model: Model, case: Case) -> bool:

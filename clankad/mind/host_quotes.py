@@ -33,10 +33,9 @@ def _newest(db: Connection, chat: str | None) -> Excerpt | None:
 
 
 def _drafts(companion: Companion, excerpt: Excerpt | None, quote: Quote) -> list[Draft]:
-    if not (
-        excerpt
-        and (sentences := quote_fallback.sentences_quoted(companion.redact(quote.words), excerpt.sentences))
-    ):
+    said = excerpt.sentences if excerpt else []
+    sentences = quote_fallback.sentences_quoted(companion.redact(quote.words), said)
+    if not (excerpt and sentences):
         raise Refused("The quote is not something that the user said in the newest message.")
     if not quote.note.strip():
         return [verbatim_draft(excerpt, each, quote.kind, quote.lasting) for each in sentences]

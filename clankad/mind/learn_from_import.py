@@ -2,7 +2,7 @@
 
 import math
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError
@@ -17,13 +17,12 @@ AT_ONCE, MOST_FAILING, COUNTED = 50, 3, 500
 
 def _calls_on(db: Connection, turn: Turn) -> int:
     excerpt = of_message(db, turn)
-    return (
-        math.ceil(len(excerpt.sentences) / MOST_SENTENCES) if excerpt.is_worth_a_call or not turn.batch else 0
-    )
+    needs_model = excerpt.is_worth_a_call or not turn.batch
+    return math.ceil(len(excerpt.sentences) / MOST_SENTENCES) if needs_model else 0
 
 
 def messages_left(db: Connection, batch: int) -> int:
-    return db.execute(select(func.count()).where(learning_progress.unlearnt_in(db, batch))).scalar_one()
+    return turn_queries.count_where(db, learning_progress.unlearnt_in(db, batch))
 
 
 def calls_for(db: Connection, messages: ColumnElement[bool]) -> int:

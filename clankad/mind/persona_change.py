@@ -84,9 +84,8 @@ async def fork(registry: Registry, companion: Companion) -> Forked:
     if settled is None or same_persona(settled.text, soul.persona):
         raise Conflict("The persona has not changed. For a blank copy, use `clanka init NAME --from FILE`.")
     text = read_text(path)
-    created = await registry.create(
-        soul.config.name, text, instead_of=companion.id, lore=companion.lore_file.current.as_toml()
-    )
+    lore = companion.lore_file.current.as_toml()
+    created = await registry.create(soul.config.name, text, instead_of=companion.id, lore=lore)
 
     def archive(db: Connection) -> int:
         vault_state.require_unfrozen(db)

@@ -40,9 +40,8 @@ def question_on(offered: list[Sentence]) -> tuple[str, type[BaseModel]]:
 def sentences_quoted(quote: str, among: list[Sentence]) -> list[Sentence]:
     """Return the sentence that has the quote word for word, or else those that a longer quote spans."""
     wanted = spaced_words(quote)
-    within = sorted(
-        (each for each in among if wanted in spaced_words(each.text)), key=lambda each: len(each.text)
-    )
+    within = [each for each in among if wanted in spaced_words(each.text)]
+    within.sort(key=lambda each: len(each.text))
     spanned = [each for each in among if spaced_words(each.text) in wanted in spaced_words(each.turn.text)]
     return (within[:1] or spanned) if wanted.strip() else []
 

@@ -36,18 +36,16 @@ def may_repeat(old: Memory, new: Draft | Memory) -> bool:
 def _says_the_same(old: Memory, new: Draft) -> bool:
     """Tell whether the draft repeats the memory in the very same words, which needs no model."""
     # Said again after it ended, it is true once more. Undated words may be of any age, so they bring nothing back.
-    if old.status != "current" and not (
-        old.valid_until and (new.said_at is None or new.said_at < old.valid_until)
-    ):
+    said_before_it_ended = old.valid_until and (new.said_at is None or new.said_at < old.valid_until)
+    if old.status != "current" and not said_before_it_ended:
         return False
     text = old.statement if old.form == "wrapped" else old.text
     return _wording(text) == _wording(new.text) and may_repeat(old, new)
 
 
 def _duplicate_of(db: Connection, draft: Draft) -> Memory | None:
-    near = memories.by_id(
-        db, keywords.MEMORIES.best_matches(db, topic_terms(draft.text), NEIGHBOURS)
-    ).values()
+    ids = keywords.MEMORIES.best_matches(db, topic_terms(draft.text), NEIGHBOURS)
+    near = memories.by_id(db, ids).values()
     kept = (each for each in near if each.kind != "episode" and each.status != "undone")
     return next((each for each in kept if _says_the_same(each, draft)), None)
 
@@ -94,12 +92,9 @@ def end(
 def resolve_conflict(writer: Writer, one: Memory, other: Memory, verdict: str) -> None:
     """End one of two memories that conflict. The one said last stays, however late the other was learnt."""
     old, new = sorted((one, other), key=lambda each: newest_source(writer.db, each.evidence))
-    began_before = bool(new.said_at and old.said_at and new.said_at < old.said_at)
-    at = (
-        datetime.fromtimestamp(newest_source(writer.db, new.evidence)[0], UTC)
-        if began_before
-        else new.said_at
-    )
+    at = new.said_at
+    if at and old.said_at and at < old.said_at:  # It was first said before the old one, and again since.
+        at = datetime.fromtimestamp(newest_source(writer.db, new.evidence)[0], UTC)
     verdict = verdict if old is other else "no longer true"
     end(writer, old, verdict, new, quotes_with_role(new.evidence, "statement"), at)
 

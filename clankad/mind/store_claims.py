@@ -52,9 +52,8 @@ def _in_hindsight(draft: Draft, now: datetime) -> Draft:
 def _cause(old: Memory, verdict: str, drafts: list[Draft]) -> Draft | None:
     """Return the draft behind a verdict: the one most like the memory, or the only one if the memory has ended."""
     closest = max(drafts, key=lambda each: len(shared_terms(topic_terms(each.text), old.text)), default=None)
-    if closest and (
-        shared_terms(topic_terms(closest.text), old.text) or (verdict, len(drafts)) == ("no longer true", 1)
-    ):
+    is_only_cause = verdict == "no longer true" and len(drafts) == 1
+    if closest and (shared_terms(topic_terms(closest.text), old.text) or is_only_cause):
         return closest
     return None
 
@@ -83,11 +82,8 @@ def _end_without_a_note(
     writer: Writer, excerpt: Excerpt, extracted: Extracted, old: Memory, verdict: str
 ) -> None:
     """End a memory on words like "really well!" or "just kidding". An answer that was all invented ends nothing."""
-    sentences = [
-        *excerpt.sentences,
-        *(excerpt.reply_sentences if old.subject == "companion" and old.is_open else []),
-    ]
-    sentence = most_similar(old.text, sentences)
+    replied = excerpt.reply_sentences if old.subject == "companion" and old.is_open else []
+    sentence = most_similar(old.text, [*excerpt.sentences, *replied])
     if sentence is None or (extracted.refused and not extracted.user_drafts):
         return
     if old.kind in OWN_KINDS and verdict != "was a mistake":
@@ -102,9 +98,8 @@ def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int
     for proposed, reason in extracted.refused:
         writer.log_refusal(proposed, reason)
     turns = {each.turn.id for each in (*excerpt.sentences, *excerpt.reply_sentences)}
-    already = pair_with_existing(
-        [each for turn in turns for each in memories.citing(writer.db, turn)], extracted.drafts
-    )
+    existing = [each for turn in turns for each in memories.citing(writer.db, turn)]
+    already = pair_with_existing(existing, extracted.drafts)
     verdicts = extracted.verdicts
     judged = memories.by_id(writer.db, [key for key, verdict in verdicts.items() if verdict != "still true"])
     # Only the user's words can change what is known.
@@ -115,12 +110,8 @@ def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int
         kept = already.get(index) or _keep_draft(writer, draft, affected)
         for key in affected_ids:
             old, verdict = memories.current(writer.db, key), verdicts[key]
-            if (
-                old
-                and kept.status in ONCE_TRUE
-                and verdict in ENDING_VERDICTS
-                and key not in (kept.id, kept.supersedes)
-            ):
+            is_ended = kept.status in ONCE_TRUE and verdict in ENDING_VERDICTS
+            if old and is_ended and key not in (kept.id, kept.supersedes):
                 reconcile.resolve_conflict(writer, memories.require(writer.db, kept.id), old, verdict)
     for key, cause in causes.items():
         if cause is None and (old := memories.current(writer.db, key)) and verdicts[key] in ENDING_VERDICTS:

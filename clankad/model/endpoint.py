@@ -63,9 +63,8 @@ class Endpoint:
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     async def _attempt(self, body: dict[str, Any]) -> AsyncGenerator[Chunk, None]:
-        request = self._http.build_request(
-            "POST", f"{self.url}/chat/completions", json=body, headers=await self._headers()
-        )
+        url = f"{self.url}/chat/completions"
+        request = self._http.build_request("POST", url, json=body, headers=await self._headers())
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._settings.timeout
         async with asyncio.timeout_at(deadline):
@@ -106,16 +105,12 @@ class Endpoint:
             except response_parsing.ServerRefusal as refusal:
                 if refusal.is_overflow and not started:
                     raise WindowExceeded(refusal.window) from None
-                if (
-                    suspect := self.body_builder.refused_option(request, body, refusal)
-                ) and suspect not in suspected:
+                suspect = self.body_builder.refused_option(request, body, refusal)
+                if suspect and suspect not in suspected:
                     suspected.add(suspect)
                     continue
-                error, retryable, wait = (
-                    await self._error_for(refusal),
-                    refusal.is_retryable,
-                    refusal.retry_after,
-                )
+                error = await self._error_for(refusal)
+                retryable, wait = refusal.is_retryable, refusal.retry_after
             except httpx.HTTPError as broken:
                 error, retryable, wait = self._unreachable(broken), True, None
             except TimeoutError:

@@ -23,9 +23,8 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
     full_messages: list[dict[str, Any]] | None = None
     tools: Sequence[dict[str, Any]] = ()  # Clanka's own. They are left out for a server that refuses them.
-    is_fitted_to_window: bool = (
-        True  # Clanka cut it to fit the window. An app's own overflow says nothing of that size.
-    )
+    # Clanka cut it to fit the window. An app's own overflow says nothing of that size.
+    is_fitted_to_window: bool = True
     has_app_limit: bool = False  # An app chose `max_tokens`, so it is not raised.
 
 

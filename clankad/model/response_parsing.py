@@ -123,10 +123,8 @@ def _call_piece(call: _Call) -> dict[str, Any]:
     function = call.function or _Function()
     given = function.arguments  # Some servers send the object, not its JSON.
     arguments = json.dumps(given) if isinstance(given, dict) else given
-    piece = {
-        "id": join_surrogates(str(call.id or "")),
-        "function": {"name": function.name, "arguments": arguments},
-    }
+    call_id = join_surrogates(str(call.id or ""))
+    piece = {"id": call_id, "function": {"name": function.name, "arguments": arguments}}
     return piece | call.model_dump(include={"index", "extra_content"}, exclude_none=True)
 
 

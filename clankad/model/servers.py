@@ -18,9 +18,8 @@ class Server:
     window_path: str = ""  # The route that reports the context window, if its list of models doesn't.
     optional_in_names: str = ""  # A pattern for the parts of a model's name that can be left out.
     listing_headers: dict[str, str] = field(default_factory=dict)  # Headers that its list of models needs.
-    refusal_patterns: dict[str, str] = field(
-        default_factory=dict
-    )  # Patterns for refusals that name no option.
+    # Patterns for refusals that name no option.
+    refusal_patterns: dict[str, str] = field(default_factory=dict)
 
 
 SERVERS = [

@@ -26,10 +26,9 @@ class ChosenModel:
 
 
 def _endpoint_settings(server: str, api_key_env: str | None) -> ModelSettings:
+    url = SERVER_URLS.get(server.lower(), server)
     try:
-        settings = ModelSettings(
-            base_url=SERVER_URLS.get(server.lower(), server), model="?", api_key_env=api_key_env
-        )
+        settings = ModelSettings(base_url=url, model="?", api_key_env=api_key_env)
     except ValidationError as error:
         raise BadInput(
             f"The server {validation_problems(error)[0][1]}. These names work too: {', '.join(SERVER_URLS)}, builtin."

@@ -4,15 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import (
-    AliasChoices,
-    AliasPath,
-    BaseModel,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+import pydantic
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from clankad.errors import BadInput
 from clankad.settings import validation_problems
@@ -26,7 +19,7 @@ _PATTERN_SIGNS = re.compile(r"[\\^$|*?\[(]|\w\+\w|\{\d")
 
 
 class _Lenient(BaseModel):
-    @model_validator(mode="before")
+    @pydantic.model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
         if not isinstance(given, dict):
@@ -50,7 +43,7 @@ class _BookEntry(_Lenient):
     )
     order: float = Field(0, validation_alias=AliasChoices("insertion_order", "order"))
 
-    @field_validator("keys", "also", mode="before")
+    @pydantic.field_validator("keys", "also", mode="before")
     @classmethod
     def _as_texts(cls, given: Any) -> Any:
         """Turns the keys into a list of strings. Some editors write a year as a number, or all keys as one text."""
@@ -63,7 +56,7 @@ class _BookEntry(_Lenient):
 class _Book(_Lenient):
     entries: list[_BookEntry] = []
 
-    @field_validator("entries", mode="before")
+    @pydantic.field_validator("entries", mode="before")
     @classmethod
     def _as_list(cls, given: Any) -> Any:
         return list(given.values()) if isinstance(given, dict) else given
@@ -112,15 +105,10 @@ def _entry(given: _BookEntry, macros: Macros) -> LoreEntry | None:
     # Without `selective`, secondary keys count in SillyTavern's own format, but not in a card's.
     is_sillytaverns = given.logic is not None or given.keysecondary is not None
     selective = is_sillytaverns if given.selective is None else given.selective
-    return LoreEntry.model_validate(
-        {
-            "keys": [_key(given, key, macros) for key in given.keys],
-            "text": text,
-            "always": always,
-            "also": [_key(given, key, macros) for key in given.also if selective],
-            "needs": _SELECTIVE_LOGIC.get(given.logic or 0, "any"),
-        }
-    )
+    keys = [_key(given, key, macros) for key in given.keys]
+    also = [_key(given, key, macros) for key in given.also if selective]
+    needs = _SELECTIVE_LOGIC.get(given.logic or 0, "any")
+    return LoreEntry(keys=keys, text=text, always=always, also=also, needs=needs)
 
 
 def _lore(book: _Book, macros: Macros) -> tuple[Lore, list[str]]:

@@ -7,16 +7,8 @@ from datetime import datetime
 from dateutil import parser
 from dateutil.relativedelta import MO, SU, relativedelta, weekday
 
-from clankad.text.dates import (
-    ANY_DAY,
-    ANY_MONTH,
-    ANY_WEEKDAY,
-    DAYS_AWAY,
-    MONTHS,
-    RELATIVE,
-    WEEKDAYS,
-    number_of,
-)
+from clankad.text import dates
+from clankad.text.dates import ANY_DAY, ANY_MONTH, ANY_WEEKDAY
 
 _YEAR = r"(?:19|20)\d\d"
 _ABSOLUTE = re.compile(
@@ -69,17 +61,18 @@ def _absolute(match: re.Match[str], now: datetime) -> Period | None:
 def _relative(match: re.Match[str], now: datetime) -> Period | None:
     part = {name: text.lower() for name, text in match.groupdict().items() if text}
     if "day" in part:
-        return _around(now + STEP["day"] * DAYS_AWAY[part["day"]], "day", match[0])
+        return _around(now + STEP["day"] * dates.DAYS_AWAY[part["day"]], "day", match[0])
     if "back" in part:
-        return _around(now - STEP[part["back_unit"]] * number_of(part["back"]), part["back_unit"], match[0])
+        unit = part["back_unit"]
+        return _around(now - STEP[unit] * dates.number_of(part["back"]), unit, match[0])
     if part.get("step") not in ("last", "this"):
         return None
     name, back = part["name"], 1 if part["step"] == "last" else 0
-    if name in WEEKDAYS:
-        day = now + relativedelta(days=-back, weekday=weekday(WEEKDAYS.index(name), -1))
+    if name in dates.WEEKDAYS:
+        day = now + relativedelta(days=-back, weekday=weekday(dates.WEEKDAYS.index(name), -1))
         return _around(day, "day", match[0])
-    if name in MONTHS:
-        month = MONTHS.index(name) + 1
+    if name in dates.MONTHS:
+        month = dates.MONTHS.index(name) + 1
         years = -back if month >= now.month else 0
         return _around(now + relativedelta(years=years, month=month), "month", match[0])
     return _around(now - STEP[name] * back, name, match[0])
@@ -87,7 +80,7 @@ def _relative(match: re.Match[str], now: datetime) -> Period | None:
 
 def _recent_day(match: re.Match[str], now: datetime) -> Period:
     if match["day"]:
-        latest = weekday(WEEKDAYS.index(match["day"].lower()), -1)
+        latest = weekday(dates.WEEKDAYS.index(match["day"].lower()), -1)
         return _around(now + relativedelta(days=-1, weekday=latest), "day", match[0])
     sunday = _around(now + relativedelta(days=-1, weekday=SU(-1)), "day", match[0])
     return Period(sunday.start - STEP["day"], sunday.end, match[0])
@@ -98,7 +91,7 @@ def period_in(query: str, now: datetime) -> Period | None:
     found = None
     if match := _ABSOLUTE.search(query):
         found = _absolute(match, now)
-    elif match := RELATIVE.search(query):
+    elif match := dates.RELATIVE.search(query):
         found = _relative(match, now)
     elif match := _RECENT_DAY.search(query):
         found = _recent_day(match, now)

@@ -167,9 +167,8 @@ def sentences(text: str) -> list[str]:
         for match in _SENTENCE_END.finditer(text)
         if not (match[0] == "." and _ABBREVIATION.search(text, max(match.start() - 4, 0), match.start()))
     ]
-    return [
-        sentence for start, end in pairwise([0, *ends, len(text)]) if (sentence := text[start:end].strip())
-    ]
+    parts = (text[start:end].strip() for start, end in pairwise([0, *ends, len(text)]))
+    return [part for part in parts if part]
 
 
 def is_question(sentence: str, known_words: list[str] | None = None) -> bool:

@@ -89,9 +89,8 @@ def _content(message: Json) -> tuple[str, list[Json]]:
 
 def _split(message: Json) -> added_text.MessageParts:
     """Separate what the app added from what the user typed. An app adds the same to each part of a message."""
-    parts = [
-        added_text.split(valid_unicode(str(part["text"]))) for part in _parts(message) if part.get("text")
-    ]
+    texts = [valid_unicode(str(part["text"])) for part in _parts(message) if part.get("text")]
+    parts = [added_text.split(text) for text in texts]
     return added_text.MessageParts(
         "\n\n".join(dict.fromkeys(each.attached for each in parts if each.attached)),
         "\n".join(each.incoming_text for each in parts if each.incoming_text),
@@ -128,11 +127,10 @@ def _text_and_asides(text: str, token: str | None) -> tuple[str, list[str]]:
 def _tool_fields(message: Json, scrub: Callable[[str], str]) -> Json:
     if message["role"] == "tool":
         return {"tool_call_id": message.get("tool_call_id") or ""}
-    calls = [
-        call
-        | {"function": call["function"] | {"arguments": scrub(valid_unicode(call["function"]["arguments"]))}}
-        for call in message.get("tool_calls") or []
-    ]
+    calls = []
+    for call in message.get("tool_calls") or []:
+        arguments = scrub(valid_unicode(call["function"]["arguments"]))
+        calls.append(call | {"function": call["function"] | {"arguments": arguments}})
     return {"tool_calls": calls} if calls else {}
 
 

@@ -38,11 +38,8 @@ def sync_history(
     if turn is None:
         return SyncResult()
     conversation_id, (text, reply) = turn.conversation_id, match.previous_exchange
-    if (
-        request.partial_reply
-        and forgotten.blocks(request.partial_reply, None)
-        and not forgotten.occurs_in(turn.text)
-    ):
+    continues_erased = request.partial_reply and forgotten.blocks(request.partial_reply, None)
+    if continues_erased and not forgotten.occurs_in(turn.text):
         raise Conflict(_GONE)
     # Going back further than the newest exchange is a fork, which retracts nothing.
     is_newest = not any(each.role == "user" for each in transcript.turns_of(db, conversation_id, turn.id + 1))
@@ -53,14 +50,11 @@ def sync_history(
         return SyncResult(turn, entry)
     if match.move == "other edit":
         turn = transcript.add_turn(db, conversation_id, "user", None, text, now)
+    starts_dream = request.incoming_text.startswith("~~")
     if match.move.startswith("other"):
         if reply and not forgotten.blocks(reply, None):
             transcript.add_turn(db, conversation_id, "assistant", speaker, reply, now, answers=turn.id)
         job_queue.queue_reflection_again(db, turn)
-    elif (
-        turn.dreamt
-        and not transcript.turns_of(db, conversation_id)
-        and not request.incoming_text.startswith("~~")
-    ):
+    elif turn.dreamt and not transcript.turns_of(db, conversation_id) and not starts_dream:
         chats.update_conversation(db, conversation_id, ended_at=now)  # The dream's start was edited away.
     return SyncResult()

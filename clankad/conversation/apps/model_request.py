@@ -21,11 +21,8 @@ def without_removed_text(db: Connection, request: AppRequest, chat: str | None) 
     forgotten = Forgotten(db, tombstones.list_all(db))
     unwanted = app_chats.hidden_texts(db, chat or "")
     # Replies that follow one another in the app are one turn here.
-    runs = [
-        [item.text for item in run]
-        for role, run in groupby(request.history, lambda item: item.role)
-        if role == "assistant"
-    ]
+    by_role = groupby(request.history, lambda item: item.role)
+    runs = [[item.text for item in run] for role, run in by_role if role == "assistant"]
     joined = {" ".join(run): run for run in runs if len(run) > 1}
     sent = (*joined, *(item.text for item in (*request.history, *request.after)))
     unwanted |= {text for text in sent if forgotten.blocks_in_chat(chat, text)}
@@ -49,19 +46,15 @@ def without_removed_text(db: Connection, request: AppRequest, chat: str | None) 
             return replace(item, text=OMITTED, media=[], added="")
         return replace(item, text=corrections.get(item.text, item.text), added=cleared(item.added))
 
+    newest = request.newest
+    newest_text = cleared(newest.text) if request.is_app_task else newest.text
     return replace(
         request,
         history=list(map(filtered, request.history)),
-        after=request.after
-        if forgotten.occurs_in(request.newest.text)
-        else list(map(filtered, request.after)),
+        after=request.after if forgotten.occurs_in(newest.text) else list(map(filtered, request.after)),
         system=cleared(request.system),  # An app's summary of the chat comes in one of these two.
         notes=cleared(request.notes),
-        newest=replace(
-            request.newest,
-            text=cleared(request.newest.text) if request.is_app_task else request.newest.text,
-            added=cleared(request.newest.added),
-        ),
+        newest=replace(newest, text=newest_text, added=cleared(newest.added)),
     )
 
 
@@ -121,12 +114,8 @@ def with_media_and_tools(system: str, items: list[AppHistoryItem]) -> list[Json]
     """Return the messages with their pictures and tool calls, or None if they have only text."""
     if not any(item.media or item.tool_fields for item in items):
         return None
-    messages: list[Json] = [
-        {
-            "role": item.role,
-            "content": [{"type": "text", "text": item.text}, *item.media] if item.media else item.text,
-        }
-        | item.tool_fields
-        for item in items
-    ]
-    return [{"role": "system", "content": system}, *messages] if system else messages
+    messages: list[Json] = [{"role": "system", "content": system}] if system else []
+    for item in items:
+        content = [{"type": "text", "text": item.text}, *item.media] if item.media else item.text
+        messages.append({"role": item.role, "content": content} | item.tool_fields)
+    return messages

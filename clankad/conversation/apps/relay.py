@@ -137,9 +137,8 @@ class Relay:
 
     async def run(self) -> AppReply:
         companion, request = self.companion, self.call.request
-        if not request.is_app_task and await freeze_if_token(
-            companion, IncomingMessage(request.incoming_text)
-        ):
+        incoming = IncomingMessage(request.incoming_text)
+        if not request.is_app_task and await freeze_if_token(companion, incoming):
             return AppReply(FROZEN)
         is_command = request.incoming_text.strip().lower() in END_COMMANDS and not request.is_app_task
         follows_last = is_command or request.incoming_text.lstrip().startswith("~~")

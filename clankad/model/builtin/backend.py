@@ -121,13 +121,9 @@ class BuiltinBackend:
         self._state = BuiltinState(**state)
 
     async def _pick(self) -> None:
-        free = choice.free_memory()
+        free, access = choice.free_memory(), self._child.new_access()
         speed = await self._child.run(
-            "speed",
-            "tokens_per_second",
-            self._set_state,
-            access=self._child.new_access(),
-            enough=choice.MIN_TOKENS_PER_SECOND,
+            "speed", "tokens_per_second", self._set_state, access=access, enough=choice.MIN_TOKENS_PER_SECOND
         )
         self._child.kill()
         picked = choice.pick(free, speed)

@@ -55,9 +55,7 @@ class SavedPersonas:
         for outdated in VaultPaths(self._home, companion_id).saved_personas():
             if outdated.name.endswith(f".{slot}.bin"):
                 outdated.unlink()
-        saving = asyncio.ensure_future(
-            self._server.post(f"/slots/{slot}?action=save", {"filename": file.name})
-        )
+        saving = asyncio.create_task(self._server.post(f"/slots/{slot}?action=save", {"filename": file.name}))
         try:
             await asyncio.shield(saving)
         finally:
