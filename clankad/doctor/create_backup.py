@@ -31,11 +31,8 @@ async def take_backup(companion: Companion) -> Backup:
 def _pack(companion: Companion, passphrase: str) -> BinaryIO:
     """Write a portable backup and return it open, so that a backup or a scrub that deletes drafts can't remove it."""
     paths, secret = companion.paths, connection.quote_passphrase(passphrase)
-    texts = {
-        name: read_text(path)
-        for name, path in paths.editable_files.items()
-        if path.exists() or name == "soul"
-    }
+    files = paths.editable_files
+    texts = {name: read_text(path) for name, path in files.items() if path.exists() or name == "soul"}
     draft = backups.draft_path(paths)
     table = "CREATE TABLE portable (name TEXT PRIMARY KEY, content TEXT NOT NULL)"
     connection.copy(paths.database, connection.quote_key(companion.vault.key), draft, secret, table)

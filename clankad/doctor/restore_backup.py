@@ -11,19 +11,10 @@ from datetime import datetime
 from pathlib import Path
 
 from clanka_common.atomic_files import rename_durably, write_private
+from clankad import errors
 from clankad.companion.companion import SharedResources
 from clankad.companion.registry import Registry
 from clankad.doctor.erasure import scrub
-from clankad.errors import (
-    BadInput,
-    KeyMissing,
-    VaultError,
-    VaultTooNew,
-    VaultTooOld,
-    VaultUnreadable,
-    WouldReplace,
-    WrongKey,
-)
 from clankad.memory import job_queue, tombstones, vault_state
 from clankad.memory.tombstones import Forgotten, Tombstone
 from clankad.memory.write_log import Stamp
@@ -61,7 +52,7 @@ def _open_unchanged(path: Path, key: str, draft: Path) -> Vault:
     """Open a vault without changing it. One in an older format is read through a migrated copy."""
     try:
         return Vault(path, key)
-    except VaultTooOld:
+    except errors.VaultTooOld:
         connection.copy(path, connection.quote_key(key), draft, connection.quote_key(key))
         return Vault(draft, key, lambda: None)
 
@@ -71,7 +62,7 @@ async def _read_preserved(paths: VaultPaths, key: str, draft: Path) -> _Preserve
     found = _Preserved()
     for path in backups.database_and_backup_paths(paths):
         with (
-            suppress(VaultUnreadable),
+            suppress(errors.VaultUnreadable),
             closing(await asyncio.to_thread(_open_unchanged, path, key, draft)) as vault,
         ):
             stones, scrubbing, frozen = await vault.read(
@@ -115,7 +106,7 @@ def _keep_old(paths: VaultPaths, key: str, now: datetime, keep: int) -> str:
     """Back up the database that is about to be replaced, delete its journals, and return a notice for the owner."""
     try:
         kept = backups.take(paths, key, "replaced", now, keep).path
-    except VaultUnreadable:  # Somebody may yet repair it, or find its key.
+    except errors.VaultUnreadable:  # Somebody may yet repair it, or find its key.
         kept = backups.unused_path(paths, "replaced", now)
         for ending in ("", "-wal"):
             with suppress(FileNotFoundError):
@@ -177,9 +168,8 @@ def _result(registry: Registry, companion_id: str, notices: list[str]) -> Restor
 async def restore_own(shared: SharedResources, registry: Registry, companion_id: str, name: str) -> Restored:
     async with registry.keep_closed(companion_id) as paths:
         key = await registry.load_key(paths)
-        notices = await _install(
-            shared, paths, backups.require(paths, name).path, connection.quote_key(key), key, {}
-        )
+        backup = backups.require(paths, name)
+        notices = await _install(shared, paths, backup.path, connection.quote_key(key), key, {})
     return _result(registry, companion_id, notices)
 
 
@@ -189,11 +179,11 @@ def _read_portable(path: Path, secret: Secret) -> dict[str, str]:
         with connection.translate_errors(path), closing(connection.connect(path, secret)) as db:
             packed = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'portable'").fetchall()
             found = dict(db.execute("SELECT name, CAST(content AS TEXT) FROM portable") if packed else [])
-    except WrongKey:
-        raise BadInput(_NOT_PORTABLE) from None
+    except errors.WrongKey:
+        raise errors.BadInput(_NOT_PORTABLE) from None
     # The id becomes part of file names.
     if not re.fullmatch(r"\w[\w.-]{0,99}", found.get("id") or ""):
-        raise BadInput(_NOT_PORTABLE)
+        raise errors.BadInput(_NOT_PORTABLE)
     parse(found.get("soul") or "", "the backup's soul", found["id"])
     return found
 
@@ -226,10 +216,8 @@ async def _put_texts(
 async def restore_portable(
     shared: SharedResources, registry: Registry, upload: AsyncIterable[bytes], passphrase: str, replace: bool
 ) -> Restored:
-    path, secret = (
-        shared.home.backups / f"{secrets.token_hex(4)}.draft",
-        connection.quote_passphrase(passphrase),
-    )
+    path = shared.home.backups / f"{secrets.token_hex(4)}.draft"
+    secret = connection.quote_passphrase(passphrase)
     try:
         path.touch(mode=0o600)
         with path.open("wb") as file:
@@ -239,18 +227,20 @@ async def restore_portable(
         companion_id = packed["id"]
         async with registry.keep_closed(companion_id) as paths:
             if paths.database.exists() and not replace:
-                raise WouldReplace(
+                raise errors.WouldReplace(
                     f"That companion, {companion_id}, is here already. Restoring would replace its memory."
                 )
             key = None
             # A keychain that is only locked still has the key to the files that are here.
-            with suppress(KeyMissing if _has_files(paths) else VaultError):
+            with suppress(errors.KeyMissing if _has_files(paths) else errors.VaultError):
                 key = await registry.load_key(paths)
             notices = await _install(shared, paths, path, secret, key, packed)
-    except VaultTooNew:
-        raise BadInput("This backup was written by a newer Clanka. Upgrade Clanka to restore it.") from None
-    except VaultUnreadable:
-        raise BadInput(
+    except errors.VaultTooNew:
+        raise errors.BadInput(
+            "This backup was written by a newer Clanka. Upgrade Clanka to restore it."
+        ) from None
+    except errors.VaultUnreadable:
+        raise errors.BadInput(
             "This backup is empty, damaged or cut short. Nothing was changed. Try another copy."
         ) from None
     finally:

@@ -24,9 +24,8 @@ def recent_tails(db: Connection, named: str | None) -> list[tuple[str, Tail]]:
 
 def is_other_swipe(db: Connection, turn_id: int, kept: str) -> bool:
     """Whether `kept` matches only retracted replies. An app may have only a reply's start, or reasoning before it."""
-    replies = db.execute(
-        select(turns.c.text, turns.c.status).where(turns.c.parent_id == turn_id, turns.c.role == "assistant")
-    ).all()
+    is_reply = turns.c.parent_id == turn_id, turns.c.role == "assistant"
+    replies = db.execute(select(turns.c.text, turns.c.status).where(*is_reply)).all()
     same = [each for each in replies if each.text == kept]
     same = same or [each for each in replies if each.text.startswith(kept) or kept.endswith(each.text)]
     return bool(kept and same) and all(each.status == "retracted" for each in same)
@@ -35,12 +34,8 @@ def is_other_swipe(db: Connection, turn_id: int, kept: str) -> bool:
 def was_edited_away(db: Connection, turn_id: int, text: str) -> bool:
     """Whether that turn's conversation has a retracted message of the user's with this text."""
     conversation = select(turns.c.conversation_id).where(turns.c.id == turn_id).scalar_subquery()
-    earlier = select(turns.c.id).where(
-        turns.c.conversation_id == conversation,
-        turns.c.status == "retracted",
-        turns.c.role == "user",
-        turns.c.text == text,
-    )
+    edited_away = turns.c.status == "retracted", turns.c.role == "user", turns.c.text == text
+    earlier = select(turns.c.id).where(turns.c.conversation_id == conversation, *edited_away)
     return db.scalar(earlier.limit(1)) is not None
 
 

@@ -32,9 +32,8 @@ def _has_live_turns(batch: ColumnElement[int]) -> ColumnElement[bool]:
 def _other_holders(deleting: Collection[BatchInStore]) -> Select[int]:
     is_deleted = tuple_(shared_turns.c.batch_id, turns.c.store_id).in_(deleting)
     holders = select(shared_turns.c.batch_id).where(shared_turns.c.turn_id == turns.c.id, ~is_deleted)
-    return holders.where(
-        shared_turns.c.batch_id != turns.c.batch_id, _has_live_turns(shared_turns.c.batch_id)
-    ).correlate(turns)
+    is_another = shared_turns.c.batch_id != turns.c.batch_id
+    return holders.where(is_another, _has_live_turns(shared_turns.c.batch_id)).correlate(turns)
 
 
 def is_shared(deleting: Collection[BatchInStore] = ()) -> ColumnElement[bool]:

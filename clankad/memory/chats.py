@@ -87,9 +87,8 @@ def _add_conversation(db: Connection, **values: Any) -> Conversation:
 
 
 def last_conversation(db: Connection, name: str | None) -> Conversation | None:
-    last = db.scalar(
-        select(func.max(conversations.c.id)).where(conversations.c.chat == resolve_name(db, name))
-    )
+    chat = resolve_name(db, name)
+    last = db.scalar(select(func.max(conversations.c.id)).where(conversations.c.chat == chat))
     return conversation(db, last) if last else None
 
 

@@ -96,10 +96,8 @@ def beliefs(db: Connection, after: Position, limit: int) -> Iterator[tuple[Posit
     for number, (card, title) in enumerate(cards.TITLES.items(), 1):
         place = (0, 0.0, number)
         if place > after and (lines := cards.lines_of(db, card)):
-            yield (
-                place,
-                {"type": "card", "card": card, "title": title, "lines": [each.text for each in lines]},
-            )
+            texts = [each.text for each in lines]
+            yield place, {"type": "card", "card": card, "title": title, "lines": texts}
     dated = db.execute(select(memories_table.c.valid_from, memories_table.c.id).where(memories.exists))
     every_place = ((1, at.timestamp() if at else 0.0, memory_id) for at, memory_id in dated)
     places = sorted(place for place in every_place if place > after)[:limit]

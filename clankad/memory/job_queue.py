@@ -13,11 +13,8 @@ JobKind = Literal[
     "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade",
     "caption", "remind",
 ]  # fmt: skip
-REPAIR_KINDS: tuple[JobKind, ...] = (
-    "reinterpret",
-    "rewrite",
-    "scrub",
-)  # These run even while memory is frozen.
+# These run even while memory is frozen.
+REPAIR_KINDS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")
 _NEEDS_MODEL = jobs.c.kind != "scrub"
 
 

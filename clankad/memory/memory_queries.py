@@ -92,9 +92,8 @@ def newest_source(db: Connection, sources: Sequence[Evidence]) -> tuple[float, i
     """Return the time and the id of the newest source turn. An import counts by its own date, or as oldest if none."""
     # Rewording a memory doesn't make it news, so the owner's edit doesn't count.
     edited = any(each.role == "corrected" for each in sources)
-    turn_ids = (
-        each.turn for each in quotes_with_role(sources, "corrected" if edited else "statement", "repeat")
-    )
+    quotes = quotes_with_role(sources, "corrected" if edited else "statement", "repeat")
+    turn_ids = [each.turn for each in quotes]
     at = case((turns.c.batch_id.is_(None), turns.c.sorts_at), else_=func.coalesce(turns.c.at.cast(Float), 0))
     cited = db.execute(select(at, turns.c.id).where(among(turns.c.id, turn_ids)))
     return max(((seconds, turn) for seconds, turn in cited), default=(0, 0))

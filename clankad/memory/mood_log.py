@@ -72,8 +72,7 @@ def felt_moods(db: Connection) -> ColumnElement[bool]:
             changes = _undone(db, repair, before)
         else:
             changes = swiped[repair.id]
-        before[repair.id] = {
-            key: not counts for key, counts in changes.items() if counts != now.get(key, True)
-        }
+        flipped = [key for key, counts in changes.items() if counts != now.get(key, True)]
+        before[repair.id] = {key: not changes[key] for key in flipped}
         now |= changes
     return _FELT & ~among(writes.c.id, (key for key, counts in now.items() if not counts))

@@ -182,11 +182,8 @@ def messages_of_chat(
     db: Connection, chat: str | None, *conditions: ColumnElement[bool], limit: int, oldest_first: bool = False
 ) -> list[Turn]:
     """Return the user's messages on the chat's live path, including muted and dreamt ones."""
-    in_chat = (
-        conversations.c.chat == chats.resolve_name(db, chat),
-        turns.c.role == "user",
-        ~turns.c.old_branch,
-    )
+    name = chats.resolve_name(db, chat)
+    in_chat = conversations.c.chat == name, turns.c.role == "user", ~turns.c.old_branch
     # A chat's conversations follow one another, and this order is that of the indexes.
     order = [each if oldest_first else each.desc() for each in (conversations.c.id, turns.c.id)]
     return where(db, *in_chat, *conditions, by=order, limit=limit)
@@ -258,9 +255,8 @@ def add_turn(
     )
     turn_id = db.execute(added.returning(turns.c.id)).scalar_one()
     keywords.TURNS.add(db, turn_id, features.terms)
-    chats.update_conversation(
-        db, conversation_id, last_at=at, spent=conversation.spent + estimate(text) + PER_MESSAGE
-    )
+    spent = conversation.spent + estimate(text) + PER_MESSAGE
+    chats.update_conversation(db, conversation_id, last_at=at, spent=spent)
     return _load(db, _turns_of_any_status.where(turns.c.id == turn_id))[0]
 
 

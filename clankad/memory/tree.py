@@ -21,11 +21,8 @@ class Alternative:
 
 def alternatives(db: Connection, message_ids: Collection[int]) -> dict[int, list[Alternative]]:
     """Return every try at each message's reply, oldest first. A try that was rolled back is left out."""
-    tries = select(*turns.c["parent_id", "id", "text"]).where(
-        among(turns.c.parent_id, message_ids),
-        turns.c.role == "assistant",
-        ~turns.c.muted | _is_shown,
-    )
+    replies = among(turns.c.parent_id, message_ids), turns.c.role == "assistant"
+    tries = select(*turns.c["parent_id", "id", "text"]).where(*replies, ~turns.c.muted | _is_shown)
     found: dict[int, list[Alternative]] = {each: [] for each in message_ids}
     for message_id, *alternative in db.execute(tries.order_by(turns.c.id)):
         found[message_id].append(Alternative(*alternative))
@@ -89,9 +86,6 @@ def recount_tokens(db: Connection, moved: Collection[int]) -> None:
     for conversation_id in db.scalars(affected.distinct()).all():
         path = [each for each in transcript.turns_of(db, conversation_id) if not each.old_branch]
         first = chats.conversation(db, conversation_id).first_in_view
-        chats.update_conversation(
-            db,
-            conversation_id,
-            spent=sum(estimate(each.text) + PER_MESSAGE for each in path),
-            first_in_view=first if any(each.id >= first for each in path) else 0,
-        )
+        first_in_view = first if any(each.id >= first for each in path) else 0
+        spent = sum(estimate(each.text) + PER_MESSAGE for each in path)
+        chats.update_conversation(db, conversation_id, spent=spent, first_in_view=first_in_view)

@@ -20,7 +20,7 @@ _TIME_WORDS = frozenset("ago last next this today tonight tomorrow yesterday nig
 class TurnFeatures:
     terms: list[str]
     telling: int  # How many of the terms are in statements about the speaker.
-    asks: int  # 0, ENDS_ASKING or ONLY_ASKS.
+    asks: int  # 0, ENDS_WITH_QUESTION or ONLY_QUESTIONS.
     dated: bool  # It says when something happened.
     wording: int  # A checksum that is the same for texts of the same words.
 

@@ -9,19 +9,8 @@ from sqlalchemy import Connection, case, delete, insert, select, update
 
 from clankad.clock import utc_offset_minutes
 from clankad.memory import chats, keywords, mood, snapshots, vault_state, write_log
-from clankad.memory.memories import (
-    LEVELS,
-    STATING_ROLES,
-    Card,
-    Evidence,
-    Form,
-    Kind,
-    Level,
-    Memory,
-    Status,
-    quotes_with_role,
-    require,
-)
+from clankad.memory import memories as stored
+from clankad.memory.memories import LEVELS, Card, Evidence, Form, Kind, Level, Memory, Status
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
@@ -36,6 +25,7 @@ _ENDING = {
     "retired": "retire",
 }
 _REWRITING = ("supersede", "absorb", "drift", "reread")
+_AS_DRAFTED = "kind text form dates subject lasting level feeling due_at conversation_id".split()
 
 
 @dataclass(frozen=True)
@@ -63,7 +53,7 @@ class Writer:
         self.by = by
 
     def _get(self, memory_id: int) -> Memory:
-        return require(self.db, memory_id)
+        return stored.require(self.db, memory_id)
 
     def refusal_reason(self, memory: Memory, action: str) -> str | None:
         """Return why this actor may not do that to the memory, or None if it may."""
@@ -113,29 +103,19 @@ class Writer:
             self.file(supersedes, None)
         persona = vault_state.persona(self.db)
         added = insert(memories).values(
-            kind=draft.kind,
-            text=draft.text,
-            form=draft.form,
-            dates=draft.dates,
-            subject=draft.subject,
-            lasting=draft.lasting,
-            level=draft.level,
-            feeling=draft.feeling,
-            due_at=draft.due_at,
+            **{name: getattr(draft, name) for name in _AS_DRAFTED},
             filed=draft.kind == "episode",
             valid_from=draft.said_at,
             utc_offset=utc_offset_minutes(draft.said_at) if draft.said_at else None,
             supersedes_id=supersedes.id if supersedes else None,
             persona_id=persona.id if persona else None,
-            conversation_id=draft.conversation_id,
             author="owner" if self.by.actor == "owner" else "companion",
         )
         memory_id = self.db.execute(added.returning(memories.c.id)).scalar_one()
         snapshots.add_evidence(self.db, memory_id, draft.evidence)
         keywords.MEMORIES.add(self.db, memory_id, terms(draft.text))
-        write_log.record(
-            self.db, self.by, "add", memory_id=memory_id, after=snapshots.take(self.db, memory_id)
-        )
+        after = snapshots.take(self.db, memory_id)
+        write_log.record(self.db, self.by, "add", memory_id=memory_id, after=after)
         return self._get(memory_id)
 
     def end(
@@ -158,7 +138,7 @@ class Writer:
         """Record that the same thing was said again, as one more source and not one more memory."""
         memory = self._get(memory.id)
         cited = {source.turn for source in memory.evidence}
-        statements = quotes_with_role(again.evidence, *STATING_ROLES)
+        statements = stored.quotes_with_role(again.evidence, *stored.STATING_ROLES)
         if new := [replace(source, role="repeat") for source in statements if source.turn not in cited]:
             self._change(
                 "merge",
@@ -203,14 +183,9 @@ class Writer:
         before = self.db.scalar(select(turns.c.unmeant).where(turns.c.id == turn_id))
         self.db.execute(update(turns).where(turns.c.id == turn_id).values(unmeant=how))
         if before != how:
-            write_log.record(
-                self.db,
-                self.by,
-                "unmeant",
-                before={"turn": turn_id, "unmeant": before},
-                after={"turn": turn_id, "unmeant": how},
-                reason=f"Turn {turn_id} is taken {f'for a {how}' if how else 'as meant'}.",
-            )
+            old, new = {"turn": turn_id, "unmeant": before}, {"turn": turn_id, "unmeant": how}
+            reason = f"Turn {turn_id} is taken {f'for a {how}' if how else 'as meant'}."
+            write_log.record(self.db, self.by, "unmeant", before=old, after=new, reason=reason)
 
     def _set_on_turns(self, action: str, turn_ids: Collection[int], column: str, value: object) -> None:
         """Set a column on those turns, and log the ones that changed."""

@@ -55,8 +55,7 @@ def read_cases(text: str, file: str, *, may_be_empty: bool = False) -> list[Case
             cases.append(Case.model_validate(table))
             cases[-1]._where = where
         except ValidationError as error:
-            why = "; ".join(
-                f"{key}: {reason}" if key else reason for key, reason in validation_problems(error)
-            )
+            problems = validation_problems(error)
+            why = "; ".join(f"{key}: {reason}" if key else reason for key, reason in problems)
             raise BadInput(f"{where}: {why}.") from None
     return cases

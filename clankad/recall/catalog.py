@@ -43,10 +43,9 @@ class Rows:
 
     columns: dict[str, NDArray[np.generic]]
     speakers: dict[str, int]
-    after: Indexes  # The index of the turn after each, or NONE.
-    catalog_indexes: Indexes | None = (
-        None  # If these are a subset of the catalog's rows, their indexes there.
-    )
+    after: Indexes  # The index of the turn after each, or NO_ROW.
+    # If these are a subset of the catalog's rows, their indexes there.
+    catalog_indexes: Indexes | None = None
 
     def subset(self, wanted: Mask) -> "Rows":
         """Returns the subset of rows in `wanted`, which must consist of whole conversations."""

@@ -60,17 +60,15 @@ def with_changes(settings: RecallSettings, changes: dict[str, Any]) -> RecallSet
     try:
         return RecallSettings.model_validate(values)
     except ValidationError as error:
-        raise BadInput(
-            "; ".join(f"recall.{key}: {why}" for key, why in validation_problems(error)) + "."
-        ) from None
+        problems = "; ".join(f"recall.{key}: {why}" for key, why in validation_problems(error))
+        raise BadInput(f"{problems}.") from None
 
 
 def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
     limit = search.settings.limit
     if case.store:
-        hits = selection.search_archive(
-            search, case.query, limit, SearchFilter(stores.require(db, case.store).id)
-        )
+        within = SearchFilter(stores.require(db, case.store).id)
+        hits = selection.search_archive(search, case.query, limit, within)
     else:
         hits = [hit for hit in selection.recall(search, [case.query], limit) if not hit.skip_reason]
 

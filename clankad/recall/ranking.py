@@ -105,11 +105,8 @@ class Ranking:
         follows_question = (before != NO_ROW) & (rows["asks"][before] >= ENDS_WITH_QUESTION)
         answers = rows["by_user"][top] & follows_question & (direct[before] >= self.settings.min_relevance)
         borrowed = (direct[top] < self.settings.min_relevance) & (relevance[top] > direct[top]) & ~answers
-        parts = {
-            "keywords": keyword[top],
-            "meaning": meaning[top],
-            "neighbours": relevance[top] - direct[top],
-        }
+        from_neighbours = relevance[top] - direct[top]
+        parts = {"keywords": keyword[top], "meaning": meaning[top], "neighbours": from_neighbours}
         return [
             Ranked(
                 int(rows["id"][index]),

@@ -197,11 +197,8 @@ class Search:
         return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self._db, best).values()]
 
     def stores_in(self, within: SearchFilter) -> list[int]:
-        return [
-            each
-            for each in stores.ids(self._db)
-            if within.store in (None, each) and each not in within.excluded_stores
-        ]
+        wanted = [each for each in stores.ids(self._db) if within.store in (None, each)]
+        return [each for each in wanted if each not in within.excluded_stores]
 
     def without_outdated(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
         """Returns the hits without their outdated words, each with whether any were cut."""

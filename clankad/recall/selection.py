@@ -110,11 +110,8 @@ def recall(
     """
     settings, repeats = search.settings, _Repeats()
     hits = _candidates(search, queries, limit + EXTRA_CANDIDATES // 2, seen)
-    strong = [
-        hit.item
-        for hit in hits
-        if hit.relevance >= settings.min_relevance and hit.score >= settings.min_score
-    ]
+    relevant = [hit for hit in hits if hit.relevance >= settings.min_relevance]
+    strong = [hit.item for hit in relevant if hit.score >= settings.min_score]
     facts = [item for item in strong if isinstance(item, Memory) and item.kind != "episode"]
     quoted = {(source.turn, source.quote) for fact in facts for source in fact.evidence}
     covered_turns = {turn for turn, _ in quoted}
@@ -127,9 +124,8 @@ def recall(
         item = hit.item
         # The companion's echo of the query must not push out what the user really said.
         best = next((each.score for each in chosen if not _is_the_companions(each.item)), 0)
-        seared = [
-            each for each in (*chosen, hit) if isinstance(each.item, Memory) and each.item.level == "seared"
-        ]
+        items = [each.item for each in (*chosen, hit)]
+        seared = [each for each in items if isinstance(each, Memory) and each.level == "seared"]
         reasons: dict[str, Callable[[], bool]] = {
             "relevance under min_relevance": lambda: hit.relevance < settings.min_relevance,
             "score under min_score": lambda: hit.score < settings.min_score,

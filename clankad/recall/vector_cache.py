@@ -77,9 +77,8 @@ class VectorCache:
         for block, span, used in self._spans(len(rows)):
             stored[span] = block.stored[:used]
         wanted = rows["id"][np.flatnonzero(~stored)[-most:]].tolist()
-        found = db.execute(
-            select(self.row_table.c.id, self.row_table.c.text).where(self.row_table.c.id.in_(wanted))
-        ).all()
+        table = self.row_table
+        found = db.execute(select(table.c.id, table.c.text).where(table.c.id.in_(wanted))).all()
         ids = [row.id for row in found]
         return rows.indexes_of(np.array(ids, np.int64)), ids, [row.text for row in found]
 

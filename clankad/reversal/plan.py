@@ -5,18 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from clankad.memory import (
-    batch_contents,
-    chats,
-    job_queue,
-    memories,
-    mood,
-    snapshots,
-    transcript,
-    tree,
-    unlearning,
-)
-from clankad.memory.memories import Evidence
+from clankad.memory import batch_contents, chats, job_queue, mood, snapshots, transcript, tree, unlearning
+from clankad.memory.memories import Evidence, ended_by
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
@@ -88,15 +78,11 @@ class Reversal:
         self.mood = target.mood if target.mood != mood.current(db) else None
         stored = set(db.scalars(select(fragments.c.id).where(among(fragments.c.id, target.fragments))))
         self.fragments = {key: new for key, new in target.fragments.items() if (key in stored) != bool(new)}
-        query = select(*turns.c["id", "muted", "unmeant", "status", "old_branch"]).where(
-            among(turns.c.id, {*target.muted, *target.unmeant, *target.retracted, *target.old_branch})
-        )
-        rows = db.execute(query.order_by(turns.c.id)).all()
-        self.unmeant = {
-            row.id: target.unmeant[row.id]
-            for row in rows
-            if target.unmeant.get(row.id, row.unmeant) != row.unmeant
-        }
+        turn_ids = {*target.muted, *target.unmeant, *target.retracted, *target.old_branch}
+        columns = turns.c["id", "muted", "unmeant", "status", "old_branch"]
+        rows = db.execute(select(*columns).where(among(turns.c.id, turn_ids)).order_by(turns.c.id)).all()
+        differing = [row.id for row in rows if target.unmeant.get(row.id, row.unmeant) != row.unmeant]
+        self.unmeant = {turn_id: target.unmeant[turn_id] for turn_id in differing}
         self.mute = [row.id for row in rows if target.muted.get(row.id) and not row.muted]
         self.unmute = [row.id for row in rows if row.muted and not target.muted.get(row.id, True)]
         self.retract = [row.id for row in rows if target.retracted.get(row.id) and row.status != "retracted"]
@@ -182,12 +168,9 @@ def target_without(db: Connection, steps: list[Write]) -> tuple[TargetState, lis
             target.muted = dict.fromkeys(db.scalars(select(turns.c.id).where(only_in_batch)), True)
             target.memories |= unlearning.without_turns(db, only_in_batch)
         # The memories that an added one ended are current again, unless it has been superseded itself.
-        if (
-            write.action == "add"
-            and write.memory_id
-            and snapshots.take(db, write.memory_id)["status"] != "superseded"
-        ):
-            for ended in memories.ended_by(db, write.memory_id):
+        added = write.memory_id if write.action == "add" else None
+        if added and snapshots.take(db, added)["status"] != "superseded":
+            for ended in ended_by(db, added):
                 snapshot = target.memories.get(ended.id) or snapshots.take(db, ended.id)
                 target.memories[ended.id] = snapshots.as_current(snapshot)
     return target, notices

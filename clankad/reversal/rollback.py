@@ -51,9 +51,8 @@ def _jobs_since(at: datetime) -> ColumnElement[bool]:
 
 def _spare_seared(db: Connection, reversal: Reversal) -> list[int]:
     """Keep the seared memories and return their ids. What one has ended stays ended, or both would be current."""
-    kept = [
-        old["id"] for old, _ in reversal.memories if (old["level"], old["status"]) == ("seared", "current")
-    ]
+    seared = [old for old, _ in reversal.memories if old["level"] == "seared"]
+    kept = [old["id"] for old in seared if old["status"] == "current"]
     ended = set()
     for memory in stored.by_id(db, kept).values():
         while earlier := stored.get(db, memory.supersedes):

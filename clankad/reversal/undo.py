@@ -55,9 +55,8 @@ def _entry_to_undo(db: Connection, write_id: int | None) -> Write:
     """Return the entry to undo: the one with that id, or else the owner's latest change that is not undone yet."""
     if write_id is None:
         undone = select(writes.c.after["write"].as_integer()).where(writes.c.action == "undo")
-        by_owner = (writes.c.actor == "owner") & writes.c.action.in_(
-            ("add", "merge", "raise", "resolve", "reminder", *write_log.CHAT_CHANGES)
-        )
+        changes = "add", "merge", "raise", "resolve", "reminder", *write_log.CHAT_CHANGES
+        by_owner = (writes.c.actor == "owner") & writes.c.action.in_(changes)
         later = writes.alias()
         same_reminder = later.c.after["reminder"].as_integer() == writes.c.after["reminder"].as_integer()
         given = select(later.c.id).where(later.c.id > writes.c.id, later.c.actor == "reminder", same_reminder)
@@ -83,9 +82,8 @@ def _entry_to_undo(db: Connection, write_id: int | None) -> Write:
 def _mark_quotes_corrected(db: Connection, target: TargetState, write: Write) -> None:
     """Mark an undone memory's quotes as corrected. Undoing it says that it is wrong, so they must not replace it."""
     if write.action == "add" and write.memory_id and (snapshot := target.memories.get(write.memory_id)):
-        target.memories[write.memory_id] = snapshot | {
-            "evidence": remaining_quotes.marked_corrected(snapshot)
-        }
+        quotes = remaining_quotes.marked_corrected(snapshot)
+        target.memories[write.memory_id] = snapshot | {"evidence": quotes}
         for other in remaining_quotes.notes_repeating(db, snapshot):
             target.memories[other.id] = snapshots.as_undone(snapshots.take(db, other.id))
 

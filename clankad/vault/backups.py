@@ -63,11 +63,8 @@ def drop_drafts(paths: VaultPaths) -> None:
 def unused_path(paths: VaultPaths, reason: Reason, now: datetime) -> Path:
     stem = f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}-{reason}"
     # Not by their count, since an earlier one of the same second may have been deleted.
-    numbers = [
-        int(each.stem[len(stem) + 1 :] or 1)
-        for each in paths.backups.glob(f"{stem}*.db")
-        if _NAME.fullmatch(each.name)
-    ]
+    same_second = [each for each in paths.backups.glob(f"{stem}*.db") if _NAME.fullmatch(each.name)]
+    numbers = [int(each.stem[len(stem) + 1 :] or 1) for each in same_second]
     return paths.backups / (f"{stem}-{max(numbers) + 1}.db" if numbers else f"{stem}.db")
 
 

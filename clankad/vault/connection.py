@@ -36,9 +36,8 @@ def quote_passphrase(text: str) -> Secret:
 
 def connect(path: Path, secret: Secret, *pragmas: str, mode: str = "rw") -> Any:
     # Not `rwc`: a file that has gone missing must not come back empty.
-    db = dbapi2.connect(
-        f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, check_same_thread=False
-    )
+    uri = f"{path.as_uri()}?mode={mode}"
+    db = dbapi2.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
     try:
         # A later SQLCipher may have other defaults, and would take every stored file for one with a wrong key.
         cipher = "cipher_log_level=NONE", f"key={secret}", "cipher_compatibility=4"
@@ -75,9 +74,8 @@ def _pages_in(journal: Path) -> set[int]:
     """Return the numbers of the pages in a write-ahead log. Each frame starts with one, unencrypted."""
     with journal.open("rb") as file:
         file.seek(_JOURNAL_HEADER)
-        return {
-            int.from_bytes(frame[:4]) for frame in iter(partial(file.read, _FRAME_HEADER + PAGE_BYTES), b"")
-        }
+        frames = iter(partial(file.read, _FRAME_HEADER + PAGE_BYTES), b"")
+        return {int.from_bytes(frame[:4]) for frame in frames}
 
 
 def require_not_truncated(path: Path, secret: Secret) -> None:

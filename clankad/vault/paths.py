@@ -51,9 +51,8 @@ class VaultPaths:
 
     def saved_personas(self) -> list[Path]:
         """Return the files that the built-in model has computed from the persona. Each is named ID-DIGEST."""
-        return sorted(
-            path for path in self.home.saved_personas.glob("*") if path.name.rsplit("-", 1)[0] == self.id
-        )
+        saved = self.home.saved_personas.glob("*")
+        return sorted(path for path in saved if path.name.rsplit("-", 1)[0] == self.id)
 
     @property
     def key_file(self) -> Path:
@@ -80,9 +79,8 @@ class VaultPaths:
         try:
             return KeyRecord.model_validate_json(self.key_record_file.read_bytes())
         except (OSError, ValidationError):  # For example, the database was copied by hand without it.
-            return KeyRecord(
-                key_store="file" if self.key_file.exists() else "keychain", mark=keys.home_suffix(self.home)
-            )
+            mark = keys.home_suffix(self.home)
+            return KeyRecord(key_store="file" if self.key_file.exists() else "keychain", mark=mark)
 
     def update_key_record(self, **changes: object) -> None:
         write_private(self.key_record_file, self.key_record().model_copy(update=changes).model_dump_json())

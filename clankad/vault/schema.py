@@ -69,10 +69,7 @@ state = _table(
     Column("hash_key", LargeBinary, nullable=False),
     Column("time_zone", Text),  # The user's time zone, as a client last reported it.
 )
-avatar = _table(
-    "avatar",
-    Column("jpeg", LargeBinary, nullable=False),
-)
+avatar = _table("avatar", Column("jpeg", LargeBinary, nullable=False))
 personas = _table(
     "personas",
     Column("text", Text, nullable=False),

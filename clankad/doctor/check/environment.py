@@ -37,13 +37,11 @@ def _private_paths(paths: VaultPaths) -> list[Path]:
 
 def check_modes(paths: VaultPaths) -> list[str]:
     found = {path: stat.S_IMODE(path.stat().st_mode) for path in _private_paths(paths)}
-    faults = [
-        f"{path} is open to other users (mode {mode:o})." for path, mode in found.items() if mode & 0o077
-    ]
+    exposed = {path: mode for path, mode in found.items() if mode & 0o077}
+    faults = [f"{path} is open to other users (mode {mode:o})." for path, mode in exposed.items()]
     written = (paths.home.data, paths.database, paths.home.backups)
-    return faults + [
-        f"{path} is not writable." for path in written if path.exists() and not os.access(path, os.W_OK)
-    ]
+    read_only = [path for path in written if path.exists() and not os.access(path, os.W_OK)]
+    return faults + [f"{path} is not writable." for path in read_only]
 
 
 def make_private(paths: VaultPaths) -> None:

@@ -11,17 +11,8 @@ from clankad.memory.snapshots import Snapshot
 from clankad.memory.turn_features import features_of
 from clankad.memory.write_log import Stamp
 from clankad.text.words import terms
-from clankad.vault.schema import (
-    among,
-    evidence,
-    memories,
-    memory_vectors,
-    moods,
-    state,
-    turn_vectors,
-    turns,
-    writes,
-)
+from clankad.vault import schema
+from clankad.vault.schema import among, evidence, memories, memory_vectors, turn_vectors, turns, writes
 
 _FEATURE_COLUMNS = tuple(features_of("").columns)
 MAX_TERM_CHARS = 8000  # Characters. FTS5 cuts a longer one short.
@@ -29,10 +20,9 @@ MAX_TERM_CHARS = 8000  # Characters. FTS5 cuts a longer one short.
 
 def check_structure(db: Connection) -> list[str]:
     faults = [fault for (fault,) in db.exec_driver_sql("PRAGMA integrity_check(20)") if fault != "ok"]
-    dangling = db.exec_driver_sql("PRAGMA foreign_key_check")
-    return faults + [
-        f"Row {row} of {table} points to a missing one of {other}." for table, row, other, _ in dangling
-    ]
+    for table, row, other, _ in db.exec_driver_sql("PRAGMA foreign_key_check"):
+        faults.append(f"Row {row} of {table} points to a missing one of {other}.")
+    return faults
 
 
 def check_quotes(db: Connection) -> list[str]:
@@ -60,9 +50,8 @@ def _index_checksums(db: Connection, index: keywords.KeywordIndex) -> dict[int, 
         f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.{index.table}_seen USING fts5vocab(main, {index.table}, instance)"
     )
     sums = Counter(dict.fromkeys(db.exec_driver_sql(f"SELECT rowid FROM {index.table}").scalars(), 0))
-    for term, rows in db.exec_driver_sql(
-        f"SELECT term, group_concat(doc) FROM temp.{index.table}_seen GROUP BY term"
-    ):
+    rows_by_term = f"SELECT term, group_concat(doc) FROM temp.{index.table}_seen GROUP BY term"
+    for term, rows in db.exec_driver_sql(rows_by_term):
         value = _checksum([term])
         for row in map(int, rows.split(",")):
             sums[row] += value
@@ -70,7 +59,7 @@ def _index_checksums(db: Connection, index: keywords.KeywordIndex) -> dict[int, 
 
 
 def _wrong_size_vectors(db: Connection) -> Iterator[tuple[str, int]]:
-    size = func.length(select(state.c.embedder_sample).scalar_subquery())
+    size = func.length(select(schema.state.c.embedder_sample).scalar_subquery())
     for table in (turn_vectors, memory_vectors):
         for row in db.scalars(select(table.c.id).where(func.length(table.c.vector).is_distinct_from(size))):
             yield table.name, row
@@ -95,9 +84,8 @@ def check_indexes(db: Connection) -> list[str]:
 def _replayed(db: Connection) -> tuple[dict[int, Snapshot | None], Mood]:
     """Return the memories and the mood according to the log. Each entry holds the full state, so the last decides."""
     last = select(func.max(writes.c.id)).where(writes.c.memory_id.is_not(None)).group_by(writes.c.memory_id)
-    logged_mood = db.scalar(
-        select(writes.c.after).where(writes.c.action == "mood").order_by(writes.c.id.desc()).limit(1)
-    )
+    logged_moods = select(writes.c.after).where(writes.c.action == "mood")
+    logged_mood = db.scalar(logged_moods.order_by(writes.c.id.desc()).limit(1))
     found = db.execute(select(writes.c.memory_id, writes.c.after).where(writes.c.id.in_(last)))
     return dict(found.all()), Mood(**(logged_mood or {}))
 
@@ -145,7 +133,7 @@ def _restore_from_log(db: Connection, by: Stamp) -> None:
         if set(db.scalars(select(turns.c.id).where(among(turns.c.id, cited)))) == cited:
             snapshots.put(db, wanted)
     if mood.current(db) != logged_mood:
-        db.execute(insert(moods).values(at=by.at, **vars(logged_mood)))
+        db.execute(insert(schema.moods).values(at=by.at, **vars(logged_mood)))
 
 
 def rebuild(db: Connection, by: Stamp) -> None:

@@ -8,16 +8,9 @@ from sqlalchemy import ColumnElement, Connection, delete, false, func, null, or_
 from clankad.doctor.erasure import delete_rows
 from clankad.doctor.erasure.plan import plan_erasure
 from clankad.doctor.erasure.targets import Targets
-from clankad.memory import (
-    batch_contents,
-    import_revisions,
-    job_queue,
-    learning_progress,
-    snapshots,
-    unlearning,
-    write_log,
-)
+from clankad.memory import batch_contents, import_revisions, job_queue, snapshots, unlearning, write_log
 from clankad.memory.chats import OWN_STORE
+from clankad.memory.learning_progress import is_learning_job
 from clankad.memory.stores import NOTES_STORE
 from clankad.memory.tombstones import Forgotten, Hashes, Tombstone
 from clankad.memory.write_log import Stamp
@@ -42,11 +35,9 @@ class ArchiveParts:
     def turns_to_erase(self) -> ColumnElement[bool]:
         """A condition that selects the turns to erase. A turn that another import holds too is kept."""
         of_batches = self.added_turns & ~batch_contents.is_shared(self.shares) if self.shares else false()
-        return (
-            (of_batches | among(turns.c.conversation_id, self.conversation_ids))
-            if self.conversation_ids
-            else of_batches
-        )
+        if self.conversation_ids:
+            return of_batches | among(turns.c.conversation_id, self.conversation_ids)
+        return of_batches
 
 
 def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, int]]:
@@ -57,9 +48,8 @@ def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, in
 def _by_digest(db: Connection, parts: ArchiveParts) -> dict[bytes, tuple[int, int] | int]:
     """Return the parts by their hashes. A hash covers more than the id, since ids are reused after a restore."""
     hashes, times = Hashes(db), dict(db.execute(select(batches.c.id, batches.c.at)).all())
-    keys = db.execute(
-        select(*conversations.c["id", "key"]).where(among(conversations.c.id, parts.conversation_ids))
-    )
+    named = among(conversations.c.id, parts.conversation_ids)
+    keys = db.execute(select(*conversations.c["id", "key"]).where(named))
     shares = {hashes.of("share", *share, times[share[0]].timestamp()): share for share in parts.shares}
     return shares | {hashes.of("conversation", *row): row.id for row in keys}
 
@@ -88,11 +78,8 @@ def _drop_emptied(db: Connection, conversation_ids: list[int], parts: ArchivePar
     referenced = logged.union(select(memories.c.conversation_id))
     pointed_to = conversations.c.id.in_(referenced) | conversations.c.chat.is_not(None)
     blank = dict.fromkeys(("chat", "title", "project", "standing", "tail"), null())
-    db.execute(
-        update(conversations)
-        .where(empty, pointed_to)
-        .values(store_id=OWN_STORE, key=func.hex(func.randomblob(8)), ended_at=by.at, summary="", **blank)
-    )
+    blanked = update(conversations).where(empty, pointed_to).values(ended_at=by.at, summary="", **blank)
+    db.execute(blanked.values(store_id=OWN_STORE, key=func.hex(func.randomblob(8))))
     db.execute(delete(conversations).where(empty, conversations.c.ended_at.is_(None)))
     for write in write_log.where(db, writes.c.action == "relabel"):
         named = (write.before or {}).get("conversations")
@@ -103,7 +90,7 @@ def _drop_emptied(db: Connection, conversation_ids: list[int], parts: ArchivePar
             delete_rows.blank_log_entries(db, writes.c.id == write.id)
     for batch, store in parts.shares:
         if db.scalar(select(turns.c.id).where(turns.c.batch_id == batch).limit(1)) is None:
-            job_queue.drop(db, learning_progress.is_learning_job(batch))
+            job_queue.drop(db, is_learning_job(batch))
             batch_contents.drop(db, batch)
             import_revisions.restore_replaced(db, batch, by)
             db.execute(delete(batches).where(batches.c.id == batch))
@@ -127,7 +114,6 @@ def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: 
     affected = select(turns.c.conversation_id).where(parts.turns_to_erase).distinct()
     conversation_ids = [*parts.conversation_ids, *db.scalars(affected)]
     gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns_to_erase)))
-    delete_rows.erase(
-        db, plan_erasure(db, Targets(Forgotten(db, []), gone, whole_conversations=True)), stones, by
-    )
+    plan = plan_erasure(db, Targets(Forgotten(db, []), gone, whole_conversations=True))
+    delete_rows.erase(db, plan, stones, by)
     _drop_emptied(db, conversation_ids, parts, by)

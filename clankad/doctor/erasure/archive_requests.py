@@ -86,19 +86,13 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
     entries, conversation_count, newest = db.execute(counts.where(parts.turns_to_erase)).one()
     store_ids = db.scalars(select(turns.c.store_id).where(parts.turns_to_erase).distinct()).all()
     names = list(db.scalars(select(stores_table.c.name).where(among(stores_table.c.id, store_ids))))
-    lost = [
-        each
-        for each in unlearning.without_turns(db, parts.turns_to_erase).values()
-        if not snapshots.unless_undone(each)
-    ]
+    changed = unlearning.without_turns(db, parts.turns_to_erase)
+    lost = [each for each in changed.values() if not snapshots.unless_undone(each)]
     affected = conversations.c.id.in_(select(turns.c.conversation_id).where(parts.turns_to_erase))
     titles = select(conversations.c.title).where(affected, conversations.c.title.is_not(None))
     count_kept = select(func.count()).where(parts.added_turns, ~parts.turns_to_erase)
     kept = db.execute(count_kept).scalar_one() if parts.shares else 0
-    notices = [
-        "Its own backups lose them too. Its replies that quoted them elsewhere stay.",
-        OUT_OF_REACH_NOTICE,
-    ]
+    notice = "Its own backups lose them too. Its replies that quoted them elsewhere stay."
     return Deletion(
         entries,
         conversation_count,
@@ -107,7 +101,7 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
         batch_contents.files_of(db, [batch for batch, _ in parts.shares]),
         list(dict.fromkeys(db.scalars(titles.order_by(conversations.c.id).limit(TITLES_SHOWN)))),
         kept,
-        notices,
+        [notice, OUT_OF_REACH_NOTICE],
         confirm_codes.code_for("parts", companion.id, parts, entries, newest),
     )
 

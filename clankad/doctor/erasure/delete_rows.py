@@ -11,20 +11,7 @@ from clankad.memory.tombstones import Tombstone
 from clankad.memory.turn_features import features_of
 from clankad.memory.write_log import Stamp
 from clankad.vault import schema
-from clankad.vault.schema import (
-    among,
-    conversations,
-    cues,
-    evidence,
-    fragments,
-    jobs,
-    memories,
-    moods,
-    recalls,
-    stores,
-    turns,
-    writes,
-)
+from clankad.vault.schema import among, conversations, jobs, memories, moods, recalls, stores, turns, writes
 
 _KEPT_BY_ERASE_ALL = (schema.state, schema.avatar, schema.tombstones, stores)
 
@@ -48,8 +35,8 @@ def _erase_memories(db: Connection, plan: Plan) -> None:
         else:
             blank_log_entries(db, this_entry)
     blank_log_entries(db, among(writes.c.memory_id, plan.erased))
-    links = evidence.c.memory_id, recalls.c.memory_id, cues.c.memory_id, schema.memory_vectors.c.id
-    for column in (*links, memories.c.id):
+    links = schema.evidence.c.memory_id, recalls.c.memory_id, schema.cues.c.memory_id
+    for column in (*links, schema.memory_vectors.c.id, memories.c.id):
         db.execute(delete(column.table).where(among(column, plan.erased)))
     for memory_id in plan.erased:
         keywords.MEMORIES.remove(db, memory_id)
@@ -71,7 +58,7 @@ def _erase_turns(db: Connection, plan: Plan) -> None:
     db.execute(update(jobs).where(among(jobs.c.turn_id, changed)).values(progress=None))
     for column in (turns.c.parent_id, moods.c.turn_id):
         db.execute(update(column.table).where(among(column, gone)).values({column.name: None}))
-    links = jobs.c.turn_id, recalls.c.for_turn_id, recalls.c.turn_id, cues.c.for_turn_id
+    links = jobs.c.turn_id, recalls.c.for_turn_id, recalls.c.turn_id, schema.cues.c.for_turn_id
     for column in (*links, schema.shared_turns.c.turn_id, turns.c.id):
         db.execute(delete(column.table).where(among(column, gone)))
 
@@ -81,10 +68,8 @@ def _replace_labels(db: Connection, plan: Plan) -> None:
     forgotten = plan.targets.forgotten
     for table, name, value in plan.labels:
         # An import must find its placeholder again. A chat's must differ each time, since its name can be reused.
-        label, unique = (
-            forgotten.safe_label(value),
-            f"{forgotten.safe_label(value)}-{write_log.newest_id(db)}",
-        )
+        label = forgotten.safe_label(value)
+        unique = f"{label}-{write_log.newest_id(db)}"
         renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
         db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
     for write in write_log.where(db, writes.c.action.in_(("store", "relabel"))):
@@ -100,7 +85,7 @@ def _erase_copies(db: Connection, plan: Plan) -> None:
     """Erase the words from every place other than the turns and the memories."""
     db.execute(delete(schema.reminders).where(among(schema.reminders.c.id, plan.reminders)))
     db.execute(delete(schema.pictures).where(among(schema.pictures.c.turn_id, plan.pictures)))
-    db.execute(delete(fragments).where(among(fragments.c.id, plan.fragments)))
+    db.execute(delete(schema.fragments).where(among(schema.fragments.c.id, plan.fragments)))
     fragment = func.coalesce(writes.c.after["id"].as_integer(), writes.c.before["id"].as_integer())
     blank_log_entries(db, writes.c.action == "fragment", among(fragment, plan.fragments))
     blank_log_entries(db, among(writes.c.id, plan.refusals))
@@ -108,9 +93,8 @@ def _erase_copies(db: Connection, plan: Plan) -> None:
     if plan.mood_reasons:
         for side in (writes.c.before, writes.c.after):
             blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})
-            db.execute(
-                blanked.where(writes.c.action == "mood", among(side["why"].as_string(), plan.mood_reasons))
-            )
+            has_reason = among(side["why"].as_string(), plan.mood_reasons)
+            db.execute(blanked.where(writes.c.action == "mood", has_reason))
     _replace_labels(db, plan)
     db.execute(update(schema.personas).where(among(schema.personas.c.id, plan.personas)).values(text=""))
     ended = conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None)
@@ -151,10 +135,8 @@ def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) ->
 
 
 def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
-    counts = {
-        table.name: db.execute(select(func.count()).select_from(table)).scalar_one()
-        for table in (turns, memories)
-    }
+    count = select(func.count())
+    counts = {table.name: db.execute(count.select_from(table)).scalar_one() for table in (turns, memories)}
     for table in reversed(schema.metadata.sorted_tables):
         if table not in _KEPT_BY_ERASE_ALL:
             db.execute(delete(table))

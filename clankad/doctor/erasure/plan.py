@@ -10,43 +10,25 @@ from clankad.memory.chats import DEFAULT_CHAT, OWN_STORE
 from clankad.memory.pictures import CAPTION_SPEAKER
 from clankad.memory.snapshots import Snapshot
 from clankad.text.words import content_terms, terms
-from clankad.vault.schema import (
-    among,
-    batch_files,
-    conversations,
-    evidence,
-    memories,
-    moods,
-    personas,
-    pictures,
-    recalls,
-    reminders,
-    stores,
-    turns,
-    writes,
-)
+from clankad.vault import schema
+from clankad.vault.schema import among, conversations, evidence, memories, pictures, recalls, turns, writes
 
 _OLD_WRAPPER = "The user said:"  # Format 1 put it ahead of a quote.
 _FRAMING = content_terms(f"{_OLD_WRAPPER} asked, promised, correcting")
+_HAS_OWN_NAME = conversations.c.chat.is_distinct_from(DEFAULT_CHAT) & (conversations.c.key != "(owner)")
 _LABELS = (
-    (
-        conversations,
-        ("key", "chat", "project"),
-        conversations.c.chat.is_distinct_from(DEFAULT_CHAT) & (conversations.c.key != "(owner)"),
-    ),
+    (conversations, ("key", "chat", "project"), _HAS_OWN_NAME),
     (conversations, ("title",), conversations.c.id > 0),
     (turns, ("speaker", "source_id"), turns.c.batch_id > 0),
-    (stores, ("name",), stores.c.id != OWN_STORE),
-    (batch_files, ("name",), batch_files.c.id > 0),
+    (schema.stores, ("name",), schema.stores.c.id != OWN_STORE),
+    (schema.batch_files, ("name",), schema.batch_files.c.id > 0),
 )
 
 
 @dataclass
 class Plan:
     targets: Targets
-    original_texts: dict[int, str] = field(
-        default_factory=dict
-    )  # The target turns' texts, before the erasure.
+    original_texts: dict[int, str] = field(default_factory=dict)  # Of the target turns, before the erasure.
     erased: dict[int, Snapshot] = field(default_factory=dict)
     trimmed: list[int] = field(default_factory=list)  # Memories that lose a source, or some history.
     fragments: list[int] = field(default_factory=list)
@@ -65,9 +47,7 @@ class Plan:
         """Return what may remain of a current or a past snapshot of a memory, or None if nothing may."""
         if memory is None or memory["id"] in self.targets.memories or memory["id"] in self.erased:
             return None
-        if self.contains_phrase(memory["text"], memory["form"]) or self.contains_phrase(
-            memory["first_text"], memory["form"]
-        ):
+        if any(self.contains_phrase(memory[name], memory["form"]) for name in ("text", "first_text")):
             return None
         cites_target = any(each["turn"] in self.targets.turns for each in memory["evidence"])
         if memory["kind"] == "episode" and cites_target:
@@ -117,11 +97,8 @@ def _find_refusals(db: Connection, plan: Plan) -> None:
     for write in write_log.where(db, writes.c.action == "refuse"):
         proposal = write.after or {}
         text = " ".join(value for name, value in proposal.items() if name in ("quote", "note", "text"))
-        if (
-            write.turn_id in targets.turns
-            or targets.forgotten.occurs_in(f"{text} {write.reason}")
-            or gone.intersection(terms(text))
-        ):
+        has_phrase = targets.forgotten.occurs_in(f"{text} {write.reason}")
+        if write.turn_id in targets.turns or has_phrase or gone.intersection(terms(text)):
             plan.refusals.append(write.id)
 
 
@@ -155,7 +132,7 @@ def _find_unprompted(db: Connection, plan: Plan) -> bool:
 def _find_reminders(db: Connection, plan: Plan) -> None:
     """Find the reminders to erase. One may have taken words from the turns just before the request for it."""
     targets, gone = plan.targets, _erased_terms(plan)
-    for row in db.execute(select(reminders)):
+    for row in db.execute(select(schema.reminders)):
         borrowed = content_terms(row.text) - content_terms(row.quote or row.text)
         if row.turn_id in targets.turns or targets.forgotten.occurs_in(row.text) or borrowed & gone:
             plan.reminders[row.id] = row.text
@@ -184,7 +161,7 @@ def plan_erasure(db: Connection, targets: Targets) -> Plan:
     fragments = [write.after for write in write_log.where(db, writes.c.action == "fragment") if write.after]
     unsourced = {each["id"] for each in fragments if not plan.quote_survives(each["turn"], each["text"])}
     plan.fragments = sorted(unsourced)
-    reasons = db.execute(select(moods.c.why, moods.c.turn_id).where(moods.c.why != ""))
+    reasons = db.execute(select(schema.moods.c.why, schema.moods.c.turn_id).where(schema.moods.c.why != ""))
     plan.mood_reasons = sorted(
         {why for why, turn_id in reasons if turn_id in targets.turns or holds(why.removeprefix(_OLD_WRAPPER))}
     )
@@ -193,6 +170,6 @@ def plan_erasure(db: Connection, targets: Targets) -> Plan:
             values = db.scalars(select(table.c[name]).where(which, table.c[name].is_not(None)).distinct())
             plan.labels += [(table, name, value) for value in values if holds(value)]
     if current_persona := vault_state.persona(db):
-        rows = db.execute(select(personas))
+        rows = db.execute(select(schema.personas))
         plan.personas = [row.id for row in rows if holds(row.text) and row.id != current_persona.id]
     return plan

@@ -99,18 +99,16 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
 
 def _matches(db: Connection, plan: Plan) -> Matches:
     erased_turns = []
-    query = select(*turns.c["id", "role", "at", "utc_offset", "text"]).where(
-        among(turns.c.id, plan.original_texts)
-    )
+    columns = turns.c["id", "role", "at", "utc_offset", "text"]
+    query = select(*columns).where(among(turns.c.id, plan.original_texts))
     for row in db.execute(query.order_by(turns.c.id)):
         at = at_utc_offset(row.at, row.utc_offset) if row.at else None
         erased_turns.append(ErasedTurn(row.id, row.role, at, row.text, plan.targets.turns[row.id]))
     erased_memories = []
     rewritten = {each["id"] for each in delete_rows.diaries_to_rewrite(db, plan)}
     for memory in plan.erased.values():
-        is_target = memory["id"] in plan.targets.memories or plan.contains_phrase(
-            memory["text"], memory["form"]
-        )
+        has_phrase = plan.contains_phrase(memory["text"], memory["form"])
+        is_target = memory["id"] in plan.targets.memories or has_phrase
         fields = memory["id"], memory["kind"], memory["text"], memory["level"]
         erased_memories.append(ErasedMemory(*fields, not is_target, memory["id"] in rewritten))
     labels = dict.fromkeys(value for *_, value in plan.labels)

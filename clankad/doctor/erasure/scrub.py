@@ -49,9 +49,8 @@ async def apply_missed_erasures(vault: Vault, stones: Sequence[Tombstone], now: 
         if part_stones := [stone for stone in missed if stone.kind == "part"]:
             archive_parts.erase(db, archive_parts.from_tombstones(db, part_stones), part_stones, by)
         if word_stones := [stone for stone in missed if stone.kind != "part"]:
-            delete_rows.erase(
-                db, plan.plan_erasure(db, targets.by_tombstones(db, word_stones)), word_stones, by
-            )
+            found = targets.by_tombstones(db, word_stones)
+            delete_rows.erase(db, plan.plan_erasure(db, found), word_stones, by)
 
     await vault.write(erase)
     await clean_file(vault)

@@ -30,9 +30,8 @@ class Targets:
     named_memories: set[int] = field(default_factory=set)  # Memories that the owner named. None is rewritten.
     cuts: list[Tombstone] = field(default_factory=list)  # For the turns that no phrase would find again.
     longer_words: list[str] = field(default_factory=list)  # They only contain the phrase, and stay.
-    whole_conversations: bool = (
-        False  # Whole conversations go, however long. Their words are not searched for.
-    )
+    # Whole conversations go, however long. Their words are not searched for.
+    whole_conversations: bool = False
 
 
 def _cut(text: str, spans: Spans | None) -> str | None:
@@ -122,9 +121,8 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targ
     # A quote that is distinctive enough is erased wherever it occurs.
     phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and content_terms(quote)})
     stones = [stone for phrase in phrases for stone in hashes.of_phrase(phrase, erasure)]
-    targets = Targets(
-        Forgotten(db, stones, phrases), memories=set(memory_ids), named_memories=set(memory_ids)
-    )
+    forgotten = Forgotten(db, stones, phrases)
+    targets = Targets(forgotten, memories=set(memory_ids), named_memories=set(memory_ids))
     quoted = defaultdict(list)
     for turn_id, quote in quotes:
         quoted[turn_id].append(quote)
