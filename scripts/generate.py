@@ -19,15 +19,15 @@ METHODS_MARK = "<!-- The rest is written by `make generate`. -->\n"
 CLI_INTRODUCTION = """\
 # Command line
 
-This page lists every command, as `clanka COMMAND --help` shows it. `SOUL` names a companion by its name, its id or the path of its soul file.
-Where it is in brackets, you can leave it out if you have only one companion.
+This page lists every command, as `clanka COMMAND --help` shows it. `SOUL` names a companion by its name, its id or
+the path of its soul file. Where it is in brackets, you can leave it out if you have one companion.
 
 ```sh
 clanka memories Nova --json
 ```
 
-Commands write data to stdout and everything else to stderr. The exit status is 0 for success, 1 for a failure and 2 for wrong usage.
-`make generate` writes this page, so don't edit it.
+Commands write data to stdout and everything else to stderr. The exit status is 0 for success, 1 for a failure
+and 2 for wrong usage. `make generate` writes this page, so don't edit it.
 """
 
 

@@ -100,7 +100,7 @@ def choose_companion(listed: list[ListedCompanion], soul: str | None) -> ListedC
             ]
             if unreadable:  # Its name is in the part that can't be read.
                 raise ClankaError(
-                    f"{soul} may be a soul that needs mending. Its memory is safe. {' '.join(unreadable)}"
+                    f"{soul} may be a soul whose file has a mistake. Its memory is safe. {' '.join(unreadable)}"
                 )
             raise ClankaError(f"There is no companion {soul}. `clanka list` shows them.")
     if len(matching) > 1 and soul is None and sys.stdin.isatty() and sys.stderr.isatty():

@@ -105,9 +105,8 @@ def rollback(
     done = preview_and_confirm(act, rollback_lines, "Roll back?", yes, dry_run, as_json)
     changed = counted(len(done["memories"]), "memory", "memories")
     muted = counted(done["muted_turns"], "turn")
-    outcome = (
-        f"Rolled back, as entry {done['write']}: {changed} changed, {muted} muted. `doctor undo` reverses it."
-    )
+    outcome = f"Rolled back, as entry {done['write']}: {changed} changed, {muted} muted. "
+    outcome += "`clanka doctor undo` reverses it."
     show(as_json, done, [outcome if done["write"] else "Nothing has changed since then."])
 
 

@@ -92,7 +92,7 @@ def recall(query: tuple[str, ...], limit: int, kind: str | None, as_json: bool) 
     """Find notes by keyword and meaning."""
     found = open_notebook().recall(" ".join(query), limit, kind)
     lines = (line for each in found["items"] for line in note_lines(each["note"]))
-    show(as_json, found, lines, "No note bears on that.")
+    show(as_json, found, lines, "No note is relevant to that.")
     print_notice(*found["notices"])
 
 

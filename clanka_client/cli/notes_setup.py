@@ -111,7 +111,7 @@ def setup(
             if not shutil.which("clanka"):
                 print_notice(_NOT_ON_PATH)
         agent_setup.apply_plan(paths, planned)
-    ending = "Nothing is changed yet." if dry_run else "Done. It holds from the agent's next session."
+    ending = "Nothing is changed yet." if dry_run else "Done. It takes effect in the agent's next session."
     done = {"files": list(map(str, planned.changes)), "done": not dry_run, "notices": planned.notices}
     show(as_json, done, [], ending if planned.changes else "There is nothing to change.")
 
@@ -124,7 +124,7 @@ def _faults(notebook: "Notebook") -> Iterator[str]:
         yield "This project is not set up. `clanka notes setup` does it."
         return
     for path in agent_setup.plan(notebook.place, current).changes:
-        yield f"{path} is missing or out of date. `clanka notes setup` mends it."
+        yield f"{path} is missing or out of date. `clanka notes setup` fixes it."
     if current.claude and not current.lite:
         yield from agent_setup.disabled_hook_warnings(notebook.place)
     if not shutil.which("clanka"):

@@ -25,7 +25,7 @@ def briefing(as_json: bool) -> None:
 def check(text: tuple[str, ...], as_json: bool) -> None:
     """Check a proposal or an error against the notes, as the prompt hook does."""
     found = open_notebook().check(" ".join(text))
-    show(as_json, found, filter(None, [found["text"]]), "No note bears on that.")
+    show(as_json, found, filter(None, [found["text"]]), "No note is relevant to that.")
     print_notice(*found["notices"])
 
 

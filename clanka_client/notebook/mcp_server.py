@@ -40,7 +40,7 @@ def build(connect: Callable[[], Client]) -> MCPServer:
         """Whether a proposal, put in a sentence, or an error message was rejected, decided or solved before."""
         with open_notebook() as notebook:
             found = notebook.check(text)
-        return "\n".join([found["text"] or "No note bears on that.", *found["notices"]])
+        return "\n".join([found["text"] or "No note is relevant to that.", *found["notices"]])
 
     @server.tool()
     def recall_notes(query: str, limit: int = 5) -> dict[str, object]:

@@ -132,6 +132,10 @@ CHAT = [("user", "Hi, you."), ("assistant", "Hello.\nPS: tea?"), ("user", "Yes")
         ("a.csv", 'speaker,message\nAda,"Hi, you."\nMira,"Hello.\nPS: tea?"\nAda,Yes'),
         ("a.CSV", '\ufeffOur chat\n\nFrom; TEXT\nAda;Hi, you.\n;\n\nMira;"Hello.\nPS: tea?"\nAda;Yes\n'),
         ("a.tsv", 'Content\tRole\nHi, you.\tUser\n"Hello.\nPS: tea?"\tassistant\nYes\tUser'),
+        (
+            "a.csv",
+            'n, "mood, if any", speaker, message\n1,,Ada,"Hi, you."\n2,,Mira,"Hello.\nPS: tea?"\n3,,Ada,Yes',
+        ),
         ("a.csv", 'Name,Text\nAda,Hi, you.\nMira,"Hello.\nPS: tea?"\nAda,Yes'),
     ],
 )

@@ -37,6 +37,15 @@ def test_ctrl_c_stops_a_reply_and_not_the_program(world, model, terminal):
     assert world.turns() == ["a story", "Once upon", "hello", "Still here."]
 
 
+def test_a_chat_that_is_not_listed_is_refused_and_quit_leaves_without_an_error(terminal):
+    terminal.send("/chats 0000000019\r")
+    terminal.expect_exact("There is no such chat.")
+    terminal.expect_exact("you>")
+    terminal.send("/quit\r")
+    terminal.expect(pexpect.EOF)
+    assert terminal.wait() == 0
+
+
 @pytest.mark.long
 def test_a_terminal_shows_what_it_wrote_first_and_lets_a_message_be_edited_in_place(world, model, terminal):
     terminal.send("My cat is Tabbx\r")
@@ -120,7 +129,7 @@ def test_a_restart_that_could_not_start_again_is_refused(world):
 def test_a_soul_with_a_typo_does_not_pass_for_a_missing_companion(world):
     world.edit_soul('name = "Nova"', 'name = "Nova')
     world.restart()
-    assert f"needs mending. Its memory is safe. {world.soul}:3:" in world.cli("chat", "Nova", status=1).stderr
+    assert f"has a mistake. Its memory is safe. {world.soul}:3:" in world.cli("chat", "Nova", status=1).stderr
 
 
 @pytest.mark.long

@@ -103,3 +103,9 @@ def test_a_folder_without_such_files_and_a_table_without_a_title_are_explained(p
     project.write("lessons.md", "")
     project.write("regret.md", "| Idea | Why |\n|--|--|\n| Polling | Load |\n")
     assert "1 row had nothing under approach" in project.world.cli("notes", "import").stderr
+
+
+def test_a_score_under_a_heading_takes_the_heading_for_its_skill(project):
+    project.write("tasks/skill_scores.md", "## ship\n- **Date**: 2026-01-02\n- **Correction needed**: Y\n")
+    assert project.book.import_from(".")["imported"] == {"score": 1}
+    assert [(each["skill"], each["corrected"]) for each in project.book.scores()] == [("ship", 1)]

@@ -1,17 +1,14 @@
 import re
 import shutil
-
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
-
-from clankad.vault import backups
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from clankad.errors import VaultError
-from clankad.vault import migrate
+from clankad.vault import backups, migrate
 from clankad.vault.database import Vault
 from clankad.vault.schema import metadata
 

@@ -92,7 +92,9 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
     titles = select(conversations.c.title).where(affected, conversations.c.title.is_not(None))
     count_kept = select(func.count()).where(parts.added_turns, ~parts.turns_to_erase)
     kept = db.execute(count_kept).scalar_one() if parts.shares else 0
-    notice = "Its own backups lose them too. Its replies that quoted them elsewhere stay."
+    notice = (
+        "They are erased from Clanka's own backups too. Replies that quoted them in other conversations stay."
+    )
     return Deletion(
         entries,
         conversation_count,
