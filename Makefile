@@ -89,7 +89,7 @@ lock:
 	@echo "Installing Clanka into .venv (about a minute)..." >&2
 	@$(PYTHON) -m venv .venv
 	@$(PIP) install --no-deps -r requirements.lock -e .
-	@$(BIN)/python -m compileall -q clankad clanka_client
+	@$(BIN)/python -m compileall -q clankad clanka_client clanka_common
 	@touch $@
 
 # Each real client has an environment of its own.

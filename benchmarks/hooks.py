@@ -35,7 +35,8 @@ def fill(folder, notes, count):
 @click.command()
 @click.option("--notes", "count", default=5000, show_default=True)
 def main(count):
-    compileall.compile_dir(Path(daemon.__file__).parent, quiet=1)  # As an installer does.
+    for package in ("clanka_client", "clanka_common"):  # As an installer does.
+        compileall.compile_dir(Path(daemon.__file__).parent.with_name(package), quiet=1)
     sets = [json.loads(path.read_bytes()) for path in sorted(SETS.glob("*.json"))]
     prompts = [each["text"] for data in sets for each in data["prompts"]]
     with temporary_home() as home, Client.local(home) as client:

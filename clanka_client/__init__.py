@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from clanka_client.client import Client
     from clanka_client.companion import Companion
     from clanka_client.line import Line
-    from clanka_client.notebook.notebook import Notebook
+    from clanka_client.notebook_routes import Notebook
     from clanka_common.home import Home
 else:
 
@@ -19,5 +19,5 @@ else:
         """Imports a class on first use, so that `clanka --help` doesn't wait for httpx to load."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = "notebook.notebook" if name == "Notebook" else name.lower()
-        return getattr(import_module(f"{__name__}.{module}"), name)
+        elsewhere = {"Home": "clanka_common.home", "Notebook": "clanka_client.notebook_routes"}
+        return getattr(import_module(elsewhere.get(name, f"clanka_client.{name.lower()}")), name)

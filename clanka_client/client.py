@@ -9,7 +9,7 @@ from clanka_client import daemon
 from clanka_client.companion import Companion
 from clanka_client.daemon_routes import DaemonRoutes
 from clanka_client.errors import ClankaError
-from clanka_client.notebook.notebook import Notebook
+from clanka_client.notebook_routes import Notebook
 from clanka_common.home import Home
 from clanka_common.notebook_paths import NotebookPaths
 

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from clanka_common.atomic_files import write_private
 from clanka_common.home import Home
 from clanka_common.version import __version__
-from clankad.api.routes import build_app
+from clankad.api.application import build_app
 from clankad.api.tokens import Tokens
 from clankad.clock import Clock, system_clock
 from clankad.daemon import Daemon

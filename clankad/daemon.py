@@ -11,7 +11,7 @@ from clankad.companion.companion import SharedResources
 from clankad.companion.registry import Registry
 from clankad.conversation.host_exchanges import HostExchanges
 from clankad.jobs.maintenance import Maintenance
-from clankad.jobs.notebooks import Notebooks
+from clankad.jobs.notebook_sessions import Notebooks
 from clankad.jobs.schedule import Scheduler
 from clankad.jobs.worker import Worker
 from clankad.proactive.writing_first import ProactiveMessages

@@ -13,7 +13,7 @@ from clanka_client.connection import Connection
 from clanka_client.daemon_routes import DaemonRoutes
 from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.line import Line
-from clanka_client.notebook.notebook import Notebook
+from clanka_client.notebook_routes import Notebook
 
 _TITLES: dict[type, str] = {
     DaemonRoutes: "Client: companions, the model and tokens",

@@ -12,7 +12,7 @@ from clanka_client.companion import Companion
 from clanka_client.daemon_routes import DaemonRoutes
 from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.line import Line
-from clanka_client.notebook.notebook import Notebook
+from clanka_client.notebook_routes import Notebook
 from scripts.methods import public_methods
 
 fields = cache(get_type_hints)

@@ -15,7 +15,7 @@ from clanka_client.cli.output import counted, day, flat, json_option, print_noti
 from clanka_client.shapes import Note
 
 if TYPE_CHECKING:
-    from clanka_client.notebook.notebook import Notebook
+    from clanka_client.notebook_routes import Notebook
 
 TYPE = click.Choice(get_args(get_type_hints(Note)["type"]), case_sensitive=False)
 type_option = click.option("--type", "-t", "kind", type=TYPE, metavar="TYPE", help="Only notes of this type.")

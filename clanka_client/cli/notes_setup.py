@@ -18,7 +18,7 @@ from clanka_client.errors import ClankaError
 
 if TYPE_CHECKING:
     from clanka_client.notebook.agent_setup import AgentSetup, Plan
-    from clanka_client.notebook.notebook import Notebook
+    from clanka_client.notebook_routes import Notebook
 
 _NOT_ON_PATH = (
     "`clanka` is not on the PATH, so the skills can't run it. Add its folder, or install it with pipx or uv."

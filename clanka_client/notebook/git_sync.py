@@ -14,7 +14,7 @@ from clanka_common.home import Home
 from clanka_common.notebook_paths import sync_state_file
 
 if TYPE_CHECKING:
-    from clanka_client.notebook.notebook import Notebook
+    from clanka_client.notebook_routes import Notebook
 
 BRANCHES = {"sync": "clanka-notes", "team": "clanka-team"}
 DEFAULT_NAME, PUSH_TRIES = "project", 4

@@ -7,7 +7,7 @@ from mcp.server import MCPServer
 
 from clanka_client.client import Client
 from clanka_client.mcp_server import tool_client
-from clanka_client.notebook.notebook import Notebook
+from clanka_client.notebook_routes import Notebook
 from clanka_client.shapes import Note
 from clanka_common.version import __version__
 

@@ -18,7 +18,7 @@ from clankad.intake.gate import MAX_MESSAGE
 from clankad.memory import archive_inventory, stores
 from clankad.memory.write_log import Stamp
 from clankad.recall import owner_search
-from clankad.text.typed_moments import parse_period
+from clankad.text.past_times import parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}/archive", tags=["archive"])
 _OWN_HELP = (

@@ -13,7 +13,7 @@ from clankad.errors import BadInput
 from clankad.memory import chat_list, unprompted
 from clankad.memory.chat_list import ListedChat
 from clankad.memory.transcript import Turn
-from clankad.text.typed_moments import parse_period
+from clankad.text.past_times import parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}/chats", tags=["chat"])
 

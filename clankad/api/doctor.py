@@ -18,7 +18,7 @@ from clankad.memory import write_log
 from clankad.mind.corrections import queue_reinterpreting
 from clankad.reversal.rollback import Rollback, roll_back
 from clankad.reversal.undo import Undone, undo
-from clankad.text.typed_moments import parse_moment, parse_period
+from clankad.text.past_times import parse_moment, parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}/doctor", tags=["doctor"])
 

@@ -14,7 +14,7 @@ from clankad.memory import memory_list
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, OWN_KINDS, Kind, Level, Memory
 from clankad.mind import corrections
 from clankad.mind.owner_memories import Remembered, remember
-from clankad.text.typed_moments import parse_period
+from clankad.text.past_times import parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
 MemoryText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]

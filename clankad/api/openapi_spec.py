@@ -7,8 +7,8 @@ from pydantic.json_schema import models_json_schema
 
 from clankad import errors
 from clankad.api import chat_socket
+from clankad.api.application import build_app
 from clankad.api.error_responses import MEDIA_TYPE, OPENAI_ROUTES, AppProblem, Problem
-from clankad.api.routes import build_app
 
 Json = dict[str, Any]
 _SCHEMAS = "#/components/schemas/"

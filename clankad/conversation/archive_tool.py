@@ -15,7 +15,7 @@ from clankad.memory import stores
 from clankad.model.endpoint import Endpoint
 from clankad.model.model import Model
 from clankad.recall.search import Search, SearchFilter
-from clankad.text.typed_moments import parse_period
+from clankad.text.past_times import parse_period
 
 MAX_ROUNDS = 2
 _PARAMETERS = {

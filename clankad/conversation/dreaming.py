@@ -54,7 +54,7 @@ def continues_expired_dream(db: Connection, last: Conversation | None, text: str
 
 def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
     fragments = memory_queries.newest_fragments(db, FRAGMENTS_THAT_RETURN)
-    standing = [(memory_id, "", f'"{text}"') for memory_id, text in fragments]
+    standing = [(fragment_id, "", f'"{text}"') for fragment_id, text in fragments]
     return chats.start(db, chat, now, dream=True, standing=standing)
 
 

@@ -14,7 +14,7 @@ from clankad.memory.writer import Writer
 from clankad.mind import levels_and_moods, store_claims
 from clankad.mind.checks import most_similar
 from clankad.mind.excerpt import Excerpt
-from clankad.mind.extraction import ForgetRequest, Reader
+from clankad.mind.exchange_reader import ForgetRequest, Reader
 from clankad.mind.extractor import Extracted
 from clankad.mind.prompt_prefix import Prefix
 from clankad.text.due_dates import is_reminder

@@ -14,7 +14,7 @@ from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import diary, store_claims
 from clankad.mind.excerpt import MOST_SENTENCES, Excerpt, of_message, sentences_of
-from clankad.mind.extraction import Reader
+from clankad.mind.exchange_reader import Reader
 from clankad.mind.prompt_prefix import Prefix
 
 

@@ -13,7 +13,7 @@ from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import store_claims
 from clankad.mind.excerpt import Excerpt
-from clankad.mind.extraction import Reader
+from clankad.mind.exchange_reader import Reader
 from clankad.mind.extractor import Extracted
 from clankad.mind.prompt_prefix import Prefix
 from clankad.mind.reflect import mark_fiction

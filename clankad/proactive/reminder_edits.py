@@ -12,7 +12,7 @@ from clankad.memory import memory_queries, reminders, vault_state
 from clankad.memory.reminders import Reminder, Repeat, Schedule
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
-from clankad.proactive.typed_times import parse_future_time
+from clankad.proactive.reminder_times import parse_future_time
 from clankad.text.words import one_line
 from clankad.time_zones import choose_zone, parse_zone
 

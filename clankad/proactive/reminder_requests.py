@@ -20,7 +20,7 @@ from clankad.mind.excerpt import Excerpt, of_exchange
 from clankad.mind.model_questions import ask
 from clankad.mind.prompt_prefix import Prefix
 from clankad.model.structured import list_of, make_model, one_of
-from clankad.proactive.typed_times import parse_future_time
+from clankad.proactive.reminder_times import parse_future_time
 from clankad.text.dates import MONTHS, WEEKDAYS
 from clankad.text.templates import fill
 from clankad.text.words import one_line, words
@@ -33,6 +33,8 @@ _SPAN = "in [0-9][0-9]?[0-9]? (minutes|hours|days|weeks|months)"
 _DAY = f"today|tomorrow|every (day|weekday)|(on|every) ({'|'.join(WEEKDAYS).title()}|{_DATE})|{_SPAN}"
 _CLOCK = "at [0-2][0-9]:[0-5][0-9]"
 _TIME = f"^(({_DAY})( {_CLOCK})?|{_CLOCK}|not said)$"  # What `parse_future_time` reads, once "every" is gone.
+_NUMBER = re.compile(r"\d{1,9}")
+_CLOCK_TIME = re.compile(r"\b(\d\d?):(\d\d)\b")
 _EVERY = re.compile(r"^every (?:(?:week)?day\b)?", re.IGNORECASE)
 
 
@@ -59,15 +61,19 @@ def _answer_schema(sentences: int) -> type[BaseModel]:
     return make_model("reminders", {"reminders": list_of(make_model("reminder", fields), MAX_PER_MESSAGE)})
 
 
-def _figures(text: str) -> set[int]:
-    return set(map(int, re.findall(r"\d{1,9}", text)))
+def _are_figures_said(when: str, said: set[int]) -> bool:
+    """Check each number of a time. A model may write "8" as "08:00", and "5pm" as "17:00"."""
+    for hour, minute in _CLOCK_TIME.findall(when):
+        if said.isdisjoint({int(hour), int(hour) - 12}) or int(minute) not in {0, *said}:
+            return False
+    return said.issuperset(map(int, _NUMBER.findall(_CLOCK_TIME.sub(" ", when))))
 
 
 def _is_supported(request: Requested, message: str) -> bool:
     """Check a request against the message: by the digits of its time if both have digits, else by its words."""
-    in_message, in_time = _figures(message), _figures(request.when)
-    if in_message and in_time:  # A model may write "8" as "08:00", and "5pm" as "17:00".
-        return in_time <= {0, *in_message, *(hour + 12 for hour in in_message if hour < 12)}
+    said = set(map(int, _NUMBER.findall(message)))
+    if said and _NUMBER.search(request.when):
+        return _are_figures_said(request.when, said)
     message_words = set(words(message))
     return any(words(each) and message_words.issuperset(words(each)) for each in (request.when, request.what))
 

@@ -12,8 +12,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from clankad.api import doctor
+from clankad.api.application import build_app
 from clankad.api.openapi_spec import openapi
-from clankad.api.routes import build_app
 from clankad.api.tokens import Scope
 from tests.test_docs import page
 

@@ -18,7 +18,7 @@ from clanka_client.connection import Connection
 from clanka_client.daemon_routes import DaemonRoutes
 from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.line import Line
-from clanka_client.notebook.notebook import Notebook
+from clanka_client.notebook_routes import Notebook
 from scripts.methods import public_methods
 from tests.shaped import CheckedClient, answering, declared, item_of, misfits
 from tests.world import ROOT

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from clankad.errors import BadInput
-from clankad.proactive.typed_times import parse_future_time
+from clankad.proactive.reminder_times import parse_future_time
 from clankad.time_zones import choose_zone, parse_zone
 from tests.scripted import HANG, Status, keeps, proposal
 from tests.world import eventually
@@ -73,6 +73,7 @@ def test_a_time_is_read_as_people_type_it(typed, expected):
     ("typed", "cause"),
     [
         ("3/4/2027", "day or its month first"),
+        ("next Friday", "either of two days"),
         *(
             (each, "not a time")
             for each in (
@@ -82,7 +83,6 @@ def test_a_time_is_read_as_people_type_it(typed, expected):
                 "8",
                 "-5 minutes",
                 "5pm EST",
-                "next Friday",
                 "25:00",
                 " ",
             )
@@ -253,7 +253,13 @@ def test_invented_words_give_way_to_the_users_own_and_a_missing_time_is_shown(wo
 
 
 @pytest.mark.parametrize(
-    "wrong", [asked("stretch", "at 06:00", words="at 6am"), asked("stretch", words="at noon")]
+    "wrong",
+    [
+        asked("stretch", "at 06:00", words="at 6am"),
+        asked("stretch", "in 17 minutes", words="in 17 minutes"),
+        asked("stretch", "at 00:00", words="at 00:00"),
+        asked("stretch", words="at noon"),
+    ],
 )
 def test_a_time_that_was_not_said_sets_no_reminder(world, wrong):
     ask(world, "Remind me at 5pm to call Mum.", wrong)

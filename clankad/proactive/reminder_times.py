@@ -54,6 +54,8 @@ def _possible_days(day: str, today: datetime) -> list[datetime]:
         return [today + timedelta(days=_DAYS_AHEAD[day] + each) for each in range(1 if day else 2)]
     if named := [number for number, name in enumerate(WEEKDAYS) if len(day) >= 3 and name.startswith(day)]:
         return [today + relativedelta(weeks=each, weekday=named[0]) for each in (0, 1)]
+    if day.startswith("next ") and day.removeprefix("next ") in WEEKDAYS:
+        raise BadInput(f'"{day.title()}" could mean either of two days. Leave out "next", or give the date.')
     if ordinal := re.fullmatch(r"the (\d\d?)(?:st|nd|rd|th)", day):
         months = (today + relativedelta(months=each, day=int(ordinal[1])) for each in range(3))
         return [each for each in months if each.day == int(ordinal[1])]

@@ -17,9 +17,9 @@ def _note_path(note: str) -> str:
 class Notebook:
     """`Client.notebook` returns this. Wherever a method takes a `note`, give the note's id or its title."""
 
-    def __init__(self, client: DaemonRoutes, paths: NotebookPaths) -> None:
-        self.client, self.place = client, paths
-        self._where: Json = {"project": str(paths.project), "folder": str(paths.folder)}
+    def __init__(self, client: DaemonRoutes, place: NotebookPaths) -> None:
+        self.client, self.place = client, place
+        self._where: Json = {"project": str(place.project), "folder": str(place.folder)}
 
     def _call(self, method: str, path: str, body: Json | None = None, **query: Any) -> Answer | Any:
         return self.client.call(method, f"/notebook{path}", body, **self._where, **query)
