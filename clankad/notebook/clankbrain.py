@@ -71,11 +71,9 @@ def _as_guard(record: Record) -> Record:
     return record | {"pattern": f"`{pattern}`", "files": _globs(files), "applies to": files}
 
 
-def _as_score(record: Record, row: int) -> NoteDraft | None:
+def _as_score(skill: str, record: Record, row: int) -> NoteDraft | None:
     if (needed := record.get("correction needed", "")[:1].lower()) not in ("y", "n"):
         return None  # The table that sums the others up.
-    if not (skill := record.get("skill") or record.get("heading")):
-        return None
     used = ("skill", "date", "correction needed")
     rest = {label: value for label, value in record.items() if label not in used}
     rest["why"] = rest.pop("what failed", "")
@@ -93,7 +91,7 @@ def _draft(record: Record, row: int, kind: NoteType, titles: tuple[str, ...]) ->
         return None
     day = parse_date(when)
     if kind == "score":
-        draft = _as_score(record, row)
+        draft = _as_score(record.get("skill", title), record, row)
         return replace(draft, created=day) if draft else None
     tags = []
     if kind == "guard":
