@@ -94,7 +94,8 @@ def _continued(start: str, rest: str) -> str:
         return rest
     if start.startswith(rest):
         return start
-    return f"{start} {rest}" if rest[0].isalnum() else start + rest
+    rest = rest.removeprefix("...").removeprefix("…")  # A model's sign that it is going on.
+    return f"{start} {rest}" if rest[:1].isalnum() else start + rest
 
 
 async def _answer(

@@ -86,7 +86,9 @@ def test_a_try_that_fails_or_is_stopped_at_once_leaves_the_earlier_reply(world, 
     assert len(newest(world)["alternatives"]) == 1
 
 
-@pytest.mark.parametrize("rest", ["a time, there was a bee.", "Once upon a time, there was a bee."])
+@pytest.mark.parametrize(
+    "rest", ["a time, there was a bee.", "...a time, there was a bee.", "Once upon a time, there was a bee."]
+)
 def test_a_reply_that_was_cut_off_can_go_on(world, model, rest):
     model.will("chat", stream("Once upon", finish="length"), rest)
     cut = world.say("Tell me a story.")
