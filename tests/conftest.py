@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -34,6 +35,10 @@ def pytest_configure(config):
     # huggingface_hub reads these once, on import.
     os.environ["HF_HOME"] = str(ROOT / ".cache" / "hf")
     os.environ["HF_HUB_OFFLINE"] = "0" if config.option.markexpr in ("real", "ollama") else "1"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks every imported module and collected test.
 
 
 @pytest.fixture(scope="session")

@@ -38,10 +38,12 @@ def test_it_asks_how_a_dated_thread_went_once_and_outside_quiet_hours(world, mod
     with_initiative(world, 0.1)
     model.will("reflect", keeps(proposal("My interview is on Friday.", kind="thread")))
     world.say("My interview is on Friday.")
-    model.will("chat", "How did the interview go?")
+    # Not a single answer: the night's work may overtake a message, which is then written again.
+    model.default["chat"] = "How did the interview go?"
     go_to(world, "2026-03-07T07:59:58+01:00")
     assert written(world, 1) == ["How did the interview go?"]
     assert next(world.nova.unprompted())["at"] >= "2026-03-07T08:00:00+01:00"
+    model.default["chat"] = "I hear you."
     world.say("Really well!")
     assert "How did the interview go?" in model.last_chat[-1]["content"]
     assert "ask how it went" not in model.last_chat[-1]["content"].lower()
