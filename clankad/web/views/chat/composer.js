@@ -1,5 +1,6 @@
 // Where a message is typed.
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { online } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { ChoosePicture, useFileAddress } from "../../parts/pictures.js";
 
@@ -40,7 +41,7 @@ export function Composer({ who, line, waiting, loading, send, typing, children }
     box.current?.style.setProperty("height", `${box.current.scrollHeight}px`);
   }, [text]);
 
-  // A quick typist can press Enter before the conversation has loaded.
+  // A quick typist can press Enter before the conversation has loaded. While Clanka is away that could be hours.
   const sendOnceLoaded = useRef(false);
   useLayoutEffect(() => {
     if (sendOnceLoaded.current && ready) send(message);
@@ -51,7 +52,7 @@ export function Composer({ who, line, waiting, loading, send, typing, children }
   function submit(event) {
     event.preventDefault();
     if (ready) send(message);
-    sendOnceLoaded.current = loading;
+    sendOnceLoaded.current = loading && online.get();
     box.current?.focus();
   }
   /** @param {KeyboardEvent} event */
