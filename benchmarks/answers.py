@@ -1,10 +1,10 @@
-"""Answers a sample of LoCoMo's questions through chat, with Clanka's memory, plain keyword search, and none.
+"""Answers a sample of LoCoMo's questions through chat, with Clanka's memory and with plain keyword search.
 
-Usage: python -m benchmarks.answers LOCOMO.json [--questions N] [--url URL --model NAME]
+Usage: python -m benchmarks.answers LOCOMO.json [--questions N] [--budget TOKENS] [--url URL --model NAME]
 
-All three go through the same daemon, persona and wording. For keyword search, the best turns by SQLite's stock
-FTS5 and BM25 are put ahead of the question, in the message itself, in the same dated sentences as Clanka's notes.
-The score is token F1.
+Both go through the same daemon, persona and wording, and may add the same number of tokens. For keyword search, the
+best turns by SQLite's stock FTS5 and BM25 are put ahead of the question, in the same dated sentences as Clanka's notes.
+The score is token F1. With a URL, answers are saved in .cache/, so a second run resumes the first.
 """
 
 import json
@@ -13,7 +13,7 @@ import re
 import sqlite3
 import statistics
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,13 @@ import click
 import Stemmer
 
 from benchmarks.locomo import in_person, records
+from benchmarks.model_cache import cached
 from benchmarks.rig import endpoint_options, model_settings, temporary_home, wait_for_vectors
 from clanka_client.client import Client
+from clanka_client.companion import Companion
+from clankad.conversation.system_prompt import indexes_that_fit
 
 PERSONA = "You answer questions about past conversations in a few words, never in a whole sentence."
-TURNS = 6  # As many as Clanka recalls at most.
 _stem = Stemmer.Stemmer("english").stemWords
 
 
@@ -41,7 +43,7 @@ def token_f1(answer: str, gold: str) -> float:
     return 2 * (given & wanted).total() / (given.total() + wanted.total() or 1)
 
 
-def by_keyword(turns: list[dict[str, Any]], question: str) -> str:
+def by_keyword(turns: list[dict[str, Any]], question: str, budget: int) -> str:
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE turns USING fts5(text, tokenize='porter')")
         db.executemany(
@@ -49,20 +51,41 @@ def by_keyword(turns: list[dict[str, Any]], question: str) -> str:
         )
         query = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
         best = db.execute(
-            "SELECT rowid FROM turns WHERE turns MATCH ? ORDER BY rank LIMIT ?", (query, TURNS)
+            "SELECT rowid FROM turns WHERE turns MATCH ? ORDER BY rank LIMIT ?", (query, 20)
         ).fetchall()
     found = (turns[place] for (place,) in best)
-    return "".join(
-        f'On {turn["at"][:10]}, {"the user" if turn["role"] == "user" else "you"} said: "{turn["text"]}" '
+    lines = [
+        f'On {turn["at"][:10]}, {"the user" if turn["role"] == "user" else "you"} said: "{turn["text"]}"'
         for turn in found
+    ]
+    return " ".join(lines[index] for index in indexes_that_fit(lines, budget))
+
+
+def with_history(client: Client, name: str, turns: list[dict[str, Any]]) -> Companion:
+    companion = client.companion(client.create(name, PERSONA)["id"])
+    companion.import_file(json.dumps(turn).encode() + b"\n" for turn in turns)
+    companion.set_store("imported", auto_recall=True, own=True)
+    companion.set_store("conversations", auto_recall=False)  # No answer may see another.
+    wait_for_vectors(companion)
+    return companion
+
+
+def report(scores: list[tuple[float, float]]) -> None:
+    ours, theirs = (100 * statistics.mean(each) for each in zip(*scores, strict=True))
+    error = 100 * statistics.stdev(one - other for one, other in scores) / len(scores) ** 0.5
+    print(
+        f"After {len(scores)}: F1 {ours:.1f}, and {theirs:.1f} by keyword search (standard error of the gap: {error:.1f})",
+        flush=True,
     )
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
-@click.option("--questions", default=40)
+@click.option("--questions", default=120)
+@click.option("--budget", default=200, help="Tokens of memory for each question.")
+@click.option("--show", is_flag=True, help="Print each answer.")
 @endpoint_options
-def main(file: Path, questions: int, url: str | None, model: str | None) -> None:
+def main(file: Path, questions: int, budget: int, show: bool, url: str | None, model: str | None) -> None:
     samples = json.loads(file.read_bytes())
     every = [
         (number, asked)
@@ -70,42 +93,33 @@ def main(file: Path, questions: int, url: str | None, model: str | None) -> None
         for asked in sample["qa"]
         if asked["category"] < 5
     ]
-    chosen = random.Random(0).sample(every, questions)
-    scores: dict[str, list[float]] = {"Clanka": [], "keyword search": [], "no memory": []}
-    settings = model_settings(url, model, 20) | {"temperature": 0}
-    with temporary_home(
-        model=settings, sleep={"quiet_minutes": 1440}, jobs={"pause_seconds": 86_400}
-    ) as home:
-        client = Client.local(home)
+    chosen = sorted(random.Random(0).sample(every, questions), key=lambda each: each[0])
+    scores: list[tuple[float, float]] = []
+    with (
+        cached(url, Path(__file__).parent.parent / ".cache" / "answers", [])
+        if url
+        else nullcontext() as proxy,
+        temporary_home(
+            model=model_settings(proxy, model, 16) | {"temperature": 0},
+            sleep={"quiet_minutes": 1440},
+            jobs={"pause_seconds": 86_400},
+        ) as home,
+    ):
+        client, turns = Client.local(home), [list(records(sample)) for sample in samples]
+        # They share a name, so that the model has the one system message cached.
+        companions = [with_history(client, "Wren", each) for each in turns]
         bare = client.companion(client.create("Wren", PERSONA)["id"])
-        for number, sample in enumerate(samples):
-            turns = list(records(sample))
-            companion = client.companion(client.create(f"Wren {number}", PERSONA)["id"])
-            companion.import_file(json.dumps(turn).encode() + b"\n" for turn in turns)
-            companion.set_store("imported", auto_recall=True)
-            companion.set_store("conversations", auto_recall=False)  # No answer may see another.
-            wait_for_vectors(companion)
-            asked = [
-                (in_person(each["question"], sample), str(each["answer"]))
-                for its, each in chosen
-                if its == number
+        for place, (number, asked) in enumerate(chosen):
+            question, gold = in_person(asked["question"], samples[number]), str(asked["answer"])
+            ours = companions[number].say(question, f"q{place}", budget)["reply"]
+            theirs = bare.say(f"{by_keyword(turns[number], question, budget)}\n\n{question}", f"q{place}", 0)[
+                "reply"
             ]
-            for place, (question, gold) in enumerate(asked):
-                for name, who, text, budget in (
-                    ("Clanka", companion, question, None),
-                    ("keyword search", bare, f"{by_keyword(turns, question)}\n\n{question}", 0),
-                    ("no memory", bare, question, 0),
-                ):
-                    scores[name].append(
-                        token_f1(who.say(text, f"{name} {number} {place}", budget)["reply"], gold)
-                    )
-    for name, found in scores.items():
-        gaps = [ours - theirs for ours, theirs in zip(scores["Clanka"], found, strict=True)]
-        error = 100 * statistics.stdev(gaps) / len(gaps) ** 0.5
-        print(
-            f"{name}: F1 {100 * statistics.mean(found):.1f}"
-            + f" (standard error of the gap: {error:.1f})" * bool(error)
-        )
+            scores.append((token_f1(ours, gold), token_f1(theirs, gold)))
+            if show:
+                print(f"{question} [{gold}] {ours!r} {theirs!r}", flush=True)
+            if len(scores) % 20 == 0 or len(scores) == questions:
+                report(scores)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Recall at k on LoCoMo, through the daemon's archive search, with an ablation by signal.
+"""Recall at k on LoCoMo and on REALTALK, through the daemon's archive search, with an ablation by signal.
 
-Usage: python -m benchmarks.locomo FILE.json [--ablation]
+Usage: python -m benchmarks.locomo LOCOMO.json REALTALK.json [--ablation]
 
-The data (Maharana et al. 2024, CC BY-NC 4.0) is not part of this project. Recall at k is, per question of
+The data (Maharana et al. 2024; Lee et al. 2025) is not part of this project. Recall at k is, per question of
 categories 1 to 4, the share of its evidence turns among the top k, averaged over the questions.
 """
 
@@ -20,7 +20,18 @@ from benchmarks.rig import temporary_home, wait_for_vectors
 from clanka_client.client import Client
 from clanka_client.companion import Companion
 
-SIGNALS = ["keywords", "meaning", "neighbours", "speaker", "time", "length", "telling", "when", "repeat"]
+SIGNALS = [
+    "keywords",
+    "meaning",
+    "neighbours",
+    "speaker",
+    "time",
+    "length",
+    "telling",
+    "when",
+    "question",
+    "repeat",
+]
 # The first are made of words that recall knows for small talk. The second set its thresholds; the third did not.
 SMALL_TALK = {
     "stock": """morning!|ok|haha|thanks|good night|hey there|lol|how are you?|brb|sounds good|what's up?|hmm|
@@ -37,6 +48,9 @@ Sample = dict[str, Any]
 
 
 def records(sample: Sample) -> Iterator[dict[str, Any]]:
+    if "messages" in sample:  # REALTALK's are records already.
+        yield from sample["messages"]
+        return
     talk = sample["conversation"]
     for session in (key for key in talk if re.fullmatch(r"session_\d+", key)):
         at = datetime.strptime(f"{talk[f'{session}_date_time']} +0000", "%I:%M %p on %d %B, %Y %z")
@@ -54,7 +68,7 @@ def records(sample: Sample) -> Iterator[dict[str, Any]]:
 
 def questions(sample: Sample) -> Iterator[tuple[str, set[str], int]]:
     known = {record["id"] for record in records(sample)}
-    for asked in sample["qa"]:
+    for asked in sample.get("qa") or sample["questions"]:
         gold = {
             f"D{int(a)}:{int(b)}" for a, b in re.findall(r"D:?(\d+):(\d+)", " ".join(asked["evidence"]))
         } & known
@@ -85,7 +99,7 @@ def measure(label: str, loaded: list[tuple[Sample, Companion]], *, personal: boo
     at = " / ".join(f"{statistics.mean(row[place] for _, row in shares):.1f}" for place in range(3))
     several = statistics.mean(row[1] for category, row in shares if category == 1)
     print(
-        f"{label:<18} at 5/10/25: {at}; category 1 at 10: {several:.1f}; p50 {statistics.median(times):.0f} ms",
+        f"{label:<30} at 5/10/25: {at}; category 1 at 10: {several:.1f}; p50 {statistics.median(times):.1f} ms",
         flush=True,
     )
 
@@ -111,24 +125,30 @@ def in_chat(loaded: list[tuple[Sample, Companion]]) -> None:
         print(f"{label} small talk that recalls anything: {100 * statistics.mean(noisy):.0f}%")
 
 
-def main(path: Path, signals: list[str]) -> None:
+def load(client: Client, path: Path) -> list[tuple[Sample, Companion]]:
+    loaded = []
+    for number, sample in enumerate(json.loads(path.read_bytes())):
+        companion = client.companion(client.create(f"{path.stem} {number}")["id"])
+        companion.import_file(json.dumps(record).encode() + b"\n" for record in records(sample))
+        loaded.append((sample, companion))
+    for _, companion in loaded:
+        wait_for_vectors(companion)
+    return loaded
+
+
+def main(locomo_path: Path, realtalk_path: Path, signals: list[str]) -> None:
     with temporary_home() as home:
-        client, loaded = Client.local(home), []
-        for number, sample in enumerate(json.loads(path.read_bytes())):
-            companion = client.companion(client.create(f"Sample {number}")["id"])
-            companion.import_file(json.dumps(record).encode() + b"\n" for record in records(sample))
-            loaded.append((sample, companion))
-        for _, companion in loaded:
-            wait_for_vectors(companion)
-        measure("default", loaded)
-        measure("as I and you", loaded, personal=True)
+        client = Client.local(home)
+        sets = {"LoCoMo": load(client, locomo_path), "REALTALK": load(client, realtalk_path)}
         settings = home.config.read_text()
-        for signal in signals:
-            home.config.write_text(f'{settings}\n[recall]\nsignals_off = ["{signal}"]\n')
-            measure(f"without {signal}", loaded)
+        for off in ([], *([signal] for signal in signals)):
+            home.config.write_text(f"{settings}\n[recall]\nsignals_off = {json.dumps(off)}\n")
+            for name, loaded in sets.items():
+                measure(f"{name} without {off[0]}" if off else name, loaded)
         home.config.write_text(settings)
-        in_chat(loaded)
+        measure("LoCoMo as I and you", sets["LoCoMo"], personal=True)
+        in_chat(sets["LoCoMo"])
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), SIGNALS if "--ablation" in sys.argv else [])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), SIGNALS if "--ablation" in sys.argv else [])

@@ -26,7 +26,7 @@ from benchmarks.rig import stop, temporary_home
 from clanka_client import daemon
 from clanka_client.client import Client
 from clanka_common.home import Home
-from clankad.model import onnx_embeddings
+from clankad.model import local_embeddings
 from clankad.recall.encoder import Encoder
 from clankad.settings import EmbedderSettings
 from clankad.text.words import terms
@@ -73,8 +73,8 @@ def fill_in(home: Home, companion: str, texts: list[str], size: int) -> None:
     settings = EmbedderSettings()
     encoder = Encoder(
         settings,
-        onnx_embeddings.OnnxModel(
-            settings, onnx_embeddings.find(settings) or onnx_embeddings.download(settings)
+        local_embeddings.LocalModel(
+            settings, local_embeddings.find(settings) or local_embeddings.download(settings)
         ),
     )
     vectors = [vector.tobytes() for vector in encoder.encode_all(texts)]

@@ -1,6 +1,6 @@
 """`Companion` has the methods for talking to one companion and for reading its memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from clanka_client import shapes
@@ -8,13 +8,14 @@ from clanka_client.archive_routes import ArchiveRoutes
 from clanka_client.chat_routes import ChatRoutes
 from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.payloads import Json, message_body
+from clanka_client.people_routes import PeopleRoutes
 from clanka_common.local_time import utc_offset
 
 if TYPE_CHECKING:
     from clanka_client.line import Line
 
 
-class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
+class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes):
     """`Client.companion` returns this. A method that is given no `conversation` uses the default one."""
 
     def state(self) -> shapes.CompanionState:
@@ -120,10 +121,19 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes):
         return self.client.call("GET", f"{self.path}/memories/{memory}")
 
     def remember(
-        self, text: str, *, kind: str | None = None, lasting: bool | None = None, level: str | None = None
+        self,
+        text: str,
+        *,
+        kind: str | None = None,
+        lasting: bool | None = None,
+        level: str | None = None,
+        about: Sequence[str] = (),
+        happened: str | None = None,
+        yearly: bool | None = None,
     ) -> shapes.Remembered:
-        """Adds a memory in the owner's own words."""
-        return self._post("memories", text=text, kind=kind, lasting=lasting, level=level)
+        """Adds a memory in the owner's own words. `about` has names, and `happened` is a year, a month or a day."""
+        more = {"about": list(about) or None, "happened": happened, "yearly": yearly}
+        return self._post("memories", text=text, kind=kind, lasting=lasting, level=level, **more)
 
     def beliefs(self, topic: str | None = None) -> Iterator[shapes.Memory]:
         """Lists what the companion believes about the user, or about one topic."""

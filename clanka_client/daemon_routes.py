@@ -56,6 +56,10 @@ class DaemonRoutes(Connection):
         body = without_none(server=server, model=model, api_key=api_key, force=force or None)
         return self.call("PUT", "/model", body)
 
+    def use_embedder(self, languages: str) -> shapes.EmbedderState:
+        """Chooses the "multilingual" or the "english" embedder. It returns once that has downloaded."""
+        return self.call("PUT", "/embedder", {"languages": languages})
+
     def load_model(self) -> shapes.ModelState:
         """Starts downloading and loading the built-in model, if it is in use."""
         return self.call("POST", "/model/load")

@@ -167,6 +167,21 @@ class Ended(TypedDict):
     conversation: str
 
 
+class Entity(TypedDict):
+    """A person, pet, place or project, in the words of one memory. `people` works out which are the same."""
+
+    names: list[str]
+    relation: str
+    """To the user, such as "sister". It may be empty."""
+
+    type: Literal["person", "pet", "place", "project"] | None
+    person: int | None
+    """Set by a merge, a split or a rename. The same number is the same person."""
+
+    renamed: str
+    """The name that the owner gave, if any."""
+
+
 class ErasedMemory(TypedDict):
     id: int
     kind: str
@@ -370,6 +385,7 @@ class ListedJob(TypedDict):
         "upgrade",
         "caption",
         "remind",
+        "summarize",
     ]
     conversation: str | None
     done: int | None
@@ -393,6 +409,7 @@ class Matches(TypedDict):
     other: list[str]
     reminders: list[str]
     pictures: list[int]
+    summaries: list[str]
 
 
 class Memory(TypedDict):
@@ -421,6 +438,17 @@ class Memory(TypedDict):
     due_at: str | None
     card: Literal["self", "people", "projects", "decisions", "ways", "own"] | None
     outdated: bool
+    about: list[str]
+    """The names of the people, pets, places and projects in it."""
+
+    entities: list[Entity]
+    """The same, with other names and relations."""
+
+    happened: str | None
+    """A year, a month or a day, such as 2025-07, or two with a slash between."""
+
+    yearly: bool
+    """It comes round each year, as a birthday does."""
 
 
 class MemoryChange(TypedDict):
@@ -538,6 +566,31 @@ class Pattern(TypedDict):
     sessions: int
 
 
+class Person(TypedDict):
+    id: int
+    name: str
+    """For someone whose name is unknown, their relation."""
+
+    aliases: list[str]
+    relation: str | None
+    """The latest, such as "sister" or "Priya's husband"."""
+
+    type: Literal["person", "pet", "place", "project"]
+    related_to: int | None
+    """Whose relation they are, if not the user's."""
+
+    appears_with: list[int]
+    """Those with whom they share a memory."""
+
+
+class PersonPage(Person):
+    memories: list[Memory]
+    """What is true of them now, newest first."""
+
+    history: list[Memory]
+    """What was once true, or is settled."""
+
+
 class Persona(TypedDict):
     persona: str
     changed: bool
@@ -592,6 +645,8 @@ class RecallSettings(TypedDict):
             "thread",
             "history",
             "diary",
+            "people",
+            "timeline",
         ]
     ]
 
@@ -795,6 +850,15 @@ class Store(TypedDict):
     auto_recall: bool
     format: str | None
     own: bool | None
+
+
+class Summary(TypedDict):
+    period: str
+    """A month such as 2025-07, or a year."""
+
+    text: str
+    sources: list[int]
+    """The ids of the diary entries that it was made from."""
 
 
 class Switched(TypedDict):
@@ -1005,6 +1069,7 @@ class CompanionState(TypedDict):
     last_backup: str | None
     unread: int
     avatar: int | None
+    unread_language: str | None
     problems: list[str]
     unrecorded: list[Unrecorded]
 
@@ -1076,6 +1141,11 @@ class Guarded(TypedDict):
     violations: list[Violation]
     broken: list[str]
     notices: list[str]
+
+
+class Happening(Memory):
+    when: str
+    """Its place in time: `happened`, its anniversary in this period, or else the day it was said."""
 
 
 class ImportReport(TypedDict):

@@ -25,6 +25,7 @@ from clankad.time_zones import ZoneName
 from clankad.watched_files import WatchedFile, read_text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def _web_address(text: str, example: str) -> httpx.URL:
@@ -134,7 +135,7 @@ class EmbedderSettings(SettingsSection):
 
 Signal = Literal[
     "keywords", "meaning", "neighbours", "speaker", "time", "length", "telling", "when", "question", "repeat",
-    "level", "age", "mood", "thread", "history", "diary",
+    "level", "age", "mood", "thread", "history", "diary", "people", "timeline",
 ]  # fmt: skip
 
 

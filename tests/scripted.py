@@ -19,6 +19,7 @@ KINDS = {  # By the name of the schema that is asked for.
     "confirm": "confirm",
     "forget": "forget",
     "episode": "sleep",
+    "summary": "summarize",
     "sleep": "drift",
     "consolidate": "consolidate",
     "waking": "wake",
@@ -100,10 +101,15 @@ def judges(otherwise="still true", **pieces):
     return lambda request: json.dumps({"old": verdicts(asked_of(request), otherwise, **pieces)})
 
 
-def proposal(quote, note="", kind="fact", lasting=True):
+def proposal(quote, note="", kind="fact", lasting=True, about=()):
     """A claim from the sentence that holds `quote`. Without a note, the quote is the note."""
     kinds = {"thread": "plan", "fact": "fact" if lasting else "event"}
-    return {"quote": quote, "note": note or quote, "kind": kinds.get(kind, kind)}
+    return {"quote": quote, "note": note or quote, "kind": kinds.get(kind, kind), "about": list(about)}
+
+
+def someone(*names, relation="", type="person"):
+    """An item of a claim's `about`."""
+    return {"names": list(names), "relation": relation, "type": type}
 
 
 def keeps(*proposals, own=(), tone="sincere", request="none", level="normal", mood="neutral", **pieces):
@@ -117,7 +123,13 @@ def keeps(*proposals, own=(), tone="sincere", request="none", level="normal", mo
             return next((n for n, text in said.items() if quote in text or text in quote), 99)
 
         facts = [
-            {"note": each["note"], "from": number(each["quote"]), "kind": each["kind"]} for each in proposals
+            {
+                "note": each["note"],
+                "from": number(each["quote"]),
+                "kind": each["kind"],
+                "about": each.get("about", []),
+            }
+            for each in proposals
         ]
         return json.dumps(
             {
@@ -238,6 +250,7 @@ class ScriptedModel:
             "confirm": '{"stopped_being_true": "yes"}',
             "forget": judges("keep"),
             "sleep": '{"diary": "We talked, and I was glad."}',
+            "summarize": '{"diary": "It was a full time."}',
             "drift": for_each("It was all quite different."),
             "consolidate": for_each({"card": "self"}),
             "wake": '{"fragments": []}',

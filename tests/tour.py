@@ -127,6 +127,23 @@ class Tour:
         self.post("C/jobs/retry")
         self.world.settle()
 
+    def people(self):
+        told = "My sister Priya moved to Porto.", "Pri plays chess.", "Priya sang at the fair."
+        ids = [
+            self.post(
+                "C/memories", text=text, about=[text.split()[2 if place == 0 else 0]], happened="2025-07"
+            )["id"]
+            for place, text in enumerate(told)
+        ]
+        [listed] = self.get("C/people")
+        pri, priya = (each["id"] for each in listed["items"] if each["name"].startswith("Pri"))
+        self.get(f"C/people/{priya}", "C/summaries")
+        self.call("GET", "C/timeline", since="2025", until="2025")
+        priya = self.post(f"C/people/{priya}/merge", other=pri)["id"]
+        self.call("PATCH", f"C/people/{priya}", {"name": "Priya Rao"})
+        other = self.post(f"C/people/{priya}/split", memories=ids[2:], name="Priya Shah")["id"]
+        self.confirm(f"C/people/{other}/forget")
+
     def archive(self):
         self.call("POST", "C/archive/import", HISTORY, store="old")
         self.get("C/archive/stores", "C/archive/batches", "C/archive/conversations")
@@ -156,6 +173,7 @@ class Tour:
         self.post("C/doctor/end-session", conversation="default")
         self.post("C/doctor/check", repair=False)
         self.post("C/doctor/check-facts")
+        self.call("PUT", "/embedder", {"languages": "english"})
         self.world.model.embed = lambda texts: [[1.0, len(text) % 7, len(text) % 3] for text in texts]
         self.world.configure(
             embedder={"enabled": True, "base_url": self.world.model.url, "model": "scripted"}
@@ -226,6 +244,7 @@ class Tour:
         self.talk()
         self.remember()
         self.chats()
+        self.people()
         self.archive()
         self.notebook()
         self.repair()

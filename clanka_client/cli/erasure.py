@@ -48,6 +48,9 @@ def _preview_lines(preview: Erasure) -> Iterator[str]:
         yield f"#{memory['id']:<10} {memory['kind']:<10}  {text}"
     yield from (f"#{each:<10} stays, less a source or some of its history" for each in matches["trimmed"])
     yield from (f"a name, a title or the reason for a mood: {flat(text)}" for text in matches["other"])
+    yield from (
+        f"the diary's summary of {period}, which will be written anew" for period in matches["summaries"]
+    )
     yield from (f"a reminder: {flat(text)}" for text in matches["reminders"])
     yield from (f"the picture of turn {turn}" for turn in matches["pictures"])
     nothing = "Nothing in its memory holds that. Going on still erases it from backups, and keeps it out of imports."
@@ -76,15 +79,36 @@ def wait_for_scrub(companion: "Companion") -> None:
 
 @click.command()
 @click.argument("soul")
-@click.argument("phrase")
+@click.argument("phrase", required=False)
+@click.option(
+    "--person", metavar="NAME", help="Erase all of one person instead, as `clanka people` lists them."
+)
 @preview_options
-def forget(soul: str, phrase: str, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Erase for good every turn, memory and derived text that contains a phrase.
+def forget(
+    soul: str, phrase: str | None, person: str | None, yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """Erase for good every turn, memory and derived text that contains a phrase, or that is about one person.
 
-    Whole words match, in any letter case. With - as the PHRASE it is asked for, and stays out of your shell's history.
+    Whole words match, in any letter case. With - as the PHRASE or the NAME it is asked for, and stays out of your
+    shell's history.
     """
-    companion, phrase = open_companion(soul), ask_secret("Phrase") if phrase == "-" else phrase
-    _erase(companion, lambda confirm: companion.forget(phrase, confirm=confirm), yes, dry_run, as_json)
+    if (phrase is None) == (person is None):
+        raise click.UsageError(
+            "Give either a PHRASE or --person NAME. This command takes the companion first, even if there is only one."
+        )
+    companion = open_companion(soul)
+    if person is not None:
+        found = companion.find_person(ask_secret("Name") if person == "-" else person)
+        _erase(
+            companion,
+            lambda confirm: companion.forget_person(found["id"], confirm=confirm),
+            yes,
+            dry_run,
+            as_json,
+        )
+    else:
+        words = ask_secret("Phrase") if phrase == "-" else phrase or ""
+        _erase(companion, lambda confirm: companion.forget(words, confirm=confirm), yes, dry_run, as_json)
 
 
 @click.command()

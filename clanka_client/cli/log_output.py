@@ -38,6 +38,8 @@ def _value(name: str, value: object) -> str:
 def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     changed = [name for name in _SHOWN_FIELDS if before[name] != after[name]]
     lines = [f"{name}: {_value(name, before[name])} -> {_value(name, after[name])}" for name in changed]
+    if before["entities"] != after["entities"]:
+        lines.append("whom it is about changes")
     sources = [len(each["evidence"]) for each in (before, after)]
     if sources[0] != sources[1]:
         lines.append(f"sources: {sources[0]} -> {sources[1]}")

@@ -113,11 +113,24 @@ def show_memory(arguments: tuple[str, ...], as_json: bool) -> None:
 @click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] TEXT")
 @click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, a fact.")
 @level_option
+@click.option("--about", multiple=True, metavar="NAME", help="Whom or what it is about. Repeat it for more.")
+@click.option("--happened", metavar="WHEN", help='Such as 2019, 2025-07, 2025-07-14 or "last summer".')
+@click.option(
+    "--yearly/--once", default=None, help="Whether its day comes round each year, as a birthday does."
+)
 @json_option
-def add(arguments: tuple[str, ...], kind: str | None, level: str | None, as_json: bool) -> None:
+def add(
+    arguments: tuple[str, ...],
+    kind: str | None,
+    level: str | None,
+    about: tuple[str, ...],
+    happened: str | None,
+    yearly: bool | None,
+    as_json: bool,
+) -> None:
     """Add a memory in your own words."""
     companion, text = companion_and_text(arguments)
-    added = companion.remember(text, kind=kind, level=level)
+    added = companion.remember(text, kind=kind, level=level, about=about, happened=happened, yearly=yearly)
     show(as_json, added, [memory_line(added)])
     print_notice(*added["notices"])
 

@@ -125,11 +125,14 @@ def memory_line(memory: shapes.Memory) -> str:
         "resolved": f"resolved {day(memory['valid_until'])}",
         "current": "",
     }
+    happened = None if memory["due_at"] or memory["dates"] or memory["yearly"] else memory["happened"]
     notes = [
         memory["level"] if memory["level"] != "normal" else "",
         f"said {memory['mentions']} times" if memory["mentions"] > 1 else "",
         f"due {day(memory['due_at'])}" if memory["due_at"] else "",
         *(f"{words}: {when}" for words, when in memory["dates"].items()),
+        f"happened {happened.replace('/', ' to ')}" if happened else "",
+        "every year" if memory["yearly"] else "",
         "outdated" if memory["outdated"] else "",
         "edited by you" if memory["edited"] else "",
         "drifted" if memory["first_text"] else "",

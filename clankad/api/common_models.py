@@ -6,13 +6,21 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Depends, Path, Query, params
 from fastapi.dependencies.utils import get_flat_params
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 from starlette.requests import HTTPConnection
 
 from clankad.api.error_responses import OPENAI_ROUTES
 from clankad.errors import BadInput
 from clankad.memory.stores import MAX_NAME_CHARS
+from clankad.text.words import words
 from clankad.time_zones import ZoneName
+
+
+def _require_a_word(name: str) -> str:
+    if not words(name):
+        raise ValueError("a name needs a letter or a digit")
+    return name
+
 
 T = TypeVar("T")
 MAX_ID = 2**63 - 1
@@ -30,6 +38,11 @@ ChatName = Annotated[
 
 StoreName = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME_CHARS, pattern=r"^[^\x00-\x1f]+$")
+]
+PersonName = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
+    AfterValidator(_require_a_word),
 ]
 BINARY_BODY: dict[str, Any] = {
     "required": True,

@@ -6,11 +6,21 @@ from fastapi import APIRouter, Query
 from pydantic import Field, StringConstraints, model_validator
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
-from clankad.api.common_models import Confirmable, Page, Paging, PathId, RequestBody, TimeBound, UtcOffset
+from clankad.api.common_models import (
+    Confirmable,
+    Page,
+    Paging,
+    PathId,
+    PersonName,
+    RequestBody,
+    TimeBound,
+    UtcOffset,
+)
 from clankad.clock import at_utc_offset
 from clankad.errors import HistoryChanged
 from clankad.jobs import upgrade_requests
 from clankad.memory import memory_list
+from clankad.memory.entities import MAX_ENTITIES
 from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, OWN_KINDS, Kind, Level, Memory
 from clankad.mind import corrections
 from clankad.mind.owner_memories import Remembered, remember
@@ -25,6 +35,18 @@ class NewMemory(RequestBody):
     kind: Literal["fact", "preference", "promise", "thread"] = "fact"
     lasting: bool | None = Field(None, description="Keep it always in view. By default the wording decides.")
     level: Level = "normal"
+    about: list[PersonName] = Field(
+        [], max_length=MAX_ENTITIES, description="Whom or what it is about, by name."
+    )
+    happened: str | None = Field(
+        None,
+        min_length=1,
+        max_length=100,
+        description="Such as 2019, 2025-07 or a day. By default the wording decides.",
+    )
+    yearly: bool | None = Field(
+        None, description="Its day comes round each year. By default the wording decides."
+    )
 
 
 class Edit(RequestBody):
@@ -65,7 +87,16 @@ async def list_memories(
 
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
 async def add_memory(companion: CompanionDep, memory: NewMemory) -> Remembered:
-    return await remember(companion, memory.text, memory.kind, memory.lasting, memory.level)
+    return await remember(
+        companion,
+        memory.text,
+        memory.kind,
+        memory.lasting,
+        memory.level,
+        memory.about,
+        memory.happened,
+        memory.yearly,
+    )
 
 
 @router.post("/memories/upgrade", summary="Read the past again with today's extractor", **needs("doctor"))

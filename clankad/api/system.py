@@ -12,6 +12,7 @@ from clankad.api.auth import NO_AUTH, DaemonDep, TokensDep, needs
 from clankad.api.common_models import Page, RequestBody
 from clankad.api.disconnects import unless_disconnected
 from clankad.api.tokens import Grant, IssuedToken, Scope
+from clankad.companion import language_offer
 from clankad.errors import Conflict, ModelError, NotFound
 from clankad.model import setup
 from clankad.model.model import ModelState
@@ -40,6 +41,10 @@ class ModelChoice(RequestBody):
     model: str | None = Field(None, min_length=1, max_length=500)
     api_key: str | None = Field(None, pattern=r"^[!-~]{1,4000}$")
     force: bool = Field(False, description="Use the model even if the server doesn't list it.")
+
+
+class EmbedderChoice(RequestBody):
+    languages: language_offer.Languages
 
 
 class NewToken(RequestBody):
@@ -105,6 +110,15 @@ async def load_model(daemon: DaemonDep) -> ModelState:
 )
 async def check_model(request: Request, daemon: DaemonDep) -> Page[model_check.ModelCheck]:
     return Page(items=await unless_disconnected(request, model_check.check(daemon.shared)))
+
+
+@router.put(
+    "/embedder",
+    summary="Choose the English or the multilingual embedder, and download it",
+    **needs("admin", fails=[Conflict]),
+)
+async def use_embedder(daemon: DaemonDep, choice: EmbedderChoice) -> EmbedderState:
+    return await language_offer.choose_embedder(daemon.shared, choice.languages)
 
 
 @router.get("/tokens", summary="List the tokens other than the owner's", **needs("admin"))

@@ -5,7 +5,7 @@ import secrets
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -18,14 +18,15 @@ from clankad.companion.unrecorded_requests import UnrecordedRequests
 from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import clean_text
 from clankad.memory import vault_state
+from clankad.memory.people import DirectoryCache
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
 from clankad.model.builtin import choice
 from clankad.model.builtin.backend import BuiltinBackend
 from clankad.model.model_queue import ModelQueue
 from clankad.model.trial_results import Extractor, TrialResults
-from clankad.recall import selection
 from clankad.recall.embedder import Embedder
+from clankad.recall.recollection import recollect
 from clankad.recall.search import Hit, RecentMatches, Search
 from clankad.recall.vectors import Vectors
 from clankad.settings import Config, RecallSettings
@@ -103,10 +104,12 @@ class Companion:
         self.backup_error: str | None = None
         self.unrecorded = UnrecordedRequests()
         self.vectors = Vectors(vault)
+        self.people = DirectoryCache()
         self.evaluation_lock = asyncio.Lock()
         self.cases_lock = asyncio.Lock()  # Held while the saved recall cases are edited.
         self._recent: RecentMatches = deque(maxlen=16)
         self.uploaded_pictures: dict[str, bytes] = {}  # Pictures that no message has used yet, oldest first.
+        self.language_was_offered = False
         self.webhook_error: str | None = None
         self.chat_locks = WeakValueDictionary[str, asyncio.Lock]()  # A lock for each chat.
 
@@ -152,6 +155,7 @@ class Companion:
                     if moves_turns(result):
                         stale.append(self.vectors.turns)
                 self._recent.clear()
+                self.people = DirectoryCache()  # Or it would hold erased names until the next message.
                 return result
         finally:
             self.shared.wake_workers()
@@ -170,7 +174,9 @@ class Companion:
 
         def read(db: Connection) -> T:
             name = self.soul.config.name
-            search = Search(db, self.vectors, encoder, settings, moment, self.redact, self._recent, name)
+            search = Search(
+                db, self.vectors, encoder, settings, moment, self.redact, self._recent, name, self.people
+            )
             return run(db, search)
 
         return await self.vault.read(read)
@@ -179,10 +185,13 @@ class Companion:
         self, query: str, limit: int | None, now: datetime, settings: RecallSettings
     ) -> list[Hit]:
         """Return what the query would recall in a new conversation, and the near misses. It changes nothing."""
-        limit = limit or settings.limit
-        return await self.search(
-            lambda _, search: selection.recall(search.with_settings(settings), [query], limit), now
+        most = limit or settings.limit
+        hits = await self.search(
+            lambda _, search: recollect(search.with_settings(settings), [query], most).hits, now
         )
+        # In a chat, the list for a person or a period may be longer than the limit. One that is asked for is not.
+        extra = [hit for hit in hits if not hit.skip_reason][limit:] if limit else []
+        return [replace(hit, skip_reason="over the limit") if hit in extra else hit for hit in hits]
 
     async def embed_new(self) -> bool:
         """Embed one batch of new text, and return whether there was any."""

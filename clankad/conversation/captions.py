@@ -32,7 +32,7 @@ async def caption(companion: Companion, job: Job, _: Prefix) -> None:
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db)
         stored = transcript.get(db, job.turn_id)
-        is_forgotten = tombstones.Forgotten(db, tombstones.list_all(db)).occurs_in(text)
+        is_forgotten = tombstones.Forgotten.load(db).occurs_in(text)
         if job_queue.advance(db, job, None) and stored and text and not is_forgotten:
             pictures.add_caption(db, stored, text)
 

@@ -3,9 +3,10 @@
 The system message and the transcript stay the same, byte for byte, from one request to the next.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from itertools import dropwhile
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -13,7 +14,9 @@ from clankad.conversation import system_prompt
 from clankad.errors import Conflict
 from clankad.intake.gate import clean_text
 from clankad.memory import transcript, vault_state
-from clankad.memory.chats import Conversation
+from clankad.memory.cards import LAST_TIME
+from clankad.memory.chats import Conversation, LastTime
+from clankad.memory.last_time import links_to, previous_conversation
 from clankad.memory.transcript import Turn
 from clankad.mind import extractor
 from clankad.mind.prompt_prefix import Prefix, answer_tokens
@@ -24,13 +27,24 @@ from clankad.soul.parse import Soul
 from clankad.text.tokens import PER_MESSAGE, clip, estimate
 
 LEAST_ROOM, LEAST_ROOM_FOR_NOTES = 300, 800
-STANDING_SHARE = 0.6
+STANDING_SHARE, LAST_TIME_SHARE = 0.6, 0.2  # Of the budget. The second is part of the first.
+
+
+class Opening(NamedTuple):
+    """What a conversation knows from its start."""
+
+    standing: list[system_prompt.CardLine]
+    last_time: LastTime | None
+
+    @classmethod
+    def as_of(cls, db: Connection, now: datetime) -> "Opening":
+        return cls(system_prompt.current_card_lines(db, now), links_to(db, previous_conversation(db)))
 
 
 class ContextWindow:
     """The fixed part of a conversation's prompt, and the token budgets for the rest. Its methods block.
 
-    Without a conversation it holds only the persona, and the `standing` lines if any are given.
+    Without a conversation it holds only the persona, and the `opening` if one is given.
     With `guided`, room is left for the guide to taking notes. With `guide_in_system`, the system message has it.
     """
 
@@ -41,7 +55,7 @@ class ContextWindow:
         settings: Settings,
         window: int,
         conversation: Conversation | None,
-        standing: Sequence[system_prompt.CardLine] = (),
+        opening: Opening | None = None,
         *,
         guided: bool = False,
         guide_in_system: bool = False,
@@ -52,11 +66,17 @@ class ContextWindow:
         self._reserve = min(window // 4, max(settings.model.max_reply_tokens, 4096))
         wanted = conversation.budget if conversation else None
         budget = min(settings.recall.budget if wanted is None else wanted, window // 4)
-        if conversation:
-            standing = conversation.standing or []
-        known = system_prompt.lines_that_fit(list(standing), int(budget * STANDING_SHARE))
+        opening = Opening(conversation.standing or [], conversation.last_time) if conversation else opening
+        standing, links = opening or ([], None)
+        # A job with a cache of its own has no use for it, and a small model would copy the diary entry.
+        ending = system_prompt.last_time_lines(
+            db, None if guide_in_system else links, int(budget * LAST_TIME_SHARE)
+        )
+        self.last_time = [item for item, _ in ending]
+        last_time = "\n".join([LAST_TIME, *(text for _, text in ending)]) if ending else ""
+        known = system_prompt.lines_that_fit(standing, int(budget * STANDING_SHARE) - estimate(last_time))
         dream = bool(conversation and conversation.dream)
-        cards = system_prompt.format_cards(known, dream=dream)
+        cards = system_prompt.format_cards(known, dream=dream) + last_time
         self.standing = [] if dream else [memory_id for memory_id, *_ in known]
         self.budget = budget - estimate(cards)  # What is left of it for each message.
         settled = vault_state.persona(db)

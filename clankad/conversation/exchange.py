@@ -9,9 +9,10 @@ from typing import Any, Literal
 from sqlalchemy import Connection
 
 from clankad.clock import at_utc_offset
+from clankad.companion import language_offer
 from clankad.companion.companion import Companion
 from clankad.conversation import dreaming, editing, ending, system_prompt
-from clankad.conversation.context_window import ContextWindow
+from clankad.conversation.context_window import ContextWindow, Opening
 from clankad.conversation.prompt import NO_RETRY, Prompt, ReplyRequest, Retry, build
 from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
@@ -83,7 +84,7 @@ def require_ready(db: Connection, companion: Companion) -> None:
 
 def _start(db: Connection, companion: Companion, chat: str | None, now: datetime) -> Conversation:
     away = system_prompt.seconds_away(db, now) if companion.soul.config.time_sense else None
-    return chats.start(db, chat, now, standing=system_prompt.current_card_lines(db), away=away)
+    return chats.start(db, chat, now, **Opening.as_of(db, now)._asdict(), away=away)
 
 
 def _sent_again(
@@ -141,7 +142,7 @@ def _store(
 
 async def _context_maker(
     companion: Companion, purpose: Purpose
-) -> Callable[[Connection, Conversation | None, list[system_prompt.CardLine]], ContextWindow]:
+) -> Callable[[Connection, Conversation | None, Opening | None], ContextWindow]:
     shared, model = companion.shared, companion.shared.model_queue.model
     if purpose != "host":
         await model.wait_until_chosen()
@@ -150,11 +151,9 @@ async def _context_maker(
     # A job then has a cache of its own, which holds the guide. Otherwise it extends the chat's prompt.
     has_own_cache = purpose == "job" and model.has_cache_for_jobs
 
-    def make(
-        db: Connection, conversation: Conversation | None, standing: list[system_prompt.CardLine]
-    ) -> ContextWindow:
+    def make(db: Connection, conversation: Conversation | None, opening: Opening | None) -> ContextWindow:
         context = ContextWindow(
-            db, soul, settings, window, conversation, standing, guided=guided, guide_in_system=has_own_cache
+            db, soul, settings, window, conversation, opening, guided=guided, guide_in_system=has_own_cache
         )
         if purpose != "host" and model.state.builtin:
             for_jobs = has_own_cache and bool(context.guide)
@@ -184,7 +183,7 @@ async def build_exchange(
     def build_prompt(db: Connection, search: Search) -> Prompt:
         conversation = chats.conversation(db, turn.conversation_id)
         request = ReplyRequest(turn, clean, turn.at or shared.clock(), in_view, retry)
-        context = context_of(db, conversation, [])
+        context = context_of(db, conversation, None)
         return build(db, search, context, conversation, request, companion.lore_file.current)
 
     return Exchange(turn, clean, await companion.search(build_prompt, turn.at), last_write, retry)
@@ -209,7 +208,9 @@ async def begin(companion: Companion, incoming: IncomingMessage, *, own_request:
     )
     if turn is None:
         raise NotDreaming(dreaming.TIMED_OUT)
-    clean = replace(clean, notices=clean.notices + notices)
+    clean = replace(
+        clean, notices=clean.notices + notices + await language_offer.offer(companion, clean.text)
+    )
     return await build_exchange(companion, turn, clean, last_write, incoming.in_view, own_request=own_request)
 
 
@@ -252,7 +253,7 @@ async def finish(
         if tree.is_retracted(db, turn.id):
             raise Conflict(TAKEN_BACK)
         text = markers.scrub_asides(companion.redact(reply), clean.asides, clean.text)
-        shown_log.record(db, turn.id, prompt.standing, prompt.recalled)
+        shown_log.record(db, turn.id, prompt.standing, prompt.recalled, prompt.last_time)
         # A question that it was stopped from asking is still to be asked.
         prompt_cues.record(db, turn.id, [] if stopped else prompt.instructions.cues)
         if prompt.first_in_view:
@@ -284,6 +285,7 @@ async def prefix_of(
 
     def read(db: Connection) -> Prefix:
         conversation = None if conversation_id is None else chats.conversation(db, conversation_id)
-        return context_of(db, conversation, system_prompt.current_card_lines(db) if cards else []).prefix()
+        opening = Opening.as_of(db, companion.shared.clock()) if cards and not conversation else None
+        return context_of(db, conversation, opening).prefix()
 
     return await companion.vault.read(read)

@@ -10,18 +10,19 @@ from clankad.conversation.archive_commands import Errand, asks_for_archive_chang
 from clankad.conversation.archive_search import ArchiveResults, search_for_reply
 from clankad.conversation.context_window import ContextWindow
 from clankad.conversation.prompt_notes import PromptNote, VisibleTurns
-from clankad.conversation.recall_text import outdated_note, recall_line
 from clankad.conversation.reply_instructions import ReplyInstructions, cue_text, instructions_for
 from clankad.conversation.search_intent import LONGEST, SearchIntent, search_intent_in
 from clankad.conversation.system_prompt import indexes_that_fit
 from clankad.intake.gate import CleanMessage
 from clankad.memory import prompt_cues, stores, transcript
 from clankad.memory.chats import Conversation
+from clankad.memory.memories import Memory
 from clankad.memory.prompt_cues import Cue
 from clankad.memory.transcript import Turn
 from clankad.model.request import Message, merge_same_role
+from clankad.recall.question import read_question
+from clankad.recall.recollection import recollect
 from clankad.recall.search import Hit, Search, SearchFilter
-from clankad.recall.selection import recall
 from clankad.soul.lore import Lore
 from clankad.text.dates import in_words
 from clankad.text.templates import fill
@@ -71,6 +72,7 @@ class Prompt:
     first_in_view: int
     allowance: int
     standing: list[int]
+    last_time: list[Memory | Turn]  # What the system message tells of the conversation before.
     recalled: list[Hit]
     instructions: ReplyInstructions
     intent: SearchIntent | None  # To search the archive.
@@ -128,11 +130,8 @@ def unrecorded_message(
     intent = search_intent_in([clean.text], stores.list_all(db), now, search.name)
     room = min(room, search.settings.budget)
     results = search_for_reply(db, search, intent, now, [], room).text if intent else ""
-    found = [
-        recall_line(hit.item, clean.text) + outdated_note(hit)
-        for hit in recall(search, [clean.text], search.settings.limit)
-        if prompt_notes.may_be_shown(hit, intent)
-    ]
+    recalled = recollect(search, [clean.text], search.settings.limit)
+    found = [each.text for each in prompt_notes.recalled_notes(recalled, clean.text, now, intent, room)]
     found += prompt_notes.lore_lines(lore, [clean.text])
     fitting = indexes_that_fit(found, room - estimate(results))
     notes = "".join(f" {found[index]}" for index in fitting) + results
@@ -162,6 +161,8 @@ def _search_intent(
 ) -> SearchIntent | None:
     texts = [each.text for each in turns[-7:] if each.role == "user"]
     intent = search_intent_in(texts[-3:], stores.list_all(db), now, search.name)
+    if intent and not intent.is_order and read_question(search, texts[-1]).is_of_last_time:
+        return None  # Recall answers that.
     if intent and not intent.is_casual:
         return intent
     return _search_asked_for(db, conversation) or intent
@@ -220,14 +221,16 @@ def build(
         instructions.cues.append(Cue("searched"))
         room_for_results = min(context.budget, context.free_tokens // 3)
     view = context.fit(history, needed + room_for_results)
+    room = min(context.budget, context.free_tokens - needed - sum(map(context.cost, view)))
 
     if conversation.dream:  # A dream has no time, no cards and no recall.
         notes = prompt_notes.echo_notes(db, search, turn, instructions) if clean.echo else []
     else:
         visible = _visible(turns, view, request.in_view)
-        notes = prompt_notes.memory_notes(db, search, context, conversation, visible, instructions, intent)
+        notes = prompt_notes.memory_notes(
+            db, search, context, conversation, visible, instructions, intent, room
+        )
         notes += map(PromptNote, prompt_notes.lore_lines(lore, [each.text for each in turns[-2:]]))
-    room = min(context.budget, context.free_tokens - needed - sum(map(context.cost, view)))
     results = search_for_reply(db, search, intent, now, [turn.id], room) if intent else ArchiveResults("")
     fitting = indexes_that_fit((note.text for note in notes), room - estimate(results.text))
     notes = [notes[index] for index in fitting]
@@ -245,6 +248,7 @@ def build(
         first_in_view=[*view, turn][0].id if len(view) < len(history) else 0,
         allowance=context.allowance,
         standing=list(dict.fromkeys(context.standing + [note.memory_id for note in notes if note.memory_id])),
+        last_time=context.last_time,
         recalled=[note.hit for note in notes if note.hit] + results.hits,
         instructions=instructions,
         intent=intent,

@@ -1,5 +1,6 @@
 """Collects the lines from memory for the last message of a request: recall, news, a thread and lore."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -7,6 +8,7 @@ from sqlalchemy import Connection
 
 from clankad.conversation import dreaming
 from clankad.conversation.context_window import ContextWindow
+from clankad.conversation.overview_text import overview_lines
 from clankad.conversation.recall_text import outdated_note, recall_line
 from clankad.conversation.reply_instructions import ReplyInstructions, cue_text
 from clankad.conversation.search_intent import SearchIntent
@@ -15,13 +17,14 @@ from clankad.memory.chats import Conversation
 from clankad.memory.memories import Memory
 from clankad.memory.prompt_cues import Cue
 from clankad.memory.transcript import Turn
+from clankad.recall.recollection import Recollection, recollect
 from clankad.recall.search import Hit, Search
-from clankad.recall.selection import recall
 from clankad.soul.lore import Lore
-from clankad.text.tokens import clip
+from clankad.text.tokens import clip, estimate
 from clankad.text.words import one_line
 
 ECHO_TOKENS = 100
+OVERVIEW_SHARE, SHARE_BESIDE_SEARCH = 0.9, 0.5  # Of the room for one message.
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,40 @@ def may_be_shown(hit: Hit, intent: SearchIntent | None) -> bool:
     return hit.source == "memory" and not intent.store and intent.within.includes(hit.at)
 
 
+def recalled_notes(
+    recalled: Recollection,
+    message: str,
+    now: datetime,
+    intent: SearchIntent | None,
+    room: int,
+    in_view: Callable[[Memory], bool] = lambda _: False,
+) -> list[PromptNote]:
+    """Word what a message brings to mind. Its overviews share most of the room."""
+    is_search = bool(intent and not intent.is_casual)
+    # A search of one store must show nothing else, and any search says for itself that it found nothing.
+    overviews = [
+        each
+        for each in recalled.overviews
+        if not (is_search and (each.is_empty or (intent and intent.store)))
+    ]
+    notes, left = [], int(room * (SHARE_BESIDE_SEARCH if is_search else OVERVIEW_SHARE))
+    for count, overview in enumerate(overviews):
+        hits = [hit for hit in overview.hits if overview.kind == "period" or may_be_shown(hit, intent)]
+        shown = (
+            overview_lines(replace(overview, hits=hits), now, left // (len(overviews) - count), in_view)
+            if hits or not overview.hits
+            else []
+        )
+        notes += [PromptNote(text, hit) for text, hit in shown]
+        left -= sum(estimate(f" {text}") for text, _ in shown)
+    for hit in recalled.others:
+        if may_be_shown(hit, intent):
+            notes.append(PromptNote(recall_line(hit.item, message, now) + outdated_note(hit), hit))
+    if recalled.knows_nothing and not intent:
+        notes.append(PromptNote(cue_text("knows_nothing").strip()))
+    return notes
+
+
 @dataclass(frozen=True)
 class VisibleTurns:
     """What the model is shown of the conversation, so that recall doesn't repeat it."""
@@ -84,6 +121,7 @@ def memory_notes(
     visible: VisibleTurns,
     instructions: ReplyInstructions,
     intent: SearchIntent | None,
+    room: int,
 ) -> list[PromptNote]:
     """Return every line that may go with this message, the most important first."""
     turns, seen = visible.turns, visible.seen
@@ -95,22 +133,22 @@ def memory_notes(
         return item.id in shown or (item.status == "current" and seen.issuperset(item.stating_turn_ids))
 
     queries = [each.text for each in turns if each.role == "user"][-context.config.recall_window :]
-    recalled = recall(search, queries, search.settings.limit, seen, in_view)
-    hits = [hit for hit in recalled if may_be_shown(hit, intent)]
+    recalled = recollect(search, queries, search.settings.limit, seen, in_view)
+    notes = recalled_notes(recalled, turns[-1].text, search.now, intent, room, in_view)
     unanswered = [each for each in unprompted.unanswered(db, turns[-1]) if each.id not in visible.on_screen]
     written_first = [Hit(each, 0, {"unanswered": 1}) for each in unanswered]
-    hits = [hit for hit in hits if hit.item not in unanswered]
+    notes = [each for each in notes if not (each.hit and each.hit.item in unanswered)]
     cited: set[int] = set()
-    for hit in hits:
+    for hit in filter(None, (each.hit for each in notes)):
         cited |= hit.item.stating_turn_ids if isinstance(hit.item, Memory) else {hit.item.id}
     # What corrects the system message comes first, and what is relevant to this message comes before news.
     return [
         *(PromptNote(recall_line(memory), memory_id=memory.id) for memory in ended),
         *(PromptNote(recall_line(hit.item) + cue_text("wrote_first"), hit) for hit in written_first),
         *([PromptNote(thread[1], memory_id=thread[0].memory_id, cues=[thread[0]])] if thread else []),
-        *(PromptNote(recall_line(hit.item, turns[-1].text) + outdated_note(hit), hit) for hit in hits),
+        *notes,
         *_cause_of_mood(db, search, turns[-1].at, seen | cited),
-        *(PromptNote(recall_line(memory), memory_id=memory.id) for memory in news),
+        *(PromptNote(recall_line(memory, now=search.now), memory_id=memory.id) for memory in news),
     ]
 
 

@@ -11,6 +11,7 @@ from clankad.errors import ClankaError
 from clankad.memory import chats
 from clankad.model.builtin.backend import BUILTIN_NOTICE
 from clankad.model.request import Request
+from clankad.text.periods import find_period
 
 FIRST_READING = (
     "The model reads the persona before its first reply, and how to take notes before its first memory. "
@@ -64,6 +65,9 @@ async def prepare(companion: Companion, chat: str | None) -> Prepared:
         if not (is_reflecting_on_it or is_replying):
             start_reading_ahead(companion, conversation_id)
     notices += await shared.embedder.start_download()
+    asyncio.get_running_loop().run_in_executor(
+        None, find_period, "today", shared.clock()
+    )  # Loads dateparser.
     if conversation is None:
         return Prepared(None, False, notices)
     return Prepared(conversation.key, bool(conversation.dream), notices)

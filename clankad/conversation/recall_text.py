@@ -9,7 +9,8 @@ from datetime import datetime
 from clankad.memory.memories import Memory, quotes_with_role
 from clankad.memory.transcript import Turn
 from clankad.recall.search import Hit
-from clankad.text.dates import dates_in, with_dates
+from clankad.text.ages import grown_numbers
+from clankad.text.dates import MONTHS, dates_in, with_dates
 from clankad.text.tokens import clip
 from clankad.text.words import one_line, sentences, terms
 
@@ -47,6 +48,22 @@ def _status_note(memory: Memory) -> str:
     if memory.status in ("withdrawn", "retired", "undone"):
         return " The user took that back."
     return f" Its day: {_day(memory.due_at)}." if memory.due_at else ""
+
+
+def _time_note(memory: Memory, now: datetime | None) -> str:
+    """Say when it happened, unless its text or its due day does, or else what an age in it has grown to."""
+    if span := memory.span:
+        if memory.yearly:
+            return f" That day comes round every year, on {span.first.day} {MONTHS[span.first.month - 1].title()}."
+        is_told = memory.due_at or memory.dates or (memory.happened or "") in memory.text
+        return "" if is_told else f" Its time: {span.in_words}."
+    if not (now and memory.valid_from and memory.kind == "fact" and memory.status == "current"):
+        return ""
+    grown = grown_numbers(memory.text, memory.valid_from, now)
+    return "".join(
+        f' If "{words}" was an age or a time so far, it is about {size} by now.'
+        for words, size in grown.items()
+    )
 
 
 def _quoted(text: str) -> str:
@@ -90,9 +107,10 @@ def _attributed(memory: Memory, text: str) -> str:
     return f"you learnt: {text}"
 
 
-def recall_line(item: Memory | Turn, query: str = "") -> str:
+def recall_line(item: Memory | Turn, query: str = "", now: datetime | None = None) -> str:
     if isinstance(item, Memory):
-        return f"On {_day(item.valid_from)}, {_attributed(item, _dated(item, query))}{_status_note(item)}"
+        notes = _time_note(item, now) + _status_note(item)
+        return f"On {_day(item.valid_from)}, {_attributed(item, _dated(item, query))}{notes}"
     if not item.is_own or item.role == "other":
         return quotation(item, query)
     who = "the user" if item.role == "user" else "you"

@@ -1,27 +1,53 @@
 """Builds the system message. It is fixed when a conversation starts, so that the server's cache stays valid."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection
 
-from clankad.conversation.recall_text import recall_line
-from clankad.memory import cards, transcript
+from clankad.conversation.recall_text import outdated_note, recall_line
+from clankad.memory import cards, last_time, timeline, transcript
+from clankad.memory.chats import LastTime
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Turn
+from clankad.recall.outdated import OutdatedWords
+from clankad.recall.search import Hit
 from clankad.text.templates import fill
-from clankad.text.tokens import estimate
+from clankad.text.tokens import clip, estimate
 
 CardLine = tuple[int, str, str]  # An id, its card's title, and its line.
 _KNOWN, _HALF_KNOWN = "\n\nWhat you know about the user:", "\n\nThese have happened to you before:"
 _UNFILED = "Also"
+UPCOMING_DAYS, MOST_UPCOMING = 7, 4
+LAST_TURN_TOKENS = 40
 _DAY = 86_400
 _UNITS = (("year", 365 * _DAY), ("month", 30 * _DAY), ("week", 7 * _DAY), ("day", _DAY), ("hour", 3600))
 
 
-def current_card_lines(db: Connection) -> list[CardLine]:
+def current_card_lines(db: Connection, now: datetime) -> list[CardLine]:
     """Return the memories that a conversation which starts now would have in its system message."""
+    titled = {
+        each.id: (each, cards.UPCOMING) for each in timeline.upcoming(db, now, UPCOMING_DAYS)[:MOST_UPCOMING]
+    }
+    for each in cards.always_shown(db):
+        titled.setdefault(each.id, (each, cards.TITLES[each.card] if each.card else ""))
+    return [(each.id, title, recall_line(each, now=now)) for each, title in titled.values()]
+
+
+def last_time_lines(db: Connection, links: LastTime | None, tokens: int) -> list[tuple[Memory | Turn, str]]:
+    """Return the diary entry and the last exchange of the conversation before, as far as they fit."""
+    items = last_time.load(db, links)
+    outdated, lines = OutdatedWords(db, items), []
+    for item in items:
+        if kept := outdated.without_outdated(item):
+            is_turn = isinstance(kept, Turn)
+            short = replace(kept, text=clip(kept.text, LAST_TURN_TOKENS if is_turn else tokens // 2))
+            changed_on = None if is_turn else outdated.changed_on(kept)
+            lines.append((item, recall_line(short) + outdated_note(Hit(kept, 0, {}, changed_on=changed_on))))
     return [
-        (each.id, cards.TITLES[each.card] if each.card else "", recall_line(each))
-        for each in cards.always_shown(db)
+        lines[index]
+        for index in indexes_that_fit((text for _, text in lines), tokens - estimate(cards.LAST_TIME))
     ]
 
 
@@ -50,7 +76,7 @@ def lines_that_fit(known: list[CardLine], tokens: int) -> list[CardLine]:
 
 def format_cards(known: list[CardLine], *, dream: bool) -> str:
     lines, has_titles = [_HALF_KNOWN if dream else _KNOWN], any(title for _, title, _ in known)
-    for title in (*cards.TITLES.values(), ""):
+    for title in (*cards.TITLES.values(), cards.UPCOMING, ""):
         on_card = [text for _, each, text in known if each == title]
         if on_card and has_titles:
             lines.append(f"{title or _UNFILED}:")

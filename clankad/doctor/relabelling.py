@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from clankad import confirm_codes
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, NotFound
-from clankad.memory import labels, stores, tombstones, vault_state
+from clankad.memory import labels, stores, vault_state
 from clankad.memory.tombstones import Forgotten
 from clankad.memory.write_log import Stamp
 
@@ -29,7 +29,7 @@ async def relabel(
 
     def work(db: Connection) -> Relabelling:
         vault_state.require_unfrozen(db, repair=True)
-        if Forgotten(db, tombstones.list_all(db)).occurs_in(to):
+        if Forgotten.load(db).occurs_in(to):
             raise BadInput("That name holds words that were erased. Choose another.")
         found = stores.require(db, store) if store else None
         if not project:

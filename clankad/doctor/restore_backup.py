@@ -204,7 +204,7 @@ async def _put_texts(
     notices = []
     if cases := texts.get("cases"):
         with closing(await asyncio.to_thread(Vault, draft, key)) as vault:
-            if await vault.read(lambda db: Forgotten(db, tombstones.list_all(db)).occurs_in(cases)):
+            if await vault.read(lambda db: Forgotten.load(db).occurs_in(cases)):
                 texts = texts | {"cases": ""}
                 notices.append("Its saved cases hold words that you have erased since, so they are left out.")
     for name, target in paths.editable_files.items():

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from clankad.memory import job_queue, vault_state
+from clankad.memory import job_queue, summaries, vault_state
 from clankad.mind import consolidate
 
 
@@ -19,7 +19,9 @@ def is_due(db: Connection, hour: int, now: datetime) -> bool:
 
 
 def queue_consolidation(db: Connection, now: datetime) -> int | None:
-    """Queue the consolidation and return the job's id. With nothing new there is no job, and so no model call."""
+    """Queue the night's jobs and return the first one's id. With nothing new there is no job, and so no model call."""
     vault_state.require_unfrozen(db)
     vault_state.set_consolidated_at(db, now)
-    return job_queue.add(db, "consolidate") if consolidate.count_left(db) else None
+    job_id = job_queue.add(db, "consolidate") if consolidate.count_left(db) else None
+    summarizing = job_queue.add(db, "summarize") if summaries.next_to_write(db, now) else None
+    return job_id or summarizing

@@ -18,6 +18,7 @@ from clankad.mind.learn_from_import import learn
 from clankad.mind.reflect import reflect
 from clankad.mind.reread import reread
 from clankad.mind.sleep import rewrite, sleep
+from clankad.mind.summarize import summarize
 from clankad.mind.upgrade import upgrade
 from clankad.mind.wake import wake
 from clankad.proactive.reminder_requests import extract_reminders
@@ -34,6 +35,7 @@ JOB_STEPS = {
     "rewrite": rewrite,
     "upgrade": upgrade,
     "caption": caption,
+    "summarize": summarize,
     "remind": extract_reminders,
 }
 # These get the persona but no transcript. In a dream, for one, the companion doesn't know that it is dreaming.

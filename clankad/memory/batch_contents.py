@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from sqlalchemy import ColumnElement, Connection, Select, delete, insert, select, tuple_, update
 
-from clankad.memory import tombstones
 from clankad.memory.tombstones import Forgotten
 from clankad.vault.schema import among, batch_files, shared_turns, turns
 
@@ -13,7 +12,7 @@ BatchInStore = tuple[int, int]
 
 
 def add_file(db: Connection, batch: int, name: str) -> None:
-    name, known = Forgotten(db, tombstones.list_all(db)).safe_label(name) or "", files_of(db, [batch])
+    name, known = Forgotten.load(db).safe_label(name) or "", files_of(db, [batch])
     if name and name not in known and len(known) < MAX_FILES:
         db.execute(insert(batch_files).values(batch_id=batch, name=name))
 

@@ -19,6 +19,9 @@ TITLES: dict[Card, str] = {
 }
 MAX_LINES: dict[Card, int] = {"self": 10, "people": 8, "projects": 4, "decisions": 4, "ways": 4, "own": 6}
 MAX_UNFILED = 24
+MAX_PEOPLE = 30  # The card of people grows past its size, so that each of this many has a line.
+UPCOMING = "Coming up"
+LAST_TIME = "\n\nHow your last conversation ended:"
 
 _LINES = (
     select(memories.c.id, memories.c.card)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
@@ -16,6 +16,13 @@ DEFAULT_CHAT = "default"
 _OWNER_KEY = "(owner)"
 # Written as the partial index is, so that SQLite uses it.
 _is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None)
+
+
+class LastTime(TypedDict):
+    """The ids of the diary entry and the last turns of an earlier conversation."""
+
+    diary: int | None
+    turns: list[int]
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Conversation:
     budget: int | None
     first_in_view: int
     queued_to: int
+    last_time: LastTime | None
 
 
 _CONVERSATIONS = select(*conversations.c[tuple(Conversation.__dataclass_fields__)])

@@ -34,7 +34,7 @@ _SOURCES = (
     .join(stores_table, stores_table.c.id == turns.c.store_id)
 )
 _BELIEF_FIELDS = """id kind level feeling text form dates first_text subject lasting status mentions supersedes
-    author edited card""".split()
+    author edited card about happened yearly""".split()
 
 
 def _id_of(turn_id: int | None, at: datetime | None, batch: int | None, source_id: str | None) -> str | None:

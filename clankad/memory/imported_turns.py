@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from clankad.clock import utc_offset_minutes
-from clankad.memory import import_revisions, keywords, pictures, stores, tombstones, vault_state
+from clankad.memory import import_revisions, keywords, pictures, stores, vault_state
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.import_revisions import Version
 from clankad.memory.tombstones import Forgotten
@@ -129,7 +129,7 @@ class _Adder:
 
     def __init__(self, db: Connection, batch: int | None, progress: Progress) -> None:
         self._db, self._batch, self._progress = db, batch, progress
-        self._sql, self._forgotten = db.exec_driver_sql, Forgotten(db, tombstones.list_all(db))
+        self._sql, self._forgotten = db.exec_driver_sql, Forgotten.load(db)
         self._last_id = self._sql("SELECT seq FROM sqlite_sequence WHERE name = 'turns'").scalar() or 0
         self._rows: list[tuple[object, ...]] = []
         self._terms: dict[int, list[str]] = {}

@@ -11,7 +11,7 @@ from clankad.vault.schema import jobs
 
 JobKind = Literal[
     "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade",
-    "caption", "remind",
+    "caption", "remind", "summarize",
 ]  # fmt: skip
 # These run even while memory is frozen.
 REPAIR_KINDS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")

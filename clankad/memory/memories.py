@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
@@ -11,6 +11,8 @@ from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, b
 
 from clankad.clock import at_utc_offset
 from clankad.errors import NotFound
+from clankad.memory.entities import Entity, from_stored
+from clankad.text.day_spans import DaySpan
 from clankad.vault.schema import NEVER_RECALLED, evidence, memories
 
 Kind = Literal["fact", "preference", "promise", "thread", "episode", "self", "shared"]
@@ -26,6 +28,7 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 BELIEF_KINDS: tuple[Kind, ...] = ("fact", "preference")
 OPEN_KINDS: tuple[Kind, ...] = ("thread", "promise")
 OWN_KINDS: tuple[Kind, ...] = ("self", "shared")  # The companion's own side: never facts about the user.
+ONCE_TRUE: tuple[Status, ...] = ("current", "superseded", "resolved")  # Unlike what was taken back.
 is_current = memories.c.status == "current"
 exists = memories.c.status != "undone"
 
@@ -65,6 +68,19 @@ class Memory:
     due_at: datetime | None
     card: Card | None
     outdated: bool  # A later memory replaces it, but it is seared and so still current.
+    about: Annotated[
+        list[str], Field(description="The names of the people, pets, places and projects in it.")
+    ]
+    entities: Annotated[list[Entity], Field(description="The same, with other names and relations.")]
+    happened: Annotated[
+        str | None,
+        Field(description="A year, a month or a day, such as 2025-07, or two with a slash between."),
+    ]
+    yearly: Annotated[bool, Field(description="It comes round each year, as a birthday does.")]
+
+    @property
+    def span(self) -> DaySpan | None:
+        return DaySpan.of_label(self.happened) if self.happened else None
 
     @property
     def is_open(self) -> bool:
@@ -105,7 +121,10 @@ _AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c
 
 def _fields(row: RowMapping) -> dict[str, Any]:
     times = {name: at_utc_offset(row[name], row["utc_offset"]) if row[name] else None for name in _TIMES}
-    return {name: row[name] for name in _AS_STORED} | times
+    entities, days = from_stored(row["entities"]), (row["happened_from"], row["happened_until"])
+    happened = DaySpan(*map(date.fromisoformat, days)).label if all(days) else None
+    about = {"entities": entities, "about": [each.label for each in entities], "happened": happened}
+    return {name: row[name] for name in _AS_STORED} | times | about
 
 
 def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Float, case, false, func, sele
 from clankad.memory import memories as stored
 from clankad.memory import prompt_cues, reminders, vault_state
 from clankad.memory.memories import Evidence, Memory, quotes_with_role
-from clankad.vault.schema import among, fragments, memories, recalls, turns
+from clankad.vault.schema import among, evidence, fragments, memories, recalls, turns
 from clankad.vault.schema import reminders as reminder_rows
 
 _UNFILED = (memories.c.filed == false(), stored.is_current)
@@ -16,6 +16,27 @@ _UNFILED = (memories.c.filed == false(), stored.is_current)
 
 def with_status(db: Connection, ids: Iterable[int], statuses: Collection[str]) -> list[Memory]:
     return stored.where(db, among(memories.c.id, ids), memories.c.status.in_(statuses))
+
+
+def current_among(
+    db: Connection, ids: set[int], preferred: Collection[int], most: int
+) -> tuple[list[Memory], int]:
+    """Return the current ones that are preferred or among the `most` firmest and newest, and how many are current."""
+    firmest = memories.c.lasting.desc(), memories.c.id.desc()
+    current = db.scalars(
+        select(memories.c.id).where(among(memories.c.id, ids), stored.is_current).order_by(*firmest)
+    ).all()
+    wanted = [each for place, each in enumerate(current) if place < most or each in preferred]
+    return stored.where(db, among(memories.c.id, wanted)), len(current)
+
+
+def stated_in(db: Connection, turn_ids: list[int]) -> dict[int, list[int]]:
+    """Map each of these turns to the ids of the memories that it states."""
+    found: dict[int, list[int]] = {}
+    stating = among(evidence.c.turn_id, turn_ids), evidence.c.role.in_(stored.STATING_ROLES)
+    for turn_id, memory_id in db.execute(select(evidence.c.turn_id, evidence.c.memory_id).where(*stating)):
+        found.setdefault(turn_id, []).append(memory_id)
+    return found
 
 
 def edited_by_owner(db: Connection) -> list[Memory]:

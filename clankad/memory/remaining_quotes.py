@@ -5,11 +5,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from clankad.clock import at_utc_offset
-from clankad.memory import memories, snapshots
+from clankad.memory import entities, memories, snapshots
 from clankad.memory.memories import STATING_ROLES, WORDING_ROLES, Memory
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import OWNER
 from clankad.text.dates import dates_in
+from clankad.text.day_spans import DaySpan
+from clankad.text.periods import find_period
 from clankad.text.words import one_line, terms, topic_terms
 from clankad.vault.schema import turns
 
@@ -29,7 +31,13 @@ def _reworded_from_a_repeat(db: Connection, memory: Snapshot) -> Snapshot | None
     turn = db.execute(select(turns).where(turns.c.id == repeat["turn"])).one()
     said_at = at_utc_offset(turn.at, turn.utc_offset) if turn.at else None
     others = [each for each in memory["evidence"] if each is not repeat and each["role"] not in WORDING_ROLES]
+    named = entities.from_stored(memory["entities"])
+    still_named = entities.without_words(named, lambda words: not entities.occurs_in(words, repeat["quote"]))
+    period = find_period(repeat["quote"], said_at, ahead=bool(memory["due_at"])) if said_at else None
     return memory | {
+        "entities": entities.to_stored(still_named),
+        "yearly": memory["yearly"] and bool(period),
+        **snapshots.happened_fields(DaySpan.of_period(period) if period else None),
         "text": one_line(repeat["quote"]),
         "form": "quote",
         "dates": dates_in(repeat["quote"], said_at),

@@ -10,6 +10,7 @@ from sqlalchemy.dialects.sqlite import insert as upsert
 from clankad.clock import utc_offset_minutes
 from clankad.memory import keywords
 from clankad.memory.memories import Evidence
+from clankad.text.day_spans import DaySpan
 from clankad.text.words import terms
 from clankad.vault.schema import Timestamp, evidence, memories, memory_vectors
 
@@ -40,6 +41,13 @@ def time_fields(moment: datetime | None) -> Snapshot:
     if moment is None:
         return {"valid_from": None, "utc_offset": None}
     return {"valid_from": moment.astimezone(UTC).isoformat(), "utc_offset": utc_offset_minutes(moment)}
+
+
+def happened_fields(span: DaySpan | None) -> Snapshot:
+    return {
+        "happened_from": str(span.first) if span else None,
+        "happened_until": str(span.last) if span else None,
+    }
 
 
 def unless_undone(snapshot: Snapshot | None) -> Snapshot | None:

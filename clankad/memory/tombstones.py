@@ -93,6 +93,11 @@ class Forgotten:
             if stone.words:
                 self._lengths[stone.lead].add(stone.words)
 
+    @classmethod
+    def load(cls, db: Connection) -> "Forgotten":
+        """Recognise all that has been erased from this vault."""
+        return cls(db, list_all(db))
+
     def may_occur_in(self, text: str) -> bool:
         """A quick test that is False only if the text can't contain an erased phrase."""
         if not self._hints:

@@ -8,12 +8,14 @@ from typing import Any
 from sqlalchemy import Connection, case, delete, insert, select, update
 
 from clankad.clock import utc_offset_minutes
-from clankad.memory import chats, keywords, mood, snapshots, vault_state, write_log
+from clankad.memory import chats, keywords, mood, snapshots, summaries, vault_state, write_log
 from clankad.memory import memories as stored
+from clankad.memory.entities import Entity, occurs_in, to_stored, without_words
 from clankad.memory.memories import LEVELS, Card, Evidence, Form, Kind, Level, Memory, Status
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
+from clankad.text.day_spans import DaySpan
 from clankad.text.words import terms
 from clankad.vault.schema import among, conversations, fragments, memories, moods, turns
 
@@ -44,6 +46,27 @@ class Draft:
     due_at: datetime | None = None
     form: Form = "note"
     dates: dict[str, str] = field(default_factory=dict)
+    entities: list[Entity] = field(default_factory=list)
+    happened: DaySpan | None = None
+    yearly: bool = False
+
+    @property
+    def about_fields(self) -> Snapshot:
+        """Whom it is about and when it happened, as they are stored."""
+        return {
+            "entities": to_stored(self.entities),
+            "yearly": self.yearly,
+            **snapshots.happened_fields(self.happened),
+        }
+
+
+def _learnt_from_repeat(memory: Memory, again: Draft | Memory) -> Snapshot:
+    """Return what a repeat adds: a memory that an older release kept may have no entities."""
+    if memory.entities:
+        return {}
+    return {
+        "entities": to_stored(without_words(again.entities, lambda words: not occurs_in(words, memory.text)))
+    }
 
 
 class Writer:
@@ -92,6 +115,11 @@ class Writer:
             write_log.record(self.db, self.by, action, memory_id=wanted["id"], before=before, after=after)
             if (before["text"], before["status"]) != (after["text"], after["status"]):
                 chats.remove_from_system_messages(self.db, [wanted["id"]])
+                self._discard_summaries(wanted["id"])
+
+    def _discard_summaries(self, memory_id: int) -> None:
+        turn_ids = {each.turn for each in self._get(memory_id).evidence}
+        summaries.discard(self.db, summaries.retelling(self.db, memory_id, turn_ids))
 
     def retire(self, memory: Memory, sources: Sequence[Evidence] = ()) -> None:
         self.end(memory, "retired", memory.valid_until or self.by.at, sources)
@@ -104,6 +132,7 @@ class Writer:
         persona = vault_state.persona(self.db)
         added = insert(memories).values(
             **{name: getattr(draft, name) for name in _AS_DRAFTED},
+            **draft.about_fields,
             filed=draft.kind == "episode",
             valid_from=draft.said_at,
             utc_offset=utc_offset_minutes(draft.said_at) if draft.said_at else None,
@@ -129,7 +158,10 @@ class Writer:
     ) -> bool:
         endings = [replace(each, role="ending") for each in sources]
         action = _ENDING[status]
-        return self._change(action, memory.id, endings, status=status, valid_until=until, ended_by=by)
+        ended = self._change(action, memory.id, endings, status=status, valid_until=until, ended_by=by)
+        if ended and status in ("withdrawn", "retired"):
+            self._discard_summaries(memory.id)
+        return ended
 
     def restore(self, memory: Memory) -> None:
         self._change("restore", memory.id, status="current", valid_until=None, ended_by=None, filed=False)
@@ -148,6 +180,7 @@ class Writer:
                 lasting=memory.lasting or again.lasting,
                 level=max(memory.level, again.level, key=LEVELS.index),
                 due_at=again.due_at or memory.due_at,
+                **_learnt_from_repeat(memory, again),
                 # Said again, it may now deserve a place on a card.
                 **({} if memory.card or isinstance(again, Memory) else {"filed": False}),
             )
@@ -169,6 +202,8 @@ class Writer:
         if reading:
             for name in ("text", "form", "dates", "subject", "feeling"):
                 values[name] = getattr(reading, name)
+            if not any(each.person for each in memory.entities):  # The owner's merges and splits stay.
+                values |= reading.about_fields
             if reading.lasting and not memory.lasting:  # It may now deserve a place on a card.
                 values |= {"lasting": True, "filed": False}
             values["level"] = max(self._get(memory.id).level, reading.level, key=LEVELS.index)

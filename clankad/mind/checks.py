@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from clankad.memory.memories import OPEN_KINDS, Evidence, Form, Kind, Memory, quotes_with_role
 from clankad.memory.writer import Draft
-from clankad.mind import names_and_numbers
+from clankad.mind import about, names_and_numbers
 from clankad.mind.claims import ENDING_VERDICTS
 from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.subject import FIRST_PERSON, POSSESSIVES, THIRD_PERSON, subject_of
@@ -25,6 +25,7 @@ _USER_KINDS: dict[str, tuple[Kind, bool]] = {
     "event": ("fact", False),
     "preference": ("preference", True),
     "plan": ("thread", False),
+    "anniversary": ("fact", True),
     "promise": ("promise", False),
 }
 _COMPANION_KINDS: dict[str, tuple[Kind, bool]] = {
@@ -82,12 +83,25 @@ def draft_of(
     due, dates = _due(_joined(statement), turn.at, kind), dates_in(text, turn.at)
     if kind == "fact" and due and turn.at and turn.at.date() < due.date() <= (turn.at + NEAR_FUTURE).date():
         kind = "thread"  # Whatever the model calls it, it will be over one day.
+    is_own, planned = turn.role == "assistant", kind in OPEN_KINDS
+    # A note on an event may leave its time behind in the sentence.
+    timed = (
+        text
+        if lasting or about.when_it_happened(text, turn.at, planned=planned, lasting=False)
+        else _joined(statement)
+    )
+    happened = about.when_it_happened(
+        timed, turn.at, planned=planned, lasting=lasting, due_at=due if planned else None
+    )
     return Draft(
         kind=kind,
         text=one_line(text),
         form=form,
         dates=dates,
-        subject="companion" if turn.role == "assistant" else subject_of(text),
+        subject="companion" if is_own else subject_of(text),
+        entities=[] if is_own else about.completed([], text),
+        happened=None if is_own and not planned else happened,
+        yearly=not is_own and about.is_yearly(text, happened, planned=planned),
         lasting=lasting and kind not in OPEN_KINDS and not dates,
         said_at=turn.at,
         due_at=due if kind in OPEN_KINDS else None,

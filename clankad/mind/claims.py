@@ -1,10 +1,11 @@
 """Defines the extractor's answer, and builds the schemas that the model is held to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, WrapValidator
 
+from clankad.memory.entities import EntityType
 from clankad.memory.memories import Level, Memory
 from clankad.memory.mood import FEELINGS
 from clankad.mind.excerpt import Excerpt
@@ -12,7 +13,7 @@ from clankad.model.structured import list_of, make_model, one_of
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
 
-UserKind = Literal["fact", "event", "preference", "plan", "promise", "passing", "question"]
+UserKind = Literal["fact", "event", "preference", "plan", "anniversary", "promise", "passing", "question"]
 OwnKind = Literal["self", "promise", "nickname", "running joke", "passing"]
 NotSincere = Literal["sarcastic", "role-play", "dream", "hypothetical", "quoting", "filler"]
 Verdict = Literal["still true", "no longer true", "said again", "was a mistake"]
@@ -20,7 +21,22 @@ FICTION = ("role-play", "dream", "hypothetical")
 ENDING_VERDICTS = ("no longer true", "was a mistake")
 Request = Literal["none", "forget", "search", "remind"]
 MOST_FACTS, MOST_OWN, LONGEST_NOTE, KEY_TOKENS = 6, 2, 300, 40
+MOST_ENTITIES, MOST_NAMES = 3, 3
+Name = Annotated[str, Field(max_length=40)]
 Note = Annotated[str, Field(max_length=LONGEST_NOTE)]
+
+
+def _or_empty(value: object, validate: Callable[[object], list[Any]]) -> list[Any]:
+    try:
+        return validate(value)
+    except ValidationError:
+        return []
+
+
+class ClaimedEntity(BaseModel):
+    names: list[str] = []
+    relation: str = ""
+    type: str = "person"
 
 
 class Claim(BaseModel):
@@ -29,6 +45,8 @@ class Claim(BaseModel):
     note: str
     sentence: int = Field(0, alias="from")
     kind: str = "fact"
+    # A note is worth keeping even if this part is garbled.
+    about: Annotated[list[ClaimedEntity], WrapValidator(_or_empty)] = []
 
     @property
     def is_worth_keeping(self) -> bool:
@@ -84,7 +102,11 @@ def verdicts_by_id(old: dict[str, str], known: Sequence[Memory]) -> dict[int, st
 
 
 def _user_schema(title: str, tone: Any, count: int, least: int | None, **more: Any) -> type[BaseModel]:
-    claim = make_model(f"{title}_fact", {"note": Note, "from": one_of(range(1, count + 1)), "kind": UserKind})
+    entity = make_model("entity", {"names": list_of(Name, MOST_NAMES), "relation": Name, "type": EntityType})
+    about = list_of(entity, MOST_ENTITIES)
+    claim = make_model(
+        f"{title}_fact", {"note": Note, "from": one_of(range(1, count + 1)), "kind": UserKind, "about": about}
+    )
     language, facts = Annotated[str, Field(max_length=20)], list_of(claim, MOST_FACTS, least)
     return make_model(title, {"tone": tone, "language": language, **more, "facts": facts})
 

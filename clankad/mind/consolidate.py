@@ -1,12 +1,13 @@
 """Files new memories on cards each night, and compares each with the few older memories nearest to it."""
 
 import re
+from collections import Counter
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import cards, job_queue, memories, memory_queries
+from clankad.memory import cards, job_queue, memories, memory_queries, people
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import BELIEF_KINDS, LEVELS, OWN_KINDS, Card, Memory
 from clankad.memory.write_log import Stamp
@@ -81,22 +82,32 @@ def _card_for(memory: Memory, proposed: str) -> Card | None:
     card = next((card for card in USERS_CARDS if card == proposed.strip().lower()), None)
     if memory.author == "owner" and memory.lasting:
         card = card or "self"
-    if card in ("self", "ways") and memory.subject not in ("user", "other"):
+    has_someone = memory.subject != "user" and any(each.relation for each in memory.entities)
+    if card in ("self", "ways") and (has_someone or memory.subject not in ("user", "other")):
         card = "people"
     return card if memory.lasting or card in ("projects", "decisions") else None
+
+
+def _not_anyones_only_line(db: Connection, lines: list[Memory]) -> list[Memory]:
+    directory = people.directory(db, [each.id for each in lines])
+    about = {each.id: directory.alive_in([each.id]) for each in lines}
+    counts = Counter(person for each in about.values() for person in each)
+    return [each for each in lines if all(counts[person] > 1 for person in about[each.id])]
 
 
 def _make_room(writer: Writer, card: Card) -> None:
     """Take the least important memory off a full card. The first things learnt outlast later ones."""
     lines = cards.lines_of(writer.db, card)
     if len(lines) > cards.MAX_LINES[card]:
+        spare = _not_anyones_only_line(writer.db, lines) if card == "people" else lines
         first = lines[: len(lines) // 2] if card in ("self", "people") else []
 
         def weight(memory: Memory) -> tuple[bool, bool, int, int]:
             strength = LEVELS.index(memory.level) + min(memory.mentions, 3)
             return _is_vital(memory), memory in first, strength, memory.id
 
-        writer.file(min(lines, key=weight), None)
+        if spare or len(lines) > cards.MAX_PEOPLE:
+            writer.file(min(spare or lines, key=weight), None)
 
 
 def _file(writer: Writer, memory_id: int, filing: Filing, near: list[Memory]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -10,12 +11,14 @@ from clankad.companion.companion import Companion
 from clankad.errors import Conflict
 from clankad.intake.gate import clean_text
 from clankad.memory import job_queue, log_queries, memories, memory_list, snapshots, vault_state, write_log
-from clankad.memory.memories import Level, Memory
+from clankad.memory.entities import MAX_ENTITIES, occurs_in, to_stored, without_words
+from clankad.memory.memories import OPEN_KINDS, Level, Memory
 from clankad.memory.remaining_quotes import marked_corrected, notes_repeating
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Turn, add_owners_note, with_neighbours
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
+from clankad.mind import about
 from clankad.mind.owner_memories import Remembered
 from clankad.mind.subject import subject_of
 from clankad.text.dates import dates_in
@@ -66,6 +69,25 @@ def _dates_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:
     return wanted
 
 
+def _about_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:
+    """Work out whom an edited memory is about and when it happened. What the edit didn't touch stays."""
+    kept = without_words(
+        memory.entities, lambda words: occurs_in(words, memory.text) and not occurs_in(words, text)
+    )
+    known = {key for each in kept for key in (*each.names, each.relation)}
+    added = [each for each in about.completed([], text) if known.isdisjoint((*each.names, each.relation))]
+    wanted: Snapshot = {
+        "entities": to_stored([*(about.completed(kept, text) if kept else []), *added][:MAX_ENTITIES])
+    }
+    find = partial(about.when_it_happened, planned=memory.kind in OPEN_KINDS, lasting=memory.lasting)
+    if find(text, now) != find(memory.text, now):
+        due_at = due_in(text, now, planned=True) if memory.is_open else None
+        happened = find(text, now, due_at=due_at)
+        yearly = about.is_yearly(text, happened, planned=memory.is_open) or (memory.yearly and bool(happened))
+        wanted |= snapshots.happened_fields(happened) | {"yearly": yearly}
+    return wanted
+
+
 def _reworded(writer: Writer, memory: Memory, text: str) -> Snapshot:
     """Store the owner's words as a turn, and make them the memory's statement in place of the wrong ones."""
     now, before = writer.by.at, snapshots.take(writer.db, memory.id)
@@ -82,6 +104,7 @@ def _reworded(writer: Writer, memory: Memory, text: str) -> Snapshot:
         "subject": memory.subject if subject == "other" else subject,
         "evidence": [{"turn": note.id, "quote": text, "role": "statement"}, *earlier],
         **_dates_after_edit(memory, text, now),
+        **({} if memory.subject == "companion" else _about_after_edit(memory, text, now)),
     }
 
 

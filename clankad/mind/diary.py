@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.errors import ModelError
+from clankad.memory import cards
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import Evidence
 from clankad.memory.transcript import Turn
@@ -40,7 +41,7 @@ def _lines(turns: list[Turn]) -> list[str]:
     ]
 
 
-def _checked(diary: str, source_text: str, attempts: int) -> tuple[list[str], list[str]]:
+def checked_sentences(diary: str, source_text: str, attempts: int) -> tuple[list[str], list[str]]:
     """Split the diary into the sentences to keep, and those with a name, number or date that nobody said."""
     written = sentences(diary)
     if len(written) > 1 and written[-1][-1].isalnum():
@@ -101,10 +102,12 @@ async def next_page(
     transcript = "Here is one part of it:\n" + "\n".join(part) + "\n" if in_parts else ""
     question = instruction("sleep", transcript=transcript)
     answer = await ask(companion, job, prefix, question, DiaryAnswer, _SCHEMA, alone=in_parts)
-    sources = [prefix.messages[0]["content"].replace(prefix.guide, ""), "today tonight"]
+    # How the conversation before ended is no source, or a small model would copy that entry night after night.
+    known = prefix.messages[0]["content"].replace(prefix.guide, "").partition(cards.LAST_TIME)[0]
+    sources = [known, "today tonight"]
     for turn in turns:
         sources += [turn.text, *dates_in(turn.text, turn.at).values(), in_words(turn.at) if turn.at else ""]
-    kept, invented = _checked(companion.redact(answer.diary), "\n".join(sources), job.attempts)
+    kept, invented = checked_sentences(companion.redact(answer.diary), "\n".join(sources), job.attempts)
     entries = [*progress["entries"], " ".join(kept)]
     done = progress["lines"] + len(part)
     return Page({"lines": done, "entries": entries}, invented, finished=len(part) == len(left))

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from clankad.memory.memories import Memory
 from clankad.memory.writer import Draft
-from clankad.mind import claims, levels_and_moods
+from clankad.mind import about, claims, levels_and_moods
 from clankad.mind.checks import Checker, Refused, Similarity, most_similar, stored_kind, verbatim_draft
 from clankad.mind.claims import Answer, Claim
 from clankad.mind.excerpt import Excerpt, Sentence
@@ -87,6 +87,14 @@ def _cited(claim: Claim, excerpt: Excerpt, own: bool) -> Sentence:
     return excerpt.sentences[claim.sentence - 1]
 
 
+def _with_about(draft: Draft, claim: Claim, name: str, safe: Callable[[str], str]) -> Draft:
+    """Add whom the model says that the note is about, and whether its day comes round each year."""
+    said = safe(" ".join(each.quote for each in draft.evidence))
+    has_a_day = bool(draft.happened and draft.happened.days == 1)
+    yearly = draft.yearly or (has_a_day and claim.kind.strip().lower() == "anniversary")
+    return replace(draft, entities=about.entities_claimed(claim.about, draft.text, said, name), yearly=yearly)
+
+
 def check_answer(
     answer: Answer,
     excerpt: Excerpt,
@@ -129,5 +137,6 @@ def check_answer(
         else:
             level = "normal" if own else levels_and_moods.level_named(answer.weight)
             feeling = levels_and_moods.valence_of(answer.mood)
+            draft = draft if own else _with_about(draft, claim, name, safe)
             extracted.drafts.append(replace(draft, level=level, feeling=feeling))
     return extracted

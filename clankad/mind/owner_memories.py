@@ -1,19 +1,24 @@
 """Adds a memory or resolves a thread on the owner's word, with no model."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, time
+from functools import partial
 
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.errors import NotFound
+from clankad.errors import BadInput, NotFound
 from clankad.intake.gate import clean_text
 from clankad.memory import memories, transcript, vault_state
 from clankad.memory.memories import OPEN_KINDS, Evidence, Kind, Level, Memory
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Draft, Writer
-from clankad.mind import reconcile
+from clankad.mind import about, reconcile
 from clankad.mind.subject import subject_of
 from clankad.text.dates import dates_in
+from clankad.text.day_spans import DaySpan, parse_span
 from clankad.text.due_dates import due_in
 from clankad.text.words import one_line
 
@@ -24,15 +29,40 @@ class Remembered(Memory):
 
 
 async def remember(
-    companion: Companion, text: str, kind: Kind, lasting: bool | None, level: Level
+    companion: Companion,
+    text: str,
+    kind: Kind,
+    lasting: bool | None,
+    level: Level,
+    names: Sequence[str] = (),
+    when: str | None = None,
+    yearly: bool | None = None,
 ) -> Remembered:
     """Add a memory. The owner's words are stored as a turn, so that it has a source like any other."""
     soul, now = companion.soul, companion.shared.clock()
     clean = clean_text(text, soul.config.doctor_token)
     subject, dates = subject_of(clean.text), dates_in(clean.text, now)
+    planned = kind in OPEN_KINDS
+    due_at = due_in(clean.text, now, planned=True) if planned else None
+    entities = about.entities_named(map(companion.redact, names), clean.text)
+    if when:
+        happened: DaySpan | None = await asyncio.to_thread(parse_span, when, now, ahead=planned)
+        assert happened
+        if planned and happened.last >= now.date():
+            due_at = datetime.combine(happened.last, time(23, 59, 59), now.tzinfo)
+    else:
+        find = partial(
+            about.when_it_happened,
+            planned=planned,
+            lasting=lasting is not False and not planned,
+            due_at=due_at,
+        )
+        happened = await asyncio.to_thread(find, clean.text, now)
+    if yearly and not (happened and happened.days == 1):
+        raise BadInput("Something that comes round each year needs its day, like 1990-03-14.")
     if lasting is None:
         is_personal = subject != "other" and kind in ("fact", "preference")
-        lasting = is_personal and not (dates or due_in(clean.text, now))
+        lasting = is_personal and not (dates or when or due_in(clean.text, now))
 
     def write(db: Connection) -> Memory:
         vault_state.ensure_persona(db, soul.persona, now)
@@ -46,7 +76,10 @@ async def remember(
             conversation_id=turn.conversation_id,
             evidence=[Evidence(turn.id, clean.text)],
             level=level,
-            due_at=due_in(clean.text, now, planned=True) if kind in OPEN_KINDS else None,
+            due_at=due_at,
+            entities=entities,
+            happened=happened,
+            yearly=about.is_yearly(clean.text, happened, planned=planned) if yearly is None else yearly,
             form="quote",
             dates=dates,
         )

@@ -30,6 +30,9 @@ def may_repeat(old: Memory, new: Draft | Memory) -> bool:
     if names_and_numbers.unsupported(new.text, old.text, new.said_at):
         return False
     other_day = any(old.dates.get(phrase, when) != when for phrase, when in new.dates.items())
+    happened = new.span if isinstance(new, Memory) else new.happened
+    if old.span and happened and not (old.span.days_shared(happened) or old.yearly):
+        return False
     return not other_day and not (old.due_at and new.due_at and old.due_at != new.due_at)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from clankad.memory import memories
-from clankad.memory.memories import OPEN_KINDS, OWN_KINDS, STATING_ROLES, Memory, quotes_with_role
+from clankad.memory.memories import ONCE_TRUE, OPEN_KINDS, OWN_KINDS, STATING_ROLES, Memory, quotes_with_role
 from clankad.memory.memory_queries import newest_source
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import levels_and_moods, reconcile
@@ -15,7 +15,6 @@ from clankad.mind.extractor import Extracted
 from clankad.text.words import topic_terms
 
 LONG_OVER = timedelta(days=30)
-ONCE_TRUE = ("current", "superseded", "resolved")  # True now or once, unlike what was taken back.
 
 
 def same_sentence(memory: Memory, draft: Draft) -> bool:

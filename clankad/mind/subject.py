@@ -1,9 +1,13 @@
-"""Works out whom an English sentence is about. That only labels a memory, and never decides what is kept."""
+"""Works out whom an English sentence is about. It labels a memory where no model has, and keeps none."""
 
 import re
 from itertools import takewhile
 
-from clankad.text.words import STOP_WORDS, words
+import regex
+
+from clankad.memory.entities import Entity
+from clankad.text.dates import MONTHS, WEEKDAYS
+from clankad.text.words import STOP_WORDS, content_terms, words
 
 FIRST_PERSON = frozenset("i me we us myself".split())
 POSSESSIVES = frozenset("my our mine".split())
@@ -15,6 +19,13 @@ RELATIONS = frozenset(
     roommate sister son teacher therapist uncle wife""".split()
 )
 _USER = re.compile(r"\b(?:the )?user(['’]s)?\b", re.IGNORECASE)
+_PETS = ("cat", "dog")
+_NAME = r"\p{Lu}\p{Ll}+(?:[ -]\p{Lu}\p{Ll}+)?"
+_RELATION = regex.compile(
+    rf"(?:\b(?P<name>{_NAME}) is )?\b(?i:my|our) (?:(?:best|little|big|older|younger|new|old) )?"
+    rf"(?P<relation>(?i:{'|'.join(sorted(RELATIONS))}))\b(?![ -]in[ -]law|-)"
+    rf"(?:(?:,| is called| is named| called| named|['’]s name is)? (?P<name>{_NAME})\b)?"
+)
 
 
 def in_first_person(text: str) -> str:
@@ -33,3 +44,17 @@ def subject_of(sentence: str) -> str:
         if word in THIRD_PERSON:
             break
     return "other"
+
+
+def relations_in(text: str) -> list[Entity]:
+    """Return each of the user's relations in the text, with the name that stands beside it, if any."""
+    found = []
+    for match in _RELATION.finditer(in_first_person(text)):
+        names = [
+            name
+            for name in match.captures("name")
+            if content_terms(name) and name.lower() not in (*MONTHS, *WEEKDAYS)
+        ]
+        relation = match["relation"].lower()
+        found.append(Entity(tuple(names[-1:]), relation, "pet" if relation in _PETS else "person"))
+    return found

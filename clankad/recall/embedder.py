@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 from clanka_common.home import Home
 from clankad.errors import ClankaError
-from clankad.model import api_key, hub, onnx_embeddings
+from clankad.model import api_key, hub, local_embeddings
 from clankad.model.embeddings import EmbeddingsEndpoint
 from clankad.recall.encoder import Encoder, settings_fingerprint
 from clankad.settings import DEFAULT_EMBEDDER, EmbedderSettings
@@ -81,8 +81,10 @@ class Embedder:
         settings = self.settings
         if settings.base_url:
             return Encoder(settings, EmbeddingsEndpoint(settings, api_key.load(self._home, settings)))
-        folder = onnx_embeddings.find(settings) or (onnx_embeddings.download(settings) if download else None)
-        return Encoder(settings, onnx_embeddings.OnnxModel(settings, folder)) if folder else None
+        folder = local_embeddings.find(settings) or (
+            local_embeddings.download(settings) if download else None
+        )
+        return Encoder(settings, local_embeddings.LocalModel(settings, folder)) if folder else None
 
     async def _load_encoder(self, download: bool) -> None:
         try:

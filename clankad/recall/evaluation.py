@@ -12,6 +12,7 @@ from clankad.errors import BadInput, NotFound
 from clankad.memory import stores
 from clankad.recall import selection
 from clankad.recall.cases import Case
+from clankad.recall.recollection import recollect
 from clankad.recall.search import Search, SearchFilter
 from clankad.settings import RecallSettings, validation_problems
 
@@ -70,7 +71,7 @@ def _outcome(db: Connection, search: Search, case: Case) -> CaseOutcome:
         within = SearchFilter(stores.require(db, case.store).id)
         hits = selection.search_archive(search, case.query, limit, within)
     else:
-        hits = [hit for hit in selection.recall(search, [case.query], limit) if not hit.skip_reason]
+        hits = [hit for hit in recollect(search, [case.query], limit).hits if not hit.skip_reason]
 
     def ranks(wanted: str) -> list[int]:
         return [rank for rank, hit in enumerate(hits, 1) if wanted.casefold() in hit.item.text.casefold()]

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from clankad.recall.catalog import Mask, Rows
-from clankad.text.dates import RELATIVE
+from clankad.text.dates import MONTHS, RELATIVE
 from clankad.text.periods import Period, period_in
 from clankad.text.words import STOP_WORDS, is_question, is_small_talk, terms, words
 
@@ -24,7 +24,7 @@ _PERSONAL = frozenset("my our what where when who which why how mum mom dad moth
 _PLEASANTRY = re.compile(
     r"\b(?:(?:love|miss(?:ed)?) you|to (?:bed|sleep)|sleep well|like a plan|bored)\b", re.IGNORECASE
 )
-_SPEECH_TERMS = frozenset(terms("say said tell told talk mention discuss happen chat"))
+SPEECH_TERMS = frozenset(terms("say said tell told talk mention discuss happen chat"))
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,13 @@ def _first_person(name: re.Match[str]) -> str:
     return "my" if name[1] else "I"
 
 
+def _is_a_date(phrase: str) -> bool:
+    """Tell whether a time is named as another text would name it. "Last summer" has moved since that was written."""
+    phrase_words = words(phrase)
+    is_relative = RELATIVE.search(phrase) or not {"last", "this", "next"}.isdisjoint(phrase_words)
+    return not is_relative and any(word in MONTHS or word[0].isdigit() for word in phrase_words)
+
+
 def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: bool, speaker: bool) -> Query:
     text = text[:MAX_CHARACTERS]
     period = period_in(text, now) if time else None
@@ -82,9 +89,9 @@ def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: boo
             pattern = re.compile(rf"\b{re.escape(name)}(['’]s)?\b", re.IGNORECASE)
             if 2 * (present & allowed).sum() >= allowed.sum() and terms(pattern.sub("", topic)):
                 text, topic = pattern.sub(_first_person, text), pattern.sub(_first_person, topic)
-    only_a_time = period is not None and _SPEECH_TERMS.issuperset(terms(topic))
+    only_a_time = period is not None and SPEECH_TERMS.issuperset(terms(topic))
     if period and only_a_time:
-        topic = "" if RELATIVE.search(period.phrase) else period.phrase
+        topic = period.phrase if _is_a_date(period.phrase) else ""
     return Query(text, list(dict.fromkeys(terms(topic)))[:MAX_TERMS], period, voice, only_a_time)
 
 

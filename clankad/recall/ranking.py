@@ -59,17 +59,20 @@ class Ranking:
     settings: RecallSettings
     now: datetime
     meaning_of: Callable[[str, VectorCache, Rows], Scores]
+    question_factor: float = signals.QUESTION_IN_CHAT
 
     def _on(self, signal: str) -> bool:
         return signal not in self.settings.signals_off
 
     def _factors(self, query: Query, rows: Rows, of_turns: bool) -> dict[str, Scores]:
         settings = self.settings
-        factors = signals.turn_factors(rows) if of_turns else {}
+        factors = signals.turn_factors(rows, self.question_factor) if of_turns else {}
         if query.speaker_rows is not None:
             factors["speaker"] = 1 + np.float32(settings.speaker_boost - 1) * query.speaker_rows
         if query.period:
-            factors["time"] = 1 + np.float32(settings.time_boost - 1) * signals.in_period(rows, query.period)
+            nearness = signals.in_period(rows, query.period)
+            nearness[rows["dated"]] *= signals.DATED_IN_PERIOD
+            factors["time"] = 1 + np.float32(settings.time_boost - 1) * nearness
         if of_turns and query.asks_when:
             factors["when"] = 1 + np.float32(signals.DATED_BOOST - 1) * rows["dated"]
         return {name: values for name, values in factors.items() if self._on(name)}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 
 from clankad.memory import chats, memories, mood, stores, transcript
 from clankad.memory.memories import Memory
+from clankad.memory.people import Directory, DirectoryCache
 from clankad.memory.transcript import Turn
 from clankad.recall import signals
 from clankad.recall.catalog import Mask, Rows, Scores
@@ -114,14 +115,19 @@ class Search:
         safe: Callable[[str], str],
         recent: RecentMatches,
         name: str,
+        people: DirectoryCache,
     ) -> None:
         """`safe` redacts a query before it goes to the embedder. `name` is the companion's."""
-        self.settings, self.name = settings, name
-        self._db, self._now, self._recent, self._redact = db, now, recent, safe
+        self.settings, self.name, self._people = settings, name, people
+        self.db, self.now, self._recent, self._redact = db, now, recent, safe
         # Take the caches before the database snapshot begins, since it must not be older than they are.
         self._memories, self._turns = vectors.memories, vectors.turns
         self._encoder = encoder if encoder and vectors.encoded_by is encoder else None
         self._vector_of = cache(lambda text: encoder.query(safe(text)) if encoder else None)
+
+    @cached_property
+    def people(self) -> Directory:
+        return self._people.current(self.db)
 
     def with_settings(self, settings: RecallSettings) -> "Search":
         """Returns a copy with other settings. It shares the query vectors, so that no query is embedded twice."""
@@ -142,21 +148,21 @@ class Search:
 
     @property
     def _ranking(self) -> Ranking:
-        return Ranking(self._db, self.settings, self._now, self._meaning)
+        return Ranking(self.db, self.settings, self.now, self._meaning)
 
     def memories(self, queries: Weighted, most: int) -> list[Hit]:
         vectors = self._memories
-        rows = vectors.catalog.current(self._db)
-        allowed = _live_except(rows, memories.never_recalled(self._db))
+        rows = vectors.catalog.current(self.db)
+        allowed = _live_except(rows, memories.never_recalled(self.db))
 
         def rank(text: str) -> list[Ranked]:
             return self._ranking.rank(text, vectors, rows, allowed, most, of_turns=False)
 
         best = _merged(queries, rank, most)
-        valence = mood.current(self._db).valence
+        valence = mood.current(self.db).valence
         hits = []
-        for memory in memories.by_id(self._db, best).values():
-            factors = signals.memory_factors(memory, self._now, valence, self.settings)
+        for memory in memories.by_id(self.db, best).values():
+            factors = signals.memory_factors(memory, self.now, valence, self.settings)
             off = self.settings.signals_off
             enabled = {name: value for name, value in factors.items() if name not in off}
             hits.append(_hit(memory, best[memory.id], **enabled))
@@ -169,10 +175,11 @@ class Search:
         store_ids: list[int] | None,
         skip: Collection[int] = (),
         within: SearchFilter = UNFILTERED,
+        question_factor: float = signals.QUESTION_IN_CHAT,
     ) -> list[Hit]:
         """Returns the turns that match best in these stores, or in all stores if `store_ids` is None."""
         vectors = self._turns
-        rows = vectors.catalog.current(self._db)
+        rows = vectors.catalog.current(self.db)
         if store_ids is not None:
             wanted = np.isin(rows["store"], np.array(store_ids, np.int64), kind="table")
             # Drop the other rows, or a large import would slow every reply and change which words are rare.
@@ -184,25 +191,34 @@ class Search:
             allowed &= rows["at"] < within.until.timestamp()
 
         def rank(text: str) -> list[Ranked]:
-            key = hashlib.blake2b(text.encode()).digest(), most, store_ids, within, self.settings
+            key = (
+                hashlib.blake2b(text.encode()).digest(),
+                most,
+                store_ids,
+                within,
+                self.settings,
+                question_factor,
+            )
             cached = [found for earlier_key, found in reversed(self._recent.copy()) if earlier_key == key]
             if cached and queries[text] < 1:
                 return [each for each in cached[0] if each.id not in skip]
-            found = self._ranking.rank(text, vectors, rows, allowed, most, of_turns=True)
+            found = replace(self._ranking, question_factor=question_factor).rank(
+                text, vectors, rows, allowed, most, of_turns=True
+            )
             if skip:  # Only a chat skips turns, and only a chat will repeat this query on its next turn.
                 self._recent.append((key, found))
             return found
 
         best = _merged(queries, rank, most)
-        return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self._db, best).values()]
+        return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self.db, best).values()]
 
     def stores_in(self, within: SearchFilter) -> list[int]:
-        wanted = [each for each in stores.ids(self._db) if within.store in (None, each)]
+        wanted = [each for each in stores.ids(self.db) if within.store in (None, each)]
         return [each for each in wanted if each not in within.excluded_stores]
 
     def without_outdated(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
         """Returns the hits without their outdated words, each with whether any were cut."""
-        outdated, notes = OutdatedWords(self._db, [hit.item for hit in hits]), chats.owners_notes(self._db)
+        outdated, notes = OutdatedWords(self.db, [hit.item for hit in hits]), chats.owners_notes(self.db)
         found = []
         for hit in hits:
             # What the owner typed comes up as its memory, which may have been undone since.
@@ -220,4 +236,4 @@ class Search:
         return self._encoder.similarity(self._redact(one), self._redact(other)) or 0
 
     def stores_always_searched(self) -> list[int]:
-        return stores.always_recalled(self._db)
+        return stores.always_recalled(self.db)

@@ -7,6 +7,7 @@ from clankad.memory.memories import OWN_KINDS, Memory
 from clankad.memory.transcript import Turn
 from clankad.recall.query import is_only_small_talk, is_short_and_vague
 from clankad.recall.search import Hit, Search, SearchFilter, best_first
+from clankad.recall.signals import QUESTION_IN_SEARCH
 from clankad.text.words import SMALL_TALK, content_terms, is_small_talk, terms_of, words
 
 EXTRA_CANDIDATES = 30  # Candidates to fetch beyond the limit, since some will be repeats.
@@ -16,6 +17,8 @@ REPEAT_SHARE = 0.85
 REPEAT_FACTOR = 0.3
 CLEAR_SIMILARITY = 0.5
 COMPANION_FACTOR = 0.8
+IN_VIEW, NO_ROOM = "already in view", ("far behind the best", "over the limit")
+Objection = Callable[[Hit], str | None]  # A reason to leave a hit out, if there is one.
 
 
 class _Repeats:
@@ -41,11 +44,10 @@ def search_archive(
     search: Search, query: str, limit: int, within: SearchFilter, skip: Collection[int] = ()
 ) -> list[Hit]:
     """Returns the best turns, however weak. Repeats rank lower but are kept, since each was really said."""
-    # Someone searching may well be after a question that they once asked.
-    off = [*search.settings.signals_off, "question"]
-    search = search.with_settings(search.settings.model_copy(update={"signals_off": off}))
+    off = search.settings.signals_off
     found, repeats, distinct, stores = [], _Repeats(), 0, search.stores_in(within)
-    for hit in best_first(search.turns({query: 1}, limit + EXTRA_CANDIDATES, stores, skip, within)):
+    hits = search.turns({query: 1}, limit + EXTRA_CANDIDATES, stores, skip, within, QUESTION_IN_SEARCH)
+    for hit in best_first(hits):
         if distinct == limit:
             break
         repeated = "repeat" not in off and repeats(hit.item.text)
@@ -103,15 +105,18 @@ def recall(
     limit: int,
     seen: Collection[int] = (),
     in_view: Callable[[Memory], bool] = lambda _: False,
+    objection_among: Callable[[list[Hit]], Objection] = lambda _: lambda _: None,
 ) -> list[Hit]:
     """Returns every candidate, best first; those not to be shown have `skip_reason` set. The newest query comes last.
 
     `seen` are the turns, and `in_view` tests for the memories, that are already in the model's prompt.
+    `objection_among` is given the relevant candidates, and returns a further test for each.
     """
     settings, repeats = search.settings, _Repeats()
     hits = _candidates(search, queries, limit + EXTRA_CANDIDATES // 2, seen)
     relevant = [hit for hit in hits if hit.relevance >= settings.min_relevance]
-    strong = [hit.item for hit in relevant if hit.score >= settings.min_score]
+    objection = objection_among(relevant)
+    strong = [hit.item for hit in relevant if hit.score >= settings.min_score and not objection(hit)]
     facts = [item for item in strong if isinstance(item, Memory) and item.kind != "episode"]
     quoted = {(source.turn, source.quote) for fact in facts for source in fact.evidence}
     covered_turns = {turn for turn, _ in quoted}
@@ -131,7 +136,7 @@ def recall(
             "score under min_score": lambda: hit.score < settings.min_score,
             "only its neighbours match": lambda: hit.only_by_neighbours,
             "the message is too slight for it": lambda: is_short and _is_weak_match(hit, like_small_talk),
-            "already in view": lambda: isinstance(item, Memory) and in_view(item),
+            IN_VIEW: lambda: isinstance(item, Memory) and in_view(item),
             "a memory tells it": lambda: isinstance(item, Turn) and (item.id, item.text) in quoted,
             # A diary may misremember, so the turns that it is about are shown instead.
             "what was said tells it": lambda: (
@@ -145,6 +150,8 @@ def recall(
             "small talk": lambda: is_small_talk(item.text),
             "repeats a better one": lambda: "repeat" not in settings.signals_off and repeats(item.text),
         }
+        if hit.relevance >= settings.min_relevance and (objected := objection(hit)):
+            return objected
         return next((reason for reason, applies in reasons.items() if applies()), None)
 
     judged = []

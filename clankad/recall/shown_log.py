@@ -1,11 +1,13 @@
 """Records which memories and turns the model was shown for each message, so that the user can look them up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select
 
 from clankad.memory import memories, transcript
 from clankad.memory.memories import Memory
+from clankad.memory.transcript import Turn
 from clankad.recall.outdated import OutdatedWords
 from clankad.recall.search import Hit
 from clankad.vault.schema import recalls
@@ -17,10 +19,20 @@ class ShownItems:
     recalled: list[Hit]
 
 
-def record(db: Connection, turn_id: int, standing: list[int], hits: list[Hit]) -> None:
+def record(
+    db: Connection,
+    turn_id: int,
+    standing: list[int],
+    hits: list[Hit],
+    last_time: Sequence[Memory | Turn] = (),
+) -> None:
     blank: dict[str, object] = dict.fromkeys(("memory_id", "turn_id", "relevance", "factors"))
     blank["for_turn_id"] = turn_id
     rows = [blank | {"standing": True, "memory_id": memory_id} for memory_id in standing]
+    rows += [
+        blank | {"standing": True, "memory_id" if isinstance(each, Memory) else "turn_id": each.id}
+        for each in last_time
+    ]
     for hit in hits:
         scores = {"relevance": hit.relevance, "factors": hit.factors}
         rows.append(blank | {"standing": False, f"{hit.source}_id": hit.item.id} | scores)

@@ -20,6 +20,9 @@ NEIGHBOUR_WEIGHTS = 0.8, 0.6, 0.5
 REPLY_WEIGHT, QUESTION_WEIGHT, CONVERSATION_WEIGHT = 0.1, 0.1, 0.45
 FULL_LENGTH = 40
 DATED_BOOST = 1.15
+DATED_IN_PERIOD = 1.7  # How much more the time boost gives a turn that itself says when, as "yesterday" does.
+# A turn that asked the same before matches best, but has no answer in it. Someone searching may well be after it.
+QUESTION_IN_CHAT, QUESTION_IN_SEARCH = 0.3, 0.8
 
 
 def _padded(values: NDArray, filler: float) -> NDArray:  # type: ignore[type-arg]
@@ -78,18 +81,21 @@ def in_period(rows: Rows, period: Period) -> Scores:
     return np.asarray(np.nan_to_num(np.exp(-np.minimum(away, 30))), np.float32)
 
 
-def _count_factor(counts: NDArray[np.int32], power: float) -> Scores:
+def _factors_by_count(power: float, if_none: float = 1) -> Scores:
     factors = (np.arange(1, FULL_LENGTH + 1, dtype=np.float32) / FULL_LENGTH) ** np.float32(power)
-    return np.asarray(factors.take(counts, mode="clip"), np.float32)
+    factors[0] *= if_none
+    return np.asarray(factors, np.float32)
 
 
-def turn_factors(rows: Rows) -> dict[str, Scores]:
+_BY_LENGTH, _BY_TELLING = _factors_by_count(0.07), _factors_by_count(0.03, if_none=0.93)
+
+
+def turn_factors(rows: Rows, question_factor: float) -> dict[str, Scores]:
     """Returns the factors of each turn that don't depend on the query."""
     return {
-        "length": _count_factor(rows["length"], 0.07),
-        "telling": _count_factor(rows["telling"], 0.03),
-        # A turn that asked the same question before matches best, but has no answer in it.
-        "question": 1 - np.float32(0.7) * (rows["asks"] == ONLY_QUESTIONS),
+        "length": _BY_LENGTH.take(rows["length"], mode="clip"),
+        "telling": _BY_TELLING.take(rows["telling"], mode="clip"),
+        "question": 1 - np.float32(1 - question_factor) * (rows["asks"] == ONLY_QUESTIONS),
     }
 
 

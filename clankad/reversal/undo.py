@@ -28,7 +28,7 @@ from clankad.reversal.plan import Changes, Reversal, TargetState, requeue_jobs, 
 from clankad.vault.schema import among, jobs, personas, turns, writes
 from clankad.vault.schema import memories as memory_rows
 
-REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn", "upgrade")
+REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn", "upgrade", "person")
 _IRREVERSIBLE = {
     "repair": "A repair only made the indexes and the memories agree with the log.",
     "erased": "What that entry held was erased for good.",

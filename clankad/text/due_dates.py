@@ -19,8 +19,9 @@ _WEEKDAY = re.compile(
     rf"({ANY_WEEKDAY}|(?<=this )weekend|(?<=next )weekend)\b(?!['’]s| (?:morning|afternoon|evening|night)s)",
     re.IGNORECASE | re.ASCII,
 )
+_ANNIVERSARY = re.compile(r"\b(?:birthday|anniversary|born)\b", re.IGNORECASE)
 _RECURRING = re.compile(
-    r"\b(?:every|each|usually|always|birthday|anniversary|born|favou?rite|called|named)\b", re.IGNORECASE
+    rf"\b(?:every|each|usually|always|favou?rite|called|named)\b|{_ANNIVERSARY.pattern}", re.IGNORECASE
 )
 _AHEAD = re.compile(
     r"\b(?:will|is|are|am|im|have|has|due|going to|gonna|need|must|should|I got an?|getting"
@@ -125,3 +126,15 @@ def due_in(text: str, said_at: datetime | None, *, planned: bool = False) -> dat
 def is_reminder(text: str) -> bool:
     """Tell whether the text is about a reminder, which is due as its day begins and not as it ends."""
     return _REMINDING.search(text) is not None
+
+
+def is_about_the_past(text: str) -> bool:
+    return _PAST.search(text) is not None
+
+
+def is_about_the_future(text: str) -> bool:
+    return bool(_AHEAD.search(text)) and not (is_about_the_past(text) or is_anniversary(text))
+
+
+def is_anniversary(text: str) -> bool:
+    return _ANNIVERSARY.search(text) is not None

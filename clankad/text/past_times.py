@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta
 from dateutil.parser import isoparse
 
 from clankad.errors import BadInput
-from clankad.text.periods import STEP, period_in
+from clankad.text.periods import STEP, find_period
 
 _AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?: ago)?", re.IGNORECASE)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -38,7 +38,7 @@ def _bound_of(text: str, now: datetime, *, end: bool) -> datetime:
             unit = "day" if match[3] else "month" if match[2] else "year"
             return start + STEP[unit] if end else start
     for candidate in (text, f"in {text}"):
-        period = period_in(candidate, now)
+        period = find_period(candidate, now)
         if period and period.phrase.lower() in (candidate.lower(), text.lower()):
             return period.end if end else period.start
     try:

@@ -43,6 +43,7 @@ class Timestamp(TypeDecorator[datetime]):
 metadata = MetaData()
 # Written once, so that a query's text matches its partial index.
 NEVER_RECALLED = text("status IN ('merged', 'withdrawn', 'retired', 'undone')")
+HAS_ENTITIES = text("entities != '[]'")
 
 
 def among(column: ColumnElement[Any], values: Iterable[int | str]) -> ColumnElement[bool]:
@@ -103,6 +104,8 @@ conversations = _table(
     Column("summary", Text),  # Written by the sleep that ended it.
     # The memories in the system message, stored so that the prompt's prefix is the same in every request.
     Column("standing", JSON),
+    # The ids of the diary entry and the turns by which its system message tells how the one before ended.
+    Column("last_time", JSON(none_as_null=True)),
     Column("tail", JSON(none_as_null=True)),  # For a chat app, hashes of its last few messages.
     Column("away", Float),  # Seconds since the previous conversation.
     Column("budget", Integer),
@@ -211,6 +214,14 @@ memories = _table(
     Column("filed", Boolean, nullable=False, server_default="0"),  # Consolidation has seen it as it is now.
     Column("form", Text, nullable=False, server_default="note"),
     Column("dates", JSON, nullable=False, server_default="{}"),
+    Column("entities", JSON, nullable=False, server_default="[]"),  # Whom and what it is about.
+    Column("happened_from", Text),  # The first and the last day of when it happened, in ISO 8601.
+    Column("happened_until", Text),
+    Column("yearly", Boolean, nullable=False, server_default="0"),
+    Index("memories_with_entities", "id", sqlite_where=HAS_ENTITIES),
+    Index("memories_happened", "happened_until", "happened_from"),
+    Index("memories_yearly", "yearly", "status"),
+    Index("memories_said", "valid_from"),
     Index("memories_card", "card", "status"),
     Index("memories_set_aside", "status", sqlite_where=NEVER_RECALLED),
     Index("memories_edited", "edited", "status"),
@@ -225,6 +236,13 @@ evidence = _table(
     _link("turn_id", "turns", nullable=False),
     Column("quote", Text, nullable=False),
     Column("role", Text, nullable=False, server_default="statement"),
+)
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("period", Text, primary_key=True),  # A month such as 2025-07, or a year.
+    Column("text", Text, nullable=False),
+    Column("sources", JSON, nullable=False),  # The ids of its diary entries.
 )
 # What the model was shown for one message: links, not copies, so that there is no second text to erase.
 recalls = _table(

@@ -1,6 +1,6 @@
 // Chooses the companion and the view, and watches the companion for changes.
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { get, online, post } from "./lib/api.js";
+import { call, get, online, post } from "./lib/api.js";
 import { html } from "./lib/html.js";
 import { useListening } from "./lib/listening.js";
 import { useLoad, usePolling } from "./lib/loading.js";
@@ -16,9 +16,11 @@ import { Chats } from "./views/chat/chats.js";
 import { Doctor } from "./views/doctor.js";
 import { Memories } from "./views/memories/memories.js";
 import { Nights } from "./views/nights/nights.js";
+import { People } from "./views/people/people.js";
 import { Recall } from "./views/recall/recall.js";
 import { Reminders } from "./views/reminders.js";
 import { Setup } from "./views/soul/setup.js";
+import { Timeline } from "./views/timeline.js";
 
 /** @type {Record<string, (props: {who: Who, part: string, turn: string}) => Child>} */
 const VIEWS = {
@@ -26,12 +28,26 @@ const VIEWS = {
   chats: Chats,
   reminders: Reminders,
   memories: Memories,
+  people: People,
+  timeline: Timeline,
   nights: Nights,
   recall: Recall,
   archive: Archive,
   doctor: Doctor,
 };
 const [WHILE_WORKING, AT_REST] = [1000, 4000];
+
+function LanguageChoice() {
+  /** @param {string} languages */
+  const choose = (languages) => call("PUT", "/embedder", { languages });
+  async function download() {
+    tell("Downloading. You can go on talking meanwhile.");
+    await choose("multilingual");
+    tell("Recall now finds your language by meaning.");
+  }
+  return html`<${Button} act=${download}>Find it by meaning (480 MB)<//>
+    <${Button} class="quiet" act=${() => choose("english")}>No, thanks<//>`;
+}
 
 /** @param {{who?: Who, view: string}} props */
 function Banners({ who, view }) {
@@ -58,6 +74,7 @@ function Banners({ who, view }) {
         html`<a href=${href(who.id, "soul")}>Settle it</a>`,
       )
     }
+    ${who?.unread_language && banner(`You write in ${who.unread_language}, which recall finds only by its exact words.`, html`<${LanguageChoice} />`)}
     ${who?.problems.map((text) => banner(html`<${Advice} text=${text} />`))}
   </div>`;
 }

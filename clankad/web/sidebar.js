@@ -9,6 +9,8 @@ import { Avatar } from "./parts/pictures.js";
 const ICONS = {
   Chat: "M5 5h14a1 1 0 0 1 1 1v9a1 1 0 0 1-1 1h-8l-4 4v-4H5a1 1 0 0 1-1-1V6a1 1 0 0 1 1-1z",
   Memories: "M7 4h10v16l-5-4-5 4z",
+  People: "M9 11a3 3 0 1 0 0-6 3 3 0 0 0 0 6zM3 19a6 6 0 0 1 12 0M16 5.5a3 3 0 0 1 0 5M18 14a6 6 0 0 1 3 5",
+  Timeline: "M7 3v18M5 7h4M5 17h4M12 7h8M12 17h6",
   Nights: "M19.5 15A8 8 0 1 1 10 4.2 7 7 0 0 0 19.5 15z",
   Recall: "M4 7h16M4 12h11M4 17h6",
   Archive: "M4 5h16v4H4zM6 9v10h12V9M10 13h4",

@@ -52,6 +52,8 @@ def confine(case, world):
         body |= {name: inside(body[name]) for name in body.keys() & {"path", "file", "transcript"}}
         if isinstance(body.get("paths"), list):
             body["paths"] = list(map(inside, body["paths"]))
+        if body.get("languages") == "multilingual":
+            body["languages"] = "english"
         if "server" in body:
             body["server"] = world.model.url
 
@@ -66,5 +68,7 @@ def test_no_request_gets_a_500_or_an_answer_that_the_spec_lacks(case, lived):
     )
     if case.path.endswith("/freeze"):
         lived.nova.unfreeze()
+    if case.path.endswith("/embedder"):
+        lived.configure(embedder={"enabled": False})
     assert response.status_code != 500, case.as_curl_command()
     case.validate_response(response, checks=CHECKS)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from clankad.model.builtin.catalog import BEST, TINY
-from clankad.model.onnx_embeddings import OnnxModel, find
+from clankad.model.local_embeddings import LocalModel, find
 from clankad.settings import EmbedderSettings
 from tests.recall.test_recall import hundred_facts, recalled
 from tests.scripted import judges, keeps, proposal
@@ -166,7 +166,10 @@ def test_a_model_in_another_layout_is_read_with_its_own_pooling(embedding, tmp_p
 
 def test_the_same_model_behind_an_endpoint_gives_the_same_meaning(embedding, model):
     embedding.nova.remember(WEDDING)
-    usual, served = meaning_of_the_wedding(embedding), OnnxModel(EmbedderSettings(), find(EmbedderSettings()))
+    usual, served = (
+        meaning_of_the_wedding(embedding),
+        LocalModel(EmbedderSettings(), find(EmbedderSettings())),
+    )
     model.embed = lambda texts: served.embed(texts).tolist()
     embedding.configure(embedder={"base_url": model.url, "model": "served", "timeout": 30})
     assert meaning_of_the_wedding(embedding) == pytest.approx(usual, abs=0.01)

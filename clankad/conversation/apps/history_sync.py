@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from clankad.conversation.apps.app_request import AppRequest
 from clankad.conversation.apps.chat_matching import ChatMatch
 from clankad.errors import Conflict
-from clankad.memory import chats, job_queue, tombstones, transcript
+from clankad.memory import chats, job_queue, transcript
 from clankad.memory.tombstones import Forgotten
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
@@ -29,7 +29,7 @@ def sync_history(
     db: Connection, match: ChatMatch, request: AppRequest, speaker: str, now: datetime
 ) -> SyncResult:
     """Retract what the app has replaced, and store the swipe or edit that it has gone back to."""
-    turn, forgotten = transcript.get(db, match.turn_id), Forgotten(db, tombstones.list_all(db))
+    turn, forgotten = transcript.get(db, match.turn_id), Forgotten.load(db)
     if match.move == "again" and (turn is None or turn.text != request.newest.text):
         raise Conflict(_GONE)
     # The start of a branch may be an old message, sent again.

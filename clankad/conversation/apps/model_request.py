@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from clankad.conversation.apps.app_request import CONTINUE_PROMPT, AppHistoryItem, AppRequest, Json
 from clankad.intake.markers import OMITTED
-from clankad.memory import app_chats, tombstones
+from clankad.memory import app_chats
 from clankad.memory.tombstones import Forgotten
 from clankad.model.request import Message, merge_same_role
 from clankad.recall import outdated
@@ -18,7 +18,7 @@ _GO_ON = "Go on from where that reply stopped."
 
 def without_removed_text(db: Connection, request: AppRequest, chat: str | None) -> AppRequest:
     """Remove from the request what was erased, corrected, rolled back or dreamt here, unless said again since."""
-    forgotten = Forgotten(db, tombstones.list_all(db))
+    forgotten = Forgotten.load(db)
     unwanted = app_chats.hidden_texts(db, chat or "")
     # Replies that follow one another in the app are one turn here.
     by_role = groupby(request.history, lambda item: item.role)

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, Connection, case, delete, func, null, select, update
 
 from clankad.doctor.erasure.plan import Plan
-from clankad.memory import chats, job_queue, keywords, snapshots, tombstones, vault_state, write_log
+from clankad.memory import (
+    chats,
+    job_queue,
+    keywords,
+    snapshots,
+    summaries,
+    tombstones,
+    vault_state,
+    write_log,
+)
 from clankad.memory.stores import NOTES_STORE
 from clankad.memory.tombstones import Tombstone
 from clankad.memory.turn_features import features_of
@@ -131,6 +140,7 @@ def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) ->
     for diary in diaries_to_rewrite(db, plan):
         progress = {"felt": diary["feeling"], "level": diary["level"]}
         job_queue.insert_job(db, "rewrite", diary["conversation_id"], progress=progress)
+    summaries.discard(db, plan.summaries)  # After the diaries, since it is written from them.
     _finish(db, stones, by, {"turns": len(plan.targets.turns), "memories": len(plan.erased)})
 
 

@@ -1,11 +1,12 @@
 """Plans an erasure by finding everything that holds the target words or was made from them."""
 
+import json
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, Table, func, select
 
 from clankad.doctor.erasure.targets import Targets
-from clankad.memory import remaining_quotes, snapshots, vault_state, write_log
+from clankad.memory import entities, remaining_quotes, snapshots, summaries, vault_state, write_log
 from clankad.memory.chats import DEFAULT_CHAT, OWN_STORE
 from clankad.memory.pictures import CAPTION_SPEAKER
 from clankad.memory.snapshots import Snapshot
@@ -38,6 +39,7 @@ class Plan:
     personas: list[int] = field(default_factory=list)
     reminders: dict[int, str] = field(default_factory=dict)  # Their texts, by id.
     pictures: dict[int, bytes] = field(default_factory=dict)  # Their digests, by message id.
+    summaries: list[str] = field(default_factory=list)  # Their periods.
 
     def quote_survives(self, turn_id: int, quote: str) -> bool:
         """Whether the quote will still be in that turn after the erasure."""
@@ -54,11 +56,22 @@ class Plan:
             return None  # A diary may retell any part of its turns, quoted or not.
         kept = [each for each in memory["evidence"] if self.quote_survives(each["turn"], each["quote"])]
         ended = None if memory["supersedes_id"] in self.erased else memory["supersedes_id"]
-        return remaining_quotes.with_only(db, memory | {"supersedes_id": ended}, kept)
+        # The owner may have given a name that the text doesn't have.
+        about = entities.without_words(
+            entities.from_stored(memory["entities"]), self.targets.forgotten.occurs_in
+        )
+        return remaining_quotes.with_only(
+            db, memory | {"supersedes_id": ended, "entities": entities.to_stored(about)}, kept
+        )
 
     def contains_phrase(self, text: str | None, form: str) -> bool:
         """Whether a memory's text holds a target phrase. Nobody said a wrapper's words, so there the quotes decide."""
         return form != "wrapped" and self.targets.forgotten.occurs_in(text)
+
+
+def _has_name(plan: Plan, stored: str | None) -> bool:
+    found = entities.from_stored(json.loads(stored or "[]"))
+    return entities.without_words(found, plan.targets.forgotten.occurs_in) != found
 
 
 def _affected_memories(db: Connection, plan: Plan) -> list[int]:
@@ -72,7 +85,9 @@ def _affected_memories(db: Connection, plan: Plan) -> list[int]:
     logged = select(writes.c.memory_id, *(writes.c.after[name].as_string() for name in ("text", "form")))
     texts = select(*memories.c["id", "text", "form"]).union(logged.where(of_memories))
     holding = (memory_id for memory_id, text, form in db.execute(texts) if plan.contains_phrase(text, form))
-    return sorted({*targets.memories, *db.scalars(citing), *holding})
+    named = select(writes.c.memory_id, writes.c.after["entities"].as_string()).where(of_memories).distinct()
+    naming = (memory_id for memory_id, stored in db.execute(named) if _has_name(plan, stored))
+    return sorted({*targets.memories, *db.scalars(citing), *holding, *naming})
 
 
 def _find_memories(db: Connection, plan: Plan) -> None:
@@ -158,6 +173,8 @@ def plan_erasure(db: Connection, targets: Targets) -> Plan:
         _find_memories(db, plan)  # A note or a diary may cite those.
     _read_turns(db, plan)
     _find_refusals(db, plan)
+    holding = (each.period for each in summaries.list_all(db) if holds(each.text))
+    plan.summaries = sorted({*summaries.made_from(db, plan.erased), *holding})
     fragments = [write.after for write in write_log.where(db, writes.c.action == "fragment") if write.after]
     unsourced = {each["id"] for each in fragments if not plan.quote_survives(each["turn"], each["text"])}
     plan.fragments = sorted(unsourced)

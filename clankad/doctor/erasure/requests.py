@@ -57,6 +57,9 @@ class Matches:
     other: list[str] = field(default_factory=list)  # Reasons for moods, names and titles.
     reminders: list[str] = field(default_factory=list)
     pictures: list[int] = field(default_factory=list)  # The ids of their messages.
+    summaries: list[str] = field(
+        default_factory=list
+    )  # The diary's, by month or year. They are written anew.
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,8 @@ def _notices(db: Connection, companion: Companion, plan: Plan, by_phrase: bool, 
     if holds(companion.soul.persona) or (persona and holds(persona.text)):
         notices.append("The persona has it too. Edit the soul, settle that, and forget the phrase again.")
     notices += _case_notices(companion)
-    if not by_phrase:
+    notices += plan.targets.notices
+    if not (by_phrase or plan.targets.notices):
         notices.append("Where you said it in other words, it stays. `clanka forget` takes a phrase.")
     return [*notices, *_backup_notices(copies, "scrubbed, or deleted if damaged,"), OUT_OF_REACH_NOTICE]
 
@@ -114,7 +118,9 @@ def _matches(db: Connection, plan: Plan) -> Matches:
     labels = dict.fromkeys(value for *_, value in plan.labels)
     other = [*plan.mood_reasons, *labels, *("(an earlier persona)" for _ in plan.personas)]
     reminders = list(plan.reminders.values())
-    return Matches(erased_turns, erased_memories, plan.trimmed, other, reminders, list(plan.pictures))
+    return Matches(
+        erased_turns, erased_memories, plan.trimmed, other, reminders, list(plan.pictures), plan.summaries
+    )
 
 
 def _preview(db: Connection, companion: Companion, plan: Plan, by_phrase: bool) -> Erasure:
@@ -188,6 +194,12 @@ async def _erase(
 
 async def forget(companion: Companion, phrase: str, confirm: str | None) -> Erasure:
     return await _erase(companion, lambda db, erasure: targets.by_phrase(db, phrase, erasure), True, confirm)
+
+
+async def forget_person(companion: Companion, person_id: int, confirm: str | None) -> Erasure:
+    return await _erase(
+        companion, lambda db, erasure: targets.by_person(db, person_id, erasure), False, confirm
+    )
 
 
 async def delete(companion: Companion, memory_ids: list[int], confirm: str | None) -> Erasure:

@@ -11,9 +11,10 @@ from sqlalchemy import Connection, select
 from clankad.errors import BadInput
 from clankad.intake.markers import OMITTED
 from clankad.memory import memories as stored
-from clankad.memory import write_log
+from clankad.memory import people, write_log
 from clankad.memory.memories import Evidence, Memory
 from clankad.memory.tombstones import SHORT_TEXT_CHARS, Forgotten, Hashes, Spans, Tombstone
+from clankad.text.dates import MONTHS
 from clankad.text.phrases import tokens
 from clankad.text.words import content_terms, terms, topic_terms
 from clankad.vault.schema import among, conversations, memories, recalls, turns, writes
@@ -32,6 +33,7 @@ class Targets:
     longer_words: list[str] = field(default_factory=list)  # They only contain the phrase, and stay.
     # Whole conversations go, however long. Their words are not searched for.
     whole_conversations: bool = False
+    notices: list[str] = field(default_factory=list)  # On what stays.
 
 
 def _cut(text: str, spans: Spans | None) -> str | None:
@@ -112,16 +114,21 @@ def _echoes(
     ]
 
 
-def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targets:
-    """Target those memories, and cut their quotes out of the transcript. A diary has no words of its own there."""
+def by_memories(
+    db: Connection, memory_ids: Sequence[int], erasure: str, names: Sequence[str] = ()
+) -> Targets:
+    """Target those memories, and cut their quotes out of the transcript. A diary has no words of its own there.
+
+    Whatever still has one of the `names` after that goes whole.
+    """
     chosen, hashes = [stored.require(db, each) for each in memory_ids], Hashes(db)
     found = {memory.id: _quotes(db, memory) for memory in chosen if memory.kind != "episode"}
     quotes_by_memory = {memory_id: quotes for memory_id, quotes in found.items() if quotes}
     quotes = list(chain.from_iterable(quotes_by_memory.values()))
     # A quote that is distinctive enough is erased wherever it occurs.
     phrases = sorted({quote for _, quote in quotes if len(tokens(quote)) > 2 and content_terms(quote)})
-    stones = [stone for phrase in phrases for stone in hashes.of_phrase(phrase, erasure)]
-    forgotten = Forgotten(db, stones, phrases)
+    stones = [stone for phrase in (*phrases, *names) for stone in hashes.of_phrase(phrase, erasure)]
+    forgotten = Forgotten(db, stones, [*phrases, *names])
     targets = Targets(forgotten, memories=set(memory_ids), named_memories=set(memory_ids))
     quoted = defaultdict(list)
     for turn_id, quote in quotes:
@@ -153,6 +160,30 @@ def by_memories(db: Connection, memory_ids: Sequence[int], erasure: str) -> Targ
     for memory_id in sorted(quotes_by_memory, key=lambda each: quotes_by_memory[each]):
         for turn_id in _echoes(db, targets, memory_id, quotes_by_memory[memory_id], retellings):
             cut(turn_id, whole=True)
+    return targets
+
+
+def by_person(db: Connection, person_id: int, erasure: str) -> Targets:
+    """Target every memory that was ever about someone, and each name of theirs that nobody else has."""
+    directory = people.directory(db)
+    person = directory.require(person_id)
+    ids = directory.memory_ids(db, person.id) | people.taken_back_about(db, person.id)
+    # Erasing a Will or a May by name would erase every "will" and "may".
+    names = [
+        name
+        for name in directory.unshared_names(person.id)
+        if content_terms(name) and name.lower() not in MONTHS
+    ]
+    targets = by_memories(db, sorted(ids), erasure, names)
+    left = [name for name in directory.names[person.id] if name not in names]
+    if left:
+        targets.notices.append(
+            f"{' and '.join(left)} can mean someone or something else too, so other messages with that word stay."
+        )
+    unnamed = f'only as "{person.relation}" or "she" or "he"' if person.relation else "without a name"
+    targets.notices.append(
+        f"Where you spoke of them {unnamed}, and nothing was kept, it stays. `clanka forget` takes a phrase."
+    )
     return targets
 
 

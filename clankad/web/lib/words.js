@@ -12,6 +12,16 @@ export const clock = written({ timeStyle: "short" });
 export const longDayAndTime = written({ dateStyle: "full", timeStyle: "short" });
 export const dayAndTime = written({ dateStyle: "medium", timeStyle: "short" });
 
+const BY_PARTS = [{ year: "numeric" }, { year: "numeric", month: "long" }, { dateStyle: "medium" }].map(
+  (options) => new Intl.DateTimeFormat(undefined, { .../** @type {object} */ (options), timeZone: "UTC" }),
+);
+
+/** A year, a month, a day, or two of one with a slash between. @param {string} label */
+export function timeSpan(label) {
+  const [first, last = first] = label.split("/");
+  return BY_PARTS[first.split("-").length - 1].formatRange(new Date(first), new Date(last));
+}
+
 /** @param {number} count @param {string} one */
 export function counted(count, one, many = one.endsWith("y") ? `${one.slice(0, -1)}ies` : `${one}s`) {
   return `${count.toLocaleString()} ${count === 1 ? one : many}`;

@@ -1,6 +1,6 @@
 // Erasing for good: a memory, or a phrase.
 import { html } from "../lib/html.js";
-import { counted, day, dotted } from "../lib/words.js";
+import { counted, day, dotted, timeSpan } from "../lib/words.js";
 import { Field } from "./controls.js";
 import { ask, confirm } from "./dialog.js";
 import { tell } from "./messages.js";
@@ -25,7 +25,7 @@ function describe(preview) {
   if (!preview.found || !preview.matches) {
     return html`<p>Nothing in its memory holds that. Going on still erases it from backups, and keeps it out of imports.</p>`;
   }
-  const { turns, memories, trimmed, other, reminders, pictures } = preview.matches;
+  const { turns, memories, trimmed, other, reminders, pictures, summaries } = preview.matches;
   const rows = [
     ...memories.map((each) => [
       each.text,
@@ -41,6 +41,7 @@ function describe(preview) {
     ]),
     ...other.map((text) => [text, "a name, a title or the reason for a mood"]),
     ...reminders.map((text) => [text, "a reminder"]),
+    ...summaries.map((period) => [`The diary's summary of ${timeSpan(period)}`, "will be written anew"]),
     ...pictures.map(() => ["A picture", "with its caption"]),
   ];
   return html`<p>This erases ${counts(preview) || "what is below"}. It can't be undone.</p>

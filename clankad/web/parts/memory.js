@@ -1,7 +1,7 @@
 // A memory in a list.
 import { html } from "../lib/html.js";
 import { href } from "../lib/route.js";
-import { day, dotted } from "../lib/words.js";
+import { day, dotted, timeSpan } from "../lib/words.js";
 
 /** @type {Record<string, string>} */
 const KIND_NAMES = { episode: "diary", self: "about itself", shared: "nickname or joke" };
@@ -20,6 +20,7 @@ export const About = ({ memory }) =>
       day(memory.valid_from),
       ...Object.entries(memory.dates).map(([words, when]) => `${words}: ${when}`),
       memory.due_at && `due ${day(memory.due_at)}`,
+      memory.yearly ? "every year" : !memory.due_at && memory.happened && `happened ${timeSpan(memory.happened)}`,
       memory.mentions > 1 && `said ${memory.mentions} times`,
       memory.first_text && "drifted",
       memory.author === "owner" && "your words",

@@ -20,6 +20,7 @@ const VIEW_OF = Object.entries({
   jobs: ["Doctor", "doctor"],
   forget: ["Memories › Forget", "memories"],
   "memories retire": ["Memories", "memories"],
+  people: ["People", "people"],
   archive: ["Archive", "archive"],
   stores: ["Archive", "archive"],
   export: ["Archive › Export", "archive"],

@@ -47,6 +47,8 @@ export const ACTIONS = {
   "edit-reply": "Edited a reply",
   "take-back": "Took back an exchange",
   reminder: "Reminder",
+  person: "Changed who is who",
+  identify: "Said whom it is about",
 };
 const FOR_GOOD = ["repair", "erased", "erase", "refuse"];
 const COMPARED = ["status", "level", "card", "mentions"];

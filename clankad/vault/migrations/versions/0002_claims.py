@@ -1,12 +1,15 @@
 """Format 2: a quote has a role, and a memory says how it is worded and which days its words mean.
 An import keeps the names of its files and what it shares with others, and a store says whose past it is.
 A chat gains branches, pictures, reminders and messages that the companion writes first.
+A memory says whom it is about and when it happened, and the diary has summaries of months and years.
 
 No text changes. The log's copies of memories gain the same fields, so that the log still replays.
 """
 
 import json
 import re
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from typing import Any
 
 from alembic import op
@@ -22,6 +25,11 @@ _WRAPPED = re.compile(
 _COLUMNS = (
     "memories ADD COLUMN form TEXT DEFAULT 'note' NOT NULL",
     "memories ADD COLUMN dates JSON DEFAULT '{}' NOT NULL",
+    "memories ADD COLUMN entities JSON DEFAULT '[]' NOT NULL",
+    "memories ADD COLUMN happened_from TEXT",
+    "memories ADD COLUMN happened_until TEXT",
+    "memories ADD COLUMN yearly BOOLEAN DEFAULT '0' NOT NULL",
+    "conversations ADD COLUMN last_time JSON",
     "evidence ADD COLUMN role TEXT DEFAULT 'statement' NOT NULL",
     "stores ADD COLUMN own BOOLEAN",
     "state ADD COLUMN time_zone TEXT",
@@ -47,6 +55,11 @@ _TABLES = (
     FOREIGN KEY(turn_id) REFERENCES turns (id))""",
     "CREATE INDEX ix_reminders_at ON reminders (at)",
     "CREATE INDEX ix_reminders_turn_id ON reminders (turn_id)",
+    "CREATE TABLE summaries (period TEXT NOT NULL, text TEXT NOT NULL, sources JSON NOT NULL, PRIMARY KEY (period))",
+    "CREATE INDEX memories_with_entities ON memories (id) WHERE entities != '[]'",
+    "CREATE INDEX memories_happened ON memories (happened_until, happened_from)",
+    "CREATE INDEX memories_yearly ON memories (yearly, status)",
+    "CREATE INDEX memories_said ON memories (valid_from)",
 )
 
 
@@ -74,11 +87,49 @@ def _roles(memory: Snapshot) -> list[str]:
     return roles[:count]
 
 
+def _entities(memory: Snapshot) -> list[Snapshot]:
+    """Format 1 knew of at most one person, by a relation such as "sister". A name may follow that in the text."""
+    relation = memory["subject"]
+    named = re.search(
+        rf"(?i:\b{re.escape(relation)}),? (?:(?:is )?(?:called|named) )?([A-Z][a-z]+)\b", memory["text"]
+    )
+    if relation in ("user", "other", "companion") or relation not in memory["text"].lower():
+        return []
+    entity_type = "pet" if relation in ("cat", "dog") else "person"
+    return [
+        {
+            "names": [named[1]] if named else [],
+            "relation": relation,
+            "type": entity_type,
+            "person": None,
+            "renamed": "",
+        }
+    ]
+
+
+def _day(memory: Snapshot) -> str | None:
+    """Return the day that a plan is due, or the one that format 1 wrote in brackets after a word like "yesterday"."""
+    if due := memory["due_at"]:
+        seconds = datetime.fromisoformat(due).timestamp() if isinstance(due, str) else due
+        return str(datetime.fromtimestamp(seconds + 60 * (memory["utc_offset"] or 0), UTC).date())
+    bracketed = (
+        re.search(r"\[([12]\d{3}-\d\d-\d\d)\]", memory["text"]) if memory["kind"] != "episode" else None
+    )
+    with suppress(ValueError):
+        return str(date.fromisoformat(bracketed[1])) if bracketed else None
+    return None
+
+
+def _new_fields(memory: Snapshot) -> Snapshot:
+    day = _day(memory)
+    return {"form": _form(memory), "entities": _entities(memory), "happened_from": day, "happened_until": day}
+
+
 def _upgraded(stored: str | None) -> str | None:
     if not (memory := json.loads(stored or "null")):
         return stored
     quotes = [each | {"role": role} for each, role in zip(memory["evidence"], _roles(memory), strict=True)]
-    return json.dumps(memory | {"form": _form(memory), "dates": {}, "evidence": quotes})
+    return json.dumps(memory | _new_fields(memory) | {"dates": {}, "yearly": False, "evidence": quotes})
 
 
 def _upgrade_memories(db: Connection) -> None:
@@ -87,7 +138,17 @@ def _upgrade_memories(db: Connection) -> None:
             "SELECT id, turn_id AS turn FROM evidence WHERE memory_id = ? ORDER BY id", (row["id"],)
         )
         memory = {**row, "evidence": quotes.mappings().all()}
-        db.exec_driver_sql("UPDATE memories SET form = ? WHERE id = ?", (_form(memory), row["id"]))
+        fields = _new_fields(memory)
+        db.exec_driver_sql(
+            "UPDATE memories SET form = ?, entities = ?, happened_from = ?, happened_until = ? WHERE id = ?",
+            (
+                fields["form"],
+                json.dumps(fields["entities"]),
+                fields["happened_from"],
+                fields["happened_until"],
+                row["id"],
+            ),
+        )
         for quote, role in zip(memory["evidence"], _roles(memory), strict=True):
             db.exec_driver_sql("UPDATE evidence SET role = ? WHERE id = ?", (role, quote["id"]))
 

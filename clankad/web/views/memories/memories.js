@@ -18,15 +18,21 @@ const add = (who) =>
   ask({
     title: "Add a memory",
     verb: "Add",
-    start: { text: "", kind: "fact", level: "normal" },
+    start: { text: "", kind: "fact", level: "normal", about: "", happened: "" },
     fields: (bind) =>
       html`<${Field} label="In your own words" rows=${3} required autofocus ...${bind("text")}
           placeholder="My sister lives in Lisbon." />
         <div class="fields">
           <${Field} label="Kind" options=${KINDS} ...${bind("kind")} />
           <${Field} label="Level" options=${LEVELS} ...${bind("level")} />
+        </div>
+        <div class="fields">
+          <${Field} label="About" hint="Names, with commas between, if you like." ...${bind("about")} />
+          <${Field} label="When it happened" hint="Such as 2019 or last summer, if you like." ...${bind("happened")} />
         </div>`,
-    async act(memory) {
+    async act({ about, happened, ...typed }) {
+      const names = about.split(",").filter((name) => name.trim());
+      const memory = { ...typed, about: names, happened: happened.trim() || null };
       if (!memory.text.trim()) throw new Error("Type what it should remember.");
       tell("Added.", ...(await post(`${who.path}/memories`, memory)).notices);
     },

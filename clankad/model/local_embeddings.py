@@ -1,7 +1,7 @@
-"""Finds, downloads and runs an ONNX embedding model, named by hub id or folder. Its calls block."""
+"""Finds, downloads and runs an embedding model in ONNX or safetensors, named by hub id or folder. Its calls block."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from clankad.errors import ModelUnavailable
 from clankad.model import hub
+from clankad.model.bert_weights import CONFIG, WEIGHTS, Bert
 from clankad.settings import EmbedderSettings
 
+Runner = Callable[[list[int]], NDArray[np.float32]]  # From token ids to a vector, or to one for each token.
 MAX_TOKENS = 256
-USUAL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+USUAL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx", WEIGHTS)
 TOKENIZER, POOLING = "tokenizer.json", "1_Pooling/config.json"
 
 
@@ -50,6 +52,8 @@ def download(settings: EmbedderSettings) -> Path:
     if graph is None or TOKENIZER not in listed:
         raise _missing_files_error(settings)
     wanted = [f"{graph}*", TOKENIZER, POOLING]  # A large graph keeps its weights in a file beside it.
+    if graph == WEIGHTS:
+        wanted.append(CONFIG)
     return hub.download(settings.model, wanted, lambda folder: (folder / graph).exists())
 
 
@@ -60,25 +64,43 @@ def _pooling_in(folder: Path) -> str:
     return "last" if config.get("pooling_mode_lasttoken") else "mean"
 
 
-class OnnxModel:
+def _onnx_runner(graph: Path) -> Runner:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # The chat model may need the other cores.
+    options.enable_cpu_mem_arena = False
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    inputs, outputs = (
+        [each.name for each in found] for found in (session.get_inputs(), session.get_outputs())
+    )
+    output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+
+    def run(token_ids: list[int]) -> NDArray[np.float32]:
+        ids = np.array([token_ids], dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.arange(ids.size, dtype=np.int64)[None],
+        }
+        return np.asarray(session.run([output], {name: feed[name] for name in feed if name in inputs})[0][0])
+
+    return run
+
+
+class LocalModel:
     def __init__(self, settings: EmbedderSettings, folder: Path) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
         if not (graph := _graph_in(folder, settings)):
             raise _missing_files_error(settings)
         self._name = settings.model
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # The chat model may need the other cores.
-        options.enable_cpu_mem_arena = False
         with self._translating_errors():
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._run = Bert(folder).run if graph.name == WEIGHTS else _onnx_runner(graph)
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
             self._pooling = settings.pooling or _pooling_in(folder)
         self._truncation = Truncation(MAX_TOKENS)
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        outputs = [each.name for each in self._session.get_outputs()]
-        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
         self.version = f"{graph.stat().st_size} {self._pooling}"
 
     @contextmanager
@@ -90,15 +112,7 @@ class OnnxModel:
 
     def _embed_one(self, text: str) -> NDArray[np.float32]:
         encoded = self._tokenizer.encode(text[: MAX_TOKENS * 8], padding=None, truncation=self._truncation)
-        ids = np.array([encoded.ids], dtype=np.int64)
-        feed = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.arange(ids.size, dtype=np.int64)[None],
-        }
-        inputs = {name: feed[name] for name in feed if name in self._inputs}
-        output = self._session.run([self._output], inputs)[0][0]
+        output = self._run(list(encoded.ids))
         if output.ndim == 2:  # It has one vector for each token.
             token = -1 if self._pooling == "last" else 0
             output = output.mean(axis=0) if self._pooling == "mean" else output[token]

@@ -1,0 +1,41 @@
+"""Finds how the previous conversation ended. A conversation keeps links to that, so there is no copy to erase."""
+
+from sqlalchemy import Connection, false, select
+
+from clankad.memory import memories, stores, transcript
+from clankad.memory.chats import OWN_STORE, LastTime
+from clankad.memory.memories import Memory
+from clankad.memory.transcript import Turn
+from clankad.vault.schema import conversations, turns
+
+
+def previous_conversation(db: Connection) -> int | None:
+    """Return the latest waking conversation that has ended, in any chat, unless past conversations aren't recalled."""
+    has_ended = conversations.c.ended_at.is_not(None), conversations.c.chat.is_not(None)
+    has_turns = (
+        select(turns.c.id)
+        .where(turns.c.conversation_id == conversations.c.id, turns.c.role == "user", transcript.is_live)
+        .exists()
+    )
+    latest = select(conversations.c.id).where(*has_ended, conversations.c.dream == false(), has_turns)
+    found: int | None = db.scalar(latest.order_by(conversations.c.id.desc()).limit(1))
+    return found if OWN_STORE in stores.always_recalled(db) else None
+
+
+def links_to(db: Connection, conversation_id: int | None) -> LastTime | None:
+    """Return the ids of a conversation's diary entry, if it is written, and of its last exchange."""
+    if conversation_id is None:
+        return None
+    said = turns.c.conversation_id == conversation_id, turns.c.role == "user", turns.c.old_branch == false()
+    messages = transcript.live_where(db, *said, by=[turns.c.id.desc()], limit=1)
+    replies = [reply for each in messages if (reply := transcript.reply_to(db, each))]
+    diary = memories.episode_of(db, conversation_id)
+    return {"diary": diary.id if diary else None, "turns": [each.id for each in (*messages, *replies)]}
+
+
+def load(db: Connection, links: LastTime | None) -> list[Memory | Turn]:
+    """Return whatever is left of those."""
+    if not links:
+        return []
+    diary = memories.current(db, links["diary"]) if links["diary"] else None
+    return [*([diary] if diary else []), *transcript.turns_by_id(db, links["turns"]).values()]
