@@ -74,7 +74,7 @@ def report(scores: list[tuple[float, float]]) -> None:
     ours, theirs = (100 * statistics.mean(each) for each in zip(*scores, strict=True))
     error = 100 * statistics.stdev(one - other for one, other in scores) / len(scores) ** 0.5
     print(
-        f"After {len(scores)}: F1 {ours:.1f}, and {theirs:.1f} by keyword search (standard error of the gap: {error:.1f})",
+        f"After {len(scores)}: F1 {ours:.1f}, and {theirs:.1f} by keyword (standard error of the gap: {error:.1f})",
         flush=True,
     )
 
@@ -82,7 +82,7 @@ def report(scores: list[tuple[float, float]]) -> None:
 @click.command()
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option("--questions", default=120)
-@click.option("--budget", default=200, help="Tokens of memory for each question.")
+@click.option("--budget", default=160, help="Tokens of memory for each question.")
 @click.option("--show", is_flag=True, help="Print each answer.")
 @endpoint_options
 def main(file: Path, questions: int, budget: int, show: bool, url: str | None, model: str | None) -> None:
@@ -106,8 +106,7 @@ def main(file: Path, questions: int, budget: int, show: bool, url: str | None, m
         ) as home,
     ):
         client, turns = Client.local(home), [list(records(sample)) for sample in samples]
-        # They share a name, so that the model has the one system message cached.
-        companions = [with_history(client, "Wren", each) for each in turns]
+        companions = [with_history(client, f"Wren {number}", each) for number, each in enumerate(turns)]
         bare = client.companion(client.create("Wren", PERSONA)["id"])
         for place, (number, asked) in enumerate(chosen):
             question, gold = in_person(asked["question"], samples[number]), str(asked["answer"])

@@ -107,9 +107,9 @@ def proposal(quote, note="", kind="fact", lasting=True, about=()):
     return {"quote": quote, "note": note or quote, "kind": kinds.get(kind, kind), "about": list(about)}
 
 
-def someone(*names, relation="", type="person"):
+def someone(name="", nickname="", *, relation="", type="person"):
     """An item of a claim's `about`."""
-    return {"names": list(names), "relation": relation, "type": type}
+    return {"name": name, "nickname": nickname, "relation": relation, "type": type}
 
 
 def keeps(*proposals, own=(), tone="sincere", request="none", level="normal", mood="neutral", **pieces):

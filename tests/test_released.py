@@ -143,3 +143,10 @@ def test_editing_a_memory_with_a_stored_date_adds_no_second_one(upgraded):
         {},
         dated["due_at"],
     )
+
+
+def test_its_relations_and_its_dates_are_in_people_and_the_timeline(upgraded):
+    sister = upgraded.nova.person(upgraded.nova.find_person("sister")["id"])
+    assert any("Lisbon" in each["text"] for each in (*sister["memories"], *sister["history"]))
+    [dated] = [each for each in upgraded.nova.memories(history=True) if "[20" in each["text"]]
+    assert f"[{dated['happened']}]" in dated["text"]

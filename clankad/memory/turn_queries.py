@@ -4,8 +4,9 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, false, func, or_, select
 
-from clankad.memory import learning_progress, transcript
+from clankad.memory import keywords, learning_progress, transcript
 from clankad.memory.transcript import Turn
+from clankad.memory.turn_features import ONLY_QUESTIONS
 from clankad.vault.schema import among, batches, turns
 
 
@@ -60,3 +61,10 @@ def messages_after(db: Connection, chat: str | None, turn_id: int, limit: int) -
 
 def replies_and_captions(db: Connection, message_ids: list[int]) -> list[Turn]:
     return transcript.where(db, turns.c.parent_id.in_(message_ids), turns.c.role != "user", by=[turns.c.id])
+
+
+def user_has_stated(db: Connection, term: str) -> bool:
+    """Tell whether any live turn of the user's has the term, other than one that only asks questions."""
+    having = among(turns.c.id, keywords.TURNS.ids_with_term(db, term).tolist())
+    stated = turns.c.role == "user", turns.c.asks != ONLY_QUESTIONS, transcript.is_live
+    return db.scalar(select(turns.c.id).where(having, *stated).limit(1)) is not None

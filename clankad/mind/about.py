@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import get_args
 
-from clankad.memory.entities import MAX_ENTITIES, Entity, EntityType, occurs_in
+from clankad.memory.entities import MAX_ENTITIES, Entity, EntityType, occurs_in, without_words
 from clankad.memory.identity import name_key, relation_key
+from clankad.memory.relations import in_first_person, relations_in
 from clankad.mind.claims import ClaimedEntity
-from clankad.mind.subject import in_first_person, relations_in
 from clankad.text.day_spans import DaySpan
 from clankad.text.due_dates import is_about_the_future, is_anniversary
 from clankad.text.periods import find_period
@@ -70,14 +70,20 @@ def _checked(claimed: ClaimedEntity, note: str, said: str, own_name: str) -> Ent
             entity_type == "project" or not written[0].islower()
         )
 
-    names = [name for name in map(one_line, claimed.names) if len(name) <= LONGEST_NAME and is_name(name)]
+    names = [
+        name
+        for name in map(one_line, (claimed.name, claimed.nickname))
+        if len(name) <= LONGEST_NAME and is_name(name)
+    ]
     return Entity(tuple(dict.fromkeys(names)), relation, entity_type) if names or relation else None
 
 
 def entities_claimed(claimed: Sequence[ClaimedEntity], note: str, said: str, own_name: str) -> list[Entity]:
     """Return the model's entities for a note, less every name and relation that neither it nor its quotes have."""
     checked = (_checked(each, note, said, own_name) for each in claimed[:MAX_ENTITIES])
-    return completed(filter(None, checked), note)
+    found = completed(filter(None, checked), note)
+    # A note says "their dad" where the user said "my dad".
+    return found or without_words(relations_in(said), lambda words: not occurs_in(words, note))
 
 
 def when_it_happened(

@@ -21,7 +21,7 @@ FICTION = ("role-play", "dream", "hypothetical")
 ENDING_VERDICTS = ("no longer true", "was a mistake")
 Request = Literal["none", "forget", "search", "remind"]
 MOST_FACTS, MOST_OWN, LONGEST_NOTE, KEY_TOKENS = 6, 2, 300, 40
-MOST_ENTITIES, MOST_NAMES = 3, 3
+MOST_ENTITIES = 3
 Name = Annotated[str, Field(max_length=40)]
 Note = Annotated[str, Field(max_length=LONGEST_NOTE)]
 
@@ -34,7 +34,8 @@ def _or_empty(value: object, validate: Callable[[object], list[Any]]) -> list[An
 
 
 class ClaimedEntity(BaseModel):
-    names: list[str] = []
+    name: str = ""
+    nickname: str = ""
     relation: str = ""
     type: str = "person"
 
@@ -102,7 +103,7 @@ def verdicts_by_id(old: dict[str, str], known: Sequence[Memory]) -> dict[int, st
 
 
 def _user_schema(title: str, tone: Any, count: int, least: int | None, **more: Any) -> type[BaseModel]:
-    entity = make_model("entity", {"names": list_of(Name, MOST_NAMES), "relation": Name, "type": EntityType})
+    entity = make_model("entity", {"name": Name, "nickname": Name, "relation": Name, "type": EntityType})
     about = list_of(entity, MOST_ENTITIES)
     claim = make_model(
         f"{title}_fact", {"note": Note, "from": one_of(range(1, count + 1)), "kind": UserKind, "about": about}

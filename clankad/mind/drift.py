@@ -12,11 +12,12 @@ from clankad.errors import ModelError
 from clankad.memory import memories, memory_queries
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import Memory
+from clankad.memory.relations import RELATIONS, in_first_person
 from clankad.memory.writer import Writer
 from clankad.mind import names_and_numbers
 from clankad.mind.model_questions import ask_per_memory, instruction, memory_key
 from clankad.mind.prompt_prefix import Prefix
-from clankad.mind.subject import FIRST_PERSON, POSSESSIVES, RELATIONS, in_first_person, subject_of
+from clankad.mind.subject import FIRST_PERSON, POSSESSIVES, subject_of
 from clankad.text.dates import RELATIVE
 from clankad.text.tokens import estimate
 from clankad.text.words import STOP_WORDS, is_looping, one_line, sentences, terms, topic_terms, words

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from clankad.intake.markers import OMITTED
 from clankad.memory import memories, prompt_cues, transcript
 from clankad.memory.memories import Evidence, Memory, QuoteRole
+from clankad.memory.relations import in_first_person
 from clankad.memory.transcript import Turn
-from clankad.mind.subject import in_first_person
 from clankad.recall import outdated, shown_log
 from clankad.recall.search import Search, best_first, current_memories
 from clankad.text.tokens import batches, estimate, pieces

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from clankad.memory import keywords, memories
 from clankad.memory.memories import OPEN_KINDS, Evidence, Memory, Status, quotes_with_role
 from clankad.memory.memory_queries import newest_source
+from clankad.memory.relations import in_first_person
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import names_and_numbers
-from clankad.mind.subject import in_first_person
 from clankad.text.words import topic_terms, words
 
 NEIGHBOURS = 20

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from clankad.memory.relations import relations_in
 from clankad.recall.people_named import Named, people_in
 from clankad.recall.query import MAX_CHARACTERS, SPEECH_TERMS, is_only_small_talk
 from clankad.recall.search import Search
@@ -20,6 +21,7 @@ _UNSPACED_TERMS_OF_A_VERB = 12
 class Question:
     text: str  # The sentences that ask something. It is empty if none does.
     named: Named  # In the whole message.
+    strangers: list[str]  # The relations that it asks about, such as "uncle", whom no memory is about.
     spans: list[DaySpan]  # Two, if "on Friday" may be the last one or the next.
     is_of_last_time: bool
     has_topic: bool  # It is about something besides its people and its time.
@@ -71,7 +73,10 @@ def read_question(search: Search, message: str) -> Question:
     for phrase in filter(None, (last_time, *(each.phrase for each in periods))):
         rest = rest.replace(phrase, " ")
     if not (named.people or last_time) and _is_a_greeting(message, rest, search.name):
-        return Question("", named, [], False, False)
-    has_topic = _has_topic(rest, likely_languages(message)[0], named.terms | content_terms(search.name))
+        return Question("", named, [], [], False, False)
+    asked = [] if "people" in off else [each.relation for each in relations_in(text) if not each.names]
+    strangers = [each for each in dict.fromkeys(asked) if named.terms.isdisjoint(terms(each))]
+    no_topic = named.terms | content_terms(" ".join([search.name, *strangers]))
+    has_topic = _has_topic(rest, likely_languages(message)[0], no_topic)
     spans = list(dict.fromkeys(map(DaySpan.of_period, periods)))
-    return Question(text, named, spans, bool(last_time) and not has_topic, has_topic)
+    return Question(text, named, strangers, spans, bool(last_time) and not has_topic, has_topic)

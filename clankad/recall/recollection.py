@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from clankad.memory import memory_queries
+from clankad.memory import memory_queries, turn_queries
 from clankad.memory.memories import Memory
 from clankad.recall import selection
 from clankad.recall.overviews import MOST_LISTED, Overview, Overviews
@@ -110,6 +110,13 @@ def _overviews(search: Search, question: Question, hits: list[Hit], limit: int) 
     )
 
 
+def _never_spoken_of(search: Search, question: Question) -> list[Overview]:
+    """Say so if the user has only ever asked about a relation. Shown a sister, a small model invents the uncle."""
+    strangers = question.strangers if question.asks_for_a_fact else []
+    unheard = [each for each in strangers if not turn_queries.user_has_stated(search.db, terms(each)[0])]
+    return [Overview("person", f"the user's {each}", []) for each in unheard]
+
+
 def _beside(overviews: list[Overview], question: Question, hits: list[Hit]) -> list[Hit]:
     """Return the hits that the overviews lack. If those are the whole answer, only words on that person add to it."""
     listed = [hit for each in overviews for hit in each.hits]
@@ -146,6 +153,13 @@ def recollect(
         return Recollection([], hits, False)
     overviews = _overviews(search, question, hits, limit)
     others = _beside(overviews, question, hits)
+    if unheard := _never_spoken_of(search, question):
+        others = (
+            [replace(hit, skip_reason=hit.skip_reason or "about someone else") for hit in others]
+            if question.wants_all
+            else others
+        )
+        return Recollection([*(each for each in overviews if not each.is_empty), *unheard], others, False)
     if any(hit.skip_reason in (None, selection.IN_VIEW) for hit in others):
         # Something that was said answers it, so the model must not be told that nothing is known.
         return Recollection([each for each in overviews if not each.is_empty], others, False)

@@ -96,6 +96,6 @@ def parse_span(text: str, now: datetime, *, ahead: bool = False) -> DaySpan:
         return span
     for candidate in (text, f"in {text}"):
         period = find_period(candidate, now, ahead=ahead)
-        if period and text.lower().endswith(period.phrase.lower()) and not _ISO.match(text):
+        if period and period.phrase.lower() in (text.lower(), candidate.lower()):
             return DaySpan.of_period(period)
     raise BadInput(_NOT_A_TIME)

@@ -30,6 +30,7 @@ _START_OF = {
     "year": relativedelta(month=1, day=1),
 }
 _YEAR = r"(?:19|20)\d\d"
+_WORD = re.compile(r"[^\W\d]+")
 _LONGEST_TEXT = 4000
 _parser_lock = threading.Lock()  # dateparser shares its settings between threads.
 
@@ -204,10 +205,32 @@ def _patterns(language: str) -> list[tuple[re.Pattern[str], Reader]]:
     ]
 
 
+@cache
+def _telltale_words(language: str) -> set[str]:
+    """Return words of which every phrase without a figure has one."""
+    words = calendar_words(language)
+    phrases = (
+        *words.relative,
+        *words.counted,
+        *words.phrases,
+        *words.months,
+        *words.weekdays,
+        *words.seasons,
+    )
+    return {max(_WORD.findall(phrase.lower()), key=len, default="") for phrase in phrases}
+
+
+def _may_have_a_time(text: str, language: str) -> bool:
+    """Rule out most texts quickly, since every query is read."""
+    if not calendar_words(language).is_spaced or re.search(r"\d", text):
+        return True
+    return not _telltale_words(language).isdisjoint(_WORD.findall(text.lower()))
+
+
 def _periods(text: str, now: datetime, ahead: bool) -> Iterator[Period | None]:
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     for language in likely_languages(text):
-        for pattern, read in _patterns(language):
+        for pattern, read in _patterns(language) if _may_have_a_time(text, language) else ():
             if match := pattern.search(text):
                 try:
                     yield read(_Reading(match, language, today, ahead))

@@ -57,7 +57,16 @@ async def test_mcp_with_the_settings_that_connect_prints(world, model):
             return result.structured_content
 
         tools = {tool.name for tool in (await host.list_tools()).tools}
-        assert tools == {"begin_turn", "end_turn", "recall", "search_archive", "remember", "sleep"}
+        assert tools == {
+            "begin_turn",
+            "end_turn",
+            "recall",
+            "people",
+            "timeline",
+            "search_archive",
+            "remember",
+            "sleep",
+        }
         assert "You are Nova" in (await host.get_prompt("persona")).messages[0].content.text
         begun = await call("begin_turn", message="I keep bees. Where does my sister live?")
         assert "Lisbon" in begun["persona"]
@@ -71,6 +80,11 @@ async def test_mcp_with_the_settings_that_connect_prints(world, model):
         assert "persona" not in await call("begin_turn", message="Thanks")
         assert "Lisbon" in (await call("recall", query="my sister"))["result"][0]["text"]
         assert (await call("search_archive", query="bees"))["result"][0]["role"] == "user"
+        assert (await call("people"))["result"] == []
+        moved = world.nova.remember("My aunt Olga moved.", happened="2019")
+        assert [each["text"] for each in (await call("people", name="aunt"))["result"]] == [moved["text"]]
+        assert [each["when"] for each in (await call("timeline", until="2020"))["result"]] == ["2019"]
+        world.nova.undo()
         await call("sleep")
     world.settle()
     assert [memory["mentions"] for memory in world.nova.memories()] == [1, 1]

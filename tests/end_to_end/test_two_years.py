@@ -37,7 +37,8 @@ def test_after_two_years_each_question_gets_all_and_only_its_facts(world, model)
     assert re.findall(r"I look back in (\w+ \d+)", summer) == ["June 2027", "July 2027", "August 2027"]
     assert re.search("Cork.*Leeds.*untrue since 2027-01-17.*Porto.*Ghent", prompts["Where have I lived?"])
     assert "You know of nothing in the user's life in 2021" in prompts["What did I do in 2021?"]
-    assert "say that you don't know" in prompts["What do you know about my uncle?"]
+    assert "You know nothing of the user's uncle" in prompts["What do you know about my uncle?"]
+    assert "say that you don't know" in asks(world, "What is my shoe size?")
     assert "We talked on day 6." in prompts["What did we talk about last time?"]
     assert "I look back in 2027" in asks(world, "What happened last year?")
     assert '"four" was an age or a time so far, it is about 5 years by now' in asks(world, "How old is Milo?")

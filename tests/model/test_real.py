@@ -10,6 +10,7 @@ from clankad.model.local_embeddings import LocalModel, find
 from clankad.settings import EmbedderSettings
 from tests.recall.test_recall import hundred_facts, recalled
 from tests.scripted import judges, keeps, proposal
+from tests.two_years import assert_each_question_gets_all_and_only_its_facts, live_two_years
 from tests.world import eventually
 
 pytestmark = pytest.mark.real
@@ -187,3 +188,26 @@ def test_small_talk_outside_the_word_list_does_not_recall_earlier_small_talk(emb
     eventually(lambda: embedding.nova.state()["unembedded"] == 0)
     assert recalled(embedding, "gimme a minute") == []
     assert recalled(embedding, "pottery") == ["I have my pottery class on Sundays."]
+
+
+def test_two_years_are_told_as_well_with_the_embedder(embedding):
+    live_two_years(embedding)
+    eventually(lambda: embedding.nova.state()["unembedded"] == 0)
+    assert_each_question_gets_all_and_only_its_facts(embedding)
+
+
+def test_one_command_lets_spanish_and_japanese_be_found_by_meaning(embedding):
+    for text in (
+        "Tengo alergia a los cacahuetes.",
+        "Trabajo de enfermera en un hospital.",
+        "毎朝ピアノを練習しています。",
+    ):
+        embedding.nova.remember(text)
+    assert "by keyword and meaning" in embedding.cli("embedder", "multilingual", timeout=900).stdout
+    eventually(lambda: embedding.nova.state()["unembedded"] == 0)
+    for query, wanted in (
+        ("¿Qué comida me sienta mal?", "cacahuetes"),
+        ("¿Cuál es mi profesión?", "enfermera"),
+        ("どんな楽器を弾く?", "ピアノ"),
+    ):
+        assert wanted in embedding.nova.recall(query)[0]["text"]
