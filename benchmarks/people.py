@@ -42,12 +42,15 @@ def main(url: str | None, model: str | None) -> None:
         wait_for_embedder(client)
         for number, text in enumerate(MESSAGES):
             start = time.perf_counter()
-            wren.finish_turn(wren.begin_turn(text, f"telling {number}")["turn"], "I see.")
+            wren.finish_turn(wren.begin_turn(text, f"telling {number}")["turn"], "Go on.")
             wait_for_jobs(wren)
             print(f"{text} ({time.perf_counter() - start:.0f} s)", flush=True)
         for memory in reversed(list(wren.memories())):
             entities = [(*each["names"], each["relation"], each["type"]) for each in memory["entities"]]
             print(f"{memory['text']} {entities} {memory['happened']}{' yearly' if memory['yearly'] else ''}")
+        for write in wren.log():
+            if write["action"] == "refuse":
+                print(f"Refused: {write['after']} {write['reason']}")
         print("; ".join(map(described, wren.people())), flush=True)
         home.config.write_text(
             home.config.read_text().replace('"claims"', '"quotes"')

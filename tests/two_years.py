@@ -105,8 +105,8 @@ LIFE = [
     ),
     (
         "2027-01-17",
-        "i moved to porto last week",
-        "The user moved to Porto last week.",
+        "i moved from leeds to porto last week",
+        "The user moved from Leeds to Porto last week.",
         "fact",
         [place("Porto")],
         "Leeds",
@@ -171,7 +171,14 @@ LIFE = [
         "fact",
         [someone("Yuki", relation="cousin")],
     ),
-    ("2028-01-20", "i live in ghent now", "The user now lives in Ghent.", "fact", [place("Ghent")], "Porto"),
+    (
+        "2028-01-20",
+        "left porto, i live in ghent now",
+        "The user now lives in Ghent.",
+        "fact",
+        [place("Ghent")],
+        "Porto",
+    ),
     ("2028-02-20", "i have an interview on 9 march", "The user has an interview on 9 March.", "plan", []),
     ("2028-02-27", "i see the dentist on 21 march", "The user sees the dentist on 21 March.", "plan", []),
     ("2028-03-06", "i finally fixed the boiler", "The user fixed the boiler.", "event", []),
@@ -232,5 +239,5 @@ def assert_each_question_gets_all_and_only_its_facts(world):
         "What do you know about my uncle?": set(),
     }
     prompts = {question: asks(world, question) for question in wanted}
-    assert {question: facts_in(prompt) for question, prompt in prompts.items()} == wanted, prompts
+    assert {question: facts_in(prompt) for question, prompt in prompts.items()} == wanted
     return prompts

@@ -45,12 +45,12 @@ class Splitting(RequestBody):
     name: PersonName | None = Field(None, description="That other person's.")
 
 
-@router.get("", summary="List the people, pets, places and projects in the memories", **needs("read"))
+@router.get("", summary="List the people, pets, places and projects in the memories", **needs("read", "chat"))
 async def list_people(companion: CompanionDep, paging: Paging) -> Page[Person]:
     return paging.page_of_list(await companion.vault.read(lambda db: companion.people.current(db).listed))
 
 
-@router.get("/{person}", summary="Show a person with the memories about them", **needs("read"))
+@router.get("/{person}", summary="Show a person with the memories about them", **needs("read", "chat"))
 async def show_person(companion: CompanionDep, person: PathId) -> PersonPage:
     def read(db: Connection) -> PersonPage:
         directory = companion.people.current(db)

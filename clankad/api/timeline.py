@@ -36,7 +36,7 @@ def _span(since: str | None, until: str | None, now: datetime) -> DaySpan:
     return DaySpan(first, (end - timedelta(microseconds=1)).date() if end else timeline.ALL_TIME.last)
 
 
-@router.get("/timeline", summary="List memories in the order in which they happened", **needs("read"))
+@router.get("/timeline", summary="List memories in the order in which they happened", **needs("read", "chat"))
 async def show_timeline(
     companion: CompanionDep,
     paging: Paging,

@@ -155,7 +155,6 @@ class Companion:
                     if moves_turns(result):
                         stale.append(self.vectors.turns)
                 self._recent.clear()
-                self.people = DirectoryCache()  # Or it would hold erased names until the next message.
                 return result
         finally:
             self.shared.wake_workers()

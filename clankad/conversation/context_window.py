@@ -38,7 +38,7 @@ class Opening(NamedTuple):
 
     @classmethod
     def as_of(cls, db: Connection, now: datetime) -> "Opening":
-        return cls(system_prompt.current_card_lines(db, now), links_to(db, previous_conversation(db)))
+        return cls(system_prompt.current_card_lines(db, now), links_to(db, previous_conversation(db), now))
 
 
 class ContextWindow:

@@ -6,10 +6,10 @@ It is prose, because a small model copies a list, a tag or brackets into its rep
 import re
 from datetime import datetime
 
+from clankad.memory.ages import grown_numbers
 from clankad.memory.memories import Memory, quotes_with_role
 from clankad.memory.transcript import Turn
 from clankad.recall.search import Hit
-from clankad.text.ages import grown_numbers
 from clankad.text.dates import MONTHS, dates_in, with_dates
 from clankad.text.tokens import clip
 from clankad.text.words import one_line, sentences, terms

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
@@ -37,8 +37,11 @@ def current_card_lines(db: Connection, now: datetime) -> list[CardLine]:
 
 def last_time_lines(db: Connection, links: LastTime | None, tokens: int) -> list[tuple[Memory | Turn, str]]:
     """Return the diary entry and the last exchange of the conversation before, as far as they fit."""
+    if not links:
+        return []
     items = last_time.load(db, links)
-    outdated, lines = OutdatedWords(db, items), []
+    # News since then is in the transcript. Changing the system message for it would cost the prompt cache.
+    outdated, lines = OutdatedWords(db, items, superseded_as_of=datetime.fromtimestamp(links["at"], UTC)), []
     for item in items:
         if kept := outdated.without_outdated(item):
             is_turn = isinstance(kept, Turn)

@@ -107,6 +107,9 @@ class Worker:
         self._shared.wake_workers()
         async with self.step_finished:
             self.step_finished.notify_all()
+        await companion.vault.read(
+            companion.people.current
+        )  # So that the next message need not work out who is who.
 
     async def run(self) -> None:
         while True:

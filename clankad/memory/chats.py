@@ -23,6 +23,7 @@ class LastTime(TypedDict):
 
     diary: int | None
     turns: list[int]
+    at: float  # When they were looked up.
 
 
 @dataclass(frozen=True)

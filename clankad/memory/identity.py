@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from clankad.memory.entities import MAX_ENTITIES, Entity
-from clankad.text.words import terms, words
+from clankad.text.words import fold, terms, words
 
 # English has two words for each of these.
 _SAME_RELATION = {
@@ -21,6 +21,8 @@ _SAME_RELATION = {
     }.items()
     for word in others.split()
 }
+# "A friend" is seldom the one friend who has been named.
+_ONE_OF_MANY = {tuple(terms(word)) for word in ("friend", "colleague", "neighbour")}
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ def _is_alive(entity: Entity) -> bool:
     return entity.type in ("person", "pet")
 
 
+def _is_indirect(entity: Entity) -> bool:
+    return "'s " in fold(entity.relation)
+
+
 @dataclass(eq=False)
 class _Group:
     entities: set[Entity] = field(default_factory=set)
@@ -80,7 +86,12 @@ class _Group:
             return relation in known
         if not (known and relation) or entity.type in ("place", "project"):
             return True
-        return any(relation <= each or each <= relation for each in known)
+        # A wife's brother is not a brother, though a little brother is.
+        alike = (
+            each for each in self.entities if each.relation and _is_indirect(each) == _is_indirect(entity)
+        )
+        keys = (set(relation_key(each.relation)) for each in alike)
+        return any(relation <= each or each <= relation for each in keys)
 
 
 def _detail(entity: Entity) -> tuple[bool, bool, int, int]:
@@ -131,7 +142,8 @@ class _Grouping:
 
     def place(self, entity: Entity, appearances: list[Appearance]) -> None:
         candidates = self._candidates(entity)
-        if len(candidates) < 2:
+        is_anyone = not (entity.person or _names(entity)) and relation_key(entity.relation) in _ONE_OF_MANY
+        if not candidates or (len(candidates) == 1 and not is_anyone):
             self._add(candidates[0] if candidates else _Group(), [entity], appearances)
             return
         occasions = {group: {each.occasion for each in group.appearances} for group in candidates}

@@ -1,5 +1,7 @@
 """Finds how the previous conversation ended. A conversation keeps links to that, so there is no copy to erase."""
 
+from datetime import datetime
+
 from sqlalchemy import Connection, false, select
 
 from clankad.memory import memories, stores, transcript
@@ -22,7 +24,7 @@ def previous_conversation(db: Connection) -> int | None:
     return found if OWN_STORE in stores.always_recalled(db) else None
 
 
-def links_to(db: Connection, conversation_id: int | None) -> LastTime | None:
+def links_to(db: Connection, conversation_id: int | None, now: datetime) -> LastTime | None:
     """Return the ids of a conversation's diary entry, if it is written, and of its last exchange."""
     if conversation_id is None:
         return None
@@ -30,7 +32,11 @@ def links_to(db: Connection, conversation_id: int | None) -> LastTime | None:
     messages = transcript.live_where(db, *said, by=[turns.c.id.desc()], limit=1)
     replies = [reply for each in messages if (reply := transcript.reply_to(db, each))]
     diary = memories.episode_of(db, conversation_id)
-    return {"diary": diary.id if diary else None, "turns": [each.id for each in (*messages, *replies)]}
+    return {
+        "diary": diary.id if diary else None,
+        "turns": [each.id for each in (*messages, *replies)],
+        "at": now.timestamp(),
+    }
 
 
 def load(db: Connection, links: LastTime | None) -> list[Memory | Turn]:

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Float, case, false, func, sele
 from clankad.memory import memories as stored
 from clankad.memory import prompt_cues, reminders, vault_state
 from clankad.memory.memories import Evidence, Memory, quotes_with_role
-from clankad.vault.schema import among, evidence, fragments, memories, recalls, turns
+from clankad.vault.schema import NEVER_RECALLED, among, evidence, fragments, memories, recalls, turns
 from clankad.vault.schema import reminders as reminder_rows
 
 _UNFILED = (memories.c.filed == false(), stored.is_current)
@@ -37,6 +37,12 @@ def stated_in(db: Connection, turn_ids: list[int]) -> dict[int, list[int]]:
     for turn_id, memory_id in db.execute(select(evidence.c.turn_id, evidence.c.memory_id).where(*stating)):
         found.setdefault(turn_id, []).append(memory_id)
     return found
+
+
+def turns_of_withdrawn(db: Connection) -> set[int]:
+    """Return the ids of the turns that state something which the user later called a mistake."""
+    stating = select(evidence.c.turn_id).join(memories).where(evidence.c.role.in_(stored.STATING_ROLES))
+    return set(db.scalars(stating.where(NEVER_RECALLED, memories.c.status == "withdrawn")))
 
 
 def edited_by_owner(db: Connection) -> list[Memory]:

@@ -19,7 +19,7 @@ _PETS = ("cat", "dog")
 _NAME = r"\p{Lu}\p{Ll}+(?:[ -]\p{Lu}\p{Ll}+)?"
 _RELATION = regex.compile(
     rf"(?:\b(?P<name>{_NAME}) is )?\b(?i:my|our) (?:(?:best|little|big|older|younger|new|old) )?"
-    rf"(?P<relation>(?i:{'|'.join(sorted(RELATIONS))}))\b(?![ -]in[ -]law|-)"
+    rf"(?P<relation>(?i:{'|'.join(sorted(RELATIONS))}))\b(?![ -]in[ -]law|-)(?P<possessive>['’]s(?! name is))?"
     rf"(?:(?:,| is called| is named| called| named|['’]s name is)? (?P<name>{_NAME})\b)?"
 )
 
@@ -37,6 +37,8 @@ def relations_in(text: str) -> list[Entity]:
             for name in match.captures("name")
             if content_terms(name) and name.lower() not in (*MONTHS, *WEEKDAYS)
         ]
+        if match["possessive"]:  # In "Tom is my sister's husband", Tom is not the sister.
+            names = []
         relation = match["relation"].lower()
         found.append(Entity(tuple(names[-1:]), relation, "pet" if relation in _PETS else "person"))
     return found

@@ -61,7 +61,7 @@ class Draft:
 
 
 def _learnt_from_repeat(memory: Memory, again: Draft | Memory) -> Snapshot:
-    """Return what a repeat adds: a memory that an older release kept may have no entities."""
+    """Return the people that a repeat names, if the memory has none, as one from an older release may not."""
     if memory.entities:
         return {}
     return {

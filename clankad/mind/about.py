@@ -12,7 +12,7 @@ from clankad.memory.relations import in_first_person, relations_in
 from clankad.mind.claims import ClaimedEntity
 from clankad.text.day_spans import DaySpan
 from clankad.text.due_dates import is_about_the_future, is_anniversary
-from clankad.text.periods import find_period
+from clankad.text.periods import YEARS_READ, find_period
 from clankad.text.words import one_line, topic_terms
 
 LONGEST_NAME = 60
@@ -94,7 +94,7 @@ def when_it_happened(
         return None
     period = find_period(text, said_at, ahead=planned or bool(due_at) or is_about_the_future(text))
     span = DaySpan.of_period(period) if period and not (lasting and period.may_be_a_habit) else None
-    if due_at and not (span and span.first <= due_at.date() <= span.last):
+    if due_at and due_at.year in YEARS_READ and not (span and span.first <= due_at.date() <= span.last):
         return DaySpan.of_day(due_at.date())
     return span
 

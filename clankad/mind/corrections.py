@@ -74,6 +74,8 @@ def _about_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:
     kept = without_words(
         memory.entities, lambda words: occurs_in(words, memory.text) and not occurs_in(words, text)
     )
+    # Someone whose every name has gone is not the same person, whatever the relation.
+    kept = [each for each in kept if each.names or each in memory.entities]
     known = {key for each in kept for key in (*each.names, each.relation)}
     added = [each for each in about.completed([], text) if known.isdisjoint((*each.names, each.relation))]
     wanted: Snapshot = {

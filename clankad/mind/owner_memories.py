@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, NotFound
 from clankad.intake.gate import clean_text
-from clankad.memory import memories, transcript, vault_state
+from clankad.memory import memories, snapshots, transcript, vault_state, write_log
 from clankad.memory.memories import OPEN_KINDS, Evidence, Kind, Level, Memory
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Draft, Writer
@@ -84,7 +84,16 @@ async def remember(
             dates=dates,
         )
         # Only an exact repeat is merged: the owner gets what they typed.
-        return reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft)
+        kept = reconcile.keep(Writer(db, Stamp("owner", now, turn.id)), draft)
+        # If it was merged, the names and the time that the owner gave still count.
+        given = {
+            name: value
+            for name, value in draft.about_fields.items()
+            if (names if name == "entities" else when or yearly)
+        }
+        by = Stamp("owner", now, turn.id, repair=True, part_of=write_log.newest_id(db))
+        Writer(db, by).put("identify", snapshots.take(db, kept.id) | given)
+        return memories.require(db, kept.id)
 
     memory = await companion.vault.write(write)
     if not companion.shared.embedder.settings.base_url:  # A server may be slow, so it embeds later.

@@ -6,7 +6,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import job_queue, summaries, timeline, vault_state
+from clankad.memory import job_queue, memory_queries, summaries, timeline, vault_state
 from clankad.memory.job_queue import Job
 from clankad.memory.summaries import Summary
 from clankad.memory.tombstones import Forgotten
@@ -29,8 +29,10 @@ def _entries(db: Connection, period: str) -> list[tuple[str, str]]:
     found = [(DaySpan.of_label(each.period), each.text) for each in months]
     covered = {memory_id for each in months for memory_id in each.sources}
     diaries = timeline.diaries(db, DaySpan.of_label(period), but=covered)
-    outdated = OutdatedWords(db, diaries)
+    outdated, mistaken = OutdatedWords(db, diaries), memory_queries.turns_of_withdrawn(db)
     for diary in filter(outdated.without_outdated, diaries):
+        if not mistaken.isdisjoint(diary.stating_turn_ids):
+            continue
         assert diary.valid_from
         found.append((DaySpan.of_day(diary.valid_from.date()), diary.text))
     return [(when.in_words, one_line(text)) for when, text in sorted(found)]

@@ -44,7 +44,7 @@ _RELEVANT_EVIDENCE = union(
 _OUTDATED_QUOTES = (
     select(
         *evidence.c["turn_id", "quote", "role"],
-        *memories.c["edited", "text", "valid_until"],
+        *memories.c["edited", "text", "valid_until", "status"],
         _TAKEN_BACK.label("taken_back"),
         _LAST_CHANGE.scalar_subquery().label("at"),
     )
@@ -98,10 +98,17 @@ def _source_turns(item: Memory | Turn) -> set[int]:
 
 
 class OutdatedWords:
-    """Looks up the outdated words in some turns and diaries. With `as_of`, later changes are ignored."""
+    """Looks up the outdated words in some turns and diaries.
+
+    With `as_of`, later changes are ignored. With `superseded_as_of`, only later news is, and no correction.
+    """
 
     def __init__(
-        self, db: Connection, items: Collection[Memory | Turn], as_of: datetime | None = None
+        self,
+        db: Connection,
+        items: Collection[Memory | Turn],
+        as_of: datetime | None = None,
+        superseded_as_of: datetime | None = None,
     ) -> None:
         replies = [each for each in items if isinstance(each, Turn) and each.role == "assistant"]
         near = {turn_id for each in replies for turn_id in range(each.id - REPLY_LOOKBACK, each.id)}
@@ -119,6 +126,13 @@ class OutdatedWords:
             )
             for row in (db.execute(_OUTDATED_QUOTES, parameters) if near else ())
             if not (as_of and row.at and row.at > as_of)
+            and not (
+                superseded_as_of
+                and row.status == "superseded"
+                and row.at
+                and row.at > superseded_as_of
+                and not row.taken_back
+            )
             # A request to forget is left out too, if it names the thing.
             and (row.role != "ending" or content_terms(row.quote) & content_terms(row.text))
         ]

@@ -108,7 +108,7 @@ class Overviews:
     def of_last_time(self) -> Overview:
         if not (conversation := last_time.previous_conversation(self._db)):
             return Overview("last_time", "", [])
-        ending = last_time.load(self._db, last_time.links_to(self._db, conversation))
+        ending = last_time.load(self._db, last_time.links_to(self._db, conversation, self._search.now))
         kept = [
             each
             for each in memory_queries.from_conversation(self._db, conversation)

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+import regex
+
 from clankad.memory.identity import name_key, relation_key
 from clankad.memory.people import Directory
 from clankad.text.dates import MONTHS
@@ -10,6 +12,7 @@ from clankad.text.languages import ENGLISH, likely_languages
 from clankad.text.words import SMALL_TALK, STOP_WORDS, fold, is_unspaced, terms, words
 
 _ALSO_A_WORD = STOP_WORDS | SMALL_TALK | set(MONTHS)  # As Will and May are. Only a capital makes those names.
+_BEFORE_A_WORD = "i|we|you|they|a|an|the|my|your|our"
 _OWN = ("my", "our")
 _USED_AS_A_NAME = {relation_key(each) for each in ("mother", "father", "grandmother", "grandfather")}
 _SOMEONE_ELSES = ("your", "his", "her", "their", "a", "the")
@@ -21,7 +24,7 @@ class Named:
     terms: set[str]  # Those of the words that named them.
 
 
-def _has_name(text: str, text_words: list[str], name: str) -> tuple[str, ...]:
+def _has_name(text: str, text_words: list[str], name: str, is_alive: bool) -> tuple[str, ...]:
     """Return as much of the start of the name as the text has, which may be a first name or nothing."""
     key = name_key(name)
     if is_unspaced(key[0]):
@@ -29,6 +32,17 @@ def _has_name(text: str, text_words: list[str], name: str) -> tuple[str, ...]:
     if key[0] in _ALSO_A_WORD and not re.search(rf"\w\W? {re.escape(name.split()[0])}\b", text):
         return ()
     spaced = f" {' '.join(text_words)} "
+    first = re.escape(name.split()[0])
+    if is_alive and not re.search(
+        rf"\b{first}\b", text
+    ):  # In lower case, "I hope" and "the bill" name nobody.
+        spaced = re.sub(rf" (?:{_BEFORE_A_WORD}) {re.escape(key[0])}(?= )", " ", spaced)
+    if (
+        len(key) > 1
+        and f" {' '.join(key[:2])} " not in spaced
+        and regex.search(rf"\b{first} \p{{Lu}}\p{{Ll}}", text)
+    ):
+        return ()  # Anna Smith is not Anna Berg.
     return next((key[:size] for size in range(len(key), 0, -1) if f" {' '.join(key[:size])} " in spaced), ())
 
 
@@ -38,7 +52,7 @@ def _by_name(directory: Directory, text: str, text_words: list[str]) -> Named:
     for start in sorted(starts.intersection(directory.by_name_start)):
         fits: dict[int, tuple[int, int]] = {}
         for person_id, name in directory.by_name_start[start]:
-            found = _has_name(text, text_words, name)
+            found = _has_name(text, text_words, name, directory.is_alive(person_id))
             if found and (found == name_key(name) or directory.is_alive(person_id)):
                 # Of two Annas, "Anna Berg" or "Anna from work" names one.
                 relation = text_terms.intersection(relation_key(directory.people[person_id].relation or ""))

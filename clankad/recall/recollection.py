@@ -95,18 +95,22 @@ def _history(overviews: Overviews, hits: list[Hit]) -> list[Overview]:
 
 def _overviews(search: Search, question: Question, hits: list[Hit], limit: int) -> list[Overview]:
     overviews, most = Overviews(search, hits), MOST_LISTED if question.wants_all else limit
-    if people := question.named.people[:MOST_PEOPLE]:
-        return [overviews.of_person(each, max(1, most // len(people))) for each in people]
+    people = question.named.people[:MOST_PEOPLE]
+    found = [overviews.of_person(each, max(1, most // len(people))) for each in people]
+    if people and not question.is_about_the_user:
+        return found
     if question.is_of_last_time:
-        return [overviews.of_last_time()]
+        return [overviews.of_last_time(), *found]
     if question.spans:
         periods = [overviews.of_period(each, most, diary=question.wants_all) for each in question.spans]
-        return [each for each in periods if not each.is_empty] or (periods if question.wants_all else [])
-    is_on = "timeline" not in search.settings.signals_off
+        return (
+            [each for each in periods if not each.is_empty] or (periods if question.wants_all else [])
+        ) + found
+    asks_for_history = question.is_about_the_user and is_about_the_past(question.text) and not people
     return (
         _history(overviews, hits)
-        if is_on and question.is_about_the_user and is_about_the_past(question.text)
-        else []
+        if asks_for_history and "timeline" not in search.settings.signals_off
+        else found
     )
 
 

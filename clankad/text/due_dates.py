@@ -19,9 +19,12 @@ _WEEKDAY = re.compile(
     rf"({ANY_WEEKDAY}|(?<=this )weekend|(?<=next )weekend)\b(?!['’]s| (?:morning|afternoon|evening|night)s)",
     re.IGNORECASE | re.ASCII,
 )
-_ANNIVERSARY = re.compile(r"\b(?:birthday|anniversary|born)\b", re.IGNORECASE)
+_ANNIVERSARY = re.compile(
+    r"\bborn\b|\b(?:birthday|anniversary)(?::| is\b| on\b| falls\b)|\bis [\w'’ ]{1,30} (?:birthday|anniversary)\W*$",
+    re.IGNORECASE,
+)
 _RECURRING = re.compile(
-    rf"\b(?:every|each|usually|always|favou?rite|called|named)\b|{_ANNIVERSARY.pattern}", re.IGNORECASE
+    r"\b(?:every|each|usually|always|birthday|anniversary|born|favou?rite|called|named)\b", re.IGNORECASE
 )
 _AHEAD = re.compile(
     r"\b(?:will|is|are|am|im|have|has|due|going to|gonna|need|must|should|I got an?|getting"

@@ -29,7 +29,8 @@ _START_OF = {
     "month": relativedelta(day=1),
     "year": relativedelta(month=1, day=1),
 }
-_YEAR = r"(?:19|20)\d\d"
+_YEAR = r"(?:1[5-9]|20)\d\d"
+YEARS_READ = range(1000, 2999)
 _WORD = re.compile(r"[^\W\d]+")
 _LONGEST_TEXT = 4000
 _parser_lock = threading.Lock()  # dateparser shares its settings between threads.
@@ -120,6 +121,12 @@ def _year(reading: _Reading) -> Period:
     return reading.whole(datetime(int(reading.part("year")), 1, 1), "year")  # noqa: DTZ001 - only its day is used
 
 
+def _years(reading: _Reading) -> Period | None:
+    first = _year(reading)
+    end = first.start.replace(year=int(reading.part("last")) + 1)
+    return replace(first, end=end) if end > first.end else None
+
+
 def _occurrences(name: str, near: datetime, phrase: str) -> list[Period]:
     """Return a weekday, weekend, month or season each time that it comes round, before and after a day."""
     if name in WEEKDAYS or name == "weekend":
@@ -193,16 +200,15 @@ def _patterns(language: str) -> list[tuple[re.Pattern[str], Reader]]:
         ),
         (rf"{unless}(?P<before>{step})(?:{space}|['’]){name}", _named),
         (rf"{name}{space}(?P<after>{step})" if words.is_spaced and language != ENGLISH else "", _named),
+        (rf"(?:{led}|between )?(?P<year>{_YEAR})(?: ?[-–] ?| \w{{1,5}} )(?P<last>{_YEAR})", _years),
         (year, _year),
         (rf"{unless}{any_of([*words.relative, *words.phrases])}(?! of\b)", _relative),
         ("|".join(each.replace("{}", count) for each in sorted(words.counted, key=len)[::-1]), _counted),
         (alone, _named),
         (rf"(?P<name>{bare})" if language != ENGLISH else "", _named),
     ]
-    edge = r"\b" if words.is_spaced else ""
-    return [
-        (re.compile(rf"(?<!\d){edge}(?:{each}){edge}", re.IGNORECASE), read) for each, read in kinds if each
-    ]
+    start, end = (r"(?<!\w)", r"(?!\w)") if words.is_spaced else (r"(?<!\d)", "")
+    return [(re.compile(rf"{start}(?:{each}){end}", re.IGNORECASE), read) for each, read in kinds if each]
 
 
 @cache
@@ -242,7 +248,8 @@ def _periods(text: str, now: datetime, ahead: bool) -> Iterator[Period | None]:
 
 def find_period(text: str, now: datetime, *, ahead: bool = False) -> Period | None:
     """Return the period that the text names, by `now`'s calendar. With `ahead`, "on Friday" is the coming one."""
-    return next(filter(None, _periods(text[:_LONGEST_TEXT], now, ahead)), None)
+    found = next(filter(None, _periods(text[:_LONGEST_TEXT], now, ahead)), None)
+    return found if found and found.start.year in YEARS_READ else None
 
 
 def period_in(query: str, now: datetime) -> Period | None:

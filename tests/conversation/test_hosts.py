@@ -80,7 +80,7 @@ async def test_mcp_with_the_settings_that_connect_prints(world, model):
         assert "persona" not in await call("begin_turn", message="Thanks")
         assert "Lisbon" in (await call("recall", query="my sister"))["result"][0]["text"]
         assert (await call("search_archive", query="bees"))["result"][0]["role"] == "user"
-        assert (await call("people"))["result"] == []
+        assert [each["relation"] for each in (await call("people"))["result"]] == ["sister"]
         moved = world.nova.remember("My aunt Olga moved.", happened="2019")
         assert [each["text"] for each in (await call("people", name="aunt"))["result"]] == [moved["text"]]
         assert [each["when"] for each in (await call("timeline", until="2020"))["result"]] == ["2019"]

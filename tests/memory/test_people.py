@@ -61,6 +61,7 @@ def test_a_name_or_a_relation_that_nobody_said_is_dropped_and_the_note_is_kept(w
             [("My cousin Anna rows.", ["Anna"]), ("My boss Anna skis.", ["Anna"])],
             [("Anna", "cousin"), ("Anna", "boss")],
         ),
+        ([("Tom is my sister's husband.", ["Tom"])], [("Tom", None)]),
         ([("Anna rows.", ["Anna"]), ("Anna Berg skis.", ["Anna Berg"])], [("Anna Berg", None, "Anna")]),
         (
             [("My friend Ida rows.", []), ("My friend Jo skis.", []), ("Sadly, my dog is ill.", [])],
@@ -192,6 +193,7 @@ def test_a_full_card_keeps_a_line_for_each_person(world, model):
         ("how's mum?", "Latin"),
         ("I saw Will today", "kites"),
         ("Will it rain?", None),
+        ("I hope so. Did I tell Ines Ruiz?", None),
         ("do you have a mother?", None),
         ("¿qué sabes de mi hermana?", "cabras"),
         ("花子は元気ですか", "医者"),
@@ -199,7 +201,8 @@ def test_a_full_card_keeps_a_line_for_each_person(world, model):
 )
 @pytest.mark.long
 def test_a_person_is_named_as_people_name_them(world, message, brings):
-    tell(world, "My mother Ines teaches Latin.", someone("Ines", relation="mother"))
+    tell(world, "My mother Ines Vidal teaches Latin.", someone("Ines Vidal", relation="mother"))
+    tell(world, "Hope sews.", someone("Hope"))
     tell(world, "Will flies kites.", someone("Will"))
     tell(world, "Mi hermana se llama Lola.", someone("Lola", relation="hermana"))
     tell(world, "Lola cría cabras.", someone("Lola"))
@@ -210,3 +213,37 @@ def test_a_person_is_named_as_people_name_them(world, message, brings):
     else:
         assert not any("kites" in text for text in found)
         assert not any("people" in hit["factors"] for hit in world.nova.recall(message))
+
+
+def test_forgetting_someone_whose_name_is_a_word_leaves_that_word(world):
+    tell(world, "My uncle Bill breeds ferrets.", someone("Bill", relation="uncle"))
+    world.say("I paid the gas bill.")
+    world.say("I rang Bill.")
+    world.confirm(world.nova.forget_person, world.nova.find_person("Bill")["id"])
+    assert "I paid the gas bill." in world.turns()
+    assert "Bill" not in world.decrypted()
+
+
+def test_a_corrected_name_moves_the_fact_and_a_repeat_can_add_a_name(world):
+    world.nova.remember("My friend Anna rows.")
+    world.nova.edit(world.nova.remember("My friend Anna is pregnant.")["id"], "My friend Beth is pregnant.")
+    assert facts_of(world, "Anna") == ["My friend Anna rows."]
+    assert facts_of(world, "Beth") == ["My friend Beth is pregnant."]
+    first = world.nova.remember("We moved house.")
+    again = world.nova.remember("We moved house.", about=["Porto"], happened="2021-09")
+    assert (again["id"], again["about"], again["happened"]) == (first["id"], ["Porto"], "2021-09")
+    world.assert_sound()
+
+
+def test_a_wifes_brother_and_some_friend_are_not_taken_for_those_already_known(world):
+    tell(world, "My brother Tom rows.", someone("Tom", relation="brother"))
+    tell(world, "My wife's brother Tom skis.", someone("Tom", relation="wife's brother"))
+    tell(world, "My friend Anna sings.", someone("Anna", relation="friend"))
+    world.clock.advance(days=2)
+    tell(world, "My friend got divorced.", someone(relation="friend"))
+    assert listed(world) == [
+        ("Anna", "friend"),
+        ("friend", "friend"),
+        ("Tom", "brother"),
+        ("Tom", "wife's brother"),
+    ]

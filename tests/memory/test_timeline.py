@@ -5,7 +5,7 @@ import pytest
 
 from clanka_client.errors import ClankaError
 from clankad.text.tokens import estimate
-from tests.scripted import keep_everything
+from tests.scripted import keep_everything, keeps, proposal
 
 
 def line(world, *period):
@@ -113,11 +113,8 @@ def test_months_fold_into_a_year_and_are_written_again_without_what_was_erased(w
         return json.dumps({"diary": " ".join(entries) + " Then came Zorro."})
 
     def diary(request):
-        return json.dumps(
-            {
-                "diary": f"I heard of {' '.join(re.findall(r'bought (.*?)[.]', str(request['messages'][1:]))) or 'nothing'}."
-            }
-        )
+        things = re.findall(r"bought (.*?)[.]", str(request["messages"][1:]))
+        return json.dumps({"diary": f"I heard of {' '.join(things) or 'nothing'}."})
 
     model.default |= {"summarize": retell, "sleep": diary, "reflect": keep_everything}
     world.configure(jobs={"poll_seconds": 3600})
@@ -153,3 +150,33 @@ def test_months_fold_into_a_year_and_are_written_again_without_what_was_erased(w
     assert "drums" in summaries()["2026"]
     assert "oars" not in str(summaries()) + last_message(world, "What happened last year?")
     world.assert_sound()
+
+
+def test_only_the_day_of_a_birthday_comes_round_each_year(world):
+    said = [
+        "My dad's birthday is on 3 May.",
+        "I went to Sam's birthday party yesterday.",
+        "I retire in 999 years.",
+    ]
+    assert [world.nova.remember(text)["yearly"] for text in said] == [True, False, False]
+    assert world.nova.remember("I will wake in 999 years.", kind="thread")["happened"] is None
+
+
+def test_news_leaves_the_system_message_alone_and_a_mistake_is_in_no_summary(world, model):
+    world.configure(jobs={"poll_seconds": 3600})
+    for thing in ("kayak", "llama"):
+        model.will("sleep", json.dumps({"diary": f"I heard of a {thing}."}))
+        world.tell(f"zz I own a {thing}.")
+    world.say("Morning.")
+    system = model.last_chat[0]["content"]
+    model.will("reflect", keeps(proposal("I sold the llama."), no_longer_true="llama"))
+    world.say("I sold the llama.")
+    model.will("reflect", keeps(was_a_mistake="kayak"))
+    world.say("The kayak was a joke.")
+    assert model.last_chat[0]["content"] == system
+    world.clock.advance(days=40)
+    world.nova.consolidate()
+    world.settle()
+    asked = model.sent("summarize")[-1]["messages"][-1]["content"]
+    assert "llama" in asked
+    assert "kayak" not in asked

@@ -35,6 +35,6 @@ def test_another_language_is_noticed_and_the_multilingual_embedder_is_offered_on
 def test_a_failed_download_changes_nothing(world, monkeypatch):
     monkeypatch.setattr("clankad.companion.language_offer.MULTILINGUAL_EMBEDDER", "nobody/nothing")
     before = world.home.config.read_text()
-    with pytest.raises(ClankaError, match="Nothing was changed. Can't download"):
+    with pytest.raises(ClankaError, match=r"Nothing was changed\. Can't download"):
         world.client.use_embedder("multilingual")
     assert world.home.config.read_text() == before

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clankad.memory.ages import grown_numbers
 from clankad.text import languages, periods
-from clankad.text.ages import grown_numbers
 from clankad.text.day_spans import DaySpan
 from clankad.text.periods import find_period
 
@@ -38,6 +38,8 @@ def read(text, ahead=False):
         ("先週は何をしましたか", "2026-02-23/2026-03-01"),
         ("去年の夏は何をした", "2025-06/2025-08"),
         ("2019年に引っ越した", "2019"),
+        ("I lived there from 2015 to 2019", "2015/2019"),
+        ("born on 5 May 1890", "1890-05-05"),
         ("we sat in the sun, may I add", None),
         ("my last year at school", None),
         ("twenty two years ago", None),
@@ -88,7 +90,7 @@ def test_every_language_that_is_recognised_has_its_word_for_yesterday():
 )
 def test_no_text_makes_the_reading_fail(parts, space):
     text = space.join(parts)
-    label = read(text)
+    label = read(text, ahead=True)
     assert label is None or DaySpan.of_label(label).days > 0
     assert all(each in text for each in grown_numbers(text, NOW.replace(year=2020), NOW))
 
@@ -101,6 +103,8 @@ def test_no_text_makes_the_reading_fail(parts, space):
         ("mi hijo tiene cuatro años", {"cuatro años": "7 years"}),
         ("息子は4歳です", {"4歳": "7 years"}),
         ("has two cats", {}),
+        ("My shoe size is 42.", {}),
+        ("She lives at number 12.", {}),
         ("It costs $40.", {}),
         ("wakes at 6:30.", {}),
     ],

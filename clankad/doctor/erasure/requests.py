@@ -17,6 +17,7 @@ from clankad.doctor.erasure.plan import Plan, plan_erasure
 from clankad.doctor.erasure.targets import Targets
 from clankad.errors import VaultError
 from clankad.memory import vault_state
+from clankad.memory.people import DirectoryCache
 from clankad.memory.tombstones import Tombstone
 from clankad.memory.write_log import Stamp
 from clankad.text.words import counted
@@ -160,6 +161,7 @@ async def run_erasure(
     """Run an erasure's transaction, and then as much of its scrub as needs no waiting."""
     done = await companion.write_and_reload(write, moves_turns)
     companion.uploaded_pictures.clear()
+    companion.people = DirectoryCache()
     if encoder := companion.shared.embedder.encoder:
         encoder.forget_queries()
     with suppress(VaultError):  # The scrub job will hit the same error, and report it.

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from clankad.errors import BadInput
 from clankad.intake.markers import OMITTED
+from clankad.memory import keywords, people, write_log
 from clankad.memory import memories as stored
-from clankad.memory import people, write_log
 from clankad.memory.memories import Evidence, Memory
 from clankad.memory.tombstones import SHORT_TEXT_CHARS, Forgotten, Hashes, Spans, Tombstone
 from clankad.text.dates import MONTHS
@@ -163,23 +163,48 @@ def by_memories(
     return targets
 
 
+def _is_also_a_word(db: Connection, name: str) -> bool:
+    """Tell whether a name is an ordinary word too, as Bill is if a message with capitals in it has "the bill"."""
+    if not content_terms(name) or name.lower() in MONTHS:
+        return True
+    as_word = re.compile(rf"(?<!\w){re.escape(name.lower())}(?!\w)")
+    texts = db.scalars(
+        select(turns.c.text).where(among(turns.c.id, keywords.TURNS.ids_with_all(db, terms(name))))
+    ).all()
+    return name != name.lower() and any(as_word.search(text) and text != text.lower() for text in texts)
+
+
+def _cut_where_capitalised(db: Connection, targets: Targets, name: str, erasure: str) -> None:
+    """Target each turn that has the name with its capital, other than as the first word of a sentence."""
+    written = re.compile(rf"[\w,] {re.escape(name)}(?!\w)")
+    for turn_id, text, at in db.execute(
+        select(*turns.c["id", "text", "at"]).where(func.instr(turns.c.text, name) > 0)
+    ):
+        if written.search(targets.turns.get(turn_id, text) or ""):
+            targets.turns[turn_id] = None
+            targets.cuts.append(Tombstone("turn", targets.forgotten.hashes.of_turn(text, at), erasure))
+
+
 def by_person(db: Connection, person_id: int, erasure: str) -> Targets:
     """Target every memory that was ever about someone, and each name of theirs that nobody else has."""
     directory = people.directory(db)
     person = directory.require(person_id)
     ids = directory.memory_ids(db, person.id) | people.taken_back_about(db, person.id)
-    # Erasing a Will or a May by name would erase every "will" and "may".
-    names = [
-        name
-        for name in directory.unshared_names(person.id)
-        if content_terms(name) and name.lower() not in MONTHS
-    ]
-    targets = by_memories(db, sorted(ids), erasure, names)
-    left = [name for name in directory.names[person.id] if name not in names]
-    if left:
-        targets.notices.append(
-            f"{' and '.join(left)} can mean someone or something else too, so other messages with that word stay."
-        )
+    unshared = directory.unshared_names(person.id)
+    ordinary = [name for name in unshared if _is_also_a_word(db, name)]
+    targets = by_memories(db, sorted(ids), erasure, [name for name in unshared if name not in ordinary])
+    for name in directory.names[person.id]:
+        if name in ordinary:
+            if name.lower() not in MONTHS:
+                _cut_where_capitalised(db, targets, name, erasure)
+            targets.notices.append(
+                f'"{name.lower()}" is also an ordinary word, so it stays where it may be that.'
+            )
+        elif name not in unshared:
+            targets.notices.append(
+                f"Someone else is called {name} too, so their memories and other messages with that word stay. "
+                "If they are one person, merge them first."
+            )
     unnamed = f'only as "{person.relation}" or "she" or "he"' if person.relation else "without a name"
     targets.notices.append(
         f"Where you spoke of them {unnamed}, and nothing was kept, it stays. `clanka forget` takes a phrase."

@@ -19,6 +19,7 @@ const JOBS = {
   rewrite: "Writing a diary entry anew",
   upgrade: "Reading its past again",
   caption: "Describing a picture",
+  summarize: "Looking back on a month or a year",
   remind: "Setting a reminder",
   scrub: "Scrubbing what was erased",
 };

@@ -14,7 +14,10 @@ function Summary({ who, summary }) {
   if (!summary) return null;
   const links = summary.sources
     .slice(0, MOST_SOURCES)
-    .map((id, place) => html` <a href=${href(who.id, "memories", id)} aria-label="Diary entry ${place + 1}">${place + 1}</a>`);
+    .map(
+      (id, place) =>
+        html` <a href=${href(who.id, "memories", id)} aria-label="Diary entry ${place + 1}">${place + 1}</a>`,
+    );
   return html`<div class="card stack">
     <p class="said" dir="auto"><span class="label">Looking back on ${timeSpan(summary.period)}</span>${summary.text}</p>
     <p class="meta">From ${summary.sources.length} diary entries:${links}${summary.sources.length > MOST_SOURCES && " …"}</p>
@@ -27,11 +30,18 @@ export function Timeline({ who }) {
   const settled = useSettled(filter);
   const [since, until] = [settled.since, settled.until].map(wholeDate);
   /** @type {import("../lib/loading.js").Paged<Shapes["Happening"]>} */
-  const list = usePaged(`${who.path}/timeline`, { since, until, diary: settled.diary, order: "newest", utc_offset: utcOffset() });
+  const list = usePaged(`${who.path}/timeline`, {
+    since,
+    until,
+    diary: settled.diary,
+    order: "newest",
+    utc_offset: utcOffset(),
+  });
   /** @type {import("../lib/loading.js").Loaded<Page<Shapes["Summary"]>>} */
   const summaries = useLoad(() => loadPages(`${who.path}/summaries`, {}, Infinity), []);
   /** @param {string} period */
-  const summaryOf = (period) => html`<${Summary} who=${who} summary=${summaries.data?.items.find((each) => each.period === period)} />`;
+  const summaryOf = (period) =>
+    html`<${Summary} who=${who} summary=${summaries.data?.items.find((each) => each.period === period)} />`;
 
   /** @param {Shapes["Happening"]} memory @param {number} place @param {Shapes["Happening"][]} all */
   function row(memory, place, all) {

@@ -22,6 +22,8 @@ Snapshot = dict[str, Any]
 _WRAPPED = re.compile(
     r'(?:The user said|.{1,80} promised|(?P<context>Asked|Correcting) ".*", the user said): ".*"'
 )
+_DAYS_AND_MONTHS = """Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April May June
+    July August September October November December""".split()
 _COLUMNS = (
     "memories ADD COLUMN form TEXT DEFAULT 'note' NOT NULL",
     "memories ADD COLUMN dates JSON DEFAULT '{}' NOT NULL",
@@ -93,12 +95,15 @@ def _entities(memory: Snapshot) -> list[Snapshot]:
     named = re.search(
         rf"(?i:\b{re.escape(relation)}),? (?:(?:is )?(?:called|named) )?([A-Z][a-z]+)\b", memory["text"]
     )
-    if relation in ("user", "other", "companion") or relation not in memory["text"].lower():
+    if relation in ("user", "other", "companion") or not re.search(
+        rf"(?i)\b{re.escape(relation)}\b", memory["text"]
+    ):
         return []
+    is_a_date = named and named[1] in _DAYS_AND_MONTHS
     entity_type = "pet" if relation in ("cat", "dog") else "person"
     return [
         {
-            "names": [named[1]] if named else [],
+            "names": [named[1]] if named and not is_a_date else [],
             "relation": relation,
             "type": entity_type,
             "person": None,
@@ -111,7 +116,8 @@ def _day(memory: Snapshot) -> str | None:
     """Return the day that a plan is due, or the one that format 1 wrote in brackets after a word like "yesterday"."""
     if due := memory["due_at"]:
         seconds = datetime.fromisoformat(due).timestamp() if isinstance(due, str) else due
-        return str(datetime.fromtimestamp(seconds + 60 * (memory["utc_offset"] or 0), UTC).date())
+        day = datetime.fromtimestamp(seconds + 60 * (memory["utc_offset"] or 0), UTC).date()
+        return str(day) if day.year < 2999 else None
     bracketed = (
         re.search(r"\[([12]\d{3}-\d\d-\d\d)\]", memory["text"]) if memory["kind"] != "episode" else None
     )

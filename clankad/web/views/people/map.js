@@ -22,7 +22,11 @@ function placed(people) {
     const angle = (2 * Math.PI * place) / inOrder.length - Math.PI / 2;
     // Many names need two rings, or they would overlap.
     const reach = isOuter(person) ? 1 : inOrder.length > 10 && place % 2 ? 0.86 : 0.62;
-    return { person, x: CENTRE.x + Math.cos(angle) * reach * (CENTRE.x - 80), y: CENTRE.y + Math.sin(angle) * reach * (CENTRE.y - 55) };
+    return {
+      person,
+      x: CENTRE.x + Math.cos(angle) * reach * (CENTRE.x - 80),
+      y: CENTRE.y + Math.sin(angle) * reach * (CENTRE.y - 55),
+    };
   });
 }
 
@@ -30,12 +34,15 @@ function placed(people) {
 export function PeopleMap({ who, everyone }) {
   const alive = everyone.filter((each) => ["person", "pet"].includes(each.type));
   if (!alive.length) return html`<${Empty} title="Nobody to map">So far it knows only of places and projects.<//>`;
-  const closestFirst = alive.toSorted((a, b) => Number(!a.relation) - Number(!b.relation) || b.appears_with.length - a.appears_with.length);
+  const closestFirst = alive.toSorted(
+    (a, b) => Number(!a.relation) - Number(!b.relation) || b.appears_with.length - a.appears_with.length,
+  );
   const spots = placed(closestFirst.slice(0, MOST));
   const byId = new Map(spots.map((spot) => [spot.person.id, spot]));
   /** @typedef {{x: number, y: number}} Point */
   /** @param {Point} from @param {Point | undefined | false} to */
-  const line = (from, to, kind = "") => to && html`<line class=${kind} x1=${from.x} y1=${from.y} x2=${to.x} y2=${to.y} />`;
+  const line = (from, to, kind = "") =>
+    to && html`<line class=${kind} x1=${from.x} y1=${from.y} x2=${to.x} y2=${to.y} />`;
   const lines = spots.flatMap((spot) => {
     const { id, relation, related_to, appears_with } = spot.person;
     const shared = appears_with.filter((other) => other < id).map((other) => line(spot, byId.get(other), "shared"));

@@ -34,7 +34,8 @@ function List({ who, everyone }) {
 export function People({ who, part }) {
   /** @type {import("../../lib/loading.js").Loaded<Page<Shapes["Person"]>>} */
   const loaded = useLoad(() => loadPages(`${who.path}/people`, {}, Infinity), []);
-  if (/^\d+$/.test(part)) return html`<${PersonPage} key=${part} who=${who} id=${part} everyone=${loaded.data?.items ?? []} />`;
+  if (/^\d+$/.test(part))
+    return html`<${PersonPage} key=${part} who=${who} id=${part} everyone=${loaded.data?.items ?? []} />`;
   const Part = part === "map" ? PeopleMap : List;
   const links = [
     ["List", href(who.id, "people"), Part === List],

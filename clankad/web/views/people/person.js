@@ -42,7 +42,10 @@ function Corrections({ who, person, everyone }) {
       start: { other: "" },
       fields(bind) {
         // A key that is a number would be put in the order of numbers.
-        const options = Object.fromEntries([["", "Choose someone"], ...others.map((each) => [`#${each.id}`, described(each)])]);
+        const options = Object.fromEntries([
+          ["", "Choose someone"],
+          ...others.map((each) => [`#${each.id}`, described(each)]),
+        ]);
         return html`<${Field} label="The same as" required autofocus options=${options} ...${bind("other")} />`;
       },
       async act({ other }) {
@@ -89,7 +92,9 @@ export function PersonPage({ who, id, everyone }) {
     const linked = everyone.filter(
       (each) => person.appears_with.includes(each.id) || each.id === person.related_to || each.related_to === person.id,
     );
-    const links = linked.map((each, place) => html`${place > 0 && ", "}<a href=${href(who.id, "people", each.id)}>${each.name}</a>`);
+    const links = linked.map(
+      (each, place) => html`${place > 0 && ", "}<a href=${href(who.id, "people", each.id)}>${each.name}</a>`,
+    );
     return html`<header class="stack">
         <h1 dir="auto">${person.name}</h1>
         ${detailsOf(person) && html`<p class="meta">${detailsOf(person)}</p>`}

@@ -1,21 +1,25 @@
 """Works out what an age or a length of time has grown to since it was said."""
 
-import re
 from datetime import datetime
 from functools import cache
 
+import regex
 from dateutil.relativedelta import relativedelta
 
+from clankad.memory.relations import RELATIONS
 from clankad.text.calendar_words import any_of, calendar_words
 from clankad.text.languages import likely_languages
 from clankad.text.words import counted
 
 _MONTHS_IN = {"year": 12, "month": 1}
+_SOMEONE = rf"(?-i:\p{{Lu}}\w*)|he|she|user|{'|'.join(sorted(RELATIONS))}"
+_SOMEONE_IS = rf"(?<=\b(?:{_SOMEONE})(?: is| am|['’][sm]| (?:has )?(?:just )?turned|,? aged)(?: now| only)? )"
+_ENDS_CLAUSE = r"(?=\s*(?:[.,;!)](?!\d)|$)| (?:now|and|but)\b)"
 
 
 @cache
-def _pattern(language: str) -> re.Pattern[str]:
-    """Match a count of years or months, or a number that ends its clause and so counts nothing else."""
+def _pattern(language: str) -> regex.Pattern[str]:
+    """Match a count of years or months, or the number in "Milo is four"."""
     words = calendar_words(language)
     spelt = any_of(word for word, count in words.numbers.items() if count > 1)
     units = any_of(
@@ -24,9 +28,10 @@ def _pattern(language: str) -> re.Pattern[str]:
         if unit in _MONTHS_IN and (len(word) > 2 or not words.is_spaced)
     )
     edge = r"\b" if words.is_spaced else ""
-    ends_clause = r"(?=\s*(?:[.,;!)](?!\d)|$)| (?:now|and|but)\b)"
     number = rf"(?<![\d.,:/$€£#-]){edge}(?P<number>\d{{1,2}}|{spelt})"
-    return re.compile(rf"{number}(?:[ -]?(?P<unit>{units}){edge}|{ends_clause})", re.IGNORECASE)
+    return regex.compile(
+        rf"{number}[ -]?(?P<unit>{units}){edge}|{_SOMEONE_IS}{number}{_ENDS_CLAUSE}", regex.IGNORECASE
+    )
 
 
 def grown_numbers(text: str, said_at: datetime, now: datetime) -> dict[str, str]:
