@@ -1,5 +1,6 @@
 """The methods for the people in a companion's memory, and for its timeline."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from clanka_client import shapes
@@ -7,6 +8,7 @@ from clanka_client.companion_routes import CompanionRoutes
 from clanka_client.errors import ClankaError
 from clanka_client.payloads import without_none
 from clanka_common.local_time import utc_offset
+from clanka_common.same_relations import USUAL_WORD
 
 
 def described(person: shapes.Person | shapes.PersonPage) -> str:
@@ -16,6 +18,19 @@ def described(person: shapes.Person | shapes.PersonPage) -> str:
     return person["name"] + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")
 
 
+def _plain(text: str) -> str:
+    """Returns the text without letter case, accents or extra spaces."""
+    letters = (
+        each for each in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(each)
+    )
+    return " ".join("".join(letters).split())
+
+
+def _relation(text: str) -> str:
+    word = _plain(text).removeprefix("my ")
+    return USUAL_WORD.get(word, word)
+
+
 class PeopleRoutes(CompanionRoutes):
     def people(self) -> Iterator[shapes.Person]:
         """Lists the people in the memories, and then the pets, places and projects."""
@@ -23,10 +38,10 @@ class PeopleRoutes(CompanionRoutes):
 
     def find_person(self, name: str) -> shapes.Person:
         """Returns the one person with this name, first name, relation or id. It raises if there are none or several."""
-        wanted, everyone = " ".join(name.casefold().split()), list(self.people())
+        wanted, everyone = _plain(name), list(self.people())
 
         def names(person: shapes.Person) -> list[str]:
-            return [each.casefold() for each in (person["name"], *person["aliases"])]
+            return [_plain(each) for each in (person["name"], *person["aliases"])]
 
         found = (
             [each for each in everyone if wanted.removeprefix("#") == str(each["id"])]
@@ -34,11 +49,12 @@ class PeopleRoutes(CompanionRoutes):
             or [
                 each
                 for each in everyone
-                if wanted.removeprefix("my ") == (each["relation"] or "\0").casefold()
+                if each["relation"] and _relation(wanted) == _relation(each["relation"])
             ]
         )
         if not found:
-            raise ClankaError(f"Nobody is called {name}. `clanka people` lists everyone.")
+            advice = "`clanka people` lists everyone, and `clanka forget SOUL PHRASE` erases any words."
+            raise ClankaError(f"Nobody is called {name}. {advice}")
         if len(found) > 1:
             choices = ", ".join(f"{each['id']} for {described(each)}" for each in found)
             raise ClankaError(f"That could be {len(found)} people. Give a number instead: {choices}.")

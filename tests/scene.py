@@ -104,6 +104,12 @@ def tour(tab):
     yield "cards"
     at("memories/threads", "dentist")
     yield "threads"
+    at("people", "sister")
+    yield "people"
+    at("people/map", "solid line")
+    yield "map"
+    at("timeline", "dentist")
+    yield "timeline"
     at("nights", "Fondness")
     yield "nights"
     at("recall", "Least score")

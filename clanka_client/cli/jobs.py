@@ -16,7 +16,8 @@ def jobs() -> None:
 
 def _job_line(job: ListedJob) -> str:
     if job["done"] is None or job["left"] is None:
-        subject = "the file and the backups" if job["kind"] == "scrub" else "an imported message"
+        subjects = {"scrub": "the file and the backups", "summarize": "the diary's months and years"}
+        subject = subjects.get(job["kind"], "an imported message")
         what = flat(job["conversation"] or subject)
     else:
         unit = "messages" if job["kind"] == "learn" else "memories"

@@ -202,6 +202,8 @@ def _explained(hit: Recalled) -> str:
         f" × {name} {value:.2f}" for name, value in hit["factors"].items() if abs(value - 1) >= 0.005
     )
     missed = f"missed: {hit['missed']}; " if hit["missed"] else ""
+    if not hit["parts"]:
+        return f"{recalled_line(hit)}\n{'':7}{missed}listed with the person or the time that was asked about"
     return f"{recalled_line(hit)}\n{'':7}{missed}relevance {hit['relevance']:.2f} ({parts}){factors}"
 
 

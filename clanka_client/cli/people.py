@@ -68,15 +68,23 @@ def show_person(arguments: tuple[str, ...], quotes: bool, as_json: bool) -> None
 
 @people.command()
 @click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] PERSON NAME")
-@click.option(
-    "--type", "new_type", type=click.Choice(TYPES, case_sensitive=False), help="Also say what it is."
-)
 @json_option
-def rename(arguments: tuple[str, ...], new_type: str | None, as_json: bool) -> None:
+def rename(arguments: tuple[str, ...], as_json: bool) -> None:
     """Give someone a name. It still knows them by the others."""
     companion, old, new = _companion_and_two(arguments)
-    renamed = companion.rename_person(companion.find_person(old)["id"], new, type=new_type)
+    renamed = companion.rename_person(companion.find_person(old)["id"], new)
     show(as_json, renamed, [_person_line(renamed)])
+
+
+@people.command("type")
+@click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] NAME")
+@click.argument("new_type", type=click.Choice(TYPES, case_sensitive=False))
+@json_option
+def set_type(arguments: tuple[str, ...], new_type: str, as_json: bool) -> None:
+    """Say that a name is of a person, a pet, a place or a project."""
+    companion, name = companion_and_text(arguments)
+    changed = companion.rename_person(companion.find_person(name)["id"], type=new_type)
+    show(as_json, changed, [_person_line(changed)])
 
 
 @people.command()

@@ -42,7 +42,7 @@ class NewMemory(RequestBody):
         None,
         min_length=1,
         max_length=100,
-        description="Such as 2019, 2025-07 or a day. By default the wording decides.",
+        description="Such as 2019, 2025-07, a day or words. By default the wording decides.",
     )
     yearly: bool | None = Field(
         None, description="Its day comes round each year. By default the wording decides."

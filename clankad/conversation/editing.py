@@ -72,7 +72,7 @@ def choose(db: Connection, turn_id: int, reply_id: int, now: datetime) -> Turn:
         raise NotFound("That is not one of this message's replies.")
     if reply_id not in tree.live_replies(db, turn_id):
         ExchangeChange(db, Stamp("owner", now), "choose", message).switch(show=[reply_id])
-        job_queue.queue_reflection_again(db, message)
+        job_queue.queue_fresh_reflection(db, message)
     return message
 
 
@@ -89,7 +89,7 @@ def edit_reply(
     change.branch_off(later)
     reply = transcript.add_turn(db, message.conversation_id, "assistant", speaker, text, now, answers=turn_id)
     log_added_turn(db, change.write_id, reply)
-    job_queue.queue_reflection_again(db, message)
+    job_queue.queue_fresh_reflection(db, message)
     return message, [BRANCHED] if later else []
 
 

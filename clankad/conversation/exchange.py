@@ -16,7 +16,17 @@ from clankad.conversation.context_window import ContextWindow, Opening
 from clankad.conversation.prompt import NO_RETRY, Prompt, ReplyRequest, Retry, build
 from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
 from clankad.intake import gate, markers
-from clankad.memory import chats, job_queue, pictures, prompt_cues, transcript, tree, vault_state, write_log
+from clankad.memory import (
+    chats,
+    job_queue,
+    pictures,
+    prompt_cues,
+    transcript,
+    tree,
+    turn_queries,
+    vault_state,
+    write_log,
+)
 from clankad.memory.chats import Conversation
 from clankad.memory.transcript import Turn
 from clankad.memory.unprompted import mark_read
@@ -233,8 +243,7 @@ def _retract_other_reply(db: Connection, message: Turn, now: datetime) -> int | 
 
     A chat app may branch from an older message. The reply that the other branch followed from stays.
     """
-    later = transcript.turns_of(db, message.conversation_id, message.id + 1)
-    if any(each.role == "user" for each in later):
+    if not (tree.live_replies(db, message.id) and turn_queries.is_last_message(db, message)):
         return None
     return retract(db, message, Stamp("owner", now), "regenerate", message_too=False)
 
@@ -258,7 +267,7 @@ async def finish(
         prompt_cues.record(db, turn.id, [] if stopped else prompt.instructions.cues)
         if prompt.first_in_view:
             chats.update_conversation(db, turn.conversation_id, first_in_view=prompt.first_in_view)
-        job_queue.queue_reflection_again(db, turn)
+        job_queue.queue_fresh_reflection(db, turn)
         stored = None
         if text:
             retracted = _retract_other_reply(db, turn, now)

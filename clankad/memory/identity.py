@@ -5,22 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from clanka_common.same_relations import USUAL_WORD
 from clankad.memory.entities import MAX_ENTITIES, Entity
 from clankad.text.words import fold, terms, words
 
-# English has two words for each of these.
-_SAME_RELATION = {
-    terms(word)[0]: terms(usual)[0]
-    for usual, others in {
-        "mother": "mum mom mummy mommy",
-        "father": "dad daddy",
-        "grandmother": "grandma granny",
-        "grandfather": "grandpa grandad",
-        "neighbour": "neighbor",
-        "colleague": "coworker",
-    }.items()
-    for word in others.split()
-}
+_SAME_RELATION = {terms(word)[0]: terms(usual)[0] for word, usual in USUAL_WORD.items()}
 # "A friend" is seldom the one friend who has been named.
 _ONE_OF_MANY = {tuple(terms(word)) for word in ("friend", "colleague", "neighbour")}
 

@@ -45,7 +45,7 @@ def replace_job(db: Connection, kind: JobKind, message: transcript.Turn) -> None
     insert_job(db, kind, message.conversation_id, message.id)
 
 
-def queue_reflection_again(db: Connection, message: transcript.Turn) -> None:
+def queue_fresh_reflection(db: Connection, message: transcript.Turn) -> None:
     """Queue a reflection on a message even if it has had one, since it has another reply now."""
     if message.dreamt:
         return

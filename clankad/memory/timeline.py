@@ -13,6 +13,7 @@ from clankad.vault.schema import among, memories
 
 ALL_TIME = DaySpan(date(1000, 1, 1), date(2999, 12, 31))
 _WEEK = 7
+_VAGUEST = 40  # Times as long as the span. A year says something of a month in it, and nothing of a day.
 _SECONDS_IN_A_DAY = 86_400
 # A plan that was superseded has been put off, so it didn't happen then.
 _took_place = memories.c.status.in_(ONCE_TRUE) & ~(
@@ -68,9 +69,11 @@ def with_memories(db: Connection, dated: list[tuple[DaySpan, int]]) -> list[tupl
     return [(when, found[memory_id]) for when, memory_id in dated]
 
 
-def placed_in(db: Connection, span: DaySpan) -> list[tuple[DaySpan, int]]:
-    """Return the time and the id of what is known to have happened in the span, and not merely around then."""
-    return [(when, memory_id) for when, memory_id in dated_ids(db, span) if _belongs_to(when, span)]
+def placed_in(db: Connection, span: DaySpan, *, or_around: bool = False) -> list[tuple[DaySpan, int]]:
+    """Return the time and the id of what happened in the span. Failing that, `or_around` takes vaguer times."""
+    dated = dated_ids(db, span)
+    exact = [each for each in dated if _belongs_to(each[0], span)]
+    return exact or [each for each in dated if or_around and each[0].days <= _VAGUEST * span.days]
 
 
 def _belongs_to(when: DaySpan, span: DaySpan) -> bool:

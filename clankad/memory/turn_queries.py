@@ -68,3 +68,10 @@ def user_has_stated(db: Connection, term: str) -> bool:
     having = among(turns.c.id, keywords.TURNS.ids_with_term(db, term).tolist())
     stated = turns.c.role == "user", turns.c.asks != ONLY_QUESTIONS, transcript.is_live
     return db.scalar(select(turns.c.id).where(having, *stated).limit(1)) is not None
+
+
+def is_last_message(db: Connection, message: Turn) -> bool:
+    """Tell whether no message of the user's follows this one in its conversation."""
+    return not any(
+        each.role == "user" for each in transcript.turns_of(db, message.conversation_id, message.id + 1)
+    )

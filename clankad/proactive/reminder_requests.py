@@ -34,7 +34,7 @@ _DAY = f"today|tomorrow|every (day|weekday)|(on|every) ({'|'.join(WEEKDAYS).titl
 _CLOCK = "at [0-2][0-9]:[0-5][0-9]"
 _TIME = f"^(({_DAY})( {_CLOCK})?|{_CLOCK}|not said)$"  # What `parse_future_time` reads, once "every" is gone.
 _NUMBER = re.compile(r"\d{1,9}")
-_CLOCK_TIME = re.compile(r"\b(\d\d?):(\d\d)\b")
+_HOUR_AND_MINUTE = re.compile(r"\b(\d\d?):(\d\d)\b")
 _EVERY = re.compile(r"^every (?:(?:week)?day\b)?", re.IGNORECASE)
 
 
@@ -63,10 +63,10 @@ def _answer_schema(sentences: int) -> type[BaseModel]:
 
 def _are_figures_said(when: str, said: set[int]) -> bool:
     """Check each number of a time. A model may write "8" as "08:00", and "5pm" as "17:00"."""
-    for hour, minute in _CLOCK_TIME.findall(when):
+    for hour, minute in _HOUR_AND_MINUTE.findall(when):
         if said.isdisjoint({int(hour), int(hour) - 12}) or int(minute) not in {0, *said}:
             return False
-    return said.issuperset(map(int, _NUMBER.findall(_CLOCK_TIME.sub(" ", when))))
+    return said.issuperset(map(int, _NUMBER.findall(_HOUR_AND_MINUTE.sub(" ", when))))
 
 
 def _is_supported(request: Requested, message: str) -> bool:

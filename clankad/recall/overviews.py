@@ -31,6 +31,15 @@ class Overview:
         return not (self.hits or self.summaries or self.reminders)
 
 
+def _is_a_recurrence(memory: Memory, when: DaySpan) -> bool:
+    """Tell a birthday from the birth. One that was given no year is stored as the last before it was said."""
+    if not memory.yearly:
+        return False
+    return when != memory.span or bool(
+        memory.valid_from and (memory.valid_from.date() - when.first).days <= 366
+    )
+
+
 class Overviews:
     """Builds the overviews for one message. `ranked` is what ranking found for it, best first."""
 
@@ -90,14 +99,14 @@ class Overviews:
     def of_period(self, span: DaySpan, most: int, *, diary: bool) -> Overview:
         # Over a long stretch of the past, every birthday came round, and none of them is news.
         with_yearly = span.last >= self._search.now.date() or span.days <= MOST_DIARY_DAYS
-        placed = timeline.placed_in(self._db, span)
+        placed = timeline.placed_in(self._db, span, or_around=True)
         # A year may hold thousands. Those that match the message are read, and the rest at even steps.
         step = len(placed) // (2 * MOST_LISTED) + 1
         sample = [each for place, each in enumerate(placed) if place % step == 0 or each[1] in self._ranked]
         found = [
             memory
-            for _, memory in timeline.with_memories(self._db, sample)
-            if with_yearly or not memory.yearly
+            for when, memory in timeline.with_memories(self._db, sample)
+            if with_yearly or not _is_a_recurrence(memory, when)
         ]
         left_out = max(0, len(found) - most) + len(placed) - len(sample)
         folded, entries = self._diary(span) if diary else ([], [])

@@ -7,6 +7,7 @@ import regex
 
 from clankad.memory.identity import name_key, relation_key
 from clankad.memory.people import Directory
+from clankad.memory.relations import FAMILY
 from clankad.text.dates import MONTHS
 from clankad.text.languages import ENGLISH, likely_languages
 from clankad.text.words import SMALL_TALK, STOP_WORDS, fold, is_unspaced, terms, words
@@ -15,6 +16,7 @@ _ALSO_A_WORD = STOP_WORDS | SMALL_TALK | set(MONTHS)  # As Will and May are. Onl
 _BEFORE_A_WORD = "i|we|you|they|a|an|the|my|your|our"
 _OWN = ("my", "our")
 _USED_AS_A_NAME = {relation_key(each) for each in ("mother", "father", "grandmother", "grandfather")}
+_FAMILY = set(map(relation_key, FAMILY))
 _SOMEONE_ELSES = ("your", "his", "her", "their", "a", "the")
 
 
@@ -112,4 +114,7 @@ def people_in(directory: Directory, text: str) -> Named:
         used |= {term for word in text_words if set(relation_key(word)) & set(key) for term in terms(word)}
         if their_relations.isdisjoint(key):  # "My friend Anna" names no other friend.
             people += [each for each in having if _has_it_now(directory, each, key)] or having
+    if _has_relation(text, text_words, "family"):
+        people += [each for key, having in directory.by_relation.items() if key in _FAMILY for each in having]
+        used.update(terms("family"))
     return Named(list(dict.fromkeys(people)), used)

@@ -7,6 +7,7 @@ from clankad.memory.relations import relations_in
 from clankad.recall.people_named import Named, people_in
 from clankad.recall.query import MAX_CHARACTERS, SPEECH_TERMS, is_only_small_talk
 from clankad.recall.search import Search
+from clankad.text.calendar_words import calendar_words
 from clankad.text.day_spans import DaySpan
 from clankad.text.due_dates import is_about_the_past
 from clankad.text.languages import ENGLISH, likely_languages, without_common_words
@@ -15,6 +16,7 @@ from clankad.text.words import content_terms, is_question, sentences, terms, wor
 
 _ASKS_FOR_ADVICE = frozenset("should shall could can would".split())
 _UNSPACED_TERMS_OF_A_VERB = 12
+_WHATS = set(terms("whats"))  # Without its apostrophe it is no stop word.
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,23 @@ class Question:
         return bool(self._words & {"i", "my", "we", "our"}) and self._words.isdisjoint(_ASKS_FOR_ADVICE)
 
 
+def asks_something(sentence: str) -> bool:
+    """Tell whether a sentence is a question, or a request like "Tell me about…". Many leave out the question mark."""
+    if is_question(sentence) or sentence.endswith(("か", "か。")):
+        return True
+    openings = (each for language in likely_languages(sentence) for each in calendar_words(language).asking)
+    is_exclamation = sentence.endswith("!") or words(sentence)[:2] in (["what", "a"], ["what", "an"])
+    starts = f"{' '.join(words(sentence[:40]))} ".startswith(
+        tuple(f"{' '.join(words(each))} " for each in openings)
+    )
+    return (
+        starts and not is_exclamation and (not sentence.endswith(".") or sentence.lower().startswith("tell"))
+    )
+
+
 def _has_topic(rest: str, language: str, known_terms: set[str]) -> bool:
     if language == ENGLISH:
-        return bool(content_terms(rest) - SPEECH_TERMS - known_terms)
+        return bool(content_terms(rest) - SPEECH_TERMS - known_terms - _WHATS)
     # One word is allowed for a verb like "do" or "know", which only English has a list of.
     left = [word for word in without_common_words(rest, language) if not known_terms.issuperset(terms(word))]
     return len(left) > 1 or len(set(terms(" ".join(left))) - known_terms) > _UNSPACED_TERMS_OF_A_VERB
@@ -55,15 +71,14 @@ def _has_topic(rest: str, language: str, known_terms: set[str]) -> bool:
 
 def _is_a_greeting(message: str, rest: str, name: str) -> bool:
     """Tell "How are you today?" from "Anything on today?". Neither has a word with a topic."""
-    has_more = bool(terms(rest)) or not {"you", "your"}.isdisjoint(words(rest))
+    has_more = bool(set(terms(rest)) - _WHATS) or not {"you", "your"}.isdisjoint(words(rest))
     return has_more and is_only_small_talk(message, name)
 
 
 def read_question(search: Search, message: str) -> Question:
     message, off = message[:MAX_CHARACTERS], search.settings.signals_off
     named = Named([], set()) if "people" in off else people_in(search.people, message)
-    # Japanese ends a question in か, often with no question mark.
-    text = " ".join(each for each in sentences(message) if is_question(each) or each.endswith(("か", "か。")))
+    text = " ".join(filter(asks_something, sentences(message)))
     timed = "" if "timeline" in off else text
     past = find_period(timed, search.now) if timed else None
     coming = find_period(timed, search.now, ahead=True) if timed and not is_about_the_past(timed) else None

@@ -7,11 +7,11 @@ from clankad.memory import memory_queries, turn_queries
 from clankad.memory.memories import Memory
 from clankad.recall import selection
 from clankad.recall.overviews import MOST_LISTED, Overview, Overviews
-from clankad.recall.question import Question, read_question
+from clankad.recall.question import Question, asks_something, read_question
 from clankad.recall.search import Hit, Search
 from clankad.text.day_spans import DaySpan
 from clankad.text.due_dates import is_about_the_past
-from clankad.text.words import terms
+from clankad.text.words import sentences, terms
 
 MOST_PEOPLE = 12
 FULL_MATCH = 0.99
@@ -114,6 +114,14 @@ def _overviews(search: Search, question: Question, hits: list[Hit], limit: int) 
     )
 
 
+def _is_knowledge(hit: Hit) -> bool:
+    """An earlier question is no answer, and neither is the reply that the companion may have made up for it."""
+    if isinstance(hit.item, Memory):
+        return True
+    is_own_reply = hit.item.role == "assistant" and hit.item.batch is None
+    return not (is_own_reply or all(map(asks_something, sentences(hit.item.text))))
+
+
 def _never_spoken_of(search: Search, question: Question) -> list[Overview]:
     """Say so if the user has only ever asked about a relation. Shown a sister, a small model invents the uncle."""
     strangers = question.strangers if question.asks_for_a_fact else []
@@ -164,7 +172,7 @@ def recollect(
             else others
         )
         return Recollection([*(each for each in overviews if not each.is_empty), *unheard], others, False)
-    if any(hit.skip_reason in (None, selection.IN_VIEW) for hit in others):
+    if any(hit.skip_reason in (None, selection.IN_VIEW) and _is_knowledge(hit) for hit in others):
         # Something that was said answers it, so the model must not be told that nothing is known.
         return Recollection([each for each in overviews if not each.is_empty], others, False)
     return Recollection(overviews, others, question.asks_for_a_fact and question.has_topic and not overviews)

@@ -143,7 +143,7 @@ def _catch_up(writer: Writer, reversal: Reversal) -> None:
     for turn in transcript.turns_by_id(db, reversal.unretract).values():
         if turn.role == "user" and turn.batch is None:
             if not write_log.where(db, writes.c.turn_id == turn.id, writes.c.actor == "reflection"):
-                job_queue.queue_reflection_again(db, turn)
+                job_queue.queue_fresh_reflection(db, turn)
             if turn.has_picture and not transcript.caption_of(db, turn):
                 job_queue.replace_job(db, "caption", turn)
 

@@ -35,6 +35,7 @@ class CalendarWords:
     numbers: dict[str, int]
     joiners: list[str]  # As "of" in "the 3rd of March".
     leads: list[str]
+    asking: list[str]
     last_time: list[str]
     not_after: list[str]
     phrases: dict[str, str]
@@ -83,6 +84,7 @@ def calendar_words(language: str) -> CalendarWords:
         | dict.fromkeys(more.get("one", []), 1),
         joiners=info.get("pertain", []),
         leads=more.get("leads", info.get("in", [])),
+        asking=more.get("asking", []),
         last_time=more.get("last_time", []),
         not_after=more.get("not_after", []),
         phrases=more.get("phrases", {}),

@@ -61,7 +61,18 @@ def test_a_name_or_a_relation_that_nobody_said_is_dropped_and_the_note_is_kept(w
             [("My cousin Anna rows.", ["Anna"]), ("My boss Anna skis.", ["Anna"])],
             [("Anna", "cousin"), ("Anna", "boss")],
         ),
-        ([("Tom is my sister's husband.", ["Tom"])], [("Tom", None)]),
+        (
+            [("Tom is my sister's husband.", []), ("Rome is my boss's home.", [])],
+            [("boss", "boss"), ("Tom", "sister's husband")],
+        ),
+        (
+            [("My ex-wife Dana rows.", []), ("My mother-in-law May knits.", [])],
+            [("Dana", "ex-wife"), ("May", "mother-in-law")],
+        ),
+        (
+            [("My friend Will from work rows.", []), ("My friend Will from school skis.", [])],
+            [("Will", "friend from work"), ("Will", "friend from school")],
+        ),
         ([("Anna rows.", ["Anna"]), ("Anna Berg skis.", ["Anna Berg"])], [("Anna Berg", None, "Anna")]),
         (
             [("My friend Ida rows.", []), ("My friend Jo skis.", []), ("Sadly, my dog is ill.", [])],
@@ -111,6 +122,7 @@ def test_a_merge_a_rename_and_a_split_last_and_can_each_be_undone(world):
     assert listed(world) == [("Priya", None, "Pri")]
     assert "one person already" in world.cli("people", "merge", "Priya", "Pri", status=1).stderr
     assert "not about Priya" in world.cli("people", "split", "Priya", "-m", 99, status=1).stderr
+    assert "pet" in world.cli("people", "type", "Nova", "príya", "pet").stdout
     assert "Nobody is called Zed" in world.cli("people", "show", "Zed", status=1).stderr
     assert '"Pri skis."' in world.cli("people", "show", "Pri", "--quotes").stdout
     world.assert_sound()
@@ -191,6 +203,7 @@ def test_a_full_card_keeps_a_line_for_each_person(world, model):
     ("message", "brings"),
     [
         ("how's mum?", "Latin"),
+        ("Tell me about my family.", "Latin"),
         ("I saw Will today", "kites"),
         ("Will it rain?", None),
         ("I hope so. Did I tell Ines Ruiz?", None),

@@ -35,6 +35,7 @@ def test_the_timeline_is_in_the_order_in_which_things_happened(world):
         ("2025-07-14", "I sailed."),
     ]
     assert line(world, "2027", "2027") == [("2027-02-28", "My dad was born on 29 February 1960.")]
+    assert line(world, "next year", "next year") == line(world, "2027", "2027")
     assert line(world, "2019-05", "2019-05") == [("2019", "I moved.")]
     world.nova.retire(world.id_of("moved"))
     assert line(world, "2019-05", "2019-05") == []
@@ -180,3 +181,22 @@ def test_news_leaves_the_system_message_alone_and_a_mistake_is_in_no_summary(wor
     asked = model.sent("summarize")[-1]["messages"][-1]["content"]
     assert "llama" in asked
     assert "kayak" not in asked
+
+
+def test_a_period_is_not_denied_when_something_is_known_of_it(world):
+    world.nova.remember("I got married.", happened="2015-06-20", yearly=True, lasting=False)
+    world.nova.remember("I worked at the mill from 2008 to 2012.", lasting=False)
+    world.nova.remember("I see the vet tomorrow.", kind="thread")
+    for number, (question, wanted) in enumerate(
+        [
+            ("What happened in June 2015?", "married"),
+            ("what did i do in 2010", "mill"),
+            ("whats on tomorrow", "vet"),
+            ("que tengo esta semana", "vet"),
+            ("What happened in 2018?", "You know of nothing"),
+            ("What happened in 2018?", "You know of nothing"),
+        ]
+    ):
+        told = last_message(world, question, conversation=f"chat {number}")
+        assert wanted in told
+        assert ("You know of nothing" in told) == (wanted == "You know of nothing")

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from clankad.conversation.apps.app_request import AppRequest
 from clankad.conversation.apps.chat_matching import ChatMatch
 from clankad.errors import Conflict
-from clankad.memory import chats, job_queue, transcript
+from clankad.memory import chats, job_queue, transcript, turn_queries
 from clankad.memory.tombstones import Forgotten
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
@@ -42,7 +42,7 @@ def sync_history(
     if continues_erased and not forgotten.occurs_in(turn.text):
         raise Conflict(_GONE)
     # Going back further than the newest exchange is a fork, which retracts nothing.
-    is_newest = not any(each.role == "user" for each in transcript.turns_of(db, conversation_id, turn.id + 1))
+    is_newest = turn_queries.is_last_message(db, turn)
     by = Stamp("app", now)
     entry = retract(db, turn, by, "swipe", message_too="edit" in match.move) if is_newest else None
     if match.move == "again":
@@ -54,7 +54,7 @@ def sync_history(
     if match.move.startswith("other"):
         if reply and not forgotten.blocks(reply, None):
             transcript.add_turn(db, conversation_id, "assistant", speaker, reply, now, answers=turn.id)
-        job_queue.queue_reflection_again(db, turn)
+        job_queue.queue_fresh_reflection(db, turn)
     elif turn.dreamt and not transcript.turns_of(db, conversation_id) and not starts_dream:
         chats.update_conversation(db, conversation_id, ended_at=now)  # The dream's start was edited away.
     return SyncResult()

@@ -16,11 +16,10 @@ from clankad.memory.tombstones import Tombstone
 from clankad.memory.write_log import Stamp
 from clankad.vault import backups, connection
 from clankad.vault.database import Vault
-from clankad.vault.schema import jobs
 
 
 def pending_job(db: Connection) -> Job | None:
-    return next(iter(job_queue.where(db, jobs.c.kind == "scrub")), None)
+    return next(iter(job_queue.of_kind(db, "scrub")), None)
 
 
 def _compact(db: Connection) -> None:

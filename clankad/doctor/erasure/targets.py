@@ -205,9 +205,8 @@ def by_person(db: Connection, person_id: int, erasure: str) -> Targets:
                 f"Someone else is called {name} too, so their memories and other messages with that word stay. "
                 "If they are one person, merge them first."
             )
-    unnamed = f'only as "{person.relation}" or "she" or "he"' if person.relation else "without a name"
     targets.notices.append(
-        f"Where you spoke of them {unnamed}, and nothing was kept, it stays. `clanka forget` takes a phrase."
+        "A message that has no name of theirs, and led to no memory, stays. `clanka forget SOUL PHRASE` erases one."
     )
     return targets
 
