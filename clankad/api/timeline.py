@@ -31,7 +31,7 @@ class Happening(Memory):
 
 
 def _span(since: str | None, until: str | None, now: datetime) -> DaySpan:
-    start, end = parse_period(since, until, now, future_too=True)
+    start, end = parse_period(since, until, now)
     first = start.date() if start else timeline.ALL_TIME.first
     return DaySpan(first, (end - timedelta(microseconds=1)).date() if end else timeline.ALL_TIME.last)
 

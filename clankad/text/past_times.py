@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta
 from dateutil.parser import isoparse
 
 from clankad.errors import BadInput
-from clankad.text.periods import STEP, find_period, period_in
+from clankad.text.periods import STEP, find_period
 
 _AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?: ago)?", re.IGNORECASE)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -29,7 +29,7 @@ def parse_moment(text: str, now: datetime) -> datetime:
     raise BadInput('That is not a time. Give one like "2026-03-04 21:05:00", or how long ago: 45m, 6h, 2d.')
 
 
-def _bound_of(text: str, now: datetime, *, end: bool, future_too: bool) -> datetime:
+def _bound_of(text: str, now: datetime, *, end: bool) -> datetime:
     """Parse one end of a period. A day, a month or a year counts whole, so its end is the start of the next."""
     text = text.strip()
     if match := re.fullmatch(r"((?:19|2\d)\d\d)(?:[-/.](\d\d?))?(?:[-/.](\d\d?))?", text):
@@ -38,7 +38,7 @@ def _bound_of(text: str, now: datetime, *, end: bool, future_too: bool) -> datet
             unit = "day" if match[3] else "month" if match[2] else "year"
             return start + STEP[unit] if end else start
     for candidate in (text, f"in {text}"):
-        period = find_period(candidate, now) if future_too else period_in(candidate, now)
+        period = find_period(candidate, now)
         if period and period.phrase.lower() in (candidate.lower(), text.lower()):
             return period.end if end else period.start
     try:
@@ -48,10 +48,10 @@ def _bound_of(text: str, now: datetime, *, end: bool, future_too: bool) -> datet
 
 
 def parse_period(
-    since: str | None, until: str | None, now: datetime, *, future_too: bool = False
+    since: str | None, until: str | None, now: datetime
 ) -> tuple[datetime | None, datetime | None]:
-    start = _bound_of(since, now, end=False, future_too=future_too) if since else None
-    end = _bound_of(until, now, end=True, future_too=future_too) if until else None
+    start = _bound_of(since, now, end=False) if since else None
+    end = _bound_of(until, now, end=True) if until else None
     if start and end and start >= end:
         raise BadInput("That period ends before it starts.")
     return start, end

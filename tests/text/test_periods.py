@@ -44,6 +44,7 @@ def read(text, ahead=False):
         ("my last year at school", None),
         ("twenty two years ago", None),
         ("3/4/2025", None),
+        ("2026-13-01", None),
         ("Ich wohne hier mit der Katze", None),
         ("corro por la mañana", None),
     ],
