@@ -109,9 +109,8 @@ def _date(reading: _Reading) -> Period | None:
 def _figures(reading: _Reading) -> Period | None:
     phrase = reading.match[0]
     if re.match(_YEAR, phrase):
-        return reading.whole(
-            datetime.fromisoformat(phrase), "day"
-        )  # dateparser would read 2026-13-01 as January.
+        # dateparser would read 2026-13-01 as January.
+        return reading.whole(datetime.fromisoformat(phrase), "day")
     day_first, month_first = _parsed(reading, phrase, "DMY"), _parsed(reading, phrase, "MDY")
     if "." in phrase or reading.language != ENGLISH:
         return day_first
