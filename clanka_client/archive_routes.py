@@ -43,9 +43,16 @@ class ArchiveRoutes(CompanionRoutes):
         since: str | None = None,
         until: str | None = None,
         context: int | None = None,
+        roleplay: str | None = None,
     ) -> list[shapes.FoundTurn]:
         """Searches the turns of every store, or of one. `context` is how many turns to add around each hit."""
-        where = {"store": store, "since": since, "until": until, "utc_offset": utc_offset()}
+        where = {
+            "store": store,
+            "since": since,
+            "until": until,
+            "roleplay": roleplay,
+            "utc_offset": utc_offset(),
+        }
         return list(self._post("archive/search", query=query, limit=limit, context=context, **where)["items"])
 
     def stores(self) -> list[shapes.ListedStore]:
@@ -66,9 +73,25 @@ class ArchiveRoutes(CompanionRoutes):
     def conversations(self, store: str | None = None) -> Iterator[shapes.ListedConversation]:
         return self.client.items(f"{self.path}/archive/conversations", store=store)
 
-    def learn(self, batches: Sequence[int], *, confirm: str | None = None) -> shapes.Lesson:
-        """Starts learning from imported batches in the background. The preview counts the model calls."""
-        return self._post("archive/learn", batches=list(batches), confirm=confirm)
+    def learn(
+        self,
+        batches: Sequence[int],
+        *,
+        confirm: str | None = None,
+        as_roleplays: bool | None = None,
+        roleplay: str | None = None,
+    ) -> shapes.Lesson:
+        """Starts learning from imported batches in the background. The preview counts the model calls.
+
+        With `as_roleplays` each of their chats is a role-play. With `roleplay` all are part of the one of that name.
+        """
+        return self._post(
+            "archive/learn",
+            batches=list(batches),
+            confirm=confirm,
+            as_roleplays=as_roleplays,
+            roleplay=roleplay,
+        )
 
     def pause_learning(self, batches: Sequence[int] = ()) -> shapes.Switched:
         return self._post("archive/learn/pause", batches=list(batches) or None)

@@ -9,13 +9,14 @@ from clanka_client.chat_routes import ChatRoutes
 from clanka_client.doctor_routes import DoctorRoutes
 from clanka_client.payloads import Json, message_body
 from clanka_client.people_routes import PeopleRoutes
+from clanka_client.roleplay_routes import RoleplayRoutes
 from clanka_common.local_time import utc_offset
 
 if TYPE_CHECKING:
     from clanka_client.line import Line
 
 
-class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes):
+class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes, RoleplayRoutes):
     """`Client.companion` returns this. A method that is given no `conversation` uses the default one."""
 
     def state(self) -> shapes.CompanionState:
@@ -33,9 +34,10 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes):
         budget: int | None = None,
         *,
         picture: str | None = None,
+        roleplay: str | None = None,
     ) -> shapes.Reply:
         """Sends a message, and returns the reply once it is stored. `budget` limits the tokens of memory context."""
-        return self._post("messages", **message_body(text, conversation, budget, picture))
+        return self._post("messages", **message_body(text, conversation, budget, picture, roleplay))
 
     def system_message(self) -> str:
         """Returns the system message (the persona and the cards), for a model that you call yourself."""
@@ -48,9 +50,12 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes):
         budget: int | None = None,
         *,
         in_view: int | None = None,
+        roleplay: str | None = None,
     ) -> shapes.Begun:
         """Stores a message, and returns the `messages` to send to your own model. Then call `finish_turn`."""
-        return self._post("turns/begin", in_view=in_view, **message_body(text, conversation, budget))
+        return self._post(
+            "turns/begin", in_view=in_view, **message_body(text, conversation, budget, None, roleplay)
+        )
 
     def finish_turn(self, turn: int, reply: str, *, stopped: bool = False) -> shapes.Reply:
         """Stores your model's reply to the `turn` that `begin_turn` returned."""
@@ -105,9 +110,17 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes):
         until: str | None = None,
         diary: bool | None = None,
         sort: str | None = None,
+        roleplay: str | None = None,
     ) -> Iterator[shapes.Memory]:
         """Lists memories, newest first. `history` adds ended ones, `diary` episodes. `sort` is "added" or "date"."""
-        only = {"kind": kind, "level": level, "query": query, "since": since, "until": until}
+        only = {
+            "kind": kind,
+            "level": level,
+            "query": query,
+            "since": since,
+            "until": until,
+            "roleplay": roleplay,
+        }
         return self.client.items(
             f"{self.path}/memories", history=history, diary=diary, sort=sort, utc_offset=utc_offset(), **only
         )
@@ -130,9 +143,17 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes):
         about: Sequence[str] = (),
         happened: str | None = None,
         yearly: bool | None = None,
+        roleplay: str | None = None,
+        story_kind: str | None = None,
     ) -> shapes.Remembered:
         """Adds a memory in the owner's own words. `about` has names, and `happened` is a year, a month or a day."""
-        more = {"about": list(about) or None, "happened": happened, "yearly": yearly}
+        more = {
+            "about": list(about) or None,
+            "happened": happened,
+            "yearly": yearly,
+            "roleplay": roleplay,
+            "story_kind": story_kind,
+        }
         return self._post("memories", text=text, kind=kind, lasting=lasting, level=level, **more)
 
     def beliefs(self, topic: str | None = None) -> Iterator[shapes.Memory]:
@@ -162,9 +183,15 @@ class Companion(ChatRoutes, ArchiveRoutes, DoctorRoutes, PeopleRoutes):
     def retry_jobs(self) -> shapes.Queued:
         return self._post("jobs/retry")
 
-    def recall(self, query: str, limit: int | None = None, *, all: bool = False) -> list[shapes.Recalled]:
+    def recall(
+        self, query: str, limit: int | None = None, *, all: bool = False, roleplay: str | None = None
+    ) -> list[shapes.Recalled]:
         """Returns what a message would recall, best first. `all` adds the near misses. It changes nothing."""
-        return list(self._post("recall", query=query, limit=limit, all=all, utc_offset=utc_offset())["items"])
+        return list(
+            self._post(
+                "recall", query=query, limit=limit, all=all, roleplay=roleplay, utc_offset=utc_offset()
+            )["items"]
+        )
 
     def evaluate(self, cases: str, file: str | None = None, changes: Json | None = None) -> shapes.Scores:
         """Scores recall on `cases`, the text of a file of test cases. `changes` are `[recall]` settings to try."""

@@ -50,9 +50,10 @@ class Line:
         budget: int | None = None,
         *,
         picture: str | None = None,
+        roleplay: str | None = None,
     ) -> shapes.DoneFrame:
         """Sends a message and returns the `done` frame. `show` gets the reply so far; a true `stop()` ends it."""
-        request = {"type": "message", **message_body(text, conversation, budget, picture)}
+        request = {"type": "message", **message_body(text, conversation, budget, picture, roleplay)}
         return self._reply_to(request, show, stop)
 
     def regenerate(

@@ -23,8 +23,16 @@ def local_time_fields() -> Json:
     return without_none(utc_offset=utc_offset(), time_zone=time_zone())
 
 
-def message_body(text: str, conversation: str | None, budget: int | None, picture: str | None = None) -> Json:
-    message = without_none(text=text, conversation=conversation, budget=budget, picture=picture)
+def message_body(
+    text: str,
+    conversation: str | None,
+    budget: int | None,
+    picture: str | None = None,
+    roleplay: str | None = None,
+) -> Json:
+    message = without_none(
+        text=text, conversation=conversation, budget=budget, picture=picture, roleplay=roleplay
+    )
     return message | local_time_fields()
 
 

@@ -348,6 +348,7 @@ class ListedChat(TypedDict):
     title: str
     last_at: str
     unread: int
+    roleplay: str | None
 
 
 class ListedCompanion(TypedDict):
@@ -386,6 +387,7 @@ class ListedJob(TypedDict):
         "caption",
         "remind",
         "summarize",
+        "scenes",
     ]
     conversation: str | None
     done: int | None
@@ -394,6 +396,22 @@ class ListedJob(TypedDict):
     error: str | None
     retry_at: str | None
     repair: bool
+
+
+class ListedRoleplay(TypedDict):
+    id: int
+    name: str
+    recap: str
+    """The story so far. It is empty until something has been kept."""
+
+    world: str | None
+    """The world whose other companions may recall it."""
+
+    chat: str | None
+    """The chat that it goes on in, if it has one."""
+
+    turns: int
+    last_at: str | None
 
 
 class LoreAdded(TypedDict):
@@ -450,6 +468,26 @@ class Memory(TypedDict):
     yearly: bool
     """It comes round each year, as a birthday does."""
 
+    roleplay: str | None
+    """The role-play that it belongs to, if any."""
+
+    story_kind: (
+        Literal[
+            "location",
+            "present",
+            "possession",
+            "quest",
+            "character",
+            "bond",
+            "secret",
+            "place",
+            "event",
+            "scene",
+        ]
+        | None
+    )
+    """What it is in that role-play."""
+
 
 class MemoryChange(TypedDict):
     id: int
@@ -493,6 +531,12 @@ class Mood(TypedDict):
     energy: float
     warmth: float
     why: str
+
+
+class Moved(TypedDict):
+    turns: int
+    roleplay: str | None
+    write: int
 
 
 class Neighbour(TypedDict):
@@ -601,6 +645,7 @@ class Prepared(TypedDict):
     conversation: str | None
     dreaming: bool
     notices: list[str]
+    roleplay: str | None
 
 
 class Queued(TypedDict):
@@ -671,6 +716,12 @@ class Recalled(TypedDict):
     missed: str | None
     """Why it would not be shown."""
 
+    roleplay: str | None
+    """The role-play that it is from, if any."""
+
+    told_by: str | None
+    """The other companion of its world whose memory it is, and whose id."""
+
 
 class RecoveryKey(TypedDict):
     key: str
@@ -735,6 +786,9 @@ class Reply(TypedDict):
     dreamt: bool
     """This exchange was part of a dream."""
 
+    roleplay: str | None
+    """The role-play that it was part of."""
+
     ended: Literal["slept", "woke"] | None
     """The conversation ended with this reply."""
 
@@ -763,6 +817,7 @@ class Rollback(TypedDict):
     fragments: int
     muted_turns: int
     unmuted_turns: int
+    moved_turns: int
     to: str
     seared_kept: list[int]
     jobs: int
@@ -902,7 +957,6 @@ class Turn(TypedDict):
 
     at: str | None
     stopped: bool
-    dreamt: bool
     cut_off: bool
     """The reply reached its length limit."""
 
@@ -916,6 +970,11 @@ class Turn(TypedDict):
     chat: str | None
     """The name of its chat, if it was said in one."""
 
+    roleplay: str | None
+    """The role-play that it belongs to, if any."""
+
+    dreamt: bool
+
 
 class Undone(TypedDict):
     memories: list[MemoryChange]
@@ -923,6 +982,7 @@ class Undone(TypedDict):
     fragments: int
     muted_turns: int
     unmuted_turns: int
+    moved_turns: int
     write: int
     undid: int
     action: str
@@ -935,6 +995,7 @@ class Unlearnt(TypedDict):
     fragments: int
     muted_turns: int
     unmuted_turns: int
+    moved_turns: int
     confirm: str
     done: bool
     write: int | None
@@ -1000,6 +1061,11 @@ class WhyEmpty(TypedDict):
     memory: int | None
 
 
+class WorldInfo(TypedDict):
+    entries: dict[str, dict[str, Any]]
+    """By number, in SillyTavern's own fields."""
+
+
 class Write(TypedDict):
     id: int
     at: str
@@ -1049,10 +1115,18 @@ class Begun(TypedDict):
     notices: list[str]
 
 
+class Character(TypedDict):
+    name: str
+    aliases: list[str]
+    memories: list[Memory]
+    """What is true of them now, other than events."""
+
+
 class CompanionState(TypedDict):
     id: str
     name: str
     soul: str
+    world: str | None
     frozen: bool
     archived: bool
     mood: Mood
@@ -1126,6 +1200,7 @@ class FoundTurn(Neighbour):
     project: str | None
     batch: int | None
     chat: str | None
+    roleplay: str | None
     relevance: float
     score: float
     factors: dict[str, float]
@@ -1216,7 +1291,19 @@ class PastExchange(TypedDict):
     """Those that the message asked for, as they were understood."""
 
     notes: list[str]
-    """What it could not do of what the message asked."""
+    """What it could not do of what the message asked, or did unasked."""
+
+    earlier_replies: list[Turn]
+    """In a group chat, those of the characters who answered first."""
+
+
+class RoleplayPage(ListedRoleplay):
+    state: list[Memory]
+    """Where it is, who is there, what is carried and the quests."""
+
+    cast: list[Character]
+    scenes: list[Memory]
+    """In order. Chapters are written from these."""
 
 
 ServerFrame: TypeAlias = DeltaFrame | ResetFrame | DoneFrame | ErrorFrame | UnpromptedFrame

@@ -60,6 +60,10 @@ class Home:
         return self.config_root / "souls"
 
     @property
+    def worlds(self) -> Path:
+        return self.config_root / "worlds"
+
+    @property
     def data(self) -> Path:
         return self.data_root / "data"
 

@@ -25,6 +25,9 @@ KINDS = {  # By the name of the schema that is asked for.
     "waking": "wake",
     "reminders": "remind",
     "birthday": "birthday",
+    "story": "story",
+    "scene": "scene",
+    "chapter": "chapter",
 }
 DONE = "data: [DONE]\n\n"
 
@@ -256,6 +259,9 @@ class ScriptedModel:
             "wake": '{"fragments": []}',
             "remind": '{"reminders": []}',
             "birthday": '{"note": 0}',
+            "story": '{"notes": []}',
+            "scene": '{"summary": "They played."}',
+            "chapter": '{"summary": "They played on."}',
             "caption": "A green square.",
         }
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}

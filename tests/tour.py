@@ -144,6 +144,21 @@ class Tour:
         other = self.post(f"C/people/{priya}/split", memories=ids[2:], name="Priya Shah")["id"]
         self.confirm(f"C/people/{other}/forget")
 
+    def roleplays(self):
+        self.world.model.will("chat", "Mira joins you at the ferry.")
+        note = {"note": "Mira travels with the user.", "from": 2, "kind": "present", "who": ["Mira"]}
+        self.world.model.will("story", json.dumps({"notes": [note]}))
+        self.world.model.will("scene", '{"summary": "The user met Mira at the ferry."}')
+        played = self.world.say("I walk down to the water.", roleplay="Saltmarsh")
+        self.world.nova.sleep(played["conversation"])
+        turn = self.world.say("I light the lantern.")["message_turn"]
+        self.post(f"C/turns/{turn}/move", roleplay="The lantern")
+        self.world.settle()
+        self.post("C/roleplays/1/join", other=2)
+        self.call("PATCH", "C/roleplays/1", {"name": "The salt marsh"})
+        self.get("C/roleplays", "C/roleplays/1", "C/roleplays/1/world-info")
+        self.confirm("C/roleplays/1/erase")
+
     def archive(self):
         self.call("POST", "C/archive/import", HISTORY, store="old")
         self.get("C/archive/stores", "C/archive/batches", "C/archive/conversations")
@@ -245,6 +260,7 @@ class Tour:
         self.remember()
         self.chats()
         self.people()
+        self.roleplays()
         self.archive()
         self.notebook()
         self.repair()

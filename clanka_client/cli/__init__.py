@@ -28,6 +28,7 @@ from clanka_client.cli import (
     people,
     recall_tuning,
     reminders,
+    roleplays,
     soul,
     web,
 )
@@ -75,6 +76,7 @@ for command in (
     soul.soul,
     *memory.COMMANDS,
     *people.COMMANDS,
+    roleplays.roleplays,
     doctor.doctor,
     *erasure.COMMANDS,
     *backups_and_keys.COMMANDS,

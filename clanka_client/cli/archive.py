@@ -5,8 +5,14 @@ from collections.abc import Iterator
 import click
 
 from clanka_client.cli import archive_bulk
-from clanka_client.cli.connect import companion_and_text, open_companion, warn_of_embedder
-from clanka_client.cli.options import limit_option, period_options, query_argument, soul_argument
+from clanka_client.cli.connect import companion_and_text, known_roleplay, open_companion, warn_of_embedder
+from clanka_client.cli.options import (
+    limit_option,
+    period_options,
+    query_argument,
+    roleplay_option,
+    soul_argument,
+)
 from clanka_client.cli.output import counted, day, flat, json_option, local_time, show_list, speaker_of
 from clanka_client.shapes import Batch, FoundTurn, ListedConversation, ListedStore, Neighbour
 
@@ -30,6 +36,7 @@ def _hit_lines(hit: FoundTurn, context: bool) -> Iterator[str]:
 @click.option(
     "--context", "-C", type=click.IntRange(0, 20), default=0, metavar="N", help="Add N turns on either side."
 )
+@roleplay_option
 @limit_option(10, 200)
 @json_option
 def search(
@@ -38,12 +45,21 @@ def search(
     since: str | None,
     until: str | None,
     context: int,
+    roleplay: str | None,
     limit: int | None,
     as_json: bool,
 ) -> None:
-    """Search every turn that was said or imported. --since and --until leave out turns that have no date."""
+    """Search what was said or imported, outside role-plays. --since and --until leave out turns that have no date."""
     companion, query = companion_and_text(arguments)
-    hits = companion.search(query, limit, store, since=since, until=until, context=context)
+    hits = companion.search(
+        query,
+        limit,
+        store,
+        since=since,
+        until=until,
+        context=context,
+        roleplay=known_roleplay(companion, roleplay),
+    )
     warn_of_embedder(companion)
     show_list(as_json, hits, lambda hit: "\n".join(_hit_lines(hit, context > 0)), "Nothing found.")
 

@@ -15,7 +15,7 @@ from clanka_client.cli import archive_bulk, chat_reports
 from clanka_client.cli.chat_updates import ChatUpdates
 from clanka_client.cli.connect import connect, is_remote
 from clanka_client.cli.model_download import wait_for_download
-from clanka_client.cli.output import chat_line, echo, flat, print_error, print_notice
+from clanka_client.cli.output import chat_line, echo, flat, moved_line, print_error, print_notice
 from clanka_client.cli.screen import Screen
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
@@ -34,6 +34,9 @@ HELP = """\
 /chats [N]      list the chats, or go to one; with words, list those that have them in the title
 /new            start another chat
 /title TEXT     give this chat a title
+/roleplay NAME  start or resume a story, which is kept apart from real life; without a name, list them
+/real           go back to real life
+/move [N] NAME  move the last exchange, or the last N, to that role-play; without a name, to real life
 /reminders      what it will remind you of
 /memories       what it has kept, newest first
 /why            what the last reply recalled
@@ -47,7 +50,7 @@ zz ...          say this, then sleep
 >>3 ...         ask for about three paragraphs
 ||...||         say something out of earshot; it is never kept
 Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
-DEFAULT_CHAT, SHOWN_CHATS, MAX_UPLOAD_BYTES = "default", 20, 32_000_000
+DEFAULT_CHAT, SHOWN_CHATS, SHOWN_RECAP, MAX_UPLOAD_BYTES = "default", 20, 1000, 32_000_000
 _ERASING = "/forget", "/delete", "/erase"
 StartReply = Callable[[Line, Callable[[str], None], Callable[[], bool]], DoneFrame]
 
@@ -60,6 +63,7 @@ class Chat:
         self._screen = screen
         self._conversation = conversation
         self._budget = budget
+        self._real_chat: str | None = None  # Where /real goes back to.
         self._last_turn: int | None = None
         self._job_error: str | None = None
         self._finished = False
@@ -78,6 +82,7 @@ class Chat:
         if prepared["dreaming"]:
             print_notice("It is still dreaming. /sleep wakes it.")
         self._screen.dreaming = prepared["dreaming"]
+        self._screen.roleplay = prepared["roleplay"]
         conversation = prepared["conversation"]
         turns = self._companion.turns(conversation, newest_first=True) if conversation else ()
         recent = list(islice(turns, 4))
@@ -103,7 +108,7 @@ class Chat:
             done = start_reply(line, show, stop)
         if done["stopped"]:
             print_notice("(stopped)")
-        print_notice(*done["notices"])
+        print_notice(*(each for each in done["notices"] if not self._updates.was_reported(each)))
         if done["cut_off"]:
             print_notice("/continue has it go on.")
         self._last_turn, self._finished = done["message_turn"], done["frozen"]
@@ -120,7 +125,13 @@ class Chat:
         picture = self._companion.upload_picture(attached)["picture"] if attached else None
         self._stream_reply(
             lambda line, show, stop: line.say(
-                text, show, stop, self._conversation, self._budget, picture=picture
+                text,
+                show,
+                stop,
+                self._conversation,
+                self._budget,
+                picture=picture,
+                roleplay=self._screen.roleplay,
             )
         )
 
@@ -217,7 +228,7 @@ class Chat:
         self._picture = picture
         return print_notice(f"{path.name} goes with your next message. /attach alone drops it.")
 
-    def _go_to(self, conversation: str) -> None:
+    def _go_to(self, conversation: str | None) -> None:
         self._conversation, self._updates.reflecting, self._picture = conversation, set(), None
         self._open()
 
@@ -237,15 +248,47 @@ class Chat:
     def _new(self) -> None:
         self._conversation = f"chat-{secrets.token_hex(3)}"
         self._picture = self._last_turn = None
-        self._screen.dreaming = False
+        self._screen.dreaming, self._screen.roleplay = False, None
         print_notice("This is a new chat. It still remembers the others, and /chats goes back to them.")
+
+    def _roleplay(self, typed: str, chat: str | None = None) -> None:
+        if not (name := " ".join(typed.strip("\"'“”").split())):
+            return chat_reports.roleplays(self._companion)
+        known = next(
+            (each for each in self._companion.roleplays() if each["name"].casefold() == name.casefold()), None
+        )
+        if not self._screen.roleplay and not chat:
+            self._real_chat = self._conversation
+        self._go_to(chat or (known and known["chat"]) or f"roleplay-{secrets.token_hex(3)}")
+        self._screen.roleplay = known["name"] if known else name
+        if known and known["recap"]:
+            print_notice(
+                f"The story so far: {'…' if len(known['recap']) > SHOWN_RECAP else ''}{known['recap'][-SHOWN_RECAP:]}"
+            )
+        return print_notice(
+            f'You are in {"the" if known else "a new"} role-play, "{self._screen.roleplay}". /real leaves it.'
+        )
+
+    def _real(self) -> None:
+        if self._screen.roleplay:
+            self._go_to(self._real_chat)
+        self._screen.roleplay = None
+        print_notice("You are in real life.")
+
+    def _move(self, typed: str) -> None:
+        number, _, rest = typed.partition(" ")
+        count, name = (int(number), rest) if re.fullmatch(r"[1-9]\d{0,5}", number) else (1, typed)
+        newest = self._newest_exchange()["message"]["id"]
+        *_later, first = islice(self._companion.exchanges(self._conversation), count)
+        moved = self._companion.move(first["message"]["id"], name.strip(" \"'“”") or None, until=newest)
+        print_notice(moved_line(moved))
 
     def _title(self, title: str) -> None:
         renamed = self._companion.rename_chat(title, self._conversation)
         print_notice(f'This chat is now "{flat(renamed["title"])}".')
 
     def _memories(self) -> None:
-        chat_reports.memories(self._companion)
+        chat_reports.memories(self._companion, self._screen.roleplay)
         self._report_jobs()
 
     def _sleep(self) -> None:
@@ -256,7 +299,7 @@ class Chat:
         except KeyboardInterrupt:
             return print_notice("It goes on in the background.")
         if slept["episode"]:
-            echo(f"Diary: {slept['episode']['text']}")
+            echo(f"{'Scene' if slept['episode']['roleplay'] else 'Diary'}: {slept['episode']['text']}")
         self._screen.dreaming = False
         print_notice(slept["summary"] or slept["detail"])
         if not slept["pending"]:
@@ -284,6 +327,7 @@ class Chat:
             "/continue": self._continue,
             "/undo": self._undo,
             "/new": self._new,
+            "/real": self._real,
             "/sleep": self._sleep,
             "/quit": self._quit,
             "/exit": self._quit,
@@ -296,6 +340,8 @@ class Chat:
             "/attach": self._attach,
             "/chats": self._chats,
             "/title": self._title,
+            "/roleplay": self._roleplay,
+            "/move": self._move,
         }
         typed, *rest = text.split(maxsplit=1)
         if (first := typed.lower()) in commands_with_argument:
@@ -322,13 +368,16 @@ class Chat:
         if must_reconnect:
             self._companion = connect().companion(self._companion.id)
 
-    def run(self) -> int:
+    def run(self, roleplay: str | None = None) -> int:
         """Runs the chat and returns the exit status, which for a pipe is 1 if any line failed."""
         with closing(self._updates):
+            if roleplay:
+                self._roleplay(roleplay, self._conversation)
+            else:
+                self._open()
             return self._run()
 
     def _run(self) -> int:
-        self._open()
         failed = False
         for text in filter(None, map(str.strip, self._screen.messages(self))):
             try:

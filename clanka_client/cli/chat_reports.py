@@ -3,7 +3,15 @@
 from itertools import islice
 
 from clanka_client.cli.archive import store_line
-from clanka_client.cli.output import echo, memory_line, mood_line, print_notice, recalled_line, reminder_line
+from clanka_client.cli.output import (
+    echo,
+    memory_line,
+    mood_line,
+    print_notice,
+    recalled_line,
+    reminder_line,
+    roleplay_line,
+)
 from clanka_client.companion import Companion
 from clanka_client.shapes import Recalled
 
@@ -14,8 +22,13 @@ def status(companion: Companion) -> None:
     echo("\n".join(map(store_line, companion.stores())))
 
 
-def memories(companion: Companion) -> None:
-    kept = list(islice(companion.memories(), SHOWN_MEMORIES + 1))
+def roleplays(companion: Companion) -> None:
+    echo("\n".join(map(roleplay_line, companion.roleplays())) or "You have played none yet.")
+    print_notice("/roleplay NAME starts or resumes one.")
+
+
+def memories(companion: Companion, roleplay: str | None) -> None:
+    kept = list(islice(companion.memories(roleplay=roleplay), SHOWN_MEMORIES + 1))
     for memory in kept[:SHOWN_MEMORIES]:
         echo(memory_line(memory))
     if len(kept) > SHOWN_MEMORIES:

@@ -42,6 +42,9 @@ class ChatUpdates:
         self._reported.update(found)
         return lines
 
+    def was_reported(self, line: str) -> bool:
+        return any(line == each for _, each in self._reported)
+
     def _may_have_written(self, companion: Companion) -> bool:
         """Returns whether there may be a new message. One may have come while no socket was listening."""
         if self._line is None:

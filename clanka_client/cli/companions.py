@@ -55,7 +55,8 @@ def list_companions(as_json: bool) -> None:
     help="Most tokens of memory context per turn (default 6000; lowered to fit the window).",
 )
 @click.option("--conversation", metavar="NAME", help="Talk in a separate chat of this name.")
-def chat(soul: str | None, budget: int | None, conversation: str | None) -> None:
+@click.option("--roleplay", metavar="NAME", help="Start or resume the role-play of this name.")
+def chat(soul: str | None, budget: int | None, conversation: str | None, roleplay: str | None) -> None:
     """Talk to a companion. If there is none yet, this creates one, and at a terminal asks who it should be.
 
     Piped input is one message a line. /help lists what you can type.
@@ -77,7 +78,7 @@ def chat(soul: str | None, budget: int | None, conversation: str | None) -> None
         listed, soul = client.companions(), created["id"]
     chosen = choose_companion(listed, soul)
     screen = Terminal(chosen["name"]) if is_terminal else Pipe()
-    sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run())
+    sys.exit(Chat(client.companion(chosen["id"]), screen, conversation, budget).run(roleplay))
 
 
 @click.command()

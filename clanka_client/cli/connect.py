@@ -38,6 +38,18 @@ def soul_and_ids(
     return soul, [int(each.removeprefix("#")) for each in ids]
 
 
+def known_roleplay(companion: "Companion", name: str | None) -> str | None:
+    """Returns the name of the role-play that was typed, if any. A misspelt one must not look like an empty story."""
+    return None if name is None else companion.find_roleplay(name)["name"]
+
+
+def companion_and_two(arguments: tuple[str, ...]) -> tuple["Companion", str, str]:
+    """Parses [SOUL] NAME NAME."""
+    if len(arguments) not in (2, 3):
+        raise click.UsageError("Give two names. Put a name of several words in quotes.")
+    return open_companion(arguments[0] if len(arguments) == 3 else None), arguments[-2], arguments[-1]
+
+
 def companion_and_text(arguments: tuple[str, ...]) -> tuple["Companion", str]:
     """Parses the arguments `[SOUL] TEXT`, and opens the companion."""
     if len(arguments) > 2:

@@ -49,7 +49,9 @@ def _preview_lines(preview: Erasure) -> Iterator[str]:
     yield from (f"#{each:<10} stays, less a source or some of its history" for each in matches["trimmed"])
     yield from (f"a name, a title or the reason for a mood: {flat(text)}" for text in matches["other"])
     yield from (
-        f"the diary's summary of {period}, which will be written anew" for period in matches["summaries"]
+        ("a chapter of a role-play" if period.startswith("chapter") else f"the diary's summary of {period}")
+        + ", which will be written anew"
+        for period in matches["summaries"]
     )
     yield from (f"a reminder: {flat(text)}" for text in matches["reminders"])
     yield from (f"the picture of turn {turn}" for turn in matches["pictures"])

@@ -10,7 +10,7 @@ import click
 
 from clanka_client.cli import who_is_who
 from clanka_client.cli.connect import open_companion
-from clanka_client.cli.learning import start_learning
+from clanka_client.cli.learning import roleplay_options, start_learning
 from clanka_client.cli.options import preview_options
 from clanka_client.cli.output import counted, flat, print_notice, show
 from clanka_client.cli.progress import progress_bars, wait_for_vectors
@@ -165,6 +165,7 @@ def _broken_line(each: Broken) -> str:
     help="Whether this is the companion's own past, to be recalled in its own voice. At a terminal it asks.",
 )
 @click.option("--learn", is_flag=True, help="Then have the companion go through it, and keep what matters.")
+@roleplay_options
 @click.option("--wait/--no-wait", help="Wait until it can be searched by meaning too.")
 @preview_options
 def import_files(
@@ -174,6 +175,8 @@ def import_files(
     me: str | None,
     own: bool | None,
     learn: bool,
+    as_roleplays: bool,
+    roleplay: str | None,
     wait: bool,
     yes: bool,
     dry_run: bool,
@@ -212,10 +215,11 @@ def import_files(
         )
     if not dry_run:
         who_is_who.ask_whose_past(companion, total["undecided"], may_ask=may_ask)
+    learn = learn or as_roleplays or bool(roleplay)
     if learn and dry_run:
         print_notice("The model calls are counted after the import, which then asks before it learns.")
     if learn and not dry_run and total["batches"]:
-        start_learning(companion, total["batches"], yes)
+        start_learning(companion, total["batches"], yes, False, as_roleplays, roleplay)
     if wait and not dry_run:
         wait_for_vectors(companion)
     nothing_known = total["files_ignored"] and not (total["imported"] or total["skipped"])

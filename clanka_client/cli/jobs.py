@@ -16,7 +16,7 @@ def jobs() -> None:
 
 def _job_line(job: ListedJob) -> str:
     if job["done"] is None or job["left"] is None:
-        subjects = {"scrub": "the file and the backups", "summarize": "the diary's months and years"}
+        subjects = {"scrub": "the file and the backups", "summarize": "months, years and chapters"}
         subject = subjects.get(job["kind"], "an imported message")
         what = flat(job["conversation"] or subject)
     else:

@@ -1,13 +1,15 @@
 """Commands that have a companion learn from imported history."""
 
+import shlex
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from clanka_client.cli.confirm import preview_and_confirm, require_yes
 from clanka_client.cli.connect import open_companion, soul_and_ids
-from clanka_client.cli.options import preview_options
+from clanka_client.cli.options import Command, preview_options
 from clanka_client.cli.output import counted, flat, json_option, print_notice, show
 from clanka_client.errors import ClankaError
 from clanka_client.shapes import Lesson, Unlearnt
@@ -19,8 +21,26 @@ batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] BATCH..
 any_batches_argument = click.argument("arguments", nargs=-1, metavar="[SOUL] [BATCH]...")
 
 
-def start_learning(companion: "Companion", batches: list[int], yes: bool, dry_run: bool = False) -> Lesson:
-    lesson = companion.learn(batches)
+def roleplay_options(command: Command) -> Command:
+    each = click.option(
+        "--as-roleplays", is_flag=True, help="Learn each chat as a role-play of its own, not as real life."
+    )
+    one = click.option(
+        "--roleplay", metavar="NAME", help="Learn all the chats as the one role-play of this name."
+    )
+    return each(one(command))
+
+
+def start_learning(
+    companion: "Companion",
+    batches: list[int],
+    yes: bool,
+    dry_run: bool,
+    as_roleplays: bool,
+    roleplay: str | None,
+) -> Lesson:
+    learn = partial(companion.learn, batches, as_roleplays=as_roleplays, roleplay=roleplay)
+    lesson = learn()
     print_notice(
         f"Learning goes through {counted(lesson['messages'], 'message')} of yours, and takes about "
         f"{counted(lesson['calls'], 'model call')}."
@@ -31,10 +51,10 @@ def start_learning(companion: "Companion", batches: list[int], yes: bool, dry_ru
         try:
             require_yes("Start?")
         except ClankaError:
-            raise ClankaError(
-                f"It learns nothing yet. `clanka learn start {companion.id} {' '.join(map(str, batches))}` starts it."
-            ) from None
-    lesson = companion.learn(batches, confirm=lesson["confirm"])
+            flags = ["--roleplay", roleplay] if roleplay else ["--as-roleplays"] if as_roleplays else []
+            command = shlex.join(["clanka", "learn", "start", companion.id, *map(str, batches), *flags])
+            raise ClankaError(f"It learns nothing yet. `{command}` starts it.") from None
+    lesson = learn(confirm=lesson["confirm"])
     print_notice(
         "It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it."
     )
@@ -48,11 +68,19 @@ def learn() -> None:
 
 @learn.command()
 @batches_argument
+@roleplay_options
 @preview_options
-def start(arguments: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
+def start(
+    arguments: tuple[str, ...],
+    as_roleplays: bool,
+    roleplay: str | None,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Show how many model calls learning takes, ask, and start it in the background."""
     soul, batches = soul_and_ids(arguments)
-    show(as_json, start_learning(open_companion(soul), batches, yes, dry_run), [])
+    show(as_json, start_learning(open_companion(soul), batches, yes, dry_run, as_roleplays, roleplay), [])
 
 
 @learn.command()

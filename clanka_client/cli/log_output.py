@@ -56,7 +56,7 @@ def _describe(write: Write) -> tuple[str, list[str]]:
         return mood_line(cast(Mood, after)), [f"was: {mood_line(cast(Mood, before))}"]
     if action == "rollback":
         return f"to {local_time(after['to'])}", []
-    if action in ("mute", "unmute", "retract", "unretract"):
+    if "turns" in after and action in ("mute", "unmute", "retract", "unretract", "move", "scope"):
         return f"turns {after['turns'][0]} to {after['turns'][-1]} ({len(after['turns'])})", []
     if action in ("refuse", "fragment"):
         row = after or before
@@ -90,6 +90,8 @@ def change_lines(changes: Rollback | Undone) -> Iterator[str]:
         yield f"Dream fragments that go or return: {changes['fragments']}"
     if changes["muted_turns"]:
         yield f"Turns that stay in the transcript, but are no longer recalled: {changes['muted_turns']}"
+    if changes["moved_turns"]:
+        yield f"Turns that move to or from a role-play: {changes['moved_turns']}"
     if changes["unmuted_turns"]:
         yield f"Turns that are recalled again: {changes['unmuted_turns']}"
 

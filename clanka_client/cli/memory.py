@@ -10,6 +10,7 @@ from clanka_client.cli.confirm import require_yes
 from clanka_client.cli.connect import (
     companion_and_text,
     is_id,
+    known_roleplay,
     open_companion,
     soul_and_ids,
     warn_of_embedder,
@@ -22,6 +23,7 @@ from clanka_client.cli.options import (
     period_options,
     preview_options,
     query_argument,
+    roleplay_option,
     soul_argument,
 )
 from clanka_client.cli.output import (
@@ -41,6 +43,7 @@ from clanka_client.cli.output import (
 from clanka_client.shapes import Recalled, Story
 
 KINDS = ["fact", "preference", "promise", "thread"]
+STORY_KINDS = "event location present possession quest character bond secret place".split()
 level_option = click.option(
     "--level",
     type=click.Choice(["faint", "normal", "vivid", "seared"], case_sensitive=False),
@@ -64,6 +67,7 @@ def memories() -> None:
 @level_option
 @click.option("--search", "query", metavar="WORDS", help="Only those with all these words.")
 @period_options
+@roleplay_option
 @click.option("--history", is_flag=True, help="Include what has ended, and first wordings.")
 @click.option("--quotes", is_flag=True, help="Show the words that each came from.")
 @limit_option(None)
@@ -73,7 +77,9 @@ def list_memories(
 ) -> None:
     """List what a companion has kept, newest first. The word `list` can be left out."""
     sort = "date" if filters["kind"] == "episode" else None
-    found = open_companion(soul).memories(history=history, diary=None, sort=sort, **filters)
+    companion = open_companion(soul)
+    filters["roleplay"] = known_roleplay(companion, filters["roleplay"])
+    found = companion.memories(history=history, diary=None, sort=sort, **filters)
     kept = list(islice(found, limit))
     lines = []
     for memory in kept:
@@ -118,6 +124,12 @@ def show_memory(arguments: tuple[str, ...], as_json: bool) -> None:
 @click.option(
     "--yearly/--once", default=None, help="Whether its day comes round each year, as a birthday does."
 )
+@roleplay_option
+@click.option(
+    "--story-kind",
+    type=click.Choice(STORY_KINDS, case_sensitive=False),
+    help="What it is there. By default, an event.",
+)
 @json_option
 def add(
     arguments: tuple[str, ...],
@@ -126,11 +138,22 @@ def add(
     about: tuple[str, ...],
     happened: str | None,
     yearly: bool | None,
+    roleplay: str | None,
+    story_kind: str | None,
     as_json: bool,
 ) -> None:
     """Add a memory in your own words."""
     companion, text = companion_and_text(arguments)
-    added = companion.remember(text, kind=kind, level=level, about=about, happened=happened, yearly=yearly)
+    added = companion.remember(
+        text,
+        kind=kind,
+        level=level,
+        about=about,
+        happened=happened,
+        yearly=yearly,
+        roleplay=roleplay,
+        story_kind=story_kind,
+    )
     show(as_json, added, [memory_line(added)])
     print_notice(*added["notices"])
 
@@ -203,7 +226,7 @@ def _explained(hit: Recalled) -> str:
     )
     missed = f"missed: {hit['missed']}; " if hit["missed"] else ""
     if not hit["parts"]:
-        return f"{recalled_line(hit)}\n{'':7}{missed}listed with the person or the time that was asked about"
+        return f"{recalled_line(hit)}\n{'':7}{missed}listed with the person, the time or the story that was asked about"
     return f"{recalled_line(hit)}\n{'':7}{missed}relevance {hit['relevance']:.2f} ({parts}){factors}"
 
 
@@ -211,11 +234,14 @@ def _explained(hit: Recalled) -> str:
 @query_argument
 @limit_option(None, 1000, "by default, as in a chat")
 @click.option("--all", "near_misses", is_flag=True, help="Also show what just missed, and why.")
+@roleplay_option
 @json_option
-def recall(arguments: tuple[str, ...], limit: int | None, near_misses: bool, as_json: bool) -> None:
+def recall(
+    arguments: tuple[str, ...], limit: int | None, near_misses: bool, roleplay: str | None, as_json: bool
+) -> None:
     """Show what a message would recall, and how each score is made up. It changes nothing."""
     companion, query = companion_and_text(arguments)
-    hits = companion.recall(query, limit, all=near_misses)
+    hits = companion.recall(query, limit, all=near_misses, roleplay=known_roleplay(companion, roleplay))
     warn_of_embedder(companion)
     show_list(as_json, hits, _explained, "Nothing comes to mind.")
 

@@ -18,6 +18,7 @@ user_option = click.option(
 since_option = click.option(
     "--since", metavar="WHEN", help='From this day, month, year or time on: 2026-03, "last week", 30d.'
 )
+roleplay_option = click.option("--roleplay", metavar="NAME", help="In this role-play, not in real life.")
 query_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] QUERY")
 id_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID")
 ids_argument = click.argument("arguments", nargs=-1, required=True, metavar="[SOUL] ID...")

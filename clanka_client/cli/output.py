@@ -98,7 +98,8 @@ def kept_line(kept: shapes.Kept) -> str:
         "withdraw": "Took back",
         "retire": "Retired",
     }
-    return f"{labels.get(kept['action'], 'Updated')}: {flat(kept['memory']['text'])}"
+    where = " in the story" if kept["memory"]["roleplay"] else ""
+    return f"{labels.get(kept['action'], 'Updated')}{where}: {flat(kept['memory']['text'])}"
 
 
 def reminder_time(reminder: shapes.Reminder) -> str:
@@ -117,6 +118,17 @@ def chat_line(chat: shapes.ListedChat) -> str:
     unread = f"  ({chat['unread']} unread)" if chat["unread"] else ""
     when = local_time(chat["last_at"])[:16]
     return f"{when}  {flat(chat['title'], 80)}  [{flat(chat['name'], 40)}]{unread}"
+
+
+def roleplay_line(roleplay: shapes.ListedRoleplay | shapes.RoleplayPage) -> str:
+    world = f", shared in the world {flat(roleplay['world'])}" if roleplay["world"] else ""
+    details = counted(roleplay["turns"], "turn") + world
+    return f"{roleplay['id']:>5}  {day(roleplay['last_at'])}  {flat(roleplay['name'])}  ({details})"
+
+
+def moved_line(moved: shapes.Moved) -> str:
+    where = f'the role-play "{flat(moved["roleplay"])}"' if moved["roleplay"] else "real life"
+    return f"Moved {counted(moved['turns'], 'turn')} to {where}. `clanka doctor undo {moved['write']}` takes that back."
 
 
 def memory_line(memory: shapes.Memory) -> str:
@@ -139,7 +151,7 @@ def memory_line(memory: shapes.Memory) -> str:
         ended.get(memory["status"], memory["status"]),
     ]
     text = flat(memory["text"], 4000) + "".join(f"  ({note})" for note in notes if note)
-    return f"{memory['id']:>5}  {day(memory['valid_from'])}  {memory['kind']:<10}  {text}"
+    return f"{memory['id']:>5}  {day(memory['valid_from'])}  {memory['story_kind'] or memory['kind']:<10}  {text}"
 
 
 def quote_lines(memory: shapes.Memory) -> list[str]:
@@ -157,4 +169,6 @@ def mood_line(mood: shapes.Mood) -> str:
 
 def recalled_line(hit: shapes.Recalled) -> str:
     kind = {"user": "you said", "assistant": "it said"}.get(hit["kind"], hit["kind"])
-    return f"{hit['score']:>5.2f}  {day(hit['at'])}  {kind:<10}  {flat(hit['text'])}"
+    teller = f", told by {flat(hit['told_by'])}" if hit["told_by"] else ""
+    story = f"  (in {flat(hit['roleplay'])}{teller})" if hit["roleplay"] else ""
+    return f"{hit['score']:>5.2f}  {day(hit['at'])}  {kind:<10}  {flat(hit['text'])}{story}"

@@ -1,17 +1,13 @@
 """Commands that show the people in a companion's memory, correct who is who, and show the timeline."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import click
 
-from clanka_client.cli.connect import companion_and_text, is_id, open_companion
+from clanka_client.cli.connect import companion_and_text, companion_and_two, is_id, open_companion
 from clanka_client.cli.options import group_with_default, period_options, soul_argument
 from clanka_client.cli.output import flat, json_option, memory_line, quote_lines, show, show_list
 from clanka_client.shapes import Happening, Person, PersonPage
-
-if TYPE_CHECKING:
-    from clanka_client.companion import Companion
 
 TYPES = "person", "pet", "place", "project"
 quotes_option = click.option("--quotes", is_flag=True, help="Show the words that each memory came from.")
@@ -21,12 +17,6 @@ def _person_line(person: Person | PersonPage) -> str:
     from clanka_client.people_routes import described
 
     return f"{person['id']:>6}  {person['type']:<8}  {flat(described(person))}"
-
-
-def _companion_and_two(arguments: tuple[str, ...]) -> tuple["Companion", str, str]:
-    if len(arguments) not in (2, 3):
-        raise click.UsageError("Give two names. Put a name of several words in quotes.")
-    return open_companion(arguments[0] if len(arguments) == 3 else None), arguments[-2], arguments[-1]
 
 
 @click.group(cls=group_with_default("list"))
@@ -71,7 +61,7 @@ def show_person(arguments: tuple[str, ...], quotes: bool, as_json: bool) -> None
 @json_option
 def rename(arguments: tuple[str, ...], as_json: bool) -> None:
     """Give someone a name. It still knows them by the others."""
-    companion, old, new = _companion_and_two(arguments)
+    companion, old, new = companion_and_two(arguments)
     renamed = companion.rename_person(companion.find_person(old)["id"], new)
     show(as_json, renamed, [_person_line(renamed)])
 
@@ -92,7 +82,7 @@ def set_type(arguments: tuple[str, ...], new_type: str, as_json: bool) -> None:
 @json_option
 def merge(arguments: tuple[str, ...], as_json: bool) -> None:
     """Say that two people are one, who keeps the first name. `clanka doctor undo` takes it back."""
-    companion, one, other = _companion_and_two(arguments)
+    companion, one, other = companion_and_two(arguments)
     merged = companion.merge_people(companion.find_person(one)["id"], companion.find_person(other)["id"])
     show(as_json, merged, [_person_line(merged)])
 

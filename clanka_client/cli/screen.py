@@ -20,7 +20,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from clanka_client.cli.output import echo, print_notice, strip_controls
+from clanka_client.cli.output import echo, flat, print_notice, strip_controls
 
 WATCH_SECONDS = 0.5
 Streaming = tuple[Callable[[str], None], Callable[[], bool]]
@@ -42,6 +42,7 @@ class IdleCallbacks(Protocol):
 class Screen(Protocol):
     interactive: bool
     dreaming: bool
+    roleplay: str | None
     user_left: bool  # Whether the user chose to leave. The end of a pipe or a lost terminal doesn't count.
 
     def messages(self, waiting: IdleCallbacks) -> Iterator[str]: ...
@@ -59,6 +60,7 @@ class Screen(Protocol):
 
 class Pipe:
     interactive = dreaming = user_left = False
+    roleplay: str | None = None
 
     def messages(self, waiting: IdleCallbacks) -> Iterator[str]:
         lines = (line.decode("utf-8-sig", "surrogateescape") for line in sys.stdin.buffer)
@@ -90,6 +92,7 @@ class Pipe:
 
 class Terminal:
     interactive, dreaming, user_left = True, False, False
+    roleplay: str | None = None
 
     def __init__(self, name: str) -> None:
         self._name = strip_controls(name)
@@ -98,10 +101,13 @@ class Terminal:
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         # Its history is in memory only: nothing said may reach the disk in the clear.
-        self._prompt: PromptSession[str] = PromptSession(
-            lambda: [("bold", "dream> " if self.dreaming else "you> ")], key_bindings=keys
-        )
+        self._prompt: PromptSession[str] = PromptSession(lambda: [("bold", self._label())], key_bindings=keys)
         self._editor: PromptSession[str] = PromptSession([("bold", "edit> ")], key_bindings=keys)
+
+    def _label(self) -> str:
+        if self.roleplay:
+            return f"you, in {flat(strip_controls(self.roleplay), 24)}> "
+        return "dream> " if self.dreaming else "you> "
 
     def _collect_pending(self, waiting: IdleCallbacks) -> None:
         self._pending += [partial(self.show_reply, text) for text in waiting.new_messages()]

@@ -15,7 +15,7 @@ from clankad.archive.importing import Upload, import_upload
 from clankad.archive.store_counts import count_stores
 from clankad.clock import at_utc_offset
 from clankad.intake.gate import MAX_MESSAGE
-from clankad.memory import archive_inventory, stores
+from clankad.memory import archive_inventory, roleplays, stores
 from clankad.memory.write_log import Stamp
 from clankad.recall import owner_search
 from clankad.text.past_times import parse_period
@@ -33,6 +33,7 @@ class ArchiveQuery(RequestBody):
     since: common_models.TimeBound = None
     until: common_models.TimeBound = None
     context: int = Field(0, ge=0, le=20, description="How many turns to give on either side of each.")
+    roleplay: common_models.RoleplayName = None
     utc_offset: common_models.UtcOffset = None
 
 
@@ -106,7 +107,13 @@ async def search_archive(companion: CompanionDep, body: ArchiveQuery) -> Page[ow
     since, until = parse_period(body.since, body.until, now)
     found = await companion.search(
         lambda db, search: owner_search.find(
-            db, search, body.query, body.limit, body.store, (since, until), body.context
+            db,
+            search.in_scope(roleplays.scope_named(db, body.roleplay)),
+            body.query,
+            body.limit,
+            body.store,
+            (since, until),
+            body.context,
         ),
         now,
     )

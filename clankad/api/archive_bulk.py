@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
-from clankad.api.common_models import Confirmable, Id, Ids, RequestBody, StoreName
+from clankad.api.common_models import Confirmable, Id, Ids, RequestBody, RoleplayName, StoreName
 from clankad.doctor import relabelling
 from clankad.doctor.erasure import archive_requests
 from clankad.jobs import learning_requests
@@ -23,6 +23,13 @@ class TheseBatches(Confirmable):
     batches: Ids
 
 
+class BatchesToLearn(TheseBatches):
+    as_roleplays: bool = Field(False, description="Make each of their chats a role-play of its own.")
+    roleplay: RoleplayName = Field(
+        None, description="Make all of their chats part of the role-play of this name."
+    )
+
+
 class WhichEntries(Confirmable):
     batch: Id | None = None
     store: StoreName | None = None
@@ -37,8 +44,10 @@ class NewLabel(Confirmable):
 
 
 @router.post("/learn", summary="Have the companion go through imported batches", **needs("write"))
-async def learn(companion: CompanionDep, daemon: DaemonDep, body: TheseBatches) -> learning_requests.Lesson:
-    return await learning_requests.start(daemon.worker, companion, body.batches, body.confirm)
+async def learn(companion: CompanionDep, daemon: DaemonDep, body: BatchesToLearn) -> learning_requests.Lesson:
+    return await learning_requests.start(
+        daemon.worker, companion, body.batches, body.confirm, body.roleplay or body.as_roleplays
+    )
 
 
 @router.post("/learn/pause", summary="Pause learning", **needs("write"))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
-from clankad.api.common_models import ChatName, RequestBody, TimeZone, UtcOffset, WhichChat
+from clankad.api.common_models import ChatName, RequestBody, RoleplayName, TimeZone, UtcOffset, WhichChat
 from clankad.api.disconnects import watch_disconnect
 from clankad.companion.companion import Companion
 from clankad.conversation.exchange import IncomingMessage
@@ -32,9 +32,12 @@ class MessageText(RequestBody):
 class ChatMessage(MessageText):
     conversation: ChatName = None
     budget: int | None = Field(None, ge=0, le=10_000_000, description="Estimated tokens of memory context.")
+    roleplay: RoleplayName = None
 
     def as_incoming(self) -> IncomingMessage:
-        return replace(super().as_incoming(), conversation=self.conversation, budget=self.budget)
+        return replace(
+            super().as_incoming(), conversation=self.conversation, budget=self.budget, roleplay=self.roleplay
+        )
 
 
 class NewMessage(ChatMessage):

@@ -11,6 +11,7 @@ from starlette.requests import HTTPConnection
 
 from clankad.api.error_responses import OPENAI_ROUTES
 from clankad.errors import BadInput
+from clankad.memory import roleplays
 from clankad.memory.stores import MAX_NAME_CHARS
 from clankad.text.words import words
 from clankad.time_zones import ZoneName
@@ -43,6 +44,19 @@ PersonName = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
     AfterValidator(_require_a_word),
+]
+RoleplayName = Annotated[
+    Annotated[
+        str,
+        StringConstraints(
+            strip_whitespace=True,
+            min_length=1,
+            max_length=roleplays.MAX_NAME_CHARS,
+            pattern=r"^[^\x00-\x1f]+$",
+        ),
+    ]
+    | None,
+    Field(description="A role-play's name, in any letter case. Without it, real life."),
 ]
 BINARY_BODY: dict[str, Any] = {
     "required": True,

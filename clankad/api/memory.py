@@ -13,17 +13,19 @@ from clankad.api.common_models import (
     PathId,
     PersonName,
     RequestBody,
+    RoleplayName,
     TimeBound,
     UtcOffset,
 )
 from clankad.clock import at_utc_offset
-from clankad.errors import HistoryChanged
+from clankad.conversation.roleplaying import start_or_find
+from clankad.errors import BadInput, HistoryChanged
 from clankad.jobs import upgrade_requests
-from clankad.memory import memory_list
+from clankad.memory import memory_list, roleplays
 from clankad.memory.entities import MAX_ENTITIES
-from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, OWN_KINDS, Kind, Level, Memory
+from clankad.memory.memories import BELIEF_KINDS, OPEN_KINDS, OWN_KINDS, Kind, Level, Memory, NoteKind
 from clankad.mind import corrections
-from clankad.mind.owner_memories import Remembered, remember
+from clankad.mind.owner_memories import Remembered, remember, remember_in_story
 from clankad.text.past_times import parse_period
 
 router = APIRouter(prefix="/v1/companions/{id}", tags=["memory"])
@@ -46,6 +48,10 @@ class NewMemory(RequestBody):
     )
     yearly: bool | None = Field(
         None, description="Its day comes round each year. By default the wording decides."
+    )
+    roleplay: RoleplayName = None
+    story_kind: NoteKind | None = Field(
+        None, description="What it is in that role-play. By default, an event."
     )
 
 
@@ -75,18 +81,33 @@ async def list_memories(
     sort: Annotated[
         Literal["added", "date"], Query(description="By when each was added, or by its `valid_from`.")
     ] = "added",
+    roleplay: RoleplayName = None,
 ) -> Page[Memory]:
     kinds = [kind] if kind else [*BELIEF_KINDS, *OPEN_KINDS, *OWN_KINDS]
     if diary and not kind:
         kinds.append("episode")
     period = parse_period(since, until, at_utc_offset(companion.shared.clock(), utc_offset))
-    wanted = memory_list.Filter(kinds, history, level, *period, query)
+    scope = await companion.vault.read(roleplays.scope_named, roleplay)
+    wanted = memory_list.Filter(kinds, history, level, *period, query, scope)
     page = memory_list.page_by_date if sort == "date" else memory_list.page
     return paging.page(await companion.vault.read(page, wanted, paging.after, paging.fetch_limit))
 
 
 @router.post("/memories", summary="Add a memory in the owner's own words", status_code=201, **needs("write"))
 async def add_memory(companion: CompanionDep, memory: NewMemory) -> Remembered:
+    if memory.roleplay:
+        if memory.happened or memory.yearly or memory.lasting or memory.level != "normal":
+            raise BadInput("A note on a role-play has no date or level, and is not always in view.")
+        kind = memory.story_kind or ("quest" if memory.kind in OPEN_KINDS else "event")
+        return await remember_in_story(
+            companion,
+            lambda db: start_or_find(db, companion, memory.roleplay),
+            memory.text,
+            kind,
+            memory.about,
+        )
+    if memory.story_kind:
+        raise BadInput("Name the role-play that this is part of.")
     return await remember(
         companion,
         memory.text,

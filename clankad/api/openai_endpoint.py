@@ -24,7 +24,7 @@ from clankad.daemon import Daemon
 from clankad.errors import ModelError
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
-INCOGNITO_SUFFIX = ":incognito"
+INCOGNITO_SUFFIX, ROLEPLAY_SUFFIX = SUFFIXES = ":incognito", ":roleplay"
 # The model alone, for a program that makes companions and so has none to talk through.
 PLAIN_MODEL = "clanka:plain"
 _FORWARDED_OPTIONS = frozenset(
@@ -59,7 +59,8 @@ class Completion(BaseModel):
 
     model: str = Field(
         max_length=300,
-        description=f"A companion's name or id. With `{INCOGNITO_SUFFIX}` nothing is recorded.",
+        description=f"A companion's name or id. With `{INCOGNITO_SUFFIX}` nothing is recorded, and with "
+        f"`{ROLEPLAY_SUFFIX}` each chat is a role-play of its own.",
     )
     messages: list[AppMessage] = Field(min_length=1, max_length=20_000)
     stream: bool | None = None
@@ -126,14 +127,14 @@ async def list_models(daemon: DaemonDep, grant: GrantDep) -> AppModels:
         for each in listed
         if grant.companion in (None, each.id) and not each.archived
     ]
-    return AppModels(data=[AppModel(id=name + ending) for name in ids for ending in ("", INCOGNITO_SUFFIX)])
+    return AppModels(data=[AppModel(id=name + ending) for name in ids for ending in ("", *SUFFIXES)])
 
 
 async def _companion_for(model: str, daemon: Daemon, grant: Grant) -> Companion | None:
     await ScopeCheck("create" if model == PLAIN_MODEL else "chat")(grant)
     if model == PLAIN_MODEL:
         return None
-    name = model[: -len(INCOGNITO_SUFFIX)] if model.lower().endswith(INCOGNITO_SUFFIX) else model
+    name = model.rpartition(":")[0] if model.lower().endswith(SUFFIXES) else model
     return await daemon.registry.get(companion_id_for(name, daemon, grant))
 
 
@@ -239,8 +240,8 @@ async def complete_chat(
     if companion:
         chat = x_clanka_chat or x_openwebui_chat_id
         chat_name = f"app-{companion.redact(chat)}" if chat else None
-        incognito = body.model.lower().endswith(INCOGNITO_SUFFIX)
-        work = Relay(companion, daemon.host_exchanges, call, chat_name, incognito).run()
+        incognito, is_roleplay = map(body.model.lower().endswith, SUFFIXES)
+        work = Relay(companion, daemon.host_exchanges, call, chat_name, incognito, is_roleplay).run()
     else:
         work = call.without_companion(daemon.shared.model_queue, daemon.registry.redact)
     task = _start(work, call.stop, request)

@@ -8,13 +8,15 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from clankad.api.auth import CompanionDep, DaemonDep, needs
-from clankad.api.common_models import Page, RequestBody, UtcOffset
+from clankad.api.common_models import Page, RequestBody, RoleplayName, UtcOffset
 from clankad.clock import at_utc_offset
 from clankad.companion import recall_cases
 from clankad.companion.companion import Companion
 from clankad.companion.recall_tuning import evaluate, save_settings, tune
+from clankad.companion.shared_world import told_by_others
 from clankad.errors import Conflict, WouldReplace
 from clankad.intake.gate import MAX_MESSAGE
+from clankad.memory import roleplays
 from clankad.memory.memories import Kind, Memory
 from clankad.memory.transcript import Role
 from clankad.recall.cases import Case, read_cases
@@ -37,6 +39,7 @@ class RecallQuery(RequestBody):
     all: bool = Field(False, description="Also give what just missed.")
     changes: Changes
     utc_offset: UtcOffset = None
+    roleplay: RoleplayName = None
 
 
 class Recalled(BaseModel):
@@ -50,6 +53,10 @@ class Recalled(BaseModel):
     factors: dict[str, float]
     parts: dict[str, float] = Field(description="What the relevance is made of.")
     missed: str | None = Field(description="Why it would not be shown.")
+    roleplay: str | None = Field(description="The role-play that it is from, if any.")
+    told_by: str | None = Field(
+        description="The other companion of its world whose memory it is, and whose id."
+    )
 
 
 class Cases(RequestBody):
@@ -86,13 +93,17 @@ def as_recalled(hit: Hit) -> Recalled:
         factors=hit.factors,
         parts=hit.parts,
         missed=hit.skip_reason,
+        roleplay=item.roleplay,
+        told_by=hit.told_by,
     )
 
 
 async def _hits(companion: Companion, body: RecallQuery) -> list[Hit]:
     settings = with_changes(companion.shared.config.current.recall, body.changes)
     now = at_utc_offset(companion.shared.clock(), body.utc_offset)
-    return await companion.recall(body.query, body.limit, now, settings)
+    scope = await companion.vault.read(roleplays.scope_named, body.roleplay)
+    own = await companion.recall(body.query, body.limit, now, settings, scope)
+    return own + await told_by_others(companion, scope, body.query)
 
 
 @router.post(_RECALL, summary="Show what a message would bring to mind", **needs("read", "chat"))
@@ -107,7 +118,8 @@ async def recall(companion: CompanionDep, body: RecallQuery) -> Page[Recalled]:
 @router.post(f"{_RECALL}/why-empty", summary="Say why a message brings nothing to mind", **needs("read"))
 async def explain_empty_recall(companion: CompanionDep, body: RecallQuery) -> WhyEmpty:
     hits = await _hits(companion, body)
-    return await companion.vault.read(why_empty, body.query, companion.soul.config.name, hits)
+    scope = await companion.vault.read(roleplays.scope_named, body.roleplay)
+    return await companion.vault.read(why_empty, body.query, companion.soul.config.name, hits, scope)
 
 
 @router.get("/recall/settings", summary="Show the settings of recall", **needs("read"))

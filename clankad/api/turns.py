@@ -41,7 +41,10 @@ class PastExchange(BaseModel):
     reminders: list[Reminder] = Field(
         description="Those that the message asked for, as they were understood."
     )
-    notes: list[str] = Field(description="What it could not do of what the message asked.")
+    notes: list[str] = Field(description="What it could not do of what the message asked, or did unasked.")
+    earlier_replies: list[Turn] = Field(
+        description="In a group chat, those of the characters who answered first."
+    )
 
 
 def as_exchange(past: past_exchanges.ExchangeRecord) -> PastExchange:
@@ -69,7 +72,7 @@ async def list_around(
 ) -> Page[Turn]:
     def read(db: Connection) -> list[Turn]:
         middle = transcript.require_turn(db, turn, muted_too=True)
-        before, after = transcript.neighbours(db, middle, earlier, later, muted_too=True)
+        before, after = transcript.neighbours(db, middle, earlier, later, as_listed=True)
         return [*before, middle, *after]
 
     return Page(items=await companion.vault.read(read))

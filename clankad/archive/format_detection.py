@@ -26,6 +26,7 @@ from clankad.archive.formats import (
 from clankad.archive.formats.items import NOT_UTF8, Broken, Items, Json, Notice, Unrecognised
 from clankad.archive.formats.transcripts import KnownSpeakers
 from clankad.archive.unpacking import Chunks
+from clankad.text.front_matter import split_front_matter
 from clankad.text.words import valid_unicode
 
 HEAD_BYTES, LINES_SAMPLED, LONGEST_TEXT = 2_000_000, 50, 10_000_000
@@ -149,7 +150,7 @@ def _read_text(file: TextIO, head: str, name: str, in_zip: bool, people: KnownSp
         yield from fathom.read_text(text, name)
     else:
         table = None if suffix in (".md", ".markdown") else transcripts.from_table(text, name, people)
-        chat = table or transcripts.from_text(notes.without_front_matter(text), name, people)
+        chat = table or transcripts.from_text(split_front_matter(text)[1], name, people)
         yield from chat or notes.read(text, name)
 
 

@@ -117,6 +117,7 @@ class ImportIntake:
                 unmeant=message.unmeant,
                 features=features_of(text),
                 picture=None if start else message.picture,
+                roleplay=label(message.roleplay),
             )
 
     def entries_for(self, item: Item) -> list[Entry]:

@@ -27,6 +27,10 @@ def _when(moment: str | None, length: int = 16) -> str:
     return moment[:length].replace("T", " ") if moment else "undated"
 
 
+def _roleplay(record: Record) -> str:
+    return f"in the role-play {_label(record['roleplay'])}" if "roleplay" in record else ""
+
+
 def _message(record: Record, previous: Record | None) -> str:
     text = ""
     if not previous or any(previous[key] != record[key] for key in ("store", "conversation")):
@@ -35,6 +39,7 @@ def _message(record: Record, previous: Record | None) -> str:
     notes = [
         _when(record["at"]),
         _STATUS.get(record["status"]),
+        _roleplay(record),
         "rolled back" if record.get("muted") else None,
         "cut short" if record.get("stopped") else None,
         "on an old branch" if record.get("old_branch") else None,
@@ -49,6 +54,7 @@ def _belief(record: Record, previous: Record | None) -> str:
     ended = "" if status == "current" else f", {status} {_when(record['valid_until'], 10)}"
     heading = "" if previous and previous["type"] == "belief" else "## Everything concluded\n\n"
     what = f"**{_when(record['valid_from'], 10)}**, {record['kind']} {record['id']}{ended.removesuffix(' undated')}"
+    what = ", ".join(filter(None, (what, _roleplay(record))))
     return f"{heading}{what}\n\n{_quoted(record['text'])}"
 
 

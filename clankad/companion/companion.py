@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -17,7 +18,7 @@ from clankad.clock import Clock
 from clankad.companion.unrecorded_requests import UnrecordedRequests
 from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import clean_text
-from clankad.memory import vault_state
+from clankad.memory import scopes, vault_state
 from clankad.memory.people import DirectoryCache
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
@@ -32,6 +33,7 @@ from clankad.recall.vectors import Vectors
 from clankad.settings import Config, RecallSettings
 from clankad.soul.lore import Lore
 from clankad.soul.parse import Soul
+from clankad.soul.world_lore import WorldLore
 from clankad.vault.database import Vault
 from clankad.vault.paths import VaultPaths
 from clankad.watched_files import WatchedFile
@@ -50,6 +52,8 @@ class SharedResources:
     def __post_init__(self) -> None:
         choice.keep_earlier_default(self.home, self.config.current)
         self.model_queue = ModelQueue(self.home, self.config)
+        self.opened: dict[str, Companion] = {}  # By id. The registry opens and closes them.
+        self.world_lore = cache(lambda name: WorldLore(self.home.worlds, name))
         self.trials = TrialResults(self.home)
         self.jobs_waiting = asyncio.Event()  # Set when there may be a job to run.
         self.embedding_waiting = asyncio.Event()  # Set when there may be text without a vector.
@@ -118,9 +122,23 @@ class Companion:
         return self.soul_file.current
 
     @property
+    def world(self) -> str | None:
+        """The world that its soul is granted, in lower case."""
+        name = self.soul.config.world
+        return name.casefold() if name else None
+
+    def lore(self) -> list[Lore]:
+        """Return its own lore and its world's. It blocks."""
+        return [
+            self.lore_file.current,
+            *([self.shared.world_lore(self.world).current()] if self.world else []),
+        ]
+
+    @property
     def problems(self) -> list[str]:
         """The errors in the files that the owner edits: the soul and the lore."""
-        return self.soul_file.problems + self.lore_file.problems + self.lore_file.current.problems
+        of_world = self.shared.world_lore(self.world).problems if self.world else []
+        return self.soul_file.problems + self.lore_file.problems + self.lore_file.current.problems + of_world
 
     def redact(self, text: str) -> str:
         """Return the text with credentials and the doctor token redacted."""
@@ -181,12 +199,13 @@ class Companion:
         return await self.vault.read(read)
 
     async def recall(
-        self, query: str, limit: int | None, now: datetime, settings: RecallSettings
+        self, query: str, limit: int | None, now: datetime, settings: RecallSettings, scope: int = scopes.REAL
     ) -> list[Hit]:
         """Return what the query would recall in a new conversation, and the near misses. It changes nothing."""
         most = limit or settings.limit
         hits = await self.search(
-            lambda _, search: recollect(search.with_settings(settings), [query], most).hits, now
+            lambda _, search: recollect(search.with_settings(settings).in_scope(scope), [query], most).hits,
+            now,
         )
         # In a chat, the list for a person or a period may be longer than the limit. One that is asked for is not.
         extra = [hit for hit in hits if not hit.skip_reason][limit:] if limit else []

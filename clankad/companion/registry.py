@@ -47,7 +47,7 @@ class Created:
 
 class Registry:
     def __init__(self, shared: SharedResources) -> None:
-        self.opened: dict[str, Companion] = {}
+        self.opened = shared.opened
         self._shared = shared
         self._home = shared.home
         self._souls: dict[str, WatchedFile[Soul]] = {}

@@ -20,6 +20,7 @@ class CompanionState:
     id: str
     name: str
     soul: str
+    world: str | None  # The world that its soul is granted.
     frozen: bool
     archived: bool
     mood: Mood
@@ -52,6 +53,7 @@ async def companion_state(companion: Companion) -> CompanionState:
             id=companion.id,
             name=soul.config.name,
             soul=str(companion.soul_file.path),
+            world=companion.world,
             frozen=vault_state.is_frozen(db),
             archived=vault_state.is_archived(db),
             mood=current_mood,

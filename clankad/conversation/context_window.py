@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from clankad.conversation import system_prompt
+from clankad.conversation import story_context, system_prompt
 from clankad.errors import Conflict
 from clankad.intake.gate import clean_text
-from clankad.memory import transcript, vault_state
+from clankad.memory import memories, scopes, transcript, vault_state
 from clankad.memory.cards import LAST_TIME
 from clankad.memory.chats import Conversation, LastTime
 from clankad.memory.last_time import links_to, previous_conversation
+from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
-from clankad.mind import extractor
+from clankad.mind import extractor, story_extractor
 from clankad.mind.prompt_prefix import Prefix, answer_tokens
 from clankad.model.request import Message
 from clankad.recall import outdated
@@ -37,8 +38,37 @@ class Opening(NamedTuple):
     last_time: LastTime | None
 
     @classmethod
-    def as_of(cls, db: Connection, now: datetime) -> "Opening":
+    def as_of(cls, db: Connection, now: datetime, scope: int = scopes.REAL) -> "Opening":
+        if scopes.is_roleplay(scope):
+            return cls(story_context.preference_lines(db), story_context.links_to_story(db, scope, now))
         return cls(system_prompt.current_card_lines(db, now), links_to(db, previous_conversation(db), now))
+
+
+class _Known(NamedTuple):
+    """What of memory is in a system message."""
+
+    text: str
+    standing: list[int]
+    last_time: list[Memory | Turn]
+
+
+def _known_in_real_life(db: Connection, opening: Opening, budget: int, *, dream: bool) -> _Known:
+    ending = system_prompt.last_time_lines(db, opening.last_time, int(budget * LAST_TIME_SHARE))
+    last_time = "\n".join([LAST_TIME, *(text for _, text in ending)]) if ending else ""
+    known = system_prompt.lines_that_fit(opening.standing, int(budget * STANDING_SHARE) - estimate(last_time))
+    ids = [] if dream else [memory_id for memory_id, *_ in known]
+    return _Known(
+        system_prompt.format_cards(known, dream=dream) + last_time, ids, [item for item, _ in ending]
+    )
+
+
+def _known_in_story(db: Connection, opening: Opening, budget: int, scope: int) -> _Known:
+    parts = story_context.recap_that_fits(
+        db, scope, opening.last_time, int(budget * story_context.RECAP_SHARE)
+    )
+    known = system_prompt.lines_that_fit(opening.standing, int(budget * story_context.PREFERENCES_SHARE))
+    scenes = memories.by_id(db, (each.scenes[0] for each in parts if each.depth == 0))
+    return _Known(story_context.system_text(parts, known), [each[0] for each in known], list(scenes.values()))
 
 
 class ContextWindow:
@@ -67,18 +97,20 @@ class ContextWindow:
         wanted = conversation.budget if conversation else None
         budget = min(settings.recall.budget if wanted is None else wanted, window // 4)
         opening = Opening(conversation.standing or [], conversation.last_time) if conversation else opening
-        standing, links = opening or ([], None)
-        # A job with a cache of its own has no use for it, and a small model would copy the diary entry.
-        ending = system_prompt.last_time_lines(
-            db, None if guide_in_system else links, int(budget * LAST_TIME_SHARE)
+        opening = opening or Opening([], None)
+        if (
+            guide_in_system
+        ):  # A job with a cache of its own has no use for it, and a small model would copy it.
+            opening = opening._replace(last_time=None)
+        dream, in_story = (
+            bool(conversation and conversation.dream),
+            bool(conversation and conversation.roleplay),
         )
-        self.last_time = [item for item, _ in ending]
-        last_time = "\n".join([LAST_TIME, *(text for _, text in ending)]) if ending else ""
-        known = system_prompt.lines_that_fit(standing, int(budget * STANDING_SHARE) - estimate(last_time))
-        dream = bool(conversation and conversation.dream)
-        cards = system_prompt.format_cards(known, dream=dream) + last_time
-        self.standing = [] if dream else [memory_id for memory_id, *_ in known]
-        self.budget = budget - estimate(cards)  # What is left of it for each message.
+        if conversation and in_story:
+            cards, self.standing, self.last_time = _known_in_story(db, opening, budget, conversation.scope)
+        else:
+            cards, self.standing, self.last_time = _known_in_real_life(db, opening, budget, dream=dream)
+        self.budget = max(0, budget - estimate(cards))  # What is left of it for each message.
         settled = vault_state.persona(db)
         persona = settled.text if settled else soul.persona
         left = window - self._reserve - estimate(persona + cards + extractor.guide())
@@ -86,9 +118,12 @@ class ContextWindow:
         self.lacks_room_for_notes = guided and not (dream or self.guide)
         self._persona = f"{persona}\n\n{self.guide}" if self.guide and guide_in_system else persona
         away = conversation.away if conversation else None
+        guide_asked_with = story_extractor.guide() if self.guide and in_story else self.guide
+        if in_story and self.guide and guide_in_system:
+            cards = f"\n\n{guide_asked_with}{cards}"
         system = system_prompt.system_message(self._persona, soul.config.name, cards, away, dream=dream)
         self.system = Message(role="system", content=self.safe(system))
-        taken = estimate(self.system["content"]) + (0 if guide_in_system else estimate(self.guide))
+        taken = estimate(self.system["content"]) + (0 if guide_in_system else estimate(guide_asked_with))
         self.free_tokens = window - self._reserve - taken - PER_MESSAGE
         if self.free_tokens < LEAST_ROOM:
             raise Conflict(
@@ -133,6 +168,11 @@ class ContextWindow:
         if not self._conversation:
             return []
         turns = transcript.turns_of(self._db, self._conversation.id, self._conversation.first_in_view)
+        if self._conversation.roleplay:  # A scene goes on from the last turns of the one before.
+            carried = story_context.carried_turns(
+                self._db, self._conversation.scope, self._conversation.last_time
+            )
+            turns[:0] = (each for each in carried if each.id >= self._conversation.first_in_view)
         captions = {each.parent_id: each.text for each in turns if each.is_caption}
         path = [
             replace(each, text=f"{each.text}\n(With a picture: {captions[each.id]})")

@@ -1,4 +1,4 @@
-"""Tells the user what the companion has taken back at their request, with the first reply after it did so."""
+"""Tells the user what the companion has taken back or moved to a role-play, with the first reply after it did so."""
 
 from sqlalchemy import Connection
 
@@ -11,6 +11,23 @@ from clankad.text.tokens import clip
 LOOKS_BACK = 20  # Turns. A reflection may run some exchanges late.
 _DONE = {"retire": "Retired", "withdraw": "Took back"}
 _FOR_GOOD = "To erase words for good, use `clanka forget`."
+
+
+def moved_notice(db: Connection, write: Write) -> str | None:
+    """Say that a message was taken for fiction, unless the exchange before it is in that role-play too."""
+    message = (
+        transcript.get(db, write.turn_id) if (write.actor, write.action) == ("reflection", "move") else None
+    )
+    if not (message and message.roleplay):
+        return None
+    if any(
+        each.scope == message.scope for each in transcript.neighbours(db, message, 1, 0, as_listed=True)[0]
+    ):
+        return None
+    return (
+        f'That seemed to be a story, so it is kept apart from real life, in the role-play "{message.roleplay}". '
+        "If it was real, move it back."
+    )
 
 
 def _notice(write: Write) -> str:
@@ -28,10 +45,7 @@ def correction_notices_for(db: Connection, message: Turn) -> list[str]:
     earlier = [each for each in recent if each.role == "user" and each.id < message.id]
     if not (earlier and (since := earlier[0].at)):
         return []
-    return [
-        _notice(write)
-        for write in log_queries.of_turns(db, [each.id for each in earlier])
-        if write.actor == "reflection"
-        and (write.action in (*_DONE, "mute") or write.reason == FORGET_UNCLEAR)
-        and write.at >= since
-    ]
+    writes = log_queries.of_turns(db, [each.id for each in earlier])
+    new = [write for write in writes if write.actor == "reflection" and write.at >= since]
+    corrections = [each for each in new if each.action in (*_DONE, "mute") or each.reason == FORGET_UNCLEAR]
+    return [*map(_notice, corrections), *filter(None, (moved_notice(db, each) for each in new))]

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from clankad.errors import NotDreaming
 from clankad.intake.gate import CleanMessage
-from clankad.memory import chats, memories, memory_list, memory_queries, transcript
+from clankad.memory import chats, memories, memory_list, memory_queries, scopes, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.memories import LEVELS, Memory
 from clankad.memory.transcript import Turn
@@ -55,7 +55,7 @@ def continues_expired_dream(db: Connection, last: Conversation | None, text: str
 def begin(db: Connection, chat: str | None, now: datetime) -> Conversation:
     fragments = memory_queries.newest_fragments(db, FRAGMENTS_THAT_RETURN)
     standing = [(fragment_id, "", f'"{text}"') for fragment_id, text in fragments]
-    return chats.start(db, chat, now, dream=True, standing=standing)
+    return chats.start_dream(db, chat, now, standing=standing)
 
 
 def _was_the_users(item: Memory | Turn) -> bool:
@@ -78,7 +78,7 @@ def pick_echo(db: Connection, search: Search, turn: Turn) -> Hit | None:
     used = {turn_id for item in echoed for turn_id in _sources(item)}
     beliefs = memory_list.page(db, memory_list.Filter(memories.BELIEF_KINDS), None, LOOKS_BACK)
     beliefs.sort(key=lambda memory: (LEVELS.index(memory.level), abs(memory.feeling or 0)), reverse=True)
-    others: list[Memory | Turn] = [*beliefs, *transcript.latest_waking_turns(db, LOOKS_BACK)]
+    others: list[Memory | Turn] = [*beliefs, *transcript.latest_waking_turns(db, LOOKS_BACK, scopes.REAL)]
     recalled = recall(search, [turn.text], search.settings.limit)
     matching = [hit for hit in recalled if 2 * hit.relevance >= search.settings.min_relevance]
     fallbacks = [hit for hit, _ in search.without_outdated([Hit(item, 0, {}) for item in others])]

@@ -11,12 +11,14 @@ NONE_OPEN = "There is no open conversation to sleep on."
 
 
 def end(db: Connection, conversation: Conversation, now: datetime) -> int:
-    """End the conversation, queue the job that sleeps on it or wakes from it, and return that job's id."""
+    """End the conversation, queue the job that closes it, and return that job's id."""
     vault_state.require_unfrozen(db)
     chats.update_conversation(db, conversation.id, ended_at=now)
     if not conversation.dream:
         job_queue.queue_reflections(db, conversation.id)
-    return job_queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
+    if conversation.roleplay:
+        chats.update_conversation(db, conversation.id, summary="The scene is closed.")
+    return job_queue.queue_closing(db, conversation)
 
 
 def end_chat(db: Connection, chat: str | None, now: datetime) -> tuple[Conversation, int] | None:

@@ -1,17 +1,18 @@
 """Holds the two halves of an exchange: `begin` runs before the model, and `finish` after it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
 from clankad.clock import at_utc_offset
 from clankad.companion import language_offer
 from clankad.companion.companion import Companion
-from clankad.conversation import dreaming, editing, ending, system_prompt
+from clankad.companion.shared_world import told_by_others
+from clankad.conversation import dreaming, editing, ending, roleplaying, system_prompt
 from clankad.conversation.context_window import ContextWindow, Opening
 from clankad.conversation.prompt import NO_RETRY, Prompt, ReplyRequest, Retry, build
 from clankad.errors import BadInput, Conflict, Frozen, NotDreaming, PersonaChanged
@@ -21,6 +22,7 @@ from clankad.memory import (
     job_queue,
     pictures,
     prompt_cues,
+    scopes,
     transcript,
     tree,
     turn_queries,
@@ -32,6 +34,7 @@ from clankad.memory.transcript import Turn
 from clankad.memory.unprompted import mark_read
 from clankad.memory.write_log import Stamp
 from clankad.mind.prompt_prefix import Prefix
+from clankad.mind.scenes import SCENE_TOKENS
 from clankad.recall import shown_log
 from clankad.recall.query import MAX_CHARACTERS
 from clankad.recall.search import Search
@@ -61,6 +64,7 @@ class IncomingMessage:
     picture: bytes | None = None  # As `pictures.to_jpeg` gives it.
     replaces: int | None = None  # The message that this is an edit of.
     being_answered: frozenset[int] = frozenset()  # Messages that a host has yet to reply to.
+    roleplay: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,13 @@ class Exchange:
     last_write: int  # The log's newest entry when the exchange began.
     retry: Retry = NO_RETRY
     change: int | None = None  # The log's entry for the reply that this one replaces.
+
+
+class ReplyLine(NamedTuple):
+    """What one character says in a group chat."""
+
+    speaker: str | None
+    text: str
 
 
 @dataclass(frozen=True)
@@ -92,9 +103,21 @@ def require_ready(db: Connection, companion: Companion) -> None:
         )
 
 
-def _start(db: Connection, companion: Companion, chat: str | None, now: datetime) -> Conversation:
-    away = system_prompt.seconds_away(db, now) if companion.soul.config.time_sense else None
-    return chats.start(db, chat, now, **Opening.as_of(db, now)._asdict(), away=away)
+def _start(db: Connection, companion: Companion, chat: str | None, scope: int, now: datetime) -> Conversation:
+    senses_time = companion.soul.config.time_sense and scope == scopes.REAL
+    away = system_prompt.seconds_away(db, now) if senses_time else None
+    return chats.start(db, chat, now, **Opening.as_of(db, now, scope)._asdict(), away=away, scope=scope)
+
+
+def _still_open(db: Connection, companion: Companion, chat: str | None, now: datetime) -> Conversation | None:
+    """Return the chat's open conversation. After a laptop wakes, the schedule may not have noticed the quiet spell."""
+    conversation = chats.find_open(db, chat)
+    if conversation and ending.is_idle(
+        conversation, now, companion.shared.config.current.sleep.quiet_minutes
+    ):
+        ending.abandon(db, conversation, now)
+        return None
+    return conversation
 
 
 def _sent_again(
@@ -118,22 +141,22 @@ def _store(
         raise BadInput("That chat's name looks like a credential, and would be stored. Choose another.")
     vault_state.ensure_persona(db, companion.soul.persona, now)
     vault_state.set_time_zone(db, incoming.time_zone)
+    if incoming.replaces:
+        scope = roleplaying.scope_of_edit(db, incoming.replaces)
+    else:
+        scope = roleplaying.start_or_find(db, companion, incoming.roleplay)
     edit = editing.prepare_edit(db, incoming.replaces, now) if incoming.replaces else None
-    conversation, notices = chats.find_open(db, incoming.conversation), []
-    # After a laptop wakes, a message can arrive before the schedule has noticed the quiet spell.
-    quiet_minutes = companion.shared.config.current.sleep.quiet_minutes
-    if conversation and ending.is_idle(conversation, now, quiet_minutes):
-        ending.abandon(db, conversation, now)
-        conversation = None
+    conversation, notices = _still_open(db, companion, incoming.conversation, now), []
+    conversation = roleplaying.continued_in(db, conversation, scope, clean, now)
     last = conversation or chats.last_conversation(db, incoming.conversation)
     dreaming.require_valid_markers(clean, conversation, last)
-    if not edit and dreaming.continues_expired_dream(db, last, clean.text, now):
+    if not edit and scope == scopes.REAL and dreaming.continues_expired_dream(db, last, clean.text, now):
         return None, []
     if conversation is None and clean.dream:
         conversation = dreaming.begin(db, incoming.conversation, now)
         notices = ["It is dreaming. /sleep wakes it."]
     elif conversation is None:
-        conversation = _start(db, companion, incoming.conversation, now)
+        conversation = _start(db, companion, incoming.conversation, scope, now)
         notices = ["The dream is over, and it hears this awake."] if last and last.dream else []
     if again := _sent_again(db, conversation, incoming, clean.text):
         turn = replace(again, at=now)
@@ -189,12 +212,13 @@ async def build_exchange(
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.prefetch_query(companion.redact(turn.text[:MAX_CHARACTERS]))  # While the history is read.
     context_of = await _context_maker(companion, "chat" if own_request else "host")
+    told = await told_by_others(companion, turn.scope, turn.text)
 
     def build_prompt(db: Connection, search: Search) -> Prompt:
         conversation = chats.conversation(db, turn.conversation_id)
-        request = ReplyRequest(turn, clean, turn.at or shared.clock(), in_view, retry)
+        request = ReplyRequest(turn, clean, turn.at or shared.clock(), in_view, retry, told)
         context = context_of(db, conversation, None)
-        return build(db, search, context, conversation, request, companion.lore_file.current)
+        return build(db, search, context, conversation, request, companion.lore())
 
     return Exchange(turn, clean, await companion.search(build_prompt, turn.at), last_write, retry)
 
@@ -248,10 +272,22 @@ def _retract_other_reply(db: Connection, message: Turn, now: datetime) -> int | 
     return retract(db, message, Stamp("owner", now), "regenerate", message_too=False)
 
 
+def _scene_is_over(conversation: Conversation, prompt: Prompt) -> bool:
+    """Tell whether a role-play's conversation is long enough to close. The next one opens with a fresh recap."""
+    return bool(conversation.roleplay) and conversation.spent >= max(prompt.allowance, SCENE_TOKENS)
+
+
 async def finish(
-    companion: Companion, exchange: Exchange, reply: str, *, stopped: bool = False, cut_off: bool = False
+    companion: Companion,
+    exchange: Exchange,
+    reply: str,
+    *,
+    stopped: bool = False,
+    cut_off: bool = False,
+    speaker: str | None = None,
+    earlier: Sequence[ReplyLine] = (),
 ) -> Finished:
-    """Commit the reply together with its jobs."""
+    """Commit the reply together with its jobs. In a group chat it has a `speaker`, and others answered `earlier`."""
     name, clean, turn, prompt = companion.soul.config.name, exchange.clean, exchange.turn, exchange.prompt
     now = companion.shared.clock().astimezone(turn.at.tzinfo if turn.at else None)
 
@@ -268,18 +304,28 @@ async def finish(
         if prompt.first_in_view:
             chats.update_conversation(db, turn.conversation_id, first_in_view=prompt.first_in_view)
         job_queue.queue_fresh_reflection(db, turn)
-        stored = None
-        if text:
-            retracted = _retract_other_reply(db, turn, now)
+        lines = [each for each in (*earlier, ReplyLine(speaker or name, text)) if each.text]
+        change, stored = (_retract_other_reply(db, turn, now) if lines else None) or exchange.change, None
+        for line in lines:
+            is_last = line is lines[-1]
             stored = transcript.add_turn(
-                db, turn.conversation_id, "assistant", name, text, now, stopped, turn.id, cut_off=cut_off
+                db,
+                turn.conversation_id,
+                "assistant",
+                line.speaker or tree.speaker_of_try(db, turn.id, line.text) or name,
+                line.text,
+                now,
+                stopped and is_last,
+                turn.id,
+                cut_off=cut_off and is_last,
+                unmeant="game" if prompt.has_story and not turn.roleplay else None,
             )
-            if change := retracted or exchange.change:
+            if change:
                 log_added_turn(db, change, stored)
         conversation = chats.conversation(db, turn.conversation_id)
         # A host's reply may come after its conversation has slept.
         ended, notices = (None, []) if conversation.ended_at else _ending(db, exchange, conversation, text)
-        if ended:
+        if ended or (not conversation.ended_at and _scene_is_over(conversation, prompt)):
             ending.end(db, conversation, now)
         return Finished(stored, ended, notices)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from clankad.companion.companion import Companion
+from clankad.conversation import roleplaying
 from clankad.conversation.exchange import FROZEN, Exchange, IncomingMessage, begin, finish, freeze_if_token
 from clankad.conversation.pipeline import Reply, chat_lock, reply_of
 from clankad.errors import Frozen, NotFound, VaultError
@@ -57,9 +58,12 @@ class HostExchanges:
                 raise Frozen(FROZEN)
             with companion.shared.model_queue.chatting():
                 notices = await companion.shared.embedder.start_download()
-                async with chat_lock(companion, incoming.conversation):
+                chat = await roleplaying.chat_for(companion, incoming.conversation, incoming.roleplay)
+                async with chat_lock(companion, chat):
                     waiting = frozenset(turn for owner, turn in self._waiting if owner is companion)
-                    exchange = await begin(companion, replace(incoming, being_answered=waiting))
+                    exchange = await begin(
+                        companion, replace(incoming, conversation=chat, being_answered=waiting)
+                    )
         finally:
             companion.shared.wake_workers()
         turn, prompt = exchange.turn, exchange.prompt

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from clankad.conversation.correction_notices import moved_notice
 from clankad.memory import job_queue, log_queries, memories, reminders, tree, turn_queries, write_log
 from clankad.memory.memories import Memory
 from clankad.memory.transcript import Turn
@@ -32,6 +33,7 @@ class ExchangeRecord:
     caption: str | None
     reminders: list[reminders.Reminder]
     notes: list[str]
+    earlier_replies: list[Turn]
 
 
 def _decisions(writes: list[write_log.Write]) -> list[write_log.Write]:
@@ -76,7 +78,10 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[ExchangeRecord]:
     captions = {each.parent_id: each.text for each in children if each.is_caption}
     tries, asked_for = tree.alternatives(db, ids), reminders.asked_in(db, ids)
     writes = log_queries.of_turns(db, ids)
-    lacking_time = {each.turn_id for each in writes if each.reason == reminders.NO_TIME_NOTICE}
+    notes = [
+        (each.turn_id, each.reason if each.reason == reminders.NO_TIME_NOTICE else moved_notice(db, each))
+        for each in writes
+    ]
     waiting = {job.turn_id: job for job in job_queue.of_turns(db, ids)}
     decided, shown = _decisions(writes), {each: shown_log.for_message(db, each) for each in ids}
     by_id = memories.by_id(db, (each.memory_id or 0 for each in decided))
@@ -103,7 +108,8 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[ExchangeRecord]:
             tries[message.id],
             captions.get(message.id),
             [each for each in asked_for if each.turn == message.id],
-            [reminders.NO_TIME_NOTICE] if message.id in lacking_time else [],
+            list(dict.fromkeys(note for turn_id, note in notes if note and turn_id == message.id)),
+            [each for each in children if each.parent_id == message.id and not each.is_caption][:-1],
         )
         for message in messages
     ]

@@ -9,6 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel, Field
 
 from clankad.companion.companion import Companion
+from clankad.conversation import roleplaying
 from clankad.conversation.archive_commands import Errand
 from clankad.conversation.exchange import (
     FROZEN,
@@ -45,6 +46,7 @@ class Reply(BaseModel):
     frozen: bool = Field(False, description="The message was the doctor token.")
     tiredness: Tiredness = "rested"
     dreamt: bool = Field(False, description="This exchange was part of a dream.")
+    roleplay: str | None = Field(None, description="The role-play that it was part of.")
     ended: Ending | None = Field(None, description="The conversation ended with this reply.")
     errand: Errand | None = Field(
         None, description="What the message asked for. Its route must still be called."
@@ -82,6 +84,7 @@ def reply_of(exchange: Exchange, finished: Finished, text: str, stopped: bool, n
         cut_off=bool(finished.reply and finished.reply.cut_off),
         tiredness=exchange.prompt.instructions.tiredness,
         dreamt=exchange.turn.dreamt,
+        roleplay=exchange.turn.roleplay,
         ended=finished.ended,
         errand=exchange.prompt.errand,
         notices=notices + finished.notices,
@@ -194,6 +197,9 @@ async def answer_message(
         return Reply(frozen=True, notices=[FROZEN])
     if incoming.picture and companion.shared.model_queue.model.state.builtin:
         raise PicturesUnsupported(f"{CANNOT_SEE} The message was not stored.")
+    incoming = replace(
+        incoming, conversation=await roleplaying.chat_for(companion, incoming.conversation, incoming.roleplay)
+    )
     return await run_exchange(
         companion, incoming.conversation, lambda: begin(companion, incoming, own_request=True), show, stop
     )

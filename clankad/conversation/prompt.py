@@ -9,9 +9,11 @@ from clankad.conversation import prompt_notes
 from clankad.conversation.archive_commands import Errand, asks_for_archive_change, command_in
 from clankad.conversation.archive_search import ArchiveResults, search_for_reply
 from clankad.conversation.context_window import ContextWindow
+from clankad.conversation.correction_notices import correction_notices_for
 from clankad.conversation.prompt_notes import PromptNote, VisibleTurns
 from clankad.conversation.reply_instructions import ReplyInstructions, cue_text, instructions_for
 from clankad.conversation.search_intent import LONGEST, SearchIntent, search_intent_in
+from clankad.conversation.story_notes import story_notes
 from clankad.conversation.system_prompt import indexes_that_fit
 from clankad.intake.gate import CleanMessage
 from clankad.memory import prompt_cues, stores, transcript
@@ -61,6 +63,7 @@ class ReplyRequest:
     now: datetime
     in_view: int | None  # How many earlier messages a client with its own history shows the model.
     retry: Retry
+    told_by_others: list[Hit]  # What the other companions of a role-play's world remember.
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Prompt:
     errand: Errand | None
     room: int  # Tokens left for what a tool finds.
     picture_of: int | None  # The message whose picture goes with the request.
+    has_story: bool  # It holds part of a role-play.
 
 
 def _search_asked_for(db: Connection, conversation: Conversation) -> SearchIntent | None:
@@ -124,7 +128,7 @@ def likely_start(now: datetime) -> str:
 
 
 def unrecorded_message(
-    db: Connection, search: Search, clean: CleanMessage, now: datetime, room: int, lore: Lore
+    db: Connection, search: Search, clean: CleanMessage, now: datetime, room: int, lore: list[Lore]
 ) -> str:
     """Build the last message for an exchange that belongs to no conversation, with only the time and recall."""
     intent = search_intent_in([clean.text], stores.list_all(db), now, search.name)
@@ -145,6 +149,12 @@ def _instructions(
     if conversation.dream:
         return ReplyInstructions(), None
     turn = request.turn
+    if (
+        conversation.roleplay or turn.roleplay
+    ):  # The companion's own mood, threads and archive stay out of a story.
+        text = "" if turn.roleplay else cue_text("out_of_character")
+        text += cue_text("goodnight") if request.clean.goodnight else ""
+        return ReplyInstructions(text, notices=correction_notices_for(db, turn)), None
     used = conversation.spent / context.allowance
     instructions = instructions_for(db, context.config, conversation, turn, request.clean, request.now, used)
     if errand := command_in(db, turn.text):
@@ -201,12 +211,13 @@ def build(
     context: ContextWindow,
     conversation: Conversation,
     request: ReplyRequest,
-    lore: Lore,
+    lore: list[Lore],
 ) -> Prompt:
     """Fit the history into the window, and then fill the room that is left with what is recalled."""
     turn, clean, now = request.turn, request.clean, request.now
     instructions, errand = _instructions(db, context, conversation, request)
-    opening = "" if conversation.dream else f"It is {in_words(now)}."
+    in_story = bool(conversation.roleplay or turn.roleplay)
+    opening = "" if conversation.dream or turn.roleplay else f"It is {in_words(now)}."
     handover = "This happens to you now" if conversation.dream else USER_SAYS
     handed_over = f"\n\n{handover}: {context.message(turn)['content']}"
     closing = instructions.text + _from_markers(clean, context.free_tokens) + handed_over
@@ -215,7 +226,11 @@ def build(
     turns = [*history, turn]
     picture_of, after = _picture_to_send(history, turn), _asking_again(request.retry, context.free_tokens)
     needed = _tokens_needed(opening + closing, after, bool(picture_of))
-    intent = None if conversation.dream or errand else _search_intent(db, search, conversation, turns, now)
+    intent = (
+        None
+        if conversation.dream or in_story or errand
+        else _search_intent(db, search, conversation, turns, now)
+    )
     room_for_results = 0
     if intent and not intent.is_casual:
         instructions.cues.append(Cue("searched"))
@@ -227,9 +242,12 @@ def build(
         notes = prompt_notes.echo_notes(db, search, turn, instructions) if clean.echo else []
     else:
         visible = _visible(turns, view, request.in_view)
-        notes = prompt_notes.memory_notes(
-            db, search, context, conversation, visible, instructions, intent, room
-        )
+        if in_story:
+            notes = story_notes(search, context, conversation, visible, request.told_by_others, room)
+        else:
+            notes = prompt_notes.memory_notes(
+                db, search, context, conversation, visible, instructions, intent, room
+            )
         notes += map(PromptNote, prompt_notes.lore_lines(lore, [each.text for each in turns[-2:]]))
     results = search_for_reply(db, search, intent, now, [turn.id], room) if intent else ArchiveResults("")
     fitting = indexes_that_fit((note.text for note in notes), room - estimate(results.text))
@@ -255,4 +273,5 @@ def build(
         errand=errand,
         room=room - estimate(recalled_text),
         picture_of=picture_of,
+        has_story=in_story or any(note.hit.item.roleplay for note in notes if note.hit),
     )

@@ -51,7 +51,9 @@ def _cause_of_mood(db: Connection, search: Search, now: datetime | None, shown: 
     """Quote the words that caused the mood, while they are recent and still true. They count as recalled."""
     feeling = mood.current(db)
     turn_id = mood.causing_turn_id(db, now) if now and feeling.in_words else None
-    turns = transcript.turns_by_id(db, {turn_id or 0} - shown).values()
+    turns = [
+        each for each in transcript.turns_by_id(db, {turn_id or 0} - shown).values() if not each.roleplay
+    ]
     hits = [hit for hit, _ in search.without_outdated([Hit(turn, 0, {"mood": 1}) for turn in turns])]
     return [
         PromptNote(cue_text("cause").lstrip() + " " + recall_line(replace(hit.item, text=feeling.why)), hit)
@@ -152,8 +154,9 @@ def memory_notes(
     ]
 
 
-def lore_lines(lore: Lore, texts: list[str]) -> list[str]:
-    return [f"Of your world: {one_line(text)}" for text in lore.matching_texts("\n".join(texts))]
+def lore_lines(lore: list[Lore], texts: list[str]) -> list[str]:
+    matching = (text for book in lore for text in book.matching_texts("\n".join(texts)))
+    return [f"Of your world: {one_line(text)}" for text in matching]
 
 
 def echo_notes(

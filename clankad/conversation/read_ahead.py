@@ -24,6 +24,7 @@ class Prepared:
     conversation: str | None
     dreaming: bool
     notices: list[str]
+    roleplay: str | None  # The role-play that the chat was last in, if any.
 
 
 async def _read_ahead(companion: Companion, conversation_id: int | None) -> None:
@@ -65,9 +66,9 @@ async def prepare(companion: Companion, chat: str | None) -> Prepared:
         if not (is_reflecting_on_it or is_replying):
             start_reading_ahead(companion, conversation_id)
     notices += await shared.embedder.start_download()
-    asyncio.get_running_loop().run_in_executor(
-        None, find_period, "today", shared.clock()
-    )  # Loads dateparser.
+    # This loads dateparser.
+    asyncio.get_running_loop().run_in_executor(None, find_period, "today", shared.clock())
     if conversation is None:
-        return Prepared(None, False, notices)
-    return Prepared(conversation.key, bool(conversation.dream), notices)
+        last = await companion.vault.read(chats.last_conversation, chat)
+        return Prepared(None, False, notices, last.roleplay if last else None)
+    return Prepared(conversation.key, conversation.dream, notices, conversation.roleplay)

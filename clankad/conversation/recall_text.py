@@ -11,6 +11,7 @@ from clankad.memory.memories import Memory, quotes_with_role
 from clankad.memory.transcript import Turn
 from clankad.recall.search import Hit
 from clankad.text.dates import MONTHS, dates_in, with_dates
+from clankad.text.out_of_character import in_character
 from clankad.text.tokens import clip
 from clankad.text.words import one_line, sentences, terms
 
@@ -107,7 +108,25 @@ def _attributed(memory: Memory, text: str) -> str:
     return f"you learnt: {text}"
 
 
+def _story_line(item: Memory | Turn, query: str) -> str:
+    """Word part of a role-play. It has no date, since a story keeps its own time."""
+    if isinstance(item, Turn):
+        who = "the user" if item.role == "user" else one_line(clip(item.speaker or "the narrator", 12))
+        text = _best_part(one_line(" ".join(in_character(item.text))), query)
+        return f"Earlier in the story, {who} said: {_quoted(text)}"
+    text = _best_part(one_line(item.text), query)
+    if item.status == "resolved":
+        return f"In the story, this is over and done: {text}"
+    if item.status != "current":
+        return f"In the story, this is no longer so: {text}"
+    return (
+        f"Earlier in the story: {text}" if item.story_kind in ("event", "scene") else f"In the story: {text}"
+    )
+
+
 def recall_line(item: Memory | Turn, query: str = "", now: datetime | None = None) -> str:
+    if item.roleplay:
+        return _story_line(item, query)
     if isinstance(item, Memory):
         notes = _time_note(item, now) + _status_note(item)
         return f"On {_day(item.valid_from)}, {_attributed(item, _dated(item, query))}{notes}"
@@ -119,4 +138,6 @@ def recall_line(item: Memory | Turn, query: str = "", now: datetime | None = Non
 
 def outdated_note(hit: Hit) -> str:
     """Return the sentence that follows a turn or a diary entry that has become untrue in part, if it has."""
+    if hit.item.roleplay:
+        return " Some of that has changed since." if hit.changed_on else ""
     return f" Some of that has been untrue since {_day(hit.changed_on)}." if hit.changed_on else ""

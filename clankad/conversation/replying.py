@@ -25,7 +25,7 @@ async def _reply(
     """Ask until the model replies in words. What its searches find is added to the prompt's `recalled`."""
     model, prompt, turn = companion.shared.model_queue.model, exchange.prompt, exchange.turn
     offered = (
-        not turn.dreamt
+        not (turn.dreamt or prompt.has_story)
         and archive_tool.may_offer(model, prompt.intent)
         and await companion.vault.read(stores.any_only_searched_on_request)
     )

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from clankad import confirm_codes
 from clankad.companion.companion import Companion
+from clankad.conversation.move_requests import move_batch
 from clankad.jobs.worker import Worker
 from clankad.memory import learning_progress, stores, unlearning, vault_state, write_log
 from clankad.memory.write_log import Stamp
@@ -41,17 +42,22 @@ def _batch_ids(db: Connection, ids: list[int] | None) -> list[int]:
     return sorted(set(ids or stores.batch_ids(db)))
 
 
-def _preview(db: Connection, ids: list[int]) -> Lesson:
+def _preview(db: Connection, ids: list[int], roleplay: str | bool) -> Lesson:
     chosen = _batch_ids(db, ids)
     messages = sum(learn_from_import.messages_left(db, batch) for batch in chosen)
-    calls = sum(learn_from_import.calls_left(db, batch) for batch in chosen)
+    calls = messages if roleplay else sum(learn_from_import.calls_left(db, batch) for batch in chosen)
     # The code leaves out the counts, which fall if one of the batches is being learnt already.
-    return Lesson(chosen, messages, calls, confirm_codes.code_for("learn", chosen))
+    return Lesson(chosen, messages, calls, confirm_codes.code_for("learn", chosen, roleplay))
 
 
-async def start(worker: Worker, companion: Companion, ids: list[int], confirm: str | None) -> Lesson:
-    """Start learning from batches. Without `confirm`, only preview it."""
-    preview = await companion.vault.read(_preview, ids)
+async def start(
+    worker: Worker, companion: Companion, ids: list[int], confirm: str | None, roleplay: str | bool = False
+) -> Lesson:
+    """Start learning from batches. Without `confirm`, only preview it.
+
+    With `roleplay`, their chats are first moved to the role-play of that name or, if it is True, each to its own.
+    """
+    preview = await companion.vault.read(_preview, ids, roleplay)
     if confirm is None:
         return preview
     confirm_codes.require_match(confirm, preview.confirm)
@@ -59,9 +65,11 @@ async def start(worker: Worker, companion: Companion, ids: list[int], confirm: s
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db)
         for batch in _batch_ids(db, ids):
+            if roleplay:
+                move_batch(db, companion, batch, None if roleplay is True else roleplay)
             learning_progress.start(db, batch)
 
-    await companion.vault.write(write)
+    await (companion.write_and_reload if roleplay else companion.vault.write)(write)
     worker.start_now()
     return replace(preview, done=True)
 

@@ -55,7 +55,7 @@ async def put_to_sleep(worker: Worker, companion: Companion, chat: str | None, w
 
 def _outcome(db: Connection, conversation_id: int, job_id: int) -> Slept:
     conversation, job = chats.conversation(db, conversation_id), job_queue.get(db, job_id)
-    episode = memories.episode_of(db, conversation.id)
+    episode = memories.episode_of(db, conversation.id, conversation.scope)
     detail = "The dream is over." if conversation.dream else "The conversation has ended."
     if job:
         what = "The rest of its sleep" if episode else "Its episode"

@@ -17,6 +17,7 @@ from clankad.mind.consolidate import consolidate
 from clankad.mind.learn_from_import import learn
 from clankad.mind.reflect import reflect
 from clankad.mind.reread import reread
+from clankad.mind.scenes import write_scenes
 from clankad.mind.sleep import rewrite, sleep
 from clankad.mind.summarize import summarize
 from clankad.mind.upgrade import upgrade
@@ -36,10 +37,11 @@ JOB_STEPS = {
     "upgrade": upgrade,
     "caption": caption,
     "summarize": summarize,
+    "scenes": write_scenes,
     "remind": extract_reminders,
 }
 # These get the persona but no transcript. In a dream, for one, the companion doesn't know that it is dreaming.
-WITHOUT_TRANSCRIPT = ("wake", "rewrite", "caption")
+WITHOUT_TRANSCRIPT = ("wake", "rewrite", "caption", "scenes")
 # The longest wait between tries, in seconds: for a server to come back, and for a model that keeps failing.
 OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from clankad.memory import scopes
+from clankad.memory.tombstones import SHORT_TEXT_CHARS
 from clankad.vault.schema import among, conversations, turns
 
 MAX_CHATS = 100
@@ -53,6 +55,7 @@ def find_message_pair(db: Connection, chats: list[str], previous: str, text: str
         .join(asked, asked.c.id == reply.c.parent_id)
         .where(conversations.c.chat.in_(chats), conversations.c.ended_at.is_(None), turns.c.status == "live")
         .where(turns.c.role == "user", turns.c.text == text, asked.c.text == previous)
+        .where(scopes.outside_dreams(turns))
     )
     return db.execute(found.limit(1)).first()
 
@@ -62,8 +65,32 @@ def tail_of(db: Connection, turn_id: int | None) -> Tail:
     return db.scalar(select(conversations.c.tail).join(turns).where(turns.c.id == turn_id)) or {}
 
 
+def roleplay_of_chat(db: Connection, chat: str) -> int | None:
+    """Return the role-play that was last played in that chat, as the `scope` column has it."""
+    played = (
+        select(turns.c.scope)
+        .join(conversations)
+        .where(conversations.c.chat == chat, turns.c.scope > scopes.REAL)
+    )
+    stored: int | None = db.scalar(
+        played.where(turns.c.status == "live").order_by(turns.c.id.desc()).limit(1)
+    )
+    return stored
+
+
+def roleplay_with_reply(db: Connection, text: str) -> int | None:
+    """Return the role-play in which that reply was given. A short one proves nothing, as any story may have it."""
+    if len(text) < SHORT_TEXT_CHARS:
+        return None
+    having = select(turns.c.scope).where(
+        scopes.in_any_roleplay(turns), turns.c.role != "user", turns.c.text == text
+    )
+    stored: int | None = db.scalar(having.order_by(turns.c.id.desc()).limit(1))
+    return stored
+
+
 _TEXTS = select(turns.c.text).join(conversations)
-_IS_HIDDEN = turns.c.muted | conversations.c.dream
+_IS_HIDDEN = turns.c.muted | ~scopes.outside_dreams(turns)
 
 
 def hidden_texts(db: Connection, chat: str) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, false, func, literal, select, tuple_
 
-from clankad.memory import batch_contents, learning_progress, stores
+from clankad.memory import batch_contents, learning_progress, scopes, stores
 from clankad.memory.learning_progress import Learning
 from clankad.memory.stored_vectors import are_from
 from clankad.memory.stores import Store
@@ -56,7 +56,12 @@ def _local(moment: datetime | None) -> datetime | None:
 
 def count_store(db: Connection, store: Store, embedder: str) -> ListedStore:
     # Written so that the index `turns_inventory` covers the query.
-    live = turns.c.store_id == store.id, turns.c.status == "live", turns.c.muted == false()
+    live = (
+        turns.c.store_id == store.id,
+        turns.c.status == "live",
+        turns.c.muted == false(),
+        scopes.outside_dreams(turns),
+    )
     count, dated, first, last = db.execute(
         select(func.count(), func.count(turns.c.at), func.min(turns.c.at), func.max(turns.c.at)).where(*live)
     ).one()

@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 from sqlalchemy import Connection, false, select, true
 
 from clankad.memory import memories as stored
-from clankad.memory.memories import Card, Memory, is_current
+from clankad.memory.memories import Card, Memory, is_current, is_real
 from clankad.vault.schema import memories
 
 TITLES: dict[Card, str] = {
@@ -25,12 +25,12 @@ LAST_TIME = "\n\nHow your last conversation ended:"
 
 _LINES = (
     select(memories.c.id, memories.c.card)
-    .where(memories.c.card.in_(TITLES), is_current)
+    .where(memories.c.card.in_(TITLES), is_current, is_real)
     .order_by(memories.c.mentions.desc(), memories.c.id)
 )
 _unfiled = (
     select(memories.c.id)
-    .where(memories.c.lasting == true(), memories.c.filed == false(), is_current)
+    .where(memories.c.lasting == true(), memories.c.filed == false(), is_current, is_real)
     .limit(MAX_UNFILED)
 )
 _MOST_SAID = _unfiled.where(memories.c.subject == "user").order_by(memories.c.mentions.desc(), memories.c.id)
@@ -42,7 +42,7 @@ def _interleave(columns: Iterable[Iterable[int]]) -> list[int]:
 
 
 def lines_of(db: Connection, card: Card) -> list[Memory]:
-    return stored.where(db, memories.c.card == card, is_current)
+    return stored.where(db, memories.c.card == card, is_current, is_real)
 
 
 def always_shown(db: Connection, but: Collection[int] = ()) -> list[Memory]:

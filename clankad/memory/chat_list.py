@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select, update
 
 from clankad.errors import NotFound
-from clankad.memory import chats, transcript, unprompted, vault_state
+from clankad.memory import chats, scopes, transcript, unprompted, vault_state
 from clankad.memory.transcript import Turn
 from clankad.text.words import fold, one_line
 from clankad.vault.schema import conversations, turns
@@ -18,9 +18,10 @@ UNTITLED = "Untitled chat"
 @dataclass(frozen=True)
 class ListedChat:
     name: str
-    title: str  # The title that the owner gave it, or else the start of its first message.
+    title: str  # The title that the owner gave it, or else its role-play or the start of its first message.
     last_at: datetime
     unread: int  # How many of the companion's unprompted messages are unread.
+    roleplay: str | None  # The role-play that it is in now, if any.
 
 
 def _opening(text: str | None) -> str:
@@ -42,17 +43,23 @@ def list_all(db: Connection, query: str = "", only: str | None = None) -> list[L
     has_turns = select(turns.c.id).where(turns.c.conversation_id == conversations.c.id)
     last_at = func.max(conversations.c.last_at)
     wanted = conversations.c.chat == only if only else conversations.c.chat.is_not(None)
+    scope = (
+        select(of_chat.c.scope).where(of_chat.c.chat == conversations.c.chat).order_by(of_chat.c.id.desc())
+    )
     found = (
         select(conversations.c.chat, func.max(conversations.c.title), opening, last_at)
+        .add_columns(scope.limit(1).scalar_subquery())
         .where(wanted, has_turns.exists())
         .group_by(conversations.c.chat)
         .order_by(last_at.desc())
     )
     unread = unprompted.unread_by_chat(db)
-    all_chats = (
-        ListedChat(name, title or _opening(text), at, unread.get(name, 0))
-        for name, title, text, at in db.execute(found)
-    )
+    all_chats, resolve = [], scopes.Resolver(db)
+    for name, title, text, at, stored_scope in db.execute(found).all():
+        _, roleplay = resolve(stored_scope)
+        all_chats.append(
+            ListedChat(name, title or roleplay or _opening(text), at, unread.get(name, 0), roleplay)
+        )
     return [each for each in all_chats if fold(query) in fold(each.title)]
 
 

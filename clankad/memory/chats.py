@@ -4,11 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from clankad.errors import NotFound
+from clankad.memory import scopes
 from clankad.vault.schema import conversations, jobs
 
 OWN_STORE = 1  # "conversations", which every vault starts with.
@@ -19,11 +20,12 @@ _is_open = conversations.c.chat.is_not(None) & conversations.c.ended_at.is_(None
 
 
 class LastTime(TypedDict):
-    """The ids of the diary entry and the last turns of an earlier conversation."""
+    """The ids of the diary entry and the last turns of an earlier conversation, and in a role-play of its recap."""
 
     diary: int | None
     turns: list[int]
     at: float  # When they were looked up.
+    recap: NotRequired[list[int | str]]  # Each is a scene's id or a chapter's key.
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,6 @@ class Conversation:
     chat: str | None
     last_at: datetime | None
     ended_at: datetime | None
-    dream: bool
     lapsed: bool
     spent: int
     summary: str | None
@@ -43,13 +44,21 @@ class Conversation:
     first_in_view: int
     queued_to: int
     last_time: LastTime | None
+    scope: int
+    roleplay: str | None
+
+    @property
+    def dream(self) -> bool:
+        return scopes.is_dream(self.scope)
 
 
-_CONVERSATIONS = select(*conversations.c[tuple(Conversation.__dataclass_fields__)])
+_CONVERSATIONS = select(*conversations.c[tuple(Conversation.__dataclass_fields__)[:-1]])
 
 
 def _conversations(db: Connection, where: ColumnElement[bool]) -> list[Conversation]:
-    return [Conversation(*row) for row in db.execute(_CONVERSATIONS.where(where))]
+    resolve = scopes.Resolver(db)
+    rows = db.execute(_CONVERSATIONS.where(where)).all()
+    return [Conversation(**row._asdict() | resolve.as_fields(row.scope)) for row in rows]
 
 
 def conversation(db: Connection, conversation_id: int) -> Conversation:
@@ -110,6 +119,12 @@ def start(db: Connection, name: str | None, now: datetime, **values: Any) -> Con
     return _add_conversation(db, key=key, chat=chat, title=title, last_at=now, **values)
 
 
+def start_dream(db: Connection, name: str | None, now: datetime, **values: Any) -> Conversation:
+    started = start(db, name, now, **values).id
+    update_conversation(db, started, scope=scopes.of_dream(started))
+    return conversation(db, started)
+
+
 def owners_notes(db: Connection) -> Conversation | None:
     """Return the conversation that holds the source turns of the memories that the owner types."""
     return by_key(db, _OWNER_KEY)
@@ -122,7 +137,7 @@ def start_owners_notes(db: Connection) -> Conversation:
 def remove_from_system_messages(db: Connection, ids: Collection[int], *, dreams: bool = False) -> None:
     """Remove memories, or dream fragments, from the system messages that are still in use."""
     in_use = _is_open | conversations.c.id.in_(select(jobs.c.conversation_id))
-    for each in _conversations(db, in_use & (conversations.c.dream == dreams)):
+    for each in _conversations(db, in_use & (scopes.outside_dreams(conversations) != dreams)):
         kept = [line for line in each.standing or [] if line[0] not in ids]
         if len(kept) < len(each.standing or []):
             update_conversation(db, each.id, standing=kept)

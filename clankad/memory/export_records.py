@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, select, tuple_
 
 from clankad.clock import at_utc_offset
-from clankad.memory import cards, memories, stores
+from clankad.memory import cards, memories, scopes, stores
 from clankad.memory.memories import Memory
 from clankad.model.request import data_url
 from clankad.vault.schema import among, conversations, pictures, turns
@@ -45,10 +45,11 @@ def _id_of(turn_id: int | None, at: datetime | None, batch: int | None, source_i
     return source_id if batch or at is None else f"{turn_id}-{round(at.timestamp() * 1000):x}"
 
 
-def _message(row: Any, store: str) -> Record:
+def _message(row: Any, store: str, resolve: scopes.Resolver) -> Record:
     flags = "muted", "stopped", "unmeant", "old_branch", "unprompted"
     optional = {name: getattr(row, name) for name in flags}
     optional["picture"] = data_url(row.jpeg) if row.jpeg else None
+    optional["roleplay"] = resolve(row.scope)[1]
     return {
         "conversation": row.key,
         "id": _id_of(row.id, row.at, row.batch_id, row.source_id),
@@ -60,7 +61,7 @@ def _message(row: Any, store: str) -> Record:
         "title": row.title,
         "project": row.project,
         "parent": _id_of(row.parent_id, row.parents_at, row.parents_batch, row.parents_source),
-        "status": row.status,
+        "status": "dreamt" if row.status == "live" and scopes.is_dream(row.scope) else row.status,
     } | {name: value for name, value in optional.items() if value}
 
 
@@ -68,13 +69,16 @@ def messages(
     db: Connection, store: str | None, newest: int, after: Position, limit: int
 ) -> Iterator[tuple[Position, Record]]:
     """Yield the messages store by store, oldest first in each, up to the turn with the id `newest`."""
+    resolve = scopes.Resolver(db)
     for each in [stores.require(db, store)] if store else stores.list_all(db):
         if each.id >= after[0]:
             position = after if each.id == after[0] else START
             ahead = tuple_(turns.c.sorts_at, turns.c.id) > tuple_(*position[1:])
             query = _MESSAGES.where(turns.c.store_id == each.id, ahead, turns.c.id + 0 <= newest)
             with db.execute(query.limit(limit)) as rows:
-                yield from (((each.id, row.sorts_at, row.id), _message(row, each.name)) for row in rows)
+                yield from (
+                    ((each.id, row.sorts_at, row.id), _message(row, each.name, resolve)) for row in rows
+                )
 
 
 def _source(row: Any, quote: str) -> Record:
@@ -88,6 +92,8 @@ def _belief(memory: Memory, cited: dict[int, Any]) -> Record:
     for name in ("valid_from", "valid_until", "due_at"):
         at = getattr(memory, name)
         record[name] = at.isoformat() if at else None
+    if memory.roleplay:
+        record |= {"roleplay": memory.roleplay, "story_kind": memory.story_kind}
     return record | {"evidence": [_source(cited[each.turn], each.quote) for each in memory.evidence]}
 
 

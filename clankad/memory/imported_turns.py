@@ -7,12 +7,13 @@ import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from clankad.clock import utc_offset_minutes
-from clankad.memory import import_revisions, keywords, pictures, stores, vault_state
+from clankad.memory import import_revisions, keywords, pictures, roleplays, scopes, stores, vault_state
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.import_revisions import Version
 from clankad.memory.tombstones import Forgotten
@@ -33,8 +34,9 @@ _COPIED = f"""SELECT {_STORED} FROM turns INDEXED BY turns_inventory
     WHERE turns.store_id = ? AND status = 'live' AND muted IN (0, 1) AND at = ? AND text = ? AND source_id IS ?
     AND conversation_id IS NOT ? AND instr(key, ?) = 1"""
 _ADD = """INSERT INTO turns (id, conversation_id, parent_id, store_id, batch_id, sorts_at, source_id, identity, role,
-    speaker, text, at, utc_offset, status, muted, stopped, unmeant, term_count, telling, asks, dated, wording)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+    speaker, text, at, utc_offset, status, muted, stopped, unmeant, scope, term_count, telling, asks, dated, wording)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+_SCOPE = "SELECT scope FROM conversations WHERE id = ?"
 _SHARE = "INSERT OR IGNORE INTO shared_turns (batch_id, turn_id) VALUES (?, ?)"
 
 
@@ -82,6 +84,7 @@ class Entry:
     unmeant: Unmeant | None
     features: TurnFeatures
     picture: bytes | None = None
+    roleplay: str | None = None
 
 
 @dataclass
@@ -122,6 +125,9 @@ class _Conversation:
     known: dict[bytes, _Stored]
     previous: int | None = None
     sorts_at: float = 0
+    scope: int = (
+        scopes.REAL
+    )  # Messages that are added to a role-play's conversation belong to that role-play.
 
 
 class _Adder:
@@ -134,6 +140,7 @@ class _Adder:
         self._rows: list[tuple[object, ...]] = []
         self._terms: dict[int, list[str]] = {}
         self._shared: list[tuple[int | None, int]] = []
+        self._roleplay_ids = cache(lambda name: roleplays.find_or_start(db, name, None))
         self.with_new_role: list[int] = []
         self.last_conversation: int | None = None
         self.outcome = Outcome()
@@ -213,6 +220,14 @@ class _Adder:
             self._sql("UPDATE turns SET role = ? WHERE id = ?", (entry.role, same.id))
             self.with_new_role.append(same.id)
 
+    def _scope_of(self, conv: _Conversation, entry: Entry) -> int:
+        assert conv.id
+        if entry.status == "dreamt":
+            return scopes.of_dream(conv.id)
+        if name := self._forgotten.safe_label(entry.roleplay):
+            return self._roleplay_ids(name[: roleplays.MAX_NAME_CHARS])
+        return scopes.of_message(conv.scope, entry.text)
+
     def _insert(self, conv: _Conversation, entry: Entry, identity: bytes, batch: int) -> None:
         label = self._forgotten.safe_label
         if conv.id is None:
@@ -229,7 +244,8 @@ class _Adder:
         conv.sorts_at = max(conv.sorts_at, at or 0)
         links = conv.id, conv.previous, conv.store, batch, conv.sorts_at
         who = label(entry.source_id), identity, entry.role, label(entry.speaker)
-        marks = entry.status, entry.muted, entry.stopped, entry.unmeant
+        status = "live" if entry.status == "dreamt" else entry.status
+        marks = status, entry.muted, entry.stopped, entry.unmeant, self._scope_of(conv, entry)
         features = entry.features.columns.values()
         self._rows.append((turn_id, *links, *who, entry.text, at, offset, *marks, *features))
         self._terms[turn_id] = entry.features.terms
@@ -277,6 +293,7 @@ class _Adder:
         wanted += [identity for each in entries for identity in each.identities]
         last = self._sql(_LAST, (conversation_id,)).first() if conversation_id else None
         conv = _Conversation(store, key, conversation_id, self._known(conversation_id, wanted), *(last or ()))
+        conv.scope = self._sql(_SCOPE, (conversation_id,)).scalar_one() if conversation_id else scopes.REAL
         for entry in entries:
             self._add_entry(conv, store_name, entry)
         self.last_conversation = conv.id

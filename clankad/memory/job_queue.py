@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
-from clankad.memory import chats, transcript
-from clankad.vault.schema import jobs
+from clankad.memory import chats, scopes, transcript
+from clankad.vault.schema import conversations, jobs, turns
 
 JobKind = Literal[
     "reflect", "learn", "sleep", "wake", "consolidate", "reread", "reinterpret", "rewrite", "scrub", "upgrade",
-    "caption", "remind", "summarize",
+    "caption", "remind", "summarize", "scenes",
 ]  # fmt: skip
 # These run even while memory is frozen.
 REPAIR_KINDS: tuple[JobKind, ...] = ("reinterpret", "rewrite", "scrub")
@@ -42,7 +42,8 @@ def queue_reflections(db: Connection, conversation_id: int) -> None:
 def replace_job(db: Connection, kind: JobKind, message: transcript.Turn) -> None:
     """Queue a job on that message, replacing any job of that kind that is waiting for it."""
     drop(db, jobs.c.kind == kind, jobs.c.turn_id == message.id)
-    insert_job(db, kind, message.conversation_id, message.id)
+    # An imported message has no prompt of its own to extend.
+    insert_job(db, kind, None if message.batch else message.conversation_id, message.id)
 
 
 def queue_fresh_reflection(db: Connection, message: transcript.Turn) -> None:
@@ -58,6 +59,26 @@ def add(db: Connection, kind: JobKind, conversation_id: int | None = None) -> in
     """Queue a job unless the same one is waiting already, and return its id."""
     waiting = select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.conversation_id == conversation_id)
     return int(db.scalar(waiting) or insert_job(db, kind, conversation_id=conversation_id))
+
+
+def queue_scenes(db: Connection, which_turns: ColumnElement[bool]) -> None:
+    """Queue the job that writes scenes for each closed or imported conversation with such a turn in a role-play."""
+    is_closed = conversations.c.ended_at.is_not(None) | (turns.c.batch_id > 0)
+    played = select(turns.c.conversation_id).join(conversations).where(which_turns, is_closed)
+    for conversation_id in db.scalars(played.where(turns.c.scope > scopes.REAL).distinct()).all():
+        add(db, "scenes", conversation_id)
+
+
+def queue_scenes_of(db: Connection, conversation_id: int) -> None:
+    queue_scenes(db, turns.c.conversation_id == conversation_id)
+
+
+def queue_closing(db: Connection, conversation: chats.Conversation) -> int:
+    """Queue the job that sleeps on a conversation that has ended, wakes from it or writes its scenes. Return its id."""
+    if conversation.dream:
+        return add(db, "wake", conversation.id)
+    queue_scenes_of(db, conversation.id)
+    return add(db, "scenes" if conversation.roleplay else "sleep", conversation.id)
 
 
 def insert_job(

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Integer, RowMapping, Select, b
 
 from clankad.clock import at_utc_offset
 from clankad.errors import NotFound
+from clankad.memory import scopes
 from clankad.memory.entities import Entity, from_stored
 from clankad.text.day_spans import DaySpan
 from clankad.vault.schema import NEVER_RECALLED, evidence, memories
@@ -21,6 +22,11 @@ Status = Literal["current", "superseded", "resolved", "merged", "withdrawn", "re
 Card = Literal["self", "people", "projects", "decisions", "ways", "own"]
 # A note is a model's sentence, and a quote the speaker's own. Format 1 wrapped a quote in 'The user said: "…"'.
 Form = Literal["note", "quote", "wrapped"]
+# What a memory is in a role-play. `location` is where the story is now, and `present` who is there.
+NoteKind = Literal[
+    "location", "present", "possession", "quest", "character", "bond", "secret", "place", "event"
+]
+StoryKind = Literal[NoteKind, "scene"]
 QuoteRole = Literal["statement", "context", "repeat", "ending", "corrected"]
 WORDING_ROLES: tuple[QuoteRole, ...] = ("statement", "context")  # The text was written from these.
 STATING_ROLES: tuple[QuoteRole, ...] = ("statement", "repeat")  # These say what the memory says.
@@ -31,6 +37,7 @@ OWN_KINDS: tuple[Kind, ...] = ("self", "shared")  # The companion's own side: ne
 ONCE_TRUE: tuple[Status, ...] = ("current", "superseded", "resolved")  # Unlike what was taken back.
 is_current = memories.c.status == "current"
 exists = memories.c.status != "undone"
+is_real = scopes.within(memories, scopes.REAL)
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,9 @@ class Memory:
         Field(description="A year, a month or a day, such as 2025-07, or two with a slash between."),
     ]
     yearly: Annotated[bool, Field(description="It comes round each year, as a birthday does.")]
+    scope: Annotated[int, Field(exclude=True)]
+    roleplay: Annotated[str | None, Field(description="The role-play that it belongs to, if any.")]
+    story_kind: Annotated[StoryKind | None, Field(description="What it is in that role-play.")]
 
     @property
     def span(self) -> DaySpan | None:
@@ -119,22 +129,22 @@ _TIMES = ("valid_from", "valid_until", "due_at")
 _AS_STORED = [name for name in Memory.__dataclass_fields__ if name in memories.c and name not in _TIMES]
 
 
-def _fields(row: RowMapping) -> dict[str, Any]:
+def _fields(row: RowMapping, resolve: scopes.Resolver) -> dict[str, Any]:
     times = {name: at_utc_offset(row[name], row["utc_offset"]) if row[name] else None for name in _TIMES}
     entities, days = from_stored(row["entities"]), (row["happened_from"], row["happened_until"])
     happened = DaySpan(*map(date.fromisoformat, days)).label if all(days) else None
     about = {"entities": entities, "about": [each.label for each in entities], "happened": happened}
-    return {name: row[name] for name in _AS_STORED} | times | about
+    return {name: row[name] for name in _AS_STORED} | times | about | resolve.as_fields(row["scope"])
 
 
 def _load(db: Connection, query: Select[Any], **values: object) -> list[Memory]:
     rows = db.execute(query, values).mappings().all()
-    sources = defaultdict(list)
+    sources, resolve = defaultdict(list), scopes.Resolver(db)
     for memory_id, *source in db.execute(_SOURCES, {"ids": [row["id"] for row in rows]}):
         sources[memory_id].append(Evidence(*source))
     return [
         Memory(
-            **_fields(row),
+            **_fields(row, resolve),
             outdated=row["level"] == "seared" and db.scalar(_SUCCESSORS, {"id": row["id"]}) is not None,
             supersedes=row["supersedes_id"],
             evidence=sources[row["id"]],
@@ -179,9 +189,10 @@ def where(
     return _load(db, select(memories).where(*conditions).order_by(order).limit(limit).offset(skip))
 
 
-def episode_of(db: Connection, conversation_id: int) -> Memory | None:
-    found = where(db, memories.c.conversation_id == conversation_id, memories.c.kind == "episode", exists)
-    return found[0] if found else None
+def episode_of(db: Connection, conversation_id: int, scope: int = scopes.REAL) -> Memory | None:
+    """Return a conversation's diary entry or, in a role-play, its last scene."""
+    wanted = memories.c.conversation_id == conversation_id, memories.c.kind == "episode", exists
+    return next(iter(where(db, *wanted, scopes.within(memories, scope), limit=1, newest_first=True)), None)
 
 
 def never_recalled(db: Connection) -> list[int]:

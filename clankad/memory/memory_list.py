@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, Float, func, or_, select, tuple_
 
 from clankad.errors import HistoryChanged
-from clankad.memory import keywords
+from clankad.memory import keywords, scopes
 from clankad.memory import memories as stored
 from clankad.memory.memories import Kind, Level, Memory
 from clankad.text.words import terms
@@ -22,6 +22,7 @@ class Filter:
     since: datetime | None = None
     until: datetime | None = None  # Just past the end.
     query: str = ""
+    scope: int = scopes.REAL
 
 
 def _matches_query(db: Connection, query: str) -> ColumnElement[bool]:
@@ -32,6 +33,7 @@ def _matches_query(db: Connection, query: str) -> ColumnElement[bool]:
 
 def _conditions(db: Connection, wanted: Filter) -> list[ColumnElement[bool]]:
     conditions = [memories.c.kind.in_(wanted.kinds), stored.exists if wanted.history else stored.is_current]
+    conditions.append(scopes.within(memories, wanted.scope))
     if wanted.level:
         conditions.append(memories.c.level == wanted.level)
     if wanted.since:

@@ -6,16 +6,17 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, Float, case, false, func, select, true
 
 from clankad.memory import memories as stored
-from clankad.memory import prompt_cues, reminders, vault_state
+from clankad.memory import prompt_cues, reminders, scopes, vault_state
 from clankad.memory.memories import Evidence, Memory, quotes_with_role
 from clankad.vault.schema import NEVER_RECALLED, among, evidence, fragments, memories, recalls, turns
 from clankad.vault.schema import reminders as reminder_rows
 
-_UNFILED = (memories.c.filed == false(), stored.is_current)
+_UNFILED = (memories.c.filed == false(), stored.is_current, stored.is_real)
 
 
-def with_status(db: Connection, ids: Iterable[int], statuses: Collection[str]) -> list[Memory]:
-    return stored.where(db, among(memories.c.id, ids), memories.c.status.in_(statuses))
+def with_status(db: Connection, ids: Iterable[int], statuses: Collection[str], scope: int) -> list[Memory]:
+    wanted = among(memories.c.id, ids), memories.c.status.in_(statuses)
+    return stored.where(db, *wanted, scopes.within(memories, scope))
 
 
 def current_among(
@@ -45,13 +46,14 @@ def turns_of_withdrawn(db: Connection) -> set[int]:
     return set(db.scalars(stating.where(NEVER_RECALLED, memories.c.status == "withdrawn")))
 
 
-def edited_by_owner(db: Connection) -> list[Memory]:
-    return stored.where(db, memories.c.edited == true(), stored.exists, memories.c.kind != "episode")
+def edited_by_owner(db: Connection, scope: int) -> list[Memory]:
+    wanted = memories.c.edited == true(), stored.exists, memories.c.kind != "episode"
+    return stored.where(db, *wanted, scopes.within(memories, scope))
 
 
-def from_conversation(db: Connection, conversation_id: int) -> list[Memory]:
+def from_conversation(db: Connection, conversation_id: int, scope: int) -> list[Memory]:
     """Return the memories of one conversation, without its diary entry."""
-    in_conversation = memories.c.conversation_id == conversation_id
+    in_conversation = (memories.c.conversation_id == conversation_id) & scopes.within(memories, scope)
     return stored.where(db, in_conversation, memories.c.kind != "episode", stored.exists)
 
 
@@ -77,7 +79,9 @@ def stale_threads(db: Connection, cutoff: datetime) -> list[Memory]:
 
 def any_seared_since(db: Connection, since: datetime) -> bool:
     is_seared = memories.c.level == "seared"
-    return bool(stored.where(db, is_seared, stored.exists, memories.c.valid_from > since, limit=1))
+    return bool(
+        stored.where(db, is_seared, stored.exists, stored.is_real, memories.c.valid_from > since, limit=1)
+    )
 
 
 _RECALLED = (
@@ -86,9 +90,9 @@ _RECALLED = (
 
 
 def recalled_in(db: Connection, conversation_id: int) -> list[Memory]:
-    """Return the memories recalled for any message of that conversation. Those on the cards don't count."""
+    """Return the real memories recalled for any message of that conversation. Those on the cards don't count."""
     ids = set(db.scalars(_RECALLED.where(turns.c.conversation_id == conversation_id))) - {None}
-    return list(stored.by_id(db, ids).values())
+    return stored.where(db, among(memories.c.id, ids), stored.is_real)
 
 
 def count_conversations_recalling(db: Connection, memory_id: int) -> int:
@@ -100,7 +104,13 @@ def _to_reread(db: Connection, ids: list[int] | None) -> list[ColumnElement[bool
     persona = vault_state.persona(db)
     persona_id = persona.id if persona else None
     wanted = memories.c.persona_id != persona_id if ids is None else among(memories.c.id, ids)
-    return [wanted, stored.is_current, memories.c.level != "seared", memories.c.author == "companion"]
+    return [
+        wanted,
+        stored.is_current,
+        stored.is_real,
+        memories.c.level != "seared",
+        memories.c.author == "companion",
+    ]
 
 
 def count_to_reread(db: Connection, ids: list[int] | None) -> int:

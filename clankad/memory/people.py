@@ -12,7 +12,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Float, select
 
 from clankad.errors import NotFound
-from clankad.memory import entities, keywords, write_log
+from clankad.memory import entities, keywords, scopes, write_log
 from clankad.memory import memories as stored
 from clankad.memory.entities import EntityType
 from clankad.memory.identity import Appearance, name_key, relation_key, same_people
@@ -65,9 +65,10 @@ def _person(appearances: list[Appearance]) -> Person:
 
 
 class Directory:
-    """Everyone, as of one moment. It never changes, so threads can share it."""
+    """Everyone in one scope, as of one moment. It never changes, so threads can share it."""
 
-    def __init__(self, appearances: Iterable[Appearance]) -> None:
+    def __init__(self, appearances: Iterable[Appearance], scope: int) -> None:
+        self.scope = scope
         self.appearances = {group[0].id: group for group in same_people(appearances)}
         self.names = {person_id: _names_of(group) for person_id, group in self.appearances.items()}
         self.people = {person_id: _person(group) for person_id, group in self.appearances.items()}
@@ -142,7 +143,9 @@ class Directory:
         for name in self.unshared_names(person_id):
             candidates = set(keywords.MEMORIES.ids_with_all(db, terms(name))) - ids
             written = re.compile(re.escape(name) if is_unspaced(name) else rf"(?<!\w){re.escape(name)}(?!\w)")
-            query = select(memories.c.id, memories.c.text).where(among(memories.c.id, candidates), *_IN_VIEW)
+            query = select(memories.c.id, memories.c.text).where(
+                among(memories.c.id, candidates), *_in_view(self.scope)
+            )
             ids |= {each for each, text in (db.execute(query) if candidates else ()) if written.search(text)}
         return ids
 
@@ -151,7 +154,9 @@ class Directory:
         return stored.where(db, among(memories.c.id, self.memory_ids(db, person_id)), newest_first=True)
 
 
-_IN_VIEW = memories.c.status.in_(ONCE_TRUE), memories.c.kind != "episode", memories.c.subject != "companion"
+def _in_view(scope: int) -> list[ColumnElement[bool]]:
+    is_a_note = (memories.c.kind != "episode") & (memories.c.subject != "companion")
+    return [memories.c.status.in_(ONCE_TRUE), is_a_note, scopes.within(memories, scope)]
 
 
 def _appearances(db: Connection, *which: ColumnElement[bool]) -> dict[int, list[Appearance]]:
@@ -169,19 +174,19 @@ def _appearances(db: Connection, *which: ColumnElement[bool]) -> dict[int, list[
     return found
 
 
-def _directory_of(found: dict[int, list[Appearance]]) -> Directory:
-    return Directory(each for memory_id in sorted(found) for each in found[memory_id])
+def _directory_of(found: dict[int, list[Appearance]], scope: int = scopes.REAL) -> Directory:
+    return Directory((each for memory_id in sorted(found) for each in found[memory_id]), scope)
 
 
 def directory(db: Connection, memory_ids: Iterable[int] | None = None) -> Directory:
-    """Return everyone in the memories that are or once were true, or everyone in those with these ids."""
-    which = _IN_VIEW if memory_ids is None else [among(memories.c.id, memory_ids)]
+    """Return everyone in the real memories that are or once were true, or everyone in those with these ids."""
+    which = _in_view(scopes.REAL) if memory_ids is None else [among(memories.c.id, memory_ids)]
     return _directory_of(_appearances(db, *which))
 
 
 def taken_back_about(db: Connection, person_id: int) -> set[int]:
     """Return the ids of the memories about someone that were withdrawn, retired, merged or undone."""
-    groups = _directory_of(_appearances(db)).appearances.values()
+    groups = _directory_of(_appearances(db, stored.is_real)).appearances.values()
     ids = [each.memory_id for group in groups if any(one.id == person_id for one in group) for each in group]
     return set(
         db.scalars(
@@ -190,34 +195,45 @@ def taken_back_about(db: Connection, person_id: int) -> set[int]:
     )
 
 
-class DirectoryCache:
+class _FollowedDirectory:
     """Follows the write log, so that a message reads only the memories that changed since the one before."""
 
-    def __init__(self) -> None:
+    def __init__(self, scope: int) -> None:
+        self._scope = scope
         self._lock = threading.Lock()
         self._as_of: int | None = None
         self._appearances: dict[int, list[Appearance]] = {}
-        self._directory = Directory(())
+        self._directory = Directory((), scope)
 
-    def _changed_since(self, db: Connection, write_id: int) -> dict[int, list[Appearance]]:
+    def _changed_since(self, db: Connection, write_id: int | None) -> dict[int, list[Appearance]]:
+        in_view = _in_view(self._scope)
+        if write_id is None:
+            return _appearances(db, *in_view)
         entries = db.execute(select(writes.c.memory_id, writes.c.action).where(writes.c.id > write_id)).all()
-        if any(action in ("erase", "repair") for _, action in entries):  # These rewrite the log itself.
-            return _appearances(db, *_IN_VIEW)
+        # The first two rewrite the log itself, and the last may have joined two role-plays.
+        if any(action in ("erase", "repair", "roleplay") for _, action in entries):
+            return _appearances(db, *in_view)
         if not (ids := {memory_id for memory_id, _ in entries if memory_id}):
             return self._appearances
         others = {key: found for key, found in self._appearances.items() if key not in ids}
-        return others | _appearances(db, among(memories.c.id, ids), *_IN_VIEW)
+        return others | _appearances(db, among(memories.c.id, ids), *in_view)
 
     def current(self, db: Connection) -> Directory:
         with self._lock:
             newest = write_log.newest_id(db)
             if self._as_of is None or newest > self._as_of:
-                found = (
-                    _appearances(db, *_IN_VIEW)
-                    if self._as_of is None
-                    else self._changed_since(db, self._as_of)
-                )
+                found = self._changed_since(db, self._as_of)
                 if found is not self._appearances and found != self._appearances:
-                    self._appearances, self._directory = found, _directory_of(found)
+                    self._appearances, self._directory = found, _directory_of(found, self._scope)
                 self._as_of = newest
             return self._directory
+
+
+class DirectoryCache:
+    """Keeps the directory of real life, and that of each role-play which has been read."""
+
+    def __init__(self) -> None:
+        self._by_scope: dict[int, _FollowedDirectory] = {}
+
+    def current(self, db: Connection, scope: int = scopes.REAL) -> Directory:
+        return self._by_scope.setdefault(scope, _FollowedDirectory(scope)).current(db)

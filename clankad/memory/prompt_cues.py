@@ -8,11 +8,11 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from clankad.memory import memories as stored
 from clankad.memory import reminders
-from clankad.memory.memories import LEVELS, OPEN_KINDS, Memory, is_current
+from clankad.memory.memories import LEVELS, OPEN_KINDS, Memory, is_current, is_real
 from clankad.vault.schema import cues, memories, turns
 
 MAX_WAIT = timedelta(days=7)
-is_open_thread = memories.c.kind.in_(OPEN_KINDS) & is_current
+is_open_thread = memories.c.kind.in_(OPEN_KINDS) & is_current & is_real
 
 
 @dataclass(frozen=True)

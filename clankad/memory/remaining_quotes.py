@@ -33,14 +33,15 @@ def _reworded_from_a_repeat(db: Connection, memory: Snapshot) -> Snapshot | None
     others = [each for each in memory["evidence"] if each is not repeat and each["role"] not in WORDING_ROLES]
     named = entities.from_stored(memory["entities"])
     still_named = entities.without_words(named, lambda words: not entities.occurs_in(words, repeat["quote"]))
-    period = find_period(repeat["quote"], said_at, ahead=bool(memory["due_at"])) if said_at else None
+    counts_from = None if memory["story_kind"] else said_at  # A story has no dates.
+    period = find_period(repeat["quote"], counts_from, ahead=bool(memory["due_at"])) if counts_from else None
     return memory | {
         "entities": entities.to_stored(still_named),
         "yearly": memory["yearly"] and bool(period),
         **snapshots.happened_fields(DaySpan.of_period(period) if period else None),
         "text": one_line(repeat["quote"]),
         "form": "quote",
-        "dates": dates_in(repeat["quote"], said_at),
+        "dates": dates_in(repeat["quote"], counts_from),
         "first_text": None,
         "author": "owner" if turn.speaker == OWNER else "companion",
         "edited": False,

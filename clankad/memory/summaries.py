@@ -1,6 +1,6 @@
-"""Stores the diary's summaries of months and years. One is deleted as soon as an entry behind it is changed."""
+"""Stores the summaries of months, years and chapters. One is deleted as soon as an entry behind it is changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import Connection, delete, func, insert, select
 
-from clankad.memory import job_queue, timeline
+from clankad.memory import job_queue, scopes, timeline
 from clankad.vault.schema import among, evidence, summaries
 
 FEWEST_SOURCES = 2  # One entry needs no summary.
@@ -21,15 +21,21 @@ class Summary:
     sources: Annotated[list[int], Field(description="The ids of the diary entries that it was made from.")]
 
 
-def list_all(db: Connection) -> list[Summary]:
-    """Return every summary, earliest first, and a year's before those of its months."""
-    rows = db.execute(select(summaries).where(summaries.c.text != "").order_by(summaries.c.period))
+def list_all(db: Connection, scope: int = scopes.REAL) -> list[Summary]:
+    """Return a scope's summaries. In real life that is earliest first, and a year's before those of its months."""
+    written = select(*summaries.c["period", "text", "sources"]).where(summaries.c.text != "")
+    rows = db.execute(written.where(scopes.within(summaries, scope)).order_by(summaries.c.period))
     return [Summary(*row) for row in rows]
 
 
-def put(db: Connection, summary: Summary) -> None:
+def texts_by_period(db: Connection) -> dict[str, str]:
+    """Return the texts of every scope."""
+    return dict(db.execute(select(summaries.c.period, summaries.c.text)).all())
+
+
+def put(db: Connection, summary: Summary, scope: int = scopes.REAL) -> None:
     """Store a summary. An empty one records that the model wrote nothing usable, so that it isn't asked each night."""
-    db.execute(insert(summaries).prefix_with("OR REPLACE").values(vars(summary)))
+    db.execute(insert(summaries).prefix_with("OR REPLACE").values(**vars(summary), scope=scope))
 
 
 def next_to_write(db: Connection, now: datetime) -> tuple[str, list[int]] | None:
@@ -62,3 +68,7 @@ def discard(db: Connection, periods: Collection[str]) -> None:
     if periods:
         db.execute(delete(summaries).where(among(summaries.c.period, periods)))
         job_queue.add(db, "summarize")
+
+
+def discard_chapters(db: Connection, roleplay_ids: Iterable[int]) -> None:
+    discard(db, db.scalars(select(summaries.c.period).where(among(summaries.c.scope, roleplay_ids))).all())

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Float, Row, false, func, select, true, type_coerce, union
 
 from clankad.memory import memories as stored
-from clankad.memory.memories import ONCE_TRUE, OPEN_KINDS, Memory, is_current
+from clankad.memory.memories import ONCE_TRUE, OPEN_KINDS, Memory, is_current, is_real
 from clankad.text.day_spans import DaySpan
 from clankad.vault.schema import among, memories
 
@@ -59,7 +59,7 @@ def dated_ids(db: Connection, span: DaySpan, *, diary: bool = False) -> list[tup
     is_yearly = memories.c.yearly == true(), is_current
     wanted = union(ids.where(_overlaps(span)), ids.where(*is_yearly), ids.where(_said_in(span), said_then))
     columns = *memories.c["id", "happened_from", "happened_until", "yearly"], _day_said.label("said")
-    rows = db.execute(select(*columns).where(memories.c.id.in_(wanted), _took_place))
+    rows = db.execute(select(*columns).where(memories.c.id.in_(wanted), _took_place, is_real))
     dated = [(when, row.id) for row in rows if (when := _when(row, span))]
     return sorted(dated, key=lambda each: (each[0].first, -each[0].days, each[1]))
 
@@ -96,7 +96,7 @@ def diaries(
     db: Connection, span: DaySpan, but: Collection[int] = (), latest: int | None = None
 ) -> list[Memory]:
     """Return the diary entries of those days, earliest first."""
-    wanted = memories.c.kind == "episode", is_current, _said_in(span), ~among(memories.c.id, but)
+    wanted = memories.c.kind == "episode", is_current, is_real, _said_in(span), ~among(memories.c.id, but)
     found = stored.where(db, *wanted, limit=latest, newest_first=True)
     return sorted(found, key=lambda each: (each.valid_from, each.id))
 
@@ -106,7 +106,7 @@ def diary_ids_by_month(db: Connection) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     query = (
         select(_day_said, memories.c.id)
-        .where(memories.c.kind == "episode", is_current)
+        .where(memories.c.kind == "episode", is_current, is_real)
         .order_by(memories.c.id)
     )
     for day, memory_id in db.execute(query.where(memories.c.valid_from.is_not(None))):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -20,7 +21,7 @@ from sqlalchemy import (
 
 from clankad.clock import at_utc_offset, utc_offset_minutes
 from clankad.errors import NotFound
-from clankad.memory import chats, keywords, vault_state
+from clankad.memory import chats, keywords, scopes, vault_state
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.turn_features import features_of
 from clankad.text.tokens import PER_MESSAGE, estimate
@@ -30,8 +31,9 @@ Role = Literal["user", "assistant", "other"]  # The last is somebody else, in a 
 Unmeant = Literal["joke", "slip", "game"]
 Occasion = Literal["reminder", "thread", "birthday", "silence"]
 OWNER = "owner"  # The speaker of what the owner types outside a chat.
+MOST_REPLIES = 12  # That are read after one imported message.
 _PRIVATE = Field(exclude=True)  # Left out of the API's answers.
-is_live = (turns.c.status == "live") & ~turns.c.muted
+is_live = (turns.c.status == "live") & ~turns.c.muted & scopes.outside_dreams(turns)
 # An export's transcript can be imported into the own store. The `+` keeps SQLite off the batches' index.
 not_imported = literal_column("+turns.batch_id").is_(None)
 is_local = (turns.c.store_id == OWN_STORE) & not_imported
@@ -56,7 +58,6 @@ class Turn:
     muted: Annotated[bool, Field(description="It was rolled back, so it is listed but never recalled.")]
     at: datetime | None  # In the speaker's own offset.
     stopped: bool
-    dreamt: bool
     in_own_store: Annotated[bool | None, _PRIVATE] = None
     cut_off: Annotated[bool, Field(description="The reply reached its length limit.")] = False
     old_branch: Annotated[
@@ -65,11 +66,19 @@ class Turn:
     unprompted: Annotated[Occasion | None, Field(description="Why the companion wrote first.")] = None
     has_picture: bool = False
     chat: Annotated[str | None, Field(description="The name of its chat, if it was said in one.")] = None
+    scope: Annotated[int, _PRIVATE] = scopes.REAL
+    roleplay: Annotated[str | None, Field(description="The role-play that it belongs to, if any.")] = None
+    dreamt: bool = False
 
     @property
     def is_caption(self) -> bool:
         """Whether it is the model's description of the picture in its parent turn, and so nobody's words."""
         return self.role == "other" and self.batch is None
+
+    @property
+    def retells_a_story(self) -> bool:
+        """Whether it is a reply in real life whose prompt held part of a role-play. Nothing is made of such a reply."""
+        return self.role == "assistant" and self.unmeant == "game"
 
     @property
     def is_own(self) -> bool:
@@ -81,11 +90,11 @@ _AT = list(Turn.__dataclass_fields__).index("at")
 
 
 def _load(db: Connection, query: Select[Any], **values: object) -> list[Turn]:
-    found = []
-    for row in db.execute(query, values):
-        fields = list(row)
-        offset = fields.pop()
+    found, resolve = [], scopes.Resolver(db)
+    for row in db.execute(query, values).all():
+        *fields, scope, offset = list(row)
         fields[_AT] = at_utc_offset(fields[_AT], offset) if fields[_AT] else None
+        fields += *resolve(scope), scopes.is_dream(scope)
         found.append(Turn(*fields))
     return found
 
@@ -98,21 +107,18 @@ _turns_of_any_status = (
         turns.c.batch_id,
         *conversations.c["title", "project"],
         *turns.c["source_id", "parent_id", "role", "speaker", "text", "unmeant", "muted", "at", "stopped"],
-        conversations.c.dream,
         stores.c.own,
         *turns.c["cut_off", "old_branch", "unprompted"],
         select(pictures.c.turn_id).where(pictures.c.turn_id == turns.c.id).exists(),
         conversations.c.chat,
-        turns.c.utc_offset,
+        *turns.c["scope", "utc_offset"],
     )
     .join_from(turns, conversations)
     .join(stores, stores.c.id == turns.c.store_id)
 )
 _live_turns = _turns_of_any_status.where(is_live)
-# Only for someone who asks for a dream by its conversation or its turn.
-_listed = _turns_of_any_status.where(
-    (turns.c.status == "live") | (conversations.c.dream & (turns.c.status == "dreamt"))
-)
+# Only for someone who asks for a dream by its conversation or its turn. An imported dream is only ever exported.
+_listed = _turns_of_any_status.where(turns.c.status == "live", scopes.outside_dreams(turns) | not_imported)
 _live_or_dreamt = _listed.where(~turns.c.muted)
 _by_id = _live_turns.where(turns.c.id.in_(bindparam("ids", expanding=True)))
 
@@ -132,10 +138,11 @@ def require_turn(db: Connection, turn_id: int, *, muted_too: bool = False) -> Tu
     return found[0]
 
 
-def latest_waking_turns(db: Connection, limit: int) -> list[Turn]:
-    """Return the latest turns of any chat outside a dream, newest first."""
+def latest_waking_turns(db: Connection, limit: int, scope: int | None = None) -> list[Turn]:
+    """Return the latest turns of any chat, newest first: those of one scope, or else of any but a dream."""
     not_typed_note = turns.c.speaker.is_distinct_from(OWNER) | (turns.c.role != "user")
     chatted = _live_turns.where(is_local, not_typed_note, ~_is_caption, turns.c.unprompted.is_(None))
+    chatted = chatted if scope is None else chatted.where(scopes.within(turns, scope))
     return _load(db, chatted.order_by(turns.c.id.desc()).limit(limit))
 
 
@@ -145,10 +152,14 @@ def turns_of(db: Connection, conversation_id: int, first: int = 0) -> list[Turn]
 
 
 def neighbours(
-    db: Connection, turn: Turn, before: int, after: int, *, muted_too: bool = False
+    db: Connection, turn: Turn, before: int, after: int, *, as_listed: bool = False
 ) -> tuple[list[Turn], list[Turn]]:
-    """Return up to `before` and `after` turns on either side of a turn in its conversation, oldest first."""
-    query = (_listed if muted_too else _live_turns).where(turns.c.conversation_id == turn.conversation_id)
+    """Return up to `before` and `after` turns on either side of a turn in its conversation, oldest first.
+
+    They are live and of its scope. `as_listed` gives the transcript as the owner reads it, with all the others.
+    """
+    query = _listed if as_listed else _live_turns.where(scopes.within(turns, turn.scope))
+    query = query.where(turns.c.conversation_id == turn.conversation_id)
     query = query.where(~_is_caption) if turn.old_branch else query.where(~_is_caption, ~turns.c.old_branch)
     # The start of an imported conversation may have been imported after its end.
     order = [turns.c.sorts_at, turns.c.id] if turn.batch else [turns.c.id]
@@ -172,6 +183,14 @@ def where(
 def reply_to(db: Connection, turn: Turn) -> Turn | None:
     replies = _load(db, _live_or_dreamt.where(turns.c.parent_id == turn.id, turns.c.role == "assistant"))
     return replies[-1] if replies else None
+
+
+def replies_to(db: Connection, message: Turn) -> list[Turn]:
+    """Return what was said in answer to a message. In a group chat, several characters answer."""
+    if message.batch:
+        return list(takewhile(lambda each: each.role != "user", neighbours(db, message, 0, MOST_REPLIES)[1]))
+    replies = _live_or_dreamt.where(turns.c.parent_id == message.id, turns.c.role == "assistant")
+    return _load(db, replies.order_by(turns.c.id))
 
 
 def caption_of(db: Connection, message: Turn) -> Turn | None:
@@ -205,7 +224,7 @@ def page(
 ) -> list[Turn]:
     """Return a page of one conversation or of the companion's own store, including muted turns."""
     query = _listed.order_by(turns.c.id.desc() if newest_first else turns.c.id).limit(limit)
-    own = (turns.c.store_id == OWN_STORE) & (turns.c.status == "live")
+    own = (turns.c.store_id == OWN_STORE) & scopes.outside_dreams(turns)
     query = query.where(own if conversation_id is None else turns.c.conversation_id == conversation_id)
     if after is not None:
         query = query.where(turns.c.id < after if newest_first else turns.c.id > after)
@@ -231,9 +250,15 @@ def add_turn(
     repair: bool = False,
     cut_off: bool = False,
     unprompted: Occasion | None = None,
+    unmeant: Unmeant | None = None,
+    scope: int | None = None,
 ) -> Turn:
+    """Store a turn. By default it has the scope of the turn that it answers, or else of its conversation."""
     vault_state.require_unfrozen(db, repair=repair)
     conversation = chats.conversation(db, conversation_id)
+    if scope is None:
+        answered = db.scalar(select(turns.c.scope).where(turns.c.id == answers)) if answers else None
+        scope = scopes.of_message(conversation.scope, text) if answered is None else answered
     last = page(db, conversation_id, None, 1, newest_first=True)
     features = features_of(text)
     added = insert(turns).values(
@@ -246,7 +271,8 @@ def add_turn(
         at=at,
         utc_offset=utc_offset_minutes(at),
         sorts_at=func.max(at.timestamp(), func.coalesce(_latest_so_far(), 0)),
-        status="dreamt" if conversation.dream else "live",
+        scope=scope,
+        unmeant=unmeant,
         stopped=stopped,
         cut_off=cut_off,
         unprompted=unprompted,
@@ -260,6 +286,6 @@ def add_turn(
     return _load(db, _turns_of_any_status.where(turns.c.id == turn_id))[0]
 
 
-def add_owners_note(db: Connection, text: str, at: datetime, *, repair: bool = False) -> Turn:
+def add_owners_note(db: Connection, text: str, at: datetime, scope: int, *, repair: bool = False) -> Turn:
     notes = chats.owners_notes(db) or chats.start_owners_notes(db)
-    return add_turn(db, notes.id, "user", OWNER, text, at, repair=repair)
+    return add_turn(db, notes.id, "user", OWNER, text, at, repair=repair, scope=scope)

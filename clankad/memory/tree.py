@@ -1,4 +1,7 @@
-"""Treats a chat's turns as a tree. Each try at a reply is a child of its message, and at most one of them is live."""
+"""Treats a chat's turns as a tree. Each try at a reply is a child of its message, and one of them is live.
+
+Only in a group chat are there more, one for each character who answers.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -34,6 +37,13 @@ def live_replies(db: Connection, message_id: int) -> list[int]:
     return list(db.scalars(replies.where(_is_shown)))
 
 
+def speaker_of_try(db: Connection, message_id: int, text: str) -> str | None:
+    """Return who gave that reply to the message before, if anyone did."""
+    same = select(turns.c.speaker).where(turns.c.parent_id == message_id, turns.c.text == text)
+    speaker: str | None = db.scalar(same.order_by(turns.c.id.desc()).limit(1))
+    return speaker
+
+
 def is_retracted(db: Connection, turn_id: int) -> bool:
     return bool(db.scalar(select(turns.c.status == "retracted").where(turns.c.id == turn_id)))
 
@@ -58,6 +68,15 @@ def also_to_hide(db: Connection, hiding: Collection[int], showing: Collection[in
     )
     unprompted = select(turns.c.id).where(turns.c.id.in_(sourced), turns.c.unprompted.is_not(None), _is_shown)
     return sorted({*db.scalars(found), *db.scalars(unprompted)}.difference(hiding))
+
+
+def scopes_of_replies(db: Connection, moving: dict[int, int]) -> dict[int, int]:
+    """Map every try at a reply to the moving messages, and their captions, to the scope that the message gets."""
+    children = among(turns.c.parent_id, moving), turns.c.role != "user", transcript.not_imported
+    return {
+        row.id: moving[row.parent_id]
+        for row in db.execute(select(turns.c.id, turns.c.parent_id).where(*children))
+    }
 
 
 def newer_branch(db: Connection, rejoining: Collection[int]) -> list[int]:

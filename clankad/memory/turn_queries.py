@@ -4,10 +4,12 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, false, func, or_, select
 
-from clankad.memory import keywords, learning_progress, transcript
+from clankad.memory import keywords, learning_progress, scopes, transcript
 from clankad.memory.transcript import Turn
 from clankad.memory.turn_features import ONLY_QUESTIONS
-from clankad.vault.schema import among, batches, turns
+from clankad.vault.schema import among, batches, conversations, turns
+
+is_real = scopes.within(turns, scopes.REAL)
 
 
 def newest_id(db: Connection) -> int:
@@ -40,7 +42,12 @@ def most_personal(
     db: Connection, store_ids: list[int], since: datetime | None, until: datetime | None, limit: int
 ) -> list[Turn]:
     """Return the turns of that period in which people said most about themselves."""
-    conditions = [among(turns.c.store_id, store_ids), turns.c.muted == false(), turns.c.role != "assistant"]
+    conditions = [
+        among(turns.c.store_id, store_ids),
+        turns.c.muted == false(),
+        turns.c.role != "assistant",
+        is_real,
+    ]
     if since:
         conditions.append(turns.c.at >= since)
     if until:
@@ -63,10 +70,26 @@ def replies_and_captions(db: Connection, message_ids: list[int]) -> list[Turn]:
     return transcript.where(db, turns.c.parent_id.in_(message_ids), turns.c.role != "user", by=[turns.c.id])
 
 
+def stretch(db: Connection, first: Turn, last: Turn) -> list[Turn]:
+    """Return the user's messages from one to the other in a chat or, in an import, every turn and the last replies."""
+    between = turns.c.id.between(first.id, last.id)
+    if first.batch:
+        found = transcript.where(
+            db, between, turns.c.conversation_id == first.conversation_id, transcript.is_live, by=[turns.c.id]
+        )
+        return found + transcript.replies_to(db, last)
+    in_chat = conversations.c.chat == first.chat, turns.c.role == "user", transcript.is_live
+    return transcript.where(db, between, *in_chat, by=[turns.c.id])
+
+
+def conversations_of_batch(db: Connection, batch: int) -> list[int]:
+    return sorted(db.scalars(select(turns.c.conversation_id).where(turns.c.batch_id == batch).distinct()))
+
+
 def user_has_stated(db: Connection, term: str) -> bool:
     """Tell whether any live turn of the user's has the term, other than one that only asks questions."""
     having = among(turns.c.id, keywords.TURNS.ids_with_term(db, term).tolist())
-    stated = turns.c.role == "user", turns.c.asks != ONLY_QUESTIONS, transcript.is_live
+    stated = turns.c.role == "user", turns.c.asks != ONLY_QUESTIONS, transcript.is_live, is_real
     return db.scalar(select(turns.c.id).where(having, *stated).limit(1)) is not None
 
 

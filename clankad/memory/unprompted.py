@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
-from clankad.memory import chats, transcript
+from clankad.memory import chats, scopes, transcript
 from clankad.memory.transcript import Occasion, Turn
 from clankad.vault.schema import conversations, turns
 
@@ -53,9 +53,10 @@ def unanswered(db: Connection, message: Turn) -> list[Turn]:
 
 
 def add(db: Connection, chat: str, occasion: Occasion, speaker: str, text: str, now: datetime) -> Turn:
-    """Add a turn to the chat's last waking conversation. Only the user starts a conversation that is slept on."""
-    awake = select(func.max(conversations.c.id)).where(conversations.c.chat == chat, ~conversations.c.dream)
-    conversation_id = db.scalar(awake) or chats.start(db, chat, now, ended_at=now, summary="").id
+    """Add a turn to the chat's last real conversation. Only the user starts a conversation that is slept on."""
+    real = conversations.c.chat == chat, scopes.within(conversations, scopes.REAL)
+    last = select(func.max(conversations.c.id)).where(*real)
+    conversation_id = db.scalar(last) or chats.start(db, chat, now, ended_at=now, summary="").id
     return transcript.add_turn(db, conversation_id, "assistant", speaker, text, now, unprompted=occasion)
 
 

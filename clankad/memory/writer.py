@@ -5,13 +5,23 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, case, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from clankad.clock import utc_offset_minutes
-from clankad.memory import chats, keywords, mood, snapshots, summaries, vault_state, write_log
+from clankad.memory import (
+    chats,
+    job_queue,
+    keywords,
+    mood,
+    scopes,
+    snapshots,
+    summaries,
+    vault_state,
+    write_log,
+)
 from clankad.memory import memories as stored
 from clankad.memory.entities import Entity, occurs_in, to_stored, without_words
-from clankad.memory.memories import LEVELS, Card, Evidence, Form, Kind, Level, Memory, Status
+from clankad.memory.memories import LEVELS, Card, Evidence, Form, Kind, Level, Memory, Status, StoryKind
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
@@ -27,7 +37,9 @@ _ENDING = {
     "retired": "retire",
 }
 _REWRITING = ("supersede", "absorb", "drift", "reread")
-_AS_DRAFTED = "kind text form dates subject lasting level feeling due_at conversation_id".split()
+_AS_DRAFTED = (
+    "kind text form dates subject lasting level feeling due_at conversation_id scope story_kind".split()
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,8 @@ class Draft:
     entities: list[Entity] = field(default_factory=list)
     happened: DaySpan | None = None
     yearly: bool = False
+    scope: int = scopes.REAL
+    story_kind: StoryKind | None = None
 
     @property
     def about_fields(self) -> Snapshot:
@@ -120,6 +134,7 @@ class Writer:
     def _discard_summaries(self, memory_id: int) -> None:
         turn_ids = {each.turn for each in self._get(memory_id).evidence}
         summaries.discard(self.db, summaries.retelling(self.db, memory_id, turn_ids))
+        job_queue.queue_scenes(self.db, among(turns.c.id, turn_ids))
 
     def retire(self, memory: Memory, sources: Sequence[Evidence] = ()) -> None:
         self.end(memory, "retired", memory.valid_until or self.by.at, sources)
@@ -133,7 +148,7 @@ class Writer:
         added = insert(memories).values(
             **{name: getattr(draft, name) for name in _AS_DRAFTED},
             **draft.about_fields,
-            filed=draft.kind == "episode",
+            filed=draft.kind == "episode" or draft.scope != scopes.REAL,
             valid_from=draft.said_at,
             utc_offset=utc_offset_minutes(draft.said_at) if draft.said_at else None,
             supersedes_id=supersedes.id if supersedes else None,
@@ -234,13 +249,23 @@ class Writer:
 
     def retract(self, turn_ids: Collection[int], retracted: bool = True) -> None:
         """Retract turns. Unlike muted ones, they are not even listed."""
-        in_dream = select(conversations.c.dream).where(conversations.c.id == turns.c.conversation_id)
-        status = "retracted" if retracted else case((in_dream.scalar_subquery(), "dreamt"), else_="live")
+        status = "retracted" if retracted else "live"
         self._set_on_turns("retract" if retracted else "unretract", turn_ids, "status", status)
 
     def branch_off(self, turn_ids: Collection[int], old: bool = True) -> None:
         """Move turns to an old branch. They are still recalled, but are no longer part of their chat."""
         self._set_on_turns("branch" if old else "unbranch", turn_ids, "old_branch", old)
+
+    def set_scope(
+        self, turn_ids: Collection[int], scope: int, conversation_ids: Collection[int] = ()
+    ) -> None:
+        """Move turns and conversations to a scope. The caller must undo what was learnt from them before."""
+        for table, ids in ((turns, turn_ids), (conversations, conversation_ids)):
+            moving = among(table.c.id, ids), table.c.scope != scope
+            for old in self.db.scalars(select(table.c.scope).where(*moving).distinct()).all():
+                moved = update(table).where(*moving, table.c.scope == old).values(scope=scope)
+                after = {"scope": scope, table.name: sorted(self.db.scalars(moved.returning(table.c.id)))}
+                write_log.record(self.db, self.by, "scope", before={"scope": old}, after=after)
 
     def set_mood(self, new: Mood) -> None:
         old = mood.current(self.db)

@@ -156,7 +156,9 @@ class Checker:
     verdicts: Mapping[int, str] = field(default_factory=dict)  # The model's, on the known memories.
 
     def _statement(self, terms: set[str], cited: Sentence) -> list[Sentence]:
-        new = self.excerpt.reply_sentences if cited.turn.role == "assistant" else self.excerpt.sentences
+        new = (
+            self.excerpt.reply_sentences if cited in self.excerpt.reply_sentences else self.excerpt.sentences
+        )
         return sorted(_supplying(terms, [cited, *new]), key=new.index) or [cited]
 
     def _context(self, unstated: set[str], own: bool) -> list[Sentence]:
@@ -175,7 +177,7 @@ class Checker:
             if has_ended or shared_terms(topic_terms(memory.text), text):
                 cited = quotes_with_role(memory.evidence, "statement", "context")
                 offers += [(each.quote, [Evidence(each.turn, each.quote, "context")]) for each in cited]
-        text += f" {self.name} {message.speaker or ''}"
+        text += " ".join(["", self.name, *{each.turn.speaker or "" for each in self.excerpt.sentences}])
         missing, found = names_and_numbers.unsupported(note, text, message.at), list[Evidence]()
         for more, sources in offers if missing else []:
             if (left := names_and_numbers.unsupported(note, f"{text} {more}", message.at)) < missing:
@@ -207,8 +209,11 @@ class Checker:
             or (self.nearness(note, _joined(statement)) or 0) >= SAME_TOPIC
         )
 
-    def check(self, note: str, cited: Sentence, kind: Kind, lasting: bool) -> Draft:
-        note, own = one_line(note), cited.turn.role == "assistant"
+    def sources_of(
+        self, note: str, cited: Sentence, kind: Kind
+    ) -> tuple[str, list[Sentence], list[Evidence]]:
+        """Return the note, the sentences that state it, and the context that it needs. Or else refuse it."""
+        note, own = one_line(note), cited in self.excerpt.reply_sentences
         if not words(note):
             raise Refused("The note is empty.")
         note = names_and_numbers.without_added_currency(note, _joined([*self.excerpt.before, cited]))
@@ -224,5 +229,8 @@ class Checker:
         self._refuse_copies(terms, stated, stated | shared_terms(terms, _joined(context)), own)
         if not (stated or self._is_supported(note, terms, statement)):
             raise Refused("The note is about something other than its quote.")
-        evidence = [each.as_evidence("context") for each in context] + further
-        return draft_of(note, "note", kind, lasting, statement, evidence)
+        return note, statement, [each.as_evidence("context") for each in context] + further
+
+    def check(self, note: str, cited: Sentence, kind: Kind, lasting: bool) -> Draft:
+        note, statement, context = self.sources_of(note, cited, kind)
+        return draft_of(note, "note", kind, lasting, statement, context)

@@ -26,7 +26,7 @@ Name = Annotated[str, Field(max_length=40)]
 Note = Annotated[str, Field(max_length=LONGEST_NOTE)]
 
 
-def _or_empty(value: object, validate: Callable[[object], list[Any]]) -> list[Any]:
+def or_empty(value: object, validate: Callable[[object], list[Any]]) -> list[Any]:
     try:
         return validate(value)
     except ValidationError:
@@ -47,7 +47,7 @@ class Claim(BaseModel):
     sentence: int = Field(0, alias="from")
     kind: str = "fact"
     # A note is worth keeping even if this part is garbled.
-    about: Annotated[list[ClaimedEntity], WrapValidator(_or_empty)] = []
+    about: Annotated[list[ClaimedEntity], WrapValidator(or_empty)] = []
 
     @property
     def is_worth_keeping(self) -> bool:
@@ -119,7 +119,7 @@ def answer_schema(excerpt: Excerpt) -> type[BaseModel]:
     sincere = _user_schema("sincere", Literal["sincere"], count, 1)
     marks = {str(number): Literal["not real", "real"] for number in range(1, count + 1)}
     other = _user_schema("other", NotSincere, count, None, sentences=make_model("sentences", marks))
-    fields: dict[str, Any] = {"user": sincere | other}
+    fields: dict[str, Any] = {"user": sincere if excerpt.is_known_real else sincere | other}
     if excerpt.reply_sentences:
         notes = list_of(make_model("own", {"note": Note, "kind": OwnKind}), MOST_OWN, 1)
         with_notes = make_model("told", {"about_myself": Literal["yes"], "notes": notes})

@@ -93,18 +93,24 @@ def _about_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:
 def _reworded(writer: Writer, memory: Memory, text: str) -> Snapshot:
     """Store the owner's words as a turn, and make them the memory's statement in place of the wrong ones."""
     now, before = writer.by.at, snapshots.take(writer.db, memory.id)
-    note = add_owners_note(writer.db, text, now, repair=True)
+    note = add_owners_note(writer.db, text, now, memory.scope, repair=True)
     subject = memory.subject if memory.subject == "companion" else subject_of(text)
     cited = before["evidence"] if memory.kind == "episode" else marked_corrected(before)
     earlier = [each for each in cited if each["role"] != "context"]  # The owner's words need none.
-    return before | {
+    reworded = before | {
         "text": one_line(text),
         "form": "quote",
         "first_text": None,
         "author": "owner",
         "edited": True,
-        "subject": memory.subject if subject == "other" else subject,
         "evidence": [{"turn": note.id, "quote": text, "role": "statement"}, *earlier],
+    }
+    if memory.roleplay:  # A story has no dates, and nothing in it is about the user.
+        return reworded | {
+            "entities": to_stored(without_words(memory.entities, lambda name: not occurs_in(name, text)))
+        }
+    return reworded | {
+        "subject": memory.subject if subject == "other" else subject,
         **_dates_after_edit(memory, text, now),
         **({} if memory.subject == "companion" else _about_after_edit(memory, text, now)),
     }
@@ -155,6 +161,8 @@ async def retire(companion: Companion, memory_id: int) -> Memory:
 def _why_protected(memory: Memory) -> str | None:
     if memory.status != "current":
         return f"is {memory.status}"
+    if memory.roleplay:
+        return "is part of a role-play"
     if memory.author == "owner":
         return "is in your own words"
     return "is seared" if memory.level == "seared" else None

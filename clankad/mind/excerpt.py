@@ -1,17 +1,19 @@
 """Builds what the extractor is shown of an exchange: its sentences, earlier ones, and the memories it may affect."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from sqlalchemy import Connection
 
 from clankad.intake.markers import OMITTED
-from clankad.memory import memories, prompt_cues, transcript
+from clankad.memory import memories, prompt_cues, scopes, transcript
 from clankad.memory.memories import Evidence, Memory, QuoteRole
 from clankad.memory.relations import in_first_person
 from clankad.memory.transcript import Turn
 from clankad.recall import outdated, shown_log
 from clankad.recall.search import Search, best_first, current_memories
+from clankad.text.out_of_character import in_character, is_all_out_of_character, out_of_character
 from clankad.text.tokens import batches, estimate, pieces
 from clankad.text.words import is_question, is_small_talk, sentences, words
 
@@ -40,6 +42,10 @@ class Excerpt:
     earlier: list[Sentence] = field(default_factory=list)  # Oldest first.
     known: list[Memory] = field(default_factory=list)
     resume_at: int | None = None  # Where the next call goes on, in a long message.
+    scope: int = scopes.REAL  # Of the memories that are made of it.
+    # The end of a role-play that came just before. It shows the tone, but no note may take anything from it.
+    fiction_before: list[Sentence] = field(default_factory=list)
+    is_known_real: bool = False  # The owner has moved it to real life.
 
     @property
     def before(self) -> list[Sentence]:
@@ -68,37 +74,79 @@ def _fitting(candidates: list[Sentence], tokens: int) -> list[Sentence]:
     return batches(candidates, tokens, lambda each: estimate(each.text) + 4)[0] if candidates else []
 
 
-@lru_cache(2 * LOOKS_BACK)  # A long message is read in many calls, and each needs all of its sentences.
-def sentences_of(turn: Turn) -> list[Sentence]:
-    """Split a turn into sentences. Each is a substring of the stored text, so that a quote of it is exact."""
+def _split(turn: Turn, texts: Iterable[str]) -> list[Sentence]:
+    """Split parts of a turn into sentences. Each is a substring of the stored text, so that a quote of it is exact."""
     found = (
         piece.strip()
-        for stretch in turn.text.split(OMITTED)
+        for text in texts
+        for stretch in text.split(OMITTED)
         for sentence in sentences(stretch)
         for piece in pieces(sentence, LONGEST_SENTENCE)
     )
     return [Sentence(turn, text) for text in found if words(text)]
 
 
-def of_message(db: Connection, message: Turn) -> Excerpt:
-    """Make an excerpt of a whole message and the turns before it, without what the user has taken back."""
+@lru_cache(2 * LOOKS_BACK)  # A long message is read in many calls, and each needs all of its sentences.
+def sentences_of(turn: Turn) -> list[Sentence]:
+    """Return the sentences that belong to the turn's scope."""
+    if turn.roleplay:
+        return _split(turn, in_character(turn.text))
+    return _split(turn, out_of_character(turn.text) if is_all_out_of_character(turn.text) else [turn.text])
+
+
+def _with_turns_before(db: Connection, message: Turn) -> tuple[Turn, list[Sentence]]:
+    """Return the message and the sentences before it in its scope, without what the user has taken back."""
     before = transcript.neighbours(db, message, LOOKS_BACK, 0)[0]
+    before = [each for each in before if not each.retells_a_story]
     *past, message = outdated.apply_corrections(db, [*before, message])
-    earlier = [each for turn in past for each in sentences_of(replace(turn, text=turn.text[-2000:]))]
-    return Excerpt(message, sentences_of(message), earlier=earlier)
+    return message, [each for turn in past for each in sentences_of(replace(turn, text=turn.text[-2000:]))]
+
+
+def of_message(db: Connection, message: Turn) -> Excerpt:
+    """Make an excerpt of all that a message says in real life. In a role-play, that is what is out of character."""
+    message, earlier = _with_turns_before(db, message)
+    if message.roleplay:
+        return Excerpt(message, _split(message, out_of_character(message.text)))
+    last = transcript.neighbours(db, message, 2, 0, as_listed=True)[0]
+    played = (
+        []
+        if is_all_out_of_character(message.text)
+        else [each for each in last if each.roleplay and not each.muted]
+    )
+    fiction = [each for turn in outdated.apply_corrections(db, played) for each in sentences_of(turn)]
+    return Excerpt(
+        message,
+        sentences_of(message),
+        earlier=earlier,
+        fiction_before=_fitting(fiction[::-1], BEFORE_TOKENS)[::-1],
+    )
+
+
+def _part_of(whole: Excerpt, room: int, done: int) -> Excerpt:
+    """Return the part that fits `room`, after the `done` sentences already read."""
+    part = _fitting(whole.sentences[done : done + MOST_SENTENCES], room)
+    earlier = whole.earlier + whole.sentences[max(0, done - 3 * MOST_SENTENCES) : done]
+    resume_at = done + len(part) if done + len(part) < len(whole.sentences) else None
+    return replace(whole, sentences=part, earlier=earlier, resume_at=resume_at)
 
 
 def of_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Excerpt:
-    """Make an excerpt of what fits `room`, after the `done` sentences already read. The last one has the reply."""
-    whole = of_message(db, message)
-    part = _fitting(whole.sentences[done : done + MOST_SENTENCES], room)
-    earlier = whole.earlier + whole.sentences[max(0, done - 3 * MOST_SENTENCES) : done]
-    if done + len(part) < len(whole.sentences):
-        return Excerpt(whole.message, part, earlier=earlier, resume_at=done + len(part))
-    # What another assistant said is not this companion's to keep.
-    reply = transcript.reply_to(db, message) if message.is_own else None
-    replied = sentences_of(outdated.apply_corrections(db, [reply])[0]) if reply else []
-    return Excerpt(whole.message, part, _fitting(replied, REPLY_TOKENS), earlier)
+    """Make an excerpt of a part of the message. The last part has the reply."""
+    part = _part_of(of_message(db, message), room, done)
+    # What another assistant said is not this companion's to keep, and neither is what it says of a story.
+    reply = transcript.reply_to(db, message) if message.is_own and not part.resume_at else None
+    if reply is None or reply.roleplay or reply.retells_a_story:
+        return part
+    replied = sentences_of(outdated.apply_corrections(db, [reply])[0])
+    return replace(part, reply_sentences=_fitting(replied, REPLY_TOKENS))
+
+
+def of_story_exchange(db: Connection, message: Turn, room: int, done: int = 0) -> Excerpt:
+    """Make an excerpt of a part of an exchange in a role-play. Its `sentences` are those of every speaker."""
+    replies = outdated.apply_corrections(db, transcript.replies_to(db, message))
+    message, earlier = _with_turns_before(db, message)
+    said = [each for turn in (message, *replies) for each in sentences_of(turn)]
+    return _part_of(Excerpt(message, said, earlier=earlier, scope=message.scope), room, done)
 
 
 def related_memories(
@@ -127,6 +175,7 @@ def known_memories(db: Connection, search: Search, excerpt: Excerpt, most: int =
         *(hit.item for each in message_ids for hit in shown_log.for_message(db, each).recalled),
     ]
     current = [each for each in found if isinstance(each, Memory) and each.status == "current"]
+    current = [each for each in current if each.scope == excerpt.scope]
     affected = [each for each in current if each.kind != "episode" and each.stating_turn_ids != {message.id}]
     unique = {each.id: each for each in affected}
     return list(unique.values())[:most]

@@ -13,12 +13,14 @@ from clankad.memory.job_queue import Job
 from clankad.memory.memories import OPEN_KINDS, Memory
 from clankad.memory.transcript import Turn
 from clankad.mind import claims, extractor, forget_patterns, quote_fallback
+from clankad.mind.checks import verbatim_draft
 from clankad.mind.excerpt import MOST_NEIGHBOURS, Excerpt, known_memories, of_exchange, related_memories
 from clankad.mind.extractor import Extracted
 from clankad.mind.model_questions import ask, instruction
 from clankad.mind.prompt_prefix import Prefix
 from clankad.model.structured import make_model
 from clankad.recall.search import Search
+from clankad.reversal.moving import was_moved
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
 
@@ -40,11 +42,16 @@ class Reader:
     job: Job
     prefix: Prefix
 
-    async def excerpt(self, message: Turn, done: int = 0) -> Excerpt:
-        room = min(MOST_SAID_TOKENS, max(0, self.prefix.room - RESERVED_TOKENS))
+    @property
+    def room(self) -> int:
+        """The tokens for the sentences of one call."""
+        return min(MOST_SAID_TOKENS, max(0, self.prefix.room - RESERVED_TOKENS))
 
+    async def excerpt(self, message: Turn, done: int = 0) -> Excerpt:
         def look(db: Connection, search: Search) -> Excerpt:
-            excerpt = of_exchange(db, message, room, done)
+            excerpt = of_exchange(db, message, self.room, done)
+            if not message.roleplay and was_moved(db, message.id):
+                excerpt = replace(excerpt, is_known_real=True, fiction_before=[])
             if self.prefix.guide and excerpt.sentences:
                 return replace(excerpt, known=known_memories(db, search, excerpt))
             return excerpt
@@ -56,7 +63,7 @@ class Reader:
             return Extracted()
         text, schema = quote_fallback.question_on(offered)
         answer = await ask(self.companion, self.job, self.prefix, text, quote_fallback.PickedQuotes, schema)
-        return quote_fallback.check_answer(answer, excerpt)
+        return quote_fallback.check_answer(answer, excerpt, partial(verbatim_draft, excerpt))
 
     async def _neighbours(self, notes: list[str], excerpt: Excerpt) -> list[Memory]:
         """Find memories like the notes. A message seldom resembles the fact that it ends, but a note on it does."""
@@ -69,7 +76,7 @@ class Reader:
 
         return await self.companion.search(look) if notes else []
 
-    async def _confirmed(self, proposed: dict[str, str], known: list[Memory], new: str) -> dict[str, str]:
+    async def confirmed(self, proposed: dict[str, str], known: list[Memory], new: str) -> dict[str, str]:
         """Ask again about each "no longer true". Among other work, a small model takes an addition for a change."""
         verdicts, schema = dict(proposed), make_model("confirm", {"stopped_being_true": Literal["yes", "no"]})
         for old in dict.fromkeys(claims.key_of(each) for each in known if each.kind not in OPEN_KINDS):
@@ -100,7 +107,7 @@ class Reader:
         if extracted.tone in claims.FICTION:
             return extracted
         new = " ".join(each.text for each in extracted.user_drafts or excerpt.sentences)
-        if (confirmed := await self._confirmed(answer.old, excerpt.known, new)) != answer.old:
+        if (confirmed := await self.confirmed(answer.old, excerpt.known, new)) != answer.old:
             answer.old = confirmed  # A note may have passed only for the ending that it brought.
             extracted = await asyncio.to_thread(check)
         # A server that takes no schema has not shown the model the known memories either.
@@ -111,7 +118,7 @@ class Reader:
         text = instruction("compare", new=new, old=" ".join(map(claims.key_of, near)))
         schema = make_model("compare", {"old": claims.verdicts_schema(near)})
         judged = await ask(companion, self.job, self.prefix, text, claims.Verdicts, schema)
-        confirmed = await self._confirmed(judged.old, near, new)
+        confirmed = await self.confirmed(judged.old, near, new)
         return replace(extracted, verdicts=extracted.verdicts | claims.verdicts_by_id(confirmed, near))
 
     async def forget_request(self, excerpt: Excerpt, extracted: Extracted) -> ForgetRequest | None:

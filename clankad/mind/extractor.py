@@ -40,6 +40,10 @@ class Extracted:
     def is_all_fiction(self) -> bool:
         return self.tone in claims.FICTION and not (self.user_drafts or self.has_real_sentence)
 
+    @property
+    def is_all_roleplay(self) -> bool:
+        return self.tone == "role-play" and self.is_all_fiction
+
 
 def guide() -> str:
     """Return the guide to taking notes. No chat request has it, since a small model would reply in its format."""
@@ -72,7 +76,9 @@ def question_on(excerpt: Excerpt) -> str:
     """
     reply = " ".join(one_line(each.text) for each in excerpt.reply_sentences)
     lines = [f"Your reply: {reply}"] if reply else []
-    if excerpt.before:
+    if excerpt.fiction_before:
+        lines.append(f"Before, in role-play: {' '.join(_transcript_lines(excerpt.fiction_before, None))}")
+    elif excerpt.before:
         lines.append(f"Before: {' '.join(_transcript_lines(excerpt.before, None))}")
     lines += _transcript_lines(excerpt.sentences, 1)
     return instruction("claims", excerpt="\n".join(lines))

@@ -16,6 +16,8 @@ AT_ONCE, MOST_FAILING, COUNTED = 50, 3, 500
 
 
 def _calls_on(db: Connection, turn: Turn) -> int:
+    if turn.roleplay:
+        return 1
     excerpt = of_message(db, turn)
     needs_model = excerpt.is_worth_a_call or not turn.batch
     return math.ceil(len(excerpt.sentences) / MOST_SENTENCES) if needs_model else 0

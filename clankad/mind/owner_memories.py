@@ -1,8 +1,8 @@
 """Adds a memory or resolves a thread on the owner's word, with no model."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import partial
 
@@ -11,11 +11,15 @@ from sqlalchemy import Connection
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, NotFound
 from clankad.intake.gate import clean_text
-from clankad.memory import memories, snapshots, transcript, vault_state, write_log
-from clankad.memory.memories import OPEN_KINDS, Evidence, Kind, Level, Memory
+from clankad.memory import memories, scopes, snapshots, transcript, vault_state, write_log
+from clankad.memory.entities import Entity
+from clankad.memory.memories import OPEN_KINDS, Evidence, Kind, Level, Memory, NoteKind
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import about, reconcile
+from clankad.mind.excerpt import Sentence
+from clankad.mind.reflect_on_story import end_earlier_locations
+from clankad.mind.story_extractor import story_draft
 from clankad.mind.subject import subject_of
 from clankad.text.dates import dates_in
 from clankad.text.day_spans import DaySpan, parse_span
@@ -66,7 +70,7 @@ async def remember(
 
     def write(db: Connection) -> Memory:
         vault_state.ensure_persona(db, soul.persona, now)
-        turn = transcript.add_owners_note(db, clean.text, now)
+        turn = transcript.add_owners_note(db, clean.text, now, scopes.REAL)
         draft = Draft(
             kind=kind,
             text=one_line(clean.text),
@@ -102,6 +106,32 @@ async def remember(
     return Remembered(**vars(memory), notices=clean.notices)
 
 
+async def remember_in_story(
+    companion: Companion,
+    scope_of: Callable[[Connection], int],
+    text: str,
+    kind: NoteKind,
+    names: Sequence[str],
+) -> Remembered:
+    """Add a note to a role-play, whose scope `scope_of` gives."""
+    clean, now = clean_text(text, companion.soul.config.doctor_token), companion.shared.clock()
+    entities = [Entity((one_line(companion.redact(name)),)) for name in names]
+
+    def write(db: Connection) -> Memory:
+        vault_state.ensure_persona(db, companion.soul.persona, now)
+        turn = transcript.add_owners_note(db, clean.text, now, scope_of(db))
+        writer = Writer(db, Stamp("owner", now, turn.id))
+        kept = reconcile.keep(
+            writer, story_draft(clean.text, "quote", kind, [Sentence(turn, clean.text)], [], entities)
+        )
+        end_earlier_locations(Writer(db, replace(writer.by, part_of=write_log.newest_id(db))), turn.scope)
+        return kept
+
+    memory = await companion.vault.write(write)
+    companion.shared.wake_workers()
+    return Remembered(**vars(memory), notices=clean.notices)
+
+
 async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> Memory:
     """Resolve a thread. The owner's words on how it ended are stored as a turn, and cited."""
     now, text = companion.shared.clock(), companion.redact(outcome or "").strip()
@@ -110,7 +140,7 @@ async def resolve(companion: Companion, thread_id: int, outcome: str | None) -> 
         thread = memories.get(db, thread_id)
         if thread is None or not thread.is_open:
             raise NotFound(f"There is no open thread {thread_id}. `clanka threads` lists them.")
-        turn_id = transcript.add_owners_note(db, text, now).id if text else None
+        turn_id = transcript.add_owners_note(db, text, now, thread.scope).id if text else None
         evidence = [Evidence(turn_id, text)] if turn_id else []
         Writer(db, Stamp("owner", now, turn_id)).end(thread, "resolved", now, evidence)
         return memories.require(db, thread_id)

@@ -1,12 +1,13 @@
 """Has a model that is too weak to write notes pick sentences, which are kept word for word."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from pydantic import BaseModel
 
 from clankad.memory.mood import FEELINGS
+from clankad.memory.writer import Draft
 from clankad.mind import levels_and_moods
-from clankad.mind.checks import verbatim_draft
 from clankad.mind.claims import MOST_FACTS, as_choice
 from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.extractor import Extracted
@@ -30,10 +31,10 @@ def candidates(excerpt: Excerpt) -> list[Sentence]:
     ]
 
 
-def question_on(offered: list[Sentence]) -> tuple[str, type[BaseModel]]:
+def question_on(offered: list[Sentence], prompt: str = "quotes") -> tuple[str, type[BaseModel]]:
     choices = [as_choice(each.text) for each in offered]
     picks = list_of(one_of(choices), min(MOST_FACTS, len(choices)))
-    text = instruction("quotes", sentences="\n".join(choices), feelings=levels_and_moods.FEELING_LIST)
+    text = instruction(prompt, sentences="\n".join(choices), feelings=levels_and_moods.FEELING_LIST)
     return text, make_model("quotes", {"quotes": picks, "mood": one_of(FEELINGS)})
 
 
@@ -46,12 +47,12 @@ def sentences_quoted(quote: str, among: list[Sentence]) -> list[Sentence]:
     return (within[:1] or spanned) if wanted.strip() else []
 
 
-def check_answer(answer: PickedQuotes, excerpt: Excerpt) -> Extracted:
+def check_answer(answer: PickedQuotes, excerpt: Excerpt, as_draft: Callable[[Sentence], Draft]) -> Extracted:
     extracted, offered = Extracted(mood=answer.mood), candidates(excerpt)
     for quote in dict.fromkeys(answer.quotes[: 2 * MOST_FACTS]):
         if not (sentences := sentences_quoted(quote, offered)):
             reason = "The quote is not something that the user said in this exchange."
             extracted.refused.append(({"kind": "quote"}, reason))
         felt = levels_and_moods.valence_of(answer.mood)
-        extracted.drafts.extend(replace(verbatim_draft(excerpt, each), feeling=felt) for each in sentences)
+        extracted.drafts.extend(replace(as_draft(each), feeling=felt) for each in sentences)
     return extracted

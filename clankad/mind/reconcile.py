@@ -25,7 +25,7 @@ def _wording(text: str) -> list[str]:
 
 def may_repeat(old: Memory, new: Draft | Memory) -> bool:
     """Tell whether `new` can be a repeat. With another name, number or day it can't, whatever a model says."""
-    if (old.subject == "companion") != (new.subject == "companion"):
+    if old.scope != new.scope or (old.subject == "companion") != (new.subject == "companion"):
         return False
     if names_and_numbers.unsupported(new.text, old.text, new.said_at):
         return False

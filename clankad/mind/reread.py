@@ -38,7 +38,7 @@ def _excerpt_behind(db: Connection, memory: Memory) -> Excerpt | None:
     whole = of_message(db, message)
     cited = [
         each
-        for each in sentences_of(turn)
+        for each in (sentences_of(turn) if turn.role == "assistant" else whole.sentences)
         if any(source.quote in each.text or each.text in source.quote for source in statement)
     ]
     if turn.role == "assistant":

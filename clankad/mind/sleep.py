@@ -7,9 +7,10 @@ from typing import Any
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import chats, job_queue, memories, memory_queries, mood, transcript
+from clankad.memory import chats, job_queue, memories, memory_queries, mood, scopes, transcript
 from clankad.memory.job_queue import Job
 from clankad.memory.memories import LEVELS
+from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import diary, drift, levels_and_moods
@@ -17,12 +18,16 @@ from clankad.mind.prompt_prefix import Prefix
 from clankad.text.words import counted
 
 
+def _for_the_diary(turns: list[Turn]) -> list[Turn]:
+    return [each for each in turns if not (each.roleplay or each.retells_a_story)]
+
+
 def _advance(db: Connection, job: Job, progress: dict[str, Any]) -> None:
     """Save the job's progress. When nothing is left to drift, end the job and write the night's summary."""
     assert job.conversation_id
     job_queue.advance(db, job, progress if progress["to_drift"] else None)
     if not progress["to_drift"]:
-        kept = memory_queries.from_conversation(db, job.conversation_id)
+        kept = memory_queries.from_conversation(db, job.conversation_id, scopes.REAL)
         parts = [f"kept {counted(len(kept), 'memory', 'memories')}"]
         if progress["rose"]:
             parts.append(f"{counted(progress['rose'], 'open thread')} grew more pressing")
@@ -52,9 +57,14 @@ def _settle(db: Connection, companion: Companion, job: Job) -> None:
 async def _write_episode(
     companion: Companion, job: Job, prefix: Prefix, conversation_id: int, progress: dict[str, Any]
 ) -> None:
-    turns = await companion.vault.read(transcript.turns_of, conversation_id)
+    every_turn = await companion.vault.read(transcript.turns_of, conversation_id)
+    turns = _for_the_diary(every_turn)
     messages = sum(turn.role == "user" and bool(turn.text) for turn in turns)
-    page = await diary.next_page(companion, job, prefix, turns, progress["page"]) if messages else None
+    page = None
+    if messages:
+        page = await diary.next_page(
+            companion, job, prefix, turns, progress["page"], alone=turns != every_turn
+        )
 
     def commit(db: Connection) -> None:
         writer = Writer(db, Stamp("sleep", companion.shared.clock(), turns[-1].id if turns else None))
@@ -102,7 +112,7 @@ async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:
 async def rewrite(companion: Companion, job: Job, prefix: Prefix) -> None:
     """Run one step of writing a conversation's episode anew, from the turns that an erasure has left of it."""
     assert job.conversation_id
-    turns = await companion.vault.read(transcript.turns_of, job.conversation_id)
+    turns = _for_the_diary(await companion.vault.read(transcript.turns_of, job.conversation_id))
     progress, page = job.progress or {}, None
     if any(turn.role == "user" and turn.text for turn in turns):
         page = await diary.next_page(companion, job, prefix, turns, progress.get("page"), alone=True)

@@ -43,7 +43,7 @@ def pair_with_existing(existing: list[Memory], drafts: list[Draft]) -> dict[int,
 def _in_hindsight(draft: Draft, now: datetime) -> Draft:
     """Adjust a draft of old words: a plan long past is not to be asked about, and nothing is seared for good."""
     when = draft.due_at or draft.said_at
-    if draft.kind in OPEN_KINDS and (when is None or now - when > LONG_OVER):
+    if draft.kind in OPEN_KINDS and not draft.story_kind and (when is None or now - when > LONG_OVER):
         draft = replace(draft, kind="self" if draft.subject == "companion" else "fact", due_at=None)
     return replace(draft, level="vivid") if draft.level == "seared" else draft
 
@@ -97,7 +97,9 @@ def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int
     for proposed, reason in extracted.refused:
         writer.log_refusal(proposed, reason)
     turns = {each.turn.id for each in (*excerpt.sentences, *excerpt.reply_sentences)}
-    existing = [each for turn in turns for each in memories.citing(writer.db, turn)]
+    existing = [
+        each for turn in turns for each in memories.citing(writer.db, turn) if each.scope == excerpt.scope
+    ]
     already = pair_with_existing(existing, extracted.drafts)
     verdicts = extracted.verdicts
     judged = memories.by_id(writer.db, [key for key, verdict in verdicts.items() if verdict != "still true"])

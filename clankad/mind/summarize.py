@@ -6,13 +6,14 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.memory import job_queue, memory_queries, summaries, timeline, vault_state
+from clankad.memory import job_queue, memory_queries, recap, summaries, timeline, vault_state
 from clankad.memory.job_queue import Job
 from clankad.memory.summaries import Summary
 from clankad.memory.tombstones import Forgotten
 from clankad.mind.diary import INSTRUCTION_TOKENS, DiaryAnswer, checked_sentences
 from clankad.mind.model_questions import ask, instruction
 from clankad.mind.prompt_prefix import Prefix
+from clankad.mind.scenes import write_chapter
 from clankad.model.structured import make_model
 from clankad.recall.outdated import OutdatedWords
 from clankad.text.day_spans import DaySpan
@@ -48,10 +49,13 @@ def _fitted(entries: list[tuple[str, str]], room: int) -> str:
 
 
 async def summarize(companion: Companion, job: Job, prefix: Prefix) -> None:
-    """Run one step of the job, which writes one summary."""
+    """Run one step of the job, which writes one summary. A role-play's chapters come last."""
     wanted = await companion.vault.read(summaries.next_to_write, companion.shared.clock())
     if wanted is None:
-        await companion.vault.write(job_queue.advance, job, None)
+        if chapter := await companion.vault.read(recap.next_chapter):
+            await write_chapter(companion, job, prefix, *chapter)
+        else:
+            await companion.vault.write(job_queue.advance, job, None)
         return
     period, sources = wanted
     text, when = "", DaySpan.of_label(period).in_words

@@ -16,7 +16,6 @@ from clankad.mind.excerpt import Excerpt
 from clankad.mind.exchange_reader import Reader
 from clankad.mind.extractor import Extracted
 from clankad.mind.prompt_prefix import Prefix
-from clankad.mind.reflect import mark_fiction
 
 TRIES = 3  # Then a message that the model chokes on is passed over, and the log says so.
 TOO_WEAK = "This model only picks quotes, so reading again would gain nothing. See `clanka model check`."
@@ -24,11 +23,23 @@ TOO_WEAK = "This model only picks quotes, so reading again would gain nothing. S
 
 def to_read(db: Connection, progress: dict[str, Any]) -> ColumnElement[bool]:
     """Select the user's messages that are left, from its own chats and from imports that it has learnt from."""
-    return turn_queries.learnt_from(db, progress.get("after", 0), progress["until"])
+    return turn_queries.learnt_from(db, progress.get("after", 0), progress["until"]) & turn_queries.is_real
 
 
 def messages_left(db: Connection, progress: dict[str, Any]) -> int:
     return turn_queries.count_where(db, to_read(db, progress))
+
+
+def _mark_fiction(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
+    """Mark a message that is all role-play, so that recall says so, and unmark one that is not.
+
+    It is not moved to a role-play, since an upgrade must be undone without asking a model.
+    """
+    whole = excerpt.resume_at is None and all(each.turn != excerpt.message for each in excerpt.earlier)
+    if whole and extracted.is_all_roleplay:
+        writer.mark_unmeant(excerpt.message.id, "game")
+    elif extracted.user_drafts and excerpt.message.unmeant == "game":
+        writer.mark_unmeant(excerpt.message.id, None)
 
 
 def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> list[int]:
@@ -49,7 +60,7 @@ def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> list[int]:
             is_current_quote = memory.status == "current" and memory.form != "note"
             if in_excerpt and is_current_quote and not writer.refusal_reason(memory, "withdraw"):
                 writer.end(memory, "withdrawn", None)
-    mark_fiction(writer, excerpt, extracted)
+    _mark_fiction(writer, excerpt, extracted)
     return reworded
 
 

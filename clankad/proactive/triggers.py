@@ -36,8 +36,10 @@ def prompt_text(name: str, /, **values: object) -> str:
 
 
 def _chat_of(db: Connection, message: Turn | None) -> str:
-    """Return the chat to write in. A chat app can't be written to, so the default chat takes its place."""
+    """Return the chat to write in. The default one takes the place of a chat app's, and of a role-play's."""
     if message is None or chats.is_from_app(db, message.conversation_id):
+        return chats.DEFAULT_CHAT
+    if chats.conversation(db, message.conversation_id).roleplay:
         return chats.DEFAULT_CHAT
     return message.chat or chats.DEFAULT_CHAT
 

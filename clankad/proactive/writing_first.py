@@ -13,7 +13,7 @@ from clankad.companion.companion import Companion, SharedResources
 from clankad.companion.registry import Registry
 from clankad.conversation.exchange import prefix_of
 from clankad.errors import ClankaError, Conflict, ModelError
-from clankad.memory import chats, prompt_cues, reminders, unprompted, vault_state, write_log
+from clankad.memory import chats, prompt_cues, reminders, scopes, unprompted, vault_state, write_log
 from clankad.memory.prompt_cues import Cue
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
@@ -48,7 +48,7 @@ async def _compose(companion: Companion, reason: Trigger) -> str:
     conversation, (_, now) = await companion.vault.read(
         lambda db: (chats.find_open(db, reason.chat), reminder_edits.user_zone_and_time(db, companion))
     )
-    conversation_id = conversation.id if conversation and not conversation.dream else None
+    conversation_id = conversation.id if conversation and conversation.scope == scopes.REAL else None
     prefix = await prefix_of(companion, conversation_id, "chat", cards=True)
     messages = prefix.with_question(companion.redact(prompt_text("ask", now=in_words(now), why=reason.why)))
     shared.model_queue.cached_conversation = (companion.id, conversation_id) if conversation_id else None

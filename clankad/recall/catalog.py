@@ -1,7 +1,7 @@
 """Holds what ranking needs to know about every row in arrays, so that a search never reads the rows."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,7 @@ _COLUMNS = {
     "at": np.float64,
     "by_user": np.bool_,
     "live": np.bool_,
+    "scope": np.int32,
     "length": np.int32,
     "telling": np.int32,
     "asks": np.int8,
@@ -32,9 +33,13 @@ _COLUMNS = {
     "wording": np.uint32,
 }
 _TURNS = """SELECT id, ifnull(parent_id, 0), conversation_id, store_id, speaker, at, role = 'user',
-    status = 'live' AND NOT muted, term_count, telling, asks, dated, wording FROM turns WHERE id > ? ORDER BY id"""
-_MEMORIES = """SELECT id, 0, 0, 0, NULL, valid_from, subject != 'companion', 1, 0, 0, 0, 0, id
+    status = 'live' AND NOT muted, scope, term_count, telling, asks, dated, wording
+    FROM turns WHERE id > ? ORDER BY id"""
+_MEMORIES = """SELECT id, 0, 0, 0, NULL, valid_from, subject != 'companion', 1, scope, 0, 0, 0, 0, id
     FROM memories WHERE id > ? ORDER BY id"""
+_LAST_MOVE = "SELECT ifnull(max(id), 0) FROM writes WHERE action = 'scope'"
+_MOVED = """SELECT turns.id, scope FROM writes, json_each(writes.after, '$.turns') AS moved
+    JOIN turns ON turns.id = moved.value WHERE action = 'scope' AND writes.id > ?"""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,13 @@ class Rows:
     after: Indexes  # The index of the turn after each, or NO_ROW.
     # If these are a subset of the catalog's rows, their indexes there.
     catalog_indexes: Indexes | None = None
+
+    def within(self, scope_ids: list[int]) -> "Rows":
+        """Returns the same rows, of which only those with one of these values in their `scope` column are live."""
+        wanted = self["scope"] == scope_ids[0] if len(scope_ids) == 1 else np.isin(self["scope"], scope_ids)
+        if wanted.all():
+            return self
+        return replace(self, columns=self.columns | {"live": self["live"] & wanted})
 
     def subset(self, wanted: Mask) -> "Rows":
         """Returns the subset of rows in `wanted`, which must consist of whole conversations."""
@@ -94,6 +106,7 @@ class Catalog:
         self._lock = threading.Lock()
         self._arrays = {name: np.empty(0, kind) for name, kind in (_COLUMNS | {"before": np.intp}).items()}
         self._rows = Rows(self._arrays, {}, np.empty(0, np.intp))
+        self._last_move = 0
 
     @classmethod
     def of_turns(cls) -> "Catalog":
@@ -121,9 +134,22 @@ class Catalog:
         after[parents[parents < size]] = np.arange(old, size)[parents < size]
         self._rows = rows
 
+    def _follow_moves(self, db: Connection) -> None:
+        """Takes in the turns that changed scope. A reflection moves some, which must not cost a reload."""
+        last_move = db.exec_driver_sql(_LAST_MOVE).scalar_one()
+        if last_move > self._last_move and len(self._rows):
+            moved = np.array(db.exec_driver_sql(_MOVED, (self._last_move,)).all(), np.int64).reshape(-1, 2)
+            places, size = self._rows.indexes_of(moved[:, 0]), len(self._rows)
+            self._arrays["scope"] = column = self._arrays["scope"].copy()
+            column[places[places < size]] = moved[places < size, 1]
+            self._rows = replace(self._rows, columns=self._rows.columns | {"scope": column[:size]})
+        self._last_move = max(self._last_move, last_move)
+
     def current(self, db: Connection) -> Rows:
         """Returns all the rows, reading only those that were added since the last call."""
         with self._lock:
+            if self._sql == _TURNS:
+                self._follow_moves(db)
             last = int(self._rows["id"][-1]) if len(self._rows) else 0
             for chunk in db.exec_driver_sql(self._sql, (last,)).partitions(20_000):
                 speakers = dict(self._rows.speakers)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from clankad.memory import last_time, memory_list, memory_queries, reminders, summaries, timeline
+from clankad.memory import last_time, memory_list, memory_queries, reminders, scopes, summaries, timeline
 from clankad.memory.memories import ONCE_TRUE, Memory
 from clankad.memory.reminders import Reminder
 from clankad.memory.summaries import Summary
@@ -19,7 +19,7 @@ MOST_DIARIES = 8
 
 @dataclass(frozen=True)
 class Overview:
-    kind: Literal["person", "period", "last_time", "history"]
+    kind: Literal["person", "period", "last_time", "history", "story"]
     subject: str  # Whom or what time it is of, in words.
     hits: list[Hit]  # In the order in which to tell them.
     left_out: int = 0
@@ -120,7 +120,7 @@ class Overviews:
         ending = last_time.load(self._db, last_time.links_to(self._db, conversation, self._search.now))
         kept = [
             each
-            for each in memory_queries.from_conversation(self._db, conversation)
+            for each in memory_queries.from_conversation(self._db, conversation, scopes.REAL)
             if each.status in ONCE_TRUE
         ]
         hits = self._hits(kept[-MOST_LISTED:], "timeline")

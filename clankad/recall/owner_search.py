@@ -29,6 +29,7 @@ class FoundTurn(Neighbour):
     project: str | None
     batch: int | None
     chat: str | None  # The chat in which it can be opened.
+    roleplay: str | None
     relevance: float
     score: float
     factors: dict[str, float]
@@ -64,6 +65,7 @@ def find(
                     project=turn.project,
                     batch=turn.batch,
                     chat=None if turn.old_branch else turn.chat,
+                    roleplay=turn.roleplay,
                     relevance=hit.relevance,
                     score=hit.score,
                     factors=hit.factors,

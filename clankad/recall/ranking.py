@@ -91,7 +91,7 @@ class Ranking:
             rows.indexes_of(cache.catalog.index.ids_with_term(self.db, term, rows.id_ranges))
             for term in terms
         ]
-        live = np.append(rows["live"], False)  # A retracted or dreamt turn adds nothing to its neighbours.
+        live = np.append(rows["live"], False)  # A turn that is retracted, or of another scope, adds nothing.
         keyword, around = signals.keywords(rows, [indexes[live[indexes]] for indexes in found])
         meaning = scanning.result() * rows["live"]
         relevance = direct = signals.blend(keyword, meaning, weight)

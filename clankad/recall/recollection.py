@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from clankad.memory import memory_queries, turn_queries
+from clankad.memory import memory_queries, scopes, turn_queries
 from clankad.memory.memories import Memory
 from clankad.recall import selection
 from clankad.recall.overviews import MOST_LISTED, Overview, Overviews
 from clankad.recall.question import Question, asks_something, read_question
 from clankad.recall.search import Hit, Search
+from clankad.recall.story_recall import recall_in_story, story_asked_about
 from clankad.text.day_spans import DaySpan
 from clankad.text.due_dates import is_about_the_past
 from clankad.text.words import sentences, terms
@@ -157,12 +158,16 @@ def recollect(
     in_view: Callable[[Memory], bool] = lambda _: False,
 ) -> Recollection:
     """Return what the last query brings to mind. The other arguments are those of `selection.recall`."""
+    if scopes.is_roleplay(search.scope):
+        return Recollection([], recall_in_story(search, queries, limit, seen, in_view), False)
     question = read_question(search, queries[-1])
     hits = selection.recall(
         search, queries, limit, seen, in_view, lambda found: _OffThePoint(search, question, found)
     )
     if not limit:
         return Recollection([], hits, False)
+    if story := story_asked_about(search, question.text, limit):
+        return Recollection([story], hits, False)
     overviews = _overviews(search, question, hits, limit)
     others = _beside(overviews, question, hits)
     if unheard := _never_spoken_of(search, question):

@@ -1,4 +1,4 @@
-"""Searches for the memories or turns that match one query, or the last few messages. Its calls block."""
+"""Searches one scope for the memories or turns that match one query, or the last few messages. Its calls block."""
 
 import hashlib
 import math
@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from sqlalchemy import Connection
 
-from clankad.memory import chats, memories, mood, stores, transcript
+from clankad.memory import chats, memories, mood, scopes, stores, transcript
 from clankad.memory.memories import Memory
 from clankad.memory.people import Directory, DirectoryCache
 from clankad.memory.transcript import Turn
@@ -40,6 +40,7 @@ class Hit:
     only_by_neighbours: bool = False
     skip_reason: str | None = None  # The reason why it is not shown, if it isn't.
     changed_on: datetime | None = None  # When something that a turn or a diary says stopped being true.
+    told_by: str | None = None  # The other companion whose memory it is, in a shared world.
 
     @property
     def score(self) -> float:
@@ -119,6 +120,7 @@ class Search:
     ) -> None:
         """`safe` redacts a query before it goes to the embedder. `name` is the companion's."""
         self.settings, self.name, self._people = settings, name, people
+        self.scope = scopes.REAL
         self.db, self.now, self._recent, self._redact = db, now, recent, safe
         # Take the caches before the database snapshot begins, since it must not be older than they are.
         self._memories, self._turns = vectors.memories, vectors.turns
@@ -127,7 +129,20 @@ class Search:
 
     @cached_property
     def people(self) -> Directory:
-        return self._people.current(self.db)
+        return self._people.current(self.db, self.scope)
+
+    def in_scope(self, scope: int) -> "Search":
+        """Returns a copy that searches another scope. A story has no calendar, so there no time is read."""
+        other = copy(self)
+        other.scope = scope
+        vars(other).pop("people", None)
+        if scopes.is_roleplay(scope):
+            off = [*self.settings.signals_off, "time", "timeline", "when"]
+            other.settings = self.settings.model_copy(update={"signals_off": off})
+        return other
+
+    def _rows_of(self, vectors: VectorCache) -> Rows:
+        return vectors.catalog.current(self.db).within(scopes.stored_ids(self.db, self.scope))
 
     def with_settings(self, settings: RecallSettings) -> "Search":
         """Returns a copy with other settings. It shares the query vectors, so that no query is embedded twice."""
@@ -152,7 +167,7 @@ class Search:
 
     def memories(self, queries: Weighted, most: int) -> list[Hit]:
         vectors = self._memories
-        rows = vectors.catalog.current(self.db)
+        rows = self._rows_of(vectors)
         allowed = _live_except(rows, memories.never_recalled(self.db))
 
         def rank(text: str) -> list[Ranked]:
@@ -179,7 +194,7 @@ class Search:
     ) -> list[Hit]:
         """Returns the turns that match best in these stores, or in all stores if `store_ids` is None."""
         vectors = self._turns
-        rows = vectors.catalog.current(self.db)
+        rows = self._rows_of(vectors)
         if store_ids is not None:
             wanted = np.isin(rows["store"], np.array(store_ids, np.int64), kind="table")
             # Drop the other rows, or a large import would slow every reply and change which words are rare.
@@ -195,6 +210,7 @@ class Search:
                 hashlib.blake2b(text.encode()).digest(),
                 most,
                 store_ids,
+                self.scope,
                 within,
                 self.settings,
                 question_factor,
@@ -210,7 +226,9 @@ class Search:
             return found
 
         best = _merged(queries, rank, most)
-        return [_hit(turn, best[turn.id]) for turn in transcript.turns_by_id(self.db, best).values()]
+        # A turn may have been moved since it was ranked for an earlier message.
+        loaded = transcript.turns_by_id(self.db, best).values()
+        return [_hit(turn, best[turn.id]) for turn in loaded if turn.scope == self.scope]
 
     def stores_in(self, within: SearchFilter) -> list[int]:
         wanted = [each for each in stores.ids(self.db) if within.store in (None, each)]
@@ -224,6 +242,8 @@ class Search:
             # What the owner typed comes up as its memory, which may have been undone since.
             if isinstance(hit.item, Turn) and notes and hit.item.conversation_id == notes.id:
                 continue
+            if isinstance(hit.item, Turn) and hit.item.retells_a_story:
+                continue
             if item := outdated.without_outdated(hit.item):
                 changed_on = outdated.changed_on(item) if isinstance(item, Memory) else None
                 found.append((replace(hit, item=item, changed_on=changed_on), item.text != hit.item.text))
@@ -236,4 +256,5 @@ class Search:
         return self._encoder.similarity(self._redact(one), self._redact(other)) or 0
 
     def stores_always_searched(self) -> list[int]:
-        return stores.always_recalled(self.db)
+        """A role-play's own turns are recalled in it, whichever store they were imported into."""
+        return stores.ids(self.db) if scopes.is_roleplay(self.scope) else stores.always_recalled(self.db)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Table, select
 
 from clankad.memory import batch_contents, chats, job_queue, mood, snapshots, transcript, tree, unlearning
 from clankad.memory.memories import Evidence, ended_by
@@ -12,7 +12,7 @@ from clankad.memory.snapshots import Snapshot
 from clankad.memory.transcript import Unmeant
 from clankad.memory.write_log import Write
 from clankad.memory.writer import Writer
-from clankad.vault.schema import among, fragments, turns
+from clankad.vault.schema import among, conversations, fragments, turns
 
 _FILING = ("filed", "card")  # Nightly consolidation changes these by itself, which must not block an undo.
 
@@ -28,6 +28,8 @@ class TargetState:
     muted: dict[int, bool] = field(default_factory=dict)
     retracted: dict[int, bool] = field(default_factory=dict)
     old_branch: dict[int, bool] = field(default_factory=dict)
+    turn_scopes: dict[int, int] = field(default_factory=dict)
+    conversation_scopes: dict[int, int] = field(default_factory=dict)
 
     def take_back(self, write: Write) -> None:
         """Aim for the state before that write. Pass the writes newest first."""
@@ -46,6 +48,9 @@ class TargetState:
             self.retracted |= dict.fromkeys(after["turns"], write.action == "unretract")
         elif write.action in ("branch", "unbranch"):
             self.old_branch |= dict.fromkeys(after["turns"], write.action == "unbranch")
+        elif write.action == "scope":
+            self.turn_scopes |= dict.fromkeys(after.get("turns", ()), before["scope"])
+            self.conversation_scopes |= dict.fromkeys(after.get("conversations", ()), before["scope"])
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,12 @@ class Changes:
     fragments: int
     muted_turns: int
     unmuted_turns: int
+    moved_turns: int  # To or from a role-play.
+
+
+def _differing_scopes(db: Connection, table: Table, wanted: dict[int, int]) -> dict[int, int]:
+    rows = db.execute(select(table.c.id, table.c.scope).where(among(table.c.id, wanted)).order_by(table.c.id))
+    return {row.id: wanted[row.id] for row in rows if wanted[row.id] != row.scope}
 
 
 class Reversal:
@@ -92,6 +103,9 @@ class Reversal:
         self.branch = [row.id for row in rows if target.old_branch.get(row.id) and not row.old_branch]
         self.unbranch = [row.id for row in rows if row.old_branch and not target.old_branch.get(row.id, True)]
         self.branch += sorted(set(tree.newer_branch(db, self.unbranch)).difference(self.branch, self.retract))
+        self.moved = _differing_scopes(db, turns, target.turn_scopes)
+        self.moved |= tree.scopes_of_replies(db, self.moved)
+        self.moved_conversations = _differing_scopes(db, conversations, target.conversation_scopes)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -104,7 +118,7 @@ class Reversal:
         ]
         hidden = {*self.mute, *self.retract}
         restored = {*self.unmute, *self.unretract} - set(self.mute)
-        return Changes(changes, self.mood, len(self.fragments), len(hidden), len(restored))
+        return Changes(changes, self.mood, len(self.fragments), len(hidden), len(restored), len(self.moved))
 
     def apply(self, writer: Writer) -> None:
         for _, new in self.memories:
@@ -124,6 +138,11 @@ class Reversal:
         writer.retract(self.unretract, retracted=False)
         writer.branch_off(self.branch)
         writer.branch_off(self.unbranch, old=False)
+        for scope in sorted({*self.moved.values(), *self.moved_conversations.values()}):
+            turn_ids = [key for key, wanted in self.moved.items() if wanted == scope]
+            writer.set_scope(
+                turn_ids, scope, [key for key, to in self.moved_conversations.items() if to == scope]
+            )
         tree.recount_tokens(writer.db, [*self.retract, *self.unretract, *self.branch, *self.unbranch])
 
 

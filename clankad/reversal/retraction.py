@@ -50,6 +50,7 @@ def unlearn(writer: Writer, hidden: Collection[int], since: int = 0) -> None:
             reverse_write(writer, write)
     for conversation_id in {row.conversation_id for row in rows}:
         _write_diary_again(writer, conversation_id, since)
+        job_queue.queue_scenes_of(db, conversation_id)
     reverted = unlearning.without_turns(db, among(turns.c.id, hidden))
     if _any_changed(db, reverted, since):
         for snapshot in reverted.values():

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Select, func, select
 from clankad import confirm_codes
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, NotFound
-from clankad.memory import chats, job_queue, learning_progress, transcript, vault_state, write_log
+from clankad.memory import chats, job_queue, learning_progress, snapshots, transcript, vault_state, write_log
 from clankad.memory import memories as stored
 from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
@@ -76,15 +76,32 @@ def _replaces_erased_diary(db: Connection, write: write_log.Write, at: datetime)
     return ended is not None and ended <= at
 
 
+def _target_without(db: Connection, later: list[write_log.Write], at: datetime) -> TargetState:
+    """Return the state before those writes. A diary that was written anew stays, unless the one it replaced returns."""
+    target = TargetState()
+    for write in reversed(later):
+        target.take_back(write)
+    returning = filter(None, map(snapshots.unless_undone, target.memories.values()))
+    with_diary = {
+        each["conversation_id"] for each in returning if each["kind"] == "episode" and not each["story_kind"]
+    }
+    for write in later:
+        if (
+            _replaces_erased_diary(db, write, at)
+            and write.after
+            and write.after["conversation_id"] not in with_diary
+        ):
+            target.take_back(replace(write, before=write.after))
+            with_diary.add(write.after["conversation_id"])
+    return target
+
+
 def _plan(
     db: Connection, to: int | datetime, include_seared: bool
 ) -> tuple[Reversal, list[job_queue.Job], Rollback]:
     vault_state.require_unfrozen(db, repair=True)
     at, last = _rollback_point(db, to)
-    target = TargetState()
-    for write in reversed(write_log.where(db, writes.c.id > last)):
-        keep = _replaces_erased_diary(db, write, at)
-        target.take_back(replace(write, before=write.after) if keep else write)
+    target = _target_without(db, write_log.where(db, writes.c.id > last), at)
     for turn_id in db.scalars(_turns_since(at)):
         target.muted[turn_id] = True
         target.retracted.pop(turn_id, None)  # If it was swiped away, it stays retracted.

@@ -15,6 +15,7 @@ from clankad.memory import (
     memories,
     remaining_quotes,
     reminders,
+    roleplays,
     snapshots,
     stores,
     transcript,
@@ -23,19 +24,32 @@ from clankad.memory import (
 )
 from clankad.memory.write_log import Stamp, Write
 from clankad.memory.writer import Writer
-from clankad.reversal import retraction
+from clankad.reversal import moving, retraction
 from clankad.reversal.plan import Changes, Reversal, TargetState, requeue_jobs, target_without
 from clankad.vault.schema import among, jobs, personas, turns, writes
 from clankad.vault.schema import memories as memory_rows
 
-REPAIRS = ("rollback", "edit", "pin", "retire", "mute", "relabel", "unlearn", "upgrade", "person")
+REPAIRS = (
+    "rollback",
+    "edit",
+    "pin",
+    "retire",
+    "mute",
+    "relabel",
+    "unlearn",
+    "upgrade",
+    "person",
+    "move",
+    "roleplay",
+)
 _IRREVERSIBLE = {
     "repair": "A repair only made the indexes and the memories agree with the log.",
     "erased": "What that entry held was erased for good.",
     "erase": "What was erased is gone for good. To undo something older, name its entry.",
     "refuse": "A refusal changed nothing, so there is nothing to undo.",
 }
-_RETRACTS = ("retract", "unretract")
+_OF_TURNS = ("retract", "unretract", "scope")
+_REVERSED_BY = {"reminder": reminders.reverse, "relabel": labels.reverse, "roleplay": roleplays.reverse}
 _NOTICES = {
     "end": "It sleeps on that conversation after all.",
     "continue": "The earlier persona is the settled one again. Put it back in the soul too.",
@@ -104,32 +118,30 @@ def _reverse_setting(db: Connection, write: Write, by: Stamp) -> bool:
         vault_state.set_archived(db, before["archived"], by)
     elif write.action == "store":
         _reverse_store(db, before, by)
-    elif write.action == "reminder":
-        reminders.reverse(db, write, by)
-    elif write.action == "relabel":
-        labels.reverse(db, write, by)
+    elif write.action in _REVERSED_BY:
+        _REVERSED_BY[write.action](db, write, by)
     elif write.action == "continue":
         if text := db.scalar(select(personas.c.text).where(personas.c.id == before["persona"])):
             vault_state.adopt_persona(db, text, by)
     elif write.action == "end":
         conversation = chats.conversation(db, after["conversation"])
         if conversation.summary is None:
-            job_queue.add(db, "wake" if conversation.dream else "sleep", conversation.id)
+            job_queue.queue_closing(db, conversation)
             return True
     return write_log.newest_id(db) > newest
 
 
 def _unlearn_hidden_turns(db: Connection, by: Stamp, steps: list[Write]) -> None:
-    """Undo what has been learnt since from the turns that this undo is about to hide again."""
-    reversal = Reversal(db, target_without(db, [each for each in steps if each.action in _RETRACTS])[0])
+    """Undo what has been learnt since from the turns that this undo is about to hide again or move back."""
+    reversal = Reversal(db, target_without(db, [each for each in steps if each.action in _OF_TURNS])[0])
     ids = [turn for each in steps if each.action == "unretract" for turn in (each.after or {})["turns"]]
     replaced = select(turns.c.id).where(
         among(turns.c.id, ids), transcript.is_local, turns.c.role == "user", turns.c.status == "retracted"
     )
     if reversal.unretract and db.scalar(replaced.limit(1)):
         raise Conflict("That message has been changed again since. Undo the later change first.")
-    if reversal.retract:
-        retraction.unlearn(Writer(db, by), reversal.retract, since=steps[-1].id)
+    if reversal.retract or reversal.moved:
+        retraction.unlearn(Writer(db, by), [*reversal.retract, *reversal.moved], since=steps[-1].id)
 
 
 def _catch_up(writer: Writer, reversal: Reversal) -> None:
@@ -138,8 +150,13 @@ def _catch_up(writer: Writer, reversal: Reversal) -> None:
     for _, new in reversal.memories:
         if new["kind"] == "episode" and snapshots.unless_undone(new):
             same = memory_rows.c.conversation_id == new["conversation_id"], memory_rows.c.kind == "episode"
+            cited = {each["turn"] for each in new["evidence"]}
             for other in memories.where(db, *same, memories.exists, memory_rows.c.id != new["id"]):
-                writer.put("revert", snapshots.as_undone(snapshots.take(db, other.id)))
+                # A conversation has one diary entry, but may have many scenes.
+                is_a_rival = cited & other.stating_turn_ids or not (new["story_kind"] or other.story_kind)
+                if is_a_rival:
+                    writer.put("revert", snapshots.as_undone(snapshots.take(db, other.id)))
+    moving.learn_again(db, reversal.moved)
     for turn in transcript.turns_by_id(db, reversal.unretract).values():
         if turn.role == "user" and turn.batch is None:
             if not write_log.where(db, writes.c.turn_id == turn.id, writes.c.actor == "reflection"):
@@ -152,7 +169,7 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
     def write(db: Connection) -> Undone:
         chosen = _entry_to_undo(db, write_id)
         parts = write_log.where(db, writes.c.part_of == chosen.id)
-        is_a_step = chosen.memory_id or chosen.action in ("import", "reminder") or not parts
+        is_a_step = chosen.memory_id or chosen.action in ("import", "reminder", "roleplay") or not parts
         steps = [chosen, *parts] if is_a_step else parts
         by = Stamp("doctor", companion.shared.clock(), repair=True)
         entry = write_log.record(db, by, "undo", after={"write": chosen.id})

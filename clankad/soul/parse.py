@@ -36,6 +36,7 @@ class SoulConfig(BaseModel):
     time_sense: bool = True
     recall_window: int = Field(2, ge=1, le=5)
     pushback_window: int = Field(20, ge=1, le=1000)
+    world: str | None = Field(None, pattern=r"^\w[\w '-]{0,63}$")  # The name of a folder in `worlds`.
     archived: bool = False  # Only for listing. The vault's own flag is the one that is enforced.
 
 

@@ -37,7 +37,11 @@ def _soul_text(soul_config: tomlkit.TOMLDocument, body: str) -> str:
 
 
 def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool = True) -> str:
-    """Returns a new soul's text. A doctor token is cut from all that is said, so only a trusted file may set one."""
+    """Returns a new soul's text.
+
+    Only a trusted file may set a doctor token, which is cut from all that is said, or a world, which opens
+    the stories of other companions.
+    """
     if adopted is None:
         toml, body = None, personas.text_of("friend", name)
     else:
@@ -54,7 +58,10 @@ def compose(companion_id: str, name: str, adopted: str | None, *, trusted: bool 
         soul_config["doctor_token"] = token.comment("say this alone in a chat to freeze the memory")
     if toml is None:
         for trait, field in SoulConfig.model_fields.items():
-            soul_config.setdefault(trait, field.default)
+            if field.default is not None:
+                soul_config.setdefault(trait, field.default)
+    if not trusted:
+        soul_config.pop("world", None)
     soul_config.pop("archived", None)
     text = _soul_text(soul_config, body)
     try:

@@ -44,6 +44,8 @@ metadata = MetaData()
 # Written once, so that a query's text matches its partial index.
 NEVER_RECALLED = text("status IN ('merged', 'withdrawn', 'retired', 'undone')")
 HAS_ENTITIES = text("entities != '[]'")
+IS_A_MOVE = text("action = 'scope'")
+_NOT_REAL = text("scope != 0")
 
 
 def among(column: ColumnElement[Any], values: Iterable[int | str]) -> ColumnElement[bool]:
@@ -58,6 +60,10 @@ def _table(name: str, *items: SchemaItem) -> Table:
 
 def _link(name: str, table: str, *, nullable: bool = True) -> Column[int]:
     return Column(name, Integer, ForeignKey(f"{table}.id"), nullable=nullable, index=True)
+
+
+def _scope() -> Column[int]:
+    return Column("scope", Integer, nullable=False, server_default="0")  # See `memory/scopes.py`.
 
 
 state = _table(
@@ -88,6 +94,12 @@ batches = _table(
     Column("at", Timestamp, nullable=False),
     Column("learnt_to", JSON(none_as_null=True)),  # The `sorts_at` and the id of the last turn learnt from.
 )
+roleplays = _table(
+    "roleplays",
+    Column("name", Text, nullable=False),
+    Column("world", Text),  # Other companions in this world may recall it.
+    Column("joined_to", Integer),  # The role-play that the owner has made it part of.
+)
 conversations = _table(
     "conversations",
     _link("store_id", "stores", nullable=False),
@@ -97,14 +109,14 @@ conversations = _table(
     Column("project", Text),
     Column("last_at", Timestamp),
     Column("ended_at", Timestamp),
-    Column("dream", Boolean, nullable=False, server_default="0"),
+    _scope(),
     Column("spent", Integer, nullable=False, server_default="0"),  # Estimated tokens, of all its turns.
     # Marks a dream that timed out without the user knowing.
     Column("lapsed", Boolean, nullable=False, server_default="0"),
     Column("summary", Text),  # Written by the sleep that ended it.
     # The memories in the system message, stored so that the prompt's prefix is the same in every request.
     Column("standing", JSON),
-    # The ids of the diary entry and the turns by which its system message tells how the one before ended.
+    # Links to what its prompt tells of the conversation before, or of the story so far.
     Column("last_time", JSON(none_as_null=True)),
     Column("tail", JSON(none_as_null=True)),  # For a chat app, hashes of its last few messages.
     Column("away", Float),  # Seconds since the previous conversation.
@@ -140,6 +152,7 @@ turns = _table(
     Column("old_branch", Boolean, nullable=False, server_default="0"),  # Recalled, but no longer in its chat.
     Column("unprompted", Text),  # Why the companion wrote first.
     Column("unread", Boolean, nullable=False, server_default="0"),
+    _scope(),
     # Derived from the text, for ranking.
     Column("term_count", Integer, nullable=False),
     Column("telling", Integer, nullable=False),
@@ -150,7 +163,8 @@ turns = _table(
     Index("turns_in_order", "store_id", "sorts_at", "id"),
     Index("turns_unprompted", "id", sqlite_where=text("unprompted IS NOT NULL")),
     Index("turns_unread", "id", sqlite_where=text("unread = 1")),
-    Index("turns_inventory", "store_id", "status", "muted", "at"),
+    Index("turns_inventory", "store_id", "status", "muted", "at", "scope"),
+    Index("turns_of_scope", "scope", "sorts_at", "id", sqlite_where=_NOT_REAL),
     Index(
         "turns_identity",
         "conversation_id",
@@ -218,6 +232,9 @@ memories = _table(
     Column("happened_from", Text),  # The first and the last day of when it happened, in ISO 8601.
     Column("happened_until", Text),
     Column("yearly", Boolean, nullable=False, server_default="0"),
+    _scope(),
+    Column("story_kind", Text),  # What it is in a role-play, such as a character or a possession.
+    Index("memories_of_scope", "scope", "story_kind", "status", sqlite_where=_NOT_REAL),
     Index("memories_with_entities", "id", sqlite_where=HAS_ENTITIES),
     Index("memories_happened", "happened_until", "happened_from"),
     Index("memories_yearly", "yearly", "status"),
@@ -240,9 +257,10 @@ evidence = _table(
 summaries = Table(
     "summaries",
     metadata,
-    Column("period", Text, primary_key=True),  # A month such as 2025-07, or a year.
+    Column("period", Text, primary_key=True),  # A month such as 2025-07, a year, or a chapter's key.
+    _scope(),
     Column("text", Text, nullable=False),
-    Column("sources", JSON, nullable=False),  # The ids of its diary entries.
+    Column("sources", JSON, nullable=False),  # The ids of its diary entries or its scenes.
 )
 # What the model was shown for one message: links, not copies, so that there is no second text to erase.
 recalls = _table(
@@ -297,6 +315,7 @@ writes = _table(
     Column("after", JSON),
     Column("reason", Text),
     Column("part_of", Integer, index=True),
+    Index("writes_moves", "id", sqlite_where=IS_A_MOVE),
 )
 tombstones = _table(
     "tombstones",

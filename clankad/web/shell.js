@@ -19,6 +19,7 @@ import { Nights } from "./views/nights/nights.js";
 import { People } from "./views/people/people.js";
 import { Recall } from "./views/recall/recall.js";
 import { Reminders } from "./views/reminders.js";
+import { Roleplays } from "./views/roleplays.js";
 import { Setup } from "./views/soul/setup.js";
 import { Timeline } from "./views/timeline.js";
 
@@ -30,6 +31,7 @@ const VIEWS = {
   memories: Memories,
   people: People,
   timeline: Timeline,
+  roleplays: Roleplays,
   nights: Nights,
   recall: Recall,
   archive: Archive,

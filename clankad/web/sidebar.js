@@ -11,6 +11,7 @@ const ICONS = {
   Memories: "M7 4h10v16l-5-4-5 4z",
   People: "M9 11a3 3 0 1 0 0-6 3 3 0 0 0 0 6zM3 19a6 6 0 0 1 12 0M16 5.5a3 3 0 0 1 0 5M18 14a6 6 0 0 1 3 5",
   Timeline: "M7 3v18M5 7h4M5 17h4M12 7h8M12 17h6",
+  "Role-plays": "M4 5h16v7a8 8 0 0 1-16 0zM8 10h2M14 10h2M9 15a4 4 0 0 0 6 0",
   Nights: "M19.5 15A8 8 0 1 1 10 4.2 7 7 0 0 0 19.5 15z",
   Recall: "M4 7h16M4 12h11M4 17h6",
   Archive: "M4 5h16v4H4zM6 9v10h12V9M10 13h4",
@@ -44,7 +45,7 @@ export function Sidebar({ companions, listed, who, view }) {
   const here = ["chats", "reminders"].includes(view) ? "chat" : view;
   /** @param {[string, string]} entry */
   function link([name, icon]) {
-    const target = name.toLowerCase();
+    const target = name.toLowerCase().replace("-", "");
     const failed = target === "doctor" && who?.failed_jobs;
     const parts = target === "chat" && lastChat.get(id) ? [lastChat.get(id) ?? ""] : [];
     return html`<a href=${href(id, target, ...parts)} aria-current=${here === target ? "page" : undefined}>

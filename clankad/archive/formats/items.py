@@ -38,6 +38,7 @@ class Message:
     stopped: bool = False
     unmeant: Unmeant | None = None
     picture: bytes | None = None
+    roleplay: str | None = None
     store_format: str | None = None  # The format of the store that it was exported from.
     branches: str | None = None  # The key prefix of the conversations that may hold a copy of it.
 

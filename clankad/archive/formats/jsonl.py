@@ -43,6 +43,7 @@ class _Record(items.LenientModel):
     muted: bool = False
     stopped: bool = False
     unmeant: Unmeant | None = None
+    roleplay: Label = None
     picture: Annotated[Base64Bytes | None, BeforeValidator(_jpeg_data)] = None
 
 

@@ -1,21 +1,16 @@
 """Reads a note in Markdown or plain text, and splits it into pieces small enough to be found and quoted."""
 
 import re
-import tomllib
 from pathlib import PurePosixPath
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from clankad.archive.formats import written_dates
 from clankad.archive.formats.items import UNDATED, Items, Message
+from clankad.text.front_matter import split_front_matter
 from clankad.text.tokens import batches, estimate, pieces
-from clankad.text.words import one_line, valid_unicode
+from clankad.text.words import one_line
 
 SUFFIXES = (".md", ".markdown", ".txt", ".text")
 PIECE_TOKENS = 500
-_FRONT = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.{1,20000}?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
-_FIELD = re.compile(r"^([\w -]+?) ?[:=](.*)", re.MULTILINE)
 _HEADING = re.compile(r"\s*# +(.+)")
 _DAY = re.compile(r"(?<!\d)(?:19|20)\d\d[-_.]\d\d[-_.]\d\d(?!\d)")
 # What note apps call the time of writing, best first, without spaces, hyphens and underscores.
@@ -24,31 +19,9 @@ _DATE_KEYS = (
 )
 
 
-def _front_matter(fence: str, text: str) -> dict[str, str]:
-    """Parse YAML or TOML front matter. Return no fields if the text between the two fences is prose."""
-    try:
-        # The base loader makes every value a string, and builds no object.
-        found = tomllib.loads(text) if fence == "+++" else YAML(typ="base", pure=True).load(text)
-    except (YAMLError, ValueError, TypeError, RecursionError, AssertionError):
-        # It may have been typed by hand, as in `title: A: B`.
-        found = dict(_FIELD.findall(text)) if _FIELD.match(text) else {}
-    return {
-        re.sub(r"[\W_]", "", str(key)).lower(): ""
-        if isinstance(value, list | dict)
-        else valid_unicode(str(value))
-        for key, value in (found.items() if isinstance(found, dict) else ())
-    }
-
-
-def without_front_matter(text: str) -> str:
-    front = _FRONT.match(text)
-    return text[front.end() :] if front and _front_matter(front[1], front[2]) else text
-
-
 def read(text: str, name: str) -> Items:
-    path, front = PurePosixPath(name), _FRONT.match(text)
-    fields = _front_matter(front[1], front[2]) if front else {}
-    body = text[front.end() :] if front and fields else text
+    path, (every_field, body) = PurePosixPath(name), split_front_matter(text)
+    fields = {key: value for key, value in every_field.items() if isinstance(value, str)}
     heading = _HEADING.match(body)
     title = one_line(fields.get("title", "")) or (heading[1].strip() if heading else path.stem) or "note"
     # The file's own time is not used, since it says when the note was last saved, not when it was written.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any, Literal
 
 from clankad.conversation.apps import added_text
@@ -19,6 +19,10 @@ _CHAT_TYPES = ("", "normal", "swipe", "regenerate", "continue")
 CONTINUE_PROMPT = "[Continue your last message"
 _IMPERSONATE = "[Write your next reply from the point of view of"
 _NEXT_SPEAKER = "[Write the next reply only as"
+_SPEAKER_ASKED_FOR = re.compile(rf"{re.escape(_NEXT_SPEAKER)} ([^\],\n]{{1,80}}?)\.?[\],]")
+_SPEAKERS_LINE = re.compile(
+    r"([^\n:]{1,80}): (.+)", re.DOTALL
+)  # How SillyTavern sends a reply in a group chat.
 _NUDGES = (CONTINUE_PROMPT, _IMPERSONATE, _NEXT_SPEAKER)
 _TAVERN = "sillytavern"  # SillyTavern puts this before the request's type, in the header.
 _FILLER = "[start a new chat]"
@@ -46,6 +50,11 @@ class AppHistoryItem:
     tool_fields: Json = field(default_factory=dict)
     added: str = ""  # By the app, such as a document. It goes to the model, and is never stored.
     from_tools: bool = False  # It holds pictures from tools, which only the user's role can carry.
+    speaker: str | None = None  # In a group chat, the character who said it.
+
+    @property
+    def text_with_speaker(self) -> str:
+        return f"{self.speaker}: {self.text}" if self.speaker else self.text
 
     @property
     def is_dialogue(self) -> bool:
@@ -63,16 +72,26 @@ class AppRequest:
     task_reason: str | None  # Why it is taken for the app's own request, which is not recorded.
     kind: str = ""  # The app's own word for this request, if it sends one.
     asks_to_continue: bool = False
+    speaker: str | None = None  # In a group chat, the character who is to answer.
 
     @property
     def is_app_task(self) -> bool:
         return self.task_reason is not None
 
     @property
+    def replies_so_far(self) -> list[AppHistoryItem]:
+        return list(takewhile(lambda item: item.is_dialogue, reversed(self.after)))[::-1]
+
+    @property
     def partial_reply(self) -> str | None:
-        """Return the unfinished reply that ends the request, if any. Replies in a row are stored as one."""
-        replies = [item.text for item in takewhile(lambda item: item.is_dialogue, reversed(self.after))]
-        return " ".join(reversed(replies)) if replies else None
+        """Return the unfinished reply that ends the request, if any."""
+        return " ".join(item.text for item in self.replies_so_far) if self.replies_so_far else None
+
+    @property
+    def last_reply(self) -> str:
+        """Return the last reply of the history, unless that is only a greeting."""
+        answered = list(dropwhile(lambda item: item.role != "user", self.history))
+        return next((item.text for item in reversed(answered) if item.role == "assistant"), "")
 
 
 def _parts(message: Json) -> list[Json]:
@@ -171,6 +190,14 @@ def _history_items(messages: list[Json], token: str | None) -> list[AppHistoryIt
         if not skipping and (item.role == "user" or item.text or item.tool_fields):
             items.append(item)
     return items
+
+
+def _with_speakers(items: list[AppHistoryItem]) -> list[AppHistoryItem]:
+    """Take the name from the start of each reply of a group chat."""
+    lines = (
+        (item, _SPEAKERS_LINE.fullmatch(item.text) if item.role == "assistant" else None) for item in items
+    )
+    return [replace(item, speaker=line[1], text=line[2]) if line else item for item, line in lines]
 
 
 def _unmerged(messages: list[Json]) -> list[Json]:
@@ -283,4 +310,9 @@ def parse(messages: list[Json], header: str, streamed: bool, token: str | None) 
     asks_to_continue = kind == "continue" or CONTINUE_PROMPT in notes
     if kind == "normal" and after:  # The user has sent nothing new.
         kind = "continue"
-    return AppRequest(system, notes, history, incoming_text, newest, after, chore, kind, asks_to_continue)
+    request = AppRequest(system, notes, history, incoming_text, newest, after, chore, kind, asks_to_continue)
+    if asked_for := _SPEAKER_ASKED_FOR.search(notes):
+        return replace(
+            request, history=_with_speakers(history), after=_with_speakers(after), speaker=asked_for[1]
+        )
+    return request

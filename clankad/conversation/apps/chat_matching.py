@@ -5,12 +5,13 @@ In doubt nothing is retracted.
 """
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from sqlalchemy import Connection
 
-from clankad.conversation.apps.app_request import AppRequest
+from clankad.conversation.apps.app_request import AppHistoryItem, AppRequest
 from clankad.memory import app_chats
 from clankad.memory.app_chats import Tail
 from clankad.memory.tombstones import Hashes
@@ -25,7 +26,9 @@ class ChatMatch:
     tail: Tail  # Hashes of the newest messages, to be stored with the conversation.
     move: Move
     turn_id: int | None = None  # The stored message that the move is about.
-    previous_exchange: tuple[str, str] = ("", "")  # The exchange before this one, as the app has it.
+    previous_exchange: Sequence[
+        AppHistoryItem
+    ] = ()  # The message before this one and its replies, as the app has them.
 
 
 def _differences(one: list[str], other: list[str]) -> int:
@@ -41,7 +44,8 @@ class _Matcher:
         self.history = [item for item in request.history if item.is_dialogue][-LOOKS_BACK - 2 :]
         hashes = Hashes(db)
         *self._before, self._newest = (
-            item.role[0] + hashes.of("line", item.text).hex()[:10] for item in (*self.history, request.newest)
+            item.role[0] + hashes.of("line", item.text_with_speaker).hex()[:10]
+            for item in (*self.history, request.newest)
         )
         self.tail = {"before": self._before[-LOOKS_BACK:], "said": self._newest}
         self.chats = app_chats.recent_tails(db, named)
@@ -61,11 +65,13 @@ class _Matcher:
 
     def later_message(self, previous: int) -> ChatMatch | None:
         """Match a request with a history. `previous` is the index in it of the user's previous message."""
-        kept = self.history[previous].text, " ".join(item.text for item in self.history[previous + 1 :])
+        kept = self.history[previous:]
         followed = [(chat, tail) for chat, tail in self.chats if tail["said"] == self._before[previous]]
         for chat, tail in followed:
             if not _differences(tail["before"], self._before[:previous]):
-                swiped = app_chats.is_other_swipe(self._db, tail["turn"], kept[1])
+                swiped = app_chats.is_other_swipe(
+                    self._db, tail["turn"], " ".join(item.text for item in kept[1:])
+                )
                 return ChatMatch(chat, self.tail, "other swipe" if swiped else "next", tail["turn"], kept)
         for chat, tail in self.chats:
             if match := self._going_back(chat, tail, previous, kept):
@@ -73,11 +79,13 @@ class _Matcher:
         if followed:  # The user has corrected a typo in an older message.
             return ChatMatch(followed[0][0], self.tail, "next")
         names = [chat for chat, _ in self.chats]
-        if earlier := app_chats.find_message_pair(self._db, names, kept[0], self._request.newest.text):
+        if earlier := app_chats.find_message_pair(self._db, names, kept[0].text, self._request.newest.text):
             return ChatMatch(earlier[0], self.tail, "again", earlier[1])
         return None
 
-    def _going_back(self, chat: str, tail: Tail, previous: int, kept: tuple[str, str]) -> ChatMatch | None:
+    def _going_back(
+        self, chat: str, tail: Tail, previous: int, kept: list[AppHistoryItem]
+    ) -> ChatMatch | None:
         """Match a second try at that chat's newest message, an edit of it, or a return to an earlier edit."""
         compared = min(len(tail["before"]), len(self._before))
         differing = _differences(tail["before"], self._before)
@@ -88,7 +96,7 @@ class _Matcher:
         if compared > 1 and not differing:
             return ChatMatch(chat, self.tail, "edit", tail["turn"])
         agrees_earlier = not _differences(tail["before"], self._before[:previous])
-        if agrees_earlier and app_chats.was_edited_away(self._db, tail["turn"], kept[0]):
+        if agrees_earlier and app_chats.was_edited_away(self._db, tail["turn"], kept[0].text):
             return ChatMatch(chat, self.tail, "other edit", tail["turn"], kept)
         return None
 

@@ -1,14 +1,16 @@
 """Makes the stored transcript agree with an app's history after a swipe or an edit in the app."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection
 
-from clankad.conversation.apps.app_request import AppRequest
+from clankad.conversation.apps.app_request import AppHistoryItem, AppRequest
 from clankad.conversation.apps.chat_matching import ChatMatch
+from clankad.conversation.exchange import ReplyLine
 from clankad.errors import Conflict
-from clankad.memory import chats, job_queue, transcript, turn_queries
+from clankad.memory import chats, job_queue, transcript, tree, turn_queries
 from clankad.memory.tombstones import Forgotten
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
@@ -25,6 +27,13 @@ class SyncResult:
     write: int | None = None  # The log's entry for what was retracted.
 
 
+def _lines(replies: Sequence[AppHistoryItem], *, in_group: bool) -> list[ReplyLine]:
+    """Return replies in a row as they are stored: as one, unless each is another character's."""
+    if in_group:
+        return [ReplyLine(item.speaker, item.text) for item in replies]
+    return [ReplyLine(None, " ".join(item.text for item in replies))]
+
+
 def sync_history(
     db: Connection, match: ChatMatch, request: AppRequest, speaker: str, now: datetime
 ) -> SyncResult:
@@ -37,7 +46,7 @@ def sync_history(
         raise Conflict(_GONE)
     if turn is None:
         return SyncResult()
-    conversation_id, (text, reply) = turn.conversation_id, match.previous_exchange
+    conversation_id = turn.conversation_id
     continues_erased = request.partial_reply and forgotten.blocks(request.partial_reply, None)
     if continues_erased and not forgotten.occurs_in(turn.text):
         raise Conflict(_GONE)
@@ -49,11 +58,13 @@ def sync_history(
         chats.update_conversation(db, conversation_id, tail=match.tail | {"turn": turn.id})
         return SyncResult(turn, entry)
     if match.move == "other edit":
-        turn = transcript.add_turn(db, conversation_id, "user", None, text, now)
+        turn = transcript.add_turn(db, conversation_id, "user", None, match.previous_exchange[0].text, now)
     starts_dream = request.incoming_text.startswith("~~")
     if match.move.startswith("other"):
-        if reply and not forgotten.blocks(reply, None):
-            transcript.add_turn(db, conversation_id, "assistant", speaker, reply, now, answers=turn.id)
+        lines = _lines(match.previous_exchange[1:], in_group=bool(request.speaker))
+        for who, reply in (each for each in lines if each.text and not forgotten.blocks(each.text, None)):
+            name = who or tree.speaker_of_try(db, turn.id, reply) or speaker
+            transcript.add_turn(db, conversation_id, "assistant", name, reply, now, answers=turn.id)
         job_queue.queue_fresh_reflection(db, turn)
     elif turn.dreamt and not transcript.turns_of(db, conversation_id) and not starts_dream:
         chats.update_conversation(db, conversation_id, ended_at=now)  # The dream's start was edited away.

@@ -83,9 +83,11 @@ def items_to_send(request: AppRequest, last: str, halvings: int) -> list[AppHist
     text = "\n\n".join(filter(None, ("" if partial else request.notes, request.newest.added, last))) or "…"
     history = [replace(item, text=f"{item.added}\n\n{item.text}") if item.added else item for item in history]
     items = [*history, replace(request.newest, text=text), *request.after]
+    items = [replace(item, text=item.text_with_speaker) if item.speaker else item for item in items]
     if partial:
         notes = request.notes
-        has_instruction = notes and (request.is_app_task or CONTINUE_PROMPT in notes)
+        is_next_speaker = request.speaker and not request.asks_to_continue
+        has_instruction = notes and (request.is_app_task or is_next_speaker or CONTINUE_PROMPT in notes)
         items.append(AppHistoryItem("user", notes if has_instruction else f"{notes}\n\n{_GO_ON}".lstrip()))
     # A strict template wants the user to begin, and the two to take turns.
     if items[0].role != "user":

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from clankad.conversation.apps.app_request import AppRequest
 from clankad.conversation.apps.chat_matching import ChatMatch
+from clankad.conversation.exchange import ReplyLine
 from clankad.memory import app_chats
 from clankad.memory.tombstones import Hashes
 
@@ -28,6 +29,16 @@ def with_prefill(db: Connection, request: AppRequest, match: ChatMatch) -> ChatM
     return replace(match, tail=match.tail | {"prefill": digest}) if is_prefill else match
 
 
-def reply_so_far(request: AppRequest, match: ChatMatch) -> str | None:
-    """Return the start of the reply that is being continued, without any prefill."""
-    return (replace(request, after=request.after[:-1]) if "prefill" in match.tail else request).partial_reply
+def whole_reply(request: AppRequest, match: ChatMatch, new_text: str) -> tuple[list[ReplyLine], str]:
+    """Return what other characters have answered so far, and the reply with any start that it continues.
+
+    A prefill is part of neither.
+    """
+    so_far = request.replies_so_far[:-1] if "prefill" in match.tail else request.replies_so_far
+    if not request.speaker:
+        return [], " ".join(filter(None, (*(item.text for item in so_far), new_text)))
+    lines = [ReplyLine(item.speaker, item.text) for item in so_far]
+    new_text = new_text.removeprefix(f"{request.speaker}: ")  # A model copies that from the history.
+    if request.asks_to_continue and lines:
+        return lines[:-1], f"{lines[-1].text} {new_text}".strip()
+    return lines, new_text

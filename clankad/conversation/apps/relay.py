@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.conversation import ending
+from clankad.conversation import ending, roleplaying
 from clankad.conversation.apps import chat_matching, model_request, prefill
 from clankad.conversation.apps.app_request import END_COMMANDS, AppHistoryItem, AppRequest
 from clankad.conversation.apps.history_sync import SyncResult, sync_history
@@ -39,6 +39,7 @@ class Relay:
     call: ModelCall
     chat_name: str | None  # The app's id for the chat, if it sends one.
     incognito: bool
+    is_roleplay: bool
 
     async def _generate(
         self, request: AppRequest, system: str, last: str, max_tokens: int | None = None
@@ -65,9 +66,7 @@ class Relay:
         now = companion.shared.clock()
         prefix = await prefix_of(companion, None, "host", cards=True)
         last = await companion.search(
-            lambda db, search: unrecorded_message(
-                db, search, clean, now, prefix.room, companion.lore_file.current
-            )
+            lambda db, search: unrecorded_message(db, search, clean, now, prefix.room, companion.lore())
         )
         return await self._generate(request, prefix.messages[0]["content"], companion.redact(last))
 
@@ -79,6 +78,11 @@ class Relay:
         if not (ended := ending.end_chat(db, chat, now)):
             return ending.NONE_OPEN
         return "It wakes." if ended[0].dream else "It sleeps on this conversation."
+
+    def _roleplay_of(self, db: Connection, chat: str) -> str:
+        require_ready(db, self.companion)
+        now = self.companion.shared.clock()
+        return roleplaying.name_for_app_chat(db, self.companion, chat, self.call.request.last_reply, now)
 
     async def _begin(self, match: chat_matching.ChatMatch) -> Exchange:
         companion, request = self.companion, self.call.request
@@ -96,6 +100,8 @@ class Relay:
                 exchange = await build_exchange(companion, rewound.message, clean, last_write, in_view)
                 return replace(exchange, change=rewound.write)
         incoming = IncomingMessage(request.incoming_text, match.chat, tail=match.tail, in_view=in_view)
+        if self.is_roleplay:
+            incoming = replace(incoming, roleplay=await companion.vault.write(self._roleplay_of, match.chat))
         return await begin(companion, incoming)
 
     async def _reply_recorded(self, chat: str) -> AppReply:
@@ -130,9 +136,17 @@ class Relay:
         if relayed.tool_calls:  # The app comes back with their results, and the reply follows then.
             self.hosted.keep(companion, exchange)
             return replace(relayed, notices=notices)
-        reply = " ".join(filter(None, (prefill.reply_so_far(request, match), relayed.text)))
+        earlier, reply = prefill.whole_reply(request, match, relayed.text)
         stopped, cut_off = relayed.finish == "stopped", relayed.finish == "length"
-        finished = await finish(companion, exchange, reply, stopped=stopped, cut_off=cut_off)
+        finished = await finish(
+            companion,
+            exchange,
+            reply,
+            stopped=stopped,
+            cut_off=cut_off,
+            speaker=request.speaker,
+            earlier=earlier,
+        )
         return replace(relayed, notices=notices + finished.notices)
 
     async def run(self) -> AppReply:

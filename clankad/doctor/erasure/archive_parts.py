@@ -1,14 +1,23 @@
 """Erases whole parts of the archive. Their tombstones name the part and not its words, so it can be imported again."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, delete, false, func, null, or_, select, update
 
 from clankad.doctor.erasure import delete_rows
 from clankad.doctor.erasure.plan import plan_erasure
 from clankad.doctor.erasure.targets import Targets
-from clankad.memory import batch_contents, import_revisions, job_queue, snapshots, unlearning, write_log
+from clankad.memory import (
+    batch_contents,
+    import_revisions,
+    job_queue,
+    roleplays,
+    scopes,
+    snapshots,
+    unlearning,
+    write_log,
+)
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.learning_progress import is_learning_job
 from clankad.memory.stores import NOTES_STORE
@@ -21,6 +30,7 @@ from clankad.vault.schema import among, batches, conversations, jobs, memories, 
 class ArchiveParts:
     shares: list[tuple[int, int]]  # Each is a batch and a store: the turns that the batch put in that store.
     conversation_ids: list[int]
+    turn_ids: list[int] = field(default_factory=list)  # Of a role-play, in conversations that stay.
 
     @property
     def added_turns(self) -> ColumnElement[bool]:
@@ -35,9 +45,8 @@ class ArchiveParts:
     def turns_to_erase(self) -> ColumnElement[bool]:
         """A condition that selects the turns to erase. A turn that another import holds too is kept."""
         of_batches = self.added_turns & ~batch_contents.is_shared(self.shares) if self.shares else false()
-        if self.conversation_ids:
-            return of_batches | among(turns.c.conversation_id, self.conversation_ids)
-        return of_batches
+        named = (turns.c.conversation_id, self.conversation_ids), (turns.c.id, self.turn_ids)
+        return or_(of_batches, *(among(column, ids) for column, ids in named if ids))
 
 
 def shares_of(db: Connection, *which: ColumnElement[bool]) -> list[tuple[int, int]]:
@@ -54,8 +63,17 @@ def _by_digest(db: Connection, parts: ArchiveParts) -> dict[bytes, tuple[int, in
     return shares | {hashes.of("conversation", *row): row.id for row in keys}
 
 
+def _turn_digests(db: Connection, *which: ColumnElement[bool]) -> Iterator[tuple[int, bytes]]:
+    hashes = Hashes(db)
+    return (
+        (row.id, hashes.of("one turn", *row))
+        for row in db.execute(select(*turns.c["id", "sorts_at"]).where(*which))
+    )
+
+
 def tombstones_for(db: Connection, parts: ArchiveParts, erasure: str) -> list[Tombstone]:
-    return [Tombstone("part", digest, erasure) for digest in _by_digest(db, parts)]
+    of_turns = (digest for _, digest in _turn_digests(db, among(turns.c.id, parts.turn_ids)))
+    return [Tombstone("part", digest, erasure) for digest in (*_by_digest(db, parts), *of_turns)]
 
 
 def from_tombstones(db: Connection, stones: Sequence[Tombstone]) -> ArchiveParts:
@@ -65,7 +83,11 @@ def from_tombstones(db: Connection, stones: Sequence[Tombstone]) -> ArchiveParts
     everything = ArchiveParts(all_shares, list(db.scalars(select(conversations.c.id))))
     found = [part for digest, part in _by_digest(db, everything).items() if digest in digests]
     shares = [part for part in found if isinstance(part, tuple)]
-    return ArchiveParts(shares, [part for part in found if isinstance(part, int)])
+    # In the backup a turn may not have been moved yet, so it is looked for in every scope.
+    turn_ids = (
+        [each for each, digest in _turn_digests(db) if digest in digests] if len(found) < len(digests) else []
+    )
+    return ArchiveParts(shares, [part for part in found if isinstance(part, int)], turn_ids)
 
 
 def _drop_emptied(db: Connection, conversation_ids: list[int], parts: ArchiveParts, by: Stamp) -> None:
@@ -113,7 +135,12 @@ def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: 
         write_log.record(db, by, "revert", memory_id=memory_id, before=before, after=after)
     affected = select(turns.c.conversation_id).where(parts.turns_to_erase).distinct()
     conversation_ids = [*parts.conversation_ids, *db.scalars(affected)]
+    played = db.scalars(
+        select(turns.c.scope).where(parts.turns_to_erase, turns.c.scope > scopes.REAL).distinct()
+    ).all()
     gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns_to_erase)))
     plan = plan_erasure(db, Targets(Forgotten(db, []), gone, whole_conversations=True))
     delete_rows.erase(db, plan, stones, by)
     _drop_emptied(db, conversation_ids, parts, by)
+    names_them = among(writes.c.after["id"].as_integer(), roleplays.blank_emptied(db, list(played)))
+    delete_rows.blank_log_entries(db, writes.c.action == "roleplay", names_them)

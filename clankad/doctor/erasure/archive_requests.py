@@ -1,4 +1,4 @@
-"""Handles a request to delete a batch, a store, a conversation or a chat. Without `confirm`, it only previews."""
+"""Handles a request to delete a batch, a store, a conversation, a chat or a role-play, or to preview that."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -11,9 +11,19 @@ from clankad.doctor.erasure import archive_parts
 from clankad.doctor.erasure.archive_parts import ArchiveParts
 from clankad.doctor.erasure.requests import OUT_OF_REACH_NOTICE, run_erasure
 from clankad.errors import BadInput, Conflict, NotFound
-from clankad.memory import batch_contents, chat_list, snapshots, stores, unlearning, vault_state
+from clankad.memory import (
+    batch_contents,
+    chat_list,
+    roleplays,
+    scopes,
+    snapshots,
+    stores,
+    unlearning,
+    vault_state,
+)
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.write_log import Stamp
+from clankad.text.out_of_character import is_all_out_of_character
 from clankad.vault.schema import among, conversations, turns
 from clankad.vault.schema import stores as stores_table
 
@@ -26,6 +36,7 @@ class Selection:
     store: str | None
     conversation: str | None
     chat: str | None = None
+    roleplay: int | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,23 @@ def _find_conversation(db: Connection, key: str, store: int | None) -> int:
     raise NotFound("There is no such conversation. `clanka archive conversations` lists them.")
 
 
+def _of_roleplay(db: Connection, scope: int) -> ArchiveParts:
+    """Find a role-play's turns. Its conversations go whole, with what was said out of character in them.
+
+    One from which the owner has moved something out loses only the role-play's own turns.
+    """
+    own = set(db.scalars(select(conversations.c.id).where(scopes.within(conversations, scope))))
+    others = among(turns.c.conversation_id, own), turns.c.role == "user", ~scopes.within(turns, scope)
+    for conversation_id, text in db.execute(select(turns.c.conversation_id, turns.c.text).where(*others)):
+        if not is_all_out_of_character(text):
+            own.discard(conversation_id)
+    elsewhere = select(turns.c.id).where(scopes.within(turns, scope), ~among(turns.c.conversation_id, own))
+    return ArchiveParts([], sorted(own), sorted(db.scalars(elsewhere)))
+
+
 def _find_parts(db: Connection, which: Selection) -> ArchiveParts:
+    if which.roleplay:
+        return _of_roleplay(db, roleplays.require(db, which.roleplay).id)
     if which.chat:
         if which.batch or which.store or which.conversation:
             raise BadInput("A chat is deleted by itself, without a batch, a store or a conversation.")

@@ -9,6 +9,7 @@ from clankad.memory import (
     chats,
     job_queue,
     keywords,
+    scopes,
     snapshots,
     summaries,
     tombstones,
@@ -81,11 +82,13 @@ def _replace_labels(db: Connection, plan: Plan) -> None:
         unique = f"{label}-{write_log.newest_id(db)}"
         renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
         db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
-    for write in write_log.where(db, writes.c.action.in_(("store", "relabel"))):
+    for write in write_log.where(db, writes.c.action.in_(("store", "relabel", "roleplay"))):
         sides = {"before": write.before, "after": write.after}
         for values in filter(None, sides.values()):
             values |= {
-                name: forgotten.safe_label(values[name]) for name in ("name", "project") if name in values
+                name: forgotten.safe_label(values[name])
+                for name in ("name", "project", "world")
+                if name in values
             }
         db.execute(update(writes).where(writes.c.id == write.id).values(sides))
 
@@ -121,7 +124,8 @@ def diaries_to_rewrite(db: Connection, plan: Plan) -> list[snapshots.Snapshot]:
     if vault_state.is_archived(db):
         return []
     unnamed = [each for each in plan.erased.values() if each["id"] not in plan.targets.named_memories]
-    return [each for each in unnamed if each["kind"] == "episode" and each["status"] == "current"]
+    episodes = [each for each in unnamed if each["kind"] == "episode" and each["status"] == "current"]
+    return [each for each in episodes if each["scope"] == scopes.REAL]
 
 
 def _finish(db: Connection, stones: Sequence[Tombstone], by: Stamp, counts: dict[str, int]) -> None:
@@ -140,6 +144,8 @@ def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) ->
     for diary in diaries_to_rewrite(db, plan):
         progress = {"felt": diary["feeling"], "level": diary["level"]}
         job_queue.insert_job(db, "rewrite", diary["conversation_id"], progress=progress)
+    for conversation_id in {each["conversation_id"] for each in plan.erased.values() if each["story_kind"]}:
+        job_queue.queue_scenes_of(db, conversation_id)
     summaries.discard(db, plan.summaries)  # After the diaries, since it is written from them.
     _finish(db, stones, by, {"turns": len(plan.targets.turns), "memories": len(plan.erased)})
 

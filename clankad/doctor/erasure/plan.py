@@ -22,6 +22,7 @@ _LABELS = (
     (conversations, ("title",), conversations.c.id > 0),
     (turns, ("speaker", "source_id"), turns.c.batch_id > 0),
     (schema.stores, ("name",), schema.stores.c.id != OWN_STORE),
+    (schema.roleplays, ("name", "world"), schema.roleplays.c.id > 0),
     (schema.batch_files, ("name",), schema.batch_files.c.id > 0),
 )
 
@@ -173,7 +174,7 @@ def plan_erasure(db: Connection, targets: Targets) -> Plan:
         _find_memories(db, plan)  # A note or a diary may cite those.
     _read_turns(db, plan)
     _find_refusals(db, plan)
-    holding = (each.period for each in summaries.list_all(db) if holds(each.text))
+    holding = (period for period, text in summaries.texts_by_period(db).items() if holds(text))
     plan.summaries = sorted({*summaries.made_from(db, plan.erased), *holding})
     fragments = [write.after for write in write_log.where(db, writes.c.action == "fragment") if write.after]
     unsourced = {each["id"] for each in fragments if not plan.quote_survives(each["turn"], each["text"])}

@@ -69,7 +69,8 @@ def _quotes(db: Connection, memory: Memory) -> list[tuple[int, str]]:
     found = {(each.turn, each.quote) for each in cited if each.role != "context"}
     by_user = select(turns.c.id).where(among(turns.c.id, (turn for turn, _ in found)), turns.c.role == "user")
     spoken = set(db.scalars(by_user))
-    return [(turn, quote) for turn, quote in sorted(found) if turn in spoken or memory.subject == "companion"]
+    rests_on_replies = memory.subject == "companion" or memory.roleplay
+    return [(turn, quote) for turn, quote in sorted(found) if turn in spoken or rests_on_replies]
 
 
 def _is_private(db: Connection, term: str, targets: Targets, first: int) -> bool:

@@ -12,6 +12,7 @@ addEventListener("hashchange", () => route.set(read()));
 /** @param {string} companion @param {(string | number)[]} parts */
 export const href = (companion, ...parts) => ["#", encodeURIComponent(companion), ...parts].join("/");
 export const DEFAULT_CHAT = "default";
+export const newChatName = () => `chat-${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}`;
 /** @param {string} companion @param {string} chat @param {number[]} turn */
 export const chatHref = (companion, chat, ...turn) => href(companion, "chat", encodeURIComponent(chat), ...turn);
 /** The chat that a part of the address names. @param {string} part */

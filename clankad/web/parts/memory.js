@@ -6,6 +6,19 @@ import { day, dotted, timeSpan } from "../lib/words.js";
 /** @type {Record<string, string>} */
 const KIND_NAMES = { episode: "diary", self: "about itself", shared: "nickname or joke" };
 
+/** @type {Record<string, string>} */
+export const STORY_KINDS = {
+  event: "event",
+  location: "where the story is",
+  present: "who is there",
+  possession: "possession",
+  quest: "quest",
+  character: "character",
+  bond: "bond",
+  secret: "secret",
+  place: "place",
+};
+
 /** @param {{memory: Memory}} props */
 export const About = ({ memory }) =>
   html`<span class="meta">
@@ -16,7 +29,7 @@ export const About = ({ memory }) =>
       html`<span class="tag ${memory.level}">${memory.level === "seared" ? "pinned" : memory.level}</span>`
     }
     ${dotted(
-      KIND_NAMES[memory.kind] ?? memory.kind,
+      memory.story_kind ? `${STORY_KINDS[memory.story_kind] ?? memory.story_kind}, in ${memory.roleplay}` : (KIND_NAMES[memory.kind] ?? memory.kind),
       day(memory.valid_from),
       ...Object.entries(memory.dates).map(([words, when]) => `${words}: ${when}`),
       memory.due_at && `due ${day(memory.due_at)}`,

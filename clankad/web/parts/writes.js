@@ -48,6 +48,9 @@ export const ACTIONS = {
   "take-back": "Took back an exchange",
   reminder: "Reminder",
   person: "Changed who is who",
+  move: "Moved between real life and a role-play",
+  scope: "Turns moved",
+  roleplay: "Changed a role-play",
   identify: "Said whom it is about",
 };
 const FOR_GOOD = ["repair", "erased", "erase", "refuse"];
@@ -77,6 +80,7 @@ function subject({ action, before, after }) {
   if (action === "undo") return `entry ${write}`;
   if (action === "import") return `import ${rest.batch}, listed under Archive`;
   if (action === "reminder") return rest.at && `for ${dayAndTime(rest.at)}`;
+  if (action === "roleplay") return rest.name;
   if (action === "mood") return rest.why;
   if (action === "refuse" || action === "fragment") return rest.text || rest.note || rest.quote;
   if (Array.isArray(turns)) return counted(turns.length, "turn");

@@ -19,7 +19,8 @@ const JOBS = {
   rewrite: "Writing a diary entry anew",
   upgrade: "Reading its past again",
   caption: "Describing a picture",
-  summarize: "Looking back on a month or a year",
+  summarize: "Looking back on a month, a year or a chapter",
+  scenes: "Summing up a scene of a role-play",
   remind: "Setting a reminder",
   scrub: "Scrubbing what was erased",
 };

@@ -66,7 +66,7 @@ def app(world, model):
 def test_an_apps_request_passes_through_with_persona_and_memory_added(world, model, app):
     world.client.create("Vega")
     assert app.sdk.models.retrieve("Nova").id == "Nova"
-    assert [each.id for each in app.sdk.models.list()] == ["Nova", "Nova:incognito"]
+    assert [each.id for each in app.sdk.models.list()] == ["Nova", "Nova:incognito", "Nova:roleplay"]
     world.tell("My sister lives in Lisbon.")
     app.say("I keep bees.")
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 3_000_000}}

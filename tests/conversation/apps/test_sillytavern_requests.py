@@ -205,4 +205,5 @@ def test_the_prompt_that_picks_a_groups_speaker_is_not_stored(world, model, tave
     for text, reply, speaker in (("I keep bees.", "Bees.", "Nova"), ("", "Honey.", "Vega")):
         tavern.say(text, reply, f"[Write the next reply only as {speaker}, please.]")
         assert f"only as {speaker}" in model.last_chat[-1]["content"]
-    assert world.turns() == ["I keep bees.", "Bees. Honey."]
+    lines = [(each["speaker"], each["text"]) for each in world.nova.turns()]
+    assert lines == [(None, "I keep bees."), ("Nova", "Bees."), ("Vega", "Honey.")]

@@ -2,6 +2,7 @@
 An import keeps the names of its files and what it shares with others, and a store says whose past it is.
 A chat gains branches, pictures, reminders and messages that the companion writes first.
 A memory says whom it is about and when it happened, and the diary has summaries of months and years.
+Every conversation, turn and memory has a scope: real life, a role-play or, in place of two flags, a dream.
 
 No text changes. The log's copies of memories gain the same fields, so that the log still replays.
 """
@@ -31,7 +32,11 @@ _COLUMNS = (
     "memories ADD COLUMN happened_from TEXT",
     "memories ADD COLUMN happened_until TEXT",
     "memories ADD COLUMN yearly BOOLEAN DEFAULT '0' NOT NULL",
+    "memories ADD COLUMN scope INTEGER DEFAULT '0' NOT NULL",
+    "memories ADD COLUMN story_kind TEXT",
     "conversations ADD COLUMN last_time JSON",
+    "conversations ADD COLUMN scope INTEGER DEFAULT '0' NOT NULL",
+    "turns ADD COLUMN scope INTEGER DEFAULT '0' NOT NULL",
     "evidence ADD COLUMN role TEXT DEFAULT 'statement' NOT NULL",
     "stores ADD COLUMN own BOOLEAN",
     "state ADD COLUMN time_zone TEXT",
@@ -57,12 +62,27 @@ _TABLES = (
     FOREIGN KEY(turn_id) REFERENCES turns (id))""",
     "CREATE INDEX ix_reminders_at ON reminders (at)",
     "CREATE INDEX ix_reminders_turn_id ON reminders (turn_id)",
-    "CREATE TABLE summaries (period TEXT NOT NULL, text TEXT NOT NULL, sources JSON NOT NULL, PRIMARY KEY (period))",
+    """CREATE TABLE summaries (period TEXT NOT NULL, scope INTEGER DEFAULT '0' NOT NULL, text TEXT NOT NULL,
+    sources JSON NOT NULL, PRIMARY KEY (period))""",
     "CREATE INDEX memories_with_entities ON memories (id) WHERE entities != '[]'",
     "CREATE INDEX memories_happened ON memories (happened_until, happened_from)",
     "CREATE INDEX memories_yearly ON memories (yearly, status)",
     "CREATE INDEX memories_said ON memories (valid_from)",
 )
+_SCOPES = (
+    """CREATE TABLE roleplays (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, world TEXT,
+    joined_to INTEGER)""",
+    "UPDATE conversations SET scope = -id WHERE dream",
+    """UPDATE turns SET scope = -conversation_id, status = replace(status, 'dreamt', 'live')
+    WHERE status = 'dreamt' OR conversation_id IN (SELECT id FROM conversations WHERE dream)""",
+    "ALTER TABLE conversations DROP COLUMN dream",
+    "DROP INDEX turns_inventory",
+    "CREATE INDEX turns_inventory ON turns (store_id, status, muted, at, scope)",
+    "CREATE INDEX turns_of_scope ON turns (scope, sorts_at, id) WHERE scope != 0",
+    "CREATE INDEX memories_of_scope ON memories (scope, story_kind, status) WHERE scope != 0",
+    "CREATE INDEX writes_moves ON writes (id) WHERE action = 'scope'",
+)
+_DEFAULTS: Snapshot = {"dates": {}, "yearly": False, "scope": 0, "story_kind": None}
 
 
 def _form(memory: Snapshot) -> str:
@@ -135,7 +155,7 @@ def _upgraded(stored: str | None) -> str | None:
     if not (memory := json.loads(stored or "null")):
         return stored
     quotes = [each | {"role": role} for each, role in zip(memory["evidence"], _roles(memory), strict=True)]
-    return json.dumps(memory | _new_fields(memory) | {"dates": {}, "yearly": False, "evidence": quotes})
+    return json.dumps(memory | _new_fields(memory) | _DEFAULTS | {"evidence": quotes})
 
 
 def _upgrade_memories(db: Connection) -> None:
@@ -163,7 +183,7 @@ def upgrade() -> None:
     db = op.get_bind()
     for column in _COLUMNS:
         db.exec_driver_sql(f"ALTER TABLE {column}")
-    for statement in _TABLES:
+    for statement in (*_TABLES, *_SCOPES):
         db.exec_driver_sql(statement)
     _upgrade_memories(db)
     entries = db.exec_driver_sql('SELECT id, "before", "after" FROM writes WHERE memory_id IS NOT NULL')

@@ -56,12 +56,12 @@ export const rename = (who, which) =>
   });
 
 /** @param {Who} who @param {number} batch */
-export const learn = (who, batch) =>
+export const learn = (who, batch, as_roleplays = false) =>
   confirm({
-    title: "Learn from this import?",
+    title: as_roleplays ? "Learn each of its chats as a role-play?" : "Learn from this import?",
     verb: "Start",
     path: `${who.path}/archive/learn`,
-    body: { batches: [batch] },
+    body: { batches: [batch], as_roleplays },
     describe: (/** @type {Shapes["Lesson"]} */ lesson) =>
       html`<p>
         ${who.name} will go through ${counted(lesson.messages, "message")} in the background, in about ${counted(lesson.calls, "call")} to the model. Chat comes first, and you can pause it.

@@ -67,6 +67,7 @@ export function Batches({ who }) {
         <span class="meta">${dotted(`import ${id}`, dayAndTime(at), files.slice(0, 3).join(", "), undone ? "undone in the Doctor, and not searched" : progress)}</span>
       </div>
       <div class="actions">
+        ${!undone && learning === "not begun" && action("Learn as role-play", () => learn(who, id, true))}
         ${!undone && (learning === "not begun" ? action("Learn from it", () => learn(who, id)) : action("Unlearn", () => unlearn(who, id)))}
         ${learning === "running" && action("Pause", turn("pause"))}
         ${learning === "paused" && action("Resume", turn("resume"))}

@@ -6,6 +6,7 @@ import { changed } from "../../lib/shared.js";
 import { Button, Field } from "../../parts/controls.js";
 import { ask } from "../../parts/dialog.js";
 import { isSendKey } from "./composer.js";
+import { moveExchanges } from "./roleplay.js";
 
 const BRANCHES = "What came after it will leave this chat, but it is still remembered.";
 
@@ -98,6 +99,7 @@ export function Changes(changing) {
     <button type="button" class="quiet" aria-expanded=${open} ref=${opener} onClick=${() => setOpen(!open)}>Change…</button>
     ${open && button("Edit your message", () => editMessage(changing))}
     ${open && reply && button("Edit the reply", () => editReply(changing))}
+    ${open && !message.dreamt && html`<${Button} class="quiet" act=${() => moveExchanges(changing)}>Move<//>`}
     ${open && html`<${Button} class="quiet" act=${() => takeBack(changing).then(() => isNewest && begin())}>Take back<//>`}
   </div>`;
 }

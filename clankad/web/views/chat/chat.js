@@ -16,6 +16,7 @@ import { Changes, editMessage, takeBack } from "./changes.js";
 import { Composer } from "./composer.js";
 import { Exchange, LiveExchange, WrittenFirst } from "./exchange.js";
 import { lineTo, PASSING_REFUSALS } from "./line.js";
+import { backToRealLife, chooseRoleplay, playByName } from "./roleplay.js";
 import { useTranscript } from "./transcript.js";
 
 /** The terminal's commands, and the views that stand for them. @type {Record<string, string>} */
@@ -30,7 +31,7 @@ const COMMANDS = {
 
 /** @type {Record<string, string>} */
 const HINTS = {
-  "/help": `The commands here are /retry, /edit, /undo, /new, /sleep, /quit (in a dream), ${Object.keys(COMMANDS).join(", ")}. Markers, below, lists the rest.`,
+  "/help": `The commands here are /retry, /edit, /undo, /new, /roleplay, /real, /sleep, /quit (in a dream), ${Object.keys(COMMANDS).join(", ")}. Markers, below, lists the rest.`,
   "/why": "What it recalled stands beside each reply.",
 };
 
@@ -38,7 +39,7 @@ const HINTS = {
 function divider(message, before) {
   const [date, another] = [longDay(message.at), before?.conversation !== message.conversation];
   if (before && !another && longDay(before.at) === date) return null;
-  const what = message.dreamt ? "A dream" : before && another && "After sleep";
+  const what = message.dreamt ? "A dream" : before && another && (message.roleplay ? "A new scene" : "After sleep");
   return html`<p class="divider meta">${dotted(what, date)}</p>`;
 }
 
@@ -121,11 +122,15 @@ export function Chat({ who, part, turn }) {
 
   /** @param {string} text */
   async function send(text) {
+    const [, roleplay] = text.match(/^\/roleplay\s+(.+)$/is) ?? [];
+    if (roleplay) return (line.draft.set(""), playByName(who, roleplay));
     const command = /^\/[a-z?]+$/i.test(text) ? text.toLowerCase() : "";
     const action = {
       "/sleep": sleep,
       "/quit": dreaming && leaveDream,
       "/new": () => startChat(who),
+      "/roleplay": () => chooseRoleplay(who),
+      "/real": () => backToRealLife(who),
       "/retry": retry,
       "/edit": last && (() => editMessage(changing(last))),
       "/undo": last && (() => takeBack(changing(last))),
@@ -188,7 +193,7 @@ export function Chat({ who, part, turn }) {
   const mayRetry = /^model/.test(code) && code !== "model_cannot_see" && !last?.reply && !waiting;
   return html`<div class="chat ${dreaming ? "dreaming" : ""}">
     <h1 class="unseen">Chat with ${who.name}</h1>
-    <${Bar} who=${who} chat=${chat} atEnd=${list.data?.hasLater === false} />
+    <${Bar} who=${who} chat=${chat} line=${line} atEnd=${list.data?.hasLater === false} />
     <div class="scroller" ref=${scroller} role="region" aria-label="The conversation" tabindex="0" onScroll=${list.remember}>
       <div class="talk">
         ${whenLoaded(list, history)}

@@ -30,12 +30,13 @@ function withAsides(typed, stored) {
     );
 }
 
-/** @param {{who: Who, text: Child, reply?: string, kind: string, note: string, below?: Child, children?: Child}} props */
-const Talk = ({ who, text, reply, kind, note, below, children }) =>
+/** @param {{who: Who, text: Child, reply?: string, kind: string, note: string, earlier?: Shapes["Turn"][], speaker?: string | null, below?: Child, children?: Child}} props */
+const Talk = ({ who, text, reply, kind, note, earlier = [], speaker, below, children }) =>
   html`<article class="exchange ${kind}">
     ${text && html`<div class="message said" dir="auto"><span class="unseen">You: </span>${text}</div>`}
     <div class="reply">
-      <span class="meta"><strong>${who.name}</strong> ${note}</span>
+      ${earlier.map((turn) => html`<span class="meta"><strong>${turn.speaker}</strong></span><${Markdown} text=${turn.text} />`)}
+      <span class="meta"><strong>${speaker ?? who.name}</strong> ${note}</span>
       ${reply && html`<${Markdown} text=${reply} />`}
       ${below}
     </div>
@@ -105,6 +106,7 @@ export function Exchange({ who, past, shown, children }) {
   const note = dotted(
     clock((reply ?? message).at),
     message.dreamt && "in a dream",
+    message.roleplay && `in ${message.roleplay}`,
     message.muted && "rolled back",
     reply ? (reply.stopped && "stopped") || (reply.cut_off && "cut off at its length limit") : "no reply",
   );
@@ -112,7 +114,7 @@ export function Exchange({ who, past, shown, children }) {
   const words = intact
     ? withAsides(shown.text, message.text)
     : message.text || html`<span class="label">nothing said aloud</span>`;
-  return html`<${Talk} who=${who} note=${note}
+  return html`<${Talk} who=${who} note=${note} earlier=${past.earlier_replies} speaker=${message.roleplay && reply?.speaker}
     kind="${message.dreamt ? "dreamt" : ""} ${message.muted ? "muted" : ""}"
     text=${[picture, !(picture && message.text === ONLY_A_PICTURE) && words]} below=${children}
     reply=${intact ? shown.reply : reply?.text}>

@@ -21,6 +21,8 @@ export class Line {
   attached = shared(/** @type {File | null} */ (null));
   /** What was typed and shown, asides included, by the message's turn. It is gone with the page. */
   asShown = /** @type {Map<number, Shown>} */ (new Map());
+  /** The role-play for the next message, or null for real life. Until one is chosen, the chat stays in what it is in. */
+  chosenRoleplay = shared(/** @type {string | null | undefined} */ (undefined));
   busy = false;
   #socket = /** @type {WebSocket | null} */ (null);
   #prepared = false;
@@ -108,6 +110,13 @@ export class Line {
     }
   }
 
+  /** @returns {Promise<string | null>} */
+  async #roleplay() {
+    const chosen = this.chosenRoleplay.get();
+    if (chosen !== undefined) return chosen;
+    return (await get(`${this.path}/chats`, { name: this.chat })).items.at(0)?.roleplay ?? null;
+  }
+
   /** @param {string} typed @param {number} after */
   async send(typed, after) {
     const [text, file] = [typed.toWellFormed(), this.attached.get()];
@@ -115,9 +124,10 @@ export class Line {
     this.draft.set("");
     const done = await this.#ask({ text, after }, async () => {
       const { picture } = file ? await upload(`${this.path}/pictures`, {}, file) : { picture: null };
-      return { type: "message", text, picture, conversation: this.chat, ...usersClock() };
+      return { type: "message", text, picture, conversation: this.chat, roleplay: await this.#roleplay(), ...usersClock() };
     });
     if (done && this.attached.get() === file) this.attached.set(null);
+    if (done?.message_turn) this.chosenRoleplay.set(undefined); // The role-play may be renamed later.
     return done;
   }
 

@@ -83,7 +83,7 @@ export function Story({ who, id }) {
     html`<h2>${title}</h2>
       <ul class="rows">${others.map((memory) => html`<${MemoryRow} who=${who} memory=${memory} />`)}</ul>`;
   return html`<div class="view story">
-    <a class="back" href=${href(who.id, "memories")}>← Memories</a>
+    ${loaded.data?.roleplay ? html`<a class="back" href=${href(who.id, "roleplays")}>← Role-plays</a>` : html`<a class="back" href=${href(who.id, "memories")}>← Memories</a>`}
     ${!loaded.data && html`<h1 class="unseen">A memory</h1>`}
     ${whenLoaded(
       loaded,
