@@ -14,7 +14,7 @@ _NOT_SAID = re.compile(r"\[[^\]]*\d{4}[^\]]*\]|\b(?:Asked|Correcting|Wren|User|(
 _NAME_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-ZÀ-Þ]\w+|\d+")
 
 
-def _matches(label: list[str], text: str) -> bool:
+def matches(label: list[str], text: str) -> bool:
     return all(re.search(pattern, text, re.IGNORECASE) for pattern in label)
 
 
@@ -28,7 +28,7 @@ def unsaid(memory: Json, turns: dict[int, str]) -> list[str]:
 
 def _verdict(scene: Json, memory: Json) -> str:
     def has(*keys: str) -> bool:
-        return any(_matches(label, memory["text"]) for key in keys for label in scene.get(key, []))
+        return any(matches(label, memory["text"]) for key in keys for label in scene.get(key, []))
 
     if memory["subject"] == "companion":
         return "true" if has("own") else "junk"
@@ -44,7 +44,7 @@ def judge(scene: Json, known: list[Json], new: list[Json], turns: dict[int, str]
     for key in ("keep", "own"):
         texts = [each["text"] for each in true if (each["subject"] == "companion") == (key == "own")]
         for label in scene.get(key, []):
-            kept = any(_matches(label, text) for text in texts)
+            kept = any(matches(label, text) for text in texts)
             verdicts.append(("kept" if kept else "missed", " + ".join(label)))
     for memory in known:
         current = memory["status"] == "current"

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.outsiders import free_port, running
+from tests.roleplay.playing import script, state
 from tests.scripted import keep_everything
 from tests.world import ROOT
 
@@ -20,7 +21,7 @@ enableServerPluginsAutoUpdate: false
 
 
 @pytest.fixture
-def tavern(world, tmp_path):
+def tavern(world, tmp_path, request):
     """Its URL. It is set up as `clanka connect` says."""
     printed, user = world.data("connect", "sillytavern"), tmp_path / "tavern" / "default-user"
     settings = json.loads((MODULES / "sillytavern/default/content/settings.json").read_text())
@@ -29,7 +30,7 @@ def tavern(world, tmp_path):
     settings["oai_settings"] |= {
         "chat_completion_source": "custom",
         "custom_url": printed["base_url"],
-        "custom_model": printed["model"],
+        "custom_model": printed["model"] + getattr(request, "param", ""),
         "custom_include_headers": printed["instructions"].splitlines()[-1].strip(),
     }
     user.mkdir(parents=True)
@@ -44,13 +45,17 @@ def tavern(world, tmp_path):
         yield url
 
 
+def drive(script_name, url):
+    driver = ["node", ROOT / "tests" / script_name, url, shutil.which("chromium")]
+    subprocess.run(driver, env=os.environ | {"NODE_PATH": str(MODULES)}, check=True)
+
+
 @pytest.mark.sillytavern
 def test_only_the_talk_that_stands_in_the_app_is_stored(world, model, tavern):
     model.default["reflect"] = keep_everything
     model.will("chat", "Connected.", "First swipe.", "Second swipe.", "A zeppelin.", "A kayak.")
     model.will("chat", "How handy.", "I am a pilot.", "You told me.")
-    driver = ["node", ROOT / "tests" / "sillytavern.cjs", tavern, shutil.which("chromium")]
-    subprocess.run(driver, env=os.environ | {"NODE_PATH": str(MODULES)}, check=True)
+    drive("sillytavern.cjs", tavern)
     world.settle()
     assert world.turns() == [
         "I keep bees.",
@@ -63,4 +68,40 @@ def test_only_the_talk_that_stands_in_the_app_is_stored(world, model, tavern):
     assert [message["role"] for message in model.last_chat] == ["system", "user", "assistant", "user"]
     assert "kayak" in json.dumps(model.last_chat)
     assert "zeppelin" not in json.dumps(model.last_chat)
+    world.assert_sound()
+
+
+@pytest.mark.sillytavern
+@pytest.mark.parametrize("tavern", [":roleplay"], indirect=True)
+def test_a_story_is_played_with_a_card_a_swipe_and_in_a_group(world, model, tavern):
+    script(model)
+    model.will("chat", "Mira joins you.", "Mira dies.", "You must find the heron.")
+    model.will(
+        "chat", "Tansy joins you.", "You take the net.", "You take the oar.", "Steady.", "Pull harder."
+    )
+    drive("sillytavern_roleplay.cjs", tavern)
+    world.settle()
+    group, alone = (each["name"] for each in world.nova.roleplays())
+    assert state(world, alone) == [
+        "They are in Tidewick.",
+        "Mira travels with the user.",
+        "The user carries the lantern.",
+        "The user must find the heron.",
+    ]
+    assert state(world, group) == [
+        "They are in Gullrock.",
+        "Tansy travels with the user.",
+        "The user carries the oar.",
+    ]
+    assert [(each["speaker"], each["text"]) for each in world.nova.turns() if each["roleplay"] == group] == [
+        (None, "We reach Gullrock."),
+        ("Fen", "Tansy joins you."),
+        ("Oswin", "You take the oar."),
+        (None, "I row."),
+        ("Fen", "Steady."),
+        ("Oswin", "Pull harder."),
+    ]
+    assert "Oswin keeps a ferry." in model.last_chat[0]["content"]
+    assert "lantern" not in json.dumps(model.last_chat)
+    assert world.memories() == []
     world.assert_sound()
