@@ -78,7 +78,7 @@ def _hits(db: Connection, search: Search, intent: SearchIntent, now: datetime, s
 
     def is_result(turn: Turn) -> bool:
         question = transcript.get(db, turn.parent_id) if turn.role == "assistant" else turn
-        if asks_to_search(question):
+        if asks_to_search(question) or turn.retells_a_story:
             return False
         return not (turn.id in skip or (notes and turn.conversation_id == notes.id))
 

@@ -68,7 +68,11 @@ def _known_in_story(db: Connection, opening: Opening, budget: int, scope: int) -
     )
     known = system_prompt.lines_that_fit(opening.standing, int(budget * story_context.PREFERENCES_SHARE))
     scenes = memories.by_id(db, (each.scenes[0] for each in parts if each.depth == 0))
-    return _Known(story_context.system_text(parts, known), [each[0] for each in known], list(scenes.values()))
+    shown: list[Memory | Turn] = [
+        *scenes.values(),
+        *story_context.carried_turns(db, scope, opening.last_time),
+    ]
+    return _Known(story_context.system_text(parts, known), [each[0] for each in known], shown)
 
 
 class ContextWindow:
@@ -172,6 +176,7 @@ class ContextWindow:
             carried = story_context.carried_turns(
                 self._db, self._conversation.scope, self._conversation.last_time
             )
+            turns = story_context.without_moved(turns, self._conversation.scope)
             turns[:0] = (each for each in carried if each.id >= self._conversation.first_in_view)
         captions = {each.parent_id: each.text for each in turns if each.is_caption}
         path = [

@@ -142,9 +142,9 @@ def _store(
     vault_state.ensure_persona(db, companion.soul.persona, now)
     vault_state.set_time_zone(db, incoming.time_zone)
     if incoming.replaces:
-        scope = roleplaying.scope_of_edit(db, incoming.replaces)
+        scope, moved_to = roleplaying.scopes_of_edit(db, incoming.replaces)
     else:
-        scope = roleplaying.start_or_find(db, companion, incoming.roleplay)
+        scope, moved_to = roleplaying.start_or_find(db, companion, incoming.roleplay), None
     edit = editing.prepare_edit(db, incoming.replaces, now) if incoming.replaces else None
     conversation, notices = _still_open(db, companion, incoming.conversation, now), []
     conversation = roleplaying.continued_in(db, conversation, scope, clean, now)
@@ -161,7 +161,7 @@ def _store(
     if again := _sent_again(db, conversation, incoming, clean.text):
         turn = replace(again, at=now)
     else:
-        turn = transcript.add_turn(db, conversation.id, "user", None, clean.text, now)
+        turn = transcript.add_turn(db, conversation.id, "user", None, clean.text, now, scope=moved_to)
     tail = incoming.tail | {"turn": turn.id} if incoming.tail else None
     chats.update_conversation(db, conversation.id, budget=incoming.budget, tail=tail)
     mark_read(db, incoming.conversation)

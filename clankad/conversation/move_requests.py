@@ -1,13 +1,13 @@
 """Handles the owner's requests to move turns: a stretch of a chat, or every chat of an import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.conversation.roleplaying import start_or_find
 from clankad.errors import BadInput, Conflict
-from clankad.memory import roleplays, scopes, transcript, turn_queries, vault_state
+from clankad.memory import roleplays, scopes, transcript, turn_queries, vault_state, write_log
 from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Stamp
 from clankad.reversal import moving
@@ -51,6 +51,7 @@ async def move_stretch(companion: Companion, first_id: int, last_id: int, rolepl
 def move_batch(db: Connection, companion: Companion, batch: int, roleplay: str | None) -> None:
     """Move each conversation of an import to that role-play or, without one, to a role-play of its own."""
     by = Stamp("owner", companion.shared.clock())
+    by = replace(by, part_of=write_log.record(db, by, "move", after={"batch": batch}))
     for conversation_id in turn_queries.conversations_of_batch(db, batch):
         stretch = [each for each in transcript.turns_of(db, conversation_id) if each.batch]
         if not stretch:

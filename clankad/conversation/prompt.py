@@ -16,7 +16,7 @@ from clankad.conversation.search_intent import LONGEST, SearchIntent, search_int
 from clankad.conversation.story_notes import story_notes
 from clankad.conversation.system_prompt import indexes_that_fit
 from clankad.intake.gate import CleanMessage
-from clankad.memory import prompt_cues, stores, transcript
+from clankad.memory import prompt_cues, scopes, stores, transcript
 from clankad.memory.chats import Conversation
 from clankad.memory.memories import Memory
 from clankad.memory.prompt_cues import Cue
@@ -131,7 +131,8 @@ def unrecorded_message(
     db: Connection, search: Search, clean: CleanMessage, now: datetime, room: int, lore: list[Lore]
 ) -> str:
     """Build the last message for an exchange that belongs to no conversation, with only the time and recall."""
-    intent = search_intent_in([clean.text], stores.list_all(db), now, search.name)
+    is_real = search.scope == scopes.REAL
+    intent = search_intent_in([clean.text], stores.list_all(db), now, search.name) if is_real else None
     room = min(room, search.settings.budget)
     results = search_for_reply(db, search, intent, now, [], room).text if intent else ""
     recalled = recollect(search, [clean.text], search.settings.limit)

@@ -30,10 +30,13 @@ def start_or_find(db: Connection, companion: Companion, name: str | None) -> int
     return roleplays.find_or_start(db, name, companion.world)
 
 
-def scope_of_edit(db: Connection, message_id: int) -> int:
-    """Return the scope of the conversation that an edited message was said in, or real life for a dream."""
-    conversation = chats.conversation(db, transcript.require_turn(db, message_id).conversation_id)
-    return conversation.scope if conversation.roleplay else scopes.REAL
+def scopes_of_edit(db: Connection, message_id: int) -> tuple[int, int | None]:
+    """Return the scope of an edited message's conversation, and the message's own if it was moved out of that."""
+    message = transcript.require_turn(db, message_id)
+    if message.dreamt:
+        return scopes.REAL, None
+    scope = chats.conversation(db, message.conversation_id).scope
+    return scope, None if message.scope == scopes.of_message(scope, message.text) else message.scope
 
 
 def continued_in(
@@ -52,10 +55,22 @@ def continued_in(
     return None
 
 
-def name_for_app_chat(db: Connection, companion: Companion, chat: str, last_reply: str, now: datetime) -> str:
-    """Return the role-play of a chat app's chat. A new chat starts one, unless its last reply was given in one.
+def was_said_in_real_life(db: Connection, message_id: int | None) -> bool:
+    message = transcript.get(db, message_id)
+    return message is not None and chats.conversation(db, message.conversation_id).scope == scopes.REAL
+
+
+def scope_of_app_chat(db: Connection, chat: str, last_reply: str) -> int:
+    """Return the role-play of a chat app's chat. A new chat has none yet, unless its last reply was given in one.
 
     That is so for a branch, for a chat from which several messages were deleted, and for an imported chat.
     """
     stored = app_chats.roleplay_of_chat(db, chat) or app_chats.roleplay_with_reply(db, last_reply)
-    return roleplays.require(db, stored or roleplays.start_new(db, companion.world, now)).name
+    return roleplays.require(db, stored).id if stored else scopes.NOWHERE
+
+
+def name_for_app_chat(db: Connection, companion: Companion, chat: str, last_reply: str, now: datetime) -> str:
+    """Return the name of a chat app's role-play, which is started if need be."""
+    if (scope := scope_of_app_chat(db, chat, last_reply)) == scopes.NOWHERE:
+        scope = roleplays.start_new(db, companion.world, now)
+    return roleplays.require(db, scope).name

@@ -12,6 +12,7 @@ from clankad.memory.chats import LastTime
 from clankad.memory.recap import RecapPart
 from clankad.memory.transcript import Turn
 from clankad.recall.outdated import OutdatedWords
+from clankad.text.out_of_character import is_all_out_of_character
 from clankad.text.tokens import estimate
 
 CARRIED_TURNS = 8
@@ -36,6 +37,16 @@ def carried_turns(db: Connection, scope: int, links: LastTime | None) -> list[Tu
     ids = links["turns"] if links else []
     found = transcript.turns_by_id(db, ids)
     return [found[each] for each in ids if each in found and found[each].scope == scope]
+
+
+def without_moved(turns: list[Turn], scope: int) -> list[Turn]:
+    """Leave out the turns that were moved out of a story. An exchange out of character stays."""
+    aside = {each.id for each in turns if each.role == "user" and is_all_out_of_character(each.text)}
+    return [
+        each
+        for each in turns
+        if each.scope == scope or each.id in aside or (each.role != "user" and each.parent_id in aside)
+    ]
 
 
 def recap_that_fits(db: Connection, scope: int, links: LastTime | None, tokens: int) -> list[RecapPart]:

@@ -80,7 +80,11 @@ def story_notes(
         search.db, turn.scope if turn.roleplay else conversation.scope, seen, int(room * STATE_SHARE)
     )
     room -= sum(estimate(f" {each.text}") for each in state)
-    shown = {*context.standing, *(each.id for each in context.last_time), *(each.memory_id for each in state)}
+    shown = {
+        *context.standing,
+        *(each.id for each in context.last_time if isinstance(each, Memory)),
+        *(each.memory_id for each in state),
+    }
 
     def in_view(item: Memory) -> bool:
         return item.id in shown or (item.status == "current" and seen.issuperset(item.stating_turn_ids))

@@ -5,12 +5,14 @@ import logging
 from datetime import timedelta
 from weakref import WeakKeyDictionary
 
+from sqlalchemy import Connection
+
 from clankad.companion.companion import Companion, SharedResources
 from clankad.companion.registry import Registry
 from clankad.conversation.captions import caption
 from clankad.conversation.exchange import prefix_of
 from clankad.errors import Frozen, ModelUnavailable, VaultError, safe_message
-from clankad.memory import job_queue, vault_state
+from clankad.memory import chats, job_queue, transcript, vault_state
 from clankad.memory.job_queue import Job
 from clankad.mind import extractor_trial
 from clankad.mind.consolidate import consolidate
@@ -44,6 +46,15 @@ JOB_STEPS = {
 WITHOUT_TRANSCRIPT = ("wake", "rewrite", "caption", "scenes")
 # The longest wait between tries, in seconds: for a server to come back, and for a model that keeps failing.
 OUTAGE_WAIT, FAILURE_WAIT = 300, 6 * 3600
+
+
+def _conversation_to_extend(db: Connection, job: Job) -> int | None:
+    """Return the conversation whose prompt the job's question follows. That prompt must be of the turn's scope."""
+    if job.kind in WITHOUT_TRANSCRIPT or job.conversation_id is None:
+        return None
+    turn = transcript.get(db, job.turn_id)
+    is_elsewhere = turn and turn.scope != chats.conversation(db, job.conversation_id).scope
+    return None if is_elsewhere else job.conversation_id
 
 
 class Worker:
@@ -86,7 +97,7 @@ class Worker:
         try:
             if self._shared.extractor is None:
                 await extractor_trial.run(self._shared)
-            conversation_id = None if job.kind in WITHOUT_TRANSCRIPT else job.conversation_id
+            conversation_id = await companion.vault.read(_conversation_to_extend, job)
             prefix = await prefix_of(companion, conversation_id, "job")
             await JOB_STEPS[job.kind](companion, job, prefix)
         except Frozen:

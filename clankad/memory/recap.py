@@ -57,7 +57,7 @@ def outline(db: Connection, scope: int) -> list[RecapPart]:
 def load(db: Connection, scope: int, keys: Sequence[int | str]) -> list[RecapPart]:
     """Return whatever is left of those parts."""
     found: dict[int | str, RecapPart] = {
-        each.period: _as_part(each) for each in summaries.list_all(db, scope)
+        each.period: _as_part(each) for each in summaries.list_all(db, scope, list(map(str, keys)))
     }
     for scene in stored.by_id(db, (key for key in keys if isinstance(key, int))).values():
         if scene.status == "current" and scene.scope == scope:

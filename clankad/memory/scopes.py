@@ -1,7 +1,8 @@
 """Defines scopes, which keep real life, each role-play and each dream apart.
 
 Every conversation, turn and memory has a `scope` column. It is 0 for real life, the id of a role-play, or for a dream
-its conversation's id with a minus sign. Every query for a set of turns or memories passes `within`.
+its conversation's id with a minus sign. Every search, list and view passes `within`.
+What reads one conversation, or looks rows up by id, gets each row with its scope.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Integer, Table, func, literal_column, select
 
 from clankad.text.out_of_character import is_all_out_of_character
-from clankad.vault.schema import roleplays
+from clankad.vault.schema import among, roleplays
 
 REAL = 0
 NOWHERE = 2**31 - 1  # The scope of a role-play that has not been started, which holds nothing.
@@ -50,11 +51,11 @@ def outside_dreams(table: Table) -> ColumnElement[bool]:
     return table.c.scope >= REAL
 
 
-def stored_ids(db: Connection, scope: int) -> list[int]:
-    """Return the values that the column has in that scope."""
+def stored_ids(db: Connection, scope: int, *more_roleplays: int) -> list[int]:
+    """Return the values that the column has in those scopes."""
     if not is_roleplay(scope):
         return [scope]
-    return list(db.scalars(select(roleplays.c.id).where(_STORY_ID.is_(scope))))
+    return list(db.scalars(select(roleplays.c.id).where(among(_STORY_ID, [scope, *more_roleplays]))))
 
 
 class Resolver:

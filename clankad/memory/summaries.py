@@ -21,9 +21,10 @@ class Summary:
     sources: Annotated[list[int], Field(description="The ids of the diary entries that it was made from.")]
 
 
-def list_all(db: Connection, scope: int = scopes.REAL) -> list[Summary]:
+def list_all(db: Connection, scope: int = scopes.REAL, only: Collection[str] | None = None) -> list[Summary]:
     """Return a scope's summaries. In real life that is earliest first, and a year's before those of its months."""
     written = select(*summaries.c["period", "text", "sources"]).where(summaries.c.text != "")
+    written = written if only is None else written.where(among(summaries.c.period, only))
     rows = db.execute(written.where(scopes.within(summaries, scope)).order_by(summaries.c.period))
     return [Summary(*row) for row in rows]
 

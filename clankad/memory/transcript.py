@@ -78,7 +78,7 @@ class Turn:
     @property
     def retells_a_story(self) -> bool:
         """Whether it is a reply in real life whose prompt held part of a role-play. Nothing is made of such a reply."""
-        return self.role == "assistant" and self.unmeant == "game"
+        return self.role == "assistant" and self.unmeant == "game" and not self.roleplay
 
     @property
     def is_own(self) -> bool:
@@ -259,6 +259,8 @@ def add_turn(
     if scope is None:
         answered = db.scalar(select(turns.c.scope).where(turns.c.id == answers)) if answers else None
         scope = scopes.of_message(conversation.scope, text) if answered is None else answered
+    if role == "assistant" and conversation.roleplay and scope == scopes.REAL:
+        unmeant = "game"  # See `Turn.retells_a_story`.
     last = page(db, conversation_id, None, 1, newest_first=True)
     features = features_of(text)
     added = insert(turns).values(

@@ -6,12 +6,12 @@ Only in a group chat are there more, one for each character who answers.
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from clankad.memory import chats, transcript
 from clankad.memory.transcript import Turn
 from clankad.text.tokens import PER_MESSAGE, estimate
-from clankad.vault.schema import among, conversations, evidence, recalls, turns
+from clankad.vault.schema import among, conversations, evidence, recalls, turns, writes
 
 _is_shown = turns.c.status != "retracted"
 
@@ -68,6 +68,24 @@ def also_to_hide(db: Connection, hiding: Collection[int], showing: Collection[in
     )
     unprompted = select(turns.c.id).where(turns.c.id.in_(sourced), turns.c.unprompted.is_not(None), _is_shown)
     return sorted({*db.scalars(found), *db.scalars(unprompted)}.difference(hiding))
+
+
+def earlier_wordings(db: Connection, message: Turn) -> list[int]:
+    """Return the ids of the messages that this one replaced, by one edit after another."""
+    before = (
+        turns.c.conversation_id == message.conversation_id,
+        turns.c.role == "user",
+        turns.c.id < message.id,
+    )
+    last_shown = db.scalar(select(func.max(turns.c.id)).where(*before, _is_shown)) or 0
+    if not (hidden := db.scalars(select(turns.c.id).where(*before, turns.c.id > last_shown)).all()):
+        return []
+    edited = writes.c.after["turn"].as_integer()
+    return list(
+        db.scalars(
+            select(edited).where(writes.c.action.in_(("edit-message", "swipe")), among(edited, hidden))
+        )
+    )
 
 
 def scopes_of_replies(db: Connection, moving: dict[int, int]) -> dict[int, int]:

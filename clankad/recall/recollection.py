@@ -166,10 +166,10 @@ def recollect(
     )
     if not limit:
         return Recollection([], hits, False)
-    if story := story_asked_about(search, question.text, limit):
-        return Recollection([story], hits, False)
     overviews = _overviews(search, question, hits, limit)
     others = _beside(overviews, question, hits)
+    if story := story_asked_about(search, question.text, limit):
+        return Recollection([story, *(each for each in overviews if not each.is_empty)], others, False)
     if unheard := _never_spoken_of(search, question):
         others = (
             [replace(hit, skip_reason=hit.skip_reason or "about someone else") for hit in others]

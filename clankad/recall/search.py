@@ -121,6 +121,7 @@ class Search:
         """`safe` redacts a query before it goes to the embedder. `name` is the companion's."""
         self.settings, self.name, self._people = settings, name, people
         self.scope = scopes.REAL
+        self._more_scopes: tuple[int, ...] = ()
         self.db, self.now, self._recent, self._redact = db, now, recent, safe
         # Take the caches before the database snapshot begins, since it must not be older than they are.
         self._memories, self._turns = vectors.memories, vectors.turns
@@ -131,10 +132,10 @@ class Search:
     def people(self) -> Directory:
         return self._people.current(self.db, self.scope)
 
-    def in_scope(self, scope: int) -> "Search":
-        """Returns a copy that searches another scope. A story has no calendar, so there no time is read."""
+    def in_scope(self, scope: int, *more: int) -> "Search":
+        """Returns a copy that searches another scope, and the memories of any `more`. In a story no time is read."""
         other = copy(self)
-        other.scope = scope
+        other.scope, other._more_scopes = scope, more
         vars(other).pop("people", None)
         if scopes.is_roleplay(scope):
             off = [*self.settings.signals_off, "time", "timeline", "when"]
@@ -142,7 +143,9 @@ class Search:
         return other
 
     def _rows_of(self, vectors: VectorCache) -> Rows:
-        return vectors.catalog.current(self.db).within(scopes.stored_ids(self.db, self.scope))
+        return vectors.catalog.current(self.db).within(
+            scopes.stored_ids(self.db, self.scope, *self._more_scopes)
+        )
 
     def with_settings(self, settings: RecallSettings) -> "Search":
         """Returns a copy with other settings. It shares the query vectors, so that no query is embedded twice."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from clankad.memory import memories, recap, roleplays, story
+from clankad.memory import memories, recap, roleplays, story, turn_queries
 from clankad.memory.memories import Memory
 from clankad.memory.roleplays import Roleplay
 from clankad.recall import selection
@@ -11,7 +11,7 @@ from clankad.recall.overviews import Overview, Overviews
 from clankad.recall.people_named import people_in
 from clankad.recall.query import MAX_CHARACTERS
 from clankad.recall.search import Hit, Search, best_first
-from clankad.text.words import spaced_words
+from clankad.text.words import spaced_words, terms, words
 
 MOST_CHARACTERS, NOTES_PER_CHARACTER = 4, 3
 SCENES_RETOLD, MOST_TOLD_BY_OTHERS = 3, 4
@@ -38,16 +38,22 @@ def recall_in_story(
 
 
 def _asked_about(search: Search, question: str) -> Roleplay | None:
-    """Return the role-play that a question names. The word "role-play" alone means the one last played."""
-    asked, by_word = spaced_words(question), (" role play ", " roleplay ")
-    named = [
-        each
-        for each in roleplays.all_rows(search.db)
-        if spaced_words(each.name).strip() and spaced_words(each.name) in asked
-    ]
-    if named:
-        return roleplays.require(search.db, max(named, key=lambda each: len(each.name)).id)
-    return next(iter(roleplays.list_all(search.db)), None) if any(each in asked for each in by_word) else None
+    """Return the role-play that a question names. The word "role-play" alone means the one last played.
+
+    A name such as Paris, which the user has used in real life too, counts only beside that word or "story".
+    """
+    db, asked = search.db, spaced_words(question)
+    says_roleplay = " role play " in asked or " roleplay " in asked
+
+    def is_named(roleplay: Roleplay) -> bool:
+        if not (words(roleplay.name) and spaced_words(roleplay.name) in asked):
+            return False
+        is_real_too = all(turn_queries.user_has_stated(db, term) for term in terms(roleplay.name))
+        return says_roleplay or " story " in asked or not is_real_too
+
+    if named := list(filter(is_named, roleplays.all_rows(db))):
+        return roleplays.require(db, max(named, key=lambda each: len(each.name)).id)
+    return next(iter(roleplays.list_all(db)), None) if says_roleplay else None
 
 
 def story_asked_about(search: Search, question: str, limit: int) -> Overview | None:
@@ -71,17 +77,24 @@ def story_asked_about(search: Search, question: str, limit: int) -> Overview | N
     return Overview("story", roleplay.name, list(hits.values())) if hits else None
 
 
+def _may_be_told(memory: Memory) -> bool:
+    """A scene may give a secret away, and so may a quote, which no model has sorted."""
+    is_sorted = memory.form == "note" or memory.author == "owner"
+    return (
+        is_sorted and memory.status == "current" and memory.story_kind not in ("secret", "scene", "location")
+    )
+
+
 def told_in_world(search: Search, world: str, query: str) -> list[Hit]:
-    """Return what this companion can tell another of its role-plays in their world. It keeps their secrets."""
-    settings, found = search.settings, []
-    for roleplay in roleplays.in_world(search.db, world):
-        found += [
-            replace(hit, told_by=search.name)
-            for hit in search.in_scope(roleplay.id).memories({query: 1}, 3 * MOST_TOLD_BY_OTHERS)
-            if isinstance(hit.item, Memory)
-            and hit.item.status == "current"
-            and hit.item.story_kind not in ("secret", "scene", "location")  # A scene may give a secret away.
-            and hit.relevance >= settings.min_relevance
-            and hit.score >= settings.min_score
-        ]
+    """Return what this companion can tell another of its role-plays in their world."""
+    if not (ids := [each.id for each in roleplays.in_world(search.db, world)]):
+        return []
+    found = (
+        replace(hit, told_by=search.name)
+        for hit in search.in_scope(*ids).memories({query: 1}, 3 * MOST_TOLD_BY_OTHERS)
+        if isinstance(hit.item, Memory)
+        and _may_be_told(hit.item)
+        and hit.relevance >= search.settings.min_relevance
+        and hit.score >= search.settings.min_score
+    )
     return best_first(found)[:MOST_TOLD_BY_OTHERS]

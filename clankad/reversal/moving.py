@@ -29,27 +29,41 @@ def roleplay_moved_to(db: Connection, message: Turn) -> int | None:
     return found[0].scope if found else None
 
 
-def _with_replies(db: Connection, stretch: list[Turn], scope: int) -> list[int]:
-    """Return the ids of the turns that change scope. An exchange that is all out of character stays real."""
-    moving, exchange_scope = [], scope
+def _what_moves(db: Connection, stretch: list[Turn], scope: int) -> tuple[list[int], list[int]]:
+    """Return the ids of the turns that change scope, and of the replies that stay because they are out of character.
+
+    Every other try at a reply goes too, and every earlier wording of a message, so that an erasure finds them.
+    """
+    moving, staying, exchange_scope = [], [], scope
     for turn in stretch:
         if turn.role == "user":
             exchange_scope = scopes.of_message(scope, turn.text)
         if exchange_scope == scope != turn.scope:
-            moving.append(turn.id)
-    return sorted({*moving, *tree.scopes_of_replies(db, dict.fromkeys(moving, scope))})
+            moving += [
+                turn.id,
+                *(tree.earlier_wordings(db, turn) if turn.chat and turn.role == "user" else ()),
+            ]
+        elif exchange_scope != scope and turn.role == "user":
+            staying += [each.id for each in transcript.replies_to(db, turn)]
+    return sorted({*moving, *tree.scopes_of_replies(db, dict.fromkeys(moving, scope))}), staying
 
 
 def move(
     db: Connection, stretch: list[Turn], scope: int, by: Stamp, *, whole_conversation: bool = False
 ) -> tuple[int | None, list[int]]:
-    """Move turns, which are given in order. Return the log's entry, if anything moved, and the ids that did."""
-    if not (moving := _with_replies(db, stretch, scope)):
+    """Move turns, which are given in order. Return the log's entry, if anything moved, and the ids that did.
+
+    If `by` is part of an entry already, the move's steps are added to that one.
+    """
+    moving, staying = _what_moves(db, stretch, scope)
+    if not moving:
         return None, []
-    entry = write_log.record(db, by, "move", after={"turns": moving})
+    entry = by.part_of or write_log.record(db, by, "move", after={"turns": moving})
     writer = Writer(db, replace(by, turn_id=None, repair=True, part_of=entry))
     unlearn(writer, moving)
     writer.set_scope(moving, scope, [stretch[0].conversation_id] if whole_conversation else [])
+    for reply_id in staying:
+        writer.mark_unmeant(reply_id, "game")  # See `Turn.retells_a_story`.
     job_queue.queue_scenes(db, among(turns.c.id, moving) & transcript.not_imported)
     return entry, moving
 

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from pathlib import Path
 
 from clankad.errors import BadFile
@@ -12,6 +13,9 @@ from clankad.text.words import one_line
 from clankad.watched_files import read_text
 
 ENTRY_TOKENS, MAX_FILE_BYTES = 300, 1_000_000
+TIME_SHARE = (
+    0.05  # At most this share of the time goes on looking for changes, which is slow in a large folder.
+)
 _HEADING = re.compile(r"\A\s*# +(.+)")
 _Stamp = tuple[Path, int, int]
 
@@ -49,6 +53,7 @@ class WorldLore:
         self._lock = threading.Lock()
         self._stamps: list[_Stamp] = []
         self._lore = Lore()
+        self._next_look = 0.0
 
     def _stamps_now(self) -> list[_Stamp]:
         found = []
@@ -79,9 +84,13 @@ class WorldLore:
     def current(self) -> Lore:
         """Return the lore. It blocks."""
         with self._lock:
+            if (start := time.monotonic()) < self._next_look:
+                return self._lore
             try:
                 if (stamps := self._stamps_now()) != self._stamps:
                     self._load(stamps)
+                else:
+                    self._next_look = start + (time.monotonic() - start) / TIME_SHARE
             except OSError as error:
                 self.problems = [f"{error.filename}: {error.strerror}."]
             return self._lore

@@ -86,7 +86,7 @@ def test_imported_chats_are_learnt_as_roleplays_and_go_on_here_or_in_the_app(wor
         "I take the lantern.",
         LONG_REPLY,
         "(OOC: I work nights.)",
-        "I see.",
+        "I see. The dungeon can wait.",
         "We reach Tidewick.",
         LONG_REPLY[:-6],
     )
@@ -98,6 +98,8 @@ def test_imported_chats_are_learnt_as_roleplays_and_go_on_here_or_in_the_app(wor
     assert state(world, "Ash") == ["The user carries the rope.", "The user must climb the tower."]
     assert page(world, "Marsh")["recap"].startswith("I take the lantern.")
     assert world.memories() == ["I work nights."]
+    world.nova.set_store("sillytavern", own=True)
+    assert world.nova.recall("What of the dungeon?") == []
     play(world, "Where were we?", roleplay="Marsh")
     assert "We reach Tidewick." in prompt(world)
     assert "rope" not in prompt(world)
@@ -105,3 +107,21 @@ def test_imported_chats_are_learnt_as_roleplays_and_go_on_here_or_in_the_app(wor
     app.say("We reach Gullrock.")
     assert state(world, "Marsh")[0] == "They are in Gullrock."
     world.assert_sound()
+
+
+def test_the_roleplay_model_is_never_shown_real_life_in_a_swipe_or_an_unrecorded_request(world):
+    world.tell("I live in Leeds.")
+    app = App(world, GREETING, **{"X-Clanka-Chat": "one"})
+    app.say("I wait in the rain.")
+    app.model = "Nova:roleplay"
+    app.redo("Mira joins you.")
+    assert "Leeds" not in prompt(world)
+    assert state(world, names(world)[0]) == ["Mira travels with the user."]
+    unknown = [
+        user("Where do I live?"),
+        {"role": "assistant", "content": "In a"},
+        system("[Continue your last message.]"),
+    ]
+    App(world, model="Nova:roleplay").send(unknown, stream=True)
+    assert world.nova.state()["unrecorded"]
+    assert "Leeds" not in prompt(world)

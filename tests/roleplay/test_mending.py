@@ -159,3 +159,28 @@ def test_an_export_names_each_turns_roleplay_and_imports_into_it_again(world):
     vega.import_file(as_lines(*records))
     assert vega.search("Tidewick") == []
     assert vega.search("Tidewick", roleplay="Saltmarsh")
+
+
+def test_what_is_moved_out_of_a_story_leaves_its_prompt_and_stays_out_when_it_is_edited(world):
+    play(world, "We reach Tidewick.")
+    turn = play(world, "My boiler borke.")["message_turn"]
+    world.nova.move(turn, None)
+    assert world.nova.edit_message(turn, "My boiler broke.")["roleplay"] is None
+    play(world, "I wait.")
+    assert "boiler" not in prompt(world)
+    assert world.memories() == ["My boiler broke."]
+
+
+def test_an_earlier_wording_of_a_moved_message_is_erased_with_the_roleplay(world):
+    edited = world.nova.edit_message(world.say("I take the zither.")["message_turn"], "I take the harp.")
+    world.nova.move(edited["message_turn"], "Saltmarsh")
+    world.confirm(world.nova.erase_roleplay, page(world)["id"])
+    assert "zither" not in world.decrypted()
+
+
+def test_deleting_a_note_erases_a_reply_that_repeated_it_in_the_next_scene(world):
+    play(world, "I take the zither.")
+    close_scene(world)
+    play(world, "I wait.", "Your zither hums.")
+    world.confirm(world.nova.delete_memories, [each["id"] for each in page(world)["state"]])
+    assert "zither" not in world.decrypted()

@@ -186,3 +186,12 @@ def test_the_terminal_goes_in_and_out_of_a_story_and_the_commands_show_it(world,
     assert "Of your world: The heron is a spy." in prompt(world)
     world.cli("roleplays", "erase", "Nova", "Marsh", "--yes")
     assert world.data("roleplays")["items"] == []
+
+
+def test_a_roleplay_named_after_something_real_does_not_take_over_questions_about_that(world):
+    play(world, "I take the sword Dawnbiter.", roleplay="Paris")
+    world.say("I fly to Paris on Friday.")
+    world.say("When do I fly to Paris?")
+    assert "Dawnbiter" not in prompt(world)
+    world.say("What happened in the Paris story?")
+    assert "Dawnbiter" in prompt(world)

@@ -27,6 +27,7 @@ from clankad.conversation.prompt import unrecorded_message
 from clankad.errors import ModelError
 from clankad.intake import gate
 from clankad.memory import write_log
+from clankad.recall.search import Search
 from clankad.reversal.undo import undo
 
 BEGUN_ELSEWHERE = "It continued a reply that Clanka has no record of."
@@ -64,10 +65,14 @@ class Relay:
             return await self._generate(request, "", request.newest.text)
         clean = gate.clean_message(request.incoming_text, companion.soul.config.doctor_token)
         now = companion.shared.clock()
-        prefix = await prefix_of(companion, None, "host", cards=True)
-        last = await companion.search(
-            lambda db, search: unrecorded_message(db, search, clean, now, prefix.room, companion.lore())
-        )
+        prefix = await prefix_of(companion, None, "host", cards=not self.is_roleplay)
+
+        def last_message(db: Connection, search: Search) -> str:
+            if self.is_roleplay:
+                search = search.in_scope(roleplaying.scope_of_app_chat(db, chat, request.last_reply))
+            return unrecorded_message(db, search, clean, now, prefix.room, companion.lore())
+
+        last = await companion.search(last_message)
         return await self._generate(request, prefix.messages[0]["content"], companion.redact(last))
 
     def _end(self, db: Connection, chat: str) -> str:
@@ -110,6 +115,9 @@ class Relay:
         def locate(db: Connection) -> tuple[chat_matching.ChatMatch, AppRequest]:
             match = chat_matching.match_chat(db, call.request, chat, sure=bool(self.chat_name))
             match = prefill.with_prefill(db, call.request, match)
+            is_swipe = match.move == "again" and call.request.partial_reply is None
+            if self.is_roleplay and is_swipe and roleplaying.was_said_in_real_life(db, match.turn_id):
+                match = replace(match, move="edit")  # The model was changed, so the message is stored anew.
             return match, model_request.without_removed_text(db, call.request, chat)
 
         # Match again, now that it holds the chat's lock: the reply before may only just have been stored.
