@@ -7,7 +7,7 @@ What reads one conversation, or looks rows up by id, gets each row with its scop
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Integer, Table, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, Integer, Table, bindparam, func, literal_column, select
 
 from clankad.text.out_of_character import is_all_out_of_character
 from clankad.vault.schema import among, roleplays
@@ -17,6 +17,8 @@ NOWHERE = 2**31 - 1  # The scope of a role-play that has not been started, which
 _ZERO = literal_column("0", Integer)  # Written as the partial indexes are, so that SQLite uses them.
 # A role-play that was joined to another keeps its rows, and is read as part of that one.
 _STORY_ID = func.coalesce(roleplays.c.joined_to, roleplays.c.id)
+_STORY_OF_STORED = select(_STORY_ID).where(roleplays.c.id == bindparam("stored")).correlate(None)
+_RESOLVED = select(*roleplays.c["id", "name"]).where(roleplays.c.id == _STORY_OF_STORED.scalar_subquery())
 
 
 def is_roleplay(scope: int) -> bool:
@@ -69,9 +71,7 @@ class Resolver:
         if not is_roleplay(stored):
             return stored, None
         if stored not in self._known:
-            story_id = select(_STORY_ID).where(roleplays.c.id == stored).correlate(None).scalar_subquery()
-            found = self._db.execute(select(*roleplays.c["id", "name"]).where(roleplays.c.id == story_id))
-            self._known[stored] = tuple(found.one())
+            self._known[stored] = tuple(self._db.execute(_RESOLVED, {"stored": stored}).one())
         return self._known[stored]
 
     def as_fields(self, stored: int) -> dict[str, Any]:

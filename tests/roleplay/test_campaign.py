@@ -13,8 +13,8 @@ TOWNS = "Tidewick Gullrock Reedham Eelby Mudford Brinemouth Weirside".split()
 SET_PIECES = {
     5: ("I take the sword Dawnbiter.", "Mira joins you."),
     9: ("I ask about the ferry.", "Oswin is the ferryman who fears bells. You must return the bronze key."),
-    300: ("I sell the sword Dawnbiter.", "Mira dies."),
-    900: ("I take the whalebone flute.", "Tansy joins you."),
+    301: ("I sell the sword Dawnbiter.", "Mira dies."),
+    901: ("I take the whalebone flute.", "Tansy joins you."),
 }
 CAMPAIGN_WORDS = (*TOWNS, "Dawnbiter", "Mira", "Oswin", "Tansy", "flute", "marsh")
 REAL_WORDS, OTHER_WORDS = ("Leeds", "Priya", "overtime"), ("Kepler", "plasma", "airlock")

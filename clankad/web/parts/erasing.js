@@ -41,7 +41,10 @@ function describe(preview) {
     ]),
     ...other.map((text) => [text, "a name, a title or the reason for a mood"]),
     ...reminders.map((text) => [text, "a reminder"]),
-    ...summaries.map((period) => [period.startsWith("chapter") ? "A chapter of a role-play" : `The diary's summary of ${timeSpan(period)}`, "will be written anew"]),
+    ...summaries.map((period) => [
+      period.startsWith("chapter") ? "A chapter of a role-play" : `The diary's summary of ${timeSpan(period)}`,
+      "will be written anew",
+    ]),
     ...pictures.map(() => ["A picture", "with its caption"]),
   ];
   return html`<p>This erases ${counts(preview) || "what is below"}. It can't be undone.</p>

@@ -29,7 +29,9 @@ export const About = ({ memory }) =>
       html`<span class="tag ${memory.level}">${memory.level === "seared" ? "pinned" : memory.level}</span>`
     }
     ${dotted(
-      memory.story_kind ? `${STORY_KINDS[memory.story_kind] ?? memory.story_kind}, in ${memory.roleplay}` : (KIND_NAMES[memory.kind] ?? memory.kind),
+      memory.story_kind
+        ? `${STORY_KINDS[memory.story_kind] ?? memory.story_kind}, in ${memory.roleplay}`
+        : (KIND_NAMES[memory.kind] ?? memory.kind),
       day(memory.valid_from),
       ...Object.entries(memory.dates).map(([words, when]) => `${words}: ${when}`),
       memory.due_at && `due ${day(memory.due_at)}`,

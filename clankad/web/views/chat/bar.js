@@ -10,8 +10,7 @@ import { ask } from "../../parts/dialog.js";
 import { backToRealLife, chooseRoleplay } from "./roleplay.js";
 
 /** @param {Who} who */
-export const startChat = (who) =>
-  go(chatHref(who.id, newChatName()));
+export const startChat = (who) => go(chatHref(who.id, newChatName()));
 
 /** @param {Who} who @param {string} conversation */
 const jumpToDay = (who, conversation) =>

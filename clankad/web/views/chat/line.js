@@ -124,7 +124,14 @@ export class Line {
     this.draft.set("");
     const done = await this.#ask({ text, after }, async () => {
       const { picture } = file ? await upload(`${this.path}/pictures`, {}, file) : { picture: null };
-      return { type: "message", text, picture, conversation: this.chat, roleplay: await this.#roleplay(), ...usersClock() };
+      return {
+        type: "message",
+        text,
+        picture,
+        conversation: this.chat,
+        roleplay: await this.#roleplay(),
+        ...usersClock(),
+      };
     });
     if (done && this.attached.get() === file) this.attached.set(null);
     if (done?.message_turn) this.chosenRoleplay.set(undefined); // The role-play may be renamed later.
