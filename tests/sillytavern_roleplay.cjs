@@ -8,7 +8,7 @@ const { chromium } = require("playwright-core");
   const browser = await chromium.launch({ executablePath, args });
   try {
     const page = await browser.newPage();
-    page.setDefaultTimeout(60_000);
+    page.setDefaultTimeout(30_000);
     const replied = (text) =>
       page.waitForFunction(
         (wanted) => SillyTavern.getContext().chat.at(-1)?.mes === wanted && !document.body.dataset.generating,
@@ -16,7 +16,7 @@ const { chromium } = require("playwright-core");
       );
     const say = async (text, reply) => {
       await page.fill("#send_textarea", text);
-      await page.click("#send_but");
+      await page.press("#send_textarea", "Enter");
       await replied(reply);
     };
     const swipe = async (reply) => {

@@ -110,12 +110,14 @@ def test_a_fact_in_a_gesture_a_condition_or_a_question_is_kept(world, said, note
     assert world.memories() == [note]
 
 
-def test_role_play_is_no_fact_and_is_recalled_as_a_game(world, model):
+def test_role_play_is_no_fact_and_is_recalled_only_in_its_story(world, model):
     tell(world, "*draws sword* I am the king of Gondor.", tone="role-play")
     assert world.memories() == []
     world.nova.sleep()
     world.say("Who is the king of Gondor?")
-    assert 'Gondor." That was part of a game.' in model.last_chat[-1]["content"]
+    assert "I am the king" not in str(model.last_chat)
+    [story] = world.nova.roleplays()
+    assert "I am the king" in world.nova.recall("Who is the king of Gondor?", roleplay=story["name"])[0]["text"]
 
 
 def test_one_game_in_an_imported_chat_does_not_make_the_rest_a_game(world, model):
@@ -131,7 +133,10 @@ def test_one_game_in_an_imported_chat_does_not_make_the_rest_a_game(world, model
     talk = chatgpt("a", "Let's roleplay.", "Gladly.", "I am a pirate.", "Ahoy.", ill)
     world.confirm(world.nova.learn, [world.nova.import_file(as_json(talk))["batch"]])
     assert world.memories() == ["The user's mum has breast cancer."]
-    assert [each["unmeant"] for each in world.nova.memory(1)["turns"]] == [None, None]
+    [kept] = world.nova.memories()
+    *fiction, real = world.nova.memory(kept["id"])["turns"]
+    assert (real["text"], real["unmeant"], real["roleplay"]) == (ill, None, None)
+    assert all(each["roleplay"] for each in fiction)
 
 
 @pytest.mark.long
