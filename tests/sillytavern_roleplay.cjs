@@ -6,8 +6,8 @@ const { chromium } = require("playwright-core");
   const [url, executablePath] = process.argv.slice(2);
   const args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-background-networking"];
   const browser = await chromium.launch({ executablePath, args });
+  const page = await browser.newPage();
   try {
-    const page = await browser.newPage();
     page.setDefaultTimeout(30_000);
     const replied = (text) =>
       page.waitForFunction(
@@ -16,12 +16,13 @@ const { chromium } = require("playwright-core");
       );
     const say = async (text, reply) => {
       await page.fill("#send_textarea", text);
-      await page.press("#send_textarea", "Enter");
+      await page.click("#send_but");
       await replied(reply);
     };
     const swipe = async (reply) => {
       await page.click(".last_mes .swipe_right");
       await replied(reply);
+      await page.waitForSelector("#send_but"); // It is hidden until the swipe has ended.
     };
     await page.goto(url);
     await page.waitForFunction(() => {
@@ -49,6 +50,9 @@ const { chromium } = require("playwright-core");
     await say("We reach Gullrock.", "You take the net.");
     await swipe("You take the oar.");
     await say("I row.", "Pull harder.");
+  } catch (error) {
+    console.error(await page.evaluate(() => SillyTavern.getContext().chat.map(({ name, mes }) => `${name}: ${mes}`)));
+    throw error;
   } finally {
     await browser.close();
   }

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from itertools import chain, zip_longest
 
-from sqlalchemy import ColumnElement, Connection, case, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from clankad.memory import memories as stored
-from clankad.memory import scopes, transcript
+from clankad.memory import keywords, scopes, transcript
 from clankad.memory.memories import LEVELS, Memory, StoryKind, is_current, is_real
 from clankad.memory.transcript import OWNER, Turn
-from clankad.vault.schema import conversations, evidence, memories, turns
+from clankad.text.words import terms
+from clankad.vault.schema import among, conversations, evidence, memories, turns
 
 STATE_KINDS: tuple[StoryKind, ...] = ("location", "present", "possession", "quest")
 MOST_OF_A_KIND, MOST_PREFERENCES = 12, 16
@@ -26,6 +27,16 @@ def present_state(db: Connection, scope: int, most: int | None = MOST_OF_A_KIND)
     """Return where the story is, who is there, what is carried and what is to do. The kinds take turns."""
     by_kind = (notes(db, scope, [kind], most) for kind in STATE_KINDS)
     return list(filter(None, chain(*zip_longest(*by_kind))))
+
+
+def notes_naming(db: Connection, scope: int, name: str, limit: int) -> list[Memory]:
+    """Return the newest current notes that have a name, written the same way."""
+    having = (
+        among(memories.c.id, keywords.MEMORIES.ids_with_all(db, terms(name))),
+        func.instr(memories.c.text, name) > 0,
+    )
+    wanted = scopes.within(memories, scope), memories.c.story_kind != "scene", is_current
+    return stored.where(db, *having, *wanted, limit=limit, newest_first=True)
 
 
 def last_turns(db: Connection, scope: int, limit: int) -> list[Turn]:

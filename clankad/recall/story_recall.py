@@ -11,10 +11,29 @@ from clankad.recall.overviews import Overview, Overviews
 from clankad.recall.people_named import people_in
 from clankad.recall.query import MAX_CHARACTERS
 from clankad.recall.search import Hit, Search, best_first
-from clankad.text.words import spaced_words, terms, words
+from clankad.text.words import WORD, content_terms, spaced_words, terms, words
 
-MOST_CHARACTERS, NOTES_PER_CHARACTER = 4, 3
+MOST_NAMES, NOTES_PER_NAME = 4, 3
 SCENES_RETOLD, MOST_TOLD_BY_OTHERS = 3, 4
+
+
+def _notes_on_what_is_named(search: Search, overviews: Overviews, message: str) -> list[Hit]:
+    """Return the latest notes on each character, and on each other word with a capital, such as a sword or a town.
+
+    A message in a story is long, so one name in it counts for too little in the ranking.
+    """
+    characters = people_in(search.people, message)
+    found = [
+        hit
+        for each in characters.people[:MOST_NAMES]
+        for hit in reversed(overviews.of_person(each, NOTES_PER_NAME).hits)
+    ]
+    capitalised = dict.fromkeys(each for each in WORD.findall(message) if each[0].isupper())
+    others = [each for each in capitalised if content_terms(each) - characters.terms]
+    for name in others[-MOST_NAMES:]:
+        notes = story.notes_naming(search.db, search.scope, name, NOTES_PER_NAME)
+        found += (Hit(each, search.settings.min_relevance, {"named": 1}) for each in notes)
+    return found
 
 
 def recall_in_story(
@@ -24,16 +43,14 @@ def recall_in_story(
     seen: Collection[int] = (),
     in_view: Callable[[Memory], bool] = lambda _: False,
 ) -> list[Hit]:
-    """Return the latest notes on each character who is named, and then what `selection.recall` does."""
+    """Return the latest notes on whatever is named, and then what `selection.recall` does."""
     hits = selection.recall(search, queries, limit, seen, in_view)
-    overviews = Overviews(search, hits)
-    named = people_in(search.people, queries[-1][:MAX_CHARACTERS]).people[:MOST_CHARACTERS] if limit else []
-    about = {
-        hit.item.id: hit
-        for each in named
-        for hit in reversed(overviews.of_person(each, NOTES_PER_CHARACTER).hits)
-        if isinstance(hit.item, Memory) and not in_view(hit.item)
-    }
+    named = (
+        _notes_on_what_is_named(search, Overviews(search, hits), queries[-1][:MAX_CHARACTERS])
+        if limit
+        else []
+    )
+    about = {hit.item.id: hit for hit in named if isinstance(hit.item, Memory) and not in_view(hit.item)}
     return [*about.values(), *(hit for hit in hits if not (hit.source == "memory" and hit.item.id in about))]
 
 

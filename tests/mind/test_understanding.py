@@ -117,7 +117,9 @@ def test_role_play_is_no_fact_and_is_recalled_only_in_its_story(world, model):
     world.say("Who is the king of Gondor?")
     assert "I am the king" not in str(model.last_chat)
     [story] = world.nova.roleplays()
-    assert "I am the king" in world.nova.recall("Who is the king of Gondor?", roleplay=story["name"])[0]["text"]
+    assert (
+        "I am the king" in world.nova.recall("Who is the king of Gondor?", roleplay=story["name"])[0]["text"]
+    )
 
 
 def test_one_game_in_an_imported_chat_does_not_make_the_rest_a_game(world, model):

@@ -64,6 +64,7 @@ def test_a_roleplay_is_shown_mended_exported_and_erased(browser, world, width, t
         tab.press("Edit")
         tab.field("Wording").fill("The user carries a torch.")
         tab.confirm("Save")
+        tab.shows("Saved.")
         assert "The user carries a torch." in state(world)
         tab.open("roleplays/1")
         tab.press("Erase")
