@@ -5,8 +5,8 @@ from itertools import chain, zip_longest
 
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
-from clankad.memory import memories as stored
 from clankad.memory import keywords, scopes, transcript
+from clankad.memory import memories as stored
 from clankad.memory.memories import LEVELS, Memory, StoryKind, is_current, is_real
 from clankad.memory.transcript import OWNER, Turn
 from clankad.text.words import terms

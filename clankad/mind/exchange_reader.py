@@ -42,14 +42,11 @@ class Reader:
     job: Job
     prefix: Prefix
 
-    @property
-    def room(self) -> int:
-        """The tokens for the sentences of one call."""
-        return min(MOST_SAID_TOKENS, max(0, self.prefix.room - RESERVED_TOKENS))
-
     async def excerpt(self, message: Turn, done: int = 0) -> Excerpt:
+        room = min(MOST_SAID_TOKENS, max(0, self.prefix.room - RESERVED_TOKENS))
+
         def look(db: Connection, search: Search) -> Excerpt:
-            excerpt = of_exchange(db, message, self.room, done)
+            excerpt = of_exchange(db, message, room, done)
             if not message.roleplay and was_moved(db, message.id):
                 excerpt = replace(excerpt, is_known_real=True, fiction_before=[])
             if self.prefix.guide and excerpt.sentences:

@@ -16,7 +16,7 @@ from clankad.memory.write_log import Stamp
 from clankad.memory.writer import Writer
 from clankad.mind import quote_fallback, store_claims, story_extractor
 from clankad.mind.excerpt import Excerpt, of_story_exchange, related_memories
-from clankad.mind.exchange_reader import Reader
+from clankad.mind.exchange_reader import MOST_SAID_TOKENS, RESERVED_TOKENS, Reader
 from clankad.mind.extractor import Extracted
 from clankad.mind.model_questions import ask
 from clankad.mind.prompt_prefix import Prefix
@@ -25,6 +25,11 @@ from clankad.recall.search import Search
 from clankad.text.tokens import estimate
 
 MOST_KNOWN, CANDIDATES = 5, 15
+
+
+def _room_for_sentences(prefix: Prefix) -> int:
+    """A story's exchange is long. Rather than be read in many calls, it is read without the transcript before it."""
+    return min(MOST_SAID_TOKENS, max(0, prefix.room_alone - RESERVED_TOKENS))
 
 
 def _may_change(search: Search, excerpt: Excerpt) -> list[Memory]:
@@ -49,16 +54,24 @@ async def _pick_quotes(reader: Reader, excerpt: Excerpt) -> Extracted:
     if not (offered := quote_fallback.candidates(excerpt)):
         return Extracted()
     text, schema = quote_fallback.question_on(offered, "story_quotes")
-    answer = await ask(reader.companion, reader.job, reader.prefix, text, quote_fallback.PickedQuotes, schema)
+    answer = await ask(
+        reader.companion,
+        reader.job,
+        reader.prefix,
+        text,
+        quote_fallback.PickedQuotes,
+        schema,
+        alone=estimate(text) > reader.prefix.room,
+    )
     return quote_fallback.check_answer(answer, excerpt, story_extractor.quoted_draft)
 
 
 async def _take_notes(reader: Reader, excerpt: Excerpt) -> Extracted:
     companion, prefix = reader.companion, reader.prefix
     question, guide = story_extractor.question_on(excerpt), story_extractor.guide()
+    schema, alone = story_extractor.answer_schema(excerpt), estimate(question) > prefix.room
     if guide not in prefix.messages[0]["content"]:
         question = f"{guide}\n\n{question}"
-    schema, alone = story_extractor.answer_schema(excerpt), estimate(question) > prefix.room + estimate(guide)
     answer = await ask(
         companion, reader.job, prefix, question, story_extractor.StoryAnswer, schema, alone=alone
     )
@@ -88,7 +101,7 @@ async def reflect_on_story(companion: Companion, job: Job, prefix: Prefix, messa
     reader, done = Reader(companion, job, prefix), (job.progress or {}).get("story", 0)
 
     def look(db: Connection, search: Search) -> Excerpt:
-        excerpt = of_story_exchange(db, message, reader.room, done)
+        excerpt = of_story_exchange(db, message, _room_for_sentences(prefix), done)
         has_use_for_notes = prefix.guide and excerpt.sentences
         return replace(
             excerpt, known=_may_change(search.in_scope(message.scope), excerpt) if has_use_for_notes else []

@@ -21,7 +21,7 @@ from clankad.model.structured import list_of, make_model, one_of
 from clankad.text.tokens import clip
 from clankad.text.words import one_line
 
-MOST_NOTES = 5
+MOST_NOTES = 4
 Verdict = Literal["still true", "no longer true", "said again"]
 
 

@@ -30,7 +30,7 @@ export const About = ({ memory }) =>
     }
     ${dotted(
       memory.story_kind
-        ? `${STORY_KINDS[memory.story_kind] ?? memory.story_kind}, in ${memory.roleplay}`
+        ? dotted(STORY_KINDS[memory.story_kind] ?? memory.story_kind, memory.roleplay)
         : (KIND_NAMES[memory.kind] ?? memory.kind),
       day(memory.valid_from),
       ...Object.entries(memory.dates).map(([words, when]) => `${words}: ${when}`),
