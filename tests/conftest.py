@@ -37,6 +37,11 @@ def pytest_configure(config):
     os.environ["HF_HUB_OFFLINE"] = "0" if config.option.markexpr in ("real", "ollama") else "1"
 
 
+def pytest_collection_modifyitems(items):
+    # It takes minutes, and the other workers must not be left waiting for it at the end.
+    items.sort(key=lambda item: item.path.name != "test_campaign.py")
+
+
 def pytest_collection_finish():
     gc.freeze()  # Otherwise each full collection walks every imported module and collected test.
 

@@ -51,6 +51,7 @@ zz ...          say this, then sleep
 ||...||         say something out of earshot; it is never kept
 Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
 DEFAULT_CHAT, SHOWN_CHATS, SHOWN_RECAP, MAX_UPLOAD_BYTES = "default", 20, 1000, 32_000_000
+MAX_NAME_CHARS = 100
 _ERASING = "/forget", "/delete", "/erase"
 StartReply = Callable[[Line, Callable[[str], None], Callable[[], bool]], DoneFrame]
 
@@ -254,6 +255,8 @@ class Chat:
     def _roleplay(self, typed: str, chat: str | None = None) -> None:
         if not (name := " ".join(typed.strip("\"'“”").split())):
             return chat_reports.roleplays(self._companion)
+        if len(name) > MAX_NAME_CHARS:
+            raise ClankaError(f"A role-play's name has at most {MAX_NAME_CHARS} characters.")
         known = next(
             (each for each in self._companion.roleplays() if each["name"].casefold() == name.casefold()), None
         )
@@ -266,7 +269,7 @@ class Chat:
                 f"The story so far: {'…' if len(known['recap']) > SHOWN_RECAP else ''}{known['recap'][-SHOWN_RECAP:]}"
             )
         return print_notice(
-            f'You are in {"the" if known else "a new"} role-play, "{self._screen.roleplay}". /real leaves it.'
+            f'You are in {"the" if known else "a new"} role-play "{self._screen.roleplay}". /real leaves it.'
         )
 
     def _real(self) -> None:
@@ -277,10 +280,20 @@ class Chat:
 
     def _move(self, typed: str) -> None:
         number, _, rest = typed.partition(" ")
-        count, name = (int(number), rest) if re.fullmatch(r"[1-9]\d{0,5}", number) else (1, typed)
-        newest = self._newest_exchange()["message"]["id"]
-        *_later, first = islice(self._companion.exchanges(self._conversation), count)
-        moved = self._companion.move(first["message"]["id"], name.strip(" \"'“”") or None, until=newest)
+        is_a_name = any(each["name"].casefold() == typed.casefold() for each in self._companion.roleplays())
+        count, name = (
+            (int(number), rest) if re.fullmatch(r"\d{1,6}", number) and not is_a_name else (1, typed)
+        )
+        exchanges = (
+            each for each in self._companion.exchanges(self._conversation) if not each["message"]["muted"]
+        )
+        last = [each["message"]["id"] for each in islice(exchanges, count)]
+        if not last or len(last) < count:
+            raise ClankaError(
+                "This chat doesn't have that many exchanges, so nothing was moved. "
+                'Put a name that starts with a number in quotes: /move "1984".'
+            )
+        moved = self._companion.move(last[-1], name.strip(" \"'“”") or None, until=last[0])
         print_notice(moved_line(moved))
 
     def _title(self, title: str) -> None:

@@ -23,6 +23,12 @@ def _require_a_word(name: str) -> str:
     return name
 
 
+def _require_visible(name: str) -> str:
+    if not any(each.isprintable() and not each.isspace() for each in name):
+        raise ValueError("a name needs a character that can be seen")
+    return name
+
+
 T = TypeVar("T")
 MAX_ID = 2**63 - 1
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
@@ -54,6 +60,7 @@ RoleplayName = Annotated[
             max_length=roleplays.MAX_NAME_CHARS,
             pattern=r"^[^\x00-\x1f]+$",
         ),
+        AfterValidator(_require_visible),
     ]
     | None,
     Field(description="A role-play's name, in any letter case. Without it, real life."),

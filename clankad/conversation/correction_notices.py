@@ -7,6 +7,7 @@ from clankad.memory.transcript import Turn
 from clankad.memory.write_log import Write
 from clankad.mind.reflect import FORGET_UNCLEAR
 from clankad.text.tokens import clip
+from clankad.text.words import one_line
 
 LOOKS_BACK = 20  # Turns. A reflection may run some exchanges late.
 _DONE = {"retire": "Retired", "withdraw": "Took back"}
@@ -25,8 +26,8 @@ def moved_notice(db: Connection, write: Write) -> str | None:
     ):
         return None
     return (
-        f'That seemed to be a story, so it is kept apart from real life, in the role-play "{message.roleplay}". '
-        "If it was real, move it back."
+        f'"{clip(one_line(message.text), 12)}" seemed to be a story, so it is kept apart from real life, '
+        f'in the role-play "{message.roleplay}". If it was real, `clanka doctor undo {write.id}` moves it back.'
     )
 
 

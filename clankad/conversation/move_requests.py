@@ -40,7 +40,7 @@ async def move_stretch(companion: Companion, first_id: int, last_id: int, rolepl
         entry, moved = moving.move(db, stretch, scope, Stamp("owner", companion.shared.clock()))
         if entry is None:
             raise Conflict(
-                "That is there already. A message that is all out of character stays in real life."
+                "Nothing was moved. That is there already, or is all out of character and so stays in real life."
             )
         moving.learn_again(db, moved)
         return Moved(len(moved), scopes.Resolver(db)(scope)[1], entry)

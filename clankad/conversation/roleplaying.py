@@ -60,17 +60,19 @@ def was_said_in_real_life(db: Connection, message_id: int | None) -> bool:
     return message is not None and chats.conversation(db, message.conversation_id).scope == scopes.REAL
 
 
-def scope_of_app_chat(db: Connection, chat: str, last_reply: str) -> int:
-    """Return the role-play of a chat app's chat. A new chat has none yet, unless its last reply was given in one.
+def scope_of_app_chat(db: Connection, chat: str, last_turns: list[str]) -> int:
+    """Return the role-play of a chat app's chat. A new chat has none yet, unless its last turns were said in one.
 
     That is so for a branch, for a chat from which several messages were deleted, and for an imported chat.
     """
-    stored = app_chats.roleplay_of_chat(db, chat) or app_chats.roleplay_with_reply(db, last_reply)
+    stored = app_chats.roleplay_of_chat(db, chat) or app_chats.roleplay_with_turns(db, last_turns)
     return roleplays.require(db, stored).id if stored else scopes.NOWHERE
 
 
-def name_for_app_chat(db: Connection, companion: Companion, chat: str, last_reply: str, now: datetime) -> str:
+def name_for_app_chat(
+    db: Connection, companion: Companion, chat: str, last_turns: list[str], now: datetime
+) -> str:
     """Return the name of a chat app's role-play, which is started if need be."""
-    if (scope := scope_of_app_chat(db, chat, last_reply)) == scopes.NOWHERE:
+    if (scope := scope_of_app_chat(db, chat, last_turns)) == scopes.NOWHERE:
         scope = roleplays.start_new(db, companion.world, now)
     return roleplays.require(db, scope).name

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from clankad.memory import scopes
+from clankad.memory import scopes, transcript
 from clankad.memory.tombstones import SHORT_TEXT_CHARS
 from clankad.vault.schema import among, conversations, turns
 
@@ -78,15 +78,16 @@ def roleplay_of_chat(db: Connection, chat: str) -> int | None:
     return stored
 
 
-def roleplay_with_reply(db: Connection, text: str) -> int | None:
-    """Return the role-play in which that reply was given. A short one proves nothing, as any story may have it."""
-    if len(text) < SHORT_TEXT_CHARS:
+def roleplay_with_turns(db: Connection, texts: list[str]) -> int | None:
+    """Return the role-play in which these turns followed each other. A few words alone prove nothing."""
+    if sum(map(len, texts)) < SHORT_TEXT_CHARS:
         return None
-    having = select(turns.c.scope).where(
-        scopes.in_any_roleplay(turns), turns.c.role != "user", turns.c.text == text
-    )
-    stored: int | None = db.scalar(having.order_by(turns.c.id.desc()).limit(1))
-    return stored
+    having = scopes.in_any_roleplay(turns), turns.c.role != "user", turns.c.text == texts[-1]
+    for reply in transcript.where(db, *having, by=[turns.c.id.desc()], limit=MAX_CHATS):
+        before = transcript.neighbours(db, reply, len(texts) - 1, 0, as_listed=True)[0]
+        if len(reply.text) >= SHORT_TEXT_CHARS or [each.text for each in before] == texts[:-1]:
+            return reply.scope
+    return None
 
 
 _TEXTS = select(turns.c.text).join(conversations)

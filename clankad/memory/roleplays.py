@@ -76,7 +76,10 @@ def list_all(db: Connection) -> list[Roleplay]:
     """Return the role-plays that have a turn, the one last played first."""
     found = []
     for each in all_rows(db):
-        newest = select(turns.c.sorts_at, turns.c.id).where(scopes.within(turns, each.id), transcript.is_live)
+        # One that was rolled back is still listed, so that it can be erased.
+        newest = select(*turns.c["sorts_at", "id"]).where(
+            scopes.within(turns, each.id), turns.c.status == "live"
+        )
         if last := db.execute(newest.order_by(turns.c.sorts_at.desc()).limit(1)).first():
             found.append((tuple(last), each))
     return [each for _, each in sorted(found, key=lambda pair: pair[0], reverse=True)]

@@ -5,9 +5,10 @@ import re
 from clankad.text.words import words
 
 _MARK = r"\s*(?:OOC|O\.O\.C\.?)(?!\w)\s*[:：,-]?"
+_EMOTICON = r"[:;]-?(?:\(|\)(?=[^()]*\)))"  # A smile closes the passage only if nothing else does.
 # A bracket that is never closed takes the rest of the text. Without a bracket, the mark takes its line.
 _PASSAGE = re.compile(
-    rf"\(+{_MARK}(?P<round>(?:[^()]|\([^()]*\)|\()*+)\)*"
+    rf"\(+{_MARK}(?P<round>(?:{_EMOTICON}|[^()]|\([^()]*\)|\()*+)\)*"
     rf"|\[+{_MARK}(?P<square>[^\]]*)\]*"
     rf"|(?<![^\n])[ \t]*OOC[ \t]*[:：](?P<line>[^\n]*)",
     re.IGNORECASE,

@@ -88,7 +88,7 @@ def test_imported_chats_are_learnt_as_roleplays_and_go_on_here_or_in_the_app(wor
         "(OOC: I work nights.)",
         "I see. The dungeon can wait.",
         "We reach Tidewick.",
-        LONG_REPLY[:-6],
+        "Go on.",
     )
     (tmp_path / "Marsh.jsonl").write_text(tavern_chat(12, *said))
     (tmp_path / "Ash.jsonl").write_text(tavern_chat(13, "I take the rope.", "You must climb the tower."))
@@ -103,7 +103,10 @@ def test_imported_chats_are_learnt_as_roleplays_and_go_on_here_or_in_the_app(wor
     play(world, "Where were we?", roleplay="Marsh")
     assert "We reach Tidewick." in prompt(world)
     assert "rope" not in prompt(world)
-    app = App(world, user(said[-2]), {"role": "assistant", "content": said[-1]}, model="Nova:roleplay")
+    history = [
+        {"role": role, "content": text} for role, text in zip(["user", "assistant"] * 3, said, strict=True)
+    ]
+    app = App(world, *history, model="Nova:roleplay")
     app.say("We reach Gullrock.")
     assert state(world, "Marsh")[0] == "They are in Gullrock."
     world.assert_sound()

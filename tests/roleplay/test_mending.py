@@ -132,6 +132,7 @@ def test_a_roleplay_is_erased_whole_even_from_a_backup_in_which_part_of_it_was_s
     play(world, "I take the rope.", roleplay="Ashfall")
     close_scene(world, "Quagmire")
     found = world.nova.change_roleplay(page(world, "Quagmire")["id"], "Saltmarsh")["id"]
+    assert "1 memory of your real life" in world.nova.erase_roleplay(found)["notices"][0]
     assert world.confirm(world.nova.erase_roleplay, found)["entries"] == 4
     gone = "zither", "Tidewick", "Quagmire", "Saltmarsh"
     assert [word for word in gone if word in world.decrypted()] == []

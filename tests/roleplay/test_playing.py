@@ -111,6 +111,8 @@ def test_what_is_out_of_character_is_real_and_the_story_goes_on(world):
     ("text", "inside", "outside"),
     [
         ("I run. (OOC: brb (tea) ok) I hide.", ["I run.", "I hide."], ["brb (tea) ok"]),
+        ("(OOC: bad day :( ) I take the axe.", ["I take the axe."], ["bad day :("]),
+        ("(OOC: I like cats :) and tea) I run (fast).", ["I run (fast)."], ["I like cats :) and tea"]),
         ("((ooc: late again))", [], ["late again"]),
         ("I run. [OOC - slower please]", ["I run."], ["slower please"]),
         ("OOC: my dog barks\nI run.", ["I run."], ["my dog barks"]),

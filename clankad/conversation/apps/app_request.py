@@ -88,10 +88,10 @@ class AppRequest:
         return " ".join(item.text for item in self.replies_so_far) if self.replies_so_far else None
 
     @property
-    def last_reply(self) -> str:
-        """Return the last reply of the history, unless that is only a greeting."""
-        answered = list(dropwhile(lambda item: item.role != "user", self.history))
-        return next((item.text for item in reversed(answered) if item.role == "assistant"), "")
+    def last_turns(self) -> list[str]:
+        """Return the texts of the history's last few turns, without a greeting."""
+        answered = dropwhile(lambda item: item.role != "user", self.history)
+        return [item.text for item in answered if item.is_dialogue][-4:]
 
 
 def _parts(message: Json) -> list[Json]:

@@ -69,7 +69,7 @@ class Relay:
 
         def last_message(db: Connection, search: Search) -> str:
             if self.is_roleplay:
-                search = search.in_scope(roleplaying.scope_of_app_chat(db, chat, request.last_reply))
+                search = search.in_scope(roleplaying.scope_of_app_chat(db, chat, request.last_turns))
             return unrecorded_message(db, search, clean, now, prefix.room, companion.lore())
 
         last = await companion.search(last_message)
@@ -87,7 +87,7 @@ class Relay:
     def _roleplay_of(self, db: Connection, chat: str) -> str:
         require_ready(db, self.companion)
         now = self.companion.shared.clock()
-        return roleplaying.name_for_app_chat(db, self.companion, chat, self.call.request.last_reply, now)
+        return roleplaying.name_for_app_chat(db, self.companion, chat, self.call.request.last_turns, now)
 
     async def _begin(self, match: chat_matching.ChatMatch) -> Exchange:
         companion, request = self.companion, self.call.request

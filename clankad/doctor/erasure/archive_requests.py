@@ -24,6 +24,7 @@ from clankad.memory import (
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.write_log import Stamp
 from clankad.text.out_of_character import is_all_out_of_character
+from clankad.text.words import counted
 from clankad.vault.schema import among, conversations, turns
 from clankad.vault.schema import stores as stores_table
 
@@ -122,6 +123,13 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
     notice = (
         "They are erased from Clanka's own backups too. Replies that quoted them in other conversations stay."
     )
+    real = sum(each["scope"] == scopes.REAL and each["kind"] != "episode" for each in lost)
+    has_story = db.scalar(
+        select(turns.c.id).where(parts.turns_to_erase, turns.c.scope > scopes.REAL).limit(1)
+    )
+    warning = (
+        f"That includes {counted(real, 'memory', 'memories')} of your real life, said in or beside the story."
+    )
     return Deletion(
         entries,
         conversation_count,
@@ -130,7 +138,7 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
         batch_contents.files_of(db, [batch for batch, _ in parts.shares]),
         list(dict.fromkeys(db.scalars(titles.order_by(conversations.c.id).limit(TITLES_SHOWN)))),
         kept,
-        [notice, OUT_OF_REACH_NOTICE],
+        [*([warning] if real and has_story else []), notice, OUT_OF_REACH_NOTICE],
         confirm_codes.code_for("parts", companion.id, parts, entries, newest),
     )
 
