@@ -11,11 +11,11 @@ from pathlib import Path
 from rich.console import Console
 
 from clanka_client import daemon
-from clanka_client.cli import archive_bulk, chat_reports
+from clanka_client.cli import archive_bulk, chat_reports, chat_roleplay
 from clanka_client.cli.chat_updates import ChatUpdates
 from clanka_client.cli.connect import connect, is_remote
 from clanka_client.cli.model_download import wait_for_download
-from clanka_client.cli.output import chat_line, echo, flat, moved_line, print_error, print_notice
+from clanka_client.cli.output import chat_line, echo, flat, print_error, print_notice
 from clanka_client.cli.screen import Screen
 from clanka_client.companion import Companion
 from clanka_client.errors import ClankaError, DaemonGone
@@ -50,8 +50,7 @@ zz ...          say this, then sleep
 >>3 ...         ask for about three paragraphs
 ||...||         say something out of earshot; it is never kept
 Ctrl-C stops a reply. Alt-Enter starts a new line. //word sends /word as a message."""
-DEFAULT_CHAT, SHOWN_CHATS, SHOWN_RECAP, MAX_UPLOAD_BYTES = "default", 20, 1000, 32_000_000
-MAX_NAME_CHARS = 100
+DEFAULT_CHAT, SHOWN_CHATS, MAX_UPLOAD_BYTES = "default", 20, 32_000_000
 _ERASING = "/forget", "/delete", "/erase"
 StartReply = Callable[[Line, Callable[[str], None], Callable[[], bool]], DoneFrame]
 
@@ -253,48 +252,20 @@ class Chat:
         print_notice("This is a new chat. It still remembers the others, and /chats goes back to them.")
 
     def _roleplay(self, typed: str, chat: str | None = None) -> None:
-        if not (name := " ".join(typed.strip("\"'“”").split())):
+        if not (name := chat_roleplay.name_in(typed)):
             return chat_reports.roleplays(self._companion)
-        if len(name) > MAX_NAME_CHARS:
-            raise ClankaError(f"A role-play's name has at most {MAX_NAME_CHARS} characters.")
-        known = next(
-            (each for each in self._companion.roleplays() if each["name"].casefold() == name.casefold()), None
-        )
+        known = chat_roleplay.find(self._companion, name)
         if not self._screen.roleplay and not chat:
             self._real_chat = self._conversation
         self._go_to(chat or (known and known["chat"]) or f"roleplay-{secrets.token_hex(3)}")
         self._screen.roleplay = known["name"] if known else name
-        if known and known["recap"]:
-            print_notice(
-                f"The story so far: {'…' if len(known['recap']) > SHOWN_RECAP else ''}{known['recap'][-SHOWN_RECAP:]}"
-            )
-        return print_notice(
-            f'You are in {"the" if known else "a new"} role-play "{self._screen.roleplay}". /real leaves it.'
-        )
+        return chat_roleplay.announce(self._screen.roleplay, known)
 
     def _real(self) -> None:
         if self._screen.roleplay:
             self._go_to(self._real_chat)
         self._screen.roleplay = None
         print_notice("You are in real life.")
-
-    def _move(self, typed: str) -> None:
-        number, _, rest = typed.partition(" ")
-        is_a_name = any(each["name"].casefold() == typed.casefold() for each in self._companion.roleplays())
-        count, name = (
-            (int(number), rest) if re.fullmatch(r"\d{1,6}", number) and not is_a_name else (1, typed)
-        )
-        exchanges = (
-            each for each in self._companion.exchanges(self._conversation) if not each["message"]["muted"]
-        )
-        last = [each["message"]["id"] for each in islice(exchanges, count)]
-        if not last or len(last) < count:
-            raise ClankaError(
-                "This chat doesn't have that many exchanges, so nothing was moved. "
-                'Put a name that starts with a number in quotes: /move "1984".'
-            )
-        moved = self._companion.move(last[-1], name.strip(" \"'“”") or None, until=last[0])
-        print_notice(moved_line(moved))
 
     def _title(self, title: str) -> None:
         renamed = self._companion.rename_chat(title, self._conversation)
@@ -345,7 +316,7 @@ class Chat:
             "/quit": self._quit,
             "/exit": self._quit,
         }
-        commands_with_argument = {
+        commands_with_argument: dict[str, Callable[[str], None]] = {
             "/retry": self._retry,
             "/tries": self._tries,
             "/edit": self._edit,
@@ -354,7 +325,7 @@ class Chat:
             "/chats": self._chats,
             "/title": self._title,
             "/roleplay": self._roleplay,
-            "/move": self._move,
+            "/move": lambda typed: chat_roleplay.move(self._companion, self._conversation, typed),
         }
         typed, *rest = text.split(maxsplit=1)
         if (first := typed.lower()) in commands_with_argument:

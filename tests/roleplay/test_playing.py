@@ -197,3 +197,10 @@ def test_a_roleplay_named_after_something_real_does_not_take_over_questions_abou
     assert "Dawnbiter" not in prompt(world)
     world.say("What happened in the Paris story?")
     assert "Dawnbiter" in prompt(world)
+
+
+def test_a_number_after_move_is_a_count_only_if_the_chat_is_that_long_and_no_story_has_that_name(world):
+    refused = world.cli("chat", "--roleplay", "Salt", stdin="I take the cup.\n/move 1984\n", status=1)
+    assert "nothing was moved" in refused.stderr
+    world.cli("chat", "--roleplay", "Salt", stdin='/move "1984"\nI take the pen.\n/move 1984\n')
+    assert {each["roleplay"] for each in world.nova.turns()} == {"1984"}
