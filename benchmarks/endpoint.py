@@ -13,8 +13,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.locomo import records
-from benchmarks.rig import temporary_home, wait_for_embedder
-from benchmarks.scale import instant_model, spread
+from benchmarks.rig import instant_model, spread, temporary_home, wait_for_embedder
 from clanka_client.client import Client
 
 

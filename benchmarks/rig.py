@@ -1,10 +1,15 @@
 """A real daemon in a temporary home."""
 
 import json
+import statistics
+import subprocess
+import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +36,43 @@ def model_settings(url: str | None, model: str | None, reply_tokens: int) -> dic
     return {"max_reply_tokens": reply_tokens, **server}
 
 
+def instant_model(arrivals: list[float]) -> str:
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_: object) -> None:
+            pass
+
+        def do_POST(self) -> None:
+            arrived = time.perf_counter()
+            reflecting = b"response_format" in self.rfile.read(int(self.headers["Content-Length"]))
+            arrivals.extend([] if reflecting else [arrived])
+            choice = {
+                "delta": {"content": '{"memories": []}' if reflecting else "I see."},
+                "finish_reason": "stop",
+            }
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}/v1"
+
+
+def spread(times: list[float]) -> str:
+    return f"p50 {1000 * statistics.median(times):.0f} ms, p95 {1000 * statistics.quantiles(times, n=20)[-1]:.0f} ms"
+
+
+def start(home: Home, python: str = sys.executable) -> Client:
+    """Starts the daemon of whichever Clanka that Python has installed."""
+    command = [python, "-P", "-m", "clanka_client", "daemon", "start"]
+    subprocess.run(command, env=home.environment(), check=True, stdout=subprocess.DEVNULL)
+    return Client.local(home)
+
+
+def configure(home: Home, **settings: dict[str, Any]) -> None:
+    home.config.write_text(tomlkit.dumps({"server": {"port": 0}, "keys": {"store": "file"}, **settings}))
+
+
 def stop(home: Home) -> None:
     if daemon.find(home):
         Client.local(home).shut_down()
@@ -41,7 +83,7 @@ def stop(home: Home) -> None:
 def temporary_home(**settings: dict[str, Any]) -> Iterator[Home]:
     with tempfile.TemporaryDirectory() as folder:
         home = Home.at(Path(folder))
-        home.config.write_text(tomlkit.dumps({"server": {"port": 0}, "keys": {"store": "file"}, **settings}))
+        configure(home, **settings)
         try:
             yield home
         finally:

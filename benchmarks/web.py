@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.web LOCOMO.json [TURNS]
 
-It takes the history of benchmarks.scale, and recasts it in the database as the companion's own chat.
+It takes the history of benchmarks.long_history, and recasts it in the database as the companion's own chat.
 """
 
 import json
@@ -14,8 +14,8 @@ from pathlib import Path
 
 from playwright.sync_api import Page
 
-from benchmarks.rig import wait_for_embedder, wait_for_jobs
-from benchmarks.scale import grown, opened, spread
+from benchmarks.long_history import History, fill, opened
+from benchmarks.rig import spread, temporary_home, wait_for_embedder, wait_for_jobs
 from clanka_client.client import Client
 from tests.browser import chromium, launch_options, signed_in
 
@@ -74,7 +74,8 @@ def seconds_to_show(page: Page, url: str, typed: str, selectors: list[str]) -> f
 
 
 def main(path: Path, size: int) -> None:
-    with grown(json.loads(path.read_bytes()), size, []) as (home, companion):
+    with temporary_home() as home:
+        companion = fill(home, History(json.loads(path.read_bytes()), size, copies=True))
         with opened(home, companion) as db:
             db.executescript(OWN_CHAT)
         client = Client.local(home)

@@ -43,13 +43,11 @@ class TakenBack(BaseModel):
     write: int = Field(description="Its entry in the log, which `undo` takes.")
 
 
-async def _apply_change(
-    companion: Companion, turn: int, change: Callable[[Connection], T], *, unhides: bool = False
-) -> T:
-    """Change an exchange once any running reply in its chat is done. With `unhides`, recall reloads its turns."""
+async def _apply_change(companion: Companion, turn: int, change: Callable[[Connection], T]) -> T:
+    """Change an exchange once any running reply in its chat is done."""
     message = await companion.vault.read(editing.editable_message, turn)
     async with chat_lock(companion, message.conversation):
-        return await companion.write_and_reload(change, lambda _: unhides)
+        return await companion.write_over_jobs(change)
 
 
 async def _read_exchange(companion: Companion, message: Turn, notices: list[str]) -> ChangedExchange:
@@ -83,9 +81,7 @@ async def edit_message(request: Request, companion: CompanionDep, turn: PathId, 
 @router.post("/choose", summary="Choose one of a message's replies", **_CHAT_AND_READ)
 async def choose_reply(companion: CompanionDep, turn: PathId, body: Choice) -> ChangedExchange:
     clock = companion.shared.clock
-    message = await _apply_change(
-        companion, turn, lambda db: editing.choose(db, turn, body.reply, clock()), unhides=True
-    )
+    message = await _apply_change(companion, turn, lambda db: editing.choose(db, turn, body.reply, clock()))
     return await _read_exchange(companion, message, [])
 
 

@@ -29,7 +29,7 @@ from clankad.model.trial_results import Extractor, TrialResults
 from clankad.recall.embedder import Embedder
 from clankad.recall.recollection import recollect
 from clankad.recall.search import Hit, RecentMatches, Search
-from clankad.recall.vectors import Vectors
+from clankad.recall.search_index import SearchIndex
 from clankad.settings import Config, RecallSettings
 from clankad.soul.lore import Lore
 from clankad.soul.parse import Soul
@@ -107,7 +107,7 @@ class Companion:
         self.running_imports = 0  # How many are running.
         self.backup_error: str | None = None
         self.unrecorded = UnrecordedRequests()
-        self.vectors = Vectors(vault)
+        self.search_index = SearchIndex(vault)
         self.people = DirectoryCache()
         self.evaluation_lock = asyncio.Lock()
         self.cases_lock = asyncio.Lock()  # Held while the saved recall cases are edited.
@@ -157,21 +157,11 @@ class Companion:
         await self.vault.write(vault_state.set_frozen, frozen, Stamp("owner", self.shared.clock()))
         self.shared.wake_workers()
 
-    async def write_and_reload(
-        self, write: Callable[[Connection], T], moves_turns: Callable[[T], bool] = lambda _: False
-    ) -> T:
-        """Run a write that may invalidate a job or recall's caches: cancel background work, write, then reload.
-
-        `moves_turns` says from the write's result whether the vectors of turns need reloading too.
-        """
+    async def write_over_jobs(self, write: Callable[[Connection], T]) -> T:
+        """Run a write that may invalidate a running job. The job is cancelled, and repeats its step afterwards."""
         try:
             with self.shared.model_queue.reserved():
-                async with self.vectors.changing_rows() as stale:
-                    result = await self.vault.write(write)
-                    self.shared.maintenance_waiting.set()  # A scrub need not wait for the vectors to reload.
-                    stale.append(self.vectors.memories)
-                    if moves_turns(result):
-                        stale.append(self.vectors.turns)
+                result = await self.vault.write(write)
                 self._recent.clear()
                 return result
         finally:
@@ -185,14 +175,12 @@ class Companion:
     async def search(self, run: Callable[[Connection, Search], T], now: datetime | None = None) -> T:
         """Call `run` in a read transaction, with a `Search` of this companion."""
         encoder = await self.shared.embedder.load()
-        if encoder:
-            await self.vectors.open(encoder)
         settings, moment = self.shared.config.current.recall, now or self.shared.clock()
 
         def read(db: Connection) -> T:
             name = self.soul.config.name
             search = Search(
-                db, self.vectors, encoder, settings, moment, self.redact, self._recent, name, self.people
+                db, self.search_index, encoder, settings, moment, self.redact, self._recent, name, self.people
             )
             return run(db, search)
 
@@ -211,12 +199,18 @@ class Companion:
         extra = [hit for hit in hits if not hit.skip_reason][limit:] if limit else []
         return [replace(hit, skip_reason="over the limit") if hit in extra else hit for hit in hits]
 
+    async def update_search_index(self) -> bool:
+        """Take one step to load, save or embed what is new, and return whether there was any to take."""
+        if await self.search_index.load_some():
+            return True
+        return (not self.running_imports and await self.search_index.save_some()) or await self.embed_new()
+
     async def embed_new(self) -> bool:
         """Embed one batch of new text, and return whether there was any."""
         if self.running_imports:  # Keywords first: they are a hundred times as fast, and need the same cores.
             return False
         encoder = await self.shared.embedder.load()
         try:
-            return encoder is not None and await self.vectors.embed_batch(encoder, self.redact)
+            return encoder is not None and await self.search_index.embed_some(encoder, self.redact)
         except ModelUnavailable:  # The embedder's state shows it, and the next poll tries again.
             return False

@@ -218,7 +218,7 @@ async def build_exchange(
         conversation = chats.conversation(db, turn.conversation_id)
         request = ReplyRequest(turn, clean, turn.at or shared.clock(), in_view, retry, told)
         context = context_of(db, conversation, None)
-        return build(db, search, context, conversation, request, companion.lore())
+        return build(db, search.without_waiting(), context, conversation, request, companion.lore())
 
     return Exchange(turn, clean, await companion.search(build_prompt, turn.at), last_write, retry)
 
@@ -236,7 +236,7 @@ async def begin(companion: Companion, incoming: IncomingMessage, *, own_request:
         raise Frozen(FROZEN)
     clean = await asyncio.to_thread(gate.clean_message, incoming.text, companion.soul.config.doctor_token)
     now = at_utc_offset(companion.shared.clock(), incoming.utc_offset)
-    write = companion.write_and_reload if incoming.replaces else companion.vault.write
+    write = companion.write_over_jobs if incoming.replaces else companion.vault.write
     last_write, (turn, notices) = await write(
         lambda db: (write_log.newest_id(db), _store(db, companion, incoming, clean, now))
     )

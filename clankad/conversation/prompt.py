@@ -40,6 +40,7 @@ NO_ROOM_FOR_NOTES = (
     "Give it a larger window, and set `context_window` under [model]."
 )
 _NOTHING_DONE = "Nothing was done to the archive. `clanka archive` and `clanka export` do that."
+STILL_LOADING = "Its long history is still being loaded, so only the newer part was recalled for this reply."
 _TOO_LONG = "This message is stored whole, but only its start fits the model's window."
 
 
@@ -255,6 +256,8 @@ def build(
     notes = [notes[index] for index in fitting]
     recalled_text = context.safe("".join(f" {note.text}" for note in notes) + results.text)
     instructions.notices += map(context.safe, results.notices)
+    if search.was_partial:
+        instructions.notices.append(STILL_LOADING)
     _record(instructions, notes, context, turn, is_first=not history)
 
     last = opening + recalled_text + closing

@@ -22,7 +22,7 @@ async def reembed(companion: Companion) -> Reembedding:
     notices = await embedder.wait()
     if not embedder.encoder:
         raise Conflict(f"Nothing was changed. {embedder.state.detail}")
-    await companion.vectors.reset(embedder.encoder)
+    await companion.search_index.reset(embedder.encoder)
     left = await companion.vault.read(count_unembedded, embedder.name)
     shared.wake_workers()
     return Reembedding(embedder.settings.model, left, notices)

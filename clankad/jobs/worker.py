@@ -146,7 +146,7 @@ class Worker:
             await self._shared.embedder.retry_if_failed()
             for companion in list(self._registry.opened.values()):
                 try:
-                    if await companion.embed_new():
+                    if await companion.update_search_index():
                         self._shared.embedding_waiting.set()
                 except VaultError:
                     log.warning("the vectors of %s can't be read or written", companion.id)

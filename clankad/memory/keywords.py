@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+ALL_IDS = ((0, 2**62),)
+
 
 @dataclass(frozen=True)
 class KeywordIndex:
@@ -34,16 +36,13 @@ class KeywordIndex:
         db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
 
     def ids_with_term(
-        self, db: Connection, term: str, spans: list[tuple[int, int]] | None = None
-    ) -> NDArray[np.int64]:
-        """Return the ids of the rows that have the term. With `spans`, search only those ranges of ids."""
+        self, db: Connection, term: str, ranges: Sequence[tuple[int, int]] = ALL_IDS
+    ) -> NDArray[np.intp]:
+        """Return the ids of the rows that have the term, within those ranges of ids."""
         # Fetched as one value, because a common word is in tens of thousands of rows.
-        sql = f"SELECT group_concat(rowid) FROM {self.table} WHERE {self.table} MATCH ?"
-        if spans:
-            sql += " AND rowid BETWEEN ? AND ?"
-        ranges: Sequence[tuple[int, ...]] = spans or [()]
+        sql = f"SELECT group_concat(rowid) FROM {self.table} WHERE {self.table} MATCH ? AND rowid BETWEEN ? AND ?"
         found = (db.exec_driver_sql(sql, (f'"{term}"', *each)).scalar_one() for each in ranges)
-        return np.fromstring(",".join(filter(None, found)), np.int64, sep=",")
+        return np.fromstring(",".join(filter(None, found)), np.intp, sep=",")
 
     def ids_with_all(self, db: Connection, terms: list[str]) -> list[int]:
         """Return the ids of the rows that have all the terms. The last term matches as a prefix."""

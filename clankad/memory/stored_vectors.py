@@ -1,12 +1,47 @@
-"""Tells which embedder made the stored vectors, and how many rows still lack one."""
+"""Stores the vectors of turns and memories, with a note of which embedder made them."""
 
-from sqlalchemy import Connection, Table, func, select
+import json
 
-from clankad.vault.schema import memories, memory_vectors, state, turn_vectors, turns
+from sqlalchemy import Connection, Table, delete, func, insert, select, update
+
+from clankad.memory.search_blocks import Source
+from clankad.vault.schema import among, memories, memory_vectors, state, turn_vectors, turns
+
+
+def embedder_of(db: Connection) -> tuple[str | None, bytes | None]:
+    """Return the name of the embedder that made the vectors, and a sample of its work."""
+    name, sample = db.execute(select(state.c.embedder, state.c.embedder_sample)).one()
+    return name, sample
 
 
 def are_from(db: Connection, embedder: str) -> bool:
     return bool((db.scalar(select(state.c.embedder)) or "").startswith(embedder))
+
+
+def reset(db: Connection, embedder: str, sample: bytes) -> None:
+    """Delete all vectors and record the new embedder. Two models' vectors can't be compared, even at one size."""
+    db.execute(delete(turn_vectors))
+    db.execute(delete(memory_vectors))
+    db.execute(update(state).values(embedder=embedder, embedder_sample=sample))
+
+
+def texts_of(db: Connection, source: Source, ids: list[int]) -> dict[int, str]:
+    return dict(db.execute(select(*source.rows.c["id", "text"]).where(among(source.rows.c.id, ids))).all())
+
+
+def save(db: Connection, source: Source, texts: dict[int, str], vectors: list[bytes]) -> None:
+    """Store the vector of each text, unless its row has been reworded or erased since the text was read."""
+    current = texts_of(db, source, list(texts))
+    for (row_id, text), vector in zip(texts.items(), vectors, strict=True):
+        if current.get(row_id) == text:
+            db.execute(insert(source.vectors).prefix_with("OR REPLACE"), {"id": row_id, "vector": vector})
+
+
+def by_id(db: Connection, source: Source, ids: list[int], size: int) -> dict[int, bytes]:
+    """Return the vectors of those rows that have one of this size."""
+    sql = f"""SELECT stored.id, vector FROM json_each(?) CROSS JOIN {source.vectors.name} AS stored
+        ON stored.id = value WHERE length(vector) = ?"""
+    return dict(db.exec_driver_sql(sql, (json.dumps(ids), size)).all())
 
 
 def count_unembedded(db: Connection, embedder: str) -> int:

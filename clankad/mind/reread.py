@@ -94,4 +94,3 @@ async def reread(companion: Companion, job: Job, prefix: Prefix) -> None:
         job_queue.advance(db, job, later if count_left(db, replace(job, progress=later)) else None)
 
     await companion.vault.write(commit)
-    await companion.vectors.drop_stale([memory.id] if memory else [])

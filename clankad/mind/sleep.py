@@ -95,7 +95,6 @@ async def _drift(companion: Companion, job: Job, prefix: Prefix, progress: dict[
             _advance(db, job, progress | {"to_drift": later, "drifted": drifted})
 
     await companion.vault.write(commit)
-    await companion.vectors.drop_stale(list(retellings))
 
 
 async def sleep(companion: Companion, job: Job, prefix: Prefix) -> None:

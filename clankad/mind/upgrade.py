@@ -42,16 +42,14 @@ def _mark_fiction(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> Non
         writer.mark_unmeant(excerpt.message.id, None)
 
 
-def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> list[int]:
-    """Store the new reading and return the reworded ids. A memory that it misses stays, unless it was fiction."""
-    reworded = []
+def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
+    """Store the new reading. A memory that it misses stays, unless it was fiction."""
     for memory_id, draft in store_claims.keep_all(writer, excerpt, extracted).items():
         memory = memories.require(writer.db, memory_id)
         statement_turns = {each.turn for each in memories.quotes_with_role(memory.evidence, "statement")}
         first_said = draft.evidence[0].turn in statement_turns
         if first_said and memory.text != draft.text and not writer.refusal_reason(memory, "reread"):
             writer.reread(memory, replace(draft, level=memory.level, feeling=memory.feeling))
-            reworded.append(memory_id)
     if extracted.is_all_fiction:
         for memory in memories.citing(writer.db, excerpt.message.id):
             if memory.stating_turn_ids != {excerpt.message.id}:
@@ -61,7 +59,6 @@ def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> list[int]:
             if in_excerpt and is_current_quote and not writer.refusal_reason(memory, "withdraw"):
                 writer.end(memory, "withdrawn", None)
     _mark_fiction(writer, excerpt, extracted)
-    return reworded
 
 
 async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
@@ -86,8 +83,9 @@ async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
     if excerpt.resume_at is None:
         later = {"sentences": 0, "after": message.id, "done": progress.get("done", 0) + 1}
 
-    def write(db: Connection) -> list[int]:
+    def write(db: Connection) -> None:
         writer = Writer(db, Stamp("upgrade", companion.shared.clock(), message.id, part_of=progress["entry"]))
-        return _write(writer, excerpt, extracted) if job_queue.advance(db, job, progress | later) else []
+        if job_queue.advance(db, job, progress | later):
+            _write(writer, excerpt, extracted)
 
-    await companion.vectors.drop_stale(await companion.vault.write(write))
+    await companion.vault.write(write)

@@ -3,160 +3,146 @@
 import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from clankad.memory import keywords
+from clankad.memory import search_blocks
 from clankad.memory.keywords import KeywordIndex
+from clankad.memory.search_blocks import BLOCK, ROW, Block, Source
 
 Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
-NO_ROW = -1  # The index for "no such row". In an array padded with one more value, it gives that value.
-MAX_GAPS, WIDE_GAP = 8, 2000
-_COLUMNS = {
-    "id": np.int64,
-    "parent": np.int64,
-    "conversation": np.int32,
-    "store": np.int32,
-    "speaker": np.int32,
-    "at": np.float64,
-    "by_user": np.bool_,
-    "live": np.bool_,
-    "scope": np.int32,
-    "length": np.int32,
-    "telling": np.int32,
-    "asks": np.int8,
-    "dated": np.bool_,
-    "wording": np.uint32,
-}
-_TURNS = """SELECT id, ifnull(parent_id, 0), conversation_id, store_id, speaker, at, role = 'user',
-    status = 'live' AND NOT muted, scope, term_count, telling, asks, dated, wording
-    FROM turns WHERE id > ? ORDER BY id"""
-_MEMORIES = """SELECT id, 0, 0, 0, NULL, valid_from, subject != 'companion', 1, scope, 0, 0, 0, 0, id
-    FROM memories WHERE id > ? ORDER BY id"""
-_LAST_MOVE = "SELECT ifnull(max(id), 0) FROM writes WHERE action = 'scope'"
-_MOVED = """SELECT turns.id, scope FROM writes, json_each(writes.after, '$.turns') AS moved
-    JOIN turns ON turns.id = moved.value WHERE action = 'scope' AND writes.id > ?"""
+NO_ROW = 0  # No row has this id, so the first place in every array stands for "no such row".
+MAX_GAPS, WIDE_GAP = 8, 8  # The second is in blocks.
+READ_AT_ONCE = 32  # Blocks.
+UNSAVED_COST = 16  # A block that is read from its rows takes about as long as this many saved ones.
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A snapshot of the catalog's rows, in order of id. It never changes, so threads can share it."""
+    """Columns of the whole catalog, where a row's index is its id, or of a subset of it."""
 
-    columns: dict[str, NDArray[np.generic]]
-    speakers: dict[str, int]
-    after: Indexes  # The index of the turn after each, or NO_ROW.
-    # If these are a subset of the catalog's rows, their indexes there.
-    catalog_indexes: Indexes | None = None
-
-    def within(self, scope_ids: list[int]) -> "Rows":
-        """Returns the same rows, of which only those with one of these values in their `scope` column are live."""
-        wanted = self["scope"] == scope_ids[0] if len(scope_ids) == 1 else np.isin(self["scope"], scope_ids)
-        if wanted.all():
-            return self
-        return replace(self, columns=self.columns | {"live": self["live"] & wanted})
-
-    def subset(self, wanted: Mask) -> "Rows":
-        """Returns the subset of rows in `wanted`, which must consist of whole conversations."""
-        among = np.flatnonzero(wanted)
-
-        def reindexed(places: Indexes) -> Indexes:
-            return np.where(places == NO_ROW, NO_ROW, np.searchsorted(among, places))
-
-        columns = {name: column[among] for name, column in self.columns.items()}
-        columns["before"] = reindexed(self.before[among])
-        return Rows(columns, self.speakers, reindexed(self.after[among]), among)
-
-    @cached_property
-    def id_ranges(self) -> list[tuple[int, int]] | None:
-        """A few ranges of ids that cover a subset's rows and skip its widest gaps. None for the whole catalog."""
-        if self.catalog_indexes is None:
-            return None
-        ids = self["id"]
-        gaps = np.diff(ids)
-        widest = np.argsort(gaps)[-MAX_GAPS:]
-        cuts = np.sort(widest[gaps[widest] > WIDE_GAP])
-        return list(zip(ids[[0, *(cuts + 1)]].tolist(), ids[[*cuts, -1]].tolist(), strict=True))
-
-    @property
-    def before(self) -> Indexes:
-        return self["before"]
+    columns: dict[str, NDArray[Any]]
+    speakers: dict[str, int]  # The values of the `speaker` column, by name.
 
     def __len__(self) -> int:
-        return len(self.after)
+        return len(self.columns["live"])
 
-    def __getitem__(self, name: str) -> NDArray:  # type: ignore[type-arg]
+    def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name]
 
-    def indexes_of(self, ids: NDArray[np.int64]) -> Indexes:
-        """Returns the index of each id, or the number of rows for an id that isn't here."""
-        if not len(self):
-            return np.zeros(len(ids), np.intp)
-        found = np.searchsorted(self["id"], ids)
-        return np.where(self["id"].take(found, mode="clip") == ids, found, len(self))
+    def within(self, scope_ids: list[int], store_ids: list[int] | None = None) -> "Rows":
+        """Returns the same rows, of which only those in these scopes are live, and those in these stores exist."""
+        exists = self["exists"]
+        if store_ids is not None:
+            exists = exists & np.isin(self["store"], store_ids, kind="sort")
+        live = self["live"] & exists & np.isin(self["scope"], scope_ids, kind="sort")
+        return replace(self, columns=self.columns | {"exists": exists, "live": live})
+
+    def subset(self, ids: Indexes) -> "Rows":
+        """Returns a copy of these rows, with an `id` column. The ids are sorted, and begin with `NO_ROW`."""
+        columns = {name: column.take(ids, axis=0) for name, column in self.columns.items()}
+        for link in ("before", "after"):
+            places = np.searchsorted(ids, columns[link])
+            columns[link] = np.where(ids.take(places, mode="clip") == columns[link], places, NO_ROW)
+        return Rows(columns | {"id": ids}, self.speakers)
+
+    @cached_property
+    def id_ranges(self) -> list[tuple[int, int]]:
+        """A few ranges of ids, ends included, that cover the live rows. A store that is not searched is skipped."""
+        blocks = np.flatnonzero(self["live"].reshape(-1, BLOCK).any(axis=1))
+        if not len(blocks):
+            return []
+        gaps = np.diff(blocks)
+        widest = np.argsort(gaps)[-MAX_GAPS:]
+        cuts = np.sort(widest[gaps[widest] > WIDE_GAP])
+        firsts, lasts = blocks[[0, *(cuts + 1)]] * BLOCK, (blocks[[*cuts, -1]] + 1) * BLOCK - 1
+        return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
 
 
 class Catalog:
-    def __init__(self, sql: str, index: KeywordIndex) -> None:
-        self.index = index
-        self._sql = sql
+    """Follows one table, by reading again each block that has changed.
+
+    Blocks are replaced in place, so a search in another thread may rank by newer values than its snapshot has.
+    That is safe, since it reads its results from the snapshot.
+    """
+
+    def __init__(self, source: Source, index: KeywordIndex) -> None:
+        self.source, self.index = source, index
         self._lock = threading.Lock()
-        self._arrays = {name: np.empty(0, kind) for name, kind in (_COLUMNS | {"before": np.intp}).items()}
-        self._rows = Rows(self._arrays, {}, np.empty(0, np.intp))
-        self._last_move = 0
+        columns = {name: np.zeros(BLOCK, ROW[name]) for name in ROW.names or ()}
+        columns |= {"after": np.zeros(BLOCK, np.int32), "signs": np.zeros((BLOCK, 0), np.uint8)}
+        self.rows = Rows(columns, {"": 0})
+        self._loaded: dict[int, int] = {}  # The version of each block that is held, by its number.
+        self._outdated: dict[int, int] = {}  # The version of each block that is still to be read.
+        self._newest_version = 0
 
-    @classmethod
-    def of_turns(cls) -> "Catalog":
-        return cls(_TURNS, keywords.TURNS)
+    def _make_room(self, blocks: int) -> None:
+        if blocks * BLOCK <= len(self.rows):
+            return
+        columns, size = {}, (blocks + blocks // 32) * BLOCK  # Some spare, so that few new turns cause a copy.
+        for name, column in self.rows.columns.items():
+            columns[name] = np.zeros((size, *column.shape[1:]), column.dtype)
+            columns[name][: len(column)] = column
+        self.rows = replace(self.rows, columns=columns)
 
-    @classmethod
-    def of_memories(cls) -> "Catalog":
-        return cls(_MEMORIES, keywords.MEMORIES)
+    def _link_replies(self, block: Block, first: int) -> None:
+        """Makes `after` lead from each turn to the newest live turn that follows it."""
+        after, earlier_parents = self.rows["after"], self.rows["before"][first : first + BLOCK]
+        after[earlier_parents[after[earlier_parents] // BLOCK == block.number]] = NO_ROW
+        replies = np.flatnonzero(block.rows["live"] & (block.rows["before"] != NO_ROW)).astype(np.int32)
+        np.maximum.at(after, block.rows["before"][replies], replies + first)
 
-    def empty_copy(self) -> "Catalog":
-        return Catalog(self._sql, self.index)
+    def _put(self, block: Block) -> None:
+        first, width = block.number * BLOCK, block.signs.shape[1]
+        span = slice(first, first + BLOCK)
+        if width not in (0, self.rows["signs"].shape[1]):  # The first vectors, or those of another model.
+            signs = np.zeros((len(self.rows), width), np.uint8)
+            self.rows = replace(self.rows, columns=self.rows.columns | {"signs": signs})
+        if unknown := [name for name in block.speakers if name not in self.rows.speakers]:
+            codes = {name: code for code, name in enumerate(unknown, len(self.rows.speakers))}
+            self.rows = replace(self.rows, speakers=self.rows.speakers | codes)
+        self._link_replies(block, first)
+        values = {name: block.rows[name] for name in ROW.names or ()}
+        values["speaker"] = np.take([self.rows.speakers[name] for name in block.speakers], values["speaker"])
+        self.rows["signs"][span] = block.signs if width else 0
+        for name, column in values.items():
+            self.rows[name][span] = column
 
-    def _append(self, new: dict[str, NDArray[np.generic]], speakers: dict[str, int]) -> None:
-        """Adds rows in spare capacity that no earlier `Rows` sees, so that a new turn doesn't copy a million others."""
-        old, size = len(self._rows), len(self._rows) + len(new["id"])
-        if size > len(self._arrays["id"]):
-            capacity = size + size // 4
-            self._arrays = {name: np.resize(column[:old], capacity) for name, column in self._arrays.items()}
-        for name, column in new.items():
-            self._arrays[name][old:size] = column
-        after = np.concatenate([self._rows.after, np.full(size - old, NO_ROW, np.intp)])
-        rows = Rows({name: column[:size] for name, column in self._arrays.items()}, speakers, after)
-        parents = rows.indexes_of(rows["parent"][old:])
-        rows.before[old:] = np.where(parents < size, parents, NO_ROW)
-        after[parents[parents < size]] = np.arange(old, size)[parents < size]
-        self._rows = rows
-
-    def _follow_moves(self, db: Connection) -> None:
-        """Takes in the turns that changed scope. A reflection moves some, which must not cost a reload."""
-        last_move = db.exec_driver_sql(_LAST_MOVE).scalar_one()
-        if last_move > self._last_move and len(self._rows):
-            moved = np.array(db.exec_driver_sql(_MOVED, (self._last_move,)).all(), np.int64).reshape(-1, 2)
-            places, size = self._rows.indexes_of(moved[:, 0]), len(self._rows)
-            self._arrays["scope"] = column = self._arrays["scope"].copy()
-            column[places[places < size]] = moved[places < size, 1]
-            self._rows = replace(self._rows, columns=self._rows.columns | {"scope": column[:size]})
-        self._last_move = max(self._last_move, last_move)
-
-    def current(self, db: Connection) -> Rows:
-        """Returns all the rows, reading only those that were added since the last call."""
+    def _accept(self, block: Block) -> None:
         with self._lock:
-            if self._sql == _TURNS:
-                self._follow_moves(db)
-            last = int(self._rows["id"][-1]) if len(self._rows) else 0
-            for chunk in db.exec_driver_sql(self._sql, (last,)).partitions(20_000):
-                speakers = dict(self._rows.speakers)
-                values = dict(zip(_COLUMNS, zip(*chunk, strict=True), strict=True))
-                codes = [speakers.setdefault(name or "", len(speakers)) for name in values["speaker"]]
-                values["speaker"] = tuple(codes)
-                self._append(
-                    {name: np.array(values[name], kind) for name, kind in _COLUMNS.items()}, speakers
-                )
-            return self._rows
+            # Another thread may have a newer snapshot, and have been here first.
+            if block.version > self._loaded.get(block.number, 0):
+                self._put(block)
+                self._loaded[block.number] = block.version
+            if block.version >= self._outdated.get(block.number, 0):
+                self._outdated.pop(block.number, None)
+
+    def refresh(self, db: Connection, budget: float = float("inf")) -> bool:
+        """Reads the blocks that have changed, newest first, and returns whether it got through them all.
+
+        It stops once it has done the work of reading `budget` saved blocks. `db` must not be a write transaction.
+        """
+        with self._lock:
+            if changed := search_blocks.changed_since(db, self.source, self._newest_version):
+                self._make_room(max(changed) + 1)
+                self._outdated |= changed
+                self._newest_version = max(changed.values())
+            numbers = sorted(self._outdated, reverse=True)
+        for start in range(0, len(numbers), READ_AT_ONCE):
+            wanted = [each for each in numbers[start : start + READ_AT_ONCE] if each in self._outdated]
+            if wanted and budget <= 0:
+                return False
+            for block in search_blocks.read(db, self.source, wanted):
+                self._accept(block)
+                budget -= 1 if block.was_saved else UNSAVED_COST
+        return True
+
+    def newest_unembedded(self, most: int) -> list[int]:
+        """Returns the newest ids without a vector, so that today's chat never waits behind a large import."""
+        rows = self.rows
+        return list(np.flatnonzero(rows["exists"] & ~rows["embedded"])[-most:].tolist())

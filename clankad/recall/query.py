@@ -12,6 +12,7 @@ from clankad.text.periods import Period, period_in
 from clankad.text.words import STOP_WORDS, is_question, is_small_talk, terms, words
 
 MAX_CHARACTERS, MAX_TERMS, FEW_WORDS = 4000, 48, 6
+SAMPLED_ROWS = 20_000
 _POLITE = re.compile(
     r"\b(?:(?:do|can|could|would|will) you (?:remember|recall|know|tell me|remind me)|(?:tell|remind) me)\b",
     re.IGNORECASE,
@@ -54,6 +55,13 @@ def _named_speakers(text: str, rows: Rows, allowed: Mask) -> dict[str, Mask]:
     return found
 
 
+def _is_in_most_conversations(rows: Rows, allowed: Mask, their_rows: Mask) -> bool:
+    """Whether half the rows are in conversations where this speaker is present. Of very many, it takes a sample."""
+    sample = slice(None, None, len(rows) // SAMPLED_ROWS + 1)
+    theirs, sampled = rows["conversation"].compress(their_rows), rows["conversation"][sample][allowed[sample]]
+    return bool(2 * np.count_nonzero(np.isin(sampled, theirs, kind="table")) >= len(sampled))
+
+
 def _by_pronoun(text: str, rows: Rows) -> Mask | None:
     text_words = set(words(_POLITE.sub("", text)))
     mine = bool(text_words & {"i", "my", "me", "mine"})
@@ -85,9 +93,8 @@ def read_query(text: str, now: datetime, rows: Rows, allowed: Mask, *, time: boo
             [voice] = named.values()
         for name, their_rows in named.items():
             # People don't say their own name, so in their conversations it finds only the other's greetings.
-            present = np.isin(rows["conversation"], rows["conversation"][their_rows], kind="table")
             pattern = re.compile(rf"\b{re.escape(name)}(['’]s)?\b", re.IGNORECASE)
-            if 2 * (present & allowed).sum() >= allowed.sum() and terms(pattern.sub("", topic)):
+            if _is_in_most_conversations(rows, allowed, their_rows) and terms(pattern.sub("", topic)):
                 text, topic = pattern.sub(_first_person, text), pattern.sub(_first_person, topic)
     only_a_time = period is not None and SPEECH_TERMS.issuperset(terms(topic))
     if period and only_a_time:

@@ -1,4 +1,8 @@
-"""Ranks memories or turns for one query, using only the catalog's arrays. Its calls block."""
+"""Ranks memories or turns for one query. Its calls block.
+
+Three passes narrow the rows down, so that a search reads only a few hundred vectors however long the history is:
+a rough score of every row, an estimate for a shortlist, and the exact score of the finalists.
+"""
 
 import math
 from collections.abc import Callable
@@ -9,16 +13,18 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection
 
+from clankad.memory import search_blocks
 from clankad.memory.turn_features import ENDS_WITH_QUESTION
-from clankad.recall import signals
-from clankad.recall.catalog import NO_ROW, Indexes, Mask, Rows, Scores
+from clankad.recall import best_rows, signals
+from clankad.recall.catalog import NO_ROW, Catalog, Indexes, Mask, Rows, Scores
+from clankad.recall.meaning import QueryMeaning, unknown
 from clankad.recall.query import Query, read_query
-from clankad.recall.vector_cache import VectorCache
 from clankad.settings import RecallSettings
 
 NEIGHBOUR_ONLY_FACTOR = 0.6  # So that the turn with the word comes before the turns around it.
 MIN_DATE_MATCH = 0.9  # The share of a date's words that a text needs to count as mentioning it.
 TIME_ONLY_RELEVANCE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
+SHORTLIST, FINALISTS = 2000, 200
 _SCAN_POOL = ThreadPoolExecutor(4, "scan")
 
 
@@ -35,88 +41,152 @@ class Ranked:
         return self.relevance * math.prod(self.factors.values())
 
 
-def _best(scores: Scores, most: int) -> Indexes:
-    """Returns the indexes of the highest scores, best first, and the newest first among equals."""
-    least = np.partition(scores, -most)[-most] if len(scores) > most else 0
-    top = np.flatnonzero(scores >= least if least > 0 else scores > 0)[::-1]
-    return top[np.argsort(-scores[top], kind="stable")][:most]
+@dataclass(frozen=True)
+class _Candidates:
+    """Rows, with what is known of each before its meaning is."""
+
+    rows: Rows
+    allowed: Mask  # It may be a result. The others only add to their neighbours.
+    keyword: Scores
+    keyword_around: Scores
+    by_speaker: Mask | None
+
+    def subset(self, ids: Indexes) -> "_Candidates":
+        by_speaker = None if self.by_speaker is None else self.by_speaker[ids]
+        scores = self.keyword[ids], self.keyword_around[ids]
+        return _Candidates(self.rows.subset(ids), self.allowed[ids], *scores, by_speaker)
 
 
-def _best_distinct(rows: Rows, scores: Scores, most: int) -> Indexes:
-    """Returns the indexes of the highest scores, with all repeats of a text placed after the other matches."""
-    wanted = 50 * most
-    while True:
-        top = _best(scores, wanted)
-        firsts = np.sort(np.unique(rows["wording"][top], return_index=True)[1])
-        if len(firsts) >= most or len(top) < wanted:
-            return np.concatenate([top[firsts], np.delete(top, firsts)])[:most]
-        wanted *= 10
+@dataclass(frozen=True)
+class _Scored:
+    meaning: Scores
+    direct: Scores  # The relevance without the neighbours.
+    relevance: Scores
+    factors: dict[str, Scores]
+    scores: Scores
 
 
 @dataclass(frozen=True)
 class Ranking:
     db: Connection
+    catalog: Catalog
     settings: RecallSettings
     now: datetime
-    meaning_of: Callable[[str, VectorCache, Rows], Scores]
+    meaning_of: Callable[[str], QueryMeaning | None]
     question_factor: float = signals.QUESTION_IN_CHAT
 
     def _on(self, signal: str) -> bool:
         return signal not in self.settings.signals_off
 
-    def _factors(self, query: Query, rows: Rows, of_turns: bool) -> dict[str, Scores]:
-        settings = self.settings
-        factors = signals.turn_factors(rows, self.question_factor) if of_turns else {}
-        if query.speaker_rows is not None:
-            factors["speaker"] = 1 + np.float32(settings.speaker_boost - 1) * query.speaker_rows
-        if query.period:
-            nearness = signals.in_period(rows, query.period)
-            nearness[rows["dated"]] *= signals.DATED_IN_PERIOD
-            factors["time"] = 1 + np.float32(settings.time_boost - 1) * nearness
-        if of_turns and query.asks_when:
-            factors["when"] = 1 + np.float32(signals.DATED_BOOST - 1) * rows["dated"]
-        return {name: values for name, values in factors.items() if self._on(name)}
+    def _on_for_turns(self, signal: str) -> bool:
+        return self.catalog.source is search_blocks.TURNS and self._on(signal)
 
-    def rank(
-        self, text: str, cache: VectorCache, rows: Rows, allowed: Mask, most: int, *, of_turns: bool
-    ) -> list[Ranked]:
-        if not allowed.any():
-            return []
-        query = read_query(text, self.now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
-        # Embedding and scanning release the GIL, so they overlap with the keyword search.
-        scanning = _SCAN_POOL.submit(self.meaning_of, query.text if self._on("meaning") else "", cache, rows)
-        terms = query.terms if self._on("keywords") else []
-        weight = self.settings.fts_weight
-        found = [
-            rows.indexes_of(cache.catalog.index.ids_with_term(self.db, term, rows.id_ranges))
-            for term in terms
-        ]
-        live = np.append(rows["live"], False)  # A turn that is retracted, or of another scope, adds nothing.
-        keyword, around = signals.keywords(rows, [indexes[live[indexes]] for indexes in found])
-        meaning = scanning.result() * rows["live"]
-        relevance = direct = signals.blend(keyword, meaning, weight)
-        if of_turns and self._on("neighbours"):
-            relevance = signals.with_neighbours(rows, signals.blend(around, meaning, weight))
-            relevance[direct == 0] *= NEIGHBOUR_ONLY_FACTOR
+    def _query_factors(self, query: Query, among: _Candidates) -> dict[str, Scores]:
+        factors = {}
+        if among.by_speaker is not None:
+            factors["speaker"] = 1 + np.float32(self.settings.speaker_boost - 1) * among.by_speaker
+        if query.period:
+            nearness = signals.in_period(among.rows, query.period)
+            nearness[among.rows["dated"]] *= signals.DATED_IN_PERIOD
+            factors["time"] = 1 + np.float32(self.settings.time_boost - 1) * nearness
+        return factors
+
+    def _own_relevance(self, query: Query, among: _Candidates, meaning: Scores, *, around: bool) -> Scores:
         if query.period and query.is_time_only:
-            by_time = np.float32(TIME_ONLY_RELEVANCE) * (signals.in_period(rows, query.period) == 1)
-            relevance = direct = np.maximum(by_time, keyword * (keyword >= MIN_DATE_MATCH))
-        factors = self._factors(query, rows, of_turns)
-        scores = math.prod(factors.values(), start=relevance * allowed)
-        top = _best_distinct(rows, scores, most) if of_turns and self._on("repeat") else _best(scores, most)
-        before = rows.before[top]
-        follows_question = (before != NO_ROW) & (rows["asks"][before] >= ENDS_WITH_QUESTION)
-        answers = rows["by_user"][top] & follows_question & (direct[before] >= self.settings.min_relevance)
-        borrowed = (direct[top] < self.settings.min_relevance) & (relevance[top] > direct[top]) & ~answers
-        from_neighbours = relevance[top] - direct[top]
-        parts = {"keywords": keyword[top], "meaning": meaning[top], "neighbours": from_neighbours}
+            by_time = np.float32(TIME_ONLY_RELEVANCE) * (signals.in_period(among.rows, query.period) == 1)
+            return np.asarray(np.maximum(by_time, among.keyword * (among.keyword >= MIN_DATE_MATCH)))
+        keyword = among.keyword_around if around else among.keyword
+        return signals.blend(keyword, meaning, self.settings.fts_weight)
+
+    def _shortlist(self, query: Query, among: _Candidates, meaning: Scores, most: int) -> Indexes:
+        """Returns the ids of the best rows by the signals that are quick to compute, and of their neighbours."""
+        rows, around = among.rows, self._on_for_turns("neighbours")
+        scores = self._own_relevance(query, among, meaning, around=around)
+        scores *= among.allowed
+        for factor in self._query_factors(query, among).values():
+            scores *= factor
+        top = best_rows.shortlist(rows, scores, SHORTLIST + most, 2 * most)
+        ids = np.concatenate([top, rows["before"][top], rows["after"][top]])
+        return ids.compress(rows["live"][ids])
+
+    def _score(self, query: Query, among: _Candidates, meaning: Scores) -> _Scored:
+        rows = among.rows
+        relevance = direct = self._own_relevance(query, among, meaning, around=False)
+        if self._on_for_turns("neighbours") and not query.is_time_only:
+            relevance = signals.with_neighbours(rows, self._own_relevance(query, among, meaning, around=True))
+            relevance[direct == 0] *= NEIGHBOUR_ONLY_FACTOR
+        of_turns = signals.turn_factors(rows, self.question_factor, query.asks_when)
+        factors = {name: values for name, values in of_turns.items() if self._on_for_turns(name)}
+        factors |= self._query_factors(query, among)
+        scores = math.prod(factors.values(), start=relevance * among.allowed)
+        return _Scored(meaning, direct, relevance, factors, scores)
+
+    def _best(self, rows: Rows, scores: Scores, most: int) -> Indexes:
+        if self._on_for_turns("repeat"):
+            return best_rows.best_distinct(rows, scores, most)
+        return best_rows.best(scores, most)
+
+    def _score_finalists(
+        self, query: Query, among: _Candidates, meaning: QueryMeaning | None, most: int
+    ) -> _Scored:
+        """Scores the rows, with the exact meaning of those that an estimate puts first. The others score 0."""
+        rows, wanted = among.rows, FINALISTS + 2 * most
+        if not meaning:
+            return self._score(query, among, unknown(len(rows)))
+        similarities, finalists = meaning.estimated(rows), np.arange(len(rows))
+        if len(rows) > wanted:
+            finalists = np.sort(self._best(rows, self._score(query, among, similarities).scores, wanted))
+        similarities[finalists] = meaning.exact(self.db, self.catalog.source, rows["id"][finalists])
+        scored = self._score(query, among, similarities)
+        scored.scores[np.delete(np.arange(len(rows)), finalists)] = 0
+        return scored
+
+    def _describe(self, among: _Candidates, scored: _Scored, top: Indexes) -> list[Ranked]:
+        rows, direct, relevance, least = (
+            among.rows,
+            scored.direct,
+            scored.relevance,
+            self.settings.min_relevance,
+        )
+        before = rows["before"][top]
+        follows_question = rows["asks"][before] >= ENDS_WITH_QUESTION
+        answers = rows["by_user"][top] & follows_question & (direct[before] >= least)
+        borrowed = (direct[top] < least) & (relevance[top] > direct[top]) & ~answers
+        parts = {
+            "keywords": among.keyword[top].tolist(),
+            "meaning": scored.meaning[top].tolist(),
+            "neighbours": (relevance[top] - direct[top]).tolist(),
+        }
+        factors = {name: values[top].tolist() for name, values in scored.factors.items()}
         return [
             Ranked(
                 int(rows["id"][index]),
                 float(relevance[index]),
-                {name: float(values[index]) for name, values in factors.items()},
-                {name: float(part[number]) for name, part in parts.items() if not math.isnan(part[number])},
-                bool(borrowed[number]),
+                {name: values[place] for name, values in factors.items()},
+                {name: part[place] for name, part in parts.items() if not math.isnan(part[place])},
+                bool(borrowed[place]),
             )
-            for number, index in enumerate(top.tolist())
+            for place, index in enumerate(top.tolist())
         ]
+
+    def _scan(self, text: str, rows: Rows, is_large: bool) -> tuple[QueryMeaning | None, Scores]:
+        """Returns the query's meaning, and for a large catalog its rough similarity to every row."""
+        meaning = self.meaning_of(text) if self._on("meaning") else None
+        meaning = meaning if meaning and meaning.fits(rows) else None
+        return meaning, meaning.rough(rows) if meaning and is_large else unknown(len(rows))
+
+    def rank(self, text: str, rows: Rows, allowed: Mask, most: int) -> list[Ranked]:
+        if not allowed.any():
+            return []
+        query = read_query(text, self.now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
+        is_large = bool(np.count_nonzero(rows["live"]) > SHORTLIST)
+        # Embedding and scanning release the GIL, so they overlap with the keyword search.
+        scanning = _SCAN_POOL.submit(self._scan, query.text, rows, is_large)
+        terms = query.terms if self._on("keywords") else []
+        found = [self.catalog.index.ids_with_term(self.db, term, rows.id_ranges) for term in terms]
+        everything = _Candidates(rows, allowed, *signals.keywords(rows, found), query.speaker_rows)
+        meaning, rough = scanning.result()
+        ids = self._shortlist(query, everything, rough, most) if is_large else np.flatnonzero(rows["live"])
+        among = everything.subset(np.union1d(ids, [NO_ROW]))
+        scored = self._score_finalists(query, among, meaning, most)
+        return self._describe(among, scored, self._best(among.rows, scored.scores, most))

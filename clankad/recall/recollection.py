@@ -180,4 +180,5 @@ def recollect(
     if any(hit.skip_reason in (None, selection.IN_VIEW) and _is_knowledge(hit) for hit in others):
         # Something that was said answers it, so the model must not be told that nothing is known.
         return Recollection([each for each in overviews if not each.is_empty], others, False)
-    return Recollection(overviews, others, question.asks_for_a_fact and question.has_topic and not overviews)
+    is_unanswered = question.asks_for_a_fact and question.has_topic and not overviews
+    return Recollection(overviews, others, is_unanswered and not search.was_partial)

@@ -10,7 +10,6 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import Literal
 
-import numpy as np
 from sqlalchemy import Connection
 
 from clankad.memory import chats, memories, mood, scopes, stores, transcript
@@ -18,12 +17,12 @@ from clankad.memory.memories import Memory
 from clankad.memory.people import Directory, DirectoryCache
 from clankad.memory.transcript import Turn
 from clankad.recall import signals
-from clankad.recall.catalog import Mask, Rows, Scores
+from clankad.recall.catalog import Catalog, Mask, Rows
 from clankad.recall.encoder import Encoder
+from clankad.recall.meaning import QueryMeaning
 from clankad.recall.outdated import OutdatedWords
 from clankad.recall.ranking import Ranked, Ranking
-from clankad.recall.vector_cache import VectorCache
-from clankad.recall.vectors import Vectors
+from clankad.recall.search_index import LOAD_BUDGET, SearchIndex
 from clankad.settings import RecallSettings
 
 Weighted = Mapping[str, float]  # Each query's weight.
@@ -96,9 +95,9 @@ def _merged(queries: Weighted, rank: Callable[[str], list[Ranked]], most: int) -
 
 
 def _live_except(rows: Rows, ids: Collection[int]) -> Mask:
-    allowed = np.append(rows["live"], False)
-    allowed[rows.indexes_of(np.fromiter(ids, np.int64))] = False
-    return allowed[:-1]
+    allowed = rows["live"].copy()
+    allowed[[each for each in ids if each < len(allowed)]] = False
+    return allowed
 
 
 def _hit(item: Memory | Turn, ranked: Ranked, **factors: float) -> Hit:
@@ -109,7 +108,7 @@ class Search:
     def __init__(
         self,
         db: Connection,
-        vectors: Vectors,
+        index: SearchIndex,
         encoder: Encoder | None,
         settings: RecallSettings,
         now: datetime,
@@ -123,10 +122,22 @@ class Search:
         self.scope = scopes.REAL
         self._more_scopes: tuple[int, ...] = ()
         self.db, self.now, self._recent, self._redact = db, now, recent, safe
-        # Take the caches before the database snapshot begins, since it must not be older than they are.
-        self._memories, self._turns = vectors.memories, vectors.turns
-        self._encoder = encoder if encoder and vectors.encoded_by is encoder else None
+        self._index = index
+        self._encoder = encoder if encoder and index.has_vectors_of(db, encoder) else None
         self._vector_of = cache(lambda text: encoder.query(safe(text)) if encoder else None)
+        self._load_budget = float("inf")
+        self._partly_loaded: set[Catalog] = set()  # Its copies share this.
+
+    def without_waiting(self) -> "Search":
+        """Returns a copy that searches only the newest rows, if loading all of a long history would take a while."""
+        other = copy(self)
+        other._load_budget = LOAD_BUDGET
+        return other
+
+    @property
+    def was_partial(self) -> bool:
+        """Whether a search `without_waiting` has left rows out."""
+        return bool(self._partly_loaded)
 
     @cached_property
     def people(self) -> Directory:
@@ -142,10 +153,10 @@ class Search:
             other.settings = self.settings.model_copy(update={"signals_off": off})
         return other
 
-    def _rows_of(self, vectors: VectorCache) -> Rows:
-        return vectors.catalog.current(self.db).within(
-            scopes.stored_ids(self.db, self.scope, *self._more_scopes)
-        )
+    def _rows_of(self, catalog: Catalog, store_ids: list[int] | None = None) -> Rows:
+        if catalog not in self._partly_loaded and not catalog.refresh(self.db, self._load_budget):
+            self._partly_loaded.add(catalog)
+        return catalog.rows.within(scopes.stored_ids(self.db, self.scope, *self._more_scopes), store_ids)
 
     def with_settings(self, settings: RecallSettings) -> "Search":
         """Returns a copy with other settings. It shares the query vectors, so that no query is embedded twice."""
@@ -153,10 +164,10 @@ class Search:
         other.settings = settings
         return other
 
-    def _meaning(self, text: str, vectors: VectorCache, rows: Rows) -> Scores:
+    def _meaning(self, text: str) -> QueryMeaning | None:
         if self._encoder and (vector := self._vector_of(text)) is not None:
-            return self._encoder.rescale(vectors.scan(vector, rows))
-        return np.full(len(rows), np.nan, np.float32)
+            return QueryMeaning(vector, self._encoder.rescale)
+        return None
 
     def is_like_small_talk(self, text: str) -> bool:
         if not self._encoder or "meaning" in self.settings.signals_off:
@@ -164,19 +175,11 @@ class Search:
         vector = self._vector_of(text)
         return vector is not None and self._encoder.is_like_small_talk(vector)
 
-    @property
-    def _ranking(self) -> Ranking:
-        return Ranking(self.db, self.settings, self.now, self._meaning)
-
     def memories(self, queries: Weighted, most: int) -> list[Hit]:
-        vectors = self._memories
-        rows = self._rows_of(vectors)
+        rows = self._rows_of(self._index.memories)
         allowed = _live_except(rows, memories.never_recalled(self.db))
-
-        def rank(text: str) -> list[Ranked]:
-            return self._ranking.rank(text, vectors, rows, allowed, most, of_turns=False)
-
-        best = _merged(queries, rank, most)
+        ranking = Ranking(self.db, self._index.memories, self.settings, self.now, self._meaning)
+        best = _merged(queries, lambda text: ranking.rank(text, rows, allowed, most), most)
         valence = mood.current(self.db).valence
         hits = []
         for memory in memories.by_id(self.db, best).values():
@@ -196,12 +199,8 @@ class Search:
         question_factor: float = signals.QUESTION_IN_CHAT,
     ) -> list[Hit]:
         """Returns the turns that match best in these stores, or in all stores if `store_ids` is None."""
-        vectors = self._turns
-        rows = self._rows_of(vectors)
-        if store_ids is not None:
-            wanted = np.isin(rows["store"], np.array(store_ids, np.int64), kind="table")
-            # Drop the other rows, or a large import would slow every reply and change which words are rare.
-            rows = rows if wanted.all() else rows.subset(wanted)
+        rows = self._rows_of(self._index.turns, store_ids)
+        ranking = Ranking(self.db, self._index.turns, self.settings, self.now, self._meaning, question_factor)
         allowed = _live_except(rows, skip)
         if within.since:
             allowed &= rows["at"] >= within.since.timestamp()
@@ -221,9 +220,7 @@ class Search:
             cached = [found for earlier_key, found in reversed(self._recent.copy()) if earlier_key == key]
             if cached and queries[text] < 1:
                 return [each for each in cached[0] if each.id not in skip]
-            found = replace(self._ranking, question_factor=question_factor).rank(
-                text, vectors, rows, allowed, most, of_turns=True
-            )
+            found = ranking.rank(text, rows, allowed, most)
             if skip:  # Only a chat skips turns, and only a chat will repeat this query on its next turn.
                 self._recent.append((key, found))
             return found

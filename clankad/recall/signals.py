@@ -4,7 +4,6 @@ import math
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clankad.memory.memories import Memory
 from clankad.memory.turn_features import ONLY_QUESTIONS
@@ -15,19 +14,16 @@ from clankad.text.periods import Period
 DAY = 86_400
 ABSENT_WORD_RARITY = 0.3
 RARE_WORDS_ENOUGH = 3  # Past this, a longer message doesn't dilute a match as much.
-# What a word in one turn is worth to the turn after it, the one after that, and the one before.
-NEIGHBOUR_WEIGHTS = 0.8, 0.6, 0.5
+# What a word is worth to its own turn, the turn after it, the one after that, and the one before.
+WORD_WEIGHTS = 1, 0.8, 0.6, 0.5
+# Outside a period, nearness falls by a factor of e over these times. After `FADED` of them it counts as 0.
+FADE_BEFORE, FADE_AFTER, FADED = 2 * DAY, 10 * DAY, 12
 REPLY_WEIGHT, QUESTION_WEIGHT, CONVERSATION_WEIGHT = 0.1, 0.1, 0.45
 FULL_LENGTH = 40
 DATED_BOOST = 1.15
 DATED_IN_PERIOD = 1.7  # How much more the time boost gives a turn that itself says when, as "yesterday" does.
 # A turn that asked the same before matches best, but has no answer in it. Someone searching may well be after it.
 QUESTION_IN_CHAT, QUESTION_IN_SEARCH = 0.3, 0.8
-
-
-def _padded(values: NDArray, filler: float) -> NDArray:  # type: ignore[type-arg]
-    """Appends one value, which is what the index for "no such row" then gives."""
-    return np.append(values, values.dtype.type(filler))
 
 
 def rarity_of(count: int, size: int) -> float:
@@ -41,44 +37,54 @@ def full_match_rarity(total: float) -> np.float32:
 
 
 def keywords(rows: Rows, found: list[Indexes]) -> tuple[Scores, Scores]:
-    """Returns each row's share of the query's words, weighted by rarity: alone, and counting its neighbours."""
-    size = len(rows)
-    alone, around = np.zeros(size + 1, np.float32), np.zeros(size + 1, np.float32)
-    before, after = _padded(rows.before, NO_ROW), _padded(rows.after, NO_ROW)
-    total = 0.0
-    for indexes in found:
-        rarity = rarity_of(len(indexes), size)
-        total += rarity
-        alone[indexes] += rarity
-        counted = np.zeros(size + 1, np.bool_)
-        groups = (indexes, after[indexes], after[after[indexes]], before[indexes])
-        for group, weight in zip(groups, (1, *NEIGHBOUR_WEIGHTS), strict=True):
-            around[group[~counted[group]]] += weight * rarity
-            counted[group] = True
-    enough = full_match_rarity(total)
-    return np.minimum(alone[:size] / enough, 1), np.minimum(around[:size] / enough, 1)
+    """Returns each row's share of the query's words, weighted by rarity: alone, and counting its neighbours.
+
+    `found` has the ids of the rows with each word. A row that is retracted, or of another scope, adds nothing.
+    """
+    size, before, after = int(np.count_nonzero(rows["exists"])), rows["before"], rows["after"]
+    matches = [ids[rows["live"][ids]] for ids in found]
+    rarities = [rarity_of(len(ids), size) for ids in matches]
+    enough = full_match_rarity(sum(rarities))
+    alone, around = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.float32)
+    for ids, rarity in zip(matches, rarities, strict=True):
+        share, replies = np.float32(rarity / enough), after[ids].astype(np.intp)
+        alone[ids] = np.minimum(alone[ids] + share, 1)
+        groups = (ids, replies, after[replies].astype(np.intp), before[ids].astype(np.intp))
+        raised = [around[group] + weight * share for group, weight in zip(groups, WORD_WEIGHTS, strict=True)]
+        # A row in several groups counts the word once, at its highest weight, which is written last.
+        for group, values in zip(reversed(groups), reversed(raised), strict=True):
+            around[group] = np.minimum(values, 1)
+    around[NO_ROW] = 0
+    return alone, around
 
 
 def blend(keyword: Scores, meaning: Scores, weight: float) -> Scores:
     """Mixes the two scores by weight. Where a row has no vector yet, meaning is NaN and only keywords count."""
-    return np.where(np.isnan(meaning), keyword, weight * keyword + (1 - weight) * meaning)
+    mixed = meaning - keyword
+    mixed *= np.float32(1 - weight)
+    mixed[np.isnan(mixed)] = 0
+    mixed += keyword
+    return mixed
 
 
 def with_neighbours(rows: Rows, own: Scores) -> Scores:
     """Raises the score of a turn whose reply, preceding question or conversation also matches."""
     best = np.zeros(rows["conversation"].max() + 1, np.float32)
     np.maximum.at(best, rows["conversation"], own)
-    total_score = own + REPLY_WEIGHT * _padded(own, 0)[rows.after]
+    total_score = own + REPLY_WEIGHT * own[rows["after"]]
     total_score += CONVERSATION_WEIGHT * best[rows["conversation"]]
-    total_score += QUESTION_WEIGHT * _padded(own * (rows["asks"] > 0), 0)[rows.before]
+    total_score += QUESTION_WEIGHT * (own * (rows["asks"] > 0))[rows["before"]]
     return np.asarray(np.minimum(total_score / (1 + REPLY_WEIGHT + CONVERSATION_WEIGHT), 1) * (own > 0))
 
 
 def in_period(rows: Rows, period: Period) -> Scores:
     """Returns 1 for rows in the period, and falls off slowly after it, since people tell of things days later."""
-    early, late = period.start.timestamp() - rows["at"], rows["at"] - period.end.timestamp()
-    away = np.maximum(np.maximum(early / (2 * DAY), late / (10 * DAY)), 0).astype(np.float32)
-    return np.asarray(np.nan_to_num(np.exp(-np.minimum(away, 30))), np.float32)
+    start, end, at = period.start.timestamp(), period.end.timestamp(), rows["at"]
+    near = np.flatnonzero((at > start - FADED * FADE_BEFORE) & (at < end + FADED * FADE_AFTER))
+    away = np.maximum(np.maximum((start - at[near]) / FADE_BEFORE, (at[near] - end) / FADE_AFTER), 0)
+    nearness = np.zeros(len(rows), np.float32)
+    nearness[near] = np.exp(-away.astype(np.float32))
+    return nearness
 
 
 def _factors_by_count(power: float, if_none: float = 1) -> Scores:
@@ -90,13 +96,16 @@ def _factors_by_count(power: float, if_none: float = 1) -> Scores:
 _BY_LENGTH, _BY_TELLING = _factors_by_count(0.07), _factors_by_count(0.03, if_none=0.93)
 
 
-def turn_factors(rows: Rows, question_factor: float) -> dict[str, Scores]:
-    """Returns the factors of each turn that don't depend on the query."""
-    return {
+def turn_factors(rows: Rows, question_factor: float, asks_when: bool) -> dict[str, Scores]:
+    """Returns the factors that come from how each turn is worded."""
+    factors = {
         "length": _BY_LENGTH.take(rows["length"], mode="clip"),
         "telling": _BY_TELLING.take(rows["telling"], mode="clip"),
         "question": 1 - np.float32(1 - question_factor) * (rows["asks"] == ONLY_QUESTIONS),
     }
+    if asks_when:
+        factors["when"] = 1 + np.float32(DATED_BOOST - 1) * rows["dated"]
+    return factors
 
 
 def _age_factor(memory: Memory, now: datetime, settings: RecallSettings) -> float:

@@ -150,4 +150,4 @@ async def roll_back(
         job_queue.restart_diaries(db)
         return replace(preview, done=True, write=entry)
 
-    return await companion.write_and_reload(write, lambda done: bool(done.muted_turns or done.unmuted_turns))
+    return await companion.write_over_jobs(write)

@@ -37,7 +37,7 @@ class Vault:
             migrator.dispose()
         pragmas = "foreign_keys=ON", "synchronous=FULL", "cache_size=-16000"
         self._writer = make_engine(path, quote_key(key), "BEGIN IMMEDIATE", *pragmas)
-        self._reader = make_engine(path, quote_key(key), "BEGIN", "query_only=ON", "cache_size=-32000")
+        self._reader = make_engine(path, quote_key(key), "BEGIN", "query_only=ON", "cache_size=-16000")
         self._write_pool = ThreadPoolExecutor(1, "vault-writer")
         self._read_pool = ThreadPoolExecutor(READERS, "vault-reader")
 

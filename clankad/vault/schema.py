@@ -340,3 +340,16 @@ def _vectors(name: str, parent: str) -> Table:
 
 turn_vectors = _vectors("turn_vectors", "turns")
 memory_vectors = _vectors("memory_vectors", "memories")
+# See `memory/search_blocks.py`. Triggers on turns, memories and their vectors keep it current.
+search_blocks = Table(
+    "search_blocks",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("speakers", JSON(none_as_null=True)),
+    Column("rows", LargeBinary),
+    Column("signs", LargeBinary),
+    Index("search_blocks_changed", "source", "version", "number"),
+    Index("search_blocks_unsaved", "source", "number", sqlite_where=text('"rows" IS NULL')),
+)

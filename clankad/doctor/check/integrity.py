@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from clankad.memory import keywords, mood, snapshots, write_log
+from clankad.memory import keywords, mood, search_blocks, snapshots, write_log
 from clankad.memory.mood import Mood
 from clankad.memory.snapshots import Snapshot
 from clankad.memory.turn_features import features_of
@@ -78,6 +78,11 @@ def check_indexes(db: Connection) -> list[str]:
             faults.append(f"Memory {memory_id} is not indexed as it reads.")
     for name, left in (("turn", turn_sums), ("memory", memory_sums)):
         faults += [f"The index has words of {name} {row}, which is gone." for row in left]
+    for source in (search_blocks.TURNS, search_blocks.MEMORIES):
+        wrong = search_blocks.wrongly_saved(db, source)
+        faults += [
+            f"Block {each} of the search index of {source.rows.name} is out of date." for each in wrong
+        ]
     return faults + [f"Row {row} of {table} has the wrong size." for table, row in _wrong_size_vectors(db)]
 
 
@@ -153,4 +158,5 @@ def rebuild(db: Connection, by: Stamp) -> None:
     for table, parent in ((turn_vectors, turns), (memory_vectors, memories)):
         wrong = among(table.c.id, (row for name, row in wrong_size if name == table.name))
         db.execute(delete(table).where(wrong | table.c.id.not_in(select(parent.c.id))))
+    search_blocks.discard_saved(db)
     write_log.record(db, by, "repair")

@@ -159,5 +159,5 @@ async def delete(companion: Companion, which: Selection, confirm: str | None) ->
             archive_parts.drop_store_if_empty(db, store)
         return preview
 
-    deletion = await run_erasure(companion, write, lambda done: bool(done.entries or done.kept))
+    deletion = await run_erasure(companion, write)
     return replace(deletion, done=True)

@@ -23,7 +23,8 @@ from clankad.memory.write_log import Stamp
 from clankad.vault import schema
 from clankad.vault.schema import among, conversations, jobs, memories, moods, recalls, stores, turns, writes
 
-_KEPT_BY_ERASE_ALL = (schema.state, schema.avatar, schema.tombstones, stores)
+# The search blocks are emptied by their triggers.
+_KEPT_BY_ERASE_ALL = (schema.state, schema.avatar, schema.tombstones, schema.search_blocks, stores)
 
 
 def blank_log_entries(db: Connection, *which: ColumnElement[bool]) -> None:

@@ -155,11 +155,9 @@ def _tombstones(db: Connection, plan: Plan, erasure: str) -> list[Tombstone]:
     return stones
 
 
-async def run_erasure(
-    companion: Companion, write: Callable[[Connection], T], moves_turns: Callable[[T], bool]
-) -> T:
+async def run_erasure(companion: Companion, write: Callable[[Connection], T]) -> T:
     """Run an erasure's transaction, and then as much of its scrub as needs no waiting."""
-    done = await companion.write_and_reload(write, moves_turns)
+    done = await companion.write_over_jobs(write)
     companion.uploaded_pictures.clear()
     companion.people = DirectoryCache()
     if encoder := companion.shared.embedder.encoder:
@@ -171,7 +169,7 @@ async def run_erasure(
 
 
 async def _run_confirmed(companion: Companion, write: Callable[[Connection], Erasure]) -> Erasure:
-    erasure = await run_erasure(companion, write, lambda erased: bool(erased.turns))
+    erasure = await run_erasure(companion, write)
     return replace(erasure, matches=None, done=True)
 
 

@@ -3,6 +3,7 @@ An import keeps the names of its files and what it shares with others, and a sto
 A chat gains branches, pictures, reminders and messages that the companion writes first.
 A memory says whom it is about and when it happened, and the diary has summaries of months and years.
 Every conversation, turn and memory has a scope: real life, a role-play or, in place of two flags, a dream.
+Turns and memories are grouped in blocks, which a search loads quickly and triggers keep current.
 
 No text changes. The log's copies of memories gain the same fields, so that the log still replays.
 """
@@ -82,6 +83,32 @@ _SCOPES = (
     "CREATE INDEX memories_of_scope ON memories (scope, story_kind, status) WHERE scope != 0",
     "CREATE INDEX writes_moves ON writes (id) WHERE action = 'scope'",
 )
+_SEARCH_BLOCKS = (
+    """CREATE TABLE search_blocks (source TEXT NOT NULL, number INTEGER NOT NULL, version INTEGER NOT NULL,
+    speakers JSON, "rows" BLOB, signs BLOB, PRIMARY KEY (source, number))""",
+    "CREATE INDEX search_blocks_changed ON search_blocks (source, version, number)",
+    'CREATE INDEX search_blocks_unsaved ON search_blocks (source, number) WHERE "rows" IS NULL',
+    "INSERT INTO search_blocks (source, number, version) SELECT DISTINCT 'turns', id / 256, 1 FROM turns",
+    "INSERT INTO search_blocks (source, number, version) SELECT DISTINCT 'memories', id / 256, 1 FROM memories",
+)
+# Each table, the source whose blocks it is part of, and the columns that a block is made from.
+_IN_SEARCH_BLOCKS = (
+    (
+        "turns",
+        "turns",
+        """parent_id, conversation_id, store_id, speaker, at, role, status, muted, scope,
+        term_count, telling, asks, dated, wording""",
+    ),
+    ("turn_vectors", "turns", "vector"),
+    ("memories", "memories", "valid_from, subject, scope"),
+    ("memory_vectors", "memories", "vector"),
+)
+_TRIGGER = """CREATE TRIGGER {table}_{name} AFTER {event} ON {table} BEGIN
+    INSERT INTO search_blocks (source, number, version)
+    VALUES ('{source}', {row}.id / 256,
+        (SELECT ifnull(max(version), 0) + 1 FROM search_blocks WHERE source = '{source}'))
+    ON CONFLICT DO UPDATE SET version = excluded.version, speakers = NULL, "rows" = NULL, signs = NULL;
+END"""
 _DEFAULTS: Snapshot = {"dates": {}, "yearly": False, "scope": 0, "story_kind": None}
 
 
@@ -179,6 +206,19 @@ def _upgrade_memories(db: Connection) -> None:
             db.exec_driver_sql("UPDATE evidence SET role = ? WHERE id = ?", (role, quote["id"]))
 
 
+def _add_search_blocks(db: Connection) -> None:
+    for statement in _SEARCH_BLOCKS:
+        db.exec_driver_sql(statement)
+    for table, source, columns in _IN_SEARCH_BLOCKS:
+        events = (
+            ("added", "INSERT", "NEW"),
+            ("changed", f"UPDATE OF {columns}", "NEW"),
+            ("deleted", "DELETE", "OLD"),
+        )
+        for name, event, row in events:
+            db.exec_driver_sql(_TRIGGER.format(table=table, source=source, name=name, event=event, row=row))
+
+
 def upgrade() -> None:
     db = op.get_bind()
     for column in _COLUMNS:
@@ -186,6 +226,7 @@ def upgrade() -> None:
     for statement in (*_TABLES, *_SCOPES):
         db.exec_driver_sql(statement)
     _upgrade_memories(db)
+    _add_search_blocks(db)
     entries = db.exec_driver_sql('SELECT id, "before", "after" FROM writes WHERE memory_id IS NOT NULL')
     for entry, before, after in entries.all():
         db.exec_driver_sql(
