@@ -37,7 +37,8 @@ class Side:
 
     def seconds_to_model(self, message: str, chat: str) -> float:
         began = time.perf_counter()
-        self.nova.say(message, chat)
+        # Not `say`, which sends fields that 0.1.0 doesn't know.
+        self.nova.client.call("POST", f"{self.nova.path}/messages", {"text": message, "conversation": chat})
         return self._arrivals[-1] - began
 
 

@@ -889,6 +889,22 @@ class Speaker(TypedDict):
     count: int
 
 
+class StageMedians(TypedDict):
+    """Milliseconds, over the last 25 replies since the daemon started. A stage that has not run is null."""
+
+    storing_message: int | None
+    recalling: int | None
+    """Searching, and building the prompt."""
+
+    first_word: int | None
+    """From the request to the model until its first word."""
+
+    writing: int | None
+    """From the model's first word to its last."""
+
+    storing_reply: int | None
+
+
 class Status(TypedDict):
     version: str
     config: str
@@ -1146,6 +1162,7 @@ class CompanionState(TypedDict):
     unread_language: str | None
     problems: list[str]
     unrecorded: list[Unrecorded]
+    reply_times: StageMedians
 
 
 class Compounding(TypedDict):

@@ -27,7 +27,7 @@ def nothing_real(tmp_path, monkeypatch):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--rounds", type=int, default=7, help="How often the crash test kills the daemon.")
+    parser.addoption("--rounds", type=int, default=8, help="How often the crash test kills the daemon.")
     parser.addoption("--seconds", type=float, default=10, help="How long the crowd test runs.")
 
 

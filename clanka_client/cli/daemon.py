@@ -119,11 +119,31 @@ def _status_lines(status: Status, states: list[_Opened | _Unopened]) -> Iterator
             yield from _companion_lines(each, status)
 
 
+def _duration(milliseconds: int) -> str:
+    return f"{milliseconds} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
+
+
+def _reply_time_lines(state: _Opened) -> Iterator[str]:
+    if not (times := state.get("reply_times")):  # An older daemon may still be running.
+        return
+    stages = {
+        "Clanka stores your message": times["storing_message"],
+        "Clanka recalls": times["recalling"],
+        "the model gets to its first word": times["first_word"],
+        "the model writes the rest": times["writing"],
+        "Clanka stores the reply": times["storing_reply"],
+    }
+    if timed := {name: taken for name, taken in stages.items() if taken is not None}:
+        yield "  where a reply's time goes (the median of recent ones):"
+        yield from (f"    {_duration(taken):>7}  {name}" for name, taken in timed.items())
+
+
 def _companion_lines(state: _Opened, status: Status) -> Iterator[str]:
     yield f"\n{state['name']} ({state['id']})"
     yield "  " + ", ".join(f"{name}: {count}" for name, count in state["counts"].items())
     yield from (f"  {store_line(store)}" for store in state["stores"])
     yield f"  feels {state['feels']}"
+    yield from _reply_time_lines(state)
     yield f"  jobs: {state['pending_jobs']} pending, {state['failed_jobs']} of them failed"
     yield f"  last backup: {local_time(state['last_backup']) if state['last_backup'] else 'none yet'}"
     if not state["recovery_taken"]:
@@ -148,7 +168,7 @@ def _companion_lines(state: _Opened, status: Status) -> Iterator[str]:
 @soul_argument
 @json_option
 def status(soul: str | None, as_json: bool) -> None:
-    """Show the model, recall, and each companion's counts, stores and jobs."""
+    """Show the model, recall, and each companion's counts, stores, reply times and jobs."""
     client = connect()
     listed = client.companions()
     states: list[_Opened | _Unopened] = []

@@ -15,6 +15,8 @@ from sqlalchemy import Connection
 
 from clanka_common.home import Home
 from clankad.clock import Clock
+from clankad.companion.activity import Activity
+from clankad.companion.reply_times import ReplyTimes
 from clankad.companion.unrecorded_requests import UnrecordedRequests
 from clankad.errors import ModelUnavailable, VaultError
 from clankad.intake.gate import clean_text
@@ -75,15 +77,19 @@ class SharedResources:
         return self.trials.extractor_for(self.model_queue.model) if chosen == "auto" else chosen
 
     def renew_embedder(self) -> None:
-        self._embedder: Embedder = Embedder(
-            self.home, self.config.current.embedder, self.embedding_waiting.set
-        )
+        self._embedder: Embedder = Embedder(self.home, self.config.current.embedder, self.wake_companions)
 
     async def announce_downloads(self) -> list[str]:
         """Start the embedder's download if it is needed, and return notices about any downloads."""
         backend = self.model_queue.model.backend
         notices = await self.embedder.start_download()
         return [*notices, backend.download_notice] if isinstance(backend, BuiltinBackend) else notices
+
+    def wake_companions(self) -> None:
+        """Have every companion looked at, idle ones too, after a change that they all share."""
+        for companion in self.opened.values():
+            companion.activity.wake()
+        self.wake_workers()
 
     def wake_workers(self) -> None:
         """Tell every background loop to look for work."""
@@ -108,6 +114,8 @@ class Companion:
         self.backup_error: str | None = None
         self.unrecorded = UnrecordedRequests()
         self.search_index = SearchIndex(vault)
+        self.activity = Activity(vault)
+        self.reply_times = ReplyTimes()
         self.people = DirectoryCache()
         self.evaluation_lock = asyncio.Lock()
         self.cases_lock = asyncio.Lock()  # Held while the saved recall cases are edited.

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -124,7 +125,17 @@ class Registry:
         lore = await asyncio.to_thread(WatchedFile, paths.lore, load_lore)
         return Companion(shared, soul, lore, await asyncio.to_thread(Vault, paths.database, key, back_up))
 
+    def active(self) -> list[Companion]:
+        """Return the open companions that may have background work."""
+        return [each for each in self.opened.values() if not each.activity.is_idle]
+
     async def get(self, id_or_name: str) -> Companion:
+        """Return a companion for a client's request."""
+        companion = await self.open(id_or_name)
+        companion.activity.requested_at = time.monotonic()
+        return companion
+
+    async def open(self, id_or_name: str) -> Companion:
         """Return a companion, opening it if need be. A failure is not remembered, so the next request tries again."""
         async with self._open_locks[self.find_id(id_or_name)]:
             companion_id = self.find_id(id_or_name)  # It may have been removed meanwhile.

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
 from clankad.companion.language_offer import unread_language
+from clankad.companion.reply_times import StageMedians
 from clankad.companion.unrecorded_requests import Unrecorded
 from clankad.memory import chats, job_queue, mood, pictures, unprompted, vault_state, write_log
 from clankad.memory.counts import Counts, counts
@@ -40,10 +41,12 @@ class CompanionState:
     unread_language: str | None  # The user writes in it, and the embedder in use can't read it.
     problems: list[str]
     unrecorded: list[Unrecorded]  # Requests of chat apps, since the daemon started.
+    reply_times: StageMedians
 
 
 async def companion_state(companion: Companion) -> CompanionState:
     soul, problems, unrecorded = companion.soul, companion.problems, companion.unrecorded.listed()
+    reply_times = companion.reply_times.medians()
 
     def read(db: Connection) -> CompanionState:
         pending, failed = job_queue.counts(db)
@@ -73,6 +76,7 @@ async def companion_state(companion: Companion) -> CompanionState:
             unread_language=unread_language(db, companion.shared.config.current.embedder),
             problems=problems + companion.shared.config.problems + errors,
             unrecorded=unrecorded,
+            reply_times=reply_times,
         )
 
     return await companion.vault.read(read)

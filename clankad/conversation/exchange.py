@@ -212,7 +212,6 @@ async def build_exchange(
     if (encoder := shared.embedder.encoder) and not turn.dreamt:
         encoder.prefetch_query(companion.redact(turn.text[:MAX_CHARACTERS]))  # While the history is read.
     context_of = await _context_maker(companion, "chat" if own_request else "host")
-    told = await told_by_others(companion, turn.scope, turn.text)
 
     def build_prompt(db: Connection, search: Search) -> Prompt:
         conversation = chats.conversation(db, turn.conversation_id)
@@ -220,7 +219,10 @@ async def build_exchange(
         context = context_of(db, conversation, None)
         return build(db, search.without_waiting(), context, conversation, request, companion.lore())
 
-    return Exchange(turn, clean, await companion.search(build_prompt, turn.at), last_write, retry)
+    with companion.reply_times.timing("recalling"):
+        told = await told_by_others(companion, turn.scope, turn.text)
+        prompt = await companion.search(build_prompt, turn.at)
+    return Exchange(turn, clean, prompt, last_write, retry)
 
 
 async def freeze_if_token(companion: Companion, incoming: IncomingMessage) -> bool:
@@ -234,12 +236,13 @@ async def begin(companion: Companion, incoming: IncomingMessage, *, own_request:
     """Pass the message through the gate, commit it, and build its prompt."""
     if await freeze_if_token(companion, incoming):
         raise Frozen(FROZEN)
-    clean = await asyncio.to_thread(gate.clean_message, incoming.text, companion.soul.config.doctor_token)
-    now = at_utc_offset(companion.shared.clock(), incoming.utc_offset)
     write = companion.write_over_jobs if incoming.replaces else companion.vault.write
-    last_write, (turn, notices) = await write(
-        lambda db: (write_log.newest_id(db), _store(db, companion, incoming, clean, now))
-    )
+    with companion.reply_times.timing("storing_message"):
+        clean = await asyncio.to_thread(gate.clean_message, incoming.text, companion.soul.config.doctor_token)
+        now = at_utc_offset(companion.shared.clock(), incoming.utc_offset)
+        last_write, (turn, notices) = await write(
+            lambda db: (write_log.newest_id(db), _store(db, companion, incoming, clean, now))
+        )
     if turn is None:
         raise NotDreaming(dreaming.TIMED_OUT)
     clean = replace(
@@ -329,7 +332,8 @@ async def finish(
             ending.end(db, conversation, now)
         return Finished(stored, ended, notices)
 
-    return await companion.vault.write(write)
+    with companion.reply_times.timing("storing_reply"):
+        return await companion.vault.write(write)
 
 
 async def prefix_of(

@@ -116,7 +116,8 @@ async def _answer(
         nonlocal exchange, streamed, cut_off
         for tries_left in reversed(range(WINDOW_TRIES)):
             try:
-                answer = await reply_to(companion, exchange, on_text)
+                with companion.reply_times.timing_model(on_text) as timed:
+                    answer = await reply_to(companion, exchange, timed)
             except WindowExceeded:
                 if not tries_left:
                     raise

@@ -21,8 +21,8 @@ async def take_backup(companion: Companion) -> Backup:
     async with companion.lock_files():
         await asyncio.to_thread(backups.drop_drafts, companion.paths)
         keep = shared.config.current.backup.keep
-        taken = await asyncio.to_thread(
-            backups.take, companion.paths, companion.vault.key, "scheduled", shared.clock(), keep
+        taken = await companion.vault.with_file(
+            lambda: backups.take(companion.paths, companion.vault.key, "scheduled", shared.clock(), keep)
         )
     companion.backup_error = None
     return taken
@@ -59,5 +59,7 @@ async def _stream(companion: Companion, file: BinaryIO) -> AsyncIterator[bytes]:
 async def portable_backup(companion: Companion, passphrase: str) -> AsyncIterator[bytes]:
     """Return a portable backup, encrypted with the passphrase, as a stream of bytes."""
     async with companion.lock_files():
-        await scrub.clean_file(companion.vault)  # No erasure can reach this copy later.
-        return _stream(companion, await asyncio.to_thread(_pack, companion, passphrase))
+        await scrub.clean_file(
+            companion.vault, companion.shared.clock()
+        )  # No erasure can reach the copy later.
+        return _stream(companion, await companion.vault.with_file(lambda: _pack(companion, passphrase)))

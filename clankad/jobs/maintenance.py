@@ -57,7 +57,7 @@ class Maintenance:
         while True:
             await self._shared.maintenance_waiting.wait()
             self._shared.maintenance_waiting.clear()
-            for companion in list(self._registry.opened.values()):
+            for companion in self._registry.active():
                 try:
                     await self._scrub(companion)
                     await self._back_up(companion)

@@ -12,7 +12,7 @@ from clankad.companion.registry import Registry
 from clankad.conversation.captions import caption
 from clankad.conversation.exchange import prefix_of
 from clankad.errors import Frozen, ModelUnavailable, VaultError, safe_message
-from clankad.memory import chats, job_queue, transcript, vault_state
+from clankad.memory import chats, job_queue, pending_deletions, transcript, vault_state
 from clankad.memory.job_queue import Job
 from clankad.mind import extractor_trial
 from clankad.mind.consolidate import consolidate
@@ -73,10 +73,14 @@ class Worker:
 
     async def _next_job(self, companion: Companion) -> Job | None:
         model_queue = self._shared.model_queue
-        frozen, archived = await companion.vault.read(
-            lambda db: (vault_state.is_frozen(db), vault_state.is_archived(db))
+        frozen, archived, being_deleted = await companion.vault.read(
+            lambda db: (
+                vault_state.is_frozen(db),
+                vault_state.is_archived(db),
+                pending_deletions.list_all(db),
+            )
         )
-        if archived:
+        if archived or being_deleted:  # A job might make a memory of turns that are about to go.
             return None
         # After a restart, a restore or a change of model, failed jobs are worth a new try.
         if self._last_model.get(companion) is not model_queue.model and not frozen:
@@ -129,7 +133,7 @@ class Worker:
             await self._shared.jobs_waiting.wait()
             self._shared.jobs_waiting.clear()
             await self._shared.model_queue.close_retired()
-            for companion in list(self._registry.opened.values()):
+            for companion in self._registry.active():
                 try:
                     await self._run_next_job(companion)
                 except VaultError:
@@ -144,9 +148,12 @@ class Worker:
             if not self._shared.model_queue.is_free:
                 continue
             await self._shared.embedder.retry_if_failed()
-            for companion in list(self._registry.opened.values()):
+            for companion in self._registry.active():
                 try:
+                    writes = companion.vault.writes
                     if await companion.update_search_index():
                         self._shared.embedding_waiting.set()
+                    else:
+                        companion.activity.indexed_at_write = writes
                 except VaultError:
                     log.warning("the vectors of %s can't be read or written", companion.id)

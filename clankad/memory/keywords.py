@@ -31,9 +31,10 @@ class KeywordIndex:
     def clear(self, db: Connection) -> None:
         db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('delete-all')")
 
-    def compact(self, db: Connection) -> None:
-        """Drop the terms of removed rows, which until now were only marked as deleted."""
-        db.exec_driver_sql(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
+    @property
+    def compacting(self) -> str:
+        """The SQL that drops the terms of removed rows, which until then are only marked as deleted."""
+        return f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')"
 
     def ids_with_term(
         self, db: Connection, term: str, ranges: Sequence[tuple[int, int]] = ALL_IDS

@@ -13,6 +13,8 @@ from sqlalchemy import Connection, Table, func, null, select, update
 
 from clankad.vault.schema import among, memories, memory_vectors, search_blocks, turn_vectors, turns
 
+Signs = NDArray[np.uint64]  # One bit for each dimension of a vector, set if it is positive.
+WORD = np.dtype("<u8")
 BLOCK = 256  # Ids. The triggers have this number too.
 SAVED_AT_ONCE = 16
 _FROM_THE_ROW = [
@@ -61,11 +63,23 @@ class Block:
     was_saved: bool
     speakers: list[str]
     rows: NDArray[np.void]  # One `ROW` for each id, whether it is in use or not.
-    signs: NDArray[np.uint8]  # For each id, one bit for each dimension of its vector. It may have no columns.
+    signs: Signs  # Of each id's vector. It has no columns if the block has no vectors.
 
     @property
     def packed(self) -> dict[str, object]:
         return {"speakers": self.speakers, "rows": self.rows.tobytes(), "signs": self.signs.tobytes()}
+
+
+def pack_bits(bits: NDArray[np.bool_]) -> Signs:
+    """Pack each row into whole words."""
+    padded = np.zeros((len(bits), -(-bits.shape[1] // 64) * 64), np.bool_)
+    padded[:, : bits.shape[1]] = bits
+    return np.packbits(padded, axis=1).view(WORD)
+
+
+def newest_version(db: Connection, source: Source) -> int:
+    sql = "SELECT ifnull(max(version), 0) FROM search_blocks WHERE source = ?"
+    return int(db.exec_driver_sql(sql, (source.rows.name,)).scalar_one())
 
 
 def changed_since(db: Connection, source: Source, version: int) -> dict[int, int]:
@@ -74,19 +88,19 @@ def changed_since(db: Connection, source: Source, version: int) -> dict[int, int
     return dict(db.exec_driver_sql(sql, (source.rows.name, version)).all())
 
 
-def _read_signs(db: Connection, source: Source, first: int, rows: NDArray[np.void]) -> NDArray[np.uint8]:
+def _read_signs(db: Connection, source: Source, first: int, rows: NDArray[np.void]) -> Signs:
     """Return the signs of a block's vectors, and mark the `rows` that have one."""
     sql = f"SELECT id - ?1, vector FROM {source.vectors.name} WHERE id >= ?1 AND id < ?1 + {BLOCK}"
     stored: dict[int, bytes] = dict(db.exec_driver_sql(sql, (first,)).all())
     if not stored:
-        return np.zeros((BLOCK, 0), np.uint8)
+        return np.zeros((BLOCK, 0), WORD)
     size = db.exec_driver_sql("SELECT ifnull(length(embedder_sample), 0) FROM state").scalar_one()
     rows["embedded"][list(stored)] = True
     sound = {offset: vector for offset, vector in stored.items() if len(vector) == size}
     vectors = np.zeros((BLOCK, size), np.int8)
     vectors[list(sound)] = np.frombuffer(b"".join(sound.values()), np.int8).reshape(len(sound), size)
     rows["readable"] = vectors.any(axis=1)
-    return np.packbits(vectors > 0, axis=1)
+    return pack_bits(vectors > 0)
 
 
 def _build(db: Connection, source: Source, number: int, version: int) -> Block:
@@ -111,7 +125,7 @@ def read(db: Connection, source: Source, numbers: Sequence[int]) -> Iterator[Blo
         if rows is None or len(rows) != BLOCK * ROW.itemsize:
             yield _build(db, source, number, version)
         else:
-            unpacked = np.frombuffer(signs, np.uint8).reshape(BLOCK, len(signs) // BLOCK)
+            unpacked = np.frombuffer(signs, WORD).reshape(BLOCK, len(signs) // (BLOCK * WORD.itemsize))
             yield Block(number, version, True, speakers, np.frombuffer(rows, ROW), unpacked)
 
 

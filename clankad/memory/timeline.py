@@ -4,7 +4,18 @@ from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Float, Row, false, func, select, true, type_coerce, union
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Float,
+    Row,
+    false,
+    func,
+    select,
+    true,
+    type_coerce,
+    union_all,
+)
 
 from clankad.memory import memories as stored
 from clankad.memory.memories import ONCE_TRUE, OPEN_KINDS, Memory, is_current, is_real
@@ -55,9 +66,14 @@ def _when(row: Row[Any], within: DaySpan) -> DaySpan | None:
 def dated_ids(db: Connection, span: DaySpan, *, diary: bool = False) -> list[tuple[DaySpan, int]]:
     """Return the time and the id of all that happened in the span or is planned for it, earliest first."""
     ids = select(memories.c.id)
-    said_then = (_is_undated_event | (memories.c.kind == "episode")) if diary else _is_undated_event
+    said_then = [_is_undated_event, memories.c.kind == "episode"] if diary else [_is_undated_event]
     is_yearly = memories.c.yearly == true(), is_current
-    wanted = union(ids.where(_overlaps(span)), ids.where(*is_yearly), ids.where(_said_in(span), said_then))
+    # A plain union would read the whole table, to have the ids in order.
+    wanted = union_all(
+        ids.where(_overlaps(span)),
+        ids.where(*is_yearly),
+        *(ids.where(_said_in(span), each) for each in said_then),
+    )
     columns = *memories.c["id", "happened_from", "happened_until", "yearly"], _day_said.label("said")
     rows = db.execute(select(*columns).where(memories.c.id.in_(wanted), _took_place, is_real))
     dated = [(when, row.id) for row in rows if (when := _when(row, span))]

@@ -98,6 +98,10 @@ class Forgotten:
         """Recognise all that has been erased from this vault."""
         return cls(db, list_all(db))
 
+    @property
+    def has_phrases(self) -> bool:
+        return bool(self._phrases)
+
     def may_occur_in(self, text: str) -> bool:
         """A quick test that is False only if the text can't contain an erased phrase."""
         if not self._hints:

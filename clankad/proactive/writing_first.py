@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -37,7 +38,7 @@ _WriteFirst = Callable[[Companion], Awaitable[Turn | None]]
 class _InitiativeState:
     """What is remembered about a companion between polls."""
 
-    polls_to_skip: int = 0
+    next_try: float = 0  # By the monotonic clock.
     candidates: tuple[tuple[int, int], ...] = ()  # The id and text hash of each memory read for a birthday.
     birthday: Birthday | None = None
 
@@ -150,16 +151,16 @@ class ProactiveMessages:
     async def _take_initiative_if_idle(self, companion: Companion) -> Turn | None:
         """Try to take the initiative now and then, but only when neither chat nor a job needs the model."""
         state, model_queue = self._states.setdefault(companion, _InitiativeState()), self._shared.model_queue
-        state.polls_to_skip -= 1
+        poll_seconds = self._shared.config.current.jobs.poll_seconds
         if (
-            state.polls_to_skip > 0
+            time.monotonic() < state.next_try
             or model_queue.background_task
             or not (model_queue.is_free and model_queue.is_chat_idle)
         ):
             return None
-        state.polls_to_skip = POLLS_AFTER_FAILURE
+        state.next_try = time.monotonic() + POLLS_AFTER_FAILURE * poll_seconds
         turn = await model_queue.in_background(self._take_initiative(companion, state))
-        state.polls_to_skip = POLLS_BETWEEN_TRIES
+        state.next_try = time.monotonic() + POLLS_BETWEEN_TRIES * poll_seconds
         return turn
 
     async def _try_writing(self, companion: Companion, write: _WriteFirst) -> None:
@@ -173,12 +174,12 @@ class ProactiveMessages:
     async def give_reminders(self) -> None:
         while True:
             await asyncio.sleep(self._shared.config.current.jobs.poll_seconds)
-            for companion in list(self._registry.opened.values()):
+            for companion in self._registry.active():
                 await self._try_writing(companion, self._remind)
 
     async def take_initiative(self) -> None:
         while True:
             await asyncio.sleep(self._shared.config.current.jobs.poll_seconds)
-            for companion in list(self._registry.opened.values()):
+            for companion in self._registry.active():
                 if companion.soul.config.initiative:
                     await self._try_writing(companion, self._take_initiative_if_idle)

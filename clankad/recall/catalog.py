@@ -1,6 +1,7 @@
 """Holds what ranking needs to know about every row in arrays, so that a search never reads the rows."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,15 +12,25 @@ from sqlalchemy import Connection
 
 from clankad.memory import search_blocks
 from clankad.memory.keywords import KeywordIndex
-from clankad.memory.search_blocks import BLOCK, ROW, Block, Source
+from clankad.memory.search_blocks import BLOCK, ROW, WORD, Block, Source
+from clankad.recall.postings import Postings, Ranges
 
 Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 NO_ROW = 0  # No row has this id, so the first place in every array stands for "no such row".
 MAX_GAPS, WIDE_GAP = 8, 8  # The second is in blocks.
+SPAN = 65_536  # Rows.
 READ_AT_ONCE = 32  # Blocks.
 UNSAVED_COST = 16  # A block that is read from its rows takes about as long as this many saved ones.
+
+
+def _is_one_of(column: NDArray[np.int32], values: list[int], among: Mask) -> Mask:
+    found = np.isin(
+        column, np.array(values, column.dtype), kind="sort"
+    )  # For a few values, that only compares.
+    found &= among
+    return found
 
 
 @dataclass(frozen=True)
@@ -37,31 +48,40 @@ class Rows:
 
     def within(self, scope_ids: list[int], store_ids: list[int] | None = None) -> "Rows":
         """Returns the same rows, of which only those in these scopes are live, and those in these stores exist."""
-        exists = self["exists"]
-        if store_ids is not None:
-            exists = exists & np.isin(self["store"], store_ids, kind="sort")
-        live = self["live"] & exists & np.isin(self["scope"], scope_ids, kind="sort")
+        exists = self["exists"] if store_ids is None else _is_one_of(self["store"], store_ids, self["exists"])
+        live = _is_one_of(self["scope"], scope_ids, self["live"])
+        live &= exists
         return replace(self, columns=self.columns | {"exists": exists, "live": live})
 
     def subset(self, ids: Indexes) -> "Rows":
         """Returns a copy of these rows, with an `id` column. The ids are sorted, and begin with `NO_ROW`."""
-        columns = {name: column.take(ids, axis=0) for name, column in self.columns.items()}
+        columns = {name: column[ids] for name, column in self.columns.items()}
         for link in ("before", "after"):
             places = np.searchsorted(ids, columns[link])
             columns[link] = np.where(ids.take(places, mode="clip") == columns[link], places, NO_ROW)
         return Rows(columns | {"id": ids}, self.speakers)
 
+    def part(self, span: slice) -> "Rows":
+        """Returns a view of consecutive rows, whose `before` and `after` can't be followed."""
+        return Rows({name: column[span] for name, column in self.columns.items()}, self.speakers)
+
+    def spans(self) -> Iterator[slice]:
+        """Yields slices that cover the live rows. Work on one at a time stays in the processor's cache."""
+        for first, last in self.id_ranges:
+            for start in range(first, last + 1, SPAN):
+                yield slice(start, min(start + SPAN, last + 1))
+
     @cached_property
-    def id_ranges(self) -> list[tuple[int, int]]:
+    def id_ranges(self) -> Ranges:
         """A few ranges of ids, ends included, that cover the live rows. A store that is not searched is skipped."""
         blocks = np.flatnonzero(self["live"].reshape(-1, BLOCK).any(axis=1))
         if not len(blocks):
-            return []
+            return ()
         gaps = np.diff(blocks)
         widest = np.argsort(gaps)[-MAX_GAPS:]
         cuts = np.sort(widest[gaps[widest] > WIDE_GAP])
         firsts, lasts = blocks[[0, *(cuts + 1)]] * BLOCK, (blocks[[*cuts, -1]] + 1) * BLOCK - 1
-        return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
+        return tuple(zip(firsts.tolist(), lasts.tolist(), strict=True))
 
 
 class Catalog:
@@ -72,10 +92,10 @@ class Catalog:
     """
 
     def __init__(self, source: Source, index: KeywordIndex) -> None:
-        self.source, self.index = source, index
+        self.source, self.postings = source, Postings(source, index)
         self._lock = threading.Lock()
         columns = {name: np.zeros(BLOCK, ROW[name]) for name in ROW.names or ()}
-        columns |= {"after": np.zeros(BLOCK, np.int32), "signs": np.zeros((BLOCK, 0), np.uint8)}
+        columns |= {"after": np.zeros(BLOCK, np.int32), "signs": np.zeros((BLOCK, 0), WORD)}
         self.rows = Rows(columns, {"": 0})
         self._loaded: dict[int, int] = {}  # The version of each block that is held, by its number.
         self._outdated: dict[int, int] = {}  # The version of each block that is still to be read.
@@ -86,7 +106,7 @@ class Catalog:
             return
         columns, size = {}, (blocks + blocks // 32) * BLOCK  # Some spare, so that few new turns cause a copy.
         for name, column in self.rows.columns.items():
-            columns[name] = np.zeros((size, *column.shape[1:]), column.dtype)
+            columns[name] = np.zeros((size, *column.shape[1:]), column.dtype, order="F")
             columns[name][: len(column)] = column
         self.rows = replace(self.rows, columns=columns)
 
@@ -101,7 +121,9 @@ class Catalog:
         first, width = block.number * BLOCK, block.signs.shape[1]
         span = slice(first, first + BLOCK)
         if width not in (0, self.rows["signs"].shape[1]):  # The first vectors, or those of another model.
-            signs = np.zeros((len(self.rows), width), np.uint8)
+            signs = np.zeros(
+                (len(self.rows), width), WORD, order="F"
+            )  # A scan takes one word of every row at a time.
             self.rows = replace(self.rows, columns=self.rows.columns | {"signs": signs})
         if unknown := [name for name in block.speakers if name not in self.rows.speakers]:
             codes = {name: code for code, name in enumerate(unknown, len(self.rows.speakers))}

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 
 import numkong
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from clankad.memory import stored_vectors
-from clankad.memory.search_blocks import Source
+from clankad.memory.search_blocks import Signs, Source, pack_bits
 from clankad.recall.catalog import Indexes, Rows, Scores
 from clankad.recall.encoder import Vector
 
+STRONG_SHARE = 0.55
+AGREEMENT_TO_ANGLE = 1.07  # For normally distributed dimensions, at that share.
 SIGNS_TO_COSINE = math.sqrt(math.pi / 2)  # A vector's cosine with its own signs is about the inverse of this.
 
 
@@ -31,28 +32,38 @@ class QueryMeaning:
     rescale: Callable[[Scores], Scores]  # From cosines to similarities.
 
     @property
-    def _signs(self) -> NDArray[np.uint8]:
-        return np.packbits(self.vector > 0)
+    def _signs(self) -> Signs:
+        return pack_bits(self.vector[None] > 0)
 
     def fits(self, rows: Rows) -> bool:
         """Whether the rows' vectors are of this size. There may be none yet, or another model may have taken over."""
-        return bool(rows["signs"].shape[1] == len(self._signs))
+        return bool(rows["signs"].shape[1] == self._signs.shape[1])
 
-    def rough(self, rows: Rows) -> Scores:
-        """Estimates from the number of signs that differ. It takes a few milliseconds for a million rows."""
-        angles = np.linspace(0, np.pi, len(self.vector) + 1, dtype=np.float32)
-        by_distance, similarities = self.rescale(np.cos(angles)), np.zeros(len(rows), np.float32)
-        for first, last in rows.id_ranges:
-            span = slice(first, last + 1)
-            distances = numkong.cdist(self._signs[None], rows["signs"][span], metric="hamming", dtype="uint1")
-            by_distance.take(np.asarray(distances)[0], mode="clip", out=similarities[span])
-        similarities[~rows["readable"]] = np.nan
-        return similarities
+    def rough(self, rows: Rows) -> Callable[[slice], Scores]:
+        """Counts the signs that differ in every row, and returns a function that gives a span's similarities.
+
+        The query's weakest dimensions would add mostly noise, so they are left out.
+        """
+        strengths = np.abs(self.vector)
+        strong = strengths >= np.quantile(strengths, 1 - STRONG_SHARE)
+        signs, mask, count = self._signs[0], pack_bits(strong[None])[0], np.count_nonzero(strong)
+        differing = np.zeros(len(rows), np.uint16)
+        for span in rows.spans():
+            for column, word, counted in zip(rows["signs"][span].T, signs, mask, strict=True):
+                bits = column ^ word
+                bits &= counted
+                differing[span] += np.bitwise_count(bits)
+            differing[span][~rows["readable"][span]] = count + 1
+        cosines = np.sin(np.linspace(1, -1, count + 1, dtype=np.float32) * AGREEMENT_TO_ANGLE)
+        by_count = np.append(self.rescale(cosines), np.float32(np.nan))
+        return lambda span: by_count.take(differing[span], mode="clip")
 
     def estimated(self, rows: Rows) -> Scores:
         """Estimates from the whole query and the rows' signs, which has about half the error's variance."""
         query = self.vector.astype(np.float32)
-        bits = np.unpackbits(rows["signs"], axis=1, count=len(query)).view(np.int8)
+        bits = np.unpackbits(
+            np.ascontiguousarray(rows["signs"]).view(np.uint8), axis=1, count=len(query)
+        ).view(np.int8)
         with_positive = np.asarray(numkong.cdist(self.vector[None], bits, metric="dot"))[0]
         cosines = (2 * with_positive - query.sum()) / (np.linalg.norm(query) * math.sqrt(len(query)))
         similarities = self.rescale(np.minimum(SIGNS_TO_COSINE * cosines, 1).astype(np.float32))

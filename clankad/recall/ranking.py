@@ -24,8 +24,9 @@ from clankad.settings import RecallSettings
 NEIGHBOUR_ONLY_FACTOR = 0.6  # So that the turn with the word comes before the turns around it.
 MIN_DATE_MATCH = 0.9  # The share of a date's words that a text needs to count as mentioning it.
 TIME_ONLY_RELEVANCE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
-SHORTLIST, FINALISTS = 2000, 200
-_SCAN_POOL = ThreadPoolExecutor(4, "scan")
+SHORTLIST, FINALISTS = 1000, 100
+RoughMeaning = Callable[[slice], Scores]
+_SCAN_POOL = ThreadPoolExecutor(2, "scan")
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,8 @@ class _Candidates:
     rows: Rows
     allowed: Mask  # It may be a result. The others only add to their neighbours.
     keyword: Scores
-    keyword_around: Scores
+    keyword_around: Scores  # It counts the neighbours' words too, where that signal is in use.
     by_speaker: Mask | None
-
-    def subset(self, ids: Indexes) -> "_Candidates":
-        by_speaker = None if self.by_speaker is None else self.by_speaker[ids]
-        scores = self.keyword[ids], self.keyword_around[ids]
-        return _Candidates(self.rows.subset(ids), self.allowed[ids], *scores, by_speaker)
 
 
 @dataclass(frozen=True)
@@ -64,6 +60,13 @@ class _Scored:
     relevance: Scores
     factors: dict[str, Scores]
     scores: Scores
+
+
+def _boost(shares: Scores, full: float) -> Scores:
+    """Turns shares into factors from 1 to `full`. It works in place, since there may be a million."""
+    shares *= np.float32(full - 1)
+    shares += 1
+    return shares
 
 
 @dataclass(frozen=True)
@@ -81,30 +84,41 @@ class Ranking:
     def _on_for_turns(self, signal: str) -> bool:
         return self.catalog.source is search_blocks.TURNS and self._on(signal)
 
+    def _uses_neighbours(self, query: Query) -> bool:
+        return self._on_for_turns("neighbours") and not query.is_time_only
+
     def _query_factors(self, query: Query, among: _Candidates) -> dict[str, Scores]:
-        factors = {}
+        factors, settings = {}, self.settings
         if among.by_speaker is not None:
-            factors["speaker"] = 1 + np.float32(self.settings.speaker_boost - 1) * among.by_speaker
+            factors["speaker"] = _boost(
+                among.by_speaker.view(np.uint8).astype(np.float32), settings.speaker_boost
+            )
         if query.period:
             nearness = signals.in_period(among.rows, query.period)
-            nearness[among.rows["dated"]] *= signals.DATED_IN_PERIOD
-            factors["time"] = 1 + np.float32(self.settings.time_boost - 1) * nearness
+            nearness[np.flatnonzero(among.rows["dated"])] *= signals.DATED_IN_PERIOD
+            factors["time"] = _boost(nearness, settings.time_boost)
         return factors
 
     def _own_relevance(self, query: Query, among: _Candidates, meaning: Scores, *, around: bool) -> Scores:
         if query.period and query.is_time_only:
             by_time = np.float32(TIME_ONLY_RELEVANCE) * (signals.in_period(among.rows, query.period) == 1)
             return np.asarray(np.maximum(by_time, among.keyword * (among.keyword >= MIN_DATE_MATCH)))
-        keyword = among.keyword_around if around else among.keyword
-        return signals.blend(keyword, meaning, self.settings.fts_weight)
+        return signals.blend(
+            among.keyword_around if around else among.keyword, meaning, self.settings.fts_weight
+        )
 
-    def _shortlist(self, query: Query, among: _Candidates, meaning: Scores, most: int) -> Indexes:
+    def _shortlist(
+        self, query: Query, rows: Rows, allowed: Mask, keyword: Scores, rough: RoughMeaning | None, most: int
+    ) -> Indexes:
         """Returns the ids of the best rows by the signals that are quick to compute, and of their neighbours."""
-        rows, around = among.rows, self._on_for_turns("neighbours")
-        scores = self._own_relevance(query, among, meaning, around=around)
-        scores *= among.allowed
-        for factor in self._query_factors(query, among).values():
-            scores *= factor
+        scores = np.zeros(len(rows), np.float32)
+        for span in rows.spans():
+            by_speaker = None if query.speaker_rows is None else query.speaker_rows[span]
+            among = _Candidates(rows.part(span), allowed[span], keyword[span], keyword[span], by_speaker)
+            meaning = rough(span) if rough else unknown(len(among.rows))
+            relevance = self._own_relevance(query, among, meaning, around=True)
+            relevance *= among.allowed
+            scores[span] = math.prod(self._query_factors(query, among).values(), start=relevance)
         top = best_rows.shortlist(rows, scores, SHORTLIST + most, 2 * most)
         ids = np.concatenate([top, rows["before"][top], rows["after"][top]])
         return ids.compress(rows["live"][ids])
@@ -112,7 +126,7 @@ class Ranking:
     def _score(self, query: Query, among: _Candidates, meaning: Scores) -> _Scored:
         rows = among.rows
         relevance = direct = self._own_relevance(query, among, meaning, around=False)
-        if self._on_for_turns("neighbours") and not query.is_time_only:
+        if self._uses_neighbours(query):
             relevance = signals.with_neighbours(rows, self._own_relevance(query, among, meaning, around=True))
             relevance[direct == 0] *= NEIGHBOUR_ONLY_FACTOR
         of_turns = signals.turn_factors(rows, self.question_factor, query.asks_when)
@@ -169,11 +183,11 @@ class Ranking:
             for place, index in enumerate(top.tolist())
         ]
 
-    def _scan(self, text: str, rows: Rows, is_large: bool) -> tuple[QueryMeaning | None, Scores]:
+    def _scan(self, text: str, rows: Rows, is_large: bool) -> tuple[QueryMeaning | None, RoughMeaning | None]:
         """Returns the query's meaning, and for a large catalog its rough similarity to every row."""
         meaning = self.meaning_of(text) if self._on("meaning") else None
         meaning = meaning if meaning and meaning.fits(rows) else None
-        return meaning, meaning.rough(rows) if meaning and is_large else unknown(len(rows))
+        return meaning, meaning.rough(rows) if meaning and is_large else None
 
     def rank(self, text: str, rows: Rows, allowed: Mask, most: int) -> list[Ranked]:
         if not allowed.any():
@@ -183,10 +197,17 @@ class Ranking:
         # Embedding and scanning release the GIL, so they overlap with the keyword search.
         scanning = _SCAN_POOL.submit(self._scan, query.text, rows, is_large)
         terms = query.terms if self._on("keywords") else []
-        found = [self.catalog.index.ids_with_term(self.db, term, rows.id_ranges) for term in terms]
-        everything = _Candidates(rows, allowed, *signals.keywords(rows, found), query.speaker_rows)
+        found = [self.catalog.postings.ids_with(self.db, term, rows.id_ranges) for term in terms]
+        keywords = signals.Keywords(rows, found)
+        around = keywords.of_all(with_neighbours=self._uses_neighbours(query))
         meaning, rough = scanning.result()
-        ids = self._shortlist(query, everything, rough, most) if is_large else np.flatnonzero(rows["live"])
-        among = everything.subset(np.union1d(ids, [NO_ROW]))
+        ids = (
+            self._shortlist(query, rows, allowed, around, rough, most)
+            if is_large
+            else np.flatnonzero(rows["live"])
+        )
+        ids = np.unique(np.append(ids, NO_ROW))
+        by_speaker = None if query.speaker_rows is None else query.speaker_rows[ids]
+        among = _Candidates(rows.subset(ids), allowed[ids], keywords.of_rows(ids), around[ids], by_speaker)
         scored = self._score_finalists(query, among, meaning, most)
         return self._describe(among, scored, self._best(among.rows, scored.scores, most))

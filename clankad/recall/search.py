@@ -10,9 +10,10 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import Literal
 
+import numpy as np
 from sqlalchemy import Connection
 
-from clankad.memory import chats, memories, mood, scopes, stores, transcript
+from clankad.memory import chats, memories, mood, pending_deletions, scopes, stores, transcript
 from clankad.memory.memories import Memory
 from clankad.memory.people import Directory, DirectoryCache
 from clankad.memory.transcript import Turn
@@ -193,15 +194,19 @@ class Search:
         self,
         queries: Weighted,
         most: int,
-        store_ids: list[int] | None,
+        store_ids: list[int],
         skip: Collection[int] = (),
         within: SearchFilter = UNFILTERED,
         question_factor: float = signals.QUESTION_IN_CHAT,
     ) -> list[Hit]:
-        """Returns the turns that match best in these stores, or in all stores if `store_ids` is None."""
+        """Returns the turns that match best in these stores."""
+        hidden_stores, hidden_conversations, hidden_turns = pending_deletions.hidden(self.db)
+        store_ids = [each for each in store_ids if each not in hidden_stores]
         rows = self._rows_of(self._index.turns, store_ids)
         ranking = Ranking(self.db, self._index.turns, self.settings, self.now, self._meaning, question_factor)
-        allowed = _live_except(rows, skip)
+        allowed = _live_except(rows, [*skip, *hidden_turns])
+        if hidden_conversations:
+            allowed &= ~np.isin(rows["conversation"], hidden_conversations)
         if within.since:
             allowed &= rows["at"] >= within.since.timestamp()
         if within.until:
@@ -232,7 +237,8 @@ class Search:
 
     def stores_in(self, within: SearchFilter) -> list[int]:
         wanted = [each for each in stores.ids(self.db) if within.store in (None, each)]
-        return [each for each in wanted if each not in within.excluded_stores]
+        being_deleted, _, _ = pending_deletions.hidden(self.db)
+        return [each for each in wanted if each not in (*within.excluded_stores, *being_deleted)]
 
     def without_outdated(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
         """Returns the hits without their outdated words, each with whether any were cut."""

@@ -32,6 +32,10 @@ class SearchIndex:
             self._encoded_by = encoder
         return self._encoded_by is encoder
 
+    def forget_queries(self) -> None:
+        for catalog in (self.memories, self.turns):
+            catalog.postings.clear()
+
     async def reset(self, encoder: Encoder) -> None:
         self._encoded_by = None
         await self._vault.write(stored_vectors.reset, encoder.name, encoder.sample)

@@ -36,26 +36,46 @@ def full_match_rarity(total: float) -> np.float32:
     return np.float32(min(total, math.sqrt(RARE_WORDS_ENOUGH * total)) or 1)
 
 
-def keywords(rows: Rows, found: list[Indexes]) -> tuple[Scores, Scores]:
-    """Returns each row's share of the query's words, weighted by rarity: alone, and counting its neighbours.
+class Keywords:
+    """Gives each row's share of the query's words, weighted by rarity."""
 
-    `found` has the ids of the rows with each word. A row that is retracted, or of another scope, adds nothing.
-    """
-    size, before, after = int(np.count_nonzero(rows["exists"])), rows["before"], rows["after"]
-    matches = [ids[rows["live"][ids]] for ids in found]
-    rarities = [rarity_of(len(ids), size) for ids in matches]
-    enough = full_match_rarity(sum(rarities))
-    alone, around = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.float32)
-    for ids, rarity in zip(matches, rarities, strict=True):
-        share, replies = np.float32(rarity / enough), after[ids].astype(np.intp)
-        alone[ids] = np.minimum(alone[ids] + share, 1)
-        groups = (ids, replies, after[replies].astype(np.intp), before[ids].astype(np.intp))
-        raised = [around[group] + weight * share for group, weight in zip(groups, WORD_WEIGHTS, strict=True)]
-        # A row in several groups counts the word once, at its highest weight, which is written last.
-        for group, values in zip(reversed(groups), reversed(raised), strict=True):
-            around[group] = np.minimum(values, 1)
-    around[NO_ROW] = 0
-    return alone, around
+    def __init__(self, rows: Rows, found: list[Indexes]) -> None:
+        """`found` has the ids of the rows with each word. One that is retracted, or of another scope, adds nothing."""
+        self._rows, size = rows, int(np.count_nonzero(rows["exists"]))
+        matches = [ids.compress(rows["live"].take(ids)) for ids in found]
+        rarities = [rarity_of(len(ids), size) for ids in matches]
+        enough = full_match_rarity(sum(rarities))
+        self._words = [
+            (ids, np.float32(rarity / enough))
+            for ids, rarity in zip(matches, rarities, strict=True)
+            if len(ids)
+        ]
+
+    def of_rows(self, wanted: Indexes) -> Scores:
+        shares = np.zeros(len(wanted), np.float32)
+        for ids, share in self._words:
+            shares += share * (ids.take(np.searchsorted(ids, wanted), mode="clip") == wanted)
+        return np.minimum(shares, 1)
+
+    def of_all(self, *, with_neighbours: bool) -> Scores:
+        shares, before, after = (
+            np.zeros(len(self._rows), np.float32),
+            self._rows["before"],
+            self._rows["after"],
+        )
+        for ids, share in self._words:
+            groups = [ids]
+            if with_neighbours:
+                replies = after.take(ids).astype(np.intp)
+                groups += replies, after.take(replies).astype(np.intp), before.take(ids).astype(np.intp)
+            raised = [
+                shares.take(each) + weight * share for each, weight in zip(groups, WORD_WEIGHTS, strict=False)
+            ]
+            # A row in several groups counts the word once, at its highest weight, which is written last.
+            for group, values in zip(reversed(groups), reversed(raised), strict=True):
+                shares[group] = values
+        shares[NO_ROW] = 0
+        return np.minimum(shares, 1, out=shares)
 
 
 def blend(keyword: Scores, meaning: Scores, weight: float) -> Scores:

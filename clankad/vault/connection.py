@@ -16,6 +16,7 @@ from clankad.errors import VaultError, VaultUnreadable, WrongKey
 
 Secret = NewType("Secret", str)  # A key or a passphrase, quoted for `PRAGMA key`.
 PAGE_BYTES, _JOURNAL_HEADER, _FRAME_HEADER = 4096, 32, 24
+SNAPSHOT_ENDING, FRESH_ENDING = "-snapshot", "-fresh"  # Of the files that rewriting a database needs.
 _ADVICE = {
     "full": "Free some space on its disk.",
     "I/O": "Its disk may be full or failing.",
@@ -125,10 +126,21 @@ def require_opens(path: Path, secret: Secret) -> None:
             raise VaultUnreadable(f"{path} is empty. Restore it from a backup.")
 
 
-def discard(path: Path) -> None:
-    """Delete a database and its journals."""
+def _delete_with_journals(path: Path) -> None:
     for ending in ("-wal", "-shm", "-journal", ""):
         path.with_name(path.name + ending).unlink(missing_ok=True)
+
+
+def discard_side_files(path: Path) -> None:
+    """Delete the copies that rewriting a database has left beside it."""
+    for ending in (SNAPSHOT_ENDING, FRESH_ENDING):
+        _delete_with_journals(path.with_name(path.name + ending))
+
+
+def discard(path: Path) -> None:
+    """Delete a database and its journals."""
+    discard_side_files(path.resolve())
+    _delete_with_journals(path)
 
 
 def copy(source: Path, secret: Secret, target: Path, new_secret: Secret, *then: str) -> None:

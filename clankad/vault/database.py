@@ -1,21 +1,33 @@
 """Gives access to one SQLCipher file through a writer thread and read-only readers, all off the event loop."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, QueuePool
 
+from clanka_common.atomic_files import rename_durably
 from clankad.errors import VaultError
 from clankad.vault import migrate
-from clankad.vault.connection import connect, make_engine, quote_key, require_not_truncated, translate_errors
+from clankad.vault.connection import (
+    connect,
+    discard_side_files,
+    make_engine,
+    quote_key,
+    require_not_truncated,
+    translate_errors,
+)
+from clankad.vault.fresh_copy import FreshCopy
+from clankad.vault.read_gate import ReadGate
 
 P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
+READER_WAIT, READER_TRIES = 0.3, 20  # Seconds for which a rewrite holds others back at one try.
 
 
 class Vault:
@@ -26,7 +38,13 @@ class Vault:
         self.key = key
         self.scrub_lock = asyncio.Lock()
         self.closed = False
-        self._inode = path.stat().st_ino
+        self.writes = 0  # How many transactions have ended since it was opened.
+        self._inodes = {
+            path.stat().st_ino
+        }  # Two of them, for the moment in which a rewrite replaces the file.
+        self._gate = ReadGate()
+        self._fresh_copy: FreshCopy | None = None
+        discard_side_files(path.resolve())
         require_not_truncated(path, quote_key(key))
         # Migrations run without foreign keys, which would cascade while a table is rebuilt.
         migrator = make_engine(path, quote_key(key), "BEGIN")
@@ -37,9 +55,10 @@ class Vault:
             migrator.dispose()
         pragmas = "foreign_keys=ON", "synchronous=FULL", "cache_size=-16000"
         self._writer = make_engine(path, quote_key(key), "BEGIN IMMEDIATE", *pragmas)
-        self._reader = make_engine(path, quote_key(key), "BEGIN", "query_only=ON", "cache_size=-16000")
+        self._reader = make_engine(path, quote_key(key), "BEGIN", "query_only=ON", "cache_size=-8000")
         self._write_pool = ThreadPoolExecutor(1, "vault-writer")
         self._read_pool = ThreadPoolExecutor(READERS, "vault-reader")
+        self._rewrite_pool = ThreadPoolExecutor(1, "vault-rewrite")
 
     @staticmethod
     def create(path: Path, key: str) -> None:
@@ -56,7 +75,8 @@ class Vault:
     @property
     def is_same_file(self) -> bool:
         """Whether the file at the path is still the one that was opened."""
-        return self.path.exists() and self.path.stat().st_ino == self._inode
+        expected = self._inodes
+        return self.path.exists() and self.path.stat().st_ino in expected | self._inodes
 
     async def _in_thread(self, threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         try:
@@ -65,54 +85,145 @@ class Vault:
             raise VaultError(f"{self.path} was closed. Try again.") from None
         return await asyncio.wrap_future(running)
 
-    async def _transact(self, threads: ThreadPoolExecutor, on: Engine, work: Callable[[Connection], T]) -> T:
-        def transact() -> T:
-            with on.begin() as db:
-                return work(db)
-
-        return await self._in_thread(threads, transact)
+    def _read(self, engine: Engine, work: Callable[[Connection], T]) -> T:
+        with self._gate.reading(), engine.begin() as db:
+            return work(db)
 
     async def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
         """Run `work` on one snapshot."""
-        return await self._transact(self._read_pool, self._reader, lambda db: work(db, *args, **kw))
+        return await self._in_thread(
+            self._read_pool, lambda: self._read(self._reader, lambda db: work(db, *args, **kw))
+        )
 
     async def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
         """Run `work` as one transaction, which is on disk when this returns."""
-        return await self._transact(self._write_pool, self._writer, lambda db: work(db, *args, **kw))
+
+        def transact() -> T:
+            fresh = self._fresh_copy
+            try:
+                with self._writer.connect() as db, fresh.recording(db) if fresh else db.begin():
+                    return work(db, *args, **kw)
+            finally:
+                self.writes += 1
+
+        return await self._in_thread(self._write_pool, transact)
 
     async def read_uncached(self, work: Callable[[Connection], T]) -> T:
         """Run `work` as `read` does, but from the disk and not from a cache, and with temporary tables allowed."""
-        fresh = make_engine(self.path, quote_key(self.key), "BEGIN")
-        try:
-            return await self._transact(self._read_pool, fresh, work)
-        finally:
-            await asyncio.to_thread(fresh.dispose)
 
-    async def _between_writes(self, sql: str, *pragmas: str) -> list[Any]:
-        def run() -> list[Any]:
-            with closing(connect(self.path, quote_key(self.key), "synchronous=FULL", *pragmas)) as db:
-                return list(db.execute(sql))
+        def run() -> T:
+            fresh = make_engine(self.path, quote_key(self.key), "BEGIN")
+            with self._gate.reading():
+                try:
+                    with fresh.begin() as db:
+                        return work(db)
+                finally:
+                    fresh.dispose()
 
-        return await self._in_thread(self._write_pool, run)
+        return await self._in_thread(self._read_pool, run)
+
+    async def with_file(self, work: Callable[[], T]) -> T:
+        """Run `work`, which opens the file itself, in a thread. The file is not replaced meanwhile."""
+        return await asyncio.to_thread(self._gate.reading()(work))
 
     async def bad_pages(self) -> list[str]:
         """Return the faults that SQLCipher finds. It reads the file directly, so no checkpoint may be running."""
-        return [fault for (fault,) in await self._between_writes("PRAGMA cipher_integrity_check")]
 
-    async def vacuum(self) -> None:
-        """Rewrite the file, to drop the copies of rows that page splits leave behind and `secure_delete` misses."""
-        await self._between_writes("VACUUM", "temp_store=FILE")  # SQLCipher encrypts that file too.
+        def run() -> list[str]:
+            with closing(connect(self.path, quote_key(self.key))) as db:
+                return [fault for (fault,) in db.execute("PRAGMA cipher_integrity_check")]
 
-    async def empty_journal(self) -> None:
-        [(busy, *_)] = await self._between_writes("PRAGMA wal_checkpoint(TRUNCATE)", "busy_timeout=1000")
-        if busy:
-            raise VaultError(
-                f"Something is still reading {self.path}, so its old pages can't be dropped yet."
-            )
+        return await self._in_thread(self._write_pool, run)
+
+    def _disconnect(self) -> None:
+        self._reader.dispose()
+        self._writer.dispose()
+
+    async def release_files(self) -> None:
+        """Close the connections, unless one is in use. The next read or write opens its own again."""
+
+        def release() -> None:
+            with self._gate.closed(0) as is_empty:
+                if is_empty and not self._fresh_copy:
+                    self._disconnect()
+
+        if any(cast(QueuePool, engine.pool).checkedin() for engine in (self._reader, self._writer)):
+            await self._in_thread(self._write_pool, release)
+
+    def _data_version(self) -> int:
+        """Return a number that changes when anything but the writer's open connection writes."""
+        with self._writer.begin() as db:
+            return int(db.exec_driver_sql("PRAGMA data_version").scalar_one())
+
+    def _when_unused(self, work: Callable[[], None], check: Callable[[], None] = lambda: None) -> None:
+        """Run `work` between two writes, at a moment when nothing has the file open and its journal is gone."""
+        path = self.path.resolve()
+        in_use = VaultError(f"Something is still reading {self.path}, so its old pages can't be dropped yet.")
+
+        def attempt() -> bool:
+            with self._gate.closed(READER_WAIT) as is_empty:
+                if is_empty:
+                    check()
+                    self._disconnect()
+                    if path.with_name(
+                        f"{path.name}-wal"
+                    ).exists():  # The last connection to close removes it.
+                        raise in_use
+                    work()
+                return is_empty
+
+        for _ in range(READER_TRIES):
+            if self._write_pool.submit(attempt).result():
+                return
+            if self.closed:
+                break
+            time.sleep(3 * READER_WAIT)
+        raise in_use
+
+    def _rewrite(self, first: Sequence[str]) -> None:
+        path = self.path.resolve()  # A link stays a link.
+        version = 0
+
+        def start() -> None:
+            nonlocal version
+            version = self._data_version()
+            self._fresh_copy = FreshCopy(path, quote_key(self.key))
+
+        def require_no_other_writer() -> None:
+            if self._data_version() != version:
+                raise VaultError(f"Another program wrote to {self.path} while it was being rewritten.")
+
+        def replace() -> None:
+            assert fresh
+            fresh.finish()
+            if not self.is_same_file:
+                raise VaultError(f"{self.path} was replaced meanwhile. Try again.")
+            inode = fresh.path.stat().st_ino
+            self._inodes = self._inodes | {inode}
+            rename_durably(fresh.path, path)
+            self._inodes, self._fresh_copy = {inode}, None
+
+        self._when_unused(start)
+        fresh = self._fresh_copy
+        assert fresh
+        try:
+            fresh.build(first, lambda: self.closed)
+            fresh.catch_up()
+            self._when_unused(replace, require_no_other_writer)
+        finally:
+            self._fresh_copy = None
+            fresh.close()
+
+    async def rewrite(self, first: Sequence[str]) -> None:
+        """Replace the file and its journal with a copy that has no trace of deleted rows. Reads and writes go on.
+
+        The SQL in `first` is run on the copy before it is vacuumed.
+        """
+        await self._in_thread(self._rewrite_pool, lambda: self._rewrite(first))
 
     def close(self) -> None:
         self.closed = True
+        self._rewrite_pool.shutdown()
         self._read_pool.shutdown()
         self._write_pool.shutdown()
-        self._reader.dispose()
-        self._writer.dispose()
+        self._disconnect()

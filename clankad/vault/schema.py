@@ -238,13 +238,13 @@ memories = _table(
     Index("memories_with_entities", "id", sqlite_where=HAS_ENTITIES),
     Index("memories_happened", "happened_until", "happened_from"),
     Index("memories_yearly", "yearly", "status"),
-    Index("memories_said", "valid_from"),
+    Index("memories_said", "kind", "valid_from"),
     Index("memories_card", "card", "status"),
     Index("memories_set_aside", "status", sqlite_where=NEVER_RECALLED),
     Index("memories_edited", "edited", "status"),
     Index("memories_filed", "filed"),
     Index("memories_kind", "kind", "status"),
-    Index("memories_standing", "lasting", "filed", "status", "subject", "mentions"),
+    Index("memories_standing", "lasting", "filed", "status", "subject", "scope", text("mentions DESC")),
     Index("memories_lasting", "lasting", "filed", "status"),
 )
 evidence = _table(

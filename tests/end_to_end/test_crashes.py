@@ -15,6 +15,8 @@ from clanka_client.errors import DaemonGone
 from tests.pages import files_holding
 from tests.scripted import keep_everything
 
+SPARE = 2500
+
 
 class Life:
     """Each method is one piece of work, and notes what the daemon has acknowledged."""
@@ -22,6 +24,7 @@ class Life:
     def __init__(self, world):
         self.world, self.numbers = world, count(1000)
         self.said, self.imported, self.erased = set(), 0, []
+        self.is_deleting = False
 
     def chat(self):
         text = f"I own locker {next(self.numbers)}."
@@ -58,6 +61,18 @@ class Life:
         self.erased.append(word)
         self.world.settle()
 
+    def deletion(self):
+        """It is large enough to go in slices. After a kill the store is either whole or gone."""
+        nova = self.world.nova
+        records = (
+            {"conversation": n // 50, "id": n, "role": "user", "text": "Emberwick"} for n in range(SPARE)
+        )
+        nova.import_file([(json.dumps(record) + "\n").encode() for record in records], "spare")
+        preview = nova.delete_entries(store="spare")
+        self.is_deleting = True
+        nova.delete_entries(store="spare", confirm=preview["confirm"])
+        self.is_deleting = False
+
     def rotation(self):
         self.world.nova.rotate_key()
 
@@ -82,7 +97,11 @@ def assert_whole(world, life):
         assert len({memory["evidence"][0]["turn"] for memory in kept}) == len(kept)
     quoted = {memory["evidence"][0]["quote"] for memory in facts}
     assert {turn["text"] for turn in world.nova.turns() if not turn["muted"]} & life.said <= quoted
-    assert life.imported <= world.nova.state()["counts"]["imported"] <= life.imported + 600
+    spare = sum(store["entries"] for store in world.nova.stores() if store["name"] == "spare")
+    assert life.imported <= world.nova.state()["counts"]["imported"] - spare <= life.imported + 600
+    if life.is_deleting:
+        assert spare == SPARE or files_holding(world, "mberwick") == []
+        life.is_deleting = False
     for word in life.erased[-2:]:
         assert files_holding(world, word) == []
     [backup] = world.nova.backups()
@@ -106,6 +125,7 @@ def test_a_killed_daemon_loses_nothing_that_it_acknowledged_and_doubles_nothing(
         life.importing,
         life.rollback,
         life.erasure,
+        life.deletion,
         life.rotation,
     ]
     for work in islice(cycle(kinds), pytestconfig.option.rounds):

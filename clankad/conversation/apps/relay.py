@@ -46,7 +46,10 @@ class Relay:
         self, request: AppRequest, system: str, last: str, max_tokens: int | None = None
     ) -> AppReply:
         model = self.companion.shared.model_queue.model
-        return await self.call.generate(model, request, system, last, max_tokens)
+        if request.is_app_task:  # A chat's title is no reply, so it isn't timed.
+            return await self.call.generate(model, request, system, last, max_tokens)
+        with self.companion.reply_times.timing_model(self.call.show) as timed:
+            return await replace(self.call, show=timed).generate(model, request, system, last, max_tokens)
 
     async def _reply_unrecorded(self, chat: str, reason: str | None) -> AppReply:
         """Answer without storing anything. No `reason` means that the user chose incognito."""

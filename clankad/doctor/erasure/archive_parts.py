@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement, Connection, delete, false, func, null, or_, select, update
 
 from clankad.doctor.erasure import delete_rows
-from clankad.doctor.erasure.plan import plan_erasure
+from clankad.doctor.erasure.plan import Plan, plan_erasure
+from clankad.doctor.erasure.scans import Scans
 from clankad.doctor.erasure.targets import Targets
 from clankad.memory import (
     batch_contents,
@@ -90,26 +91,40 @@ def from_tombstones(db: Connection, stones: Sequence[Tombstone]) -> ArchiveParts
     return ArchiveParts(shares, [part for part in found if isinstance(part, int)], turn_ids)
 
 
-def _drop_emptied(db: Connection, conversation_ids: list[int], parts: ArchiveParts, by: Stamp) -> None:
-    """Delete or blank the conversations, project renames, batches and stores that the erasure has left empty."""
+def _conversations_of(db: Connection, parts: ArchiveParts) -> list[int]:
+    affected = select(turns.c.conversation_id).where(parts.turns_to_erase).distinct()
+    return [*parts.conversation_ids, *db.scalars(affected)]
+
+
+def _named_in_log(db: Connection, conversation_ids: list[int], scans: Scans) -> list[int]:
+    logged = writes.c.after["conversation_id"].as_integer()
+    query = select(writes.c.id, logged).where(writes.c.memory_id + 0 > 0, among(logged, conversation_ids))
+    return [conversation_id for _, conversation_id in scans.matching(db, "conversations", writes, query)]
+
+
+def _drop_emptied_conversations(db: Connection, conversation_ids: list[int], by: Stamp, scans: Scans) -> None:
+    """Delete or blank the conversations that the erasure has left empty, and the renames of their projects."""
     has_turns = select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
     empty = among(conversations.c.id, conversation_ids) & ~has_turns
     job_queue.drop(db, jobs.c.conversation_id.in_(select(conversations.c.id).where(empty)))
     # A conversation that the log may still point to keeps its row, with nothing in it.
-    logged = select(writes.c.after["conversation_id"].as_integer()).where(writes.c.memory_id.is_not(None))
-    referenced = logged.union(select(memories.c.conversation_id))
-    pointed_to = conversations.c.id.in_(referenced) | conversations.c.chat.is_not(None)
+    has_memories = select(memories.c.id).where(memories.c.conversation_id == conversations.c.id).exists()
+    in_log = among(conversations.c.id, _named_in_log(db, conversation_ids, scans))
+    pointed_to = in_log | has_memories | conversations.c.chat.is_not(None)
     blank = dict.fromkeys(("chat", "title", "project", "standing", "tail"), null())
     blanked = update(conversations).where(empty, pointed_to).values(ended_at=by.at, summary="", **blank)
     db.execute(blanked.values(store_id=OWN_STORE, key=func.hex(func.randomblob(8))))
     db.execute(delete(conversations).where(empty, conversations.c.ended_at.is_(None)))
-    for write in write_log.where(db, writes.c.action == "relabel"):
+    for write in scans.log_entries(db, ("relabel",)):
         named = (write.before or {}).get("conversations")
         labelled = select(conversations.c.id).where(
             among(conversations.c.id, named or ()), conversations.c.project.is_not(None)
         )
         if named and db.scalar(labelled.limit(1)) is None:
             delete_rows.blank_log_entries(db, writes.c.id == write.id)
+
+
+def _drop_emptied_imports(db: Connection, parts: ArchiveParts, by: Stamp) -> None:
     for batch, store in parts.shares:
         if db.scalar(select(turns.c.id).where(turns.c.batch_id == batch).limit(1)) is None:
             job_queue.drop(db, is_learning_job(batch))
@@ -124,7 +139,20 @@ def drop_store_if_empty(db: Connection, store: int) -> None:
     db.execute(delete(stores).where(stores.c.id == store, stores.c.id > NOTES_STORE, ~in_use))
 
 
-def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: Stamp) -> None:
+def _plan(db: Connection, parts: ArchiveParts, scans: Scans) -> Plan:
+    gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns_to_erase)))
+    return plan_erasure(db, Targets(Forgotten(db, []), gone, whole_conversations=True), scans)
+
+
+def rehearse(db: Connection, parts: ArchiveParts, scans: Scans) -> list[int]:
+    """Run the scans that `remove` needs for these parts or any slice of them. Return the ids of their turns."""
+    _named_in_log(db, _conversations_of(db, parts), scans)
+    for action in ("relabel", "roleplay"):
+        scans.log_entries(db, (action,))
+    return list(_plan(db, parts, scans).targets.turns)
+
+
+def remove(db: Connection, parts: ArchiveParts, by: Stamp, scans: Scans) -> Plan:
     if parts.shares:
         batch_contents.reassign_shared_turns(db, parts.added_turns, parts.shares)
     batch_contents.drop_file_names(db, parts.conversation_ids)
@@ -133,14 +161,22 @@ def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: 
         snapshots.put(db, target)
         after = snapshots.take(db, memory_id)
         write_log.record(db, by, "revert", memory_id=memory_id, before=before, after=after)
-    affected = select(turns.c.conversation_id).where(parts.turns_to_erase).distinct()
-    conversation_ids = [*parts.conversation_ids, *db.scalars(affected)]
+    conversation_ids = _conversations_of(db, parts)
     played = db.scalars(
         select(turns.c.scope).where(parts.turns_to_erase, turns.c.scope > scopes.REAL).distinct()
     ).all()
-    gone: dict[int, str | None] = dict.fromkeys(db.scalars(select(turns.c.id).where(parts.turns_to_erase)))
-    plan = plan_erasure(db, Targets(Forgotten(db, []), gone, whole_conversations=True))
-    delete_rows.erase(db, plan, stones, by)
-    _drop_emptied(db, conversation_ids, parts, by)
-    names_them = among(writes.c.after["id"].as_integer(), roleplays.blank_emptied(db, list(played)))
-    delete_rows.blank_log_entries(db, writes.c.action == "roleplay", names_them)
+    plan = _plan(db, parts, scans)
+    delete_rows.remove(db, plan)
+    _drop_emptied_conversations(db, conversation_ids, by, scans)
+    _drop_emptied_imports(db, parts, by)
+    emptied = roleplays.blank_emptied(db, list(played))
+    naming = [
+        each.id for each in scans.log_entries(db, ("roleplay",)) if (each.after or {}).get("id") in emptied
+    ]
+    delete_rows.blank_log_entries(db, among(writes.c.id, naming))
+    return plan
+
+
+def erase(db: Connection, parts: ArchiveParts, stones: Sequence[Tombstone], by: Stamp, scans: Scans) -> None:
+    plan = remove(db, parts, by, scans)
+    delete_rows.record(db, stones, by, {"turns": len(plan.targets.turns), "memories": len(plan.erased)})

@@ -7,9 +7,10 @@ from sqlalchemy import Connection, func, select
 
 from clankad import confirm_codes
 from clankad.companion.companion import Companion
-from clankad.doctor.erasure import archive_parts
+from clankad.doctor.erasure import archive_parts, delete_rows, large_parts
 from clankad.doctor.erasure.archive_parts import ArchiveParts
 from clankad.doctor.erasure.requests import OUT_OF_REACH_NOTICE, run_erasure
+from clankad.doctor.erasure.scans import Scans
 from clankad.errors import BadInput, Conflict, NotFound
 from clankad.memory import (
     batch_contents,
@@ -143,21 +144,54 @@ def _preview(db: Connection, companion: Companion, parts: ArchiveParts) -> Delet
     )
 
 
-async def delete(companion: Companion, which: Selection, confirm: str | None) -> Deletion:
-    if confirm is None:
-        return await companion.vault.read(lambda db: _preview(db, companion, _find_parts(db, which)))
+async def _delete_at_once(
+    companion: Companion, which: Selection, parts: ArchiveParts, confirm: str
+) -> Deletion:
+    scans = Scans()
+    await companion.vault.read(archive_parts.rehearse, parts, scans)
 
     def write(db: Connection) -> Deletion:
-        parts = _find_parts(db, which)
-        preview = _preview(db, companion, parts)
+        current = _find_parts(db, which)
+        preview = _preview(db, companion, current)
         confirm_codes.require_match(confirm, preview.confirm)
         store = stores.require(db, which.store).id if which.store else None
         if preview.entries or preview.kept:
-            stones = archive_parts.tombstones_for(db, parts, secrets.token_hex(8))
-            archive_parts.erase(db, parts, stones, Stamp("owner", companion.shared.clock()))
+            stones = archive_parts.tombstones_for(db, current, secrets.token_hex(8))
+            archive_parts.erase(db, current, stones, Stamp("owner", companion.shared.clock()), scans)
         if store and not which.conversation:
             archive_parts.drop_store_if_empty(db, store)
         return preview
 
-    deletion = await run_erasure(companion, write)
-    return replace(deletion, done=True)
+    return await run_erasure(companion, write)
+
+
+async def _delete_in_slices(companion: Companion, parts: ArchiveParts, entries: int) -> None:
+    scans, first = Scans(), await companion.vault.read(large_parts.first_slice, parts)
+    await companion.vault.read(archive_parts.rehearse, first, scans)
+
+    def write(db: Connection) -> None:
+        vault_state.require_unfrozen(db, repair=True)
+        by = Stamp("owner", companion.shared.clock())
+        stones = archive_parts.tombstones_for(db, parts, secrets.token_hex(8))
+        batch_contents.drop_file_names(db, parts.conversation_ids)
+        plan = archive_parts.remove(db, first, by, scans)
+        delete_rows.record(db, stones, by, {"turns": entries, "memories": len(plan.erased)})
+        large_parts.leave_for_later(db, parts)
+
+    await run_erasure(companion, write)
+
+
+async def delete(companion: Companion, which: Selection, confirm: str | None) -> Deletion:
+    def look(db: Connection) -> tuple[ArchiveParts, Deletion]:
+        parts = _find_parts(db, which)
+        return parts, _preview(db, companion, parts)
+
+    parts, preview = await companion.vault.read(look)
+    if confirm is None:
+        return preview
+    confirm_codes.require_match(confirm, preview.confirm)
+    if preview.entries > large_parts.SLICE:
+        await _delete_in_slices(companion, parts, preview.entries)
+    else:
+        preview = await _delete_at_once(companion, which, parts, confirm)
+    return replace(preview, done=True)

@@ -9,6 +9,7 @@ from clankad.memory import (
     chats,
     job_queue,
     keywords,
+    pending_deletions,
     scopes,
     snapshots,
     summaries,
@@ -83,7 +84,7 @@ def _replace_labels(db: Connection, plan: Plan) -> None:
         unique = f"{label}-{write_log.newest_id(db)}"
         renaming = case((table.c.chat.is_(None), label), else_=unique) if table is conversations else label
         db.execute(update(table).where(table.c[name] == value).values({name: renaming}))
-    for write in write_log.where(db, writes.c.action.in_(("store", "relabel", "roleplay"))):
+    for write in plan.label_entries:
         sides = {"before": write.before, "after": write.after}
         for values in filter(None, sides.values()):
             values |= {
@@ -99,15 +100,13 @@ def _erase_copies(db: Connection, plan: Plan) -> None:
     db.execute(delete(schema.reminders).where(among(schema.reminders.c.id, plan.reminders)))
     db.execute(delete(schema.pictures).where(among(schema.pictures.c.turn_id, plan.pictures)))
     db.execute(delete(schema.fragments).where(among(schema.fragments.c.id, plan.fragments)))
-    fragment = func.coalesce(writes.c.after["id"].as_integer(), writes.c.before["id"].as_integer())
-    blank_log_entries(db, writes.c.action == "fragment", among(fragment, plan.fragments))
-    blank_log_entries(db, among(writes.c.id, plan.refusals))
-    db.execute(update(moods).where(among(moods.c.why, plan.mood_reasons)).values(why=""))
+    blank_log_entries(db, among(writes.c.id, [*plan.fragment_entries, *plan.refusals]))
     if plan.mood_reasons:
+        db.execute(update(moods).where(among(moods.c.why, plan.mood_reasons)).values(why=""))
         for side in (writes.c.before, writes.c.after):
             blanked = update(writes).values({side.name: func.json_set(side, "$.why", "")})
             has_reason = among(side["why"].as_string(), plan.mood_reasons)
-            db.execute(blanked.where(writes.c.action == "mood", has_reason))
+            db.execute(blanked.where(among(writes.c.id, plan.mood_entries), has_reason))
     _replace_labels(db, plan)
     db.execute(update(schema.personas).where(among(schema.personas.c.id, plan.personas)).values(text=""))
     ended = conversations.c.ended_at.is_not(None), conversations.c.standing.is_not(None)
@@ -129,16 +128,17 @@ def diaries_to_rewrite(db: Connection, plan: Plan) -> list[snapshots.Snapshot]:
     return [each for each in episodes if each["scope"] == scopes.REAL]
 
 
-def _finish(db: Connection, stones: Sequence[Tombstone], by: Stamp, counts: dict[str, int]) -> None:
+def record(db: Connection, stones: Sequence[Tombstone], by: Stamp, counts: dict[str, int]) -> None:
     """Store the tombstones, log the erasure and queue its scrub."""
     tombstones.add(db, stones)
     entry = write_log.record(db, by, "erase", after=dict(counts))
+    parts = pending_deletions.list_all(db)
     # A scrub that is running starts again, since its job row has been replaced.
     db.execute(delete(jobs).where(jobs.c.kind == "scrub"))
-    job_queue.insert_job(db, "scrub", progress={"erasure": entry, "next": "file"})
+    job_queue.insert_job(db, "scrub", progress={"erasure": entry, "next": "file", "parts": parts})
 
 
-def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) -> None:
+def remove(db: Connection, plan: Plan) -> None:
     _erase_copies(db, plan)
     _erase_memories(db, plan)
     _erase_turns(db, plan)
@@ -148,7 +148,11 @@ def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) ->
     for conversation_id in {each["conversation_id"] for each in plan.erased.values() if each["story_kind"]}:
         job_queue.queue_scenes_of(db, conversation_id)
     summaries.discard(db, plan.summaries)  # After the diaries, since it is written from them.
-    _finish(db, stones, by, {"turns": len(plan.targets.turns), "memories": len(plan.erased)})
+
+
+def erase(db: Connection, plan: Plan, stones: Sequence[Tombstone], by: Stamp) -> None:
+    remove(db, plan)
+    record(db, stones, by, {"turns": len(plan.targets.turns), "memories": len(plan.erased)})
 
 
 def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
@@ -161,4 +165,4 @@ def erase_all(db: Connection, erasure: str, by: Stamp) -> None:
     db.execute(update(stores).where(stores.c.id == NOTES_STORE).values(name="notes"))
     for index in (keywords.TURNS, keywords.MEMORIES):
         index.clear(db)
-    _finish(db, [Tombstone("all", b"", erasure)], by, counts)
+    record(db, [Tombstone("all", b"", erasure)], by, counts)

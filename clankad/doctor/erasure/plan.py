@@ -3,13 +3,15 @@
 import json
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, func, or_, select
 
+from clankad.doctor.erasure.scans import Scans
 from clankad.doctor.erasure.targets import Targets
-from clankad.memory import entities, remaining_quotes, snapshots, summaries, vault_state, write_log
+from clankad.memory import entities, remaining_quotes, snapshots, summaries, vault_state
 from clankad.memory.chats import DEFAULT_CHAT, OWN_STORE
 from clankad.memory.pictures import CAPTION_SPEAKER
 from clankad.memory.snapshots import Snapshot
+from clankad.memory.write_log import Write
 from clankad.text.words import content_terms, terms
 from clankad.vault import schema
 from clankad.vault.schema import among, conversations, evidence, memories, pictures, recalls, turns, writes
@@ -20,7 +22,6 @@ _HAS_OWN_NAME = conversations.c.chat.is_distinct_from(DEFAULT_CHAT) & (conversat
 _LABELS = (
     (conversations, ("key", "chat", "project"), _HAS_OWN_NAME),
     (conversations, ("title",), conversations.c.id > 0),
-    (turns, ("speaker", "source_id"), turns.c.batch_id > 0),
     (schema.stores, ("name",), schema.stores.c.id != OWN_STORE),
     (schema.roleplays, ("name", "world"), schema.roleplays.c.id > 0),
     (schema.batch_files, ("name",), schema.batch_files.c.id > 0),
@@ -30,12 +31,17 @@ _LABELS = (
 @dataclass
 class Plan:
     targets: Targets
+    scans: Scans
     original_texts: dict[int, str] = field(default_factory=dict)  # Of the target turns, before the erasure.
     erased: dict[int, Snapshot] = field(default_factory=dict)
     trimmed: list[int] = field(default_factory=list)  # Memories that lose a source, or some history.
     fragments: list[int] = field(default_factory=list)
     mood_reasons: list[str] = field(default_factory=list)  # The reasons given for moods.
+    # The ids of the log's entries for those fragments and moods, and for refused proposals.
+    fragment_entries: list[int] = field(default_factory=list)
+    mood_entries: list[int] = field(default_factory=list)
     refusals: list[int] = field(default_factory=list)
+    label_entries: list[Write] = field(default_factory=list)  # Those that may hold a name or a title.
     labels: list[tuple[Table, str, str]] = field(default_factory=list)  # A table, a column and a value in it.
     personas: list[int] = field(default_factory=list)
     reminders: dict[int, str] = field(default_factory=dict)  # Their texts, by id.
@@ -77,18 +83,29 @@ def _has_name(plan: Plan, stored: str | None) -> bool:
 
 def _affected_memories(db: Connection, plan: Plan) -> list[int]:
     """Return the ids of the memories that cite the target turns or hold the phrases, or ever did."""
-    targets = plan.targets
+    targets, scans, of_memories = plan.targets, plan.scans, writes.c.memory_id.is_not(None)
     cited = func.json_each(writes.c.after, "$.evidence").table_valued("value", joins_implicitly=True)
-    of_memories = writes.c.memory_id.is_not(None)
     cited_turn = func.json_extract(cited.c.value, "$.turn")
-    once_citing = select(writes.c.memory_id).where(of_memories, among(cited_turn, targets.turns))
-    citing = select(evidence.c.memory_id).where(among(evidence.c.turn_id, targets.turns)).union(once_citing)
-    logged = select(writes.c.memory_id, *(writes.c.after[name].as_string() for name in ("text", "form")))
-    texts = select(*memories.c["id", "text", "form"]).union(logged.where(of_memories))
-    holding = (memory_id for memory_id, text, form in db.execute(texts) if plan.contains_phrase(text, form))
-    named = select(writes.c.memory_id, writes.c.after["entities"].as_string()).where(of_memories).distinct()
-    naming = (memory_id for memory_id, stored in db.execute(named) if _has_name(plan, stored))
-    return sorted({*targets.memories, *db.scalars(citing), *holding, *naming})
+    entries = select(writes.c.id, writes.c.memory_id).where(of_memories)
+    found = scans.matching(db, "citing", writes, entries.where(among(cited_turn, targets.turns)))
+    ids = {*targets.memories, *(entry.memory_id for entry in found)}
+    ids.update(db.scalars(select(evidence.c.memory_id).where(among(evidence.c.turn_id, targets.turns))))
+    if targets.forgotten.has_phrases:
+        texts = select(*memories.c["id", "text", "form"])
+        found = scans.matching(db, "memories", memories, texts, lambda row: plan.contains_phrase(*row[1:]))
+        ids.update(memory.id for memory in found)
+        logged = entries.add_columns(
+            *(writes.c.after[name].as_string() for name in ("text", "form", "entities"))
+        )
+        found = scans.matching(
+            db,
+            "wordings",
+            writes,
+            logged,
+            lambda row: plan.contains_phrase(*row[2:4]) or _has_name(plan, row[4]),
+        )
+        ids.update(entry.memory_id for entry in found)
+    return sorted(ids)
 
 
 def _find_memories(db: Connection, plan: Plan) -> None:
@@ -110,12 +127,14 @@ def _find_refusals(db: Connection, plan: Plan) -> None:
     """Find the refused proposals to erase. They can be in any words, so one erased term in common is enough."""
     targets, gone = plan.targets, _erased_terms(plan)
     gone |= content_terms(" ".join(memory["text"] for memory in plan.erased.values())) - _FRAMING
-    for write in write_log.where(db, writes.c.action == "refuse"):
+
+    def is_erased(write: Write) -> bool:
         proposal = write.after or {}
         text = " ".join(value for name, value in proposal.items() if name in ("quote", "note", "text"))
         has_phrase = targets.forgotten.occurs_in(f"{text} {write.reason}")
-        if write.turn_id in targets.turns or has_phrase or gone.intersection(terms(text)):
-            plan.refusals.append(write.id)
+        return write.turn_id in targets.turns or has_phrase or not gone.isdisjoint(terms(text))
+
+    plan.refusals = [write.id for write in plan.scans.log_entries(db, ("refuse",), is_erased)]
 
 
 def _find_pictures(db: Connection, plan: Plan) -> None:
@@ -152,10 +171,11 @@ def _find_reminders(db: Connection, plan: Plan) -> None:
         borrowed = content_terms(row.text) - content_terms(row.quote or row.text)
         if row.turn_id in targets.turns or targets.forgotten.occurs_in(row.text) or borrowed & gone:
             plan.reminders[row.id] = row.text
-            given = select(writes.c.turn_id).where(
+            logged = select(writes.c.id, writes.c.turn_id).where(
                 writes.c.actor == "reminder", writes.c.after["reminder"].as_integer() == row.id
             )
-            targets.turns |= dict.fromkeys(db.scalars(select(turns.c.id).where(turns.c.id.in_(given))))
+            given = [entry.turn_id for entry in plan.scans.matching(db, f"reminder {row.id}", writes, logged)]
+            targets.turns |= dict.fromkeys(db.scalars(select(turns.c.id).where(among(turns.c.id, given))))
 
 
 def _read_turns(db: Connection, plan: Plan) -> None:
@@ -164,8 +184,53 @@ def _read_turns(db: Connection, plan: Plan) -> None:
         plan.original_texts = dict(db.execute(texts).all())
 
 
-def plan_erasure(db: Connection, targets: Targets) -> Plan:
-    plan, holds = Plan(targets), targets.forgotten.occurs_in
+def _find_fragments(db: Connection, plan: Plan) -> None:
+    entries = plan.scans.log_entries(db, ("fragment",))
+    kept = [write.after for write in entries if write.after]
+    plan.fragments = sorted(
+        {each["id"] for each in kept if not plan.quote_survives(each["turn"], each["text"])}
+    )
+    plan.fragment_entries = [
+        write.id for write in entries if (write.after or write.before or {}).get("id") in plan.fragments
+    ]
+
+
+def _find_mood_reasons(db: Connection, plan: Plan) -> None:
+    targets, moods = plan.targets, schema.moods
+    found = plan.scans.matching(
+        db,
+        "moods",
+        moods,
+        select(*moods.c["id", "why", "turn_id"]).where(moods.c.why != ""),
+        lambda row: (
+            row.turn_id in targets.turns or targets.forgotten.occurs_in(row.why.removeprefix(_OLD_WRAPPER))
+        ),
+    )
+    plan.mood_reasons = sorted({row.why for row in found})
+    if plan.mood_reasons:
+        sides = (
+            among(side["why"].as_string(), plan.mood_reasons) for side in (writes.c.before, writes.c.after)
+        )
+        logged = select(writes.c.id).where(writes.c.action == "mood", or_(*sides))
+        plan.mood_entries = [entry.id for entry in plan.scans.matching(db, "mood entries", writes, logged)]
+
+
+def _find_labels(db: Connection, plan: Plan) -> None:
+    holds = plan.targets.forgotten.occurs_in
+    for table, names, which in _LABELS:  # These can be renamed, so they are read whole each time.
+        for name in names:
+            values = db.scalars(select(table.c[name]).where(which, table.c[name].is_not(None)).distinct())
+            plan.labels += [(table, name, value) for value in values if holds(value)]
+    imported = select(*turns.c["id", "speaker", "source_id"]).where(turns.c.batch_id + 0 > 0)
+    found = plan.scans.matching(db, "speakers", turns, imported, lambda row: holds(row[1]) or holds(row[2]))
+    for name in ("speaker", "source_id"):
+        values_found = dict.fromkeys(getattr(row, name) for row in found)
+        plan.labels += [(turns, name, value) for value in values_found if holds(value)]
+    plan.label_entries = plan.scans.log_entries(db, ("store", "relabel", "roleplay"))
+
+
+def plan_erasure(db: Connection, targets: Targets, scans: Scans) -> Plan:
+    plan, holds = Plan(targets, scans), targets.forgotten.occurs_in
     _find_pictures(db, plan)
     _read_turns(db, plan)
     _find_reminders(db, plan)
@@ -176,17 +241,10 @@ def plan_erasure(db: Connection, targets: Targets) -> Plan:
     _find_refusals(db, plan)
     holding = (period for period, text in summaries.texts_by_period(db).items() if holds(text))
     plan.summaries = sorted({*summaries.made_from(db, plan.erased), *holding})
-    fragments = [write.after for write in write_log.where(db, writes.c.action == "fragment") if write.after]
-    unsourced = {each["id"] for each in fragments if not plan.quote_survives(each["turn"], each["text"])}
-    plan.fragments = sorted(unsourced)
-    reasons = db.execute(select(schema.moods.c.why, schema.moods.c.turn_id).where(schema.moods.c.why != ""))
-    plan.mood_reasons = sorted(
-        {why for why, turn_id in reasons if turn_id in targets.turns or holds(why.removeprefix(_OLD_WRAPPER))}
-    )
-    for table, names, which in _LABELS:
-        for name in names:
-            values = db.scalars(select(table.c[name]).where(which, table.c[name].is_not(None)).distinct())
-            plan.labels += [(table, name, value) for value in values if holds(value)]
+    _find_fragments(db, plan)
+    _find_mood_reasons(db, plan)
+    if targets.forgotten.has_phrases:
+        _find_labels(db, plan)
     if current_persona := vault_state.persona(db):
         rows = db.execute(select(schema.personas))
         plan.personas = [row.id for row in rows if holds(row.text) and row.id != current_persona.id]

@@ -14,6 +14,7 @@ from clankad.clock import at_utc_offset
 from clankad.companion.companion import Companion
 from clankad.doctor.erasure import delete_rows, scrub, targets
 from clankad.doctor.erasure.plan import Plan, plan_erasure
+from clankad.doctor.erasure.scans import Scans
 from clankad.doctor.erasure.targets import Targets
 from clankad.errors import VaultError
 from clankad.memory import vault_state
@@ -160,10 +161,11 @@ async def run_erasure(companion: Companion, write: Callable[[Connection], T]) ->
     done = await companion.write_over_jobs(write)
     companion.uploaded_pictures.clear()
     companion.people = DirectoryCache()
+    companion.search_index.forget_queries()
     if encoder := companion.shared.embedder.encoder:
         encoder.forget_queries()
     with suppress(VaultError):  # The scrub job will hit the same error, and report it.
-        await scrub.clean_file(companion.vault)
+        await scrub.clean_file(companion.vault, companion.shared.clock())
     companion.shared.wake_workers()
     return done
 
@@ -174,17 +176,24 @@ async def _run_confirmed(companion: Companion, write: Callable[[Connection], Era
 
 
 async def _erase(
-    companion: Companion, find: Callable[[Connection, str], Targets], by_phrase: bool, confirm: str | None
+    companion: Companion,
+    find: Callable[[Connection, str, Scans], Targets],
+    by_phrase: bool,
+    confirm: str | None,
 ) -> Erasure:
-    erasure = secrets.token_hex(8)
+    erasure, scans = secrets.token_hex(8), Scans()
+
+    def look(db: Connection) -> tuple[Plan, Erasure]:
+        plan = plan_erasure(db, find(db, erasure, scans), scans)
+        return plan, _preview(db, companion, plan, by_phrase)
+
+    _, first_preview = await companion.vault.read(look)
     if confirm is None:
-        return await companion.vault.read(
-            lambda db: _preview(db, companion, plan_erasure(db, find(db, erasure)), by_phrase)
-        )
+        return first_preview
+    confirm_codes.require_match(confirm, first_preview.confirm)
 
     def write(db: Connection) -> Erasure:
-        plan = plan_erasure(db, find(db, erasure))
-        preview = _preview(db, companion, plan, by_phrase)
+        plan, preview = look(db)  # This time it reads only what matched, and what has been written since.
         confirm_codes.require_match(confirm, preview.confirm)
         delete_rows.erase(db, plan, _tombstones(db, plan, erasure), Stamp("owner", companion.shared.clock()))
         return preview
@@ -193,18 +202,23 @@ async def _erase(
 
 
 async def forget(companion: Companion, phrase: str, confirm: str | None) -> Erasure:
-    return await _erase(companion, lambda db, erasure: targets.by_phrase(db, phrase, erasure), True, confirm)
+    return await _erase(
+        companion, lambda db, erasure, scans: targets.by_phrase(db, phrase, erasure, scans), True, confirm
+    )
 
 
 async def forget_person(companion: Companion, person_id: int, confirm: str | None) -> Erasure:
     return await _erase(
-        companion, lambda db, erasure: targets.by_person(db, person_id, erasure), False, confirm
+        companion, lambda db, erasure, scans: targets.by_person(db, person_id, erasure, scans), False, confirm
     )
 
 
 async def delete(companion: Companion, memory_ids: list[int], confirm: str | None) -> Erasure:
     return await _erase(
-        companion, lambda db, erasure: targets.by_memories(db, memory_ids, erasure), False, confirm
+        companion,
+        lambda db, erasure, scans: targets.by_memories(db, memory_ids, erasure, scans),
+        False,
+        confirm,
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs the job that follows an erasure: it rewrites the file, empties its journal and erases from each backup."""
+"""Runs the job that follows an erasure: it rewrites the file, and erases from each backup."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.doctor.erasure import archive_parts, delete_rows, plan, targets
+from clankad.doctor.erasure import archive_parts, delete_rows, large_parts, plan, targets
+from clankad.doctor.erasure.scans import Scans
 from clankad.errors import VaultUnreadable
 from clankad.memory import job_queue, keywords, tombstones
 from clankad.memory.job_queue import Job
@@ -22,22 +23,15 @@ def pending_job(db: Connection) -> Job | None:
     return next(iter(job_queue.of_kind(db, "scrub")), None)
 
 
-def _compact(db: Connection) -> None:
-    for index in (keywords.TURNS, keywords.MEMORIES):
-        index.compact(db)
-
-
-async def clean_file(vault: Vault) -> None:
-    """Run the scrub's steps before the backups. Each is recorded, so waiting for a reader repeats no rewrite."""
+async def clean_file(vault: Vault, now: datetime) -> None:
+    """Run the scrub's steps before the backups: finish any large deletion, and then rewrite the file."""
     async with vault.scrub_lock:
         while (job := await vault.read(pending_job)) and job.progress and job.progress["next"] != "backups":
-            if job.progress["next"] == "file":
-                await vault.write(_compact)
-                await vault.vacuum()
+            if job.progress.get("parts"):
+                await large_parts.finish(vault, job.progress["parts"][0], Stamp("owner", now))
             else:
-                await vault.empty_journal()
-            following = "journal" if job.progress["next"] == "file" else "backups"
-            await vault.write(job_queue.advance, job, job.progress | {"next": following})
+                await vault.rewrite([keywords.TURNS.compacting, keywords.MEMORIES.compacting])
+                await vault.write(job_queue.advance, job, job.progress | {"next": "backups"})
 
 
 async def apply_missed_erasures(vault: Vault, stones: Sequence[Tombstone], now: datetime) -> None:
@@ -46,13 +40,13 @@ async def apply_missed_erasures(vault: Vault, stones: Sequence[Tombstone], now: 
     def erase(db: Connection) -> None:
         missed, by = tombstones.missing_from(db, stones), Stamp("doctor", now)
         if part_stones := [stone for stone in missed if stone.kind == "part"]:
-            archive_parts.erase(db, archive_parts.from_tombstones(db, part_stones), part_stones, by)
+            archive_parts.erase(db, archive_parts.from_tombstones(db, part_stones), part_stones, by, Scans())
         if word_stones := [stone for stone in missed if stone.kind != "part"]:
             found = targets.by_tombstones(db, word_stones)
-            delete_rows.erase(db, plan.plan_erasure(db, found), word_stones, by)
+            delete_rows.erase(db, plan.plan_erasure(db, found, Scans()), word_stones, by)
 
     await vault.write(erase)
-    await clean_file(vault)
+    await clean_file(vault, now)
     if job := await vault.read(pending_job):
         await vault.write(job_queue.advance, job, None)
 
@@ -75,7 +69,7 @@ async def _scrub_backup(path: Path, key: str, stones: list[Tombstone], now: date
 async def scrub(companion: Companion) -> None:
     vault, place = companion.vault, companion.paths
     async with companion.lock_files():
-        await clean_file(vault)
+        await clean_file(vault, companion.shared.clock())
         job, stones = await vault.read(lambda db: (pending_job(db), tombstones.list_all(db)))
         if not (job and job.progress and job.progress["next"] == "backups"):
             return  # Another erasure has come in between.

@@ -8,6 +8,7 @@ from itertools import chain
 
 from sqlalchemy import Connection, func, select
 
+from clankad.doctor.erasure.scans import AnyRow, Scans
 from clankad.errors import BadInput
 from clankad.intake.markers import OMITTED
 from clankad.memory import keywords, people, write_log
@@ -20,6 +21,7 @@ from clankad.text.words import content_terms, terms, topic_terms
 from clankad.vault.schema import among, conversations, memories, recalls, turns, writes
 
 MAX_LONGER_WORDS = 5
+_TEXTS = select(turns.c.id, turns.c.text)
 Retellings = list[tuple[int, set[str]]]
 
 
@@ -48,16 +50,24 @@ def _cut(text: str, spans: Spans | None) -> str | None:
     return kept + text[position:] if tokens(kept + text[position:]) else None
 
 
-def by_phrase(db: Connection, phrase: str, erasure: str) -> Targets:
+def by_phrase(db: Connection, phrase: str, erasure: str, scans: Scans) -> Targets:
     if not (wanted := " ".join(tokens(phrase))):
         raise BadInput("A phrase to forget needs a letter or a digit.")
     targets = Targets(Forgotten(db, Hashes(db).of_phrase(phrase, erasure), [phrase]))
     within, longer = re.compile(rf"(?<!\S)\S*{re.escape(wanted)}\S*"), set[str]()
-    for turn_id, text in db.exec_driver_sql("SELECT id, text FROM turns"):
+
+    def is_of_interest(turn: AnyRow) -> bool:
+        turn_id, text = turn
+        if not targets.forgotten.may_occur_in(text):
+            return False
         if targets.forgotten.occurs_in(text):
             targets.turns[turn_id] = None
-        elif len(longer) < MAX_LONGER_WORDS and targets.forgotten.may_occur_in(text):
-            longer.update(within.findall(" ".join(tokens(text))))
+            return True
+        known = len(longer)
+        longer.update(within.findall(" ".join(tokens(text))) if known < MAX_LONGER_WORDS else ())
+        return len(longer) > known
+
+    scans.matching(db, "turns", turns, _TEXTS, is_of_interest)
     targets.longer_words = sorted(longer)[:MAX_LONGER_WORDS]
     return targets
 
@@ -82,12 +92,16 @@ def _is_private(db: Connection, term: str, targets: Targets, first: int) -> bool
         return all(turn in targets.turns and term not in terms(targets.turns[turn] or "") for turn in others)
 
 
-def _retellings(db: Connection) -> Retellings:
-    """Return the terms of every wording that a model has given a diary or a note, with the memory's id."""
-    written = select(writes.c.memory_id, writes.c.after["text"].as_string()).where(
+def _retellings(db: Connection, targets: Targets, quotes: list[tuple[int, str]], scans: Scans) -> Retellings:
+    """Return the terms of each wording of a diary or a note that may repeat the quotes, with the memory's id."""
+    quoted = content_terms(" ".join(quote for _, quote in quotes))
+    if not (private := {term for term in quoted if _is_private(db, term, targets, first=0)}):
+        return []
+    written = select(writes.c.id, writes.c.memory_id, writes.c.after["text"].as_string()).where(
         writes.c.after["form"].as_string() == "note", writes.c.memory_id.is_not(None)
     )
-    return [(memory_id, set(topic_terms(text))) for memory_id, text in db.execute(written.distinct())]
+    found = scans.matching(db, "retellings", writes, written, lambda row: private & set(topic_terms(row[2])))
+    return [(memory_id, set(topic_terms(text))) for _, memory_id, text in found]
 
 
 def _echoes(
@@ -116,7 +130,7 @@ def _echoes(
 
 
 def by_memories(
-    db: Connection, memory_ids: Sequence[int], erasure: str, names: Sequence[str] = ()
+    db: Connection, memory_ids: Sequence[int], erasure: str, scans: Scans, names: Sequence[str] = ()
 ) -> Targets:
     """Target those memories, and cut their quotes out of the transcript. A diary has no words of its own there.
 
@@ -151,11 +165,12 @@ def by_memories(
         if chat and len(text) < SHORT_TEXT_CHARS:
             targets.cuts.append(Tombstone("short", hashes.of_short(text, chat), erasure))
 
-    every_turn = db.exec_driver_sql("SELECT id, text FROM turns")
-    holding = [row.id for row in every_turn if targets.forgotten.occurs_in(row.text)]
+    holding = [
+        row.id for row in scans.matching(db, "turns", turns, _TEXTS, lambda row: forgotten.occurs_in(row[1]))
+    ]
     for turn_id in sorted({*quoted, *holding}):
         cut(turn_id, whole=False)
-    retellings = _retellings(db) if quotes_by_memory else []
+    retellings = _retellings(db, targets, quotes, scans)
     # One memory at a time, or its words would be searched for in replies from before they were said. Oldest first,
     # since a word that two memories share is private only once the echoes of the first have been cut.
     for memory_id in sorted(quotes_by_memory, key=lambda each: quotes_by_memory[each]):
@@ -175,29 +190,30 @@ def _is_also_a_word(db: Connection, name: str) -> bool:
     return name != name.lower() and any(as_word.search(text) and text != text.lower() for text in texts)
 
 
-def _cut_where_capitalised(db: Connection, targets: Targets, name: str, erasure: str) -> None:
+def _cut_where_capitalised(db: Connection, targets: Targets, name: str, erasure: str, scans: Scans) -> None:
     """Target each turn that has the name with its capital, other than as the first word of a sentence."""
     written = re.compile(rf"[\w,] {re.escape(name)}(?!\w)")
-    for turn_id, text, at in db.execute(
-        select(*turns.c["id", "text", "at"]).where(func.instr(turns.c.text, name) > 0)
-    ):
+    having = select(*turns.c["id", "text", "at"]).where(func.instr(turns.c.text, name) > 0)
+    for turn_id, text, at in scans.matching(db, f"turns with {name}", turns, having):
         if written.search(targets.turns.get(turn_id, text) or ""):
             targets.turns[turn_id] = None
             targets.cuts.append(Tombstone("turn", targets.forgotten.hashes.of_turn(text, at), erasure))
 
 
-def by_person(db: Connection, person_id: int, erasure: str) -> Targets:
+def by_person(db: Connection, person_id: int, erasure: str, scans: Scans) -> Targets:
     """Target every memory that was ever about someone, and each name of theirs that nobody else has."""
     directory = people.directory(db)
     person = directory.require(person_id)
     ids = directory.memory_ids(db, person.id) | people.taken_back_about(db, person.id)
     unshared = directory.unshared_names(person.id)
     ordinary = [name for name in unshared if _is_also_a_word(db, name)]
-    targets = by_memories(db, sorted(ids), erasure, [name for name in unshared if name not in ordinary])
+    targets = by_memories(
+        db, sorted(ids), erasure, scans, [name for name in unshared if name not in ordinary]
+    )
     for name in directory.names[person.id]:
         if name in ordinary:
             if name.lower() not in MONTHS:
-                _cut_where_capitalised(db, targets, name, erasure)
+                _cut_where_capitalised(db, targets, name, erasure, scans)
             targets.notices.append(
                 f'"{name.lower()}" is also an ordinary word, so it stays where it may be that.'
             )

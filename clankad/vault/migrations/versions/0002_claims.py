@@ -68,7 +68,7 @@ _TABLES = (
     "CREATE INDEX memories_with_entities ON memories (id) WHERE entities != '[]'",
     "CREATE INDEX memories_happened ON memories (happened_until, happened_from)",
     "CREATE INDEX memories_yearly ON memories (yearly, status)",
-    "CREATE INDEX memories_said ON memories (valid_from)",
+    "CREATE INDEX memories_said ON memories (kind, valid_from)",
 )
 _SCOPES = (
     """CREATE TABLE roleplays (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, world TEXT,
@@ -81,6 +81,8 @@ _SCOPES = (
     "CREATE INDEX turns_inventory ON turns (store_id, status, muted, at, scope)",
     "CREATE INDEX turns_of_scope ON turns (scope, sorts_at, id) WHERE scope != 0",
     "CREATE INDEX memories_of_scope ON memories (scope, story_kind, status) WHERE scope != 0",
+    "DROP INDEX memories_standing",
+    "CREATE INDEX memories_standing ON memories (lasting, filed, status, subject, scope, mentions DESC)",
     "CREATE INDEX writes_moves ON writes (id) WHERE action = 'scope'",
 )
 _SEARCH_BLOCKS = (
@@ -91,7 +93,7 @@ _SEARCH_BLOCKS = (
     "INSERT INTO search_blocks (source, number, version) SELECT DISTINCT 'turns', id / 256, 1 FROM turns",
     "INSERT INTO search_blocks (source, number, version) SELECT DISTINCT 'memories', id / 256, 1 FROM memories",
 )
-# Each table, the source whose blocks it is part of, and the columns that a block is made from.
+# Each table, the source whose blocks it is part of, and the columns that a search depends on.
 _IN_SEARCH_BLOCKS = (
     (
         "turns",
@@ -100,7 +102,7 @@ _IN_SEARCH_BLOCKS = (
         term_count, telling, asks, dated, wording""",
     ),
     ("turn_vectors", "turns", "vector"),
-    ("memories", "memories", "valid_from, subject, scope"),
+    ("memories", "memories", "text, valid_from, subject, scope"),
     ("memory_vectors", "memories", "vector"),
 )
 _TRIGGER = """CREATE TRIGGER {table}_{name} AFTER {event} ON {table} BEGIN
