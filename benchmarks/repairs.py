@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.repairs LOCOMO.json [TURNS]
 
-The vault is that of `scale`, with its turns made the companion's own, and a log entry for each memory and each mood.
+The vault is that of `long_history`, with its turns made the companion's own, and a log entry for each memory and mood.
 """
 
 import json
@@ -13,9 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from benchmarks.locomo import records
-from benchmarks.rig import stop, temporary_home, wait_for_vectors
-from benchmarks.scale import fill_in, instant_model, upload
+from benchmarks.long_history import History, fill, use_instant_model
+from benchmarks.rig import temporary_home, wait_for_vectors
 from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clankad.memory import snapshots, write_log
@@ -70,23 +69,17 @@ def settle(nova: Companion) -> None:
 
 
 def main(path: Path, size: int) -> None:
-    originals = [record for sample in json.loads(path.read_bytes()) for record in records(sample)]
-    model = {"base_url": instant_model([]), "model": "instant", "context_window": 32768}
-    settings = {"backup": {"every_hours": 0}, "jobs": {"pause_seconds": 0}}
-    with temporary_home(model=model, embedder={"enabled": False}, **settings) as home:
-        client = Client.local(home)
-        companion = client.create("Nova")["id"]
-        client.companion(companion).import_file(upload(originals, size))
-        stop(home)
-        fill_in(home, companion, [record["text"] for record in originals], size)
+    history = History(json.loads(path.read_bytes()), size, copies=True)
+    with temporary_home() as home:
+        companion = fill(home, history)
         give_it_a_past(place := VaultPaths(home, companion), size)
         print(f"database: {place.database.stat().st_size / 1e6:.0f} MB")
-        home.config.write_text(home.config.read_text().replace("enabled = false", "enabled = true"))
+        use_instant_model(home, [], jobs={"pause_seconds": 0})
         nova = Client.local(home).companion(companion)
         secrets = [nova.remember(f"My {thing} word is quill{thing}")["id"] for thing in ("locker", "shed")]
         morning = datetime.now(UTC).isoformat()
         for number in range(A_DAY):
-            nova.say(originals[number]["text"])
+            nova.say(history.originals[number]["text"])
             nova.remember(f"I own locker {number}")
         settle(nova)
         wait_for_vectors(nova)

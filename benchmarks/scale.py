@@ -6,14 +6,19 @@ import statistics
 import sys
 import time
 from collections import defaultdict
-from contextlib import ExitStack
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from benchmarks.long_history import History, fill, opened, use_instant_model
 from benchmarks.rig import family_memory, spread, start, stop, temporary_home
 from clanka_client.companion import Companion
+from clanka_client.errors import ClankaError
 from clanka_common.home import Home
 from clankad.memory.search_blocks import SAVED_AT_ONCE
 
@@ -56,6 +61,9 @@ def settle(side: Side) -> None:
             time.sleep(0.5)
     print(f"index saved after {time.perf_counter() - began:.1f} s", flush=True)
     stop(side.home)
+    shutil.rmtree(
+        side.home.backups
+    )  # The one from the upgrade, which the other side would not have to scrub.
 
 
 def measure_starts(side: Side) -> None:
@@ -100,15 +108,50 @@ def measure_messages(sides: list[Side], history: History) -> None:
         )
 
 
+def erase_beside_chat(side: Side, name: str, erase: Callable[..., Any]) -> None:
+    """Carries out an erasure, while a message is sent every half second."""
+    confirm, waits, began = erase()["confirm"], [], time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        erasing = pool.submit(erase, confirm=confirm)
+        while not erasing.done():
+            sent = time.perf_counter()
+            with suppress(ClankaError):  # A reply that was under way at the moment of erasure is not stored.
+                side.seconds_to_model("Where did we go camping?", f"during {name}")
+            waits.append(time.perf_counter() - sent)
+            time.sleep(0.5)
+        done = erasing.result()
+    print(
+        f"{side.name}: {name} erased {done.get('turns') or done.get('entries')} turns in "
+        f"{time.perf_counter() - began:.0f} s; {len(waits)} exchanges meanwhile took a median of "
+        f"{statistics.median(waits):.2f} s, and {max(waits):.2f} s at most",
+        flush=True,
+    )
+
+
+def measure_erasures(side: Side) -> None:
+    side.seconds_to_model("My locker word is Quillfrost.", "secret")
+    erase_beside_chat(side, "a word said once", partial(side.nova.forget, "Quillfrost"))
+    erase_beside_chat(side, "a common word", partial(side.nova.forget, "pottery"))
+    companion = side.nova.state()["id"]
+    stop(side.home)
+    with opened(side.home, companion) as db:  # No model could have learnt from an import of this size.
+        db.executescript("DELETE FROM evidence")
+    side.restart()
+    erase_beside_chat(side, "the import", partial(side.nova.delete_entries, store="imported"))
+
+
 @click.command()
 @click.argument("locomo", type=click.Path(exists=True, path_type=Path))
 @click.argument("turns", default=100_000)
 @click.option("--beside", help="The Python of an older Clanka, which makes the history and is asked in turn.")
 @click.option("--copies", is_flag=True, help="Only repeat the original turns.")
+@click.option("--erasures", is_flag=True, help="Time chat during erasures, instead of searches and messages.")
 @click.option(
     "--keep", type=click.Path(path_type=Path), help="A folder in which to keep the history for later runs."
 )
-def main(locomo: Path, turns: int, beside: str | None, copies: bool, keep: Path | None) -> None:
+def main(
+    locomo: Path, turns: int, beside: str | None, copies: bool, erasures: bool, keep: Path | None
+) -> None:
     history = History(json.loads(locomo.read_bytes()), turns, copies=copies)
     with ExitStack() as stack:
         original = keep or stack.enter_context(temporary_home()).config_root
@@ -124,8 +167,12 @@ def main(locomo: Path, turns: int, beside: str | None, copies: bool, keep: Path 
         settle(sides[0])
         for side in sides:
             measure_starts(side)
-        measure_searches(sides, history, has_answers=not copies)
-        measure_messages(sides, history)
+            if erasures:
+                measure_erasures(side)
+                stop(side.home)
+        if not erasures:
+            measure_searches(sides, history, has_answers=not copies)
+            measure_messages(sides, history)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import secrets
 
 from clankad.errors import PreviewExpired
 
+EXPIRED = "What this would change is no longer what was shown, so nothing was done. Look again."
 _KEY = secrets.token_bytes(32)  # Every code expires at a restart.
 
 
@@ -14,6 +15,4 @@ def code_for(*previewed: object) -> str:
 
 def require_match(given: str, current: str) -> None:
     if not hmac.compare_digest(given.encode(), current.encode()):
-        raise PreviewExpired(
-            "What this would change is no longer what was shown, so nothing was done. Look again."
-        )
+        raise PreviewExpired(EXPIRED)

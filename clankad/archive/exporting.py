@@ -13,7 +13,7 @@ from clankad.archive import markdown_export
 from clankad.archive.formats.jsonl import VERSION
 from clankad.companion.companion import Companion
 from clankad.errors import BadInput, HistoryChanged
-from clankad.memory import export_records, log_queries, stores, turn_queries, write_log
+from clankad.memory import export_records, log_queries, pending_deletions, stores, turn_queries, write_log
 from clankad.memory.export_records import START, Position, Record
 
 ExportKind = Literal["archive", "history", "beliefs"]
@@ -78,6 +78,7 @@ def export_page(
     """Return a page and the next cursor. The first page starts with a header, and only the last ends with counts."""
     if options.store and options.what != "archive":
         raise BadInput("A store can be named only for an export of the archive.")
+    pending_deletions.require_none(db)
     found, previous, size, has_more = list[Record](), None, 0, False
     if after:
         cursor = _parse_cursor(db, companion, options, after)

@@ -13,7 +13,14 @@ from clankad.archive.formats.transcripts import KnownSpeakers
 from clankad.archive.import_intake import LONGEST_LABEL, ImportIntake, ImportReport
 from clankad.companion.companion import Companion
 from clankad.errors import BadFile, BadInput, ClankaError, Conflict, TooLarge, UnknownFormat
-from clankad.memory import batch_contents, imported_turns, learning_progress, stores, vault_state
+from clankad.memory import (
+    batch_contents,
+    imported_turns,
+    learning_progress,
+    pending_deletions,
+    stores,
+    vault_state,
+)
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.imported_turns import Entry, Outcome
 from clankad.memory.write_log import Stamp
@@ -160,6 +167,7 @@ async def import_upload(companion: Companion, upload: Upload) -> ImportReport:
     stores.require_usable_name(upload.store or "")
     if upload.batch and await vault.read(learning_progress.state_of, upload.batch) != "not begun":
         raise Conflict("That batch is being learnt from, or has been. Leave `batch` out to start another.")
+    await vault.read(pending_deletions.require_none)
     work = _Import(companion, upload)
     if not upload.dry_run:
         await vault.read(vault_state.require_unfrozen)

@@ -15,13 +15,13 @@ class Activity:
             -1
         )  # The vault's count of writes when the search index last had nothing to do.
         self._vault = vault
-        self._writes_seen, self._quiet_polls = vault.writes, 0
+        self._writes_seen, self._quiet_polls = vault.transaction_count, 0
         self._idle_since: datetime | None = None
 
     @property
     def is_idle(self) -> bool:
         """Any write ends it."""
-        return self._idle_since is not None and self._vault.writes == self._writes_seen
+        return self._idle_since is not None and self._vault.transaction_count == self._writes_seen
 
     def has_been_idle_for(self, duration: timedelta, now: datetime) -> bool:
         """Whether that much time lies between, in either direction, since the clock may be set back."""

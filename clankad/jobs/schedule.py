@@ -61,7 +61,7 @@ class Scheduler:
         return timedelta(seconds=IDLE_POLLS * self._settings.jobs.poll_seconds)
 
     async def _note_activity(self, companion: Companion) -> None:
-        now, writes = self._shared.clock(), companion.vault.writes
+        now, writes = self._shared.clock(), companion.vault.transaction_count
         soon = now + 2 * self._idle_interval  # So that no reminder comes due between two looks.
         has_work = await companion.vault.read(
             lambda db: job_queue.counts(db)[0] or reminders.first_due(db, soon)

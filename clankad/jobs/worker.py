@@ -150,7 +150,7 @@ class Worker:
             await self._shared.embedder.retry_if_failed()
             for companion in self._registry.active():
                 try:
-                    writes = companion.vault.writes
+                    writes = companion.vault.transaction_count
                     if await companion.update_search_index():
                         self._shared.embedding_waiting.set()
                     else:

@@ -13,7 +13,16 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from clankad.clock import utc_offset_minutes
-from clankad.memory import import_revisions, keywords, pictures, roleplays, scopes, stores, vault_state
+from clankad.memory import (
+    import_revisions,
+    keywords,
+    pending_deletions,
+    pictures,
+    roleplays,
+    scopes,
+    stores,
+    vault_state,
+)
 from clankad.memory.chats import OWN_STORE
 from clankad.memory.import_revisions import Version
 from clankad.memory.tombstones import Forgotten
@@ -134,6 +143,7 @@ class _Adder:
     """Adds entries to a batch. Without a batch it is a dry run, which only counts them."""
 
     def __init__(self, db: Connection, batch: int | None, progress: Progress) -> None:
+        pending_deletions.require_none(db)
         self._db, self._batch, self._progress = db, batch, progress
         self._sql, self._forgotten = db.exec_driver_sql, Forgotten.load(db)
         self._last_id = self._sql("SELECT seq FROM sqlite_sequence WHERE name = 'turns'").scalar() or 0

@@ -1,42 +1,47 @@
 """Tracks the large parts of the archive that are still being deleted. They are noted in the job of the scrub."""
 
-from typing import Any
+from typing import TypedDict
 
 from sqlalchemy import Connection
 
+from clankad.errors import Conflict
 from clankad.memory import job_queue
 
-Noted = dict[str, Any]  # Its `shares`, `conversation_ids` and `turn_ids`.
+
+class PendingDeletion(TypedDict):
+    shares: list[list[int]]  # Each is a batch and a store.
+    conversation_ids: list[int]
+    turn_ids: list[int]
 
 
-def list_all(db: Connection) -> list[Noted]:
+def list_all(db: Connection) -> list[PendingDeletion]:
     return [each for job in job_queue.of_kind(db, "scrub") for each in (job.progress or {}).get("parts", [])]
 
 
-def _replace(db: Connection, parts: list[Noted]) -> None:
+def _replace(db: Connection, parts: list[PendingDeletion]) -> None:
     for job in job_queue.of_kind(db, "scrub"):
         job_queue.advance(db, job, (job.progress or {}) | {"parts": parts})
 
 
-def add(db: Connection, noted: Noted) -> None:
-    _replace(db, [*list_all(db), noted])
+def add(db: Connection, deletion: PendingDeletion) -> None:
+    _replace(db, [*list_all(db), deletion])
 
 
-def remove(db: Connection, noted: Noted) -> bool:
+def remove(db: Connection, deletion: PendingDeletion) -> bool:
     """Take a part off the list, and return whether it was on it."""
     pending = list_all(db)
-    _replace(db, [each for each in pending if each != noted])
-    return noted in pending
+    _replace(db, [each for each in pending if each != deletion])
+    return deletion in pending
 
 
-def hidden(db: Connection) -> tuple[set[int], list[int], list[int]]:
-    """Return the stores, the conversations and the turns that must not be searched meanwhile.
+def store_ids(db: Connection) -> set[int]:
+    """Return the stores that an import is being deleted from. A search can't tell their imports apart."""
+    return {store for each in list_all(db) for _, store in each["shares"]}
 
-    A search can't tell one import from another, so it leaves out the whole store that an import is deleted from.
-    """
-    pending = list_all(db)
-    return (
-        {store for each in pending for _, store in each["shares"]},
-        [conversation for each in pending for conversation in each["conversation_ids"]],
-        [turn for each in pending for turn in each["turn_ids"]],
-    )
+
+def require_none(db: Connection) -> None:
+    """Raise during a deletion. An export would show its turns, and an import would take them for duplicates."""
+    if list_all(db):
+        raise Conflict(
+            "Part of the archive is still being deleted. Try again when `clanka jobs` no longer shows a scrub."
+        )

@@ -1,5 +1,6 @@
 """Stores the role-plays: their names, their worlds, and which of them the owner has joined."""
 
+import secrets
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from itertools import count
@@ -157,5 +158,5 @@ def blank_emptied(db: Connection, stored_ids: list[int]) -> list[int]:
         for each in scopes.stored_ids(db, scope)
     ]
     blanked = update(roleplays).where(among(roleplays.c.id, emptied))
-    db.execute(blanked.values(name="~" + func.lower(func.hex(func.randomblob(4))), world=None))
+    db.execute(blanked.values(name=func.printf("~%s%x", secrets.token_hex(3), roleplays.c.id), world=None))
     return emptied

@@ -112,10 +112,16 @@ class Catalog:
 
     def _link_replies(self, block: Block, first: int) -> None:
         """Makes `after` lead from each turn to the newest live turn that follows it."""
-        after, earlier_parents = self.rows["after"], self.rows["before"][first : first + BLOCK]
-        after[earlier_parents[after[earlier_parents] // BLOCK == block.number]] = NO_ROW
+        before, after, live = self.rows["before"], self.rows["after"], self.rows["live"]
+        parents = before[first : first + BLOCK]
+        parents = parents[(parents != NO_ROW) & (after[parents] // BLOCK == block.number)]
+        after[parents] = NO_ROW
         replies = np.flatnonzero(block.rows["live"] & (block.rows["before"] != NO_ROW)).astype(np.int32)
         np.maximum.at(after, block.rows["before"][replies], replies + first)
+        for parent in parents[(parents < first) & (after[parents] == NO_ROW)].tolist():
+            # An earlier try, in an earlier block, may be the live one.
+            tries = parent + np.flatnonzero((before[parent:first] == parent) & live[parent:first])
+            after[parent] = tries.max(initial=NO_ROW)
 
     def _put(self, block: Block) -> None:
         first, width = block.number * BLOCK, block.signs.shape[1]

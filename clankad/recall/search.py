@@ -10,7 +10,6 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import Literal
 
-import numpy as np
 from sqlalchemy import Connection
 
 from clankad.memory import chats, memories, mood, pending_deletions, scopes, stores, transcript
@@ -200,13 +199,11 @@ class Search:
         question_factor: float = signals.QUESTION_IN_CHAT,
     ) -> list[Hit]:
         """Returns the turns that match best in these stores."""
-        hidden_stores, hidden_conversations, hidden_turns = pending_deletions.hidden(self.db)
-        store_ids = [each for each in store_ids if each not in hidden_stores]
+        being_deleted = pending_deletions.store_ids(self.db)
+        store_ids = [each for each in store_ids if each not in being_deleted]
         rows = self._rows_of(self._index.turns, store_ids)
         ranking = Ranking(self.db, self._index.turns, self.settings, self.now, self._meaning, question_factor)
-        allowed = _live_except(rows, [*skip, *hidden_turns])
-        if hidden_conversations:
-            allowed &= ~np.isin(rows["conversation"], hidden_conversations)
+        allowed = _live_except(rows, skip)
         if within.since:
             allowed &= rows["at"] >= within.since.timestamp()
         if within.until:
@@ -237,7 +234,7 @@ class Search:
 
     def stores_in(self, within: SearchFilter) -> list[int]:
         wanted = [each for each in stores.ids(self.db) if within.store in (None, each)]
-        being_deleted, _, _ = pending_deletions.hidden(self.db)
+        being_deleted = pending_deletions.store_ids(self.db)
         return [each for each in wanted if each not in (*within.excluded_stores, *being_deleted)]
 
     def without_outdated(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:

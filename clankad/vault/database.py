@@ -27,7 +27,7 @@ from clankad.vault.read_gate import ReadGate
 P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
-READER_WAIT, READER_TRIES = 0.3, 20  # Seconds for which a rewrite holds others back at one try.
+READER_WAIT = 0.3  # The seconds for which one try at replacing the file may hold others back.
 
 
 class Vault:
@@ -38,7 +38,7 @@ class Vault:
         self.key = key
         self.scrub_lock = asyncio.Lock()
         self.closed = False
-        self.writes = 0  # How many transactions have ended since it was opened.
+        self.transaction_count = 0  # Of writes, since it was opened.
         self._inodes = {
             path.stat().st_ino
         }  # Two of them, for the moment in which a rewrite replaces the file.
@@ -104,7 +104,7 @@ class Vault:
                 with self._writer.connect() as db, fresh.recording(db) if fresh else db.begin():
                     return work(db, *args, **kw)
             finally:
-                self.writes += 1
+                self.transaction_count += 1
 
         return await self._in_thread(self._write_pool, transact)
 
@@ -155,61 +155,57 @@ class Vault:
         with self._writer.begin() as db:
             return int(db.exec_driver_sql("PRAGMA data_version").scalar_one())
 
-    def _when_unused(self, work: Callable[[], None], check: Callable[[], None] = lambda: None) -> None:
-        """Run `work` between two writes, at a moment when nothing has the file open and its journal is gone."""
-        path = self.path.resolve()
-        in_use = VaultError(f"Something is still reading {self.path}, so its old pages can't be dropped yet.")
+    def _when_no_reads(self, work: Callable[[], None], meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Run `work` between two writes, at a moment when nothing in this process is reading."""
 
         def attempt() -> bool:
             with self._gate.closed(READER_WAIT) as is_empty:
                 if is_empty:
-                    check()
-                    self._disconnect()
-                    if path.with_name(
-                        f"{path.name}-wal"
-                    ).exists():  # The last connection to close removes it.
-                        raise in_use
                     work()
                 return is_empty
 
-        for _ in range(READER_TRIES):
+        while not self.closed:
+            meanwhile()
             if self._write_pool.submit(attempt).result():
                 return
-            if self.closed:
-                break
-            time.sleep(3 * READER_WAIT)
-        raise in_use
+            time.sleep(READER_WAIT)
+        raise VaultError(f"{self.path} was closed. Try again.")
+
+    def _require_sole_user(self, path: Path) -> None:
+        """Close the connections, and raise unless the journal is gone. The last connection to close removes it."""
+        self._disconnect()
+        if path.with_name(f"{path.name}-wal").exists():
+            raise VaultError(
+                f"Something is still reading {self.path}, so its old pages can't be dropped yet."
+            )
 
     def _rewrite(self, first: Sequence[str]) -> None:
-        path = self.path.resolve()  # A link stays a link.
-        version = 0
+        path, version = self.path.resolve(), 0  # A link stays a link.
 
         def start() -> None:
             nonlocal version
+            self._require_sole_user(path)
             version = self._data_version()
             self._fresh_copy = FreshCopy(path, quote_key(self.key))
-
-        def require_no_other_writer() -> None:
-            if self._data_version() != version:
-                raise VaultError(f"Another program wrote to {self.path} while it was being rewritten.")
 
         def replace() -> None:
             assert fresh
             fresh.finish()
-            if not self.is_same_file:
-                raise VaultError(f"{self.path} was replaced meanwhile. Try again.")
+            # The checks come last, so that no slow step lies between them and the rename.
+            if self._data_version() != version or not self.is_same_file:
+                raise VaultError(f"Another program wrote to {self.path} while it was being rewritten.")
+            self._require_sole_user(path)
             inode = fresh.path.stat().st_ino
             self._inodes = self._inodes | {inode}
             rename_durably(fresh.path, path)
             self._inodes, self._fresh_copy = {inode}, None
 
-        self._when_unused(start)
+        self._when_no_reads(start)
         fresh = self._fresh_copy
         assert fresh
         try:
             fresh.build(first, lambda: self.closed)
-            fresh.catch_up()
-            self._when_unused(replace, require_no_other_writer)
+            self._when_no_reads(replace, meanwhile=fresh.catch_up)
         finally:
             self._fresh_copy = None
             fresh.close()

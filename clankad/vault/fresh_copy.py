@@ -2,10 +2,11 @@
 
 SQLite leaves copies of rows behind when it splits pages, and `secure_delete` misses them. `VACUUM` drops them, but
 keeps every writer waiting. So a snapshot is vacuumed on the side, and the writes since then are run again on it.
-Every call here blocks.
+A write must therefore not take random values or the time from SQL. Every call here blocks.
 """
 
 import os
+import shutil
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -18,6 +19,7 @@ from clankad.errors import VaultError
 from clankad.vault.connection import FRESH_ENDING, SNAPSHOT_ENDING, Secret, connect, discard_side_files
 
 PAGES_PER_STEP, INSTRUCTIONS_PER_STEP = 2000, 100_000  # Between two looks at whether to give up.
+SPARE_BYTES = 20_000_000
 _SCRATCH = "journal_mode=OFF", "synchronous=OFF"  # After a crash these files are thrown away.
 _LAST_IDS = "SELECT name, seq FROM sqlite_sequence ORDER BY name"
 
@@ -39,6 +41,9 @@ class FreshCopy:
         self._transactions: deque[list[_Statement]] = deque()
         self._copy: Any = None
         discard_side_files(path)
+        # Running out of room halfway would fail chat's writes too.
+        if shutil.disk_usage(path.parent).free < (needed := 2 * path.stat().st_size + SPARE_BYTES):
+            raise VaultError(f"The disk is too full to rewrite {path}. That needs {needed // 10**6} MB free.")
         self._snapshot = connect(path, secret)
         self._snapshot.execute("BEGIN")
         self._snapshot.execute("SELECT count(*) FROM sqlite_master").fetchall()
@@ -86,7 +91,9 @@ class FreshCopy:
         self._sync()
 
     def _differs(self) -> VaultError:
-        return VaultError(f"The new copy of {self._original} came out different, so it was not used.")
+        return VaultError(
+            f"The new copy of {self._original} came out different. Another program may have written to it."
+        )
 
     def catch_up(self) -> None:
         """Run on the copy the transactions that have been recorded so far."""

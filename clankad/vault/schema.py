@@ -244,8 +244,12 @@ memories = _table(
     Index("memories_edited", "edited", "status"),
     Index("memories_filed", "filed"),
     Index("memories_kind", "kind", "status"),
-    Index("memories_standing", "lasting", "filed", "status", "subject", "scope", text("mentions DESC")),
     Index("memories_lasting", "lasting", "filed", "status"),
+)
+Index(
+    "memories_standing",
+    *memories.c["lasting", "filed", "status", "subject", "scope"],
+    memories.c.mentions.desc(),
 )
 evidence = _table(
     "evidence",

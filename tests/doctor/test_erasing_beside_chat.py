@@ -4,13 +4,18 @@ import asyncio
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 
 import pytest
+from sqlalchemy import select
 
 from clanka_client.errors import ClankaError
 from clankad.doctor.erasure import archive_parts, large_parts, requests
+from clankad.doctor.erasure.scans import Scans
 from clankad.errors import VaultError
+from clankad.vault.connection import make_engine, quote_key
+from clankad.vault.schema import turns
 from tests.pages import files_holding, plaintext
 from tests.scripted import keep_everything
 
@@ -86,9 +91,10 @@ def interrupted(world, monkeypatch):
             raise VaultError("The disk is full.")
         return remove(*arguments)
 
-    def delete(**which):
+    def delete(chat=None, **which):
         patch.setattr(archive_parts, "remove", fail_later)
-        world.nova.delete_entries(**which, confirm=world.nova.delete_entries(**which)["confirm"])
+        act = partial(world.nova.delete_chat, chat) if chat else partial(world.nova.delete_entries, **which)
+        act(confirm=act()["confirm"])
         assert [job["kind"] for job in world.nova.jobs()] == ["scrub"]
         return patch
 
@@ -121,11 +127,51 @@ def test_a_large_deletion_is_unsearchable_at_once_and_goes_on_after_a_restart(wo
     assert files_holding(world, "mberwick") == []
 
 
-def test_turns_that_a_new_import_holds_too_outlast_a_deletion_under_way(world, interrupted):
-    batch = world.nova.import_file(records(3500))["batch"]
-    patch = interrupted(batch=batch)
-    world.nova.import_file(records(100) + records(3601, start=3600))
+def test_an_import_or_an_export_during_a_deletion_is_refused_and_works_afterwards(
+    world, interrupted, tmp_path
+):
+    patch = interrupted(batch=world.nova.import_file(records(3500))["batch"])
+    for act in (
+        lambda: world.nova.import_file(records(100)),
+        lambda: world.nova.export(tmp_path / "all.jsonl"),
+    ):
+        with pytest.raises(ClankaError, match="still being deleted"):
+            act()
     patch.undo()
     world.settle()
-    assert world.nova.state()["counts"]["imported"] == 101
+    assert world.nova.import_file(records(100))["imported"] == 100
     world.assert_sound()
+
+
+def test_a_chat_that_is_being_deleted_starts_afresh_and_keeps_what_is_said_then(
+    world, model, interrupted, monkeypatch
+):
+    monkeypatch.setattr(large_parts, "SLICE", 2)
+    for number in range(4):
+        world.say(f"Emberwick lane {number}", conversation="moving")
+    patch = interrupted(chat="moving")
+    world.nova.say("Which lane was it?", "moving")
+    assert "Emberwick" not in str(model.last_chat)
+    patch.undo()
+    world.settle()
+    assert world.turns() == ["Which lane was it?", "I hear you."]
+    world.assert_sound()
+
+
+def test_a_scan_that_widens_after_its_first_run_reads_the_whole_table_again(world):
+    world.say("one")
+
+    def wanted(db, scans, text):
+        query = select(turns.c.id).where(turns.c.text == text)
+        return len(scans.matching(db, "texts", turns, query))
+
+    scans, engine = (
+        Scans(),
+        make_engine(world.database, quote_key(world.key_file.read_text().strip()), "BEGIN"),
+    )
+    with engine.begin() as db:
+        assert scans.prescan(db, lambda db: [wanted(db, scans, text) for text in ("two", "one")]) == [0, 1]
+    world.say("two")
+    with engine.begin() as db:
+        assert [wanted(db, scans, text) for text in ("one", "two", "two")] == [1, 1, 1]
+    engine.dispose()

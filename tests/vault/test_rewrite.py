@@ -97,7 +97,7 @@ def test_a_write_by_another_program_meanwhile_is_not_lost(vault, monkeypatch, tm
         other.close()
         expected.extend(await vault.read(everything))
 
-    with pytest.raises(VaultError, match="Another program wrote"):
+    with pytest.raises(VaultError, match="Another program"):
         rewrite_around(vault, monkeypatch, meanwhile)
     assert asyncio.run(vault.read(everything)) == expected
     assert list(tmp_path.glob("*-fresh*")) == []
@@ -109,3 +109,19 @@ def test_the_copies_that_a_crash_left_are_deleted_when_the_file_is_opened(vault,
         (tmp_path / f"real.db{ending}").write_bytes(b"old pages")
     Vault(vault.path, KEY).close()
     assert list(tmp_path.glob("real.db-*")) == []
+
+
+def test_a_program_that_opens_the_file_just_before_it_is_replaced_keeps_it_from_that(vault, monkeypatch):
+    finish, others = FreshCopy.finish, []
+
+    def open_meanwhile(copy):
+        finish(copy)
+        others.append(connection.connect(vault.path, connection.quote_key(KEY)))
+        others[0].execute("SELECT * FROM personas").fetchall()
+
+    monkeypatch.setattr(FreshCopy, "finish", open_meanwhile)
+    inode = vault.path.stat().st_ino
+    with pytest.raises(VaultError, match="still reading"):
+        asyncio.run(vault.rewrite([]))
+    others[0].close()
+    assert vault.path.stat().st_ino == inode

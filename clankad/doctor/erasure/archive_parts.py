@@ -1,5 +1,6 @@
 """Erases whole parts of the archive. Their tombstones name the part and not its words, so it can be imported again."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -102,6 +103,14 @@ def _named_in_log(db: Connection, conversation_ids: list[int], scans: Scans) -> 
     return [conversation_id for _, conversation_id in scans.matching(db, "conversations", writes, query)]
 
 
+def blank_conversations(db: Connection, which: ColumnElement[bool], by: Stamp) -> None:
+    """End those conversations, and take away their names, so that no message or import joins them again."""
+    blank = dict.fromkeys(("chat", "title", "project", "standing", "tail"), null())
+    key = func.printf("%s%X", secrets.token_hex(6).upper(), conversations.c.id)
+    blanked = update(conversations).where(which).values(ended_at=by.at, summary="", **blank)
+    db.execute(blanked.values(store_id=OWN_STORE, key=key))
+
+
 def _drop_emptied_conversations(db: Connection, conversation_ids: list[int], by: Stamp, scans: Scans) -> None:
     """Delete or blank the conversations that the erasure has left empty, and the renames of their projects."""
     has_turns = select(turns.c.id).where(turns.c.conversation_id == conversations.c.id).exists()
@@ -111,9 +120,7 @@ def _drop_emptied_conversations(db: Connection, conversation_ids: list[int], by:
     has_memories = select(memories.c.id).where(memories.c.conversation_id == conversations.c.id).exists()
     in_log = among(conversations.c.id, _named_in_log(db, conversation_ids, scans))
     pointed_to = in_log | has_memories | conversations.c.chat.is_not(None)
-    blank = dict.fromkeys(("chat", "title", "project", "standing", "tail"), null())
-    blanked = update(conversations).where(empty, pointed_to).values(ended_at=by.at, summary="", **blank)
-    db.execute(blanked.values(store_id=OWN_STORE, key=func.hex(func.randomblob(8))))
+    blank_conversations(db, empty & pointed_to, by)
     db.execute(delete(conversations).where(empty, conversations.c.ended_at.is_(None)))
     for write in scans.log_entries(db, ("relabel",)):
         named = (write.before or {}).get("conversations")
@@ -144,12 +151,16 @@ def _plan(db: Connection, parts: ArchiveParts, scans: Scans) -> Plan:
     return plan_erasure(db, Targets(Forgotten(db, []), gone, whole_conversations=True), scans)
 
 
-def rehearse(db: Connection, parts: ArchiveParts, scans: Scans) -> list[int]:
+def prescan(db: Connection, parts: ArchiveParts, scans: Scans) -> list[int]:
     """Run the scans that `remove` needs for these parts or any slice of them. Return the ids of their turns."""
-    _named_in_log(db, _conversations_of(db, parts), scans)
-    for action in ("relabel", "roleplay"):
-        scans.log_entries(db, (action,))
-    return list(_plan(db, parts, scans).targets.turns)
+
+    def scan(db: Connection) -> Plan:
+        _named_in_log(db, _conversations_of(db, parts), scans)
+        for action in ("relabel", "roleplay"):
+            scans.log_entries(db, (action,))
+        return _plan(db, parts, scans)
+
+    return list(scans.prescan(db, scan).targets.turns)
 
 
 def remove(db: Connection, parts: ArchiveParts, by: Stamp, scans: Scans) -> Plan:

@@ -11,7 +11,7 @@ from clankad.doctor.erasure import archive_parts, delete_rows, large_parts
 from clankad.doctor.erasure.archive_parts import ArchiveParts
 from clankad.doctor.erasure.requests import OUT_OF_REACH_NOTICE, run_erasure
 from clankad.doctor.erasure.scans import Scans
-from clankad.errors import BadInput, Conflict, NotFound
+from clankad.errors import BadInput, Conflict, NotFound, PreviewExpired
 from clankad.memory import (
     batch_contents,
     chat_list,
@@ -19,6 +19,7 @@ from clankad.memory import (
     scopes,
     snapshots,
     stores,
+    turn_queries,
     unlearning,
     vault_state,
 )
@@ -148,7 +149,7 @@ async def _delete_at_once(
     companion: Companion, which: Selection, parts: ArchiveParts, confirm: str
 ) -> Deletion:
     scans = Scans()
-    await companion.vault.read(archive_parts.rehearse, parts, scans)
+    await companion.vault.read(archive_parts.prescan, parts, scans)
 
     def write(db: Connection) -> Deletion:
         current = _find_parts(db, which)
@@ -165,33 +166,37 @@ async def _delete_at_once(
     return await run_erasure(companion, write)
 
 
-async def _delete_in_slices(companion: Companion, parts: ArchiveParts, entries: int) -> None:
-    scans, first = Scans(), await companion.vault.read(large_parts.first_slice, parts)
-    await companion.vault.read(archive_parts.rehearse, first, scans)
+async def _delete_in_slices(
+    companion: Companion, parts: ArchiveParts, entries: int, newest_turn: int
+) -> None:
+    scans, cited = Scans(), await companion.vault.read(large_parts.cited_turns, parts)
+    await companion.vault.read(archive_parts.prescan, cited, scans)
 
     def write(db: Connection) -> None:
         vault_state.require_unfrozen(db, repair=True)
+        if any(db.scalars(select(parts.turns_to_erase).select_from(turns).where(turns.c.id > newest_turn))):
+            raise PreviewExpired(confirm_codes.EXPIRED)
         by = Stamp("owner", companion.shared.clock())
         stones = archive_parts.tombstones_for(db, parts, secrets.token_hex(8))
         batch_contents.drop_file_names(db, parts.conversation_ids)
-        plan = archive_parts.remove(db, first, by, scans)
+        plan = archive_parts.remove(db, cited, by, scans)
         delete_rows.record(db, stones, by, {"turns": entries, "memories": len(plan.erased)})
-        large_parts.leave_for_later(db, parts)
+        large_parts.leave_for_later(db, parts, by)
 
     await run_erasure(companion, write)
 
 
 async def delete(companion: Companion, which: Selection, confirm: str | None) -> Deletion:
-    def look(db: Connection) -> tuple[ArchiveParts, Deletion]:
+    def look(db: Connection) -> tuple[ArchiveParts, Deletion, int]:
         parts = _find_parts(db, which)
-        return parts, _preview(db, companion, parts)
+        return parts, _preview(db, companion, parts), turn_queries.newest_id(db)
 
-    parts, preview = await companion.vault.read(look)
+    parts, preview, newest_turn = await companion.vault.read(look)
     if confirm is None:
         return preview
     confirm_codes.require_match(confirm, preview.confirm)
     if preview.entries > large_parts.SLICE:
-        await _delete_in_slices(companion, parts, preview.entries)
+        await _delete_in_slices(companion, parts, preview.entries, newest_turn)
     else:
         preview = await _delete_at_once(companion, which, parts, confirm)
     return replace(preview, done=True)

@@ -187,7 +187,7 @@ async def _erase(
         plan = plan_erasure(db, find(db, erasure, scans), scans)
         return plan, _preview(db, companion, plan, by_phrase)
 
-    _, first_preview = await companion.vault.read(look)
+    _, first_preview = await companion.vault.read(scans.prescan, look)
     if confirm is None:
         return first_preview
     confirm_codes.require_match(confirm, first_preview.confirm)

@@ -2,27 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Row, Select, Table, func, select
 
 from clankad.memory.write_log import Write
 from clankad.vault.schema import among, writes
 
+T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
 
 
 class Scans:
-    """Remembers how far each scan has read, and which rows matched. Run again, it reads only those and newer rows.
+    """Remembers which rows matched in a `prescan`. Later scans read only those, and newer rows.
 
-    That finds everything, so long as a row can't gain words after it is written, and the test doesn't widen.
-    A memory can be reworded, but its new words are then in a new entry of the log.
+    That finds everything, so long as a row can't gain words after it is written, and no test is wider than in the
+    prescan. A memory can be reworded, but its new words are then in a new entry of the log.
     """
 
     def __init__(self) -> None:
         self._read_up_to: dict[str, int] = {}
         self._matched: defaultdict[str, set[int]] = defaultdict(set)
+        self._is_prescanning = False
+
+    def prescan(self, db: Connection, work: Callable[[Connection], T]) -> T:
+        """Run `work`, whose scans read whole tables and are remembered."""
+        self._is_prescanning = True
+        try:
+            return work(db)
+        finally:
+            self._is_prescanning = False
 
     def matching(
         self,
@@ -33,11 +42,14 @@ class Scans:
         test: Callable[[AnyRow], object] = lambda _: True,
     ) -> list[AnyRow]:
         """Return the query's rows that pass the test, oldest first. Its first column must be the table's id."""
-        parts = among(table.c.id, self._matched[name]), table.c.id > self._read_up_to.get(name, 0)
-        rows = chain.from_iterable(db.execute(query.where(part).order_by(table.c.id)) for part in parts)
-        found = [row for row in rows if test(row)]
-        self._matched[name].update(row[0] for row in found)
-        self._read_up_to[name] = db.scalar(select(func.max(table.c.id))) or 0
+        query = query.order_by(table.c.id)
+        if name in self._read_up_to and not self._is_prescanning:
+            parts = among(table.c.id, self._matched[name]), table.c.id > self._read_up_to[name]
+            return [row for part in parts for row in db.execute(query.where(part)) if test(row)]
+        found = [row for row in db.execute(query) if test(row)]
+        if self._is_prescanning:
+            self._matched[name].update(row[0] for row in found)
+            self._read_up_to[name] = db.scalar(select(func.max(table.c.id))) or 0
         return found
 
     def log_entries(
