@@ -1,5 +1,6 @@
 """Maintains the keyword indexes. They hold terms, not text, and are written in the transaction of their row."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,8 +22,9 @@ class KeywordIndex:
         rows = [(row_id, " ".join(terms)) for row_id, terms in terms_by_row.items()]
         db.exec_driver_sql(f"INSERT INTO {self.table} (rowid, terms) VALUES (?, ?)", rows)
 
-    def remove(self, db: Connection, row_id: int) -> None:
-        db.exec_driver_sql(f"DELETE FROM {self.table} WHERE rowid = ?", (row_id,))
+    def remove(self, db: Connection, *row_ids: int) -> None:
+        sql = f"DELETE FROM {self.table} WHERE rowid IN (SELECT value FROM json_each(?))"
+        db.exec_driver_sql(sql, (json.dumps(row_ids),))
 
     def replace(self, db: Connection, row_id: int, terms: list[str]) -> None:
         self.remove(db, row_id)

@@ -1,5 +1,6 @@
 """Tracks the large parts of the archive that are still being deleted. They are noted in the job of the scrub."""
 
+import json
 from typing import TypedDict
 
 from sqlalchemy import Connection
@@ -15,7 +16,9 @@ class PendingDeletion(TypedDict):
 
 
 def list_all(db: Connection) -> list[PendingDeletion]:
-    return [each for job in job_queue.of_kind(db, "scrub") for each in (job.progress or {}).get("parts", [])]
+    # Every search asks, so the SQL is ready-made.
+    stored = db.exec_driver_sql("SELECT progress FROM jobs WHERE kind = 'scrub'").scalars()
+    return [each for progress in stored for each in json.loads(progress).get("parts", [])]
 
 
 def _replace(db: Connection, parts: list[PendingDeletion]) -> None:

@@ -37,11 +37,9 @@ def save(db: Connection, source: Source, texts: dict[int, str], vectors: list[by
             db.execute(insert(source.vectors).prefix_with("OR REPLACE"), {"id": row_id, "vector": vector})
 
 
-def by_id(db: Connection, source: Source, ids: list[int], size: int) -> dict[int, bytes]:
-    """Return the vectors of those rows that have one of this size."""
-    sql = f"""SELECT stored.id, vector FROM json_each(?) CROSS JOIN {source.vectors.name} AS stored
-        ON stored.id = value WHERE length(vector) = ?"""
-    return dict(db.exec_driver_sql(sql, (json.dumps(ids), size)).all())
+def by_id(db: Connection, source: Source, ids: list[int]) -> dict[int, bytes]:
+    sql = f"SELECT id, vector FROM {source.vectors.name} WHERE id IN (SELECT value FROM json_each(?))"
+    return dict(db.exec_driver_sql(sql, (json.dumps(ids),)).all())
 
 
 def count_unembedded(db: Connection, embedder: str) -> int:

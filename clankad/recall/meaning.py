@@ -10,10 +10,8 @@ from dataclasses import dataclass
 
 import numkong
 import numpy as np
-from sqlalchemy import Connection
 
-from clankad.memory import stored_vectors
-from clankad.memory.search_blocks import Signs, Source, pack_bits
+from clankad.memory.search_blocks import Signs, pack_bits
 from clankad.recall.catalog import Indexes, Rows, Scores
 from clankad.recall.encoder import Vector
 
@@ -69,14 +67,12 @@ class QueryMeaning:
         similarities = self.rescale(np.minimum(SIGNS_TO_COSINE * cosines, 1).astype(np.float32))
         return np.where(rows["readable"], similarities, np.float32(np.nan))
 
-    def exact(self, db: Connection, source: Source, ids: Indexes) -> Scores:
-        """Reads the vectors of these ids, which are sorted."""
+    def exact(self, ids: Indexes, stored: dict[int, bytes]) -> Scores:
+        """Compares with the whole vectors of these ids, which are sorted."""
         similarities = unknown(len(ids))
-        if stored := stored_vectors.by_id(db, source, ids.tolist(), len(self.vector)):
-            vectors = np.frombuffer(b"".join(stored.values()), np.int8).reshape(len(stored), -1)
-            cosines = (
-                1 - np.asarray(numkong.cdist(self.vector[None], vectors, metric="angular"), np.float32)[0]
-            )
-            found = np.where(vectors.any(axis=1), self.rescale(cosines), np.nan)
-            similarities[np.searchsorted(ids, list(stored))] = found
+        if sound := {row_id: vector for row_id, vector in stored.items() if len(vector) == len(self.vector)}:
+            vectors = np.frombuffer(b"".join(sound.values()), np.int8).reshape(len(sound), -1)
+            distances = np.asarray(numkong.cdist(self.vector[None], vectors, metric="angular"), np.float32)[0]
+            found = np.where(vectors.any(axis=1), self.rescale(1 - distances), np.nan)
+            similarities[np.searchsorted(ids, list(sound))] = found
         return similarities

@@ -1,7 +1,7 @@
 """Ranks memories or turns for one query. Its calls block.
 
-Three passes narrow the rows down, so that a search reads only a few hundred vectors however long the history is:
-a rough score of every row, an estimate for a shortlist, and the exact score of the finalists.
+A short history is scored whole. A long one is narrowed down in three passes, so that only a few hundred vectors are
+read: a rough score of every row, an estimate for a shortlist, and the exact score of the finalists.
 """
 
 import math
@@ -13,7 +13,7 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection
 
-from clankad.memory import search_blocks
+from clankad.memory import search_blocks, stored_vectors
 from clankad.memory.turn_features import ENDS_WITH_QUESTION
 from clankad.recall import best_rows, signals
 from clankad.recall.catalog import NO_ROW, Catalog, Indexes, Mask, Rows, Scores
@@ -26,6 +26,7 @@ MIN_DATE_MATCH = 0.9  # The share of a date's words that a text needs to count a
 TIME_ONLY_RELEVANCE = 0.4  # The relevance of whatever was said then, to "what did I say yesterday?".
 SHORTLIST, FINALISTS = 1000, 100
 RoughMeaning = Callable[[slice], Scores]
+# Embedding and scanning release the GIL, so there they overlap with the keyword search.
 _SCAN_POOL = ThreadPoolExecutor(2, "scan")
 
 
@@ -60,6 +61,14 @@ class _Scored:
     relevance: Scores
     factors: dict[str, Scores]
     scores: Scores
+
+
+def _candidates(
+    query: Query, rows: Rows, allowed: Mask, keywords: signals.Keywords, around: Scores, ids: Indexes
+) -> _Candidates:
+    ids = np.unique(np.append(ids, NO_ROW))
+    by_speaker = None if query.speaker_rows is None else query.speaker_rows[ids]
+    return _Candidates(rows.subset(ids), allowed[ids], keywords.of_rows(ids), around[ids], by_speaker)
 
 
 def _boost(shares: Scores, full: float) -> Scores:
@@ -140,20 +149,29 @@ class Ranking:
             return best_rows.best_distinct(rows, scores, most)
         return best_rows.best(scores, most)
 
-    def _score_finalists(
-        self, query: Query, among: _Candidates, meaning: QueryMeaning | None, most: int
-    ) -> _Scored:
+    def _vectors_of(self, ids: Indexes) -> dict[int, bytes]:
+        return stored_vectors.by_id(self.db, self.catalog.source, ids.tolist())
+
+    def _score_finalists(self, query: Query, among: _Candidates, meaning: QueryMeaning, most: int) -> _Scored:
         """Scores the rows, with the exact meaning of those that an estimate puts first. The others score 0."""
-        rows, wanted = among.rows, FINALISTS + 2 * most
-        if not meaning:
-            return self._score(query, among, unknown(len(rows)))
-        similarities, finalists = meaning.estimated(rows), np.arange(len(rows))
-        if len(rows) > wanted:
-            finalists = np.sort(self._best(rows, self._score(query, among, similarities).scores, wanted))
-        similarities[finalists] = meaning.exact(self.db, self.catalog.source, rows["id"][finalists])
-        scored = self._score(query, among, similarities)
-        scored.scores[np.delete(np.arange(len(rows)), finalists)] = 0
-        return scored
+        rows, similarities = among.rows, meaning.estimated(among.rows)
+        is_exact = np.zeros(len(rows), np.bool_)
+
+        def rescore(indexes: Indexes) -> _Scored:
+            indexes = np.sort(indexes)
+            ids = rows["id"][indexes]
+            similarities[indexes], is_exact[indexes] = meaning.exact(ids, self._vectors_of(ids)), True
+            scored = self._score(query, among, similarities)
+            scored.scores[~is_exact] = 0
+            return scored
+
+        scored = rescore(self._best(rows, self._score(query, among, similarities).scores, FINALISTS + most))
+        if not self._uses_neighbours(query):
+            return scored
+        # The rest of a turn's conversation is part of its score, so the leaders' is made exact too.
+        leaders = rows["conversation"][self._best(rows, scored.scores, most)]
+        is_context = np.isin(rows["conversation"], leaders) & ~is_exact
+        return rescore(best_rows.best(scored.direct * is_context, FINALISTS))
 
     def _describe(self, among: _Candidates, scored: _Scored, top: Indexes) -> list[Ranked]:
         rows, direct, relevance, least = (
@@ -183,31 +201,45 @@ class Ranking:
             for place, index in enumerate(top.tolist())
         ]
 
-    def _scan(self, text: str, rows: Rows, is_large: bool) -> tuple[QueryMeaning | None, RoughMeaning | None]:
-        """Returns the query's meaning, and for a large catalog its rough similarity to every row."""
-        meaning = self.meaning_of(text) if self._on("meaning") else None
-        meaning = meaning if meaning and meaning.fits(rows) else None
-        return meaning, meaning.rough(rows) if meaning and is_large else None
+    def _meaning(self, query: Query, rows: Rows) -> QueryMeaning | None:
+        meaning = self.meaning_of(query.text) if self._on("meaning") else None
+        return meaning if meaning and meaning.fits(rows) else None
+
+    def _keywords(self, query: Query, rows: Rows) -> tuple[signals.Keywords, Scores]:
+        terms = query.terms if self._on("keywords") else []
+        found = [self.catalog.postings.ids_with(self.db, term, rows.id_ranges) for term in terms]
+        keywords = signals.Keywords(rows, found)
+        return keywords, keywords.of_all(with_neighbours=self._uses_neighbours(query))
+
+    def _score_all(self, query: Query, rows: Rows, allowed: Mask) -> tuple[_Candidates, _Scored]:
+        embedding = _SCAN_POOL.submit(self._meaning, query, rows)
+        among = _candidates(query, rows, allowed, *self._keywords(query, rows), np.flatnonzero(rows["live"]))
+        ids = among.rows["id"]
+        stored, meaning = self._vectors_of(ids), embedding.result()
+        return among, self._score(query, among, meaning.exact(ids, stored) if meaning else unknown(len(ids)))
+
+    def _score_shortlist(
+        self, query: Query, rows: Rows, allowed: Mask, most: int
+    ) -> tuple[_Candidates, _Scored]:
+        def scan() -> tuple[QueryMeaning | None, RoughMeaning | None]:
+            meaning = self._meaning(query, rows)
+            return meaning, meaning.rough(rows) if meaning else None
+
+        scanning = _SCAN_POOL.submit(scan)
+        keywords, around = self._keywords(query, rows)
+        meaning, rough = scanning.result()
+        ids = self._shortlist(query, rows, allowed, around, rough, most)
+        among = _candidates(query, rows, allowed, keywords, around, ids)
+        if not meaning:
+            return among, self._score(query, among, unknown(len(among.rows)))
+        return among, self._score_finalists(query, among, meaning, most)
 
     def rank(self, text: str, rows: Rows, allowed: Mask, most: int) -> list[Ranked]:
         if not allowed.any():
             return []
         query = read_query(text, self.now, rows, allowed, time=self._on("time"), speaker=self._on("speaker"))
-        is_large = bool(np.count_nonzero(rows["live"]) > SHORTLIST)
-        # Embedding and scanning release the GIL, so they overlap with the keyword search.
-        scanning = _SCAN_POOL.submit(self._scan, query.text, rows, is_large)
-        terms = query.terms if self._on("keywords") else []
-        found = [self.catalog.postings.ids_with(self.db, term, rows.id_ranges) for term in terms]
-        keywords = signals.Keywords(rows, found)
-        around = keywords.of_all(with_neighbours=self._uses_neighbours(query))
-        meaning, rough = scanning.result()
-        ids = (
-            self._shortlist(query, rows, allowed, around, rough, most)
-            if is_large
-            else np.flatnonzero(rows["live"])
-        )
-        ids = np.unique(np.append(ids, NO_ROW))
-        by_speaker = None if query.speaker_rows is None else query.speaker_rows[ids]
-        among = _Candidates(rows.subset(ids), allowed[ids], keywords.of_rows(ids), around[ids], by_speaker)
-        scored = self._score_finalists(query, among, meaning, most)
+        if np.count_nonzero(rows["live"]) > SHORTLIST:
+            among, scored = self._score_shortlist(query, rows, allowed, most)
+        else:
+            among, scored = self._score_all(query, rows, allowed)
         return self._describe(among, scored, self._best(among.rows, scored.scores, most))

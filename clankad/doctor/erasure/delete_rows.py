@@ -50,15 +50,14 @@ def _erase_memories(db: Connection, plan: Plan) -> None:
     links = schema.evidence.c.memory_id, recalls.c.memory_id, schema.cues.c.memory_id
     for column in (*links, schema.memory_vectors.c.id, memories.c.id):
         db.execute(delete(column.table).where(among(column, plan.erased)))
-    for memory_id in plan.erased:
-        keywords.MEMORIES.remove(db, memory_id)
+    keywords.MEMORIES.remove(db, *plan.erased)
 
 
 def _erase_turns(db: Connection, plan: Plan) -> None:
     changed = plan.targets.turns
     gone = [turn_id for turn_id, remainder in changed.items() if remainder is None]
+    keywords.TURNS.remove(db, *changed)
     for turn_id, remainder in changed.items():
-        keywords.TURNS.remove(db, turn_id)
         if remainder is not None:
             features = features_of(remainder)
             db.execute(update(turns).where(turns.c.id == turn_id).values(text=remainder, **features.columns))

@@ -119,7 +119,7 @@ def _erased_terms(plan: Plan) -> set[str]:
     """Return the terms that the target turns lose, apart from those of small talk."""
     lost: set[str] = set()
     for turn_id, text in plan.original_texts.items():
-        lost |= content_terms(text) - content_terms(plan.targets.turns[turn_id] or "")
+        lost |= plan.scans.content_terms(text) - plan.scans.content_terms(plan.targets.turns[turn_id] or "")
     return lost
 
 
@@ -141,7 +141,7 @@ def _find_pictures(db: Connection, plan: Plan) -> None:
     """Find the pictures to erase. A picture, its copies and their captions go together, and with its message."""
     targeted, forgotten = plan.targets.turns, plan.targets.forgotten
     is_caption = (turns.c.role == "other") & (turns.c.speaker == CAPTION_SPEAKER)  # An imported one too.
-    captions = select(turns.c.id, turns.c.parent_id).join(pictures, pictures.c.turn_id == turns.c.parent_id)
+    captions = select(turns.c.id, turns.c.parent_id).where(turns.c.parent_id.in_(select(pictures.c.turn_id)))
     caption_of = {message: caption for caption, message in db.execute(captions.where(is_caption))}
     digests = dict(db.execute(select(pictures.c.turn_id, pictures.c.digest)).all())
     named = {each for each in digests if targeted.get(each, "") is None or caption_of.get(each) in targeted}

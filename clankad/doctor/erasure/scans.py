@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Row, Select, Table, func, select
 
 from clankad.memory.write_log import Write
+from clankad.text.words import content_terms
 from clankad.vault.schema import among, writes
 
 T = TypeVar("T")
@@ -24,6 +26,7 @@ class Scans:
         self._read_up_to: dict[str, int] = {}
         self._matched: defaultdict[str, set[int]] = defaultdict(set)
         self._is_prescanning = False
+        self.content_terms = cache(content_terms)  # For thousands of matches, that is most of the work.
 
     def prescan(self, db: Connection, work: Callable[[Connection], T]) -> T:
         """Run `work`, whose scans read whole tables and are remembered."""
