@@ -9,7 +9,7 @@ import time
 import psutil
 
 from benchmarks.long_history import use_instant_model
-from benchmarks.rig import start, stop, temporary_home, wait_for_embedder
+from benchmarks.rig import start, stop, temporary_home, wait_for_jobs, wait_for_vectors
 from clanka_client import daemon
 
 MESSAGES, SETTLING_SECONDS = 100, 15
@@ -17,12 +17,16 @@ MESSAGES, SETTLING_SECONDS = 100, 15
 
 def measure(python: str, count: int) -> str:
     with temporary_home() as home:
-        use_instant_model(home, [])
+        use_instant_model(home, [], jobs={"pause_seconds": 0})
         client = start(home, python)
         ids = [client.create(f"Companion {number}")["id"] for number in range(count)]
         for each in ids:
             client.call("POST", f"/companions/{each}/messages", {"text": "I keep bees."})
-        wait_for_embedder(client)
+        for each in map(client.companion, ids):
+            wait_for_vectors(each)
+            wait_for_jobs(each)
+            if each.state()["failed_jobs"]:
+                raise SystemExit("A job failed, so its companion is not idle.")
         stop(home)
         client, process = start(home, python), psutil.Process(daemon.start(home).pid)
         time.sleep(SETTLING_SECONDS)

@@ -22,6 +22,8 @@ from clanka_client.client import Client
 from clanka_client.companion import Companion
 from clanka_common.home import Home
 
+NOTHING_KEPT = '{"memories": [], "quotes": []}'  # It is an answer to 0.1.0 too.
+
 
 def endpoint_options(command: Any) -> Any:
     url = click.option(
@@ -46,7 +48,7 @@ def instant_model(arrivals: list[float]) -> str:
             reflecting = b"response_format" in self.rfile.read(int(self.headers["Content-Length"]))
             arrivals.extend([] if reflecting else [arrived])
             choice = {
-                "delta": {"content": '{"memories": []}' if reflecting else "I see."},
+                "delta": {"content": NOTHING_KEPT if reflecting else "I see."},
                 "finish_reason": "stop",
             }
             self.send_response(200)
