@@ -1271,6 +1271,7 @@ class ListedStore(Store):
     first: str | None
     last: str | None
     reason: str | None
+    being_deleted: bool
 
 
 class NotesFound(TypedDict):

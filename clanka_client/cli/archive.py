@@ -68,6 +68,9 @@ def store_line(store: ListedStore) -> str:
     count, embedded, undated = store["count"], store["embedded"], store["undated"]
     if count is None:
         return f"{flat(store['name']):<16}  unknown: {store['reason']}"
+    if store.get("being_deleted"):
+        left = counted(count, "entry", "entries")
+        return f"{flat(store['name']):<16}  {left} for now; not searched until a deletion from it is done"
     dates = [f"{day(store['first'])} to {day(store['last'])}"] if store["first"] else []
     if undated:
         dates.append(f"{undated} undated")

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import click
 
 from clanka_client.cli.output import print_notice, show, strip_controls
-from clanka_client.errors import ClankaError
+from clanka_client.errors import ClankaError, DaemonGone
 from clanka_client.shapes import Deletion, Erasure, Relabelling, Removal, Rollback, Unlearnt
 
 Preview = TypeVar("Preview", bound=Deletion | Erasure | Relabelling | Removal | Rollback | Unlearnt)
@@ -40,7 +40,13 @@ def preview_and_confirm(
     print_notice(*notices)
     if not yes and preview.get("changes_anything", True):
         require_yes(question)
-    return act(preview["confirm"])
+    try:
+        return act(preview["confirm"])
+    except DaemonGone:
+        raise DaemonGone(
+            "The daemon stopped before it answered, so this may not have been done. Run the command again: "
+            "it shows what is still there."
+        ) from None
 
 
 def _long_enough(typed: str) -> str:

@@ -1,12 +1,12 @@
 """Lists what the archive holds, by store, by batch and by conversation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, false, func, literal, select, tuple_
 
-from clankad.memory import batch_contents, learning_progress, scopes, stores
+from clankad.memory import batch_contents, learning_progress, pending_deletions, scopes, stores
 from clankad.memory.learning_progress import Learning
 from clankad.memory.stored_vectors import are_from
 from clankad.memory.stores import Store
@@ -23,6 +23,7 @@ class ListedStore(Store):
     first: datetime | None = None
     last: datetime | None = None
     reason: str | None = None  # Why the state is unknown.
+    being_deleted: bool = False  # An import is being deleted from it, so it is not searched meanwhile.
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def count_store(db: Connection, store: Store, embedder: str) -> ListedStore:
     embedded = db.execute(with_vector).scalar_one() if are_from(db, embedder) else 0
     state: Literal["filled", "empty"] = "filled" if count else "empty"
     settings = store.id, store.name, store.auto_recall, store.format, store.own
-    return ListedStore(*settings, state, count, embedded, count - dated, _local(first), _local(last))
+    listed = ListedStore(*settings, state, count, embedded, count - dated, _local(first), _local(last))
+    return replace(listed, being_deleted=store.id in pending_deletions.store_ids(db))
 
 
 def _describe_batch(db: Connection, batch: int, at: datetime) -> Batch:

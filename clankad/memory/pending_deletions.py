@@ -45,6 +45,4 @@ def store_ids(db: Connection) -> set[int]:
 def require_none(db: Connection) -> None:
     """Raise during a deletion. An export would show its turns, and an import would take them for duplicates."""
     if list_all(db):
-        raise Conflict(
-            "Part of the archive is still being deleted. Try again when `clanka jobs` no longer shows a scrub."
-        )
+        raise Conflict("Part of the archive is still being deleted. Try again in a few minutes.")

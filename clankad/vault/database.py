@@ -176,7 +176,8 @@ class Vault:
         self._disconnect()
         if path.with_name(f"{path.name}-wal").exists():
             raise VaultError(
-                f"Something is still reading {self.path}, so its old pages can't be dropped yet."
+                f"Something is still reading {self.path}, so its old pages can't be dropped yet. "
+                "Close any other program that has it open."
             )
 
     def _rewrite(self, first: Sequence[str]) -> None:

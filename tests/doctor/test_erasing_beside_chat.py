@@ -111,6 +111,7 @@ def test_a_large_deletion_is_unsearchable_at_once_and_goes_on_after_a_restart(wo
     assert world.nova.state()["counts"]["imported"] == 3503 - large_parts.SLICE
     assert world.nova.search("Emberwick") == world.nova.recall("Emberwick lane") == []
     assert len(world.nova.search("Harbour")) == 3
+    assert "2500 entries for now; not searched" in world.cli("stores").stdout
     world.nova.back_up()
     world.nova.forget(
         "road 2", confirm=world.nova.forget("road 2")["confirm"]

@@ -92,6 +92,8 @@ _SEARCH_BLOCKS = (
     'CREATE INDEX search_blocks_unsaved ON search_blocks (source, number) WHERE "rows" IS NULL',
     "INSERT INTO search_blocks (source, number, version) SELECT DISTINCT 'turns', id / 256, 1 FROM turns",
     "INSERT INTO search_blocks (source, number, version) SELECT DISTINCT 'memories', id / 256, 1 FROM memories",
+    # Otherwise a large deletion merges the index while chat waits. The scrub that follows merges it on the side.
+    "INSERT INTO turn_terms (turn_terms, rank) VALUES ('deletemerge', 0)",
 )
 # Each table, the source whose blocks it is part of, and the columns that a search depends on.
 _IN_SEARCH_BLOCKS = (
