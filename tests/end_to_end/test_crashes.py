@@ -61,17 +61,20 @@ class Life:
         self.erased.append(word)
         self.world.settle()
 
-    def deletion(self):
-        """It is large enough to go in slices. After a kill the store is either whole or gone."""
-        nova = self.world.nova
+    def import_spare(self):
         records = (
             {"conversation": n // 50, "id": n, "role": "user", "text": "Emberwick"} for n in range(SPARE)
         )
-        nova.import_file([(json.dumps(record) + "\n").encode() for record in records], "spare")
+        self.world.nova.import_file([(json.dumps(record) + "\n").encode() for record in records], "spare")
+
+    def deletion(self):
+        """It is large enough to go in slices. After a kill the store is either whole or gone."""
+        nova = self.world.nova
         preview = nova.delete_entries(store="spare")
         self.is_deleting = True
         nova.delete_entries(store="spare", confirm=preview["confirm"])
         self.is_deleting = False
+        self.import_spare()
 
     def rotation(self):
         self.world.nova.rotate_key()
@@ -97,7 +100,7 @@ def assert_whole(world, life):
         assert len({memory["evidence"][0]["turn"] for memory in kept}) == len(kept)
     quoted = {memory["evidence"][0]["quote"] for memory in facts}
     assert {turn["text"] for turn in world.nova.turns() if not turn["muted"]} & life.said <= quoted
-    spare = sum(store["entries"] for store in world.nova.stores() if store["name"] == "spare")
+    spare = sum(store["count"] for store in world.nova.stores() if store["name"] == "spare")
     assert life.imported <= world.nova.state()["counts"]["imported"] - spare <= life.imported + 600
     if life.is_deleting:
         assert spare == SPARE or files_holding(world, "mberwick") == []
@@ -129,6 +132,8 @@ def test_a_killed_daemon_loses_nothing_that_it_acknowledged_and_doubles_nothing(
         life.rotation,
     ]
     for work in islice(cycle(kinds), pytestconfig.option.rounds):
+        if work == life.deletion:
+            life.import_spare()  # Beforehand, so that the kill falls in the deletion.
         process = psutil.Process(daemon.find(world.home).pid)
         with ThreadPoolExecutor(1) as pool:
             working = pool.submit(until_killed, work)
