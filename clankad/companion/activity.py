@@ -11,20 +11,19 @@ QUIET_POLLS = 2  # Polls without a write before it counts as idle. By then every
 class Activity:
     def __init__(self, vault: Vault) -> None:
         self.requested_at = float("-inf")  # When a client last asked for it, by the monotonic clock.
-        self.indexed_at_write = (
-            -1
-        )  # The vault's count of writes when the search index last had nothing to do.
+        # The vault's count of writes when the search index last had nothing to do.
+        self.indexed_at_write = -1
         self._vault = vault
         self._writes_seen, self._quiet_polls = vault.transaction_count, 0
         self._idle_since: datetime | None = None
 
     @property
     def is_idle(self) -> bool:
-        """Any write ends it."""
+        """Whether the background loops may skip the companion. Any write makes it active again."""
         return self._idle_since is not None and self._vault.transaction_count == self._writes_seen
 
     def has_been_idle_for(self, duration: timedelta, now: datetime) -> bool:
-        """Whether that much time lies between, in either direction, since the clock may be set back."""
+        """Whether it has been idle that long. Setting the clock back by as much counts too."""
         return self._idle_since is not None and abs(now - self._idle_since) >= duration
 
     def was_requested_within(self, duration: timedelta) -> bool:

@@ -39,9 +39,8 @@ class Vault:
         self.scrub_lock = asyncio.Lock()
         self.closed = False
         self.transaction_count = 0  # Of writes, since it was opened.
-        self._inodes = {
-            path.stat().st_ino
-        }  # Two of them, for the moment in which a rewrite replaces the file.
+        # It has two for the moment in which a rewrite replaces the file.
+        self._inodes = {path.stat().st_ino}
         self._gate = ReadGate()
         self._fresh_copy: FreshCopy | None = None
         discard_side_files(path.resolve())

@@ -157,7 +157,7 @@ def _tombstones(db: Connection, plan: Plan, erasure: str) -> list[Tombstone]:
 
 
 async def run_erasure(companion: Companion, write: Callable[[Connection], T]) -> T:
-    """Run an erasure's transaction, and then as much of its scrub as needs no waiting."""
+    """Run an erasure's transaction, and then scrub the database file. The job scrubs the backups later."""
     done = await companion.write_over_jobs(write)
     companion.uploaded_pictures.clear()
     companion.people = DirectoryCache()
