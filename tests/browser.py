@@ -67,6 +67,11 @@ class Tab:
     def shows(self, text):
         expect(self.page.locator("body")).to_contain_text(text)
 
+    def shows_finished(self, reply):
+        """A reply's words show while it streams, which is before it and its jobs are stored."""
+        self.shows(reply)
+        expect(self.button("Send")).to_be_visible()
+
     def lacks(self, text):
         expect(self.page.locator("body")).not_to_contain_text(text)
 

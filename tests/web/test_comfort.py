@@ -57,7 +57,7 @@ def test_a_message_entered_before_the_conversation_has_loaded_is_sent(tab, world
     tab.field("Message").press("Enter")
     assert world.turns() == []
     tab.page.unroute("**/exchanges*")  # Which lets the held requests go on.
-    tab.shows("I hear you.")
+    tab.shows_finished("I hear you.")
     assert world.turns() == ["Hello", "I hear you."]
 
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.web
 def say(tab, world, text, reply):
     world.model.will("chat", reply)
     tab.say(text)
-    tab.shows(reply)
+    tab.shows_finished(reply)
     world.settle()
 
 
