@@ -17,9 +17,11 @@ def outcomes(notebook, prompt, name):
         notebook.save(note["title"], note["type"], text=note["text"])
     notebook.recall("wait for the vectors")
     for each in data["prompts"]:
-        warnings = "".join(part for part in prompt(each["text"]).split("\n\n") if part.startswith("Warning"))
+        told = prompt(each["text"])
+        warnings = "".join(part for part in told.split("\n\n") if part.startswith("Warning"))
         if each["warns_of"]:
             found["related"].append(each["warns_of"] in warnings)
+            found["related, shown"].append(each["warns_of"] in told)
         else:  # A near one shares its area or a word with a regret or a decision, and is harmless.
             found["near" if each.get("hard") else "unrelated"].append(bool(warnings))
     return found

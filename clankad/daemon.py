@@ -40,7 +40,7 @@ class Daemon:
 
     @property
     def problems(self) -> list[str]:
-        """The errors in config.toml, and the changed settings that need a restart."""
+        """The errors in config.toml, the changed settings that need a restart, and a failed backup of the notes."""
         config = self.shared.config
         current, at_start = config.current, self.startup_settings
         changed = ["server.port"] if current.server.port != at_start.server.port else []
@@ -49,9 +49,9 @@ class Daemon:
             for key, value in current.network
             if key != "names" and value != getattr(at_start.network, key)
         ]
-        return config.problems + [
-            f"{config.path}: {key}: takes effect after `clanka daemon restart`." for key in changed
-        ]
+        restarts = [f"{config.path}: {key}: takes effect after `clanka daemon restart`." for key in changed]
+        backup_problem = self.notebooks.backups.problem
+        return config.problems + restarts + ([backup_problem] if backup_problem else [])
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -64,7 +64,7 @@ class Daemon:
             Scheduler(self.shared, self.registry).run,
             self.worker.run,
             self.worker.run_embedding,
-            Maintenance(self.shared, self.registry).run,
+            Maintenance(self.shared, self.registry, self.notebooks.backups).run,
         )
         tasks = [asyncio.create_task(_restart_on_error(loop)) for loop in loops]
         try:

@@ -22,6 +22,7 @@ from clanka_client.cli import (
     memory,
     model,
     notes,
+    notes_backup,
     notes_setup,
     notes_skills,
     notes_sync,
@@ -96,5 +97,5 @@ for command in (
 ):
     clanka.add_command(command)
 soul.soul.add_command(interview.interview)
-for command in (*notes_skills.COMMANDS, *notes_setup.COMMANDS, *notes_sync.COMMANDS):
+for command in (*notes_skills.COMMANDS, *notes_setup.COMMANDS, *notes_sync.COMMANDS, *notes_backup.COMMANDS):
     notes.notes.add_command(command)

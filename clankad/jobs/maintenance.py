@@ -1,5 +1,6 @@
-"""Does the background work that needs no model: scrubbing after an erasure, and the scheduled backup."""
+"""Does the background work that needs no model: scrubbing after an erasure, and the scheduled backups."""
 
+import asyncio
 import logging
 from datetime import datetime, timedelta
 
@@ -9,6 +10,7 @@ from clankad.doctor.create_backup import take_backup
 from clankad.doctor.erasure import scrub
 from clankad.errors import VaultError, safe_message
 from clankad.memory import job_queue, turn_queries
+from clankad.notebook.scheduled_backups import ScheduledBackups
 from clankad.vault import backups
 
 log = logging.getLogger(__name__)
@@ -16,9 +18,10 @@ MAX_RETRY_SECONDS = 60
 
 
 class Maintenance:
-    def __init__(self, shared: SharedResources, registry: Registry) -> None:
+    def __init__(self, shared: SharedResources, registry: Registry, note_backups: ScheduledBackups) -> None:
         self._shared = shared
         self._registry = registry
+        self._note_backups = note_backups
         self._retry_backup_at: dict[str, datetime] = {}
 
     async def _scrub(self, companion: Companion) -> None:
@@ -53,6 +56,11 @@ class Maintenance:
             companion.backup_error = f"The last backup failed, and will be tried again. {safe_message(error)}"
             self._retry_backup_at[companion.id] = now + timedelta(minutes=10)
 
+    async def _back_up_notes(self) -> None:
+        settings, now = self._shared.config.current.backup, self._shared.clock()
+        if self._note_backups.should_look(settings, now):
+            await asyncio.to_thread(self._note_backups.take_if_due, settings, now)
+
     async def run(self) -> None:
         while True:
             await self._shared.maintenance_waiting.wait()
@@ -63,3 +71,4 @@ class Maintenance:
                     await self._back_up(companion)
                 except VaultError:
                     log.warning("the jobs of %s can't be read or written", companion.id)
+            await self._back_up_notes()

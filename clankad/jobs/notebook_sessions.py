@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from clanka_common import errors as common_errors
 from clanka_common.notebook_paths import NotebookPaths
+from clanka_common.project_moves import follow_project
 from clankad.archive.importing import Upload, import_upload
 from clankad.companion.companion import SharedResources
 from clankad.companion.registry import Registry
@@ -22,6 +23,7 @@ from clankad.notebook.events import SessionEvent, Told
 from clankad.notebook.folder import Folder
 from clankad.notebook.journal import Session
 from clankad.notebook.notebook import Notebook, NotebookContext
+from clankad.notebook.scheduled_backups import ScheduledBackups
 from clankad.recall.embedder import in_daemon_thread
 
 log = logging.getLogger(__name__)
@@ -47,6 +49,7 @@ class Notebooks:
             home, shared.config, shared.clock, registry.gate, lambda: shared.embedder.encoder, everywhere
         )
         self._open = lru_cache(KEPT_OPEN)(lambda place: Notebook(place, context))
+        self.backups = ScheduledBackups(home)
         self._tasks: dict[object, asyncio.Task[None]] = {}
         self._import_lock = asyncio.Lock()
         self._events_in_progress = 0
@@ -56,9 +59,11 @@ class Notebooks:
         if not (project.is_absolute() and project.is_dir()):
             raise BadInput("`project` must be the whole path of a folder on the daemon's machine.")
         try:
-            return self._open(NotebookPaths.for_project(project, folder))
+            paths = NotebookPaths.for_project(project, folder)
         except common_errors.ClankaError as error:
             raise BadInput(str(error)) from None
+        follow_project(paths, self._shared.home)
+        return self._open(paths)
 
     def _start_once(self, key: object, work: Coroutine[None, None, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:

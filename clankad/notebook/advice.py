@@ -13,11 +13,13 @@ from clankad.notebook.note import KNOWLEDGE_TYPES, WARNING_TYPES, Note
 from clankad.notebook.notebook import SEARCH_EMBED_SECONDS, Notebook
 from clankad.text.words import is_small_talk, terms
 
-# Relevance shows the topic, but not whether something is proposed, so the wording shifts the threshold to warn.
+# Relevance shows the topic, but not whether something is proposed, so the wording shifts the threshold at which a
+# regret or a decision is shown. To be called a warning it needs a margin too, or people would learn to ignore those.
+WARNING_MARGIN = 0.1
 BASE_THRESHOLD, WORDING_WEIGHT, LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.22, 0.16, 0.25, 0.6
 USUAL_COUNT, RISE_PER_DOUBLING = 20, 0.02  # Among more notes, the best match by chance scores higher.
-RELEVANT = 0.4  # The least relevance for a note that is not a warning.
-FURTHER_WARNING = 0.8  # The share of the best warning's relevance that another warning needs.
+RELEVANT = 0.4  # The least relevance for any other note.
+FURTHER_CONFLICT = 0.8  # The share of the closest regret's or decision's relevance that another one needs.
 SYMPTOM_FOUND = 0.8  # The share of a symptom's words that must be in the text.
 MOST_WARNINGS, MOST_FIXES, MOST_NOTES = 3, 2, 3
 END_LENGTH = 20_000  # The number of characters that are read at each end of a long prompt.
@@ -76,7 +78,7 @@ def _keep_ends(text: str) -> str:
     return text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]}\n{text[-END_LENGTH:]}"
 
 
-def _warning_threshold(prompt: str, count: int) -> float:
+def _conflict_threshold(prompt: str, count: int) -> float:
     shifted = BASE_THRESHOLD - WORDING_WEIGHT * intent.proposal_score(prompt)
     clamped = min(max(shifted, LOWEST_THRESHOLD), HIGHEST_THRESHOLD)
     return clamped + RISE_PER_DOUBLING * math.log2(max(1, count / USUAL_COUNT))
@@ -88,20 +90,29 @@ def advise(matcher: Matcher, prompt: str, already_shown: Collection[str] = ()) -
     if is_small_talk(prompt):
         return Advice([], [], [])
     fixes = known_fixes(matcher.notes, prompt)
-    threshold = _warning_threshold(prompt, sum(1 for each in matcher.notes if each.type in WARNING_TYPES))
+    threshold = _conflict_threshold(prompt, sum(1 for each in matcher.notes if each.type in WARNING_TYPES))
     near = [
         each
         for each in islice(matcher.search(prompt, min(threshold, RELEVANT)), 50)
         if each.note.type in (*KNOWLEDGE_TYPES, "preference") and each.note not in fixes
     ]
     conflicting = [each for each in near if each.note.type in WARNING_TYPES and each.relevance >= threshold]
+    closest = [
+        each
+        for each in conflicting[:MOST_WARNINGS]
+        if each.relevance >= FURTHER_CONFLICT * conflicting[0].relevance
+    ]
     warnings = [
         each.note
-        for each in conflicting[:MOST_WARNINGS]
-        if each.relevance >= FURTHER_WARNING * conflicting[0].relevance
+        for each in closest
+        if each.relevance >= threshold + WARNING_MARGIN
         and (each.relevance >= RELEVANT or each.note.id not in already_shown)
     ]
-    relevant = [each.note for each in near if each.relevance >= RELEVANT and each.note not in warnings]
+    relevant = [
+        each.note
+        for each in near
+        if (each.relevance >= RELEVANT or each in closest) and each.note not in warnings
+    ]
     return Advice(warnings, fixes, [each for each in relevant[:MOST_NOTES] if each.id not in already_shown])
 
 

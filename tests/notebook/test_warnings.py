@@ -36,5 +36,15 @@ def test_most_related_prompts_warn_and_few_unrelated_ones(project):
         project.book, lambda text: project.start("s", "clear") and project.prompt(text), "held_out"
     )
     # One prompt short of the measured figures, since processors round the model's sums differently.
-    assert sum(found["related"]) >= 25
-    assert sum(found["unrelated"]) <= 3
+    assert sum(found["related"]) >= 18
+    assert sum(found["related, shown"]) >= 25
+    assert sum(found["unrelated"] + found["near"]) <= 6
+
+
+def test_a_regret_that_is_only_near_the_prompt_is_shown_without_a_warning(project):
+    project.save("Storing photos in the database", "regret", "Backups grew tenfold.")
+    advice = project.book.check("Show the newest photos first.")
+    assert (advice["warnings"], [each["title"] for each in advice["notes"]]) == (
+        [],
+        ["Storing photos in the database"],
+    )
