@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NewType
@@ -71,12 +71,25 @@ def _damaged(path: Path) -> VaultUnreadable:
     )
 
 
-def _pages_in(journal: Path) -> set[int]:
-    """Return the numbers of the pages in a write-ahead log. Each frame starts with one, unencrypted."""
+def _pages_in(journal: Path) -> list[int]:
+    """Return the page number of each frame in a write-ahead log. A frame starts with it, unencrypted."""
     with journal.open("rb") as file:
         file.seek(_JOURNAL_HEADER)
         frames = iter(partial(file.read, _FRAME_HEADER + PAGE_BYTES), b"")
-        return {int.from_bytes(frame[:4]) for frame in frames}
+        return [int.from_bytes(frame[:4]) for frame in frames]
+
+
+def page_faults(path: Path, secret: Secret) -> list[str]:
+    """Return a fault for each page that fails authentication. Nothing may write to the database meanwhile."""
+    only_in_journal: set[str] = set()
+    with closing(connect(path, secret)) as db:
+        # SQLCipher checks only the main file, in which a checkpoint beside a reader leaves gaps.
+        with suppress(dbapi2.DatabaseError):  # The check below names the damage.
+            [(_, frames, copied)] = db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            if copied < frames:
+                only_in_journal = set(map(str, _pages_in(Path(f"{path.resolve()}-wal"))[copied:frames]))
+        faults = [fault for (fault,) in db.execute("PRAGMA cipher_integrity_check")]
+    return [each for each in faults if each.rpartition(" page ")[2] not in only_in_journal]
 
 
 def require_not_truncated(path: Path, secret: Secret) -> None:
@@ -93,7 +106,7 @@ def require_not_truncated(path: Path, secret: Secret) -> None:
         db.execute("SELECT count(*) FROM sqlite_master").fetchall()
         [(page_count,)] = db.execute("PRAGMA page_count")
         # A page that is free need be in neither file, so only the full check can tell.
-        is_doubtful = not _pages_in(journal).issuperset(range(pages + 1, page_count + 1))
+        is_doubtful = not set(_pages_in(journal)).issuperset(range(pages + 1, page_count + 1))
         if is_doubtful and db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
             raise _damaged(path)
 

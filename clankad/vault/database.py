@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
@@ -14,9 +13,9 @@ from clanka_common.atomic_files import rename_durably
 from clankad.errors import VaultError
 from clankad.vault import migrate
 from clankad.vault.connection import (
-    connect,
     discard_side_files,
     make_engine,
+    page_faults,
     quote_key,
     require_not_truncated,
     translate_errors,
@@ -126,13 +125,8 @@ class Vault:
         return await asyncio.to_thread(self._gate.reading()(work))
 
     async def bad_pages(self) -> list[str]:
-        """Return the faults that SQLCipher finds. It reads the file directly, so no checkpoint may be running."""
-
-        def run() -> list[str]:
-            with closing(connect(self.path, quote_key(self.key))) as db:
-                return [fault for (fault,) in db.execute("PRAGMA cipher_integrity_check")]
-
-        return await self._in_thread(self._write_pool, run)
+        """Return the faults that SQLCipher finds. It reads the file directly, so no write may be running."""
+        return await self._in_thread(self._write_pool, lambda: page_faults(self.path, quote_key(self.key)))
 
     def _disconnect(self) -> None:
         self._reader.dispose()

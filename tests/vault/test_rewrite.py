@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -125,3 +126,19 @@ def test_a_program_that_opens_the_file_just_before_it_is_replaced_keeps_it_from_
         asyncio.run(vault.rewrite([]))
     others[0].close()
     assert vault.path.stat().st_ino == inode
+
+
+def test_a_page_that_is_so_far_only_in_the_journal_is_not_taken_for_damage(vault):
+    asyncio.run(vault.write(add, *["a" * 3000] * 20))
+    with closing(connection.connect(vault.path, connection.quote_key(KEY))) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM personas").fetchall()
+
+        def change_one(db):
+            db.exec_driver_sql("UPDATE personas SET text = replace(text, 'a', 'b') WHERE id = 5")
+
+        asyncio.run(vault.write(change_one))
+        with closing(connection.connect(vault.path, connection.quote_key(KEY))) as db:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)")  # It skips that page, and writes those after it.
+            assert db.execute("PRAGMA cipher_integrity_check").fetchall() != []
+        assert asyncio.run(vault.bad_pages()) == []
