@@ -47,7 +47,7 @@ async def _apply_change(companion: Companion, turn: int, change: Callable[[Conne
     """Change an exchange once any running reply in its chat is done."""
     message = await companion.vault.read(editing.editable_message, turn)
     async with chat_lock(companion, message.conversation):
-        return await companion.write_over_jobs(change)
+        return await companion.write_and_cancel_jobs(change)
 
 
 async def _read_exchange(companion: Companion, message: Turn, notices: list[str]) -> ChangedExchange:

@@ -78,7 +78,7 @@ async def join_roleplays(companion: CompanionDep, roleplay: PathId, body: Joinin
         roleplays.join(db, roleplay, body.other, Stamp("owner", companion.shared.clock()))
         return roleplay_views.listed(db, roleplays.require(db, roleplay))
 
-    return await companion.write_over_jobs(write)
+    return await companion.write_and_cancel_jobs(write)
 
 
 @router.get(

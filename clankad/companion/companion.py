@@ -165,7 +165,7 @@ class Companion:
         await self.vault.write(vault_state.set_frozen, frozen, Stamp("owner", self.shared.clock()))
         self.shared.wake_workers()
 
-    async def write_over_jobs(self, write: Callable[[Connection], T]) -> T:
+    async def write_and_cancel_jobs(self, write: Callable[[Connection], T]) -> T:
         """Run a write that may invalidate a running job. The job is cancelled, and repeats its step afterwards."""
         try:
             with self.shared.model_queue.reserved():

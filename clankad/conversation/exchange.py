@@ -236,7 +236,7 @@ async def begin(companion: Companion, incoming: IncomingMessage, *, own_request:
     """Pass the message through the gate, commit it, and build its prompt."""
     if await freeze_if_token(companion, incoming):
         raise Frozen(FROZEN)
-    write = companion.write_over_jobs if incoming.replaces else companion.vault.write
+    write = companion.write_and_cancel_jobs if incoming.replaces else companion.vault.write
     with companion.reply_times.timing("storing_message"):
         clean = await asyncio.to_thread(gate.clean_message, incoming.text, companion.soul.config.doctor_token)
         now = at_utc_offset(companion.shared.clock(), incoming.utc_offset)

@@ -45,7 +45,7 @@ async def move_stretch(companion: Companion, first_id: int, last_id: int, rolepl
         moving.learn_again(db, moved)
         return Moved(len(moved), scopes.Resolver(db)(scope)[1], entry)
 
-    return await companion.write_over_jobs(write)
+    return await companion.write_and_cancel_jobs(write)
 
 
 def move_batch(db: Connection, companion: Companion, batch: int, roleplay: str | None) -> None:

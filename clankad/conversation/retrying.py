@@ -36,7 +36,7 @@ async def _begin_again(companion: Companion, turn_id: int, hint: str, continuing
         change = retract(db, message, by, "regenerate", message_too=False)
         return message, reply, change, write_log.newest_id(db)
 
-    message, reply, change, last_write = await companion.write_over_jobs(write)
+    message, reply, change, last_write = await companion.write_and_cancel_jobs(write)
     clean = gate.CleanMessage(text=message.text, asides=[], notices=clean_hint.notices)
     retry = Retry(clean_hint.text, companion.redact(reply.text) if reply and continuing else "")
     async with restore_reply_on_error(companion, change):

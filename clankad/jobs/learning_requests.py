@@ -69,7 +69,7 @@ async def start(
                 move_batch(db, companion, batch, None if roleplay is True else roleplay)
             learning_progress.start(db, batch)
 
-    await (companion.write_over_jobs if roleplay else companion.vault.write)(write)
+    await (companion.write_and_cancel_jobs if roleplay else companion.vault.write)(write)
     worker.start_now()
     return replace(preview, done=True)
 
@@ -120,4 +120,4 @@ async def unlearn(companion: Companion, ids: list[int], confirm: str | None) -> 
             learning_progress.move_past(db, batch, None)
         return replace(preview, done=True, write=entry)
 
-    return await companion.write_over_jobs(write)
+    return await companion.write_and_cancel_jobs(write)

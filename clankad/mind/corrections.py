@@ -53,7 +53,7 @@ async def _correct(companion: Companion, memory_id: int, change: Callable[[Write
         change(Writer(db, Stamp("owner", companion.shared.clock(), repair=True)), _existing(db, memory_id))
         return memories.require(db, memory_id)
 
-    return await companion.write_over_jobs(write)
+    return await companion.write_and_cancel_jobs(write)
 
 
 def _dates_after_edit(memory: Memory, text: str, now: datetime) -> Snapshot:

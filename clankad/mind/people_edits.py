@@ -46,7 +46,7 @@ async def _edit(companion: Companion, what: str, change: Callable[[Writer, Direc
         person_id = change(Writer(db, replace(by, part_of=entry)), people.directory(db))
         return people.directory(db).require(person_id)
 
-    return await companion.write_over_jobs(write)
+    return await companion.write_and_cancel_jobs(write)
 
 
 async def rename(

@@ -150,4 +150,4 @@ async def roll_back(
         job_queue.restart_diaries(db)
         return replace(preview, done=True, write=entry)
 
-    return await companion.write_over_jobs(write)
+    return await companion.write_and_cancel_jobs(write)

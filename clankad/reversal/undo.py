@@ -194,4 +194,4 @@ async def undo(companion: Companion, write_id: int | None) -> Undone:
             **vars(reversal.changes), write=entry, undid=chosen.id, action=chosen.action, notices=notices
         )
 
-    return await companion.write_over_jobs(write)
+    return await companion.write_and_cancel_jobs(write)

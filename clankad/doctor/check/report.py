@@ -90,7 +90,9 @@ async def check(shared: SharedResources, registry: Registry, companion_id: str, 
     # Writing to a file with damaged pages can make it worse.
     if _VAULT_CHECKS.keys() & failed and "pages" not in failed:
         companion = await registry.get(companion_id)
-        await companion.write_over_jobs(lambda db: integrity.rebuild(db, Stamp("doctor", shared.clock())))
+        await companion.write_and_cancel_jobs(
+            lambda db: integrity.rebuild(db, Stamp("doctor", shared.clock()))
+        )
     after = await check(shared, registry, companion_id, repair=False)
     repaired = [each.name for each in after.items if each.ok and each.name in failed]
     return Checkup(after.ok, after.items, repaired)

@@ -158,7 +158,7 @@ def _tombstones(db: Connection, plan: Plan, erasure: str) -> list[Tombstone]:
 
 async def run_erasure(companion: Companion, write: Callable[[Connection], T]) -> T:
     """Run an erasure's transaction, and then scrub the database file. The job scrubs the backups later."""
-    done = await companion.write_over_jobs(write)
+    done = await companion.write_and_cancel_jobs(write)
     companion.uploaded_pictures.clear()
     companion.people = DirectoryCache()
     companion.search_index.forget_queries()
