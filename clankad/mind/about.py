@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import get_args
 
 from clankad.memory.entities import MAX_ENTITIES, Entity, EntityType, occurs_in, without_words
@@ -16,6 +16,7 @@ from clankad.text.periods import YEARS_READ, find_period
 from clankad.text.words import one_line, topic_terms
 
 LONGEST_NAME = 60
+SOON = timedelta(days=60)
 _USERS_OWN = re.compile(r"^(?:my|our|an?|the) ", re.IGNORECASE)
 
 
@@ -86,6 +87,14 @@ def entities_claimed(claimed: Sequence[ClaimedEntity], note: str, said: str, own
     return found or without_words(relations_in(said), lambda words: not occurs_in(words, note))
 
 
+def _year_is_unclear(span: DaySpan, text: str, said_at: datetime) -> bool:
+    """Tell whether a day that is read as nearly a year ago may as well be the one that is coming soon."""
+    period = find_period(text, said_at, ahead=True)
+    coming = DaySpan.of_period(period) if period else None
+    today = said_at.date()
+    return bool(coming and span.days == 1 and span.first < today < coming.first <= today + SOON)
+
+
 def when_it_happened(
     text: str, said_at: datetime | None, *, planned: bool, lasting: bool, due_at: datetime | None = None
 ) -> DaySpan | None:
@@ -96,7 +105,8 @@ def when_it_happened(
     span = DaySpan.of_period(period) if period and not (lasting and period.may_be_a_habit) else None
     if due_at and due_at.year in YEARS_READ and not (span and span.first <= due_at.date() <= span.last):
         return DaySpan.of_day(due_at.date())
-    return span
+    is_once = not (lasting or is_anniversary(text))
+    return None if span and is_once and _year_is_unclear(span, text, said_at) else span
 
 
 def is_yearly(text: str, happened: DaySpan | None, *, planned: bool) -> bool:

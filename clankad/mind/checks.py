@@ -13,7 +13,7 @@ from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.subject import FIRST_PERSON, POSSESSIVES, THIRD_PERSON, subject_of
 from clankad.text.dates import dates_in
 from clankad.text.due_dates import due_in, is_reminder
-from clankad.text.words import one_line, topic_terms, words
+from clankad.text.words import is_question, one_line, topic_terms, words
 
 Similarity = Callable[[str, str], float | None]  # In meaning, from 0 to 1, or None without an embedder.
 SAME_TOPIC = 0.5
@@ -186,14 +186,20 @@ class Checker:
             raise Refused(f"Nobody said: {', '.join(sorted(missing))}.")
         return found
 
-    def _refuse_copies(self, terms: set[str], stated: set[str], supported: set[str], own: bool) -> None:
+    def _refuse_copies(
+        self, terms: set[str], statement: list[Sentence], context: list[Sentence], own: bool
+    ) -> None:
         """Refuse a note that takes more from something else in the prompt than from its speaker."""
+        stated = shared_terms(terms, _joined(statement))
+        supported = stated | shared_terms(terms, _joined(context))
         for example in self.examples:
             copied = terms.intersection(topic_terms(example)) - supported
             if len(copied) > len(stated) or (copied and terms == set(topic_terms(example))):
                 raise Refused("The note is copied from an example in the prompt.")
-        reply = _joined(self.excerpt.reply_sentences)
-        if not own and len(shared_terms(terms - supported, reply)) > len(stated):
+        from_reply = shared_terms(terms - supported, _joined(self.excerpt.reply_sentences))
+        # The answer to a question is the companion's word, which may be recalled or invented.
+        allowed = 0 if all(is_question(each.text) for each in statement) else len(stated)
+        if not own and len(from_reply) > allowed:
             raise Refused("The note comes from the companion's reply, not from the user.")
         for memory in self.known:
             if self.verdicts.get(memory.id) == "still true" and shared_terms(terms, memory.text) > stated:
@@ -223,10 +229,12 @@ class Checker:
             raise Refused("The note is not about the companion.")
         terms = set(topic_terms(note))
         statement = self._statement(terms, cited)
+        if own and len(statement) > 2 and note == _joined(self.excerpt.reply_sentences):
+            raise Refused("The note is only a copy of the whole reply.")
         stated = shared_terms(terms, _joined(statement))
         context = self._context(terms - stated, own)
         further = self._sources_of_details(note, [*statement, *context])
-        self._refuse_copies(terms, stated, stated | shared_terms(terms, _joined(context)), own)
+        self._refuse_copies(terms, statement, context, own)
         if not (stated or self._is_supported(note, terms, statement)):
             raise Refused("The note is about something other than its quote.")
         return note, statement, [each.as_evidence("context") for each in context] + further

@@ -235,3 +235,33 @@ def test_what_a_reply_invents_about_the_user_is_not_kept_as_the_companions_own(w
     model.will("reflect", keeps(own=[proposal(invented, kind="self")]))
     world.say("What do I do for a living?")
     assert (world.memories(), world.refusals()) == ([], ["The note is not about the companion."])
+
+
+def test_the_answer_to_a_question_does_not_become_a_fact_about_the_user(world):
+    tell(world, "what am I allergic to again?", "The user is allergic to peanuts.", reply="It is peanuts.")
+    assert world.refusals() == ["The note comes from the companion's reply, not from the user."]
+    tell(
+        world,
+        "Did I say that I'm allergic to walnuts?",
+        "The user is allergic to walnuts.",
+        reply="Not walnuts!",
+    )
+    assert world.memories() == ["The user is allergic to walnuts."]
+
+
+def test_a_whole_reply_is_not_kept_as_a_note_about_the_companion(world, model):
+    reply = "Tuesday's not far off! Remember, your past interviews went well. Don't sweat it."
+    model.will("chat", reply)
+    model.will("reflect", keeps(own=[proposal(reply, kind="self")]))
+    world.say("Wish me luck.")
+    assert (world.memories(), world.refusals()) == ([], ["The note is only a copy of the whole reply."])
+
+
+@pytest.mark.parametrize(
+    ("day", "happened"),
+    [("20th of March", None), ("20th of March 2025", "2025-03-20"), ("20th of June", "2025-06-20")],
+)
+def test_an_event_gets_no_day_if_that_may_be_last_year_or_next_month(world, day, happened):
+    said = f"I booked a trip to Porto for the {day}."
+    tell(world, said, (f"The user booked a trip to Porto for the {day}.", "fact", False))
+    assert [each["happened"] for each in world.nova.memories()] == [happened]
