@@ -69,13 +69,15 @@ class Chat:
         self._finished = False
         self._updates = ChatUpdates()
         self._other_chat_notices: list[str] = []  # Notices of messages in other chats.
+        self._opening_notices: list[str] = []  # Not repeated on a switch to another chat.
         self._picture: bytes | None = None  # For the next message.
         self._listed_chats: list[str] = []  # The chats' names, as they were last numbered.
         self._on_confirm: Callable[[], None] | None = None  # Runs only if the very next line is /confirm.
 
     def _open(self) -> None:
         prepared = self._companion.prepare(self._conversation)
-        print_notice(*prepared["notices"])
+        print_notice(*(each for each in prepared["notices"] if each not in self._opening_notices))
+        self._opening_notices = prepared["notices"]
         wait_for_download(self._companion.client)
         if self._screen.interactive:
             print_notice("/help lists the commands.")

@@ -17,6 +17,7 @@ from clankad.text.words import is_question, one_line, topic_terms, words
 
 Similarity = Callable[[str, str], float | None]  # In meaning, from 0 to 1, or None without an embedder.
 SAME_TOPIC = 0.5
+MOST_COPIED_SENTENCES = 2
 SHORT_ANSWER = 5  # Words.
 NEAR_FUTURE = timedelta(days=90)
 # By the extractor's word for it: the kind that is stored, and whether it is always in view.
@@ -38,6 +39,10 @@ _COMPANION_KINDS: dict[str, tuple[Kind, bool]] = {
 
 class Refused(Exception):
     """A claim failed a check. The message is the reason, for the write log."""
+
+
+class TakenFromReply(Refused):
+    """A note about the user is in the words of the companion's reply."""
 
 
 def stored_kind(word: str, speaker: Sentence) -> tuple[Kind, bool]:
@@ -200,7 +205,7 @@ class Checker:
         # The answer to a question is the companion's word, which may be recalled or invented.
         allowed = 0 if all(is_question(each.text) for each in statement) else len(stated)
         if not own and len(from_reply) > allowed:
-            raise Refused("The note comes from the companion's reply, not from the user.")
+            raise TakenFromReply("The note comes from the companion's reply, not from the user.")
         for memory in self.known:
             if self.verdicts.get(memory.id) == "still true" and shared_terms(terms, memory.text) > stated:
                 raise Refused("The note only repeats a memory that was shown.")
@@ -229,8 +234,8 @@ class Checker:
             raise Refused("The note is not about the companion.")
         terms = set(topic_terms(note))
         statement = self._statement(terms, cited)
-        if own and len(statement) > 2 and note == _joined(self.excerpt.reply_sentences):
-            raise Refused("The note is only a copy of the whole reply.")
+        if own and sum(one_line(each.text) in note for each in statement) > MOST_COPIED_SENTENCES:
+            raise Refused("The note is only a copy of the reply.")
         stated = shared_terms(terms, _joined(statement))
         context = self._context(terms - stated, own)
         further = self._sources_of_details(note, [*statement, *context])

@@ -6,16 +6,25 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 
-from clankad.memory.memories import Memory
+from clankad.memory.memories import Kind, Memory
 from clankad.memory.writer import Draft
 from clankad.mind import about, claims, levels_and_moods
-from clankad.mind.checks import Checker, Refused, Similarity, most_similar, stored_kind, verbatim_draft
+from clankad.mind.checks import (
+    Checker,
+    Refused,
+    Similarity,
+    TakenFromReply,
+    most_similar,
+    shared_terms,
+    stored_kind,
+    verbatim_draft,
+)
 from clankad.mind.claims import Answer, Claim
 from clankad.mind.excerpt import Excerpt, Sentence
 from clankad.mind.model_questions import instruction
 from clankad.mind.names_and_numbers import is_english
 from clankad.text.tokens import clip
-from clankad.text.words import one_line
+from clankad.text.words import is_question, one_line, topic_terms
 
 Refusal = tuple[dict[str, str], str]  # What was proposed, and why it is not kept.
 
@@ -101,6 +110,17 @@ def _with_about(draft: Draft, claim: Claim, name: str, safe: Callable[[str], str
     return replace(draft, entities=about.entities_claimed(claim.about, draft.text, said, name), yearly=yearly)
 
 
+def _checked_or_quoted(checker: Checker, note: str, cited: Sentence, kind: Kind, lasting: bool) -> Draft:
+    """Check a note. If the model saw something to keep but worded it from its own reply, quote the user instead."""
+    try:
+        return checker.check(note, cited, kind, lasting)
+    except TakenFromReply:
+        said = most_similar(note, checker.excerpt.sentences)
+        if not said or is_question(said.text) or not shared_terms(topic_terms(note), said.text):
+            raise
+        return verbatim_draft(checker.excerpt, said, kind, lasting)
+
+
 def check_answer(
     answer: Answer,
     excerpt: Excerpt,
@@ -135,7 +155,7 @@ def check_answer(
                 # A translation can't be checked against its words, so the words themselves are kept.
                 draft = verbatim_draft(excerpt, cited, kind, lasting)
             else:
-                draft = checker.check(note, cited, kind, lasting)
+                draft = _checked_or_quoted(checker, note, cited, kind, lasting)
             if unreal.intersection(draft.evidence):
                 raise Refused("The note comes from words that were not meant as real.")
         except Refused as refusal:

@@ -12,6 +12,7 @@ from clankad.memory.memory_queries import newest_source
 from clankad.memory.relations import in_first_person
 from clankad.memory.writer import Draft, Writer
 from clankad.mind import names_and_numbers
+from clankad.mind.checks import shared_terms
 from clankad.text.words import topic_terms, words
 
 NEIGHBOURS = 20
@@ -23,11 +24,19 @@ def _wording(text: str) -> list[str]:
     return [word.removesuffix("s") for word in words(in_first_person(text))]
 
 
+def _shares_more_than_a_name(old: str, new: str) -> bool:
+    """A small model takes any two notes on one person for the same, and a merge would then hide one of them."""
+    terms = set(topic_terms(new)) - set(topic_terms(" ".join(names_and_numbers.names(new))))
+    return not terms or bool(shared_terms(terms, old))
+
+
 def may_repeat(old: Memory, new: Draft | Memory) -> bool:
-    """Tell whether `new` can be a repeat. With another name, number or day it can't, whatever a model says."""
+    """Tell whether `new` can be a repeat. With another topic, name, number or day it can't, whatever a model says."""
     if old.scope != new.scope or (old.subject == "companion") != (new.subject == "companion"):
         return False
     if names_and_numbers.unsupported(new.text, old.text, new.said_at):
+        return False
+    if not _shares_more_than_a_name(old.text, new.text):
         return False
     other_day = any(old.dates.get(phrase, when) != when for phrase, when in new.dates.items())
     happened = new.span if isinstance(new, Memory) else new.happened

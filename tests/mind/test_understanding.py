@@ -254,7 +254,7 @@ def test_a_whole_reply_is_not_kept_as_a_note_about_the_companion(world, model):
     model.will("chat", reply)
     model.will("reflect", keeps(own=[proposal(reply, kind="self")]))
     world.say("Wish me luck.")
-    assert (world.memories(), world.refusals()) == ([], ["The note is only a copy of the whole reply."])
+    assert (world.memories(), world.refusals()) == ([], ["The note is only a copy of the reply."])
 
 
 @pytest.mark.parametrize(
@@ -265,3 +265,18 @@ def test_an_event_gets_no_day_if_that_may_be_last_year_or_next_month(world, day,
     said = f"I booked a trip to Porto for the {day}."
     tell(world, said, (f"The user booked a trip to Porto for the {day}.", "fact", False))
     assert [each["happened"] for each in world.nova.memories()] == [happened]
+
+
+def test_news_that_the_model_words_from_its_own_reply_is_kept_in_the_users_words(world):
+    tell(world, "Noor is my girlfriend.", "The user's girlfriend is Noor.")
+    said, reply = "Noor and I broke up.", "The split with Noor has left you feeling down."
+    tell(
+        world, said, "The split with Noor has left the user feeling down.", reply=reply, no_longer_true="Noor"
+    )
+    assert statuses(world) == {said: "current", "The user's girlfriend is Noor.": "superseded"}
+
+
+def test_two_notes_that_share_only_a_name_are_not_merged(world):
+    tell(world, "Idris booked a trip.", "Idris booked a trip.")
+    tell(world, "Idris is allergic to walnuts.", "Idris is allergic to walnuts.", said_again="trip")
+    assert world.memories() == ["Idris is allergic to walnuts.", "Idris booked a trip."]
