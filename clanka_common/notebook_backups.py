@@ -10,14 +10,13 @@ from pathlib import Path
 from clanka_common.atomic_files import replace_file, write_private
 from clanka_common.errors import ClankaError
 from clanka_common.home import Home
-from clanka_common.notebook_paths import NOTES_FOLDER
-from clanka_common.project_moves import PROJECT_RECORD
+from clanka_common.notebook_paths import ID_PREFIX, NOTES_FOLDER
 
 # Relative to the home's notebooks. The clones for sync are left out, since a remote's address may hold a password.
 PATTERNS = (
     f"global/{NOTES_FOLDER}/*.[mM][dD]",
     f"personal/*/{NOTES_FOLDER}/*.[mM][dD]",
-    f"personal/*/{PROJECT_RECORD}",
+    f"personal/*/{ID_PREFIX}*",
 )
 LARGEST_BACKUP = 1_000_000_000  # Bytes, unpacked.
 
@@ -32,8 +31,12 @@ def _files(home: Home) -> list[Path]:
     return sorted(path for pattern in PATTERNS for path in home.notebooks.glob(pattern) if path.is_file())
 
 
+def _is_note(path: Path) -> bool:
+    return path.parent.name == NOTES_FOLDER
+
+
 def has_notes(home: Home) -> bool:
-    return any(path.name != PROJECT_RECORD for path in _files(home))
+    return any(map(_is_note, _files(home)))
 
 
 def write(home: Home, target: Path) -> int:
@@ -43,7 +46,7 @@ def write(home: Home, target: Path) -> int:
         for path in _files(home):
             with suppress(FileNotFoundError):  # Removed just now.
                 archive.write(path, path.relative_to(home.notebooks))
-                count += path.name != PROJECT_RECORD
+                count += _is_note(path)
     write_private(target, [packed.getvalue()])
     return count
 
@@ -76,12 +79,12 @@ def restore(home: Home, source: Path) -> RestoredNotes:
     """Adds the backup's notes that are missing. No file is replaced or removed."""
     restored = RestoredNotes([], [])
     for name, content in _read(source).items():
-        path, is_note = home.notebooks / name, name.name != PROJECT_RECORD
+        path = home.notebooks / name
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             replace_file(path, [content])
-            if is_note:
+            if _is_note(path):
                 restored.added.append(str(path))
-        elif is_note and path.read_bytes() != content:
+        elif path.read_bytes() != content:
             restored.differing.append(str(path))
     return restored

@@ -83,6 +83,10 @@ def _restore_portable(client: "Client", path: Path, yes: bool) -> Restored:
         raise ClankaError(
             "This is a copy of one of Clanka's own backups. Put it back in backups/<id>/ and restore it there."
         )
+    if path.suffix == ".zip":
+        raise ClankaError(
+            "This is no backup of a companion. For a backup of notes, use `clanka notes restore`."
+        )
     passphrase = ask_secret("Passphrase")
 
     def send(replace: bool) -> Restored:

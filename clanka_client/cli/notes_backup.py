@@ -44,6 +44,11 @@ def restore(file: Path, as_json: bool) -> None:
     print_notice(
         *(f"{path} differs from the backup's, and was left as it is." for path in restored.differing)
     )
+    if any(Path(path).is_relative_to(home.notebooks / "personal") for path in restored.added):
+        print_notice(
+            "A project that you cloned afresh to another path won't find its personal notes. For that one, move them "
+            f"from their folder in {home.notebooks / 'personal'} to the one that `clanka notes health` shows."
+        )
 
 
 COMMANDS = [backup, restore]

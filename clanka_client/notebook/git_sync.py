@@ -12,7 +12,6 @@ from clanka_client.shapes import Exchanged
 from clanka_common.git import git, without_password
 from clanka_common.home import Home
 from clanka_common.notebook_paths import sync_state_file
-from clanka_common.project_moves import follow_project
 
 if TYPE_CHECKING:
     from clanka_client.notebook_routes import Notebook
@@ -53,7 +52,6 @@ class Channel:
 
     def __init__(self, notebook: "Notebook", home: Home, kind: str) -> None:
         self._notebook, self._home, self._kind, self.branch = notebook, home, kind, BRANCHES[kind]
-        follow_project(notebook.place, home)
         self._mirror = notebook.place.clone_folder(home, kind)
 
     @property

@@ -11,7 +11,6 @@ from clanka_client.errors import ClankaError
 from clanka_client.notebook.event_delivery import LATER_FLAG, Unanswered, deliver, start_and_deliver
 from clanka_common.home import Home
 from clanka_common.notebook_paths import INDEX_FILE, LAST_SESSION, NOTES_FOLDER, NotebookPaths
-from clanka_common.project_moves import follow_project
 
 # For each event of Claude Code's: Clanka's name for it, and the field that holds its text.
 EVENTS = {
@@ -60,7 +59,6 @@ def _event(payload: dict[str, Any], companion: str | None) -> dict[str, Any] | N
 
 def _briefing_from_files(home: Home, paths: NotebookPaths) -> str:
     """Reads the last session's note and the index. It follows no link, which may have come with the repository."""
-    follow_project(paths, home)
     files = paths.personal_folder(home) / NOTES_FOLDER / f"{LAST_SESSION}.md", paths.folder / INDEX_FILE
     texts = [
         each.read_text("utf-8", "replace").split("\n---\n", 1)[-1].strip()[:MAX_FILE_CHARS]

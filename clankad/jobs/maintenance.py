@@ -58,7 +58,7 @@ class Maintenance:
 
     async def _back_up_notes(self) -> None:
         settings, now = self._shared.config.current.backup, self._shared.clock()
-        if self._note_backups.should_look(settings, now):
+        if self._note_backups.should_look(now):
             await asyncio.to_thread(self._note_backups.take_if_due, settings, now)
 
     async def run(self) -> None:

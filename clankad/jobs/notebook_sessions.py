@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 
 from clanka_common import errors as common_errors
 from clanka_common.notebook_paths import NotebookPaths
-from clanka_common.project_moves import follow_project
 from clankad.archive.importing import Upload, import_upload
 from clankad.companion.companion import SharedResources
 from clankad.companion.registry import Registry
@@ -48,7 +47,8 @@ class Notebooks:
         context = NotebookContext(
             home, shared.config, shared.clock, registry.gate, lambda: shared.embedder.encoder, everywhere
         )
-        self._open = lru_cache(KEPT_OPEN)(lambda place: Notebook(place, context))
+        # The personal folder is part of the key, since another project may have moved to the same path.
+        self._open = lru_cache(KEPT_OPEN)(lambda place, _personal: Notebook(place, context))
         self.backups = ScheduledBackups(home)
         self._tasks: dict[object, asyncio.Task[None]] = {}
         self._import_lock = asyncio.Lock()
@@ -62,8 +62,8 @@ class Notebooks:
             paths = NotebookPaths.for_project(project, folder)
         except common_errors.ClankaError as error:
             raise BadInput(str(error)) from None
-        follow_project(paths, self._shared.home)
-        return self._open(paths)
+        paths.link_personal_folder(self._shared.home)
+        return self._open(paths, paths.personal_folder(self._shared.home))
 
     def _start_once(self, key: object, work: Coroutine[None, None, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:

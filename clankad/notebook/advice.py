@@ -84,8 +84,10 @@ def _conflict_threshold(prompt: str, count: int) -> float:
     return clamped + RISE_PER_DOUBLING * math.log2(max(1, count / USUAL_COUNT))
 
 
-def advise(matcher: Matcher, prompt: str, already_shown: Collection[str] = ()) -> Advice:
-    """Return the advice for a prompt. Of the notes `already_shown`, only a fix or a close warning is repeated."""
+def advise(
+    matcher: Matcher, prompt: str, already_shown: Collection[str] = (), warned_of: Collection[str] = ()
+) -> Advice:
+    """Return the advice for a prompt. Of what the agent has been told, only a fix or a close warning is repeated."""
     prompt = _keep_ends(prompt)
     if is_small_talk(prompt):
         return Advice([], [], [])
@@ -106,7 +108,7 @@ def advise(matcher: Matcher, prompt: str, already_shown: Collection[str] = ()) -
         each.note
         for each in closest
         if each.relevance >= threshold + WARNING_MARGIN
-        and (each.relevance >= RELEVANT or each.note.id not in already_shown)
+        and (each.relevance >= RELEVANT or each.note.id not in already_shown or each.note.id not in warned_of)
     ]
     relevant = [
         each.note

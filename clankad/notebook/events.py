@@ -55,7 +55,8 @@ def _not_yet_shown(session: Session, keys: list[str]) -> list[str]:
 def _on_prompt_or_tool_failure(notebook: Notebook, event: SessionEvent, text: str) -> Told:
     if event.kind == "prompt":
         notebook.prefetch_query(text)
-        found = advice.advise(notebook.matcher(), text, journal.read_session(notebook, event.session).in_view)
+        so_far = journal.read_session(notebook, event.session)
+        found = advice.advise(notebook.matcher(), text, so_far.in_view, so_far.warned)
         sections = unused_text.relevant_sections(notebook, text)
     else:
         found, sections = Advice([], advice.known_fixes(notebook.notes("error"), text), []), []

@@ -10,7 +10,6 @@ from pathlib import Path
 from clanka_common.atomic_files import replace_file
 from clanka_common.home import Home
 from clanka_common.notebook_paths import INDEX_FILE, NotebookPaths
-from clanka_common.project_moves import follow_project
 from clankad.clock import Clock
 from clankad.errors import BadInput, NotFound
 from clankad.intake.gate import Gate, joined
@@ -208,7 +207,7 @@ class Notebook:
         """Update INDEX.md and return its text. Do nothing if the project has no notebook yet."""
         if not self.project.path.is_dir():
             return ""
-        follow_project(self.paths, self.context.home)  # The notebook may be new.
+        self.paths.link_personal_folder(self.context.home)  # Either folder may be new.
         with self.project.locked():
             path = self.project.path / INDEX_FILE
             text = index.render(self.project_notes(), self.context.config.current.notes.index_budget)

@@ -15,7 +15,7 @@ LOOK_EVERY = timedelta(minutes=10)
 
 class ScheduledBackups:
     def __init__(self, home: Home) -> None:
-        self._home, self._folder = home, home.backups / "notes"
+        self._home, self._folder = home, home.backups / "_notes"  # No companion has such an id.
         self._looked_at: datetime | None = None
         self.problem: str | None = None
 
@@ -26,18 +26,20 @@ class ScheduledBackups:
                 found[datetime.fromisoformat(path.stem)] = path
         return found
 
-    def should_look(self, settings: BackupSettings, now: datetime) -> bool:
+    def should_look(self, now: datetime) -> bool:
         # With `abs`, a clock that was set far ahead doesn't stop later backups.
-        return bool(settings.every_hours) and (
-            not self._looked_at or abs(now - self._looked_at) >= LOOK_EVERY
-        )
+        return not self._looked_at or abs(now - self._looked_at) >= LOOK_EVERY
 
     def take_if_due(self, settings: BackupSettings, now: datetime) -> None:
         """Take a backup if none is recent, and delete the oldest ones. This blocks."""
         self._looked_at, every = now, timedelta(hours=settings.every_hours)
         try:
             taken = self._taken()
-            if all(abs(now - at) >= every for at in taken) and notebook_backups.has_notes(self._home):
+            if (
+                every
+                and all(abs(now - at) >= every for at in taken)
+                and notebook_backups.has_notes(self._home)
+            ):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 notebook_backups.write(self._home, self._folder / f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}.zip")
                 for at in sorted(taken, reverse=True)[settings.keep - 1 :]:
@@ -45,6 +47,5 @@ class ScheduledBackups:
             self.problem = None
         except OSError as error:
             log.warning("the backup of the notes failed: %s", error.strerror)
-            self.problem = (
-                f"The backup of your personal notes failed, and will be tried again: {error.strerror}."
-            )
+            reason = f"{self._folder}: {error.strerror}"
+            self.problem = f"The backup of your personal notes failed, and will be tried again. {reason}."

@@ -30,14 +30,24 @@ def test_they_follow_a_project_that_is_moved_and_moved_back(project, tmp_path):
     assert at(project, moved.root.rename(first)).titles("preference") == ["No emoji", "Short answers"]
 
 
-def test_neither_a_copy_nor_a_clone_takes_them(project, tmp_path):
-    assert at(project, shutil.copytree(project.root, tmp_path / "copy")).titles("preference") == []
+def test_a_copy_shares_them_and_a_clone_has_none(project, tmp_path):
+    copy = at(project, shutil.copytree(project.root, tmp_path / "copy"))
     git(project.root, "add", "--all")
     git(project.root, "commit", "-m", "Notes")
     git(tmp_path, "clone", project.root, "clone")
-    hidden = project.root.rename(tmp_path / "hidden")
+    moved = at(project, project.root.rename(tmp_path / "moved"))
     assert at(project, tmp_path / "clone").titles() == ["Ids are UUIDs", "Quote variables"]
-    assert at(project, hidden).titles("preference") == ["Short answers"]
+    assert copy.titles("preference") == moved.titles("preference") == ["Short answers"]
+
+
+def test_two_projects_that_swap_names_keep_their_own(project, tmp_path):
+    other = at(project, tmp_path / "other")
+    other.save("Tabs", "decision")
+    other.save("Long answers", "preference")
+    project.root.rename(tmp_path / "spare")
+    other.root.rename(project.root)
+    (tmp_path / "spare").rename(other.root)
+    assert (project.titles("preference"), other.titles("preference")) == (["Long answers"], ["Short answers"])
 
 
 def test_a_link_in_a_cloned_notebook_is_not_written_through(project, tmp_path):
@@ -54,6 +64,7 @@ def test_a_backup_brings_them_back_to_a_project_at_another_path_and_replaces_not
     shutil.rmtree(world.home.notebooks / "personal")
     project.root.rename(tmp_path / "new-machine")
     moved = at(project, tmp_path / "new-machine")
+    moved.save("Written before the restore", "status")
     (edited := world.home.notebooks / "global/anchors/quote-variables.md").write_text(
         edited.read_text() + "Always."
     )
@@ -73,9 +84,10 @@ def test_a_zip_with_other_files_is_refused_whole(project, tmp_path, name):
 
 
 def test_the_daemon_backs_them_up_on_schedule_and_says_when_it_cannot(project):
-    world, folder = project.world, project.world.home.backups / "notes"
+    world, folder = project.world, project.world.home.backups / "_notes"
     folder.touch()
     world.configure(backup={"every_hours": 24, "keep": 2})
+    world.clock.advance(minutes=11)
     eventually(lambda: "personal notes failed" in str(world.client.status()))
     folder.unlink()
     for day in ("05", "06", "07"):
