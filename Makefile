@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: chat install test test-long test-claude-code test-clients test-crash test-fuzz test-ollama test-open-webui test-real test-sillytavern test-system test-web test-wheel lint lint-web vendor generate examples lock
+.PHONY: chat install test test-long test-claude-code test-clients test-crash test-fuzz test-ollama test-open-webui test-real test-sillytavern test-system test-upgrade test-web test-wheel lint lint-web vendor generate examples lock
 
 chat: install
 	@$(BIN)/clanka chat
@@ -19,7 +19,8 @@ test-clients: .venv/installed-dev $(addprefix .cache/clients/,$(addsuffix /insta
 	$(BIN)/pytest -q -n 3 --dist worksteal -m clients
 
 test-crash: .venv/installed-dev
-	$(BIN)/pytest -q -s -m long tests/end_to_end/test_crashes.py tests/end_to_end/test_crowd.py --rounds 200 --seconds 120
+	$(BIN)/pytest -q -s -m long tests/end_to_end/test_crowd.py --seconds 120
+	$(BIN)/pytest -q -n 2 -m long tests/end_to_end/test_crashes.py --rounds 100 --homes 10
 
 test-fuzz: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 -m fuzz tests/api/test_fuzz.py
@@ -40,6 +41,9 @@ test-claude-code: .venv/installed-dev
 
 test-ollama: .venv/installed-dev .cache/ollama/bin/ollama
 	$(BIN)/pytest -q -m ollama
+
+test-upgrade: .venv/installed-dev .cache/0.1.0/.venv/installed
+	$(BIN)/pytest -q -s -m upgrade
 
 test-web: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal -m web
@@ -103,6 +107,11 @@ lock:
 	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install uv
 	@$(@D)/bin/uv pip install --quiet --python $(@D) --excludes $< open-webui==0.12.4
 	@touch $@
+
+.cache/0.1.0/.venv/installed:
+	@mkdir -p .cache/0.1.0
+	@git archive a7625b7 | tar -x -C .cache/0.1.0
+	@$(MAKE) -C .cache/0.1.0 install
 
 # Needs micromamba.
 .cache/ollama/bin/ollama:

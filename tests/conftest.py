@@ -27,7 +27,8 @@ def nothing_real(tmp_path, monkeypatch):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--rounds", type=int, default=8, help="How often the crash test kills the daemon.")
+    parser.addoption("--rounds", type=int, default=14, help="How often the crash test kills the daemon.")
+    parser.addoption("--homes", type=int, default=1, help="In how many homes the crash test runs.")
     parser.addoption("--seconds", type=float, default=10, help="How long the crowd test runs.")
 
 

@@ -64,7 +64,7 @@ class Scheduler:
         now, writes = self._shared.clock(), companion.vault.transaction_count
         soon = now + 2 * self._idle_interval  # So that no reminder or retry comes due between two looks.
         has_work = await companion.vault.read(
-            lambda db: job_queue.due(db, soon) or reminders.first_due(db, soon)
+            lambda db: job_queue.any_due(db, soon) or reminders.first_due(db, soon)
         )
         companion.activity.note_poll(now, writes, has_work=bool(has_work))
 

@@ -117,9 +117,12 @@ def get(db: Connection, job_id: int) -> Job | None:
     return Job(**row._mapping) if row else None
 
 
+def _is_ready(now: datetime) -> ColumnElement[bool]:
+    return or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
+
+
 def due(db: Connection, now: datetime) -> list[Job]:
     """Return the jobs that are ready, oldest first. Long and failed ones come last, so that they starve nothing."""
-    ready = or_(jobs.c.retry_at.is_(None), jobs.c.retry_at <= now)
     order = (
         jobs.c.attempts,
         jobs.c.kind != "remind",  # Its time may be minutes away.
@@ -127,7 +130,11 @@ def due(db: Connection, now: datetime) -> list[Job]:
         jobs.c.conversation_id.is_(None),
         jobs.c.id,
     )
-    return [Job(**row._mapping) for row in db.execute(select(jobs).where(ready).order_by(*order))]
+    return [Job(**row._mapping) for row in db.execute(select(jobs).where(_is_ready(now)).order_by(*order))]
+
+
+def any_due(db: Connection, now: datetime) -> bool:
+    return db.scalar(select(jobs.c.id).where(_is_ready(now)).limit(1)) is not None
 
 
 def counts(db: Connection) -> tuple[int, int]:

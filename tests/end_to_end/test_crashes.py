@@ -1,4 +1,4 @@
-"""SIGKILL at a random moment of each kind of work. `make test-crash` runs 200 rounds."""
+"""SIGKILL at a random moment of each kind of work. `make test-crash` runs 100 rounds in each of 10 homes."""
 
 import json
 import random
@@ -13,6 +13,7 @@ import pytest
 from clanka_client import daemon
 from clanka_client.errors import DaemonGone
 from tests.pages import files_holding
+from tests.roleplay.playing import script
 from tests.scripted import keep_everything
 
 SPARE = 2500
@@ -24,7 +25,8 @@ class Life:
     def __init__(self, world):
         self.world, self.numbers = world, count(1000)
         self.said, self.imported, self.erased = set(), 0, []
-        self.is_deleting = False
+        self.is_deleting, self.postponed = False, set()
+        self.edited, self.reminders, self.played, self.merged = set(), set(), set(), []
 
     def chat(self):
         text = f"I own locker {next(self.numbers)}."
@@ -79,6 +81,52 @@ class Life:
     def rotation(self):
         self.world.nova.rotate_key()
 
+    def another_try(self):
+        """A second reply, the choice of the first, and an edit, in a chat of their own."""
+        nova, number = self.world.nova, next(self.numbers)
+        first = nova.say(f"Is shed {number} red?", conversation="tries")
+        nova.regenerate(first["message_turn"])
+        nova.choose(first["message_turn"], first["turn"])
+        nova.edit_message(first["message_turn"], f"Is shed {number} blue?")
+        self.edited.add(number)
+
+    def reminder(self):
+        nova, text = self.world.nova, f"Water bed {next(self.numbers)}"
+        reminder = nova.remind(text, "2090-01-01T09:00:00Z")
+        self.reminders.add(text)
+        nova.move_reminder(reminder["id"], "2091-01-01T09:00:00Z")
+        self.postponed.add(text)
+
+    def merge(self):
+        nova, number = self.world.nova, next(self.numbers)
+        names = f"Ana{number}", f"Annie{number}"
+        for name in names:
+            nova.remember(f"{name} sings", about=[name])
+        nova.merge_people(*(nova.find_person(name)["id"] for name in names))
+        self.merged.append(names)
+
+    def roleplay(self):
+        nova, text = self.world.nova, f"I take lantern {next(self.numbers)}."
+        nova.say(text, roleplay="Saltmarsh")
+        self.played.add(text)
+        nova.sleep(nova.find_roleplay("Saltmarsh")["chat"])
+
+    def move(self):
+        """Something said in real life is moved to the role-play."""
+        nova, text = self.world.nova, f"I take crown {next(self.numbers)}."
+        turn = nova.say(text, conversation="moves")["message_turn"]
+        self.world.settle()
+        nova.move(turn, "Saltmarsh")
+        self.played.add(text)
+
+    def roleplay_erasure(self):
+        word, nova = f"mistmoor{next(self.numbers)}", self.world.nova
+        nova.say(f"We reach {word}.", roleplay=word)
+        roleplay = nova.find_roleplay(word)["id"]
+        nova.erase_roleplay(roleplay, confirm=nova.erase_roleplay(roleplay)["confirm"])
+        self.erased.append(word)
+        self.world.settle()
+
 
 def until_killed(work):
     try:
@@ -88,9 +136,28 @@ def until_killed(work):
         return True
 
 
+def assert_edits_and_stories_whole(world, life):
+    nova = world.nova
+    asked = [each["message"]["text"] for each in nova.exchanges("tries")]
+    for number in life.edited:
+        assert [each for each in asked if f" {number} " in each] == [f"Is shed {number} blue?"]
+    reminders = Counter(each["text"] for each in nova.reminders())
+    assert all(reminders[text] == 1 for text in life.reminders)
+    assert life.postponed <= {each["text"] for each in nova.reminders() if each["at"].startswith("2091")}
+    for names in life.merged[-2:]:
+        assert len({nova.find_person(name)["id"] for name in names}) == 1
+    if life.played:
+        notes = Counter(
+            each["evidence"][0]["quote"] for each in nova.memories(roleplay="Saltmarsh", history=True)
+        )
+        assert all(notes[text] == 1 for text in life.played)
+        assert not life.played & set(world.memories())
+
+
 def assert_whole(world, life):
     world.settle()
     world.assert_sound()
+    assert_edits_and_stories_whole(world, life)
     turns = Counter(text for text in world.turns() if text != "I hear you.")
     assert life.said <= turns.keys()
     assert set(turns.values()) == {1}
@@ -112,9 +179,16 @@ def assert_whole(world, life):
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("seed", range(metafunc.config.option.homes))
+
+
 @pytest.mark.long
-def test_a_killed_daemon_loses_nothing_that_it_acknowledged_and_doubles_nothing(empty, model, pytestconfig):
-    world, chance = empty, random.Random(pytestconfig.option.rounds)
+def test_a_killed_daemon_loses_nothing_that_it_acknowledged_and_doubles_nothing(
+    empty, model, pytestconfig, seed
+):
+    world, chance = empty, random.Random(seed)
+    script(model)
     model.default["reflect"] = keep_everything
     world.connect()
     world.client.create("Nova")
@@ -130,6 +204,12 @@ def test_a_killed_daemon_loses_nothing_that_it_acknowledged_and_doubles_nothing(
         life.erasure,
         life.deletion,
         life.rotation,
+        life.another_try,
+        life.reminder,
+        life.merge,
+        life.roleplay,
+        life.move,
+        life.roleplay_erasure,
     ]
     for work in islice(cycle(kinds), pytestconfig.option.rounds):
         if work == life.deletion:
