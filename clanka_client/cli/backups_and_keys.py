@@ -79,11 +79,13 @@ def _restore_own(client: "Client", path: Path, yes: bool) -> Restored | None:
 
 
 def _restore_portable(client: "Client", path: Path, yes: bool) -> Restored:
+    import zipfile
+
     if re.fullmatch(r"\d{8}T\d{6}Z-.+\.db", path.name):
         raise ClankaError(
             "This is a copy of one of Clanka's own backups. Put it back in backups/<id>/ and restore it there."
         )
-    if path.suffix == ".zip":
+    if path.suffix == ".zip" and zipfile.is_zipfile(path):
         raise ClankaError(
             "This is no backup of a companion. For a backup of notes, use `clanka notes restore`."
         )

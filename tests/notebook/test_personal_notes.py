@@ -97,3 +97,12 @@ def test_the_daemon_backs_them_up_on_schedule_and_says_when_it_cannot(project):
     assert "personal notes failed" not in str(world.client.status())
     shutil.rmtree(world.home.notebooks)
     assert len(world.data("notes", "restore", max(folder.iterdir()))["added"]) == 2
+
+
+def test_restoring_a_companion_tells_a_backup_of_notes_from_its_own_under_any_name(project, tmp_path):
+    world, notes, companion = project.world, tmp_path / "notes.zip", tmp_path / "nova.zip"
+    world.cli("notes", "backup", "-o", notes)
+    assert "clanka notes restore" in world.cli("restore", notes, status=1).stderr
+    world.client.create("Nova")
+    companion.write_bytes(b"".join(world.nova.portable_backup("seven slow herons")))
+    assert "Restored Nova" in world.cli("restore", companion, "--yes", stdin="seven slow herons\n").stdout
