@@ -10,7 +10,7 @@ from clankad.model import api_key
 from clankad.settings import ModelSettings
 from scripts.interface import breaks, facts
 from tests.exports import as_lines, exported
-from tests.released import EMBEDDER, ERASED, FOLDER, PASSPHRASE, embed, readings
+from tests.released import EMBEDDER, ERASED, FOLDER, PASSPHRASE, copy_home, embed, readings
 from tests.scripted import HANG, keep_everything
 
 
@@ -44,9 +44,7 @@ def start(world, known):
 
 @pytest.fixture
 def upgraded(empty, release, known):
-    shutil.copytree(release / "home", empty.home.config_root, dirs_exist_ok=True)
-    for path in (empty.home.config_root, *empty.home.config_root.rglob("*")):
-        path.chmod(0o700 if path.is_dir() else 0o600)  # Git keeps no modes.
+    copy_home(release, empty.home)
     start(empty, known)
     return empty
 

@@ -12,7 +12,7 @@ import pytest
 from clanka_client import Client, daemon
 from tests.exports import as_lines
 from tests.pages import files_holding
-from tests.released import EMBEDDER, FOLDER, PASSPHRASE, embed
+from tests.released import EMBEDDER, FOLDER, PASSPHRASE, copy_home, embed
 from tests.scripted import asked_of, keep_everything
 from tests.test_released import as_far_as
 from tests.world import ROOT, eventually
@@ -109,9 +109,7 @@ def step_reached(world, scratch):
 def old_home(empty, model, tmp_path):
     """Gives what 0.1.0 showed, its portable backup, and a function that puts the home back as 0.1.0 left it."""
     world, root = empty, empty.home.config_root
-    shutil.copytree(FOLDER / "0.1.0/home", root, dirs_exist_ok=True)
-    for path in (root, *root.rglob("*")):
-        path.chmod(0o700 if path.is_dir() else 0o600)
+    copy_home(FOLDER / "0.1.0", world.home)
     model.embed, model.guard = embed, keeps_everything_for_the_old_version
     world.configure(
         model={"base_url": model.url},

@@ -229,12 +229,24 @@ def test_a_note_that_rests_only_on_an_unconfirmed_ending_is_not_kept(world, mode
     assert world.memories() == ["The user's boyfriend is Daniel."]
 
 
-def test_what_a_reply_invents_about_the_user_is_not_kept_as_the_companions_own(world, model):
-    invented = "You work as a locksmith, specializing in safes."
-    model.will("chat", invented)
-    model.will("reflect", keeps(own=[proposal(invented, kind="self")]))
-    world.say("What do I do for a living?")
-    assert (world.memories(), world.refusals()) == ([], ["The note is not about the companion."])
+@pytest.mark.parametrize(
+    ("said", "reply", "refusal"),
+    [
+        (
+            "What do I do for a living?",
+            "You work as a locksmith, specializing in safes.",
+            "The note is not about the companion.",
+        ),
+        (
+            "Wish me luck.",
+            "Tuesday's not far off! Remember, your past interviews went well. Don't sweat it.",
+            "The note is only a copy of the reply.",
+        ),
+    ],
+)
+def test_what_a_reply_invents_about_the_user_is_not_kept_as_the_companions_own(world, said, reply, refusal):
+    tell(world, said, reply=reply, own=[proposal(reply, kind="self")])
+    assert (world.memories(), world.refusals()) == ([], [refusal])
 
 
 def test_the_answer_to_a_question_does_not_become_a_fact_about_the_user(world):
@@ -247,14 +259,6 @@ def test_the_answer_to_a_question_does_not_become_a_fact_about_the_user(world):
         reply="Not walnuts!",
     )
     assert world.memories() == ["The user is allergic to walnuts."]
-
-
-def test_a_whole_reply_is_not_kept_as_a_note_about_the_companion(world, model):
-    reply = "Tuesday's not far off! Remember, your past interviews went well. Don't sweat it."
-    model.will("chat", reply)
-    model.will("reflect", keeps(own=[proposal(reply, kind="self")]))
-    world.say("Wish me luck.")
-    assert (world.memories(), world.refusals()) == ([], ["The note is only a copy of the reply."])
 
 
 @pytest.mark.parametrize(

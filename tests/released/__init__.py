@@ -1,5 +1,6 @@
 """A folder for each release, written once by scripts/release.py. Its keys and tokens open nothing else."""
 
+import shutil
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
@@ -12,6 +13,12 @@ LISTS = """turns exchanges memories?history=true memories?kind=episode cards moo
 
 def embed(texts):
     return [[text.lower().count(letter) + 0.1 for letter in "etaoinsh"] for text in texts]
+
+
+def copy_home(release, home):
+    shutil.copytree(release / "home", home.config_root, dirs_exist_ok=True)
+    for path in (home.config_root, *home.config_root.rglob("*")):
+        path.chmod(0o700 if path.is_dir() else 0o600)  # Git keeps no modes.
 
 
 def readings(world):
