@@ -70,18 +70,19 @@ class NotebookPaths:
         # There are two if a backup was restored after the project was used at its new path.
         return min((each.parent for each in links if each.parent != by_path), default=by_path)
 
-    def link_personal_folder(self, home: Home) -> None:
-        """Gives the project an id and records it in the personal folder, so that the project can be moved."""
+    def link_personal_folder(self, home: Home) -> Path:
+        """Returns the personal folder, after recording the project's id there so that the project can be moved."""
         personal, id_file = self.personal_folder(home), self.folder / ID_FILE
         # A link may have come with a cloned repository.
         if not (personal.is_dir() and (self.folder / NOTES_FOLDER).is_dir()) or id_file.parent.is_symlink():
-            return
+            return personal
         with suppress(OSError):  # The project may be read-only.
             if not (project_id := self._project_id()):
                 id_file.parent.mkdir(exist_ok=True)
                 replace_file(id_file.with_name(".gitignore"), "*\n")
                 replace_file(id_file, project_id := os.urandom(ID_LENGTH // 2).hex())
             (personal / f"{ID_PREFIX}{project_id}").touch()
+        return personal
 
     def clone_folder(self, home: Home, channel: str) -> Path:
         """Returns the folder of the git clone through which notes go to a remote."""

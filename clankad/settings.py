@@ -1,6 +1,8 @@
 """Defines and loads config.toml. It is read again when it changes; a bad edit leaves the last good settings."""
 
 import re
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -199,6 +201,12 @@ class NotificationSettings(SettingsSection):
 class BackupSettings(SettingsSection):
     every_hours: float = Field(24, ge=0, le=100_000)
     keep: int = Field(7, ge=1)
+
+    def is_due(self, taken: Iterable[datetime], now: datetime) -> bool:
+        """Tell whether a scheduled backup is due, given the times of the earlier ones."""
+        every = timedelta(hours=self.every_hours)
+        # With `abs`, a backup dated by a clock that was set far ahead doesn't stop later ones.
+        return bool(every) and all(abs(now - at) >= every for at in taken)
 
 
 class NoteSettings(SettingsSection):

@@ -37,12 +37,10 @@ class Maintenance:
             await companion.vault.write(job_queue.fail, job, safe_message(error), retry_at, all_wait=False)
 
     def _is_backup_due(self, companion: Companion, now: datetime) -> bool:
-        every = timedelta(hours=self._shared.config.current.backup.every_hours)
-        if not every or now < self._retry_backup_at.get(companion.id, now):
+        if now < self._retry_backup_at.get(companion.id, now):
             return False
-        scheduled = [each for each in backups.list_all(companion.paths) if each.reason == "scheduled"]
-        # With `abs`, a backup dated by a clock that was set far ahead doesn't stop later ones.
-        return all(abs(now - each.at) >= every for each in scheduled)
+        taken = (each.at for each in backups.list_all(companion.paths) if each.reason == "scheduled")
+        return self._shared.config.current.backup.is_due(taken, now)
 
     async def _back_up(self, companion: Companion) -> None:
         now, vault = self._shared.clock(), companion.vault

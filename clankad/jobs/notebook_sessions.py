@@ -62,8 +62,7 @@ class Notebooks:
             paths = NotebookPaths.for_project(project, folder)
         except common_errors.ClankaError as error:
             raise BadInput(str(error)) from None
-        paths.link_personal_folder(self._shared.home)
-        return self._open(paths, paths.personal_folder(self._shared.home))
+        return self._open(paths, paths.link_personal_folder(self._shared.home))
 
     def _start_once(self, key: object, work: Coroutine[None, None, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:

@@ -32,14 +32,10 @@ class ScheduledBackups:
 
     def take_if_due(self, settings: BackupSettings, now: datetime) -> None:
         """Take a backup if none is recent, and delete the oldest ones. This blocks."""
-        self._looked_at, every = now, timedelta(hours=settings.every_hours)
+        self._looked_at = now
         try:
             taken = self._taken()
-            if (
-                every
-                and all(abs(now - at) >= every for at in taken)
-                and notebook_backups.has_notes(self._home)
-            ):
+            if settings.is_due(taken, now) and notebook_backups.has_notes(self._home):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 notebook_backups.write(self._home, self._folder / f"{now.astimezone(UTC):%Y%m%dT%H%M%SZ}.zip")
                 for at in sorted(taken, reverse=True)[settings.keep - 1 :]:

@@ -198,9 +198,7 @@ class Search:
         within: SearchFilter = UNFILTERED,
         question_factor: float = signals.QUESTION_IN_CHAT,
     ) -> list[Hit]:
-        """Returns the turns that match best in these stores."""
-        being_deleted = pending_deletions.store_ids(self.db)
-        store_ids = [each for each in store_ids if each not in being_deleted]
+        """Returns the turns that match best in stores that `stores_in` or `stores_always_searched` gave."""
         rows = self._rows_of(self._index.turns, store_ids)
         ranking = Ranking(self.db, self._index.turns, self.settings, self.now, self._meaning, question_factor)
         allowed = _live_except(rows, skip)
@@ -234,8 +232,11 @@ class Search:
 
     def stores_in(self, within: SearchFilter) -> list[int]:
         wanted = [each for each in stores.ids(self.db) if within.store in (None, each)]
+        return self._not_being_deleted([each for each in wanted if each not in within.excluded_stores])
+
+    def _not_being_deleted(self, store_ids: list[int]) -> list[int]:
         being_deleted = pending_deletions.store_ids(self.db)
-        return [each for each in wanted if each not in (*within.excluded_stores, *being_deleted)]
+        return [each for each in store_ids if each not in being_deleted]
 
     def without_outdated(self, hits: list[Hit]) -> list[tuple[Hit, bool]]:
         """Returns the hits without their outdated words, each with whether any were cut."""
@@ -260,4 +261,5 @@ class Search:
 
     def stores_always_searched(self) -> list[int]:
         """A role-play's own turns are recalled in it, whichever store they were imported into."""
-        return stores.ids(self.db) if scopes.is_roleplay(self.scope) else stores.always_recalled(self.db)
+        wanted = stores.ids if scopes.is_roleplay(self.scope) else stores.always_recalled
+        return self._not_being_deleted(wanted(self.db))
