@@ -19,7 +19,7 @@ from clankad.memory.export_records import START, Position, Record
 ExportKind = Literal["archive", "history", "beliefs"]
 PAGE_CHARACTERS = 4_000_000
 # The log actions that alter turns in an export. Later turns are simply left out, so chatting doesn't disturb one.
-_CHANGING_TURNS = "erase mute unmute retract unretract branch unbranch unmeant relabel".split()
+_CHANGING_TURNS = "erase mute unmute retract unretract branch unbranch unmeant relabel scope roleplay".split()
 
 
 @dataclass(frozen=True)

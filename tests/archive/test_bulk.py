@@ -272,6 +272,17 @@ def test_an_export_is_one_snapshot_or_starts_over_and_only_a_whole_file_gets_its
     assert [path.name for path in folder.iterdir()] == ["all.jsonl"]
 
 
+def test_an_export_starts_over_when_a_message_moves_to_a_roleplay_or_that_is_renamed(world):
+    turn = world.say("I draw my sword.")["message_turn"]
+    world.say("I put it away.")
+    for change in (lambda: world.nova.move(turn, "Duel"), lambda: world.nova.change_roleplay(1, "Truce")):
+        route = "/companions/Nova/archive/export"
+        first = world.client.call("GET", route, limit=2)
+        change()
+        with pytest.raises(ClankaError, match="Start over"):
+            world.client.call("GET", route, after=first["next"])
+
+
 def test_beliefs_are_the_cards_then_every_conclusion_and_markdown_keeps_text_as_text(world, model, tmp_path):
     world.tell("I live in Rome.")
     model.will("reflect", keeps(proposal("I live in Oslo now."), no_longer_true="Rome"))
