@@ -1159,7 +1159,7 @@ class CompanionState(TypedDict):
     last_backup: str | None
     unread: int
     avatar: int | None
-    unread_language: str | None
+    unsupported_language: str | None
     problems: list[str]
     unrecorded: list[Unrecorded]
     reply_times: StageMedians
@@ -1308,7 +1308,7 @@ class PastExchange(TypedDict):
     reminders: list[Reminder]
     """Those that the message asked for, as they were understood."""
 
-    notes: list[str]
+    remarks: list[str]
     """What it could not do of what the message asked, or did unasked."""
 
     earlier_replies: list[Turn]

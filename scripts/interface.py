@@ -84,7 +84,14 @@ def _routes() -> Iterator[str]:
                     yield f"{name} gives {status} {_kinds(its)[0] if its else 'no JSON'}"
                 elif status != "400":
                     yield from (f"error {status} {code}" for code in error_codes(int(status)))
-    for frame in ("MessageFrame", "StopFrame"):
+    for frame in (
+        "MessageFrame",
+        "StopFrame",
+        "RegenerateFrame",
+        "ContinueFrame",
+        "EditFrame",
+        "ListenFrame",
+    ):
         yield frame
         yield from _inputs(frame, socket[frame])
 

@@ -5,63 +5,25 @@ Usage: python -m scripts.release
 
 import json
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
+from clanka_common import notebook_backups
 from clanka_common.home import Home
 from clanka_common.version import __version__
 from scripts.interface import facts
-from tests.exports import as_json
-from tests.released import EMBEDDER, ERASED, FOLDER, PASSPHRASE, embed, readings
-from tests.scene import live_through
-from tests.scripted import ScriptedModel, Status, keep_everything
-from tests.world import World, eventually
-
-
-def live(world: World) -> dict[str, str]:
-    """A little of everything that is stored. Gives the tokens."""
-    nova, model = world.nova, world.model
-    model.embed = embed
-    world.configure(embedder=EMBEDDER | {"base_url": model.url})
-    world.client.create("Nova")
-    live_through(world)
-    world.confirm(nova.learn, [1])
-    world.tell(*ERASED.values(), "Сова живёт в Kraków. 猫が好きです。")
-    world.confirm(nova.forget, "Quillfrost")
-    world.confirm(nova.delete_memories, [world.id_of("zeppelin")])
-    before = world.last_write()
-    world.tell("I own a kayak.")
-    world.confirm(nova.rollback, before)
-    nova.edit(world.id_of("hives", "fact"), "I keep three hives on the roof", level="seared")
-    nova.retire(nova.remember("My boiler is broken")["id"])
-    for reply in ("A first answer.", "A second answer."):  # A swipe.
-        model.will("chat", reply)
-        message = {"role": "user", "content": "Good evening."}
-        world.http.post(
-            "/v1/chat/completions",
-            json={"model": "Nova", "messages": [message]},
-            headers={"X-Clanka-Chat": "a"},
-        ).raise_for_status()
-        world.settle()
-    nova.add_lore(as_json({"entries": [{"keys": ["weir"], "content": "The weir is deep."}]}))
-    world.post("recall/cases", query="the hives", expect=["three hives"]).raise_for_status()
-    world.client.use_model(model.url, "scripted", "open-sesame")
-    model.default["reflect"] = Status(400)  # So that a job is left waiting.
-    world.configure(jobs={"retry_seconds": 3600})
-    nova.say("I play the oboe.")
-    eventually(lambda: nova.state()["failed_jobs"] and not nova.state()["unembedded"])
-    model.default["reflect"] = keep_everything
-    return {"token": world.client.issue_token(["read"], "Nova", "a test")["token"], "model": model.url}
+from scripts.sample_home import live, take_notes
+from tests.released import FOLDER, PASSPHRASE, readings
+from tests.scripted import ScriptedModel
+from tests.world import World
 
 
 def keep(world: World, folder: Path) -> None:
     known = live(world)
-    (project := folder / "project").mkdir(parents=True)
-    notebook = world.client.notebook(shutil.copytree(project, world.home.logs / "project"))
-    notebook.save("UUID keys", "decision", ["db"], "They merge well.")
-    notebook.save("UUID v7 keys", "decision", ["db"], "They sort too.", supersedes=["UUID keys"])
-    notebook.save("Quote variables", "lesson", book="global")
-    shutil.copytree(notebook.place.folder, project / ".clanka")
+    notebook = take_notes(world)
+    shutil.copytree(notebook.place.folder, folder / "project" / ".clanka")
+    notebook_backups.write(world.home, folder / "notes.zip")
     world.nova.back_up()
     world.nova.export(folder / "export.jsonl")
     (folder / "backup.clanka").write_bytes(b"".join(world.nova.portable_backup(PASSPHRASE)))
@@ -69,11 +31,8 @@ def keep(world: World, folder: Path) -> None:
     (folder / "known.json").write_text(json.dumps(known, indent=1) + "\n")
     (folder / "interface.txt").write_text("\n".join(sorted(facts())) + "\n")
     world.stop()
-    shutil.copytree(
-        world.home.config_root,
-        folder / "home",
-        ignore=shutil.ignore_patterns("logs", "run", "personal", "*.lock"),
-    )
+    ignored = shutil.ignore_patterns("logs", "run", "*.lock")
+    shutil.copytree(world.home.config_root, folder / "home", ignore=ignored)
 
 
 if __name__ == "__main__":
@@ -86,3 +45,5 @@ if __name__ == "__main__":
             keep(world, FOLDER / __version__)
         finally:
             world.stop()
+    # Git would otherwise leave out the project's id.
+    subprocess.run(["git", "add", "--force", FOLDER / __version__], check=True)

@@ -13,8 +13,12 @@ from tests.exports import as_lines, exported
 from tests.released import EMBEDDER, ERASED, FOLDER, PASSPHRASE, copy_home, embed, readings
 from tests.scripted import HANG, keep_everything
 
+RELEASES = sorted(path.parent.name for path in FOLDER.glob("*/known.json"))
+in_format_1 = pytest.mark.parametrize("release", ["0.1.0"], indirect=True)
+with_personal_notes = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
 
-@pytest.fixture(params=sorted(path.parent.name for path in FOLDER.glob("*/known.json")))
+
+@pytest.fixture(params=RELEASES)
 def release(request):
     return FOLDER / request.param
 
@@ -91,18 +95,29 @@ def test_its_export_imports_whole(world, release):
     said, back = ([each for each in its if each["text"]] for its in (messages, exported(world)[1:-1]))
     for each in said:
         del each["parent"]  # An erased message leaves an empty turn, which is not imported.
+        for mark in ("old_branch", "unprompted"):  # These are of a chat, and an import makes none.
+            each.pop(mark, None)
     assert as_far_as(said, back) == said
 
 
 def test_its_notes_open_whole(upgraded, release, tmp_path):
     notebook = upgraded.client.notebook(shutil.copytree(release / "project", tmp_path / "project"))
-    assert {
-        (each["title"], each["text"], each["superseded_by"]) for each in notebook.notes(history=True)
-    } == {
+    shared = [each for each in notebook.notes(history=True) if each["type"] != "preference"]
+    assert {(each["title"], each["text"], each["superseded_by"]) for each in shared} == {
         ("UUID keys", "They merge well.", "uuid-v7-keys"),
         ("UUID v7 keys", "They sort too.", None),
         ("Quote variables", "", None),
     }
+
+
+@with_personal_notes
+def test_its_personal_notes_follow_the_project_and_come_back_from_its_backup(upgraded, release, tmp_path):
+    notebook = upgraded.client.notebook(shutil.copytree(release / "project", tmp_path / "project"))
+    assert [each["title"] for each in notebook.notes("preference")] == ["Short answers"]
+    shutil.rmtree(upgraded.home.notebooks)
+    assert list(notebook.notes("preference")) == []
+    assert len(upgraded.data("notes", "restore", release / "notes.zip")["added"]) == 2
+    assert [each["title"] for each in notebook.notes("preference")] == ["Short answers"]
 
 
 def test_nothing_that_it_offered_is_gone_or_asks_for_more(release):
@@ -127,11 +142,13 @@ def test_a_tighter_limit_is_a_break_and_a_looser_one_is_not(bound, broken):
     )
 
 
+@in_format_1
 def test_a_wrapper_that_it_stored_is_nobodys_words(upgraded):
     assert any(text.startswith("The user said: ") for text in upgraded.memories())
     assert upgraded.nova.forget("Saïd")["memories"] == 0
 
 
+@in_format_1
 def test_editing_a_memory_with_a_stored_date_adds_no_second_one(upgraded):
     [dated] = [each for each in upgraded.nova.memories(history=True) if "[20" in each["text"]]
     upgraded.clock.advance(days=9)
@@ -143,6 +160,7 @@ def test_editing_a_memory_with_a_stored_date_adds_no_second_one(upgraded):
     )
 
 
+@in_format_1
 def test_its_relations_and_its_dates_are_in_people_and_the_timeline(upgraded):
     sister = upgraded.nova.person(upgraded.nova.find_person("sister")["id"])
     assert any("Lisbon" in each["text"] for each in (*sister["memories"], *sister["history"]))

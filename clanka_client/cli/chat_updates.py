@@ -25,7 +25,7 @@ class ChatUpdates:
                 yield f"No longer true: {flat(companion.memory(replaced)['text'])}"
         for reminder in exchange["reminders"]:
             yield f"Reminder for {reminder_time(reminder)}: {flat(reminder['text'])}"
-        yield from exchange["notes"]
+        yield from exchange["remarks"]
 
     def kept_lines(self, companion: Companion, conversation: str | None) -> list[str]:
         """Returns a line for each thing kept from the messages in `reflecting` since the last call."""

@@ -41,7 +41,7 @@ class PastExchange(BaseModel):
     reminders: list[Reminder] = Field(
         description="Those that the message asked for, as they were understood."
     )
-    notes: list[str] = Field(description="What it could not do of what the message asked, or did unasked.")
+    remarks: list[str] = Field(description="What it could not do of what the message asked, or did unasked.")
     earlier_replies: list[Turn] = Field(
         description="In a group chat, those of the characters who answered first."
     )

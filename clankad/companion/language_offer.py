@@ -17,7 +17,7 @@ Languages = Literal["multilingual", "english"]
 RECENT_TURNS, FEWEST_MESSAGES = 20, 2
 
 
-def unread_language(db: Connection, settings: EmbedderSettings) -> str | None:
+def unsupported_language(db: Connection, settings: EmbedderSettings) -> str | None:
     """Return the name of the language of most recent messages, unless it is English or the owner chose the embedder."""
     if not settings.enabled or "model" in settings.model_fields_set:
         return None
@@ -32,7 +32,7 @@ async def offer(companion: Companion, message: str) -> list[str]:
     if companion.language_was_offered or likely_languages(message) == [ENGLISH]:
         return []
     if not (
-        language := await companion.vault.read(unread_language, companion.shared.config.current.embedder)
+        language := await companion.vault.read(unsupported_language, companion.shared.config.current.embedder)
     ):
         return []
     companion.language_was_offered = True

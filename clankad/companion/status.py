@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from clankad.companion.companion import Companion
-from clankad.companion.language_offer import unread_language
+from clankad.companion.language_offer import unsupported_language
 from clankad.companion.reply_times import StageMedians
 from clankad.companion.unrecorded_requests import Unrecorded
 from clankad.memory import chats, job_queue, mood, pictures, unprompted, vault_state, write_log
@@ -38,7 +38,7 @@ class CompanionState:
     last_backup: datetime | None
     unread: int  # Messages that it wrote first, in all chats.
     avatar: int | None  # It differs for each avatar, and is null without one.
-    unread_language: str | None  # The user writes in it, and the embedder in use can't read it.
+    unsupported_language: str | None  # The user writes in it, and the embedder in use can't read it.
     problems: list[str]
     unrecorded: list[Unrecorded]  # Requests of chat apps, since the daemon started.
     reply_times: StageMedians
@@ -73,7 +73,7 @@ async def companion_state(companion: Companion) -> CompanionState:
             last_backup=next((each.at for each in backups.list_all(companion.paths)), None),
             unread=sum(unprompted.unread_by_chat(db).values()),
             avatar=pictures.avatar_revision(db),
-            unread_language=unread_language(db, companion.shared.config.current.embedder),
+            unsupported_language=unsupported_language(db, companion.shared.config.current.embedder),
             problems=problems + companion.shared.config.problems + errors,
             unrecorded=unrecorded,
             reply_times=reply_times,

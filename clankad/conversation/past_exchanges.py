@@ -32,7 +32,7 @@ class ExchangeRecord:
     alternatives: list[tree.Alternative]
     caption: str | None
     reminders: list[reminders.Reminder]
-    notes: list[str]
+    remarks: list[str]
     earlier_replies: list[Turn]
 
 
@@ -78,7 +78,7 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[ExchangeRecord]:
     captions = {each.parent_id: each.text for each in children if each.is_caption}
     tries, asked_for = tree.alternatives(db, ids), reminders.asked_in(db, ids)
     writes = log_queries.of_turns(db, ids)
-    notes = [
+    remarks = [
         (each.turn_id, each.reason if each.reason == reminders.NO_TIME_NOTICE else moved_notice(db, each))
         for each in writes
     ]
@@ -108,7 +108,7 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[ExchangeRecord]:
             tries[message.id],
             captions.get(message.id),
             [each for each in asked_for if each.turn == message.id],
-            list(dict.fromkeys(note for turn_id, note in notes if note and turn_id == message.id)),
+            list(dict.fromkeys(text for turn_id, text in remarks if text and turn_id == message.id)),
             [each for each in children if each.parent_id == message.id and not each.is_caption][:-1],
         )
         for message in messages

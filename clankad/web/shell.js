@@ -76,7 +76,7 @@ function Banners({ who, view }) {
         html`<a href=${href(who.id, "soul")}>Settle it</a>`,
       )
     }
-    ${who?.unread_language && banner(`You write in ${who.unread_language}, which recall finds only by its exact words.`, html`<${LanguageChoice} />`)}
+    ${who?.unsupported_language && banner(`You write in ${who.unsupported_language}, which recall finds only by its exact words.`, html`<${LanguageChoice} />`)}
     ${who?.problems.map((text) => banner(html`<${Advice} text=${text} />`))}
   </div>`;
 }

@@ -4,7 +4,7 @@ import pytest
 
 from tests.mind.test_quote_fallback import picks_all
 from tests.scripted import HANG, Status, keeps, offered, proposal
-from tests.test_released import known, release, upgraded  # noqa: F401
+from tests.test_released import in_format_1, known, release, upgraded  # noqa: F401
 from tests.world import eventually
 
 pytestmark = pytest.mark.long
@@ -98,6 +98,7 @@ def test_a_message_that_the_model_chokes_on_is_passed_over_and_logged(quoted, mo
     assert {"My dad sailed.", "The user lives in York."} <= set(quoted.memories())
 
 
+@in_format_1
 def test_the_wrapped_quotes_of_a_release_become_notes(upgraded, model):  # noqa: F811
     world = upgraded
     wrapped = [

@@ -249,7 +249,7 @@ def test_invented_words_give_way_to_the_users_own_and_a_missing_time_is_shown(wo
     ask(world, "Remind me at 5pm to ring her.", asked("ring Olga on 0113"))
     assert waiting(world)[0][0] == "Remind me at 5pm to ring her."
     ask(world, "Remind me about the tax.", asked("the tax", time="not said"))
-    assert "No reminder was set" in next(world.nova.exchanges())["notes"][0]
+    assert "No reminder was set" in next(world.nova.exchanges())["remarks"][0]
 
 
 @pytest.mark.parametrize(

@@ -27,9 +27,9 @@ def offers(world, *texts):
 def test_another_language_is_noticed_and_the_multilingual_embedder_is_offered_once(world, texts, language):
     world.configure(embedder={"enabled": True})
     assert [language in notice for notice in offers(world, *texts)] == ([True] if language else [])
-    assert world.nova.state()["unread_language"] == language
+    assert world.nova.state()["unsupported_language"] == language
     world.client.use_embedder("english")
-    assert world.nova.state()["unread_language"] is None
+    assert world.nova.state()["unsupported_language"] is None
 
 
 def test_a_failed_download_changes_nothing(world, monkeypatch):

@@ -16,7 +16,7 @@ def test_unmarked_fiction_is_moved_to_a_roleplay_and_the_user_is_told(world, mod
     world.say("I keep bees.")
     model.will("chat", "Mira joins you.")
     world.say("*draws sword* I am the king of Gondor.")
-    [notice] = next(world.nova.exchanges())["notes"]
+    [notice] = next(world.nova.exchanges())["remarks"]
     assert f'in the role-play "{AUTOMATIC}"' in notice
     assert world.say("*bows* Rise.")["notices"] == [notice]
     assert "Before, in role-play: User: *draws sword*" in model.sent("reflect")[-1]["messages"][-1]["content"]

@@ -22,7 +22,7 @@ def require_installed() -> None:
     if not is_installed():
         raise ModelUnavailable(
             "Clanka can't convert this kind of model. Name a GGUF repository of it instead, or run "
-            "`pip install '.[mistralrs]'` in Clanka's folder."
+            "`.venv/bin/pip install -e '.[mistralrs]'` in Clanka's folder."
         )
 
 

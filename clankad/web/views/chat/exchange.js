@@ -129,7 +129,7 @@ export function Exchange({ who, past, shown, children }) {
             <${ReminderButtons} who=${who} reminder=${reminder} />
           </div>`,
       )}
-      ${past.notes.map((text) => html`<p class="held-up">${text}</p>`)}
+      ${past.remarks.map((text) => html`<p class="held-up">${text}</p>`)}
       ${
         past.error
           ? html`<p class="held-up">Remembering is held up, and will be tried again. <${Advice} text=${past.error} /></p>`
