@@ -13,7 +13,7 @@ import click
 import psutil
 
 from benchmarks.rig import temporary_home, wait_for_embedder
-from benchmarks.warnings import SETS
+from benchmarks.note_warnings import SETS
 from clanka_client import daemon
 from clanka_client.client import Client
 

@@ -89,7 +89,7 @@ def of_messages(db: Connection, messages: list[Turn]) -> list[ExchangeRecord]:
 
     def is_of_another_try(write: write_log.Write) -> bool:
         hidden = {each.id for each in tries[write.turn_id or 0]} - {each.id for each in children}
-        return any(each["turn"] in hidden for each in (write.after or {})["evidence"])
+        return any(each["turn"] in hidden for each in (write.after or {}).get("evidence", []))
 
     return [
         ExchangeRecord(

@@ -163,7 +163,7 @@ turns = _table(
     Index("turns_in_order", "store_id", "sorts_at", "id"),
     Index("turns_unprompted", "id", sqlite_where=text("unprompted IS NOT NULL")),
     Index("turns_unread", "id", sqlite_where=text("unread = 1")),
-    Index("turns_inventory", "store_id", "status", "muted", "at", "scope"),
+    Index("turns_inventory", "store_id", "status", "muted", "at", "scope", "batch_id"),
     Index("turns_of_scope", "scope", "sorts_at", "id", sqlite_where=_NOT_REAL),
     Index(
         "turns_identity",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.warnings import outcomes
+from benchmarks.note_warnings import outcomes
 from tests.world import eventually
 
 pytestmark = pytest.mark.real

@@ -78,7 +78,7 @@ _SCOPES = (
     WHERE status = 'dreamt' OR conversation_id IN (SELECT id FROM conversations WHERE dream)""",
     "ALTER TABLE conversations DROP COLUMN dream",
     "DROP INDEX turns_inventory",
-    "CREATE INDEX turns_inventory ON turns (store_id, status, muted, at, scope)",
+    "CREATE INDEX turns_inventory ON turns (store_id, status, muted, at, scope, batch_id)",
     "CREATE INDEX turns_of_scope ON turns (scope, sorts_at, id) WHERE scope != 0",
     "CREATE INDEX memories_of_scope ON memories (scope, story_kind, status) WHERE scope != 0",
     "DROP INDEX memories_standing",
