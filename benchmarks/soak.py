@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks.rig import temporary_home, wait_for_embedder, wait_for_jobs
 from clanka_client import Client, Companion, daemon
-from tests.scripted import ScriptedModel, keep_everything, keeps
+from tests.scripted import NOTHING, ScriptedModel, keep_everything
 
 WORDS = """kettle ladder bicycle lantern wardrobe mirror teapot hammock compass anvil rug vase clock drum sofa tent
     kite harp mop sled orchard harbour meadow attic cellar garden market station library bakery""".split()
@@ -38,7 +38,7 @@ def exchange(nova: Companion, number: int, text: str, history: list[dict[str, st
 @click.option("--exchanges", default=5000)
 def main(exchanges: int) -> None:
     model, chance, history = ScriptedModel(), random.Random(1), []
-    model.default["reflect"] = lambda request: keep_everything(request) if chance.random() < 0.2 else keeps()
+    model.default["reflect"] = lambda request: keep_everything(request) if chance.random() < 0.2 else NOTHING
     served = {"base_url": model.url, "model": "scripted", "context_window": 8192}
     with temporary_home(model=served, jobs={"pause_seconds": 0}) as home, Client.local(home) as client:
         nova = client.companion(client.create("Nova")["id"])

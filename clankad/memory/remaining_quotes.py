@@ -51,7 +51,9 @@ def _reworded_from_a_repeat(db: Connection, memory: Snapshot) -> Snapshot | None
     }
 
 
-def with_only(db: Connection, memory: Snapshot, kept: list[Quote]) -> Snapshot | None:
+def with_only(
+    db: Connection, memory: Snapshot, kept: list[Quote], *, must_reword: bool = False
+) -> Snapshot | None:
     """Return the memory with only the `kept` quotes, or None if they can't support it.
 
     A note may retell its statement and its context in any words, so losing any one of them loses its wording.
@@ -59,7 +61,7 @@ def with_only(db: Connection, memory: Snapshot, kept: list[Quote]) -> Snapshot |
     lost = [each for each in memory["evidence"] if each not in kept]
     lost_mentions = {each["turn"] for each in lost if each["role"] in STATING_ROLES}
     left = memory | {"evidence": kept, "mentions": max(1, memory["mentions"] - len(lost_mentions))}
-    if any(each["role"] in WORDING_ROLES for each in lost):
+    if must_reword or any(each["role"] in WORDING_ROLES for each in lost):
         return _reworded_from_a_repeat(db, left)
     return left
 

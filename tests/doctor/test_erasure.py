@@ -426,6 +426,17 @@ def test_deleting_a_memory_leaves_the_words_that_were_only_its_context(world):
     assert "ajendra" not in world.decrypted()
 
 
+def test_a_note_that_holds_the_phrase_is_written_again_from_a_repeat_without_it(world, model):
+    world.tell("I keep bees with Quillfrost.")
+    model.default["reflect"] = keeps(proposal("I keep bees on the roof."), said_again="bees")
+    world.say("I keep bees on the roof.")
+    assert world.memories() == ["I keep bees with Quillfrost."]
+    world.confirm(world.nova.forget, "Quillfrost")
+    assert world.memories() == ["I keep bees on the roof."]
+    assert TRACE not in str([list(world.nova.log()), list(world.nova.memories(history=True))])
+    world.assert_sound()
+
+
 def test_a_note_whose_statement_is_erased_is_written_again_from_a_repeat(process, model):
     model.will(
         "reflect",

@@ -56,8 +56,6 @@ class Plan:
         """Return what may remain of a current or a past snapshot of a memory, or None if nothing may."""
         if memory is None or memory["id"] in self.targets.memories or memory["id"] in self.erased:
             return None
-        if any(self.contains_phrase(memory[name], memory["form"]) for name in ("text", "first_text")):
-            return None
         cites_target = any(each["turn"] in self.targets.turns for each in memory["evidence"])
         if memory["kind"] == "episode" and cites_target:
             return None  # A diary may retell any part of its turns, quoted or not.
@@ -67,9 +65,11 @@ class Plan:
         about = entities.without_words(
             entities.from_stored(memory["entities"]), self.targets.forgotten.occurs_in
         )
-        return remaining_quotes.with_only(
-            db, memory | {"supersedes_id": ended, "entities": entities.to_stored(about)}, kept
+        left = memory | {"supersedes_id": ended, "entities": entities.to_stored(about)}
+        has_phrase = any(
+            self.contains_phrase(memory[name], memory["form"]) for name in ("text", "first_text")
         )
+        return remaining_quotes.with_only(db, left, kept, must_reword=has_phrase)
 
     def contains_phrase(self, text: str | None, form: str) -> bool:
         """Whether a memory's text holds a target phrase. Nobody said a wrapper's words, so there the quotes decide."""
