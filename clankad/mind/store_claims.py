@@ -12,7 +12,7 @@ from clankad.mind.checks import most_similar, shared_terms
 from clankad.mind.claims import ENDING_VERDICTS
 from clankad.mind.excerpt import Excerpt
 from clankad.mind.extractor import Extracted
-from clankad.text.words import topic_terms
+from clankad.text.words import is_question, topic_terms
 
 LONG_OVER = timedelta(days=30)
 
@@ -85,6 +85,8 @@ def _end_without_a_note(
     sentence = most_similar(old.text, [*excerpt.sentences, *replied])
     if sentence is None or (extracted.refused and not extracted.user_drafts):
         return
+    if sentence.turn.role == "user" and is_question(sentence.text):
+        return  # The verdict can then only rest on the reply, which may be wrong.
     if old.kind in OWN_KINDS and verdict != "was a mistake":
         return  # It can't change its own story by telling another.
     evidence = [sentence.as_evidence("statement")]

@@ -280,6 +280,18 @@ def test_news_that_the_model_words_from_its_own_reply_is_kept_in_the_users_words
     assert statuses(world) == {said: "current", "The user's girlfriend is Noor.": "superseded"}
 
 
+@pytest.mark.parametrize("verdict", ["no_longer_true", "was_a_mistake"])
+@pytest.mark.parametrize(
+    "asked", ["What is my greyhound called?", "Hello again. What is my greyhound called?"]
+)
+def test_asking_about_a_memory_does_not_end_it_when_the_reply_denies_it(world, model, asked, verdict):
+    tell(world, "I adopted a greyhound called Biscuit.", "The user adopted a greyhound called Biscuit.")
+    model.will("chat", "I know of no dog of yours.")
+    model.will("reflect", keeps(**{verdict: "greyhound"}))
+    world.say(asked)
+    assert world.memories() == ["The user adopted a greyhound called Biscuit."]
+
+
 def test_two_notes_that_share_only_a_name_are_not_merged(world):
     tell(world, "Idris booked a trip.", "Idris booked a trip.")
     tell(world, "Idris is allergic to walnuts.", "Idris is allergic to walnuts.", said_again="trip")
