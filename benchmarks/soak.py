@@ -40,7 +40,8 @@ def main(exchanges: int) -> None:
     model, chance, history = ScriptedModel(), random.Random(1), []
     model.default["reflect"] = lambda request: keep_everything(request) if chance.random() < 0.2 else NOTHING
     served = {"base_url": model.url, "model": "scripted", "context_window": 8192}
-    with temporary_home(model=served, jobs={"pause_seconds": 0}) as home, Client.local(home) as client:
+    settings = {"model": served, "jobs": {"pause_seconds": 0}, "memory": {"extractor": "claims"}}
+    with temporary_home(**settings) as home, Client.local(home) as client:
         nova = client.companion(client.create("Nova")["id"])
         wait_for_embedder(client)
         process, start = psutil.Process(daemon.start(home).pid), time.perf_counter()
