@@ -12,8 +12,8 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks.rig import temporary_home, wait_for_embedder
 from benchmarks.note_warnings import SETS
+from benchmarks.rig import temporary_home, wait_for_embedder
 from clanka_client import daemon
 from clanka_client.client import Client
 
