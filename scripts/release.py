@@ -13,14 +13,14 @@ from clanka_common import notebook_backups
 from clanka_common.home import Home
 from clanka_common.version import __version__
 from scripts.interface import facts
-from scripts.sample_home import live, take_notes
+from scripts.sample_home import fill, take_notes
 from tests.released import FOLDER, PASSPHRASE, readings
 from tests.scripted import ScriptedModel
 from tests.world import World
 
 
 def keep(world: World, folder: Path) -> None:
-    known = live(world)
+    known = fill(world)
     notebook = take_notes(world)
     shutil.copytree(notebook.place.folder, folder / "project" / ".clanka")
     notebook_backups.write(world.home, folder / "notes.zip")

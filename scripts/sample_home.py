@@ -85,7 +85,7 @@ def _set_reminders(world: World) -> None:
     world.settle()
 
 
-def live(world: World) -> dict[str, str]:
+def fill(world: World) -> dict[str, str]:
     """Store a little of everything, and return a token and the model's URL."""
     nova, model = world.nova, world.model
     model.embed = embed

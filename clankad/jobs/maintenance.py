@@ -37,10 +37,11 @@ class Maintenance:
             await companion.vault.write(job_queue.fail, job, safe_message(error), retry_at, all_wait=False)
 
     def _is_backup_due(self, companion: Companion, now: datetime) -> bool:
-        if now < self._retry_backup_at.get(companion.id, now):
+        settings = self._shared.config.current.backup
+        if not settings.every_hours or now < self._retry_backup_at.get(companion.id, now):
             return False
         taken = (each.at for each in backups.list_all(companion.paths) if each.reason == "scheduled")
-        return self._shared.config.current.backup.is_due(taken, now)
+        return settings.is_due(taken, now)
 
     async def _back_up(self, companion: Companion) -> None:
         now, vault = self._shared.clock(), companion.vault

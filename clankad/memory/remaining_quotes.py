@@ -57,6 +57,7 @@ def with_only(
     """Return the memory with only the `kept` quotes, or None if they can't support it.
 
     A note may retell its statement and its context in any words, so losing any one of them loses its wording.
+    With `must_reword`, the wording is lost even if every quote is kept.
     """
     lost = [each for each in memory["evidence"] if each not in kept]
     lost_mentions = {each["turn"] for each in lost if each["role"] in STATING_ROLES}
