@@ -142,7 +142,8 @@ class OutdatedWords:
 
     def corrected(self, turn: Turn) -> Turn:
         """Returns the turn with a gap where it said something that was undone, edited or retired."""
-        return replace(turn, text=_without_quotes(turn, [each for each in self._quotes if each.taken_back]))
+        taken_back = [each for each in self._quotes if each.taken_back]
+        return replace(turn, text=_without_quotes(turn, taken_back)) if taken_back else turn
 
     def without_outdated(self, item: Item) -> Item | None:
         """Returns the item without words that were taken back or superseded, or None if nothing of it is left.
