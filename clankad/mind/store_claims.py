@@ -57,6 +57,16 @@ def _cause(old: Memory, verdict: str, drafts: list[Draft]) -> Draft | None:
     return None
 
 
+def _has_only_unrelated_plans(old: Memory, drafts: list[Draft], excerpt: Excerpt) -> bool:
+    """Tell whether all the news for a plan or an event is other plans, which a small model takes for its end.
+
+    A lasting fact is left to the model, since a plan to move may end "lives in Leeds" in quite other words.
+    """
+    said = " ".join(each.text for each in (*drafts, *excerpt.sentences, excerpt.question) if each)
+    only_plans = bool(drafts) and all(each.kind in OPEN_KINDS for each in drafts)
+    return only_plans and not (old.lasting or shared_terms(topic_terms(old.text), said))
+
+
 def _keep_draft(writer: Writer, draft: Draft, affected: list[tuple[Memory, str]]) -> Memory:
     live = writer.by.actor in ("reflection", "host")
     if live:
@@ -106,7 +116,11 @@ def keep_all(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> dict[int
     verdicts = extracted.verdicts
     judged = memories.by_id(writer.db, [key for key, verdict in verdicts.items() if verdict != "still true"])
     # Only the user's words can change what is known.
-    causes = {key: _cause(old, verdicts[key], extracted.user_drafts) for key, old in judged.items()}
+    causes = {
+        key: _cause(old, verdicts[key], extracted.user_drafts)
+        for key, old in judged.items()
+        if not _has_only_unrelated_plans(old, extracted.user_drafts, excerpt)
+    }
     for index, draft in enumerate(extracted.drafts):
         affected_ids = [key for key, cause in causes.items() if cause is draft]
         affected = [(old, verdicts[key]) for key in affected_ids if (old := memories.current(writer.db, key))]

@@ -208,6 +208,26 @@ def test_an_ending_that_the_model_does_not_confirm_leaves_the_memory_current(wor
     assert sorted(world.memories()) == ["The user is learning Greek.", "The user is learning Korean."]
 
 
+@pytest.mark.parametrize(
+    ("later", "status"),
+    [("I have an interview on Tuesday.", "current"), ("My brother comes on Tuesday instead.", "superseded")],
+)
+@pytest.mark.parametrize(
+    ("visit", "kind"), [("My brother comes next weekend.", "thread"), ("I invited my brother.", "event")]
+)
+def test_a_plan_or_an_event_is_replaced_only_by_a_plan_that_speaks_of_it(
+    world, model, visit, kind, later, status
+):
+    model.will(
+        "reflect",
+        keeps(proposal(visit, kind=kind)),
+        keeps(proposal(later, kind="thread"), no_longer_true="brother"),
+    )
+    world.say(visit)
+    world.say(later)
+    assert statuses(world) == {visit: status, later: "current"}
+
+
 def test_in_a_role_play_only_a_sentence_that_the_model_calls_real_gives_a_fact(world, model):
     notes = "The user is a swamp witch.", "The user is allergic to cats."
     facts = [{"note": note, "from": 2, "kind": "fact"} for note in notes]  # A small model cites carelessly.
