@@ -65,7 +65,8 @@ def companion_and_text(arguments: tuple[str, ...]) -> tuple["Companion", str]:
 def warn_of_version(version: str) -> None:
     if version != __version__:
         print_notice(
-            f"The daemon is version {version}, and this command is {__version__}. Run `clanka daemon restart`."
+            f"The daemon is version {version}, and this command is {__version__}. "
+            "If the command is the older one, upgrade it. Otherwise run `clanka daemon restart`."
         )
 
 

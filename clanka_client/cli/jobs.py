@@ -20,7 +20,7 @@ def _job_line(job: ListedJob) -> str:
         subject = subjects.get(job["kind"], "an imported message")
         what = flat(job["conversation"] or subject)
     else:
-        unit = "messages" if job["kind"] == "learn" else "memories"
+        unit = "messages" if job["kind"] in ("learn", "upgrade") else "memories"
         what = f"{job['done']} of {job['done'] + job['left']} {unit}"
     again = f"; next try {local_time(job['retry_at'])}" if job["retry_at"] else ""
     state = f"failed{again}: {job['error']}" if job["error"] else "waiting"

@@ -53,7 +53,9 @@ def start_learning(
         except ClankaError:
             flags = ["--roleplay", roleplay] if roleplay else ["--as-roleplays"] if as_roleplays else []
             command = shlex.join(["clanka", "learn", "start", companion.id, *map(str, batches), *flags])
-            raise ClankaError(f"It learns nothing yet. `{command}` starts it.") from None
+            raise ClankaError(
+                f"It learns nothing yet. `{command}` asks again, and with --yes starts without asking."
+            ) from None
     lesson = learn(confirm=lesson["confirm"])
     print_notice(
         "It learns in the background. `clanka jobs` shows how far it is, and `clanka learn pause` stops it."

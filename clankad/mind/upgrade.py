@@ -63,9 +63,10 @@ def _write(writer: Writer, excerpt: Excerpt, extracted: Extracted) -> None:
 
 async def upgrade(companion: Companion, job: Job, prefix: Prefix) -> None:
     """Run one step of the job, on one message or as much of it as fits one call."""
-    if not prefix.guide:
-        raise ModelError(TOO_WEAK)
     progress, reader = job.progress or {}, Reader(companion, job, prefix)
+    if not prefix.guide:
+        stop = f"clanka doctor undo {companion.id} {progress['entry']}"
+        raise ModelError(f"{TOO_WEAK} It goes on with a better model, or `{stop}` stops it.")
     message = await companion.vault.read(lambda db: turn_queries.first_where(db, to_read(db, progress)))
     if not message:
         await companion.vault.write(job_queue.advance, job, None)

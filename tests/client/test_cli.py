@@ -158,7 +158,9 @@ def test_an_unopenable_companion_is_not_shown_as_empty(world):
 
 def test_a_daemon_of_another_version_is_noticed(world, monkeypatch):
     monkeypatch.setattr("clankad.api.system.__version__", "0.0.1")
-    assert "version 0.0.1" in world.cli("list").stderr
+    warning = world.cli("list").stderr
+    assert "version 0.0.1" in warning
+    assert "If the command is the older one, upgrade it" in warning
 
 
 @pytest.mark.long

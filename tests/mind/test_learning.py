@@ -38,6 +38,7 @@ def test_it_shows_the_calls_asks_and_goes_oldest_first_under_the_usual_grounding
     path.write_bytes(as_json([newer, chatgpt("a", "I keep bees.", "You are a pilot.", at=LONG_AGO)]))
     declined = world.cli("import", "Nova", path, "--learn", stdin="no\n", status=1)
     assert "3 messages of yours, and takes about 2 model calls" in declined.stderr
+    assert "with --yes starts without asking" in declined.stderr
     assert model.requests == []
     model.will(
         "reflect", keeps(proposal("I keep bees."), proposal("You are a pilot."), level="seared", mood="angry")

@@ -89,6 +89,18 @@ def test_it_gives_way_to_chat_resumes_after_a_restart_and_an_undo_stops_it(quote
     assert held(quoted) == before
 
 
+def test_it_waits_for_a_model_that_writes_notes_and_says_how_to_stop_it(quoted, model):
+    model.default["reflect"] = [HANG]
+    started = quoted.nova.upgrade(confirm=quoted.nova.upgrade()["confirm"])
+    model.hanging.wait(60)
+    quoted.configure(memory={"extractor": "quotes"})
+    quoted.restart()
+    eventually(lambda: any(job["error"] for job in quoted.nova.jobs()))
+    listed = quoted.cli("jobs").stdout
+    assert "0 of 7 messages" in listed
+    assert f"`clanka doctor undo {quoted.nova.state()['id']} {started['write']}` stops it" in listed
+
+
 def test_a_message_that_the_model_chokes_on_is_passed_over_and_logged(quoted, model):
     model.default["reflect"] = lambda request: (
         Status(400) if "My dad sailed." in offered(request).values() else understands(request)

@@ -21,8 +21,9 @@ def is_installed() -> bool:
 def require_installed() -> None:
     if not is_installed():
         raise ModelUnavailable(
-            "Clanka can't convert this kind of model. Name a GGUF repository of it instead, or run "
-            "`.venv/bin/pip install -e '.[mistralrs]'` in Clanka's folder."
+            "Clanka can't convert this kind of model. Name a GGUF repository of it instead, or install mistral.rs. "
+            "In Clanka's folder, that is `.venv/bin/pip install -e '.[mistralrs]'`. "
+            "If Clanka is installed as a tool, install it again with the extra `mistralrs`."
         )
 
 
