@@ -58,8 +58,9 @@ def _cause(old: Memory, verdict: str, drafts: list[Draft]) -> Draft | None:
 
 
 def _has_only_unrelated_plans(old: Memory, drafts: list[Draft], excerpt: Excerpt) -> bool:
-    """Tell whether all the news for a plan or an event is other plans, which a small model takes for its end.
+    """Tell whether the drafts are all plans, and neither they nor what was said share a term with the memory.
 
+    A small model wrongly ends an earlier plan or event on such news.
     A lasting fact is left to the model, since a plan to move may end "lives in Leeds" in quite other words.
     """
     said = " ".join(each.text for each in (*drafts, *excerpt.sentences, excerpt.question) if each)

@@ -111,7 +111,7 @@ class Vault:
 
         def run() -> T:
             fresh = make_engine(self.path, quote_key(self.key), "BEGIN")
-            with self._gate.reading():  # Held until it is closed, or a rewrite would find the file in use.
+            with self._gate.reading():  # A rewrite must wait until this connection is closed.
                 try:
                     with fresh.begin() as db:
                         return work(db)
