@@ -31,7 +31,7 @@ def tool_client(connect: Callable[[], Client]) -> Iterator[Client]:
 def _people(companion: Companion, name: str | None) -> list[dict[str, object]]:
     if not name:
         return [
-            {key: each[key] for key in ("id", "name", "aliases", "relation", "type")}
+            {key: each[key] for key in ("id", "name", "aliases", "relation", "relation_is_current", "type")}
             for each in companion.people()
         ]
     page = companion.person(companion.find_person(name)["id"])

@@ -626,6 +626,9 @@ class Person(TypedDict):
     appears_with: list[int]
     """Those with whom they share a memory."""
 
+    relation_is_current: bool
+    """Whether a current memory gives the relation. If not, it may have ended."""
+
 
 class PersonPage(Person):
     memories: list[Memory]

@@ -33,6 +33,9 @@ class Person:
     type: EntityType
     related_to: Annotated[int | None, Field(description="Whose relation they are, if not the user's.")]
     appears_with: Annotated[list[int], Field(description="Those with whom they share a memory.")]
+    relation_is_current: Annotated[
+        bool, Field(description="Whether a current memory gives the relation. If not, it may have ended.")
+    ]
 
 
 def _start_of(name: str) -> str:
@@ -61,7 +64,8 @@ def _person(appearances: list[Appearance]) -> Person:
     relation = max(fuller, key=lambda each: len(relation_key(each)), default=None)
     name, *aliases = _names_of(appearances) or [relation or ""]
     types = (each.type for each in sorted(newest_first, key=lambda each: not each.person) if each.type)
-    return Person(appearances[0].id, name, aliases, relation, next(types, "person"), None, [])
+    is_current = any(each.is_current and each.entity.relation for each in appearances)
+    return Person(appearances[0].id, name, aliases, relation, next(types, "person"), None, [], is_current)
 
 
 class Directory:

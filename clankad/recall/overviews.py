@@ -7,6 +7,7 @@ from typing import Literal
 
 from clankad.memory import last_time, memory_list, memory_queries, reminders, scopes, summaries, timeline
 from clankad.memory.memories import ONCE_TRUE, Memory
+from clankad.memory.people import Person
 from clankad.memory.reminders import Reminder
 from clankad.memory.summaries import Summary
 from clankad.recall.search import Hit, Search
@@ -38,6 +39,19 @@ def _is_a_recurrence(memory: Memory, when: DaySpan) -> bool:
     return when != memory.span or bool(
         memory.valid_from and (memory.valid_from.date() - when.first).days <= 366
     )
+
+
+def _described(person: Person) -> str:
+    """Return who someone is. When a memory ends, code can't tell whether the relation in it has ended too."""
+    relation = f"the user's {person.relation}"
+    if person.name == person.relation:
+        return relation
+    parts = [person.name]
+    if person.relation:
+        parts.append(relation if person.relation_is_current else f"earlier called {relation}")
+    if person.aliases:
+        parts.append(f"also called {' or '.join(person.aliases)}")
+    return ", ".join(parts)
 
 
 class Overviews:
@@ -73,17 +87,8 @@ class Overviews:
         person = directory.people[person_id]
         ids = directory.memory_ids(self._db, person_id)
         current, count = memory_queries.current_among(self._db, ids, self._ranked, most)
-        relation = (
-            f", the user's {person.relation}" if person.relation and person.relation != person.name else ""
-        )
-        subject = (
-            f"the user's {person.name}" if person.name == person.relation else f"{person.name}{relation}"
-        )
-        if person.aliases:
-            subject += f", also called {' or '.join(person.aliases)}"
-        return Overview(
-            "person", subject, self._hits(self._best(current, most), "people"), max(0, count - most)
-        )
+        hits = self._hits(self._best(current, most), "people")
+        return Overview("person", _described(person), hits, max(0, count - most))
 
     def _diary(self, span: DaySpan) -> tuple[list[Summary], list[Memory]]:
         """Return the widest summaries that lie within the span, and the entries that those don't cover."""

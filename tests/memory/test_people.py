@@ -260,3 +260,19 @@ def test_a_wifes_brother_and_some_friend_are_not_taken_for_those_already_known(w
         ("Tom", "brother"),
         ("Tom", "wife's brother"),
     ]
+
+
+def test_a_relation_that_only_an_ended_memory_gives_is_not_stated_as_true(world, model):
+    def prompt_after(said, relation="", **verdicts):
+        about = [someone("Noor", relation=relation)]
+        model.will("reflect", keeps(proposal(said, lasting=False, about=about), **verdicts))
+        world.say(said)
+        world.say("What do you know about Noor?", conversation=f"after {said}")
+        return model.last_chat[-1]["content"]
+
+    assert "Noor, the user's girlfriend" in prompt_after("My girlfriend Noor sold a painting.", "girlfriend")
+    assert "Noor (girlfriend)" in world.cli("people").stdout
+    prompt = prompt_after("Noor and I broke up.", no_longer_true="girlfriend")
+    assert "Noor, earlier called the user's girlfriend" in prompt
+    assert "Noor (earlier called girlfriend)" in world.cli("people").stdout
+    assert "Noor, the user's girlfriend" in prompt_after("Noor is my girlfriend again.", "girlfriend")

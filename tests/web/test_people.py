@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import signed_in
+from tests.scripted import keeps, proposal, someone
 
 pytestmark = pytest.mark.web
 
@@ -40,6 +41,17 @@ def test_a_person_leads_to_the_quotes_and_can_be_merged_split_renamed_and_forgot
     tab.errors[:] = [
         each for each in tab.errors if "404" not in each
     ]  # The page of someone just erased may reload.
+
+
+def test_a_relation_that_may_have_ended_is_marked_in_the_list_and_on_the_map(tab, world):
+    world.nova.remember("My girlfriend Noor paints.")
+    break_up = proposal("Noor and I broke up.", about=[someone("Noor")])
+    world.model.will("reflect", keeps(break_up, no_longer_true="girlfriend"))
+    world.say("Noor and I broke up.")
+    tab.open("people")
+    tab.shows("earlier called girlfriend")
+    tab.open("people/map")
+    expect(tab.page.locator(".people-map text.relation")).to_have_text(["girlfriend?"])
 
 
 @pytest.mark.parametrize(("width", "theme"), [("wide", "light"), ("phone", "dark")])

@@ -48,14 +48,14 @@ export function PeopleMap({ who, everyone }) {
     const shared = appears_with.filter((other) => other < id).map((other) => line(spot, byId.get(other), "shared"));
     return [line(spot, related_to ? byId.get(related_to) : !!relation && CENTRE), ...shared];
   });
-  const nodes = spots.map(
-    ({ person: { id, name, relation, type }, x, y }) =>
-      html`<a class=${type} href=${href(who.id, "people", id)} aria-label=${relation && relation !== name ? `${name}, ${relation}` : name}>
-        <circle cx=${x} cy=${y} r="9" />
-        <text x=${x} y=${y - 15}>${short(name)}</text>
-        ${relation && relation !== name && html`<text class="relation" x=${x} y=${y + 27}>${short(relation)}</text>`}
-      </a>`,
-  );
+  const nodes = spots.map(({ person: { id, name, relation, relation_is_current, type }, x, y }) => {
+    const [shown, doubt] = [relation !== name && relation, relation_is_current ? "" : "?"];
+    return html`<a class=${type} href=${href(who.id, "people", id)} aria-label=${shown ? `${name}, ${shown}${doubt}` : name}>
+      <circle cx=${x} cy=${y} r="9" />
+      <text x=${x} y=${y - 15}>${short(name)}</text>
+      ${shown && html`<text class="relation" x=${x} y=${y + 27}>${short(shown)}${doubt}</text>`}
+    </a>`;
+  });
   return html`<svg class="people-map" viewBox="0 0 ${WIDTH} ${HEIGHT}" role="group" aria-label="How your people are related">
       ${lines}
       <circle cx=${CENTRE.x} cy=${CENTRE.y} r="13" />
@@ -63,7 +63,7 @@ export function PeopleMap({ who, everyone }) {
       ${nodes}
     </svg>
     <p class="meta">
-      A solid line is a relation, and a dashed one joins those who share a memory.
+      A solid line is a relation, and a dashed one joins those who share a memory. A question mark means that no current memory gives the relation.
       ${alive.length > MOST && ` The list has ${counted(alive.length - MOST, "other")}.`}
     </p>`;
 }

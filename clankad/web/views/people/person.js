@@ -14,8 +14,11 @@ const TYPES = { person: "A person", pet: "A pet", place: "A place", project: "A 
 const UNDOABLE = "`clanka doctor undo` takes it back.";
 
 /** @param {Shapes["Person"]} person */
-export const detailsOf = ({ name, relation, aliases }) =>
-  dotted(relation !== name && relation, aliases.length > 0 && `also ${aliases.join(", ")}`);
+export const detailsOf = ({ name, relation, relation_is_current, aliases }) =>
+  dotted(
+    !!relation && relation !== name && (relation_is_current ? relation : `earlier called ${relation}`),
+    aliases.length > 0 && `also ${aliases.join(", ")}`,
+  );
 
 /** @param {Shapes["Person"]} person */
 const described = (person) => (detailsOf(person) ? `${person.name} (${detailsOf(person)})` : person.name);
