@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from clanka_client import Client
+from clanka_client.home import Home
 from clankad.model import api_key
 from clankad.settings import ModelSettings
 from scripts.interface import breaks, facts
@@ -123,6 +124,11 @@ def test_its_personal_notes_follow_the_project_and_come_back_from_its_backup(upg
 def test_nothing_that_it_offered_is_gone_or_asks_for_more(release):
     released = set((release / "interface.txt").read_text().splitlines())
     assert breaks(released, facts()) == []
+
+
+def test_a_home_imported_by_its_first_path_still_reaches_the_daemon(world):
+    client = Client.local(Home.at(world.home.config_root))
+    assert [each["name"] for each in client.companions()] == ["Nova"]
 
 
 def test_a_removal_and_a_new_requirement_are_breaks_and_an_addition_is_not():
