@@ -6,12 +6,21 @@ FILE is a list of REALTALK chats, each with its `messages` as Clanka JSON Lines 
 """
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
 from benchmarks.quality import daemon_for, extractor_option
 from benchmarks.rig import endpoint_options, wait_for_embedder, wait_for_jobs
+from clanka_client.shapes import Memory
+
+
+def _print_memories(newest_first: Iterable[Memory]) -> None:
+    for memory in reversed(list(newest_first)):
+        print(f"{memory['status']:<11}{memory['kind']:<11}{memory['text']}")
+        for each in memory["evidence"]:
+            print(f"{'':22}{each['role']}: {each['quote']}")
 
 
 @click.command()
@@ -33,10 +42,10 @@ def main(
         companion.learn([batch], confirm=companion.learn([batch])["confirm"])
         wait_for_jobs(companion)
         print(f"{sum(each['role'] == 'user' for each in day)} messages of the user's")
-        for memory in reversed(list(companion.memories(history=True))):
-            print(f"{memory['status']:<11}{memory['kind']:<11}{memory['text']}")
-            for each in memory["evidence"]:
-                print(f"{'':22}{each['role']}: {each['quote']}")
+        _print_memories(companion.memories(history=True))
+        for roleplay in companion.roleplays():
+            print(f"{roleplay['turns']} turns were taken for a role-play, which has:")
+            _print_memories(companion.memories(history=True, roleplay=roleplay["name"]))
         for write in companion.log():
             if write["action"] == "refuse":
                 print(f"refused: {write['reason']} {write['after']}")
