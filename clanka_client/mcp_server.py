@@ -31,7 +31,10 @@ def tool_client(connect: Callable[[], Client]) -> Iterator[Client]:
 def _people(companion: Companion, name: str | None) -> list[dict[str, object]]:
     if not name:
         return [
-            {key: each[key] for key in ("id", "name", "aliases", "relation", "relation_is_current", "type")}
+            {
+                key: each[key]
+                for key in ("id", "name", "aliases", "relation", "relation_may_have_ended", "type")
+            }
             for each in companion.people()
         ]
     page = companion.person(companion.find_person(name)["id"])

@@ -14,8 +14,8 @@ from clanka_common.same_relations import USUAL_WORD
 def described(person: shapes.Person | shapes.PersonPage) -> str:
     """Returns a name with what tells it from others, such as "Priya (sister; also Pri)"."""
     relation = person["relation"] if person["relation"] != person["name"] else None
-    if relation and not person["relation_is_current"]:
-        relation = f"earlier called {relation}"
+    if person["relation_may_have_ended"]:
+        relation = ", ".join(filter(None, (relation, "from an older memory")))
     notes = relation, f"also {', '.join(person['aliases'])}" if person["aliases"] else None
     return person["name"] + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")
 

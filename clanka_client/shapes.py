@@ -626,8 +626,8 @@ class Person(TypedDict):
     appears_with: list[int]
     """Those with whom they share a memory."""
 
-    relation_is_current: bool
-    """Whether a current memory gives the relation. If not, it may have ended."""
+    relation_may_have_ended: bool
+    """Only memories that are no longer current give the relation."""
 
 
 class PersonPage(Person):

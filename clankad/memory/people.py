@@ -33,8 +33,8 @@ class Person:
     type: EntityType
     related_to: Annotated[int | None, Field(description="Whose relation they are, if not the user's.")]
     appears_with: Annotated[list[int], Field(description="Those with whom they share a memory.")]
-    relation_is_current: Annotated[
-        bool, Field(description="Whether a current memory gives the relation. If not, it may have ended.")
+    relation_may_have_ended: Annotated[
+        bool, Field(description="Only memories that are no longer current give the relation.")
     ]
 
 
@@ -54,18 +54,21 @@ def _names_of(appearances: list[Appearance]) -> list[str]:
     return list(by_key.values())
 
 
-def _person(appearances: list[Appearance]) -> Person:
-    newest_first = [each.entity for each in sorted(appearances, key=lambda each: (each.is_current, each.id))][
-        ::-1
-    ]
-    relations = [each.relation for each in newest_first if each.relation]
-    # "Friend from work" says more than a later "friend".
+def _relation_of(newest_first: list[Appearance]) -> str | None:
+    """Return the latest relation in its fullest wording, since "friend from work" says more than a later "friend"."""
+    relations = [each.entity.relation for each in newest_first if each.entity.relation]
     fuller = (each for each in relations if set(relation_key(relations[0])) <= set(relation_key(each)))
-    relation = max(fuller, key=lambda each: len(relation_key(each)), default=None)
+    return max(fuller, key=lambda each: len(relation_key(each)), default=None)
+
+
+def _person(appearances: list[Appearance]) -> Person:
+    newest_first = sorted(appearances, key=lambda each: (each.is_current, each.id), reverse=True)
+    current = _relation_of([each for each in newest_first if each.is_current])
+    relation = current or _relation_of(newest_first)
     name, *aliases = _names_of(appearances) or [relation or ""]
-    types = (each.type for each in sorted(newest_first, key=lambda each: not each.person) if each.type)
-    is_current = any(each.is_current and each.entity.relation for each in appearances)
-    return Person(appearances[0].id, name, aliases, relation, next(types, "person"), None, [], is_current)
+    owners_first = sorted((each.entity for each in newest_first), key=lambda each: not each.person)
+    entity_type: EntityType = next((each.type for each in owners_first if each.type), "person")
+    return Person(appearances[0].id, name, aliases, relation, entity_type, None, [], relation != current)
 
 
 class Directory:

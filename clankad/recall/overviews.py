@@ -43,12 +43,10 @@ def _is_a_recurrence(memory: Memory, when: DaySpan) -> bool:
 
 def _described(person: Person) -> str:
     """Return who someone is. When a memory ends, code can't tell whether the relation in it has ended too."""
-    relation = f"the user's {person.relation}"
-    if person.name == person.relation:
-        return relation
-    parts = [person.name]
+    parts = [] if person.name == person.relation else [person.name]
     if person.relation:
-        parts.append(relation if person.relation_is_current else f"earlier called {relation}")
+        doubt = " according to an older memory" if person.relation_may_have_ended else ""
+        parts.append(f"the user's {person.relation}{doubt}")
     if person.aliases:
         parts.append(f"also called {' or '.join(person.aliases)}")
     return ", ".join(parts)

@@ -95,9 +95,8 @@ def _relations_in(directory: Directory, text: str, text_words: list[str]) -> lis
 
 
 def _has_it_now(directory: Directory, person_id: int, key: tuple[str, ...]) -> bool:
-    latest = relation_key(directory.people[person_id].relation or "")
-    appearances = directory.appearances[person_id]
-    return set(key) <= set(latest) and any(each.is_current for each in appearances)
+    person = directory.people[person_id]
+    return set(key) <= set(relation_key(person.relation or "")) and not person.relation_may_have_ended
 
 
 def people_in(directory: Directory, text: str) -> Named:

@@ -262,17 +262,41 @@ def test_a_wifes_brother_and_some_friend_are_not_taken_for_those_already_known(w
     ]
 
 
-def test_a_relation_that_only_an_ended_memory_gives_is_not_stated_as_true(world, model):
-    def prompt_after(said, relation="", **verdicts):
-        about = [someone("Noor", relation=relation)]
-        model.will("reflect", keeps(proposal(said, lasting=False, about=about), **verdicts))
-        world.say(said)
-        world.say("What do you know about Noor?", conversation=f"after {said}")
-        return model.last_chat[-1]["content"]
+def tell_event(world, said, who, ends=()):
+    world.model.will("reflect", keeps(proposal(said, lasting=False, about=[who]), no_longer_true=ends))
+    world.say(said)
 
-    assert "Noor, the user's girlfriend" in prompt_after("My girlfriend Noor sold a painting.", "girlfriend")
+
+def prompt_of_new_chat(world, message):
+    world.say(message, conversation=f"chat {len(world.turns())}")
+    return world.model.last_chat[-1]["content"]
+
+
+def test_a_relation_that_only_an_ended_memory_gives_is_not_stated_as_true(world):
+    tell_event(world, "My girlfriend Noor sold a painting.", someone("Noor", relation="girlfriend"))
+    assert "Noor, the user's girlfriend, you know" in prompt_of_new_chat(
+        world, "What do you know about Noor?"
+    )
     assert "Noor (girlfriend)" in world.cli("people").stdout
-    prompt = prompt_after("Noor and I broke up.", no_longer_true="girlfriend")
-    assert "Noor, earlier called the user's girlfriend" in prompt
-    assert "Noor (earlier called girlfriend)" in world.cli("people").stdout
-    assert "Noor, the user's girlfriend" in prompt_after("Noor is my girlfriend again.", "girlfriend")
+    tell_event(world, "Noor and I broke up.", someone("Noor"), ends="girlfriend")
+    prompt = prompt_of_new_chat(world, "What do you know about Noor?")
+    assert "Noor, the user's girlfriend according to an older memory" in prompt
+    assert "Noor (girlfriend, from an older memory)" in world.cli("people").stdout
+    tell_event(world, "My girlfriend Ada won a race.", someone("Ada", relation="girlfriend"))
+    prompt = prompt_of_new_chat(world, "What do you know about my girlfriend?")
+    assert "Of Ada" in prompt
+    assert "Of Noor" not in prompt
+
+
+def test_an_ended_memory_adds_no_words_to_a_current_relation(world):
+    tell_event(world, "My ex-girlfriend Noor rang.", someone("Noor", relation="ex-girlfriend"))
+    tell_event(world, "Noor is my girlfriend again.", someone("Noor", relation="girlfriend"), ends="rang")
+    [noor] = world.nova.people()
+    assert (noor["relation"], noor["relation_may_have_ended"]) == ("girlfriend", False)
+
+
+def test_a_relation_with_no_name_is_marked_too_when_its_memory_ends(world):
+    tell_event(world, "My boss sold a painting.", someone(relation="boss"))
+    world.model.will("reflect", keeps(no_longer_true="boss"))
+    world.say("That painting sale fell through.")
+    assert "boss (from an older memory)" in world.cli("people").stdout

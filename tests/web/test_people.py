@@ -49,7 +49,7 @@ def test_a_relation_that_may_have_ended_is_marked_in_the_list_and_on_the_map(tab
     world.model.will("reflect", keeps(break_up, no_longer_true="girlfriend"))
     world.say("Noor and I broke up.")
     tab.open("people")
-    tab.shows("earlier called girlfriend")
+    tab.shows("girlfriend, from an older memory")
     tab.open("people/map")
     expect(tab.page.locator(".people-map text.relation")).to_have_text(["girlfriend?"])
 

@@ -48,11 +48,11 @@ export function PeopleMap({ who, everyone }) {
     const shared = appears_with.filter((other) => other < id).map((other) => line(spot, byId.get(other), "shared"));
     return [line(spot, related_to ? byId.get(related_to) : !!relation && CENTRE), ...shared];
   });
-  const nodes = spots.map(({ person: { id, name, relation, relation_is_current, type }, x, y }) => {
-    const [shown, doubt] = [relation !== name && relation, relation_is_current ? "" : "?"];
-    return html`<a class=${type} href=${href(who.id, "people", id)} aria-label=${shown ? `${name}, ${shown}${doubt}` : name}>
+  const nodes = spots.map(({ person: { id, name, relation, relation_may_have_ended, type }, x, y }) => {
+    const [shown, doubt] = [relation && relation !== name ? relation : "", relation_may_have_ended ? "?" : ""];
+    return html`<a class=${type} href=${href(who.id, "people", id)} aria-label=${shown ? `${name}, ${shown}${doubt}` : name + doubt}>
       <circle cx=${x} cy=${y} r="9" />
-      <text x=${x} y=${y - 15}>${short(name)}</text>
+      <text x=${x} y=${y - 15}>${short(name)}${!shown && doubt}</text>
       ${shown && html`<text class="relation" x=${x} y=${y + 27}>${short(shown)}${doubt}</text>`}
     </a>`;
   });

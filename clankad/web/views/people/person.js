@@ -14,9 +14,9 @@ const TYPES = { person: "A person", pet: "A pet", place: "A place", project: "A 
 const UNDOABLE = "`clanka doctor undo` takes it back.";
 
 /** @param {Shapes["Person"]} person */
-export const detailsOf = ({ name, relation, relation_is_current, aliases }) =>
+export const detailsOf = ({ name, relation, relation_may_have_ended, aliases }) =>
   dotted(
-    !!relation && relation !== name && (relation_is_current ? relation : `earlier called ${relation}`),
+    [relation !== name && relation, relation_may_have_ended && "from an older memory"].filter(Boolean).join(", "),
     aliases.length > 0 && `also ${aliases.join(", ")}`,
   );
 
