@@ -63,12 +63,20 @@ def _relation_of(newest_first: list[Appearance]) -> str | None:
 
 def _person(appearances: list[Appearance]) -> Person:
     newest_first = sorted(appearances, key=lambda each: (each.is_current, each.id), reverse=True)
-    current = _relation_of([each for each in newest_first if each.is_current])
-    relation = current or _relation_of(newest_first)
+    current_relation = _relation_of([each for each in newest_first if each.is_current])
+    relation = current_relation or _relation_of(newest_first)
     name, *aliases = _names_of(appearances) or [relation or ""]
-    owners_first = sorted((each.entity for each in newest_first), key=lambda each: not each.person)
-    entity_type: EntityType = next((each.type for each in owners_first if each.type), "person")
-    return Person(appearances[0].id, name, aliases, relation, entity_type, None, [], relation != current)
+    edited_by_owner_first = sorted((each.entity for each in newest_first), key=lambda each: not each.person)
+    return Person(
+        appearances[0].id,
+        name,
+        aliases,
+        relation,
+        type=next((each.type for each in edited_by_owner_first if each.type), "person"),
+        related_to=None,
+        appears_with=[],
+        relation_may_have_ended=bool(relation and not current_relation),
+    )
 
 
 class Directory:

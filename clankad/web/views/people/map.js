@@ -49,11 +49,13 @@ export function PeopleMap({ who, everyone }) {
     return [line(spot, related_to ? byId.get(related_to) : !!relation && CENTRE), ...shared];
   });
   const nodes = spots.map(({ person: { id, name, relation, relation_may_have_ended, type }, x, y }) => {
-    const [shown, doubt] = [relation && relation !== name ? relation : "", relation_may_have_ended ? "?" : ""];
-    return html`<a class=${type} href=${href(who.id, "people", id)} aria-label=${shown ? `${name}, ${shown}${doubt}` : name + doubt}>
+    const caption = relation !== name && relation;
+    const mark = relation_may_have_ended ? "?" : "";
+    const label = caption ? `${name}, ${caption}` : name;
+    return html`<a class=${type} href=${href(who.id, "people", id)} aria-label=${label + mark}>
       <circle cx=${x} cy=${y} r="9" />
-      <text x=${x} y=${y - 15}>${short(name)}${!shown && doubt}</text>
-      ${shown && html`<text class="relation" x=${x} y=${y + 27}>${short(shown)}${doubt}</text>`}
+      <text x=${x} y=${y - 15}>${short(name)}${caption ? "" : mark}</text>
+      ${caption && html`<text class="relation" x=${x} y=${y + 27}>${short(caption)}${mark}</text>`}
     </a>`;
   });
   return html`<svg class="people-map" viewBox="0 0 ${WIDTH} ${HEIGHT}" role="group" aria-label="How your people are related">
